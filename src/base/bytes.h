@@ -1,0 +1,18 @@
+/* base/bytes.h: big-endian integers at any alignment. */
+#pragma once
+#include <glib.h>
+#include <string.h>
+
+static inline guint32 drv_load_be32(const void *bytes)
+{
+    guint32 value;
+
+    memcpy(&value, bytes, sizeof value);
+    return GUINT32_FROM_BE(value);
+}
+
+static inline void drv_store_be32(void *bytes, guint32 value)
+{
+    value = GUINT32_TO_BE(value);
+    memcpy(bytes, &value, sizeof value);
+}

@@ -1,0 +1,53 @@
+/* base/error.h: what went wrong, of which kind, and what the user can do next. */
+#pragma once
+#include <glib.h>
+
+#define DRV_ERROR (drv_error_quark())
+
+typedef enum {
+    DRV_ERROR_FAILED,      /* final, and of no kind below */
+    DRV_ERROR_USAGE,       /* the request itself is wrong */
+    DRV_ERROR_NOT_FOUND,   /* the store says for certain that the path does not exist */
+    DRV_ERROR_EXISTS,      /* the path exists, or the directory is not empty */
+    DRV_ERROR_DENIED,      /* credentials or permissions */
+    DRV_ERROR_UNSUPPORTED, /* drover or the server lacks the feature */
+    DRV_ERROR_NO_SPACE,    /* a full disk or quota */
+    DRV_ERROR_CHECKSUM,    /* bytes were damaged; another attempt may succeed */
+    DRV_ERROR_CHANGED,     /* the source changed while it was read */
+    DRV_ERROR_TRANSIENT,   /* another attempt may succeed */
+    DRV_ERROR_MALFORMED,   /* a peer or a file broke its format */
+    DRV_ERROR_UNREACHABLE, /* a whole store stays down, so that the run cannot go on */
+    DRV_ERROR_LOCKED,      /* a live process holds the lock */
+    DRV_ERROR_CANCELLED,
+} DrvErrorCode;
+
+GQuark drv_error_quark(void);
+
+void drv_error_set(GError **error, DrvErrorCode code, const char *format, ...) G_GNUC_PRINTF(3, 4);
+
+/* The message is the action, if `format` is not NULL, and the system's words for `number`. */
+void drv_error_set_errno(GError **error, int number, const char *format, ...) G_GNUC_PRINTF(3, 4);
+void drv_error_set_hint(GError **error, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+/* The next step for the user, or NULL. It is kept apart from the message, so that no name can pose as one. */
+const char *drv_error_hint(const GError *error);
+
+static inline gboolean drv_error_is(const GError *error, DrvErrorCode code)
+{
+    return error && error->domain == DRV_ERROR && error->code == (int)code;
+}
+
+/* Changes the kind of an error that a caller knows more about. */
+void drv_error_recode(GError **error, DrvErrorCode code);
+
+static inline gboolean drv_false(void)
+{
+    return FALSE;
+}
+
+/* Each of these yields FALSE, to be used as `return drv_fail(…)`. */
+#define drv_fail(...) (drv_error_set(__VA_ARGS__), drv_false())
+#define drv_fail_errno(...) (drv_error_set_errno(__VA_ARGS__), drv_false())
+#define drv_hint(...) (drv_error_set_hint(__VA_ARGS__), drv_false())
+#define drv_prefix(...) (g_prefix_error(__VA_ARGS__), drv_false())
+#define drv_propagate(error, local) (g_propagate_error(error, g_steal_pointer(local)), drv_false())

@@ -1,0 +1,35 @@
+/* base/option.h: options as rows of a table, which the parser, the public API and --help all read. */
+#pragma once
+#include <glib.h>
+
+typedef enum {
+    DRV_OPTION_FLAG,  /* gboolean */
+    DRV_OPTION_COUNT, /* guint64 */
+    DRV_OPTION_SIZE,  /* guint64 */
+    DRV_OPTION_TEXT,  /* char * */
+    DRV_OPTION_LIST,  /* GPtrArray * of char *, or NULL; each use adds one */
+} DrvOptionType;
+
+typedef struct {
+    const char *name;
+    char letter; /* the short form, or 0 */
+    DrvOptionType type;
+    gsize offset;           /* of the field in the command's settings */
+    const char *value_name; /* for help; NULL with a flag */
+    const char *default_value;
+    guint64 least, most; /* for numbers; a `most` of 0 is no limit */
+    const char *help;    /* NULL: an operand, not listed among the options */
+} DrvOption;
+
+/* A table is a NULL-terminated array, so that commands can share rows. */
+typedef const DrvOption *const *DrvOptionTable;
+
+const DrvOption *drv_options_find(DrvOptionTable table, const char *name);
+
+/* The name in `table` that `name` may be a slip for, or NULL. */
+const char *drv_options_suggest(DrvOptionTable table, const char *name);
+void drv_options_init(DrvOptionTable table, gpointer settings);
+void drv_options_clear(DrvOptionTable table, gpointer settings);
+
+/* A flag takes "true", "false", or NULL for true. */
+gboolean drv_option_set(const DrvOption *option, gpointer settings, const char *value, GError **error);

@@ -1,0 +1,26 @@
+/* base/pool.h: threads that work through a spool, in the order of its keys. They start as the work comes. */
+#pragma once
+#include "base/spool.h"
+
+typedef struct DrvPool DrvPool; /* may be shared between threads */
+
+typedef void (*DrvPoolWork)(GBytes *item, gpointer data);
+
+DrvPool *drv_pool_new(const char *name, guint max_threads, DrvPoolWork work, gpointer data);
+
+/* Drops what has not started, and waits for the rest. */
+void drv_pool_free(DrvPool *self);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(DrvPool, drv_pool_free)
+
+/* A failure here is kept for drv_pool_wait(). */
+void drv_pool_push(DrvPool *self, const char *key, const GByteArray *item);
+
+/* No further item starts. */
+void drv_pool_stop(DrvPool *self);
+
+/* Waits until nothing runs and nothing is left to start. FALSE if items were lost, to a cancel or a failed spool. */
+gboolean drv_pool_wait(DrvPool *self, GError **error);
+
+/* Runs `share` in this thread, and in up to `helpers` of the pool's as they become free, ahead of its items.
+ * Each run should take pieces of one job until none is left. Returns when all runs have ended. */
+void drv_pool_share(DrvPool *self, guint helpers, void (*share)(gpointer data), gpointer data);

@@ -1,0 +1,36 @@
+/* base/socket.h: a TCP connection whose every wait has a deadline and can be cancelled.
+ * Network failures are DRV_ERROR_TRANSIENT. One thread may read while another writes. */
+#pragma once
+#include <glib.h>
+#include <sys/uio.h>
+
+typedef struct DrvSocket DrvSocket;
+
+/* `timeout` is how long a read or write may go without progress; 0 is for ever. */
+DrvSocket *drv_socket_connect(const char *host, guint16 port, gint64 connect_timeout, gint64 timeout, GError **error);
+
+/* Takes over a connected descriptor. */
+DrvSocket *drv_socket_new(int fd, const char *peer, gint64 timeout);
+void drv_socket_free(DrvSocket *self);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(DrvSocket, drv_socket_free)
+
+/* "host:port" */
+const char *drv_socket_peer(const DrvSocket *self);
+
+/* Reads exactly `length` bytes. Large reads go straight to `data`. */
+gboolean drv_socket_read(DrvSocket *self, void *data, gsize length, GError **error);
+
+/* Whether a read, or a short write, would end without waiting. */
+gboolean drv_socket_is_readable(DrvSocket *self);
+gboolean drv_socket_is_writable(DrvSocket *self);
+
+/* Writes all of `parts`, and uses them up. */
+gboolean drv_socket_writev(DrvSocket *self, struct iovec *parts, int count, GError **error);
+gboolean drv_socket_write(DrvSocket *self, const void *data, gsize length, GError **error);
+gboolean drv_socket_write_within(DrvSocket *self, const void *data, gsize length, gint64 timeout, GError **error);
+
+/* Ends reads and writes under way in other threads. */
+void drv_socket_shutdown(DrvSocket *self);
+
+/* The numeric address of `host`, or `host` itself if it has none. */
+char *drv_socket_resolve(const char *host);

@@ -1,0 +1,23 @@
+/* base/spool.h: values ordered by key, in a fixed amount of memory. The rest spills to a file without a name. */
+#pragma once
+#include <glib.h>
+
+typedef struct DrvSpool DrvSpool; /* one thread at a time */
+
+DrvSpool *drv_spool_new(gsize memory);
+void drv_spool_free(DrvSpool *self);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(DrvSpool, drv_spool_free)
+
+/* Keys compare as bytes. A key that is there already gets the new value. */
+gboolean drv_spool_put(DrvSpool *self, const void *key, gsize key_length, const GByteArray *value, GError **error);
+guint64 drv_spool_count(const DrvSpool *self);
+
+typedef enum { DRV_SPOOL_FIRST, DRV_SPOOL_LAST } DrvSpoolEnd;
+
+/* Removes and returns the value with the least or the greatest key. The spool must not be empty. */
+GBytes *drv_spool_pop(DrvSpool *self, DrvSpoolEnd end, GError **error);
+
+/* Calls `visit` with each value in key order, until it returns FALSE. `visit` must not change this spool. */
+typedef gboolean (*DrvSpoolVisit)(GBytes *value, gpointer data, GError **error);
+gboolean drv_spool_each(DrvSpool *self, DrvSpoolVisit visit, gpointer data, GError **error);
+gboolean drv_spool_clear(DrvSpool *self, GError **error);

@@ -1,0 +1,72 @@
+#include "base/text.h"
+
+#include "base/error.h"
+
+#include <errno.h>
+#include <sys/random.h>
+
+/* Right-to-left overrides reorder what a terminal shows, so they count as control characters. */
+static gboolean is_harmless(gunichar character)
+{
+    gboolean reorders = (character >= 0x202a && character <= 0x202e) || (character >= 0x2066 && character <= 0x2069);
+
+    return character <= 0x10ffff && !g_unichar_iscntrl(character) && !reorders;
+}
+
+char *drv_text_printable(const char *text)
+{
+    GString *result = g_string_new(NULL);
+
+    while (*text) {
+        const char *next = text + 1;
+        if (is_harmless(g_utf8_get_char_validated(text, -1))) {
+            next = g_utf8_next_char(text);
+            g_string_append_len(result, text, next - text);
+        } else if (*text == '\n' || *text == '\t') {
+            g_string_append(result, *text == '\n' ? "\\n" : "\\t");
+        } else {
+            g_string_append_printf(result, "\\x%02x", (guchar)*text);
+        }
+        text = next;
+    }
+    return g_string_free(result, FALSE);
+}
+
+char *drv_text_line(const char *text)
+{
+    g_autofree char *printable = drv_text_printable(text);
+
+    if (g_str_equal(printable, text) && *text != '"' && *text != ' ' && !g_str_has_suffix(text, " "))
+        return g_steal_pointer(&printable);
+    g_autofree char *escaped = g_strescape(text, NULL);
+    return g_strconcat("\"", escaped, "\"", NULL);
+}
+
+json_t *drv_json_text(const char *text)
+{
+    g_autofree char *valid = g_utf8_make_valid(text, -1);
+
+    return json_string(valid);
+}
+
+const char *drv_json_get_text(const json_t *object, const char *key)
+{
+    return json_string_value(json_object_get(object, key));
+}
+
+char *drv_text_hex(const guint8 *bytes, gsize length)
+{
+    static const char digits[] = "0123456789abcdef";
+    char *hex = g_malloc0(2 * length + 1);
+
+    for (gsize i = 0; i < length; i++) {
+        hex[2 * i] = digits[bytes[i] >> 4];
+        hex[2 * i + 1] = digits[bytes[i] & 15];
+    }
+    return hex;
+}
+
+gboolean drv_random_bytes(void *bytes, gsize length, GError **error)
+{
+    return getentropy(bytes, length) == 0 || drv_fail_errno(error, errno, "cannot get random bytes");
+}

@@ -1,0 +1,22 @@
+/* base/text.h: names as data: safe forms for terminals, lists and JSON. */
+#pragma once
+#include <glib.h>
+#include <jansson.h>
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(json_t, json_decref)
+
+/* `text` with control characters and bytes that are not UTF-8 written as \n, \t or \xNN. */
+char *drv_text_printable(const char *text);
+
+/* `text` as one line of a list. It is unchanged, unless a reader of lines could mistake it; then it is put in
+ * double quotes, with C's escapes. */
+char *drv_text_line(const char *text);
+
+/* A JSON string in which bytes that are not UTF-8 are replaced. */
+json_t *drv_json_text(const char *text);
+
+/* The string at `key`, or NULL. */
+const char *drv_json_get_text(const json_t *object, const char *key);
+
+char *drv_text_hex(const guint8 *bytes, gsize length);
+gboolean drv_random_bytes(void *bytes, gsize length, GError **error);

@@ -1,0 +1,43 @@
+#include "cli/help.h"
+
+#include "cli/arguments.h"
+
+char *drv_help_overview(void)
+{
+    GString *text = g_string_new("Usage: drover COMMAND [OPTION]... SRC DST\n\nMoves and backs up Hadoop data, and "
+                                 "verifies every byte.\n\nCommands:\n");
+
+    for (const DrvCommand *const *command = drv_commands; *command; command++)
+        g_string_append_printf(text, "  %-8s %s\n", (*command)->name, (*command)->summary);
+    g_string_append(text, "\nSRC and DST are hdfs://, viewfs://, s3://, s3a://, s3n:// or file:// URLs, or paths.\n"
+                          "Configuration comes from HADOOP_CONF_DIR, -D and the AWS_* variables.\n"
+                          "See drover COMMAND --help for the options, and drover --version for the version.\n");
+    return g_string_free(text, FALSE);
+}
+
+static void append_options(GString *text, DrvOptionTable table)
+{
+    for (; *table; table++) {
+        const DrvOption *option = *table;
+        if (!option->help)
+            continue;
+        g_autofree char *letter = option->letter ? g_strdup_printf("-%c,", option->letter) : g_strdup("");
+        g_autofree char *form = g_strjoin(" ", option->name, option->value_name, NULL);
+        g_string_append_printf(text, "  %3s --%-18s %s", letter, form, option->help);
+        if (option->default_value)
+            g_string_append_printf(text, " (default %s)", option->default_value);
+        g_string_append_c(text, '\n');
+    }
+}
+
+char *drv_help_command(const DrvCommand *command)
+{
+    GString *text = g_string_new(NULL);
+
+    g_string_printf(text, "Usage: drover %s [OPTION]... SRC DST\n\n%s.\n%s\n\nOptions:\n", command->name,
+                    command->summary, command->details);
+    append_options(text, command->options);
+    append_options(text, drv_display_options);
+    g_string_append_printf(text, "\nExit codes: %s.\n", drv_dialect_of(command->name)->exit_codes);
+    return g_string_free(text, FALSE);
+}

@@ -1,0 +1,133 @@
+#include "base/text.h"
+#include "cli/display.h"
+#include "cli/help.h"
+
+#include <malloc.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/resource.h>
+
+#define REFRESH_MS 200
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(drover_job, drover_job_free)
+
+static _Atomic(drover_job *) running;
+
+static void on_signal(G_GNUC_UNUSED int number)
+{
+    drover_job *job = running;
+
+    if (job)
+        drover_job_cancel(job); // NOLINT(bugprone-signal-handler,cert-sig30-c): it only sets an atomic
+}
+
+/* A second signal ends the program at once. A signal that our parent has us ignore, as nohup does, stays ignored. */
+static void catch_signals(drover_job *job)
+{
+    static const int stops[] = {SIGINT, SIGTERM, SIGHUP};
+    const struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_RESETHAND | SA_RESTART};
+    struct sigaction before;
+
+    running = job;
+    for (gsize i = 0; i < G_N_ELEMENTS(stops); i++) {
+        if (stops[i] != SIGHUP || (sigaction(SIGHUP, NULL, &before) == 0 && before.sa_handler != SIG_IGN))
+            sigaction(stops[i], &action, NULL);
+    }
+    sigaction(SIGPIPE, &(struct sigaction){.sa_handler = SIG_IGN}, NULL);
+}
+
+static void tune_process(void)
+{
+    struct rlimit descriptors;
+
+    if (getrlimit(RLIMIT_NOFILE, &descriptors) == 0) {
+        descriptors.rlim_cur = descriptors.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &descriptors);
+    }
+#ifdef M_ARENA_MAX
+    /* Hundreds of threads would otherwise each keep a heap, and hold on to large blocks, outside --memory. */
+    mallopt(M_ARENA_MAX, 4);
+    mallopt(M_MMAP_THRESHOLD, 512 * 1024);
+    mallopt(M_TRIM_THRESHOLD, 1024 * 1024);
+#endif
+}
+
+static int print_text(char *text)
+{
+    g_autofree char *owned = text;
+
+    return fputs(owned, stdout) < 0 ? DROVER_FAILED : DROVER_DONE;
+}
+
+static int watch(drover_job *job, DrvDisplay *display, const DrvDialect *dialect)
+{
+    const char *summary = NULL;
+    drover_progress progress;
+
+    while (!drover_job_wait(job, REFRESH_MS)) {
+        drover_job_progress(job, &progress, sizeof progress);
+        drv_display_progress(display, &progress);
+    }
+    int status = drover_job_result(job, &summary);
+    g_autoptr(json_t) fields = json_loads(summary, 0, NULL);
+    drv_display_summary(display, summary);
+    if (ferror(stdout) && status == DROVER_DONE) {
+        (void)fputs("drover: cannot write the results to standard output\n", stderr);
+        status = DROVER_FAILED;
+    }
+    return dialect->exit_code(status, drv_json_get_text(fields, "stopped_by"));
+}
+
+static int run_command(const DrvCommand *command, char **words)
+{
+    const DrvDialect *dialect = drv_dialect_of(command->name);
+    g_auto(DrvDisplay) display = {0};
+    g_autoptr(drover_job) job = drover_job_new(command->name);
+    g_autoptr(GError) error = NULL;
+    DrvDisplayOptions options = {0};
+    int status = drv_arguments_parse(command, words, job, &options, &error) ? DROVER_DONE : DROVER_USAGE;
+
+    if (options.help)
+        return print_text(drv_help_command(command));
+    drv_display_init(&display, &options);
+    drover_job_on_event(job, drv_display_event, &display);
+    catch_signals(job);
+    if (!error && (status = drover_job_submit(job)) != 0)
+        drv_error_set(&error, DRV_ERROR_USAGE, "%s", drover_job_error(job));
+    if (error)
+        drv_display_refusal(&display, command->name, error);
+    int code = error ? dialect->exit_code(status, NULL) : watch(job, &display, dialect);
+    running = NULL;
+    return code;
+}
+
+static int refuse_command(const char *word)
+{
+    g_auto(DrvDisplay) display = {0};
+    g_autoptr(GError) error = NULL;
+
+    drv_error_set(&error, DRV_ERROR_USAGE, word ? "there is no command \"%.*s\"" : "a command is needed%.*s",
+                  (int)strcspn(word ?: "", "="), word ?: "");
+    drv_display_refusal(&display, NULL, error);
+    return DROVER_USAGE;
+}
+
+int main(G_GNUC_UNUSED int count, char **arguments)
+{
+    char **words = arguments + 1;
+
+    if (*words && words[1] && g_str_equal(words[1], "distcp") &&
+        (g_str_equal(*words, "hadoop") || g_str_equal(*words, "mapred")))
+        words++; /* the launcher that drover stands before */
+    if (!*words)
+        return refuse_command(NULL);
+    if (g_str_equal(*words, "--version"))
+        return print_text(g_strdup_printf("drover %s\n", drover_version()));
+    if (g_strv_contains((const char *const[]){"--help", "-h", "help", NULL}, *words)) {
+        const DrvCommand *topic = words[1] ? drv_command_find(words[1]) : NULL;
+        return print_text(topic ? drv_help_command(topic) : drv_help_overview());
+    }
+    const DrvCommand *command = drv_command_find(*words);
+    tune_process();
+    return command ? run_command(command, words + 1) : refuse_command(*words);
+}

@@ -1,0 +1,83 @@
+#include "copy/compare.h"
+
+#include "base/retry.h"
+#include "copy/pump.h"
+
+static gboolean read_crc(DrvRun *run, DrvStorage *storage, const DrvEntry *entry, guint64 *size, guint32 *crc,
+                         GError **error)
+{
+    g_autoptr(DrvReader) reader = drv_storage_open(storage, entry, error);
+    DrvPump pump = {.run = run, .reader = reader};
+
+    if (!reader)
+        return FALSE;
+    gboolean ok = drv_pump_run(&pump, error) && drv_reader_finish(reader, pump.crc, error);
+    run->report->bytes_done -= pump.counted; /* our caller counts the file, once */
+    *size = reader->entry->size;
+    *crc = pump.crc;
+    return ok;
+}
+
+static gboolean find_crc(DrvRun *run, DrvStorage *storage, const DrvEntry *entry, guint64 *size, guint32 *crc,
+                         GError **error)
+{
+    DrvRetry retry = {.pause = 50 * DRV_MS, .max_pause = DRV_SECOND, .retries = 3};
+
+    if (run->spec->equality != DRV_EQUAL_BY_READING) {
+        if (drv_storage_checksum(storage, entry, crc, error) || !drv_error_is(*error, DRV_ERROR_UNSUPPORTED))
+            return !*error;
+        g_clear_error(error);
+    }
+    while (!read_crc(run, storage, entry, size, crc, error)) {
+        if (!drv_retry_again(&retry, error))
+            return FALSE;
+    }
+    return TRUE;
+}
+
+static gint64 round_down(gint64 time, gint64 step)
+{
+    return step > 1 ? MAX(time, 0) / step * step : time;
+}
+
+static gboolean compare_mtimes(DrvRun *run, const DrvEntry *source, const DrvEntry *destination, DrvComparison *result,
+                               GError **error)
+{
+    gint64 recorded = 0;
+
+    result->likeness = DRV_OTHER_MTIME;
+    if (drv_storage_recorded_mtime(run->to, destination, &recorded, error)) {
+        if (recorded == round_down(source->mtime, run->to->ops->time_resolution))
+            result->likeness = DRV_SAME;
+    } else if (drv_error_is(*error, DRV_ERROR_UNSUPPORTED) || drv_error_is(*error, DRV_ERROR_CHANGED)) {
+        g_clear_error(error);
+    }
+    result->destination_failed = TRUE;
+    return !*error;
+}
+
+/* A listing gives too short a length for a file that is open, which matters where we report the difference. */
+static guint64 true_size(DrvRun *run, const DrvEntry *source)
+{
+    g_autoptr(DrvReader) reader = run->spec->compares_only ? drv_storage_open(run->from, source, NULL) : NULL;
+
+    return reader ? reader->entry->size : source->size;
+}
+
+gboolean drv_compare(DrvRun *run, const DrvEntry *source, const DrvEntry *destination, DrvComparison *result,
+                     GError **error)
+{
+    *result = (DrvComparison){.likeness = DRV_OTHER_SIZE, .sizes = {source->size, destination->size}};
+    if (source->size != destination->size && (result->sizes[0] = true_size(run, source)) != destination->size)
+        return TRUE;
+    if (run->spec->equality == DRV_EQUAL_BY_MTIME)
+        return compare_mtimes(run, source, destination, result, error);
+    if (!find_crc(run, run->from, source, &result->sizes[0], &result->crcs[0], error))
+        return FALSE;
+    result->destination_failed = TRUE;
+    if (!find_crc(run, run->to, destination, &result->sizes[1], &result->crcs[1], error))
+        return FALSE;
+    if (result->sizes[0] == result->sizes[1])
+        result->likeness = result->crcs[0] == result->crcs[1] ? DRV_SAME : DRV_OTHER_CHECKSUM;
+    return TRUE;
+}

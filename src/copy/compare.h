@@ -1,0 +1,16 @@
+/* copy/compare.h: whether a file at the destination equals its source. */
+#pragma once
+#include "copy/run.h"
+
+typedef enum { DRV_SAME, DRV_OTHER_SIZE, DRV_OTHER_MTIME, DRV_OTHER_CHECKSUM } DrvLikeness;
+
+typedef struct {
+    DrvLikeness likeness;
+    guint64 sizes[2]; /* the source's, then the destination's */
+    guint32 crcs[2];
+    gboolean destination_failed; /* on failure: which side */
+} DrvComparison;
+
+/* By the job's kind of equality. */
+gboolean drv_compare(DrvRun *run, const DrvEntry *source, const DrvEntry *destination, DrvComparison *result,
+                     GError **error);

@@ -1,0 +1,163 @@
+#include "copy/engine.h"
+
+#include "base/path.h"
+#include "base/units.h"
+#include "copy/plan.h"
+#include "copy/removal.h"
+#include "copy/roots.h"
+#include "copy/worker.h"
+
+#include <errno.h>
+#include <sys/resource.h>
+
+/* How --memory is spent. The rest is for buffers. */
+#define FIXED_MEMORY (24 * DRV_MIB)  /* the libraries and the spools */
+#define LISTER_MEMORY (2 * DRV_MIB)  /* a page of a listing, and its directory's pairing */
+#define WORKER_MEMORY (96 * DRV_KIB) /* a stack, a connection and a file's description */
+#define SPOOL_MEMORY (512 * DRV_KIB)
+#define MAX_LISTERS 32
+#define SPARE_DESCRIPTORS 128
+#define WORKER_DESCRIPTORS 8
+
+typedef struct {
+    guint listers, workers;
+    gsize buffers;
+} Limits;
+
+static Limits divide_resources(const DrvCopySpec *spec)
+{
+    guint64 memory = spec->memory - FIXED_MEMORY, workers = MIN(spec->workers, memory / 4 / WORKER_MEMORY);
+    struct rlimit descriptors;
+
+    if (getrlimit(RLIMIT_NOFILE, &descriptors) == 0)
+        workers = MIN(workers, (MAX(descriptors.rlim_cur, SPARE_DESCRIPTORS) - SPARE_DESCRIPTORS) / WORKER_DESCRIPTORS);
+    Limits limits = {.workers = MAX(workers, 1)};
+    limits.listers = MIN(MIN(limits.workers, memory / 6 / LISTER_MEMORY), MAX_LISTERS);
+    limits.buffers = memory - limits.listers * LISTER_MEMORY - limits.workers * WORKER_MEMORY;
+    return limits;
+}
+
+static void finish_queued(DrvRun *run)
+{
+    g_autoptr(GError) error = NULL;
+
+    if (!drv_pool_wait(run->listers, &error))
+        drv_run_stop(run, &error);
+    run->report->is_listed = TRUE;
+    if (!drv_pool_wait(run->workers, &error))
+        drv_run_stop(run, &error);
+}
+
+static gboolean on_sibling(const DrvEntry *entry, gpointer run, G_GNUC_UNUSED GError **error)
+{
+    drv_plan_sweep(run, entry->name, entry);
+    return TRUE;
+}
+
+/* A job of one file has no directory of its own to list, or to make. */
+static gboolean prepare_parent(DrvRun *run, GError **error)
+{
+    g_autofree char *parent = drv_path_parent(run->destination_root);
+
+    if (drv_recovery_sweeps(run->recovery) && !drv_storage_list(run->to, parent, DRV_LIST_LINKS, on_sibling, run, NULL))
+        run->has_gaps = TRUE;
+    if (!(drv_storage_caps(run->to, parent) & DRV_CAP_DIRECTORIES))
+        return TRUE;
+    g_autoptr(DrvEntry) existing = drv_storage_stat(run->to, parent, NULL);
+    return existing || drv_storage_mkdir(run->to, parent, error) ||
+           drv_prefix(error, "cannot create %s%s: ", run->to->url, parent);
+}
+
+static gboolean start(DrvRun *run, GError **error)
+{
+    g_auto(DrvRoots) roots = {0};
+
+    if (!drv_roots_find(&roots, run, error))
+        return FALSE;
+    if (drv_run_writes(run)) {
+        run->recovery = drv_recovery_new(run->to, run->destination_root, roots.source->type, error);
+        if (!run->recovery)
+            return drv_prefix(error, "cannot read the state of %s%s: ", run->to->url, run->destination_root);
+        if (roots.source->type == DRV_ENTRY_FILE && !prepare_parent(run, error))
+            return FALSE;
+    }
+    drv_plan_source(run, "", roots.source, roots.destination);
+    return TRUE;
+}
+
+static gboolean replan(GBytes *item, gpointer run, GError **error)
+{
+    DrvAction action = drv_action_unpack(item);
+
+    drv_plan_source(run, action.path, &action.source, NULL);
+    return drv_proceed(error);
+}
+
+static gboolean list_as_failed(GBytes *item, gpointer run, G_GNUC_UNUSED GError **error)
+{
+    drv_run_list_failure(run, drv_action_unpack(item).path);
+    return TRUE;
+}
+
+static void run_stages(DrvRun *run, guint threads)
+{
+    g_autoptr(GError) error = NULL;
+
+    if (!start(run, &error))
+        drv_run_stop(run, &error);
+    finish_queued(run);
+    /* What was displaced has no counterpart any more, so this second round dooms and displaces nothing. */
+    if (!drv_spool_each(run->displaced, drv_remove_doomed(run, threads) ? replan : list_as_failed, run, &error))
+        drv_run_stop(run, &error);
+    finish_queued(run);
+    if (!drv_run_emit_findings(run, &error))
+        drv_run_stop(run, &error);
+    if (run->recovery)
+        drv_recovery_end(run->recovery, !run->fatal && !run->has_gaps);
+}
+
+static void close_failed_list(DrvRun *run)
+{
+    g_autoptr(GError) error = NULL;
+
+    if (run->fatal)
+        drv_run_list_failure(run, ""); /* what was not reached is not known */
+    if (run->failed_list && (ferror(run->failed_list) | fclose(run->failed_list)) != 0) {
+        drv_error_set_errno(&error, errno, "cannot write %s", run->spec->failed_list);
+        drv_run_stop(run, &error);
+    }
+}
+
+gboolean drv_copy_run(const DrvCopySpec *spec, DrvReport *report, GError **error)
+{
+    const Limits limits = divide_resources(spec);
+    g_autoptr(DrvBudget) budget = drv_budget_new(limits.buffers);
+    g_autoptr(DrvSpool) doomed_files = drv_spool_new(SPOOL_MEMORY), doomed_directories = drv_spool_new(SPOOL_MEMORY);
+    g_autoptr(DrvSpool) displaced = drv_spool_new(SPOOL_MEMORY), findings = drv_spool_new(SPOOL_MEMORY);
+    DrvRun run = {
+        .spec = spec,
+        .report = report,
+        .from = spec->source.storage,
+        .to = spec->destination.storage,
+        .source_root = spec->source.path,
+        .buffer_memory = limits.buffers,
+        .budget = budget,
+        .doomed_files = doomed_files,
+        .doomed_directories = doomed_directories,
+        .displaced = displaced,
+        .findings = findings,
+        .failed_list = spec->failed_list ? fopen(spec->failed_list, "we") : NULL,
+    };
+
+    if (spec->failed_list && !run.failed_list)
+        return drv_fail_errno(error, errno, "cannot write %s", spec->failed_list);
+    g_autoptr(DrvPool) listers = run.listers = drv_pool_new("list", limits.listers, drv_plan_directory, &run);
+    g_autoptr(DrvPool) workers = run.workers = drv_pool_new("copy", limits.workers, drv_work_on_file, &run);
+    run_stages(&run, limits.workers);
+    close_failed_list(&run);
+    g_free(run.destination_root);
+    g_free(run.destination_in_source);
+    g_free(run.source_in_destination);
+    g_free(run.destination_id);
+    return !run.fatal || drv_propagate(error, &run.fatal);
+}

@@ -1,0 +1,40 @@
+/* copy/report.h: what a job tells whoever started it. */
+#pragma once
+#include <glib.h>
+#include <stdatomic.h>
+
+typedef enum {
+    DRV_EVENT_ACTION,
+    DRV_EVENT_DIFFERENCE,
+    DRV_EVENT_ERROR,
+    DRV_EVENT_WARNING,
+    DRV_EVENT_DEBUG
+} DrvEventType;
+
+typedef struct {
+    DrvEventType type;
+    const char *name; /* of an action or a difference */
+    const char *path; /* relative to the roots; a directory's ends in a slash; NULL if there is none */
+    const char *message, *hint;
+    guint64 size;
+} DrvEvent;
+
+/* The counters, each with the name that it has in results. */
+#define DRV_COUNTERS(X)                                                                                                \
+    X(files_copied)                                                                                                    \
+    X(bytes_copied) X(bytes_resumed) X(files_unverified) X(files_open) X(files_skipped) X(bytes_skipped)               \
+        X(files_deleted) X(directories_created) X(directories_deleted) X(files_equal) X(bytes_equal) X(differences)    \
+            X(errors)
+
+#define DRV_DECLARE_COUNTER(name) _Atomic guint64 name;
+
+typedef struct {
+    void (*event)(const DrvEvent *event, gpointer data); /* called from any thread */
+    gpointer data;
+
+    DRV_COUNTERS(DRV_DECLARE_COUNTER)
+
+    /* For a progress display. The totals grow while the job lists, and shrink as files prove to need no copy. */
+    _Atomic guint64 files_total, files_done, bytes_total, bytes_done;
+    atomic_bool is_listed;
+} DrvReport;

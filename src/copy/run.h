@@ -1,0 +1,63 @@
+/* copy/run.h: what the stages of one job share. Paths here are relative to the two roots; "" is the root itself. */
+#pragma once
+#include "base/pool.h"
+#include "base/thread.h"
+#include "copy/recovery.h"
+#include "copy/report.h"
+#include "copy/spec.h"
+
+#include <stdio.h>
+
+typedef struct {
+    const DrvCopySpec *spec;
+    DrvReport *report;
+    DrvStorage *from, *to;
+    const char *source_root;
+    char *destination_root;
+    gboolean is_one_store;
+    char *destination_in_source, *source_in_destination; /* where one root lies under the other, or NULL */
+    char *destination_id;                                /* its root's version, if a link could lead there */
+    gsize buffer_memory;
+    DrvBudget *budget;
+    DrvPool *listers, *workers;
+    DrvRecovery *recovery; /* NULL if nothing is to be written */
+    atomic_bool has_gaps;  /* some directory of the destination was not seen whole */
+    atomic_bool no_part_copies;
+
+    DrvMutex mutex;
+    GError *fatal;
+    DrvSpool *doomed_files, *doomed_directories; /* of paths, to delete if all else succeeds */
+    DrvSpool *displaced;                         /* of actions that must wait for those deletes */
+    DrvSpool *findings;                          /* of events, to be given in order at the end */
+    FILE *failed_list;
+} DrvRun;
+
+static inline gboolean drv_run_writes(const DrvRun *self)
+{
+    return !self->spec->dry_run && !self->spec->compares_only;
+}
+
+char *drv_run_destination(const DrvRun *self, const char *path);
+
+/* Reports that `path` failed, as "cannot VERB URL: cause". The URL is `where` on `storage`. Takes `*error`.
+ * If the error means that nothing else can succeed either, the run stops. */
+void drv_run_fail(DrvRun *self, const char *path, const char *verb, DrvStorage *storage, const char *where,
+                  GError **error);
+
+/* Stops the run for a reason that is not about one path. Takes `*error`. */
+void drv_run_stop(DrvRun *self, GError **error);
+
+/* Whether anything has failed so far, or the job is cancelled. */
+gboolean drv_run_has_trouble(DrvRun *self);
+
+/* What was done, or in a dry run would be; and what differs. */
+void drv_run_note_action(DrvRun *self, const char *name, const char *path, DrvEntryType type, guint64 size);
+void drv_run_note_difference(DrvRun *self, const char *name, const char *path, DrvEntryType type, const char *detail);
+gboolean drv_run_emit_findings(DrvRun *self, GError **error);
+
+/* Puts an item into one of the spools above, under the path's key. */
+void drv_run_keep(DrvRun *self, DrvSpool *spool, const char *key, const GByteArray *item);
+void drv_run_doom(DrvRun *self, const char *path, DrvEntryType type);
+
+/* Adds a line to the list of failed paths. */
+void drv_run_list_failure(DrvRun *self, const char *path);

@@ -1,0 +1,118 @@
+#include "copy/worker.h"
+
+#include "base/failpoint.h"
+#include "copy/compare.h"
+#include "copy/plan.h"
+#include "copy/transfer.h"
+
+static void note_unlike(DrvRun *run, const char *path, const DrvComparison *found)
+{
+    gboolean by_size = found->likeness == DRV_OTHER_SIZE;
+    g_autofree char *detail =
+        by_size ? g_strdup_printf("%" G_GUINT64_FORMAT " bytes in the source, %" G_GUINT64_FORMAT " in the destination",
+                                  found->sizes[0], found->sizes[1])
+                : g_strdup_printf("CRC32C %08x in the source, %08x in the destination", found->crcs[0], found->crcs[1]);
+
+    drv_run_note_difference(run, by_size ? "size" : "checksum", path, DRV_ENTRY_FILE, detail);
+}
+
+static void fail_comparison(DrvRun *run, const DrvAction *action, const DrvComparison *found, GError **error)
+{
+    gboolean there = found->destination_failed;
+
+    drv_run_fail(run, action->path, "read", there ? run->to : run->from,
+                 there ? action->destination.path : action->source.path, error);
+}
+
+static void verify_file(DrvRun *run, const DrvAction *action)
+{
+    g_autoptr(GError) error = NULL;
+    DrvComparison found;
+
+    if (!action->has_destination) {
+        drv_run_note_difference(run, "missing", action->path, DRV_ENTRY_FILE, NULL);
+    } else if (action->destination.type != DRV_ENTRY_FILE) {
+        drv_run_note_difference(run, "type", action->path, DRV_ENTRY_FILE,
+                                "the destination has a link or a special file of that name");
+    } else if (run->spec->dry_run) {
+        drv_run_note_action(run, "compare", action->path, DRV_ENTRY_FILE, action->source.size);
+    } else if (!drv_compare(run, &action->source, &action->destination, &found, &error)) {
+        fail_comparison(run, action, &found, &error);
+    } else if (found.likeness != DRV_SAME) {
+        note_unlike(run, action->path, &found);
+    } else {
+        run->report->files_equal++;
+        run->report->bytes_equal += found.sizes[0];
+        drv_run_note_action(run, "compare", action->path, DRV_ENTRY_FILE, found.sizes[0]);
+    }
+    run->report->bytes_done += action->source.size;
+}
+
+/* A copy that cannot be read for damage is one that needs replacing. */
+static gboolean needs_copy(DrvRun *run, const DrvAction *action)
+{
+    g_autoptr(GError) error = NULL;
+    DrvComparison found;
+
+    if (!action->has_destination || action->destination.type != DRV_ENTRY_FILE)
+        return TRUE;
+    if (drv_compare(run, &action->source, &action->destination, &found, &error)) {
+        run->report->files_skipped += found.likeness == DRV_SAME;
+        run->report->bytes_skipped += found.likeness == DRV_SAME ? action->source.size : 0;
+        return found.likeness != DRV_SAME;
+    }
+    gboolean is_damaged = drv_error_is(error, DRV_ERROR_CHECKSUM) || drv_error_is(error, DRV_ERROR_FAILED) ||
+                          drv_error_is(error, DRV_ERROR_CHANGED);
+    if (found.destination_failed && is_damaged && run->spec->equality != DRV_EQUAL_BY_MTIME)
+        return TRUE;
+    fail_comparison(run, action, &found, &error);
+    return FALSE;
+}
+
+static gboolean copy_file(DrvRun *run, const DrvAction *action)
+{
+    g_autoptr(GError) error = NULL;
+
+    if (run->spec->dry_run) {
+        run->report->files_copied++;
+        run->report->bytes_copied += action->source.size;
+        drv_run_note_action(run, "copy", action->path, DRV_ENTRY_FILE, action->source.size);
+        return FALSE;
+    }
+    if (drv_transfer(run, action->path, &action->source, &error))
+        return TRUE;
+    g_autofree char *verb = g_strdup_printf("copy %s%s to", run->from->url, action->source.path);
+    g_autofree char *destination = drv_run_destination(run, action->path);
+    drv_run_fail(run, action->path, verb, run->to, destination, &error);
+    return FALSE;
+}
+
+static void sweep(DrvRun *run, const DrvAction *action)
+{
+    g_autoptr(GError) error = NULL;
+
+    if (drv_failpoint("sweeping", &error) &&
+        drv_storage_remove(run->to, action->destination.path, DRV_ENTRY_FILE, &error))
+        return;
+    run->has_gaps = TRUE;
+    drv_warn("cannot remove the temporary file %s%s: %s", run->to->url, action->destination.path, error->message);
+}
+
+void drv_work_on_file(GBytes *item, gpointer data)
+{
+    DrvRun *run = data;
+    DrvAction action = drv_action_unpack(item);
+
+    if (action.kind == DRV_ACTION_SWEEP) {
+        sweep(run, &action);
+    } else if (action.kind == DRV_ACTION_EXTRA) {
+        if (drv_plan_confirm_extra(run, action.path, DRV_ENTRY_FILE))
+            drv_run_doom(run, action.path, DRV_ENTRY_FILE);
+    } else {
+        if (run->spec->compares_only)
+            verify_file(run, &action);
+        else if (!needs_copy(run, &action) || !copy_file(run, &action))
+            run->report->bytes_total -= action.source.size;
+        run->report->files_done++;
+    }
+}

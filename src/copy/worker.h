@@ -1,0 +1,6 @@
+/* copy/worker.h: carries out one action on a file, and accounts for it. */
+#pragma once
+#include <glib.h>
+
+/* The workers' work. `run` is the DrvRun. */
+void drv_work_on_file(GBytes *action, gpointer run);

@@ -1,0 +1,258 @@
+#include "hadoop/rpc.h"
+
+#include "base/bytes.h"
+#include "base/thread.h"
+#include "base/units.h"
+#include "hadoop/ipc.pb-c.h"
+
+#define MAX_REPLY (128 * DRV_MIB) /* the Java client's limit */
+#define KIND_PROTOBUF 2
+#define ID_GREETING (-3)
+enum { STATUS_SUCCESS, STATUS_ERROR, STATUS_FATAL };
+
+typedef struct {
+    DrvCond answered;
+    GByteArray *frame; /* the whole reply, once it is here */
+} Waiter;
+
+struct DrvRpc {
+    atomic_int references;
+    const DrvRpcClient *client;
+    DrvSocket *socket;
+    DrvThread *receiver;
+    DrvMutex sending;
+
+    DrvMutex mutex;
+    GHashTable *waiters;      /* call id -> Waiter */
+    GError *failure;          /* set once, when the connection ends */
+    DrvRemoteException fatal; /* set with it, if the server said why */
+};
+
+const char *drv_hadoop_user(void)
+{
+    const char *name = g_getenv("HADOOP_USER_NAME");
+
+    return name && *name ? name : g_get_user_name();
+}
+
+void drv_remote_exception_clear(DrvRemoteException *self)
+{
+    g_clear_pointer(&self->class_name, g_free);
+    g_clear_pointer(&self->text, g_free);
+}
+
+static DrvRemoteException exception_of(const Ipc__Outcome *outcome)
+{
+    return (DrvRemoteException){g_strdup(outcome->exception ?: "Exception"), g_strdup(outcome->text ?: "")};
+}
+
+static void wake(G_GNUC_UNUSED gpointer id, gpointer waiter, G_GNUC_UNUSED gpointer data)
+{
+    pthread_cond_signal(&((Waiter *)waiter)->answered);
+}
+
+/* Takes `failure`. The mutex is held. */
+static void end_connection(DrvRpc *self, GError *failure)
+{
+    if (self->failure) {
+        g_error_free(failure);
+        return;
+    }
+    self->failure = failure;
+    drv_socket_shutdown(self->socket);
+    g_hash_table_foreach(self->waiters, wake, NULL);
+}
+
+/* Memory grows with the bytes that arrive, not with the length that is claimed. */
+static GByteArray *read_frame(DrvSocket *socket, GError **error)
+{
+    guint8 prefix[4];
+
+    if (!drv_socket_read(socket, prefix, sizeof prefix, error))
+        return NULL;
+    guint32 length = drv_load_be32(prefix);
+    if (length > MAX_REPLY) {
+        drv_error_set(error, DRV_ERROR_MALFORMED,
+                      memcmp(prefix, "HTTP", 4) == 0 ? "%s is a web server" : "%s announced an oversized reply",
+                      drv_socket_peer(socket));
+        return NULL;
+    }
+    g_autoptr(GByteArray) frame = g_byte_array_new();
+    while (frame->len < length) {
+        guint step = MIN(length - frame->len, DRV_MIB);
+        g_byte_array_set_size(frame, frame->len + step);
+        if (!drv_socket_read(socket, frame->data + frame->len - step, step, error))
+            return NULL;
+    }
+    return g_steal_pointer(&frame);
+}
+
+static gboolean receive_one(DrvRpc *self, GError **error)
+{
+    g_autoptr(GByteArray) frame = read_frame(self->socket, error);
+
+    if (!frame)
+        return FALSE;
+    const guint8 *data = frame->data;
+    gsize length = frame->len;
+    DRV_AUTO_MESSAGE Ipc__Outcome *outcome = drv_message_take(&ipc__outcome__descriptor, &data, &length, error);
+    if (!outcome)
+        return FALSE;
+
+    DRV_GUARD(&self->mutex);
+    if (outcome->status == STATUS_FATAL) {
+        self->fatal = exception_of(outcome);
+        return drv_fail(error, DRV_ERROR_TRANSIENT, "%s ended the connection", drv_socket_peer(self->socket));
+    }
+    Waiter *waiter = g_hash_table_lookup(self->waiters, GINT_TO_POINTER((gint32)outcome->id));
+    if (waiter && !waiter->frame) {
+        waiter->frame = g_steal_pointer(&frame);
+        pthread_cond_signal(&waiter->answered);
+    }
+    return TRUE;
+}
+
+static void receive(gpointer data)
+{
+    DrvRpc *self = data;
+    GError *failure = NULL;
+
+    drv_context_enter(NULL); /* a cancelled job still needs replies, to clean up */
+    while (receive_one(self, &failure))
+        ;
+    DRV_GUARD(&self->mutex);
+    end_connection(self, failure);
+}
+
+/* Appends a frame: its length, the call's header, and one or two messages. */
+static void append_frame(GByteArray *out, const DrvRpc *self, gint32 id, gint32 resends, const void *first,
+                         const void *second)
+{
+    Ipc__Call header = IPC__CALL__INIT;
+    guint start = out->len;
+
+    header.kind = KIND_PROTOBUF;
+    header.id = id;
+    header.resends = resends;
+    header.client = (ProtobufCBinaryData){sizeof self->client->id, (guint8 *)self->client->id};
+    g_byte_array_set_size(out, start + 4);
+    drv_message_append(out, &header);
+    drv_message_append(out, first);
+    if (second)
+        drv_message_append(out, second);
+    drv_store_be32(out->data + start, out->len - start - 4);
+}
+
+static gboolean greet(DrvRpc *self, GError **error)
+{
+    static const guint8 opening[] = {'h', 'r', 'p', 'c', 9, 0, 0}; /* version 9, no service class, no SASL */
+    g_autoptr(GByteArray) out = g_byte_array_append(g_byte_array_new(), opening, sizeof opening);
+    Ipc__Caller caller = IPC__CALLER__INIT;
+    Ipc__Greeting greeting = IPC__GREETING__INIT;
+
+    caller.name = (char *)self->client->user;
+    greeting.caller = &caller;
+    greeting.protocol = (char *)self->client->protocol;
+    append_frame(out, self, ID_GREETING, -1, &greeting, NULL);
+    return drv_socket_write(self->socket, out->data, out->len, error);
+}
+
+DrvRpc *drv_rpc_new(DrvSocket *socket, const DrvRpcClient *client, GError **error)
+{
+    g_autoptr(DrvRpc) self = g_new0(DrvRpc, 1);
+
+    self->references = 1;
+    self->client = client;
+    self->socket = socket;
+    self->waiters = g_hash_table_new(NULL, NULL);
+    if (greet(self, error))
+        self->receiver = drv_thread_new("rpc", receive, self, error);
+    return self->receiver ? g_steal_pointer(&self) : NULL;
+}
+
+DrvRpc *drv_rpc_ref(DrvRpc *self)
+{
+    self->references++;
+    return self;
+}
+
+void drv_rpc_unref(DrvRpc *self)
+{
+    if (--self->references > 0)
+        return;
+    drv_socket_shutdown(self->socket);
+    g_clear_pointer(&self->receiver, drv_thread_join);
+    drv_socket_free(self->socket);
+    g_hash_table_unref(self->waiters);
+    g_clear_error(&self->failure);
+    drv_remote_exception_clear(&self->fatal);
+    g_free(self);
+}
+
+gboolean drv_rpc_is_broken(DrvRpc *self)
+{
+    DRV_GUARD(&self->mutex);
+    return self->failure != NULL;
+}
+
+static void send_call(DrvRpc *self, const DrvRpcCall *call, GError **error)
+{
+    g_autoptr(GByteArray) out = g_byte_array_sized_new(512);
+    Ipc__Method method = IPC__METHOD__INIT;
+
+    method.name = (char *)call->method;
+    method.protocol = (char *)self->client->protocol;
+    method.version = 1;
+    append_frame(out, self, call->id, call->resends, &method, call->request);
+    DRV_GUARD(&self->sending);
+    drv_socket_write_within(self->socket, out->data, out->len, call->timeout, error);
+}
+
+static GByteArray *exchange(DrvRpc *self, const DrvRpcCall *call, DrvRemoteException *exception, GError **error)
+{
+    DRV_GRACE_SCOPE(); /* a call that is out is waited for, or it could undo the clean-up that follows it */
+    Waiter waiter = {.answered = PTHREAD_COND_INITIALIZER};
+    g_autoptr(GError) unsent = NULL;
+    gboolean proceeds = TRUE;
+
+    DRV_GUARD(&self->mutex);
+    g_hash_table_insert(self->waiters, GINT_TO_POINTER(call->id), &waiter);
+    pthread_mutex_unlock(&self->mutex);
+    send_call(self, call, &unsent);
+    pthread_mutex_lock(&self->mutex);
+
+    /* After a failed send the receiver may be about to read why the server hung up, so it gets one slice. */
+    for (gint64 waited = 0; proceeds && !waiter.frame && !self->failure; waited += DRV_WAIT_SLICE) {
+        if (unsent && waited > 0)
+            end_connection(self, g_steal_pointer(&unsent));
+        else if (waited >= call->timeout)
+            end_connection(self, g_error_new(DRV_ERROR, DRV_ERROR_TRANSIENT, "%s did not answer within %d s",
+                                             drv_socket_peer(self->socket), (int)(waited / DRV_SECOND)));
+        else
+            proceeds = drv_cond_wait(&waiter.answered, &self->mutex, error);
+    }
+    g_hash_table_remove(self->waiters, GINT_TO_POINTER(call->id));
+    if (waiter.frame || !proceeds)
+        return waiter.frame;
+    if (self->fatal.class_name)
+        *exception = (DrvRemoteException){g_strdup(self->fatal.class_name), g_strdup(self->fatal.text)};
+    else
+        g_propagate_error(error, g_error_copy(self->failure));
+    return NULL;
+}
+
+gpointer drv_rpc_call(DrvRpc *self, const DrvRpcCall *call, DrvRemoteException *exception, GError **error)
+{
+    g_autoptr(GByteArray) frame = drv_proceed(error) ? exchange(self, call, exception, error) : NULL;
+
+    if (!frame)
+        return NULL;
+    const guint8 *data = frame->data;
+    gsize length = frame->len;
+    DRV_AUTO_MESSAGE Ipc__Outcome *outcome = drv_message_take(&ipc__outcome__descriptor, &data, &length, error);
+    if (outcome && outcome->status == STATUS_SUCCESS)
+        return drv_message_take(call->reply_type, &data, &length, error);
+    if (outcome)
+        *exception = exception_of(outcome);
+    return NULL;
+}

@@ -1,0 +1,227 @@
+/* The public API of include/drover.h. */
+#include "drover.h"
+
+#include "base/text.h"
+#include "base/thread.h"
+#include "copy/engine.h"
+#include "job/command.h"
+
+G_STATIC_ASSERT((int)DROVER_EVENT_ACTION == DRV_EVENT_ACTION && (int)DROVER_EVENT_DIFFERENCE == DRV_EVENT_DIFFERENCE &&
+                (int)DROVER_EVENT_ERROR == DRV_EVENT_ERROR && (int)DROVER_EVENT_WARNING == DRV_EVENT_WARNING &&
+                (int)DROVER_EVENT_DEBUG == DRV_EVENT_DEBUG);
+
+struct drover_job {
+    const DrvCommand *command;
+    DrvSettings settings;
+    DrvCopySpec spec;
+    DrvContext context;
+    DrvReport report;
+    DrvThread *thread;
+    char *refusal; /* of the latest set or submit */
+
+    DrvMutex event_mutex;
+    drover_event_handler handler;
+    void *handler_data;
+    char *first_error;
+
+    DrvMutex mutex;
+    DrvCond ended;
+    int status;
+    char *summary;
+};
+
+const char *drover_version(void)
+{
+    return DROVER_VERSION;
+}
+
+static void on_event(const DrvEvent *event, gpointer data)
+{
+    drover_job *job = data;
+    const drover_event outer = {
+        (drover_event_type)event->type, event->name, event->path, event->message, event->hint, event->size};
+
+    DRV_GUARD(&job->event_mutex);
+    if (event->type == DRV_EVENT_ERROR && !job->first_error)
+        job->first_error = g_strdup(event->message);
+    if (job->handler)
+        job->handler(&outer, job->handler_data);
+}
+
+static void on_log(DrvLogLevel level, const char *message, gpointer job)
+{
+    on_event(&(DrvEvent){.type = level == DRV_LOG_DEBUG ? DRV_EVENT_DEBUG : DRV_EVENT_WARNING, .message = message},
+             job);
+}
+
+drover_job *drover_job_new(const char *command)
+{
+    const DrvCommand *found = command ? drv_command_find(command) : NULL;
+
+    if (!found)
+        return NULL;
+    drover_job *job = g_new0(drover_job, 1);
+    job->command = found;
+    job->status = DROVER_RUNNING;
+    job->context.log = on_log;
+    job->report.event = on_event;
+    job->context.data = job->report.data = job;
+    drv_command_init_settings(found, &job->settings);
+    return job;
+}
+
+static int refuse(drover_job *job, const GError *error)
+{
+    g_free(job->refusal);
+    job->refusal = error ? g_strdup(error->message) : NULL;
+    return !error ? 0 : drv_error_is(error, DRV_ERROR_USAGE) ? DROVER_USAGE : DROVER_FAILED;
+}
+
+int drover_job_set(drover_job *job, const char *name, const char *value)
+{
+    const DrvOption *option = drv_options_find(job->command->options, name);
+    g_autoptr(GError) error = NULL;
+
+    if (job->thread)
+        drv_error_set(&error, DRV_ERROR_USAGE, "the job has been submitted already");
+    else if (!option)
+        drv_error_set(&error, DRV_ERROR_USAGE, "%s has no option --%s", job->command->name, name);
+    else if (!drv_option_set(option, &job->settings, value, &error))
+        g_prefix_error(&error, "bad %s%s: ", option->help ? "--" : "", name);
+    return refuse(job, error);
+}
+
+void drover_job_on_event(drover_job *job, drover_event_handler handler, void *data)
+{
+    DRV_GUARD(&job->event_mutex);
+    job->handler = handler;
+    job->handler_data = data;
+}
+
+static int status_of(const drover_job *job, const GError *error)
+{
+    if (drv_error_is(error, DRV_ERROR_USAGE))
+        return DROVER_USAGE;
+    if (job->report.errors > 0)
+        return DROVER_FAILED;
+    return job->report.differences > 0 ? DROVER_DIFFERENT : DROVER_DONE;
+}
+
+/* What kept the job as a whole from starting or going on, for dialects that have an exit code for each. */
+static const char *reason_of(const drover_job *job, const GError *error)
+{
+    if (!error)
+        return NULL;
+    if (job->context.cancelled_at)
+        return "interrupted";
+    return drv_error_is(error, DRV_ERROR_NOT_FOUND) ? "no-source"
+           : drv_error_is(error, DRV_ERROR_EXISTS)  ? "destination-is-a-file"
+                                                    : "error";
+}
+
+static char *summarize(drover_job *job, int status, const GError *error, gint64 duration)
+{
+    static const char *const statuses[] = {"done", "failed", "usage", "different", "locked"};
+    g_autoptr(json_t) summary =
+        json_pack("{s:s, s:s, s:s, s:s?, s:b, s:f}", "type", "summary", "command", job->command->name, "status",
+                  statuses[status], "stopped_by", reason_of(job, error), "dry_run", job->settings.dry_run, "seconds",
+                  (double)duration / DRV_SECOND);
+
+#define ADD_COUNTER(name) json_object_set_new(summary, #name, json_integer((json_int_t)job->report.name));
+    DRV_COUNTERS(ADD_COUNTER)
+#undef ADD_COUNTER
+    json_object_set_new(summary, "error", job->first_error ? drv_json_text(job->first_error) : json_null());
+    return json_dumps(summary, JSON_COMPACT | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(9));
+}
+
+static void job_main(gpointer data)
+{
+    drover_job *job = data;
+    gint64 started = g_get_monotonic_time();
+    g_autoptr(GError) error = NULL;
+
+    drv_context_enter(&job->context);
+    if (!drv_command_locate(job->command, &job->settings, &job->spec, &error) ||
+        !drv_copy_run(&job->spec, &job->report, &error)) {
+        if (drv_error_is(error, DRV_ERROR_CANCELLED))
+            drv_error_set_hint(&error, "the same command will finish the job");
+        job->report.errors++;
+        on_event(&(DrvEvent){.type = DRV_EVENT_ERROR, .message = error->message, .hint = drv_error_hint(error)}, job);
+    }
+    drv_location_clear(&job->spec.source);
+    drv_location_clear(&job->spec.destination);
+
+    DRV_GUARD(&job->mutex);
+    job->status = status_of(job, error);
+    job->summary = summarize(job, job->status, error, g_get_monotonic_time() - started);
+    pthread_cond_broadcast(&job->ended);
+}
+
+int drover_job_submit(drover_job *job)
+{
+    g_autoptr(GError) error = NULL;
+
+    if (job->thread) {
+        drv_error_set(&error, DRV_ERROR_USAGE, "the job has been submitted already");
+    } else if (drv_command_describe(job->command, &job->settings, &job->spec, &error)) {
+        job->context.verbose = job->settings.verbose;
+        job->thread = drv_thread_new("job", job_main, job, &error);
+    }
+    return refuse(job, error);
+}
+
+int drover_job_wait(drover_job *job, int timeout_ms)
+{
+    gint64 end = g_get_monotonic_time() + timeout_ms * DRV_MS;
+
+    DRV_GUARD(&job->mutex);
+    while (job->thread && job->status == DROVER_RUNNING) {
+        gint64 left = timeout_ms < 0 ? 3600 * DRV_SECOND : end - g_get_monotonic_time();
+        if (left <= 0)
+            return 0;
+        drv_cond_wait_for(&job->ended, &job->mutex, left);
+    }
+    return 1;
+}
+
+void drover_job_cancel(drover_job *job)
+{
+    drv_context_cancel(&job->context);
+}
+
+void drover_job_progress(drover_job *job, drover_progress *progress, size_t size)
+{
+    const DrvReport *report = &job->report;
+    drover_progress now = {report->files_done,  report->files_total, report->bytes_done,
+                           report->bytes_total, report->errors,      report->is_listed};
+
+    now.bytes_done = MIN(now.bytes_done, now.bytes_total); /* a comparison reads both sides */
+    memset(progress, 0, size);
+    memcpy(progress, &now, MIN(size, sizeof now));
+}
+
+int drover_job_result(drover_job *job, const char **summary)
+{
+    DRV_GUARD(&job->mutex);
+    if (summary)
+        *summary = job->summary;
+    return job->status;
+}
+
+const char *drover_job_error(drover_job *job)
+{
+    return job->refusal || drover_job_result(job, NULL) == DROVER_RUNNING ? job->refusal : job->first_error;
+}
+
+void drover_job_free(drover_job *job)
+{
+    if (!job)
+        return;
+    drover_job_cancel(job);
+    g_clear_pointer(&job->thread, drv_thread_join);
+    drv_options_clear(job->command->options, &job->settings);
+    g_free(job->refusal);
+    g_free(job->first_error);
+    g_free(job->summary);
+    g_free(job);
+}

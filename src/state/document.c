@@ -1,0 +1,51 @@
+#include "state/document.h"
+
+#include "storage/whole.h"
+
+#include <stdlib.h>
+
+char *drv_document_print(const DrvFormat *format, json_t *body)
+{
+    g_autoptr(json_t) document = json_pack("{s:s, s:i}", "format", format->name, "version", format->version);
+
+    json_object_update_missing(document, body);
+    g_autofree char *text = json_dumps(document, JSON_COMPACT | JSON_ENSURE_ASCII);
+    return g_steal_pointer(&text);
+}
+
+json_t *drv_document_parse(const DrvFormat *format, const char *text, gsize length, GError **error)
+{
+    json_error_t problem;
+    g_autoptr(json_t) document = json_loadb(text ?: "", length, JSON_REJECT_DUPLICATES, &problem);
+    json_int_t version = json_integer_value(json_object_get(document, "version"));
+
+    if (!document)
+        drv_error_set(error, DRV_ERROR_MALFORMED, "it is not JSON (line %d, column %d)", problem.line, problem.column);
+    else if (g_strcmp0(drv_json_get_text(document, "format"), format->name) != 0 || version < 1)
+        drv_error_set(error, DRV_ERROR_MALFORMED, "it is not in the format %s", format->name);
+    else if (version > format->version)
+        drv_error_set(error, DRV_ERROR_UNSUPPORTED, "it was written by a later release of drover");
+    else
+        return g_steal_pointer(&document);
+    return NULL;
+}
+
+gboolean drv_document_save(DrvStorage *storage, const char *path, const DrvFormat *format, json_t *body,
+                           gboolean durable, GError **error)
+{
+    g_autofree char *line = drv_document_print(format, body);
+    g_autofree char *text = g_strconcat(line, "\n", NULL);
+    g_autofree char *temp_name = g_strdup_printf(".tmp.%08x%08x", g_random_int(), g_random_int());
+    const DrvWriteSpec spec = {.path = path, .temp_name = temp_name, .size = strlen(text), .durable = durable};
+
+    if (spec.size > DRV_MAX_DOCUMENT)
+        return drv_fail(error, DRV_ERROR_FAILED, "a state file may not be larger than 1 MiB");
+    return drv_storage_save(storage, &spec, text, error);
+}
+
+json_t *drv_document_load(DrvStorage *storage, const DrvEntry *entry, const DrvFormat *format, GError **error)
+{
+    g_autoptr(GBytes) bytes = drv_storage_load(storage, entry, DRV_MAX_DOCUMENT, error);
+
+    return bytes ? drv_document_parse(format, g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes), error) : NULL;
+}

@@ -1,0 +1,22 @@
+/* state/document.h: a JSON object that names its format and version, and is replaced in one step. */
+#pragma once
+#include "base/text.h"
+#include "storage/storage.h"
+
+typedef struct {
+    const char *name;
+    int version; /* the one we write, and the newest we read */
+} DrvFormat;
+
+#define DRV_MAX_DOCUMENT ((gsize)1 << 20)
+
+/* One line of text: the format and the version, then the members of `body`. */
+char *drv_document_print(const DrvFormat *format, json_t *body);
+
+/* DRV_ERROR_UNSUPPORTED for a version from a later release, DRV_ERROR_MALFORMED for anything else that is wrong. */
+json_t *drv_document_parse(const DrvFormat *format, const char *text, gsize length, GError **error);
+
+/* A killed save can leave a file whose name starts with ".tmp." beside `path`. */
+gboolean drv_document_save(DrvStorage *storage, const char *path, const DrvFormat *format, json_t *body,
+                           gboolean durable, GError **error);
+json_t *drv_document_load(DrvStorage *storage, const DrvEntry *entry, const DrvFormat *format, GError **error);

@@ -1,0 +1,70 @@
+#include "state/folder.h"
+
+#include "base/context.h"
+#include "base/path.h"
+#include "state/names.h"
+
+DrvStateFolder *drv_state_folder_new(DrvStorage *storage, const char *destination, DrvEntryType type)
+{
+    DrvStateFolder *self = g_new0(DrvStateFolder, 1);
+    g_autofree char *beside = drv_state_beside(drv_path_name(destination));
+    gboolean is_directory = type == DRV_ENTRY_DIRECTORY;
+    char **place = self->places;
+
+    self->storage = storage;
+    if (!is_directory ||
+        ((drv_storage_caps(storage, destination) & DRV_CAP_DIRECTORIES) && !g_str_equal(destination, "/")))
+        *place++ = drv_path_sibling(destination, beside);
+    if (is_directory)
+        *place = drv_path_join(destination, DRV_STATE_INSIDE);
+    return self;
+}
+
+void drv_state_folder_free(DrvStateFolder *self)
+{
+    for (char **place = self->places; *place; place++)
+        g_free(*place);
+    g_free(self);
+}
+
+DrvLock *drv_state_folder_claim(DrvStateFolder *self, const char *name, char **directory, GError **error)
+{
+    for (char **place = self->places;; place++) {
+        g_autofree char *path = drv_path_join(*place, name);
+        g_autoptr(GError) local = NULL;
+        DrvLock *lock = drv_lock_acquire(self->storage, path, &local);
+        if (lock) {
+            *directory = g_steal_pointer(&path);
+            return lock;
+        }
+        if (!drv_error_is(local, DRV_ERROR_LOCKED) && !drv_error_is(local, DRV_ERROR_UNREACHABLE))
+            drv_state_folder_tidy(self, path);
+        gboolean is_unwritable = drv_error_is(local, DRV_ERROR_DENIED) || drv_error_is(local, DRV_ERROR_NO_SPACE);
+        if (!is_unwritable || !place[1]) {
+            g_propagate_error(error, g_steal_pointer(&local));
+            return NULL;
+        }
+    }
+}
+
+GPtrArray *drv_state_folder_list(DrvStateFolder *self, const char *place, GError **error)
+{
+    g_autoptr(GError) local = NULL;
+    GPtrArray *entries = drv_storage_list_all(self->storage, place, &local);
+
+    if (drv_error_is(local, DRV_ERROR_DENIED))
+        return g_ptr_array_new();
+    if (local)
+        g_propagate_error(error, g_steal_pointer(&local));
+    return entries;
+}
+
+void drv_state_folder_tidy(DrvStateFolder *self, const char *directory)
+{
+    g_autofree char *place = drv_path_parent(directory);
+
+    DRV_GRACE_SCOPE();
+    if ((drv_storage_caps(self->storage, place) & DRV_CAP_DIRECTORIES) &&
+        drv_storage_remove(self->storage, directory, DRV_ENTRY_DIRECTORY, NULL))
+        drv_storage_remove(self->storage, place, DRV_ENTRY_DIRECTORY, NULL);
+}

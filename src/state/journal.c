@@ -1,0 +1,155 @@
+#include "state/journal.h"
+
+#include "base/context.h"
+#include "base/path.h"
+#include "state/names.h"
+
+#define PREFIX "run-"
+#define SUFFIX ".json"
+
+struct DrvJournal {
+    DrvStateFolder *folder;
+    char *directory;
+    DrvLock *lock;
+    gboolean is_inherited;
+};
+
+static DrvJournal *journal_new(DrvStateFolder *folder, char *directory, DrvLock *lock, gboolean is_inherited)
+{
+    return g_memdup2(&(DrvJournal){folder, directory, lock, is_inherited}, sizeof(DrvJournal));
+}
+
+/* Between a new directory and its lock, another run may take it for a dead run's. We then start under a new id. */
+DrvJournal *drv_journal_begin(DrvStateFolder *folder, GError **error)
+{
+    for (int tries = 3;; tries--) {
+        guint8 random[DRV_RUN_ID_LENGTH / 2];
+        if (!drv_random_bytes(random, sizeof random, error))
+            return NULL;
+        g_autofree char *id = drv_text_hex(random, sizeof random);
+        g_autofree char *name = g_strconcat(PREFIX, id, NULL);
+        g_autoptr(GError) local = NULL;
+        char *directory = NULL;
+        DrvLock *lock = drv_state_folder_claim(folder, name, &directory, &local);
+        if (lock)
+            return journal_new(folder, directory, lock, FALSE);
+        if (tries == 0 || !drv_error_is(local, DRV_ERROR_LOCKED)) {
+            g_propagate_error(error, g_steal_pointer(&local));
+            return NULL;
+        }
+    }
+}
+
+static gboolean take_if_dead(DrvStateFolder *folder, const DrvEntry *entry, GPtrArray *taken, GError **error)
+{
+    g_autoptr(GError) local = NULL;
+
+    if (entry->type != DRV_ENTRY_DIRECTORY || !g_str_has_prefix(entry->name, PREFIX) ||
+        !drv_is_run_id(entry->name + strlen(PREFIX)))
+        return TRUE;
+    DrvLock *lock = drv_lock_acquire(folder->storage, entry->path, &local);
+    if (lock)
+        g_ptr_array_add(taken, journal_new(folder, g_strdup(entry->path), lock, TRUE));
+    else
+        drv_debug("leaving %s alone: %s", entry->path, local->message);
+    return !(drv_error_is(local, DRV_ERROR_CANCELLED) || drv_error_is(local, DRV_ERROR_UNREACHABLE)) ||
+           drv_propagate(error, &local);
+}
+
+GPtrArray *drv_journal_take_dead(DrvStateFolder *folder, GError **error)
+{
+    g_autoptr(GPtrArray) taken = g_ptr_array_new_with_free_func((GDestroyNotify)drv_journal_leave);
+
+    for (char **place = folder->places; *place; place++) {
+        g_autoptr(GPtrArray) entries = drv_state_folder_list(folder, *place, error);
+        if (!entries)
+            return NULL;
+        for (guint i = 0; i < entries->len; i++) {
+            if (!take_if_dead(folder, entries->pdata[i], taken, error))
+                return NULL;
+        }
+    }
+    return g_steal_pointer(&taken);
+}
+
+void drv_journal_leave(DrvJournal *self)
+{
+    g_clear_pointer(&self->lock, drv_lock_release);
+    g_free(self->directory);
+    g_free(self);
+}
+
+/* Our own journal is empty by now. An inherited one may still hold records, and files that were half saved. */
+void drv_journal_end(DrvJournal *self)
+{
+    DRV_GRACE_SCOPE();
+    DrvStorage *storage = self->folder->storage;
+    g_autoptr(GPtrArray) entries = self->is_inherited ? drv_storage_list_all(storage, self->directory, NULL) : NULL;
+
+    for (guint i = 0; entries && i < entries->len && drv_journal_check(self, NULL); i++) {
+        if (!drv_lock_is_claim(entries->pdata[i]))
+            drv_storage_remove(storage, ((DrvEntry *)entries->pdata[i])->path, DRV_ENTRY_FILE, NULL);
+    }
+    g_clear_pointer(&self->lock, drv_lock_release);
+    drv_state_folder_tidy(self->folder, self->directory);
+    drv_journal_leave(self);
+}
+
+const char *drv_journal_run_id(const DrvJournal *self)
+{
+    return drv_path_name(self->directory) + strlen(PREFIX);
+}
+
+gboolean drv_journal_check(DrvJournal *self, GError **error)
+{
+    return drv_lock_check(self->lock, error);
+}
+
+static char *record_path(const DrvJournal *self, const char *name)
+{
+    return g_strconcat(self->directory, "/", name, SUFFIX, NULL);
+}
+
+gboolean drv_journal_put(DrvJournal *self, const char *name, const DrvFormat *format, json_t *body, GError **error)
+{
+    g_autofree char *path = record_path(self, name);
+
+    return drv_journal_check(self, error) && drv_document_save(self->folder->storage, path, format, body, FALSE, error);
+}
+
+gboolean drv_journal_remove(DrvJournal *self, const char *name, GError **error)
+{
+    g_autofree char *path = record_path(self, name);
+
+    DRV_GRACE_SCOPE();
+    return drv_journal_check(self, error) && drv_storage_remove(self->folder->storage, path, DRV_ENTRY_FILE, error);
+}
+
+static void record_free(gpointer data)
+{
+    DrvRecord *record = data;
+
+    g_free(record->name);
+    json_decref(record->body);
+    g_free(record);
+}
+
+GPtrArray *drv_journal_read(DrvJournal *self, const DrvFormat *format, GError **error)
+{
+    g_autoptr(GPtrArray) entries = drv_storage_list_all(self->folder->storage, self->directory, error);
+    g_autoptr(GPtrArray) records = g_ptr_array_new_with_free_func(record_free);
+
+    for (guint i = 0; entries && i < entries->len; i++) {
+        const DrvEntry *entry = entries->pdata[i];
+        if (entry->type != DRV_ENTRY_FILE || !g_str_has_suffix(entry->name, SUFFIX))
+            continue;
+        json_t *body = drv_document_load(self->folder->storage, entry, format, error);
+        if (!body) {
+            g_prefix_error(error, "cannot read %s%s: ", self->folder->storage->url, entry->path);
+            return NULL;
+        }
+        DrvRecord record = {g_strndup(entry->name, strlen(entry->name) - strlen(SUFFIX)), body, entry->mtime};
+        g_ptr_array_add(records, g_memdup2(&record, sizeof record));
+    }
+    return entries ? g_steal_pointer(&records) : NULL;
+}

@@ -1,0 +1,38 @@
+/* state/journal.h: what one run has under way, kept at the destination for whoever must finish or undo it.
+ *
+ * A journal is the directory run-ID in the state folder: a lock that lives as long as the run, and named records.
+ * A later run takes over a dead run's journal by taking its lock. */
+#pragma once
+#include "state/folder.h"
+
+typedef struct DrvJournal DrvJournal; /* may be shared between threads, each with records of its own */
+
+typedef struct {
+    char *name;
+    json_t *body;
+    gint64 time; /* of writing, by the store's clock */
+} DrvRecord;
+
+/* `folder` must outlive its journals. */
+DrvJournal *drv_journal_begin(DrvStateFolder *folder, GError **error);
+
+/* The journals of all dead runs, now ours: an array of DrvJournal. Those of live runs are left alone. */
+GPtrArray *drv_journal_take_dead(DrvStateFolder *folder, GError **error);
+
+/* Removes the journal and frees `self`. */
+void drv_journal_end(DrvJournal *self);
+
+/* Frees `self`, and leaves the journal for a later run. */
+void drv_journal_leave(DrvJournal *self);
+
+const char *drv_journal_run_id(const DrvJournal *self);
+
+/* As drv_lock_check(). */
+gboolean drv_journal_check(DrvJournal *self, GError **error);
+
+/* Writes or replaces a record in one step. */
+gboolean drv_journal_put(DrvJournal *self, const char *name, const DrvFormat *format, json_t *body, GError **error);
+gboolean drv_journal_remove(DrvJournal *self, const char *name, GError **error);
+
+/* An array of DrvRecord. It fails unless every record has this format. */
+GPtrArray *drv_journal_read(DrvJournal *self, const DrvFormat *format, GError **error);

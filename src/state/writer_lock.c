@@ -1,0 +1,113 @@
+#include "state/writer_lock.h"
+
+#include "base/path.h"
+
+#define LOCK_NAME "writer"
+#define SERIAL "serial" /* counts a marker's saves, so that the later of two places can be told */
+
+struct DrvWriterLock {
+    DrvStateFolder *folder;
+    DrvLock *lock;
+    char *directory;
+};
+
+/* We claim before we look, so of two runs that use different places, at least one sees the other. */
+static gboolean expect_alone(const DrvWriterLock *self, GError **error)
+{
+    for (char **place = self->folder->places; *place; place++) {
+        g_autofree char *directory = drv_path_join(*place, LOCK_NAME);
+        if (!g_str_equal(directory, self->directory) && !drv_lock_expect_free(self->folder->storage, directory, error))
+            return FALSE;
+    }
+    return TRUE;
+}
+
+/* Removes what a killed save of a marker left. */
+static gboolean sweep(const DrvWriterLock *self, GError **error)
+{
+    g_autofree char *place = drv_path_parent(self->directory);
+    g_autoptr(GPtrArray) entries = drv_state_folder_list(self->folder, place, error);
+
+    for (guint i = 0; entries && i < entries->len; i++) {
+        const DrvEntry *entry = entries->pdata[i];
+        if (g_str_has_prefix(entry->name, ".tmp.") &&
+            !drv_storage_remove(self->folder->storage, entry->path, DRV_ENTRY_FILE, error))
+            return FALSE;
+    }
+    return entries != NULL;
+}
+
+DrvWriterLock *drv_writer_lock_acquire(DrvStateFolder *folder, GError **error)
+{
+    g_autoptr(DrvWriterLock) self = g_new0(DrvWriterLock, 1);
+
+    self->folder = folder;
+    self->lock = drv_state_folder_claim(folder, LOCK_NAME, &self->directory, error);
+    return self->lock && expect_alone(self, error) && sweep(self, error) ? g_steal_pointer(&self) : NULL;
+}
+
+gboolean drv_writer_lock_check(DrvWriterLock *self, GError **error)
+{
+    return drv_lock_check(self->lock, error);
+}
+
+void drv_writer_lock_release(DrvWriterLock *self)
+{
+    if (self->lock) {
+        drv_lock_release(self->lock);
+        drv_state_folder_tidy(self->folder, self->directory);
+    }
+    g_free(self->directory);
+    g_free(self);
+}
+
+static char *marker_path(const char *place, const DrvFormat *format)
+{
+    g_autofree char *name = g_strconcat(format->name, ".json", NULL);
+
+    return drv_path_join(place, name);
+}
+
+static json_int_t serial_of(const json_t *marker)
+{
+    return json_integer_value(json_object_get(marker, SERIAL));
+}
+
+json_t *drv_marker_load(DrvStateFolder *folder, const DrvFormat *format, GError **error)
+{
+    g_autoptr(json_t) latest = NULL;
+
+    for (char **place = folder->places; *place; place++) {
+        g_autofree char *path = marker_path(*place, format);
+        g_autoptr(GError) local = NULL;
+        g_autoptr(DrvEntry) entry = drv_storage_stat(folder->storage, path, &local);
+        g_autoptr(json_t) marker = entry ? drv_document_load(folder->storage, entry, format, &local) : NULL;
+        if (!marker && !drv_error_is(local, DRV_ERROR_NOT_FOUND)) {
+            g_propagate_prefixed_error(error, g_steal_pointer(&local), "cannot read %s%s: ", folder->storage->url,
+                                       path);
+            return NULL;
+        }
+        if (marker && (!latest || serial_of(marker) > serial_of(latest))) {
+            json_decref(latest);
+            latest = g_steal_pointer(&marker);
+        }
+    }
+    if (!latest)
+        drv_error_set(error, DRV_ERROR_NOT_FOUND, "the destination has no %s marker", format->name);
+    return g_steal_pointer(&latest);
+}
+
+gboolean drv_marker_save(DrvWriterLock *lock, const DrvFormat *format, json_t *body, GError **error)
+{
+    g_autoptr(GError) local = NULL;
+    g_autoptr(json_t) previous = drv_marker_load(lock->folder, format, &local);
+    g_autoptr(json_t) marker = json_copy(body);
+    g_autofree char *place = drv_path_parent(lock->directory);
+    g_autofree char *path = marker_path(place, format);
+
+    if (!previous && !drv_error_is(local, DRV_ERROR_NOT_FOUND))
+        return drv_propagate(error, &local);
+    json_object_set_new(marker, SERIAL, json_integer(MIN(serial_of(previous), G_MAXINT64 - 1) + 1));
+    return drv_lock_check(lock->lock, error) &&
+           drv_document_save(lock->folder->storage, path, format, marker, TRUE, error);
+}

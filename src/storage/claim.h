@@ -1,0 +1,23 @@
+/* storage/claim.h: a file that exists because a process is alive. Locks are built from these. */
+#pragma once
+#include <glib.h>
+
+typedef struct DrvClaim DrvClaim; /* one thread at a time */
+
+struct DrvClaim {
+    gint64 lease; /* others take the claim for dead this long after its last renewal */
+
+    /* DRV_ERROR_LOCKED: the claim is lost for good. Any other failure leaves that open. */
+    gboolean (*renew)(DrvClaim *self, GError **error);
+
+    /* Stops holding the file, which stays until it is removed. */
+    void (*free)(DrvClaim *self);
+};
+
+typedef struct {
+    char *holder; /* as given to the claim; "" if unknown */
+    gboolean alive;
+    gboolean certain; /* the store sees the process itself, and not just a lease that has yet to run out */
+} DrvClaimState;
+
+#define DRV_MAX_HOLDER 1024

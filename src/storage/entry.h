@@ -1,0 +1,43 @@
+/* storage/entry.h: what a store says about one path. */
+#pragma once
+#include <glib.h>
+
+typedef enum {
+    DRV_ENTRY_FILE,
+    DRV_ENTRY_DIRECTORY,
+    DRV_ENTRY_OTHER, /* cannot be copied; `problem` says why */
+} DrvEntryType;
+
+#define DRV_NS_PER_SECOND G_GINT64_CONSTANT(1000000000)
+#define DRV_NS_PER_MS G_GINT64_CONSTANT(1000000)
+
+typedef struct {
+    const char *path;
+    const char *name; /* the last step of `path`; of an OTHER, it may be no valid name */
+    DrvEntryType type;
+    guint64 size;
+    gint64 mtime;        /* nanoseconds since 1970 */
+    const char *version; /* the file's id or ETag; "" if the store has none */
+    const char *problem;
+    guint32 mode; /* with DRV_CAP_ATTRIBUTES */
+} DrvEntry;
+
+/* The copy and its strings are one allocation, for g_free(). */
+DrvEntry *drv_entry_copy(const DrvEntry *self);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(DrvEntry, g_free)
+
+/* Whether two entries of one path describe the same, unchanged file. */
+gboolean drv_entry_is_same(const DrvEntry *a, const DrvEntry *b);
+
+/* A form for the spool, which only this process reads back. The unpacked strings point into `data`, and the result
+ * is the first byte after the entry. */
+void drv_entry_pack(const DrvEntry *self, GByteArray *out);
+const guint8 *drv_entry_unpack(DrvEntry *self, const guint8 *data);
+
+/* What to give a file or directory. What is not set is left to the store. */
+typedef struct {
+    gboolean has_mtime, has_mode;
+    gint64 mtime;
+    guint32 mode;
+    const char *owner, *group;
+} DrvAttributes;

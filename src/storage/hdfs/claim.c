@@ -1,0 +1,89 @@
+/* A claim is an empty file that is kept open, under the client's lease. Its holder is in an extended attribute. */
+#include "storage/hdfs/open_file.h"
+
+#define SOFT_LIMIT (60 * DRV_SECOND) /* the NameNode's, after which an append takes the file over */
+#define HOLDER_ATTRIBUTE "drover.holder"
+#define CREATE_OR_REPLACE 3
+
+typedef struct {
+    DrvClaim base;
+    DrvHdfs *hdfs;
+    char *path;
+    DrvOpenFile *file;
+} Claim;
+
+static gboolean claim_renew(DrvClaim *base, GError **error)
+{
+    const Claim *self = (Claim *)base;
+    g_autoptr(GError) local = NULL;
+
+    if (drv_keeper_confirm(self->hdfs->keeper, self->path, drv_open_file_inode(self->file), &local))
+        return TRUE;
+    if (drv_error_is(local, DRV_ERROR_NOT_FOUND))
+        drv_error_recode(&local, DRV_ERROR_LOCKED);
+    return drv_propagate(error, &local);
+}
+
+static void claim_free(DrvClaim *base)
+{
+    Claim *self = (Claim *)base;
+
+    drv_open_file_free(self->file);
+    g_free(self->path);
+    g_free(self);
+}
+
+DrvClaim *drv_hdfs_claim(DrvStorage *storage, const char *path, const char *holder, GError **error)
+{
+    DrvHdfs *hdfs = (DrvHdfs *)storage;
+    DrvOpenFile *file = drv_open_file_new(hdfs, path, DRV_OPEN_CLAIM, error);
+
+    if (!file) {
+        if (error && drv_error_is(*error, DRV_ERROR_LOCKED))
+            drv_error_recode(error, DRV_ERROR_EXISTS);
+        return NULL;
+    }
+    Hdfs__Attribute attribute = HDFS__ATTRIBUTE__INIT;
+    Hdfs__SetAttributeCall call = HDFS__SET_ATTRIBUTE_CALL__INIT;
+    attribute.name = HOLDER_ATTRIBUTE;
+    attribute.has_value = TRUE;
+    attribute.value = (ProtobufCBinaryData){strlen(holder), (guint8 *)holder};
+    call.path = (char *)path;
+    call.attribute = &attribute;
+    call.flags = CREATE_OR_REPLACE;
+    drv_namenode_do(hdfs->namenode, "setXAttr", &call,
+                    NULL); /* a cluster may have them off; the lease alone then decides */
+
+    Claim *self = g_new(Claim, 1);
+    *self = (Claim){{SOFT_LIMIT, claim_renew, claim_free}, hdfs, g_strdup(path), file};
+    return &self->base;
+}
+
+static char *read_holder(DrvHdfs *hdfs, const char *path)
+{
+    Hdfs__PathCall call = HDFS__PATH_CALL__INIT;
+
+    call.path = (char *)path;
+    DRV_AUTO_MESSAGE Hdfs__AttributesReply *reply =
+        drv_namenode_call(hdfs->namenode, "getXAttrs", &call, &hdfs__attributes_reply__descriptor, NULL);
+    for (gsize i = 0; reply && i < reply->n_attributes; i++) {
+        const Hdfs__Attribute *attribute = reply->attributes[i];
+        if (g_str_equal(attribute->name, HOLDER_ATTRIBUTE) && attribute->value.len > 0)
+            return g_strndup((const char *)attribute->value.data, MIN(attribute->value.len, DRV_MAX_HOLDER));
+    }
+    return g_strdup("");
+}
+
+/* The NameNode lets an append through only if the holder's lease has run out, and ends that lease for good. */
+gboolean drv_hdfs_probe(DrvStorage *storage, const char *path, DrvClaimState *state, GError **error)
+{
+    g_autoptr(GError) local = NULL;
+    g_autoptr(DrvOpenFile) file = drv_open_file_new((DrvHdfs *)storage, path, DRV_OPEN_APPEND, &local);
+
+    if (file ? !drv_open_file_close(file, &local)
+             : !drv_error_is(local, DRV_ERROR_LOCKED) && !drv_error_is(local, DRV_ERROR_TRANSIENT))
+        return drv_propagate(error, &local);
+    state->alive = drv_error_is(local, DRV_ERROR_LOCKED);
+    state->holder = read_holder((DrvHdfs *)storage, path);
+    return TRUE;
+}

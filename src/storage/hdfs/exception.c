@@ -1,0 +1,90 @@
+#include "storage/hdfs/exception.h"
+
+#include "base/error.h"
+
+#define MAX_TEXT 400
+
+typedef struct {
+    const char *class_name;
+    const char *mentions; /* NULL: any text */
+    DrvErrorCode code;
+    DrvRemedy remedy;
+    const char *cause; /* in place of the server's words; NULL keeps them */
+    const char *hint;
+} Meaning;
+
+#define QUOTA_HINT                                                                                                     \
+    "raise the quota (hdfs dfsadmin -setQuota or -setSpaceQuota) or free some space, then run the same command again"
+
+static const Meaning meanings[] = {
+    {"StandbyException", NULL, DRV_ERROR_TRANSIENT, DRV_REMEDY_FAILOVER, "it is on standby", NULL},
+    {"ObserverRetryOnActiveException", NULL, DRV_ERROR_TRANSIENT, DRV_REMEDY_FAILOVER, "it is an observer", NULL},
+    {"RetriableException", NULL, DRV_ERROR_TRANSIENT, DRV_REMEDY_WAIT, NULL, NULL},
+    {"NotReplicatedYetException", NULL, DRV_ERROR_TRANSIENT, DRV_REMEDY_WAIT, NULL, NULL},
+    {"SafeModeException", "turned off automatically", DRV_ERROR_TRANSIENT, DRV_REMEDY_WAIT,
+     "the NameNode is starting, in safe mode", NULL},
+    {"SafeModeException", NULL, DRV_ERROR_UNREACHABLE, DRV_REMEDY_NONE, "the NameNode is in safe mode",
+     "when the administrator has run hdfs dfsadmin -safemode leave, run the same command again"},
+    {"FileNotFoundException", NULL, DRV_ERROR_NOT_FOUND, DRV_REMEDY_NONE, NULL, NULL},
+    {"FileAlreadyExistsException", NULL, DRV_ERROR_EXISTS, DRV_REMEDY_NONE, NULL, NULL},
+    {"PathIsNotEmptyDirectoryException", NULL, DRV_ERROR_EXISTS, DRV_REMEDY_NONE, NULL, NULL},
+    {"IOException", "is non empty", DRV_ERROR_EXISTS, DRV_REMEDY_NONE, NULL, NULL},
+    {"AlreadyBeingCreatedException", NULL, DRV_ERROR_LOCKED, DRV_REMEDY_NONE, NULL, NULL},
+    {"RecoveryInProgressException", NULL, DRV_ERROR_TRANSIENT, DRV_REMEDY_NONE, NULL, NULL},
+    {"LeaseExpiredException", NULL, DRV_ERROR_LOCKED, DRV_REMEDY_NONE, NULL, NULL},
+    {"AccessControlException", "is not a directory", DRV_ERROR_FAILED, DRV_REMEDY_NONE, NULL, NULL},
+    {"AccessControlException", NULL, DRV_ERROR_DENIED, DRV_REMEDY_NONE, NULL,
+     "grant that access, or set HADOOP_USER_NAME to a user who has it"},
+    {"AuthorizationException", NULL, DRV_ERROR_DENIED, DRV_REMEDY_NONE, NULL,
+     "ask the administrator to admit this user in hadoop-policy.xml"},
+    {"DSQuotaExceededException", NULL, DRV_ERROR_NO_SPACE, DRV_REMEDY_NONE, NULL, QUOTA_HINT},
+    {"NSQuotaExceededException", NULL, DRV_ERROR_NO_SPACE, DRV_REMEDY_NONE, NULL, QUOTA_HINT},
+    {"QuotaByStorageTypeExceededException", NULL, DRV_ERROR_NO_SPACE, DRV_REMEDY_NONE, NULL, QUOTA_HINT},
+    {"IOException", "could only be ", DRV_ERROR_TRANSIENT, DRV_REMEDY_NONE, NULL,
+     "check that enough DataNodes are up and have free space (hdfs dfsadmin -report)"},
+    {"InvalidPathException", NULL, DRV_ERROR_FAILED, DRV_REMEDY_NONE, NULL, "HDFS allows no colon in a name"},
+    {"RpcNoSuchMethodException", NULL, DRV_ERROR_UNSUPPORTED, DRV_REMEDY_NONE, NULL, NULL},
+    {"RpcNoSuchProtocolException", NULL, DRV_ERROR_UNREACHABLE, DRV_REMEDY_NONE, "the server is not a NameNode",
+     "use the NameNode's RPC address, as in fs.defaultFS"},
+};
+
+gboolean drv_hdfs_refuse_kerberos(GError **error)
+{
+    drv_error_set(error, DRV_ERROR_UNSUPPORTED, "the cluster requires Kerberos, which drover does not support yet");
+    return drv_hint(error, "use hadoop distcp for this cluster");
+}
+
+gboolean drv_hdfs_refuse_zone(GError **error)
+{
+    drv_error_set(error, DRV_ERROR_UNSUPPORTED, "it lies in an encryption zone, which drover does not support yet");
+    return drv_hint(error, "use hadoop distcp for this path");
+}
+
+DrvRemedy drv_hdfs_translate(const DrvRemoteException *exception, GError **error)
+{
+    const char *dot = strrchr(exception->class_name, '.');
+    const char *class_name = dot ? dot + 1 : exception->class_name;
+    const char *trace = strstr(exception->text, "\n\tat ");
+    gsize length = trace ? (gsize)(trace - exception->text) : strlen(exception->text);
+    g_autofree char *text = g_strstrip(g_strndup(exception->text, MIN(length, MAX_TEXT)));
+
+    if (g_str_has_prefix(text, "SIMPLE authentication is not enabled")) {
+        drv_hdfs_refuse_kerberos(error);
+        return DRV_REMEDY_NONE;
+    }
+    if (g_str_equal(class_name, "UnknownCryptoProtocolVersionException")) {
+        drv_hdfs_refuse_zone(error);
+        return DRV_REMEDY_NONE;
+    }
+    for (const Meaning *meaning = meanings; meaning < meanings + G_N_ELEMENTS(meanings); meaning++) {
+        if (g_str_equal(class_name, meaning->class_name) &&
+            (!meaning->mentions || strstr(exception->text, meaning->mentions))) {
+            drv_error_set(error, meaning->code, "%s", meaning->cause ?: text);
+            if (meaning->hint)
+                drv_error_set_hint(error, "%s", meaning->hint);
+            return meaning->remedy;
+        }
+    }
+    drv_error_set(error, DRV_ERROR_FAILED, "%s (%s)", text, class_name);
+    return DRV_REMEDY_NONE;
+}

@@ -1,0 +1,366 @@
+/* The namespace: everything that is one or two calls to the NameNode. */
+#include "storage/hdfs/private.h"
+
+#include "base/path.h"
+#include "base/units.h"
+#include "storage/hdfs/exception.h"
+
+enum { INODE_DIRECTORY = 1, INODE_FILE = 2 };
+#define VERSION_SIZE 24
+#define LOCATE_SPAN (16 * DRV_GIB)
+
+gboolean drv_hdfs_check_path(const char *path, GError **error)
+{
+    if (drv_path_below("/.reserved/raw", path))
+        return drv_fail(error, DRV_ERROR_UNSUPPORTED,
+                        "/.reserved/raw gives an encryption zone's ciphertext, and is not supported yet");
+    return g_utf8_validate(path, -1, NULL) || drv_fail(error, DRV_ERROR_FAILED, "HDFS takes only names in UTF-8");
+}
+
+gboolean drv_hdfs_need_defaults(DrvHdfs *self, GError **error)
+{
+    if (self->has_defaults)
+        return TRUE;
+    Hdfs__Nothing call = HDFS__NOTHING__INIT;
+    DRV_AUTO_MESSAGE Hdfs__DefaultsReply *reply =
+        drv_namenode_call(self->namenode, "getServerDefaults", &call, &hdfs__defaults_reply__descriptor, error);
+    if (!reply)
+        return FALSE;
+    if (reply->defaults->encrypts_transfers)
+        return drv_fail(
+            error, DRV_ERROR_UNSUPPORTED,
+            "the cluster encrypts transfers (dfs.encrypt.data.transfer), which drover does not support yet");
+
+    DRV_GUARD(&self->defaults_mutex);
+    if (!self->has_defaults) {
+        self->block_size =
+            drv_round_up(CLAMP(self->block_size ?: reply->defaults->block_size, 1, 1024 * DRV_GIB), DRV_CHUNK);
+        self->replication = self->replication ?: reply->defaults->replication;
+        self->has_defaults = TRUE;
+    }
+    return TRUE;
+}
+
+Hdfs__LocateReply *drv_hdfs_locate(DrvHdfs *self, const char *path, guint64 offset, GError **error)
+{
+    Hdfs__LocateCall call = HDFS__LOCATE_CALL__INIT;
+    g_autoptr(GError) local = NULL;
+
+    call.path = (char *)path;
+    call.offset = offset;
+    call.length = LOCATE_SPAN;
+    DRV_AUTO_MESSAGE Hdfs__LocateReply *reply =
+        drv_namenode_call(self->namenode, "getBlockLocations", &call, &hdfs__locate_reply__descriptor, &local);
+    if (reply ? !reply->layout : drv_error_is(local, DRV_ERROR_NOT_FOUND))
+        drv_reader_fail_changed(TRUE, error);
+    else if (!reply)
+        g_propagate_error(error, g_steal_pointer(&local));
+    else if (reply->layout->has_encryption)
+        drv_hdfs_refuse_zone(error);
+    else
+        return g_steal_pointer(&reply);
+    return NULL;
+}
+
+static DrvEntry entry_of(const Hdfs__Inode *inode, const char *path, const char *name, char version[VERSION_SIZE])
+{
+    DrvEntry entry = {.path = path, .name = name, .version = version, .mode = inode->mode->bits & 01777};
+
+    g_snprintf(version, VERSION_SIZE, "%" G_GUINT64_FORMAT, inode->id);
+    entry.mtime = (gint64)MIN(inode->mtime, (guint64)(G_MAXINT64 / DRV_NS_PER_MS)) * DRV_NS_PER_MS;
+    if (inode->type == INODE_DIRECTORY) {
+        entry.type = DRV_ENTRY_DIRECTORY;
+    } else if (inode->type == INODE_FILE && inode->length <= G_MAXINT64 / 2) {
+        entry.size = inode->length;
+    } else {
+        entry.type = DRV_ENTRY_OTHER;
+        entry.problem = inode->type == INODE_FILE ? "its length is impossible" : "it is an HDFS symbolic link";
+    }
+    return entry;
+}
+
+static DrvEntry *hdfs_stat(DrvStorage *storage, const char *path, GError **error)
+{
+    Hdfs__PathCall call = HDFS__PATH_CALL__INIT;
+    char version[VERSION_SIZE];
+
+    if (!drv_hdfs_check_path(path, error))
+        return NULL;
+    call.path = (char *)path;
+    DRV_AUTO_MESSAGE Hdfs__InodeReply *reply =
+        drv_namenode_call(((DrvHdfs *)storage)->namenode, "getFileInfo", &call, &hdfs__inode_reply__descriptor, error);
+    if (reply && !reply->inode)
+        drv_error_set(error, DRV_ERROR_NOT_FOUND, "No such file or directory");
+    if (!reply || !reply->inode)
+        return NULL;
+    DrvEntry entry = entry_of(reply->inode, path, drv_path_name(path), version);
+    return drv_entry_copy(&entry);
+}
+
+gboolean drv_hdfs_check_unchanged(DrvHdfs *self, const DrvEntry *entry, gboolean may_grow, GError **error)
+{
+    g_autoptr(GError) local = NULL;
+    g_autoptr(DrvEntry) now = hdfs_stat(&self->base, entry->path, &local);
+
+    if (!now)
+        return drv_error_is(local, DRV_ERROR_NOT_FOUND) ? drv_reader_fail_changed(TRUE, error)
+                                                        : drv_propagate(error, &local);
+    return (may_grow ? g_str_equal(now->version, entry->version) : drv_entry_is_same(now, entry)) ||
+           drv_reader_fail_changed(FALSE, error);
+}
+
+static gboolean visit_page(const Hdfs__Page *page, const char *directory, DrvListVisit visit, gpointer data,
+                           GError **error)
+{
+    for (gsize i = 0; i < page->n_inodes; i++) {
+        const Hdfs__Inode *inode = page->inodes[i];
+        if (inode->name.len == 0)
+            return drv_fail(error, DRV_ERROR_FAILED, "Not a directory"); /* a file lists as itself */
+        g_autofree char *name = g_strndup((const char *)inode->name.data, inode->name.len);
+        g_autofree char *path = drv_path_join(directory, name);
+        char version[VERSION_SIZE];
+        DrvEntry entry = entry_of(inode, path, strchr(path, 0) - strlen(name), version);
+        if (strlen(name) != inode->name.len) {
+            entry.type = DRV_ENTRY_OTHER;
+            entry.problem = "its name holds a zero byte";
+        }
+        if (!visit(&entry, data, error))
+            return FALSE;
+    }
+    return TRUE;
+}
+
+static gboolean hdfs_list(DrvStorage *storage, const char *path, G_GNUC_UNUSED DrvListMode mode, DrvListVisit visit,
+                          gpointer data, GError **error)
+{
+    Hdfs__ListCall call = HDFS__LIST_CALL__INIT;
+    g_autofree guint8 *after = NULL;
+
+    call.path = (char *)path;
+    while (drv_hdfs_check_path(path, error)) {
+        DRV_AUTO_MESSAGE Hdfs__ListReply *reply = drv_namenode_call(((DrvHdfs *)storage)->namenode, "getListing", &call,
+                                                                    &hdfs__list_reply__descriptor, error);
+        if (!reply)
+            return FALSE;
+        if (!reply->page)
+            return drv_fail(error, DRV_ERROR_NOT_FOUND, "No such file or directory");
+        if (!visit_page(reply->page, path, visit, data, error))
+            return FALSE;
+        if (reply->page->remaining == 0)
+            return TRUE;
+
+        const ProtobufCBinaryData *last =
+            reply->page->n_inodes ? &reply->page->inodes[reply->page->n_inodes - 1]->name : NULL;
+        if (!last || (after && last->len == call.after.len && memcmp(last->data, after, last->len) == 0))
+            return drv_fail(error, DRV_ERROR_MALFORMED, "the listing does not advance");
+        g_free(after);
+        after = g_memdup2(last->data, last->len);
+        call.after = (ProtobufCBinaryData){last->len, after};
+    }
+    return FALSE;
+}
+
+static gboolean make_directory(DrvHdfs *self, const char *path, guint32 mode, guint32 umask, GError **error)
+{
+    Hdfs__MkdirCall call = HDFS__MKDIR_CALL__INIT;
+    Hdfs__Mode masked = HDFS__MODE__INIT, unmasked = HDFS__MODE__INIT;
+
+    masked.bits = mode & ~umask;
+    unmasked.bits = mode;
+    call.path = (char *)path;
+    call.mode = &masked;
+    call.mode_before_umask = &unmasked;
+    call.with_parents = TRUE;
+    return drv_hdfs_check_path(path, error) && drv_namenode_do(self->namenode, "mkdirs", &call, error);
+}
+
+static gboolean hdfs_mkdir(DrvStorage *storage, const char *path, GError **error)
+{
+    return make_directory((DrvHdfs *)storage, path, 0777, ((DrvHdfs *)storage)->umask, error);
+}
+
+static gboolean hdfs_remove(DrvStorage *storage, const char *path, G_GNUC_UNUSED DrvEntryType type, GError **error)
+{
+    Hdfs__DeleteCall call = HDFS__DELETE_CALL__INIT;
+
+    call.path = (char *)path;
+    return drv_hdfs_check_path(path, error) && drv_namenode_do(((DrvHdfs *)storage)->namenode, "delete", &call, error);
+}
+
+static gboolean move(DrvHdfs *self, const char *from, const char *to, gboolean to_trash, GError **error)
+{
+    Hdfs__RenameCall call = HDFS__RENAME_CALL__INIT;
+
+    call.from = (char *)from;
+    call.to = (char *)to;
+    call.replace = !to_trash;
+    call.has_to_trash = call.to_trash = to_trash;
+    return drv_hdfs_check_path(to, error) && drv_namenode_do(self->namenode, "rename2", &call, error);
+}
+
+static gboolean hdfs_rename(DrvStorage *storage, const char *from, const char *to, GError **error)
+{
+    return move((DrvHdfs *)storage, from, to, FALSE, error);
+}
+
+static gboolean move_under(DrvHdfs *self, const char *path, const char *checkpoint, GError **error)
+{
+    g_autofree char *target = g_strconcat(self->home, "/.Trash/", checkpoint, path, NULL);
+    g_autofree char *parent = drv_path_parent(target);
+
+    return make_directory(self, parent, 0700, 0, error) && move(self, path, target, TRUE, error);
+}
+
+/* Where the name is taken in the current trash, by a file or a directory, the file goes under a directory of its own,
+ * which keeps its name whole and is emptied with the rest. */
+static gboolean hdfs_trash(DrvStorage *storage, const char *path, GError **error)
+{
+    g_autofree char *aside = g_strdup_printf("Current/%" G_GINT64_FORMAT, g_get_real_time() / DRV_MS);
+
+    return move_under((DrvHdfs *)storage, path, "Current", NULL) || move_under((DrvHdfs *)storage, path, aside, error);
+}
+
+static gboolean hdfs_concat(DrvStorage *storage, const char *path, const char *const *pieces, GError **error)
+{
+    Hdfs__ConcatCall call = HDFS__CONCAT_CALL__INIT;
+
+    call.path = (char *)path;
+    call.pieces = (char **)pieces;
+    call.n_pieces = g_strv_length(call.pieces);
+    return drv_namenode_do(((DrvHdfs *)storage)->namenode, "concat", &call, error);
+}
+
+/* The owner goes last, since giving a file away ends the right to set the rest. */
+static gboolean hdfs_set_attributes(DrvStorage *storage, const char *path, const DrvAttributes *attributes,
+                                    GError **error)
+{
+    DrvNameNode *namenode = ((DrvHdfs *)storage)->namenode;
+    Hdfs__SetTimesCall times = HDFS__SET_TIMES_CALL__INIT;
+    Hdfs__SetModeCall permission = HDFS__SET_MODE_CALL__INIT;
+    Hdfs__SetOwnerCall owner = HDFS__SET_OWNER_CALL__INIT;
+    Hdfs__Mode mode = HDFS__MODE__INIT;
+
+    times.path = permission.path = owner.path = (char *)path;
+    times.mtime = MAX(attributes->mtime, 0) / DRV_NS_PER_MS;
+    times.atime = G_MAXUINT64; /* leave it */
+    mode.bits = attributes->mode & 01777;
+    permission.mode = &mode;
+    owner.owner = (char *)attributes->owner;
+    owner.group = (char *)attributes->group;
+    return (!attributes->has_mtime || drv_namenode_do(namenode, "setTimes", &times, error)) &&
+           (!attributes->has_mode || drv_namenode_do(namenode, "setPermission", &permission, error)) &&
+           (!(owner.owner || owner.group) || drv_namenode_do(namenode, "setOwner", &owner, error));
+}
+
+static gboolean hdfs_snapshot(DrvStorage *storage, DrvSnapshotAction action, const char *path, const char *name,
+                              GError **error)
+{
+    static const char *const methods[] = {[DRV_SNAPSHOT_ALLOW] = "allowSnapshot",
+                                          [DRV_SNAPSHOT_CREATE] = "createSnapshot",
+                                          [DRV_SNAPSHOT_DELETE] = "deleteSnapshot"};
+    Hdfs__SnapshotCall call = HDFS__SNAPSHOT_CALL__INIT;
+
+    call.path = (char *)path;
+    call.name = (char *)name;
+    return drv_namenode_do(((DrvHdfs *)storage)->namenode, methods[action], &call, error);
+}
+
+static GStrv hdfs_identify(DrvStorage *storage, const char *path)
+{
+    GStrv names = drv_namenode_addresses(((DrvHdfs *)storage)->namenode);
+
+    for (char **name = names; *name; name++) {
+        g_autofree char *address = *name;
+        *name = drv_path_join(address, path + 1);
+    }
+    return names;
+}
+
+static void hdfs_free(DrvStorage *storage)
+{
+    DrvHdfs *self = (DrvHdfs *)storage;
+
+    g_clear_pointer(&self->keeper, drv_keeper_free);
+    g_clear_pointer(&self->namenode, drv_namenode_free);
+    drv_datanodes_free(self->datanodes);
+    g_free(self->home);
+}
+
+static const DrvStorageOps hdfs_ops = {
+    .caps = DRV_CAP_DIRECTORIES | DRV_CAP_RENAME | DRV_CAP_APPEND | DRV_CAP_CONCAT | DRV_CAP_CHECKSUM |
+            DRV_CAP_ATTRIBUTES | DRV_CAP_SNAPSHOTS | DRV_CAP_TRASH,
+    .part_size = DRV_HDFS_PART_SIZE,
+    .time_resolution = DRV_NS_PER_MS,
+    .stat = hdfs_stat,
+    .list = hdfs_list,
+    .mkdir = hdfs_mkdir,
+    .remove = hdfs_remove,
+    .open = drv_hdfs_open,
+    .create = drv_hdfs_create,
+    .resume = drv_hdfs_resume,
+    .discard = drv_hdfs_discard,
+    .claim = drv_hdfs_claim,
+    .probe = drv_hdfs_probe,
+    .free = hdfs_free,
+    .rename = hdfs_rename,
+    .append = drv_hdfs_append,
+    .concat = hdfs_concat,
+    .checksum = drv_hdfs_checksum,
+    .set_attributes = hdfs_set_attributes,
+    .snapshot = hdfs_snapshot,
+    .trash = hdfs_trash,
+    .identify = hdfs_identify,
+};
+
+/* Octal, or the permissions to keep as in "u=rwx,g=rx,o=". */
+static gboolean parse_umask(const char *text, guint32 *umask, GError **error)
+{
+    guint64 octal = 0;
+
+    if (g_ascii_string_to_unsigned(text, 8, 0, 0777, &octal, NULL)) {
+        *umask = octal;
+        return TRUE;
+    }
+    if (!g_regex_match_simple("^[ugoa]+=[rwx-]*(, *[ugoa]+=[rwx-]*)*$", text, 0, 0))
+        return drv_fail(error, DRV_ERROR_FAILED,
+                        "bad value for fs.permissions.umask-mode: \"%s\" is not a mask such as 022", text);
+    *umask = 0777;
+    for (guint32 who = 0; *text; text++) {
+        who = *text == ',' ? 0
+                           : who | (*text == 'u'   ? 0700
+                                    : *text == 'g' ? 070
+                                    : *text == 'o' ? 07
+                                    : *text == 'a' ? 0777
+                                                   : 0);
+        *umask &= ~(who & (*text == 'r' ? 0444 : *text == 'w' ? 0222 : *text == 'x' ? 0111 : 0));
+    }
+    return TRUE;
+}
+
+static gboolean configure(DrvHdfs *self, const char *authority, DrvConf *conf, GError **error)
+{
+    const char *authentication = drv_conf_get(conf, "hadoop.security.authentication") ?: "simple";
+
+    self->block_size = drv_conf_get_size(conf, "dfs.blocksize", 0);
+    self->replication = drv_conf_get_size(conf, "dfs.replication", 0);
+    self->home = drv_path_join(drv_conf_get(conf, "dfs.user.home.dir.prefix") ?: "/user", drv_hadoop_user());
+    if (g_ascii_strcasecmp(authentication, "simple") != 0 &&
+        !drv_conf_get_boolean(conf, "ipc.client.fallback-to-simple-auth-allowed", FALSE))
+        return drv_hdfs_refuse_kerberos(error);
+    if (!parse_umask(drv_conf_get(conf, "fs.permissions.umask-mode") ?: "022", &self->umask, error))
+        return FALSE;
+    self->namenode = drv_namenode_new(authority, conf, error);
+    DrvNameNode *for_leases = self->namenode ? drv_namenode_new(authority, conf, error) : NULL;
+    self->keeper = for_leases ? drv_keeper_new(for_leases, self->datanodes) : NULL;
+    return self->keeper != NULL;
+}
+
+DrvStorage *drv_hdfs_new(const char *authority, DrvConf *conf, GError **error)
+{
+    DrvHdfs *self = g_new0(DrvHdfs, 1);
+    g_autoptr(DrvStorage) storage = &self->base;
+
+    self->base = (DrvStorage){.ops = &hdfs_ops, .url = g_strconcat("hdfs://", authority, NULL)};
+    self->datanodes = drv_datanodes_new(conf);
+    return configure(self, authority, conf, error) ? g_steal_pointer(&storage) : NULL;
+}

@@ -1,0 +1,227 @@
+#include "storage/hdfs/open_file.h"
+
+#include "base/retry.h"
+#include "base/units.h"
+#include "storage/hdfs/block_sink.h"
+#include "storage/hdfs/exception.h"
+
+enum { FLAG_CREATE = 1, FLAG_OVERWRITE = 2, FLAG_APPEND = 4, FLAG_NEW_BLOCK = 32, FLAG_REPLICATE = 128 };
+#define CLOSE_TIMEOUT (120 * DRV_SECOND)
+
+struct DrvOpenFile {
+    DrvHdfs *hdfs;
+    char *path;
+    guint64 inode, block_size;
+    DrvErasure erasure;
+    Hdfs__Placement *last; /* the newest block, with its final length once it is written */
+    DrvBlockSink *sink;    /* while it is being written */
+    guint64 room;          /* what it has yet to take */
+    gboolean charged;      /* it counts among the storage's open blocks */
+};
+
+static gboolean adopt_inode(DrvOpenFile *self, const Hdfs__Inode *inode, GError **error)
+{
+    if (!inode || inode->block_size == 0 || inode->block_size > 1024 * DRV_GIB)
+        return drv_fail(error, DRV_ERROR_MALFORMED, "the NameNode did not describe the open file");
+    if (inode->has_encryption)
+        return drv_hdfs_refuse_zone(error);
+    if (!drv_erasure_init(&self->erasure, inode->striping, error))
+        return FALSE;
+    self->inode = inode->id;
+    self->block_size = inode->block_size;
+    return self->block_size % MAX(self->erasure.cell_size, DRV_CHUNK) == 0 ||
+           drv_fail(error, DRV_ERROR_UNSUPPORTED, "the block size (dfs.blocksize) must be a multiple of %u here",
+                    (guint)MAX(self->erasure.cell_size, DRV_CHUNK));
+}
+
+static gboolean create(DrvOpenFile *self, gboolean is_claim, GError **error)
+{
+    Hdfs__CreateCall call = HDFS__CREATE_CALL__INIT;
+    Hdfs__Mode masked = HDFS__MODE__INIT, unmasked = HDFS__MODE__INIT;
+
+    masked.bits = 0666 & ~self->hdfs->umask;
+    unmasked.bits = 0666;
+    call.path = self->path;
+    call.mode = &masked;
+    call.mode_before_umask = &unmasked;
+    call.client = (char *)drv_datanodes_client(self->hdfs->datanodes);
+    call.flags = FLAG_CREATE | (is_claim ? FLAG_REPLICATE : FLAG_OVERWRITE);
+    call.with_parents = is_claim;
+    call.replication = self->hdfs->replication;
+    call.block_size = self->hdfs->block_size;
+    DRV_AUTO_MESSAGE Hdfs__InodeReply *reply =
+        drv_namenode_call(self->hdfs->namenode, "create", &call, &hdfs__inode_reply__descriptor, error);
+    return reply && adopt_inode(self, reply->inode, error);
+}
+
+static gboolean reopen(DrvOpenFile *self, GError **error)
+{
+    Hdfs__AppendCall call = HDFS__APPEND_CALL__INIT;
+
+    call.path = self->path;
+    call.client = (char *)drv_datanodes_client(self->hdfs->datanodes);
+    call.flags = FLAG_APPEND | FLAG_NEW_BLOCK;
+    DRV_AUTO_MESSAGE Hdfs__AppendReply *reply =
+        drv_namenode_call(self->hdfs->namenode, "append", &call, &hdfs__append_reply__descriptor, error);
+    if (reply && reply->last)
+        self->last = drv_message_copy(reply->last);
+    return reply && adopt_inode(self, reply->inode, error);
+}
+
+DrvOpenFile *drv_open_file_new(DrvHdfs *hdfs, const char *path, DrvOpenMode mode, GError **error)
+{
+    if (!drv_hdfs_check_path(path, error) || !drv_hdfs_need_defaults(hdfs, error) ||
+        !drv_keeper_add_file(hdfs->keeper, error))
+        return NULL;
+    g_autoptr(DrvOpenFile) self = g_new(DrvOpenFile, 1);
+    *self = (DrvOpenFile){.hdfs = hdfs, .path = g_strdup(path)};
+    gboolean ok = mode == DRV_OPEN_APPEND ? reopen(self, error) : create(self, mode == DRV_OPEN_CLAIM, error);
+    return ok ? g_steal_pointer(&self) : NULL;
+}
+
+static void set_charged(DrvOpenFile *self, gboolean charged, gboolean was_allocated)
+{
+    DrvHdfs *hdfs = self->hdfs;
+
+    if (self->charged == charged)
+        return;
+    self->charged = charged;
+    DRV_GUARD(&hdfs->quota_mutex);
+    hdfs->open_blocks += charged ? 1 : -1;
+    hdfs->closed_blocks += was_allocated;
+    if (!charged)
+        pthread_cond_signal(&hdfs->block_closed);
+}
+
+void drv_open_file_free(DrvOpenFile *self)
+{
+    g_clear_pointer(&self->sink, drv_block_sink_free);
+    set_charged(self, FALSE, TRUE);
+    drv_keeper_remove_file(self->hdfs->keeper);
+    drv_message_free(self->last);
+    g_free(self->path);
+    g_free(self);
+}
+
+guint64 drv_open_file_inode(const DrvOpenFile *self)
+{
+    return self->inode;
+}
+
+const DrvErasure *drv_open_file_erasure(const DrvOpenFile *self)
+{
+    return &self->erasure;
+}
+
+guint64 drv_open_file_block_span(const DrvOpenFile *self)
+{
+    return self->block_size * MAX(self->erasure.data_units, 1);
+}
+
+static guint64 closed_blocks(DrvHdfs *hdfs)
+{
+    DRV_GUARD(&hdfs->quota_mutex);
+    return hdfs->closed_blocks;
+}
+
+/* After a refusal for quota: TRUE once another of our blocks has closed, FALSE if none is open. */
+static gboolean await_quota(DrvHdfs *hdfs, guint64 closed_before)
+{
+    DRV_GUARD(&hdfs->quota_mutex);
+    while (hdfs->closed_blocks == closed_before && hdfs->open_blocks > 0 &&
+           drv_cond_wait(&hdfs->block_closed, &hdfs->quota_mutex, NULL))
+        ;
+    return hdfs->closed_blocks != closed_before;
+}
+
+static Hdfs__AddBlockReply *ask_for_block(DrvOpenFile *self, GError **error)
+{
+    g_autoptr(GPtrArray) blamed = drv_datanodes_blamed(self->hdfs->datanodes);
+    Hdfs__AddBlockCall call = HDFS__ADD_BLOCK_CALL__INIT;
+
+    call.path = self->path;
+    call.client = (char *)drv_datanodes_client(self->hdfs->datanodes);
+    call.previous = self->last ? self->last->block : NULL;
+    call.n_avoid = blamed->len;
+    call.avoid = (Hdfs__Node **)blamed->pdata;
+    call.inode = self->inode;
+    Hdfs__AddBlockReply *reply =
+        drv_namenode_call(self->hdfs->namenode, "addBlock", &call, &hdfs__add_block_reply__descriptor, error);
+    if (reply || blamed->len == 0 || !drv_error_is(*error, DRV_ERROR_TRANSIENT))
+        return reply;
+
+    /* Too few nodes are left, so all get another chance: unless none has ever answered. */
+    drv_datanodes_pardon(self->hdfs->datanodes);
+    if (!drv_datanodes_ever_answered(self->hdfs->datanodes)) {
+        const Hdfs__NodeAddress *address = call.avoid[0]->address;
+        g_clear_error(error);
+        drv_error_set(error, DRV_ERROR_UNREACHABLE, "no DataNode answers; one is at %s:%u", address->ip, address->port);
+        drv_error_set_hint(error, DRV_DATANODE_HINT);
+    }
+    return NULL;
+}
+
+static gboolean start_block(DrvOpenFile *self, guint64 remaining, GError **error)
+{
+    DRV_AUTO_MESSAGE Hdfs__AddBlockReply *reply = NULL;
+
+    while (!reply) {
+        g_autoptr(GError) local = NULL;
+        guint64 closed_before = closed_blocks(self->hdfs);
+        set_charged(self, TRUE, FALSE);
+        reply = ask_for_block(self, &local);
+        if (!reply)
+            set_charged(self, FALSE, FALSE);
+        if (!reply && !(drv_error_is(local, DRV_ERROR_NO_SPACE) && await_quota(self->hdfs, closed_before)))
+            return drv_propagate(error, &local);
+    }
+    drv_message_free(self->last);
+    self->last = drv_message_copy(reply->placement);
+    self->room = MIN(remaining, drv_open_file_block_span(self));
+    self->sink = drv_block_sink_new(self->hdfs, self->last, &self->erasure, self->room, error);
+    self->last->block->has_length = TRUE;
+    self->last->block->length = self->room;
+    return self->sink != NULL;
+}
+
+gboolean drv_open_file_write(DrvOpenFile *self, const DrvBuffer *buffer, guint64 remaining, gboolean durable,
+                             GError **error)
+{
+    for (gsize at = 0, step = 0; at < buffer->length; at += step) {
+        if (!self->sink && !start_block(self, remaining - at, error))
+            return FALSE;
+        step = MIN(buffer->length - at, self->room);
+        self->room -= step;
+        if (!drv_block_sink_write(self->sink, buffer->data + at, step, buffer->sums + at / DRV_CHUNK * 4, error) ||
+            (self->room == 0 && !drv_block_sink_close(self->sink, durable, error)))
+            return FALSE;
+        if (self->room == 0)
+            g_clear_pointer(&self->sink, drv_block_sink_free);
+    }
+    return TRUE;
+}
+
+/* The NameNode says no until the DataNodes' reports of the last block have come in, which is a matter of milliseconds.
+ */
+gboolean drv_open_file_close(DrvOpenFile *self, GError **error)
+{
+    Hdfs__CompleteCall call = HDFS__COMPLETE_CALL__INIT;
+    DrvRetry retry = {.pause = 2 * DRV_MS, .max_pause = DRV_SECOND};
+    gint64 deadline = g_get_monotonic_time() + CLOSE_TIMEOUT;
+
+    call.path = self->path;
+    call.client = (char *)drv_datanodes_client(self->hdfs->datanodes);
+    call.last = self->last ? self->last->block : NULL;
+    call.inode = self->inode;
+    for (gboolean closed = FALSE; drv_namenode_ask(self->hdfs->namenode, "complete", &call, &closed, error);) {
+        set_charged(self, FALSE, TRUE);
+        if (closed)
+            return TRUE;
+        if (g_get_monotonic_time() > deadline)
+            return drv_fail(error, DRV_ERROR_TRANSIENT,
+                            "the DataNodes have not reported the last block to the NameNode");
+        if (!drv_retry_pause(&retry, error))
+            break;
+    }
+    return FALSE;
+}

@@ -1,0 +1,31 @@
+/* storage/hdfs/open_file.h: a file that we hold open for writing, block after block. */
+#pragma once
+#include "storage/hdfs/erasure.h"
+#include "storage/hdfs/private.h"
+
+typedef struct DrvOpenFile DrvOpenFile; /* one thread at a time */
+
+typedef enum {
+    DRV_OPEN_REPLACE, /* a new file, in place of any other */
+    DRV_OPEN_CLAIM,   /* a new file and its parents, unless it exists; never erasure-coded */
+    DRV_OPEN_APPEND,  /* an existing file; what is added starts a new block */
+} DrvOpenMode;
+
+DrvOpenFile *drv_open_file_new(DrvHdfs *hdfs, const char *path, DrvOpenMode mode, GError **error);
+
+/* Lets go without closing: the file stays open on the NameNode until it is removed or its lease runs out. */
+void drv_open_file_free(DrvOpenFile *self);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(DrvOpenFile, drv_open_file_free)
+
+guint64 drv_open_file_inode(const DrvOpenFile *self);
+const DrvErasure *drv_open_file_erasure(const DrvOpenFile *self);
+
+/* The data that one block, or one group, holds. */
+guint64 drv_open_file_block_span(const DrvOpenFile *self);
+
+/* `buffer` has its sums. `remaining` is all that is still to come, this buffer included. */
+gboolean drv_open_file_write(DrvOpenFile *self, const DrvBuffer *buffer, guint64 remaining, gboolean durable,
+                             GError **error);
+
+/* TRUE: the DataNodes have reported every block at its full length, and the file is closed. */
+gboolean drv_open_file_close(DrvOpenFile *self, GError **error);

@@ -1,0 +1,48 @@
+/* storage/hdfs/private.h: what the files of the HDFS back end share. */
+#pragma once
+#include "base/thread.h"
+#include "storage/hdfs/datanodes.h"
+#include "storage/hdfs/hdfs.h"
+#include "storage/hdfs/keeper.h"
+#include "storage/hdfs/namenode.h"
+
+typedef struct {
+    DrvStorage base;
+    DrvNameNode *namenode;
+    DrvDataNodes *datanodes;
+    DrvKeeper *keeper;
+    guint32 umask;
+    char *home;
+
+    DrvMutex defaults_mutex;
+    atomic_bool has_defaults;
+    guint64 block_size, replication; /* the client's settings, or else the cluster's */
+
+    /* An open block is charged to the quota at its full size, so a full quota may be our own doing. */
+    DrvMutex quota_mutex;
+    DrvCond block_closed;
+    guint open_blocks;
+    guint64 closed_blocks;
+} DrvHdfs;
+
+/* Refuses a path that is not UTF-8 or lies under /.reserved/raw. */
+gboolean drv_hdfs_check_path(const char *path, GError **error);
+
+/* Asks for the cluster's settings, once. Call it before any DataNode. */
+gboolean drv_hdfs_need_defaults(DrvHdfs *self, GError **error);
+
+/* Up to about a thousand blocks from `offset` on. Refuses an encrypted file. */
+Hdfs__LocateReply *drv_hdfs_locate(DrvHdfs *self, const char *path, guint64 offset, GError **error);
+
+/* DRV_ERROR_CHANGED unless `entry` still describes its path. */
+gboolean drv_hdfs_check_unchanged(DrvHdfs *self, const DrvEntry *entry, gboolean may_grow, GError **error);
+
+DrvReader *drv_hdfs_open(DrvStorage *storage, const DrvEntry *entry, GError **error);
+gboolean drv_hdfs_checksum(DrvStorage *storage, const DrvEntry *entry, guint32 *crc, GError **error);
+DrvWriter *drv_hdfs_create(DrvStorage *storage, const DrvWriteSpec *spec, GError **error);
+DrvWriter *drv_hdfs_resume(DrvStorage *storage, const DrvWriteSpec *spec, const DrvHandle *handle, GError **error);
+DrvWriter *drv_hdfs_append(DrvStorage *storage, const DrvWriteSpec *spec, GError **error);
+gboolean drv_hdfs_discard(DrvStorage *storage, const char *path, const DrvHandle *handle, gint64 started,
+                          GError **error);
+DrvClaim *drv_hdfs_claim(DrvStorage *storage, const char *path, const char *holder, GError **error);
+gboolean drv_hdfs_probe(DrvStorage *storage, const char *path, DrvClaimState *state, GError **error);

@@ -1,0 +1,193 @@
+#include "storage/hdfs/private.h"
+
+#include "base/retry.h"
+#include "base/units.h"
+#include "storage/hdfs/striped_read.h"
+
+#define RETRIES 7              /* about 13 s: enough for a DataNode to restart */
+#define RETRIES_AT_THE_START 2 /* while no DataNode has ever answered */
+
+typedef struct {
+    DrvReader base;
+    DrvHdfs *hdfs;
+    DrvErasure erasure;
+    guint64 open_block_length; /* what is visible of a last block that is still being written */
+    guint64 closed_length;     /* where that block starts */
+
+    DrvMutex mutex;
+    Hdfs__LocateReply *located; /* the latest */
+} Reader;
+
+static const Hdfs__Placement *find(const Reader *self, const Hdfs__Layout *layout, guint64 offset)
+{
+    if (offset >= self->closed_length && layout->last && layout->last->offset == self->closed_length)
+        return layout->last;
+    for (gsize i = 0; i < layout->n_placements; i++) {
+        const Hdfs__Placement *placement = layout->placements[i];
+        if (offset >= placement->offset && offset - placement->offset < placement->block->length)
+            return placement;
+    }
+    return NULL;
+}
+
+/* A copy of the placement of the block that holds `offset`. */
+static Hdfs__Placement *place(Reader *self, guint64 offset, gboolean afresh, GError **error)
+{
+    DRV_GUARD(&self->mutex);
+    const Hdfs__Placement *found = afresh ? NULL : find(self, self->located->layout, offset);
+
+    if (!found) {
+        /* Blocks are found by path, so make sure that it still names our file. */
+        DRV_AUTO_MESSAGE Hdfs__LocateReply *located =
+            drv_hdfs_locate(self->hdfs, self->base.entry->path, offset, error);
+        if (!located || !drv_hdfs_check_unchanged(self->hdfs, self->base.entry, self->base.being_written, error))
+            return NULL;
+        drv_message_free(self->located);
+        self->located = g_steal_pointer(&located);
+        found = find(self, self->located->layout, offset);
+    }
+    if (!found)
+        drv_reader_fail_changed(FALSE, error);
+    return found ? drv_message_copy(found) : NULL;
+}
+
+/* Reads from `offset` to `end` or to the end of its block. */
+static gboolean read_block(Reader *self, guint64 offset, guint64 end, gboolean afresh, DrvBlockRead *read,
+                           GError **error)
+{
+    DRV_AUTO_MESSAGE Hdfs__Placement *placement = place(self, offset, afresh, error);
+
+    if (!placement)
+        return FALSE;
+    guint64 block_length = offset >= self->closed_length ? self->open_block_length : placement->block->length;
+    read->placement = placement;
+    read->offset = offset - placement->offset;
+    read->length = MIN(end - offset, block_length - read->offset);
+    gboolean ok =
+        self->erasure.data_units ? drv_striped_read(read, &self->erasure, error) : drv_block_read(read, error);
+    read->placement = NULL;
+    return ok;
+}
+
+static DrvRetry fresh_retry(const Reader *self)
+{
+    guint retries = drv_datanodes_ever_answered(self->hdfs->datanodes) ? RETRIES : RETRIES_AT_THE_START;
+
+    return (DrvRetry){.pause = 100 * DRV_MS, .max_pause = 10 * DRV_SECOND, .retries = retries};
+}
+
+static gboolean reader_read(DrvReader *base, guint64 offset, guint64 length, DrvSink *sink, GError **error)
+{
+    Reader *self = (Reader *)base;
+    DrvBlockRead read = {.hdfs = self->hdfs, .sink = sink, .unsummed = &base->unverified};
+    DrvRetry retry = fresh_retry(self);
+    gboolean failed = FALSE;
+
+    for (guint64 end = offset + length; offset < end;) {
+        g_autoptr(GError) local = NULL;
+        guint64 before = sink->total;
+        failed = !read_block(self, offset, end, failed, &read, &local);
+        offset += sink->total - before;
+        if (sink->total > before)
+            retry = fresh_retry(self);
+        if (!failed)
+            continue;
+        if (read.sink_failed)
+            return drv_propagate(error, &local);
+        if (drv_error_is(local, DRV_ERROR_CHECKSUM) || !drv_retry_again(&retry, &local)) {
+            if (drv_error_is(local, DRV_ERROR_CHECKSUM) || drv_error_is(local, DRV_ERROR_TRANSIENT))
+                drv_error_recode(&local, DRV_ERROR_FAILED); /* all has been tried */
+            return drv_propagate(error, &local);
+        }
+    }
+    return TRUE;
+}
+
+/* Every chunk was checked against its stored CRC on the way, and `crc` is made of those. */
+static gboolean reader_finish(DrvReader *base, G_GNUC_UNUSED guint32 crc, GError **error)
+{
+    return drv_hdfs_check_unchanged(((Reader *)base)->hdfs, base->entry, base->being_written, error);
+}
+
+static void reader_free(DrvReader *base)
+{
+    drv_message_free(((Reader *)base)->located);
+    g_free(base);
+}
+
+static const DrvReaderOps reader_ops = {reader_read, reader_finish, reader_free};
+
+/* The NameNode does not know how long an open block is. A DataNode that is asked for "all" of it sends what is
+ * visible, and unlike its RPC port, needs no SASL for that where blocks have tokens. */
+static gboolean measure_open_block(Reader *self, const Hdfs__Placement *last, GError **error)
+{
+    g_autoptr(DrvBuffer) buffer = drv_buffer_acquire(NULL, 32 * DRV_KIB, 0, error);
+    g_autoptr(GError) failure = NULL;
+    guint absent = 0;
+
+    for (guint i = 0; i < MIN(last->n_nodes, DRV_MAX_REPLICAS); i++) {
+        DrvReplicas one = drv_replicas_of_block(last);
+        one.count = 1;
+        one.slots[0] = i;
+        g_autoptr(DrvBlockSource) source =
+            drv_block_source_new(self->hdfs, &one, 0, DRV_TO_THE_END, &self->base.unverified);
+        const guint8 *sums = NULL;
+        gssize count = 0;
+        g_clear_error(&failure);
+        self->open_block_length = 0;
+        while ((count = drv_block_source_read(source, buffer->data, buffer->capacity, &sums, &failure)) > 0)
+            self->open_block_length += count;
+        if (count == 0)
+            return TRUE;
+        absent += strstr(failure->message, "ReplicaNotFound") != NULL;
+    }
+    self->open_block_length = 0;
+    return absent == last->n_nodes || drv_propagate(error, &failure); /* nothing has been written to it yet */
+}
+
+static gboolean pin(Reader *self, const DrvEntry *listed, GError **error)
+{
+    DrvReader *base = &self->base;
+
+    self->located =
+        drv_hdfs_need_defaults(self->hdfs, error) ? drv_hdfs_locate(self->hdfs, listed->path, 0, error) : NULL;
+    if (!self->located || !drv_erasure_init(&self->erasure, self->located->layout->striping, error))
+        return FALSE;
+    const Hdfs__Layout *layout = self->located->layout;
+    base->being_written = layout->being_written;
+    self->closed_length = layout->length;
+    if (!layout->being_written && layout->length == listed->size) {
+        base->entry = drv_entry_copy(listed);
+        return TRUE;
+    }
+
+    /* The listing is out of date. The version is fixed first, so that the final check covers the new locations. */
+    base->entry = drv_storage_stat(&self->hdfs->base, listed->path, error);
+    drv_message_free(self->located);
+    self->located = base->entry ? drv_hdfs_locate(self->hdfs, listed->path, 0, error) : NULL;
+    if (!self->located || !drv_erasure_init(&self->erasure, self->located->layout->striping, error))
+        return FALSE;
+    layout = self->located->layout;
+    base->being_written = layout->being_written;
+    gboolean has_open_block = layout->being_written && layout->last && !layout->last_is_complete;
+    self->closed_length = has_open_block ? layout->last->offset : layout->length;
+    if (has_open_block && !self->erasure.data_units && !measure_open_block(self, layout->last, error))
+        return FALSE;
+    base->entry->size = self->closed_length + self->open_block_length;
+    return base->entry->size <= G_MAXINT64 / 2 || drv_fail(error, DRV_ERROR_MALFORMED, "its length is impossible");
+}
+
+DrvReader *drv_hdfs_open(DrvStorage *storage, const DrvEntry *entry, GError **error)
+{
+    Reader *self = g_new0(Reader, 1);
+    g_autoptr(DrvReader) base = &self->base;
+
+    base->ops = &reader_ops;
+    self->hdfs = (DrvHdfs *)storage;
+    if (!pin(self, entry, error))
+        return NULL;
+    base->alignment = drv_erasure_stripe_size(&self->erasure);
+    base->overhead =
+        (self->erasure.data_units + self->erasure.parity_units) * MIN(self->erasure.cell_size, base->entry->size);
+    return g_steal_pointer(&base);
+}

@@ -1,0 +1,238 @@
+/* HDFS writes a file only in order, so each part is a temporary file of whole blocks. Concat joins them to the first,
+ * and a rename publishes that. */
+#include "storage/hdfs/private.h"
+
+#include "base/path.h"
+#include "base/units.h"
+#include "storage/hdfs/open_file.h"
+#include "storage/whole.h"
+
+#define BUFFER_SIZE (512 * DRV_KIB)
+#define MAX_PARTS 512
+
+typedef struct {
+    DrvWriter base;
+    DrvHdfs *hdfs;
+    gboolean appends;
+    DrvOpenFile *first;  /* the first piece, until its part is opened */
+    atomic_uint touched; /* pieces from this index on cannot exist */
+} Writer;
+
+typedef struct {
+    DrvPart base;
+    DrvOpenFile *file;
+} Part;
+
+static char *piece_path(const char *path, const DrvHandle *handle, guint index)
+{
+    g_autofree char *name = index ? g_strdup_printf("%s.%u", handle->temp_name, index) : g_strdup(handle->temp_name);
+
+    return drv_path_sibling(path, name);
+}
+
+static DrvOpenFile *create_piece(Writer *self, guint index, GError **error)
+{
+    g_autofree char *path = piece_path(self->base.spec.path, &self->base.handle, index);
+
+    for (guint seen = self->touched; seen <= index && !atomic_compare_exchange_weak(&self->touched, &seen, index + 1);)
+        ;
+    return drv_open_file_new(self->hdfs, path, DRV_OPEN_REPLACE, error);
+}
+
+static DrvPart *open_part(DrvWriter *base, guint index, GError **error)
+{
+    Writer *self = (Writer *)base;
+    DrvOpenFile *file = index == 0 ? g_steal_pointer(&self->first) : NULL;
+
+    if (!file && self->appends)
+        drv_error_set(error, DRV_ERROR_FAILED, "an append cannot start again");
+    else if (!file)
+        file = create_piece(self, index, error);
+    if (!file)
+        return NULL;
+    Part *part = g_new(Part, 1);
+    part->file = file;
+    return &part->base;
+}
+
+static gboolean write_part(DrvPart *part, DrvBuffer *buffer, GError **error)
+{
+    return drv_open_file_write(((Part *)part)->file, buffer, part->length - part->written, part->writer->spec.durable,
+                               error);
+}
+
+static gboolean close_part(DrvPart *part, G_GNUC_UNUSED guint32 crc, GError **error)
+{
+    return drv_open_file_close(((Part *)part)->file, error);
+}
+
+static void free_part(DrvPart *part)
+{
+    drv_open_file_free(((Part *)part)->file);
+    g_free(part);
+}
+
+static gboolean join_pieces(Writer *self, const char *first, GError **error)
+{
+    DrvWriter *base = &self->base;
+    g_auto(GStrv) rest = g_new0(char *, base->part_count);
+
+    for (guint i = 1; i < base->part_count; i++)
+        rest[i - 1] = piece_path(base->spec.path, &base->handle, i);
+    if (!drv_storage_concat(&self->hdfs->base, first, (const char *const *)rest, error)) {
+        if (error && drv_error_is(*error, DRV_ERROR_FAILED)) /* as when a snapshot was taken of the pieces */
+            drv_error_recode(error, DRV_ERROR_UNSUPPORTED);
+        return FALSE;
+    }
+    g_autoptr(DrvEntry) joined = drv_storage_stat(&self->hdfs->base, first, error);
+    return joined && (joined->size == base->spec.size ||
+                      drv_fail(error, DRV_ERROR_CHECKSUM, "the joined parts have the wrong length"));
+}
+
+static gboolean writer_prepare(DrvWriter *base, GError **error)
+{
+    Writer *self = (Writer *)base;
+    g_autofree char *path = self->appends ? g_strdup(base->spec.path) : piece_path(base->spec.path, &base->handle, 0);
+
+    return (base->part_count == 1 || join_pieces(self, path, error)) &&
+           drv_storage_set_attributes(&self->hdfs->base, path, &base->spec.attributes, error);
+}
+
+static gboolean writer_publish(DrvWriter *base, GError **error)
+{
+    Writer *self = (Writer *)base;
+    g_autofree char *path = self->appends ? NULL : piece_path(base->spec.path, &base->handle, 0);
+
+    return !path || drv_storage_rename(&self->hdfs->base, path, base->spec.path, error);
+}
+
+static gboolean remove_pieces(DrvStorage *storage, const char *path, const DrvHandle *handle, guint count,
+                              GError **error)
+{
+    while (count-- > 0) {
+        g_autofree char *piece = piece_path(path, handle, count);
+        if (!drv_storage_remove(storage, piece, DRV_ENTRY_FILE, error))
+            return FALSE;
+    }
+    return TRUE;
+}
+
+static gboolean writer_abort(DrvWriter *base, GError **error)
+{
+    Writer *self = (Writer *)base;
+    Hdfs__RecoverCall call = HDFS__RECOVER_CALL__INIT;
+
+    if (!self->appends)
+        return remove_pieces(&self->hdfs->base, base->spec.path, &base->handle, self->touched, error);
+    call.path = (char *)base->spec.path;
+    call.client = (char *)drv_datanodes_client(self->hdfs->datanodes);
+    return drv_namenode_do(self->hdfs->namenode, "recoverLease", &call,
+                           error); /* closes it at what the DataNodes have */
+}
+
+static void writer_free(DrvWriter *base)
+{
+    g_clear_pointer(&((Writer *)base)->first, drv_open_file_free);
+}
+
+static const DrvWriterOps writer_ops = {
+    .open_part = open_part,
+    .write = write_part,
+    .close_part = close_part,
+    .free_part = free_part,
+    .prepare = writer_prepare,
+    .publish = writer_publish,
+    .abort = writer_abort,
+    .free = writer_free,
+};
+
+static DrvWriter *writer_new(DrvStorage *storage, const DrvWriteSpec *spec)
+{
+    Writer *self = g_new0(Writer, 1);
+
+    drv_writer_init(&self->base, &writer_ops, spec);
+    self->base.buffer_size = BUFFER_SIZE;
+    self->base.wants_sums = TRUE;
+    self->hdfs = (DrvHdfs *)storage;
+    return &self->base;
+}
+
+static gsize parity_memory(const DrvErasure *erasure, guint64 size)
+{
+    return erasure->parity_units * MIN(erasure->cell_size, size);
+}
+
+/* The first piece is made at once, because only its inode tells whether the directory is erasure-coded. */
+DrvWriter *drv_hdfs_create(DrvStorage *storage, const DrvWriteSpec *spec, GError **error)
+{
+    g_autoptr(DrvWriter) base = drv_hdfs_check_path(spec->path, error) ? writer_new(storage, spec) : NULL;
+    Writer *self = (Writer *)base;
+
+    if (!base)
+        return NULL;
+    self->first = create_piece(self, 0, error);
+    if (!self->first) {
+        drv_writer_abort(base, NULL); /* the file may have been made, and then refused by us */
+        return NULL;
+    }
+    guint64 least = spec->in_one ? spec->size : spec->part_size ?: storage->ops->part_size;
+    drv_writer_divide(base, drv_writer_choose_part_size(spec, least, drv_open_file_block_span(self->first), MAX_PARTS));
+    base->overhead = parity_memory(drv_open_file_erasure(self->first), spec->size);
+    return g_steal_pointer(&base);
+}
+
+DrvWriter *drv_hdfs_append(DrvStorage *storage, const DrvWriteSpec *spec, GError **error)
+{
+    g_autoptr(DrvWriter) base = writer_new(storage, spec);
+    Writer *self = (Writer *)base;
+
+    self->appends = TRUE;
+    self->first = drv_open_file_new(self->hdfs, spec->path, DRV_OPEN_APPEND, error);
+    if (!self->first)
+        return NULL;
+    drv_writer_divide(base, spec->size);
+    base->overhead = parity_memory(drv_open_file_erasure(self->first), spec->size);
+    return g_steal_pointer(&base);
+}
+
+/* A piece is finished if it is closed at its full length: the DataNodes checked each chunk that it holds. */
+static void recover_part(Writer *self, guint index)
+{
+    DrvStorage *storage = &self->hdfs->base;
+    g_autofree char *path = piece_path(self->base.spec.path, &self->base.handle, index);
+    g_autoptr(DrvEntry) piece = drv_storage_stat(storage, path, NULL);
+    Hdfs__PathCall call = HDFS__PATH_CALL__INIT;
+    DrvPartState *part = &self->base.parts[index];
+    gboolean closed = FALSE;
+
+    call.path = path;
+    part->finished = piece && piece->size == drv_writer_part_length(&self->base, index) &&
+                     drv_namenode_ask(self->hdfs->namenode, "isFileClosed", &call, &closed, NULL) && closed &&
+                     drv_storage_crc(storage, piece, &part->crc, NULL);
+}
+
+DrvWriter *drv_hdfs_resume(DrvStorage *storage, const DrvWriteSpec *spec, const DrvHandle *handle, GError **error)
+{
+    g_autoptr(DrvWriter) base = writer_new(storage, spec);
+    Writer *self = (Writer *)base;
+    g_autofree char *path = piece_path(spec->path, handle, 0);
+    DRV_AUTO_MESSAGE Hdfs__LocateReply *first = drv_hdfs_locate(self->hdfs, path, 0, error);
+    DrvErasure erasure;
+
+    if (!first || !drv_erasure_init(&erasure, first->layout->striping, error))
+        return NULL;
+    drv_writer_divide(base, first->layout->length == spec->size ? spec->size : handle->part_size); /* joined already? */
+    base->overhead = parity_memory(&erasure, spec->size);
+    self->touched = base->part_count;
+    for (guint i = 0; i < base->part_count; i++)
+        recover_part(self, i);
+    return g_steal_pointer(&base);
+}
+
+gboolean drv_hdfs_discard(DrvStorage *storage, const char *path, const DrvHandle *handle, G_GNUC_UNUSED gint64 started,
+                          GError **error)
+{
+    guint64 count = handle->part_size ? drv_divide_up(handle->size, handle->part_size) : 1;
+
+    return remove_pieces(storage, path, handle, CLAMP(count, 1, MAX_PARTS), error);
+}

@@ -1,0 +1,27 @@
+/* storage/local/private.h: what the files of the local back end share. */
+#pragma once
+#include "base/file.h"
+#include "storage/local/local.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define DRV_LOCAL_VERSION_SIZE 48
+
+/* The entry borrows `path` and `version`. */
+DrvEntry drv_local_entry(const char *path, const struct stat *status, char version[DRV_LOCAL_VERSION_SIZE]);
+
+/* Sets the error for errno. */
+gboolean drv_local_fail(GError **error);
+gboolean drv_local_set_attributes(DrvStorage *self, const char *path, const DrvAttributes *attributes, GError **error);
+gboolean drv_local_set_attributes_fd(int fd, const DrvAttributes *attributes, GError **error);
+
+DrvReader *drv_local_open(DrvStorage *self, const DrvEntry *entry, GError **error);
+DrvWriter *drv_local_create(DrvStorage *self, const DrvWriteSpec *spec, GError **error);
+DrvWriter *drv_local_resume(DrvStorage *self, const DrvWriteSpec *spec, const DrvHandle *handle, GError **error);
+DrvWriter *drv_local_append(DrvStorage *self, const DrvWriteSpec *spec, GError **error);
+gboolean drv_local_discard(DrvStorage *self, const char *path, const DrvHandle *handle, gint64 started, GError **error);
+DrvClaim *drv_local_claim(DrvStorage *self, const char *path, const char *holder, GError **error);
+gboolean drv_local_probe(DrvStorage *self, const char *path, DrvClaimState *state, GError **error);

@@ -1,0 +1,237 @@
+/* Parts go to their offsets in one temporary file, and are read back to be checked. A file of several parts has a
+ * ledger beside it, with a slot for each part's CRC, from which a later run learns what is finished. */
+#include "storage/local/private.h"
+
+#include "base/bytes.h"
+#include "base/context.h"
+#include "base/path.h"
+#include "base/units.h"
+#include "checksum/crc.h"
+
+#include <stdio.h>
+
+#define BUFFER_SIZE (256 * DRV_KIB)
+#define READ_BACK_STEP (32 * DRV_KIB)
+#define MAX_PARTS 10000
+#define SLOT_SIZE 8 /* a big-endian 1, then the CRC32C */
+
+typedef struct {
+    DrvWriter base;
+    char *temp_path; /* NULL when appending */
+    int fd, ledger;
+    guint64 start; /* the old length, when appending */
+} Writer;
+
+typedef struct {
+    DrvPart base;
+    guint32 stored_crc;
+} Part;
+
+static char *ledger_path(const char *temp_path)
+{
+    return g_strconcat(temp_path, ".parts", NULL);
+}
+
+/* Extends `crc` by what the file holds in that range. */
+static gboolean read_back(const Writer *self, guint64 offset, guint64 length, guint32 *crc, GError **error)
+{
+    guint8 bytes[READ_BACK_STEP];
+
+    for (gsize step = 0; length > 0 && drv_proceed(error); offset += step, length -= step) {
+        step = MIN(length, sizeof bytes);
+        gssize count = drv_fd_read_at(self->fd, bytes, step, self->start + offset);
+        if (count != (gssize)step)
+            return count < 0 ? drv_local_fail(error)
+                             : drv_fail(error, DRV_ERROR_CHECKSUM, "the file lost bytes that were written");
+        *crc = drv_crc32c(*crc, bytes, step);
+    }
+    return length == 0;
+}
+
+static DrvPart *open_part(G_GNUC_UNUSED DrvWriter *base, G_GNUC_UNUSED guint index, G_GNUC_UNUSED GError **error)
+{
+    return g_malloc0(sizeof(Part));
+}
+
+static gboolean write_part(DrvPart *part, DrvBuffer *buffer, GError **error)
+{
+    const Writer *self = (Writer *)part->writer;
+    guint64 offset = part->offset + part->written;
+
+    if (!drv_fd_write_at(self->fd, buffer->data, buffer->length, self->start + offset))
+        return drv_local_fail(error);
+    return read_back(self, offset, buffer->length, &((Part *)part)->stored_crc, error);
+}
+
+static gboolean close_part(DrvPart *part, guint32 crc, GError **error)
+{
+    const Writer *self = (Writer *)part->writer;
+    guint8 slot[SLOT_SIZE];
+
+    if (((Part *)part)->stored_crc != crc)
+        return drv_fail(error, DRV_ERROR_CHECKSUM, "checksum mismatch: the file does not read back as it was written");
+    drv_store_be32(slot, 1);
+    drv_store_be32(slot + 4, crc);
+    return self->ledger < 0 || drv_fd_write_at(self->ledger, slot, sizeof slot, (guint64)part->index * SLOT_SIZE) ||
+           drv_local_fail(error);
+}
+
+static void free_part(DrvPart *part)
+{
+    g_free(part);
+}
+
+/* NFS reports a failed write as late as close(). */
+static gboolean writer_prepare(DrvWriter *base, GError **error)
+{
+    Writer *self = (Writer *)base;
+
+    if (!drv_local_set_attributes_fd(self->fd, &base->spec.attributes, error))
+        return FALSE;
+    return ((!base->spec.durable || fsync(self->fd) == 0) && close(g_steal_fd(&self->fd)) == 0) ||
+           drv_local_fail(error);
+}
+
+static gboolean remove_file(const char *path, GError **error)
+{
+    return unlink(path) == 0 || errno == ENOENT || errno == ENOTDIR || drv_local_fail(error);
+}
+
+static gboolean remove_ledger(const char *temp_path, GError **error)
+{
+    g_autofree char *path = ledger_path(temp_path);
+
+    return remove_file(path, error);
+}
+
+static gboolean sync_directory(const char *child, GError **error)
+{
+    g_autofree char *path = drv_path_parent(child);
+    g_auto(DrvFd) fd = open(path, O_RDONLY | O_CLOEXEC | O_DIRECTORY);
+
+    return (fd >= 0 && fsync(fd) == 0) || drv_local_fail(error);
+}
+
+static gboolean writer_publish(DrvWriter *base, GError **error)
+{
+    const Writer *self = (Writer *)base;
+
+    if (!self->temp_path)
+        return TRUE;
+    if (rename(self->temp_path, base->spec.path) < 0)
+        return drv_local_fail(error);
+    return (self->ledger < 0 || remove_ledger(self->temp_path, error)) &&
+           (!base->spec.durable || sync_directory(base->spec.path, error));
+}
+
+static gboolean writer_abort(DrvWriter *base, GError **error)
+{
+    const Writer *self = (Writer *)base;
+
+    return !self->temp_path || drv_local_discard(NULL, base->spec.path, &base->handle, 0, error);
+}
+
+static void writer_free(DrvWriter *base)
+{
+    Writer *self = (Writer *)base;
+
+    drv_fd_close(self->fd);
+    drv_fd_close(self->ledger);
+    g_free(self->temp_path);
+}
+
+static const DrvWriterOps writer_ops = {
+    .open_part = open_part,
+    .write = write_part,
+    .close_part = close_part,
+    .free_part = free_part,
+    .prepare = writer_prepare,
+    .publish = writer_publish,
+    .abort = writer_abort,
+    .free = writer_free,
+};
+
+static DrvWriter *writer_new(const DrvWriteSpec *spec, guint64 part_size)
+{
+    Writer *self = g_new0(Writer, 1);
+
+    drv_writer_init(&self->base, &writer_ops, spec);
+    drv_writer_divide(&self->base, part_size);
+    self->base.buffer_size = BUFFER_SIZE;
+    self->fd = self->ledger = -1;
+    return &self->base;
+}
+
+static gboolean open_files(Writer *self, int flags, GError **error)
+{
+    flags |= O_RDWR | O_CLOEXEC | O_NOFOLLOW;
+    self->temp_path = drv_path_sibling(self->base.spec.path, self->base.spec.temp_name);
+    self->fd = open(self->temp_path, flags, 0666);
+    if (self->fd >= 0 && self->base.part_count > 1) {
+        g_autofree char *path = ledger_path(self->temp_path);
+        self->ledger = open(path, flags, 0666);
+    }
+    return (self->fd >= 0 && (self->base.part_count == 1 || self->ledger >= 0)) || drv_local_fail(error);
+}
+
+DrvWriter *drv_local_create(DrvStorage *storage, const DrvWriteSpec *spec, GError **error)
+{
+    guint64 least = spec->part_size ?: storage->ops->part_size;
+    g_autoptr(DrvWriter) base = writer_new(spec, drv_writer_choose_part_size(spec, least, DRV_CHUNK, MAX_PARTS));
+
+    if (open_files((Writer *)base, O_CREAT | O_EXCL, error))
+        return g_steal_pointer(&base);
+    if (((Writer *)base)->fd >= 0)
+        drv_writer_abort(base, NULL);
+    return NULL;
+}
+
+/* The ledger is believed only as far as the file bears it out: a power cut may have kept one and lost the other. */
+static void recover_part(Writer *self, guint index)
+{
+    DrvWriter *base = &self->base;
+    guint8 slot[SLOT_SIZE] = {0};
+    guint32 crc = 0;
+
+    if (self->ledger >= 0 &&
+        (drv_fd_read_at(self->ledger, slot, sizeof slot, (guint64)index * SLOT_SIZE) < 0 || drv_load_be32(slot) != 1))
+        return;
+    if (read_back(self, index * base->handle.part_size, drv_writer_part_length(base, index), &crc, NULL) &&
+        (self->ledger < 0 || crc == drv_load_be32(slot + 4)))
+        base->parts[index] = (DrvPartState){TRUE, crc};
+}
+
+DrvWriter *drv_local_resume(G_GNUC_UNUSED DrvStorage *storage, const DrvWriteSpec *spec, const DrvHandle *handle,
+                            GError **error)
+{
+    g_autoptr(DrvWriter) base = writer_new(spec, handle->part_size);
+
+    if (!open_files((Writer *)base, 0, error))
+        return NULL;
+    for (guint i = 0; i < base->part_count; i++)
+        recover_part((Writer *)base, i);
+    return g_steal_pointer(&base);
+}
+
+DrvWriter *drv_local_append(G_GNUC_UNUSED DrvStorage *storage, const DrvWriteSpec *spec, GError **error)
+{
+    g_autoptr(DrvWriter) base = writer_new(spec, spec->size);
+    Writer *self = (Writer *)base;
+    struct stat status;
+
+    self->fd = open(spec->path, O_RDWR | O_CLOEXEC | O_NOFOLLOW);
+    if (self->fd < 0 || fstat(self->fd, &status) < 0) {
+        drv_local_fail(error);
+        return NULL;
+    }
+    self->start = status.st_size;
+    return g_steal_pointer(&base);
+}
+
+gboolean drv_local_discard(G_GNUC_UNUSED DrvStorage *storage, const char *path, const DrvHandle *handle,
+                           G_GNUC_UNUSED gint64 started, GError **error)
+{
+    g_autofree char *temp_path = drv_path_sibling(path, handle->temp_name);
+
+    return remove_file(temp_path, error) && remove_ledger(temp_path, error);
+}

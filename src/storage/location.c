@@ -1,0 +1,83 @@
+#include "storage/location.h"
+
+#include "base/path.h"
+#include "hadoop/rpc.h"
+#include "storage/hdfs/hdfs.h"
+#include "storage/hdfs/viewfs.h"
+#include "storage/local/local.h"
+#include "storage/object/s3.h"
+#include "storage/url.h"
+
+void drv_location_clear(DrvLocation *self)
+{
+    g_clear_pointer(&self->storage, drv_storage_free);
+    g_clear_pointer(&self->path, g_free);
+}
+
+/* Fills in what the URL leaves to fs.defaultFS. */
+static gboolean complete_url(DrvUrl *url, DrvBarePath bare, DrvConf *conf, GError **error)
+{
+    g_auto(DrvUrl) fallback = {0};
+
+    if (!url->scheme && bare == DRV_BARE_IS_LOCAL)
+        url->scheme = g_strdup("file");
+    if (*url->authority || g_strcmp0(url->scheme, "file") == 0)
+        return TRUE;
+    if (!drv_url_parse(&fallback, drv_conf_get(conf, "fs.defaultFS") ?: "file:///", error))
+        return drv_prefix(error, "bad value for fs.defaultFS: ");
+    if (!fallback.scheme) { /* Hadoop takes a bare host:port for HDFS */
+        fallback.scheme = g_strdup("hdfs");
+        g_free(fallback.authority);
+        fallback.authority = g_strdup(fallback.path);
+    }
+    url->scheme = url->scheme ?: g_strdup(fallback.scheme);
+    if (g_str_equal(url->scheme, fallback.scheme)) {
+        g_free(url->authority);
+        url->authority = g_steal_pointer(&fallback.authority);
+    }
+    return drv_conf_check(conf, error);
+}
+
+static gboolean open_local(DrvLocation *self, const DrvUrl *url, GError **error)
+{
+    if (*url->authority && !g_str_equal(url->authority, "localhost")) {
+        drv_error_set(error, DRV_ERROR_USAGE, "a file URL cannot name a host, such as \"%s\"", url->authority);
+        return drv_hint(error, "write file:///%s%s, with three slashes", url->authority, url->path);
+    }
+    self->storage = drv_local_new();
+    self->path = drv_local_absolute(*url->path ? url->path : "/");
+    return TRUE;
+}
+
+static DrvStorage *open_remote(const DrvUrl *url, DrvConf *conf, GError **error)
+{
+    static const char *const s3_schemes[] = {"s3", "s3a", "s3n", NULL};
+
+    if (g_str_equal(url->scheme, "hdfs"))
+        return drv_hdfs_new(url->authority, conf, error);
+    if (g_str_equal(url->scheme, "viewfs"))
+        return drv_viewfs_new(url->authority, conf, error);
+    if (g_strv_contains(s3_schemes, url->scheme))
+        return drv_s3_new(url->scheme, url->authority, conf, error);
+    drv_error_set(error, DRV_ERROR_USAGE, "the scheme %s:// is not supported", url->scheme);
+    drv_error_set_hint(error, "use hdfs://, viewfs://, s3://, s3a://, s3n://, file:// or a local path");
+    return NULL;
+}
+
+gboolean drv_location_open(DrvLocation *self, const char *text, DrvBarePath bare, DrvConf *conf, GError **error)
+{
+    g_auto(DrvUrl) url = {0};
+
+    *self = (DrvLocation){0};
+    if (!drv_url_parse(&url, text, error) || !complete_url(&url, bare, conf, error))
+        return FALSE;
+    if (g_str_equal(url.scheme, "file"))
+        return open_local(self, &url, error);
+
+    const char *homes = drv_conf_get(conf, "dfs.user.home.dir.prefix") ?: "/user";
+    gboolean relative = *url.path && *url.path != '/';
+    g_autofree char *path = relative ? g_strjoin("/", homes, drv_hadoop_user(), url.path, NULL) : g_strdup(url.path);
+    self->path = drv_path_normalize(path);
+    self->storage = open_remote(&url, conf, error);
+    return self->storage && drv_conf_check(conf, error);
+}

@@ -1,0 +1,158 @@
+/* Directories as S3 has them: a prefix that some key starts with. */
+#include "storage/object/private.h"
+
+#include "base/path.h"
+#include "storage/object/page.h"
+
+#define MAX_EMPTY_PAGES 100000 /* a bucket full of delete markers gives many; a broken store gives them for ever */
+
+typedef struct {
+    DrvS3 *s3;
+    const char *prefix;
+    const char *page_size;
+    DrvPage page;
+    guint pages, empty_pages;
+    char *landmark; /* a token from before, kept at doubling distances, which a cycle must meet again */
+} Pager;
+
+static void pager_clear(Pager *self)
+{
+    drv_page_clear(&self->page);
+    g_free(self->landmark);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Pager, pager_clear)
+
+static gboolean parse_page(const DrvHttpReply *reply, gpointer data, GError **error)
+{
+    Pager *self = data;
+
+    return drv_page_parse(&self->page, reply->body->str, reply->body->len, self->prefix, error);
+}
+
+static gboolean next_page(Pager *self, GError **error)
+{
+    g_auto(DrvS3Call) call = drv_s3_call("GET", "");
+
+    if (!g_utf8_validate(self->prefix, -1, NULL))
+        return drv_fail(error, DRV_ERROR_FAILED, "S3 takes only names in UTF-8");
+    drv_pairs_add(call.query, "list-type", "2");
+    drv_pairs_add(call.query, "encoding-type", "url");
+    drv_pairs_add(call.query, "delimiter", "/");
+    drv_pairs_add(call.query, "prefix", self->prefix);
+    drv_pairs_add(call.query, "max-keys", self->page_size);
+    drv_pairs_add(call.query, "continuation-token", self->page.next);
+    call.parse = parse_page;
+    call.data = self;
+    if (!drv_s3_do(&self->s3->client, &call, error)) {
+        if (error && drv_error_is(*error, DRV_ERROR_NOT_FOUND)) /* only an empty listing proves absence */
+            drv_error_recode(error, DRV_ERROR_FAILED);
+        return FALSE;
+    }
+    self->empty_pages = self->page.entries->len > 0 ? 0 : self->empty_pages + 1;
+    if (self->empty_pages > MAX_EMPTY_PAGES || (self->page.next && g_strcmp0(self->page.next, self->landmark) == 0))
+        return drv_fail(error, DRV_ERROR_MALFORMED, "the listing does not advance");
+    self->pages++;
+    if ((self->pages & (self->pages - 1)) == 0) {
+        g_free(self->landmark);
+        self->landmark = g_strdup(self->page.next);
+    }
+    return TRUE;
+}
+
+static gboolean visit_key(const DrvEntry *listed, gsize prefix_length, DrvListVisit visit, gpointer data,
+                          GError **error)
+{
+    g_autofree char *path = g_strdup(listed->path);
+    DrvEntry entry = *listed;
+    char *name = path + 1 + prefix_length;
+
+    entry.path = path;
+    entry.name = name;
+    entry.problem = NULL;
+    if (!*name && entry.size == 0)
+        return TRUE; /* the directory's own marker */
+    if (!*name) {
+        entry.problem = "it is an object with contents whose key ends in a slash";
+    } else if (g_str_has_suffix(name, "/")) {
+        name[strlen(name) - 1] = 0;
+        entry.type = DRV_ENTRY_DIRECTORY;
+    }
+    return visit(&entry, data, error);
+}
+
+gboolean drv_s3_list(DrvStorage *storage, const char *path, G_GNUC_UNUSED DrvListMode mode, DrvListVisit visit,
+                     gpointer data, GError **error)
+{
+    g_autofree char *prefix = drv_s3_prefix(path);
+    g_auto(Pager) pager = {.s3 = (DrvS3 *)storage, .prefix = prefix};
+    gboolean exists = !*prefix;
+
+    do {
+        if (!next_page(&pager, error))
+            return FALSE;
+        for (guint i = 0; i < pager.page.entries->len; i++) {
+            exists = TRUE;
+            if (!visit_key(pager.page.entries->pdata[i], strlen(prefix), visit, data, error))
+                return FALSE;
+        }
+    } while (pager.page.next);
+    return exists || drv_fail(error, DRV_ERROR_NOT_FOUND, "No such file or directory");
+}
+
+/* The first entry under `prefix`. NULL without an error: there is none. */
+static DrvEntry *first_entry(DrvS3 *self, const char *prefix, GError **error)
+{
+    g_auto(Pager) pager = {.s3 = self, .prefix = prefix, .page_size = "2"};
+
+    while (next_page(&pager, error)) {
+        if (pager.page.entries->len > 0)
+            return drv_entry_copy(pager.page.entries->pdata[0]);
+        if (!pager.page.next)
+            break;
+    }
+    return NULL;
+}
+
+static DrvEntry *stat_object(DrvS3 *self, const char *path, GError **error)
+{
+    DrvEntry entry = {.path = path, .name = drv_path_name(path), .version = ""};
+    g_autoptr(DrvHttpReply) reply = drv_s3_head(self, &entry, 0, error);
+
+    if (!reply)
+        return NULL;
+    if (!g_ascii_string_to_unsigned(drv_http_header(reply, "content-length") ?: "", 10, 0, G_MAXINT64 / 2, &entry.size,
+                                    NULL)) {
+        drv_error_set(error, DRV_ERROR_MALFORMED, "the store gave no length for the object");
+        return NULL;
+    }
+    g_autofree char *etag = drv_s3_bare_etag(drv_http_header(reply, "etag"));
+    gint64 seconds = drv_http_date(reply, "last-modified");
+    entry.version = etag;
+    entry.mtime = CLAMP(seconds, 0, G_MAXUINT32) * DRV_NS_PER_SECOND;
+
+    /* A listing may give the time more exactly, and the two must agree for a file to be skipped. */
+    g_autoptr(DrvEntry) listed = first_entry(self, drv_s3_key(path), NULL);
+    if (listed && g_str_equal(listed->path, path) && g_str_equal(listed->version, etag))
+        entry.mtime = listed->mtime;
+    return drv_entry_copy(&entry);
+}
+
+/* Where a key and a prefix share a name, the prefix wins: some tools mark a directory with such a key. */
+DrvEntry *drv_s3_stat(DrvStorage *storage, const char *path, GError **error)
+{
+    g_autofree char *prefix = drv_s3_prefix(path);
+    g_autoptr(GError) unlisted = NULL;
+    g_autoptr(DrvEntry) child = first_entry((DrvS3 *)storage, prefix, &unlisted);
+
+    if (child || (!*prefix && !unlisted))
+        return drv_entry_copy(&(DrvEntry){.path = path, .name = drv_path_name(path), .type = DRV_ENTRY_DIRECTORY});
+    if (!unlisted)
+        return stat_object((DrvS3 *)storage, path, error);
+    DrvEntry *object =
+        *prefix && drv_error_is(unlisted, DRV_ERROR_DENIED) ? stat_object((DrvS3 *)storage, path, NULL) : NULL;
+    if (object && object->size > 0) /* the keys may allow reading this object and no listing */
+        return object;
+    g_free(object);
+    g_propagate_error(error, g_steal_pointer(&unlisted));
+    return NULL;
+}

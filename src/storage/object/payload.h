@@ -1,0 +1,24 @@
+/* storage/object/payload.h: the bytes of one PUT. S3 wants their CRC before them, and a retry wants them again, so
+ * they are held: in the caller's buffer if they fit one, and otherwise in a temporary file. */
+#pragma once
+#include "storage/object/private.h"
+
+typedef struct {
+    DrvBuffer *buffer;
+    int spill; /* -1 if unused */
+    guint64 length;
+    guint32 crc;
+} DrvPayload;
+
+#define DRV_PAYLOAD_INIT ((DrvPayload){.spill = -1})
+
+/* `is_all` says that nothing came before `buffer` and nothing will follow. */
+gboolean drv_payload_add(DrvPayload *self, DrvBuffer *buffer, gboolean is_all, GError **error);
+void drv_payload_clear(DrvPayload *self);
+
+/* Sends `call` with the payload. On success the store has checked it: against its CRC32C, if `with_crc` allows and the
+ * store proves to do so by echoing it, and otherwise against its MD5. */
+DrvHttpReply *drv_payload_put(const DrvPayload *self, DrvS3 *s3, DrvS3Call *call, gboolean with_crc, GError **error);
+
+/* Whether `error`, of a call with CRC headers, says that the store will not have them. It is then remembered. */
+gboolean drv_s3_rejects_crcs(DrvS3 *s3, const DrvS3Call *call, const GError *error);

@@ -1,0 +1,28 @@
+/* storage/object/settings.h: how to reach one bucket, from fs.s3a.* keys, the environment and the AWS profile. */
+#pragma once
+#include "base/http.h"
+#include "hadoop/conf.h"
+
+typedef struct {
+    char *bucket, *region;
+    char *host; /* with its port; NULL for Amazon's, which follows from the region */
+    gboolean secure, path_style;
+    gboolean etag_is_md5;
+    guint retries;
+    gint64 patience, lease;
+    guint64 copy_limit;
+    GPtrArray *common_headers; /* on every request */
+    GPtrArray *key_headers;    /* SSE-C: on whatever reads or writes an object's bytes */
+    GPtrArray *create_headers; /* on whatever starts an object; includes the above */
+    DrvHttp *http;
+} DrvS3Settings;
+
+gboolean drv_s3_settings_init(DrvS3Settings *self, const char *bucket, DrvConf *conf, GError **error);
+void drv_s3_settings_clear(DrvS3Settings *self);
+
+/* The key that gives the bucket the setting `name`: what -D defines comes before what files set, and within each,
+ * fs.s3a.bucket.BUCKET.NAME before fs.s3a.NAME. */
+char *drv_s3_setting_key(DrvConf *conf, const char *bucket, const char *name);
+
+/* Whether `text` can be a region, which becomes part of a host name. */
+gboolean drv_s3_is_region(const char *text);

@@ -1,0 +1,178 @@
+/* A file of one part is held until publish, and is then a single PUT. Any other is a multipart upload. */
+#include "storage/object/upload.h"
+
+#include "base/units.h"
+
+#define MIN_PART (5 * DRV_MIB)
+#define MAX_PART (5 * DRV_GIB)
+#define MAX_PARTS 10000
+#define SPILL_BUFFER (4 * DRV_MIB)
+
+typedef struct {
+    DrvWriter base;
+    DrvUpload upload; /* without a token for a single PUT */
+    char **etags;     /* by part */
+    DrvPayload single;
+} Writer;
+
+typedef struct {
+    DrvPart base;
+    DrvPayload payload;
+} Part;
+
+static DrvPart *open_part(G_GNUC_UNUSED DrvWriter *base, G_GNUC_UNUSED guint index, G_GNUC_UNUSED GError **error)
+{
+    Part *part = g_new(Part, 1);
+
+    part->payload = DRV_PAYLOAD_INIT;
+    return &part->base;
+}
+
+static gboolean write_part(DrvPart *part, DrvBuffer *buffer, GError **error)
+{
+    return drv_payload_add(&((Part *)part)->payload, buffer, buffer->length == part->length, error);
+}
+
+static gboolean keep_etag(Writer *self, guint index, char *etag)
+{
+    g_free(self->etags[index]);
+    self->etags[index] = etag;
+    return etag != NULL;
+}
+
+static gboolean close_part(DrvPart *part, guint32 crc, GError **error)
+{
+    Writer *self = (Writer *)part->writer;
+    DrvPayload *payload = &((Part *)part)->payload;
+
+    payload->crc = crc;
+    if (self->upload.token)
+        return keep_etag(self, part->index, drv_upload_put(&self->upload, part->index, payload, error));
+    drv_payload_clear(&self->single);
+    self->single = *payload;
+    *payload = DRV_PAYLOAD_INIT;
+    return TRUE;
+}
+
+static void free_part(DrvPart *part)
+{
+    drv_payload_clear(&((Part *)part)->payload);
+    g_free(part);
+}
+
+static gboolean copy_part(DrvWriter *base, guint index, const DrvEntry *source, guint32 *crc, GError **error)
+{
+    Writer *self = (Writer *)base;
+
+    if (!self->upload.token)
+        return drv_fail(error, DRV_ERROR_UNSUPPORTED, "a single PUT has no parts to copy");
+    return keep_etag(self, index,
+                     drv_upload_copy(&self->upload, index, source, index * base->handle.part_size,
+                                     drv_writer_part_length(base, index), crc, error));
+}
+
+/* The store has checked each part, and checks the whole as it publishes. */
+static gboolean writer_prepare(G_GNUC_UNUSED DrvWriter *base, G_GNUC_UNUSED GError **error)
+{
+    return TRUE;
+}
+
+static gboolean writer_publish(DrvWriter *base, GError **error)
+{
+    Writer *self = (Writer *)base;
+
+    if (self->upload.token)
+        return drv_upload_complete(&self->upload, base, self->etags, error);
+    g_auto(DrvS3Call) call = drv_s3_call("PUT", drv_s3_key(base->spec.path));
+    drv_s3_describe(self->upload.s3, &call, &base->spec.attributes);
+    g_autoptr(DrvHttpReply) reply = drv_payload_put(&self->single, self->upload.s3, &call, TRUE, error);
+    return reply != NULL;
+}
+
+static gboolean writer_abort(DrvWriter *base, GError **error)
+{
+    const Writer *self = (Writer *)base;
+
+    return !self->upload.token || drv_upload_abort(&self->upload, error);
+}
+
+static void writer_free(DrvWriter *base)
+{
+    Writer *self = (Writer *)base;
+
+    for (guint i = 0; i < base->part_count; i++)
+        g_free(self->etags[i]);
+    g_free(self->etags);
+    drv_payload_clear(&self->single);
+}
+
+static const DrvWriterOps writer_ops = {
+    .open_part = open_part,
+    .write = write_part,
+    .close_part = close_part,
+    .free_part = free_part,
+    .copy_part = copy_part,
+    .prepare = writer_prepare,
+    .publish = writer_publish,
+    .abort = writer_abort,
+    .free = writer_free,
+};
+
+static DrvWriter *writer_new(DrvStorage *storage, const DrvWriteSpec *spec, guint64 part_size, char *token)
+{
+    Writer *self = g_new0(Writer, 1);
+    DrvWriter *base = &self->base;
+    guint64 largest = MIN(part_size, spec->size);
+
+    drv_writer_init(base, &writer_ops, spec);
+    drv_writer_divide(base, part_size);
+    base->handle.token = token;
+    base->buffer_size = !spec->buffer_limit || largest <= spec->buffer_limit ? part_size : SPILL_BUFFER;
+    base->overhead = MIN(largest, DRV_HTTP_OVERHEAD);
+    self->upload = (DrvUpload){(DrvS3 *)storage, base->spec.path, token};
+    self->etags = g_new0(char *, base->part_count);
+    self->single = DRV_PAYLOAD_INIT;
+    return base;
+}
+
+DrvWriter *drv_s3_create(DrvStorage *storage, const DrvWriteSpec *spec, GError **error)
+{
+    guint64 least = CLAMP(spec->part_size ?: storage->ops->part_size, MIN_PART, MAX_PART);
+    guint64 part_size = drv_writer_choose_part_size(spec, least, DRV_CHUNK, MAX_PARTS);
+
+    part_size = MIN(part_size, MAX_PART);
+    if (drv_divide_up(spec->size, part_size) > MAX_PARTS) {
+        drv_error_set(error, DRV_ERROR_FAILED, "it is larger than an S3 object can be");
+        return NULL;
+    }
+    if (spec->size <= part_size && !spec->resumable)
+        return writer_new(storage, spec, part_size, NULL);
+    char *token = drv_upload_start((DrvS3 *)storage, spec, error);
+    return token ? writer_new(storage, spec, part_size, token) : NULL;
+}
+
+DrvWriter *drv_s3_resume(DrvStorage *storage, const DrvWriteSpec *spec, const DrvHandle *handle, GError **error)
+{
+    if (!handle->token || !*handle->token) {
+        drv_error_set(error, DRV_ERROR_NOT_FOUND, "nothing of this file was uploaded");
+        return NULL;
+    }
+    g_autoptr(DrvWriter) base = writer_new(storage, spec, handle->part_size, g_strdup(handle->token));
+    Writer *self = (Writer *)base;
+    g_autoptr(GArray) parts = drv_upload_list_parts(&self->upload, error);
+
+    for (guint i = 0; parts && i < parts->len; i++) {
+        DrvUploadedPart *part = &g_array_index(parts, DrvUploadedPart, i);
+        guint index = part->number - 1;
+        if (index < base->part_count && part->has_crc && part->size == drv_writer_part_length(base, index))
+            base->parts[index] = (DrvPartState){keep_etag(self, index, g_steal_pointer(&part->etag)), part->crc};
+    }
+    return parts ? g_steal_pointer(&base) : NULL;
+}
+
+gboolean drv_s3_discard(DrvStorage *storage, const char *path, const DrvHandle *handle, gint64 started, GError **error)
+{
+    if (handle->token && *handle->token)
+        return drv_upload_abort(&(DrvUpload){(DrvS3 *)storage, path, handle->token}, error);
+    return handle->part_size > 0 || drv_upload_abort_unnamed((DrvS3 *)storage, path, started, error);
+}

@@ -1,0 +1,28 @@
+#include "storage/reader.h"
+
+#include "base/error.h"
+
+gboolean drv_reader_read(DrvReader *self, guint64 offset, guint64 length, DrvSink *sink, GError **error)
+{
+    if (offset > self->entry->size || length > self->entry->size - offset)
+        return drv_fail(error, DRV_ERROR_FAILED, "the range lies past the end of the file");
+    return length == 0 || self->ops->read(self, offset, length, sink, error);
+}
+
+gboolean drv_reader_finish(DrvReader *self, guint32 crc, GError **error)
+{
+    return self->ops->finish(self, crc, error);
+}
+
+void drv_reader_free(DrvReader *self)
+{
+    g_autofree DrvEntry *entry = self->entry;
+
+    self->ops->free(self);
+}
+
+gboolean drv_reader_fail_changed(gboolean vanished, GError **error)
+{
+    drv_error_set(error, DRV_ERROR_CHANGED, "the source %s while it was being read", vanished ? "vanished" : "changed");
+    return drv_hint(error, "run the same command again, or copy from a snapshot");
+}

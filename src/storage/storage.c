@@ -1,0 +1,202 @@
+#include "storage/storage.h"
+
+#include "base/path.h"
+
+#define MAX_SMALL_DIRECTORY 100000
+
+void drv_storage_free(DrvStorage *self)
+{
+    self->ops->free(self);
+    g_free(self->url);
+    g_free(self);
+}
+
+DrvCaps drv_storage_caps(DrvStorage *self, const char *path)
+{
+    return self->ops->caps_at ? self->ops->caps_at(self, path) : self->ops->caps;
+}
+
+char *drv_storage_url(const DrvStorage *self, const char *path)
+{
+    return g_strconcat(self->url, path, NULL);
+}
+
+GStrv drv_storage_one_name(char *name)
+{
+    GStrv names = g_new0(char *, 2);
+
+    names[0] = name;
+    return names;
+}
+
+GStrv drv_storage_identify(DrvStorage *self, const char *path)
+{
+    return self->ops->identify(self, path);
+}
+
+DrvEntry *drv_storage_stat(DrvStorage *self, const char *path, GError **error)
+{
+    return self->ops->stat(self, path, error);
+}
+
+typedef struct {
+    DrvListVisit visit;
+    gpointer data;
+} Visitor;
+
+static gboolean screen_name(const DrvEntry *entry, gpointer data, GError **error)
+{
+    const Visitor *visitor = data;
+    DrvEntry screened = *entry;
+
+    if (!drv_path_is_name(entry->name)) {
+        screened.type = DRV_ENTRY_OTHER;
+        screened.problem = entry->problem ?: "its name has a step that is empty, \".\" or \"..\"";
+    }
+    return visitor->visit(&screened, visitor->data, error);
+}
+
+gboolean drv_storage_list(DrvStorage *self, const char *path, DrvListMode mode, DrvListVisit visit, gpointer data,
+                          GError **error)
+{
+    return self->ops->list(self, path, mode, screen_name, &(Visitor){visit, data}, error);
+}
+
+static gboolean collect(const DrvEntry *entry, gpointer data, GError **error)
+{
+    GPtrArray *entries = data;
+
+    g_ptr_array_add(entries, drv_entry_copy(entry));
+    return entries->len <= MAX_SMALL_DIRECTORY ||
+           drv_fail(error, DRV_ERROR_FAILED, "it has more than %d entries", MAX_SMALL_DIRECTORY);
+}
+
+GPtrArray *drv_storage_list_all(DrvStorage *self, const char *path, GError **error)
+{
+    g_autoptr(GPtrArray) entries = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GError) local = NULL;
+
+    if (drv_storage_list(self, path, DRV_LIST_LINKS, collect, entries, &local) ||
+        drv_error_is(local, DRV_ERROR_NOT_FOUND))
+        return g_steal_pointer(&entries);
+    g_propagate_error(error, g_steal_pointer(&local));
+    return NULL;
+}
+
+gboolean drv_storage_mkdir(DrvStorage *self, const char *path, GError **error)
+{
+    return self->ops->mkdir(self, path, error);
+}
+
+gboolean drv_storage_remove(DrvStorage *self, const char *path, DrvEntryType type, GError **error)
+{
+    return self->ops->remove(self, path, type, error);
+}
+
+void drv_storage_remove_files(DrvStorage *self, const char *const *paths, guint count, GError **errors)
+{
+    guint batch = self->ops->remove_files ? self->ops->remove_batch : 1;
+
+    for (guint i = 0; i < count; i += batch) {
+        if (self->ops->remove_files)
+            self->ops->remove_files(self, paths + i, MIN(batch, count - i), errors + i);
+        else
+            drv_storage_remove(self, paths[i], DRV_ENTRY_FILE, &errors[i]);
+    }
+}
+
+DrvReader *drv_storage_open(DrvStorage *self, const DrvEntry *entry, GError **error)
+{
+    return self->ops->open(self, entry, error);
+}
+
+DrvWriter *drv_storage_create(DrvStorage *self, const DrvWriteSpec *spec, GError **error)
+{
+    return self->ops->create(self, spec, error);
+}
+
+DrvWriter *drv_storage_resume(DrvStorage *self, const DrvWriteSpec *spec, const DrvHandle *handle, GError **error)
+{
+    DrvWriteSpec resumed = *spec;
+
+    if (handle->size != spec->size || handle->part_size == 0) {
+        drv_error_set(error, DRV_ERROR_NOT_FOUND, "nothing of this file was written");
+        return NULL;
+    }
+    resumed.temp_name = handle->temp_name;
+    return self->ops->resume(self, &resumed, handle, error);
+}
+
+gboolean drv_storage_discard(DrvStorage *self, const char *path, const DrvHandle *handle, gint64 started,
+                             GError **error)
+{
+    return self->ops->discard(self, path, handle, started, error);
+}
+
+DrvClaim *drv_storage_claim(DrvStorage *self, const char *path, const char *holder, GError **error)
+{
+    return self->ops->claim(self, path, holder, error);
+}
+
+gboolean drv_storage_probe(DrvStorage *self, const char *path, DrvClaimState *state, GError **error)
+{
+    *state = (DrvClaimState){0};
+    return self->ops->probe(self, path, state, error);
+}
+
+gboolean drv_storage_recorded_mtime(DrvStorage *self, const DrvEntry *entry, gint64 *mtime, GError **error)
+{
+    *mtime = entry->mtime;
+    return !self->ops->recorded_mtime || self->ops->recorded_mtime(self, entry, mtime, error);
+}
+
+static gboolean require(DrvStorage *self, const char *path, DrvCaps cap, const char *what, GError **error)
+{
+    return (drv_storage_caps(self, path) & cap) || drv_fail(error, DRV_ERROR_UNSUPPORTED, "this store has no %s", what);
+}
+
+gboolean drv_storage_rename(DrvStorage *self, const char *from, const char *to, GError **error)
+{
+    return require(self, from, DRV_CAP_RENAME, "rename", error) && self->ops->rename(self, from, to, error);
+}
+
+DrvWriter *drv_storage_append(DrvStorage *self, const DrvWriteSpec *spec, GError **error)
+{
+    return require(self, spec->path, DRV_CAP_APPEND, "append", error) ? self->ops->append(self, spec, error) : NULL;
+}
+
+gboolean drv_storage_concat(DrvStorage *self, const char *path, const char *const *pieces, GError **error)
+{
+    return require(self, path, DRV_CAP_CONCAT, "concat", error) && self->ops->concat(self, path, pieces, error);
+}
+
+gboolean drv_storage_copy(DrvStorage *self, const DrvEntry *source, guint32 crc, const DrvWriteSpec *spec,
+                          GError **error)
+{
+    return require(self, spec->path, DRV_CAP_SERVER_COPY, "server-side copy", error) &&
+           self->ops->copy(self, source, crc, spec, error);
+}
+
+gboolean drv_storage_checksum(DrvStorage *self, const DrvEntry *entry, guint32 *crc, GError **error)
+{
+    return require(self, entry->path, DRV_CAP_CHECKSUM, "stored checksums", error) &&
+           self->ops->checksum(self, entry, crc, error);
+}
+
+gboolean drv_storage_set_attributes(DrvStorage *self, const char *path, const DrvAttributes *attributes, GError **error)
+{
+    return require(self, path, DRV_CAP_ATTRIBUTES, "attributes", error) &&
+           self->ops->set_attributes(self, path, attributes, error);
+}
+
+gboolean drv_storage_snapshot(DrvStorage *self, DrvSnapshotAction action, const char *path, const char *name,
+                              GError **error)
+{
+    return require(self, path, DRV_CAP_SNAPSHOTS, "snapshots", error) &&
+           self->ops->snapshot(self, action, path, name, error);
+}
+
+gboolean drv_storage_trash(DrvStorage *self, const char *path, GError **error)
+{
+    return require(self, path, DRV_CAP_TRASH, "trash", error) && self->ops->trash(self, path, error);
+}

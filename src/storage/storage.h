@@ -1,0 +1,158 @@
+/* storage/storage.h: one file system, cluster or bucket, on any back end. Paths are absolute (see base/path.h).
+ *
+ * Errors give the cause alone; callers add the action and the URL. DRV_ERROR_NOT_FOUND is certain, never a guess. */
+#pragma once
+#include "base/error.h"
+#include "storage/claim.h"
+#include "storage/reader.h"
+#include "storage/writer.h"
+
+typedef struct DrvStorage DrvStorage; /* may be shared between threads */
+
+typedef enum {
+    DRV_CAP_DIRECTORIES = 1 << 0, /* a directory exists by itself, not just while something is in it */
+    DRV_CAP_RENAME = 1 << 1,      /* in one step, replacing a file */
+    DRV_CAP_APPEND = 1 << 2,
+    DRV_CAP_CONCAT = 1 << 3,
+    DRV_CAP_SERVER_COPY = 1 << 4,
+    DRV_CAP_CHECKSUM = 1 << 5,   /* files may have a stored CRC32C */
+    DRV_CAP_ATTRIBUTES = 1 << 6, /* mtime, mode and owner can be set afterwards, and are listed */
+    DRV_CAP_SNAPSHOTS = 1 << 7,
+    DRV_CAP_TRASH = 1 << 8,
+    DRV_CAP_DIRECT_WRITE = 1 << 9, /* a file of one part leaves nothing behind, whenever its writer dies */
+} DrvCaps;
+
+typedef enum {
+    DRV_LIST_FOLLOW, /* symbolic links stand for their targets */
+    DRV_LIST_LINKS,  /* they are entries of type OTHER */
+} DrvListMode;
+
+/* `entry` is valid during the call. FALSE ends the listing with `error`. */
+typedef gboolean (*DrvListVisit)(const DrvEntry *entry, gpointer data, GError **error);
+
+typedef enum { DRV_SNAPSHOT_ALLOW, DRV_SNAPSHOT_CREATE, DRV_SNAPSHOT_DELETE } DrvSnapshotAction;
+
+/* Each is described at the function of the same name below. */
+typedef struct {
+    DrvCaps caps;
+    guint64 part_size;      /* by default, a file up to this size is one part */
+    gint64 time_resolution; /* of a recorded mtime, in nanoseconds */
+    guint remove_batch;     /* how many files remove_files() takes at once */
+
+    DrvEntry *(*stat)(DrvStorage *self, const char *path, GError **error);
+    gboolean (*list)(DrvStorage *self, const char *path, DrvListMode mode, DrvListVisit visit, gpointer data,
+                     GError **error);
+    gboolean (*mkdir)(DrvStorage *self, const char *path, GError **error);
+    gboolean (*remove)(DrvStorage *self, const char *path, DrvEntryType type, GError **error);
+    DrvReader *(*open)(DrvStorage *self, const DrvEntry *entry, GError **error);
+    DrvWriter *(*create)(DrvStorage *self, const DrvWriteSpec *spec, GError **error);
+    DrvWriter *(*resume)(DrvStorage *self, const DrvWriteSpec *spec, const DrvHandle *handle, GError **error);
+    gboolean (*discard)(DrvStorage *self, const char *path, const DrvHandle *handle, gint64 started, GError **error);
+    DrvClaim *(*claim)(DrvStorage *self, const char *path, const char *holder, GError **error);
+    gboolean (*probe)(DrvStorage *self, const char *path, DrvClaimState *state, GError **error);
+    GStrv (*identify)(DrvStorage *self, const char *path);
+    void (*free)(DrvStorage *self);
+
+    /* With the matching capability. */
+    gboolean (*rename)(DrvStorage *self, const char *from, const char *to, GError **error);
+    DrvWriter *(*append)(DrvStorage *self, const DrvWriteSpec *spec, GError **error);
+    gboolean (*concat)(DrvStorage *self, const char *path, const char *const *pieces, GError **error);
+    gboolean (*copy)(DrvStorage *self, const DrvEntry *source, guint32 crc, const DrvWriteSpec *spec, GError **error);
+    gboolean (*checksum)(DrvStorage *self, const DrvEntry *entry, guint32 *crc, GError **error);
+    gboolean (*set_attributes)(DrvStorage *self, const char *path, const DrvAttributes *attributes, GError **error);
+    gboolean (*snapshot)(DrvStorage *self, DrvSnapshotAction action, const char *path, const char *name,
+                         GError **error);
+    gboolean (*trash)(DrvStorage *self, const char *path, GError **error);
+
+    /* Optional. */
+    DrvCaps (*caps_at)(DrvStorage *self, const char *path);
+    void (*remove_files)(DrvStorage *self, const char *const *paths, guint count, GError **errors);
+    gboolean (*recorded_mtime)(DrvStorage *self, const DrvEntry *entry, gint64 *mtime, GError **error);
+} DrvStorageOps;
+
+struct DrvStorage {
+    const DrvStorageOps *ops;
+    char *url; /* what stands before a path in messages: "hdfs://host:port", or "" on local disk */
+};
+
+void drv_storage_free(DrvStorage *self);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(DrvStorage, drv_storage_free)
+
+DrvCaps drv_storage_caps(DrvStorage *self, const char *path);
+char *drv_storage_url(const DrvStorage *self, const char *path);
+
+/* Path-like names of a place, which nest as the places do. Two spellings of one place have a name in common. */
+GStrv drv_storage_identify(DrvStorage *self, const char *path);
+
+/* For back ends: such a list of just `name`, which it takes. */
+GStrv drv_storage_one_name(char *name);
+
+/* Follows symbolic links. */
+DrvEntry *drv_storage_stat(DrvStorage *self, const char *path, GError **error);
+
+/* Visits a directory's entries, in any order. TRUE means all of them. A name that could leave the directory comes
+ * as an OTHER. */
+gboolean drv_storage_list(DrvStorage *self, const char *path, DrvListMode mode, DrvListVisit visit, gpointer data,
+                          GError **error);
+
+/* The entries of a small directory, as an array of DrvEntry. A missing directory is empty. */
+GPtrArray *drv_storage_list_all(DrvStorage *self, const char *path, GError **error);
+
+/* With its parents. It may exist already. */
+gboolean drv_storage_mkdir(DrvStorage *self, const char *path, GError **error);
+
+/* Removes a file, or a directory and nothing in it: with DRV_CAP_DIRECTORIES, one that is not empty gives
+ * DRV_ERROR_EXISTS. A missing path is no error. */
+gboolean drv_storage_remove(DrvStorage *self, const char *path, DrvEntryType type, GError **error);
+
+/* Sets `errors[i]` for each file that may still be there. */
+void drv_storage_remove_files(DrvStorage *self, const char *const *paths, guint count, GError **errors);
+
+/* Opens the file that a listing or stat described. */
+DrvReader *drv_storage_open(DrvStorage *self, const DrvEntry *entry, GError **error);
+
+/* Starts a file. Its directory must exist. */
+DrvWriter *drv_storage_create(DrvStorage *self, const DrvWriteSpec *spec, GError **error);
+
+/* Goes on with what a dead writer left. The parts that are whole on the store come back as finished. */
+DrvWriter *drv_storage_resume(DrvStorage *self, const DrvWriteSpec *spec, const DrvHandle *handle, GError **error);
+
+/* Removes what a dead writer left. `started` is a time on the store's clock from just before its create, for a
+ * handle that was recorded before the store had answered. */
+gboolean drv_storage_discard(DrvStorage *self, const char *path, const DrvHandle *handle, gint64 started,
+                             GError **error);
+
+/* Creates `path` and its parents, unless it exists (DRV_ERROR_EXISTS), and holds it. */
+DrvClaim *drv_storage_claim(DrvStorage *self, const char *path, const char *holder, GError **error);
+gboolean drv_storage_probe(DrvStorage *self, const char *path, DrvClaimState *state, GError **error);
+
+/* The mtime that the file was written with. DRV_ERROR_UNSUPPORTED if none was recorded. */
+gboolean drv_storage_recorded_mtime(DrvStorage *self, const DrvEntry *entry, gint64 *mtime, GError **error);
+
+/* Each of the rest gives DRV_ERROR_UNSUPPORTED where its capability is missing. */
+
+gboolean drv_storage_rename(DrvStorage *self, const char *from, const char *to, GError **error);
+
+/* A writer of one part, whose `spec->size` bytes go to the end of the file in place. Whatever happens, the file
+ * holds its old bytes and a prefix of the new. */
+DrvWriter *drv_storage_append(DrvStorage *self, const DrvWriteSpec *spec, GError **error);
+
+/* Moves the bytes of `pieces`, a NULL-terminated list of its siblings, to the end of `path`. */
+gboolean drv_storage_concat(DrvStorage *self, const char *path, const char *const *pieces, GError **error);
+
+/* Has the store copy `source`, whose CRC32C is `crc`, in one call, and compares the result's. A file that is too
+ * large for that gives DRV_ERROR_UNSUPPORTED; see drv_writer_copy_part(). */
+gboolean drv_storage_copy(DrvStorage *self, const DrvEntry *source, guint32 crc, const DrvWriteSpec *spec,
+                          GError **error);
+
+/* The stored CRC32C of the whole file. DRV_ERROR_UNSUPPORTED if this file has none. */
+gboolean drv_storage_checksum(DrvStorage *self, const DrvEntry *entry, guint32 *crc, GError **error);
+gboolean drv_storage_set_attributes(DrvStorage *self, const char *path, const DrvAttributes *attributes,
+                                    GError **error);
+
+/* A snapshot is read under PATH/.snapshot/NAME. */
+gboolean drv_storage_snapshot(DrvStorage *self, DrvSnapshotAction action, const char *path, const char *name,
+                              GError **error);
+
+/* Moves a file to the user's trash. */
+gboolean drv_storage_trash(DrvStorage *self, const char *path, GError **error);
