@@ -45,6 +45,12 @@ static gboolean compare_mtimes(DrvRun *run, const DrvEntry *source, const DrvEnt
 {
     gint64 recorded = 0;
 
+    /* What the store copied by itself has no mtime of ours, and asking for both CRCs costs about as little. */
+    if (run->store_copies && drv_storage_checksum(run->from, source, &result->crcs[0], NULL) &&
+        drv_storage_checksum(run->to, destination, &result->crcs[1], NULL)) {
+        result->likeness = result->crcs[0] == result->crcs[1] ? DRV_SAME : DRV_OTHER_CHECKSUM;
+        return TRUE;
+    }
     result->likeness = DRV_OTHER_MTIME;
     if (drv_storage_recorded_mtime(run->to, destination, &recorded, error)) {
         if (recorded == round_down(source->mtime, run->to->ops->time_resolution))

@@ -74,6 +74,7 @@ static gboolean find_overlap(DrvRun *run, GError **error)
     g_autofree char *in_one_store = nesting(run->from, "/", run->to, "/");
 
     run->is_one_store = in_one_store && !*in_one_store;
+    run->store_copies = run->is_one_store && (drv_storage_caps(run->to, run->destination_root) & DRV_CAP_SERVER_COPY);
     run->destination_in_source = nesting(run->from, run->source_root, run->to, run->destination_root);
     run->source_in_destination = nesting(run->to, run->destination_root, run->from, run->source_root);
     if (!run->source_in_destination || run->spec->compares_only)

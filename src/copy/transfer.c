@@ -8,6 +8,7 @@
 typedef struct {
     DrvRun *run;
     const char *path;
+    gboolean distrusts_store; /* the bytes must pass through us */
     gboolean in_one; /* the store would not join the parts */
     guint64 counted, resumed;
 } Transfer;
@@ -34,7 +35,7 @@ static gboolean may_copy_in_store(const Transfer *self, const DrvEntry *source, 
 {
     DrvRun *run = self->run;
 
-    return run->is_one_store && (drv_storage_caps(run->to, source->path) & DRV_CAP_SERVER_COPY) &&
+    return run->store_copies && !self->distrusts_store &&
            drv_storage_checksum(run->from, source, crc, NULL);
 }
 
@@ -72,12 +73,13 @@ static gboolean write_copy(Transfer *self, DrvReader *reader, GError **error)
 
     if (!may_copy_in_store(self, reader->entry, &crc))
         return stream(self, reader, &spec, FALSE, error);
-    if (drv_recovery_check(run->recovery, error) && drv_storage_copy(run->to, reader->entry, crc, &spec, error))
+    if (drv_recovery_check(run->recovery, error) && drv_storage_copy(run->to, reader->entry, crc, destination, error))
         return TRUE;
     if (!drv_error_is(*error, DRV_ERROR_UNSUPPORTED))
         return FALSE;
     drv_debug("%s: %s", reader->entry->path, (*error)->message);
     g_clear_error(error);
+    self->distrusts_store = TRUE; /* should this attempt fail */
     return stream(self, reader, &spec, reader->order == DRV_READ_FREE, error);
 }
 

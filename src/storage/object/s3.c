@@ -181,19 +181,18 @@ void drv_s3_copy_from(const DrvS3 *self, DrvS3Call *call, const DrvEntry *source
     }
 }
 
-static gboolean s3_copy(DrvStorage *storage, const DrvEntry *source, guint32 crc, const DrvWriteSpec *spec,
-                        GError **error)
+/* The copy keeps the source's metadata: when told to replace that, MinIO drops the CRC. */
+static gboolean s3_copy(DrvStorage *storage, const DrvEntry *source, guint32 crc, const char *path, GError **error)
 {
     DrvS3 *self = (DrvS3 *)storage;
-    g_auto(DrvS3Call) call = drv_s3_call("PUT", drv_s3_key(spec->path));
+    g_auto(DrvS3Call) call = drv_s3_call("PUT", drv_s3_key(path));
     g_autoptr(GError) local = NULL;
     guint32 copied = 0;
 
     if (source->size > self->client.settings.copy_limit)
         return drv_fail(error, DRV_ERROR_UNSUPPORTED, "the object is too large to copy in one call");
     drv_s3_copy_from(self, &call, source);
-    drv_s3_describe(self, &call, &spec->attributes);
-    drv_pairs_add(call.headers, "x-amz-metadata-directive", "REPLACE");
+    drv_pairs_add_all(call.headers, self->client.settings.create_headers);
     drv_pairs_add(call.headers, "x-amz-checksum-algorithm", "CRC32C");
     g_autoptr(GHashTable) fields = drv_s3_send_for_fields(&self->client, &call, "CopyObjectResult", &local);
     if (!fields) {
@@ -202,12 +201,12 @@ static gboolean s3_copy(DrvStorage *storage, const DrvEntry *source, guint32 crc
         return drv_s3_fail_pinned(&call, &local, error);
     }
     if ((drv_s3_decode_crc(g_hash_table_lookup(fields, "ChecksumCRC32C"), &copied) ||
-         s3_checksum(storage, &(DrvEntry){.path = spec->path, .size = source->size, .version = ""}, &copied, &local)) &&
+         s3_checksum(storage, &(DrvEntry){.path = path, .size = source->size, .version = ""}, &copied, &local)) &&
         copied == crc)
         return TRUE;
-    /* It has its final name and the source's mtime, so a later run would take it for good. */
+    /* It has its final name already, and may not keep it. */
     DRV_GRACE_SCOPE();
-    return s3_remove(storage, spec->path, DRV_ENTRY_FILE, error) &&
+    return s3_remove(storage, path, DRV_ENTRY_FILE, error) &&
            drv_fail(error, DRV_ERROR_UNSUPPORTED, "the store's own copy %s",
                     local ? "could not be checked" : "has another CRC32C");
 }

@@ -1,0 +1,41 @@
+"""Measures drover against its peers and its targets. It exits 1 if a target is missed."""
+
+import argparse
+import re
+import sys
+import tempfile
+from pathlib import Path
+
+import scale
+import speed
+from lab import s3
+from lab.hdfs import FIRST, SECOND
+from lab.judge import Judge
+from lab.process import together
+from lab.software import RUN
+from measure import Scoreboard
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="bench/run", description=__doc__)
+    parser.add_argument("pattern", nargs="?", default="", help="run the cases whose names match, such as speed or large")
+    parser.add_argument("--rounds", type=int, default=3, help="how often each tool but DistCp runs (default 3)")
+    parser.add_argument("--no-distcp", action="store_true", help="leave out stock DistCp, which takes most of the time")
+    options = parser.parse_args()
+
+    together(FIRST.up, SECOND.up, s3.up)
+    board, judge = Scoreboard(), Judge()
+    with tempfile.TemporaryDirectory(dir=RUN) as folder:
+        bench = speed.Bench(judge, Path(folder), board, options.rounds, not options.no_distcp)
+        for name, run in [*speed.cases(bench), *scale.cases(board, Path(folder), judge)]:
+            if re.search(options.pattern, name):
+                run()
+        for source in bench.sources.values():
+            source.remove()
+    judge.close()
+    print("", *(f"Missed: {miss}" for miss in board.missed or []), sep="\n")
+    return 1 if board.missed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,60 @@
+"""Runs one command, and takes its wall time, CPU time and peak memory."""
+
+import statistics
+import subprocess
+import tempfile
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from lab import s3
+from lab.hdfs import FIRST
+from lab.process import clean_environment
+from lab.software import Word, need
+
+
+@dataclass(frozen=True)
+class Cost:
+    wall: float
+    cpu: float
+    memory: float  # MiB
+
+
+def measure(command: Sequence[Word], env: Mapping[str, str] | None = None) -> Cost:
+    """GNU time is the parent, because a child of Python would start with Python's own peak memory."""
+    variables = {**clean_environment(), **s3.CLIENT_VARIABLES, "HADOOP_CONF_DIR": str(FIRST.conf), **(env or {})}
+    subprocess.run(["sync"], check=True)  # so that no run pays for the one before
+    with tempfile.NamedTemporaryFile("r") as usage:
+        started = time.perf_counter()
+        timed = [need("time"), "-o", usage.name, "-f", "%U %S %M", *command]
+        done = subprocess.run(timed, env=variables, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+        wall = time.perf_counter() - started
+        if done.returncode:
+            raise RuntimeError(f"{command[0]} exited {done.returncode}:\n{done.stderr[-2000:]}")
+        user, system, peak = map(float, usage.read().split())
+    return Cost(wall, user + system, peak / 1024)
+
+
+def summarize(costs: Sequence[Cost]) -> Cost:
+    """Median times, and the highest memory."""
+    return Cost(statistics.median(c.wall for c in costs), statistics.median(c.cpu for c in costs), max(c.memory for c in costs))
+
+
+class Scoreboard:
+    """Prints figures as they come, and remembers the targets that were missed."""
+
+    def __init__(self) -> None:
+        self.missed: list[str] = []
+        self.title = ""
+
+    def begin(self, title: str) -> None:
+        self.title = title
+        print(f"\n{title}\n  {'':<22}{'wall s':>9}{'CPU s':>9}{'MiB':>7}", flush=True)
+
+    def row(self, name: str, cost: Cost) -> None:
+        print(f"  {name:<22}{cost.wall:9.3f}{cost.cpu:9.2f}{cost.memory:7.0f}", flush=True)
+
+    def target(self, what: str, value: float, limit: float) -> None:
+        print(f"  {what}: {value:.3f} (at most {limit:.3f}) {'ok' if value <= limit else 'MISSED'}", flush=True)
+        if value > limit:
+            self.missed.append(f"{self.title}: {what}")

@@ -1,0 +1,151 @@
+"""drover and its peers, in turn, on the same data. Every result is read back by an independent client."""
+
+import random
+import subprocess
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from lab import s3, yarn
+from lab.hdfs import FIRST, SECOND
+from lab.judge import Judge
+from lab.places import Digests, HdfsPlace, LocalPlace, Place, S3Place, s3_client
+from lab.process import down, wait_for
+from measure import Cost, Scoreboard, measure, summarize
+from tools import TOOLS, drover
+
+MIB = 1 << 20
+SETS = {"small": (2000, 4096), "large": (4, 512 * MIB), "one": (1, 4096)}
+TITLES = {"small": "2,000 files of 4 KiB", "large": "4 files of 512 MiB", "one": "One small file"}
+MEMORY_LIMIT = 128
+
+
+@dataclass(frozen=True)
+class Work:
+    data: str
+    source: str
+    destination: str
+    wall: dict[str, float]  # peer -> the highest ratio
+    cpu: dict[str, float]
+
+    @property
+    def name(self) -> str:
+        return f"{self.data}-{self.source}-{self.destination}".lower()
+
+
+WORKS = [
+    Work("small", "HDFS", "HDFS", {"rclone": 1 / 6, "DistCp": 1 / 15}, {"rclone": 1 / 4}),
+    Work("small", "HDFS", "S3", {"rclone": 3 / 4, "DistCp": 1 / 15}, {"rclone": 1 / 3}),
+    Work("large", "HDFS", "HDFS", {"rclone": 3 / 4, "DistCp": 1 / 3}, {"rclone": 1 / 4}),
+    Work("large", "HDFS", "S3", {"rclone": 3 / 4, "DistCp": 1 / 3}, {"rclone": 1 / 4}),
+    *(Work(data, *ends, {"s5cmd": 1}, {"s5cmd": 1 / 2}) for data in ("small", "large") for ends in (("local", "S3"), ("S3", "local"))),
+    Work("one", "HDFS", "HDFS", {"rclone": 1}, {}),
+]
+
+
+class Bench:
+    def __init__(self, judge: Judge, folder: Path, board: Scoreboard, rounds: int, with_distcp: bool) -> None:
+        self.judge, self.folder, self.board, self.rounds, self.with_distcp = judge, folder, board, rounds, with_distcp
+        self.client = s3_client()
+        self.sources: dict[tuple[str, str], Place] = {}
+        self.digests: dict[str, Digests] = {}
+
+    def place(self, store: str, is_source: bool = False) -> Place:
+        if store == "HDFS":
+            return HdfsPlace(self.judge, FIRST if is_source else SECOND, "/bench")
+        return S3Place(self.client) if store == "S3" else LocalPlace(self.folder)
+
+    def make_source(self, data: str, store: str) -> Place:
+        place = self.place(store, is_source=True)
+        if store == "local":
+            count, size = SETS[data]
+            generator = random.Random(1)
+            for i in range(count):
+                place.write({f"part-{i:05}": b"".join(generator.randbytes(min(size, MIB)) for _ in range(0, size, MIB))})
+            self.digests[data] = place.read()
+        elif store == "HDFS":
+            self.judge("put", place.url, local=self.source(data, "local").url)
+        else:  # the way back starts from what drover uploaded
+            measure(drover(self.source(data, "local"), place))
+        return place
+
+    def source(self, data: str, store: str) -> Place:
+        if (data, store) not in self.sources:
+            self.sources[data, store] = self.make_source(data, store)
+        return self.sources[data, store]
+
+    def run(self, work: Work, tool: str, env: dict[str, str] | None = None) -> Cost:
+        source, destination = self.source(work.data, work.source), self.place(work.destination)
+        cost = measure(TOOLS[tool](source, destination), env)
+        if destination.read() != self.digests[work.data]:
+            raise RuntimeError(f"{tool} made a wrong copy in {work.name}")
+        destination.remove()
+        self.await_deletions(work)
+        return cost
+
+    def await_deletions(self, work: Work) -> None:
+        """A DataNode deletes in the background, which the next run must not pay for."""
+        if work.destination == "HDFS":
+            wait_for(lambda: not any((SECOND.home / "data0").rglob("blk_*")), "the DataNode does not delete")
+
+    def warm(self, work: Work) -> None:
+        """A new JVM is slow for its first thousands of calls."""
+        for _ in range({"small": 5, "large": 2, "one": 20}[work.data] if "HDFS" in (work.source, work.destination) else 1):
+            measure(drover(self.source(work.data, work.source), place := self.place(work.destination)))
+            place.remove()
+        self.await_deletions(work)
+
+    def in_turn(self, runs: dict[str, Callable[[], Cost]], rounds: int) -> dict[str, Cost]:
+        costs = [{name: run() for name, run in runs.items()} for _ in range(rounds)]
+        summary = {name: summarize([turn[name] for turn in costs]) for name in runs}
+        for name, cost in summary.items():
+            self.board.row(name, cost)
+        return summary
+
+    def distcp(self, work: Work) -> Cost:
+        """The faster of its two modes, each run once."""
+        costs = self.in_turn({"DistCp, local": partial(self.run, work, "DistCp, local")}, 1)
+        yarn.up()
+        costs |= self.in_turn({"DistCp, YARN": partial(self.run, work, "DistCp, YARN")}, 1)
+        down("yarn")
+        return min(costs.values(), key=lambda cost: cost.wall)
+
+    def compare(self, work: Work) -> None:
+        self.warm(work)
+        self.board.begin(f"{TITLES[work.data]}, {work.source} to {work.destination}")
+        tools = ["drover", *(peer for peer in work.wall if peer != "DistCp")]
+        costs = self.in_turn({tool: partial(self.run, work, tool) for tool in tools}, self.rounds)
+        if "DistCp" in work.wall and self.with_distcp:
+            costs["DistCp"] = self.distcp(work)
+        for peer in (peer for peer in work.wall if peer in costs):
+            self.board.target(f"wall time / {peer}'s", costs["drover"].wall / costs[peer].wall, work.wall[peer])
+        for peer, limit in work.cpu.items():
+            self.board.target(f"CPU / {peer}'s", costs["drover"].cpu / costs[peer].cpu, limit)
+        self.board.target("MiB", costs["drover"].memory, MEMORY_LIMIT)
+
+    def latency(self) -> None:
+        work = Work("small", "HDFS", "S3", {}, {})
+        self.warm(work)
+        self.board.begin(f"{TITLES['small']}, HDFS to S3 through a proxy")
+        with delayed_s3(0) as near, delayed_s3(20) as far:
+            runs = {"no delay": near, "20 ms round trip": far}
+            costs = self.in_turn({name: partial(self.run, work, "drover", env) for name, env in runs.items()}, self.rounds)
+        self.board.target("share of the rate lost", 1 - costs["no delay"].wall / costs["20 ms round trip"].wall, 1 / 3)
+
+
+@contextmanager
+def delayed_s3(milliseconds: int) -> Iterator[dict[str, str]]:
+    command = [sys.executable, str(Path(__file__).with_name("delay.py")), str(s3.PORT), str(milliseconds)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as proxy:
+        assert proxy.stdout
+        try:
+            yield {"AWS_ENDPOINT_URL": f"http://127.0.0.1:{int(proxy.stdout.readline())}"}
+        finally:
+            proxy.kill()
+
+
+def cases(bench: Bench) -> Sequence[tuple[str, Callable[[], None]]]:
+    return [*((f"speed-{work.name}", partial(bench.compare, work)) for work in WORKS), ("speed-latency", bench.latency)]

@@ -1,0 +1,38 @@
+"""usage: python -m lab up NAME...   download if need be, and start: hdfs hdfs2 ha hdfs-old secure s3 s3-tls yarn
+       python -m lab down [NAME...]  kill services, or single processes such as ha.datanode2; all by default
+       python -m lab wipe            kill all, and remove their data and logs
+       python -m lab env             print the variables that point a client at hdfs and s3
+DROVER_LAB_HOME (default ~/.cache/drover-lab) holds the downloads, and under servers/ the data and logs."""
+
+import shlex
+import shutil
+import sys
+from collections.abc import Callable
+
+from lab import hdfs, s3, secure, yarn
+from lab.process import down
+from lab.software import RUN
+
+CLUSTERS = (hdfs.FIRST, hdfs.SECOND, hdfs.HA, hdfs.OLD, secure.SECURE)
+SERVICES: dict[str, Callable[[], None]] = {"s3": s3.up, "s3-tls": s3.up_tls, "yarn": yarn.up}
+SERVICES.update({cluster.name: cluster.up for cluster in CLUSTERS})
+
+
+def main(command: str = "help", *names: str) -> None:
+    if command == "up" and all(name in SERVICES for name in names):
+        for name in names:
+            SERVICES[name]()
+    elif command == "down":
+        down(*names)
+    elif command == "wipe":
+        down()
+        shutil.rmtree(RUN, ignore_errors=True)
+    elif command == "env":
+        variables = {"HADOOP_CONF_DIR": str(hdfs.FIRST.conf), **s3.CLIENT_VARIABLES}
+        print("export", *(f"{key}={shlex.quote(value)}" for key, value in variables.items()))
+    else:
+        sys.exit(__doc__)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,47 @@
+"""MinIO: one server on plain HTTP, and one on TLS under a private authority, with a key for SSE."""
+
+import base64
+import os
+
+from lab.process import once, start
+from lab.software import RUN, Word, conda, need
+
+PORT, TLS_PORT = 18900, 18901
+ENDPOINT, TLS_ENDPOINT = f"http://127.0.0.1:{PORT}", f"https://127.0.0.1:{TLS_PORT}"
+BUCKET, KEY, SECRET = "lab", "labkey", "labsecret-7f3a"
+CERTS = RUN / "s3-tls/certs"
+AUTHORITY = RUN / "s3-tls/authority.pem"
+
+CLIENT_VARIABLES = {
+    "AWS_ENDPOINT_URL": ENDPOINT,
+    "AWS_REGION": "us-east-1",
+    "AWS_ACCESS_KEY_ID": KEY,
+    "AWS_SECRET_ACCESS_KEY": SECRET,
+    "AWS_EC2_METADATA_DISABLED": "true",
+    "AWS_CONFIG_FILE": os.devnull,
+    "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
+}
+
+
+def start_minio(name: str, port: int, env: dict[str, str]) -> None:
+    home = RUN / name
+    (home / "data" / BUCKET).mkdir(parents=True, exist_ok=True)  # a folder here is a bucket
+    options: list[Word] = ["--quiet", "--certs-dir", home / "certs", "--address", f"127.0.0.1:{port}"]
+    env = {"MINIO_ROOT_USER": KEY, "MINIO_ROOT_PASSWORD": SECRET, "MINIO_UPDATE": "off", "MINIO_BROWSER": "off", **env}
+    start(f"{name}.minio", [conda("minio") / "minio", "server", *options, home / "data"], port, env)
+
+
+def up() -> None:
+    start_minio("s3", PORT, {})
+
+
+def up_tls() -> None:
+    if not (CERTS / "public.crt").exists():
+        CERTS.mkdir(parents=True, exist_ok=True)
+        request: list[Word] = [need("openssl"), "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-days", "30"]
+        signer = AUTHORITY.with_suffix(".key")
+        once("s3-tls.certs", [*request, "-subj", "/CN=lab authority", "-keyout", signer, "-out", AUTHORITY])
+        names = ["-subj", "/CN=lab", "-addext", "subjectAltName=IP:127.0.0.1", "-addext", "basicConstraints=CA:FALSE"]
+        files: list[Word] = ["-keyout", CERTS / "private.key", "-out", CERTS / "public.crt"]
+        once("s3-tls.certs", [*request, *names, "-CA", AUTHORITY, "-CAkey", signer, *files])
+    start_minio("s3-tls", TLS_PORT, {"MINIO_KMS_SECRET_KEY": f"lab-key:{base64.b64encode(bytes(range(32))).decode()}"})

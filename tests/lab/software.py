@@ -1,0 +1,107 @@
+"""Downloads, and Java command lines that use them."""
+
+import asyncio
+import fcntl
+import os
+import shutil
+import subprocess
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+HOME = Path(os.environ.get("DROVER_LAB_HOME", Path.home() / ".cache/drover-lab")).absolute()
+RUN = HOME / "servers"
+CONF = RUN / "conf"
+
+Word = str | Path
+
+JARS = {
+    "hadoop": (
+        "3.4.2",
+        """hadoop-common hadoop-hdfs hadoop-hdfs-client hadoop-distcp hadoop-yarn-server-resourcemanager
+        hadoop-yarn-server-nodemanager hadoop-yarn-server-timelineservice hadoop-mapreduce-client-jobclient
+        hadoop-mapreduce-client-app hadoop-mapreduce-client-shuffle""",
+    ),
+    "hadoop2": ("2.10.2", "hadoop-common hadoop-hdfs hadoop-hdfs-client"),
+    "aws": ("3.4.2", "hadoop-aws"),
+}
+UNUSED_GROUPS = ["org.pac4j", "org.glassfish"]  # parts of them cannot be resolved
+CONDA = {"minio": ["minio-server=2025.01.20.14.49.07"], "jdk8": ["openjdk=8"], "peers": ["rclone", "s5cmd"]}
+OPENED = "java.lang java.lang.reflect java.net java.nio java.io java.util java.util.concurrent sun.nio.ch"
+OPENS = [f"--add-opens=java.base/{package}=ALL-UNNAMED" for package in OPENED.split()]
+QUICK = ["-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"]  # a faster start, where throughput is not measured
+
+
+class LabError(Exception):
+    """A server or a download failed."""
+
+
+def need(program: str) -> str:
+    """The path of a program that scripts/install-packages brings."""
+    path = shutil.which(program, path=os.environ.get("PATH", "") + ":/usr/sbin:/sbin")
+    if not path:
+        raise LabError(f"{program} is missing; run scripts/install-packages test")
+    return path
+
+
+@contextmanager
+def lock(name: str) -> Iterator[None]:
+    """Keeps out other threads and processes."""
+    (HOME / "locks").mkdir(parents=True, exist_ok=True)
+    with (HOME / "locks" / name).open("w") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        yield
+
+
+def pom(name: str) -> str:
+    version, artifacts = JARS[name]
+    skip = "".join(f"<exclusion><groupId>{g}</groupId><artifactId>*</artifactId></exclusion>" for g in UNUSED_GROUPS)
+    rows = "".join(
+        f"<dependency><groupId>org.apache.hadoop</groupId><artifactId>{artifact}</artifactId>"
+        f"<version>{version}</version><exclusions>{skip}</exclusions></dependency>"
+        for artifact in artifacts.split()
+    )
+    return (
+        f"<project><modelVersion>4.0.0</modelVersion><groupId>lab</groupId><artifactId>{name}</artifactId>"
+        f"<version>1</version><dependencies>{rows}</dependencies></project>"
+    )
+
+
+def jars(name: str) -> Path:
+    """The folder of one set of jars, resolved by Maven on first use."""
+    folder = HOME / name
+    with lock("download"):
+        if not (folder / "lib").exists():
+            folder.mkdir(parents=True, exist_ok=True)
+            (folder / "pom.xml").write_text(pom(name))
+            goal = ["dependency:copy-dependencies", "-DoutputDirectory=lib.part", "-DincludeScope=runtime"]
+            subprocess.run([need("mvn"), "-q", "-B", *goal], cwd=folder, check=True)
+            (folder / "lib.part").rename(folder / "lib")
+    return folder / "lib"
+
+
+async def install_with_rattler(packages: list[str], prefix: Path) -> None:
+    from rattler import VirtualPackage, install, solve
+
+    records = await solve(["conda-forge"], packages, virtual_packages=VirtualPackage.detect())
+    await install(records, prefix, show_progress=False)
+
+
+def conda(name: str) -> Path:
+    """The bin folder of a set of conda-forge packages, installed on first use."""
+    prefix = HOME / name
+    with lock("download"):
+        if not (prefix / "bin").exists():
+            if shutil.which("micromamba"):
+                create = ["micromamba", "create", "-y", "-q", "-p", str(prefix), "-c", "conda-forge"]
+                subprocess.run([*create, *CONDA[name]], check=True)
+            else:
+                asyncio.run(install_with_rattler(CONDA[name], prefix))
+    return prefix / "bin"
+
+
+def java(*args: Word, jar_sets: Iterable[str] = ("hadoop",), conf: Iterable[Path] = (), heap: str = "1g") -> list[Word]:
+    runtime: list[Word] = [conda("jdk8") / "java"] if "hadoop2" in jar_sets else [need("java"), *OPENS]
+    path = [*conf, CONF, *(jars(name) / "*" for name in jar_sets)]
+    return [*runtime, f"-Xmx{heap}", "-cp", os.pathsep.join(map(str, path)), *args]

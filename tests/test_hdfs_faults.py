@@ -1,0 +1,210 @@
+"""A highly available cluster with block tokens and five DataNodes, some of which is always failing."""
+
+import time
+
+import pytest
+
+from lab.hdfs import DATA, HA, KEYSTORE
+from lab.places import HdfsPlace, digests_of
+from lab.process import down
+from support import trees
+from support.run import copy, stopped_copy, verify
+from support.trees import KIB, MIB, SMALL_PARTS, flipped, noise
+from test_hdfs import write_open
+
+CONF = {"HADOOP_CONF_DIR": HA.conf}
+POLICIES = {"rs": "RS-3-2-1024k", "xor": "XOR-2-1-1024k"}
+
+
+@pytest.fixture(scope="module", autouse=True)
+def prepared(judge):
+    HA.up()
+    for name, policy in POLICIES.items():
+        judge.tool(HA.url, "dfs", "-mkdir", "-p", f"/{name}")
+        judge.tool(HA.url, "ec", "-enablePolicy", "-policy", policy)
+        judge.tool(HA.url, "ec", "-setPolicy", "-path", f"/{name}", "-policy", policy)
+
+
+@pytest.fixture
+def ha(judge):
+    """Makes places on the cluster, which is whole at the start of each test."""
+    HA.up()
+
+    def make(tree=None, under="tests", **options):
+        made = HdfsPlace(judge, HA, f"/{under}")
+        if tree is not None:
+            made.write(tree, **options)
+        return made
+
+    return make
+
+
+def kill_datanodes(*ports):
+    down(*(f"ha.datanode{port - HA.port - DATA}" for port in ports))
+
+
+def rot(replica, at=None):
+    file = HA.replica_file(replica["port"], replica["id"])
+    file.write_bytes(flipped(file.read_bytes(), at))
+
+
+def standby():
+    return next(role for role in HA.ports if role != HA.active())
+
+
+def test_a_name_service_from_definitions_with_three_namenodes(ha, filled):
+    source, destination = filled("local", trees.simple()), ha()
+    ports = [1, HA.ports[standby()], HA.ports[HA.active()]]
+    settings = [f"-Ddfs.namenode.rpc-address.ns.n{i}=127.0.0.1:{port}" for i, port in enumerate(ports)]
+    copy("-Ddfs.ha.namenodes.ns=n0, n1,n2", *settings, source, f"hdfs://ns{destination.path}")
+    assert destination.read() == source.read()
+    assert destination.inodes()["a"]["replication"] == 3
+
+
+@pytest.mark.parametrize("fault", ["failover", "kill"])
+def test_a_copy_goes_on_when_the_active_namenode_changes(ha, judge, fault):
+    tree = {**{f"f{i}": noise(1000, i) for i in range(60)}, "big": noise(12 * MIB)}
+    source, destination, old, new = ha(tree, block=MIB), ha(), HA.active(), standby()
+    with stopped_copy("--workers", "16", "--verbose", *SMALL_PARTS, source, destination, at="wrote@20", env=CONF) as run:
+        down(f"ha.{old}") if fault == "kill" else judge.tool(HA.url, "haadmin", "-transitionToStandby", old)
+        run.go_on()
+        time.sleep(3)  # with no active NameNode
+        judge.tool(HA.url, "haadmin", "-transitionToActive", "--forceactive", new)
+        assert "standby" in run.finish().err
+    assert destination.read() == digests_of(tree)
+    assert destination.litter() == []
+
+
+def test_with_no_active_namenode_the_run_ends_and_says_so(ha, place):
+    address = f"hdfs://127.0.0.1:{HA.ports[standby()]}/"
+    result = copy("-Ddrover.failover.timeout=1s", address, place("local"), code=1)
+    assert "no active NameNode answers: it is on standby" in result.err
+
+
+def test_a_datanode_killed_in_mid_read(ha, place, judge):
+    tree = {"f": noise(48 * MIB)}
+    source, destination = ha(tree, replication=2), place("local")
+    with stopped_copy("--verbose", "--workers", "1", "--part-size", "64M", source, destination, at="wrote@4", env=CONF) as run:
+        ports = {replica["port"] for replica in judge("blocks", f"{source.url}/f")[0]["replicas"]}
+        kill_datanodes(*ports & run.peer_ports())
+        assert "blk_" in run.finish().err
+    assert destination.read() == digests_of(tree)
+
+
+@pytest.mark.parametrize("victim", ["first", "later"])
+def test_a_datanode_killed_in_mid_write(ha, filled, judge, victim):
+    source, destination = filled("local", {"f": noise(20 * MIB)}), ha()
+    with stopped_copy("--verbose", source, destination, at="wrote@4", env=CONF) as run:
+        [temporary] = destination.inodes()
+        ports = {replica["port"] for replica in judge("blocks", f"{destination.url}/{temporary}")[0]["replicas"]}
+        dead = min(ports & run.peer_ports() if victim == "first" else ports - run.peer_ports())
+        kill_datanodes(dead)
+        assert "trying again" in run.finish().err
+    assert destination.read() == source.read()
+    assert destination.litter() == []
+
+    # The NameNode still offers the dead node.
+    many, more = filled("local", {f"f{i}": b"x" for i in range(30)}), ha()
+    copy(many, more, env=CONF)
+    assert more.read() == many.read()
+
+
+def test_a_stalled_writer_keeps_its_pipeline(ha, filled):
+    source, destination = filled("local", {"f": noise(2 * MIB)}), ha()
+    result = copy("--verbose", "-Ddfs.client.socket-timeout=8000", source, destination, at="wrote=sleep:12000", env=CONF)
+    assert "again" not in result.err
+    assert destination.read() == source.read()
+
+
+def test_a_rotten_replica_is_passed_over_and_reported(ha, place, judge):
+    """Each replica is rotten in another place, so that whichever is read first must be given up."""
+    tree = {"f": noise(300 * KIB)}
+    source, destination = ha(tree, replication=2), place("local")
+    for i, replica in enumerate(judge("blocks", f"{source.url}/f")[0]["replicas"]):
+        rot(replica, 200_000 + 2000 * i)
+    assert "is damaged, and was reported" in copy(source, destination, env=CONF).err
+    assert destination.read() == digests_of(tree)
+    [block] = judge("blocks", f"{source.url}/f")
+    assert block["corrupt"] or len(block["replicas"]) == 1
+
+
+def test_with_all_replicas_rotten_nothing_is_published(ha, place, judge):
+    source, destination = ha({"bad": noise(2 * MIB), "good": b"1"}, block=MIB), place("s3")
+    for replica in judge("blocks", f"{source.url}/bad")[1]["replicas"]:
+        rot(replica)
+    for _ in range(2):  # the second time, the NameNode knows
+        result = copy(source, destination, env=CONF, code=1)
+        assert f"{source.path}/bad" in result.err
+        assert "checksum mismatch" in result.err
+        assert destination.read() == digests_of({"good": b"1"})
+
+
+def test_an_open_file_is_measured_where_blocks_have_tokens(ha, place, judge):
+    source, destination = ha(), place("local")
+    write_open(judge, f"{source.url}/log", b"first")
+    write_open(judge, f"{source.url}/log", b" second")
+    assert copy(source, destination, env=CONF).summary["files_open"] == 1
+    assert destination.read() == digests_of({"log": b"first second"})
+    judge("close", f"{source.url}/log")
+
+
+def striped_tree():
+    sizes = [0, 1, 513, MIB - 1, MIB, MIB + 1, 2 * MIB + 31, 3 * MIB, 3 * MIB + 1, 6 * MIB, 13 * MIB + 12345]
+    return {str(size): noise(size) for size in sizes}
+
+
+@pytest.mark.parametrize(("policy", "losses"), [("rs", 2), ("xor", 1)])
+def test_erasure_coding_both_ways_with_datanodes_missing(ha, filled, place, judge, policy, losses):
+    tree = striped_tree()
+    theirs, ours, local = ha(tree, policy, block=2 * MIB), ha(under=policy), filled("local", tree)
+    copy("--part-size", "5M", "-Ddfs.blocksize=2m", local, ours, env=CONF)
+    assert all(row["striped"] for row in ours.inodes().values())
+    assert verify(theirs, ours, env=CONF).summary["files_equal"] == verify(local, ours, env=CONF).summary["files_equal"] == len(tree)
+
+    units = {replica["unit"]: replica["port"] for replica in judge("blocks", f"{ours.url}/{13 * MIB + 12345}")[0]["replicas"]}
+    kill_datanodes(*(units[unit] for unit in range(losses)))
+    assert ours.read() == digests_of(tree)  # the stock client rebuilds from our parity
+    for destination in (place("s3"), place("hdfs")):
+        copy(*SMALL_PARTS, theirs, destination, env=CONF)
+        assert destination.read() == digests_of(tree)
+    verify(local, theirs, env=CONF)
+
+
+def test_rotten_units_are_rebuilt_as_far_as_parity_goes(ha, place, judge):
+    tree = {"f": noise(7 * MIB)}
+    source, destination = ha(tree, "rs"), place("local")
+    units = {replica["unit"]: replica for replica in judge("blocks", f"{source.url}/f")[0]["replicas"]}
+    rot(units[0], MIB + 5)
+    rot(units[2], 5)
+    assert "is damaged" in copy(source, destination, env=CONF).err
+    assert destination.read() == digests_of(tree)
+
+    source, destination = ha(tree, "rs"), place("local")
+    for replica in judge("blocks", f"{source.url}/f")[0]["replicas"][:3]:
+        rot(replica, 5)
+    assert "more units are lost than parity can replace" in copy(source, destination, env=CONF, code=1).err
+    assert destination.read() == {}
+
+
+def test_a_datanode_killed_in_a_striped_write(ha, filled):
+    source, destination = filled("local", {"f": noise(20 * MIB)}), ha(under="rs")
+    with stopped_copy(source, destination, at="wrote@9", env=CONF) as run:
+        kill_datanodes(HA.port + DATA)
+        assert "lacks 1 of its 2 parity units" in run.finish().err
+    assert destination.read() == source.read()
+
+
+def test_an_encryption_zone_is_refused_by_name(ha, filled, place, judge):
+    zone, key = ha({}), f"key{time.time_ns()}"
+    judge.tool(HA.url, "key", "create", key, "-provider", KEYSTORE)
+    down(f"ha.{HA.active()}", f"ha.{standby()}")  # a NameNode reads its keys at its start
+    HA.up()
+    zone.tool("crypto", "-createZone", "-keyName", key, "-path", zone.path)
+    zone.write({"secret": b"plain text"})
+    destination, before = place("local"), zone.stamps().keys()
+
+    assert "encryption zone" in copy(zone, destination, env=CONF, code=1).err
+    assert "/.reserved/raw" in copy(f"{HA.url}/.reserved/raw{zone.path}", destination, env=CONF, code=1).err
+    assert destination.read() == {}
+    assert "encryption zone" in copy(filled("local", {"f": b"1"}), zone, env=CONF, code=1).err
+    assert zone.stamps().keys() == before
