@@ -48,13 +48,17 @@ class Client(Side):
 
     async def connect(self) -> None:
         await asyncio.sleep(2 * self.delay)
-        _, self.twin = await asyncio.get_running_loop().create_connection(lambda: Side(self.delay), "127.0.0.1", self.port)
+        _, self.twin = await asyncio.get_running_loop().create_connection(
+            lambda: Side(self.delay), "127.0.0.1", self.port
+        )
         self.twin.twin = self
         cast(asyncio.Transport, self.transport).resume_reading()
 
 
 async def serve(port: int, round_trip: float) -> None:
-    server = await asyncio.get_running_loop().create_server(lambda: Client(round_trip / 2, port), "127.0.0.1", 0, backlog=1024)
+    server = await asyncio.get_running_loop().create_server(
+        lambda: Client(round_trip / 2, port), "127.0.0.1", 0, backlog=1024
+    )
     print(server.sockets[0].getsockname()[1], flush=True)
     await asyncio.sleep(3600)
 

@@ -18,7 +18,9 @@ from measure import Scoreboard
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="bench/run", description=__doc__)
-    parser.add_argument("pattern", nargs="?", default="", help="run the cases whose names match, such as speed or large")
+    parser.add_argument(
+        "pattern", nargs="?", default="", help="run the cases whose names match, such as speed or large"
+    )
     parser.add_argument("--rounds", type=int, default=3, help="how often each tool but DistCp runs (default 3)")
     parser.add_argument("--no-distcp", action="store_true", help="leave out stock DistCp, which takes most of the time")
     options = parser.parse_args()

@@ -37,7 +37,9 @@ def measure(command: Sequence[Word], env: Mapping[str, str] | None = None) -> Co
 
 def summarize(costs: Sequence[Cost]) -> Cost:
     """Median times, and the highest memory."""
-    return Cost(statistics.median(c.wall for c in costs), statistics.median(c.cpu for c in costs), max(c.memory for c in costs))
+    return Cost(
+        statistics.median(c.wall for c in costs), statistics.median(c.cpu for c in costs), max(c.memory for c in costs)
+    )
 
 
 class Scoreboard:

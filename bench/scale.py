@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import tempfile
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
@@ -17,10 +18,13 @@ MEMORY_LIMIT = 150
 
 
 def make_files(root: Path, directories: int, files_each: int) -> None:
+    """The directories are links to one, which drover follows, since a tmpfs has room for only so many inodes."""
+    (root.parent / "files").mkdir(parents=True)
+    root.mkdir()
+    for i in range(files_each):
+        os.mknod(f"{root.parent}/files/part-{i:07}-c000.snappy.parquet")
     for directory in range(directories):
-        (root / f"dt={directory:05}").mkdir(parents=True)
-        for i in range(files_each):
-            os.mknod(f"{root}/dt={directory:05}/part-{i:07}-c000.snappy.parquet")
+        (root / f"dt={directory:05}").symlink_to("../files")
 
 
 def count_files(root: Path) -> int:
@@ -43,9 +47,11 @@ def copy_many(board: Scoreboard, folder: Path, directories: int, files_each: int
     return Cost(first.wall + again.wall, first.cpu + again.cpu, max(first.memory, again.memory))
 
 
-def many_files(board: Scoreboard, folder: Path, shapes: list[tuple[int, int]], title: str) -> None:
+def many_files(board: Scoreboard, shapes: list[tuple[int, int]], title: str) -> None:
+    """In memory, because a disk's file system would add a cost of its own that grows faster than the count."""
     board.begin(title)
-    tenth, whole = (copy_many(board, folder, *shape) for shape in shapes)
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
+        tenth, whole = (copy_many(board, Path(folder), *shape) for shape in shapes)
     board.target("CPU for ten times the files", whole.cpu / tenth.cpu, 12)
 
 
@@ -71,7 +77,7 @@ def huge_file(board: Scoreboard, folder: Path, judge: Judge) -> None:
 
 def cases(board: Scoreboard, folder: Path, judge: Judge) -> Sequence[tuple[str, Callable[[], None]]]:
     return [
-        ("scale-tree", partial(many_files, board, folder, [(200, 1000), (2000, 1000)], "Directories of 1,000 files, on local disk")),
-        ("scale-directory", partial(many_files, board, folder, [(1, 100_000), (1, 1_000_000)], "One directory, on local disk")),
+        ("scale-tree", partial(many_files, board, [(200, 1000), (2000, 1000)], "Directories of 1,000 files, on tmpfs")),
+        ("scale-directory", partial(many_files, board, [(1, 100_000), (1, 1_000_000)], "One directory, on tmpfs")),
         ("scale-huge", partial(huge_file, board, folder, judge)),
     ]

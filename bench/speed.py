@@ -41,7 +41,11 @@ WORKS = [
     Work("small", "HDFS", "S3", {"rclone": 3 / 4, "DistCp": 1 / 15}, {"rclone": 1 / 3}),
     Work("large", "HDFS", "HDFS", {"rclone": 3 / 4, "DistCp": 1 / 3}, {"rclone": 1 / 4}),
     Work("large", "HDFS", "S3", {"rclone": 3 / 4, "DistCp": 1 / 3}, {"rclone": 1 / 4}),
-    *(Work(data, *ends, {"s5cmd": 1}, {"s5cmd": 1 / 2}) for data in ("small", "large") for ends in (("local", "S3"), ("S3", "local"))),
+    *(
+        Work(data, *ends, {"s5cmd": 1}, {"s5cmd": 1 / 2})
+        for data in ("small", "large")
+        for ends in (("local", "S3"), ("S3", "local"))
+    ),
     Work("one", "HDFS", "HDFS", {"rclone": 1}, {}),
 ]
 
@@ -64,7 +68,9 @@ class Bench:
             count, size = SETS[data]
             generator = random.Random(1)
             for i in range(count):
-                place.write({f"part-{i:05}": b"".join(generator.randbytes(min(size, MIB)) for _ in range(0, size, MIB))})
+                place.write(
+                    {f"part-{i:05}": b"".join(generator.randbytes(min(size, MIB)) for _ in range(0, size, MIB))}
+                )
             self.digests[data] = place.read()
         elif store == "HDFS":
             self.judge("put", place.url, local=self.source(data, "local").url)
@@ -93,7 +99,9 @@ class Bench:
 
     def warm(self, work: Work) -> None:
         """A new JVM is slow for its first thousands of calls."""
-        for _ in range({"small": 5, "large": 2, "one": 20}[work.data] if "HDFS" in (work.source, work.destination) else 1):
+        for _ in range(
+            {"small": 5, "large": 2, "one": 20}[work.data] if "HDFS" in (work.source, work.destination) else 1
+        ):
             measure(drover(self.source(work.data, work.source), place := self.place(work.destination)))
             place.remove()
         self.await_deletions(work)
@@ -132,7 +140,9 @@ class Bench:
         self.board.begin(f"{TITLES['small']}, HDFS to S3 through a proxy")
         with delayed_s3(0) as near, delayed_s3(20) as far:
             runs = {"no delay": near, "20 ms round trip": far}
-            costs = self.in_turn({name: partial(self.run, work, "drover", env) for name, env in runs.items()}, self.rounds)
+            costs = self.in_turn(
+                {name: partial(self.run, work, "drover", env) for name, env in runs.items()}, self.rounds
+            )
         self.board.target("share of the rate lost", 1 - costs["no delay"].wall / costs["20 ms round trip"].wall, 1 / 3)
 
 

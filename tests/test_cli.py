@@ -71,23 +71,23 @@ def test_names_never_reach_the_terminal_raw(filled, place):
 
 def test_secrets_reach_no_output_and_leave_the_process_list(filled, place):
     source, destination = filled("local", {"f": b"1"}), place("s3")
-    keys = ["-D", f"fs.s3a.access.key={s3.KEY}", "-Dfs.s3a.secret.key=wrong/SECRET", "-Dfs.s3a.session.token=SECRET"]
+    keys = ["-D", f"fs.s3a.access.key={s3.KEY}", "-Dfs.s3a.secret.key=wrong/hunter2", "-Dfs.s3a.session.token=hunter2"]
     results = [
         drover("copy", "--verbose", "--json", *keys, source, destination, code=1),
-        drover("copy", "--json", "s3a://id:SECRET/more@lab/x", source, code=2),
-        drover("copy", "--json", "--secret=SECRET", "-D", "SECRET", source, destination, code=2),
+        drover("copy", "--json", "s3a://id:hunter2/more@lab/x", source, code=2),
+        drover("copy", "--json", "--secret=hunter2", "-D", "hunter2", source, destination, code=2),
     ]
-    assert not any("SECRET" in result.out + result.err for result in results)
+    assert not any("hunter2" in result.out + result.err for result in results)
     with Process("copy", *keys, source, place("local"), at="opened=stop") as run:
         run.await_stop()
         with open(f"/proc/{run.child.pid}/cmdline", "rb") as command_line:
-            assert b"SECRET" not in command_line.read()
+            assert b"hunter2" not in command_line.read()
 
 
 def test_a_terminal_gets_a_live_bar_and_then_the_summary(filled, place):
     source = filled("local", {"f": noise(2 * MIB)})
     ours, theirs = pty.openpty()
-    drover("copy", source, place("local"), at="wrote=sleep:900@4", stderr=theirs, env={"TERM": "xterm"})
+    drover("copy", source, place("local"), at="wrote=sleep:900@32", stderr=theirs, env={"TERM": "xterm"})
     os.close(theirs)
     screen = b""
     with contextlib.suppress(OSError):
@@ -99,7 +99,7 @@ def test_a_terminal_gets_a_live_bar_and_then_the_summary(filled, place):
 
 def test_a_log_gets_an_occasional_plain_line(filled, place):
     source = filled("local", {"f": noise(2 * MIB)})
-    lines = drover("copy", source, place("local"), at="wrote=sleep:5600@4").err.split("\n")
+    lines = drover("copy", source, place("local"), at="wrote=sleep:5600@32").err.split("\n")
     assert [line[:12] for line in lines] == ["drover: 50% ", "Done: copied", ""]
     assert drover("copy", "--quiet", source, place("local")).err == ""
 
@@ -131,7 +131,10 @@ def test_an_unreachable_server_is_named_within_seconds(closed_port, tmp_path):
 def test_a_silent_server_is_named_within_seconds(tmp_path):
     with contextlib.closing(Listener(lambda connection: None)) as silent:
         env = {"AWS_ENDPOINT_URL": f"http://127.0.0.1:{silent.port}"}
-        with Process("copy", f"hdfs://127.0.0.1:{silent.port}/x", tmp_path) as one, Process("copy", "s3://lab/x", tmp_path, env=env) as two:
+        with (
+            Process("copy", "-q", f"hdfs://127.0.0.1:{silent.port}/x", tmp_path) as one,
+            Process("copy", "-q", "s3://lab/x", tmp_path, env=env) as two,
+        ):
             assert_short_and_soon(one.finish(1), "did not answer")
             assert_short_and_soon(two.finish(1), "silent")
 

@@ -39,15 +39,23 @@ SAME = {
     "utf-16": CLEAN.encode("utf-16"),
     "blank lines first": "\ufeff\r\n  \n" + CLEAN,
     "spaces": configuration(prop("\n  fs.defaultFS ", "\n\t right://x\u0020\n")),
-    "letter case": CLEAN.replace("property", "Property").replace("fs.defaultFS", "FS.defaultfs").replace("right", "RIGHT"),
+    "letter case": CLEAN.replace("property", "Property")
+    .replace("fs.defaultFS", "FS.defaultfs")
+    .replace("right", "RIGHT"),
     "old name": configuration(prop("fs.default.name", "right://x")),
     "attributes": configuration('<property name="fs.defaultFS" value="right://x"/>'),
-    "comments and CDATA": configuration("<!-- c -->", prop("fs.defaultFS", "ri<!-- c --><![CDATA[ght]]>://x", "<description>d</description>")),
+    "comments and CDATA": configuration(
+        "<!-- c -->", prop("fs.defaultFS", "ri<!-- c --><![CDATA[ght]]>://x", "<description>d</description>")
+    ),
     "later wins": configuration(prop("fs.defaultFS", "wrong://x"), prop("fs.defaultFS", "right://x")),
     "final": configuration(prop("fs.defaultFS", "right://x", "<final>true</final>"), prop("fs.defaultFS", "wrong://x")),
-    "variables": configuration(prop("fs.defaultFS", "${a.${b}}${env.UNSET:-ht}://x"), prop("b", "c"), prop("a.c", "rig")),
+    "variables": configuration(
+        prop("fs.defaultFS", "${a.${b}}${env.UNSET:-ht}://x"), prop("b", "c"), prop("a.c", "rig")
+    ),
     "entity": configuration(prop("fs.defaultFS", "&e;://x"), head='<!DOCTYPE configuration [<!ENTITY e "right">]>'),
-    "fallback": configuration(f'<xi:include href="no.xml"><xi:fallback>{prop("fs.defaultFS", "right://x")}</xi:fallback></xi:include>'),
+    "fallback": configuration(
+        f'<xi:include href="no.xml"><xi:fallback>{prop("fs.defaultFS", "right://x")}</xi:fallback></xi:include>'
+    ),
     "unused cycle": configuration(prop("a", "${a}"), prop("fs.defaultFS", "right://x")),
 }
 
@@ -58,7 +66,7 @@ def test_every_form_gives_the_same_value(default_fs, form):
 
 
 def test_includes_and_entities_are_read_relative_to_their_file(default_fs):
-    unused = f'<xi:fallback>{prop("fs.defaultFS", "wrong://x")}</xi:fallback>'
+    unused = f"<xi:fallback>{prop('fs.defaultFS', 'wrong://x')}</xi:fallback>"
     files = {
         "core-site.xml": configuration(f'<xi:include href="sub/one.xml">{unused}</xi:include>'),
         "sub/one.xml": configuration("&two;", head='<!DOCTYPE configuration [<!ENTITY two SYSTEM "two.xml">]>'),
@@ -68,7 +76,10 @@ def test_includes_and_entities_are_read_relative_to_their_file(default_fs):
 
 
 def test_hdfs_site_overrides_core_site_and_a_definition_overrides_even_final(default_fs):
-    files = {"core-site.xml": CLEAN, "hdfs-site.xml": configuration(prop("fs.defaultFS", "second://x", "<final>true</final>"))}
+    files = {
+        "core-site.xml": CLEAN,
+        "hdfs-site.xml": configuration(prop("fs.defaultFS", "second://x", "<final>true</final>")),
+    }
     assert default_fs(files) == "second"
     assert default_fs(files, "-Dfs.defaultFS=third://x") == "third"
 
@@ -85,7 +96,9 @@ BROKEN = {
     "without end": configuration(prop("fs.defaultFS", "${a}"), prop("a", "${fs.defaultFS}")),
     "nested too deeply": configuration("<a>" * 100),
     "amplification": configuration(prop("a", "&e12;"), head=f'<!DOCTYPE configuration [<!ENTITY e0 "x">{LAUGHS}]>'),
-    'dfs.blocksize: "big" is not a size': configuration(prop("fs.defaultFS", "hdfs://127.0.0.1:1"), prop("dfs.blocksize", "big")),
+    'dfs.blocksize: "big" is not a size': configuration(
+        prop("fs.defaultFS", "hdfs://127.0.0.1:1"), prop("dfs.blocksize", "big")
+    ),
 }
 
 
@@ -105,7 +118,17 @@ def test_each_side_may_give_one_name_its_own_meaning(filled, place, tmp_path):
     for side, each in (("src", source), ("dst", destination)):
         (tmp_path / side).mkdir()
         rows = prop("dfs.nameservices", "prod"), prop("dfs.namenode.rpc-address.prod", f"127.0.0.1:{each.cluster.port}")
-        (tmp_path / side / "hdfs-site.xml").write_text(configuration(*rows, prop("fs.permissions.umask-mode", "u=rwx,g=rx,o=")))
-    drover("copy", "--src-conf", tmp_path / "src", "--dst-conf", tmp_path / "dst", f"hdfs://prod{source.path}", f"hdfs://prod{destination.path}")
+        (tmp_path / side / "hdfs-site.xml").write_text(
+            configuration(*rows, prop("fs.permissions.umask-mode", "u=rwx,g=rx,o="))
+        )
+    drover(
+        "copy",
+        "--src-conf",
+        tmp_path / "src",
+        "--dst-conf",
+        tmp_path / "dst",
+        f"hdfs://prod{source.path}",
+        f"hdfs://prod{destination.path}",
+    )
     assert destination.read() == digests_of({"f": b"1"})
     assert destination.inodes()["f"]["mode"] == 0o640

@@ -48,7 +48,11 @@ def test_hdfs_and_s3_store_the_same_crc32c(filled, place, judge):
     head = bucket.client.head_object(**bucket.at("f"), ChecksumMode="ENABLED")
     assert head["ChecksumType"] == "FULL_OBJECT"
     assert head["ETag"].endswith('-3"')
-    assert base64.b64decode(head["ChecksumCRC32C"]).hex() == judge("crc", f"{source.url}/f") == judge("crc", f"{other.url}/f")
+    assert (
+        base64.b64decode(head["ChecksumCRC32C"]).hex()
+        == judge("crc", f"{source.url}/f")
+        == judge("crc", f"{other.url}/f")
+    )
 
 
 @every_store
@@ -81,7 +85,14 @@ def test_a_later_edit_of_the_same_length_is_copied(filled, place, source_store, 
 
 @every_store
 def test_extras_stay_unless_deleted(filled, store):
-    extras = {"extra": b"1", "d/extra": b"2", "gone/deep/x": b"3", "gone/hollow/": None, "hollow/x": b"4", "\x01\n": b"5"}
+    extras = {
+        "extra": b"1",
+        "d/extra": b"2",
+        "gone/deep/x": b"3",
+        "gone/hollow/": None,
+        "hollow/x": b"4",
+        "\x01\n": b"5",
+    }
     source, destination = filled("local", trees.simple()), filled(store, extras)
     copy(source, destination)
     assert destination.read() == digests_of({**trees.simple(), **extras})
@@ -174,7 +185,9 @@ def test_a_missing_source_deletes_nothing(filled, place, store):
 
 def test_max_delete_deletes_all_or_nothing(filled):
     source, destination = filled("local", {"a": b"1"}), filled("local", {"x": b"", "d/y": b"", "d/z": b""})
-    assert "lacks 3 of the destination's files" in copy("--delete", "--max-delete", "2", source, destination, code=1).err
+    assert (
+        "lacks 3 of the destination's files" in copy("--delete", "--max-delete", "2", source, destination, code=1).err
+    )
     assert set(destination.read()) == {"a", "x", "d/", "d/y", "d/z"}
     copy("--delete", "--max-delete=3", source, destination)
     assert set(destination.read()) == {"a"}
@@ -193,7 +206,7 @@ def test_what_appears_in_the_source_after_its_listing_is_not_deleted(filled):
 def test_a_source_that_changes_in_mid_read_fails_that_file(filled, place, store, change):
     data = noise(12 * MIB)
     source, destination = filled(store, {"big": data, "small": b"1"}), place("local")
-    with stopped_copy("--workers", "1", *SMALL_PARTS, source, destination, at="wrote@3") as run:
+    with stopped_copy("--workers", "1", *SMALL_PARTS, source, destination, at="part-done") as run:
         source.write({"big": flipped(data, len(data) - 1)}) if change == "replaced" else source.remove("big")
         result = run.finish(1)
     assert "while it was being read" in result.err

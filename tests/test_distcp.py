@@ -45,7 +45,14 @@ def test_bare_paths_are_on_the_default_file_system(filled, place):
     source, local = filled("hdfs", {"d/f": b"1"}), place("local")
     env = {"HADOOP_CONF_DIR": source.cluster.conf}
     distcp("-update", f"{source.path}/d", f"{source.path}/e", env=env)
-    distcp("-D", f"dfs.user.home.dir.prefix={source.parent}", "-update", "e/f", f"file://{local.path}/g", env={**env, "HADOOP_USER_NAME": "data"})
+    distcp(
+        "-D",
+        f"dfs.user.home.dir.prefix={source.parent}",
+        "-update",
+        "e/f",
+        f"file://{local.path}/g",
+        env={**env, "HADOOP_USER_NAME": "data"},
+    )
     assert source.read() == digests_of({"d/f": b"1", "e/f": b"1"})
     assert local.read() == digests_of({"g": b"1"})
 

@@ -15,7 +15,9 @@ ALICE = {"HADOOP_USER_NAME": "alice"}
 
 
 @pytest.mark.parametrize("store", ["hdfs2", "s3"])
-@pytest.mark.parametrize(("kind", "chunk"), [("CRC32", 512), ("CRC32C", 4096), ("CRC32C", 100), ("CRC32", 1 << 20), ("NULL", 512)])
+@pytest.mark.parametrize(
+    ("kind", "chunk"), [("CRC32", 512), ("CRC32C", 4096), ("CRC32C", 100), ("CRC32", 1 << 20), ("NULL", 512)]
+)
 def test_any_stored_checksum_is_read(filled, place, store, kind, chunk):
     tree = {"big": noise(6 * MIB + 77), "small": b"abc"}
     source, destination = filled("hdfs", tree, sum=kind, chunk=chunk, block=25 * MIB), place(store)
@@ -155,7 +157,11 @@ def test_our_own_open_blocks_do_not_exhaust_a_quota(filled):
 
 
 def test_viewfs_spans_clusters(filled, place):
-    one, two, rest = filled("hdfs", {"a": b"1"}), filled("hdfs2", {"d/b": b"2"}), filled("hdfs", {"c": b"3", "x/one/hidden": b"4"})
+    one, two, rest = (
+        filled("hdfs", {"a": b"1"}),
+        filled("hdfs2", {"d/b": b"2"}),
+        filled("hdfs", {"c": b"3", "x/one/hidden": b"4"}),
+    )
     links = [f"-Dfs.viewfs.mounttable.t.link./x/one={one.url}", f"-Dfs.viewfs.mounttable.t.link./two={two.url}"]
     destination = place("local")
     copy(*links, f"-Dfs.viewfs.mounttable.t.linkFallback={rest.url}", "viewfs://t/", destination)
@@ -217,7 +223,10 @@ def test_a_bit_flipped_on_the_way_down_is_never_published(filled, place, hdfs_pr
 def test_unreachable_datanodes_are_named_within_seconds(filled, place, hdfs_proxy):
     source, local, destination = filled("hdfs", {"f": b"1"}), filled("local", {"f": b"1"}), place("hdfs")
     hdfs_proxy.datanode.close()
-    for result in (copy(hdfs_proxy.at(source), place("local"), code=1), copy(local, hdfs_proxy.at(destination), code=1)):
+    for result in (
+        copy(hdfs_proxy.at(source), place("local"), code=1),
+        copy(local, hdfs_proxy.at(destination), code=1),
+    ):
         assert "must reach the DataNodes" in result.err
         assert result.seconds < 15
     assert destination.stamps().keys() == {"data/"}

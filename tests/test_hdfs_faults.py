@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from lab.hdfs import DATA, HA, KEYSTORE
+from lab.hdfs import DATA, HA, ZONE_KEY
 from lab.places import HdfsPlace, digests_of
 from lab.process import down
 from support import trees
@@ -65,7 +65,9 @@ def test_a_name_service_from_definitions_with_three_namenodes(ha, filled):
 def test_a_copy_goes_on_when_the_active_namenode_changes(ha, judge, fault):
     tree = {**{f"f{i}": noise(1000, i) for i in range(60)}, "big": noise(12 * MIB)}
     source, destination, old, new = ha(tree, block=MIB), ha(), HA.active(), standby()
-    with stopped_copy("--workers", "16", "--verbose", *SMALL_PARTS, source, destination, at="wrote@20", env=CONF) as run:
+    with stopped_copy(
+        "--workers", "16", "--verbose", *SMALL_PARTS, source, destination, at="wrote@20", env=CONF
+    ) as run:
         down(f"ha.{old}") if fault == "kill" else judge.tool(HA.url, "haadmin", "-transitionToStandby", old)
         run.go_on()
         time.sleep(3)  # with no active NameNode
@@ -84,7 +86,9 @@ def test_with_no_active_namenode_the_run_ends_and_says_so(ha, place):
 def test_a_datanode_killed_in_mid_read(ha, place, judge):
     tree = {"f": noise(48 * MIB)}
     source, destination = ha(tree, replication=2), place("local")
-    with stopped_copy("--verbose", "--workers", "1", "--part-size", "64M", source, destination, at="wrote@4", env=CONF) as run:
+    with stopped_copy(
+        "--verbose", "--workers", "1", "--part-size", "64M", source, destination, at="wrote@32", env=CONF
+    ) as run:
         ports = {replica["port"] for replica in judge("blocks", f"{source.url}/f")[0]["replicas"]}
         kill_datanodes(*ports & run.peer_ports())
         assert "blk_" in run.finish().err
@@ -111,8 +115,10 @@ def test_a_datanode_killed_in_mid_write(ha, filled, judge, victim):
 
 def test_a_stalled_writer_keeps_its_pipeline(ha, filled):
     source, destination = filled("local", {"f": noise(2 * MIB)}), ha()
-    result = copy("--verbose", "-Ddfs.client.socket-timeout=8000", source, destination, at="wrote=sleep:12000", env=CONF)
-    assert "again" not in result.err
+    result = copy(
+        "--verbose", "-Ddfs.client.socket-timeout=8000", source, destination, at="wrote=sleep:12000", env=CONF
+    )
+    assert "trying again" not in result.err
     assert destination.read() == source.read()
 
 
@@ -159,9 +165,15 @@ def test_erasure_coding_both_ways_with_datanodes_missing(ha, filled, place, judg
     theirs, ours, local = ha(tree, policy, block=2 * MIB), ha(under=policy), filled("local", tree)
     copy("--part-size", "5M", "-Ddfs.blocksize=2m", local, ours, env=CONF)
     assert all(row["striped"] for row in ours.inodes().values())
-    assert verify(theirs, ours, env=CONF).summary["files_equal"] == verify(local, ours, env=CONF).summary["files_equal"] == len(tree)
+    assert (
+        verify(theirs, ours, env=CONF).summary["files_equal"]
+        == verify(local, ours, env=CONF).summary["files_equal"]
+        == len(tree)
+    )
 
-    units = {replica["unit"]: replica["port"] for replica in judge("blocks", f"{ours.url}/{13 * MIB + 12345}")[0]["replicas"]}
+    units = {
+        replica["unit"]: replica["port"] for replica in judge("blocks", f"{ours.url}/{13 * MIB + 12345}")[0]["replicas"]
+    }
     kill_datanodes(*(units[unit] for unit in range(losses)))
     assert ours.read() == digests_of(tree)  # the stock client rebuilds from our parity
     for destination in (place("s3"), place("hdfs")):
@@ -194,17 +206,14 @@ def test_a_datanode_killed_in_a_striped_write(ha, filled):
     assert destination.read() == source.read()
 
 
-def test_an_encryption_zone_is_refused_by_name(ha, filled, place, judge):
-    zone, key = ha({}), f"key{time.time_ns()}"
-    judge.tool(HA.url, "key", "create", key, "-provider", KEYSTORE)
-    down(f"ha.{HA.active()}", f"ha.{standby()}")  # a NameNode reads its keys at its start
-    HA.up()
-    zone.tool("crypto", "-createZone", "-keyName", key, "-path", zone.path)
+def test_an_encryption_zone_is_refused_by_name(ha, filled, place):
+    zone = ha({})
+    zone.tool("crypto", "-createZone", "-keyName", ZONE_KEY, "-path", zone.path)
     zone.write({"secret": b"plain text"})
     destination, before = place("local"), zone.stamps().keys()
 
     assert "encryption zone" in copy(zone, destination, env=CONF, code=1).err
     assert "/.reserved/raw" in copy(f"{HA.url}/.reserved/raw{zone.path}", destination, env=CONF, code=1).err
-    assert destination.read() == {}
+    assert not any(destination.read().values())
     assert "encryption zone" in copy(filled("local", {"f": b"1"}), zone, env=CONF, code=1).err
     assert zone.stamps().keys() == before

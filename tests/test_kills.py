@@ -18,7 +18,22 @@ STORES = ["local", "hdfs2", "s3"]
 every_store = pytest.mark.parametrize("store", STORES)
 TREE = {"big": noise(11 * MIB), "d/small": b"new", "d/other": noise(1000), "hollow/": None}
 OLD = {"big": b"old", "d/small": b"older", "extra/x": b"1"}
-POINTS = ["listed", "opened@2", "lock-claimed", "journaled", "created", "wrote@2", "part-done", "part-done@2", "written", "prepared", "published", "deleting", "deleting@2", "ending"]
+POINTS = [
+    "listed",
+    "opened@2",
+    "lock-claimed",
+    "journaled",
+    "created",
+    "wrote@2",
+    "part-done",
+    "part-done@2",
+    "written",
+    "prepared",
+    "published",
+    "deleting",
+    "deleting@2",
+    "ending",
+]
 
 
 def assert_nothing_partial(destination, *versions):
@@ -56,7 +71,9 @@ def test_random_kills_in_a_row(filled, store, seeds):
         assert destination.litter() == []
 
 
-@pytest.mark.parametrize(("source_store", "store"), [("hdfs", "s3"), ("hdfs", "hdfs2"), ("hdfs", "local"), ("s3", "local")])
+@pytest.mark.parametrize(
+    ("source_store", "store"), [("hdfs", "s3"), ("hdfs", "hdfs2"), ("hdfs", "local"), ("s3", "local")]
+)
 @pytest.mark.parametrize(("point", "resumed"), [("part-done@3", 15 * MIB), ("prepared", 22 * MIB)])
 def test_a_large_file_goes_on_from_its_finished_parts(filled, place, source_store, store, point, resumed):
     tree = {"big": noise(22 * MIB)}
@@ -159,7 +176,9 @@ def test_under_an_unwritable_parent_the_state_is_inside(filled):
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_stops_cleans_up_and_prints_the_summary(filled, store, number):
     source, destination = filled("local", TREE), filled(store, {"extra": b"1"})
-    with Process("copy", "--json", "--delete", "--workers", "1", *SMALL_PARTS, source, destination, at="wrote=sleep:600000@2") as run:
+    with Process(
+        "copy", "--json", "--delete", "--workers", "1", *SMALL_PARTS, source, destination, at="wrote=sleep:600000@2"
+    ) as run:
         wait_for(lambda: any("file-1.json" in name for name in destination.litter()), "the copy did not start")
         time.sleep(0.5)
         run.child.send_signal(number)
@@ -186,7 +205,10 @@ def test_a_signal_ends_a_wait_for_a_server_that_hangs(filled, place, proxy):
 @pytest.fixture
 def sample_run(filled):
     """The committed journal of a dead run, with the file that it left."""
-    source, destination = filled("local", {"f": b"1"}), filled("local", {"big data/.drover-part.00112233aabbccdd.7": b"x"})
+    source, destination = (
+        filled("local", {"f": b"1"}),
+        filled("local", {"big data/.drover-part.00112233aabbccdd.7": b"x"}),
+    )
     run = destination.parent / ".data.drover/run-00112233aabbccdd"
     run.mkdir(parents=True)
     (run / "lock.1").write_bytes((SAMPLES / "holder-1.json").read_bytes())
@@ -200,7 +222,10 @@ def test_a_version_1_journal_is_understood(sample_run):
     assert destination.litter() == []
 
 
-@pytest.mark.parametrize(("old", "new"), [('"version":1', '"version":2'), ("big data/", "../"), (".drover-part.00112233aabbccdd.7", "precious"), ("}", "")])
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [('"version":1', '"version":2'), ("big data/", "../"), (".drover-part.00112233aabbccdd.7", "precious"), ("}", "")],
+)
 def test_a_record_that_is_newer_damaged_or_leads_elsewhere_is_left_alone(sample_run, old, new):
     source, destination, record = sample_run
     destination.write({"big data/precious": b"1"})

@@ -10,7 +10,11 @@ from support.trees import MIB, noise
 
 
 def test_links_are_followed(filled, place):
-    elsewhere, source, destination = filled("local", {"f": b"data", "d/g": b"more"}), filled("local", {}), place("local")
+    elsewhere, source, destination = (
+        filled("local", {"f": b"data", "d/g": b"more"}),
+        filled("local", {}),
+        place("local"),
+    )
     (source.path / "to-file").symlink_to(elsewhere.path / "f")
     (source.path / "to-directory").symlink_to(elsewhere.path / "d")
     copy(f"file://{source.path}", destination)
@@ -19,7 +23,10 @@ def test_links_are_followed(filled, place):
 
 
 def test_what_cannot_be_copied_is_reported_and_stops_deletes(filled, tmp_path):
-    source, destination = filled("local", {"a/ok": b"1", "b/": None}), filled("local", {"dangling": b"old", "extra": b"1"})
+    source, destination = (
+        filled("local", {"a/ok": b"1", "b/": None}),
+        filled("local", {"dangling": b"old", "extra": b"1"}),
+    )
     (source.path / "dangling").symlink_to("nowhere")
     (source.path / "a/up").symlink_to("..")
     (source.path / "to-destination").symlink_to(destination.path)
@@ -27,13 +34,21 @@ def test_what_cannot_be_copied_is_reported_and_stops_deletes(filled, tmp_path):
     os.mkfifo(source.path / "b/pipe")
     result = copy("--delete", "--failed-list", tmp_path / "failed", source, destination, code=1)
     failed = ["a/up", "b/pipe", "dangling", "self", "to-destination"]
-    assert sorted((tmp_path / "failed").read_text().splitlines()) == sorted(path for _, path in result.events("error")) == failed
+    assert (
+        sorted((tmp_path / "failed").read_text().splitlines())
+        == sorted(path for _, path in result.events("error"))
+        == failed
+    )
     assert "symbolic link to nothing" in result.err
     assert destination.read() == digests_of({"a/ok": b"1", "b/": None, "dangling": b"old", "extra": b"1"})
 
 
 def test_nothing_is_written_or_deleted_through_a_link_in_the_destination(filled):
-    outside, source, destination = filled("local", {"f": b"safe"}), filled("local", {"d/f": b"1", "g": b"2"}), filled("local", {})
+    outside, source, destination = (
+        filled("local", {"f": b"safe"}),
+        filled("local", {"d/f": b"1", "g": b"2"}),
+        filled("local", {}),
+    )
     for name, target in (("d", outside.path), ("g", outside.path / "f"), ("extra", outside.path)):
         (destination.path / name).symlink_to(target)
     assert "a link" in copy(source, destination, code=1).err
@@ -74,8 +89,21 @@ def test_few_descriptors_mean_fewer_workers(filled, place):
 def test_a_full_disk_is_named_and_leaves_no_litter(filled, tmp_path):
     source = filled("local", {"big": noise(3 * MIB)})
     (tmp_path / "disk").mkdir()
-    script = 'mount -t tmpfs -o size=1m none "$1" && "$2" copy "$3" "$1/to"; echo "exit $?"; cd "$1" && find . -mindepth 1'
-    command = ["unshare", "--map-root-user", "--mount", "sh", "-c", script, "sh", tmp_path / "disk", BUILD / "drover", source.url]
+    script = (
+        'mount -t tmpfs -o size=1m none "$1" && "$2" copy "$3" "$1/to"; echo "exit $?"; cd "$1" && find . -mindepth 1'
+    )
+    command = [
+        "unshare",
+        "--map-root-user",
+        "--mount",
+        "sh",
+        "-c",
+        script,
+        "sh",
+        tmp_path / "disk",
+        BUILD / "drover",
+        source.url,
+    ]
     done = subprocess.run(command, env=environment(), capture_output=True, text=True)
     assert "No space left on device" in done.stderr
     assert done.stdout.split() == ["exit", "1", "./to"]

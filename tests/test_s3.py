@@ -169,11 +169,17 @@ def upload_in_parts(bucket, name, data, sizes, **options):
     algorithm = {key: value for key, value in options.items() if key == "ChecksumAlgorithm"}
     parts, at = [], 0
     for number, size in enumerate([*sizes, len(data) - sum(sizes)], 1):
-        reply = bucket.client.upload_part(**bucket.at(name), UploadId=upload, PartNumber=number, Body=data[at : at + size], **algorithm)
-        parts.append({"PartNumber": number, **{k: v for k, v in reply.items() if k == "ETag" or k.startswith("Checksum")}})
+        reply = bucket.client.upload_part(
+            **bucket.at(name), UploadId=upload, PartNumber=number, Body=data[at : at + size], **algorithm
+        )
+        parts.append(
+            {"PartNumber": number, **{k: v for k, v in reply.items() if k == "ETag" or k.startswith("Checksum")}}
+        )
         at += size
     whole = {key: value for key, value in options.items() if key == "ChecksumType"}
-    bucket.client.complete_multipart_upload(**bucket.at(name), UploadId=upload, MultipartUpload={"Parts": parts}, **whole)
+    bucket.client.complete_multipart_upload(
+        **bucket.at(name), UploadId=upload, MultipartUpload={"Parts": parts}, **whole
+    )
 
 
 LONG = noise(17 * MIB + 3)
@@ -231,7 +237,11 @@ def test_a_download_goes_on_from_where_it_broke(filled, place, proxy, size, stal
     bucket, destination = filled("s3", {"f": noise(size)}), place("local")
     proxy.on("get", changed(cut=50_000, stall=stall), 2 if stall else 4)
     assert copy(*IMPATIENT, bucket, destination, env=proxy.env).summary["files_unverified"] == 0
-    starts = [request.headers.get("range", "bytes=0-").partition("-")[0] for request in proxy.requests if request.kind == "get"]
+    starts = [
+        request.headers.get("range", "bytes=0-").partition("-")[0]
+        for request in proxy.requests
+        if request.kind == "get"
+    ]
     assert starts[:3] == ["bytes=0", "bytes=50000", "bytes=100000"]
     assert destination.read() == bucket.read()
 
@@ -251,7 +261,9 @@ def test_a_skewed_clock_is_corrected_from_the_stores(filled, place, proxy):
     def an_hour_ahead(request):
         store_time = time.time() + 3600
         if request.headers["x-amz-date"] < time.strftime("%Y%m%dT%H%M%SZ", time.gmtime(store_time - 900)):
-            return Reply(403, error_reply(403, "RequestTimeTooSkewed").body, {"date": formatdate(store_time, usegmt=True)})
+            return Reply(
+                403, error_reply(403, "RequestTimeTooSkewed").body, {"date": formatdate(store_time, usegmt=True)}
+            )
         return request.signed_again().forward()
 
     proxy.default = an_hour_ahead
@@ -290,7 +302,12 @@ def test_pages_of_a_listing_and_batches_of_deletes(filled, proxy):
     bucket = filled("s3", {f"f{i:04}": b"" for i in range(1050)})
     source = filled("local", {"f0000": b"", "f1049": b""})
     summary = copy("--delete", "--checksum", source, bucket, env=proxy.env).summary
-    assert (summary["files_skipped"], summary["files_deleted"], proxy.count("list"), proxy.count("delete-batch")) == (2, 1048, 2, 2)
+    assert (summary["files_skipped"], summary["files_deleted"], proxy.count("list"), proxy.count("delete-batch")) == (
+        2,
+        1048,
+        2,
+        2,
+    )
     assert bucket.read() == source.read()
 
 
@@ -299,7 +316,9 @@ def test_an_error_for_one_key_of_a_batch_is_not_a_delete(filled, proxy, persists
     def spare_b(request):
         request.body = re.sub(rb"<Object><Key>[^<]*/b</Key></Object>", b"", request.body)
         reply = request.signed_again(lambda name: name == "content-md5", with_md5=True).forward()
-        reply.body = reply.body.replace(b"</DeleteResult>", b"<Error><Key>b</Key><Code>InternalError</Code></Error></DeleteResult>")
+        reply.body = reply.body.replace(
+            b"</DeleteResult>", b"<Error><Key>b</Key><Code>InternalError</Code></Error></DeleteResult>"
+        )
         return reply
 
     source, bucket = filled("local", {"keep": b""}), filled("s3", {"a": b"", "b": b"", "c": b""})
@@ -328,7 +347,10 @@ BAD_LISTINGS = {
     "no end": changed(body=lambda body: body.replace(b"<IsTruncated>false</IsTruncated>", b"")),
     "not a listing": Reply(200, b"<html>Please log in</html>"),
     "empty": Reply(200),
-    "in a circle": Reply(200, b"<ListBucketResult><IsTruncated>true</IsTruncated><NextContinuationToken>x</NextContinuationToken></ListBucketResult>"),
+    "in a circle": Reply(
+        200,
+        b"<ListBucketResult><IsTruncated>true</IsTruncated><NextContinuationToken>x</NextContinuationToken></ListBucketResult>",
+    ),
 }
 
 
@@ -344,7 +366,7 @@ def test_a_bad_listing_causes_no_delete_and_no_copy_on_either_side(filled, place
 
 
 def test_a_listing_in_another_order_changes_nothing(filled, place, proxy):
-    local, bucket = filled("local", {name: b"1" for name in ("a", "a-1", "a.txt", "b/c", "b0")}), place("s3")
+    local, bucket = filled("local", dict.fromkeys(("a", "a-1", "a.txt", "b/c", "b0"), b"1")), place("s3")
     copy(local, bucket)
     proxy.on("list", changed(body=reverse_rows), ALWAYS)
     for ends in ((local, bucket), (bucket, local)):
@@ -400,7 +422,9 @@ def test_above_the_limit_the_store_copies_parts_or_they_are_streamed(filled, pla
         crc = base64.b64encode(crc32c(body).to_bytes(4, "big")).decode()
         upload = Request("PUT", request.target, {"host": request.headers["host"], "x-amz-checksum-crc32c": crc}, body)
         etag = upload.signed_again().forward().headers["etag"]
-        return Reply(200, f"<CopyPartResult><ETag>{etag}</ETag><ChecksumCRC32C>{crc}</ChecksumCRC32C></CopyPartResult>".encode())
+        return Reply(
+            200, f"<CopyPartResult><ETag>{etag}</ETag><ChecksumCRC32C>{crc}</ChecksumCRC32C></CopyPartResult>".encode()
+        )
 
     proxy.on("copy-part", copy_part, ALWAYS * (store != "refuses"))
     copy(*PARTS, "-Ddrover.s3.copy.limit=6M", source, destination, env=proxy.env)

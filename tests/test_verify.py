@@ -11,7 +11,9 @@ pytestmark = pytest.mark.engine
 @pytest.mark.parametrize(("source_store", "store"), [("hdfs", "s3"), ("s3", "local"), ("local", "hdfs")])
 def test_each_kind_of_difference_is_listed_in_order(filled, source_store, store):
     big = noise(MIB + 5)
-    source = filled(source_store, {"edited": big, "equal": big, "lost/x": b"1", "short": b"12", "type": b"1", "void/": None})
+    source = filled(
+        source_store, {"edited": big, "equal": big, "lost/x": b"1", "short": b"12", "type": b"1", "void/": None}
+    )
     destination = filled(store, {"edited": flipped(big), "equal": big, "more/y": b"1", "short": b"1", "type/z": b"1"})
     before = destination.stamps()
     result = verify(source, destination, code=3)
@@ -25,8 +27,15 @@ def test_each_kind_of_difference_is_listed_in_order(filled, source_store, store)
         ("type", "type"),
         ("missing", "void/"),
     ]
-    assert (result.summary["files_equal"], result.summary["differences"], result.summary["status"]) == (1, 8, "different")
-    assert "size     short (2 bytes in the source, 1 in the destination)" in drover("verify", source, destination, code=3).out
+    assert (result.summary["files_equal"], result.summary["differences"], result.summary["status"]) == (
+        1,
+        8,
+        "different",
+    )
+    assert (
+        "size     short (2 bytes in the source, 1 in the destination)"
+        in drover("verify", source, destination, code=3).out
+    )
     assert destination.stamps() == before
 
 

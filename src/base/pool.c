@@ -3,7 +3,8 @@
 #include "base/thread.h"
 #include "base/units.h"
 
-#define SPOOL_MEMORY (2 * DRV_MIB)
+#define SPOOL_MEMORY DRV_MIB
+#define FRONT_MEMORY DRV_MIB
 
 typedef struct {
     void (*run)(gpointer data);
@@ -19,12 +20,14 @@ struct DrvPool {
 
     DrvMutex mutex;
     DrvCond has_work, is_idle;
+    GQueue front; /* of GBytes: the next items, which come before any in the spool */
+    gsize front_bytes;
     DrvSpool *items;
     GQueue shares; /* of Share, while it wants helpers */
-    guint64 wanted_helpers;
     GPtrArray *threads;
     guint max_threads, busy;
     gboolean stopped, closing;
+    gboolean waking; /* a thread is on its way to look for work */
     GError *failure;
 };
 
@@ -40,19 +43,42 @@ DrvPool *drv_pool_new(const char *name, guint max_threads, DrvPoolWork work, gpo
 
 /* The mutex is held in all that follows, except around the work itself. */
 
-static guint64 waiting_items(const DrvPool *self)
+static gboolean has_items(const DrvPool *self)
 {
-    return self->stopped || self->failure || !drv_proceed(NULL) ? 0 : drv_spool_count(self->items);
+    return (self->front.head || drv_spool_count(self->items) > 0) && !self->stopped && !self->failure &&
+           drv_proceed(NULL);
+}
+
+static void thread_main(gpointer data);
+
+/* Threads are woken one at a time, each by the one before. So work that never waits is done by a few, and work that
+ * waits for servers soon has them all. Where the system has no more threads, the pool makes do. */
+static void wake_one(DrvPool *self)
+{
+    if (self->waking || self->closing || self->busy == self->max_threads || (!self->shares.head && !has_items(self)))
+        return;
+    if (self->busy == self->threads->len) {
+        DrvThread *thread =
+            drv_thread_new(self->name, thread_main, self, self->threads->len == 0 ? &self->failure : NULL);
+        if (!thread) {
+            self->max_threads = self->threads->len;
+            return;
+        }
+        g_ptr_array_add(self->threads, thread);
+    } else {
+        pthread_cond_signal(&self->has_work);
+    }
+    self->waking = TRUE;
 }
 
 static void help(DrvPool *self)
 {
     Share *share = self->shares.head->data;
 
-    self->wanted_helpers--;
     if (--share->wanted == 0)
         g_queue_pop_head(&self->shares);
     share->running++;
+    wake_one(self);
     pthread_mutex_unlock(&self->mutex);
     share->run(share->data);
     pthread_mutex_lock(&self->mutex);
@@ -60,13 +86,28 @@ static void help(DrvPool *self)
         pthread_cond_signal(&share->ended);
 }
 
+static void add_to_front(DrvPool *self, GBytes *item)
+{
+    g_queue_push_tail(&self->front, item);
+    self->front_bytes += g_bytes_get_size(item);
+}
+
+static gboolean on_spooled(GBytes *item, gpointer self, G_GNUC_UNUSED GError **error)
+{
+    add_to_front(self, g_bytes_ref(item));
+    return TRUE;
+}
+
 static void take_item(DrvPool *self)
 {
-    g_autoptr(GBytes) item = drv_spool_pop(self->items, DRV_SPOOL_FIRST, &self->failure);
+    if (!self->front.head && !drv_spool_take(self->items, FRONT_MEMORY / 4, on_spooled, self, &self->failure))
+        return;
+    g_autoptr(GBytes) item = g_queue_pop_head(&self->front);
 
+    self->front_bytes -= g_bytes_get_size(item);
+    wake_one(self);
     pthread_mutex_unlock(&self->mutex);
-    if (item)
-        self->work(item, self->data);
+    self->work(item, self->data);
     pthread_mutex_lock(&self->mutex);
 }
 
@@ -76,37 +117,27 @@ static void thread_main(gpointer data)
 
     DRV_GUARD(&self->mutex);
     while (!self->closing) {
-        if (!self->shares.head && waiting_items(self) == 0) {
-            if (self->busy == 0)
-                pthread_cond_broadcast(&self->is_idle);
-            pthread_cond_wait(&self->has_work, &self->mutex);
-            continue;
+        self->waking = FALSE;
+        while (!self->closing && (self->shares.head || has_items(self))) {
+            self->busy++;
+            self->shares.head ? help(self) : take_item(self);
+            self->busy--;
         }
-        self->busy++;
-        self->shares.head ? help(self) : take_item(self);
-        self->busy--;
+        if (self->busy == 0)
+            pthread_cond_broadcast(&self->is_idle);
+        if (!self->closing)
+            pthread_cond_wait(&self->has_work, &self->mutex);
     }
-}
-
-/* Where the system has no more threads to give, the pool makes do with those it has. */
-static void wake_one(DrvPool *self)
-{
-    pthread_cond_signal(&self->has_work);
-    if (self->closing || self->threads->len >= self->max_threads ||
-        self->threads->len - self->busy >= waiting_items(self) + self->wanted_helpers)
-        return;
-    DrvThread *thread = drv_thread_new(self->name, thread_main, self, self->threads->len == 0 ? &self->failure : NULL);
-    if (thread)
-        g_ptr_array_add(self->threads, thread);
-    else
-        self->max_threads = self->threads->len;
 }
 
 void drv_pool_push(DrvPool *self, const char *key, const GByteArray *item)
 {
     DRV_GUARD(&self->mutex);
-    if (!self->failure && drv_spool_put(self->items, key, strlen(key), item, &self->failure))
-        wake_one(self);
+    if (self->front_bytes < FRONT_MEMORY && drv_spool_count(self->items) == 0)
+        add_to_front(self, g_bytes_new(item->data, item->len));
+    else if (!self->failure)
+        drv_spool_put(self->items, key, strlen(key), item, &self->failure);
+    wake_one(self);
 }
 
 void drv_pool_stop(DrvPool *self)
@@ -118,7 +149,7 @@ void drv_pool_stop(DrvPool *self)
 gboolean drv_pool_wait(DrvPool *self, GError **error)
 {
     DRV_GUARD(&self->mutex);
-    while (self->busy > 0 || waiting_items(self) > 0)
+    while (self->busy > 0 || has_items(self))
         drv_cond_wait_for(&self->is_idle, &self->mutex, DRV_WAIT_SLICE);
     if (self->failure)
         g_propagate_error(error, g_error_copy(self->failure));
@@ -135,13 +166,10 @@ void drv_pool_share(DrvPool *self, guint helpers, void (*run)(gpointer data), gp
     }
     DRV_GUARD(&self->mutex);
     g_queue_push_tail(&self->shares, &share);
-    self->wanted_helpers += helpers;
-    for (guint i = 0; i < helpers; i++)
-        wake_one(self);
+    wake_one(self);
     pthread_mutex_unlock(&self->mutex);
     run(data);
     pthread_mutex_lock(&self->mutex);
-    self->wanted_helpers -= share.wanted;
     g_queue_remove(&self->shares, &share);
     while (share.running > 0)
         pthread_cond_wait(&share.ended, &self->mutex);
@@ -154,6 +182,7 @@ void drv_pool_free(DrvPool *self)
     pthread_cond_broadcast(&self->has_work);
     pthread_mutex_unlock(&self->mutex);
     g_ptr_array_unref(self->threads);
+    g_queue_clear_full(&self->front, (GDestroyNotify)g_bytes_unref);
     drv_spool_free(self->items);
     g_clear_error(&self->failure);
     g_free(self);

@@ -1,4 +1,5 @@
-/* base/pool.h: threads that work through a spool, in the order of its keys. They start as the work comes. */
+/* base/pool.h: threads that work through a queue. They start as the work comes. What they cannot keep up with
+ * goes to a spool, and comes back in the order of its keys, which must differ. */
 #pragma once
 #include "base/spool.h"
 

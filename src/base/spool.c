@@ -4,7 +4,7 @@
 
 #include <sqlite3.h>
 
-typedef enum { INSERT, UPDATE, ASCENDING, DESCENDING, REMOVE, CLEAR, STATEMENTS } Statement;
+typedef enum { INSERT, UPDATE, ASCENDING, DESCENDING, REMOVE, REMOVE_UP_TO, CLEAR, STATEMENTS } Statement;
 
 static const char *const sql[STATEMENTS] = {
     [INSERT] = "INSERT OR IGNORE INTO spool VALUES (?1, ?2)",
@@ -12,6 +12,7 @@ static const char *const sql[STATEMENTS] = {
     [ASCENDING] = "SELECT key, value FROM spool ORDER BY key",
     [DESCENDING] = "SELECT key, value FROM spool ORDER BY key DESC",
     [REMOVE] = "DELETE FROM spool WHERE key = ?1",
+    [REMOVE_UP_TO] = "DELETE FROM spool WHERE key <= ?1",
     [CLEAR] = "DELETE FROM spool",
 };
 
@@ -99,9 +100,9 @@ static GBytes *column(sqlite3_stmt *row, int index)
     return g_bytes_new(data, sqlite3_column_bytes(row, index));
 }
 
-GBytes *drv_spool_pop(DrvSpool *self, DrvSpoolEnd end, GError **error)
+GBytes *drv_spool_pop_last(DrvSpool *self, GError **error)
 {
-    sqlite3_stmt *query = self->statements[end == DRV_SPOOL_FIRST ? ASCENDING : DESCENDING];
+    sqlite3_stmt *query = self->statements[DESCENDING];
     gboolean found = sqlite3_step(query) == SQLITE_ROW || fail(self, error);
     g_autoptr(GBytes) key = found ? column(query, 0) : NULL;
     g_autoptr(GBytes) value = found ? column(query, 1) : NULL;
@@ -124,6 +125,24 @@ gboolean drv_spool_each(DrvSpool *self, DrvSpoolVisit visit, gpointer data, GErr
     }
     sqlite3_reset(query);
     return ok;
+}
+
+gboolean drv_spool_take(DrvSpool *self, gsize bytes, DrvSpoolVisit visit, gpointer data, GError **error)
+{
+    sqlite3_stmt *query = self->statements[ASCENDING];
+    g_autoptr(GBytes) last_key = NULL;
+    gboolean ok = TRUE;
+
+    for (gsize taken = 0; ok && !last_key;) {
+        g_autoptr(GBytes) value = sqlite3_step(query) == SQLITE_ROW ? column(query, 1) : NULL;
+        ok = value ? visit(value, data, error) : fail(self, error);
+        taken += value ? g_bytes_get_size(value) : 0;
+        if (ok && (--self->count == 0 || taken >= bytes))
+            last_key = column(query, 0);
+    }
+    sqlite3_reset(query);
+    return ok &&
+           change(self, REMOVE_UP_TO, g_bytes_get_data(last_key, NULL) ?: "", g_bytes_get_size(last_key), NULL, error);
 }
 
 gboolean drv_spool_clear(DrvSpool *self, GError **error)

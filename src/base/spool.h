@@ -12,12 +12,13 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(DrvSpool, drv_spool_free)
 gboolean drv_spool_put(DrvSpool *self, const void *key, gsize key_length, const GByteArray *value, GError **error);
 guint64 drv_spool_count(const DrvSpool *self);
 
-typedef enum { DRV_SPOOL_FIRST, DRV_SPOOL_LAST } DrvSpoolEnd;
-
-/* Removes and returns the value with the least or the greatest key. The spool must not be empty. */
-GBytes *drv_spool_pop(DrvSpool *self, DrvSpoolEnd end, GError **error);
+/* Removes and returns the value with the greatest key. The spool must not be empty. */
+GBytes *drv_spool_pop_last(DrvSpool *self, GError **error);
 
 /* Calls `visit` with each value in key order, until it returns FALSE. `visit` must not change this spool. */
 typedef gboolean (*DrvSpoolVisit)(GBytes *value, gpointer data, GError **error);
 gboolean drv_spool_each(DrvSpool *self, DrvSpoolVisit visit, gpointer data, GError **error);
+
+/* The same for the first values, about `bytes` of them, which are removed. The spool must not be empty. */
+gboolean drv_spool_take(DrvSpool *self, gsize bytes, DrvSpoolVisit visit, gpointer data, GError **error);
 gboolean drv_spool_clear(DrvSpool *self, GError **error);

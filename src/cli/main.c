@@ -3,6 +3,7 @@
 #include "cli/help.h"
 
 #include <malloc.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/resource.h>
@@ -44,6 +45,9 @@ static void tune_process(void)
         descriptors.rlim_cur = descriptors.rlim_max;
         setrlimit(RLIMIT_NOFILE, &descriptors);
     }
+    /* A thread that is woken then waits its turn, and does not preempt the one that woke it and holds its mutex. */
+    if (sched_getscheduler(0) == SCHED_OTHER)
+        sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){0});
 #ifdef M_ARENA_MAX
     /* Hundreds of threads would otherwise each keep a heap, and hold on to large blocks, outside --memory. */
     mallopt(M_ARENA_MAX, 4);

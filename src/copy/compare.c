@@ -40,6 +40,13 @@ static gint64 round_down(gint64 time, gint64 step)
     return step > 1 ? MAX(time, 0) / step * step : time;
 }
 
+gboolean drv_is_plainly_same(const DrvRun *run, const DrvEntry *source, const DrvEntry *destination)
+{
+    return run->spec->equality == DRV_EQUAL_BY_MTIME && destination->type == DRV_ENTRY_FILE &&
+           source->size == destination->size && (drv_storage_caps(run->to, destination->path) & DRV_CAP_ATTRIBUTES) &&
+           destination->mtime == round_down(source->mtime, run->to->ops->time_resolution);
+}
+
 static gboolean compare_mtimes(DrvRun *run, const DrvEntry *source, const DrvEntry *destination, DrvComparison *result,
                                GError **error)
 {

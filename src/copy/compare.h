@@ -11,6 +11,9 @@ typedef struct {
     gboolean destination_failed; /* on failure: which side */
 } DrvComparison;
 
+/* Whether the two listings alone show that the file needs no copy. It asks no store. */
+gboolean drv_is_plainly_same(const DrvRun *run, const DrvEntry *source, const DrvEntry *destination);
+
 /* By the job's kind of equality. */
 gboolean drv_compare(DrvRun *run, const DrvEntry *source, const DrvEntry *destination, DrvComparison *result,
                      GError **error);

@@ -106,6 +106,8 @@ static void run_stages(DrvRun *run, guint threads)
     if (!start(run, &error))
         drv_run_stop(run, &error);
     finish_queued(run);
+    if (run->recovery && !run->fatal && !run->has_gaps)
+        drv_recovery_discard_unwanted(run->recovery);
     /* What was displaced has no counterpart any more, so this second round dooms and displaces nothing. */
     if (!drv_spool_each(run->displaced, drv_remove_doomed(run, threads) ? replan : list_as_failed, run, &error))
         drv_run_stop(run, &error);

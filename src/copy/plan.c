@@ -2,6 +2,7 @@
 
 #include "base/failpoint.h"
 #include "base/path.h"
+#include "copy/compare.h"
 #include "copy/pairing.h"
 #include "state/names.h"
 
@@ -18,6 +19,11 @@ void drv_plan_source(DrvRun *run, const char *path, const DrvEntry *source, cons
     gboolean is_directory = source->type == DRV_ENTRY_DIRECTORY;
     DrvAction action = drv_action_new(is_directory ? DRV_ACTION_DIRECTORY : DRV_ACTION_FILE, path, source, destination);
 
+    if (!is_directory && destination && drv_is_plainly_same(run, source, destination)) {
+        run->report->files_skipped++;
+        run->report->bytes_skipped += source->size;
+        return;
+    }
     if (!is_directory) {
         run->report->files_total++;
         run->report->bytes_total += source->size;

@@ -147,13 +147,18 @@ static void end_ledger(Ledger *ledger, gboolean may_end)
         (may_end && !ledger->is_needed ? drv_journal_end : drv_journal_leave)(ledger->journal);
 }
 
+void drv_recovery_discard_unwanted(DrvRecovery *self)
+{
+    for (guint i = 0; i < self->leftovers->len; i++)
+        discard(self, self->leftovers->pdata[i]);
+    g_ptr_array_set_size(self->leftovers, 0);
+}
+
 void drv_recovery_end(DrvRecovery *self, gboolean is_complete)
 {
     drv_failpoint("ending", NULL);
-    for (guint i = 0; is_complete && i < self->leftovers->len; i++)
-        discard(self, self->leftovers->pdata[i]);
     for (guint i = 0; i < self->inherited->len; i++)
-        end_ledger(self->inherited->pdata[i], is_complete);
+        end_ledger(self->inherited->pdata[i], is_complete && self->leftovers->len == 0);
     if (self->own.is_needed)
         drv_warn("some temporary files could not be removed; the same command will remove them");
     if (self->refusal && self->has_published)

@@ -8,8 +8,11 @@ typedef struct DrvRecovery DrvRecovery; /* may be shared between threads */
 /* Takes over the journals of the destination's dead runs. */
 DrvRecovery *drv_recovery_new(DrvStorage *storage, const char *root, DrvEntryType root_type, GError **error);
 
-/* `is_complete`: the whole destination was walked, so that what dead runs left and nobody wanted can go.
- * What cannot be removed now stays in its journal, for the next run. */
+/* Once every file has had its turn: removes the dead runs' drafts that none went on with. */
+void drv_recovery_discard_unwanted(DrvRecovery *self);
+
+/* `is_complete`: the whole destination was swept, so that the dead runs' journals can go. What could not be removed
+ * stays in its journal, for the next run. */
 void drv_recovery_end(DrvRecovery *self, gboolean is_complete);
 
 /* Whether dead runs may have left files, and whether this is one. */

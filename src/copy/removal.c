@@ -87,7 +87,7 @@ static gboolean remove_files(DrvRun *run, guint threads, GError **error)
 static gboolean remove_directories(DrvRun *run, GError **error)
 {
     while (drv_spool_count(run->doomed_directories) > 0 && may_delete(run)) {
-        g_autoptr(GBytes) item = drv_spool_pop(run->doomed_directories, DRV_SPOOL_LAST, error);
+        g_autoptr(GBytes) item = drv_spool_pop_last(run->doomed_directories, error);
         if (!item)
             return FALSE;
         const char *path = g_bytes_get_data(item, NULL);

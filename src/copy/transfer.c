@@ -9,7 +9,7 @@ typedef struct {
     DrvRun *run;
     const char *path;
     gboolean distrusts_store; /* the bytes must pass through us */
-    gboolean in_one; /* the store would not join the parts */
+    gboolean in_one;          /* the store would not join the parts */
     guint64 counted, resumed;
 } Transfer;
 
@@ -35,8 +35,7 @@ static gboolean may_copy_in_store(const Transfer *self, const DrvEntry *source, 
 {
     DrvRun *run = self->run;
 
-    return run->store_copies && !self->distrusts_store &&
-           drv_storage_checksum(run->from, source, crc, NULL);
+    return run->store_copies && !self->distrusts_store && drv_storage_checksum(run->from, source, crc, NULL);
 }
 
 static gboolean stream(Transfer *self, DrvReader *reader, const DrvWriteSpec *spec, gboolean store_copies,

@@ -20,10 +20,12 @@ struct DrvRpc {
     const DrvRpcClient *client;
     DrvSocket *socket;
     DrvThread *receiver;
-    DrvMutex sending;
 
     DrvMutex mutex;
-    GHashTable *waiters;      /* call id -> Waiter */
+    GHashTable *waiters; /* call id -> Waiter */
+    GByteArray *outbox;  /* calls that the thread now sending will send next */
+    gboolean is_sending;
+    GError *unsent;           /* why a send failed */
     GError *failure;          /* set once, when the connection ends */
     DrvRemoteException fatal; /* set with it, if the server said why */
 };
@@ -164,6 +166,7 @@ DrvRpc *drv_rpc_new(DrvSocket *socket, const DrvRpcClient *client, GError **erro
     self->references = 1;
     self->client = client;
     self->socket = socket;
+    self->outbox = g_byte_array_new();
     self->waiters = g_hash_table_new(NULL, NULL);
     if (greet(self, error))
         self->receiver = drv_thread_new("rpc", receive, self, error);
@@ -184,6 +187,8 @@ void drv_rpc_unref(DrvRpc *self)
     g_clear_pointer(&self->receiver, drv_thread_join);
     drv_socket_free(self->socket);
     g_hash_table_unref(self->waiters);
+    g_byte_array_unref(self->outbox);
+    g_clear_error(&self->unsent);
     g_clear_error(&self->failure);
     drv_remote_exception_clear(&self->fatal);
     g_free(self);
@@ -195,36 +200,43 @@ gboolean drv_rpc_is_broken(DrvRpc *self)
     return self->failure != NULL;
 }
 
-static void send_call(DrvRpc *self, const DrvRpcCall *call, GError **error)
+/* The mutex is held. Calls that come while one thread is sending go out together, in that thread's next write. */
+static void send_call(DrvRpc *self, const DrvRpcCall *call)
 {
-    g_autoptr(GByteArray) out = g_byte_array_sized_new(512);
     Ipc__Method method = IPC__METHOD__INIT;
 
     method.name = (char *)call->method;
     method.protocol = (char *)self->client->protocol;
     method.version = 1;
-    append_frame(out, self, call->id, call->resends, &method, call->request);
-    DRV_GUARD(&self->sending);
-    drv_socket_write_within(self->socket, out->data, out->len, call->timeout, error);
+    append_frame(self->outbox, self, call->id, call->resends, &method, call->request);
+    if (self->is_sending)
+        return;
+    for (self->is_sending = TRUE; self->outbox->len > 0 && !self->unsent;) {
+        g_autoptr(GByteArray) out = self->outbox;
+        GError *error = NULL;
+        self->outbox = g_byte_array_sized_new(1024);
+        pthread_mutex_unlock(&self->mutex);
+        drv_socket_write_within(self->socket, out->data, out->len, call->timeout, &error);
+        pthread_mutex_lock(&self->mutex);
+        self->unsent = error;
+    }
+    self->is_sending = FALSE;
 }
 
 static GByteArray *exchange(DrvRpc *self, const DrvRpcCall *call, DrvRemoteException *exception, GError **error)
 {
     DRV_GRACE_SCOPE(); /* a call that is out is waited for, or it could undo the clean-up that follows it */
     Waiter waiter = {.answered = PTHREAD_COND_INITIALIZER};
-    g_autoptr(GError) unsent = NULL;
     gboolean proceeds = TRUE;
 
     DRV_GUARD(&self->mutex);
     g_hash_table_insert(self->waiters, GINT_TO_POINTER(call->id), &waiter);
-    pthread_mutex_unlock(&self->mutex);
-    send_call(self, call, &unsent);
-    pthread_mutex_lock(&self->mutex);
+    send_call(self, call);
 
     /* After a failed send the receiver may be about to read why the server hung up, so it gets one slice. */
     for (gint64 waited = 0; proceeds && !waiter.frame && !self->failure; waited += DRV_WAIT_SLICE) {
-        if (unsent && waited > 0)
-            end_connection(self, g_steal_pointer(&unsent));
+        if (self->unsent && waited > 0)
+            end_connection(self, g_error_copy(self->unsent));
         else if (waited >= call->timeout)
             end_connection(self, g_error_new(DRV_ERROR, DRV_ERROR_TRANSIENT, "%s did not answer within %d s",
                                              drv_socket_peer(self->socket), (int)(waited / DRV_SECOND)));

@@ -29,7 +29,7 @@ static const DrvOption workers = {.name = "workers",
                                   .type = DRV_OPTION_COUNT,
                                   FIELD(workers),
                                   .value_name = "N",
-                                  .default_value = "128",
+                                  .default_value = "256",
                                   .least = 1,
                                   .most = 4096,
                                   .help = "Work on at most N files or parts at once"};

@@ -170,8 +170,7 @@ gboolean drv_storage_concat(DrvStorage *self, const char *path, const char *cons
     return require(self, path, DRV_CAP_CONCAT, "concat", error) && self->ops->concat(self, path, pieces, error);
 }
 
-gboolean drv_storage_copy(DrvStorage *self, const DrvEntry *source, guint32 crc, const char *path,
-                          GError **error)
+gboolean drv_storage_copy(DrvStorage *self, const DrvEntry *source, guint32 crc, const char *path, GError **error)
 {
     return require(self, path, DRV_CAP_SERVER_COPY, "server-side copy", error) &&
            self->ops->copy(self, source, crc, path, error);

@@ -140,10 +140,9 @@ DrvWriter *drv_storage_append(DrvStorage *self, const DrvWriteSpec *spec, GError
 /* Moves the bytes of `pieces`, a NULL-terminated list of its siblings, to the end of `path`. */
 gboolean drv_storage_concat(DrvStorage *self, const char *path, const char *const *pieces, GError **error);
 
-/* Has the store copy `source`, whose CRC32C is `crc`, in one call and with its metadata, and compares the result's. A file that is too
- * large for that gives DRV_ERROR_UNSUPPORTED; see drv_writer_copy_part(). */
-gboolean drv_storage_copy(DrvStorage *self, const DrvEntry *source, guint32 crc, const char *path,
-                          GError **error);
+/* Has the store copy `source`, whose CRC32C is `crc`, in one call and with its metadata, and compares the result's. A
+ * file that is too large for that gives DRV_ERROR_UNSUPPORTED; see drv_writer_copy_part(). */
+gboolean drv_storage_copy(DrvStorage *self, const DrvEntry *source, guint32 crc, const char *path, GError **error);
 
 /* The stored CRC32C of the whole file. DRV_ERROR_UNSUPPORTED if this file has none. */
 gboolean drv_storage_checksum(DrvStorage *self, const DrvEntry *entry, guint32 *crc, GError **error);

@@ -6,7 +6,6 @@ import java.security.*;
 import java.util.*;
 import java.util.concurrent.*;
 import org.apache.hadoop.conf.Configuration;
-import org.apache.hadoop.crypto.key.KeyShell;
 import org.apache.hadoop.fs.*;
 import org.apache.hadoop.fs.FileSystem;
 import org.apache.hadoop.fs.permission.FsPermission;
@@ -103,7 +102,6 @@ public class Judge {
             case "haadmin" -> new DFSHAAdmin();
             case "ec" -> new ECAdmin(own);
             case "crypto" -> new CryptoAdmin(own);
-            case "key" -> new KeyShell();
             default -> throw new IllegalArgumentException(r.tool);
         };
         return Map.of("code", ToolRunner.run(own, tool, r.args.toArray(String[]::new)), "output", OUTPUT.toString(StandardCharsets.UTF_8));

@@ -13,12 +13,13 @@ from lab.software import QUICK, RUN, Word, java
 
 NAMENODE = "org.apache.hadoop.hdfs.server.namenode.NameNode"
 DATANODE = "org.apache.hadoop.hdfs.server.datanode.DataNode"
+KEYSTORE, ZONE_KEY = RUN / "ha/keys.jceks", "labkey"
 DATA, WEB = 10, 70  # added to a NameNode's port: its first DataNode, and its own web port
 
 
 def status(port: int) -> dict[str, Any]:
     """What the NameNode with this RPC port says about itself, or {} if it is down."""
-    url = f"http://127.0.0.1:{port + WEB}/jmx?qry=Hadoop:service=NameNode,name=FSNamesystem*"
+    url = f"http://127.0.0.1:{port + WEB}/jmx?qry=Hadoop:service=NameNode,name=*Name*Stat*"
     try:
         with build_opener(ProxyHandler({})).open(url, timeout=20) as reply:
             return {key: value for bean in json.load(reply)["beans"] for key, value in bean.items()}
@@ -138,10 +139,13 @@ class HaCluster(Cluster):
     def active(self) -> str | None:
         alive = running([self.name])
         roles = (role for role in self.ports if f"{self.name}.{role}" in alive)
-        return next((role for role in roles if status(self.ports[role]).get("tag.HAState") == "active"), None)
+        return next((role for role in roles if status(self.ports[role]).get("State") == "active"), None)
 
     def up(self) -> None:
         self.configure()
+        if not KEYSTORE.exists():  # a NameNode reads its keys at its start
+            shell = java(*QUICK, "org.apache.hadoop.crypto.key.KeyShell")
+            once(f"{self.name}.key", [*shell, "create", ZONE_KEY, "-provider", f"jceks://file{KEYSTORE}"])
         for (role, port), prepare in zip(self.ports.items(), ("-format", "-bootstrapStandby"), strict=True):
             self.start_namenode(role, port, prepare, {"dfs.ha.namenode.id": role})
         self.start_datanodes()
@@ -151,8 +155,6 @@ class HaCluster(Cluster):
         for port in self.ports.values():
             self.await_writable(port)
 
-
-KEYSTORE = f"jceks://file{RUN}/keys.jceks"
 
 # These two are measured, so their JVMs are the usual ones.
 FIRST = Cluster("hdfs", 18000, flags=(), heaps=("3g", "1g"))
@@ -169,6 +171,6 @@ HA = HaCluster(
         "dfs.namenode.redundancy.considerLoad": "false",  # else a busy node is passed over, and RS-3-2 needs all five
         "dfs.client.socket-timeout": 8000,  # a DataNode drops a silent writer this soon
         "ipc.client.connect.max.retries": 0,
-        "hadoop.security.key.provider.path": KEYSTORE,
+        "hadoop.security.key.provider.path": f"jceks://file{KEYSTORE}",
     },
 )

@@ -38,7 +38,7 @@ class Judge:
         return reply["value"]
 
     def tool(self, cluster_url: str, tool: str, *args: object) -> str:
-        """Runs dfs, dfsadmin, haadmin, ec, crypto or key, which must succeed, and returns what it printed."""
+        """Runs dfs, dfsadmin, haadmin, ec or crypto, which must succeed, and returns what it printed."""
         done = self("tool", cluster_url, tool=tool, args=[str(arg) for arg in args])
         if done["code"]:
             raise JudgeError(f"{tool} {args} exited {done['code']}: {done['output'][-600:]}")

@@ -30,7 +30,9 @@ def with_parents(digests: Digests) -> Digests:
 
 
 def digests_of(tree: Tree) -> Digests:
-    return with_parents({path: None if data is None else hashlib.sha256(data).hexdigest() for path, data in tree.items()})
+    return with_parents(
+        {path: None if data is None else hashlib.sha256(data).hexdigest() for path, data in tree.items()}
+    )
 
 
 def write_local(root: Path, tree: Tree) -> None:
@@ -136,7 +138,9 @@ def s3_client(endpoint: str = s3.ENDPOINT, service: str = "s3") -> Any:
         aws_access_key_id=s3.KEY,
         aws_secret_access_key=s3.SECRET,
         verify=str(s3.AUTHORITY) if endpoint.startswith("https") else None,
-        config=Config(request_checksum_calculation="when_required", response_checksum_validation="when_required", proxies={}),
+        config=Config(
+            request_checksum_calculation="when_required", response_checksum_validation="when_required", proxies={}
+        ),
     )
 
 
@@ -153,7 +157,9 @@ class S3Place(Place):
 
     def write(self, tree: Tree, **options: object) -> None:
         with ThreadPoolExecutor(8) as pool:
-            list(pool.map(lambda path: self.client.put_object(**self.at(path), Body=tree[path] or b"", **options), tree))
+            list(
+                pool.map(lambda path: self.client.put_object(**self.at(path), Body=tree[path] or b"", **options), tree)
+            )
 
     def objects(self, prefix: str) -> dict[str, Any]:
         pages = self.client.get_paginator("list_objects_v2").paginate(Bucket=s3.BUCKET, Prefix=prefix)

@@ -101,7 +101,9 @@ class Handler(BaseHTTPRequestHandler):
 
     def serve(self):
         length = int(self.headers.get("content-length", 0))
-        request = Request(self.command, self.path, {k.lower(): v for k, v in self.headers.items()}, self.rfile.read(length))
+        request = Request(
+            self.command, self.path, {k.lower(): v for k, v in self.headers.items()}, self.rfile.read(length)
+        )
         if len(request.body) < length:
             return self.reset()
         reply = self.server.answer(request)

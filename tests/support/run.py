@@ -92,7 +92,9 @@ class Process:
         self.go_on()
         self.child.wait(240)
         result = Result(self.child.returncode, self.output(0), self.output(1), time.monotonic() - self.started)
-        assert result.code == code or (code is None and 0 <= result.code <= 4), f"exit {result.code}: {result.err[-4000:]}"
+        assert result.code == code or (code is None and 0 <= result.code <= 4), (
+            f"exit {result.code}: {result.err[-4000:]}"
+        )
         return result
 
 

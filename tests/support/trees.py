@@ -13,7 +13,7 @@ AWKWARD_NAMES = [
     "%41%2F",
     "what?x=1&y=2#z",
     "star*[a]{b,c}",
-    "it's \"quoted\" `too`",
+    'it\'s "quoted" `too`',
     "<tag>&amp;",
     "back\\slash",
     "line\nbreak",

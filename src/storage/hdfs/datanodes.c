@@ -6,6 +6,7 @@
 
 #define TRANSFER_VERSION 28
 #define KEEP_ALIVE (3 * DRV_SECOND) /* a DataNode waits four */
+#define FIRST_ANSWER (3 * DRV_SECOND)
 #define MAX_IDLE 256
 #define BLAME_TIME (60 * DRV_SECOND)
 
@@ -24,6 +25,7 @@ struct DrvDataNodes {
     gboolean by_host_name;
     gint64 connect_timeout, timeout;
     atomic_bool answered;
+    _Atomic gint64 first_failure_at;
 
     DrvMutex mutex;
     GQueue idle;    /* of Idle, the newest first */
@@ -75,6 +77,13 @@ gint64 drv_datanodes_timeout(const DrvDataNodes *self)
 gboolean drv_datanodes_ever_answered(const DrvDataNodes *self)
 {
     return self->answered;
+}
+
+gboolean drv_datanodes_are_walled_off(const DrvDataNodes *self)
+{
+    gint64 since = self->first_failure_at;
+
+    return !self->answered && since && g_get_monotonic_time() - since > FIRST_ANSWER;
 }
 
 static gboolean names(const char *address, const char *host, guint port)
@@ -151,11 +160,13 @@ DrvSocket *drv_datanodes_start(DrvDataNodes *self, const Hdfs__Node *node, DrvDa
         *reply = socket ? exchange(socket, op, request, &local) : NULL;
     }
     if (!*reply) {
+        atomic_compare_exchange_strong(&self->first_failure_at, &(gint64){0}, g_get_monotonic_time());
         drv_datanodes_blame(self, node);
         if (drv_error_is(local, DRV_ERROR_MALFORMED))
             drv_error_recode(&local, DRV_ERROR_TRANSIENT);
         if (!self->answered && drv_error_is(local, DRV_ERROR_TRANSIENT))
-            drv_error_set_hint(&local, DRV_DATANODE_HINT);
+            drv_error_set_hint(&local, "drover must reach the DataNodes directly; behind NAT, try "
+                                       "-D dfs.client.use.datanode.hostname=true");
         g_propagate_prefixed_error(error, g_steal_pointer(&local), "DataNode: ");
         return NULL;
     }

@@ -10,9 +10,6 @@ typedef enum { DRV_OP_WRITE = 80, DRV_OP_READ = 81, DRV_OP_DIGEST = 85, DRV_OP_G
 enum { DRV_STATUS_SUCCESS = 0, DRV_STATUS_BAD_CHECKSUM = 2, DRV_STATUS_BAD_TOKEN = 5, DRV_STATUS_CHECKSUM_OK = 6 };
 enum { DRV_SUM_NONE, DRV_SUM_CRC32, DRV_SUM_CRC32C };
 
-#define DRV_DATANODE_HINT                                                                                              \
-    "drover must reach the DataNodes directly; behind NAT, try -D dfs.client.use.datanode.hostname=true"
-
 DrvDataNodes *drv_datanodes_new(DrvConf *conf);
 void drv_datanodes_free(DrvDataNodes *self);
 
@@ -36,6 +33,9 @@ void drv_datanodes_pardon(DrvDataNodes *self);
 
 /* Whether any DataNode has answered yet. Until then a failure is more likely a firewall than a passing fault. */
 gboolean drv_datanodes_ever_answered(const DrvDataNodes *self);
+
+/* Whether none has, although we have been trying for some seconds. */
+gboolean drv_datanodes_are_walled_off(const DrvDataNodes *self);
 
 /* Whether `address` is how other DataNodes name this one. */
 gboolean drv_node_is_at(const Hdfs__Node *node, const char *address);

@@ -63,8 +63,8 @@ static gboolean reopen(DrvOpenFile *self, GError **error)
     call.flags = FLAG_APPEND | FLAG_NEW_BLOCK;
     DRV_AUTO_MESSAGE Hdfs__AppendReply *reply =
         drv_namenode_call(self->hdfs->namenode, "append", &call, &hdfs__append_reply__descriptor, error);
-    if (reply && reply->last)
-        self->last = drv_message_copy(reply->last);
+    if (reply)
+        self->last = g_steal_pointer(&reply->last);
     return reply && adopt_inode(self, reply->inode, error);
 }
 
@@ -147,18 +147,9 @@ static Hdfs__AddBlockReply *ask_for_block(DrvOpenFile *self, GError **error)
     call.inode = self->inode;
     Hdfs__AddBlockReply *reply =
         drv_namenode_call(self->hdfs->namenode, "addBlock", &call, &hdfs__add_block_reply__descriptor, error);
-    if (reply || blamed->len == 0 || !drv_error_is(*error, DRV_ERROR_TRANSIENT))
-        return reply;
-
-    /* Too few nodes are left, so all get another chance: unless none has ever answered. */
-    drv_datanodes_pardon(self->hdfs->datanodes);
-    if (!drv_datanodes_ever_answered(self->hdfs->datanodes)) {
-        const Hdfs__NodeAddress *address = call.avoid[0]->address;
-        g_clear_error(error);
-        drv_error_set(error, DRV_ERROR_UNREACHABLE, "no DataNode answers; one is at %s:%u", address->ip, address->port);
-        drv_error_set_hint(error, DRV_DATANODE_HINT);
-    }
-    return NULL;
+    if (!reply && blamed->len > 0 && drv_error_is(*error, DRV_ERROR_TRANSIENT))
+        drv_datanodes_pardon(self->hdfs->datanodes); /* too few are left, so all get another chance */
+    return reply;
 }
 
 static gboolean start_block(DrvOpenFile *self, guint64 remaining, GError **error)
@@ -176,9 +167,12 @@ static gboolean start_block(DrvOpenFile *self, guint64 remaining, GError **error
             return drv_propagate(error, &local);
     }
     drv_message_free(self->last);
-    self->last = drv_message_copy(reply->placement);
+    self->last = g_steal_pointer(&reply->placement);
     self->room = MIN(remaining, drv_open_file_block_span(self));
     self->sink = drv_block_sink_new(self->hdfs, self->last, &self->erasure, self->room, error);
+    if (!self->sink && error && drv_error_is(*error, DRV_ERROR_TRANSIENT) &&
+        drv_datanodes_are_walled_off(self->hdfs->datanodes))
+        drv_error_recode(error, DRV_ERROR_UNREACHABLE);
     self->last->block->has_length = TRUE;
     self->last->block->length = self->room;
     return self->sink != NULL;

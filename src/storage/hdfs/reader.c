@@ -14,8 +14,10 @@ typedef struct {
     guint64 open_block_length; /* what is visible of a last block that is still being written */
     guint64 closed_length;     /* where that block starts */
 
+    Hdfs__LocateReply *located; /* at the start */
+
     DrvMutex mutex;
-    Hdfs__LocateReply *located; /* the latest */
+    Hdfs__LocateReply *latest; /* of a long file, or after a failure; else NULL */
 } Reader;
 
 static const Hdfs__Placement *find(const Reader *self, const Hdfs__Layout *layout, guint64 offset)
@@ -34,7 +36,7 @@ static const Hdfs__Placement *find(const Reader *self, const Hdfs__Layout *layou
 static Hdfs__Placement *place(Reader *self, guint64 offset, gboolean afresh, GError **error)
 {
     DRV_GUARD(&self->mutex);
-    const Hdfs__Placement *found = afresh ? NULL : find(self, self->located->layout, offset);
+    const Hdfs__Placement *found = afresh || !self->latest ? NULL : find(self, self->latest->layout, offset);
 
     if (!found) {
         /* Blocks are found by path, so make sure that it still names our file. */
@@ -42,9 +44,9 @@ static Hdfs__Placement *place(Reader *self, guint64 offset, gboolean afresh, GEr
             drv_hdfs_locate(self->hdfs, self->base.entry->path, offset, error);
         if (!located || !drv_hdfs_check_unchanged(self->hdfs, self->base.entry, self->base.being_written, error))
             return NULL;
-        drv_message_free(self->located);
-        self->located = g_steal_pointer(&located);
-        found = find(self, self->located->layout, offset);
+        drv_message_free(self->latest);
+        self->latest = g_steal_pointer(&located);
+        found = find(self, self->latest->layout, offset);
     }
     if (!found)
         drv_reader_fail_changed(FALSE, error);
@@ -55,7 +57,9 @@ static Hdfs__Placement *place(Reader *self, guint64 offset, gboolean afresh, GEr
 static gboolean read_block(Reader *self, guint64 offset, guint64 end, gboolean afresh, DrvBlockRead *read,
                            GError **error)
 {
-    DRV_AUTO_MESSAGE Hdfs__Placement *placement = place(self, offset, afresh, error);
+    const Hdfs__Placement *known = afresh ? NULL : find(self, self->located->layout, offset);
+    DRV_AUTO_MESSAGE Hdfs__Placement *found = known ? NULL : place(self, offset, afresh, error);
+    const Hdfs__Placement *placement = known ?: found;
 
     if (!placement)
         return FALSE;
@@ -112,6 +116,7 @@ static gboolean reader_finish(DrvReader *base, G_GNUC_UNUSED guint32 crc, GError
 static void reader_free(DrvReader *base)
 {
     drv_message_free(((Reader *)base)->located);
+    drv_message_free(((Reader *)base)->latest);
     g_free(base);
 }
 

@@ -3,15 +3,14 @@
 #include "storage/local/private.h"
 
 #include "base/bytes.h"
-#include "base/context.h"
 #include "base/path.h"
+#include "base/thread.h"
 #include "base/units.h"
 #include "checksum/crc.h"
 
 #include <stdio.h>
 
-#define BUFFER_SIZE (256 * DRV_KIB)
-#define READ_BACK_STEP (32 * DRV_KIB)
+#define BUFFER_SIZE (32 * DRV_KIB) /* larger writes make the page cache allocate large pages, at a higher cost */
 #define MAX_PARTS 10000
 #define SLOT_SIZE 8 /* a big-endian 1, then the CRC32C */
 
@@ -19,7 +18,8 @@ typedef struct {
     DrvWriter base;
     char *temp_path; /* NULL when appending */
     int fd, ledger;
-    guint64 start; /* the old length, when appending */
+    DrvMutex writing; /* the kernel lets one write into a file at a time, and has the others spin */
+    guint64 start;    /* the old length, when appending */
 } Writer;
 
 typedef struct {
@@ -35,7 +35,7 @@ static char *ledger_path(const char *temp_path)
 /* Extends `crc` by what the file holds in that range. */
 static gboolean read_back(const Writer *self, guint64 offset, guint64 length, guint32 *crc, GError **error)
 {
-    guint8 bytes[READ_BACK_STEP];
+    guint8 bytes[BUFFER_SIZE];
 
     for (gsize step = 0; length > 0 && drv_proceed(error); offset += step, length -= step) {
         step = MIN(length, sizeof bytes);
@@ -55,12 +55,14 @@ static DrvPart *open_part(G_GNUC_UNUSED DrvWriter *base, G_GNUC_UNUSED guint ind
 
 static gboolean write_part(DrvPart *part, DrvBuffer *buffer, GError **error)
 {
-    const Writer *self = (Writer *)part->writer;
+    Writer *self = (Writer *)part->writer;
     guint64 offset = part->offset + part->written;
 
-    if (!drv_fd_write_at(self->fd, buffer->data, buffer->length, self->start + offset))
-        return drv_local_fail(error);
-    return read_back(self, offset, buffer->length, &((Part *)part)->stored_crc, error);
+    pthread_mutex_lock(&self->writing);
+    gboolean written =
+        drv_fd_write_at(self->fd, buffer->data, buffer->length, self->start + offset) || drv_local_fail(error);
+    pthread_mutex_unlock(&self->writing);
+    return written && read_back(self, offset, buffer->length, &((Part *)part)->stored_crc, error);
 }
 
 static gboolean close_part(DrvPart *part, guint32 crc, GError **error)

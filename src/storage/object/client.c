@@ -194,13 +194,13 @@ DrvHttpReply *drv_s3_send(DrvS3Client *self, DrvS3Call *call, GError **error)
     while (call->is_urgent || drv_gate_enter(&self->gate, &ticket, error)) {
         g_autoptr(GError) local = NULL;
         Outcome outcome = OUTCOME_FINAL;
-        call->attempts++;
         call->status = call->code[0] = 0;
         DrvHttpReply *reply = attempt(self, call, &outcome, &local);
         if (!call->is_urgent)
             drv_gate_leave(&self->gate, ticket, outcome == OUTCOME_SLOW_DOWN);
         if (reply)
             return reply;
+        call->unanswered += call->status / 100 != 4 && outcome != OUTCOME_SLOW_DOWN;
         if (outcome != OUTCOME_FINAL && call->resume && call->resume(call)) {
             retry = fresh;
             self->answered_at = g_get_monotonic_time();

@@ -38,7 +38,7 @@ struct DrvS3Call {
     /* Results. */
     long status;
     char code[48];
-    guint attempts;
+    guint unanswered; /* attempts that the store may have carried out without our knowing */
 };
 
 /* A call with empty lists for its query and headers. */

@@ -26,7 +26,12 @@ static DrvS3Call part_call(const DrvUpload *self, guint index)
     return call;
 }
 
-static gboolean parse_start(const DrvHttpReply *reply, gpointer token, GError **error)
+typedef struct {
+    char *token;
+    gint64 time; /* the store's, in seconds */
+} Start;
+
+static gboolean parse_start(const DrvHttpReply *reply, gpointer start, GError **error)
 {
     g_autoptr(GHashTable) fields =
         drv_xml_fields(reply->body->str, reply->body->len, "InitiateMultipartUploadResult", error);
@@ -38,14 +43,15 @@ static gboolean parse_start(const DrvHttpReply *reply, gpointer token, GError **
     if (g_strcmp0(drv_http_header(reply, "x-amz-checksum-algorithm"), "CRC32C") == 0)
         kind = g_strcmp0(drv_http_header(reply, "x-amz-checksum-type"), "FULL_OBJECT") == 0 ? DRV_UPLOAD_WHOLE_CRC
                                                                                             : DRV_UPLOAD_PART_CRCS;
-    *(char **)token = g_strdup_printf("%c%s", kind, id);
+    *(Start *)start = (Start){g_strdup_printf("%c%s", kind, id), drv_http_date(reply, "date")};
     return TRUE;
 }
 
 char *drv_upload_start(DrvS3 *s3, const DrvWriteSpec *spec, GError **error)
 {
     DRV_GRACE_SCOPE(); /* an upload whose id we do not wait for cannot be aborted */
-    char *token = NULL;
+    Start start = {0};
+    gint64 begun = g_get_monotonic_time();
 
     for (;;) {
         g_auto(DrvS3Call) call = drv_s3_call("POST", drv_s3_key(spec->path));
@@ -56,9 +62,14 @@ char *drv_upload_start(DrvS3 *s3, const DrvWriteSpec *spec, GError **error)
         drv_pairs_add(call.headers, "x-amz-checksum-type", with_crc ? "FULL_OBJECT" : NULL);
         drv_s3_describe(s3, &call, &spec->attributes);
         call.parse = parse_start;
-        call.data = &token;
-        if (drv_s3_do(&s3->client, &call, &local))
-            return token;
+        call.data = &start;
+        if (drv_s3_do(&s3->client, &call, &local)) {
+            /* An attempt whose reply was lost may have started an upload too. */
+            gint64 since = start.time * DRV_NS_PER_SECOND - (g_get_monotonic_time() - begun) * 1000;
+            for (guint i = 0; start.time > 0 && i < call.unanswered; i++)
+                drv_upload_abort_unnamed(s3, spec->path, since, start.token, NULL);
+            return start.token;
+        }
         if (!with_crc || !drv_s3_rejects_crcs(s3, &call, local)) {
             g_propagate_error(error, g_steal_pointer(&local));
             return NULL;
@@ -248,7 +259,7 @@ gboolean drv_upload_abort(const DrvUpload *self, GError **error)
 }
 
 typedef struct {
-    const char *key;
+    const char *key, *spared_id;
     gint64 earliest, best_time;
     char *best_id;
     gboolean is_ours; /* of the upload being read: */
@@ -260,8 +271,8 @@ static void on_upload_element(const char *parent, const char *name, const char *
 {
     UploadScan *self = data;
 
-    if (g_str_equal(name, "Upload") && self->is_ours && self->id && self->time >= self->earliest &&
-        self->time < self->best_time) {
+    if (g_str_equal(name, "Upload") && self->is_ours && self->id && !g_str_equal(self->id, self->spared_id) &&
+        self->time >= self->earliest && self->time < self->best_time) {
         g_free(self->best_id);
         self->best_id = g_steal_pointer(&self->id);
         self->best_time = self->time;
@@ -285,10 +296,13 @@ static gboolean parse_uploads(const DrvHttpReply *reply, gpointer data, GError *
                         error);
 }
 
-gboolean drv_upload_abort_unnamed(DrvS3 *s3, const char *path, gint64 started, GError **error)
+gboolean drv_upload_abort_unnamed(DrvS3 *s3, const char *path, gint64 started, const char *spared, GError **error)
 {
     g_auto(DrvS3Call) call = drv_s3_call("GET", "");
-    UploadScan scan = {.key = drv_s3_key(path), .earliest = started, .best_time = started + START_WINDOW};
+    UploadScan scan = {.key = drv_s3_key(path),
+                       .spared_id = spared ? spared + 1 : "",
+                       .earliest = started,
+                       .best_time = started + START_WINDOW};
 
     drv_pairs_add(call.query, "uploads", "");
     drv_pairs_add(call.query, "encoding-type", "url");

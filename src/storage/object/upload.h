@@ -39,5 +39,5 @@ gboolean drv_upload_complete(const DrvUpload *self, const DrvWriter *writer, cha
 gboolean drv_upload_abort(const DrvUpload *self, GError **error);
 
 /* Aborts an upload whose id was never learnt: the first one of exactly this path that began within a minute of
- * `started`, on the store's clock, and has no parts. */
-gboolean drv_upload_abort_unnamed(DrvS3 *s3, const char *path, gint64 started, GError **error);
+ * `started`, on the store's clock, and has no parts. `spared` is a token to pass over, or NULL. */
+gboolean drv_upload_abort_unnamed(DrvS3 *s3, const char *path, gint64 started, const char *spared, GError **error);

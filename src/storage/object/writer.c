@@ -174,5 +174,5 @@ gboolean drv_s3_discard(DrvStorage *storage, const char *path, const DrvHandle *
 {
     if (handle->token && *handle->token)
         return drv_upload_abort(&(DrvUpload){(DrvS3 *)storage, path, handle->token}, error);
-    return handle->part_size > 0 || drv_upload_abort_unnamed((DrvS3 *)storage, path, started, error);
+    return handle->part_size > 0 || drv_upload_abort_unnamed((DrvS3 *)storage, path, started, NULL, error);
 }

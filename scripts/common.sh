@@ -1,0 +1,22 @@
+# Sourced by the scripts: the project's root, its builds, and the Python that the tests use.
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+
+# build FOLDER [CMAKE OPTION]...: prints nothing unless it fails.
+build() {
+  local folder=$root/$1 log
+  shift
+  log=$(cmake -S "$root" -B "$folder" -G Ninja "$@" 2>&1 && cmake --build "$folder" 2>&1) || {
+    echo "$log" >&2
+    return 1
+  }
+}
+
+use_python() {
+  local venv=${DROVER_LAB_HOME:-$HOME/.cache/drover-lab}/venv
+  if ! cmp -s "$root/tests/requirements.txt" "$venv/requirements.txt"; then
+    python3 -m venv "$venv"
+    "$venv/bin/pip" install -q --disable-pip-version-check -r "$root/tests/requirements.txt"
+    cp "$root/tests/requirements.txt" "$venv/"
+  fi
+  export PATH=$venv/bin:$PATH PYTHONPATH=$root/tests PYTHONDONTWRITEBYTECODE=1
+}

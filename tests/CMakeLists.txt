@@ -1,0 +1,18 @@
+# Each file is a program of its name: unit/crc.c becomes unit-crc.
+function(add_programs folder)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.c)
+  foreach(source ${sources})
+    get_filename_component(name ${source} NAME_WE)
+    add_executable(${folder}-${name} ${source})
+    target_link_libraries(${folder}-${name} PRIVATE drover_core ${ARGN})
+    target_compile_options(${folder}-${name} PRIVATE -UNDEBUG)
+  endforeach()
+endfunction()
+
+if(DROVER_TESTS)
+  add_programs(unit)
+  add_programs(programs)
+endif()
+if(DROVER_FUZZERS)
+  add_programs(fuzz -fsanitize=fuzzer)
+endif()

@@ -1,0 +1,129 @@
+#include "base/buffer.h"
+#include "base/path.h"
+#include "base/pool.h"
+#include "base/text.h"
+#include "base/thread.h"
+#include "base/units.h"
+
+static void sizes(void)
+{
+    static const struct {
+        const char *text;
+        guint64 bytes;
+    } good[] = {{"0", 0}, {" 4096 ", 4096}, {"64k", 65536}, {"1.5 GiB", 3 * DRV_GIB / 2}, {"2MB", 2 * DRV_MIB}};
+    static const char *const bad[] = {"", "-1", "M", "1x", "1.2.3", "1e9", "1,000", "9999e", "1ib"};
+    guint64 bytes = 0;
+
+    for (gsize i = 0; i < G_N_ELEMENTS(good); i++) {
+        g_assert_true(drv_parse_size(good[i].text, &bytes, NULL));
+        g_assert_cmpuint(bytes, ==, good[i].bytes);
+    }
+    for (gsize i = 0; i < G_N_ELEMENTS(bad); i++)
+        g_assert_false(drv_parse_size(bad[i], &bytes, NULL));
+}
+
+static void paths(void)
+{
+    g_autofree char *normal = drv_path_normalize("//a/./b//../../../c/");
+
+    g_assert_cmpstr(normal, ==, "/c");
+    g_assert_cmpstr(drv_path_below("/a", "/a/b/c"), ==, "b/c");
+    g_assert_cmpstr(drv_path_below("/", "/a"), ==, "a");
+    g_assert_cmpstr(drv_path_below("/a", "/a"), ==, "");
+    g_assert_null(drv_path_below("/a", "/ab"));
+}
+
+static void lines_read_back(void)
+{
+    for (int round = 0; round < 2000; round++) {
+        char name[6] = {0};
+        for (int i = g_test_rand_int_range(0, 5); i >= 0; i--)
+            name[i] =
+                (char)(g_test_rand_bit() ? "\"\\ \na"[g_test_rand_int_range(0, 5)] : g_test_rand_int_range(1, 256));
+        g_autofree char *line = drv_text_line(name), *printable = drv_text_printable(line);
+        g_autofree char *inner = *line == '"' ? g_strndup(line + 1, strlen(line) - 2) : NULL;
+        g_autofree char *back = inner ? g_strcompress(inner) : g_strdup(line);
+        g_assert_cmpstr(printable, ==, line);
+        g_assert_cmpstr(back, ==, name);
+    }
+}
+
+static gboolean expect_next(GBytes *value, gpointer next, G_GNUC_UNUSED GError **error)
+{
+    g_assert_cmpint(*(const int *)g_bytes_get_data(value, NULL), ==, (*(int *)next)++);
+    return TRUE;
+}
+
+static void spool_keeps_order(void)
+{
+    g_autoptr(DrvSpool) spool = drv_spool_new(16 * DRV_KIB);
+    const int count = 20011;
+    int next = 0;
+
+    for (int i = 0; i < 2 * count; i++) {
+        int number = i * 7919 % count;
+        g_autofree char *key = g_strdup_printf("%08d", number);
+        g_assert_true(drv_spool_put(spool, key, strlen(key), &(GByteArray){(guint8 *)&number, sizeof number}, NULL));
+    }
+    g_assert_cmpuint(drv_spool_count(spool), ==, count);
+    g_assert_true(drv_spool_take(spool, 4000, expect_next, &next, NULL));
+    g_assert_cmpint(next, ==, 1000);
+    g_autoptr(GBytes) last = drv_spool_pop_last(spool, NULL);
+    expect_next(last, &(int){count - 1}, NULL);
+    g_assert_true(drv_spool_each(spool, expect_next, &next, NULL));
+    g_assert_cmpint(next, ==, count - 1);
+}
+
+typedef struct {
+    DrvPool *pool;
+    DrvBudget *budget;
+    _Atomic gsize in_use, done;
+} Load;
+
+#define BUDGET (2 * DRV_MIB)
+
+static void hold_a_buffer(gpointer data)
+{
+    Load *load = data;
+    gsize size = g_random_int_range(1, 700000);
+    g_autoptr(DrvBuffer) buffer = drv_buffer_acquire(load->budget, size, 0, NULL);
+
+    g_assert_cmpuint(load->in_use += size, <=, BUDGET);
+    buffer->data[size - 1] = 1;
+    g_usleep(50);
+    load->in_use -= size;
+}
+
+static void share_the_work(G_GNUC_UNUSED GBytes *item, gpointer data)
+{
+    Load *load = data;
+
+    drv_pool_share(load->pool, 3, hold_a_buffer, load);
+    load->done++;
+}
+
+static void pool_and_budget(void)
+{
+    g_autoptr(DrvBudget) budget = drv_budget_new(BUDGET);
+    g_autoptr(GByteArray) item = g_byte_array_new_take(g_malloc0(2000), 2000); /* so that they spill */
+    Load load = {.budget = budget};
+    g_autoptr(DrvPool) pool = load.pool = drv_pool_new("test", 32, share_the_work, &load);
+
+    for (int i = 0; i < 2000; i++) {
+        g_autofree char *key = g_strdup_printf("%d", i);
+        drv_pool_push(pool, key, item);
+    }
+    g_assert_true(drv_pool_wait(pool, NULL));
+    g_assert_cmpuint(load.done, ==, 2000);
+}
+
+int main(int count, char **arguments)
+{
+    g_test_init(&count, &arguments, NULL);
+    g_test_add_func("/units/sizes-as-people-type-them", sizes);
+    g_test_add_func("/path/steps-are-whole-names", paths);
+    g_test_add_func("/text/any-name-is-one-line-that-reads-back", lines_read_back);
+    g_test_add_func("/spool/keeps-its-order-when-it-spills", spool_keeps_order);
+    g_test_add_func("/pool/does-all-work-within-the-budget", pool_and_budget);
+    return g_test_run();
+}
