@@ -20,9 +20,13 @@ class Cost:
     memory: float  # MiB
 
 
+def environment() -> dict[str, str]:
+    return {**clean_environment(), **s3.CLIENT_VARIABLES, "HADOOP_CONF_DIR": str(FIRST.conf)}
+
+
 def measure(command: Sequence[Word], env: Mapping[str, str] | None = None) -> Cost:
     """GNU time is the parent, because a child of Python would start with Python's own peak memory."""
-    variables = {**clean_environment(), **s3.CLIENT_VARIABLES, "HADOOP_CONF_DIR": str(FIRST.conf), **(env or {})}
+    variables = {**environment(), **(env or {})}
     subprocess.run(["sync"], check=True)  # so that no run pays for the one before
     with tempfile.NamedTemporaryFile("r") as usage:
         started = time.perf_counter()

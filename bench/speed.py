@@ -3,6 +3,7 @@
 import random
 import subprocess
 import sys
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -14,7 +15,7 @@ from lab.hdfs import FIRST, SECOND
 from lab.judge import Judge
 from lab.places import Digests, HdfsPlace, LocalPlace, Place, S3Place, s3_client
 from lab.process import down, wait_for
-from measure import Cost, Scoreboard, measure, summarize
+from measure import Cost, Scoreboard, environment, measure, summarize
 from tools import TOOLS, drover
 
 MIB = 1 << 20
@@ -145,6 +146,19 @@ class Bench:
             )
         self.board.target("share of the rate lost", 1 - costs["no delay"].wall / costs["20 ms round trip"].wall, 1 / 3)
 
+    def stopping(self) -> None:
+        self.board.begin("SIGTERM in mid-copy")
+        for work in (work for work in WORKS if work.source == "HDFS" and work.data != "one"):
+            source, destination = self.source(work.data, work.source), self.place(work.destination)
+            with subprocess.Popen(drover(source, destination), env=environment(), stderr=subprocess.DEVNULL) as run:
+                time.sleep(1)
+                started = time.perf_counter()
+                run.terminate()
+                run.wait()
+                self.board.target(f"seconds to stop, {work.name}", time.perf_counter() - started, 2)
+            self.board.target("files left behind", len(destination.litter()), 0)
+            destination.remove()
+
 
 @contextmanager
 def delayed_s3(milliseconds: int) -> Iterator[dict[str, str]]:
@@ -158,4 +172,8 @@ def delayed_s3(milliseconds: int) -> Iterator[dict[str, str]]:
 
 
 def cases(bench: Bench) -> Sequence[tuple[str, Callable[[], None]]]:
-    return [*((f"speed-{work.name}", partial(bench.compare, work)) for work in WORKS), ("speed-latency", bench.latency)]
+    return [
+        *((f"speed-{work.name}", partial(bench.compare, work)) for work in WORKS),
+        ("speed-latency", bench.latency),
+        ("speed-stop", bench.stopping),
+    ]

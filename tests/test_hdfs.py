@@ -90,6 +90,17 @@ def test_a_snapshot_taken_of_the_parts_does_not_fail_the_file(filled):
     destination.tool("dfs", "-deleteSnapshot", destination.path, "s")
 
 
+def test_a_directory_is_restored_from_its_own_snapshot(filled):
+    live = filled("hdfs", trees.simple())
+    live.tool("dfsadmin", "-allowSnapshot", live.path)
+    live.tool("dfs", "-createSnapshot", live.path, "s")
+    live.write({"a": b"spoilt", "extra": b"1"})
+    live.remove("d")
+    copy("--delete", f"{live.url}/.snapshot/s", live)
+    assert live.read() == digests_of(trees.simple())
+    live.tool("dfs", "-deleteSnapshot", live.path, "s")
+
+
 def test_an_unreadable_directory_fails_the_run_and_stops_deletes_but_not_the_rest(filled, tmp_path):
     source = filled("hdfs", {"a": b"1", "secret/x": b"2", "locked": b"3", "z": b"4"})
     destination = filled("local", {"secret/x": b"old", "extra": b"1"})

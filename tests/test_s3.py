@@ -399,6 +399,15 @@ def test_within_one_store_the_store_copies(filled, place, proxy):
     assert copy(source, destination).summary["files_skipped"] == 3
 
 
+def test_the_store_copies_between_its_buckets(filled, proxy):
+    source = filled("s3", {"a b+c": b"abc"}, ChecksumAlgorithm="CRC32C")
+    bucket = f"other-{source.parent[:-1]}"
+    source.client.create_bucket(Bucket=bucket)
+    copy(source, f"s3://{bucket}", env=proxy.env)
+    assert (proxy.count("copy"), proxy.count("get")) == (1, 0)
+    assert source.client.get_object(Bucket=bucket, Key="a b+c")["Body"].read() == b"abc"
+
+
 def test_a_copy_by_the_store_with_another_crc_is_replaced(filled, place, proxy):
     source, destination = filled("s3", {"f": b"right", "g": b"wrong"}, ChecksumAlgorithm="CRC32C"), place("s3")
 

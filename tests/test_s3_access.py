@@ -1,4 +1,4 @@
-"""S3 credentials, TLS, proxies and encryption. The three kinds of role are mocks that hand out MinIO's temporary keys."""
+"""S3 credentials, TLS, proxies and encryption. The roles are mocks that hand out MinIO's temporary keys."""
 
 import base64
 import contextlib
@@ -59,7 +59,7 @@ def test_a_named_profile_as_people_save_it(source, place, tmp_path):
         "aws_access_key_id = no",
         "",
         " [ profile Nightly ]  # ours",
-        f"AWS_Access_Key_ID = {s3.KEY} ",
+        f'AWS_Access_Key_ID = "{s3.KEY}"  ; since May',
     ]
     (tmp_path / "config").write_bytes("\r\n".join([*lines, f"\taws_secret_access_key={s3.SECRET}"]).encode())
     env = {**NO_KEYS, "AWS_CONFIG_FILE": tmp_path / "config", "AWS_PROFILE": "nightly"}

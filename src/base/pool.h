@@ -22,6 +22,6 @@ void drv_pool_stop(DrvPool *self);
 /* Waits until nothing runs and nothing is left to start. FALSE if items were lost, to a cancel or a failed spool. */
 gboolean drv_pool_wait(DrvPool *self, GError **error);
 
-/* Runs `share` in this thread, and in up to `helpers` of the pool's as they become free, ahead of its items.
+/* Calls `run` in this thread, and in up to `helpers` of the pool's as they become free, ahead of its items.
  * Each run should take pieces of one job until none is left. Returns when all runs have ended. */
-void drv_pool_share(DrvPool *self, guint helpers, void (*share)(gpointer data), gpointer data);
+void drv_pool_share(DrvPool *self, guint helpers, void (*run)(gpointer data), gpointer data);

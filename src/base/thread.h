@@ -20,9 +20,11 @@ static inline void drv_guard_leave(DrvMutex **mutex)
 }
 
 /* Holds `mutex` until the end of the scope. */
+// NOLINTBEGIN(bugprone-macro-parentheses): it is a declaration
 #define DRV_GUARD(mutex)                                                                                               \
     G_GNUC_UNUSED __attribute__((cleanup(drv_guard_leave))) DrvMutex *G_PASTE(drv_guard_, __LINE__) =                  \
         drv_guard_enter(mutex)
+// NOLINTEND(bugprone-macro-parentheses)
 
 /* Waits for a signal or for `duration`, whichever is first. */
 void drv_cond_wait_for(DrvCond *cond, DrvMutex *mutex, gint64 duration);

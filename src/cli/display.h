@@ -20,8 +20,8 @@ void drv_display_init(DrvDisplay *self, const DrvDisplayOptions *options);
 void drv_display_clear(DrvDisplay *self);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(DrvDisplay, drv_display_clear)
 
-/* A drover_event_handler. */
-void drv_display_event(const drover_event *event, void *self);
+/* A drover_event_handler, whose data is the display. */
+void drv_display_event(const drover_event *event, void *data);
 void drv_display_progress(DrvDisplay *self, const drover_progress *progress);
 
 /* `summary` is the job's, in JSON. */

@@ -152,11 +152,13 @@ gboolean drv_copy_run(const DrvCopySpec *spec, DrvReport *report, GError **error
     };
 
     if (spec->failed_list && !run.failed_list)
-        return drv_fail_errno(error, errno, "cannot write %s", spec->failed_list);
-    g_autoptr(DrvPool) listers = run.listers = drv_pool_new("list", limits.listers, drv_plan_directory, &run);
-    g_autoptr(DrvPool) workers = run.workers = drv_pool_new("copy", limits.workers, drv_work_on_file, &run);
+        return drv_fail(error, DRV_ERROR_FAILED, "cannot write %s: %s", spec->failed_list, g_strerror(errno));
+    run.listers = drv_pool_new("list", limits.listers, drv_plan_directory, &run);
+    run.workers = drv_pool_new("copy", limits.workers, drv_work_on_file, &run);
     run_stages(&run, limits.workers);
     close_failed_list(&run);
+    drv_pool_free(run.listers);
+    drv_pool_free(run.workers);
     g_free(run.destination_root);
     g_free(run.destination_in_source);
     g_free(run.source_in_destination);

@@ -4,8 +4,8 @@
 #include "copy/action.h"
 #include "copy/run.h"
 
-/* The listers' work. `run` is the DrvRun. */
-void drv_plan_directory(GBytes *action, gpointer run);
+/* The listers' work: `item` is a packed action, and `run` the DrvRun. */
+void drv_plan_directory(GBytes *item, gpointer run);
 
 /* Queues a directory or a file of the source, with its counterpart if there is one. */
 void drv_plan_source(DrvRun *run, const char *path, const DrvEntry *source, const DrvEntry *destination);

@@ -69,7 +69,7 @@ static gboolean copy_part_in_store(Work *self, guint index, GError **error)
 
     if (!pump->store_copies || pump->run->no_part_copies)
         return FALSE;
-    if (drv_writer_copy_part(pump->writer, index, pump->reader->entry, error)) {
+    if (drv_writer_copy_part(pump->writer, index, pump->run->from, pump->reader->entry, error)) {
         count(self, part_length(self, index));
         return TRUE;
     }

@@ -69,12 +69,21 @@ static char *nesting(DrvStorage *outer, const char *outer_path, DrvStorage *inne
     return NULL;
 }
 
+static gboolean is_in_snapshot(DrvStorage *storage, const char *path)
+{
+    return (drv_storage_caps(storage, path) & DRV_CAP_SNAPSHOTS) && strstr(path, "/.snapshot/");
+}
+
 static gboolean find_overlap(DrvRun *run, GError **error)
 {
     g_autofree char *in_one_store = nesting(run->from, "/", run->to, "/");
 
     run->is_one_store = in_one_store && !*in_one_store;
-    run->store_copies = run->is_one_store && (drv_storage_caps(run->to, run->destination_root) & DRV_CAP_SERVER_COPY);
+    run->store_copies = drv_storage_copies_from(run->to, run->from);
+    if (is_in_snapshot(run->from, run->source_root)) {
+        run->is_one_store = FALSE; /* it shares names and ids with the live tree, but nothing done there can touch it */
+        return TRUE;
+    }
     run->destination_in_source = nesting(run->from, run->source_root, run->to, run->destination_root);
     run->source_in_destination = nesting(run->to, run->destination_root, run->from, run->source_root);
     if (!run->source_in_destination || run->spec->compares_only)

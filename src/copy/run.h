@@ -15,7 +15,7 @@ typedef struct {
     const char *source_root;
     char *destination_root;
     gboolean is_one_store;
-    gboolean store_copies;                               /* it is one store, which can copy by itself */
+    gboolean store_copies; /* the destination's store can fetch from the source by itself */
     char *destination_in_source, *source_in_destination; /* where one root lies under the other, or NULL */
     char *destination_id;                                /* its root's version, if a link could lead there */
     gsize buffer_memory;

@@ -72,7 +72,8 @@ static gboolean write_copy(Transfer *self, DrvReader *reader, GError **error)
 
     if (!may_copy_in_store(self, reader->entry, &crc))
         return stream(self, reader, &spec, FALSE, error);
-    if (drv_recovery_check(run->recovery, error) && drv_storage_copy(run->to, reader->entry, crc, destination, error))
+    if (drv_recovery_check(run->recovery, error) &&
+        drv_storage_copy(run->to, run->from, reader->entry, crc, destination, error))
         return TRUE;
     if (!drv_error_is(*error, DRV_ERROR_UNSUPPORTED))
         return FALSE;

@@ -2,5 +2,5 @@
 #pragma once
 #include <glib.h>
 
-/* The workers' work. `run` is the DrvRun. */
-void drv_work_on_file(GBytes *action, gpointer run);
+/* The workers' work: `item` is a packed action, and `data` the DrvRun. */
+void drv_work_on_file(GBytes *item, gpointer data);

@@ -13,6 +13,6 @@ typedef enum {
     DRV_BARE_IS_DEFAULT_FS, /* Hadoop's */
 } DrvBarePath;
 
-gboolean drv_location_open(DrvLocation *self, const char *url, DrvBarePath bare, DrvConf *conf, GError **error);
+gboolean drv_location_open(DrvLocation *self, const char *text, DrvBarePath bare, DrvConf *conf, GError **error);
 void drv_location_clear(DrvLocation *self);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(DrvLocation, drv_location_clear)

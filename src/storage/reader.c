@@ -16,8 +16,7 @@ gboolean drv_reader_finish(DrvReader *self, guint32 crc, GError **error)
 
 void drv_reader_free(DrvReader *self)
 {
-    g_autofree DrvEntry *entry = self->entry;
-
+    g_free(self->entry);
     self->ops->free(self);
 }
 

@@ -150,6 +150,11 @@ gboolean drv_storage_recorded_mtime(DrvStorage *self, const DrvEntry *entry, gin
     return !self->ops->recorded_mtime || self->ops->recorded_mtime(self, entry, mtime, error);
 }
 
+gboolean drv_storage_copies_from(DrvStorage *self, DrvStorage *from)
+{
+    return self->ops == from->ops && (self->ops->caps & DRV_CAP_SERVER_COPY) && self->ops->copies_from(self, from);
+}
+
 static gboolean require(DrvStorage *self, const char *path, DrvCaps cap, const char *what, GError **error)
 {
     return (drv_storage_caps(self, path) & cap) || drv_fail(error, DRV_ERROR_UNSUPPORTED, "this store has no %s", what);
@@ -170,10 +175,11 @@ gboolean drv_storage_concat(DrvStorage *self, const char *path, const char *cons
     return require(self, path, DRV_CAP_CONCAT, "concat", error) && self->ops->concat(self, path, pieces, error);
 }
 
-gboolean drv_storage_copy(DrvStorage *self, const DrvEntry *source, guint32 crc, const char *path, GError **error)
+gboolean drv_storage_copy(DrvStorage *self, DrvStorage *from, const DrvEntry *source, guint32 crc, const char *path,
+                          GError **error)
 {
     return require(self, path, DRV_CAP_SERVER_COPY, "server-side copy", error) &&
-           self->ops->copy(self, source, crc, path, error);
+           self->ops->copy(self, from, source, crc, path, error);
 }
 
 gboolean drv_storage_checksum(DrvStorage *self, const DrvEntry *entry, guint32 *crc, GError **error)

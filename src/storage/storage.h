@@ -57,7 +57,9 @@ typedef struct {
     gboolean (*rename)(DrvStorage *self, const char *from, const char *to, GError **error);
     DrvWriter *(*append)(DrvStorage *self, const DrvWriteSpec *spec, GError **error);
     gboolean (*concat)(DrvStorage *self, const char *path, const char *const *pieces, GError **error);
-    gboolean (*copy)(DrvStorage *self, const DrvEntry *source, guint32 crc, const char *path, GError **error);
+    gboolean (*copy)(DrvStorage *self, DrvStorage *from, const DrvEntry *source, guint32 crc, const char *path,
+                     GError **error);
+    gboolean (*copies_from)(DrvStorage *self, DrvStorage *from);
     gboolean (*checksum)(DrvStorage *self, const DrvEntry *entry, guint32 *crc, GError **error);
     gboolean (*set_attributes)(DrvStorage *self, const char *path, const DrvAttributes *attributes, GError **error);
     gboolean (*snapshot)(DrvStorage *self, DrvSnapshotAction action, const char *path, const char *name,
@@ -129,6 +131,9 @@ gboolean drv_storage_probe(DrvStorage *self, const char *path, DrvClaimState *st
 /* The mtime that the file was written with. DRV_ERROR_UNSUPPORTED if none was recorded. */
 gboolean drv_storage_recorded_mtime(DrvStorage *self, const DrvEntry *entry, gint64 *mtime, GError **error);
 
+/* Whether this store can copy from that one by itself: two buckets at one endpoint. */
+gboolean drv_storage_copies_from(DrvStorage *self, DrvStorage *from);
+
 /* Each of the rest gives DRV_ERROR_UNSUPPORTED where its capability is missing. */
 
 gboolean drv_storage_rename(DrvStorage *self, const char *from, const char *to, GError **error);
@@ -142,7 +147,8 @@ gboolean drv_storage_concat(DrvStorage *self, const char *path, const char *cons
 
 /* Has the store copy `source`, whose CRC32C is `crc`, in one call and with its metadata, and compares the result's. A
  * file that is too large for that gives DRV_ERROR_UNSUPPORTED; see drv_writer_copy_part(). */
-gboolean drv_storage_copy(DrvStorage *self, const DrvEntry *source, guint32 crc, const char *path, GError **error);
+gboolean drv_storage_copy(DrvStorage *self, DrvStorage *from, const DrvEntry *source, guint32 crc, const char *path,
+                          GError **error);
 
 /* The stored CRC32C of the whole file. DRV_ERROR_UNSUPPORTED if this file has none. */
 gboolean drv_storage_checksum(DrvStorage *self, const DrvEntry *entry, guint32 *crc, GError **error);

@@ -9,8 +9,9 @@
 static gboolean read_whole(DrvReader *reader, DrvSink *sink, GError **error)
 {
     guint64 size = reader->entry->size;
-    g_autoptr(DrvBuffer) buffer = sink->buffer = drv_buffer_acquire(NULL, MIN(size, READ_BUFFER), 0, error);
+    g_autoptr(DrvBuffer) buffer = drv_buffer_acquire(NULL, MIN(size, READ_BUFFER), 0, error);
 
+    sink->buffer = buffer;
     return drv_reader_read(reader, 0, size, sink, error) && drv_sink_flush(sink, error) &&
            drv_reader_finish(reader, sink->crc, error);
 }

@@ -81,13 +81,13 @@ void drv_part_free(DrvPart *self)
     self->writer->ops->free_part(self);
 }
 
-gboolean drv_writer_copy_part(DrvWriter *self, guint index, const DrvEntry *source, GError **error)
+gboolean drv_writer_copy_part(DrvWriter *self, guint index, DrvStorage *from, const DrvEntry *source, GError **error)
 {
     DrvPartState *part = &self->parts[index];
 
     if (!self->ops->copy_part)
         return drv_fail(error, DRV_ERROR_UNSUPPORTED, "this store cannot copy parts by itself");
-    part->finished = self->ops->copy_part(self, index, source, &part->crc, error);
+    part->finished = self->ops->copy_part(self, index, from, source, &part->crc, error);
     return part->finished;
 }
 

@@ -7,6 +7,7 @@
 #include "base/buffer.h"
 #include "storage/entry.h"
 
+typedef struct DrvStorage DrvStorage;
 typedef struct DrvWriter DrvWriter; /* several threads may write different parts at once */
 typedef struct DrvPart DrvPart;     /* one thread at a time */
 
@@ -42,7 +43,8 @@ typedef struct {
     gboolean (*close_part)(DrvPart *part, guint32 crc, GError **error);
     void (*free_part)(DrvPart *part);
     /* Optional: has the store fill a part from the same range of `source`, and gives the CRC32C that it reports. */
-    gboolean (*copy_part)(DrvWriter *self, guint index, const DrvEntry *source, guint32 *crc, GError **error);
+    gboolean (*copy_part)(DrvWriter *self, guint index, DrvStorage *from, const DrvEntry *source, guint32 *crc,
+                          GError **error);
     gboolean (*prepare)(DrvWriter *self, GError **error);
     gboolean (*publish)(DrvWriter *self, GError **error);
     gboolean (*abort)(DrvWriter *self, GError **error);
@@ -78,8 +80,8 @@ gboolean drv_part_close(DrvPart *self, guint32 crc, GError **error);
 void drv_part_free(DrvPart *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(DrvPart, drv_part_free)
 
-/* DRV_ERROR_UNSUPPORTED: write the part instead. `source` is on the same store. */
-gboolean drv_writer_copy_part(DrvWriter *self, guint index, const DrvEntry *source, GError **error);
+/* DRV_ERROR_UNSUPPORTED: write the part instead. See drv_storage_copies_from(). */
+gboolean drv_writer_copy_part(DrvWriter *self, guint index, DrvStorage *from, const DrvEntry *source, GError **error);
 
 /* Checks that the parts are all there and give `crc`, the CRC32C of the whole, and applies the attributes. With
  * `resumable`, another process can then publish the file from `handle`: resume, prepare, publish. */

@@ -39,7 +39,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     /* The receiver may have read the reply before the call was made, so its parts are also tried directly. */
     DRV_AUTO_MESSAGE Hdfs__LocateReply *located = drv_message_take(call.reply_type, &data, &size, NULL);
-    DRV_AUTO_MESSAGE Hdfs__ListReply *listed = drv_message_take(&hdfs__list_reply__descriptor, &data, &size, NULL);
+    drv_message_free(drv_message_take(&hdfs__list_reply__descriptor, &data, &size, NULL));
     use_layout(located ? located->layout : NULL);
     return 0;
 }

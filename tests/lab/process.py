@@ -84,7 +84,9 @@ def loopback_library() -> Path:
     library = HOME / "loopback.so"
     with lock("loopback"):
         if not library.exists():
-            subprocess.run([need("cc"), "-O2", "-shared", "-fPIC", "-o", library, HERE / "loopback.c"], check=True)
+            subprocess.run(
+                [need("cc"), "-D_GNU_SOURCE", "-shared", "-fPIC", "-o", library, HERE / "loopback.c"], check=True
+            )
     return library
 
 

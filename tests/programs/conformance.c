@@ -273,7 +273,8 @@ static void capabilities(void)
     save("c", "old", 3);
     save("grows", "abc", 3);
     if (offered(DRV_CAP_SERVER_COPY,
-                drv_storage_copy(storage, entry_at("a"), drv_crc32c(0, "one", 3), at("copy"), &failure), &failure))
+                drv_storage_copy(storage, storage, entry_at("a"), drv_crc32c(0, "one", 3), at("copy"), &failure),
+                &failure))
         assert_holds("copy", "one", 3);
     if (offered(DRV_CAP_ATTRIBUTES, drv_storage_set_attributes(storage, at("a"), &attributes, &failure), &failure))
         g_assert_true(entry_at("a")->mtime == attributes.mtime && entry_at("a")->mode == attributes.mode);

@@ -88,7 +88,7 @@ static void hold_a_buffer(gpointer data)
     gsize size = g_random_int_range(1, 700000);
     g_autoptr(DrvBuffer) buffer = drv_buffer_acquire(load->budget, size, 0, NULL);
 
-    g_assert_cmpuint(load->in_use += size, <=, BUDGET);
+    g_assert_cmpuint(atomic_fetch_add(&load->in_use, size) + size, <=, BUDGET);
     buffer->data[size - 1] = 1;
     g_usleep(50);
     load->in_use -= size;

@@ -7,7 +7,7 @@
 
 enum { INODE_DIRECTORY = 1, INODE_FILE = 2 };
 #define VERSION_SIZE 24
-#define LOCATE_SPAN (16 * DRV_GIB)
+#define LOCATE_SPAN DRV_GIB
 
 gboolean drv_hdfs_check_path(const char *path, GError **error)
 {

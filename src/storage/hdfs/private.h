@@ -31,7 +31,7 @@ gboolean drv_hdfs_check_path(const char *path, GError **error);
 /* Asks for the cluster's settings, once. Call it before any DataNode. */
 gboolean drv_hdfs_need_defaults(DrvHdfs *self, GError **error);
 
-/* Up to about a thousand blocks from `offset` on. Refuses an encrypted file. */
+/* The blocks of about a gigabyte from `offset` on. Refuses an encrypted file. */
 Hdfs__LocateReply *drv_hdfs_locate(DrvHdfs *self, const char *path, guint64 offset, GError **error);
 
 /* DRV_ERROR_CHANGED unless `entry` still describes its path. */

@@ -18,10 +18,11 @@ gboolean drv_local_fail(GError **error);
 gboolean drv_local_set_attributes(DrvStorage *self, const char *path, const DrvAttributes *attributes, GError **error);
 gboolean drv_local_set_attributes_fd(int fd, const DrvAttributes *attributes, GError **error);
 
-DrvReader *drv_local_open(DrvStorage *self, const DrvEntry *entry, GError **error);
-DrvWriter *drv_local_create(DrvStorage *self, const DrvWriteSpec *spec, GError **error);
-DrvWriter *drv_local_resume(DrvStorage *self, const DrvWriteSpec *spec, const DrvHandle *handle, GError **error);
-DrvWriter *drv_local_append(DrvStorage *self, const DrvWriteSpec *spec, GError **error);
-gboolean drv_local_discard(DrvStorage *self, const char *path, const DrvHandle *handle, gint64 started, GError **error);
-DrvClaim *drv_local_claim(DrvStorage *self, const char *path, const char *holder, GError **error);
-gboolean drv_local_probe(DrvStorage *self, const char *path, DrvClaimState *state, GError **error);
+DrvReader *drv_local_open(DrvStorage *storage, const DrvEntry *entry, GError **error);
+DrvWriter *drv_local_create(DrvStorage *storage, const DrvWriteSpec *spec, GError **error);
+DrvWriter *drv_local_resume(DrvStorage *storage, const DrvWriteSpec *spec, const DrvHandle *handle, GError **error);
+DrvWriter *drv_local_append(DrvStorage *storage, const DrvWriteSpec *spec, GError **error);
+gboolean drv_local_discard(DrvStorage *storage, const char *path, const DrvHandle *handle, gint64 started,
+                           GError **error);
+DrvClaim *drv_local_claim(DrvStorage *storage, const char *path, const char *holder, GError **error);
+gboolean drv_local_probe(DrvStorage *storage, const char *path, DrvClaimState *state, GError **error);

@@ -194,7 +194,8 @@ DrvHttpReply *drv_s3_send(DrvS3Client *self, DrvS3Call *call, GError **error)
     while (call->is_urgent || drv_gate_enter(&self->gate, &ticket, error)) {
         g_autoptr(GError) local = NULL;
         Outcome outcome = OUTCOME_FINAL;
-        call->status = call->code[0] = 0;
+        call->status = 0;
+        call->code[0] = 0;
         DrvHttpReply *reply = attempt(self, call, &outcome, &local);
         if (!call->is_urgent)
             drv_gate_leave(&self->gate, ticket, outcome == OUTCOME_SLOW_DOWN);

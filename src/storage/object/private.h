@@ -36,7 +36,7 @@ gboolean drv_s3_fail_pinned(const DrvS3Call *call, GError **local, GError **erro
 /* The headers that start an object: encryption and its mtime. */
 void drv_s3_describe(const DrvS3 *self, DrvS3Call *call, const DrvAttributes *attributes);
 
-/* Makes `call` a copy from `source`, which is in the same bucket. */
+/* Makes `call` a copy from `source`, which is in the bucket of `self`. */
 void drv_s3_copy_from(const DrvS3 *self, DrvS3Call *call, const DrvEntry *source);
 
 gboolean drv_s3_list(DrvStorage *storage, const char *path, DrvListMode mode, DrvListVisit visit, gpointer data,

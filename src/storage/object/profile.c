@@ -18,6 +18,20 @@ static gboolean starts_profile(char *line, const char *profile)
     return g_ascii_strcasecmp(name, profile) == 0;
 }
 
+/* No key, region or address holds a quote, or a comment sign after a space. */
+static char *parse_value(char *text)
+{
+    for (char *c = text + 1; *c; c++) {
+        if ((*c == '#' || *c == ';') && g_ascii_isspace(c[-1])) {
+            *c = 0;
+            break;
+        }
+    }
+    gsize length = strlen(g_strchomp(text));
+    gboolean is_quoted = length >= 2 && (*text == '"' || *text == '\'') && text[length - 1] == *text;
+    return is_quoted ? g_strndup(text + 1, length - 2) : g_strdup(text);
+}
+
 /* GKeyFile refuses these files' semicolon comments and byte-order marks. */
 gboolean drv_aws_profile_parse(const char *text, const char *profile, GHashTable *values)
 {
@@ -30,7 +44,7 @@ gboolean drv_aws_profile_parse(const char *text, const char *profile, GHashTable
             inside = starts_profile(line, profile);
             found |= inside;
         } else if (inside && equals && *line != '#' && *line != ';' && *g_strchug(equals + 1)) {
-            g_hash_table_replace(values, g_strchomp(g_ascii_strdown(line, equals - line)), g_strdup(equals + 1));
+            g_hash_table_replace(values, g_strchomp(g_ascii_strdown(line, equals - line)), parse_value(equals + 1));
         }
     }
     return found;

@@ -182,7 +182,8 @@ void drv_s3_copy_from(const DrvS3 *self, DrvS3Call *call, const DrvEntry *source
 }
 
 /* The copy keeps the source's metadata: when told to replace that, MinIO drops the CRC. */
-static gboolean s3_copy(DrvStorage *storage, const DrvEntry *source, guint32 crc, const char *path, GError **error)
+static gboolean s3_copy(DrvStorage *storage, DrvStorage *from, const DrvEntry *source, guint32 crc, const char *path,
+                        GError **error)
 {
     DrvS3 *self = (DrvS3 *)storage;
     g_auto(DrvS3Call) call = drv_s3_call("PUT", drv_s3_key(path));
@@ -191,7 +192,7 @@ static gboolean s3_copy(DrvStorage *storage, const DrvEntry *source, guint32 crc
 
     if (source->size > self->client.settings.copy_limit)
         return drv_fail(error, DRV_ERROR_UNSUPPORTED, "the object is too large to copy in one call");
-    drv_s3_copy_from(self, &call, source);
+    drv_s3_copy_from((DrvS3 *)from, &call, source);
     drv_pairs_add_all(call.headers, self->client.settings.create_headers);
     drv_pairs_add(call.headers, "x-amz-checksum-algorithm", "CRC32C");
     g_autoptr(GHashTable) fields = drv_s3_send_for_fields(&self->client, &call, "CopyObjectResult", &local);
@@ -209,6 +210,11 @@ static gboolean s3_copy(DrvStorage *storage, const DrvEntry *source, guint32 crc
     return s3_remove(storage, path, DRV_ENTRY_FILE, error) &&
            drv_fail(error, DRV_ERROR_UNSUPPORTED, "the store's own copy %s",
                     local ? "could not be checked" : "has another CRC32C");
+}
+
+static gboolean s3_copies_from(DrvStorage *storage, DrvStorage *from)
+{
+    return g_strcmp0(((DrvS3 *)storage)->client.settings.host, ((DrvS3 *)from)->client.settings.host) == 0;
 }
 
 static GStrv s3_identify(DrvStorage *storage, const char *path)
@@ -242,6 +248,7 @@ static const DrvStorageOps s3_ops = {
     .identify = s3_identify,
     .free = s3_free,
     .copy = s3_copy,
+    .copies_from = s3_copies_from,
     .checksum = s3_checksum,
     .remove_files = s3_remove_files,
     .recorded_mtime = s3_recorded_mtime,

@@ -92,15 +92,15 @@ char *drv_upload_put(const DrvUpload *self, guint index, const DrvPayload *paylo
     return reply ? require_etag(drv_http_header(reply, "etag"), error) : NULL;
 }
 
-char *drv_upload_copy(const DrvUpload *self, guint index, const DrvEntry *source, guint64 offset, guint64 length,
-                      guint32 *crc, GError **error)
+char *drv_upload_copy(const DrvUpload *self, guint index, const DrvS3 *from, const DrvEntry *source, guint64 offset,
+                      guint64 length, guint32 *crc, GError **error)
 {
     g_auto(DrvS3Call) call = part_call(self, index);
     g_autofree char *range =
         g_strdup_printf("bytes=%" G_GUINT64_FORMAT "-%" G_GUINT64_FORMAT, offset, offset + length - 1);
     g_autoptr(GError) local = NULL;
 
-    drv_s3_copy_from(self->s3, &call, source);
+    drv_s3_copy_from(from, &call, source);
     drv_pairs_add(call.headers, "x-amz-copy-source-range", range);
     g_autoptr(GHashTable) fields = *self->token == DRV_UPLOAD_MD5
                                        ? NULL

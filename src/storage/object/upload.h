@@ -28,8 +28,8 @@ char *drv_upload_start(DrvS3 *s3, const DrvWriteSpec *spec, GError **error);
 
 /* Each gives the part's ETag. `index` counts from 0. */
 char *drv_upload_put(const DrvUpload *self, guint index, const DrvPayload *payload, GError **error);
-char *drv_upload_copy(const DrvUpload *self, guint index, const DrvEntry *source, guint64 offset, guint64 length,
-                      guint32 *crc, GError **error);
+char *drv_upload_copy(const DrvUpload *self, guint index, const DrvS3 *from, const DrvEntry *source, guint64 offset,
+                      guint64 length, guint32 *crc, GError **error);
 
 /* An array of DrvUploadedPart. */
 GArray *drv_upload_list_parts(const DrvUpload *self, GError **error);

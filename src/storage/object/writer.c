@@ -60,14 +60,15 @@ static void free_part(DrvPart *part)
     g_free(part);
 }
 
-static gboolean copy_part(DrvWriter *base, guint index, const DrvEntry *source, guint32 *crc, GError **error)
+static gboolean copy_part(DrvWriter *base, guint index, DrvStorage *from, const DrvEntry *source, guint32 *crc,
+                          GError **error)
 {
     Writer *self = (Writer *)base;
 
     if (!self->upload.token)
         return drv_fail(error, DRV_ERROR_UNSUPPORTED, "a single PUT has no parts to copy");
     return keep_etag(self, index,
-                     drv_upload_copy(&self->upload, index, source, index * base->handle.part_size,
+                     drv_upload_copy(&self->upload, index, (DrvS3 *)from, source, index * base->handle.part_size,
                                      drv_writer_part_length(base, index), crc, error));
 }
 
