@@ -55,6 +55,13 @@ def test_workers_caps_the_requests_in_flight_and_parts_run_in_parallel(filled, p
     assert peak == 2 if workers == 2 else peak > 2
 
 
+def test_hundreds_of_small_files_are_in_flight(filled, place, proxy):
+    together = threading.Barrier(200, timeout=50)
+    proxy.on("put", lambda request: [together.wait(), request.forward()][1], 200)
+    copy(filled("local", {f"f{i}": b"x" for i in range(200)}), place("s3"), env=proxy.env)
+    assert (together.broken, proxy.count("put")) == (False, 200)
+
+
 FAULTS = {
     "500": error_reply(500, "InternalError"),
     "502 without a code": Reply(502, b"<html>Bad Gateway"),

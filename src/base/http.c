@@ -152,6 +152,16 @@ static int on_seek(void *data, curl_off_t offset, G_GNUC_UNUSED int origin)
     return CURL_SEEKFUNC_OK;
 }
 
+static int on_send(void *data, G_GNUC_UNUSED char *remote, G_GNUC_UNUSED char *local, G_GNUC_UNUSED int remote_port,
+                   G_GNUC_UNUSED int local_port)
+{
+    const DrvHttpRequest *request = ((Exchange *)data)->request;
+
+    if (request->sends)
+        ++*request->sends;
+    return CURL_PREREQFUNC_OK;
+}
+
 static Handle *handle_new(DrvHttp *self)
 {
     Handle *handle = g_new0(Handle, 1);
@@ -186,6 +196,7 @@ static Handle *handle_new(DrvHttp *self)
     curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, on_body);
     curl_easy_setopt(easy, CURLOPT_READFUNCTION, on_upload);
     curl_easy_setopt(easy, CURLOPT_SEEKFUNCTION, on_seek);
+    curl_easy_setopt(easy, CURLOPT_PREREQFUNCTION, on_send);
     return handle;
 }
 
@@ -234,6 +245,7 @@ static void set_request(CURL *easy, Exchange *exchange, HeaderList *headers)
     curl_easy_setopt(easy, CURLOPT_WRITEDATA, exchange);
     curl_easy_setopt(easy, CURLOPT_READDATA, exchange);
     curl_easy_setopt(easy, CURLOPT_SEEKDATA, exchange);
+    curl_easy_setopt(easy, CURLOPT_PREREQDATA, exchange);
 }
 
 static gboolean fail_with(const Handle *handle, CURLcode result, GError **error)

@@ -36,6 +36,7 @@ typedef struct {
     gpointer data;
     gint64 timeout;   /* in place of the client's, if shorter; 0: none */
     guint64 expected; /* about how many bytes `receive` will get */
+    guint *sends;     /* counts how often it went out: libcurl repeats it on a kept connection that dies; may be NULL */
 } DrvHttpRequest;
 
 /* What libcurl allocates beside a large request. */

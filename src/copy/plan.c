@@ -190,7 +190,8 @@ static gboolean provide_directory(const Directory *self)
     DrvRun *run = self->run;
     const DrvAction *action = self->action;
     g_autofree char *path = drv_run_destination(run, action->path);
-    gboolean are_real = (drv_storage_caps(run->to, path) & DRV_CAP_DIRECTORIES) != 0, is_empty = self->counts[DRV_SOURCE] == 0;
+    gboolean are_real = (drv_storage_caps(run->to, path) & DRV_CAP_DIRECTORIES) != 0,
+             is_empty = self->counts[DRV_SOURCE] == 0;
     gboolean will_be_emptied = !are_real && is_empty && run->spec->deletes && self->counts[DRV_DESTINATION] > 0;
     g_autoptr(GError) error = NULL;
 

@@ -46,8 +46,8 @@ void drv_run_fail(DrvRun *self, const char *path, const char *verb, DrvStorage *
 {
     g_autoptr(GError) failure = g_steal_pointer(error);
 
-    if (drv_error_is(failure, DRV_ERROR_CANCELLED))
-        return;
+    if (drv_error_is(failure, DRV_ERROR_CANCELLED) && !drv_proceed(NULL))
+        return; /* the job as a whole reports that */
     g_prefix_error(&failure, "cannot %s %s%s: ", verb, storage->url, where);
     if (drv_error_is(failure, DRV_ERROR_UNREACHABLE)) {
         drv_run_stop(self, &failure);

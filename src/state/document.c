@@ -35,7 +35,7 @@ gboolean drv_document_save(DrvStorage *storage, const char *path, const DrvForma
 {
     g_autofree char *line = drv_document_print(format, body);
     g_autofree char *text = g_strconcat(line, "\n", NULL);
-    g_autofree char *temp_name = g_strdup_printf(".tmp.%08x%08x", g_random_int(), g_random_int());
+    g_autofree char *temp_name = drv_scratch_name();
     const DrvWriteSpec spec = {.path = path, .temp_name = temp_name, .size = strlen(text), .durable = durable};
 
     if (spec.size > DRV_MAX_DOCUMENT)

@@ -16,7 +16,7 @@ char *drv_document_print(const DrvFormat *format, json_t *body);
 /* DRV_ERROR_UNSUPPORTED for a version from a later release, DRV_ERROR_MALFORMED for anything else that is wrong. */
 json_t *drv_document_parse(const DrvFormat *format, const char *text, gsize length, GError **error);
 
-/* A killed save can leave a file whose name starts with ".tmp." beside `path`. */
+/* A killed save can leave a scratch file beside `path`. */
 gboolean drv_document_save(DrvStorage *storage, const char *path, const DrvFormat *format, json_t *body,
                            gboolean durable, GError **error);
 json_t *drv_document_load(DrvStorage *storage, const DrvEntry *entry, const DrvFormat *format, GError **error);

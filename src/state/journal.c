@@ -79,7 +79,7 @@ void drv_journal_leave(DrvJournal *self)
     g_free(self);
 }
 
-/* Our own journal is empty by now. An inherited one may still hold records, and files that were half saved. */
+/* Our own journal is empty by now. An inherited one may still hold records. */
 void drv_journal_end(DrvJournal *self)
 {
     DRV_GRACE_SCOPE();

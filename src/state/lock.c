@@ -163,8 +163,9 @@ static gboolean confirm(DrvLock *self, const char *directory, GError **error)
         return entries && drv_fail(error, DRV_ERROR_EXISTS, "the lock changed hands while it was being taken");
     for (guint i = 0; i < entries->len; i++) {
         const DrvEntry *entry = entries->pdata[i];
-        if (drv_lock_is_claim(entry) && !g_str_equal(entry->path, self->path) &&
-            !drv_storage_remove(self->storage, entry->path, DRV_ENTRY_FILE, error))
+        gboolean is_stale = drv_lock_is_claim(entry) ? !g_str_equal(entry->path, self->path)
+                                                     : g_str_has_prefix(entry->name, DRV_SCRATCH_PREFIX);
+        if (is_stale && !drv_storage_remove(self->storage, entry->path, DRV_ENTRY_FILE, error))
             return FALSE;
     }
     self->renewer = drv_ticker_new("lock", self->lease / 6, on_renewal_due, self, error);

@@ -30,7 +30,7 @@ static gboolean sweep(const DrvWriterLock *self, GError **error)
 
     for (guint i = 0; entries && i < entries->len; i++) {
         const DrvEntry *entry = entries->pdata[i];
-        if (g_str_has_prefix(entry->name, ".tmp.") &&
+        if (g_str_has_prefix(entry->name, DRV_SCRATCH_PREFIX) &&
             !drv_storage_remove(self->folder->storage, entry->path, DRV_ENTRY_FILE, error))
             return FALSE;
     }

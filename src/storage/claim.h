@@ -21,3 +21,11 @@ typedef struct {
 } DrvClaimState;
 
 #define DRV_MAX_HOLDER 1024
+
+/* How a name starts under which a claim or a state file is made. Whoever holds a directory's lock may remove these. */
+#define DRV_SCRATCH_PREFIX ".tmp."
+
+static inline char *drv_scratch_name(void)
+{
+    return g_strdup_printf(DRV_SCRATCH_PREFIX "%08x%08x", g_random_int(), g_random_int());
+}

@@ -1,6 +1,8 @@
 /* A claim is an empty file that is kept open, under the client's lease. Its holder is in an extended attribute. */
 #include "storage/hdfs/open_file.h"
 
+#include "base/path.h"
+
 #define SOFT_LIMIT (60 * DRV_SECOND) /* the NameNode's, after which an append takes the file over */
 #define HOLDER_ATTRIBUTE "drover.holder"
 #define CREATE_OR_REPLACE 3
@@ -33,29 +35,41 @@ static void claim_free(DrvClaim *base)
     g_free(self);
 }
 
-DrvClaim *drv_hdfs_claim(DrvStorage *storage, const char *path, const char *holder, GError **error)
+/* A cluster may have extended attributes off. The lease alone then decides. */
+static void write_holder(DrvHdfs *hdfs, const char *path, const char *holder)
 {
-    DrvHdfs *hdfs = (DrvHdfs *)storage;
-    DrvOpenFile *file = drv_open_file_new(hdfs, path, DRV_OPEN_CLAIM, error);
-
-    if (!file) {
-        if (error && drv_error_is(*error, DRV_ERROR_LOCKED))
-            drv_error_recode(error, DRV_ERROR_EXISTS);
-        return NULL;
-    }
     Hdfs__Attribute attribute = HDFS__ATTRIBUTE__INIT;
     Hdfs__SetAttributeCall call = HDFS__SET_ATTRIBUTE_CALL__INIT;
+
     attribute.name = HOLDER_ATTRIBUTE;
     attribute.has_value = TRUE;
     attribute.value = (ProtobufCBinaryData){strlen(holder), (guint8 *)holder};
     call.path = (char *)path;
     call.attribute = &attribute;
     call.flags = CREATE_OR_REPLACE;
-    drv_namenode_do(hdfs->namenode, "setXAttr", &call,
-                    NULL); /* a cluster may have them off; the lease alone then decides */
+    drv_namenode_do(hdfs->namenode, "setXAttr", &call, NULL);
+}
 
+/* It is made aside and renamed, so that no kill can leave a claim that does not say whose it is. */
+DrvClaim *drv_hdfs_claim(DrvStorage *storage, const char *path, const char *holder, GError **error)
+{
+    DRV_GRACE_SCOPE();
+    DrvHdfs *hdfs = (DrvHdfs *)storage;
+    g_autofree char *name = drv_scratch_name(), *aside = drv_path_sibling(path, name);
+    g_autoptr(DrvOpenFile) file = drv_open_file_new(hdfs, aside, DRV_OPEN_CLAIM, error);
+    Hdfs__RenameCall call = HDFS__RENAME_CALL__INIT;
+
+    if (!file)
+        return NULL;
+    write_holder(hdfs, aside, holder);
+    call.from = aside;
+    call.to = (char *)path;
+    if (!drv_namenode_do(hdfs->namenode, "rename2", &call, error)) {
+        drv_storage_remove(storage, aside, DRV_ENTRY_FILE, NULL);
+        return NULL;
+    }
     Claim *self = g_new(Claim, 1);
-    *self = (Claim){{SOFT_LIMIT, claim_renew, claim_free}, hdfs, g_strdup(path), file};
+    *self = (Claim){{SOFT_LIMIT, claim_renew, claim_free}, hdfs, g_strdup(path), g_steal_pointer(&file)};
     return &self->base;
 }
 

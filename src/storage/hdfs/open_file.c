@@ -39,7 +39,7 @@ static gboolean create(DrvOpenFile *self, gboolean is_claim, GError **error)
     Hdfs__CreateCall call = HDFS__CREATE_CALL__INIT;
     Hdfs__Mode masked = HDFS__MODE__INIT, unmasked = HDFS__MODE__INIT;
 
-    masked.bits = 0666 & ~self->hdfs->umask;
+    masked.bits = is_claim ? 0666 : 0666 & ~self->hdfs->umask; /* other users test a claim by appending to it */
     unmasked.bits = 0666;
     call.path = self->path;
     call.mode = &masked;

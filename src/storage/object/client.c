@@ -86,6 +86,7 @@ static DrvHttpReply *transmit(DrvS3Client *self, DrvSigned signing, const DrvKey
         .receive = call->receive ? on_bytes : NULL,
         .data = receiving,
         .expected = call->expected,
+        .sends = &receiving->call->unanswered,
         .timeout = self->answered_at ? 0 : FIRST_ANSWER,
     };
     return drv_http_send(settings->http, &request, error);
@@ -141,6 +142,7 @@ static DrvHttpReply *attempt(DrvS3Client *self, DrvS3Call *call, Outcome *outcom
     }
     self->answered_at = g_get_monotonic_time();
     call->status = reply->status;
+    call->unanswered -= call->unanswered > 0 && (reply->status < 500 || reply->status == 503);
     if (drv_s3_is_refusal(reply, &refusal, error)) {
         g_strlcpy(call->code, refusal.code, sizeof call->code);
         *outcome = react(self, reply, &refusal, &signing, &keys);
@@ -201,7 +203,7 @@ DrvHttpReply *drv_s3_send(DrvS3Client *self, DrvS3Call *call, GError **error)
             drv_gate_leave(&self->gate, ticket, outcome == OUTCOME_SLOW_DOWN);
         if (reply)
             return reply;
-        call->unanswered += call->status / 100 != 4 && outcome != OUTCOME_SLOW_DOWN;
+
         if (outcome != OUTCOME_FINAL && call->resume && call->resume(call)) {
             retry = fresh;
             self->answered_at = g_get_monotonic_time();

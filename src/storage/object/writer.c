@@ -146,7 +146,7 @@ DrvWriter *drv_s3_create(DrvStorage *storage, const DrvWriteSpec *spec, GError *
         drv_error_set(error, DRV_ERROR_FAILED, "it is larger than an S3 object can be");
         return NULL;
     }
-    if (spec->size <= part_size && !spec->resumable)
+    if (spec->size == 0 || (spec->size <= part_size && !spec->resumable))
         return writer_new(storage, spec, part_size, NULL);
     char *token = drv_upload_start((DrvS3 *)storage, spec, error);
     return token ? writer_new(storage, spec, part_size, token) : NULL;
@@ -154,6 +154,11 @@ DrvWriter *drv_s3_create(DrvStorage *storage, const DrvWriteSpec *spec, GError *
 
 DrvWriter *drv_s3_resume(DrvStorage *storage, const DrvWriteSpec *spec, const DrvHandle *handle, GError **error)
 {
+    if (spec->size == 0) { /* there was nothing to hold */
+        DrvWriter *empty = writer_new(storage, spec, handle->part_size, NULL);
+        empty->parts[0].finished = TRUE;
+        return empty;
+    }
     if (!handle->token || !*handle->token) {
         drv_error_set(error, DRV_ERROR_NOT_FOUND, "nothing of this file was uploaded");
         return NULL;
