@@ -26,8 +26,15 @@ typedef struct {
     X(bytes_resumed)                                                                                                   \
     X(files_unverified)                                                                                                \
     X(files_open)                                                                                                      \
-    X(files_skipped) X(bytes_skipped) X(files_deleted) X(directories_created) X(directories_deleted) X(files_equal)    \
-        X(bytes_equal) X(differences) X(errors)
+    X(files_skipped)                                                                                                   \
+    X(bytes_skipped)                                                                                                   \
+    X(files_deleted)                                                                                                   \
+    X(directories_created)                                                                                             \
+    X(directories_deleted)                                                                                             \
+    X(files_equal)                                                                                                     \
+    X(bytes_equal)                                                                                                     \
+    X(differences)                                                                                                     \
+    X(errors)
 
 #define DRV_DECLARE_COUNTER(name) _Atomic guint64 name;
 
