@@ -25,7 +25,7 @@ endif()
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET
-  glib-2.0>=2.70 libprotobuf-c libcurl>=7.85 openssl>=3 libisal expat jansson sqlite3)
+  glib-2.0>=2.70 libprotobuf-c libcurl>=7.85 openssl>=3 libisal expat jansson sqlite3 libpcre2-8)
 find_program(PROTOC_C protoc-c REQUIRED)
 
 set(GENERATED ${PROJECT_BINARY_DIR}/generated)
@@ -48,6 +48,12 @@ target_link_libraries(drover_core PUBLIC PkgConfig::LIBRARIES Threads::Threads)
 file(GLOB CLI_SOURCES CONFIGURE_DEPENDS src/cli/*.c)
 add_executable(drover ${CLI_SOURCES})
 target_link_libraries(drover PRIVATE drover_core)
+
+# A component with libraries or programs of its own brings them in a file beside its source.
+file(GLOB COMPONENTS CONFIGURE_DEPENDS src/*/*.cmake)
+foreach(component ${COMPONENTS})
+  include(${component})
+endforeach()
 
 if(DROVER_TESTS OR DROVER_FUZZERS)
   add_subdirectory(tests)

@@ -37,7 +37,9 @@ typedef enum {
     DROVER_EVENT_DIFFERENCE, /* name: missing, extra, type, size or checksum */
     DROVER_EVENT_ERROR,
     DROVER_EVENT_WARNING,
-    DROVER_EVENT_DEBUG /* with "verbose" */
+    DROVER_EVENT_DEBUG,  /* with "verbose" */
+    DROVER_EVENT_RESULT, /* a line of a listing: `message` for people, `fields` for programs */
+    DROVER_EVENT_OUTPUT  /* `size` bytes at `message`, which the program would write to standard output */
 } drover_event_type;
 
 /* Any string may be NULL, and may hold any bytes that a file name can: escape it before showing it.
@@ -49,6 +51,7 @@ typedef struct {
     const char *message;
     const char *hint; /* what the user can do about an error */
     uint64_t size;
+    const char *fields; /* a JSON object */
 } drover_event;
 
 /* Called from the job's threads, one call at a time. The event lives until it returns. */
@@ -64,10 +67,10 @@ typedef struct {
 /* "0.1.0" */
 const char *drover_version(void);
 
-/* `command` is "copy", "verify" or "distcp". NULL if it is none of these. */
+/* `command` is a name from drover --help, such as "copy" or "hbase backup". NULL if there is no such command. */
 drover_job *drover_job_new(const char *command);
 
-/* `name` is "source", "destination", or one of the command's long options without its dashes; -D is "define".
+/* `name` is an operand, such as "source", or one of the command's long options without its dashes; -D is "define".
  * A flag takes "true", "false", or NULL for true. Returns 0, or DROVER_USAGE with the reason in drover_job_error(). */
 int drover_job_set(drover_job *job, const char *name, const char *value);
 void drover_job_on_event(drover_job *job, drover_event_handler handler, void *data);

@@ -7,7 +7,19 @@ from pathlib import Path
 SOURCE = Path(__file__).resolve().parents[1] / "src"
 
 # From the bottom up. Folders of one layer do not include each other.
-LAYERS = ["base", "checksum", "hadoop", "storage", "state", "copy", "job", "cli"]
+LAYERS = [
+    "base",
+    "checksum codec",
+    "hadoop",
+    "storage",
+    "state",
+    "copy",
+    "snapshot shell",
+    "distcp jindo orc",
+    "hbase hive notify",
+    "job",
+    "cli",
+]
 PUBLIC_HEADER_LAYER = "job"
 
 

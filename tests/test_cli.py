@@ -26,8 +26,8 @@ def test_help_lists_the_shared_options(command):
     [
         ([], "a command is needed"),
         (["cpy"], 'no command "cpy"'),
-        (["copy", "a"], "needs a source and a destination"),
-        (["copy", "a", "b", "c"], "one source and one destination"),
+        (["copy", "a"], "a source and a destination are needed"),
+        (["copy", "a", "b", "c"], "copy takes SRC DST"),
         (["copy", "", "b"], "needs a value"),
         (["copy", "--delte", "a", "b"], "did you mean --delete?"),
         (["copy", "-delete", "a", "b"], "no option -delete"),

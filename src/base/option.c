@@ -50,6 +50,8 @@ void drv_options_init(DrvOptionTable table, gpointer settings)
     for (; *table; table++) {
         if ((*table)->default_value)
             drv_option_set(*table, settings, (*table)->default_value, NULL);
+        else if ((*table)->unset)
+            G_STRUCT_MEMBER(guint64, settings, (*table)->offset) = (*table)->unset;
     }
 }
 
@@ -86,7 +88,8 @@ gboolean drv_option_set(const DrvOption *option, gpointer settings, const char *
 
     if (option->type == DRV_OPTION_FLAG)
         return drv_parse_boolean(value ?: "true", field, error);
-    if (!value || !*value)
+    value = value ?: option->bare_value;
+    if (!value || (!*value && (option->help || option->type != DRV_OPTION_LIST)))
         return drv_fail(error, DRV_ERROR_USAGE, "it needs a value");
     if (option->type == DRV_OPTION_TEXT) {
         g_free(*(char **)field);

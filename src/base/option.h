@@ -17,8 +17,12 @@ typedef struct {
     gsize offset;           /* of the field in the command's settings */
     const char *value_name; /* for help; NULL with a flag */
     const char *default_value;
-    guint64 least, most; /* for numbers; a `most` of 0 is no limit */
-    const char *help;    /* NULL: an operand, not listed among the options */
+    const char *bare_value; /* if set, the value must be attached, and this stands for none */
+    gboolean takes_two;     /* a command line gives two values, which are joined by a slash */
+    gboolean is_secret;     /* blanked from the process list */
+    guint64 unset;          /* what a number without a default is until it is given */
+    guint64 least, most;    /* for numbers; a `most` of 0 is no limit */
+    const char *help;       /* NULL: an operand, not listed among the options */
 } DrvOption;
 
 /* A table is a NULL-terminated array, so that commands can share rows. */

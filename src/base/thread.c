@@ -46,6 +46,7 @@ DrvThread *drv_thread_new(const char *name, void (*run)(gpointer data), gpointer
 
     pthread_attr_t attributes;
     sigset_t all, before;
+    drv_error_quark(); /* GLib makes its lock for errors on first use, in a way that ThreadSanitizer takes for a race */
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, STACK_SIZE);
     sigfillset(&all);

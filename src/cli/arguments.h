@@ -1,6 +1,5 @@
 /* cli/arguments.h: from a command line to a job's settings. */
 #pragma once
-#include "cli/dialect.h"
 #include "drover.h"
 #include "job/command.h"
 
@@ -9,9 +8,9 @@ typedef struct {
     gboolean json, quiet, help;
 } DrvDisplayOptions;
 
-extern const DrvOption *const drv_display_options[];
+DrvOptionTable drv_display_options(const DrvCommand *command);
 
-/* `words` follow the command's name. All are read, so that `display` is complete even after an error. Values of -D
- * that look like secrets are blanked in `words`, and so in the process list. */
+/* `words` follow the command's name. All are read, so that `display` is complete even after an error. Secrets
+ * are blanked in `words`, and so in the process list. */
 gboolean drv_arguments_parse(const DrvCommand *command, char **words, drover_job *job, DrvDisplayOptions *display,
                              GError **error);

@@ -2,6 +2,7 @@
 
 #include "cli/summary.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
@@ -43,20 +44,27 @@ static void set_text(json_t *object, const char *key, const char *text)
 
 static void print_json(const drover_event *event)
 {
-    static const char *const types[] = {"action", "difference", "error", "warning"};
+    static const char *const types[] = {"action", "difference", "error", "warning", "debug", "result", "output"};
     g_autoptr(json_t) object = json_pack("{s:s}", "type", types[event->type]);
 
     set_text(object, "name", event->name);
     set_text(object, "path", event->path);
-    set_text(object, "message", event->message);
+    if (event->type == DROVER_EVENT_OUTPUT) {
+        g_autofree char *text = g_utf8_make_valid(event->message, (gssize)event->size);
+        set_text(object, "message", text);
+    } else {
+        set_text(object, "message", event->message);
+    }
     set_text(object, "hint", event->hint);
     if (event->type == DROVER_EVENT_ACTION)
         json_object_set_new(object, "size", json_integer((json_int_t)event->size));
+    if (event->fields)
+        json_object_update_new(object, json_loads(event->fields, 0, NULL));
     g_autofree char *line = json_dumps(object, JSON_COMPACT | JSON_ENSURE_ASCII);
     print(stdout, "", line);
 }
 
-static void print_result(const drover_event *event)
+static void print_finding(const drover_event *event)
 {
     g_autofree char *path = drv_text_line(event->path);
     g_autofree char *line =
@@ -65,9 +73,23 @@ static void print_result(const drover_event *event)
     print(stdout, "", line);
 }
 
+static void print_result(DrvDisplay *self, const drover_event *event)
+{
+    if (event->type == DROVER_EVENT_RESULT)
+        print(stdout, "", event->message);
+    else if (event->type != DROVER_EVENT_OUTPUT)
+        print_finding(event);
+    else if (!self->output_errno && fwrite(event->message, 1, event->size, stdout) != event->size)
+        self->output_errno = errno;
+}
+
+/* An error with a name is in the words of another tool, which starts with that name. */
 static void print_trouble(DrvDisplay *self, const drover_event *event)
 {
-    print(stderr, event->type == DROVER_EVENT_WARNING ? "drover: warning: " : "drover: ", event->message);
+    g_autofree char *before =
+        g_strconcat(event->name ?: "drover", event->type == DROVER_EVENT_WARNING ? ": warning: " : ": ", NULL);
+
+    print(stderr, before, event->message);
     if (event->hint && g_strcmp0(event->hint, self->last_hint) != 0) {
         print(stderr, "hint: ", event->hint);
         g_free(self->last_hint);
@@ -78,16 +100,23 @@ static void print_trouble(DrvDisplay *self, const drover_event *event)
 void drv_display_event(const drover_event *event, void *data)
 {
     DrvDisplay *self = data;
-    gboolean is_result = event->type == DROVER_EVENT_ACTION || event->type == DROVER_EVENT_DIFFERENCE;
+    gboolean is_result =
+        event->type != DROVER_EVENT_ERROR && event->type != DROVER_EVENT_WARNING && event->type != DROVER_EVENT_DEBUG;
 
     DRV_GUARD(&self->mutex);
     hide_bar(self);
     if (self->options.json && event->type != DROVER_EVENT_DEBUG)
         print_json(event);
     else if (is_result)
-        print_result(event);
+        print_result(self, event);
     if (!is_result)
         print_trouble(self, event);
+}
+
+static void flush(DrvDisplay *self)
+{
+    if ((fflush(stdout) != 0 || ferror(stdout)) && !self->output_errno)
+        self->output_errno = errno ?: EIO;
 }
 
 static guint terminal_width(void)
@@ -102,7 +131,7 @@ void drv_display_progress(DrvDisplay *self, const drover_progress *progress)
     double seconds = (double)(g_get_monotonic_time() - self->started) / DRV_SECOND;
 
     DRV_GUARD(&self->mutex);
-    (void)fflush(stdout);
+    flush(self);
     drv_meter_update(&self->meter, progress, seconds);
     if (self->options.quiet || (!self->is_terminal && seconds < self->next_log_line))
         return;
@@ -112,18 +141,22 @@ void drv_display_progress(DrvDisplay *self, const drover_progress *progress)
     self->next_log_line = seconds + MIN(seconds, MAX_LOG_PERIOD);
 }
 
-void drv_display_summary(DrvDisplay *self, const char *summary)
+void drv_display_summary(DrvDisplay *self, const DrvCommand *command, const char *summary)
 {
     g_autoptr(json_t) fields = json_loads(summary, 0, NULL);
-    g_autofree char *text = self->options.json || self->options.quiet ? NULL : drv_summary_text(fields);
+    g_autofree char *text = self->options.json || self->options.quiet ? NULL : drv_summary_text(command, fields);
 
     DRV_GUARD(&self->mutex);
     hide_bar(self);
     if (self->options.json)
         print(stdout, "", summary);
-    (void)fflush(stdout);
-    if (text)
-        print(stderr, "", text);
+    flush(self);
+    g_auto(GStrv) lines = g_strsplit(text ?: "", "\n", -1);
+    for (char **line = lines; *line && line[1]; line++) {
+        int indent = (int)strspn(*line, "\t");
+        (void)fprintf(stderr, "%.*s", indent, *line);
+        print(stderr, "", *line + indent);
+    }
 }
 
 void drv_display_refusal(DrvDisplay *self, const char *command, const GError *error)

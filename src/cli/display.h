@@ -14,6 +14,7 @@ typedef struct {
     double next_log_line; /* in seconds from the start */
     gboolean shows_bar;
     char *last_hint;
+    atomic_int output_errno; /* why standard output failed */
 } DrvDisplay;
 
 void drv_display_init(DrvDisplay *self, const DrvDisplayOptions *options);
@@ -25,7 +26,7 @@ void drv_display_event(const drover_event *event, void *data);
 void drv_display_progress(DrvDisplay *self, const drover_progress *progress);
 
 /* `summary` is the job's, in JSON. */
-void drv_display_summary(DrvDisplay *self, const char *summary);
+void drv_display_summary(DrvDisplay *self, const DrvCommand *command, const char *summary);
 
 /* Reports a command line that was refused before any job ran. `command` may be NULL. */
 void drv_display_refusal(DrvDisplay *self, const char *command, const GError *error);

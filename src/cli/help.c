@@ -2,14 +2,18 @@
 
 #include "cli/arguments.h"
 
-char *drv_help_overview(void)
+char *drv_help_overview(const char *family)
 {
-    GString *text = g_string_new("Usage: drover COMMAND [OPTION]... SRC DST\n\nMoves and backs up Hadoop data, and "
-                                 "verifies every byte.\n\nCommands:\n");
+    GString *text =
+        g_string_new("Usage: drover COMMAND [OPTION]... [ARGUMENT]...\n\nMoves and backs up Hadoop data, and "
+                     "verifies every byte.\n\nCommands:\n");
 
-    for (const DrvCommand *const *command = drv_commands; *command; command++)
-        g_string_append_printf(text, "  %-8s %s\n", (*command)->name, (*command)->summary);
-    g_string_append(text, "\nSRC and DST are hdfs://, viewfs://, s3://, s3a://, s3n:// or file:// URLs, or paths.\n"
+    const DrvCommand *command = NULL;
+    for (guint i = 0; (command = drv_command_at(i)); i++) {
+        if (!family || g_str_has_prefix(command->name, family))
+            g_string_append_printf(text, "  %-19s %s\n", command->name, command->summary);
+    }
+    g_string_append(text, "\nPlaces are hdfs://, viewfs://, s3://, s3a://, s3n://, oss:// or file:// URLs, or paths.\n"
                           "Configuration comes from HADOOP_CONF_DIR, -D and the AWS_* variables.\n"
                           "See drover COMMAND --help for the options, and drover --version for the version.\n");
     return g_string_free(text, FALSE);
@@ -34,10 +38,10 @@ char *drv_help_command(const DrvCommand *command)
 {
     GString *text = g_string_new(NULL);
 
-    g_string_printf(text, "Usage: drover %s [OPTION]... SRC DST\n\n%s.\n%s\n\nOptions:\n", command->name,
+    g_string_printf(text, "Usage: drover %s [OPTION]... %s\n\n%s.\n%s\n\nOptions:\n", command->name, command->operands,
                     command->summary, command->details);
     append_options(text, command->options);
-    append_options(text, drv_display_options);
-    g_string_append_printf(text, "\nExit codes: %s.\n", drv_dialect_of(command->name)->exit_codes);
+    append_options(text, drv_display_options(command));
+    g_string_append_printf(text, "\nExit codes: %s.\n", drv_command_dialect(command)->exit_codes);
     return g_string_free(text, FALSE);
 }

@@ -2,5 +2,6 @@
 #pragma once
 #include "job/command.h"
 
-char *drv_help_overview(void);
+/* `family` is the first word of the commands to list, or NULL for all. */
+char *drv_help_overview(const char *family);
 char *drv_help_command(const DrvCommand *command);

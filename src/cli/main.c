@@ -1,7 +1,9 @@
 #include "base/text.h"
 #include "cli/display.h"
 #include "cli/help.h"
+#include "cli/launcher.h"
 
+#include <errno.h>
 #include <malloc.h>
 #include <sched.h>
 #include <signal.h>
@@ -63,7 +65,23 @@ static int print_text(char *text)
     return fputs(owned, stdout) < 0 ? DROVER_FAILED : DROVER_DONE;
 }
 
-static int watch(drover_job *job, DrvDisplay *display, const DrvDialect *dialect)
+static int exit_code(const DrvCommand *command, int status, const char *stopped_by)
+{
+    const DrvDialect *dialect = drv_command_dialect(command);
+
+    return dialect->exit_code ? dialect->exit_code(status, stopped_by) : status;
+}
+
+/* A command that only prints ends as cat does when its reader has gone. */
+static void end_if_unread(const DrvCommand *command, const DrvDisplay *display)
+{
+    if (display->output_errno == EPIPE && drv_command_dialect(command)->is_silent) {
+        sigaction(SIGPIPE, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
+        (void)raise(SIGPIPE);
+    }
+}
+
+static int watch(drover_job *job, const DrvCommand *command, DrvDisplay *display)
 {
     const char *summary = NULL;
     drover_progress progress;
@@ -71,24 +89,25 @@ static int watch(drover_job *job, DrvDisplay *display, const DrvDialect *dialect
     while (!drover_job_wait(job, REFRESH_MS)) {
         drover_job_progress(job, &progress, sizeof progress);
         drv_display_progress(display, &progress);
+        end_if_unread(command, display);
     }
     int status = drover_job_result(job, &summary);
     g_autoptr(json_t) fields = json_loads(summary, 0, NULL);
-    drv_display_summary(display, summary);
-    if (ferror(stdout) && status == DROVER_DONE) {
+    drv_display_summary(display, command, summary);
+    end_if_unread(command, display);
+    if (display->output_errno && status == DROVER_DONE) {
         (void)fputs("drover: cannot write the results to standard output\n", stderr);
         status = DROVER_FAILED;
     }
-    return dialect->exit_code(status, drv_json_get_text(fields, "stopped_by"));
+    return exit_code(command, status, drv_json_get_text(fields, "stopped_by"));
 }
 
 static int run_command(const DrvCommand *command, char **words)
 {
-    const DrvDialect *dialect = drv_dialect_of(command->name);
     g_auto(DrvDisplay) display = {0};
     g_autoptr(drover_job) job = drover_job_new(command->name);
     g_autoptr(GError) error = NULL;
-    DrvDisplayOptions options = {0};
+    DrvDisplayOptions options = {.quiet = drv_command_dialect(command)->is_silent};
     int status = drv_arguments_parse(command, words, job, &options, &error) ? DROVER_DONE : DROVER_USAGE;
 
     if (options.help)
@@ -100,38 +119,42 @@ static int run_command(const DrvCommand *command, char **words)
         drv_error_set(&error, DRV_ERROR_USAGE, "%s", drover_job_error(job));
     if (error)
         drv_display_refusal(&display, command->name, error);
-    int code = error ? dialect->exit_code(status, NULL) : watch(job, &display, dialect);
+    int code = error ? exit_code(command, status, NULL) : watch(job, command, &display);
     running = NULL;
     return code;
 }
 
-static int refuse_command(const char *word)
+static int refuse_command(char **words)
 {
     g_auto(DrvDisplay) display = {0};
     g_autoptr(GError) error = NULL;
+    const char *family = *words && drv_launcher_is_family(*words) ? *words++ : NULL;
 
-    drv_error_set(&error, DRV_ERROR_USAGE, word ? "there is no command \"%.*s\"" : "a command is needed%.*s",
-                  (int)strcspn(word ?: "", "="), word ?: "");
-    drv_display_refusal(&display, NULL, error);
+    if (*words)
+        drv_error_set(&error, DRV_ERROR_USAGE, "there is no command \"%s%s%.*s\"", family ?: "", family ? " " : "",
+                      (int)strcspn(*words, "="), *words);
+    else
+        drv_error_set(&error, DRV_ERROR_USAGE, "a command is needed");
+    drv_display_refusal(&display, family, error);
     return DROVER_USAGE;
+}
+
+static gboolean asks_for_help(const char *word)
+{
+    return word && g_strv_contains((const char *const[]){"--help", "-h", "help", NULL}, word);
 }
 
 int main(G_GNUC_UNUSED int count, char **arguments)
 {
-    char **words = arguments + 1;
+    gboolean helps = asks_for_help(arguments[1]);
+    char **words = arguments + 1 + helps;
+    const DrvCommand *command = drv_launcher_find(&words);
+    const char *family = !command && *words && drv_launcher_is_family(*words) ? *words : NULL;
 
-    if (*words && words[1] && g_str_equal(words[1], "distcp") &&
-        (g_str_equal(*words, "hadoop") || g_str_equal(*words, "mapred")))
-        words++; /* the launcher that drover stands before */
-    if (!*words)
-        return refuse_command(NULL);
-    if (g_str_equal(*words, "--version"))
+    if (helps || (family && asks_for_help(words[1])))
+        return print_text(command ? drv_help_command(command) : drv_help_overview(family));
+    if (!command && g_strcmp0(*words, "--version") == 0)
         return print_text(g_strdup_printf("drover %s\n", drover_version()));
-    if (g_strv_contains((const char *const[]){"--help", "-h", "help", NULL}, *words)) {
-        const DrvCommand *topic = words[1] ? drv_command_find(words[1]) : NULL;
-        return print_text(topic ? drv_help_command(topic) : drv_help_overview());
-    }
-    const DrvCommand *command = drv_command_find(*words);
     tune_process();
-    return command ? run_command(command, words + 1) : refuse_command(*words);
+    return command ? run_command(command, words) : refuse_command(words);
 }

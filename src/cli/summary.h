@@ -1,6 +1,6 @@
 /* cli/summary.h: a job's summary in words. */
 #pragma once
-#include "base/text.h"
+#include "job/command.h"
 
-/* NULL if the job stopped before it had done anything: its error then says all. */
-char *drv_summary_text(const json_t *summary);
+/* Lines, each with its end. None if the job stopped before it had done anything: its error then says all. */
+char *drv_summary_text(const DrvCommand *command, const json_t *summary);

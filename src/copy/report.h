@@ -1,6 +1,7 @@
 /* copy/report.h: what a job tells whoever started it. */
 #pragma once
-#include <glib.h>
+#include "base/text.h"
+
 #include <stdatomic.h>
 
 typedef enum {
@@ -8,7 +9,9 @@ typedef enum {
     DRV_EVENT_DIFFERENCE,
     DRV_EVENT_ERROR,
     DRV_EVENT_WARNING,
-    DRV_EVENT_DEBUG
+    DRV_EVENT_DEBUG,
+    DRV_EVENT_RESULT,
+    DRV_EVENT_OUTPUT
 } DrvEventType;
 
 typedef struct {
@@ -17,6 +20,7 @@ typedef struct {
     const char *path; /* relative to the roots; a directory's ends in a slash; NULL if there is none */
     const char *message, *hint;
     guint64 size;
+    const char *fields; /* of a result: a JSON object, or NULL */
 } DrvEvent;
 
 /* The counters, each with the name that it has in results. */
@@ -47,4 +51,17 @@ typedef struct {
     /* For a progress display. The totals grow while the job lists, and shrink as files prove to need no copy. */
     _Atomic guint64 files_total, files_done, bytes_total, bytes_done;
     atomic_bool is_listed;
+
+    /* For the summary; only the job's own thread may set these. */
+    json_t *results;        /* an object of further fields */
+    const char *stopped_by; /* a name for why the job failed as a whole, where a dialect has an exit code for that */
 } DrvReport;
+
+/* One line of results for people, and the same for programs: `name` says what kind it is. Takes `fields`. */
+void drv_report_result(DrvReport *self, const char *name, json_t *fields, const char *format, ...) G_GNUC_PRINTF(4, 5);
+
+/* Bytes for standard output, exactly as they are. */
+void drv_report_output(DrvReport *self, const void *bytes, gsize length);
+
+/* Counts and tells a failure after which the job goes on. `path` may be NULL. */
+void drv_report_error(DrvReport *self, const char *path, const GError *error);

@@ -13,9 +13,11 @@ static gboolean find_source(DrvRoots *self, const DrvRun *run, GError **error)
     self->source = drv_storage_stat(run->from, run->source_root, error);
     if (self->source && self->source->type == DRV_ENTRY_OTHER)
         drv_error_set(error, DRV_ERROR_FAILED, "%s", self->source->problem);
-    if (drv_error_is(*error, DRV_ERROR_NOT_FOUND))
+    if (drv_error_is(*error, DRV_ERROR_NOT_FOUND)) {
+        run->report->stopped_by = "no-source";
         drv_error_set_hint(error, strpbrk(run->source_root, "*?[{") ? "the source is one path, not a pattern"
                                                                     : "check the source's path");
+    }
     return !*error || drv_prefix(error, "cannot read %s%s: ", run->from->url, run->source_root);
 }
 
@@ -48,9 +50,9 @@ static gboolean place_destination(DrvRoots *self, DrvRun *run, GError **error)
     if (!self->destination || self->destination->type == self->source->type)
         return TRUE;
     gboolean onto_file = self->destination->type == DRV_ENTRY_FILE;
-    drv_error_set(error, onto_file ? DRV_ERROR_EXISTS : DRV_ERROR_FAILED, "%s%s is a %s, but the source is a %s",
-                  run->to->url, run->destination_root, onto_file ? "file" : "directory",
-                  onto_file ? "directory" : "file");
+    run->report->stopped_by = onto_file ? "destination-is-a-file" : NULL;
+    drv_error_set(error, DRV_ERROR_FAILED, "%s%s is a %s, but the source is a %s", run->to->url, run->destination_root,
+                  onto_file ? "file" : "directory", onto_file ? "directory" : "file");
     return drv_hint(error, "remove it, or choose another destination");
 }
 

@@ -53,13 +53,8 @@ void drv_run_fail(DrvRun *self, const char *path, const char *verb, DrvStorage *
         drv_run_stop(self, &failure);
         return;
     }
-    self->report->errors++;
     drv_run_list_failure(self, path);
-    const DrvEvent event = {.type = DRV_EVENT_ERROR,
-                            .path = *path ? path : ".",
-                            .message = failure->message,
-                            .hint = drv_error_hint(failure)};
-    self->report->event(&event, self->report->data);
+    drv_report_error(self->report, *path ? path : ".", failure);
 }
 
 void drv_run_keep(DrvRun *self, DrvSpool *spool, const char *key, const GByteArray *item)

@@ -1,19 +1,17 @@
 /* The public API of include/drover.h. */
 #include "drover.h"
 
-#include "base/text.h"
 #include "base/thread.h"
-#include "copy/engine.h"
 #include "job/command.h"
 
 G_STATIC_ASSERT((int)DROVER_EVENT_ACTION == DRV_EVENT_ACTION && (int)DROVER_EVENT_DIFFERENCE == DRV_EVENT_DIFFERENCE &&
                 (int)DROVER_EVENT_ERROR == DRV_EVENT_ERROR && (int)DROVER_EVENT_WARNING == DRV_EVENT_WARNING &&
-                (int)DROVER_EVENT_DEBUG == DRV_EVENT_DEBUG);
+                (int)DROVER_EVENT_DEBUG == DRV_EVENT_DEBUG && (int)DROVER_EVENT_RESULT == DRV_EVENT_RESULT &&
+                (int)DROVER_EVENT_OUTPUT == DRV_EVENT_OUTPUT);
 
 struct drover_job {
     const DrvCommand *command;
-    DrvSettings settings;
-    DrvCopySpec spec;
+    DrvSettings *settings;
     DrvContext context;
     DrvReport report;
     DrvThread *thread;
@@ -38,8 +36,13 @@ const char *drover_version(void)
 static void on_event(const DrvEvent *event, gpointer data)
 {
     drover_job *job = data;
-    const drover_event outer = {
-        (drover_event_type)event->type, event->name, event->path, event->message, event->hint, event->size};
+    const drover_event outer = {(drover_event_type)event->type,
+                                event->name,
+                                event->path,
+                                event->message,
+                                event->hint,
+                                event->size,
+                                event->fields};
 
     DRV_GUARD(&job->event_mutex);
     if (event->type == DRV_EVENT_ERROR && !job->first_error)
@@ -66,7 +69,9 @@ drover_job *drover_job_new(const char *command)
     job->context.log = on_log;
     job->report.event = on_event;
     job->context.data = job->report.data = job;
-    drv_command_init_settings(found, &job->settings);
+    job->report.results = json_object();
+    job->settings = g_malloc0(found->settings_size);
+    drv_options_init(found->options, job->settings);
     return job;
 }
 
@@ -86,7 +91,7 @@ int drover_job_set(drover_job *job, const char *name, const char *value)
         drv_error_set(&error, DRV_ERROR_USAGE, "the job has been submitted already");
     else if (!option)
         drv_error_set(&error, DRV_ERROR_USAGE, "%s has no option --%s", job->command->name, name);
-    else if (!drv_option_set(option, &job->settings, value, &error))
+    else if (!drv_option_set(option, job->settings, value, &error))
         g_prefix_error(&error, "bad %s%s: ", option->help ? "--" : "", name);
     return refuse(job, error);
 }
@@ -102,6 +107,8 @@ static int status_of(const drover_job *job, const GError *error)
 {
     if (drv_error_is(error, DRV_ERROR_USAGE))
         return DROVER_USAGE;
+    if (drv_error_is(error, DRV_ERROR_LOCKED))
+        return DROVER_LOCKED;
     if (job->report.errors > 0)
         return DROVER_FAILED;
     return job->report.differences > 0 ? DROVER_DIFFERENT : DROVER_DONE;
@@ -112,11 +119,7 @@ static const char *reason_of(const drover_job *job, const GError *error)
 {
     if (!error)
         return NULL;
-    if (job->context.cancelled_at)
-        return "interrupted";
-    return drv_error_is(error, DRV_ERROR_NOT_FOUND) ? "no-source"
-           : drv_error_is(error, DRV_ERROR_EXISTS)  ? "destination-is-a-file"
-                                                    : "error";
+    return job->context.cancelled_at ? "interrupted" : job->report.stopped_by ?: "error";
 }
 
 static char *summarize(drover_job *job, int status, const GError *error, gint64 duration)
@@ -124,12 +127,17 @@ static char *summarize(drover_job *job, int status, const GError *error, gint64 
     static const char *const statuses[] = {"done", "failed", "usage", "different", "locked"};
     g_autoptr(json_t) summary =
         json_pack("{s:s, s:s, s:s, s:s?, s:b, s:f}", "type", "summary", "command", job->command->name, "status",
-                  statuses[status], "stopped_by", reason_of(job, error), "dry_run", job->settings.dry_run, "seconds",
+                  statuses[status], "stopped_by", reason_of(job, error), "dry_run", job->settings->dry_run, "seconds",
                   (double)duration / DRV_SECOND);
 
 #define ADD_COUNTER(name) json_object_set_new(summary, #name, json_integer((json_int_t)job->report.name));
-    DRV_COUNTERS(ADD_COUNTER)
+    if (job->command->counts_files) {
+        DRV_COUNTERS(ADD_COUNTER)
+    }
+    ADD_COUNTER(differences)
+    ADD_COUNTER(errors)
 #undef ADD_COUNTER
+    json_object_update_missing(summary, job->report.results);
     json_object_set_new(summary, "error", job->first_error ? drv_json_text(job->first_error) : json_null());
     return json_dumps(summary, JSON_COMPACT | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(9));
 }
@@ -141,15 +149,11 @@ static void job_main(gpointer data)
     g_autoptr(GError) error = NULL;
 
     drv_context_enter(&job->context);
-    if (!drv_command_locate(job->command, &job->settings, &job->spec, &error) ||
-        !drv_copy_run(&job->spec, &job->report, &error)) {
+    if (!job->command->run(job->settings, &job->report, &error)) {
         if (drv_error_is(error, DRV_ERROR_CANCELLED))
             drv_error_set_hint(&error, "the same command will finish the job");
-        job->report.errors++;
-        on_event(&(DrvEvent){.type = DRV_EVENT_ERROR, .message = error->message, .hint = drv_error_hint(error)}, job);
+        drv_report_error(&job->report, NULL, error);
     }
-    drv_location_clear(&job->spec.source);
-    drv_location_clear(&job->spec.destination);
 
     DRV_GUARD(&job->mutex);
     job->status = status_of(job, error);
@@ -163,8 +167,8 @@ int drover_job_submit(drover_job *job)
 
     if (job->thread) {
         drv_error_set(&error, DRV_ERROR_USAGE, "the job has been submitted already");
-    } else if (drv_command_describe(job->command, &job->settings, &job->spec, &error)) {
-        job->context.verbose = job->settings.verbose;
+    } else if (job->command->check(job->settings, &error)) {
+        job->context.verbose = job->settings->verbose;
         job->thread = drv_thread_new("job", job_main, job, &error);
     }
     return refuse(job, error);
@@ -219,7 +223,9 @@ void drover_job_free(drover_job *job)
         return;
     drover_job_cancel(job);
     g_clear_pointer(&job->thread, drv_thread_join);
-    drv_options_clear(job->command->options, &job->settings);
+    drv_options_clear(job->command->options, job->settings);
+    g_free(job->settings);
+    json_decref(job->report.results);
     g_free(job->refusal);
     g_free(job->first_error);
     g_free(job->summary);

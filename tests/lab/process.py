@@ -48,7 +48,19 @@ def configure() -> None:
 
 def clean_environment() -> dict[str, str]:
     """This process's variables, less any that could point a server or a client somewhere else."""
-    foreign = ("HADOOP_", "AWS_", "KRB5", "DROVER_FAILPOINTS", "RCLONE_", "MINIO_")
+    foreign = (
+        "HADOOP_",
+        "HBASE_",
+        "HIVE_",
+        "AWS_",
+        "OSS_",
+        "ALIBABA_",
+        "cms",
+        "KRB5",
+        "DROVER_FAILPOINTS",
+        "RCLONE_",
+        "MINIO_",
+    )
     return {k: v for k, v in os.environ.items() if not k.startswith(foreign) and not k.lower().endswith("_proxy")}
 
 

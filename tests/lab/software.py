@@ -16,6 +16,7 @@ CONF = RUN / "conf"
 
 Word = str | Path
 
+# A version, and artifacts; those of another group than Hadoop's are GROUP:ARTIFACT. A server's module may add its own.
 JARS = {
     "hadoop": (
         "3.4.2",
@@ -58,9 +59,9 @@ def pom(name: str) -> str:
     version, artifacts = JARS[name]
     skip = "".join(f"<exclusion><groupId>{g}</groupId><artifactId>*</artifactId></exclusion>" for g in UNUSED_GROUPS)
     rows = "".join(
-        f"<dependency><groupId>org.apache.hadoop</groupId><artifactId>{artifact}</artifactId>"
+        f"<dependency><groupId>{group or 'org.apache.hadoop'}</groupId><artifactId>{artifact}</artifactId>"
         f"<version>{version}</version><exclusions>{skip}</exclusions></dependency>"
-        for artifact in artifacts.split()
+        for group, _, artifact in (word.rpartition(":") for word in artifacts.split())
     )
     return (
         f"<project><modelVersion>4.0.0</modelVersion><groupId>lab</groupId><artifactId>{name}</artifactId>"

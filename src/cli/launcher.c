@@ -1,0 +1,55 @@
+#include "cli/launcher.h"
+
+/* How many of `words` the spelling takes; 0 if it is another. */
+static guint match(const char *spelling, char **words)
+{
+    g_auto(GStrv) patterns = g_strsplit(spelling, " ", -1);
+    guint count = 0;
+
+    for (; patterns[count]; count++) {
+        if (!words[count] || !g_pattern_match_simple(patterns[count], words[count]))
+            return 0;
+    }
+    return count;
+}
+
+static gboolean is_in_jindos_dialect(char **words)
+{
+    for (; *words; words++) {
+        if (**words == '-' && g_regex_match_simple("^--?(src|dest)(=|$)", *words, G_REGEX_CASELESS | G_REGEX_RAW, 0))
+            return TRUE;
+    }
+    return FALSE;
+}
+
+const DrvCommand *drv_launcher_find(char ***words)
+{
+    const DrvCommand *best = NULL, *command = NULL;
+    guint longest = 0;
+
+    for (guint i = 0; (command = drv_command_at(i)); i++) {
+        guint count = match(command->name, *words);
+        for (const char *const *spelling = command->spellings; spelling && *spelling; spelling++) {
+            guint other = match(*spelling, *words);
+            count = MAX(count, other);
+        }
+        if (count > longest) {
+            longest = count;
+            best = command;
+        }
+    }
+    *words += longest;
+    if (best && g_str_equal(best->name, "distcp") && is_in_jindos_dialect(*words))
+        return drv_command_find("jindo distcp") ?: best;
+    return best;
+}
+
+gboolean drv_launcher_is_family(const char *word)
+{
+    g_autofree char *prefix = g_strconcat(word, " ", NULL);
+    const DrvCommand *command = NULL;
+
+    for (guint i = 0; (command = drv_command_at(i)) && !g_str_has_prefix(command->name, prefix);)
+        i++;
+    return command != NULL;
+}

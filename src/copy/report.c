@@ -1,0 +1,28 @@
+#include "copy/report.h"
+
+#include "base/error.h"
+
+void drv_report_result(DrvReport *self, const char *name, json_t *fields, const char *format, ...)
+{
+    g_autoptr(json_t) owned = fields;
+    g_autofree char *text = fields ? json_dumps(owned, JSON_COMPACT | JSON_ENSURE_ASCII) : NULL;
+    va_list arguments;
+
+    va_start(arguments, format);
+    g_autofree char *line = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    self->event(&(DrvEvent){.type = DRV_EVENT_RESULT, .name = name, .message = line, .fields = text}, self->data);
+}
+
+void drv_report_output(DrvReport *self, const void *bytes, gsize length)
+{
+    self->event(&(DrvEvent){.type = DRV_EVENT_OUTPUT, .message = bytes, .size = length}, self->data);
+}
+
+void drv_report_error(DrvReport *self, const char *path, const GError *error)
+{
+    self->errors++;
+    self->event(
+        &(DrvEvent){.type = DRV_EVENT_ERROR, .path = path, .message = error->message, .hint = drv_error_hint(error)},
+        self->data);
+}

@@ -1,0 +1,215 @@
+#include "job/copy.h"
+
+#include "base/units.h"
+#include "copy/engine.h"
+
+typedef struct {
+    DrvCopySettings copy;
+    gboolean checksum, read;
+} Settings;
+
+#define FIELD(name) .offset = offsetof(Settings, name)
+
+const DrvOption drv_option_source = {.name = "source", .type = DRV_OPTION_TEXT, FIELD(copy.source)};
+const DrvOption drv_option_destination = {.name = "destination", .type = DRV_OPTION_TEXT, FIELD(copy.destination)};
+const DrvOption drv_option_source_conf = {.name = "src-conf",
+                                          .type = DRV_OPTION_TEXT,
+                                          FIELD(copy.source_conf),
+                                          .value_name = "DIR",
+                                          .help = "Read the source's Hadoop configuration from DIR"};
+const DrvOption drv_option_destination_conf = {.name = "dst-conf",
+                                               .type = DRV_OPTION_TEXT,
+                                               FIELD(copy.destination_conf),
+                                               .value_name = "DIR",
+                                               .help = "Read the destination's Hadoop configuration from DIR"};
+const DrvOption drv_option_failed_list = {.name = "failed-list",
+                                          .type = DRV_OPTION_TEXT,
+                                          FIELD(copy.failed_list),
+                                          .value_name = "FILE",
+                                          .help = "Write the paths that failed to FILE, one a line"};
+const DrvOption drv_option_part_size = {.name = "part-size",
+                                        .type = DRV_OPTION_SIZE,
+                                        FIELD(copy.part_size),
+                                        .value_name = "SIZE",
+                                        .least = DRV_MIB,
+                                        .most = 5 * DRV_GIB,
+                                        .help = "Cut large files into parts of at least SIZE"};
+const DrvOption drv_option_delete = {
+    .name = "delete", FIELD(copy.delete), .help = "Delete what the source lacks, if all else succeeds"};
+const DrvOption drv_option_max_delete = {.name = "max-delete",
+                                         .type = DRV_OPTION_COUNT,
+                                         FIELD(copy.max_delete),
+                                         .value_name = "N",
+                                         .unset = G_MAXUINT64,
+                                         .help = "Delete nothing if more than N files would go"};
+const DrvOption drv_option_trash = {.name = "trash", FIELD(copy.trash), .help = "Move deleted files to the HDFS trash"};
+const DrvOption drv_option_fsync = {
+    .name = "fsync", FIELD(copy.fsync), .help = "Have each file on disk before it is published"};
+static const DrvOption checksum = {
+    .name = "checksum", FIELD(checksum), .help = "Skip a file by its size and CRC32C, not its mtime"};
+static const DrvOption read_all = {
+    .name = "read", FIELD(read), .help = "Read every byte, even where a CRC32C is stored"};
+
+static gboolean check_operands(gconstpointer settings, GError **error)
+{
+    const DrvCopySettings *self = settings;
+
+    return (self->source && self->destination) ||
+           drv_fail(error, DRV_ERROR_USAGE, "a source and a destination are needed");
+}
+
+gboolean drv_copy_check(gconstpointer settings, GError **error)
+{
+    const DrvCopySettings *self = settings;
+
+    if (!self->delete &&(self->trash || self->max_delete != G_MAXUINT64))
+        return drv_fail(error, DRV_ERROR_USAGE, "--%s needs --delete", self->trash ? "trash" : "max-delete");
+    return check_operands(settings, error);
+}
+
+DrvCopySpec drv_copy_settings_spec(const DrvCopySettings *self)
+{
+    return (DrvCopySpec){
+        .into_directory = g_str_has_suffix(self->destination, "/"),
+        .deletes = self->delete,
+        .uses_trash = self->trash,
+        .max_deletes = self->max_delete,
+        .dry_run = self->common.dry_run,
+        .durable = self->fsync,
+        .verbose = self->common.verbose,
+        .workers = self->common.workers,
+        .memory = self->common.memory,
+        .part_size = self->part_size,
+        .failed_list = self->failed_list,
+    };
+}
+
+gboolean drv_copy_settings_locate(const DrvCopySettings *self, DrvBarePath bare, DrvLocation *source,
+                                  DrvLocation *destination, GError **error)
+{
+    g_autoptr(DrvConf) conf = drv_settings_load_conf(&self->common, self->source_conf, error);
+
+    if (!conf)
+        return FALSE;
+    if (!drv_location_open(source, self->source, bare, conf, error))
+        return drv_prefix(error, "cannot use the source: ");
+    if (g_strcmp0(self->source_conf, self->destination_conf) != 0) {
+        drv_conf_free(conf);
+        conf = drv_settings_load_conf(&self->common, self->destination_conf, error);
+    }
+    return conf && (drv_location_open(destination, self->destination, bare, conf, error) ||
+                    drv_prefix(error, "cannot use the destination: "));
+}
+
+static gboolean run_engine(const Settings *self, DrvCopySpec *spec, DrvReport *report, GError **error)
+{
+    g_auto(DrvLocation) source = {0};
+    g_auto(DrvLocation) destination = {0};
+
+    if (!drv_copy_settings_locate(&self->copy, DRV_BARE_IS_LOCAL, &source, &destination, error))
+        return FALSE;
+    spec->source = source;
+    spec->destination = destination;
+    return drv_copy_run(spec, report, error);
+}
+
+static gboolean run_copy(gconstpointer settings, DrvReport *report, GError **error)
+{
+    const Settings *self = settings;
+    DrvCopySpec spec = drv_copy_settings_spec(&self->copy);
+
+    spec.equality = self->checksum ? DRV_EQUAL_BY_CHECKSUM : DRV_EQUAL_BY_MTIME;
+    spec.records_mtime = TRUE;
+    return run_engine(self, &spec, report, error);
+}
+
+static gboolean run_verify(gconstpointer settings, DrvReport *report, GError **error)
+{
+    const Settings *self = settings;
+    DrvCopySpec spec = drv_copy_settings_spec(&self->copy);
+
+    spec.equality = self->read ? DRV_EQUAL_BY_READING : DRV_EQUAL_BY_CHECKSUM;
+    spec.compares_only = TRUE;
+    return run_engine(self, &spec, report, error);
+}
+
+static void append_files(GString *text, const char *verb, guint64 files, guint64 bytes)
+{
+    g_autofree char *size = drv_format_size(bytes);
+
+    drv_summary_append_count(text, verb, files, "file", "files");
+    g_string_append_printf(text, " (%s)", size);
+}
+
+gboolean drv_copy_describe(GString *text, const json_t *summary)
+{
+    gboolean is_dry = json_is_true(json_object_get(summary, "dry_run"));
+    guint64 copied = drv_summary_count(summary, "files_copied"), skipped = drv_summary_count(summary, "files_skipped");
+    guint64 unverified = drv_summary_count(summary, "files_unverified");
+
+    append_files(text,
+                 is_dry       ? "would copy "
+                 : unverified ? "copied "
+                              : "copied and verified ",
+                 copied, drv_summary_count(summary, "bytes_copied"));
+    if (drv_summary_count(summary, "bytes_resumed") > 0) {
+        g_autofree char *size = drv_format_size(drv_summary_count(summary, "bytes_resumed"));
+        g_string_append_printf(text, ", %s of it by an earlier run", size);
+    }
+    drv_summary_append_if_any(text, unverified, "unverified", "unverified");
+    drv_summary_append_if_any(text, drv_summary_count(summary, "files_open"), "still open for writing",
+                              "still open for writing");
+    drv_summary_append_if_any(text, skipped, "unchanged", "unchanged");
+    drv_summary_append_if_any(text, drv_summary_count(summary, "files_deleted"),
+                              is_dry ? "file to delete" : "file deleted", is_dry ? "files to delete" : "files deleted");
+    drv_summary_append_if_any(text, drv_summary_count(summary, "directories_deleted"),
+                              is_dry ? "directory to delete" : "directory deleted",
+                              is_dry ? "directories to delete" : "directories deleted");
+    return copied + skipped > 0;
+}
+
+static gboolean describe_verify(GString *text, const json_t *summary)
+{
+    guint64 equal = drv_summary_count(summary, "files_equal");
+
+    if (json_is_true(json_object_get(summary, "dry_run"))) {
+        g_string_append(text, "no contents were compared");
+    } else {
+        append_files(text, "", equal, drv_summary_count(summary, "bytes_equal"));
+        g_string_append(text, " equal");
+    }
+    return equal > 0;
+}
+
+static const DrvCommand copy = {
+    .name = "copy",
+    .operands = "SRC DST",
+    .summary = "Make DST hold SRC's contents, with every byte verified",
+    .details = "A file is skipped if its size and its recorded mtime match. A file as SRC becomes DST, or goes into\n"
+               "DST if that is a directory or ends in a slash. A bare path is on local disk.",
+    .options = (const DrvOption *const[]){&drv_option_source, &drv_option_destination, &drv_option_delete,
+                                          &drv_option_max_delete, &drv_option_trash, &checksum, &drv_option_fsync,
+                                          &drv_option_part_size, DRV_ENGINE_OPTIONS, NULL},
+    .settings_size = sizeof(Settings),
+    .counts_files = TRUE,
+    .check = drv_copy_check,
+    .run = run_copy,
+    .describe = drv_copy_describe,
+};
+
+static const DrvCommand verify = {
+    .name = "verify",
+    .operands = "SRC DST",
+    .summary = "Prove that two trees are equal, or list the differences",
+    .details =
+        "Files are compared by their stored CRC32C, and read where they have none. A bare path is on local disk.",
+    .options =
+        (const DrvOption *const[]){&drv_option_source, &drv_option_destination, &read_all, DRV_ENGINE_OPTIONS, NULL},
+    .settings_size = sizeof(Settings),
+    .counts_files = TRUE,
+    .check = check_operands,
+    .run = run_verify,
+    .describe = describe_verify,
+};
+
+const DrvCommand *const drv_copy_commands[] = {&copy, &verify, NULL};

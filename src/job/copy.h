@@ -1,0 +1,34 @@
+/* job/copy.h: what the commands that run the copy engine share. */
+#pragma once
+#include "copy/spec.h"
+#include "job/command.h"
+
+/* The first member of their settings. */
+typedef struct {
+    DrvSettings common;
+    char *source, *destination;
+    char *source_conf, *destination_conf, *failed_list;
+    guint64 part_size, max_delete;
+    gboolean delete, trash, fsync;
+} DrvCopySettings;
+
+extern const DrvOption drv_option_source, drv_option_destination, drv_option_source_conf, drv_option_destination_conf,
+    drv_option_failed_list, drv_option_part_size, drv_option_delete, drv_option_max_delete, drv_option_trash,
+    drv_option_fsync;
+
+#define DRV_ENGINE_OPTIONS                                                                                             \
+    &drv_option_dry_run, &drv_option_verbose, &drv_option_define, &drv_option_source_conf,                             \
+        &drv_option_destination_conf, &drv_option_workers, &drv_option_memory, &drv_option_failed_list
+
+/* A command's `check`. */
+gboolean drv_copy_check(gconstpointer settings, GError **error);
+
+/* A description with all that these settings say, but for the two locations. It borrows from `self`. */
+DrvCopySpec drv_copy_settings_spec(const DrvCopySettings *self);
+
+/* Reads each side's configuration, and opens the two locations. */
+gboolean drv_copy_settings_locate(const DrvCopySettings *self, DrvBarePath bare, DrvLocation *source,
+                                  DrvLocation *destination, GError **error);
+
+/* A command's `describe`. */
+gboolean drv_copy_describe(GString *text, const json_t *summary);

@@ -1,0 +1,3 @@
+#include "job/command.h"
+
+const DrvCommand *const drv_hbase_commands[] = {NULL};

@@ -1,0 +1,3 @@
+#include "job/command.h"
+
+const DrvCommand *const drv_jindo_commands[] = {NULL};
