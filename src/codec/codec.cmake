@@ -1,0 +1,6 @@
+option(DROVER_LZO "Use liblzo2 (GPL) where it is installed; it is loaded at run time" ON)
+pkg_check_modules(CODECS REQUIRED IMPORTED_TARGET zlib libzstd liblz4)
+find_library(SNAPPY_LIBRARY snappy REQUIRED)
+find_package(BZip2 REQUIRED)
+target_link_libraries(drover_core PUBLIC PkgConfig::CODECS ${SNAPPY_LIBRARY} BZip2::BZip2 ${CMAKE_DL_LIBS})
+set_source_files_properties(${CMAKE_CURRENT_LIST_DIR}/lzo.c PROPERTIES COMPILE_DEFINITIONS DROVER_LZO=$<BOOL:${DROVER_LZO}>)

@@ -1,0 +1,11 @@
+/* codec/deflate.h: the writing half of gzip, which shares its compressor with zlib streams. */
+#pragma once
+#include "codec/private.h"
+
+#define DRV_DEFLATE_PIECE DRV_MIB
+#define DRV_DEFLATE_MEMORY (512 * DRV_KIB)
+
+gboolean drv_gzip_pack(DrvPiece *piece);
+gboolean drv_gzip_begin(DrvJoint *joint, GError **error);
+gboolean drv_gzip_join(DrvJoint *joint, DrvPiece *piece, GError **error);
+gboolean drv_gzip_end(DrvJoint *joint, GError **error);
