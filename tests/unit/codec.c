@@ -12,7 +12,7 @@ static GByteArray *sample(gsize length)
     for (gsize at = 0; at < length;) {
         int kind = g_test_rand_int_range(0, 3), run = g_test_rand_int_range(1, 9000);
         for (guint32 state = g_test_rand_int(); run-- > 0 && at < length; state = state * 1664525 + 1013904223, at++)
-            bytes->data[at] = kind == 0 ? at / 4 % 2 : kind == 1 ? "the quick "[(state >> 30) + at % 7] : state >> 24;
+            bytes->data[at] = kind == 0 ? at / 4 % 2 : kind == 1 ? 'a' + (state >> 30) + at % 7 : state >> 24;
     }
     return bytes;
 }
