@@ -38,6 +38,8 @@ static DrvErrorCode code_of_errno(int number)
     switch (number) {
     case ENOENT:
         return DRV_ERROR_NOT_FOUND;
+    case ENOTDIR:
+        return DRV_ERROR_NOT_A_DIRECTORY;
     case EEXIST:
     case ENOTEMPTY:
         return DRV_ERROR_EXISTS;

@@ -5,20 +5,22 @@
 #define DRV_ERROR (drv_error_quark())
 
 typedef enum {
-    DRV_ERROR_FAILED,      /* final, and of no kind below */
-    DRV_ERROR_USAGE,       /* the request itself is wrong */
-    DRV_ERROR_NOT_FOUND,   /* the store says for certain that the path does not exist */
-    DRV_ERROR_EXISTS,      /* the path exists, or the directory is not empty */
-    DRV_ERROR_DENIED,      /* credentials or permissions */
-    DRV_ERROR_UNSUPPORTED, /* drover or the server lacks the feature */
-    DRV_ERROR_NO_SPACE,    /* a full disk or quota */
-    DRV_ERROR_CHECKSUM,    /* bytes were damaged; another attempt may succeed */
-    DRV_ERROR_CHANGED,     /* the source changed while it was read */
-    DRV_ERROR_TRANSIENT,   /* another attempt may succeed */
-    DRV_ERROR_MALFORMED,   /* a peer or a file broke its format */
-    DRV_ERROR_UNREACHABLE, /* a whole store stays down, so that the run cannot go on */
-    DRV_ERROR_LOCKED,      /* a live process holds the lock */
+    DRV_ERROR_FAILED,          /* final, and of no kind below */
+    DRV_ERROR_USAGE,           /* the request itself is wrong */
+    DRV_ERROR_NOT_FOUND,       /* the store says for certain that the path does not exist */
+    DRV_ERROR_NOT_A_DIRECTORY, /* a step of the path is a file */
+    DRV_ERROR_EXISTS,          /* the path exists, or the directory is not empty */
+    DRV_ERROR_DENIED,          /* credentials or permissions */
+    DRV_ERROR_UNSUPPORTED,     /* drover or the server lacks the feature */
+    DRV_ERROR_NO_SPACE,        /* a full disk or quota */
+    DRV_ERROR_CHECKSUM,        /* bytes were damaged; another attempt may succeed */
+    DRV_ERROR_CHANGED,         /* the source changed while it was read */
+    DRV_ERROR_TRANSIENT,       /* another attempt may succeed */
+    DRV_ERROR_MALFORMED,       /* a peer or a file broke its format */
+    DRV_ERROR_UNREACHABLE,     /* a whole store stays down, so that the run cannot go on */
+    DRV_ERROR_LOCKED,          /* a live process holds the lock */
     DRV_ERROR_CANCELLED,
+    DRV_ERROR_CLASH, /* two sources would have one name */
 } DrvErrorCode;
 
 GQuark drv_error_quark(void);
@@ -35,6 +37,12 @@ const char *drv_error_hint(const GError *error);
 static inline gboolean drv_error_is(const GError *error, DrvErrorCode code)
 {
     return error && error->domain == DRV_ERROR && error->code == (int)code;
+}
+
+/* Whether the error says for certain that nothing is at the path. */
+static inline gboolean drv_error_is_absence(const GError *error)
+{
+    return drv_error_is(error, DRV_ERROR_NOT_FOUND) || drv_error_is(error, DRV_ERROR_NOT_A_DIRECTORY);
 }
 
 /* Changes the kind of an error that a caller knows more about. */

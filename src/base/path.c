@@ -48,3 +48,14 @@ gboolean drv_path_is_name(const char *name)
 {
     return *name && !strchr(name, '/') && !g_str_equal(name, ".") && !g_str_equal(name, "..");
 }
+
+gboolean drv_path_is_relative(const char *path)
+{
+    g_auto(GStrv) names = g_strsplit(path, "/", -1);
+
+    for (char **name = names; *name; name++) {
+        if (!drv_path_is_name(*name))
+            return FALSE;
+    }
+    return TRUE;
+}

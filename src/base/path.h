@@ -18,3 +18,6 @@ char *drv_path_normalize(const char *path);
 
 /* Whether `name` is one step down: not empty, "." or "..", and without a slash. */
 gboolean drv_path_is_name(const char *name);
+
+/* Whether `path` is made of such steps, and so stays inside any directory that it is joined to. "" does. */
+gboolean drv_path_is_relative(const char *path);

@@ -4,11 +4,12 @@
 
 #include <sqlite3.h>
 
-typedef enum { INSERT, UPDATE, ASCENDING, DESCENDING, REMOVE, REMOVE_UP_TO, CLEAR, STATEMENTS } Statement;
+typedef enum { INSERT, UPDATE, FIND, ASCENDING, DESCENDING, REMOVE, REMOVE_UP_TO, CLEAR, STATEMENTS } Statement;
 
 static const char *const sql[STATEMENTS] = {
     [INSERT] = "INSERT OR IGNORE INTO spool VALUES (?1, ?2)",
     [UPDATE] = "UPDATE spool SET value = ?2 WHERE key = ?1",
+    [FIND] = "SELECT value FROM spool WHERE key = ?1",
     [ASCENDING] = "SELECT key, value FROM spool ORDER BY key",
     [DESCENDING] = "SELECT key, value FROM spool ORDER BY key DESC",
     [REMOVE] = "DELETE FROM spool WHERE key = ?1",
@@ -98,6 +99,21 @@ static GBytes *column(sqlite3_stmt *row, int index)
     const void *data = sqlite3_column_blob(row, index);
 
     return g_bytes_new(data, sqlite3_column_bytes(row, index));
+}
+
+gboolean drv_spool_get(DrvSpool *self, const void *key, gsize key_length, GBytes **value, GError **error)
+{
+    sqlite3_stmt *query = self->statements[FIND];
+
+    *value = NULL;
+    if (self->count == 0)
+        return TRUE;
+    sqlite3_bind_blob64(query, 1, key, key_length, SQLITE_STATIC);
+    int result = sqlite3_step(query);
+    gboolean ok = result == SQLITE_ROW || result == SQLITE_DONE || fail(self, error);
+    *value = result == SQLITE_ROW ? column(query, 0) : NULL;
+    sqlite3_reset(query);
+    return ok;
 }
 
 GBytes *drv_spool_pop_last(DrvSpool *self, GError **error)

@@ -12,6 +12,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(DrvSpool, drv_spool_free)
 gboolean drv_spool_put(DrvSpool *self, const void *key, gsize key_length, const GByteArray *value, GError **error);
 guint64 drv_spool_count(const DrvSpool *self);
 
+/* `*value` is NULL if there is no such key. */
+gboolean drv_spool_get(DrvSpool *self, const void *key, gsize key_length, GBytes **value, GError **error);
+
 /* Removes and returns the value with the greatest key. The spool must not be empty. */
 GBytes *drv_spool_pop_last(DrvSpool *self, GError **error);
 

@@ -42,6 +42,35 @@ char *drv_text_line(const char *text)
     return g_strconcat("\"", escaped, "\"", NULL);
 }
 
+char *drv_text_of_line(const char *line)
+{
+    gsize length = strlen(line);
+    g_autofree char *inner =
+        length > 2 && *line == '"' && line[length - 1] == '"' ? g_strndup(line + 1, length - 2) : NULL;
+    gsize backslashes = 0;
+
+    while (inner && backslashes < length - 2 && inner[length - 3 - backslashes] == '\\')
+        backslashes++;
+    return inner && backslashes % 2 == 0 ? g_strcompress(inner) : g_strdup(line);
+}
+
+void drv_bytes_append_text(GByteArray *bytes, const char *text)
+{
+    g_byte_array_append(bytes, (const guint8 *)text, strlen(text) + 1);
+}
+
+json_t *drv_json_name(const char *name)
+{
+    g_autofree char *encoded = name ? g_uri_escape_string(name, "/: ", FALSE) : NULL;
+
+    return name ? json_string(encoded) : json_null();
+}
+
+char *drv_json_get_name(const json_t *object, const char *key)
+{
+    return g_uri_unescape_string(drv_json_get_text(object, key), NULL);
+}
+
 json_t *drv_json_text(const char *text)
 {
     g_autofree char *valid = g_utf8_make_valid(text, -1);

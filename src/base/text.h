@@ -12,11 +12,21 @@ char *drv_text_printable(const char *text);
  * double quotes, with C's escapes. */
 char *drv_text_line(const char *text);
 
+/* The text of such a line. */
+char *drv_text_of_line(const char *line);
+
+/* Appends `text` with the zero that ends it. */
+void drv_bytes_append_text(GByteArray *bytes, const char *text);
+
 /* A JSON string in which bytes that are not UTF-8 are replaced. */
 json_t *drv_json_text(const char *text);
 
 /* The string at `key`, or NULL. */
 const char *drv_json_get_text(const json_t *object, const char *key);
+
+/* A name need not be UTF-8, and JSON must be, so this form is percent-encoded. NULL is null, and the other way. */
+json_t *drv_json_name(const char *name);
+char *drv_json_get_name(const json_t *object, const char *key);
 
 char *drv_text_hex(const guint8 *bytes, gsize length);
 gboolean drv_random_bytes(void *bytes, gsize length, GError **error);

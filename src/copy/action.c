@@ -13,7 +13,8 @@ DrvAction drv_action_new(DrvActionKind kind, const char *path, const DrvEntry *s
 
 GByteArray *drv_action_pack(const DrvAction *self)
 {
-    const guint8 head[] = {self->kind, self->has_source, self->has_destination, self->is_doomed};
+    const guint8 head[] = {self->kind,      self->has_source, self->has_destination,
+                           self->is_doomed, self->is_implied, self->is_shallow};
     GByteArray *item = g_byte_array_append(g_byte_array_sized_new(512), head, sizeof head);
 
     g_byte_array_append(item, (const guint8 *)self->path, strlen(self->path) + 1);
@@ -31,7 +32,9 @@ DrvAction drv_action_unpack(GBytes *item)
                       .has_source = data[1],
                       .has_destination = data[2],
                       .is_doomed = data[3],
-                      .path = (const char *)data + 4};
+                      .is_implied = data[4],
+                      .is_shallow = data[5],
+                      .path = (const char *)data + 6};
 
     data = (const guint8 *)strchr(self.path, 0) + 1;
     if (self.has_source)
@@ -44,7 +47,8 @@ DrvAction drv_action_unpack(GBytes *item)
 void drv_action_push(const DrvAction *self, DrvPool *pool)
 {
     g_autoptr(GByteArray) item = drv_action_pack(self);
-    g_autofree char *key = g_strconcat(self->path, self->kind == DRV_ACTION_DIRECTORY ? "/" : "", NULL);
+    g_autofree char *key = g_strconcat(self->path, self->kind == DRV_ACTION_DIRECTORY ? "/" : "",
+                                       self->kind == DRV_ACTION_SWEEP ? "//" : "", NULL);
 
     drv_pool_push(pool, key, item);
 }

@@ -8,6 +8,7 @@ typedef struct {
     DrvLikeness likeness;
     guint64 sizes[2]; /* the source's, then the destination's */
     guint32 crcs[2];
+    gboolean source_is_open;
     gboolean destination_failed; /* on failure: which side */
 } DrvComparison;
 

@@ -2,7 +2,10 @@
 
 #include "base/path.h"
 #include "base/units.h"
+#include "copy/lister.h"
 #include "copy/plan.h"
+#include "copy/preserve.h"
+#include "copy/probe.h"
 #include "copy/removal.h"
 #include "copy/roots.h"
 #include "copy/worker.h"
@@ -18,6 +21,7 @@
 #define MAX_LISTERS 32
 #define SPARE_DESCRIPTORS 128
 #define WORKER_DESCRIPTORS 8
+#define WORKER_BANDWIDTH (128 * DRV_KIB) /* with less, its connections would idle until the servers drop them */
 
 typedef struct {
     guint listers, workers;
@@ -31,6 +35,8 @@ static Limits divide_resources(const DrvCopySpec *spec)
 
     if (getrlimit(RLIMIT_NOFILE, &descriptors) == 0)
         workers = MIN(workers, (MAX(descriptors.rlim_cur, SPARE_DESCRIPTORS) - SPARE_DESCRIPTORS) / WORKER_DESCRIPTORS);
+    if (spec->bandwidth)
+        workers = MIN(workers, MAX(spec->bandwidth / WORKER_BANDWIDTH, 8));
     Limits limits = {.workers = MAX(workers, 1)};
     limits.listers = MIN(MIN(limits.workers, memory / 6 / LISTER_MEMORY), MAX_LISTERS);
     limits.buffers = memory - limits.listers * LISTER_MEMORY - limits.workers * WORKER_MEMORY;
@@ -41,7 +47,7 @@ static void finish_queued(DrvRun *run)
 {
     g_autoptr(GError) error = NULL;
 
-    if (!drv_pool_wait(run->listers, &error))
+    if ((run->spec->selection && !drv_pool_wait(run->workers, &error)) || !drv_pool_wait(run->listers, &error))
         drv_run_stop(run, &error);
     run->report->is_listed = TRUE;
     if (!drv_pool_wait(run->workers, &error))
@@ -50,7 +56,8 @@ static void finish_queued(DrvRun *run)
 
 static gboolean on_sibling(const DrvEntry *entry, gpointer run, G_GNUC_UNUSED GError **error)
 {
-    drv_plan_sweep(run, entry->name, entry);
+    if (entry->type == DRV_ENTRY_FILE)
+        drv_plan_sweep(run, entry->name, entry);
     return TRUE;
 }
 
@@ -72,8 +79,10 @@ static gboolean start(DrvRun *run, GError **error)
 {
     g_auto(DrvRoots) roots = {0};
 
-    if (!drv_roots_find(&roots, run, error))
+    if (!drv_roots_find(&roots, run, error) || !drv_preserve_begin(run, roots.source, error))
         return FALSE;
+    if (drv_run_judge(run, "", roots.source, TRUE) != DRV_TAKE)
+        return TRUE;
     if (drv_run_writes(run)) {
         run->recovery = drv_recovery_new(run->to, run->destination_root, roots.source->type, error);
         if (!run->recovery)
@@ -81,15 +90,19 @@ static gboolean start(DrvRun *run, GError **error)
         if (roots.source->type == DRV_ENTRY_FILE && !prepare_parent(run, error))
             return FALSE;
     }
-    drv_plan_source(run, "", roots.source, roots.destination);
-    return TRUE;
+    DrvAction action = drv_action_new(DRV_ACTION_FILE, "", roots.source, roots.destination);
+    if (!run->spec->selection)
+        drv_plan_source(run, &action);
+    else if (roots.destination)
+        drv_plan_sweep(run, "", roots.destination);
+    return !run->spec->selection || drv_probe_selection(run, error);
 }
 
 static gboolean replan(GBytes *item, gpointer run, GError **error)
 {
     DrvAction action = drv_action_unpack(item);
 
-    drv_plan_source(run, action.path, &action.source, NULL);
+    drv_plan_source(run, &action);
     return drv_proceed(error);
 }
 
@@ -116,6 +129,7 @@ static void run_stages(DrvRun *run, guint threads)
         drv_run_stop(run, &error);
     if (run->recovery)
         drv_recovery_end(run->recovery, !run->fatal && !run->has_gaps);
+    drv_preserve_end(run, threads);
 }
 
 static void close_failed_list(DrvRun *run)
@@ -136,12 +150,17 @@ gboolean drv_copy_run(const DrvCopySpec *spec, DrvReport *report, GError **error
     g_autoptr(DrvBudget) budget = drv_budget_new(limits.buffers);
     g_autoptr(DrvSpool) doomed_files = drv_spool_new(SPOOL_MEMORY), doomed_directories = drv_spool_new(SPOOL_MEMORY);
     g_autoptr(DrvSpool) displaced = drv_spool_new(SPOOL_MEMORY), findings = drv_spool_new(SPOOL_MEMORY);
+    g_autoptr(DrvSpool) directories = drv_spool_new(SPOOL_MEMORY);
+    g_autoptr(GPtrArray) merged = g_ptr_array_new_with_free_func(g_free);
     DrvRun run = {
         .spec = spec,
         .report = report,
-        .from = spec->source.storage,
         .to = spec->destination.storage,
-        .source_root = spec->source.path,
+        .merged = merged,
+        .equality = spec->equality,
+        .keep = spec->keep,
+        .rate = {.bytes_per_second = spec->bandwidth},
+        .directories = directories,
         .buffer_memory = limits.buffers,
         .budget = budget,
         .doomed_files = doomed_files,
@@ -153,7 +172,7 @@ gboolean drv_copy_run(const DrvCopySpec *spec, DrvReport *report, GError **error
 
     if (spec->failed_list && !run.failed_list)
         return drv_fail(error, DRV_ERROR_FAILED, "cannot write %s: %s", spec->failed_list, g_strerror(errno));
-    run.listers = drv_pool_new("list", limits.listers, drv_plan_directory, &run);
+    run.listers = drv_pool_new("list", limits.listers, drv_list_directory, &run);
     run.workers = drv_pool_new("copy", limits.workers, drv_work_on_file, &run);
     run_stages(&run, limits.workers);
     close_failed_list(&run);
@@ -163,5 +182,9 @@ gboolean drv_copy_run(const DrvCopySpec *spec, DrvReport *report, GError **error
     g_free(run.destination_in_source);
     g_free(run.source_in_destination);
     g_free(run.destination_id);
+    g_clear_pointer(&run.source_sidecar, drv_sidecar_free);
+    g_clear_pointer(&run.destination_sidecar, drv_sidecar_free);
+    if (drv_error_is(run.fatal, DRV_ERROR_CLASH))
+        report->stopped_by = "same-name";
     return !run.fatal || drv_propagate(error, &run.fatal);
 }

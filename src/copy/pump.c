@@ -33,15 +33,24 @@ static void count(const Work *self, guint64 bytes)
     self->pump->run->report->bytes_done += bytes;
 }
 
-static gboolean drain(DrvBuffer *buffer, gpointer part, GError **error)
+typedef struct {
+    DrvRate *rate;
+    DrvPart *part;
+} Outlet;
+
+static gboolean drain(DrvBuffer *buffer, gpointer data, GError **error)
 {
-    return drv_part_write(part, buffer, error) && drv_failpoint("wrote", error);
+    const Outlet *self = data;
+
+    return drv_rate_take(self->rate, buffer->length, error) && drv_part_write(self->part, buffer, error) &&
+           drv_failpoint("wrote", error);
 }
 
 static gboolean stream_part(Work *self, guint index, DrvBuffer *buffer, GError **error)
 {
     DrvPump *pump = self->pump;
     g_autoptr(DrvPart) part = pump->writer ? drv_writer_open_part(pump->writer, index, error) : NULL;
+    Outlet outlet = {&pump->run->rate, part};
     DrvSink sink = {.buffer = buffer, .progress = &pump->run->report->bytes_done};
 
     if (pump->writer && !part)
@@ -49,7 +58,7 @@ static gboolean stream_part(Work *self, guint index, DrvBuffer *buffer, GError *
     if (part) {
         sink.wants_sums = pump->writer->wants_sums;
         sink.drain = drain;
-        sink.data = part;
+        sink.data = &outlet;
     }
     buffer->length = 0;
     if (!drv_reader_read(pump->reader, index * self->part_size, part_length(self, index), &sink, error) ||
@@ -69,7 +78,7 @@ static gboolean copy_part_in_store(Work *self, guint index, GError **error)
 
     if (!pump->store_copies || pump->run->no_part_copies)
         return FALSE;
-    if (drv_writer_copy_part(pump->writer, index, pump->run->from, pump->reader->entry, error)) {
+    if (drv_writer_copy_part(pump->writer, index, pump->reader->entry->storage, pump->reader->entry, error)) {
         count(self, part_length(self, index));
         return TRUE;
     }

@@ -8,19 +8,6 @@
 
 const DrvFormat drv_transfer_format = {"drover-transfer", 1};
 
-/* A name need not be UTF-8, and JSON must be. */
-static json_t *encode(const char *text)
-{
-    g_autofree char *encoded = text ? g_uri_escape_string(text, "/: ", FALSE) : NULL;
-
-    return text ? json_string(encoded) : json_null();
-}
-
-static char *decode(const json_t *json, const char *key)
-{
-    return g_uri_unescape_string(drv_json_get_text(json, key), NULL);
-}
-
 char *drv_transfer_source(const DrvStorage *storage, const DrvEntry *entry)
 {
     return g_strdup_printf("%s%s %" G_GUINT64_FORMAT " %" G_GINT64_FORMAT " %s", storage->url, entry->path, entry->size,
@@ -29,20 +16,10 @@ char *drv_transfer_source(const DrvStorage *storage, const DrvEntry *entry)
 
 json_t *drv_transfer_record_to_json(const DrvTransferRecord *self)
 {
-    return json_pack("{s:o, s:o, s:I, s:s, s:I, s:o}", "path", encode(self->path), "source", encode(self->source),
-                     "size", (json_int_t)self->handle.size, "temp_name", self->handle.temp_name, "part_size",
-                     (json_int_t)self->handle.part_size, "token", encode(self->handle.token));
-}
-
-static gboolean stays_inside(const char *path)
-{
-    g_auto(GStrv) names = g_strsplit(path, "/", -1);
-
-    for (char **name = names; *name; name++) {
-        if (!drv_path_is_name(*name))
-            return FALSE;
-    }
-    return TRUE;
+    return json_pack("{s:o, s:o, s:I, s:s, s:I, s:o}", "path", drv_json_name(self->path), "source",
+                     drv_json_name(self->source), "size", (json_int_t)self->handle.size, "temp_name",
+                     self->handle.temp_name, "part_size", (json_int_t)self->handle.part_size, "token",
+                     drv_json_name(self->handle.token));
 }
 
 gboolean drv_transfer_record_from_json(DrvTransferRecord *self, const json_t *json, GError **error)
@@ -52,10 +29,11 @@ gboolean drv_transfer_record_from_json(DrvTransferRecord *self, const json_t *js
     char run_id[DRV_RUN_ID_LENGTH + 1];
     DrvTempKind kind = DRV_TEMP_PLAIN;
 
-    *self = (DrvTransferRecord){decode(json, "path"),
-                                decode(json, "source"),
-                                {decode(json, "temp_name"), decode(json, "token"), size, part_size}};
-    if (self->path && stays_inside(self->path) && self->source && self->handle.temp_name &&
+    *self =
+        (DrvTransferRecord){drv_json_get_name(json, "path"),
+                            drv_json_get_name(json, "source"),
+                            {drv_json_get_name(json, "temp_name"), drv_json_get_name(json, "token"), size, part_size}};
+    if (self->path && drv_path_is_relative(self->path) && self->source && self->handle.temp_name &&
         drv_temp_name_parse(self->handle.temp_name, &kind, run_id) && size >= 0 && part_size >= 0 &&
         (part_size == 0 ||
          ((part_size % DRV_CHUNK == 0 || part_size >= size) && drv_divide_up(size, part_size) <= MAX_PARTS)))

@@ -173,7 +173,7 @@ void drv_recovery_end(DrvRecovery *self, gboolean is_complete)
 }
 
 /* A user who may write only further down in the destination can still copy, without a journal. */
-static gboolean begin(DrvRecovery *self, GError **error)
+gboolean drv_recovery_begin(DrvRecovery *self, GError **error)
 {
     if (!self->has_begun) {
         DRV_GUARD(&self->mutex);
@@ -242,7 +242,7 @@ static gboolean create(DrvDraft *self, const DrvDraftOrigin *origin, DrvWriteSpe
     gboolean leaves_nothing = !is_large && (drv_storage_caps(storage, spec.path) & DRV_CAP_DIRECT_WRITE);
     guint64 number = ++recovery->drafts;
 
-    if (!leaves_nothing && !begin(recovery, error))
+    if (!leaves_nothing && !drv_recovery_begin(recovery, error))
         return FALSE;
     DrvJournal *journal = leaves_nothing ? NULL : recovery->own.journal;
     g_autofree char *temp_name = drv_temp_name(is_large ? DRV_TEMP_JOURNALED : DRV_TEMP_PLAIN,

@@ -22,6 +22,9 @@ gboolean drv_recovery_is_litter(const DrvRecovery *self, const char *name);
 /* DRV_ERROR_UNREACHABLE if another run has taken this one for dead. Call it before each publish and delete. */
 gboolean drv_recovery_check(DrvRecovery *self, GError **error);
 
+/* Starts the journal, so that a later run can tell that this one died. */
+gboolean drv_recovery_begin(DrvRecovery *self, GError **error);
+
 /* One unpublished file. */
 typedef struct DrvDraft DrvDraft;
 

@@ -1,13 +1,15 @@
 #include "copy/removal.h"
 
 #include "base/failpoint.h"
+#include "base/path.h"
+#include "copy/preserve.h"
 
 static gboolean may_delete(DrvRun *run)
 {
     g_autoptr(GError) error = NULL;
 
     if (run->recovery && !drv_run_has_trouble(run) &&
-        (!drv_failpoint("deleting", &error) || !drv_recovery_check(run->recovery, &error)))
+        (!drv_failpoint("deleting", &error) || !drv_run_check(run, &error)))
         drv_run_stop(run, &error);
     return !drv_run_has_trouble(run);
 }
@@ -23,6 +25,7 @@ static void account(DrvRun *run, const char *path, DrvEntryType type, GError **e
         return;
     }
     ++*(type == DRV_ENTRY_DIRECTORY ? &run->report->directories_deleted : &run->report->files_deleted);
+    drv_preserve_forget(run, path);
     drv_run_note_action(run, "delete", path, type, 0);
 }
 
@@ -86,11 +89,19 @@ static gboolean remove_files(DrvRun *run, guint threads, GError **error)
 
 static gboolean remove_directories(DrvRun *run, GError **error)
 {
+    g_autofree char *spared = NULL; /* the latest, which lies in the next directory if any does */
+
     while (drv_spool_count(run->doomed_directories) > 0 && may_delete(run)) {
         g_autoptr(GBytes) item = drv_spool_pop_last(run->doomed_directories, error);
         if (!item)
             return FALSE;
         const char *path = g_bytes_get_data(item, NULL);
+        if (g_bytes_get_size(item) > strlen(path) + 1) {
+            g_free(spared);
+            spared = g_strdup(path);
+        }
+        if (spared && drv_path_below(path, spared))
+            continue;
         g_autofree char *destination = drv_run_destination(run, path);
         g_autoptr(GError) failure = NULL;
         if (drv_run_writes(run))

@@ -32,7 +32,10 @@ typedef struct {
     X(files_open)                                                                                                      \
     X(files_skipped)                                                                                                   \
     X(bytes_skipped)                                                                                                   \
+    X(files_failed)                                                                                                    \
+    X(bytes_failed)                                                                                                    \
     X(files_deleted)                                                                                                   \
+    X(directories_seen)                                                                                                \
     X(directories_created)                                                                                             \
     X(directories_deleted)                                                                                             \
     X(files_equal)                                                                                                     \

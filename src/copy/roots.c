@@ -1,6 +1,9 @@
 #include "copy/roots.h"
 
 #include "base/path.h"
+#include "state/names.h"
+
+#define SPOOL_MEMORY (512 << 10)
 
 void drv_roots_clear(DrvRoots *self)
 {
@@ -10,15 +13,20 @@ void drv_roots_clear(DrvRoots *self)
 
 static gboolean find_source(DrvRoots *self, const DrvRun *run, GError **error)
 {
-    self->source = drv_storage_stat(run->from, run->source_root, error);
+    const DrvLocation *source = &run->spec->source;
+
+    self->source = run->spec->sources ? drv_entry_copy(&(DrvEntry){.path = "", .name = "", .type = DRV_ENTRY_DIRECTORY})
+                                      : drv_storage_stat(source->storage, source->path, error);
     if (self->source && self->source->type == DRV_ENTRY_OTHER)
         drv_error_set(error, DRV_ERROR_FAILED, "%s", self->source->problem);
+    else if (self->source && self->source->type == DRV_ENTRY_FILE && run->spec->selection)
+        drv_error_set(error, DRV_ERROR_USAGE, "a list of paths needs a directory as the source");
     if (drv_error_is(*error, DRV_ERROR_NOT_FOUND)) {
         run->report->stopped_by = "no-source";
-        drv_error_set_hint(error, strpbrk(run->source_root, "*?[{") ? "the source is one path, not a pattern"
-                                                                    : "check the source's path");
+        drv_error_set_hint(error, strpbrk(source->path, "*?[{") ? "the source is one path, not a pattern"
+                                                                : "check the source's path");
     }
-    return !*error || drv_prefix(error, "cannot read %s%s: ", run->from->url, run->source_root);
+    return !*error || drv_prefix(error, "cannot read %s%s: ", source->storage->url, source->path);
 }
 
 static gboolean find_destination(DrvRoots *self, const DrvRun *run, GError **error)
@@ -76,21 +84,45 @@ static gboolean is_in_snapshot(DrvStorage *storage, const char *path)
     return (drv_storage_caps(storage, path) & DRV_CAP_SNAPSHOTS) && strstr(path, "/.snapshot/");
 }
 
-static gboolean find_overlap(DrvRun *run, GError **error)
-{
-    g_autofree char *in_one_store = nesting(run->from, "/", run->to, "/");
+typedef struct {
+    DrvRun *run;
+    DrvStorage *storage; /* of the source before, and whether that is the destination's store too */
+    gboolean is_shared;
+} Survey;
 
-    run->is_one_store = in_one_store && !*in_one_store;
-    run->store_copies = drv_storage_copies_from(run->to, run->from);
-    if (is_in_snapshot(run->from, run->source_root)) {
-        run->is_one_store = FALSE; /* it shares names and ids with the live tree, but nothing done there can touch it */
-        return TRUE;
+/* A raw file is ciphertext, which only its raw attributes make readable again. */
+static gboolean check_raw(DrvRun *run, const DrvEntry *source, GError **error)
+{
+    gboolean is_raw = drv_storage_is_raw(run->to, run->destination_root);
+
+    run->keep |= is_raw && drv_run_writes(run) ? DRV_KEEP_RAW_XATTRS : 0;
+    return is_raw == drv_storage_is_raw(source->storage, source->path) ||
+           drv_fail(error, DRV_ERROR_USAGE, "/.reserved/raw must start every source and the destination, or none");
+}
+
+/* `name` is the source's place under the root. */
+static gboolean find_overlap(Survey *survey, const DrvEntry *source, const char *name, GError **error)
+{
+    DrvRun *run = survey->run;
+
+    if (source->storage != survey->storage) {
+        g_autofree char *in_one_store = nesting(source->storage, "/", run->to, "/");
+        *survey = (Survey){run, source->storage, in_one_store && !*in_one_store};
     }
-    run->destination_in_source = nesting(run->from, run->source_root, run->to, run->destination_root);
-    run->source_in_destination = nesting(run->to, run->destination_root, run->from, run->source_root);
-    if (!run->source_in_destination || run->spec->compares_only)
+    /* A snapshot shares names and ids with the live tree, but nothing done there can touch it. */
+    if (is_in_snapshot(source->storage, source->path) ||
+        (run->spec->sources && !survey->is_shared && source->type == DRV_ENTRY_FILE))
         return TRUE;
-    if (!*run->source_in_destination)
+    run->is_one_store = survey->is_shared && !run->spec->sources;
+    g_autofree char *inner = nesting(source->storage, source->path, run->to, run->destination_root);
+    g_autofree char *outer = nesting(run->to, run->destination_root, source->storage, source->path);
+    if (inner && !run->destination_in_source)
+        run->destination_in_source = drv_path_join(name, inner);
+    if (outer && !run->spec->sources)
+        run->source_in_destination = g_strdup(outer);
+    if (!outer || run->spec->compares_only)
+        return TRUE;
+    if (!*outer)
         return drv_fail(error, DRV_ERROR_USAGE, "the source and the destination are the same");
     if (!run->spec->deletes)
         return TRUE;
@@ -98,9 +130,75 @@ static gboolean find_overlap(DrvRun *run, GError **error)
     return drv_hint(error, "choose a destination that does not hold the source");
 }
 
+static gboolean gives_contents(const DrvRun *run, const DrvEntry *source)
+{
+    return source->type == DRV_ENTRY_DIRECTORY && (run->spec->merges || !*source->name);
+}
+
+static gboolean survey_source(GBytes *item, gpointer data, GError **error)
+{
+    Survey *survey = data;
+    DrvEntry source;
+
+    drv_entry_unpack(&source, g_bytes_get_data(item, NULL));
+    gboolean is_merged = gives_contents(survey->run, &source);
+    if (is_merged)
+        g_ptr_array_add(survey->run->merged, drv_entry_copy(&source));
+    return check_raw(survey->run, &source, error) && find_overlap(survey, &source, is_merged ? "" : source.name, error);
+}
+
+typedef struct {
+    DrvRun *run;
+    DrvSpool *origins; /* the URL of each name so far */
+    DrvListVisit visit;
+    gpointer data;
+} Union;
+
+static gboolean add_to_union(const DrvEntry *entry, gpointer data, GError **error)
+{
+    const Union *self = data;
+    g_autofree char *url = drv_storage_url(entry->storage, entry->path);
+    g_autoptr(GByteArray) item = g_byte_array_new();
+    g_autoptr(GBytes) other = NULL;
+
+    if (!drv_spool_get(self->origins, entry->name, strlen(entry->name) + 1, &other, error))
+        return FALSE;
+    if (other && !g_str_equal(url, g_bytes_get_data(other, NULL)) && !drv_is_reserved(entry))
+        return drv_fail(error, DRV_ERROR_CLASH, "%s and %s would have the same name",
+                        (const char *)g_bytes_get_data(other, NULL), url);
+    drv_bytes_append_text(item, url);
+    return drv_spool_put(self->origins, entry->name, strlen(entry->name) + 1, item, error) &&
+           self->visit(entry, self->data, error);
+}
+
+static gboolean add_source(GBytes *item, gpointer data, GError **error)
+{
+    DrvEntry source;
+
+    drv_entry_unpack(&source, g_bytes_get_data(item, NULL));
+    if (!gives_contents(((Union *)data)->run, &source))
+        return add_to_union(&source, data, error);
+    return drv_storage_list(source.storage, source.path, DRV_LIST_FOLLOW, add_to_union, data, error) ||
+           drv_prefix(error, "cannot copy %s%s: ", source.storage->url, source.path);
+}
+
+gboolean drv_roots_list_sources(DrvRun *run, DrvListVisit visit, gpointer data, GError **error)
+{
+    g_autoptr(DrvSpool) origins = drv_spool_new(SPOOL_MEMORY);
+
+    return drv_spool_each(run->spec->sources, add_source, &(Union){run, origins, visit, data}, error);
+}
+
 gboolean drv_roots_find(DrvRoots *self, DrvRun *run, GError **error)
 {
+    Survey survey = {.run = run};
+
     if (run->spec->uses_trash && !(drv_storage_caps(run->to, run->spec->destination.path) & DRV_CAP_TRASH))
         return drv_fail(error, DRV_ERROR_USAGE, "--trash needs a destination on HDFS");
-    return find_source(self, run, error) && place_destination(self, run, error) && find_overlap(run, error);
+    if (!find_source(self, run, error) || !place_destination(self, run, error))
+        return FALSE;
+    run->root_type = self->source->type;
+    if (run->spec->sources)
+        return drv_spool_each(run->spec->sources, survey_source, &survey, error);
+    return check_raw(run, self->source, error) && find_overlap(&survey, self->source, "", error);
 }

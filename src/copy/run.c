@@ -24,6 +24,44 @@ gboolean drv_run_has_trouble(DrvRun *self)
     return self->fatal || self->report->errors > 0 || !drv_proceed(NULL);
 }
 
+gboolean drv_run_check(DrvRun *self, GError **error)
+{
+    if (self->spec->lock && !drv_writer_lock_check(self->spec->lock, error)) {
+        if (drv_error_is(*error, DRV_ERROR_LOCKED))
+            drv_error_recode(error, DRV_ERROR_UNREACHABLE);
+        return FALSE;
+    }
+    return drv_recovery_check(self->recovery, error);
+}
+
+DrvVerdict drv_run_judge(DrvRun *self, const char *path, const DrvEntry *entry, gboolean is_source)
+{
+    const DrvCopyHooks *hooks = &self->spec->hooks;
+    g_autoptr(GError) error = NULL;
+
+    if (!hooks->filter || (!*path && entry->type == DRV_ENTRY_DIRECTORY))
+        return DRV_TAKE;
+    DrvVerdict verdict = hooks->filter(*path ? path : entry->name, entry, is_source, hooks->data, &error);
+    if (!error)
+        return verdict == DRV_PASS_OVER && entry->type != DRV_ENTRY_DIRECTORY ? DRV_LEAVE_OUT : verdict;
+    drv_run_fail(self, path, "filter", entry->storage, entry->path, &error);
+    return DRV_LEAVE_OUT;
+}
+
+void drv_run_tell(DrvRun *self, const DrvOutcome *outcome)
+{
+    if (self->spec->hooks.on_file)
+        self->spec->hooks.on_file(outcome, self->spec->hooks.data);
+}
+
+void drv_run_skip(DrvRun *self, const char *path, const DrvEntry *source, const DrvEntry *destination,
+                  gboolean was_open)
+{
+    self->report->files_skipped++;
+    self->report->bytes_skipped += source->size;
+    drv_run_tell(self, &(DrvOutcome){DRV_SKIPPED, path, source, destination, was_open, NULL});
+}
+
 /* The root of a job that is one file goes by that file's name. */
 static char *shown(const DrvRun *self, const char *path, DrvEntryType type)
 {
@@ -68,17 +106,27 @@ void drv_run_keep(DrvRun *self, DrvSpool *spool, const char *key, const GByteArr
         drv_run_stop(self, &error);
 }
 
-static void append_text(GByteArray *item, const char *text)
+/* The key of a directory ends in a slash, so that all that it holds follows it at once. An item is the path, and then
+ * one more zero if it is spared. */
+static void keep_path(DrvRun *self, const char *path, DrvEntryType type, gboolean is_spared)
 {
-    g_byte_array_append(item, (const guint8 *)text, strlen(text) + 1);
+    g_autoptr(GByteArray) item = g_byte_array_new();
+    g_autofree char *key = g_strconcat(path, "/", NULL);
+
+    drv_bytes_append_text(item, path);
+    if (is_spared)
+        drv_bytes_append_text(item, "");
+    drv_run_keep(self, type == DRV_ENTRY_DIRECTORY ? self->doomed_directories : self->doomed_files, key, item);
 }
 
 void drv_run_doom(DrvRun *self, const char *path, DrvEntryType type)
 {
-    g_autoptr(GByteArray) item = g_byte_array_new();
+    keep_path(self, path, type, FALSE);
+}
 
-    append_text(item, path);
-    drv_run_keep(self, type == DRV_ENTRY_DIRECTORY ? self->doomed_directories : self->doomed_files, path, item);
+void drv_run_spare(DrvRun *self, const char *path)
+{
+    keep_path(self, path, DRV_ENTRY_DIRECTORY, TRUE);
 }
 
 static void keep_finding(DrvRun *self, const DrvEvent *event)
@@ -88,9 +136,9 @@ static void keep_finding(DrvRun *self, const DrvEvent *event)
 
     g_byte_array_append(item, &(guint8){event->type}, 1);
     g_byte_array_append(item, (const guint8 *)&event->size, sizeof event->size);
-    append_text(item, event->name);
-    append_text(item, event->path);
-    append_text(item, event->message ?: "");
+    drv_bytes_append_text(item, event->name);
+    drv_bytes_append_text(item, event->path);
+    drv_bytes_append_text(item, event->message ?: "");
     drv_run_keep(self, self->findings, key, item);
 }
 

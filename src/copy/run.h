@@ -1,9 +1,10 @@
 /* copy/run.h: what the stages of one job share. Paths here are relative to the two roots; "" is the root itself. */
 #pragma once
 #include "base/pool.h"
-#include "base/thread.h"
+#include "base/rate.h"
 #include "copy/recovery.h"
 #include "copy/report.h"
+#include "copy/sidecar.h"
 #include "copy/spec.h"
 
 #include <stdio.h>
@@ -11,11 +12,16 @@
 typedef struct {
     const DrvCopySpec *spec;
     DrvReport *report;
-    DrvStorage *from, *to;
-    const char *source_root;
+    DrvStorage *to;
     char *destination_root;
+    DrvEntryType root_type;
+    GPtrArray *merged;    /* of DrvEntry: those of several sources that give their contents */
+    DrvEquality equality; /* the spec's, or a stricter one */
+    DrvKeep keep;         /* the spec's, and what a raw path adds */
+    DrvSidecar *source_sidecar, *destination_sidecar; /* or NULL */
+    DrvRate rate;
     gboolean is_one_store;
-    gboolean store_copies; /* the destination's store can fetch from the source by itself */
+
     char *destination_in_source, *source_in_destination; /* where one root lies under the other, or NULL */
     char *destination_id;                                /* its root's version, if a link could lead there */
     gsize buffer_memory;
@@ -29,6 +35,7 @@ typedef struct {
     GError *fatal;
     DrvSpool *doomed_files, *doomed_directories; /* of paths, to delete if all else succeeds */
     DrvSpool *displaced;                         /* of actions that must wait for those deletes */
+    DrvSpool *directories;                       /* of actions, to get their attributes at the end */
     DrvSpool *findings;                          /* of events, to be given in order at the end */
     FILE *failed_list;
 } DrvRun;
@@ -48,6 +55,17 @@ void drv_run_fail(DrvRun *self, const char *path, const char *verb, DrvStorage *
 /* Stops the run for a reason that is not about one path. Takes `*error`. */
 void drv_run_stop(DrvRun *self, GError **error);
 
+/* Call it before each publish and delete: DRV_ERROR_UNREACHABLE if another run has taken this one for dead. */
+gboolean drv_run_check(DrvRun *self, GError **error);
+
+/* What the job's filter says. Its failure is reported, and leaves the path out. */
+DrvVerdict drv_run_judge(DrvRun *self, const char *path, const DrvEntry *entry, gboolean is_source);
+
+/* Tells the job's hook. The second counts the file too. */
+void drv_run_tell(DrvRun *self, const DrvOutcome *outcome);
+void drv_run_skip(DrvRun *self, const char *path, const DrvEntry *source, const DrvEntry *destination,
+                  gboolean was_open);
+
 /* Whether anything has failed so far, or the job is cancelled. */
 gboolean drv_run_has_trouble(DrvRun *self);
 
@@ -59,6 +77,9 @@ gboolean drv_run_emit_findings(DrvRun *self, GError **error);
 /* Puts an item into one of the spools above, under the path's key. */
 void drv_run_keep(DrvRun *self, DrvSpool *spool, const char *key, const GByteArray *item);
 void drv_run_doom(DrvRun *self, const char *path, DrvEntryType type);
+
+/* The doomed directories above this path must stay. */
+void drv_run_spare(DrvRun *self, const char *path);
 
 /* Adds a line to the list of failed paths. */
 void drv_run_list_failure(DrvRun *self, const char *path);

@@ -1,5 +1,9 @@
-/* copy/spec.h: the description of a copy or a comparison. A dialect only fills this in. */
+/* copy/spec.h: the description of a copy or a comparison. A dialect only fills this in. It borrows all that it names.
+ */
 #pragma once
+#include "base/spool.h"
+#include "copy/selection.h"
+#include "state/writer_lock.h"
 #include "storage/location.h"
 
 /* When a file at the destination counts as equal to the source's. */
@@ -7,18 +11,70 @@ typedef enum {
     DRV_EQUAL_BY_MTIME,    /* the same size, and the source's mtime was recorded with it */
     DRV_EQUAL_BY_CHECKSUM, /* the same size and CRC32C; files that store none are read */
     DRV_EQUAL_BY_READING,  /* the same, but every file is read */
+    DRV_EQUAL_BY_AGE,      /* the same size, and it is not older than the source */
+    DRV_EQUAL_BY_SIZE,
+    DRV_EQUAL_ALWAYS,
+    DRV_EQUAL_NEVER,
 } DrvEquality;
+
+typedef enum {
+    DRV_TAKE,
+    DRV_PASS_OVER, /* of a directory: only what it holds is judged, and it is made if any of that is taken */
+    DRV_LEAVE_OUT,
+} DrvVerdict;
+
+typedef enum { DRV_COPIED, DRV_SKIPPED, DRV_FAILED } DrvFate;
+
+typedef struct {
+    DrvFate fate;
+    const char *path;
+    const DrvEntry *source;
+    const DrvEntry *destination; /* as it was before; NULL if there was none */
+    gboolean was_open;           /* the source was being written */
+    const GError *error;
+} DrvOutcome;
+
+/* Each may be NULL, and is called from any thread. Paths are relative to the destination's root. */
+typedef struct {
+    /* Judges each entry of the source, and each of the destination that the source lacks. What is not taken is neither
+     * copied nor deleted. An error fails that path. */
+    DrvVerdict (*filter)(const char *path, const DrvEntry *entry, gboolean is_source, gpointer data, GError **error);
+
+    /* Another path of the destination that may hold this file's bytes, for its store to copy; or NULL. */
+    char *(*twin)(const char *path, gpointer data);
+    void (*on_file)(const DrvOutcome *outcome, gpointer data);
+    gpointer data;
+} DrvCopyHooks;
 
 typedef struct {
     DrvLocation source, destination;
+
+    /* In place of `source`: packed entries of any stores, which go into the destination under their names. With
+     * `merges`, directories give their contents instead. Two of one name stop the job before it starts. */
+    DrvSpool *sources;
+    gboolean merges;
+
+    DrvSelection *selection; /* only these paths under the two roots; NULL: all */
+    DrvCopyHooks hooks;
+
     gboolean into_directory; /* a source that is one file goes into the destination, even if that does not exist yet */
     gboolean replaces_file;  /* a destination that is itself a file is always written */
     gboolean compares_only;  /* list the differences, and change nothing */
     DrvEquality equality;
+    gboolean appends;          /* a file that is the start of its source gets the rest, in place */
+    gboolean refuses_existing; /* a file that exists is a failure */
     gboolean records_mtime;
+
+    DrvKeep keep;          /* on skipped files too, and on directories last */
+    gboolean keeps_root;   /* the root directory gets them as well */
+    gboolean uses_sidecar; /* what a store cannot hold is kept in its state folder, and looked for in the source's */
+    DrvWriterLock *lock;   /* the destination's, if the caller holds it: nothing is changed once it is lost */
+
     gboolean deletes, uses_trash;
-    guint64 max_deletes; /* G_MAXUINT64: no limit */
+    gboolean keeps_clashes; /* even with `deletes`, a file that meets a directory is a failure */
+    guint64 max_deletes;    /* G_MAXUINT64: no limit */
     gboolean dry_run, durable, verbose;
     guint64 workers, memory, part_size;
+    guint64 bandwidth;       /* bytes per second for all transfers together; 0: no limit */
     const char *failed_list; /* a local file, or NULL */
 } DrvCopySpec;

@@ -2,12 +2,18 @@
 
 #include "base/failpoint.h"
 #include "base/retry.h"
+#include "copy/append.h"
+#include "copy/preserve.h"
 #include "copy/pump.h"
 #include "copy/record.h"
+#include "storage/whole.h"
 
 typedef struct {
     DrvRun *run;
     const char *path;
+    const DrvEntry *source, *destination;
+    const DrvEntry *twin; /* a file of the destination with the same bytes, or NULL */
+    const DrvAttributes *wanted;
     gboolean distrusts_store; /* the bytes must pass through us */
     gboolean in_one;          /* the store would not join the parts */
     guint64 counted, resumed;
@@ -17,11 +23,15 @@ typedef struct {
 static DrvWriteSpec write_spec(const Transfer *self, const DrvReader *reader, const char *destination)
 {
     const DrvCopySpec *spec = self->run->spec;
+    DrvAttributes attributes = drv_preserve_early(self->wanted);
 
+    if (!attributes.has_mtime || attributes.mtime == self->source->mtime)
+        attributes.mtime = self->twin ? self->source->mtime : reader->entry->mtime;
+    attributes.has_mtime = spec->records_mtime ? !reader->being_written : attributes.has_mtime;
     return (DrvWriteSpec){
         .path = destination,
         .size = reader->entry->size,
-        .attributes = {.has_mtime = spec->records_mtime && !reader->being_written, .mtime = reader->entry->mtime},
+        .attributes = attributes,
         .part_size = spec->part_size,
         .alignment = reader->alignment,
         .buffer_limit = self->run->buffer_memory / 2,
@@ -33,15 +43,14 @@ static DrvWriteSpec write_spec(const Transfer *self, const DrvReader *reader, co
 /* The store may copy by itself only what has a CRC32C to check the copy against. */
 static gboolean may_copy_in_store(const Transfer *self, const DrvEntry *source, guint32 *crc)
 {
-    DrvRun *run = self->run;
-
-    return run->store_copies && !self->distrusts_store && drv_storage_checksum(run->from, source, crc, NULL);
+    return drv_storage_copies_from(self->run->to, source->storage) && !self->distrusts_store &&
+           drv_storage_checksum(source->storage, source, crc, NULL);
 }
 
 static gboolean stream(Transfer *self, DrvReader *reader, const DrvWriteSpec *spec, gboolean store_copies,
                        GError **error)
 {
-    g_autofree char *source = drv_transfer_source(self->run->from, reader->entry);
+    g_autofree char *source = drv_transfer_source(reader->entry->storage, reader->entry);
     const DrvDraftOrigin origin = {self->path, source, reader->order == DRV_READ_FREE && !reader->being_written};
     g_autoptr(DrvDraft) draft = drv_draft_start(self->run->recovery, &origin, spec, error);
 
@@ -55,7 +64,7 @@ static gboolean stream(Transfer *self, DrvReader *reader, const DrvWriteSpec *sp
     if (!moved || !drv_failpoint("written", error) || !drv_reader_finish(reader, pump.crc, error))
         return FALSE;
     if (drv_writer_prepare(pump.writer, pump.crc, error))
-        return drv_failpoint("prepared", error) && drv_draft_publish(draft, error);
+        return drv_failpoint("prepared", error) && drv_run_check(self->run, error) && drv_draft_publish(draft, error);
     if (drv_error_is(*error, DRV_ERROR_UNSUPPORTED) && !self->in_one) {
         self->in_one = TRUE;
         drv_error_recode(error, DRV_ERROR_TRANSIENT);
@@ -70,10 +79,16 @@ static gboolean write_copy(Transfer *self, DrvReader *reader, GError **error)
     DrvWriteSpec spec = write_spec(self, reader, destination);
     guint32 crc = 0;
 
+    if (drv_may_append(run, reader->entry, self->destination)) {
+        gboolean appended = drv_append(run, reader, self->destination, &spec.attributes, error);
+        self->resumed = appended ? self->destination->size : 0;
+        if (appended || *error)
+            return appended;
+    }
     if (!may_copy_in_store(self, reader->entry, &crc))
         return stream(self, reader, &spec, FALSE, error);
-    if (drv_recovery_check(run->recovery, error) &&
-        drv_storage_copy(run->to, run->from, reader->entry, crc, destination, error))
+    if (drv_run_check(run, error) &&
+        drv_storage_copy(run->to, reader->entry->storage, reader->entry, crc, destination, error))
         return TRUE;
     if (!drv_error_is(*error, DRV_ERROR_UNSUPPORTED))
         return FALSE;
@@ -83,10 +98,11 @@ static gboolean write_copy(Transfer *self, DrvReader *reader, GError **error)
     return stream(self, reader, &spec, reader->order == DRV_READ_FREE, error);
 }
 
-static void count_success(const Transfer *self, const DrvReader *reader, const DrvEntry *listed)
+static void count_success(const Transfer *self, const DrvReader *reader)
 {
     DrvReport *report = self->run->report;
-    const char *url = self->run->from->url;
+    const DrvEntry *listed = self->source;
+    const char *url = listed->storage->url;
     guint64 size = reader->entry->size;
 
     report->files_copied++;
@@ -106,19 +122,68 @@ static void count_success(const Transfer *self, const DrvReader *reader, const D
     drv_run_note_action(self->run, "copy", self->path, DRV_ENTRY_FILE, size);
 }
 
-gboolean drv_transfer(DrvRun *run, const char *path, const DrvEntry *source, GError **error)
+static void conclude(const Transfer *self, const DrvReader *reader)
 {
-    Transfer self = {.run = run, .path = path};
+    DrvRun *run = self->run;
+    g_autofree char *destination = drv_run_destination(run, self->path);
+    g_autoptr(GError) error = NULL;
+    DrvEntry copied = *self->source;
+
+    copied.size = reader->entry->size;
+    count_success(self, reader);
+    drv_run_tell(run, &(DrvOutcome){DRV_COPIED, self->path, &copied, self->destination, reader->being_written, NULL});
+    if (!drv_preserve_published(run, self->path, &copied, self->wanted, &error))
+        drv_run_fail(run, self->path, "set the attributes of", run->to, destination, &error);
+}
+
+static gboolean attempt(Transfer *self, GError **error)
+{
+    const DrvEntry *origin = self->twin ?: self->source;
+    g_autoptr(DrvReader) reader = drv_storage_open(origin->storage, origin, error);
+
+    if (reader && drv_failpoint("opened", error) && write_copy(self, reader, error)) {
+        conclude(self, reader);
+        return TRUE;
+    }
+    self->run->report->bytes_done -= self->counted;
+    self->counted = self->resumed = 0;
+    return FALSE;
+}
+
+/* Only its checksum says that it is a twin, so a stale or overwritten one does no harm. */
+static DrvEntry *find_twin(DrvRun *run, const char *path, const DrvEntry *source)
+{
+    const DrvCopyHooks *hooks = &run->spec->hooks;
+    g_autofree char *other = hooks->twin ? hooks->twin(path, hooks->data) : NULL;
+    g_autofree char *where = other ? drv_run_destination(run, other) : NULL;
+    g_autoptr(DrvEntry) twin = where ? drv_storage_stat(run->to, where, NULL) : NULL;
+    guint32 crcs[2] = {0};
+
+    if (twin && twin->type == DRV_ENTRY_FILE && twin->size == source->size &&
+        drv_storage_checksum(run->to, twin, &crcs[0], NULL) &&
+        drv_storage_crc(source->storage, source, &crcs[1], NULL) && crcs[0] == crcs[1])
+        return g_steal_pointer(&twin);
+    return NULL;
+}
+
+gboolean drv_transfer(DrvRun *run, const char *path, const DrvEntry *source, const DrvEntry *destination,
+                      GError **error)
+{
+    g_autoptr(DrvAttributes) wanted = run->keep ? drv_preserve_wanted(run, path, source, error) : NULL;
+    g_autoptr(DrvEntry) twin = *error ? NULL : find_twin(run, path, source);
+    const DrvAttributes none = {0};
+    Transfer self = {run, path, source, destination, .twin = twin, .wanted = wanted ?: &none};
     DrvRetry retry = {.pause = 50 * DRV_MS, .max_pause = DRV_SECOND, .retries = 3};
 
-    do {
-        g_autoptr(DrvReader) reader = drv_storage_open(run->from, source, error);
-        if (reader && drv_failpoint("opened", error) && write_copy(&self, reader, error)) {
-            count_success(&self, reader, source);
-            return TRUE;
-        }
-        run->report->bytes_done -= self.counted;
-        self.counted = self.resumed = 0;
-    } while (drv_retry_again(&retry, error));
-    return FALSE;
+    if (*error)
+        return FALSE;
+    if (twin && attempt(&self, error))
+        return TRUE;
+    g_clear_error(error);
+    self.twin = NULL;
+    while (!attempt(&self, error)) {
+        if (!drv_retry_again(&retry, error))
+            return FALSE;
+    }
+    return TRUE;
 }

@@ -2,5 +2,7 @@
 #pragma once
 #include "copy/run.h"
 
-/* Counts the file if it succeeds. Damaged bytes are fetched or sent again. */
-gboolean drv_transfer(DrvRun *run, const char *path, const DrvEntry *source, GError **error);
+/* Counts the file if it succeeds, and tells the job's hook. Damaged bytes are fetched or sent again. `destination` is
+ * the file that is there now, or NULL. A failure with the attributes, once the data is in place, goes to the run. */
+gboolean drv_transfer(DrvRun *run, const char *path, const DrvEntry *source, const DrvEntry *destination,
+                      GError **error);

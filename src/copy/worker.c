@@ -1,8 +1,11 @@
 #include "copy/worker.h"
 
 #include "base/failpoint.h"
+#include "copy/append.h"
 #include "copy/compare.h"
 #include "copy/plan.h"
+#include "copy/preserve.h"
+#include "copy/probe.h"
 #include "copy/transfer.h"
 
 static void note_unlike(DrvRun *run, const char *path, const DrvComparison *found)
@@ -16,12 +19,22 @@ static void note_unlike(DrvRun *run, const char *path, const DrvComparison *foun
     drv_run_note_difference(run, by_size ? "size" : "checksum", path, DRV_ENTRY_FILE, detail);
 }
 
+static void fail_file(DrvRun *run, const DrvAction *action, const char *verb, DrvStorage *storage, const char *where,
+                      GError **error)
+{
+    if (drv_proceed(NULL)) {
+        run->report->files_failed++;
+        run->report->bytes_failed += action->source.size;
+        drv_run_tell(run, &(DrvOutcome){DRV_FAILED, action->path, &action->source, NULL, FALSE, *error});
+    }
+    drv_run_fail(run, action->path, verb, storage, where, error);
+}
+
 static void fail_comparison(DrvRun *run, const DrvAction *action, const DrvComparison *found, GError **error)
 {
-    gboolean there = found->destination_failed;
+    const DrvEntry *entry = found->destination_failed ? &action->destination : &action->source;
 
-    drv_run_fail(run, action->path, "read", there ? run->to : run->from,
-                 there ? action->destination.path : action->source.path, error);
+    fail_file(run, action, "read", entry->storage, entry->path, error);
 }
 
 static void verify_file(DrvRun *run, const DrvAction *action)
@@ -57,13 +70,16 @@ static gboolean needs_copy(DrvRun *run, const DrvAction *action)
     if (!action->has_destination || action->destination.type != DRV_ENTRY_FILE)
         return TRUE;
     if (drv_compare(run, &action->source, &action->destination, &found, &error)) {
-        run->report->files_skipped += found.likeness == DRV_SAME;
-        run->report->bytes_skipped += found.likeness == DRV_SAME ? action->source.size : 0;
-        return found.likeness != DRV_SAME;
+        if (found.likeness != DRV_SAME)
+            return TRUE;
+        drv_run_skip(run, action->path, &action->source, &action->destination, found.source_is_open);
+        if (!drv_preserve_existing(run, action->path, &action->source, &action->destination, &error))
+            drv_run_fail(run, action->path, "set the attributes of", run->to, action->destination.path, &error);
+        return FALSE;
     }
     gboolean is_damaged = drv_error_is(error, DRV_ERROR_CHECKSUM) || drv_error_is(error, DRV_ERROR_FAILED) ||
                           drv_error_is(error, DRV_ERROR_CHANGED);
-    if (found.destination_failed && is_damaged && run->spec->equality != DRV_EQUAL_BY_MTIME)
+    if (found.destination_failed && is_damaged && run->equality != DRV_EQUAL_BY_MTIME)
         return TRUE;
     fail_comparison(run, action, &found, &error);
     return FALSE;
@@ -79,12 +95,32 @@ static gboolean copy_file(DrvRun *run, const DrvAction *action)
         drv_run_note_action(run, "copy", action->path, DRV_ENTRY_FILE, action->source.size);
         return FALSE;
     }
-    if (drv_transfer(run, action->path, &action->source, &error))
+    if (action->has_destination && run->spec->refuses_existing)
+        drv_error_set(&error, DRV_ERROR_EXISTS, "File exists");
+    else if (drv_transfer(run, action->path, &action->source, action->has_destination ? &action->destination : NULL,
+                          &error))
         return TRUE;
-    g_autofree char *verb = g_strdup_printf("copy %s%s to", run->from->url, action->source.path);
+    g_autofree char *verb = g_strdup_printf("copy %s%s to", action->source.storage->url, action->source.path);
     g_autofree char *destination = drv_run_destination(run, action->path);
-    drv_run_fail(run, action->path, verb, run->to, destination, &error);
+    fail_file(run, action, verb, run->to, destination, &error);
     return FALSE;
+}
+
+/* TRUE if bytes were written. */
+static gboolean update_file(DrvRun *run, DrvAction action)
+{
+    g_autoptr(GError) error = NULL;
+    g_autoptr(DrvEntry) settled = NULL;
+
+    if (action.has_destination && drv_may_append(run, &action.source, &action.destination)) {
+        settled = drv_append_settle(run, &action.destination, &error);
+        if (!settled) {
+            fail_file(run, &action, "close", run->to, action.destination.path, &error);
+            return FALSE;
+        }
+        action.destination = *settled;
+    }
+    return needs_copy(run, &action) && copy_file(run, &action);
 }
 
 static void sweep(DrvRun *run, const DrvAction *action)
@@ -105,13 +141,15 @@ void drv_work_on_file(GBytes *item, gpointer data)
 
     if (action.kind == DRV_ACTION_SWEEP) {
         sweep(run, &action);
+    } else if (action.kind == DRV_ACTION_PROBE) {
+        drv_probe(run, &action);
     } else if (action.kind == DRV_ACTION_EXTRA) {
-        if (drv_plan_confirm_extra(run, action.path, DRV_ENTRY_FILE))
+        if (drv_plan_confirm_extra(run, action.path, DRV_ENTRY_FILE, &action.source))
             drv_run_doom(run, action.path, DRV_ENTRY_FILE);
     } else {
         if (run->spec->compares_only)
             verify_file(run, &action);
-        else if (!needs_copy(run, &action) || !copy_file(run, &action))
+        else if (!update_file(run, action))
             run->report->bytes_total -= action.source.size;
         run->report->files_done++;
     }

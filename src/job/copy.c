@@ -1,10 +1,13 @@
 #include "job/copy.h"
 
+#include "base/lines.h"
 #include "base/units.h"
 #include "copy/engine.h"
+#include "copy/patterns.h"
 
 typedef struct {
     DrvCopySettings copy;
+    char *files_from;
     gboolean checksum, read;
 } Settings;
 
@@ -45,6 +48,29 @@ const DrvOption drv_option_max_delete = {.name = "max-delete",
 const DrvOption drv_option_trash = {.name = "trash", FIELD(copy.trash), .help = "Move deleted files to the HDFS trash"};
 const DrvOption drv_option_fsync = {
     .name = "fsync", FIELD(copy.fsync), .help = "Have each file on disk before it is published"};
+const DrvOption drv_option_preserve = {
+    .name = "preserve", FIELD(copy.preserve), .help = "Keep owners, modes, times, ACLs, xattrs and block layout"};
+const DrvOption drv_option_include = {.name = "include",
+                                      .type = DRV_OPTION_LIST,
+                                      FIELD(copy.includes),
+                                      .value_name = "GLOB",
+                                      .help = "Take only the paths that match this or another --include"};
+const DrvOption drv_option_exclude = {.name = "exclude",
+                                      .type = DRV_OPTION_LIST,
+                                      FIELD(copy.excludes),
+                                      .value_name = "GLOB",
+                                      .help = "Neither copy nor delete the paths that match"};
+const DrvOption drv_option_bandwidth = {.name = "bandwidth",
+                                        .type = DRV_OPTION_SIZE,
+                                        FIELD(copy.bandwidth),
+                                        .value_name = "SIZE",
+                                        .least = DRV_KIB,
+                                        .help = "Copy at most SIZE a second"};
+static const DrvOption files_from = {.name = "files-from",
+                                     .type = DRV_OPTION_TEXT,
+                                     FIELD(files_from),
+                                     .value_name = "FILE",
+                                     .help = "Take only the paths in FILE, such as a --failed-list"};
 static const DrvOption checksum = {
     .name = "checksum", FIELD(checksum), .help = "Skip a file by its size and CRC32C, not its mtime"};
 static const DrvOption read_all = {
@@ -80,6 +106,10 @@ DrvCopySpec drv_copy_settings_spec(const DrvCopySettings *self)
         .workers = self->common.workers,
         .memory = self->common.memory,
         .part_size = self->part_size,
+        .bandwidth = self->bandwidth,
+        .keep = self->preserve ? DRV_KEEP_ALL : 0,
+        .keeps_root = TRUE,
+        .uses_sidecar = TRUE,
         .failed_list = self->failed_list,
     };
 }
@@ -101,13 +131,30 @@ gboolean drv_copy_settings_locate(const DrvCopySettings *self, DrvBarePath bare,
                     drv_prefix(error, "cannot use the destination: "));
 }
 
+static gboolean select_line(const char *line, gpointer selection, GError **error)
+{
+    g_autofree char *text = drv_text_of_line(line);
+    gsize length = strlen(text);
+
+    if (length > 1 && text[length - 1] == '/')
+        text[length - 1] = 0;
+    const char *path = g_str_equal(text, ".") ? "" : text + (g_str_has_prefix(text, "./") ? 2 : 0);
+    return drv_selection_add(selection, path, DRV_REACH_TREE, NULL, error) ||
+           drv_hint(error, "write each path relative to the source");
+}
+
 static gboolean run_engine(const Settings *self, DrvCopySpec *spec, DrvReport *report, GError **error)
 {
     g_auto(DrvLocation) source = {0};
     g_auto(DrvLocation) destination = {0};
+    g_autoptr(DrvPatterns) patterns = drv_patterns_new(self->copy.includes, self->copy.excludes, error);
+    g_autoptr(DrvSelection) selection = self->files_from ? drv_selection_new() : NULL;
 
-    if (!drv_copy_settings_locate(&self->copy, DRV_BARE_IS_LOCAL, &source, &destination, error))
+    if (!patterns || (selection && !drv_lines_read_file(self->files_from, select_line, selection, error)) ||
+        !drv_copy_settings_locate(&self->copy, DRV_BARE_IS_LOCAL, &source, &destination, error))
         return FALSE;
+    spec->selection = selection;
+    spec->hooks = (DrvCopyHooks){.filter = drv_patterns_filter, .data = patterns};
     spec->source = source;
     spec->destination = destination;
     return drv_copy_run(spec, report, error);
@@ -188,8 +235,9 @@ static const DrvCommand copy = {
     .details = "A file is skipped if its size and its recorded mtime match. A file as SRC becomes DST, or goes into\n"
                "DST if that is a directory or ends in a slash. A bare path is on local disk.",
     .options = (const DrvOption *const[]){&drv_option_source, &drv_option_destination, &drv_option_delete,
-                                          &drv_option_max_delete, &drv_option_trash, &checksum, &drv_option_fsync,
-                                          &drv_option_part_size, DRV_ENGINE_OPTIONS, NULL},
+                                          &drv_option_max_delete, &drv_option_trash, &checksum, &drv_option_preserve,
+                                          &drv_option_include, &drv_option_exclude, &files_from, &drv_option_bandwidth,
+                                          &drv_option_fsync, &drv_option_part_size, DRV_ENGINE_OPTIONS, NULL},
     .settings_size = sizeof(Settings),
     .counts_files = TRUE,
     .check = drv_copy_check,
@@ -203,8 +251,8 @@ static const DrvCommand verify = {
     .summary = "Prove that two trees are equal, or list the differences",
     .details =
         "Files are compared by their stored CRC32C, and read where they have none. A bare path is on local disk.",
-    .options =
-        (const DrvOption *const[]){&drv_option_source, &drv_option_destination, &read_all, DRV_ENGINE_OPTIONS, NULL},
+    .options = (const DrvOption *const[]){&drv_option_source, &drv_option_destination, &read_all, &drv_option_include,
+                                          &drv_option_exclude, &files_from, DRV_ENGINE_OPTIONS, NULL},
     .settings_size = sizeof(Settings),
     .counts_files = TRUE,
     .check = check_operands,

@@ -8,13 +8,14 @@ typedef struct {
     DrvSettings common;
     char *source, *destination;
     char *source_conf, *destination_conf, *failed_list;
-    guint64 part_size, max_delete;
-    gboolean delete, trash, fsync;
+    GPtrArray *includes, *excludes;
+    guint64 part_size, max_delete, bandwidth;
+    gboolean delete, trash, fsync, preserve;
 } DrvCopySettings;
 
 extern const DrvOption drv_option_source, drv_option_destination, drv_option_source_conf, drv_option_destination_conf,
     drv_option_failed_list, drv_option_part_size, drv_option_delete, drv_option_max_delete, drv_option_trash,
-    drv_option_fsync;
+    drv_option_fsync, drv_option_preserve, drv_option_include, drv_option_exclude, drv_option_bandwidth;
 
 #define DRV_ENGINE_OPTIONS                                                                                             \
     &drv_option_dry_run, &drv_option_verbose, &drv_option_define, &drv_option_source_conf,                             \

@@ -59,6 +59,25 @@ GPtrArray *drv_state_folder_list(DrvStateFolder *self, const char *place, GError
     return entries;
 }
 
+DrvEntry *drv_state_folder_find(DrvStateFolder *self, const char *name, GError **error)
+{
+    g_autoptr(DrvEntry) newest = NULL;
+    g_autoptr(GError) local = NULL;
+
+    for (char **place = self->places; *place && !local; place++) {
+        g_autofree char *path = drv_path_join(*place, name);
+        g_autoptr(DrvEntry) entry = drv_storage_find(self->storage, path, &local);
+        if (entry && (!newest || entry->mtime > newest->mtime)) {
+            g_free(newest);
+            newest = g_steal_pointer(&entry);
+        }
+    }
+    if (!local)
+        return g_steal_pointer(&newest);
+    g_propagate_error(error, g_steal_pointer(&local));
+    return NULL;
+}
+
 void drv_state_folder_tidy(DrvStateFolder *self, const char *directory)
 {
     g_autofree char *place = drv_path_parent(directory);

@@ -21,5 +21,8 @@ DrvLock *drv_state_folder_claim(DrvStateFolder *self, const char *name, char **d
 /* The entries of one place. One that we may not read holds nothing of ours. */
 GPtrArray *drv_state_folder_list(DrvStateFolder *self, const char *place, GError **error);
 
+/* The file of that name in either place; of two, the newer. NULL without an error if there is none. */
+DrvEntry *drv_state_folder_find(DrvStateFolder *self, const char *name, GError **error);
+
 /* Removes `directory`, and then the place that holds it, as far as they are empty. */
 void drv_state_folder_tidy(DrvStateFolder *self, const char *directory);

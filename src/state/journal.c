@@ -100,6 +100,11 @@ const char *drv_journal_run_id(const DrvJournal *self)
     return drv_path_name(self->directory) + strlen(PREFIX);
 }
 
+const char *drv_journal_directory(const DrvJournal *self)
+{
+    return self->directory;
+}
+
 gboolean drv_journal_check(DrvJournal *self, GError **error)
 {
     return drv_lock_check(self->lock, error);

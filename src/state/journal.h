@@ -27,6 +27,9 @@ void drv_journal_leave(DrvJournal *self);
 
 const char *drv_journal_run_id(const DrvJournal *self);
 
+/* For files of the owner's that are too long to be records. Their names must not end in .json. */
+const char *drv_journal_directory(const DrvJournal *self);
+
 /* As drv_lock_check(). */
 gboolean drv_journal_check(DrvJournal *self, GError **error);
 

@@ -61,6 +61,35 @@ void drv_writer_lock_release(DrvWriterLock *self)
     g_free(self);
 }
 
+char *drv_writer_lock_path(const DrvWriterLock *self, const char *name)
+{
+    return drv_path_sibling(self->directory, name);
+}
+
+gboolean drv_writer_lock_save(DrvWriterLock *self, const char *name, DrvScratch *contents, GError **error)
+{
+    g_autofree char *path = drv_writer_lock_path(self, name);
+
+    return drv_lock_check(self->lock, error) &&
+           drv_storage_save_scratch(self->folder->storage, &(DrvWriteSpec){.path = path, .durable = TRUE}, contents,
+                                    error);
+}
+
+gboolean drv_writer_lock_remove(DrvWriterLock *self, const char *name, GError **error)
+{
+    for (char **place = self->folder->places; *place; place++) {
+        g_autofree char *path = drv_path_join(*place, name);
+        g_autoptr(GError) local = NULL;
+        g_autoptr(DrvEntry) entry = drv_storage_find(self->folder->storage, path, &local);
+        if (local)
+            return drv_propagate(error, &local);
+        if (entry &&
+            !(drv_lock_check(self->lock, error) && drv_storage_remove_tree(self->folder->storage, path, error)))
+            return FALSE;
+    }
+    return TRUE;
+}
+
 static char *marker_path(const char *place, const DrvFormat *format)
 {
     g_autofree char *name = g_strconcat(format->name, ".json", NULL);

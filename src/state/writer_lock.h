@@ -2,6 +2,7 @@
  * equals. For ordered work; a plain copy needs neither. */
 #pragma once
 #include "state/folder.h"
+#include "storage/whole.h"
 
 typedef struct DrvWriterLock DrvWriterLock;
 
@@ -12,6 +13,15 @@ DrvWriterLock *drv_writer_lock_acquire(DrvStateFolder *folder, GError **error);
 gboolean drv_writer_lock_check(DrvWriterLock *self, GError **error);
 void drv_writer_lock_release(DrvWriterLock *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(DrvWriterLock, drv_writer_lock_release)
+
+/* The path of a name in the place of the folder that the lock is in. */
+char *drv_writer_lock_path(const DrvWriterLock *self, const char *name);
+
+/* Replaces the file `name` there durably and in one step, unless the lock is lost. */
+gboolean drv_writer_lock_save(DrvWriterLock *self, const char *name, DrvScratch *contents, GError **error);
+
+/* Removes all of that name from both places, unless the lock is lost. */
+gboolean drv_writer_lock_remove(DrvWriterLock *self, const char *name, GError **error);
 
 /* Replaces the marker `format->name` durably and in one step, unless the lock is lost. */
 gboolean drv_marker_save(DrvWriterLock *lock, const DrvFormat *format, json_t *body, GError **error);

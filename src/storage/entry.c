@@ -1,38 +1,47 @@
 #include "storage/entry.h"
 
 typedef struct __attribute__((packed)) {
-    guint64 size;
-    gint64 mtime;
-    guint32 mode, name_length;
-    guint8 type;
+    DrvStorage *storage;
+    guint64 size, block_size;
+    gint64 mtime, atime;
+    guint32 name_length;
+    guint16 mode, replication;
+    guint8 type, flags;
 } Packed;
-
-static void append_text(GByteArray *out, const char *text)
-{
-    g_byte_array_append(out, (const guint8 *)text, strlen(text) + 1);
-}
 
 void drv_entry_pack(const DrvEntry *self, GByteArray *out)
 {
-    Packed packed = {self->size, self->mtime, self->mode, strlen(self->name), self->type};
+    const Packed packed = {self->storage,      self->size, self->block_size,  self->mtime, self->atime,
+                           strlen(self->name), self->mode, self->replication, self->type,  self->flags};
+    const char *const texts[] = {self->path,  self->version, self->problem,
+                                 self->owner, self->group,   self->erasure_policy};
 
     g_byte_array_append(out, (const guint8 *)&packed, sizeof packed);
-    append_text(out, self->path);
-    append_text(out, self->version ?: "");
-    append_text(out, self->problem ?: "");
+    for (gsize i = 0; i < G_N_ELEMENTS(texts); i++)
+        drv_bytes_append_text(out, texts[i] ?: "");
 }
 
 const guint8 *drv_entry_unpack(DrvEntry *self, const guint8 *data)
 {
+    const char **const texts[] = {&self->path,  &self->version, &self->problem,
+                                  &self->owner, &self->group,   &self->erasure_policy};
+    const char *next = (const char *)data + sizeof(Packed);
     Packed packed;
 
     memcpy(&packed, data, sizeof packed);
-    *self = (DrvEntry){.type = packed.type, .size = packed.size, .mtime = packed.mtime, .mode = packed.mode};
-    self->path = (const char *)data + sizeof packed;
-    self->version = strchr(self->path, 0) + 1;
-    self->problem = strchr(self->version, 0) + 1;
+    *self = (DrvEntry){.type = packed.type,
+                       .size = packed.size,
+                       .mtime = packed.mtime,
+                       .storage = packed.storage,
+                       .mode = packed.mode,
+                       .atime = packed.atime,
+                       .flags = packed.flags,
+                       .replication = packed.replication,
+                       .block_size = packed.block_size};
+    for (gsize i = 0; i < G_N_ELEMENTS(texts); i++, next = strchr(next, 0) + 1)
+        *texts[i] = next;
     self->name = self->version - 1 - packed.name_length;
-    return (const guint8 *)strchr(self->problem, 0) + 1;
+    return (const guint8 *)next;
 }
 
 DrvEntry *drv_entry_copy(const DrvEntry *self)

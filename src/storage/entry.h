@@ -1,12 +1,16 @@
 /* storage/entry.h: what a store says about one path. */
 #pragma once
-#include <glib.h>
+#include "storage/attributes.h"
+
+typedef struct DrvStorage DrvStorage; /* may be shared between threads */
 
 typedef enum {
     DRV_ENTRY_FILE,
     DRV_ENTRY_DIRECTORY,
     DRV_ENTRY_OTHER, /* cannot be copied; `problem` says why */
 } DrvEntryType;
+
+typedef enum { DRV_HAS_ACL = 1, DRV_IS_ENCRYPTED = 2, DRV_IS_STRIPED = 4, DRV_IS_SNAPSHOTTABLE = 8 } DrvEntryFlags;
 
 #define DRV_NS_PER_SECOND G_GINT64_CONSTANT(1000000000)
 #define DRV_NS_PER_MS G_GINT64_CONSTANT(1000000)
@@ -19,7 +23,18 @@ typedef struct {
     gint64 mtime;        /* nanoseconds since 1970 */
     const char *version; /* the file's id or ETag; "" if the store has none */
     const char *problem;
-    guint32 mode; /* with DRV_CAP_ATTRIBUTES */
+    DrvStorage *storage; /* that described it */
+
+    /* With DRV_CAP_ATTRIBUTES; otherwise zero, and the strings NULL or "". */
+    guint32 mode;
+    gint64 atime;
+    const char *owner, *group;
+
+    /* Likewise with DRV_CAP_CLUSTER. */
+    DrvEntryFlags flags;
+    guint32 replication;
+    guint64 block_size;
+    const char *erasure_policy;
 } DrvEntry;
 
 /* The copy and its strings are one allocation, for g_free(). */
@@ -33,11 +48,3 @@ gboolean drv_entry_is_same(const DrvEntry *a, const DrvEntry *b);
  * is the first byte after the entry. */
 void drv_entry_pack(const DrvEntry *self, GByteArray *out);
 const guint8 *drv_entry_unpack(DrvEntry *self, const guint8 *data);
-
-/* What to give a file or directory. What is not set is left to the store. */
-typedef struct {
-    gboolean has_mtime, has_mode;
-    gint64 mtime;
-    guint32 mode;
-    const char *owner, *group;
-} DrvAttributes;

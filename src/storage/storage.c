@@ -36,10 +36,36 @@ GStrv drv_storage_identify(DrvStorage *self, const char *path)
 
 DrvEntry *drv_storage_stat(DrvStorage *self, const char *path, GError **error)
 {
-    return self->ops->stat(self, path, error);
+    DrvEntry *entry = self->ops->stat(self, path, error);
+
+    if (entry)
+        entry->storage = self;
+    return entry;
+}
+
+DrvEntry *drv_storage_find(DrvStorage *self, const char *path, GError **error)
+{
+    g_autoptr(GError) local = NULL;
+    DrvEntry *entry = drv_storage_stat(self, path, &local);
+
+    if (local && !drv_error_is_absence(local))
+        g_propagate_error(error, g_steal_pointer(&local));
+    return entry;
+}
+
+gboolean drv_storage_expect_inside(DrvStorage *self, const char *root, const char *path, GError **error)
+{
+    if (!(drv_storage_caps(self, root) & DRV_CAP_LINKS))
+        return TRUE;
+    g_autofree char *whole = drv_path_join(root, path);
+    g_auto(GStrv) outer = drv_storage_identify(self, root);
+    g_auto(GStrv) inner = drv_storage_identify(self, whole);
+    return g_strcmp0(drv_path_below(*outer, *inner), path) == 0 ||
+           drv_fail(error, DRV_ERROR_FAILED, "the way to it leads through a symbolic link");
 }
 
 typedef struct {
+    DrvStorage *storage;
     DrvListVisit visit;
     gpointer data;
 } Visitor;
@@ -49,6 +75,7 @@ static gboolean screen_name(const DrvEntry *entry, gpointer data, GError **error
     const Visitor *visitor = data;
     DrvEntry screened = *entry;
 
+    screened.storage = visitor->storage;
     if (!drv_path_is_name(entry->name)) {
         screened.type = DRV_ENTRY_OTHER;
         screened.problem = entry->problem ?: "its name has a step that is empty, \".\" or \"..\"";
@@ -59,7 +86,7 @@ static gboolean screen_name(const DrvEntry *entry, gpointer data, GError **error
 gboolean drv_storage_list(DrvStorage *self, const char *path, DrvListMode mode, DrvListVisit visit, gpointer data,
                           GError **error)
 {
-    return self->ops->list(self, path, mode, screen_name, &(Visitor){visit, data}, error);
+    return self->ops->list(self, path, mode, screen_name, &(Visitor){self, visit, data}, error);
 }
 
 static gboolean collect(const DrvEntry *entry, gpointer data, GError **error)
@@ -81,6 +108,19 @@ GPtrArray *drv_storage_list_all(DrvStorage *self, const char *path, GError **err
         return g_steal_pointer(&entries);
     g_propagate_error(error, g_steal_pointer(&local));
     return NULL;
+}
+
+static gboolean stop_at_first(G_GNUC_UNUSED const DrvEntry *entry, G_GNUC_UNUSED gpointer data, GError **error)
+{
+    return drv_fail(error, DRV_ERROR_EXISTS, "Directory is not empty");
+}
+
+gboolean drv_storage_is_empty(DrvStorage *self, const char *path, GError **error)
+{
+    g_autoptr(GError) local = NULL;
+
+    return drv_storage_list(self, path, DRV_LIST_LINKS, stop_at_first, NULL, &local) ||
+           (!drv_error_is(local, DRV_ERROR_EXISTS) && drv_propagate(error, &local));
 }
 
 gboolean drv_storage_mkdir(DrvStorage *self, const char *path, GError **error)
@@ -107,7 +147,11 @@ void drv_storage_remove_files(DrvStorage *self, const char *const *paths, guint 
 
 DrvReader *drv_storage_open(DrvStorage *self, const DrvEntry *entry, GError **error)
 {
-    return self->ops->open(self, entry, error);
+    DrvReader *reader = self->ops->open(self, entry, error);
+
+    if (reader)
+        reader->entry->storage = reader->entry->storage ?: self;
+    return reader;
 }
 
 DrvWriter *drv_storage_create(DrvStorage *self, const DrvWriteSpec *spec, GError **error)
@@ -150,6 +194,44 @@ gboolean drv_storage_recorded_mtime(DrvStorage *self, const DrvEntry *entry, gin
     return !self->ops->recorded_mtime || self->ops->recorded_mtime(self, entry, mtime, error);
 }
 
+static const char *if_any(const char *text)
+{
+    return text && *text ? text : NULL;
+}
+
+DrvAttributes *drv_storage_get_attributes(const DrvEntry *entry, DrvKeep kinds, GError **error)
+{
+    gboolean has_all = (drv_storage_caps(entry->storage, entry->path) & DRV_CAP_ATTRIBUTES) != 0;
+    gboolean is_file = entry->type == DRV_ENTRY_FILE;
+    DrvAttributes known = {
+        .has_mtime = has_all || is_file,
+        .has_atime = has_all && entry->atime > 0,
+        .has_mode = has_all,
+        .mtime = entry->mtime,
+        .atime = entry->atime,
+        .mode = entry->mode,
+        .owner = if_any(entry->owner),
+        .group = if_any(entry->group),
+        .replication = entry->flags & DRV_IS_STRIPED ? 0 : entry->replication,
+        .block_size = entry->block_size,
+        .erasure_policy = if_any(entry->erasure_policy),
+    };
+
+    drv_attributes_restrict(&known, kinds);
+    return entry->storage->ops->get_attributes ? entry->storage->ops->get_attributes(entry, kinds, known, error)
+                                               : drv_attributes_copy(&known);
+}
+
+gboolean drv_storage_close_abandoned(DrvStorage *self, const char *path, GError **error)
+{
+    return !self->ops->close_abandoned || self->ops->close_abandoned(self, path, error);
+}
+
+gboolean drv_storage_is_raw(DrvStorage *self, const char *path)
+{
+    return (drv_storage_caps(self, path) & DRV_CAP_CLUSTER) && drv_path_below("/.reserved/raw", path);
+}
+
 gboolean drv_storage_copies_from(DrvStorage *self, DrvStorage *from)
 {
     return self->ops == from->ops && (self->ops->caps & DRV_CAP_SERVER_COPY) && self->ops->copies_from(self, from);
@@ -162,7 +244,12 @@ static gboolean require(DrvStorage *self, const char *path, DrvCaps cap, const c
 
 gboolean drv_storage_rename(DrvStorage *self, const char *from, const char *to, GError **error)
 {
-    return require(self, from, DRV_CAP_RENAME, "rename", error) && self->ops->rename(self, from, to, error);
+    return require(self, from, DRV_CAP_RENAME, "rename", error) && self->ops->rename(self, from, to, TRUE, error);
+}
+
+gboolean drv_storage_move(DrvStorage *self, const char *from, const char *to, GError **error)
+{
+    return require(self, from, DRV_CAP_RENAME, "rename", error) && self->ops->rename(self, from, to, FALSE, error);
 }
 
 DrvWriter *drv_storage_append(DrvStorage *self, const DrvWriteSpec *spec, GError **error)
@@ -186,6 +273,13 @@ gboolean drv_storage_checksum(DrvStorage *self, const DrvEntry *entry, guint32 *
 {
     return require(self, entry->path, DRV_CAP_CHECKSUM, "stored checksums", error) &&
            self->ops->checksum(self, entry, crc, error);
+}
+
+gboolean drv_storage_prefix_checksum(DrvStorage *self, const DrvEntry *entry, guint64 length, guint32 *crc,
+                                     GError **error)
+{
+    return self->ops->prefix_checksum ? self->ops->prefix_checksum(self, entry, length, crc, error)
+                                      : drv_fail(error, DRV_ERROR_UNSUPPORTED, "this store has no checksum of a part");
 }
 
 gboolean drv_storage_set_attributes(DrvStorage *self, const char *path, const DrvAttributes *attributes, GError **error)

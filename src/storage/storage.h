@@ -7,8 +7,6 @@
 #include "storage/reader.h"
 #include "storage/writer.h"
 
-typedef struct DrvStorage DrvStorage; /* may be shared between threads */
-
 typedef enum {
     DRV_CAP_DIRECTORIES = 1 << 0, /* a directory exists by itself, not just while something is in it */
     DRV_CAP_RENAME = 1 << 1,      /* in one step, replacing a file */
@@ -20,6 +18,8 @@ typedef enum {
     DRV_CAP_SNAPSHOTS = 1 << 7,
     DRV_CAP_TRASH = 1 << 8,
     DRV_CAP_DIRECT_WRITE = 1 << 9, /* a file of one part leaves nothing behind, whenever its writer dies */
+    DRV_CAP_CLUSTER = 1 << 10,     /* every kind of attribute, and all of storage/hdfs/cluster.h */
+    DRV_CAP_LINKS = 1 << 11,       /* a path may lead through a symbolic link */
 } DrvCaps;
 
 typedef enum {
@@ -30,7 +30,7 @@ typedef enum {
 /* `entry` is valid during the call. FALSE ends the listing with `error`. */
 typedef gboolean (*DrvListVisit)(const DrvEntry *entry, gpointer data, GError **error);
 
-typedef enum { DRV_SNAPSHOT_ALLOW, DRV_SNAPSHOT_CREATE, DRV_SNAPSHOT_DELETE } DrvSnapshotAction;
+typedef enum { DRV_SNAPSHOT_ALLOW, DRV_SNAPSHOT_DISALLOW, DRV_SNAPSHOT_CREATE, DRV_SNAPSHOT_DELETE } DrvSnapshotAction;
 
 /* Each is described at the function of the same name below. */
 typedef struct {
@@ -54,7 +54,7 @@ typedef struct {
     void (*free)(DrvStorage *self);
 
     /* With the matching capability. */
-    gboolean (*rename)(DrvStorage *self, const char *from, const char *to, GError **error);
+    gboolean (*rename)(DrvStorage *self, const char *from, const char *to, gboolean replaces, GError **error);
     DrvWriter *(*append)(DrvStorage *self, const DrvWriteSpec *spec, GError **error);
     gboolean (*concat)(DrvStorage *self, const char *path, const char *const *pieces, GError **error);
     gboolean (*copy)(DrvStorage *self, DrvStorage *from, const DrvEntry *source, guint32 crc, const char *path,
@@ -70,6 +70,15 @@ typedef struct {
     DrvCaps (*caps_at)(DrvStorage *self, const char *path);
     void (*remove_files)(DrvStorage *self, const char *const *paths, guint count, GError **errors);
     gboolean (*recorded_mtime)(DrvStorage *self, const DrvEntry *entry, gint64 *mtime, GError **error);
+    gboolean (*remove_tree)(DrvStorage *self, const char *path, GError **error);
+    gboolean (*prefix_checksum)(DrvStorage *self, const DrvEntry *entry, guint64 length, guint32 *crc, GError **error);
+    gboolean (*close_abandoned)(DrvStorage *self, const char *path, GError **error);
+
+    /* Adds what an entry does not say to `known`. */
+    DrvAttributes *(*get_attributes)(const DrvEntry *entry, DrvKeep kinds, DrvAttributes known, GError **error);
+
+    /* Of a mount table: the store that holds a path, and the path there. */
+    DrvStorage *(*resolve)(DrvStorage *self, const char *path, char **inner, GError **error);
 } DrvStorageOps;
 
 struct DrvStorage {
@@ -92,6 +101,12 @@ GStrv drv_storage_one_name(char *name);
 /* Follows symbolic links. */
 DrvEntry *drv_storage_stat(DrvStorage *self, const char *path, GError **error);
 
+/* The same, but NULL without an error if nothing is there. */
+DrvEntry *drv_storage_find(DrvStorage *self, const char *path, GError **error);
+
+/* Fails if a symbolic link takes the relative `path` anywhere else than it says under `root`. */
+gboolean drv_storage_expect_inside(DrvStorage *self, const char *root, const char *path, GError **error);
+
 /* Visits a directory's entries, in any order. TRUE means all of them. A name that could leave the directory comes
  * as an OTHER. */
 gboolean drv_storage_list(DrvStorage *self, const char *path, DrvListMode mode, DrvListVisit visit, gpointer data,
@@ -100,12 +115,30 @@ gboolean drv_storage_list(DrvStorage *self, const char *path, DrvListMode mode, 
 /* The entries of a small directory, as an array of DrvEntry. A missing directory is empty. */
 GPtrArray *drv_storage_list_all(DrvStorage *self, const char *path, GError **error);
 
+/* FALSE without an error: the directory holds something. */
+gboolean drv_storage_is_empty(DrvStorage *self, const char *path, GError **error);
+
 /* With its parents. It may exist already. */
 gboolean drv_storage_mkdir(DrvStorage *self, const char *path, GError **error);
 
 /* Removes a file, or a directory and nothing in it: with DRV_CAP_DIRECTORIES, one that is not empty gives
  * DRV_ERROR_EXISTS. A missing path is no error. */
 gboolean drv_storage_remove(DrvStorage *self, const char *path, DrvEntryType type, GError **error);
+
+/* Removes a file, or a directory with all that it holds. It follows no link. */
+gboolean drv_storage_remove_tree(DrvStorage *self, const char *path, GError **error);
+
+/* Visits all below a directory, in byte order of names, each directory before what it holds. Links are not followed. */
+gboolean drv_storage_walk(DrvStorage *self, const char *path, DrvListVisit visit, gpointer data, GError **error);
+
+/* Those kinds of an entry's attributes, as far as its store has them. */
+DrvAttributes *drv_storage_get_attributes(const DrvEntry *entry, DrvKeep kinds, GError **error);
+
+/* Takes a file from a writer that is known to be dead, and waits until it is closed at what was written. */
+gboolean drv_storage_close_abandoned(DrvStorage *self, const char *path, GError **error);
+
+/* Whether a path gives HDFS's files as they are stored: those of an encryption zone as ciphertext. */
+gboolean drv_storage_is_raw(DrvStorage *self, const char *path);
 
 /* Sets `errors[i]` for each file that may still be there. */
 void drv_storage_remove_files(DrvStorage *self, const char *const *paths, guint count, GError **errors);
@@ -138,6 +171,9 @@ gboolean drv_storage_copies_from(DrvStorage *self, DrvStorage *from);
 
 gboolean drv_storage_rename(DrvStorage *self, const char *from, const char *to, GError **error);
 
+/* The same, but DRV_ERROR_EXISTS if `to` exists. */
+gboolean drv_storage_move(DrvStorage *self, const char *from, const char *to, GError **error);
+
 /* A writer of one part, whose `spec->size` bytes go to the end of the file in place. Whatever happens, the file
  * holds its old bytes and a prefix of the new. */
 DrvWriter *drv_storage_append(DrvStorage *self, const DrvWriteSpec *spec, GError **error);
@@ -152,6 +188,10 @@ gboolean drv_storage_copy(DrvStorage *self, DrvStorage *from, const DrvEntry *so
 
 /* The stored CRC32C of the whole file. DRV_ERROR_UNSUPPORTED if this file has none. */
 gboolean drv_storage_checksum(DrvStorage *self, const DrvEntry *entry, guint32 *crc, GError **error);
+
+/* The same of its first `length` bytes. */
+gboolean drv_storage_prefix_checksum(DrvStorage *self, const DrvEntry *entry, guint64 length, guint32 *crc,
+                                     GError **error);
 gboolean drv_storage_set_attributes(DrvStorage *self, const char *path, const DrvAttributes *attributes,
                                     GError **error);
 

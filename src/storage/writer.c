@@ -13,8 +13,8 @@ void drv_writer_init(DrvWriter *self, const DrvWriterOps *ops, const DrvWriteSpe
     self->spec = *spec;
     self->spec.path = g_strdup(spec->path);
     self->spec.temp_name = self->handle.temp_name;
-    self->spec.attributes.owner = g_strdup(spec->attributes.owner);
-    self->spec.attributes.group = g_strdup(spec->attributes.group);
+    self->attributes = drv_attributes_copy(&spec->attributes);
+    self->spec.attributes = *self->attributes;
 }
 
 void drv_writer_divide(DrvWriter *self, guint64 part_size)
@@ -120,8 +120,7 @@ void drv_writer_free(DrvWriter *self)
 {
     self->ops->free(self);
     g_free((char *)self->spec.path);
-    g_free((char *)self->spec.attributes.owner);
-    g_free((char *)self->spec.attributes.group);
+    g_free(self->attributes);
     g_free(self->handle.temp_name);
     g_free(self->handle.token);
     g_free(self->parts);

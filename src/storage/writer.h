@@ -7,7 +7,6 @@
 #include "base/buffer.h"
 #include "storage/entry.h"
 
-typedef struct DrvStorage DrvStorage;
 typedef struct DrvWriter DrvWriter; /* several threads may write different parts at once */
 typedef struct DrvPart DrvPart;     /* one thread at a time */
 
@@ -22,6 +21,7 @@ typedef struct {
     gboolean in_one;    /* do not join parts by concat */
     gboolean durable;   /* published means on disk, not just in the servers' caches */
     gboolean resumable; /* nothing that was prepared may live in this process alone */
+    gboolean new_block; /* an append leaves the last block as short as it is */
 } DrvWriteSpec;
 
 /* With its path, all that another process needs to go on with an unpublished file, or to discard it. */
@@ -53,8 +53,10 @@ typedef struct {
 
 struct DrvWriter {
     const DrvWriterOps *ops;
-    DrvWriteSpec spec; /* with its own strings */
+    DrvWriteSpec spec;         /* with its own strings */
+    DrvAttributes *attributes; /* holds the strings of the spec's */
     DrvHandle handle;
+    guint64 start;    /* of an append: the length that the file had */
     guint part_count; /* an empty file has one empty part */
     DrvPartState *parts;
     gsize buffer_size;   /* every buffer of a part but its last is filled to this size */
@@ -104,3 +106,9 @@ void drv_writer_divide(DrvWriter *self, guint64 part_size);
 /* For back ends: a part size of at least `least` that gives at most `max_parts`. It is a multiple of `unit` and, if
  * that makes it no more than a few times larger, of the alignment that was asked for. */
 guint64 drv_writer_choose_part_size(const DrvWriteSpec *spec, guint64 least, guint64 unit, guint max_parts);
+
+/* For back ends: the mode to create a file with, before the umask. It lets in no one whom the final mode keeps out. */
+static inline guint32 drv_write_spec_mode(const DrvWriteSpec *spec)
+{
+    return spec->attributes.has_mode ? (spec->attributes.mode & 0666) | 0600 : 0666;
+}

@@ -6,6 +6,7 @@
 struct DrvBlockSink {
     DrvHdfs *hdfs;
     const DrvErasure *erasure;
+    DrvPipelineSetup setup;
     guint64 length, written;
     DrvPipeline
         *pipelines[DRV_MAX_UNITS]; /* a replicated block has the first; a unit without bytes or a node has none */
@@ -26,7 +27,7 @@ void drv_block_sink_free(DrvBlockSink *self)
 
 static gboolean open_pipeline(DrvBlockSink *self, guint unit, const DrvReplicas *replicas, GError **error)
 {
-    self->pipelines[unit] = drv_pipeline_new(self->hdfs->datanodes, replicas, error);
+    self->pipelines[unit] = drv_pipeline_new(self->hdfs->datanodes, replicas, &self->setup, error);
     if (self->pipelines[unit])
         drv_keeper_add_pipeline(self->hdfs->keeper, self->pipelines[unit]);
     return self->pipelines[unit] != NULL;
@@ -56,17 +57,23 @@ static gboolean open_group(DrvBlockSink *self, const Hdfs__Placement *placement,
 }
 
 DrvBlockSink *drv_block_sink_new(DrvHdfs *hdfs, const Hdfs__Placement *placement, const DrvErasure *erasure,
-                                 guint64 length, GError **error)
+                                 const DrvPipelineSetup *setup, guint64 length, GError **error)
 {
     DrvBlockSink *self = g_new0(DrvBlockSink, 1);
     DrvReplicas replicas = drv_replicas_of_block(placement);
 
     self->hdfs = hdfs;
     self->erasure = erasure;
+    self->setup = *setup;
     self->length = length;
     if (!(erasure->data_units ? open_group(self, placement, error) : open_pipeline(self, 0, &replicas, error)))
         g_clear_pointer(&self, drv_block_sink_free);
     return self;
+}
+
+void drv_block_sink_shorten(DrvBlockSink *self, guint64 length)
+{
+    self->length = length;
 }
 
 static gboolean send_parity(DrvBlockSink *self, GError **error)

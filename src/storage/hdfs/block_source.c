@@ -19,6 +19,7 @@ struct DrvBlockSource {
     guint current;
     DrvSocket *socket;
     DrvPackets *packets;
+    DrvSumming summing;
     GError *failure; /* the most telling so far */
 };
 
@@ -75,6 +76,8 @@ static gboolean connect_replica(DrvBlockSource *self, GError **error)
                                        DRV_OP_READ, &op, &reply, error);
     self->packets =
         self->socket ? drv_packets_new(self->socket, reply->read_start, self->offset, self->length, error) : NULL;
+    if (self->packets)
+        self->summing = (DrvSumming){reply->read_start->summing->type, reply->read_start->summing->chunk_size};
     if (self->packets && !drv_packets_are_summed(self->packets))
         *self->unsummed = TRUE;
     return self->packets != NULL;
@@ -166,6 +169,11 @@ gssize drv_block_source_read(DrvBlockSource *self, guint8 *data, gsize room, con
         note_failure(self, local, room);
     }
     return 0;
+}
+
+DrvSumming drv_block_source_summing(const DrvBlockSource *self)
+{
+    return self->summing;
 }
 
 gboolean drv_block_read(DrvBlockRead *self, GError **error)

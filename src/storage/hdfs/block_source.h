@@ -16,6 +16,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(DrvBlockSource, drv_block_source_free)
  * error is DRV_ERROR_CHECKSUM if all were damaged, and otherwise DRV_ERROR_TRANSIENT: fresh locations may help. */
 gssize drv_block_source_read(DrvBlockSource *self, guint8 *data, gsize room, const guint8 **sums, GError **error);
 
+/* After a read. */
+DrvSumming drv_block_source_summing(const DrvBlockSource *self);
+
 /* Puts a range of a replicated block or a striped group into `sink`. A failure of the sink's own sets `*sink_failed`.
  */
 typedef struct {

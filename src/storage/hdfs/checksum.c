@@ -1,75 +1,95 @@
-/* A file's CRC32C from the chunk CRCs that its DataNodes store, without reading the data. */
-#include "storage/hdfs/private.h"
+/* A file's checksums from the chunk CRCs that its DataNodes store, without reading the data. */
+#include "storage/hdfs/cluster.h"
 
 #include "base/bytes.h"
 #include "base/units.h"
-#include "checksum/crc.h"
+#include "checksum/digest.h"
+#include "storage/hdfs/block_source.h"
 #include "storage/hdfs/erasure.h"
-#include "storage/hdfs/replicas.h"
 
-#define KIND_COMPOSITE_CRC 2
+enum { KIND_MD5 = 1, KIND_COMPOSITE_CRC = 2 };
 
 /* A digest costs a new connection, and a read reuses one: up to this size, reading is the cheaper. */
 #define WORTH_ASKING (64 * DRV_KIB)
 
+/* The digests of a file's blocks, so far. */
+typedef struct {
+    DrvHdfs *hdfs;
+    guint32 kind;
+    guint blocks;
+    DrvSumming summing;
+    guint64 sums_per_block; /* of the first, if there are several */
+    guint32 crc;
+    GByteArray *md5s;
+} Total;
+
 static gboolean fail_none(GError **error)
 {
-    return drv_fail(error, DRV_ERROR_UNSUPPORTED, "the DataNodes give no CRC32C for this file");
+    return drv_fail(error, DRV_ERROR_UNSUPPORTED, "the DataNodes give no such checksum for this file");
 }
 
-static gboolean ask(DrvHdfs *self, const Hdfs__Node *node, DrvDataOp op, const void *request, guint32 *crc)
+static gboolean ask(Total *self, const Hdfs__Node *node, DrvDataOp op, const void *request, guint64 length)
 {
     DRV_AUTO_MESSAGE Hdfs__OpReply *reply = NULL;
-    g_autoptr(DrvSocket) socket = drv_datanodes_start(self->datanodes, node, op, request, &reply, NULL);
+    g_autoptr(DrvSocket) socket = drv_datanodes_start(self->hdfs->datanodes, node, op, request, &reply, NULL);
     const Hdfs__Digest *digest = socket ? reply->digest : NULL;
 
     /* Before Hadoop 3.1.1 the answer is an MD5, whatever was asked for. */
-    if (!digest || !digest->kind || digest->kind->kind != KIND_COMPOSITE_CRC || digest->sum_type != DRV_SUM_CRC32C ||
-        digest->value.len != 4)
+    if (!digest || digest->value.len != (self->kind == KIND_MD5 ? 16 : 4) || digest->sum_type == DRV_SUM_NONE ||
+        (self->blocks > 0 && digest->sum_type != self->summing.type))
         return FALSE;
-    *crc = drv_load_be32(digest->value.data);
+    if (self->blocks++ == 0) {
+        self->summing = (DrvSumming){digest->sum_type, digest->chunk_size};
+        self->sums_per_block = digest->chunks;
+    }
+    if (self->kind == KIND_MD5)
+        g_byte_array_append(self->md5s, digest->value.data, digest->value.len);
+    else
+        self->crc = drv_crc_combine(digest->sum_type == DRV_SUM_CRC32 ? DRV_CRC32 : DRV_CRC32C, self->crc,
+                                    drv_load_be32(digest->value.data), length);
     return TRUE;
 }
 
-static Hdfs__DigestKind composite(void)
+static Hdfs__DigestKind digest_kind(const Total *self)
 {
     Hdfs__DigestKind kind = HDFS__DIGEST_KIND__INIT;
 
     kind.has_kind = TRUE;
-    kind.kind = KIND_COMPOSITE_CRC;
+    kind.kind = self->kind;
     return kind;
 }
 
-static gboolean block_crc(DrvHdfs *self, const Hdfs__Placement *placement, guint32 *crc)
+static gboolean add_block(Total *self, const Hdfs__Placement *placement, guint64 length)
 {
     DrvReplicas replicas = drv_replicas_of_block(placement);
-    Hdfs__DigestKind kind = composite();
+    Hdfs__DigestKind kind = digest_kind(self);
 
+    replicas.block.length = length;
     for (guint i = 0; i < replicas.count; i++) {
         const Hdfs__Node *node = drv_replicas_node(&replicas, i);
         Hdfs__Target target = drv_replicas_target(&replicas, i);
         Hdfs__DigestOp op = HDFS__DIGEST_OP__INIT;
         op.target = &target;
         op.kind = &kind;
-        if (!drv_datanodes_is_blamed(self->datanodes, node) && ask(self, node, DRV_OP_DIGEST, &op, crc))
+        if (!drv_datanodes_is_blamed(self->hdfs->datanodes, node) && ask(self, node, DRV_OP_DIGEST, &op, length))
             return TRUE;
     }
     return FALSE;
 }
 
-/* Only for a group with all its data units: DataNodes have rebuilt the checksums of missing ones wrongly. */
-static gboolean group_crc(DrvHdfs *self, const Hdfs__Layout *layout, const Hdfs__Placement *placement, guint32 *crc)
+/* Only for a whole group with all its data units: DataNodes have rebuilt the checksums of missing ones wrongly. */
+static gboolean add_group(Total *self, const Hdfs__Layout *layout, const Hdfs__Placement *placement, guint64 length)
 {
     DrvErasure erasure;
     guint32 units[DRV_MAX_UNITS];
     gsize count = placement->n_nodes;
 
     if (!drv_erasure_init(&erasure, layout->striping, NULL) || count == 0 || count > DRV_MAX_UNITS ||
-        placement->units.len != count || placement->n_unit_tokens != count)
+        placement->units.len != count || placement->n_unit_tokens != count || length != placement->block->length)
         return FALSE;
     for (guint unit = 0; unit < erasure.data_units; unit++) {
         DrvReplicas replicas = drv_replicas_of_unit(placement, unit, 0);
-        if (drv_erasure_unit_length(&erasure, unit, placement->block->length) > 0 && replicas.count == 0)
+        if (drv_erasure_unit_length(&erasure, unit, length) > 0 && replicas.count == 0)
             return FALSE;
     }
     for (gsize i = 0; i < count; i++)
@@ -77,7 +97,7 @@ static gboolean group_crc(DrvHdfs *self, const Hdfs__Layout *layout, const Hdfs_
 
     Hdfs__Target target = HDFS__TARGET__INIT;
     Hdfs__Nodes nodes = HDFS__NODES__INIT;
-    Hdfs__DigestKind kind = composite();
+    Hdfs__DigestKind kind = digest_kind(self);
     Hdfs__GroupDigestOp op = HDFS__GROUP_DIGEST_OP__INIT;
     target.block = placement->block;
     target.token = placement->token;
@@ -88,37 +108,105 @@ static gboolean group_crc(DrvHdfs *self, const Hdfs__Layout *layout, const Hdfs_
     op.unit_tokens = placement->unit_tokens;
     op.striping = layout->striping;
     op.units = units;
-    op.length = placement->block->length;
+    op.length = length;
     op.kind = &kind;
-    return ask(self, placement->nodes[0], DRV_OP_GROUP_DIGEST, &op, crc);
+    return ask(self, placement->nodes[0], DRV_OP_GROUP_DIGEST, &op, length);
 }
 
 /* Any trouble gives DRV_ERROR_UNSUPPORTED, upon which callers read the file, and meet the trouble by name. */
-gboolean drv_hdfs_checksum(DrvStorage *storage, const DrvEntry *entry, guint32 *crc, GError **error)
+static gboolean add_blocks(Total *self, const DrvEntry *entry, guint64 end, GError **error)
 {
-    DrvHdfs *self = (DrvHdfs *)storage;
-
-    *crc = 0;
-    if (entry->size <= WORTH_ASKING)
-        return fail_none(error);
-    for (guint64 offset = 0; offset < entry->size;) {
+    for (guint64 offset = 0; offset < end;) {
         DRV_AUTO_MESSAGE Hdfs__LocateReply *located =
-            drv_hdfs_need_defaults(self, error) ? drv_hdfs_locate(self, entry->path, offset, error) : NULL;
+            drv_hdfs_need_defaults(self->hdfs, error) ? drv_hdfs_locate(self->hdfs, entry->path, offset, error) : NULL;
         if (!located)
             return FALSE;
         const Hdfs__Layout *layout = located->layout;
         if (layout->being_written || layout->length != entry->size || layout->n_placements == 0)
             return fail_none(error);
-        for (gsize i = 0; i < layout->n_placements && offset < entry->size; i++) {
+        for (gsize i = 0; i < layout->n_placements && offset < end; i++) {
             const Hdfs__Placement *placement = layout->placements[i];
-            guint64 length = placement->block->length;
-            guint32 part = 0;
-            if (placement->offset != offset || placement->corrupt || length == 0 || length > entry->size - offset ||
-                !(placement->has_units ? group_crc(self, layout, placement, &part) : block_crc(self, placement, &part)))
+            guint64 length = MIN(placement->block->length, end - offset);
+            if (placement->offset != offset || placement->corrupt || length == 0 ||
+                !(placement->has_units ? add_group(self, layout, placement, length)
+                                       : add_block(self, placement, length)))
                 return fail_none(error);
-            *crc = drv_crc32c_combine(*crc, part, length);
             offset += length;
         }
     }
-    return drv_hdfs_check_unchanged(self, entry, FALSE, error);
+    return drv_hdfs_check_unchanged(self->hdfs, entry, FALSE, error);
+}
+
+gboolean drv_hdfs_prefix_checksum(DrvStorage *storage, const DrvEntry *entry, guint64 length, guint32 *crc,
+                                  GError **error)
+{
+    Total total = {.hdfs = (DrvHdfs *)storage, .kind = KIND_COMPOSITE_CRC};
+
+    if (length <= WORTH_ASKING)
+        return fail_none(error);
+    if (!add_blocks(&total, entry, length, error))
+        return FALSE;
+    *crc = total.crc;
+    return total.summing.type == DRV_SUM_CRC32C || fail_none(error);
+}
+
+gboolean drv_hdfs_checksum(DrvStorage *storage, const DrvEntry *entry, guint32 *crc, GError **error)
+{
+    return drv_hdfs_prefix_checksum(storage, entry, entry->size, crc, error);
+}
+
+/* Hadoop digests the whole of a buffer that starts at 32 bytes and doubles, with the zeros at its end. */
+static char *md5_text(Total *self)
+{
+    gsize capacity = 32;
+    guint64 per_block = self->blocks > 1 ? self->sums_per_block : 0;
+
+    while (capacity < self->md5s->len)
+        capacity *= 2;
+    while (self->md5s->len < capacity)
+        g_byte_array_append(self->md5s, &(guint8){0}, 1);
+    DrvDigestValue md5 = drv_digest_of(DRV_DIGEST_MD5, self->md5s->data, capacity);
+    g_autofree char *hex = drv_text_hex(md5.bytes, md5.length);
+    return g_strdup_printf("MD5-of-%" G_GUINT64_FORMAT "MD5-of-%uCRC32%s\t%08x%016" G_GINT64_MODIFIER "x%s", per_block,
+                           self->summing.chunk, self->summing.type == DRV_SUM_CRC32C ? "C" : "", self->summing.chunk,
+                           per_block, hex);
+}
+
+char *drv_cluster_checksum_text(DrvStorage *storage, const DrvEntry *entry, gboolean is_composite, GError **error)
+{
+    g_autoptr(GByteArray) md5s = g_byte_array_new();
+    g_autofree char *inner = NULL;
+    Total total = {.hdfs = drv_hdfs_resolve(storage, entry->path, &inner, error),
+                   .kind = is_composite ? KIND_COMPOSITE_CRC : KIND_MD5,
+                   .md5s = md5s};
+    DrvEntry moved = *entry;
+
+    moved.path = inner;
+    if (!total.hdfs || !add_blocks(&total, &moved, entry->size, error))
+        return NULL;
+    if (!is_composite)
+        return md5_text(&total);
+    return g_strdup_printf("COMPOSITE-CRC32%s\t%08x", total.summing.type == DRV_SUM_CRC32C ? "C" : "", total.crc);
+}
+
+/* Only a DataNode knows, and it says so at the start of a read. */
+gboolean drv_hdfs_find_summing(DrvHdfs *self, const char *path, guint64 offset, DrvSumming *summing, GError **error)
+{
+    DRV_AUTO_MESSAGE Hdfs__LocateReply *located =
+        drv_hdfs_need_defaults(self, error) ? drv_hdfs_locate(self, path, offset, error) : NULL;
+    const Hdfs__Placement *first = located && located->layout->n_placements ? located->layout->placements[0] : NULL;
+    atomic_bool unsummed = FALSE;
+    const guint8 *sums = NULL;
+    guint8 byte = 0;
+
+    if (!first || first->block->length == 0)
+        return located != NULL;
+    DrvReplicas replicas = first->has_units ? drv_replicas_of_unit(first, 0, 1) : drv_replicas_of_block(first);
+    if (first->has_units && replicas.count == 0)
+        return TRUE;
+    g_autoptr(DrvBlockSource) source = drv_block_source_new(self, &replicas, 0, 1, &unsummed);
+    if (drv_block_source_read(source, &byte, 1, &sums, error) < 0)
+        return FALSE;
+    *summing = drv_block_source_summing(source);
+    return TRUE;
 }

@@ -5,7 +5,6 @@
 
 #define SOFT_LIMIT (60 * DRV_SECOND) /* the NameNode's, after which an append takes the file over */
 #define HOLDER_ATTRIBUTE "drover.holder"
-#define CREATE_OR_REPLACE 3
 
 typedef struct {
     DrvClaim base;
@@ -38,16 +37,10 @@ static void claim_free(DrvClaim *base)
 /* A cluster may have extended attributes off. The lease alone then decides. */
 static void write_holder(DrvHdfs *hdfs, const char *path, const char *holder)
 {
-    Hdfs__Attribute attribute = HDFS__ATTRIBUTE__INIT;
-    Hdfs__SetAttributeCall call = HDFS__SET_ATTRIBUTE_CALL__INIT;
+    g_autoptr(GString) xattrs = g_string_new(NULL);
 
-    attribute.name = HOLDER_ATTRIBUTE;
-    attribute.has_value = TRUE;
-    attribute.value = (ProtobufCBinaryData){strlen(holder), (guint8 *)holder};
-    call.path = (char *)path;
-    call.attribute = &attribute;
-    call.flags = CREATE_OR_REPLACE;
-    drv_namenode_do(hdfs->namenode, "setXAttr", &call, NULL);
+    drv_xattrs_append(xattrs, "user." HOLDER_ATTRIBUTE, holder, strlen(holder));
+    drv_hdfs_set_attributes(&hdfs->base, path, &(DrvAttributes){.xattrs = xattrs->str}, NULL);
 }
 
 /* It is made aside and renamed, so that no kill can leave a claim that does not say whose it is. */
@@ -56,7 +49,7 @@ DrvClaim *drv_hdfs_claim(DrvStorage *storage, const char *path, const char *hold
     DRV_GRACE_SCOPE();
     DrvHdfs *hdfs = (DrvHdfs *)storage;
     g_autofree char *name = drv_scratch_name(), *aside = drv_path_sibling(path, name);
-    g_autoptr(DrvOpenFile) file = drv_open_file_new(hdfs, aside, DRV_OPEN_CLAIM, error);
+    g_autoptr(DrvOpenFile) file = drv_open_file_new(hdfs, aside, DRV_OPEN_CLAIM, NULL, error);
     Hdfs__RenameCall call = HDFS__RENAME_CALL__INIT;
 
     if (!file)
@@ -92,7 +85,7 @@ static char *read_holder(DrvHdfs *hdfs, const char *path)
 gboolean drv_hdfs_probe(DrvStorage *storage, const char *path, DrvClaimState *state, GError **error)
 {
     g_autoptr(GError) local = NULL;
-    g_autoptr(DrvOpenFile) file = drv_open_file_new((DrvHdfs *)storage, path, DRV_OPEN_APPEND, &local);
+    g_autoptr(DrvOpenFile) file = drv_open_file_new((DrvHdfs *)storage, path, DRV_OPEN_NEW_BLOCK, NULL, &local);
 
     if (file ? !drv_open_file_close(file, &local)
              : !drv_error_is(local, DRV_ERROR_LOCKED) && !drv_error_is(local, DRV_ERROR_TRANSIENT))

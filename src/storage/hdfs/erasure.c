@@ -14,6 +14,14 @@ static const DrvErasure built_in[] = {
     {DRV_CODE_XOR, 2, 1, DRV_MIB}, {DRV_CODE_RS, 10, 4, DRV_MIB},
 };
 
+const char *drv_erasure_policy_name(const Hdfs__Striping *striping)
+{
+    static const char *const names[] = {
+        NULL, "RS-6-3-1024k", "RS-3-2-1024k", "RS-LEGACY-6-3-1024k", "XOR-2-1-1024k", "RS-10-4-1024k"};
+
+    return !striping ? NULL : striping->id < G_N_ELEMENTS(names) ? names[striping->id] : striping->name;
+}
+
 gboolean drv_erasure_init(DrvErasure *self, const Hdfs__Striping *striping, GError **error)
 {
     *self = (DrvErasure){0};

@@ -18,6 +18,9 @@ typedef struct {
 /* `striping` may be NULL. */
 gboolean drv_erasure_init(DrvErasure *self, const Hdfs__Striping *striping, GError **error);
 
+/* NULL for a replicated file. */
+const char *drv_erasure_policy_name(const Hdfs__Striping *striping);
+
 static inline guint64 drv_erasure_stripe_size(const DrvErasure *self)
 {
     return (guint64)self->data_units * self->cell_size;

@@ -3,17 +3,15 @@
 
 #include "base/path.h"
 #include "base/units.h"
+#include "storage/hdfs/erasure.h"
 #include "storage/hdfs/exception.h"
 
 enum { INODE_DIRECTORY = 1, INODE_FILE = 2 };
-#define VERSION_SIZE 24
+#define MODE_HAS_ACL (1 << 12) /* as Hadoop 2 says it */
 #define LOCATE_SPAN DRV_GIB
 
 gboolean drv_hdfs_check_path(const char *path, GError **error)
 {
-    if (drv_path_below("/.reserved/raw", path))
-        return drv_fail(error, DRV_ERROR_UNSUPPORTED,
-                        "/.reserved/raw gives an encryption zone's ciphertext, and is not supported yet");
     return g_utf8_validate(path, -1, NULL) || drv_fail(error, DRV_ERROR_FAILED, "HDFS takes only names in UTF-8");
 }
 
@@ -36,6 +34,7 @@ gboolean drv_hdfs_need_defaults(DrvHdfs *self, GError **error)
         self->block_size =
             drv_round_up(CLAMP(self->block_size ?: reply->defaults->block_size, 1, 1024 * DRV_GIB), DRV_CHUNK);
         self->replication = self->replication ?: reply->defaults->replication;
+        self->has_trash = reply->defaults->trash_interval > 0;
         self->has_defaults = TRUE;
     }
     return TRUE;
@@ -62,12 +61,53 @@ Hdfs__LocateReply *drv_hdfs_locate(DrvHdfs *self, const char *path, guint64 offs
     return NULL;
 }
 
-static DrvEntry entry_of(const Hdfs__Inode *inode, const char *path, const char *name, char version[VERSION_SIZE])
+DrvHdfs *drv_hdfs_resolve(DrvStorage *storage, const char *path, char **inner, GError **error)
+{
+    if (storage->ops->resolve)
+        return (DrvHdfs *)storage->ops->resolve(storage, path, inner, error);
+    if (!(storage->ops->caps & DRV_CAP_CLUSTER)) {
+        drv_error_set(error, DRV_ERROR_UNSUPPORTED, "only HDFS can do that");
+        return NULL;
+    }
+    *inner = g_strdup(path);
+    return drv_hdfs_check_path(path, error) ? (DrvHdfs *)storage : NULL;
+}
+
+gpointer drv_hdfs_call_on(DrvStorage *storage, const char *path, const char *method,
+                          const ProtobufCMessageDescriptor *reply_type, GError **error)
+{
+    Hdfs__PathCall call = HDFS__PATH_CALL__INIT;
+    g_autofree char *inner = NULL;
+    DrvHdfs *self = drv_hdfs_resolve(storage, path, &inner, error);
+
+    call.path = inner;
+    return self ? drv_namenode_call(self->namenode, method, &call, reply_type, error) : NULL;
+}
+
+char *drv_hdfs_text(ProtobufCBinaryData bytes)
+{
+    return g_strndup(bytes.len ? (const char *)bytes.data : "", bytes.len);
+}
+
+static gint64 nanoseconds(guint64 milliseconds)
+{
+    return (gint64)MIN(milliseconds, (guint64)(G_MAXINT64 / DRV_NS_PER_MS)) * DRV_NS_PER_MS;
+}
+
+DrvEntry drv_hdfs_entry(const Hdfs__Inode *inode, const char *path, const char *name,
+                        char version[DRV_HDFS_VERSION_SIZE])
 {
     DrvEntry entry = {.path = path, .name = name, .version = version, .mode = inode->mode->bits & 01777};
 
-    g_snprintf(version, VERSION_SIZE, "%" G_GUINT64_FORMAT, inode->id);
-    entry.mtime = (gint64)MIN(inode->mtime, (guint64)(G_MAXINT64 / DRV_NS_PER_MS)) * DRV_NS_PER_MS;
+    g_snprintf(version, DRV_HDFS_VERSION_SIZE, "%" G_GUINT64_FORMAT, inode->id);
+    entry.mtime = nanoseconds(inode->mtime);
+    entry.atime = nanoseconds(inode->atime);
+    entry.owner = inode->owner;
+    entry.group = inode->group;
+    entry.flags = (inode->flags & 15) | (inode->mode->bits & MODE_HAS_ACL ? DRV_HAS_ACL : 0);
+    entry.replication = inode->replication;
+    entry.block_size = inode->block_size;
+    entry.erasure_policy = drv_erasure_policy_name(inode->striping);
     if (inode->type == INODE_DIRECTORY) {
         entry.type = DRV_ENTRY_DIRECTORY;
     } else if (inode->type == INODE_FILE && inode->length <= G_MAXINT64 / 2) {
@@ -81,19 +121,15 @@ static DrvEntry entry_of(const Hdfs__Inode *inode, const char *path, const char 
 
 static DrvEntry *hdfs_stat(DrvStorage *storage, const char *path, GError **error)
 {
-    Hdfs__PathCall call = HDFS__PATH_CALL__INIT;
-    char version[VERSION_SIZE];
-
-    if (!drv_hdfs_check_path(path, error))
-        return NULL;
-    call.path = (char *)path;
     DRV_AUTO_MESSAGE Hdfs__InodeReply *reply =
-        drv_namenode_call(((DrvHdfs *)storage)->namenode, "getFileInfo", &call, &hdfs__inode_reply__descriptor, error);
+        drv_hdfs_call_on(storage, path, "getFileInfo", &hdfs__inode_reply__descriptor, error);
+    char version[DRV_HDFS_VERSION_SIZE];
+
     if (reply && !reply->inode)
         drv_error_set(error, DRV_ERROR_NOT_FOUND, "No such file or directory");
     if (!reply || !reply->inode)
         return NULL;
-    DrvEntry entry = entry_of(reply->inode, path, drv_path_name(path), version);
+    DrvEntry entry = drv_hdfs_entry(reply->inode, path, drv_path_name(path), version);
     return drv_entry_copy(&entry);
 }
 
@@ -115,11 +151,11 @@ static gboolean visit_page(const Hdfs__Page *page, const char *directory, DrvLis
     for (gsize i = 0; i < page->n_inodes; i++) {
         const Hdfs__Inode *inode = page->inodes[i];
         if (inode->name.len == 0)
-            return drv_fail(error, DRV_ERROR_FAILED, "Not a directory"); /* a file lists as itself */
+            return drv_fail(error, DRV_ERROR_NOT_A_DIRECTORY, "Not a directory"); /* a file lists as itself */
         g_autofree char *name = g_strndup((const char *)inode->name.data, inode->name.len);
         g_autofree char *path = drv_path_join(directory, name);
-        char version[VERSION_SIZE];
-        DrvEntry entry = entry_of(inode, path, strchr(path, 0) - strlen(name), version);
+        char version[DRV_HDFS_VERSION_SIZE];
+        DrvEntry entry = drv_hdfs_entry(inode, path, strchr(path, 0) - strlen(name), version);
         if (strlen(name) != inode->name.len) {
             entry.type = DRV_ENTRY_OTHER;
             entry.problem = "its name holds a zero byte";
@@ -179,28 +215,40 @@ static gboolean hdfs_mkdir(DrvStorage *storage, const char *path, GError **error
     return make_directory((DrvHdfs *)storage, path, 0777, ((DrvHdfs *)storage)->umask, error);
 }
 
-static gboolean hdfs_remove(DrvStorage *storage, const char *path, G_GNUC_UNUSED DrvEntryType type, GError **error)
+static gboolean delete (DrvStorage *storage, const char *path, gboolean recursive, GError **error)
 {
     Hdfs__DeleteCall call = HDFS__DELETE_CALL__INIT;
 
     call.path = (char *)path;
+    call.recursive = recursive;
     return drv_hdfs_check_path(path, error) && drv_namenode_do(((DrvHdfs *)storage)->namenode, "delete", &call, error);
 }
 
-static gboolean move(DrvHdfs *self, const char *from, const char *to, gboolean to_trash, GError **error)
+static gboolean hdfs_remove(DrvStorage *storage, const char *path, G_GNUC_UNUSED DrvEntryType type, GError **error)
+{
+    return delete (storage, path, FALSE, error);
+}
+
+static gboolean hdfs_remove_tree(DrvStorage *storage, const char *path, GError **error)
+{
+    return delete (storage, path, TRUE, error);
+}
+
+static gboolean move(DrvHdfs *self, const char *from, const char *to, gboolean replaces, gboolean to_trash,
+                     GError **error)
 {
     Hdfs__RenameCall call = HDFS__RENAME_CALL__INIT;
 
     call.from = (char *)from;
     call.to = (char *)to;
-    call.replace = !to_trash;
+    call.replace = replaces;
     call.has_to_trash = call.to_trash = to_trash;
     return drv_hdfs_check_path(to, error) && drv_namenode_do(self->namenode, "rename2", &call, error);
 }
 
-static gboolean hdfs_rename(DrvStorage *storage, const char *from, const char *to, GError **error)
+static gboolean hdfs_rename(DrvStorage *storage, const char *from, const char *to, gboolean replaces, GError **error)
 {
-    return move((DrvHdfs *)storage, from, to, FALSE, error);
+    return move((DrvHdfs *)storage, from, to, replaces, FALSE, error);
 }
 
 static gboolean move_under(DrvHdfs *self, const char *path, const char *checkpoint, GError **error)
@@ -208,7 +256,7 @@ static gboolean move_under(DrvHdfs *self, const char *path, const char *checkpoi
     g_autofree char *target = g_strconcat(self->home, "/.Trash/", checkpoint, path, NULL);
     g_autofree char *parent = drv_path_parent(target);
 
-    return make_directory(self, parent, 0700, 0, error) && move(self, path, target, TRUE, error);
+    return make_directory(self, parent, 0700, 0, error) && move(self, path, target, FALSE, TRUE, error);
 }
 
 /* Where the name is taken in the current trash, by a file or a directory, the file goes under a directory of its own,
@@ -230,32 +278,11 @@ static gboolean hdfs_concat(DrvStorage *storage, const char *path, const char *c
     return drv_namenode_do(((DrvHdfs *)storage)->namenode, "concat", &call, error);
 }
 
-/* The owner goes last, since giving a file away ends the right to set the rest. */
-static gboolean hdfs_set_attributes(DrvStorage *storage, const char *path, const DrvAttributes *attributes,
-                                    GError **error)
-{
-    DrvNameNode *namenode = ((DrvHdfs *)storage)->namenode;
-    Hdfs__SetTimesCall times = HDFS__SET_TIMES_CALL__INIT;
-    Hdfs__SetModeCall permission = HDFS__SET_MODE_CALL__INIT;
-    Hdfs__SetOwnerCall owner = HDFS__SET_OWNER_CALL__INIT;
-    Hdfs__Mode mode = HDFS__MODE__INIT;
-
-    times.path = permission.path = owner.path = (char *)path;
-    times.mtime = MAX(attributes->mtime, 0) / DRV_NS_PER_MS;
-    times.atime = G_MAXUINT64; /* leave it */
-    mode.bits = attributes->mode & 01777;
-    permission.mode = &mode;
-    owner.owner = (char *)attributes->owner;
-    owner.group = (char *)attributes->group;
-    return (!attributes->has_mtime || drv_namenode_do(namenode, "setTimes", &times, error)) &&
-           (!attributes->has_mode || drv_namenode_do(namenode, "setPermission", &permission, error)) &&
-           (!(owner.owner || owner.group) || drv_namenode_do(namenode, "setOwner", &owner, error));
-}
-
 static gboolean hdfs_snapshot(DrvStorage *storage, DrvSnapshotAction action, const char *path, const char *name,
                               GError **error)
 {
     static const char *const methods[] = {[DRV_SNAPSHOT_ALLOW] = "allowSnapshot",
+                                          [DRV_SNAPSHOT_DISALLOW] = "disallowSnapshot",
                                           [DRV_SNAPSHOT_CREATE] = "createSnapshot",
                                           [DRV_SNAPSHOT_DELETE] = "deleteSnapshot"};
     Hdfs__SnapshotCall call = HDFS__SNAPSHOT_CALL__INIT;
@@ -288,7 +315,7 @@ static void hdfs_free(DrvStorage *storage)
 
 static const DrvStorageOps hdfs_ops = {
     .caps = DRV_CAP_DIRECTORIES | DRV_CAP_RENAME | DRV_CAP_APPEND | DRV_CAP_CONCAT | DRV_CAP_CHECKSUM |
-            DRV_CAP_ATTRIBUTES | DRV_CAP_SNAPSHOTS | DRV_CAP_TRASH,
+            DRV_CAP_ATTRIBUTES | DRV_CAP_SNAPSHOTS | DRV_CAP_TRASH | DRV_CAP_CLUSTER,
     .part_size = DRV_HDFS_PART_SIZE,
     .time_resolution = DRV_NS_PER_MS,
     .stat = hdfs_stat,
@@ -306,7 +333,11 @@ static const DrvStorageOps hdfs_ops = {
     .append = drv_hdfs_append,
     .concat = hdfs_concat,
     .checksum = drv_hdfs_checksum,
-    .set_attributes = hdfs_set_attributes,
+    .set_attributes = drv_hdfs_set_attributes,
+    .get_attributes = drv_hdfs_get_attributes,
+    .prefix_checksum = drv_hdfs_prefix_checksum,
+    .close_abandoned = drv_hdfs_close_abandoned,
+    .remove_tree = hdfs_remove_tree,
     .snapshot = hdfs_snapshot,
     .trash = hdfs_trash,
     .identify = hdfs_identify,

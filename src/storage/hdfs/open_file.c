@@ -6,13 +6,17 @@
 #include "storage/hdfs/exception.h"
 
 enum { FLAG_CREATE = 1, FLAG_OVERWRITE = 2, FLAG_APPEND = 4, FLAG_NEW_BLOCK = 32, FLAG_REPLICATE = 128 };
+#define MAX_CHUNK (8 * DRV_MIB)
 #define CLOSE_TIMEOUT (120 * DRV_SECOND)
 
 struct DrvOpenFile {
     DrvHdfs *hdfs;
     char *path;
-    guint64 inode, block_size;
+    guint64 inode, block_size, length;
+    gboolean has_acl;
     DrvErasure erasure;
+    DrvPipelineSetup setup;
+    gboolean fills_last;   /* the last block was short, and is the next to be written */
     Hdfs__Placement *last; /* the newest block, with its final length once it is written */
     DrvBlockSink *sink;    /* while it is being written */
     guint64 room;          /* what it has yet to take */
@@ -29,53 +33,73 @@ static gboolean adopt_inode(DrvOpenFile *self, const Hdfs__Inode *inode, GError 
         return FALSE;
     self->inode = inode->id;
     self->block_size = inode->block_size;
-    return self->block_size % MAX(self->erasure.cell_size, DRV_CHUNK) == 0 ||
-           drv_fail(error, DRV_ERROR_UNSUPPORTED, "the block size (dfs.blocksize) must be a multiple of %u here",
-                    (guint)MAX(self->erasure.cell_size, DRV_CHUNK));
+    self->length = inode->length;
+    self->has_acl = (drv_hdfs_entry(inode, "", "", (char[DRV_HDFS_VERSION_SIZE]){0}).flags & DRV_HAS_ACL) != 0;
+    self->setup.sums_anew = self->setup.summing.type != DRV_SUM_CRC32C || self->setup.summing.chunk != DRV_CHUNK;
+    guint unit = MAX(self->erasure.cell_size, self->setup.summing.chunk);
+    return self->block_size % unit == 0 ||
+           drv_fail(error, DRV_ERROR_UNSUPPORTED, "the block size (dfs.blocksize) must be a multiple of %u here", unit);
 }
 
-static gboolean create(DrvOpenFile *self, gboolean is_claim, GError **error)
+static gboolean create(DrvOpenFile *self, gboolean is_claim, const DrvWriteSpec *spec, GError **error)
 {
     Hdfs__CreateCall call = HDFS__CREATE_CALL__INIT;
     Hdfs__Mode masked = HDFS__MODE__INIT, unmasked = HDFS__MODE__INIT;
 
-    masked.bits = is_claim ? 0666 : 0666 & ~self->hdfs->umask; /* other users test a claim by appending to it */
-    unmasked.bits = 0666;
+    unmasked.bits = drv_write_spec_mode(spec);
+    masked.bits = unmasked.bits & ~(is_claim ? 0 : self->hdfs->umask); /* other users test a claim by appending to it */
     call.path = self->path;
     call.mode = &masked;
     call.mode_before_umask = &unmasked;
     call.client = (char *)drv_datanodes_client(self->hdfs->datanodes);
     call.flags = FLAG_CREATE | (is_claim ? FLAG_REPLICATE : FLAG_OVERWRITE);
     call.with_parents = is_claim;
-    call.replication = self->hdfs->replication;
-    call.block_size = self->hdfs->block_size;
+    call.replication = spec->attributes.replication ?: self->hdfs->replication;
+    call.block_size = spec->attributes.block_size ?: self->hdfs->block_size;
+    call.erasure_policy = (char *)spec->attributes.erasure_policy;
     DRV_AUTO_MESSAGE Hdfs__InodeReply *reply =
         drv_namenode_call(self->hdfs->namenode, "create", &call, &hdfs__inode_reply__descriptor, error);
     return reply && adopt_inode(self, reply->inode, error);
 }
 
-static gboolean reopen(DrvOpenFile *self, GError **error)
+static gboolean reopen(DrvOpenFile *self, gboolean new_block, GError **error)
 {
     Hdfs__AppendCall call = HDFS__APPEND_CALL__INIT;
 
     call.path = self->path;
     call.client = (char *)drv_datanodes_client(self->hdfs->datanodes);
-    call.flags = FLAG_APPEND | FLAG_NEW_BLOCK;
+    call.flags = FLAG_APPEND | (new_block ? FLAG_NEW_BLOCK : 0);
     DRV_AUTO_MESSAGE Hdfs__AppendReply *reply =
         drv_namenode_call(self->hdfs->namenode, "append", &call, &hdfs__append_reply__descriptor, error);
     if (reply)
         self->last = g_steal_pointer(&reply->last);
-    return reply && adopt_inode(self, reply->inode, error);
+    if (!reply || !adopt_inode(self, reply->inode, error))
+        return FALSE;
+    self->fills_last = !new_block && self->last && self->last->block->length < self->block_size;
+    self->setup.sums_anew |= self->fills_last && self->last->block->length % DRV_CHUNK != 0;
+    return TRUE;
 }
 
-DrvOpenFile *drv_open_file_new(DrvHdfs *hdfs, const char *path, DrvOpenMode mode, GError **error)
+DrvOpenFile *drv_open_file_new(DrvHdfs *hdfs, const char *path, DrvOpenMode mode, const DrvWriteSpec *spec,
+                               GError **error)
 {
+    static const DrvWriteSpec plain;
+
+    spec = spec ?: &plain;
+    if (spec->attributes.summing.type > DRV_SUM_CRC32C || spec->attributes.summing.chunk > MAX_CHUNK) {
+        drv_error_set(error, DRV_ERROR_UNSUPPORTED, "its kind of checksum is not supported");
+        return NULL;
+    }
     if (!drv_hdfs_check_path(path, error) || !drv_hdfs_need_defaults(hdfs, error) ||
         !drv_keeper_add_file(hdfs->keeper, error))
         return NULL;
     g_autoptr(DrvOpenFile) self = g_new(DrvOpenFile, 1);
     *self = (DrvOpenFile){.hdfs = hdfs, .path = g_strdup(path)};
-    gboolean ok = mode == DRV_OPEN_APPEND ? reopen(self, error) : create(self, mode == DRV_OPEN_CLAIM, error);
+    self->setup.summing =
+        spec->attributes.summing.chunk ? spec->attributes.summing : (DrvSumming){DRV_SUM_CRC32C, DRV_CHUNK};
+    gboolean ok = mode == DRV_OPEN_APPEND || mode == DRV_OPEN_NEW_BLOCK
+                      ? reopen(self, mode == DRV_OPEN_NEW_BLOCK, error)
+                      : create(self, mode == DRV_OPEN_CLAIM, spec, error);
     return ok ? g_steal_pointer(&self) : NULL;
 }
 
@@ -106,6 +130,16 @@ void drv_open_file_free(DrvOpenFile *self)
 guint64 drv_open_file_inode(const DrvOpenFile *self)
 {
     return self->inode;
+}
+
+guint64 drv_open_file_length(const DrvOpenFile *self)
+{
+    return self->length;
+}
+
+gboolean drv_open_file_has_acl(const DrvOpenFile *self)
+{
+    return self->has_acl;
 }
 
 const DrvErasure *drv_open_file_erasure(const DrvOpenFile *self)
@@ -169,7 +203,7 @@ static gboolean start_block(DrvOpenFile *self, guint64 remaining, GError **error
     drv_message_free(self->last);
     self->last = g_steal_pointer(&reply->placement);
     self->room = MIN(remaining, drv_open_file_block_span(self));
-    self->sink = drv_block_sink_new(self->hdfs, self->last, &self->erasure, self->room, error);
+    self->sink = drv_block_sink_new(self->hdfs, self->last, &self->erasure, &self->setup, self->room, error);
     if (!self->sink && error && drv_error_is(*error, DRV_ERROR_TRANSIENT) &&
         drv_datanodes_are_walled_off(self->hdfs->datanodes))
         drv_error_recode(error, DRV_ERROR_UNREACHABLE);
@@ -178,11 +212,52 @@ static gboolean start_block(DrvOpenFile *self, guint64 remaining, GError **error
     return self->sink != NULL;
 }
 
+/* The replicas take a new stamp, which the NameNode is then told, so that any that was left out counts as stale. */
+static gboolean reopen_block(DrvOpenFile *self, guint64 remaining, GError **error)
+{
+    Hdfs__RestampCall restamp = HDFS__RESTAMP_CALL__INIT;
+    Hdfs__PipelineCall update = HDFS__PIPELINE_CALL__INIT;
+    Hdfs__Block before = *self->last->block;
+    DrvPipelineSetup setup = self->setup;
+
+    self->fills_last = FALSE;
+    restamp.block = update.before = &before;
+    restamp.client = update.client = (char *)drv_datanodes_client(self->hdfs->datanodes);
+    DRV_AUTO_MESSAGE Hdfs__AddBlockReply *reply = drv_namenode_call(
+        self->hdfs->namenode, "updateBlockForPipeline", &restamp, &hdfs__add_block_reply__descriptor, error);
+    if (!reply)
+        return FALSE;
+    ProtobufCBinaryData old_token = self->last->token;
+    self->last->token = reply->placement->token;
+    reply->placement->token = old_token;
+    setup.new_stamp = reply->placement->block->stamp;
+    self->room = MIN(remaining, self->block_size - before.length);
+    self->sink = drv_block_sink_new(self->hdfs, self->last, &self->erasure, &setup, self->room, error);
+
+    g_autofree Hdfs__NodeAddress **nodes = g_new(Hdfs__NodeAddress *, self->last->n_nodes);
+    for (; update.n_nodes < self->last->n_nodes; update.n_nodes++)
+        nodes[update.n_nodes] = self->last->nodes[update.n_nodes]->address;
+    update.nodes = nodes;
+    update.storage_ids = self->last->storage_ids;
+    update.n_storage_ids = self->last->n_storage_ids;
+    update.after = self->last->block;
+    update.after->stamp = setup.new_stamp;
+    if (!self->sink || !drv_namenode_do(self->hdfs->namenode, "updatePipeline", &update, error))
+        return FALSE;
+    self->last->block->length += self->room;
+    return TRUE;
+}
+
 gboolean drv_open_file_write(DrvOpenFile *self, const DrvBuffer *buffer, guint64 remaining, gboolean durable,
                              GError **error)
 {
+    if (self->sink && remaining < self->room) { /* the file has turned out shorter than was announced */
+        self->last->block->length -= self->room - remaining;
+        self->room = remaining;
+        drv_block_sink_shorten(self->sink, self->last->block->length);
+    }
     for (gsize at = 0, step = 0; at < buffer->length; at += step) {
-        if (!self->sink && !start_block(self, remaining - at, error))
+        if (!self->sink && !(self->fills_last ? reopen_block : start_block)(self, remaining - at, error))
             return FALSE;
         step = MIN(buffer->length - at, self->room);
         self->room -= step;

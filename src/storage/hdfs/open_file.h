@@ -6,18 +6,25 @@
 typedef struct DrvOpenFile DrvOpenFile; /* one thread at a time */
 
 typedef enum {
-    DRV_OPEN_REPLACE, /* a new file, in place of any other */
-    DRV_OPEN_CLAIM,   /* a new file and its parents, unless it exists; never erasure-coded */
-    DRV_OPEN_APPEND,  /* an existing file; what is added starts a new block */
+    DRV_OPEN_REPLACE,   /* a new file, in place of any other */
+    DRV_OPEN_CLAIM,     /* a new file and its parents, unless it exists; never erasure-coded */
+    DRV_OPEN_APPEND,    /* an existing file; what is added fills its last block first */
+    DRV_OPEN_NEW_BLOCK, /* the same, but it starts a new block */
 } DrvOpenMode;
 
-DrvOpenFile *drv_open_file_new(DrvHdfs *hdfs, const char *path, DrvOpenMode mode, GError **error);
+/* `spec` gives the layout, and for an append the summing that the file has. It may be NULL. */
+DrvOpenFile *drv_open_file_new(DrvHdfs *hdfs, const char *path, DrvOpenMode mode, const DrvWriteSpec *spec,
+                               GError **error);
 
 /* Lets go without closing: the file stays open on the NameNode until it is removed or its lease runs out. */
 void drv_open_file_free(DrvOpenFile *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(DrvOpenFile, drv_open_file_free)
 
 guint64 drv_open_file_inode(const DrvOpenFile *self);
+
+/* As it was when it was opened. */
+guint64 drv_open_file_length(const DrvOpenFile *self);
+gboolean drv_open_file_has_acl(const DrvOpenFile *self);
 const DrvErasure *drv_open_file_erasure(const DrvOpenFile *self);
 
 /* The data that one block, or one group, holds. */

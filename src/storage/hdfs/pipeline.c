@@ -4,8 +4,10 @@
 #include "base/bytes.h"
 #include "base/thread.h"
 #include "base/units.h"
+#include "checksum/crc.h"
 
 #define MAX_PACKET_DATA DRV_MIB
+#define STAGE_APPEND 0
 #define STAGE_CREATE 6
 #define NUMBER_HEARTBEAT (-1)
 #define ACKS_UNREAD 16 /* the socket holds many more, and looking costs a system call */
@@ -14,6 +16,8 @@ struct DrvPipeline {
     DrvDataNodes *datanodes;
     DrvReplicas replicas;
     DrvSocket *socket;
+    DrvSumming summing;
+    GByteArray *unsummed; /* with sums anew: what does not fill a chunk yet; otherwise NULL */
 
     DrvMutex mutex;
     gint64 sent, acknowledged; /* packets */
@@ -21,7 +25,8 @@ struct DrvPipeline {
     gboolean ended;
 };
 
-static DrvSocket *start(DrvDataNodes *datanodes, const DrvReplicas *replicas, Hdfs__OpReply **reply, GError **error)
+static DrvSocket *start(DrvDataNodes *datanodes, const DrvReplicas *replicas, const DrvPipelineSetup *setup,
+                        Hdfs__OpReply **reply, GError **error)
 {
     const Hdfs__Placement *placement = replicas->placement;
     Hdfs__Target target = drv_replicas_target(replicas, 0);
@@ -32,11 +37,13 @@ static DrvSocket *start(DrvDataNodes *datanodes, const DrvReplicas *replicas, Hd
 
     access.target = &target;
     access.client = (char *)drv_datanodes_client(datanodes);
-    summing.type = DRV_SUM_CRC32C;
-    summing.chunk_size = DRV_CHUNK;
+    summing.type = setup->summing.type;
+    summing.chunk_size = setup->summing.chunk;
     op.access = &access;
     op.summing = &summing;
-    op.stage = STAGE_CREATE;
+    op.stage = setup->new_stamp ? STAGE_APPEND : STAGE_CREATE;
+    op.new_stamp = setup->new_stamp;
+    op.least_received = op.most_received = setup->new_stamp ? replicas->block.length : 0;
     op.pipeline_size = replicas->count;
     op.n_downstream = downstream;
     op.downstream = placement->nodes + first + 1;
@@ -54,7 +61,8 @@ static DrvSocket *start(DrvDataNodes *datanodes, const DrvReplicas *replicas, Hd
     return drv_datanodes_start(datanodes, drv_replicas_node(replicas, 0), DRV_OP_WRITE, &op, reply, error);
 }
 
-DrvPipeline *drv_pipeline_new(DrvDataNodes *datanodes, const DrvReplicas *replicas, GError **error)
+DrvPipeline *drv_pipeline_new(DrvDataNodes *datanodes, const DrvReplicas *replicas, const DrvPipelineSetup *setup,
+                              GError **error)
 {
     DRV_AUTO_MESSAGE Hdfs__OpReply *reply = NULL;
 
@@ -62,7 +70,7 @@ DrvPipeline *drv_pipeline_new(DrvDataNodes *datanodes, const DrvReplicas *replic
         drv_error_set(error, DRV_ERROR_TRANSIENT, "the NameNode chose no usable DataNodes");
         return NULL;
     }
-    DrvSocket *socket = start(datanodes, replicas, &reply, error);
+    DrvSocket *socket = start(datanodes, replicas, setup, &reply, error);
     if (!socket && reply && reply->status != DRV_STATUS_BAD_TOKEN) {
         guint bad = replicas->count - 1;
         while (bad > 0 && !drv_node_is_at(drv_replicas_node(replicas, bad), reply->bad_node ?: ""))
@@ -72,13 +80,16 @@ DrvPipeline *drv_pipeline_new(DrvDataNodes *datanodes, const DrvReplicas *replic
     if (!socket)
         return NULL;
     DrvPipeline *self = g_new(DrvPipeline, 1);
-    *self = (DrvPipeline){.datanodes = datanodes, .replicas = *replicas, .socket = socket};
+    *self = (DrvPipeline){.datanodes = datanodes, .replicas = *replicas, .socket = socket, .summing = setup->summing};
+    self->offset = setup->new_stamp ? replicas->block.length : 0;
+    self->unsummed = setup->sums_anew ? g_byte_array_new() : NULL;
     return self;
 }
 
 void drv_pipeline_free(DrvPipeline *self)
 {
     drv_socket_free(self->socket);
+    g_clear_pointer(&self->unsummed, g_byte_array_unref);
     g_free(self);
 }
 
@@ -143,7 +154,8 @@ static gsize pack_prefix(const Hdfs__Packet *header, gsize sums_length, guint8 p
 static gboolean send_packet(DrvPipeline *self, Hdfs__Packet *header, const guint8 *data, const guint8 *sums,
                             GError **error)
 {
-    gsize length = header->length, sums_length = 4 * drv_divide_up(length, DRV_CHUNK);
+    gsize length = header->length,
+          sums_length = self->summing.type == DRV_SUM_NONE ? 0 : 4 * drv_divide_up(length, self->summing.chunk);
     guint8 prefix[MAX_PREFIX];
     g_autoptr(GError) local = NULL;
 
@@ -160,12 +172,40 @@ static gboolean send_packet(DrvPipeline *self, Hdfs__Packet *header, const guint
     return blame(self, 0, error);
 }
 
+/* A packet that starts in mid-chunk may only fill that chunk, and only the last may end in one. */
+static gboolean send_unsummed(DrvPipeline *self, gboolean is_all, GError **error)
+{
+    GByteArray *bytes = self->unsummed;
+    gsize chunk = self->summing.chunk;
+    Hdfs__Packet header = HDFS__PACKET__INIT;
+
+    while (bytes->len > 0) {
+        gsize to_boundary = chunk - self->offset % chunk;
+        gsize length = to_boundary < chunk ? to_boundary : MAX(MIN(bytes->len, MAX_PACKET_DATA) / chunk, 1) * chunk;
+        if (length > bytes->len && !is_all)
+            break;
+        header.length = (gint32)MIN(length, bytes->len);
+        g_autofree guint8 *sums = g_malloc(4 * drv_divide_up(header.length, chunk));
+        drv_crc_sum_chunks(self->summing.type == DRV_SUM_CRC32 ? DRV_CRC32 : DRV_CRC32C, bytes->data, header.length,
+                           chunk, sums);
+        if (!send_packet(self, &header, bytes->data, sums, error))
+            return FALSE;
+        g_byte_array_remove_range(bytes, 0, header.length);
+    }
+    return TRUE;
+}
+
 gboolean drv_pipeline_send(DrvPipeline *self, const guint8 *data, gsize length, const guint8 *sums, GError **error)
 {
     Hdfs__Packet header = HDFS__PACKET__INIT;
 
     DRV_GUARD(&self->mutex);
-    for (gsize at = 0; at < length; at += header.length) {
+    if (self->unsummed) {
+        g_byte_array_append(self->unsummed, data, length);
+        if (!send_unsummed(self, FALSE, error))
+            return FALSE;
+    }
+    for (gsize at = 0; at < length && !self->unsummed; at += header.length) {
         header.length = (gint32)MIN(length - at, MAX_PACKET_DATA);
         if (!send_packet(self, &header, data + at, sums + at / DRV_CHUNK * 4, error))
             return FALSE;
@@ -181,7 +221,7 @@ gboolean drv_pipeline_end(DrvPipeline *self, gboolean durable, GError **error)
     header.has_sync = header.sync = durable;
     DRV_GUARD(&self->mutex);
     self->ended = TRUE;
-    return send_packet(self, &header, NULL, NULL, error);
+    return (!self->unsummed || send_unsummed(self, TRUE, error)) && send_packet(self, &header, NULL, NULL, error);
 }
 
 gboolean drv_pipeline_await(DrvPipeline *self, GError **error)

@@ -16,6 +16,7 @@ typedef struct {
 
     DrvMutex defaults_mutex;
     atomic_bool has_defaults;
+    gboolean has_trash;
     guint64 block_size, replication; /* the client's settings, or else the cluster's */
 
     /* An open block is charged to the quota at its full size, so a full quota may be our own doing. */
@@ -25,7 +26,21 @@ typedef struct {
     guint64 closed_blocks;
 } DrvHdfs;
 
-/* Refuses a path that is not UTF-8 or lies under /.reserved/raw. */
+#define DRV_HDFS_VERSION_SIZE 24
+
+/* The cluster that holds a path of any store, and the path there. */
+DrvHdfs *drv_hdfs_resolve(DrvStorage *storage, const char *path, char **inner, GError **error);
+
+/* A call to that cluster whose request is just the path. */
+gpointer drv_hdfs_call_on(DrvStorage *storage, const char *path, const char *method,
+                          const ProtobufCMessageDescriptor *reply_type, GError **error);
+
+/* The entry borrows from all of the arguments. */
+DrvEntry drv_hdfs_entry(const Hdfs__Inode *inode, const char *path, const char *name,
+                        char version[DRV_HDFS_VERSION_SIZE]);
+char *drv_hdfs_text(ProtobufCBinaryData bytes);
+
+/* Refuses a path that is not UTF-8. */
 gboolean drv_hdfs_check_path(const char *path, GError **error);
 
 /* Asks for the cluster's settings, once. Call it before any DataNode. */
@@ -37,6 +52,15 @@ Hdfs__LocateReply *drv_hdfs_locate(DrvHdfs *self, const char *path, guint64 offs
 /* DRV_ERROR_CHANGED unless `entry` still describes its path. */
 gboolean drv_hdfs_check_unchanged(DrvHdfs *self, const DrvEntry *entry, gboolean may_grow, GError **error);
 
+/* How the block at `offset` is summed. It leaves `summing` alone if there is no such block. */
+gboolean drv_hdfs_find_summing(DrvHdfs *self, const char *path, guint64 offset, DrvSumming *summing, GError **error);
+
+DrvAttributes *drv_hdfs_get_attributes(const DrvEntry *entry, DrvKeep kinds, DrvAttributes known, GError **error);
+gboolean drv_hdfs_set_attributes(DrvStorage *storage, const char *path, const DrvAttributes *attributes,
+                                 GError **error);
+gboolean drv_hdfs_prefix_checksum(DrvStorage *storage, const DrvEntry *entry, guint64 length, guint32 *crc,
+                                  GError **error);
+gboolean drv_hdfs_close_abandoned(DrvStorage *storage, const char *path, GError **error);
 DrvReader *drv_hdfs_open(DrvStorage *storage, const DrvEntry *entry, GError **error);
 gboolean drv_hdfs_checksum(DrvStorage *storage, const DrvEntry *entry, guint32 *crc, GError **error);
 DrvWriter *drv_hdfs_create(DrvStorage *storage, const DrvWriteSpec *spec, GError **error);

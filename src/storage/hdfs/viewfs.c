@@ -1,7 +1,7 @@
 #include "storage/hdfs/viewfs.h"
 
 #include "base/path.h"
-#include "storage/hdfs/hdfs.h"
+#include "storage/hdfs/private.h"
 #include "storage/url.h"
 
 typedef struct {
@@ -224,6 +224,54 @@ static gboolean view_trash(DrvStorage *storage, const char *path, GError **error
     return resolve(storage, path, &target, error) && drv_storage_trash(target.storage, target.path, error);
 }
 
+static DrvStorage *view_resolve(DrvStorage *storage, const char *path, char **inner, GError **error)
+{
+    Target target = {0};
+
+    resolve(storage, path, &target, error);
+    *inner = target.path;
+    return target.storage;
+}
+
+static gboolean view_rename(DrvStorage *storage, const char *from, const char *to, gboolean replaces, GError **error)
+{
+    g_auto(Target) source = {0};
+    g_auto(Target) target = {0};
+
+    if (!resolve(storage, from, &source, error) || !resolve(storage, to, &target, error))
+        return FALSE;
+    if (source.storage != target.storage)
+        return drv_fail(error, DRV_ERROR_UNSUPPORTED, "the two paths are on different clusters");
+    return (replaces ? drv_storage_rename : drv_storage_move)(source.storage, source.path, target.path, error);
+}
+
+static DrvWriter *view_append(DrvStorage *storage, const DrvWriteSpec *spec, GError **error)
+{
+    g_auto(Target) target = {0};
+    DrvWriteSpec moved = *spec;
+
+    if (!resolve(storage, spec->path, &target, error))
+        return NULL;
+    moved.path = target.path;
+    return drv_storage_append(target.storage, &moved, error);
+}
+
+static gboolean view_remove_tree(DrvStorage *storage, const char *path, GError **error)
+{
+    g_auto(Target) target = {0};
+
+    return resolve(storage, path, &target, error) && drv_storage_remove_tree(target.storage, target.path, error);
+}
+
+static gboolean view_snapshot(DrvStorage *storage, DrvSnapshotAction action, const char *path, const char *name,
+                              GError **error)
+{
+    g_auto(Target) target = {0};
+
+    return resolve(storage, path, &target, error) &&
+           drv_storage_snapshot(target.storage, action, target.path, name, error);
+}
+
 static GStrv view_identify(DrvStorage *storage, const char *path)
 {
     g_auto(Target) target = {0};
@@ -239,7 +287,8 @@ static void view_free(DrvStorage *storage)
 }
 
 static const DrvStorageOps view_ops = {
-    .caps = DRV_CAP_DIRECTORIES | DRV_CAP_CHECKSUM | DRV_CAP_ATTRIBUTES | DRV_CAP_TRASH,
+    .caps = DRV_CAP_DIRECTORIES | DRV_CAP_CHECKSUM | DRV_CAP_ATTRIBUTES | DRV_CAP_TRASH | DRV_CAP_RENAME |
+            DRV_CAP_APPEND | DRV_CAP_SNAPSHOTS | DRV_CAP_CLUSTER,
     .part_size = DRV_HDFS_PART_SIZE,
     .time_resolution = DRV_NS_PER_MS,
     .stat = view_stat,
@@ -257,6 +306,13 @@ static const DrvStorageOps view_ops = {
     .checksum = view_checksum,
     .set_attributes = view_set_attributes,
     .trash = view_trash,
+    .rename = view_rename,
+    .append = view_append,
+    .snapshot = view_snapshot,
+    .remove_tree = view_remove_tree,
+    .close_abandoned = drv_hdfs_close_abandoned,
+    .get_attributes = drv_hdfs_get_attributes,
+    .resolve = view_resolve,
 };
 
 static void mount_clear(gpointer data)

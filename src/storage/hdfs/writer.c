@@ -3,17 +3,21 @@
 #include "storage/hdfs/private.h"
 
 #include "base/path.h"
+#include "base/retry.h"
 #include "base/units.h"
+#include "storage/acl.h"
 #include "storage/hdfs/open_file.h"
 #include "storage/whole.h"
 
 #define BUFFER_SIZE (512 * DRV_KIB)
 #define MAX_PARTS 512
+#define RECOVERY_TIMEOUT (120 * DRV_SECOND)
 
 typedef struct {
     DrvWriter base;
     DrvHdfs *hdfs;
     gboolean appends;
+    gboolean lacks_acl;  /* it is known to have inherited none */
     DrvOpenFile *first;  /* the first piece, until its part is opened */
     atomic_uint touched; /* pieces from this index on cannot exist */
 } Writer;
@@ -36,7 +40,7 @@ static DrvOpenFile *create_piece(Writer *self, guint index, GError **error)
 
     for (guint seen = self->touched; seen <= index && !atomic_compare_exchange_weak(&self->touched, &seen, index + 1);)
         ;
-    return drv_open_file_new(self->hdfs, path, DRV_OPEN_REPLACE, error);
+    return drv_open_file_new(self->hdfs, path, DRV_OPEN_REPLACE, &self->base.spec, error);
 }
 
 static DrvPart *open_part(DrvWriter *base, guint index, GError **error)
@@ -93,9 +97,12 @@ static gboolean writer_prepare(DrvWriter *base, GError **error)
 {
     Writer *self = (Writer *)base;
     g_autofree char *path = self->appends ? g_strdup(base->spec.path) : piece_path(base->spec.path, &base->handle, 0);
+    DrvAttributes rest = base->spec.attributes;
 
+    drv_attributes_restrict(&rest, ~(DRV_KEEP_REPLICATION | DRV_KEEP_ERASURE));
+    rest.acl = self->lacks_acl && rest.has_mode && !drv_acl_is_extended(rest.acl) ? NULL : rest.acl;
     return (base->part_count == 1 || join_pieces(self, path, error)) &&
-           drv_storage_set_attributes(&self->hdfs->base, path, &base->spec.attributes, error);
+           drv_storage_set_attributes(&self->hdfs->base, path, &rest, error);
 }
 
 static gboolean writer_publish(DrvWriter *base, GError **error)
@@ -117,17 +124,50 @@ static gboolean remove_pieces(DrvStorage *storage, const char *path, const DrvHa
     return TRUE;
 }
 
+/* The NameNode then closes the file at what the DataNodes have, within a heartbeat or two. */
+static gboolean recover_lease(DrvHdfs *self, const char *path, gboolean *closed, GError **error)
+{
+    Hdfs__RecoverCall call = HDFS__RECOVER_CALL__INIT;
+
+    call.path = (char *)path;
+    call.client = (char *)drv_datanodes_client(self->datanodes);
+    return drv_namenode_ask(self->namenode, "recoverLease", &call, closed, error);
+}
+
+static gboolean is_closed(DrvHdfs *self, const char *path, gboolean *closed, GError **error)
+{
+    Hdfs__PathCall call = HDFS__PATH_CALL__INIT;
+
+    call.path = (char *)path;
+    return drv_namenode_ask(self->namenode, "isFileClosed", &call, closed, error);
+}
+
+gboolean drv_hdfs_close_abandoned(DrvStorage *storage, const char *path, GError **error)
+{
+    g_autofree char *inner = NULL;
+    DrvHdfs *self = drv_hdfs_resolve(storage, path, &inner, error);
+    DrvRetry retry = {.pause = 50 * DRV_MS, .max_pause = 500 * DRV_MS};
+    gint64 deadline = g_get_monotonic_time() + RECOVERY_TIMEOUT;
+    gboolean closed = FALSE;
+
+    if (!self || !is_closed(self, inner, &closed, error) || (!closed && !recover_lease(self, inner, &closed, error)))
+        return FALSE;
+    while (!closed) {
+        if (g_get_monotonic_time() > deadline)
+            return drv_fail(error, DRV_ERROR_FAILED,
+                            "the NameNode does not close the file that a dead writer left open");
+        if (!drv_retry_pause(&retry, error) || !is_closed(self, inner, &closed, error))
+            return FALSE;
+    }
+    return TRUE;
+}
+
 static gboolean writer_abort(DrvWriter *base, GError **error)
 {
     Writer *self = (Writer *)base;
-    Hdfs__RecoverCall call = HDFS__RECOVER_CALL__INIT;
 
-    if (!self->appends)
-        return remove_pieces(&self->hdfs->base, base->spec.path, &base->handle, self->touched, error);
-    call.path = (char *)base->spec.path;
-    call.client = (char *)drv_datanodes_client(self->hdfs->datanodes);
-    return drv_namenode_do(self->hdfs->namenode, "recoverLease", &call,
-                           error); /* closes it at what the DataNodes have */
+    return self->appends ? recover_lease(self->hdfs, base->spec.path, &(gboolean){FALSE}, error)
+                         : remove_pieces(&self->hdfs->base, base->spec.path, &base->handle, self->touched, error);
 }
 
 static void writer_free(DrvWriter *base)
@@ -175,7 +215,8 @@ DrvWriter *drv_hdfs_create(DrvStorage *storage, const DrvWriteSpec *spec, GError
         drv_writer_abort(base, NULL); /* the file may have been made, and then refused by us */
         return NULL;
     }
-    guint64 least = spec->in_one ? spec->size : spec->part_size ?: storage->ops->part_size;
+    self->lacks_acl = !drv_open_file_has_acl(self->first);
+    guint64 least = spec->in_one || drv_storage_is_raw(storage, spec->path) /* which concat refuses */ ? spec->size : spec->part_size ?: storage->ops->part_size;
     drv_writer_divide(base, drv_writer_choose_part_size(spec, least, drv_open_file_block_span(self->first), MAX_PARTS));
     base->overhead = parity_memory(drv_open_file_erasure(self->first), spec->size);
     return g_steal_pointer(&base);
@@ -185,11 +226,19 @@ DrvWriter *drv_hdfs_append(DrvStorage *storage, const DrvWriteSpec *spec, GError
 {
     g_autoptr(DrvWriter) base = writer_new(storage, spec);
     Writer *self = (Writer *)base;
+    g_autoptr(DrvEntry) entry = drv_storage_stat(storage, spec->path, error);
 
     self->appends = TRUE;
-    self->first = drv_open_file_new(self->hdfs, spec->path, DRV_OPEN_APPEND, error);
+    base->spec.attributes.summing = (DrvSumming){0};
+    if (!entry || (entry->size > 0 && !drv_hdfs_find_summing(self->hdfs, spec->path, entry->size - 1,
+                                                             &base->spec.attributes.summing, error)))
+        return NULL;
+    gboolean new_block = spec->new_block || spec->size == 0 || (entry->flags & DRV_IS_STRIPED);
+    self->first =
+        drv_open_file_new(self->hdfs, spec->path, new_block ? DRV_OPEN_NEW_BLOCK : DRV_OPEN_APPEND, &base->spec, error);
     if (!self->first)
         return NULL;
+    base->start = drv_open_file_length(self->first);
     drv_writer_divide(base, spec->size);
     base->overhead = parity_memory(drv_open_file_erasure(self->first), spec->size);
     return g_steal_pointer(&base);
@@ -201,13 +250,11 @@ static void recover_part(Writer *self, guint index)
     DrvStorage *storage = &self->hdfs->base;
     g_autofree char *path = piece_path(self->base.spec.path, &self->base.handle, index);
     g_autoptr(DrvEntry) piece = drv_storage_stat(storage, path, NULL);
-    Hdfs__PathCall call = HDFS__PATH_CALL__INIT;
     DrvPartState *part = &self->base.parts[index];
     gboolean closed = FALSE;
 
-    call.path = path;
     part->finished = piece && piece->size == drv_writer_part_length(&self->base, index) &&
-                     drv_namenode_ask(self->hdfs->namenode, "isFileClosed", &call, &closed, NULL) && closed &&
+                     is_closed(self->hdfs, path, &closed, NULL) && closed &&
                      drv_storage_crc(storage, piece, &part->crc, NULL);
 }
 

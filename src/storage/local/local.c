@@ -1,7 +1,7 @@
 #include "storage/local/private.h"
 
-#include "base/context.h"
 #include "base/path.h"
+#include "base/thread.h"
 #include "base/units.h"
 
 #include <dirent.h>
@@ -18,13 +18,47 @@ gboolean drv_local_fail(GError **error)
     return FALSE;
 }
 
-DrvEntry drv_local_entry(const char *path, const struct stat *status, char version[DRV_LOCAL_VERSION_SIZE])
+static char *look_up_name(guint id, gboolean is_group)
+{
+    char scratch[16384];
+    struct passwd user, *found_user = NULL;
+    struct group team, *found_team = NULL;
+
+    if (is_group ? getgrgid_r(id, &team, scratch, sizeof scratch, &found_team) == 0 && found_team
+                 : getpwuid_r(id, &user, scratch, sizeof scratch, &found_user) == 0 && found_user)
+        return g_strdup(is_group ? team.gr_name : user.pw_name);
+    return g_strdup_printf("%u", id);
+}
+
+/* The names are kept for the life of the process, since a look-up may go to a directory server. */
+static const char *name_of(guint id, gboolean is_group)
+{
+    static DrvMutex mutex;
+    static GHashTable *names[2];
+
+    DRV_GUARD(&mutex);
+    names[is_group] = names[is_group] ?: g_hash_table_new(NULL, NULL);
+    if (!g_hash_table_contains(names[is_group], GUINT_TO_POINTER(id)))
+        g_hash_table_insert(names[is_group], GUINT_TO_POINTER(id), look_up_name(id, is_group));
+    return g_hash_table_lookup(names[is_group], GUINT_TO_POINTER(id));
+}
+
+static gint64 nanoseconds(struct timespec time)
 {
     const gint64 latest = G_MAXINT64 / DRV_NS_PER_SECOND - 1;
+
+    return CLAMP(time.tv_sec, -latest, latest) * DRV_NS_PER_SECOND + time.tv_nsec;
+}
+
+DrvEntry drv_local_entry(const char *path, const struct stat *status, char version[DRV_LOCAL_VERSION_SIZE])
+{
     DrvEntry entry = {.path = path, .name = drv_path_name(path), .version = version, .mode = status->st_mode & 07777};
 
     g_snprintf(version, DRV_LOCAL_VERSION_SIZE, "%jx:%jx", (uintmax_t)status->st_dev, (uintmax_t)status->st_ino);
-    entry.mtime = CLAMP(status->st_mtim.tv_sec, -latest, latest) * DRV_NS_PER_SECOND + status->st_mtim.tv_nsec;
+    entry.mtime = nanoseconds(status->st_mtim);
+    entry.atime = nanoseconds(status->st_atim);
+    entry.owner = name_of(status->st_uid, FALSE);
+    entry.group = name_of(status->st_gid, TRUE);
     if (S_ISREG(status->st_mode)) {
         entry.size = status->st_size;
     } else if (S_ISDIR(status->st_mode)) {
@@ -122,42 +156,72 @@ static gboolean local_remove(G_GNUC_UNUSED DrvStorage *self, const char *path, D
     return (type == DRV_ENTRY_DIRECTORY ? rmdir(path) : unlink(path)) == 0 || errno == ENOENT || drv_local_fail(error);
 }
 
-static gboolean local_rename(G_GNUC_UNUSED DrvStorage *self, const char *from, const char *to, GError **error)
+static gboolean local_rename(G_GNUC_UNUSED DrvStorage *self, const char *from, const char *to, gboolean replaces,
+                             GError **error)
 {
+    struct stat status;
+
+    if (renameat2(AT_FDCWD, from, AT_FDCWD, to, replaces ? 0 : RENAME_NOREPLACE) == 0)
+        return TRUE;
+    if (errno != EINVAL && errno != ENOSYS) /* as NFS answers to the flag */
+        return drv_local_fail(error);
+    if (!replaces && lstat(to, &status) == 0)
+        return drv_fail_errno(error, EEXIST, NULL);
     return rename(from, to) == 0 || drv_local_fail(error);
 }
 
-static gboolean set_owner(int fd, const char *owner, const char *group, GError **error)
+/* A number stands for itself, as it does in a listing where it has no name. */
+static gboolean find_id(const char *name, gboolean is_group, guint *id, GError **error)
 {
     char scratch[16384];
     struct passwd user, *found_user = NULL;
     struct group team, *found_team = NULL;
+    guint64 number = G_MAXUINT;
 
-    if (owner && (getpwnam_r(owner, &user, scratch, sizeof scratch, &found_user) != 0 || !found_user))
-        return drv_fail(error, DRV_ERROR_FAILED, "this machine has no user \"%s\"", owner);
-    if (group && (getgrnam_r(group, &team, scratch, sizeof scratch, &found_team) != 0 || !found_team))
-        return drv_fail(error, DRV_ERROR_FAILED, "this machine has no group \"%s\"", group);
-    return fchown(fd, owner ? user.pw_uid : (uid_t)-1, group ? team.gr_gid : (gid_t)-1) == 0 || drv_local_fail(error);
+    if (name && is_group && getgrnam_r(name, &team, scratch, sizeof scratch, &found_team) == 0 && found_team)
+        number = team.gr_gid;
+    else if (name && !is_group && getpwnam_r(name, &user, scratch, sizeof scratch, &found_user) == 0 && found_user)
+        number = user.pw_uid;
+    else if (name && !g_ascii_string_to_unsigned(name, 10, 0, G_MAXUINT - 1, &number, NULL))
+        return drv_fail(error, DRV_ERROR_FAILED, "this machine has no %s \"%s\"", is_group ? "group" : "user", name);
+    *id = number;
+    return TRUE;
+}
+
+static struct timespec time_of(gboolean is_set, gint64 time)
+{
+    gint64 fraction = (time % DRV_NS_PER_SECOND + DRV_NS_PER_SECOND) % DRV_NS_PER_SECOND;
+
+    return (struct timespec){(time - fraction) / DRV_NS_PER_SECOND, is_set ? fraction : UTIME_OMIT};
+}
+
+/* By `path`, or else by `fd`. A new owner clears the set-id bits, so the mode comes after it. */
+static gboolean set_attributes(const char *path, int fd, const DrvAttributes *attributes, GError **error)
+{
+    const struct timespec times[] = {time_of(attributes->has_atime, attributes->atime),
+                                     time_of(attributes->has_mtime, attributes->mtime)};
+    guint user = 0, group = 0;
+
+    if ((attributes->has_mtime || attributes->has_atime) &&
+        (path ? utimensat(AT_FDCWD, path, times, 0) : futimens(fd, times)) < 0)
+        return drv_local_fail(error);
+    if (!find_id(attributes->owner, FALSE, &user, error) || !find_id(attributes->group, TRUE, &group, error))
+        return FALSE;
+    if ((attributes->owner || attributes->group) && (path ? chown(path, user, group) : fchown(fd, user, group)) < 0)
+        return drv_local_fail(error);
+    return !attributes->has_mode || (path ? chmod(path, attributes->mode) : fchmod(fd, attributes->mode)) == 0 ||
+           drv_local_fail(error);
 }
 
 gboolean drv_local_set_attributes_fd(int fd, const DrvAttributes *attributes, GError **error)
 {
-    gint64 fraction = (attributes->mtime % DRV_NS_PER_SECOND + DRV_NS_PER_SECOND) % DRV_NS_PER_SECOND;
-    const struct timespec times[] = {{.tv_nsec = UTIME_OMIT},
-                                     {(attributes->mtime - fraction) / DRV_NS_PER_SECOND, fraction}};
-
-    if ((attributes->has_mtime && futimens(fd, times) < 0) ||
-        (attributes->has_mode && fchmod(fd, attributes->mode) < 0))
-        return drv_local_fail(error);
-    return (!attributes->owner && !attributes->group) || set_owner(fd, attributes->owner, attributes->group, error);
+    return set_attributes(NULL, fd, attributes, error);
 }
 
 gboolean drv_local_set_attributes(G_GNUC_UNUSED DrvStorage *self, const char *path, const DrvAttributes *attributes,
                                   GError **error)
 {
-    g_auto(DrvFd) fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-
-    return fd < 0 ? drv_local_fail(error) : drv_local_set_attributes_fd(fd, attributes, error);
+    return set_attributes(path, -1, attributes, error);
 }
 
 /* Resolves the links in as much of an absolute path as exists. */
@@ -192,7 +256,7 @@ static void local_free(G_GNUC_UNUSED DrvStorage *self)
 }
 
 static const DrvStorageOps local_ops = {
-    .caps = DRV_CAP_DIRECTORIES | DRV_CAP_RENAME | DRV_CAP_APPEND | DRV_CAP_ATTRIBUTES,
+    .caps = DRV_CAP_DIRECTORIES | DRV_CAP_RENAME | DRV_CAP_APPEND | DRV_CAP_ATTRIBUTES | DRV_CAP_LINKS,
     .part_size = 32 * DRV_MIB,
     .time_resolution = 1,
     .stat = local_stat,

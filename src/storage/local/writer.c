@@ -19,7 +19,7 @@ typedef struct {
     char *temp_path; /* NULL when appending */
     int fd, ledger;
     DrvMutex writing; /* the kernel lets one write into a file at a time, and has the others spin */
-    guint64 start;    /* the old length, when appending */
+
 } Writer;
 
 typedef struct {
@@ -39,7 +39,7 @@ static gboolean read_back(const Writer *self, guint64 offset, guint64 length, gu
 
     for (gsize step = 0; length > 0 && drv_proceed(error); offset += step, length -= step) {
         step = MIN(length, sizeof bytes);
-        gssize count = drv_fd_read_at(self->fd, bytes, step, self->start + offset);
+        gssize count = drv_fd_read_at(self->fd, bytes, step, self->base.start + offset);
         if (count != (gssize)step)
             return count < 0 ? drv_local_fail(error)
                              : drv_fail(error, DRV_ERROR_CHECKSUM, "the file lost bytes that were written");
@@ -60,7 +60,7 @@ static gboolean write_part(DrvPart *part, DrvBuffer *buffer, GError **error)
 
     pthread_mutex_lock(&self->writing);
     gboolean written =
-        drv_fd_write_at(self->fd, buffer->data, buffer->length, self->start + offset) || drv_local_fail(error);
+        drv_fd_write_at(self->fd, buffer->data, buffer->length, self->base.start + offset) || drv_local_fail(error);
     pthread_mutex_unlock(&self->writing);
     return written && read_back(self, offset, buffer->length, &((Part *)part)->stored_crc, error);
 }
@@ -168,7 +168,7 @@ static gboolean open_files(Writer *self, int flags, GError **error)
 {
     flags |= O_RDWR | O_CLOEXEC | O_NOFOLLOW;
     self->temp_path = drv_path_sibling(self->base.spec.path, self->base.spec.temp_name);
-    self->fd = open(self->temp_path, flags, 0666);
+    self->fd = open(self->temp_path, flags, drv_write_spec_mode(&self->base.spec));
     if (self->fd >= 0 && self->base.part_count > 1) {
         g_autofree char *path = ledger_path(self->temp_path);
         self->ledger = open(path, flags, 0666);
@@ -226,7 +226,7 @@ DrvWriter *drv_local_append(G_GNUC_UNUSED DrvStorage *storage, const DrvWriteSpe
         drv_local_fail(error);
         return NULL;
     }
-    self->start = status.st_size;
+    base->start = status.st_size;
     return g_steal_pointer(&base);
 }
 

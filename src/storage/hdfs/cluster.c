@@ -1,0 +1,127 @@
+/* The calls of cluster.h that are neither attributes, checksums nor diffs. */
+#include "storage/hdfs/cluster.h"
+
+#include "base/path.h"
+#include "storage/hdfs/private.h"
+
+gboolean drv_cluster_check_access(DrvStorage *storage, const char *path, guint rights, GError **error)
+{
+    Hdfs__NumberCall call = HDFS__NUMBER_CALL__INIT;
+    g_autofree char *inner = NULL;
+    DrvHdfs *self = drv_hdfs_resolve(storage, path, &inner, error);
+
+    call.path = inner;
+    call.number = rights;
+    return self && drv_namenode_do(self->namenode, "checkAccess", &call, error);
+}
+
+gboolean drv_cluster_truncate(DrvStorage *storage, const char *path, guint64 size, gboolean *is_done, GError **error)
+{
+    Hdfs__NumberCall call = HDFS__NUMBER_CALL__INIT;
+    g_autofree char *inner = NULL;
+    DrvHdfs *self = drv_hdfs_resolve(storage, path, &inner, error);
+
+    call.path = inner;
+    call.number = size;
+    call.client = self ? (char *)drv_datanodes_client(self->datanodes) : NULL;
+    return self && drv_namenode_ask(self->namenode, "truncate", &call, is_done, error);
+}
+
+gboolean drv_cluster_count_replicas(DrvStorage *storage, const DrvEntry *entry, guint *fewest, guint *most,
+                                    GError **error)
+{
+    g_autofree char *inner = NULL;
+    DrvHdfs *self = drv_hdfs_resolve(storage, entry->path, &inner, error);
+
+    *fewest = G_MAXUINT;
+    *most = 0;
+    for (guint64 offset = 0, before = 1; self && offset < entry->size && offset != before;) {
+        DRV_AUTO_MESSAGE Hdfs__LocateReply *located = drv_hdfs_locate(self, inner, before = offset, error);
+        if (!located)
+            return FALSE;
+        for (gsize i = 0; i < located->layout->n_placements; i++) {
+            const Hdfs__Placement *placement = located->layout->placements[i];
+            *fewest = MIN(*fewest, placement->n_nodes);
+            *most = MAX(*most, placement->n_nodes);
+            offset = MAX(offset, placement->offset + placement->block->length);
+        }
+    }
+    return self != NULL;
+}
+
+gboolean drv_cluster_usage(DrvStorage *storage, const char *path, DrvUsage *usage, GError **error)
+{
+    DRV_AUTO_MESSAGE Hdfs__SummaryReply *reply =
+        drv_hdfs_call_on(storage, path, "getContentSummary", &hdfs__summary_reply__descriptor, error);
+    const Hdfs__Summary *found = reply ? reply->summary : NULL;
+
+    if (!found)
+        return FALSE;
+    *usage = (DrvUsage){
+        .all = {found->length, found->files, found->directories, found->space},
+        .in_snapshots = {found->snapshot_length, found->snapshot_files, found->snapshot_directories,
+                         found->snapshot_space},
+        .name_quota = found->name_quota,
+        .space_quota = found->space_quota,
+    };
+    g_strlcpy(usage->erasure_policy, found->erasure_policy ?: "", sizeof usage->erasure_policy);
+    return TRUE;
+}
+
+gboolean drv_cluster_capacity(DrvStorage *storage, const char *path, DrvCapacity *capacity, GError **error)
+{
+    DRV_AUTO_MESSAGE Hdfs__CapacityReply *reply =
+        drv_hdfs_call_on(storage, path, "getFsStats", &hdfs__capacity_reply__descriptor, error);
+
+    if (reply)
+        *capacity = (DrvCapacity){reply->size, reply->used, reply->available};
+    return reply != NULL;
+}
+
+/* Nothing can be moved out of an encryption zone, so each has a trash of its own. */
+char *drv_cluster_trash_root(DrvStorage *storage, const DrvEntry *entry, gboolean *is_on, GError **error)
+{
+    g_autofree char *inner = NULL, *parent = drv_path_parent(entry->path);
+    DrvHdfs *self = drv_hdfs_resolve(storage, entry->path, &inner, error);
+
+    if (!self || !drv_hdfs_need_defaults(self, error))
+        return NULL;
+    *is_on = self->has_trash;
+    DRV_AUTO_MESSAGE Hdfs__ZoneReply *reply =
+        entry->flags & DRV_IS_ENCRYPTED
+            ? drv_hdfs_call_on(storage, parent, "getEZForPath", &hdfs__zone_reply__descriptor, NULL)
+            : NULL;
+    if (reply && reply->zone)
+        return g_build_path("/", reply->zone->path, ".Trash", drv_path_name(self->home), NULL);
+    return drv_path_join(self->home, ".Trash");
+}
+
+gboolean drv_cluster_rename_snapshot(DrvStorage *storage, const char *path, const char *from, const char *to,
+                                     GError **error)
+{
+    Hdfs__SnapshotCall call = HDFS__SNAPSHOT_CALL__INIT;
+    g_autofree char *inner = NULL;
+    DrvHdfs *self = drv_hdfs_resolve(storage, path, &inner, error);
+
+    call.path = inner;
+    call.name = (char *)from;
+    call.other_name = (char *)to;
+    return self && drv_namenode_do(self->namenode, "renameSnapshot", &call, error);
+}
+
+gboolean drv_cluster_list_snapshottable(DrvStorage *storage, DrvSnapshottableVisit visit, gpointer data, GError **error)
+{
+    DRV_AUTO_MESSAGE Hdfs__SnapshottablesReply *reply =
+        drv_hdfs_call_on(storage, "/", "getSnapshottableDirListing", &hdfs__snapshottables_reply__descriptor, error);
+
+    for (gsize i = 0; reply && reply->list && i < reply->list->n_directories; i++) {
+        const Hdfs__Snapshottable *found = reply->list->directories[i];
+        g_autofree char *parent = drv_hdfs_text(found->parent), *name = drv_hdfs_text(found->inode->name);
+        g_autofree char *path = drv_path_join(*parent ? parent : "/", name);
+        char version[DRV_HDFS_VERSION_SIZE];
+        DrvEntry entry = drv_hdfs_entry(found->inode, path, drv_path_name(path), version);
+        if (!visit(&entry, found->snapshots, found->quota, data, error))
+            return FALSE;
+    }
+    return reply != NULL;
+}

@@ -1,0 +1,160 @@
+/* Snapshot diffs. The paged call gives raw lists, in which the two halves of a rename may be pages apart, so they are
+ * gathered in spools. */
+#include "storage/hdfs/cluster.h"
+
+#include "base/path.h"
+#include "base/spool.h"
+#include "base/units.h"
+#include "storage/hdfs/private.h"
+
+#define SPOOL_MEMORY (4 * DRV_MIB)
+
+typedef enum { MODIFIED, CREATED, DELETED } List;
+
+typedef struct {
+    DrvSpool *entries; /* in Hadoop's order: the list, the inode's id, the path, and the target or "" */
+    DrvSpool *renamed; /* by inode id */
+    gboolean is_forward;
+    DrvChangeVisit visit;
+    gpointer data;
+} Diff;
+
+/* A name from the server goes on to name what is moved and deleted. */
+static char *checked_path(ProtobufCBinaryData bytes, GError **error)
+{
+    g_autofree char *path = drv_hdfs_text(bytes);
+
+    if (strlen(path) == bytes.len && drv_path_is_relative(path))
+        return g_steal_pointer(&path);
+    drv_error_set(error, DRV_ERROR_MALFORMED, "the snapshot diff has an impossible path");
+    return NULL;
+}
+
+/* Java compares name by name, and bytes as signed. No name holds a zero or a slash, which leaves room for 0 and 1. */
+static void append_order(GString *key, const char *path, gsize length)
+{
+    for (gsize i = 0; i < length; i++) {
+        guint8 rank = (guint8)path[i] ^ 0x80;
+        g_string_append_c(key, (char)(path[i] == '/' ? 1 : rank + (rank < 0x80) + (rank < ('/' ^ 0x80))));
+    }
+}
+
+static gboolean keep_entry(Diff *self, List list, const Hdfs__DiffEntry *entry, GError **error)
+{
+    g_autofree char *path = checked_path(entry->path, error);
+    g_autofree char *target = path ? checked_path(entry->target, error) : NULL;
+    g_autoptr(GString) key = g_string_new(NULL);
+    g_autoptr(GByteArray) item = g_byte_array_new();
+
+    if (!target)
+        return FALSE;
+    const char *slash = strrchr(path, '/');
+    gboolean is_rename = list == DELETED && entry->is_reference && *target;
+    append_order(key, path, list == MODIFIED ? strlen(path) : slash ? (gsize)(slash - path) : 0);
+    append_order(g_string_append_c(g_string_append_c(key, 0), (char)list), path, strlen(path));
+    g_byte_array_append(item, &(guint8){list}, 1);
+    g_byte_array_append(item, (const guint8 *)&entry->inode, sizeof entry->inode);
+    if (is_rename && !drv_spool_put(self->renamed, &entry->inode, sizeof entry->inode, item, error))
+        return FALSE;
+    drv_bytes_append_text(item, path);
+    drv_bytes_append_text(item, is_rename ? target : "");
+    return drv_spool_put(self->entries, key->str, key->len, item, error);
+}
+
+static gboolean keep_list(Diff *self, List list, Hdfs__DiffEntry **entries, gsize count, GError **error)
+{
+    for (gsize i = 0; i < count; i++) {
+        if (!keep_entry(self, list, entries[i], error))
+            return FALSE;
+    }
+    return TRUE;
+}
+
+static gboolean tell(GBytes *item, gpointer data, GError **error)
+{
+    const Diff *self = data;
+    const char *bytes = g_bytes_get_data(item, NULL), *path = bytes + 1 + sizeof(guint64),
+               *target = strchr(path, 0) + 1;
+    DrvChange change = {.label = *bytes == MODIFIED                        ? 'M'
+                                 : (*bytes == CREATED) == self->is_forward ? '+'
+                                                                           : '-',
+                        .path = path};
+    g_autoptr(GBytes) renamed = NULL;
+
+    if (*bytes == CREATED && !drv_spool_get(self->renamed, bytes + 1, sizeof(guint64), &renamed, error))
+        return FALSE;
+    if (*target)
+        change = (DrvChange){'R', self->is_forward ? path : target, self->is_forward ? target : path};
+    return renamed || (drv_proceed(error) && self->visit(&change, self->data, error));
+}
+
+static gboolean is_same_cursor(const Hdfs__DiffCursor *a, const Hdfs__DiffCursor *b)
+{
+    return a->index == b->index && a->path.len == b->path.len &&
+           (a->path.len == 0 || memcmp(a->path.data, b->path.data, a->path.len) == 0);
+}
+
+static gboolean gather(Diff *self, DrvHdfs *hdfs, Hdfs__DiffCall call, GError **error)
+{
+    Hdfs__DiffCursor start = HDFS__DIFF_CURSOR__INIT;
+    DRV_AUTO_MESSAGE Hdfs__DiffPageReply *before = NULL;
+
+    start.index = -1;
+    for (call.cursor = &start;;) {
+        DRV_AUTO_MESSAGE Hdfs__DiffPageReply *reply = drv_namenode_call(
+            hdfs->namenode, "getSnapshotDiffReportListing", &call, &hdfs__diff_page_reply__descriptor, error);
+        const Hdfs__DiffPage *page = reply ? reply->page : NULL;
+        if (!page || !keep_list(self, MODIFIED, page->modified, page->n_modified, error) ||
+            !keep_list(self, CREATED, page->created, page->n_created, error) ||
+            !keep_list(self, DELETED, page->deleted, page->n_deleted, error))
+            return FALSE;
+        self->is_forward = page->is_forward != 0;
+        if (!page->cursor || is_same_cursor(page->cursor, &start))
+            return TRUE;
+        if (is_same_cursor(page->cursor, call.cursor))
+            return drv_fail(error, DRV_ERROR_MALFORMED, "the snapshot diff does not advance");
+        call.cursor = page->cursor;
+        drv_message_free(before);
+        before = g_steal_pointer(&reply);
+    }
+}
+
+static gboolean diff_in_one(const Diff *self, DrvHdfs *hdfs, const Hdfs__DiffCall *call, GError **error)
+{
+    DRV_AUTO_MESSAGE Hdfs__DiffReply *reply =
+        drv_namenode_call(hdfs->namenode, "getSnapshotDiffReport", call, &hdfs__diff_reply__descriptor, error);
+
+    for (gsize i = 0; reply && i < reply->report->n_changes; i++) {
+        const Hdfs__Change *change = reply->report->changes[i];
+        g_autofree char *path = checked_path(change->path, error);
+        g_autofree char *target = path ? checked_path(change->target, error) : NULL;
+        if (target && (strlen(change->label) != 1 || !strchr("M+-R", *change->label)))
+            return drv_fail(error, DRV_ERROR_MALFORMED, "the snapshot diff has an unknown kind of change");
+        if (!target || !self->visit(&(DrvChange){*change->label, path, *target ? target : NULL}, self->data, error))
+            return FALSE;
+    }
+    return reply != NULL;
+}
+
+/* Pages of the live tree would not fit together, and Hadoop 2 has no pages. */
+gboolean drv_cluster_diff(DrvStorage *storage, const char *root, const char *from, const char *to, DrvChangeVisit visit,
+                          gpointer data, GError **error)
+{
+    g_autoptr(DrvSpool) entries = drv_spool_new(SPOOL_MEMORY), renamed = drv_spool_new(SPOOL_MEMORY);
+    Diff self = {.entries = entries, .renamed = renamed, .visit = visit, .data = data};
+    Hdfs__DiffCall call = HDFS__DIFF_CALL__INIT;
+    g_autoptr(GError) local = NULL;
+    g_autofree char *inner = NULL;
+    DrvHdfs *hdfs = drv_hdfs_resolve(storage, root, &inner, error);
+
+    if (!hdfs)
+        return FALSE;
+    call.root = inner;
+    call.from = (char *)from;
+    call.to = (char *)to;
+    if (*from && *to && gather(&self, hdfs, call, &local))
+        return drv_spool_each(entries, tell, &self, error);
+    if (local && !drv_error_is(local, DRV_ERROR_UNSUPPORTED))
+        return drv_propagate(error, &local);
+    return diff_in_one(&self, hdfs, &call, error);
+}

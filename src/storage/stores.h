@@ -1,0 +1,18 @@
+/* storage/stores.h: the stores that many URLs name, each opened once. */
+#pragma once
+#include "storage/location.h"
+
+typedef struct DrvStores DrvStores; /* one thread at a time */
+
+/* Takes `conf`. */
+DrvStores *drv_stores_new(DrvConf *conf);
+void drv_stores_free(DrvStores *self);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(DrvStores, drv_stores_free)
+
+DrvConf *drv_stores_conf(const DrvStores *self);
+
+/* As drv_location_open(). The store lives as long as `self`, and the caller owns `*path`. */
+DrvStorage *drv_stores_open(DrvStores *self, const char *text, DrvBarePath bare, char **path, GError **error);
+
+/* A path with its scheme and authority, as Hadoop prints it. */
+char *drv_storage_qualify(const DrvStorage *storage, const char *path);

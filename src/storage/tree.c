@@ -1,0 +1,94 @@
+/* The calls of storage.h that go through a whole tree. A directory's entries wait in a spool while they are visited. */
+#include "storage/storage.h"
+
+#include "base/context.h"
+#include "base/spool.h"
+
+#define SPOOL_MEMORY (256 << 10)
+
+typedef struct {
+    DrvListVisit visit;
+    gpointer data;
+} Walk;
+
+static gboolean keep(const DrvEntry *entry, gpointer spool, GError **error)
+{
+    g_autoptr(GByteArray) item = g_byte_array_new();
+    g_autofree char *key = g_strconcat(entry->name, entry->type == DRV_ENTRY_DIRECTORY ? "\x01" : "", NULL);
+
+    drv_entry_pack(entry, item);
+    return drv_spool_put(spool, key, strlen(key), item, error);
+}
+
+static gboolean visit_kept(GBytes *item, gpointer data, GError **error)
+{
+    const Walk *walk = data;
+    DrvEntry entry;
+
+    drv_entry_unpack(&entry, g_bytes_get_data(item, NULL));
+    return drv_proceed(error) && walk->visit(&entry, walk->data, error);
+}
+
+static gboolean list_in_order(DrvStorage *self, const char *path, DrvListVisit visit, gpointer data, GError **error)
+{
+    g_autoptr(DrvSpool) spool = drv_spool_new(SPOOL_MEMORY);
+
+    return drv_storage_list(self, path, DRV_LIST_LINKS, keep, spool, error) &&
+           drv_spool_each(spool, visit_kept, &(Walk){visit, data}, error);
+}
+
+static gboolean descend(const DrvEntry *entry, gpointer data, GError **error)
+{
+    const Walk *walk = data;
+
+    return walk->visit(entry, walk->data, error) &&
+           (entry->type != DRV_ENTRY_DIRECTORY || list_in_order(entry->storage, entry->path, descend, data, error));
+}
+
+gboolean drv_storage_walk(DrvStorage *self, const char *path, DrvListVisit visit, gpointer data, GError **error)
+{
+    return list_in_order(self, path, descend, &(Walk){visit, data}, error);
+}
+
+/* Removes the files in `batch`, an array of paths. */
+static gboolean flush(DrvStorage *self, GPtrArray *batch, GError **error)
+{
+    g_autofree GError **errors = g_new0(GError *, batch->len + 1);
+    g_autoptr(GError) first = NULL;
+
+    drv_storage_remove_files(self, (const char *const *)batch->pdata, batch->len, errors);
+    for (guint i = 0; i < batch->len; i++) {
+        first = first ?: g_steal_pointer(&errors[i]);
+        g_clear_error(&errors[i]);
+    }
+    g_ptr_array_set_size(batch, 0);
+    return !first || drv_propagate(error, &first);
+}
+
+static gboolean remove_entry(const DrvEntry *entry, gpointer data, GError **error)
+{
+    GPtrArray *batch = data;
+    DrvStorage *self = entry->storage;
+
+    if (entry->type == DRV_ENTRY_DIRECTORY)
+        return list_in_order(self, entry->path, remove_entry, batch, error) && flush(self, batch, error) &&
+               drv_storage_remove(self, entry->path, entry->type, error);
+    g_ptr_array_add(batch, g_strdup(entry->path));
+    return batch->len < self->ops->remove_batch || flush(self, batch, error);
+}
+
+gboolean drv_storage_remove_tree(DrvStorage *self, const char *path, GError **error)
+{
+    g_autoptr(GPtrArray) batch = g_ptr_array_new_with_free_func(g_free);
+
+    g_autoptr(GError) local = NULL;
+
+    if (self->ops->remove_tree)
+        return self->ops->remove_tree(self, path, error);
+    if ((drv_storage_caps(self, path) & DRV_CAP_LINKS) && drv_storage_remove(self, path, DRV_ENTRY_FILE, NULL))
+        return TRUE; /* a link, which a stat would follow */
+    g_autoptr(DrvEntry) entry = drv_storage_find(self, path, &local);
+    if (!entry)
+        return !local || drv_propagate(error, &local);
+    return remove_entry(entry, batch, error) && flush(self, batch, error);
+}
