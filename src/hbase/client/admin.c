@@ -1,0 +1,169 @@
+#include "hbase/client/admin.h"
+
+#include "hbase/client/exception.h"
+#include "hbase/client/registry.h"
+
+#define PROCEDURE_TIMEOUT (3600 * DRV_SECOND)
+
+enum { PROCEDURE_UNKNOWN, PROCEDURE_RUNNING, PROCEDURE_FINISHED };
+enum { TABLE_ENABLED, TABLE_ENABLING = 3 };
+
+static gpointer call(DrvHbase *hbase, const char *method, const void *request, const ProtobufCMessageDescriptor *type,
+                     GError **error)
+{
+    DrvRetry retry = hbase->retry;
+    g_autoptr(GError) local = NULL;
+
+    do {
+        g_autofree char *address = drv_hbase_find_master(hbase, &local);
+        gpointer reply =
+            address ? drv_hbase_call(hbase, address, DRV_HBASE_MASTER_SERVICE, method, request, type, &local) : NULL;
+        if (reply)
+            return reply;
+    } while (drv_hbase_again(&retry, &local));
+    g_propagate_error(error, g_steal_pointer(&local));
+    return NULL;
+}
+
+static gboolean await_procedure(DrvHbase *hbase, const Hbase__Number *id, GError **error)
+{
+    DrvRetry pace = {.pause = 10 * DRV_MS, .max_pause = 100 * DRV_MS};
+
+    for (gint64 end = g_get_monotonic_time() + PROCEDURE_TIMEOUT; g_get_monotonic_time() < end;) {
+        DRV_AUTO_MESSAGE Hbase__ProcedureState *reply =
+            call(hbase, "getProcedureResult", id, &hbase__procedure_state__descriptor, error);
+        if (!reply)
+            return FALSE;
+        if (reply->failure) {
+            const Hbase__Cause *cause = reply->failure->cause;
+            return drv_hbase_translate(cause && cause->class_name ? cause->class_name : "the procedure failed",
+                                       drv_slice_of_text(cause && cause->text ? cause->text : ""), TRUE, error);
+        }
+        if (reply->state != PROCEDURE_RUNNING)
+            return reply->state == PROCEDURE_FINISHED ||
+                   drv_fail(error, DRV_ERROR_FAILED, "the master has lost track of its procedure");
+        if (!drv_retry_pause(&pace, error))
+            return FALSE;
+    }
+    return drv_fail(error, DRV_ERROR_FAILED, "the master has not finished within an hour");
+}
+
+static gboolean run(DrvHbase *hbase, const char *method, const void *request, GError **error)
+{
+    DRV_AUTO_MESSAGE Hbase__Number *id = call(hbase, method, request, &hbase__number__descriptor, error);
+
+    return id && (!id->has_value || await_procedure(hbase, id, error));
+}
+
+/* By a pair of these, the master knows a request that is sent again. */
+static guint64 nonce(void)
+{
+    return (guint64)g_random_int() << 32 | g_random_int() | 1;
+}
+
+static int compare_names(gconstpointer a, gconstpointer b)
+{
+    return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+GPtrArray *drv_admin_list_tables(DrvHbase *hbase, GError **error)
+{
+    const Hbase__SchemaQuery all = HBASE__SCHEMA_QUERY__INIT;
+    DRV_AUTO_MESSAGE Hbase__Schemas *reply =
+        call(hbase, "GetTableDescriptors", &all, &hbase__schemas__descriptor, error);
+    g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
+
+    for (gsize i = 0; reply && i < reply->n_schemas; i++) {
+        const Hbase__Table *table = reply->schemas[i]->table;
+        g_autofree char *space = g_strndup((char *)table->space.data ?: "", table->space.len);
+        g_autofree char *qualifier = g_strndup((char *)table->name.data ?: "", table->name.len);
+        char *name = drv_table_name_join(space, qualifier);
+        if (!name) {
+            drv_error_set(error, DRV_ERROR_MALFORMED, "the master lists a table with the invalid name %s:%s", space,
+                          qualifier);
+            return NULL;
+        }
+        g_ptr_array_add(names, name);
+    }
+    g_ptr_array_sort(names, compare_names);
+    return reply ? g_steal_pointer(&names) : NULL;
+}
+
+/* A table that is being created counts as enabled: scans and writes wait for its regions. */
+static gboolean expect_enabled(DrvHbaseTable *table, GError **error)
+{
+    Hbase__Table name = drv_table_name_to_message(table->name);
+    const Hbase__TableRequest request = {PROTOBUF_C_MESSAGE_INIT(&hbase__table_request__descriptor), &name};
+    DRV_AUTO_MESSAGE Hbase__TableStateReply *reply =
+        call(table->hbase, "GetTableState", &request, &hbase__table_state_reply__descriptor, error);
+
+    return reply && (reply->state->value == TABLE_ENABLED || reply->state->value == TABLE_ENABLING ||
+                     drv_fail(error, DRV_ERROR_FAILED, "the table is disabled"));
+}
+
+json_t *drv_admin_describe(DrvHbaseTable *table, GError **error)
+{
+    Hbase__Table name = drv_table_name_to_message(table->name), *names = &name;
+    const Hbase__SchemaQuery query = {PROTOBUF_C_MESSAGE_INIT(&hbase__schema_query__descriptor), 1, &names};
+    DRV_AUTO_MESSAGE Hbase__Schemas *reply =
+        call(table->hbase, "GetTableDescriptors", &query, &hbase__schemas__descriptor, error);
+
+    if (reply && reply->n_schemas == 0)
+        drv_error_set(error, DRV_ERROR_NOT_FOUND, "the table does not exist");
+    else if (reply && expect_enabled(table, error))
+        return drv_schema_from_message(reply->schemas[0]);
+    return NULL;
+}
+
+json_t *drv_admin_describe_namespace(DrvHbase *hbase, const char *name, GError **error)
+{
+    const Hbase__Text request = {PROTOBUF_C_MESSAGE_INIT(&hbase__text__descriptor), (char *)name};
+    DRV_AUTO_MESSAGE Hbase__NamespaceReply *reply =
+        call(hbase, "GetNamespaceDescriptor", &request, &hbase__namespace_reply__descriptor, error);
+
+    return reply ? drv_schema_settings_from_pairs(reply->space->configuration, reply->space->n_configuration) : NULL;
+}
+
+gboolean drv_admin_ensure_namespace(DrvHbase *hbase, const char *name, json_t *configuration, GError **error)
+{
+    g_autoptr(GError) local = NULL;
+    g_autoptr(json_t) present = drv_admin_describe_namespace(hbase, name, &local);
+
+    if (drv_error_is(local, DRV_ERROR_NOT_FOUND)) {
+        DRV_AUTO_MESSAGE Hbase__Namespace *space = drv_schema_namespace_to_message(configuration, name);
+        const Hbase__NamespaceCreation request = {PROTOBUF_C_MESSAGE_INIT(&hbase__namespace_creation__descriptor),
+                                                  space, nonce(), nonce()};
+        g_clear_error(&local);
+        run(hbase, "CreateNamespace", &request, &local);
+    }
+    return !local || drv_error_is(local, DRV_ERROR_EXISTS) || drv_propagate(error, &local);
+}
+
+gboolean drv_admin_create(DrvHbaseTable *table, json_t *schema, const GPtrArray *splits, GError **error)
+{
+    DRV_AUTO_MESSAGE Hbase__Schema *message = drv_schema_to_message(schema, table->name);
+    g_autofree ProtobufCBinaryData *keys = g_new(ProtobufCBinaryData, splits->len + 1);
+    const Hbase__TableCreation request = {
+        PROTOBUF_C_MESSAGE_INIT(&hbase__table_creation__descriptor), message, splits->len, keys, nonce(), nonce()};
+
+    for (guint i = 0; i < splits->len; i++)
+        keys[i] = drv_slice_to_field(drv_slice_of_bytes(splits->pdata[i]));
+    return run(table->hbase, "CreateTable", &request, error);
+}
+
+gboolean drv_admin_modify(DrvHbaseTable *table, json_t *schema, GError **error)
+{
+    DRV_AUTO_MESSAGE Hbase__Schema *message = drv_schema_to_message(schema, table->name);
+    const Hbase__TableChange request = {PROTOBUF_C_MESSAGE_INIT(&hbase__table_change__descriptor), message->table,
+                                        message, nonce(), nonce()};
+
+    return run(table->hbase, "ModifyTable", &request, error);
+}
+
+gboolean drv_admin_flush(DrvHbaseTable *table, GError **error)
+{
+    Hbase__Table name = drv_table_name_to_message(table->name);
+    const Hbase__TableRequest request = {PROTOBUF_C_MESSAGE_INIT(&hbase__table_request__descriptor), &name};
+
+    return run(table->hbase, "FlushTable", &request, error);
+}

@@ -1,0 +1,174 @@
+#include "hbase/client/cluster.h"
+
+#include "storage/url.h"
+
+#define MASTER_PORT 16000
+#define MAX_IDLE 64
+
+gboolean drv_hbase_load_conf(DrvConf *conf, GError **error)
+{
+    const char *directory = g_getenv("HBASE_CONF_DIR"), *home = g_getenv("HBASE_HOME");
+    gboolean is_named = directory && *directory;
+    g_autoptr(GError) local = NULL;
+
+    if (!is_named && !(home && *home))
+        return TRUE;
+    g_autofree char *path =
+        g_build_filename(is_named ? directory : home, is_named ? "" : "conf", "hbase-site.xml", NULL);
+    if (drv_conf_load_file(conf, path, &local) || (!is_named && drv_error_is(local, DRV_ERROR_NOT_FOUND)))
+        return TRUE;
+    if (drv_error_is(local, DRV_ERROR_NOT_FOUND))
+        drv_error_set_hint(&local, "HBASE_CONF_DIR must name the directory that holds hbase-site.xml");
+    return drv_propagate(error, &local);
+}
+
+static gboolean refuse_security(DrvConf *conf, GError **error)
+{
+    const char *authentication = drv_conf_get(conf, "hbase.security.authentication") ?: "simple";
+
+    if (g_ascii_strcasecmp(authentication, "simple") != 0)
+        return drv_fail(error, DRV_ERROR_UNSUPPORTED,
+                        "HBase with Kerberos (hbase.security.authentication=%s) is not supported yet", authentication);
+    if (drv_conf_get_boolean(conf, "hbase.client.netty.tls.enabled", FALSE))
+        return drv_fail(error, DRV_ERROR_UNSUPPORTED,
+                        "HBase with TLS (hbase.client.netty.tls.enabled) is not supported");
+    return TRUE;
+}
+
+static gboolean use_zookeeper(DrvHbase *self, DrvConf *conf, const char *quorum, GError **error)
+{
+    guint64 port = drv_conf_get_size(conf, "hbase.zookeeper.property.clientPort", 2181);
+
+    port = drv_conf_get_size(conf, "hbase.client.zookeeper.property.clientPort", port);
+    if (!quorum) {
+        drv_error_set(error, DRV_ERROR_USAGE, "no HBase cluster is configured");
+        return drv_hint(error, "set HBASE_CONF_DIR, or give -D hbase.zookeeper.quorum=HOST[:PORT]");
+    }
+    if (port == 0 || port > G_MAXUINT16)
+        return drv_fail(error, DRV_ERROR_USAGE, "ZooKeeper's clientPort is not a port");
+    self->zookeeper = drv_zookeeper_new(quorum, port, self->connect_timeout);
+    self->znode = g_strdup(drv_conf_get(conf, "zookeeper.znode.parent") ?: "/hbase");
+    return TRUE;
+}
+
+static gboolean choose_registry(DrvHbase *self, DrvConf *conf, GError **error)
+{
+    const char *kind = drv_conf_get(conf, "hbase.client.registry.impl");
+    const char *quorum =
+        drv_conf_get(conf, "hbase.client.zookeeper.quorum") ?: drv_conf_get(conf, "hbase.zookeeper.quorum");
+    const char *masters = drv_conf_get(conf, "hbase.masters");
+    const char *servers = drv_conf_get(conf, "hbase.client.bootstrap.servers") ?: masters;
+
+    /* The site file of a standalone HBase often names no quorum. */
+    if (kind ? g_str_has_suffix(kind, "ZKConnectionRegistry") : quorum || !servers)
+        return use_zookeeper(self, conf, quorum ?: (drv_conf_get(conf, "hbase.rootdir") ? "127.0.0.1" : NULL), error);
+    if (kind && g_str_has_suffix(kind, "MasterRegistry"))
+        servers = masters;
+    else if (kind && !g_str_has_suffix(kind, "RpcConnectionRegistry"))
+        return drv_fail(error, DRV_ERROR_UNSUPPORTED, "hbase.client.registry.impl=%s needs a Java class", kind);
+    if (!servers)
+        return drv_fail(error, DRV_ERROR_USAGE, "%s needs hbase.client.bootstrap.servers or hbase.masters", kind);
+    self->bootstrap = g_strsplit(servers, ",", -1);
+    for (char **server = self->bootstrap; *server; server++)
+        g_strstrip(*server);
+    return TRUE;
+}
+
+DrvHbase *drv_hbase_new(DrvConf *conf, GError **error)
+{
+    g_autoptr(DrvHbase) self = g_new0(DrvHbase, 1);
+    guint64 retries = drv_conf_get_size(conf, "hbase.client.retries.number", 15);
+
+    self->retry.pause = drv_conf_get_duration(conf, "hbase.client.pause", DRV_MS, 100 * DRV_MS);
+    self->retry.max_pause = 100 * MIN(self->retry.pause, 3600 * DRV_SECOND);
+    self->retry.retries = MIN(retries, G_MAXINT32);
+    self->timeout = drv_conf_get_duration(conf, "hbase.rpc.timeout", DRV_MS, 60 * DRV_SECOND);
+    self->connect_timeout =
+        drv_conf_get_duration(conf, "hbase.ipc.client.socket.timeout.connect", DRV_MS, 10 * DRV_SECOND);
+    if (!refuse_security(conf, error) || !choose_registry(self, conf, error) || !drv_conf_check(conf, error))
+        return NULL;
+    return g_steal_pointer(&self);
+}
+
+static void link_free(gpointer data)
+{
+    DrvHbaseLink *link = data;
+
+    drv_hbase_connection_free(link->connection);
+    g_free(link->address);
+    g_free(link);
+}
+
+void drv_hbase_free(DrvHbase *self)
+{
+    g_queue_clear_full(&self->idle, link_free);
+    g_clear_pointer(&self->zookeeper, drv_zookeeper_free);
+    g_strfreev(self->bootstrap);
+    g_free(self->znode);
+    g_free(self);
+}
+
+static DrvHbaseLink *take_idle(DrvHbase *self, const char *address, const char *service)
+{
+    DRV_GUARD(&self->mutex);
+    for (GList *node = self->idle.head, *next = NULL; node; node = next) {
+        DrvHbaseLink *link = node->data;
+        next = node->next;
+        if (!g_str_equal(link->address, address) || !g_str_equal(link->service, service))
+            continue;
+        g_queue_delete_link(&self->idle, node);
+        if (drv_hbase_connection_rest(link->connection))
+            return link;
+        link_free(link);
+    }
+    return NULL;
+}
+
+DrvHbaseLink *drv_hbase_link(DrvHbase *self, const char *address, const char *service, GError **error)
+{
+    DrvHbaseLink *idle = take_idle(self, address, service);
+    guint16 port = MASTER_PORT;
+
+    if (idle)
+        return idle;
+    g_autofree char *host = drv_url_split_host(address, &port, error);
+    DrvSocket *socket = host ? drv_socket_connect(host, port, self->connect_timeout, self->timeout, error) : NULL;
+    DrvHbaseConnection *connection = socket ? drv_hbase_connection_new(socket, service, self->timeout, error) : NULL;
+    if (!connection)
+        return NULL;
+    const DrvHbaseLink link = {self, g_strdup(address), service, connection};
+    return g_memdup2(&link, sizeof link);
+}
+
+void drv_hbase_unlink(DrvHbaseLink *link)
+{
+    DrvHbase *self = link->hbase;
+
+    if (!drv_hbase_connection_rest(link->connection)) {
+        link_free(link);
+        return;
+    }
+    DRV_GUARD(&self->mutex);
+    g_queue_push_head(&self->idle, link);
+    if (self->idle.length > MAX_IDLE)
+        link_free(g_queue_pop_tail(&self->idle));
+}
+
+gpointer drv_hbase_call(DrvHbase *self, const char *address, const char *service, const char *method,
+                        const void *request, const ProtobufCMessageDescriptor *reply_type, GError **error)
+{
+    g_autoptr(DrvHbaseLink) link = drv_hbase_link(self, address, service, error);
+
+    if (!link || !drv_hbase_send(link->connection, method, request, (DrvSlice){0}, error))
+        return NULL;
+    return drv_hbase_receive(link->connection, reply_type, NULL, error);
+}
+
+gboolean drv_hbase_again(DrvRetry *retry, GError **error)
+{
+    if (drv_retry_again(retry, error))
+        return TRUE;
+    if (drv_error_is(*error, DRV_ERROR_TRANSIENT))
+        drv_error_recode(error, DRV_ERROR_UNREACHABLE);
+    return FALSE;
+}

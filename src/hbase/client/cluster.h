@@ -1,0 +1,52 @@
+/* hbase/client/cluster.h: one HBase cluster: its settings, and the connections to its servers. */
+#pragma once
+#include "base/retry.h"
+#include "base/thread.h"
+#include "hadoop/conf.h"
+#include "hadoop/zookeeper.h"
+#include "hbase/client/connection.h"
+
+/* May be shared between threads. */
+typedef struct {
+    DrvRetry retry; /* to be copied for each operation */
+    gint64 timeout, connect_timeout;
+
+    /* The registry: ZooKeeper, or else servers to ask. */
+    DrvMutex registry_mutex;
+    DrvZooKeeper *zookeeper;
+    char *znode;
+    GStrv bootstrap;
+    guint next_bootstrap;
+
+    DrvMutex mutex;
+    GQueue idle;
+} DrvHbase;
+
+/* Adds hbase-site.xml from HBASE_CONF_DIR or HBASE_HOME. */
+gboolean drv_hbase_load_conf(DrvConf *conf, GError **error);
+
+/* Nothing is contacted yet. */
+DrvHbase *drv_hbase_new(DrvConf *conf, GError **error);
+void drv_hbase_free(DrvHbase *self);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(DrvHbase, drv_hbase_free)
+
+/* A connection on loan. */
+typedef struct {
+    DrvHbase *hbase;
+    char *address; /* "host:port" */
+    const char *service;
+    DrvHbaseConnection *connection;
+} DrvHbaseLink;
+
+DrvHbaseLink *drv_hbase_link(DrvHbase *self, const char *address, const char *service, GError **error);
+
+/* Keeps the connection for the next borrower, if it is sound. */
+void drv_hbase_unlink(DrvHbaseLink *link);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(DrvHbaseLink, drv_hbase_unlink)
+
+/* One attempt at a call that carries no cells. */
+gpointer drv_hbase_call(DrvHbase *self, const char *address, const char *service, const char *method,
+                        const void *request, const ProtobufCMessageDescriptor *reply_type, GError **error);
+
+/* As drv_retry_again(), but an error that has used up the attempts becomes final, so that retries do not multiply. */
+gboolean drv_hbase_again(DrvRetry *retry, GError **error);

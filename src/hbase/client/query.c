@@ -1,0 +1,106 @@
+#include "hbase/client/query.h"
+
+#include "base/units.h"
+
+#define FILTERS "org.apache.hadoop.hbase.filter."
+#define BYTES_PER_CALL (2 * DRV_MIB)
+#define JAVA_DOTALL 32
+#define EQUALS 2
+
+/* The bytes live as long as `keep`. */
+static ProtobufCBinaryData pack(const void *message, GPtrArray *keep)
+{
+    guint8 *bytes = g_malloc(protobuf_c_message_get_packed_size(message) + 1);
+
+    g_ptr_array_add(keep, bytes);
+    return (ProtobufCBinaryData){protobuf_c_message_pack(message, bytes), bytes};
+}
+
+static Hbase__Filter filter_of(const char *class_name, const void *settings, GPtrArray *keep)
+{
+    return (Hbase__Filter){PROTOBUF_C_MESSAGE_INIT(&hbase__filter__descriptor), (char *)class_name,
+                           pack(settings, keep)};
+}
+
+static Hbase__Filter regex_filter(const char *pattern, GPtrArray *keep)
+{
+    Hbase__Regex regex = {PROTOBUF_C_MESSAGE_INIT(&hbase__regex__descriptor), (char *)pattern, JAVA_DOTALL, "UTF-8"};
+    Hbase__Filter comparator = filter_of(FILTERS "RegexStringComparator", &regex, keep);
+    Hbase__Comparison comparison = {PROTOBUF_C_MESSAGE_INIT(&hbase__comparison__descriptor), EQUALS, &comparator};
+    Hbase__RowFilter filter = {PROTOBUF_C_MESSAGE_INIT(&hbase__row_filter__descriptor), &comparison};
+
+    return filter_of(FILTERS "RowFilter", &filter, keep);
+}
+
+static Hbase__Filter rows_filter(const GPtrArray *rows, GPtrArray *keep)
+{
+    g_autoptr(GPtrArray) spans = g_ptr_array_new_with_free_func(g_free);
+
+    for (guint i = 0; i < rows->len; i++) {
+        ProtobufCBinaryData key = drv_slice_to_field(drv_slice_of_bytes(rows->pdata[i]));
+        Hbase__RowSpan span = {PROTOBUF_C_MESSAGE_INIT(&hbase__row_span__descriptor), key, TRUE, key, TRUE};
+        g_ptr_array_add(spans, g_memdup2(&span, sizeof span));
+    }
+    Hbase__RowSpans all = {PROTOBUF_C_MESSAGE_INIT(&hbase__row_spans__descriptor), spans->len, (void *)spans->pdata};
+    return filter_of(FILTERS "MultiRowRangeFilter", &all, keep);
+}
+
+static Hbase__Filter choose_filter(const DrvQuery *self, GPtrArray *keep)
+{
+    const Hbase__Number no_lengths = {PROTOBUF_C_MESSAGE_INIT(&hbase__number__descriptor), TRUE, 0};
+
+    if (self->row_regex)
+        return regex_filter(self->row_regex, keep);
+    if (self->rows)
+        return rows_filter(self->rows, keep);
+    return self->omits_values ? filter_of(FILTERS "KeyOnlyFilter", &no_lengths, keep) : (Hbase__Filter){0};
+}
+
+static void add_attribute(GPtrArray *attributes, const char *name, ProtobufCBinaryData value)
+{
+    Hbase__Pair pair = {PROTOBUF_C_MESSAGE_INIT(&hbase__pair__descriptor), drv_slice_to_field(drv_slice_of_text(name)),
+                        TRUE, value};
+
+    g_ptr_array_add(attributes, g_memdup2(&pair, sizeof pair));
+}
+
+static GPtrArray *attributes_of(const DrvQuery *self, GPtrArray *keep)
+{
+    GPtrArray *attributes = g_ptr_array_new_with_free_func(g_free);
+
+    if (self->is_raw)
+        add_attribute(attributes, "_raw_", drv_slice_to_field(drv_slice_of_text("\xff")));
+    if (self->labels) {
+        Hbase__Labels labels = {PROTOBUF_C_MESSAGE_INIT(&hbase__labels__descriptor), g_strv_length(self->labels),
+                                self->labels};
+        add_attribute(attributes, "VISIBILITY", pack(&labels, keep));
+    }
+    return attributes;
+}
+
+Hbase__Query *drv_query_to_message(const DrvQuery *self, DrvKeyRange range)
+{
+    g_autoptr(GPtrArray) keep = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GPtrArray) families = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GPtrArray) attributes = attributes_of(self, keep);
+    Hbase__Filter filter = choose_filter(self, keep);
+    Hbase__Period period = {PROTOBUF_C_MESSAGE_INIT(&hbase__period__descriptor), self->from, self->until};
+    Hbase__Query query = HBASE__QUERY__INIT;
+
+    for (guint i = 0; self->families && i < self->families->len; i++) {
+        Hbase__Family family = HBASE__FAMILY__INIT;
+        family.name = drv_slice_to_field(drv_slice_of_bytes(self->families->pdata[i]));
+        g_ptr_array_add(families, g_memdup2(&family, sizeof family));
+    }
+    query.n_families = families->len;
+    query.families = (Hbase__Family **)families->pdata;
+    query.n_attributes = attributes->len;
+    query.attributes = (Hbase__Pair **)attributes->pdata;
+    query.start = drv_slice_to_field(range.start);
+    query.end = drv_slice_to_field(range.end);
+    query.filter = filter.class_name ? &filter : NULL;
+    query.period = self->has_period ? &period : NULL;
+    query.versions = self->versions ?: 1;
+    query.reply_bytes = MIN(self->bytes_per_call ?: BYTES_PER_CALL, BYTES_PER_CALL);
+    return drv_message_copy(&query);
+}

@@ -1,0 +1,31 @@
+/* hbase/client/query.h: which cells a scan asks for. */
+#pragma once
+#include "base/rate.h"
+#include "hbase/client/connection.h"
+
+#define DRV_ALL_VERSIONS G_MAXINT32
+
+/* Zeros ask for the latest version of everything that is visible.
+ *
+ * A raw scan that passes over cells, by `from` or by `versions`, can keep a thread of HBase 2.6.1 busy until the server
+ * restarts: it never gets past a marker with an empty qualifier whose put is in a store file. */
+typedef struct {
+    guint versions;
+    gboolean is_raw; /* delete markers too, and the cells that they hide */
+    gboolean has_period;
+    guint64 from, until;       /* timestamps; `until` is left out */
+    const GPtrArray *families; /* of GBytes */
+    GStrv labels;              /* visibility authorizations */
+
+    /* At most one of these. */
+    const char *row_regex; /* the server searches each key for it */
+    const GPtrArray *rows; /* of GBytes */
+    gboolean omits_values;
+
+    guint rows_per_call;
+    gsize bytes_per_call;
+    DrvRate *rate; /* counts the bytes of cells */
+} DrvQuery;
+
+/* The message for that part of the table, for drv_message_free(). */
+Hbase__Query *drv_query_to_message(const DrvQuery *self, DrvKeyRange range);

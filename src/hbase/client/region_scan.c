@@ -1,0 +1,111 @@
+#include "hbase/client/region_scan.h"
+
+#include "base/failpoint.h"
+
+#define ROWS_PER_CALL 10000 /* so many that the limit in bytes decides */
+
+struct DrvRegionScan {
+    DrvHbaseLink *link;
+    Hbase__ScanRequest request; /* the next one */
+    gboolean is_asking;         /* a request is under way */
+
+    Hbase__ScanReply *reply;
+    DrvSlice cells;
+    gsize results_begun;
+    guint cells_left; /* of the result that was begun last */
+};
+
+static gboolean ask(DrvRegionScan *self, GError **error)
+{
+    self->is_asking = drv_hbase_send(self->link->connection, "Scan", &self->request, (DrvSlice){0}, error);
+    self->request.sequence++;
+    return self->is_asking;
+}
+
+DrvRegionScan *drv_region_scan_open(DrvHbase *hbase, const char *address, DrvSlice region, const DrvQuery *query,
+                                    DrvKeyRange range, GError **error)
+{
+    g_autoptr(DrvRegionScan) self = g_new0(DrvRegionScan, 1);
+    DRV_AUTO_MESSAGE Hbase__Query *message = drv_query_to_message(query, range);
+    Hbase__RegionName name = drv_hbase_region_name(region);
+    Hbase__ScanRequest *request = &self->request;
+
+    hbase__scan_request__init(request);
+    request->region = &name;
+    request->query = message;
+    request->rows = query->rows_per_call ?: ROWS_PER_CALL;
+    request->has_sequence = request->takes_partials = request->takes_heartbeats = TRUE;
+    self->link = drv_hbase_link(hbase, address, DRV_HBASE_REGION_SERVICE, error);
+    gboolean ok = self->link && ask(self, error);
+    request->region = NULL;
+    request->query = NULL;
+    return ok ? g_steal_pointer(&self) : NULL;
+}
+
+static gboolean goes_on(const Hbase__ScanReply *reply)
+{
+    return reply->region_goes_on && (reply->scan_goes_on || !reply->has_scan_goes_on);
+}
+
+static gboolean await_reply(DrvRegionScan *self, GError **error)
+{
+    g_clear_pointer(&self->reply, drv_message_free);
+    self->is_asking = FALSE;
+    self->results_begun = 0;
+    self->reply = drv_hbase_receive(self->link->connection, &hbase__scan_reply__descriptor, &self->cells, error);
+    if (self->reply && !self->request.has_scanner) {
+        self->request.has_scanner = self->reply->has_scanner;
+        self->request.scanner = self->reply->scanner;
+    }
+    return self->reply != NULL;
+}
+
+/* The next request goes out at once, so that the server gathers its reply while this one is used. */
+static gboolean fetch(DrvRegionScan *self, GError **error)
+{
+    if (self->cells.length > 0)
+        return drv_fail(error, DRV_ERROR_MALFORMED, "%s sent more cells than it counted", self->link->address);
+    /* A scanner that the server has closed answers with nothing, which must not pass for the end. */
+    if (!self->is_asking)
+        return drv_fail(error, DRV_ERROR_TRANSIENT, "%s closed a scanner before its end", self->link->address);
+    if (!await_reply(self, error) || !drv_failpoint("hbase-scanned", error))
+        return FALSE;
+
+    const Hbase__ScanReply *reply = self->reply;
+    if (reply->n_inline_results > 0 || reply->n_partials != reply->n_cell_counts || !self->request.has_scanner)
+        return drv_fail(error, DRV_ERROR_MALFORMED, "%s answered a scan in an unknown way", self->link->address);
+    return !goes_on(reply) || ask(self, error);
+}
+
+DrvScanStep drv_region_scan_next(DrvRegionScan *self, DrvCell *cell, GError **error)
+{
+    while (self->cells_left == 0) {
+        const Hbase__ScanReply *reply = self->reply;
+        if (reply && self->results_begun < reply->n_cell_counts)
+            self->cells_left = reply->cell_counts[self->results_begun++];
+        else if (reply && reply->has_region_goes_on && !reply->region_goes_on && self->cells.length == 0)
+            return DRV_SCAN_END;
+        else if (!fetch(self, error))
+            return DRV_SCAN_FAILED;
+    }
+    if (!drv_cell_take(cell, &self->cells)) {
+        drv_error_set(error, DRV_ERROR_MALFORMED, "%s sent a damaged cell", self->link->address);
+        return DRV_SCAN_FAILED;
+    }
+    return --self->cells_left == 0 && !self->reply->partials[self->results_begun - 1] ? DRV_SCAN_LAST_CELL
+                                                                                      : DRV_SCAN_CELL;
+}
+
+void drv_region_scan_free(DrvRegionScan *self)
+{
+    DRV_GRACE_SCOPE();
+    if (self->is_asking && await_reply(self, NULL) && goes_on(self->reply)) {
+        self->request.rows = 0;
+        self->request.closes = TRUE;
+        if (ask(self, NULL))
+            await_reply(self, NULL);
+    }
+    g_clear_pointer(&self->reply, drv_message_free);
+    g_clear_pointer(&self->link, drv_hbase_unlink);
+    g_free(self);
+}

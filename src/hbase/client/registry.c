@@ -1,0 +1,113 @@
+#include "hbase/client/registry.h"
+
+#define MAGIC "PBUF"
+#define FIRST_CONTACT_RETRIES 2
+
+gpointer drv_hbase_unpack_stored(const ProtobufCMessageDescriptor *type, DrvSlice stored, GError **error)
+{
+    DrvSlice magic;
+
+    if (drv_slice_take(&stored, strlen(MAGIC), &magic) && drv_slice_equal(magic, drv_slice_of_text(MAGIC)))
+        return drv_message_unpack(type, stored.data, stored.length, error);
+    drv_error_set(error, DRV_ERROR_MALFORMED, "HBase has stored a record in an unknown format (%s)", type->name);
+    return NULL;
+}
+
+gpointer drv_hbase_unpack_node(const ProtobufCMessageDescriptor *type, DrvSlice node, GError **error)
+{
+    DrvSlice rest = node, writer;
+    guint64 mark = 0, length = 0;
+    gboolean names_its_writer = drv_slice_take_number(&rest, 1, &mark) && mark == 255 &&
+                                drv_slice_take_number(&rest, 4, &length) && drv_slice_take(&rest, length, &writer);
+
+    return drv_hbase_unpack_stored(type, names_its_writer ? rest : node, error);
+}
+
+/* A node is missing or empty while its server starts or fails over. */
+static gpointer ask_zookeeper(DrvHbase *self, const char *name, const ProtobufCMessageDescriptor *type, GError **error)
+{
+    g_autofree char *path = g_build_path("/", self->znode, name, NULL);
+    g_autoptr(GError) local = NULL;
+    g_autoptr(GBytes) node = drv_zookeeper_read(self->zookeeper, path, &local);
+
+    if (node && g_bytes_get_size(node) > 0)
+        return drv_hbase_unpack_node(type, drv_slice_of_bytes(node), error);
+    if (node)
+        drv_error_set(&local, DRV_ERROR_TRANSIENT, "the ZooKeeper node %s is empty", path);
+    if (drv_error_is(local, DRV_ERROR_NOT_FOUND)) {
+        drv_error_recode(&local, DRV_ERROR_TRANSIENT);
+        drv_error_set_hint(&local, "check that HBase is running, and that zookeeper.znode.parent is right");
+    }
+    g_propagate_error(error, g_steal_pointer(&local));
+    return NULL;
+}
+
+/* Stays with the server that answered last. */
+static gpointer ask_servers(DrvHbase *self, const char *method, const ProtobufCMessageDescriptor *type, GError **error)
+{
+    const Hbase__Nothing request = HBASE__NOTHING__INIT;
+    guint count = g_strv_length(self->bootstrap);
+
+    for (guint tried = 1;; tried++) {
+        gpointer reply = drv_hbase_call(self, self->bootstrap[self->next_bootstrap], DRV_HBASE_REGISTRY_SERVICE, method,
+                                        &request, type, tried == count ? error : NULL);
+        if (reply || tried == count)
+            return reply;
+        self->next_bootstrap = (self->next_bootstrap + 1) % count;
+    }
+}
+
+static gpointer ask(DrvHbase *self, const char *node, const char *method, const ProtobufCMessageDescriptor *type,
+                    GError **error)
+{
+    DRV_GUARD(&self->registry_mutex);
+    return self->zookeeper ? ask_zookeeper(self, node, type, error) : ask_servers(self, method, type, error);
+}
+
+static char *address_of(const Hbase__Server *server, const char *role, GError **error)
+{
+    if (server && *server->host)
+        return g_strdup_printf(strchr(server->host, ':') ? "[%s]:%u" : "%s:%u", server->host, server->port);
+    drv_error_set(error, DRV_ERROR_TRANSIENT, "HBase has no %s at the moment", role);
+    return NULL;
+}
+
+char *drv_hbase_find_master(DrvHbase *self, GError **error)
+{
+    DRV_AUTO_MESSAGE Hbase__Announcement *reply =
+        ask(self, "master", "GetActiveMaster", &hbase__announcement__descriptor, error);
+
+    return reply ? address_of(reply->server, "active master", error) : NULL;
+}
+
+char *drv_hbase_find_meta(DrvHbase *self, GError **error)
+{
+    const ProtobufCMessageDescriptor *type =
+        self->zookeeper ? &hbase__announcement__descriptor : &hbase__placements__descriptor;
+    DRV_AUTO_MESSAGE ProtobufCMessage *reply = ask(self, "meta-region-server", "GetMetaRegionLocations", type, error);
+
+    if (!reply)
+        return NULL;
+    const Hbase__Placements *all = self->zookeeper ? NULL : (Hbase__Placements *)reply;
+    const Hbase__Server *server = all ? NULL : ((Hbase__Announcement *)reply)->server;
+    for (gsize i = 0; all && i < all->n_placements; i++) {
+        if (all->placements[i]->region->replica == 0)
+            server = all->placements[i]->server;
+    }
+    return address_of(server, "server for hbase:meta", error);
+}
+
+char *drv_hbase_cluster_id(DrvHbase *self, GError **error)
+{
+    DrvRetry retry = self->retry;
+    g_autoptr(GError) local = NULL;
+
+    retry.retries = MIN(retry.retries, FIRST_CONTACT_RETRIES);
+    do {
+        DRV_AUTO_MESSAGE Hbase__Text *id = ask(self, "hbaseid", "GetClusterId", &hbase__text__descriptor, &local);
+        if (id)
+            return drv_key_escape(drv_slice_of_text(id->text ?: ""));
+    } while (drv_hbase_again(&retry, &local));
+    g_propagate_prefixed_error(error, g_steal_pointer(&local), "cannot reach HBase: ");
+    return NULL;
+}
