@@ -1,3 +1,415 @@
+/* The HBase commands. */
 #include "job/command.h"
 
-const DrvCommand *const drv_hbase_commands[] = {NULL};
+#include "drover.h"
+#include "hbase/backup/backup.h"
+#include "hbase/backup/calendar.h"
+#include "hbase/backup/catalog.h"
+#include "hbase/backup/prune.h"
+#include "hbase/backup/restore.h"
+#include "hbase/export.h"
+#include "hbase/import.h"
+
+typedef struct {
+    DrvSettings common;
+    DrvExportArguments stock; /* its table is every command's */
+    char *url, *full_every, *compress, *backup, *at, *name, *to_export, *keep_within;
+    guint64 bandwidth, file_size, full_on_day, keep_last;
+    gboolean all, full, window, drop_ttl;
+} Settings;
+
+#define FIELD(member) .offset = offsetof(Settings, member)
+#define OPERAND(text, member)                                                                                          \
+    {                                                                                                                  \
+        .name = (text), .type = DRV_OPTION_TEXT, FIELD(member)                                                         \
+    }
+#define TEXT(text, member, value, words)                                                                               \
+    {                                                                                                                  \
+        .name = (text), .type = DRV_OPTION_TEXT, FIELD(member), .value_name = (value), .help = (words)                 \
+    }
+
+static const DrvOption table = OPERAND("table", stock.table);
+static const DrvOption directory = OPERAND("directory", stock.directory);
+static const DrvOption versions = OPERAND("versions", stock.versions);
+static const DrvOption start = OPERAND("start", stock.start);
+static const DrvOption end = OPERAND("end", stock.end);
+static const DrvOption filter = OPERAND("filter", stock.filter);
+static const DrvOption url = OPERAND("url", url);
+
+static const DrvOption to = TEXT("to", url, "URL", "Keep the backups under URL");
+static const DrvOption from = TEXT("from", url, "URL", "Find the backups under URL");
+static const DrvOption full_every =
+    TEXT("full-every", full_every, "TIME", "Start a new chain once the last is this old, such as 30d");
+static const DrvOption compress =
+    TEXT("compress", compress, "CODEC", "Compress rows with snappy (the default), zstd, gzip, lz4 or none");
+static const DrvOption backup_id = TEXT("backup", backup, "ID", "Restore this backup, not the newest");
+static const DrvOption at = TEXT("at", at, "TIME", "Restore the newest backup that had finished by TIME");
+static const DrvOption as = TEXT("as", name, "NAME", "Restore into the table NAME");
+static const DrvOption to_export = TEXT("to-export", to_export, "DIR", "Write files for stock Import, not a table");
+static const DrvOption keep_within =
+    TEXT("keep-within", keep_within, "TIME", "Keep the backups that are no older than this, such as 90d");
+
+static const DrvOption all = {.name = "all", FIELD(all), .help = "Take every table"};
+static const DrvOption full = {.name = "full", FIELD(full), .help = "Start a new chain"};
+static const DrvOption window = {
+    .name = "window", FIELD(window), .help = "Look only at rows with a recent timestamp: fast, but inexact"};
+static const DrvOption drop_ttl = {
+    .name = "drop-ttl", FIELD(drop_ttl), .help = "Leave out the TTLs of families and cells"};
+static const DrvOption full_on_day = {.name = "full-on-day",
+                                      .type = DRV_OPTION_COUNT,
+                                      FIELD(full_on_day),
+                                      .value_name = "DAY",
+                                      .least = 1,
+                                      .most = 31,
+                                      .help =
+                                          "Start a new chain on this day of each month, or at the first run after it"};
+static const DrvOption keep_last = {.name = "keep-last",
+                                    .type = DRV_OPTION_COUNT,
+                                    FIELD(keep_last),
+                                    .value_name = "N",
+                                    .least = 1,
+                                    .help = "Keep each table's N newest backups"};
+static const DrvOption bandwidth = {.name = "bandwidth",
+                                    .type = DRV_OPTION_SIZE,
+                                    FIELD(bandwidth),
+                                    .value_name = "SIZE",
+                                    .help = "Move at most SIZE of cells a second to or from HBase, such as 50M"};
+static const DrvOption file_size = {.name = "file-size",
+                                    .type = DRV_OPTION_SIZE,
+                                    FIELD(file_size),
+                                    .value_name = "SIZE",
+                                    .default_value = "128M",
+                                    .least = DRV_KIB,
+                                    .most = 4 * DRV_GIB,
+                                    .help = "Begin a new file after about SIZE"};
+static const DrvOption workers = {.name = "workers",
+                                  .type = DRV_OPTION_COUNT,
+                                  FIELD(common.workers),
+                                  .value_name = "N",
+                                  .default_value = "8",
+                                  .least = 1,
+                                  .most = 1024,
+                                  .help = "Work on at most N regions or files at once, as far as --memory allows"};
+
+#define COMMON &drv_option_verbose, &drv_option_define, &drv_option_conf
+#define WORK &workers, &drv_option_memory
+
+static gboolean begin_job(DrvHbaseJob *job, const Settings *settings, DrvReport *report, GError **error)
+{
+    job->report = report;
+    job->workers = settings->common.workers;
+    job->memory = settings->common.memory;
+    job->dry_run = settings->common.dry_run;
+    job->file_size = settings->file_size;
+    job->rate.bytes_per_second = settings->bandwidth;
+    job->conf = drv_settings_load_conf(&settings->common, NULL, error);
+    if (job->conf && drv_conf_is_defined(job->conf, "mapreduce.framework.name") &&
+        g_strcmp0(drv_conf_get(job->conf, "mapreduce.framework.name"), "yarn") == 0)
+        return drv_fail(error, DRV_ERROR_USAGE, "running on YARN (mapreduce.framework.name=yarn) is not supported yet");
+    return job->conf != NULL;
+}
+
+static gboolean refuse_both(gboolean has_first, const char *first, gboolean has_second, const char *second,
+                            GError **error)
+{
+    return !has_first || !has_second || drv_fail(error, DRV_ERROR_USAGE, "give %s or %s, not both", first, second);
+}
+
+/* In milliseconds. A bare number would be too easy to misread. */
+static gboolean parse_age(const DrvOption *option, const char *text, gint64 *age, GError **error)
+{
+    if (!text)
+        return TRUE;
+    if (!g_ascii_isalpha(*text ? text[strlen(text) - 1] : 0) || !drv_parse_duration(text, DRV_SECOND, age, NULL) ||
+        *age < DRV_MS)
+        return drv_fail(error, DRV_ERROR_USAGE, "--%s takes a time such as 30d or 12h, not \"%s\"", option->name, text);
+    *age /= DRV_MS;
+    return TRUE;
+}
+
+static gboolean check_tables(const Settings *settings, const DrvOption *place, GError **error)
+{
+    if (!settings->stock.table && !settings->all)
+        return drv_fail(error, DRV_ERROR_USAGE, "name a table, NAMESPACE:* or --all");
+    if (!settings->url)
+        return drv_fail(error, DRV_ERROR_USAGE, "--%s URL is missing", place->name);
+    return refuse_both(settings->stock.table != NULL, "a table", settings->all, "--all", error) &&
+           drv_selector_check(settings->stock.table, error);
+}
+
+static gboolean check_export(gconstpointer settings, GError **error)
+{
+    return drv_hbase_export_check(&((const Settings *)settings)->stock, error);
+}
+
+static gboolean run_export(gconstpointer data, DrvReport *report, GError **error)
+{
+    const Settings *settings = data;
+    g_auto(DrvHbaseJob) job = {0};
+
+    return begin_job(&job, settings, report, error) && drv_hbase_export(&job, &settings->stock, error);
+}
+
+static gboolean check_import(gconstpointer settings, GError **error)
+{
+    return ((const Settings *)settings)->stock.directory ||
+           drv_fail(error, DRV_ERROR_USAGE, "hbase import needs a table and an input directory");
+}
+
+static gboolean run_import(gconstpointer data, DrvReport *report, GError **error)
+{
+    const Settings *settings = data;
+    g_auto(DrvHbaseJob) job = {0};
+
+    return begin_job(&job, settings, report, error) &&
+           drv_hbase_import(&job, settings->stock.table, settings->stock.directory, error);
+}
+
+static gboolean specify_backup(const Settings *settings, DrvBackupSpec *spec, GError **error)
+{
+    *spec = (DrvBackupSpec){.selector = settings->stock.table,
+                            .url = settings->url,
+                            .is_full = settings->full,
+                            .is_window = settings->window,
+                            .full_on_day = settings->full_on_day,
+                            .codec = drv_codec_by_name(settings->compress ?: "snappy")};
+    if (!spec->codec && g_strcmp0(settings->compress, "none") != 0)
+        return drv_fail(error, DRV_ERROR_USAGE, "--compress: there is no codec \"%s\"", settings->compress);
+    return check_tables(settings, &to, error) &&
+           refuse_both(spec->is_full, "--full", spec->is_window, "--window", error) &&
+           parse_age(&full_every, settings->full_every, &spec->full_every, error) &&
+           (!spec->codec || drv_codec_check(spec->codec, error));
+}
+
+static gboolean check_backup(gconstpointer settings, GError **error)
+{
+    return specify_backup(settings, &(DrvBackupSpec){0}, error);
+}
+
+static gboolean run_backup(gconstpointer settings, DrvReport *report, GError **error)
+{
+    g_auto(DrvHbaseJob) job = {0};
+    DrvBackupSpec spec;
+
+    return begin_job(&job, settings, report, error) && specify_backup(settings, &spec, error) &&
+           drv_hbase_backup(&job, &spec, error);
+}
+
+static gboolean specify_restore(const Settings *settings, DrvRestoreSpec *spec, GError **error)
+{
+    *spec = (DrvRestoreSpec){settings->stock.table, settings->url,       settings->backup,  DRV_LAST_TIME,
+                             settings->name,        settings->to_export, settings->drop_ttl};
+    if (!check_tables(settings, &from, error))
+        return FALSE;
+    if ((spec->id || spec->name || spec->export_url) && !drv_selector_is_single(spec->selector))
+        return drv_fail(error, DRV_ERROR_USAGE, "--backup, --as and --to-export are for one table");
+    g_autofree char *name = spec->name ? drv_table_name_parse(spec->name, error) : NULL;
+    return (name || !spec->name) && refuse_both(spec->id != NULL, "--backup", settings->at != NULL, "--at", error) &&
+           refuse_both(spec->name != NULL, "--as", spec->export_url != NULL, "--to-export", error) &&
+           (!settings->at || drv_time_parse(settings->at, &spec->at, error));
+}
+
+static gboolean check_restore(gconstpointer settings, GError **error)
+{
+    return specify_restore(settings, &(DrvRestoreSpec){0}, error);
+}
+
+static gboolean run_restore(gconstpointer settings, DrvReport *report, GError **error)
+{
+    g_auto(DrvHbaseJob) job = {0};
+    DrvRestoreSpec spec;
+
+    return begin_job(&job, settings, report, error) && specify_restore(settings, &spec, error) &&
+           drv_hbase_restore(&job, &spec, error);
+}
+
+static gboolean check_catalog(gconstpointer data, GError **error)
+{
+    const Settings *settings = data;
+
+    return settings->url ? drv_selector_check(settings->stock.table, error)
+                         : drv_fail(error, DRV_ERROR_USAGE, "the URL of the backups is missing");
+}
+
+static gboolean run_list(gconstpointer data, DrvReport *report, GError **error)
+{
+    const Settings *settings = data;
+    g_auto(DrvHbaseJob) job = {0};
+
+    return begin_job(&job, settings, report, error) &&
+           drv_hbase_list(&job, settings->url, settings->stock.table, error);
+}
+
+static gboolean run_verify(gconstpointer data, DrvReport *report, GError **error)
+{
+    const Settings *settings = data;
+    g_auto(DrvHbaseJob) job = {0};
+
+    return begin_job(&job, settings, report, error) &&
+           drv_hbase_verify(&job, settings->url, settings->stock.table, error);
+}
+
+static gboolean specify_prune(const Settings *settings, DrvPruneSpec *spec, GError **error)
+{
+    *spec = (DrvPruneSpec){.selector = settings->stock.table, .url = settings->url, .keep_last = settings->keep_last};
+    return check_catalog(settings, error) &&
+           parse_age(&keep_within, settings->keep_within, &spec->keep_within, error) &&
+           (spec->keep_last || spec->keep_within ||
+            drv_fail(error, DRV_ERROR_USAGE, "hbase prune needs --keep-last, --keep-within or both"));
+}
+
+static gboolean check_prune(gconstpointer settings, GError **error)
+{
+    return specify_prune(settings, &(DrvPruneSpec){0}, error);
+}
+
+static gboolean run_prune(gconstpointer settings, DrvReport *report, GError **error)
+{
+    g_auto(DrvHbaseJob) job = {0};
+    DrvPruneSpec spec;
+
+    return begin_job(&job, settings, report, error) && specify_prune(settings, &spec, error) &&
+           drv_hbase_prune(&job, &spec, error);
+}
+
+static gboolean describe(GString *text, const json_t *summary)
+{
+    static const char *const counts[][3] = {
+        {"backups", "backup", "backups"},
+        {"rows", "row", "rows"},
+        {"cells", "cell", "cells"},
+        {"rows_deleted", "deleted row", "deleted rows"},
+        {"files", "file", "files"},
+        {"files_unverified", "without a digest to check", "without a digest to check"},
+    };
+    guint64 tables = drv_summary_count(summary, "tables"), bytes = drv_summary_count(summary, "bytes");
+    g_autofree char *size = drv_format_size(bytes);
+
+    drv_summary_append_count(text, "", tables, "table", "tables");
+    for (gsize i = 0; i < G_N_ELEMENTS(counts); i++)
+        drv_summary_append_if_any(text, drv_summary_count(summary, counts[i][0]), counts[i][1], counts[i][2]);
+    if (bytes > 0)
+        g_string_append_printf(text, ", %s", size);
+    return tables > 0;
+}
+
+static gboolean describe_prune(GString *text, const json_t *summary)
+{
+    g_autofree char *size = drv_format_size(drv_summary_count(summary, "bytes"));
+
+    drv_summary_append_count(text, json_is_true(json_object_get(summary, "dry_run")) ? "would remove " : "removed ",
+                             drv_summary_count(summary, "backups"), "backup", "backups");
+    g_string_append_printf(text, " (%s)", size);
+    return drv_summary_count(summary, "tables") > 0;
+}
+
+static int stock_exit_code(int status, G_GNUC_UNUSED const char *stopped_by)
+{
+    return status == DROVER_DONE ? 0 : status == DROVER_USAGE ? 255 : 1;
+}
+
+static const DrvDialect stock_dialect = {
+    .has_long_single_dash = TRUE,
+    .unsupported = (const char *const[]){"jt", "files", "libjars", "archives", "tokenCacheFile", NULL},
+    .exit_code = stock_exit_code,
+    .exit_codes = "0 done, 1 failed, 255 usage",
+};
+
+static const DrvCommand export = {
+    .name = "hbase export",
+    .spellings = (const char *const[]){"hbase org.apache.hadoop.hbase.mapreduce.Export", NULL},
+    .operands = "TABLE DIR [VERSIONS [START [END [^REGEX | PREFIX]]]]",
+    .summary = "Write a table to files, as HBase's Export does",
+    .details =
+        "It takes stock Export's -D settings. VERSIONS is 1 by default; START and END are milliseconds since 1970.\n"
+        "DIR must be new. A bare path is on fs.defaultFS. HBASE_CONF_DIR names the cluster.",
+    .dialect = &stock_dialect,
+    .options = (const DrvOption *const[]){&table, &directory, &versions, &start, &end, &filter, &bandwidth, &file_size,
+                                          &drv_option_dry_run, COMMON, &drv_option_fs, WORK, NULL},
+    .settings_size = sizeof(Settings),
+    .check = check_export,
+    .run = run_export,
+    .describe = describe,
+};
+
+static const DrvCommand import = {
+    .name = "hbase import",
+    .spellings = (const char *const[]){"hbase org.apache.hadoop.hbase.mapreduce.Import", NULL},
+    .operands = "TABLE DIR",
+    .summary = "Load exported files into a table, as HBase's Import does",
+    .details = "The table must exist. Every file is checked before any row is written. A bare path is on fs.defaultFS.",
+    .dialect = &stock_dialect,
+    .options = (const DrvOption *const[]){&table, &directory, &bandwidth, &drv_option_dry_run, COMMON, &drv_option_fs,
+                                          WORK, NULL},
+    .settings_size = sizeof(Settings),
+    .check = check_import,
+    .run = run_import,
+    .describe = describe,
+};
+
+static const DrvCommand backup = {
+    .name = "hbase backup",
+    .operands = "TABLE|NAMESPACE:*|--all --to URL",
+    .summary = "Back up tables: in full at first, then the rows that changed",
+    .details = "Each run scans the whole table, so that it sees every delete and every late write. A bare path is on\n"
+               "local disk. HBASE_CONF_DIR names the cluster.",
+    .options = (const DrvOption *const[]){&table, &all, &to, &full, &full_every, &full_on_day, &window, &compress,
+                                          &bandwidth, &file_size, &drv_option_dry_run, COMMON, WORK, NULL},
+    .settings_size = sizeof(Settings),
+    .check = check_backup,
+    .run = run_backup,
+    .describe = describe,
+};
+
+static const DrvCommand restore = {
+    .name = "hbase restore",
+    .operands = "TABLE|NAMESPACE:*|--all --from URL",
+    .summary = "Bring tables back from a backup, and verify them",
+    .details =
+        "A table is created with its schema and split points. One that has rows is refused, unless the same restore\n"
+        "left it unfinished.",
+    .options = (const DrvOption *const[]){&table, &all, &from, &backup_id, &at, &as, &to_export, &drop_ttl, &bandwidth,
+                                          &file_size, &drv_option_dry_run, COMMON, WORK, NULL},
+    .settings_size = sizeof(Settings),
+    .check = check_restore,
+    .run = run_restore,
+    .describe = describe,
+};
+
+static const DrvCommand list = {
+    .name = "hbase list",
+    .operands = "URL [TABLE|NAMESPACE:*]",
+    .summary = "List the backups under URL",
+    .details = "It needs no HBase. A damaged manifest counts as a difference.",
+    .options = (const DrvOption *const[]){&url, &table, COMMON, NULL},
+    .settings_size = sizeof(Settings),
+    .check = check_catalog,
+    .run = run_list,
+    .describe = describe,
+};
+
+static const DrvCommand verify = {
+    .name = "hbase verify",
+    .operands = "URL [TABLE|NAMESPACE:*]",
+    .summary = "Read every backup under URL, and check it against its digests",
+    .details = "It needs no HBase. Each missing or damaged file counts as a difference.",
+    .options = (const DrvOption *const[]){&url, &table, COMMON, WORK, NULL},
+    .settings_size = sizeof(Settings),
+    .check = check_catalog,
+    .run = run_verify,
+    .describe = describe,
+};
+
+static const DrvCommand prune = {
+    .name = "hbase prune",
+    .operands = "URL [TABLE|NAMESPACE:*]",
+    .summary = "Remove old backups, but none that a kept one builds on",
+    .details = "A backup is kept if either rule keeps it. Each table's newest is always kept.",
+    .options = (const DrvOption *const[]){&url, &table, &keep_last, &keep_within, &drv_option_dry_run, COMMON, NULL},
+    .settings_size = sizeof(Settings),
+    .check = check_prune,
+    .run = run_prune,
+    .describe = describe_prune,
+};
+
+const DrvCommand *const drv_hbase_commands[] = {&export, &import, &backup, &restore, &list, &verify, &prune, NULL};

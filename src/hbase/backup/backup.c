@@ -1,0 +1,160 @@
+#include "hbase/backup/backup.h"
+
+#include "hadoop/rpc.h"
+#include "hbase/backup/calendar.h"
+#include "hbase/backup/capture.h"
+#include "hbase/backup/catalog.h"
+#include "hbase/backup/shelf.h"
+#include "hbase/backup/target.h"
+
+#define WINDOW_OVERLAP_MS G_GINT64_CONSTANT(600000) /* for slow clocks, and for writes that were in flight */
+
+typedef struct {
+    DrvHbaseJob *job;
+    const DrvBackupSpec *spec;
+    DrvLocation root;
+} Backup;
+
+static gboolean is_full_due(const DrvBackupSpec *spec, const DrvBackupManifest *full)
+{
+    g_autoptr(GTimeZone) zone = g_time_zone_new_local();
+    gint64 now = drv_now_ms();
+
+    return (spec->full_every > 0 && now - full->started >= spec->full_every) ||
+           (spec->full_on_day > 0 && full->started < drv_last_day_of_month(spec->full_on_day, now, zone));
+}
+
+/* The chain to add to, which is empty for a full backup. */
+static GPtrArray *choose_chain(const Backup *self, DrvShelf *shelf, GError **error)
+{
+    g_autoptr(GError) local = NULL;
+
+    if (self->spec->is_full || shelf->ids->len == 0)
+        return g_ptr_array_new();
+    GPtrArray *chain = drv_shelf_chain(shelf, shelf->ids->pdata[shelf->ids->len - 1], &local);
+    if (drv_is_damage(local)) {
+        drv_warn("starting a new chain for %s, since the last is damaged: %s", shelf->table, local->message);
+        return g_ptr_array_new();
+    }
+    if (!chain) {
+        g_propagate_error(error, g_steal_pointer(&local));
+        return NULL;
+    }
+    gboolean is_foreign = !g_str_equal(((const DrvBackupManifest *)chain->pdata[0])->cluster, self->job->cluster_id);
+    if (is_foreign)
+        drv_warn("starting a new chain for %s, since the last is of another cluster", shelf->table);
+    if (is_foreign || is_full_due(self->spec, chain->pdata[0]))
+        g_ptr_array_set_size(chain, 0);
+    return chain;
+}
+
+/* A dropped family leaves no marker for a window to find, and its cells would have no place in a restore. */
+static gboolean keeps_families(const DrvBackupManifest *parent, json_t *schema)
+{
+    g_autoptr(GPtrArray) families = drv_schema_families(parent->schema);
+
+    for (guint i = 0; i < families->len; i++) {
+        if (!drv_schema_family(schema, drv_slice_of_bytes(families->pdata[i])))
+            return FALSE;
+    }
+    return TRUE;
+}
+
+static gboolean describe_table(const DrvCapture *capture, GError **error)
+{
+    DrvBackupManifest *manifest = capture->manifest;
+    g_autofree char *space = drv_table_namespace(manifest->table);
+    g_autoptr(GPtrArray) regions = drv_hbase_table_regions(capture->table, TRUE, error);
+
+    for (guint i = 1; regions && i < regions->len; i++)
+        g_ptr_array_add(manifest->splits, g_bytes_ref(((DrvRegion *)regions->pdata[i])->start));
+    manifest->cluster = g_strdup(capture->job->cluster_id);
+    manifest->user = g_strdup(drv_hadoop_user());
+    manifest->namespace_settings = regions ? drv_admin_describe_namespace(capture->job->hbase, space, error) : NULL;
+    return manifest->namespace_settings != NULL;
+}
+
+static gboolean fill(DrvShelf *shelf, const DrvCapture *capture, GError **error)
+{
+    DrvBackupManifest *manifest = capture->manifest;
+    DrvHbaseJob *job = capture->job;
+
+    if (!describe_table(capture, error) || !drv_capture_run(capture, error)) {
+        if (manifest->parent && drv_is_damage(*error) && !drv_error_hint(*error))
+            drv_error_set_hint(error, "if an earlier backup is damaged, --full starts a new chain");
+        DRV_GRACE_SCOPE();
+        drv_shelf_remove(shelf, manifest->id, NULL);
+        return FALSE;
+    }
+    manifest->finished = MAX(drv_now_ms(), manifest->started);
+    if (!drv_shelf_commit(shelf, manifest, error))
+        return FALSE;
+    job->backups++;
+    job->rows += manifest->rows_stored;
+    job->rows_deleted += manifest->rows_deleted;
+    job->files += manifest->data->len + manifest->index->len;
+    job->bytes += drv_backup_manifest_size(manifest);
+    drv_catalog_print(job->report, "backup", manifest);
+    return TRUE;
+}
+
+static void print_plan(DrvReport *report, const char *table, const DrvBackupManifest *planned)
+{
+    const char *kind = drv_backup_manifest_kind(planned);
+
+    drv_report_result(report, "plan", json_pack("{s:s, s:s}", "table", table, "kind", kind), "%s  %s", table, kind);
+}
+
+static gboolean back_up_table(const char *name, gpointer data, GError **error)
+{
+    Backup *self = data;
+    DrvHbaseJob *job = self->job;
+    g_autoptr(DrvHbaseTable) table = drv_hbase_table_new(job->hbase, name);
+    g_autoptr(json_t) schema = drv_admin_describe(table, error);
+    gboolean is_whole = schema && drv_target_expect_finished(schema, error);
+    g_autoptr(DrvShelf) shelf = is_whole ? drv_shelf_open(&self->root, name, !job->dry_run, error) : NULL;
+    g_autoptr(GPtrArray) chain = shelf ? choose_chain(self, shelf, error) : NULL;
+
+    if (!chain)
+        return FALSE;
+    const DrvBackupManifest *parent = chain->len > 0 ? chain->pdata[chain->len - 1] : NULL;
+    gboolean is_window = self->spec->is_window && parent && keeps_families(parent, schema);
+    if (job->dry_run) {
+        print_plan(job->report, name,
+                   &(DrvBackupManifest){.parent = parent ? parent->id : NULL, .is_exact = !is_window});
+        return TRUE;
+    }
+    g_autoptr(DrvBackupManifest) manifest = drv_shelf_begin(shelf, error);
+    if (!manifest)
+        return FALSE;
+    if (parent) {
+        manifest->parent = g_strdup(parent->id);
+        manifest->rows = parent->rows;
+        manifest->has_empty_qualifiers = parent->has_empty_qualifiers;
+    }
+    manifest->is_exact = !is_window;
+    manifest->schema = json_incref(schema);
+    const DrvCapture capture = {
+        .job = job,
+        .table = table,
+        .chain = chain,
+        .manifest = manifest,
+        .format = {self->spec->codec ? DRV_SEQUENCE_BLOCK : DRV_SEQUENCE_PLAIN, self->spec->codec, job->file_size},
+        .window_start = is_window ? MAX(parent->started - WINDOW_OVERLAP_MS, 0) : 0};
+    return fill(shelf, &capture, error);
+}
+
+gboolean drv_hbase_backup(DrvHbaseJob *job, const DrvBackupSpec *spec, GError **error)
+{
+    g_auto(DrvLocation) root = {0};
+
+    if (!drv_location_open(&root, spec->url, DRV_BARE_IS_LOCAL, job->conf, error) || !drv_hbase_job_connect(job, error))
+        return FALSE;
+    gboolean is_single = drv_selector_is_single(spec->selector);
+    g_autoptr(GPtrArray) tables =
+        is_single ? g_ptr_array_new_with_free_func(g_free) : drv_admin_list_tables(job->hbase, error);
+    if (is_single)
+        g_ptr_array_add(tables, drv_table_name_parse(spec->selector, NULL));
+    return tables && drv_hbase_job_each_table(job, tables, spec->selector, "back up", back_up_table,
+                                              &(Backup){job, spec, root}, error);
+}

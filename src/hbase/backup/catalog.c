@@ -1,0 +1,183 @@
+#include "hbase/backup/catalog.h"
+
+#include "base/path.h"
+#include "hbase/backup/calendar.h"
+
+void drv_catalog_print(DrvReport *report, const char *name, const DrvBackupManifest *manifest)
+{
+    guint64 bytes = drv_backup_manifest_size(manifest);
+    g_autofree char *started = drv_time_format(manifest->started), *finished = drv_time_format(manifest->finished);
+    g_autofree char *size = drv_format_size(bytes);
+    json_t *fields = json_pack("{s:s, s:s, s:s, s:b, s:s?, s:s, s:s, s:I, s:I, s:I, s:I}", "table", manifest->table,
+                               "id", manifest->id, "kind", drv_backup_manifest_kind(manifest), "exact",
+                               manifest->is_exact, "parent", manifest->parent, "started", started, "finished", finished,
+                               "rows", (json_int_t)manifest->rows, "rows_stored", (json_int_t)manifest->rows_stored,
+                               "rows_deleted", (json_int_t)manifest->rows_deleted, "bytes", (json_int_t)bytes);
+
+    drv_report_result(report, name, fields,
+                      "%s  %s  %-11s  %" G_GUINT64_FORMAT " rows (%" G_GUINT64_FORMAT " stored, %" G_GUINT64_FORMAT
+                      " deleted)  %s%s",
+                      manifest->table, manifest->id, drv_backup_manifest_kind(manifest), manifest->rows,
+                      manifest->rows_stored, manifest->rows_deleted, size, manifest->is_exact ? "" : "  inexact");
+}
+
+typedef struct {
+    DrvHbaseJob *job;
+    const DrvCatalogWalk *walk;
+    const DrvLocation *root;
+    guint backups;
+} Walking;
+
+static gboolean visit_table(const char *table, gpointer data, GError **error)
+{
+    Walking *self = data;
+    g_autoptr(DrvShelf) shelf = drv_shelf_open(self->root, table, FALSE, error);
+
+    /* A lock would leave a folder in what may be no shelf at all. */
+    if (!shelf || shelf->ids->len == 0)
+        return shelf != NULL;
+    self->backups += shelf->ids->len;
+    if (self->walk->locks) {
+        drv_shelf_free(shelf);
+        shelf = drv_shelf_open(self->root, table, TRUE, error);
+    }
+    return shelf && self->walk->task(self->job, shelf, self->walk->data, error);
+}
+
+gboolean drv_catalog_walk(DrvHbaseJob *job, const DrvCatalogWalk *walk, GError **error)
+{
+    g_auto(DrvLocation) root = {0};
+    Walking self = {job, walk, &root, 0};
+
+    if (!drv_location_open(&root, walk->url, DRV_BARE_IS_LOCAL, job->conf, error))
+        return FALSE;
+    g_autoptr(GPtrArray) tables = drv_shelf_list_tables(&root, error);
+    if (!tables || !drv_hbase_job_each_table(job, tables, walk->selector, walk->verb, visit_table, &self, error))
+        return FALSE;
+    job->tables = self.backups > 0 ? job->tables : 0;
+    return self.backups > 0 || drv_fail(error, DRV_ERROR_NOT_FOUND, "%s%s holds no finished backup of %s",
+                                        root.storage->url, root.path, walk->selector ?: "any table");
+}
+
+/* The path is relative to the root: NAMESPACE/TABLE/ID/NAME. */
+static void report_damage(DrvReport *report, const char *backup_path, const char *name, const GError *error)
+{
+    g_autofree char *table = drv_path_parent(backup_path), *space = drv_path_parent(table);
+    g_autofree char *path =
+        g_build_path("/", drv_path_name(space), drv_path_name(table), drv_path_name(backup_path), name, NULL);
+    const char *kind = drv_error_is(error, DRV_ERROR_NOT_FOUND) ? "missing" : "damaged";
+
+    report->differences++;
+    report->event(&(DrvEvent){.type = DRV_EVENT_DIFFERENCE, .name = kind, .path = path, .message = error->message},
+                  report->data);
+}
+
+typedef struct {
+    const DrvFolder *folder;
+    const DrvFile *file;
+} Item;
+
+typedef struct {
+    DrvHbaseJob *job;
+    GArray *items;
+    gboolean reports;
+} Checking;
+
+static gboolean check_file(guint index, gpointer data, GError **error)
+{
+    const Checking *self = data;
+    const Item *item = &g_array_index(self->items, Item, index);
+    g_autoptr(GError) local = NULL;
+    g_autoptr(DrvFileReader) reader = drv_file_reader_open(item->folder, item->file, DRV_HBASE_READ_BUFFER, &local);
+
+    if (reader && drv_file_reader_drain(reader, &local)) {
+        self->job->files++;
+        self->job->bytes += item->file->size;
+        drv_hbase_job_advance(self->job, item->file->size);
+        return TRUE;
+    }
+    if (!self->reports || !drv_is_damage(local))
+        return drv_propagate(error, &local) || drv_folder_blame(item->folder, item->file->name, error);
+    report_damage(self->job->report, item->folder->path, item->file->name, local);
+    return TRUE;
+}
+
+static void add_items(GArray *items, const DrvFolder *folder, const GPtrArray *files)
+{
+    for (guint i = 0; i < files->len; i++)
+        g_array_append_vals(items, &(Item){folder, files->pdata[i]}, 1);
+}
+
+gboolean drv_catalog_check_files(DrvHbaseJob *job, const GPtrArray *manifests, gboolean reports, GError **error)
+{
+    g_autoptr(GArray) items = g_array_new(FALSE, FALSE, sizeof(Item));
+
+    for (guint i = 0; i < manifests->len; i++) {
+        const DrvBackupManifest *manifest = manifests->pdata[i];
+        add_items(items, &manifest->folder, manifest->data);
+        add_items(items, &manifest->folder, manifest->index);
+    }
+    return drv_hbase_job_share(job, items->len, 0, check_file, &(Checking){job, items, reports}, error);
+}
+
+/* Adds the manifest to `sound`, or reports it as a difference. */
+static gboolean check_manifest(DrvHbaseJob *job, DrvShelf *shelf, const char *id, GPtrArray *sound, GError **error)
+{
+    g_autoptr(GError) local = NULL;
+    g_autofree char *path = drv_path_join(shelf->folder.path, id);
+    const DrvBackupManifest *manifest = drv_shelf_load(shelf, id, &local);
+
+    if (!manifest && !drv_is_damage(local))
+        return drv_propagate(error, &local) || drv_folder_blame(&shelf->folder, id, error);
+    if (!manifest) {
+        report_damage(job->report, path, DRV_MANIFEST_NAME, local);
+        return TRUE;
+    }
+    job->backups++;
+    g_ptr_array_add(sound, (gpointer)manifest);
+    if (manifest->parent && !g_ptr_array_find_with_equal_func(shelf->ids, manifest->parent, g_str_equal, NULL)) {
+        g_autofree char *parent_path = drv_path_join(shelf->folder.path, manifest->parent);
+        drv_error_set(&local, DRV_ERROR_NOT_FOUND, "backup %s builds on it", id);
+        report_damage(job->report, parent_path, DRV_MANIFEST_NAME, local);
+    }
+    return TRUE;
+}
+
+static GPtrArray *sound_manifests(DrvHbaseJob *job, DrvShelf *shelf, GError **error)
+{
+    g_autoptr(GPtrArray) sound = g_ptr_array_new();
+
+    for (guint i = 0; i < shelf->ids->len; i++) {
+        if (!check_manifest(job, shelf, shelf->ids->pdata[i], sound, error))
+            return NULL;
+    }
+    return g_steal_pointer(&sound);
+}
+
+static gboolean list_shelf(DrvHbaseJob *job, DrvShelf *shelf, G_GNUC_UNUSED gconstpointer data, GError **error)
+{
+    g_autoptr(GPtrArray) manifests = sound_manifests(job, shelf, error);
+
+    for (guint i = 0; manifests && i < manifests->len; i++) {
+        drv_catalog_print(job->report, "backup", manifests->pdata[i]);
+        job->bytes += drv_backup_manifest_size(manifests->pdata[i]);
+    }
+    return manifests != NULL;
+}
+
+gboolean drv_hbase_list(DrvHbaseJob *job, const char *url, const char *selector, GError **error)
+{
+    return drv_catalog_walk(job, &(DrvCatalogWalk){url, selector, "list", .task = list_shelf}, error);
+}
+
+static gboolean verify_shelf(DrvHbaseJob *job, DrvShelf *shelf, G_GNUC_UNUSED gconstpointer data, GError **error)
+{
+    g_autoptr(GPtrArray) manifests = sound_manifests(job, shelf, error);
+
+    return manifests && drv_catalog_check_files(job, manifests, TRUE, error);
+}
+
+gboolean drv_hbase_verify(DrvHbaseJob *job, const char *url, const char *selector, GError **error)
+{
+    return drv_catalog_walk(job, &(DrvCatalogWalk){url, selector, "verify", .task = verify_shelf}, error);
+}

@@ -1,0 +1,23 @@
+/* hbase/backup/catalog.h: looking after the backups at a URL. None of it needs HBase. */
+#pragma once
+#include "hbase/backup/shelf.h"
+#include "hbase/job.h"
+
+/* One line about a backup, as a result called `name`. */
+void drv_catalog_print(DrvReport *report, const char *name, const DrvBackupManifest *manifest);
+
+/* Opens the shelf of each chosen table that has one at `url`, and runs `task` as drv_hbase_job_each_table() does. */
+typedef gboolean (*DrvShelfTask)(DrvHbaseJob *job, DrvShelf *shelf, gconstpointer data, GError **error);
+typedef struct {
+    const char *url, *selector, *verb;
+    gboolean locks;
+    DrvShelfTask task;
+    gconstpointer data;
+} DrvCatalogWalk;
+gboolean drv_catalog_walk(DrvHbaseJob *job, const DrvCatalogWalk *walk, GError **error);
+
+/* Reads every file of these backups. Damage is an error, or with `reports` a difference, after which it goes on. */
+gboolean drv_catalog_check_files(DrvHbaseJob *job, const GPtrArray *manifests, gboolean reports, GError **error);
+
+gboolean drv_hbase_list(DrvHbaseJob *job, const char *url, const char *selector, GError **error);
+gboolean drv_hbase_verify(DrvHbaseJob *job, const char *url, const char *selector, GError **error);

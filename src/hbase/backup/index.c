@@ -1,0 +1,101 @@
+#include "hbase/backup/index.h"
+
+#include "base/units.h"
+
+#define MAGIC "DRVINDX1"
+#define STEP (16 * DRV_KIB)
+
+/* An entry is its key and its digest, each after its length: two bytes for the key's, and one for the digest's. */
+gboolean drv_index_write(DrvSeries *series, const DrvIndexEntry *entry, GError **error)
+{
+    const guint8 key_length[] = {entry->key.length >> 8, entry->key.length & 255}, digest_length = entry->digest.length;
+
+    if (drv_series_is_empty(series) && !drv_series_emit((const guint8 *)MAGIC, strlen(MAGIC), series, error))
+        return FALSE;
+    drv_series_note_row(series, entry->key);
+    return drv_series_emit(key_length, sizeof key_length, series, error) &&
+           drv_series_emit(entry->key.data, entry->key.length, series, error) &&
+           drv_series_emit(&digest_length, 1, series, error) &&
+           drv_series_emit(entry->digest.data, entry->digest.length, series, error) &&
+           (!drv_series_is_full(series) || drv_series_cut(series, error));
+}
+
+gboolean drv_index_take(DrvSlice *rest, DrvIndexEntry *entry)
+{
+    DrvSlice after = *rest;
+    guint64 length = 0;
+
+    if (!drv_slice_take_number(&after, 2, &length) || !drv_slice_take(&after, length, &entry->key) ||
+        !drv_slice_take_number(&after, 1, &length) || !drv_slice_take(&after, length, &entry->digest))
+        return FALSE;
+    *rest = after;
+    return TRUE;
+}
+
+struct DrvIndexReader {
+    DrvFileReader *file;
+    GByteArray *window;
+    DrvSlice unread; /* its end */
+};
+
+/* `*has_ended` if nothing more came. */
+static gboolean widen(DrvIndexReader *self, gboolean *has_ended, GError **error)
+{
+    DrvSlice more = {0};
+
+    if (!drv_file_reader_next(self->file, STEP, &more, error))
+        return FALSE;
+    g_byte_array_remove_range(self->window, 0, self->window->len - self->unread.length);
+    self->unread = drv_slice_of_array(g_byte_array_append(self->window, more.data, more.length));
+    *has_ended = more.length == 0;
+    return TRUE;
+}
+
+static gboolean read_magic(DrvIndexReader *self, GError **error)
+{
+    gboolean has_ended = FALSE;
+    DrvSlice magic;
+
+    return widen(self, &has_ended, error) && ((drv_slice_take(&self->unread, strlen(MAGIC), &magic) &&
+                                               drv_slice_equal(magic, drv_slice_of_text(MAGIC))) ||
+                                              drv_fail(error, DRV_ERROR_MALFORMED, "the file is no index"));
+}
+
+DrvIndexReader *drv_index_reader_open(const DrvFolder *folder, const DrvFile *file, gsize buffer_size, GError **error)
+{
+    DrvIndexReader *self = g_new0(DrvIndexReader, 1);
+
+    self->window = g_byte_array_new();
+    self->file = drv_file_reader_open(folder, file, buffer_size, error);
+    if (!self->file || !read_magic(self, error))
+        g_clear_pointer(&self, drv_index_reader_free);
+    return self;
+}
+
+void drv_index_reader_free(DrvIndexReader *self)
+{
+    g_clear_pointer(&self->file, drv_file_reader_free);
+    g_byte_array_unref(self->window);
+    g_free(self);
+}
+
+gboolean drv_index_reader_next(DrvIndexReader *self, DrvIndexEntry *entry, GError **error)
+{
+    gboolean has_ended = FALSE;
+
+    while (!drv_index_take(&self->unread, entry)) {
+        if (!widen(self, &has_ended, error))
+            return FALSE;
+        if (has_ended) {
+            *entry = (DrvIndexEntry){0};
+            return self->unread.length == 0 || drv_fail(error, DRV_ERROR_MALFORMED, "the index ends within an entry");
+        }
+    }
+    return (entry->key.length > 0 && (entry->digest.length == 0 || entry->digest.length == DRV_ROW_DIGEST)) ||
+           drv_fail(error, DRV_ERROR_MALFORMED, "the index has a damaged entry");
+}
+
+gboolean drv_index_reader_drain(DrvIndexReader *self, GError **error)
+{
+    return drv_file_reader_drain(self->file, error);
+}

@@ -1,0 +1,19 @@
+/* hbase/backup/replay.h: the rows of a restore point, into a table or into files, and the check of that table. */
+#pragma once
+#include "hbase/job.h"
+
+typedef struct {
+    DrvHbaseJob *job;
+    const GPtrArray *chain; /* its last backup is the restore point */
+    gboolean drops_ttl;     /* the cells' own */
+    json_t *schema;         /* whose TTLs count */
+} DrvReplay;
+
+/* Puts alone, with their own timestamps. */
+gboolean drv_replay_into_table(const DrvReplay *self, DrvHbaseTable *table, GError **error);
+
+/* Scans the table, which must show every cell and no other. A cell that its TTL hides is counted instead. */
+gboolean drv_replay_verify(const DrvReplay *self, DrvHbaseTable *table, GError **error);
+
+/* Counts the cells that are past their TTL. */
+gboolean drv_replay_into_export(const DrvReplay *self, const DrvLocation *place, GError **error);

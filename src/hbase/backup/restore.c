@@ -1,0 +1,107 @@
+#include "hbase/backup/restore.h"
+
+#include "base/failpoint.h"
+#include "hbase/backup/calendar.h"
+#include "hbase/backup/catalog.h"
+#include "hbase/backup/replay.h"
+#include "hbase/backup/target.h"
+
+/* A damaged backup is never passed over: an older one would be a wrong answer that looks right. */
+static const char *choose_backup(const DrvRestoreSpec *spec, DrvShelf *shelf, GError **error)
+{
+    for (guint i = shelf->ids->len; i-- > 0;) {
+        const char *id = shelf->ids->pdata[i];
+        if (spec->id ? !g_str_equal(id, spec->id) : drv_backup_id_time(id) > spec->at)
+            continue;
+        const DrvBackupManifest *manifest = drv_shelf_load(shelf, id, NULL);
+        if (spec->id || !manifest || manifest->finished <= spec->at)
+            return id;
+    }
+    g_autofree char *time = drv_time_format(spec->at);
+    drv_error_set(error, DRV_ERROR_NOT_FOUND, spec->id ? "there is no backup %s" : "no backup had finished by %s",
+                  spec->id ?: time);
+    drv_error_set_hint(error, "drover hbase list shows the backups");
+    return NULL;
+}
+
+static gboolean restore_to_export(const DrvRestoreSpec *spec, const DrvReplay *replay, GError **error)
+{
+    g_auto(DrvLocation) place = {0};
+
+    return drv_location_open(&place, spec->export_url, DRV_BARE_IS_LOCAL, replay->job->conf, error) &&
+           drv_catalog_check_files(replay->job, replay->chain, FALSE, error) &&
+           drv_replay_into_export(replay, &place, error);
+}
+
+/* A restore of several tables may have finished some before it was killed. `*error` is the refusal of one with rows. */
+static gboolean is_restored_already(const DrvTarget *target, DrvReplay *replay, GError **error)
+{
+    if (!drv_error_is(*error, DRV_ERROR_EXISTS) || !drv_target_expect_finished(target->schema, NULL))
+        return FALSE;
+    replay->schema = target->schema;
+    if (!drv_replay_verify(replay, target->table, NULL))
+        return FALSE;
+    g_clear_error(error);
+    drv_warn("the table %s already equals the backup, and is left as it is", target->table->name);
+    return TRUE;
+}
+
+static gboolean restore_to_table(const DrvRestoreSpec *spec, const char *name, DrvReplay *replay, GError **error)
+{
+    DrvHbaseJob *job = replay->job;
+    g_autofree char *table = drv_table_name_parse(name, error);
+
+    if (!table)
+        return FALSE;
+    g_auto(DrvTarget) target = {.table = drv_hbase_table_new(job->hbase, table),
+                                .manifest = replay->chain->pdata[replay->chain->len - 1],
+                                .drops_ttl = replay->drops_ttl};
+    if (!drv_target_inspect(&target, error))
+        return !drv_selector_is_single(spec->selector) && is_restored_already(&target, replay, error);
+    if (!drv_catalog_check_files(job, replay->chain, FALSE, error))
+        return FALSE;
+    if (job->dry_run)
+        return TRUE;
+    /* The files may have taken hours to read, in which an application could have begun to use an empty table. */
+    if (target.state == DRV_TARGET_EMPTY && !drv_target_expect_empty(&target, error))
+        return FALSE;
+    replay->schema = target.schema;
+    return drv_target_begin(&target, error) && drv_failpoint("hbase-created", error) &&
+           drv_replay_into_table(replay, target.table, error) && drv_failpoint("hbase-restored", error) &&
+           drv_replay_verify(replay, target.table, error) && drv_failpoint("hbase-committing", error) &&
+           drv_target_finish(&target, error);
+}
+
+static gboolean restore_shelf(DrvHbaseJob *job, DrvShelf *shelf, gconstpointer data, GError **error)
+{
+    const DrvRestoreSpec *spec = data;
+    const char *id = choose_backup(spec, shelf, error);
+    g_autoptr(GPtrArray) chain = id ? drv_shelf_chain(shelf, id, error) : NULL;
+
+    if (!chain)
+        return FALSE;
+    const DrvBackupManifest *point = chain->pdata[chain->len - 1];
+    DrvReplay replay = {job, chain, spec->drops_ttl, point->schema};
+    guint64 expired_before = job->cells_expired;
+    if (!point->is_exact)
+        drv_warn("backup %s of %s was made with --window and is inexact: it may lack deletes and late writes", id,
+                 shelf->table);
+    if (spec->export_url ? !restore_to_export(spec, &replay, error)
+                         : !restore_to_table(spec, spec->name ?: shelf->table, &replay, error))
+        return FALSE;
+    if (job->cells_expired > expired_before)
+        drv_warn("%" G_GUINT64_FORMAT " cells of %s are past their TTL, so that HBase hides them; to see them, restore "
+                 "with --drop-ttl%s",
+                 job->cells_expired - expired_before, shelf->table,
+                 spec->export_url ? " and import into families without a TTL" : "");
+    job->backups++;
+    drv_catalog_print(job->report, "restored", point);
+    return TRUE;
+}
+
+gboolean drv_hbase_restore(DrvHbaseJob *job, const DrvRestoreSpec *spec, GError **error)
+{
+    return (spec->export_url || drv_hbase_job_connect(job, error)) &&
+           drv_catalog_walk(job, &(DrvCatalogWalk){spec->url, spec->selector, "restore", FALSE, restore_shelf, spec},
+                            error);
+}

@@ -1,0 +1,33 @@
+/* hbase/backup/shelf.h: the backups of one table, in ROOT/NAMESPACE/TABLE/ID/.
+ *
+ * The file ID.unfinished stands beside a backup while it is being written or removed. A backup without a manifest is
+ * rubbish if it has that mark, and damaged if it has not. */
+#pragma once
+#include "hbase/backup/manifest.h"
+#include "storage/location.h"
+
+typedef struct {
+    DrvFolder folder;
+    char *table;
+    GPtrArray *ids;        /* oldest first; the damaged too, but not the unfinished */
+    GHashTable *manifests; /* those that were loaded */
+} DrvShelf;
+
+/* The names of the tables that have a folder under `root`, sorted. */
+GPtrArray *drv_shelf_list_tables(const DrvLocation *root, GError **error);
+
+/* With `locks`, it becomes the shelf's one writer (DRV_ERROR_LOCKED), and clears away what dead runs left. */
+DrvShelf *drv_shelf_open(const DrvLocation *root, const char *table, gboolean locks, GError **error);
+void drv_shelf_free(DrvShelf *self);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(DrvShelf, drv_shelf_free)
+
+/* The result belongs to the shelf. Errors do not name the file; see drv_is_damage(). */
+const DrvBackupManifest *drv_shelf_load(DrvShelf *self, const char *id, GError **error);
+
+/* The manifests from a full backup up to `id`, whose files are all there with their sizes. */
+GPtrArray *drv_shelf_chain(DrvShelf *self, const char *id, GError **error);
+
+/* The folder of a new backup, with an id after all others. Then it is either committed or removed. */
+DrvBackupManifest *drv_shelf_begin(DrvShelf *self, GError **error);
+gboolean drv_shelf_commit(DrvShelf *self, const DrvBackupManifest *manifest, GError **error);
+gboolean drv_shelf_remove(DrvShelf *self, const char *id, GError **error);

@@ -1,0 +1,119 @@
+#include "hbase/backup/target.h"
+
+#include "hbase/client/scanner.h"
+
+#define MARK "drover.restoring"
+#define READ_ONLY "READONLY"
+#define FOR_EVER "2147483647"
+
+static char *mark_of(const DrvTarget *self)
+{
+    g_autofree char *table = drv_key_escape(drv_slice_of_text(self->manifest->table));
+
+    return g_strdup_printf("%s %s%s", table, self->manifest->id, self->drops_ttl ? " --drop-ttl" : "");
+}
+
+/* Markers count: they would hide restored cells, whose timestamps are older. */
+gboolean drv_target_expect_empty(const DrvTarget *self, GError **error)
+{
+    const DrvQuery query = {.versions = DRV_ALL_VERSIONS, .is_raw = TRUE, .omits_values = TRUE, .rows_per_call = 1};
+    g_autoptr(DrvScanner) scanner = drv_scanner_new(self->table, &query, (DrvKeyRange){0});
+    DrvRow *row = NULL;
+
+    if (!drv_scanner_next(scanner, &row, error))
+        return FALSE;
+    if (!row)
+        return TRUE;
+    drv_error_set(error, DRV_ERROR_EXISTS, "the table %s has rows or delete markers", self->table->name);
+    return drv_hint(error, "restore under a new name with --as, or truncate the table first");
+}
+
+static gboolean inspect_existing(DrvTarget *self, const char *mark, GError **error)
+{
+    const char *found = drv_schema_get(self->schema, MARK);
+    json_t *families = json_object_get(self->schema, "families");
+    json_t *saved = json_object_get(self->manifest->schema, "families");
+
+    self->state = g_strcmp0(found, mark) == 0 ? DRV_TARGET_BEGUN : DRV_TARGET_EMPTY;
+    if (self->state == DRV_TARGET_BEGUN)
+        return TRUE;
+    if (!drv_target_expect_empty(self, error))
+        return found && drv_error_is(*error, DRV_ERROR_EXISTS) &&
+               drv_hint(error, "they are from an unfinished restore of %s: name that with --backup, or drop the table",
+                        found);
+    json_object_update_missing_new(families, json_deep_copy(saved));
+    if (!json_equal(families, saved))
+        drv_warn("the table %s exists, and keeps families or settings that differ from the backup's",
+                 self->table->name);
+    return TRUE;
+}
+
+gboolean drv_target_inspect(DrvTarget *self, GError **error)
+{
+    g_autofree char *mark = mark_of(self);
+    g_autoptr(GError) local = NULL;
+    const char *name = NULL;
+    json_t *family = NULL;
+
+    self->schema = drv_admin_describe(self->table, &local);
+    if (drv_error_is(local, DRV_ERROR_NOT_FOUND))
+        self->schema = json_deep_copy(self->manifest->schema);
+    else if (local)
+        return drv_propagate(error, &local);
+    else if (!inspect_existing(self, mark, error))
+        return FALSE;
+
+    drv_schema_set(self->schema, MARK, mark);
+    if (drv_schema_get(self->schema, READ_ONLY))
+        drv_schema_set(self->schema, READ_ONLY, "false");
+    json_object_foreach(json_object_get(self->schema, "families"), name, family)
+    {
+        if (self->drops_ttl && drv_schema_get(family, "TTL")) {
+            drv_schema_set(family, "TTL", FOR_EVER);
+            drv_schema_set(family, "MIN_VERSIONS", "0"); /* HBase may refuse it without a TTL */
+        }
+    }
+    return TRUE;
+}
+
+gboolean drv_target_begin(DrvTarget *self, GError **error)
+{
+    g_autofree char *space = drv_table_namespace(self->table->name),
+                    *saved = drv_table_namespace(self->manifest->table);
+
+    if (self->state != DRV_TARGET_MISSING)
+        return self->state == DRV_TARGET_BEGUN || drv_admin_modify(self->table, self->schema, error);
+    return drv_admin_ensure_namespace(self->table->hbase, space,
+                                      g_str_equal(space, saved) ? self->manifest->namespace_settings : NULL, error) &&
+           drv_admin_create(self->table, self->schema, self->manifest->splits, error);
+}
+
+/* The schema is asked for again, since someone may have altered the table meanwhile. */
+gboolean drv_target_finish(DrvTarget *self, GError **error)
+{
+    g_autoptr(json_t) schema = drv_admin_describe(self->table, error);
+    const char *read_only = drv_schema_get(self->manifest->schema, READ_ONLY);
+
+    if (!schema)
+        return FALSE;
+    drv_schema_set(schema, MARK, NULL);
+    if (read_only)
+        drv_schema_set(schema, READ_ONLY, read_only);
+    return drv_admin_modify(self->table, schema, error);
+}
+
+gboolean drv_target_expect_finished(json_t *schema, GError **error)
+{
+    const char *mark = drv_schema_get(schema, MARK);
+
+    if (!mark)
+        return TRUE;
+    drv_error_set(error, DRV_ERROR_FAILED, "the table is an unfinished restore of %s", mark);
+    return drv_hint(error, "run that restore again, or remove the table's attribute " MARK);
+}
+
+void drv_target_clear(DrvTarget *self)
+{
+    g_clear_pointer(&self->table, drv_hbase_table_free);
+    json_decref(self->schema);
+}

@@ -1,0 +1,27 @@
+/* hbase/backup/target.h: the table that a restore fills. Until it is verified it carries an attribute that names the
+ * backup, by which a rerun knows that its rows are ours. No table is ever dropped or truncated. */
+#pragma once
+#include "hbase/backup/manifest.h"
+#include "hbase/job.h"
+
+typedef struct {
+    DrvHbaseTable *table;
+    const DrvBackupManifest *manifest;
+    gboolean drops_ttl;
+
+    json_t *schema; /* what the table has, or is to have, while it is filled */
+    enum { DRV_TARGET_MISSING, DRV_TARGET_EMPTY, DRV_TARGET_BEGUN } state;
+} DrvTarget;
+
+/* Fills in the rest, and changes nothing. Refuses a table with cells or markers that this restore did not write. */
+gboolean drv_target_inspect(DrvTarget *self, GError **error);
+gboolean drv_target_expect_empty(const DrvTarget *self, GError **error);
+
+/* Creates the namespace and the table, or else marks the empty one and adds the families that it lacks. */
+gboolean drv_target_begin(DrvTarget *self, GError **error);
+gboolean drv_target_finish(DrvTarget *self, GError **error);
+void drv_target_clear(DrvTarget *self);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(DrvTarget, drv_target_clear)
+
+/* Refuses the schema of a table that a restore has not finished. Its backup would pass for the newest whole one. */
+gboolean drv_target_expect_finished(json_t *schema, GError **error);

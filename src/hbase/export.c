@@ -1,0 +1,200 @@
+#include "hbase/export.h"
+
+#include "hbase/client/scanner.h"
+#include "hbase/export_folder.h"
+
+#define COMPRESS "mapreduce.output.fileoutputformat.compress"
+#define SCAN "hbase.mapreduce.scan."
+
+typedef struct {
+    DrvHbaseJob *job;
+    DrvHbaseTable *table;
+    DrvQuery query;
+    GPtrArray *families, *regions;
+    GBytes *start, *stop, *prefix;
+    GByteArray *beyond_prefix;
+    GArray *ranges; /* of DrvKeyRange, one for each part */
+} Export;
+
+static void export_clear(Export *self)
+{
+    g_clear_pointer(&self->table, drv_hbase_table_free);
+    g_clear_pointer(&self->regions, g_ptr_array_unref);
+    g_clear_pointer(&self->families, g_ptr_array_unref);
+    g_clear_pointer(&self->beyond_prefix, g_byte_array_unref);
+    g_clear_pointer(&self->ranges, g_array_unref);
+    g_strfreev(self->query.labels);
+    g_bytes_unref(self->start);
+    g_bytes_unref(self->stop);
+    g_bytes_unref(self->prefix);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Export, export_clear)
+
+static gboolean parse_number(const char *text, const char *what, guint64 least, guint64 *number, GError **error)
+{
+    return !text || g_ascii_string_to_unsigned(text, 10, least, G_MAXINT64, number, NULL) ||
+           drv_fail(error, DRV_ERROR_USAGE, "%s must be a whole number from %d up, not \"%s\"", what, (int)least, text);
+}
+
+static gboolean parse_arguments(const DrvExportArguments *arguments, DrvQuery *query, GError **error)
+{
+    guint64 versions = 1;
+
+    query->until = G_MAXINT64;
+    query->has_period = TRUE;
+    if (!parse_number(arguments->versions, "the number of versions", 1, &versions, error) ||
+        !parse_number(arguments->start, "the start time", 0, &query->from, error) ||
+        !parse_number(arguments->end, "the end time", 0, &query->until, error))
+        return FALSE;
+    if (versions > G_MAXINT32) {
+        drv_error_set(error, DRV_ERROR_USAGE,
+                      "%s looks like a timestamp, but the third argument is the number of versions",
+                      arguments->versions);
+        return drv_hint(error, "for all versions from that time on: TABLE DIR %d %s", G_MAXINT32, arguments->versions);
+    }
+    query->versions = versions;
+    query->row_regex = arguments->filter && *arguments->filter == '^' ? arguments->filter + 1 : NULL;
+    return query->from <= query->until || drv_fail(error, DRV_ERROR_USAGE, "the end time is before the start time");
+}
+
+gboolean drv_hbase_export_check(const DrvExportArguments *arguments, GError **error)
+{
+    if (!arguments->directory)
+        return drv_fail(error, DRV_ERROR_USAGE, "hbase export needs a table and an output directory");
+    g_autofree char *table = drv_table_name_parse(arguments->table, error);
+    return table && parse_arguments(arguments, &(DrvQuery){0}, error);
+}
+
+/* Stock Export takes -1 for "not set". */
+static guint get_count(DrvConf *conf, const char *key)
+{
+    guint64 count = g_strcmp0(drv_conf_get(conf, key), "-1") == 0 ? 0 : drv_conf_get_size(conf, key, 0);
+
+    return MIN(count, G_MAXINT32);
+}
+
+static gboolean read_compression(DrvConf *conf, DrvPartFormat *format, GError **error)
+{
+    const char *codec = drv_conf_get(conf, COMPRESS ".codec") ?: drv_conf_get(conf, "mapred.output.compression.codec");
+    const char *type = drv_conf_get(conf, COMPRESS ".type") ?: drv_conf_get(conf, "mapred.output.compression.type");
+
+    if (!drv_conf_get_boolean(conf, COMPRESS, drv_conf_get_boolean(conf, "mapred.output.compress", FALSE)) ||
+        g_strcmp0(type, "NONE") == 0)
+        return TRUE;
+    if (type && !g_str_equal(type, "RECORD") && !g_str_equal(type, "BLOCK"))
+        return drv_fail(error, DRV_ERROR_USAGE, COMPRESS ".type must be NONE, RECORD or BLOCK, not \"%s\"", type);
+    format->layout = g_strcmp0(type, "BLOCK") == 0 ? DRV_SEQUENCE_BLOCK : DRV_SEQUENCE_RECORD;
+    format->codec = codec ? drv_codec_by_class(codec) : drv_codec_by_name("deflate");
+    return format->codec ? drv_codec_check(format->codec, error)
+                         : drv_fail(error, DRV_ERROR_UNSUPPORTED, "the codec %s is not supported", codec);
+}
+
+static gboolean read_settings(Export *self, DrvPartFormat *format, GError **error)
+{
+    DrvConf *conf = self->job->conf;
+    const char *labels = drv_conf_get(conf, "hbase.export.visibility.labels");
+    g_auto(GStrv) families = g_strsplit(drv_conf_get(conf, SCAN "column.family") ?: "", ",", -1);
+
+    self->families = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
+    for (char **family = families; *family; family++) {
+        if (*g_strstrip(*family))
+            g_ptr_array_add(self->families, g_bytes_new(*family, strlen(*family)));
+    }
+    self->query.families = self->families;
+    self->query.labels = labels ? g_strsplit(labels, ",", -1) : NULL;
+    self->query.is_raw = drv_conf_get_boolean(conf, "hbase.mapreduce.include.deleted.rows", FALSE);
+    self->query.rows_per_call = get_count(conf, "hbase.export.scanner.caching");
+    self->start = drv_key_unescape(drv_conf_get(conf, SCAN "row.start") ?: "");
+    self->stop = drv_key_unescape(drv_conf_get(conf, SCAN "row.stop") ?: "");
+    format->record_cells = get_count(conf, "hbase.export.scanner.batch");
+    format->drops_tags = !g_str_has_suffix(drv_conf_get(conf, "hbase.client.rpc.codec") ?: "", "CodecWithTags");
+    return read_compression(conf, format, error) && drv_conf_check(conf, error);
+}
+
+static gboolean check_families(const Export *self, GError **error)
+{
+    g_autoptr(json_t) schema = drv_admin_describe(self->table, error);
+
+    for (guint i = 0; schema && i < self->families->len; i++) {
+        DrvSlice family = drv_slice_of_bytes(self->families->pdata[i]);
+        g_autofree char *name = drv_key_describe(family);
+        if (!drv_schema_family(schema, family))
+            return drv_fail(error, DRV_ERROR_FAILED, "the table has no family %s", name);
+    }
+    return schema != NULL;
+}
+
+/* A prefix is a range of keys, so no region outside it is read. */
+static gboolean divide(Export *self, const char *prefix, GError **error)
+{
+    DrvKeyRange wanted = {drv_slice_of_bytes(self->start), drv_slice_of_bytes(self->stop)};
+
+    self->prefix = drv_key_unescape(prefix);
+    self->beyond_prefix = g_byte_array_new();
+    drv_key_assign(self->beyond_prefix, drv_slice_of_bytes(self->prefix));
+    drv_key_step_over_prefix(self->beyond_prefix);
+    drv_key_range_narrow(&wanted,
+                         (DrvKeyRange){drv_slice_of_bytes(self->prefix), drv_slice_of_array(self->beyond_prefix)});
+
+    self->ranges = g_array_new(FALSE, FALSE, sizeof(DrvKeyRange));
+    self->regions = drv_hbase_table_regions(self->table, TRUE, error);
+    for (guint i = 0; self->regions && i < self->regions->len; i++) {
+        DrvKeyRange range = drv_region_range(self->regions->pdata[i]);
+        if (drv_key_range_narrow(&range, wanted))
+            g_array_append_val(self->ranges, range);
+    }
+    return self->regions != NULL;
+}
+
+static gboolean scan_part(guint index, DrvPartWriter *out, gpointer data, GError **error)
+{
+    Export *self = data;
+    g_autoptr(DrvScanner) scanner =
+        drv_scanner_new(self->table, &self->query, g_array_index(self->ranges, DrvKeyRange, index));
+
+    for (DrvRow *row = NULL; drv_scanner_next(scanner, &row, error);) {
+        if (!row)
+            return TRUE;
+        if (!drv_part_writer_add(out, row, error))
+            break;
+        self->job->rows++;
+        self->job->cells += row->cells;
+        drv_hbase_job_advance(self->job, row->bytes);
+    }
+    return FALSE;
+}
+
+static void print_plan(const Export *self)
+{
+    for (guint i = 0; i < self->ranges->len; i++) {
+        const DrvKeyRange *range = &g_array_index(self->ranges, DrvKeyRange, i);
+        g_autofree char *start = drv_key_escape(range->start), *end = drv_key_escape(range->end);
+        drv_report_result(self->job->report, "range", json_pack("{s:s, s:s}", "start", start, "end", end),
+                          DRV_PART_PREFIX "%05u  from \"%s\" to \"%s\"", i, start, end);
+    }
+}
+
+gboolean drv_hbase_export(DrvHbaseJob *job, const DrvExportArguments *arguments, GError **error)
+{
+    g_auto(Export) self = {.job = job, .query = drv_hbase_job_query(job)};
+    g_auto(DrvLocation) place = {0};
+    g_autofree char *name = drv_table_name_parse(arguments->table, error);
+    DrvExportPlan plan = {.table = name, .format.file_size = job->file_size, .fill = scan_part, .data = &self};
+
+    if (!name || !parse_arguments(arguments, &self.query, error) || !drv_hbase_job_connect(job, error) ||
+        !read_settings(&self, &plan.format, error) ||
+        !drv_location_open(&place, arguments->directory, DRV_BARE_IS_DEFAULT_FS, job->conf, error))
+        return FALSE;
+    self.table = drv_hbase_table_new(job->hbase, name);
+    if (!check_families(&self, error) ||
+        !divide(&self, arguments->filter && !self.query.row_regex ? arguments->filter : "", error))
+        return drv_prefix(error, "cannot export %s: ", name);
+    plan.parts = self.ranges->len;
+    plan.extra_memory = plan.format.codec ? drv_encoder_memory(plan.format.codec, 1) : 0;
+    if (!drv_export_folder_write(job, &place, &plan, error))
+        return drv_prefix(error, "cannot export %s: ", name);
+    if (job->dry_run)
+        print_plan(&self);
+    job->tables++;
+    return TRUE;
+}

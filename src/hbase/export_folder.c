@@ -1,0 +1,200 @@
+#include "hbase/export_folder.h"
+
+#include "base/failpoint.h"
+#include "base/path.h"
+#include "hbase/backup/manifest.h"
+#include "hbase/files/sealed.h"
+
+#define SIDECAR "_drover.json"
+#define SUCCESS "_SUCCESS"
+#define UNFINISHED "_unfinished"
+#define UNFINISHED_FILE "export" /* keeps that directory in being on an object store */
+
+static const DrvFormat sidecar_format = {"drover-hbase-export", 1};
+
+static gboolean look(DrvStorage *storage, const char *path, gboolean *exists, GError **error)
+{
+    g_autoptr(GError) local = NULL;
+    g_autoptr(DrvEntry) entry = drv_storage_stat(storage, path, &local);
+
+    *exists = entry != NULL;
+    return entry || drv_error_is(local, DRV_ERROR_NOT_FOUND) || drv_propagate(error, &local);
+}
+
+static gboolean refuse_existing(const DrvLocation *place, GError **error)
+{
+    drv_error_set(error, DRV_ERROR_EXISTS, "the output directory %s%s already exists", place->storage->url,
+                  place->path);
+    return drv_hint(error, "name a new directory, as for stock Export");
+}
+
+static gboolean expect_unused(const DrvLocation *place, const char *unfinished, gboolean *is_rerun, GError **error)
+{
+    gboolean exists = FALSE;
+
+    if (!look(place->storage, place->path, &exists, error) ||
+        (exists && !look(place->storage, unfinished, is_rerun, error)))
+        return drv_prefix(error, "%s%s: ", place->storage->url, place->path);
+    return !exists || *is_rerun || refuse_existing(place, error);
+}
+
+/* Another export may have begun and finished between our look and our lock. Its work is not ours to clear. */
+static gboolean expect_no_rival(const DrvLocation *place, GError **error)
+{
+    g_autofree char *path = drv_path_join(place->path, SUCCESS);
+    gboolean exists = FALSE;
+
+    return look(place->storage, path, &exists, error) && (!exists || refuse_existing(place, error));
+}
+
+static gboolean is_ours(const char *name)
+{
+    return g_str_has_prefix(name, DRV_PART_PREFIX) || g_str_has_prefix(name, DRV_SCRATCH_PREFIX) ||
+           g_str_equal(name, SIDECAR) || g_str_equal(name, SUCCESS);
+}
+
+static gboolean is_no_claim(const char *name)
+{
+    return g_str_equal(name, UNFINISHED_FILE) || g_str_has_prefix(name, DRV_SCRATCH_PREFIX);
+}
+
+typedef struct {
+    const DrvExportPlan *plan;
+    const DrvFolder *folder;
+    GPtrArray *parts; /* the files of each */
+} Writing;
+
+static gboolean write_part(guint index, gpointer data, GError **error)
+{
+    const Writing *self = data;
+    g_autoptr(DrvPartWriter) out =
+        drv_part_writer_new(self->folder, index, &self->plan->format, self->parts->pdata[index]);
+
+    return drv_part_writer_begin(out, error) && self->plan->fill(index, out, self->plan->data, error) &&
+           drv_part_writer_finish(out, error);
+}
+
+static gboolean write_files(DrvHbaseJob *job, const DrvFolder *folder, const DrvExportPlan *plan, GError **error)
+{
+    g_autoptr(GPtrArray) parts = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
+    g_autoptr(GPtrArray) files = drv_files_new();
+
+    for (guint i = 0; i < plan->parts; i++)
+        g_ptr_array_add(parts, drv_files_new());
+    if (!drv_hbase_job_share(job, plan->parts, plan->extra_memory, write_part, &(Writing){plan, folder, parts}, error))
+        return FALSE;
+    while (parts->len > 0)
+        g_ptr_array_extend_and_steal(files, g_ptr_array_steal_index(parts, 0));
+    job->files = files->len;
+    job->bytes = drv_files_size(files);
+
+    g_autoptr(json_t) sidecar = json_pack("{s:s, s:I, s:I, s:o}", "table", plan->table, "rows", (json_int_t)job->rows,
+                                          "cells", (json_int_t)job->cells, "files", drv_files_to_json(files));
+    return drv_sealed_save(folder, SIDECAR, &sidecar_format, sidecar, error) &&
+           drv_folder_touch(folder, SUCCESS, error);
+}
+
+gboolean drv_export_folder_write(DrvHbaseJob *job, const DrvLocation *place, const DrvExportPlan *plan, GError **error)
+{
+    g_autofree char *unfinished = drv_path_join(place->path, UNFINISHED);
+    gboolean is_rerun = FALSE, is_left = FALSE;
+
+    if (!expect_unused(place, unfinished, &is_rerun, error))
+        return FALSE;
+    if (job->dry_run)
+        return TRUE;
+    g_autoptr(DrvLock) lock = drv_lock_acquire(place->storage, unfinished, error);
+    const DrvFolder folder = {place->storage, place->path, lock}, state = {place->storage, unfinished, lock};
+    if (!lock)
+        return drv_folder_blame(&folder, "", error);
+    if (!is_rerun && !expect_no_rival(place, error)) {
+        g_clear_pointer(&lock, drv_lock_release);
+        drv_storage_remove(place->storage, unfinished, DRV_ENTRY_DIRECTORY, NULL);
+        return FALSE;
+    }
+    if (!drv_folder_touch(&state, UNFINISHED_FILE, error) || !drv_folder_clear(&folder, is_ours, error) ||
+        !write_files(job, &folder, plan, error) || !drv_failpoint("hbase-committed", error) ||
+        !drv_folder_clear(&state, is_no_claim, error))
+        return FALSE;
+
+    g_clear_pointer(&lock, drv_lock_release);
+    if (drv_storage_remove(place->storage, unfinished, DRV_ENTRY_DIRECTORY, error) &&
+        look(place->storage, unfinished, &is_left, error) && is_left)
+        drv_error_set(error, DRV_ERROR_FAILED, "cannot remove it");
+    return !*error || drv_prefix(error, "%s%s: ", place->storage->url, unfinished);
+}
+
+static gboolean has_entry(const GPtrArray *entries, const char *name)
+{
+    for (guint i = 0; i < entries->len; i++) {
+        if (g_str_equal(((const DrvEntry *)entries->pdata[i])->name, name))
+            return TRUE;
+    }
+    return FALSE;
+}
+
+static gboolean expect_whole_export(const GPtrArray *entries, GError **error)
+{
+    if (has_entry(entries, UNFINISHED)) {
+        drv_error_set(error, DRV_ERROR_FAILED, "the export is unfinished");
+        return drv_hint(error, "the command that began it will finish it");
+    }
+    if (has_entry(entries, DRV_MANIFEST_NAME)) {
+        drv_error_set(error, DRV_ERROR_FAILED, "it is one backup of a chain, not an export");
+        return drv_hint(error, "use drover hbase restore, which can also write an export");
+    }
+    return TRUE;
+}
+
+static gboolean add_visible(const DrvFolder *folder, const GPtrArray *entries, GPtrArray *files, GError **error)
+{
+    for (guint i = 0; i < entries->len; i++) {
+        const DrvEntry *entry = entries->pdata[i];
+        if (*entry->name == '_' || *entry->name == '.')
+            continue;
+        if (entry->type != DRV_ENTRY_FILE)
+            return drv_fail(error, DRV_ERROR_FAILED, "it is not a file") ||
+                   drv_folder_blame(folder, entry->name, error);
+        drv_files_add(files, entry->name, entry->size);
+    }
+    return TRUE;
+}
+
+static GPtrArray *files_of_sidecar(const DrvFolder *folder, guint present, GError **error)
+{
+    g_autoptr(json_t) sidecar = drv_sealed_load(folder, SIDECAR, &sidecar_format, error);
+    g_autoptr(GPtrArray) files = sidecar ? drv_files_from_json(json_object_get(sidecar, "files")) : NULL;
+
+    if (sidecar && !files)
+        drv_error_set(error, DRV_ERROR_MALFORMED, "its list of files is not valid");
+    else if (files && !drv_files_expect(folder, files, error))
+        return NULL;
+    else if (files && files->len != present)
+        drv_error_set(error, DRV_ERROR_MALFORMED, "it lists %u files, but the directory holds %u", files->len, present);
+    else if (files)
+        return g_steal_pointer(&files);
+    drv_folder_blame(folder, SIDECAR, error);
+    return NULL;
+}
+
+GPtrArray *drv_export_folder_list(const DrvFolder *folder, GError **error)
+{
+    g_autoptr(GPtrArray) entries = drv_storage_list_all(folder->storage, folder->path, error);
+    g_autoptr(GPtrArray) files = drv_files_new();
+
+    if (!entries || !expect_whole_export(entries, error)) {
+        drv_folder_blame(folder, "", error);
+        return NULL;
+    }
+    if (!add_visible(folder, entries, files, error))
+        return NULL;
+    if (has_entry(entries, SIDECAR))
+        return files_of_sidecar(folder, files->len, error);
+    if (files->len == 0) {
+        drv_error_set(error, DRV_ERROR_NOT_FOUND, "%s%s holds no files", folder->storage->url, folder->path);
+        return NULL;
+    }
+    if (!has_entry(entries, SUCCESS))
+        drv_warn("%s%s has no " SUCCESS ", so the export may be incomplete", folder->storage->url, folder->path);
+    return g_steal_pointer(&files);
+}

@@ -1,0 +1,211 @@
+#include "hbase/files/file.h"
+
+#include "base/context.h"
+#include "base/path.h"
+#include "base/units.h"
+#include "checksum/digest.h"
+
+#define SHA256_DIGITS 64
+
+static void file_free(gpointer data)
+{
+    DrvFile *file = data;
+
+    g_free(file->name);
+    g_free(file->sha256);
+    g_bytes_unref(file->first);
+    g_bytes_unref(file->last);
+    g_free(file);
+}
+
+GPtrArray *drv_files_new(void)
+{
+    return g_ptr_array_new_with_free_func(file_free);
+}
+
+DrvFile *drv_files_add(GPtrArray *files, const char *name, guint64 size)
+{
+    DrvFile *file = g_new0(DrvFile, 1);
+
+    file->name = g_strdup(name);
+    file->size = size;
+    g_ptr_array_add(files, file);
+    return file;
+}
+
+guint64 drv_files_size(const GPtrArray *files)
+{
+    guint64 size = 0;
+
+    for (guint i = 0; i < files->len; i++)
+        size += ((const DrvFile *)files->pdata[i])->size;
+    return size;
+}
+
+json_t *drv_files_to_json(const GPtrArray *files)
+{
+    json_t *list = json_array();
+
+    for (guint i = 0; i < files->len; i++) {
+        const DrvFile *file = files->pdata[i];
+        g_autofree char *first = drv_key_escape(drv_slice_of_bytes(file->first));
+        g_autofree char *last = drv_key_escape(drv_slice_of_bytes(file->last));
+        json_array_append_new(list,
+                              json_pack("{s:s, s:I, s:s, s:s, s:s}", "name", file->name, "size", (json_int_t)file->size,
+                                        "sha256", file->sha256, "first", first, "last", last));
+    }
+    return list;
+}
+
+GPtrArray *drv_files_from_json(const json_t *list)
+{
+    g_autoptr(GPtrArray) files = drv_files_new();
+
+    for (gsize i = 0; i < json_array_size(list); i++) {
+        const char *name = NULL, *sha256 = NULL, *first = NULL, *last = NULL;
+        json_int_t size = 0;
+        if (json_unpack(json_array_get(list, i), "{s:s, s:I, s:s, s:s, s:s}", "name", &name, "size", &size, "sha256",
+                        &sha256, "first", &first, "last", &last) != 0 ||
+            !drv_path_is_name(name) || size < 0 || strlen(sha256) != SHA256_DIGITS)
+            return NULL;
+        DrvFile *file = drv_files_add(files, name, size);
+        file->sha256 = g_strdup(sha256);
+        file->first = drv_key_unescape(first);
+        file->last = drv_key_unescape(last);
+    }
+    return json_is_array(list) ? g_steal_pointer(&files) : NULL;
+}
+
+gboolean drv_folder_blame(const DrvFolder *self, const char *name, GError **error)
+{
+    g_autofree char *path = drv_path_join(self->path, name);
+
+    return drv_prefix(error, "%s%s: ", self->storage->url, path);
+}
+
+static gboolean expect_entry(const DrvFile *file, const DrvEntry *entry, GError **error)
+{
+    if (!entry || entry->type != DRV_ENTRY_FILE)
+        return drv_fail(error, DRV_ERROR_NOT_FOUND, "the file is missing");
+    return entry->size == file->size ||
+           drv_fail(error, DRV_ERROR_MALFORMED, "the file has %" G_GUINT64_FORMAT " bytes, not %" G_GUINT64_FORMAT,
+                    entry->size, file->size);
+}
+
+gboolean drv_files_expect(const DrvFolder *folder, const GPtrArray *files, GError **error)
+{
+    g_autoptr(GPtrArray) entries = drv_storage_list_all(folder->storage, folder->path, error);
+    g_autoptr(GHashTable) by_name = g_hash_table_new(g_str_hash, g_str_equal);
+
+    if (!entries)
+        return drv_folder_blame(folder, "", error);
+    for (guint i = 0; i < entries->len; i++)
+        g_hash_table_insert(by_name, (char *)((DrvEntry *)entries->pdata[i])->name, entries->pdata[i]);
+    for (guint i = 0; i < files->len; i++) {
+        const DrvFile *file = files->pdata[i];
+        if (!expect_entry(file, g_hash_table_lookup(by_name, file->name), error))
+            return drv_folder_blame(folder, file->name, error);
+    }
+    return TRUE;
+}
+
+gboolean drv_folder_clear(const DrvFolder *self, gboolean (*is_doomed)(const char *name), GError **error)
+{
+    g_autoptr(GPtrArray) entries = drv_storage_list_all(self->storage, self->path, error);
+
+    for (guint i = 0; entries && i < entries->len; i++) {
+        const DrvEntry *entry = entries->pdata[i];
+        if (entry->type != DRV_ENTRY_FILE || (is_doomed && !is_doomed(entry->name)))
+            continue;
+        if (!drv_lock_check(self->lock, error) ||
+            !drv_storage_remove(self->storage, entry->path, DRV_ENTRY_FILE, error))
+            return drv_folder_blame(self, entry->name, error);
+    }
+    return entries || drv_folder_blame(self, "", error);
+}
+
+struct DrvFileReader {
+    const DrvFile *file;
+    DrvReader *reader;
+    DrvBuffer *buffer;
+    DrvSlice unread;
+    guint64 offset;
+    guint32 crc;
+    DrvDigest *digest;
+    gboolean has_ended;
+};
+
+DrvFileReader *drv_file_reader_open(const DrvFolder *folder, const DrvFile *file, gsize buffer_size, GError **error)
+{
+    g_autofree char *path = drv_path_join(folder->path, file->name);
+    g_autoptr(GError) local = NULL;
+    g_autoptr(DrvEntry) entry = drv_storage_stat(folder->storage, path, &local);
+    g_autoptr(DrvFileReader) self = g_new0(DrvFileReader, 1);
+
+    if (local && !drv_error_is(local, DRV_ERROR_NOT_FOUND)) {
+        g_propagate_error(error, g_steal_pointer(&local));
+        return NULL;
+    }
+    self->file = file;
+    self->reader = expect_entry(file, entry, error) ? drv_storage_open(folder->storage, entry, error) : NULL;
+    if (!self->reader || !expect_entry(file, self->reader->entry, error))
+        return NULL;
+    self->buffer = drv_buffer_acquire(NULL, MIN(file->size, buffer_size), 0, error);
+    self->digest = file->sha256 ? drv_digest_new(DRV_DIGEST_SHA256) : NULL;
+    return self->buffer ? g_steal_pointer(&self) : NULL;
+}
+
+void drv_file_reader_free(DrvFileReader *self)
+{
+    g_clear_pointer(&self->reader, drv_reader_free);
+    g_clear_pointer(&self->buffer, drv_buffer_unref);
+    g_clear_pointer(&self->digest, drv_digest_free);
+    g_free(self);
+}
+
+static gboolean finish(DrvFileReader *self, GError **error)
+{
+    self->has_ended = TRUE;
+    if (!drv_reader_finish(self->reader, self->crc, error))
+        return FALSE;
+    if (!self->digest)
+        return TRUE;
+    DrvDigestValue value = drv_digest_finish(self->digest);
+    g_autofree char *sha256 = drv_text_hex(value.bytes, value.length);
+    return g_str_equal(sha256, self->file->sha256) ||
+           drv_fail(error, DRV_ERROR_CHECKSUM, "the file's SHA-256 is not the one that was recorded");
+}
+
+static gboolean refill(DrvFileReader *self, GError **error)
+{
+    DrvSink sink = {.buffer = self->buffer};
+    guint64 length = MIN(self->buffer->capacity, self->file->size - self->offset);
+
+    if (length == 0)
+        return self->has_ended || finish(self, error);
+    self->buffer->length = 0;
+    if (!drv_proceed(error) || !drv_reader_read(self->reader, self->offset, length, &sink, error) ||
+        !drv_sink_flush(&sink, error))
+        return FALSE;
+    self->offset += length;
+    self->crc = drv_crc32c_combine(self->crc, sink.crc, length);
+    self->unread = (DrvSlice){self->buffer->data, length};
+    if (self->digest)
+        drv_digest_update(self->digest, self->unread.data, length);
+    return TRUE;
+}
+
+gboolean drv_file_reader_next(DrvFileReader *self, gsize most, DrvSlice *bytes, GError **error)
+{
+    return (self->unread.length > 0 || refill(self, error)) &&
+           drv_slice_take(&self->unread, MIN(most, self->unread.length), bytes);
+}
+
+gboolean drv_file_reader_drain(DrvFileReader *self, GError **error)
+{
+    for (DrvSlice bytes; !self->has_ended;) {
+        if (!drv_file_reader_next(self, G_MAXSIZE, &bytes, error))
+            return FALSE;
+    }
+    return TRUE;
+}

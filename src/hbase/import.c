@@ -1,0 +1,198 @@
+#include "hbase/import.h"
+
+#include "base/failpoint.h"
+#include "base/path.h"
+#include "hbase/client/mutator.h"
+#include "hbase/export_folder.h"
+
+#define RENAMES "HBASE_IMPORTER_RENAME_CFS"
+#define DURABILITY "import.wal.durability"
+
+typedef struct {
+    DrvHbaseJob *job;
+    DrvHbaseTable *table;
+    DrvDurability durability;
+    GPtrArray *renames;  /* old, new, old, new, … */
+    GPtrArray *families; /* the table's */
+    char *path;
+    DrvFolder folder;
+    GPtrArray *files;
+    gboolean is_writing;
+} Import;
+
+static void import_clear(Import *self)
+{
+    g_clear_pointer(&self->table, drv_hbase_table_free);
+    g_clear_pointer(&self->renames, g_ptr_array_unref);
+    g_clear_pointer(&self->families, g_ptr_array_unref);
+    g_clear_pointer(&self->files, g_ptr_array_unref);
+    g_free(self->path);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Import, import_clear)
+
+static gboolean refuse_java(DrvConf *conf, GError **error)
+{
+    static const char *const keys[] = {"import.filter.class", "import.filter.args", "import.bulk.output",
+                                       "import.bulk.hasLargeResult"};
+
+    for (gsize i = 0; i < G_N_ELEMENTS(keys); i++) {
+        if (drv_conf_get(conf, keys[i]))
+            return drv_fail(error, DRV_ERROR_USAGE, "%s is not supported: it needs HBase's Java classes", keys[i]);
+    }
+    return TRUE;
+}
+
+static gboolean read_renames(Import *self, GError **error)
+{
+    g_auto(GStrv) pairs = g_strsplit(drv_conf_get(self->job->conf, RENAMES) ?: "", ",", -1);
+
+    self->renames = g_ptr_array_new_with_free_func(g_free);
+    for (char **pair = pairs; *pair; pair++) {
+        g_auto(GStrv) names = g_strsplit(g_strstrip(*pair), ":", -1);
+        if (*names && (g_strv_length(names) != 2 || !*g_strstrip(names[0]) || !*g_strstrip(names[1])))
+            return drv_fail(error, DRV_ERROR_USAGE, RENAMES " takes OLD:NEW,..., not \"%s\"", *pair);
+        for (char **name = names; *name; name++)
+            g_ptr_array_add(self->renames, g_strdup(*name));
+    }
+    return TRUE;
+}
+
+static gboolean read_durability(Import *self, GError **error)
+{
+    static const char *const names[] = {"USE_DEFAULT", "SKIP_WAL", "ASYNC_WAL", "SYNC_WAL", "FSYNC_WAL"};
+    const char *name = drv_conf_get(self->job->conf, DURABILITY) ?: names[DRV_WAL_DEFAULT];
+
+    for (self->durability = 0; self->durability < G_N_ELEMENTS(names); self->durability++) {
+        if (g_ascii_strcasecmp(name, names[self->durability]) == 0)
+            return TRUE;
+    }
+    return drv_fail(error, DRV_ERROR_USAGE,
+                    DURABILITY " must be USE_DEFAULT, SKIP_WAL, ASYNC_WAL, SYNC_WAL or FSYNC_WAL");
+}
+
+static gboolean find_files(Import *self, const DrvLocation *place, GError **error)
+{
+    g_autoptr(DrvEntry) entry = drv_storage_stat(place->storage, place->path, error);
+
+    if (!entry)
+        return drv_prefix(error, "%s%s: ", place->storage->url, place->path);
+    self->path = entry->type == DRV_ENTRY_DIRECTORY ? g_strdup(place->path) : drv_path_parent(place->path);
+    self->folder = (DrvFolder){.storage = place->storage, .path = self->path};
+    if (entry->type == DRV_ENTRY_DIRECTORY) {
+        self->files = drv_export_folder_list(&self->folder, error);
+    } else {
+        self->files = drv_files_new();
+        drv_files_add(self->files, drv_path_name(place->path), entry->size);
+    }
+    return self->files != NULL;
+}
+
+static DrvSlice renamed(const Import *self, DrvSlice family)
+{
+    for (guint i = self->renames->len; i > 0; i -= 2) {
+        if (drv_slice_equal(family, drv_slice_of_text(self->renames->pdata[i - 2])))
+            return drv_slice_of_text(self->renames->pdata[i - 1]);
+    }
+    return family;
+}
+
+static gboolean expect_family(const Import *self, DrvSlice family, GError **error)
+{
+    for (guint i = 0; i < self->families->len; i++) {
+        if (drv_slice_equal(family, drv_slice_of_bytes(self->families->pdata[i])))
+            return TRUE;
+    }
+    g_autofree char *name = drv_key_describe(family);
+    drv_error_set(error, DRV_ERROR_FAILED, "the table has no family %s", name);
+    return drv_hint(error, "add the family, or give it another name with -D " RENAMES "=OLD:NEW");
+}
+
+typedef struct {
+    const Import *import;
+    DrvMutator *mutator; /* NULL while the files are only checked */
+    GByteArray *row;
+    guint64 rows, cells;
+} Reading;
+
+static gboolean take_cell(const DrvCell *found, gpointer data, GError **error)
+{
+    Reading *self = data;
+    DrvCell cell = *found;
+
+    cell.family = renamed(self->import, cell.family);
+    if (!drv_slice_equal(cell.row, drv_slice_of_array(self->row))) {
+        drv_key_assign(self->row, cell.row);
+        self->rows++;
+    }
+    self->cells++;
+    return expect_family(self->import, cell.family, error) &&
+           (!self->mutator || drv_mutator_add(self->mutator, &cell, error));
+}
+
+static gboolean read_file(guint index, gpointer data, GError **error)
+{
+    Import *self = data;
+    DrvHbaseJob *job = self->job;
+    const DrvFile *file = self->files->pdata[index];
+    g_autoptr(DrvMutator) mutator =
+        self->is_writing ? drv_mutator_new(self->table, self->durability, &job->rate) : NULL;
+    g_autoptr(GByteArray) row = g_byte_array_new();
+    Reading reading = {.import = self, .mutator = mutator, .row = row};
+    g_autoptr(DrvPartReader) reader =
+        drv_part_reader_open(&self->folder, file, DRV_HBASE_READ_BUFFER, take_cell, &reading, error);
+    gsize consumed = 1;
+    gboolean ok = reader != NULL;
+
+    while (ok && consumed > 0) {
+        ok = drv_part_reader_step(reader, &consumed, error);
+        job->report->bytes_done += consumed;
+    }
+    if (!ok || (mutator && !drv_mutator_flush(mutator, error)))
+        return drv_folder_blame(&self->folder, file->name, error);
+    if (mutator || job->dry_run) {
+        job->rows += reading.rows;
+        job->cells += reading.cells;
+        job->files++;
+        job->files_unverified += !file->sha256;
+        job->bytes += file->size;
+    }
+    return TRUE;
+}
+
+static gboolean import_files(Import *self, GError **error)
+{
+    DrvHbaseJob *job = self->job;
+    gboolean needs_flush = self->durability == DRV_WAL_SKIP || self->durability == DRV_WAL_ASYNC;
+
+    job->report->bytes_total = drv_files_size(self->files) * (job->dry_run ? 1 : 2);
+    if (!drv_hbase_job_share(job, self->files->len, 0, read_file, self, error))
+        return FALSE;
+    if (job->dry_run)
+        return TRUE;
+    /* A server that cannot flush for us should say so before it holds rows that are in no log. */
+    if (needs_flush && !drv_admin_flush(self->table, error))
+        return drv_prefix(error, DURABILITY " needs the flush of HBase 2.6: ");
+    self->is_writing = TRUE;
+    return drv_failpoint("hbase-checked", error) &&
+           drv_hbase_job_share(job, self->files->len, 0, read_file, self, error) &&
+           (!needs_flush || drv_admin_flush(self->table, error));
+}
+
+gboolean drv_hbase_import(DrvHbaseJob *job, const char *table, const char *input, GError **error)
+{
+    g_auto(DrvLocation) place = {0};
+    g_auto(Import) self = {.job = job};
+    g_autofree char *name = drv_table_name_parse(table, error);
+
+    if (!name || !refuse_java(job->conf, error) || !read_renames(&self, error) || !read_durability(&self, error) ||
+        !drv_hbase_job_connect(job, error) ||
+        !drv_location_open(&place, input, DRV_BARE_IS_DEFAULT_FS, job->conf, error))
+        return FALSE;
+    self.table = drv_hbase_table_new(job->hbase, name);
+    g_autoptr(json_t) schema = drv_admin_describe(self.table, error);
+    self.families = schema ? drv_schema_families(schema) : NULL;
+    if (!schema || !find_files(&self, &place, error) || !import_files(&self, error))
+        return drv_prefix(error, "cannot import into %s: ", name);
+    job->tables++;
+    return TRUE;
+}

@@ -1,0 +1,8 @@
+/* hbase/import.h: an export's cells into a table that exists, with the settings of stock Import.
+ *
+ * The files are read twice. No row is written until all of them have proved whole, and to fit the table's families. */
+#pragma once
+#include "hbase/job.h"
+
+/* `input` is a directory or one file. */
+gboolean drv_hbase_import(DrvHbaseJob *job, const char *table, const char *input, GError **error);

@@ -1,0 +1,166 @@
+#include "hbase/job.h"
+
+#include "hbase/client/registry.h"
+
+#define BASE_MEMORY (16 * DRV_MIB)
+#define WORKER_MEMORY (14 * DRV_MIB) /* a reply, a row, a record, a codec, and a store's buffers */
+#define MIN_REPLY (16 * DRV_KIB)
+
+gboolean drv_hbase_job_connect(DrvHbaseJob *self, GError **error)
+{
+    self->hbase = drv_hbase_load_conf(self->conf, error) ? drv_hbase_new(self->conf, error) : NULL;
+    self->cluster_id = self->hbase ? drv_hbase_cluster_id(self->hbase, error) : NULL;
+    return self->cluster_id != NULL;
+}
+
+void drv_hbase_job_end(DrvHbaseJob *self)
+{
+#define ADD_COUNTER(name) json_object_set_new(self->report->results, #name, json_integer((json_int_t)self->name));
+    DRV_HBASE_COUNTERS(ADD_COUNTER)
+#undef ADD_COUNTER
+    g_clear_pointer(&self->hbase, drv_hbase_free);
+    g_clear_pointer(&self->conf, drv_conf_free);
+    g_free(self->cluster_id);
+}
+
+/* Small replies under a low limit, so that the servers see an even load and no lease runs out. */
+DrvQuery drv_hbase_job_query(DrvHbaseJob *self)
+{
+    guint64 limit = self->rate.bytes_per_second;
+
+    return (DrvQuery){.rate = &self->rate, .bytes_per_call = limit ? MAX(limit / self->workers, MIN_REPLY) : 0};
+}
+
+void drv_hbase_job_advance(DrvHbaseJob *self, guint64 bytes)
+{
+    self->report->bytes_total += bytes;
+    self->report->bytes_done += bytes;
+}
+
+typedef struct {
+    DrvReport *report;
+    guint count;
+    DrvHbaseTask task;
+    gpointer data;
+    DrvContext context; /* the workers' own, so that a failure can end their waits */
+    atomic_uint next;
+
+    DrvMutex mutex;
+    DrvCond ended;
+    guint running;
+    GError *error;
+} Team;
+
+/* Takes `*error`. The mutex is held. */
+static void stop_team(Team *self, GError **error)
+{
+    if (!self->error)
+        self->error = g_steal_pointer(error);
+    g_clear_error(error);
+    drv_context_cancel(&self->context);
+}
+
+static void work(gpointer data)
+{
+    Team *self = data;
+    GError *error = NULL;
+
+    drv_context_enter(&self->context);
+    for (guint i = self->next++; i < self->count && drv_proceed(&error) && self->task(i, self->data, &error);
+         i = self->next++)
+        self->report->files_done++;
+
+    DRV_GUARD(&self->mutex);
+    if (error)
+        stop_team(self, &error);
+    self->running--;
+    pthread_cond_signal(&self->ended);
+}
+
+static void run_team(Team *self, guint size, GPtrArray *threads)
+{
+    GError *error = NULL;
+
+    DRV_GUARD(&self->mutex);
+    while (threads->len < size && !error) {
+        DrvThread *thread = drv_thread_new("hbase", work, self, &error);
+        if (thread)
+            g_ptr_array_add(threads, thread);
+    }
+    for (self->running = threads->len; self->running > 0 && !error;)
+        drv_cond_wait(&self->ended, &self->mutex, &error);
+    if (error)
+        stop_team(self, &error);
+}
+
+gboolean drv_hbase_job_share(DrvHbaseJob *self, guint count, gsize extra, DrvHbaseTask task, gpointer data,
+                             GError **error)
+{
+    const DrvContext *parent = drv_context_current();
+    Team team = {.report = self->report, .count = count, .task = task, .data = data};
+    GPtrArray *threads = g_ptr_array_new_with_free_func((GDestroyNotify)drv_thread_join);
+    guint64 affordable = (self->memory - BASE_MEMORY) / (WORKER_MEMORY + extra);
+    guint64 size = CLAMP(affordable, 1, self->workers);
+
+    if (parent)
+        team.context = (DrvContext){.log = parent->log, .data = parent->data, .verbose = parent->verbose};
+    self->report->files_total += count;
+    self->report->is_listed = TRUE;
+    run_team(&team, MIN(size, count), threads);
+    g_ptr_array_unref(threads);
+    return !team.error || drv_propagate(error, &team.error);
+}
+
+gboolean drv_selector_is_single(const char *selector)
+{
+    return selector && !g_str_has_suffix(selector, ":*");
+}
+
+gboolean drv_selector_check(const char *selector, GError **error)
+{
+    if (!selector)
+        return TRUE;
+    g_autofree char *space = drv_table_namespace(selector);
+    if (g_str_equal(drv_table_qualifier(selector), "*") && strchr(selector, ':') && drv_table_is_namespace(space))
+        return TRUE;
+    g_autofree char *name = drv_table_name_parse(selector, error);
+    return name != NULL;
+}
+
+gboolean drv_selector_matches(const char *selector, const char *table)
+{
+    if (!selector)
+        return TRUE;
+    g_autofree char *wanted = drv_table_namespace(selector), *space = drv_table_namespace(table);
+    return g_str_equal(wanted, space) && (!drv_selector_is_single(selector) ||
+                                          g_str_equal(drv_table_qualifier(selector), drv_table_qualifier(table)));
+}
+
+gboolean drv_hbase_job_each_table(DrvHbaseJob *self, const GPtrArray *tables, const char *selector, const char *verb,
+                                  DrvTableTask task, gpointer data, GError **error)
+{
+    g_autoptr(GError) kept = NULL;
+    guint matches = 0;
+
+    for (guint i = 0; i < tables->len && !drv_error_is(kept, DRV_ERROR_CANCELLED); i++) {
+        g_autoptr(GError) local = NULL;
+        if (!drv_selector_matches(selector, tables->pdata[i]))
+            continue;
+        matches++;
+        if (task(tables->pdata[i], data, &local)) {
+            self->tables++;
+            continue;
+        }
+        g_prefix_error(&local, "cannot %s %s: ", verb, (const char *)tables->pdata[i]);
+        if (!kept || !drv_error_is(local, DRV_ERROR_LOCKED)) {
+            GError *earlier = kept;
+            kept = local;
+            local = earlier;
+        }
+        if (local)
+            drv_report_error(self->report, NULL, local);
+    }
+    if (matches == 0)
+        return drv_fail(error, DRV_ERROR_NOT_FOUND, "cannot %s %s: found no such table", verb, selector ?: "any table");
+    return !kept || drv_propagate(error, &kept);
+}

@@ -1,0 +1,63 @@
+/* hbase/job.h: what every HBase command has: its settings, its counters, and its workers. */
+#pragma once
+#include "base/rate.h"
+#include "base/units.h"
+#include "copy/report.h"
+#include "hbase/client/admin.h"
+#include "hbase/client/query.h"
+#include "storage/location.h"
+
+/* Each is in the summary under its name. */
+#define DRV_HBASE_COUNTERS(X)                                                                                          \
+    X(tables)                                                                                                          \
+    X(backups)                                                                                                         \
+    X(rows)                                                                                                            \
+    X(cells)                                                                                                           \
+    X(rows_deleted)                                                                                                    \
+    X(cells_expired)                                                                                                   \
+    X(files)                                                                                                           \
+    X(files_unverified)                                                                                                \
+    X(bytes)
+
+#define DRV_HBASE_READ_BUFFER (4 * DRV_MIB)
+
+typedef struct {
+    DrvConf *conf;
+    DrvReport *report;
+    guint64 workers, memory, file_size;
+    gboolean dry_run;
+    DrvRate rate;
+
+    DrvHbase *hbase; /* after drv_hbase_job_connect() */
+    char *cluster_id;
+    DRV_HBASE_COUNTERS(DRV_DECLARE_COUNTER)
+} DrvHbaseJob;
+
+gboolean drv_hbase_job_connect(DrvHbaseJob *self, GError **error);
+
+/* Puts the counters into the report, and frees the configuration and the rest. */
+void drv_hbase_job_end(DrvHbaseJob *self);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(DrvHbaseJob, drv_hbase_job_end)
+
+/* A query that keeps to the job's bandwidth. */
+DrvQuery drv_hbase_job_query(DrvHbaseJob *self);
+
+/* For the progress display. */
+void drv_hbase_job_advance(DrvHbaseJob *self, guint64 bytes);
+
+/* Runs `task` for each index below `count`, in as many threads as the memory allows if each needs `extra` bytes beyond
+ * the usual. The first failure cancels the others, and is the one that is returned. */
+typedef gboolean (*DrvHbaseTask)(guint index, gpointer data, GError **error);
+gboolean drv_hbase_job_share(DrvHbaseJob *self, guint count, gsize extra, DrvHbaseTask task, gpointer data,
+                             GError **error);
+
+/* One table, "NAMESPACE:*", or NULL for all. */
+gboolean drv_selector_check(const char *selector, GError **error);
+gboolean drv_selector_is_single(const char *selector);
+gboolean drv_selector_matches(const char *selector, const char *table);
+
+/* Runs `task` for each of `tables` that matches, and fails if none does. A failure is reported, and the next table
+ * still gets its turn; the last failure is returned instead, a lock's only if there was no other kind. */
+typedef gboolean (*DrvTableTask)(const char *table, gpointer data, GError **error);
+gboolean drv_hbase_job_each_table(DrvHbaseJob *self, const GPtrArray *tables, const char *selector, const char *verb,
+                                  DrvTableTask task, gpointer data, GError **error);
