@@ -1,0 +1,40 @@
+/* What HBase's servers send: a reply with its cells or its exception, a schema, and a ZooKeeper node. */
+#include "fuzz.h"
+
+#include "hbase/client/cell.h"
+#include "hbase/client/registry.h"
+#include "hbase/client/schema.h"
+
+static void read_reply(const uint8_t *data, size_t size)
+{
+    const Hbase__Nothing request = HBASE__NOTHING__INIT;
+    g_autoptr(GError) error = NULL;
+    int peer = -1;
+    g_autoptr(DrvHbaseConnection) connection = drv_hbase_connection_new(socket_with(data, size, &peer), "x", 0, NULL);
+    DrvSlice cells = {0};
+
+    g_assert(drv_hbase_send(connection, "Scan", &request, cells, NULL));
+    DRV_AUTO_MESSAGE Hbase__ScanReply *reply = drv_hbase_receive(connection, &hbase__scan_reply__descriptor, &cells, &error);
+    g_assert((reply != NULL) != (error != NULL));
+    for (DrvCell cell, again; drv_cell_take(&cell, &cells);) {
+        g_autoptr(GByteArray) block = g_byte_array_new();
+        drv_cell_append(&cell, 0, block);
+        DrvSlice rest = drv_slice_of_array(block);
+        g_assert(drv_cell_take(&again, &rest) && drv_cell_equal(&cell, &again) && drv_cell_ttl(&cell) == drv_cell_ttl(&again));
+    }
+    close(peer);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    DRV_AUTO_MESSAGE Hbase__Schema *message = drv_hbase_unpack_node(&hbase__schema__descriptor, (DrvSlice){data, size}, NULL);
+
+    if (message) {
+        g_autoptr(json_t) schema = drv_schema_from_message(message);
+        DRV_AUTO_MESSAGE Hbase__Schema *sent = drv_schema_to_message(schema, "t");
+        g_autoptr(json_t) again = drv_schema_from_message(sent);
+        g_assert(drv_schema_is_valid(schema) && json_equal(schema, again));
+    }
+    read_reply(data, size);
+    return 0;
+}

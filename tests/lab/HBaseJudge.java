@@ -1,0 +1,268 @@
+import com.fasterxml.jackson.databind.JsonNode;
+import com.fasterxml.jackson.databind.ObjectMapper;
+import java.io.*;
+import java.nio.charset.StandardCharsets;
+import java.security.MessageDigest;
+import java.util.*;
+import org.apache.hadoop.conf.Configuration;
+import org.apache.hadoop.fs.Path;
+import org.apache.hadoop.hbase.*;
+import org.apache.hadoop.hbase.client.*;
+import org.apache.hadoop.hbase.io.hfile.*;
+import org.apache.hadoop.hbase.mapreduce.Export;
+import org.apache.hadoop.hbase.mapreduce.Import;
+import org.apache.hadoop.hbase.tool.BulkLoadHFiles;
+import org.apache.hadoop.hbase.util.Bytes;
+import org.apache.hadoop.util.ToolRunner;
+
+/**
+ * The stock client and tools, one JSON request a line. Bytes are strings of Latin-1, and a cell is
+ * [row, family, qualifier, timestamp, type, value, tags].
+ */
+public class HBaseJudge {
+    static final int LONG_VALUE = 200;
+    static Connection connection;
+    static Admin admin;
+
+    public static void main(String[] args) throws Exception {
+        PrintStream out = new PrintStream(new FileOutputStream(FileDescriptor.out), true, "UTF-8");
+        System.setOut(System.err);
+        Configuration conf = HBaseConfiguration.create();
+        conf.set("hbase.client.rpc.codec", "org.apache.hadoop.hbase.codec.KeyValueCodecWithTags");
+        conf.setInt("hbase.client.pause", 20);
+        conf.setInt("hbase.client.retries.number", 100);
+        connection = ConnectionFactory.createConnection(conf);
+        admin = connection.getAdmin();
+
+        ObjectMapper json = new ObjectMapper();
+        BufferedReader in = new BufferedReader(new InputStreamReader(System.in, StandardCharsets.UTF_8));
+        for (String line; (line = in.readLine()) != null;) {
+            Map<String, Object> reply = new HashMap<>();
+            try {
+                reply.put("value", run(json.readTree(line)));
+            } catch (Exception e) {
+                reply.put("error", e.toString());
+            }
+            out.println(json.writeValueAsString(reply));
+        }
+        System.exit(0);
+    }
+
+    static Object run(JsonNode q) throws Exception {
+        TableName table = TableName.valueOf(q.get("table").asText());
+        switch (q.get("op").asText()) {
+            case "exists": return admin.tableExists(table);
+            case "describe": return describe(table);
+            case "scan": return scan(table, q);
+            case "tool": return tool(q);
+            case "create": create(table, q); break;
+            case "write": write(table, q.get("cells")); break;
+            case "fill": fill(table, q); break;
+            case "bulk": bulkLoad(table, q); break;
+            case "flush": admin.flush(table); break;
+            case "compact": compact(table); break;
+            case "split": split(table, bytes(q.get("at"))); break;
+            case "merge": merge(table); break;
+            case "move": move(table); break;
+            case "restart_server": restartServer(table); break;
+            case "disable": admin.disableTable(table); break;
+            case "truncate": admin.disableTable(table); admin.truncateTable(table, true); break;
+            case "drop": drop(table); break;
+            case "drop_namespace": admin.deleteNamespace(table.getNamespaceAsString()); break;
+            case "add_family": admin.addColumnFamily(table, family(q.get("family").asText(), q.path("settings"))); break;
+            case "drop_family": admin.deleteColumnFamily(table, bytes(q.get("family"))); break;
+            default: throw new IllegalArgumentException("no such operation");
+        }
+        return null;
+    }
+
+    static byte[] bytes(JsonNode text) {
+        return text.asText().getBytes(StandardCharsets.ISO_8859_1);
+    }
+
+    static String text(byte[] bytes) {
+        return new String(bytes, StandardCharsets.ISO_8859_1);
+    }
+
+    static ColumnFamilyDescriptor family(String name, JsonNode settings) {
+        var builder = ColumnFamilyDescriptorBuilder.newBuilder(Bytes.toBytes(name));
+        settings.fields().forEachRemaining(each -> {
+            if (each.getKey().startsWith("hbase.")) builder.setConfiguration(each.getKey(), each.getValue().asText());
+            else builder.setValue(each.getKey(), each.getValue().asText());
+        });
+        return builder.build();
+    }
+
+    static void create(TableName table, JsonNode q) throws IOException {
+        if (!List.of(admin.listNamespaces()).contains(table.getNamespaceAsString()))
+            admin.createNamespace(
+                NamespaceDescriptor.create(table.getNamespaceAsString()).addConfiguration("team", "r&d").build());
+        var builder = TableDescriptorBuilder.newBuilder(table);
+        q.get("families").fields().forEachRemaining(each -> builder.setColumnFamily(family(each.getKey(), each.getValue())));
+        q.path("settings").fields().forEachRemaining(each -> builder.setValue(each.getKey(), each.getValue().asText()));
+        List<byte[]> splits = new ArrayList<>();
+        q.path("splits").forEach(key -> splits.add(bytes(key)));
+        admin.createTableAsync(builder.build(), splits.isEmpty() ? null : splits.toArray(new byte[0][]));
+        await(() -> admin.tableExists(table) && admin.isTableEnabled(table) && admin.isTableAvailable(table));
+    }
+
+    static void drop(TableName table) throws IOException {
+        if (admin.isTableEnabled(table)) admin.disableTable(table);
+        admin.deleteTable(table);
+    }
+
+    interface Condition {
+        boolean holds() throws IOException;
+    }
+
+    static void await(Condition condition) throws IOException {
+        for (long end = System.currentTimeMillis() + 120_000; !condition.holds();) {
+            if (System.currentTimeMillis() > end) throw new IOException("waited in vain");
+            org.apache.hadoop.hbase.util.Threads.sleep(20);
+        }
+    }
+
+    static List<HRegionLocation> regions(TableName table) throws IOException {
+        try (RegionLocator locator = connection.getRegionLocator(table)) {
+            return locator.getAllRegionLocations();
+        }
+    }
+
+    static Map<String, String> settings(Map<Bytes, Bytes> values) {
+        Map<String, String> settings = new TreeMap<>();
+        values.forEach((key, value) -> settings.put(text(key.copyBytes()), text(value.copyBytes())));
+        return settings;
+    }
+
+    static Object describe(TableName table) throws IOException {
+        TableDescriptor schema = admin.getDescriptor(table);
+        Map<String, Object> families = new TreeMap<>();
+        for (ColumnFamilyDescriptor family : schema.getColumnFamilies()) {
+            Map<String, String> settings = settings(family.getValues());
+            settings.putAll(family.getConfiguration());
+            families.put(family.getNameAsString(), settings);
+        }
+        return Map.of("settings", settings(schema.getValues()), "families", families,
+                      "starts", regions(table).stream().map(each -> text(each.getRegion().getStartKey())).toList(),
+                      "namespace", admin.getNamespaceDescriptor(table.getNamespaceAsString()).getConfiguration());
+    }
+
+    /** The cells, with a digest in place of a long value; or with "brief", their number and one digest of them all. */
+    static Object scan(TableName name, JsonNode q) throws Exception {
+        Scan scan = new Scan().readAllVersions().setRaw(q.path("raw").asBoolean()).setAllowPartialResults(true);
+        MessageDigest all = MessageDigest.getInstance("SHA-256"), one = MessageDigest.getInstance("SHA-256");
+        boolean brief = q.path("brief").asBoolean();
+        List<Object> cells = new ArrayList<>();
+        long count = 0;
+        try (Table table = connection.getTable(name); ResultScanner scanner = table.getScanner(scan)) {
+            for (Result result : scanner) {
+                for (Cell cell : result.rawCells()) {
+                    byte[] value = CellUtil.cloneValue(cell);
+                    List<Object> fields = List.of(
+                        text(CellUtil.cloneRow(cell)), text(CellUtil.cloneFamily(cell)), text(CellUtil.cloneQualifier(cell)),
+                        cell.getTimestamp(), cell.getType().name(),
+                        value.length > LONG_VALUE ? Bytes.toHex(one.digest(value)) : text(value),
+                        text(PrivateCellUtil.cloneTags(cell)));
+                    count++;
+                    if (brief) all.update(Bytes.toBytes(fields.toString()));
+                    else cells.add(fields);
+                }
+            }
+        }
+        return brief ? List.of(count, Bytes.toHex(all.digest())) : cells;
+    }
+
+    static KeyValue keyValue(JsonNode cell) {
+        long time = cell.get(3).isNull() ? HConstants.LATEST_TIMESTAMP : cell.get(3).asLong();
+        return new KeyValue(bytes(cell.get(0)), bytes(cell.get(1)), bytes(cell.get(2)), time,
+                            KeyValue.Type.valueOf(cell.get(4).asText()), bytes(cell.get(5)));
+    }
+
+    /** One at a time, in order. A null timestamp is the server's choice, and the last field is a put's TTL. */
+    static void write(TableName name, JsonNode cells) throws IOException {
+        try (Table table = connection.getTable(name)) {
+            for (JsonNode fields : cells) {
+                KeyValue cell = keyValue(fields);
+                byte[] row = CellUtil.cloneRow(cell);
+                if (cell.getType() != Cell.Type.Put) table.delete(new Delete(row).add(cell));
+                else table.put(fields.get(6).isNull() ? new Put(row).add(cell) : new Put(row).add(cell).setTTL(fields.get(6).asLong()));
+            }
+        }
+    }
+
+    /** Every "step"th of "rows" rows gets "cells" random values of "size" bytes. */
+    static void fill(TableName name, JsonNode q) throws IOException {
+        SplittableRandom random = new SplittableRandom(q.path("seed").asLong());
+        try (BufferedMutator mutator = connection.getBufferedMutator(name)) {
+            for (int i = 0; i < q.get("rows").asInt(); i += q.path("step").asInt(1)) {
+                byte[] row = Bytes.toBytes(String.format("%s%08d", q.path("prefix").asText("row"), i));
+                Put put = new Put(row);
+                for (int j = 0; j < q.path("cells").asInt(1); j++) {
+                    byte[] value = new byte[q.get("size").asInt()];
+                    random.nextBytes(value);
+                    put.addColumn(Bytes.toBytes("f"), Bytes.toBytes("q" + j), value);
+                    if (j % 2000 == 1999 || value.length > 1 << 19) {
+                        mutator.mutate(put);
+                        put = new Put(row);
+                    }
+                }
+                if (!put.isEmpty()) mutator.mutate(put);
+            }
+        }
+    }
+
+    static void bulkLoad(TableName table, JsonNode q) throws IOException {
+        Configuration conf = connection.getConfiguration();
+        Path folder = new Path(q.get("folder").asText());
+        KeyValue cell = keyValue(q.get("cell"));
+        try (HFile.Writer writer = HFile.getWriterFactoryNoCache(conf)
+                 .withPath(folder.getFileSystem(conf), new Path(folder, text(CellUtil.cloneFamily(cell)) + "/file"))
+                 .withFileContext(new HFileContextBuilder().build()).create()) {
+            writer.append(cell);
+        }
+        BulkLoadHFiles.create(conf).bulkLoad(table, folder);
+    }
+
+    /** A request only queues the compaction. */
+    static void compact(TableName table) throws IOException {
+        admin.flush(table);
+        admin.majorCompact(table);
+        await(() -> admin.getCompactionState(table) == CompactionState.NONE);
+    }
+
+    static void split(TableName table, byte[] key) throws Exception {
+        admin.flush(table);
+        try (RegionLocator locator = connection.getRegionLocator(table)) {
+            admin.splitRegionAsync(locator.getRegionLocation(key, true).getRegion().getRegionName(), key).get();
+        }
+    }
+
+    static void merge(TableName table) throws Exception {
+        byte[][] names = regions(table).stream().map(each -> each.getRegion().getRegionName()).toArray(byte[][] ::new);
+        admin.mergeRegionsAsync(names, false).get();
+    }
+
+    /** Each region goes to another server. */
+    static void move(TableName table) throws IOException {
+        for (HRegionLocation region : regions(table)) {
+            ServerName other =
+                admin.getRegionServers().stream().filter(each -> !each.equals(region.getServerName())).findAny().get();
+            admin.move(region.getRegion().getEncodedNameAsBytes(), other);
+        }
+    }
+
+    /** Stops the server of the first region. HBaseServers starts another on its port. */
+    static void restartServer(TableName table) throws IOException {
+        ServerName old = regions(table).get(0).getServerName();
+        int count = admin.getRegionServers().size();
+        admin.stopRegionServer(old.getAddress().toString());
+        await(() -> !admin.getRegionServers().contains(old) && admin.getRegionServers().size() == count);
+    }
+
+    static int tool(JsonNode q) throws Exception {
+        List<String> args = new ArrayList<>();
+        q.get("args").forEach(arg -> args.add(arg.asText()));
+        return ToolRunner.run(HBaseConfiguration.create(), q.get("tool").asText().equals("Export") ? new Export() : new Import(),
+                              args.toArray(new String[0]));
+    }
+}

@@ -1,0 +1,136 @@
+"""HBase in one JVM, with two region servers and its data on local disk, and the stock client that judges drover."""
+
+import json
+import shutil
+import subprocess
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from lab.judge import JudgeError
+from lab.process import Settings, clean_environment, configure, running, site, start
+from lab.software import HERE, JARS, QUICK, RUN, LabError, Word, jars, java
+
+JARS["hbase"] = ("2.6.1-hadoop3", "org.apache.hbase:hbase-server org.apache.hbase:hbase-mapreduce")
+TOOLS = "org.apache.hadoop.hbase.mapreduce"
+LEASE_SECONDS = 4
+
+
+@dataclass
+class HBase:
+    name: str
+    port: int  # the master's
+    flags: Sequence[str]
+    heap: str
+    server: Settings
+
+    @property
+    def zookeeper_port(self) -> int:
+        return self.port + 1
+
+    @property
+    def server_ports(self) -> list[int]:
+        return [self.port + 2, self.port + 3]
+
+    @property
+    def home(self) -> Path:
+        return RUN / self.name
+
+    @property
+    def conf(self) -> Path:
+        """The folder of the client configuration."""
+        return self.home / "client"
+
+    def java(self, *args: Word, conf: Path | None = None, heap: str = "1g") -> list[Word]:
+        """HBase runs on the lab's Hadoop, not on the one that it depends on."""
+        own = [jar for jar in sorted(jars("hbase").glob("*.jar")) if not jar.name.startswith(("hadoop-", "slf4j-"))]
+        opened = "--add-opens=java.base/jdk.internal.misc=ALL-UNNAMED"
+        return java(opened, *args, conf=[conf or self.conf, *own], heap=heap)
+
+    def configure(self) -> None:
+        client = {
+            "hbase.zookeeper.quorum": "127.0.0.1",
+            "hbase.zookeeper.property.clientPort": self.zookeeper_port,
+            "hbase.fs.tmp.dir": self.home / "staging",
+            "hadoop.tmp.dir": self.home / "hadoop",
+            "mapreduce.jobtracker.staging.root.dir": self.home / "jobs",
+            "mapreduce.local.map.tasks.maximum": 4,
+            "mapreduce.client.progressmonitor.pollinterval": 50,
+            "mapreduce.client.completion.pollinterval": 50,
+        }
+        server = {
+            "hbase.rootdir": f"file://{self.home}/data/root",
+            "hbase.tmp.dir": self.home / "data/tmp",
+            "hbase.unsafe.stream.capability.enforce": "false",
+            "hbase.wal.provider": "filesystem",
+            "hbase.localcluster.assign.random.ports": "false",
+            "hbase.master.hostname": "localhost",
+            "hbase.unsafe.regionserver.hostname": "localhost",
+            "hbase.master.port": self.port,
+            "hbase.master.info.port": -1,
+            "hbase.regionserver.info.port": -1,
+            "hbase.master.wait.on.regionservers.mintostart": len(self.server_ports),
+            "hbase.master.wait.on.regionservers.maxtostart": len(self.server_ports),
+            "hbase.balancer.period": 10**9,
+            "zookeeper.session.timeout": 600_000,
+            "hbase.zookeeper.property.maxSessionTimeout": 600_000,
+        }
+        configure()
+        site(self.conf / "hbase-site.xml", client)
+        site(self.home / "server/hbase-site.xml", {**client, **server, **self.server})
+
+    def up(self) -> None:
+        """Always from nothing: a log on local disk does not survive a kill."""
+        if not running([self.name]):
+            shutil.rmtree(self.home, ignore_errors=True)
+        self.configure()
+        main: list[Word] = [HERE / "HBaseServers.java", *map(str, self.server_ports)]
+        command = self.java(*self.flags, *main, conf=self.home / "server", heap=self.heap)
+        start(f"{self.name}.servers", command, self.port, ready="HBase is ready")
+
+
+FOR_TESTS = {
+    "hbase.client.scanner.timeout.period": LEASE_SECONDS * 1000,
+    "hbase.server.thread.wakefrequency": 500,
+    "hbase.server.scanner.max.result.size": 4 << 20,  # a filtered scan sends a heartbeat after this much
+    "hbase.procedure.remote.dispatcher.delay.msec": 1,
+    "hbase.assignment.dispatch.wait.msec": 1,
+    "hbase.regionserver.hlog.blocksize": 128 << 20,
+    "hbase.hregion.memstore.mslab.enabled": "false",  # it would take 2 MiB for each family of each region
+}
+HBASE = HBase("hbase", 19000, QUICK, "2g", FOR_TESTS)
+BENCH = HBase("hbase-bench", 19010, ["-XX:+UseParallelGC"], "6g", {})
+
+
+class HBaseJudge:
+    """HBaseJudge.java has the operations."""
+
+    def __init__(self, cluster: HBase) -> None:
+        with (RUN / f"{cluster.name}.judge.log").open("ab") as log:
+            self.jvm = subprocess.Popen(
+                cluster.java(*cluster.flags, HERE / "HBaseJudge.java", heap="2g"),
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=log,
+                encoding="utf-8",
+                env={**clean_environment(), "LC_ALL": "C.UTF-8"},
+            )
+
+    def __call__(self, op: str, table: str, **more: object) -> Any:
+        assert self.jvm.stdin and self.jvm.stdout
+        print(json.dumps({"op": op, "table": table, **more}, default=str), file=self.jvm.stdin, flush=True)
+        reply = json.loads(self.jvm.stdout.readline() or "null")
+        if reply is None:
+            raise LabError("the HBase client has ended")
+        if "error" in reply:
+            raise JudgeError(f"{op} {table}: {reply['error'][:600]}")
+        return reply["value"]
+
+    def tool(self, tool: str, *args: object) -> None:
+        """Runs stock Export or Import, which must succeed."""
+        if self("tool", "none", tool=tool, args=[str(arg) for arg in args]):
+            raise JudgeError(f"stock {tool} {args} failed")
+
+    def close(self) -> None:
+        self.jvm.communicate()
