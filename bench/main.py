@@ -6,6 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import hbase_speed
 import scale
 import speed
 from lab import s3
@@ -29,7 +30,9 @@ def main() -> int:
     board, judge = Scoreboard(), Judge()
     with tempfile.TemporaryDirectory(dir=RUN) as folder:
         bench = speed.Bench(judge, Path(folder), board, options.rounds, not options.no_distcp)
-        for name, run in [*speed.cases(bench), *scale.cases(board, Path(folder), judge)]:
+        cases = [*speed.cases(bench), *scale.cases(board, Path(folder), judge)]
+        cases += hbase_speed.cases(board, Path(folder))
+        for name, run in cases:
             if re.search(options.pattern, name):
                 run()
         for source in bench.sources.values():
