@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from lab import hdfs, s3
-from lab.judge import Judge
+from lab.judge import Judge, Stock
 from lab.places import HdfsPlace, LocalPlace, S3Place, s3_client
 from lab.process import down, running
 from lab.software import RUN
@@ -57,6 +57,12 @@ _first, _second, _old = server("first", hdfs.FIRST), server("second", hdfs.SECON
 def minio():
     s3.up()
     return s3_client()
+
+
+@pytest.fixture(scope="session")
+def stock(first, second, minio):
+    with contextlib.closing(Stock()) as client:
+        yield client
 
 
 @pytest.fixture

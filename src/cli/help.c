@@ -42,6 +42,8 @@ char *drv_help_command(const DrvCommand *command)
                     command->summary, command->details);
     append_options(text, command->options);
     append_options(text, drv_display_options(command));
+    if (drv_command_dialect(command)->append_help)
+        drv_command_dialect(command)->append_help(text);
     g_string_append_printf(text, "\nExit codes: %s.\n", drv_command_dialect(command)->exit_codes);
     return g_string_free(text, FALSE);
 }

@@ -16,7 +16,7 @@ static gboolean queue_probe(const char *path, DrvReach reach, const char *source
     g_autofree char *where = source ? g_strdup(source) : drv_path_join(run->spec->source.path, path);
     DrvAction action = drv_action_new(DRV_ACTION_PROBE, path, &(DrvEntry){.path = where, .name = ""}, NULL);
 
-    action.is_shallow = reach == DRV_REACH_ITSELF;
+    action.is_shallow = reach != DRV_REACH_TREE;
     drv_action_push(&action, run->workers);
     return drv_proceed(error);
 }

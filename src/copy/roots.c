@@ -64,21 +64,6 @@ static gboolean place_destination(DrvRoots *self, DrvRun *run, GError **error)
     return drv_hint(error, "remove it, or choose another destination");
 }
 
-/* The path of `inner` under `outer`, or NULL. */
-static char *nesting(DrvStorage *outer, const char *outer_path, DrvStorage *inner, const char *inner_path)
-{
-    g_auto(GStrv) outer_names = drv_storage_identify(outer, outer_path);
-    g_auto(GStrv) inner_names = drv_storage_identify(inner, inner_path);
-
-    for (char **outer_name = outer_names; *outer_name; outer_name++) {
-        for (char **inner_name = inner_names; *inner_name; inner_name++) {
-            if (drv_path_below(*outer_name, *inner_name))
-                return g_strdup(drv_path_below(*outer_name, *inner_name));
-        }
-    }
-    return NULL;
-}
-
 static gboolean is_in_snapshot(DrvStorage *storage, const char *path)
 {
     return (drv_storage_caps(storage, path) & DRV_CAP_SNAPSHOTS) && strstr(path, "/.snapshot/");
@@ -106,7 +91,7 @@ static gboolean find_overlap(Survey *survey, const DrvEntry *source, const char 
     DrvRun *run = survey->run;
 
     if (source->storage != survey->storage) {
-        g_autofree char *in_one_store = nesting(source->storage, "/", run->to, "/");
+        g_autofree char *in_one_store = drv_storage_nesting(source->storage, "/", run->to, "/");
         *survey = (Survey){run, source->storage, in_one_store && !*in_one_store};
     }
     /* A snapshot shares names and ids with the live tree, but nothing done there can touch it. */
@@ -114,8 +99,8 @@ static gboolean find_overlap(Survey *survey, const DrvEntry *source, const char 
         (run->spec->sources && !survey->is_shared && source->type == DRV_ENTRY_FILE))
         return TRUE;
     run->is_one_store = survey->is_shared && !run->spec->sources;
-    g_autofree char *inner = nesting(source->storage, source->path, run->to, run->destination_root);
-    g_autofree char *outer = nesting(run->to, run->destination_root, source->storage, source->path);
+    g_autofree char *inner = drv_storage_nesting(source->storage, source->path, run->to, run->destination_root);
+    g_autofree char *outer = drv_storage_nesting(run->to, run->destination_root, source->storage, source->path);
     if (inner && !run->destination_in_source)
         run->destination_in_source = drv_path_join(name, inner);
     if (outer && !run->spec->sources)

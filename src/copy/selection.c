@@ -57,7 +57,7 @@ static Item unpack(GBytes *bytes)
 
 static gboolean is_loner(Item item)
 {
-    return item.reach == DRV_REACH_ITSELF || item.source;
+    return item.reach == DRV_REACH_ALONE || item.source;
 }
 
 gboolean drv_selection_add(DrvSelection *self, const char *path, DrvReach reach, const char *source, GError **error)

@@ -5,7 +5,8 @@
 typedef struct DrvSelection DrvSelection; /* one thread fills it; then it may be shared */
 
 typedef enum {
-    DRV_REACH_ITSELF, /* of a directory, only that it exists, and its attributes; even inside a selected tree */
+    DRV_REACH_ITSELF, /* of a directory, only that it exists, and its attributes */
+    DRV_REACH_ALONE,  /* the same, even inside a selected tree */
     DRV_REACH_TREE,
 } DrvReach;
 

@@ -36,6 +36,9 @@ typedef struct {
 
     /* Optional: lines in the tool's own words, which go before the summary. */
     void (*append_counters)(GString *text, const json_t *summary);
+
+    /* Optional: lines for --help, which go after the options. */
+    void (*append_help)(GString *text);
 } DrvDialect;
 
 typedef struct {
@@ -64,7 +67,9 @@ typedef struct {
 
 /* Each family is NULL-terminated. */
 extern const DrvCommand *const drv_copy_commands[];
+extern const DrvCommand *const drv_sync_commands[];
 extern const DrvCommand *const drv_distcp_commands[];
+extern const DrvCommand *const drv_shell_commands[];
 extern const DrvCommand *const drv_jindo_commands[];
 extern const DrvCommand *const drv_hbase_commands[];
 extern const DrvCommand *const drv_hive_commands[];

@@ -1,64 +1,197 @@
-#include "copy/engine.h"
+/* The command line of hadoop distcp. */
+#include "distcp/distcp.h"
+
 #include "drover.h"
 #include "job/copy.h"
 
 typedef struct {
     DrvCopySettings copy;
-    gboolean update;
+    DrvDistcp distcp;
+
+    /* For the options without effect. */
+    char *unused_text;
+    guint64 unused_count;
+    gboolean unused_flag;
 } Settings;
 
-static const DrvOption update = {
-    .name = "update", .offset = offsetof(Settings, update), .help = "Copy the files that differ in size or CRC32C"};
+#define FIELD(name) .offset = offsetof(Settings, name)
+#define FLAG(name_, field, ...)                                                                                        \
+    &(const DrvOption)                                                                                                 \
+    {                                                                                                                  \
+        .name = name_, FIELD(field), .help = __VA_ARGS__                                                               \
+    }
+#define VALUE(name_, type_, field, value, ...)                                                                         \
+    &(const DrvOption)                                                                                                 \
+    {                                                                                                                  \
+        .name = name_, .type = DRV_OPTION_##type_, FIELD(field), .value_name = value, .help = __VA_ARGS__              \
+    }
+
+static const DrvOption *const options[] = {
+    VALUE("source", LIST, distcp.sources, NULL, NULL),
+    &drv_option_destination,
+    FLAG("update", distcp.update, "Copy the files that differ in size or CRC32C"),
+    FLAG("overwrite", distcp.overwrite, "Copy every file"),
+    FLAG("append", distcp.append, "Send only the new end of a file that has grown"),
+    FLAG("skipcrccheck", distcp.skips_crc, "Skip a file by its size and age; copies are still verified"),
+    &drv_option_delete,
+    VALUE("diff", TEXT, distcp.diff, "OLD NEW", "Apply the difference between two snapshots", .takes_two = TRUE),
+    VALUE("rdiff", TEXT, distcp.rdiff, "NEW OLD", "Take the target back to an older snapshot", .takes_two = TRUE),
+    VALUE("keep", TEXT, distcp.kept, "[LETTERS]", "Keep attributes, as in -pugp: any of " DRV_KEEP_LETTERS,
+          .letter = 'p', .bare_value = "rbugpct"),
+    FLAG("updateRoot", distcp.updates_root, "Give the target itself its attributes too"),
+    FLAG("atomic", distcp.is_atomic, "Copy aside, and rename the result to the target"),
+    VALUE("tmp", TEXT, distcp.temp, "DIR", "Where -atomic works"),
+    VALUE("list", TEXT, distcp.list, "URL", "Read the sources from this file", .letter = 'f'),
+    VALUE("filters", TEXT, distcp.filters, "FILE", "Leave out the URLs that a line of this local file matches"),
+    VALUE("log", TEXT, distcp.log, "DIR", "Write a log of skipped and failed files"),
+    FLAG("log-copies", distcp.logs_copies, "And of copied ones", .letter = 'v'),
+    VALUE("xtrack", TEXT, distcp.track, "DIR", "Write sorted listings of the source and the target"),
+    VALUE("bandwidth", TEXT, distcp.bandwidth, "MIB", "Copy at most this much a second, times -m"),
+    VALUE("maps", COUNT, distcp.maps, "N", "The factor for -bandwidth", .letter = 'm', .default_value = "20"),
+    VALUE("blocksperchunk", COUNT, distcp.blocks_per_chunk, "N", "Keep block sizes; large files are always split"),
+    FLAG("ignore-failures", unused_flag, "No effect: drover always goes on, and fails at the end", .letter = 'i'),
+    FLAG("async", unused_flag, "No effect: the copy runs to its end"),
+    FLAG("direct", unused_flag, "No effect: no file has its name before it is verified"),
+    FLAG("useiterator", unused_flag, "No effect: memory is always bounded"),
+    VALUE("strategy", TEXT, unused_text, "NAME", "No effect: work is always shared as it comes"),
+    VALUE("numListstatusThreads", COUNT, unused_count, "N", "No effect: listing is always parallel"),
+    VALUE("copybuffersize", COUNT, unused_count, "N", "No effect: buffers follow from --memory"),
+    VALUE("filelimit", COUNT, unused_count, "N", "No effect, as in DistCp"),
+    VALUE("sizelimit", COUNT, unused_count, "N", "No effect, as in DistCp"),
+    VALUE("libjars", TEXT, unused_text, "JARS", "No effect: there is no JVM"),
+    &drv_option_conf,
+    &drv_option_fs,
+    &drv_option_max_delete,
+    &drv_option_trash,
+    &drv_option_fsync,
+    &drv_option_part_size,
+    DRV_ENGINE_OPTIONS,
+    NULL,
+};
+
+static gboolean is_pair(const char *names)
+{
+    const char *slash = names ? strchr(names, '/') : NULL;
+
+    return !names || (slash && slash > names && slash[1] && !strchr(slash + 1, '/'));
+}
 
 static gboolean check(gconstpointer settings, GError **error)
 {
-    return drv_copy_check(settings, error) &&
-           (((const Settings *)settings)->update ||
-            drv_fail(error, DRV_ERROR_USAGE, "distcp without -update is not supported yet"));
+    const DrvDistcp *self = &((const Settings *)settings)->distcp;
+    DrvCopySettings copy = *(const DrvCopySettings *)settings;
+    gboolean diffs = self->diff || self->rdiff;
+    const struct {
+        gboolean is_wrong;
+        const char *rule;
+    } rules[] = {
+        {!copy.destination || !self->sources == !self->list, "a target is needed, after either sources or -f"},
+        {self->update && self->overwrite, "-update and -overwrite do not go together"},
+        {self->update && self->is_atomic, "-update and -atomic do not go together"},
+        {copy.delete &&!self->update && !self->overwrite, "-delete needs -update or -overwrite"},
+        {copy.delete &&(diffs || self->is_atomic), "-delete does not go with -diff, -rdiff or -atomic"},
+        {self->track && (copy.delete || self->is_atomic), "-xtrack does not go with -delete or -atomic"},
+        {self->diff && self->rdiff, "-diff and -rdiff do not go together"},
+        {(diffs || self->append) && !self->update, "-diff, -rdiff and -append need -update"},
+        {!is_pair(self->diff) || !is_pair(self->rdiff), "-diff and -rdiff need the names of two snapshots"},
+        {self->append && self->skips_crc, "-append and -skipcrccheck do not go together"},
+        {self->temp && !self->is_atomic, "-tmp needs -atomic"},
+        {self->logs_copies && !self->log, "-v needs -log"},
+    };
+
+    for (gsize i = 0; i < G_N_ELEMENTS(rules); i++) {
+        if (rules[i].is_wrong)
+            return drv_fail(error, DRV_ERROR_USAGE, "%s", rules[i].rule);
+    }
+    copy.source = copy.destination;
+    copy.delete |= diffs;
+    return drv_copy_check(&copy, error);
+}
+
+static DrvStores *open_stores(const DrvCopySettings *copy, const char *directory, GError **error)
+{
+    DrvConf *conf = drv_settings_load_conf(&copy->common, directory, error);
+
+    return conf ? drv_stores_new(conf) : NULL;
 }
 
 static gboolean run(gconstpointer settings, DrvReport *report, GError **error)
 {
-    DrvCopySpec spec = drv_copy_settings_spec(settings);
-    g_auto(DrvLocation) source = {0};
-    g_auto(DrvLocation) destination = {0};
+    const Settings *self = settings;
+    const DrvCopySettings *copy = &self->copy;
+    g_autoptr(DrvStores) from = open_stores(copy, copy->source_conf, error);
+    g_autoptr(DrvStores) to = from && g_strcmp0(copy->source_conf, copy->destination_conf) != 0
+                                  ? open_stores(copy, copy->destination_conf, error)
+                                  : NULL;
 
-    if (!drv_copy_settings_locate(settings, DRV_BARE_IS_DEFAULT_FS, &source, &destination, error))
-        return FALSE;
-    spec.source = source;
-    spec.destination = destination;
-    spec.equality = DRV_EQUAL_BY_CHECKSUM;
-    spec.into_directory = FALSE;
-    spec.replaces_file = TRUE;
-    return drv_copy_run(&spec, report, error);
+    return !*error && drv_distcp_run(&self->distcp, drv_copy_settings_spec(copy), from, to ?: from, copy->destination,
+                                     report, error);
 }
 
 static int exit_code(int status, const char *stopped_by)
 {
-    if (status == DROVER_DONE)
-        return 0;
-    return status == DROVER_USAGE || g_strcmp0(stopped_by, "no-source") == 0 ||
-                   g_strcmp0(stopped_by, "destination-is-a-file") == 0
-               ? 255
-               : 25;
+    static const struct {
+        const char *reason;
+        int code;
+    } codes[] = {{"no-source", 255},
+                 {"destination-is-a-file", 255},
+                 {"destination-exists", 255},
+                 {"same-name", 254},
+                 {"no-acls", 253},
+                 {"no-xattrs", 252}};
+
+    for (gsize i = 0; i < G_N_ELEMENTS(codes); i++) {
+        if (g_strcmp0(stopped_by, codes[i].reason) == 0)
+            return codes[i].code;
+    }
+    return status == DROVER_DONE ? 0 : status == DROVER_USAGE ? 255 : 25;
+}
+
+/* As in Hadoop, a counter that nothing touched is left out. */
+static void append_counters(GString *text, const json_t *summary)
+{
+    guint64 copied = drv_summary_count(summary, "files_copied"), skipped = drv_summary_count(summary, "files_skipped");
+    guint64 failed = drv_summary_count(summary, "files_failed"), expected = drv_summary_count(summary, "bytes_copied");
+    guint64 directories = drv_summary_count(summary, "directories_seen");
+    guint64 sent = expected - drv_summary_count(summary, "bytes_resumed");
+    double seconds = MAX(json_number_value(json_object_get(summary, "seconds")), 1);
+    const struct {
+        const char *name;
+        guint64 value, touches;
+    } counters[] = {{"Bandwidth in Bytes", (guint64)((double)sent / seconds), copied + skipped + failed + directories},
+                    {"Bytes Copied", sent, copied},
+                    {"Bytes Expected", expected, copied},
+                    {"Bytes Failed", drv_summary_count(summary, "bytes_failed"), failed},
+                    {"Bytes Skipped", drv_summary_count(summary, "bytes_skipped"), skipped},
+                    {"Files Copied", copied, copied},
+                    {"DIR_COPY", directories, directories},
+                    {"Files Failed", failed, failed},
+                    {"Files Skipped", skipped, skipped}};
+
+    for (gsize i = 0; i < G_N_ELEMENTS(counters); i++) {
+        if (counters[i].touches)
+            g_string_append_printf(text, "%s\t\t%s=%" G_GUINT64_FORMAT "\n", i ? "" : "\tDistCp Counters\n",
+                                   counters[i].name, counters[i].value);
+    }
 }
 
 static const DrvDialect dialect = {
     .has_long_single_dash = TRUE,
+    .ends_at_operand = TRUE,
+    .unsupported = (const char *const[]){"jt", "files", "archives", "tokenCacheFile", NULL},
     .exit_code = exit_code,
-    .exit_codes = "0 done, 25 failed, 255 usage or a missing source",
+    .exit_codes = "0 done, 25 failed, 252 no xattrs, 253 no ACLs, 254 two sources of one name, 255 bad arguments",
+    .append_counters = append_counters,
 };
 
 static const DrvCommand distcp = {
     .name = "distcp",
     .spellings = (const char *const[]){"hadoop distcp", "mapred distcp", NULL},
-    .operands = "SRC DST",
-    .summary = "Copy as hadoop distcp -update does",
-    .details = "Options take one dash or two. A bare path is on fs.defaultFS.",
+    .operands = "SRC... DST",
+    .summary = "Copy as hadoop distcp does",
+    .details = "Options take one dash or two, and come before the paths. A bare path is on fs.defaultFS.",
     .dialect = &dialect,
-    .options = (const DrvOption *const[]){&drv_option_source, &drv_option_destination, &update, &drv_option_delete,
-                                          &drv_option_max_delete, &drv_option_trash, &drv_option_fsync,
-                                          &drv_option_part_size, DRV_ENGINE_OPTIONS, NULL},
+    .options = options,
     .settings_size = sizeof(Settings),
     .counts_files = TRUE,
     .check = check,

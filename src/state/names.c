@@ -48,3 +48,14 @@ gboolean drv_is_reserved(const DrvEntry *entry)
         return *entry->name == '.' && g_str_has_suffix(entry->name, DRV_STATE_INSIDE);
     return drv_temp_name_parse(entry->name, &kind, run_id);
 }
+
+gboolean drv_path_is_reserved(const char *path)
+{
+    g_auto(GStrv) names = g_strsplit(path, "/", -1);
+
+    for (char **name = names; *name; name++) {
+        if (drv_is_reserved(&(DrvEntry){.name = *name, .type = DRV_ENTRY_DIRECTORY}))
+            return TRUE;
+    }
+    return FALSE;
+}

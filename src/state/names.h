@@ -19,4 +19,6 @@ gboolean drv_temp_name_parse(const char *name, DrvTempKind *kind, char run_id[DR
 char *drv_state_beside(const char *name);
 
 gboolean drv_is_reserved(const DrvEntry *entry);
+/* Whether a path is, or leads through, a state folder. */
+gboolean drv_path_is_reserved(const char *path);
 gboolean drv_is_run_id(const char *text);

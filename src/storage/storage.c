@@ -21,6 +21,20 @@ char *drv_storage_url(const DrvStorage *self, const char *path)
     return g_strconcat(self->url, path, NULL);
 }
 
+char *drv_storage_nesting(DrvStorage *outer, const char *outer_path, DrvStorage *inner, const char *inner_path)
+{
+    g_auto(GStrv) outer_names = drv_storage_identify(outer, outer_path);
+    g_auto(GStrv) inner_names = drv_storage_identify(inner, inner_path);
+
+    for (char **outer_name = outer_names; *outer_name; outer_name++) {
+        for (char **inner_name = inner_names; *inner_name; inner_name++) {
+            if (drv_path_below(*outer_name, *inner_name))
+                return g_strdup(drv_path_below(*outer_name, *inner_name));
+        }
+    }
+    return NULL;
+}
+
 GStrv drv_storage_one_name(char *name)
 {
     GStrv names = g_new0(char *, 2);

@@ -95,6 +95,9 @@ char *drv_storage_url(const DrvStorage *self, const char *path);
 /* Path-like names of a place, which nest as the places do. Two spellings of one place have a name in common. */
 GStrv drv_storage_identify(DrvStorage *self, const char *path);
 
+/* The path of one place under another: "" if they are the same, NULL if it lies elsewhere. */
+char *drv_storage_nesting(DrvStorage *outer, const char *outer_path, DrvStorage *inner, const char *inner_path);
+
 /* For back ends: such a list of just `name`, which it takes. */
 GStrv drv_storage_one_name(char *name);
 

@@ -1,41 +1,52 @@
-"""The stock Java client, which sets up and reads back HDFS so that drover never checks itself."""
+"""The stock Java client and tools, which set up and read back HDFS so that drover never checks itself."""
 
+import getpass
 import json
 import subprocess
+from collections.abc import Sequence
 from typing import Any
 
-from lab.hdfs import HA
-from lab.process import clean_environment
-from lab.software import HERE, LabError, java
+from lab import s3
+from lab.hdfs import FIRST, HA
+from lab.process import clean_environment, site
+from lab.software import HERE, QUICK, RUN, LabError, Word, java
 
 
 class JudgeError(Exception):
     """The Java client threw."""
 
 
-class Judge:
-    """Judge.java has the operations."""
+class Jvm:
+    """A Java program that answers one JSON request a line."""
 
-    def __init__(self) -> None:
-        HA.configure()  # so that it knows the name service
-        self.jvm = subprocess.Popen(
-            java("-XX:+UseSerialGC", HERE / "Judge.java", conf=[HA.conf], heap="2g"),
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            encoding="utf-8",
-            env={**clean_environment(), "LC_ALL": "C.UTF-8"},
-        )
+    def __init__(self, command: Sequence[Word]) -> None:
+        env = {**clean_environment(), "LC_ALL": "C.UTF-8", "AWS_EC2_METADATA_DISABLED": "true"}
+        self.jvm = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, encoding="utf-8", env=env)
 
-    def __call__(self, op: str, url: str, **more: object) -> Any:
+    def ask(self, **request: object) -> Any:
         assert self.jvm.stdin and self.jvm.stdout
-        print(json.dumps({"op": op, "url": url, **more}, default=str), file=self.jvm.stdin, flush=True)
+        print(json.dumps(request, default=str), file=self.jvm.stdin, flush=True)
         line = self.jvm.stdout.readline()
         if not line:
             raise LabError("the Java client has ended")
         reply = json.loads(line)
         if "error" in reply:
-            raise JudgeError(f"{op} {url}: {reply['error'][:600]}")
+            raise JudgeError(f"{str(request)[:300]}: {reply['error'][:600]}")
         return reply["value"]
+
+    def close(self) -> None:
+        self.jvm.communicate()
+
+
+class Judge(Jvm):
+    """Judge.java has the operations."""
+
+    def __init__(self) -> None:
+        HA.configure()  # so that it knows the name service
+        super().__init__(java("-XX:+UseSerialGC", HERE / "Judge.java", conf=[HA.conf], heap="2g"))
+
+    def __call__(self, op: str, url: str, **more: object) -> Any:
+        return self.ask(op=op, url=url, **more)
 
     def tool(self, cluster_url: str, tool: str, *args: object) -> str:
         """Runs dfs, dfsadmin, haadmin, ec or crypto, which must succeed, and returns what it printed."""
@@ -44,5 +55,31 @@ class Judge:
             raise JudgeError(f"{tool} {args} exited {done['code']}: {done['output'][-600:]}")
         return str(done["output"])
 
-    def close(self) -> None:
-        self.jvm.communicate()
+
+class Stock(Jvm):
+    """DistCp and the shell as any user and on any store, with their default settings. Stock.java has the operations."""
+
+    def __init__(self) -> None:
+        settings = {
+            "fs.defaultFS": FIRST.url,
+            "hadoop.tmp.dir": RUN / "tmp",
+            "mapreduce.jobtracker.staging.root.dir": RUN / "tmp/staging",
+            "fs.s3a.endpoint": s3.ENDPOINT,
+            "fs.s3a.endpoint.region": "us-east-1",
+            "fs.s3a.path.style.access": "true",
+            "fs.s3a.access.key": s3.KEY,
+            "fs.s3a.secret.key": s3.SECRET,
+            "fs.s3a.aws.credentials.provider": "org.apache.hadoop.fs.s3a.SimpleAWSCredentialsProvider",
+        }
+        site(RUN / "stock/core-site.xml", settings)
+        site(RUN / "stock/hdfs-site.xml", {"dfs.replication": 1})
+        options = [*QUICK, "-Duser.timezone=UTC"]
+        super().__init__(java(*options, HERE / "Stock.java", jar_sets=["hadoop", "aws"], conf=[RUN / "stock"]))
+
+    def __call__(self, op: str, path: str | None = None, user: str = getpass.getuser(), **more: object) -> Any:
+        return self.ask(op=op, path=path, user=user, **more)
+
+    def tool(self, *args: str, user: str = getpass.getuser()) -> Any:
+        """Its exit code and output: code, out and err."""
+        self("start", args=args, user=user)
+        return self("finish")

@@ -42,6 +42,9 @@ gboolean drv_cluster_capacity(DrvStorage *storage, const char *path, DrvCapacity
 /* The user's trash for this path, and whether the cluster itself turns the trash on. */
 char *drv_cluster_trash_root(DrvStorage *storage, const DrvEntry *entry, gboolean *is_on, GError **error);
 
+/* Moves a path to the trash as if it were at `name`. */
+gboolean drv_cluster_trash_as(DrvStorage *storage, const char *path, const char *name, GError **error);
+
 /* The algorithm's name, a tab and the value in hexadecimal, as Hadoop's client has them. */
 char *drv_cluster_checksum_text(DrvStorage *storage, const DrvEntry *entry, gboolean is_composite, GError **error);
 

@@ -2,6 +2,7 @@
 #include "storage/hdfs/private.h"
 
 #include "base/path.h"
+#include "storage/hdfs/cluster.h"
 #include "base/units.h"
 #include "storage/hdfs/erasure.h"
 #include "storage/hdfs/exception.h"
@@ -251,9 +252,9 @@ static gboolean hdfs_rename(DrvStorage *storage, const char *from, const char *t
     return move((DrvHdfs *)storage, from, to, replaces, FALSE, error);
 }
 
-static gboolean move_under(DrvHdfs *self, const char *path, const char *checkpoint, GError **error)
+static gboolean move_under(DrvHdfs *self, const char *path, const char *name, const char *checkpoint, GError **error)
 {
-    g_autofree char *target = g_strconcat(self->home, "/.Trash/", checkpoint, path, NULL);
+    g_autofree char *target = g_strconcat(self->home, "/.Trash/", checkpoint, name, NULL);
     g_autofree char *parent = drv_path_parent(target);
 
     return make_directory(self, parent, 0700, 0, error) && move(self, path, target, FALSE, TRUE, error);
@@ -261,11 +262,19 @@ static gboolean move_under(DrvHdfs *self, const char *path, const char *checkpoi
 
 /* Where the name is taken in the current trash, by a file or a directory, the file goes under a directory of its own,
  * which keeps its name whole and is emptied with the rest. */
-static gboolean hdfs_trash(DrvStorage *storage, const char *path, GError **error)
+gboolean drv_cluster_trash_as(DrvStorage *storage, const char *path, const char *name, GError **error)
 {
+    g_autofree char *inner = NULL, *inner_name = NULL;
+    DrvHdfs *self = drv_hdfs_resolve(storage, path, &inner, error);
     g_autofree char *aside = g_strdup_printf("Current/%" G_GINT64_FORMAT, g_get_real_time() / DRV_MS);
 
-    return move_under((DrvHdfs *)storage, path, "Current", NULL) || move_under((DrvHdfs *)storage, path, aside, error);
+    return self && drv_hdfs_resolve(storage, name, &inner_name, error) &&
+           (move_under(self, inner, inner_name, "Current", NULL) || move_under(self, inner, inner_name, aside, error));
+}
+
+static gboolean hdfs_trash(DrvStorage *storage, const char *path, GError **error)
+{
+    return drv_cluster_trash_as(storage, path, path, error);
 }
 
 static gboolean hdfs_concat(DrvStorage *storage, const char *path, const char *const *pieces, GError **error)

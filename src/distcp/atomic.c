@@ -1,0 +1,100 @@
+#include "distcp/atomic.h"
+
+#include "base/context.h"
+#include "base/failpoint.h"
+#include "base/path.h"
+#include "copy/engine.h"
+
+static gboolean expect_absent(DrvLocation target, DrvReport *report, GError **error)
+{
+    g_autoptr(DrvEntry) entry = drv_storage_find(target.storage, target.path, error);
+
+    if (!entry)
+        return !*error;
+    report->stopped_by = "destination-exists";
+    return drv_fail(error, DRV_ERROR_EXISTS, "-atomic needs a new target, and %s%s exists", target.storage->url,
+                    target.path);
+}
+
+/* The name is the same on every run for one target. */
+static char *staging_path(DrvLocation target, DrvStores *stores, const char *temp, GError **error)
+{
+    g_autofree char *directory = temp ? NULL : drv_path_parent(target.path);
+    DrvStorage *storage =
+        temp ? drv_stores_open(stores, temp, DRV_BARE_IS_DEFAULT_FS, &directory, error) : target.storage;
+    g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, target.path, -1);
+    g_autofree char *name = g_strdup_printf("._WIP_%.16s", digest);
+
+    if (storage && storage != target.storage)
+        drv_error_set(error, DRV_ERROR_USAGE, "-tmp must be on the target's file system");
+    return *error ? NULL : drv_path_join(directory, name);
+}
+
+/* What a killed run left there is ours to delete, whatever a filter says. */
+static DrvVerdict judge(const char *path, const DrvEntry *entry, gboolean is_source, gpointer data, GError **error)
+{
+    const DrvCopyHooks *hooks = data;
+
+    return is_source && hooks->filter ? hooks->filter(path, entry, TRUE, hooks->data, error) : DRV_TAKE;
+}
+
+static void on_file(const DrvOutcome *outcome, gpointer data)
+{
+    const DrvCopyHooks *hooks = data;
+
+    hooks->on_file(outcome, hooks->data);
+}
+
+/* Only work for the same sources and filters is worth keeping, and comparing sorts that out within a directory. */
+static gboolean clear_unless_reusable(const DrvCopySpec *spec, GError **error)
+{
+    g_autoptr(DrvEntry) source =
+        spec->sources ? NULL : drv_storage_stat(spec->source.storage, spec->source.path, error);
+    g_autoptr(DrvEntry) left =
+        *error ? NULL : drv_storage_find(spec->destination.storage, spec->destination.path, error);
+    const DrvCopyHooks *hooks = spec->hooks.data;
+
+    if (!left || (left->type == DRV_ENTRY_DIRECTORY && (!source || source->type == left->type) && !hooks->filter))
+        return !*error;
+    return drv_storage_remove_tree(left->storage, left->path, error);
+}
+
+static gboolean stage(const DrvCopySpec *spec, DrvWriterLock *lock, char *staging, DrvReport *report, GError **error)
+{
+    DrvCopySpec aside = *spec;
+
+    aside.destination.path = staging;
+    aside.lock = lock;
+    aside.equality = DRV_EQUAL_BY_CHECKSUM;
+    aside.deletes = TRUE;
+    aside.keeps_clashes = FALSE;
+    aside.hooks = (DrvCopyHooks){judge, NULL, on_file, (gpointer)&spec->hooks};
+    return clear_unless_reusable(&aside, error) && drv_copy_run(&aside, report, error) && report->errors == 0;
+}
+
+gboolean drv_atomic_run(const DrvCopySpec *spec, DrvStores *stores, const char *temp, DrvReport *report, GError **error)
+{
+    const DrvLocation target = spec->destination;
+    g_autofree char *staging = expect_absent(target, report, error) ? staging_path(target, stores, temp, error) : NULL;
+
+    if (!staging || spec->dry_run)
+        return staging && drv_copy_run(spec, report, error);
+    if (!(drv_storage_caps(target.storage, target.path) & DRV_CAP_RENAME))
+        return drv_fail(error, DRV_ERROR_USAGE, "-atomic is not supported on an object store, which cannot rename") ||
+               drv_hint(error, "drover copy --atomic publishes nothing there until all is verified");
+    g_autoptr(DrvStateFolder) folder = drv_state_folder_new(target.storage, target.path, DRV_ENTRY_FILE);
+    g_autoptr(DrvWriterLock) lock = drv_writer_lock_acquire(folder, error);
+    if (!lock)
+        return drv_prefix(error, "cannot lock %s%s: ", target.storage->url, target.path);
+    if (stage(spec, lock, staging, report, error) && drv_failpoint("staged", error) &&
+        drv_writer_lock_check(lock, error)) {
+        if (drv_storage_move(target.storage, staging, target.path, error))
+            return TRUE;
+        g_prefix_error(error, "cannot publish %s%s: ", target.storage->url, target.path);
+    }
+    g_autoptr(GError) second = NULL;
+    if (drv_proceed(NULL) && drv_writer_lock_check(lock, &second) &&
+        !drv_storage_remove_tree(target.storage, staging, &second))
+        drv_warn("cannot remove %s%s: %s", target.storage->url, staging, second->message);
+    return !*error;
+}

@@ -1,0 +1,246 @@
+#include "distcp/distcp.h"
+
+#include "base/path.h"
+#include "base/units.h"
+#include "copy/engine.h"
+#include "distcp/atomic.h"
+#include "distcp/filter.h"
+#include "distcp/trail.h"
+#include "snapshot/diff.h"
+#include "storage/glob.h"
+#include "storage/whole.h"
+
+typedef struct {
+    DrvStores *stores;
+    DrvReport *report;
+    DrvSpool *entries; /* by URL */
+    guint64 matches;
+    gboolean lacks_cluster;
+} Sources;
+
+typedef struct {
+    DrvDistcpFilter *filter;
+    DrvTrail *trail;
+} Hooks;
+
+static gboolean add_source(const DrvEntry *entry, gpointer data, GError **error)
+{
+    Sources *self = data;
+    g_autofree char *url = drv_storage_url(entry->storage, entry->path);
+    g_autoptr(GByteArray) item = g_byte_array_new();
+
+    self->matches++;
+    self->lacks_cluster |= !(drv_storage_caps(entry->storage, entry->path) & DRV_CAP_CLUSTER);
+    drv_entry_pack(entry, item);
+    return drv_spool_put(self->entries, url, strlen(url), item, error);
+}
+
+static gboolean add_matches(GBytes *item, gpointer data, GError **error)
+{
+    Sources *self = data;
+    const char *text = g_bytes_get_data(item, NULL);
+    g_autofree char *pattern = NULL;
+    DrvStorage *storage = drv_stores_open(self->stores, text, DRV_BARE_IS_DEFAULT_FS, &pattern, error);
+
+    self->matches = 0;
+    if (!storage || !drv_storage_glob(storage, pattern, add_source, self, error))
+        return drv_prefix(error, "cannot use the source %s: ", storage ? text : "");
+    if (self->matches == 0)
+        self->report->stopped_by = "no-source";
+    return self->matches > 0 ||
+           drv_fail(error, DRV_ERROR_NOT_FOUND, "the source %s%s does not exist", storage->url, pattern);
+}
+
+static gboolean add_text(const char *text, gpointer texts, GError **error)
+{
+    g_autoptr(GByteArray) item = g_byte_array_new();
+
+    drv_bytes_append_text(item, text);
+    return drv_spool_put(texts, item->data, item->len, item, error);
+}
+
+static gboolean read_list(Sources *self, const char *list, DrvSpool *texts, GError **error)
+{
+    g_autofree char *path = NULL;
+    DrvStorage *storage = drv_stores_open(self->stores, list, DRV_BARE_IS_DEFAULT_FS, &path, error);
+    g_autoptr(DrvEntry) file = storage ? drv_storage_stat(storage, path, error) : NULL;
+
+    if (file && file->type != DRV_ENTRY_FILE)
+        return drv_fail(error, DRV_ERROR_USAGE, "-f %s is not a file", list);
+    if (!file || !drv_storage_read_lines(file, add_text, texts, error))
+        return drv_prefix(error, "cannot read the list of sources %s: ", file ? "" : list);
+    return drv_spool_count(texts) > 0 || drv_fail(error, DRV_ERROR_USAGE, "-f %s names no source", list);
+}
+
+static gboolean find_sources(Sources *self, const DrvDistcp *options, GError **error)
+{
+    g_autoptr(DrvSpool) texts = drv_spool_new(DRV_MIB);
+
+    for (guint i = 0; options->sources && i < options->sources->len; i++) {
+        if (!add_text(options->sources->pdata[i], texts, error))
+            return FALSE;
+    }
+    return (!options->list || read_list(self, options->list, texts, error)) &&
+           drv_spool_each(texts, add_matches, self, error);
+}
+
+/* A checksum type cannot be kept without the block size. */
+static gboolean parse_kept(const char *letters, DrvKeep *keep, GError **error)
+{
+    static const char known[] = DRV_KEEP_LETTERS;
+
+    for (const char *at = letters; at && *at; at++) {
+        const char *found = strchr(known, g_ascii_tolower(*at));
+        if (!found)
+            return drv_fail(error, DRV_ERROR_USAGE, "-p%s has a letter other than %s", letters, known);
+        *keep |= 1U << (found - known);
+    }
+    *keep |= (*keep & DRV_KEEP_ACL ? DRV_KEEP_MODE : 0) | (*keep & DRV_KEEP_SUMMING ? DRV_KEEP_BLOCK_SIZE : 0);
+    return TRUE;
+}
+
+static gboolean parse_bandwidth(const char *text, guint64 maps, guint64 *bandwidth, GError **error)
+{
+    char *end = NULL;
+    double each = text ? g_ascii_strtod(text, &end) : 0;
+
+    if (text && (*end || !(each > 0)))
+        return drv_fail(error, DRV_ERROR_USAGE, "-bandwidth %s is no number of MiB a second above 0", text);
+    *bandwidth = text ? (guint64)CLAMP(each * (double)MAX(maps, 1) * DRV_MIB, 1, 1e18) : 0;
+    return TRUE;
+}
+
+static gboolean translate(const DrvDistcp *self, DrvConf *conf, DrvCopySpec *spec, GError **error)
+{
+    gboolean trusts_age = drv_conf_get_boolean(conf, "distcp.update.modification.time", TRUE);
+    gboolean merges = self->update || self->overwrite;
+
+    if (drv_conf_get(conf, "distcp.copy.listing.class"))
+        return drv_fail(error, DRV_ERROR_USAGE, "distcp.copy.listing.class is not supported, since it needs Java");
+    spec->equality = self->overwrite    ? DRV_EQUAL_NEVER
+                     : !self->update    ? DRV_EQUAL_ALWAYS
+                     : !self->skips_crc ? DRV_EQUAL_BY_CHECKSUM
+                     : trusts_age       ? DRV_EQUAL_BY_AGE
+                                        : DRV_EQUAL_BY_SIZE;
+    spec->appends = self->append && !self->blocks_per_chunk;
+    spec->merges = merges;
+    spec->keep = self->blocks_per_chunk ? DRV_KEEP_BLOCK_SIZE : 0;
+    spec->keeps_root = !merges || self->updates_root;
+    spec->into_directory = spec->uses_sidecar = FALSE;
+    spec->replaces_file = spec->keeps_clashes = TRUE;
+    return drv_conf_check(conf, error) && parse_kept(self->kept, &spec->keep, error) &&
+           parse_bandwidth(self->bandwidth ?: drv_conf_get(conf, "distcp.map.bandwidth.mb"), self->maps,
+                           &spec->bandwidth, error);
+}
+
+static gboolean check_kept(const DrvCopySpec *spec, const Sources *sources, GError **error)
+{
+    gboolean is_acl = (spec->keep & DRV_KEEP_ACL) != 0;
+
+    if (!(spec->keep & (DRV_KEEP_ACL | DRV_KEEP_XATTRS)) ||
+        (!sources->lacks_cluster &&
+         (drv_storage_caps(spec->destination.storage, spec->destination.path) & DRV_CAP_CLUSTER)))
+        return TRUE;
+    sources->report->stopped_by = is_acl ? "no-acls" : "no-xattrs";
+    drv_error_set(error, DRV_ERROR_UNSUPPORTED, "-p%c needs HDFS on both sides", is_acl ? 'a' : 'x');
+    return drv_hint(error, "drover copy --preserve keeps them on any store");
+}
+
+static DrvVerdict judge(const char *path, const DrvEntry *entry, gboolean is_source, gpointer data, GError **error)
+{
+    const Hooks *self = data;
+    DrvVerdict verdict = drv_distcp_filter_judge(self->filter, path, entry, is_source, error);
+
+    if (verdict == DRV_TAKE && is_source)
+        drv_trail_note_source(self->trail, path, entry, error);
+    return verdict;
+}
+
+static void on_file(const DrvOutcome *outcome, gpointer data)
+{
+    drv_trail_note_outcome(((const Hooks *)data)->trail, outcome);
+}
+
+static gboolean run_diff(const DrvDistcp *self, DrvCopySpec *spec, DrvReport *report, GError **error)
+{
+    g_auto(GStrv) names = g_strsplit(self->diff ?: self->rdiff, "/", 2);
+
+    if (spec->sources)
+        return drv_fail(error, DRV_ERROR_USAGE, "-diff and -rdiff take exactly one source");
+    spec->keeps_root = FALSE;
+    return drv_diff_run(spec, g_str_equal(names[0], ".") ? "" : names[0], g_str_equal(names[1], ".") ? "" : names[1],
+                        self->rdiff != NULL, report, error);
+}
+
+/* The name under which one source goes into the target, or "" if it becomes the target. */
+static const char *name_in_target(const DrvCopySpec *spec, const DrvEntry *source, const DrvEntry *target)
+{
+    gboolean goes_inside = target && target->type == DRV_ENTRY_DIRECTORY && source &&
+                           (source->type != DRV_ENTRY_DIRECTORY || !spec->merges);
+
+    return goes_inside ? source->name : "";
+}
+
+static gboolean run_copy(const DrvDistcp *self, DrvCopySpec *spec, DrvStores *to, const char *name, DrvReport *report,
+                         GError **error)
+{
+    g_autofree char *root = drv_path_join(spec->destination.path, name);
+    DrvCopySpec inner = *spec;
+
+    if (self->diff || self->rdiff)
+        return run_diff(self, spec, report, error);
+    if (self->is_atomic)
+        return drv_atomic_run(spec, to, self->temp, report, error);
+    inner.destination.path = root;
+    return drv_copy_run(&inner, report, error);
+}
+
+static gboolean run_with(const DrvDistcp *self, DrvCopySpec *spec, const DrvEntry *source, DrvDistcpFilter *filter,
+                         DrvStores *to, DrvReport *report, GError **error)
+{
+    g_autoptr(DrvEntry) target = drv_storage_find(spec->destination.storage, spec->destination.path, error);
+
+    if (*error)
+        return drv_prefix(error, "cannot use the target %s%s: ", spec->destination.storage->url,
+                          spec->destination.path);
+    const char *name = name_in_target(spec, source, target);
+    gboolean is_file = source && source->type != DRV_ENTRY_DIRECTORY;
+    g_autoptr(DrvTrail) trail = drv_trail_new(self, to, spec->destination, name, is_file, error);
+    Hooks hooks = {filter, trail};
+    if (!trail)
+        return FALSE;
+    drv_distcp_filter_aim(filter, source, self->diff || self->rdiff);
+    spec->hooks =
+        (DrvCopyHooks){drv_distcp_filter_is_empty(filter) && !self->track ? NULL : judge, NULL, on_file, &hooks};
+    gboolean ok = run_copy(self, spec, to, is_file ? "" : name, report, error);
+    g_autoptr(GError) second = NULL;
+    return (spec->dry_run || drv_trail_save(trail, ok && report->errors == 0, ok ? error : &second)) && ok;
+}
+
+gboolean drv_distcp_run(const DrvDistcp *self, DrvCopySpec spec, DrvStores *from, DrvStores *to, const char *target,
+                        DrvReport *report, GError **error)
+{
+    g_autoptr(DrvSpool) entries = drv_spool_new(DRV_MIB);
+    Sources sources = {.stores = from, .report = report, .entries = entries};
+    g_autoptr(DrvDistcpFilter) filter = translate(self, drv_stores_conf(from), &spec, error)
+                                            ? drv_distcp_filter_new(self->filters, drv_stores_conf(from), error)
+                                            : NULL;
+    g_autofree char *path = NULL;
+    DrvEntry source;
+
+    spec.destination.storage = filter ? drv_stores_open(to, target, DRV_BARE_IS_DEFAULT_FS, &path, error) : NULL;
+    spec.destination.path = path;
+    if (!spec.destination.storage || !find_sources(&sources, self, error) || !check_kept(&spec, &sources, error))
+        return FALSE;
+    if (drv_spool_count(entries) > 1) {
+        spec.sources = entries;
+        spec.keeps_root = FALSE;
+        return run_with(self, &spec, NULL, filter, to, report, error);
+    }
+    g_autoptr(GBytes) only = drv_spool_pop_last(entries, error);
+    if (!only)
+        return FALSE;
+    drv_entry_unpack(&source, g_bytes_get_data(only, NULL));
+    spec.source = (DrvLocation){source.storage, (char *)source.path};
+    return run_with(self, &spec, &source, filter, to, report, error);
+}

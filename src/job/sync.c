@@ -1,0 +1,88 @@
+#include "snapshot/sync.h"
+
+#include "copy/patterns.h"
+#include "job/copy.h"
+
+typedef struct {
+    DrvCopySettings copy;
+    guint64 keep;
+    gboolean reconcile, finish;
+} Settings;
+
+#define FIELD(name) .offset = offsetof(Settings, name)
+
+static const DrvOption keep = {.name = "keep",
+                               .type = DRV_OPTION_COUNT,
+                               FIELD(keep),
+                               .value_name = "N",
+                               .default_value = "1",
+                               .least = 1,
+                               .help = "Keep the latest N of drover's snapshots"};
+static const DrvOption reconcile = {
+    .name = "reconcile", FIELD(reconcile), .help = "Compare in full, and delete what the source lacks"};
+static const DrvOption finish = {
+    .name = "finish", FIELD(finish), .help = "Then verify all, and remove drover's snapshots and state"};
+
+static gboolean check(gconstpointer settings, GError **error)
+{
+    DrvCopySettings copy = *(const DrvCopySettings *)settings;
+
+    copy.delete = TRUE;
+    return drv_copy_check(&copy, error);
+}
+
+static void append_globs(GString *text, char sign, const GPtrArray *globs)
+{
+    for (guint i = 0; globs && i < globs->len; i++)
+        g_string_append_printf(text, "\n%c%s", sign, (const char *)globs->pdata[i]);
+}
+
+static gboolean run(gconstpointer settings, DrvReport *report, GError **error)
+{
+    const Settings *self = settings;
+    const DrvCopySettings *copy = &self->copy;
+    DrvCopySpec spec = drv_copy_settings_spec(copy);
+    g_auto(DrvLocation) source = {0};
+    g_auto(DrvLocation) destination = {0};
+    g_autoptr(DrvPatterns) patterns = drv_patterns_new(copy->includes, copy->excludes, error);
+    g_autoptr(GString) choices = g_string_new(copy->preserve ? "preserve" : "");
+
+    if (!patterns || !drv_copy_settings_locate(copy, DRV_BARE_IS_LOCAL, &source, &destination, error))
+        return FALSE;
+    append_globs(choices, '+', copy->includes);
+    append_globs(choices, '-', copy->excludes);
+    spec.source = source;
+    spec.destination = destination;
+    spec.equality = DRV_EQUAL_BY_CHECKSUM;
+    spec.records_mtime = TRUE;
+    if (copy->includes || copy->excludes)
+        spec.hooks = (DrvCopyHooks){.filter = drv_patterns_filter, .data = patterns};
+    return drv_sync_run(&spec, &(DrvSyncOptions){self->keep, self->reconcile, self->finish, choices->str}, report,
+                        error);
+}
+
+static gboolean describe(GString *text, const json_t *summary)
+{
+    gboolean did_any = drv_copy_describe(text, summary);
+
+    drv_summary_append_if_any(text, drv_summary_count(summary, "files_equal"), "file verified", "files verified");
+    return did_any;
+}
+
+static const DrvCommand sync_command = {
+    .name = "sync",
+    .operands = "SRC DST",
+    .summary = "Snapshot an HDFS directory, and bring DST up to that snapshot",
+    .details = "The first run copies all. Later ones apply the difference between two snapshots, deletes included.",
+    .options = (const DrvOption *const[]){&drv_option_source, &drv_option_destination, &keep, &reconcile, &finish,
+                                          &drv_option_max_delete, &drv_option_trash, &drv_option_preserve,
+                                          &drv_option_include, &drv_option_exclude, &drv_option_bandwidth,
+                                          &drv_option_fsync, &drv_option_part_size, DRV_ENGINE_OPTIONS, NULL},
+    .settings_size = sizeof(Settings),
+    .counts_files = TRUE,
+    .check = check,
+    .run = run,
+    .describe = describe,
+};
+
+const DrvCommand *const drv_sync_commands[] = {&sync_command, NULL};

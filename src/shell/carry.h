@@ -1,0 +1,16 @@
+/* shell/carry.h: copies and moves for the verbs, through the engine. A failure with one file is reported. */
+#pragma once
+#include "copy/spec.h"
+#include "shell/item.h"
+
+/* The engine's settings for a verb with the options -f, -p and -t. */
+gboolean drv_carry_spec(const DrvShell *shell, DrvCopySpec *spec, GError **error);
+
+/* Copies `source` so that it becomes `target`, a path on that store. */
+gboolean drv_carry_copy(const DrvShell *shell, DrvCopySpec spec, const DrvItem *source, DrvLocation target,
+                        GError **error);
+
+/* The same, and removes each file whose copy is verified and durable, and then the directories that this empties.
+ * Within a store that can rename, and unless `spec` asks for attributes or overwrites, it renames instead. */
+gboolean drv_carry_move(const DrvShell *shell, DrvCopySpec spec, const DrvItem *source, DrvLocation target,
+                        GError **error);

@@ -1,0 +1,201 @@
+/* -mkdir, -touch, -touchz, -truncate and -setrep. */
+#include "base/context.h"
+#include "base/path.h"
+#include "shell/item.h"
+#include "storage/hdfs/cluster.h"
+
+#include <errno.h>
+#include <time.h>
+#include <unistd.h>
+
+static gboolean make_directory(const DrvShell *shell, const DrvItem *item, G_GNUC_UNUSED gpointer data, GError **error)
+{
+    DrvItem plain = *item;
+
+    if (item->exists)
+        return drv_item_expect_directory(item, error) && (drv_shell_has(shell, "p") || drv_item_fail_existing(error));
+    plain.shown = item->entry.path; /* a slash at its end means nothing here */
+    return (drv_shell_has(shell, "p") || drv_item_expect_parent(&plain, error)) &&
+           drv_storage_mkdir(item->entry.storage, item->entry.path, error);
+}
+
+static gboolean run_mkdir(DrvShell *shell, GError **error)
+{
+    return drv_visit_operands(&(DrvVisitor){shell, make_directory, .takes_missing = TRUE}, error);
+}
+
+static gboolean make_empty(G_GNUC_UNUSED const DrvShell *shell, const DrvItem *item, G_GNUC_UNUSED gpointer data,
+                           GError **error)
+{
+    if (item->exists ? !drv_item_expect_file(item, error) : !drv_item_expect_parent(item, error))
+        return FALSE;
+    /* A file that is being written is listed as empty. */
+    g_autoptr(DrvReader) reader = item->exists ? drv_storage_open(item->entry.storage, &item->entry, error) : NULL;
+    if (reader && (reader->entry->size > 0 || reader->being_written))
+        return drv_fail(error, DRV_ERROR_FAILED, "Not a zero-length file");
+    return !*error && drv_item_create(item, error);
+}
+
+static gboolean run_touchz(DrvShell *shell, GError **error)
+{
+    return drv_visit_operands(&(DrvVisitor){shell, make_empty, .takes_missing = TRUE}, error);
+}
+
+static gboolean touch(const DrvShell *shell, const DrvItem *item, gpointer times, GError **error)
+{
+    if (!item->exists) {
+        if (!drv_item_expect_parent(item, error) || (!drv_shell_has(shell, "c") && !drv_item_create(item, error)))
+            return FALSE;
+        if (drv_shell_has(shell, "c") || !drv_shell_has(shell, "t"))
+            return TRUE;
+    }
+    return drv_storage_set_attributes(item->entry.storage, item->entry.path, times, error);
+}
+
+static gboolean run_touch(DrvShell *shell, GError **error)
+{
+    const char *stamp = drv_shell_value(shell, "t");
+    struct tm parts = {.tm_isdst = -1};
+    const char *rest = stamp ? strptime(stamp, "%Y%m%d:%H%M%S", &parts) : "";
+    gboolean modifies = drv_shell_has(shell, "m"), accesses = drv_shell_has(shell, "a");
+
+    if (!rest || *rest || parts.tm_year > 360)
+        return drv_fail(error, DRV_ERROR_USAGE, "-t %s is not of the form yyyyMMdd:HHmmss", stamp);
+    gint64 time = stamp ? mktime(&parts) * DRV_NS_PER_SECOND : g_get_real_time() * 1000;
+    DrvAttributes times = {
+        .has_mtime = modifies || !accesses, .has_atime = accesses || !modifies, .mtime = time, .atime = time};
+    return drv_visit_operands(&(DrvVisitor){shell, touch, &times, .takes_missing = TRUE}, error);
+}
+
+/* Files that the cluster is still working on, to be waited for once all have been asked for. */
+typedef struct {
+    gint64 number;
+    GPtrArray *unfinished;
+    gboolean (*finish)(const DrvShell *shell, const DrvItem *item, gint64 number, GError **error);
+} Change;
+
+static gboolean run_change(DrvVisitor visitor, Change change, gint64 least, gint64 most, GError **error)
+{
+    g_autoptr(GPtrArray) unfinished = g_ptr_array_new_with_free_func(g_free);
+    const char *number = visitor.shell->operands[-1];
+
+    if (!g_ascii_string_to_signed(number, 10, least, most, &change.number, NULL))
+        return drv_fail(error, DRV_ERROR_USAGE, "%s is no number from %" G_GINT64_FORMAT " up", number, least);
+    change.unfinished = unfinished;
+    visitor.data = &change;
+    gboolean ok = drv_visit_operands(&visitor, error);
+    for (guint i = 0; ok && i < unfinished->len; i++)
+        ok = change.finish(visitor.shell, unfinished->pdata[i], change.number, error);
+    return ok;
+}
+
+static void say_truncated(const DrvShell *shell, const DrvItem *item, gint64 size)
+{
+    drv_shell_print(shell, "Truncated %s to length: %" G_GINT64_FORMAT "\n", item->shown, size);
+}
+
+static gboolean await_size(const DrvShell *shell, const DrvItem *item, gint64 size, GError **error)
+{
+    drv_shell_print(shell, "Waiting for %s ...\n", item->shown);
+    for (gboolean is_done = FALSE; !is_done;) {
+        g_autoptr(DrvEntry) now =
+            drv_sleep(DRV_WAIT_SLICE, error) ? drv_storage_stat(item->entry.storage, item->entry.path, error) : NULL;
+        if (!now)
+            return FALSE;
+        is_done = now->size == (guint64)size;
+    }
+    say_truncated(shell, item, size);
+    return TRUE;
+}
+
+static gboolean truncate_file(const DrvShell *shell, const DrvItem *item, gpointer data, GError **error)
+{
+    const Change *self = data;
+    const DrvEntry *entry = &item->entry;
+    gboolean is_done = TRUE;
+
+    if (!drv_item_expect_file(item, error))
+        return FALSE;
+    if ((guint64)self->number > entry->size)
+        return drv_fail(error, DRV_ERROR_USAGE, "`%s' has only %" G_GUINT64_FORMAT " bytes", item->shown, entry->size);
+    if (*entry->storage->url ? !drv_cluster_truncate(entry->storage, entry->path, self->number, &is_done, error)
+                             : truncate(entry->path, self->number) != 0 && !drv_fail_errno(error, errno, NULL))
+        return FALSE;
+    if (is_done)
+        say_truncated(shell, item, self->number);
+    else if (drv_shell_has(shell, "w"))
+        g_ptr_array_add(self->unfinished, drv_item_copy(item));
+    else
+        drv_shell_print(shell,
+                        "Truncating %s to length: %" G_GINT64_FORMAT
+                        ". Wait for block recovery to complete before further updating this file.\n",
+                        item->shown, self->number);
+    return TRUE;
+}
+
+static gboolean run_truncate(DrvShell *shell, GError **error)
+{
+    shell->operands++;
+    return run_change((DrvVisitor){shell, .visit = truncate_file}, (Change){.finish = await_size}, 0, G_MAXINT64,
+                      error);
+}
+
+/* There is a dot for each ten seconds begun. */
+static gboolean await_replicas(const DrvShell *shell, const DrvItem *item, gint64 count, GError **error)
+{
+    gboolean has_warned = FALSE;
+
+    drv_shell_print(shell, "Waiting for %s ...", item->shown);
+    for (guint seconds = 0, fewest = 0, most = 0;; seconds++) {
+        if (!drv_cluster_count_replicas(item->entry.storage, &item->entry, &fewest, &most, error))
+            return FALSE;
+        if (fewest >= count && most <= count)
+            break;
+        if (most > count && !has_warned)
+            drv_shell_print(shell,
+                            "\nWARNING: the waiting time may be long for DECREASING the number of replications.\n");
+        has_warned |= most > count;
+        drv_shell_print(shell, "%s", seconds % 10 ? "" : ".");
+        if (!drv_sleep(DRV_SECOND, error))
+            return FALSE;
+    }
+    drv_shell_print(shell, " done\n");
+    return TRUE;
+}
+
+static gboolean replicate(const DrvShell *shell, const DrvItem *item, gpointer data, GError **error)
+{
+    const Change *self = data;
+    const DrvEntry *entry = &item->entry;
+
+    if (drv_item_is_directory(item))
+        return TRUE;
+    if (!drv_item_can(item, DRV_CAP_CLUSTER))
+        return drv_fail(error, DRV_ERROR_UNSUPPORTED, "only HDFS has replicas");
+    if (entry->flags & DRV_IS_STRIPED) {
+        drv_shell_print(shell, "Did not set replication for: %s, because it's an erasure coded file.\n", item->shown);
+        return TRUE;
+    }
+    if (!drv_storage_set_attributes(entry->storage, entry->path, &(DrvAttributes){.replication = self->number}, error))
+        return FALSE;
+    drv_shell_print(shell, "Replication %" G_GINT64_FORMAT " set: %s\n", self->number, item->shown);
+    if (drv_shell_has(shell, "w"))
+        g_ptr_array_add(self->unfinished, drv_item_copy(item));
+    return TRUE;
+}
+
+static gboolean run_setrep(DrvShell *shell, GError **error)
+{
+    shell->operands++;
+    return run_change((DrvVisitor){shell, replicate, .recurses = TRUE}, (Change){.finish = await_replicas}, 1,
+                      G_MAXINT16, error);
+}
+
+const DrvVerb drv_edit_verbs[] = {
+    {"mkdir", "[-p] PATH...", 1, 0, run_mkdir, NULL},
+    {"touch", "[-a] [-m] [-t YYYYMMDD:HHMMSS] [-c] PATH...", 1, 0, run_touch, NULL},
+    {"touchz", "PATH...", 1, 0, run_touchz, NULL},
+    {"truncate", "[-w] LENGTH PATH...", 2, 0, run_truncate, NULL},
+    {"setrep", "[-R] [-w] REPLICAS PATH...", 2, 0, run_setrep, NULL},
+    {0},
+};

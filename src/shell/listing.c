@@ -1,0 +1,235 @@
+/* -ls, -stat and -test. */
+#include "shell/format.h"
+#include "shell/item.h"
+#include "storage/hdfs/cluster.h"
+
+#include <unistd.h>
+
+#define GROUP 100 /* a recursive listing measures its columns this many lines ahead */
+
+/* Columns only ever widen, from one directory to the next. */
+typedef struct {
+    const DrvShell *shell;
+    DrvItemOrder order;
+    gboolean recurses, is_sorted;
+    int replication, owner, group, size;
+} Listing;
+
+typedef struct {
+    Listing *listing;
+    GPtrArray *items;
+} Group;
+
+static gboolean measure(GBytes *bytes, gpointer data, G_GNUC_UNUSED GError **error)
+{
+    Listing *self = data;
+    DrvEntry entry = drv_item_unpack(bytes).entry;
+
+    self->replication = MAX(self->replication, drv_text_width(drv_word_size(entry.replication, FALSE).text));
+    self->owner = MAX(self->owner, drv_text_width(entry.owner));
+    self->group = MAX(self->group, drv_text_width(entry.group));
+    self->size = MAX(self->size, drv_text_width(drv_word_size((gint64)entry.size, FALSE).text));
+    return TRUE;
+}
+
+static char *hide_unprintable(const char *text)
+{
+    g_autofree char *valid = g_utf8_make_valid(text, -1);
+    GString *shown = g_string_new(NULL);
+
+    for (const char *at = valid; *at; at = g_utf8_next_char(at)) {
+        gunichar character = g_utf8_get_char(at);
+        g_string_append_unichar(shown, g_unichar_type(character) <= G_UNICODE_SURROGATE ? '?' : character);
+    }
+    return g_string_free(shown, FALSE);
+}
+
+static void print_line(const Listing *self, const DrvItem *item)
+{
+    const DrvShell *shell = self->shell;
+    const DrvEntry *entry = &item->entry;
+    g_autofree char *hidden = drv_shell_has(shell, "q") ? hide_unprintable(item->shown) : NULL;
+
+    if (drv_shell_has(shell, "C")) {
+        drv_shell_print(shell, "%s\n", item->shown);
+        return;
+    }
+    drv_shell_print(
+        shell, "%c%s%c%*s %-*s %-*s %*s %s %s\n", drv_item_is_directory(item) ? 'd' : '-',
+        drv_word_mode(entry->mode).text, entry->flags & DRV_HAS_ACL ? '+' : ' ', self->replication,
+        entry->type == DRV_ENTRY_FILE ? drv_word_size(entry->replication, FALSE).text : "-",
+        drv_text_padding(entry->owner, self->owner), entry->owner, drv_text_padding(entry->group, self->group),
+        entry->group, self->size, drv_word_size((gint64)entry->size, drv_shell_has(shell, "h")).text,
+        drv_word_local_time(drv_shell_has(shell, "u") ? entry->atime : entry->mtime).text, hidden ?: item->shown);
+}
+
+static gboolean list_directory(Listing *self, const DrvItem *directory, GError **error);
+
+static gboolean print_item(GBytes *bytes, gpointer data, GError **error)
+{
+    Listing *self = data;
+    DrvItem item = drv_item_unpack(bytes);
+
+    print_line(self, &item);
+    return !self->recurses || !drv_item_is_directory(&item) || list_directory(self, &item, error) ||
+           drv_shell_fail(self->shell, item.shown, error);
+}
+
+static gboolean print_group(Group *self, GError **error)
+{
+    for (guint i = 0; i < self->items->len; i++) {
+        if (!print_item(self->items->pdata[i], self->listing, error))
+            return FALSE;
+    }
+    g_ptr_array_set_size(self->items, 0);
+    return TRUE;
+}
+
+static gboolean add_to_group(GBytes *bytes, gpointer data, GError **error)
+{
+    Group *self = data;
+
+    g_ptr_array_add(self->items, g_bytes_ref(bytes));
+    return measure(bytes, self->listing, error) && (self->items->len < GROUP || print_group(self, error));
+}
+
+/* The stock tool takes no notice of the order that a recursive listing asks for, but to sort it by name. */
+static gboolean list_directory(Listing *self, const DrvItem *directory, GError **error)
+{
+    g_autoptr(GPtrArray) waiting = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
+    g_autoptr(DrvSpool) items =
+        self->recurses ? drv_items_list(directory, self->is_sorted ? DRV_BY_NAME : DRV_AS_LISTED, FALSE, error)
+                       : drv_items_list(directory, self->order, drv_shell_has(self->shell, "r"), error);
+    Group group = {self, waiting};
+
+    if (!items)
+        return FALSE;
+    if (!self->is_sorted)
+        return drv_spool_each(items, add_to_group, &group, error) && print_group(&group, error);
+    if (!self->recurses && !drv_shell_has(self->shell, "C") && drv_spool_count(items) > 0)
+        drv_shell_print(self->shell, "Found %" G_GUINT64_FORMAT " items\n", drv_spool_count(items));
+    return drv_spool_each(items, measure, self, error) && drv_spool_each(items, print_item, self, error);
+}
+
+static gboolean list_operand(GBytes *bytes, gpointer data, GError **error)
+{
+    Listing *self = data;
+    DrvItem item = drv_item_unpack(bytes);
+
+    if (item.exists && (!drv_item_is_directory(&item) || drv_shell_has(self->shell, "d")))
+        return measure(bytes, self, error) && print_item(bytes, self, error);
+    return (drv_item_expect_directory(&item, error) && list_directory(self, &item, error)) ||
+           drv_shell_fail(self->shell, item.shown, error);
+}
+
+static gboolean run_ls(DrvShell *shell, GError **error)
+{
+    g_autoptr(DrvSpool) items = drv_items_expand(shell, DRV_OPERANDS_GLOB, error);
+    Listing self = {.shell = shell, .replication = 3, .size = 10};
+
+    self.recurses = (drv_shell_has(shell, "R") || g_str_equal(shell->verb->name, "lsr")) && !drv_shell_has(shell, "d");
+    self.order = drv_shell_has(shell, "t")   ? (drv_shell_has(shell, "u") ? DRV_BY_ATIME : DRV_BY_MTIME)
+                 : drv_shell_has(shell, "S") ? DRV_BY_SIZE
+                                             : DRV_BY_NAME;
+    self.is_sorted = !self.recurses || self.order != DRV_BY_NAME || drv_shell_has(shell, "r");
+    return items && drv_spool_each(items, list_operand, &self, error);
+}
+
+static void append_field(GString *line, char letter, const DrvEntry *entry)
+{
+    const struct {
+        char letter;
+        const char *text;
+    } texts[] = {{'F', entry->type == DRV_ENTRY_DIRECTORY ? "directory"
+                       : entry->type == DRV_ENTRY_FILE    ? "regular file"
+                                                          : "symlink"},
+                 {'g', entry->group},
+                 {'n', entry->name},
+                 {'u', entry->owner}};
+    const gint64 numbers[] = {(gint64)entry->size, (gint64)entry->block_size, entry->replication,
+                              entry->atime / DRV_NS_PER_MS, entry->mtime / DRV_NS_PER_MS};
+    static const char number_letters[] = "borXY";
+
+    for (gsize i = 0; i < G_N_ELEMENTS(texts); i++) {
+        if (texts[i].letter == letter) {
+            g_string_append(line, texts[i].text);
+            return;
+        }
+    }
+    if (strchr(number_letters, letter))
+        g_string_append(line, drv_word_size(numbers[strchr(number_letters, letter) - number_letters], FALSE).text);
+    else if (letter == 'a')
+        g_string_append_printf(line, "%o", entry->mode);
+    else if (letter == 'A')
+        g_string_append(line, drv_word_mode(entry->mode).text);
+    else if (letter == 'x' || letter == 'y')
+        g_string_append(line, drv_word_utc_time(letter == 'x' ? entry->atime : entry->mtime).text);
+    else
+        g_string_append_c(line, letter);
+}
+
+static gboolean print_status(const DrvShell *shell, const DrvItem *item, gpointer format, G_GNUC_UNUSED GError **error)
+{
+    g_autoptr(GString) line = g_string_new(NULL);
+
+    for (const char *at = format; *at; at++) {
+        if (*at != '%')
+            g_string_append_c(line, *at);
+        else if (at[1])
+            append_field(line, *++at, &item->entry);
+    }
+    drv_shell_print(shell, "%s\n", line->str);
+    return TRUE;
+}
+
+static gboolean run_stat(DrvShell *shell, GError **error)
+{
+    char *format = strchr(*shell->operands, '%') ? *shell->operands++ : "%y";
+
+    if (!*shell->operands)
+        return drv_fail(error, DRV_ERROR_USAGE, "too few arguments");
+    return drv_visit_operands(&(DrvVisitor){shell, print_status, format, .recurses = drv_shell_has(shell, "R")}, error);
+}
+
+/* An object store has no way to ask, and Hadoop takes that for a yes. */
+static gboolean has_rights(const DrvItem *item, guint rights, GError **error)
+{
+    if (!drv_item_can(item, DRV_CAP_CLUSTER))
+        return !drv_item_can(item, DRV_CAP_ATTRIBUTES) || access(item->entry.path, (int)rights) == 0;
+    if (drv_cluster_check_access(item->entry.storage, item->entry.path, rights, error))
+        return TRUE;
+    if (drv_error_is(*error, DRV_ERROR_DENIED))
+        g_clear_error(error);
+    return FALSE;
+}
+
+static gboolean test_item(const DrvShell *shell, const DrvItem *item, G_GNUC_UNUSED gpointer data, GError **error)
+{
+    gboolean holds = item->exists && (drv_shell_has(shell, "d")   ? drv_item_is_directory(item)
+                                      : drv_shell_has(shell, "f") ? item->entry.type == DRV_ENTRY_FILE
+                                      : drv_shell_has(shell, "s") ? item->entry.size > 0
+                                      : drv_shell_has(shell, "z") ? item->entry.size == 0
+                                      : drv_shell_has(shell, "r") ? has_rights(item, R_OK, error)
+                                      : drv_shell_has(shell, "w") ? has_rights(item, W_OK, error)
+                                                                  : TRUE);
+
+    shell->report->differences += !holds;
+    return !*error;
+}
+
+static gboolean run_test(DrvShell *shell, GError **error)
+{
+    if (g_hash_table_size(shell->options) != 1)
+        return drv_fail(error, DRV_ERROR_USAGE, "exactly one test is needed");
+    return drv_visit_operands(&(DrvVisitor){shell, test_item, .takes_missing = TRUE}, error);
+}
+
+#define LS_USAGE "[-C] [-d] [-h] [-q] [-R] [-t] [-S] [-r] [-u] [PATH]..."
+
+const DrvVerb drv_listing_verbs[] = {
+    {"ls", LS_USAGE, 0, 0, run_ls, "-e"},
+    {"lsr", LS_USAGE, 0, 0, run_ls, "-e"},
+    {"stat", "[-R] [FORMAT] PATH...", 1, 0, run_stat, NULL},
+    {"test", "{-d|-e|-f|-s|-z|-r|-w} PATH", 1, 1, run_test, NULL},
+    {0},
+};

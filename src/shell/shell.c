@@ -1,0 +1,121 @@
+#include "shell/shell.h"
+
+#include <unistd.h>
+
+const DrvVerb *drv_verb_find(const DrvVerb *const *tables, const char *word, GError **error)
+{
+    for (; word && *tables; tables++) {
+        for (const DrvVerb *verb = *tables; verb->name; verb++) {
+            if (*word == '-' && g_str_equal(verb->name, word + 1))
+                return verb;
+        }
+    }
+    if (word)
+        drv_error_set(error, DRV_ERROR_USAGE, "the verb %.*s is not supported", (int)strcspn(word, "="), word);
+    else
+        drv_error_set(error, DRV_ERROR_USAGE, "a verb is needed");
+    return NULL;
+}
+
+typedef enum { UNKNOWN, FLAG, WITH_VALUE } OptionKind;
+
+static OptionKind kind_of(const char *usage, const char *word)
+{
+    gsize length = strlen(word);
+
+    for (const char *at = usage; at && (at = strstr(at, word)); at++) {
+        if ((at == usage || strchr("[{| ", at[-1])) && strchr("]}| ", at[length]))
+            return at[length] == ' ' && g_ascii_isupper(at[length + 1]) ? WITH_VALUE : FLAG;
+    }
+    return UNKNOWN;
+}
+
+/* A mode such as -w looks like an option, and the verbs for attributes take their options anywhere. */
+static gboolean parse(DrvShell *self, char **words, GPtrArray *operands, GError **error)
+{
+    const DrvVerb *verb = self->verb;
+    gboolean takes_options = TRUE, is_loose = g_str_has_suffix(verb->name, "fattr");
+
+    for (; *words; words++) {
+        char *word = *words;
+        gboolean is_dashed = takes_options && word[0] == '-' && word[1];
+        OptionKind kind = is_dashed ? kind_of(verb->usage, word) : UNKNOWN;
+        if (is_dashed && g_str_equal(word, "--")) {
+            takes_options = FALSE;
+        } else if (kind == WITH_VALUE && !words[1]) {
+            return drv_fail(error, DRV_ERROR_USAGE, "%s needs a value", word);
+        } else if (kind != UNKNOWN) {
+            g_hash_table_insert(self->options, word + 1, kind == FLAG ? "" : *++words);
+        } else if (is_dashed && g_str_has_prefix(word, "-p") && strstr(verb->usage, "-p[")) {
+            g_hash_table_insert(self->options, "p", word + 2);
+        } else if (is_dashed && !g_str_equal(verb->name, "chmod")) {
+            return drv_fail(error, DRV_ERROR_USAGE,
+                            kind_of(verb->refused, word) ? "%s is not supported" : "there is no option %s", word);
+        } else {
+            g_ptr_array_add(operands, word);
+            takes_options &= is_loose || is_dashed;
+        }
+    }
+    if (operands->len < verb->least || (verb->most && operands->len > verb->most))
+        return drv_fail(error, DRV_ERROR_USAGE, "too %s arguments", operands->len < verb->least ? "few" : "many");
+    return TRUE;
+}
+
+gboolean drv_shell_run(const DrvVerb *verb, char **words, DrvStores *stores, DrvReport *report, GError **error)
+{
+    g_autoptr(GHashTable) options = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(GPtrArray) operands = g_ptr_array_new();
+    DrvShell self = {stores, report, verb, options, NULL, isatty(STDOUT_FILENO)};
+
+    if (parse(&self, words, operands, error)) {
+        g_ptr_array_add(operands, NULL);
+        self.operands = (char **)operands->pdata;
+        if (verb->run(&self, error))
+            return TRUE;
+    }
+    if (drv_error_is(*error, DRV_ERROR_USAGE) && !drv_error_hint(*error))
+        drv_error_set_hint(error, "%s takes %s", verb->name, *verb->usage ? verb->usage : "no arguments");
+    return drv_prefix(error, "%s: ", verb->name);
+}
+
+const char *drv_shell_value(const DrvShell *self, const char *option)
+{
+    return g_hash_table_lookup(self->options, option);
+}
+
+const char *drv_shell_pop(DrvShell *self)
+{
+    return g_steal_pointer(&self->operands[g_strv_length(self->operands) - 1]);
+}
+
+void drv_shell_print(const DrvShell *self, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    for (char *at = text; self->is_terminal && *at; at++) {
+        if (at[0] == '\xc2' && ((guint8)at[1] & 0xe0) == 0x80)
+            at[0] = at[1] = '?';
+        else if (g_ascii_iscntrl(*at) && *at != '\n' && *at != '\t')
+            *at = '?';
+    }
+    drv_report_output(self->report, text, strlen(text));
+}
+
+gboolean drv_shell_fail(const DrvShell *self, const char *shown, GError **error)
+{
+    if (drv_error_is(*error, DRV_ERROR_CANCELLED) || drv_error_is(*error, DRV_ERROR_UNREACHABLE) ||
+        drv_error_is(*error, DRV_ERROR_USAGE))
+        return FALSE;
+    g_autofree char *message = g_strdup_printf("`%s': %s", shown, (*error)->message);
+
+    self->report->errors++;
+    self->report->event(
+        &(DrvEvent){
+            .type = DRV_EVENT_ERROR, .name = self->verb->name, .message = message, .hint = drv_error_hint(*error)},
+        self->report->data);
+    g_clear_error(error);
+    return TRUE;
+}

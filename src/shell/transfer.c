@@ -1,0 +1,289 @@
+/* -put, -get, -cp, -mv and their kin. */
+#include "base/context.h"
+#include "base/file.h"
+#include "base/path.h"
+#include "base/units.h"
+#include "copy/engine.h"
+#include "shell/carry.h"
+#include "storage/whole.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#define PIECE (32 * DRV_MIB) /* of a stream: what one append takes */
+#define MANY 8               /* this many sources go through the engine together */
+
+typedef struct {
+    DrvCopySpec spec;
+    const DrvItem *destination;
+    gboolean moves;
+    DrvSpool *batch; /* or NULL */
+} Transfer;
+
+static gboolean is_verb(const DrvShell *shell, const char *name)
+{
+    return g_str_equal(shell->verb->name, name);
+}
+
+/* Hadoop tells two stores apart by their hosts. Two ports of one host get past that, to a harsher exit code. */
+static gboolean refuse_other_store(const DrvStorage *from, const DrvStorage *to, GError **error)
+{
+    const char *port = strrchr(from->url, ':');
+    gboolean is_one_host = port && port[1] != '/' && strncmp(from->url, to->url, port - from->url + 1) == 0;
+
+    return drv_fail(error, is_one_host ? DRV_ERROR_USAGE : DRV_ERROR_FAILED, "Does not match target filesystem");
+}
+
+static gboolean check_target(const DrvShell *shell, const Transfer *self, const DrvItem *source, const DrvItem *target,
+                             GError **error)
+{
+    gboolean is_one_store = source->entry.storage == target->entry.storage;
+
+    if (is_one_store && drv_item_is_directory(source) && drv_path_below(source->entry.path, target->entry.path))
+        return drv_fail(error, DRV_ERROR_FAILED, "cannot go into itself, as `%s'", target->shown);
+    if (!is_one_store && is_verb(shell, "mv"))
+        return refuse_other_store(source->entry.storage, target->entry.storage, error);
+    if (!target->exists)
+        return TRUE;
+    if (drv_item_is_directory(source) && !self->moves)
+        return drv_item_expect_directory(target, error) || drv_prefix(error, "to `%s': ", target->shown);
+    return (!self->spec.refuses_existing && target->entry.type == DRV_ENTRY_FILE && !drv_item_is_directory(source)) ||
+           drv_item_fail_existing(error) || drv_prefix(error, "to `%s': ", target->shown);
+}
+
+static gboolean run_batch(const DrvShell *shell, const Transfer *self, GError **error)
+{
+    DrvCopySpec spec = self->spec;
+
+    spec.sources = self->batch;
+    spec.destination = (DrvLocation){self->destination->entry.storage, (char *)self->destination->entry.path};
+    spec.keeps_root = FALSE;
+    return drv_spool_count(self->batch) == 0 ||
+           (drv_copy_run(&spec, shell->report, error) && drv_spool_clear(self->batch, error));
+}
+
+/* A name that the batch has already must wait for it, and then finds its place taken. */
+static gboolean add_to_batch(const DrvShell *shell, const Transfer *self, const DrvEntry *source, GError **error)
+{
+    g_autoptr(GByteArray) item = g_byte_array_new();
+    g_autoptr(GBytes) namesake = NULL;
+
+    drv_entry_pack(source, item);
+    return drv_spool_get(self->batch, source->name, strlen(source->name) + 1, &namesake, error) &&
+           (!namesake || run_batch(shell, self, error)) &&
+           drv_spool_put(self->batch, source->name, strlen(source->name) + 1, item, error);
+}
+
+static gboolean transfer_item(const DrvShell *shell, const DrvItem *source, gpointer data, GError **error)
+{
+    const Transfer *self = data;
+
+    if (self->batch && source->entry.type == DRV_ENTRY_FILE)
+        return add_to_batch(shell, self, &source->entry, error);
+    g_autoptr(DrvItem) target = drv_item_is_directory(self->destination)
+                                    ? drv_item_find_child(self->destination, source->entry.name, error)
+                                    : drv_item_copy(self->destination);
+    return target && check_target(shell, self, source, target, error) &&
+           (self->moves ? drv_carry_move : drv_carry_copy)(
+               shell, self->spec, source, (DrvLocation){target->entry.storage, (char *)target->entry.path}, error);
+}
+
+static gboolean check_destination(const Transfer *self, guint64 sources, GError **error)
+{
+    const DrvItem *destination = self->destination;
+
+    if (sources > 1 ? drv_item_expect_directory(destination, error)
+        : destination->exists
+            ? drv_item_is_directory(destination) || !self->spec.refuses_existing || drv_item_fail_existing(error)
+            : drv_item_expect_parent(destination, error))
+        return TRUE;
+    return drv_prefix(error, "`%s': ", destination->shown);
+}
+
+/* Fills `piece` with the next bytes of a stream. It is short only at the end. */
+static gboolean read_piece(int fd, GByteArray *piece, GError **error)
+{
+    gsize length = 0;
+
+    g_byte_array_set_size(piece, PIECE);
+    for (gssize count = 1; count != 0 && length < PIECE; length += MAX(count, 0)) {
+        count = read(fd, piece->data + length, PIECE - length);
+        if (count < 0 && errno != EINTR)
+            return drv_fail_errno(error, errno, "cannot read");
+    }
+    g_byte_array_set_size(piece, length);
+    return drv_proceed(error);
+}
+
+static gboolean put_input(const Transfer *self, GError **error)
+{
+    g_autoptr(DrvItem) target = drv_item_is_directory(self->destination)
+                                    ? drv_item_find_child(self->destination, "-", error)
+                                    : drv_item_copy(self->destination);
+    g_autoptr(DrvScratch) scratch = target ? drv_scratch_new(error) : NULL;
+    g_autoptr(GByteArray) piece = g_byte_array_new();
+
+    if (!scratch)
+        return FALSE;
+    if (target->exists && (self->spec.refuses_existing || drv_item_is_directory(target)))
+        return drv_item_fail_existing(error) || drv_prefix(error, "`%s': ", target->shown);
+    do {
+        if (!read_piece(STDIN_FILENO, piece, error))
+            return FALSE;
+    } while (fwrite(piece->data, 1, piece->len, scratch) == PIECE);
+    g_autofree char *parent = drv_path_parent(target->entry.path);
+    return (!drv_item_can(target, DRV_CAP_DIRECTORIES) || drv_storage_mkdir(target->entry.storage, parent, error)) &&
+           drv_storage_save_scratch(target->entry.storage, &(DrvWriteSpec){.path = target->entry.path}, scratch, error);
+}
+
+static gboolean run_transfer(DrvShell *shell, GError **error)
+{
+    gboolean gets = is_verb(shell, "get") || is_verb(shell, "copyToLocal");
+    gboolean puts = !gets && !is_verb(shell, "cp") && !is_verb(shell, "mv");
+    const char *last = shell->operands[1] ? drv_shell_pop(shell) : ".";
+    Transfer self = {.moves = is_verb(shell, "mv") || is_verb(shell, "moveFromLocal")};
+
+    if (!drv_carry_spec(shell, &self.spec, error))
+        return FALSE;
+    g_autoptr(DrvItem) destination =
+        gets ? drv_item_find(shell, last, DRV_BARE_IS_LOCAL, error) : drv_item_match(shell, last, error);
+    self.destination = destination;
+    if (!destination || (puts && !shell->operands[1] && g_str_equal(*shell->operands, "-")))
+        return destination && put_input(&self, error);
+    g_autoptr(DrvSpool) sources = drv_items_expand(shell, puts ? DRV_OPERANDS_LOCAL : DRV_OPERANDS_GLOB, error);
+    if (!sources || !check_destination(&self, drv_spool_count(sources), error))
+        return FALSE;
+    g_autoptr(DrvSpool) batch = !self.moves && drv_spool_count(sources) >= MANY ? drv_spool_new(DRV_MIB) : NULL;
+    self.batch = batch;
+    return drv_visit_items(&(DrvVisitor){shell, transfer_item, .data = &self}, sources, error) &&
+           (!batch || run_batch(shell, &self, error));
+}
+
+static gboolean append_stream(const DrvShell *shell, const DrvEntry *target, int fd, GError **error)
+{
+    g_autoptr(GByteArray) piece = g_byte_array_new();
+
+    for (gboolean is_first = TRUE; read_piece(fd, piece, error) && piece->len > 0; is_first = FALSE) {
+        const DrvWriteSpec spec = {
+            .path = target->path, .size = piece->len, .new_block = is_first && drv_shell_has(shell, "n")};
+        g_autoptr(DrvWriter) writer = drv_storage_append(target->storage, &spec, error);
+        if (writer && !(drv_writer_put_part(writer, 0, piece->data, error) &&
+                        drv_writer_prepare(writer, writer->parts[0].crc, error) && drv_writer_publish(writer, error)))
+            drv_writer_abort(writer, NULL);
+        if (*error)
+            return FALSE;
+    }
+    return !*error;
+}
+
+static gboolean append_file(const DrvShell *shell, const DrvEntry *target, const char *name, GError **error)
+{
+    if (g_str_equal(name, "-"))
+        return append_stream(shell, target, STDIN_FILENO, error);
+    g_autoptr(DrvItem) source = drv_item_find(shell, name, DRV_BARE_IS_LOCAL, error);
+    if (source && *source->entry.storage->url)
+        return drv_fail(error, DRV_ERROR_FAILED, "it is not on local disk");
+    if (source && source->entry.storage == target->storage && g_str_equal(source->entry.path, target->path))
+        return drv_fail(error, DRV_ERROR_FAILED, "it is the destination");
+    g_auto(DrvFd) fd = source ? open(source->entry.path, O_RDONLY | O_CLOEXEC) : -1;
+    return source && (fd >= 0 || drv_fail_errno(error, errno, NULL)) && append_stream(shell, target, fd, error);
+}
+
+static gboolean run_append(DrvShell *shell, GError **error)
+{
+    if (g_strv_length(shell->operands) < 2)
+        return drv_fail(error, DRV_ERROR_FAILED, "a source and a destination are needed");
+    g_autoptr(DrvItem) target = drv_item_match(shell, drv_shell_pop(shell), error);
+    if (!target)
+        return FALSE;
+    g_autofree char *parent = drv_path_parent(target->entry.path);
+    DrvStorage *storage = target->entry.storage;
+    if (shell->operands[1] && g_strv_contains((const char *const *)shell->operands, "-"))
+        return drv_fail(error, DRV_ERROR_FAILED, "standard input must be the only source");
+    if (!drv_item_can(target, DRV_CAP_APPEND))
+        return drv_fail(error, DRV_ERROR_UNSUPPORTED, "`%s': its store cannot append", target->shown);
+    if (target->exists ? !drv_item_expect_file(target, error)
+                       : !drv_storage_mkdir(storage, parent, error) || !drv_item_create(target, error))
+        return drv_prefix(error, "`%s': ", target->shown);
+    for (char **name = shell->operands; *name; name++) {
+        if (!append_file(shell, &target->entry, *name, error))
+            return drv_prefix(error, "`%s' to `%s': ", *name, target->shown);
+    }
+    return TRUE;
+}
+
+typedef struct {
+    int fd;
+    guint64 length;
+} Merge;
+
+static gboolean merge_bytes(Merge *self, const void *bytes, gsize length, GError **error)
+{
+    if (!drv_fd_write_at(self->fd, bytes, length, self->length))
+        return drv_fail_errno(error, errno, "cannot write");
+    self->length += length;
+    return TRUE;
+}
+
+static gboolean merge_buffer(DrvBuffer *buffer, gpointer merge, GError **error)
+{
+    return merge_bytes(merge, buffer->data, buffer->length, error);
+}
+
+static gboolean merge_file(const DrvShell *shell, const DrvItem *item, gpointer merge, GError **error)
+{
+    if (drv_item_is_directory(item) || (item->entry.size == 0 && drv_shell_has(shell, "skip-empty-file")))
+        return TRUE;
+    return drv_item_expect_file(item, error) && drv_storage_stream(&item->entry, merge_buffer, merge, error) &&
+           (!drv_shell_has(shell, "nl") || merge_bytes(merge, "\n", 1, error));
+}
+
+static gboolean merge_operand(const DrvShell *shell, const DrvItem *item, gpointer merge, GError **error)
+{
+    return drv_item_is_directory(item)
+               ? drv_visit_children(&(DrvVisitor){shell, merge_file, .data = merge}, item, DRV_BY_NAME, error)
+               : merge_file(shell, item, merge, error);
+}
+
+/* The result gets its name only if every source went into it. */
+static gboolean run_merge(DrvShell *shell, GError **error)
+{
+    g_autoptr(DrvItem) target = drv_item_find(shell, drv_shell_pop(shell), DRV_BARE_IS_LOCAL, error);
+
+    if (!target)
+        return FALSE;
+    DrvStorage *local = target->entry.storage;
+    g_autofree char *name = drv_scratch_name(), *parent = drv_path_parent(target->entry.path);
+    g_autofree char *aside = drv_path_join(parent, name);
+    if (*local->url)
+        return drv_fail(error, DRV_ERROR_FAILED, "`%s' is not on local disk", target->shown);
+    if (target->exists ? !drv_item_expect_file(target, error) : !drv_storage_mkdir(local, parent, error))
+        return drv_prefix(error, "`%s': ", target->shown);
+    Merge self = {.fd = open(aside, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666)};
+    if (self.fd < 0)
+        return drv_fail_errno(error, errno, "cannot write in %s", parent);
+    drv_visit_operands(&(DrvVisitor){shell, merge_operand, .data = &self}, error);
+    if (close(self.fd) != 0 && !*error)
+        drv_error_set_errno(error, errno, "cannot write in %s", parent);
+    if (*error || shell->report->errors > 0 || !drv_storage_rename(local, aside, target->entry.path, error))
+        unlink(aside);
+    return !*error;
+}
+
+#define THREADS "[-t THREADS] [-q QUEUE]"
+#define PUT_USAGE "[-f] [-p] [-d] " THREADS " LOCAL... DST"
+#define GET_USAGE "[-f] [-p] [-ignoreCrc] " THREADS " SRC... LOCAL"
+
+const DrvVerb drv_transfer_verbs[] = {
+    {"put", PUT_USAGE, 1, 0, run_transfer, "-l"},
+    {"copyFromLocal", PUT_USAGE, 1, 0, run_transfer, "-l"},
+    {"moveFromLocal", "[-f] [-p] [-d] LOCAL... DST", 1, 0, run_transfer, "-l"},
+    {"get", GET_USAGE, 1, 0, run_transfer, "-crc"},
+    {"copyToLocal", GET_USAGE, 1, 0, run_transfer, "-crc"},
+    {"cp", "[-f] [-p[topax]] [-d] " THREADS " SRC... DST", 2, 0, run_transfer, NULL},
+    {"mv", "SRC... DST", 2, 0, run_transfer, NULL},
+    {"appendToFile", "[-n] LOCAL... DST", 0, 0, run_append, NULL},
+    {"getmerge", "[-nl] [-skip-empty-file] SRC... LOCAL", 2, 0, run_merge, NULL},
+    {0},
+};

@@ -1,0 +1,36 @@
+/* snapshot/agenda.h: the journal of a replay: all its steps, saved at the destination before the first is taken. */
+#pragma once
+#include "snapshot/plan.h"
+#include "state/writer_lock.h"
+
+typedef struct {
+    json_t *head;    /* the owner's account of where the steps lead */
+    DrvSpool *tasks; /* in order */
+    gboolean is_resumed, is_parked;
+} DrvAgenda;
+
+typedef struct {
+    DrvStep step;
+    const char *id;             /* of what is parked; "" if the destination lacks it, or cannot rename */
+    guint64 files, directories; /* that a removal takes with it */
+} DrvTask;
+
+/* Takes `head`. */
+DrvAgenda *drv_agenda_new(json_t *head);
+void drv_agenda_free(DrvAgenda *self);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(DrvAgenda, drv_agenda_free)
+
+gboolean drv_agenda_add(DrvAgenda *self, const DrvTask *task, GError **error);
+
+typedef gboolean (*DrvTaskVisit)(const DrvTask *task, gpointer data, GError **error);
+gboolean drv_agenda_each(const DrvAgenda *self, DrvTaskVisit visit, gpointer data, GError **error);
+
+gboolean drv_agenda_flag(const DrvAgenda *self, const char *name);
+
+/* What an earlier run left unfinished. NULL without an error if there is nothing. */
+DrvAgenda *drv_agenda_load(DrvStateFolder *folder, GError **error);
+gboolean drv_agenda_save(const DrvAgenda *self, DrvWriterLock *lock, GError **error);
+
+/* Records that all is parked. From then on, a name may belong to another file than the tasks say. */
+gboolean drv_agenda_set_parked(DrvAgenda *self, DrvWriterLock *lock, GError **error);
+gboolean drv_agenda_remove(DrvWriterLock *lock, GError **error);

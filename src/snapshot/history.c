@@ -1,0 +1,157 @@
+#include "snapshot/history.h"
+
+#include "base/path.h"
+#include "state/names.h"
+
+#define SNAPSHOTS ".snapshot"
+
+void drv_history_clear(DrvHistory *self)
+{
+    g_clear_pointer(&self->root, g_free);
+    g_clear_pointer(&self->scope, g_free);
+}
+
+gboolean drv_history_find(DrvHistory *self, DrvLocation directory, GError **error)
+{
+    g_autofree char *candidate = g_strdup(directory.path);
+
+    *self = (DrvHistory){.storage = directory.storage};
+    while (drv_storage_caps(self->storage, candidate) & DRV_CAP_SNAPSHOTS) {
+        g_autofree char *inner = g_steal_pointer(&candidate), *path = drv_path_join(inner, SNAPSHOTS);
+        g_autoptr(DrvEntry) found = drv_storage_find(self->storage, path, error);
+        if (found) {
+            self->scope = g_strdup(drv_path_below(inner, directory.path));
+            self->root = g_steal_pointer(&inner);
+        }
+        if (found || *error || g_str_equal(inner, "/"))
+            break;
+        candidate = drv_path_parent(inner);
+    }
+    return !*error || drv_prefix(error, "cannot read %s%s: ", self->storage->url, directory.path);
+}
+
+gboolean drv_history_start(DrvHistory *self, DrvLocation directory, GError **error)
+{
+    if (!drv_history_find(self, directory, error) || self->root)
+        return !*error;
+    if (drv_storage_snapshot(self->storage, DRV_SNAPSHOT_ALLOW, directory.path, NULL, error)) {
+        self->root = g_strdup(directory.path);
+        self->scope = g_strdup("");
+        return TRUE;
+    }
+    g_autofree char *url = drv_storage_url(self->storage, directory.path);
+    g_autofree char *word =
+        g_regex_match_simple("^[-\\w/:.=@]+\\z", url, G_REGEX_RAW, 0) ? g_strdup(url) : g_shell_quote(url);
+    if (drv_error_is(*error, DRV_ERROR_DENIED))
+        drv_error_set_hint(error, "ask an administrator to run: hdfs dfsadmin -allowSnapshot %s", word);
+    return drv_prefix(error, "cannot allow snapshots of %s: ", url);
+}
+
+char *drv_history_path(const DrvHistory *self, const char *name)
+{
+    return g_build_path("/", self->root, *name ? SNAPSHOTS : "", name, self->scope, NULL);
+}
+
+gboolean drv_history_stamp(const DrvHistory *self, const char *name, gint64 *stamp, GError **error)
+{
+    g_autofree char *path = g_build_path("/", self->root, SNAPSHOTS, name, NULL);
+    g_autoptr(DrvEntry) snapshot = drv_path_is_name(name) ? drv_storage_find(self->storage, path, error) : NULL;
+
+    *stamp = snapshot ? snapshot->mtime / DRV_NS_PER_MS : G_MAXINT64;
+    if (*error)
+        return drv_prefix(error, "cannot read %s%s: ", self->storage->url, path);
+    return snapshot || !*name ||
+           drv_fail(error, DRV_ERROR_NOT_FOUND, "%s%s has no snapshot %s", self->storage->url, self->root, name);
+}
+
+gboolean drv_history_length(const DrvHistory *self, const char *name, gint64 *length, GError **error)
+{
+    g_autofree char *path = drv_history_path(self, name);
+    DrvUsage usage;
+
+    if (!drv_cluster_usage(self->storage, path, &usage, error))
+        return drv_prefix(error, "cannot measure %s%s: ", self->storage->url, path);
+    *length = usage.all.length;
+    return TRUE;
+}
+
+DrvDiffPlan *drv_history_plan(const DrvHistory *self, const char *earlier, const char *later, gboolean undoes,
+                              GError **error)
+{
+    g_autoptr(DrvDiffPlan) plan = drv_diff_plan_new(self->scope, undoes);
+
+    if (drv_cluster_diff(self->storage, self->root, earlier, later, drv_diff_plan_add, plan, error))
+        return g_steal_pointer(&plan);
+    g_prefix_error(error, "cannot compare the snapshots of %s%s: ", self->storage->url, self->root);
+    return NULL;
+}
+
+static gboolean report_step(const DrvStep *step, gpointer data, G_GNUC_UNUSED GError **error)
+{
+    static const char *const names[] = {[DRV_STEP_PARK] = "renamed",
+                                        [DRV_STEP_REMOVE] = "missing",
+                                        [DRV_STEP_CREATE] = "extra",
+                                        [DRV_STEP_UPDATE] = "changed"};
+    DrvReport *report = data;
+    const char *path = step->kind <= DRV_STEP_REMOVE ? step->before : step->after;
+    g_autofree char *detail = step->kind == DRV_STEP_PARK ? g_strconcat("to ", step->after, NULL) : NULL;
+
+    if (step->kind != DRV_STEP_PLACE && *path && !drv_path_is_reserved(path)) {
+        report->differences++;
+        report->event(
+            &(DrvEvent){.type = DRV_EVENT_DIFFERENCE, .name = names[step->kind], .path = path, .message = detail},
+            report->data);
+    }
+    return TRUE;
+}
+
+gboolean drv_history_expect_unchanged(const DrvHistory *self, const char *name, DrvReport *report, GError **error)
+{
+    g_autoptr(DrvDiffPlan) plan =
+        drv_history_stamp(self, name, &(gint64){0}, error) ? drv_history_plan(self, name, "", FALSE, error) : NULL;
+    g_autofree char *path = drv_history_path(self, "");
+
+    if (!plan || (!drv_diff_plan_is_void(plan) && !drv_diff_plan_each(plan, report_step, report, error)))
+        return FALSE;
+    return (!drv_diff_plan_is_void(plan) && report->differences == 0) ||
+           drv_fail(error, DRV_ERROR_CHANGED, "%s%s has changed since its snapshot %s", self->storage->url, path, name);
+}
+
+static gboolean change(const DrvHistory *self, DrvSnapshotAction action, const char *name, GError **error)
+{
+    return drv_storage_snapshot(self->storage, action, self->root, name, error) ||
+           drv_prefix(error, "cannot %s the snapshot %s of %s%s: ", action == DRV_SNAPSHOT_CREATE ? "take" : "delete",
+                      name, self->storage->url, self->root);
+}
+
+gboolean drv_history_take(const DrvHistory *self, const char *name, GError **error)
+{
+    g_autoptr(GError) absence = NULL;
+
+    return (!drv_history_stamp(self, name, &(gint64){0}, &absence) || change(self, DRV_SNAPSHOT_DELETE, name, error)) &&
+           change(self, DRV_SNAPSHOT_CREATE, name, error);
+}
+
+static int latest_first(gconstpointer a, gconstpointer b)
+{
+    return strcmp((*(DrvEntry *const *)b)->name, (*(DrvEntry *const *)a)->name);
+}
+
+gboolean drv_history_prune(const DrvHistory *self, const char *prefix, const char *current, guint64 keep,
+                           GError **error)
+{
+    g_autofree char *path = drv_path_join(self->root, SNAPSHOTS);
+    g_autoptr(GPtrArray) snapshots = drv_storage_list_all(self->storage, path, error);
+    guint64 kept = current != NULL;
+
+    if (!snapshots)
+        return drv_prefix(error, "cannot list %s%s: ", self->storage->url, path);
+    g_ptr_array_sort(snapshots, latest_first);
+    for (guint i = 0; i < snapshots->len; i++) {
+        const char *name = ((const DrvEntry *)snapshots->pdata[i])->name;
+        if (g_str_has_prefix(name, prefix) && g_strcmp0(name, current) != 0 && kept++ >= keep &&
+            !change(self, DRV_SNAPSHOT_DELETE, name, error))
+            return FALSE;
+    }
+    return TRUE;
+}

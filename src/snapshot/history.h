@@ -1,0 +1,43 @@
+/* snapshot/history.h: the snapshots that show one directory, which may lie deep in a snapshottable one. The name ""
+ * stands for the live tree. */
+#pragma once
+#include "copy/report.h"
+#include "snapshot/plan.h"
+#include "storage/location.h"
+
+typedef struct {
+    DrvStorage *storage;
+    char *root;  /* the snapshottable directory; NULL if there is none */
+    char *scope; /* ours, relative to it */
+} DrvHistory;
+
+gboolean drv_history_find(DrvHistory *self, DrvLocation directory, GError **error);
+
+/* The same, but a directory without snapshots is made snapshottable. */
+gboolean drv_history_start(DrvHistory *self, DrvLocation directory, GError **error);
+void drv_history_clear(DrvHistory *self);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(DrvHistory, drv_history_clear)
+
+/* The directory as a snapshot shows it. */
+char *drv_history_path(const DrvHistory *self, const char *name);
+
+/* When a snapshot was taken, in milliseconds, which tells it from another of that name. DRV_ERROR_NOT_FOUND names it.
+ */
+gboolean drv_history_stamp(const DrvHistory *self, const char *name, gint64 *stamp, GError **error);
+
+/* The bytes of all files in a snapshot. This grows while it holds files that are still being written. */
+gboolean drv_history_length(const DrvHistory *self, const char *name, gint64 *length, GError **error);
+
+DrvDiffPlan *drv_history_plan(const DrvHistory *self, const char *earlier, const char *later, gboolean undoes,
+                              GError **error);
+
+/* Reports each change since a snapshot as a difference, and then fails with DRV_ERROR_CHANGED. drover's own files do
+ * not count, nor does the directory's own entry, which they touch. */
+gboolean drv_history_expect_unchanged(const DrvHistory *self, const char *name, DrvReport *report, GError **error);
+
+/* Takes a snapshot, in place of any of that name. */
+gboolean drv_history_take(const DrvHistory *self, const char *name, GError **error);
+
+/* Deletes the snapshots whose names start with `prefix`, but for `current` and the latest others: `keep` in all. */
+gboolean drv_history_prune(const DrvHistory *self, const char *prefix, const char *current, guint64 keep,
+                           GError **error);

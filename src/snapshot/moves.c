@@ -1,0 +1,255 @@
+/* The phases of replay.h that rename and delete. What is parked lies in the destination itself, as .drover/parked/N,
+ * since a rename may not be able to leave it. */
+#include "snapshot/replay.h"
+
+#include "base/failpoint.h"
+#include "base/path.h"
+#include "base/units.h"
+#include "state/names.h"
+
+#define PARKED DRV_STATE_INSIDE "/parked"
+
+typedef struct {
+    const DrvReplay *replay;
+    DrvAgenda *agenda;
+    DrvSpool *ids; /* by number, of what is to be placed */
+    guint64 doomed;
+} Survey;
+
+static DrvStorage *store(const DrvReplay *self)
+{
+    return self->spec.destination.storage;
+}
+
+static char *locate(const DrvReplay *self, const char *path)
+{
+    return drv_path_join(self->spec.destination.path, path);
+}
+
+static char *parked_name(const DrvTask *task, const char *suffix)
+{
+    return g_strdup_printf(PARKED "/%" G_GUINT64_FORMAT "%s", task->step.number, suffix);
+}
+
+static gboolean is_excluded(const DrvReplay *self, const char *path, const DrvEntry *entry, GError **error)
+{
+    const DrvCopyHooks *hooks = &self->spec.hooks;
+    DrvVerdict verdict = hooks->filter ? hooks->filter(path, entry, FALSE, hooks->data, error) : DRV_TAKE;
+
+    return verdict == DRV_LEAVE_OUT || (verdict == DRV_PASS_OVER && entry->type != DRV_ENTRY_DIRECTORY);
+}
+
+static gboolean count_entry(const DrvEntry *entry, gpointer data, G_GNUC_UNUSED GError **error)
+{
+    DrvTask *task = data;
+
+    ++*(entry->type == DRV_ENTRY_DIRECTORY ? &task->directories : &task->files);
+    return TRUE;
+}
+
+static gboolean count_tree(const DrvEntry *entry, DrvTask *task, GError **error)
+{
+    DrvUsage usage;
+
+    if (entry->type != DRV_ENTRY_DIRECTORY || !(drv_storage_caps(entry->storage, entry->path) & DRV_CAP_CLUSTER))
+        return count_entry(entry, task, error) &&
+               (entry->type != DRV_ENTRY_DIRECTORY ||
+                drv_storage_walk(entry->storage, entry->path, count_entry, task, error));
+    if (!drv_cluster_usage(entry->storage, entry->path, &usage, error))
+        return drv_prefix(error, "cannot read %s%s: ", entry->storage->url, entry->path);
+    task->files = usage.all.files - usage.in_snapshots.files;
+    task->directories = usage.all.directories - usage.in_snapshots.directories;
+    return TRUE;
+}
+
+/* What is excluded stays where it is, and what is renamed to an excluded name is removed. */
+static gboolean survey_parking(Survey *self, DrvTask task, GError **error)
+{
+    const DrvStep *step = &task.step;
+    g_autoptr(DrvEntry) entry = drv_replay_find(self->replay, step->before, error);
+    g_autoptr(GByteArray) id = g_byte_array_new();
+
+    if (!entry || is_excluded(self->replay, step->before, entry, error) || *error)
+        return !*error;
+    task.id = entry->version;
+    if (step->kind == DRV_STEP_PARK && is_excluded(self->replay, step->after, entry, error))
+        task.step = (DrvStep){DRV_STEP_REMOVE, step->number, step->before, step->before};
+    drv_bytes_append_text(id, task.id);
+    if (*error ||
+        !(step->kind == DRV_STEP_PARK ? drv_spool_put(self->ids, &step->number, sizeof step->number, id, error)
+                                      : count_tree(entry, &task, error)))
+        return FALSE;
+    self->doomed += task.files;
+    return drv_agenda_add(self->agenda, &task, error);
+}
+
+static gboolean survey_step(const DrvStep *step, gpointer data, GError **error)
+{
+    Survey *self = data;
+    DrvTask task = {*step, .id = ""};
+    g_autoptr(GBytes) id = NULL;
+
+    if (step->kind <= DRV_STEP_REMOVE && drv_replay_renames(self->replay))
+        return drv_agenda_flag(self->agenda, DRV_REPLAY_NO_MOVES) || survey_parking(self, task, error);
+    if (step->kind == DRV_STEP_PLACE && !drv_spool_get(self->ids, &step->number, sizeof step->number, &id, error))
+        return FALSE;
+    task.id = id ? g_bytes_get_data(id, NULL) : "";
+    return drv_agenda_add(self->agenda, &task, error);
+}
+
+gboolean drv_replay_survey(const DrvReplay *self, DrvAgenda *agenda, DrvDiffPlan *plan, GError **error)
+{
+    g_autoptr(DrvSpool) ids = drv_spool_new(2 * DRV_MIB);
+    Survey survey = {self, agenda, ids, 0};
+
+    if (!plan || drv_diff_plan_is_void(plan))
+        json_object_set_new(agenda->head, DRV_REPLAY_WHOLE, json_true());
+    if (plan && drv_diff_plan_is_void(plan))
+        json_object_set_new(agenda->head, DRV_REPLAY_DELETES, json_true());
+    else if (plan && !drv_diff_plan_each(plan, survey_step, &survey, error))
+        return FALSE;
+    if (survey.doomed > self->spec.max_deletes) {
+        drv_error_set(error, DRV_ERROR_FAILED,
+                      "nothing was changed: %" G_GUINT64_FORMAT
+                      " files would be deleted, and --max-delete is %" G_GUINT64_FORMAT,
+                      survey.doomed, self->spec.max_deletes);
+        return drv_hint(error, "see which with --dry-run and no limit; if that is right, raise the limit");
+    }
+    return self->spec.dry_run || (drv_agenda_save(agenda, self->spec.lock, error) && drv_failpoint("planned", error));
+}
+
+static gboolean move(const DrvReplay *self, const char *from, const char *to, GError **error)
+{
+    g_autofree char *old = locate(self, from), *new = locate(self, to), *parent = drv_path_parent(new);
+
+    if (!drv_writer_lock_check(self->spec.lock, error))
+        return FALSE;
+    return drv_storage_move(store(self), old, new, NULL) ||
+           (drv_storage_mkdir(store(self), parent, error) && drv_storage_move(store(self), old, new, error)) ||
+           drv_prefix(error, "cannot move %s%s to %s: ", store(self)->url, old, new);
+}
+
+static void note(const DrvReplay *self, const char *name, const DrvTask *task)
+{
+    g_autofree char *path = g_strconcat(task->step.before, task->directories ? "/" : "", NULL);
+    g_autofree char *detail = task->step.kind == DRV_STEP_PLACE ? g_strconcat("to ", task->step.after, NULL) : NULL;
+
+    if (self->spec.dry_run || self->spec.verbose)
+        self->report->event(&(DrvEvent){.type = DRV_EVENT_ACTION, .name = name, .path = path, .message = detail},
+                            self->report->data);
+}
+
+static gboolean park(const DrvTask *task, gpointer data, GError **error)
+{
+    const DrvReplay *self = data;
+    g_autofree char *aside = parked_name(task, "");
+    g_autoptr(DrvEntry) entry =
+        task->step.kind <= DRV_STEP_REMOVE ? drv_replay_find(self, task->step.before, error) : NULL;
+
+    if (!entry || !g_str_equal(entry->version, task->id))
+        return !*error;
+    return move(self, task->step.before, aside, error) && drv_failpoint("parked", error);
+}
+
+/* Something that the diff knows nothing of may have the name, and is replaced. */
+static gboolean place(const DrvTask *task, gpointer data, GError **error)
+{
+    const DrvReplay *self = data;
+    g_autofree char *aside = parked_name(task, ""), *replaced = parked_name(task, ".replaced");
+
+    if (task->step.kind != DRV_STEP_PLACE || !*task->id)
+        return TRUE;
+    g_autoptr(DrvEntry) parked = self->spec.dry_run ? NULL : drv_replay_find(self, aside, error);
+    g_autoptr(DrvEntry) occupant = parked ? drv_replay_find(self, task->step.after, error) : NULL;
+    if (*error || (occupant && !move(self, task->step.after, replaced, error)) ||
+        (parked && !move(self, aside, task->step.after, error)))
+        return FALSE;
+    json_t *count = json_object_get(self->report->results, "renamed");
+    json_object_set_new(self->report->results, "renamed", json_integer(json_integer_value(count) + 1));
+    note(self, "rename", task);
+    return drv_failpoint("placed", error);
+}
+
+static gboolean find_parking(const DrvTask *task, gpointer found, G_GNUC_UNUSED GError **error)
+{
+    *(gboolean *)found |= *task->id != 0;
+    return TRUE;
+}
+
+gboolean drv_replay_move(const DrvReplay *self, DrvAgenda *agenda, GError **error)
+{
+    gboolean has_moves = FALSE;
+
+    if (!drv_agenda_each(agenda, find_parking, &has_moves, error) || !has_moves)
+        return !*error;
+    return (self->spec.dry_run || agenda->is_parked ||
+            (drv_agenda_each(agenda, park, (gpointer)self, error) &&
+             drv_agenda_set_parked(agenda, self->spec.lock, error))) &&
+           drv_agenda_each(agenda, place, (gpointer)self, error);
+}
+
+typedef struct {
+    const DrvReplay *replay;
+    const DrvStep *step;
+    const char *root; /* of the parked tree */
+} Rescue;
+
+/* Puts back what is excluded, since a delete must spare that. */
+static gboolean rescue(const DrvEntry *entry, gpointer data, GError **error)
+{
+    const Rescue *self = data;
+    const char *rest = drv_path_below(self->root, entry->path);
+    g_autofree char *before = drv_path_join(self->step->before, rest), *after = drv_path_join(self->step->after, rest);
+
+    if (is_excluded(self->replay, before, entry, error) && !*error)
+        return move(self->replay, drv_path_below(self->replay->spec.destination.path, entry->path), after, error);
+    g_autoptr(GPtrArray) children =
+        entry->type == DRV_ENTRY_DIRECTORY && !*error ? drv_storage_list_all(entry->storage, entry->path, error) : NULL;
+    for (guint i = 0; children && i < children->len && rescue(children->pdata[i], data, error);)
+        i++;
+    return !*error;
+}
+
+static gboolean purge(const DrvTask *task, gpointer data, GError **error)
+{
+    const DrvReplay *self = data;
+    gboolean is_removal = task->step.kind == DRV_STEP_REMOVE;
+    g_autofree char *aside = parked_name(task, is_removal ? "" : ".replaced");
+    g_autofree char *name = locate(self, is_removal ? task->step.before : task->step.after);
+
+    if (!*task->id || task->step.kind == DRV_STEP_PARK)
+        return TRUE;
+    if (is_removal) {
+        self->report->files_deleted += task->files;
+        self->report->directories_deleted += task->directories;
+        note(self, "delete", task);
+    }
+    if (self->spec.dry_run || (!self->spec.hooks.filter && !self->spec.uses_trash))
+        return TRUE;
+    g_autoptr(DrvEntry) entry = drv_replay_find(self, aside, error);
+    return entry ? (!is_removal || !self->spec.hooks.filter ||
+                    rescue(entry, &(Rescue){self, &task->step, entry->path}, error)) &&
+                       (!self->spec.uses_trash || drv_cluster_trash_as(store(self), entry->path, name, error))
+                 : !*error;
+}
+
+gboolean drv_replay_purge(const DrvReplay *self, const DrvAgenda *agenda, GError **error)
+{
+    g_autofree char *inside = locate(self, DRV_STATE_INSIDE);
+    gboolean is_inherited = drv_agenda_flag(agenda, DRV_REPLAY_WHOLE); /* from a run that was given up */
+
+    if (!drv_agenda_each(agenda, purge, (gpointer)self, error) || self->spec.dry_run || !drv_replay_renames(self))
+        return !*error;
+    g_autoptr(DrvEntry) lot = drv_replay_find(self, PARKED, error);
+    g_autoptr(DrvEntry) root = lot ? drv_replay_find(self, "", error) : NULL;
+    if (!root)
+        return !*error;
+    if (!drv_writer_lock_check(self->spec.lock, error) ||
+        !(is_inherited && self->spec.uses_trash ? drv_storage_trash : drv_storage_remove_tree)(store(self), lot->path,
+                                                                                               error))
+        return drv_prefix(error, "cannot delete %s%s: ", store(self)->url, lot->path);
+    drv_storage_remove(store(self), inside, DRV_ENTRY_DIRECTORY, NULL); /* unless the state folder is there */
+    return !self->spec.keeps_root || !(self->spec.keep & DRV_KEEP_TIMES) ||
+           drv_storage_set_attributes(store(self), root->path,
+                                      &(DrvAttributes){.has_mtime = TRUE, .mtime = root->mtime}, error);
+}

@@ -1,0 +1,156 @@
+#include "snapshot/plan.h"
+
+#include "base/context.h"
+#include "base/path.h"
+#include "base/units.h"
+
+#define SPOOL_MEMORY (8 * DRV_MIB)
+
+struct DrvDiffPlan {
+    char *scope;
+    gboolean undoes, is_void;
+    DrvSpool *changes; /* the label, the path, and the target or "" */
+    DrvSpool *renames;
+    DrvSpool *steps; /* the kind, the number and the two paths */
+    guint64 number;
+};
+
+typedef struct {
+    DrvStepVisit visit;
+    gpointer data;
+} Visitor;
+
+DrvDiffPlan *drv_diff_plan_new(const char *scope, gboolean undoes)
+{
+    DrvDiffPlan *self = g_new(DrvDiffPlan, 1);
+
+    *self = (DrvDiffPlan){.scope = g_strdup(scope),
+                          .undoes = undoes,
+                          .changes = drv_spool_new(SPOOL_MEMORY),
+                          .renames = drv_spool_new(SPOOL_MEMORY),
+                          .steps = drv_spool_new(SPOOL_MEMORY)};
+    return self;
+}
+
+void drv_diff_plan_free(DrvDiffPlan *self)
+{
+    drv_spool_free(self->changes);
+    drv_spool_free(self->renames);
+    drv_spool_free(self->steps);
+    g_free(self->scope);
+    g_free(self);
+}
+
+gboolean drv_renames_add(DrvSpool *renames, const char *from, const char *to, GError **error)
+{
+    g_autoptr(GByteArray) item = g_byte_array_new();
+
+    drv_bytes_append_text(item, to);
+    return drv_spool_put(renames, from, strlen(from), item, error);
+}
+
+char *drv_renames_apply(DrvSpool *renames, const char *path, GError **error)
+{
+    for (const char *end = strchr(path, 0); end && end > path; end = memrchr(path, '/', end - path)) {
+        g_autoptr(GBytes) target = NULL;
+        if (!drv_spool_get(renames, path, end - path, &target, error))
+            return NULL;
+        if (target)
+            return g_strconcat(g_bytes_get_data(target, NULL), end, NULL);
+    }
+    return g_strdup(path);
+}
+
+static const char *below(const char *directory, const char *path)
+{
+    return *directory ? drv_path_below(directory, path) : path;
+}
+
+gboolean drv_diff_plan_add(const DrvChange *change, gpointer plan, GError **error)
+{
+    DrvDiffPlan *self = plan;
+    g_autoptr(GByteArray) item = g_byte_array_append(g_byte_array_new(), &(guint8){change->label}, 1);
+
+    if ((change->label == 'R') != (change->target != NULL))
+        return drv_fail(error, DRV_ERROR_MALFORMED, "the snapshot diff has a rename without a target");
+    self->is_void |= change->label != 'M' && below(change->path, self->scope);
+    drv_bytes_append_text(item, change->path);
+    gsize key_length = item->len;
+    drv_bytes_append_text(item, change->target ?: "");
+    return drv_spool_put(self->changes, item->data, key_length, item, error) &&
+           (!change->target || drv_renames_add(self->renames, change->path, change->target, error));
+}
+
+gboolean drv_diff_plan_is_void(const DrvDiffPlan *self)
+{
+    return self->is_void;
+}
+
+/* What is parked sorts backwards, and so comes before its directory. */
+static gboolean add_step(DrvDiffPlan *self, DrvStepKind kind, const char *before, const char *after, GError **error)
+{
+    gboolean parks = kind <= DRV_STEP_REMOVE;
+    g_autoptr(GByteArray) key = g_byte_array_append(g_byte_array_new(), &(guint8){parks ? 0 : kind}, 1);
+    g_autoptr(GByteArray) item = g_byte_array_append(g_byte_array_new(), &(guint8){kind}, 1);
+
+    drv_bytes_append_text(key, parks ? before : after);
+    for (guint i = 1; parks && i < key->len; i++)
+        key->data[i] ^= 0xff;
+    g_byte_array_append(item, (const guint8 *)&self->number, sizeof self->number);
+    drv_bytes_append_text(item, before ?: "");
+    drv_bytes_append_text(item, after);
+    return drv_spool_put(self->steps, key->data, key->len, item, error);
+}
+
+/* A change names its directory as the earlier tree does. Only a modification follows a rename of the path itself:
+ * what is created or deleted there is another file. */
+static char *later_name(DrvDiffPlan *self, char label, const char *path, GError **error)
+{
+    const char *slash = strrchr(path, '/');
+
+    if (label == 'M')
+        return drv_renames_apply(self->renames, path, error);
+    g_autofree char *directory = g_strndup(path, slash ? slash - path : 0);
+    g_autofree char *moved = drv_renames_apply(self->renames, directory, error);
+    return moved ? drv_path_join(moved, slash ? slash + 1 : path) : NULL;
+}
+
+static gboolean plan_change(GBytes *item, gpointer data, GError **error)
+{
+    DrvDiffPlan *self = data;
+    const char *bytes = g_bytes_get_data(item, NULL), label = *bytes, *earlier = bytes + 1;
+    g_autofree char *later = label == 'R' ? g_strdup(strchr(earlier, 0) + 1) : later_name(self, label, earlier, error);
+
+    if (!later)
+        return FALSE;
+    const char *before = below(self->scope, self->undoes ? later : earlier);
+    const char *after = below(self->scope, self->undoes ? earlier : later);
+    gboolean goes = label == 'R' || label == (self->undoes ? '+' : '-');
+    gboolean comes = label == 'R' || label == (self->undoes ? '-' : '+');
+    self->number++;
+    if (label == 'R' && before && after)
+        return add_step(self, DRV_STEP_PARK, before, after, error) &&
+               add_step(self, DRV_STEP_PLACE, before, after, error);
+    if (goes && before)
+        return add_step(self, DRV_STEP_REMOVE, before, after ?: before, error);
+    if (after && (comes || label == 'M'))
+        return add_step(self, comes ? DRV_STEP_CREATE : DRV_STEP_UPDATE, NULL, after, error);
+    return drv_proceed(error);
+}
+
+static gboolean visit_step(GBytes *item, gpointer data, GError **error)
+{
+    const Visitor *visitor = data;
+    const char *bytes = g_bytes_get_data(item, NULL);
+    DrvStep step = {.kind = (DrvStepKind)*bytes, .before = bytes + 1 + sizeof step.number};
+
+    memcpy(&step.number, bytes + 1, sizeof step.number);
+    step.after = strchr(step.before, 0) + 1;
+    return drv_proceed(error) && visitor->visit(&step, visitor->data, error);
+}
+
+gboolean drv_diff_plan_each(DrvDiffPlan *self, DrvStepVisit visit, gpointer data, GError **error)
+{
+    return drv_spool_each(self->changes, plan_change, self, error) && drv_spool_clear(self->changes, error) &&
+           drv_spool_each(self->steps, visit_step, &(Visitor){visit, data}, error);
+}

@@ -1,0 +1,171 @@
+#include "snapshot/replay.h"
+
+#include "base/failpoint.h"
+#include "base/path.h"
+#include "base/thread.h"
+#include "base/units.h"
+#include "copy/engine.h"
+
+typedef struct {
+    const DrvReplay *replay;
+    const DrvAgenda *agenda;
+    DrvLocation source;
+    const char *earlier;
+    DrvSelection *selection;
+    gboolean doubts;
+
+    DrvMutex mutex;
+    DrvSpool *origins; /* the renames, backwards */
+} Copy;
+
+gboolean drv_replay_open(DrvReplay *self, const DrvCopySpec *spec, DrvReport *report, GError **error)
+{
+    const DrvLocation *to = &spec->destination;
+
+    *self = (DrvReplay){*spec, report, drv_state_folder_new(to->storage, to->path, DRV_ENTRY_DIRECTORY)};
+    if (!spec->dry_run)
+        self->spec.lock = drv_writer_lock_acquire(self->folder, error);
+    return !*error || drv_prefix(error, "cannot lock %s%s: ", to->storage->url, to->path);
+}
+
+void drv_replay_clear(DrvReplay *self)
+{
+    g_clear_pointer(&self->spec.lock, drv_writer_lock_release);
+    g_clear_pointer(&self->folder, drv_state_folder_free);
+}
+
+DrvEntry *drv_replay_find(const DrvReplay *self, const char *path, GError **error)
+{
+    const DrvLocation *to = &self->spec.destination;
+    g_autofree char *where = drv_path_join(to->path, path);
+    DrvEntry *entry = drv_storage_expect_inside(to->storage, to->path, path, error)
+                          ? drv_storage_find(to->storage, where, error)
+                          : NULL;
+
+    g_prefix_error(error, "cannot read %s%s: ", to->storage->url, where);
+    return entry;
+}
+
+/* A directory that arrived whole needs no walk. */
+static gboolean select_placed(Copy *self, const DrvTask *task, GError **error)
+{
+    const DrvReplay *replay = self->replay;
+    const DrvStep *step = &task->step;
+    gboolean trusts = *task->id && !self->doubts;
+    g_autoptr(DrvEntry) placed = trusts && !replay->spec.dry_run ? drv_replay_find(replay, step->after, error) : NULL;
+
+    trusts &= replay->spec.dry_run || (placed && g_str_equal(placed->version, task->id));
+    return !*error &&
+           drv_selection_add(self->selection, step->after, trusts ? DRV_REACH_ALONE : DRV_REACH_TREE, NULL, error) &&
+           ((drv_replay_renames(replay) && !*task->id) ||
+            drv_renames_add(self->origins, step->after, step->before, error));
+}
+
+static gboolean select_task(const DrvTask *task, gpointer data, GError **error)
+{
+    Copy *self = data;
+    const DrvStep *step = &task->step;
+
+    if (step->kind == DRV_STEP_PLACE)
+        return select_placed(self, task, error);
+    if (step->kind <= DRV_STEP_REMOVE)
+        return drv_replay_renames(self->replay) ||
+               drv_selection_add(self->selection, step->before, DRV_REACH_TREE, NULL, error);
+    if (self->agenda->is_resumed && !strstr(self->source.path, "/.snapshot/")) { /* the live tree has moved on */
+        g_autofree char *path = drv_path_join(self->source.path, step->after);
+        g_autoptr(DrvEntry) still = drv_storage_find(self->source.storage, path, error);
+        if (!still)
+            return !*error;
+    }
+    return drv_selection_add(self->selection, step->after,
+                             step->kind == DRV_STEP_CREATE ? DRV_REACH_TREE : DRV_REACH_ITSELF, NULL, error);
+}
+
+static char *find_twin(const char *path, gpointer data)
+{
+    Copy *self = data;
+
+    DRV_GUARD(&self->mutex);
+    g_autofree char *origin = drv_renames_apply(self->origins, path, NULL);
+    return g_strcmp0(origin, path) != 0 ? g_steal_pointer(&origin) : NULL;
+}
+
+static gboolean is_rename_target(Copy *self, const char *path, GError **error)
+{
+    g_autoptr(GBytes) origin = NULL;
+
+    DRV_GUARD(&self->mutex);
+    return drv_spool_get(self->origins, path, strlen(path), &origin, error) && origin;
+}
+
+/* Of an object store, only what the earlier snapshot had is deleted. A dry run has renamed nothing, so it must not
+ * take a new name for one that needs copying. */
+static DrvVerdict judge(const char *path, const DrvEntry *entry, gboolean is_source, gpointer data, GError **error)
+{
+    Copy *self = data;
+    const DrvCopyHooks *hooks = &self->replay->spec.hooks;
+    DrvVerdict verdict = hooks->filter ? hooks->filter(path, entry, is_source, hooks->data, error) : DRV_TAKE;
+
+    if (verdict == DRV_LEAVE_OUT || !self->selection)
+        return verdict;
+    if (is_source)
+        return self->replay->spec.dry_run && drv_replay_renames(self->replay) && is_rename_target(self, path, error)
+                   ? DRV_LEAVE_OUT
+                   : verdict;
+    g_autofree char *old = drv_path_join(self->earlier, path);
+    g_autoptr(DrvEntry) was = drv_storage_find(self->source.storage, old, error);
+    return was ? verdict : DRV_LEAVE_OUT;
+}
+
+static void on_file(const DrvOutcome *outcome, gpointer data)
+{
+    const DrvCopyHooks *hooks = &((Copy *)data)->replay->spec.hooks;
+
+    if (hooks->on_file)
+        hooks->on_file(outcome, hooks->data);
+}
+
+/* After a rename, a filter may take what it left out before, and a sidecar must learn the new names. */
+gboolean drv_replay_copy(const DrvReplay *self, const DrvAgenda *agenda, DrvLocation source, const char *earlier,
+                         GError **error)
+{
+    DrvCopySpec spec = self->spec;
+    gboolean is_whole = drv_agenda_flag(agenda, DRV_REPLAY_WHOLE), renames = drv_replay_renames(self);
+    gboolean has_sidecar = spec.keep && spec.uses_sidecar &&
+                           !(drv_storage_caps(spec.destination.storage, spec.destination.path) & DRV_CAP_CLUSTER);
+    g_autoptr(DrvSelection) selection = is_whole ? NULL : drv_selection_new();
+    g_autoptr(DrvSpool) origins = drv_spool_new(2 * DRV_MIB);
+    Copy copy = {self,
+                 agenda,
+                 source,
+                 earlier,
+                 selection,
+                 .doubts = drv_agenda_flag(agenda, DRV_REPLAY_DOUBTS) || spec.hooks.filter || has_sidecar,
+                 .origins = origins};
+
+    spec.source = source;
+    spec.selection = selection;
+    spec.deletes = is_whole ? drv_agenda_flag(agenda, DRV_REPLAY_DELETES) : !renames;
+    spec.hooks = (DrvCopyHooks){judge, renames ? NULL : find_twin, on_file, &copy};
+    if ((selection && !drv_agenda_each(agenda, select_task, &copy, error)) || !drv_copy_run(&spec, self->report, error))
+        return FALSE;
+    if (is_whole || !drv_agenda_flag(agenda, DRV_REPLAY_RESCANS) || spec.dry_run || self->report->errors > 0)
+        return TRUE;
+    spec.selection = copy.selection = NULL;
+    spec.deletes = FALSE;
+    spec.equality = DRV_EQUAL_BY_SIZE;
+    return drv_copy_run(&spec, self->report, error);
+}
+
+gboolean drv_replay_run(const DrvReplay *self, DrvAgenda *agenda, DrvLocation source, const char *earlier,
+                        GError **error)
+{
+    if (!drv_replay_move(self, agenda, error) || !drv_replay_copy(self, agenda, source, earlier, error))
+        return FALSE;
+    if (self->report->errors > 0) {
+        drv_error_set(error, DRV_ERROR_FAILED, "%s%s is not up to date yet, and nothing was deleted for good",
+                      self->spec.destination.storage->url, self->spec.destination.path);
+        return drv_hint(error, "mend the cause, and run the same command again");
+    }
+    return drv_failpoint("copied", error) && drv_replay_purge(self, agenda, error) && drv_failpoint("purged", error);
+}

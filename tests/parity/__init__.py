@@ -1,0 +1,1 @@
+"""Parity with Hadoop's own tools."""
