@@ -37,14 +37,17 @@ class Lab:
     folder: Path
     judge: HBaseJudge
     rows: int
+    digest: object = None  # the source's, once it is known
 
     def create(self, table: str) -> None:
         splits = [f"row{self.rows * i // REGIONS:08}" for i in range(1, REGIONS)]
         self.judge("create", table, families={"f": {}}, splits=splits, settings={"SPLIT_ENABLED": "false"})
 
     def expect_copy(self, table: str) -> None:
-        if self.judge("scan", table, brief=True) != self.judge("scan", "source", brief=True):
+        self.digest = self.digest or self.judge("scan", "source", brief=True)
+        if self.judge("scan", table, brief=True) != self.digest:
             raise RuntimeError(f"{table} is a wrong copy")
+        self.judge("drop", table)
 
     def export(self, tool: Tool) -> Cost:
         shutil.rmtree(self.folder / "export", ignore_errors=True)
@@ -54,7 +57,6 @@ class Lab:
         self.create("copy")
         cost = tool("import", "copy", f"file://{self.folder}/export")
         self.expect_copy("copy")
-        self.judge("drop", "copy")
         return cost
 
     def within_memory(self, name: str, cost: Cost) -> None:
@@ -96,6 +98,7 @@ def backups(lab: Lab) -> None:
     place = lab.folder / "backups"
     lab.within_memory("full", drover("backup", "source", "--to", place))
     lab.judge("fill", "source", rows=lab.rows, size=VALUE_SIZE, step=100, seed=1)
+    lab.digest = None
     lab.within_memory("1 % changed", drover("backup", "source", "--to", place))
     listing = subprocess.check_output([DROVER, "hbase", "list", "--json", place], env=environment())
     chain = [place / "default/source" / json.loads(line)["id"] for line in listing.splitlines()[:-1]]
@@ -103,6 +106,7 @@ def backups(lab: Lab) -> None:
     lab.board.target("bytes, of the full backup's", incremental / full, 0.03)
     lab.within_memory("restore and check", drover("restore", "source", "--from", place, "--as", "restored"))
     lab.expect_copy("restored")
+    shutil.rmtree(place)
 
 
 def speed(board: Scoreboard, folder: Path) -> None:
@@ -114,11 +118,10 @@ def speed(board: Scoreboard, folder: Path) -> None:
 
 def scale(board: Scoreboard, folder: Path) -> None:
     with filled(board, folder, 10 * ROWS) as lab:
+        backups(lab)
         board.begin(f"HBase export and import, {lab.rows:,} rows of 1 KiB")
         lab.within_memory("export", lab.export(drover))
         lab.within_memory("import", lab.load(drover))
-        shutil.rmtree(lab.folder)
-        backups(lab)
 
 
 def cases(board: Scoreboard, folder: Path) -> Sequence[tuple[str, Callable[[], None]]]:

@@ -46,12 +46,11 @@ static gboolean parse_arguments(const DrvExportArguments *arguments, DrvQuery *q
         !parse_number(arguments->start, "the start time", 0, &query->from, error) ||
         !parse_number(arguments->end, "the end time", 0, &query->until, error))
         return FALSE;
-    if (versions > G_MAXINT32) {
-        drv_error_set(error, DRV_ERROR_USAGE,
-                      "%s looks like a timestamp, but the third argument is the number of versions",
-                      arguments->versions);
-        return drv_hint(error, "for all versions from that time on: TABLE DIR %d %s", G_MAXINT32, arguments->versions);
-    }
+    if (versions > G_MAXINT32)
+        return drv_fail(error, DRV_ERROR_USAGE,
+                        "%s looks like a timestamp, but the third argument is the number of versions; "
+                        "for all versions from that time on, give TABLE DIR %d %s",
+                        arguments->versions, G_MAXINT32, arguments->versions);
     query->versions = versions;
     query->row_regex = arguments->filter && *arguments->filter == '^' ? arguments->filter + 1 : NULL;
     return query->from <= query->until || drv_fail(error, DRV_ERROR_USAGE, "the end time is before the start time");

@@ -131,7 +131,7 @@ def test_a_chain_survives_new_region_boundaries(new_table, tmp_path):
     assert assert_restores(table, tmp_path)("describe") == table("describe")
 
 
-@pytest.mark.parametrize("store", ["local", "hdfs", "s3"])
+@pytest.mark.parametrize("store", ["hdfs", "s3", pytest.param("local", marks=pytest.mark.long)])
 def test_a_lost_namespace_comes_back_from_the_destination_alone(client, new_table, place, store):
     space, target = new_name(), place(store)
     families = {"f": {"VERSIONS": 5, "BLOOMFILTER": "ROWCOL", "hbase.hstore.blockingStoreFiles": 33}, "g\xe9": {}}
@@ -165,20 +165,39 @@ def test_one_bad_table_fails_the_run_but_not_the_others(new_table, tmp_path):
     assert "no such table" in hbase("backup", "nowhere:*", "--to", tmp_path, code=1).err
 
 
-def test_wide_rows_long_keys_and_large_objects(new_table, tmp_path):
-    table = new_table({"f": {}, "mob": {"IS_MOB": "true", "MOB_THRESHOLD": 10}})
+@pytest.fixture(scope="module")
+def wide(new_table):
+    table = new_table().write(put("k" * 32_000))
     table("fill", rows=1, cells=10, size=7 << 20, prefix="heavy")
     table("fill", rows=1, cells=100_000, size=4, prefix="many")
-    table.write(put("k" * 32_000), put("object", "o" * 100, column="mob:q"))
+    table("flush")
+    return table
+
+
+def test_a_row_of_70_mib_a_row_of_100000_cells_and_a_long_key(wide, tmp_path):
+    back_up(wide, tmp_path)
+    assert back_up(wide, tmp_path)["rows_stored"] == 0
+    count, digest = restore(wide, tmp_path).digest()
+    assert [count, digest] == wide.digest() and count == 100_011
+
+
+@pytest.mark.long
+def test_such_rows_pass_both_ways_between_drover_and_stock(client, wide, new_table, tmp_path):
+    hbase("export", wide, tmp_path / "ours")
+    client.tool("Import", by_stock := new_table(), tmp_path / "ours")
+    client.tool("Export", wide, tmp_path / "stock")
+    hbase("import", by_us := new_table(), tmp_path / "stock")
+    assert by_us.digest() == by_stock.digest() == wide.digest()
+
+
+def test_a_large_object_is_stored_and_not_its_reference(new_table, tmp_path):
+    table = new_table({"f": {"IS_MOB": "true", "MOB_THRESHOLD": 10}}).write(put("object", "o" * 100))
     table("flush")
     back_up(table, tmp_path)
-    assert back_up(table, tmp_path)["rows_stored"] == 0
+    table("drop")
     copy = restore(table, tmp_path)
-    table("drop_family", family="mob")
     copy("flush")
-    assert [cell[5] for cell in copy.cells() if cell[1] == "mob"] == ["o" * 100]
-    copy("drop_family", family="mob")
-    assert copy.digest() == table.digest() and copy.digest()[0] == 100_011
+    assert [cell[5] for cell in copy.cells()] == ["o" * 100]
 
 
 def test_a_window_is_labelled_inexact_and_the_next_exact_run_repairs_it(new_table, tmp_path):
@@ -199,6 +218,14 @@ def test_a_window_is_labelled_inexact_and_the_next_exact_run_repairs_it(new_tabl
     assert_restores(table, tmp_path)
     table("drop_family", family="g")
     assert back_up(table, tmp_path, "--window")["exact"]
+
+
+def test_a_window_gives_way_to_an_exact_backup_when_a_family_keeps_fewer_versions(new_table, tmp_path):
+    table = new_table().write(put("a", at=1), put("a", at=2))
+    back_up(table, tmp_path)
+    table("alter_family", family="f", settings={"VERSIONS": 1})
+    made = back_up(table, tmp_path, "--window")
+    assert (made["exact"], made["rows_stored"]) == (True, 1)
 
 
 def test_a_window_does_not_hang_a_server_on_the_marker_of_an_empty_qualifier(new_table, tmp_path):

@@ -123,6 +123,11 @@ def test_a_killed_export_is_not_imported_and_a_rerun_finishes_it(bulky, new_tabl
     assert copy.digest() == bulky.digest()
 
 
+def test_an_export_that_the_server_refuses_can_be_run_again(varied, tmp_path):
+    assert "PatternSyntaxException" in hbase("export", varied, tmp_path / "out", 1, 0, 99, "^(a", code=1).err
+    assert hbase("export", varied, tmp_path / "out", 1, 0, 99, "^(a)").summary["rows"] == 1
+
+
 def test_a_directory_that_exists_or_is_being_written_is_refused(varied, tmp_path):
     assert "already exists" in hbase("export", varied, tmp_path, code=1).err
     assert list(tmp_path.iterdir()) == []

@@ -97,6 +97,13 @@ def test_a_lost_parent_is_found(backups):
     assert backups.ids[3] in offline("verify", backups.root, code=3).events("difference")[0][1]
 
 
+def test_a_table_whose_only_backup_was_killed_is_named(backups, varied):
+    killed("backup", varied, "--to", backups.root, at="hbase-committing")
+    run = offline("verify", backups.root)
+    assert f"{varied} holds no finished backup" in run.err and run.summary["tables"] == 1
+    assert "no finished backup" in hbase("restore", varied, "--from", backups.root, code=1).err
+
+
 def test_no_backup_builds_on_a_damaged_chain(backups):
     flip_bit(backups.file(3, "_index-00000"))
     assert "--full starts a new chain" in hbase("backup", backups.table, "--to", backups.root, code=1).err

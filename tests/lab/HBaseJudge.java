@@ -70,6 +70,7 @@ public class HBaseJudge {
             case "drop": drop(table); break;
             case "drop_namespace": admin.deleteNamespace(table.getNamespaceAsString()); break;
             case "add_family": admin.addColumnFamily(table, family(q.get("family").asText(), q.path("settings"))); break;
+            case "alter_family": admin.modifyColumnFamily(table, family(q.get("family").asText(), q.path("settings"))); break;
             case "drop_family": admin.deleteColumnFamily(table, bytes(q.get("family"))); break;
             default: throw new IllegalArgumentException("no such operation");
         }

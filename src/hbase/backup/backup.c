@@ -48,16 +48,10 @@ static GPtrArray *choose_chain(const Backup *self, DrvShelf *shelf, GError **err
     return chain;
 }
 
-/* A dropped family leaves no marker for a window to find, and its cells would have no place in a restore. */
-static gboolean keeps_families(const DrvBackupManifest *parent, json_t *schema)
+/* Dropping a family, or lowering its VERSIONS or TTL, changes rows and leaves nothing for a window to find. */
+static gboolean keeps_families(const DrvBackupManifest *parent, const json_t *schema)
 {
-    g_autoptr(GPtrArray) families = drv_schema_families(parent->schema);
-
-    for (guint i = 0; i < families->len; i++) {
-        if (!drv_schema_family(schema, drv_slice_of_bytes(families->pdata[i])))
-            return FALSE;
-    }
-    return TRUE;
+    return json_equal(json_object_get(parent->schema, "families"), json_object_get(schema, "families"));
 }
 
 static gboolean describe_table(const DrvCapture *capture, GError **error)

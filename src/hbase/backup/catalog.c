@@ -25,7 +25,7 @@ typedef struct {
     DrvHbaseJob *job;
     const DrvCatalogWalk *walk;
     const DrvLocation *root;
-    guint backups;
+    guint tables_done; /* without those that have no backup */
 } Walking;
 
 static gboolean visit_table(const char *table, gpointer data, GError **error)
@@ -33,30 +33,38 @@ static gboolean visit_table(const char *table, gpointer data, GError **error)
     Walking *self = data;
     g_autoptr(DrvShelf) shelf = drv_shelf_open(self->root, table, FALSE, error);
 
-    /* A lock would leave a folder in what may be no shelf at all. */
-    if (!shelf || shelf->ids->len == 0)
-        return shelf != NULL;
-    self->backups += shelf->ids->len;
+    if (!shelf)
+        return FALSE;
+    if (shelf->ids->len == 0) {
+        drv_warn("%s%s holds no finished backup", shelf->folder.storage->url, shelf->folder.path);
+        return TRUE;
+    }
+    /* Only now: a lock would leave a folder in what may be no shelf at all. */
     if (self->walk->locks) {
         drv_shelf_free(shelf);
         shelf = drv_shelf_open(self->root, table, TRUE, error);
     }
-    return shelf && self->walk->task(self->job, shelf, self->walk->data, error);
+    gboolean ok = shelf && self->walk->task(self->job, shelf, self->walk->data, error);
+    self->tables_done += ok;
+    return ok;
 }
 
 gboolean drv_catalog_walk(DrvHbaseJob *job, const DrvCatalogWalk *walk, GError **error)
 {
     g_auto(DrvLocation) root = {0};
-    Walking self = {job, walk, &root, 0};
+    Walking self = {.job = job, .walk = walk, .root = &root};
 
     if (!drv_location_open(&root, walk->url, DRV_BARE_IS_LOCAL, job->conf, error))
         return FALSE;
     g_autoptr(GPtrArray) tables = drv_shelf_list_tables(&root, error);
-    if (!tables || !drv_hbase_job_each_table(job, tables, walk->selector, walk->verb, visit_table, &self, error))
-        return FALSE;
-    job->tables = self.backups > 0 ? job->tables : 0;
-    return self.backups > 0 || drv_fail(error, DRV_ERROR_NOT_FOUND, "%s%s holds no finished backup of %s",
-                                        root.storage->url, root.path, walk->selector ?: "any table");
+    gboolean ok =
+        tables && drv_hbase_job_each_table(job, tables, walk->selector, walk->verb, visit_table, &self, error);
+    job->tables = self.tables_done;
+    if (!ok || self.tables_done > 0)
+        return ok;
+    drv_error_set(error, DRV_ERROR_NOT_FOUND, "%s%s holds no finished backup of %s", root.storage->url, root.path,
+                  walk->selector ?: "any table");
+    return drv_hint(error, "give the URL that the backup had after --to");
 }
 
 /* The path is relative to the root: NAMESPACE/TABLE/ID/NAME. */
