@@ -128,13 +128,14 @@ static gboolean back_up_table(const char *name, gpointer data, GError **error)
     }
     manifest->is_exact = !is_window;
     manifest->schema = json_incref(schema);
-    const DrvCapture capture = {
-        .job = job,
-        .table = table,
-        .chain = chain,
-        .manifest = manifest,
-        .format = {self->spec->codec ? DRV_SEQUENCE_BLOCK : DRV_SEQUENCE_PLAIN, self->spec->codec, job->file_size},
-        .window_start = is_window ? MAX(parent->started - WINDOW_OVERLAP_MS, 0) : 0};
+    const DrvCapture capture = {.job = job,
+                                .table = table,
+                                .chain = chain,
+                                .manifest = manifest,
+                                .format = {.layout = self->spec->codec ? DRV_SEQUENCE_BLOCK : DRV_SEQUENCE_PLAIN,
+                                           .codec = self->spec->codec,
+                                           .file_size = job->file_size},
+                                .window_start = is_window ? MAX(parent->started - WINDOW_OVERLAP_MS, 0) : 0};
     return fill(shelf, &capture, error);
 }
 

@@ -127,8 +127,8 @@ json_t *drv_admin_describe_namespace(DrvHbase *hbase, const char *name, GError *
 gboolean drv_admin_ensure_namespace(DrvHbase *hbase, const char *name, json_t *configuration, GError **error)
 {
     g_autoptr(GError) local = NULL;
-    g_autoptr(json_t) present = drv_admin_describe_namespace(hbase, name, &local);
 
+    json_decref(drv_admin_describe_namespace(hbase, name, &local));
     if (drv_error_is(local, DRV_ERROR_NOT_FOUND)) {
         DRV_AUTO_MESSAGE Hbase__Namespace *space = drv_schema_namespace_to_message(configuration, name);
         const Hbase__NamespaceCreation request = {PROTOBUF_C_MESSAGE_INIT(&hbase__namespace_creation__descriptor),
