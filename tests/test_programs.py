@@ -1,7 +1,11 @@
 """The tests that are written in C: the units, and the storage conformance suite on every store."""
 
+import contextlib
+
 import pytest
 
+from support.oss_mock import OssMock
+from support.oss_place import OssPlace
 from support.run import ROOT, drover
 
 pytestmark = pytest.mark.engine
@@ -24,3 +28,10 @@ def test_storage_conformance(place, store):
     root = place(store)
     assert_all_pass(drover(SEED, root, program="tests/programs-conformance"))
     assert root.litter() == []
+
+
+def test_storage_conformance_on_the_oss_mock():
+    with contextlib.closing(OssMock()) as mock:
+        root = OssPlace(mock)
+        assert_all_pass(drover(SEED, root, program="tests/programs-conformance", env=mock.env))
+        assert root.litter() == []

@@ -4,12 +4,13 @@
 #include "base/bytes.h"
 
 #include <isa-l/crc.h>
+#include <isa-l/crc64.h>
 #include <pthread.h>
 #ifdef __x86_64__
 #include <immintrin.h>
 #endif
 
-/* All three CRCs are reflected: the top bit of a value is the coefficient of x^0. */
+/* All these CRCs are reflected: the top bit of a value is the coefficient of x^0. */
 typedef struct {
     guint64 polynomial, one;
     guint64 byte_powers[64]; /* x^(8 * 2^i) */
@@ -19,6 +20,7 @@ static Field fields[] = {
     [DRV_CRC32C] = {.polynomial = 0x82f63b78, .one = G_GUINT64_CONSTANT(1) << 31},
     [DRV_CRC32] = {.polynomial = 0xedb88320, .one = G_GUINT64_CONSTANT(1) << 31},
     [DRV_CRC64NVME] = {.polynomial = G_GUINT64_CONSTANT(0x9a6c9329ac4bc9b5), .one = G_GUINT64_CONSTANT(1) << 63},
+    [DRV_CRC64XZ] = {.polynomial = G_GUINT64_CONSTANT(0xc96c5795d7870f42), .one = G_GUINT64_CONSTANT(1) << 63},
 };
 static guint32 chunk_shift[4][256]; /* each byte of a CRC32C, moved past one chunk */
 static guint64 nvme_table[256];
@@ -125,6 +127,8 @@ guint64 drv_crc_update(DrvCrcKind kind, guint64 crc, const void *data, gsize len
 {
     if (kind == DRV_CRC32C)
         return drv_crc32c((guint32)crc, data, length);
+    if (kind == DRV_CRC64XZ)
+        return crc64_ecma_refl(crc, data, length);
     return kind == DRV_CRC32 ? crc32_gzip_refl((guint32)crc, data, length) : crc64_nvme(crc, data, length);
 }
 

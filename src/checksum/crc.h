@@ -2,7 +2,8 @@
 #pragma once
 #include <glib.h>
 
-typedef enum { DRV_CRC32C, DRV_CRC32, DRV_CRC64NVME } DrvCrcKind;
+/* CRC-64/XZ is what OSS calls crc64ecma. */
+typedef enum { DRV_CRC32C, DRV_CRC32, DRV_CRC64NVME, DRV_CRC64XZ } DrvCrcKind;
 
 /* The CRC of the bytes that gave `crc`, followed by `data`. */
 guint64 drv_crc_update(DrvCrcKind kind, guint64 crc, const void *data, gsize length);

@@ -59,7 +59,7 @@ DrvDigestValue drv_digest_of(DrvDigestKind kind, const void *data, gsize length)
 
 DrvDigestValue drv_digest_from_crc(DrvCrcKind kind, guint64 crc)
 {
-    DrvDigestValue value = {.length = kind == DRV_CRC64NVME ? 8 : 4};
+    DrvDigestValue value = {.length = kind >= DRV_CRC64NVME ? 8 : 4};
 
     for (gsize i = value.length; i-- > 0; crc >>= 8)
         value.bytes[i] = crc & 255;

@@ -51,7 +51,7 @@ static gboolean open_local(DrvLocation *self, const DrvUrl *url, GError **error)
 
 static DrvStorage *open_remote(const DrvUrl *url, DrvConf *conf, GError **error)
 {
-    static const char *const s3_schemes[] = {"s3", "s3a", "s3n", NULL};
+    static const char *const s3_schemes[] = {"s3", "s3a", "s3n", "oss", NULL};
 
     if (g_str_equal(url->scheme, "hdfs"))
         return drv_hdfs_new(url->authority, conf, error);
@@ -60,7 +60,7 @@ static DrvStorage *open_remote(const DrvUrl *url, DrvConf *conf, GError **error)
     if (g_strv_contains(s3_schemes, url->scheme))
         return drv_s3_new(url->scheme, url->authority, conf, error);
     drv_error_set(error, DRV_ERROR_USAGE, "the scheme %s:// is not supported", url->scheme);
-    drv_error_set_hint(error, "use hdfs://, viewfs://, s3://, s3a://, s3n://, file:// or a local path");
+    drv_error_set_hint(error, "use hdfs://, viewfs://, s3://, s3a://, s3n://, oss://, file:// or a local path");
     return NULL;
 }
 

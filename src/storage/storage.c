@@ -246,6 +246,12 @@ gboolean drv_storage_is_raw(DrvStorage *self, const char *path)
     return (drv_storage_caps(self, path) & DRV_CAP_CLUSTER) && drv_path_below("/.reserved/raw", path);
 }
 
+gboolean drv_storage_abort_idle(DrvStorage *self, const char *directory, gint64 idle, DrvPendingCount *count,
+                                GError **error)
+{
+    return !self->ops->abort_idle || self->ops->abort_idle(self, directory, idle, count, error);
+}
+
 gboolean drv_storage_copies_from(DrvStorage *self, DrvStorage *from)
 {
     return self->ops == from->ops && (self->ops->caps & DRV_CAP_SERVER_COPY) && self->ops->copies_from(self, from);

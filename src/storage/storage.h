@@ -20,6 +20,8 @@ typedef enum {
     DRV_CAP_DIRECT_WRITE = 1 << 9, /* a file of one part leaves nothing behind, whenever its writer dies */
     DRV_CAP_CLUSTER = 1 << 10,     /* every kind of attribute, and all of storage/hdfs/cluster.h */
     DRV_CAP_LINKS = 1 << 11,       /* a path may lead through a symbolic link */
+    DRV_CAP_STORAGE_CLASSES = 1 << 12,
+    DRV_CAP_NOTES_CRC = 1 << 13, /* a file of several parts gets a stored CRC32C only if its spec has one */
 } DrvCaps;
 
 typedef enum {
@@ -31,6 +33,10 @@ typedef enum {
 typedef gboolean (*DrvListVisit)(const DrvEntry *entry, gpointer data, GError **error);
 
 typedef enum { DRV_SNAPSHOT_ALLOW, DRV_SNAPSHOT_DISALLOW, DRV_SNAPSHOT_CREATE, DRV_SNAPSHOT_DELETE } DrvSnapshotAction;
+
+typedef struct {
+    guint64 aborted, spared;
+} DrvPendingCount;
 
 /* Each is described at the function of the same name below. */
 typedef struct {
@@ -79,6 +85,8 @@ typedef struct {
 
     /* Of a mount table: the store that holds a path, and the path there. */
     DrvStorage *(*resolve)(DrvStorage *self, const char *path, char **inner, GError **error);
+    gboolean (*abort_idle)(DrvStorage *self, const char *directory, gint64 idle, DrvPendingCount *count,
+                           GError **error);
 } DrvStorageOps;
 
 struct DrvStorage {
@@ -169,6 +177,11 @@ gboolean drv_storage_recorded_mtime(DrvStorage *self, const DrvEntry *entry, gin
 
 /* Whether this store can copy from that one by itself: two buckets at one endpoint. */
 gboolean drv_storage_copies_from(DrvStorage *self, DrvStorage *from);
+
+/* Aborts the unfinished uploads under `directory`, whoever began them, that have got no part for `idle` microseconds
+ * by the store's clock. A store without such uploads does nothing. */
+gboolean drv_storage_abort_idle(DrvStorage *self, const char *directory, gint64 idle, DrvPendingCount *count,
+                                GError **error);
 
 /* Each of the rest gives DRV_ERROR_UNSUPPORTED where its capability is missing. */
 

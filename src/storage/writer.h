@@ -10,6 +10,14 @@
 typedef struct DrvWriter DrvWriter; /* several threads may write different parts at once */
 typedef struct DrvPart DrvPart;     /* one thread at a time */
 
+typedef enum {
+    DRV_CLASS_DEFAULT, /* the bucket's */
+    DRV_CLASS_STANDARD,
+    DRV_CLASS_INFREQUENT,
+    DRV_CLASS_ARCHIVE, /* from here on, an object must be restored before it can be read */
+    DRV_CLASS_COLD_ARCHIVE,
+} DrvStorageClass;
+
 typedef struct {
     const char *path;
     const char *temp_name; /* for what is written beside `path`; a back end may add suffixes */
@@ -22,6 +30,10 @@ typedef struct {
     gboolean durable;   /* published means on disk, not just in the servers' caches */
     gboolean resumable; /* nothing that was prepared may live in this process alone */
     gboolean new_block; /* an append leaves the last block as short as it is */
+
+    DrvStorageClass storage_class; /* with DRV_CAP_STORAGE_CLASSES */
+    gboolean has_crc;              /* for DRV_CAP_NOTES_CRC: the file must turn out to have this CRC32C */
+    guint32 crc;
 } DrvWriteSpec;
 
 /* With its path, all that another process needs to go on with an unpublished file, or to discard it. */

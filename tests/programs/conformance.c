@@ -150,6 +150,8 @@ static void ranges(void)
         g_assert_cmphex(sink.crc, ==, drv_crc32c(0, noise + offset, length));
     }
     FAILS(drv_reader_read(reader, PART, 1000, &(DrvSink){.buffer = buffer}, &error), DRV_ERROR_FAILED);
+    if (reader->order != DRV_READ_FREE)
+        OK(drv_reader_read(reader, 0, PART + 999, &(DrvSink){.buffer = buffer}, &error));
     OK(drv_reader_finish(reader, drv_crc32c(0, noise, PART + 999), &error));
     save("f", noise + 1, PART + 999);
     FAILS(drv_reader_finish(reader, drv_crc32c(0, noise, PART + 999), &error), DRV_ERROR_CHANGED);

@@ -34,7 +34,7 @@ static gboolean put(const Claim *self, const char *condition, const char *value,
     call.body = (DrvHttpBody){.data = self->body, .length = strlen(self->body)};
     drv_pairs_add(call.headers, "content-md5", encoded);
     drv_pairs_add(call.headers, condition, value);
-    drv_s3_describe(self->s3, &call, &(DrvAttributes){0});
+    drv_s3_describe(self->s3, &call, &(DrvWriteSpec){0});
     return drv_s3_do(&self->s3->client, &call, error);
 }
 
@@ -49,8 +49,8 @@ static gboolean claim_renew(DrvClaim *base, GError **error)
 
     if (reply && !g_str_equal(reply->body->str, self->body))
         return drv_fail(error, DRV_ERROR_LOCKED, "it was replaced");
-    if (reply && !put(self, "if-match", drv_http_header(reply, "etag"), &local) &&
-        drv_error_is(local, DRV_ERROR_UNSUPPORTED)) {
+    const char *etag = reply && !self->s3->client.settings.is_oss ? drv_http_header(reply, "etag") : NULL;
+    if (reply && !put(self, "if-match", etag, &local) && drv_error_is(local, DRV_ERROR_UNSUPPORTED)) {
         g_clear_error(&local);
         put(self, NULL, NULL, &local);
     }
@@ -71,13 +71,18 @@ static void claim_free(DrvClaim *base)
     g_free(self);
 }
 
+static gboolean put_if_absent(const Claim *self, GError **error)
+{
+    return self->s3->client.settings.is_oss ? put(self, "x-oss-forbid-overwrite", "true", error)
+                                            : put(self, "if-none-match", "*", error);
+}
+
 static gboolean create(Claim *self, GError **error)
 {
     g_autoptr(GError) local = NULL;
 
-    if (put(self, "if-none-match", "*", &local) ||
-        (drv_error_is(local, DRV_ERROR_UNSUPPORTED) && put(self, NULL, NULL, NULL))) {
-        if (!atomic_exchange(&self->s3->tested_create_only, TRUE) && (local || put(self, "if-none-match", "*", NULL)))
+    if (put_if_absent(self, &local) || (drv_error_is(local, DRV_ERROR_UNSUPPORTED) && put(self, NULL, NULL, NULL))) {
+        if (!atomic_exchange(&self->s3->tested_create_only, TRUE) && (local || put_if_absent(self, NULL)))
             drv_warn(
                 "%s ignores create-only writes, so a lock there cannot keep out a run that starts at the same moment",
                 self->s3->base.url);

@@ -9,12 +9,12 @@
 
 typedef enum { OUTCOME_FINAL, OUTCOME_RETRY, OUTCOME_SLOW_DOWN, OUTCOME_NO_ANSWER } Outcome;
 
-gboolean drv_s3_client_init(DrvS3Client *self, const char *bucket, DrvConf *conf, GError **error)
+gboolean drv_s3_client_init(DrvS3Client *self, gboolean is_oss, const char *authority, DrvConf *conf, GError **error)
 {
-    if (!drv_s3_settings_init(&self->settings, bucket, conf, error))
+    if (!drv_s3_settings_init(&self->settings, is_oss, authority, conf, error))
         return FALSE;
     self->region = g_intern_string(self->settings.region);
-    self->credentials = drv_credentials_new(bucket, self->settings.region, conf, error);
+    self->credentials = drv_credentials_new(&self->settings, conf, error);
     return self->credentials != NULL;
 }
 
@@ -41,8 +41,20 @@ static char *host_for(const DrvS3Settings *settings, const char *region)
                                              : g_strconcat("s3.", region, ".amazonaws.com",
                                                            g_str_has_prefix(region, "cn-") ? ".cn" : "", NULL);
 
-    return g_strconcat(settings->path_style ? "" : settings->bucket, settings->path_style ? "" : ".",
-                       settings->host ?: amazon, NULL);
+    if (settings->path_style || settings->host_is_bucket)
+        return g_strdup(settings->host ?: amazon);
+    return g_strconcat(settings->bucket, ".", settings->host ?: amazon, NULL);
+}
+
+static void rename_for_oss(GPtrArray *headers)
+{
+    for (guint i = headers->len; i > 0; i -= 2) {
+        char *name = headers->pdata[i - 2];
+        if (g_str_has_prefix(name, "x-amz-checksum-"))
+            g_ptr_array_remove_range(headers, i - 2, 2);
+        else if (g_str_has_prefix(name, "x-amz-"))
+            name[2] = 'o', name[3] = name[4] = 's';
+    }
 }
 
 typedef struct {
@@ -65,18 +77,21 @@ static DrvHttpReply *transmit(DrvS3Client *self, DrvSigned signing, const DrvKey
     const DrvS3Call *call = receiving->call;
     g_autofree char *host = host_for(settings, signing.region);
     g_autofree char *key = drv_sigv4_path(call->key);
-    g_autofree char *path = settings->path_style ? g_strconcat("/", settings->bucket, *key ? "/" : "", key, NULL)
-                                                 : g_strconcat("/", key, NULL);
-    g_autofree char *query = drv_sigv4_query(call->query);
+    g_autofree char *in_bucket = g_strconcat("/", settings->bucket, *key || settings->is_oss ? "/" : "", key, NULL);
+    g_autofree char *path = settings->path_style ? g_strdup(in_bucket) : g_strconcat("/", key, NULL);
+    g_autofree char *query = drv_sigv4_query(call->query, settings->is_oss);
     g_autofree char *url =
         g_strconcat(settings->secure ? "https://" : "http://", host, path, *query ? "?" : "", query, NULL);
     g_autoptr(GPtrArray) headers = drv_pairs_new();
 
     signing.host = host;
-    signing.path = path;
+    signing.is_oss = settings->is_oss;
+    signing.path = settings->is_oss ? in_bucket : path;
     signing.query = query;
     drv_pairs_add_all(headers, call->headers);
     drv_pairs_add_all(headers, settings->common_headers);
+    if (settings->is_oss)
+        rename_for_oss(headers);
     drv_sigv4_sign(&signing, keys, headers);
     const DrvHttpRequest request = {
         .method = call->method,
@@ -168,10 +183,10 @@ static gboolean may_try_again(DrvS3Client *self, Outcome outcome, gint64 failing
             return TRUE;
         g_autofree char *host = host_for(&self->settings, self->region);
         drv_error_recode(error, DRV_ERROR_UNREACHABLE);
-        g_prefix_error(error, "the S3 endpoint %s does not answer: ", host);
-        return drv_hint(
-            error,
-            "check the endpoint (fs.s3a.endpoint or AWS_ENDPOINT_URL), its http:// or https://, and the network");
+        g_prefix_error(error, "the %s endpoint %s does not answer: ", drv_s3_service(&self->settings), host);
+        return drv_hint(error, "check the endpoint (%s), its http:// or https://, and the network",
+                        self->settings.is_oss ? "fs.oss.endpoint or OSS_ENDPOINT"
+                                              : "fs.s3a.endpoint or AWS_ENDPOINT_URL");
     }
     if (retry->retries > 0) {
         retry->retries--;
@@ -190,7 +205,7 @@ DrvHttpReply *drv_s3_send(DrvS3Client *self, DrvS3Call *call, GError **error)
     guint64 ticket = 0;
 
     if (!g_utf8_validate(call->key, -1, NULL)) {
-        drv_error_set(error, DRV_ERROR_FAILED, "S3 takes only names in UTF-8");
+        drv_error_set(error, DRV_ERROR_FAILED, "%s takes only names in UTF-8", drv_s3_service(&self->settings));
         return NULL;
     }
     while (call->is_urgent || drv_gate_enter(&self->gate, &ticket, error)) {

@@ -1,4 +1,5 @@
-/* storage/object/client.h: signed requests to one bucket, repeated until they succeed or cannot. */
+/* storage/object/client.h: signed requests to one bucket, repeated until they succeed or cannot.
+ * OSS has most of S3's requests. Where a call to it has a header x-amz-NAME, x-oss-NAME is sent. */
 #pragma once
 #include "base/gate.h"
 #include "storage/object/credentials.h"
@@ -13,7 +14,7 @@ typedef struct {
     _Atomic gint64 answered_at;   /* 0 until the store has answered anything */
 } DrvS3Client;                    /* may be shared between threads */
 
-gboolean drv_s3_client_init(DrvS3Client *self, const char *bucket, DrvConf *conf, GError **error);
+gboolean drv_s3_client_init(DrvS3Client *self, gboolean is_oss, const char *authority, DrvConf *conf, GError **error);
 void drv_s3_client_clear(DrvS3Client *self);
 
 typedef struct DrvS3Call DrvS3Call;

@@ -60,6 +60,26 @@ gboolean drv_s3_decode_crc(const char *text, guint32 *crc)
     return length == 4;
 }
 
+gboolean drv_oss_crc64(const DrvHttpReply *reply, guint64 *crc)
+{
+    const char *text = drv_http_header(reply, "x-oss-hash-crc64ecma");
+
+    return text && g_ascii_string_to_unsigned(text, 10, 0, G_MAXUINT64, crc, NULL);
+}
+
+static gboolean take_crc64(DrvIntegrity *self, const DrvHttpReply *reply)
+{
+    guint64 crc = 0;
+
+    if (!drv_oss_crc64(reply, &crc))
+        return FALSE;
+    self->name = "CRC-64";
+    self->kind = DRV_DIGEST_CRC64XZ;
+    self->expected = drv_digest_from_crc(DRV_CRC64XZ, crc);
+    self->part_count = 1;
+    return TRUE;
+}
+
 /* Cuts "-N" from a checksum. FALSE if that is no count of parts. */
 static gboolean take_part_count(DrvIntegrity *self, char *text)
 {
@@ -100,7 +120,9 @@ static gboolean take_checksum(DrvIntegrity *self, const DrvHttpReply *reply, cha
 static gboolean take_etag(DrvIntegrity *self, const DrvHttpReply *reply, char *etag)
 {
     if (g_str_has_prefix(drv_http_header(reply, "x-amz-server-side-encryption") ?: "", "aws:kms") ||
-        drv_http_header(reply, "x-amz-server-side-encryption-customer-algorithm"))
+        drv_http_header(reply, "x-amz-server-side-encryption-customer-algorithm") ||
+        drv_http_header(reply, "x-oss-server-side-encryption") ||
+        !g_str_equal(drv_http_header(reply, "x-oss-object-type") ?: "Normal", "Normal"))
         return FALSE; /* then it is no MD5 */
     if (!take_part_count(self, etag) || strlen(etag) != 32 || strspn(etag, "0123456789abcdefABCDEF") != 32)
         return FALSE;
@@ -118,7 +140,7 @@ DrvIntegrity *drv_integrity_new(const DrvHttpReply *reply, guint64 size, gboolea
     g_autofree char *etag = drv_s3_bare_etag(drv_http_header(reply, "etag"));
 
     self->size = size;
-    if (!take_checksum(self, reply, etag) && !(etag_is_md5 && take_etag(self, reply, etag)))
+    if (!take_crc64(self, reply) && !take_checksum(self, reply, etag) && !(etag_is_md5 && take_etag(self, reply, etag)))
         return NULL;
     if (self->is_composite || !drv_digest_is_crc(self->kind)) {
         self->parts = g_new0(Part, self->part_count);

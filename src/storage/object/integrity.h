@@ -36,3 +36,6 @@ gboolean drv_integrity_check(DrvIntegrity *self, guint32 crc, GError **error);
 /* A CRC32C as S3 writes it, and back. */
 char *drv_s3_encode_crc(guint32 crc);
 gboolean drv_s3_decode_crc(const char *text, guint32 *crc);
+
+/* The CRC-64 that OSS gives in a reply, if it does. */
+gboolean drv_oss_crc64(const DrvHttpReply *reply, guint64 *crc);

@@ -26,20 +26,25 @@ static gboolean parse_page(const DrvHttpReply *reply, gpointer data, GError **er
 {
     Pager *self = data;
 
-    return drv_page_parse(&self->page, reply->body->str, reply->body->len, self->prefix, error);
+    return drv_page_parse(&self->page, reply->body->str, reply->body->len, self->prefix,
+                          self->s3->client.settings.is_oss, error);
 }
 
 static gboolean next_page(Pager *self, GError **error)
 {
     g_auto(DrvS3Call) call = drv_s3_call("GET", "");
+    const DrvS3Settings *settings = &self->s3->client.settings;
 
     if (!g_utf8_validate(self->prefix, -1, NULL))
-        return drv_fail(error, DRV_ERROR_FAILED, "S3 takes only names in UTF-8");
+        return drv_fail(error, DRV_ERROR_FAILED, "%s takes only names in UTF-8", drv_s3_service(settings));
     drv_pairs_add(call.query, "list-type", "2");
     drv_pairs_add(call.query, "encoding-type", "url");
     drv_pairs_add(call.query, "delimiter", "/");
-    drv_pairs_add(call.query, "prefix", self->prefix);
-    drv_pairs_add(call.query, "max-keys", self->page_size);
+    drv_pairs_add(call.query, "prefix", *self->prefix ? self->prefix : NULL);
+    drv_pairs_add(call.query, "max-keys",
+                  self->page_size
+                      ?: settings->is_oss ? "1000"
+                                          : NULL); /* not its default of 100 */
     drv_pairs_add(call.query, "continuation-token", self->page.next);
     call.parse = parse_page;
     call.data = self;

@@ -14,7 +14,7 @@ typedef struct {
     Row row;
     gint64 key_count; /* -1 if not given */
     char *truncated, *next;
-    gboolean is_encoded;
+    gboolean is_encoded, is_oss;
 } Scan;
 
 gint64 drv_s3_parse_time(const char *text)
@@ -32,6 +32,13 @@ char *drv_s3_bare_etag(const char *etag)
     etag = etag ?: "";
     etag += *etag == '"';
     return g_strndup(etag, strcspn(etag, "\""));
+}
+
+char *drv_s3_decode_key(const char *text, gboolean is_oss)
+{
+    g_autofree char *spaced = g_strdelimit(g_strdup(text), is_oss ? "" : "+", ' ');
+
+    return g_uri_unescape_string(spaced, NULL);
 }
 
 static gint64 parse_number(const char *text)
@@ -87,10 +94,10 @@ static void on_element(const char *parent, const char *name, const char *text, g
     }
 }
 
-static gboolean add_entry(DrvPage *page, const Row *row, gboolean is_encoded, const char *prefix, GError **error)
+static gboolean add_entry(DrvPage *page, const Row *row, const Scan *scan, const char *prefix, GError **error)
 {
     g_autofree char *key =
-        row->key && is_encoded ? g_uri_unescape_string(g_strdelimit(row->key, "+", ' '), NULL) : g_strdup(row->key);
+        row->key && scan->is_encoded ? drv_s3_decode_key(row->key, scan->is_oss) : g_strdup(row->key);
 
     if (!key || !g_str_has_prefix(key, prefix) || (row->is_prefix ? !g_str_has_suffix(key, "/") : row->size < 0))
         return drv_fail(error, DRV_ERROR_MALFORMED, "the listing has an entry that is incomplete or from elsewhere");
@@ -106,22 +113,25 @@ static gboolean take_page(DrvPage *page, Scan *scan, const char *prefix, GError 
 {
     gboolean more = g_strcmp0(scan->truncated, "true") == 0;
 
+    if (scan->next && scan->is_oss && scan->is_encoded)
+        replace(&scan->next, drv_s3_decode_key(scan->next, TRUE));
     if (more ? !scan->next || !*scan->next : g_strcmp0(scan->truncated, "false") != 0)
         return drv_fail(error, DRV_ERROR_MALFORMED, "the listing does not say where it goes on, or whether it does");
     if (scan->key_count > scan->rows->len) /* some stores count no prefixes, so fewer is no fault */
         return drv_fail(error, DRV_ERROR_MALFORMED, "the listing has fewer entries than it announces");
     for (guint i = 0; i < scan->rows->len; i++) {
-        if (!add_entry(page, &g_array_index(scan->rows, Row, i), scan->is_encoded, prefix, error))
+        if (!add_entry(page, &g_array_index(scan->rows, Row, i), scan, prefix, error))
             return FALSE;
     }
     page->next = more ? g_steal_pointer(&scan->next) : NULL;
     return TRUE;
 }
 
-gboolean drv_page_parse(DrvPage *self, const char *xml, gsize length, const char *prefix, GError **error)
+gboolean drv_page_parse(DrvPage *self, const char *xml, gsize length, const char *prefix, gboolean is_oss,
+                        GError **error)
 {
     g_autoptr(GArray) rows = g_array_new(FALSE, FALSE, sizeof(Row));
-    Scan scan = {.rows = rows, .row = {.size = -1, .mtime = -1}, .key_count = -1};
+    Scan scan = {.rows = rows, .row = {.size = -1, .mtime = -1}, .key_count = -1, .is_oss = is_oss};
 
     drv_page_clear(self);
     self->entries = g_ptr_array_new_with_free_func(g_free);

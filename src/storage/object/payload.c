@@ -1,5 +1,6 @@
 #include "storage/object/payload.h"
 
+#include "base/bytes.h"
 #include "base/file.h"
 #include "base/units.h"
 #include "checksum/digest.h"
@@ -35,29 +36,54 @@ void drv_payload_clear(DrvPayload *self)
     *self = DRV_PAYLOAD_INIT;
 }
 
-/* The MD5 is all that the store will check, so the bytes under it are checked against the CRC in the same pass. */
-static char *encode_md5(const DrvPayload *self, GError **error)
+/* The digest is all that the store will check, so the bytes under it are checked against the CRC in the same pass. */
+static gboolean digest_bytes(const DrvPayload *self, DrvDigestKind kind, DrvDigestValue *value, GError **error)
 {
-    g_autoptr(DrvDigest) digest = drv_digest_new(DRV_DIGEST_MD5);
+    g_autoptr(DrvDigest) digest = drv_digest_new(kind);
     guint8 spilled[32 * DRV_KIB];
     guint32 crc = 0;
 
     for (guint64 at = 0, step = 0; at < self->length; at += step) {
         step = MIN(self->length - at, sizeof spilled);
         const guint8 *bytes = self->buffer ? self->buffer->data + at : spilled;
-        if (!self->buffer && drv_fd_read_at(self->spill, spilled, step, at) != (gssize)step) {
-            fail_spill(error);
-            return NULL;
-        }
+        if (!self->buffer && drv_fd_read_at(self->spill, spilled, step, at) != (gssize)step)
+            return fail_spill(error);
         drv_digest_update(digest, bytes, step);
         crc = drv_crc32c(crc, bytes, step);
     }
-    if (crc != self->crc) {
-        drv_error_set(error, DRV_ERROR_CHECKSUM, "checksum mismatch: a part changed while it was held");
-        return NULL;
-    }
-    DrvDigestValue md5 = drv_digest_finish(digest);
-    return g_base64_encode(md5.bytes, md5.length);
+    *value = drv_digest_finish(digest);
+    return crc == self->crc ||
+           drv_fail(error, DRV_ERROR_CHECKSUM, "checksum mismatch: a part changed while it was held");
+}
+
+static char *encode_md5(const DrvPayload *self, GError **error)
+{
+    DrvDigestValue md5;
+
+    return digest_bytes(self, DRV_DIGEST_MD5, &md5, error) ? g_base64_encode(md5.bytes, md5.length) : NULL;
+}
+
+gboolean drv_payload_sum(DrvPayload *self, GError **error)
+{
+    DrvDigestValue value;
+
+    if (!digest_bytes(self, DRV_DIGEST_CRC64XZ, &value, error))
+        return FALSE;
+    self->crc64 = (guint64)drv_load_be32(value.bytes) << 32 | drv_load_be32(value.bytes + 4);
+    return TRUE;
+}
+
+static gboolean compare_crc64(const DrvHttpReply *reply, gpointer payload, GError **error)
+{
+    guint64 crc = 0;
+
+    return !drv_oss_crc64(reply, &crc) || crc == ((const DrvPayload *)payload)->crc64 ||
+           drv_fail(error, DRV_ERROR_CHECKSUM, "checksum mismatch: the store has received bytes with another CRC-64");
+}
+
+static gboolean confirms(const DrvHttpReply *reply, const char *crc)
+{
+    return g_strcmp0(drv_http_header(reply, DRV_S3_CRC_HEADER), crc) == 0 || drv_oss_crc64(reply, &(guint64){0});
 }
 
 gboolean drv_s3_rejects_crcs(DrvS3 *s3, const DrvS3Call *call, const GError *error)
@@ -80,6 +106,10 @@ DrvHttpReply *drv_payload_put(const DrvPayload *self, DrvS3 *s3, DrvS3Call *call
                                : self->length == 0 ? (const guint8 *)""
                                                    : NULL,
                                self->spill, self->length};
+    if (s3->client.settings.is_oss) {
+        call->parse = compare_crc64;
+        call->data = (gpointer)self;
+    }
     for (;; g_ptr_array_set_size(call->headers, (int)own_headers)) {
         gboolean sends_crc = with_crc && !s3->rejects_crcs, sends_md5 = !sends_crc || s3->ignores_crcs;
         g_autofree char *md5 = sends_md5 ? encode_md5(self, error) : NULL;
@@ -90,7 +120,7 @@ DrvHttpReply *drv_payload_put(const DrvPayload *self, DrvS3 *s3, DrvS3Call *call
         drv_pairs_add(call->headers, DRV_S3_CRC_HEADER, sends_crc ? crc : NULL);
 
         g_autoptr(DrvHttpReply) reply = drv_s3_send(&s3->client, call, &local);
-        if (reply && (sends_md5 || g_strcmp0(drv_http_header(reply, DRV_S3_CRC_HEADER), crc) == 0))
+        if (reply && (sends_md5 || confirms(reply, crc)))
             return g_steal_pointer(&reply);
         if (reply) {
             s3->ignores_crcs = TRUE;

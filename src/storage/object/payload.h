@@ -8,6 +8,7 @@ typedef struct {
     int spill; /* -1 if unused */
     guint64 length;
     guint32 crc;
+    guint64 crc64; /* after drv_payload_sum() */
 } DrvPayload;
 
 #define DRV_PAYLOAD_INIT ((DrvPayload){.spill = -1})
@@ -16,8 +17,12 @@ typedef struct {
 gboolean drv_payload_add(DrvPayload *self, DrvBuffer *buffer, gboolean is_all, GError **error);
 void drv_payload_clear(DrvPayload *self);
 
+/* Finds the CRC-64 that OSS must answer with. */
+gboolean drv_payload_sum(DrvPayload *self, GError **error);
+
 /* Sends `call` with the payload. On success the store has checked it: against its CRC32C, if `with_crc` allows and the
- * store proves to do so by echoing it, and otherwise against its MD5. */
+ * store proves to do so by echoing it, and otherwise against its MD5. OSS checks the MD5 unless `with_crc` says
+ * that its answer with the CRC-64 comes soon enough. */
 DrvHttpReply *drv_payload_put(const DrvPayload *self, DrvS3 *s3, DrvS3Call *call, gboolean with_crc, GError **error);
 
 /* Whether `error`, of a call with CRC headers, says that the store will not have them. It is then remembered. */

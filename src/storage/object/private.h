@@ -1,4 +1,4 @@
-/* storage/object/private.h: what the files of the S3 back end share. */
+/* storage/object/private.h: what the files of the S3 and OSS back end share. */
 #pragma once
 #include "storage/object/client.h"
 #include "storage/object/s3.h"
@@ -16,6 +16,8 @@ typedef struct {
 
 #define DRV_S3_CRC_HEADER "x-amz-checksum-crc32c"
 #define DRV_S3_MTIME_HEADER "x-amz-meta-mtime" /* seconds with a fraction, as rclone keeps it */
+#define DRV_OSS_MTIME_HEADER "x-oss-meta-mtime"
+#define DRV_OSS_CRC_HEADER "x-oss-meta-drover-crc32c" /* in hexadecimal, where it was known before the object began */
 
 static inline const char *drv_s3_key(const char *path)
 {
@@ -33,8 +35,17 @@ DrvHttpReply *drv_s3_head(DrvS3 *self, const DrvEntry *entry, guint part, GError
 void drv_s3_pin(DrvS3Call *call, const char *header, const DrvEntry *entry);
 gboolean drv_s3_fail_pinned(const DrvS3Call *call, GError **local, GError **error);
 
-/* The headers that start an object: encryption and its mtime. */
-void drv_s3_describe(const DrvS3 *self, DrvS3Call *call, const DrvAttributes *attributes);
+/* The headers that start an object: encryption, its class and its mtime. */
+void drv_s3_describe(const DrvS3 *self, DrvS3Call *call, const DrvWriteSpec *spec);
+
+/* Makes `xml` the body, with its MD5. */
+void drv_s3_set_xml(DrvS3Call *call, const char *xml);
+
+/* Removes an object that has its final name already and may not keep it, even in a cancelled job. */
+gboolean drv_s3_withdraw(DrvS3 *self, const char *path, GError **error);
+
+/* The error for an archived object. Where the settings allow, the store is first asked to restore it. */
+gboolean drv_s3_fail_frozen(DrvS3 *self, const char *path, GError **error);
 
 /* Makes `call` a copy from `source`, which is in the bucket of `self`. */
 void drv_s3_copy_from(const DrvS3 *self, DrvS3Call *call, const DrvEntry *source);
@@ -46,5 +57,7 @@ DrvReader *drv_s3_open(DrvStorage *storage, const DrvEntry *entry, GError **erro
 DrvWriter *drv_s3_create(DrvStorage *storage, const DrvWriteSpec *spec, GError **error);
 DrvWriter *drv_s3_resume(DrvStorage *storage, const DrvWriteSpec *spec, const DrvHandle *handle, GError **error);
 gboolean drv_s3_discard(DrvStorage *storage, const char *path, const DrvHandle *handle, gint64 started, GError **error);
+gboolean drv_s3_abort_idle(DrvStorage *storage, const char *directory, gint64 idle, DrvPendingCount *count,
+                           GError **error);
 DrvClaim *drv_s3_claim(DrvStorage *storage, const char *path, const char *holder, GError **error);
 gboolean drv_s3_probe(DrvStorage *storage, const char *path, DrvClaimState *state, GError **error);

@@ -142,6 +142,8 @@ static gboolean aim(DrvS3Call *call)
     g_ptr_array_set_size(call->headers, 0);
     drv_pairs_add(call->headers, self->is_whole ? "x-amz-checksum-mode" : "range", self->is_whole ? "ENABLED" : range);
     drv_pairs_add_all(call->headers, self->reader->s3->client.settings.key_headers);
+    if (!self->is_whole && self->reader->s3->client.settings.is_oss) /* or a bad range gives the whole object */
+        drv_pairs_add(call->headers, "x-oss-range-behavior", "standard");
     drv_s3_pin(call, "if-match", self->reader->base.entry);
     call->expected = self->end - self->offset;
     return advanced;
@@ -162,7 +164,8 @@ static gboolean reader_read(DrvReader *base, guint64 offset, guint64 length, Drv
     call.data = &download;
     aim(&call);
     if (!drv_s3_do(&self->s3->client, &call, &local))
-        return drv_s3_fail_pinned(&call, &local, error);
+        return g_str_equal(call.code, "InvalidObjectState") ? drv_s3_fail_frozen(self->s3, base->entry->path, error)
+                                                            : drv_s3_fail_pinned(&call, &local, error);
     if (self->integrity)
         drv_integrity_end_range(self->integrity, &download.cursor);
     return TRUE;

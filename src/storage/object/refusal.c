@@ -34,6 +34,12 @@ static const Meaning meanings[] = {
     {"NoSuchBucket", 0, DRV_REFUSAL_FINAL, DRV_ERROR_UNREACHABLE,
      "check the bucket's name and the endpoint; drover creates no buckets"},
     {"InvalidObjectState", 0, DRV_REFUSAL_FINAL, DRV_ERROR_FAILED, "the object is archived; restore it first"},
+    {"SecurityTokenExpired", 0, DRV_REFUSAL_EXPIRED, DRV_ERROR_UNREACHABLE,
+     "get new temporary keys, then run the same command again"},
+    {"InvalidDigest", 0, DRV_REFUSAL_RETRY, DRV_ERROR_FAILED, "something on the way to the store damages data"},
+    {"FileAlreadyExists", 0, DRV_REFUSAL_FINAL, DRV_ERROR_CHANGED, NULL}, /* OSS's word for a failed condition */
+    {"PublicEndpointForbidden", 0, DRV_REFUSAL_FINAL, DRV_ERROR_UNREACHABLE,
+     "use the internal endpoint, or the bucket's custom domain with fs.oss.cname.enabled=true"},
     {"XMinioStorageFull", 0, DRV_REFUSAL_FINAL, DRV_ERROR_NO_SPACE, "free some space, then run the same command again"},
     {"NoSuchKey", 0, DRV_REFUSAL_FINAL, DRV_ERROR_NOT_FOUND, NULL},
     {"NoSuchUpload", 0, DRV_REFUSAL_FINAL, DRV_ERROR_NOT_FOUND, NULL},
@@ -57,11 +63,22 @@ static Meaning meaning_of(const char *code, long status)
     return (Meaning){.kind = status >= 500 ? DRV_REFUSAL_RETRY : DRV_REFUSAL_FINAL, .error = DRV_ERROR_FAILED};
 }
 
+/* A HEAD has no body, so OSS puts its error into a header. */
+static GHashTable *error_fields(const DrvHttpReply *reply)
+{
+    const char *encoded = drv_http_header(reply, "x-oss-err");
+    gsize length = 0;
+
+    if (reply->body->len > 0)
+        return drv_xml_fields(reply->body->str, reply->body->len, "Error", NULL);
+    g_autofree guint8 *xml = encoded ? g_base64_decode(encoded, &length) : NULL;
+    return length > 0 ? drv_xml_fields(xml, length, "Error", NULL) : NULL;
+}
+
 gboolean drv_s3_is_refusal(const DrvHttpReply *reply, DrvRefusal *refusal, GError **error)
 {
     gboolean succeeded = reply->status / 100 == 2;
-    const GString *body = reply->body;
-    g_autoptr(GHashTable) fields = body->len > 0 ? drv_xml_fields(body->str, body->len, "Error", NULL) : NULL;
+    g_autoptr(GHashTable) fields = error_fields(reply);
 
     *refusal = (DrvRefusal){0};
     if (succeeded && !fields)
@@ -79,7 +96,10 @@ gboolean drv_s3_is_refusal(const DrvHttpReply *reply, DrvRefusal *refusal, GErro
         drv_error_set(error, meaning.error, "%.300s (%s)", message ?: "the store refused", refusal->code);
     else
         drv_error_set(error, meaning.error, "the server answered with HTTP status %ld", reply->status);
-    if (meaning.hint)
+    const char *endpoint = fields ? g_hash_table_lookup(fields, "Endpoint") : NULL;
+    if (endpoint && reply->status == 403)
+        drv_error_set_hint(error, "the bucket is at the endpoint %.100s", endpoint);
+    else if (meaning.hint)
         drv_error_set_hint(error, "%s", meaning.hint);
     return TRUE;
 }

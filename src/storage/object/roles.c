@@ -50,8 +50,11 @@ static gboolean fetch_json_keys(const char *url, const GPtrArray *headers, DrvKe
         fetch(&(DrvHttpRequest){.method = "GET", .url = url, .headers = headers}, TRUE, 3, error);
     g_autoptr(json_t) json = reply ? json_loadb(reply->body->str, reply->body->len, 0, NULL) : NULL;
 
-    return reply && set_keys(keys, drv_json_get_text(json, "AccessKeyId"), drv_json_get_text(json, "SecretAccessKey"),
-                             drv_json_get_text(json, "Token"), drv_json_get_text(json, "Expiration"), error);
+    const char *secret = drv_json_get_text(json, "SecretAccessKey") ?: drv_json_get_text(json, "AccessKeySecret");
+    const char *token = drv_json_get_text(json, "Token") ?: drv_json_get_text(json, "SecurityToken");
+
+    return reply && set_keys(keys, drv_json_get_text(json, "AccessKeyId"), secret, token,
+                             drv_json_get_text(json, "Expiration"), error);
 }
 
 static char *read_token(const char *path, GError **error)
@@ -75,7 +78,7 @@ static gboolean assume_role(const char *region, const char *role, const char *to
     drv_pairs_add(form, "RoleArn", role);
     drv_pairs_add(form, "RoleSessionName", drv_aws_variable("AWS_ROLE_SESSION_NAME") ?: "drover");
     drv_pairs_add(form, "WebIdentityToken", token);
-    g_autofree char *body = drv_sigv4_query(form);
+    g_autofree char *body = drv_sigv4_query(form, FALSE);
     g_autoptr(GPtrArray) headers = drv_pairs_new();
     drv_pairs_add(headers, "content-type", "application/x-www-form-urlencoded");
     const char *url = drv_aws_variable("AWS_ENDPOINT_URL_STS") ?: drv_aws_variable("AWS_ENDPOINT_URL") ?: regional;
@@ -133,21 +136,27 @@ gboolean drv_role_of_container(DrvKeys *keys, GError **error)
            drv_prefix(error, "cannot get the container's role: ");
 }
 
-gboolean drv_role_of_instance(DrvKeys *keys, GError **error)
+/* The two clouds' services differ only in names. */
+typedef struct {
+    const char *endpoint, *endpoint_variable, *off_variable, *roles, *token_header;
+} MetadataService;
+
+static gboolean ask_instance(const MetadataService *service, DrvKeys *keys, GError **error)
 {
-    const char *endpoint = drv_aws_variable("AWS_EC2_METADATA_SERVICE_ENDPOINT") ?: "http://169.254.169.254";
+    const char *endpoint = drv_aws_variable(service->endpoint_variable) ?: service->endpoint;
+    g_autofree char *lifetime_header = g_strconcat(service->token_header, "-ttl-seconds", NULL);
     g_autofree char *root = g_strconcat(endpoint, g_str_has_suffix(endpoint, "/") ? "" : "/", "latest/", NULL);
     g_autofree char *token_url = g_strconcat(root, "api/token", NULL);
-    g_autofree char *roles_url = g_strconcat(root, "meta-data/iam/security-credentials/", NULL);
+    g_autofree char *roles_url = g_strconcat(root, service->roles, NULL);
     g_autoptr(GPtrArray) headers = drv_pairs_new();
 
-    if (g_ascii_strcasecmp(drv_aws_variable("AWS_EC2_METADATA_DISABLED") ?: "", "true") == 0)
+    if (g_ascii_strcasecmp(drv_aws_variable(service->off_variable) ?: "", "true") == 0)
         return drv_fail(error, DRV_ERROR_NOT_FOUND, "no instance role");
-    drv_pairs_add(headers, "x-aws-ec2-metadata-token-ttl-seconds", "300");
+    drv_pairs_add(headers, lifetime_header, "300");
     g_autoptr(DrvHttpReply) session =
         fetch(&(DrvHttpRequest){.method = "PUT", .url = token_url, .headers = headers}, TRUE, 0, NULL);
     g_ptr_array_set_size(headers, 0);
-    drv_pairs_add(headers, "x-aws-ec2-metadata-token", session ? g_strstrip(session->body->str) : NULL);
+    drv_pairs_add(headers, service->token_header, session ? g_strstrip(session->body->str) : NULL);
     g_autoptr(DrvHttpReply) roles =
         fetch(&(DrvHttpRequest){.method = "GET", .url = roles_url, .headers = headers}, TRUE, 0, NULL);
     if (!roles)
@@ -156,4 +165,22 @@ gboolean drv_role_of_instance(DrvKeys *keys, GError **error)
     g_autofree char *role = g_uri_escape_string(g_strdelimit(roles->body->str, "\r\n", 0), "+=,@", FALSE);
     g_autofree char *url = g_strconcat(roles_url, role, NULL);
     return fetch_json_keys(url, headers, keys, error) || drv_prefix(error, "cannot get the instance's role: ");
+}
+
+gboolean drv_role_of_instance(DrvKeys *keys, GError **error)
+{
+    static const MetadataService ec2 = {"http://169.254.169.254", "AWS_EC2_METADATA_SERVICE_ENDPOINT",
+                                        "AWS_EC2_METADATA_DISABLED", "meta-data/iam/security-credentials/",
+                                        "x-aws-ec2-metadata-token"};
+
+    return ask_instance(&ec2, keys, error);
+}
+
+gboolean drv_role_of_ecs_instance(DrvKeys *keys, GError **error)
+{
+    static const MetadataService ecs = {"http://100.100.100.200", "DROVER_ECS_METADATA_ENDPOINT",
+                                        "ALIBABA_CLOUD_ECS_METADATA_DISABLED", "meta-data/ram/security-credentials/",
+                                        "x-aliyun-ecs-metadata-token"};
+
+    return ask_instance(&ecs, keys, error);
 }

@@ -6,3 +6,4 @@
 gboolean drv_role_of_web_identity(const char *region, DrvKeys *keys, GError **error);
 gboolean drv_role_of_container(DrvKeys *keys, GError **error);
 gboolean drv_role_of_instance(DrvKeys *keys, GError **error);
+gboolean drv_role_of_ecs_instance(DrvKeys *keys, GError **error); /* on Alibaba Cloud */

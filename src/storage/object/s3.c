@@ -45,16 +45,37 @@ DrvHttpReply *drv_s3_head(DrvS3 *self, const DrvEntry *entry, guint part, GError
     return reply;
 }
 
-void drv_s3_describe(const DrvS3 *self, DrvS3Call *call, const DrvAttributes *attributes)
+void drv_s3_describe(const DrvS3 *self, DrvS3Call *call, const DrvWriteSpec *spec)
 {
+    static const char *const classes[][2] = {
+        [DRV_CLASS_STANDARD] = {"STANDARD", "Standard"},
+        [DRV_CLASS_INFREQUENT] = {"STANDARD_IA", "IA"},
+        [DRV_CLASS_ARCHIVE] = {"GLACIER", "Archive"},
+        [DRV_CLASS_COLD_ARCHIVE] = {"DEEP_ARCHIVE", "ColdArchive"},
+    };
+    const DrvAttributes *attributes = &spec->attributes;
+    gboolean is_oss = self->client.settings.is_oss;
+    g_autofree char *crc = is_oss && spec->has_crc ? g_strdup_printf("%08x", spec->crc) : NULL;
     guint64 magnitude = attributes->mtime < 0 ? -(guint64)attributes->mtime : (guint64)attributes->mtime;
     char mtime[32];
 
     g_snprintf(mtime, sizeof mtime, "%s%" G_GUINT64_FORMAT ".%09u", attributes->mtime < 0 ? "-" : "",
                magnitude / DRV_NS_PER_SECOND, (guint)(magnitude % DRV_NS_PER_SECOND));
     drv_pairs_add(call->headers, DRV_S3_MTIME_HEADER, attributes->has_mtime ? mtime : NULL);
+    drv_pairs_add(call->headers, DRV_OSS_CRC_HEADER, crc);
+    drv_pairs_add(call->headers, "x-amz-storage-class", classes[spec->storage_class][is_oss]);
     drv_pairs_add(call->headers, "content-type", "application/octet-stream");
     drv_pairs_add_all(call->headers, self->client.settings.create_headers);
+}
+
+void drv_s3_set_xml(DrvS3Call *call, const char *xml)
+{
+    DrvDigestValue md5 = drv_digest_of(DRV_DIGEST_MD5, xml, strlen(xml));
+    g_autofree char *encoded = g_base64_encode(md5.bytes, md5.length);
+
+    drv_pairs_add(call->headers, "content-md5", encoded);
+    drv_pairs_add(call->headers, "content-type", "application/xml");
+    call->body = (DrvHttpBody){.data = xml, .length = strlen(xml)};
 }
 
 static gboolean parse_mtime(const char *text, gint64 *mtime)
@@ -76,8 +97,9 @@ static gboolean parse_mtime(const char *text, gint64 *mtime)
 static gboolean s3_recorded_mtime(DrvStorage *storage, const DrvEntry *entry, gint64 *mtime, GError **error)
 {
     g_autoptr(DrvHttpReply) reply = drv_s3_head((DrvS3 *)storage, entry, 0, error);
+    const char *header = ((DrvS3 *)storage)->client.settings.is_oss ? DRV_OSS_MTIME_HEADER : DRV_S3_MTIME_HEADER;
 
-    return reply && (parse_mtime(drv_http_header(reply, DRV_S3_MTIME_HEADER) ?: "", mtime) ||
+    return reply && (parse_mtime(drv_http_header(reply, header) ?: "", mtime) ||
                      drv_fail(error, DRV_ERROR_UNSUPPORTED, "the object has no recorded mtime"));
 }
 
@@ -85,7 +107,13 @@ static gboolean s3_checksum(DrvStorage *storage, const DrvEntry *entry, guint32 
 {
     g_autoptr(DrvHttpReply) reply = drv_s3_head((DrvS3 *)storage, entry, 0, error);
     g_autoptr(DrvIntegrity) integrity = reply ? drv_integrity_new(reply, entry->size, FALSE) : NULL;
+    const char *noted = reply ? drv_http_header(reply, DRV_OSS_CRC_HEADER) : NULL;
+    guint64 value = 0;
 
+    if (noted && g_ascii_string_to_unsigned(noted, 16, 0, G_MAXUINT32, &value, NULL)) {
+        *crc = (guint32)value;
+        return TRUE;
+    }
     return reply && ((integrity && drv_integrity_crc32c(integrity, crc)) ||
                      drv_fail(error, DRV_ERROR_UNSUPPORTED, "the object has no CRC32C"));
 }
@@ -110,6 +138,12 @@ static gboolean s3_remove(DrvStorage *storage, const char *path, DrvEntryType ty
         return drv_fail(error, DRV_ERROR_DENIED, "drover removes no buckets");
     return drv_s3_do(&((DrvS3 *)storage)->client, &call, &local) || drv_error_is(local, DRV_ERROR_NOT_FOUND) ||
            drv_propagate(error, &local);
+}
+
+gboolean drv_s3_withdraw(DrvS3 *self, const char *path, GError **error)
+{
+    DRV_GRACE_SCOPE();
+    return s3_remove(&self->base, path, DRV_ENTRY_FILE, error);
 }
 
 static gboolean fits_xml(const char *key)
@@ -147,12 +181,8 @@ static void s3_remove_files(DrvStorage *storage, const char *const *paths, guint
         }
     }
     g_string_append(xml, "</Delete>");
-    DrvDigestValue md5 = drv_digest_of(DRV_DIGEST_MD5, xml->str, xml->len);
-    g_autofree char *encoded = g_base64_encode(md5.bytes, md5.length);
     drv_pairs_add(call.query, "delete", "");
-    drv_pairs_add(call.headers, "content-md5", encoded);
-    drv_pairs_add(call.headers, "content-type", "application/xml");
-    call.body = (DrvHttpBody){.data = xml->str, .length = xml->len};
+    drv_s3_set_xml(&call, xml->str);
     call.parse = parse_deletions;
     call.data = deleted;
     if (count > 1)
@@ -181,6 +211,17 @@ void drv_s3_copy_from(const DrvS3 *self, DrvS3Call *call, const DrvEntry *source
     }
 }
 
+/* On OSS the CRC32C is only metadata, which a copy takes along whatever its bytes are. */
+static gboolean has_same_crc64(DrvS3 *self, const char *path, DrvS3 *from, const DrvEntry *source, GError **error)
+{
+    g_autoptr(DrvHttpReply) original = drv_s3_head(from, source, 0, error);
+    g_autoptr(DrvHttpReply) copy =
+        original ? drv_s3_head(self, &(DrvEntry){.path = path, .version = ""}, 0, error) : NULL;
+    guint64 crcs[2];
+
+    return copy && drv_oss_crc64(original, &crcs[0]) && drv_oss_crc64(copy, &crcs[1]) && crcs[0] == crcs[1];
+}
+
 /* The copy keeps the source's metadata: when told to replace that, MinIO drops the CRC. */
 static gboolean s3_copy(DrvStorage *storage, DrvStorage *from, const DrvEntry *source, guint32 crc, const char *path,
                         GError **error)
@@ -203,24 +244,24 @@ static gboolean s3_copy(DrvStorage *storage, DrvStorage *from, const DrvEntry *s
     }
     if ((drv_s3_decode_crc(g_hash_table_lookup(fields, "ChecksumCRC32C"), &copied) ||
          s3_checksum(storage, &(DrvEntry){.path = path, .size = source->size, .version = ""}, &copied, &local)) &&
-        copied == crc)
+        copied == crc && (!self->client.settings.is_oss || has_same_crc64(self, path, (DrvS3 *)from, source, &local)))
         return TRUE;
-    /* It has its final name already, and may not keep it. */
-    DRV_GRACE_SCOPE();
-    return s3_remove(storage, path, DRV_ENTRY_FILE, error) &&
-           drv_fail(error, DRV_ERROR_UNSUPPORTED, "the store's own copy %s",
-                    local ? "could not be checked" : "has another CRC32C");
+    return drv_s3_withdraw(self, path, error) && drv_fail(error, DRV_ERROR_UNSUPPORTED, "the store's own copy %s",
+                                                          local ? "could not be checked" : "has another CRC32C");
 }
 
 static gboolean s3_copies_from(DrvStorage *storage, DrvStorage *from)
 {
-    return g_strcmp0(((DrvS3 *)storage)->client.settings.host, ((DrvS3 *)from)->client.settings.host) == 0;
+    const DrvS3Settings *ours = &((DrvS3 *)storage)->client.settings, *theirs = &((DrvS3 *)from)->client.settings;
+
+    return ours->is_oss == theirs->is_oss && g_strcmp0(ours->host, theirs->host) == 0;
 }
 
 static GStrv s3_identify(DrvStorage *storage, const char *path)
 {
     const DrvS3Settings *settings = &((DrvS3 *)storage)->client.settings;
-    g_autofree char *bucket = g_strconcat("s3:", settings->host ?: "", ":", settings->bucket, NULL);
+    /* An OSS bucket has several endpoints, and its name is unique in the whole cloud. */
+    g_autofree char *bucket = g_strconcat("s3:", settings->is_oss ? "oss" : settings->host ?: "", ":", settings->bucket, NULL);
 
     return drv_storage_one_name(drv_path_join(bucket, drv_s3_key(path)));
 }
@@ -230,8 +271,13 @@ static void s3_free(DrvStorage *storage)
     drv_s3_client_clear(&((DrvS3 *)storage)->client);
 }
 
+static DrvCaps s3_caps_at(DrvStorage *storage, G_GNUC_UNUSED const char *path)
+{
+    return storage->ops->caps | (((DrvS3 *)storage)->client.settings.is_oss ? DRV_CAP_NOTES_CRC : 0);
+}
+
 static const DrvStorageOps s3_ops = {
-    .caps = DRV_CAP_SERVER_COPY | DRV_CAP_CHECKSUM | DRV_CAP_DIRECT_WRITE,
+    .caps = DRV_CAP_SERVER_COPY | DRV_CAP_CHECKSUM | DRV_CAP_DIRECT_WRITE | DRV_CAP_STORAGE_CLASSES,
     .part_size = 8 * DRV_MIB,
     .time_resolution = 1,
     .remove_batch = 1000,
@@ -250,20 +296,25 @@ static const DrvStorageOps s3_ops = {
     .copy = s3_copy,
     .copies_from = s3_copies_from,
     .checksum = s3_checksum,
+    .caps_at = s3_caps_at,
+    .abort_idle = drv_s3_abort_idle,
     .remove_files = s3_remove_files,
     .recorded_mtime = s3_recorded_mtime,
 };
 
 DrvStorage *drv_s3_new(const char *scheme, const char *bucket, DrvConf *conf, GError **error)
 {
-    if (!g_ascii_isalnum(*bucket) || bucket[strspn(bucket, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "-._")]) {
+    gboolean is_oss = g_str_equal(scheme, "oss");
+    gsize length = is_oss ? strcspn(bucket, ".") : strlen(bucket);
+
+    if (!g_ascii_isalnum(*bucket) || strspn(bucket, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "-._") < length) {
         drv_error_set(error, DRV_ERROR_USAGE, "\"%s\" is not the name of a bucket", bucket);
-        drv_error_set_hint(error, "write %s://BUCKET/PATH; the endpoint goes in fs.s3a.endpoint or AWS_ENDPOINT_URL",
-                           scheme);
+        drv_error_set_hint(error, "write %s://BUCKET/PATH; the endpoint goes in %s", scheme,
+                           is_oss ? "fs.oss.endpoint or OSS_ENDPOINT" : "fs.s3a.endpoint or AWS_ENDPOINT_URL");
         return NULL;
     }
     DrvS3 *self = g_new0(DrvS3, 1);
     g_autoptr(DrvStorage) storage = &self->base;
     self->base = (DrvStorage){.ops = &s3_ops, .url = g_strconcat(scheme, "://", bucket, NULL)};
-    return drv_s3_client_init(&self->client, bucket, conf, error) ? g_steal_pointer(&storage) : NULL;
+    return drv_s3_client_init(&self->client, is_oss, bucket, conf, error) ? g_steal_pointer(&storage) : NULL;
 }

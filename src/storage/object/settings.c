@@ -3,35 +3,35 @@
 #include "base/context.h"
 #include "base/units.h"
 #include "checksum/digest.h"
+#include "storage/object/oss_settings.h"
 #include "storage/object/profile.h"
 #include "storage/url.h"
 
-typedef struct {
-    DrvConf *conf;
-    const char *bucket;
-    GPtrArray *keys; /* owns what key() returns */
-    GHashTable *profile;
-} Sources;
-
-char *drv_s3_setting_key(DrvConf *conf, const char *bucket, const char *name)
+const char *drv_s3_service(const DrvS3Settings *self)
 {
-    g_autofree char *own = g_strdup_printf("fs.s3a.bucket.%s.%s", bucket, name);
-    g_autofree char *common = g_strconcat("fs.s3a.", name, NULL);
+    return self->is_oss ? "OSS" : "S3";
+}
+
+char *drv_s3_setting_key(const DrvS3Settings *self, DrvConf *conf, const char *name)
+{
+    const char *family = self->is_oss ? "fs.oss." : "fs.s3a.";
+    g_autofree char *own = g_strdup_printf("%sbucket.%s.%s", family, self->bucket, name);
+    g_autofree char *common = g_strconcat(family, name, NULL);
 
     if (drv_conf_is_defined(conf, own) || (drv_conf_get(conf, own) && !drv_conf_is_defined(conf, common)))
         return g_steal_pointer(&own);
     return g_steal_pointer(&common);
 }
 
-static const char *key(const Sources *from, const char *name)
+const char *drv_setting_key(const DrvSettingSources *from, const char *name)
 {
-    g_ptr_array_add(from->keys, drv_s3_setting_key(from->conf, from->bucket, name));
+    g_ptr_array_add(from->keys, drv_s3_setting_key(from->settings, from->conf, name));
     return from->keys->pdata[from->keys->len - 1];
 }
 
-static const char *get(const Sources *from, const char *name)
+const char *drv_setting_get(const DrvSettingSources *from, const char *name)
 {
-    return drv_conf_get(from->conf, key(from, name));
+    return drv_conf_get(from->conf, drv_setting_key(from, name));
 }
 
 static char *region_in_host(const char *host)
@@ -44,7 +44,7 @@ static char *region_in_host(const char *host)
     return g_regex_match(regex, host, 0, &match) ? g_match_info_fetch(match, 1) : NULL;
 }
 
-static gboolean set_endpoint(DrvS3Settings *self, const char *endpoint, GError **error)
+gboolean drv_s3_set_endpoint(DrvS3Settings *self, const char *endpoint, GError **error)
 {
     g_auto(DrvUrl) url = {0};
     g_autofree char *full = g_strconcat(strstr(endpoint, "://") ? ""
@@ -65,24 +65,25 @@ static gboolean set_endpoint(DrvS3Settings *self, const char *endpoint, GError *
     return host != NULL;
 }
 
-static gboolean find_address(DrvS3Settings *self, const Sources *from, GError **error)
+static gboolean find_address(DrvS3Settings *self, const DrvSettingSources *from, GError **error)
 {
-    const char *endpoint = get(from, "endpoint") ?: drv_aws_variable("AWS_ENDPOINT_URL_S3") ?: drv_aws_variable("AWS_ENDPOINT_URL");
+    const char *endpoint = drv_setting_get(from, "endpoint") ?: drv_conf_get(from->conf, "fs.s3.endpoint");
 
+    endpoint = endpoint ?: drv_aws_variable("AWS_ENDPOINT_URL_S3") ?: drv_aws_variable("AWS_ENDPOINT_URL");
     endpoint = endpoint ?: g_hash_table_lookup(from->profile, "endpoint_url");
-    self->secure = drv_conf_get_boolean(from->conf, key(from, "connection.ssl.enabled"), TRUE);
-    if (endpoint && !set_endpoint(self, endpoint, error))
+    self->secure = drv_conf_get_boolean(from->conf, drv_setting_key(from, "connection.ssl.enabled"), TRUE);
+    if (endpoint && !drv_s3_set_endpoint(self, endpoint, error))
         return drv_prefix(error, "bad S3 endpoint: ");
 
     gboolean is_amazon = !self->host || strstr(self->host, ".amazonaws.com");
     gboolean fits_a_host_name = !strpbrk(self->bucket, "._" G_CSET_A_2_Z);
     self->path_style =
-        drv_conf_get_boolean(from->conf, key(from, "path.style.access"), !is_amazon || !fits_a_host_name);
+        drv_conf_get_boolean(from->conf, drv_setting_key(from, "path.style.access"), !is_amazon || !fits_a_host_name);
 
     g_autofree char *implied = self->host && is_amazon ? region_in_host(self->host) : NULL;
-    const char *region = get(from, "endpoint.region") ?: implied ?: drv_aws_variable("AWS_REGION") ?: drv_aws_variable("AWS_DEFAULT_REGION");
+    const char *region = drv_setting_get(from, "endpoint.region") ?: implied ?: drv_aws_variable("AWS_REGION") ?: drv_aws_variable("AWS_DEFAULT_REGION");
     self->region = g_strdup(region ?: g_hash_table_lookup(from->profile, "region") ?: "us-east-1");
-    return drv_s3_is_region(self->region) || drv_fail(error, DRV_ERROR_USAGE, "\"%s\" is not a region", self->region);
+    return TRUE;
 }
 
 gboolean drv_s3_is_region(const char *text)
@@ -106,12 +107,14 @@ static gboolean use_customer_key(DrvS3Settings *self, const char *encoded, GErro
     return TRUE;
 }
 
-static gboolean find_encryption(DrvS3Settings *self, const Sources *from, GError **error)
+static gboolean find_encryption(DrvS3Settings *self, const DrvSettingSources *from, GError **error)
 {
     static const char *const methods[][2] = {
         {"AES256", "AES256"}, {"SSE-S3", "AES256"}, {"SSE-KMS", "aws:kms"}, {"DSSE-KMS", "aws:kms:dsse"}};
-    const char *method = get(from, "encryption.algorithm") ?: get(from, "server-side-encryption-algorithm");
-    const char *encryption_key = get(from, "encryption.key") ?: get(from, "server-side-encryption.key");
+    const char *method =
+        drv_setting_get(from, "encryption.algorithm") ?: drv_setting_get(from, "server-side-encryption-algorithm");
+    const char *encryption_key =
+        drv_setting_get(from, "encryption.key") ?: drv_setting_get(from, "server-side-encryption.key");
 
     if (!method)
         return TRUE;
@@ -129,10 +132,10 @@ static gboolean find_encryption(DrvS3Settings *self, const Sources *from, GError
     return drv_hint(error, "set fs.s3a.encryption.algorithm to AES256, SSE-KMS, DSSE-KMS or SSE-C");
 }
 
-static DrvHttp *make_http(const Sources *from)
+static DrvHttp *make_http(const DrvSettingSources *from)
 {
-    const char *proxy_host = get(from, "proxy.host"), *proxy_port = get(from, "proxy.port");
-    gboolean proxy_is_secure = drv_conf_get_boolean(from->conf, key(from, "proxy.ssl.enabled"), FALSE);
+    const char *proxy_host = drv_setting_get(from, "proxy.host"), *proxy_port = drv_setting_get(from, "proxy.port");
+    gboolean proxy_is_secure = drv_conf_get_boolean(from->conf, drv_setting_key(from, "proxy.ssl.enabled"), FALSE);
     g_autofree char *proxy = proxy_host ? g_strconcat(proxy_is_secure ? "https://" : "http://", proxy_host, ":",
                                                       proxy_port
                                                           ?: proxy_is_secure ? "443"
@@ -141,34 +144,45 @@ static DrvHttp *make_http(const Sources *from)
                                         : NULL;
 
     return drv_http_new(&(DrvHttpSettings){
-        .connect_timeout =
-            drv_conf_get_duration(from->conf, key(from, "connection.establish.timeout"), DRV_MS, 5 * DRV_SECOND),
-        .timeout = drv_conf_get_duration(from->conf, key(from, "connection.timeout"), DRV_MS, 60 * DRV_SECOND),
-        .ca_file = drv_aws_variable("AWS_CA_BUNDLE") ?: g_hash_table_lookup(from->profile, "ca_bundle"),
+        .connect_timeout = drv_conf_get_duration(from->conf, drv_setting_key(from, "connection.establish.timeout"),
+                                                 DRV_MS, 5 * DRV_SECOND),
+        .timeout =
+            drv_conf_get_duration(from->conf, drv_setting_key(from, "connection.timeout"), DRV_MS, 60 * DRV_SECOND),
+        .ca_file = drv_aws_variable(from->settings->is_oss ? "OSS_CA_BUNDLE" : "AWS_CA_BUNDLE")
+                       ?: g_hash_table_lookup(from->profile, "ca_bundle"),
         .proxy = proxy,
-        .proxy_user = get(from, "proxy.username"),
-        .proxy_password = get(from, "proxy.password"),
+        .proxy_user = drv_setting_get(from, "proxy.username"),
+        .proxy_password = drv_setting_get(from, "proxy.password"),
     });
 }
 
-gboolean drv_s3_settings_init(DrvS3Settings *self, const char *bucket, DrvConf *conf, GError **error)
+gboolean drv_s3_settings_init(DrvS3Settings *self, gboolean is_oss, const char *authority, DrvConf *conf,
+                              GError **error)
 {
     g_autoptr(GPtrArray) keys = g_ptr_array_new_with_free_func(g_free);
-    g_autoptr(GHashTable) profile = drv_aws_profile_load(error);
-    const Sources from = {conf, bucket, keys, profile};
+    g_autoptr(GHashTable) profile = is_oss ? g_hash_table_new(g_str_hash, g_str_equal) : drv_aws_profile_load(error);
+    const DrvSettingSources from = {conf, self, keys, profile};
+    const char *dot = is_oss ? strchr(authority, '.') : NULL;
 
-    *self = (DrvS3Settings){.bucket = g_strdup(bucket),
+    *self = (DrvS3Settings){.is_oss = is_oss,
+                            .bucket = dot ? g_strndup(authority, dot - authority) : g_strdup(authority),
                             .common_headers = drv_pairs_new(),
                             .key_headers = drv_pairs_new(),
                             .create_headers = drv_pairs_new()};
-    if (!profile || !find_address(self, &from, error) || !find_encryption(self, &from, error))
+    if (is_oss ? !drv_oss_find_address(self, &from, dot ? dot + 1 : NULL, error) ||
+                     !drv_oss_find_encryption(self, &from, error)
+               : !profile || !find_address(self, &from, error) || !find_encryption(self, &from, error))
         return FALSE;
-    if (drv_conf_get_boolean(conf, key(&from, "requester.pays.enabled"), FALSE))
+    if (!drv_s3_is_region(self->region))
+        return drv_fail(error, DRV_ERROR_USAGE, "\"%s\" is not a region", self->region);
+    if (drv_conf_get_boolean(conf, drv_setting_key(&from, "requester.pays.enabled"), FALSE))
         drv_pairs_add(self->common_headers, "x-amz-request-payer", "requester");
-    guint64 retries = drv_conf_get_size(conf, key(&from, "retry.limit"), 10);
+    guint64 retries = drv_conf_get_size(conf, drv_setting_key(&from, is_oss ? "attempts.maximum" : "retry.limit"), 10);
+    guint64 days = drv_conf_get_size(conf, "drover.thaw.days", 3);
+    self->thaw_days = drv_conf_get_boolean(conf, "drover.thaw", FALSE) ? CLAMP(days, 1, 365) : 0;
     self->retries = MIN(retries, 1000);
     self->etag_is_md5 = drv_conf_get_boolean(conf, "drover.s3.etag.is.md5", TRUE);
-    self->copy_limit = drv_conf_get_size(conf, "drover.s3.copy.limit", 5 * DRV_GIB);
+    self->copy_limit = drv_conf_get_size(conf, "drover.s3.copy.limit", (is_oss ? 1 : 5) * DRV_GIB);
     self->patience = drv_conf_get_duration(conf, "drover.failover.timeout", DRV_SECOND, 120 * DRV_SECOND);
     self->lease = drv_conf_get_duration(conf, "drover.s3.lease", DRV_SECOND, 60 * DRV_SECOND);
     self->http = make_http(&from);

@@ -31,7 +31,7 @@ static void sort_pairs(GPtrArray *pairs)
     qsort(pairs->pdata, pairs->len / 2, 2 * sizeof(gpointer), compare_names);
 }
 
-char *drv_sigv4_query(const GPtrArray *pairs)
+char *drv_sigv4_query(const GPtrArray *pairs, gboolean is_oss)
 {
     if (!pairs)
         return g_strdup("");
@@ -41,9 +41,10 @@ char *drv_sigv4_query(const GPtrArray *pairs)
     for (guint i = 0; i < pairs->len; i++)
         g_ptr_array_add(encoded, g_uri_escape_string(pairs->pdata[i], NULL, FALSE));
     sort_pairs(encoded);
-    for (guint i = 0; i < encoded->len; i += 2)
-        g_string_append_printf(query, "%s%s=%s", i ? "&" : "", (char *)encoded->pdata[i],
-                               (char *)encoded->pdata[i + 1]);
+    for (guint i = 0; i < encoded->len; i += 2) {
+        const char *name = encoded->pdata[i], *value = encoded->pdata[i + 1];
+        g_string_append_printf(query, "%s%s%s%s", i ? "&" : "", name, *value || !is_oss ? "=" : "", value);
+    }
     return g_string_free(query, FALSE);
 }
 
@@ -57,24 +58,41 @@ static void hmac(const void *key, gsize key_length, const char *text, guint8 out
     g_hmac_get_digest(state, out, &length);
 }
 
+typedef struct {
+    const char *algorithm, *seed, *service, *terminator;
+    const char *date, *payload, *token; /* the names of headers */
+} Scheme;
+
+static const Scheme amazon = {"AWS4-HMAC-SHA256",    "AWS4", "s3", "aws4_request", "x-amz-date", "x-amz-content-sha256",
+                              "x-amz-security-token"};
+static const Scheme alibaba = {"OSS4-HMAC-SHA256",     "aliyun_v4",           "oss", "aliyun_v4_request", "x-oss-date",
+                               "x-oss-content-sha256", "x-oss-security-token"};
+
 /* Each thread keeps its latest signing key, which changes once a day. */
-static const guint8 *signing_key(const char *secret, const char *day, const char *region)
+static const guint8 *signing_key(const Scheme *scheme, const char *secret, const char *day, const char *region)
 {
     static _Thread_local char cached_for[256];
     static _Thread_local guint8 key[SHA256_SIZE];
-    g_autofree char *inputs = g_strjoin("/", day, region, secret, NULL);
+    g_autofree char *inputs = g_strjoin("/", day, region, scheme->service, secret, NULL);
 
     if (!g_str_equal(inputs, cached_for)) {
-        g_autofree char *seed = g_strconcat("AWS4", secret, NULL);
+        g_autofree char *seed = g_strconcat(scheme->seed, secret, NULL);
         hmac(seed, strlen(seed), day, key);
         hmac(key, sizeof key, region, key);
-        hmac(key, sizeof key, "s3", key);
-        hmac(key, sizeof key, "aws4_request", key);
+        hmac(key, sizeof key, scheme->service, key);
+        hmac(key, sizeof key, scheme->terminator, key);
         g_strlcpy(cached_for, strlen(inputs) < sizeof cached_for ? inputs : "", sizeof cached_for);
     }
     return key;
 }
 
+static gboolean is_signed(const char *header, gboolean is_oss)
+{
+    return g_str_equal(header, "content-md5") || g_str_equal(header, is_oss ? "content-type" : "host") ||
+           g_str_has_prefix(header, is_oss ? "x-oss-" : "x-amz-");
+}
+
+/* OSS knows which headers are signed, and `names` stays empty. */
 static char *hash_request(const DrvSigned *request, const GPtrArray *headers, GString *names)
 {
     g_autofree char *start = g_strconcat(request->method, "\n", request->path, "\n", request->query, "\n", NULL);
@@ -82,11 +100,12 @@ static char *hash_request(const DrvSigned *request, const GPtrArray *headers, GS
 
     for (guint i = 0; i < headers->len; i += 2) {
         const char *name = headers->pdata[i];
-        if (g_str_equal(name, "host") || g_str_equal(name, "content-md5") || g_str_has_prefix(name, "x-amz-")) {
-            g_string_append_c(
-                g_string_append(g_string_append_c(g_string_append(text, name), ':'), headers->pdata[i + 1]), '\n');
+        if (!is_signed(name, request->is_oss))
+            continue;
+        g_string_append_c(g_string_append(text, name), ':');
+        g_string_append_c(g_string_append(text, headers->pdata[i + 1]), '\n');
+        if (!request->is_oss)
             g_string_append(g_string_append(names, names->len ? ";" : ""), name);
-        }
     }
     g_string_append(g_string_append(g_string_append_c(text, '\n'), names->str), "\nUNSIGNED-PAYLOAD");
     return g_compute_checksum_for_string(G_CHECKSUM_SHA256, text->str, (gssize)text->len);
@@ -94,6 +113,7 @@ static char *hash_request(const DrvSigned *request, const GPtrArray *headers, GS
 
 void drv_sigv4_sign(const DrvSigned *request, const DrvKeys *keys, GPtrArray *headers)
 {
+    const Scheme *scheme = request->is_oss ? &alibaba : &amazon;
     char moment[32], day[16];
     struct tm fields;
 
@@ -103,19 +123,20 @@ void drv_sigv4_sign(const DrvSigned *request, const DrvKeys *keys, GPtrArray *he
     gmtime_r(&(time_t){request->time}, &fields);
     (void)strftime(moment, sizeof moment, "%Y%m%dT%H%M%SZ", &fields);
     g_strlcpy(day, moment, sizeof "YYYYMMDD");
-    drv_pairs_add(headers, "x-amz-date", moment);
-    drv_pairs_add(headers, "x-amz-content-sha256", "UNSIGNED-PAYLOAD");
-    drv_pairs_add(headers, "x-amz-security-token", keys->token);
+    drv_pairs_add(headers, scheme->date, moment);
+    drv_pairs_add(headers, scheme->payload, "UNSIGNED-PAYLOAD");
+    drv_pairs_add(headers, scheme->token, keys->token);
     sort_pairs(headers);
 
     g_autoptr(GString) names = g_string_sized_new(256);
     g_autofree char *hash = hash_request(request, headers, names);
-    g_autofree char *scope = g_strconcat(day, "/", request->region, "/s3/aws4_request", NULL);
-    g_autofree char *to_sign = g_strconcat("AWS4-HMAC-SHA256\n", moment, "\n", scope, "\n", hash, NULL);
+    g_autofree char *scope = g_strjoin("/", day, request->region, scheme->service, scheme->terminator, NULL);
+    g_autofree char *to_sign = g_strjoin("\n", scheme->algorithm, moment, scope, hash, NULL);
     guint8 signature[SHA256_SIZE];
-    hmac(signing_key(keys->secret, day, request->region), SHA256_SIZE, to_sign, signature);
+    hmac(signing_key(scheme, keys->secret, day, request->region), SHA256_SIZE, to_sign, signature);
     g_autofree char *hex = drv_text_hex(signature, sizeof signature);
-    g_autofree char *authorization = g_strconcat("AWS4-HMAC-SHA256 Credential=", keys->id, "/", scope,
-                                                 ", SignedHeaders=", names->str, ", Signature=", hex, NULL);
+    g_autofree char *authorization = g_strconcat(scheme->algorithm, " Credential=", keys->id, "/", scope,
+                                                 request->is_oss ? "" : ", SignedHeaders=", names->str,
+                                                 request->is_oss ? "," : ", ", "Signature=", hex, NULL);
     drv_pairs_add(headers, "authorization", authorization);
 }

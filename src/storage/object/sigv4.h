@@ -1,4 +1,5 @@
-/* storage/object/sigv4.h: AWS Signature Version 4, with unsigned payloads: their CRCs are among the signed headers. */
+/* storage/object/sigv4.h: the fourth signature versions of S3 and of OSS. Payloads are unsigned: their checksums are
+ * among the signed headers. */
 #pragma once
 #include <glib.h>
 
@@ -15,14 +16,16 @@ typedef struct {
     const char *method, *host;
     const char *path, *query; /* as they are sent; see below */
     const char *region;
-    gint64 time; /* seconds since 1970 */
+    gboolean is_oss; /* then `path` is /BUCKET/KEY, wherever the URL has the bucket */
+    gint64 time;     /* seconds since 1970 */
 } DrvSigned;
 
 /* Percent-encodes all but unreserved characters and slashes. */
 char *drv_sigv4_path(const char *path);
 
-/* Encodes and sorts names and values (see drv_pairs_new()), which may be NULL. */
-char *drv_sigv4_query(const GPtrArray *pairs);
+/* Encodes and sorts names and values (see drv_pairs_new()), which may be NULL. For OSS, a name with an empty value
+ * stands alone. */
+char *drv_sigv4_query(const GPtrArray *pairs, gboolean is_oss);
 
 /* Adds the host, the date and the signature to `headers`, whose names are in lower case. */
 void drv_sigv4_sign(const DrvSigned *request, const DrvKeys *keys, GPtrArray *headers);

@@ -6,13 +6,23 @@
 #include "storage/object/page.h"
 
 #define MAX_PARTS 10000
-#define START_WINDOW (60 * DRV_NS_PER_SECOND)
+#define PREPARED_PREFIX (1 + 8 + 16)
+
+const char *drv_upload_id(const char *token)
+{
+    return token + (*token == DRV_UPLOAD_PREPARED && strlen(token) > PREPARED_PREFIX ? PREPARED_PREFIX : 1);
+}
+
+static gboolean has_crc32c(const DrvUpload *self)
+{
+    return *self->token == DRV_UPLOAD_WHOLE_CRC || *self->token == DRV_UPLOAD_PART_CRCS;
+}
 
 static DrvS3Call upload_call(const DrvUpload *self, const char *method)
 {
     DrvS3Call call = drv_s3_call(method, drv_s3_key(self->path));
 
-    drv_pairs_add(call.query, "uploadId", self->token + 1);
+    drv_pairs_add(call.query, "uploadId", drv_upload_id(self->token));
     return call;
 }
 
@@ -60,7 +70,7 @@ char *drv_upload_start(DrvS3 *s3, const DrvWriteSpec *spec, GError **error)
         drv_pairs_add(call.query, "uploads", "");
         drv_pairs_add(call.headers, "x-amz-checksum-algorithm", with_crc ? "CRC32C" : NULL);
         drv_pairs_add(call.headers, "x-amz-checksum-type", with_crc ? "FULL_OBJECT" : NULL);
-        drv_s3_describe(s3, &call, &spec->attributes);
+        drv_s3_describe(s3, &call, spec);
         call.parse = parse_start;
         call.data = &start;
         if (drv_s3_do(&s3->client, &call, &local)) {
@@ -68,6 +78,8 @@ char *drv_upload_start(DrvS3 *s3, const DrvWriteSpec *spec, GError **error)
             gint64 since = start.time * DRV_NS_PER_SECOND - (g_get_monotonic_time() - begun) * 1000;
             for (guint i = 0; start.time > 0 && i < call.unanswered; i++)
                 drv_upload_abort_unnamed(s3, spec->path, since, start.token, NULL);
+            if (s3->client.settings.is_oss)
+                *start.token = DRV_UPLOAD_CRC64;
             return start.token;
         }
         if (!with_crc || !drv_s3_rejects_crcs(s3, &call, local)) {
@@ -102,9 +114,8 @@ char *drv_upload_copy(const DrvUpload *self, guint index, const DrvS3 *from, con
 
     drv_s3_copy_from(from, &call, source);
     drv_pairs_add(call.headers, "x-amz-copy-source-range", range);
-    g_autoptr(GHashTable) fields = *self->token == DRV_UPLOAD_MD5
-                                       ? NULL
-                                       : drv_s3_send_for_fields(&self->s3->client, &call, "CopyPartResult", &local);
+    g_autoptr(GHashTable) fields =
+        !has_crc32c(self) ? NULL : drv_s3_send_for_fields(&self->s3->client, &call, "CopyPartResult", &local);
     if (fields && drv_s3_decode_crc(g_hash_table_lookup(fields, "ChecksumCRC32C"), crc))
         return require_etag(g_hash_table_lookup(fields, "ETag"), error);
     if (!local || call.status == 400 || call.status == 403)
@@ -142,6 +153,10 @@ static void on_part_element(const char *parent, const char *name, const char *te
         self->part.size = g_ascii_strtoull(text, NULL, 10);
     } else if (g_str_equal(name, "ChecksumCRC32C")) {
         self->part.has_crc = drv_s3_decode_crc(text, &self->part.crc);
+    } else if (g_str_equal(name, "HashCrc64ecma")) {
+        self->part.has_crc64 = g_ascii_string_to_unsigned(text, 10, 0, G_MAXUINT64, &self->part.crc64, NULL);
+    } else if (g_str_equal(name, "LastModified")) {
+        self->part.time = drv_s3_parse_time(text);
     } else if (g_str_equal(name, "ETag") && !self->part.etag) {
         self->part.etag = g_strdup(text);
     }
@@ -190,7 +205,7 @@ static GString *completion_body(const DrvUpload *self, const DrvWriter *writer, 
         g_autofree char *crc = drv_s3_encode_crc(writer->parts[i].crc);
         g_string_append_printf(xml, "<Part><PartNumber>%u</PartNumber>", i + 1);
         drv_xml_append(xml, "ETag", etags[i]);
-        if (*self->token != DRV_UPLOAD_MD5)
+        if (has_crc32c(self))
             drv_xml_append(xml, "ChecksumCRC32C", crc);
         g_string_append(xml, "</Part>");
     }
@@ -224,13 +239,21 @@ static gboolean is_published(const DrvUpload *self, const DrvWriter *writer, cha
     return g_str_equal(expected, found);
 }
 
-gboolean drv_upload_complete(const DrvUpload *self, const DrvWriter *writer, char *const *etags, GError **error)
+static gboolean parse_completion(const DrvHttpReply *reply, G_GNUC_UNUSED gpointer data, GError **error)
+{
+    g_autoptr(GHashTable) fields =
+        drv_xml_fields(reply->body->str, reply->body->len, "CompleteMultipartUploadResult", error);
+
+    return fields != NULL;
+}
+
+DrvHttpReply *drv_upload_send_completion(const DrvUpload *self, const DrvWriter *writer, char *const *etags,
+                                         GError **error)
 {
     g_auto(DrvS3Call) call = upload_call(self, "POST");
     g_autoptr(GString) body = completion_body(self, writer, etags);
     g_autofree char *crc = drv_s3_encode_crc(writer->crc);
     g_autofree char *size = g_strdup_printf("%" G_GUINT64_FORMAT, writer->spec.size);
-    g_autoptr(GError) local = NULL;
 
     call.body = (DrvHttpBody){.data = body->str, .length = body->len};
     drv_pairs_add(call.headers, "content-type", "application/xml");
@@ -240,9 +263,16 @@ gboolean drv_upload_complete(const DrvUpload *self, const DrvWriter *writer, cha
         drv_pairs_add(call.headers, "x-amz-checksum-type", "FULL_OBJECT");
         drv_pairs_add(call.headers, "x-amz-mp-object-size", size);
     }
-    g_autoptr(GHashTable) fields =
-        drv_s3_send_for_fields(&self->s3->client, &call, "CompleteMultipartUploadResult", &local);
-    if (fields)
+    call.parse = parse_completion;
+    return drv_s3_send(&self->s3->client, &call, error);
+}
+
+gboolean drv_upload_complete(const DrvUpload *self, const DrvWriter *writer, char *const *etags, GError **error)
+{
+    g_autoptr(GError) local = NULL;
+    g_autoptr(DrvHttpReply) reply = drv_upload_send_completion(self, writer, etags, &local);
+
+    if (reply)
         return TRUE;
     /* The upload is gone once it is complete, so this is also what a lost reply looks like. */
     return (drv_error_is(local, DRV_ERROR_NOT_FOUND) && is_published(self, writer, etags)) ||
@@ -256,66 +286,4 @@ gboolean drv_upload_abort(const DrvUpload *self, GError **error)
 
     return drv_s3_do(&self->s3->client, &call, &local) || drv_error_is(local, DRV_ERROR_NOT_FOUND) ||
            drv_propagate(error, &local);
-}
-
-typedef struct {
-    const char *key, *spared_id;
-    gint64 earliest, best_time;
-    char *best_id;
-    gboolean is_ours; /* of the upload being read: */
-    gint64 time;
-    char *id;
-} UploadScan;
-
-static void on_upload_element(const char *parent, const char *name, const char *text, gpointer data)
-{
-    UploadScan *self = data;
-
-    if (g_str_equal(name, "Upload") && self->is_ours && self->id && !g_str_equal(self->id, self->spared_id) &&
-        self->time >= self->earliest && self->time < self->best_time) {
-        g_free(self->best_id);
-        self->best_id = g_steal_pointer(&self->id);
-        self->best_time = self->time;
-    } else if (!g_str_equal(parent, "Upload")) {
-        return;
-    } else if (g_str_equal(name, "Key")) {
-        g_autofree char *spaced = g_strdelimit(g_strdup(text), "+", ' ');
-        g_autofree char *key = g_uri_unescape_string(spaced, NULL);
-        self->is_ours = g_strcmp0(key, self->key) == 0;
-    } else if (g_str_equal(name, "Initiated")) {
-        self->time = drv_s3_parse_time(text);
-    } else if (g_str_equal(name, "UploadId")) {
-        g_free(self->id);
-        self->id = g_strdup(text);
-    }
-}
-
-static gboolean parse_uploads(const DrvHttpReply *reply, gpointer data, GError **error)
-{
-    return drv_xml_scan(reply->body->str, reply->body->len, "ListMultipartUploadsResult", on_upload_element, data,
-                        error);
-}
-
-gboolean drv_upload_abort_unnamed(DrvS3 *s3, const char *path, gint64 started, const char *spared, GError **error)
-{
-    g_auto(DrvS3Call) call = drv_s3_call("GET", "");
-    UploadScan scan = {.key = drv_s3_key(path),
-                       .spared_id = spared ? spared + 1 : "",
-                       .earliest = started,
-                       .best_time = started + START_WINDOW};
-
-    drv_pairs_add(call.query, "uploads", "");
-    drv_pairs_add(call.query, "encoding-type", "url");
-    drv_pairs_add(call.query, "prefix", scan.key);
-    call.parse = parse_uploads;
-    call.data = &scan;
-    gboolean listed = drv_s3_do(&s3->client, &call, error);
-    g_autofree char *token = scan.best_id ? g_strdup_printf("%c%s", DRV_UPLOAD_MD5, scan.best_id) : NULL;
-    g_free(scan.best_id);
-    g_free(scan.id);
-    if (!listed || !token)
-        return listed;
-    const DrvUpload upload = {s3, path, token};
-    g_autoptr(GArray) parts = drv_upload_list_parts(&upload, error);
-    return parts && (parts->len > 0 || drv_upload_abort(&upload, error));
 }

@@ -7,6 +7,8 @@ typedef enum {
     DRV_UPLOAD_WHOLE_CRC = 'W', /* each part's CRC32C, and the whole object's */
     DRV_UPLOAD_PART_CRCS = 'P',
     DRV_UPLOAD_MD5 = 'M',
+    DRV_UPLOAD_CRC64 = 'O',    /* on OSS */
+    DRV_UPLOAD_PREPARED = 'R', /* the same, with the whole's CRC32C and CRC-64 in hexadecimal before the id */
 } DrvUploadKind;
 
 typedef struct {
@@ -19,9 +21,13 @@ typedef struct {
     guint number;
     guint64 size;
     char *etag;
-    gboolean has_crc;
+    gint64 time; /* 0 or less if unknown */
+    gboolean has_crc, has_crc64;
     guint32 crc;
+    guint64 crc64;
 } DrvUploadedPart;
+
+const char *drv_upload_id(const char *token);
 
 /* The new upload's token. */
 char *drv_upload_start(DrvS3 *s3, const DrvWriteSpec *spec, GError **error);
@@ -36,6 +42,10 @@ GArray *drv_upload_list_parts(const DrvUpload *self, GError **error);
 
 /* Publishes the object from the writer's parts, which the store checks against the writer's CRC. */
 gboolean drv_upload_complete(const DrvUpload *self, const DrvWriter *writer, char *const *etags, GError **error);
+
+/* Just the request for that. */
+DrvHttpReply *drv_upload_send_completion(const DrvUpload *self, const DrvWriter *writer, char *const *etags,
+                                         GError **error);
 gboolean drv_upload_abort(const DrvUpload *self, GError **error);
 
 /* Aborts an upload whose id was never learnt: the first one of exactly this path that began within a minute of

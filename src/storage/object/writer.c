@@ -1,5 +1,5 @@
 /* A file of one part is held until publish, and is then a single PUT. Any other is a multipart upload. */
-#include "storage/object/upload.h"
+#include "storage/object/oss_writer.h"
 
 #include "base/units.h"
 
@@ -8,12 +8,7 @@
 #define MAX_PARTS 10000
 #define SPILL_BUFFER (4 * DRV_MIB)
 
-typedef struct {
-    DrvWriter base;
-    DrvUpload upload; /* without a token for a single PUT */
-    char **etags;     /* by part */
-    DrvPayload single;
-} Writer;
+typedef DrvObjectWriter Writer;
 
 typedef struct {
     DrvPart base;
@@ -33,6 +28,11 @@ static gboolean write_part(DrvPart *part, DrvBuffer *buffer, GError **error)
     return drv_payload_add(&((Part *)part)->payload, buffer, buffer->length == part->length, error);
 }
 
+static gboolean is_oss(const Writer *self)
+{
+    return self->upload.s3->client.settings.is_oss;
+}
+
 static gboolean keep_etag(Writer *self, guint index, char *etag)
 {
     g_free(self->etags[index]);
@@ -46,6 +46,8 @@ static gboolean close_part(DrvPart *part, guint32 crc, GError **error)
     DrvPayload *payload = &((Part *)part)->payload;
 
     payload->crc = crc;
+    if (self->upload.token && is_oss(self))
+        return drv_oss_put_part(self, part->index, payload, error);
     if (self->upload.token)
         return keep_etag(self, part->index, drv_upload_put(&self->upload, part->index, payload, error));
     drv_payload_clear(&self->single);
@@ -65,29 +67,43 @@ static gboolean copy_part(DrvWriter *base, guint index, DrvStorage *from, const 
 {
     Writer *self = (Writer *)base;
 
-    if (!self->upload.token)
-        return drv_fail(error, DRV_ERROR_UNSUPPORTED, "a single PUT has no parts to copy");
+    if (!self->upload.token || is_oss(self))
+        return drv_fail(error, DRV_ERROR_UNSUPPORTED, "only parts with a CRC32C can be copied by the store");
     return keep_etag(self, index,
                      drv_upload_copy(&self->upload, index, (DrvS3 *)from, source, index * base->handle.part_size,
                                      drv_writer_part_length(base, index), crc, error));
 }
 
 /* The store has checked each part, and checks the whole as it publishes. */
-static gboolean writer_prepare(G_GNUC_UNUSED DrvWriter *base, G_GNUC_UNUSED GError **error)
+static gboolean writer_prepare(DrvWriter *base, GError **error)
 {
-    return TRUE;
+    return !is_oss((Writer *)base) || drv_oss_prepare((Writer *)base, error);
+}
+
+/* OSS answers with its CRC when the object is visible already, so there the MD5 must keep damage out. */
+static gboolean put_single(Writer *self, GError **error)
+{
+    DrvWriteSpec spec = self->base.spec;
+    g_auto(DrvS3Call) call = drv_s3_call("PUT", drv_s3_key(spec.path));
+
+    spec.has_crc = TRUE;
+    spec.crc = self->base.crc;
+    drv_s3_describe(self->upload.s3, &call, &spec);
+    if (is_oss(self) && !drv_payload_sum(&self->single, error))
+        return FALSE;
+    g_autoptr(DrvHttpReply) reply = drv_payload_put(&self->single, self->upload.s3, &call, !is_oss(self), error);
+    if (!reply && is_oss(self) && call.status == 200)
+        drv_s3_withdraw(self->upload.s3, spec.path, NULL);
+    return reply != NULL;
 }
 
 static gboolean writer_publish(DrvWriter *base, GError **error)
 {
     Writer *self = (Writer *)base;
 
-    if (self->upload.token)
-        return drv_upload_complete(&self->upload, base, self->etags, error);
-    g_auto(DrvS3Call) call = drv_s3_call("PUT", drv_s3_key(base->spec.path));
-    drv_s3_describe(self->upload.s3, &call, &base->spec.attributes);
-    g_autoptr(DrvHttpReply) reply = drv_payload_put(&self->single, self->upload.s3, &call, TRUE, error);
-    return reply != NULL;
+    if (!self->upload.token)
+        return put_single(self, error);
+    return is_oss(self) ? drv_oss_complete(self, error) : drv_upload_complete(&self->upload, base, self->etags, error);
 }
 
 static gboolean writer_abort(DrvWriter *base, GError **error)
@@ -101,8 +117,9 @@ static void writer_free(DrvWriter *base)
 {
     Writer *self = (Writer *)base;
 
-    for (guint i = 0; i < base->part_count; i++)
+    for (guint i = 0; i < self->most_parts; i++)
         g_free(self->etags[i]);
+    g_free(self->crc64s);
     g_free(self->etags);
     drv_payload_clear(&self->single);
 }
@@ -131,6 +148,8 @@ static DrvWriter *writer_new(DrvStorage *storage, const DrvWriteSpec *spec, guin
     base->buffer_size = !spec->buffer_limit || largest <= spec->buffer_limit ? part_size : SPILL_BUFFER;
     base->overhead = MIN(largest, DRV_HTTP_OVERHEAD);
     self->upload = (DrvUpload){(DrvS3 *)storage, base->spec.path, token};
+    self->most_parts = base->part_count;
+    self->crc64s = g_new0(guint64, base->part_count);
     self->etags = g_new0(char *, base->part_count);
     self->single = DRV_PAYLOAD_INIT;
     return base;
@@ -143,7 +162,7 @@ DrvWriter *drv_s3_create(DrvStorage *storage, const DrvWriteSpec *spec, GError *
 
     part_size = MIN(part_size, MAX_PART);
     if (drv_divide_up(spec->size, part_size) > MAX_PARTS) {
-        drv_error_set(error, DRV_ERROR_FAILED, "it is larger than an S3 object can be");
+        drv_error_set(error, DRV_ERROR_FAILED, "it is larger than an object can be");
         return NULL;
     }
     if (spec->size == 0 || (spec->size <= part_size && !spec->resumable))
@@ -165,8 +184,10 @@ DrvWriter *drv_s3_resume(DrvStorage *storage, const DrvWriteSpec *spec, const Dr
     }
     g_autoptr(DrvWriter) base = writer_new(storage, spec, handle->part_size, g_strdup(handle->token));
     Writer *self = (Writer *)base;
-    g_autoptr(GArray) parts = drv_upload_list_parts(&self->upload, error);
 
+    if (is_oss(self))
+        return drv_oss_resume(self, error) ? g_steal_pointer(&base) : NULL;
+    g_autoptr(GArray) parts = drv_upload_list_parts(&self->upload, error);
     for (guint i = 0; parts && i < parts->len; i++) {
         DrvUploadedPart *part = &g_array_index(parts, DrvUploadedPart, i);
         guint index = part->number - 1;

@@ -1,0 +1,107 @@
+#include "notify/cloud_monitor.h"
+
+#include "base/http.h"
+#include "base/retry.h"
+
+#include <stdlib.h>
+
+static char *variable(char **environment, const char *name)
+{
+    g_autofree char *value = g_strstrip(g_strdup(g_environ_getenv(environment, name) ?: ""));
+
+    return *value ? g_steal_pointer(&value) : NULL;
+}
+
+static gboolean is_safe_for_secrets(const char *url)
+{
+    g_autofree char *scheme = NULL, *host = NULL;
+
+    return g_uri_split_network(url, G_URI_FLAGS_NONE, &scheme, &host, NULL, NULL) &&
+           (g_str_equal(scheme, "https") ||
+            (g_str_equal(scheme, "http") && g_hostname_is_ip_address(host) && g_str_has_prefix(host, "127.")));
+}
+
+static char *find_endpoint(char **environment, GError **error)
+{
+    g_autofree char *endpoint = variable(environment, "cmsEndpoint"), *region = variable(environment, "cmsRegion");
+
+    if (endpoint && is_safe_for_secrets(endpoint))
+        return g_steal_pointer(&endpoint);
+    if (endpoint)
+        drv_error_set(error, DRV_ERROR_USAGE, "cmsEndpoint must be an https URL, or one on this machine");
+    else if (!region || region[strspn(region, G_CSET_a_2_z G_CSET_DIGITS "-")])
+        drv_error_set(error, DRV_ERROR_USAGE, "cmsRegion must be set to a region, such as cn-hangzhou");
+    else
+        return g_strconcat("https://metrichub-cms-", region, ".aliyuncs.com", NULL);
+    return NULL;
+}
+
+gboolean drv_cloud_monitor_init(DrvCloudMonitor *self, char **environment, GError **error)
+{
+    g_autofree char *id = variable(environment, "cmsAccessKeyId"), *secret = variable(environment, "cmsAccessSecret");
+    g_autofree char *token = variable(environment, "cmsToken"), *typed_level = variable(environment, "cmsLevel");
+    g_autofree char *level = g_ascii_strup(typed_level ?: "WARN", -1);
+
+    if (!id || !secret || !token)
+        return drv_fail(error, DRV_ERROR_USAGE, "%s is not set",
+                        !id       ? "cmsAccessKeyId"
+                        : !secret ? "cmsAccessSecret"
+                                  : "cmsToken");
+    if (!g_strv_contains((const char *const[]){"INFO", "WARN", "CRITICAL", NULL}, level))
+        return drv_fail(error, DRV_ERROR_USAGE, "cmsLevel must be INFO, WARN or CRITICAL");
+    g_autofree char *endpoint = find_endpoint(environment, error);
+    if (!endpoint)
+        return FALSE;
+    g_autofree char *escaped = g_uri_escape_string(token, NULL, FALSE), *pair = g_strconcat(id, ":", secret, NULL);
+    g_autofree char *encoded = g_base64_encode((const guchar *)pair, strlen(pair));
+    self->url = g_strconcat(endpoint, g_str_has_suffix(endpoint, "/") ? "" : "/", "event/notify?token=", escaped,
+                            "&level=", level, NULL);
+    self->authorization = g_strconcat("Basic ", encoded, NULL);
+    return TRUE;
+}
+
+void drv_cloud_monitor_clear(DrvCloudMonitor *self)
+{
+    g_clear_pointer(&self->url, g_free);
+    g_clear_pointer(&self->authorization, g_free);
+}
+
+/* The service's own words are left out, since they may repeat the token. */
+static gboolean post(DrvHttp *http, const DrvHttpRequest *request, GError **error)
+{
+    g_autoptr(DrvHttpReply) reply = drv_http_send(http, request, error);
+
+    if (!reply)
+        return FALSE;
+    if (reply->status != 200)
+        return drv_fail(error, reply->status >= 500 || reply->status == 429 ? DRV_ERROR_TRANSIENT : DRV_ERROR_FAILED,
+                        "it answered with HTTP status %ld", reply->status);
+    g_autoptr(json_t) answer = json_loadb(reply->body->str, reply->body->len, 0, NULL);
+    const char *text = drv_json_get_text(answer, "code");
+    gint64 code = text ? g_ascii_strtoll(text, NULL, 10) : json_integer_value(json_object_get(answer, "code"));
+    return code == 200 || drv_fail(error, DRV_ERROR_FAILED, "it refused with the code %" G_GINT64_FORMAT, code);
+}
+
+gboolean drv_cloud_monitor_alert(const DrvCloudMonitor *self, const char *title, const json_t *content, GError **error)
+{
+    g_autofree char *message = json_dumps(content, JSON_COMPACT);
+    g_autoptr(json_t) alert = json_pack("{ss ss ss}", "ruleName", "drover", "title", title, "message", message);
+    g_autofree char *body = json_dumps(alert, JSON_COMPACT);
+    g_autoptr(GPtrArray) headers = drv_pairs_new();
+    g_autoptr(DrvHttp) http =
+        drv_http_new(&(DrvHttpSettings){.connect_timeout = 5 * DRV_SECOND,
+                                        .timeout = 10 * DRV_SECOND,
+                                        .proxy = g_str_has_prefix(self->url, "https") ? NULL : ""});
+    DrvRetry retry = {.pause = 200 * DRV_MS, .max_pause = DRV_SECOND, .retries = 2};
+    const DrvHttpRequest request = {
+        .method = "POST", .url = self->url, .headers = headers, .body = {.data = body, .length = strlen(body)}};
+    g_autoptr(GError) local = NULL;
+
+    drv_pairs_add(headers, "authorization", self->authorization);
+    drv_pairs_add(headers, "content-type", "application/json");
+    while (!post(http, &request, &local)) {
+        if (!drv_retry_again(&retry, &local))
+            return drv_propagate(error, &local);
+    }
+    return TRUE;
+}
