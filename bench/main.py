@@ -6,6 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import codec_speed
 import hbase_speed
 import scale
 import speed
@@ -31,6 +32,7 @@ def main() -> int:
     with tempfile.TemporaryDirectory(dir=RUN) as folder:
         bench = speed.Bench(judge, Path(folder), board, options.rounds, not options.no_distcp)
         cases = [*speed.cases(bench), *scale.cases(board, Path(folder), judge)]
+        cases += codec_speed.cases(board, Path(folder), options.rounds)
         cases += hbase_speed.cases(board, Path(folder))
         for name, run in cases:
             if re.search(options.pattern, name):

@@ -1,6 +1,8 @@
 #include "base/context.h"
 #include "codec/private.h"
 
+#include <errno.h>
+#include <stdio.h>
 #include <string.h>
 
 #define HADOOP "org.apache.hadoop.io.compress."
@@ -91,4 +93,9 @@ gboolean drv_emit_to_array(const guint8 *bytes, gsize length, gpointer array, GE
         return drv_fail(error, DRV_ERROR_UNSUPPORTED, "more than 2 GiB would have to be held in memory");
     g_byte_array_append(array, bytes, (guint)length);
     return TRUE;
+}
+
+gboolean drv_emit_to_file(const guint8 *bytes, gsize length, gpointer file, GError **error)
+{
+    return fwrite(bytes, 1, length, file) == length || drv_fail_errno(error, errno, "cannot write a local file");
 }

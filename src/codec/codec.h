@@ -8,6 +8,9 @@ typedef gboolean (*DrvEmit)(const guint8 *bytes, gsize length, gpointer data, GE
 /* A DrvEmit whose data is a GByteArray to add to. It refuses to go beyond 2 GiB. */
 gboolean drv_emit_to_array(const guint8 *bytes, gsize length, gpointer array, GError **error);
 
+/* And one whose data is a FILE. */
+gboolean drv_emit_to_file(const guint8 *bytes, gsize length, gpointer file, GError **error);
+
 typedef struct DrvCodecOps DrvCodecOps;
 
 typedef struct {

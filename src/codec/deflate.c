@@ -21,7 +21,7 @@ G_STATIC_ASSERT(sizeof(Deflater) <= DRV_DEFLATE_MEMORY);
 
 static gboolean deflate_piece(DrvPiece *piece)
 {
-    g_autofree Deflater *self = g_new(Deflater, 1);
+    g_autofree Deflater *self = g_new0(Deflater, 1); /* ISA-L reads its tables before it has filled them */
     struct isal_zstream *stream = &self->stream;
 
     g_byte_array_set_size(piece->packed, piece->plain->len + piece->plain->len / 16 + 1024);

@@ -70,6 +70,14 @@ gboolean drv_is_plainly_same(const DrvRun *run, const DrvEntry *source, const Dr
     }
 }
 
+gboolean drv_has_mtime_of(const DrvRun *run, const DrvEntry *source, const DrvEntry *destination)
+{
+    gint64 recorded = 0;
+
+    return drv_storage_recorded_mtime(run->to, destination, &recorded, NULL) &&
+           recorded == round_down(source->mtime, run->to->ops->time_resolution);
+}
+
 static gboolean compare_mtimes(DrvRun *run, const DrvEntry *source, const DrvEntry *destination, DrvComparison *result,
                                GError **error)
 {

@@ -15,6 +15,9 @@ typedef struct {
 /* Whether the two listings alone show that the file needs no copy. It asks no store. */
 gboolean drv_is_plainly_same(const DrvRun *run, const DrvEntry *source, const DrvEntry *destination);
 
+/* Whether the destination was written with the source's mtime. On any doubt it was not. */
+gboolean drv_has_mtime_of(const DrvRun *run, const DrvEntry *source, const DrvEntry *destination);
+
 /* By the job's kind of equality. */
 gboolean drv_compare(DrvRun *run, const DrvEntry *source, const DrvEntry *destination, DrvComparison *result,
                      GError **error);

@@ -2,12 +2,14 @@
 
 #include "base/path.h"
 #include "base/units.h"
+#include "copy/bulk/bulk.h"
 #include "copy/lister.h"
 #include "copy/plan.h"
 #include "copy/preserve.h"
 #include "copy/probe.h"
 #include "copy/removal.h"
 #include "copy/roots.h"
+#include "copy/tenure.h"
 #include "copy/worker.h"
 
 #include <errno.h>
@@ -84,9 +86,8 @@ static gboolean start(DrvRun *run, GError **error)
     if (drv_run_judge(run, "", roots.source, TRUE) != DRV_TAKE)
         return TRUE;
     if (drv_run_writes(run)) {
-        run->recovery = drv_recovery_new(run->to, run->destination_root, roots.source->type, error);
-        if (!run->recovery)
-            return drv_prefix(error, "cannot read the state of %s%s: ", run->to->url, run->destination_root);
+        if (!drv_tenure_begin(run, roots.source->type, error))
+            return FALSE;
         if (roots.source->type == DRV_ENTRY_FILE && !prepare_parent(run, error))
             return FALSE;
     }
@@ -121,6 +122,7 @@ static void run_stages(DrvRun *run, guint threads)
     finish_queued(run);
     if (run->recovery && !run->fatal && !run->has_gaps)
         drv_recovery_discard_unwanted(run->recovery);
+    drv_tenure_commit(run);
     /* What was displaced has no counterpart any more, so this second round dooms and displaces nothing. */
     if (!drv_spool_each(run->displaced, drv_remove_doomed(run, threads) ? replan : list_as_failed, run, &error))
         drv_run_stop(run, &error);
@@ -128,7 +130,7 @@ static void run_stages(DrvRun *run, guint threads)
     if (!drv_run_emit_findings(run, &error))
         drv_run_stop(run, &error);
     if (run->recovery)
-        drv_recovery_end(run->recovery, !run->fatal && !run->has_gaps);
+        drv_recovery_end(g_steal_pointer(&run->recovery), !run->fatal && !run->has_gaps);
     drv_preserve_end(run, threads);
 }
 
@@ -155,6 +157,8 @@ gboolean drv_copy_run(const DrvCopySpec *spec, DrvReport *report, GError **error
     DrvRun run = {
         .spec = spec,
         .report = report,
+        .from = spec->source.storage,
+        .source_root = g_strdup(spec->source.path),
         .to = spec->destination.storage,
         .merged = merged,
         .equality = spec->equality,
@@ -172,12 +176,17 @@ gboolean drv_copy_run(const DrvCopySpec *spec, DrvReport *report, GError **error
 
     if (spec->failed_list && !run.failed_list)
         return drv_fail(error, DRV_ERROR_FAILED, "cannot write %s: %s", spec->failed_list, g_strerror(errno));
-    run.listers = drv_pool_new("list", limits.listers, drv_list_directory, &run);
-    run.workers = drv_pool_new("copy", limits.workers, drv_work_on_file, &run);
-    run_stages(&run, limits.workers);
+    run.listers = drv_pool_new("list", limits.listers, spec->bulk ? drv_bulk_survey : drv_list_directory, &run);
+    run.workers = drv_pool_new("copy", limits.workers, spec->bulk ? drv_bulk_work : drv_work_on_file, &run);
+    if (spec->bulk)
+        drv_bulk_run(&run);
+    else
+        run_stages(&run, limits.workers);
+    drv_tenure_end(&run);
     close_failed_list(&run);
     drv_pool_free(run.listers);
     drv_pool_free(run.workers);
+    g_free(run.source_root);
     g_free(run.destination_root);
     g_free(run.destination_in_source);
     g_free(run.source_in_destination);

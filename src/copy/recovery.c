@@ -4,7 +4,6 @@
 #include "base/path.h"
 #include "base/thread.h"
 #include "copy/record.h"
-#include "state/journal.h"
 #include "state/names.h"
 
 /* This run's journal, or a dead run's. */
@@ -160,7 +159,7 @@ void drv_recovery_end(DrvRecovery *self, gboolean is_complete)
     for (guint i = 0; i < self->inherited->len; i++)
         end_ledger(self->inherited->pdata[i], is_complete && self->leftovers->len == 0);
     if (self->own.is_needed)
-        drv_warn("some temporary files could not be removed; the same command will remove them");
+        drv_warn("this run has left files of its own at the destination; the same command will clear them");
     if (self->refusal && self->has_published)
         drv_warn("this run had no journal, so a kill would have left temporary files: %s", self->refusal->message);
     end_ledger(&self->own, TRUE);
@@ -187,6 +186,50 @@ gboolean drv_recovery_begin(DrvRecovery *self, GError **error)
     if (!drv_error_is(self->refusal, DRV_ERROR_CANCELLED))
         drv_error_recode(error, DRV_ERROR_UNREACHABLE);
     return FALSE;
+}
+
+DrvJournal *drv_recovery_journal(DrvRecovery *self, GError **error)
+{
+    if (drv_recovery_begin(self, error) && self->refusal)
+        g_propagate_prefixed_error(error, g_error_copy(self->refusal), "cannot keep a journal: ");
+    return self->own.journal;
+}
+
+GPtrArray *drv_recovery_other_journals(DrvRecovery *self, gboolean all, GError **error)
+{
+    GPtrArray *directories = all ? drv_journal_list(self->folder, error) : g_ptr_array_new_with_free_func(g_free);
+    guint index = 0;
+
+    for (guint i = 0; !all && i < self->inherited->len; i++)
+        g_ptr_array_add(directories, g_strdup(drv_journal_directory(((Ledger *)self->inherited->pdata[i])->journal)));
+    if (directories && self->own.journal &&
+        g_ptr_array_find_with_equal_func(directories, drv_journal_directory(self->own.journal), g_str_equal, &index))
+        g_ptr_array_remove_index(directories, index);
+    return directories;
+}
+
+static Ledger *find_inherited(const DrvRecovery *self, const char *directory)
+{
+    for (guint i = 0; i < self->inherited->len; i++) {
+        Ledger *ledger = self->inherited->pdata[i];
+        if (g_str_equal(drv_journal_directory(ledger->journal), directory))
+            return ledger;
+    }
+    return NULL;
+}
+
+DrvJournal *drv_recovery_inherited(const DrvRecovery *self, const char *directory)
+{
+    const Ledger *ledger = find_inherited(self, directory);
+
+    return ledger ? ledger->journal : NULL;
+}
+
+void drv_recovery_keep(DrvRecovery *self, const DrvJournal *journal)
+{
+    Ledger *ledger = journal ? find_inherited(self, drv_journal_directory(journal)) : NULL;
+
+    (ledger ?: &self->own)->is_needed = TRUE;
 }
 
 static Leftover *take_leftover(DrvRecovery *self, const char *path)
@@ -239,16 +282,17 @@ static gboolean create(DrvDraft *self, const DrvDraftOrigin *origin, DrvWriteSpe
     DrvRecovery *recovery = self->recovery;
     DrvStorage *storage = recovery->storage;
     gboolean is_large = spec.size > (spec.part_size ?: storage->ops->part_size);
-    gboolean leaves_nothing = !is_large && (drv_storage_caps(storage, spec.path) & DRV_CAP_DIRECT_WRITE);
+    gboolean is_direct = (drv_storage_caps(storage, spec.path) & DRV_CAP_DIRECT_WRITE) != 0;
+    gboolean is_recorded = is_large || (is_direct && spec.resumable), leaves_nothing = is_direct && !is_recorded;
     guint64 number = ++recovery->drafts;
 
     if (!leaves_nothing && !drv_recovery_begin(recovery, error))
         return FALSE;
     DrvJournal *journal = leaves_nothing ? NULL : recovery->own.journal;
-    g_autofree char *temp_name = drv_temp_name(is_large ? DRV_TEMP_JOURNALED : DRV_TEMP_PLAIN,
+    g_autofree char *temp_name = drv_temp_name(is_recorded ? DRV_TEMP_JOURNALED : DRV_TEMP_PLAIN,
                                                journal ? drv_journal_run_id(journal) : recovery->spare_id, number);
     self->ledger = leaves_nothing ? NULL : &recovery->own;
-    self->record_name = journal && is_large ? g_strdup_printf("file-%" G_GUINT64_FORMAT, number) : NULL;
+    self->record_name = journal && is_recorded ? g_strdup_printf("file-%" G_GUINT64_FORMAT, number) : NULL;
     spec.temp_name = temp_name;
     if (!put_record(self, origin, &(DrvHandle){.temp_name = temp_name, .size = spec.size}, error) ||
         !drv_failpoint("journaled", error))
@@ -282,6 +326,17 @@ gboolean drv_draft_publish(DrvDraft *self, GError **error)
     if (self->is_published)
         self->recovery->has_published = TRUE;
     return self->is_published && drv_failpoint("published", error);
+}
+
+const char *drv_draft_record_name(const DrvDraft *self)
+{
+    return self->ledger == &self->recovery->own ? self->record_name : NULL;
+}
+
+void drv_draft_hand_over(DrvDraft *self)
+{
+    g_clear_pointer(&self->record_name, g_free);
+    g_clear_pointer(&self->writer, drv_writer_free);
 }
 
 /* Once our journal is lost, a journaled draft belongs to the successor. */

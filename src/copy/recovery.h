@@ -1,7 +1,7 @@
 /* copy/recovery.h: makes a copy safe to kill. It names and journals this run's unpublished files, and finishes or
  * removes those of dead runs. The journal starts with the first file that could be left behind. */
 #pragma once
-#include "storage/storage.h"
+#include "state/journal.h"
 
 typedef struct DrvRecovery DrvRecovery; /* may be shared between threads */
 
@@ -25,6 +25,18 @@ gboolean drv_recovery_check(DrvRecovery *self, GError **error);
 /* Starts the journal, so that a later run can tell that this one died. */
 gboolean drv_recovery_begin(DrvRecovery *self, GError **error);
 
+/* The same, for work that cannot do without one. */
+DrvJournal *drv_recovery_journal(DrvRecovery *self, GError **error);
+
+/* The directories of the journals that were taken over or, with `all`, of every journal but our own. */
+GPtrArray *drv_recovery_other_journals(DrvRecovery *self, gboolean all, GError **error);
+
+/* The dead run's journal in that directory, or NULL. */
+DrvJournal *drv_recovery_inherited(const DrvRecovery *self, const char *directory);
+
+/* Leaves a journal for a later run. NULL is our own. */
+void drv_recovery_keep(DrvRecovery *self, const DrvJournal *journal);
+
 /* One unpublished file. */
 typedef struct DrvDraft DrvDraft;
 
@@ -40,6 +52,12 @@ DrvDraft *drv_draft_start(DrvRecovery *recovery, const DrvDraftOrigin *origin, c
 DrvWriter *drv_draft_writer(const DrvDraft *self);
 gboolean drv_draft_publish(DrvDraft *self, GError **error);
 
-/* Aborts the file unless it was published. */
+/* The name of its record in our own journal, or NULL. */
+const char *drv_draft_record_name(const DrvDraft *self);
+
+/* From now on the file and that record are the caller's, to publish or discard by the writer's handle. */
+void drv_draft_hand_over(DrvDraft *self);
+
+/* Aborts the file unless it was published or handed over. */
 void drv_draft_free(DrvDraft *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(DrvDraft, drv_draft_free)

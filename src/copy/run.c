@@ -26,7 +26,7 @@ gboolean drv_run_has_trouble(DrvRun *self)
 
 gboolean drv_run_check(DrvRun *self, GError **error)
 {
-    if (self->spec->lock && !drv_writer_lock_check(self->spec->lock, error)) {
+    if (self->lock && !drv_writer_lock_check(self->lock, error)) {
         if (drv_error_is(*error, DRV_ERROR_LOCKED))
             drv_error_recode(error, DRV_ERROR_UNREACHABLE);
         return FALSE;
@@ -60,6 +60,22 @@ void drv_run_skip(DrvRun *self, const char *path, const DrvEntry *source, const 
     self->report->files_skipped++;
     self->report->bytes_skipped += source->size;
     drv_run_tell(self, &(DrvOutcome){DRV_SKIPPED, path, source, destination, was_open, NULL});
+}
+
+gboolean drv_run_note_doubts(DrvRun *self, const DrvEntry *source, gboolean is_open, gboolean is_unverified)
+{
+    const char *url = source->storage->url;
+
+    if (is_open) {
+        self->report->files_open++;
+        drv_warn("%s%s is open for writing; its first %" G_GUINT64_FORMAT " bytes were copied", url, source->path,
+                 source->size);
+    }
+    if (is_unverified) {
+        self->report->files_unverified++;
+        drv_warn("%s%s has no checksum to compare, so its copy is unverified", url, source->path);
+    }
+    return is_open || is_unverified;
 }
 
 /* The root of a job that is one file goes by that file's name. */

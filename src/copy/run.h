@@ -9,11 +9,14 @@
 
 #include <stdio.h>
 
+typedef struct DrvBulk DrvBulk;
+typedef struct DrvCommit DrvCommit;
+
 typedef struct {
     const DrvCopySpec *spec;
     DrvReport *report;
-    DrvStorage *to;
-    char *destination_root;
+    DrvStorage *from, *to; /* `from` is NULL if there are several sources */
+    char *source_root, *destination_root;
     DrvEntryType root_type;
     GPtrArray *merged;    /* of DrvEntry: those of several sources that give their contents */
     DrvEquality equality; /* the spec's, or a stricter one */
@@ -27,8 +30,12 @@ typedef struct {
     gsize buffer_memory;
     DrvBudget *budget;
     DrvPool *listers, *workers;
-    DrvRecovery *recovery; /* NULL if nothing is to be written */
-    atomic_bool has_gaps;  /* some directory of the destination was not seen whole */
+    DrvRecovery *recovery;         /* NULL if nothing is to be written */
+    DrvWriterLock *lock;           /* the spec's, our own, or NULL */
+    DrvStateFolder *locked_folder; /* if it is our own */
+    DrvCommit *transaction;        /* takes the prepared files; or NULL */
+    DrvBulk *bulk;
+    atomic_bool has_gaps; /* some directory of the destination was not seen whole */
     atomic_bool no_part_copies;
 
     DrvMutex mutex;
@@ -65,6 +72,9 @@ DrvVerdict drv_run_judge(DrvRun *self, const char *path, const DrvEntry *entry, 
 void drv_run_tell(DrvRun *self, const DrvOutcome *outcome);
 void drv_run_skip(DrvRun *self, const char *path, const DrvEntry *source, const DrvEntry *destination,
                   gboolean was_open);
+
+/* Counts a file that was read, and warns of it, if it is open for writing or has no checksum. TRUE if it does. */
+gboolean drv_run_note_doubts(DrvRun *self, const DrvEntry *source, gboolean is_open, gboolean is_unverified);
 
 /* Whether anything has failed so far, or the job is cancelled. */
 gboolean drv_run_has_trouble(DrvRun *self);

@@ -46,6 +46,8 @@ typedef struct {
     gpointer data;
 } DrvCopyHooks;
 
+typedef struct DrvBulkSpec DrvBulkSpec;
+
 typedef struct {
     DrvLocation source, destination;
 
@@ -56,6 +58,7 @@ typedef struct {
 
     DrvSelection *selection; /* only these paths under the two roots; NULL: all */
     DrvCopyHooks hooks;
+    const DrvBulkSpec *bulk; /* to recode, join or move, from one `source` and without `keep` or `deletes`; or NULL */
 
     gboolean into_directory; /* a source that is one file goes into the destination, even if that does not exist yet */
     gboolean replaces_file;  /* a destination that is itself a file is always written */
@@ -64,6 +67,8 @@ typedef struct {
     gboolean appends;          /* a file that is the start of its source gets the rest, in place */
     gboolean refuses_existing; /* a file that exists is a failure */
     gboolean records_mtime;
+    gboolean is_atomic; /* lock, and publish no file unless all are verified; not with `appends` */
+    DrvStorageClass storage_class;
 
     DrvKeep keep;          /* on skipped files too, and on directories last */
     gboolean keeps_root;   /* the root directory gets them as well */

@@ -3,6 +3,7 @@
 #include "base/failpoint.h"
 #include "base/retry.h"
 #include "copy/append.h"
+#include "copy/commit.h"
 #include "copy/preserve.h"
 #include "copy/pump.h"
 #include "copy/record.h"
@@ -16,6 +17,7 @@ typedef struct {
     const DrvAttributes *wanted;
     gboolean distrusts_store; /* the bytes must pass through us */
     gboolean in_one;          /* the store would not join the parts */
+    gboolean is_doubtful;
     guint64 counted, resumed;
 } Transfer;
 
@@ -37,7 +39,19 @@ static DrvWriteSpec write_spec(const Transfer *self, const DrvReader *reader, co
         .buffer_limit = self->run->buffer_memory / 2,
         .in_one = self->in_one,
         .durable = spec->durable,
+        .resumable = self->run->transaction != NULL,
+        .storage_class = spec->storage_class,
     };
+}
+
+/* Some stores learn a large file's CRC32C only if they are told before its first part. */
+static void announce_crc(const Transfer *self, const DrvReader *reader, DrvWriteSpec *spec)
+{
+    DrvStorage *to = self->run->to;
+
+    if ((drv_storage_caps(to, spec->path) & DRV_CAP_NOTES_CRC) && !reader->being_written &&
+        (spec->resumable || spec->size > (spec->part_size ?: to->ops->part_size)))
+        spec->has_crc = drv_storage_checksum(reader->entry->storage, reader->entry, &spec->crc, NULL);
 }
 
 /* The store may copy by itself only what has a CRC32C to check the copy against. */
@@ -64,7 +78,8 @@ static gboolean stream(Transfer *self, DrvReader *reader, const DrvWriteSpec *sp
     if (!moved || !drv_failpoint("written", error) || !drv_reader_finish(reader, pump.crc, error))
         return FALSE;
     if (drv_writer_prepare(pump.writer, pump.crc, error))
-        return drv_failpoint("prepared", error) && drv_run_check(self->run, error) && drv_draft_publish(draft, error);
+        return drv_failpoint("prepared", error) &&
+               drv_deliver(self->run, self->run->transaction, self->path, draft, error);
     if (drv_error_is(*error, DRV_ERROR_UNSUPPORTED) && !self->in_one) {
         self->in_one = TRUE;
         drv_error_recode(error, DRV_ERROR_TRANSIENT);
@@ -85,8 +100,12 @@ static gboolean write_copy(Transfer *self, DrvReader *reader, GError **error)
         if (appended || *error)
             return appended;
     }
+    announce_crc(self, reader, &spec);
     if (!may_copy_in_store(self, reader->entry, &crc))
         return stream(self, reader, &spec, FALSE, error);
+    if (spec.resumable ||
+        spec.storage_class != DRV_CLASS_DEFAULT) /* a copy in one call is published as the source is */
+        return stream(self, reader, &spec, reader->order == DRV_READ_FREE, error);
     if (drv_run_check(run, error) &&
         drv_storage_copy(run->to, reader->entry->storage, reader->entry, crc, destination, error))
         return TRUE;
@@ -102,7 +121,6 @@ static void count_success(const Transfer *self, const DrvReader *reader)
 {
     DrvReport *report = self->run->report;
     const DrvEntry *listed = self->source;
-    const char *url = listed->storage->url;
     guint64 size = reader->entry->size;
 
     report->files_copied++;
@@ -110,19 +128,10 @@ static void count_success(const Transfer *self, const DrvReader *reader)
     report->bytes_resumed += self->resumed;
     report->bytes_total += size - listed->size;
     report->bytes_done += size - self->counted;
-    if (reader->being_written) {
-        report->files_open++;
-        drv_warn("%s%s is open for writing; its first %" G_GUINT64_FORMAT " bytes were copied", url, listed->path,
-                 size);
-    }
-    if (reader->unverified) {
-        report->files_unverified++;
-        drv_warn("%s%s has no checksum to compare, so its copy is unverified", url, listed->path);
-    }
     drv_run_note_action(self->run, "copy", self->path, DRV_ENTRY_FILE, size);
 }
 
-static void conclude(const Transfer *self, const DrvReader *reader)
+static void conclude(Transfer *self, const DrvReader *reader)
 {
     DrvRun *run = self->run;
     g_autofree char *destination = drv_run_destination(run, self->path);
@@ -131,6 +140,7 @@ static void conclude(const Transfer *self, const DrvReader *reader)
 
     copied.size = reader->entry->size;
     count_success(self, reader);
+    self->is_doubtful = drv_run_note_doubts(run, &copied, reader->being_written, reader->unverified);
     drv_run_tell(run, &(DrvOutcome){DRV_COPIED, self->path, &copied, self->destination, reader->being_written, NULL});
     if (!drv_preserve_published(run, self->path, &copied, self->wanted, &error))
         drv_run_fail(run, self->path, "set the attributes of", run->to, destination, &error);
@@ -167,7 +177,7 @@ static DrvEntry *find_twin(DrvRun *run, const char *path, const DrvEntry *source
 }
 
 gboolean drv_transfer(DrvRun *run, const char *path, const DrvEntry *source, const DrvEntry *destination,
-                      GError **error)
+                      gboolean *is_doubtful, GError **error)
 {
     g_autoptr(DrvAttributes) wanted = run->keep ? drv_preserve_wanted(run, path, source, error) : NULL;
     g_autoptr(DrvEntry) twin = *error ? NULL : find_twin(run, path, source);
@@ -177,13 +187,14 @@ gboolean drv_transfer(DrvRun *run, const char *path, const DrvEntry *source, con
 
     if (*error)
         return FALSE;
-    if (twin && attempt(&self, error))
-        return TRUE;
+    gboolean is_done = twin && attempt(&self, error);
     g_clear_error(error);
     self.twin = NULL;
-    while (!attempt(&self, error)) {
+    while (!is_done && !attempt(&self, error)) {
         if (!drv_retry_again(&retry, error))
             return FALSE;
     }
+    if (is_doubtful)
+        *is_doubtful = self.is_doubtful;
     return TRUE;
 }

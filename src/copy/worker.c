@@ -98,7 +98,7 @@ static gboolean copy_file(DrvRun *run, const DrvAction *action)
     if (action->has_destination && run->spec->refuses_existing)
         drv_error_set(&error, DRV_ERROR_EXISTS, "File exists");
     else if (drv_transfer(run, action->path, &action->source, action->has_destination ? &action->destination : NULL,
-                          &error))
+                          NULL, &error))
         return TRUE;
     g_autofree char *verb = g_strdup_printf("copy %s%s to", action->source.storage->url, action->source.path);
     g_autofree char *destination = drv_run_destination(run, action->path);

@@ -2,13 +2,14 @@
 
 #include "base/lines.h"
 #include "base/units.h"
+#include "copy/bulk/bulk.h"
 #include "copy/engine.h"
 #include "copy/patterns.h"
 
 typedef struct {
     DrvCopySettings copy;
-    char *files_from;
-    gboolean checksum, read;
+    char *files_from, *codec, *storage_class;
+    gboolean checksum, read, move, atomic;
 } Settings;
 
 #define FIELD(name) .offset = offsetof(Settings, name)
@@ -76,6 +77,43 @@ static const DrvOption checksum = {
 static const DrvOption read_all = {
     .name = "read", FIELD(read), .help = "Read every byte, even where a CRC32C is stored"};
 
+static const DrvOption move = {.name = "move", FIELD(move), .help = "Delete each source once its copy is verified"};
+static const DrvOption atomic = {.name = "atomic", FIELD(atomic), .help = "Publish no file unless all are verified"};
+static const DrvOption thaw = {.name = "thaw", FIELD(copy.thaw), .help = "Ask for archived sources to be restored"};
+static const DrvOption codec = {
+    .name = "codec", .type = DRV_OPTION_TEXT, FIELD(codec), .value_name = "NAME", .help = "Write " DRV_CODEC_CHOICES};
+static const DrvOption storage_class = {.name = "storage-class",
+                                        .type = DRV_OPTION_TEXT,
+                                        FIELD(storage_class),
+                                        .value_name = "CLASS",
+                                        .help = "Store objects as " DRV_CLASS_CHOICES};
+
+gboolean drv_parse_codec(const char *option, const char *text, DrvBulkSpec *bulk, GError **error)
+{
+    bulk->recodes = text && g_ascii_strcasecmp(text, "keep") != 0;
+    if (!bulk->recodes || g_ascii_strcasecmp(text, "none") == 0)
+        return TRUE;
+    bulk->codec = drv_codec_by_name(text);
+    return bulk->codec ? drv_codec_check(bulk->codec, error)
+                       : drv_fail(error, DRV_ERROR_USAGE, "--%s must be " DRV_CODEC_CHOICES, option);
+}
+
+gboolean drv_parse_storage_class(const char *option, const char *text, DrvStorageClass *result, GError **error)
+{
+    static const char *const names[] = {[DRV_CLASS_STANDARD] = "standard",
+                                        [DRV_CLASS_INFREQUENT] = "ia",
+                                        [DRV_CLASS_ARCHIVE] = "archive",
+                                        [DRV_CLASS_COLD_ARCHIVE] = "coldArchive"};
+
+    *result = DRV_CLASS_DEFAULT;
+    for (guint i = DRV_CLASS_STANDARD; text && i < G_N_ELEMENTS(names); i++) {
+        if (g_ascii_strcasecmp(text, names[i]) == 0)
+            *result = (DrvStorageClass)i;
+    }
+    return !text || *result != DRV_CLASS_DEFAULT ||
+           drv_fail(error, DRV_ERROR_USAGE, "--%s must be " DRV_CLASS_CHOICES, option);
+}
+
 static gboolean check_operands(gconstpointer settings, GError **error)
 {
     const DrvCopySettings *self = settings;
@@ -121,6 +159,8 @@ gboolean drv_copy_settings_locate(const DrvCopySettings *self, DrvBarePath bare,
 
     if (!conf)
         return FALSE;
+    if (self->thaw)
+        drv_conf_set(conf, "drover.thaw", "true", DRV_CONF_DEFINED);
     if (!drv_location_open(source, self->source, bare, conf, error))
         return drv_prefix(error, "cannot use the source: ");
     if (g_strcmp0(self->source_conf, self->destination_conf) != 0) {
@@ -160,14 +200,35 @@ static gboolean run_engine(const Settings *self, DrvCopySpec *spec, DrvReport *r
     return drv_copy_run(spec, report, error);
 }
 
+static gboolean translate_copy(const Settings *self, DrvCopySpec *spec, DrvBulkSpec *bulk, GError **error)
+{
+    *spec = drv_copy_settings_spec(&self->copy);
+    *bulk = (DrvBulkSpec){.moves = self->move};
+    if (!drv_parse_codec(codec.name, self->codec, bulk, error) ||
+        !drv_parse_storage_class(storage_class.name, self->storage_class, &spec->storage_class, error))
+        return FALSE;
+    /* A matching mtime is no reason to delete a source. */
+    spec->equality = self->checksum || self->move ? DRV_EQUAL_BY_CHECKSUM : DRV_EQUAL_BY_MTIME;
+    spec->records_mtime = TRUE;
+    spec->is_atomic = self->atomic;
+    spec->durable |= self->move || self->atomic;
+    spec->bulk = bulk->moves || bulk->recodes ? bulk : NULL;
+    return !spec->bulk || !(spec->deletes || spec->keep) ||
+           drv_fail(error, DRV_ERROR_USAGE, "--%s cannot be used with --%s", self->move ? "move" : "codec",
+                    spec->deletes ? "delete" : "preserve");
+}
+
+static gboolean check_copy(gconstpointer settings, GError **error)
+{
+    return drv_copy_check(settings, error) && translate_copy(settings, &(DrvCopySpec){0}, &(DrvBulkSpec){0}, error);
+}
+
 static gboolean run_copy(gconstpointer settings, DrvReport *report, GError **error)
 {
-    const Settings *self = settings;
-    DrvCopySpec spec = drv_copy_settings_spec(&self->copy);
+    DrvCopySpec spec;
+    DrvBulkSpec bulk;
 
-    spec.equality = self->checksum ? DRV_EQUAL_BY_CHECKSUM : DRV_EQUAL_BY_MTIME;
-    spec.records_mtime = TRUE;
-    return run_engine(self, &spec, report, error);
+    return translate_copy(settings, &spec, &bulk, error) && run_engine(settings, &spec, report, error);
 }
 
 static gboolean run_verify(gconstpointer settings, DrvReport *report, GError **error)
@@ -215,7 +276,7 @@ gboolean drv_copy_describe(GString *text, const json_t *summary)
     return copied + skipped > 0;
 }
 
-static gboolean describe_verify(GString *text, const json_t *summary)
+gboolean drv_verify_describe(GString *text, const json_t *summary)
 {
     guint64 equal = drv_summary_count(summary, "files_equal");
 
@@ -234,13 +295,29 @@ static const DrvCommand copy = {
     .summary = "Make DST hold SRC's contents, with every byte verified",
     .details = "A file is skipped if its size and its recorded mtime match. A file as SRC becomes DST, or goes into\n"
                "DST if that is a directory or ends in a slash. A bare path is on local disk.",
-    .options = (const DrvOption *const[]){&drv_option_source, &drv_option_destination, &drv_option_delete,
-                                          &drv_option_max_delete, &drv_option_trash, &checksum, &drv_option_preserve,
-                                          &drv_option_include, &drv_option_exclude, &files_from, &drv_option_bandwidth,
-                                          &drv_option_fsync, &drv_option_part_size, DRV_ENGINE_OPTIONS, NULL},
+    .options = (const DrvOption *const[]){&drv_option_source,
+                                          &drv_option_destination,
+                                          &drv_option_delete,
+                                          &drv_option_max_delete,
+                                          &drv_option_trash,
+                                          &checksum,
+                                          &drv_option_preserve,
+                                          &drv_option_include,
+                                          &drv_option_exclude,
+                                          &files_from,
+                                          &drv_option_bandwidth,
+                                          &move,
+                                          &atomic,
+                                          &codec,
+                                          &storage_class,
+                                          &thaw,
+                                          &drv_option_fsync,
+                                          &drv_option_part_size,
+                                          DRV_ENGINE_OPTIONS,
+                                          NULL},
     .settings_size = sizeof(Settings),
     .counts_files = TRUE,
-    .check = drv_copy_check,
+    .check = check_copy,
     .run = run_copy,
     .describe = drv_copy_describe,
 };
@@ -257,7 +334,7 @@ static const DrvCommand verify = {
     .counts_files = TRUE,
     .check = check_operands,
     .run = run_verify,
-    .describe = describe_verify,
+    .describe = drv_verify_describe,
 };
 
 const DrvCommand *const drv_copy_commands[] = {&copy, &verify, NULL};

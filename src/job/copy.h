@@ -10,7 +10,7 @@ typedef struct {
     char *source_conf, *destination_conf, *failed_list;
     GPtrArray *includes, *excludes;
     guint64 part_size, max_delete, bandwidth;
-    gboolean delete, trash, fsync, preserve;
+    gboolean delete, trash, fsync, preserve, thaw;
 } DrvCopySettings;
 
 extern const DrvOption drv_option_source, drv_option_destination, drv_option_source_conf, drv_option_destination_conf,
@@ -31,5 +31,13 @@ DrvCopySpec drv_copy_settings_spec(const DrvCopySettings *self);
 gboolean drv_copy_settings_locate(const DrvCopySettings *self, DrvBarePath bare, DrvLocation *source,
                                   DrvLocation *destination, GError **error);
 
+#define DRV_CODEC_CHOICES "gz, lzo, snappy, zstd, bzip2, lz4, none or keep"
+#define DRV_CLASS_CHOICES "standard, ia, archive or coldArchive"
+
+/* Each takes the value of the named option, in any letter case, or NULL for the default. */
+gboolean drv_parse_codec(const char *option, const char *text, DrvBulkSpec *bulk, GError **error);
+gboolean drv_parse_storage_class(const char *option, const char *text, DrvStorageClass *result, GError **error);
+
 /* A command's `describe`. */
 gboolean drv_copy_describe(GString *text, const json_t *summary);
+gboolean drv_verify_describe(GString *text, const json_t *summary);

@@ -1,3 +1,276 @@
-#include "job/command.h"
+/* The command line of Jindo DistCp. */
+#include "jindo/jindo.h"
 
-const DrvCommand *const drv_jindo_commands[] = {NULL};
+#include "base/units.h"
+#include "copy/bulk/bulk.h"
+#include "job/copy.h"
+#include "notify/cloud_monitor.h"
+
+#define WORKERS_PER_TASK 32 /* one connection does not fill a link, as one of Jindo's tasks is meant to */
+
+typedef struct {
+    DrvSettings common;
+    DrvJindoOptions jindo;
+    char *jar, *codec, *policy, *bandwidth, *require_previous;
+    char *oss_key, *oss_secret, *oss_endpoint, *s3_key, *s3_secret, *s3_endpoint;
+    guint64 parallelism, target_size;
+    gboolean moves, balances, is_dynamic, is_atomic, compares, updates, alerts;
+} Settings;
+
+#define FLAG(option, field, words)                                                                                     \
+    &(const DrvOption)                                                                                                 \
+    {                                                                                                                  \
+        .name = (option), .offset = offsetof(Settings, field), .help = (words)                                         \
+    }
+#define VALUE(option, field, kind, value, ...)                                                                         \
+    &(const DrvOption)                                                                                                 \
+    {                                                                                                                  \
+        .name = (option), .type = (kind), .offset = offsetof(Settings, field), .value_name = (value), __VA_ARGS__      \
+    }
+#define TEXT(option, field, value, ...) VALUE(option, field, DRV_OPTION_TEXT, value, __VA_ARGS__)
+
+static const DrvOption *const options[] = {
+    TEXT("jar", jar, NULL, .help = NULL),
+    TEXT("src", jindo.source, "URL", .help = "The directory to copy from"),
+    TEXT("dest", jindo.destination, "URL", .help = "The directory that gets its contents"),
+    VALUE("parallelism", parallelism, DRV_OPTION_COUNT, "N", .default_value = "7", .least = 1, .most = 1000000,
+          .help = "Work like N tasks, of up to 32 transfers each"),
+    TEXT("bandwidth", bandwidth, "MB", .help = "Copy at most MB MiB a second for each of those tasks"),
+    TEXT("srcPattern", jindo.pattern, "REGEX", .help = "Take only the files whose whole path matches"),
+    TEXT("srcPrefixesFile", jindo.prefixes, "URL", .help = "Take only the paths under --src that this file lists"),
+    TEXT("filters", jindo.filters, "FILE", .help = "Leave out the paths that match a regex in FILE"),
+    FLAG("update", updates, "Skip the files whose size and checksum are equal"),
+    FLAG("diff", compares, "Only compare, and list what differs in ./manifest-TIME.gz"),
+    FLAG("deleteOnSuccess", moves, "Delete each source once its copy is verified"),
+    FLAG("enableTransaction", is_atomic, "Publish nothing unless every file is verified"),
+    TEXT("outputCodec", codec, "NAME", .default_value = "keep", .help = "Write " DRV_CODEC_CHOICES),
+    TEXT("groupBy", jindo.group_by, "REGEX", .help = "Join the files whose paths give the same captures"),
+    VALUE("targetSize", target_size, DRV_OPTION_COUNT, "MB", .least = 1, .most = G_MAXUINT32,
+          .help = "Put at most MB MiB of sources into one joined file"),
+    TEXT("outputManifest", jindo.output_manifest, "NAME",
+         .help = "List the files in NAME, ending in .gz, under --dest"),
+    TEXT("previousManifest", jindo.previous_manifest, "URL", .help = "Skip the files whose name and size it lists"),
+    TEXT("requirePreviousManifest", require_previous, "BOOL", .default_value = "true",
+         .help = "Fail if that manifest does not exist"),
+    FLAG("copyFromManifest", jindo.copies_from_manifest, "Copy just the files of --previousManifest"),
+    FLAG("enableBalancePlan", balances, "Start with the largest files"),
+    FLAG("enableDynamicPlan", is_dynamic, "The same; work is always shared out as it goes"),
+    TEXT("policy", policy, "CLASS", .help = "Store objects as " DRV_CLASS_CHOICES),
+    FLAG("cleanUpPending", jindo.cleans_up, "At the end, abort the uploads under --dest that were idle for a day"),
+    TEXT("ossKey", oss_key, "ID", .is_secret = TRUE, .help = "The access key for OSS"),
+    TEXT("ossSecret", oss_secret, "SECRET", .is_secret = TRUE, .help = "Its secret"),
+    TEXT("ossEndPoint", oss_endpoint, "HOST", .help = "The OSS endpoint"),
+    TEXT("s3Key", s3_key, "ID", .is_secret = TRUE, .help = "The access key for S3"),
+    TEXT("s3Secret", s3_secret, "SECRET", .is_secret = TRUE, .help = "Its secret"),
+    TEXT("s3EndPoint", s3_endpoint, "HOST", .help = "The S3 endpoint"),
+    FLAG("enableCMS", alerts, "Report a failure or a difference to CloudMonitor, as the cms* variables say"),
+    &drv_option_dry_run,
+    &drv_option_verbose,
+    &drv_option_define,
+    &drv_option_conf,
+    &drv_option_fs,
+    &drv_option_workers,
+    &drv_option_memory,
+    NULL,
+};
+
+static gboolean parse_bandwidth(const Settings *self, guint64 *bytes, GError **error)
+{
+    char *end = NULL;
+    double each = g_ascii_strtod(self->bandwidth ?: "-1", &end);
+
+    if (*end || !(each == -1 || (each >= 0.001 && each <= 1e6)))
+        return drv_fail(error, DRV_ERROR_USAGE, "--bandwidth must be a number of MiB above zero, or -1 for no limit");
+    *bytes = each < 0 ? 0 : (guint64)(each * DRV_MIB) * self->parallelism;
+    return TRUE;
+}
+
+typedef struct {
+    DrvJindoOptions jindo;
+    DrvCopySpec spec;
+    DrvBulkSpec bulk;
+} Job;
+
+static gboolean translate(const Settings *self, Job *job, GError **error)
+{
+    job->jindo = self->jindo;
+    job->bulk = (DrvBulkSpec){.target_size = self->target_size * DRV_MIB,
+                              .moves = self->moves,
+                              .largest_first = self->balances || self->is_dynamic};
+    job->spec = (DrvCopySpec){.bulk = &job->bulk,
+                              .into_directory = TRUE,
+                              .is_atomic = self->is_atomic && !self->compares,
+                              .compares_only = self->compares,
+                              .equality = self->updates || self->compares ? DRV_EQUAL_BY_CHECKSUM : DRV_EQUAL_NEVER,
+                              .dry_run = self->common.dry_run,
+                              .durable = self->moves || self->is_atomic,
+                              .verbose = self->common.verbose,
+                              .workers = MIN(self->common.workers, self->parallelism * WORKERS_PER_TASK),
+                              .memory = self->common.memory};
+    job->jindo.requires_previous = g_ascii_strcasecmp(self->require_previous, "true") == 0;
+    if (!job->jindo.requires_previous && g_ascii_strcasecmp(self->require_previous, "false") != 0)
+        return drv_fail(error, DRV_ERROR_USAGE, "--requirePreviousManifest must be true or false");
+    return parse_bandwidth(self, &job->spec.bandwidth, error) &&
+           drv_parse_codec("outputCodec", self->codec, &job->bulk, error) &&
+           drv_parse_storage_class("policy", self->policy, &job->spec.storage_class, error);
+}
+
+static gboolean check_clashes(const Settings *self, GError **error)
+{
+    const char *plan = self->balances ? "enableBalancePlan" : self->is_dynamic ? "enableDynamicPlan" : NULL;
+    const char *writes = self->moves                   ? "deleteOnSuccess"
+                         : self->jindo.output_manifest ? "outputManifest"
+                         : self->jindo.cleans_up       ? "cleanUpPending"
+                                                       : NULL;
+
+    if (plan && (self->jindo.group_by || self->target_size))
+        return drv_fail(error, DRV_ERROR_USAGE, "--%s cannot be used with --groupBy or --targetSize", plan);
+    if (self->target_size && !self->jindo.group_by)
+        return drv_fail(error, DRV_ERROR_USAGE, "--targetSize needs --groupBy");
+    if (self->compares && writes)
+        return drv_fail(error, DRV_ERROR_USAGE, "--diff changes nothing, so it cannot be used with --%s", writes);
+    if (!self->oss_key != !self->oss_secret)
+        return drv_fail(error, DRV_ERROR_USAGE, "--ossKey and --ossSecret must be given together");
+    return !self->s3_key == !self->s3_secret ||
+           drv_fail(error, DRV_ERROR_USAGE, "--s3Key and --s3Secret must be given together");
+}
+
+static gboolean check(gconstpointer settings, GError **error)
+{
+    const Settings *self = settings;
+    Job job;
+
+    if (self->jar && !g_str_has_suffix(self->jar, ".jar")) /* it is not shown: it may be a secret gone astray */
+        return drv_fail(error, DRV_ERROR_USAGE, "an argument belongs to no option, and is not the name of a jar");
+    if (!self->jindo.source || !self->jindo.destination)
+        return drv_fail(error, DRV_ERROR_USAGE, "--src and --dest are needed");
+    return check_clashes(self, error) && translate(self, &job, error) && drv_jindo_check(&self->jindo, error);
+}
+
+/* A configured token belongs to the configured keys, and not to those on the command line. */
+static void define_store_keys(const Settings *self, DrvConf *conf)
+{
+    const char *const pairs[][2] = {
+        {"fs.oss.accessKeyId", self->oss_key},
+        {"fs.oss.accessKeySecret", self->oss_secret},
+        {"fs.oss.securityToken", self->oss_key && !drv_conf_is_defined(conf, "fs.oss.securityToken") ? "" : NULL},
+        {"fs.oss.endpoint", self->oss_endpoint},
+        {"fs.s3a.access.key", self->s3_key},
+        {"fs.s3a.secret.key", self->s3_secret},
+        {"fs.s3a.session.token", self->s3_key && !drv_conf_is_defined(conf, "fs.s3a.session.token") ? "" : NULL},
+        {"fs.s3a.endpoint", self->s3_endpoint},
+    };
+
+    for (gsize i = 0; i < G_N_ELEMENTS(pairs); i++) {
+        if (pairs[i][1])
+            drv_conf_set(conf, pairs[i][0], pairs[i][1], DRV_CONF_DEFINED);
+    }
+}
+
+static char *format_now(void)
+{
+    g_autoptr(GDateTime) now = g_date_time_new_now_local();
+
+    return g_date_time_format(now, "%F %T");
+}
+
+/* A URL that was refused for holding keys must not carry them on. */
+static json_t *without_keys(const char *url)
+{
+    const char *authority = strstr(url, "://"), *at = strrchr(url, '@');
+    gboolean has_keys = authority && at && memchr(authority + 3, ':', strcspn(authority + 3, "/@"));
+
+    return drv_json_text(has_keys ? at + 1 : url);
+}
+
+static void alert(const DrvCloudMonitor *monitor, const Settings *self, const char *began, const DrvReport *report,
+                  gboolean has_failed)
+{
+    g_autofree char *ended = format_now(), *span = g_strconcat(began, "~", ended, NULL);
+    g_autoptr(json_t) content = json_pack(
+        "{ss so so sO*}", "JobTime", span, "SrcPath", without_keys(self->jindo.source), "DestPath",
+        without_keys(self->jindo.destination), "Counter", json_object_get(report->results, DRV_JINDO_COUNTERS));
+    g_autoptr(GError) error = NULL;
+
+    DRV_GRACE_SCOPE();
+    if (!drv_cloud_monitor_alert(monitor, has_failed ? "Jindo DistCp failed" : "Jindo DistCp found differences",
+                                 content, &error))
+        drv_warn("cannot alert CloudMonitor: %s", error->message);
+}
+
+static gboolean run(gconstpointer settings, DrvReport *report, GError **error)
+{
+    const Settings *self = settings;
+    g_auto(GStrv) environment = g_get_environ();
+    g_auto(DrvCloudMonitor) monitor = {0};
+    g_autoptr(GError) unusable = NULL;
+    g_autofree char *began = format_now();
+    Job job;
+
+    if (self->alerts && !drv_cloud_monitor_init(&monitor, environment, &unusable))
+        drv_warn("CloudMonitor will get no alert: %s", unusable->message);
+    DrvConf *conf = translate(self, &job, error) ? drv_settings_load_conf(&self->common, NULL, error) : NULL;
+    if (conf)
+        define_store_keys(self, conf);
+    gboolean ok = conf && drv_jindo_run(&job.jindo, &job.spec, conf, report, error);
+    if (monitor.url && !self->common.dry_run && (!ok || report->errors + report->differences > 0))
+        alert(&monitor, self, began, report, !ok || report->errors > 0);
+    json_object_set_new(report->results, "compares", json_boolean(self->compares));
+    return ok;
+}
+
+/* As in Hadoop, a counter that is zero is left out. */
+static void append_counters(GString *text, const json_t *summary)
+{
+    static const char *const statuses[] = {"done", "failed", "usage", "different", "locked"};
+    const char *name = NULL;
+    json_t *value = NULL;
+
+    g_string_append(text, DRV_JINDO_COUNTERS "\n");
+    json_object_foreach(json_object_get(summary, DRV_JINDO_COUNTERS), name, value)
+    {
+        if (json_integer_value(value) > 0)
+            g_string_append_printf(text, "  %s=%" JSON_INTEGER_FORMAT "\n", name, json_integer_value(value));
+    }
+    for (gsize code = 0; code < G_N_ELEMENTS(statuses); code++) {
+        if (g_strcmp0(drv_json_get_text(summary, "status"), statuses[code]) == 0)
+            g_string_append_printf(text, "INFO distcp.JindoDistCp: Jindo DistCp job exit with %d\n", (int)code);
+    }
+}
+
+static gboolean describe(GString *text, const json_t *summary)
+{
+    gboolean did_anything = json_is_true(json_object_get(summary, "compares")) ? drv_verify_describe(text, summary)
+                                                                               : drv_copy_describe(text, summary);
+
+    return did_anything || drv_summary_count(json_object_get(summary, DRV_JINDO_COUNTERS), "FILES_EXPECTED") > 0;
+}
+
+static const DrvDialect dialect = {
+    .has_long_single_dash = TRUE,
+    .ignores_case = TRUE,
+    .unsupported =
+        (const char *const[]){"queue", "codec", "hadoopConf", "disableChecksum", "ignore", "overwrite", "preserveMeta",
+                              "syncSourceDelete", "perNum", "byte", "tmp", "jobBatch", "taskBatch", NULL},
+    .exit_codes = "0 done, 1 failed, 2 usage, 3 differences found, 4 destination locked",
+    .append_counters = append_counters,
+};
+
+static const DrvCommand jindo = {
+    .name = "jindo distcp",
+    .spellings = (const char *const[]){"hadoop jar *jindo-distcp*.jar", "yarn jar *jindo-distcp*.jar", NULL},
+    .operands = "--src URL --dest URL",
+    .summary = "Copy, compress, join, move or compare as Jindo DistCp does",
+    .details =
+        "`drover distcp --src` is the same. Options take one dash or two, in any letter case. A bare path is on\n"
+        "fs.defaultFS, but that of --filters is local. --queue is not supported: the job runs on this machine.",
+    .dialect = &dialect,
+    .options = options,
+    .settings_size = sizeof(Settings),
+    .counts_files = TRUE,
+    .check = check,
+    .run = run,
+    .describe = describe,
+};
+
+const DrvCommand *const drv_jindo_commands[] = {&jindo, NULL};

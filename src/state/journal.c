@@ -40,36 +40,47 @@ DrvJournal *drv_journal_begin(DrvStateFolder *folder, GError **error)
     }
 }
 
-static gboolean take_if_dead(DrvStateFolder *folder, const DrvEntry *entry, GPtrArray *taken, GError **error)
+GPtrArray *drv_journal_list(DrvStateFolder *folder, GError **error)
 {
-    g_autoptr(GError) local = NULL;
-
-    if (entry->type != DRV_ENTRY_DIRECTORY || !g_str_has_prefix(entry->name, PREFIX) ||
-        !drv_is_run_id(entry->name + strlen(PREFIX)))
-        return TRUE;
-    DrvLock *lock = drv_lock_acquire(folder->storage, entry->path, &local);
-    if (lock)
-        g_ptr_array_add(taken, journal_new(folder, g_strdup(entry->path), lock, TRUE));
-    else
-        drv_debug("leaving %s alone: %s", entry->path, local->message);
-    return !(drv_error_is(local, DRV_ERROR_CANCELLED) || drv_error_is(local, DRV_ERROR_UNREACHABLE)) ||
-           drv_propagate(error, &local);
-}
-
-GPtrArray *drv_journal_take_dead(DrvStateFolder *folder, GError **error)
-{
-    g_autoptr(GPtrArray) taken = g_ptr_array_new_with_free_func((GDestroyNotify)drv_journal_leave);
+    g_autoptr(GPtrArray) directories = g_ptr_array_new_with_free_func(g_free);
 
     for (char **place = folder->places; *place; place++) {
         g_autoptr(GPtrArray) entries = drv_state_folder_list(folder, *place, error);
         if (!entries)
             return NULL;
         for (guint i = 0; i < entries->len; i++) {
-            if (!take_if_dead(folder, entries->pdata[i], taken, error))
-                return NULL;
+            const DrvEntry *entry = entries->pdata[i];
+            if (entry->type == DRV_ENTRY_DIRECTORY && g_str_has_prefix(entry->name, PREFIX) &&
+                drv_is_run_id(entry->name + strlen(PREFIX)))
+                g_ptr_array_add(directories, g_strdup(entry->path));
         }
     }
-    return g_steal_pointer(&taken);
+    return g_steal_pointer(&directories);
+}
+
+static gboolean take_if_dead(DrvStateFolder *folder, const char *directory, GPtrArray *taken, GError **error)
+{
+    g_autoptr(GError) local = NULL;
+    DrvLock *lock = drv_lock_acquire(folder->storage, directory, &local);
+
+    if (lock)
+        g_ptr_array_add(taken, journal_new(folder, g_strdup(directory), lock, TRUE));
+    else
+        drv_debug("leaving %s alone: %s", directory, local->message);
+    return !(drv_error_is(local, DRV_ERROR_CANCELLED) || drv_error_is(local, DRV_ERROR_UNREACHABLE)) ||
+           drv_propagate(error, &local);
+}
+
+GPtrArray *drv_journal_take_dead(DrvStateFolder *folder, GError **error)
+{
+    g_autoptr(GPtrArray) directories = drv_journal_list(folder, error);
+    g_autoptr(GPtrArray) taken = g_ptr_array_new_with_free_func((GDestroyNotify)drv_journal_leave);
+
+    for (guint i = 0; directories && i < directories->len; i++) {
+        if (!take_if_dead(folder, directories->pdata[i], taken, error))
+            return NULL;
+    }
+    return directories ? g_steal_pointer(&taken) : NULL;
 }
 
 void drv_journal_leave(DrvJournal *self)

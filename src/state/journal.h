@@ -19,6 +19,9 @@ DrvJournal *drv_journal_begin(DrvStateFolder *folder, GError **error);
 /* The journals of all dead runs, now ours: an array of DrvJournal. Those of live runs are left alone. */
 GPtrArray *drv_journal_take_dead(DrvStateFolder *folder, GError **error);
 
+/* The directories of all journals, live or dead. */
+GPtrArray *drv_journal_list(DrvStateFolder *folder, GError **error);
+
 /* Removes the journal and frees `self`. */
 void drv_journal_end(DrvJournal *self);
 

@@ -241,6 +241,11 @@ gboolean drv_storage_close_abandoned(DrvStorage *self, const char *path, GError 
     return !self->ops->close_abandoned || self->ops->close_abandoned(self, path, error);
 }
 
+gboolean drv_storage_flush(DrvStorage *self, const char *path, GError **error)
+{
+    return !self->ops->flush || self->ops->flush(self, path, error);
+}
+
 gboolean drv_storage_is_raw(DrvStorage *self, const char *path)
 {
     return (drv_storage_caps(self, path) & DRV_CAP_CLUSTER) && drv_path_below("/.reserved/raw", path);

@@ -78,6 +78,7 @@ typedef struct {
     gboolean (*recorded_mtime)(DrvStorage *self, const DrvEntry *entry, gint64 *mtime, GError **error);
     gboolean (*remove_tree)(DrvStorage *self, const char *path, GError **error);
     gboolean (*prefix_checksum)(DrvStorage *self, const DrvEntry *entry, guint64 length, guint32 *crc, GError **error);
+    gboolean (*flush)(DrvStorage *self, const char *path, GError **error);
     gboolean (*close_abandoned)(DrvStorage *self, const char *path, GError **error);
 
     /* Adds what an entry does not say to `known`. */
@@ -148,6 +149,9 @@ DrvAttributes *drv_storage_get_attributes(const DrvEntry *entry, DrvKeep kinds, 
 /* Takes a file from a writer that is known to be dead, and waits until it is closed at what was written. */
 gboolean drv_storage_close_abandoned(DrvStorage *self, const char *path, GError **error);
 
+/* Has a file on disk, where it may be in the memory of one machine alone. */
+gboolean drv_storage_flush(DrvStorage *self, const char *path, GError **error);
+
 /* Whether a path gives HDFS's files as they are stored: those of an encryption zone as ciphertext. */
 gboolean drv_storage_is_raw(DrvStorage *self, const char *path);
 
@@ -160,7 +164,8 @@ DrvReader *drv_storage_open(DrvStorage *self, const DrvEntry *entry, GError **er
 /* Starts a file. Its directory must exist. */
 DrvWriter *drv_storage_create(DrvStorage *self, const DrvWriteSpec *spec, GError **error);
 
-/* Goes on with what a dead writer left. The parts that are whole on the store come back as finished. */
+/* Goes on with what a dead writer left. The parts that are whole on the store come back as finished.
+ * DRV_ERROR_NOT_FOUND if nothing is left. */
 DrvWriter *drv_storage_resume(DrvStorage *self, const DrvWriteSpec *spec, const DrvHandle *handle, GError **error);
 
 /* Removes what a dead writer left. `started` is a time on the store's clock from just before its create, for a

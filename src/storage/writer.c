@@ -66,6 +66,13 @@ gboolean drv_part_write(DrvPart *self, DrvBuffer *buffer, GError **error)
     return TRUE;
 }
 
+void drv_part_make_last(DrvPart *self, guint64 size)
+{
+    self->writer->spec.size = self->writer->handle.size = size;
+    self->writer->part_count = self->index + 1;
+    self->length = size - self->offset;
+}
+
 gboolean drv_part_close(DrvPart *self, guint32 crc, GError **error)
 {
     if (self->written != self->length)

@@ -32,7 +32,7 @@ typedef struct {
     gboolean new_block; /* an append leaves the last block as short as it is */
 
     DrvStorageClass storage_class; /* with DRV_CAP_STORAGE_CLASSES */
-    gboolean has_crc;              /* for DRV_CAP_NOTES_CRC: the file must turn out to have this CRC32C */
+    gboolean has_crc;              /* its CRC32C is known: for DRV_CAP_NOTES_CRC, or as it was prepared */
     guint32 crc;
 } DrvWriteSpec;
 
@@ -88,6 +88,10 @@ DrvPart *drv_writer_open_part(DrvWriter *self, guint index, GError **error);
 
 /* The writer may keep a reference to a part's last buffer, which must then stay as it is. */
 gboolean drv_part_write(DrvPart *self, DrvBuffer *buffer, GError **error);
+
+/* For a file that was created longer than it turns out to be: it ends in this part, at `size`. Call it before the
+ * part's last buffer, while no other part is open. */
+void drv_part_make_last(DrvPart *self, guint64 size);
 
 /* TRUE: the far side has checked the part against `crc`, or against the chunk CRCs that make it up. */
 gboolean drv_part_close(DrvPart *self, guint32 crc, GError **error);

@@ -87,7 +87,7 @@ def test_a_damaged_download_is_never_published(filled, place, oss):
     for blob in oss.bucket.objects.values():
         blob.data = flipped(blob.data)
     result = copy(*SMALL_PARTS, source, target, env=oss.env, code=1)
-    assert result.out.count("CRC-64") == 2
+    assert ["CRC-64" in line["message"] for line in result.lines if line["type"] == "error"] == [True, True]
     assert target.read() == {}
 
 
@@ -96,7 +96,7 @@ def test_a_lost_completion_and_a_wrong_clock_are_got_over(filled, place, oss):
     oss.on("complete", lambda request: oss.serve(request) and DROP)
     copy(filled("local", LARGE), target := place("oss"), env=oss.env)
     oss.bucket.clock_offset = 0
-    assert (target.read(), target.litter(), oss.count("start")) == (digests_of(LARGE), [], 1)
+    assert (oss.count("start"), target.read(), target.litter()) == (1, digests_of(LARGE), [])
 
 
 def test_a_killed_upload_sends_no_part_twice(filled, place, oss):

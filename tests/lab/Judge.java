@@ -58,6 +58,10 @@ public class Judge {
         switch (r.op) {
             case "tool" -> { return tool(r); }
             case "put" -> put(fs, r, path);
+            case "compress" -> {
+                var codec = new org.apache.hadoop.io.compress.CompressionCodecFactory(conf).getCodec(path);
+                try (OutputStream out = codec.createOutputStream(fs.create(path))) { Files.copy(new File(r.local).toPath(), out); }
+            }
             case "touch" -> inParallel(r.count, i -> fs.create(new Path(path, "f" + i)).close());
             case "open" -> {
                 FSDataOutputStream out = OPEN.get(r.url);

@@ -43,7 +43,9 @@ class Judge(Jvm):
 
     def __init__(self) -> None:
         HA.configure()  # so that it knows the name service
-        super().__init__(java("-XX:+UseSerialGC", HERE / "Judge.java", conf=[HA.conf], heap="2g"))
+        super().__init__(
+            java("-XX:+UseSerialGC", HERE / "Judge.java", jar_sets=("hadoop", "lz4"), conf=[HA.conf], heap="2g")
+        )
 
     def __call__(self, op: str, url: str, **more: object) -> Any:
         return self.ask(op=op, url=url, **more)

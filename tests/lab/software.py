@@ -26,6 +26,7 @@ JARS = {
     ),
     "hadoop2": ("2.10.2", "hadoop-common hadoop-hdfs hadoop-hdfs-client"),
     "aws": ("3.4.2", "hadoop-aws"),
+    "lz4": ("1.8.0", "org.lz4:lz4-java"),
 }
 UNUSED_GROUPS = ["org.pac4j", "org.glassfish"]  # parts of them cannot be resolved
 CONDA = {"minio": ["minio-server=2025.01.20.14.49.07"], "jdk8": ["openjdk=8"], "peers": ["rclone", "s5cmd"]}

@@ -56,6 +56,7 @@ static void any_cut_round_trips(void)
         const DrvCodec *codec = drv_codec_by_name(names[i % G_N_ELEMENTS(names)]);
         g_autoptr(GByteArray) plain = sample(lengths[i / G_N_ELEMENTS(names)]);
         g_autoptr(GByteArray) packed = encode(codec, plain, 1), in_lanes = encode(codec, plain, 3);
+        g_test_message("%s, %u bytes", codec->name, plain->len);
         g_assert_cmpmem(packed->data, packed->len, in_lanes->data, in_lanes->len);
         g_byte_array_append(packed, in_lanes->data, in_lanes->len);
         g_autoptr(GByteArray) twice = decode(codec, packed, plain->len < 200000 ? 9 : 400000, NULL);

@@ -266,6 +266,8 @@ DrvWriter *drv_hdfs_resume(DrvStorage *storage, const DrvWriteSpec *spec, const 
     DRV_AUTO_MESSAGE Hdfs__LocateReply *first = drv_hdfs_locate(self->hdfs, path, 0, error);
     DrvErasure erasure;
 
+    if (!first && error && drv_error_is(*error, DRV_ERROR_CHANGED)) /* which is what a reader needs to hear */
+        drv_error_recode(error, DRV_ERROR_NOT_FOUND);
     if (!first || !drv_erasure_init(&erasure, first->layout->striping, error))
         return NULL;
     drv_writer_divide(base, first->layout->length == spec->size ? spec->size : handle->part_size); /* joined already? */

@@ -267,6 +267,7 @@ static const DrvStorageOps local_ops = {
     .create = drv_local_create,
     .resume = drv_local_resume,
     .discard = drv_local_discard,
+    .flush = drv_local_flush,
     .claim = drv_local_claim,
     .probe = drv_local_probe,
     .free = local_free,

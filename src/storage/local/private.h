@@ -22,6 +22,7 @@ DrvReader *drv_local_open(DrvStorage *storage, const DrvEntry *entry, GError **e
 DrvWriter *drv_local_create(DrvStorage *storage, const DrvWriteSpec *spec, GError **error);
 DrvWriter *drv_local_resume(DrvStorage *storage, const DrvWriteSpec *spec, const DrvHandle *handle, GError **error);
 DrvWriter *drv_local_append(DrvStorage *storage, const DrvWriteSpec *spec, GError **error);
+gboolean drv_local_flush(DrvStorage *storage, const char *path, GError **error);
 gboolean drv_local_discard(DrvStorage *storage, const char *path, const DrvHandle *handle, gint64 started,
                            GError **error);
 DrvClaim *drv_local_claim(DrvStorage *storage, const char *path, const char *holder, GError **error);

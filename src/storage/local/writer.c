@@ -114,6 +114,13 @@ static gboolean sync_directory(const char *child, GError **error)
     return (fd >= 0 && fsync(fd) == 0) || drv_local_fail(error);
 }
 
+gboolean drv_local_flush(G_GNUC_UNUSED DrvStorage *storage, const char *path, GError **error)
+{
+    g_auto(DrvFd) fd = open(path, O_RDONLY | O_CLOEXEC);
+
+    return ((fd >= 0 && fsync(fd) == 0) || drv_local_fail(error)) && sync_directory(path, error);
+}
+
 static gboolean writer_publish(DrvWriter *base, GError **error)
 {
     const Writer *self = (Writer *)base;

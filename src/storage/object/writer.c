@@ -187,13 +187,18 @@ DrvWriter *drv_s3_resume(DrvStorage *storage, const DrvWriteSpec *spec, const Dr
 
     if (is_oss(self))
         return drv_oss_resume(self, error) ? g_steal_pointer(&base) : NULL;
+    gboolean was_checked_by_md5 = spec->resumable && spec->has_crc && *handle->token == DRV_UPLOAD_MD5;
     g_autoptr(GArray) parts = drv_upload_list_parts(&self->upload, error);
     for (guint i = 0; parts && i < parts->len; i++) {
         DrvUploadedPart *part = &g_array_index(parts, DrvUploadedPart, i);
         guint index = part->number - 1;
-        if (index < base->part_count && part->has_crc && part->size == drv_writer_part_length(base, index))
-            base->parts[index] = (DrvPartState){keep_etag(self, index, g_steal_pointer(&part->etag)), part->crc};
+        if (index < base->part_count && (part->has_crc || was_checked_by_md5) &&
+            part->size == drv_writer_part_length(base, index))
+            base->parts[index] = (DrvPartState){keep_etag(self, index, g_steal_pointer(&part->etag)),
+                                                was_checked_by_md5 ? 0 : part->crc};
     }
+    if (was_checked_by_md5) /* zeros before the whole's CRC combine to the same */
+        base->parts[base->part_count - 1].crc = spec->crc;
     return parts ? g_steal_pointer(&base) : NULL;
 }
 

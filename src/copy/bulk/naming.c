@@ -1,0 +1,226 @@
+/* From sources to outputs: each file's new name, or the outputs of its group. */
+#include "copy/bulk/private.h"
+
+#include "base/path.h"
+#include "state/names.h"
+
+#define MAX_DIGITS 18
+
+const DrvCodec *drv_bulk_decoder(const DrvBulk *self, const char *path)
+{
+    return self->spec->recodes || self->spec->joins ? drv_codec_by_suffix(path, NULL) : NULL;
+}
+
+static char *directory_of(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+
+    return g_strndup(path, slash ? (gsize)(slash - path) : 0);
+}
+
+static char *without_suffix(const char *path)
+{
+    gsize length = 0;
+
+    drv_codec_by_suffix(path, &length);
+    return g_strndup(path, length);
+}
+
+static const char *last_step(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+
+    return slash ? slash + 1 : path;
+}
+
+/* Adds the directories above `path`, unless they are those of `*previous`: to the folders, or else to the names. */
+static void add_parents(DrvBulk *self, const char *path, gboolean to_folders, char **previous)
+{
+    g_autofree char *parent = directory_of(path);
+
+    if (g_strcmp0(parent, *previous) == 0)
+        return;
+    g_free(*previous);
+    *previous = g_strdup(parent);
+    for (char *end = strchr(parent, 0); end && end > parent; end = strrchr(parent, '/')) {
+        *end = 0;
+        const DrvBulkRow row = {.kind = DRV_BULK_DIRECTORY, .path = parent, .count = 1};
+        to_folders ? drv_bulk_put(self, self->folders, &row, parent, NULL) : drv_bulk_put_name(self, &row);
+    }
+}
+
+typedef struct {
+    DrvBulk *bulk;
+    GBytes *previous; /* the row before */
+    char *folder, *directory;
+
+    /* Of the group at hand. */
+    char *group, *name, *stem;
+    guint64 highest, number;
+    DrvBulkRow output;
+} Naming;
+
+static void naming_clear(Naming *self)
+{
+    g_clear_pointer(&self->previous, g_bytes_unref);
+    g_free(self->folder);
+    g_free(self->directory);
+    g_free(self->group);
+    g_free(self->name);
+    g_free(self->stem);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Naming, naming_clear)
+
+static void add_output(Naming *self, const DrvBulkRow *output)
+{
+    const char *name = last_step(output->path);
+
+    if (!drv_path_is_name(name) || drv_is_reserved(&(DrvEntry){.name = name}) ||
+        g_strcmp0(output->path, self->bulk->spec->reserved) == 0)
+        drv_bulk_refuse(self->bulk, output->path, "rename the source, or leave it out",
+                        "no copy can be called %s: the job needs that name itself", output->path);
+    add_parents(self->bulk, output->path, FALSE, &self->directory);
+    drv_bulk_put_name(self->bulk, output);
+}
+
+static gboolean name_file(Naming *self, const DrvBulkRow *source, GError **error)
+{
+    const DrvBulkSpec *spec = self->bulk->spec;
+    g_autofree char *stem = spec->recodes ? without_suffix(source->path) : g_strdup(source->path);
+    g_autofree char *path = g_strconcat(stem, spec->codec ? spec->codec->suffix : "", NULL);
+    DrvBulkRow output = {.kind = DRV_BULK_OUTPUT, .path = self->bulk->only_name ?: path, .codec = spec->codec};
+
+    if (!drv_roster_add(self->bulk, &output, source, error))
+        return FALSE;
+    add_output(self, &output);
+    return TRUE;
+}
+
+static void add_to_group(DrvBulk *self, const DrvBulkRow *source)
+{
+    g_autofree char *name = without_suffix(last_step(source->label)), *plain = without_suffix(source->path);
+
+    if (g_str_has_suffix(plain, ".orc") || g_str_has_suffix(plain, ".parquet"))
+        drv_bulk_refuse(self, source->path, "leave such files out of the groups",
+                        "cannot join %s%s with others: ORC and Parquet files do not survive that", self->run->from->url,
+                        source->entry.path);
+    drv_bulk_put(self, self->groups, source, name, "1", source->label, source->path, NULL);
+}
+
+static gboolean on_source(GBytes *item, gpointer data, GError **error)
+{
+    Naming *self = data;
+    DrvBulk *bulk = self->bulk;
+    g_autoptr(GBytes) previous = g_steal_pointer(&self->previous);
+    const DrvBulkRow row = drv_bulk_row_unpack(item),
+                     before = previous ? drv_bulk_row_unpack(previous) : (DrvBulkRow){0};
+
+    self->previous = g_bytes_new(g_bytes_get_data(item, NULL), g_bytes_get_size(item));
+    if (row.kind == DRV_BULK_PASSED)
+        return drv_proceed(error);
+    if (row.entry.type == DRV_ENTRY_FILE)
+        drv_bulk_note(bulk, DRV_OUTCOME_PLANNED, &(DrvBulkFile){row.path, NULL, row.entry.size});
+    if (row.entry.type == DRV_ENTRY_FILE && before.kind == DRV_BULK_PASSED && g_str_equal(before.path, row.path) &&
+        before.bytes == row.entry.size) {
+        bulk->run->report->files_skipped++;
+        bulk->run->report->bytes_skipped += row.entry.size;
+        drv_bulk_note(bulk, DRV_OUTCOME_SKIPPED, &(DrvBulkFile){row.path, before.label, row.entry.size});
+        return drv_proceed(error);
+    }
+    add_parents(bulk, row.path, TRUE, &self->folder);
+    if (row.entry.type == DRV_ENTRY_DIRECTORY) {
+        const DrvBulkRow directory = {.kind = DRV_BULK_DIRECTORY, .path = row.path};
+        drv_bulk_put(bulk, bulk->folders, &directory, row.path, NULL);
+        add_output(self, &directory);
+    } else if (bulk->spec->joins) {
+        add_to_group(bulk, &row);
+    } else if (!name_file(self, &row, error)) {
+        return FALSE;
+    }
+    return drv_proceed(error);
+}
+
+gboolean drv_bulk_name_files(DrvBulk *self, GError **error)
+{
+    g_auto(Naming) naming = {.bulk = self};
+
+    return drv_spool_each(self->sources, on_source, &naming, error) && drv_spool_clear(self->sources, error);
+}
+
+/* "a12" may be the twelfth of "a" or the second of "a1". */
+void drv_bulk_note_numbers(DrvBulk *self, const char *name)
+{
+    g_autofree char *stem = without_suffix(name);
+    gsize length = strlen(stem);
+
+    for (gsize digits = 1; digits <= MIN(length, MAX_DIGITS) && g_ascii_isdigit(name[length - digits]); digits++) {
+        g_autofree char *group = g_strndup(stem, length - digits);
+        const DrvBulkRow row = {.path = group, .count = g_ascii_strtoull(stem + length - digits, NULL, 10)};
+        drv_bulk_put(self, self->groups, &row, group, "0", stem + length - digits, NULL);
+    }
+}
+
+/* An output's number counts the members so far, so that no two of a group are the same. */
+static void close_output(Naming *self)
+{
+    DrvBulkRow *output = &self->output;
+
+    if (output->count == 0)
+        return;
+    self->number += output->count;
+    g_autofree char *path = g_strdup_printf("%s%" G_GUINT64_FORMAT "%s", self->stem, self->number,
+                                            output->codec ? output->codec->suffix : "");
+    output->path = path;
+    add_output(self, output);
+    *output = (DrvBulkRow){.kind = DRV_BULK_OUTPUT, .codec = output->codec};
+}
+
+/* The outputs lie in the directory of the first member, and unless the job says otherwise they have its codec. */
+static void start_group(Naming *self, const DrvBulkRow *first)
+{
+    const DrvBulkSpec *spec = self->bulk->spec;
+    g_autofree char *directory = directory_of(first->path);
+
+    g_free(self->group);
+    g_free(self->stem);
+    self->group = g_strdup(first->label);
+    self->stem = g_strconcat(directory, *directory ? "/" : "", self->name, NULL);
+    drv_bulk_put(self->bulk, self->bulk->stems, first, self->stem, NULL);
+    self->number = spec->adds ? self->highest : 0;
+    self->output = (DrvBulkRow){.kind = DRV_BULK_OUTPUT};
+    self->output.codec = spec->recodes ? spec->codec : drv_codec_by_suffix(first->path, NULL);
+}
+
+static gboolean on_member(GBytes *item, gpointer data, GError **error)
+{
+    Naming *self = data;
+    const DrvBulkRow row = drv_bulk_row_unpack(item);
+    g_autofree char *name = row.kind == DRV_BULK_EXISTING ? g_strdup(row.path) : without_suffix(last_step(row.label));
+    guint64 limit = self->bulk->spec->target_size ?: G_MAXUINT64;
+
+    if (g_strcmp0(name, self->name) != 0) {
+        g_free(self->name);
+        self->name = g_steal_pointer(&name);
+        self->highest = 0;
+    }
+    if (row.kind == DRV_BULK_EXISTING) {
+        self->highest = MAX(self->highest, row.count);
+        return drv_proceed(error);
+    }
+    gboolean starts = g_strcmp0(row.label, self->group) != 0;
+    if (starts || self->output.bytes + row.entry.size > limit)
+        close_output(self);
+    if (starts)
+        start_group(self, &row);
+    return drv_proceed(error) && drv_roster_add(self->bulk, &self->output, &row, error);
+}
+
+gboolean drv_bulk_cut_groups(DrvBulk *self, GError **error)
+{
+    g_auto(Naming) naming = {.bulk = self};
+
+    if (!drv_spool_each(self->groups, on_member, &naming, error))
+        return FALSE;
+    close_output(&naming);
+    return drv_spool_clear(self->groups, error);
+}

@@ -1,0 +1,188 @@
+/* The listers' work: the source's files, and then what the destination has where they will go. */
+#include "copy/bulk/private.h"
+
+#include "base/failpoint.h"
+#include "base/path.h"
+#include "copy/plan.h"
+#include "state/names.h"
+
+typedef struct {
+    DrvBulk *bulk;
+    const char *path;
+    guint64 count;
+} Directory;
+
+static void queue(DrvBulk *self, const DrvBulkRow *row)
+{
+    g_autoptr(GByteArray) item = drv_bulk_row_pack(row);
+    g_autofree char *key = g_strdup_printf("%d%d%s", row->kind, row->has_entry, row->path);
+
+    drv_pool_push(self->run->listers, key, item);
+}
+
+void drv_bulk_take(DrvBulk *self, const char *path)
+{
+    queue(self, &(DrvBulkRow){.kind = DRV_BULK_SOURCE, .path = path});
+}
+
+void drv_bulk_pass_over(DrvBulk *self, const DrvBulkFile *file)
+{
+    const DrvBulkRow row = {.kind = DRV_BULK_PASSED, .path = file->path, .label = file->output, .bytes = file->size};
+
+    drv_bulk_put(self, self->sources, &row, file->path, "0", NULL);
+}
+
+static void offer(DrvBulk *self, const char *path, const DrvEntry *entry)
+{
+    const DrvBulkSpec *spec = self->spec;
+    g_autoptr(GError) error = NULL;
+    g_autofree char *group = NULL;
+    gboolean is_taken = TRUE;
+
+    if (spec->select && spec->select(entry, &is_taken, &group, spec->data, &error) && !is_taken)
+        return;
+    if (!error && entry->type == DRV_ENTRY_OTHER)
+        drv_error_set(&error, DRV_ERROR_FAILED, "%s", entry->problem);
+    if (error) {
+        drv_run_fail(self->run, path, self->run->spec->compares_only ? "compare" : "copy", self->run->from, entry->path,
+                     &error);
+        drv_bulk_note(self, DRV_OUTCOME_FAILED, &(DrvBulkFile){path, NULL, 0});
+        return;
+    }
+    const DrvBulkRow row = {.kind = DRV_BULK_SOURCE, .path = path, .label = group, .has_entry = TRUE, .entry = *entry};
+    drv_bulk_put(self, self->sources, &row, path, entry->type == DRV_ENTRY_FILE ? "1" : "2", NULL);
+}
+
+static void meet(DrvBulk *self, const char *path, const DrvEntry *entry)
+{
+    if (self->run->destination_in_source && drv_path_below(self->run->destination_in_source, path))
+        return;
+    DrvVerdict verdict = drv_run_judge(self->run, path, entry, TRUE);
+    if (entry->type == DRV_ENTRY_DIRECTORY && verdict != DRV_LEAVE_OUT)
+        queue(self, &(DrvBulkRow){.kind = DRV_BULK_SOURCE,
+                                  .path = path,
+                                  .has_entry = TRUE,
+                                  .entry = *entry,
+                                  .count = verdict == DRV_PASS_OVER});
+    else if (verdict == DRV_TAKE)
+        offer(self, path, entry);
+}
+
+static gboolean on_source(const DrvEntry *entry, gpointer data, G_GNUC_UNUSED GError **error)
+{
+    Directory *self = data;
+    g_autofree char *path = g_strconcat(self->path, *self->path ? "/" : "", entry->name, NULL);
+
+    if (!drv_is_reserved(entry)) {
+        self->count++;
+        meet(self->bulk, path, entry);
+    }
+    return TRUE;
+}
+
+/* A move follows no links: it would delete what lies outside its source. */
+static void list_source(DrvBulk *self, const DrvBulkRow *row)
+{
+    DrvRun *run = self->run;
+    Directory directory = {self, row->path, row->count}; /* one that is passed over is not copied for being empty */
+    g_autoptr(GError) error = NULL;
+
+    if (!drv_storage_list(run->from, row->entry.path, self->spec->moves ? DRV_LIST_LINKS : DRV_LIST_FOLLOW, on_source,
+                          &directory, &error) ||
+        !drv_failpoint("listed", &error))
+        drv_run_fail(run, row->path, "list", run->from, row->entry.path, &error);
+    else if (directory.count == 0 && *row->path && !self->spec->joins && !run->spec->compares_only)
+        offer(self, row->path, &row->entry);
+}
+
+static void look_up(DrvBulk *self, const char *path)
+{
+    DrvRun *run = self->run;
+    g_autofree char *source = drv_path_join(run->source_root, path);
+    g_autoptr(GError) error = NULL;
+    g_autoptr(DrvEntry) entry = drv_storage_stat(run->from, source, &error);
+
+    if (entry && !drv_is_reserved(entry)) {
+        meet(self, path, entry);
+        return;
+    }
+    if (entry)
+        drv_error_set(&error, DRV_ERROR_FAILED, "drover keeps that name for itself");
+    drv_run_fail(run, path, "read", run->from, source, &error);
+    drv_bulk_note(self, DRV_OUTCOME_FAILED, &(DrvBulkFile){path, NULL, 0});
+}
+
+void drv_bulk_survey_source(DrvBulk *self, const DrvEntry *root)
+{
+    if (root->type != DRV_ENTRY_DIRECTORY)
+        meet(self, drv_path_name(root->path), root);
+    else if (!self->spec->takes_named_only && !self->run->spec->selection)
+        meet(self, "", root);
+}
+
+static gboolean sweeps(const DrvRun *run)
+{
+    return run->recovery && drv_recovery_sweeps(run->recovery);
+}
+
+static gboolean on_existing(const DrvEntry *entry, gpointer data, GError **error)
+{
+    const Directory *self = data;
+    DrvBulk *bulk = self->bulk;
+    DrvRun *run = bulk->run;
+    g_autofree char *path = g_strconcat(self->path, *self->path ? "/" : "", entry->name, NULL);
+
+    if (drv_is_reserved(entry)) {
+        if (sweeps(run) && entry->type == DRV_ENTRY_FILE && drv_recovery_is_litter(run->recovery, entry->name))
+            return drv_failpoint("sweeping", error) && drv_storage_remove(run->to, entry->path, DRV_ENTRY_FILE, error);
+        return TRUE;
+    }
+    drv_bulk_put_name(bulk, &(DrvBulkRow){.kind = DRV_BULK_EXISTING, .path = path, .has_entry = TRUE, .entry = *entry});
+    if (bulk->spec->joins)
+        drv_bulk_note_numbers(bulk, entry->name);
+    if (entry->type == DRV_ENTRY_DIRECTORY && sweeps(run))
+        queue(bulk, &(DrvBulkRow){.kind = DRV_BULK_EXISTING, .path = path});
+    return TRUE;
+}
+
+static void list_destination(DrvBulk *self, const char *path)
+{
+    DrvRun *run = self->run;
+    g_autofree char *destination = drv_run_destination(run, path);
+    g_autoptr(GError) error = NULL;
+
+    if (drv_storage_list(run->to, destination, DRV_LIST_LINKS, on_existing, &(Directory){self, path, 0}, &error) ||
+        drv_error_is(error, DRV_ERROR_NOT_FOUND))
+        return;
+    g_autoptr(DrvEntry) entry = drv_storage_stat(run->to, destination, NULL);
+    if (entry && entry->type != DRV_ENTRY_DIRECTORY)
+        return; /* its parent's listing shows the clash */
+    run->has_gaps = self->is_refused = TRUE;
+    drv_run_fail(run, path, "list", run->to, destination, &error);
+}
+
+static gboolean queue_folder(GBytes *item, gpointer self, GError **error)
+{
+    queue(self, &(DrvBulkRow){.kind = DRV_BULK_EXISTING, .path = drv_bulk_row_unpack(item).path});
+    return drv_proceed(error);
+}
+
+/* A dead run may have left files anywhere, and then the whole destination is listed. */
+gboolean drv_bulk_survey_destination(DrvBulk *self, GError **error)
+{
+    queue(self, &(DrvBulkRow){.kind = DRV_BULK_EXISTING, .path = ""});
+    return sweeps(self->run) || drv_spool_each(self->folders, queue_folder, self, error);
+}
+
+void drv_bulk_survey(GBytes *item, gpointer run)
+{
+    DrvBulk *self = ((DrvRun *)run)->bulk;
+    const DrvBulkRow row = drv_bulk_row_unpack(item);
+
+    if (row.kind == DRV_BULK_EXISTING)
+        list_destination(self, row.path);
+    else if (row.has_entry)
+        list_source(self, &row);
+    else
+        look_up(self, row.path);
+}

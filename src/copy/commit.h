@@ -1,0 +1,31 @@
+/* copy/commit.h: prepared files that are to be published together, and the sources that may go once they are.
+ *
+ * The list is saved in the run's journal before the first is published. From then on the commit only goes forward: a
+ * run that inherits the journal finishes it before it does anything else. */
+#pragma once
+#include "copy/run.h"
+
+/* Adding may be shared between threads. */
+DrvCommit *drv_commit_new(DrvRun *run, GError **error);
+
+/* Publishes a prepared draft at `path`, or if there is a `commit` leaves that to it; the draft must then have been
+ * created as resumable. The caller still frees it. */
+gboolean drv_deliver(DrvRun *run, DrvCommit *commit, const char *path, DrvDraft *draft, GError **error);
+
+/* `path` is relative to the source's root, and `output`, which holds its bytes, to the destination's. */
+void drv_commit_add_source(DrvCommit *self, const char *path, const DrvEntry *entry, const char *output);
+
+/* Failures with single files go to the run's report. */
+gboolean drv_commit_carry_out(DrvCommit *self, GError **error);
+
+/* Discards the drafts, unless the commit was begun. */
+void drv_commit_free(DrvCommit *self);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(DrvCommit, drv_commit_free)
+
+/* Finishes the commits of dead runs. Their sources are deleted only by a run that `moves` the same source. If the
+ * run has the lock, a commit whose run is not yet known to be dead gives DRV_ERROR_LOCKED. */
+gboolean drv_commit_finish_inherited(DrvRun *run, gboolean moves, GError **error);
+
+/* Deletes a source whose copy is verified and durable, if it is closed and unchanged. One that is gone is no error.
+ * DRV_ERROR_CHANGED: it is not the file that was copied. */
+gboolean drv_delete_source(DrvRun *run, const DrvEntry *copied, GError **error);

@@ -1,0 +1,22 @@
+/* jindo/jindo.h: Jindo DistCp's options as a bulk job of the copy engine, and its counters. */
+#pragma once
+#include "copy/report.h"
+#include "copy/spec.h"
+
+#define DRV_JINDO_COUNTERS "JindoDistcpCounter" /* the member of the report's results that holds them */
+
+/* The texts may be NULL. */
+typedef struct {
+    char *source, *destination;
+    char *pattern, *filters, *prefixes, *group_by;
+    char *output_manifest, *previous_manifest;
+    gboolean requires_previous, copies_from_manifest;
+    gboolean cleans_up;
+} DrvJindoOptions;
+
+/* Refuses a bad pattern or name. It contacts nothing. */
+gboolean drv_jindo_check(const DrvJindoOptions *options, GError **error);
+
+/* `spec` is complete but for its locations, and for what its `bulk` gets from `options`. Takes `conf`. */
+gboolean drv_jindo_run(const DrvJindoOptions *options, const DrvCopySpec *spec, DrvConf *conf, DrvReport *report,
+                       GError **error);
