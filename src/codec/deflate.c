@@ -14,7 +14,7 @@
 
 typedef struct {
     struct isal_zstream stream;
-    guint8 tables[ISAL_DEF_LVL2_LARGE];
+    guint8 tables[ISAL_DEF_LVL2_MEDIUM];
 } Deflater;
 
 G_STATIC_ASSERT(sizeof(Deflater) <= DRV_DEFLATE_MEMORY);
