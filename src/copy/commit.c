@@ -1,5 +1,5 @@
 /* In the journal, commit-N.jsonl is the list. commit-N.published says that only the sources are left to deal with, so
- * that it does not matter what becomes of the published files afterwards. */
+ * that nothing is published over what later runs have written. */
 #include "copy/commit.h"
 
 #include "base/failpoint.h"
@@ -172,14 +172,17 @@ static gboolean publish_draft(DrvStorage *storage, const char *path, const DrvCo
 }
 
 /* DRV_ERROR_NOT_FOUND if it certainly is not. */
-static gboolean is_published(DrvStorage *storage, const char *path, const DrvCommitLine *line, GError **error)
+static gboolean is_published(DrvStorage *storage, const char *path, const DrvCommitLine *line, gboolean may_read,
+                             GError **error)
 {
     g_autoptr(DrvEntry) entry = drv_storage_stat(storage, path, error);
     gboolean may_be = entry && entry->type == DRV_ENTRY_FILE && entry->size == line->size;
     guint32 crc = 0;
 
-    if (!entry || (may_be && !drv_storage_crc(storage, entry, &crc, error)))
+    if (!entry || (may_be && may_read && !drv_storage_crc(storage, entry, &crc, error)))
         return FALSE;
+    if (may_be && !may_read && !drv_storage_checksum(storage, entry, &crc, NULL))
+        return TRUE;
     return (may_be && crc == line->crc) || drv_fail(error, DRV_ERROR_NOT_FOUND, "another file is there");
 }
 
@@ -192,7 +195,7 @@ static gboolean see_published(const DrvCommit *self, const char *path, const Drv
     for (guint tries = self->is_inherited ? 4 : 1; !publish_draft(storage, path, line, error);) {
         if (drv_error_is(*error, DRV_ERROR_NOT_FOUND)) {
             g_clear_error(error);
-            if (is_published(storage, path, line, error))
+            if (is_published(storage, path, line, TRUE, error))
                 break;
         }
         if (--tries == 0 || drv_error_is(*error, DRV_ERROR_UNREACHABLE))
@@ -210,6 +213,30 @@ static void forget_record(const DrvCommit *self, DrvJournal *journal, const DrvC
         drv_recovery_keep(self->run->recovery, journal);
 }
 
+static void note_lost(DrvCommit *self, const DrvCommitLine *line, const char *path)
+{
+    DRV_GUARD(&self->mutex);
+    g_hash_table_add(self->lost, g_strdup(line->record.path));
+    drv_warn("%s%s was part of a commit, and is gone", self->run->to->url, path);
+}
+
+/* Someone may have cleared the destination since the dead run. An archived file may have only its size to show. */
+static void confirm(DrvCommit *self, const DrvCommitLine *line)
+{
+    DrvRun *run = self->run;
+    g_autofree char *path = drv_run_destination(run, line->record.path);
+    g_autoptr(GError) error = NULL;
+
+    if (is_published(run->to, path, line, line->storage_class < DRV_CLASS_ARCHIVE, &error))
+        return;
+    if (drv_error_is_absence(error)) {
+        note_lost(self, line, path);
+    } else {
+        self->is_stuck = TRUE;
+        drv_run_fail(run, line->record.path, "read", run->to, path, &error);
+    }
+}
+
 static void publish(DrvCommit *self, const DrvCommitLine *line)
 {
     DrvRun *run = self->run;
@@ -218,9 +245,7 @@ static void publish(DrvCommit *self, const DrvCommitLine *line)
 
     if (drv_run_check(run, &error) && drv_journal_check(self->journal, &error) &&
         !see_published(self, path, line, &error) && drv_error_is(error, DRV_ERROR_NOT_FOUND)) {
-        DRV_GUARD(&self->mutex);
-        g_hash_table_add(self->lost, g_strdup(line->record.path));
-        drv_warn("%s%s was prepared for a commit, and is gone", run->to->url, path);
+        note_lost(self, line, path);
     } else if (error || !drv_failpoint("published", &error)) {
         self->is_stuck = TRUE;
         drv_run_fail(run, line->record.path, "publish", run->to, path, &error);
@@ -259,8 +284,9 @@ static void delete_source(DrvCommit *self, const DrvCommitLine *line)
     const DrvEntry entry = {.path = path, .size = line->size, .mtime = line->mtime, .version = line->record.source};
     g_autoptr(GError) error = NULL;
 
-    if (g_hash_table_contains(self->lost, line->output) ||
-        (drv_journal_check(self->journal, &error) && drv_delete_source(run, &entry, &error)))
+    if (line->output ? g_hash_table_contains(self->lost, line->output) : self->is_inherited)
+        return;
+    if (drv_journal_check(self->journal, &error) && drv_delete_source(run, &entry, &error))
         return;
     if (!drv_error_is(error, DRV_ERROR_CHANGED)) {
         self->is_stuck = TRUE;
@@ -293,10 +319,11 @@ static gboolean remove_file(const DrvCommit *self, const char *ending, GError **
 static gboolean go_forward(DrvCommit *self, gboolean is_published_already, gboolean may_delete, GError **error)
 {
     g_autoptr(GError) local = NULL;
-    gboolean ok = is_published_already || run_pass((Pass){self, FALSE, publish}, &local);
+    gboolean ok = is_published_already ? !may_delete || run_pass((Pass){self, FALSE, confirm}, &local)
+                                       : run_pass((Pass){self, FALSE, publish}, &local);
     gboolean deletes = is_published_already || self->has_sources;
 
-    ok = ok && (!deletes || is_published_already || g_hash_table_size(self->lost) > 0 || mark_published(self, &local));
+    ok = ok && (!deletes || is_published_already || mark_published(self, &local));
     ok = ok && (!deletes || !may_delete || run_pass((Pass){self, TRUE, delete_source}, &local));
     if (ok && deletes && !may_delete) {
         drv_warn("an earlier move to this destination has sources left to delete; run it again");

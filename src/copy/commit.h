@@ -12,7 +12,8 @@ DrvCommit *drv_commit_new(DrvRun *run, GError **error);
  * created as resumable. The caller still frees it. */
 gboolean drv_deliver(DrvRun *run, DrvCommit *commit, const char *path, DrvDraft *draft, GError **error);
 
-/* `path` is relative to the source's root, and `output`, which holds its bytes, to the destination's. */
+/* `path` is relative to the source's root, and `output`, which holds its bytes, to the destination's. NULL is an output
+ * that was there already; only this run will then delete the source. */
 void drv_commit_add_source(DrvCommit *self, const char *path, const DrvEntry *entry, const char *output);
 
 /* Failures with single files go to the run's report. */

@@ -42,10 +42,10 @@ gboolean drv_commit_line_parse(DrvCommitLine *self, const char *text, gsize leng
         self->record.path = drv_json_get_name(json, "delete");
         self->record.source = drv_json_get_name(json, "version");
     }
-    gboolean ok = self->is_source
-                      ? self->record.path && *self->record.path && drv_path_is_relative(self->record.path) &&
-                            self->record.source && self->output
-                      : drv_transfer_record_from_json(&self->record, json, NULL) && self->record.handle.part_size > 0;
+    gboolean ok =
+        self->is_source
+            ? self->record.path && *self->record.path && drv_path_is_relative(self->record.path) && self->record.source
+            : drv_transfer_record_from_json(&self->record, json, NULL) && self->record.handle.part_size > 0;
     return (ok && !strchr(self->record_name ?: "", '/')) ||
            drv_fail(error, DRV_ERROR_MALFORMED, "a line of the commit is damaged");
 }

@@ -10,7 +10,7 @@ typedef struct {
     /* Of a source, only `path`, relative to its root, and in `source` its version. */
     DrvTransferRecord record;
     char *record_name; /* of the journal's record of the draft, or NULL */
-    char *output;      /* of a source */
+    char *output;      /* of a source, or NULL */
     guint64 size;
     guint32 crc;
     gboolean has_mtime;

@@ -3,6 +3,7 @@
 import gzip
 import json
 import random
+import shutil
 import signal
 
 import pytest
@@ -88,6 +89,34 @@ def test_a_move_survives_random_kills(filled, place, oss, seed):
             assert process.child.wait(120) in (0, -signal.SIGKILL), process.output(0)
     jindo(source, target, *more, env=oss.env)
     assert_moved_once(source, target)
+
+
+@pytest.mark.parametrize("more", [GROUPED, [ATOMIC], [ATOMIC, "--update"]], ids=["grouped", "atomic", "skipped"])
+@pytest.mark.parametrize("point", ["committed", "deleting"])
+def test_a_destination_that_is_cleared_after_a_kill_costs_no_record(filled, place, more, point):
+    source, target = filled("local", LOGS), filled("local", LOGS if "--update" in more else {})
+    killed(source, target, MOVE, *more, at=point)
+    shutil.rmtree(target.path)
+    jindo(source, target, MOVE, *more)
+    assert_moved_once(source, target)
+
+
+@pytest.mark.parametrize("more", [[], ["--update"], ["--update", ATOMIC]], ids=str)
+def test_a_source_that_is_its_own_copy_stays(filled, tmp_path, more):
+    source, target = filled("local", {}), filled("local", {"d/a": b"precious"})
+    (source.path / "d").symlink_to(target.path / "d")
+    (tmp_path / "list").write_text(f"file://{source.url}/d/a")
+    jindo(source, target, MOVE, f"--srcPrefixesFile=file://{tmp_path}/list", *more, code=1)
+    assert contents(target) == {"d/a": b"precious"}
+
+
+def test_a_move_into_the_archive_is_finished_after_a_kill(filled, place, oss):
+    source, target = filled("local", {"a-1.log": noise(20 * MIB), "b-2.log": b"x"}), place("oss")
+    more = [MOVE, ATOMIC, "--policy=archive", *GROUPED]
+    killed(source, target, *more, at="published", env=oss.env)
+    killed(source, target, *more, at="deleting", env=oss.env)
+    jindo(source, target, *more, env=oss.env)
+    assert (sorted(target.objects(target.prefix)), files(source)) == (["a1", "b1"], {})
 
 
 def test_a_later_grouped_move_takes_new_names(filled, place):

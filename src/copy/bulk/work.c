@@ -8,7 +8,8 @@ typedef struct {
     DrvBulk *bulk;
     DrvRun *run;
     const DrvBulkRow *output;
-    DrvEntry *first;   /* member */
+    DrvEntry *first; /* member */
+    gboolean is_skipped;
     gboolean is_plain; /* the output is that one file, byte for byte */
     DrvDelivery delivery;
 } Work;
@@ -109,7 +110,8 @@ static gboolean release(const DrvBulkRow *member, gpointer data, G_GNUC_UNUSED G
     else if (self->delivery.is_doubtful)
         drv_error_set(&failure, DRV_ERROR_FAILED, "it was open for writing, or has no checksum to compare");
     else if (self->delivery.commit)
-        drv_commit_add_source(self->delivery.commit, member->path, &member->entry, self->output->path);
+        drv_commit_add_source(self->delivery.commit, member->path, &member->entry,
+                              self->is_skipped ? NULL : self->output->path);
     else
         drv_delete_source(self->run, &member->entry, &failure);
     if (failure)
@@ -161,11 +163,21 @@ static gboolean skip(Work *self, GError **error)
     if (self->bulk->spec->moves && drv_run_writes(self->run) &&
         !drv_storage_flush(self->run->to, self->output->entry.path, error))
         return FALSE;
+    self->is_skipped = TRUE;
     report->files_skipped += self->output->count;
     report->bytes_skipped += self->output->bytes;
     report->bytes_total -= self->output->bytes;
     drv_bulk_note_members(self->bulk, DRV_OUTCOME_SKIPPED, self->output);
     return release_sources(self, error);
+}
+
+/* A link or a second name of the store can make the copy the source itself, and a move must not delete that. */
+static gboolean may_skip(const Work *self)
+{
+    const DrvBulkRow *output = self->output;
+
+    return self->run->equality != DRV_EQUAL_NEVER &&
+           !(self->bulk->spec->moves && output->has_entry && drv_entry_is_same(self->first, &output->entry));
 }
 
 static void update(Work *self)
@@ -175,7 +187,7 @@ static void update(Work *self)
 
     if (self->run->transaction && drv_run_has_trouble(self->run))
         return; /* it would only be discarded */
-    if (self->run->equality != DRV_EQUAL_NEVER && !compare(self, &outcome, &error))
+    if (may_skip(self) && !compare(self, &outcome, &error))
         fail(self, "compare", "with", &error);
     else if (!(outcome == DRV_OUTCOME_SAME ? skip : copy)(self, &error))
         fail(self, "copy", "to", &error);
@@ -200,7 +212,7 @@ void drv_bulk_work(GBytes *item, gpointer data)
 {
     DrvRun *run = data;
     const DrvBulkRow row = drv_bulk_row_unpack(item);
-    Work self = {run->bulk, run, &row, .delivery = {run->transaction}};
+    Work self = {run->bulk, run, &row, .delivery = {.commit = run->transaction}};
     DrvBulkRow head = row;
     g_autoptr(GError) error = NULL;
 
