@@ -8,6 +8,7 @@ from pathlib import Path
 
 import codec_speed
 import hbase_speed
+import hive_speed
 import scale
 import speed
 from lab import s3
@@ -34,6 +35,7 @@ def main() -> int:
         cases = [*speed.cases(bench), *scale.cases(board, Path(folder), judge)]
         cases += codec_speed.cases(board, Path(folder), options.rounds)
         cases += hbase_speed.cases(board, Path(folder))
+        cases += hive_speed.cases(board, judge)
         for name, run in cases:
             if re.search(options.pattern, name):
                 run()

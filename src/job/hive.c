@@ -1,3 +1,384 @@
+/* The Hive commands. */
 #include "job/command.h"
 
-const DrvCommand *const drv_hive_commands[] = {NULL};
+#include "base/lines.h"
+#include "base/units.h"
+#include "hive/commands.h"
+#include "hive/partition.h"
+#include "job/orc.h"
+
+#define PASSWORD_VARIABLE "DROVER_HIVE_PASSWORD"
+
+typedef struct {
+    char *metastore, *server, *password_file, *conf, *name;
+} Side;
+
+typedef struct {
+    DrvSettings common;
+    Side source, target;
+    char *method, *owner, *staging, *lock_wait;
+    GPtrArray *partitions;
+    guint64 bandwidth;
+    gboolean yes;
+} Settings;
+
+#define FIELD(member) .offset = offsetof(Settings, member)
+#define TEXT(text, member, value, words, ...)                                                                          \
+    {                                                                                                                  \
+        .name = (text), .type = DRV_OPTION_TEXT, FIELD(member), .value_name = (value), .help = (words), __VA_ARGS__    \
+    }
+
+static const DrvOption source_name = TEXT("name", source.name, NULL, NULL);
+static const DrvOption from = TEXT("from", source.metastore, "URI", "The source's metastore, thrift://HOST:PORT");
+static const DrvOption to = TEXT("to", target.metastore, "URI", "The target's metastore");
+static const DrvOption as = TEXT("as", target.name, "DB[.TABLE]", "The name on the target, if it is another");
+static const DrvOption method =
+    TEXT("method", method, "METHOD", "files, export, stage or repl", .default_value = "files");
+static const DrvOption from_server =
+    TEXT("from-server", source.server, "URL", "The source's HiveServer2, jdbc:hive2://HOST:PORT");
+static const DrvOption to_server = TEXT("to-server", target.server, "URL", "The target's HiveServer2");
+static const DrvOption from_password =
+    TEXT("from-password-file", source.password_file, "FILE", "Its password, in place of $" PASSWORD_VARIABLE);
+static const DrvOption to_password =
+    TEXT("to-password-file", target.password_file, "FILE", "Its password, in place of $" PASSWORD_VARIABLE);
+static const DrvOption source_conf =
+    TEXT("src-conf", source.conf, "DIR", "Read the source's Hadoop configuration from DIR");
+static const DrvOption target_conf =
+    TEXT("dst-conf", target.conf, "DIR", "Read the target's Hadoop configuration from DIR");
+static const DrvOption owner =
+    TEXT("owner", owner, "USER[:GROUP]", "Give the files to USER, not to the owner of the database's directory");
+static const DrvOption staging =
+    TEXT("staging", staging, "PATH", "Where export, stage and repl put files, on each side", .default_value = "/tmp");
+static const DrvOption lock_wait =
+    TEXT("lock-wait", lock_wait, "TIME", "Wait this long for a table's lock", .default_value = "5m");
+static const DrvOption partition = {.name = "partition",
+                                    .type = DRV_OPTION_LIST,
+                                    FIELD(partitions),
+                                    .value_name = "SPEC",
+                                    .help = "Take only the partitions that match this or another, such as dt=2024"};
+static const DrvOption bandwidth = {.name = "bandwidth",
+                                    .type = DRV_OPTION_SIZE,
+                                    FIELD(bandwidth),
+                                    .value_name = "SIZE",
+                                    .least = DRV_KIB,
+                                    .help = "Copy at most SIZE a second"};
+
+static const DrvOption table_name = TEXT("name", target.name, NULL, NULL);
+static const DrvOption metastore =
+    TEXT("metastore", target.metastore, "URI", "thrift://HOST:PORT; by default that of $HIVE_CONF_DIR/hive-site.xml");
+static const DrvOption server = TEXT("server", target.server, "URL", "Ask this HiveServer2, jdbc:hive2://HOST:PORT");
+static const DrvOption password =
+    TEXT("password-file", target.password_file, "FILE", "Its password, in place of $" PASSWORD_VARIABLE);
+static const DrvOption source_table = TEXT("source-table", source.name, "DB.TABLE", "The name there, if it is another");
+static const DrvOption yes = {.name = "yes", FIELD(yes), .help = "Carry out the plan"};
+
+static gboolean keep_first_line(const char *line, gpointer data, G_GNUC_UNUSED GError **error)
+{
+    char **first = data;
+
+    *first = *first ?: g_strdup(line);
+    return TRUE;
+}
+
+static gboolean open_server(DrvHiveSide *side, const Side *given, GError **error)
+{
+    g_autofree char *secret = NULL;
+
+    if (given->password_file && !drv_lines_read_file(given->password_file, keep_first_line, &secret, error))
+        return FALSE;
+    if (given->password_file && !secret)
+        return drv_fail(error, DRV_ERROR_USAGE, "%s holds no password", given->password_file);
+    side->server = drv_hive_server_new(given->server, secret ?: g_getenv(PASSWORD_VARIABLE), error);
+    return side->server != NULL;
+}
+
+static gboolean read_side(DrvHiveSide *side, const Side *given, GError **error)
+{
+    return (!given->name || drv_hive_side_name(side, given->name, error)) &&
+           (!given->metastore || (side->metastore = drv_metastore_new(given->metastore, error))) &&
+           (!given->server || open_server(side, given, error));
+}
+
+static gboolean read_method(DrvHiveJob *job, const char *text, GError **error)
+{
+    static const char *const names[] = {"files", "export", "stage", "repl"};
+
+    for (job->method = 0; job->method < G_N_ELEMENTS(names); job->method++) {
+        if (g_ascii_strcasecmp(text ?: "files", names[job->method]) == 0)
+            return TRUE;
+    }
+    return drv_fail(error, DRV_ERROR_USAGE, "--method is files, export, stage or repl, not \"%s\"", text);
+}
+
+static gboolean read_selections(DrvHiveJob *job, const GPtrArray *texts, GError **error)
+{
+    job->selections = texts ? g_ptr_array_new_with_free_func((GDestroyNotify)g_strfreev) : NULL;
+    for (guint i = 0; texts && i < texts->len; i++) {
+        GStrv selection = drv_selection_parse(texts->pdata[i], error);
+        if (!selection)
+            return FALSE;
+        g_ptr_array_add(job->selections, selection);
+    }
+    return TRUE;
+}
+
+/* Contacts nothing. A side that was given no name takes the other's. */
+static gboolean read_settings(DrvHiveJob *job, const Settings *settings, GError **error)
+{
+    *job = (DrvHiveJob){.owner = settings->owner,
+                        .staging = settings->staging,
+                        .workers = settings->common.workers,
+                        .memory = settings->common.memory,
+                        .bandwidth = settings->bandwidth,
+                        .dry_run = settings->common.dry_run,
+                        .verbose = settings->common.verbose};
+    if (!read_side(&job->source, &settings->source, error) || !read_side(&job->target, &settings->target, error) ||
+        !read_method(job, settings->method, error) || !read_selections(job, settings->partitions, error))
+        return FALSE;
+    if (settings->lock_wait && !drv_parse_duration(settings->lock_wait, DRV_SECOND, &job->lock_wait, NULL))
+        return drv_fail(error, DRV_ERROR_USAGE, "--lock-wait takes a time such as 30s, not \"%s\"",
+                        settings->lock_wait);
+    if (!job->source.database) {
+        job->source.database = g_strdup(job->target.database);
+        job->source.table = g_strdup(job->target.table);
+    }
+    job->target.database = job->target.database ?: g_strdup(job->source.database);
+    job->target.table = job->target.table ?: g_strdup(job->source.table);
+    return TRUE;
+}
+
+static gboolean expect(gboolean holds, const char *complaint, GError **error)
+{
+    return holds || drv_fail(error, DRV_ERROR_USAGE, "%s", complaint);
+}
+
+static gboolean check_pair(gconstpointer data, GError **error)
+{
+    const Settings *settings = data;
+    g_auto(DrvHiveJob) job = {0};
+
+    return expect(settings->source.name != NULL, "name a database, or a table as DB.TABLE", error) &&
+           expect(settings->source.metastore && settings->target.metastore, "--from and --to are needed", error) &&
+           read_settings(&job, settings, error) &&
+           expect(job.source.table || !job.target.table, "--as names a table, but a whole database is given", error) &&
+           expect(job.source.table || !job.selections, "--partition needs one table", error) &&
+           expect(job.method == DRV_HIVE_FILES || (job.source.server && job.target.server),
+                  "this --method needs --from-server and --to-server", error) &&
+           expect(job.method != DRV_HIVE_REPL || !job.source.table,
+                  "--method repl takes a whole database; --method files takes one table", error) &&
+           expect(job.method != DRV_HIVE_EXPORT || !job.selections || job.selections->len == 1,
+                  "--method export takes one --partition; files and stage take several", error) &&
+           expect(*settings->staging == '/', "--staging takes an absolute path, without a scheme", error) &&
+           expect(!job.owner || g_regex_match_simple("^[^:]+(:[^:]+)?$", job.owner, G_REGEX_RAW, 0),
+                  "--owner takes USER or USER:GROUP", error);
+}
+
+static gboolean check_verify(gconstpointer data, GError **error)
+{
+    const Settings *settings = data;
+
+    return check_pair(data, error) && expect(!settings->source.server == !settings->target.server,
+                                             "comparing rows needs both --from-server and --to-server", error);
+}
+
+static gboolean check_table(gconstpointer data, GError **error)
+{
+    const Settings *settings = data;
+    g_auto(DrvHiveJob) job = {0};
+
+    return read_settings(&job, settings, error) &&
+           expect(settings->target.name && job.source.table && strchr(settings->target.name, '.'),
+                  "name a table as DB.TABLE", error) &&
+           expect(!settings->source.name || job.source.metastore, "--source-table needs --from", error);
+}
+
+static gboolean check_check(gconstpointer settings, GError **error)
+{
+    g_auto(DrvHiveJob) job = {0};
+
+    return read_settings(&job, settings, error);
+}
+
+static gboolean open_stores(DrvHiveSide *side, const Settings *settings, const Side *given, GError **error)
+{
+    DrvConf *conf = drv_settings_load_conf(&settings->common, given->conf, error);
+
+    side->stores = conf ? drv_stores_new(conf) : NULL;
+    return conf != NULL;
+}
+
+static gboolean find_metastore(DrvHiveSide *side, GError **error)
+{
+    DrvConf *conf = drv_stores_conf(side->stores);
+    const char *directory = g_getenv("HIVE_CONF_DIR");
+    g_autofree char *path = directory && *directory ? g_build_filename(directory, "hive-site.xml", NULL) : NULL;
+
+    if (path && !drv_conf_load_file(conf, path, error))
+        return FALSE;
+    const char *uris = drv_conf_get(conf, "hive.metastore.uris");
+    return expect(uris != NULL, "--metastore is needed", error) && (side->metastore = drv_metastore_new(uris, error));
+}
+
+static gboolean begin(DrvHiveJob *job, const Settings *settings, DrvReport *report, GError **error)
+{
+    if (!read_settings(job, settings, error))
+        return FALSE;
+    job->report = report;
+    return open_stores(&job->source, settings, &settings->source, error) &&
+           open_stores(&job->target, settings, &settings->target, error) &&
+           (job->target.metastore || job->target.server || find_metastore(&job->target, error));
+}
+
+#define DEFINE_RUN(name)                                                                                               \
+    static gboolean run_##name(gconstpointer settings, DrvReport *report, GError **error)                              \
+    {                                                                                                                  \
+        g_auto(DrvHiveJob) job = {0};                                                                                  \
+        return begin(&job, settings, report, error) && drv_hive_##name(&job, error);                                   \
+    }
+
+DEFINE_RUN(migrate)
+DEFINE_RUN(verify)
+DEFINE_RUN(inspect)
+DEFINE_RUN(check)
+
+static gboolean run_repair(gconstpointer settings, DrvReport *report, GError **error)
+{
+    g_auto(DrvHiveJob) job = {0};
+
+    if (!begin(&job, settings, report, error))
+        return FALSE;
+    job.dry_run |= !((const Settings *)settings)->yes;
+    return drv_hive_repair(&job, error);
+}
+
+static void append_some(GString *text, const json_t *summary, const char *name, const char *one, const char *many)
+{
+    drv_summary_append_if_any(text, drv_summary_count(summary, name), one, many);
+}
+
+static gboolean describe_migrate(GString *text, const json_t *summary)
+{
+    gboolean is_dry = json_is_true(json_object_get(summary, "dry_run"));
+    guint64 tables = drv_summary_count(summary, "tables_migrated");
+    g_autofree char *size = drv_format_size(drv_summary_count(summary, "bytes_copied"));
+
+    drv_summary_append_count(text, is_dry ? "would migrate " : "migrated ", tables, "table", "tables");
+    append_some(text, summary, "views_migrated", "view", "views");
+    append_some(text, summary, "tables_unchanged", "unchanged", "unchanged");
+    append_some(text, summary, "partitions_added", "new partition", "new partitions");
+    append_some(text, summary, "partitions_dropped", "dropped partition", "dropped partitions");
+    drv_summary_append_count(text, ", ", drv_summary_count(summary, "files_copied"), "file", "files");
+    g_string_append_printf(text, " (%s)", size);
+    append_some(text, summary, "rows_equal", "row compared", "rows compared");
+    return tables > 0;
+}
+
+static gboolean describe_verify(GString *text, const json_t *summary)
+{
+    drv_summary_append_count(text, "", drv_summary_count(summary, "tables_equal"), "table equal", "tables equal");
+    append_some(text, summary, "files_equal", "file equal", "files equal");
+    append_some(text, summary, "rows_equal", "row equal", "rows equal");
+    return drv_summary_count(summary, "tables_equal") > 0;
+}
+
+static gboolean describe_inspect(GString *text, const json_t *summary)
+{
+    guint64 read = drv_summary_count(summary, "read"), all = read + drv_summary_count(summary, "not_read");
+
+    drv_summary_append_count(text, "Hive reads ", read, "of", "of");
+    drv_summary_append_count(text, " ", all, "entry", "entries");
+    return all > 0;
+}
+
+static gboolean describe_repair(GString *text, const json_t *summary)
+{
+    guint64 planned = drv_summary_count(summary, "steps_planned"), taken = drv_summary_count(summary, "steps_taken");
+
+    if (planned > 0)
+        drv_summary_append_count(text, "changed nothing; --yes takes ", planned, "step", "steps");
+    else if (taken > 0)
+        drv_summary_append_count(text, "repaired in ", taken, "step", "steps");
+    else
+        g_string_append(text, "nothing to repair");
+    return planned + taken > 0;
+}
+
+static gboolean describe_check(GString *text, const json_t *summary)
+{
+    drv_summary_append_count(text, "", drv_summary_count(summary, "settings_right"), "setting right", "settings right");
+    return FALSE;
+}
+
+#define PAIR_OPTIONS                                                                                                   \
+    &source_name, &from, &to, &as, &method, &partition, &from_server, &from_password, &to_server, &to_password,        \
+        &owner, &staging, &lock_wait, &bandwidth, &drv_option_verbose, &drv_option_define, &source_conf, &target_conf, \
+        &drv_option_workers, &drv_option_memory
+
+static const DrvCommand migrate = {
+    .name = "hive migrate",
+    .operands = "DB[.TABLE]",
+    .summary = "Copy Hive tables, transactional ones too, to another metastore",
+    .details = "The default method copies the files and registers their write ids. It needs no HiveServer2, and a\n"
+               "second run brings only what changed. The others run Hive's own SQL, and compare the rows afterwards.",
+    .options = (const DrvOption *const[]){PAIR_OPTIONS, &drv_option_dry_run, NULL},
+    .settings_size = sizeof(Settings),
+    .counts_files = TRUE,
+    .check = check_pair,
+    .run = run_migrate,
+    .describe = describe_migrate,
+};
+
+static const DrvCommand verify = {
+    .name = "hive verify",
+    .operands = "DB[.TABLE]",
+    .summary = "Prove that migrated tables equal their source, or list the differences",
+    .details = "It takes the arguments of migrate, and compares definitions, write ids and file checksums. With both\n"
+               "servers it also compares the number and a hash of the rows.",
+    .options = (const DrvOption *const[]){PAIR_OPTIONS, NULL},
+    .settings_size = sizeof(Settings),
+    .counts_files = TRUE,
+    .check = check_verify,
+    .run = run_verify,
+    .describe = describe_verify,
+};
+
+static const DrvCommand inspect = {
+    .name = "hive inspect",
+    .operands = "DB.TABLE",
+    .summary = "Say which of a transactional table's directories Hive reads, and why",
+    .details = "It changes nothing, and explains why a table that was copied by hand shows 0 rows.",
+    .options = (const DrvOption *const[]){&table_name, &metastore, &drv_option_verbose, &drv_option_define, NULL},
+    .settings_size = sizeof(Settings),
+    .check = check_table,
+    .run = run_inspect,
+    .describe = describe_inspect,
+};
+
+static const DrvCommand repair = {
+    .name = "hive repair",
+    .operands = "DB.TABLE",
+    .summary = "Make a transactional table readable whose files were copied by hand",
+    .details = "Without --yes it only shows its plan and the risks. With --from it sets aside the writes that the\n"
+               "source has aborted or still has open. It deletes nothing.",
+    .options = (const DrvOption *const[]){&table_name, &metastore, &from, &source_table, &yes, &lock_wait,
+                                          &drv_option_dry_run, &drv_option_verbose, &drv_option_define, NULL},
+    .settings_size = sizeof(Settings),
+    .check = check_table,
+    .run = run_repair,
+    .describe = describe_repair,
+};
+
+static const DrvCommand check = {
+    .name = "hive check",
+    .operands = "",
+    .summary = "Check the settings that transactional tables need",
+    .details = "A wrong one gives exit code 3. Without --server, the metastore's values stand for HiveServer2's.",
+    .options =
+        (const DrvOption *const[]){&metastore, &server, &password, &drv_option_verbose, &drv_option_define, NULL},
+    .settings_size = sizeof(Settings),
+    .check = check_check,
+    .run = run_check,
+    .describe = describe_check,
+};
+
+const DrvCommand *const drv_hive_commands[] = {&migrate, &verify, &inspect, &repair, &check, &drv_orc_command, NULL};

@@ -1,0 +1,256 @@
+/* A kill at any step leaves the target's readers a state that the source has had, or no table. New deltas and bases
+ * have write ids that are still open, and so count only once those are committed. Where that is not enough, the table
+ * is hidden first. */
+#include "hive/files_private.h"
+
+#include "base/failpoint.h"
+#include "base/path.h"
+#include "hive/constraint.h"
+
+#include <inttypes.h>
+
+static const char *database_of(const DrvFilesRun *run)
+{
+    return run->job->target.database;
+}
+
+static gboolean save_marker(DrvFilesRun *run, GError **error)
+{
+    return run->job->dry_run || drv_migration_save(&run->marker, run->site.lock, error);
+}
+
+/* Before each call that changes the table. */
+static gboolean check_locks(DrvFilesRun *run, GError **error)
+{
+    return drv_writer_lock_check(run->site.lock, error) &&
+           (!run->target_hold || drv_hold_check(run->target_hold, error));
+}
+
+static gboolean must_hide(const DrvFilesRun *run)
+{
+    gint64 commits = run->snapshot.writes.high - drv_files_visible_id(run);
+    guint64 steps = run->plan.visible_steps + (commits > 0);
+
+    if (run->plan.adds_visibly)
+        steps += drv_files_is_one_batch(run) ? 1 : 2;
+    steps += drv_files_shape_print(run->source) != drv_files_shape_print(run->target);
+    return steps > 1 || commits > DRV_HOLD_BATCH || (commits > 1 && run->plan.skips_history);
+}
+
+/* Creates or alters the table, under either name. */
+static gboolean define(DrvFilesRun *run, gboolean hides, GError **error)
+{
+    const char *old_name = drv_files_current_name(run), *name = hides ? run->hidden_name : run->names->target;
+    g_autoptr(DrvThrift) table = drv_thrift_copy(run->wanted);
+    g_autofree char *location = g_strconcat(run->site.location, hides && run->target ? DRV_HIDDEN_LOCATION : "", NULL);
+    g_autofree char *parent = drv_path_parent(run->site.path);
+    DrvMetastore *metastore = run->job->target.metastore;
+
+    drv_thrift_set_text(table, DRV_TABLE_NAME, name);
+    drv_thrift_set_text(drv_thrift_get(table, DRV_TABLE_STORAGE), DRV_SD_LOCATION, location);
+    if (!run->target) {
+        if (drv_hive_step(run->job, "call", "create_table %s.%s at %s", database_of(run), name, location) &&
+            !(drv_owner_mkdir(run->site.owner, parent, drv_path_name(run->site.path), error) &&
+              drv_metastore_create_table(metastore, table, error)))
+            return FALSE;
+    } else {
+        drv_thrift_set_text(table, DRV_TABLE_CATALOG, drv_thrift_get_text(run->target, DRV_TABLE_CATALOG));
+        drv_thrift_set(table, DRV_TABLE_CREATED, drv_thrift_copy(drv_thrift_get(run->target, DRV_TABLE_CREATED)));
+        if (drv_hive_step(run->job, "call", "alter_table %s.%s, as %s", database_of(run), old_name, name) &&
+            !(check_locks(run, error) && drv_metastore_alter_table(metastore, old_name, table, error)))
+            return FALSE;
+    }
+    run->is_hidden = hides;
+    drv_partitions_clear(&run->partitions[DRV_TARGET]);
+    drv_thrift_free(run->target);
+    run->target =
+        run->job->dry_run ? g_steal_pointer(&table) : drv_metastore_table(metastore, database_of(run), name, error);
+    if (run->target && (drv_table_kind(run->target) != run->kind ||
+                        drv_table_is_external(run->target) != drv_table_is_external(run->wanted)))
+        return drv_fail(error, DRV_ERROR_FAILED, "the target's metastore has made another kind of table of it");
+    return run->target && drv_failpoint("hive-defined", error);
+}
+
+/* Waits for the target's readers and writers, and makes sure that none has written since the plan. */
+static gboolean lock_target(DrvFilesRun *run, GError **error)
+{
+    g_auto(DrvHiveSnapshot) now = {0};
+    const DrvIds *before = &run->target_ids.writes;
+
+    if (!drv_kind_is_transactional(run->kind) || !run->target || run->is_hidden ||
+        !drv_hive_step(run->job, "call", "lock %s.%s exclusively", database_of(run), run->names->target))
+        return TRUE;
+    if (!drv_hold_lock(run->target_hold, DRV_HOLD_EXCLUSIVE, database_of(run), run->names->target, NULL,
+                       run->job->lock_wait, error) ||
+        !drv_hive_snapshot_take(&now, run->job->target.metastore, database_of(run), run->names->target, error))
+        return FALSE;
+    g_autoptr(DrvThrift) table =
+        drv_metastore_table(run->job->target.metastore, database_of(run), run->names->target, error);
+    if (!table)
+        return FALSE;
+    if (now.writes.high != before->high ||
+        drv_thrift_get_number(table, DRV_TABLE_CREATED) != drv_thrift_get_number(run->target, DRV_TABLE_CREATED))
+        return drv_files_refuse_own_writes(error);
+    return !now.writes.aborted ||
+           drv_hive_refuse(error, "run the command again", "an earlier run's transactions have just timed out");
+}
+
+/* Takes the write ids that the target lacks. Those of the last batch stay open. */
+static gboolean allocate(DrvFilesRun *run, GError **error)
+{
+    const char *name = drv_files_current_name(run);
+    gint64 high = run->target_ids.writes.high, cut = run->snapshot.writes.high;
+
+    if (high == cut)
+        return TRUE;
+    if (high == 0 && run->is_hidden)
+        return !drv_hive_step(run->job, "call", "repl_tbl_writeid_state %s.%s:%" PRId64, database_of(run), name, cut) ||
+               drv_ids_register(run->job->target.metastore, database_of(run), name, cut, error);
+    if (!drv_hive_step(run->job, "call", "allocate_table_write_ids %" PRId64 " to %" PRId64, high + 1, cut))
+        return TRUE;
+    for (guint count = 0; high < cut; high += count) {
+        count = MIN(cut - high, DRV_HOLD_BATCH);
+        if (!check_locks(run, error) || (run->is_hidden && !drv_hold_commit(run->target_hold, error)) ||
+            !drv_hold_allocate(run->target_hold, database_of(run), name, high + 1, count, error))
+            return FALSE;
+    }
+    return TRUE;
+}
+
+static char *directory_of(const DrvFilesRun *run, const DrvThrift *change)
+{
+    return drv_path_join(run->site.path, drv_thrift_get_text(change, DRV_CHANGE_PATH));
+}
+
+static gboolean move_in(gpointer change, gpointer data, GError **error)
+{
+    DrvFilesRun *run = data;
+    const DrvThrift *additions = drv_thrift_get(change, DRV_CHANGE_ADDITIONS);
+    g_autofree char *directory = directory_of(run, change);
+
+    if ((additions || drv_thrift_get(change, DRV_CHANGE_ADD)) && !run->job->dry_run &&
+        !drv_owner_mkdir(run->site.owner, run->site.path, drv_thrift_get_text(change, DRV_CHANGE_PATH), error))
+        return FALSE;
+    for (guint i = 0; i < drv_thrift_count(additions); i++) {
+        const DrvThrift *addition = drv_thrift_at(additions, i);
+        g_autofree char *from = drv_files_staged_path(run, addition);
+        g_autofree char *to = drv_path_join(directory, drv_thrift_get_text(addition, DRV_ADDITION_NAME));
+        if ((drv_thrift_get_number(addition, DRV_ADDITION_REPLACES) &&
+             !drv_site_remove(&run->site, run->job, to, error)) ||
+            !drv_site_move(&run->site, run->job, from, to, error) || !drv_failpoint("hive-moved", error))
+            return FALSE;
+    }
+    return TRUE;
+}
+
+static gboolean send_partitions(DrvFilesRun *run, const GPtrArray *changes, int field, GError **error)
+{
+    g_autoptr(DrvThrift) records = drv_thrift_new_list(DRV_THRIFT_STRUCT);
+    const char *method = field == DRV_CHANGE_ADD ? "add_partitions" : "alter_partitions";
+
+    for (guint i = 0; i < changes->len; i++) {
+        const char *path = drv_thrift_get_text(changes->pdata[i], DRV_CHANGE_PATH);
+        const DrvThrift *source = drv_thrift_get(changes->pdata[i], field);
+        g_autofree char *location = drv_path_join(run->site.location, path);
+        if (source && drv_hive_step(run->job, "call", "%s %s", method, path))
+            drv_thrift_add(records, drv_partition_translate(source, run->target, location));
+        drv_hive_count(run->job, "partitions_added", source && field == DRV_CHANGE_ADD);
+    }
+    if (drv_thrift_count(records) == 0)
+        return TRUE;
+    return check_locks(run, error) &&
+           drv_metastore_tell(run->job->target.metastore, method,
+                              field == DRV_CHANGE_ADD
+                                  ? drv_thrift_pack("1o", g_steal_pointer(&records))
+                                  : drv_thrift_pack("1s 2s 3o", database_of(run), drv_files_current_name(run),
+                                                    g_steal_pointer(&records)),
+                              error) &&
+           drv_failpoint("hive-partitions", error);
+}
+
+static gboolean add_batch(DrvFilesRun *run, const GPtrArray *changes, GError **error)
+{
+    return send_partitions(run, changes, DRV_CHANGE_ALTER, error) &&
+           drv_hive_in_parallel(run->job, changes, move_in, run, error) &&
+           send_partitions(run, changes, DRV_CHANGE_ADD, error);
+}
+
+static gboolean remove_pieces(gpointer change, gpointer data, GError **error)
+{
+    DrvFilesRun *run = data;
+    const DrvThrift *names = drv_thrift_get(change, DRV_CHANGE_REMOVALS);
+    g_autofree char *directory = directory_of(run, change);
+
+    for (guint i = 0; i < drv_thrift_count(names); i++) {
+        g_autofree char *path = drv_path_join(directory, drv_thrift_text(drv_thrift_at(names, i)));
+        if (!drv_site_remove(&run->site, run->job, path, error) || !drv_failpoint("hive-removed", error))
+            return FALSE;
+    }
+    return TRUE;
+}
+
+/* Files go before their partition, so that a rerun still finds what is left to do. */
+static gboolean remove_batch(DrvFilesRun *run, const GPtrArray *changes, GError **error)
+{
+    if (!drv_hive_in_parallel(run->job, changes, remove_pieces, run, error))
+        return FALSE;
+    for (guint i = 0; i < changes->len; i++) {
+        const DrvThrift *values = drv_thrift_get(changes->pdata[i], DRV_CHANGE_DROP);
+        drv_hive_count(run->job, "partitions_dropped", values != NULL);
+        if (values &&
+            drv_hive_step(run->job, "call", "drop_partition %s",
+                          drv_thrift_get_text(changes->pdata[i], DRV_CHANGE_PATH)) &&
+            !drv_metastore_tell(
+                run->job->target.metastore, "drop_partition",
+                drv_thrift_pack("1s 2s 3O 4b", database_of(run), drv_files_current_name(run), values, FALSE), error))
+            return FALSE;
+    }
+    return TRUE;
+}
+
+static gboolean commit(DrvFilesRun *run, GError **error)
+{
+    if (!run->target_hold || run->job->dry_run)
+        return TRUE;
+    guint count = drv_hold_count_writes(run->target_hold);
+    if (count > 0)
+        drv_hive_step(run->job, "call", "commit_txn, %u times", count);
+    return check_locks(run, error) && drv_hold_commit(run->target_hold, error) &&
+           drv_ids_expect(run->job->target.metastore, database_of(run), drv_files_current_name(run),
+                          run->snapshot.writes.high, error);
+}
+
+static gboolean begin(DrvFilesRun *run, GError **error)
+{
+    gboolean hides = !run->target || run->is_hidden || must_hide(run);
+
+    run->marker.is_settled = FALSE;
+    run->marker.files = run->plan.found;
+    run->marker.next_files = run->plan.next;
+    run->marker.has_gaps |= run->snapshot.writes.open || run->job->selections;
+    if (!lock_target(run, error) || !save_marker(run, error) || !define(run, hides, error) || !allocate(run, error) ||
+        !drv_failpoint("hive-allocated", error))
+        return FALSE;
+    run->marker.cut = run->snapshot.writes.high;
+    run->marker.shape = drv_files_shape_print(run->target);
+    return save_marker(run, error);
+}
+
+gboolean drv_files_publish(DrvFilesRun *run, GError **error)
+{
+    if (!begin(run, error) || !drv_files_each_batch(run, add_batch, error) || !commit(run, error) ||
+        !drv_files_each_batch(run, remove_batch, error))
+        return FALSE;
+    if (run->is_hidden) {
+        const DrvHiveNames names = {run->names->source, run->hidden_name};
+        if (!drv_constraints_mirror(run->job, &names, DRV_CONSTRAINTS_OWN, error) || !define(run, FALSE, error))
+            return FALSE;
+        /* The write ids must have followed the table to its name. */
+        if (!commit(run, error))
+            return FALSE;
+    }
+    run->marker.is_settled = TRUE;
+    run->marker.files = run->plan.next;
+    run->marker.has_gaps = run->snapshot.writes.open || run->job->selections;
+    return save_marker(run, error);
+}

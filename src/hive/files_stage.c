@@ -1,0 +1,98 @@
+#include "hive/files_private.h"
+
+#include "base/failpoint.h"
+#include "base/path.h"
+#include "hive/copier.h"
+
+char *drv_files_staged_path(const DrvFilesRun *run, const DrvThrift *addition)
+{
+    return g_strjoin("/", run->stage, drv_thrift_get_text(addition, DRV_ADDITION_KEY),
+                     drv_thrift_get_text(addition, DRV_ADDITION_NAME), NULL);
+}
+
+static gboolean copy_addition(DrvFilesRun *run, DrvCopier *copier, DrvStorage *from, const DrvThrift *addition,
+                              GError **error)
+{
+    const DrvThrift *members = drv_thrift_get(addition, DRV_ADDITION_MEMBERS);
+
+    for (guint i = 0; i < drv_thrift_count(members); i++) {
+        const DrvThrift *member = drv_thrift_at(members, i);
+        const char *source = drv_thrift_get_text(member, DRV_MEMBER_SOURCE);
+        g_autofree char *relative = drv_path_join(drv_thrift_get_text(addition, DRV_ADDITION_KEY),
+                                                  drv_thrift_get_text(member, DRV_MEMBER_NAME));
+        if (!source)
+            continue;
+        if (!drv_hive_step(run->job, "copy", "%s%s", from->url, source)) {
+            run->job->report->files_copied++;
+            run->job->report->bytes_copied += drv_thrift_get_number(member, DRV_MEMBER_SIZE);
+        } else if (!drv_copier_add(copier, from, source, relative, error)) {
+            return FALSE;
+        }
+    }
+    return TRUE;
+}
+
+/* Files bring their directories with them. An empty base matters too: it is what a TRUNCATE leaves. */
+static gboolean make_empty_directories(const DrvFilesRun *run, const DrvThrift *addition, GError **error)
+{
+    const DrvThrift *members = drv_thrift_get(addition, DRV_ADDITION_MEMBERS);
+
+    for (guint i = 0; i < drv_thrift_count(members); i++) {
+        const char *name = drv_thrift_get_text(drv_thrift_at(members, i), DRV_MEMBER_NAME);
+        const char *next = drv_thrift_get_text(drv_thrift_at(members, i + 1), DRV_MEMBER_NAME);
+        if (drv_thrift_get(drv_thrift_at(members, i), DRV_MEMBER_SOURCE) || (next && drv_path_below(name, next)))
+            continue;
+        g_autofree char *path = g_strjoin("/", run->stage, drv_thrift_get_text(addition, DRV_ADDITION_KEY), name, NULL);
+        if (!drv_storage_mkdir(run->site.storage, path, error))
+            return drv_prefix(error, "cannot create %s%s: ", run->site.storage->url, path);
+    }
+    return TRUE;
+}
+
+static gboolean finish_addition(gpointer item, gpointer data, GError **error)
+{
+    const DrvFilesRun *run = data;
+    g_autofree char *path = drv_files_staged_path(run, item);
+
+    if (!make_empty_directories(run, item, error))
+        return FALSE;
+    g_autoptr(DrvEntry) entry = drv_storage_stat(run->site.storage, path, error);
+    g_autoptr(DrvPiece) piece = entry ? drv_piece_new(entry) : NULL;
+    if (!piece || !drv_piece_fill(piece, run->site.storage, run->kind, DRV_NAMES_AS_THEY_ARE, error))
+        return drv_prefix(error, "cannot read back %s%s: ", run->site.storage->url, path);
+    if (piece->print != (guint64)drv_thrift_get_number(item, DRV_ADDITION_PRINT)) {
+        drv_error_set(error, DRV_ERROR_CHANGED, "%s changed on the source while it was copied", entry->name);
+        return drv_hint(error, "run the command again");
+    }
+    for (guint i = 0; i < piece->members->len; i++) {
+        if (!drv_owner_apply(run->site.owner, ((DrvMember *)piece->members->pdata[i])->entry, error))
+            return FALSE;
+    }
+    return TRUE;
+}
+
+static gboolean stage_batch(DrvFilesRun *run, const GPtrArray *changes, GError **error)
+{
+    g_autoptr(DrvCopier) copier = drv_copier_new(run->job, run->site.storage, run->stage);
+    g_autoptr(GPtrArray) all = g_ptr_array_new();
+
+    for (guint i = 0; i < changes->len; i++) {
+        const DrvThrift *additions = drv_thrift_get(changes->pdata[i], DRV_CHANGE_ADDITIONS);
+        const char *location = drv_thrift_get_text(changes->pdata[i], DRV_CHANGE_SOURCE);
+        g_autofree char *path = NULL;
+        DrvStorage *from = additions ? drv_hive_side_locate(&run->job->source, location, &path, error) : NULL;
+        for (guint j = 0; j < drv_thrift_count(additions); j++) {
+            if (!from || !copy_addition(run, copier, from, drv_thrift_at(additions, j), error))
+                return FALSE;
+            g_ptr_array_add(all, drv_thrift_at(additions, j));
+        }
+    }
+    return run->job->dry_run ||
+           (drv_copier_flush(copier, error) && drv_hive_in_parallel(run->job, all, finish_addition, run, error));
+}
+
+gboolean drv_files_stage(DrvFilesRun *run, GError **error)
+{
+    return drv_failpoint("hive-planned", error) && drv_files_each_batch(run, stage_batch, error) &&
+           drv_failpoint("hive-staged", error) && (!run->source_hold || drv_hold_check(run->source_hold, error));
+}

@@ -1,0 +1,209 @@
+#include "hive/job.h"
+
+#define OWN_MARK "__drover_"
+#define MAX_THREADS 16
+
+#define PRINTED(text, format)                                                                                          \
+    va_list arguments;                                                                                                 \
+    va_start(arguments, format);                                                                                       \
+    g_autofree char *text = g_strdup_vprintf(format, arguments); /* NOLINT(bugprone-macro-parentheses): a name */      \
+    va_end(arguments)
+
+static void clear_side(DrvHiveSide *self)
+{
+    g_clear_pointer(&self->metastore, drv_metastore_free);
+    g_clear_pointer(&self->server, drv_hive_server_free);
+    g_clear_pointer(&self->stores, drv_stores_free);
+    g_free(self->database);
+    g_free(self->table);
+}
+
+void drv_hive_job_clear(DrvHiveJob *self)
+{
+    g_clear_pointer(&self->pool, drv_pool_free);
+    g_clear_pointer(&self->selections, g_ptr_array_unref);
+    clear_side(&self->source);
+    clear_side(&self->target);
+}
+
+/* Reads up to a dot outside backticks. NULL if the name is empty or its backticks do not close. */
+static char *read_name(const char **text)
+{
+    g_autoptr(GString) name = g_string_new(NULL);
+    gboolean is_quoted = **text == '`';
+    const char *next = *text + is_quoted;
+
+    for (; *next && (is_quoted || *next != '.'); next++) {
+        if (is_quoted && *next == '`' && *++next != '`') {
+            is_quoted = FALSE;
+            break;
+        }
+        g_string_append_c(name, *next);
+    }
+    *text = next;
+    return !is_quoted && name->len > 0 ? g_utf8_strdown(name->str, -1) : NULL;
+}
+
+gboolean drv_hive_side_name(DrvHiveSide *self, const char *text, GError **error)
+{
+    g_autofree char *trimmed = g_strstrip(g_strdup(text));
+    const char *next = trimmed;
+    gboolean is_valid = g_utf8_validate(trimmed, -1, NULL) && (self->database = read_name(&next));
+
+    if (is_valid && *next == '.') {
+        next++;
+        is_valid = (self->table = read_name(&next)) != NULL;
+    }
+    return (is_valid && !*next) || drv_fail(error, DRV_ERROR_USAGE, "\"%s\" is neither DB nor DB.TABLE", text);
+}
+
+DrvStorage *drv_hive_side_locate(DrvHiveSide *self, const char *url, char **path, GError **error)
+{
+    DRV_GUARD(&self->mutex);
+    DrvStorage *storage = drv_stores_open(self->stores, url ?: "", DRV_BARE_IS_DEFAULT_FS, path, error);
+
+    if (!storage) {
+        drv_error_recode(error, DRV_ERROR_FAILED);
+        g_prefix_error(error, "cannot use the location \"%s\": ", url ?: "");
+    }
+    return storage;
+}
+
+static gboolean has_method(DrvHiveSide *self, const char *method, DrvThrift *request, gboolean *has, GError **error)
+{
+    g_autoptr(GError) local = NULL;
+
+    *has = drv_metastore_tell(self->metastore, method, drv_thrift_pack("1o", request), &local);
+    return *has || drv_error_is(local, DRV_ERROR_UNSUPPORTED) || drv_propagate(error, &local);
+}
+
+gboolean drv_hive_side_probe(DrvHiveSide *self, GError **error)
+{
+    self->is_probed =
+        self->is_probed || (has_method(self, "get_valid_write_ids",
+                                       drv_thrift_pack("1o 2s", drv_thrift_new_list(DRV_THRIFT_STRING), "0:0::"),
+                                       &self->has_write_ids, error) &&
+                            has_method(self, "get_max_allocated_table_write_id",
+                                       drv_thrift_pack("1s 2s", "default", OWN_MARK), &self->is_modern, error));
+    return self->is_probed;
+}
+
+int drv_hive_compare_texts(gconstpointer a, gconstpointer b)
+{
+    return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+GStrv drv_hive_side_tables(DrvHiveSide *self, GError **error)
+{
+    if (self->table)
+        return g_strdupv((char *[]){self->table, NULL});
+    g_autoptr(DrvThrift) database = drv_metastore_database(self->metastore, self->database, error);
+    g_autoptr(DrvThrift) names =
+        database ? drv_metastore_ask(self->metastore, "get_all_tables", drv_thrift_pack("1s", self->database), error)
+                 : NULL;
+    if (!names)
+        return NULL;
+    GPtrArray *tables = g_ptr_array_new();
+    for (guint i = 0; i < drv_thrift_count(names); i++) {
+        const char *name = drv_thrift_text(drv_thrift_at(names, i)) ?: "";
+        if (!strstr(name, OWN_MARK))
+            g_ptr_array_add(tables, g_strdup(name));
+    }
+    g_ptr_array_sort(tables, drv_hive_compare_texts);
+    g_ptr_array_add(tables, NULL);
+    return (GStrv)g_ptr_array_free(tables, FALSE);
+}
+
+gboolean drv_hive_each_table(DrvHiveJob *self, char **tables, const char *verb, DrvTableVisit visit, gpointer data,
+                             GError **error)
+{
+    for (; *tables; tables++) {
+        g_autoptr(GError) local = NULL;
+        g_autofree char *label = g_strconcat(self->source.database, ".", *tables, NULL);
+        if (visit(&(DrvHiveNames){*tables, self->target.table ?: *tables}, data, &local))
+            continue;
+        g_prefix_error(&local, "cannot %s %s: ", verb, label);
+        if (self->source.table || drv_error_is(local, DRV_ERROR_CANCELLED) ||
+            drv_error_is(local, DRV_ERROR_UNREACHABLE))
+            return drv_propagate(error, &local);
+        drv_report_error(self->report, label, local);
+    }
+    return TRUE;
+}
+
+char *drv_hive_own_name(const char *table, const char *purpose)
+{
+    return g_strconcat(table, OWN_MARK, purpose, NULL);
+}
+
+gboolean drv_hive_step(DrvHiveJob *self, const char *kind, const char *format, ...)
+{
+    if (self->dry_run || self->verbose) {
+        PRINTED(text, format);
+        self->report->event(&(DrvEvent){.type = DRV_EVENT_ACTION, .name = kind, .path = text}, self->report->data);
+    }
+    return !self->dry_run;
+}
+
+void drv_hive_differ(DrvHiveJob *self, const char *kind, const char *what, const char *format, ...)
+{
+    PRINTED(text, format);
+    self->report->differences++;
+    self->report->event(&(DrvEvent){.type = DRV_EVENT_DIFFERENCE, .name = kind, .path = what, .message = text},
+                        self->report->data);
+}
+
+void drv_hive_count(DrvHiveJob *self, const char *name, gint64 more)
+{
+    json_t *results = self->report->results = self->report->results ?: json_object();
+
+    json_object_set_new(results, name, json_integer(json_integer_value(json_object_get(results, name)) + more));
+}
+
+guint64 drv_hive_hash(const char *format, ...)
+{
+    PRINTED(text, format);
+    g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, text, -1);
+
+    digest[16] = '\0';
+    return g_ascii_strtoull(digest, NULL, 16);
+}
+
+char *drv_hive_hex(guint64 hash)
+{
+    return g_strdup_printf("%016" G_GINT64_MODIFIER "x", hash);
+}
+
+typedef struct {
+    const GPtrArray *items;
+    DrvHiveWork work;
+    gpointer data;
+    atomic_uint next;
+    DrvMutex mutex;
+    GError *error;
+} Shared;
+
+static void take_items(gpointer data)
+{
+    Shared *shared = data;
+    g_autoptr(GError) error = NULL;
+
+    for (guint i = 0; (i = shared->next++) < shared->items->len;) {
+        if (!drv_proceed(&error) || !shared->work(shared->items->pdata[i], shared->data, &error)) {
+            DRV_GUARD(&shared->mutex);
+            shared->next = shared->items->len;
+            shared->error = shared->error ?: g_steal_pointer(&error);
+            return;
+        }
+    }
+}
+
+gboolean drv_hive_in_parallel(DrvHiveJob *self, const GPtrArray *items, DrvHiveWork work, gpointer data, GError **error)
+{
+    Shared shared = {.items = items, .work = work, .data = data};
+    guint threads = CLAMP(self->workers, 1, MAX_THREADS);
+
+    self->pool = self->pool ?: drv_pool_new("hive", threads, NULL, NULL);
+    drv_pool_share(self->pool, CLAMP(items->len, 1, threads) - 1, take_items, &shared);
+    return !shared.error || drv_propagate(error, &shared.error);
+}

@@ -1,0 +1,87 @@
+/* hive/job.h: what the Hive commands share: the two sides, their stores, and the telling of each step. */
+#pragma once
+#include "base/pool.h"
+#include "base/thread.h"
+#include "copy/report.h"
+#include "hive/wire/metastore.h"
+#include "hive/wire/server.h"
+#include "storage/stores.h"
+
+typedef struct {
+    DrvMetastore *metastore; /* either may be NULL, where a command can do without */
+    DrvHiveServer *server;
+    char *database;
+    char *table; /* NULL: all of the database */
+
+    gboolean is_probed, has_write_ids, is_modern;
+    DrvMutex mutex; /* for `stores` */
+    DrvStores *stores;
+} DrvHiveSide;
+
+typedef enum { DRV_HIVE_FILES, DRV_HIVE_EXPORT, DRV_HIVE_STAGE, DRV_HIVE_REPL } DrvHiveMethod;
+
+typedef struct {
+    DrvHiveSide source, target; /* inspect, repair and check work on the target */
+    DrvHiveMethod method;
+    GPtrArray *selections; /* from --partition, or NULL; see hive/partition.h */
+    const char *owner;     /* USER[:GROUP], or NULL */
+    const char *staging;   /* a path on either side's store */
+    gint64 lock_wait;
+    guint64 workers, memory, bandwidth;
+    gboolean dry_run, verbose;
+    DrvReport *report;
+    DrvPool *pool;
+} DrvHiveJob;
+
+/* One table's name on each side. */
+typedef struct {
+    const char *source, *target;
+} DrvHiveNames;
+
+/* Frees what the sides hold, the selections and the pool. */
+void drv_hive_job_clear(DrvHiveJob *self);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(DrvHiveJob, drv_hive_job_clear)
+
+/* Takes DB or DB.TABLE, either of which may be in backticks. */
+gboolean drv_hive_side_name(DrvHiveSide *self, const char *text, GError **error);
+
+/* The store of a location, which the side keeps, and the path in it. For any thread. */
+DrvStorage *drv_hive_side_locate(DrvHiveSide *self, const char *url, char **path, GError **error);
+
+/* Finds out whether the metastore has write ids, as from Hive 3 on, and whether it has Hive 4's calls, in which case
+ * its Hive reads Hive 4's file names. */
+gboolean drv_hive_side_probe(DrvHiveSide *self, GError **error);
+
+/* The side's one table, or all of its database but drover's own, in order. */
+GStrv drv_hive_side_tables(DrvHiveSide *self, GError **error);
+
+/* Visits those tables of the source. In a whole database, a failure is reported and the rest are still visited. */
+typedef gboolean (*DrvTableVisit)(const DrvHiveNames *names, gpointer data, GError **error);
+gboolean drv_hive_each_table(DrvHiveJob *self, char **tables, const char *verb, DrvTableVisit visit, gpointer data,
+                             GError **error);
+
+/* The name of a table that drover keeps beside `table` for a while. */
+char *drv_hive_own_name(const char *table, const char *purpose);
+
+/* Tells of a step, in a dry or verbose run. TRUE if it is to be taken. */
+gboolean drv_hive_step(DrvHiveJob *self, const char *kind, const char *format, ...) G_GNUC_PRINTF(3, 4);
+void drv_hive_differ(DrvHiveJob *self, const char *kind, const char *what, const char *format, ...) G_GNUC_PRINTF(4, 5);
+
+/* Adds to a number of the summary. */
+void drv_hive_count(DrvHiveJob *self, const char *name, gint64 more);
+
+/* Calls `work` with each item, in several threads, until one fails. */
+typedef gboolean (*DrvHiveWork)(gpointer item, gpointer data, GError **error);
+gboolean drv_hive_in_parallel(DrvHiveJob *self, const GPtrArray *items, DrvHiveWork work, gpointer data,
+                              GError **error);
+
+/* 64 bits of a digest, as a number and in hexadecimal. */
+guint64 drv_hive_hash(const char *format, ...) G_GNUC_PRINTF(1, 2);
+char *drv_hive_hex(guint64 hash);
+
+/* For sorting an array of strings. */
+int drv_hive_compare_texts(gconstpointer a, gconstpointer b);
+
+/* Why a table cannot be migrated, and what can be done instead. Yields FALSE. */
+#define drv_hive_refuse(error, hint, ...)                                                                              \
+    (drv_error_set(error, DRV_ERROR_FAILED, __VA_ARGS__), drv_hint(error, "%s", hint))

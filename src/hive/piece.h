@@ -1,0 +1,50 @@
+/* hive/piece.h: the directory of a table or partition, as pieces: its bases, deltas and other direct entries, each with
+ * all that is in it. A piece is what one rename puts in place. */
+#pragma once
+#include "hive/acid.h"
+#include "hive/definition.h"
+#include "storage/storage.h"
+
+typedef struct {
+    DrvEntry *entry;
+    char *name; /* its path from the directory, as it is to be on the target */
+} DrvMember;
+
+typedef struct {
+    DrvAcidName acid; /* first, for drv_acid_judge(); an original in a plain table */
+    DrvEntry *entry;
+    gboolean has_new_marker; /* a base that says "truncated" or "dropped", on which Hive 3 fails */
+
+    /* Once filled. */
+    GPtrArray *members; /* of DrvMember: the piece itself, then what is in it, parents first */
+    guint64 print;      /* of their names, sizes and mtimes */
+} DrvPiece;
+
+#define DRV_ACID_MARKER "_metadata_acid"
+
+void drv_piece_free(DrvPiece *self);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(DrvPiece, drv_piece_free)
+DrvPiece *drv_piece_new(const DrvEntry *entry);
+
+/* The pieces in order of name, not yet filled. A missing directory has none, as for Hive. */
+GPtrArray *drv_pieces_list(DrvStorage *storage, const char *directory, DrvTableKind kind, GError **error);
+
+typedef enum {
+    DRV_NAMES_AS_THEY_ARE,
+    DRV_NAMES_FOR_HIVE_4, /* without _v, which names a transaction of this metastore */
+    DRV_NAMES_FOR_HIVE_3, /* also without attempt numbers and Hive 4's markers */
+} DrvNaming;
+
+gboolean drv_piece_fill(DrvPiece *self, DrvStorage *storage, DrvTableKind kind, DrvNaming naming, GError **error);
+
+static inline const char *drv_piece_name(const DrvPiece *self)
+{
+    return ((const DrvMember *)self->members->pdata[0])->name;
+}
+
+/* The pieces that a reader with `snapshot` uses, filled; without one, all of them. */
+GPtrArray *drv_pieces_read(DrvStorage *storage, const char *directory, DrvTableKind kind,
+                           const DrvHiveSnapshot *snapshot, DrvNaming naming, GError **error);
+
+/* Fails if a filled piece might show other rows once all its write ids count as committed. */
+gboolean drv_piece_expect_whole(const DrvPiece *self, const DrvIds *writes, GError **error);

@@ -1,0 +1,74 @@
+#include "hive/site.h"
+
+#include "base/path.h"
+
+gboolean drv_site_open(DrvSite *self, DrvHiveJob *job, const char *location, gboolean is_in_use, GError **error)
+{
+    self->location = g_strdup(location);
+    self->storage = drv_hive_side_locate(&job->target, location, &self->path, error);
+    if (!self->storage)
+        return FALSE;
+    if (!(drv_storage_caps(self->storage, self->path) & DRV_CAP_RENAME))
+        return drv_fail(error, DRV_ERROR_UNSUPPORTED, "a target on an object store, as %s is, is not supported",
+                        location);
+    g_autofree char *parent = drv_path_parent(self->path), *grandparent = drv_path_parent(parent);
+    self->tag = drv_hive_hex(drv_hive_hash("%s", location));
+    self->folder = drv_state_folder_new(self->storage, self->path, DRV_ENTRY_DIRECTORY);
+    self->owner = drv_owner_new(self->storage, is_in_use ? self->path : parent, job->owner, error);
+    if (!self->owner || job->dry_run)
+        return self->owner != NULL;
+
+    /* The lock would make a missing parent as well, but for drover's user alone. */
+    g_autoptr(DrvEntry) existing = drv_storage_stat(self->storage, parent, NULL);
+    if (!existing && !drv_owner_mkdir(self->owner, grandparent, drv_path_name(parent), error))
+        return FALSE;
+    self->lock = drv_writer_lock_acquire(self->folder, error);
+    return self->lock || drv_prefix(error, "cannot lock %s: ", location);
+}
+
+void drv_site_clear(DrvSite *self)
+{
+    g_clear_pointer(&self->lock, drv_writer_lock_release);
+    g_clear_pointer(&self->folder, drv_state_folder_free);
+    g_clear_pointer(&self->owner, drv_owner_free);
+    g_clear_pointer(&self->location, g_free);
+    g_clear_pointer(&self->path, g_free);
+    g_clear_pointer(&self->tag, g_free);
+}
+
+char *drv_site_own_path(const DrvSite *self, const char *name)
+{
+    return drv_path_join(self->folder->places[0], name);
+}
+
+gboolean drv_site_move(const DrvSite *self, DrvHiveJob *job, const char *from, const char *to, GError **error)
+{
+    if (!drv_hive_step(job, "move", "%s%s to %s", self->storage->url, from, to))
+        return TRUE;
+    return drv_writer_lock_check(self->lock, error) &&
+           (drv_storage_move(self->storage, from, to, error) ||
+            drv_prefix(error, "cannot move %s%s to %s: ", self->storage->url, from, to));
+}
+
+gboolean drv_site_remove(const DrvSite *self, DrvHiveJob *job, const char *path, GError **error)
+{
+    if (!drv_hive_step(job, "remove", "%s%s", self->storage->url, path))
+        return TRUE;
+    return drv_writer_lock_check(self->lock, error) &&
+           (drv_storage_remove_tree(self->storage, path, error) ||
+            drv_prefix(error, "cannot remove %s%s: ", self->storage->url, path));
+}
+
+gboolean drv_site_expect_apart(const DrvSite *self, DrvStorage *storage, const char *path, GError **error)
+{
+    g_auto(GStrv) ours = drv_storage_identify(self->storage, self->path), theirs = drv_storage_identify(storage, path);
+
+    for (char **our = ours; *our; our++) {
+        for (char **their = theirs; *their; their++) {
+            if (drv_path_below(*our, *their) || drv_path_below(*their, *our))
+                return drv_hive_refuse(error, "use --as, or give the target database another location",
+                                       "the target's directory %s overlaps the source's", self->location);
+        }
+    }
+    return TRUE;
+}

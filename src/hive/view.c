@@ -1,0 +1,90 @@
+#include "hive/view.h"
+
+#include "hive/definition.h"
+#include "hive/sql.h"
+
+/* The length of the quoted name or string at the start of `text`; of anything else, 1. */
+static gsize token_length(const char *text)
+{
+    gsize length = 1;
+
+    if (!strchr("`'\"", *text))
+        return 1;
+    while (text[length] && (text[length] != *text || (*text == '`' && text[length + 1] == '`')))
+        length += text[length + 1] && (text[length] == *text || (text[length] == '\\' && *text != '`')) ? 2 : 1;
+    return length + (text[length] != '\0');
+}
+
+static gboolean is_name(const char *text, const char *name)
+{
+    g_autofree char *quoted = drv_sql_name(name);
+
+    return token_length(text) == strlen(quoted) && g_ascii_strncasecmp(text, quoted, strlen(quoted)) == 0;
+}
+
+static gboolean is_table(const char *text, const char *const *tables)
+{
+    while (*tables && !is_name(text, *tables))
+        tables++;
+    return *tables != NULL;
+}
+
+char *drv_view_rename_database(const char *text, const char *from, const char *to, const char *const *tables)
+{
+    GString *renamed = g_string_new(NULL);
+    g_autofree char *quoted = drv_sql_name(to);
+
+    for (const char *next = text; *next; next += token_length(next)) {
+        const char *after = next + token_length(next);
+        if (*next == '`' && (next == text || next[-1] != '.') && is_name(next, from) && after[0] == '.' &&
+            after[1] == '`' && is_table(after + 1, tables))
+            g_string_append(renamed, quoted);
+        else
+            g_string_append_len(renamed, next, after - next);
+    }
+    return g_string_free(renamed, FALSE);
+}
+
+DrvThrift *drv_view_translate(DrvHiveJob *job, const DrvThrift *view, const char *name, GError **error)
+{
+    g_autoptr(DrvThrift) copy = drv_table_translate(view, job->target.database, name, NULL);
+    const char *text = drv_thrift_get_text(view, DRV_TABLE_VIEW_EXPANDED) ?: "";
+
+    drv_thrift_put(copy, DRV_TABLE_PARAMETERS, DRV_MIGRATION_PARAMETER, "view");
+    if (g_str_equal(job->source.database, job->target.database))
+        return g_steal_pointer(&copy);
+    DrvHiveSide whole = {.metastore = job->source.metastore, .database = job->source.database};
+    g_auto(GStrv) tables = drv_hive_side_tables(&whole, error);
+    if (!tables)
+        return NULL;
+    g_autofree char *renamed =
+        drv_view_rename_database(text, job->source.database, job->target.database, (const char *const *)tables);
+    if (!g_str_equal(text, renamed)) {
+        drv_thrift_set_text(copy, DRV_TABLE_VIEW_TYPED, renamed);
+        drv_thrift_set_text(copy, DRV_TABLE_VIEW_EXPANDED, renamed);
+    }
+    return g_steal_pointer(&copy);
+}
+
+gboolean drv_view_migrate(DrvHiveJob *job, const DrvThrift *view, const char *name, gboolean *is_changed,
+                          GError **error)
+{
+    const DrvHiveSide *side = &job->target;
+    g_autoptr(DrvThrift) wanted = drv_view_translate(job, view, name, error), present = NULL;
+
+    if (!wanted || !drv_metastore_find_table(side->metastore, side->database, name, &present, error))
+        return FALSE;
+    g_autofree char *difference = drv_definition_difference(drv_table_describe(wanted), drv_table_describe(present));
+    *is_changed = !present || difference;
+    if (!present)
+        return !drv_hive_step(job, "call", "create_table %s.%s, a view", side->database, name) ||
+               drv_metastore_create_table(side->metastore, wanted, error);
+    if (!difference)
+        return TRUE;
+    if (drv_table_kind(present) != DRV_TABLE_VIEW || !drv_table_parameter(present, DRV_MIGRATION_PARAMETER))
+        return drv_hive_refuse(error, "drop it there, or use --as with another name",
+                               "the target has its own, which differs in %s", difference);
+    drv_thrift_set_text(wanted, DRV_TABLE_CATALOG, drv_thrift_get_text(present, DRV_TABLE_CATALOG));
+    return !drv_hive_step(job, "call", "alter_table %s.%s, a view", side->database, name) ||
+           drv_metastore_alter_table(side->metastore, name, wanted, error);
+}

@@ -1,0 +1,39 @@
+/* A reply from a metastore or from HiveServer2, bare or in SASL frames, and a Thrift struct alone. */
+#include "fuzz.h"
+
+#include "base/file.h"
+#include "hive/definition.h"
+#include "hive/wire/channel.h"
+
+static void use_as_table(const DrvThrift *table)
+{
+    g_autoptr(DrvThrift) copy = drv_table_translate(table, "d", "t", "/t");
+
+    g_free(drv_definition_difference(drv_table_describe(table), drv_table_describe(copy)));
+}
+
+static void check_round_trip(const DrvThrift *value, const uint8_t *data, size_t size)
+{
+    g_autoptr(GByteArray) bytes = g_byte_array_new();
+
+    drv_thrift_encode(value, bytes);
+    g_assert(bytes->len <= size && memcmp(bytes->data, data, bytes->len) == 0);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    g_autoptr(GBytes) bytes = g_bytes_new_static(data, size);
+    g_autoptr(DrvThrift) value = drv_thrift_parse(bytes, NULL);
+
+    if (value) {
+        check_round_trip(value, data, size);
+        use_as_table(value);
+    }
+    for (int has_sasl = 0; has_sasl < 2; has_sasl++) {
+        g_auto(DrvFd) peer = -1;
+        g_autoptr(DrvChannel) channel = drv_channel_new(socket_with(data, size, &peer));
+        if (!has_sasl || drv_channel_sign_in(channel, "user", NULL, NULL))
+            drv_thrift_free(drv_channel_call(channel, "m", drv_thrift_pack(""), NULL));
+    }
+    return 0;
+}

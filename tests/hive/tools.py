@@ -1,0 +1,108 @@
+import signal
+import uuid
+
+from support.run import Process, drover
+
+ACID = "STORED AS ORC TBLPROPERTIES ('transactional'='true')"
+INSERT_ONLY = "TBLPROPERTIES ('transactional'='true', 'transactional_properties'='insert_only')"
+ODD_VALUES = ["a/b", "50%", "it's", 'q`"x', "서울"]
+TABLES = ["buckets", "converted", "empty", "events", "odd", "orders", "outside", "plain"]
+
+
+def new_name():
+    return "d" + uuid.uuid4().hex[:10]
+
+
+def literal(text):
+    return "'" + text.replace("'", "\\'") + "'"
+
+
+def fill_shop(client):
+    if "shop" in client.call("get_all_databases") and "large_orders" in client.tables("shop"):
+        return
+    outside = f"{client.hive.root}/elsewhere"
+    odd = ", ".join(f"({i}, {literal(value)})" for i, value in enumerate(ODD_VALUES))
+    client.sql(
+        "DROP DATABASE IF EXISTS shop CASCADE",
+        "CREATE DATABASE shop",
+        "CREATE TABLE shop.buckets (id int, name string NOT NULL DISABLE, PRIMARY KEY (id) DISABLE)"
+        f" CLUSTERED BY (id) INTO 2 BUCKETS {ACID}",
+        "INSERT INTO shop.buckets VALUES (1, 'one'), (2, 'two'), (3, '셋')",
+        "DELETE FROM shop.buckets WHERE id = 2",
+        f"CREATE TABLE shop.orders (id int COMMENT 'key', total decimal(9,2)) PARTITIONED BY (dt string) {ACID}",
+        "INSERT INTO shop.orders PARTITION (dt) VALUES (1, 1.5, 'a'), (2, 2, 'a'), (3, NULL, 'b'), (4, 4, 'b')",
+        "UPDATE shop.orders SET total = 9.99 WHERE id = 2",
+        "MERGE INTO shop.orders o USING shop.buckets b ON o.id = b.id + 3 WHEN MATCHED THEN DELETE"
+        " WHEN NOT MATCHED THEN INSERT VALUES (b.id + 3, 0, 'c')",
+        "ALTER TABLE shop.orders ADD PARTITION (dt = 'empty')",
+        f"CREATE TABLE shop.events (id int, tags array<string>) {INSERT_ONLY}",
+        "INSERT INTO shop.events SELECT 1, array('x', 'y')",
+        f"CREATE TABLE shop.empty (id int, FOREIGN KEY (id) REFERENCES shop.buckets (id) DISABLE) {ACID}",
+        f"CREATE TABLE shop.odd (`a``b` int) PARTITIONED BY (p string) {ACID}",
+        f"INSERT INTO shop.odd PARTITION (p) VALUES {odd}",
+        "CREATE TABLE shop.plain (id int) STORED AS ORC",
+        "INSERT INTO shop.plain VALUES (7)",
+        "CREATE EXTERNAL TABLE shop.outside (id int) PARTITIONED BY (p int)",
+        f"ALTER TABLE shop.outside ADD PARTITION (p = 1) LOCATION '{outside}'",
+        "INSERT OVERWRITE TABLE shop.outside PARTITION (p = 1) VALUES (5)",
+        "CREATE TABLE shop.converted (id int) STORED AS ORC",
+        "INSERT INTO shop.converted VALUES (1), (2)",
+        "ALTER TABLE shop.converted SET TBLPROPERTIES ('EXTERNAL'='false', 'transactional'='true')",
+        "DELETE FROM shop.converted WHERE id = 1",
+        "CREATE VIEW shop.large_orders AS SELECT id FROM shop.orders WHERE total > 2",
+    )
+
+
+def new_table(client, *values, database=None, partitioned=False):
+    """A full ACID table of one column, with a write for each value."""
+    database = database or new_name()
+    name, keys = f"{database}.t", "PARTITIONED BY (p int)" * partitioned
+    client.sql(f"CREATE DATABASE IF NOT EXISTS {database}", f"CREATE TABLE {name} (id int) {keys} {ACID}")
+    for value in values:
+        client.sql(f"INSERT INTO {name} {f'PARTITION (p = {value})' * partitioned} VALUES ({value})")
+    return name
+
+
+def arguments(name, source, target, *more, servers=False):
+    urls = ["--from-server", source.server, "--to-server", target.server] * servers
+    return ["--json", name, "--from", source.metastore, "--to", target.metastore, *urls, *more]
+
+
+def migrate(*args, servers=False, **options):
+    return drover("hive", "migrate", *arguments(*args, servers=servers), **options)
+
+
+def verify(*args, servers=False, **options):
+    return drover("hive", "verify", *arguments(*args, servers=servers), **options)
+
+
+def killed(*args, at, **options):
+    point, _, passing = at.partition("@")
+    return migrate(*args, at=f"{point}=kill@{passing or 1}", code=-signal.SIGKILL, **options)
+
+
+def stopped(*args, at, servers=False):
+    process = Process("hive", "migrate", *arguments(*args, servers=servers), at=f"{at}=stop")
+    process.await_stop()
+    return process
+
+
+def ids(client, name):
+    return [row[0] for row in client.rows(name)]
+
+
+def dfs(judge, client, *args):
+    return judge.tool(client.hive.cluster.url, "dfs", *args)
+
+
+def names_in(judge, url):
+    return sorted(name.rstrip("/") for name in judge("names", url) if name and "/" not in name.rstrip("/"))
+
+
+def write_by_hand(judge, client, name):
+    """An open transaction whose delta holds the row 5, from the shop. The table must be insert-only text."""
+    transaction, number = client.begin_write(name)
+    delta = f"{client.location(name)}/delta_{number:07}_{number:07}_0000"
+    dfs(judge, client, "-mkdir", delta)
+    dfs(judge, client, "-cp", f"{client.hive.root}/elsewhere/000000_0", delta)
+    return transaction

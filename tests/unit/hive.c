@@ -1,0 +1,78 @@
+/* The rules by which Hive chooses directories, and the Thrift codec. */
+#include "hive/acid.h"
+#include "hive/view.h"
+
+/* The names that a reader uses, of those in `listing`. */
+static void assert_reads(const char *listing, const DrvHiveSnapshot *snapshot, const char *expected)
+{
+    g_auto(GStrv) names = g_strsplit(listing, " ", 0);
+    g_autoptr(GPtrArray) parsed = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GString) read = g_string_new(NULL);
+
+    for (char **name = names; *name; name++) {
+        g_ptr_array_add(parsed, g_new(DrvAcidName, 1));
+        g_assert_true(drv_acid_parse(parsed->pdata[parsed->len - 1], *name, TRUE));
+    }
+    gboolean has_history = drv_acid_judge(parsed, snapshot);
+    for (guint i = 0; i < parsed->len; i++) {
+        if (((DrvAcidName *)parsed->pdata[i])->verdict == DRV_ACID_READ)
+            g_string_append_printf(read, "%s%s", read->len ? " " : "", names[i]);
+    }
+    g_assert_cmpstr(has_history ? read->str : NULL, ==, expected);
+}
+
+static void compactions_replace_what_they_cover(void)
+{
+    const DrvHiveSnapshot all = {.transactions.high = 50, .writes.high = 9};
+
+    assert_reads("000000_0 delta_1_1_0 base_2_v7 delta_3_3_0", &all, "base_2_v7 delta_3_3_0");
+    assert_reads("delta_1_1_0 delta_2_2_0 delta_1_2_v7 delete_delta_1_2_v7", &all, "delta_1_2_v7 delete_delta_1_2_v7");
+    assert_reads("delta_1_1_0 delete_delta_1_1_1 delta_1_1_2", &all, "delta_1_1_0 delete_delta_1_1_1 delta_1_1_2");
+    assert_reads("delta_1_1_0 base_1_v51 delta_10_10_0", &all, "delta_1_1_0");
+}
+
+static void open_and_aborted_writes_are_not_read(void)
+{
+    g_auto(DrvHiveSnapshot) snapshot = {.transactions.high = 50, .writes.high = 4};
+
+    drv_ids_add(&snapshot.writes.open, 2);
+    drv_ids_add(&snapshot.writes.aborted, 3);
+    assert_reads("delta_1_1_0 delta_2_2_0 base_3 delta_4_4_0", &snapshot, "delta_1_1_0 delta_4_4_0");
+    assert_reads("base_4_v9", &snapshot, NULL);
+}
+
+static void unknown_fields_survive_and_every_cut_is_refused(void)
+{
+    g_autoptr(DrvThrift) value =
+        drv_thrift_pack("1s 900l 901o", "t", G_MININT64, drv_thrift_list_of(drv_thrift_pack("7b", TRUE)));
+    g_autoptr(GByteArray) bytes = g_byte_array_new(), again = g_byte_array_new();
+
+    drv_thrift_encode(value, bytes);
+    for (guint length = 0; length <= bytes->len; length++) {
+        g_autoptr(GBytes) part = g_bytes_new(bytes->data, length);
+        g_autoptr(DrvThrift) parsed = drv_thrift_parse(part, NULL);
+        g_assert_true((parsed != NULL) == (length == bytes->len));
+        if (parsed)
+            drv_thrift_encode(parsed, again);
+    }
+    g_assert_cmpmem(again->data, again->len, bytes->data, bytes->len);
+}
+
+static void a_view_is_renamed_outside_its_strings(void)
+{
+    g_autofree char *text = drv_view_rename_database("SELECT `a`.`id`, '`a`.`t`' FROM `a`.`t` `a`", "a", "b`",
+                                                     (const char *const[]){"t", NULL});
+
+    g_assert_cmpstr(text, ==, "SELECT `a`.`id`, '`a`.`t`' FROM `b```.`t` `a`");
+}
+
+int main(int argc, char **argv)
+{
+    g_test_init(&argc, &argv, NULL);
+    g_test_add_func("/acid/compactions-replace-what-they-cover", compactions_replace_what_they_cover);
+    g_test_add_func("/acid/open-and-aborted-writes-are-not-read", open_and_aborted_writes_are_not_read);
+    g_test_add_func("/thrift/unknown-fields-survive-and-every-cut-is-refused",
+                    unknown_fields_survive_and_every_cut_is_refused);
+    g_test_add_func("/view/is-renamed-outside-its-strings", a_view_is_renamed_outside_its_strings);
+    return g_test_run();
+}
