@@ -33,6 +33,9 @@ static gboolean expect_method(const DrvHiveJob *job, const DrvThrift *table, GEr
     if (!job->source.has_write_ids && job->method != DRV_HIVE_STAGE)
         return drv_hive_refuse(error, "use --method stage",
                                "the source is Hive 1 or 2, whose ACID files are different");
+    if (job->method == DRV_HIVE_EXPORT &&
+        g_regex_match_simple("\\W", drv_thrift_get_text(table, DRV_TABLE_NAME), G_REGEX_RAW, 0))
+        return drv_hive_refuse(error, "use --method files or stage", "EXPORT fails on a name that needs backticks");
     return job->method != DRV_HIVE_EXPORT || kind != DRV_TABLE_INSERT_ONLY ||
            drv_hive_refuse(error, "use --method files or stage",
                            "IMPORT leaves an insert-only table in directories that Hive cannot read");

@@ -6,6 +6,7 @@ import time
 import pytest
 
 from hive.tools import (
+    ACID,
     INSERT_ONLY,
     ODD_VALUES,
     TABLES,
@@ -247,3 +248,46 @@ def test_the_marker_of_version_1_is_read(judge, shop, three, four, db):
     assert json.loads(dfs(judge, four, "-cat", marker)).keys() == json.loads(sample.read_text()).keys()
     dfs(judge, four, "-put", "-f", sample, marker)
     assert "writes of its own" in migrate(*run, code=1).err  # the sample is that of another table
+
+
+def test_a_table_that_was_only_defined_is_filled_but_strange_files_are_refused(judge, shop, three, four, db):
+    four.sql(f"CREATE DATABASE {db}", f"CREATE TABLE {db}.events (id int, tags array<string>) {INSERT_ONLY}")
+    strange = four.location(f"{db}.events") + "/delta_0000009_0000009_0000"
+    dfs(judge, four, "-mkdir", strange)
+    assert "hive repair" in migrate("shop.events", three, four, "--as", db, code=1).err
+    dfs(judge, four, "-rmdir", strange)
+    migrate("shop.events", three, four, "--as", db)
+    assert four.rows(f"{db}.events") == three.rows("shop.events")
+
+
+def test_an_unclosed_stream_and_a_table_made_anew_are_refused(judge, three, four):
+    name = new_table(three, 1)
+    migrate(name, three, four)
+    side_file = three.location(name) + "/delta_0000001_0000001_0000/bucket_00000_flush_length"
+    dfs(judge, three, "-touchz", side_file)
+    assert "--method export or stage" in migrate(name, three, four, code=1).err
+    three.sql(f"DROP TABLE {name}")
+    new_table(three, database=name.split(".")[0])
+    assert "dropped and made anew" in migrate(name, three, four, code=1).err
+    assert ids(four, name) == [1]
+
+
+@pytest.mark.parametrize("method", ["files", pytest.param("stage", marks=long)])
+def test_odd_names_stay_names(four, db, method):
+    name, copy = f"{db}.`a/b%'c`", f"{db}.`d/e%'f`"
+    four.sql(f"CREATE DATABASE {db}", f"CREATE TABLE {name} (`이름` int) {ACID}", f"INSERT INTO {name} VALUES (1)")
+    migrate(name, four, four, "--as", copy, "--method", method, servers=True)
+    assert ids(four, copy) == [1]
+    assert "files or stage" in migrate(name, four, four, "--as", copy, "--method", "export", servers=True, code=1).err
+
+
+def test_an_external_table_follows_its_files(judge, three, four, db, tmp_path):
+    name = f"{db}.t"
+    three.sql(f"CREATE DATABASE {db}", f"CREATE EXTERNAL TABLE {name} (id int)")
+    for file, value in [("a", 1), ("b", 2), ("a", 30)]:
+        (tmp_path / file).write_text(f"{value}\n")
+        dfs(judge, three, "-put", "-f", tmp_path / file, three.location(name))
+        assert migrate(name, three, four).summary["files_copied"] == 1
+    assert ids(four, name) == [2, 30]
+    dfs(judge, four, "-put", tmp_path / "a", four.location(name) + "/own")
+    assert "writes of its own" in migrate(name, three, four, code=1).err
