@@ -49,7 +49,7 @@ static gboolean create(Rewrite *self, const DrvHiveSide *side, DrvThrift *table,
 
     return !drv_hive_step(self->job, "call", "create_table %s.%s at %s", side->database,
                           drv_thrift_get_text(table, DRV_TABLE_NAME), drv_table_location(table)) ||
-           drv_metastore_create_table(side->metastore, table, error);
+           drv_metastore_create_table(side->metastore, owned, error);
 }
 
 static gboolean drop(Rewrite *self, const DrvHiveSide *side, const char *name, GError **error)
