@@ -14,20 +14,23 @@ static void read_reply(const uint8_t *data, size_t size)
     DrvSlice cells = {0};
 
     g_assert(drv_hbase_send(connection, "Scan", &request, cells, NULL));
-    DRV_AUTO_MESSAGE Hbase__ScanReply *reply = drv_hbase_receive(connection, &hbase__scan_reply__descriptor, &cells, &error);
+    DRV_AUTO_MESSAGE Hbase__ScanReply *reply =
+        drv_hbase_receive(connection, &hbase__scan_reply__descriptor, &cells, &error);
     g_assert((reply != NULL) != (error != NULL));
     for (DrvCell cell, again; drv_cell_take(&cell, &cells);) {
         g_autoptr(GByteArray) block = g_byte_array_new();
         drv_cell_append(&cell, 0, block);
         DrvSlice rest = drv_slice_of_array(block);
-        g_assert(drv_cell_take(&again, &rest) && drv_cell_equal(&cell, &again) && drv_cell_ttl(&cell) == drv_cell_ttl(&again));
+        g_assert(drv_cell_take(&again, &rest) && drv_cell_equal(&cell, &again) &&
+                 drv_cell_ttl(&cell) == drv_cell_ttl(&again));
     }
     close(peer);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    DRV_AUTO_MESSAGE Hbase__Schema *message = drv_hbase_unpack_node(&hbase__schema__descriptor, (DrvSlice){data, size}, NULL);
+    DRV_AUTO_MESSAGE Hbase__Schema *message =
+        drv_hbase_unpack_node(&hbase__schema__descriptor, (DrvSlice){data, size}, NULL);
 
     if (message) {
         g_autoptr(json_t) schema = drv_schema_from_message(message);

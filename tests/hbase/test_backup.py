@@ -159,8 +159,7 @@ def test_one_bad_table_fails_the_run_but_not_the_others(new_table, tmp_path):
     disabled("disable")
     run = hbase("backup", f"{space}:*", "--to", tmp_path, code=1)
     assert f"{disabled}: the table is disabled" in run.err and [made["table"] for made in results(run)] == [good.name]
-    disabled("drop")
-    planned = [plan["table"] for plan in results(hbase("backup", "--all", "--dry-run", "--to", tmp_path))]
+    planned = [plan["table"] for plan in results(hbase("backup", "--all", "--dry-run", "--to", tmp_path, code=1))]
     assert good.name in planned and not any(name.startswith("hbase:") for name in planned)
     assert "no such table" in hbase("backup", "nowhere:*", "--to", tmp_path, code=1).err
 

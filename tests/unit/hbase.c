@@ -49,7 +49,8 @@ static void no_key_lies_within_a_step(void)
         gboolean has_prefix = other.length >= key.length && memcmp(other.data, key.data, key.length) == 0;
         drv_key_assign(next, key);
         drv_key_step(next);
-        g_assert_cmpint(is_later && drv_key_is_before(other, drv_slice_of_array(next)), ==, drv_slice_equal(other, key));
+        g_assert_cmpint(is_later && drv_key_is_before(other, drv_slice_of_array(next)), ==,
+                        drv_slice_equal(other, key));
         drv_key_assign(next, key);
         drv_key_step_over_prefix(next);
         g_assert_cmpint(is_later && drv_key_is_before(other, drv_slice_of_array(next)), ==, has_prefix);
