@@ -74,9 +74,9 @@ static char *name_of(const DrvThrift *table, const DrvThrift *partition)
 static char *read_word(const char **text, const char *ends)
 {
     const char *next = *text + strspn(*text, " ");
-    char quote = *next && strchr("'\"`", *next) ? *next : '\0';
+    char quote = *next;
 
-    if (!quote) {
+    if (!quote || !strchr("'\"`", quote)) {
         *text = next + strcspn(next, ends);
         return g_strchomp(unescape(next, *text - next));
     }

@@ -32,7 +32,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     for (int has_sasl = 0; has_sasl < 2; has_sasl++) {
         g_auto(DrvFd) peer = -1;
         g_autoptr(DrvChannel) channel = drv_channel_new(socket_with(data, size, &peer));
-        if (!has_sasl || drv_channel_sign_in(channel, "user", NULL, NULL))
+        if (!has_sasl || drv_channel_sign_in(channel, "user", "secret", NULL))
             drv_thrift_free(drv_channel_call(channel, "m", drv_thrift_pack(""), NULL));
     }
     return 0;

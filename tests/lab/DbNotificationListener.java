@@ -81,13 +81,13 @@ public class DbNotificationListener extends TransactionalMetaStoreEventListener 
         String partition = event.getPartition() == null ? " " : event.getPartition();
         if (run(db, "UPDATE TXN_WRITE_NOTIFICATION_LOG SET WNL_FILES = WNL_FILES || CAST(? AS CLOB)"
                 + " WHERE WNL_TXNID = ? AND WNL_TABLE = ? AND WNL_PARTITION = ?",
-                "," + String.join(",", files), event.getTxnId(), event.getTable(), partition) > 0)
+                "]" + String.join("]", files), event.getTxnId(), event.getTable(), partition) > 0)
             return;
         run(db, "INSERT INTO TXN_WRITE_NOTIFICATION_LOG SELECT COUNT(*) + 1, CAST(? AS BIGINT), CAST(? AS BIGINT),"
                 + " CAST(? AS VARCHAR(128)), CAST(? AS VARCHAR(256)), CAST(? AS VARCHAR(767)), CAST(? AS CLOB),"
                 + " CAST(? AS CLOB), CAST(? AS CLOB), 2000000000 FROM TXN_WRITE_NOTIFICATION_LOG",
                 event.getTxnId(), event.getWriteId(), event.getDatabase(), event.getTable(), partition,
-                message.getTableObjStr(), message.getPartitionObjStr(), String.join(",", files));
+                message.getTableObjStr(), message.getPartitionObjStr(), String.join("]", files));
     }
 
     @Override

@@ -263,7 +263,7 @@ char *drv_hive_server_setting(DrvHiveServer *self, const char *key, GError **err
 {
     g_autofree char *sql = g_strconcat("SET ", key, NULL);
     g_auto(GStrv) row = drv_hive_server_row(self, sql, NULL, error);
-    const char *sign = row ? strchr(row[0], '=') : NULL;
+    const char *sign = row ? strchr(row[0] ?: "", '=') : NULL;
 
     return row ? g_strstrip(g_strdup(sign ? sign + 1 : "")) : NULL;
 }

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#define MAX_VALUE ((gsize)32 << 20) /* a length is believed before its bytes arrive */
 #define MAX_DEPTH 32
 #define VALUE_COST 48     /* a value, malloc's share, and its slot in its container */
 #define CONTAINER_COST 96 /* an array, on top of that */
@@ -298,7 +299,7 @@ static gboolean read_number(DrvThriftInput *input, gsize width, gint64 *number, 
 
 static gboolean spend(DrvThriftInput *input, gint64 bytes, GError **error)
 {
-    if (bytes < 0 || (guint64)bytes > input->allowance)
+    if (bytes < 0 || (guint64)bytes > MIN(input->allowance, MAX_VALUE))
         return drv_fail(error, DRV_ERROR_MALFORMED, "a Thrift value has a length that is negative or too large");
     input->allowance -= bytes;
     return TRUE;
