@@ -7,6 +7,7 @@ import tempfile
 from pathlib import Path
 
 import codec_speed
+import dialect_speed
 import hbase_speed
 import hive_speed
 import scale
@@ -33,6 +34,7 @@ def main() -> int:
     with tempfile.TemporaryDirectory(dir=RUN) as folder:
         bench = speed.Bench(judge, Path(folder), board, options.rounds, not options.no_distcp)
         cases = [*speed.cases(bench), *scale.cases(board, Path(folder), judge)]
+        cases += dialect_speed.cases(board, judge, options.rounds)
         cases += codec_speed.cases(board, Path(folder), options.rounds)
         cases += hbase_speed.cases(board, Path(folder))
         cases += hive_speed.cases(board, judge)

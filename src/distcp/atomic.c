@@ -4,6 +4,7 @@
 #include "base/failpoint.h"
 #include "base/path.h"
 #include "copy/engine.h"
+#include "state/names.h"
 
 static gboolean expect_absent(DrvLocation target, DrvReport *report, GError **error)
 {
@@ -72,16 +73,40 @@ static gboolean stage(const DrvCopySpec *spec, DrvWriterLock *lock, char *stagin
     return clear_unless_reusable(&aside, error) && drv_copy_run(&aside, report, error) && report->errors == 0;
 }
 
+static gboolean has_journal(DrvLocation target, GError **error)
+{
+    g_autofree char *place = drv_path_join(target.path, DRV_STATE_INSIDE);
+    g_autoptr(GPtrArray) entries = drv_storage_list_all(target.storage, place, error);
+
+    for (guint i = 0; entries && i < entries->len; i++) {
+        if (g_str_has_prefix(((const DrvEntry *)entries->pdata[i])->name, "run-"))
+            return TRUE;
+    }
+    return FALSE;
+}
+
+/* An object store cannot rename, so there all is verified first and then published file by file. What a killed run left
+ * does not count as an existing target. */
+static gboolean run_transaction(const DrvCopySpec *spec, DrvReport *report, GError **error)
+{
+    DrvCopySpec whole = *spec;
+
+    whole.is_atomic = TRUE;
+    whole.equality = DRV_EQUAL_BY_CHECKSUM;
+    return (has_journal(spec->destination, error) || (!*error && expect_absent(spec->destination, report, error))) &&
+           drv_copy_run(&whole, report, error);
+}
+
 gboolean drv_atomic_run(const DrvCopySpec *spec, DrvStores *stores, const char *temp, DrvReport *report, GError **error)
 {
     const DrvLocation target = spec->destination;
+
+    if (!(drv_storage_caps(target.storage, target.path) & DRV_CAP_RENAME))
+        return run_transaction(spec, report, error);
     g_autofree char *staging = expect_absent(target, report, error) ? staging_path(target, stores, temp, error) : NULL;
 
     if (!staging || spec->dry_run)
         return staging && drv_copy_run(spec, report, error);
-    if (!(drv_storage_caps(target.storage, target.path) & DRV_CAP_RENAME))
-        return drv_fail(error, DRV_ERROR_USAGE, "-atomic is not supported on an object store, which cannot rename") ||
-               drv_hint(error, "drover copy --atomic publishes nothing there until all is verified");
     g_autoptr(DrvStateFolder) folder = drv_state_folder_new(target.storage, target.path, DRV_ENTRY_FILE);
     g_autoptr(DrvWriterLock) lock = drv_writer_lock_acquire(folder, error);
     if (!lock)

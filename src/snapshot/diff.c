@@ -54,11 +54,13 @@ static gboolean check_snapshots(Diff *self, DrvReport *report, GError **error)
     if (!drv_history_stamp(reporter, self->from, &self->from_stamp, error) ||
         !drv_history_stamp(reporter, self->to, &later, error) ||
         !drv_history_stamp(&self->source, self->to, &self->to_stamp, error)) {
-        report->stopped_by = drv_error_is(*error, DRV_ERROR_NOT_FOUND) ? "no-source" : NULL;
+        g_autoptr(GError) first = NULL; /* DistCp looks at the target's before it looks at these */
+        if (drv_error_is(*error, DRV_ERROR_NOT_FOUND) && drv_history_stamp(&self->target, self->from, &later, &first))
+            report->stopped_by = "no-source";
         return FALSE;
     }
     return (self->undoes ? later <= self->from_stamp : self->from_stamp <= later) ||
-           drv_fail(error, DRV_ERROR_USAGE, "the snapshot %s must be older than %s",
+           drv_fail(error, DRV_ERROR_FAILED, "the snapshot %s must be older than %s",
                     self->undoes ? self->to : self->from, self->undoes ? self->from : self->to);
 }
 

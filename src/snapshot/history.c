@@ -11,14 +11,33 @@ void drv_history_clear(DrvHistory *self)
     g_clear_pointer(&self->scope, g_free);
 }
 
+static gboolean note_root(const DrvEntry *directory, G_GNUC_UNUSED guint snapshots, guint quota, gpointer is_allowed,
+                          G_GNUC_UNUSED GError **error)
+{
+    *(gboolean *)is_allowed |= g_str_equal(directory->path, "/") && quota > 0;
+    return TRUE;
+}
+
+/* The root of a cluster always has the folder, but takes no snapshots until that is allowed. */
+static gboolean is_snapshottable(DrvStorage *storage, const char *directory, GError **error)
+{
+    g_autofree char *path = drv_path_join(directory, SNAPSHOTS);
+    g_autoptr(DrvEntry) folder = drv_storage_find(storage, path, error);
+    gboolean is_allowed = FALSE;
+
+    if (!folder || !g_str_equal(directory, "/") || !drv_storage_is_empty(storage, path, error))
+        return folder && !*error;
+    return drv_cluster_list_snapshottable(storage, note_root, &is_allowed, error) && is_allowed;
+}
+
 gboolean drv_history_find(DrvHistory *self, DrvLocation directory, GError **error)
 {
     g_autofree char *candidate = g_strdup(directory.path);
 
     *self = (DrvHistory){.storage = directory.storage};
     while (drv_storage_caps(self->storage, candidate) & DRV_CAP_SNAPSHOTS) {
-        g_autofree char *inner = g_steal_pointer(&candidate), *path = drv_path_join(inner, SNAPSHOTS);
-        g_autoptr(DrvEntry) found = drv_storage_find(self->storage, path, error);
+        g_autofree char *inner = g_steal_pointer(&candidate);
+        gboolean found = is_snapshottable(self->storage, inner, error);
         if (found) {
             self->scope = g_strdup(drv_path_below(inner, directory.path));
             self->root = g_steal_pointer(&inner);

@@ -73,7 +73,8 @@ gboolean drv_diff_plan_add(const DrvChange *change, gpointer plan, GError **erro
 
     if ((change->label == 'R') != (change->target != NULL))
         return drv_fail(error, DRV_ERROR_MALFORMED, "the snapshot diff has a rename without a target");
-    self->is_void |= change->label != 'M' && below(change->path, self->scope);
+    self->is_void |= (change->label != 'M' && below(change->path, self->scope)) ||
+                     (change->target && below(change->target, self->scope));
     drv_bytes_append_text(item, change->path);
     gsize key_length = item->len;
     drv_bytes_append_text(item, change->target ?: "");

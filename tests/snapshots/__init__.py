@@ -1,0 +1,1 @@
+"""Snapshot diffs, and `sync`."""
