@@ -5,7 +5,7 @@
 #include "codec/gather.h"
 
 #define DRV_DECODE_BUFFER (128 * DRV_KIB)
-#define DRV_MAX_CODEC_BLOCK (64 * DRV_MIB) /* lzop's own limit; the usual block is 256 KiB */
+#define DRV_MAX_CODEC_BLOCK (32 * DRV_MIB) /* so that no header can ask for more; the usual block is 256 KiB */
 
 /* A stream is compressed in pieces that do not depend on each other, so that any thread can take any piece. */
 typedef struct {

@@ -2,6 +2,9 @@
 #include "codec/private.h"
 
 #include <zstd.h>
+#include <zstd_errors.h>
+
+#define MAX_WINDOW_BITS 25
 
 typedef struct {
     ZSTD_DCtx *context;
@@ -39,12 +42,17 @@ static gboolean decode(DrvDecoding *self, DrvInput *input, GError **error)
     ZSTD_outBuffer to;
     size_t status;
 
-    state->context = state->context ?: ZSTD_createDCtx();
-    if (!state->context)
-        return drv_fail(error, DRV_ERROR_FAILED, "there is not enough memory to decompress");
+    if (!state->context) {
+        state->context = ZSTD_createDCtx();
+        if (!state->context)
+            return drv_fail(error, DRV_ERROR_FAILED, "there is not enough memory to decompress");
+        ZSTD_DCtx_setParameter(state->context, ZSTD_d_windowLogMax, MAX_WINDOW_BITS);
+    }
     do {
         to = (ZSTD_outBuffer){state->plain, sizeof state->plain, 0};
         status = ZSTD_decompressStream(state->context, &to, &from);
+        if (ZSTD_getErrorCode(status) == ZSTD_error_frameParameter_windowTooLarge)
+            return drv_fail(error, DRV_ERROR_MALFORMED, "the zstd data is damaged, or has a window above 32 MiB");
         if (ZSTD_isError(status))
             return drv_decoding_fail(self, ZSTD_getErrorName(status), error);
         if (!drv_decoding_emit(self, state->plain, to.pos, error))
@@ -66,7 +74,7 @@ const DrvCodecOps drv_zstd_ops = {
     .pack = pack,
     .end = end,
     .state_size = sizeof(State),
-    .decode_memory = 9 * DRV_MIB, /* the window of level 19; the library refuses one above 128 MiB */
+    .decode_memory = 9 * DRV_MIB, /* the window of level 19 */
     .decode = decode,
     .clear = clear,
 };

@@ -155,6 +155,8 @@ gboolean drv_jindo_supply(DrvBulk *bulk, gpointer jindo, GError **error)
     DrvJindo *self = jindo;
 
     self->bulk = bulk;
+    if (self->options->prefixes && self->prefixes->len == 0)
+        drv_warn("%s lists no path, so no file is taken", self->options->prefixes);
     if ((self->options->previous_manifest && !self->previous && !find_previous(self, error)) ||
         !refuse_repeat(self, error))
         return FALSE;

@@ -96,6 +96,11 @@ def test_a_damaged_or_cut_off_archive_fails_alone(filled, place, codec):
     assert (counters(result)["COPY_FAILED"], sorted(files(source)), target.litter()) == (len(bad), sorted(bad), [])
 
 
+def test_a_zstd_window_beyond_the_budget_is_refused_by_name(filled, place):
+    source = filled("local", {"a.zst": through(TEXT, "zstd", "--long=27", "-c")})
+    assert "window above 32 MiB" in errors(jindo(source, place("local"), "--outputCodec=none", code=1))
+
+
 def test_two_sources_of_one_name_are_refused_before_any_copy(filled, place):
     source = filled(
         "local", {"a": b"1", "a.gz": gzip.compress(b"2"), "b": b"3", "c.gz": gzip.compress(b""), "c/d": b""}

@@ -61,7 +61,7 @@ static void any_cut_round_trips(void)
         g_byte_array_append(packed, in_lanes->data, in_lanes->len);
         g_autoptr(GByteArray) twice = decode(codec, packed, plain->len < 200000 ? 9 : 400000, NULL);
         g_assert_nonnull(twice);
-        g_assert_cmpuint(twice->len, ==, 2 * plain->len);
+        g_assert_cmpuint(twice->len, ==, (gsize)2 * plain->len);
         g_assert_cmpmem(twice->data, plain->len, plain->data, plain->len);
         g_assert_true(plain->len == 0 || memcmp(twice->data + plain->len, plain->data, plain->len) == 0);
     }

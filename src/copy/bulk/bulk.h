@@ -64,4 +64,4 @@ void drv_bulk_pass_over(DrvBulk *self, const DrvBulkFile *file);
 /* For the engine: the stages in place of those of a plain copy, and the work of its two pools. */
 void drv_bulk_run(DrvRun *run);
 void drv_bulk_survey(GBytes *item, gpointer run);
-void drv_bulk_work(GBytes *item, gpointer run);
+void drv_bulk_work(GBytes *item, gpointer data);
