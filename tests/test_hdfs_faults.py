@@ -1,5 +1,6 @@
 """A highly available cluster with block tokens and five DataNodes, some of which is always failing."""
 
+import gzip
 import time
 
 import pytest
@@ -180,6 +181,16 @@ def test_erasure_coding_both_ways_with_datanodes_missing(ha, filled, place, judg
         copy(*SMALL_PARTS, theirs, destination, env=CONF)
         assert destination.read() == digests_of(tree)
     verify(local, theirs, env=CONF)
+
+
+def test_a_stream_of_unknown_length_is_erasure_coded(ha, filled, judge):
+    tree = striped_tree()
+    source, ours = filled("local", {f"{name}.gz": gzip.compress(tree[name], 0) for name in tree}), ha(under="rs")
+    copy("--codec=none", "--atomic", "-Ddfs.blocksize=2m", source, ours, env=CONF)
+    assert verify(filled("local", tree), ours, env=CONF).summary["files_equal"] == len(tree)
+    replicas = judge("blocks", f"{ours.url}/{MIB + 1}")[0]["replicas"]
+    kill_datanodes(*(replica["port"] for replica in replicas if replica["unit"] == 0))
+    assert ours.read() == digests_of(tree)
 
 
 def test_rotten_units_are_rebuilt_as_far_as_parity_goes(ha, place, judge):
