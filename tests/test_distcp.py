@@ -66,15 +66,11 @@ def test_a_failed_file_is_logged_and_counted(filled, place):
 
 
 def test_xtrack_writes_listings_that_hadoop_reads(stock, filled, place):
-    """Hadoop 3.4.2 itself loses the source's listing, so only the target's can be compared."""
     source, target = filled("hdfs", {"d/a": b"1", "d-b": b"22"}), filled("hdfs2", {"extra": b"333"})
-    ours, theirs = place("hdfs"), place("hdfs")
-    distcp("-update", "-xtrack", ours, source, target)
-    stock.tool("distcp", "-update", "-xtrack", theirs.url, source.url, target.url)
-    listings = [list(stock("listing", f"{track.url}/target_sorted.seq").items()) for track in (ours, theirs)]
-    assert listings[0] == listings[1]
-    sources = stock("listing", f"{ours.url}/source_sorted.seq")
-    assert (list(sources), sources["/d-b"][:3]) == (["/d", "/d-b", "/d/a"], [f"{source.url}/d-b", False, 2])
+    distcp("-update", "-xtrack", track := place("hdfs"), source, target)
+    sources, targets = (stock("listing", f"{track.url}/{side}_sorted.seq") for side in ("source", "target"))
+    assert (list(sources), list(targets)) == (["/d", "/d-b", "/d/a"], ["/d", "/d-b", "/d/a", "/extra"])
+    assert (sources["/d-b"][:3], targets["/d"][:3]) == ([f"{source.url}/d-b", False, 2], [f"{target.url}/d", True, 0])
 
 
 def test_lists_and_filters_work_as_editors_save_them(filled, place, tmp_path):

@@ -106,8 +106,9 @@ void drv_shell_print(const DrvShell *self, const char *format, ...)
 
 gboolean drv_shell_fail(const DrvShell *self, const char *shown, GError **error)
 {
-    if (drv_error_is(*error, DRV_ERROR_CANCELLED) || drv_error_is(*error, DRV_ERROR_UNREACHABLE) ||
-        drv_error_is(*error, DRV_ERROR_USAGE))
+    int kind = (*error)->code;
+
+if (kind == DRV_ERROR_CANCELLED || kind == DRV_ERROR_UNREACHABLE || kind == DRV_ERROR_USAGE)
         return FALSE;
     g_autofree char *message = g_strdup_printf("`%s': %s", shown, (*error)->message);
 

@@ -1,5 +1,5 @@
 """usage: python -m parity.record FILE.cases [REGEX]
-Plays the cases whose names match (by default, those not recorded yet) with the stock tools, and writes FILE.expected."""
+Plays the cases whose names match (by default, the new ones) with the stock tools, and writes FILE.expected."""
 
 import contextlib
 import re

@@ -21,7 +21,9 @@ def change(stock, source, generator):
     is_free = new not in paths and f"{new}/" not in paths
     one, other = (generator.choice(sorted(paths)) for _ in range(2)) if paths else ("", "")
     url, text = f"{source.url}/{one}", f"{generator.random():.6f}"
-    kind = generator.choice(["create", "create", "mkdir", "append", "truncate", "delete", "rename", "rename", "rename", "swap", "retype"])
+    kind = generator.choice(
+        ["create", "create", "mkdir", "append", "truncate", "delete", "rename", "rename", "rename", "swap", "retype"]
+    )
     if kind in ("create", "mkdir") or not one:
         if is_free:
             source.write({f"{new}/": None} if kind == "mkdir" else {new: text.encode()})
