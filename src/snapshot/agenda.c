@@ -118,7 +118,8 @@ gboolean drv_agenda_save(const DrvAgenda *self, DrvWriterLock *lock, GError **er
     json_object_set_new(self->head, "steps", json_integer((json_int_t)drv_spool_count(self->tasks)));
     g_autoptr(DrvScratch) table = drv_table_new(&format, self->head, error);
 
-    return table && drv_agenda_each(self, save_task, table, error) && drv_agenda_remove(lock, error) &&
+    return table && drv_agenda_each(self, save_task, table, error) &&
+           (drv_spool_count(self->tasks) == 0 || drv_agenda_remove(lock, error)) &&
            drv_writer_lock_save(lock, FILE_NAME, table, error);
 }
 

@@ -29,6 +29,7 @@ gboolean drv_agenda_flag(const DrvAgenda *self, const char *name);
 
 /* What an earlier run left unfinished. NULL without an error if there is nothing. */
 DrvAgenda *drv_agenda_load(DrvStateFolder *folder, GError **error);
+/* Only one without tasks may replace one that is unfinished, which it does in one step. */
 gboolean drv_agenda_save(const DrvAgenda *self, DrvWriterLock *lock, GError **error);
 
 /* Records that all is parked. From then on, a name may belong to another file than the tasks say. */

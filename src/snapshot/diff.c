@@ -114,7 +114,9 @@ static gboolean finish_earlier(const Diff *self, DrvAgenda *agenda, GError **err
         return drv_hint(error, "run that command again, or drover sync --reconcile");
     }
     drv_warn("an earlier run did not finish, so its work comes first");
-    return finish(self, agenda, error);
+    return finish(self, agenda, error) ||
+           (drv_error_is(*error, DRV_ERROR_FAILED) &&
+            drv_hint(error, "if it can never finish, drover sync --reconcile --finish mends the target in full"));
 }
 
 /* NULL without an error if there is none, or it speaks of other directories. */
@@ -193,5 +195,5 @@ gboolean drv_diff_run(const DrvCopySpec *spec, const char *from, const char *to,
     g_autoptr(DrvAgenda) earlier = drv_agenda_load(self.replay.folder, error);
     if (*error || (earlier && !finish_earlier(&self, earlier, error)))
         return FALSE;
-    return (earlier && is_this_diff(&self, earlier->head)) || start(&self, earlier != NULL, error);
+    return (earlier && is_this_diff(&self, earlier->head)) || start(&self, earlier && !undoes, error);
 }

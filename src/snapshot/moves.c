@@ -139,6 +139,7 @@ static void note(const DrvReplay *self, const char *name, const DrvTask *task)
                             self->report->data);
 }
 
+/* A name with another id is a newcomer's, if ours is parked already. If not, a disk may just have got a new number. */
 static gboolean park(const DrvTask *task, gpointer data, GError **error)
 {
     const DrvReplay *self = data;
@@ -146,7 +147,10 @@ static gboolean park(const DrvTask *task, gpointer data, GError **error)
     g_autoptr(DrvEntry) entry =
         task->step.kind <= DRV_STEP_REMOVE ? drv_replay_find(self, task->step.before, error) : NULL;
 
-    if (!entry || !g_str_equal(entry->version, task->id))
+    g_autoptr(DrvEntry) parked =
+        entry && !g_str_equal(entry->version, task->id) ? drv_replay_find(self, aside, error) : NULL;
+
+    if (!entry || parked || *error)
         return !*error;
     return move(self, task->step.before, aside, error) && drv_failpoint("parked", error);
 }

@@ -234,10 +234,8 @@ static gboolean advance(Sync *self, GError **error)
 /* The earlier run's renames are completed, so that nothing is copied again. What it parked for good goes at the end. */
 static gboolean reconcile(Sync *self, DrvAgenda *earlier, GError **error)
 {
-    g_autofree char *tag = g_strdup(drv_json_get_text(self->marker, "tag"));
-
     return (!earlier || self->replay.spec.dry_run || drv_replay_move(&self->replay, earlier, error)) &&
-           reset_marker(self, tag, error) && advance(self, error);
+           advance(self, error);
 }
 
 static gboolean prune(const Sync *self, guint64 keep, GError **error)

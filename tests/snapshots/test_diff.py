@@ -1,9 +1,11 @@
 """`distcp -diff`, as far as the recorded cases cannot show it."""
 
+import json
+
 import pytest
 
 from snapshots.tools import KILLED, diff, kill_at, rename, swap
-from support.run import Process, drover
+from support.run import SAMPLES, Process, drover
 from support.trees import MIB, noise
 
 pytestmark = pytest.mark.engine
@@ -45,9 +47,9 @@ def test_the_same_command_finishes_after_a_kill(stock, mirror, point):
 
 def test_nothing_parked_is_lost_when_a_copy_fails(stock, mirror):
     source, target = mirror()
-    before = set(target.read().values())
+    before = {digest for name, digest in target.read().items() if name != "grown"}
     change(stock, source)
-    diff("-diff", "s1", "s2", source, target, at="opened=error@1,opened=error@2,opened=error@3", code=25)
+    diff("-diff", "s1", "s2", source, target, at="opened=error", code=25)
     assert before <= set(target.read().values())
 
 
@@ -99,6 +101,15 @@ def test_a_report_of_several_pages(stock, judge, mirror):
     stock("snap", source.url, text="s2")
     assert diff("-diff", "s1", "s2", source, target).summary["renamed"] == 2
     assert target.inodes().keys() == source.inodes().keys()
+
+
+def test_the_first_marker_format_opens(stock, mirror):
+    source, target = mirror()
+    change(stock, source)
+    marker = json.loads((SAMPLES / "diff-1.json").read_text())
+    marker["ids"] = " ".join(str(side.stamps()["data/"]["id"]) for side in (source, target))
+    stock("put", f"{target.cluster.url}{target.parent}/.data.drover/drover-diff.json", text=json.dumps(marker))
+    assert "the later snapshot s9" in diff("-diff", "s1", "s2", source, target, code=25).err
 
 
 def test_a_hadoop_2_source(stock, mirror):

@@ -147,6 +147,17 @@ def test_reconcile_gives_up_a_killed_run_whose_snapshot_is_lost(stock, synced):
     assert target.read() == source.read()
 
 
+def test_a_killed_reconcile_is_not_forgotten(stock, synced):
+    source, target = synced("local")
+    source.tool("dfs", "-deleteSnapshot", source.path, *snapshots(stock, source))
+    source.remove("gone")
+    sync("--reconcile", source, target, at=kill_at("snapshotted"), code=KILLED)
+    sync(source, target, code=1)
+    sync("--reconcile", source, target, at=kill_at("planned"), code=KILLED)
+    sync(source, target)
+    assert target.read() == source.read()
+
+
 @pytest.mark.parametrize("is_new", [True, False])
 def test_a_file_that_was_open_at_the_last_snapshot_is_checked_again(stock, judge, synced, tmp_path, is_new):
     source, target = synced("local")
