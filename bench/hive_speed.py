@@ -23,7 +23,7 @@ ACID = "STORED AS ORC TBLPROPERTIES ('transactional'='true')"
 
 def start() -> tuple[Client, Client, str]:
     """Two Hive 4s on the usual JVMs, and a new database on the first."""
-    source, target = (replace(each, quick=False) for each in (hive.HIVE4, hive.HIVE4B))
+    source, target = (replace(each, quick=False) for each in (hive.HIVE4B, hive.HIVE4))
     hive.up(source, target)
     client, database = Client(source), "bench" + uuid.uuid4().hex[:8]
     client.sql(f"CREATE DATABASE {database}")
@@ -99,7 +99,7 @@ def partitions(board: Scoreboard, judge: Judge) -> None:
     model = source.call("get_partition_by_name", database, "t", "p=0")
     storage = {key: value for key, value in model[6].items() if key in (1, 3, 4, 6, 7)}
     with tempfile.TemporaryDirectory() as folder:
-        judge.tool(FIRST.url, "dfs", "-get", model[6][2], f"{folder}/p=0")
+        judge.tool(source.hive.cluster.url, "dfs", "-get", model[6][2], f"{folder}/p=0")
         for p in range(1, PARTITIONS):
             os.symlink("p=0", f"{folder}/p={p}")
         measure([DROVER, "copy", "--exclude", ".*", folder, source.location(name)])

@@ -1,44 +1,16 @@
 """Transports, hive check, and bad input."""
 
 import base64
-import contextlib
 import http.server
-import socket
-import socketserver
-import threading
 from types import SimpleNamespace
 
 import pytest
 
-from hive.tools import migrate
+from hive.tools import migrate, relay, serving
 from lab.hive import ZOOKEEPER_PORT
 from support.run import drover
 
 KEYS = ["hive.support.concurrency", "hive.txn.manager", "hive.compactor.initiator.on", "hive.compactor.worker.threads"]
-
-
-@contextlib.contextmanager
-def serving(handler):
-    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), handler) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        yield server.server_address[1]
-        server.shutdown()
-
-
-def relay(client, change):
-    """A metastore's proxy, which passes each piece of a reply through `change`, and hangs up after a short one."""
-
-    class Handler(socketserver.BaseRequestHandler):
-        def handle(self):
-            with socket.create_connection(("127.0.0.1", client.hive.port)) as upstream:
-                while request := self.request.recv(1 << 20):
-                    upstream.sendall(request)
-                    reply = upstream.recv(1 << 20)
-                    self.request.sendall(changed := change(reply))
-                    if len(changed) < len(reply):
-                        return
-
-    return serving(Handler)
 
 
 def address(port):

@@ -1,10 +1,11 @@
 """The methods that run Hive's own SQL, and verify with servers."""
 
 import json
+from types import SimpleNamespace
 
 import pytest
 
-from hive.tools import ODD_VALUES, dfs, ids, killed, migrate, names_in, new_table, stopped, verify
+from hive.tools import ODD_VALUES, dfs, ids, killed, migrate, names_in, new_table, relay, stopped, verify
 from support.run import SAMPLES
 
 long = pytest.mark.long
@@ -53,7 +54,8 @@ def test_a_whole_database_goes_by_sql(hives, shop, db, method, way):
     assert [value for _, value in target.rows(f"{db}.odd")] == ODD_VALUES
 
 
-@pytest.mark.parametrize("method", ["stage", pytest.param("export", marks=long)])
+@long
+@pytest.mark.parametrize("method", ["stage", "export"])
 def test_partitions_are_added_one_by_one_and_other_rows_are_refused(shop, three, four, db, method):
     run = ("shop.orders", three, four, method, "--as", db)
     sql_migrate(*run, "--partition", "dt=b")
@@ -127,6 +129,15 @@ def test_a_second_repl_fails_without_the_listener(four, other_four):
     other_four.sql(f"INSERT INTO {name} VALUES (2)")
     assert "DbNotificationListener" in sql_migrate(name.split(".")[0], other_four, four, "repl", code=1).err
     assert ids(four, name) == [1]
+
+
+def test_repl_sees_that_the_listener_is_off(four, db):
+    name = new_table(four)
+    with relay(four, lambda reply: reply.replace(b"DbNotification", b"SomeOtherKind_")) as port:
+        deaf = SimpleNamespace(metastore=f"thrift://127.0.0.1:{port}", server=four.server)
+        run = (name.split(".")[0], deaf, four, "repl", "--as", db)
+        assert "no later run" in sql_migrate(*run).err
+        assert "a second dump would be empty" in sql_migrate(*run, code=1).err
 
 
 def test_verify_finds_one_changed_value_by_checksum_and_by_rows(judge, shop, three, four, db, tmp_path):

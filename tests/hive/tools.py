@@ -1,4 +1,8 @@
+import contextlib
 import signal
+import socket
+import socketserver
+import threading
 import uuid
 
 from support.run import Process, drover
@@ -106,3 +110,27 @@ def write_by_hand(judge, client, name):
     dfs(judge, client, "-mkdir", delta)
     dfs(judge, client, "-cp", f"{client.hive.root}/elsewhere/000000_0", delta)
     return transaction
+
+
+@contextlib.contextmanager
+def serving(handler):
+    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield server.server_address[1]
+        server.shutdown()
+
+
+def relay(client, change):
+    """A metastore's proxy, which passes each piece of a reply through `change`, and hangs up after a short one."""
+
+    class Handler(socketserver.BaseRequestHandler):
+        def handle(self):
+            with socket.create_connection(("127.0.0.1", client.hive.port)) as upstream:
+                while request := self.request.recv(1 << 20):
+                    upstream.sendall(request)
+                    reply = upstream.recv(1 << 20)
+                    self.request.sendall(changed := change(reply))
+                    if len(changed) < len(reply):
+                        return
+
+    return serving(Handler)

@@ -73,7 +73,7 @@ class Release:
         self.download()
         own = [jar for jar in sorted(self.home.glob("lib/*.jar")) if not jar.name.startswith(REPLACED_JARS)]
         path = os.pathsep.join(map(str, [conf, hdfs.FIRST.conf, CONF, *own, jars("hadoop") / "*"]))
-        flags = [*QUICK, "-Xverify:none"] if quick else []
+        flags = ["-Xverify:none", *(QUICK if quick else [])]  # verifying the HTTP servlet would need pac4j
         encoding = ["-Dfile.encoding=UTF-8", "-Duser.timezone=UTC", "-Dderby.system.durability=test"]
         return [conda("jdk8") / "java", f"-Xmx{heap}", *flags, *encoding, "-cp", path, *args]
 
