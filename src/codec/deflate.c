@@ -9,22 +9,23 @@
 #define ZLIB_CONST
 #include <zlib.h>
 
-#define LEVEL 2
+#define LEVEL 1
 #define LAST_BLOCK 0x03, 0x00 /* and an empty one */
 
 typedef struct {
     struct isal_zstream stream;
-    guint8 tables[ISAL_DEF_LVL2_MEDIUM];
+    guint8 tables[ISAL_DEF_LVL1_SMALL];
 } Deflater;
 
 G_STATIC_ASSERT(sizeof(Deflater) <= DRV_DEFLATE_MEMORY);
 
 static gboolean deflate_piece(DrvPiece *piece)
 {
-    g_autofree Deflater *self = g_new0(Deflater, 1); /* ISA-L reads its tables before it has filled them */
+    g_autofree Deflater *self = g_new(Deflater, 1);
     struct isal_zstream *stream = &self->stream;
 
     g_byte_array_set_size(piece->packed, piece->plain->len + piece->plain->len / 16 + 1024);
+    memset(self->tables, 0, sizeof self->tables); /* ISA-L reads them before it has filled them */
     isal_deflate_stateless_init(stream);
     stream->level = LEVEL;
     stream->level_buf = self->tables;

@@ -7,7 +7,7 @@
 #include "copy/stream.h"
 
 #define MARK 4 /* the length of a format's magic bytes */
-#define MAX_LANES 32
+#define MAX_LANES 64
 #define USUAL_EXPANSION 32
 
 typedef struct {
@@ -111,10 +111,10 @@ static gboolean read_member(const DrvBulkRow *member, gpointer data, GError **er
     return TRUE;
 }
 
-/* Two more than the cores, so that none waits while the caller reads. */
+/* Several for each core, so that none runs dry while the caller waits for its turn to read. */
 static guint count_lanes(const Conversion *self, const DrvCodec *codec)
 {
-    guint64 lanes = MIN(MIN(g_get_num_processors() + 2, MAX_LANES), self->most / (4 * DRV_MIB));
+    guint64 lanes = MIN(MIN(g_get_num_processors() * 4, MAX_LANES), self->most / (4 * DRV_MIB));
 
     return MAX(MIN(lanes, self->bulk->run->buffer_memory / 2 / drv_encoder_memory(codec, 1)), 1);
 }
