@@ -21,7 +21,7 @@ def verdicts(name, client):
     return {line["verdict"] for line in hive("inspect", name, client, "--json").lines if line.get("name") == "piece"}
 
 
-@pytest.mark.parametrize("way", ["34", "43"])
+@pytest.mark.parametrize("way", [pytest.param("34", marks=pytest.mark.long), "43"])
 def test_a_partitioned_hand_copy_is_explained_and_repaired(judge, hives, shop, db, way):
     source, target, copy = hives[way[0]], hives[way[1]], f"{db}.orders"
     definition = f"(id int COMMENT 'key', total decimal(9,2)) PARTITIONED BY (dt string) {ACID}"
