@@ -11,6 +11,7 @@ import dialect_speed
 import hbase_speed
 import hive_speed
 import scale
+import secure_speed
 import speed
 from lab import s3
 from lab.hdfs import FIRST, SECOND
@@ -35,6 +36,7 @@ def main() -> int:
         bench = speed.Bench(judge, Path(folder), board, options.rounds, not options.no_distcp)
         cases = [*speed.cases(bench), *scale.cases(board, Path(folder), judge)]
         cases += dialect_speed.cases(board, judge, options.rounds)
+        cases += secure_speed.cases(board, Path(folder), options.rounds)
         cases += codec_speed.cases(board, Path(folder), options.rounds)
         cases += hbase_speed.cases(board, Path(folder))
         cases += hive_speed.cases(board, judge)

@@ -6,7 +6,6 @@ import time
 import pytest
 
 from lab.places import digests_of
-from lab.secure import SECURE
 from support import trees
 from support.run import Process, copy, stopped_copy, verify
 from support.trees import KIB, MIB, SMALL_PARTS, flipped, noise
@@ -183,12 +182,6 @@ def test_viewfs_spans_clusters(filled, place):
     assert two.read() == source.read()
     assert two.litter() == []
     assert "no mount point" in copy(*links, source, "viewfs://t/elsewhere", code=1).err
-
-
-def test_kerberos_is_refused_by_name(tmp_path):
-    SECURE.up()
-    for env in ({}, {"HADOOP_CONF_DIR": SECURE.conf}):
-        assert "requires Kerberos" in copy(f"{SECURE.url}/", tmp_path / "to", env=env, code=1).err
 
 
 def test_calls_share_one_connection_and_reads_reuse_theirs(filled, place, hdfs_proxy):

@@ -217,7 +217,7 @@ def test_a_datanode_killed_in_a_striped_write(ha, filled):
     assert destination.read() == source.read()
 
 
-def test_an_encryption_zone_is_refused_by_name(ha, filled, place):
+def test_an_encryption_zone_without_a_kms_is_refused_by_name(ha, filled, place):
     zone = ha({})
     zone.tool("crypto", "-createZone", "-keyName", ZONE_KEY, "-path", zone.path)
     zone.write({"secret": b"plain text"})

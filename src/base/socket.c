@@ -11,6 +11,8 @@
 #include <poll.h>
 #include <unistd.h>
 
+#define MAX_PIECE ((gsize)128 << 10)
+
 typedef struct addrinfo AddressList;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(AddressList, freeaddrinfo)
 
@@ -18,7 +20,8 @@ struct DrvSocket {
     int fd;
     char *peer;
     gint64 timeout;
-    gsize start, end;   /* what is left in `ahead` */
+DrvSocketLayer layer;
+gsize start, end;   /* what is left in `ahead` */
     guint8 ahead[8192]; /* filled by the same call that ends a read, so that headers cost no call of their own */
 };
 
@@ -35,13 +38,16 @@ DrvSocket *drv_socket_new(int fd, const char *peer, gint64 timeout)
     self->fd = fd;
     self->peer = g_strdup(peer);
     self->timeout = timeout;
-    self->start = self->end = 0;
+    self->layer = (DrvSocketLayer){0};
+self->start = self->end = 0;
     return self;
 }
 
 void drv_socket_free(DrvSocket *self)
 {
-    close(self->fd);
+    if (self->layer.free)
+self->layer.free(self->layer.data);
+close(self->fd);
     g_free(self->peer);
     g_free(self);
 }
@@ -117,7 +123,7 @@ static gboolean keep_waiting(DrvSocket *self, gint64 timeout, gint64 *waited, GE
     return drv_proceed(error);
 }
 
-gboolean drv_socket_read(DrvSocket *self, void *data, gsize length, GError **error)
+gboolean drv_socket_read_raw(DrvSocket *self, void *data, gsize length, GError **error)
 {
     gsize done = MIN(length, self->end - self->start);
 
@@ -143,8 +149,26 @@ gboolean drv_socket_read(DrvSocket *self, void *data, gsize length, GError **err
     return TRUE;
 }
 
+gboolean drv_socket_read(DrvSocket *self, void *data, gsize length, GError **error)
+{
+    return self->layer.read ? self->layer.read(self->layer.data, self, data, length, error) : drv_socket_read_raw(self, data, length, error);
+}
+
+void drv_socket_set_layer(DrvSocket *self, const DrvSocketLayer *layer)
+{
+    self->layer = *layer;
+    self->layer.piece_size = CLAMP(layer->piece_size, 1, MAX_PIECE);
+}
+
+void drv_socket_set_timeout(DrvSocket *self, gint64 timeout)
+{
+    self->timeout = timeout;
+}
+
 gboolean drv_socket_is_readable(DrvSocket *self)
 {
+if (self->layer.has_bytes && self->layer.has_bytes(self->layer.data))
+return TRUE;
     return self->start < self->end || poll(&(struct pollfd){.fd = self->fd, .events = POLLIN}, 1, 0) > 0;
 }
 
@@ -153,7 +177,7 @@ gboolean drv_socket_is_writable(DrvSocket *self)
     return poll(&(struct pollfd){.fd = self->fd, .events = POLLOUT}, 1, 0) > 0;
 }
 
-static gboolean write_parts(DrvSocket *self, struct iovec *parts, int count, gint64 timeout, GError **error)
+static gboolean write_raw(DrvSocket *self, struct iovec *parts, int count, gint64 timeout, GError **error)
 {
     for (gint64 waited = 0; count > 0;) {
         gssize sent = sendmsg(self->fd, &(struct msghdr){.msg_iov = parts, .msg_iovlen = count}, MSG_NOSIGNAL);
@@ -173,6 +197,30 @@ static gboolean write_parts(DrvSocket *self, struct iovec *parts, int count, gin
         waited = 0;
     }
     return TRUE;
+}
+
+static gboolean send_piece(DrvSocket *self, GByteArray *piece, gint64 timeout, GError **error)
+{
+    gboolean sent = self->layer.seal(self->layer.data, piece, error) && write_raw(self, &(struct iovec){piece->data, piece->len}, 1, timeout, error);
+
+    g_byte_array_set_size(piece, 0);
+    return sent;
+}
+
+static gboolean write_parts(DrvSocket *self, struct iovec *parts, int count, gint64 timeout, GError **error)
+{
+    if (!self->layer.seal)
+        return write_raw(self, parts, count, timeout, error);
+    g_autoptr(GByteArray) piece = g_byte_array_new();
+    for (; count > 0; parts++, count--) {
+        for (gsize done = 0, step = 0; done < parts->iov_len; done += step) {
+            step = MIN(parts->iov_len - done, self->layer.piece_size - piece->len);
+            g_byte_array_append(piece, (const guint8 *)parts->iov_base + done, step);
+            if (piece->len == self->layer.piece_size && !send_piece(self, piece, timeout, error))
+                return FALSE;
+        }
+    }
+    return piece->len == 0 || send_piece(self, piece, timeout, error);
 }
 
 gboolean drv_socket_writev(DrvSocket *self, struct iovec *parts, int count, GError **error)
@@ -195,14 +243,24 @@ void drv_socket_shutdown(DrvSocket *self)
     shutdown(self->fd, SHUT_RDWR);
 }
 
-char *drv_socket_resolve(const char *host)
+static char *name_of(const char *host, int flags)
 {
     const AddressList hints = {.ai_family = AF_INET, .ai_socktype = SOCK_STREAM};
     g_autoptr(AddressList) addresses = NULL;
-    char numeric[NI_MAXHOST];
+    char name[NI_MAXHOST];
 
     if (getaddrinfo(host, NULL, &hints, &addresses) != 0 ||
-        getnameinfo(addresses->ai_addr, addresses->ai_addrlen, numeric, sizeof numeric, NULL, 0, NI_NUMERICHOST) != 0)
+        getnameinfo(addresses->ai_addr, addresses->ai_addrlen, name, sizeof name, NULL, 0, flags) != 0)
         return g_strdup(host);
-    return g_strdup(numeric);
+    return g_ascii_strdown(name, -1);
+}
+
+char *drv_socket_resolve(const char *host)
+{
+    return name_of(host, NI_NUMERICHOST);
+}
+
+char *drv_socket_canonical_name(const char *host)
+{
+    return name_of(host, NI_NAMEREQD);
 }

@@ -29,8 +29,29 @@ gboolean drv_socket_writev(DrvSocket *self, struct iovec *parts, int count, GErr
 gboolean drv_socket_write(DrvSocket *self, const void *data, gsize length, GError **error);
 gboolean drv_socket_write_within(DrvSocket *self, const void *data, gsize length, gint64 timeout, GError **error);
 
+/* What protects all later bytes of a connection. */
+typedef struct {
+    gboolean (*read)(gpointer data, DrvSocket *socket, guint8 *bytes, gsize length, GError **error);
+    gboolean (*has_bytes)(gpointer data); /* that it has taken off the socket already; may be NULL */
+
+    /* Turns a piece of at most `piece_size` bytes into what is sent for it. */
+    gboolean (*seal)(gpointer data, GByteArray *piece, GError **error);
+    gsize piece_size;
+    void (*free)(gpointer data);
+    gpointer data;
+} DrvSocketLayer;
+
+void drv_socket_set_layer(DrvSocket *self, const DrvSocketLayer *layer);
+
+/* For a layer: reads what lies beneath it. */
+gboolean drv_socket_read_raw(DrvSocket *self, void *data, gsize length, GError **error);
+void drv_socket_set_timeout(DrvSocket *self, gint64 timeout);
+
 /* Ends reads and writes under way in other threads. */
 void drv_socket_shutdown(DrvSocket *self);
 
 /* The numeric address of `host`, or `host` itself if it has none. */
 char *drv_socket_resolve(const char *host);
+
+/* The name of that address in lower case, or `host` itself if it has none. */
+char *drv_socket_canonical_name(const char *host);

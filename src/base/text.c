@@ -99,3 +99,12 @@ gboolean drv_random_bytes(void *bytes, gsize length, GError **error)
 {
     return getentropy(bytes, length) == 0 || drv_fail_errno(error, errno, "cannot get random bytes");
 }
+
+GBytes *drv_base64_decode(const char *text)
+{
+    g_autofree char *padded = g_strconcat(text, &"==="[(strlen(text) + 3) % 4], NULL);
+    gsize length = 0;
+    guint8 *bytes = g_base64_decode(g_strdelimit(g_strdelimit(padded, "-", '+'), "_", '/'), &length);
+
+    return g_bytes_new_take(bytes, length);
+}

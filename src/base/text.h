@@ -29,4 +29,6 @@ json_t *drv_json_name(const char *name);
 char *drv_json_get_name(const json_t *object, const char *key);
 
 char *drv_text_hex(const guint8 *bytes, gsize length);
+/* Takes the alphabet for URLs too, and needs no padding. */
+GBytes *drv_base64_decode(const char *text);
 gboolean drv_random_bytes(void *bytes, gsize length, GError **error);

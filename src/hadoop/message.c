@@ -1,7 +1,10 @@
 #include "hadoop/message.h"
 
+#include "base/bytes.h"
+#include "base/units.h"
 #include "base/error.h"
 
+#define MAX_FRAME (128 * DRV_MIB) /* the Java client's limit */
 #define MAX_VARINT 5
 #define MAX_SHORT_MESSAGE (1 << 20)
 
@@ -84,4 +87,28 @@ gpointer drv_message_read(const ProtobufCMessageDescriptor *type, DrvSocket *soc
     }
     g_autofree guint8 *packed = g_malloc(size + 1);
     return drv_socket_read(socket, packed, size, error) ? drv_message_unpack(type, packed, size, error) : NULL;
+}
+
+/* Memory grows with the bytes that arrive, not with the length that is claimed. */
+GByteArray *drv_frame_read(DrvSocket *socket, DrvSocketRead read, GError **error)
+{
+    guint8 prefix[4];
+
+    if (!read(socket, prefix, sizeof prefix, error))
+        return NULL;
+    guint32 length = drv_load_be32(prefix);
+    if (length > MAX_FRAME) {
+        drv_error_set(error, DRV_ERROR_MALFORMED,
+                      memcmp(prefix, "HTTP", 4) == 0 ? "%s is a web server" : "%s announced an oversized reply",
+                      drv_socket_peer(socket));
+        return NULL;
+    }
+    g_autoptr(GByteArray) frame = g_byte_array_new();
+    while (frame->len < length) {
+        guint step = MIN(length - frame->len, DRV_MIB);
+        g_byte_array_set_size(frame, frame->len + step);
+        if (!read(socket, frame->data + frame->len - step, step, error))
+            return NULL;
+    }
+    return g_steal_pointer(&frame);
 }

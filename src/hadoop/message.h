@@ -18,3 +18,7 @@ gpointer drv_message_take(const ProtobufCMessageDescriptor *type, const guint8 *
 
 /* Reads one short message, as DataNodes send them. */
 gpointer drv_message_read(const ProtobufCMessageDescriptor *type, DrvSocket *socket, GError **error);
+
+/* Reads what follows a length of four bytes. */
+typedef gboolean (*DrvSocketRead)(DrvSocket *socket, void *data, gsize length, GError **error);
+GByteArray *drv_frame_read(DrvSocket *socket, DrvSocketRead read, GError **error);

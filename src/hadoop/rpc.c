@@ -2,12 +2,12 @@
 
 #include "base/bytes.h"
 #include "base/thread.h"
-#include "base/units.h"
+
 #include "hadoop/ipc.pb-c.h"
 
-#define MAX_REPLY (128 * DRV_MIB) /* the Java client's limit */
 #define KIND_PROTOBUF 2
 #define ID_GREETING (-3)
+#define WITH_SASL 0xdf
 enum { STATUS_SUCCESS, STATUS_ERROR, STATUS_FATAL };
 
 typedef struct {
@@ -20,6 +20,7 @@ struct DrvRpc {
     const DrvRpcClient *client;
     DrvSocket *socket;
     DrvThread *receiver;
+DrvLoginMethod method;
 
     DrvMutex mutex;
     GHashTable *waiters; /* call id -> Waiter */
@@ -65,33 +66,9 @@ static void end_connection(DrvRpc *self, GError *failure)
     g_hash_table_foreach(self->waiters, wake, NULL);
 }
 
-/* Memory grows with the bytes that arrive, not with the length that is claimed. */
-static GByteArray *read_frame(DrvSocket *socket, GError **error)
-{
-    guint8 prefix[4];
-
-    if (!drv_socket_read(socket, prefix, sizeof prefix, error))
-        return NULL;
-    guint32 length = drv_load_be32(prefix);
-    if (length > MAX_REPLY) {
-        drv_error_set(error, DRV_ERROR_MALFORMED,
-                      memcmp(prefix, "HTTP", 4) == 0 ? "%s is a web server" : "%s announced an oversized reply",
-                      drv_socket_peer(socket));
-        return NULL;
-    }
-    g_autoptr(GByteArray) frame = g_byte_array_new();
-    while (frame->len < length) {
-        guint step = MIN(length - frame->len, DRV_MIB);
-        g_byte_array_set_size(frame, frame->len + step);
-        if (!drv_socket_read(socket, frame->data + frame->len - step, step, error))
-            return NULL;
-    }
-    return g_steal_pointer(&frame);
-}
-
 static gboolean receive_one(DrvRpc *self, GError **error)
 {
-    g_autoptr(GByteArray) frame = read_frame(self->socket, error);
+    g_autoptr(GByteArray) frame = drv_frame_read(self->socket, drv_socket_read, error);
 
     if (!frame)
         return FALSE;
@@ -145,21 +122,33 @@ static void append_frame(GByteArray *out, const DrvRpc *self, gint32 id, gint32 
     drv_store_be32(out->data + start, out->len - start - 4);
 }
 
-static gboolean greet(DrvRpc *self, GError **error)
+/* After a login the server knows who we are, and needs a name only to act for someone else. */
+static gboolean greet(DrvRpc *self, const char *host, GError **error)
 {
-    static const guint8 opening[] = {'h', 'r', 'p', 'c', 9, 0, 0}; /* version 9, no service class, no SASL */
-    g_autoptr(GByteArray) out = g_byte_array_append(g_byte_array_new(), opening, sizeof opening);
+    const DrvRpcClient *client = self->client;
+    const guint8 opening[] = {'h', 'r', 'p', 'c', 9, 0, client->login ? WITH_SASL : 0}; /* version 9, no service class */
+    g_autoptr(GByteArray) out = g_byte_array_append(g_byte_array_new(), opening, client->login ? 0 : sizeof opening);
     Ipc__Caller caller = IPC__CALLER__INIT;
     Ipc__Greeting greeting = IPC__GREETING__INIT;
 
-    caller.name = (char *)self->client->user;
-    greeting.caller = &caller;
-    greeting.protocol = (char *)self->client->protocol;
+    if (client->login && !(drv_socket_write(self->socket, opening, sizeof opening, error) && drv_rpc_log_in(client->login, self->socket, host, &self->method, error)))
+        return FALSE;
+    gboolean is_simple = self->method == DRV_LOGIN_SIMPLE;
+    caller.name = (char *)(client->proxy_user ?: client->user);
+    caller.real_name = is_simple && client->proxy_user ? (char *)client->user : NULL;
+    greeting.caller = is_simple || (client->proxy_user && self->method == DRV_LOGIN_KERBEROS) ? &caller : NULL;
+    greeting.protocol = (char *)client->protocol;
     append_frame(out, self, ID_GREETING, -1, &greeting, NULL);
+    drv_socket_set_timeout(self->socket, 0);
     return drv_socket_write(self->socket, out->data, out->len, error);
 }
 
-DrvRpc *drv_rpc_new(DrvSocket *socket, const DrvRpcClient *client, GError **error)
+DrvLoginMethod drv_rpc_method(const DrvRpc *self)
+{
+    return self->method;
+}
+
+DrvRpc *drv_rpc_new(DrvSocket *socket, const char *host, const DrvRpcClient *client, GError **error)
 {
     g_autoptr(DrvRpc) self = g_new0(DrvRpc, 1);
 
@@ -168,7 +157,7 @@ DrvRpc *drv_rpc_new(DrvSocket *socket, const DrvRpcClient *client, GError **erro
     self->socket = socket;
     self->outbox = g_byte_array_new();
     self->waiters = g_hash_table_new(NULL, NULL);
-    if (greet(self, error))
+    if (greet(self, host, error))
         self->receiver = drv_thread_new("rpc", receive, self, error);
     return self->receiver ? g_steal_pointer(&self) : NULL;
 }

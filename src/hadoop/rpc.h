@@ -1,11 +1,14 @@
 /* hadoop/rpc.h: one Hadoop RPC connection, with any number of calls in flight. It does not retry. */
 #pragma once
 #include "hadoop/message.h"
+#include "hadoop/security/rpc_login.h"
 
 typedef struct DrvRpc DrvRpc; /* may be shared between threads */
 
 typedef struct {
     const char *protocol, *user;
+const char *proxy_user; /* on whose behalf, or NULL */
+const DrvRpcLogin *login; /* NULL: simple authentication */
     guint8 id[16]; /* with a call's id, the key of the server's retry cache */
 } DrvRpcClient;
 
@@ -25,8 +28,8 @@ typedef struct {
 void drv_remote_exception_clear(DrvRemoteException *self);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(DrvRemoteException, drv_remote_exception_clear)
 
-/* Takes over `socket`, which must have no timeout, and greets the server. `client` must outlive the result. */
-DrvRpc *drv_rpc_new(DrvSocket *socket, const DrvRpcClient *client, GError **error);
+/* Takes over `socket`, whose timeout holds for the login alone, and greets the server at `host`. `client` must outlive the result. */
+DrvRpc *drv_rpc_new(DrvSocket *socket, const char *host, const DrvRpcClient *client, GError **error);
 DrvRpc *drv_rpc_ref(DrvRpc *self);
 void drv_rpc_unref(DrvRpc *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(DrvRpc, drv_rpc_unref)
@@ -35,6 +38,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(DrvRpc, drv_rpc_unref)
  * in that case the call may or may not have run. */
 gpointer drv_rpc_call(DrvRpc *self, const DrvRpcCall *call, DrvRemoteException *exception, GError **error);
 gboolean drv_rpc_is_broken(DrvRpc *self);
+DrvLoginMethod drv_rpc_method(const DrvRpc *self);
 
 /* The user that simple authentication claims: HADOOP_USER_NAME, or else the login name. */
 const char *drv_hadoop_user(void);

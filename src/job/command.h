@@ -8,7 +8,7 @@
 /* The first member of every command's settings. */
 typedef struct {
     GPtrArray *definitions, *conf_files;
-    char *default_fs;
+    char *default_fs, *keytab, *principal;
     guint64 workers, memory;
     gboolean dry_run, verbose;
 } DrvSettings;
@@ -16,6 +16,9 @@ typedef struct {
 /* Rows for those, for any command's table. The last two are Hadoop's generic -conf and -fs. */
 extern const DrvOption drv_option_dry_run, drv_option_verbose, drv_option_define, drv_option_workers, drv_option_memory,
     drv_option_conf, drv_option_fs;
+
+extern const DrvOption drv_option_keytab, drv_option_principal;
+#define DRV_LOGIN_OPTIONS &drv_option_keytab, &drv_option_principal
 
 /* The configuration in `directory` (NULL: the usual one), with -conf, -fs and -D over it. */
 DrvConf *drv_settings_load_conf(const DrvSettings *self, const char *directory, GError **error);
@@ -70,6 +73,7 @@ extern const DrvCommand *const drv_copy_commands[];
 extern const DrvCommand *const drv_sync_commands[];
 extern const DrvCommand *const drv_distcp_commands[];
 extern const DrvCommand *const drv_shell_commands[];
+extern const DrvCommand *const drv_token_commands[];
 extern const DrvCommand *const drv_jindo_commands[];
 extern const DrvCommand *const drv_hbase_commands[];
 extern const DrvCommand *const drv_hive_commands[];

@@ -1,11 +1,12 @@
 #include "storage/location.h"
 
 #include "base/path.h"
-#include "hadoop/rpc.h"
+#include "hadoop/security/identity.h"
 #include "storage/hdfs/hdfs.h"
 #include "storage/hdfs/viewfs.h"
 #include "storage/local/local.h"
 #include "storage/object/s3.h"
+#include "storage/secrets.h"
 #include "storage/url.h"
 
 void drv_location_clear(DrvLocation *self)
@@ -58,7 +59,7 @@ static DrvStorage *open_remote(const DrvUrl *url, DrvConf *conf, GError **error)
     if (g_str_equal(url->scheme, "viewfs"))
         return drv_viewfs_new(url->authority, conf, error);
     if (g_strv_contains(s3_schemes, url->scheme))
-        return drv_s3_new(url->scheme, url->authority, conf, error);
+        return drv_secrets_load(conf, error) ? drv_s3_new(url->scheme, url->authority, conf, error) : NULL;
     drv_error_set(error, DRV_ERROR_USAGE, "the scheme %s:// is not supported", url->scheme);
     drv_error_set_hint(error, "use hdfs://, viewfs://, s3://, s3a://, s3n://, oss://, file:// or a local path");
     return NULL;
@@ -76,7 +77,11 @@ gboolean drv_location_open(DrvLocation *self, const char *text, DrvBarePath bare
 
     const char *homes = drv_conf_get(conf, "dfs.user.home.dir.prefix") ?: "/user";
     gboolean relative = *url.path && *url.path != '/';
-    g_autofree char *path = relative ? g_strjoin("/", homes, drv_hadoop_user(), url.path, NULL) : g_strdup(url.path);
+    g_autoptr(DrvIdentity) identity = relative ? drv_identity_new(conf, error) : NULL;
+if (relative && !identity)
+return FALSE;
+g_autofree char *user = identity ? drv_identity_user(identity) : NULL;
+g_autofree char *path = relative ? g_strjoin("/", homes, user, url.path, NULL) : g_strdup(url.path);
     self->path = drv_path_normalize(path);
     self->storage = open_remote(&url, conf, error);
     return self->storage && drv_conf_check(conf, error);

@@ -29,7 +29,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     g_auto(DrvRemoteException) exception = {0};
     g_autoptr(GError) error = NULL;
     int peer = -1;
-    g_autoptr(DrvRpc) rpc = drv_rpc_new(socket_with(data, size, &peer), &client, NULL);
+    g_autoptr(DrvRpc) rpc = drv_rpc_new(socket_with(data, size, &peer), "host", &client, NULL);
     DRV_AUTO_MESSAGE Hdfs__LocateReply *reply = drv_rpc_call(rpc, &call, &exception, &error);
 
     if (exception.class_name)

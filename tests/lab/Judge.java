@@ -70,6 +70,11 @@ public class Judge {
                 out.hflush();
             }
             case "close" -> OPEN.remove(r.url).close();
+            case "tokens" -> {
+                var tokens = new org.apache.hadoop.security.Credentials();
+                fs.addDelegationTokens("hdfs", tokens);
+                tokens.writeTokenStorageFile(new Path(new File(r.local).toURI()), conf, org.apache.hadoop.security.Credentials.SerializedFormat.valueOf(r.tool));
+            }
             case "remove" -> fs.delete(path, true);
             case "crc" -> { return HexFormat.of().formatHex(fs.getFileChecksum(path).getBytes()); }
             case "blocks" -> { return blocks(fs, path); }
@@ -106,6 +111,8 @@ public class Judge {
             case "haadmin" -> new DFSHAAdmin();
             case "ec" -> new ECAdmin(own);
             case "crypto" -> new CryptoAdmin(own);
+            case "key" -> new org.apache.hadoop.crypto.key.KeyShell();
+            case "credential" -> new org.apache.hadoop.security.alias.CredentialShell();
             default -> throw new IllegalArgumentException(r.tool);
         };
         return Map.of("code", ToolRunner.run(own, tool, r.args.toArray(String[]::new)), "output", OUTPUT.toString(StandardCharsets.UTF_8));

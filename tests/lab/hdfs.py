@@ -40,10 +40,11 @@ class Cluster:
     flags: Sequence[str] = tuple(QUICK)
     heaps: tuple[str, str] = ("512m", "256m")
     env: Mapping[str, str] = field(default_factory=dict)
+    host: str = "127.0.0.1"
 
     @property
     def url(self) -> str:
-        return f"hdfs://127.0.0.1:{self.port}"
+        return f"hdfs://{self.host}:{self.port}"
 
     @property
     def home(self) -> Path:
@@ -57,7 +58,7 @@ class Cluster:
     def client_settings(self) -> Settings:
         return {
             "dfs.replication": 1,
-            "dfs.namenode.rpc-address": f"127.0.0.1:{self.port}",
+            "dfs.namenode.rpc-address": f"{self.host}:{self.port}",
             "dfs.namenode.http-address": f"127.0.0.1:{self.port + WEB}",
         }
 
@@ -82,7 +83,7 @@ class Cluster:
         port = self.port + DATA + n
         settings = {
             "dfs.datanode.data.dir": self.home / f"data{n}",
-            "dfs.datanode.hostname": "127.0.0.1",
+            "dfs.datanode.hostname": self.host,
             "dfs.datanode.address": f"127.0.0.1:{port}",
             "dfs.datanode.ipc.address": "127.0.0.1:0",
             "dfs.datanode.http.address": "127.0.0.1:0",

@@ -3,11 +3,11 @@
 import getpass
 import json
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from lab import s3
-from lab.hdfs import FIRST, HA
+from lab.hdfs import FIRST, HA, Cluster
 from lab.process import clean_environment, site
 from lab.software import HERE, QUICK, RUN, LabError, Word, java
 
@@ -19,8 +19,8 @@ class JudgeError(Exception):
 class Jvm:
     """A Java program that answers one JSON request a line."""
 
-    def __init__(self, command: Sequence[Word]) -> None:
-        env = {**clean_environment(), "LC_ALL": "C.UTF-8", "AWS_EC2_METADATA_DISABLED": "true"}
+    def __init__(self, command: Sequence[Word], env: Mapping[str, str] | None = None) -> None:
+        env = {**clean_environment(), "LC_ALL": "C.UTF-8", "AWS_EC2_METADATA_DISABLED": "true", **(env or {})}
         self.jvm = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, encoding="utf-8", env=env)
 
     def ask(self, **request: object) -> Any:
@@ -51,7 +51,7 @@ class Judge(Jvm):
         return self.ask(op=op, url=url, **more)
 
     def tool(self, cluster_url: str, tool: str, *args: object) -> str:
-        """Runs dfs, dfsadmin, haadmin, ec or crypto, which must succeed, and returns what it printed."""
+        """Runs a tool that Judge.java names, which must succeed, and returns what it printed."""
         done = self("tool", cluster_url, tool=tool, args=[str(arg) for arg in args])
         if done["code"]:
             raise JudgeError(f"{tool} {args} exited {done['code']}: {done['output'][-600:]}")

@@ -16,7 +16,8 @@ enum { KIND_MD5 = 1, KIND_COMPOSITE_CRC = 2 };
 typedef struct {
     DrvHdfs *hdfs;
     guint32 kind;
-    guint blocks;
+gboolean is_of_plaintext; /* and so an encrypted file has none */
+guint blocks;
     DrvSumming summing;
     guint64 sums_per_block; /* of the first, if there are several */
     guint32 crc;
@@ -122,9 +123,9 @@ static gboolean add_blocks(Total *self, const DrvEntry *entry, guint64 end, GErr
         if (!located)
             return FALSE;
         const Hdfs__Layout *layout = located->layout;
-        if (layout->being_written || layout->length != entry->size || layout->n_placements == 0)
-            return fail_none(error);
-        for (gsize i = 0; i < layout->n_placements && offset < end; i++) {
+        if (layout->being_written || layout->length != entry->size || layout->n_placements == 0 || (self->is_of_plaintext && layout->has_encryption))
+return fail_none(error);
+for (gsize i = 0; i < layout->n_placements && offset < end; i++) {
             const Hdfs__Placement *placement = layout->placements[i];
             guint64 length = MIN(placement->block->length, end - offset);
             if (placement->offset != offset || placement->corrupt || length == 0 ||
@@ -140,7 +141,7 @@ static gboolean add_blocks(Total *self, const DrvEntry *entry, guint64 end, GErr
 gboolean drv_hdfs_prefix_checksum(DrvStorage *storage, const DrvEntry *entry, guint64 length, guint32 *crc,
                                   GError **error)
 {
-    Total total = {.hdfs = (DrvHdfs *)storage, .kind = KIND_COMPOSITE_CRC};
+    Total total = {.hdfs = (DrvHdfs *)storage, .kind = KIND_COMPOSITE_CRC, .is_of_plaintext = TRUE};
 
     if (length <= WORTH_ASKING)
         return fail_none(error);

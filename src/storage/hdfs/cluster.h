@@ -1,6 +1,7 @@
 /* storage/hdfs/cluster.h: what only HDFS can do, for the commands that are about HDFS itself. Each call takes any
  * store, goes through a mount table, and gives DRV_ERROR_UNSUPPORTED where the path is not on HDFS. */
 #pragma once
+#include "hadoop/security/token.h"
 #include "storage/acl.h"
 #include "storage/storage.h"
 
@@ -57,6 +58,12 @@ typedef gboolean (*DrvSnapshottableVisit)(const DrvEntry *directory, guint snaps
 /* Those of the user; for the superuser, all. */
 gboolean drv_cluster_list_snapshottable(DrvStorage *storage, DrvSnapshottableVisit visit, gpointer data,
                                         GError **error);
+
+/* Adds a new delegation token of the cluster, and one of its KMS if it has one. */
+gboolean drv_cluster_fetch_tokens(DrvStorage *storage, const char *renewer, GPtrArray *tokens, GError **error);
+
+/* `*expiry` is in milliseconds since 1970. Without it, the token is cancelled. */
+gboolean drv_cluster_renew_token(DrvStorage *storage, const DrvToken *token, gint64 *expiry, GError **error);
 
 /* Paths are relative to the root of the diff, and "" is that root. They go by the names in the earlier tree, but for
  * the later end of a rename. */

@@ -1,8 +1,6 @@
 /* storage/hdfs/datanodes.h: connections to a cluster's DataNodes, and which of them have failed lately. */
 #pragma once
-#include "hadoop/conf.h"
-#include "hadoop/message.h"
-#include "storage/hdfs/hdfs.pb-c.h"
+#include "storage/hdfs/handshake.h"
 
 typedef struct DrvDataNodes DrvDataNodes; /* may be shared between threads */
 
@@ -10,7 +8,8 @@ typedef enum { DRV_OP_WRITE = 80, DRV_OP_READ = 81, DRV_OP_DIGEST = 85, DRV_OP_G
 enum { DRV_STATUS_SUCCESS = 0, DRV_STATUS_BAD_CHECKSUM = 2, DRV_STATUS_BAD_TOKEN = 5, DRV_STATUS_CHECKSUM_OK = 6 };
 enum { DRV_SUM_NONE, DRV_SUM_CRC32, DRV_SUM_CRC32C };
 
-DrvDataNodes *drv_datanodes_new(DrvConf *conf);
+/* `handshake` must outlive the result. */
+DrvDataNodes *drv_datanodes_new(DrvHandshake *handshake, DrvConf *conf);
 void drv_datanodes_free(DrvDataNodes *self);
 
 /* The name under which this client holds leases. */

@@ -32,10 +32,13 @@ static const Meaning meanings[] = {
     {"AlreadyBeingCreatedException", NULL, DRV_ERROR_LOCKED, DRV_REMEDY_NONE, NULL, NULL},
     {"RecoveryInProgressException", NULL, DRV_ERROR_TRANSIENT, DRV_REMEDY_NONE, NULL, NULL},
     {"LeaseExpiredException", NULL, DRV_ERROR_LOCKED, DRV_REMEDY_NONE, NULL, NULL},
-    {"AccessControlException", "is not a directory", DRV_ERROR_NOT_A_DIRECTORY, DRV_REMEDY_NONE, NULL, NULL},
+    {"AccessControlException", "SIMPLE authentication is not enabled", DRV_ERROR_UNREACHABLE, DRV_REMEDY_NONE, "the cluster requires Kerberos", "point HADOOP_CONF_DIR at the cluster's configuration, and run kinit"},
+{"InvalidToken", NULL, DRV_ERROR_UNREACHABLE, DRV_REMEDY_NONE, "the NameNode does not accept the delegation token", "it has expired or was cancelled; fetch another"},
+{"AuthorizationException", "impersonate", DRV_ERROR_UNREACHABLE, DRV_REMEDY_NONE, NULL, "unset HADOOP_PROXY_USER, or ask the administrator for hadoop.proxyuser.*"},
+{"AccessControlException", "is not a directory", DRV_ERROR_NOT_A_DIRECTORY, DRV_REMEDY_NONE, NULL, NULL},
     {"ParentNotDirectoryException", NULL, DRV_ERROR_NOT_A_DIRECTORY, DRV_REMEDY_NONE, NULL, NULL},
     {"AccessControlException", NULL, DRV_ERROR_DENIED, DRV_REMEDY_NONE, NULL,
-     "grant that access, or set HADOOP_USER_NAME to a user who has it"},
+     "grant that access, or act as a user who has it (HADOOP_USER_NAME, or kinit)"},
     {"AuthorizationException", NULL, DRV_ERROR_DENIED, DRV_REMEDY_NONE, NULL,
      "ask the administrator to admit this user in hadoop-policy.xml"},
     {"DSQuotaExceededException", NULL, DRV_ERROR_NO_SPACE, DRV_REMEDY_NONE, NULL, QUOTA_HINT},
@@ -49,18 +52,6 @@ static const Meaning meanings[] = {
      "use the NameNode's RPC address, as in fs.defaultFS"},
 };
 
-gboolean drv_hdfs_refuse_kerberos(GError **error)
-{
-    drv_error_set(error, DRV_ERROR_UNSUPPORTED, "the cluster requires Kerberos, which drover does not support yet");
-    return drv_hint(error, "use hadoop distcp for this cluster");
-}
-
-gboolean drv_hdfs_refuse_zone(GError **error)
-{
-    drv_error_set(error, DRV_ERROR_UNSUPPORTED, "it lies in an encryption zone, which drover does not support yet");
-    return drv_hint(error, "use hadoop distcp for this path");
-}
-
 DrvRemedy drv_hdfs_translate(const DrvRemoteException *exception, GError **error)
 {
     const char *dot = strrchr(exception->class_name, '.');
@@ -69,14 +60,6 @@ DrvRemedy drv_hdfs_translate(const DrvRemoteException *exception, GError **error
     gsize length = trace ? (gsize)(trace - exception->text) : strlen(exception->text);
     g_autofree char *text = g_strstrip(g_strndup(exception->text, MIN(length, MAX_TEXT)));
 
-    if (g_str_has_prefix(text, "SIMPLE authentication is not enabled")) {
-        drv_hdfs_refuse_kerberos(error);
-        return DRV_REMEDY_NONE;
-    }
-    if (g_str_equal(class_name, "UnknownCryptoProtocolVersionException")) {
-        drv_hdfs_refuse_zone(error);
-        return DRV_REMEDY_NONE;
-    }
     for (const Meaning *meaning = meanings; meaning < meanings + G_N_ELEMENTS(meanings); meaning++) {
         if (g_str_equal(class_name, meaning->class_name) &&
             (!meaning->mentions || strstr(exception->text, meaning->mentions))) {

@@ -10,7 +10,3 @@ typedef enum {
 
 /* Sets `error` to the exception's meaning, without its stack trace. */
 DrvRemedy drv_hdfs_translate(const DrvRemoteException *exception, GError **error);
-
-/* These set DRV_ERROR_UNSUPPORTED and return FALSE. */
-gboolean drv_hdfs_refuse_kerberos(GError **error);
-gboolean drv_hdfs_refuse_zone(GError **error);

@@ -5,7 +5,7 @@
 #include "storage/hdfs/cluster.h"
 #include "base/units.h"
 #include "storage/hdfs/erasure.h"
-#include "storage/hdfs/exception.h"
+
 
 enum { INODE_DIRECTORY = 1, INODE_FILE = 2 };
 #define MODE_HAS_ACL (1 << 12) /* as Hadoop 2 says it */
@@ -26,9 +26,7 @@ gboolean drv_hdfs_need_defaults(DrvHdfs *self, GError **error)
     if (!reply)
         return FALSE;
     if (reply->defaults->encrypts_transfers)
-        return drv_fail(
-            error, DRV_ERROR_UNSUPPORTED,
-            "the cluster encrypts transfers (dfs.encrypt.data.transfer), which drover does not support yet");
+drv_handshake_expect_encryption(self->handshake);
 
     DRV_GUARD(&self->defaults_mutex);
     if (!self->has_defaults) {
@@ -36,7 +34,11 @@ gboolean drv_hdfs_need_defaults(DrvHdfs *self, GError **error)
             drv_round_up(CLAMP(self->block_size ?: reply->defaults->block_size, 1, 1024 * DRV_GIB), DRV_CHUNK);
         self->replication = self->replication ?: reply->defaults->replication;
         self->has_trash = reply->defaults->trash_interval > 0;
-        self->has_defaults = TRUE;
+        if (!self->insists_on_provider && reply->defaults->key_provider && *reply->defaults->key_provider) {
+g_free(self->key_provider);
+self->key_provider = g_strdup(reply->defaults->key_provider);
+}
+self->has_defaults = TRUE;
     }
     return TRUE;
 }
@@ -55,8 +57,6 @@ Hdfs__LocateReply *drv_hdfs_locate(DrvHdfs *self, const char *path, guint64 offs
         drv_reader_fail_changed(TRUE, error);
     else if (!reply)
         g_propagate_error(error, g_steal_pointer(&local));
-    else if (reply->layout->has_encryption)
-        drv_hdfs_refuse_zone(error);
     else
         return g_steal_pointer(&reply);
     return NULL;
@@ -252,9 +252,9 @@ static gboolean hdfs_rename(DrvStorage *storage, const char *from, const char *t
     return move((DrvHdfs *)storage, from, to, replaces, FALSE, error);
 }
 
-static gboolean move_under(DrvHdfs *self, const char *path, const char *name, const char *checkpoint, GError **error)
+static gboolean move_under(DrvHdfs *self, const char *path, const char *trash, const char *name, const char *checkpoint, GError **error)
 {
-    g_autofree char *target = g_strconcat(self->home, "/.Trash/", checkpoint, name, NULL);
+    g_autofree char *target = g_strconcat(trash, "/", checkpoint, name, NULL);
     g_autofree char *parent = drv_path_parent(target);
 
     return make_directory(self, parent, 0700, 0, error) && move(self, path, target, FALSE, TRUE, error);
@@ -268,8 +268,10 @@ gboolean drv_cluster_trash_as(DrvStorage *storage, const char *path, const char 
     DrvHdfs *self = drv_hdfs_resolve(storage, path, &inner, error);
     g_autofree char *aside = g_strdup_printf("Current/%" G_GINT64_FORMAT, g_get_real_time() / DRV_MS);
 
-    return self && drv_hdfs_resolve(storage, name, &inner_name, error) &&
-           (move_under(self, inner, inner_name, "Current", NULL) || move_under(self, inner, inner_name, aside, error));
+    g_autoptr(DrvEntry) entry = self && drv_hdfs_resolve(storage, name, &inner_name, error) ? hdfs_stat(&self->base, inner, error) : NULL;
+g_autofree char *trash = entry ? drv_cluster_trash_root(&self->base, entry, &(gboolean){FALSE}, error) : NULL;
+
+return trash && (move_under(self, inner, trash, inner_name, "Current", NULL) || move_under(self, inner, trash, inner_name, aside, error));
 }
 
 static gboolean hdfs_trash(DrvStorage *storage, const char *path, GError **error)
@@ -318,7 +320,11 @@ static void hdfs_free(DrvStorage *storage)
 
     g_clear_pointer(&self->keeper, drv_keeper_free);
     g_clear_pointer(&self->namenode, drv_namenode_free);
-    drv_datanodes_free(self->datanodes);
+    g_clear_pointer(&self->datanodes, drv_datanodes_free);
+g_clear_pointer(&self->handshake, drv_handshake_free);
+g_clear_pointer(&self->kms, drv_kms_free);
+g_clear_pointer(&self->identity, drv_identity_free);
+g_free(self->key_provider);
     g_free(self->home);
 }
 
@@ -379,18 +385,19 @@ static gboolean parse_umask(const char *text, guint32 *umask, GError **error)
 
 static gboolean configure(DrvHdfs *self, const char *authority, DrvConf *conf, GError **error)
 {
-    const char *authentication = drv_conf_get(conf, "hadoop.security.authentication") ?: "simple";
-
+    self->identity = drv_identity_new(conf, error);
+    if (!self->identity || !parse_umask(drv_conf_get(conf, "fs.permissions.umask-mode") ?: "022", &self->umask, error))
+        return FALSE;
+    g_autofree char *user = drv_identity_user(self->identity);
+    self->home = drv_path_join(drv_conf_get(conf, "dfs.user.home.dir.prefix") ?: "/user", user);
     self->block_size = drv_conf_get_size(conf, "dfs.blocksize", 0);
     self->replication = drv_conf_get_size(conf, "dfs.replication", 0);
-    self->home = drv_path_join(drv_conf_get(conf, "dfs.user.home.dir.prefix") ?: "/user", drv_hadoop_user());
-    if (g_ascii_strcasecmp(authentication, "simple") != 0 &&
-        !drv_conf_get_boolean(conf, "ipc.client.fallback-to-simple-auth-allowed", FALSE))
-        return drv_hdfs_refuse_kerberos(error);
-    if (!parse_umask(drv_conf_get(conf, "fs.permissions.umask-mode") ?: "022", &self->umask, error))
-        return FALSE;
-    self->namenode = drv_namenode_new(authority, conf, error);
-    DrvNameNode *for_leases = self->namenode ? drv_namenode_new(authority, conf, error) : NULL;
+    self->key_provider = g_strdup(drv_conf_get(conf, "hadoop.security.key.provider.path") ?: drv_conf_get(conf, "dfs.encryption.key.provider.uri"));
+    self->insists_on_provider = drv_conf_get_boolean(conf, "dfs.client.ignore.namenode.default.kms.uri", FALSE);
+    self->namenode = drv_namenode_new(authority, self->identity, conf, error);
+    self->handshake = self->namenode ? drv_handshake_new(self->namenode, conf, error) : NULL;
+    self->datanodes = self->handshake ? drv_datanodes_new(self->handshake, conf) : NULL;
+    DrvNameNode *for_leases = self->datanodes ? drv_namenode_new(authority, self->identity, conf, error) : NULL;
     self->keeper = for_leases ? drv_keeper_new(for_leases, self->datanodes) : NULL;
     return self->keeper != NULL;
 }
@@ -401,6 +408,6 @@ DrvStorage *drv_hdfs_new(const char *authority, DrvConf *conf, GError **error)
     g_autoptr(DrvStorage) storage = &self->base;
 
     self->base = (DrvStorage){.ops = &hdfs_ops, .url = g_strconcat("hdfs://", authority, NULL)};
-    self->datanodes = drv_datanodes_new(conf);
+    
     return configure(self, authority, conf, error) ? g_steal_pointer(&storage) : NULL;
 }

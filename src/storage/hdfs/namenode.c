@@ -18,8 +18,10 @@ typedef struct {
 
 struct DrvNameNode {
     GArray *addresses; /* of Address */
-    char *user;
-    DrvRpcClient client;
+    char *user, *name_service;
+DrvRpcClient client;
+DrvRpcLogin login;
+atomic_bool is_secure;
     gint64 connect_timeout, call_timeout, patience;
     _Atomic guint64 calls;
     atomic_bool answered; /* some NameNode has, at some time, if only to say that it is on standby */
@@ -58,7 +60,8 @@ static gboolean find_addresses(DrvNameNode *self, const char *authority, DrvConf
     if (!ids)
         return add_address(self, drv_conf_getf(conf, "dfs.namenode.rpc-address.%s", authority) ?: authority, error);
 
-    g_auto(GStrv) names = g_strsplit(ids, ",", -1);
+    self->name_service = g_strdup(authority);
+g_auto(GStrv) names = g_strsplit(ids, ",", -1);
     for (char **name = names; *name; name++) {
         if (!*g_strstrip(*name))
             continue;
@@ -73,19 +76,33 @@ static gboolean find_addresses(DrvNameNode *self, const char *authority, DrvConf
            drv_fail(error, DRV_ERROR_FAILED, "dfs.ha.namenodes.%s names no NameNode", authority);
 }
 
-DrvNameNode *drv_namenode_new(const char *authority, DrvConf *conf, GError **error)
+static gboolean prepare_login(DrvNameNode *self, const DrvIdentity *identity, DrvConf *conf, GError **error)
+{
+    g_auto(GStrv) services = identity->tokens->len > 0 ? drv_namenode_services(self) : NULL;
+    const DrvToken *token = services ? drv_tokens_find(identity->tokens, DRV_HDFS_TOKEN, (const char *const *)services) : NULL;
+
+    self->client.proxy_user = identity->proxy_user;
+    if (!identity->uses_kerberos && !token)
+        return TRUE;
+    self->client.login = &self->login;
+    gboolean ok = drv_rpc_login_init(&self->login, identity, "dfs.namenode.kerberos.principal", conf, error);
+    self->login.token = token;
+    return ok;
+}
+
+DrvNameNode *drv_namenode_new(const char *authority, const DrvIdentity *identity, DrvConf *conf, GError **error)
 {
     DrvNameNode *self = g_new0(DrvNameNode, 1);
     gint64 patience = drv_conf_get_duration(conf, "drover.failover.timeout", DRV_SECOND, 120 * DRV_SECOND);
 
     self->addresses = g_array_new(FALSE, FALSE, sizeof(Address));
     g_array_set_clear_func(self->addresses, address_clear);
-    self->client.user = self->user = g_strdup(drv_hadoop_user());
+    self->client.user = self->user = identity->proxy_user ? g_strdup(drv_hadoop_user()) : drv_identity_user(identity);
     self->client.protocol = "org.apache.hadoop.hdfs.protocol.ClientProtocol";
     self->connect_timeout = drv_conf_get_duration(conf, "ipc.client.connect.timeout", DRV_MS, 5 * DRV_SECOND);
     self->call_timeout = drv_conf_get_duration(conf, "ipc.client.rpc-timeout.ms", DRV_MS, 60 * DRV_SECOND);
     self->patience = MIN(patience, MAX_PATIENCE);
-    if (!find_addresses(self, authority, conf, error) ||
+    if (!find_addresses(self, authority, conf, error) || !prepare_login(self, identity, conf, error) ||
         !drv_random_bytes(self->client.id, sizeof self->client.id, error))
         g_clear_pointer(&self, drv_namenode_free);
     return self;
@@ -96,7 +113,9 @@ void drv_namenode_free(DrvNameNode *self)
     g_clear_pointer(&self->rpc, drv_rpc_unref);
     g_clear_error(&self->refusal);
     g_array_unref(self->addresses);
-    g_free(self->user);
+    drv_rpc_login_clear(&self->login);
+g_free(self->name_service);
+g_free(self->user);
     g_free(self);
 }
 
@@ -110,6 +129,22 @@ GStrv drv_namenode_addresses(const DrvNameNode *self)
         texts[i] = g_strdup_printf("%s:%u", numeric, address->port);
     }
     return texts;
+}
+
+GStrv drv_namenode_services(const DrvNameNode *self)
+{
+    const Address *only = &g_array_index(self->addresses, Address, 0);
+    g_auto(GStrv) numeric = self->name_service ? NULL : drv_namenode_addresses(self);
+    GStrv names = g_new0(char *, 3);
+
+    names[0] = numeric ? g_strdup(*numeric) : g_strconcat("ha-hdfs:", self->name_service, NULL);
+    names[1] = numeric ? g_strdup_printf("%s:%u", only->host, only->port) : NULL;
+    return names;
+}
+
+gboolean drv_namenode_is_secure(const DrvNameNode *self)
+{
+    return self->is_secure;
 }
 
 /* The mutex is held. */
@@ -143,12 +178,14 @@ static DrvRpc *connection(DrvNameNode *self, guint64 *turn, GError **error)
         g_clear_pointer(&self->rpc, drv_rpc_unref);
     if (!self->rpc && (self->turn == *turn || !drv_error_is(self->refusal, DRV_ERROR_TRANSIENT))) {
         g_clear_error(&self->refusal);
-        DrvSocket *socket = drv_socket_connect(address->host, address->port, self->connect_timeout, 0, &self->refusal);
-        self->rpc = socket ? drv_rpc_new(socket, &self->client, &self->refusal) : NULL;
+        DrvSocket *socket = drv_socket_connect(address->host, address->port, self->connect_timeout, self->answered ? self->call_timeout : FIRST_ANSWER, &self->refusal);
+        self->rpc = socket ? drv_rpc_new(socket, address->host, &self->client, &self->refusal) : NULL;
         *turn = self->turn;
-        if (!self->rpc)
-            next_turn(self);
-    }
+        if (self->rpc)
+self->is_secure = drv_rpc_method(self->rpc) != DRV_LOGIN_SIMPLE;
+else
+next_turn(self);
+}
     if (!self->rpc) {
         g_propagate_error(error, g_error_copy(self->refusal));
         return NULL;
@@ -171,6 +208,8 @@ static gpointer attempt(DrvNameNode *self, DrvRpcCall *call, DrvRemedy *remedy, 
         return reply;
     if (exception.class_name)
         *remedy = drv_hdfs_translate(&exception, error);
+    else if (!rpc && drv_error_is(*error, DRV_ERROR_DENIED))
+        drv_error_recode(error, DRV_ERROR_UNREACHABLE); /* without a login, nothing else can succeed either */
     else
         *remedy = drv_error_is(*error, DRV_ERROR_CANCELLED) ? DRV_REMEDY_NONE : DRV_REMEDY_FAILOVER;
     if (*remedy == DRV_REMEDY_FAILOVER)

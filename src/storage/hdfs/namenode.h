@@ -3,14 +3,24 @@
 #include "hadoop/conf.h"
 #include "hadoop/rpc.h"
 #include "storage/hdfs/hdfs.pb-c.h"
+#include "storage/hdfs/security.pb-c.h"
 
 typedef struct DrvNameNode DrvNameNode; /* may be shared between threads */
 
-DrvNameNode *drv_namenode_new(const char *authority, DrvConf *conf, GError **error);
+#define DRV_HDFS_TOKEN "HDFS_DELEGATION_TOKEN"
+
+/* `identity` must outlive the result. */
+DrvNameNode *drv_namenode_new(const char *authority, const DrvIdentity *identity, DrvConf *conf, GError **error);
 void drv_namenode_free(DrvNameNode *self);
 
 /* The numeric address and port of each NameNode. */
 GStrv drv_namenode_addresses(const DrvNameNode *self);
+
+/* The names under which a token may stand for this cluster; the usual one first. */
+GStrv drv_namenode_services(const DrvNameNode *self);
+
+/* Whether the latest connection began with a login. */
+gboolean drv_namenode_is_secure(const DrvNameNode *self);
 
 /* Resends, with the same ids, through lost connections, failovers and a busy server, so that a call runs at most
  * once. DRV_ERROR_UNREACHABLE when no NameNode answers in time. */

@@ -2,10 +2,12 @@
 
 #include "base/retry.h"
 #include "base/units.h"
+#include "checksum/crc.h"
 #include "storage/hdfs/block_sink.h"
-#include "storage/hdfs/exception.h"
+#include "storage/hdfs/zone.h"
 
 enum { FLAG_CREATE = 1, FLAG_OVERWRITE = 2, FLAG_APPEND = 4, FLAG_NEW_BLOCK = 32, FLAG_REPLICATE = 128 };
+#define ZONES_VERSION 2
 #define MAX_CHUNK (8 * DRV_MIB)
 #define CLOSE_TIMEOUT (120 * DRV_SECOND)
 
@@ -14,7 +16,9 @@ struct DrvOpenFile {
     char *path;
     guint64 inode, block_size, length;
     gboolean has_acl;
-    DrvErasure erasure;
+ProtobufCBinaryData encryption; /* as the NameNode describes it; empty outside a zone */
+DrvCipher *cipher; /* from the first write on, so that a lock needs no key */
+DrvErasure erasure;
     DrvPipelineSetup setup;
     gboolean fills_last;   /* the last block was short, and is the next to be written */
     Hdfs__Placement *last; /* the newest block, with its final length once it is written */
@@ -27,8 +31,7 @@ static gboolean adopt_inode(DrvOpenFile *self, const Hdfs__Inode *inode, GError 
 {
     if (!inode || inode->block_size == 0 || inode->block_size > 1024 * DRV_GIB)
         return drv_fail(error, DRV_ERROR_MALFORMED, "the NameNode did not describe the open file");
-    if (inode->has_encryption)
-        return drv_hdfs_refuse_zone(error);
+    self->encryption = (ProtobufCBinaryData){inode->encryption.len, g_memdup2(inode->encryption.data, inode->encryption.len)};
     if (!drv_erasure_init(&self->erasure, inode->striping, error))
         return FALSE;
     self->inode = inode->id;
@@ -54,6 +57,7 @@ static gboolean create(DrvOpenFile *self, gboolean is_claim, const DrvWriteSpec 
     call.client = (char *)drv_datanodes_client(self->hdfs->datanodes);
     call.flags = FLAG_CREATE | (is_claim ? FLAG_REPLICATE : FLAG_OVERWRITE);
     call.with_parents = is_claim;
+call.encryption_version = ZONES_VERSION;
     call.replication = spec->attributes.replication ?: self->hdfs->replication;
     call.block_size = spec->attributes.block_size ?: self->hdfs->block_size;
     call.erasure_policy = (char *)spec->attributes.erasure_policy;
@@ -123,8 +127,10 @@ void drv_open_file_free(DrvOpenFile *self)
     set_charged(self, FALSE, TRUE);
     drv_keeper_remove_file(self->hdfs->keeper);
     drv_message_free(self->last);
-    g_free(self->path);
-    g_free(self);
+    g_clear_pointer(&self->cipher, drv_cipher_free);
+g_free(self->encryption.data);
+g_free(self->path);
+g_free(self);
 }
 
 guint64 drv_open_file_inode(const DrvOpenFile *self)
@@ -140,6 +146,11 @@ guint64 drv_open_file_length(const DrvOpenFile *self)
 gboolean drv_open_file_has_acl(const DrvOpenFile *self)
 {
     return self->has_acl;
+}
+
+gboolean drv_open_file_is_encrypted(const DrvOpenFile *self)
+{
+return self->encryption.len > 0;
 }
 
 const DrvErasure *drv_open_file_erasure(const DrvOpenFile *self)
@@ -248,7 +259,7 @@ static gboolean reopen_block(DrvOpenFile *self, guint64 remaining, GError **erro
     return TRUE;
 }
 
-gboolean drv_open_file_write(DrvOpenFile *self, const DrvBuffer *buffer, guint64 remaining, gboolean durable,
+static gboolean write_stored(DrvOpenFile *self, const DrvBuffer *buffer, guint64 remaining, gboolean durable,
                              GError **error)
 {
     if (self->sink && remaining < self->room) { /* the file has turned out shorter than was announced */
@@ -268,6 +279,21 @@ gboolean drv_open_file_write(DrvOpenFile *self, const DrvBuffer *buffer, guint64
             g_clear_pointer(&self->sink, drv_block_sink_free);
     }
     return TRUE;
+}
+
+gboolean drv_open_file_write(DrvOpenFile *self, const DrvBuffer *buffer, guint64 remaining, gboolean durable, GError **error)
+{
+    if (!drv_open_file_is_encrypted(self) || buffer->length == 0)
+        return write_stored(self, buffer, remaining, durable, error);
+    g_autoptr(DrvFileKey) key = self->cipher ? NULL : drv_file_key_new(self->hdfs, self->encryption, error);
+    self->cipher = key ? drv_file_key_cipher(key, self->length, error) : self->cipher;
+    g_autoptr(DrvBuffer) stored = self->cipher ? drv_buffer_acquire(NULL, buffer->length, 0, error) : NULL;
+    if (!stored)
+        return FALSE;
+    stored->length = buffer->length;
+    drv_cipher_apply(self->cipher, buffer->data, stored->data, stored->length);
+    drv_crc_sum_chunks(DRV_CRC32C, stored->data, stored->length, DRV_CHUNK, stored->sums);
+    return write_stored(self, stored, remaining, durable, error);
 }
 
 /* The NameNode says no until the DataNodes' reports of the last block have come in, which is a matter of milliseconds.

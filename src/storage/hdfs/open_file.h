@@ -25,6 +25,7 @@ guint64 drv_open_file_inode(const DrvOpenFile *self);
 /* As it was when it was opened. */
 guint64 drv_open_file_length(const DrvOpenFile *self);
 gboolean drv_open_file_has_acl(const DrvOpenFile *self);
+gboolean drv_open_file_is_encrypted(const DrvOpenFile *self);
 const DrvErasure *drv_open_file_erasure(const DrvOpenFile *self);
 
 /* The data that one block, or one group, holds. */

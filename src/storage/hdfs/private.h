@@ -1,6 +1,7 @@
 /* storage/hdfs/private.h: what the files of the HDFS back end share. */
 #pragma once
 #include "base/thread.h"
+#include "hadoop/security/kms.h"
 #include "storage/hdfs/datanodes.h"
 #include "storage/hdfs/hdfs.h"
 #include "storage/hdfs/keeper.h"
@@ -8,7 +9,9 @@
 
 typedef struct {
     DrvStorage base;
-    DrvNameNode *namenode;
+    DrvIdentity *identity;
+DrvNameNode *namenode;
+DrvHandshake *handshake;
     DrvDataNodes *datanodes;
     DrvKeeper *keeper;
     guint32 umask;
@@ -16,7 +19,9 @@ typedef struct {
 
     DrvMutex defaults_mutex;
     atomic_bool has_defaults;
-    gboolean has_trash;
+    gboolean has_trash, insists_on_provider;
+char *key_provider; /* or NULL */
+DrvKms *kms; /* once it is needed */
     guint64 block_size, replication; /* the client's settings, or else the cluster's */
 
     /* An open block is charged to the quota at its full size, so a full quota may be our own doing. */
@@ -46,7 +51,7 @@ gboolean drv_hdfs_check_path(const char *path, GError **error);
 /* Asks for the cluster's settings, once. Call it before any DataNode. */
 gboolean drv_hdfs_need_defaults(DrvHdfs *self, GError **error);
 
-/* The blocks of about a gigabyte from `offset` on. Refuses an encrypted file. */
+/* The blocks of about a gigabyte from `offset` on.  */
 Hdfs__LocateReply *drv_hdfs_locate(DrvHdfs *self, const char *path, guint64 offset, GError **error);
 
 /* DRV_ERROR_CHANGED unless `entry` still describes its path. */

@@ -3,7 +3,9 @@
 #include "base/retry.h"
 #include "base/units.h"
 #include "storage/hdfs/striped_read.h"
+#include "storage/hdfs/zone.h"
 
+#define CIPHERTEXT (128 * DRV_KIB)
 #define RETRIES 7              /* about 13 s: enough for a DataNode to restart */
 #define RETRIES_AT_THE_START 2 /* while no DataNode has ever answered */
 
@@ -11,7 +13,8 @@ typedef struct {
     DrvReader base;
     DrvHdfs *hdfs;
     DrvErasure erasure;
-    guint64 open_block_length; /* what is visible of a last block that is still being written */
+DrvFileKey *key; /* in an encryption zone */
+guint64 open_block_length; /* what is visible of a last block that is still being written */
     guint64 closed_length;     /* where that block starts */
 
     Hdfs__LocateReply *located; /* at the start */
@@ -80,7 +83,7 @@ static DrvRetry fresh_retry(const Reader *self)
     return (DrvRetry){.pause = 100 * DRV_MS, .max_pause = 10 * DRV_SECOND, .retries = retries};
 }
 
-static gboolean reader_read(DrvReader *base, guint64 offset, guint64 length, DrvSink *sink, GError **error)
+static gboolean read_stored(DrvReader *base, guint64 offset, guint64 length, DrvSink *sink, GError **error)
 {
     Reader *self = (Reader *)base;
     DrvBlockRead read = {.hdfs = self->hdfs, .sink = sink, .unsummed = &base->unverified};
@@ -107,6 +110,31 @@ static gboolean reader_read(DrvReader *base, guint64 offset, guint64 length, Drv
     return TRUE;
 }
 
+typedef struct {
+    DrvCipher *cipher;
+    DrvSink *sink;
+} Decryption;
+
+static gboolean decrypt(DrvBuffer *buffer, gpointer data, GError **error)
+{
+    const Decryption *self = data;
+
+    drv_cipher_apply(self->cipher, buffer->data, buffer->data, buffer->length);
+    return drv_sink_write(self->sink, buffer->data, buffer->length, error);
+}
+
+static gboolean reader_read(DrvReader *base, guint64 offset, guint64 length, DrvSink *sink, GError **error)
+{
+    const DrvFileKey *key = ((Reader *)base)->key;
+
+    if (!key)
+        return read_stored(base, offset, length, sink, error);
+    g_autoptr(DrvCipher) cipher = drv_file_key_cipher(key, offset, error);
+    g_autoptr(DrvBuffer) buffer = cipher ? drv_buffer_acquire(NULL, MIN(length, CIPHERTEXT), 0, error) : NULL;
+    DrvSink stored = {.buffer = buffer, .drain = decrypt, .data = &(Decryption){cipher, sink}};
+    return buffer && read_stored(base, offset, length, &stored, error) && drv_sink_flush(&stored, error);
+}
+
 /* Every chunk was checked against its stored CRC on the way, and `crc` is made of those. */
 static gboolean reader_finish(DrvReader *base, G_GNUC_UNUSED guint32 crc, GError **error)
 {
@@ -117,6 +145,7 @@ static void reader_free(DrvReader *base)
 {
     drv_message_free(((Reader *)base)->located);
     drv_message_free(((Reader *)base)->latest);
+g_clear_pointer(&((Reader *)base)->key, drv_file_key_free);
     g_free(base);
 }
 
@@ -191,8 +220,14 @@ DrvReader *drv_hdfs_open(DrvStorage *storage, const DrvEntry *entry, GError **er
     self->hdfs = (DrvHdfs *)storage;
     if (!pin(self, entry, error))
         return NULL;
-    base->alignment = drv_erasure_stripe_size(&self->erasure);
+    const Hdfs__Layout *layout = self->located->layout;
+if (layout->has_encryption && base->entry->size > 0) {
+self->key = drv_file_key_new(self->hdfs, layout->encryption, error);
+if (!self->key)
+return NULL;
+}
+base->alignment = drv_erasure_stripe_size(&self->erasure);
     base->overhead =
-        (self->erasure.data_units + self->erasure.parity_units) * MIN(self->erasure.cell_size, base->entry->size);
+        (self->erasure.data_units + self->erasure.parity_units) * MIN(self->erasure.cell_size, base->entry->size) + (self->key ? MIN(base->entry->size, CIPHERTEXT) : 0);
     return g_steal_pointer(&base);
 }

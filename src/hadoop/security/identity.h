@@ -1,0 +1,23 @@
+/* hadoop/security/identity.h: who we are to a cluster, and what proves it. */
+#pragma once
+#include "hadoop/conf.h"
+#include "hadoop/security/token.h"
+
+#define DRV_KEYTAB_KEY "drover.kerberos.keytab"
+#define DRV_PRINCIPAL_KEY "drover.kerberos.principal"
+
+/* It does not change, and so may be shared between threads. */
+typedef struct {
+    gboolean uses_kerberos, allows_simple;
+    char *keytab, *principal; /* NULL: the ticket cache, and its principal or the keytab's first */
+    char *proxy_user;         /* HADOOP_PROXY_USER, or NULL */
+    GPtrArray *tokens;        /* of HADOOP_TOKEN_FILE_LOCATION */
+} DrvIdentity;
+
+/* It contacts nothing. */
+DrvIdentity *drv_identity_new(DrvConf *conf, GError **error);
+void drv_identity_free(DrvIdentity *self);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(DrvIdentity, drv_identity_free)
+
+/* The short name, as in a home directory. That of a principal is its first part. */
+char *drv_identity_user(const DrvIdentity *self);

@@ -1,0 +1,212 @@
+#include "hadoop/security/rpc_login.h"
+
+#include "base/bytes.h"
+#include "hadoop/ipc.pb-c.h"
+#include "hadoop/message.h"
+#include "hadoop/security/kerberos.h"
+
+#define SETTING "hadoop.rpc.protection"
+#define ID_SASL (-33)
+#define MAX_ROUNDS 8
+enum { SUCCESS, NEGOTIATE, INITIATE, CHALLENGE, RESPONSE, WRAP };
+
+gboolean drv_rpc_login_init(DrvRpcLogin *self, const DrvIdentity *identity, const char *principal_key, DrvConf *conf,
+                            GError **error)
+{
+    *self = (DrvRpcLogin){.identity = identity,
+                          .principal_key = principal_key,
+                          .principal = g_strdup(drv_conf_get(conf, principal_key)),
+                          .pattern = g_strdup(drv_conf_getf(conf, "%s.pattern", principal_key))};
+    if (!drv_qop_read(conf, SETTING, &self->levels, error))
+        return FALSE;
+    self->levels = self->levels ?: DRV_QOP_AUTHENTICATION;
+    return TRUE;
+}
+
+void drv_rpc_login_clear(DrvRpcLogin *self)
+{
+    g_free(self->principal);
+    g_free(self->pattern);
+}
+
+static void append_step(GByteArray *frame, guint32 state, const DrvInput *token, Ipc__Way *way)
+{
+    Ipc__Call header = IPC__CALL__INIT;
+    Ipc__Sasl message = IPC__SASL__INIT;
+
+    header.kind = 2;
+    header.id = ID_SASL;
+    header.resends = -1;
+    message.state = state;
+    message.has_token = token != NULL;
+    message.token = token ? (ProtobufCBinaryData){token->length, (guint8 *)token->bytes} : message.token;
+    message.n_ways = way != NULL;
+    message.ways = &way;
+    drv_message_append(frame, &header);
+    drv_message_append(frame, &message);
+}
+
+static gboolean refuse(const Ipc__Outcome *outcome, GError **error)
+{
+    const char *class_name = outcome->exception ?: "", *text = outcome->text ?: "";
+
+    if (strstr(class_name, "Standby") || strstr(class_name, "Retriable"))
+        return drv_fail(error, DRV_ERROR_TRANSIENT, "it is on standby");
+    if (strstr(class_name, "InvalidToken") || strstr(text, "DIGEST-MD5")) /* whose text would show the token's owner and times */
+        return drv_fail(error, DRV_ERROR_DENIED, "the server does not accept the delegation token") ||
+               drv_hint(error, "it has expired or was cancelled; fetch another");
+    return drv_fail(error, DRV_ERROR_DENIED, "the server refuses the login: %.*s", (int)MIN(strcspn(text, "\n"), 300), text);
+}
+
+static Ipc__Sasl *parse_step(DrvInput frame, GError **error)
+{
+    DRV_AUTO_MESSAGE Ipc__Outcome *outcome = drv_message_take(&ipc__outcome__descriptor, &frame.bytes, &frame.length, error);
+
+    if (outcome && outcome->status != 0)
+        refuse(outcome, error);
+    else if (outcome && (gint32)outcome->id != ID_SASL)
+        drv_error_set(error, DRV_ERROR_MALFORMED, "the server sent an unprotected reply");
+    else if (outcome)
+        return drv_message_take(&ipc__sasl__descriptor, &frame.bytes, &frame.length, error);
+    return NULL;
+}
+
+static void seal(DrvInput token, GByteArray *frame)
+{
+    append_step(frame, WRAP, &token, NULL);
+}
+
+static GByteArray *open_frame(DrvInput frame, GError **error)
+{
+    DRV_AUTO_MESSAGE Ipc__Sasl *message = parse_step(frame, error);
+
+    return message ? g_byte_array_append(g_byte_array_new(), message->token.data, message->token.len) : NULL;
+}
+
+static Ipc__Sasl *exchange(DrvSocket *socket, guint32 state, const GByteArray *token, Ipc__Way *way, GError **error)
+{
+    g_autoptr(GByteArray) out = g_byte_array_set_size(g_byte_array_new(), 4);
+
+    append_step(out, state, token ? &(DrvInput){token->data, token->len} : NULL, way);
+    drv_store_be32(out->data, out->len - 4);
+    g_autoptr(GByteArray) frame =
+        drv_socket_write(socket, out->data, out->len, error) ? drv_frame_read(socket, drv_socket_read, error) : NULL;
+    return frame ? parse_step((DrvInput){frame->data, frame->len}, error) : NULL;
+}
+
+static char *with_host(const char *principal, const char *host)
+{
+    g_autofree char *lower = g_ascii_strdown(host, -1);
+    GString *text = g_string_new(principal);
+
+    g_string_replace(text, "_HOST", lower, 1);
+    return g_string_free(text, FALSE);
+}
+
+static gboolean is_in_realm(const char *principal, const char *name)
+{
+    return g_str_has_prefix(principal, name) && strchr("@", principal[strlen(name)]);
+}
+
+/* Whoever answers at the address says who it is, so that must be whom the configuration expects. */
+static char *server_principal(const DrvRpcLogin *self, const Ipc__Way *way, const char *host, GError **error)
+{
+    g_autofree char *name = g_strconcat(way->service ?: "", "/", way->host ?: "", NULL);
+    g_autofree char *claimed = drv_kerberos_principal(way->service ?: "", way->host ?: "");
+    g_autofree char *expected = self->principal ? with_host(self->principal, host) : NULL;
+
+    if (expected && !is_in_realm(expected, name)) {
+        g_autofree char *canonical = drv_socket_canonical_name(host);
+        g_free(expected);
+        expected = with_host(self->principal, canonical);
+    }
+    char **found = expected && is_in_realm(expected, name) ? &expected : self->pattern ? &claimed : NULL;
+    if (found && (!self->pattern || g_pattern_match_simple(self->pattern, *found)))
+        return g_steal_pointer(found);
+    drv_error_set(error, DRV_ERROR_DENIED, "the server says that it is %s, but the configuration expects %s", name,
+                  self->pattern ?: expected ?: "no one");
+    drv_error_set_hint(error, "if that is the right server, set %s", self->principal_key);
+    return NULL;
+}
+
+static Ipc__Way *find_way(const Ipc__Sasl *offer, const char *method)
+{
+    for (gsize i = 0; i < offer->n_ways; i++) {
+        if (g_str_equal(offer->ways[i]->method, method))
+            return offer->ways[i];
+    }
+    return NULL;
+}
+
+static char *base64_of(GBytes *bytes)
+{
+    return g_base64_encode(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes));
+}
+
+static DrvSasl *start_mechanism(const DrvRpcLogin *self, const Ipc__Way *way, const char *host, DrvLoginMethod method,
+                                GError **error)
+{
+    if (method == DRV_LOGIN_TOKEN) {
+        g_autofree char *user = base64_of(self->token->identifier), *password = base64_of(self->token->password);
+        /* Java names the service that it lacks "null". */
+        return drv_sasl_new_digest(user, password, way->service ?: "null", way->host ?: "default", self->levels, SETTING, error);
+    }
+    g_autofree char *server = server_principal(self, way, host, error);
+    return server ? drv_sasl_new_kerberos(self->identity, server, self->levels, SETTING, error) : NULL;
+}
+
+static gboolean converse(DrvSasl *sasl, DrvSocket *socket, const Ipc__Way *offered, GError **error)
+{
+    Ipc__Way way = *offered;
+    g_autoptr(GByteArray) answer = drv_sasl_step(sasl, (DrvInput){way.challenge.data, way.challenge.len}, error);
+
+    way.has_challenge = FALSE;
+    for (guint round = 0; answer && round < MAX_ROUNDS; round++) {
+        DRV_AUTO_MESSAGE Ipc__Sasl *reply = exchange(socket, round ? RESPONSE : INITIATE, answer, round ? NULL : &way, error);
+        if (!reply)
+            return FALSE;
+        if (reply->has_token) {
+            g_byte_array_unref(answer);
+            answer = drv_sasl_step(sasl, (DrvInput){reply->token.data, reply->token.len}, error);
+        }
+        if (answer && reply->state == SUCCESS && sasl->is_complete)
+            return TRUE;
+        if (reply->state != CHALLENGE)
+            break;
+    }
+    return answer && drv_fail(error, DRV_ERROR_DENIED, "the server did not prove who it is");
+}
+
+static gboolean fall_back(const DrvRpcLogin *self, GError **error)
+{
+    if (self->identity->allows_simple || !self->identity->uses_kerberos)
+        return TRUE;
+    drv_error_set(error, DRV_ERROR_DENIED, "the server has no security, but the configuration asks for Kerberos");
+    return drv_hint(error, "if that is as it should be, set ipc.client.fallback-to-simple-auth-allowed=true");
+}
+
+gboolean drv_rpc_log_in(const DrvRpcLogin *self, DrvSocket *socket, const char *host, DrvLoginMethod *method,
+                        GError **error)
+{
+    static const DrvEnvelope envelope = {seal, open_frame};
+    DRV_AUTO_MESSAGE Ipc__Sasl *offer = exchange(socket, NEGOTIATE, NULL, NULL, error);
+
+    if (!offer)
+        return FALSE;
+    Ipc__Way *by_token = self->token ? find_way(offer, "TOKEN") : NULL, *way = by_token ?: find_way(offer, "KERBEROS");
+    *method = by_token ? DRV_LOGIN_TOKEN : way ? DRV_LOGIN_KERBEROS : DRV_LOGIN_SIMPLE;
+    if (!way) {
+        g_autoptr(GByteArray) frame = g_byte_array_set_size(g_byte_array_new(), 4);
+        append_step(frame, INITIATE, &(DrvInput){0}, find_way(offer, "SIMPLE"));
+        drv_store_be32(frame->data, frame->len - 4);
+        return fall_back(self, error) && (offer->state == SUCCESS || drv_socket_write(socket, frame->data, frame->len, error));
+    }
+    g_autoptr(DrvSasl) sasl = start_mechanism(self, way, host, *method, error);
+    if (sasl && converse(sasl, socket, way, error)) {
+        drv_sasl_protect(g_steal_pointer(&sasl), socket, &envelope);
+        return TRUE;
+    }
+    if (!by_token && drv_error_is(*error, DRV_ERROR_DENIED) && !drv_error_hint(*error))
+        drv_kerberos_explain(self->identity, error);
+    return FALSE;
+}

@@ -1,0 +1,1 @@
+"""Kerberos, tokens, wire encryption, encryption zones and credential stores."""

@@ -1,0 +1,29 @@
+"""Each of the six configurations, in both directions, by ticket and by token."""
+
+import pytest
+
+from lab.secure import PROTECTIONS
+from support.run import copy, drover, verify
+from support.trees import KIB, MIB, SMALL_PARTS, noise
+
+IN_CI = ("integrity", "encrypt", "privacy")
+
+
+@pytest.mark.parametrize(
+    "protection", [pytest.param(name, marks=[] if name in IN_CI else [pytest.mark.long]) for name in PROTECTIONS]
+)
+def test_the_stock_client_and_drover_read_each_other(realms, place, tmp_path, protection):
+    realm = realms.protect(protection)
+    source = realm.place({"big": noise(6 * MIB + 1), "d/empty": b"", **{f"f{i}": noise(KIB, i) for i in range(20)}})
+    realm.judge("touch", f"{source.url}/d", count=400)  # a listing that is longer than one wrapped message
+    wanted, local = source.read(), place("local")
+    copy(source, local, env=realm.alice)
+    assert local.read() == wanted
+
+    drover("fetchdt", tmp_path / "tokens", env=realm.alice)
+    by_token = {**realm.alice, "KRB5CCNAME": tmp_path / "none", "HADOOP_TOKEN_FILE_LOCATION": tmp_path / "tokens"}
+    for env in (realm.alice, by_token):
+        target = realm.place()
+        copy(*SMALL_PARTS, local, target, env=env)
+        assert target.read() == wanted
+        verify(source, target, env=env)

@@ -1,0 +1,125 @@
+"""Tickets, keytabs, tokens, proxy users, trust, and what each mistake says."""
+
+import os
+import shutil
+import time
+from pathlib import Path
+
+import pytest
+
+from lab.places import digests_of
+from lab.secure import FOLDER, OTHER_REALM, REALM, SECURE, kadmin, keytab, log_in
+from lab.software import RUN
+from support.run import Process, copy, drover
+
+TREE = {"a": b"1", "d/b": b"2"}
+
+
+@pytest.fixture
+def nobody(realm, tmp_path):
+    return {**realm.alice, "KRB5CCNAME": tmp_path / "no-ticket"}
+
+
+def assert_explains(result, *words):
+    assert len(result.err.splitlines()) <= 5, result.err
+    assert all(word in result.err for word in words), result.err
+
+
+def test_a_copy_from_a_keytab_outlives_its_tickets(realm, filled, nobody):
+    """The KMS is first asked once the first ticket has run out."""
+    source, target = filled("local", TREE), realm.zone()
+    target.tool("dfs", "-chown", "-R", "brief", target.parent)
+    options = ["--keytab", keytab("brief", life="3sec"), "--principal", f"brief@{REALM}"]
+    with Process("copy", *options, source, target, env=nobody, at="listed=sleep:4000") as process:
+        process.finish()
+    assert target.read() == source.read()
+    assert not os.path.exists(nobody["KRB5CCNAME"])
+
+
+def test_the_user_is_the_principal(realm, nobody):
+    home = realm.place({"alice/f": b"1"})
+    for options, env in (([], realm.alice), (["--keytab", keytab("alice")], nobody)):
+        arguments = [*options, f"-Ddfs.user.home.dir.prefix={home.path}", "-cat", "f"]
+        assert drover("dfs", *arguments, env={**env, "HADOOP_USER_NAME": "hdfs"}).out == "1"
+
+
+def test_a_proxy_user(realm, filled):
+    source, target = filled("local", TREE), realm.zone()
+    target.tool("dfs", "-chown", "-R", "carol", target.parent)
+    copy(source, target, env={**realm.alice, "HADOOP_PROXY_USER": "carol"})
+    assert (target.read(), target.inodes()["a"]["owner"]) == (source.read(), "carol")
+    assert_explains(copy(source, target, env={**realm.alice, "HADOOP_PROXY_USER": "hdfs"}, code=1), "impersonate")
+
+
+def test_a_user_of_a_trusted_realm(realm, filled):
+    keytab("bob", realm=OTHER_REALM)
+    source, target = filled("local", TREE), realm.place(owner="bob")
+    copy(source, target, env={**realm.alice, **log_in("bob", f"bob@{OTHER_REALM}")})
+    assert (target.read(), target.inodes()["a"]["owner"]) == (source.read(), "bob")
+
+
+def test_an_insecure_cluster_is_joined_only_where_that_is_allowed(realm, filled):
+    source, target = realm.place(TREE), filled("hdfs", {})
+    target.tool("dfs", "-chown", "-R", "alice", target.parent)
+    assert_explains(copy(source, target, env=realm.alice, code=1), "no security", "fallback-to-simple-auth-allowed")
+    assert target.read() == {}
+    copy("-Dipc.client.fallback-to-simple-auth-allowed=true", source, target, env=realm.alice)
+    assert (target.read(), target.inodes()["a"]["owner"]) == (digests_of(TREE), "alice")
+    target.remove("a")
+    copy("--dst-conf", target.cluster.conf, source, target, env=realm.alice)
+    assert target.read() == digests_of(TREE)
+
+
+@pytest.mark.parametrize("form", ["WRITABLE", "PROTOBUF"])
+def test_the_stock_clients_tokens_need_no_kdc(realm, place, nobody, tmp_path, form):
+    source, target = realm.zone(TREE), place("local")
+    realm.judge("tokens", SECURE.url, local=tmp_path / "tokens", tool=form)
+    requests = (RUN / "secure.kdc.log").read_text().count("_REQ")
+    copy(source, target, env={**nobody, "HADOOP_TOKEN_FILE_LOCATION": tmp_path / "tokens"})
+    assert (target.read(), (RUN / "secure.kdc.log").read_text().count("_REQ")) == (digests_of(TREE), requests)
+
+
+def test_tokens_are_fetched_renewed_and_cancelled(realm, place, nobody, tmp_path):
+    source, file = realm.zone(TREE), tmp_path / "tokens"
+    file.touch(0o644)
+    drover("hdfs", "fetchdt", "--renewer", "alice", file, env=realm.alice)
+    assert file.stat().st_mode & 0o777 == 0o600
+    by_token = {**nobody, "HADOOP_TOKEN_FILE_LOCATION": file}
+    copy(source, place("local"), env=by_token)
+    renewed = drover("fetchdt", "--json", "--renew", file, env=realm.alice).lines[:-1]
+    assert [(row["kind"], row["owner"]) for row in renewed] == [("HDFS_DELEGATION_TOKEN", "alice"), ("kms-dt", "alice")]
+    assert all(row["expires"] > time.strftime("%FT%T", time.gmtime()) for row in renewed)
+    drover("fetchdt", "--cancel", file, env=realm.alice)
+    assert_explains(copy(source, place("local"), env=by_token, code=1), "delegation token", "fetch another")
+
+
+def test_each_mistake_names_its_cause_and_its_cure(realm, place, nobody, tmp_path):
+    source, target = realm.place(TREE), place("local")
+    expired = {**realm.alice, **log_in("alice", "alice", "-l", "1s")}
+    shutil.copy(keytab("stale"), tmp_path / "stale")
+    (FOLDER / "stale.keytab").unlink()
+
+
+    kadmin("delprinc", "-force", "stale")
+    keytab("stale")
+    time.sleep(1.1)
+    for options, env, words in (
+        ([], {}, ["requires Kerberos", "HADOOP_CONF_DIR"]),
+        ([], nobody, ["No Kerberos credentials", "kinit"]),
+        ([], expired, ["expired", "kinit"]),
+        (["--keytab", tmp_path / "stale"], nobody, ["cannot log in", "klist -k"]),
+        (["--keytab", keytab("alice"), "--principal", "mallory"], nobody, ["cannot log in", "klist -k"]),
+        (["-Dhadoop.rpc.protection=integrity"], realm.alice, ["protection is privacy", "-D hadoop.rpc.protection=privacy"]),
+        (["-Ddfs.data.transfer.protection=integrity"], realm.alice, ["-D dfs.data.transfer.protection=privacy"]),
+        ([f"-Ddfs.namenode.kerberos.principal=HTTP/_HOST@{REALM}"], realm.alice, ["says that it is hdfs/localhost"]),
+        (["-Ddfs.namenode.kerberos.principal.pattern=nn/*"], realm.alice, ["expects nn/*"]),
+    ):
+        assert_explains(drover("copy", *options, source, target, env=env, code=1), *words)
+    assert not any(target.read().values())
+
+
+def test_a_skewed_clock_is_named(realm, place, nobody):
+    library = next(Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1"))
+    skewed = {**nobody, "LD_PRELOAD": library, "FAKETIME": "+2h", "DONT_FAKE_MONOTONIC": "1", "ASAN_OPTIONS": "verify_asan_link_order=0"}
+    result = drover("copy", realm.place(TREE), place("local"), env={**skewed, "KRB5CCNAME": realm.alice["KRB5CCNAME"]}, code=1)
+    assert_explains(result, "skew", "clock")

@@ -1,0 +1,64 @@
+"""Encryption zones, through a real KMS."""
+
+import pytest
+
+from lab.places import digests_of
+from lab.secure import DENIED_KEY, SECURE
+from support.run import copy, drover, verify
+from support.trees import MIB, SMALL_PARTS, flipped, noise
+
+TREE = {"big": noise(11 * MIB + 7), "d/small": b"plain text", "empty": b""}
+
+
+def raw(place):
+    return f"{SECURE.url}/.reserved/raw{place.path}"
+
+
+@pytest.mark.engine
+def test_copies_out_of_into_and_between_zones(realm, place):
+    source, local, second, third = realm.zone(TREE), place("local"), realm.zone(), realm.zone()
+    for origin, target in ((source, local), (local, second), (second, third)):
+        copy(*SMALL_PARTS, origin, target, env=realm.alice)
+        assert target.read() == digests_of(TREE)
+    assert realm.judge("tree", raw(third))["d/small"]["digest"] != digests_of(TREE)["d/small"]
+    assert third.litter() == []
+    verify(source, third, env=realm.alice)
+    third.write({"big": flipped(TREE["big"])})
+    assert verify(source, third, env=realm.alice, code=3).events("difference") == [("checksum", "big")]
+
+
+def test_an_append_goes_on_in_the_middle_of_a_cipher_block(realm):
+    source, target = realm.place({"f": TREE["big"]}), realm.zone({"f": TREE["big"][:100_003]})
+    inode = target.inodes()["f"]["id"]
+    drover("distcp", "-update", "-append", source, target, env=realm.alice)
+    assert (target.read(), target.inodes()["f"]["id"]) == (source.read(), inode)
+    assert drover("dfs", "-tail", f"{target.url}/f", env=realm.alice).out == TREE["big"][-1024:].decode(errors="backslashreplace")
+
+
+def test_a_raw_copy_stays_encrypted_and_readable(realm):
+    source, target = realm.zone(TREE), realm.zone()
+    drover("distcp", "-update", raw(source), raw(target), env=realm.superuser)
+    ciphertexts = [{name: row.get("digest") for name, row in realm.judge("tree", raw(zone)).items()} for zone in (source, target)]
+    assert ciphertexts[0] == ciphertexts[1] != digests_of(TREE)
+    assert target.read() == digests_of(TREE)
+
+
+def test_sync_and_the_trash_work_inside_a_zone(realm):
+    source, target = realm.zone({"a/x": b"1", "gone": b"2"}), realm.zone()
+    arguments = ["sync", "--trash", source, f"{target.url}/mirror"]
+    drover(*arguments, env=realm.superuser)
+    source.tool("dfs", "-mv", f"{source.path}/a", f"{source.path}/b")
+    source.remove("gone")
+    source.write({"new": b"3"})
+    drover(*arguments, "--finish", env=realm.superuser)
+    found = target.read()
+    assert {name[7:]: digest for name, digest in found.items() if name[7:] and name.startswith("mirror/")} == source.read()
+    assert found[f".Trash/hdfs/Current{target.path}/mirror/gone"] == digests_of({"f": b"2"})["f"]
+
+
+def test_a_denied_key_is_named_and_nothing_is_published(realm, place, filled):
+    zone, target = realm.zone({"f": b"secret"}, is_denied=True), place("local")
+    for ends in ((zone, target), (filled("local", {"g": b"1"}), zone)):
+        said = drover("copy", *ends, env=realm.alice, code=1).err
+        assert DENIED_KEY in said and "DECRYPT_EEK" in said and len(said.splitlines()) <= 5
+    assert (target.read(), set(zone.read()), zone.litter()) == ({}, {"f"}, [])
