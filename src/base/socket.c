@@ -20,8 +20,8 @@ struct DrvSocket {
     int fd;
     char *peer;
     gint64 timeout;
-DrvSocketLayer layer;
-gsize start, end;   /* what is left in `ahead` */
+    DrvSocketLayer layer;
+    gsize start, end;   /* what is left in `ahead` */
     guint8 ahead[8192]; /* filled by the same call that ends a read, so that headers cost no call of their own */
 };
 
@@ -39,15 +39,15 @@ DrvSocket *drv_socket_new(int fd, const char *peer, gint64 timeout)
     self->peer = g_strdup(peer);
     self->timeout = timeout;
     self->layer = (DrvSocketLayer){0};
-self->start = self->end = 0;
+    self->start = self->end = 0;
     return self;
 }
 
 void drv_socket_free(DrvSocket *self)
 {
     if (self->layer.free)
-self->layer.free(self->layer.data);
-close(self->fd);
+        self->layer.free(self->layer.data);
+    close(self->fd);
     g_free(self->peer);
     g_free(self);
 }
@@ -151,7 +151,8 @@ gboolean drv_socket_read_raw(DrvSocket *self, void *data, gsize length, GError *
 
 gboolean drv_socket_read(DrvSocket *self, void *data, gsize length, GError **error)
 {
-    return self->layer.read ? self->layer.read(self->layer.data, self, data, length, error) : drv_socket_read_raw(self, data, length, error);
+    return self->layer.read ? self->layer.read(self->layer.data, self, data, length, error)
+                            : drv_socket_read_raw(self, data, length, error);
 }
 
 void drv_socket_set_layer(DrvSocket *self, const DrvSocketLayer *layer)
@@ -167,8 +168,8 @@ void drv_socket_set_timeout(DrvSocket *self, gint64 timeout)
 
 gboolean drv_socket_is_readable(DrvSocket *self)
 {
-if (self->layer.has_bytes && self->layer.has_bytes(self->layer.data))
-return TRUE;
+    if (self->layer.has_bytes && self->layer.has_bytes(self->layer.data))
+        return TRUE;
     return self->start < self->end || poll(&(struct pollfd){.fd = self->fd, .events = POLLIN}, 1, 0) > 0;
 }
 
@@ -201,7 +202,8 @@ static gboolean write_raw(DrvSocket *self, struct iovec *parts, int count, gint6
 
 static gboolean send_piece(DrvSocket *self, GByteArray *piece, gint64 timeout, GError **error)
 {
-    gboolean sent = self->layer.seal(self->layer.data, piece, error) && write_raw(self, &(struct iovec){piece->data, piece->len}, 1, timeout, error);
+    gboolean sent = self->layer.seal(self->layer.data, piece, error) &&
+                    write_raw(self, &(struct iovec){piece->data, piece->len}, 1, timeout, error);
 
     g_byte_array_set_size(piece, 0);
     return sent;

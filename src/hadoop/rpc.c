@@ -20,7 +20,7 @@ struct DrvRpc {
     const DrvRpcClient *client;
     DrvSocket *socket;
     DrvThread *receiver;
-DrvLoginMethod method;
+    DrvLoginMethod method;
 
     DrvMutex mutex;
     GHashTable *waiters; /* call id -> Waiter */
@@ -126,12 +126,14 @@ static void append_frame(GByteArray *out, const DrvRpc *self, gint32 id, gint32 
 static gboolean greet(DrvRpc *self, const char *host, GError **error)
 {
     const DrvRpcClient *client = self->client;
-    const guint8 opening[] = {'h', 'r', 'p', 'c', 9, 0, client->login ? WITH_SASL : 0}; /* version 9, no service class */
+    const guint8 opening[] = {
+        'h', 'r', 'p', 'c', 9, 0, client->login ? WITH_SASL : 0}; /* version 9, no service class */
     g_autoptr(GByteArray) out = g_byte_array_append(g_byte_array_new(), opening, client->login ? 0 : sizeof opening);
     Ipc__Caller caller = IPC__CALLER__INIT;
     Ipc__Greeting greeting = IPC__GREETING__INIT;
 
-    if (client->login && !(drv_socket_write(self->socket, opening, sizeof opening, error) && drv_rpc_log_in(client->login, self->socket, host, &self->method, error)))
+    if (client->login && !(drv_socket_write(self->socket, opening, sizeof opening, error) &&
+                           drv_rpc_log_in(client->login, self->socket, host, &self->method, error)))
         return FALSE;
     gboolean is_simple = self->method == DRV_LOGIN_SIMPLE;
     caller.name = (char *)(client->proxy_user ?: client->user);

@@ -7,9 +7,9 @@ typedef struct DrvRpc DrvRpc; /* may be shared between threads */
 
 typedef struct {
     const char *protocol, *user;
-const char *proxy_user; /* on whose behalf, or NULL */
-const DrvRpcLogin *login; /* NULL: simple authentication */
-    guint8 id[16]; /* with a call's id, the key of the server's retry cache */
+    const char *proxy_user;   /* on whose behalf, or NULL */
+    const DrvRpcLogin *login; /* NULL: simple authentication */
+    guint8 id[16];            /* with a call's id, the key of the server's retry cache */
 } DrvRpcClient;
 
 typedef struct {
@@ -28,7 +28,8 @@ typedef struct {
 void drv_remote_exception_clear(DrvRemoteException *self);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(DrvRemoteException, drv_remote_exception_clear)
 
-/* Takes over `socket`, whose timeout holds for the login alone, and greets the server at `host`. `client` must outlive the result. */
+/* Takes over `socket`, whose timeout holds for the login alone, and greets the server at `host`. `client` must outlive
+ * the result. */
 DrvRpc *drv_rpc_new(DrvSocket *socket, const char *host, const DrvRpcClient *client, GError **error);
 DrvRpc *drv_rpc_ref(DrvRpc *self);
 void drv_rpc_unref(DrvRpc *self);

@@ -37,8 +37,16 @@ const DrvOption drv_option_conf = {.name = "conf",
 const DrvOption drv_option_fs = {
     .name = "fs", .type = DRV_OPTION_TEXT, FIELD(default_fs), .value_name = "URL", .help = "Set fs.defaultFS"};
 
-const DrvOption drv_option_keytab = {.name = "keytab", .type = DRV_OPTION_TEXT, FIELD(keytab), .value_name = "FILE", .help = "Log in to Kerberos from this keytab, not the ticket cache"};
-const DrvOption drv_option_principal = {.name = "principal", .type = DRV_OPTION_TEXT, FIELD(principal), .value_name = "NAME", .help = "Log in as this principal"};
+const DrvOption drv_option_keytab = {.name = "keytab",
+                                     .type = DRV_OPTION_TEXT,
+                                     FIELD(keytab),
+                                     .value_name = "FILE",
+                                     .help = "Log in to Kerberos from this keytab, not the ticket cache"};
+const DrvOption drv_option_principal = {.name = "principal",
+                                        .type = DRV_OPTION_TEXT,
+                                        FIELD(principal),
+                                        .value_name = "NAME",
+                                        .help = "Log in as this principal"};
 
 DrvConf *drv_settings_load_conf(const DrvSettings *self, const char *directory, GError **error)
 {
@@ -48,10 +56,10 @@ DrvConf *drv_settings_load_conf(const DrvSettings *self, const char *directory, 
         drv_conf_set(conf, "fs.defaultFS", g_str_equal(self->default_fs, "local") ? "file:///" : self->default_fs,
                      DRV_CONF_DEFINED);
     if (self->keytab)
-drv_conf_set(conf, DRV_KEYTAB_KEY, self->keytab, DRV_CONF_DEFINED);
-if (self->principal)
-drv_conf_set(conf, DRV_PRINCIPAL_KEY, self->principal, DRV_CONF_DEFINED);
-for (guint i = 0; self->definitions && i < self->definitions->len; i++) {
+        drv_conf_set(conf, DRV_KEYTAB_KEY, self->keytab, DRV_CONF_DEFINED);
+    if (self->principal)
+        drv_conf_set(conf, DRV_PRINCIPAL_KEY, self->principal, DRV_CONF_DEFINED);
+    for (guint i = 0; self->definitions && i < self->definitions->len; i++) {
         if (!drv_conf_define(conf, self->definitions->pdata[i], error))
             return NULL;
     }
@@ -68,8 +76,8 @@ for (guint i = 0; self->definitions && i < self->definitions->len; i++) {
 const DrvCommand *drv_command_at(guint index)
 {
     static const DrvCommand *const *const families[] = {drv_copy_commands,  drv_sync_commands,  drv_distcp_commands,
-                                                        drv_jindo_commands, drv_shell_commands, drv_token_commands, drv_hbase_commands,
-                                                        drv_hive_commands};
+                                                        drv_jindo_commands, drv_shell_commands, drv_token_commands,
+                                                        drv_hbase_commands, drv_hive_commands};
 
     for (gsize i = 0; i < G_N_ELEMENTS(families); i++) {
         for (const DrvCommand *const *command = families[i]; *command; command++) {

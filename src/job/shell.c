@@ -11,7 +11,8 @@ typedef struct {
 
 static const DrvOption arguments = {
     .name = "argument", .type = DRV_OPTION_LIST, .offset = offsetof(Settings, arguments)};
-static const DrvOption *const options[] = {&arguments, &drv_option_define, &drv_option_conf, &drv_option_fs, DRV_LOGIN_OPTIONS, NULL};
+static const DrvOption *const options[] = {&arguments,     &drv_option_define, &drv_option_conf,
+                                           &drv_option_fs, DRV_LOGIN_OPTIONS,  NULL};
 
 static const DrvVerb *const dfs_verbs[] = {
     drv_listing_verbs, drv_usage_verbs,      drv_display_verbs, drv_transfer_verbs, drv_removal_verbs,

@@ -12,8 +12,11 @@ typedef struct {
 #define FIELD(name) .offset = offsetof(Settings, name)
 
 static const DrvOption file = {.name = "file", .type = DRV_OPTION_TEXT, FIELD(file)};
-static const DrvOption renewer = {
-    .name = "renewer", .type = DRV_OPTION_TEXT, FIELD(renewer), .value_name = "USER", .help = "Who may renew the tokens"};
+static const DrvOption renewer = {.name = "renewer",
+                                  .type = DRV_OPTION_TEXT,
+                                  FIELD(renewer),
+                                  .value_name = "USER",
+                                  .help = "Who may renew the tokens"};
 static const DrvOption renew = {.name = "renew", FIELD(renew), .help = "Renew the tokens in FILE"};
 static const DrvOption cancel = {.name = "cancel", FIELD(cancel), .help = "Cancel them"};
 static const DrvOption print = {.name = "print", FIELD(print), .help = "List them, without their secrets"};
@@ -34,9 +37,10 @@ static void tell(DrvReport *report, const char *verb, const DrvToken *token, gin
     g_autofree char *until = time ? g_date_time_format_iso8601(time) : NULL;
 
     drv_report_result(report, "token",
-                      json_pack("{s:o, s:o, s:o, s:s?}", "kind", drv_json_text(token->kind), "service", drv_json_text(token->service),
-                                "owner", drv_json_text(owner ?: ""), "expires", until),
-                      "%s%s of %s for %s%s%s", verb, token->kind, owner ?: "?", token->service, until ? ", until " : "", until ?: "");
+                      json_pack("{s:o, s:o, s:o, s:s?}", "kind", drv_json_text(token->kind), "service",
+                                drv_json_text(token->service), "owner", drv_json_text(owner ?: ""), "expires", until),
+                      "%s%s of %s for %s%s%s", verb, token->kind, owner ?: "?", token->service, until ? ", until " : "",
+                      until ?: "");
 }
 
 static gboolean run(gconstpointer settings, DrvReport *report, GError **error)
@@ -49,13 +53,15 @@ static gboolean run(gconstpointer settings, DrvReport *report, GError **error)
 
     if (!conf || (!self->print && !drv_location_open(&root, "/", DRV_BARE_IS_DEFAULT_FS, conf, error)))
         return FALSE;
-    if (fetches ? !drv_cluster_fetch_tokens(root.storage, self->renewer ?: "", tokens, error) || !drv_tokens_save(tokens, self->file, error)
+    if (fetches ? !drv_cluster_fetch_tokens(root.storage, self->renewer ?: "", tokens, error) ||
+                      !drv_tokens_save(tokens, self->file, error)
                 : !drv_tokens_load(tokens, self->file, error))
         return FALSE;
     for (guint i = 0; i < tokens->len; i++) {
         const DrvToken *token = tokens->pdata[i];
         gint64 expiry = 0;
-        if ((self->renew || self->cancel) && !drv_cluster_renew_token(root.storage, token, self->renew ? &expiry : NULL, error))
+        if ((self->renew || self->cancel) &&
+            !drv_cluster_renew_token(root.storage, token, self->renew ? &expiry : NULL, error))
             return drv_prefix(error, "cannot %s the token for %s: ", self->renew ? "renew" : "cancel", token->service);
         tell(report, fetches ? "Fetched " : self->renew ? "Renewed " : self->cancel ? "Cancelled " : "", token, expiry);
     }
@@ -69,8 +75,8 @@ static const DrvCommand fetchdt = {
     .summary = "Fetch, renew or cancel the delegation tokens of a cluster and its KMS",
     .details = "FILE is local. A run with HADOOP_TOKEN_FILE_LOCATION=FILE then needs no Kerberos ticket.",
     .dialect = &(const DrvDialect){.has_long_single_dash = TRUE, .exit_codes = "0 done, 1 failed, 2 usage"},
-    .options = (const DrvOption *const[]){&file, &renewer, &renew, &cancel, &print, &drv_option_define, &drv_option_conf,
-                                          &drv_option_fs, DRV_LOGIN_OPTIONS, NULL},
+    .options = (const DrvOption *const[]){&file, &renewer, &renew, &cancel, &print, &drv_option_define,
+                                          &drv_option_conf, &drv_option_fs, DRV_LOGIN_OPTIONS, NULL},
     .settings_size = sizeof(Settings),
     .check = check,
     .run = run,

@@ -173,7 +173,7 @@ static GBytes *decode_value(const char *text, GError **error)
     if (length >= 2 && text[0] == '"' && text[length - 1] == '"')
         return g_bytes_new(text + 1, length - 2);
     if (g_ascii_strncasecmp(text, "0s", 2) == 0)
- return drv_base64_decode(text + 2);
+        return drv_base64_decode(text + 2);
     if (g_ascii_strncasecmp(text, "0x", 2) != 0)
         return g_bytes_new(text, length);
     if (length % 2 || text[2 + strspn(text + 2, "0123456789abcdefABCDEF")]) {

@@ -78,10 +78,10 @@ gboolean drv_location_open(DrvLocation *self, const char *text, DrvBarePath bare
     const char *homes = drv_conf_get(conf, "dfs.user.home.dir.prefix") ?: "/user";
     gboolean relative = *url.path && *url.path != '/';
     g_autoptr(DrvIdentity) identity = relative ? drv_identity_new(conf, error) : NULL;
-if (relative && !identity)
-return FALSE;
-g_autofree char *user = identity ? drv_identity_user(identity) : NULL;
-g_autofree char *path = relative ? g_strjoin("/", homes, user, url.path, NULL) : g_strdup(url.path);
+    if (relative && !identity)
+        return FALSE;
+    g_autofree char *user = identity ? drv_identity_user(identity) : NULL;
+    g_autofree char *path = relative ? g_strjoin("/", homes, user, url.path, NULL) : g_strdup(url.path);
     self->path = drv_path_normalize(path);
     self->storage = open_remote(&url, conf, error);
     return self->storage && drv_conf_check(conf, error);

@@ -33,7 +33,8 @@ static gboolean find_password(DrvConf *conf, GString *password, GError **error)
 /* jceks://hdfs@HOST/PATH is hdfs://HOST/PATH. */
 static char *url_of(const char *provider, GError **error)
 {
-    g_autoptr(GRegex) form = g_regex_new("^(?:local)?jceks://(file|hdfs|viewfs)@?([^/]*)/", G_REGEX_RAW | G_REGEX_CASELESS, 0, NULL);
+    g_autoptr(GRegex) form =
+        g_regex_new("^(?:local)?jceks://(file|hdfs|viewfs)@?([^/]*)/", G_REGEX_RAW | G_REGEX_CASELESS, 0, NULL);
 
     if (g_regex_match(form, provider, 0, NULL))
         return g_regex_replace(form, provider, -1, 0, "\\1://\\2/", 0, NULL);
@@ -50,7 +51,8 @@ static gboolean load(DrvConf *conf, const char *provider, const char *password, 
                                     : NULL;
     g_autoptr(GBytes) bytes = entry ? drv_storage_load(place.storage, entry, MAX_FILE, error) : NULL;
 
-    return (bytes && drv_keystore_read((DrvInput){g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes)}, password, set_secret, conf, error)) ||
+    return (bytes && drv_keystore_read((DrvInput){g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes)}, password,
+                                       set_secret, conf, error)) ||
            drv_prefix(error, "cannot read the credential store %s: ", provider);
 }
 
@@ -63,7 +65,8 @@ gboolean drv_secrets_load(DrvConf *conf, GError **error)
     g_autoptr(GString) password = g_string_new(NULL);
 
     for (guint i = drv_conf_get(conf, LOADED) ? 0 : g_strv_length(providers); i-- > 0;) {
-        if (*g_strstrip(providers[i]) && !(find_password(conf, password, error) && load(conf, providers[i], password->str, error)))
+        if (*g_strstrip(providers[i]) &&
+            !(find_password(conf, password, error) && load(conf, providers[i], password->str, error)))
             return FALSE;
     }
     drv_conf_set(conf, LOADED, "true", DRV_CONF_DEFINED);

@@ -21,6 +21,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         g_assert(again && g_bytes_equal(again->password, token->password));
         g_free(drv_token_owner(token));
     }
-    drv_keystore_read_entries((DrvInput){data, size}, "none", on_secret, NULL, NULL);
+    drv_keystore_read_entries((DrvInput){data, size}, "none", 4, on_secret, NULL, NULL);
     return 0;
 }

@@ -41,11 +41,12 @@ class Jvm:
 class Judge(Jvm):
     """Judge.java has the operations."""
 
-    def __init__(self) -> None:
+    def __init__(self, secure: Cluster | None = None) -> None:
+        """For a secure cluster it logs in as that one's superuser."""
         HA.configure()  # so that it knows the name service
-        super().__init__(
-            java("-XX:+UseSerialGC", HERE / "Judge.java", jar_sets=("hadoop", "lz4"), conf=[HA.conf], heap="2g")
-        )
+        flags = secure.flags if secure else ["-XX:+UseSerialGC"]
+        command = java(*flags, HERE / "Judge.java", jar_sets=("hadoop", "lz4"), conf=[(secure or HA).conf], heap="2g")
+        super().__init__(command, secure.env if secure else None)
 
     def __call__(self, op: str, url: str, **more: object) -> Any:
         return self.ask(op=op, url=url, **more)

@@ -106,7 +106,11 @@ def up_kms() -> None:
         "proxyuser.alice.hosts": "*",
     }
     site(folder / "kms-site.xml", {f"hadoop.kms.{key}": value for key, value in settings.items()})
-    flags = [f"-Dkms.config.dir={folder}", f"-Dkms.log.dir={folder}", f"-Dlog4j.configuration=file:{CONF}/log4j.properties"]
+    flags = [
+        f"-Dkms.config.dir={folder}",
+        f"-Dkms.log.dir={folder}",
+        f"-Dlog4j.configuration=file:{CONF}/log4j.properties",
+    ]
     main = "org.apache.hadoop.crypto.key.kms.server.KMSWebServer"
     command = java(*JAVA_FLAGS, *flags, main, jar_sets=["kms", "hadoop"], conf=[folder], heap="256m")
     start("secure.kms", command, KMS_PORT, ready="Started ServerConnector")

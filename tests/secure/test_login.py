@@ -99,7 +99,6 @@ def test_each_mistake_names_its_cause_and_its_cure(realm, place, nobody, tmp_pat
     shutil.copy(keytab("stale"), tmp_path / "stale")
     (FOLDER / "stale.keytab").unlink()
 
-
     kadmin("delprinc", "-force", "stale")
     keytab("stale")
     time.sleep(1.1)
@@ -109,7 +108,11 @@ def test_each_mistake_names_its_cause_and_its_cure(realm, place, nobody, tmp_pat
         ([], expired, ["expired", "kinit"]),
         (["--keytab", tmp_path / "stale"], nobody, ["cannot log in", "klist -k"]),
         (["--keytab", keytab("alice"), "--principal", "mallory"], nobody, ["cannot log in", "klist -k"]),
-        (["-Dhadoop.rpc.protection=integrity"], realm.alice, ["protection is privacy", "-D hadoop.rpc.protection=privacy"]),
+        (
+            ["-Dhadoop.rpc.protection=integrity"],
+            realm.alice,
+            ["protection is privacy", "-D hadoop.rpc.protection=privacy"],
+        ),
         (["-Ddfs.data.transfer.protection=integrity"], realm.alice, ["-D dfs.data.transfer.protection=privacy"]),
         ([f"-Ddfs.namenode.kerberos.principal=HTTP/_HOST@{REALM}"], realm.alice, ["says that it is hdfs/localhost"]),
         (["-Ddfs.namenode.kerberos.principal.pattern=nn/*"], realm.alice, ["expects nn/*"]),
@@ -120,6 +123,14 @@ def test_each_mistake_names_its_cause_and_its_cure(realm, place, nobody, tmp_pat
 
 def test_a_skewed_clock_is_named(realm, place, nobody):
     library = next(Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1"))
-    skewed = {**nobody, "LD_PRELOAD": library, "FAKETIME": "+2h", "DONT_FAKE_MONOTONIC": "1", "ASAN_OPTIONS": "verify_asan_link_order=0"}
-    result = drover("copy", realm.place(TREE), place("local"), env={**skewed, "KRB5CCNAME": realm.alice["KRB5CCNAME"]}, code=1)
+    skewed = {
+        **nobody,
+        "LD_PRELOAD": library,
+        "FAKETIME": "+2h",
+        "DONT_FAKE_MONOTONIC": "1",
+        "ASAN_OPTIONS": "verify_asan_link_order=0",
+    }
+    result = drover(
+        "copy", realm.place(TREE), place("local"), env={**skewed, "KRB5CCNAME": realm.alice["KRB5CCNAME"]}, code=1
+    )
     assert_explains(result, "skew", "clock")

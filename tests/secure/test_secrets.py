@@ -58,7 +58,9 @@ def test_no_secret_is_in_any_output_or_state(realm, keystore, place, tmp_path):
         with Process(*arguments, env=env, at=at) as process:
             process.child.wait(120)
             texts.append((process.output(0) + process.output(1)).encode())
-        texts.extend(path.read_bytes() for path in local.parent.rglob("*") if path.is_file() and ".drover/" in str(path))
+        texts.extend(
+            path.read_bytes() for path in local.parent.rglob("*") if path.is_file() and ".drover/" in str(path)
+        )
         for key in bucket.objects(bucket.prefix):
             if ".drover" in key or "manifest" in key:
                 texts.append(bucket.client.get_object(**bucket.at(key))["Body"].read())
@@ -70,7 +72,9 @@ def test_no_secret_is_in_any_output_or_state(realm, keystore, place, tmp_path):
             for more, at in ((["--dry-run"], None), ([], "part-done=kill"), ([], "prepared=error"), ([], None)):
                 code = run(*command, "--verbose", "--json", option, *SMALL_PARTS, *more, source, url, at=at)
             assert code == 0, texts
-        assert run("distcp", "--verbose", option, "--src", source, "--dest", url, "--outputManifest", "manifest.gz") == 0
+        assert (
+            run("distcp", "--verbose", option, "--src", source, "--dest", url, "--outputManifest", "manifest.gz") == 0
+        )
     assert digests_of(tree).items() <= local.read().items()
     run("fetchdt", "--print", tmp_path / "tokens")
     drover("fetchdt", "--cancel", tmp_path / "tokens", env=realm.superuser)

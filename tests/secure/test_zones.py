@@ -32,13 +32,17 @@ def test_an_append_goes_on_in_the_middle_of_a_cipher_block(realm):
     inode = target.inodes()["f"]["id"]
     drover("distcp", "-update", "-append", source, target, env=realm.alice)
     assert (target.read(), target.inodes()["f"]["id"]) == (source.read(), inode)
-    assert drover("dfs", "-tail", f"{target.url}/f", env=realm.alice).out == TREE["big"][-1024:].decode(errors="backslashreplace")
+    assert drover("dfs", "-tail", f"{target.url}/f", env=realm.alice).out == TREE["big"][-1024:].decode(
+        errors="backslashreplace"
+    )
 
 
 def test_a_raw_copy_stays_encrypted_and_readable(realm):
     source, target = realm.zone(TREE), realm.zone()
     drover("distcp", "-update", raw(source), raw(target), env=realm.superuser)
-    ciphertexts = [{name: row.get("digest") for name, row in realm.judge("tree", raw(zone)).items()} for zone in (source, target)]
+    ciphertexts = [
+        {name: row.get("digest") for name, row in realm.judge("tree", raw(zone)).items()} for zone in (source, target)
+    ]
     assert ciphertexts[0] == ciphertexts[1] != digests_of(TREE)
     assert target.read() == digests_of(TREE)
 
@@ -52,7 +56,9 @@ def test_sync_and_the_trash_work_inside_a_zone(realm):
     source.write({"new": b"3"})
     drover(*arguments, "--finish", env=realm.superuser)
     found = target.read()
-    assert {name[7:]: digest for name, digest in found.items() if name[7:] and name.startswith("mirror/")} == source.read()
+    assert {
+        name[7:]: digest for name, digest in found.items() if name[7:] and name.startswith("mirror/")
+    } == source.read()
     assert found[f".Trash/hdfs/Current{target.path}/mirror/gone"] == digests_of({"f": b"2"})["f"]
 
 

@@ -36,7 +36,8 @@ void drv_cipher_apply(DrvCipher *self, const guint8 *from, guint8 *to, gsize len
 {
     int done = 0;
 
-    if (length > G_MAXINT || !EVP_EncryptUpdate((EVP_CIPHER_CTX *)self, to, &done, from, (int)length) || done != (int)length)
+    if (length > G_MAXINT || !EVP_EncryptUpdate((EVP_CIPHER_CTX *)self, to, &done, from, (int)length) ||
+        done != (int)length)
         g_error("AES failed"); /* to go on would pass plaintext for ciphertext */
 }
 

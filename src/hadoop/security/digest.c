@@ -40,7 +40,8 @@ static int keep_quiet(G_GNUC_UNUSED void *context, G_GNUC_UNUSED int level, G_GN
 
 static void start_library(void)
 {
-    static const sasl_callback_t callbacks[] = {{SASL_CB_LOG, CALLBACK(keep_quiet), NULL}, {SASL_CB_LIST_END, NULL, NULL}};
+    static const sasl_callback_t callbacks[] = {{SASL_CB_LOG, CALLBACK(keep_quiet), NULL},
+                                                {SASL_CB_LIST_END, NULL, NULL}};
 
     sasl_set_mutex(mutex_new, mutex_lock, mutex_unlock, g_free);
     sasl_client_init(callbacks);
@@ -54,7 +55,8 @@ static int give_name(void *context, int id, const char **name, unsigned *length)
     return SASL_OK;
 }
 
-static int give_secret(G_GNUC_UNUSED sasl_conn_t *connection, void *context, G_GNUC_UNUSED int id, sasl_secret_t **secret)
+static int give_secret(G_GNUC_UNUSED sasl_conn_t *connection, void *context, G_GNUC_UNUSED int id,
+                       sasl_secret_t **secret)
 {
     *secret = ((Digest *)context)->secret;
     return SASL_OK;
@@ -72,7 +74,8 @@ static gboolean check(const Digest *self, int status, GError **error)
         return TRUE;
     drv_error_set(error, self->base.is_complete ? DRV_ERROR_TRANSIENT : DRV_ERROR_DENIED, "DIGEST-MD5: %s",
                   sasl_errstring(status, NULL, NULL));
-    return status == SASL_NOMECH && drv_hint(error, "install Cyrus SASL's modules (libsasl2-modules, or cyrus-sasl-md5)");
+    return status == SASL_NOMECH &&
+           drv_hint(error, "install Cyrus SASL's modules (libsasl2-modules, or cyrus-sasl-md5)");
 }
 
 static DrvQop offered_in(DrvInput challenge)
@@ -92,10 +95,10 @@ static gboolean start(Digest *self, DrvInput challenge, GError **error)
 {
     DrvQop offered = offered_in(challenge), shared = offered & self->base.accepted;
     DrvQop level = self->base.level = 1U << (g_bit_storage(shared) - 1);
-    const sasl_security_properties_t wanted = {
-        .min_ssf = level == DRV_QOP_PRIVACY ? LEAST_PRIVACY : level == DRV_QOP_INTEGRITY,
-        .max_ssf = level == DRV_QOP_PRIVACY ? 256 : level == DRV_QOP_INTEGRITY,
-        .maxbufsize = MAX_TOKEN};
+    const sasl_security_properties_t wanted = {.min_ssf = level == DRV_QOP_PRIVACY ? LEAST_PRIVACY
+                                                                                   : level == DRV_QOP_INTEGRITY,
+                                               .max_ssf = level == DRV_QOP_PRIVACY ? 256 : level == DRV_QOP_INTEGRITY,
+                                               .maxbufsize = MAX_TOKEN};
 
     self->is_challenged = TRUE;
     return (shared || drv_sasl_fail_mismatch(&self->base, offered, error)) &&
@@ -114,7 +117,8 @@ static gboolean step(DrvSasl *base, DrvInput challenge, GByteArray *out, GError 
         return drv_fail(error, DRV_ERROR_MALFORMED, "the server's challenge is empty");
     if (!self->is_challenged && !start(self, challenge, error))
         return FALSE;
-    int status = sasl_client_step(self->connection, (const char *)challenge.bytes, challenge.length, NULL, &answer, &length);
+    int status =
+        sasl_client_step(self->connection, (const char *)challenge.bytes, challenge.length, NULL, &answer, &length);
     if (!check(self, status, error))
         return FALSE;
     g_byte_array_append(out, (const guint8 *)answer, length);

@@ -23,7 +23,8 @@ DrvIdentity *drv_identity_new(DrvConf *conf, GError **error)
                           g_strdup(variable("HADOOP_PROXY_USER")),
                           drv_tokens_new()};
     if (!self->uses_kerberos && g_ascii_strcasecmp(method, "simple") != 0)
-        drv_error_set(error, DRV_ERROR_UNSUPPORTED, "hadoop.security.authentication is %s, not simple or kerberos", method);
+        drv_error_set(error, DRV_ERROR_UNSUPPORTED, "hadoop.security.authentication is %s, not simple or kerberos",
+                      method);
     for (char **file = files; *file && !*error; file++)
         drv_tokens_load(self->tokens, g_strstrip(*file), error);
     return *error ? NULL : g_steal_pointer(&self);

@@ -35,7 +35,8 @@ void drv_kerberos_explain(const DrvIdentity *identity, GError **error)
     else if (strstr(text, "KDC for"))
         drv_error_set_hint(error, "check the realm's KDC in krb5.conf, or set KRB5_CONFIG");
     else if (strstr(text, "Server ") && strstr(text, "not found"))
-        drv_error_set_hint(error, "check the server's principal in the configuration, and the trust between the realms");
+        drv_error_set_hint(error,
+                           "check the server's principal in the configuration, and the trust between the realms");
     else if (identity->keytab)
         drv_error_set_hint(error, "check that %s holds the current key of the principal (klist -k)", identity->keytab);
     else
@@ -48,7 +49,8 @@ static gboolean check(const Kerberos *self, OM_uint32 major, OM_uint32 minor, GE
 
     if (!GSS_ERROR(major))
         return TRUE;
-    gss_display_status(&(OM_uint32){0}, minor ?: major, minor ? GSS_C_MECH_CODE : GSS_C_GSS_CODE, GSS_C_NO_OID, &(OM_uint32){0}, &text);
+    gss_display_status(&(OM_uint32){0}, minor ?: major, minor ? GSS_C_MECH_CODE : GSS_C_GSS_CODE, GSS_C_NO_OID,
+                       &(OM_uint32){0}, &text);
     gboolean has_expired = GSS_ROUTINE_ERROR(major) == GSS_S_CREDENTIALS_EXPIRED;
     drv_error_set(error, self->base.is_complete ? DRV_ERROR_TRANSIENT : DRV_ERROR_DENIED, "Kerberos: %.*s",
                   has_expired ? G_MAXINT : (int)text.length, has_expired ? "Ticket expired" : (const char *)text.value);
@@ -77,11 +79,12 @@ static gboolean log_in(Kerberos *self, GError **error)
 
     if (identity->principal && !import_name(self, identity->principal, &name, error))
         return FALSE;
-    OM_uint32 major = gss_acquire_cred_from(&minor, name, GSS_C_INDEFINITE, (gss_OID_set)gss_mech_set_krb5, GSS_C_INITIATE,
-                                            identity->keytab ? &(gss_key_value_set_desc){2, places} : GSS_C_NO_CRED_STORE,
-                                            &self->credentials, NULL, NULL);
+    OM_uint32 major = gss_acquire_cred_from(
+        &minor, name, GSS_C_INDEFINITE, (gss_OID_set)gss_mech_set_krb5, GSS_C_INITIATE,
+        identity->keytab ? &(gss_key_value_set_desc){2, places} : GSS_C_NO_CRED_STORE, &self->credentials, NULL, NULL);
     gss_release_name(&(OM_uint32){0}, &name);
-    return check(self, major, minor, error) || (identity->keytab && drv_prefix(error, "cannot log in from %s: ", identity->keytab));
+    return check(self, major, minor, error) ||
+           (identity->keytab && drv_prefix(error, "cannot log in from %s: ", identity->keytab));
 }
 
 static gboolean establish(Kerberos *self, DrvInput challenge, GByteArray *out, GError **error)
@@ -92,9 +95,10 @@ static gboolean establish(Kerberos *self, DrvInput challenge, GByteArray *out, G
     DRV_GUARD(&login_mutex);
     if (!self->credentials && !log_in(self, error))
         return FALSE;
-    OM_uint32 major = gss_init_sec_context(&minor, self->credentials, &self->context, self->server, (gss_OID)gss_mech_krb5,
-                                           REQUESTS, 0, GSS_C_NO_CHANNEL_BINDINGS,
-                                           &(gss_buffer_desc){challenge.length, (void *)challenge.bytes}, NULL, &token, &granted, NULL);
+    OM_uint32 major = gss_init_sec_context(&minor, self->credentials, &self->context, self->server,
+                                           (gss_OID)gss_mech_krb5, REQUESTS, 0, GSS_C_NO_CHANNEL_BINDINGS,
+                                           &(gss_buffer_desc){challenge.length, (void *)challenge.bytes}, NULL, &token,
+                                           &granted, NULL);
     g_byte_array_append(out, token.value, token.length);
     self->is_established = major == GSS_S_COMPLETE && (granted & GSS_C_MUTUAL_FLAG);
     return check(self, major, minor, error);
@@ -116,8 +120,8 @@ static gboolean unwrap(DrvSasl *base, DrvInput token, GByteArray *out, GError **
     g_auto(gss_buffer_desc) plain = GSS_C_EMPTY_BUFFER;
     OM_uint32 minor = 0;
     int was_encrypted = 0;
-    OM_uint32 major = gss_unwrap(&minor, ((Kerberos *)base)->context, &(gss_buffer_desc){token.length, (void *)token.bytes},
-                                 &plain, &was_encrypted, NULL);
+    OM_uint32 major = gss_unwrap(&minor, ((Kerberos *)base)->context,
+                                 &(gss_buffer_desc){token.length, (void *)token.bytes}, &plain, &was_encrypted, NULL);
 
     if (!check((Kerberos *)base, major, minor, error))
         return FALSE;

@@ -75,7 +75,10 @@ static guint take_value(Stream *self, guint depth)
     if (tag == CLASS)
         return take_class(self, depth);
     guint fields = tag == OBJECT || tag == ARRAY ? take_value(self, depth) : 0;
-    DrvInput bytes = tag == REFERENCE ? take(self, 4) : tag == STRING ? take_text(self) : tag == ARRAY ? take(self, take_number(self, 4)) : (DrvInput){0};
+    DrvInput bytes = tag == REFERENCE ? take(self, 4)
+                     : tag == STRING  ? take_text(self)
+                     : tag == ARRAY   ? take(self, take_number(self, 4))
+                                      : (DrvInput){0};
     if (tag == ARRAY && self->array_count < G_N_ELEMENTS(self->arrays))
         self->arrays[self->array_count++] = bytes;
     for (; tag == OBJECT && fields > 0 && !self->is_damaged; fields--)
@@ -115,7 +118,7 @@ static void derive(DrvInput salt, guint32 rounds, const char *password, guint8 d
 }
 
 /* The parameters are in DER: a sequence of the salt and the number of rounds. */
-static char *unseal(DrvInput parameters, DrvInput sealed, const char *password)
+static char *unseal(DrvInput parameters, DrvInput sealed, const char *password, guint32 max_rounds)
 {
     Stream fields = {.rest = parameters};
     guint8 derived[32] = {0};
@@ -125,7 +128,7 @@ static char *unseal(DrvInput parameters, DrvInput sealed, const char *password)
     DrvInput salt = take(&fields, take_number(&fields, 1));
     take(&fields, 1);
     guint32 rounds = take_number(&fields, take_number(&fields, 1));
-    if (fields.is_damaged || salt.length != 8 || rounds > MAX_ROUNDS)
+    if (fields.is_damaged || salt.length != 8 || rounds > max_rounds)
         return NULL;
     derive(salt, rounds, password, derived);
     g_autofree guint8 *plain = g_malloc(sealed.length + 8);
@@ -138,8 +141,8 @@ static char *unseal(DrvInput parameters, DrvInput sealed, const char *password)
     return take_object(&key, 1) ? g_strndup((const char *)key.arrays[0].bytes, key.arrays[0].length) : NULL;
 }
 
-gboolean drv_keystore_read_entries(DrvInput file, const char *password, DrvSecretVisit visit, gpointer data,
-                                   GError **error)
+gboolean drv_keystore_read_entries(DrvInput file, const char *password, guint32 max_rounds, DrvSecretVisit visit,
+                                   gpointer data, GError **error)
 {
     Stream self = {.rest = file};
 
@@ -149,7 +152,8 @@ gboolean drv_keystore_read_entries(DrvInput file, const char *password, DrvSecre
             return drv_fail(error, DRV_ERROR_UNSUPPORTED, "it holds something other than passwords");
         DrvInput name = take_text(&self);
         take(&self, 8);
-        g_autofree char *secret = take_object(&self, 2) ? unseal(self.arrays[0], self.arrays[1], password) : NULL;
+        g_autofree char *secret =
+            take_object(&self, 2) ? unseal(self.arrays[0], self.arrays[1], password, max_rounds) : NULL;
         g_autofree char *alias = secret ? g_strndup((const char *)name.bytes, name.length) : NULL;
         self.is_damaged |= !secret;
         if (secret)
@@ -174,5 +178,5 @@ gboolean drv_keystore_read(DrvInput file, const char *password, DrvSecretVisit v
     if (memcmp(seal.bytes, file.bytes + file.length, SEAL_LENGTH) != 0)
         return drv_fail(error, DRV_ERROR_DENIED, "its password is another, or it is damaged") ||
                drv_hint(error, "set HADOOP_CREDSTORE_PASSWORD");
-    return drv_keystore_read_entries(file, password, visit, data, error);
+    return drv_keystore_read_entries(file, password, MAX_ROUNDS, visit, data, error);
 }

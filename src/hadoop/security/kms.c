@@ -33,7 +33,8 @@ static const DrvToken *find_token(const DrvKms *self)
 
     for (char **host = self->hosts; !token && self->identity->tokens->len > 0 && *host; host++) {
         g_autofree char *address = drv_socket_resolve(*host);
-        g_autofree char *by_name = g_strconcat(*host, self->parts[3], NULL), *by_address = g_strconcat(address, self->parts[3], NULL);
+        g_autofree char *by_name = g_strconcat(*host, self->parts[3], NULL),
+                        *by_address = g_strconcat(address, self->parts[3], NULL);
         token = drv_tokens_find(self->identity->tokens, DRV_KMS_TOKEN, (const char *[]){by_name, by_address, NULL});
     }
     return token;
@@ -45,7 +46,8 @@ DrvKms *drv_kms_new(const char *uri, const DrvIdentity *identity, GError **error
     g_autoptr(GMatchInfo) match = NULL;
 
     if (!g_regex_match(form, uri, 0, &match)) {
-        drv_error_set(error, DRV_ERROR_UNSUPPORTED, "its encryption zone needs a KMS, and the key provider is %s", *uri ? uri : "not set");
+        drv_error_set(error, DRV_ERROR_UNSUPPORTED, "its encryption zone needs a KMS, and the key provider is %s",
+                      *uri ? uri : "not set");
         drv_error_set_hint(error, "set hadoop.security.key.provider.path to kms://https@HOST:PORT/kms");
         return NULL;
     }
@@ -55,8 +57,10 @@ DrvKms *drv_kms_new(const char *uri, const DrvIdentity *identity, GError **error
         self->parts[i] = g_match_info_fetch(match, i) ?: g_strdup("");
     self->hosts = g_strsplit(self->parts[2], ";", -1);
     self->token = find_token(self);
-    self->http = drv_http_new(&(DrvHttpSettings){
-        .connect_timeout = 5 * DRV_SECOND, .timeout = 60 * DRV_SECOND, .ca_file = g_getenv("SSL_CERT_FILE"), .proxy = ""});
+    self->http = drv_http_new(&(DrvHttpSettings){.connect_timeout = 5 * DRV_SECOND,
+                                                 .timeout = 60 * DRV_SECOND,
+                                                 .ca_file = g_getenv("SSL_CERT_FILE"),
+                                                 .proxy = ""});
     return self;
 }
 
@@ -73,7 +77,8 @@ void drv_kms_free(DrvKms *self)
 static void append_parameter(GString *url, const char *name, const char *value)
 {
     if (value)
-        g_string_append_uri_escaped(g_string_append_c(g_string_append(g_string_append_c(url, '&'), name), '='), value, NULL, FALSE);
+        g_string_append_uri_escaped(g_string_append_c(g_string_append(g_string_append_c(url, '&'), name), '='), value,
+                                    NULL, FALSE);
 }
 
 static gboolean authenticate(DrvKms *self, const Request *request, const char *host, GString *url, GPtrArray *headers,
@@ -127,7 +132,8 @@ static json_t *attempt(DrvKms *self, const Request *request, GError **error)
     g_autoptr(GPtrArray) headers = drv_pairs_new();
     g_autofree char *body = request->body ? json_dumps(request->body, JSON_COMPACT) : g_strdup("");
 
-    g_string_printf(url, "%s://%s%s%s/v1/%s", self->parts[1], self->hosts[host], self->parts[3], self->parts[4], request->path);
+    g_string_printf(url, "%s://%s%s%s/v1/%s", self->parts[1], self->hosts[host], self->parts[3], self->parts[4],
+                    request->path);
     drv_pairs_add(headers, "Content-Type", "application/json");
     if (!authenticate(self, request, self->hosts[host], url, headers, error))
         return NULL;
@@ -141,8 +147,8 @@ static json_t *attempt(DrvKms *self, const Request *request, GError **error)
         return answer ? g_steal_pointer(&answer) : json_object();
     const char *text = drv_json_get_text(json_object_get(answer, "RemoteException"), "message");
     gboolean shows_text = text && !request->is_about_tokens && !strstr(text, "token");
-    drv_error_set(error, may_pass || reply->status >= 500 ? DRV_ERROR_TRANSIENT : DRV_ERROR_DENIED, "status %ld%s%.200s",
-                  reply->status, shows_text ? ": " : "", shows_text ? text : "");
+    drv_error_set(error, may_pass || reply->status >= 500 ? DRV_ERROR_TRANSIENT : DRV_ERROR_DENIED,
+                  "status %ld%s%.200s", reply->status, shows_text ? ": " : "", shows_text ? text : "");
     return NULL;
 }
 
@@ -161,7 +167,8 @@ static json_t *call(DrvKms *self, const Request *request, GError **error)
 GBytes *drv_kms_decrypt(DrvKms *self, const char *name, const char *version, DrvInput start, DrvInput encrypted,
                         GError **error)
 {
-    g_autofree char *iv = g_base64_encode(start.bytes, start.length), *material = g_base64_encode(encrypted.bytes, encrypted.length);
+    g_autofree char *iv = g_base64_encode(start.bytes, start.length),
+                    *material = g_base64_encode(encrypted.bytes, encrypted.length);
     g_autofree char *escaped = g_uri_escape_string(version, NULL, FALSE);
     g_autofree char *path = g_strconcat("keyversion/", escaped, "/_eek?eek_op=decrypt", NULL);
     g_autoptr(json_t) body = json_pack("{s:o, s:s, s:s}", "name", drv_json_text(name), "iv", iv, "material", material);
@@ -181,7 +188,8 @@ DrvToken *drv_kms_fetch_token(DrvKms *self, const char *renewer, GError **error)
 
     append_parameter(path, "renewer", renewer);
     g_autoptr(json_t) answer = call(self, &(Request){"GET", path->str, NULL, TRUE}, error);
-    DrvToken *token = answer ? drv_token_from_text(drv_json_get_text(json_object_get(answer, "Token"), "urlString") ?: "") : NULL;
+    DrvToken *token =
+        answer ? drv_token_from_text(drv_json_get_text(json_object_get(answer, "Token"), "urlString") ?: "") : NULL;
     if (answer && !token)
         drv_error_set(error, DRV_ERROR_MALFORMED, "its answer is no token");
     if (token) {

@@ -52,15 +52,18 @@ static gboolean refuse(const Ipc__Outcome *outcome, GError **error)
 
     if (strstr(class_name, "Standby") || strstr(class_name, "Retriable"))
         return drv_fail(error, DRV_ERROR_TRANSIENT, "it is on standby");
-    if (strstr(class_name, "InvalidToken") || strstr(text, "DIGEST-MD5")) /* whose text would show the token's owner and times */
+    if (strstr(class_name, "InvalidToken") ||
+        strstr(text, "DIGEST-MD5")) /* whose text would show the token's owner and times */
         return drv_fail(error, DRV_ERROR_DENIED, "the server does not accept the delegation token") ||
                drv_hint(error, "it has expired or was cancelled; fetch another");
-    return drv_fail(error, DRV_ERROR_DENIED, "the server refuses the login: %.*s", (int)MIN(strcspn(text, "\n"), 300), text);
+    return drv_fail(error, DRV_ERROR_DENIED, "the server refuses the login: %.*s", (int)MIN(strcspn(text, "\n"), 300),
+                    text);
 }
 
 static Ipc__Sasl *parse_step(DrvInput frame, GError **error)
 {
-    DRV_AUTO_MESSAGE Ipc__Outcome *outcome = drv_message_take(&ipc__outcome__descriptor, &frame.bytes, &frame.length, error);
+    DRV_AUTO_MESSAGE Ipc__Outcome *outcome =
+        drv_message_take(&ipc__outcome__descriptor, &frame.bytes, &frame.length, error);
 
     if (outcome && outcome->status != 0)
         refuse(outcome, error);
@@ -149,7 +152,8 @@ static DrvSasl *start_mechanism(const DrvRpcLogin *self, const Ipc__Way *way, co
     if (method == DRV_LOGIN_TOKEN) {
         g_autofree char *user = base64_of(self->token->identifier), *password = base64_of(self->token->password);
         /* Java names the service that it lacks "null". */
-        return drv_sasl_new_digest(user, password, way->service ?: "null", way->host ?: "default", self->levels, SETTING, error);
+        return drv_sasl_new_digest(user, password, way->service ?: "null", way->host ?: "default", self->levels,
+                                   SETTING, error);
     }
     g_autofree char *server = server_principal(self, way, host, error);
     return server ? drv_sasl_new_kerberos(self->identity, server, self->levels, SETTING, error) : NULL;
@@ -162,7 +166,8 @@ static gboolean converse(DrvSasl *sasl, DrvSocket *socket, const Ipc__Way *offer
 
     way.has_challenge = FALSE;
     for (guint round = 0; answer && round < MAX_ROUNDS; round++) {
-        DRV_AUTO_MESSAGE Ipc__Sasl *reply = exchange(socket, round ? RESPONSE : INITIATE, answer, round ? NULL : &way, error);
+        DRV_AUTO_MESSAGE Ipc__Sasl *reply =
+            exchange(socket, round ? RESPONSE : INITIATE, answer, round ? NULL : &way, error);
         if (!reply)
             return FALSE;
         if (reply->has_token) {
@@ -199,7 +204,8 @@ gboolean drv_rpc_log_in(const DrvRpcLogin *self, DrvSocket *socket, const char *
         g_autoptr(GByteArray) frame = g_byte_array_set_size(g_byte_array_new(), 4);
         append_step(frame, INITIATE, &(DrvInput){0}, find_way(offer, "SIMPLE"));
         drv_store_be32(frame->data, frame->len - 4);
-        return fall_back(self, error) && (offer->state == SUCCESS || drv_socket_write(socket, frame->data, frame->len, error));
+        return fall_back(self, error) &&
+               (offer->state == SUCCESS || drv_socket_write(socket, frame->data, frame->len, error));
     }
     g_autoptr(DrvSasl) sasl = start_mechanism(self, way, host, *method, error);
     if (sasl && converse(sasl, socket, way, error)) {

@@ -22,7 +22,8 @@ gboolean drv_qop_read(DrvConf *conf, const char *key, DrvQop *levels, GError **e
         while (i < G_N_ELEMENTS(level_names) && g_ascii_strcasecmp(g_strstrip(*word), level_names[i]) != 0)
             i++;
         if (i == G_N_ELEMENTS(level_names))
-            return drv_fail(error, DRV_ERROR_FAILED, "bad value for %s: \"%s\" is not authentication, integrity or privacy", key, *word);
+            return drv_fail(error, DRV_ERROR_FAILED,
+                            "bad value for %s: \"%s\" is not authentication, integrity or privacy", key, *word);
         *levels |= 1U << i;
     }
     return TRUE;
@@ -32,7 +33,8 @@ gboolean drv_sasl_fail_mismatch(const DrvSasl *self, DrvQop offered, GError **er
 {
     const char *name = level_names[g_bit_storage(offered & 7) - 1];
 
-    drv_error_set(error, DRV_ERROR_DENIED, "the server's protection is %s, which %s does not allow", name, self->setting);
+    drv_error_set(error, DRV_ERROR_DENIED, "the server's protection is %s, which %s does not allow", name,
+                  self->setting);
     return drv_hint(error, "use the cluster's own configuration, or -D %s=%s", self->setting, name);
 }
 
@@ -62,8 +64,9 @@ GByteArray *drv_sasl_unwrap(DrvSasl *self, DrvInput token, GError **error)
 static gboolean read_next(Wrapping *self, DrvSocket *socket, GError **error)
 {
     g_autoptr(GByteArray) frame = drv_frame_read(socket, drv_socket_read_raw, error);
-    g_autoptr(GByteArray) token = frame && self->envelope ? self->envelope->open((DrvInput){frame->data, frame->len}, error)
-                                                          : g_steal_pointer(&frame);
+    g_autoptr(GByteArray) token = frame && self->envelope
+                                      ? self->envelope->open((DrvInput){frame->data, frame->len}, error)
+                                      : g_steal_pointer(&frame);
 
     g_clear_pointer(&self->plain, g_byte_array_unref);
     self->plain = token ? drv_sasl_unwrap(self->sasl, (DrvInput){token->data, token->len}, error) : NULL;
@@ -129,5 +132,6 @@ void drv_sasl_protect(DrvSasl *self, DrvSocket *socket, const DrvEnvelope *envel
     }
     Wrapping *wrapping = g_new(Wrapping, 1);
     *wrapping = (Wrapping){.sasl = self, .envelope = envelope};
-    drv_socket_set_layer(socket, &(DrvSocketLayer){read_wrapped, has_bytes, seal, self->max_plain, wrapping_free, wrapping});
+    drv_socket_set_layer(socket,
+                         &(DrvSocketLayer){read_wrapped, has_bytes, seal, self->max_plain, wrapping_free, wrapping});
 }

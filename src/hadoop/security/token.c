@@ -85,7 +85,7 @@ DrvToken *drv_token_from_text(const char *text)
 {
     g_autoptr(GBytes) bytes = drv_base64_decode(text);
 
-return take_token(&(DrvInput){g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes)});
+    return take_token(&(DrvInput){g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes)});
 }
 
 GPtrArray *drv_tokens_new(void)
@@ -109,7 +109,8 @@ static gboolean parse_writable(GPtrArray *tokens, DrvInput input)
 
 static gboolean parse_protobuf(GPtrArray *tokens, DrvInput input)
 {
-    DRV_AUTO_MESSAGE Ipc__TokenFile *file = drv_message_take(&ipc__token_file__descriptor, &input.bytes, &input.length, NULL);
+    DRV_AUTO_MESSAGE Ipc__TokenFile *file =
+        drv_message_take(&ipc__token_file__descriptor, &input.bytes, &input.length, NULL);
 
     for (gsize i = 0; file && i < file->n_entries; i++) {
         const Ipc__Token *token = file->entries[i]->token;
@@ -127,7 +128,8 @@ gboolean drv_tokens_parse(GPtrArray *tokens, DrvInput file, GError **error)
         return drv_fail(error, DRV_ERROR_MALFORMED, "it is not a file of Hadoop tokens");
     guint8 format = file.bytes[strlen(MAGIC)];
     DrvInput rest = {file.bytes + sizeof MAGIC, file.length - sizeof MAGIC};
-    return (format == FORMAT_WRITABLE ? parse_writable(tokens, rest) : format == FORMAT_PROTOBUF && parse_protobuf(tokens, rest)) ||
+    return (format == FORMAT_WRITABLE ? parse_writable(tokens, rest)
+                                      : format == FORMAT_PROTOBUF && parse_protobuf(tokens, rest)) ||
            drv_fail(error, DRV_ERROR_MALFORMED, "it is damaged, or of an unknown format");
 }
 
@@ -159,7 +161,8 @@ gboolean drv_tokens_save(const GPtrArray *tokens, const char *path, GError **err
     }
     drv_writable_put_vlong(out, 0);
     (void)g_unlink(aside); /* GLib would keep the mode of a file that it replaces */
-    if (!g_file_set_contents_full(aside, (const char *)out->data, out->len, G_FILE_SET_CONTENTS_CONSISTENT, 0600, &local))
+    if (!g_file_set_contents_full(aside, (const char *)out->data, out->len, G_FILE_SET_CONTENTS_CONSISTENT, 0600,
+                                  &local))
         return drv_fail(error, DRV_ERROR_FAILED, "%s", local->message);
     return g_rename(aside, path) == 0 || drv_fail_errno(error, errno, "cannot write %s", path);
 }

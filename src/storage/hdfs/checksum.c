@@ -16,8 +16,8 @@ enum { KIND_MD5 = 1, KIND_COMPOSITE_CRC = 2 };
 typedef struct {
     DrvHdfs *hdfs;
     guint32 kind;
-gboolean is_of_plaintext; /* and so an encrypted file has none */
-guint blocks;
+    gboolean is_of_plaintext; /* and so an encrypted file has none */
+    guint blocks;
     DrvSumming summing;
     guint64 sums_per_block; /* of the first, if there are several */
     guint32 crc;
@@ -123,9 +123,10 @@ static gboolean add_blocks(Total *self, const DrvEntry *entry, guint64 end, GErr
         if (!located)
             return FALSE;
         const Hdfs__Layout *layout = located->layout;
-        if (layout->being_written || layout->length != entry->size || layout->n_placements == 0 || (self->is_of_plaintext && layout->has_encryption))
-return fail_none(error);
-for (gsize i = 0; i < layout->n_placements && offset < end; i++) {
+        if (layout->being_written || layout->length != entry->size || layout->n_placements == 0 ||
+            (self->is_of_plaintext && layout->has_encryption))
+            return fail_none(error);
+        for (gsize i = 0; i < layout->n_placements && offset < end; i++) {
             const Hdfs__Placement *placement = layout->placements[i];
             guint64 length = MIN(placement->block->length, end - offset);
             if (placement->offset != offset || placement->corrupt || length == 0 ||

@@ -22,8 +22,8 @@ typedef struct {
 
 struct DrvDataNodes {
     char *client;
-DrvHandshake *handshake;
-gboolean by_host_name;
+    DrvHandshake *handshake;
+    gboolean by_host_name;
     gint64 connect_timeout, timeout;
     atomic_bool answered;
     _Atomic gint64 first_failure_at;
@@ -50,7 +50,7 @@ DrvDataNodes *drv_datanodes_new(DrvHandshake *handshake, DrvConf *conf)
 
     self->client = g_strdup_printf("drover_%d_%08x%08x", (int)getpid(), g_random_int(), g_random_int());
     self->handshake = handshake;
-self->by_host_name = drv_conf_get_boolean(conf, "dfs.client.use.datanode.hostname", FALSE);
+    self->by_host_name = drv_conf_get_boolean(conf, "dfs.client.use.datanode.hostname", FALSE);
     self->connect_timeout = drv_conf_get_duration(conf, "ipc.client.connect.timeout", DRV_MS, 5 * DRV_SECOND);
     self->timeout = drv_conf_get_duration(conf, "dfs.client.socket-timeout", DRV_MS, 60 * DRV_SECOND);
     self->blames = g_array_new(FALSE, FALSE, sizeof(Blame));
@@ -148,9 +148,10 @@ static Hdfs__OpReply *exchange(DrvSocket *socket, DrvDataOp op, const void *requ
 
 static ProtobufCBinaryData token_of(DrvDataOp op, const void *request)
 {
-    return op == DRV_OP_READ ? ((const Hdfs__ReadOp *)request)->access->target->token
-    : op == DRV_OP_WRITE ? ((const Hdfs__WriteOp *)request)->access->target->token
-    : op == DRV_OP_DIGEST ? ((const Hdfs__DigestOp *)request)->target->token : ((const Hdfs__GroupDigestOp *)request)->target->token;
+    return op == DRV_OP_READ     ? ((const Hdfs__ReadOp *)request)->access->target->token
+           : op == DRV_OP_WRITE  ? ((const Hdfs__WriteOp *)request)->access->target->token
+           : op == DRV_OP_DIGEST ? ((const Hdfs__DigestOp *)request)->target->token
+                                 : ((const Hdfs__GroupDigestOp *)request)->target->token;
 }
 
 /* A DataNode that expects a handshake and gets none, or the other way round, just hangs up. */
@@ -161,7 +162,11 @@ static void explain(const DrvDataNodes *self, gboolean has_connected, GError **e
     if (drv_error_is(*error, DRV_ERROR_DENIED))
         drv_error_recode(error, DRV_ERROR_UNREACHABLE);
     if (!self->answered && drv_error_is(*error, DRV_ERROR_TRANSIENT))
-        drv_error_set_hint(error, "%s", has_connected ? "on a secure cluster, dfs.data.transfer.protection must be as the DataNodes have it" : "drover must reach the DataNodes directly; behind NAT, try -D dfs.client.use.datanode.hostname=true");
+        drv_error_set_hint(
+            error, "%s",
+            has_connected
+                ? "on a secure cluster, dfs.data.transfer.protection must be as the DataNodes have it"
+                : "drover must reach the DataNodes directly; behind NAT, try -D dfs.client.use.datanode.hostname=true");
 }
 
 DrvSocket *drv_datanodes_start(DrvDataNodes *self, const Hdfs__Node *node, DrvDataOp op, const void *request,
@@ -177,13 +182,14 @@ DrvSocket *drv_datanodes_start(DrvDataNodes *self, const Hdfs__Node *node, DrvDa
         g_clear_pointer(&socket, drv_socket_free);
         socket = drv_socket_connect(self->by_host_name ? address->host : address->ip, address->port,
                                     self->connect_timeout, self->timeout, &local);
-        if (socket && (!drv_handshake_is_needed(self->handshake, address->port) || drv_handshake_run(self->handshake, socket, token_of(op, request), &local)))
-*reply = exchange(socket, op, request, &local);
+        if (socket && (!drv_handshake_is_needed(self->handshake, address->port) ||
+                       drv_handshake_run(self->handshake, socket, token_of(op, request), &local)))
+            *reply = exchange(socket, op, request, &local);
     }
     if (!*reply) {
         atomic_compare_exchange_strong(&self->first_failure_at, &(gint64){0}, g_get_monotonic_time());
         drv_datanodes_blame(self, node);
-explain(self, socket != NULL, &local);
+        explain(self, socket != NULL, &local);
         g_propagate_prefixed_error(error, g_steal_pointer(&local), "DataNode: ");
         return NULL;
     }

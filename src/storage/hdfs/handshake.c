@@ -54,7 +54,9 @@ static DrvSasl *start_with_key(DrvHandshake *self, GError **error)
     DRV_GUARD(&self->mutex);
     if (self->key && (!self->key->key || self->key->key->expiry < (guint64)g_get_real_time() / DRV_MS))
         g_clear_pointer(&self->key, drv_message_free);
-    self->key = self->key ?: drv_namenode_call(self->namenode, "getDataEncryptionKey", &call, &hdfs__transfer_key_reply__descriptor, error);
+    self->key = self->key
+                    ?: drv_namenode_call(self->namenode, "getDataEncryptionKey", &call,
+                                         &hdfs__transfer_key_reply__descriptor, error);
     const Hdfs__TransferKey *key = self->key ? self->key->key : NULL;
     if (!key) {
         if (self->key)
@@ -69,7 +71,8 @@ static DrvSasl *start_with_key(DrvHandshake *self, GError **error)
 static DrvSasl *start_with_token(const DrvHandshake *self, ProtobufCBinaryData bytes, GError **error)
 {
     DRV_AUTO_MESSAGE Ipc__Token *token = drv_message_unpack(&ipc__token__descriptor, bytes.data, bytes.len, error);
-    g_autofree char *user = token ? base64_of(token->identifier) : NULL, *password = token ? base64_of(token->password) : NULL;
+    g_autofree char *user = token ? base64_of(token->identifier) : NULL,
+                    *password = token ? base64_of(token->password) : NULL;
 
     return token ? drv_sasl_new_digest(user, password, "hdfs", "0", self->levels, SETTING, error) : NULL;
 }
@@ -119,7 +122,8 @@ gboolean drv_handshake_run(DrvHandshake *self, DrvSocket *socket, ProtobufCBinar
 
     message.has_token = TRUE;
     DRV_AUTO_MESSAGE Hdfs__Handshake *challenge = sasl ? exchange(self, socket, out, &message, error) : NULL;
-    g_autoptr(GByteArray) answer = challenge ? drv_sasl_step(sasl, (DrvInput){challenge->token.data, challenge->token.len}, error) : NULL;
+    g_autoptr(GByteArray) answer =
+        challenge ? drv_sasl_step(sasl, (DrvInput){challenge->token.data, challenge->token.len}, error) : NULL;
     if (!answer)
         return FALSE;
     aes.suite = SUITE_AES;
@@ -127,7 +131,8 @@ gboolean drv_handshake_run(DrvHandshake *self, DrvSocket *socket, ProtobufCBinar
     message.ciphers = (Hdfs__Cipher *[]){&aes};
     message.n_ciphers = sasl->level == DRV_QOP_PRIVACY;
     DRV_AUTO_MESSAGE Hdfs__Handshake *proof = exchange(self, socket, g_byte_array_set_size(out, 0), &message, error);
-    g_autoptr(GByteArray) nothing = proof ? drv_sasl_step(sasl, (DrvInput){proof->token.data, proof->token.len}, error) : NULL;
+    g_autoptr(GByteArray) nothing =
+        proof ? drv_sasl_step(sasl, (DrvInput){proof->token.data, proof->token.len}, error) : NULL;
     if (!nothing || !sasl->is_complete)
         return nothing && drv_fail(error, DRV_ERROR_TRANSIENT, "%s did not prove who it is", drv_socket_peer(socket));
     if (message.n_ciphers > 0 && proof->n_ciphers > 0)

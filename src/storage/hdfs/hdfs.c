@@ -6,7 +6,6 @@
 #include "base/units.h"
 #include "storage/hdfs/erasure.h"
 
-
 enum { INODE_DIRECTORY = 1, INODE_FILE = 2 };
 #define MODE_HAS_ACL (1 << 12) /* as Hadoop 2 says it */
 #define LOCATE_SPAN DRV_GIB
@@ -26,7 +25,7 @@ gboolean drv_hdfs_need_defaults(DrvHdfs *self, GError **error)
     if (!reply)
         return FALSE;
     if (reply->defaults->encrypts_transfers)
-drv_handshake_expect_encryption(self->handshake);
+        drv_handshake_expect_encryption(self->handshake);
 
     DRV_GUARD(&self->defaults_mutex);
     if (!self->has_defaults) {
@@ -35,10 +34,10 @@ drv_handshake_expect_encryption(self->handshake);
         self->replication = self->replication ?: reply->defaults->replication;
         self->has_trash = reply->defaults->trash_interval > 0;
         if (!self->insists_on_provider && reply->defaults->key_provider && *reply->defaults->key_provider) {
-g_free(self->key_provider);
-self->key_provider = g_strdup(reply->defaults->key_provider);
-}
-self->has_defaults = TRUE;
+            g_free(self->key_provider);
+            self->key_provider = g_strdup(reply->defaults->key_provider);
+        }
+        self->has_defaults = TRUE;
     }
     return TRUE;
 }
@@ -252,7 +251,8 @@ static gboolean hdfs_rename(DrvStorage *storage, const char *from, const char *t
     return move((DrvHdfs *)storage, from, to, replaces, FALSE, error);
 }
 
-static gboolean move_under(DrvHdfs *self, const char *path, const char *trash, const char *name, const char *checkpoint, GError **error)
+static gboolean move_under(DrvHdfs *self, const char *path, const char *trash, const char *name, const char *checkpoint,
+                           GError **error)
 {
     g_autofree char *target = g_strconcat(trash, "/", checkpoint, name, NULL);
     g_autofree char *parent = drv_path_parent(target);
@@ -268,10 +268,12 @@ gboolean drv_cluster_trash_as(DrvStorage *storage, const char *path, const char 
     DrvHdfs *self = drv_hdfs_resolve(storage, path, &inner, error);
     g_autofree char *aside = g_strdup_printf("Current/%" G_GINT64_FORMAT, g_get_real_time() / DRV_MS);
 
-    g_autoptr(DrvEntry) entry = self && drv_hdfs_resolve(storage, name, &inner_name, error) ? hdfs_stat(&self->base, inner, error) : NULL;
-g_autofree char *trash = entry ? drv_cluster_trash_root(&self->base, entry, &(gboolean){FALSE}, error) : NULL;
+    g_autoptr(DrvEntry) entry =
+        self && drv_hdfs_resolve(storage, name, &inner_name, error) ? hdfs_stat(&self->base, inner, error) : NULL;
+    g_autofree char *trash = entry ? drv_cluster_trash_root(&self->base, entry, &(gboolean){FALSE}, error) : NULL;
 
-return trash && (move_under(self, inner, trash, inner_name, "Current", NULL) || move_under(self, inner, trash, inner_name, aside, error));
+    return trash && (move_under(self, inner, trash, inner_name, "Current", NULL) ||
+                     move_under(self, inner, trash, inner_name, aside, error));
 }
 
 static gboolean hdfs_trash(DrvStorage *storage, const char *path, GError **error)
@@ -321,10 +323,10 @@ static void hdfs_free(DrvStorage *storage)
     g_clear_pointer(&self->keeper, drv_keeper_free);
     g_clear_pointer(&self->namenode, drv_namenode_free);
     g_clear_pointer(&self->datanodes, drv_datanodes_free);
-g_clear_pointer(&self->handshake, drv_handshake_free);
-g_clear_pointer(&self->kms, drv_kms_free);
-g_clear_pointer(&self->identity, drv_identity_free);
-g_free(self->key_provider);
+    g_clear_pointer(&self->handshake, drv_handshake_free);
+    g_clear_pointer(&self->kms, drv_kms_free);
+    g_clear_pointer(&self->identity, drv_identity_free);
+    g_free(self->key_provider);
     g_free(self->home);
 }
 
@@ -392,7 +394,8 @@ static gboolean configure(DrvHdfs *self, const char *authority, DrvConf *conf, G
     self->home = drv_path_join(drv_conf_get(conf, "dfs.user.home.dir.prefix") ?: "/user", user);
     self->block_size = drv_conf_get_size(conf, "dfs.blocksize", 0);
     self->replication = drv_conf_get_size(conf, "dfs.replication", 0);
-    self->key_provider = g_strdup(drv_conf_get(conf, "hadoop.security.key.provider.path") ?: drv_conf_get(conf, "dfs.encryption.key.provider.uri"));
+    self->key_provider = g_strdup(drv_conf_get(conf, "hadoop.security.key.provider.path")
+                                      ?: drv_conf_get(conf, "dfs.encryption.key.provider.uri"));
     self->insists_on_provider = drv_conf_get_boolean(conf, "dfs.client.ignore.namenode.default.kms.uri", FALSE);
     self->namenode = drv_namenode_new(authority, self->identity, conf, error);
     self->handshake = self->namenode ? drv_handshake_new(self->namenode, conf, error) : NULL;
@@ -408,6 +411,6 @@ DrvStorage *drv_hdfs_new(const char *authority, DrvConf *conf, GError **error)
     g_autoptr(DrvStorage) storage = &self->base;
 
     self->base = (DrvStorage){.ops = &hdfs_ops, .url = g_strconcat("hdfs://", authority, NULL)};
-    
+
     return configure(self, authority, conf, error) ? g_steal_pointer(&storage) : NULL;
 }

@@ -19,9 +19,9 @@ typedef struct {
 struct DrvNameNode {
     GArray *addresses; /* of Address */
     char *user, *name_service;
-DrvRpcClient client;
-DrvRpcLogin login;
-atomic_bool is_secure;
+    DrvRpcClient client;
+    DrvRpcLogin login;
+    atomic_bool is_secure;
     gint64 connect_timeout, call_timeout, patience;
     _Atomic guint64 calls;
     atomic_bool answered; /* some NameNode has, at some time, if only to say that it is on standby */
@@ -61,7 +61,7 @@ static gboolean find_addresses(DrvNameNode *self, const char *authority, DrvConf
         return add_address(self, drv_conf_getf(conf, "dfs.namenode.rpc-address.%s", authority) ?: authority, error);
 
     self->name_service = g_strdup(authority);
-g_auto(GStrv) names = g_strsplit(ids, ",", -1);
+    g_auto(GStrv) names = g_strsplit(ids, ",", -1);
     for (char **name = names; *name; name++) {
         if (!*g_strstrip(*name))
             continue;
@@ -79,7 +79,8 @@ g_auto(GStrv) names = g_strsplit(ids, ",", -1);
 static gboolean prepare_login(DrvNameNode *self, const DrvIdentity *identity, DrvConf *conf, GError **error)
 {
     g_auto(GStrv) services = identity->tokens->len > 0 ? drv_namenode_services(self) : NULL;
-    const DrvToken *token = services ? drv_tokens_find(identity->tokens, DRV_HDFS_TOKEN, (const char *const *)services) : NULL;
+    const DrvToken *token =
+        services ? drv_tokens_find(identity->tokens, DRV_HDFS_TOKEN, (const char *const *)services) : NULL;
 
     self->client.proxy_user = identity->proxy_user;
     if (!identity->uses_kerberos && !token)
@@ -114,8 +115,8 @@ void drv_namenode_free(DrvNameNode *self)
     g_clear_error(&self->refusal);
     g_array_unref(self->addresses);
     drv_rpc_login_clear(&self->login);
-g_free(self->name_service);
-g_free(self->user);
+    g_free(self->name_service);
+    g_free(self->user);
     g_free(self);
 }
 
@@ -178,14 +179,15 @@ static DrvRpc *connection(DrvNameNode *self, guint64 *turn, GError **error)
         g_clear_pointer(&self->rpc, drv_rpc_unref);
     if (!self->rpc && (self->turn == *turn || !drv_error_is(self->refusal, DRV_ERROR_TRANSIENT))) {
         g_clear_error(&self->refusal);
-        DrvSocket *socket = drv_socket_connect(address->host, address->port, self->connect_timeout, self->answered ? self->call_timeout : FIRST_ANSWER, &self->refusal);
+        DrvSocket *socket = drv_socket_connect(address->host, address->port, self->connect_timeout,
+                                               self->answered ? self->call_timeout : FIRST_ANSWER, &self->refusal);
         self->rpc = socket ? drv_rpc_new(socket, address->host, &self->client, &self->refusal) : NULL;
         *turn = self->turn;
         if (self->rpc)
-self->is_secure = drv_rpc_method(self->rpc) != DRV_LOGIN_SIMPLE;
-else
-next_turn(self);
-}
+            self->is_secure = drv_rpc_method(self->rpc) != DRV_LOGIN_SIMPLE;
+        else
+            next_turn(self);
+    }
     if (!self->rpc) {
         g_propagate_error(error, g_error_copy(self->refusal));
         return NULL;

@@ -16,9 +16,9 @@ struct DrvOpenFile {
     char *path;
     guint64 inode, block_size, length;
     gboolean has_acl;
-ProtobufCBinaryData encryption; /* as the NameNode describes it; empty outside a zone */
-DrvCipher *cipher; /* from the first write on, so that a lock needs no key */
-DrvErasure erasure;
+    ProtobufCBinaryData encryption; /* as the NameNode describes it; empty outside a zone */
+    DrvCipher *cipher;              /* from the first write on, so that a lock needs no key */
+    DrvErasure erasure;
     DrvPipelineSetup setup;
     gboolean fills_last;   /* the last block was short, and is the next to be written */
     Hdfs__Placement *last; /* the newest block, with its final length once it is written */
@@ -31,7 +31,8 @@ static gboolean adopt_inode(DrvOpenFile *self, const Hdfs__Inode *inode, GError 
 {
     if (!inode || inode->block_size == 0 || inode->block_size > 1024 * DRV_GIB)
         return drv_fail(error, DRV_ERROR_MALFORMED, "the NameNode did not describe the open file");
-    self->encryption = (ProtobufCBinaryData){inode->encryption.len, g_memdup2(inode->encryption.data, inode->encryption.len)};
+    self->encryption =
+        (ProtobufCBinaryData){inode->encryption.len, g_memdup2(inode->encryption.data, inode->encryption.len)};
     if (!drv_erasure_init(&self->erasure, inode->striping, error))
         return FALSE;
     self->inode = inode->id;
@@ -57,7 +58,7 @@ static gboolean create(DrvOpenFile *self, gboolean is_claim, const DrvWriteSpec 
     call.client = (char *)drv_datanodes_client(self->hdfs->datanodes);
     call.flags = FLAG_CREATE | (is_claim ? FLAG_REPLICATE : FLAG_OVERWRITE);
     call.with_parents = is_claim;
-call.encryption_version = ZONES_VERSION;
+    call.encryption_version = ZONES_VERSION;
     call.replication = spec->attributes.replication ?: self->hdfs->replication;
     call.block_size = spec->attributes.block_size ?: self->hdfs->block_size;
     call.erasure_policy = (char *)spec->attributes.erasure_policy;
@@ -128,9 +129,9 @@ void drv_open_file_free(DrvOpenFile *self)
     drv_keeper_remove_file(self->hdfs->keeper);
     drv_message_free(self->last);
     g_clear_pointer(&self->cipher, drv_cipher_free);
-g_free(self->encryption.data);
-g_free(self->path);
-g_free(self);
+    g_free(self->encryption.data);
+    g_free(self->path);
+    g_free(self);
 }
 
 guint64 drv_open_file_inode(const DrvOpenFile *self)
@@ -150,7 +151,7 @@ gboolean drv_open_file_has_acl(const DrvOpenFile *self)
 
 gboolean drv_open_file_is_encrypted(const DrvOpenFile *self)
 {
-return self->encryption.len > 0;
+    return self->encryption.len > 0;
 }
 
 const DrvErasure *drv_open_file_erasure(const DrvOpenFile *self)
@@ -281,7 +282,8 @@ static gboolean write_stored(DrvOpenFile *self, const DrvBuffer *buffer, guint64
     return TRUE;
 }
 
-gboolean drv_open_file_write(DrvOpenFile *self, const DrvBuffer *buffer, guint64 remaining, gboolean durable, GError **error)
+gboolean drv_open_file_write(DrvOpenFile *self, const DrvBuffer *buffer, guint64 remaining, gboolean durable,
+                             GError **error)
 {
     if (!drv_open_file_is_encrypted(self) || buffer->length == 0)
         return write_stored(self, buffer, remaining, durable, error);

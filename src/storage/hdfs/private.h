@@ -10,8 +10,8 @@
 typedef struct {
     DrvStorage base;
     DrvIdentity *identity;
-DrvNameNode *namenode;
-DrvHandshake *handshake;
+    DrvNameNode *namenode;
+    DrvHandshake *handshake;
     DrvDataNodes *datanodes;
     DrvKeeper *keeper;
     guint32 umask;
@@ -20,8 +20,8 @@ DrvHandshake *handshake;
     DrvMutex defaults_mutex;
     atomic_bool has_defaults;
     gboolean has_trash, insists_on_provider;
-char *key_provider; /* or NULL */
-DrvKms *kms; /* once it is needed */
+    char *key_provider;              /* or NULL */
+    DrvKms *kms;                     /* once it is needed */
     guint64 block_size, replication; /* the client's settings, or else the cluster's */
 
     /* An open block is charged to the quota at its full size, so a full quota may be our own doing. */

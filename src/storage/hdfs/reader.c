@@ -13,8 +13,8 @@ typedef struct {
     DrvReader base;
     DrvHdfs *hdfs;
     DrvErasure erasure;
-DrvFileKey *key; /* in an encryption zone */
-guint64 open_block_length; /* what is visible of a last block that is still being written */
+    DrvFileKey *key;           /* in an encryption zone */
+    guint64 open_block_length; /* what is visible of a last block that is still being written */
     guint64 closed_length;     /* where that block starts */
 
     Hdfs__LocateReply *located; /* at the start */
@@ -145,7 +145,7 @@ static void reader_free(DrvReader *base)
 {
     drv_message_free(((Reader *)base)->located);
     drv_message_free(((Reader *)base)->latest);
-g_clear_pointer(&((Reader *)base)->key, drv_file_key_free);
+    g_clear_pointer(&((Reader *)base)->key, drv_file_key_free);
     g_free(base);
 }
 
@@ -221,13 +221,14 @@ DrvReader *drv_hdfs_open(DrvStorage *storage, const DrvEntry *entry, GError **er
     if (!pin(self, entry, error))
         return NULL;
     const Hdfs__Layout *layout = self->located->layout;
-if (layout->has_encryption && base->entry->size > 0) {
-self->key = drv_file_key_new(self->hdfs, layout->encryption, error);
-if (!self->key)
-return NULL;
-}
-base->alignment = drv_erasure_stripe_size(&self->erasure);
+    if (layout->has_encryption && base->entry->size > 0) {
+        self->key = drv_file_key_new(self->hdfs, layout->encryption, error);
+        if (!self->key)
+            return NULL;
+    }
+    base->alignment = drv_erasure_stripe_size(&self->erasure);
     base->overhead =
-        (self->erasure.data_units + self->erasure.parity_units) * MIN(self->erasure.cell_size, base->entry->size) + (self->key ? MIN(base->entry->size, CIPHERTEXT) : 0);
+        (self->erasure.data_units + self->erasure.parity_units) * MIN(self->erasure.cell_size, base->entry->size) +
+        (self->key ? MIN(base->entry->size, CIPHERTEXT) : 0);
     return g_steal_pointer(&base);
 }

@@ -24,8 +24,9 @@ gboolean drv_cluster_fetch_tokens(DrvStorage *storage, const char *renewer, GPtr
     if (!token)
         return reply && drv_fail(error, DRV_ERROR_UNSUPPORTED, "the cluster has no security, and so no tokens");
     g_auto(GStrv) services = drv_namenode_services(self->namenode);
-    g_ptr_array_add(tokens, drv_token_new((DrvInput){token->identifier.data, token->identifier.len},
-                                          (DrvInput){token->password.data, token->password.len}, token->kind, *services));
+    g_ptr_array_add(tokens,
+                    drv_token_new((DrvInput){token->identifier.data, token->identifier.len},
+                                  (DrvInput){token->password.data, token->password.len}, token->kind, *services));
     if (!self->key_provider || !g_str_has_prefix(self->key_provider, "kms://"))
         return TRUE;
     DrvKms *kms = drv_hdfs_need_kms(self, error);
@@ -57,7 +58,8 @@ gboolean drv_cluster_renew_token(DrvStorage *storage, const DrvToken *token, gin
     call.token = &message;
     if (!expiry)
         return drv_namenode_do(self->namenode, "cancelDelegationToken", &call, error);
-    DRV_AUTO_MESSAGE Hdfs__Time *reply = drv_namenode_call(self->namenode, "renewDelegationToken", &call, &hdfs__time__descriptor, error);
+    DRV_AUTO_MESSAGE Hdfs__Time *reply =
+        drv_namenode_call(self->namenode, "renewDelegationToken", &call, &hdfs__time__descriptor, error);
     *expiry = reply ? reply->milliseconds : 0;
     return reply != NULL;
 }

@@ -204,7 +204,8 @@ static gsize parity_memory(const DrvErasure *erasure, guint64 size)
 
 static gsize file_memory(const DrvOpenFile *file, guint64 size)
 {
-    return parity_memory(drv_open_file_erasure(file), size) + (drv_open_file_is_encrypted(file) ? MIN(size, BUFFER_SIZE) : 0);
+    return parity_memory(drv_open_file_erasure(file), size) +
+           (drv_open_file_is_encrypted(file) ? MIN(size, BUFFER_SIZE) : 0);
 }
 
 /* The first piece is made at once, because only its inode tells whether the directory is erasure-coded. */
@@ -221,8 +222,8 @@ DrvWriter *drv_hdfs_create(DrvStorage *storage, const DrvWriteSpec *spec, GError
         return NULL;
     }
     self->lacks_acl = !drv_open_file_has_acl(self->first);
-gboolean can_join = !drv_open_file_is_encrypted(self->first) && !drv_storage_is_raw(storage, spec->path);
-guint64 least = spec->in_one || !can_join ? spec->size : spec->part_size ?: storage->ops->part_size;
+    gboolean can_join = !drv_open_file_is_encrypted(self->first) && !drv_storage_is_raw(storage, spec->path);
+    guint64 least = spec->in_one || !can_join ? spec->size : spec->part_size ?: storage->ops->part_size;
     drv_writer_divide(base, drv_writer_choose_part_size(spec, least, drv_open_file_block_span(self->first), MAX_PARTS));
     base->overhead = file_memory(self->first, spec->size);
     return g_steal_pointer(&base);

@@ -26,8 +26,9 @@ DrvFileKey *drv_file_key_new(DrvHdfs *hdfs, ProtobufCBinaryData description, GEr
         drv_error_set(error, DRV_ERROR_UNSUPPORTED, "its encryption zone uses another cipher than AES");
     DrvKms *kms = found && found->suite == SUITE_AES ? drv_hdfs_need_kms(hdfs, error) : NULL;
     if (kms)
-        self->key = drv_kms_decrypt(kms, found->key_name, found->key_version, (DrvInput){found->start.data, found->start.len},
-                                    (DrvInput){found->key.data, found->key.len}, error);
+        self->key =
+            drv_kms_decrypt(kms, found->key_name, found->key_version, (DrvInput){found->start.data, found->start.len},
+                            (DrvInput){found->key.data, found->key.len}, error);
     return self->key ? g_steal_pointer(&self) : NULL;
 }
 
