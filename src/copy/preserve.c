@@ -232,7 +232,7 @@ static gboolean save_sidecar(DrvRun *run, GError **error)
 {
     g_autoptr(DrvStateFolder) folder = drv_state_folder_new(run->to, run->destination_root, run->root_type);
 
-    return drv_sidecar_save(run->destination_sidecar, folder, run->spec->lock, error) ||
+    return drv_sidecar_save(run->destination_sidecar, folder, run->lock, error) ||
            drv_prefix(error, "cannot keep the attributes of %s%s: ", run->to->url, run->destination_root);
 }
 

@@ -31,6 +31,7 @@ class Realm:
             with contextlib.suppress(JudgeError):  # it may exist
                 made.tool("key", "create", key)
             made.tool("crypto", "-createZone", "-keyName", key, "-path", made.path)
+            made.remove(".Trash")
         made.write(tree or {})
         made.tool("dfs", "-chown", "-R", owner, made.parent)
         return made

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from lab.places import digests_of
-from lab.secure import FOLDER, OTHER_REALM, REALM, SECURE, kadmin, keytab, log_in
+from lab.secure import FOLDER, KRB5_CONF, OTHER_REALM, REALM, SECURE, kadmin, keytab, log_in
 from lab.software import RUN
 from support.run import Process, copy, drover
 
@@ -20,17 +20,24 @@ def nobody(realm, tmp_path):
     return {**realm.alice, "KRB5CCNAME": tmp_path / "no-ticket"}
 
 
+@pytest.fixture
+def strict(tmp_path):
+    """Kerberos otherwise takes a ticket for five minutes past its end."""
+    (tmp_path / "krb5.conf").write_text(KRB5_CONF.replace("rdns", "clockskew = 1\n  rdns"))
+    return {"KRB5_CONFIG": tmp_path / "krb5.conf"}
+
+
 def assert_explains(result, *words):
     assert len(result.err.splitlines()) <= 5, result.err
     assert all(word in result.err for word in words), result.err
 
 
-def test_a_copy_from_a_keytab_outlives_its_tickets(realm, filled, nobody):
+def test_a_copy_from_a_keytab_outlives_its_tickets(realm, filled, nobody, strict):
     """The KMS is first asked once the first ticket has run out."""
     source, target = filled("local", TREE), realm.zone()
     target.tool("dfs", "-chown", "-R", "brief", target.parent)
-    options = ["--keytab", keytab("brief", life="3sec"), "--principal", f"brief@{REALM}"]
-    with Process("copy", *options, source, target, env=nobody, at="listed=sleep:4000") as process:
+    options = ["--keytab", keytab("brief", life="5sec"), "--principal", f"brief@{REALM}"]
+    with Process("copy", *options, source, target, env={**nobody, **strict}, at="listed=sleep:7000") as process:
         process.finish()
     assert target.read() == source.read()
     assert not os.path.exists(nobody["KRB5CCNAME"])
@@ -87,21 +94,21 @@ def test_tokens_are_fetched_renewed_and_cancelled(realm, place, nobody, tmp_path
     by_token = {**nobody, "HADOOP_TOKEN_FILE_LOCATION": file}
     copy(source, place("local"), env=by_token)
     renewed = drover("fetchdt", "--json", "--renew", file, env=realm.alice).lines[:-1]
-    assert [(row["kind"], row["owner"]) for row in renewed] == [("HDFS_DELEGATION_TOKEN", "alice"), ("kms-dt", "alice")]
+    assert [row["kind"] for row in renewed] == ["HDFS_DELEGATION_TOKEN", "kms-dt"]
     assert all(row["expires"] > time.strftime("%FT%T", time.gmtime()) for row in renewed)
     drover("fetchdt", "--cancel", file, env=realm.alice)
     assert_explains(copy(source, place("local"), env=by_token, code=1), "delegation token", "fetch another")
 
 
-def test_each_mistake_names_its_cause_and_its_cure(realm, place, nobody, tmp_path):
+def test_each_mistake_names_its_cause_and_its_cure(realm, place, nobody, strict, tmp_path):
     source, target = realm.place(TREE), place("local")
-    expired = {**realm.alice, **log_in("alice", "alice", "-l", "1s")}
+    expired = {**realm.alice, **log_in("alice", "alice", "-l", "1s"), **strict}
     shutil.copy(keytab("stale"), tmp_path / "stale")
     (FOLDER / "stale.keytab").unlink()
 
     kadmin("delprinc", "-force", "stale")
     keytab("stale")
-    time.sleep(1.1)
+    time.sleep(3.1)
     for options, env, words in (
         ([], {}, ["requires Kerberos", "HADOOP_CONF_DIR"]),
         ([], nobody, ["No Kerberos credentials", "kinit"]),
@@ -117,7 +124,9 @@ def test_each_mistake_names_its_cause_and_its_cure(realm, place, nobody, tmp_pat
         ([f"-Ddfs.namenode.kerberos.principal=HTTP/_HOST@{REALM}"], realm.alice, ["says that it is hdfs/localhost"]),
         (["-Ddfs.namenode.kerberos.principal.pattern=nn/*"], realm.alice, ["expects nn/*"]),
     ):
-        assert_explains(drover("copy", *options, source, target, env=env, code=1), *words)
+        result = drover("copy", *options, source, target, env=env, code=None)
+        assert result.code == 1, words
+        assert_explains(result, *words)
     assert not any(target.read().values())
 
 

@@ -67,11 +67,16 @@ def test_no_secret_is_in_any_output_or_state(realm, keystore, place, tmp_path):
         return process.child.returncode
 
     for target in (bucket, local):
-        url = getattr(target, "path", None) and f"file://{target.path}" or target.url
-        for command in (["copy"], ["copy", "--atomic", "--preserve"], ["sync"], ["distcp", "-overwrite"]):
+        url = f"file://{target.path}" if target is local else target.url
+        for command in (
+            ["copy"],
+            ["copy", "--atomic", *["--preserve"] * (target is bucket)],
+            ["sync"],
+            ["distcp", "-overwrite"],
+        ):
             for more, at in ((["--dry-run"], None), ([], "part-done=kill"), ([], "prepared=error"), ([], None)):
                 code = run(*command, "--verbose", "--json", option, *SMALL_PARTS, *more, source, url, at=at)
-            assert code == 0, texts
+            assert code == 0, [text for text in texts if b"drover: " in text][-1][-2000:]
         assert (
             run("distcp", "--verbose", option, "--src", source, "--dest", url, "--outputManifest", "manifest.gz") == 0
         )

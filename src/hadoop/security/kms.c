@@ -155,12 +155,15 @@ static json_t *attempt(DrvKms *self, const Request *request, GError **error)
 static json_t *call(DrvKms *self, const Request *request, GError **error)
 {
     DrvRetry retry = {.pause = 50 * DRV_MS, .max_pause = DRV_SECOND, .retries = 2 + g_strv_length(self->hosts)};
+    GError *failure = NULL;
     json_t *answer = NULL;
 
-    while (!(answer = attempt(self, request, error)) && drv_retry_again(&retry, error))
+    while (!(answer = attempt(self, request, &failure)) && drv_retry_again(&retry, &failure))
         ;
-    if (drv_error_is(*error, DRV_ERROR_TRANSIENT))
-        drv_error_recode(error, DRV_ERROR_FAILED);
+    if (drv_error_is(failure, DRV_ERROR_TRANSIENT))
+        drv_error_recode(&failure, DRV_ERROR_FAILED);
+    if (failure)
+        g_propagate_error(error, failure);
     return answer;
 }
 
@@ -176,7 +179,7 @@ GBytes *drv_kms_decrypt(DrvKms *self, const char *name, const char *version, Drv
 
     if (answer)
         return drv_base64_decode(drv_json_get_text(answer, "material") ?: "");
-    if (drv_error_is(*error, DRV_ERROR_DENIED) && !drv_error_hint(*error))
+    if (error && drv_error_is(*error, DRV_ERROR_DENIED) && !drv_error_hint(*error))
         drv_error_set_hint(error, "ask the administrator for DECRYPT_EEK on that key in kms-acls.xml");
     g_prefix_error(error, "the KMS %s does not decrypt with the key %s: ", self->uri, name);
     return NULL;

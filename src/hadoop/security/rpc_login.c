@@ -56,6 +56,9 @@ static gboolean refuse(const Ipc__Outcome *outcome, GError **error)
         strstr(text, "DIGEST-MD5")) /* whose text would show the token's owner and times */
         return drv_fail(error, DRV_ERROR_DENIED, "the server does not accept the delegation token") ||
                drv_hint(error, "it has expired or was cancelled; fetch another");
+    if (strstr(text, "GSS initiate failed")) /* and only its own log says why */
+        return drv_fail(error, DRV_ERROR_DENIED, "the server refuses our ticket, most likely for a skewed clock") ||
+               drv_hint(error, "set this machine's clock right, as by NTP; if it is right, run kinit again");
     return drv_fail(error, DRV_ERROR_DENIED, "the server refuses the login: %.*s", (int)MIN(strcspn(text, "\n"), 300),
                     text);
 }
