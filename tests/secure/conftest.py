@@ -12,7 +12,7 @@ class Realm:
     """The secure cluster at one protection, with the stock client as its superuser."""
 
     def __init__(self):
-        self.judge = None
+        self.judge = self.listed = None
 
     def protect(self, protection):
         if self.judge and protection == SECURE.protection:
@@ -35,6 +35,11 @@ class Realm:
         made.write(tree or {})
         made.tool("dfs", "-chown", "-R", owner, made.parent)
         return made
+
+    def long_listing(self):
+        """A directory whose listing is longer than one wrapped message. The data outlasts a change of protection."""
+        self.listed = self.listed or self.place({f"{i:0200}/": None for i in range(330)}).url
+        return self.listed
 
     def zone(self, tree=None, is_denied=False):
         return self.place(tree, DENIED_KEY if is_denied else KEY)

@@ -14,8 +14,7 @@ IN_CI = ("integrity", "encrypt", "privacy")
 )
 def test_the_stock_client_and_drover_read_each_other(realms, place, tmp_path, protection):
     realm = realms.protect(protection)
-    source = realm.place({"big": noise(6 * MIB + 1), "d/empty": b"", **{f"f{i}": noise(KIB, i) for i in range(20)}})
-    realm.judge("touch", f"{source.url}/d", count=400)  # a listing that is longer than one wrapped message
+    source = realm.place({"big": noise(6 * MIB + 1), "d/empty": b"", **{f"f{i}": noise(KIB, i) for i in range(8)}})
     wanted, local = source.read(), place("local")
     copy(source, local, env=realm.alice)
     assert local.read() == wanted
@@ -27,3 +26,4 @@ def test_the_stock_client_and_drover_read_each_other(realms, place, tmp_path, pr
         copy(*SMALL_PARTS, local, target, env=env)
         assert target.read() == wanted
         verify(source, target, env=env)
+        assert drover("dfs", "-ls", "-C", realm.long_listing(), env=env).out.count("\n") == 330
