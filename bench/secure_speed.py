@@ -35,9 +35,10 @@ def compare(board: Scoreboard, folder: Path, rounds: int) -> None:
     SECURE.protect("privacy")
     (source := LocalPlace(folder)).write({"f": os.urandom(1 << 20) * 1024})
     stock = java(*SECURE.flags, "org.apache.hadoop.fs.FsShell", conf=[SECURE.conf])
+    shells: list[list[Word]] = [[DROVER, "dfs"], stock]
     board.begin("1 GiB up and down, with privacy and AES")
     with contextlib.closing(Judge(SECURE)) as judge:
-        turns = [[up_and_down(judge, source, shell) for shell in ([DROVER, "dfs"], stock)] for _ in range(rounds)]
+        turns = [[up_and_down(judge, source, shell) for shell in shells] for _ in range(rounds)]
     ours, theirs = (summarize(costs) for costs in zip(*turns, strict=True))
     board.row("drover", ours)
     board.row("hdfs dfs", theirs)
