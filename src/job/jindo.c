@@ -71,7 +71,7 @@ static const DrvOption *const options[] = {
     &drv_option_fs,
     &drv_option_workers,
     &drv_option_memory,
-DRV_LOGIN_OPTIONS,
+    DRV_LOGIN_OPTIONS,
     NULL,
 };
 

@@ -108,7 +108,7 @@ gboolean drv_shell_fail(const DrvShell *self, const char *shown, GError **error)
 {
     int kind = (*error)->code;
 
-if (kind == DRV_ERROR_CANCELLED || kind == DRV_ERROR_UNREACHABLE || kind == DRV_ERROR_USAGE)
+    if (kind == DRV_ERROR_CANCELLED || kind == DRV_ERROR_UNREACHABLE || kind == DRV_ERROR_USAGE)
         return FALSE;
     g_autofree char *message = g_strdup_printf("`%s': %s", shown, (*error)->message);
 
