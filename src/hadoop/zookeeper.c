@@ -1,141 +1,140 @@
 #include "hadoop/zookeeper.h"
 
-#include "base/thread.h"
+#include "hadoop/security/kerberos.h"
+#include "hadoop/zookeeper_session.h"
 
-#include <errno.h>
-#include <zookeeper/zookeeper.h>
-
-#define PENDING 1 /* the client's own codes are zero or negative */
+typedef gpointer (*Question)(DrvSocket *socket, const char *path, GError **error);
 
 struct DrvZooKeeper {
-    char *quorum;
+    char *quorum, *root;
+    GPtrArray *members;
+    guint16 default_port;
     gint64 timeout;
-    zhandle_t *handle;
 
-    /* The answer to the one request under way, from the client's own thread. */
-    DrvMutex mutex;
-    DrvCond answered;
-    int code;
-    GBytes *data;
-    GStrv children;
+    const DrvIdentity *identity;
+    char *principal;
+    gboolean logs_in;
+
+    guint current; /* the member that answered last, or is to be asked next */
+    DrvSocket *socket;
 };
 
 DrvZooKeeper *drv_zookeeper_new(const char *quorum, guint16 default_port, gint64 timeout)
 {
     DrvZooKeeper *self = g_new0(DrvZooKeeper, 1);
-    g_auto(GStrv) hosts = g_strsplit(quorum, ",", -1);
-    GString *joined = g_string_new(NULL);
 
-    for (char **host = hosts; *host; host++) {
-        if (!*g_strstrip(*host))
-            continue;
-        g_string_append_printf(joined, "%s%s", joined->len ? "," : "", *host);
-        if (!strchr(*host, ':') || g_str_has_suffix(*host, "]"))
-            g_string_append_printf(joined, ":%u", default_port);
-    }
-    self->quorum = g_string_free(joined, FALSE);
+    self->quorum = g_strndup(quorum, strcspn(quorum, "/"));
+    self->root = g_strdup(quorum + strlen(self->quorum));
+    self->members = g_ptr_array_new_with_free_func(g_free);
+    self->default_port = default_port;
     self->timeout = timeout;
-    return self;
-}
 
-/* Closing completes a request that is still under way, so no answer can come later. */
-static void disconnect(DrvZooKeeper *self)
-{
-    if (self->handle)
-        zookeeper_close(g_steal_pointer(&self->handle));
-    g_clear_pointer(&self->data, g_bytes_unref);
-    g_clear_pointer(&self->children, g_strfreev);
+    g_auto(GStrv) members = g_strsplit(self->quorum, ",", -1);
+    for (char **member = members; *member; member++) {
+        if (*g_strstrip(*member))
+            g_ptr_array_add(self->members, g_strdup(*member));
+    }
+    return self;
 }
 
 void drv_zookeeper_free(DrvZooKeeper *self)
 {
-    disconnect(self);
+    g_clear_pointer(&self->socket, drv_zookeeper_session_end);
+    g_ptr_array_unref(self->members);
+    g_free(self->principal);
+    g_free(self->root);
     g_free(self->quorum);
     g_free(self);
 }
 
-/* The client would otherwise write to standard error. */
-static void drop_log_line(G_GNUC_UNUSED const char *line)
+void drv_zookeeper_allow_kerberos(DrvZooKeeper *self, const DrvIdentity *identity, const char *principal)
 {
+    self->identity = identity;
+    g_free(self->principal);
+    self->principal = g_strdup(principal ?: "zookeeper/_HOST");
 }
 
-static void on_data(int code, const char *value, int length, G_GNUC_UNUSED const struct Stat *stat, const void *data)
+static gboolean log_in(DrvZooKeeper *self, DrvSocket *socket, const char *host, GError **error)
 {
-    DrvZooKeeper *self = (DrvZooKeeper *)data;
+    g_autofree char *server = drv_kerberos_server(self->principal, host);
+    g_autoptr(DrvSasl) sasl = drv_sasl_new_kerberos(self->identity, server, DRV_QOP_AUTHENTICATION, "ZooKeeper", error);
 
-    DRV_GUARD(&self->mutex);
-    if (code == ZOK)
-        self->data = g_bytes_new(value, value ? MAX(length, 0) : 0);
-    self->code = code;
-    pthread_cond_signal(&self->answered);
-}
-
-static void on_children(int code, const struct String_vector *names, const void *data)
-{
-    DrvZooKeeper *self = (DrvZooKeeper *)data;
-
-    DRV_GUARD(&self->mutex);
-    if (code == ZOK) {
-        self->children = g_new0(char *, (gsize)MAX(names->count, 0) + 1);
-        for (int i = 0; i < names->count; i++)
-            self->children[i] = g_strdup(names->data[i] ?: "");
-    }
-    self->code = code;
-    pthread_cond_signal(&self->answered);
-}
-
-static int ask_once(DrvZooKeeper *self, const char *path, gboolean wants_children, gint64 deadline)
-{
-    self->code = PENDING;
-    int code = wants_children ? zoo_aget_children(self->handle, path, 0, on_children, self)
-                              : zoo_aget(self->handle, path, 0, on_data, self);
-    if (code != ZOK)
-        return code;
-
-    DRV_GUARD(&self->mutex);
-    while (self->code == PENDING) {
-        if (g_get_monotonic_time() >= deadline || !drv_cond_wait(&self->answered, &self->mutex, NULL))
-            return ZOPERATIONTIMEOUT;
-    }
-    return self->code;
-}
-
-static gboolean ask(DrvZooKeeper *self, const char *path, gboolean wants_children, GError **error)
-{
-    gint64 deadline = g_get_monotonic_time() + self->timeout;
-    int code = ZOK;
-
-    if (!self->handle)
-        self->handle = zookeeper_init2(self->quorum, NULL, (int)MIN(self->timeout / DRV_MS, G_MAXINT / 4), NULL, NULL,
-                                       0, drop_log_line);
-    if (!self->handle)
-        return drv_fail(error, DRV_ERROR_TRANSIENT, "cannot find ZooKeeper at \"%s\": %s", self->quorum,
-                        errno == ENOENT ? "no such host" : g_strerror(errno));
-
-    /* A member that is down fails the request, and the client moves on to the next. */
-    do
-        code = ask_once(self, path, wants_children, deadline);
-    while (code == ZCONNECTIONLOSS && g_get_monotonic_time() < deadline && drv_sleep(20 * DRV_MS, NULL));
-
-    if (code == ZOK)
+    if (sasl && drv_zookeeper_session_log_in(socket, sasl, error))
         return TRUE;
-    if (code == ZNONODE)
-        return drv_fail(error, DRV_ERROR_NOT_FOUND, "ZooKeeper at %s has no node %s", self->quorum, path);
-    if (code == ZNOAUTH)
-        return drv_fail(error, DRV_ERROR_DENIED, "ZooKeeper at %s does not let us read %s", self->quorum, path);
-    if (code == ZBADARGUMENTS)
-        return drv_fail(error, DRV_ERROR_USAGE, "\"%s\" is not a ZooKeeper path", path);
-    disconnect(self);
-    return drv_proceed(error) &&
-           drv_fail(error, DRV_ERROR_TRANSIENT, "ZooKeeper at %s does not answer: %s", self->quorum, zerror(code));
+    if (drv_error_is(*error, DRV_ERROR_DENIED) && (!drv_error_hint(*error) || strstr((*error)->message, server)))
+        drv_error_set_hint(error, "if the server is not %s, set " DRV_ZOOKEEPER_PRINCIPAL_KEY, server);
+    return drv_prefix(error, "cannot log in to ZooKeeper at %s: ", drv_socket_peer(socket));
+}
+
+static gboolean connect_member(DrvZooKeeper *self, GError **error)
+{
+    const char *member = self->members->pdata[self->current];
+    g_autofree char *url = g_strconcat("x://", member, NULL), *host = NULL;
+    gint64 share = self->timeout / self->members->len;
+    int port = -1;
+
+    if (!g_uri_split_network(url, G_URI_FLAGS_NONE, NULL, &host, &port, NULL) || !*host || port == 0)
+        return drv_fail(error, DRV_ERROR_USAGE, "\"%s\" is not the HOST or HOST:PORT of a ZooKeeper", member);
+    g_autoptr(DrvSocket) socket = drv_socket_connect(host, port > 0 ? port : self->default_port, share, share, error);
+    if (!socket || !drv_zookeeper_session_begin(socket, error) || (self->logs_in && !log_in(self, socket, host, error)))
+        return FALSE;
+    self->socket = g_steal_pointer(&socket);
+    return TRUE;
+}
+
+static gpointer ask_once(DrvZooKeeper *self, Question question, const char *path, GError **error)
+{
+    gpointer answer = self->socket || connect_member(self, error) ? question(self->socket, path, error) : NULL;
+
+    if (!answer && !drv_error_is(*error, DRV_ERROR_NOT_FOUND))
+        g_clear_pointer(&self->socket, drv_zookeeper_session_end);
+    return answer;
+}
+
+/* Many secure clusters leave these nodes open to all, and their ZooKeeper has no principal. */
+static gpointer ask_member(DrvZooKeeper *self, Question question, const char *path, GError **error)
+{
+    gpointer answer = ask_once(self, question, path, error);
+
+    if (answer || self->logs_in || !drv_error_is(*error, DRV_ERROR_DENIED))
+        return answer;
+    if (!self->identity) {
+        drv_error_set_hint(error, "use the cluster's own configuration, which asks for Kerberos");
+        return NULL;
+    }
+    g_clear_error(error);
+    self->logs_in = TRUE;
+    return ask_once(self, question, path, error);
+}
+
+static gpointer ask(DrvZooKeeper *self, Question question, const char *path, GError **error)
+{
+    g_autofree char *whole = g_build_path("/", "/", self->root, path, NULL);
+    g_autoptr(GError) local = NULL;
+
+    drv_error_set(&local, DRV_ERROR_USAGE, "no host is named");
+    /* A session that has timed out costs an attempt of its own. */
+    for (guint left = self->members->len + (self->socket != NULL); left > 0; left--) {
+        g_clear_error(&local);
+        gpointer answer = ask_member(self, question, whole, &local);
+        if (answer)
+            return answer;
+        if (!drv_error_is(local, DRV_ERROR_TRANSIENT) && !drv_error_is(local, DRV_ERROR_MALFORMED)) {
+            g_propagate_error(error, g_steal_pointer(&local));
+            return NULL;
+        }
+        self->current = (self->current + 1) % self->members->len;
+    }
+    g_propagate_prefixed_error(error, g_steal_pointer(&local), "ZooKeeper at %s does not answer: ", self->quorum);
+    return NULL;
 }
 
 GBytes *drv_zookeeper_read(DrvZooKeeper *self, const char *path, GError **error)
 {
-    return ask(self, path, FALSE, error) ? g_steal_pointer(&self->data) : NULL;
+    return ask(self, drv_zookeeper_session_read, path, error);
 }
 
 GStrv drv_zookeeper_list(DrvZooKeeper *self, const char *path, GError **error)
 {
-    return ask(self, path, TRUE, error) ? g_steal_pointer(&self->children) : NULL;
+    return ask(self, drv_zookeeper_session_list, path, error);
 }

@@ -91,7 +91,7 @@ static const DrvOption workers = {.name = "workers",
                                   .most = 1024,
                                   .help = "Work on at most N regions or files at once, as far as --memory allows"};
 
-#define COMMON &drv_option_verbose, &drv_option_define, &drv_option_conf
+#define COMMON &drv_option_verbose, &drv_option_define, &drv_option_conf, DRV_LOGIN_OPTIONS
 #define WORK &workers, &drv_option_memory
 
 static gboolean begin_job(DrvHbaseJob *job, const Settings *settings, DrvReport *report, GError **error)

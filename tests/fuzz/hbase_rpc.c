@@ -1,4 +1,5 @@
-/* What HBase's servers send: a reply with its cells or its exception, a schema, and a ZooKeeper node. */
+/* What HBase's servers send: a step of the login, a reply with its cells or its exception, a schema, and a ZooKeeper
+ * node. */
 #include "fuzz.h"
 
 #include "hbase/client/cell.h"
@@ -10,7 +11,8 @@ static void read_reply(const uint8_t *data, size_t size)
     const Hbase__Nothing request = HBASE__NOTHING__INIT;
     g_autoptr(GError) error = NULL;
     int peer = -1;
-    g_autoptr(DrvHbaseConnection) connection = drv_hbase_connection_new(socket_with(data, size, &peer), "x", 0, NULL);
+    g_autoptr(DrvHbaseConnection) connection =
+        drv_hbase_connection_new(socket_with(data, size, &peer), "x", NULL, 0, NULL);
     DrvSlice cells = {0};
 
     g_assert(drv_hbase_send(connection, "Scan", &request, cells, NULL));
@@ -27,6 +29,17 @@ static void read_reply(const uint8_t *data, size_t size)
     close(peer);
 }
 
+static void read_challenge(const uint8_t *data, size_t size)
+{
+    g_autoptr(GError) error = NULL;
+    int peer = -1;
+    g_autoptr(DrvSocket) socket = socket_with(data, size, &peer);
+    g_autoptr(GByteArray) challenge = drv_hbase_read_challenge(socket, &error);
+
+    g_assert(!challenge || !error);
+    close(peer);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     DRV_AUTO_MESSAGE Hbase__Schema *message =
@@ -39,5 +52,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         g_assert(drv_schema_is_valid(schema) && json_equal(schema, again));
     }
     read_reply(data, size);
+    read_challenge(data, size);
     return 0;
 }

@@ -192,7 +192,7 @@ def test_dry_runs_change_nothing(varied, untouched, tmp_path):
         (["export", "-Dhbase.mapreduce.scan.column.family=f,nope", "TABLE", "DIR"], 1, 'no family "nope"'),
         (["export", *compression("BLOCK", "Brotli"), "TABLE", "DIR"], 1, "BrotliCodec is not supported"),
         (["export", "-Dmapreduce.framework.name=yarn", "TABLE", "DIR"], 255, "YARN"),
-        (["export", "-Dhbase.security.authentication=kerberos", "TABLE", "DIR"], 1, "Kerberos"),
+        (["export", "-Dhbase.security.authentication=digest", "TABLE", "DIR"], 1, "not simple or kerberos"),
         (["export", "-Dzookeeper.znode.parent=/elsewhere", "TABLE", "DIR"], 1, "zookeeper.znode.parent"),
         (["import", "-Dimport.filter.class=a.Filter", "TABLE", "DIR"], 255, "import.filter.class is not supported"),
         (["import", "-Dimport.bulk.output=/x", "TABLE", "DIR"], 255, "import.bulk.output is not supported"),

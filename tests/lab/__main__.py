@@ -1,5 +1,5 @@
 """usage: python -m lab up NAME...   download if need be, and start: hdfs hdfs2 ha hdfs-old secure s3 s3-tls yarn hbase
-                                  hive3 hive4 hive4b
+                                  hbase-secure hive3 hive4 hive4b
        python -m lab down [NAME...]  kill services, or single processes such as ha.datanode2; all by default
        python -m lab wipe            kill all, and remove their data and logs
        python -m lab env             print the variables that point a client at hdfs and s3
@@ -14,7 +14,7 @@ from lab import hbase, hdfs, hive, s3, secure, yarn
 from lab.process import down
 from lab.software import RUN
 
-CLUSTERS = (hdfs.FIRST, hdfs.SECOND, hdfs.HA, hdfs.OLD, secure.SECURE, hbase.HBASE)
+CLUSTERS = (hdfs.FIRST, hdfs.SECOND, hdfs.HA, hdfs.OLD, secure.SECURE, hbase.HBASE, hbase.SECURE_HBASE)
 SERVICES: dict[str, Callable[[], None]] = {"s3": s3.up, "s3-tls": s3.up_tls, "yarn": yarn.up}
 SERVICES.update({cluster.name: cluster.up for cluster in CLUSTERS})
 SERVICES.update({each.name: each.up for each in hive.ALL})

@@ -4,16 +4,18 @@ import json
 import shutil
 import subprocess
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from lab.judge import JudgeError
-from lab.process import Settings, clean_environment, configure, running, site, start
+from lab.process import Settings, clean_environment, configure, down, running, site, start, write
+from lab.secure import JAVA_FLAGS, REALM, keytab, log_in
 from lab.software import HERE, JARS, QUICK, RUN, LabError, Word, jars, java
 
 JARS["hbase"] = ("2.6.1-hadoop3", "org.apache.hbase:hbase-server org.apache.hbase:hbase-mapreduce")
 TOOLS = "org.apache.hadoop.hbase.mapreduce"
+ACCESS_CONTROL = "org.apache.hadoop.hbase.security.access.AccessController"
 LEASE_SECONDS = 4
 
 
@@ -24,6 +26,8 @@ class HBase:
     flags: Sequence[str]
     heap: str
     server: Settings
+    client: Settings = field(default_factory=dict)
+    env: dict[str, str] = field(default_factory=dict)  # of the stock client
 
     @property
     def zookeeper_port(self) -> int:
@@ -58,6 +62,7 @@ class HBase:
             "mapreduce.local.map.tasks.maximum": 4,
             "mapreduce.client.progressmonitor.pollinterval": 50,
             "mapreduce.client.completion.pollinterval": 50,
+            **self.client,
         }
         server = {
             "hbase.rootdir": f"file://{self.home}/data/root",
@@ -90,6 +95,58 @@ class HBase:
         start(f"{self.name}.servers", command, self.port, ready="HBase is ready")
 
 
+class SecureHBase(HBase):
+    """With Kerberos, on a ZooKeeper that demands it too. alice is a superuser, and may act for carol, who is none."""
+
+    def configure(self) -> None:
+        super().configure()
+        core = {
+            "hadoop.security.authentication": "kerberos",
+            "hadoop.security.authorization": "true",  # or anyone may act for anyone
+            "hadoop.proxyuser.alice.users": "carol",
+            "hadoop.proxyuser.alice.hosts": "*",
+        }
+        for folder in (self.conf, self.home / "server"):
+            site(folder / "core-site.xml", core)
+        logins = (
+            f"{section} {{ com.sun.security.auth.module.Krb5LoginModule required useKeyTab=true storeKey=true\n"
+            f'  keyTab="{keytab(name, f"{name}/localhost")}" principal="{name}/localhost"; }};\n'
+            for section, name in (("Server", "zookeeper"), ("Client", "hbase"))
+        )
+        write(self.home / "jaas.conf", "".join(logins))
+
+    def protect(self, protection: str) -> None:
+        """Starts it with that hbase.rpc.protection. A change starts it anew."""
+        roles = ("master", "regionserver")
+        self.flags = [
+            *JAVA_FLAGS,
+            f"-Djava.security.auth.login.config={self.home}/jaas.conf",
+            "-Dzookeeper.authProvider.1=org.apache.zookeeper.server.auth.SASLAuthenticationProvider",
+            "-Dzookeeper.sessionRequireClientSASLAuth=true",
+        ]
+        self.client = {
+            "hbase.security.authentication": "kerberos",
+            "hbase.rpc.protection": protection,
+            **{f"hbase.{role}.kerberos.principal": f"hbase/_HOST@{REALM}" for role in roles},
+        }
+        self.server = {
+            **FOR_TESTS,
+            **{f"hbase.{role}.keytab.file": keytab("hbase", "hbase/localhost") for role in roles},
+            **{f"hbase.coprocessor.{kind}.classes": ACCESS_CONTROL for kind in ("master", "region")},
+            "hbase.security.authorization": "true",
+            "hbase.superuser": "alice",
+        }
+        self.env = log_in("alice")
+        record = self.home / "protection"
+        if not record.exists() or record.read_text() != protection:
+            down(self.name)
+        super().up()
+        write(record, protection)
+
+    def up(self) -> None:
+        self.protect("privacy")
+
+
 FOR_TESTS = {
     "hbase.client.scanner.timeout.period": LEASE_SECONDS * 1000,
     "hbase.server.thread.wakefrequency": 500,
@@ -100,6 +157,7 @@ FOR_TESTS = {
     "hbase.hregion.memstore.mslab.enabled": "false",  # it would take 2 MiB for each family of each region
 }
 HBASE = HBase("hbase", 19000, QUICK, "2g", FOR_TESTS)
+SECURE_HBASE = SecureHBase("hbase-secure", 19020, [], "1g", {})
 BENCH = HBase("hbase-bench", 19010, ["-XX:+UseParallelGC"], "6g", {})
 
 
@@ -114,7 +172,7 @@ class HBaseJudge:
                 stdout=subprocess.PIPE,
                 stderr=log,
                 encoding="utf-8",
-                env={**clean_environment(), "LC_ALL": "C.UTF-8"},
+                env={**clean_environment(), **cluster.env, "LC_ALL": "C.UTF-8"},
             )
 
     def __call__(self, op: str, table: str, **more: object) -> Any:

@@ -245,3 +245,14 @@ char *drv_kerberos_principal(const char *service, const char *host)
     krb5_free_context(context);
     return principal;
 }
+
+char *drv_kerberos_server(const char *pattern, const char *host)
+{
+    g_autofree char *name = drv_socket_canonical_name(host);
+    g_autoptr(GString) text = g_string_new(pattern);
+
+    g_string_replace(text, "_HOST", name, 1);
+    g_auto(GStrv) parts = g_strsplit(text->str, "/", 2);
+    return strchr(text->str, '@') || g_strv_length(parts) < 2 ? g_strdup(text->str)
+                                                              : drv_kerberos_principal(parts[0], parts[1]);
+}

@@ -10,6 +10,9 @@ char *drv_kerberos_client(const DrvIdentity *identity);
 /* SERVICE/HOST in the realm that krb5.conf gives that host. */
 char *drv_kerberos_principal(const char *service, const char *host);
 
+/* A configured principal, with the canonical name of `host` for _HOST, and that host's realm if it names none. */
+char *drv_kerberos_server(const char *pattern, const char *host);
+
 /* The SASL mechanism GSSAPI. Its first step takes no challenge. */
 DrvSasl *drv_sasl_new_kerberos(const DrvIdentity *identity, const char *server, DrvQop accepted, const char *setting,
                                GError **error);

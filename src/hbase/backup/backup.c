@@ -1,6 +1,5 @@
 #include "hbase/backup/backup.h"
 
-#include "hadoop/rpc.h"
 #include "hbase/backup/calendar.h"
 #include "hbase/backup/capture.h"
 #include "hbase/backup/catalog.h"
@@ -63,7 +62,7 @@ static gboolean describe_table(const DrvCapture *capture, GError **error)
     for (guint i = 1; regions && i < regions->len; i++)
         g_ptr_array_add(manifest->splits, g_bytes_ref(((DrvRegion *)regions->pdata[i])->start));
     manifest->cluster = g_strdup(capture->job->cluster_id);
-    manifest->user = g_strdup(drv_hadoop_user());
+    manifest->user = g_strdup(capture->job->hbase->login.user);
     manifest->namespace_settings = regions ? drv_admin_describe_namespace(capture->job->hbase, space, error) : NULL;
     return manifest->namespace_settings != NULL;
 }

@@ -22,13 +22,8 @@ gboolean drv_hbase_load_conf(DrvConf *conf, GError **error)
     return drv_propagate(error, &local);
 }
 
-static gboolean refuse_security(DrvConf *conf, GError **error)
+static gboolean refuse_tls(DrvConf *conf, GError **error)
 {
-    const char *authentication = drv_conf_get(conf, "hbase.security.authentication") ?: "simple";
-
-    if (g_ascii_strcasecmp(authentication, "simple") != 0)
-        return drv_fail(error, DRV_ERROR_UNSUPPORTED,
-                        "HBase with Kerberos (hbase.security.authentication=%s) is not supported yet", authentication);
     if (drv_conf_get_boolean(conf, "hbase.client.netty.tls.enabled", FALSE))
         return drv_fail(error, DRV_ERROR_UNSUPPORTED,
                         "HBase with TLS (hbase.client.netty.tls.enabled) is not supported");
@@ -47,6 +42,9 @@ static gboolean use_zookeeper(DrvHbase *self, DrvConf *conf, const char *quorum,
     if (port == 0 || port > G_MAXUINT16)
         return drv_fail(error, DRV_ERROR_USAGE, "ZooKeeper's clientPort is not a port");
     self->zookeeper = drv_zookeeper_new(quorum, port, self->connect_timeout);
+    if (self->login.identity)
+        drv_zookeeper_allow_kerberos(self->zookeeper, self->login.identity,
+                                     drv_conf_get(conf, DRV_ZOOKEEPER_PRINCIPAL_KEY));
     self->znode = g_strdup(drv_conf_get(conf, "zookeeper.znode.parent") ?: "/hbase");
     return TRUE;
 }
@@ -85,7 +83,8 @@ DrvHbase *drv_hbase_new(DrvConf *conf, GError **error)
     self->timeout = drv_conf_get_duration(conf, "hbase.rpc.timeout", DRV_MS, 60 * DRV_SECOND);
     self->connect_timeout =
         drv_conf_get_duration(conf, "hbase.ipc.client.socket.timeout.connect", DRV_MS, 10 * DRV_SECOND);
-    if (!refuse_security(conf, error) || !choose_registry(self, conf, error) || !drv_conf_check(conf, error))
+    if (!refuse_tls(conf, error) || !drv_hbase_login_init(&self->login, conf, error) ||
+        !choose_registry(self, conf, error) || !drv_conf_check(conf, error))
         return NULL;
     return g_steal_pointer(&self);
 }
@@ -103,6 +102,7 @@ void drv_hbase_free(DrvHbase *self)
 {
     g_queue_clear_full(&self->idle, link_free);
     g_clear_pointer(&self->zookeeper, drv_zookeeper_free);
+    drv_hbase_login_clear(&self->login);
     g_strfreev(self->bootstrap);
     g_free(self->znode);
     g_free(self);
@@ -124,16 +124,42 @@ static DrvHbaseLink *take_idle(DrvHbase *self, const char *address, const char *
     return NULL;
 }
 
+static DrvHbaseConnection *connect_as(DrvHbase *self, const char *address, const char *service, DrvHbaseRole role,
+                                      GError **error)
+{
+    guint16 port = MASTER_PORT;
+    const char *user = NULL;
+    g_autofree char *host = drv_url_split_host(address, &port, error);
+    g_autoptr(DrvSocket) socket =
+        host ? drv_socket_connect(host, port, self->connect_timeout, self->timeout, error) : NULL;
+
+    if (!socket || !drv_hbase_log_in(&self->login, socket, host, role, &user, error))
+        return NULL;
+    return drv_hbase_connection_new(g_steal_pointer(&socket), service, user, self->timeout, error);
+}
+
+/* The registry is served by masters and region servers alike, whose principals may differ. */
+static DrvHbaseConnection *connect_for(DrvHbase *self, const char *address, const char *service, GError **error)
+{
+    DrvHbaseRole role = g_str_equal(service, DRV_HBASE_REGION_SERVICE) ? DRV_HBASE_REGION_SERVER : DRV_HBASE_MASTER;
+    g_autoptr(GError) local = NULL;
+    DrvHbaseConnection *connection = connect_as(self, address, service, role, &local);
+
+    if (drv_error_is(local, DRV_ERROR_DENIED) && g_str_equal(service, DRV_HBASE_REGISTRY_SERVICE) &&
+        g_strcmp0(self->login.principals[role], self->login.principals[DRV_HBASE_REGION_SERVER]) != 0)
+        return connect_as(self, address, service, DRV_HBASE_REGION_SERVER, error);
+    if (!connection)
+        g_propagate_error(error, g_steal_pointer(&local));
+    return connection;
+}
+
 DrvHbaseLink *drv_hbase_link(DrvHbase *self, const char *address, const char *service, GError **error)
 {
     DrvHbaseLink *idle = take_idle(self, address, service);
-    guint16 port = MASTER_PORT;
 
     if (idle)
         return idle;
-    g_autofree char *host = drv_url_split_host(address, &port, error);
-    DrvSocket *socket = host ? drv_socket_connect(host, port, self->connect_timeout, self->timeout, error) : NULL;
-    DrvHbaseConnection *connection = socket ? drv_hbase_connection_new(socket, service, self->timeout, error) : NULL;
+    DrvHbaseConnection *connection = connect_for(self, address, service, error);
     if (!connection)
         return NULL;
     const DrvHbaseLink link = {self, g_strdup(address), service, connection};

@@ -5,11 +5,13 @@
 #include "hadoop/conf.h"
 #include "hadoop/zookeeper.h"
 #include "hbase/client/connection.h"
+#include "hbase/client/login.h"
 
 /* May be shared between threads. */
 typedef struct {
     DrvRetry retry; /* to be copied for each operation */
     gint64 timeout, connect_timeout;
+    DrvHbaseLogin login;
 
     /* The registry: ZooKeeper, or else servers to ask. */
     DrvMutex registry_mutex;

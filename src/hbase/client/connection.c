@@ -3,10 +3,8 @@
 #include "base/bytes.h"
 #include "base/context.h"
 #include "base/units.h"
-#include "hadoop/rpc.h"
 #include "hbase/client/exception.h"
 
-#define PREAMBLE "HBas\0\x50" /* version 0, simple authentication */
 #define CODEC "org.apache.hadoop.hbase.codec.KeyValueCodecWithTags"
 #define MAX_REPLY (512 * DRV_MIB)
 #define FRAME_STEP (16 * DRV_MIB)
@@ -20,39 +18,39 @@ struct DrvHbaseConnection {
     gsize capacity;
 };
 
-static gboolean greet(DrvHbaseConnection *self, const char *service, GError **error)
+static gboolean greet(DrvHbaseConnection *self, const char *service, const char *user_name, GError **error)
 {
     Hbase__Text user = HBASE__TEXT__INIT;
     Hbase__Release release = HBASE__RELEASE__INIT;
     Hbase__Greeting greeting = HBASE__GREETING__INIT;
 
-    user.text = (char *)drv_hadoop_user();
+    user.text = (char *)user_name;
     /* The server chooses its exceptions by the release that a client claims. */
     release.name = "2.6.0";
     release.major = 2;
     release.minor = 6;
     release.url = release.builder = release.date = release.checksum = "";
     release.revision = "drover " DROVER_VERSION;
-    greeting.user = &user;
+    greeting.user = user_name ? &user : NULL;
     greeting.service = (char *)service;
     greeting.codec = CODEC;
     greeting.release = &release;
 
-    gsize head = sizeof PREAMBLE - 1, length = hbase__greeting__get_packed_size(&greeting);
-    g_autofree guint8 *bytes = g_malloc(head + 4 + length);
-    memcpy(bytes, PREAMBLE, head);
-    drv_store_be32(bytes + head, length);
-    hbase__greeting__pack(&greeting, bytes + head + 4);
-    return drv_socket_write(self->socket, bytes, head + 4 + length, error);
+    gsize length = hbase__greeting__get_packed_size(&greeting);
+    g_autofree guint8 *bytes = g_malloc(4 + length);
+    drv_store_be32(bytes, length);
+    hbase__greeting__pack(&greeting, bytes + 4);
+    return drv_socket_write(self->socket, bytes, 4 + length, error);
 }
 
-DrvHbaseConnection *drv_hbase_connection_new(DrvSocket *socket, const char *service, gint64 timeout, GError **error)
+DrvHbaseConnection *drv_hbase_connection_new(DrvSocket *socket, const char *service, const char *user, gint64 timeout,
+                                             GError **error)
 {
     g_autoptr(DrvHbaseConnection) self = g_new0(DrvHbaseConnection, 1);
 
     self->socket = socket;
     self->timeout = timeout;
-    return greet(self, service, error) ? g_steal_pointer(&self) : NULL;
+    return greet(self, service, user, error) ? g_steal_pointer(&self) : NULL;
 }
 
 void drv_hbase_connection_free(DrvHbaseConnection *self)

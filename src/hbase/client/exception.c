@@ -19,7 +19,7 @@ static const struct {
     {"NamespaceNotFoundException", DRV_ERROR_NOT_FOUND, NULL},
     {"TableExistsException", DRV_ERROR_EXISTS, NULL},
     {"NamespaceExistException", DRV_ERROR_EXISTS, NULL},
-    {"AccessDeniedException", DRV_ERROR_DENIED, "HADOOP_USER_NAME chooses the user; Kerberos is not supported yet"},
+    {"AccessDeniedException", DRV_ERROR_DENIED, "grant the user that right in HBase, or run as another"},
     {"SpaceLimitingException", DRV_ERROR_NO_SPACE, NULL},
     {"QuotaExceededException", DRV_ERROR_NO_SPACE, NULL},
     {"UnsupportedOperationException", DRV_ERROR_UNSUPPORTED, NULL},
@@ -59,6 +59,10 @@ gboolean drv_hbase_translate(const char *class_name, DrvSlice trace, gboolean is
             hint = known[i].hint;
         }
     }
+    if (code == DRV_ERROR_DENIED && strstr(text, "Authentication is required"))
+        hint = "use the cluster's own hbase-site.xml, which has hbase.security.authentication=kerberos";
+    if (code == DRV_ERROR_DENIED && strstr(text, "impersonate"))
+        hint = "the servers' hadoop.proxyuser settings must allow HADOOP_PROXY_USER";
     drv_error_set(error, code, "%.100s%s%s", name, *text ? ": " : "", text);
     return hint && drv_hint(error, "%s", hint);
 }

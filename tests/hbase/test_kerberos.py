@@ -1,0 +1,122 @@
+"""HBase with Kerberos and access control, on a ZooKeeper that serves no one who has not logged in."""
+
+import contextlib
+import json
+
+import pytest
+
+from hbase.tables import CENTURY, Table, back_up, delete, hbase, put, restore, shelf
+from lab.hbase import HBASE, SECURE_HBASE, HBaseJudge
+from lab.process import down
+from lab.secure import REALM, keytab, log_in
+
+LONG = [pytest.param(level, marks=pytest.mark.long) for level in ("authentication", "integrity")]
+NO_TICKET = {"KRB5CCNAME": "/nonexistent"}
+MASTER, REGION_SERVER = (f"hbase.{role}.kerberos.principal" for role in ("master", "regionserver"))
+BY_REGISTRY = [
+    "-Dhbase.client.registry.impl=org.apache.hadoop.hbase.client.RpcConnectionRegistry",
+    f"-Dhbase.client.bootstrap.servers=localhost:{SECURE_HBASE.server_ports[0]}",
+]
+
+
+@pytest.fixture(scope="module", params=[*LONG, "privacy"])
+def protection(request):
+    SECURE_HBASE.protect(request.param)
+    yield request.param
+    if not request.config.getoption("--keep-servers"):
+        down(SECURE_HBASE.name)
+
+
+@pytest.fixture(scope="module")
+def judge(protection):
+    with contextlib.closing(HBaseJudge(SECURE_HBASE)) as made:
+        yield made
+
+
+@pytest.fixture(scope="module")
+def table(judge):
+    """No test changes it."""
+    return Table(judge).create().write(put("a", "1", 10), put("b", "2", 20))
+
+
+def as_alice(**more):
+    return {"env": {"HBASE_CONF_DIR": SECURE_HBASE.conf, **SECURE_HBASE.env, **more}}
+
+
+def complaint(table, place, *args, code=1, **variables):
+    run = hbase("backup", table, "--to", place, *args, code=code, **as_alice(**variables))
+    assert len(run.err.splitlines()) <= 5, run.err
+    assert not list(place.rglob("_manifest.json"))
+    return run.err
+
+
+def test_a_chain_made_with_a_ticket_is_restored_with_a_keytab(judge, tmp_path):
+    """Calls and replies are far longer than one wrapped token."""
+    table = Table(judge).create(splits=["row00001000"]).write(put("a", "tagged", 40, ttl=CENTURY), put("gone"))
+    table("fill", rows=2000, size=1000)
+    table("fill", rows=1, size=3_000_000, prefix="wide")
+    back_up(table, tmp_path, **as_alice())
+    table.write(delete("gone", "DeleteFamily"), put("new"))
+    second = back_up(table, tmp_path, **as_alice(HADOOP_USER_NAME="another"))
+    assert (second["rows_stored"], second["rows_deleted"]) == (1, 1)
+    assert json.loads((shelf(tmp_path, table) / second["id"] / "_manifest.json").read_text())["user"] == "alice"
+
+    copy = restore(table, tmp_path, "--keytab", keytab("alice"), "--principal", "alice", **as_alice(**NO_TICKET))
+    assert copy.digest() == table.digest()
+    assert copy.digest()[0] == 2003
+
+
+def test_the_registry_is_asked_under_either_principal(table, tmp_path):
+    wrong = f"-D{MASTER}=zookeeper/_HOST"
+    assert back_up(table, tmp_path / "right", *BY_REGISTRY, f"-D{MASTER}=hbase/_HOST", **as_alice())["rows"] == 2
+    assert f"localhost:{SECURE_HBASE.port}" in complaint(table, tmp_path / "wrong", *BY_REGISTRY, wrong)
+
+
+@pytest.mark.parametrize(
+    ("key", "impostor"),
+    [
+        (MASTER, "zookeeper"),
+        (REGION_SERVER, "zookeeper"),
+        (REGION_SERVER, "nobody"),
+        ("zookeeper.server.principal", "hbase"),
+        ("zookeeper.server.principal", "nobody"),
+    ],
+)
+def test_a_server_that_is_not_the_configured_principal_is_refused(table, tmp_path, key, impostor):
+    said = complaint(table, tmp_path, f"-D{key}={impostor}/_HOST@{REALM}")
+    assert key in said
+    assert f"{impostor}/localhost@{REALM}" in said
+
+
+def test_another_protection_is_refused_with_the_right_one(table, protection, tmp_path):
+    other = "integrity" if protection == "privacy" else "privacy"
+    assert f"hbase.rpc.protection={protection}" in complaint(table, tmp_path, f"-Dhbase.rpc.protection={other}")
+    assert back_up(table, tmp_path, f"-Dhbase.rpc.protection={other}, {protection.upper()}", **as_alice())["rows"] == 2
+
+
+@pytest.mark.parametrize("route", [[], BY_REGISTRY], ids=["zookeeper", "registry"])
+def test_missing_credentials_are_told_with_their_cure(table, tmp_path, route):
+    assert "kinit" in complaint(table, tmp_path, *route, **NO_TICKET)
+    assert "klist -k" in complaint(table, tmp_path, *route, "--keytab", keytab("reader"), "--principal", "alice")
+    assert "cluster's own" in complaint(table, tmp_path, *route, "-Dhbase.security.authentication=simple")
+    assert MASTER in complaint(table, tmp_path, *route, f"-D{MASTER}=", code=2)
+
+
+def test_the_server_knows_who_we_are(table, tmp_path):
+    def import_as(**variables):
+        return hbase("import", table, tmp_path / "out", code=1, **as_alice(**variables)).err
+
+    hbase("export", table, tmp_path / "out", **as_alice())
+    assert "user=reader" in import_as(**log_in("reader"), HADOOP_USER_NAME="alice")
+    assert "user=carol" in import_as(HADOOP_PROXY_USER="carol")
+    assert "hadoop.proxyuser" in import_as(HADOOP_PROXY_USER="hbase")
+
+
+def test_a_cluster_without_security_is_joined_only_if_that_is_allowed(judge, varied, tmp_path):
+    """Its ZooKeeper has no principal."""
+    fallback = "hbase.ipc.client.fallback-to-simple-auth-allowed=true"
+    elsewhere = f"-Dhbase.zookeeper.property.clientPort={HBASE.zookeeper_port}"
+    assert fallback in complaint(varied, tmp_path, elsewhere, "-Dipc.client.fallback-to-simple-auth-allowed=true")
+    back_up(varied, tmp_path, elsewhere, f"-D{fallback}", **as_alice())
+    copy = restore(varied, tmp_path, f"-D{fallback}", **as_alice())
+    assert Table(judge, copy.name).cells() == varied.cells()
