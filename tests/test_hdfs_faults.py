@@ -9,7 +9,7 @@ from lab.hdfs import DATA, HA, ZONE_KEY
 from lab.places import HdfsPlace, digests_of
 from lab.process import down
 from support import trees
-from support.run import copy, stopped_copy, verify
+from support.run import copy, drover, stopped_copy, verify
 from support.trees import KIB, MIB, SMALL_PARTS, flipped, noise
 from test_hdfs import write_open
 
@@ -181,6 +181,22 @@ def test_erasure_coding_both_ways_with_datanodes_missing(ha, filled, place, judg
         copy(*SMALL_PARTS, theirs, destination, env=CONF)
         assert destination.read() == digests_of(tree)
     verify(local, theirs, env=CONF)
+
+
+def test_distcp_keeps_erasure_coding_and_the_checksum_type_on_request(ha, judge):
+    source = ha({"striped/": None})
+    source.write({"crc32": noise(100 * KIB)}, sum="CRC32", chunk=1024)
+    source.tool("ec", "-setPolicy", "-path", f"{source.path}/striped", "-policy", POLICIES["xor"])
+    source.write({"striped/f": noise(3 * MIB)})
+    for options, is_kept in ((["-pec"], True), ([], False)):
+        drover("distcp", *options, source, copied := ha(), env=CONF)
+        assert copied.read() == source.read()
+        assert [copied.inodes()[name]["striped"] for name in ("striped/", "striped/f", "crc32")] == [
+            is_kept,
+            is_kept,
+            False,
+        ]
+        assert (judge("crc", f"{copied.url}/crc32") == judge("crc", f"{source.url}/crc32")) == is_kept
 
 
 def test_a_stream_of_unknown_length_is_erasure_coded(ha, filled, judge):
