@@ -14,6 +14,7 @@ static void clear_side(DrvHiveSide *self)
     g_clear_pointer(&self->metastore, drv_metastore_free);
     g_clear_pointer(&self->server, drv_hive_server_free);
     g_clear_pointer(&self->stores, drv_stores_free);
+    g_clear_pointer(&self->identity, drv_identity_free);
     g_free(self->database);
     g_free(self->table);
 }

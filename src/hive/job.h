@@ -10,6 +10,7 @@
 typedef struct {
     DrvMetastore *metastore; /* either may be NULL, where a command can do without */
     DrvHiveServer *server;
+    DrvIdentity *identity;
     char *database;
     char *table; /* NULL: all of the database */
 

@@ -1,7 +1,6 @@
 #include "hive/owner.h"
 
 #include "base/path.h"
-#include "hadoop/rpc.h"
 #include "storage/acl.h"
 
 #define ALL_RIGHTS 7
@@ -9,7 +8,7 @@
 
 struct DrvOwner {
     DrvStorage *storage;
-    char *owner, *group;
+    char *owner, *group, *own_user;
     guint32 mode;
     char *acls[2], *granting_acls[2]; /* by DrvEntryType; the first are NULL where a mode says all */
     atomic_bool may_not_give;
@@ -23,6 +22,7 @@ void drv_owner_free(DrvOwner *self)
     }
     g_free(self->owner);
     g_free(self->group);
+    g_free(self->own_user);
     g_free(self);
 }
 
@@ -69,7 +69,8 @@ static DrvEntry *stat_nearest(DrvStorage *storage, const char *path, GError **er
     return entry;
 }
 
-DrvOwner *drv_owner_new(DrvStorage *storage, const char *model, const char *wish, GError **error)
+DrvOwner *drv_owner_new(DrvStorage *storage, const DrvIdentity *identity, const char *model, const char *wish,
+                        GError **error)
 {
     g_autoptr(DrvEntry) entry = stat_nearest(storage, model, error);
     g_autoptr(DrvAttributes) found = entry ? drv_storage_get_attributes(entry, DRV_KEEP_ACL, error) : NULL;
@@ -82,6 +83,7 @@ DrvOwner *drv_owner_new(DrvStorage *storage, const char *model, const char *wish
         return NULL;
     DrvOwner *self = g_new0(DrvOwner, 1);
     self->storage = storage;
+    self->own_user = drv_identity_user(identity);
     self->owner = wish ? g_strndup(wish, strcspn(wish, ":")) : g_strdup(entry->owner);
     self->group = g_strdup(colon ? colon + 1 : entry->group);
     self->mode = entry->mode & 0777;
@@ -146,7 +148,7 @@ gboolean drv_owner_mkdir(DrvOwner *self, const char *root, const char *relative,
     while (strlen(path) > strlen(root)) {
         g_autofree char *step = g_steal_pointer(&path);
         g_autoptr(DrvEntry) entry = stat_nearest(self->storage, step, error);
-        if (!entry || (g_strcmp0(entry->owner, drv_hadoop_user()) == 0 && !drv_owner_apply(self, entry, error)))
+        if (!entry || (g_strcmp0(entry->owner, self->own_user) == 0 && !drv_owner_apply(self, entry, error)))
             return FALSE;
         path = drv_path_parent(step);
     }

@@ -1,12 +1,14 @@
 /* hive/owner.h: the owner, mode and ACL with which a Hive can write and compact what drover puts in its warehouse.
  * They are those of a directory that this Hive uses already. */
 #pragma once
+#include "hadoop/security/identity.h"
 #include "storage/storage.h"
 
 typedef struct DrvOwner DrvOwner; /* may be shared between threads */
 
 /* After `model`, or the nearest directory above it that exists. `wish` is USER[:GROUP], or NULL. */
-DrvOwner *drv_owner_new(DrvStorage *storage, const char *model, const char *wish, GError **error);
+DrvOwner *drv_owner_new(DrvStorage *storage, const DrvIdentity *identity, const char *model, const char *wish,
+                        GError **error);
 void drv_owner_free(DrvOwner *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(DrvOwner, drv_owner_free)
 

@@ -14,7 +14,8 @@ gboolean drv_site_open(DrvSite *self, DrvHiveJob *job, const char *location, gbo
     g_autofree char *parent = drv_path_parent(self->path), *grandparent = drv_path_parent(parent);
     self->tag = drv_hive_hex(drv_hive_hash("%s", location));
     self->folder = drv_state_folder_new(self->storage, self->path, DRV_ENTRY_DIRECTORY);
-    self->owner = drv_owner_new(self->storage, is_in_use ? self->path : parent, job->owner, error);
+    self->owner =
+        drv_owner_new(self->storage, job->target.identity, is_in_use ? self->path : parent, job->owner, error);
     if (!self->owner || job->dry_run)
         return self->owner != NULL;
 

@@ -16,8 +16,9 @@ gboolean drv_staging_open(DrvStaging *self, DrvHiveJob *job, const char *model, 
     for (int side = DRV_SOURCE; storages[DRV_SOURCE] && side <= DRV_TARGET; side++) {
         g_autofree char *name = g_strconcat("drover-", site->tag, side == DRV_SOURCE ? "-out/" : "-in/", FILES, NULL);
         self->places[side] = (DrvLocation){storages[side], drv_path_join(root, name)};
-        self->owners[side] = side == DRV_SOURCE ? drv_owner_new(storages[side], path, NULL, error)
-                                                : drv_owner_new(storages[side], site->path, job->owner, error);
+        self->owners[side] = side == DRV_SOURCE
+                                 ? drv_owner_new(storages[side], job->source.identity, path, NULL, error)
+                                 : drv_owner_new(storages[side], job->target.identity, site->path, job->owner, error);
         if (!self->owners[side])
             return FALSE;
     }

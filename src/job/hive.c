@@ -42,9 +42,9 @@ static const DrvOption from_password =
 static const DrvOption to_password =
     TEXT("to-password-file", target.password_file, "FILE", "Its password, in place of $" PASSWORD_VARIABLE);
 static const DrvOption source_conf =
-    TEXT("src-conf", source.conf, "DIR", "Read the source's Hadoop configuration from DIR");
+    TEXT("src-conf", source.conf, "DIR", "Read the source's Hadoop and Hive configuration from DIR");
 static const DrvOption target_conf =
-    TEXT("dst-conf", target.conf, "DIR", "Read the target's Hadoop configuration from DIR");
+    TEXT("dst-conf", target.conf, "DIR", "Read the target's Hadoop and Hive configuration from DIR");
 static const DrvOption owner =
     TEXT("owner", owner, "USER[:GROUP]", "Give the files to USER, not to the owner of the database's directory");
 static const DrvOption staging =
@@ -199,24 +199,36 @@ static gboolean check_check(gconstpointer settings, GError **error)
     return read_settings(&job, settings, error);
 }
 
-static gboolean open_stores(DrvHiveSide *side, const Settings *settings, const Side *given, GError **error)
+/* A side's hive-site.xml lies with its Hadoop configuration, or else in HIVE_CONF_DIR. */
+static gboolean load_hive_site(DrvConf *conf, const char *directory, GError **error)
 {
-    DrvConf *conf = drv_settings_load_conf(&settings->common, given->conf, error);
-
-    side->stores = conf ? drv_stores_new(conf) : NULL;
-    return conf != NULL;
-}
-
-static gboolean find_metastore(DrvHiveSide *side, GError **error)
-{
-    DrvConf *conf = drv_stores_conf(side->stores);
-    const char *directory = g_getenv("HIVE_CONF_DIR");
+    directory = directory ?: g_getenv("HIVE_CONF_DIR");
     g_autofree char *path = directory && *directory ? g_build_filename(directory, "hive-site.xml", NULL) : NULL;
 
-    if (path && !drv_conf_load_file(conf, path, error))
-        return FALSE;
+    return !path || !g_file_test(path, G_FILE_TEST_EXISTS) || drv_conf_load_file(conf, path, error);
+}
+
+static gboolean find_metastore(DrvHiveSide *side, DrvConf *conf, GError **error)
+{
     const char *uris = drv_conf_get(conf, "hive.metastore.uris");
+
     return expect(uris != NULL, "--metastore is needed", error) && (side->metastore = drv_metastore_new(uris, error));
+}
+
+static gboolean configure(DrvHiveSide *side, const Settings *settings, const Side *given, GError **error)
+{
+    g_autoptr(DrvConf) conf = drv_settings_load_conf(&settings->common, given->conf, error);
+    gboolean lacks_address = given == &settings->target && !side->metastore && !side->server;
+
+    if (!conf || !load_hive_site(conf, given->conf, error) || (lacks_address && !find_metastore(side, conf, error)))
+        return FALSE;
+    side->identity = drv_identity_new(conf, error);
+    if (!side->identity || (side->metastore && !drv_metastore_configure(side->metastore, conf, side->identity, error)))
+        return FALSE;
+    if (side->server)
+        drv_hive_server_configure(side->server, conf, side->identity);
+    side->stores = drv_stores_new(g_steal_pointer(&conf));
+    return TRUE;
 }
 
 static gboolean begin(DrvHiveJob *job, const Settings *settings, DrvReport *report, GError **error)
@@ -224,9 +236,8 @@ static gboolean begin(DrvHiveJob *job, const Settings *settings, DrvReport *repo
     if (!read_settings(job, settings, error))
         return FALSE;
     job->report = report;
-    return open_stores(&job->source, settings, &settings->source, error) &&
-           open_stores(&job->target, settings, &settings->target, error) &&
-           (job->target.metastore || job->target.server || find_metastore(&job->target, error));
+    return configure(&job->source, settings, &settings->source, error) &&
+           configure(&job->target, settings, &settings->target, error);
 }
 
 #define DEFINE_RUN(name)                                                                                               \
@@ -311,8 +322,8 @@ static gboolean describe_check(GString *text, const json_t *summary)
 
 #define PAIR_OPTIONS                                                                                                   \
     &source_name, &from, &to, &as, &method, &partition, &from_server, &from_password, &to_server, &to_password,        \
-        &owner, &staging, &lock_wait, &bandwidth, &drv_option_verbose, &drv_option_define, &source_conf, &target_conf, \
-        &drv_option_workers, &drv_option_memory
+        &owner, &staging, &lock_wait, &bandwidth, &drv_option_verbose, &drv_option_define, DRV_LOGIN_OPTIONS,          \
+        &source_conf, &target_conf, &drv_option_workers, &drv_option_memory
 
 static const DrvCommand migrate = {
     .name = "hive migrate",
@@ -347,7 +358,8 @@ static const DrvCommand inspect = {
     .operands = "DB.TABLE",
     .summary = "Say which of a transactional table's directories Hive reads, and why",
     .details = "It changes nothing, and explains why a table that was copied by hand shows 0 rows.",
-    .options = (const DrvOption *const[]){&table_name, &metastore, &drv_option_verbose, &drv_option_define, NULL},
+    .options = (const DrvOption *const[]){&table_name, &metastore, &drv_option_verbose, &drv_option_define,
+                                          DRV_LOGIN_OPTIONS, NULL},
     .settings_size = sizeof(Settings),
     .check = check_table,
     .run = run_inspect,
@@ -360,8 +372,9 @@ static const DrvCommand repair = {
     .summary = "Make a transactional table readable whose files were copied by hand",
     .details = "Without --yes it only shows its plan and the risks. With --from it sets aside the writes that the\n"
                "source has aborted or still has open. It deletes nothing.",
-    .options = (const DrvOption *const[]){&table_name, &metastore, &from, &source_table, &yes, &lock_wait,
-                                          &drv_option_dry_run, &drv_option_verbose, &drv_option_define, NULL},
+    .options = (const DrvOption *const[]){&table_name, &metastore, &from, &source_table, &source_conf, &yes, &lock_wait,
+                                          &drv_option_dry_run, &drv_option_verbose, &drv_option_define,
+                                          DRV_LOGIN_OPTIONS, NULL},
     .settings_size = sizeof(Settings),
     .check = check_table,
     .run = run_repair,
@@ -373,8 +386,8 @@ static const DrvCommand check = {
     .operands = "",
     .summary = "Check the settings that transactional tables need",
     .details = "A wrong one gives exit code 3. Without --server, the metastore's values stand for HiveServer2's.",
-    .options =
-        (const DrvOption *const[]){&metastore, &server, &password, &drv_option_verbose, &drv_option_define, NULL},
+    .options = (const DrvOption *const[]){&metastore, &server, &password, &drv_option_verbose, &drv_option_define,
+                                          DRV_LOGIN_OPTIONS, NULL},
     .settings_size = sizeof(Settings),
     .check = check_check,
     .run = run_check,

@@ -95,7 +95,15 @@ def test_a_source_without_write_ids_is_sent_to_stage(shop, three, four, db):
         (["a.b", "--method", "stage"], "--from-server"),
         (["a.b", "--partition", "dt"], "KEY=VALUE"),
         (["a.b", "--to-server", "jdbc:hive2://127.0.0.1:19399/;password=s3cret"], "DROVER_HIVE_PASSWORD"),
-        (["a.b", "--to-server", "jdbc:hive2://127.0.0.1:19399/;principal=hive/_HOST"], "Kerberos"),
+        (["a.b", "--to-server", "jdbc:hive2://127.0.0.1:19399/;auth=kerberos"], "needs principal="),
+        (["a.b", "--to-server", "jdbc:hive2://127.0.0.1:19399/;saslQop=auth-conf"], "needs Kerberos"),
+        (["a.b", "--to-server", "jdbc:hive2://127.0.0.1:19399/;principal=a/b;saslQop=all"], "auth-int or auth-conf"),
+        (
+            ["a.b", "--to-server", "jdbc:hive2://localhost:19399/;principal=a/b;saslQop=auth-int;transportMode=http"],
+            "ssl=",
+        ),
+        (["a.b", "--to-server", "jdbc:hive2://127.0.0.1:19399/;sslTrustStore=a.pem"], "needs ssl=true"),
+        (["a.b", "--to-server", "jdbc:hive2://127.0.0.1:19399/;ssl=true;trustStorePassword=s3cret"], "PEM"),
     ],
 )
 def test_bad_arguments_are_refused_before_anything_is_contacted(words, complaint):

@@ -1,5 +1,5 @@
 """usage: python -m lab up NAME...   download if need be, and start: hdfs hdfs2 ha hdfs-old secure s3 s3-tls yarn hbase
-                                  hbase-secure hive3 hive4 hive4b
+                                  hbase-secure hive3 hive4 hive4b hive-authentication hive-integrity hive-privacy
        python -m lab down [NAME...]  kill services, or single processes such as ha.datanode2; all by default
        python -m lab wipe            kill all, and remove their data and logs
        python -m lab env             print the variables that point a client at hdfs and s3
@@ -10,14 +10,14 @@ import shutil
 import sys
 from collections.abc import Callable
 
-from lab import hbase, hdfs, hive, s3, secure, yarn
+from lab import hbase, hdfs, hive, s3, secure, secure_hive, yarn
 from lab.process import down
 from lab.software import RUN
 
 CLUSTERS = (hdfs.FIRST, hdfs.SECOND, hdfs.HA, hdfs.OLD, secure.SECURE, hbase.HBASE, hbase.SECURE_HBASE)
 SERVICES: dict[str, Callable[[], None]] = {"s3": s3.up, "s3-tls": s3.up_tls, "yarn": yarn.up}
 SERVICES.update({cluster.name: cluster.up for cluster in CLUSTERS})
-SERVICES.update({each.name: each.up for each in hive.ALL})
+SERVICES.update({each.name: each.up for each in (*hive.ALL, *secure_hive.HIVES.values())})
 
 
 def main(command: str = "help", *names: str) -> None:

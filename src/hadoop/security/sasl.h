@@ -7,6 +7,7 @@
 
 /* Levels of protection. A set of them is those that we accept; the strongest that the server offers is taken. */
 typedef enum { DRV_QOP_AUTHENTICATION = 1, DRV_QOP_INTEGRITY = 2, DRV_QOP_PRIVACY = 4 } DrvQop;
+#define DRV_QOP_ANY (DRV_QOP_AUTHENTICATION | DRV_QOP_INTEGRITY | DRV_QOP_PRIVACY)
 
 /* From a list of the three words. 0 if the key is unset. */
 gboolean drv_qop_read(DrvConf *conf, const char *key, DrvQop *levels, GError **error);

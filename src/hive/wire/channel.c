@@ -3,10 +3,11 @@
 #include "base/bytes.h"
 #include "base/context.h"
 #include "base/http.h"
+#include "hadoop/message.h"
 
 #define VERSION_1 0x80010000U
 #define UNKNOWN_METHOD 1
-#define MAX_SASL_MESSAGE 4096
+#define MAX_SASL_MESSAGE 65536
 #define MAX_BRIEF 600
 #define CONNECT_TIMEOUT (20 * DRV_SECOND)
 
@@ -16,10 +17,14 @@ enum { SASL_START = 1, SASL_OK, SASL_BAD, SASL_ERROR, SASL_COMPLETE };
 struct DrvChannel {
     DrvSocket *socket;
     gboolean is_framed, is_broken;
-    guint32 frame_left, sequence;
+    guint32 sequence;
+    GByteArray *frame; /* the latest, in the clear */
+    gsize taken;
+    DrvSasl *sasl; /* NULL unless frames are wrapped. That is not left to the socket, whose one layer may be TLS. */
 
     DrvHttp *http;
-    char *url, *authorization, *cookie;
+    char *url, *authorization, *cookie, *server;
+    const DrvIdentity *identity;
 };
 
 DrvChannel *drv_channel_new(DrvSocket *socket)
@@ -30,16 +35,28 @@ DrvChannel *drv_channel_new(DrvSocket *socket)
     return self;
 }
 
-DrvChannel *drv_channel_new_http(const char *url, const char *user, const char *password, gint64 timeout)
+DrvChannel *drv_channel_new_http(const char *url, const char *authorities, gint64 timeout)
 {
     DrvChannel *self = g_new0(DrvChannel, 1);
+
+    self->http = drv_http_new(&(DrvHttpSettings){
+        .connect_timeout = CONNECT_TIMEOUT, .timeout = timeout, .ca_file = authorities, .proxy = ""});
+    self->url = g_strdup(url);
+    return self;
+}
+
+void drv_channel_send_password(DrvChannel *self, const char *user, const char *password)
+{
     g_autofree char *pair = g_strconcat(user, ":", password, NULL);
     g_autofree char *encoded = g_base64_encode((const guchar *)pair, strlen(pair));
 
-    self->http = drv_http_new(&(DrvHttpSettings){.connect_timeout = CONNECT_TIMEOUT, .timeout = timeout, .proxy = ""});
-    self->url = g_strdup(url);
     self->authorization = g_strconcat("Basic ", encoded, NULL);
-    return self;
+}
+
+void drv_channel_send_tickets(DrvChannel *self, const DrvIdentity *identity, const char *server)
+{
+    self->identity = identity;
+    self->server = g_strdup(server);
 }
 
 void drv_channel_free(DrvChannel *self)
@@ -49,6 +66,9 @@ void drv_channel_free(DrvChannel *self)
     g_free(self->url);
     g_free(self->authorization);
     g_free(self->cookie);
+    g_free(self->server);
+    g_clear_pointer(&self->frame, g_byte_array_unref);
+    g_clear_pointer(&self->sasl, drv_sasl_free);
     g_free(self);
 }
 
@@ -70,55 +90,126 @@ static void append_be32(GByteArray *out, guint32 value)
     g_byte_array_append(out, bytes, sizeof bytes);
 }
 
-static void append_counted(GByteArray *out, const char *bytes, gsize length)
+static void append_counted(GByteArray *out, const void *bytes, gsize length)
 {
     append_be32(out, length);
-    g_byte_array_append(out, (const guint8 *)bytes, length);
+    g_byte_array_append(out, bytes, length);
+}
+
+/* The first message goes out with the name of the `mechanism`; the others have NULL for it. */
+static gboolean send_sasl(DrvChannel *self, const char *mechanism, guint8 status, DrvInput message, GError **error)
+{
+    g_autoptr(GByteArray) out = g_byte_array_new();
+
+    if (mechanism) {
+        g_byte_array_append(out, &(guint8){SASL_START}, 1);
+        append_counted(out, mechanism, strlen(mechanism));
+    }
+    g_byte_array_append(out, &status, 1);
+    append_counted(out, message.bytes, message.length);
+    return drv_socket_write(self->socket, out->data, out->len, error);
+}
+
+static gboolean receive_sasl(DrvChannel *self, guint8 expected, GByteArray *message, GError **error)
+{
+    guint8 header[5];
+
+    if (!drv_socket_read(self->socket, header, sizeof header, error))
+        return FALSE;
+    guint32 length = drv_load_be32(header + 1);
+    gboolean is_refusal = header[0] == SASL_BAD || header[0] == SASL_ERROR;
+    if ((header[0] != expected && !is_refusal) || length > MAX_SASL_MESSAGE)
+        return drv_fail(error, DRV_ERROR_MALFORMED, "the answer is not the next step of SASL");
+    g_byte_array_set_size(message, length);
+    if (length > 0 && !drv_socket_read(self->socket, message->data, length, error))
+        return FALSE;
+    return !is_refusal || drv_fail(error, DRV_ERROR_DENIED, "it refuses the sign-in: %.*s", (int)MIN(length, MAX_BRIEF),
+                                   length > 0 ? (const char *)message->data : "");
 }
 
 gboolean drv_channel_sign_in(DrvChannel *self, const char *user, const char *password, GError **error)
 {
-    g_autoptr(GByteArray) out = g_byte_array_new();
+    g_autoptr(GByteArray) answer = g_byte_array_new();
     g_autofree char *secret = g_strdup_printf("%c%s%c%s", 0, user, 0, password);
-    guint8 header[5];
-    char text[MAX_SASL_MESSAGE + 1] = {0};
+    const DrvInput message = {(const guint8 *)secret, strlen(user) + strlen(password) + 2};
 
-    g_byte_array_append(out, &(guint8){SASL_START}, 1);
-    append_counted(out, "PLAIN", strlen("PLAIN"));
-    g_byte_array_append(out, &(guint8){SASL_COMPLETE}, 1);
-    append_counted(out, secret, strlen(user) + strlen(password) + 2);
-    if (!drv_socket_write(self->socket, out->data, out->len, error) ||
-        !drv_socket_read(self->socket, header, sizeof header, error))
-        return FALSE;
-    guint32 length = drv_load_be32(header + 1);
-    if (header[0] < SASL_BAD || header[0] > SASL_COMPLETE || length > MAX_SASL_MESSAGE)
-        return drv_fail(error, DRV_ERROR_MALFORMED, "the answer is not SASL");
-    if (length > 0 && !drv_socket_read(self->socket, text, length, error))
-        return FALSE;
     self->is_framed = TRUE;
-    return header[0] == SASL_COMPLETE || drv_fail(error, DRV_ERROR_DENIED, "it refuses the sign-in: %s", text);
+    return send_sasl(self, "PLAIN", SASL_COMPLETE, message, error) && receive_sasl(self, SASL_COMPLETE, answer, error);
+}
+
+static DrvSasl *start_kerberos(const DrvIdentity *identity, const char *server, DrvQop accepted, const char *setting,
+                               GError **error)
+{
+    if (!identity->proxy_user)
+        return drv_sasl_new_kerberos(identity, server, accepted, setting, error);
+    drv_error_set(error, DRV_ERROR_UNSUPPORTED, "HADOOP_PROXY_USER is not supported for a Hive with Kerberos");
+    drv_error_set_hint(error, "unset it, and log in as that user");
+    return NULL;
+}
+
+gboolean drv_channel_sign_in_kerberos(DrvChannel *self, const DrvIdentity *identity, const char *server,
+                                      DrvQop accepted, const char *setting, GError **error)
+{
+    g_autoptr(DrvSasl) sasl = start_kerberos(identity, server, accepted, setting, error);
+    g_autoptr(GByteArray) challenge = g_byte_array_new();
+
+    if (!sasl)
+        return FALSE;
+    for (const char *mechanism = "GSSAPI"; !sasl->is_complete; mechanism = NULL) {
+        g_autoptr(GByteArray) answer = drv_sasl_step(sasl, (DrvInput){challenge->data, challenge->len}, error);
+        guint8 status = sasl->is_complete ? SASL_COMPLETE : SASL_OK;
+        if (!answer || !send_sasl(self, mechanism, status, (DrvInput){answer->data, answer->len}, error) ||
+            !receive_sasl(self, status, challenge, error))
+            return FALSE;
+    }
+    self->is_framed = TRUE;
+    self->sasl = sasl->level == DRV_QOP_AUTHENTICATION ? NULL : g_steal_pointer(&sasl);
+    return !self->sasl || self->sasl->max_plain > 0 ||
+           drv_fail(error, DRV_ERROR_MALFORMED, "the server takes no message of any size");
+}
+
+static gboolean read_frame(DrvChannel *self, GError **error)
+{
+    g_autoptr(GByteArray) frame = drv_frame_read(self->socket, drv_socket_read, error);
+
+    g_clear_pointer(&self->frame, g_byte_array_unref);
+    self->frame = frame && self->sasl ? drv_sasl_unwrap(self->sasl, (DrvInput){frame->data, frame->len}, error)
+                                      : g_steal_pointer(&frame);
+    self->taken = 0;
+    return self->frame && (self->frame->len > 0 || drv_fail(error, DRV_ERROR_MALFORMED, "a SASL frame is empty"));
 }
 
 static gboolean read_socket(gpointer data, void *bytes, gsize length, GError **error)
 {
     DrvChannel *self = data;
-    guint8 header[4];
 
     if (!self->is_framed)
         return drv_socket_read(self->socket, bytes, length, error);
-    for (gsize done = 0; done < length;) {
-        if (self->frame_left == 0) {
-            if (!drv_socket_read(self->socket, header, sizeof header, error))
-                return FALSE;
-            self->frame_left = drv_load_be32(header);
-        }
-        gsize step = MIN(length - done, self->frame_left);
-        if (step == 0)
-            return drv_fail(error, DRV_ERROR_MALFORMED, "a SASL frame is empty");
-        if (!drv_socket_read(self->socket, (guint8 *)bytes + done, step, error))
+    for (gsize done = 0, step = 0; done < length; done += step) {
+        if ((!self->frame || self->taken == self->frame->len) && !read_frame(self, error))
             return FALSE;
-        self->frame_left -= step;
-        done += step;
+        step = MIN(length - done, self->frame->len - self->taken);
+        memcpy((guint8 *)bytes + done, self->frame->data + self->taken, step);
+        self->taken += step;
+    }
+    return TRUE;
+}
+
+static gboolean write_socket(DrvChannel *self, const GByteArray *message, GError **error)
+{
+    if (!self->is_framed)
+        return drv_socket_write(self->socket, message->data, message->len, error);
+    g_autoptr(GByteArray) frame = g_byte_array_new();
+    for (gsize done = 0, step = 0; done < message->len; done += step) {
+        step = MIN(message->len - done, self->sasl ? self->sasl->max_plain : G_MAXSIZE);
+        g_byte_array_set_size(frame, 4);
+        if (!self->sasl)
+            g_byte_array_append(frame, message->data + done, step);
+        else if (!self->sasl->ops->wrap(self->sasl, (DrvInput){message->data + done, step}, frame, error))
+            return FALSE;
+        drv_store_be32(frame->data, frame->len - 4);
+        if (!drv_socket_write(self->socket, frame->data, frame->len, error))
+            return FALSE;
     }
     return TRUE;
 }
@@ -162,10 +253,26 @@ static gboolean collect(G_GNUC_UNUSED const DrvHttpReply *reply, const guint8 *b
     return TRUE;
 }
 
+/* A server takes each proof once, and may have let its cookie run out. */
+static gboolean renew_proof(DrvChannel *self, GError **error)
+{
+    g_autoptr(DrvSasl) sasl = start_kerberos(self->identity, self->server, DRV_QOP_AUTHENTICATION, "", error);
+    g_autoptr(GByteArray) token = sasl ? drv_sasl_step(sasl, (DrvInput){0}, error) : NULL;
+
+    if (!token)
+        return FALSE;
+    g_autofree char *encoded = g_base64_encode(token->data, token->len);
+    g_free(self->authorization);
+    self->authorization = g_strconcat("Negotiate ", encoded, NULL);
+    return TRUE;
+}
+
 static gboolean post(DrvChannel *self, const GByteArray *message, GByteArray *body, GError **error)
 {
     g_autoptr(GPtrArray) headers = drv_pairs_new();
 
+    if (self->identity && !renew_proof(self, error))
+        return FALSE;
     drv_pairs_add(headers, "Content-Type", "application/x-thrift");
     drv_pairs_add(headers, "Authorization", self->authorization);
     drv_pairs_add(headers, "Cookie", self->cookie);
@@ -205,15 +312,11 @@ DrvThrift *drv_channel_call(DrvChannel *self, const char *method, DrvThrift *arg
 {
     g_autoptr(GByteArray) message = g_byte_array_new();
 
-    if (self->is_framed)
-        append_be32(message, 0);
     append_be32(message, VERSION_1 | CALL);
     append_counted(message, method, strlen(method));
     append_be32(message, ++self->sequence);
     drv_thrift_encode(arguments, message);
     drv_thrift_free(arguments);
-    if (self->is_framed)
-        drv_store_be32(message->data, message->len - 4);
     if (self->http)
         return call_over_http(self, method, message, error);
     if (self->is_broken) {
@@ -221,7 +324,7 @@ DrvThrift *drv_channel_call(DrvChannel *self, const char *method, DrvThrift *arg
         return NULL;
     }
     self->is_broken = TRUE;
-    if (!drv_socket_write(self->socket, message->data, message->len, error))
+    if (!write_socket(self, message, error))
         return NULL;
     return read_reply(self, &(DrvThriftInput){read_socket, self, DRV_THRIFT_ALLOWANCE}, method, error);
 }

@@ -9,6 +9,9 @@ void drv_jdbc_clear(DrvJdbcUrl *self)
     g_free(self->hosts);
     g_free(self->namespace);
     g_free(self->user);
+    g_free(self->principal);
+    g_free(self->announced_principal);
+    g_free(self->authorities);
     g_free(self->http_path);
     g_clear_pointer(&self->settings, g_ptr_array_unref);
 }
@@ -47,9 +50,27 @@ static const char *find(const GPtrArray *pairs, const char *key)
     return NULL;
 }
 
-static gboolean refuse(const char *what, GError **error)
+static gboolean read_qop(DrvJdbcUrl *self, const char *value, GError **error)
 {
-    return drv_fail(error, DRV_ERROR_USAGE, "%s is not supported for HiveServer2 yet", what);
+    self->accepted = is(value, "auth")       ? DRV_QOP_AUTHENTICATION
+                     : is(value, "auth-int") ? DRV_QOP_INTEGRITY
+                                             : DRV_QOP_PRIVACY;
+    return self->accepted != DRV_QOP_PRIVACY || is(value, "auth-conf") ||
+           drv_fail(error, DRV_ERROR_USAGE, "saslQop is auth, auth-int or auth-conf");
+}
+
+/* A protection that is asked for and cannot be given is an error. */
+static gboolean check_protection(const DrvJdbcUrl *self, GError **error)
+{
+    gboolean wants_wrapping = !(self->accepted & DRV_QOP_AUTHENTICATION);
+
+    if (self->authorities && !self->has_tls)
+        return drv_fail(error, DRV_ERROR_USAGE, "sslTrustStore needs ssl=true");
+    if (wants_wrapping && !self->principal && !self->announced_principal)
+        return drv_fail(error, DRV_ERROR_USAGE, "saslQop needs Kerberos: add principal=hive/_HOST@REALM");
+    if (wants_wrapping && self->is_http && !self->has_tls)
+        return drv_fail(error, DRV_ERROR_USAGE, "saslQop protects nothing over HTTP: use ssl=true");
+    return TRUE;
 }
 
 static gboolean apply_option(DrvJdbcUrl *self, const char *key, const char *value, GError **error)
@@ -57,17 +78,26 @@ static gboolean apply_option(DrvJdbcUrl *self, const char *key, const char *valu
     if (is(key, "password"))
         return drv_fail(error, DRV_ERROR_USAGE,
                         "every user of this host can read a password in a URL; use DROVER_HIVE_PASSWORD or a file");
-    if (is(key, "principal") || (is(key, "auth") && is(value, "kerberos")))
-        return refuse("Kerberos", error);
-    if (is(key, "ssl"))
-        return is(value, "false") || refuse("TLS", error);
-    if (is(key, "user"))
+    if (is(key, "trustStorePassword"))
+        return drv_fail(
+            error, DRV_ERROR_USAGE,
+            "sslTrustStore takes a PEM file, which needs no trustStorePassword; keytool -exportcert -rfc makes one");
+    if (is(key, "saslQop") || is(key, "sasl.qop"))
+        return read_qop(self, value, error);
+    if (is(key, "principal") && *value)
+        replace(&self->principal, value);
+    else if (is(key, "ssl") && (is(value, "true") || is(value, "false")))
+        self->has_tls = is(value, "true");
+    else if (is(key, "sslTrustStore"))
+        replace(&self->authorities, value);
+    else if (is(key, "user"))
         replace(&self->user, value);
     else if (is(key, "httpPath"))
         replace(&self->http_path, value);
     else if (is(key, "transportMode") && (is(value, "http") || is(value, "binary")))
         self->is_http = is(value, "http");
-    else if (is(key, "auth") && (is(value, "noSasl") || is(value, "none") || is(value, "ldap")))
+    else if (is(key, "auth") &&
+             (is(value, "noSasl") || is(value, "none") || is(value, "ldap") || is(value, "kerberos")))
         self->skips_sasl = is(value, "noSasl");
     else if (!is(key, "zooKeeperNamespace") && !(is(key, "serviceDiscoveryMode") && is(value, "zooKeeper")))
         return drv_fail(error, DRV_ERROR_USAGE, "the URL's setting %s is not supported, or not with that value", key);
@@ -76,7 +106,7 @@ static gboolean apply_option(DrvJdbcUrl *self, const char *key, const char *valu
 
 gboolean drv_jdbc_parse(DrvJdbcUrl *self, const char *text, GError **error)
 {
-    *self = (DrvJdbcUrl){.http_path = g_strdup("cliservice")};
+    *self = (DrvJdbcUrl){.http_path = g_strdup("cliservice"), .accepted = DRV_QOP_ANY};
     if (g_ascii_strncasecmp(text, PREFIX, strlen(PREFIX)) != 0 || strchr("/;?#", text[strlen(PREFIX)]))
         return drv_fail(error, DRV_ERROR_USAGE, "a server's address has the form " PREFIX "HOST:PORT");
     text += strlen(PREFIX);
@@ -95,7 +125,9 @@ gboolean drv_jdbc_parse(DrvJdbcUrl *self, const char *text, GError **error)
         if (!apply_option(self, options->pdata[i], options->pdata[i + 1], error))
             return FALSE;
     }
-    return TRUE;
+    if (is(find(options, "auth"), "kerberos") && !self->principal)
+        return drv_fail(error, DRV_ERROR_USAGE, "auth=kerberos needs principal=hive/_HOST@REALM");
+    return self->namespace || check_protection(self, error);
 }
 
 gboolean drv_jdbc_apply_node(DrvJdbcUrl *self, const char *node, GError **error)
@@ -104,12 +136,13 @@ gboolean drv_jdbc_apply_node(DrvJdbcUrl *self, const char *node, GError **error)
     const char *host = find(pairs, "hive.server2.thrift.bind.host");
     const char *authentication = find(pairs, "hive.server2.authentication");
 
+    replace(&self->announced_principal,
+            is(authentication, "kerberos") ? find(pairs, "hive.server2.authentication.kerberos.principal") : NULL);
     if (pairs->len == 0) {
         replace(&self->hosts, node);
-        return TRUE;
+        return check_protection(self, error);
     }
-    if (is(authentication, "kerberos") || is(find(pairs, "hive.server2.use.SSL"), "true"))
-        return refuse(is(authentication, "kerberos") ? "Kerberos" : "TLS", error);
+    self->has_tls |= is(find(pairs, "hive.server2.use.SSL"), "true");
     self->is_http = is(find(pairs, "hive.server2.transport.mode"), "http");
     self->skips_sasl = is(authentication, "nosasl");
     replace(&self->http_path, find(pairs, "hive.server2.thrift.http.path") ?: "cliservice");
@@ -118,5 +151,5 @@ gboolean drv_jdbc_apply_node(DrvJdbcUrl *self, const char *node, GError **error)
         return drv_fail(error, DRV_ERROR_MALFORMED, "a node in ZooKeeper names no host and port");
     g_free(self->hosts);
     self->hosts = g_strdup_printf(strchr(host, ':') ? "[%s]:%s" : "%s:%s", host, port);
-    return TRUE;
+    return check_protection(self, error);
 }

@@ -9,11 +9,16 @@
 #define DEFAULT_PORT 9083
 #define CONNECT_TIMEOUT (20 * DRV_SECOND)
 #define CALL_TIMEOUT (600 * DRV_SECOND) /* that of Hive's own client */
+#define SIGN_IN_TIMEOUT (60 * DRV_SECOND)
 #define INSERT_ONLY_TABLES 2
+#define PROTECTION_KEY "hadoop.rpc.protection"
 
 struct DrvMetastore {
     GStrv uris;
     guint current;
+    const DrvIdentity *identity;
+    char *principal; /* NULL without Kerberos */
+    DrvQop accepted;
     DrvChannel *channel;
 };
 
@@ -42,12 +47,35 @@ DrvMetastore *drv_metastore_new(const char *uris, GError **error)
     return g_steal_pointer(&self);
 }
 
+/* From Hive 3 on, a key has a second name without "hive.", which wins. */
+static const char *name_in(DrvConf *conf, const char *key)
+{
+    return drv_conf_get(conf, key + strlen("hive.")) ? key + strlen("hive.") : key;
+}
+
+gboolean drv_metastore_configure(DrvMetastore *self, DrvConf *conf, const DrvIdentity *identity, GError **error)
+{
+    if (!drv_conf_get_boolean(conf, name_in(conf, "hive.metastore.sasl.enabled"), FALSE))
+        return drv_conf_check(conf, error);
+    self->identity = identity;
+    self->principal = g_strdup(drv_conf_get(conf, name_in(conf, "hive.metastore.kerberos.principal")));
+    if (!self->principal)
+        return drv_fail(error, DRV_ERROR_FAILED, "hive.metastore.sasl.enabled needs hive.metastore.kerberos.principal");
+    if (!drv_qop_read(conf, PROTECTION_KEY, &self->accepted, error))
+        return FALSE;
+    self->accepted = self->accepted ?: DRV_QOP_ANY;
+    return TRUE;
+}
+
 DrvMetastore *drv_metastore_dup(const DrvMetastore *self)
 {
     DrvMetastore *copy = g_new0(DrvMetastore, 1);
 
     copy->uris = g_strdupv(self->uris);
     copy->current = self->current;
+    copy->identity = self->identity;
+    copy->principal = g_strdup(self->principal);
+    copy->accepted = self->accepted;
     return copy;
 }
 
@@ -55,6 +83,7 @@ void drv_metastore_free(DrvMetastore *self)
 {
     g_clear_pointer(&self->channel, drv_channel_free);
     g_strfreev(self->uris);
+    g_free(self->principal);
     g_free(self);
 }
 
@@ -63,14 +92,33 @@ const char *drv_metastore_uri(const DrvMetastore *self)
     return self->uris[self->current];
 }
 
-static DrvChannel *greet(const char *uri, GError **error)
+static DrvChannel *sign_in(const DrvMetastore *self, DrvSocket *socket, const char *host, GError **error)
+{
+    g_autoptr(DrvChannel) channel = drv_channel_new(socket);
+    g_autofree char *principal = drv_kerberos_server(self->principal, host);
+
+    drv_socket_set_timeout(socket, SIGN_IN_TIMEOUT);
+    if (drv_channel_sign_in_kerberos(channel, self->identity, principal, self->accepted, PROTECTION_KEY, error)) {
+        drv_socket_set_timeout(socket, CALL_TIMEOUT);
+        return g_steal_pointer(&channel);
+    }
+    if (error && !drv_error_hint(*error))
+        drv_error_set_hint(
+            error,
+            "check the clock, and this side's hive.metastore.sasl.enabled and hive.metastore.kerberos.principal");
+    return NULL;
+}
+
+static DrvChannel *greet(const DrvMetastore *self, GError **error)
 {
     guint16 port = 0;
-    g_autofree char *host = split_uri(uri, &port, error);
+    g_autofree char *host = split_uri(drv_metastore_uri(self), &port, error);
     DrvSocket *socket = drv_socket_connect(host, port, CONNECT_TIMEOUT, CALL_TIMEOUT, error);
 
     if (!socket)
         return NULL;
+    if (self->principal)
+        return sign_in(self, socket, host, error);
     g_autoptr(DrvChannel) channel = drv_channel_new(socket);
     g_autoptr(DrvThrift) reply = drv_channel_call(
         channel, "set_ugi", drv_thrift_pack("1s 2o", drv_hadoop_user(), drv_thrift_new_list(DRV_THRIFT_STRING)), error);
@@ -78,8 +126,8 @@ static DrvChannel *greet(const char *uri, GError **error)
         return g_steal_pointer(&channel);
     drv_error_recode(error, DRV_ERROR_FAILED);
     g_prefix_error(error, "it does not answer as a metastore: ");
-    drv_error_set_hint(error, "check the port (a metastore's is often 9083); Kerberos, TLS, HTTP and framed or compact "
-                              "Thrift are not supported");
+    drv_error_set_hint(error, "check the port (often 9083), and for Kerberos set hive.metastore.sasl.enabled; TLS, "
+                              "HTTP and framed or compact Thrift are not supported");
     return NULL;
 }
 
@@ -90,7 +138,7 @@ static gboolean connect_any(DrvMetastore *self, GError **error)
     if (self->channel && drv_channel_is_broken(self->channel))
         g_clear_pointer(&self->channel, drv_channel_free);
     for (guint tries = 1; !self->channel; tries++) {
-        self->channel = greet(drv_metastore_uri(self), tries == count ? error : NULL);
+        self->channel = greet(self, tries == count ? error : NULL);
         if (!self->channel && tries == count)
             return drv_prefix(error, "cannot reach the metastore %s: ", drv_metastore_uri(self));
         if (!self->channel)

@@ -1,6 +1,7 @@
-/* hive/wire/metastore.h: a Hive metastore, over its default transport: binary Thrift with no SASL.
+/* hive/wire/metastore.h: a Hive metastore, over its default transport: binary Thrift, bare or with Kerberos.
  * Errors name the metastore and the call. */
 #pragma once
+#include "hadoop/security/identity.h"
 #include "hive/wire/thrift.h"
 
 typedef struct DrvMetastore DrvMetastore; /* one thread at a time */
@@ -46,6 +47,9 @@ enum { DRV_DATABASE_NAME = 1, DRV_DATABASE_LOCATION = 3, DRV_DATABASE_PARAMETERS
 /* `uris` is "thrift://host[:port]", or several joined by commas, of which the first that answers is used. Nothing is
  * contacted yet. */
 DrvMetastore *drv_metastore_new(const char *uris, GError **error);
+
+/* Reads whether it needs Kerberos, before the first call. `identity` must outlive `self` and its copies. */
+gboolean drv_metastore_configure(DrvMetastore *self, DrvConf *conf, const DrvIdentity *identity, GError **error);
 
 /* The same metastore, for another thread. */
 DrvMetastore *drv_metastore_dup(const DrvMetastore *self);

@@ -2,6 +2,7 @@
 
 #include "base/retry.h"
 #include "base/text.h"
+#include "base/tls.h"
 #include "hadoop/rpc.h"
 #include "hadoop/zookeeper.h"
 #include "hive/wire/channel.h"
@@ -11,8 +12,10 @@
 #include <inttypes.h>
 
 #define CONNECT_TIMEOUT (20 * DRV_SECOND)
+#define SIGN_IN_TIMEOUT (60 * DRV_SECOND)
 #define CALL_TIMEOUT (1800 * DRV_SECOND) /* compiling a statement is one call */
 #define PROTOCOL_V10 9
+#define QOP_SETTING "saslQop"
 #define FETCH_ROWS G_GINT64_CONSTANT(1000)
 
 enum { BINARY_PORT = 10000, HTTP_PORT = 10001, ZOOKEEPER_PORT = 2181 };
@@ -22,7 +25,8 @@ enum { COLUMN_BINARY = 8 };
 
 struct DrvHiveServer {
     DrvJdbcUrl url;
-    char *password, *peer;
+    char *password, *peer, *zookeeper_principal;
+    const DrvIdentity *identity;
     DrvChannel *channel;
     DrvThrift *session;
 };
@@ -33,6 +37,12 @@ DrvHiveServer *drv_hive_server_new(const char *url, const char *password, GError
 
     self->password = g_strdup(password && *password ? password : "anonymous"); /* PLAIN takes no empty one */
     return drv_jdbc_parse(&self->url, url, error) ? g_steal_pointer(&self) : NULL;
+}
+
+void drv_hive_server_configure(DrvHiveServer *self, DrvConf *conf, const DrvIdentity *identity)
+{
+    self->identity = identity;
+    self->zookeeper_principal = g_strdup(drv_conf_get(conf, DRV_ZOOKEEPER_PRINCIPAL_KEY));
 }
 
 static gboolean fail_with(const char *message, GError **error)
@@ -69,6 +79,7 @@ void drv_hive_server_free(DrvHiveServer *self)
     g_clear_pointer(&self->channel, drv_channel_free);
     drv_jdbc_clear(&self->url);
     g_free(self->password);
+    g_free(self->zookeeper_principal);
     g_free(self->peer);
     g_free(self);
 }
@@ -78,21 +89,44 @@ static const char *user_of(const DrvHiveServer *self)
     return self->url.user ?: drv_hadoop_user();
 }
 
+static DrvChannel *open_http(DrvHiveServer *self, const char *host, guint16 port, const char *principal)
+{
+    g_autofree char *path = g_uri_escape_string(self->url.http_path + strspn(self->url.http_path, "/"), "/", FALSE);
+    g_autofree char *url = g_strdup_printf(strchr(host, ':') ? "%s://[%s]:%u/%s" : "%s://%s:%u/%s",
+                                           self->url.has_tls ? "https" : "http", host, port, path);
+    DrvChannel *channel = drv_channel_new_http(url, self->url.authorities, CALL_TIMEOUT);
+
+    if (principal)
+        drv_channel_send_tickets(channel, self->identity, principal);
+    else
+        drv_channel_send_password(channel, user_of(self), self->password);
+    return channel;
+}
+
+static gboolean sign_in(DrvHiveServer *self, DrvChannel *channel, const char *principal, GError **error)
+{
+    if (principal)
+        return drv_channel_sign_in_kerberos(channel, self->identity, principal, self->url.accepted, QOP_SETTING, error);
+    return self->url.skips_sasl || drv_channel_sign_in(channel, user_of(self), self->password, error);
+}
+
 static DrvChannel *open_channel(DrvHiveServer *self, GError **error)
 {
     guint16 port = self->url.is_http ? HTTP_PORT : BINARY_PORT;
     g_autofree char *host = drv_url_split_host(self->peer, &port, error);
+    const char *pattern = self->url.principal ?: self->url.announced_principal;
 
-    if (host && self->url.is_http) {
-        g_autofree char *path = g_uri_escape_string(self->url.http_path + strspn(self->url.http_path, "/"), "/", FALSE);
-        g_autofree char *url =
-            g_strdup_printf(strchr(host, ':') ? "http://[%s]:%u/%s" : "http://%s:%u/%s", host, port, path);
-        return drv_channel_new_http(url, user_of(self), self->password, CALL_TIMEOUT);
-    }
-    DrvSocket *socket = host ? drv_socket_connect(host, port, CONNECT_TIMEOUT, CALL_TIMEOUT, error) : NULL;
-    g_autoptr(DrvChannel) channel = socket ? drv_channel_new(socket) : NULL;
-    if (channel && !self->url.skips_sasl && !drv_channel_sign_in(channel, user_of(self), self->password, error))
+    if (!host)
         return NULL;
+    g_autofree char *principal = pattern ? drv_kerberos_server(pattern, host) : NULL;
+    if (self->url.is_http)
+        return open_http(self, host, port, principal);
+    DrvSocket *socket = drv_socket_connect(host, port, CONNECT_TIMEOUT, SIGN_IN_TIMEOUT, error);
+    g_autoptr(DrvChannel) channel = socket ? drv_channel_new(socket) : NULL;
+    if (!channel || (self->url.has_tls && !drv_tls_start(socket, host, self->url.authorities, error)) ||
+        !sign_in(self, channel, principal, error))
+        return NULL;
+    drv_socket_set_timeout(socket, CALL_TIMEOUT);
     return g_steal_pointer(&channel);
 }
 
@@ -130,9 +164,11 @@ static gboolean discover(DrvHiveServer *self, GError **error)
     g_autofree char *quorum = g_strdup(self->url.hosts);
     g_autoptr(DrvZooKeeper) zookeeper = drv_zookeeper_new(quorum, ZOOKEEPER_PORT, CONNECT_TIMEOUT);
     g_autofree char *root = g_strconcat("/", self->url.namespace + strspn(self->url.namespace, "/"), NULL);
-    g_auto(GStrv) names = drv_zookeeper_list(zookeeper, root, error);
     g_autoptr(GError) local = NULL;
 
+    if (self->url.principal || self->identity->uses_kerberos)
+        drv_zookeeper_allow_kerberos(zookeeper, self->identity, self->zookeeper_principal);
+    g_auto(GStrv) names = drv_zookeeper_list(zookeeper, root, error);
     for (char **name = names; names && *name && !self->session; name++) {
         g_autofree char *path = g_strconcat(root, "/", *name, NULL);
         if (g_str_has_prefix(*name, "serverUri=")) {
@@ -147,6 +183,21 @@ static gboolean discover(DrvHiveServer *self, GError **error)
     return local ? drv_propagate(error, &local) : drv_fail(error, DRV_ERROR_FAILED, "no server is listed in %s", root);
 }
 
+/* The layers below know nothing of the URL, where most cures lie. */
+static gboolean explain(GError **error)
+{
+    const char *text = error && *error ? (*error)->message : "";
+
+    if (strstr(text, QOP_SETTING " does not allow"))
+        return drv_hint(error, "leave " QOP_SETTING " out to take what the server offers");
+    if (strstr(text, "certificate"))
+        return drv_hint(
+            error, "use the host name that the certificate has, and name its authority's PEM file in sslTrustStore");
+    if (*text && drv_error_hint(*error))
+        return FALSE;
+    return drv_hint(error, "check the port, the password, and the URL's transportMode, auth, principal and ssl");
+}
+
 static gboolean connect_any(DrvHiveServer *self, GError **error)
 {
     g_auto(GStrv) peers = g_strsplit(self->url.hosts, ",", 0);
@@ -159,7 +210,7 @@ static gboolean connect_any(DrvHiveServer *self, GError **error)
         return TRUE;
     drv_error_recode(error, DRV_ERROR_FAILED);
     g_prefix_error(error, "cannot open a session on HiveServer2 at %s: ", self->peer ?: self->url.hosts);
-    return drv_hint(error, "check the port, the password, and the URL's transportMode and auth");
+    return explain(error);
 }
 
 static gboolean await(DrvHiveServer *self, const DrvThrift *operation, GError **error)

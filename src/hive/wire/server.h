@@ -1,11 +1,15 @@
 /* hive/wire/server.h: a session on HiveServer2. */
 #pragma once
+#include "hadoop/security/identity.h"
 #include "hive/wire/thrift.h"
 
 typedef struct DrvHiveServer DrvHiveServer; /* one thread at a time */
 
 /* See hive/wire/jdbc.h for `url`. `password` may be NULL. The first statement connects. */
 DrvHiveServer *drv_hive_server_new(const char *url, const char *password, GError **error);
+
+/* To be called before the first statement. `identity` must outlive `self`. */
+void drv_hive_server_configure(DrvHiveServer *self, DrvConf *conf, const DrvIdentity *identity);
 void drv_hive_server_free(DrvHiveServer *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(DrvHiveServer, drv_hive_server_free)
 
