@@ -72,7 +72,7 @@ gboolean drv_append(DrvRun *run, DrvReader *reader, const DrvEntry *destination,
     g_autoptr(DrvWriter) writer = drv_storage_append(run->to, &spec, &local);
     if (writer && writer->start != destination->size)
         drv_error_set(&local, DRV_ERROR_FAILED, "it has changed since it was compared");
-    if (!local && send_tail(run, reader, writer, &local))
+    if (writer && !local && send_tail(run, reader, writer, &local))
         return TRUE;
     if (writer)
         drv_writer_abort(writer, NULL);

@@ -31,7 +31,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     g_auto(DrvPage) page = {0};
     DrvRefusal refusal;
 
-    if (drv_page_parse(&page, body->str, size, "p/", size % 2, NULL)) {
+    if (drv_page_parse(&page, body->str, size, "p/", size % 2 != 0, NULL)) {
         for (guint i = 0; i < page.entries->len; i++)
             g_assert(g_str_has_prefix(((DrvEntry *)page.entries->pdata[i])->path, "/p/"));
     }

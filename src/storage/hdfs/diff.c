@@ -75,9 +75,9 @@ static gboolean tell(GBytes *item, gpointer data, GError **error)
     const Diff *self = data;
     const char *bytes = g_bytes_get_data(item, NULL), *path = bytes + 1 + sizeof(guint64),
                *target = strchr(path, 0) + 1;
-    DrvChange change = {.label = *bytes == MODIFIED                        ? 'M'
-                                 : (*bytes == CREATED) == self->is_forward ? '+'
-                                                                           : '-',
+    DrvChange change = {.label = "M+-"[*bytes == MODIFIED                        ? 0
+                                       : (*bytes == CREATED) == self->is_forward ? 1
+                                                                                 : 2],
                         .path = path};
     g_autoptr(GBytes) renamed = NULL;
 
