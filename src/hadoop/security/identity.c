@@ -22,12 +22,12 @@ DrvIdentity *drv_identity_new(DrvConf *conf, GError **error)
                           g_strdup(drv_conf_get(conf, DRV_PRINCIPAL_KEY)),
                           g_strdup(variable("HADOOP_PROXY_USER")),
                           drv_tokens_new()};
-    if (!self->uses_kerberos && g_ascii_strcasecmp(method, "simple") != 0)
-        drv_error_set(error, DRV_ERROR_UNSUPPORTED, "hadoop.security.authentication is %s, not simple or kerberos",
-                      method);
-    for (char **file = files; *file && !*error; file++)
-        drv_tokens_load(self->tokens, g_strstrip(*file), error);
-    return *error ? NULL : g_steal_pointer(&self);
+    gboolean ok =
+        self->uses_kerberos || g_ascii_strcasecmp(method, "simple") == 0 ||
+        drv_fail(error, DRV_ERROR_UNSUPPORTED, "hadoop.security.authentication is %s, not simple or kerberos", method);
+    for (char **file = files; ok && *file; file++)
+        ok = drv_tokens_load(self->tokens, g_strstrip(*file), error);
+    return ok ? g_steal_pointer(&self) : NULL;
 }
 
 void drv_identity_free(DrvIdentity *self)
