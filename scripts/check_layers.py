@@ -13,6 +13,7 @@ LAYERS = [
     "hadoop",
     "storage",
     "state",
+    "yarn",
     "copy",
     "snapshot shell",
     "distcp jindo orc",

@@ -1,6 +1,6 @@
 /* copy/engine.h: list -> plan -> transfer -> publish -> delete. Files are transferred while others are still listed. */
 #pragma once
-#include "copy/report.h"
+#include "base/report.h"
 #include "copy/spec.h"
 
 /* A failure with one path goes to `report`, and the rest is still done. FALSE, with `error`, means that the job as a

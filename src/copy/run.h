@@ -3,7 +3,7 @@
 #include "base/pool.h"
 #include "base/rate.h"
 #include "copy/recovery.h"
-#include "copy/report.h"
+#include "base/report.h"
 #include "copy/sidecar.h"
 #include "copy/spec.h"
 

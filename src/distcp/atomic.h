@@ -1,6 +1,6 @@
 /* distcp/atomic.h: -atomic: the copy is made aside, and gets the target's name in one step. */
 #pragma once
-#include "copy/report.h"
+#include "base/report.h"
 #include "copy/spec.h"
 #include "storage/stores.h"
 

@@ -1,6 +1,6 @@
 /* distcp/distcp.h: Hadoop's DistCp on the engine: its sources, target paths, filters and by-products. */
 #pragma once
-#include "copy/report.h"
+#include "base/report.h"
 #include "copy/spec.h"
 #include "storage/stores.h"
 

@@ -2,7 +2,7 @@
 #pragma once
 #include "base/rate.h"
 #include "base/units.h"
-#include "copy/report.h"
+#include "base/report.h"
 #include "hbase/client/admin.h"
 #include "hbase/client/query.h"
 #include "storage/location.h"

@@ -2,7 +2,7 @@
 #pragma once
 #include "base/pool.h"
 #include "base/thread.h"
-#include "copy/report.h"
+#include "base/report.h"
 #include "hive/wire/metastore.h"
 #include "hive/wire/server.h"
 #include "storage/stores.h"

@@ -1,6 +1,6 @@
 /* jindo/jindo.h: Jindo DistCp's options as a bulk job of the copy engine, and its counters. */
 #pragma once
-#include "copy/report.h"
+#include "base/report.h"
 #include "copy/spec.h"
 
 #define DRV_JINDO_COUNTERS "JindoDistcpCounter" /* the member of the report's results that holds them */

@@ -2,7 +2,7 @@
 #pragma once
 #include "base/option.h"
 #include "base/text.h"
-#include "copy/report.h"
+#include "base/report.h"
 #include "hadoop/conf.h"
 
 /* The first member of every command's settings. */

@@ -1,6 +1,6 @@
 /* orc/dump.h: an ORC file as `hive --orcfiledump` prints it. Apache ORC does the reading, in a helper executable. */
 #pragma once
-#include "copy/report.h"
+#include "base/report.h"
 #include "storage/storage.h"
 
 /* Prints the rows or else the structure of the file at `path`, or of each file below a directory but the hidden. */

@@ -1,6 +1,6 @@
 /* shell/shell.h: one run of a verb of Hadoop's shell. Standard output is the stock tool's, byte for byte. */
 #pragma once
-#include "copy/report.h"
+#include "base/report.h"
 #include "storage/stores.h"
 
 typedef struct DrvShell DrvShell;

@@ -1,6 +1,6 @@
 /* snapshot/diff.h: DistCp's -diff and -rdiff. */
 #pragma once
-#include "copy/report.h"
+#include "base/report.h"
 #include "copy/spec.h"
 
 /* Brings the destination from the snapshot `from` to `to`; "" is the live tree. With `undoes`, `to` is the earlier,

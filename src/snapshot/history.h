@@ -1,7 +1,7 @@
 /* snapshot/history.h: the snapshots that show one directory, which may lie deep in a snapshottable one. The name ""
  * stands for the live tree. */
 #pragma once
-#include "copy/report.h"
+#include "base/report.h"
 #include "snapshot/plan.h"
 #include "storage/location.h"
 

@@ -4,7 +4,7 @@
  *
  * Each phase can be repeated. Nothing is deleted for good before all is copied. */
 #pragma once
-#include "copy/report.h"
+#include "base/report.h"
 #include "copy/spec.h"
 #include "snapshot/agenda.h"
 

@@ -1,6 +1,6 @@
 /* snapshot/sync.h: the whole snapshot routine: snapshot, copy all or the difference, record, clean up. */
 #pragma once
-#include "copy/report.h"
+#include "base/report.h"
 #include "copy/spec.h"
 
 typedef struct {

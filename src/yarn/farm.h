@@ -1,7 +1,7 @@
 /* yarn/farm.h: the driver's side of work that runs on YARN. It cuts items into shards, runs those as a Hadoop Streaming
  * job, and brings back a result for each item. It does not know what an item means; see yarn/task.h. */
 #pragma once
-#include "copy/report.h"
+#include "base/report.h"
 #include "storage/location.h"
 
 typedef struct {

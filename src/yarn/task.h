@@ -1,6 +1,6 @@
 /* yarn/task.h: one attempt at one shard, in a YARN container. Another attempt at the same shard may be running. */
 #pragma once
-#include "copy/report.h"
+#include "base/report.h"
 #include "storage/storage.h"
 
 typedef struct DrvTask DrvTask; /* may be shared between threads */

@@ -1,4 +1,4 @@
-/* copy/report.h: what a job tells whoever started it. */
+/* base/report.h: what a job tells whoever started it. */
 #pragma once
 #include "base/text.h"
 

@@ -1,4 +1,4 @@
-#include "copy/report.h"
+#include "base/report.h"
 
 #include "base/error.h"
 
