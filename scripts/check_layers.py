@@ -15,6 +15,7 @@ LAYERS = [
     "state",
     "yarn",
     "copy",
+    "yarn",
     "snapshot shell",
     "distcp jindo orc",
     "hbase hive notify",

@@ -5,12 +5,20 @@
 #include "base/report.h"
 #include "hadoop/conf.h"
 
+/* See job/yarn.h. */
+typedef struct {
+    gboolean is_on, is_dynamic;
+    char *queue;
+    guint64 tasks; /* 0: the default */
+} DrvYarnSettings;
+
 /* The first member of every command's settings. */
 typedef struct {
     GPtrArray *definitions, *conf_files;
     char *default_fs, *keytab, *principal;
     guint64 workers, memory;
     gboolean dry_run, verbose;
+    DrvYarnSettings yarn;
 } DrvSettings;
 
 /* Rows for those, for any command's table. The last two are Hadoop's generic -conf and -fs. */
