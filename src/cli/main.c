@@ -1,3 +1,4 @@
+#include "base/self.h"
 #include "base/text.h"
 #include "cli/display.h"
 #include "cli/help.h"
@@ -151,6 +152,7 @@ int main(G_GNUC_UNUSED int count, char **arguments)
     const DrvCommand *command = drv_launcher_find(&words);
     const char *family = !command && *words && drv_launcher_is_family(*words) ? *words : NULL;
 
+    drv_self_prepare();
     if (helps || (family && asks_for_help(words[1])))
         return print_text(command ? drv_help_command(command) : drv_help_overview(family));
     if (!command && g_strcmp0(*words, "--version") == 0)

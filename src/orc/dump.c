@@ -2,6 +2,7 @@
 
 #include "base/context.h"
 #include "base/path.h"
+#include "base/self.h"
 #include "base/socket.h"
 #include "orc/protocol.h"
 #include "storage/stores.h"
@@ -24,9 +25,7 @@ typedef struct {
 
 static char *find_helper(GError **error)
 {
-    g_autofree char *program = g_file_read_link("/proc/self/exe", NULL);
-    g_autofree char *beside = program ? drv_path_sibling(program, DRV_ORC_HELPER) : NULL;
-    char *found = (beside ? g_find_program_in_path(beside) : NULL) ?: g_find_program_in_path(DRV_ORC_HELPER);
+    char *found = drv_self_find(DRV_ORC_HELPER);
 
     if (!found) {
         drv_error_set(error, DRV_ERROR_UNSUPPORTED, DRV_ORC_HELPER " is neither beside drover nor on the PATH");
@@ -74,16 +73,19 @@ static gboolean serve(const Dump *self, DrvSocket *socket, DrvReader *reader, GE
 
 static gboolean run_helper(const Dump *self, DrvReader *reader, const char *name, GError **error)
 {
-    g_autofree char *length = g_strdup_printf("%" G_GUINT64_FORMAT, reader->entry->size);
-    const char *arguments[] = {self->helper, self->rows ? "rows" : "structure", length, name, NULL};
+    g_autoptr(GPtrArray) words = drv_self_command(self->helper);
     int ends[2];
     GPid child = 0;
 
+    g_ptr_array_add(words, g_strdup(self->rows ? "rows" : "structure"));
+    g_ptr_array_add(words, g_strdup_printf("%" G_GUINT64_FORMAT, reader->entry->size));
+    g_ptr_array_add(words, g_strdup(name));
+    g_ptr_array_add(words, NULL);
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
         return drv_fail_errno(error, errno, "cannot start " DRV_ORC_HELPER);
     g_autoptr(DrvSocket) socket = drv_socket_new(ends[0], DRV_ORC_HELPER, TIMEOUT);
-    gboolean has_started = g_spawn_async_with_fds(NULL, (char **)arguments, NULL, G_SPAWN_DO_NOT_REAP_CHILD, NULL, NULL,
-                                                  &child, ends[1], -1, -1, error);
+    gboolean has_started = g_spawn_async_with_fds(NULL, (char **)words->pdata, NULL, G_SPAWN_DO_NOT_REAP_CHILD, NULL,
+                                                  NULL, &child, ends[1], -1, -1, error);
     close(ends[1]);
     if (!has_started)
         return FALSE;
