@@ -94,6 +94,9 @@ int drover_job_result(drover_job *job, const char **summary);
 /* Why the latest set or submit failed; once the job has ended, its first error. NULL if there is none. */
 const char *drover_job_error(drover_job *job);
 
+/* What the user can do about that error, or NULL. */
+const char *drover_job_hint(drover_job *job);
+
 /* Cancels a job that is still running, and waits for it. */
 void drover_job_free(drover_job *job);
 

@@ -31,18 +31,30 @@ static gsize edit_distance(const char *typed, const char *known)
     return row[length];
 }
 
-const char *drv_options_suggest(DrvOptionTable table, const char *name)
+const char *drv_suggest_word(const char *const *words, const char *typed)
 {
     const char *nearest = NULL;
 
-    for (gsize least = 3; *table; table++) {
-        gsize distance = edit_distance(name, (*table)->name);
-        if ((*table)->help && distance < least) {
+    for (gsize least = 3; *words; words++) {
+        gsize distance = edit_distance(typed, *words);
+        if (distance < least) {
             least = distance;
-            nearest = (*table)->name;
+            nearest = *words;
         }
     }
     return nearest;
+}
+
+const char *drv_options_suggest(DrvOptionTable table, const char *name)
+{
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+
+    for (; *table; table++) {
+        if ((*table)->help)
+            g_ptr_array_add(names, (char *)(*table)->name);
+    }
+    g_ptr_array_add(names, NULL);
+    return drv_suggest_word((const char *const *)names->pdata, name);
 }
 
 void drv_options_init(DrvOptionTable table, gpointer settings)

@@ -30,7 +30,8 @@ typedef const DrvOption *const *DrvOptionTable;
 
 const DrvOption *drv_options_find(DrvOptionTable table, const char *name);
 
-/* The name in `table` that `name` may be a slip for, or NULL. */
+/* The one of `words`, or the name in `table`, that the text may be a slip for; or NULL. */
+const char *drv_suggest_word(const char *const *words, const char *typed);
 const char *drv_options_suggest(DrvOptionTable table, const char *name);
 void drv_options_init(DrvOptionTable table, gpointer settings);
 void drv_options_clear(DrvOptionTable table, gpointer settings);

@@ -1,7 +1,7 @@
 /* cli/display.h: all that the program prints about a job. Results go to stdout, and progress and trouble to stderr. */
 #pragma once
 #include "base/thread.h"
-#include "cli/arguments.h"
+#include "job/arguments.h"
 #include "cli/progress.h"
 
 typedef struct {

@@ -1,6 +1,6 @@
 #include "cli/help.h"
 
-#include "cli/arguments.h"
+#include "job/arguments.h"
 
 char *drv_help_overview(const char *family)
 {

@@ -2,7 +2,7 @@
 #include "base/text.h"
 #include "cli/display.h"
 #include "cli/help.h"
-#include "cli/launcher.h"
+#include "job/launcher.h"
 
 #include <errno.h>
 #include <malloc.h>
@@ -12,8 +12,6 @@
 #include <sys/resource.h>
 
 #define REFRESH_MS 200
-
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(drover_job, drover_job_free)
 
 static _Atomic(drover_job *) running;
 
@@ -117,7 +115,7 @@ static int run_command(const DrvCommand *command, char **words)
     drover_job_on_event(job, drv_display_event, &display);
     catch_signals(job);
     if (!error && (status = drover_job_submit(job)) != 0)
-        drv_error_set(&error, DRV_ERROR_USAGE, "%s", drover_job_error(job));
+        drv_job_fail(job, DRV_ERROR_USAGE, &error);
     if (error)
         drv_display_refusal(&display, command->name, error);
     int code = error ? exit_code(command, status, NULL) : watch(job, command, &display);

@@ -1,5 +1,5 @@
 /* The public API of include/drover.h. */
-#include "drover.h"
+#include "job/job.h"
 
 #include "base/thread.h"
 #include "job/command.h"
@@ -15,12 +15,12 @@ struct drover_job {
     DrvContext context;
     DrvReport report;
     DrvThread *thread;
-    char *refusal; /* of the latest set or submit */
+    GError *refusal; /* of the latest set or submit */
 
     DrvMutex event_mutex;
     drover_event_handler handler;
     void *handler_data;
-    char *first_error;
+    char *first_error, *first_hint;
 
     DrvMutex mutex;
     DrvCond ended;
@@ -45,8 +45,10 @@ static void on_event(const DrvEvent *event, gpointer data)
                                 event->fields};
 
     DRV_GUARD(&job->event_mutex);
-    if (event->type == DRV_EVENT_ERROR && !job->first_error)
+    if (event->type == DRV_EVENT_ERROR && !job->first_error) {
         job->first_error = g_strdup(event->message);
+        job->first_hint = g_strdup(event->hint);
+    }
     if (job->handler)
         job->handler(&outer, job->handler_data);
 }
@@ -77,8 +79,8 @@ drover_job *drover_job_new(const char *command)
 
 static int refuse(drover_job *job, const GError *error)
 {
-    g_free(job->refusal);
-    job->refusal = error ? g_strdup(error->message) : NULL;
+    g_clear_error(&job->refusal);
+    job->refusal = error ? g_error_copy(error) : NULL;
     return !error ? 0 : drv_error_is(error, DRV_ERROR_USAGE) ? DROVER_USAGE : DROVER_FAILED;
 }
 
@@ -214,7 +216,27 @@ int drover_job_result(drover_job *job, const char **summary)
 
 const char *drover_job_error(drover_job *job)
 {
-    return job->refusal || drover_job_result(job, NULL) == DROVER_RUNNING ? job->refusal : job->first_error;
+    if (job->refusal)
+        return job->refusal->message;
+    return drover_job_result(job, NULL) == DROVER_RUNNING ? NULL : job->first_error;
+}
+
+const char *drover_job_hint(drover_job *job)
+{
+    if (job->refusal)
+        return drv_error_hint(job->refusal);
+    return drover_job_result(job, NULL) == DROVER_RUNNING ? NULL : job->first_hint;
+}
+
+gboolean drv_job_fail(drover_job *job, DrvErrorCode code, GError **error)
+{
+    drv_error_set(error, code, "%s", drover_job_error(job));
+    return drover_job_hint(job) && drv_hint(error, "%s", drover_job_hint(job));
+}
+
+gboolean drv_job_check(drover_job *job, GError **error)
+{
+    return job->command->check(job->settings, error);
 }
 
 void drover_job_free(drover_job *job)
@@ -226,8 +248,9 @@ void drover_job_free(drover_job *job)
     drv_options_clear(job->command->options, job->settings);
     g_free(job->settings);
     json_decref(job->report.results);
-    g_free(job->refusal);
+    g_clear_error(&job->refusal);
     g_free(job->first_error);
+    g_free(job->first_hint);
     g_free(job->summary);
     g_free(job);
 }

@@ -1,4 +1,4 @@
-#include "cli/launcher.h"
+#include "job/launcher.h"
 
 /* How many of `words` the spelling takes; 0 if it is another. */
 static guint match(const char *spelling, char **words)

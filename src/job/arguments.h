@@ -1,7 +1,7 @@
-/* cli/arguments.h: from a command line to a job's settings. */
+/* job/arguments.h: from a command line to a job's settings. */
 #pragma once
-#include "drover.h"
 #include "job/command.h"
+#include "job/job.h"
 
 /* The options that concern the display, and not the job. */
 typedef struct {

@@ -1,4 +1,4 @@
-/* cli/launcher.h: which command a line of words starts, in drover's own words or in those of the tool it replaces. */
+/* job/launcher.h: which command a line of words starts, in drover's own words or in those of the tool it replaces. */
 #pragma once
 #include "job/command.h"
 

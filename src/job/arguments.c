@@ -1,4 +1,4 @@
-#include "cli/arguments.h"
+#include "job/arguments.h"
 
 #include "base/error.h"
 
@@ -85,8 +85,7 @@ static void blank_secret(const DrvOption *option, char *value)
 
 static gboolean set(Parser *self, const char *name, const char *value, GError **error)
 {
-    return drover_job_set(self->job, name, value) == 0 ||
-           drv_fail(error, DRV_ERROR_USAGE, "%s", drover_job_error(self->job));
+    return drover_job_set(self->job, name, value) == 0 || drv_job_fail(self->job, DRV_ERROR_USAGE, error);
 }
 
 static gboolean parse_option(Parser *self, const DrvOption *option, char *value, GError **error)
