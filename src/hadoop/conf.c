@@ -3,6 +3,8 @@
 #include "base/error.h"
 #include "base/units.h"
 
+#include <stdatomic.h>
+
 #define MAX_DEPTH 20
 #define MAX_VARIABLES 1000 /* expanded for one value */
 #define MAX_VALUE DRV_MIB
@@ -13,7 +15,8 @@ typedef struct {
 } Property;
 
 struct DrvConf {
-    GStringChunk *strings;
+    atomic_uint references;
+GStringChunk *strings;
     GHashTable *properties; /* key -> Property */
     GHashTable *spellings;  /* lower-cased key -> key */
     GError *problem;
@@ -35,14 +38,35 @@ DrvConf *drv_conf_new(void)
 {
     DrvConf *self = g_new0(DrvConf, 1);
 
-    self->strings = g_string_chunk_new(4096);
+    self->references = 1;
+self->strings = g_string_chunk_new(4096);
     self->properties = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
     self->spellings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     return self;
 }
 
+DrvConf *drv_conf_copy(const DrvConf *self)
+{
+DrvConf *copy = drv_conf_new();
+GHashTableIter iterator;
+gpointer key = NULL, property = NULL;
+
+g_hash_table_iter_init(&iterator, self->properties);
+while (g_hash_table_iter_next(&iterator, &key, &property))
+drv_conf_set(copy, key, ((Property *)property)->value, ((Property *)property)->rank);
+return copy;
+}
+
+DrvConf *drv_conf_ref(DrvConf *self)
+{
+self->references++;
+return self;
+}
+
 void drv_conf_free(DrvConf *self)
 {
+if (--self->references > 0)
+return;
     g_hash_table_unref(self->properties);
     g_hash_table_unref(self->spellings);
     g_string_chunk_free(self->strings);

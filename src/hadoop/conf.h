@@ -5,6 +5,10 @@
 typedef struct DrvConf DrvConf; /* one thread at a time */
 
 DrvConf *drv_conf_new(void);
+DrvConf *drv_conf_copy(const DrvConf *self);
+
+/* Each reference is freed by itself, from any thread. */
+DrvConf *drv_conf_ref(DrvConf *self);
 void drv_conf_free(DrvConf *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(DrvConf, drv_conf_free)
 

@@ -56,7 +56,7 @@ typedef struct {
     const char *name;             /* one or more words */
     const char *const *spellings; /* other words that start it, with * for any text; NULL-terminated, or NULL */
     const char *operands;         /* for --help: "SRC DST" */
-    const char *summary;          /* one line */
+    const char *summary;          /* one line; NULL hides the command */
     const char *details;          /* for --help */
     const DrvDialect *dialect;    /* NULL: drover's own */
 
@@ -85,6 +85,7 @@ extern const DrvCommand *const drv_token_commands[];
 extern const DrvCommand *const drv_jindo_commands[];
 extern const DrvCommand *const drv_hbase_commands[];
 extern const DrvCommand *const drv_hive_commands[];
+extern const DrvCommand *const drv_yarn_commands[];
 
 /* The commands in the order of --help; NULL past the last. */
 const DrvCommand *drv_command_at(guint index);

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "storage/claim.h"
 #include "storage/reader.h"
+#include "storage/sharing.h"
 #include "storage/writer.h"
 
 typedef enum {
@@ -81,7 +82,9 @@ typedef struct {
     gboolean (*flush)(DrvStorage *self, const char *path, GError **error);
     gboolean (*close_abandoned)(DrvStorage *self, const char *path, GError **error);
 
-    /* Adds what an entry does not say to `known`. */
+    gboolean (*share)(DrvStorage *self, DrvSharing *sharing, GError **error);
+
+/* Adds what an entry does not say to `known`. */
     DrvAttributes *(*get_attributes)(const DrvEntry *entry, DrvKeep kinds, DrvAttributes known, GError **error);
 
     /* Of a mount table: the store that holds a path, and the path there. */
@@ -93,6 +96,7 @@ typedef struct {
 struct DrvStorage {
     const DrvStorageOps *ops;
     char *url; /* what stands before a path in messages: "hdfs://host:port", or "" on local disk */
+ DrvConf *conf; /* that drv_location_open() opened it with, or NULL */
 };
 
 void drv_storage_free(DrvStorage *self);

@@ -27,8 +27,11 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(DrvFarm, drv_farm_free)
 guint drv_farm_tasks(const DrvFarm *self);
 
 /* Lets tasks open a store, with its configuration and credentials, by the number that this returns; -1 is a failure.
- * A store keeps its number. Any thread may call it, and it is cheap after the first time. */
+ * A store keeps its number, and must outlive the last round. Any thread may call it, and it is cheap after the first time. */
 gint drv_farm_share(DrvFarm *self, DrvStorage *storage, GError **error);
+
+/* Lets tasks have a configuration that is no store's, secrets and all; see drv_task_conf(). */
+void drv_farm_share_conf(DrvFarm *self, DrvConf *conf);
 
 /* On local disk, has every task prove before it takes an item that it sees the driver's own `path`, which exists. */
 gboolean drv_farm_expect_visible(DrvFarm *self, DrvStorage *storage, const char *path, GError **error);

@@ -29,3 +29,19 @@ gboolean drv_task_answer(DrvTask *self, guint64 number, const GByteArray *result
 /* The work of one kind of task. It is cancelled, through its context, if the driver dies. FALSE fails the attempt, which
  * YARN tries again; if the last fails too, the driver shows `error`. */
 typedef gboolean (*DrvTaskMain)(DrvTask *task, GError **error);
+
+/* Returns once the driver was lately known to be alive and to want this work. Call it before a step that would do harm
+ * from an attempt that has been paused or cut off. It contacts nothing itself. */
+gboolean drv_task_confirm(DrvTask *self, GError **error);
+
+/* A copy of what drv_farm_share_conf() was given. */
+DrvConf *drv_task_conf(const DrvTask *self);
+
+typedef struct {
+    const char *name;
+    DrvTaskMain main;
+} DrvTaskKind;
+
+/* The whole life of a container's process: it takes over the thread's context, the standard streams and the
+ * environment. `kinds` ends with a NULL name. */
+gboolean drv_task_serve(const DrvTaskKind *kinds, GError **error);

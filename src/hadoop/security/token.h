@@ -25,6 +25,10 @@ GPtrArray *drv_tokens_new(void);
 gboolean drv_tokens_parse(GPtrArray *tokens, DrvInput file, GError **error);
 gboolean drv_tokens_load(GPtrArray *tokens, const char *path, GError **error);
 
+/* Such a file's bytes, with one secret if `alias` is not NULL; and that secret again, or NULL. */
+GByteArray *drv_tokens_pack(const GPtrArray *tokens, const char *alias, const char *secret);
+GBytes *drv_tokens_find_secret(DrvInput file, const char *alias);
+
 /* Replaces the file in one step. Only its owner can read it. */
 gboolean drv_tokens_save(const GPtrArray *tokens, const char *path, GError **error);
 

@@ -65,6 +65,7 @@ gboolean drv_hdfs_set_attributes(DrvStorage *storage, const char *path, const Dr
                                  GError **error);
 gboolean drv_hdfs_prefix_checksum(DrvStorage *storage, const DrvEntry *entry, guint64 length, guint32 *crc,
                                   GError **error);
+gboolean drv_hdfs_share(DrvStorage *storage, DrvSharing *sharing, GError **error);
 gboolean drv_hdfs_close_abandoned(DrvStorage *storage, const char *path, GError **error);
 DrvReader *drv_hdfs_open(DrvStorage *storage, const DrvEntry *entry, GError **error);
 gboolean drv_hdfs_checksum(DrvStorage *storage, const DrvEntry *entry, guint32 *crc, GError **error);

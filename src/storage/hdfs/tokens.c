@@ -63,3 +63,30 @@ gboolean drv_cluster_renew_token(DrvStorage *storage, const DrvToken *token, gin
     *expiry = reply ? reply->milliseconds : 0;
     return reply != NULL;
 }
+
+static gboolean is_unrenewed(const DrvStorage *storage, const char *list)
+{
+    const char *authority = strstr(storage->url, "://") + strlen("://");
+    g_autofree char *host = g_strndup(authority, strcspn(authority, ":"));
+    g_auto(GStrv) names = g_strsplit_set(list ?: "", ", \t\n", -1);
+
+    return g_strv_contains((const char *const *)names, host);
+}
+
+gboolean drv_hdfs_share(DrvStorage *storage, DrvSharing *sharing, GError **error)
+{
+    DrvHdfs *self = (DrvHdfs *)storage;
+    g_auto(GStrv) owned = self->identity->uses_kerberos ? drv_namenode_services(self->namenode) : NULL;
+    const char *const *services = (const char *const *)owned;
+
+    if (!services || drv_tokens_find(sharing->tokens, DRV_HDFS_TOKEN, services))
+        return TRUE;
+    if (drv_tokens_find(self->identity->tokens, DRV_HDFS_TOKEN, services)) {
+        sharing->has_borrowed = TRUE; /* Hadoop's client passes on the tokens of its own file */
+        return TRUE;
+    }
+    if (!drv_hdfs_need_defaults(self, error))
+        return FALSE;
+    return !drv_namenode_is_secure(self->namenode) ||
+           drv_cluster_fetch_tokens(storage, is_unrenewed(storage, sharing->unrenewed) ? "" : sharing->renewer ?: "", sharing->tokens, error);
+}

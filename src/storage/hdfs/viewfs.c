@@ -286,6 +286,17 @@ static void view_free(DrvStorage *storage)
     g_hash_table_unref(((View *)storage)->clusters);
 }
 
+static gboolean view_share(DrvStorage *storage, DrvSharing *sharing, GError **error)
+{
+g_autoptr(GList) clusters = g_hash_table_get_values(((View *)storage)->clusters);
+
+for (const GList *each = clusters; each; each = each->next) {
+if (!drv_hdfs_share(each->data, sharing, error))
+return FALSE;
+}
+return TRUE;
+}
+
 static const DrvStorageOps view_ops = {
     .caps = DRV_CAP_DIRECTORIES | DRV_CAP_CHECKSUM | DRV_CAP_ATTRIBUTES | DRV_CAP_TRASH | DRV_CAP_RENAME |
             DRV_CAP_APPEND | DRV_CAP_SNAPSHOTS | DRV_CAP_CLUSTER,
@@ -313,6 +324,7 @@ static const DrvStorageOps view_ops = {
     .close_abandoned = drv_hdfs_close_abandoned,
     .get_attributes = drv_hdfs_get_attributes,
     .resolve = view_resolve,
+.share = view_share,
 };
 
 static void mount_clear(gpointer data)

@@ -4,6 +4,7 @@
 #include "base/gate.h"
 #include "storage/object/credentials.h"
 #include "storage/object/settings.h"
+#include "storage/sharing.h"
 
 typedef struct {
     DrvS3Settings settings;
@@ -16,6 +17,7 @@ typedef struct {
 
 gboolean drv_s3_client_init(DrvS3Client *self, gboolean is_oss, const char *authority, DrvConf *conf, GError **error);
 void drv_s3_client_clear(DrvS3Client *self);
+gboolean drv_s3_client_share(DrvS3Client *self, DrvSharing *sharing, GError **error);
 
 typedef struct DrvS3Call DrvS3Call;
 

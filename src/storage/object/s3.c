@@ -257,6 +257,11 @@ static gboolean s3_copies_from(DrvStorage *storage, DrvStorage *from)
     return ours->is_oss == theirs->is_oss && g_strcmp0(ours->host, theirs->host) == 0;
 }
 
+static gboolean s3_share(DrvStorage *storage, DrvSharing *sharing, GError **error)
+{
+return drv_s3_client_share(&((DrvS3 *)storage)->client, sharing, error);
+}
+
 static GStrv s3_identify(DrvStorage *storage, const char *path)
 {
     const DrvS3Settings *settings = &((DrvS3 *)storage)->client.settings;
@@ -292,6 +297,7 @@ static const DrvStorageOps s3_ops = {
     .claim = drv_s3_claim,
     .probe = drv_s3_probe,
     .identify = s3_identify,
+.share = s3_share,
     .free = s3_free,
     .copy = s3_copy,
     .copies_from = s3_copies_from,

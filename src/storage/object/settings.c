@@ -5,6 +5,7 @@
 #include "checksum/digest.h"
 #include "storage/object/oss_settings.h"
 #include "storage/object/profile.h"
+#include "storage/sharing.h"
 #include "storage/url.h"
 
 const char *drv_s3_service(const DrvS3Settings *self)
@@ -148,8 +149,7 @@ static DrvHttp *make_http(const DrvSettingSources *from)
                                                  DRV_MS, 5 * DRV_SECOND),
         .timeout =
             drv_conf_get_duration(from->conf, drv_setting_key(from, "connection.timeout"), DRV_MS, 60 * DRV_SECOND),
-        .ca_file = drv_aws_variable(from->settings->is_oss ? "OSS_CA_BUNDLE" : "AWS_CA_BUNDLE")
-                       ?: g_hash_table_lookup(from->profile, "ca_bundle"),
+        .ca_file = from->settings->ca_file,
         .proxy = proxy,
         .proxy_user = drv_setting_get(from, "proxy.username"),
         .proxy_password = drv_setting_get(from, "proxy.password"),
@@ -185,7 +185,8 @@ gboolean drv_s3_settings_init(DrvS3Settings *self, gboolean is_oss, const char *
     self->copy_limit = drv_conf_get_size(conf, "drover.s3.copy.limit", (is_oss ? 1 : 5) * DRV_GIB);
     self->patience = drv_conf_get_duration(conf, "drover.failover.timeout", DRV_SECOND, 120 * DRV_SECOND);
     self->lease = drv_conf_get_duration(conf, "drover.s3.lease", DRV_SECOND, 60 * DRV_SECOND);
-    self->http = make_http(&from);
+    self->ca_file = g_strdup(drv_conf_get(conf, DRV_CA_FILE_KEY) ?: drv_aws_variable(is_oss ? "OSS_CA_BUNDLE" : "AWS_CA_BUNDLE") ?: g_hash_table_lookup(profile, "ca_bundle"));
+self->http = make_http(&from);
     return TRUE;
 }
 
@@ -194,6 +195,7 @@ void drv_s3_settings_clear(DrvS3Settings *self)
     g_free(self->bucket);
     g_free(self->region);
     g_free(self->host);
+g_free(self->ca_file);
     g_ptr_array_unref(self->common_headers);
     g_ptr_array_unref(self->key_headers);
     g_ptr_array_unref(self->create_headers);

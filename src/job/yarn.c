@@ -1,0 +1,56 @@
+#include "job/yarn.h"
+
+#include "yarn/options.h"
+#include "yarn/task.h"
+
+static const DrvTaskKind kinds[] = {
+    {NULL, NULL},
+};
+
+#define FIELD(name) .offset = offsetof(DrvSettings, yarn.name)
+
+const DrvOption drv_option_yarn = {.name = "yarn", FIELD(is_on), .help = "Share the work out among tasks on YARN"};
+const DrvOption drv_option_queue = {
+    .name = "queue", .type = DRV_OPTION_TEXT, FIELD(queue), .value_name = "NAME", .help = "Run on YARN, in this queue"};
+const DrvOption drv_option_tasks = {.name = "tasks", .type = DRV_OPTION_COUNT, FIELD(tasks), .value_name = "N", .least = 1, .most = 10000,
+                                    .help = "On YARN, run at most N tasks at once (default 20)"};
+
+gboolean drv_settings_want_yarn(const DrvSettings *self)
+{
+    return self->yarn.is_on || self->yarn.queue;
+}
+
+gboolean drv_settings_open_farm(const DrvSettings *self, const char *name, const char *subject, DrvReport *report,
+                                DrvFarm **farm, GError **error)
+{
+    *farm = NULL;
+    if (!drv_settings_want_yarn(self) || self->dry_run)
+        return TRUE;
+    g_autoptr(DrvConf) conf = drv_settings_load_conf(self, NULL, error);
+    const DrvFarmSpec spec = {name, subject, conf, self->yarn.queue, self->yarn.tasks, self->yarn.is_dynamic, self->memory};
+    *farm = conf ? drv_farm_new(&spec, report, error) : NULL;
+    return *farm != NULL;
+}
+
+static gboolean check(G_GNUC_UNUSED gconstpointer settings, G_GNUC_UNUSED GError **error)
+{
+    return TRUE;
+}
+
+static gboolean run(G_GNUC_UNUSED gconstpointer settings, G_GNUC_UNUSED DrvReport *report, GError **error)
+{
+    return drv_task_serve(kinds, error);
+}
+
+static const DrvCommand task = {
+    .name = DRV_TASK_COMMAND,
+    .operands = "",
+    .details = "It runs in a container of YARN, where --yarn starts it.",
+    .dialect = &(const DrvDialect){.is_silent = TRUE, .exit_codes = "0 done, 1 failed"},
+    .options = (const DrvOption *const[]){NULL},
+    .settings_size = sizeof(DrvSettings),
+    .check = check,
+    .run = run,
+};
+
+const DrvCommand *const drv_yarn_commands[] = {&task, NULL};

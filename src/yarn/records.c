@@ -1,0 +1,70 @@
+#include "yarn/records.h"
+
+#include "base/bytes.h"
+
+#include <errno.h>
+
+void drv_record_put(FILE *file, DrvRecordKind kind, const void *bytes, gsize length)
+{
+    guint8 head[DRV_RECORD_HEAD] = {kind};
+
+    drv_store_be32(head + 1, length);
+    (void)fwrite(head, 1, sizeof head, file);
+    if (length > 0)
+        (void)fwrite(bytes, 1, length, file);
+}
+
+static gboolean take(DrvRecords *self, void *bytes, gsize length, GError **error)
+{
+    if (length > self->length || (length > 0 && fread(bytes, 1, length, self->file) != length))
+        return drv_fail(error, DRV_ERROR_MALFORMED, "it is cut short");
+    self->offset += length;
+    self->length -= length;
+    return TRUE;
+}
+
+GBytes *drv_records_next(DrvRecords *self, DrvRecordKind *kind, GError **error)
+{
+    guint8 head[DRV_RECORD_HEAD];
+
+    if (!take(self, head, sizeof head, error))
+        return NULL;
+    gsize length = drv_load_be32(head + 1);
+    *kind = head[0];
+    if (length > MIN(self->length, DRV_MAX_RECORD) || (*kind == DRV_RECORD_END && self->length > 0)) {
+        drv_error_set(error, DRV_ERROR_MALFORMED, "a record has a wrong length");
+        return NULL;
+    }
+    g_autofree void *bytes = g_malloc(length + 1);
+    return take(self, bytes, length, error) ? g_bytes_new_take(g_steal_pointer(&bytes), length) : NULL;
+}
+
+gboolean drv_records_open(DrvRecords *self, const char *format, GError **error)
+{
+    DrvRecordKind kind = 0;
+
+    if (fseeko(self->file, (off_t)self->offset, SEEK_SET) != 0)
+        return drv_fail_errno(error, errno, "cannot read a temporary file");
+    g_autoptr(GBytes) found = drv_records_next(self, &kind, error);
+    g_autoptr(GBytes) wanted = g_bytes_new_static(format, strlen(format));
+    return found && ((kind == DRV_RECORD_FORMAT && g_bytes_equal(found, wanted)) ||
+                     drv_fail(error, DRV_ERROR_MALFORMED, "it is not in the format %s", format));
+}
+
+gboolean drv_records_next_item(DrvRecords *self, GBytes **item, GError **error)
+{
+    DrvRecordKind kind = 0;
+    g_autoptr(GBytes) bytes = drv_records_next(self, &kind, error);
+
+    *item = bytes && kind == DRV_RECORD_ITEM ? g_bytes_ref(bytes) : NULL;
+    return bytes && (*item || kind == DRV_RECORD_END ||
+                     drv_fail(error, DRV_ERROR_MALFORMED, "it has a record of an unknown kind"));
+}
+
+gboolean drv_records_flush(FILE *file, GError **error)
+{
+    if (fflush(file) == 0 && !ferror(file))
+        return TRUE;
+    drv_error_set_errno(error, errno ?: EIO, "cannot write a temporary file");
+    return drv_hint(error, "set TMPDIR to a directory with free space");
+}

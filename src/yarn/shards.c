@@ -1,0 +1,227 @@
+#include "yarn/shards.h"
+
+#include "base/bytes.h"
+#include "base/context.h"
+#include "base/file.h"
+#include "storage/whole.h"
+
+#include <errno.h>
+
+#define HEAVY_PER_SHARD 16
+
+typedef enum { BYTES, FILES, WEIGHTS } Weight;
+
+/* What stands before each waiting item. */
+typedef struct {
+    guint64 weights[WEIGHTS], length;
+} Head;
+
+struct DrvShards {
+    DrvScratch *items;
+    guint64 count, totals[WEIGHTS];
+};
+
+DrvShards *drv_shards_new(GError **error)
+{
+    DrvShards made = {.items = drv_scratch_new(error)};
+
+    return made.items ? g_memdup2(&made, sizeof made) : NULL;
+}
+
+void drv_shards_free(DrvShards *self)
+{
+    drv_scratch_free(self->items);
+    g_free(self);
+}
+
+gboolean drv_shards_add(DrvShards *self, const GByteArray *item, guint64 bytes, guint64 files, GError **error)
+{
+    const Head head = {{bytes, files}, item->len};
+
+    if (item->len > DRV_MAX_RECORD)
+        return drv_fail(error, DRV_ERROR_UNSUPPORTED, "the description of one piece of work is larger than 256 MiB");
+    self->count++;
+    self->totals[BYTES] += bytes;
+    self->totals[FILES] += files;
+    (void)fwrite(&head, sizeof head, 1, self->items);
+    if (item->len > 0)
+        (void)fwrite(item->data, item->len, 1, self->items);
+    return !ferror(self->items) || drv_records_flush(self->items, error);
+}
+
+guint64 drv_shards_items(const DrvShards *self)
+{
+    return self->count;
+}
+
+typedef struct {
+    double shares[WEIGHTS]; /* of the totals */
+    guint64 items, size;
+} Load;
+
+/* An item that is too large to be evened out by those after it. */
+typedef struct {
+    guint64 number;
+    Head head;
+    guint shard;
+} Heavy;
+
+typedef struct {
+    DrvShards *shards;
+    guint count;
+    Load *loads;
+    guint *trees[WEIGHTS]; /* tournaments: node 1 names the shard with the least of a weight */
+    GArray *heavy;
+    guint heavy_seen;
+    guint64 *cursors; /* where each shard's next item goes */
+    int out;
+} Deal;
+
+static double share(const Deal *self, const Head *head, Weight weight)
+{
+    return (double)head->weights[weight] / (double)MAX(self->shards->totals[weight], 1);
+}
+
+static double size_of(const Deal *self, const Head *head)
+{
+    return MAX(share(self, head, BYTES), share(self, head, FILES));
+}
+
+/* An empty shard is lighter than any other, so that none stays empty. */
+static void play(Deal *self, Weight weight, gsize node)
+{
+    guint *tree = self->trees[weight];
+    const Load *a = &self->loads[tree[2 * node]], *b = &self->loads[tree[2 * node + 1]];
+    gboolean second = a->shares[weight] == b->shares[weight] ? b->items < a->items : b->shares[weight] < a->shares[weight];
+
+    tree[node] = tree[2 * node + second];
+}
+
+/* An item goes where there is least of the weight that it has most of. */
+static guint place(Deal *self, const Head *head)
+{
+    guint shard = self->trees[share(self, head, BYTES) >= share(self, head, FILES) ? BYTES : FILES][1];
+    Load *load = &self->loads[shard];
+
+    load->items++;
+    load->size += DRV_RECORD_HEAD + head->length;
+    for (Weight weight = BYTES; weight < WEIGHTS; weight++) {
+        load->shares[weight] += share(self, head, weight);
+        for (gsize node = (self->count + shard) / 2; node > 0; node /= 2)
+            play(self, weight, node);
+    }
+    return shard;
+}
+
+static int by_number(gconstpointer a, gconstpointer b)
+{
+    return ((const Heavy *)a)->number < ((const Heavy *)b)->number ? -1 : 1;
+}
+
+static int heaviest_first(gconstpointer a, gconstpointer b, gpointer self)
+{
+    double first = size_of(self, &((const Heavy *)a)->head), second = size_of(self, &((const Heavy *)b)->head);
+
+    return first == second ? by_number(a, b) : first > second ? -1 : 1;
+}
+
+/* Starts over, with only the heavy items placed. The same items then go to the same shards each time. */
+static void begin(Deal *self)
+{
+    memset(self->loads, 0, self->count * sizeof(Load));
+    for (Weight weight = BYTES; weight < WEIGHTS; weight++) {
+        for (guint i = 0; i < self->count; i++)
+            self->trees[weight][self->count + i] = i;
+        for (gsize node = self->count - 1; node > 0; node--)
+            play(self, weight, node);
+    }
+    g_array_sort_with_data(self->heavy, heaviest_first, self);
+    for (guint i = 0; i < self->heavy->len; i++)
+        g_array_index(self->heavy, Heavy, i).shard = place(self, &g_array_index(self->heavy, Heavy, i).head);
+    g_array_sort(self->heavy, by_number);
+    self->heavy_seen = 0;
+}
+
+/* `record` is the item with a record's head before it. */
+typedef gboolean (*Pass)(Deal *self, guint64 number, const Head *head, const GByteArray *record);
+
+static gboolean run_pass(Deal *self, Pass pass, GError **error)
+{
+    g_autoptr(GByteArray) record = g_byte_array_new();
+    FILE *items = self->shards->items;
+    gboolean ok = fseeko(items, 0, SEEK_SET) == 0;
+    Head head;
+
+    for (guint64 i = 0; ok && i < self->shards->count; i++) {
+        if (!drv_proceed(error))
+            return FALSE;
+        ok = fread(&head, sizeof head, 1, items) == 1;
+        g_byte_array_set_size(record, DRV_RECORD_HEAD + (ok ? head.length : 0));
+        record->data[0] = DRV_RECORD_ITEM;
+        drv_store_be32(record->data + 1, record->len - DRV_RECORD_HEAD);
+        ok = ok && fread(record->data + DRV_RECORD_HEAD, 1, head.length, items) == head.length &&
+             pass(self, i, &head, record);
+    }
+    return ok || drv_fail_errno(error, errno ?: EIO, "cannot keep the plan in a temporary file") ||
+           drv_hint(error, "set TMPDIR to a directory with free space");
+}
+
+static gboolean note_heavy(Deal *self, guint64 number, const Head *head, G_GNUC_UNUSED const GByteArray *record)
+{
+    if (size_of(self, head) * self->count * HEAVY_PER_SHARD > 1)
+        g_array_append_vals(self->heavy, &(Heavy){.number = number, .head = *head}, 1);
+    return TRUE;
+}
+
+static gboolean deal_item(Deal *self, guint64 number, const Head *head, const GByteArray *record)
+{
+    const Heavy *next = self->heavy_seen < self->heavy->len ? &g_array_index(self->heavy, Heavy, self->heavy_seen) : NULL;
+    gboolean is_heavy = next && next->number == number;
+    guint shard = is_heavy ? next->shard : place(self, head);
+
+    self->heavy_seen += is_heavy;
+    if (!self->cursors)
+        return TRUE;
+    self->cursors[shard] += record->len;
+    return drv_fd_write_at(self->out, record->data, record->len, self->cursors[shard] - record->len);
+}
+
+/* Writes each shard's first and last record, and leaves room between them. */
+static gboolean lay_out(Deal *self, FILE *out, GArray *ranges, GError **error)
+{
+    guint64 offset = 0;
+
+    self->cursors = g_new(guint64, self->count);
+    for (guint i = 0; i < self->count; i++) {
+        self->cursors[i] = offset + DRV_RECORD_HEAD + strlen(DRV_SHARD_FORMAT);
+        const DrvRecords range = {out, offset, self->cursors[i] - offset + self->loads[i].size + DRV_RECORD_HEAD};
+        drv_record_put(out, DRV_RECORD_FORMAT, DRV_SHARD_FORMAT, strlen(DRV_SHARD_FORMAT));
+        if (fseeko(out, (off_t)self->loads[i].size, SEEK_CUR) != 0)
+            return drv_fail_errno(error, errno, "cannot write a temporary file");
+        drv_record_put(out, DRV_RECORD_END, NULL, 0);
+        g_array_append_val(ranges, range);
+        offset += range.length;
+    }
+    return drv_records_flush(out, error);
+}
+
+static gboolean deal_all(Deal *self, GError **error)
+{
+    begin(self);
+    return run_pass(self, deal_item, error);
+}
+
+GArray *drv_shards_cut(DrvShards *self, guint most, FILE *out, GError **error)
+{
+    guint count = MIN(most, self->count);
+    g_autofree Load *loads = g_new(Load, count);
+    g_autofree guint *by_bytes = g_new0(guint, 2 * (gsize)count), *by_files = g_new0(guint, 2 * (gsize)count);
+    g_autoptr(GArray) heavy = g_array_new(FALSE, FALSE, sizeof(Heavy));
+    g_autoptr(GArray) ranges = g_array_new(FALSE, FALSE, sizeof(DrvRecords));
+    Deal deal = {self, count, loads, {by_bytes, by_files}, heavy, .out = fileno(out)};
+    gboolean ok = count == 0 || (drv_records_flush(self->items, error) && run_pass(&deal, note_heavy, error) &&
+                                 deal_all(&deal, error) && lay_out(&deal, out, ranges, error) && deal_all(&deal, error));
+
+    g_free(deal.cursors);
+    return ok ? g_steal_pointer(&ranges) : NULL;
+}

@@ -1,0 +1,253 @@
+#include "yarn/task.h"
+
+#include "base/failpoint.h"
+#include "base/path.h"
+#include "base/units.h"
+#include "yarn/pass.h"
+#include "yarn/result.h"
+#include "yarn/tether.h"
+#include "yarn/visible.h"
+
+#define ANSWER_MEMORY DRV_MIB
+
+struct DrvTask {
+    DrvTaskFacts facts;
+    DrvReport report;
+    DrvTether tether;
+    json_t *pass, *job;
+    char *stage_path;
+    DrvRecords shard;
+    guint64 items;
+    gboolean is_final; /* no other attempt would fare better */
+
+    DrvMutex stores_mutex;
+    GHashTable *stores;
+
+    DrvMutex mutex;
+    DrvScratch *result; /* NULL once it takes no more events */
+    DrvSpool *answers;
+};
+
+const DrvTaskFacts *drv_task_facts(const DrvTask *self)
+{
+    return &self->facts;
+}
+
+DrvStorage *drv_task_storage(DrvTask *self, guint number, GError **error)
+{
+    DRV_GUARD(&self->stores_mutex);
+    DrvStorage *storage = g_hash_table_lookup(self->stores, GUINT_TO_POINTER(number));
+
+    if (!storage && (storage = drv_pass_open_store(self->pass, number, error)))
+        g_hash_table_insert(self->stores, GUINT_TO_POINTER(number), storage);
+    return storage;
+}
+
+DrvConf *drv_task_conf(const DrvTask *self)
+{
+    return drv_pass_unpack_conf(json_object_get(self->pass, "settings"));
+}
+
+gboolean drv_task_confirm(DrvTask *self, GError **error)
+{
+    return drv_tether_confirm(&self->tether, error);
+}
+
+gboolean drv_task_each(DrvTask *self, DrvTaskVisit visit, gpointer data, GError **error)
+{
+    DrvRecords shard = self->shard;
+
+    if (!drv_records_open(&shard, DRV_SHARD_FORMAT, error))
+        return FALSE;
+    for (guint64 number = 0;; number++) {
+        g_autoptr(GBytes) item = NULL;
+        if (!drv_proceed(error) || !drv_records_next_item(&shard, &item, error))
+            return FALSE;
+        if (!item)
+            return TRUE;
+        if (!visit(number, item, data, error))
+            return FALSE;
+    }
+}
+
+gboolean drv_task_answer(DrvTask *self, guint64 number, const GByteArray *result, GError **error)
+{
+    guint64 key = GUINT64_TO_BE(number);
+
+    if (number >= self->items || result->len > DRV_MAX_RECORD)
+        return drv_fail(error, DRV_ERROR_FAILED, "an answer is for no item, or is too large");
+    DRV_GUARD(&self->mutex);
+    return drv_spool_put(self->answers, &key, sizeof key, result, error);
+}
+
+static void on_event(const DrvEvent *event, gpointer data)
+{
+    DrvTask *self = data;
+
+    DRV_GUARD(&self->mutex);
+    if (self->result && event->type != DRV_EVENT_OUTPUT)
+        drv_result_put_event(self->result, event);
+}
+
+static void on_log(DrvLogLevel level, const char *message, gpointer self)
+{
+    g_autofree char *line = drv_text_printable(message);
+
+    if (level == DRV_LOG_WARNING) /* for the container's log, in case this attempt does not count */
+        (void)fprintf(stderr, "drover: warning: %s\n", line);
+    on_event(&(DrvEvent){.type = level == DRV_LOG_DEBUG ? DRV_EVENT_DEBUG : DRV_EVENT_WARNING, .message = message}, self);
+}
+
+/* The shard's number, offset and length. */
+static gboolean read_input(guint64 numbers[3], GError **error)
+{
+    char line[128] = "";
+    g_auto(GStrv) words = g_strsplit(g_strstrip(fgets(line, sizeof line, stdin) ?: line), " ", -1);
+    gboolean ok = g_strv_length(words) == 3;
+
+    for (guint i = 0; ok && i < 3; i++)
+        ok = g_ascii_string_to_unsigned(words[i], 10, 0, i == 0 ? G_MAXUINT16 : G_MAXINT64, &numbers[i], NULL);
+    return ok || drv_fail(error, DRV_ERROR_MALFORMED, "the input names no shard");
+}
+
+static gint64 job_number(const DrvTask *self, const char *key)
+{
+    return json_integer_value(json_object_get(self->job, key));
+}
+
+static gboolean join_round(DrvTask *self, guint shard, GError **error)
+{
+    g_autofree char *user = drv_json_get_name(self->pass, "user");
+    g_autoptr(GError) local = NULL;
+    DrvTether *tether = &self->tether;
+
+    g_setenv("HADOOP_USER_NAME", user ?: "", TRUE); /* a container may run as YARN's own user */
+    g_unsetenv("HADOOP_PROXY_USER");
+    self->stage_path = drv_json_get_name(self->pass, "stage") ?: g_strdup("/");
+    tether->stage = (DrvStage){drv_task_storage(self, 0, error), self->stage_path};
+    if (!tether->stage.storage)
+        return FALSE;
+    self->job = drv_stage_load(&tether->stage, "job", &drv_round_format, &local);
+    tether->is_dismissed = drv_error_is_absence(local);
+    if (!self->job)
+        return drv_propagate(error, &local);
+    drv_context_current()->verbose = json_is_true(json_object_get(self->job, "verbose"));
+    tether->attempt.shard = shard;
+    tether->report = &self->report;
+    tether->pulse = job_number(self, "pulse");
+    tether->lease = job_number(self, "lease");
+    return drv_tether_tie(tether, error);
+}
+
+static gboolean check_paths(DrvTask *self, GError **error)
+{
+    json_t *paths = json_object_get(self->job, "visible");
+
+    for (void *each = json_object_iter(paths); each && !self->is_final; each = json_object_iter_next(paths, each))
+        self->is_final = !drv_visible_check(json_object_iter_value(each), error);
+    return !self->is_final;
+}
+
+static gboolean count_item(guint64 number, G_GNUC_UNUSED GBytes *item, gpointer self, G_GNUC_UNUSED GError **error)
+{
+    ((DrvTask *)self)->items = number + 1;
+    return TRUE;
+}
+
+static gboolean work(DrvTask *self, const DrvTaskKind *kind, const guint64 input[3], GError **error)
+{
+    const DrvAttempt *attempt = &self->tether.attempt;
+
+    while (kind->name && g_strcmp0(kind->name, drv_json_get_text(self->job, "kind")) != 0)
+        kind++;
+    if (!kind->name)
+        return drv_fail(error, DRV_ERROR_UNSUPPORTED, "the drover that was shipped is of another release than the driver");
+    self->facts = (DrvTaskFacts){.description = json_object_get(self->job, "description"), .report = &self->report,
+                                 .memory = job_number(self, "memory"), .at_once = job_number(self, "at_once"),
+                                 .serial = job_number(self, "serial") + attempt->shard * DRV_MAX_TRIES + attempt->number,
+                                 .is_retry = attempt->number > 0};
+    return check_paths(self, error) && drv_stage_fetch(&self->tether.stage, "plan", input[1], input[2], &self->shard, error) &&
+           drv_task_each(self, count_item, self, error) && drv_failpoint("task-started", error) && kind->main(self, error) &&
+           drv_failpoint("task-finished", error) && drv_task_confirm(self, error) &&
+           (drv_spool_count(self->answers) == self->items || drv_fail(error, DRV_ERROR_FAILED, "some of its work has no result"));
+}
+
+static DrvScratch *take_result(DrvTask *self)
+{
+    DRV_GUARD(&self->mutex);
+    return g_steal_pointer(&self->result);
+}
+
+static gboolean hand_in(DrvTask *self, GError **error)
+{
+    DrvTether *tether = &self->tether;
+    DrvScratch *result = take_result(self);
+
+    tether->attempt.state = DRV_ATTEMPT_DONE;
+    g_autofree char *name = drv_attempt_end_name(&tether->attempt), *path = drv_path_join(self->stage_path, name);
+    return drv_result_end(result, &self->report, self->answers, error) &&
+           drv_storage_save_scratch(tether->stage.storage, &(DrvWriteSpec){.path = path}, result, error);
+}
+
+static void own_up(DrvTask *self, const GError *error)
+{
+    DRV_GRACE_SCOPE();
+    DrvTether *tether = &self->tether;
+    gboolean has_stopped = drv_error_is(error, DRV_ERROR_CANCELLED) || tether->is_dismissed;
+    g_autoptr(json_t) body = json_pack("{s:o, s:o, s:o, s:b}", "host", drv_json_name(g_get_host_name()), "message", drv_json_name(error->message),
+                                       "hint", drv_json_name(drv_error_hint(error)), "is_final", self->is_final);
+
+    tether->attempt.state = has_stopped ? DRV_ATTEMPT_STOPPED : DRV_ATTEMPT_FAILED;
+    g_autofree char *name = drv_attempt_end_name(&tether->attempt);
+    if (has_stopped)
+        drv_stage_mark(&tether->stage, name, NULL);
+    else
+        drv_stage_save(&tether->stage, name, &drv_failure_format, body, NULL);
+}
+
+static gboolean attempt_shard(DrvTask *self, const DrvTaskKind *kinds, GError **error)
+{
+    g_autoptr(GError) local = NULL;
+    guint64 input[3] = {0};
+
+    if (!(self->pass = drv_pass_load(error)) || !read_input(input, error))
+        return FALSE;
+    gboolean ok = join_round(self, input[0], &local) && work(self, kinds, input, &local);
+    if (self->job)
+        drv_tether_untie(&self->tether);
+    if (ok && hand_in(self, &local))
+        return TRUE;
+    if (self->tether.beats > 0)
+        own_up(self, local);
+    if (self->tether.is_dismissed) /* a failure would only have YARN try again */
+        return TRUE;
+    return self->tether.is_cut_off ? drv_fail(error, DRV_ERROR_FAILED, "lost touch with the driver") : drv_propagate(error, &local);
+}
+
+gboolean drv_task_serve(const DrvTaskKind *kinds, GError **error)
+{
+    g_autoptr(DrvScratch) shard = drv_scratch_new(error), result = shard ? drv_scratch_new(error) : NULL;
+    DrvContext *context = drv_context_current();
+    const DrvContext before = {.log = context->log, .data = context->data};
+
+    if (!result)
+        return FALSE;
+    DrvTask task = {.report = {.event = on_event, .data = &task, .results = json_object()},
+                    .shard.file = shard,
+                    .stores = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)drv_storage_free),
+                    .result = result,
+                    .answers = drv_spool_new(ANSWER_MEMORY)};
+    drv_result_begin(result);
+    context->log = on_log;
+    context->data = &task;
+    gboolean ok = attempt_shard(&task, kinds, error);
+    g_hash_table_unref(task.stores);
+    context->log = before.log;
+    context->data = before.data;
+    drv_spool_free(task.answers);
+    json_decref(task.report.results);
+    json_decref(task.pass);
+    json_decref(task.job);
+    g_free(task.stage_path);
+    return ok;
+}
