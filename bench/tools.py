@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
-from lab import s3
+from lab import s3, yarn
 from lab.hdfs import FIRST
 from lab.places import HdfsPlace, Place, S3Place
 from lab.software import Word, conda, java
@@ -60,7 +60,7 @@ def distcp(framework: str) -> Tool:
             source.url,
             destination.url.replace("s3://", "s3a://"),
             jar_sets=["hadoop", "aws"],
-            conf=[FIRST.conf],
+            conf=[yarn.PLAIN.conf, FIRST.conf],
             heap="2g",
         )
 

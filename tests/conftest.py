@@ -5,13 +5,14 @@ import shutil
 
 import pytest
 
-from lab import hdfs, s3
+from lab import hdfs, s3, yarn
 from lab.judge import Judge, Stock
 from lab.places import HdfsPlace, LocalPlace, S3Place, s3_client
 from lab.process import down, running
 from lab.software import RUN
 from support.hdfs_proxy import HdfsProxy
 from support.http_proxy import HttpProxy
+from support.stand_in import StandIn
 
 
 def pytest_addoption(parser):
@@ -104,3 +105,19 @@ def proxy(minio):
 def hdfs_proxy(first):
     with contextlib.closing(HdfsProxy(first)) as made:
         yield made
+
+
+@pytest.fixture
+def stand_in(tmp_path_factory):
+    """YARN without JVMs."""
+    (shared := tmp_path_factory.getbasetemp() / "stand-in").mkdir(exist_ok=True)
+    with contextlib.closing(StandIn(shared)) as made:
+        yield made
+
+
+@pytest.fixture(scope="module")
+def real_yarn(request):
+    yarn.PLAIN.up()
+    yield yarn.PLAIN
+    if not request.config.getoption("--keep-servers"):
+        down("yarn")

@@ -10,7 +10,7 @@ char *drv_help_overview(const char *family)
 
     const DrvCommand *command = NULL;
     for (guint i = 0; (command = drv_command_at(i)); i++) {
-        if (!family || g_str_has_prefix(command->name, family))
+        if (command->summary && (!family || g_str_has_prefix(command->name, family)))
             g_string_append_printf(text, "  %-19s %s\n", command->name, command->summary);
     }
     g_string_append(text, "\nPlaces are hdfs://, viewfs://, s3://, s3a://, s3n://, oss:// or file:// URLs, or paths.\n"
@@ -39,7 +39,7 @@ char *drv_help_command(const DrvCommand *command)
     GString *text = g_string_new(NULL);
 
     g_string_printf(text, "Usage: drover %s [OPTION]... %s\n\n%s.\n%s\n\nOptions:\n", command->name, command->operands,
-                    command->summary, command->details);
+                    command->summary ?: "For drover's own use", command->details);
     append_options(text, command->options);
     append_options(text, drv_display_options(command));
     if (drv_command_dialect(command)->append_help)

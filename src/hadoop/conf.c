@@ -16,7 +16,7 @@ typedef struct {
 
 struct DrvConf {
     atomic_uint references;
-GStringChunk *strings;
+    GStringChunk *strings;
     GHashTable *properties; /* key -> Property */
     GHashTable *spellings;  /* lower-cased key -> key */
     GError *problem;
@@ -39,7 +39,7 @@ DrvConf *drv_conf_new(void)
     DrvConf *self = g_new0(DrvConf, 1);
 
     self->references = 1;
-self->strings = g_string_chunk_new(4096);
+    self->strings = g_string_chunk_new(4096);
     self->properties = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
     self->spellings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     return self;
@@ -47,26 +47,26 @@ self->strings = g_string_chunk_new(4096);
 
 DrvConf *drv_conf_copy(const DrvConf *self)
 {
-DrvConf *copy = drv_conf_new();
-GHashTableIter iterator;
-gpointer key = NULL, property = NULL;
+    DrvConf *copy = drv_conf_new();
+    GHashTableIter iterator;
+    gpointer key = NULL, property = NULL;
 
-g_hash_table_iter_init(&iterator, self->properties);
-while (g_hash_table_iter_next(&iterator, &key, &property))
-drv_conf_set(copy, key, ((Property *)property)->value, ((Property *)property)->rank);
-return copy;
+    g_hash_table_iter_init(&iterator, self->properties);
+    while (g_hash_table_iter_next(&iterator, &key, &property))
+        drv_conf_set(copy, key, ((Property *)property)->value, ((Property *)property)->rank);
+    return copy;
 }
 
 DrvConf *drv_conf_ref(DrvConf *self)
 {
-self->references++;
-return self;
+    self->references++;
+    return self;
 }
 
 void drv_conf_free(DrvConf *self)
 {
-if (--self->references > 0)
-return;
+    if (--self->references > 0)
+        return;
     g_hash_table_unref(self->properties);
     g_hash_table_unref(self->spellings);
     g_string_chunk_free(self->strings);

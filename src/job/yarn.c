@@ -12,7 +12,12 @@ static const DrvTaskKind kinds[] = {
 const DrvOption drv_option_yarn = {.name = "yarn", FIELD(is_on), .help = "Share the work out among tasks on YARN"};
 const DrvOption drv_option_queue = {
     .name = "queue", .type = DRV_OPTION_TEXT, FIELD(queue), .value_name = "NAME", .help = "Run on YARN, in this queue"};
-const DrvOption drv_option_tasks = {.name = "tasks", .type = DRV_OPTION_COUNT, FIELD(tasks), .value_name = "N", .least = 1, .most = 10000,
+const DrvOption drv_option_tasks = {.name = "tasks",
+                                    .type = DRV_OPTION_COUNT,
+                                    FIELD(tasks),
+                                    .value_name = "N",
+                                    .least = 1,
+                                    .most = 10000,
                                     .help = "On YARN, run at most N tasks at once (default 20)"};
 
 gboolean drv_settings_want_yarn(const DrvSettings *self)
@@ -27,7 +32,8 @@ gboolean drv_settings_open_farm(const DrvSettings *self, const char *name, const
     if (!drv_settings_want_yarn(self) || self->dry_run)
         return TRUE;
     g_autoptr(DrvConf) conf = drv_settings_load_conf(self, NULL, error);
-    const DrvFarmSpec spec = {name, subject, conf, self->yarn.queue, self->yarn.tasks, self->yarn.is_dynamic, self->memory};
+    const DrvFarmSpec spec = {name,        subject, conf, self->yarn.queue, self->yarn.tasks, self->yarn.is_dynamic,
+                              self->memory};
     *farm = conf ? drv_farm_new(&spec, report, error) : NULL;
     return *farm != NULL;
 }

@@ -84,7 +84,7 @@ gboolean drv_location_open(DrvLocation *self, const char *text, DrvBarePath bare
     g_autofree char *path = relative ? g_strjoin("/", homes, user, url.path, NULL) : g_strdup(url.path);
     self->path = drv_path_normalize(path);
     self->storage = open_remote(&url, conf, error);
-if (self->storage)
-self->storage->conf = drv_conf_ref(conf);
+    if (self->storage)
+        self->storage->conf = drv_conf_ref(conf);
     return self->storage && drv_conf_check(conf, error);
 }

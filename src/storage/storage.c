@@ -8,7 +8,7 @@ void drv_storage_free(DrvStorage *self)
 {
     self->ops->free(self);
     g_clear_pointer(&self->conf, drv_conf_free);
-g_free(self->url);
+    g_free(self->url);
     g_free(self);
 }
 

@@ -84,7 +84,7 @@ typedef struct {
 
     gboolean (*share)(DrvStorage *self, DrvSharing *sharing, GError **error);
 
-/* Adds what an entry does not say to `known`. */
+    /* Adds what an entry does not say to `known`. */
     DrvAttributes *(*get_attributes)(const DrvEntry *entry, DrvKeep kinds, DrvAttributes known, GError **error);
 
     /* Of a mount table: the store that holds a path, and the path there. */
@@ -95,8 +95,8 @@ typedef struct {
 
 struct DrvStorage {
     const DrvStorageOps *ops;
-    char *url; /* what stands before a path in messages: "hdfs://host:port", or "" on local disk */
- DrvConf *conf; /* that drv_location_open() opened it with, or NULL */
+    char *url;     /* what stands before a path in messages: "hdfs://host:port", or "" on local disk */
+    DrvConf *conf; /* that drv_location_open() opened it with, or NULL */
 };
 
 void drv_storage_free(DrvStorage *self);

@@ -33,7 +33,17 @@ static void add_optional(GHashTable *files)
 /* The header of a file in a POSIX tar archive. */
 static gboolean put_header(DrvCoder *out, const char *name, guint64 size, GError **error)
 {
-    enum { MODE = 100, OWNER = 108, GROUP = 116, SIZE = 124, TIME = 136, SUM = 148, TYPE = 156, MAGIC = 257, VERSION = 263 };
+    enum {
+        MODE = 100,
+        OWNER = 108,
+        GROUP = 116,
+        SIZE = 124,
+        TIME = 136,
+        SUM = 148,
+        TYPE = 156,
+        MAGIC = 257,
+        VERSION = 263
+    };
     char header[BLOCK] = {0};
     guint sum = 0;
 

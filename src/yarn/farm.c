@@ -19,7 +19,7 @@
 #define MAX_SERIAL (1 << 23)
 
 struct DrvFarm {
-    DrvSite site;
+    DrvFooting footing;
     DrvReport *report;
     char *name;
     guint tasks, rounds, next_serial;
@@ -45,15 +45,15 @@ DrvFarm *drv_farm_new(const DrvFarmSpec *spec, DrvReport *report, GError **error
     self->next_serial = 1;
     self->stores = g_ptr_array_new();
     self->visible = json_object();
-    if (!drv_site_open(&self->site, spec->conf, spec->queue, spec->subject, self->tasks, error))
+    if (!drv_footing_open(&self->footing, spec->conf, spec->queue, spec->subject, self->tasks, error))
         return NULL;
-    g_ptr_array_add(self->stores, self->site.home.storage);
+    g_ptr_array_add(self->stores, self->footing.home.storage);
     return g_steal_pointer(&self);
 }
 
 void drv_farm_free(DrvFarm *self)
 {
-    drv_site_close(&self->site);
+    drv_footing_close(&self->footing);
     g_clear_pointer(&self->shards, drv_shards_free);
     g_ptr_array_unref(self->stores);
     json_decref(self->visible);
@@ -119,38 +119,41 @@ static gboolean save_scratch(const DrvStage *stage, const char *name, DrvScratch
     return drv_storage_save_scratch(stage->storage, &(DrvWriteSpec){.path = path}, contents, error);
 }
 
-static gboolean set_stage(DrvFarm *self, const DrvRound *round, DrvScratch *plan, const char *kind, const json_t *description,
-                          GError **error)
+static gboolean set_stage(DrvFarm *self, const DrvRound *round, DrvScratch *plan, const char *kind,
+                          const json_t *description, GError **error)
 {
     const DrvContext *context = drv_context_current();
     g_autoptr(DrvScratch) input = drv_scratch_new(error);
-    g_autoptr(json_t) job =
-        json_pack("{s:s, s:O?, s:O, s:I, s:i, s:i, s:I, s:I, s:b}", "kind", kind, "description", description, "visible", self->visible,
-                  "memory", (json_int_t)self->memory, "at_once", (int)MIN(self->tasks, round->shards->len), "serial", (int)self->next_serial,
-                  "pulse", (json_int_t)self->site.pulse, "lease", (json_int_t)self->site.lease, "verbose", context && context->verbose);
+    g_autoptr(json_t) job = json_pack("{s:s, s:O?, s:O, s:I, s:i, s:i, s:I, s:I, s:b}", "kind", kind, "description",
+                                      description, "visible", self->visible, "memory", (json_int_t)self->memory,
+                                      "at_once", (int)MIN(self->tasks, round->shards->len), "serial",
+                                      (int)self->next_serial, "pulse", (json_int_t)self->footing.pulse, "lease",
+                                      (json_int_t)self->footing.lease, "verbose", context && context->verbose);
 
     self->next_serial += round->shards->len * DRV_MAX_TRIES;
     if (input && self->next_serial > MAX_SERIAL)
-        return drv_fail(error, DRV_ERROR_UNSUPPORTED, "one command can run at most %d tasks", MAX_SERIAL / DRV_MAX_TRIES - 1);
+        return drv_fail(error, DRV_ERROR_UNSUPPORTED, "one command can run at most %d tasks",
+                        MAX_SERIAL / DRV_MAX_TRIES - 1);
     for (guint i = 0; input && i < round->shards->len; i++) {
         const DrvRecords *shard = &g_array_index(round->shards, DrvRecords, i);
         (void)fprintf(input, "%u %" G_GUINT64_FORMAT " %" G_GUINT64_FORMAT "\n", i, shard->offset, shard->length);
     }
     return (input && drv_stage_create(&round->stage, error) && save_scratch(&round->stage, "plan", plan, error) &&
-            save_scratch(&round->stage, "input", input, error) && drv_stage_save(&round->stage, "job", &drv_round_format, job, error)) ||
+            save_scratch(&round->stage, "input", input, error) &&
+            drv_stage_save(&round->stage, "job", &drv_round_format, job, error)) ||
            drv_prefix(error, "cannot write the plan to %s%s: ", round->stage.storage->url, round->stage.path);
 }
 
 /* Each round gets its own tokens, since YARN cancels them when an application ends. */
 static gboolean fill_pass(DrvFarm *self, DrvPass *pass, GError **error)
 {
-    g_autofree char *renewer = drv_manager_principal(self->site.manager);
-    const char *own = drv_conf_get(self->site.conf, "mapreduce.job.credentials.binary");
+    g_autofree char *renewer = drv_manager_principal(self->footing.manager);
+    const char *own = drv_conf_get(self->footing.conf, "mapreduce.job.credentials.binary");
     gboolean ok = !own || drv_tokens_load(pass->tokens, own, error);
 
     pass->has_borrowed = own != NULL;
     pass->renewer = renewer;
-    pass->unrenewed = drv_conf_get(self->site.conf, "mapreduce.job.hdfs-servers.token-renewal.exclude");
+    pass->unrenewed = drv_conf_get(self->footing.conf, "mapreduce.job.hdfs-servers.token-renewal.exclude");
     json_object_set(pass->body, "settings", self->settings ?: json_null());
     for (guint i = 0; ok && i < self->stores->len; i++)
         ok = drv_pass_add_store(pass, self->stores->pdata[i], error);
@@ -160,22 +163,31 @@ static gboolean fill_pass(DrvFarm *self, DrvPass *pass, GError **error)
 
 static gboolean submit(DrvFarm *self, DrvRound *round, GError **error)
 {
-    DrvSite *site = &self->site;
+    DrvFooting *footing = &self->footing;
     g_auto(DrvPass) pass = {0};
 
-    drv_pass_init(&pass, site->user, round->stage.path);
-    g_autofree char *bundle = fill_pass(self, &pass, error) ? drv_bundle_provide(site->home.storage, site->home.path, pass.files, error) : NULL;
+    drv_pass_init(&pass, footing->user, round->stage.path);
+    g_autofree char *bundle = fill_pass(self, &pass, error)
+                                  ? drv_bundle_provide(footing->home.storage, footing->home.path, pass.files, error)
+                                  : NULL;
     g_auto(DrvFd) fd = bundle ? drv_pass_write(&pass, error) : -1;
     if (fd < 0)
         return FALSE;
     g_autofree char *credentials = g_strdup_printf("/proc/%d/fd/%d", (int)getpid(), fd);
-    g_autofree char *archive = drv_storage_qualify(site->home.storage, bundle);
-    g_autofree char *folder = drv_storage_qualify(site->home.storage, round->stage.path);
+    g_autofree char *archive = drv_storage_qualify(footing->home.storage, bundle);
+    g_autofree char *folder = drv_storage_qualify(footing->home.storage, round->stage.path);
     g_autofree char *input = drv_path_join(folder, "input"), *output = drv_path_join(folder, "output");
-    const DrvStreamingJob job = {.name = self->name, .queue = site->queue, .tag = drv_path_name(site->path), .bundle = archive,
-        .input = input, .output = output, .credentials = credentials, .keeps_tokens = pass.has_borrowed,
-        .at_once = self->tasks, .memory = self->memory};
-    g_autoptr(GPtrArray) arguments = drv_streaming_arguments(&job, site->given, site->conf);
+    const DrvStreamingJob job = {.name = self->name,
+                                 .queue = footing->queue,
+                                 .tag = drv_path_name(footing->path),
+                                 .bundle = archive,
+                                 .input = input,
+                                 .output = output,
+                                 .credentials = credentials,
+                                 .keeps_tokens = pass.has_borrowed,
+                                 .at_once = self->tasks,
+                                 .memory = self->memory};
+    g_autoptr(GPtrArray) arguments = drv_streaming_arguments(&job, footing->given, footing->conf);
     return drv_round_run(round, arguments, error);
 }
 
@@ -189,8 +201,8 @@ gboolean drv_farm_run(DrvFarm *self, const char *kind, const json_t *description
     guint most = MIN(self->tasks * (self->is_dynamic ? SHARDS_PER_DYNAMIC_TASK : 1), MAX_SHARDS);
     g_autoptr(DrvScratch) plan = drv_scratch_new(error);
     g_autoptr(GArray) shards = plan ? drv_shards_cut(items, most, plan, error) : NULL;
-    g_autofree char *path = g_strdup_printf("%s/round-%u", self->site.path, ++self->rounds);
-    DrvRound round = {&self->site, {self->site.home.storage, path}, self->report, shards, collect, data, FALSE};
+    g_autofree char *path = g_strdup_printf("%s/round-%u", self->footing.path, ++self->rounds);
+    DrvRound round = {&self->footing, {self->footing.home.storage, path}, self->report, shards, collect, data, FALSE};
 
     g_clear_pointer(&items, drv_shards_free);
     gboolean ok = shards && set_stage(self, &round, plan, kind, description, error) && submit(self, &round, error);

@@ -27,7 +27,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(DrvFarm, drv_farm_free)
 guint drv_farm_tasks(const DrvFarm *self);
 
 /* Lets tasks open a store, with its configuration and credentials, by the number that this returns; -1 is a failure.
- * A store keeps its number, and must outlive the last round. Any thread may call it, and it is cheap after the first time. */
+ * A store keeps its number, and must outlive the last round. Any thread may call it, and it is cheap after the first
+ * time. */
 gint drv_farm_share(DrvFarm *self, DrvStorage *storage, GError **error);
 
 /* Lets tasks have a configuration that is no store's, secrets and all; see drv_task_conf(). */
@@ -43,9 +44,9 @@ gboolean drv_farm_add(DrvFarm *self, const GByteArray *item, guint64 bytes, guin
 typedef gboolean (*DrvFarmCollect)(GBytes *item, GBytes *result, gpointer data, GError **error);
 
 /* Runs the items that were added since the last round, if any, in tasks of that `kind`, which all get `description`.
- * The report's `bytes_done` and `files_done` move meanwhile. Of each shard one finished attempt counts: its counters and
- * events go to the report, and its results to `collect`, in the calling thread. An item without a result fails the round.
- * When this returns, failed or not, no task is running, unless the error says so. */
+ * The report's `bytes_done` and `files_done` move meanwhile. Of each shard one finished attempt counts: its counters
+ * and events go to the report, and its results to `collect`, in the calling thread. An item without a result fails the
+ * round. When this returns, failed or not, no task is running, unless the error says so. */
 gboolean drv_farm_run(DrvFarm *self, const char *kind, const json_t *description, DrvFarmCollect collect, gpointer data,
                       GError **error);
 

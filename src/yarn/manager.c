@@ -22,7 +22,8 @@ struct DrvManager {
 
 static void add_address(DrvManager *self, DrvConf *conf, const char *suffix)
 {
-    const char *address = drv_conf_getf(conf, PREFIX "address%s", suffix) ?: drv_conf_getf(conf, PREFIX "hostname%s", suffix);
+    const char *address =
+        drv_conf_getf(conf, PREFIX "address%s", suffix) ?: drv_conf_getf(conf, PREFIX "hostname%s", suffix);
 
     if (address && !strstr(address, "${"))
         g_ptr_array_add(self->addresses, g_strdup(address));
@@ -43,7 +44,8 @@ DrvManager *drv_manager_new(DrvConf *conf, GError **error)
         add_address(self, conf, "");
     self->identity = drv_identity_new(conf, error);
     if (!self->identity || !drv_random_bytes(self->client.id, sizeof self->client.id, error) ||
-        (self->identity->uses_kerberos && !drv_rpc_login_init(&self->login, self->identity, PREFIX "principal", conf, error))) {
+        (self->identity->uses_kerberos &&
+         !drv_rpc_login_init(&self->login, self->identity, PREFIX "principal", conf, error))) {
         drv_manager_free(self);
         return NULL;
     }
@@ -64,7 +66,8 @@ void drv_manager_free(DrvManager *self)
 
 char *drv_manager_principal(const DrvManager *self)
 {
-    g_autofree char *host = self->addresses->len ? drv_url_split_host(self->addresses->pdata[0], &(guint16){0}, NULL) : NULL;
+    g_autofree char *host =
+        self->addresses->len ? drv_url_split_host(self->addresses->pdata[0], &(guint16){0}, NULL) : NULL;
 
     return self->login.principal ? drv_kerberos_server(self->login.principal, host ?: g_get_host_name()) : NULL;
 }
@@ -79,8 +82,9 @@ static gpointer call_one(DrvManager *self, const char *address, const DrvRpcCall
     gpointer reply = rpc ? drv_rpc_call(rpc, call, &exception, error) : NULL;
 
     if (exception.class_name)
-        drv_error_set(error, g_str_has_suffix(exception.class_name, "StandbyException") ? DRV_ERROR_TRANSIENT : DRV_ERROR_FAILED,
-                      "%.*s", (int)strcspn(exception.text ?: "", "\n"), exception.text ?: "");
+        drv_error_set(
+            error, g_str_has_suffix(exception.class_name, "StandbyException") ? DRV_ERROR_TRANSIENT : DRV_ERROR_FAILED,
+            "%.*s", (int)strcspn(exception.text ?: "", "\n"), exception.text ?: "");
     return reply;
 }
 
@@ -138,7 +142,8 @@ gboolean drv_manager_check_queue(DrvManager *self, const char *queue, GError **e
     if (root && root->queue)
         name_leaves(root->queue, names);
     drv_error_set(error, DRV_ERROR_NOT_FOUND, "YARN has no queue \"%s\"", queue);
-    return drv_hint(error, "its queues include %s; if it makes them on demand, add -D drover.yarn.check.queue=false", names->str);
+    return drv_hint(error, "its queues include %s; if it makes them on demand, add -D drover.yarn.check.queue=false",
+                    names->str);
 }
 
 gboolean drv_manager_kill(DrvManager *self, const char *tag, GError **error)
@@ -160,7 +165,8 @@ gboolean drv_manager_kill(DrvManager *self, const char *tag, GError **error)
         if (!is_ours || !application->id)
             continue;
         kill.id = application->id;
-        DRV_AUTO_MESSAGE Yarn__KillReply *reply = ask(self, "forceKillApplication", &kill, &yarn__kill_reply__descriptor, error);
+        DRV_AUTO_MESSAGE Yarn__KillReply *reply =
+            ask(self, "forceKillApplication", &kill, &yarn__kill_reply__descriptor, error);
         if (!reply)
             return FALSE;
     }

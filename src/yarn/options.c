@@ -42,7 +42,8 @@ static char *quick_options(DrvConf *site, const char *usual, const char *admin_k
 {
     gboolean has_collector = strstr(usual, "GC") || strstr(drv_conf_get(site, admin_key) ?: "", "GC");
 
-    return g_strjoin(" ", usual, has_collector ? "-XX:TieredStopAtLevel=1" : "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC", heap, NULL);
+    return g_strjoin(" ", usual, has_collector ? "-XX:TieredStopAtLevel=1" : "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
+                     heap, NULL);
 }
 
 static void put_defaults(GTree *settings, const DrvStreamingJob *job, DrvConf *site)
@@ -51,10 +52,12 @@ static void put_defaults(GTree *settings, const DrvStreamingJob *job, DrvConf *s
         put(settings, defaults[i][0], g_strdup(defaults[i][1]));
     put(settings, "mapreduce.job.name", g_strdup(job->name));
     put(settings, "mapreduce.job.running.map.limit", g_strdup_printf("%u", job->at_once));
-    put(settings, "mapreduce.map.memory.mb", g_strdup_printf("%" G_GUINT64_FORMAT, (job->memory + JVM_MEMORY) / DRV_MIB));
+    put(settings, "mapreduce.map.memory.mb",
+        g_strdup_printf("%" G_GUINT64_FORMAT, (job->memory + JVM_MEMORY) / DRV_MIB));
     put(settings, MAP_OPTIONS, quick_options(site, drv_conf_get(site, MAP_OPTIONS) ?: drv_conf_get(site, "mapred.child.java.opts") ?: "",
                       "mapreduce.admin.map.child.java.opts", JVM_HEAP));
-    put(settings, MASTER_OPTIONS, quick_options(site, drv_conf_get(site, MASTER_OPTIONS) ?: "-Xmx1024m",
+    put(settings, MASTER_OPTIONS,
+        quick_options(site, drv_conf_get(site, MASTER_OPTIONS) ?: "-Xmx1024m",
                       "yarn.app.mapreduce.am.admin-command-opts", NULL));
 }
 
@@ -86,7 +89,8 @@ GPtrArray *drv_streaming_arguments(const DrvStreamingJob *job, DrvConf *given, D
 {
     g_autoptr(GTree) settings = g_tree_new_full(compare_keys, NULL, g_free, g_free);
     g_auto(GStrv) keys = drv_conf_keys(given, "");
-    g_autofree char *url = g_uri_escape_string(job->bundle, ":/[]", FALSE), *archive = g_strconcat(url, "#" DRV_BUNDLE_FOLDER, NULL);
+    g_autofree char *url = g_uri_escape_string(job->bundle, ":/[]", FALSE),
+                    *archive = g_strconcat(url, "#" DRV_BUNDLE_FOLDER, NULL);
     const char *const rest[][2] = {
         {"-archives", archive},
         {"-input", job->input},
@@ -97,7 +101,7 @@ GPtrArray *drv_streaming_arguments(const DrvStreamingJob *job, DrvConf *given, D
         {"-cmdenv", "SSL_CERT_FILE=" DRV_BUNDLE_FOLDER "/" DRV_BUNDLE_AUTHORITIES},
         {"-cmdenv", "TMPDIR=."}, /* YARN's own disks, which it cleans */
         {"-mapper", DRV_BUNDLE_FOLDER "/" DRV_SELF_LOADER " --library-path " DRV_BUNDLE_FOLDER " " DRV_BUNDLE_FOLDER
-                    "/" DRV_SELF_PROGRAM " " DRV_TASK_COMMAND},
+                                      "/" DRV_SELF_PROGRAM " " DRV_TASK_COMMAND},
     };
     GPtrArray *words = g_ptr_array_new_with_free_func(g_free);
 

@@ -16,9 +16,10 @@ static const DrvFormat format = {"drover-pass", 1};
 
 void drv_pass_init(DrvPass *self, const char *user, const char *stage)
 {
-    *self = (DrvPass){.tokens = drv_tokens_new(),
-                      .files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
-                      .body = json_pack("{s:o, s:o, s:[]}", "user", drv_json_name(user), "stage", drv_json_name(stage), "stores")};
+    *self = (DrvPass){
+        .tokens = drv_tokens_new(),
+        .files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
+        .body = json_pack("{s:o, s:o, s:[]}", "user", drv_json_name(user), "stage", drv_json_name(stage), "stores")};
 }
 
 void drv_pass_clear(DrvPass *self)
@@ -36,8 +37,9 @@ json_t *drv_pass_pack_conf(DrvConf *conf)
     for (char **key = keys; *key; key++) {
         if (drv_streaming_owns_key(*key) || g_str_equal(*key, DRV_KEYTAB_KEY) || g_str_equal(*key, DRV_PRINCIPAL_KEY))
             continue;
-        json_array_append_new(packed, json_pack("{s:o, s:o, s:b}", "k", drv_json_name(*key), "v", drv_json_name(drv_conf_get(conf, *key)),
-                                                "d", drv_conf_is_defined(conf, *key)));
+        json_array_append_new(packed,
+                              json_pack("{s:o, s:o, s:b}", "k", drv_json_name(*key), "v",
+                                        drv_json_name(drv_conf_get(conf, *key)), "d", drv_conf_is_defined(conf, *key)));
     }
     return packed;
 }
@@ -49,7 +51,8 @@ DrvConf *drv_pass_unpack_conf(const json_t *packed)
     for (gsize i = 0; i < json_array_size(packed); i++) {
         const json_t *each = json_array_get(packed, i);
         g_autofree char *key = drv_json_get_name(each, "k"), *value = drv_json_get_name(each, "v");
-        drv_conf_set(conf, key ?: "", value ?: "", json_is_true(json_object_get(each, "d")) ? DRV_CONF_DEFINED : DRV_CONF_FILE);
+        drv_conf_set(conf, key ?: "", value ?: "",
+                     json_is_true(json_object_get(each, "d")) ? DRV_CONF_DEFINED : DRV_CONF_FILE);
     }
     return conf;
 }
@@ -69,7 +72,8 @@ gboolean drv_pass_add_store(DrvPass *self, DrvStorage *storage, GError **error)
         g_hash_table_insert(self->files, name, g_strdup(sharing.ca_file));
         drv_conf_set(conf, DRV_CA_FILE_KEY, shipped, DRV_CONF_DEFINED);
     }
-    json_array_append_new(stores, json_pack("{s:o, s:o}", "url", drv_json_name(storage->url), "conf", drv_pass_pack_conf(conf)));
+    json_array_append_new(
+        stores, json_pack("{s:o, s:o}", "url", drv_json_name(storage->url), "conf", drv_pass_pack_conf(conf)));
     return TRUE;
 }
 
@@ -110,5 +114,6 @@ DrvStorage *drv_pass_open_store(const json_t *body, guint number, GError **error
 
     if (!url)
         drv_error_set(error, DRV_ERROR_MALFORMED, "the driver has shared no store %u", number);
-    return url && drv_location_open(&place, root, DRV_BARE_IS_LOCAL, conf, error) ? g_steal_pointer(&place.storage) : NULL;
+    return url && drv_location_open(&place, root, DRV_BARE_IS_LOCAL, conf, error) ? g_steal_pointer(&place.storage)
+                                                                                  : NULL;
 }

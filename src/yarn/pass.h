@@ -1,5 +1,5 @@
-/* yarn/pass.h: what lets a task open the stores. It travels in the job's credentials and nowhere else: delegation tokens,
- * and one secret that holds each store's whole configuration, so that no key has to be recognised as secret. */
+/* yarn/pass.h: what lets a task open the stores. It travels in the job's credentials and nowhere else: delegation
+ * tokens, and one secret that holds each store's whole configuration, so that no key has to be recognised as secret. */
 #pragma once
 #include "state/document.h"
 #include "storage/location.h"

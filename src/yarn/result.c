@@ -54,8 +54,9 @@ static gboolean take_event(const json_t *body, DrvReport *report)
     if (type < 0 || type >= DRV_EVENT_OUTPUT || !(has_name ? name : message))
         return FALSE;
     if (report)
-        report->event(&(DrvEvent){type, name, path, message, hint, json_integer_value(json_object_get(body, "size")), fields},
-                      report->data);
+        report->event(
+            &(DrvEvent){type, name, path, message, hint, json_integer_value(json_object_get(body, "size")), fields},
+            report->data);
     return TRUE;
 }
 
@@ -76,7 +77,8 @@ static gboolean take_json(DrvRecordKind kind, GBytes *bytes, DrvReport *report, 
 static gboolean walk(DrvRecords result, DrvRecords shard, DrvReport *report, DrvFarmCollect collect, gpointer data,
                      GError **error)
 {
-    gboolean ok = drv_records_open(&result, DRV_RESULT_FORMAT, error) && drv_records_open(&shard, DRV_SHARD_FORMAT, error);
+    gboolean ok =
+        drv_records_open(&result, DRV_RESULT_FORMAT, error) && drv_records_open(&shard, DRV_SHARD_FORMAT, error);
 
     for (DrvRecordKind kind = 0; ok && kind != DRV_RECORD_END;) {
         g_autoptr(GBytes) bytes = drv_records_next(&result, &kind, error), item = NULL;
@@ -89,7 +91,8 @@ static gboolean walk(DrvRecords result, DrvRecords shard, DrvReport *report, Drv
         if (!drv_records_next_item(&shard, &item, error))
             return FALSE;
         if (!item != (kind == DRV_RECORD_END))
-            return drv_fail(error, DRV_ERROR_MALFORMED, "it has %s answers than the shard has items", item ? "fewer" : "more");
+            return drv_fail(error, DRV_ERROR_MALFORMED, "it has %s answers than the shard has items",
+                            item ? "fewer" : "more");
         ok = !item || !collect || collect(item, bytes, data, error);
     }
     return ok;

@@ -1,4 +1,5 @@
-/* yarn/result.h: what one attempt brings back: its events, its counters, and an answer for each item, in their order. */
+/* yarn/result.h: what one attempt brings back: its events, its counters, and an answer for each item, in their order.
+ */
 #pragma once
 #include "base/spool.h"
 #include "yarn/farm.h"

@@ -9,8 +9,8 @@ typedef struct {
     guint finished;       /* shards */
     guint64 bytes, files; /* that the report has got */
     char *application;
-    GHashTable *seen;      /* the names of failures that were read */
-    GError *failure;       /* the latest of a shard that has no result */
+    GHashTable *seen; /* the names of failures that were read */
+    GError *failure;  /* the latest of a shard that has no result */
     guint failed_shard;
     gboolean is_hopeless;
 } Watch;
@@ -82,22 +82,25 @@ static gboolean take_survey(Watch *self, GArray *attempts)
 
 static void announce(Watch *self, gboolean waits_for_url)
 {
-    DrvSite *site = self->round->site;
-    const char *id = drv_submitter_application(site->submitter), *url = drv_submitter_tracking_url(site->submitter);
+    DrvFooting *footing = self->round->footing;
+    const char *id = drv_submitter_application(footing->submitter),
+               *url = drv_submitter_tracking_url(footing->submitter);
     guint shards = self->round->shards->len;
 
     if (self->application || !id || (waits_for_url && !url))
         return;
     self->application = g_strdup(id);
-    drv_site_note_application(site, id);
+    drv_footing_note_application(footing, id);
     drv_report_result(self->round->report, "application",
-                      json_pack("{s:s, s:o, s:i}", "id", id, "tracking_url", url ? drv_json_text(url) : json_null(), "shards", (int)shards),
-                      "Submitted %s with %u task%s%s%s", id, shards, shards == 1 ? "" : "s", url ? ": " : "", url ?: "");
+                      json_pack("{s:s, s:o, s:i}", "id", id, "tracking_url", url ? drv_json_text(url) : json_null(),
+                                "shards", (int)shards),
+                      "Submitted %s with %u task%s%s%s", id, shards, shards == 1 ? "" : "s", url ? ": " : "",
+                      url ?: "");
 }
 
 static gboolean explain(Watch *self, GError **error)
 {
-    g_autofree char *complaint = drv_submitter_complaint(self->round->site->submitter);
+    g_autofree char *complaint = drv_submitter_complaint(self->round->footing->submitter);
     guint shards = self->round->shards->len;
 
     if (self->failure)
@@ -107,17 +110,19 @@ static gboolean explain(Watch *self, GError **error)
     if (complaint)
         drv_error_set(error, DRV_ERROR_FAILED, "%s failed: %s", self->application, complaint);
     else
-        drv_error_set(error, DRV_ERROR_FAILED, "%s ended with no result for %u of its %u tasks", self->application, shards - self->finished, shards);
+        drv_error_set(error, DRV_ERROR_FAILED, "%s ended with no result for %u of its %u tasks", self->application,
+                      shards - self->finished, shards);
     return drv_hint(error, "see yarn logs -applicationId %s", self->application);
 }
 
 /* With every result in, the seconds that the application needs to wind itself up are not waited for. */
 static gboolean follow(Watch *self, GError **error)
 {
-    DrvSite *site = self->round->site;
+    DrvFooting *footing = self->round->footing;
 
     for (gint64 next = 0;;) {
-        gboolean runs = drv_submitter_listen(site->submitter, MIN(site->pulse / 4, DRV_WAIT_SLICE)), is_open = TRUE;
+        gboolean runs = drv_submitter_listen(footing->submitter, MIN(footing->pulse / 4, DRV_WAIT_SLICE)),
+                 is_open = TRUE;
         announce(self, runs);
         if (!drv_proceed(error))
             return FALSE;
@@ -126,11 +131,12 @@ static gboolean follow(Watch *self, GError **error)
             continue;
         if (!take_survey(self, drv_stage_survey(&self->round->stage, &is_open, error)))
             return drv_prefix(error, "cannot follow the tasks: ");
-        next = start + MAX(site->pulse / 5, 10 * (g_get_monotonic_time() - start));
+        next = start + MAX(footing->pulse / 5, 10 * (g_get_monotonic_time() - start));
         if (self->finished == self->round->shards->len)
             return TRUE;
         if (!is_open)
-            return drv_fail(error, DRV_ERROR_FAILED, "the tasks were stopped, because this process had shown no sign of life");
+            return drv_fail(error, DRV_ERROR_FAILED,
+                            "the tasks were stopped, because this process had shown no sign of life");
         if (!runs || self->is_hopeless)
             return explain(self, error);
     }
@@ -138,16 +144,16 @@ static gboolean follow(Watch *self, GError **error)
 
 static gboolean stop(Watch *self, gboolean kills, GError **error)
 {
-    DrvSite *site = self->round->site;
-    DrvContext *outer = drv_site_begin_cleanup(site);
+    DrvFooting *footing = self->round->footing;
+    DrvContext *outer = drv_footing_begin_cleanup(footing);
 
-    drv_submitter_stop(site->submitter);
+    drv_submitter_stop(footing->submitter);
     announce(self, FALSE);
     gboolean ok = drv_stage_close(&self->round->stage, error);
     if (kills)
-        drv_site_kill(site, site->path, self->application);
-    ok = ok && take_survey(self, drv_stage_settle(&self->round->stage, site->pulse, error));
-    drv_site_end_cleanup(outer);
+        drv_footing_kill(footing, footing->path, self->application);
+    ok = ok && take_survey(self, drv_stage_settle(&self->round->stage, footing->pulse, error));
+    drv_footing_end_cleanup(outer);
     return ok || drv_prefix(error, "tasks may still be running: ");
 }
 
@@ -163,7 +169,8 @@ static gboolean collect_all(Watch *self, GError **error)
         g_autoptr(DrvScratch) file = drv_scratch_new(error);
         DrvRecords result = {.file = file};
         if (!file || !drv_stage_fetch(&round->stage, name, 0, G_MAXUINT64, &result, error) ||
-            !drv_result_read(result, g_array_index(round->shards, DrvRecords, best->shard), round->report, round->collect, round->data, error))
+            !drv_result_read(result, g_array_index(round->shards, DrvRecords, best->shard), round->report,
+                             round->collect, round->data, error))
             return FALSE;
     }
     return TRUE;
@@ -174,7 +181,7 @@ gboolean drv_round_run(DrvRound *self, const GPtrArray *arguments, GError **erro
     g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GError) local = NULL;
 
-    if (!drv_submitter_submit(self->site->submitter, arguments, error))
+    if (!drv_submitter_submit(self->footing->submitter, arguments, error))
         return FALSE;
     Watch watch = {.round = self, .attempts = g_array_new(FALSE, FALSE, sizeof(DrvAttempt)), .seen = seen};
     gboolean is_whole = follow(&watch, &local);

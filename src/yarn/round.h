@@ -1,10 +1,10 @@
 /* yarn/round.h: the driver's side of one application, from its submission to its results. */
 #pragma once
 #include "yarn/farm.h"
-#include "yarn/site.h"
+#include "yarn/footing.h"
 
 typedef struct {
-    DrvSite *site;
+    DrvFooting *footing;
     DrvStage stage;
     DrvReport *report;
     const GArray *shards; /* of DrvRecords */

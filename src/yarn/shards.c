@@ -92,7 +92,8 @@ static void play(Deal *self, Weight weight, gsize node)
 {
     guint *tree = self->trees[weight];
     const Load *a = &self->loads[tree[2 * node]], *b = &self->loads[tree[2 * node + 1]];
-    gboolean second = a->shares[weight] == b->shares[weight] ? b->items < a->items : b->shares[weight] < a->shares[weight];
+    gboolean second =
+        a->shares[weight] == b->shares[weight] ? b->items < a->items : b->shares[weight] < a->shares[weight];
 
     tree[node] = tree[2 * node + second];
 }
@@ -175,7 +176,8 @@ static gboolean note_heavy(Deal *self, guint64 number, const Head *head, G_GNUC_
 
 static gboolean deal_item(Deal *self, guint64 number, const Head *head, const GByteArray *record)
 {
-    const Heavy *next = self->heavy_seen < self->heavy->len ? &g_array_index(self->heavy, Heavy, self->heavy_seen) : NULL;
+    const Heavy *next =
+        self->heavy_seen < self->heavy->len ? &g_array_index(self->heavy, Heavy, self->heavy_seen) : NULL;
     gboolean is_heavy = next && next->number == number;
     guint shard = is_heavy ? next->shard : place(self, head);
 
@@ -219,8 +221,9 @@ GArray *drv_shards_cut(DrvShards *self, guint most, FILE *out, GError **error)
     g_autoptr(GArray) heavy = g_array_new(FALSE, FALSE, sizeof(Heavy));
     g_autoptr(GArray) ranges = g_array_new(FALSE, FALSE, sizeof(DrvRecords));
     Deal deal = {self, count, loads, {by_bytes, by_files}, heavy, .out = fileno(out)};
-    gboolean ok = count == 0 || (drv_records_flush(self->items, error) && run_pass(&deal, note_heavy, error) &&
-                                 deal_all(&deal, error) && lay_out(&deal, out, ranges, error) && deal_all(&deal, error));
+    gboolean ok =
+        count == 0 || (drv_records_flush(self->items, error) && run_pass(&deal, note_heavy, error) &&
+                       deal_all(&deal, error) && lay_out(&deal, out, ranges, error) && deal_all(&deal, error));
 
     g_free(deal.cursors);
     return ok ? g_steal_pointer(&ranges) : NULL;

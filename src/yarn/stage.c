@@ -31,8 +31,8 @@ gboolean drv_stage_save(const DrvStage *self, const char *name, const DrvFormat 
     g_autofree char *text = drv_document_print(format, body), *aside = drv_scratch_name();
     g_autofree char *path = drv_path_join(self->path, name);
 
-    return drv_storage_save(self->storage, &(DrvWriteSpec){.path = path, .temp_name = aside, .size = strlen(text)}, text,
-                            error);
+    return drv_storage_save(self->storage, &(DrvWriteSpec){.path = path, .temp_name = aside, .size = strlen(text)},
+                            text, error);
 }
 
 json_t *drv_stage_load(const DrvStage *self, const char *name, const DrvFormat *format, GError **error)
@@ -71,7 +71,8 @@ gboolean drv_stage_mark(const DrvStage *self, const char *name, GError **error)
     g_autofree char *path = drv_path_join(self->path, name), *parent = drv_path_parent(path);
     g_autoptr(DrvEntry) folder = drv_storage_stat(self->storage, parent, error);
 
-    return folder && drv_storage_mkdir(self->storage, aside, error) && drv_storage_move(self->storage, aside, path, error);
+    return folder && drv_storage_mkdir(self->storage, aside, error) &&
+           drv_storage_move(self->storage, aside, path, error);
 }
 
 char *drv_attempt_end_name(const DrvAttempt *self)

@@ -44,7 +44,8 @@ static char *find_jar(const char *home)
     char *jar = NULL;
 
     for (gsize i = 0; !jar && i < G_N_ELEMENTS(folders); i++) {
-        g_autofree char *pattern = g_strconcat(folders[i], "{/share/hadoop/tools/lib,}/hadoop-streaming{,-*[0-9]}.jar", NULL);
+        g_autofree char *pattern =
+            g_strconcat(folders[i], "{/share/hadoop/tools/lib,}/hadoop-streaming{,-*[0-9]}.jar", NULL);
         glob_t found = {0};
         if (pattern && glob(pattern, GLOB_BRACE, NULL, &found) == 0) // NOLINT(concurrency-mt-unsafe): no tilde
             jar = g_strdup(found.gl_pathv[0]);
@@ -64,7 +65,8 @@ static gboolean find_in(DrvSubmitter *self, const char *home)
 static GStrv make_environment(DrvConf *conf)
 {
     GStrv all = drv_self_host_environ();
-    g_autofree char *options = g_strconcat("-XX:TieredStopAtLevel=1 ", g_environ_getenv(all, "HADOOP_CLIENT_OPTS"), NULL);
+    g_autofree char *options =
+        g_strconcat("-XX:TieredStopAtLevel=1 ", g_environ_getenv(all, "HADOOP_CLIENT_OPTS"), NULL);
     const char *keytab = drv_conf_get(conf, DRV_KEYTAB_KEY), *principal = drv_conf_get(conf, DRV_PRINCIPAL_KEY);
 
     all = g_environ_setenv(all, "HADOOP_CLIENT_OPTS", options, TRUE);
@@ -86,7 +88,8 @@ DrvSubmitter *drv_submitter_new(DrvConf *conf, GError **error)
     if ((home && find_in(self, home)) || find_in(self, NULL))
         return self;
     drv_submitter_free(self);
-    drv_error_set(error, DRV_ERROR_FAILED, "cannot submit to YARN: found neither mapred, nor hadoop with Streaming's jar");
+    drv_error_set(error, DRV_ERROR_FAILED,
+                  "cannot submit to YARN: found neither mapred, nor hadoop with Streaming's jar");
     drv_error_set_hint(error, "set HADOOP_HOME, or put the cluster's mapred on the PATH; " JAR_KEY " can name the jar");
     return NULL;
 }

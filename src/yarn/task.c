@@ -95,7 +95,8 @@ static void on_log(DrvLogLevel level, const char *message, gpointer self)
 
     if (level == DRV_LOG_WARNING) /* for the container's log, in case this attempt does not count */
         (void)fprintf(stderr, "drover: warning: %s\n", line);
-    on_event(&(DrvEvent){.type = level == DRV_LOG_DEBUG ? DRV_EVENT_DEBUG : DRV_EVENT_WARNING, .message = message}, self);
+    on_event(&(DrvEvent){.type = level == DRV_LOG_DEBUG ? DRV_EVENT_DEBUG : DRV_EVENT_WARNING, .message = message},
+             self);
 }
 
 /* The shard's number, offset and length. */
@@ -161,15 +162,21 @@ static gboolean work(DrvTask *self, const DrvTaskKind *kind, const guint64 input
     while (kind->name && g_strcmp0(kind->name, drv_json_get_text(self->job, "kind")) != 0)
         kind++;
     if (!kind->name)
-        return drv_fail(error, DRV_ERROR_UNSUPPORTED, "the drover that was shipped is of another release than the driver");
-    self->facts = (DrvTaskFacts){.description = json_object_get(self->job, "description"), .report = &self->report,
-                                 .memory = job_number(self, "memory"), .at_once = job_number(self, "at_once"),
-                                 .serial = job_number(self, "serial") + attempt->shard * DRV_MAX_TRIES + attempt->number,
-                                 .is_retry = attempt->number > 0};
-    return check_paths(self, error) && drv_stage_fetch(&self->tether.stage, "plan", input[1], input[2], &self->shard, error) &&
-           drv_task_each(self, count_item, self, error) && drv_failpoint("task-started", error) && kind->main(self, error) &&
-           drv_failpoint("task-finished", error) && drv_task_confirm(self, error) &&
-           (drv_spool_count(self->answers) == self->items || drv_fail(error, DRV_ERROR_FAILED, "some of its work has no result"));
+        return drv_fail(error, DRV_ERROR_UNSUPPORTED,
+                        "the drover that was shipped is of another release than the driver");
+    self->facts =
+        (DrvTaskFacts){.description = json_object_get(self->job, "description"),
+                       .report = &self->report,
+                       .memory = job_number(self, "memory"),
+                       .at_once = job_number(self, "at_once"),
+                       .serial = job_number(self, "serial") + attempt->shard * DRV_MAX_TRIES + attempt->number,
+                       .is_retry = attempt->number > 0};
+    return check_paths(self, error) &&
+           drv_stage_fetch(&self->tether.stage, "plan", input[1], input[2], &self->shard, error) &&
+           drv_task_each(self, count_item, self, error) && drv_failpoint("task-started", error) &&
+           kind->main(self, error) && drv_failpoint("task-finished", error) && drv_task_confirm(self, error) &&
+           (drv_spool_count(self->answers) == self->items ||
+            drv_fail(error, DRV_ERROR_FAILED, "some of its work has no result"));
 }
 
 static DrvScratch *take_result(DrvTask *self)
@@ -194,8 +201,9 @@ static void own_up(DrvTask *self, const GError *error)
     DRV_GRACE_SCOPE();
     DrvTether *tether = &self->tether;
     gboolean has_stopped = drv_error_is(error, DRV_ERROR_CANCELLED) || tether->is_dismissed;
-    g_autoptr(json_t) body = json_pack("{s:o, s:o, s:o, s:b}", "host", drv_json_name(g_get_host_name()), "message", drv_json_name(error->message),
-                                       "hint", drv_json_name(drv_error_hint(error)), "is_final", self->is_final);
+    g_autoptr(json_t) body = json_pack("{s:o, s:o, s:o, s:b}", "host", drv_json_name(g_get_host_name()), "message",
+                                       drv_json_name(error->message), "hint", drv_json_name(drv_error_hint(error)),
+                                       "is_final", self->is_final);
 
     tether->attempt.state = has_stopped ? DRV_ATTEMPT_STOPPED : DRV_ATTEMPT_FAILED;
     g_autofree char *name = drv_attempt_end_name(&tether->attempt);
@@ -221,7 +229,8 @@ static gboolean attempt_shard(DrvTask *self, const DrvTaskKind *kinds, GError **
         own_up(self, local);
     if (self->tether.is_dismissed) /* a failure would only have YARN try again */
         return TRUE;
-    return self->tether.is_cut_off ? drv_fail(error, DRV_ERROR_FAILED, "lost touch with the driver") : drv_propagate(error, &local);
+    return self->tether.is_cut_off ? drv_fail(error, DRV_ERROR_FAILED, "lost touch with the driver")
+                                   : drv_propagate(error, &local);
 }
 
 gboolean drv_task_serve(const DrvTaskKind *kinds, GError **error)

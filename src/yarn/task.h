@@ -7,7 +7,8 @@ typedef struct DrvTask DrvTask; /* may be shared between threads */
 
 typedef struct {
     const json_t *description;
-    DrvReport *report; /* its counters and events reach the driver, and YARN's counters and the progress while it runs */
+    DrvReport
+        *report; /* its counters and events reach the driver, and YARN's counters and the progress while it runs */
     guint64 memory;
     guint at_once; /* how many tasks of this round may run together */
     guint serial;  /* different for every attempt of every shard and round of the job; from 1, and below 1 << 23 */
@@ -26,8 +27,8 @@ gboolean drv_task_each(DrvTask *self, DrvTaskVisit visit, gpointer data, GError 
 /* Gives an item's result, once. It may be empty. */
 gboolean drv_task_answer(DrvTask *self, guint64 number, const GByteArray *result, GError **error);
 
-/* The work of one kind of task. It is cancelled, through its context, if the driver dies. FALSE fails the attempt, which
- * YARN tries again; if the last fails too, the driver shows `error`. */
+/* The work of one kind of task. It is cancelled, through its context, if the driver dies. FALSE fails the attempt,
+ * which YARN tries again; if the last fails too, the driver shows `error`. */
 typedef gboolean (*DrvTaskMain)(DrvTask *task, GError **error);
 
 /* Returns once the driver was lately known to be alive and to want this work. Call it before a step that would do harm

@@ -10,8 +10,9 @@ static void dismiss(DrvTether *self)
 
 static void show_progress(DrvTether *self)
 {
-    g_autofree char *name = g_strdup_printf("live/%u.%u.%" G_GUINT64_FORMAT ".%" G_GUINT64_FORMAT ".%" G_GUINT64_FORMAT, self->attempt.shard,
-                                            self->attempt.number, (guint64)self->report->bytes_done, (guint64)self->report->files_done, self->beats++);
+    g_autofree char *name = g_strdup_printf(
+        "live/%u.%u.%" G_GUINT64_FORMAT ".%" G_GUINT64_FORMAT ".%" G_GUINT64_FORMAT, self->attempt.shard,
+        self->attempt.number, (guint64)self->report->bytes_done, (guint64)self->report->files_done, self->beats++);
     char *path = drv_path_join(self->stage.path, name);
 
     if (!self->marker || !drv_storage_move(self->stage.storage, self->marker, path, NULL))
@@ -62,7 +63,8 @@ static void tell_yarn(DrvTether *self)
     DRV_COUNTERS(COUNT)
 #undef COUNT
     if (bytes != self->told.bytes_done || files != self->told.files_done)
-        (void)fprintf(stderr, "reporter:status:%" G_GUINT64_FORMAT " bytes and %" G_GUINT64_FORMAT " files done\n", bytes, files);
+        (void)fprintf(stderr, "reporter:status:%" G_GUINT64_FORMAT " bytes and %" G_GUINT64_FORMAT " files done\n",
+                      bytes, files);
     self->told.bytes_done = bytes;
     self->told.files_done = files;
 }

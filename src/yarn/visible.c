@@ -32,8 +32,9 @@ json_t *drv_visible_describe(const char *path, GError **error)
         return NULL;
     }
     g_file_get_contents("/proc/sys/kernel/random/boot_id", &boot, NULL, NULL);
-    return json_pack("{s:o, s:o, s:I, s:I, s:I}", "path", drv_json_name(path), "boot", drv_json_text(boot ? g_strstrip(boot) : g_get_host_name()),
-                     "device", (json_int_t)status.st_dev, "inode", (json_int_t)status.st_ino, "type", (json_int_t)(guint32)system.f_type);
+    return json_pack("{s:o, s:o, s:I, s:I, s:I}", "path", drv_json_name(path), "boot",
+                     drv_json_text(boot ? g_strstrip(boot) : g_get_host_name()), "device", (json_int_t)status.st_dev,
+                     "inode", (json_int_t)status.st_ino, "type", (json_int_t)(guint32)system.f_type);
 }
 
 static gboolean agree(const json_t *a, const json_t *b, const char *key)
@@ -49,9 +50,10 @@ gboolean drv_visible_check(const json_t *description, GError **error)
     g_autoptr(json_t) here = drv_visible_describe(path ?: "", &local);
     gboolean is_same_disk = agree(here, description, "boot") && agree(here, description, "device");
 
-    if (agree(here, description, "inode") && (is_same_disk || !is_one_hosts(json_integer_value(json_object_get(here, "type")))))
+    if (agree(here, description, "inode") &&
+        (is_same_disk || !is_one_hosts(json_integer_value(json_object_get(here, "type")))))
         return TRUE;
-    drv_error_set(error, DRV_ERROR_FAILED, "the YARN node %s cannot see the local path %s: %s", g_get_host_name(), path ?: "",
-                  local ? local->message : "it has another of that name");
+    drv_error_set(error, DRV_ERROR_FAILED, "the YARN node %s cannot see the local path %s: %s", g_get_host_name(),
+                  path ?: "", local ? local->message : "it has another of that name");
     return drv_hint(error, "mount it at the same place on every node, or run without YARN");
 }

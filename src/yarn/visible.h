@@ -1,4 +1,5 @@
-/* yarn/visible.h: whether a path on a node is the same file or directory as on the driver's host. Nothing is written. */
+/* yarn/visible.h: whether a path on a node is the same file or directory as on the driver's host. Nothing is written.
+ */
 #pragma once
 #include "base/text.h"
 

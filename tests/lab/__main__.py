@@ -1,5 +1,6 @@
 """usage: python -m lab up NAME...   download if need be, and start: hdfs hdfs2 ha hdfs-old secure s3 s3-tls yarn hbase
                                   hbase-secure hive3 hive4 hive4b hive-authentication hive-integrity hive-privacy
+                                  yarn-secure
        python -m lab down [NAME...]  kill services, or single processes such as ha.datanode2; all by default
        python -m lab wipe            kill all, and remove their data and logs
        python -m lab env             print the variables that point a client at hdfs and s3
@@ -15,7 +16,12 @@ from lab.process import down
 from lab.software import RUN
 
 CLUSTERS = (hdfs.FIRST, hdfs.SECOND, hdfs.HA, hdfs.OLD, secure.SECURE, hbase.HBASE, hbase.SECURE_HBASE)
-SERVICES: dict[str, Callable[[], None]] = {"s3": s3.up, "s3-tls": s3.up_tls, "yarn": yarn.up}
+SERVICES: dict[str, Callable[[], None]] = {
+    "s3": s3.up,
+    "s3-tls": s3.up_tls,
+    "yarn": yarn.up,
+    "yarn-secure": yarn.SECURE.up,
+}
 SERVICES.update({cluster.name: cluster.up for cluster in CLUSTERS})
 SERVICES.update({each.name: each.up for each in (*hive.ALL, *secure_hive.HIVES.values())})
 

@@ -150,37 +150,38 @@ gboolean drv_tokens_load(GPtrArray *tokens, const char *path, GError **error)
 
 static GBytes *find_writable_secret(DrvInput input, const char *alias)
 {
-g_autoptr(GPtrArray) tokens = drv_tokens_new();
-gint64 count = 0;
-DrvInput name, secret;
+    g_autoptr(GPtrArray) tokens = drv_tokens_new();
+    gint64 count = 0;
+    DrvInput name, secret;
 
-if (!parse_writable(tokens, &input) || !drv_writable_get_vlong(&input, &count))
-return NULL;
-for (; count > 0 && drv_writable_get_text(&input, &name) && drv_writable_get_text(&input, &secret); count--) {
-if (name.length == strlen(alias) && memcmp(name.bytes, alias, name.length) == 0)
-return g_bytes_new(secret.bytes, secret.length);
-}
-return NULL;
+    if (!parse_writable(tokens, &input) || !drv_writable_get_vlong(&input, &count))
+        return NULL;
+    for (; count > 0 && drv_writable_get_text(&input, &name) && drv_writable_get_text(&input, &secret); count--) {
+        if (name.length == strlen(alias) && memcmp(name.bytes, alias, name.length) == 0)
+            return g_bytes_new(secret.bytes, secret.length);
+    }
+    return NULL;
 }
 
 GBytes *drv_tokens_find_secret(DrvInput file, const char *alias)
 {
-if (file.length < sizeof MAGIC)
-return NULL;
-DrvInput rest = {file.bytes + sizeof MAGIC, file.length - sizeof MAGIC};
-if (file.bytes[strlen(MAGIC)] == FORMAT_WRITABLE)
-return find_writable_secret(rest, alias);
-DRV_AUTO_MESSAGE Ipc__TokenFile *all = drv_message_take(&ipc__token_file__descriptor, &rest.bytes, &rest.length, NULL);
-for (gsize i = 0; all && i < all->n_secrets; i++) {
-if (g_strcmp0(all->secrets[i]->alias, alias) == 0)
-return g_bytes_new(all->secrets[i]->secret.data, all->secrets[i]->secret.len);
-}
-return NULL;
+    if (file.length < sizeof MAGIC)
+        return NULL;
+    DrvInput rest = {file.bytes + sizeof MAGIC, file.length - sizeof MAGIC};
+    if (file.bytes[strlen(MAGIC)] == FORMAT_WRITABLE)
+        return find_writable_secret(rest, alias);
+    DRV_AUTO_MESSAGE Ipc__TokenFile *all =
+        drv_message_take(&ipc__token_file__descriptor, &rest.bytes, &rest.length, NULL);
+    for (gsize i = 0; all && i < all->n_secrets; i++) {
+        if (g_strcmp0(all->secrets[i]->alias, alias) == 0)
+            return g_bytes_new(all->secrets[i]->secret.data, all->secrets[i]->secret.len);
+    }
+    return NULL;
 }
 
-GByteArray *drv_tokens_pack(const GPtrArray *tokens, const char *alias, const char *secret) {
-GByteArray *out = g_byte_array_append(g_byte_array_new(), (const guint8 *)MAGIC, sizeof MAGIC);
-    
+GByteArray *drv_tokens_pack(const GPtrArray *tokens, const char *alias, const char *secret)
+{
+    GByteArray *out = g_byte_array_append(g_byte_array_new(), (const guint8 *)MAGIC, sizeof MAGIC);
 
     drv_writable_put_vlong(out, tokens->len);
     for (guint i = 0; i < tokens->len; i++) {
@@ -188,18 +189,18 @@ GByteArray *out = g_byte_array_append(g_byte_array_new(), (const guint8 *)MAGIC,
         put_token(out, tokens->pdata[i]);
     }
     drv_writable_put_vlong(out, alias != NULL);
-if (alias) {
-drv_writable_put_text(out, alias);
-drv_writable_put_text(out, secret);
-}
-return out;
+    if (alias) {
+        drv_writable_put_text(out, alias);
+        drv_writable_put_text(out, secret);
+    }
+    return out;
 }
 
 gboolean drv_tokens_save(const GPtrArray *tokens, const char *path, GError **error)
 {
-g_autoptr(GByteArray) out = drv_tokens_pack(tokens, NULL, NULL);
-g_autofree char *aside = g_strconcat(path, ".drover-new", NULL);
-g_autoptr(GError) local = NULL;
+    g_autoptr(GByteArray) out = drv_tokens_pack(tokens, NULL, NULL);
+    g_autofree char *aside = g_strconcat(path, ".drover-new", NULL);
+    g_autoptr(GError) local = NULL;
 
     (void)g_unlink(aside); /* GLib would keep the mode of a file that it replaces */
     if (!g_file_set_contents_full(aside, (const char *)out->data, out->len, G_FILE_SET_CONTENTS_CONSISTENT, 0600,

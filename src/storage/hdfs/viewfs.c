@@ -288,13 +288,13 @@ static void view_free(DrvStorage *storage)
 
 static gboolean view_share(DrvStorage *storage, DrvSharing *sharing, GError **error)
 {
-g_autoptr(GList) clusters = g_hash_table_get_values(((View *)storage)->clusters);
+    g_autoptr(GList) clusters = g_hash_table_get_values(((View *)storage)->clusters);
 
-for (const GList *each = clusters; each; each = each->next) {
-if (!drv_hdfs_share(each->data, sharing, error))
-return FALSE;
-}
-return TRUE;
+    for (const GList *each = clusters; each; each = each->next) {
+        if (!drv_hdfs_share(each->data, sharing, error))
+            return FALSE;
+    }
+    return TRUE;
 }
 
 static const DrvStorageOps view_ops = {
@@ -324,7 +324,7 @@ static const DrvStorageOps view_ops = {
     .close_abandoned = drv_hdfs_close_abandoned,
     .get_attributes = drv_hdfs_get_attributes,
     .resolve = view_resolve,
-.share = view_share,
+    .share = view_share,
 };
 
 static void mount_clear(gpointer data)

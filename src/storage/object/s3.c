@@ -259,7 +259,7 @@ static gboolean s3_copies_from(DrvStorage *storage, DrvStorage *from)
 
 static gboolean s3_share(DrvStorage *storage, DrvSharing *sharing, GError **error)
 {
-return drv_s3_client_share(&((DrvS3 *)storage)->client, sharing, error);
+    return drv_s3_client_share(&((DrvS3 *)storage)->client, sharing, error);
 }
 
 static GStrv s3_identify(DrvStorage *storage, const char *path)
@@ -297,7 +297,7 @@ static const DrvStorageOps s3_ops = {
     .claim = drv_s3_claim,
     .probe = drv_s3_probe,
     .identify = s3_identify,
-.share = s3_share,
+    .share = s3_share,
     .free = s3_free,
     .copy = s3_copy,
     .copies_from = s3_copies_from,

@@ -186,7 +186,7 @@ gboolean drv_s3_settings_init(DrvS3Settings *self, gboolean is_oss, const char *
     self->patience = drv_conf_get_duration(conf, "drover.failover.timeout", DRV_SECOND, 120 * DRV_SECOND);
     self->lease = drv_conf_get_duration(conf, "drover.s3.lease", DRV_SECOND, 60 * DRV_SECOND);
     self->ca_file = g_strdup(drv_conf_get(conf, DRV_CA_FILE_KEY) ?: drv_aws_variable(is_oss ? "OSS_CA_BUNDLE" : "AWS_CA_BUNDLE") ?: g_hash_table_lookup(profile, "ca_bundle"));
-self->http = make_http(&from);
+    self->http = make_http(&from);
     return TRUE;
 }
 
@@ -195,7 +195,7 @@ void drv_s3_settings_clear(DrvS3Settings *self)
     g_free(self->bucket);
     g_free(self->region);
     g_free(self->host);
-g_free(self->ca_file);
+    g_free(self->ca_file);
     g_ptr_array_unref(self->common_headers);
     g_ptr_array_unref(self->key_headers);
     g_ptr_array_unref(self->create_headers);

@@ -7,9 +7,9 @@
 typedef struct {
     gboolean is_oss;
     char *bucket, *region;
-    char *host; /* with its port; NULL for Amazon's, which follows from the region */
+    char *host;    /* with its port; NULL for Amazon's, which follows from the region */
     char *ca_file; /* NULL: the system's authorities */
-gboolean secure, path_style;
+    gboolean secure, path_style;
     gboolean host_is_bucket; /* a custom domain */
     gboolean etag_is_md5;
     guint retries;

@@ -1,4 +1,4 @@
-#include "yarn/site.h"
+#include "yarn/footing.h"
 
 #include "base/path.h"
 #include "hadoop/security/identity.h"
@@ -14,7 +14,7 @@
 
 static const DrvFormat driver_format = {"drover-driver", 1}, application_format = {"drover-application", 1};
 
-static gboolean load_conf(DrvSite *self, GError **error)
+static gboolean load_conf(DrvFooting *self, GError **error)
 {
     static const char *const names[] = {"yarn-site.xml", "mapred-site.xml"};
     const char *home = g_getenv("HADOOP_HOME");
@@ -23,7 +23,8 @@ static gboolean load_conf(DrvSite *self, GError **error)
 
     self->conf = drv_conf_copy(self->given);
     for (gsize i = 0; i < 2 * G_N_ELEMENTS(folders); i++) {
-        g_autofree char *path = folders[i / 2] && *folders[i / 2] ? g_build_filename(folders[i / 2], names[i % 2], NULL) : NULL;
+        g_autofree char *path =
+            folders[i / 2] && *folders[i / 2] ? g_build_filename(folders[i / 2], names[i % 2], NULL) : NULL;
         if (path && g_file_test(path, G_FILE_TEST_EXISTS) && !drv_conf_load_file(self->conf, path, error))
             return FALSE;
     }
@@ -38,9 +39,10 @@ static gboolean load_conf(DrvSite *self, GError **error)
 }
 
 /* A ResourceManager that is there but will not tell us is left to the launcher, which may have other credentials. */
-static gboolean check_queue(DrvSite *self, GError **error)
+static gboolean check_queue(DrvFooting *self, GError **error)
 {
-    gboolean makes_queues = strstr(drv_conf_get(self->conf, "yarn.resourcemanager.scheduler.class") ?: "", "Fair") != NULL;
+    gboolean makes_queues =
+        strstr(drv_conf_get(self->conf, "yarn.resourcemanager.scheduler.class") ?: "", "Fair") != NULL;
     gboolean checks = drv_conf_get_boolean(self->conf, "drover.yarn.check.queue", !makes_queues) && self->queue;
     g_autoptr(GError) local = NULL;
 
@@ -53,10 +55,12 @@ static gboolean check_queue(DrvSite *self, GError **error)
 }
 
 /* By default it is beside MapReduce's own .staging, so whoever can run jobs can write there. */
-static gboolean find_home(DrvSite *self, GError **error)
+static gboolean find_home(DrvFooting *self, GError **error)
 {
     const char *chosen = drv_conf_get(self->conf, STAGING_KEY);
-    g_autofree char *usual = g_strjoin("/", drv_conf_get(self->conf, "yarn.app.mapreduce.am.staging-dir") ?: "/tmp/hadoop-yarn/staging", self->user, NULL);
+    g_autofree char *usual =
+        g_strjoin("/", drv_conf_get(self->conf, "yarn.app.mapreduce.am.staging-dir") ?: "/tmp/hadoop-yarn/staging",
+                  self->user, NULL);
     g_autofree char *url = g_strjoin("/", chosen ?: usual, DRV_STATE_INSIDE, NULL);
 
     if (!drv_location_open(&self->home, url, DRV_BARE_IS_DEFAULT_FS, self->conf, error))
@@ -64,43 +68,48 @@ static gboolean find_home(DrvSite *self, GError **error)
     DrvCaps caps = drv_storage_caps(self->home.storage, self->home.path);
     if ((caps & DRV_CAP_CLUSTER) || (chosen && (caps & DRV_CAP_RENAME)))
         return TRUE;
-    drv_error_set(error, DRV_ERROR_FAILED, "a job on YARN needs a folder on HDFS, and %s%s is not one", self->home.storage->url, self->home.path);
-    return drv_hint(error, "set HADOOP_CONF_DIR to the cluster's configuration, or name a folder with -D " STAGING_KEY "=URL");
+    drv_error_set(error, DRV_ERROR_FAILED, "a job on YARN needs a folder on HDFS, and %s%s is not one",
+                  self->home.storage->url, self->home.path);
+    return drv_hint(error,
+                    "set HADOOP_CONF_DIR to the cluster's configuration, or name a folder with -D " STAGING_KEY "=URL");
 }
 
 static void beat(gpointer data)
 {
-    const DrvSite *self = data;
+    const DrvFooting *self = data;
     g_autofree char *a = drv_path_join(self->path, DRV_STAGE_PULSE "/a"), *b = drv_path_sibling(a, "b");
 
     if (!drv_storage_move(self->home.storage, a, b, NULL))
         drv_storage_move(self->home.storage, b, a, NULL);
 }
 
-static gboolean make_folder(DrvSite *self, const char *prefix, GError **error)
+static gboolean make_folder(DrvFooting *self, const char *prefix, GError **error)
 {
-    g_autofree char *name = g_strdup_printf("%s%08x%08x", prefix, g_random_int(), g_random_int()), *holder = drv_holder_self();
-    g_autoptr(json_t) body = json_pack("{s:s, s:I, s:I}", "holder", holder, "pulse", (json_int_t)self->pulse, "lease", (json_int_t)self->lease);
+    g_autofree char *name = g_strdup_printf("%s%08x%08x", prefix, g_random_int(), g_random_int()),
+                    *holder = drv_holder_self();
+    g_autoptr(json_t) body = json_pack("{s:s, s:I, s:I}", "holder", holder, "pulse", (json_int_t)self->pulse, "lease",
+                                       (json_int_t)self->lease);
     DrvStorage *storage = self->home.storage;
 
     self->path = drv_path_join(self->home.path, name);
     g_autofree char *pulse = drv_path_join(self->path, DRV_STAGE_PULSE "/a");
     return (drv_storage_mkdir(storage, pulse, error) &&
-            drv_storage_set_attributes(storage, self->home.path, &(DrvAttributes){.has_mode = TRUE, .mode = 0700}, error) &&
+            drv_storage_set_attributes(storage, self->home.path, &(DrvAttributes){.has_mode = TRUE, .mode = 0700},
+                                       error) &&
             drv_stage_save(&(DrvStage){storage, self->path}, "driver", &driver_format, body, error) &&
             (self->heart = drv_ticker_new("pulse", self->pulse, beat, self, error))) ||
            drv_prefix(error, "cannot make the job's folder in %s%s: ", storage->url, self->home.path) ||
            drv_hint(error, "choose another with -D " STAGING_KEY "=URL");
 }
 
-void drv_site_note_application(DrvSite *self, const char *application)
+void drv_footing_note_application(DrvFooting *self, const char *application)
 {
     g_autoptr(json_t) body = json_pack("{s:s}", "id", application);
 
     drv_stage_save(&(DrvStage){self->home.storage, self->path}, "application", &application_format, body, NULL);
 }
 
-void drv_site_kill(DrvSite *self, const char *path, const char *application)
+void drv_footing_kill(DrvFooting *self, const char *path, const char *application)
 {
     g_autofree char *id = g_strdup(application);
     g_autoptr(GError) local = NULL;
@@ -113,7 +122,7 @@ void drv_site_kill(DrvSite *self, const char *path, const char *application)
         drv_warn("cannot kill %s, whose tasks will stop by themselves: %s", id, local->message);
 }
 
-static gboolean bury(DrvSite *self, const DrvStage *run, gint64 pulse, GError **error)
+static gboolean bury(DrvFooting *self, const DrvStage *run, gint64 pulse, GError **error)
 {
     g_autoptr(GPtrArray) entries = drv_storage_list_all(run->storage, run->path, error);
     g_autoptr(json_t) noted = drv_stage_load(run, "application", &application_format, NULL);
@@ -127,7 +136,7 @@ static gboolean bury(DrvSite *self, const DrvStage *run, gint64 pulse, GError **
         drv_warn("stopping %s, which a dead run has left", application ?: "the application");
         if (!drv_stage_close(&round, error))
             return FALSE;
-        drv_site_kill(self, run->path, application);
+        drv_footing_kill(self, run->path, application);
         g_autoptr(GArray) attempts = drv_stage_settle(&round, pulse, error);
         if (!attempts)
             return FALSE;
@@ -136,7 +145,7 @@ static gboolean bury(DrvSite *self, const DrvStage *run, gint64 pulse, GError **
 }
 
 /* `now` is by the store's clock. */
-static gboolean bury_if_dead(DrvSite *self, const DrvEntry *folder, gint64 now, GError **error)
+static gboolean bury_if_dead(DrvFooting *self, const DrvEntry *folder, gint64 now, GError **error)
 {
     const DrvStage run = {self->home.storage, folder->path};
     g_autofree char *path = drv_path_join(folder->path, DRV_STAGE_PULSE);
@@ -147,13 +156,14 @@ static gboolean bury_if_dead(DrvSite *self, const DrvEntry *folder, gint64 now, 
 
     if (local)
         return drv_propagate(error, &local);
-    if ((now - (pulse ?: folder)->mtime) / 1000 <= lease && !drv_holder_is_dead(drv_json_get_text(driver, "holder") ?: ""))
+    if ((now - (pulse ?: folder)->mtime) / 1000 <= lease &&
+        !drv_holder_is_dead(drv_json_get_text(driver, "holder") ?: ""))
         return TRUE;
     return bury(self, &run, CLAMP(json_integer_value(json_object_get(driver, "pulse")), DRV_MS, lease), error);
 }
 
 /* Runs with other subjects are no danger to this one, and are only cleared away in the end. */
-static gboolean bury_dead_runs(DrvSite *self, const char *prefix, GError **error)
+static gboolean bury_dead_runs(DrvFooting *self, const char *prefix, GError **error)
 {
     g_autoptr(DrvEntry) own = drv_storage_stat(self->home.storage, self->path, error);
     g_autoptr(GPtrArray) entries = own ? drv_storage_list_all(self->home.storage, self->home.path, error) : NULL;
@@ -161,8 +171,8 @@ static gboolean bury_dead_runs(DrvSite *self, const char *prefix, GError **error
     for (guint i = 0; entries && i < entries->len; i++) {
         const DrvEntry *entry = entries->pdata[i];
         gboolean is_rival = g_str_has_prefix(entry->name, prefix);
-        if (entry->type != DRV_ENTRY_DIRECTORY || !g_str_has_prefix(entry->name, "drover-") || g_str_equal(entry->path, self->path) ||
-            (!is_rival && own->mtime - entry->mtime < LONG_AGO))
+        if (entry->type != DRV_ENTRY_DIRECTORY || !g_str_has_prefix(entry->name, "drover-") ||
+            g_str_equal(entry->path, self->path) || (!is_rival && own->mtime - entry->mtime < LONG_AGO))
             continue;
         if (!bury_if_dead(self, entry, own->mtime, is_rival ? error : NULL) && is_rival)
             return drv_prefix(error, "cannot stop the dead run in %s%s: ", self->home.storage->url, entry->path);
@@ -170,7 +180,8 @@ static gboolean bury_dead_runs(DrvSite *self, const char *prefix, GError **error
     return entries != NULL;
 }
 
-gboolean drv_site_open(DrvSite *self, DrvConf *given, const char *queue, const char *subject, guint tasks, GError **error)
+gboolean drv_footing_open(DrvFooting *self, DrvConf *given, const char *queue, const char *subject, guint tasks,
+                          GError **error)
 {
     g_autofree char *sum = g_compute_checksum_for_string(G_CHECKSUM_SHA256, subject, -1);
     g_autofree char *prefix = g_strdup_printf("drover-%.*s-", SUBJECT_DIGITS, sum);
@@ -187,7 +198,7 @@ gboolean drv_site_open(DrvSite *self, DrvConf *given, const char *queue, const c
            make_folder(self, prefix, error) && bury_dead_runs(self, prefix, error);
 }
 
-DrvContext *drv_site_begin_cleanup(DrvSite *self)
+DrvContext *drv_footing_begin_cleanup(DrvFooting *self)
 {
     DrvContext *outer = drv_context_current();
 
@@ -199,7 +210,7 @@ DrvContext *drv_site_begin_cleanup(DrvSite *self)
     return outer;
 }
 
-void drv_site_end_cleanup(DrvContext *outer)
+void drv_footing_end_cleanup(DrvContext *outer)
 {
     drv_grace_leave(&(int){drv_grace_enter() - 1});
     drv_context_enter(outer);
@@ -207,7 +218,7 @@ void drv_site_end_cleanup(DrvContext *outer)
         outer->cancelled_at = g_get_monotonic_time();
 }
 
-void drv_site_close(DrvSite *self)
+void drv_footing_close(DrvFooting *self)
 {
     g_clear_pointer(&self->heart, drv_ticker_free);
     g_clear_pointer(&self->submitter, drv_submitter_free);

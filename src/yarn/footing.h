@@ -1,4 +1,6 @@
-/* yarn/site.h: one run's footing on a cluster: its folder there, its sign of life, and the means to stop applications. */
+/* yarn/footing.h: one run's footing on a cluster: its folder there, its sign of life, and the means to stop
+ * applications.
+ */
 #pragma once
 #include "base/thread.h"
 #include "storage/location.h"
@@ -17,21 +19,22 @@ typedef struct {
     char *path;       /* of this run; its name is the tag of its applications */
     DrvTicker *heart;
     DrvContext cleanup;
-} DrvSite;
+} DrvFooting;
 
 /* Checks the launcher and the queue, makes the run's folder, and stops dead runs with the same subject. */
-gboolean drv_site_open(DrvSite *self, DrvConf *given, const char *queue, const char *subject, guint tasks, GError **error);
+gboolean drv_footing_open(DrvFooting *self, DrvConf *given, const char *queue, const char *subject, guint tasks,
+                          GError **error);
 
 /* Removes the folder. */
-void drv_site_close(DrvSite *self);
+void drv_footing_close(DrvFooting *self);
 
 /* Records the application of the current round, for a successor that cannot ask the ResourceManager. */
-void drv_site_note_application(DrvSite *self, const char *application);
+void drv_footing_note_application(DrvFooting *self, const char *application);
 
 /* Kills the applications of the run in `path`. `application` is the latest, or NULL. A failure is only a warning, since
  * the tasks of a closed round stop by themselves. */
-void drv_site_kill(DrvSite *self, const char *path, const char *application);
+void drv_footing_kill(DrvFooting *self, const char *path, const char *application);
 
 /* Between these two, a cancel does not end the calling thread's waits, but a time limit does. */
-DrvContext *drv_site_begin_cleanup(DrvSite *self);
-void drv_site_end_cleanup(DrvContext *outer);
+DrvContext *drv_footing_begin_cleanup(DrvFooting *self);
+void drv_footing_end_cleanup(DrvContext *outer);
