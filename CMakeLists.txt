@@ -1,5 +1,5 @@
-cmake_minimum_required(VERSION 3.20)
-project(drover VERSION 0.1.0 LANGUAGES C)
+cmake_minimum_required(VERSION 3.21)
+project(drover VERSION 0.1.0 DESCRIPTION "Moves and backs up Hadoop data, and verifies every byte" LANGUAGES C)
 
 option(DROVER_TESTS "Build the test programs" OFF)
 option(DROVER_FUZZERS "Build the libFuzzer targets (needs Clang)" OFF)
@@ -39,8 +39,8 @@ foreach(proto ${PROTOS})
   list(APPEND MESSAGE_SOURCES ${stem}.c ${stem}.h)
 endforeach()
 
-file(GLOB_RECURSE CORE_SOURCES CONFIGURE_DEPENDS src/*.c)
-list(FILTER CORE_SOURCES EXCLUDE REGEX "/src/cli/[^/]*$")
+file(GLOB_RECURSE CORE_SOURCES CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} src/*.c)
+list(FILTER CORE_SOURCES EXCLUDE REGEX "^src/cli/")
 add_library(drover_core STATIC ${CORE_SOURCES} ${MESSAGE_SOURCES})
 # The program and libdrover share these objects. No symbol can be replaced from outside, so calls stay direct.
 set_target_properties(drover_core PROPERTIES POSITION_INDEPENDENT_CODE ON)
@@ -60,6 +60,8 @@ file(GLOB COMPONENTS CONFIGURE_DEPENDS src/*/*.cmake)
 foreach(component ${COMPONENTS})
   include(${component})
 endforeach()
+
+include(packaging/install.cmake)
 
 if(DROVER_TESTS OR DROVER_FUZZERS)
   add_subdirectory(tests)

@@ -3,6 +3,7 @@
 #include "cli/display.h"
 #include "cli/help.h"
 #include "job/launcher.h"
+#include "cli/version.h"
 
 #include <errno.h>
 #include <malloc.h>
@@ -154,7 +155,7 @@ int main(G_GNUC_UNUSED int count, char **arguments)
     if (helps || (family && asks_for_help(words[1])))
         return print_text(command ? drv_help_command(command) : drv_help_overview(family));
     if (!command && g_strcmp0(*words, "--version") == 0)
-        return print_text(g_strdup_printf("drover %s\n", drover_version()));
+        return print_text(drv_version_text());
     tune_process();
     return command ? run_command(command, words) : refuse_command(words);
 }

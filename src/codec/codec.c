@@ -19,6 +19,11 @@ static const DrvCodec codecs[] = {
     {"lzo_deflate", NULL, ".lzo_deflate", "com.hadoop.compression.lzo.LzoCodec", &drv_lzo_deflate_ops},
 };
 
+const DrvCodec *drv_codec_at(guint index)
+{
+    return index < G_N_ELEMENTS(codecs) ? &codecs[index] : NULL;
+}
+
 const DrvCodec *drv_codec_by_name(const char *name)
 {
     for (const DrvCodec *codec = codecs; codec < codecs + G_N_ELEMENTS(codecs); codec++) {

@@ -21,6 +21,9 @@ typedef struct {
     const DrvCodecOps *ops;
 } DrvCodec;
 
+/* Each codec in turn; NULL past the last. */
+const DrvCodec *drv_codec_at(guint index);
+
 /* By name or alias, in any letter case: gzip (gz), deflate (default), snappy, lz4, zstd (zstandard), bzip2 (bz2),
  * lzop (lzo), lzo_deflate. Each of the three gives NULL if there is no such codec. */
 const DrvCodec *drv_codec_by_name(const char *name);
