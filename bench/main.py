@@ -6,6 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import chart
 import codec_speed
 import dialect_speed
 import hbase_speed
@@ -46,6 +47,7 @@ def main() -> int:
         for source in bench.sources.values():
             source.remove()
     judge.close()
+    chart.update(board.costs)
     print("", *(f"Missed: {miss}" for miss in board.missed or []), sep="\n")
     return 1 if board.missed else 0
 

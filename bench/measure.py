@@ -52,12 +52,14 @@ class Scoreboard:
     def __init__(self) -> None:
         self.missed: list[str] = []
         self.title = ""
+        self.costs: dict[str, dict[str, Cost]] = {}
 
     def begin(self, title: str) -> None:
         self.title = title
         print(f"\n{title}\n  {'':<22}{'wall s':>9}{'CPU s':>9}{'MiB':>7}", flush=True)
 
     def row(self, name: str, cost: Cost) -> None:
+        self.costs.setdefault(self.title, {})[name] = cost
         print(f"  {name:<22}{cost.wall:9.3f}{cost.cpu:9.2f}{cost.memory:7.0f}", flush=True)
 
     def target(self, what: str, value: float, limit: float) -> None:
