@@ -12,7 +12,10 @@ from lab.process import down, running
 from lab.software import RUN
 from support.hdfs_proxy import HdfsProxy
 from support.http_proxy import HttpProxy
+from support.run import BUILD
 from support.stand_in import StandIn
+
+collect_ignore = [] if BUILD.name == "build" else ["package"]  # a build with sanitizers installs nothing
 
 
 def pytest_addoption(parser):

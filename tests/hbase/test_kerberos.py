@@ -9,6 +9,7 @@ from hbase.tables import CENTURY, Table, back_up, delete, hbase, put, restore, s
 from lab.hbase import HBASE, SECURE_HBASE, HBaseJudge
 from lab.process import down
 from lab.secure import REALM, keytab, log_in
+from support import manual
 
 LONG = [pytest.param(level, marks=pytest.mark.long) for level in ("authentication", "integrity")]
 NO_TICKET = {"KRB5CCNAME": "/nonexistent"}
@@ -120,3 +121,10 @@ def test_a_cluster_without_security_is_joined_only_if_that_is_allowed(judge, var
     back_up(varied, tmp_path, elsewhere, f"-D{fallback}", **as_alice())
     copy = restore(varied, tmp_path, f"-D{fallback}", **as_alice())
     assert Table(judge, copy.name).cells() == varied.cells()
+
+
+@pytest.mark.parametrize("page", manual.pages("secure-hbase"))
+def test_a_page_of_the_manual_can_be_followed(page, table, tmp_path):
+    stand_ins = {"shop:orders": table, "/backup": tmp_path, "/etc/backup.keytab": keytab("alice")}
+    manual.follow(page, "secure-hbase", tmp_path, stand_ins, **as_alice(**NO_TICKET))
+    assert len(list(tmp_path.rglob("_manifest.json"))) == 1

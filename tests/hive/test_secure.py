@@ -9,6 +9,7 @@ from lab import secure
 from lab.hive import HIVE3
 from lab.hive_client import Client
 from lab.secure_hive import CERTIFICATE, HIVES, PRINCIPAL, QOPS
+from support import manual
 from support.run import drover
 
 USER = "hive-user"
@@ -99,3 +100,20 @@ def test_a_server_that_skips_the_proof_is_left(private, option, complaint):
 
     with serving(Handler) as port:
         assert complaint in check("--server", f"jdbc:hive2://localhost:{port}/;{option}", code=1)
+
+
+@pytest.mark.parametrize("page", manual.pages("secure-hive"))
+def test_a_page_of_the_manual_can_be_followed(page, plain, private, tmp_path):
+    name = new_table(plain)
+    private.sql(OPEN_ROOT)
+    stand_ins = {
+        "shop": name.split(".")[0],
+        "thrift://old:9083": plain.metastore,
+        "thrift://new:9083": private.metastore,
+        "jdbc:hive2://new:10000": f"jdbc:hive2://localhost:{private.port + 1}",
+        "EXAMPLE.COM": secure.REALM,
+        "/etc/new-cluster": private.client_conf,
+        "/etc/ca.pem": CERTIFICATE,
+    }
+    manual.follow(page, "secure-hive", tmp_path, stand_ins, secure.log_in(USER))
+    verify(name, plain, private, "--dst-conf", private.client_conf, env=secure.log_in(USER))

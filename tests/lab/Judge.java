@@ -75,7 +75,7 @@ public class Judge {
                 fs.addDelegationTokens("hdfs", tokens);
                 tokens.writeTokenStorageFile(new Path(new File(r.local).toURI()), conf, org.apache.hadoop.security.Credentials.SerializedFormat.valueOf(r.tool));
             }
-            case "remove" -> fs.delete(path, true);
+            case "remove" -> remove(fs, path);
             case "crc" -> { return HexFormat.of().formatHex(fs.getFileChecksum(path).getBytes()); }
             case "blocks" -> { return blocks(fs, path); }
             case "tree", "names" -> {
@@ -123,6 +123,20 @@ public class Judge {
                          r.replication > 0 ? r.replication : fs.getServerDefaults().getReplication(),
                          r.block > 0 ? r.block : fs.getDefaultBlockSize(path), null,
                          new org.apache.hadoop.fs.Options.ChecksumOpt(DataChecksum.Type.valueOf(r.sum), r.chunk));
+    }
+
+    /** Snapshots under the path go too, since HDFS deletes no directory that has any. */
+    static void remove(FileSystem fs, Path path) throws IOException {
+        try {
+            fs.delete(path, true);
+        } catch (IOException refusal) {
+            if (!String.valueOf(refusal.getMessage()).contains("already has snapshots")) throw refusal;
+            for (var dir : ((DistributedFileSystem) fs).getSnapshottableDirListing())
+                if ((dir.getFullPath() + "/").startsWith(path.toUri().getPath() + "/"))
+                    for (var snapshot : fs.listStatus(new Path(dir.getFullPath(), ".snapshot")))
+                        fs.deleteSnapshot(dir.getFullPath(), snapshot.getPath().getName());
+            fs.delete(path, true);
+        }
     }
 
     /** Copies the contents of a local directory. */

@@ -100,6 +100,7 @@ def conda(name: str) -> Path:
                 subprocess.run([*create, *CONDA[name]], check=True)
             else:
                 asyncio.run(install_with_rattler(CONDA[name], prefix))
+            (prefix / "bin").mkdir(exist_ok=True)  # not every set has programs
     return prefix / "bin"
 
 

@@ -111,6 +111,15 @@ def verify(*args, **options):
     return drover("verify", "--json", *args, **options)
 
 
+def submit(command, settings, program="tests/example-submit", **options):
+    """Runs a job through the C example, and returns its summary. A list sets its name once for each value."""
+    lists = {name: value if isinstance(value, list) else [value] for name, value in settings.items()}
+    words = [f"{name}={getattr(value, 'url', value)}" for name, values in lists.items() for value in values]
+    summary = json.loads(drover("wait", command, *words, program=program, **options).out.splitlines()[-1])
+    assert summary["command"] == command
+    return summary
+
+
 def stopped_copy(*args, at, **options):
     """A copy that has stopped itself at a failure point, such as "wrote@3"."""
     name, _, passing = at.partition("@")

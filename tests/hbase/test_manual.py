@@ -1,0 +1,31 @@
+"""The manual's HBase commands, and the same as jobs of the C example."""
+
+import pytest
+
+from hbase.tables import Table, new_name, put
+from lab.hbase import HBASE
+from support import manual
+from support.run import submit
+
+
+@pytest.mark.parametrize("page", manual.pages("hbase"))
+def test_a_page_can_be_followed(page, client, new_table, place, tmp_path):
+    space = new_name()
+    orders = new_table(name=f"{space}:orders").write(put("a", "1", 10), put("b", "2", 20))
+    stand_ins = {"shop": space, "s3://backup": place("s3").url, "/etc/hbase/conf": HBASE.conf}
+    printed = manual.follow(page, "hbase", tmp_path, stand_ins, {"HBASE_CONF_DIR": HBASE.conf})
+    if any("shop:orders_restored" in command.line for command, _ in printed):
+        assert Table(client, f"{space}:orders_restored").cells() == orders.cells()
+
+
+def test_each_command_runs_as_a_job(client, new_table, tmp_path):
+    table, imported, restored = new_table().write(put("a", "1", 10)), new_table(), Table(client)
+    shelf, export = tmp_path / "shelf", f"file://{tmp_path}/export"
+    for command, settings in {
+        "export": {"table": table, "directory": export},
+        "import": {"table": imported, "directory": export},
+        "backup": {"table": table, "to": shelf},
+        "restore": {"table": table, "from": shelf, "as": restored},
+    }.items():
+        submit(f"hbase {command}", settings, env={"HBASE_CONF_DIR": HBASE.conf})
+    assert imported.cells() == restored.cells() == table.cells() != []

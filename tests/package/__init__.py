@@ -1,0 +1,1 @@
+"""Each kind of installation, outside the checkout."""

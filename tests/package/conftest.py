@@ -1,0 +1,32 @@
+"""Following the manual's page on installing makes all three kinds, which the tests then share."""
+
+import os
+import shutil
+
+import pytest
+
+from support import manual
+from support.run import BUILD, ROOT
+
+
+@pytest.fixture(scope="package")
+def home(tmp_path_factory):
+    """A user's home, in which the commands that build find the checkout's build done already."""
+    folder = tmp_path_factory.mktemp("home")
+    packages = {f"scripts/package {kind}": f"{ROOT}/scripts/package {kind} {folder}" for kind in ("deb", "tarball")}
+    stand_ins = {
+        **packages,
+        "scripts/install-packages": ROOT / "scripts/install-packages",
+        "-S .": f"-S {ROOT}",
+        **{f"{option} build": f"{option} {BUILD}" for option in ("-B", "--build", "--install")},
+        "~": folder,
+    }
+    manual.follow("docs/install.md", "package", folder, stand_ins, {"HOME": os.environ["HOME"]})
+    yield folder
+    shutil.rmtree(folder)
+
+
+@pytest.fixture(scope="package")
+def prefix(home):
+    """What `cmake --install` made, moved elsewhere."""
+    return (home / ".local").rename(home / "moved")
