@@ -19,6 +19,7 @@ LAYERS = [
     "snapshot shell",
     "distcp jindo orc",
     "hbase hive notify",
+    "schedule doctor",
     "job",
     "cli",
 ]

@@ -9,6 +9,7 @@ from lab.hdfs import DATA, HA, ZONE_KEY
 from lab.places import HdfsPlace, digests_of
 from lab.process import down
 from support import trees
+from support.doctor import doctor
 from support.run import copy, drover, stopped_copy, verify
 from support.trees import KIB, MIB, SMALL_PARTS, flipped, noise
 from test_hdfs import write_open
@@ -51,6 +52,12 @@ def rot(replica, at=None):
 
 def standby():
     return next(role for role in HA.ports if role != HA.active())
+
+
+def test_doctor_finds_the_active_namenode_and_every_datanode(ha):
+    checks = doctor(ha({"a": b"1"}), env=CONF)
+    assert f":{HA.ports[HA.active()]}," in checks["login"]["detail"]
+    assert checks["datanodes"]["detail"] == "all 5 live DataNodes"
 
 
 def test_a_name_service_from_definitions_with_three_namenodes(ha, filled):

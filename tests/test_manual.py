@@ -23,6 +23,7 @@ WAREHOUSES = {
     "docs/distcp.md": ["new", "backup"],
     "docs/migrate.md": ["new"],
     "docs/object-stores.md": ["new", "backup", "oss"],
+    "docs/schedule.md": ["new"],
     "docs/snapshots.md": ["new"],
 }
 
@@ -48,7 +49,10 @@ def test_a_page_can_be_followed(page, filled, first, tmp_path):
             "oss://bucket": places["oss"].url,
             "/data": f"{old.path}/data",
             "/etc/hadoop/conf": first.conf,
+            "/var/lib/drover": tmp_path / "state",
         }
+        for text in re.findall(r"^```ini\n(.*?)^```", manual.text_of(page), re.M | re.S)[:1]:
+            (tmp_path / "jobs.ini").write_text(manual.localize(text, stand_ins))
         printed = manual.follow(page, "files", tmp_path, stand_ins, {"HADOOP_CONF_DIR": first.conf, **mock.env})
         for name in WAREHOUSES.get(page, []):
             assert digests_of(under("warehouse", TREE)).items() <= places[name].read().items(), name

@@ -20,6 +20,7 @@ struct DrvConf {
     GHashTable *properties; /* key -> Property */
     GHashTable *spellings;  /* lower-cased key -> key */
     GError *problem;
+    GString *files;
 };
 
 static const char *const renamed[][2] = {
@@ -40,6 +41,7 @@ DrvConf *drv_conf_new(void)
 
     self->references = 1;
     self->strings = g_string_chunk_new(4096);
+    self->files = g_string_new(NULL);
     self->properties = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
     self->spellings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     return self;
@@ -71,7 +73,18 @@ void drv_conf_free(DrvConf *self)
     g_hash_table_unref(self->spellings);
     g_string_chunk_free(self->strings);
     g_clear_error(&self->problem);
+    g_string_free(self->files, TRUE);
     g_free(self);
+}
+
+const char *drv_conf_files(const DrvConf *self)
+{
+    return self->files->str;
+}
+
+void drv_conf_note_file(DrvConf *self, const char *path)
+{
+    g_string_append_printf(self->files, "%s%s", self->files->len > 0 ? ", " : "", path);
 }
 
 void drv_conf_set(DrvConf *self, const char *key, const char *value, DrvConfRank rank)

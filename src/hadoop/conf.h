@@ -17,6 +17,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(DrvConf, drv_conf_free)
 gboolean drv_conf_load_directory(DrvConf *self, const char *directory, GError **error);
 gboolean drv_conf_load_file(DrvConf *self, const char *path, GError **error);
 
+/* The files that have been loaded, joined by commas; "" if there is none. Loading notes each. */
+const char *drv_conf_files(const DrvConf *self);
+void drv_conf_note_file(DrvConf *self, const char *path);
+
 /* Takes "key=value", as after -D. */
 gboolean drv_conf_define(DrvConf *self, const char *definition, GError **error);
 

@@ -246,6 +246,7 @@ gboolean drv_conf_load_file(DrvConf *self, const char *path, GError **error)
 
     if (!contents)
         return FALSE;
+    drv_conf_note_file(self, path);
     load_file(&load, path, contents);
     return !load.error || drv_propagate(error, &load.error);
 }

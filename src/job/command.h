@@ -86,6 +86,8 @@ extern const DrvCommand *const drv_jindo_commands[];
 extern const DrvCommand *const drv_hbase_commands[];
 extern const DrvCommand *const drv_hive_commands[];
 extern const DrvCommand *const drv_yarn_commands[];
+extern const DrvCommand *const drv_schedule_commands[];
+extern const DrvCommand *const drv_doctor_commands[];
 
 /* The commands in the order of --help; NULL past the last. */
 const DrvCommand *drv_command_at(guint index);

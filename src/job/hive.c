@@ -1,13 +1,11 @@
 /* The Hive commands. */
 #include "job/command.h"
 
-#include "base/lines.h"
 #include "base/units.h"
+#include "hive/access.h"
 #include "hive/commands.h"
 #include "hive/partition.h"
 #include "job/orc.h"
-
-#define PASSWORD_VARIABLE "DROVER_HIVE_PASSWORD"
 
 typedef struct {
     char *metastore, *server, *password_file, *conf, *name;
@@ -38,9 +36,9 @@ static const DrvOption from_server =
     TEXT("from-server", source.server, "URL", "The source's HiveServer2, jdbc:hive2://HOST:PORT");
 static const DrvOption to_server = TEXT("to-server", target.server, "URL", "The target's HiveServer2");
 static const DrvOption from_password =
-    TEXT("from-password-file", source.password_file, "FILE", "Its password, in place of $" PASSWORD_VARIABLE);
+    TEXT("from-password-file", source.password_file, "FILE", "Its password, in place of $" DRV_HIVE_PASSWORD_VARIABLE);
 static const DrvOption to_password =
-    TEXT("to-password-file", target.password_file, "FILE", "Its password, in place of $" PASSWORD_VARIABLE);
+    TEXT("to-password-file", target.password_file, "FILE", "Its password, in place of $" DRV_HIVE_PASSWORD_VARIABLE);
 static const DrvOption source_conf =
     TEXT("src-conf", source.conf, "DIR", "Read the source's Hadoop and Hive configuration from DIR");
 static const DrvOption target_conf =
@@ -68,35 +66,15 @@ static const DrvOption metastore =
     TEXT("metastore", target.metastore, "URI", "thrift://HOST:PORT; by default that of $HIVE_CONF_DIR/hive-site.xml");
 static const DrvOption server = TEXT("server", target.server, "URL", "Ask this HiveServer2, jdbc:hive2://HOST:PORT");
 static const DrvOption password =
-    TEXT("password-file", target.password_file, "FILE", "Its password, in place of $" PASSWORD_VARIABLE);
+    TEXT("password-file", target.password_file, "FILE", "Its password, in place of $" DRV_HIVE_PASSWORD_VARIABLE);
 static const DrvOption source_table = TEXT("source-table", source.name, "DB.TABLE", "The name there, if it is another");
 static const DrvOption yes = {.name = "yes", FIELD(yes), .help = "Carry out the plan"};
-
-static gboolean keep_first_line(const char *line, gpointer data, G_GNUC_UNUSED GError **error)
-{
-    char **first = data;
-
-    *first = *first ?: g_strdup(line);
-    return TRUE;
-}
-
-static gboolean open_server(DrvHiveSide *side, const Side *given, GError **error)
-{
-    g_autofree char *secret = NULL;
-
-    if (given->password_file && !drv_lines_read_file(given->password_file, keep_first_line, &secret, error))
-        return FALSE;
-    if (given->password_file && !secret)
-        return drv_fail(error, DRV_ERROR_USAGE, "%s holds no password", given->password_file);
-    side->server = drv_hive_server_new(given->server, secret ?: g_getenv(PASSWORD_VARIABLE), error);
-    return side->server != NULL;
-}
 
 static gboolean read_side(DrvHiveSide *side, const Side *given, GError **error)
 {
     return (!given->name || drv_hive_side_name(side, given->name, error)) &&
            (!given->metastore || (side->metastore = drv_metastore_new(given->metastore, error))) &&
-           (!given->server || open_server(side, given, error));
+           (!given->server || (side->server = drv_hive_open_server(given->server, given->password_file, error)));
 }
 
 static gboolean read_method(DrvHiveJob *job, const char *text, GError **error)
@@ -199,15 +177,6 @@ static gboolean check_check(gconstpointer settings, GError **error)
     return read_settings(&job, settings, error);
 }
 
-/* A side's hive-site.xml lies with its Hadoop configuration, or else in HIVE_CONF_DIR. */
-static gboolean load_hive_site(DrvConf *conf, const char *directory, GError **error)
-{
-    directory = directory ?: g_getenv("HIVE_CONF_DIR");
-    g_autofree char *path = directory && *directory ? g_build_filename(directory, "hive-site.xml", NULL) : NULL;
-
-    return !path || !g_file_test(path, G_FILE_TEST_EXISTS) || drv_conf_load_file(conf, path, error);
-}
-
 static gboolean find_metastore(DrvHiveSide *side, DrvConf *conf, GError **error)
 {
     const char *uris = drv_conf_get(conf, "hive.metastore.uris");
@@ -220,7 +189,7 @@ static gboolean configure(DrvHiveSide *side, const Settings *settings, const Sid
     g_autoptr(DrvConf) conf = drv_settings_load_conf(&settings->common, given->conf, error);
     gboolean lacks_address = given == &settings->target && !side->metastore && !side->server;
 
-    if (!conf || !load_hive_site(conf, given->conf, error) || (lacks_address && !find_metastore(side, conf, error)))
+    if (!conf || !drv_hive_load_conf(conf, given->conf, error) || (lacks_address && !find_metastore(side, conf, error)))
         return FALSE;
     side->identity = drv_identity_new(conf, error);
     if (!side->identity || (side->metastore && !drv_metastore_configure(side->metastore, conf, side->identity, error)))

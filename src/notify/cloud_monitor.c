@@ -1,9 +1,7 @@
 #include "notify/cloud_monitor.h"
 
-#include "base/http.h"
-#include "base/retry.h"
-
-#include <stdlib.h>
+#include "base/error.h"
+#include "notify/post.h"
 
 static char *variable(char **environment, const char *name)
 {
@@ -67,18 +65,12 @@ void drv_cloud_monitor_clear(DrvCloudMonitor *self)
 }
 
 /* The service's own words are left out, since they may repeat the token. */
-static gboolean post(DrvHttp *http, const DrvHttpRequest *request, GError **error)
+static gboolean expect_taken(const DrvHttpReply *reply, GError **error)
 {
-    g_autoptr(DrvHttpReply) reply = drv_http_send(http, request, error);
-
-    if (!reply)
-        return FALSE;
-    if (reply->status != 200)
-        return drv_fail(error, reply->status >= 500 || reply->status == 429 ? DRV_ERROR_TRANSIENT : DRV_ERROR_FAILED,
-                        "it answered with HTTP status %ld", reply->status);
     g_autoptr(json_t) answer = json_loadb(reply->body->str, reply->body->len, 0, NULL);
     const char *text = drv_json_get_text(answer, "code");
     gint64 code = text ? g_ascii_strtoll(text, NULL, 10) : json_integer_value(json_object_get(answer, "code"));
+
     return code == 200 || drv_fail(error, DRV_ERROR_FAILED, "it refused with the code %" G_GINT64_FORMAT, code);
 }
 
@@ -86,22 +78,6 @@ gboolean drv_cloud_monitor_alert(const DrvCloudMonitor *self, const char *title,
 {
     g_autofree char *message = json_dumps(content, JSON_COMPACT);
     g_autoptr(json_t) alert = json_pack("{ss ss ss}", "ruleName", "drover", "title", title, "message", message);
-    g_autofree char *body = json_dumps(alert, JSON_COMPACT);
-    g_autoptr(GPtrArray) headers = drv_pairs_new();
-    g_autoptr(DrvHttp) http =
-        drv_http_new(&(DrvHttpSettings){.connect_timeout = 5 * DRV_SECOND,
-                                        .timeout = 10 * DRV_SECOND,
-                                        .proxy = g_str_has_prefix(self->url, "https") ? NULL : ""});
-    DrvRetry retry = {.pause = 200 * DRV_MS, .max_pause = DRV_SECOND, .retries = 2};
-    const DrvHttpRequest request = {
-        .method = "POST", .url = self->url, .headers = headers, .body = {.data = body, .length = strlen(body)}};
-    g_autoptr(GError) local = NULL;
 
-    drv_pairs_add(headers, "authorization", self->authorization);
-    drv_pairs_add(headers, "content-type", "application/json");
-    while (!post(http, &request, &local)) {
-        if (!drv_retry_again(&retry, &local))
-            return drv_propagate(error, &local);
-    }
-    return TRUE;
+    return drv_post_json(&(DrvPost){self->url, self->authorization, expect_taken}, alert, error);
 }

@@ -85,7 +85,11 @@ def test_every_command_runs_as_a_job(example, filled, place, first, closed_port,
         "hbase verify": {"url": shelf},
         "hbase prune": {"url": shelf, "keep-last": 1},
         "orcfiledump": {"paths": ORC},
+        "run": {"file": tmp_path / "jobs.ini"},
+        "status": {"file": tmp_path / "jobs.ini"},
+        "doctor": {"urls": source},
     }
+    (tmp_path / "jobs.ini").write_text(f"[a]\ncommand = copy {source.url} {tmp_path}/run\nevery = 1w")
     hbase = {"table": "t", "define": [f"hbase.masters=127.0.0.1:{closed_port}", "hbase.client.retries.number=1"]}
     metastore = f"thrift://127.0.0.1:{closed_port}"
     hives = {"name": "shop.orders", "from": metastore, "to": f"thrift://localhost:{closed_port}"}
@@ -107,5 +111,5 @@ def test_every_command_runs_as_a_job(example, filled, place, first, closed_port,
     for command, settings in unreachable.items():
         assert str(closed_port) in submit(command, settings, code=1, **example)["error"]
     assert target.read() == source.read()
-    for copy in ("synced", "distcp", "jindo"):
+    for copy in ("synced", "distcp", "jindo", "run"):
         assert (tmp_path / copy / "d/e/c").read_bytes() == b"gamma"

@@ -1,5 +1,6 @@
 /* A file's checksums from the chunk CRCs that its DataNodes store, without reading the data. */
 #include "storage/hdfs/cluster.h"
+#include "storage/hdfs/examine.h"
 
 #include "base/bytes.h"
 #include "base/units.h"
@@ -139,17 +140,20 @@ static gboolean add_blocks(Total *self, const DrvEntry *entry, guint64 end, GErr
     return drv_hdfs_check_unchanged(self->hdfs, entry, FALSE, error);
 }
 
-gboolean drv_hdfs_prefix_checksum(DrvStorage *storage, const DrvEntry *entry, guint64 length, guint32 *crc,
-                                  GError **error)
+gboolean drv_hdfs_ask_checksum(DrvStorage *storage, const DrvEntry *entry, guint64 length, guint32 *crc, GError **error)
 {
     Total total = {.hdfs = (DrvHdfs *)storage, .kind = KIND_COMPOSITE_CRC, .is_of_plaintext = TRUE};
 
-    if (length <= WORTH_ASKING)
-        return fail_none(error);
     if (!add_blocks(&total, entry, length, error))
         return FALSE;
     *crc = total.crc;
     return total.summing.type == DRV_SUM_CRC32C || fail_none(error);
+}
+
+gboolean drv_hdfs_prefix_checksum(DrvStorage *storage, const DrvEntry *entry, guint64 length, guint32 *crc,
+                                  GError **error)
+{
+    return length > WORTH_ASKING ? drv_hdfs_ask_checksum(storage, entry, length, crc, error) : fail_none(error);
 }
 
 gboolean drv_hdfs_checksum(DrvStorage *storage, const DrvEntry *entry, guint32 *crc, GError **error)

@@ -76,6 +76,11 @@ gint64 drv_datanodes_timeout(const DrvDataNodes *self)
     return self->timeout;
 }
 
+const char *drv_datanodes_host(const DrvDataNodes *self, const Hdfs__Node *node)
+{
+    return self->by_host_name ? node->address->host : node->address->ip;
+}
+
 gboolean drv_datanodes_ever_answered(const DrvDataNodes *self)
 {
     return self->answered;
@@ -180,8 +185,8 @@ DrvSocket *drv_datanodes_start(DrvDataNodes *self, const Hdfs__Node *node, DrvDa
     *reply = socket ? exchange(socket, op, request, NULL) : NULL;
     if (!*reply) {
         g_clear_pointer(&socket, drv_socket_free);
-        socket = drv_socket_connect(self->by_host_name ? address->host : address->ip, address->port,
-                                    self->connect_timeout, self->timeout, &local);
+        socket = drv_socket_connect(drv_datanodes_host(self, node), address->port, self->connect_timeout, self->timeout,
+                                    &local);
         if (socket && (!drv_handshake_is_needed(self->handshake, address->port) ||
                        drv_handshake_run(self->handshake, socket, token_of(op, request), &local)))
             *reply = exchange(socket, op, request, &local);

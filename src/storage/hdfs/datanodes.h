@@ -16,6 +16,9 @@ void drv_datanodes_free(DrvDataNodes *self);
 const char *drv_datanodes_client(const DrvDataNodes *self);
 gint64 drv_datanodes_timeout(const DrvDataNodes *self);
 
+/* The name or address by which a node is reached. */
+const char *drv_datanodes_host(const DrvDataNodes *self, const Hdfs__Node *node);
+
 /* Sends an operation and reads its reply. On success the caller owns the socket and `*reply`. A refusal is
  * DRV_ERROR_TRANSIENT, like a network failure, and leaves its reply too. A node that cannot be reached is blamed. */
 DrvSocket *drv_datanodes_start(DrvDataNodes *self, const Hdfs__Node *node, DrvDataOp op, const void *request,

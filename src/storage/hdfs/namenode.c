@@ -132,6 +132,20 @@ GStrv drv_namenode_addresses(const DrvNameNode *self)
     return texts;
 }
 
+GStrv drv_namenode_names(DrvNameNode *self, guint *current)
+{
+    GStrv texts = g_new0(char *, self->addresses->len + 1);
+
+    for (guint i = 0; i < self->addresses->len; i++) {
+        const Address *address = &g_array_index(self->addresses, Address, i);
+        texts[i] = g_strdup_printf(strchr(address->host, ':') ? "[%s]:%u" : "%s:%u", address->host, address->port);
+    }
+    DRV_GUARD(&self->mutex);
+    if (current)
+        *current = self->current;
+    return texts;
+}
+
 GStrv drv_namenode_services(const DrvNameNode *self)
 {
     const Address *only = &g_array_index(self->addresses, Address, 0);

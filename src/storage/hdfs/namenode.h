@@ -16,6 +16,9 @@ void drv_namenode_free(DrvNameNode *self);
 /* The numeric address and port of each NameNode. */
 GStrv drv_namenode_addresses(const DrvNameNode *self);
 
+/* The same as they are configured. `current`, if not NULL, gets the index of the one that calls go to. */
+GStrv drv_namenode_names(DrvNameNode *self, guint *current);
+
 /* The names under which a token may stand for this cluster; the usual one first. */
 GStrv drv_namenode_services(const DrvNameNode *self);
 

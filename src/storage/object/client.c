@@ -35,7 +35,7 @@ void drv_s3_call_clear(DrvS3Call *self)
     g_clear_pointer(&self->headers, g_ptr_array_unref);
 }
 
-static char *host_for(const DrvS3Settings *settings, const char *region)
+char *drv_s3_host(const DrvS3Settings *settings, const char *region)
 {
     g_autofree char *amazon = settings->host ? NULL
                                              : g_strconcat("s3.", region, ".amazonaws.com",
@@ -75,7 +75,7 @@ static DrvHttpReply *transmit(DrvS3Client *self, DrvSigned signing, const DrvKey
 {
     const DrvS3Settings *settings = &self->settings;
     const DrvS3Call *call = receiving->call;
-    g_autofree char *host = host_for(settings, signing.region);
+    g_autofree char *host = drv_s3_host(settings, signing.region);
     g_autofree char *key = drv_sigv4_path(call->key);
     g_autofree char *in_bucket = g_strconcat("/", settings->bucket, *key || settings->is_oss ? "/" : "", key, NULL);
     g_autofree char *path = settings->path_style ? g_strdup(in_bucket) : g_strconcat("/", key, NULL);
@@ -181,7 +181,7 @@ static gboolean may_try_again(DrvS3Client *self, Outcome outcome, gint64 failing
     if (outcome == OUTCOME_NO_ANSWER && answered_at < failing_since) {
         if (answered_at ? now < failing_since + self->settings.patience : now < failing_since + DRV_SECOND / 2)
             return TRUE;
-        g_autofree char *host = host_for(&self->settings, self->region);
+        g_autofree char *host = drv_s3_host(&self->settings, self->region);
         drv_error_recode(error, DRV_ERROR_UNREACHABLE);
         g_prefix_error(error, "the %s endpoint %s does not answer: ", drv_s3_service(&self->settings), host);
         return drv_hint(error, "check the endpoint (%s), its http:// or https://, and the network",

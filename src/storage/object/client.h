@@ -19,6 +19,9 @@ gboolean drv_s3_client_init(DrvS3Client *self, gboolean is_oss, const char *auth
 void drv_s3_client_clear(DrvS3Client *self);
 gboolean drv_s3_client_share(DrvS3Client *self, DrvSharing *sharing, GError **error);
 
+/* Where requests for the bucket go: a host, perhaps with a port. */
+char *drv_s3_host(const DrvS3Settings *settings, const char *region);
+
 typedef struct DrvS3Call DrvS3Call;
 
 struct DrvS3Call {

@@ -1,0 +1,94 @@
+/* The checks of names and connections. */
+#include "doctor/exam.h"
+
+#include "base/socket.h"
+#include "base/thread.h"
+#include "storage/url.h"
+
+#define CONNECT_TIMEOUT (5 * DRV_SECOND)
+#define THREADS 32
+#define NAMED 3 /* how many failures a message names */
+
+typedef gboolean (*Try)(const char *host, guint16 port, GError **error);
+
+typedef struct {
+    char **addresses;
+    GError **errors;
+    guint count;
+    atomic_uint next;
+    Try try;
+} Round;
+
+static gboolean try_connecting(const char *host, guint16 port, GError **error)
+{
+    g_autoptr(DrvSocket) socket = drv_socket_connect(host, port, CONNECT_TIMEOUT, 0, error);
+
+    return socket != NULL;
+}
+
+static gboolean try_resolving(const char *host, G_GNUC_UNUSED guint16 port, GError **error)
+{
+    g_autofree char *numeric = drv_socket_resolve(host);
+
+    return g_hostname_is_ip_address(numeric) || drv_fail(error, DRV_ERROR_FAILED, "cannot find the host %s", host);
+}
+
+static void work(gpointer data)
+{
+    Round *self = data;
+
+    for (guint i; (i = self->next++) < self->count;) {
+        guint16 port = 0;
+        g_autofree char *host = drv_url_split_host(self->addresses[i], &port, &self->errors[i]);
+        if (host && drv_proceed(&self->errors[i]))
+            self->try(host, port, &self->errors[i]);
+    }
+}
+
+/* How many failed. `causes` gets the first few. */
+static guint try_all(char **addresses, Try try, GString *causes)
+{
+    Round self = {.addresses = addresses, .count = g_strv_length(addresses), .try = try};
+    g_autofree GError **errors = self.errors = g_new0(GError *, self.count);
+    DrvThread *threads[THREADS] = {0};
+    guint failures = 0;
+
+    for (guint i = 1; i < MIN(self.count, THREADS); i++)
+        threads[i] = drv_thread_new("doctor", work, &self, NULL);
+    work(&self);
+    for (guint i = 0; i < THREADS; i++)
+        g_clear_pointer(&threads[i], drv_thread_join);
+    for (guint i = 0; i < self.count; i++) {
+        if (errors[i] && failures++ < NAMED)
+            g_string_append_printf(causes, "%s%s", causes->len ? "; " : "", errors[i]->message);
+        g_clear_error(&errors[i]);
+    }
+    if (failures > NAMED)
+        g_string_append_printf(causes, "; and %u more", failures - NAMED);
+    return failures;
+}
+
+static gboolean judge(DrvExam *self, const char *check, char **addresses, Try try, const char *what, const char *cure)
+{
+    g_autoptr(GString) causes = g_string_new(NULL);
+    g_autoptr(GError) error = NULL;
+    guint count = g_strv_length(addresses), failures = try_all(addresses, try, causes);
+    g_autofree char *all = count <= NAMED ? g_strjoinv(", ", addresses) : g_strdup_printf("all %u %s", count, what);
+
+    if (failures == count || !drv_proceed(NULL)) {
+        drv_error_set(&error, DRV_ERROR_FAILED, count ? "%s" : "there are no %s", count ? causes->str : what);
+        return drv_exam_fail(self, check, error, cure);
+    }
+    return failures ? drv_exam_warn(self, check, cure, "%u of %u %s fail: %s", failures, count, what, causes->str)
+                    : drv_exam_pass(self, check, "%s", all);
+}
+
+gboolean drv_exam_reach(DrvExam *self, const char *check, char **addresses, const char *what, const char *cure)
+{
+    return judge(self, check, addresses, try_connecting, what, cure);
+}
+
+gboolean drv_exam_resolve(DrvExam *self, char **addresses, const char *cure)
+{
+    return judge(self, "names", addresses, try_resolving, "names", cure);
+}

@@ -1,0 +1,145 @@
+#include "job/nested.h"
+
+#include "base/context.h"
+#include "base/units.h"
+#include "job/arguments.h"
+#include "job/launcher.h"
+
+#define POLL_MS 50
+
+static void refuse_command(char **words, GError **error)
+{
+    gboolean is_family = *words && words[1] && drv_launcher_is_family(*words);
+    g_autofree char *typed = g_strjoin(" ", *words ?: "", is_family ? words[1] : NULL, NULL);
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+    const DrvCommand *command = NULL;
+
+    while ((command = drv_command_at(names->len)))
+        g_ptr_array_add(names, (char *)command->name);
+    g_ptr_array_add(names, NULL);
+    typed[strcspn(typed, "=")] = 0;
+    const char *nearest = drv_suggest_word((const char *const *)names->pdata, typed);
+    drv_error_set(error, DRV_ERROR_USAGE, "drover has no command \"%s\"", typed);
+    if (nearest)
+        drv_error_set_hint(error, "did you mean %s?", nearest);
+}
+
+static drover_job *prepare(char **line, const DrvCommand **command, GError **error)
+{
+    g_auto(GStrv) copy = g_strdupv(line); /* the parser blanks secrets */
+    char **words = copy;
+    DrvDisplayOptions display = {0};
+
+    *command = drv_launcher_find(&words);
+    if (!*command) {
+        refuse_command(words, error);
+        return NULL;
+    }
+    g_autoptr(drover_job) job = drover_job_new((*command)->name);
+    if (!drv_arguments_parse(*command, words, job, &display, error))
+        return NULL;
+    if (!display.help && !g_str_equal((*command)->name, "run"))
+        return g_steal_pointer(&job);
+    drv_error_set(error, DRV_ERROR_USAGE, "%s cannot be a job", display.help ? "--help" : "drover run");
+    return NULL;
+}
+
+gboolean drv_nested_check(char **words, GError **error)
+{
+    const DrvCommand *command = NULL;
+    g_autoptr(drover_job) job = prepare(words, &command, error);
+
+    return job && drv_job_check(job, error);
+}
+
+typedef struct {
+    const DrvScheduledJob *job;
+    DrvReport *report;
+    gboolean has_error;
+} Relay;
+
+/* Errors become warnings, since another attempt may succeed. The first is left to the scheduler to tell. */
+static void relay_event(const drover_event *event, void *data)
+{
+    Relay *self = data;
+    DrvEvent outer = {
+        (DrvEventType)event->type, event->name, event->path, event->message, event->hint, event->size, event->fields};
+    gboolean is_error = outer.type == DRV_EVENT_ERROR, is_first = is_error && !self->has_error;
+    g_autofree char *named = NULL;
+
+    self->has_error |= is_error;
+    if (is_error || outer.type == DRV_EVENT_WARNING || outer.type == DRV_EVENT_DEBUG) {
+        outer.message = named = g_strconcat(self->job->name, ": ", event->message, NULL);
+        outer.type = is_error ? DRV_EVENT_WARNING : outer.type;
+    }
+    if (!is_first)
+        self->report->event(&outer, self->report->data);
+}
+
+static void relay_progress(drover_job *inner, DrvReport *report)
+{
+    drover_progress progress;
+
+    drover_job_progress(inner, &progress, sizeof progress);
+    report->files_total = progress.files_total;
+    report->files_done = progress.files_done;
+    report->bytes_total = progress.bytes_total;
+    report->bytes_done = progress.bytes_done;
+    report->is_listed = progress.totals_known;
+}
+
+/* Whether the time ran out. */
+static gboolean await(drover_job *inner, gint64 timeout, DrvReport *report)
+{
+    gint64 end = timeout ? g_get_monotonic_time() + timeout * DRV_SECOND : G_MAXINT64;
+    gboolean is_late = FALSE;
+
+    while (!drover_job_wait(inner, POLL_MS)) {
+        is_late = g_get_monotonic_time() > end;
+        if (is_late || !drv_proceed(NULL))
+            drover_job_cancel(inner);
+        relay_progress(inner, report);
+    }
+    return is_late;
+}
+
+static gboolean explain(drover_job *inner, int status, const json_t *summary, GError **error)
+{
+    guint64 count = drv_summary_count(summary, status == DROVER_DIFFERENT ? "differences" : "errors");
+
+    if (status == DROVER_DIFFERENT)
+        return drv_fail(error, DRV_ERROR_FAILED, "it found %" G_GUINT64_FORMAT " difference%s", count,
+                        count == 1 ? "" : "s");
+    drv_job_fail(inner, DRV_ERROR_FAILED, error);
+    return count > 1 && drv_prefix(error, "%" G_GUINT64_FORMAT " errors, of which the first: ", count);
+}
+
+gboolean drv_nested_attempt(const DrvScheduledJob *job, DrvAttempt *attempt, gpointer report, GError **error)
+{
+    const DrvCommand *command = NULL;
+    Relay relay = {job, report, FALSE};
+    g_autoptr(drover_job) inner = prepare(job->words, &command, error);
+    g_autoptr(GString) text = g_string_new(NULL);
+    const char *line = NULL;
+
+    if (!inner)
+        return FALSE;
+    if (drv_context_current()->verbose && drv_options_find(command->options, "verbose"))
+        drover_job_set(inner, "verbose", NULL);
+    drover_job_on_event(inner, relay_event, &relay);
+    if (drover_job_submit(inner) != 0)
+        return drv_job_fail(inner, DRV_ERROR_FAILED, error);
+    gboolean is_late = await(inner, job->timeout, report);
+    int status = drover_job_result(inner, &line);
+    g_autoptr(json_t) summary = json_loads(line, 0, NULL);
+    attempt->bytes = drv_summary_count(summary, "bytes_copied") ?: drv_summary_count(summary, "bytes");
+    attempt->is_final = status == DROVER_USAGE || status == DROVER_DIFFERENT;
+    if (command->describe && command->describe(text, summary))
+        attempt->summary = g_strdup(text->str);
+    if (status == DROVER_DONE || !drv_proceed(error))
+        return status == DROVER_DONE;
+    if (!is_late)
+        return explain(inner, status, summary, error);
+    g_autofree char *limit = drv_format_duration((double)job->timeout);
+    return drv_fail(error, DRV_ERROR_FAILED, "it was stopped at its timeout of %s", limit);
+}

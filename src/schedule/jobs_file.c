@@ -1,0 +1,382 @@
+#include "schedule/jobs_file.h"
+
+#include "base/option.h"
+#include "base/path.h"
+#include "base/units.h"
+#include "notify/post.h"
+#include "schedule/ini.h"
+#include "schedule/words.h"
+#include "state/names.h"
+#include "storage/local/local.h"
+
+#include <errno.h>
+#include <stdio.h>
+
+#define SETTINGS "settings"
+#define MAX_FILE DRV_MIB
+#define MAX_NAME 100
+#define MAX_RETRIES 100
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(FILE, fclose)
+
+typedef struct {
+    DrvJobsFile *file;
+    DrvCommandCheck check;
+    GTimeZone *zone;
+    DrvScheduledJob *job; /* whose section is being read */
+    guint line;
+} Reader;
+
+typedef struct {
+    const char *name;
+    gboolean (*read)(Reader *self, const char *value, GError **error);
+    gboolean is_command_line; /* it has its own rules for quotes and comments */
+} Key;
+
+static void job_free(gpointer data)
+{
+    DrvScheduledJob *job = data;
+
+    g_free(job->name);
+    g_free(job->key);
+    g_strfreev(job->words);
+    g_clear_pointer(&job->cadence.zone, g_time_zone_unref);
+    g_ptr_array_unref(job->after);
+    g_free(job);
+}
+
+void drv_jobs_file_free(DrvJobsFile *self)
+{
+    g_free(self->path);
+    g_free(self->state);
+    g_free(self->metrics);
+    g_free(self->webhook);
+    g_strfreev(self->alert_command);
+    g_ptr_array_unref(self->jobs);
+    g_free(self);
+}
+
+static char *key_of(const char *name)
+{
+    g_autofree char *valid = g_utf8_make_valid(name, -1), *folded = g_utf8_casefold(valid, -1);
+
+    return g_utf8_normalize(folded, -1, G_NORMALIZE_NFC);
+}
+
+DrvScheduledJob *drv_jobs_file_find(const DrvJobsFile *self, const char *name, GError **error)
+{
+    g_autofree char *key = key_of(name);
+    g_autofree const char **names = g_new0(const char *, self->jobs->len + 1);
+
+    for (guint i = 0; i < self->jobs->len; i++) {
+        DrvScheduledJob *job = self->jobs->pdata[i];
+        if (g_str_equal(job->key, key))
+            return job;
+        names[i] = job->name;
+    }
+    drv_error_set(error, DRV_ERROR_USAGE, "there is no job \"%s\"", name);
+    const char *nearest = error ? drv_suggest_word(names, name) : NULL;
+    if (nearest)
+        drv_error_set_hint(error, "did you mean %s?", nearest);
+    return NULL;
+}
+
+/* A path that is not absolute starts at the jobs file, so that cron and a terminal find the same place. */
+static gboolean read_path(const Reader *self, const char *value, char **path, GError **error)
+{
+    if (strstr(value, "://") || *value == '~' || strchr(value, '$'))
+        return drv_fail(error, DRV_ERROR_USAGE, "it must be a local path, without ~ or variables");
+    g_autofree char *whole = *value == '/' ? g_strdup(value) : drv_path_sibling(self->file->path, value);
+    g_free(*path);
+    *path = drv_local_absolute(whole);
+    return TRUE;
+}
+
+static gboolean read_state(Reader *self, const char *value, GError **error)
+{
+    return read_path(self, value, &self->file->state, error);
+}
+
+static gboolean read_metrics(Reader *self, const char *value, GError **error)
+{
+    return read_path(self, value, &self->file->metrics, error) &&
+           (g_str_has_suffix(value, ".prom") ||
+            drv_fail(error, DRV_ERROR_USAGE, "the name must end in .prom, or the node exporter will not read it"));
+}
+
+static gboolean read_zone(Reader *self, const char *value, GError **error)
+{
+    g_time_zone_unref(self->zone);
+    self->zone = drv_parse_zone(value, error);
+    return self->zone != NULL;
+}
+
+static gboolean read_webhook(Reader *self, const char *value, GError **error)
+{
+    self->file->webhook = g_strdup(value);
+    return drv_post_check_url(value, error);
+}
+
+static gboolean read_cloud_monitor(Reader *self, const char *value, GError **error)
+{
+    g_autofree char *word = g_ascii_strdown(value, -1);
+    gboolean is_on = g_strv_contains((const char *const[]){"true", "yes", "on", "1", NULL}, word);
+
+    self->file->alerts_cloud_monitor = is_on;
+    return is_on || g_strv_contains((const char *const[]){"false", "no", "off", "0", NULL}, word) ||
+           drv_fail(error, DRV_ERROR_USAGE, "it must be true or false");
+}
+
+static gboolean read_alert_command(Reader *self, const char *value, GError **error)
+{
+    char **words = self->file->alert_command = drv_words_split(value, error);
+
+    if (words && **words != '/' && strchr(*words, '/')) {
+        g_autofree char *relative = *words;
+        *words = drv_path_sibling(self->file->path, relative);
+    }
+    return words != NULL;
+}
+
+static gboolean read_command(Reader *self, const char *value, GError **error)
+{
+    g_auto(GStrv) words = drv_words_split(value, error);
+
+    if (words && !words[1] && strchr(*words, ' ')) { /* all of it was in quotes */
+        g_auto(GStrv) quoted = words;
+        words = drv_words_split(*quoted, error);
+    }
+    if (!words)
+        return FALSE;
+    self->job->words = g_strdupv(words + (g_str_equal(*words, "drover") || g_str_has_suffix(*words, "/drover")));
+    return self->check(self->job->words, error);
+}
+
+static gboolean read_length(const char *value, gint64 *seconds, GError **error)
+{
+    return drv_parse_period(value, seconds, error) &&
+           (*seconds > 0 || drv_fail(error, DRV_ERROR_USAGE, "it must be at least 1s"));
+}
+
+static gboolean read_every(Reader *self, const char *value, GError **error)
+{
+    return read_length(value, &self->job->cadence.period, error);
+}
+
+static gboolean read_timeout(Reader *self, const char *value, GError **error)
+{
+    return read_length(value, &self->job->timeout, error);
+}
+
+static gboolean read_retry_pause(Reader *self, const char *value, GError **error)
+{
+    return drv_parse_period(value, &self->job->retry_pause, error);
+}
+
+static gboolean read_grace(Reader *self, const char *value, GError **error)
+{
+    return drv_parse_period(value, &self->job->grace, error);
+}
+
+static gboolean read_at(Reader *self, const char *value, GError **error)
+{
+    return drv_cadence_parse_at(&self->job->cadence, value, error);
+}
+
+static gboolean read_retries(Reader *self, const char *value, GError **error)
+{
+    return drv_parse_count(value, &self->job->retries, error) &&
+           (self->job->retries <= MAX_RETRIES ||
+            drv_fail(error, DRV_ERROR_USAGE, "it must be at most %d", MAX_RETRIES));
+}
+
+static gboolean leads_to(const DrvScheduledJob *from, const DrvScheduledJob *to, GHashTable *seen)
+{
+    if (from == to || !g_hash_table_add(seen, (gpointer)from))
+        return from == to;
+    for (guint i = 0; i < from->after->len; i++) {
+        if (leads_to(from->after->pdata[i], to, seen))
+            return TRUE;
+    }
+    return FALSE;
+}
+
+static gboolean read_after(Reader *self, const char *value, GError **error)
+{
+    g_auto(GStrv) names = g_strsplit_set(value, ", \t", -1);
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+
+    for (char **name = names; *name; name++) {
+        if (!**name)
+            continue;
+        DrvScheduledJob *other = drv_jobs_file_find(self->file, *name, error);
+        if (!other)
+            return FALSE;
+        if (leads_to(other, self->job, seen))
+            return drv_fail(error, DRV_ERROR_USAGE, "%s would wait for itself, through %s", self->job->name, *name);
+        g_ptr_array_add(self->job->after, other);
+    }
+    return TRUE;
+}
+
+static const Key settings_keys[] = {
+    {"state", read_state, FALSE},
+    {"timezone", read_zone, FALSE},
+    {"metrics", read_metrics, FALSE},
+    {"alert-webhook", read_webhook, FALSE},
+    {"alert-cloudmonitor", read_cloud_monitor, FALSE},
+    {"alert-command", read_alert_command, TRUE},
+    {0},
+};
+
+static const Key job_keys[] = {
+    {"command", read_command, TRUE},  {"every", read_every, FALSE},     {"at", read_at, FALSE},
+    {"after", read_after, FALSE},     {"retries", read_retries, FALSE}, {"retry-pause", read_retry_pause, FALSE},
+    {"timeout", read_timeout, FALSE}, {"grace", read_grace, FALSE},     {0},
+};
+
+static const Key *find_key(const Key *keys, const char *name)
+{
+    while (keys->name && !g_str_equal(keys->name, name))
+        keys++;
+    return keys->name ? keys : NULL;
+}
+
+static gboolean refuse_key(const Reader *self, const Key *keys, const char *name, GError **error)
+{
+    const char *names[G_N_ELEMENTS(job_keys) + G_N_ELEMENTS(settings_keys)] = {0};
+
+    for (gsize i = 0; keys[i].name; i++)
+        names[i] = keys[i].name;
+    g_autofree char *all = g_strjoinv(", ", (char **)names);
+    const char *nearest = drv_suggest_word(names, name);
+    drv_error_set(error, DRV_ERROR_USAGE, "%s has no key \"%s\"", self->job ? "a job" : "[" SETTINGS "]", name);
+    if (find_key(self->job ? settings_keys : job_keys, name))
+        return drv_hint(error, "it belongs under %s", self->job ? "[" SETTINGS "]" : "a job's [NAME]");
+    return nearest ? drv_hint(error, "did you mean %s?", nearest) : drv_hint(error, "the keys are %s", all);
+}
+
+static gboolean read_keys(Reader *self, const DrvIniSection *section, const Key *keys, GError **error)
+{
+    for (guint i = 0; i < section->keys->len; i++) {
+        const DrvIniKey *given = section->keys->pdata[i];
+        const Key *key = find_key(keys, given->name);
+        self->line = given->line;
+        if (!key)
+            return refuse_key(self, keys, given->name, error);
+        g_autofree char *value = key->is_command_line ? g_strdup(given->value) : drv_ini_plain(given->value);
+        if (!*value)
+            return drv_fail(error, DRV_ERROR_USAGE, "%s needs a value", key->name);
+        if (!key->read(self, value, error))
+            return drv_prefix(error, "bad %s: ", key->name);
+    }
+    return TRUE;
+}
+
+static gboolean is_settings(const DrvIniSection *section)
+{
+    return g_ascii_strcasecmp(section->name, SETTINGS) == 0;
+}
+
+/* A name becomes a directory and a label, and is listed in `after`. */
+static gboolean is_job_name(const char *name)
+{
+    for (const char *c = name; *c; c = g_utf8_next_char(c)) {
+        gunichar letter = g_utf8_get_char(c);
+        if (!g_unichar_isalnum(letter) && (c == name || !(strchr("-_.", *c) || g_unichar_ismark(letter))))
+            return FALSE;
+    }
+    return *name && strlen(name) <= MAX_NAME;
+}
+
+static gboolean add_job(Reader *self, const DrvIniSection *section, GError **error)
+{
+    if (!is_job_name(section->name))
+        return drv_fail(error, DRV_ERROR_USAGE, "\"%s\" cannot be a job's name", section->name) ||
+               drv_hint(error, "use up to %d letters and digits, with - _ or . between them", MAX_NAME);
+    if (drv_jobs_file_find(self->file, section->name, NULL))
+        return drv_fail(error, DRV_ERROR_USAGE, "there is a job %s already", section->name);
+    DrvScheduledJob *job = g_new(DrvScheduledJob, 1);
+    *job = (DrvScheduledJob){.name = g_strdup(section->name),
+                             .key = key_of(section->name),
+                             .after = g_ptr_array_new(),
+                             .retry_pause = 60,
+                             .grace = DRV_HOUR};
+    g_ptr_array_add(self->file->jobs, job);
+    return TRUE;
+}
+
+static gboolean read_job(Reader *self, const DrvIniSection *section, GError **error)
+{
+    DrvScheduledJob *job = self->job = drv_jobs_file_find(self->file, section->name, NULL);
+    const DrvIniKey *at = drv_ini_find(section, "at");
+
+    job->cadence.zone = g_time_zone_ref(self->zone);
+    if (!read_keys(self, section, job_keys, error))
+        return FALSE;
+    self->line = section->line;
+    if (!job->words || (!job->cadence.period && job->after->len == 0))
+        return drv_fail(error, DRV_ERROR_USAGE, "the job %s needs %s", job->name,
+                        job->words ? "every = PERIOD, or after = JOB" : "command = WORDS");
+    if (at && (!job->cadence.period || job->cadence.period % DRV_DAY != 0)) {
+        self->line = at->line;
+        return drv_fail(error, DRV_ERROR_USAGE, "at needs a period of whole days, such as every = 1d");
+    }
+    return TRUE;
+}
+
+/* The settings and all names come first, so that the order of sections does not matter. */
+static gboolean read_sections(Reader *self, const GPtrArray *sections, GError **error)
+{
+    guint settings_line = 0;
+
+    for (guint i = 0; i < sections->len; i++) {
+        const DrvIniSection *section = sections->pdata[i];
+        self->line = section->line;
+        if (is_settings(section) && settings_line)
+            return drv_fail(error, DRV_ERROR_USAGE, "[" SETTINGS "] stands in line %u already", settings_line);
+        settings_line = is_settings(section) ? section->line : settings_line;
+        if (is_settings(section) ? !read_keys(self, section, settings_keys, error) : !add_job(self, section, error))
+            return FALSE;
+    }
+    for (guint i = 0; i < sections->len; i++) {
+        if (!is_settings(sections->pdata[i]) && !read_job(self, sections->pdata[i], error))
+            return FALSE;
+    }
+    return TRUE;
+}
+
+DrvJobsFile *drv_jobs_file_parse(const char *path, const void *text, gsize length, DrvCommandCheck check,
+                                 GError **error)
+{
+    g_autoptr(GPtrArray) sections = drv_ini_parse(text, length, error);
+    g_autoptr(DrvJobsFile) file = g_new0(DrvJobsFile, 1);
+    Reader reader = {.file = file, .check = check, .zone = g_time_zone_new_local()};
+
+    file->jobs = g_ptr_array_new_with_free_func(job_free);
+    file->path = drv_local_absolute(path);
+    g_autofree char *beside = drv_state_beside(drv_path_name(file->path));
+    file->state = drv_path_sibling(file->path, beside);
+    gboolean ok = sections && (read_sections(&reader, sections, error) || drv_prefix(error, "line %u: ", reader.line));
+    g_clear_pointer(&reader.zone, g_time_zone_unref);
+    if (ok && (file->jobs->len > 0 || drv_fail(error, DRV_ERROR_USAGE, "it has no job")))
+        return g_steal_pointer(&file);
+    drv_error_recode(error, DRV_ERROR_USAGE);
+    g_prefix_error(error, "%s: ", path);
+    return NULL;
+}
+
+DrvJobsFile *drv_jobs_file_load(const char *path, DrvCommandCheck check, GError **error)
+{
+    g_autofree char *text = g_malloc(MAX_FILE + 1);
+    g_autoptr(FILE) stream = fopen(path, "re");
+    gsize length = stream ? fread(text, 1, MAX_FILE + 1, stream) : 0;
+
+    if (!stream || ferror(stream))
+        drv_error_set(error, DRV_ERROR_USAGE, "cannot read %s: %s", path, g_strerror(errno));
+    else if (length > MAX_FILE)
+        drv_error_set(error, DRV_ERROR_USAGE, "%s is larger than 1 MiB, which no jobs file is", path);
+    else
+        return drv_jobs_file_parse(path, text, length, check, error);
+    return NULL;
+}

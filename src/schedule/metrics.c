@@ -1,0 +1,84 @@
+/* Prometheus's text format, as the node exporter's textfile collector reads it. */
+#include "schedule/status.h"
+
+#include "schedule/standing.h"
+
+#include <math.h>
+
+static const struct {
+    const char *name, *help;
+} metrics[] = {
+    {"last_success_timestamp_seconds", "When the last successful run began; 0 if there was none."},
+    {"last_success_duration_seconds", "How long that run took."},
+    {"last_success_bytes", "How much it copied or stored."},
+    {"last_run_timestamp_seconds", "When the last finished run began; 0 if there was none."},
+    {"failures", "Failed runs since the last success."},
+    {"running", "1 while the job runs."},
+    {"deadline_timestamp_seconds", "From when the job is overdue."},
+};
+
+static double value_of(const DrvStanding *standing, gsize metric)
+{
+    const DrvJobHistory *history = &standing->history;
+    const double values[] = {(double)history->success.began,
+                             history->success.seconds,
+                             (double)history->success.bytes,
+                             (double)history->last.began,
+                             (double)history->failures,
+                             standing->is_running,
+                             standing->deadline == G_MAXINT64 ? INFINITY : (double)standing->deadline};
+
+    G_STATIC_ASSERT(G_N_ELEMENTS(values) == G_N_ELEMENTS(metrics));
+    return values[metric];
+}
+
+static GString *label_of(const char *text)
+{
+    GString *label = g_string_new(NULL);
+    g_autofree char *valid = g_utf8_make_valid(text, -1);
+
+    g_string_assign(label, valid);
+    g_string_replace(label, "\\", "\\\\", 0);
+    g_string_replace(label, "\"", "\\\"", 0);
+    g_string_replace(label, "\n", "\\n", 0);
+    return label;
+}
+
+/* The label is not "job", which Prometheus keeps for itself. */
+static GString *format_metrics(const DrvJobsFile *file, const GArray *standings)
+{
+    GString *text = g_string_new(NULL);
+    g_autoptr(GString) path = label_of(file->path);
+    char number[G_ASCII_DTOSTR_BUF_SIZE];
+
+    for (gsize metric = 0; metric < G_N_ELEMENTS(metrics); metric++) {
+        const char *name = metrics[metric].name;
+        g_string_append_printf(text, "# HELP drover_job_%s %s\n# TYPE drover_job_%s gauge\n", name,
+                               metrics[metric].help, name);
+        for (guint i = 0; i < standings->len; i++) {
+            const DrvStanding *standing = &g_array_index(standings, DrvStanding, i);
+            double value = value_of(standing, metric);
+            g_string_append_printf(text, "drover_job_%s{file=\"%s\",name=\"%s\"} %s\n", name, path->str,
+                                   standing->job->name,
+                                   isinf(value) ? "+Inf" : g_ascii_formatd(number, sizeof number, "%.16g", value));
+        }
+    }
+    return text;
+}
+
+gboolean drv_schedule_write_metrics(const DrvJobsFile *file, GError **error)
+{
+    g_autoptr(GArray) standings = g_array_new(FALSE, TRUE, sizeof(DrvStanding));
+    g_autoptr(GError) local = NULL;
+
+    if (!file->metrics)
+        return TRUE;
+    g_array_set_clear_func(standings, (GDestroyNotify)drv_standing_clear);
+    g_array_set_size(standings, file->jobs->len);
+    for (guint i = 0; i < file->jobs->len; i++)
+        drv_standing_read(&g_array_index(standings, DrvStanding, i), file, file->jobs->pdata[i], FALSE, NULL);
+    g_autoptr(GString) text = format_metrics(file, standings);
+    return g_file_set_contents_full(file->metrics, text->str, (gssize)text->len, G_FILE_SET_CONTENTS_CONSISTENT, 0666,
+                                    &local) ||
+           drv_fail(error, DRV_ERROR_FAILED, "cannot write the metrics: %s", local->message);
+}

@@ -1,0 +1,293 @@
+#include "schedule/run.h"
+
+#include "base/context.h"
+#include "base/failpoint.h"
+#include "base/units.h"
+#include "schedule/alerts.h"
+#include "schedule/status.h"
+#include "storage/local/local.h"
+
+typedef struct {
+    const DrvJobsFile *file;
+    const DrvScheduleOptions *options;
+    DrvReport *report;
+    DrvStorage *local;
+    GPtrArray *chosen;    /* of DrvScheduledJob */
+    GHashTable *outcomes; /* for each job that has had its turn: one of the names below */
+    GError *metrics_error;
+} Run;
+
+static const char done[] = "done", failed[] = "failed", planned[] = "planned", not_due[] = "not-due",
+                  running[] = "running", waiting[] = "waiting";
+
+/* Tells what became of a job, and yields `outcome`. */
+G_GNUC_PRINTF(4, 5)
+static const char *tell(Run *self, const DrvScheduledJob *job, const char *outcome, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    drv_report_result(self->report, outcome, json_pack("{s:s}", "job", job->name), "%s: %s", job->name, text);
+    return outcome;
+}
+
+static const char *fail(Run *self, const DrvScheduledJob *job, GError **error)
+{
+    g_prefix_error(error, "%s: ", job->name);
+    if (drv_proceed(NULL))
+        drv_report_error(self->report, NULL, *error);
+    return failed;
+}
+
+static void write_metrics(Run *self)
+{
+    DRV_GRACE_SCOPE();
+    g_clear_error(&self->metrics_error);
+    if (!self->options->dry_run)
+        drv_schedule_write_metrics(self->file, &self->metrics_error);
+}
+
+/* A job in `after` that is not in order, or NULL. */
+static const DrvScheduledJob *find_obstacle(const Run *self, const DrvScheduledJob *job)
+{
+    for (guint i = 0; i < job->after->len; i++) {
+        const DrvScheduledJob *leader = job->after->pdata[i];
+        const char *outcome = g_hash_table_lookup(self->outcomes, leader);
+        g_auto(DrvStanding) standing = {0};
+        if (outcome ? outcome != done && outcome != planned && outcome != not_due
+                    : !self->options->force && (!drv_standing_read(&standing, self->file, leader, FALSE, NULL) ||
+                                                standing.is_due || standing.is_running))
+            return leader;
+    }
+    return NULL;
+}
+
+static gboolean follows_a_planned_job(const Run *self, const DrvScheduledJob *job)
+{
+    for (guint i = 0; !job->cadence.period && i < job->after->len; i++) {
+        if (g_hash_table_lookup(self->outcomes, job->after->pdata[i]) == planned)
+            return TRUE;
+    }
+    return FALSE;
+}
+
+/* The outcome of a job that is not to start now; NULL if it is. */
+static const char *pass_over(Run *self, const DrvStanding *standing)
+{
+    const DrvScheduledJob *job = standing->job, *obstacle = find_obstacle(self, job);
+
+    if (!standing->is_due && !self->options->force && !follows_a_planned_job(self, job)) {
+        g_autofree char *next = standing->next ? drv_cadence_format(&job->cadence, standing->next) : NULL;
+        if (self->options->dry_run || self->options->names)
+            tell(self, job, not_due, "not due%s%s", next ? " until " : "", next ?: "");
+        return obstacle && !job->cadence.period ? waiting : not_due;
+    }
+    return obstacle ? tell(self, job, waiting, "waits for a success of %s", obstacle->name) : NULL;
+}
+
+static gboolean attempt_all(Run *self, const DrvScheduledJob *job, DrvRunRecord *record, char **summary, GError **error)
+{
+    for (;;) {
+        DrvAttempt attempt = {0};
+        g_autoptr(GError) local = NULL;
+        gboolean ok = self->options->attempt(job, &attempt, self->options->data, &local);
+        g_free(*summary);
+        *summary = attempt.summary;
+        record->bytes += attempt.bytes;
+        if (record->attempts++ == job->retries || ok || attempt.is_final || !drv_proceed(NULL))
+            return ok || drv_propagate(error, &local);
+        drv_warn("%s: attempt %d failed, and the next is in %d s: %s", job->name, (int)record->attempts,
+                 (int)job->retry_pause, local->message);
+        if (!drv_sleep(job->retry_pause * DRV_SECOND, NULL))
+            return drv_propagate(error, &local);
+    }
+}
+
+/* The start is saved first, so that a run that dies is known to have failed. */
+static gboolean execute(Run *self, DrvStanding *standing, const char *directory, GError **error)
+{
+    const DrvScheduledJob *job = standing->job;
+    DrvJobHistory *history = &standing->history;
+    DrvRunRecord record = {.began = standing->now};
+    gint64 started = g_get_monotonic_time();
+    g_autofree char *summary = NULL;
+    g_autoptr(GError) failure = NULL;
+
+    if (standing->is_ahead)
+        drv_warn("%s: its last success lies in the future, so the clock was wrong then or is now", job->name);
+    history->running_since = record.began;
+    if (!drv_job_history_save(history, self->local, directory, error))
+        return FALSE;
+    write_metrics(self);
+    tell(self, job, "started", "started");
+    if (attempt_all(self, job, &record, &summary, &failure) && drv_failpoint("job-ran", &failure))
+        history->followed = standing->leaders;
+    record.seconds = (double)((g_get_monotonic_time() - started) / DRV_MS) / 1000; // NOLINT(bugprone-integer-division)
+    drv_job_history_record(history, &record, failure ? failure->message : NULL);
+    if (!drv_job_history_save(history, self->local, directory, failure ? NULL : error) || failure)
+        return failure && drv_propagate(error, &failure);
+    g_autofree char *duration = drv_format_duration(record.seconds);
+    tell(self, job, done, "done in %s%s%s", duration, summary ? ": " : "", summary ?: "");
+    return TRUE;
+}
+
+/* A damaged history must not end the backups: at worst the job runs once more. */
+static gboolean read_standing(Run *self, DrvStanding *standing, const DrvScheduledJob *job, GError **error)
+{
+    g_autoptr(GError) local = NULL;
+
+    if (drv_standing_read(standing, self->file, job, !self->options->dry_run, &local))
+        return TRUE;
+    if (!drv_error_is(local, DRV_ERROR_MALFORMED))
+        return drv_propagate(error, &local);
+    drv_warn("%s: its history starts anew: %s", job->name, local->message);
+    return TRUE;
+}
+
+static void settle_alerts(Run *self, DrvStanding *standing, const char *directory)
+{
+    guint before = standing->history.alerted;
+    g_autoptr(GError) error = NULL;
+
+    drv_alerts_send(self->file, standing, self->report);
+    if (standing->history.alerted != before &&
+        !drv_job_history_save(&standing->history, self->local, directory, &error))
+        fail(self, standing->job, &error);
+}
+
+static const char *take_turn(Run *self, const DrvScheduledJob *job)
+{
+    g_autofree char *directory = drv_job_history_directory(self->file, job);
+    g_auto(DrvStanding) standing = {0};
+    g_autoptr(GError) error = NULL;
+    g_autoptr(DrvLock) lock = drv_lock_acquire(self->local, directory, &error);
+
+    if (drv_error_is(error, DRV_ERROR_LOCKED))
+        return tell(self, job, running, "still running: %s", error->message);
+    if (!lock) {
+        g_prefix_error(&error, "cannot keep its history in %s: ", directory);
+        drv_error_set_hint(&error, "under [settings], set state = a directory that this user may write to");
+    }
+    if (!lock || !read_standing(self, &standing, job, &error))
+        return fail(self, job, &error);
+    if (standing.has_died) /* now, since it may die again */
+        settle_alerts(self, &standing, directory);
+    const char *outcome = pass_over(self, &standing);
+    if (!outcome) {
+        outcome = execute(self, &standing, directory, &error) ? done : fail(self, job, &error);
+        if (!drv_standing_read(&standing, self->file, job, TRUE, NULL))
+            return outcome;
+    }
+    settle_alerts(self, &standing, directory);
+    return outcome;
+}
+
+static const char *plan_turn(Run *self, const DrvScheduledJob *job)
+{
+    g_auto(DrvStanding) standing = {0};
+    g_autoptr(GError) error = NULL;
+
+    if (!read_standing(self, &standing, job, &error))
+        return fail(self, job, &error);
+    if (standing.is_running)
+        return tell(self, job, running, "still running");
+    return pass_over(self, &standing) ?: tell(self, job, planned, "would run");
+}
+
+static gboolean is_ready(const Run *self, const DrvScheduledJob *job)
+{
+    for (guint i = 0; i < job->after->len; i++) {
+        gpointer leader = job->after->pdata[i];
+        if (!g_hash_table_contains(self->outcomes, leader) && g_ptr_array_find(self->chosen, leader, NULL))
+            return FALSE;
+    }
+    return !g_hash_table_contains(self->outcomes, job);
+}
+
+/* In the file's order, but a job that took its process down last time goes after the others. NULL at the end. */
+static const DrvScheduledJob *choose_next(const Run *self)
+{
+    const DrvScheduledJob *deadly = NULL;
+
+    for (guint i = 0; i < self->chosen->len; i++) {
+        const DrvScheduledJob *job = self->chosen->pdata[i];
+        g_auto(DrvStanding) standing = {0};
+        if (!is_ready(self, job))
+            continue;
+        drv_standing_read(&standing, self->file, job, FALSE, NULL);
+        if (!standing.has_died)
+            return job;
+        deadly = deadly ?: job;
+    }
+    return deadly;
+}
+
+static gboolean choose_jobs(Run *self, GError **error)
+{
+    const GPtrArray *names = self->options->names;
+
+    if (!names)
+        g_ptr_array_extend(self->chosen, self->file->jobs, NULL, NULL);
+    for (guint i = 0; names && i < names->len; i++) {
+        DrvScheduledJob *job = drv_jobs_file_find(self->file, names->pdata[i], error);
+        if (!job)
+            return FALSE;
+        g_ptr_array_add(self->chosen, job);
+    }
+    return TRUE;
+}
+
+static void count_outcomes(const Run *self)
+{
+    static const struct {
+        const char *field, *outcome, *other;
+    } counts[] = {{"jobs_done", done, planned},
+                  {"jobs_failed", failed, NULL},
+                  {"jobs_not_due", not_due, NULL},
+                  {"jobs_waiting", waiting, NULL},
+                  {"jobs_running", running, NULL}};
+
+    for (gsize i = 0; i < G_N_ELEMENTS(counts); i++) {
+        json_int_t count = 0;
+        for (guint j = 0; j < self->file->jobs->len; j++) {
+            const char *outcome = g_hash_table_lookup(self->outcomes, self->file->jobs->pdata[j]);
+            count += outcome && (outcome == counts[i].outcome || outcome == counts[i].other);
+        }
+        json_object_set_new(self->report->results, counts[i].field, json_integer(count));
+    }
+}
+
+/* Whoever forces a job means it to be done when the command returns. */
+static gboolean expect_none_running(const Run *self, GError **error)
+{
+    for (guint i = 0; self->options->force && self->report->errors == 0 && i < self->chosen->len; i++) {
+        const DrvScheduledJob *job = self->chosen->pdata[i];
+        if (g_hash_table_lookup(self->outcomes, job) == running)
+            return drv_fail(error, DRV_ERROR_LOCKED, "%s is running already, so it was not started", job->name);
+    }
+    return TRUE;
+}
+
+gboolean drv_schedule_run(const DrvJobsFile *file, const DrvScheduleOptions *options, DrvReport *report, GError **error)
+{
+    g_autoptr(DrvStorage) local = drv_local_new();
+    g_autoptr(GPtrArray) chosen = g_ptr_array_new();
+    g_autoptr(GHashTable) outcomes = g_hash_table_new(NULL, NULL);
+    g_autoptr(GError) mute = NULL;
+    Run self = {file, options, report, local, chosen, outcomes, NULL};
+
+    if (!choose_jobs(&self, error))
+        return FALSE;
+    if (!drv_alerts_check(file, &mute)) /* which is no reason to make no backup */
+        drv_report_error(report, NULL, mute);
+    for (const DrvScheduledJob *job; drv_proceed(NULL) && (job = choose_next(&self));)
+        g_hash_table_insert(outcomes, (gpointer)job, (gpointer)(options->dry_run ? plan_turn : take_turn)(&self, job));
+    write_metrics(&self);
+    if (self.metrics_error)
+        drv_report_error(report, NULL, self.metrics_error);
+    g_clear_error(&self.metrics_error);
+    count_outcomes(&self);
+    return drv_proceed(error) && expect_none_running(&self, error);
+}

@@ -1,0 +1,118 @@
+#include "schedule/standing.h"
+
+#include "base/context.h"
+#include "storage/local/local.h"
+
+void drv_standing_clear(DrvStanding *self)
+{
+    drv_job_history_clear(&self->history);
+}
+
+/* The history is read again after the lock, since a run may have ended between the two. */
+static gboolean read_history(DrvStanding *self, const char *directory, gboolean is_locked, GError **error)
+{
+    DrvJobHistory *history = &self->history;
+    g_autoptr(DrvStorage) local = drv_local_new();
+    g_autoptr(GError) held = NULL;
+
+    if (!drv_job_history_load(history, directory, error))
+        return FALSE;
+    gint64 since = history->running_since;
+    if (since && !is_locked && !drv_lock_expect_free(local, directory, &held) && !drv_error_is(held, DRV_ERROR_LOCKED))
+        return drv_propagate(error, &held);
+    if (since && !held && !drv_job_history_load(history, directory, error))
+        return FALSE;
+    self->has_died = since && !held && history->running_since == since;
+    if (self->has_died)
+        drv_job_history_record_death(history);
+    self->is_running = history->running_since != 0;
+    return TRUE;
+}
+
+/* When the last of the jobs in `after` ended well; 0 if one never has. */
+static gint64 read_leaders(DrvStanding *self, const DrvJobsFile *file)
+{
+    gint64 latest = 0;
+    gboolean have_all = TRUE;
+
+    for (guint i = 0; i < self->job->after->len; i++) {
+        g_autofree char *directory = drv_job_history_directory(file, self->job->after->pdata[i]);
+        g_auto(DrvJobHistory) leader = {0};
+        drv_job_history_load(&leader, directory, NULL);
+        self->leaders += leader.successes;
+        have_all &= leader.success.began != 0;
+        latest = MAX(latest, leader.success.began + (gint64)leader.success.seconds);
+    }
+    return have_all ? latest : 0;
+}
+
+static void find_next(DrvStanding *self, gint64 leaders_ended)
+{
+    const DrvJobHistory *history = &self->history;
+    const DrvCadence *cadence = &self->job->cadence;
+    gint64 began = history->success.began;
+
+    self->is_ahead = cadence->period && began > self->now + cadence->period;
+    if (!cadence->period) {
+        self->is_due = !began || history->followed != self->leaders;
+        self->next = self->is_due ? leaders_ended : 0;
+    } else {
+        self->next = began && !self->is_ahead ? drv_cadence_next(cadence, began) : 0;
+        self->is_due = self->now >= self->next;
+    }
+    self->is_due |= history->error != NULL;
+}
+
+/* A job with a period that has never succeeded is overdue from the start: a timer that was never set up shows so. */
+static gint64 find_deadline(const DrvStanding *self)
+{
+    const DrvScheduledJob *job = self->job;
+
+    if (self->is_running)
+        return self->history.running_since + (job->cadence.period ?: DRV_DAY) + job->grace;
+    return self->next ? self->next + job->grace : job->cadence.period ? 0 : G_MAXINT64;
+}
+
+gboolean drv_standing_read(DrvStanding *self, const DrvJobsFile *file, const DrvScheduledJob *job, gboolean is_locked,
+                           GError **error)
+{
+    g_autofree char *directory = drv_job_history_directory(file, job);
+
+    drv_standing_clear(self);
+    *self = (DrvStanding){.job = job, .now = g_get_real_time() / DRV_SECOND};
+    gboolean ok = read_history(self, directory, is_locked, error);
+    if (!ok)
+        drv_job_history_clear(&self->history);
+    find_next(self, read_leaders(self, file));
+    self->deadline = find_deadline(self);
+    return ok;
+}
+
+const char *drv_standing_word(const DrvStanding *self)
+{
+    if (self->history.error)
+        return "failed";
+    return drv_standing_is_overdue(self) ? "overdue" : self->is_running ? "running" : self->is_due ? "due" : "ok";
+}
+
+static json_t *json_of_time(gint64 time)
+{
+    g_autoptr(GDateTime) moment = time ? g_date_time_new_from_unix_utc(time) : NULL;
+    g_autofree char *text = moment ? g_date_time_format_iso8601(moment) : NULL;
+
+    return text ? json_string(text) : json_null();
+}
+
+json_t *drv_standing_json(const DrvStanding *self)
+{
+    const DrvJobHistory *history = &self->history;
+    const DrvRunRecord *success = &history->success;
+
+    return json_pack("{s:s, s:s, s:b, s:o, s:o, s:o, s:o, s:o, s:o, s:I, s:s?}", "job", self->job->name, "state",
+                     drv_standing_word(self), "running", self->is_running, "last_success", json_of_time(success->began),
+                     "age", success->began ? json_integer(self->now - success->began) : json_null(), "seconds",
+                     success->began ? json_real(success->seconds) : json_null(), "bytes",
+                     success->began ? json_integer((json_int_t)success->bytes) : json_null(), "next_run",
+                     json_of_time(self->next), "last_run", json_of_time(history->last.began), "failures",
+                     (json_int_t)history->failures, "error", history->error);
+}

@@ -1,0 +1,32 @@
+/* schedule/standing.h: how a job stands now, from its history, its lock and the jobs that it comes after. */
+#pragma once
+#include "schedule/history.h"
+
+typedef struct {
+    const DrvScheduledJob *job;
+    DrvJobHistory history; /* a run whose process has died counts as failed */
+    gint64 now;
+    gboolean is_running, has_died;
+    gboolean is_due;
+    gboolean is_ahead; /* its last success lies so far in the future that a clock was wrong */
+    guint64 leaders;   /* the sum of the `successes` of the jobs in `after` */
+    gint64 next;       /* when it is or became due; 0 if that is not known */
+    gint64 deadline;   /* from when it is overdue; G_MAXINT64 if nothing is expected of it */
+} DrvStanding;
+
+/* `is_locked`: the caller holds the job's lock. After an error the job stands as one that never ran. */
+gboolean drv_standing_read(DrvStanding *self, const DrvJobsFile *file, const DrvScheduledJob *job, gboolean is_locked,
+                           GError **error);
+void drv_standing_clear(DrvStanding *self);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(DrvStanding, drv_standing_clear)
+
+static inline gboolean drv_standing_is_overdue(const DrvStanding *self)
+{
+    return self->now > self->deadline;
+}
+
+/* "failed", "overdue", "running", "due" or "ok": the first that holds. */
+const char *drv_standing_word(const DrvStanding *self);
+
+/* For results and alerts: the fields that docs/schedule.md lists. */
+json_t *drv_standing_json(const DrvStanding *self);

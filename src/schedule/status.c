@@ -1,0 +1,92 @@
+#include "schedule/status.h"
+
+#include "base/units.h"
+#include "schedule/standing.h"
+
+#define ROW "%s%*s  %-7s  %-23s  %-11s  %-11s  %-10s  %s"
+
+static int width_of(const char *name)
+{
+    int width = 0;
+
+    for (; *name; name = g_utf8_next_char(name))
+        width += 1 + g_unichar_iswide(g_utf8_get_char(name));
+    return width;
+}
+
+static char *format_age(gint64 age)
+{
+    if (age < 2 * DRV_DAY)
+        return age < 60 ? g_strdup_printf("%d s", (int)MAX(age, 0)) : drv_format_duration((double)age);
+    return g_strdup_printf("%d d %d h", (int)(age / DRV_DAY), (int)(age % DRV_DAY / DRV_HOUR));
+}
+
+static char *format_next(const DrvStanding *standing)
+{
+    const DrvScheduledJob *job = standing->job;
+
+    if (standing->is_running)
+        return g_strdup("running");
+    if (!job->cadence.period && !standing->next && !standing->history.error)
+        return g_strconcat("after ", ((const DrvScheduledJob *)job->after->pdata[0])->name,
+                           job->after->len > 1 ? " and others" : "", NULL);
+    return standing->is_due ? g_strdup("now") : drv_cadence_format(&job->cadence, standing->next);
+}
+
+static void report_row(const DrvStanding *standing, int width, DrvReport *report)
+{
+    const DrvScheduledJob *job = standing->job;
+    const DrvRunRecord *success = &standing->history.success;
+    g_autofree char *when = success->began ? drv_cadence_format(&job->cadence, success->began) : NULL;
+    g_autofree char *age = when ? format_age(standing->now - success->began) : NULL;
+    g_autofree char *duration = when ? drv_format_duration(success->seconds) : NULL;
+    g_autofree char *bytes = when ? drv_format_size(success->bytes) : NULL, *next = format_next(standing);
+
+    drv_report_result(report, "job", drv_standing_json(standing), ROW, job->name, width - width_of(job->name), "",
+                      drv_standing_word(standing), when ?: "never", age ?: "-", duration ?: "-", bytes ?: "-", next);
+}
+
+static gboolean expect_healthy(const DrvStanding *standing, GError **error)
+{
+    const DrvScheduledJob *job = standing->job;
+
+    if (standing->history.error)
+        return drv_fail(error, DRV_ERROR_FAILED, "it failed: %s", standing->history.error);
+    if (!drv_standing_is_overdue(standing))
+        return TRUE;
+    g_autofree char *since =
+        drv_cadence_format(&job->cadence, standing->is_running ? standing->history.running_since : standing->next);
+    if (standing->is_running)
+        return drv_fail(error, DRV_ERROR_FAILED, "it has been running since %s", since) ||
+               drv_hint(error, "give the job a timeout, or a longer period or grace");
+    if (standing->next)
+        drv_error_set(error, DRV_ERROR_FAILED, "it has been due since %s", since);
+    else
+        drv_error_set(error, DRV_ERROR_FAILED,
+                      standing->is_ahead ? "its last success is in the future" : "it has never run");
+    return drv_hint(error, "check that cron or a timer starts drover run, with the same state directory");
+}
+
+void drv_schedule_status(const DrvJobsFile *file, DrvReport *report)
+{
+    g_autoptr(GPtrArray) errors = g_ptr_array_new_with_free_func((GDestroyNotify)g_error_free);
+    int width = width_of("JOB");
+
+    for (guint i = 0; i < file->jobs->len; i++)
+        width = MAX(width, width_of(((const DrvScheduledJob *)file->jobs->pdata[i])->name));
+    drv_report_result(report, "heading", NULL, ROW, "JOB", width - width_of("JOB"), "", "STATE", "LAST SUCCESS", "AGE",
+                      "DURATION", "BYTES", "NEXT RUN");
+    for (guint i = 0; i < file->jobs->len; i++) {
+        const DrvScheduledJob *job = file->jobs->pdata[i];
+        g_auto(DrvStanding) standing = {0};
+        GError *error = NULL;
+        if (!drv_standing_read(&standing, file, job, FALSE, &error) || !expect_healthy(&standing, &error)) {
+            g_prefix_error(&error, "%s: ", job->name);
+            g_ptr_array_add(errors, error);
+        }
+        report_row(&standing, width, report);
+    }
+    for (guint i = 0; i < errors->len; i++)
+        drv_report_error(report, NULL, errors->pdata[i]);
+    json_object_set_new(report->results, "jobs", json_integer(file->jobs->len));
+}

@@ -1,0 +1,19 @@
+"""drover doctor on a metastore and a HiveServer2."""
+
+import pytest
+
+from support.doctor import closed_port, doctor, not_ok, verdicts
+from support.jobs import clock
+
+
+@pytest.mark.parametrize("version", ["3", "4"])
+def test_doctor(hives, version):
+    assert "/managed" in doctor(hives[version].metastore)["login"]["detail"]
+    assert verdicts(doctor(hives[version].server)) == {"configuration": "ok", "login": "ok", "clock": "ok"}
+
+
+def test_doctor_finds_a_wrong_address_and_a_wrong_clock(four):
+    with closed_port() as port:
+        for scheme in ("thrift", "jdbc:hive2"):
+            assert not_ok(doctor(f"{scheme}://127.0.0.1:{port}", code=1)) == {"login": "failed"}
+    assert not_ok(doctor(four.server, env=clock("+2h"), code=1)) == {"clock": "failed"}

@@ -1,0 +1,173 @@
+"""Alerts, metrics, and the examples that go with them."""
+
+import contextlib
+import json
+import shlex
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from lab.software import HOME
+from support.http_proxy import HttpProxy, Reply
+from support.jobs import EXAMPLES
+from support.run import BUILD, drover
+
+BAD = "[bad]\ncommand = copy -Dfs.s3a.secret.key=hunter2 bad b\nevery = 1w\n"
+GOOD = "[good]\ncommand = copy good g\nevery = 1w\n"
+NOW = "2026-01-15 12:00"
+
+
+@pytest.fixture
+def hook():
+    with contextlib.closing(HttpProxy()) as server:
+        server.heard = []
+        server.default = lambda request: server.heard.append(json.loads(request.body)) or Reply(200, b'{"code":200}')
+        server.settings = f"[settings]\nalert-webhook = {server.url}/hunter2?a=b#c\n"
+        yield server
+
+
+def events(alerts):
+    return [(alert["event"], alert["job"]) for alert in alerts]
+
+
+def script(folder, body):
+    (folder / "tell").write_text(f"#!/bin/sh\n{body}\n")
+    (folder / "tell").chmod(0o755)
+
+
+def test_each_channel_hears_once_of_a_failure_and_once_of_its_end(jobs, hook):
+    env = {"cmsAccessKeyId": "id", "cmsAccessSecret": "hunter2", "cmsToken": "hunter2", "cmsEndpoint": hook.url}
+    file = jobs(hook.settings + "alert-cloudmonitor = yes\nalert-command = ./tell 'one word'\n" + BAD + GOOD, env)
+    script(file.folder, 'cat >>told; echo "$1/$DROVER_EVENT/$DROVER_JOB" >>variables')
+    results = [file.run("--verbose", code=1, now=NOW) for _ in range(2)]
+    (file.folder / "bad").touch()
+    results += [file.run("--verbose", now=NOW) for _ in range(2)]
+
+    told = [json.loads(line) for line in (file.folder / "told").read_text().splitlines()]
+    assert events(told) == [("failure", "bad"), ("recovery", "bad")]
+    assert hook.heard[0::2] == told == [json.loads(alert["message"]) for alert in hook.heard[1::2]]
+    assert told[0]["error"] in told[0]["text"] and told[1]["error"] is None
+    assert (file.folder / "variables").read_text() == "one word/failure/bad\none word/recovery/bad\n"
+    shown = [result.out + result.err for result in results] + [str(told), file.history_file("bad").read_text()]
+    assert "hunter2" not in "".join(shown)
+
+
+def test_an_alert_that_is_not_taken_fails_the_run_and_is_sent_again(jobs, hook):
+    file = jobs(hook.settings + "alert-command = ./tell\n" + BAD)
+    script(file.folder, "cat >>told")
+    file.run(code=1, now=NOW)
+    (file.folder / "bad").touch()
+    taking, hook.default = hook.default, Reply(503, b"hunter2")
+    result = file.run(code=1, now=NOW)
+    assert "alert-webhook failed" in result.err and "hunter2" not in result.err
+    hook.default = taking
+    assert file.started(now=NOW) == []
+    assert events(hook.heard) == [("failure", "bad"), ("recovery", "bad")]
+    assert len((file.folder / "told").read_text().splitlines()) == 2
+
+
+def test_a_killed_job_is_alerted_before_it_runs_again(jobs, hook):
+    file = jobs(hook.settings + GOOD)
+    for _ in range(3):
+        file.run(at="created=kill", code=-signal.SIGKILL)
+    assert events(hook.heard) == [("failure", "good")]
+    file.run()
+    assert events(hook.heard[1:]) == [("recovery", "good")]
+
+
+def test_an_alert_command_that_fails_is_named(jobs):
+    file = jobs("[settings]\nalert-command = ./tell\n" + BAD)
+    script(file.folder, "echo no mail; kill -TERM $$; exit 0")
+    assert "ended with signal 15: no mail" in file.run(code=1).err
+
+
+def test_a_signal_ends_an_alert_command(jobs):
+    file = jobs("[settings]\nalert-command = ./tell\n" + BAD)
+    script(file.folder, "echo $$ >pid; kill -TERM $PPID; exec sleep 300")
+    assert file.run(code=1).summary["stopped_by"] == "interrupted"
+    assert not Path("/proc", (file.folder / "pid").read_text().strip()).exists()
+    assert file.history("bad")["alerted"]["command"] is False
+
+
+@pytest.mark.parametrize(
+    ("setting", "words"),
+    [
+        ("alert-command = ./absent", "no program"),
+        ("alert-cloudmonitor = true", "cmsAccessKeyId is not set"),
+        ("metrics = absent/m.prom", "cannot write the metrics"),
+    ],
+)
+def test_a_monitor_that_cannot_work_fails_the_run_but_stops_no_job(jobs, setting, words):
+    file = jobs(f"[settings]\n{setting}\n{GOOD}")
+    assert words in file.run(code=1).err
+    assert (file.folder / "g").exists()
+
+
+def promtool(*args, **options):
+    """Debian's package is only unpacked, since installing it would start a server."""
+    if not (program := HOME / "prometheus/usr/bin/promtool").exists():
+        (folder := HOME / "prometheus").mkdir(parents=True, exist_ok=True)
+        subprocess.run(["apt-get", "download", "-qq", "prometheus"], cwd=folder, check=True)
+        subprocess.run(["dpkg-deb", "-x", max(folder.glob("*.deb")), folder], check=True)
+    result = subprocess.run([program, *args], capture_output=True, text=True, **options)
+    assert result.returncode == 0, result.stdout + result.stderr
+
+
+@pytest.mark.long
+def test_prometheus_reads_the_metrics_and_the_example_rules_fire(jobs):
+    """The rule tester's clock starts in 1970."""
+    file = jobs("[settings]\nmetrics = m.prom\n" + BAD + GOOD + "[next]\ncommand = copy g n\nafter = good")
+    file.run(code=1, now="1970-01-02 12:00")
+    promtool("check", "metrics", input=(text := (file.folder / "m.prom").read_text()))
+    samples = dict(line.rsplit(" ", 1) for line in text.splitlines() if not line.startswith("#"))
+    assert samples[f'drover_job_last_success_bytes{{file="{file.path}",name="good"}}'] == "5"
+
+    def firing(rule, time, words, *names):
+        alerts = [
+            {
+                "exp_labels": {"file": str(file.path), "name": name},
+                "exp_annotations": {"summary": f"{name} {words}; see drover status {file.path}"},
+            }
+            for name in names
+        ]
+        return {"alertname": rule, "eval_time": time, "exp_alerts": alerts}
+
+    series = [{"series": name, "values": " ".join([value] * 2600)} for name, value in samples.items()]
+    cases = [
+        firing("DroverJobFailed", "2d", "has failed", "bad"),
+        firing("DroverJobOverdue", "8d", "is overdue", "bad"),
+        firing("DroverJobOverdue", "8d2h", "is overdue", "bad", "good"),
+        firing("DroverMetricsMissing", "2d", ""),
+    ]
+    test = {"interval": "5m", "input_series": series, "alert_rule_test": cases}
+    plan = {"rule_files": [str(EXAMPLES / "alerts.yml")], "evaluation_interval": "5m", "tests": [test]}
+    (file.folder / "test.yml").write_text(json.dumps(plan))
+    promtool("test", "rules", file.folder / "test.yml")
+
+
+def test_the_metrics_show_a_job_while_it_runs(jobs):
+    file = jobs("[settings]\nmetrics = m.prom\n" + GOOD)
+    running = f'drover_job_running{{file="{file.path}",name="good"}} '
+    with file.start(at="created=stop") as run:
+        run.await_stop()
+        assert running + "1" in (file.folder / "m.prom").read_text()
+        run.finish()
+    assert running + "0" in (file.folder / "m.prom").read_text()
+
+
+@pytest.mark.parametrize("example", ["drover.cron", "drover.service"])
+def test_the_timers_command_line_runs(jobs, example):
+    file = jobs(GOOD)
+    line = (EXAMPLES / example).read_text().partition("/usr/bin/drover")[2]
+    drover(*shlex.split(line.replace("/etc/drover/jobs.ini", str(file.path))), cwd=file.folder)
+    assert (file.folder / "g").exists()
+
+
+def test_systemd_accepts_the_units(tmp_path):
+    units = [tmp_path / "drover.service", tmp_path / "drover.timer"]
+    for unit in units:
+        unit.write_text((EXAMPLES / unit.name).read_text().replace("/usr/bin", str(BUILD)))
+    result = subprocess.run(["systemd-analyze", "verify", *units], capture_output=True, text=True)
+    assert result.returncode == 0 and "drover." not in result.stderr, result.stderr
