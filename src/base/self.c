@@ -53,9 +53,9 @@ static char *own_file(void)
 static char *portable_folder(void)
 {
     g_autofree char *own = getauxval(AT_BASE) ? NULL : own_file();
-    g_autofree char *loader = own ? drv_path_sibling(own, DRV_SELF_LOADER) : NULL;
+    g_autofree char *libc = own ? drv_path_sibling(own, "libc.so.6") : NULL;
 
-    return loader && access(loader, X_OK) == 0 ? drv_path_parent(own) : NULL;
+    return libc && access(libc, F_OK) == 0 ? drv_path_parent(own) : NULL;
 }
 
 char *drv_self_find(const char *name)

@@ -102,6 +102,7 @@ def test_a_server_that_skips_the_proof_is_left(private, option, complaint):
         assert complaint in check("--server", f"jdbc:hive2://localhost:{port}/;{option}", code=1)
 
 
+@LONG
 @pytest.mark.parametrize("page", manual.pages("secure-hive"))
 def test_a_page_of_the_manual_can_be_followed(page, plain, private, tmp_path):
     name = new_table(plain)
