@@ -3,8 +3,6 @@
 #include "base/error.h"
 #include "base/path.h"
 
-#include <dlfcn.h>
-#include <link.h>
 #include <stdlib.h>
 #include <sys/auxv.h>
 #include <sys/prctl.h>
@@ -142,17 +140,6 @@ static gboolean add_libraries(GHashTable *files, const char *loader, const char 
     return TRUE;
 }
 
-static void add_if_loaded(GHashTable *files, const char *name)
-{
-    void *library = dlopen(name, RTLD_LAZY | RTLD_NOLOAD);
-    struct link_map *map = NULL;
-
-    if (library && dlinfo(library, RTLD_DI_LINKMAP, &map) == 0)
-        add_library(files, name, map->l_name);
-    if (library)
-        dlclose(library);
-}
-
 GHashTable *drv_self_files(GError **error)
 {
     g_autoptr(GHashTable) files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
@@ -167,7 +154,6 @@ GHashTable *drv_self_files(GError **error)
         g_prefix_error(error, "cannot list the libraries of %s: ", program);
         return NULL;
     }
-    add_if_loaded(files, "liblzo2.so.2");
     g_hash_table_insert(files, g_strdup(DRV_SELF_PROGRAM), g_steal_pointer(&program));
     g_hash_table_insert(files, g_strdup(DRV_SELF_LOADER), g_steal_pointer(&loader));
     return g_steal_pointer(&files);

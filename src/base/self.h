@@ -19,8 +19,8 @@ char *drv_self_program(GError **error);
  * no NULL at its end yet. */
 GPtrArray *drv_self_command(const char *program);
 
-/* What a portable folder holds: from each relative name to the file on this machine. liblzo2 is under the GPL, and is
- * among them only if this process has loaded it. */
+/* What a portable folder holds: from each relative name to the file on this machine. liblzo2, which is under the
+ * GPL, is not among them. */
 GHashTable *drv_self_files(GError **error);
 
 /* For drover's own main(), before there are threads. In a portable folder, it sets variables that point the libraries
