@@ -16,7 +16,7 @@ PANELS = [
     for way in ("HDFS to HDFS", "HDFS to S3", "local to S3")
     for data in ("2,000 files of 4 KiB", "4 files of 512 MiB")
 ]
-PANEL_WIDTH, NAME_WIDTH, BAR_WIDTH, ROW, MARGIN = 420, 100, 200, 22, 20
+PANEL_WIDTH, NAME_WIDTH, BAR_WIDTH, ROW, MARGIN = 420, 100, 180, 22, 20
 OURS, THEIRS, INK = "#1f6feb", "#a8b1bb", "#1f2328"
 
 Results = dict[str, dict[str, dict[str, float]]]  # panel -> tool -> the fields of its Cost

@@ -92,6 +92,14 @@ def test_the_commands_and_options_that_a_page_mentions_exist(page):
     assert [mention for mention in mentions if not is_real(mention)] == []
 
 
+def test_each_option_that_the_text_names_belongs_to_some_command():
+    helps = [help_of(*name.split()) for name in manual.command_names()]
+    sources = [(ROOT / path).read_text() for path in ("scripts/test", "bench/run")]
+    known = {"--version", "--prefix", *re.findall(r"--[\w-]+", " ".join(helps + sources))}
+    for page in manual.PAGES:
+        assert set(re.findall(r"`(--\w[\w-]*)", manual.text_of(page))) - known == set(), page
+
+
 def anchors_of(path):
     headings = re.findall(r"^#+ (.*)", path.read_text(encoding="utf-8"), re.M)
     return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}

@@ -8,8 +8,9 @@ import socket
 import pytest
 
 from lab.process import wait_for
-from package.tools import ORC, commands, run
+from package.tools import ORC, run
 from support import manual
+from support.manual import command_names
 from support.run import ROOT, SAMPLES, Process, submit
 from support.trees import simple
 
@@ -105,7 +106,7 @@ def test_every_command_runs_as_a_job(example, filled, place, first, closed_port,
         "hive repair": {"name": "shop.orders", "metastore": metastore},
         "hive check": {"metastore": metastore},
     }
-    assert sorted([*done, *unreachable]) == sorted(commands())
+    assert sorted([*done, *unreachable]) == sorted(command_names())
     for command, settings in done.items():
         assert submit(command, settings, **example)["status"] == "done"
     for command, settings in unreachable.items():

@@ -7,7 +7,8 @@ import subprocess
 
 import pytest
 
-from package.tools import assert_copies, assert_is_complete, commands, run
+from package.tools import assert_copies, assert_is_complete, run
+from support.manual import command_names
 from support.run import ROOT, drover
 
 BASH = """source "$1"; shift; COMP_WORDS=(drover "$@"); COMP_CWORD=$#
@@ -33,8 +34,8 @@ def test_each_command_has_a_man_page_with_all_its_options(prefix):
         return done.stdout
 
     overview = shown("drover")
-    assert len(list(prefix.glob("share/man/man1/*"))) == len(commands()) + 1
-    for command in commands():
+    assert len(list(prefix.glob("share/man/man1/*"))) == len(command_names()) + 1
+    for command in command_names():
         name = f"drover-{command.replace(' ', '-')}"
         assert f"{name}(1)" in overview
         assert re.findall(r"^ {7}(?:-\w, )?(--[\w-]+)", shown(name).partition("OPTIONS")[2], re.M) == options_of(
@@ -49,9 +50,9 @@ def test_bash_completes_commands_options_and_files(prefix, tmp_path):
         return set(run("bash", "-uc", BASH, "bash", script, *line.split(" "), cwd=tmp_path).splitlines()) - {""}
 
     (tmp_path / "two words").touch()
-    assert offers("") == {command.split()[0] for command in commands()} | {"--help", "--version"}
-    assert offers("hbase ") == {command.split()[1] for command in commands() if command.startswith("hbase ")}
-    for command in commands():
+    assert offers("") == {command.split()[0] for command in command_names()} | {"--help", "--version"}
+    assert offers("hbase ") == {command.split()[1] for command in command_names() if command.startswith("hbase ")}
+    for command in command_names():
         assert offers(f"{command} --") == set(options_of(command))
     assert offers("distcp -upd") == {"-update", "-updateRoot"} and offers("dfs -getm") == {"-getmerge"}
     assert offers("copy tw") == offers("copy --files-from ") == {"two words"}

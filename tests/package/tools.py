@@ -15,10 +15,6 @@ def run(*words, env=None, **options):
     return done.stdout
 
 
-def commands():
-    return re.findall(r"^  (\w+(?: \w+)?)  ", drover("--help").out, re.M)
-
-
 def assert_copies(program, folder):
     source, target = LocalPlace(folder), LocalPlace(folder)
     source.write(simple())

@@ -6,7 +6,7 @@ import shlex
 import subprocess
 from dataclasses import dataclass, field
 
-from support.run import BUILD, ROOT, environment
+from support.run import BUILD, ROOT, drover, environment
 
 PAGES = ["README.md", "CONTRIBUTING.md", *sorted(f"docs/{path.name}" for path in ROOT.glob("docs/*.md"))]
 
@@ -105,3 +105,7 @@ def follow(page, family, folder, stand_ins, env=None, before=lambda command: Non
         assert done.returncode == command.code, f"{page}: {line}\nexit {done.returncode}: {done.stdout[-4000:]}"
         printed.append((command, done.stdout))
     return printed
+
+
+def command_names():
+    return re.findall(r"^  (\w+(?: \w+)?)  ", drover("--help").out, re.M)
