@@ -2,12 +2,14 @@
 
 #include "hbase/client/scanner.h"
 #include "hbase/export_folder.h"
+#include "hbase/spread.h"
 
 #define COMPRESS "mapreduce.output.fileoutputformat.compress"
 #define SCAN "hbase.mapreduce.scan."
 
 typedef struct {
     DrvHbaseJob *job;
+    const DrvExportArguments *arguments;
     DrvHbaseTable *table;
     DrvQuery query;
     GPtrArray *families, *regions;
@@ -145,11 +147,9 @@ static gboolean divide(Export *self, const char *prefix, GError **error)
     return self->regions != NULL;
 }
 
-static gboolean scan_part(guint index, DrvPartWriter *out, gpointer data, GError **error)
+static gboolean scan_range(const Export *self, DrvKeyRange range, DrvPartWriter *out, GError **error)
 {
-    Export *self = data;
-    g_autoptr(DrvScanner) scanner =
-        drv_scanner_new(self->table, &self->query, g_array_index(self->ranges, DrvKeyRange, index));
+    g_autoptr(DrvScanner) scanner = drv_scanner_new(self->table, &self->query, range);
 
     for (DrvRow *row = NULL; drv_scanner_next(scanner, &row, error);) {
         if (!row)
@@ -161,6 +161,33 @@ static gboolean scan_part(guint index, DrvPartWriter *out, gpointer data, GError
         drv_hbase_job_advance(self->job, row->bytes);
     }
     return FALSE;
+}
+
+static gboolean scan_part(guint index, DrvPartWriter *out, gpointer data, GError **error)
+{
+    const Export *self = data;
+
+    return scan_range(self, g_array_index(self->ranges, DrvKeyRange, index), out, error);
+}
+
+static gboolean spread(const DrvFolder *folder, const DrvPartFormat *format, GPtrArray *files, gpointer data,
+                       GError **error)
+{
+    const Export *self = data;
+    const DrvExportArguments *given = self->arguments;
+    g_autoptr(json_t) items = json_array();
+    g_autoptr(json_t) description =
+        json_pack("{s:s, s:s?, s:s?, s:s?, s:o, s:o}", "table", self->table->name, "versions", given->versions, "start",
+                  given->start, "end", given->end, "filter", drv_json_name(given->filter), "format",
+                  drv_part_format_to_json(format));
+
+    for (guint i = 0; i < self->ranges->len; i++)
+        json_array_append_new(items, drv_range_to_item(g_array_index(self->ranges, DrvKeyRange, i)));
+    g_autoptr(json_t) answers = drv_spread_run(self->job, DRV_EXPORT_TASK, folder, description, items, error);
+    gboolean ok = answers != NULL;
+    for (guint i = 0; ok && i < self->ranges->len; i++)
+        ok = drv_spread_take_files(json_array_get(answers, i), "files", files, error);
+    return ok && drv_spread_publish(self->job, folder, files, NULL, error);
 }
 
 static void print_plan(const Export *self)
@@ -175,10 +202,11 @@ static void print_plan(const Export *self)
 
 gboolean drv_hbase_export(DrvHbaseJob *job, const DrvExportArguments *arguments, GError **error)
 {
-    g_auto(Export) self = {.job = job, .query = drv_hbase_job_query(job)};
+    g_auto(Export) self = {.job = job, .arguments = arguments, .query = drv_hbase_job_query(job)};
     g_auto(DrvLocation) place = {0};
     g_autofree char *name = drv_table_name_parse(arguments->table, error);
-    DrvExportPlan plan = {.table = name, .format.file_size = job->file_size, .fill = scan_part, .data = &self};
+    DrvExportPlan plan = {
+        .table = name, .format.file_size = job->file_size, .fill = scan_part, .data = &self, .spread = spread};
 
     if (!name || !parse_arguments(arguments, &self.query, error) || !drv_hbase_job_connect(job, error) ||
         !read_settings(&self, &plan.format, error) ||
@@ -196,4 +224,43 @@ gboolean drv_hbase_export(DrvHbaseJob *job, const DrvExportArguments *arguments,
         print_plan(&self);
     job->tables++;
     return TRUE;
+}
+
+typedef struct {
+    const Export *export;
+    const DrvFolder *folder;
+    DrvPartFormat format;
+} Serving;
+
+static gboolean serve_part(guint index, const json_t *item, json_t *answer, gpointer data, GError **error)
+{
+    const Serving *self = data;
+    g_auto(DrvBounds) bounds = {0};
+    g_autoptr(GPtrArray) files = drv_files_new();
+    g_autoptr(DrvPartWriter) out = drv_part_writer_new(self->folder, index, &self->format, files);
+
+    return drv_part_writer_begin(out, error) &&
+           scan_range(self->export, drv_range_of_item(item, &bounds), out, error) &&
+           drv_part_writer_finish(out, error) && json_object_set_new(answer, "files", drv_files_to_json(files)) == 0;
+}
+
+gboolean drv_hbase_export_serve(DrvTask *task, GError **error)
+{
+    g_auto(DrvHand) hand = {0};
+
+    if (!drv_hand_begin(&hand, task, error))
+        return FALSE;
+    const json_t *given = hand.description;
+    g_autofree char *filter = drv_json_get_name(given, "filter");
+    const DrvExportArguments arguments = {.versions = (char *)drv_json_get_text(given, "versions"),
+                                          .start = (char *)drv_json_get_text(given, "start"),
+                                          .end = (char *)drv_json_get_text(given, "end"),
+                                          .filter = filter};
+    g_auto(Export) self = {.job = &hand.job,
+                           .query = drv_hbase_job_query(&hand.job),
+                           .table = drv_hbase_table_new(hand.job.hbase, drv_json_get_text(given, "table"))};
+    Serving serving = {&self, &hand.folder, drv_part_format_of_json(json_object_get(given, "format"))};
+    return parse_arguments(&arguments, &self.query, error) && read_settings(&self, &(DrvPartFormat){0}, error) &&
+           drv_hand_work(&hand, serving.format.codec ? drv_encoder_memory(serving.format.codec, 1) : 0, serve_part,
+                         &serving, error);
 }

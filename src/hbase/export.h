@@ -9,3 +9,7 @@ typedef struct {
 
 gboolean drv_hbase_export_check(const DrvExportArguments *arguments, GError **error);
 gboolean drv_hbase_export(DrvHbaseJob *job, const DrvExportArguments *arguments, GError **error);
+
+/* A DrvTaskMain. */
+#define DRV_EXPORT_TASK "hbase export"
+gboolean drv_hbase_export_serve(DrvTask *task, GError **error);

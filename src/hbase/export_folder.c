@@ -3,6 +3,7 @@
 #include "base/failpoint.h"
 #include "base/path.h"
 #include "hbase/backup/manifest.h"
+#include "hbase/files/draft.h"
 #include "hbase/files/sealed.h"
 
 #define SIDECAR "_drover.json"
@@ -74,10 +75,10 @@ static gboolean write_part(guint index, gpointer data, GError **error)
            drv_part_writer_finish(out, error);
 }
 
-static gboolean write_files(DrvHbaseJob *job, const DrvFolder *folder, const DrvExportPlan *plan, GError **error)
+static gboolean write_here(DrvHbaseJob *job, const DrvFolder *folder, const DrvExportPlan *plan, GPtrArray *files,
+                           GError **error)
 {
     g_autoptr(GPtrArray) parts = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
-    g_autoptr(GPtrArray) files = drv_files_new();
 
     for (guint i = 0; i < plan->parts; i++)
         g_ptr_array_add(parts, drv_files_new());
@@ -85,6 +86,16 @@ static gboolean write_files(DrvHbaseJob *job, const DrvFolder *folder, const Drv
         return FALSE;
     while (parts->len > 0)
         g_ptr_array_extend_and_steal(files, g_ptr_array_steal_index(parts, 0));
+    return TRUE;
+}
+
+static gboolean write_files(DrvHbaseJob *job, const DrvFolder *folder, const DrvExportPlan *plan, GError **error)
+{
+    g_autoptr(GPtrArray) files = drv_files_new();
+
+    if (job->farm ? !plan->spread(folder, &plan->format, files, plan->data, error)
+                  : !write_here(job, folder, plan, files, error))
+        return FALSE;
     job->files = files->len;
     job->bytes = drv_files_size(files);
 
@@ -104,7 +115,8 @@ gboolean drv_export_folder_write(DrvHbaseJob *job, const DrvLocation *place, con
     if (job->dry_run)
         return TRUE;
     g_autoptr(DrvLock) lock = drv_lock_acquire(place->storage, unfinished, error);
-    const DrvFolder folder = {place->storage, place->path, lock}, state = {place->storage, unfinished, lock};
+    const DrvFolder folder = {.storage = place->storage, .path = place->path, .lock = lock};
+    const DrvFolder state = {.storage = place->storage, .path = unfinished, .lock = lock};
     if (!lock)
         return drv_folder_blame(&folder, "", error);
     if (!is_rerun && !expect_no_rival(place, error)) {
@@ -112,6 +124,8 @@ gboolean drv_export_folder_write(DrvHbaseJob *job, const DrvLocation *place, con
         drv_storage_remove(place->storage, unfinished, DRV_ENTRY_DIRECTORY, NULL);
         return FALSE;
     }
+    if (is_rerun) /* a store may not let us look for uploads, and then holds none of ours */
+        drv_folder_sweep_drafts(&folder, NULL);
     if (!drv_folder_touch(&state, UNFINISHED_FILE, error) || !drv_folder_clear(&folder, is_ours, error) ||
         !write_files(job, &folder, plan, error) || !drv_failpoint("hbase-committed", error) ||
         !drv_folder_clear(&state, is_no_claim, error))

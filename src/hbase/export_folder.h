@@ -16,6 +16,10 @@ typedef struct {
     gsize extra_memory; /* for each worker */
     DrvExportFill fill;
     gpointer data;
+
+    /* With a farm, in place of `fill`: has all parts written, and adds their files. */
+    gboolean (*spread)(const DrvFolder *folder, const DrvPartFormat *format, GPtrArray *files, gpointer data,
+                       GError **error);
 } DrvExportPlan;
 
 /* Refuses a directory that exists, unless an unfinished export left it. A dry run goes no further than that. */

@@ -4,6 +4,7 @@
 #include "base/path.h"
 #include "hbase/client/mutator.h"
 #include "hbase/export_folder.h"
+#include "hbase/spread.h"
 
 #define RENAMES "HBASE_IMPORTER_RENAME_CFS"
 #define DURABILITY "import.wal.durability"
@@ -14,6 +15,7 @@ typedef struct {
     DrvDurability durability;
     GPtrArray *renames;  /* old, new, old, new, … */
     GPtrArray *families; /* the table's */
+    json_t *schema;
     char *path;
     DrvFolder folder;
     GPtrArray *files;
@@ -26,6 +28,7 @@ static void import_clear(Import *self)
     g_clear_pointer(&self->renames, g_ptr_array_unref);
     g_clear_pointer(&self->families, g_ptr_array_unref);
     g_clear_pointer(&self->files, g_ptr_array_unref);
+    json_decref(self->schema);
     g_free(self->path);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Import, import_clear)
@@ -129,11 +132,9 @@ static gboolean take_cell(const DrvCell *found, gpointer data, GError **error)
            (!self->mutator || drv_mutator_add(self->mutator, &cell, error));
 }
 
-static gboolean read_file(guint index, gpointer data, GError **error)
+static gboolean import_file(const Import *self, const DrvFile *file, GError **error)
 {
-    Import *self = data;
     DrvHbaseJob *job = self->job;
-    const DrvFile *file = self->files->pdata[index];
     g_autoptr(DrvMutator) mutator =
         self->is_writing ? drv_mutator_new(self->table, self->durability, &job->rate) : NULL;
     g_autoptr(GByteArray) row = g_byte_array_new();
@@ -159,13 +160,36 @@ static gboolean read_file(guint index, gpointer data, GError **error)
     return TRUE;
 }
 
+static gboolean import_nth(guint index, gpointer data, GError **error)
+{
+    const Import *self = data;
+
+    return import_file(self, self->files->pdata[index], error);
+}
+
+static gboolean read_all(Import *self, GError **error)
+{
+    if (!self->job->farm)
+        return drv_hbase_job_share(self->job, self->files->len, 0, import_nth, self, error);
+    g_autoptr(json_t) items = json_array();
+    g_autoptr(json_t) description = json_pack("{s:s, s:O, s:b}", "table", self->table->name, "schema", self->schema,
+                                              "is_writing", self->is_writing);
+    for (guint i = 0; i < self->files->len; i++) {
+        const DrvFile *file = self->files->pdata[i];
+        json_array_append_new(items, json_pack("{s:o, s:I, s:s?}", "name", drv_json_name(file->name), "size",
+                                               (json_int_t)file->size, "sha256", file->sha256));
+    }
+    g_autoptr(json_t) answers = drv_spread_run(self->job, DRV_IMPORT_TASK, &self->folder, description, items, error);
+    return answers != NULL;
+}
+
 static gboolean import_files(Import *self, GError **error)
 {
     DrvHbaseJob *job = self->job;
     gboolean needs_flush = self->durability == DRV_WAL_SKIP || self->durability == DRV_WAL_ASYNC;
 
     job->report->bytes_total = drv_files_size(self->files) * (job->dry_run ? 1 : 2);
-    if (!drv_hbase_job_share(job, self->files->len, 0, read_file, self, error))
+    if (!read_all(self, error))
         return FALSE;
     if (job->dry_run)
         return TRUE;
@@ -173,8 +197,7 @@ static gboolean import_files(Import *self, GError **error)
     if (needs_flush && !drv_admin_flush(self->table, error))
         return drv_prefix(error, DURABILITY " needs the flush of HBase 2.6: ");
     self->is_writing = TRUE;
-    return drv_failpoint("hbase-checked", error) &&
-           drv_hbase_job_share(job, self->files->len, 0, read_file, self, error) &&
+    return drv_failpoint("hbase-checked", error) && read_all(self, error) &&
            (!needs_flush || drv_admin_flush(self->table, error));
 }
 
@@ -189,10 +212,35 @@ gboolean drv_hbase_import(DrvHbaseJob *job, const char *table, const char *input
         !drv_location_open(&place, input, DRV_BARE_IS_DEFAULT_FS, job->conf, error))
         return FALSE;
     self.table = drv_hbase_table_new(job->hbase, name);
-    g_autoptr(json_t) schema = drv_admin_describe(self.table, error);
-    self.families = schema ? drv_schema_families(schema) : NULL;
-    if (!schema || !find_files(&self, &place, error) || !import_files(&self, error))
+    self.schema = drv_admin_describe(self.table, error);
+    self.families = self.schema ? drv_schema_families(self.schema) : NULL;
+    if (!self.schema || !find_files(&self, &place, error) || !import_files(&self, error))
         return drv_prefix(error, "cannot import into %s: ", name);
     job->tables++;
     return TRUE;
+}
+
+static gboolean serve_file(G_GNUC_UNUSED guint index, const json_t *item, G_GNUC_UNUSED json_t *answer, gpointer self,
+                           GError **error)
+{
+    g_autofree char *name = drv_json_get_name(item, "name");
+    const DrvFile file = {
+        .name = name, .size = drv_json_count(item, "size"), .sha256 = (char *)drv_json_get_text(item, "sha256")};
+
+    return import_file(self, &file, error);
+}
+
+gboolean drv_hbase_import_serve(DrvTask *task, GError **error)
+{
+    g_auto(DrvHand) hand = {0};
+
+    if (!drv_hand_begin(&hand, task, error))
+        return FALSE;
+    g_auto(Import) self = {.job = &hand.job,
+                           .table = drv_hbase_table_new(hand.job.hbase, drv_json_get_text(hand.description, "table")),
+                           .families = drv_schema_families(json_object_get(hand.description, "schema")),
+                           .folder = hand.folder,
+                           .is_writing = json_is_true(json_object_get(hand.description, "is_writing"))};
+    return read_renames(&self, error) && read_durability(&self, error) &&
+           drv_hand_work(&hand, 0, serve_file, &self, error);
 }

@@ -6,3 +6,7 @@
 
 /* `input` is a directory or one file. */
 gboolean drv_hbase_import(DrvHbaseJob *job, const char *table, const char *input, GError **error);
+
+/* A DrvTaskMain. */
+#define DRV_IMPORT_TASK "hbase import"
+gboolean drv_hbase_import_serve(DrvTask *task, GError **error);

@@ -6,6 +6,8 @@
 #include "hbase/client/admin.h"
 #include "hbase/client/query.h"
 #include "storage/location.h"
+#include "yarn/farm.h"
+#include "yarn/task.h"
 
 /* Each is in the summary under its name. */
 #define DRV_HBASE_COUNTERS(X)                                                                                          \
@@ -27,6 +29,7 @@ typedef struct {
     guint64 workers, memory, file_size;
     gboolean dry_run;
     DrvRate rate;
+    DrvFarm *farm; /* NULL: all is done here */
 
     DrvHbase *hbase; /* after drv_hbase_job_connect() */
     char *cluster_id;

@@ -9,6 +9,7 @@
 #include "hbase/backup/restore.h"
 #include "hbase/export.h"
 #include "hbase/import.h"
+#include "job/yarn.h"
 
 typedef struct {
     DrvSettings common;
@@ -103,10 +104,22 @@ static gboolean begin_job(DrvHbaseJob *job, const Settings *settings, DrvReport 
     job->file_size = settings->file_size;
     job->rate.bytes_per_second = settings->bandwidth;
     job->conf = drv_settings_load_conf(&settings->common, NULL, error);
-    if (job->conf && drv_conf_is_defined(job->conf, "mapreduce.framework.name") &&
-        g_strcmp0(drv_conf_get(job->conf, "mapreduce.framework.name"), "yarn") == 0)
-        return drv_fail(error, DRV_ERROR_USAGE, "running on YARN (mapreduce.framework.name=yarn) is not supported yet");
     return job->conf != NULL;
+}
+
+/* For the commands that can run on YARN. The stock tools are sent there by a definition. */
+static gboolean begin_shared_job(DrvHbaseJob *job, const Settings *settings, const char *verb, DrvReport *report,
+                                 GError **error)
+{
+    g_autofree char *name = g_strjoin(" ", "drover hbase", verb, settings->stock.table ?: "--all", NULL);
+    g_autofree char *subject = g_strjoin(" ", name, settings->url ?: settings->stock.directory, NULL);
+    DrvSettings common = settings->common;
+
+    if (!begin_job(job, settings, report, error))
+        return FALSE;
+    common.yarn.is_on |= drv_conf_is_defined(job->conf, "mapreduce.framework.name") &&
+                         g_strcmp0(drv_conf_get(job->conf, "mapreduce.framework.name"), "yarn") == 0;
+    return drv_settings_open_farm(&common, name, subject, report, &job->farm, error);
 }
 
 static gboolean refuse_both(gboolean has_first, const char *first, gboolean has_second, const char *second,
@@ -147,7 +160,7 @@ static gboolean run_export(gconstpointer data, DrvReport *report, GError **error
     const Settings *settings = data;
     g_auto(DrvHbaseJob) job = {0};
 
-    return begin_job(&job, settings, report, error) && drv_hbase_export(&job, &settings->stock, error);
+    return begin_shared_job(&job, settings, "export", report, error) && drv_hbase_export(&job, &settings->stock, error);
 }
 
 static gboolean check_import(gconstpointer settings, GError **error)
@@ -161,7 +174,7 @@ static gboolean run_import(gconstpointer data, DrvReport *report, GError **error
     const Settings *settings = data;
     g_auto(DrvHbaseJob) job = {0};
 
-    return begin_job(&job, settings, report, error) &&
+    return begin_shared_job(&job, settings, "import", report, error) &&
            drv_hbase_import(&job, settings->stock.table, settings->stock.directory, error);
 }
 
@@ -191,7 +204,7 @@ static gboolean run_backup(gconstpointer settings, DrvReport *report, GError **e
     g_auto(DrvHbaseJob) job = {0};
     DrvBackupSpec spec;
 
-    return begin_job(&job, settings, report, error) && specify_backup(settings, &spec, error) &&
+    return begin_shared_job(&job, settings, "backup", report, error) && specify_backup(settings, &spec, error) &&
            drv_hbase_backup(&job, &spec, error);
 }
 
@@ -325,7 +338,7 @@ static const DrvCommand export = {
         "DIR must be new. A bare path is on fs.defaultFS. HBASE_CONF_DIR names the cluster.",
     .dialect = &stock_dialect,
     .options = (const DrvOption *const[]){&table, &directory, &versions, &start, &end, &filter, &bandwidth, &file_size,
-                                          &drv_option_dry_run, COMMON, &drv_option_fs, WORK, NULL},
+                                          &drv_option_dry_run, COMMON, &drv_option_fs, WORK, DRV_YARN_OPTIONS, NULL},
     .settings_size = sizeof(Settings),
     .check = check_export,
     .run = run_export,
@@ -340,7 +353,7 @@ static const DrvCommand import = {
     .details = "The table must exist. Every file is checked before any row is written. A bare path is on fs.defaultFS.",
     .dialect = &stock_dialect,
     .options = (const DrvOption *const[]){&table, &directory, &bandwidth, &drv_option_dry_run, COMMON, &drv_option_fs,
-                                          WORK, NULL},
+                                          WORK, DRV_YARN_OPTIONS, NULL},
     .settings_size = sizeof(Settings),
     .check = check_import,
     .run = run_import,
@@ -353,8 +366,9 @@ static const DrvCommand backup = {
     .summary = "Back up tables: in full at first, then the rows that changed",
     .details = "Each run scans the whole table, so that it sees every delete and every late write. A bare path is on\n"
                "local disk. HBASE_CONF_DIR names the cluster.",
-    .options = (const DrvOption *const[]){&table, &all, &to, &full, &full_every, &full_on_day, &window, &compress,
-                                          &bandwidth, &file_size, &drv_option_dry_run, COMMON, WORK, NULL},
+    .options =
+        (const DrvOption *const[]){&table, &all, &to, &full, &full_every, &full_on_day, &window, &compress, &bandwidth,
+                                   &file_size, &drv_option_dry_run, COMMON, WORK, DRV_YARN_OPTIONS, NULL},
     .settings_size = sizeof(Settings),
     .check = check_backup,
     .run = run_backup,

@@ -1,9 +1,15 @@
 #include "job/yarn.h"
 
+#include "hbase/backup/capture.h"
+#include "hbase/export.h"
+#include "hbase/import.h"
 #include "yarn/options.h"
 #include "yarn/task.h"
 
 static const DrvTaskKind kinds[] = {
+    {DRV_EXPORT_TASK, drv_hbase_export_serve},
+    {DRV_IMPORT_TASK, drv_hbase_import_serve},
+    {DRV_CAPTURE_TASK, drv_capture_serve},
     {NULL, NULL},
 };
 

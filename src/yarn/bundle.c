@@ -6,7 +6,6 @@
 #include "codec/codec.h"
 #include "storage/local/local.h"
 #include "storage/whole.h"
-#include "yarn/records.h"
 
 #include <dlfcn.h>
 #include <link.h>
@@ -112,16 +111,12 @@ static char *pack(GHashTable *files, DrvCoder *out, GError **error)
     return g_strdup_printf("drover-" DROVER_VERSION "-%.*s.tar.gz", NAME_DIGITS, g_checksum_get_string(sum));
 }
 
-static gboolean emit(const guint8 *bytes, gsize length, gpointer file, GError **error)
-{
-    return fwrite(bytes, 1, length, file) == length || drv_records_flush(file, error);
-}
-
 /* An archive that is there must stay as it is: a node refuses one whose mtime has changed since the job began. */
 static gboolean upload(GHashTable *files, DrvStorage *storage, const char *path, GError **error)
 {
     g_autoptr(DrvScratch) scratch = drv_scratch_new(error);
-    g_autoptr(DrvCoder) out = scratch ? drv_encoder_new(drv_codec_by_name("gzip"), 1, emit, scratch, error) : NULL;
+    g_autoptr(DrvCoder) out =
+        scratch ? drv_encoder_new(drv_codec_by_name("gzip"), 1, drv_emit_to_file, scratch, error) : NULL;
     g_autofree char *name = out ? pack(files, out, error) : NULL;
     g_autofree char *temp_name = drv_scratch_name(), *aside = drv_path_sibling(path, temp_name);
     g_autoptr(GError) local = NULL;

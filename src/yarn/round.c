@@ -44,7 +44,9 @@ static void read_failure(Watch *self, const DrvAttempt *attempt)
     g_clear_error(&self->failure);
     self->failed_shard = attempt->shard;
     self->is_hopeless = json_is_true(json_object_get(body, "is_final"));
-    drv_error_set(&self->failure, DRV_ERROR_FAILED, "a task failed on %s: %s", host ?: "a node", message);
+    drv_error_set(&self->failure,
+                  json_is_true(json_object_get(body, "is_damage")) ? DRV_ERROR_MALFORMED : DRV_ERROR_FAILED,
+                  "a task failed on %s: %s", host ?: "a node", message);
     if (hint)
         drv_error_set_hint(&self->failure, "%s", hint);
     drv_debug("attempt %u at shard %u failed: %s", attempt->number + 1, attempt->shard, message);

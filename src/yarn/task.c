@@ -201,9 +201,10 @@ static void own_up(DrvTask *self, const GError *error)
     DRV_GRACE_SCOPE();
     DrvTether *tether = &self->tether;
     gboolean has_stopped = drv_error_is(error, DRV_ERROR_CANCELLED) || tether->is_dismissed;
-    g_autoptr(json_t) body = json_pack("{s:o, s:o, s:o, s:b}", "host", drv_json_name(g_get_host_name()), "message",
-                                       drv_json_name(error->message), "hint", drv_json_name(drv_error_hint(error)),
-                                       "is_final", self->is_final);
+    g_autoptr(json_t) body = json_pack(
+        "{s:o, s:o, s:o, s:b, s:b}", "host", drv_json_name(g_get_host_name()), "message", drv_json_name(error->message),
+        "hint", drv_json_name(drv_error_hint(error)), "is_final", self->is_final, "is_damage",
+        drv_error_is(error, DRV_ERROR_MALFORMED) || drv_error_is(error, DRV_ERROR_CHECKSUM));
 
     tether->attempt.state = has_stopped ? DRV_ATTEMPT_STOPPED : DRV_ATTEMPT_FAILED;
     g_autofree char *name = drv_attempt_end_name(&tether->attempt);

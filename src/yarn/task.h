@@ -35,6 +35,9 @@ typedef gboolean (*DrvTaskMain)(DrvTask *task, GError **error);
  * from an attempt that has been paused or cut off. It contacts nothing itself. */
 gboolean drv_task_confirm(DrvTask *self, GError **error);
 
+/* Adds to a counter on YARN's pages that is not one of the report's. */
+void drv_task_count(const char *name, gint64 more);
+
 /* A copy of what drv_farm_share_conf() was given. */
 DrvConf *drv_task_conf(const DrvTask *self);
 

@@ -1,6 +1,7 @@
 #include "yarn/tether.h"
 
 #include "base/path.h"
+#include "yarn/task.h"
 
 static void dismiss(DrvTether *self)
 {
@@ -47,10 +48,15 @@ static void beat(gpointer data)
     }
 }
 
+void drv_task_count(const char *name, gint64 more)
+{
+    if (more)
+        (void)fprintf(stderr, "reporter:counter:drover,%s,%" G_GINT64_FORMAT "\n", name, more);
+}
+
 static void count(const char *name, guint64 now, _Atomic guint64 *told)
 {
-    if (now != *told)
-        (void)fprintf(stderr, "reporter:counter:drover,%s,%" G_GINT64_FORMAT "\n", name, (gint64)(now - *told));
+    drv_task_count(name, (gint64)(now - *told));
     *told = now;
 }
 

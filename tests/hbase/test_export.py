@@ -191,7 +191,7 @@ def test_dry_runs_change_nothing(varied, untouched, tmp_path):
         (["export", "absent", "DIR"], 1, "does not exist"),
         (["export", "-Dhbase.mapreduce.scan.column.family=f,nope", "TABLE", "DIR"], 1, 'no family "nope"'),
         (["export", *compression("BLOCK", "Brotli"), "TABLE", "DIR"], 1, "BrotliCodec is not supported"),
-        (["export", "-Dmapreduce.framework.name=yarn", "TABLE", "DIR"], 255, "YARN"),
+        (["export", "-Dmapreduce.framework.name=yarn", "TABLE", "DIR"], 1, "YARN"),
         (["export", "-Dhbase.security.authentication=digest", "TABLE", "DIR"], 1, "not simple or kerberos"),
         (["export", "-Dzookeeper.znode.parent=/elsewhere", "TABLE", "DIR"], 1, "zookeeper.znode.parent"),
         (["import", "-Dimport.filter.class=a.Filter", "TABLE", "DIR"], 255, "import.filter.class is not supported"),

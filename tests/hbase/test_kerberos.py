@@ -128,3 +128,8 @@ def test_a_page_of_the_manual_can_be_followed(page, table, tmp_path):
     stand_ins = {"shop:orders": table, "/backup": tmp_path, "/etc/backup.keytab": keytab("alice")}
     manual.follow(page, "secure-hbase", tmp_path, stand_ins, **as_alice(**NO_TICKET))
     assert len(list(tmp_path.rglob("_manifest.json"))) == 1
+
+
+def test_yarn_is_refused_by_name(table, stand_in, tmp_path):
+    assert "--yarn is not supported" in complaint(table, tmp_path, "--yarn", **stand_in.env)
+    assert stand_in.jobs == []

@@ -50,7 +50,7 @@ class StandIn:
 
     def exits(self, job=-1):
         """The exit code of each SHARD.ATTEMPT."""
-        self.await_end()
+        wait_for((self.jobs[job] / "ended").exists, "the application does not end", 60)
         return {file.parent.name: int(file.read_text()) for file in self.jobs[job].glob("*/exit")}
 
     def counters(self, job=-1):

@@ -1,7 +1,7 @@
 """A stand-in for `mapred`. It runs a Streaming job's tasks as local processes, and injects faults; see stand_in.py.
 
-As on YARN, the application outlives its launcher, and a task inherits nothing of the driver's environment. It starts for
-every job, so it imports little."""
+As on YARN, the application outlives its launcher, and a task inherits nothing of the driver's environment. It starts
+for every job, so it imports little."""
 
 import json
 import os

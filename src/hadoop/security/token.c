@@ -22,6 +22,14 @@ DrvToken *drv_token_new(DrvInput identifier, DrvInput password, const char *kind
     return self;
 }
 
+DrvToken *drv_token_copy(const DrvToken *self)
+{
+    const DrvToken copy = {g_bytes_ref(self->identifier), g_bytes_ref(self->password), g_strdup(self->kind),
+                           g_strdup(self->service)};
+
+    return g_memdup2(&copy, sizeof copy);
+}
+
 void drv_token_free(DrvToken *self)
 {
     g_bytes_unref(self->identifier);

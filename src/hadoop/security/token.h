@@ -8,6 +8,7 @@ typedef struct {
 } DrvToken;
 
 DrvToken *drv_token_new(DrvInput identifier, DrvInput password, const char *kind, const char *service);
+DrvToken *drv_token_copy(const DrvToken *self);
 void drv_token_free(DrvToken *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(DrvToken, drv_token_free)
 

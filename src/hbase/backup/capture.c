@@ -1,7 +1,9 @@
 #include "hbase/backup/capture.h"
 
+#include "base/path.h"
 #include "hbase/backup/chain.h"
 #include "hbase/client/scanner.h"
+#include "hbase/spread.h"
 
 /* A restore that divides the keys differently reads whole index files for the sake of their digests. */
 #define INDEX_FILES_PER_DATA_FILE 8
@@ -157,13 +159,10 @@ typedef struct {
     Outcome *outcomes;
 } Work;
 
-static gboolean capture_range(guint index, gpointer data, GError **error)
+static gboolean capture_range(const Work *work, guint index, DrvKeyRange range, Outcome *outcome, GError **error)
 {
-    const Work *work = data;
     const DrvCapture *capture = work->capture;
     const DrvFolder *folder = &capture->manifest->folder;
-    DrvKeyRange range = drv_backup_manifest_range(capture->manifest, index);
-    Outcome *outcome = &work->outcomes[index];
     g_auto(Range) self = {.capture = capture,
                           .outcome = outcome,
                           .query = drv_hbase_job_query(capture->job),
@@ -181,19 +180,65 @@ static gboolean capture_range(guint index, gpointer data, GError **error)
            drv_series_cut(self.index, error);
 }
 
+static gboolean capture_nth(guint index, gpointer data, GError **error)
+{
+    const Work *work = data;
+
+    return capture_range(work, index, drv_backup_manifest_range(work->capture->manifest, index), &work->outcomes[index],
+                         error);
+}
+
+static gsize extra_memory(const DrvCapture *self)
+{
+    return drv_chain_memory(self->chain, FALSE) + (self->format.codec ? drv_encoder_memory(self->format.codec, 1) : 0);
+}
+
+static json_t *describe(const DrvCapture *self)
+{
+    const DrvBackupManifest *manifest = self->manifest;
+    json_t *chain = json_array();
+
+    for (guint i = 0; i < self->chain->len; i++)
+        json_array_append_new(chain, json_string(((const DrvBackupManifest *)self->chain->pdata[i])->id));
+    return json_pack("{s:s, s:O, s:b, s:b, s:I, s:o, s:o}", "table", manifest->table, "schema", manifest->schema,
+                     "is_exact", manifest->is_exact, "has_empty_qualifiers", manifest->has_empty_qualifiers,
+                     "window_start", (json_int_t)self->window_start, "chain", chain, "format",
+                     drv_part_format_to_json(&self->format));
+}
+
+static gboolean spread(const DrvCapture *self, Outcome *outcomes, guint count, GError **error)
+{
+    g_autoptr(json_t) items = json_array(), description = describe(self);
+
+    for (guint i = 0; i < count; i++)
+        json_array_append_new(items, drv_range_to_item(drv_backup_manifest_range(self->manifest, i)));
+    g_autoptr(json_t) answers =
+        drv_spread_run(self->job, DRV_CAPTURE_TASK, &self->manifest->folder, description, items, error);
+    gboolean ok = answers != NULL;
+    for (guint i = 0; ok && i < count; i++) {
+        const json_t *answer = json_array_get(answers, i);
+        outcomes[i].added = drv_json_count(answer, "added");
+        outcomes[i].stored = drv_json_count(answer, "stored");
+        outcomes[i].deleted = drv_json_count(answer, "deleted");
+        outcomes[i].has_empty_qualifiers = json_is_true(json_object_get(answer, "has_empty_qualifiers"));
+        ok = drv_spread_take_files(answer, "data", outcomes[i].data, error) &&
+             drv_spread_take_files(answer, "index", outcomes[i].index, error);
+    }
+    return ok;
+}
+
 gboolean drv_capture_run(const DrvCapture *self, GError **error)
 {
     DrvBackupManifest *manifest = self->manifest;
     guint count = manifest->splits->len + 1;
     g_autoptr(GPtrArray) families = drv_schema_families(manifest->schema);
     g_autofree Outcome *outcomes = g_new(Outcome, count);
-    gsize memory =
-        drv_chain_memory(self->chain, FALSE) + (self->format.codec ? drv_encoder_memory(self->format.codec, 1) : 0);
 
     for (guint i = 0; i < count; i++)
         outcomes[i] = (Outcome){.data = drv_files_new(), .index = drv_files_new()};
-    gboolean ok =
-        drv_hbase_job_share(self->job, count, memory, capture_range, &(Work){self, families, outcomes}, error);
+    gboolean ok = self->job->farm ? spread(self, outcomes, count, error)
+                                  : drv_hbase_job_share(self->job, count, extra_memory(self), capture_nth,
+                                                        &(Work){self, families, outcomes}, error);
 
     for (guint i = 0; i < count; i++) {
         g_ptr_array_extend_and_steal(manifest->data, outcomes[i].data);
@@ -203,5 +248,57 @@ gboolean drv_capture_run(const DrvCapture *self, GError **error)
         manifest->rows_deleted += outcomes[i].deleted;
         manifest->has_empty_qualifiers |= outcomes[i].has_empty_qualifiers;
     }
-    return ok;
+    return ok && (!self->job->farm ||
+                  drv_spread_publish(self->job, &manifest->folder, manifest->data, manifest->index, error));
+}
+
+static gboolean serve_range(guint index, const json_t *item, json_t *answer, gpointer work, GError **error)
+{
+    g_autoptr(GPtrArray) data = drv_files_new(), index_files = drv_files_new();
+    g_auto(DrvBounds) bounds = {0};
+    Outcome outcome = {.data = data, .index = index_files};
+
+    return capture_range(work, index, drv_range_of_item(item, &bounds), &outcome, error) &&
+           json_object_update_new(answer, json_pack("{s:o, s:o, s:I, s:I, s:I, s:b}", "data", drv_files_to_json(data),
+                                                    "index", drv_files_to_json(index_files), "added",
+                                                    (json_int_t)outcome.added, "stored", (json_int_t)outcome.stored,
+                                                    "deleted", (json_int_t)outcome.deleted, "has_empty_qualifiers",
+                                                    outcome.has_empty_qualifiers)) == 0;
+}
+
+static GPtrArray *load_chain(const DrvHand *hand, GError **error)
+{
+    g_autoptr(GPtrArray) chain = g_ptr_array_new_with_free_func((GDestroyNotify)drv_backup_manifest_free);
+    g_autofree char *path = drv_path_parent(hand->folder.path);
+    const DrvFolder shelf = {.storage = hand->folder.storage, .path = path};
+    const json_t *ids = json_object_get(hand->description, "chain");
+
+    for (gsize i = 0; i < json_array_size(ids); i++) {
+        g_ptr_array_add(chain, drv_backup_manifest_new(&shelf, json_string_value(json_array_get(ids, i))));
+        if (!drv_backup_manifest_load(chain->pdata[i], error))
+            return NULL;
+    }
+    return g_steal_pointer(&chain);
+}
+
+gboolean drv_capture_serve(DrvTask *task, GError **error)
+{
+    g_auto(DrvHand) hand = {0};
+    g_autoptr(GPtrArray) chain = drv_hand_begin(&hand, task, error) ? load_chain(&hand, error) : NULL;
+
+    if (!chain)
+        return FALSE;
+    const json_t *given = hand.description;
+    g_autoptr(DrvHbaseTable) table = drv_hbase_table_new(hand.job.hbase, drv_json_get_text(given, "table"));
+    g_autoptr(GPtrArray) families = drv_schema_families(json_object_get(given, "schema"));
+    DrvBackupManifest manifest = {.folder = hand.folder,
+                                  .is_exact = json_is_true(json_object_get(given, "is_exact")),
+                                  .has_empty_qualifiers = json_is_true(json_object_get(given, "has_empty_qualifiers"))};
+    const DrvCapture capture = {&hand.job,
+                                table,
+                                chain,
+                                &manifest,
+                                drv_part_format_of_json(json_object_get(given, "format")),
+                                drv_json_count(given, "window_start")};
+    return drv_hand_work(&hand, extra_memory(&capture), serve_range, &(Work){&capture, families, NULL}, error);
 }

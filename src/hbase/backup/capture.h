@@ -16,3 +16,7 @@ typedef struct {
 
 /* Scans all ranges, and adds the files and the counts to the manifest. */
 gboolean drv_capture_run(const DrvCapture *self, GError **error);
+
+/* A DrvTaskMain. */
+#define DRV_CAPTURE_TASK "hbase backup"
+gboolean drv_capture_serve(DrvTask *task, GError **error);

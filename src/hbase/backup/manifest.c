@@ -10,7 +10,8 @@ DrvBackupManifest *drv_backup_manifest_new(const DrvFolder *table_folder, const 
 {
     DrvBackupManifest *self = g_new0(DrvBackupManifest, 1);
 
-    self->folder = (DrvFolder){table_folder->storage, drv_path_join(table_folder->path, id), table_folder->lock};
+    self->folder = (DrvFolder){
+        .storage = table_folder->storage, .path = drv_path_join(table_folder->path, id), .lock = table_folder->lock};
     self->id = g_strdup(id);
     self->splits = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
     return self;

@@ -2,6 +2,7 @@
 
 #include "base/failpoint.h"
 #include "base/path.h"
+#include "hbase/files/draft.h"
 #include "hbase/backup/calendar.h"
 #include "hbase/client/table.h"
 #include "state/names.h"
@@ -65,10 +66,12 @@ static gboolean mark(const DrvShelf *self, const char *id, GError **error)
 static gboolean sweep(const DrvShelf *self, const char *id, GError **error)
 {
     g_autofree char *path = drv_path_join(self->folder.path, id);
+    const DrvFolder folder = {.storage = self->folder.storage, .path = path, .lock = self->folder.lock};
 
-    return drv_failpoint("hbase-sweeping", error) &&
-           drv_folder_clear(&(DrvFolder){self->folder.storage, path, self->folder.lock}, NULL, error) &&
-           remove_entry(self, id, "", DRV_ENTRY_DIRECTORY, error) &&
+    if (!drv_failpoint("hbase-sweeping", error) || !drv_folder_clear(&folder, NULL, error))
+        return FALSE;
+    drv_folder_sweep_drafts(&folder, NULL); /* a store may not let us look for uploads */
+    return remove_entry(self, id, "", DRV_ENTRY_DIRECTORY, error) &&
            remove_entry(self, id, MARK, DRV_ENTRY_FILE, error);
 }
 

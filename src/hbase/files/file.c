@@ -13,6 +13,7 @@ static void file_free(gpointer data)
 
     g_free(file->name);
     g_free(file->sha256);
+    json_decref(file->draft);
     g_bytes_unref(file->first);
     g_bytes_unref(file->last);
     g_free(file);
@@ -50,9 +51,9 @@ json_t *drv_files_to_json(const GPtrArray *files)
         const DrvFile *file = files->pdata[i];
         g_autofree char *first = drv_key_escape(drv_slice_of_bytes(file->first));
         g_autofree char *last = drv_key_escape(drv_slice_of_bytes(file->last));
-        json_array_append_new(list,
-                              json_pack("{s:s, s:I, s:s, s:s, s:s}", "name", file->name, "size", (json_int_t)file->size,
-                                        "sha256", file->sha256, "first", first, "last", last));
+        json_array_append_new(list, json_pack("{s:s, s:I, s:s, s:s, s:s, s:O*}", "name", file->name, "size",
+                                              (json_int_t)file->size, "sha256", file->sha256, "first", first, "last",
+                                              last, "draft", file->draft));
     }
     return list;
 }
@@ -70,6 +71,7 @@ GPtrArray *drv_files_from_json(const json_t *list)
             return NULL;
         DrvFile *file = drv_files_add(files, name, size);
         file->sha256 = g_strdup(sha256);
+        file->draft = json_incref(json_object_get(json_array_get(list, i), "draft"));
         file->first = drv_key_unescape(first);
         file->last = drv_key_unescape(last);
     }

@@ -7,7 +7,8 @@
 typedef struct {
     DrvStorage *storage;
     const char *path;
-    DrvLock *lock; /* is checked before each change; NULL for a reader */
+    DrvLock *lock;         /* is checked before each change; NULL for a reader */
+    gboolean takes_drafts; /* new files are not published, and need no lock; see draft.h */
 } DrvFolder;
 
 typedef struct {
@@ -15,6 +16,7 @@ typedef struct {
     guint64 size;
     char *sha256;         /* in hexadecimal; NULL if it is not known */
     GBytes *first, *last; /* row keys; empty if they are not known */
+    json_t *draft;        /* NULL once it is published */
 } DrvFile;
 
 /* An empty array of DrvFile. */

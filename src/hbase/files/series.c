@@ -6,6 +6,7 @@
 #include "base/retry.h"
 #include "base/units.h"
 #include "checksum/digest.h"
+#include "hbase/files/draft.h"
 #include "storage/whole.h"
 
 #include <errno.h>
@@ -127,8 +128,13 @@ static gboolean upload_part(const DrvSeries *self, DrvWriter *writer, guint inde
     return drv_sink_flush(&sink, error) && drv_part_close(part, sink.crc, error);
 }
 
+static gboolean check_lock(const DrvFolder *folder, GError **error)
+{
+    return folder->takes_drafts || drv_lock_check(folder->lock, error);
+}
+
 /* As one part, so that a killed run leaves no multipart upload, which no listing would show. */
-static gboolean upload(const DrvSeries *self, const char *name, GError **error)
+static gboolean upload(const DrvSeries *self, const char *name, json_t **draft, GError **error)
 {
     g_autofree char *path = drv_path_join(self->folder->path, name), *temp_name = drv_scratch_name();
     const DrvWriteSpec spec = {.path = path,
@@ -137,25 +143,29 @@ static gboolean upload(const DrvSeries *self, const char *name, GError **error)
                                .part_size = drv_round_up(self->staged, DRV_MIB),
                                .buffer_limit = UPLOAD_BUFFER,
                                .in_one = TRUE,
+                               .resumable = self->folder->takes_drafts,
                                .durable = TRUE};
     g_autoptr(DrvWriter) writer =
-        drv_lock_check(self->folder->lock, error) ? drv_storage_create(self->folder->storage, &spec, error) : NULL;
+        check_lock(self->folder, error) ? drv_storage_create(self->folder->storage, &spec, error) : NULL;
     gboolean ok = writer != NULL;
 
     for (guint i = 0; ok && i < writer->part_count; i++)
         ok = upload_part(self, writer, i, error);
-    ok = ok && drv_writer_prepare(writer, self->crc, error) && drv_lock_check(self->folder->lock, error) &&
-         drv_writer_publish(writer, error);
+    ok = ok && drv_writer_prepare(writer, self->crc, error) && check_lock(self->folder, error) &&
+         (spec.resumable || drv_writer_publish(writer, error));
+    if (ok && spec.resumable)
+        *draft = drv_file_draft_describe(writer);
     if (writer && !ok)
         drv_writer_abort(writer, NULL);
     return ok;
 }
 
-static void record_file(DrvSeries *self, const char *name)
+static void record_file(DrvSeries *self, const char *name, json_t *draft)
 {
     DrvFile *file = drv_files_add(self->files, name, self->staged);
     DrvDigestValue value = drv_digest_finish(self->digest);
 
+    file->draft = draft;
     file->sha256 = drv_text_hex(value.bytes, value.length);
     file->first = g_bytes_new(self->first->data, self->first->len);
     file->last = g_bytes_new(self->last->data, self->last->len);
@@ -172,15 +182,16 @@ gboolean drv_series_cut(DrvSeries *self, GError **error)
     g_autofree char *name =
         self->published ? g_strdup_printf("%s-%05u", self->stem, self->published) : g_strdup(self->stem);
     g_autoptr(GError) local = NULL;
+    json_t *draft = NULL;
 
     if (drv_series_is_empty(self))
         return TRUE;
     if (!stage_held(self, error))
         return FALSE;
-    while (!upload(self, name, &local)) {
+    while (!upload(self, name, &draft, &local)) {
         if (!drv_retry_again(&retry, &local))
             return drv_propagate(error, &local) || drv_folder_blame(self->folder, name, error);
     }
-    record_file(self, name);
+    record_file(self, name, draft);
     return drv_failpoint("hbase-file", error);
 }

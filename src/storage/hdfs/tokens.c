@@ -82,7 +82,9 @@ gboolean drv_hdfs_share(DrvStorage *storage, DrvSharing *sharing, GError **error
     if (!services || drv_tokens_find(sharing->tokens, DRV_HDFS_TOKEN, services))
         return TRUE;
     if (drv_tokens_find(self->identity->tokens, DRV_HDFS_TOKEN, services)) {
-        sharing->has_borrowed = TRUE; /* Hadoop's client passes on the tokens of its own file */
+        for (guint i = 0; i < self->identity->tokens->len; i++) /* those of its KMS too */
+            g_ptr_array_add(sharing->tokens, drv_token_copy(self->identity->tokens->pdata[i]));
+        sharing->has_borrowed = TRUE;
         return TRUE;
     }
     if (!drv_hdfs_need_defaults(self, error))
