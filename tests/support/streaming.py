@@ -34,6 +34,11 @@ def write(path, data):
     os.rename(f"{path}.new", path)
 
 
+def allow_sigterm():
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGTERM])
+
+
 def unpack(archive):
     """Once for each archive, as a NodeManager does."""
     folder = f"{os.path.dirname(HOME)}/nodes/{os.path.basename(archive)}"
@@ -55,10 +60,12 @@ class Application:
         self.lines = read(self.options["-input"].removeprefix("file:")).splitlines(keepends=True)
         self.slots = threading.Semaphore(int(self.settings["mapreduce.job.running.map.limit"]))
         self.failed = False
+        tokens = read(self.settings["mapreduce.job.credentials.binary"])
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])  # an application that exists also ends
         self.number = len(os.listdir(f"{HOME}/jobs"))
         os.mkdir(folder := f"{HOME}/jobs/{self.number}")
         self.folder = folder
-        write(f"{folder}/tokens", read(self.settings["mapreduce.job.credentials.binary"]))
+        write(f"{folder}/tokens", tokens)
         write(f"{folder}/settings", json.dumps(self.settings).encode())
 
     def rule(self, kind, shard, attempt):
@@ -103,6 +110,8 @@ class Application:
 
     def run(self):
         os.setsid()
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)  # drops one that was meant for the launcher
+        allow_sigterm()
         write(f"{self.folder}/pid", str(os.getpid()).encode())
         say(f"INFO YarnClientImpl: Submitted application application_1_{self.number:04}")
         say(f"INFO Job: The url to track the job: http://stand-in.invalid/{self.number}/")
@@ -129,6 +138,7 @@ def main(verb, *words):
         return kill(f"{HOME}/jobs/{int(words[1].split('_')[2])}")
     application = Application(words)
     if pid := os.fork():
+        allow_sigterm()
         return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
     return application.run()
 
