@@ -169,7 +169,7 @@ static gboolean work(DrvTask *self, const DrvTaskKind *kind, const guint64 input
                        .report = &self->report,
                        .memory = job_number(self, "memory"),
                        .at_once = job_number(self, "at_once"),
-                       .serial = job_number(self, "serial") + attempt->shard * DRV_MAX_TRIES + attempt->number,
+                       .serial = (guint)job_number(self, "serial") + attempt->shard * DRV_MAX_TRIES + attempt->number,
                        .is_retry = attempt->number > 0};
     return check_paths(self, error) &&
            drv_stage_fetch(&self->tether.stage, "plan", input[1], input[2], &self->shard, error) &&
