@@ -73,7 +73,23 @@ static gboolean add(DrvCommit *self, const DrvCommitLine *line)
     return fprintf(self->lines, "%s\n", text) > 0;
 }
 
-static gboolean add_draft(DrvCommit *self, const char *path, DrvDraft *draft, GError **error)
+static gboolean add_draft(DrvCommit *self, const DrvCommitLine *line, GError **error)
+{
+    return (add(self, line) && fflush(self->lines) == 0) || fail_scratch(error);
+}
+
+gboolean drv_commit_add_line(DrvCommit *self, const char *path, const char *text, GError **error)
+{
+    g_auto(DrvCommitLine) line = {0};
+
+    if (!drv_commit_line_parse(&line, text, strlen(text), error))
+        return FALSE;
+    return !line.is_source && g_str_equal(line.record.path, path)
+               ? add_draft(self, &line, error)
+               : drv_fail(error, DRV_ERROR_MALFORMED, "its task has prepared another file");
+}
+
+static gboolean defer(const DrvDelivery *delivery, const char *path, DrvDraft *draft, GError **error)
 {
     const DrvWriter *writer = drv_draft_writer(draft);
     const DrvCommitLine line = {.record = {(char *)path, "", writer->handle},
@@ -83,16 +99,18 @@ static gboolean add_draft(DrvCommit *self, const char *path, DrvDraft *draft, GE
                                 .mtime = writer->spec.attributes.mtime,
                                 .storage_class = writer->spec.storage_class};
 
-    if (!add(self, &line) || fflush(self->lines) != 0)
-        return fail_scratch(error);
+    if (delivery->line)
+        *delivery->line = drv_commit_line_print(&line);
+    else if (!add_draft(delivery->commit, &line, error))
+        return FALSE;
     drv_draft_hand_over(draft);
     return TRUE;
 }
 
-gboolean drv_deliver(DrvRun *run, DrvCommit *commit, const char *path, DrvDraft *draft, GError **error)
+gboolean drv_deliver(DrvRun *run, const DrvDelivery *delivery, const char *path, DrvDraft *draft, GError **error)
 {
     return drv_run_check(run, error) &&
-           (commit ? add_draft(commit, path, draft, error) : drv_draft_publish(draft, error));
+           (drv_delivery_is_deferred(delivery) ? defer(delivery, path, draft, error) : drv_draft_publish(draft, error));
 }
 
 void drv_commit_add_source(DrvCommit *self, const char *path, const DrvEntry *entry, const char *output)

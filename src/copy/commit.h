@@ -8,9 +8,27 @@
 /* Adding may be shared between threads. */
 DrvCommit *drv_commit_new(DrvRun *run, GError **error);
 
-/* Publishes a prepared draft at `path`, or if there is a `commit` leaves that to it; the draft must then have been
- * created as resumable. The caller still frees it. */
-gboolean drv_deliver(DrvRun *run, DrvCommit *commit, const char *path, DrvDraft *draft, GError **error);
+/* What becomes of a prepared file, and what is then known of it. */
+typedef struct {
+    DrvCommit *commit; /* that takes it; NULL: it is published at once */
+    char **line;       /* in a task, in place of `commit`: gets what drv_commit_add_line() takes */
+
+    /* Results. See drv_run_note_doubts(). */
+    guint64 size;
+    gboolean is_open, is_doubtful;
+} DrvDelivery;
+
+/* The draft of such a delivery must be created as resumable. */
+static inline gboolean drv_delivery_is_deferred(const DrvDelivery *self)
+{
+    return self->commit || self->line;
+}
+
+/* Publishes a prepared draft at `path`, or leaves that to a commit. The caller still frees it. */
+gboolean drv_deliver(DrvRun *run, const DrvDelivery *delivery, const char *path, DrvDraft *draft, GError **error);
+
+/* Takes the file that a task has prepared for `path`. */
+gboolean drv_commit_add_line(DrvCommit *self, const char *path, const char *text, GError **error);
 
 /* `path` is relative to the source's root, and `output`, which holds its bytes, to the destination's. NULL is an output
  * that was there already; only this run will then delete the source. */

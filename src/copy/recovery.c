@@ -6,6 +6,8 @@
 #include "copy/record.h"
 #include "state/names.h"
 
+#define DEPUTY_DRAFT_BITS 40
+
 /* This run's journal, or a dead run's. */
 typedef struct {
     DrvJournal *journal;
@@ -54,7 +56,7 @@ static void leftover_free(gpointer data)
 }
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Leftover, leftover_free)
 
-static gboolean read_leftovers(DrvRecovery *self, Ledger *ledger, GError **error)
+static gboolean read_leftovers(GPtrArray *leftovers, Ledger *ledger, GError **error)
 {
     g_autoptr(GPtrArray) records = drv_journal_read(ledger->journal, &drv_transfer_format, error);
 
@@ -64,7 +66,7 @@ static gboolean read_leftovers(DrvRecovery *self, Ledger *ledger, GError **error
         if (!drv_transfer_record_from_json(&leftover.record, record->body, error))
             return FALSE;
         leftover.name = g_strdup(record->name);
-        g_ptr_array_add(self->leftovers, g_memdup2(&leftover, sizeof leftover));
+        g_ptr_array_add(leftovers, g_memdup2(&leftover, sizeof leftover));
     }
     return records != NULL;
 }
@@ -86,12 +88,42 @@ DrvRecovery *drv_recovery_new(DrvStorage *storage, const char *root, DrvEntryTyp
         g_autoptr(GError) problem = NULL;
         ledger->journal = g_ptr_array_steal_index(dead, 0);
         g_ptr_array_add(self->inherited, ledger);
-        ledger->is_needed = !read_leftovers(self, ledger, &problem);
+        ledger->is_needed = !read_leftovers(self->leftovers, ledger, &problem);
         if (problem)
             drv_warn("some of what the dead run %s left will stay: %s", drv_journal_run_id(ledger->journal),
                      problem->message);
     }
     return self;
+}
+
+DrvRecovery *drv_recovery_new_deputy(DrvStorage *storage, const char *run_id, const char *journal, guint serial)
+{
+    DrvRecovery *self = g_new(DrvRecovery, 1);
+
+    *self = (DrvRecovery){.storage = storage,
+                          .folder = drv_state_folder_new(storage, "/", DRV_ENTRY_DIRECTORY),
+                          .inherited = g_ptr_array_new(),
+                          .leftovers = g_ptr_array_new(),
+                          .drafts = (guint64)serial << DEPUTY_DRAFT_BITS,
+                          .has_begun = TRUE};
+    g_strlcpy(self->spare_id, run_id, sizeof self->spare_id);
+    self->own.journal = journal ? drv_journal_join(self->folder, journal) : NULL;
+    return self;
+}
+
+const char *drv_recovery_run_id(const DrvRecovery *self)
+{
+    return self->own.journal ? drv_journal_run_id(self->own.journal) : self->spare_id;
+}
+
+char *drv_recovery_temp_name(DrvRecovery *self)
+{
+    return drv_temp_name(DRV_TEMP_PLAIN, drv_recovery_run_id(self), ++self->drafts);
+}
+
+gboolean drv_recovery_has_remains(const DrvRecovery *self)
+{
+    return self->own.is_needed;
 }
 
 gboolean drv_recovery_sweeps(const DrvRecovery *self)
@@ -153,6 +185,32 @@ void drv_recovery_discard_unwanted(DrvRecovery *self)
     g_ptr_array_set_size(self->leftovers, 0);
 }
 
+void drv_recovery_discard_abandoned(DrvRecovery *self)
+{
+    g_autoptr(GPtrArray) leftovers = g_ptr_array_new_with_free_func(leftover_free);
+
+    if (self->own.journal && !read_leftovers(leftovers, &self->own, NULL))
+        self->own.is_needed = TRUE;
+    for (guint i = 0; i < leftovers->len; i++)
+        discard(self, leftovers->pdata[i]);
+}
+
+static void recovery_free(DrvRecovery *self)
+{
+    g_ptr_array_unref(self->leftovers);
+    g_ptr_array_unref(self->inherited);
+    drv_state_folder_free(self->folder);
+    g_clear_error(&self->refusal);
+    g_free(self->root);
+    g_free(self);
+}
+
+void drv_recovery_free_deputy(DrvRecovery *self)
+{
+    end_ledger(&self->own, FALSE);
+    recovery_free(self);
+}
+
 void drv_recovery_end(DrvRecovery *self, gboolean is_complete)
 {
     drv_failpoint("ending", NULL);
@@ -163,12 +221,7 @@ void drv_recovery_end(DrvRecovery *self, gboolean is_complete)
     if (self->refusal && self->has_published)
         drv_warn("this run had no journal, so a kill would have left temporary files: %s", self->refusal->message);
     end_ledger(&self->own, TRUE);
-    g_ptr_array_unref(self->leftovers);
-    g_ptr_array_unref(self->inherited);
-    drv_state_folder_free(self->folder);
-    g_clear_error(&self->refusal);
-    g_free(self->root);
-    g_free(self);
+    recovery_free(self);
 }
 
 /* A user who may write only further down in the destination can still copy, without a journal. */

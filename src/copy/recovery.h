@@ -8,6 +8,21 @@ typedef struct DrvRecovery DrvRecovery; /* may be shared between threads */
 /* Takes over the journals of the destination's dead runs. */
 DrvRecovery *drv_recovery_new(DrvStorage *storage, const char *root, DrvEntryType root_type, GError **error);
 
+/* For a task of another run, whose id and journal it uses. `journal` is a directory, or NULL if that run has none. Its
+ * names are its own, as long as no other task has that `serial`. */
+DrvRecovery *drv_recovery_new_deputy(DrvStorage *storage, const char *run_id, const char *journal, guint serial);
+void drv_recovery_free_deputy(DrvRecovery *self);
+
+/* Once the journal has begun: the id in this run's temporary names, and a new plain one. */
+const char *drv_recovery_run_id(const DrvRecovery *self);
+char *drv_recovery_temp_name(DrvRecovery *self);
+
+/* Whether something of this run's could not be removed, or is part of an unfinished commit. */
+gboolean drv_recovery_has_remains(const DrvRecovery *self);
+
+/* While this run has no drafts: discards those that its lost tasks have journaled. */
+void drv_recovery_discard_abandoned(DrvRecovery *self);
+
 /* Once every file has had its turn: removes the dead runs' drafts that none went on with. */
 void drv_recovery_discard_unwanted(DrvRecovery *self);
 

@@ -57,7 +57,7 @@ static gboolean deliver_manifest(DrvJindo *self, DrvRun *run, GError **error)
                                     ? drv_stream_finish(stream, error)
                                     : NULL;
 
-    return (draft && drv_deliver(run, run->transaction, spec.path, draft, error)) ||
+    return (draft && drv_deliver(run, &(DrvDelivery){.commit = run->transaction}, spec.path, draft, error)) ||
            drv_prefix(error, "cannot write the manifest %s: ", spec.path);
 }
 

@@ -40,6 +40,11 @@ DrvJournal *drv_journal_begin(DrvStateFolder *folder, GError **error)
     }
 }
 
+DrvJournal *drv_journal_join(DrvStateFolder *folder, const char *directory)
+{
+    return journal_new(folder, g_strdup(directory), NULL, FALSE);
+}
+
 GPtrArray *drv_journal_list(DrvStateFolder *folder, GError **error)
 {
     g_autoptr(GPtrArray) directories = g_ptr_array_new_with_free_func(g_free);
@@ -118,7 +123,7 @@ const char *drv_journal_directory(const DrvJournal *self)
 
 gboolean drv_journal_check(DrvJournal *self, GError **error)
 {
-    return drv_lock_check(self->lock, error);
+    return !self->lock || drv_lock_check(self->lock, error);
 }
 
 static char *record_path(const DrvJournal *self, const char *name)

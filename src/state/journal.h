@@ -16,6 +16,9 @@ typedef struct {
 /* `folder` must outlive its journals. */
 DrvJournal *drv_journal_begin(DrvStateFolder *folder, GError **error);
 
+/* A live run's journal, for a process that works for that run: it holds no lock, and may only be left. */
+DrvJournal *drv_journal_join(DrvStateFolder *folder, const char *directory);
+
 /* The journals of all dead runs, now ours: an array of DrvJournal. Those of live runs are left alone. */
 GPtrArray *drv_journal_take_dead(DrvStateFolder *folder, GError **error);
 

@@ -283,6 +283,13 @@ DrvWriter *drv_storage_append(DrvStorage *self, const DrvWriteSpec *spec, GError
     return require(self, spec->path, DRV_CAP_APPEND, "append", error) ? self->ops->append(self, spec, error) : NULL;
 }
 
+DrvWriter *drv_storage_join(DrvStorage *self, const DrvWriteSpec *spec, const DrvHandle *handle, GError **error)
+{
+    return require(self, spec->path, DRV_CAP_SHARED_PARTS, "share the parts of a file", error)
+               ? self->ops->join(self, spec, handle, error)
+               : NULL;
+}
+
 gboolean drv_storage_concat(DrvStorage *self, const char *path, const char *const *pieces, GError **error)
 {
     return require(self, path, DRV_CAP_CONCAT, "concat", error) && self->ops->concat(self, path, pieces, error);

@@ -23,6 +23,7 @@ typedef enum {
     DRV_CAP_LINKS = 1 << 11,       /* a path may lead through a symbolic link */
     DRV_CAP_STORAGE_CLASSES = 1 << 12,
     DRV_CAP_NOTES_CRC = 1 << 13, /* a file of several parts gets a stored CRC32C only if its spec has one */
+DRV_CAP_SHARED_PARTS = 1 << 14, /* several processes can write the parts of one file */
 } DrvCaps;
 
 typedef enum {
@@ -63,6 +64,7 @@ typedef struct {
     /* With the matching capability. */
     gboolean (*rename)(DrvStorage *self, const char *from, const char *to, gboolean replaces, GError **error);
     DrvWriter *(*append)(DrvStorage *self, const DrvWriteSpec *spec, GError **error);
+    DrvWriter *(*join)(DrvStorage *self, const DrvWriteSpec *spec, const DrvHandle *handle, GError **error);
     gboolean (*concat)(DrvStorage *self, const char *path, const char *const *pieces, GError **error);
     gboolean (*copy)(DrvStorage *self, DrvStorage *from, const DrvEntry *source, guint32 crc, const char *path,
                      GError **error);
@@ -202,6 +204,10 @@ gboolean drv_storage_move(DrvStorage *self, const char *from, const char *to, GE
 /* A writer of one part, whose `spec->size` bytes go to the end of the file in place. Whatever happens, the file
  * holds its old bytes and a prefix of the new. */
 DrvWriter *drv_storage_append(DrvStorage *self, const DrvWriteSpec *spec, GError **error);
+
+/* A writer of parts of a file that another process has lent, and which that process publishes or aborts. Two that write
+ * one part do no harm. What it leaves when it fails has the temporary name in `spec`, which is its own. */
+DrvWriter *drv_storage_join(DrvStorage *self, const DrvWriteSpec *spec, const DrvHandle *handle, GError **error);
 
 /* Moves the bytes of `pieces`, a NULL-terminated list of its siblings, to the end of `path`. */
 gboolean drv_storage_concat(DrvStorage *self, const char *path, const char *const *pieces, GError **error);

@@ -57,6 +57,10 @@ typedef struct {
     /* Optional: has the store fill a part from the same range of `source`, and gives the CRC32C that it reports. */
     gboolean (*copy_part)(DrvWriter *self, guint index, DrvStorage *from, const DrvEntry *source, guint32 *crc,
                           GError **error);
+    /* With DRV_CAP_SHARED_PARTS; each is optional. */
+    gboolean (*lend)(DrvWriter *self, GError **error);
+    char *(*part_token)(DrvWriter *self, guint index);
+    gboolean (*adopt)(DrvWriter *self, guint index, const char *token);
     gboolean (*prepare)(DrvWriter *self, GError **error);
     gboolean (*publish)(DrvWriter *self, GError **error);
     gboolean (*abort)(DrvWriter *self, GError **error);
@@ -100,6 +104,12 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(DrvPart, drv_part_free)
 
 /* DRV_ERROR_UNSUPPORTED: write the part instead. See drv_storage_copies_from(). */
 gboolean drv_writer_copy_part(DrvWriter *self, guint index, DrvStorage *from, const DrvEntry *source, GError **error);
+
+/* With DRV_CAP_SHARED_PARTS, other processes can write the unfinished parts: lend, then drv_storage_join() in each of
+ * those, then adopt each part by its CRC32C and the token that its writer gave. FALSE: it is not such a token. */
+gboolean drv_writer_lend(DrvWriter *self, GError **error);
+char *drv_writer_part_token(DrvWriter *self, guint index);
+gboolean drv_writer_adopt(DrvWriter *self, guint index, guint32 crc, const char *token);
 
 /* Checks that the parts are all there and give `crc`, the CRC32C of the whole, and applies the attributes. With
  * `resumable`, another process can then publish the file from `handle`: resume, prepare, publish. */

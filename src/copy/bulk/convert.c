@@ -129,7 +129,7 @@ static gboolean convert(Conversion *self, gboolean *is_outgrown, GError **error)
         .write = {.attributes = {.has_mtime = run->spec->records_mtime, .mtime = self->mtime},
                   .part_size = run->spec->part_size,
                   .durable = run->spec->durable,
-                  .resumable = self->delivery->commit != NULL,
+                  .resumable = drv_delivery_is_deferred(self->delivery),
                   .storage_class = run->spec->storage_class},
         .most = self->most + self->most / 4 + DRV_KIB,
         .overhead = self->read_memory + (codec ? drv_encoder_memory(codec, lanes) : 0),
@@ -146,7 +146,7 @@ static gboolean convert(Conversion *self, gboolean *is_outgrown, GError **error)
     if (self->has_open_member)
         drv_stream_forget_mtime(stream); /* so that the next run copies it again */
     g_autoptr(DrvDraft) draft = ok ? drv_stream_finish(stream, error) : NULL;
-    return draft && drv_deliver(run, self->delivery->commit, self->output->path, draft, error);
+    return draft && drv_deliver(run, self->delivery, self->output->path, draft, error);
 }
 
 gboolean drv_bulk_convert(DrvBulk *self, const DrvBulkRow *output, DrvDelivery *delivery, GError **error)

@@ -61,19 +61,19 @@ static gboolean add_member(const DrvBulkRow *member, gpointer data, GError **err
            drv_prefix(error, "at %s%s: ", from->url, member->entry.path);
 }
 
-gboolean drv_bulk_compare(DrvBulk *self, const DrvBulkRow *output, DrvBulkOutcome *outcome, GError **error)
+gboolean drv_bulk_compare(DrvBulk *self, const DrvBulkRow *output, DrvLikeness *likeness, GError **error)
 {
     Sum sources = {.bulk = self}, copy = {.bulk = self};
     g_autoptr(GError) local = NULL;
 
     if (!drv_roster_each(self, output, add_member, &sources, error))
         return FALSE;
-    *outcome = DRV_OUTCOME_OTHER_CHECKSUM;
+    *likeness = DRV_OTHER_CHECKSUM;
     if (!add_file(&copy, &output->entry, drv_codec_by_suffix(output->entry.path, NULL), &local))
         return copy.is_damaged || drv_error_is(local, DRV_ERROR_CHECKSUM) || drv_propagate(error, &local);
     if (sources.length != copy.length)
-        *outcome = DRV_OUTCOME_OTHER_SIZE;
+        *likeness = DRV_OTHER_SIZE;
     else if (sources.crc == copy.crc)
-        *outcome = DRV_OUTCOME_SAME;
+        *likeness = DRV_SAME;
     return TRUE;
 }

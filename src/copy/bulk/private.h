@@ -3,6 +3,7 @@
 #include "copy/action.h"
 #include "copy/bulk/bulk.h"
 #include "copy/commit.h"
+#include "copy/compare.h"
 #include "copy/transfer.h"
 
 struct DrvBulk {
@@ -83,13 +84,8 @@ gboolean drv_bulk_match_names(DrvBulk *self, GError **error);
 /* Notes the numbers that a file at the destination ends in, for the groups that it could be an output of. */
 void drv_bulk_note_numbers(DrvBulk *self, const char *name);
 
-typedef struct {
-    DrvCommit *commit;    /* that takes the output, or NULL */
-    gboolean is_doubtful; /* a result; see drv_run_note_doubts() */
-} DrvDelivery;
-
 /* Writes an output that is not simply a copy of one file. */
 gboolean drv_bulk_convert(DrvBulk *self, const DrvBulkRow *output, DrvDelivery *delivery, GError **error);
 
 /* Compares the members' contents with those of the output's `entry`, whatever the codecs. */
-gboolean drv_bulk_compare(DrvBulk *self, const DrvBulkRow *output, DrvBulkOutcome *outcome, GError **error);
+gboolean drv_bulk_compare(DrvBulk *self, const DrvBulkRow *output, DrvLikeness *likeness, GError **error);

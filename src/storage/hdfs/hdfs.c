@@ -342,6 +342,7 @@ static const DrvStorageOps hdfs_ops = {
     .open = drv_hdfs_open,
     .create = drv_hdfs_create,
     .resume = drv_hdfs_resume,
+    .join = drv_hdfs_join,
     .discard = drv_hdfs_discard,
     .claim = drv_hdfs_claim,
     .probe = drv_hdfs_probe,

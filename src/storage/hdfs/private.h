@@ -70,6 +70,7 @@ gboolean drv_hdfs_close_abandoned(DrvStorage *storage, const char *path, GError 
 DrvReader *drv_hdfs_open(DrvStorage *storage, const DrvEntry *entry, GError **error);
 gboolean drv_hdfs_checksum(DrvStorage *storage, const DrvEntry *entry, guint32 *crc, GError **error);
 DrvWriter *drv_hdfs_create(DrvStorage *storage, const DrvWriteSpec *spec, GError **error);
+DrvWriter *drv_hdfs_join(DrvStorage *storage, const DrvWriteSpec *spec, const DrvHandle *handle, GError **error);
 DrvWriter *drv_hdfs_resume(DrvStorage *storage, const DrvWriteSpec *spec, const DrvHandle *handle, GError **error);
 DrvWriter *drv_hdfs_append(DrvStorage *storage, const DrvWriteSpec *spec, GError **error);
 gboolean drv_hdfs_discard(DrvStorage *storage, const char *path, const DrvHandle *handle, gint64 started,

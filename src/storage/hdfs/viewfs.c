@@ -179,6 +179,17 @@ static DrvWriter *view_resume(DrvStorage *storage, const DrvWriteSpec *spec, con
                   : drv_storage_create(target.storage, &moved, error);
 }
 
+static DrvWriter *view_join(DrvStorage *storage, const DrvWriteSpec *spec, const DrvHandle *handle, GError **error)
+{
+    g_auto(Target) target = {0};
+    DrvWriteSpec moved = *spec;
+
+    if (!resolve(storage, spec->path, &target, error))
+        return NULL;
+    moved.path = target.path;
+    return drv_storage_join(target.storage, &moved, handle, error);
+}
+
 static DrvWriter *view_create(DrvStorage *storage, const DrvWriteSpec *spec, GError **error)
 {
     return view_resume(storage, spec, NULL, error);
@@ -309,6 +320,7 @@ static const DrvStorageOps view_ops = {
     .open = view_open,
     .create = view_create,
     .resume = view_resume,
+    .join = view_join,
     .discard = view_discard,
     .claim = view_claim,
     .probe = view_probe,

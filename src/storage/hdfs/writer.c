@@ -20,6 +20,7 @@ typedef struct {
     gboolean lacks_acl;  /* it is known to have inherited none */
     DrvOpenFile *first;  /* the first piece, until its part is opened */
     atomic_uint touched; /* pieces from this index on cannot exist */
+    char *lender; /* the temporary name of the file whose parts this writes, if that is another process's */
 } Writer;
 
 typedef struct {
@@ -65,9 +66,37 @@ static gboolean write_part(DrvPart *part, DrvBuffer *buffer, GError **error)
                                error);
 }
 
+/* A lent file's pieces appear whole and are never replaced, so that a late writer cannot spoil what was checked. */
+static gboolean hand_in(const Writer *self, guint index, GError **error)
+{
+    g_autofree char *own = piece_path(self->base.spec.path, &self->base.handle, index);
+    g_autofree char *piece = piece_path(self->base.spec.path, &(DrvHandle){.temp_name = self->lender}, index);
+    g_autoptr(GError) local = NULL;
+
+    if (drv_storage_move(&self->hdfs->base, own, piece, &local))
+        return TRUE;
+    return drv_error_is(local, DRV_ERROR_EXISTS) ? drv_storage_remove(&self->hdfs->base, own, DRV_ENTRY_FILE, error)
+                                                 : drv_propagate(error, &local);
+}
+
 static gboolean close_part(DrvPart *part, G_GNUC_UNUSED guint32 crc, GError **error)
 {
-    return drv_open_file_close(((Part *)part)->file, error);
+    const Writer *self = (Writer *)part->writer;
+
+    return drv_open_file_close(((Part *)part)->file, error) && (!self->lender || hand_in(self, part->index, error));
+}
+
+static gboolean writer_lend(DrvWriter *base, GError **error)
+{
+    Writer *self = (Writer *)base;
+
+    g_clear_pointer(&self->first, drv_open_file_free);
+    for (guint i = 0, count = atomic_exchange(&self->touched, base->part_count); i < count; i++) {
+        g_autofree char *piece = piece_path(base->spec.path, &base->handle, i);
+        if (!base->parts[i].finished && !drv_storage_remove(&self->hdfs->base, piece, DRV_ENTRY_FILE, error))
+            return FALSE;
+    }
+    return TRUE;
 }
 
 static void free_part(DrvPart *part)
@@ -173,6 +202,7 @@ static gboolean writer_abort(DrvWriter *base, GError **error)
 static void writer_free(DrvWriter *base)
 {
     g_clear_pointer(&((Writer *)base)->first, drv_open_file_free);
+    g_free(((Writer *)base)->lender);
 }
 
 static const DrvWriterOps writer_ops = {
@@ -180,6 +210,7 @@ static const DrvWriterOps writer_ops = {
     .write = write_part,
     .close_part = close_part,
     .free_part = free_part,
+    .lend = writer_lend,
     .prepare = writer_prepare,
     .publish = writer_publish,
     .abort = writer_abort,
@@ -283,6 +314,16 @@ DrvWriter *drv_hdfs_resume(DrvStorage *storage, const DrvWriteSpec *spec, const 
     for (guint i = 0; i < base->part_count; i++)
         recover_part(self, i);
     return g_steal_pointer(&base);
+}
+
+DrvWriter *drv_hdfs_join(DrvStorage *storage, const DrvWriteSpec *spec, const DrvHandle *handle,
+                         G_GNUC_UNUSED GError **error)
+{
+    DrvWriter *base = writer_new(storage, spec);
+
+    ((Writer *)base)->lender = g_strdup(handle->temp_name);
+    drv_writer_divide(base, handle->part_size);
+    return base;
 }
 
 gboolean drv_hdfs_discard(DrvStorage *storage, const char *path, const DrvHandle *handle, G_GNUC_UNUSED gint64 started,

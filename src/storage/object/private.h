@@ -55,6 +55,7 @@ gboolean drv_s3_list(DrvStorage *storage, const char *path, DrvListMode mode, Dr
 DrvEntry *drv_s3_stat(DrvStorage *storage, const char *path, GError **error);
 DrvReader *drv_s3_open(DrvStorage *storage, const DrvEntry *entry, GError **error);
 DrvWriter *drv_s3_create(DrvStorage *storage, const DrvWriteSpec *spec, GError **error);
+DrvWriter *drv_s3_join(DrvStorage *storage, const DrvWriteSpec *spec, const DrvHandle *handle, GError **error);
 DrvWriter *drv_s3_resume(DrvStorage *storage, const DrvWriteSpec *spec, const DrvHandle *handle, GError **error);
 gboolean drv_s3_discard(DrvStorage *storage, const char *path, const DrvHandle *handle, gint64 started, GError **error);
 gboolean drv_s3_abort_idle(DrvStorage *storage, const char *directory, gint64 idle, DrvPendingCount *count,

@@ -293,6 +293,7 @@ static const DrvStorageOps s3_ops = {
     .open = drv_s3_open,
     .create = drv_s3_create,
     .resume = drv_s3_resume,
+    .join = drv_s3_join,
     .discard = drv_s3_discard,
     .claim = drv_s3_claim,
     .probe = drv_s3_probe,

@@ -74,6 +74,23 @@ static gboolean copy_part(DrvWriter *base, guint index, DrvStorage *from, const 
                                      drv_writer_part_length(base, index), crc, error));
 }
 
+/* The part's CRC-64 in hexadecimal, which only OSS has, and its ETag. */
+static char *part_token(DrvWriter *base, guint index)
+{
+    const Writer *self = (Writer *)base;
+
+    return g_strdup_printf("%" G_GINT64_MODIFIER "x %s", self->crc64s[index], self->etags[index]);
+}
+
+static gboolean adopt(DrvWriter *base, guint index, const char *token)
+{
+    Writer *self = (Writer *)base;
+    char *end = NULL;
+
+    self->crc64s[index] = g_ascii_strtoull(token, &end, 16);
+    return keep_etag(self, index, *end == ' ' ? g_strdup(end + 1) : NULL);
+}
+
 /* The store has checked each part, and checks the whole as it publishes. */
 static gboolean writer_prepare(DrvWriter *base, GError **error)
 {
@@ -130,6 +147,8 @@ static const DrvWriterOps writer_ops = {
     .close_part = close_part,
     .free_part = free_part,
     .copy_part = copy_part,
+    .part_token = part_token,
+    .adopt = adopt,
     .prepare = writer_prepare,
     .publish = writer_publish,
     .abort = writer_abort,
@@ -200,6 +219,14 @@ DrvWriter *drv_s3_resume(DrvStorage *storage, const DrvWriteSpec *spec, const Dr
     if (was_checked_by_md5) /* zeros before the whole's CRC combine to the same */
         base->parts[base->part_count - 1].crc = spec->crc;
     return parts ? g_steal_pointer(&base) : NULL;
+}
+
+DrvWriter *drv_s3_join(DrvStorage *storage, const DrvWriteSpec *spec, const DrvHandle *handle, GError **error)
+{
+    if (handle->token && *handle->token)
+        return writer_new(storage, spec, handle->part_size, g_strdup(handle->token));
+    drv_error_set(error, DRV_ERROR_NOT_FOUND, "its upload has not begun");
+    return NULL;
 }
 
 gboolean drv_s3_discard(DrvStorage *storage, const char *path, const DrvHandle *handle, gint64 started, GError **error)
