@@ -109,6 +109,13 @@ static guint64 true_size(DrvRun *run, const DrvEntry *source)
     return reader ? reader->entry->size : source->size;
 }
 
+gboolean drv_compare_needs_crcs(const DrvRun *run, const DrvEntry *source, const DrvEntry *destination)
+{
+    return (run->equality == DRV_EQUAL_BY_CHECKSUM || run->equality == DRV_EQUAL_BY_READING) &&
+           destination->type == DRV_ENTRY_FILE && source->size == destination->size &&
+           !has_other_layout(run, source, destination);
+}
+
 gboolean drv_compare(DrvRun *run, const DrvEntry *source, const DrvEntry *destination, DrvComparison *result,
                      GError **error)
 {

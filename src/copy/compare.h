@@ -18,6 +18,9 @@ gboolean drv_is_plainly_same(const DrvRun *run, const DrvEntry *source, const Dr
 /* Whether the destination was written with the source's mtime. On any doubt it was not. */
 gboolean drv_has_mtime_of(const DrvRun *run, const DrvEntry *source, const DrvEntry *destination);
 
+/* Whether drv_compare() will need their CRCs, which may mean reading them. */
+gboolean drv_compare_needs_crcs(const DrvRun *run, const DrvEntry *source, const DrvEntry *destination);
+
 /* By the job's kind of equality. */
 gboolean drv_compare(DrvRun *run, const DrvEntry *source, const DrvEntry *destination, DrvComparison *result,
                      GError **error);

@@ -3,7 +3,9 @@
 #include "base/path.h"
 #include "base/units.h"
 #include "copy/bulk/bulk.h"
+#include "copy/limits.h"
 #include "copy/lister.h"
+#include "copy/remote/remote.h"
 #include "copy/plan.h"
 #include "copy/preserve.h"
 #include "copy/probe.h"
@@ -13,37 +15,8 @@
 #include "copy/worker.h"
 
 #include <errno.h>
-#include <sys/resource.h>
 
-/* How --memory is spent. The rest is for buffers. */
-#define FIXED_MEMORY (24 * DRV_MIB)  /* the libraries and the spools */
-#define LISTER_MEMORY (2 * DRV_MIB)  /* a page of a listing, and its directory's pairing */
-#define WORKER_MEMORY (96 * DRV_KIB) /* a stack, a connection and a file's description */
 #define SPOOL_MEMORY (512 * DRV_KIB)
-#define MAX_LISTERS 32
-#define SPARE_DESCRIPTORS 128
-#define WORKER_DESCRIPTORS 8
-#define WORKER_BANDWIDTH (128 * DRV_KIB) /* with less, its connections would idle until the servers drop them */
-
-typedef struct {
-    guint listers, workers;
-    gsize buffers;
-} Limits;
-
-static Limits divide_resources(const DrvCopySpec *spec)
-{
-    guint64 memory = spec->memory - FIXED_MEMORY, workers = MIN(spec->workers, memory / 4 / WORKER_MEMORY);
-    struct rlimit descriptors;
-
-    if (getrlimit(RLIMIT_NOFILE, &descriptors) == 0)
-        workers = MIN(workers, (MAX(descriptors.rlim_cur, SPARE_DESCRIPTORS) - SPARE_DESCRIPTORS) / WORKER_DESCRIPTORS);
-    if (spec->bandwidth)
-        workers = MIN(workers, MAX(spec->bandwidth / WORKER_BANDWIDTH, 8));
-    Limits limits = {.workers = MAX(workers, 1)};
-    limits.listers = MIN(MIN(limits.workers, memory / 6 / LISTER_MEMORY), MAX_LISTERS);
-    limits.buffers = memory - limits.listers * LISTER_MEMORY - limits.workers * WORKER_MEMORY;
-    return limits;
-}
 
 static void finish_queued(DrvRun *run)
 {
@@ -54,6 +27,7 @@ static void finish_queued(DrvRun *run)
     run->report->is_listed = TRUE;
     if (!drv_pool_wait(run->workers, &error))
         drv_run_stop(run, &error);
+    drv_remote_run(run->remote);
 }
 
 static gboolean on_sibling(const DrvEntry *entry, gpointer run, G_GNUC_UNUSED GError **error)
@@ -123,10 +97,12 @@ static void run_stages(DrvRun *run, guint threads)
     if (run->recovery && !run->fatal && !run->has_gaps)
         drv_recovery_discard_unwanted(run->recovery);
     drv_tenure_commit(run);
+    drv_remote_tidy(run->remote);
     /* What was displaced has no counterpart any more, so this second round dooms and displaces nothing. */
     if (!drv_spool_each(run->displaced, drv_remove_doomed(run, threads) ? replan : list_as_failed, run, &error))
         drv_run_stop(run, &error);
     finish_queued(run);
+    drv_remote_tidy(run->remote);
     if (!drv_run_emit_findings(run, &error))
         drv_run_stop(run, &error);
     if (run->recovery)
@@ -148,7 +124,7 @@ static void close_failed_list(DrvRun *run)
 
 gboolean drv_copy_run(const DrvCopySpec *spec, DrvReport *report, GError **error)
 {
-    const Limits limits = divide_resources(spec);
+    const DrvLimits limits = drv_limits_of(spec);
     g_autoptr(DrvBudget) budget = drv_budget_new(limits.buffers);
     g_autoptr(DrvSpool) doomed_files = drv_spool_new(SPOOL_MEMORY), doomed_directories = drv_spool_new(SPOOL_MEMORY);
     g_autoptr(DrvSpool) displaced = drv_spool_new(SPOOL_MEMORY), findings = drv_spool_new(SPOOL_MEMORY);
@@ -178,10 +154,12 @@ gboolean drv_copy_run(const DrvCopySpec *spec, DrvReport *report, GError **error
         return drv_fail(error, DRV_ERROR_FAILED, "cannot write %s: %s", spec->failed_list, g_strerror(errno));
     run.listers = drv_pool_new("list", limits.listers, spec->bulk ? drv_bulk_survey : drv_list_directory, &run);
     run.workers = drv_pool_new("copy", limits.workers, spec->bulk ? drv_bulk_work : drv_work_on_file, &run);
+    run.remote = drv_remote_new(&run, spec->bulk ? drv_bulk_settle : drv_settle_file, limits.workers);
     if (spec->bulk)
         drv_bulk_run(&run);
     else
         run_stages(&run, limits.workers);
+    g_clear_pointer(&run.remote, drv_remote_free);
     drv_tenure_end(&run);
     close_failed_list(&run);
     drv_pool_free(run.listers);

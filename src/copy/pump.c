@@ -13,7 +13,7 @@
 typedef struct {
     DrvPump *pump;
     guint64 size, part_size;
-    guint part_count;
+    guint part_count; /* up to the last that is ours */
     gsize buffer_size, overhead;
     DrvPartState *parts;
 
@@ -142,7 +142,7 @@ static guint count_streams(const Work *self)
     if (self->part_count == 1 ||
         (reader->order == DRV_READ_ALIGNED && self->part_size % MAX(reader->alignment, 1) != 0))
         return 1;
-    return MAX(MIN(MIN(self->part_count, affordable), MAX_STREAMS), 1);
+    return MAX(MIN(MIN(self->part_count - self->pump->first, affordable), MAX_STREAMS), 1);
 }
 
 gboolean drv_pump_run(DrvPump *self, GError **error)
@@ -153,18 +153,19 @@ gboolean drv_pump_run(DrvPump *self, GError **error)
 
     job.part_size =
         writer ? writer->handle.part_size : drv_writer_choose_part_size(&shape, READ_PART, DRV_CHUNK, MAX_READ_PARTS);
-    job.part_count = MAX(drv_divide_up(job.size, job.part_size), 1);
+    job.part_count = self->count ? self->first + self->count : MAX(drv_divide_up(job.size, job.part_size), 1);
+    job.next = self->first;
     job.buffer_size = MIN(writer ? writer->buffer_size : READ_BUFFER, job.size);
     g_autofree DrvPartState *own_parts = writer ? NULL : g_new0(DrvPartState, job.part_count);
     job.parts = writer ? writer->parts : own_parts;
-    for (guint i = 0; i < job.part_count; i++)
+    for (guint i = self->first; i < job.part_count; i++)
         self->resumed += job.parts[i].finished ? part_length(&job, i) : 0;
     count(&job, self->resumed);
 
     drv_pool_share(self->run->workers, count_streams(&job) - 1, work, &job);
     if (job.failure)
         return drv_propagate(error, &job.failure);
-    for (guint i = 0; i < job.part_count; i++)
+    for (guint i = self->first; i < job.part_count; i++)
         self->crc = drv_crc32c_combine(self->crc, job.parts[i].crc, part_length(&job, i));
     return TRUE;
 }

@@ -8,8 +8,10 @@ typedef struct {
     DrvWriter *writer;     /* NULL: only read */
     gboolean store_copies; /* let the destination's store fill the parts, for as long as it will */
 
+    guint first, count; /* of the writer's parts; a count of 0 is all */
+
     /* Results. */
-    guint32 crc;             /* of the whole */
+    guint32 crc;             /* of those parts */
     _Atomic guint64 counted; /* what was added to the progress, even after a failure */
     guint64 resumed;         /* bytes that the writer had already */
 } DrvPump;

@@ -18,6 +18,12 @@ void drv_run_stop(DrvRun *self, GError **error)
     g_clear_error(error);
 }
 
+gboolean drv_run_is_stopped(DrvRun *self)
+{
+    DRV_GUARD(&self->mutex);
+    return self->fatal != NULL;
+}
+
 gboolean drv_run_has_trouble(DrvRun *self)
 {
     DRV_GUARD(&self->mutex);

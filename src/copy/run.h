@@ -11,6 +11,7 @@
 
 typedef struct DrvBulk DrvBulk;
 typedef struct DrvCommit DrvCommit;
+typedef struct DrvRemote DrvRemote;
 
 typedef struct {
     const DrvCopySpec *spec;
@@ -35,6 +36,7 @@ typedef struct {
     DrvStateFolder *locked_folder; /* if it is our own */
     DrvCommit *transaction;        /* takes the prepared files; or NULL */
     DrvBulk *bulk;
+    DrvRemote *remote;    /* or NULL */
     atomic_bool has_gaps; /* some directory of the destination was not seen whole */
     atomic_bool no_part_copies;
 
@@ -61,6 +63,8 @@ void drv_run_fail(DrvRun *self, const char *path, const char *verb, DrvStorage *
 
 /* Stops the run for a reason that is not about one path. Takes `*error`. */
 void drv_run_stop(DrvRun *self, GError **error);
+
+gboolean drv_run_is_stopped(DrvRun *self);
 
 /* Call it before each publish and delete: DRV_ERROR_UNREACHABLE if another run has taken this one for dead. */
 gboolean drv_run_check(DrvRun *self, GError **error);

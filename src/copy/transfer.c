@@ -15,9 +15,11 @@ typedef struct {
     const DrvEntry *source, *destination;
     const DrvEntry *twin; /* a file of the destination with the same bytes, or NULL */
     const DrvAttributes *wanted;
+    DrvDelivery *delivery;
+    DrvLoan *loan;
+    gboolean may_be_done;
     gboolean distrusts_store; /* the bytes must pass through us */
     gboolean in_one;          /* the store would not join the parts */
-    gboolean is_doubtful;
     guint64 counted, resumed;
 } Transfer;
 
@@ -39,7 +41,7 @@ static DrvWriteSpec write_spec(const Transfer *self, const DrvReader *reader, co
         .buffer_limit = self->run->buffer_memory / 2,
         .in_one = self->in_one,
         .durable = spec->durable,
-        .resumable = self->run->transaction != NULL,
+        .resumable = drv_delivery_is_deferred(self->delivery),
         .storage_class = spec->storage_class,
     };
 }
@@ -61,12 +63,40 @@ static gboolean may_copy_in_store(const Transfer *self, const DrvEntry *source, 
            drv_storage_checksum(source->storage, source, crc, NULL);
 }
 
+static gboolean may_leave_out_ranges(const DrvReader *reader)
+{
+    return reader->order == DRV_READ_FREE && !reader->being_written;
+}
+
+static DrvDraft *start_draft(const Transfer *self, const DrvReader *reader, const DrvWriteSpec *spec, GError **error)
+{
+    g_autofree char *source = drv_transfer_source(reader->entry->storage, reader->entry);
+    const DrvDraftOrigin origin = {self->path, source, may_leave_out_ranges(reader)};
+
+    return drv_draft_start(self->run->recovery, &origin, spec, error);
+}
+
+/* The lent draft serves once, and only while the source is as it was. */
+static DrvDraft *recall(Transfer *self, DrvReader *reader, guint64 *adopted)
+{
+    DrvLoan *loan = g_steal_pointer(&self->loan);
+    g_autoptr(DrvDraft) draft = loan ? g_steal_pointer(&loan->draft) : NULL;
+
+    if (!loan)
+        return NULL;
+    self->run->report->bytes_done -= loan->adopted; /* the tasks have counted them, and so will the pump */
+    if (!may_leave_out_ranges(reader) || !drv_entry_is_same(reader->entry, loan->source))
+        return NULL;
+    reader->unverified |= loan->unverified;
+    *adopted = loan->adopted;
+    return g_steal_pointer(&draft);
+}
+
 static gboolean stream(Transfer *self, DrvReader *reader, const DrvWriteSpec *spec, gboolean store_copies,
                        GError **error)
 {
-    g_autofree char *source = drv_transfer_source(reader->entry->storage, reader->entry);
-    const DrvDraftOrigin origin = {self->path, source, reader->order == DRV_READ_FREE && !reader->being_written};
-    g_autoptr(DrvDraft) draft = drv_draft_start(self->run->recovery, &origin, spec, error);
+    guint64 adopted = 0;
+    g_autoptr(DrvDraft) draft = recall(self, reader, &adopted) ?: start_draft(self, reader, spec, error);
 
     if (!draft)
         return FALSE;
@@ -74,17 +104,27 @@ static gboolean stream(Transfer *self, DrvReader *reader, const DrvWriteSpec *sp
     pump.store_copies = store_copies && pump.writer->part_count > 1;
     gboolean moved = drv_pump_run(&pump, error);
     self->counted = pump.counted;
-    self->resumed = pump.resumed;
+    self->resumed = pump.resumed - adopted;
     if (!moved || !drv_failpoint("written", error) || !drv_reader_finish(reader, pump.crc, error))
         return FALSE;
     if (drv_writer_prepare(pump.writer, pump.crc, error))
-        return drv_failpoint("prepared", error) &&
-               drv_deliver(self->run, self->run->transaction, self->path, draft, error);
+        return drv_failpoint("prepared", error) && drv_deliver(self->run, self->delivery, self->path, draft, error);
     if (drv_error_is(*error, DRV_ERROR_UNSUPPORTED) && !self->in_one) {
         self->in_one = TRUE;
         drv_error_recode(error, DRV_ERROR_TRANSIENT);
     }
     return FALSE;
+}
+
+static gboolean is_done_already(const Transfer *self, const DrvReader *reader, const char *path)
+{
+    g_autoptr(DrvEntry) found = self->may_be_done ? drv_storage_stat(self->run->to, path, NULL) : NULL;
+    guint32 crcs[2] = {0};
+
+    return found && found->type == DRV_ENTRY_FILE && found->size == reader->entry->size && !reader->being_written &&
+           !(self->destination && drv_entry_is_same(found, self->destination)) &&
+           drv_storage_checksum(self->run->to, found, &crcs[0], NULL) &&
+           drv_storage_checksum(reader->entry->storage, reader->entry, &crcs[1], NULL) && crcs[0] == crcs[1];
 }
 
 static gboolean write_copy(Transfer *self, DrvReader *reader, GError **error)
@@ -94,6 +134,8 @@ static gboolean write_copy(Transfer *self, DrvReader *reader, GError **error)
     DrvWriteSpec spec = write_spec(self, reader, destination);
     guint32 crc = 0;
 
+    if (is_done_already(self, reader, destination))
+        return TRUE;
     if (drv_may_append(run, reader->entry, self->destination)) {
         gboolean appended = drv_append(run, reader, self->destination, &spec.attributes, error);
         self->resumed = appended ? self->destination->size : 0;
@@ -131,19 +173,14 @@ static void count_success(const Transfer *self, const DrvReader *reader)
     drv_run_note_action(self->run, "copy", self->path, DRV_ENTRY_FILE, size);
 }
 
-static void conclude(Transfer *self, const DrvReader *reader)
+static void conclude(const Transfer *self, const DrvReader *reader)
 {
-    DrvRun *run = self->run;
-    g_autofree char *destination = drv_run_destination(run, self->path);
-    g_autoptr(GError) error = NULL;
     DrvEntry copied = *self->source;
 
-    copied.size = reader->entry->size;
+    self->delivery->size = copied.size = reader->entry->size;
+    self->delivery->is_open = reader->being_written;
     count_success(self, reader);
-    self->is_doubtful = drv_run_note_doubts(run, &copied, reader->being_written, reader->unverified);
-    drv_run_tell(run, &(DrvOutcome){DRV_COPIED, self->path, &copied, self->destination, reader->being_written, NULL});
-    if (!drv_preserve_published(run, self->path, &copied, self->wanted, &error))
-        drv_run_fail(run, self->path, "set the attributes of", run->to, destination, &error);
+    self->delivery->is_doubtful = drv_run_note_doubts(self->run, &copied, reader->being_written, reader->unverified);
 }
 
 static gboolean attempt(Transfer *self, GError **error)
@@ -161,10 +198,8 @@ static gboolean attempt(Transfer *self, GError **error)
 }
 
 /* Only its checksum says that it is a twin, so a stale or overwritten one does no harm. */
-static DrvEntry *find_twin(DrvRun *run, const char *path, const DrvEntry *source)
+static DrvEntry *find_twin(DrvRun *run, const char *other, const DrvEntry *source)
 {
-    const DrvCopyHooks *hooks = &run->spec->hooks;
-    g_autofree char *other = hooks->twin ? hooks->twin(path, hooks->data) : NULL;
     g_autofree char *where = other ? drv_run_destination(run, other) : NULL;
     g_autoptr(DrvEntry) twin = where ? drv_storage_stat(run->to, where, NULL) : NULL;
     guint32 crcs[2] = {0};
@@ -176,17 +211,28 @@ static DrvEntry *find_twin(DrvRun *run, const char *path, const DrvEntry *source
     return NULL;
 }
 
-gboolean drv_transfer(DrvRun *run, const char *path, const DrvEntry *source, const DrvEntry *destination,
-                      gboolean *is_doubtful, GError **error)
+static Transfer transfer_new(DrvRun *run, const DrvTransferOrder *order, DrvDelivery *delivery)
 {
-    g_autoptr(DrvAttributes) wanted = run->keep ? drv_preserve_wanted(run, path, source, error) : NULL;
-    g_autoptr(DrvEntry) twin = *error ? NULL : find_twin(run, path, source);
-    const DrvAttributes none = {0};
-    Transfer self = {run, path, source, destination, .twin = twin, .wanted = wanted ?: &none};
+    static const DrvAttributes none = {0};
+
+    return (Transfer){run,
+                      order->path,
+                      order->source,
+                      order->destination,
+                      .wanted = order->wanted ?: &none,
+                      .delivery = delivery,
+                      .may_be_done = order->may_be_done};
+}
+
+static gboolean move_bytes(DrvRun *run, const DrvTransferOrder *order, DrvLoan *loan, DrvDelivery *delivery,
+                           GError **error)
+{
+    g_autoptr(DrvEntry) twin = find_twin(run, order->twin, order->source);
+    Transfer self = transfer_new(run, order, delivery);
     DrvRetry retry = {.pause = 50 * DRV_MS, .max_pause = DRV_SECOND, .retries = 3};
 
-    if (*error)
-        return FALSE;
+    self.twin = twin;
+    self.loan = loan;
     gboolean is_done = twin && attempt(&self, error);
     g_clear_error(error);
     self.twin = NULL;
@@ -194,7 +240,67 @@ gboolean drv_transfer(DrvRun *run, const char *path, const DrvEntry *source, con
         if (!drv_retry_again(&retry, error))
             return FALSE;
     }
-    if (is_doubtful)
-        *is_doubtful = self.is_doubtful;
     return TRUE;
+}
+
+gboolean drv_transfer_bytes(DrvRun *run, const DrvTransferOrder *order, DrvDelivery *delivery, GError **error)
+{
+    return move_bytes(run, order, NULL, delivery, error);
+}
+
+static void follow_up(DrvRun *run, const DrvTransferOrder *order, const DrvDelivery *delivery)
+{
+    g_autofree char *destination = drv_run_destination(run, order->path);
+    g_autoptr(GError) error = NULL;
+    DrvEntry copied = *order->source;
+
+    copied.size = delivery->size;
+    drv_run_tell(run, &(DrvOutcome){DRV_COPIED, order->path, &copied, order->destination, delivery->is_open, NULL});
+    if (!drv_preserve_published(run, order->path, &copied, order->wanted, &error))
+        drv_run_fail(run, order->path, "set the attributes of", run->to, destination, &error);
+}
+
+gboolean drv_transfer(DrvRun *run, DrvTransferOrder order, const DrvReceipt *receipt, DrvDelivery *delivery,
+                      GError **error)
+{
+    const DrvCopyHooks *hooks = &run->spec->hooks;
+    g_autoptr(DrvAttributes) wanted =
+        run->keep && !receipt ? drv_preserve_wanted(run, order.path, order.source, error) : NULL;
+    g_autofree char *twin = hooks->twin && !receipt ? hooks->twin(order.path, hooks->data) : NULL;
+
+    order.wanted = receipt ? receipt->wanted : wanted;
+    order.twin = twin;
+    if (*error ||
+        !(receipt && receipt->has_copy ? drv_receipt_deliver(receipt, order.path, delivery, error)
+                                       : move_bytes(run, &order, receipt ? receipt->loan : NULL, delivery, error)))
+        return FALSE;
+    follow_up(run, &order, delivery);
+    return TRUE;
+}
+
+DrvLoan *drv_loan_new(DrvRun *run, const DrvTransferOrder *order, gboolean is_deferred)
+{
+    g_autoptr(GError) error = NULL;
+    g_autoptr(DrvReader) reader = drv_storage_open(order->source->storage, order->source, &error);
+    g_autofree char *destination = drv_run_destination(run, order->path);
+    DrvDelivery delivery = {0};
+    const Transfer self = transfer_new(run, order, &delivery);
+
+    if (!reader || !may_leave_out_ranges(reader))
+        return NULL;
+    DrvWriteSpec spec = write_spec(&self, reader, destination);
+    spec.resumable = is_deferred;
+    announce_crc(&self, reader, &spec);
+    g_autoptr(DrvDraft) draft = start_draft(&self, reader, &spec, &error);
+    if (!draft || drv_draft_writer(draft)->part_count == 1 || !drv_writer_lend(drv_draft_writer(draft), &error))
+        return NULL;
+    return g_memdup2(&(DrvLoan){.draft = g_steal_pointer(&draft), .source = drv_entry_copy(reader->entry)},
+                     sizeof(DrvLoan));
+}
+
+void drv_loan_free(DrvLoan *self)
+{
+    g_clear_pointer(&self->draft, drv_draft_free);
+    g_free(self->source);
+    g_free(self);
 }

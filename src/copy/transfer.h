@@ -1,9 +1,31 @@
-/* copy/transfer.h: one file: written aside, verified from end to end, and published. */
+/* copy/transfer.h: copies one file: written aside, verified, and then published or left to a commit. */
 #pragma once
-#include "copy/run.h"
+#include "copy/receipt.h"
 
-/* Counts the file if it succeeds, and tells the job's hook. Damaged bytes are fetched or sent again. `destination` is
- * the file that is there now, or NULL. A failure with the attributes, once the data is in place, goes to the run.
- * Within a transaction the file is only prepared. `is_doubtful` may be NULL; see drv_run_note_doubts(). */
-gboolean drv_transfer(DrvRun *run, const char *path, const DrvEntry *source, const DrvEntry *destination,
-                      gboolean *is_doubtful, GError **error);
+typedef struct {
+    const char *path;
+    const DrvEntry *source;
+    const DrvEntry *destination; /* as it was listed, or NULL */
+    const DrvAttributes *wanted; /* or NULL */
+    const char *twin;            /* see DrvCopyHooks; or NULL */
+    gboolean may_be_done;        /* an earlier attempt of this task may have published it */
+} DrvTransferOrder;
+
+/* All of it: the attributes, the bytes, the counters and the job's hook. With a `receipt`, what is left of that. */
+gboolean drv_transfer(DrvRun *run, DrvTransferOrder order, const DrvReceipt *receipt, DrvDelivery *delivery,
+                      GError **error);
+
+/* A task's share: the bytes and the counters. */
+gboolean drv_transfer_bytes(DrvRun *run, const DrvTransferOrder *order, DrvDelivery *delivery, GError **error);
+
+/* A file whose parts are written by tasks. drv_transfer() finishes it, and copies what they have not. */
+struct DrvLoan {
+    DrvDraft *draft;
+    DrvEntry *source;    /* the version that the parts must be of */
+    guint64 adopted;     /* bytes */
+    gboolean unverified; /* as in DrvReader */
+};
+
+/* NULL if the file cannot be written in that way. Any cause of failure is left for the whole transfer to meet. */
+DrvLoan *drv_loan_new(DrvRun *run, const DrvTransferOrder *order, gboolean is_deferred);
+void drv_loan_free(DrvLoan *self);

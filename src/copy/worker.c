@@ -6,7 +6,40 @@
 #include "copy/plan.h"
 #include "copy/preserve.h"
 #include "copy/probe.h"
+#include "copy/remote/remote.h"
 #include "copy/transfer.h"
+
+typedef struct {
+    DrvRun *run;
+    GBytes *item;
+    DrvAction action;
+    const DrvReceipt *receipt; /* on a file's second turn, or NULL */
+    gboolean is_posted;        /* it will have one */
+    gboolean stays_here;       /* what is written in place must have one writer */
+} Work;
+
+static gboolean post(Work *self, gboolean compares)
+{
+    DrvRun *run = self->run;
+    const DrvAction *action = &self->action;
+    const DrvErrand errand = {action->path,
+                              &action->source,
+                              action->has_destination ? &action->destination : NULL,
+                              .compares = compares,
+                              .copies = !run->spec->compares_only && !(compares && run->spec->refuses_existing),
+                              .is_deferred = run->transaction != NULL};
+
+    self->is_posted = run->remote && !self->receipt && !self->stays_here &&
+                      (!compares || drv_compare_needs_crcs(run, errand.source, &action->destination)) &&
+                      drv_remote_post(run->remote, &errand, self->item);
+    return self->is_posted;
+}
+
+static gboolean compare(const Work *self, DrvComparison *found, GError **error)
+{
+    return self->receipt ? drv_receipt_compare(self->receipt, found, error)
+                         : drv_compare(self->run, &self->action.source, &self->action.destination, found, error);
+}
 
 static void note_unlike(DrvRun *run, const char *path, const DrvComparison *found)
 {
@@ -37,8 +70,10 @@ static void fail_comparison(DrvRun *run, const DrvAction *action, const DrvCompa
     fail_file(run, action, "read", entry->storage, entry->path, error);
 }
 
-static void verify_file(DrvRun *run, const DrvAction *action)
+static void verify_file(Work *self)
 {
+    DrvRun *run = self->run;
+    const DrvAction *action = &self->action;
     g_autoptr(GError) error = NULL;
     DrvComparison found;
 
@@ -49,7 +84,9 @@ static void verify_file(DrvRun *run, const DrvAction *action)
                                 "the destination has a link or a special file of that name");
     } else if (run->spec->dry_run) {
         drv_run_note_action(run, "compare", action->path, DRV_ENTRY_FILE, action->source.size);
-    } else if (!drv_compare(run, &action->source, &action->destination, &found, &error)) {
+    } else if (post(self, TRUE)) {
+        return;
+    } else if (!compare(self, &found, &error)) {
         fail_comparison(run, action, &found, &error);
     } else if (found.likeness != DRV_SAME) {
         note_unlike(run, action->path, &found);
@@ -58,18 +95,23 @@ static void verify_file(DrvRun *run, const DrvAction *action)
         run->report->bytes_equal += found.sizes[0];
         drv_run_note_action(run, "compare", action->path, DRV_ENTRY_FILE, found.sizes[0]);
     }
-    run->report->bytes_done += action->source.size;
+    run->report->bytes_done += self->receipt ? 0 : action->source.size;
 }
 
 /* A copy that cannot be read for damage is one that needs replacing. */
-static gboolean needs_copy(DrvRun *run, const DrvAction *action)
+static gboolean needs_copy(Work *self)
 {
+    DrvRun *run = self->run;
+    const DrvAction *action = &self->action;
     g_autoptr(GError) error = NULL;
     DrvComparison found;
 
-    if (!action->has_destination || action->destination.type != DRV_ENTRY_FILE)
+    if (!action->has_destination || action->destination.type != DRV_ENTRY_FILE ||
+        (self->receipt && !self->receipt->has_comparison))
         return TRUE;
-    if (drv_compare(run, &action->source, &action->destination, &found, &error)) {
+    if (post(self, TRUE))
+        return FALSE;
+    if (compare(self, &found, &error)) {
         if (found.likeness != DRV_SAME)
             return TRUE;
         drv_run_skip(run, action->path, &action->source, &action->destination, found.source_is_open);
@@ -85,8 +127,12 @@ static gboolean needs_copy(DrvRun *run, const DrvAction *action)
     return FALSE;
 }
 
-static gboolean copy_file(DrvRun *run, const DrvAction *action)
+static gboolean copy_file(Work *self)
 {
+    DrvRun *run = self->run;
+    const DrvAction *action = &self->action;
+    const DrvTransferOrder order = {action->path, &action->source,
+                                    .destination = action->has_destination ? &action->destination : NULL};
     g_autoptr(GError) error = NULL;
 
     if (run->spec->dry_run) {
@@ -97,8 +143,8 @@ static gboolean copy_file(DrvRun *run, const DrvAction *action)
     }
     if (action->has_destination && run->spec->refuses_existing)
         drv_error_set(&error, DRV_ERROR_EXISTS, "File exists");
-    else if (drv_transfer(run, action->path, &action->source, action->has_destination ? &action->destination : NULL,
-                          NULL, &error))
+    else if (post(self, FALSE) ||
+             drv_transfer(run, order, self->receipt, &(DrvDelivery){.commit = run->transaction}, &error))
         return TRUE;
     g_autofree char *verb = g_strdup_printf("copy %s%s to", action->source.storage->url, action->source.path);
     g_autofree char *destination = drv_run_destination(run, action->path);
@@ -107,20 +153,35 @@ static gboolean copy_file(DrvRun *run, const DrvAction *action)
 }
 
 /* TRUE if bytes were written. */
-static gboolean update_file(DrvRun *run, DrvAction action)
+static gboolean update_file(Work *self)
 {
+    DrvRun *run = self->run;
+    DrvAction *action = &self->action;
     g_autoptr(GError) error = NULL;
     g_autoptr(DrvEntry) settled = NULL;
 
-    if (action.has_destination && drv_may_append(run, &action.source, &action.destination)) {
-        settled = drv_append_settle(run, &action.destination, &error);
+    self->stays_here = action->has_destination && drv_may_append(run, &action->source, &action->destination);
+    if (self->stays_here) {
+        settled = drv_append_settle(run, &action->destination, &error);
         if (!settled) {
-            fail_file(run, &action, "close", run->to, action.destination.path, &error);
+            fail_file(run, action, "close", run->to, action->destination.path, &error);
             return FALSE;
         }
-        action.destination = *settled;
+        action->destination = *settled;
     }
-    return needs_copy(run, &action) && copy_file(run, &action);
+    return needs_copy(self) && copy_file(self);
+}
+
+/* A task has counted the progress of a file that it had whole. */
+void drv_settle_file(DrvRun *run, GBytes *item, const DrvReceipt *receipt)
+{
+    Work self = {run, item, drv_action_unpack(item), .receipt = receipt};
+
+    if (run->spec->compares_only)
+        verify_file(&self);
+    else if (!update_file(&self) && !self.is_posted)
+        run->report->bytes_total -= self.action.source.size;
+    run->report->files_done += receipt ? receipt->loan != NULL : !self.is_posted;
 }
 
 static void sweep(DrvRun *run, const DrvAction *action)
@@ -147,10 +208,6 @@ void drv_work_on_file(GBytes *item, gpointer data)
         if (drv_plan_confirm_extra(run, action.path, DRV_ENTRY_FILE, &action.source))
             drv_run_doom(run, action.path, DRV_ENTRY_FILE);
     } else {
-        if (run->spec->compares_only)
-            verify_file(run, &action);
-        else if (!update_file(run, action))
-            run->report->bytes_total -= action.source.size;
-        run->report->files_done++;
+        drv_settle_file(run, item, NULL);
     }
 }

@@ -99,14 +99,15 @@ static gboolean parse_kept(const char *letters, DrvKeep *keep, GError **error)
     return TRUE;
 }
 
-static gboolean parse_bandwidth(const char *text, guint64 maps, guint64 *bandwidth, GError **error)
+static gboolean parse_bandwidth(const char *text, guint64 maps, DrvCopySpec *spec, GError **error)
 {
     char *end = NULL;
     double each = text ? g_ascii_strtod(text, &end) : 0;
 
     if (text && (*end || !(each > 0)))
         return drv_fail(error, DRV_ERROR_USAGE, "-bandwidth %s is no number of MiB a second above 0", text);
-    *bandwidth = text ? (guint64)CLAMP(each * (double)MAX(maps, 1) * DRV_MIB, 1, 1e18) : 0;
+    spec->bandwidth = text ? (guint64)CLAMP(each * (double)MAX(maps, 1) * DRV_MIB, 1, 1e18) : 0;
+    spec->task_bandwidth = text ? (guint64)CLAMP(each * DRV_MIB, 1, 1e18) : 0;
     return TRUE;
 }
 
@@ -129,8 +130,7 @@ static gboolean translate(const DrvDistcp *self, DrvConf *conf, DrvCopySpec *spe
     spec->into_directory = spec->uses_sidecar = FALSE;
     spec->replaces_file = spec->keeps_clashes = TRUE;
     return drv_conf_check(conf, error) && parse_kept(self->kept, &spec->keep, error) &&
-           parse_bandwidth(self->bandwidth ?: drv_conf_get(conf, "distcp.map.bandwidth.mb"), self->maps,
-                           &spec->bandwidth, error);
+           parse_bandwidth(self->bandwidth ?: drv_conf_get(conf, "distcp.map.bandwidth.mb"), self->maps, spec, error);
 }
 
 static gboolean check_kept(const DrvCopySpec *spec, const Sources *sources, GError **error)

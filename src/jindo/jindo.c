@@ -183,10 +183,9 @@ static gboolean run_job(DrvJindo *self, DrvReport *report, GError **error)
     return !lists_differences || drv_manifest_count(self->manifest) == 0 || save_differences(self, report, error);
 }
 
-gboolean drv_jindo_run(const DrvJindoOptions *options, const DrvCopySpec *spec, DrvConf *conf, DrvReport *report,
+gboolean drv_jindo_run(const DrvJindoOptions *options, const DrvCopySpec *spec, DrvStores *stores, DrvReport *report,
                        GError **error)
 {
-    g_autoptr(DrvStores) stores = drv_stores_new(conf);
     g_autoptr(GPtrArray) filters = g_ptr_array_new_with_free_func((GDestroyNotify)drv_regex_free);
     g_autoptr(GPtrArray) prefixes = g_ptr_array_new_with_free_func(g_free);
     DrvJindo self = {.options = options, .spec = *spec, .stores = stores, .filters = filters, .prefixes = prefixes};

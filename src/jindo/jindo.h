@@ -2,6 +2,7 @@
 #pragma once
 #include "base/report.h"
 #include "copy/spec.h"
+#include "storage/stores.h"
 
 #define DRV_JINDO_COUNTERS "JindoDistcpCounter" /* the member of the report's results that holds them */
 
@@ -17,6 +18,6 @@ typedef struct {
 /* Refuses a bad pattern or name. It contacts nothing. */
 gboolean drv_jindo_check(const DrvJindoOptions *options, GError **error);
 
-/* `spec` is complete but for its locations, and for what its `bulk` gets from `options`. Takes `conf`. */
-gboolean drv_jindo_run(const DrvJindoOptions *options, const DrvCopySpec *spec, DrvConf *conf, DrvReport *report,
+/* `spec` is complete but for its locations, and for what its `bulk` gets from `options`. */
+gboolean drv_jindo_run(const DrvJindoOptions *options, const DrvCopySpec *spec, DrvStores *stores, DrvReport *report,
                        GError **error);

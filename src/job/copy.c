@@ -171,6 +171,27 @@ gboolean drv_copy_settings_locate(const DrvCopySettings *self, DrvBarePath bare,
                     drv_prefix(error, "cannot use the destination: "));
 }
 
+DrvFarm *drv_copy_open_farm(const DrvSettings *settings, const char *name, const DrvLocation *destination,
+                            DrvReport *report, GError **error)
+{
+    g_autofree char *url = drv_storage_url(destination->storage, destination->path);
+    DrvFarm *farm = NULL;
+
+    drv_settings_open_farm(settings, name, url, report, &farm, error);
+    return farm;
+}
+
+DrvFarm *drv_copy_open_farm_at(const DrvSettings *settings, const char *name, DrvStores *stores,
+                               const char *destination, DrvReport *report, GError **error)
+{
+    g_autofree char *path = NULL;
+
+    if (!drv_settings_want_yarn(settings))
+        return NULL;
+    DrvStorage *storage = drv_stores_open(stores, destination, DRV_BARE_IS_DEFAULT_FS, &path, error);
+    return storage ? drv_copy_open_farm(settings, name, &(DrvLocation){storage, path}, report, error) : NULL;
+}
+
 static gboolean select_line(const char *line, gpointer selection, GError **error)
 {
     g_autofree char *text = drv_text_of_line(line);
@@ -193,11 +214,13 @@ static gboolean run_engine(const Settings *self, DrvCopySpec *spec, DrvReport *r
     if (!patterns || (selection && !drv_lines_read_file(self->files_from, select_line, selection, error)) ||
         !drv_copy_settings_locate(&self->copy, DRV_BARE_IS_LOCAL, &source, &destination, error))
         return FALSE;
+    g_autoptr(DrvFarm) farm = spec->farm =
+        drv_copy_open_farm(&self->copy.common, spec->compares_only ? "verify" : "copy", &destination, report, error);
     spec->selection = selection;
     spec->hooks = (DrvCopyHooks){.filter = drv_patterns_filter, .data = patterns};
     spec->source = source;
     spec->destination = destination;
-    return drv_copy_run(spec, report, error);
+    return !*error && drv_copy_run(spec, report, error);
 }
 
 static gboolean translate_copy(const Settings *self, DrvCopySpec *spec, DrvBulkSpec *bulk, GError **error)
@@ -313,6 +336,7 @@ static const DrvCommand copy = {
                                           &thaw,
                                           &drv_option_fsync,
                                           &drv_option_part_size,
+                                          DRV_YARN_OPTIONS,
                                           DRV_ENGINE_OPTIONS,
                                           NULL},
     .settings_size = sizeof(Settings),
@@ -329,7 +353,7 @@ static const DrvCommand verify = {
     .details =
         "Files are compared by their stored CRC32C, and read where they have none. A bare path is on local disk.",
     .options = (const DrvOption *const[]){&drv_option_source, &drv_option_destination, &read_all, &drv_option_include,
-                                          &drv_option_exclude, &files_from, DRV_ENGINE_OPTIONS, NULL},
+                                          &drv_option_exclude, &files_from, DRV_YARN_OPTIONS, DRV_ENGINE_OPTIONS, NULL},
     .settings_size = sizeof(Settings),
     .counts_files = TRUE,
     .check = check_operands,

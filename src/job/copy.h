@@ -1,7 +1,8 @@
 /* job/copy.h: what the commands that run the copy engine share. */
 #pragma once
 #include "copy/spec.h"
-#include "job/command.h"
+#include "job/yarn.h"
+#include "storage/stores.h"
 
 /* The first member of their settings. */
 typedef struct {
@@ -27,6 +28,14 @@ gboolean drv_copy_check(gconstpointer settings, GError **error);
 
 /* A description with all that these settings say, but for the two locations. It borrows from `self`. */
 DrvCopySpec drv_copy_settings_spec(const DrvCopySettings *self);
+
+/* The farm for a job with that destination, or NULL without an error: the job runs here. */
+DrvFarm *drv_copy_open_farm(const DrvSettings *settings, const char *name, const DrvLocation *destination,
+                            DrvReport *report, GError **error);
+
+/* The same for a destination as Hadoop's tools take it. */
+DrvFarm *drv_copy_open_farm_at(const DrvSettings *settings, const char *name, DrvStores *stores,
+                               const char *destination, DrvReport *report, GError **error);
 
 /* Reads each side's configuration, and opens the two locations. */
 gboolean drv_copy_settings_locate(const DrvCopySettings *self, DrvBarePath bare, DrvLocation *source,

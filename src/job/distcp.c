@@ -7,6 +7,7 @@
 typedef struct {
     DrvCopySettings copy;
     DrvDistcp distcp;
+    char *strategy;
 
     /* For the options without effect. */
     char *unused_text;
@@ -47,13 +48,15 @@ static const DrvOption *const options[] = {
     FLAG("log-copies", distcp.logs_copies, "And of copied ones", .letter = 'v'),
     VALUE("xtrack", TEXT, distcp.track, "DIR", "Write sorted listings of the source and the target"),
     VALUE("bandwidth", TEXT, distcp.bandwidth, "MIB", "Copy at most this much a second, times -m"),
-    VALUE("maps", COUNT, distcp.maps, "N", "The factor for -bandwidth", .letter = 'm', .default_value = "20"),
+    VALUE("maps", COUNT, distcp.maps, "N", "The factor for -bandwidth; with --yarn, the number of tasks", .letter = 'm',
+          .default_value = "20"),
     VALUE("blocksperchunk", COUNT, distcp.blocks_per_chunk, "N", "Keep block sizes; large files are always split"),
+    VALUE("strategy", TEXT, strategy, "NAME", "With --yarn: uniformsize, or dynamic for many small shards"),
     FLAG("ignore-failures", unused_flag, "No effect: drover always goes on, and fails at the end", .letter = 'i'),
     FLAG("async", unused_flag, "No effect: the copy runs to its end"),
     FLAG("direct", unused_flag, "No effect: no file has its name before it is verified"),
     FLAG("useiterator", unused_flag, "No effect: memory is always bounded"),
-    VALUE("strategy", TEXT, unused_text, "NAME", "No effect: work is always shared as it comes"),
+
     VALUE("numListstatusThreads", COUNT, unused_count, "N", "No effect: listing is always parallel"),
     VALUE("copybuffersize", COUNT, unused_count, "N", "No effect: buffers follow from --memory"),
     VALUE("filelimit", COUNT, unused_count, "N", "No effect, as in DistCp"),
@@ -65,6 +68,8 @@ static const DrvOption *const options[] = {
     &drv_option_trash,
     &drv_option_fsync,
     &drv_option_part_size,
+    &drv_option_yarn,
+    &drv_option_queue,
     DRV_ENGINE_OPTIONS,
     NULL,
 };
@@ -74,6 +79,11 @@ static gboolean is_pair(const char *names)
     const char *slash = names ? strchr(names, '/') : NULL;
 
     return !names || (slash && slash > names && slash[1] && !strchr(slash + 1, '/'));
+}
+
+static gboolean has_strategy(const Settings *self, const char *name)
+{
+    return g_ascii_strcasecmp(self->strategy ?: "uniformsize", name) == 0;
 }
 
 static gboolean check(gconstpointer settings, GError **error)
@@ -97,6 +107,9 @@ static gboolean check(gconstpointer settings, GError **error)
         {self->append && self->skips_crc, "-append and -skipcrccheck do not go together"},
         {self->temp && !self->is_atomic, "-tmp needs -atomic"},
         {self->logs_copies && !self->log, "-v needs -log"},
+        {drv_settings_want_yarn(&copy.common) && !has_strategy(settings, "uniformsize") &&
+             !has_strategy(settings, "dynamic"),
+         "-strategy must be uniformsize or dynamic"},
     };
 
     for (gsize i = 0; i < G_N_ELEMENTS(rules); i++) {
@@ -115,6 +128,15 @@ static DrvStores *open_stores(const DrvCopySettings *copy, const char *directory
     return conf ? drv_stores_new(conf) : NULL;
 }
 
+static DrvFarm *open_farm(const Settings *self, DrvStores *to, DrvReport *report, GError **error)
+{
+    DrvSettings common = self->copy.common;
+
+    common.yarn.tasks = MAX(self->distcp.maps, 1);
+    common.yarn.is_dynamic = has_strategy(self, "dynamic");
+    return drv_copy_open_farm_at(&common, "distcp", to, self->copy.destination, report, error);
+}
+
 static gboolean run(gconstpointer settings, DrvReport *report, GError **error)
 {
     const Settings *self = settings;
@@ -124,8 +146,10 @@ static gboolean run(gconstpointer settings, DrvReport *report, GError **error)
                                   ? open_stores(copy, copy->destination_conf, error)
                                   : NULL;
 
-    return !*error && drv_distcp_run(&self->distcp, drv_copy_settings_spec(copy), from, to ?: from, copy->destination,
-                                     report, error);
+    DrvCopySpec spec = drv_copy_settings_spec(copy);
+    g_autoptr(DrvFarm) farm = spec.farm = *error ? NULL : open_farm(self, to ?: from, report, error);
+
+    return !*error && drv_distcp_run(&self->distcp, spec, from, to ?: from, copy->destination, report, error);
 }
 
 static int exit_code(int status, const char *stopped_by)

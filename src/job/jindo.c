@@ -34,7 +34,7 @@ static const DrvOption *const options[] = {
     TEXT("src", jindo.source, "URL", .help = "The directory to copy from"),
     TEXT("dest", jindo.destination, "URL", .help = "The directory that gets its contents"),
     VALUE("parallelism", parallelism, DRV_OPTION_COUNT, "N", .default_value = "7", .least = 1, .most = 1000000,
-          .help = "Work like N tasks, of up to 32 transfers each"),
+          .help = "Work like N tasks, of up to 32 transfers each; on YARN, run N"),
     TEXT("bandwidth", bandwidth, "MB", .help = "Copy at most MB MiB a second for each of those tasks"),
     TEXT("srcPattern", jindo.pattern, "REGEX", .help = "Take only the files whose whole path matches"),
     TEXT("srcPrefixesFile", jindo.prefixes, "URL", .help = "Take only the paths under --src that this file lists"),
@@ -54,7 +54,7 @@ static const DrvOption *const options[] = {
          .help = "Fail if that manifest does not exist"),
     FLAG("copyFromManifest", jindo.copies_from_manifest, "Copy just the files of --previousManifest"),
     FLAG("enableBalancePlan", balances, "Start with the largest files"),
-    FLAG("enableDynamicPlan", is_dynamic, "The same; work is always shared out as it goes"),
+    FLAG("enableDynamicPlan", is_dynamic, "The same, and on YARN make many small shards"),
     TEXT("policy", policy, "CLASS", .help = "Store objects as " DRV_CLASS_CHOICES),
     FLAG("cleanUpPending", jindo.cleans_up, "At the end, abort the uploads under --dest that were idle for a day"),
     TEXT("ossKey", oss_key, "ID", .is_secret = TRUE, .help = "The access key for OSS"),
@@ -64,6 +64,8 @@ static const DrvOption *const options[] = {
     TEXT("s3Secret", s3_secret, "SECRET", .is_secret = TRUE, .help = "Its secret"),
     TEXT("s3EndPoint", s3_endpoint, "HOST", .help = "The S3 endpoint"),
     FLAG("enableCMS", alerts, "Report a failure or a difference to CloudMonitor, as the cms* variables say"),
+    &drv_option_yarn,
+    &drv_option_queue,
     &drv_option_dry_run,
     &drv_option_verbose,
     &drv_option_define,
@@ -75,14 +77,15 @@ static const DrvOption *const options[] = {
     NULL,
 };
 
-static gboolean parse_bandwidth(const Settings *self, guint64 *bytes, GError **error)
+static gboolean parse_bandwidth(const Settings *self, DrvCopySpec *spec, GError **error)
 {
     char *end = NULL;
     double each = g_ascii_strtod(self->bandwidth ?: "-1", &end);
 
     if (*end || !(each == -1 || (each >= 0.001 && each <= 1e6)))
         return drv_fail(error, DRV_ERROR_USAGE, "--bandwidth must be a number of MiB above zero, or -1 for no limit");
-    *bytes = each < 0 ? 0 : (guint64)(each * DRV_MIB) * self->parallelism;
+    spec->task_bandwidth = each < 0 ? 0 : (guint64)(each * DRV_MIB);
+    spec->bandwidth = spec->task_bandwidth * self->parallelism;
     return TRUE;
 }
 
@@ -94,6 +97,8 @@ typedef struct {
 
 static gboolean translate(const Settings *self, Job *job, GError **error)
 {
+    guint64 tasks_here = drv_settings_want_yarn(&self->common) ? 1 : self->parallelism;
+
     job->jindo = self->jindo;
     job->bulk = (DrvBulkSpec){.target_size = self->target_size * DRV_MIB,
                               .moves = self->moves,
@@ -106,13 +111,12 @@ static gboolean translate(const Settings *self, Job *job, GError **error)
                               .dry_run = self->common.dry_run,
                               .durable = self->moves || self->is_atomic,
                               .verbose = self->common.verbose,
-                              .workers = MIN(self->common.workers, self->parallelism * WORKERS_PER_TASK),
+                              .workers = MIN(self->common.workers, tasks_here * WORKERS_PER_TASK),
                               .memory = self->common.memory};
     job->jindo.requires_previous = g_ascii_strcasecmp(self->require_previous, "true") == 0;
     if (!job->jindo.requires_previous && g_ascii_strcasecmp(self->require_previous, "false") != 0)
         return drv_fail(error, DRV_ERROR_USAGE, "--requirePreviousManifest must be true or false");
-    return parse_bandwidth(self, &job->spec.bandwidth, error) &&
-           drv_parse_codec("outputCodec", self->codec, &job->bulk, error) &&
+    return parse_bandwidth(self, &job->spec, error) && drv_parse_codec("outputCodec", self->codec, &job->bulk, error) &&
            drv_parse_storage_class("policy", self->policy, &job->spec.storage_class, error);
 }
 
@@ -199,6 +203,20 @@ static void alert(const DrvCloudMonitor *monitor, const Settings *self, const ch
         drv_warn("cannot alert CloudMonitor: %s", error->message);
 }
 
+/* Takes `conf`. */
+static gboolean run_job(const Settings *self, Job *job, DrvConf *conf, DrvReport *report, GError **error)
+{
+    DrvSettings common = self->common;
+
+    define_store_keys(self, conf);
+    common.yarn.tasks = self->parallelism;
+    common.yarn.is_dynamic = self->is_dynamic;
+    g_autoptr(DrvStores) stores = drv_stores_new(conf);
+    g_autoptr(DrvFarm) farm = job->spec.farm =
+        drv_copy_open_farm_at(&common, "jindo distcp", stores, self->jindo.destination, report, error);
+    return !*error && drv_jindo_run(&job->jindo, &job->spec, stores, report, error);
+}
+
 static gboolean run(gconstpointer settings, DrvReport *report, GError **error)
 {
     const Settings *self = settings;
@@ -211,9 +229,7 @@ static gboolean run(gconstpointer settings, DrvReport *report, GError **error)
     if (self->alerts && !drv_cloud_monitor_init(&monitor, environment, &unusable))
         drv_warn("CloudMonitor will get no alert: %s", unusable->message);
     DrvConf *conf = translate(self, &job, error) ? drv_settings_load_conf(&self->common, NULL, error) : NULL;
-    if (conf)
-        define_store_keys(self, conf);
-    gboolean ok = conf && drv_jindo_run(&job.jindo, &job.spec, conf, report, error);
+    gboolean ok = conf && run_job(self, &job, conf, report, error);
     if (monitor.url && !self->common.dry_run && (!ok || report->errors + report->differences > 0))
         alert(&monitor, self, began, report, !ok || report->errors > 0);
     json_object_set_new(report->results, "compares", json_boolean(self->compares));
@@ -251,7 +267,7 @@ static const DrvDialect dialect = {
     .has_long_single_dash = TRUE,
     .ignores_case = TRUE,
     .unsupported =
-        (const char *const[]){"queue", "codec", "hadoopConf", "disableChecksum", "ignore", "overwrite", "preserveMeta",
+        (const char *const[]){"codec", "hadoopConf", "disableChecksum", "ignore", "overwrite", "preserveMeta",
                               "syncSourceDelete", "perNum", "byte", "tmp", "jobBatch", "taskBatch", NULL},
     .exit_codes = "0 done, 1 failed, 2 usage, 3 differences found, 4 destination locked",
     .append_counters = append_counters,
@@ -264,7 +280,7 @@ static const DrvCommand jindo = {
     .summary = "Copy, compress, join, move or compare as Jindo DistCp does",
     .details =
         "`drover distcp --src` is the same. Options take one dash or two, in any letter case. A bare path is on\n"
-        "fs.defaultFS, but that of --filters is local. --queue is not supported: the job runs on this machine.",
+        "fs.defaultFS, but that of --filters is local. Without --queue or --yarn, the job runs on this machine.",
     .dialect = &dialect,
     .options = options,
     .settings_size = sizeof(Settings),

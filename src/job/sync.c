@@ -49,6 +49,9 @@ static gboolean run(gconstpointer settings, DrvReport *report, GError **error)
 
     if (!patterns || !drv_copy_settings_locate(copy, DRV_BARE_IS_LOCAL, &source, &destination, error))
         return FALSE;
+    g_autoptr(DrvFarm) farm = spec.farm = drv_copy_open_farm(&copy->common, "sync", &destination, report, error);
+    if (*error)
+        return FALSE;
     append_globs(choices, '+', copy->includes);
     append_globs(choices, '-', copy->excludes);
     spec.source = source;
@@ -74,10 +77,11 @@ static const DrvCommand sync_command = {
     .operands = "SRC DST",
     .summary = "Snapshot an HDFS directory, and bring DST up to that snapshot",
     .details = "The first run copies all. Later ones apply the difference between two snapshots, deletes included.",
-    .options = (const DrvOption *const[]){&drv_option_source, &drv_option_destination, &keep, &reconcile, &finish,
-                                          &drv_option_max_delete, &drv_option_trash, &drv_option_preserve,
-                                          &drv_option_include, &drv_option_exclude, &drv_option_bandwidth,
-                                          &drv_option_fsync, &drv_option_part_size, DRV_ENGINE_OPTIONS, NULL},
+    .options =
+        (const DrvOption *const[]){&drv_option_source, &drv_option_destination, &keep, &reconcile, &finish,
+                                   &drv_option_max_delete, &drv_option_trash, &drv_option_preserve, &drv_option_include,
+                                   &drv_option_exclude, &drv_option_bandwidth, &drv_option_fsync, &drv_option_part_size,
+                                   DRV_YARN_OPTIONS, DRV_ENGINE_OPTIONS, NULL},
     .settings_size = sizeof(Settings),
     .counts_files = TRUE,
     .check = check,

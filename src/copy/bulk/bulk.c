@@ -4,20 +4,15 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/units.h"
+#include "copy/remote/remote.h"
 #include "copy/roots.h"
 #include "copy/tenure.h"
 
 #define SPOOL_MEMORY (512 * DRV_KIB)
 
-static gboolean is_stopped(DrvRun *run)
-{
-    DRV_GUARD(&run->mutex);
-    return run->fatal != NULL;
-}
-
 static gboolean await(DrvRun *run, DrvPool *pool, GError **error)
 {
-    return drv_pool_wait(pool, error) && !is_stopped(run);
+    return drv_pool_wait(pool, error) && !drv_run_is_stopped(run);
 }
 
 /* With a gap in the listing, a group would have other members than it should, and a transaction could not be whole. */
@@ -50,7 +45,7 @@ static gboolean plan(DrvBulk *self, const DrvRoots *roots, GError **error)
         !drv_bulk_survey_destination(self, error) || !await(run, run->listers, error))
         return FALSE;
     run->report->is_listed = TRUE;
-    return drv_bulk_cut_groups(self, error) && drv_bulk_match_names(self, error) && !is_stopped(run) &&
+    return drv_bulk_cut_groups(self, error) && drv_bulk_match_names(self, error) && !drv_run_is_stopped(run) &&
            may_go_on(self, error);
 }
 
@@ -100,14 +95,15 @@ static gboolean transfer(DrvBulk *self, GError **error)
 
     if (!work_through(run, self->directories, error) || !work_through(run, self->queue, error))
         return FALSE;
-    if (!drv_run_writes(run))
-        return TRUE;
+    drv_remote_run(run->remote);
+    if (drv_run_is_stopped(run) || !drv_run_writes(run))
+        return !drv_run_is_stopped(run);
     if (!run->has_gaps)
         drv_recovery_discard_unwanted(run->recovery);
     if (self->spec->supplement && !drv_run_has_trouble(run) && !self->spec->supplement(run, self->spec->data, error))
         return FALSE;
     drv_tenure_commit(run);
-    return !is_stopped(run);
+    return !drv_run_is_stopped(run);
 }
 
 /* Deepest first. One that still holds something stays. */
@@ -172,6 +168,7 @@ void drv_bulk_run(DrvRun *run)
     drv_pool_wait(run->listers, NULL);
     drv_pool_wait(run->workers, NULL);
     drv_tenure_commit(run); /* after a stop, to discard it */
+    drv_remote_tidy(run->remote);
     if (!drv_run_emit_findings(run, &error))
         drv_run_stop(run, &error);
     for (gsize i = 0; i < G_N_ELEMENTS(spools); i++)

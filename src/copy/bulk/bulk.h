@@ -6,7 +6,7 @@
  * Paths are relative to the roots. A job of one file has their two directories as its roots. */
 #pragma once
 #include "codec/codec.h"
-#include "copy/run.h"
+#include "copy/receipt.h"
 
 typedef enum {
     DRV_OUTCOME_PLANNED, /* each source has this, and then at most one of the others */
@@ -64,4 +64,5 @@ void drv_bulk_pass_over(DrvBulk *self, const DrvBulkFile *file);
 /* For the engine: the stages in place of those of a plain copy, and the work of its two pools. */
 void drv_bulk_run(DrvRun *run);
 void drv_bulk_survey(GBytes *item, gpointer run);
-void drv_bulk_work(GBytes *item, gpointer data);
+void drv_bulk_work(GBytes *item, gpointer run);
+void drv_bulk_settle(DrvRun *run, GBytes *item, const DrvReceipt *receipt);

@@ -2,7 +2,7 @@
 #include "copy/bulk/private.h"
 
 #include "base/path.h"
-#include "copy/compare.h"
+#include "copy/remote/remote.h"
 
 typedef struct {
     DrvBulk *bulk;
@@ -12,6 +12,10 @@ typedef struct {
     gboolean is_skipped;
     gboolean is_plain; /* the output is that one file, byte for byte */
     DrvDelivery delivery;
+
+    GBytes *item;
+    const DrvReceipt *receipt; /* on an output's second turn, or NULL */
+    gboolean is_posted;        /* it will have one */
 } Work;
 
 static gboolean take_first(const DrvBulkRow *member, gpointer data, G_GNUC_UNUSED GError **error)
@@ -40,11 +44,67 @@ static void fail(const Work *self, const char *verb, const char *preposition, GE
     drv_run_fail(run, self->output->path, action, run->to, destination, error);
 }
 
-static gboolean compare_bytes(const Work *self, DrvBulkOutcome *outcome, GError **error)
+static gboolean compares_bytes(const Work *self)
 {
-    DrvComparison found;
+    return self->is_plain && g_str_equal(self->output->entry.name, drv_path_name(self->output->path));
+}
 
-    if (!drv_compare(self->run, self->first, &self->output->entry, &found, error)) {
+/* Copying a file again does no harm, but joining it again would. So each output of such a move has a commit. */
+static gboolean has_own_commit(const Work *self)
+{
+    return self->bulk->spec->moves && self->bulk->spec->joins && !self->run->transaction && drv_run_writes(self->run);
+}
+
+static gboolean comparison_reads(const Work *self)
+{
+    return self->output->has_entry &&
+           (compares_bytes(self) ? drv_compare_needs_crcs(self->run, self->first, &self->output->entry)
+                                 : self->run->equality != DRV_EQUAL_BY_MTIME);
+}
+
+static gboolean post(Work *self, gboolean compares)
+{
+    DrvRun *run = self->run;
+    const DrvBulkRow *output = self->output;
+
+    if (!run->remote || self->receipt || (compares && !comparison_reads(self)))
+        return FALSE;
+    gboolean compares_contents = compares && !compares_bytes(self);
+    const DrvErrand errand = {output->path,
+                              self->first,
+                              output->has_entry ? &output->entry : NULL,
+                              .output = compares_contents || !self->is_plain ? output : NULL,
+                              .compares = compares,
+                              .compares_contents = compares_contents,
+                              .copies = !run->spec->compares_only,
+                              .converts = !self->is_plain,
+                              .is_deferred = run->transaction || has_own_commit(self)};
+    self->is_posted = drv_remote_post(run->remote, &errand, self->item);
+    return self->is_posted;
+}
+
+static gboolean find_likeness(const Work *self, DrvComparison *found, GError **error)
+{
+    const DrvEntry *existing = &self->output->entry;
+
+    if (self->receipt)
+        return drv_receipt_compare(self->receipt, found, error);
+    if (compares_bytes(self))
+        return drv_compare(self->run, self->first, existing, found, error);
+    if (self->run->equality != DRV_EQUAL_BY_MTIME)
+        return drv_bulk_compare(self->bulk, self->output, &found->likeness, error);
+    found->likeness = drv_has_mtime_of(self->run, self->first, existing) ? DRV_SAME : DRV_OTHER_MTIME;
+    return TRUE;
+}
+
+static gboolean compare(const Work *self, DrvBulkOutcome *outcome, GError **error)
+{
+    DrvComparison found = {0};
+
+    *outcome = DRV_OUTCOME_MISSING;
+    if (!self->output->has_entry || (self->receipt && !self->receipt->has_comparison))
+        return TRUE;
+    if (!find_likeness(self, &found, error)) {
         if (!found.destination_failed || !drv_error_is(*error, DRV_ERROR_CHECKSUM))
             return FALSE;
         g_clear_error(error);
@@ -56,23 +116,7 @@ static gboolean compare_bytes(const Work *self, DrvBulkOutcome *outcome, GError 
     return TRUE;
 }
 
-static gboolean compare(const Work *self, DrvBulkOutcome *outcome, GError **error)
-{
-    const DrvBulkRow *output = self->output;
-
-    *outcome = DRV_OUTCOME_MISSING;
-    if (!output->has_entry)
-        return TRUE;
-    if (self->is_plain && g_str_equal(output->entry.name, drv_path_name(output->path)))
-        return compare_bytes(self, outcome, error);
-    if (self->run->equality != DRV_EQUAL_BY_MTIME)
-        return drv_bulk_compare(self->bulk, output, outcome, error);
-    if (drv_has_mtime_of(self->run, self->first, &output->entry))
-        *outcome = DRV_OUTCOME_SAME;
-    return TRUE;
-}
-
-static void verify(const Work *self)
+static void verify(Work *self)
 {
     static const char *const names[] = {[DRV_OUTCOME_MISSING] = "missing",
                                         [DRV_OUTCOME_OTHER_SIZE] = "size",
@@ -82,7 +126,9 @@ static void verify(const Work *self)
     g_autoptr(GError) error = NULL;
     DrvBulkOutcome outcome;
 
-    report->bytes_done += output->bytes;
+    if (post(self, TRUE))
+        return;
+    report->bytes_done += self->receipt ? 0 : output->bytes;
     if (self->run->spec->dry_run && output->has_entry) {
         drv_run_note_action(self->run, "compare", output->path, DRV_ENTRY_FILE, output->bytes);
         return;
@@ -130,9 +176,12 @@ static gboolean transfer(Work *self, GError **error)
 {
     const DrvBulkRow *output = self->output;
 
+    if (drv_run_writes(self->run) && self->is_plain)
+        return drv_transfer(self->run, (DrvTransferOrder){.path = output->path, .source = self->first}, self->receipt,
+                            &self->delivery, error);
     if (drv_run_writes(self->run))
-        return self->is_plain
-                   ? drv_transfer(self->run, output->path, self->first, NULL, &self->delivery.is_doubtful, error)
+        return self->receipt && self->receipt->has_copy
+                   ? drv_receipt_deliver(self->receipt, output->path, &self->delivery, error)
                    : drv_bulk_convert(self->bulk, output, &self->delivery, error);
     self->run->report->files_copied += output->count;
     self->run->report->bytes_copied += output->bytes;
@@ -140,11 +189,11 @@ static gboolean transfer(Work *self, GError **error)
     return TRUE;
 }
 
-/* Copying a file again does no harm, but joining it again would. So each output of such a move has a commit. */
 static gboolean copy(Work *self, GError **error)
 {
-    const DrvBulkSpec *spec = self->bulk->spec;
-    gboolean commits = spec->moves && spec->joins && !self->run->transaction && drv_run_writes(self->run);
+    if (post(self, FALSE))
+        return TRUE;
+    gboolean commits = has_own_commit(self);
     g_autoptr(DrvCommit) own = commits ? drv_commit_new(self->run, error) : NULL;
 
     if (commits && !own)
@@ -185,8 +234,10 @@ static void update(Work *self)
     g_autoptr(GError) error = NULL;
     DrvBulkOutcome outcome = DRV_OUTCOME_MISSING;
 
-    if (self->run->transaction && drv_run_has_trouble(self->run))
+    if (self->run->transaction && !self->receipt && drv_run_has_trouble(self->run))
         return; /* it would only be discarded */
+    if (may_skip(self) && post(self, TRUE))
+        return;
     if (may_skip(self) && !compare(self, &outcome, &error))
         fail(self, "compare", "with", &error);
     else if (!(outcome == DRV_OUTCOME_SAME ? skip : copy)(self, &error))
@@ -208,11 +259,11 @@ static void make_directory(DrvRun *run, const DrvBulkRow *row)
     drv_run_note_action(run, "mkdir", row->path, DRV_ENTRY_DIRECTORY, 0);
 }
 
-void drv_bulk_work(GBytes *item, gpointer data)
+/* A task has counted the progress of an output that it had whole. */
+void drv_bulk_settle(DrvRun *run, GBytes *item, const DrvReceipt *receipt)
 {
-    DrvRun *run = data;
     const DrvBulkRow row = drv_bulk_row_unpack(item);
-    Work self = {run->bulk, run, &row, .delivery = {.commit = run->transaction}};
+    Work self = {run->bulk, run, &row, .delivery = {.commit = run->transaction}, .item = item, .receipt = receipt};
     DrvBulkRow head = row;
     g_autoptr(GError) error = NULL;
 
@@ -223,7 +274,12 @@ void drv_bulk_work(GBytes *item, gpointer data)
         drv_run_stop(run, &error);
     } else {
         run->spec->compares_only ? verify(&self) : update(&self);
-        run->report->files_done += row.count;
+        run->report->files_done += (receipt ? receipt->loan != NULL : !self.is_posted) ? row.count : 0;
         g_free(self.first);
     }
+}
+
+void drv_bulk_work(GBytes *item, gpointer run)
+{
+    drv_bulk_settle(run, item, NULL);
 }

@@ -332,7 +332,7 @@ static void hdfs_free(DrvStorage *storage)
 
 static const DrvStorageOps hdfs_ops = {
     .caps = DRV_CAP_DIRECTORIES | DRV_CAP_RENAME | DRV_CAP_APPEND | DRV_CAP_CONCAT | DRV_CAP_CHECKSUM |
-            DRV_CAP_ATTRIBUTES | DRV_CAP_SNAPSHOTS | DRV_CAP_TRASH | DRV_CAP_CLUSTER,
+            DRV_CAP_ATTRIBUTES | DRV_CAP_SNAPSHOTS | DRV_CAP_TRASH | DRV_CAP_CLUSTER | DRV_CAP_SHARED_PARTS,
     .part_size = DRV_HDFS_PART_SIZE,
     .time_resolution = DRV_NS_PER_MS,
     .stat = hdfs_stat,

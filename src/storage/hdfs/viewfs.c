@@ -310,7 +310,7 @@ static gboolean view_share(DrvStorage *storage, DrvSharing *sharing, GError **er
 
 static const DrvStorageOps view_ops = {
     .caps = DRV_CAP_DIRECTORIES | DRV_CAP_CHECKSUM | DRV_CAP_ATTRIBUTES | DRV_CAP_TRASH | DRV_CAP_RENAME |
-            DRV_CAP_APPEND | DRV_CAP_SNAPSHOTS | DRV_CAP_CLUSTER,
+            DRV_CAP_APPEND | DRV_CAP_SNAPSHOTS | DRV_CAP_CLUSTER | DRV_CAP_SHARED_PARTS,
     .part_size = DRV_HDFS_PART_SIZE,
     .time_resolution = DRV_NS_PER_MS,
     .stat = view_stat,

@@ -282,7 +282,8 @@ static DrvCaps s3_caps_at(DrvStorage *storage, G_GNUC_UNUSED const char *path)
 }
 
 static const DrvStorageOps s3_ops = {
-    .caps = DRV_CAP_SERVER_COPY | DRV_CAP_CHECKSUM | DRV_CAP_DIRECT_WRITE | DRV_CAP_STORAGE_CLASSES,
+    .caps =
+        DRV_CAP_SERVER_COPY | DRV_CAP_CHECKSUM | DRV_CAP_DIRECT_WRITE | DRV_CAP_STORAGE_CLASSES | DRV_CAP_SHARED_PARTS,
     .part_size = 8 * DRV_MIB,
     .time_resolution = 1,
     .remove_batch = 1000,

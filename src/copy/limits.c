@@ -1,0 +1,29 @@
+#include "copy/limits.h"
+
+#include "base/units.h"
+
+#include <sys/resource.h>
+
+/* How --memory is spent. The rest is for buffers. */
+#define FIXED_MEMORY (24 * DRV_MIB)  /* the libraries and the spools */
+#define LISTER_MEMORY (2 * DRV_MIB)  /* a page of a listing, and its directory's pairing */
+#define WORKER_MEMORY (96 * DRV_KIB) /* a stack, a connection and a file's description */
+#define MAX_LISTERS 32
+#define SPARE_DESCRIPTORS 128
+#define WORKER_DESCRIPTORS 8
+#define WORKER_BANDWIDTH (128 * DRV_KIB) /* with less, its connections would idle until the servers drop them */
+
+DrvLimits drv_limits_of(const DrvCopySpec *spec)
+{
+    guint64 memory = spec->memory - FIXED_MEMORY, workers = MIN(spec->workers, memory / 4 / WORKER_MEMORY);
+    struct rlimit descriptors;
+
+    if (getrlimit(RLIMIT_NOFILE, &descriptors) == 0)
+        workers = MIN(workers, (MAX(descriptors.rlim_cur, SPARE_DESCRIPTORS) - SPARE_DESCRIPTORS) / WORKER_DESCRIPTORS);
+    if (spec->bandwidth)
+        workers = MIN(workers, MAX(spec->bandwidth / WORKER_BANDWIDTH, 8));
+    DrvLimits limits = {.workers = MAX(workers, 1)};
+    limits.listers = MIN(MIN(limits.workers, memory / 6 / LISTER_MEMORY), MAX_LISTERS);
+    limits.buffers = memory - limits.listers * LISTER_MEMORY - limits.workers * WORKER_MEMORY;
+    return limits;
+}

@@ -1,0 +1,45 @@
+/* copy/remote/private.h: what the driver's parts share. */
+#pragma once
+#include "copy/remote/remote.h"
+
+struct DrvRemote {
+    DrvRun *run;
+    DrvFarm *farm;
+    DrvSettle settle;
+    guint threads;
+    _Atomic guint64 errands, bytes; /* the second, of this round */
+    atomic_bool has_remains;        /* a task has said that it left something */
+
+    DrvMutex mutex;
+    DrvSpool *memos;       /* by the errand's number */
+    DrvSpool *large;       /* of errands that may be worth splitting: their JSON, and then their packed source */
+    DrvSpool *directories; /* of the paths that tasks write in */
+    char *last_directory;
+    GHashTable *seen;  /* the stores that tasks must prove that they see */
+    GHashTable *loans; /* of DrvRemoteLoan, by the errand's number */
+};
+
+typedef struct {
+    guint64 number;
+    json_t *errand;
+    DrvLoan *loan;
+} DrvRemoteLoan;
+
+/* Gives the farm an errand. A failure stops the run. */
+void drv_remote_add(DrvRemote *self, const json_t *errand, guint64 bytes, guint64 files);
+
+/* An entry as tasks get it. NULL with `error`: its store cannot be shared. */
+json_t *drv_remote_entry(DrvRemote *self, const DrvEntry *entry, GError **error);
+
+/* Whether a copy is long enough to be shared between tasks, should the rest of the round be short. */
+gboolean drv_remote_may_split(const DrvRemote *self, const DrvEntry *source);
+
+/* A pool's work on an item of `large`: adds it to the round, whole or in parts. */
+void drv_remote_split(GBytes *item, gpointer remote);
+
+/* Takes a task's answer to an errand of parts. */
+void drv_remote_adopt(DrvRemoteLoan *lent, const json_t *errand, const json_t *answer);
+void drv_remote_loan_free(gpointer lent);
+
+/* Notes that a task will write beside `path`. */
+void drv_remote_note_output(DrvRemote *self, const char *path);

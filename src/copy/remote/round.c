@@ -1,0 +1,174 @@
+/* A round: the farm runs the errands, and a pool settles each file as its receipt comes. */
+#include "copy/remote/private.h"
+
+#include "base/failpoint.h"
+#include "base/path.h"
+#include "base/units.h"
+#include "copy/remote/wire.h"
+
+#define SPOOL_MEMORY (512 * DRV_KIB)
+
+DrvRemote *drv_remote_new(DrvRun *run, DrvSettle settle, guint threads)
+{
+    if (!run->spec->farm || run->spec->dry_run)
+        return NULL;
+    DrvRemote *self = g_new(DrvRemote, 1);
+    *self = (DrvRemote){.run = run,
+                        .farm = run->spec->farm,
+                        .settle = settle,
+                        .threads = threads,
+                        .memos = drv_spool_new(SPOOL_MEMORY),
+                        .large = drv_spool_new(SPOOL_MEMORY),
+                        .directories = drv_spool_new(SPOOL_MEMORY),
+                        .seen = g_hash_table_new(NULL, NULL),
+                        .loans = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, drv_remote_loan_free)};
+    return self;
+}
+
+void drv_remote_free(DrvRemote *self)
+{
+    drv_spool_free(self->memos);
+    drv_spool_free(self->large);
+    drv_spool_free(self->directories);
+    g_hash_table_unref(self->seen);
+    g_hash_table_unref(self->loans);
+    g_free(self->last_directory);
+    g_free(self);
+}
+
+static GBytes *find_memo(DrvRemote *self, guint64 number, GError **error)
+{
+    guint64 key = GUINT64_TO_BE(number);
+    GBytes *memo = NULL;
+
+    DRV_GUARD(&self->mutex);
+    if (drv_spool_get(self->memos, &key, sizeof key, &memo, error) && !memo)
+        drv_error_set(error, DRV_ERROR_MALFORMED, "a task has answered an errand that nobody gave");
+    return memo;
+}
+
+/* The item is an array of the errand's number and attributes, and of the receipt unless the file is lent. */
+static void settle(GBytes *item, gpointer data)
+{
+    DrvRemote *self = data;
+    g_autoptr(json_t) pair = json_loadb(g_bytes_get_data(item, NULL), g_bytes_get_size(item), 0, NULL);
+    const json_t *errand = json_array_get(pair, 0);
+    guint64 number = drv_wire_number(errand, "number");
+    const DrvRemoteLoan *lent = g_hash_table_lookup(self->loans, &number);
+    const DrvAttributes wanted = drv_wire_attributes(errand);
+    DrvReceipt receipt = drv_receipt_from_json(json_array_get(pair, 1));
+    g_autoptr(GError) failure = receipt.error, error = NULL;
+    g_autoptr(GBytes) memo = find_memo(self, number, &error);
+
+    receipt.wanted = &wanted;
+    receipt.loan = lent ? lent->loan : NULL;
+    self->has_remains |= failure != NULL;
+    if (memo && drv_failpoint("settling", &error))
+        self->settle(self->run, memo, &receipt);
+    else
+        drv_run_stop(self->run, &error);
+}
+
+typedef struct {
+    DrvRemote *remote;
+    DrvPool *pool;
+    guint64 count;
+} Round;
+
+static void push(Round *self, const GByteArray *item)
+{
+    char key[17];
+
+    g_snprintf(key, sizeof key, "%016" G_GINT64_MODIFIER "x", self->count++);
+    drv_pool_push(self->pool, key, item);
+}
+
+static void push_receipt(Round *self, const json_t *errand, json_t *receipt)
+{
+    g_autoptr(json_t) pair = json_pack("[{s:O, s:O*}, O*]", "number", json_object_get(errand, "number"), "attributes",
+                                       json_object_get(errand, "attributes"), receipt);
+    g_autoptr(GByteArray) item = drv_wire_print(pair);
+
+    push(self, item);
+}
+
+static gboolean answers(const json_t *errand, const json_t *receipt)
+{
+    const char *first = json_object_get(errand, "parts")     ? "parts"
+                        : json_object_get(errand, "compare") ? "comparison"
+                                                             : "copy";
+
+    return json_array_size(json_object_get(receipt, first)) > 0;
+}
+
+static gboolean collect(GBytes *item, GBytes *result, gpointer data, GError **error)
+{
+    Round *self = data;
+    g_autoptr(json_t) errand = json_loadb(g_bytes_get_data(item, NULL), g_bytes_get_size(item), 0, NULL);
+    g_autoptr(json_t) receipt = json_loadb(g_bytes_get_data(result, NULL) ?: "", g_bytes_get_size(result), 0, NULL);
+    guint64 number = drv_wire_number(errand, "number");
+    DrvRemoteLoan *lent = g_hash_table_lookup(self->remote->loans, &number);
+
+    if (number == 0 || !answers(errand, receipt))
+        return drv_fail(error, DRV_ERROR_MALFORMED, "a task's result is damaged");
+    self->remote->has_remains |= drv_wire_flag(receipt, "remains");
+    if (lent)
+        drv_remote_adopt(lent, errand, receipt);
+    else
+        push_receipt(self, errand, receipt);
+    return TRUE;
+}
+
+static gboolean push_large(GBytes *item, gpointer round, GError **error)
+{
+    push(round, &(GByteArray){(guint8 *)g_bytes_get_data(item, NULL), g_bytes_get_size(item)});
+    return drv_proceed(error);
+}
+
+static gboolean add_large(DrvRemote *self, GError **error)
+{
+    g_autoptr(DrvPool) pool = drv_pool_new("split", self->threads, drv_remote_split, self);
+
+    return drv_spool_each(self->large, push_large, &(Round){self, pool, 0}, error) && drv_pool_wait(pool, error);
+}
+
+static gboolean expect_destination(const DrvRemote *self, GError **error)
+{
+    const DrvRun *run = self->run;
+    gboolean is_file = run->root_type == DRV_ENTRY_FILE && !run->bulk;
+    g_autofree char *path = is_file ? drv_path_parent(run->destination_root) : g_strdup(run->destination_root);
+
+    return drv_farm_expect_visible(self->farm, run->to, path, error);
+}
+
+/* What finished tasks have done is settled even if the round fails, as a local run's finished files would be. */
+static gboolean run_round(DrvRemote *self, GError **error)
+{
+    g_autoptr(json_t) job = expect_destination(self, error) ? drv_wire_job(self->run, error) : NULL;
+    g_autoptr(DrvPool) pool = drv_pool_new("settle", self->threads, settle, self);
+    Round round = {self, pool, 0};
+    GHashTableIter loans;
+
+    if (!job || !add_large(self, error) || drv_run_is_stopped(self->run))
+        return FALSE;
+    gboolean ok = drv_farm_run(self->farm, DRV_COPY_TASK, job, collect, &round, error);
+    g_hash_table_iter_init(&loans, self->loans);
+    for (gpointer lent = NULL; ok && g_hash_table_iter_next(&loans, NULL, &lent);)
+        push_receipt(&round, ((DrvRemoteLoan *)lent)->errand, NULL);
+    return drv_pool_wait(pool, ok ? error : NULL) && ok;
+}
+
+void drv_remote_run(DrvRemote *self)
+{
+    g_autoptr(GError) error = NULL;
+
+    if (!self || drv_spool_count(self->memos) == 0 || drv_run_is_stopped(self->run))
+        return;
+    gboolean is_in_vain = self->run->transaction && drv_run_has_trouble(self->run);
+    if (is_in_vain || !run_round(self, &error))
+        self->has_remains = TRUE;
+    g_hash_table_remove_all(self->loans);
+    self->bytes = 0;
+    if (error || !drv_spool_clear(self->memos, &error) || !drv_spool_clear(self->large, &error))
+        drv_run_stop(self->run, &error);
+}

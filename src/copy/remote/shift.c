@@ -1,0 +1,230 @@
+#include "copy/remote/shift.h"
+
+#include "base/file.h"
+#include "base/path.h"
+#include "copy/bulk/private.h"
+#include "copy/limits.h"
+#include "copy/pump.h"
+#include "copy/remote/wire.h"
+
+typedef struct {
+    DrvRun run;
+    DrvTask *task;
+    DrvBulkSpec bulk;
+} Shift;
+
+typedef struct {
+    Shift *shift;
+    const json_t *json;
+    char *path;
+    DrvEntry *source, *destination;
+    DrvBulk bulk; /* with the output's members as its roster */
+    DrvBulkRow output;
+} Errand;
+
+static void errand_clear(Errand *self)
+{
+    g_free(self->path);
+    g_free(self->source);
+    g_free(self->destination);
+    drv_fd_close(self->bulk.roster);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Errand, errand_clear)
+
+static gboolean read_members(Errand *self, GError **error)
+{
+    const json_t *members = json_object_get(self->json, "members");
+    const char *codec = drv_json_get_text(self->json, "codec");
+
+    self->output = (DrvBulkRow){.path = self->path, .codec = codec ? drv_codec_by_name(codec) : NULL};
+    if (self->destination)
+        self->output.entry = *self->destination;
+    for (gsize i = 0; i < json_array_size(members); i++) {
+        g_autoptr(DrvEntry) entry = drv_wire_read_entry(json_array_get(members, i), self->shift->task, error);
+        if (!entry || !drv_roster_add(&self->bulk, &self->output,
+                                      &(DrvBulkRow){.path = entry->name, .has_entry = TRUE, .entry = *entry}, error))
+            return FALSE;
+    }
+    return TRUE;
+}
+
+static gboolean read_errand(Errand *self, GError **error)
+{
+    const json_t *destination = json_object_get(self->json, "destination");
+    DrvTask *task = self->shift->task;
+
+    self->path = drv_json_get_name(self->json, "path");
+    if (!self->path || !drv_path_is_relative(self->path) || (json_object_get(self->json, "compare") && !destination))
+        return drv_fail(error, DRV_ERROR_MALFORMED, "an errand is damaged");
+    self->source = drv_wire_read_entry(json_object_get(self->json, "source"), task, error);
+    self->destination = self->source && destination ? drv_wire_read_entry(destination, task, error) : NULL;
+    return !*error && read_members(self, error);
+}
+
+static gboolean is_of_contents(const Errand *self, const char *step)
+{
+    return g_strcmp0(drv_json_get_text(self->json, step), "contents") == 0;
+}
+
+static gboolean is_replaced(const DrvEntry *listed)
+{
+    g_autoptr(DrvEntry) now = drv_storage_stat(listed->storage, listed->path, NULL);
+
+    return now && !drv_entry_is_same(now, listed);
+}
+
+/* A file that another attempt has replaced was one that needed a copy. */
+static gboolean compare(Errand *self, DrvComparison *found, GError **error)
+{
+    gboolean ok = is_of_contents(self, "compare")
+                      ? drv_bulk_compare(&self->bulk, &self->output, &found->likeness, error)
+                      : drv_compare(&self->shift->run, self->source, self->destination, found, error);
+
+    if ((ok && !drv_task_facts(self->shift->task)->is_retry) || !json_object_get(self->json, "copy") ||
+        !is_replaced(self->destination))
+        return ok;
+    g_clear_error(error);
+    found->likeness = DRV_OTHER_MTIME;
+    return TRUE;
+}
+
+static gboolean copy(Errand *self, DrvDelivery *delivery, GError **error)
+{
+    const DrvAttributes wanted = drv_wire_attributes(self->json);
+    g_autofree char *twin = drv_json_get_name(self->json, "twin");
+    gboolean may_be_done = drv_task_facts(self->shift->task)->is_retry && !delivery->line;
+    const DrvTransferOrder order = {self->path, self->source, self->destination, &wanted, twin, may_be_done};
+
+    return is_of_contents(self, "copy") ? drv_bulk_convert(&self->bulk, &self->output, delivery, error)
+                                        : drv_transfer_bytes(&self->shift->run, &order, delivery, error);
+}
+
+static json_t *do_whole(Errand *self, GError **error)
+{
+    DrvReport *report = self->shift->run.report;
+    g_autofree char *line = NULL;
+    DrvDelivery delivery = {.line = drv_wire_flag(self->json, "defer") ? &line : NULL};
+    DrvReceipt receipt = {.has_comparison = json_object_get(self->json, "compare") != NULL};
+
+    receipt.has_copy = (!receipt.has_comparison ||
+                        (compare(self, &receipt.comparison, error) && receipt.comparison.likeness != DRV_SAME)) &&
+                       json_object_get(self->json, "copy");
+    if (receipt.has_copy)
+        copy(self, &delivery, error);
+    if (self->shift->run.spec->compares_only)
+        report->bytes_done += self->output.count ? self->output.bytes : self->source->size;
+    report->files_done += MAX(self->output.count, 1);
+    receipt.error = *error;
+    receipt.size = delivery.size;
+    receipt.is_open = delivery.is_open;
+    receipt.is_doubtful = delivery.is_doubtful;
+    receipt.line = line;
+    return drv_receipt_to_json(&receipt);
+}
+
+static DrvWriter *join(const Errand *self, const json_t *range, GError **error)
+{
+    DrvRun *run = &self->shift->run;
+    g_autofree char *path = drv_run_destination(run, self->path), *own_name = drv_recovery_temp_name(run->recovery);
+    g_autofree char *name = drv_json_get_name(range, "temp_name"), *token = drv_json_get_name(range, "token");
+    const DrvHandle handle = {name, token, self->source->size, drv_wire_number(range, "size")};
+    const DrvWriteSpec spec = {.path = path,
+                               .temp_name = own_name,
+                               .size = handle.size,
+                               .attributes = drv_wire_attributes(self->json),
+                               .buffer_limit = run->buffer_memory / 2,
+                               .durable = run->spec->durable};
+    DrvWriter *writer = drv_storage_join(run->to, &spec, &handle, error);
+
+    if (writer)
+        writer->overhead = MAX(writer->overhead, drv_wire_number(range, "overhead"));
+    return writer;
+}
+
+/* The driver copies a part that has no token itself, and so meets and reports the cause. */
+static json_t *do_parts(const Errand *self, const json_t *range, GError **error)
+{
+    g_autoptr(DrvReader) reader = drv_storage_open(self->source->storage, self->source, error);
+    gboolean is_as_lent = reader && !reader->being_written && drv_entry_is_same(reader->entry, self->source);
+    g_autoptr(DrvWriter) writer = is_as_lent ? join(self, range, error) : NULL;
+    DrvPump pump = {&self->shift->run, reader, writer, .first = drv_wire_number(range, "first"),
+                    .count = drv_wire_number(range, "count")};
+    json_t *parts = json_array();
+
+    if (writer && (guint64)pump.first + pump.count <= writer->part_count)
+        drv_pump_run(&pump, error);
+    for (guint i = pump.first; i < pump.first + pump.count; i++) {
+        gboolean is_written = writer && i < writer->part_count && writer->parts[i].finished;
+        g_autofree char *token = is_written ? drv_writer_part_token(writer, i) : NULL;
+        json_array_append_new(parts, json_pack("{s:o, s:I}", "token", drv_json_name(token), "crc32c",
+                                               (json_int_t)(is_written ? writer->parts[i].crc : 0)));
+    }
+    if (*error)
+        drv_debug("leaving parts of %s to the driver: %s", self->source->path, (*error)->message);
+    return json_pack("{s:o, s:b}", "parts", parts, "unverified", reader && reader->unverified);
+}
+
+static gboolean answer(Errand *self, guint64 number, GError **error)
+{
+    const json_t *range = json_object_get(self->json, "parts");
+    const DrvRecovery *recovery = self->shift->run.recovery;
+    g_autoptr(GError) failure = NULL;
+    g_autoptr(json_t) json = range ? do_parts(self, range, &failure) : do_whole(self, &failure);
+
+    if (drv_error_is(failure, DRV_ERROR_UNREACHABLE) || drv_error_is(failure, DRV_ERROR_CANCELLED)) {
+        g_prefix_error(&failure, "at %s%s: ", self->source->storage->url, self->source->path);
+        return drv_propagate(error, &failure);
+    }
+    if (recovery && (failure || drv_recovery_has_remains(recovery)))
+        json_object_set_new(json, "remains", json_true());
+    g_autoptr(GByteArray) result = drv_wire_print(json);
+    return drv_task_answer(self->shift->task, number, result, error);
+}
+
+/* The item is the errand's number in its shard, and then its JSON. */
+static void work(GBytes *item, gpointer data)
+{
+    Shift *shift = data;
+    const char *bytes = g_bytes_get_data(item, NULL);
+    guint64 number = 0;
+    g_autoptr(json_t) json = json_loadb(bytes + sizeof number, g_bytes_get_size(item) - sizeof number, 0, NULL);
+    g_auto(Errand) errand = {shift, json, .bulk = {.run = &shift->run, .spec = &shift->bulk, .roster = -1}};
+    g_autoptr(GError) error = NULL;
+
+    memcpy(&number, bytes, sizeof number);
+    if (!read_errand(&errand, &error) || !answer(&errand, number, &error))
+        drv_run_stop(&shift->run, &error);
+}
+
+static gboolean push(guint64 number, GBytes *errand, gpointer pool, GError **error)
+{
+    g_autoptr(GByteArray) item = g_byte_array_append(g_byte_array_new(), (const guint8 *)&number, sizeof number);
+    g_autofree char *key = g_strdup_printf("%016" G_GINT64_MODIFIER "x", number);
+
+    drv_pool_push(pool, key, g_byte_array_append(item, g_bytes_get_data(errand, NULL), g_bytes_get_size(errand)));
+    return drv_proceed(error);
+}
+
+static gboolean work_through(Shift *self, GError **error)
+{
+    DrvRun *run = &self->run;
+    const DrvLimits limits = drv_limits_of(run->spec);
+    g_autoptr(DrvBudget) budget = run->budget = drv_budget_new(limits.buffers);
+    g_autoptr(DrvPool) workers = run->workers = run->listers = drv_pool_new("copy", limits.workers, work, self);
+
+    run->buffer_memory = limits.buffers;
+    return drv_task_each(self->task, push, workers, error) && drv_pool_wait(workers, error) &&
+           (!run->fatal || drv_propagate(error, &run->fatal));
+}
+
+gboolean drv_copy_serve(DrvTask *task, GError **error)
+{
+    DrvCopySpec spec;
+    Shift self = {.run = {.spec = &spec, .report = drv_task_facts(task)->report}, .task = task};
+    gboolean ok = drv_wire_read_job(task, &self.run, &spec, &self.bulk, error) && work_through(&self, error);
+
+    g_clear_pointer(&self.run.recovery, drv_recovery_free_deputy);
+    g_clear_error(&self.run.fatal);
+    g_free(self.run.destination_root);
+    return ok;
+}

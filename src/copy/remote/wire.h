@@ -1,0 +1,31 @@
+/* copy/remote/wire.h: the forms in which a job and its entries travel. Driver and tasks are the same build. */
+#pragma once
+#include "copy/bulk/bulk.h"
+#include "yarn/task.h"
+
+#define DRV_COPY_TASK "copy"
+
+static inline guint64 drv_wire_number(const json_t *object, const char *key)
+{
+    return json_integer_value(json_object_get(object, key));
+}
+
+static inline gboolean drv_wire_flag(const json_t *object, const char *key)
+{
+    return json_is_true(json_object_get(object, key));
+}
+
+GByteArray *drv_wire_print(const json_t *json);
+
+/* What tasks need of an entry. `store` is its store's number. */
+json_t *drv_wire_entry(const DrvEntry *entry, gint store);
+DrvEntry *drv_wire_read_entry(const json_t *json, DrvTask *task, GError **error);
+
+/* The errand's attributes, which borrow from it. */
+DrvAttributes drv_wire_attributes(const json_t *errand);
+
+/* What tasks need of a run. */
+json_t *drv_wire_job(DrvRun *run, GError **error);
+
+/* Fills in those parts of `run`, and of the two specs that it is to point to. */
+gboolean drv_wire_read_job(DrvTask *task, DrvRun *run, DrvCopySpec *spec, DrvBulkSpec *bulk, GError **error);
