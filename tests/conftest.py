@@ -12,7 +12,7 @@ from lab.process import down, running
 from lab.software import RUN
 from support.hdfs_proxy import HdfsProxy
 from support.http_proxy import HttpProxy
-from support.run import BUILD
+from support.run import BUILD, ON_YARN
 from support.stand_in import StandIn
 
 collect_ignore = [] if BUILD.name == "build" else ["package"]  # a build with sanitizers installs nothing
@@ -21,6 +21,7 @@ collect_ignore = [] if BUILD.name == "build" else ["package"]  # a build with sa
 def pytest_addoption(parser):
     parser.addoption("--all", action="store_true", help="also run the tests that are marked long")
     parser.addoption("--keep-servers", action="store_true", help="leave the servers running, for the next run")
+    parser.addoption("--on-yarn", choices=["stand-in", "real"], help="add --yarn to each copy, verify, sync and distcp")
 
 
 def pytest_collection_modifyitems(config, items):
@@ -124,3 +125,13 @@ def real_yarn(request):
     yield yarn.PLAIN
     if not request.config.getoption("--keep-servers"):
         down("yarn")
+
+
+@pytest.fixture(autouse=True)
+def on_yarn(request):
+    if kind := request.config.getoption("--on-yarn"):
+        if request.node.get_closest_marker("one_process"):
+            pytest.skip("it looks at what one process does")
+        ON_YARN.update(request.getfixturevalue({"stand-in": "stand_in", "real": "real_yarn"}[kind]).env)
+    yield
+    ON_YARN.clear()

@@ -37,7 +37,7 @@ gboolean drv_run_check(DrvRun *self, GError **error)
             drv_error_recode(error, DRV_ERROR_UNREACHABLE);
         return FALSE;
     }
-    return drv_recovery_check(self->recovery, error);
+    return self->task ? drv_task_confirm(self->task, error) : drv_recovery_check(self->recovery, error);
 }
 
 DrvVerdict drv_run_judge(DrvRun *self, const char *path, const DrvEntry *entry, gboolean is_source)

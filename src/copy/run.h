@@ -6,6 +6,7 @@
 #include "base/report.h"
 #include "copy/sidecar.h"
 #include "copy/spec.h"
+#include "yarn/task.h"
 
 #include <stdio.h>
 
@@ -36,7 +37,8 @@ typedef struct {
     DrvStateFolder *locked_folder; /* if it is our own */
     DrvCommit *transaction;        /* takes the prepared files; or NULL */
     DrvBulk *bulk;
-    DrvRemote *remote;    /* or NULL */
+    DrvRemote *remote;    /* in a driver on YARN, or NULL */
+    DrvTask *task;        /* in one of its tasks, or NULL */
     atomic_bool has_gaps; /* some directory of the destination was not seen whole */
     atomic_bool no_part_copies;
 

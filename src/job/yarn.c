@@ -3,6 +3,7 @@
 #include "hbase/backup/capture.h"
 #include "hbase/export.h"
 #include "hbase/import.h"
+#include "copy/remote/shift.h"
 #include "yarn/options.h"
 #include "yarn/task.h"
 
@@ -10,6 +11,7 @@ static const DrvTaskKind kinds[] = {
     {DRV_EXPORT_TASK, drv_hbase_export_serve},
     {DRV_IMPORT_TASK, drv_hbase_import_serve},
     {DRV_CAPTURE_TASK, drv_capture_serve},
+    {DRV_COPY_TASK, drv_copy_serve},
     {NULL, NULL},
 };
 

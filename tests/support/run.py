@@ -16,6 +16,7 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("DROVER_BUILD", ROOT / "build")).absolute()
 SAMPLES = ROOT / "tests/samples"
 SANITIZER_EXIT = 97
+ON_YARN = {}  # the variables of the YARN that pytest --on-yarn has chosen
 
 
 def environment(more=None):
@@ -48,9 +49,19 @@ class Result:
         return [(line.get("name"), line.get("path")) for line in self.lines if line["type"] == kind]
 
 
+def moved_to_yarn(args, env):
+    """Under --on-yarn, the same command with --yarn, if it takes that."""
+    words = 2 if args[:2] == ("jindo", "distcp") else int(args[:1] in [("copy",), ("verify",), ("sync",), ("distcp",)])
+    if not ON_YARN or not words or "--yarn" in args:
+        return args, env
+    return (*args[:words], "--yarn", *args[words:]), {**ON_YARN, **(env or {})}
+
+
 class Process:
     def __init__(self, *args, env=None, at=None, program="drover", **popen):
         """`at` holds failure points, as in DROVER_FAILPOINTS."""
+        if not at:  # a failure point is in one process, which a test then watches
+            args, env = moved_to_yarn(args, env)
         self.files = [tempfile.TemporaryFile() for _ in range(2)]  # noqa: SIM115
         self.started = time.monotonic()
         self.child = subprocess.Popen(

@@ -9,7 +9,6 @@
 
 typedef struct {
     DrvRun run;
-    DrvTask *task;
     DrvBulkSpec bulk;
 } Shift;
 
@@ -40,7 +39,7 @@ static gboolean read_members(Errand *self, GError **error)
     if (self->destination)
         self->output.entry = *self->destination;
     for (gsize i = 0; i < json_array_size(members); i++) {
-        g_autoptr(DrvEntry) entry = drv_wire_read_entry(json_array_get(members, i), self->shift->task, error);
+        g_autoptr(DrvEntry) entry = drv_wire_read_entry(json_array_get(members, i), self->shift->run.task, error);
         if (!entry || !drv_roster_add(&self->bulk, &self->output,
                                       &(DrvBulkRow){.path = entry->name, .has_entry = TRUE, .entry = *entry}, error))
             return FALSE;
@@ -51,7 +50,7 @@ static gboolean read_members(Errand *self, GError **error)
 static gboolean read_errand(Errand *self, GError **error)
 {
     const json_t *destination = json_object_get(self->json, "destination");
-    DrvTask *task = self->shift->task;
+    DrvTask *task = self->shift->run.task;
 
     self->path = drv_json_get_name(self->json, "path");
     if (!self->path || !drv_path_is_relative(self->path) || (json_object_get(self->json, "compare") && !destination))
@@ -80,7 +79,7 @@ static gboolean compare(Errand *self, DrvComparison *found, GError **error)
                       ? drv_bulk_compare(&self->bulk, &self->output, &found->likeness, error)
                       : drv_compare(&self->shift->run, self->source, self->destination, found, error);
 
-    if ((ok && !drv_task_facts(self->shift->task)->is_retry) || !json_object_get(self->json, "copy") ||
+    if ((ok && !drv_task_facts(self->shift->run.task)->is_retry) || !json_object_get(self->json, "copy") ||
         !is_replaced(self->destination))
         return ok;
     g_clear_error(error);
@@ -92,7 +91,7 @@ static gboolean copy(Errand *self, DrvDelivery *delivery, GError **error)
 {
     const DrvAttributes wanted = drv_wire_attributes(self->json);
     g_autofree char *twin = drv_json_get_name(self->json, "twin");
-    gboolean may_be_done = drv_task_facts(self->shift->task)->is_retry && !delivery->line;
+    gboolean may_be_done = drv_task_facts(self->shift->run.task)->is_retry && !delivery->line;
     const DrvTransferOrder order = {self->path, self->source, self->destination, &wanted, twin, may_be_done};
 
     return is_of_contents(self, "copy") ? drv_bulk_convert(&self->bulk, &self->output, delivery, error)
@@ -178,7 +177,7 @@ static gboolean answer(Errand *self, guint64 number, GError **error)
     if (recovery && (failure || drv_recovery_has_remains(recovery)))
         json_object_set_new(json, "remains", json_true());
     g_autoptr(GByteArray) result = drv_wire_print(json);
-    return drv_task_answer(self->shift->task, number, result, error);
+    return drv_task_answer(self->shift->run.task, number, result, error);
 }
 
 /* The item is the errand's number in its shard, and then its JSON. */
@@ -213,14 +212,14 @@ static gboolean work_through(Shift *self, GError **error)
     g_autoptr(DrvPool) workers = run->workers = run->listers = drv_pool_new("copy", limits.workers, work, self);
 
     run->buffer_memory = limits.buffers;
-    return drv_task_each(self->task, push, workers, error) && drv_pool_wait(workers, error) &&
+    return drv_task_each(run->task, push, workers, error) && drv_pool_wait(workers, error) &&
            (!run->fatal || drv_propagate(error, &run->fatal));
 }
 
 gboolean drv_copy_serve(DrvTask *task, GError **error)
 {
     DrvCopySpec spec;
-    Shift self = {.run = {.spec = &spec, .report = drv_task_facts(task)->report}, .task = task};
+    Shift self = {.run = {.spec = &spec, .report = drv_task_facts(task)->report, .task = task}};
     gboolean ok = drv_wire_read_job(task, &self.run, &spec, &self.bulk, error) && work_through(&self, error);
 
     g_clear_pointer(&self.run.recovery, drv_recovery_free_deputy);

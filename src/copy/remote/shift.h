@@ -3,5 +3,7 @@
 #pragma once
 #include "yarn/task.h"
 
+#define DRV_COPY_TASK "copy"
+
 /* A DrvTaskMain. A file that fails is an answer; only a store that stays down fails the attempt. */
 gboolean drv_copy_serve(DrvTask *task, GError **error);

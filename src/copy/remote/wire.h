@@ -1,9 +1,7 @@
 /* copy/remote/wire.h: the forms in which a job and its entries travel. Driver and tasks are the same build. */
 #pragma once
 #include "copy/bulk/bulk.h"
-#include "yarn/task.h"
-
-#define DRV_COPY_TASK "copy"
+#include "copy/remote/shift.h"
 
 static inline guint64 drv_wire_number(const json_t *object, const char *key)
 {
