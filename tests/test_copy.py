@@ -10,7 +10,7 @@ import pytest
 
 from lab.places import digests_of
 from support import trees
-from support.run import copy, drover, stopped_copy, verify
+from support.run import ON_YARN, copy, drover, stopped_copy, verify
 from support.trees import MIB, SMALL_PARTS, flipped, noise
 
 pytestmark = pytest.mark.engine
@@ -37,7 +37,8 @@ def test_every_size_and_name_arrives_and_a_rerun_writes_nothing(filled, place, s
     for options in ([], ["--delete"], ["--checksum"]):
         assert copy(*options, source, destination).summary["files_skipped"] == len(files)
     assert verify(source, destination).summary["files_equal"] == len(files)
-    assert destination.stamps() == before
+    parent = {"": None} if ON_YARN else {}  # tasks that may have to write need a journal there
+    assert destination.stamps() | parent == before | parent
 
 
 def test_hdfs_and_s3_store_the_same_crc32c(filled, place, judge):

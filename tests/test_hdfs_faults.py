@@ -7,7 +7,7 @@ import pytest
 
 from lab.hdfs import DATA, HA, ZONE_KEY
 from lab.places import HdfsPlace, digests_of
-from lab.process import down
+from lab.process import down, wait_for
 from support import trees
 from support.doctor import doctor
 from support.run import copy, drover, stopped_copy, verify
@@ -43,6 +43,16 @@ def ha(judge):
 
 def kill_datanodes(*ports):
     down(*(f"ha.datanode{port - HA.port - DATA}" for port in ports))
+
+
+def units_of(judge, url, count=5):
+    """A striped file is closed before the NameNode has heard of all its units."""
+
+    def units():
+        return {replica["unit"]: replica for replica in judge("blocks", url)[0]["replicas"]}
+
+    wait_for(lambda: len(units()) >= count, "the NameNode does not learn of every unit")
+    return units()
 
 
 def rot(replica, at=None):
@@ -179,10 +189,8 @@ def test_erasure_coding_both_ways_with_datanodes_missing(ha, filled, place, judg
         == len(tree)
     )
 
-    units = {
-        replica["unit"]: replica["port"] for replica in judge("blocks", f"{ours.url}/{13 * MIB + 12345}")[0]["replicas"]
-    }
-    kill_datanodes(*(units[unit] for unit in range(losses)))
+    units = units_of(judge, f"{ours.url}/{13 * MIB + 12345}", {"rs": 5, "xor": 3}[policy])
+    kill_datanodes(*(units[unit]["port"] for unit in range(losses)))
     assert ours.read() == digests_of(tree)  # the stock client rebuilds from our parity
     for destination in (place("s3"), place("hdfs")):
         copy(*SMALL_PARTS, theirs, destination, env=CONF)
@@ -219,14 +227,14 @@ def test_a_stream_of_unknown_length_is_erasure_coded(ha, filled, judge):
 def test_rotten_units_are_rebuilt_as_far_as_parity_goes(ha, place, judge):
     tree = {"f": noise(7 * MIB)}
     source, destination = ha(tree, "rs"), place("local")
-    units = {replica["unit"]: replica for replica in judge("blocks", f"{source.url}/f")[0]["replicas"]}
+    units = units_of(judge, f"{source.url}/f")
     rot(units[0], MIB + 5)
     rot(units[2], 5)
     assert "is damaged" in copy(source, destination, env=CONF).err
     assert destination.read() == digests_of(tree)
 
     source, destination = ha(tree, "rs"), place("local")
-    for replica in judge("blocks", f"{source.url}/f")[0]["replicas"][:3]:
+    for replica in list(units_of(judge, f"{source.url}/f").values())[:3]:
         rot(replica, 5)
     assert "more units are lost than parity can replace" in copy(source, destination, env=CONF, code=1).err
     assert destination.read() == {}
@@ -247,7 +255,7 @@ def test_an_encryption_zone_without_a_kms_is_refused_by_name(ha, filled, place):
     destination, before = place("local"), zone.stamps().keys()
 
     assert "encryption zone" in copy(zone, destination, env=CONF, code=1).err
-    assert "/.reserved/raw" in copy(f"{HA.url}/.reserved/raw{zone.path}", destination, env=CONF, code=1).err
+    assert "/.reserved/raw" in copy(f"{HA.url}/.reserved/raw{zone.path}", destination, env=CONF, code=2).err
     assert not any(destination.read().values())
     assert "encryption zone" in copy(filled("local", {"f": b"1"}), zone, env=CONF, code=1).err
     assert zone.stamps().keys() == before

@@ -73,14 +73,17 @@ static gboolean stage(const DrvCopySpec *spec, DrvWriterLock *lock, char *stagin
     return clear_unless_reusable(&aside, error) && drv_copy_run(&aside, report, error) && report->errors == 0;
 }
 
+/* MinIO may go on listing a prefix whose last objects were removed at the same moment. */
 static gboolean has_journal(DrvLocation target, GError **error)
 {
     g_autofree char *place = drv_path_join(target.path, DRV_STATE_INSIDE);
     g_autoptr(GPtrArray) entries = drv_storage_list_all(target.storage, place, error);
 
     for (guint i = 0; entries && i < entries->len; i++) {
-        if (g_str_has_prefix(((const DrvEntry *)entries->pdata[i])->name, "run-"))
-            return TRUE;
+        const DrvEntry *entry = entries->pdata[i];
+        g_autoptr(GPtrArray) inside = g_str_has_prefix(entry->name, "run-") ? drv_storage_list_all(target.storage, entry->path, error) : NULL;
+        if (*error || (inside && inside->len > 0))
+            return !*error;
     }
     return FALSE;
 }

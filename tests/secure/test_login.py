@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import subprocess
 import time
 from pathlib import Path
 
@@ -10,7 +11,7 @@ import pytest
 from lab.places import digests_of
 from lab.secure import FOLDER, KRB5_CONF, OTHER_REALM, REALM, SECURE, kadmin, keytab, log_in
 from lab.software import RUN
-from support.run import Process, copy, drover
+from support.run import Process, copy, drover, environment
 
 TREE = {"a": b"1", "d/b": b"2"}
 
@@ -130,16 +131,11 @@ def test_each_mistake_names_its_cause_and_its_cure(realm, place, nobody, strict,
     assert not any(target.read().values())
 
 
-def test_a_skewed_clock_is_named(realm, place, nobody):
+def test_a_skewed_clock_is_named(realm, place, nobody, tmp_path):
+    """kinit notes how far its clock is from the KDC's, and drover then moves its own by that."""
     library = next(Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1"))
-    skewed = {
-        **nobody,
-        "LD_PRELOAD": library,
-        "FAKETIME": "+2h",
-        "DONT_FAKE_MONOTONIC": "1",
-        "ASAN_OPTIONS": "verify_asan_link_order=0",
-    }
-    result = drover(
-        "copy", realm.place(TREE), place("local"), env={**skewed, "KRB5CCNAME": realm.alice["KRB5CCNAME"]}, code=1
-    )
+    skewed = {**nobody, "KRB5CCNAME": tmp_path / "skewed"}
+    command = ["kinit", "-k", "-t", keytab("alice"), "alice"]
+    subprocess.run(command, env=environment({**skewed, "LD_PRELOAD": library, "FAKETIME": "+2h"}), check=True)
+    result = drover("copy", realm.place(TREE), place("local"), env=skewed, code=1)
     assert_explains(result, "skew", "clock")

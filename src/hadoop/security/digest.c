@@ -5,6 +5,17 @@
 
 #include <sasl/sasl.h>
 
+/* Cyrus SASL 2.1.28 loses its handle on OpenSSL 3's RC4, once for each connection; see docs/security.md. */
+#if defined(__has_feature)
+#if __has_feature(address_sanitizer)
+#include <sanitizer/lsan_interface.h>
+#define LEAKING(statement) __lsan_disable(), statement, __lsan_enable()
+#endif
+#endif
+#ifndef LEAKING
+#define LEAKING(statement) statement
+#endif
+
 #define MAX_TOKEN 0xffffff /* Java wraps a whole reply in one, whatever size we ask for */
 #define LEAST_PRIVACY 112  /* bits: neither DES nor a shortened RC4 */
 #define CALLBACK(function) ((int (*)(void))(void (*)(void))(function))
@@ -117,10 +128,14 @@ static gboolean step(DrvSasl *base, DrvInput challenge, GByteArray *out, GError 
         return drv_fail(error, DRV_ERROR_MALFORMED, "the server's challenge is empty");
     if (!self->is_challenged && !start(self, challenge, error))
         return FALSE;
-    int status =
-        sasl_client_step(self->connection, (const char *)challenge.bytes, challenge.length, NULL, &answer, &length);
+    int status = SASL_OK;
+    LEAKING(status = sasl_client_step(self->connection, (const char *)challenge.bytes, challenge.length, NULL, &answer,
+                                      &length));
     if (!check(self, status, error))
-        return FALSE;
+        return status == SASL_FAIL && base->level == DRV_QOP_PRIVACY &&
+               !memmem(challenge.bytes, challenge.length, "rc4", 3) &&
+               drv_hint(error, "the server offers no RC4, and this Cyrus SASL's Triple DES does not work; unset "
+                               "dfs.encrypt.data.transfer.algorithm there");
     g_byte_array_append(out, (const guint8 *)answer, length);
     base->is_complete = status == SASL_OK;
     if (base->is_complete && sasl_getprop(self->connection, SASL_MAXOUTBUF, &limit) == SASL_OK)
