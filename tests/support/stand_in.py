@@ -75,3 +75,10 @@ class StandIn:
 
     def running_tasks(self):
         return [pid for file in self.home.glob("jobs/*/*/pid") if not is_gone(pid := int(file.read_text()))]
+
+    def stopped_tasks(self):
+        """Those at a failure point's `stop`."""
+        states = {
+            pid: Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] for pid in self.running_tasks()
+        }
+        return [pid for pid, state in states.items() if state == "T"]
