@@ -14,6 +14,7 @@ import hive_speed
 import scale
 import secure_speed
 import speed
+import yarn_speed
 from lab import s3
 from lab.hdfs import FIRST, SECOND
 from lab.judge import Judge
@@ -36,6 +37,7 @@ def main() -> int:
     with tempfile.TemporaryDirectory(dir=RUN) as folder:
         bench = speed.Bench(judge, Path(folder), board, options.rounds, not options.no_distcp)
         cases = [*speed.cases(bench), *scale.cases(board, Path(folder), judge)]
+        cases += yarn_speed.cases(bench)
         cases += dialect_speed.cases(board, judge, options.rounds)
         cases += secure_speed.cases(board, Path(folder), options.rounds)
         cases += codec_speed.cases(board, Path(folder), options.rounds)

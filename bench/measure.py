@@ -24,7 +24,7 @@ def environment() -> dict[str, str]:
     return {**clean_environment(), **s3.CLIENT_VARIABLES, "HADOOP_CONF_DIR": str(FIRST.conf)}
 
 
-def measure(command: Sequence[Word], env: Mapping[str, str] | None = None) -> Cost:
+def measure(command: Sequence[Word], env: Mapping[str, str] | None = None, code: int = 0) -> Cost:
     """GNU time is the parent, because a child of Python would start with Python's own peak memory."""
     variables = {**environment(), **(env or {})}
     subprocess.run(["sync"], check=True)  # so that no run pays for the one before
@@ -33,9 +33,9 @@ def measure(command: Sequence[Word], env: Mapping[str, str] | None = None) -> Co
         timed = [need("time"), "-o", usage.name, "-f", "%U %S %M", *command]
         done = subprocess.run(timed, env=variables, stdin=subprocess.DEVNULL, capture_output=True, text=True)
         wall = time.perf_counter() - started
-        if done.returncode:
+        if done.returncode != code:
             raise RuntimeError(f"{command[0]} exited {done.returncode}:\n{done.stderr[-2000:]}")
-        user, system, peak = map(float, usage.read().split())
+        user, system, peak = map(float, usage.read().split()[-3:])
     return Cost(wall, user + system, peak / 1024)
 
 

@@ -117,7 +117,7 @@ class Bench:
     def distcp(self, work: Work) -> Cost:
         """The faster of its two modes, each run once."""
         costs = self.in_turn({"DistCp, local": partial(self.run, work, "DistCp, local")}, 1)
-        yarn.up()
+        yarn.PLAIN.up()
         costs |= self.in_turn({"DistCp, YARN": partial(self.run, work, "DistCp, YARN")}, 1)
         down("yarn")
         return min(costs.values(), key=lambda cost: cost.wall)

@@ -11,13 +11,17 @@ from lab.places import HdfsPlace, Place, S3Place
 from lab.software import Word, conda, java
 
 DROVER = Path(os.environ.get("DROVER", Path(__file__).resolve().parents[1] / "build/drover"))
-TRANSFERS = "64"
+TRANSFERS, MAPS = "64", "4"
 
 Tool = Callable[[Place, Place], list[Word]]
 
 
 def drover(source: Place, destination: Place) -> list[Word]:
     return [DROVER, "copy", source.url, destination.url]
+
+
+def drover_on_yarn(source: Place, destination: Place) -> list[Word]:
+    return [DROVER, "distcp", "--yarn", "-m", MAPS, source.url, destination.url]
 
 
 def rclone_remote(place: Place) -> str:
@@ -52,7 +56,7 @@ def distcp(framework: str) -> Tool:
         }
         to_s3 = isinstance(destination, S3Place)
         # -direct is what Hadoop advises for object stores, and the default bandwidth would hold each map to 100 MB/s.
-        options = ["-m", "4", "-bandwidth", "100000", *(["-direct"] if to_s3 else [])]
+        options = ["-m", MAPS, "-bandwidth", "100000", *(["-direct"] if to_s3 else [])]
         return java(
             "org.apache.hadoop.tools.DistCp",
             *(f"-D{key}={value}" for key, value in settings.items()),
@@ -69,6 +73,7 @@ def distcp(framework: str) -> Tool:
 
 TOOLS: dict[str, Tool] = {
     "drover": drover,
+    "drover, YARN": drover_on_yarn,
     "rclone": rclone,
     "s5cmd": s5cmd,
     "DistCp, local": distcp("local"),

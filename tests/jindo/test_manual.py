@@ -180,9 +180,9 @@ def test_update_and_the_counters(run):
     assert contents(run.target) == TABLE
 
 
-def test_queue_is_refused_by_name(run):
-    assert "--queue is not supported" in run(f"{JINDO} --queue yarnqueue", code=2).err
-    assert run.target.read() == {}
+def test_queue(run, stand_in):
+    run(f"{JINDO} --queue yarnqueue", env=stand_in.env)
+    assert (contents(run.target), stand_in.settings()["mapreduce.job.queuename"]) == (TABLE, "yarnqueue")
 
 
 def test_filters(run, filled):

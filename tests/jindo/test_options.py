@@ -172,6 +172,7 @@ def test_orc_and_parquet_are_not_joined(filled, place, suffix, data):
 
 
 @pytest.mark.parametrize("plan", ["--enableBalancePlan", "--enableDynamicPlan"])
+@pytest.mark.one_process
 def test_a_plan_starts_with_the_largest_files(filled, place, plan):
     source = filled("local", {"a": b"x", "b": b"xxx", "c": b"xx"})
     result = jindo(source, place("local"), plan, "--workers=1", "--verbose")
@@ -179,6 +180,7 @@ def test_a_plan_starts_with_the_largest_files(filled, place, plan):
 
 
 @pytest.mark.parametrize("codec", ["keep", "gz"])
+@pytest.mark.one_process
 def test_bandwidth_is_shared_by_all_tasks(filled, place, codec):
     source = filled("local", {name: noise(256 * KIB) for name in "abcd"})
     result = jindo(source, place("local"), "--bandwidth=0.001", "--parallelism=1000", "--outputCodec", codec)

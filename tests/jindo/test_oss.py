@@ -99,6 +99,7 @@ def test_a_lost_completion_and_a_wrong_clock_are_got_over(filled, place, oss):
     assert (oss.count("start"), target.read(), target.litter()) == (1, digests_of(LARGE), [])
 
 
+@pytest.mark.one_process
 def test_a_killed_upload_sends_no_part_twice(filled, place, oss):
     source, target = filled("local", LARGE), place("oss")
     killed_copy(*SMALL_PARTS, "--workers=1", source, target, at="part-done@2", env=oss.env)

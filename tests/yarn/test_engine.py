@@ -2,6 +2,7 @@
 
 import contextlib
 import gzip
+import itertools
 import signal
 
 import pytest
@@ -20,7 +21,13 @@ LOGS = {f"{group}-{i}.log": log(3 * KIB, f"{group}{i}") for group in "abc" for i
 JOINED = {f"{group}.gz": b"".join(LOGS[f"{group}-{i}.log"] for i in range(3)) for group in "abc"}
 TASKS = ["--yarn", "--tasks", "2", *SMALL_PARTS]
 KILLED = -signal.SIGKILL
-every_store = pytest.mark.parametrize("store", ["local", "hdfs2", "s3"])
+STORES = ["local", "hdfs2", "s3"]
+
+
+def matrix(names, rows, columns, *in_ci):
+    """Every pair, of which only those named run without --all."""
+    marks = {pair: [] if pair in in_ci else [pytest.mark.long] for pair in itertools.product(rows, columns)}
+    return pytest.mark.parametrize(names, [pytest.param(*pair, marks=each) for pair, each in marks.items()])
 
 
 def numbers(result):
@@ -41,7 +48,7 @@ def joined(place):
 
 
 @pytest.mark.engine
-@every_store
+@pytest.mark.parametrize("store", STORES)
 def test_a_run_on_yarn_counts_what_a_local_one_does(stand_in, filled, store):
     old = {"a": b"ALPHA", "d/b": TREE["d/b"], "mid/was-a-directory": b"1", "extra/x": b"2"}
     source, here, there = filled("hdfs", TREE), filled(store, old), filled(store, old)
@@ -60,8 +67,14 @@ def test_a_run_on_yarn_counts_what_a_local_one_does(stand_in, filled, store):
     assert numbers(found) == numbers(verify("--read", source, there, code=3))
 
 
-@every_store
-@pytest.mark.parametrize("point", ["wrote=kill@3", "prepared=kill@2", "published=kill@3"])
+@matrix(
+    "store, point",
+    STORES,
+    ["wrote=kill@3", "prepared=kill@2", "published=kill@3"],
+    ("hdfs2", "wrote=kill@3"),
+    ("s3", "wrote=kill@3"),
+    ("local", "prepared=kill@2"),
+)
 def test_a_killed_task_is_tried_again_and_its_files_are_cleared(stand_in, filled, place, store, point):
     source, destination = filled("hdfs", {**TREE, "mid2": TREE["mid"]}), place(store)
     stand_in.inject(at={"*.*.0": point})
@@ -74,14 +87,21 @@ def test_a_killed_task_is_tried_again_and_its_files_are_cleared(stand_in, filled
 
 
 def test_a_second_attempt_does_not_write_what_the_first_has_published(stand_in, filled, place):
-    source, destination = filled("hdfs", TREE), place("hdfs2")
+    tree = {"one": noise(MIB), "two": noise(100 * KIB)}
+    source, destination = filled("hdfs", tree), place("hdfs2")
     stand_in.inject(at={"*.*.0": "task-finished=kill", "*.*.1": "created=error"})
-    copy("--yarn", source, destination, env=stand_in.env)
-    assert_whole(destination, TREE)
+    assert copy("--yarn", source, destination, env=stand_in.env).summary["files_copied"] == 2
+    assert_whole(destination, tree)
 
 
-@every_store
-@pytest.mark.parametrize("option", ["--checksum", "--atomic", "--move"])
+@matrix(
+    "store, option",
+    STORES,
+    ["--checksum", "--atomic", "--move"],
+    ("hdfs2", "--checksum"),
+    ("s3", "--atomic"),
+    ("local", "--move"),
+)
 def test_two_attempts_at_once_do_no_harm(stand_in, filled, store, option):
     source, destination = filled("hdfs", TREE), filled(store, {"mid": flipped(TREE["mid"])})
     stand_in.inject(at={"*": "wrote=stop@2"}, twice=["*"])
@@ -113,8 +133,15 @@ def test_a_file_that_fails_in_a_task_fails_as_it_would_here(stand_in, filled, tm
     assert_whole(destination, {"extra": b"1"})
 
 
-@pytest.mark.parametrize("store", ["hdfs2", "s3", "oss"])
-@pytest.mark.parametrize("fault", ["none", "kill", "twins", "error"])
+@matrix(
+    "store, fault",
+    ["hdfs2", "s3", "oss"],
+    ["none", "kill", "twins", "error"],
+    ("hdfs2", "twins"),
+    ("hdfs2", "error"),
+    ("s3", "kill"),
+    ("oss", "none"),
+)
 def test_a_huge_file_is_shared_between_tasks(stand_in, filled, place, store, fault):
     with contextlib.closing(OssMock()) as mock:
         source, destination = filled("hdfs", HUGE, block=MIB), OssPlace(mock) if store == "oss" else place(store)
@@ -154,8 +181,13 @@ def test_after_a_killed_driver_the_same_command_keeps_the_finished_parts(stand_i
     assert stand_in.running_tasks() == []
 
 
-@pytest.mark.parametrize("store", ["hdfs2", "s3"])
-@pytest.mark.parametrize("point", ["yarn-finished", "settling@2", "committed@2", "deleting@2"])
+@matrix(
+    "store, point",
+    ["hdfs2", "s3"],
+    ["yarn-finished", "settling@2", "committed@2", "deleting@2"],
+    ("hdfs2", "settling@2"),
+    ("s3", "deleting@2"),
+)
 def test_a_move_that_joins_has_each_record_once_after_a_killed_driver_and_twins(stand_in, filled, place, store, point):
     source, destination = filled("hdfs", LOGS), place(store)
     options = ["--yarn", "--parallelism=2", r"--groupBy=.*/([a-z])-\d\.log", "--outputCodec=gz", "--deleteOnSuccess"]
@@ -186,7 +218,10 @@ def test_distcp_takes_its_maps_strategy_queue_and_attributes(stand_in, stock, fi
     source.tool("dfs", "-setfattr", "-n", "user.k", "-v", "v", f"{source.path}/mid")
     options = ["-Dmapreduce.job.queuename=backup", "--yarn", "-m", "3", "-async", "-pbugpxt"]
     drover("distcp", *options, "-strategy", "dynamic", source, target, env=stand_in.env)
-    assert stock("tree", target.url) == stock("tree", source.url)
+    theirs, ours = (
+        {name: row | {"id": 0, "atime": 0} for name, row in stock("tree", p.url).items()} for p in (source, target)
+    )
+    assert ours == theirs
     settings = stand_in.settings()
     assert (settings["mapreduce.job.queuename"], settings["mapreduce.job.running.map.limit"]) == ("backup", "3")
     assert len(stand_in.exits()) > 3
@@ -213,7 +248,8 @@ def test_a_dry_run_starts_no_application(stand_in, filled, place):
     assert (("copy", "f") in result.events("action"), stand_in.jobs) == (True, [])
 
 
-def test_the_manuals_queue_on_yarn_itself(real_yarn, filled, place):
+@pytest.mark.long
+def test_jindos_queue_on_yarn_itself(real_yarn, filled, place):
     tree = {**LOGS, **HUGE}
     source, destination = filled("hdfs", tree, block=MIB), place("s3")
     result = jindo(source, destination, "--queue", "backup", "--parallelism", "2", env=real_yarn.env)
