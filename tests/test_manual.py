@@ -37,7 +37,7 @@ def without_figures(text):
 
 
 @pytest.mark.parametrize("page", manual.pages("files"))
-def test_a_page_can_be_followed(page, filled, first, tmp_path):
+def test_a_page_can_be_followed(page, filled, first, stand_in, tmp_path):
     old = filled("hdfs", under("warehouse", TREE) | under("logs/2025", LOGS) | under("data/hourly", LOGS))
     write_local(tmp_path / "orders", TREE)
     with contextlib.closing(OssMock()) as mock:
@@ -53,7 +53,8 @@ def test_a_page_can_be_followed(page, filled, first, tmp_path):
         }
         for text in re.findall(r"^```ini\n(.*?)^```", manual.text_of(page), re.M | re.S)[:1]:
             (tmp_path / "jobs.ini").write_text(manual.localize(text, stand_ins))
-        printed = manual.follow(page, "files", tmp_path, stand_ins, {"HADOOP_CONF_DIR": first.conf, **mock.env})
+        env = {"HADOOP_CONF_DIR": first.conf, **mock.env, **stand_in.env}
+        printed = manual.follow(page, "files", tmp_path, stand_ins, env)
         for name in WAREHOUSES.get(page, []):
             assert digests_of(under("warehouse", TREE)).items() <= places[name].read().items(), name
     for command, output in printed:

@@ -9,11 +9,11 @@ from support.run import submit
 
 
 @pytest.mark.parametrize("page", manual.pages("hbase"))
-def test_a_page_can_be_followed(page, client, new_table, place, tmp_path):
+def test_a_page_can_be_followed(page, client, new_table, place, stand_in, tmp_path):
     space = new_name()
     orders = new_table(name=f"{space}:orders").write(put("a", "1", 10), put("b", "2", 20))
     stand_ins = {"shop": space, "s3://backup": place("s3").url, "/etc/hbase/conf": HBASE.conf}
-    printed = manual.follow(page, "hbase", tmp_path, stand_ins, {"HBASE_CONF_DIR": HBASE.conf})
+    printed = manual.follow(page, "hbase", tmp_path, stand_ins, {"HBASE_CONF_DIR": HBASE.conf, **stand_in.env})
     if any("shop:orders_restored" in command.line for command, _ in printed):
         assert Table(client, f"{space}:orders_restored").cells() == orders.cells()
 

@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+from package.tools import run
 from support import manual
 from support.run import BUILD, ROOT
 
@@ -30,3 +31,18 @@ def home(tmp_path_factory):
 def prefix(home):
     """What `cmake --install` made, moved elsewhere."""
     return (home / ".local").rename(home / "moved")
+
+
+@pytest.fixture(scope="package")
+def linking(prefix):
+    return {"PKG_CONFIG_PATH": prefix / "lib/pkgconfig", "LD_LIBRARY_PATH": prefix / "lib"}
+
+
+@pytest.fixture(scope="package")
+def example(prefix, linking, tmp_path_factory):
+    """The options of a run of it. It is strict C99, as a user's program may be."""
+    program = tmp_path_factory.mktemp("example") / "submit"
+    flags = run("pkg-config", "--cflags", "--libs", "drover", env=linking).split()
+    source = prefix / "share/doc/drover/examples/submit.c"
+    run("cc", "-std=c99", "-pedantic", "-Wall", "-Wextra", "-Werror", source, *flags, "-o", program)
+    return {"program": program, "env": linking}

@@ -15,21 +15,6 @@ from support.run import ROOT, SAMPLES, Process, submit
 from support.trees import simple
 
 
-@pytest.fixture(scope="module")
-def linking(prefix):
-    return {"PKG_CONFIG_PATH": prefix / "lib/pkgconfig", "LD_LIBRARY_PATH": prefix / "lib"}
-
-
-@pytest.fixture(scope="module")
-def example(prefix, linking, tmp_path_factory):
-    """The options of a run of it. It is strict C99, as a user's program may be."""
-    program = tmp_path_factory.mktemp("example") / "submit"
-    flags = run("pkg-config", "--cflags", "--libs", "drover", env=linking).split()
-    source = prefix / "share/doc/drover/examples/submit.c"
-    run("cc", "-std=c99", "-pedantic", "-Wall", "-Wextra", "-Werror", source, *flags, "-o", program)
-    return {"program": program, "env": linking}
-
-
 def test_it_has_a_soname_and_exports_its_header_and_nothing_else(prefix):
     library, header = prefix / "lib/libdrover.so", prefix / "include/drover.h"
     declared = re.findall(r"^\w[\w *]*?\b(drover_\w+)\(", header.read_text(), re.M)

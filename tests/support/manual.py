@@ -90,13 +90,12 @@ def localize(line, stand_ins):
     return placeholder.sub(lambda match: str(stand_ins[match[0]]), line)
 
 
-def follow(page, family, folder, stand_ins, env=None, before=lambda command: None):
+def follow(page, family, folder, stand_ins, env=None):
     """Runs the page's commands of one family in order, in `folder`. Returns each with what it printed."""
     commands = [command for command in commands_in(page) if command.family == family]
     lines = [localize(command.line, stand_ins) for command in commands]
     variables, printed = {"PATH": f"{BUILD}{os.pathsep}{os.environ['PATH']}", "HOME": folder, **(env or {})}, []
     for command, line in zip(commands, lines, strict=True):
-        before(command)
         if line.startswith("export "):
             variables.update(word.split("=", 1) for word in shlex.split(line)[1:])
         streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
