@@ -15,7 +15,6 @@ LAYERS = [
     "state",
     "yarn",
     "copy",
-    "yarn",
     "snapshot shell",
     "distcp jindo orc",
     "hbase hive notify",

@@ -214,7 +214,7 @@ static gboolean run_engine(const Settings *self, DrvCopySpec *spec, DrvReport *r
     if (!patterns || (selection && !drv_lines_read_file(self->files_from, select_line, selection, error)) ||
         !drv_copy_settings_locate(&self->copy, DRV_BARE_IS_LOCAL, &source, &destination, error))
         return FALSE;
-    g_autoptr(DrvFarm) farm = spec->farm =
+    G_GNUC_UNUSED g_autoptr(DrvFarm) farm = spec->farm =
         drv_copy_open_farm(&self->copy.common, spec->compares_only ? "verify" : "copy", &destination, report, error);
     spec->selection = selection;
     spec->hooks = (DrvCopyHooks){.filter = drv_patterns_filter, .data = patterns};

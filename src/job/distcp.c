@@ -147,7 +147,7 @@ static gboolean run(gconstpointer settings, DrvReport *report, GError **error)
                                   : NULL;
 
     DrvCopySpec spec = drv_copy_settings_spec(copy);
-    g_autoptr(DrvFarm) farm = spec.farm = *error ? NULL : open_farm(self, to ?: from, report, error);
+    G_GNUC_UNUSED g_autoptr(DrvFarm) farm = spec.farm = *error ? NULL : open_farm(self, to ?: from, report, error);
 
     return !*error && drv_distcp_run(&self->distcp, spec, from, to ?: from, copy->destination, report, error);
 }

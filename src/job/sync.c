@@ -49,7 +49,8 @@ static gboolean run(gconstpointer settings, DrvReport *report, GError **error)
 
     if (!patterns || !drv_copy_settings_locate(copy, DRV_BARE_IS_LOCAL, &source, &destination, error))
         return FALSE;
-    g_autoptr(DrvFarm) farm = spec.farm = drv_copy_open_farm(&copy->common, "sync", &destination, report, error);
+    G_GNUC_UNUSED g_autoptr(DrvFarm) farm = spec.farm =
+        drv_copy_open_farm(&copy->common, "sync", &destination, report, error);
     if (*error)
         return FALSE;
     append_globs(choices, '+', copy->includes);

@@ -80,7 +80,7 @@ static gboolean compare(Errand *self, DrvComparison *found, GError **error)
                       : drv_compare(&self->shift->run, self->source, self->destination, found, error);
 
     if ((ok && !drv_task_facts(self->shift->run.task)->is_retry) || !json_object_get(self->json, "copy") ||
-        !is_replaced(self->destination))
+        !self->destination || !is_replaced(self->destination))
         return ok;
     g_clear_error(error);
     found->likeness = DRV_OTHER_MTIME;
@@ -208,9 +208,10 @@ static gboolean work_through(Shift *self, GError **error)
 {
     DrvRun *run = &self->run;
     const DrvLimits limits = drv_limits_of(run->spec);
-    g_autoptr(DrvBudget) budget = run->budget = drv_budget_new(limits.buffers);
+    g_autoptr(DrvBudget) budget = drv_budget_new(limits.buffers);
     g_autoptr(DrvPool) workers = run->workers = run->listers = drv_pool_new("copy", limits.workers, work, self);
 
+    run->budget = budget;
     run->buffer_memory = limits.buffers;
     return drv_task_each(run->task, push, workers, error) && drv_pool_wait(workers, error) &&
            (!run->fatal || drv_propagate(error, &run->fatal));
