@@ -190,6 +190,31 @@ static void parts_in_any_order(void)
         g_assert_true(has(DRV_CAP_CHECKSUM) && stored == crc);
 }
 
+static void lent_parts(void)
+{
+    DrvWriteSpec spec = spec_for("f", 2 * PART + 5), other = spec;
+    g_autoptr(DrvWriter) writer = create(&spec);
+
+    other.temp_name = ".other";
+    if (!has(DRV_CAP_SHARED_PARTS)) {
+        FAILS(drv_storage_join(storage, &other, &writer->handle, &error), DRV_ERROR_UNSUPPORTED);
+        OK(drv_writer_abort(writer, &error));
+        return;
+    }
+    OK(drv_writer_lend(writer, &error));
+    for (guint turn = 2 * writer->part_count; turn-- > 0;) {
+        g_autoptr(DrvWriter) joined = NULL;
+        guint index = turn % writer->part_count;
+        OK((joined = drv_storage_join(storage, &other, &writer->handle, &error)) &&
+           drv_writer_put_part(joined, index, noise, &error));
+        g_autofree char *token = drv_writer_part_token(joined, index);
+        g_assert_true(drv_writer_adopt(writer, index, joined->parts[index].crc, token));
+    }
+    OK(drv_writer_prepare(writer, drv_crc32c(0, noise, spec.size), &error) && drv_writer_publish(writer, &error));
+    assert_holds("f", noise, spec.size);
+    g_assert_cmpuint(count_entries(""), ==, 1);
+}
+
 /* The bytes change after their CRCs were taken, as in failing memory. */
 static void the_far_side_checks(void)
 {
@@ -312,6 +337,7 @@ static const struct Case {
     {"/storage/directories-may-be-empty-and-are-removed-alone", directories},
     {"/storage/ranges-are-exact-and-pinned", ranges},
     {"/storage/parts-go-in-any-order-and-appear-at-once", parts_in_any_order},
+    {"/storage/lent-parts-may-be-written-twice", lent_parts},
     {"/storage/the-far-side-refuses-damaged-bytes", the_far_side_checks},
     {"/storage/a-handle-publishes-or-discards", handles},
     {"/storage/a-claim-is-exclusive", claims},
