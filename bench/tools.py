@@ -47,12 +47,7 @@ def distcp(framework: str) -> Tool:
     def command(source: Place, destination: Place) -> list[Word]:
         settings = {
             "mapreduce.framework.name": framework,
-            "fs.s3a.endpoint": s3.ENDPOINT,
-            "fs.s3a.endpoint.region": "us-east-1",
-            "fs.s3a.path.style.access": "true",
-            "fs.s3a.access.key": s3.KEY,
-            "fs.s3a.secret.key": s3.SECRET,
-            "fs.s3a.aws.credentials.provider": "org.apache.hadoop.fs.s3a.SimpleAWSCredentialsProvider",
+            **s3.S3A_SETTINGS,
         }
         to_s3 = isinstance(destination, S3Place)
         # -direct is what Hadoop advises for object stores, and the default bandwidth would hold each map to 100 MB/s.

@@ -2,6 +2,7 @@
 
 import contextlib
 import shutil
+import socket
 
 import pytest
 
@@ -97,6 +98,14 @@ def filled(place):
         return made
 
     return make
+
+
+@pytest.fixture
+def closed_port():
+    """A port of our own at which nothing listens."""
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        yield held.getsockname()[1]
 
 
 @pytest.fixture

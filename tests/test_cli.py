@@ -4,7 +4,6 @@ import contextlib
 import os
 import pty
 import re
-import socket
 
 import pytest
 
@@ -107,13 +106,6 @@ def test_a_log_gets_an_occasional_plain_line(filled, place):
 def test_results_that_cannot_be_written_fail_the_run(filled, place):
     with open("/dev/full", "wb") as full:
         assert "standard output" in copy(filled("local", {}), place("local"), stdout=full, code=1).err
-
-
-@pytest.fixture
-def closed_port():
-    with socket.socket() as held:
-        held.bind(("127.0.0.1", 0))
-        yield held.getsockname()[1]
 
 
 def assert_short_and_soon(result, *phrases):

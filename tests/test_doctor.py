@@ -5,12 +5,11 @@ import contextlib
 import pytest
 
 from lab import s3
-from support.doctor import closed_port, doctor, not_ok
+from support.doctor import doctor, not_ok
 from support.http_proxy import ALWAYS, error_reply
-from support.jobs import clock
 from support.oss_mock import OssMock
 from support.oss_place import OssPlace
-from support.run import drover
+from support.run import clock, drover
 
 TREE = {"empty": b"", "d/e/f": b"12345"}
 DATA_CHECKS = {"path", "read", "write", "checksums", "clock"}
@@ -60,29 +59,26 @@ def test_a_name_that_cannot_be_resolved():
     assert not_ok(checks) == {"names": "failed"} and "name service" in checks["names"]["cure"]
 
 
-def test_a_closed_port_and_one_failure_among_several_urls(tmp_path):
-    with closed_port() as port:
-        endpoint = {"AWS_ENDPOINT_URL": f"http://127.0.0.1:{port}"}
-        result = drover("doctor", f"hdfs://127.0.0.1:{port}", "s3://bucket", tmp_path, env=endpoint, code=1)
+def test_a_closed_port_and_one_failure_among_several_urls(tmp_path, closed_port):
+    endpoint = {"AWS_ENDPOINT_URL": f"http://127.0.0.1:{closed_port}"}
+    result = drover("doctor", f"hdfs://127.0.0.1:{closed_port}", "s3://bucket", tmp_path, env=endpoint, code=1)
     assert result.out.count("FAILED   connection") == result.err.count("hint: ") == 2
     assert "wrote, read back and removed" in result.out
 
 
-def test_one_dead_namenode_of_two_is_a_warning(filled, first):
+def test_one_dead_namenode_of_two_is_a_warning(filled, first, closed_port):
     made = filled("hdfs", TREE)
-    with closed_port() as port:
-        nodes = [f"-Ddfs.namenode.rpc-address.ns.n{i}=127.0.0.1:{each}" for i, each in enumerate((port, first.port))]
-        checks = doctor("-Ddfs.ha.namenodes.ns=n0,n1", *nodes, f"hdfs://ns{made.path}")
+    nodes = [f"-Ddfs.namenode.rpc-address.ns.n{i}=127.0.0.1:{each}" for i, each in enumerate((closed_port, first.port))]
+    checks = doctor("-Ddfs.ha.namenodes.ns=n0,n1", *nodes, f"hdfs://ns{made.path}")
     assert not_ok(checks) == {"connection": "warning"}
     assert f":{first.port}," in checks["login"]["detail"]
 
 
 @pytest.mark.parametrize("user", [{}, GUEST])
-def test_datanodes_out_of_reach(filled, hdfs_proxy, user):
+def test_datanodes_out_of_reach(filled, hdfs_proxy, user, closed_port):
     made = filled("hdfs", TREE)
-    with closed_port() as port:
-        hdfs_proxy.datanode.port = port
-        checks = doctor(hdfs_proxy.at(made), env=user, code=1)
+    hdfs_proxy.datanode.port = closed_port
+    checks = doctor(hdfs_proxy.at(made), env=user, code=1)
     assert not_ok(checks) == {"datanodes": "failed"} and "use.datanode.hostname" in checks["datanodes"]["cure"]
 
 
@@ -107,13 +103,12 @@ def test_a_skewed_clock(filled, store, skew, verdict, words):
     assert not_ok(checks) == {"clock": verdict} and words in checks["clock"]["detail"]
 
 
-def test_wrong_keys_and_no_secret_is_shown(filled):
+def test_wrong_keys_and_no_secret_is_shown(filled, closed_port):
     made = filled("s3", TREE)
     assert not_ok(doctor(made, env={"AWS_SECRET_ACCESS_KEY": "hunter2"}, code=1)) == {"login": "failed"}
-    with closed_port() as port:
-        urls = ["s3://key:hunter2@b/c", "s3://key:a/hunter2@b/c", "s3://key:/hunter2@b", "hbase://a:hunter2@b"]
-        urls += [f"jdbc:hive2://127.0.0.1:{port}/;password=hunter2", "thrift://a:hunter2@b"]
-        result = drover("doctor", "--verbose", made, *urls, code=1)
+    urls = ["s3://key:hunter2@b/c", "s3://key:a/hunter2@b/c", "s3://key:/hunter2@b", "hbase://a:hunter2@b"]
+    urls += [f"jdbc:hive2://127.0.0.1:{closed_port}/;password=hunter2", "thrift://a:hunter2@b"]
+    result = drover("doctor", "--verbose", made, *urls, code=1)
     assert "hunter2" not in result.out + result.err and s3.SECRET not in result.out + result.err
 
 

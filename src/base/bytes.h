@@ -16,3 +16,10 @@ static inline void drv_store_be32(void *bytes, guint32 value)
     value = GUINT32_TO_BE(value);
     memcpy(bytes, &value, sizeof value);
 }
+
+/* The lowest `width` bytes of `value`, up to 8. */
+static inline void drv_append_be(GByteArray *out, gsize width, guint64 value)
+{
+    value = GUINT64_TO_BE(value);
+    g_byte_array_append(out, (const guint8 *)&value + sizeof value - width, width);
+}

@@ -14,6 +14,13 @@ void drv_report_result(DrvReport *self, const char *name, json_t *fields, const 
     self->event(&(DrvEvent){.type = DRV_EVENT_RESULT, .name = name, .message = line, .fields = text}, self->data);
 }
 
+void drv_report_add(DrvReport *self, const char *name, gint64 more)
+{
+    self->results = self->results ?: json_object();
+    json_int_t before = json_integer_value(json_object_get(self->results, name));
+    json_object_set_new(self->results, name, json_integer(before + more));
+}
+
 void drv_report_output(DrvReport *self, const void *bytes, gsize length)
 {
     self->event(&(DrvEvent){.type = DRV_EVENT_OUTPUT, .message = bytes, .size = length}, self->data);

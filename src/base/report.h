@@ -63,6 +63,9 @@ typedef struct {
 /* One line of results for people, and the same for programs: `name` says what kind it is. Takes `fields`. */
 void drv_report_result(DrvReport *self, const char *name, json_t *fields, const char *format, ...) G_GNUC_PRINTF(4, 5);
 
+/* Adds to a number among the `results`. */
+void drv_report_add(DrvReport *self, const char *name, gint64 more);
+
 /* Bytes for standard output, exactly as they are. */
 void drv_report_output(DrvReport *self, const void *bytes, gsize length);
 

@@ -86,7 +86,7 @@ static int connect_to(const AddressList *address, gint64 timeout)
 
 DrvSocket *drv_socket_connect(const char *host, guint16 port, gint64 connect_timeout, gint64 timeout, GError **error)
 {
-    g_autofree char *peer = g_strdup_printf(strchr(host, ':') ? "[%s]:%u" : "%s:%u", host, port);
+    g_autofree char *peer = drv_socket_address(host, port);
     const AddressList hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV};
     g_autoptr(AddressList) addresses = NULL;
     int failure = getaddrinfo(host, strrchr(peer, ':') + 1, &hints, &addresses);
@@ -265,4 +265,9 @@ char *drv_socket_resolve(const char *host)
 char *drv_socket_canonical_name(const char *host)
 {
     return name_of(host, NI_NAMEREQD);
+}
+
+char *drv_socket_address(const char *host, guint port)
+{
+    return g_strdup_printf(strchr(host, ':') ? "[%s]:%u" : "%s:%u", host, port);
 }

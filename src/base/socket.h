@@ -50,6 +50,9 @@ void drv_socket_set_timeout(DrvSocket *self, gint64 timeout);
 /* Ends reads and writes under way in other threads. */
 void drv_socket_shutdown(DrvSocket *self);
 
+/* "host:port", with brackets around an IPv6 address. */
+char *drv_socket_address(const char *host, guint port);
+
 /* The numeric address of `host`, or `host` itself if it has none. */
 char *drv_socket_resolve(const char *host);
 

@@ -83,6 +83,14 @@ const char *drv_json_get_text(const json_t *object, const char *key)
     return json_string_value(json_object_get(object, key));
 }
 
+char *drv_text_capture(const char *pattern, const char *text)
+{
+    g_autoptr(GRegex) regex = g_regex_new(pattern, G_REGEX_RAW, 0, NULL);
+    g_autoptr(GMatchInfo) match = NULL;
+
+    return g_regex_match(regex, text, 0, &match) ? g_match_info_fetch(match, 1) : NULL;
+}
+
 char *drv_text_hex(const guint8 *bytes, gsize length)
 {
     static const char digits[] = "0123456789abcdef";

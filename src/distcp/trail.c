@@ -1,5 +1,6 @@
 #include "distcp/trail.h"
 
+#include "base/bytes.h"
 #include "base/path.h"
 #include "base/thread.h"
 #include "base/units.h"
@@ -47,11 +48,6 @@ void drv_trail_free(DrvTrail *self)
     g_free(self);
 }
 
-static void put_short(GByteArray *out, guint16 value)
-{
-    g_byte_array_append(out, (const guint8 *)&(guint16){GUINT16_TO_BE(value)}, sizeof value);
-}
-
 /* The value is a CopyListingFileStatus without an ACL or extended attributes. */
 static gboolean add_record(DrvTrail *self, const char *path, const DrvEntry *entry, GError **error)
 {
@@ -63,11 +59,11 @@ static gboolean add_record(DrvTrail *self, const char *path, const DrvEntry *ent
     drv_writable_put_text(item, url);
     drv_writable_put_long(item, (gint64)entry->size);
     g_byte_array_append(item, &(guint8){entry->type == DRV_ENTRY_DIRECTORY}, 1);
-    put_short(item, entry->replication);
+    drv_append_be(item, 2, entry->replication);
     drv_writable_put_long(item, (gint64)entry->block_size);
     drv_writable_put_long(item, entry->mtime / DRV_NS_PER_MS);
     drv_writable_put_long(item, entry->atime / DRV_NS_PER_MS);
-    put_short(item, entry->mode & 01777);
+    drv_append_be(item, 2, entry->mode & 01777);
     drv_writable_put_text(item, entry->owner ?: "");
     drv_writable_put_text(item, entry->group ?: "");
     g_byte_array_append(item, &(guint8){0xff}, 1);

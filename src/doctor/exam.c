@@ -7,13 +7,6 @@
 #define TOLERATED_SKEW 30 /* seconds, as between HBase's servers */
 #define FATAL_SKEW 300    /* Kerberos's limit */
 
-static void count(DrvExam *self, const char *field)
-{
-    json_t *results = self->report->results;
-
-    json_object_set_new(results, field, json_integer(json_integer_value(json_object_get(results, field)) + 1));
-}
-
 /* A failure's cause and cure are left to the error that follows. */
 static gboolean tell(DrvExam *self, const char *check, const char *verdict, const char *detail, const char *cure)
 {
@@ -21,7 +14,7 @@ static gboolean tell(DrvExam *self, const char *check, const char *verdict, cons
     g_autofree char *field = g_strconcat("checks_", verdict, NULL);
     g_autofree char *text = has_failed ? g_strdup("") : g_strconcat(detail, cure ? "; " : "", cure, NULL);
 
-    count(self, field);
+    drv_report_add(self->report, field, 1);
     drv_report_result(self->report, "check",
                       json_pack("{s:o, s:s, s:s, s:o, s:o}", "url", drv_json_text(self->label), "check", check,
                                 "verdict", verdict, "detail", drv_json_text(detail), "cure",

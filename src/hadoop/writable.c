@@ -82,34 +82,27 @@ gboolean drv_writable_get_bytes(DrvInput *input, DrvInput *contents)
     return drv_writable_get_int(&rest, &length) && get_contents(input, rest, length, contents);
 }
 
-static void put_number(GByteArray *out, guint width, guint64 value)
-{
-    guint64 bytes = GUINT64_TO_BE(value);
-
-    g_byte_array_append(out, (const guint8 *)&bytes + sizeof bytes - width, width);
-}
-
 void drv_writable_put_vlong(GByteArray *out, gint64 value)
 {
     if (value >= POSITIVE && value <= G_MAXINT8) {
-        put_number(out, 1, value);
+        drv_append_be(out, 1, value);
         return;
     }
     guint64 rest = value < 0 ? ~value : value;
     int width = 8 - __builtin_clzll(rest) / 8;
 
-    put_number(out, 1, (value < 0 ? NEGATIVE : POSITIVE) - width);
-    put_number(out, width, rest);
+    drv_append_be(out, 1, (value < 0 ? NEGATIVE : POSITIVE) - width);
+    drv_append_be(out, width, rest);
 }
 
 void drv_writable_put_int(GByteArray *out, gint32 value)
 {
-    put_number(out, 4, value);
+    drv_append_be(out, 4, value);
 }
 
 void drv_writable_put_long(GByteArray *out, gint64 value)
 {
-    put_number(out, 8, value);
+    drv_append_be(out, 8, value);
 }
 
 void drv_writable_put_text(GByteArray *out, const char *text)
@@ -120,7 +113,7 @@ void drv_writable_put_text(GByteArray *out, const char *text)
 
 void drv_writable_put_bytes(GByteArray *out, const void *bytes, gsize length)
 {
-    put_number(out, 4, length);
+    drv_append_be(out, 4, length);
     g_byte_array_append(out, bytes, (guint)length);
 }
 

@@ -12,15 +12,9 @@
 enum { GET_DATA = 4, GET_CHILDREN = 8, SASL = 102, CLOSE = -11 };
 enum { BAD_ARGUMENTS = -8, NO_NODE = -101, NO_ACCESS = -102, LOGIN_FAILED = -115, LOGIN_REQUIRED = -124 };
 
-static void append_number(GByteArray *out, gint32 number)
-{
-    g_byte_array_set_size(out, out->len + 4);
-    drv_store_be32(out->data + out->len - 4, (guint32)number);
-}
-
 static void append_bytes(GByteArray *out, const void *bytes, gsize length)
 {
-    append_number(out, (gint32)length);
+    drv_append_be(out, 4, length);
     g_byte_array_append(out, bytes, length);
 }
 
@@ -67,8 +61,8 @@ static GByteArray *request_new(gint32 operation)
 {
     GByteArray *request = g_byte_array_new();
 
-    append_number(request, CALL_ID);
-    append_number(request, operation);
+    drv_append_be(request, 4, CALL_ID);
+    drv_append_be(request, 4, operation);
     return request;
 }
 
@@ -121,7 +115,7 @@ gboolean drv_zookeeper_session_begin(DrvSocket *socket, GError **error)
     g_autoptr(GByteArray) request = g_byte_array_new();
 
     g_byte_array_append(request, zeros, 4 + 8); /* the protocol's version, and the last transaction seen */
-    append_number(request, SESSION_MS);
+    drv_append_be(request, 4, SESSION_MS);
     g_byte_array_append(request, zeros, 8); /* no earlier session */
     append_bytes(request, zeros, PASSWORD_BYTES);
     g_byte_array_append(request, zeros, 1); /* a member that is cut off from the others will not do */

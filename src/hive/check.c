@@ -54,7 +54,7 @@ gboolean drv_hive_check(DrvHiveJob *job, GError **error)
         if (!value)
             return FALSE;
         g_autofree char *complaint = setting->is_right(value) ? NULL : complain(setting, value);
-        drv_hive_count(job, "settings_right", !complaint);
+        drv_report_add(job->report, "settings_right", !complaint);
         if (complaint)
             drv_hive_differ(job, "wrong", setting->key, "%s", complaint);
         else

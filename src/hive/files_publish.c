@@ -154,7 +154,7 @@ static gboolean send_partitions(DrvFilesRun *run, const GPtrArray *changes, int 
         g_autofree char *location = drv_path_join(run->site.location, path);
         if (source && drv_hive_step(run->job, "call", "%s %s", method, path))
             drv_thrift_add(records, drv_partition_translate(source, run->target, location));
-        drv_hive_count(run->job, "partitions_added", source && field == DRV_CHANGE_ADD);
+        drv_report_add(run->job->report, "partitions_added", source && field == DRV_CHANGE_ADD);
     }
     if (drv_thrift_count(records) == 0)
         return TRUE;
@@ -196,7 +196,7 @@ static gboolean remove_batch(DrvFilesRun *run, const GPtrArray *changes, GError 
         return FALSE;
     for (guint i = 0; i < changes->len; i++) {
         const DrvThrift *values = drv_thrift_get(changes->pdata[i], DRV_CHANGE_DROP);
-        drv_hive_count(run->job, "partitions_dropped", values != NULL);
+        drv_report_add(run->job->report, "partitions_dropped", values != NULL);
         if (values &&
             drv_hive_step(run->job, "call", "drop_partition %s",
                           drv_thrift_get_text(changes->pdata[i], DRV_CHANGE_PATH)) &&

@@ -49,7 +49,7 @@ static void tell_piece(Inspection *self, const DrvDirectory *directory, const Dr
         verdict = NEWER_FORMAT;
     self->counts[verdict]++;
     self->highest = MAX(self->highest, piece->acid.last);
-    drv_hive_count(self->survey.job, verdict == DRV_ACID_READ ? "read" : "not_read", 1);
+    drv_report_add(self->survey.job->report, verdict == DRV_ACID_READ ? "read" : "not_read", 1);
     drv_report_result(self->survey.job->report, "piece",
                       json_pack("{s:o, s:s, s:b, s:s}", "path", drv_json_text(path), "kind", kinds[piece->acid.kind],
                                 "is_read", verdict == DRV_ACID_READ, "verdict", verdicts[verdict].name),

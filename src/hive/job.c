@@ -154,13 +154,6 @@ void drv_hive_differ(DrvHiveJob *self, const char *kind, const char *what, const
                         self->report->data);
 }
 
-void drv_hive_count(DrvHiveJob *self, const char *name, gint64 more)
-{
-    json_t *results = self->report->results = self->report->results ?: json_object();
-
-    json_object_set_new(results, name, json_integer(json_integer_value(json_object_get(results, name)) + more));
-}
-
 guint64 drv_hive_hash(const char *format, ...)
 {
     PRINTED(text, format);

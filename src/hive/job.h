@@ -68,9 +68,6 @@ char *drv_hive_own_name(const char *table, const char *purpose);
 gboolean drv_hive_step(DrvHiveJob *self, const char *kind, const char *format, ...) G_GNUC_PRINTF(3, 4);
 void drv_hive_differ(DrvHiveJob *self, const char *kind, const char *what, const char *format, ...) G_GNUC_PRINTF(4, 5);
 
-/* Adds to a number of the summary. */
-void drv_hive_count(DrvHiveJob *self, const char *name, gint64 more);
-
 /* Calls `work` with each item, in several threads, until one fails. */
 typedef gboolean (*DrvHiveWork)(gpointer item, gpointer data, GError **error);
 gboolean drv_hive_in_parallel(DrvHiveJob *self, const GPtrArray *items, DrvHiveWork work, gpointer data,

@@ -86,7 +86,7 @@ static gboolean migrate_table(const DrvHiveNames *names, gpointer data, GError *
     gboolean is_view = drv_table_kind(table) == DRV_TABLE_VIEW, is_changed = job->method == DRV_HIVE_REPL;
     if (!move(self, table, names, &is_changed, error))
         return FALSE;
-    drv_hive_count(job, !is_changed ? "tables_unchanged" : is_view ? "views_migrated" : "tables_migrated", 1);
+    drv_report_add(job->report, !is_changed ? "tables_unchanged" : is_view ? "views_migrated" : "tables_migrated", 1);
     if (is_changed)
         drv_sql_tell_impala(job, names->target);
     if (!is_view && job->method != DRV_HIVE_REPL)

@@ -262,7 +262,7 @@ gboolean drv_hive_repair(DrvHiveJob *job, GError **error)
         !drv_survey_each(&self.survey, assess, &self, error) || !expect_free_ids(&self, error) ||
         !drv_survey_each(&self.survey, mend_directory, &self, error) || !give_ids(&self, error))
         return drv_prefix(error, "cannot repair %s.%s: ", job->target.database, job->target.table);
-    drv_hive_count(job, job->dry_run ? "steps_planned" : "steps_taken", (gint64)self.steps);
+    drv_report_add(job->report, job->dry_run ? "steps_planned" : "steps_taken", (gint64)self.steps);
     if (self.steps > 0) {
         tell_risks(&self);
         drv_sql_tell_impala(job, job->target.table);

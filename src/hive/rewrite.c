@@ -233,7 +233,7 @@ static gboolean admit(Rewrite *self, gboolean *is_changed, GError **error)
     if (!drv_sql_compare_rows(self->job, self->table, self->names->target, &rows, error))
         return FALSE;
     *is_changed = *rows.difference || self->job->dry_run;
-    drv_hive_count(self->job, "rows_equal", *is_changed ? 0 : (gint64)rows.source);
+    drv_report_add(self->job->report, "rows_equal", *is_changed ? 0 : (gint64)rows.source);
     return !*is_changed || rows.target == 0 ||
            drv_hive_refuse(error, "drop the table there; --method files can bring its own copies up to date",
                            "the target has other rows, and is left as it is: %s", rows.difference);

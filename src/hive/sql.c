@@ -221,7 +221,7 @@ gboolean drv_sql_expect_same_rows(DrvHiveJob *job, const DrvThrift *table, const
     if (*rows->difference)
         return drv_hive_refuse(error, "if the source was written meanwhile, stop that or use --method files",
                                "the copy differs: %s", rows->difference);
-    drv_hive_count(job, "rows_equal", (gint64)counted.source);
+    drv_report_add(job->report, "rows_equal", (gint64)counted.source);
     return TRUE;
 }
 

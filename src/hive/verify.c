@@ -177,7 +177,7 @@ static gboolean compare_rows(DrvHiveJob *job, const char *label, const DrvThrift
     if (*rows.difference)
         drv_hive_differ(job, "rows", label, "%s", rows.difference);
     else
-        drv_hive_count(job, "rows_equal", (gint64)rows.source);
+        drv_report_add(job->report, "rows_equal", (gint64)rows.source);
     return TRUE;
 }
 
@@ -213,7 +213,7 @@ static gboolean verify_table(const DrvHiveNames *names, gpointer data, GError **
         drv_hive_differ(job, "missing", label, "only the source has this table");
     else if (!compare_tables(job, names, label, source, target, error))
         return FALSE;
-    drv_hive_count(job, "tables_equal", job->report->differences == differences);
+    drv_report_add(job->report, "tables_equal", job->report->differences == differences);
     return TRUE;
 }
 

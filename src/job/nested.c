@@ -31,7 +31,7 @@ static drover_job *prepare(char **line, const DrvCommand **command, GError **err
     DrvDisplayOptions display = {0};
 
     *command = drv_launcher_find(&words);
-    if (!*command) {
+    if (!*command || !(*command)->summary) { /* the latter is not for users */
         refuse_command(words, error);
         return NULL;
     }

@@ -168,8 +168,7 @@ static gboolean place(const DrvTask *task, gpointer data, GError **error)
     if (*error || (occupant && !move(self, task->step.after, replaced, error)) ||
         (parked && !move(self, aside, task->step.after, error)))
         return FALSE;
-    json_t *count = json_object_get(self->report->results, "renamed");
-    json_object_set_new(self->report->results, "renamed", json_integer(json_integer_value(count) + 1));
+    drv_report_add(self->report, "renamed", 1);
     note(self, "rename", task);
     return drv_failpoint("placed", error);
 }

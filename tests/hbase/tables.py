@@ -7,7 +7,7 @@ import uuid
 from pathlib import Path
 
 from lab.hbase import HBASE
-from support.run import Process, drover
+from support.run import drover, stopped_drover
 
 ALL_VERSIONS = 2**31 - 1
 RAW = "-Dhbase.mapreduce.include.deleted.rows=true"
@@ -75,15 +75,7 @@ def killed(command, *args, at):
 
 
 def stopped(command, *args, at):
-    """A run that has stopped itself at a failure point."""
-    name, _, passing = at.partition("@")
-    process = Process("hbase", command, "--json", *args, **with_cluster({"at": f"{name}=stop@{passing or 1}"}))
-    try:
-        process.await_stop()
-    except BaseException:
-        process.__exit__()
-        raise
-    return process
+    return stopped_drover("hbase", command, "--json", *args, **with_cluster({"at": at}))
 
 
 def results(run):

@@ -2,8 +2,8 @@
 
 import pytest
 
-from support.doctor import closed_port, doctor, not_ok, verdicts
-from support.jobs import clock
+from support.doctor import doctor, not_ok, verdicts
+from support.run import clock
 
 
 @pytest.mark.parametrize("version", ["3", "4"])
@@ -12,8 +12,7 @@ def test_doctor(hives, version):
     assert verdicts(doctor(hives[version].server)) == {"configuration": "ok", "login": "ok", "clock": "ok"}
 
 
-def test_doctor_finds_a_wrong_address_and_a_wrong_clock(four):
-    with closed_port() as port:
-        for scheme in ("thrift", "jdbc:hive2"):
-            assert not_ok(doctor(f"{scheme}://127.0.0.1:{port}", code=1)) == {"login": "failed"}
+def test_doctor_finds_a_wrong_address_and_a_wrong_clock(four, closed_port):
+    for scheme in ("thrift", "jdbc:hive2"):
+        assert not_ok(doctor(f"{scheme}://127.0.0.1:{closed_port}", code=1)) == {"login": "failed"}
     assert not_ok(doctor(four.server, env=clock("+2h"), code=1)) == {"clock": "failed"}

@@ -5,7 +5,7 @@ import socketserver
 import threading
 import uuid
 
-from support.run import Process, drover
+from support.run import drover, stopped_drover
 
 ACID = "STORED AS ORC TBLPROPERTIES ('transactional'='true')"
 INSERT_ONLY = "TBLPROPERTIES ('transactional'='true', 'transactional_properties'='insert_only')"
@@ -86,9 +86,7 @@ def killed(*args, at, **options):
 
 
 def stopped(*args, at, servers=False):
-    process = Process("hive", "migrate", *arguments(*args, servers=servers), at=f"{at}=stop")
-    process.await_stop()
-    return process
+    return stopped_drover("hive", "migrate", *arguments(*args, servers=servers), at=at)
 
 
 def ids(client, name):

@@ -11,7 +11,7 @@ import pytest
 from lab.places import digests_of
 from support.http_proxy import ALWAYS, error_reply
 from support.jindo import arguments, contents, counters, errors, fetch, files, jindo, killed, listed, log
-from support.run import SAMPLES, Process, copy, killed_copy
+from support.run import SAMPLES, Process, copy, killed_copy, stopped_drover
 from support.trees import KIB, MIB, SMALL_PARTS, noise, simple
 
 STORES = ["local", "hdfs", "s3", "oss"]
@@ -29,12 +29,6 @@ def assert_moved_once(source, target):
     """A dead run's request to start an upload can reach the store after its successor has looked."""
     assert (files(source), [name for name in target.litter() if not name.startswith("upload of")]) == ({}, [])
     assert records(contents(target)) == records(LOGS)
-
-
-def stopped(*words, at, **options):
-    process = Process(*words, at=at, **options)
-    process.await_stop()
-    return process
 
 
 @pytest.mark.engine
@@ -141,7 +135,7 @@ def test_a_refused_delete_fails_the_run_and_the_next_finishes_it(filled, place, 
 @pytest.mark.parametrize("more", [[], GROUPED, [ATOMIC]], ids=["plain", "grouped", "atomic"])
 def test_a_source_that_changes_after_its_copy_stays(filled, place, more):
     source, target = filled("local", {"a-1.log": b"old\n"}), place("local")
-    with stopped(*arguments(source, target, MOVE, *more), at="deleting=stop") as process:
+    with stopped_drover(*arguments(source, target, MOVE, *more), at="deleting") as process:
         source.write({"a-1.log": b"newer\n"})
         assert "has changed" in errors(process.finish(1))
     assert contents(source) == {"a-1.log": b"newer\n"}
@@ -231,7 +225,7 @@ def test_any_next_run_undoes_a_killed_transaction_or_rolls_it_forward(filled, pl
 @pytest.mark.parametrize("store", STORES)
 def test_a_second_transaction_is_locked_out(filled, place, oss, store):
     first, second, target = filled("local", {"a": b"1", "b": b"1"}), filled("local", {"a": b"2"}), place(store)
-    with stopped(*arguments(first, target, ATOMIC), at="committing=stop", env=oss.env) as process:
+    with stopped_drover(*arguments(first, target, ATOMIC), at="committing", env=oss.env) as process:
         jindo(second, target, ATOMIC, env=oss.env, code=4)
         assert files(target) == {}
         process.finish()

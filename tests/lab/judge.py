@@ -67,12 +67,7 @@ class Stock(Jvm):
             "fs.defaultFS": FIRST.url,
             "hadoop.tmp.dir": RUN / "tmp",
             "mapreduce.jobtracker.staging.root.dir": RUN / "tmp/staging",
-            "fs.s3a.endpoint": s3.ENDPOINT,
-            "fs.s3a.endpoint.region": "us-east-1",
-            "fs.s3a.path.style.access": "true",
-            "fs.s3a.access.key": s3.KEY,
-            "fs.s3a.secret.key": s3.SECRET,
-            "fs.s3a.aws.credentials.provider": "org.apache.hadoop.fs.s3a.SimpleAWSCredentialsProvider",
+            **s3.S3A_SETTINGS,
         }
         site(RUN / "stock/core-site.xml", settings)
         site(RUN / "stock/hdfs-site.xml", {"dfs.replication": 1})

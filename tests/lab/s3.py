@@ -12,6 +12,14 @@ BUCKET, KEY, SECRET = "lab", "labkey", "labsecret-7f3a"
 CERTS = RUN / "s3-tls/certs"
 AUTHORITY = RUN / "s3-tls/authority.pem"
 
+S3A_SETTINGS = {
+    "fs.s3a.endpoint": ENDPOINT,
+    "fs.s3a.endpoint.region": "us-east-1",
+    "fs.s3a.path.style.access": "true",
+    "fs.s3a.access.key": KEY,
+    "fs.s3a.secret.key": SECRET,
+    "fs.s3a.aws.credentials.provider": "org.apache.hadoop.fs.s3a.SimpleAWSCredentialsProvider",
+}
 CLIENT_VARIABLES = {
     "AWS_ENDPOINT_URL": ENDPOINT,
     "AWS_REGION": "us-east-1",

@@ -3,7 +3,6 @@
 import re
 import shutil
 import signal
-import socket
 
 import pytest
 
@@ -44,13 +43,6 @@ def test_a_watched_job_is_cancelled_and_leaves_nothing(example, filled, place):
 def test_a_mistake_is_refused_before_the_job_starts(example):
     with Process("wait", "copy", "colour=red", **example) as process:
         assert "no option --colour" in process.finish(2).err
-
-
-@pytest.fixture
-def closed_port():
-    with socket.socket() as held:
-        held.bind(("127.0.0.1", 0))
-        yield held.getsockname()[1]
 
 
 def test_every_command_runs_as_a_job(example, filled, place, first, closed_port, tmp_path):

@@ -73,11 +73,12 @@ def test_differences_fail_a_job_at_the_first_attempt(jobs):
 
 
 def test_a_timeout_stops_the_job_and_not_the_next(jobs):
-    file = jobs(NIGHTLY + "timeout = 1s\n" + GOOD)
-    result = file.run(at="created=sleep:600000", code=1)
+    file = jobs("[a]\ncommand = copy --bandwidth 1K big a\nevery = 1d\ntimeout = 1s\n" + GOOD)
+    (file.folder / "big").write_bytes(bytes(4 << 20))
+    result = file.run(code=1)
     assert "timeout" in file.history("a")["error"]
     assert (result.summary["jobs_done"], result.summary["jobs_failed"]) == (1, 1)
-    assert sorted(path.name for path in file.folder.iterdir()) == [".jobs.ini.drover", "g", "good", "jobs.ini"]
+    assert sorted(path.name for path in file.folder.iterdir()) == [".jobs.ini.drover", "big", "g", "good", "jobs.ini"]
 
 
 def test_a_job_never_overlaps_itself(jobs):

@@ -1,8 +1,5 @@
 """Runs drover doctor on one URL."""
 
-import contextlib
-import socket
-
 from support.run import drover
 
 
@@ -19,11 +16,3 @@ def verdicts(checks):
 
 def not_ok(checks):
     return {name: verdict for name, verdict in verdicts(checks).items() if verdict != "ok"}
-
-
-@contextlib.contextmanager
-def closed_port():
-    """A port of our own at which nothing listens."""
-    with socket.socket() as bound:
-        bound.bind(("127.0.0.1", 0))
-        yield bound.getsockname()[1]

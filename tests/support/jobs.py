@@ -1,23 +1,10 @@
-"""A jobs file in a folder of its own, and a drover whose clock can be set."""
+"""A jobs file in a folder of its own."""
 
 import json
-from pathlib import Path
 
-from support.run import ROOT, SANITIZER_EXIT, Process, drover
+from support.run import ROOT, Process, clock, drover
 
 EXAMPLES = ROOT / "examples/schedule"
-
-
-def clock(time):
-    """The variables for a time in UTC such as "2026-01-15 02:00", or for an offset such as "+2h"."""
-    return {
-        "LD_PRELOAD": next(Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1")),
-        "FAKETIME": time if time[0] in "+-" else f"@{time}:00",
-        "DONT_FAKE_MONOTONIC": "1",
-        "NO_FAKE_STAT": "1",
-        "TZ": "UTC",
-        "ASAN_OPTIONS": f"verify_asan_link_order=0:exitcode={SANITIZER_EXIT}",
-    }
 
 
 class Jobs:

@@ -30,6 +30,18 @@ def environment(more=None):
     return variables
 
 
+def clock(time):
+    """The variables for a time in UTC such as "2026-01-15 02:00", or for an offset such as "+2h"."""
+    return {
+        "LD_PRELOAD": next(Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1")),
+        "FAKETIME": time if time[0] in "+-" else f"@{time}:00",
+        "DONT_FAKE_MONOTONIC": "1",
+        "NO_FAKE_STAT": "1",
+        "TZ": "UTC",
+        "ASAN_OPTIONS": f"verify_asan_link_order=0:exitcode={SANITIZER_EXIT}",
+    }
+
+
 @dataclass
 class Result:
     code: int
@@ -131,16 +143,20 @@ def submit(command, settings, program="tests/example-submit", **options):
     return summary
 
 
-def stopped_copy(*args, at, **options):
-    """A copy that has stopped itself at a failure point, such as "wrote@3"."""
+def stopped_drover(*args, at, **options):
+    """A run that has stopped itself at a failure point, such as "wrote@3"."""
     name, _, passing = at.partition("@")
-    process = Process("copy", "--json", *args, at=f"{name}=stop@{passing or 1}", **options)
+    process = Process(*args, at=f"{name}=stop@{passing or 1}", **options)
     try:
         process.await_stop()
     except BaseException:
         process.__exit__()
         raise
     return process
+
+
+def stopped_copy(*args, **options):
+    return stopped_drover("copy", "--json", *args, **options)
 
 
 def killed_copy(*args, at, **options):

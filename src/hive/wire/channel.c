@@ -82,17 +82,9 @@ char *drv_channel_brief(const char *message)
     return g_strndup(message, MIN(strcspn(message, "\r\n"), MAX_BRIEF));
 }
 
-static void append_be32(GByteArray *out, guint32 value)
-{
-    guint8 bytes[4];
-
-    drv_store_be32(bytes, value);
-    g_byte_array_append(out, bytes, sizeof bytes);
-}
-
 static void append_counted(GByteArray *out, const void *bytes, gsize length)
 {
-    append_be32(out, length);
+    drv_append_be(out, 4, length);
     g_byte_array_append(out, bytes, length);
 }
 
@@ -312,9 +304,9 @@ DrvThrift *drv_channel_call(DrvChannel *self, const char *method, DrvThrift *arg
 {
     g_autoptr(GByteArray) message = g_byte_array_new();
 
-    append_be32(message, VERSION_1 | CALL);
+    drv_append_be(message, 4, VERSION_1 | CALL);
     append_counted(message, method, strlen(method));
-    append_be32(message, ++self->sequence);
+    drv_append_be(message, 4, ++self->sequence);
     drv_thrift_encode(arguments, message);
     drv_thrift_free(arguments);
     if (self->http)

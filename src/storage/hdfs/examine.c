@@ -33,8 +33,7 @@ static void add_nodes(const DrvHdfs *self, GHashTable *addresses, Hdfs__Node *co
 {
     for (gsize i = 0; i < count; i++) {
         const char *host = drv_datanodes_host(self->datanodes, nodes[i]);
-        g_hash_table_add(addresses,
-                         g_strdup_printf(strchr(host, ':') ? "[%s]:%u" : "%s:%u", host, nodes[i]->address->port));
+        g_hash_table_add(addresses, drv_socket_address(host, nodes[i]->address->port));
     }
 }
 

@@ -138,7 +138,7 @@ GStrv drv_namenode_names(DrvNameNode *self, guint *current)
 
     for (guint i = 0; i < self->addresses->len; i++) {
         const Address *address = &g_array_index(self->addresses, Address, i);
-        texts[i] = g_strdup_printf(strchr(address->host, ':') ? "[%s]:%u" : "%s:%u", address->host, address->port);
+        texts[i] = drv_socket_address(address->host, address->port);
     }
     DRV_GUARD(&self->mutex);
     if (current)

@@ -1,6 +1,7 @@
 /* How to reach an OSS bucket, from the keys of hadoop-aliyun and of Jindo, and from the environment. */
 #include "storage/object/oss_settings.h"
 
+#include "base/text.h"
 #include "base/error.h"
 #include "storage/object/profile.h"
 #include "storage/url.h"
@@ -8,11 +9,8 @@
 /* oss-REGION, oss-REGION-internal or REGION.oss; the accelerated endpoints name none. */
 static char *region_in_host(const char *host)
 {
-    g_autoptr(GRegex) regex = g_regex_new(
-        "^(?|oss-(?!accelerate)([a-z0-9-]+?)(?:-internal)?\\.|([a-z0-9-]+?)(?:-internal)?\\.oss\\.)", 0, 0, NULL);
-    g_autoptr(GMatchInfo) match = NULL;
-
-    return g_regex_match(regex, host, 0, &match) ? g_match_info_fetch(match, 1) : NULL;
+    return drv_text_capture(
+        "^(?|oss-(?!accelerate)([a-z0-9-]+?)(?:-internal)?\\.|([a-z0-9-]+?)(?:-internal)?\\.oss\\.)", host);
 }
 
 static gboolean is_address(const char *authority)

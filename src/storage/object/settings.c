@@ -1,5 +1,6 @@
 #include "storage/object/settings.h"
 
+#include "base/text.h"
 #include "base/context.h"
 #include "base/units.h"
 #include "checksum/digest.h"
@@ -37,12 +38,8 @@ const char *drv_setting_get(const DrvSettingSources *from, const char *name)
 
 static char *region_in_host(const char *host)
 {
-    g_autoptr(GRegex) regex = g_regex_new(
-        "(?:^|\\.)s3[.-](?:dualstack\\.|fips[.-])*([a-z]{2}(?:-[a-z]+)+-\\d+)\\.(?:vpce\\.)?amazonaws\\.com", 0, 0,
-        NULL);
-    g_autoptr(GMatchInfo) match = NULL;
-
-    return g_regex_match(regex, host, 0, &match) ? g_match_info_fetch(match, 1) : NULL;
+    return drv_text_capture(
+        "(?:^|\\.)s3[.-](?:dualstack\\.|fips[.-])*([a-z]{2}(?:-[a-z]+)+-\\d+)\\.(?:vpce\\.)?amazonaws\\.com", host);
 }
 
 gboolean drv_s3_set_endpoint(DrvS3Settings *self, const char *endpoint, GError **error)
