@@ -61,7 +61,8 @@ static gboolean reach_bucket(Store *self)
 static gboolean log_in(Store *self)
 {
     g_autoptr(GError) error = NULL;
-    g_autoptr(DrvEntry) entry = drv_storage_find(self->storage, self->kind == CLUSTER ? "/" : self->path, &error);
+
+    g_free(drv_storage_find(self->storage, self->kind == CLUSTER ? "/" : self->path, &error));
     g_autofree char *who = error                   ? NULL
                            : self->kind == CLUSTER ? drv_hdfs_describe_login(self->storage)
                                                    : drv_s3_describe_login(self->storage, &error);
