@@ -89,13 +89,13 @@ void drv_exam_judge_clock(DrvExam *self, gint64 asked, gint64 time)
 /* What follows ; or ? in a JDBC URL, and what stands before an @, may be a password. */
 static char *label_of(const char *url, gboolean is_jdbc)
 {
-    char *label = g_strndup(url, is_jdbc ? strcspn(url, ";?#") : strlen(url));
+    g_autofree char *label = g_strndup(url, is_jdbc ? strcspn(url, ";?#") : strlen(url));
     char *start = strstr(label, "://"), *at = start ? strrchr(start, '@') : NULL;
     g_auto(DrvUrl) parsed = {0};
 
     if (at && (is_jdbc || !drv_url_parse(&parsed, label, NULL) || g_str_has_suffix(parsed.authority, ":")))
-        memmove(start + 3, at + 1, strlen(at));
-    return label;
+        return g_strdup_printf("%.*s://%s", (int)(start - label), label, at + 1);
+    return g_steal_pointer(&label);
 }
 
 void drv_examine(DrvExam *self, const char *url)

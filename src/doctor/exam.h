@@ -32,10 +32,10 @@ gboolean drv_exam_reach(DrvExam *self, const char *check, char **addresses, cons
 gboolean drv_exam_resolve(DrvExam *self, char **addresses, const char *cure);
 
 /* One for each kind of URL. */
-void drv_examine_store(DrvExam *self, const char *url);
-void drv_examine_metastore(DrvExam *self, const char *url);
-void drv_examine_hive_server(DrvExam *self, const char *url);
-void drv_examine_hbase(DrvExam *self, const char *url);
+void drv_examine_store(DrvExam *exam, const char *url);
+void drv_examine_metastore(DrvExam *exam, const char *url);
+void drv_examine_hive_server(DrvExam *exam, const char *url);
+void drv_examine_hbase(DrvExam *exam, const char *url);
 
 /* Picks one of those, and sets the label. */
 void drv_examine(DrvExam *self, const char *url);

@@ -5,18 +5,18 @@
 #include "base/path.h"
 
 #define LONGEST (3660 * DRV_DAY)
+#define GROUPS 3 /* the most that a pattern here has */
 
 /* The groups of `pattern` in `text`, or NULL. Each group is there, if only as "". */
 static GStrv match(const char *pattern, const char *text)
 {
     g_autoptr(GRegex) regex = g_regex_new(pattern, G_REGEX_CASELESS | G_REGEX_RAW, 0, NULL);
     g_autoptr(GMatchInfo) info = NULL;
-    int count = g_regex_get_capture_count(regex);
 
     if (!g_regex_match(regex, text, 0, &info))
         return NULL;
-    GStrv groups = g_new0(char *, count + 1);
-    for (int i = 0; i < count; i++)
+    GStrv groups = g_new0(char *, GROUPS + 1);
+    for (int i = 0; i < GROUPS; i++)
         groups[i] = g_match_info_fetch(info, i + 1) ?: g_strdup("");
     return groups;
 }
@@ -51,14 +51,20 @@ gboolean drv_parse_period(const char *text, gint64 *seconds, GError **error)
     return drv_fail(error, DRV_ERROR_USAGE, "\"%s\" is not a period such as 30s, 15m, 6h, 1d or 1w", text);
 }
 
+/* The directory has lists too, which GLib takes for a programming error. */
+static gboolean is_zone_file(const char *path)
+{
+    g_autofree char *bytes = NULL;
+
+    return g_file_get_contents(path, &bytes, NULL, NULL) && g_str_has_prefix(bytes, "TZif");
+}
+
 /* GLib would also take POSIX's rules, and so any three letters with a number, whose sign is the other way round. */
 static GTimeZone *find_zone(const char *name, GError **error)
 {
     const char *directory = g_getenv("TZDIR") ?: "/usr/share/zoneinfo";
     g_autofree char *path = drv_path_join(directory, name), *list = drv_path_join(directory, "zone.tab"), *table = NULL;
-    GTimeZone *zone = drv_path_is_relative(name) && g_file_test(path, G_FILE_TEST_IS_REGULAR)
-                          ? g_time_zone_new_identifier(path)
-                          : NULL;
+    GTimeZone *zone = drv_path_is_relative(name) && is_zone_file(path) ? g_time_zone_new_identifier(path) : NULL;
 
     if (zone)
         return zone;

@@ -306,11 +306,11 @@ static gboolean add_job(Reader *self, const DrvIniSection *section, GError **err
     return TRUE;
 }
 
-static gboolean read_job(Reader *self, const DrvIniSection *section, GError **error)
+static gboolean read_job(Reader *self, const DrvIniSection *section, DrvScheduledJob *job, GError **error)
 {
-    DrvScheduledJob *job = self->job = drv_jobs_file_find(self->file, section->name, NULL);
     const DrvIniKey *at = drv_ini_find(section, "at");
 
+    self->job = job;
     job->cadence.zone = g_time_zone_ref(self->zone);
     if (!read_keys(self, section, job_keys, error))
         return FALSE;
@@ -339,8 +339,9 @@ static gboolean read_sections(Reader *self, const GPtrArray *sections, GError **
         if (is_settings(section) ? !read_keys(self, section, settings_keys, error) : !add_job(self, section, error))
             return FALSE;
     }
-    for (guint i = 0; i < sections->len; i++) {
-        if (!is_settings(sections->pdata[i]) && !read_job(self, sections->pdata[i], error))
+    for (guint i = 0, jobs = 0; i < sections->len; i++) {
+        if (!is_settings(sections->pdata[i]) &&
+            !read_job(self, sections->pdata[i], self->file->jobs->pdata[jobs++], error))
             return FALSE;
     }
     return TRUE;

@@ -23,6 +23,7 @@ JOB = "[a]\ncommand = copy good a\n"
         (JOB + "every = 1d\nat = 2:00 PM", 4, "00:00 to 23:59"),
         (JOB + "every = 1d\nat = 2:00 Asia/Shangai", 4, "did you mean Asia/Shanghai?"),
         (JOB + "every = 1d\nat = 2:00 CST8", 4, "no time zone"),
+        (JOB + "every = 1d\nat = 2:00 zone.tab", 4, "no time zone"),
         (JOB + "at = 2:00\nevery = 6h", 3, "whole days"),
         (JOB + "after = frist", 3, "did you mean first?"),
         (JOB + "after = b\n[b]\ncommand = copy a b\nafter = a", 6, "wait for itself"),
