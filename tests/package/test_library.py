@@ -4,8 +4,6 @@ import re
 import shutil
 import signal
 
-import pytest
-
 from lab.process import wait_for
 from package.tools import ORC, run
 from support import manual
