@@ -84,7 +84,6 @@ exec {shlex.quote(runtime)} $HADOOP_CLIENT_OPTS {shlex.join(rest)} "$@"
         settings = {
             **{f"yarn.resourcemanager.{key}address": f"{host}:{self.port + n}" for key, n in manager.items()},
             **{f"yarn.nodemanager.{key}address": f"{host}:{self.port + n}" for key, n in node.items()},
-            "mapreduce.shuffle.port": self.port + 13,
             "yarn.nodemanager.hostname": host,
             "yarn.nodemanager.aux-services": "mapreduce_shuffle",
             "yarn.nodemanager.resource.memory-mb": 12288,
@@ -100,7 +99,7 @@ exec {shlex.quote(runtime)} $HADOOP_CLIENT_OPTS {shlex.join(rest)} "$@"
             queues |= {f"root.{queue}.capacity": 50, f"root.{queue}.user-limit-factor": 2}
         site(self.conf / "capacity-scheduler.xml", {f"yarn.scheduler.capacity.{k}": v for k, v in queues.items()})
         mapred = {"mapreduce.application.classpath": path, "yarn.app.mapreduce.am.admin-command-opts": " ".join(OPENS)}
-        site(self.conf / "mapred-site.xml", mapred)
+        site(self.conf / "mapred-site.xml", {**mapred, "mapreduce.shuffle.port": self.port + 13})
         self.write_launcher()
 
     def up(self) -> None:
