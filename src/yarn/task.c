@@ -124,6 +124,8 @@ static gboolean join_round(DrvTask *self, guint shard, GError **error)
 
     g_setenv("HADOOP_USER_NAME", user ?: "", TRUE); /* a container may run as YARN's own user */
     g_unsetenv("HADOOP_PROXY_USER");
+    g_setenv("HOME", ".", TRUE); /* nothing is taken from a profile on the node */
+    g_unsetenv("AWS_PROFILE");
     self->stage_path = drv_json_get_name(self->pass, "stage") ?: g_strdup("/");
     tether->stage = (DrvStage){drv_task_storage(self, 0, error), self->stage_path};
     if (!tether->stage.storage)
