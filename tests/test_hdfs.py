@@ -161,7 +161,7 @@ def test_a_full_quota_is_named_and_leaves_no_litter(filled, setting, limit):
 
 def test_our_own_open_blocks_do_not_exhaust_a_quota(filled):
     source, destination = filled("local", {f"f{i}": b"x" for i in range(60)}), filled("hdfs", {})
-    destination.tool("dfsadmin", "-setSpaceQuota", 300 * MIB, destination.path)
+    destination.tool("dfsadmin", "-setSpaceQuota", 200 * MIB, destination.path)
     copy(source, destination)
     assert destination.read() == source.read()
 
@@ -184,6 +184,7 @@ def test_viewfs_spans_clusters(filled, place):
     assert "no mount point" in copy(*links, source, "viewfs://t/elsewhere", code=1).err
 
 
+@pytest.mark.one_process
 def test_calls_share_one_connection_and_reads_reuse_theirs(filled, place, hdfs_proxy):
     source = filled("hdfs", {f"f{i}": b"x" for i in range(100)})
     copy("--workers", "4", hdfs_proxy.at(source), place("local"))
@@ -224,6 +225,7 @@ def test_a_bit_flipped_on_the_way_down_is_never_published(filled, place, hdfs_pr
     assert destination.read() == source.read()
 
 
+@pytest.mark.one_process
 def test_unreachable_datanodes_are_named_within_seconds(filled, place, hdfs_proxy):
     source, local, destination = filled("hdfs", {"f": b"1"}), filled("local", {"f": b"1"}), place("hdfs")
     hdfs_proxy.datanode.close()

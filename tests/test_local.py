@@ -4,6 +4,8 @@ import os
 import resource
 import subprocess
 
+import pytest
+
 from lab.places import digests_of
 from support.run import BUILD, copy, environment
 from support.trees import MIB, noise
@@ -76,6 +78,7 @@ def test_relative_paths_go_up_through_links_as_the_kernel_does(filled, place):
     assert destination.read() == digests_of({"f": b"right"})
 
 
+@pytest.mark.one_process
 def test_a_file_with_contents_but_no_length_is_not_copied_as_empty(place):
     assert "no length" in copy("/proc/self/status", f"{place('local').url}/", code=1).err
 

@@ -27,6 +27,7 @@ def flip_request(request):
     return request.forward()
 
 
+@pytest.mark.one_process
 def test_a_small_file_takes_one_request_on_a_kept_connection(filled, place, proxy):
     source, bucket, back = filled("local", {f"f{i}": b"x" for i in range(50)}), place("s3"), place("local")
     copy("--workers", "4", source, bucket.url.replace("s3:", "s3n:"), env=proxy.env)
@@ -37,6 +38,7 @@ def test_a_small_file_takes_one_request_on_a_kept_connection(filled, place, prox
 
 
 @pytest.mark.parametrize("workers", [2, 12])
+@pytest.mark.one_process
 def test_workers_caps_the_requests_in_flight_and_parts_run_in_parallel(filled, place, proxy, workers):
     in_flight, peak, mutex = 0, 0, threading.Lock()
 
@@ -96,6 +98,7 @@ def test_an_upload_that_always_fails_publishes_nothing_and_leaves_nothing(filled
     assert bucket.litter() == []
 
 
+@pytest.mark.one_process
 def test_slow_down_cuts_the_requests_in_flight(filled, place, proxy):
     room = threading.Semaphore(4)
 

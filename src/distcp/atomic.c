@@ -81,7 +81,8 @@ static gboolean has_journal(DrvLocation target, GError **error)
 
     for (guint i = 0; entries && i < entries->len; i++) {
         const DrvEntry *entry = entries->pdata[i];
-        g_autoptr(GPtrArray) inside = g_str_has_prefix(entry->name, "run-") ? drv_storage_list_all(target.storage, entry->path, error) : NULL;
+        g_autoptr(GPtrArray) inside =
+            g_str_has_prefix(entry->name, "run-") ? drv_storage_list_all(target.storage, entry->path, error) : NULL;
         if (*error || (inside && inside->len > 0))
             return !*error;
     }

@@ -22,8 +22,8 @@ typedef enum {
     DRV_CAP_CLUSTER = 1 << 10,     /* every kind of attribute, and all of storage/hdfs/cluster.h */
     DRV_CAP_LINKS = 1 << 11,       /* a path may lead through a symbolic link */
     DRV_CAP_STORAGE_CLASSES = 1 << 12,
-    DRV_CAP_NOTES_CRC = 1 << 13, /* a file of several parts gets a stored CRC32C only if its spec has one */
-DRV_CAP_SHARED_PARTS = 1 << 14, /* several processes can write the parts of one file */
+    DRV_CAP_NOTES_CRC = 1 << 13,    /* a file of several parts gets a stored CRC32C only if its spec has one */
+    DRV_CAP_SHARED_PARTS = 1 << 14, /* several processes can write the parts of one file */
 } DrvCaps;
 
 typedef enum {

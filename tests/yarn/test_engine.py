@@ -236,6 +236,15 @@ def test_a_limit_is_for_the_job_or_for_each_map(stand_in, filled, place, command
     assert drover(*command, "--yarn", source, place("hdfs2"), env=stand_in.env).seconds > 2.5
 
 
+@pytest.mark.parametrize("words", [[], ["--codec", "gz"]])
+def test_the_open_blocks_of_other_tasks_do_not_exhaust_a_quota(stand_in, filled, words):
+    source, destination = filled("local", {f"f{i}": b"x" for i in range(60)}), filled("hdfs", {})
+    destination.tool("dfsadmin", "-setSpaceQuota", 200 * MIB, destination.path)
+    stand_in.inject(at={"*": "wrote=sleep:300"})
+    run = copy("--yarn", "--tasks", "4", *words, source, destination, env=stand_in.env)
+    assert run.summary["files_copied"] == len(destination.read()) == 60 and destination.litter() == []
+
+
 def test_a_tail_is_appended_by_the_driver_alone(stand_in, filled):
     source, target = filled("hdfs", {"f": b"one two"}), filled("hdfs2", {"f": b"one"})
     inode = target.inodes()["f"]["id"]

@@ -63,6 +63,10 @@ static void settle(GBytes *item, gpointer data)
     receipt.wanted = &wanted;
     receipt.loan = lent ? lent->loan : NULL;
     self->has_remains |= failure != NULL;
+    if (receipt.has_copy && drv_error_is(failure, DRV_ERROR_NO_SPACE)) { /* other tasks' open blocks count as full */
+        receipt.has_copy = FALSE;
+        receipt.error = NULL;
+    }
     if (memo && drv_failpoint("settling", &error))
         self->settle(self->run, memo, &receipt);
     else

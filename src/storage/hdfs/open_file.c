@@ -311,9 +311,10 @@ gboolean drv_open_file_close(DrvOpenFile *self, GError **error)
     call.last = self->last ? self->last->block : NULL;
     call.inode = self->inode;
     for (gboolean closed = FALSE; drv_namenode_ask(self->hdfs->namenode, "complete", &call, &closed, error);) {
-        set_charged(self, FALSE, TRUE);
-        if (closed)
+        if (closed) {
+            set_charged(self, FALSE, TRUE); /* a quota counts the whole block until now */
             return TRUE;
+        }
         if (g_get_monotonic_time() > deadline)
             return drv_fail(error, DRV_ERROR_TRANSIENT,
                             "the DataNodes have not reported the last block to the NameNode");

@@ -20,7 +20,7 @@ typedef struct {
     gboolean lacks_acl;  /* it is known to have inherited none */
     DrvOpenFile *first;  /* the first piece, until its part is opened */
     atomic_uint touched; /* pieces from this index on cannot exist */
-    char *lender; /* the temporary name of the file whose parts this writes, if that is another process's */
+    char *lender;        /* the temporary name of the file whose parts this writes, if that is another process's */
 } Writer;
 
 typedef struct {
