@@ -17,6 +17,7 @@ add_compile_definitions(_GNU_SOURCE _FILE_OFFSET_BITS=64 DROVER_VERSION="${PROJE
 if(DROVER_SANITIZE)
   add_compile_options(-fsanitize=${DROVER_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${DROVER_SANITIZE})
+  add_compile_definitions($<$<STREQUAL:${DROVER_SANITIZE},thread>:DRV_THREAD_SANITIZER>)
 endif()
 if(DROVER_FUZZERS)
   add_compile_options(-fsanitize=fuzzer-no-link)

@@ -1,5 +1,6 @@
 #include "base/thread.h"
 
+#include <errno.h>
 #include <signal.h>
 #include <sys/prctl.h>
 
@@ -39,6 +40,19 @@ static void *thread_main(void *data)
     return NULL;
 }
 
+/* GLib makes these on first use, under locks that ThreadSanitizer cannot see. */
+static void fill_glib_caches(void)
+{
+#ifdef DRV_THREAD_SANITIZER
+    const char *volatile cached[] = {g_quark_to_string(drv_error_quark()), g_get_tmp_dir(), g_get_host_name(),
+                                     g_get_user_name()};
+
+    for (int number = 1; number <= EHWPOISON; number++)
+        cached[0] = g_strerror(number);
+    (void)cached;
+#endif
+}
+
 DrvThread *drv_thread_new(const char *name, void (*run)(gpointer data), gpointer data, GError **error)
 {
     DrvThread *self = g_new(DrvThread, 1);
@@ -46,7 +60,7 @@ DrvThread *drv_thread_new(const char *name, void (*run)(gpointer data), gpointer
 
     pthread_attr_t attributes;
     sigset_t all, before;
-    drv_error_quark(); /* GLib makes its lock for errors on first use, in a way that ThreadSanitizer takes for a race */
+    fill_glib_caches();
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, STACK_SIZE);
     sigfillset(&all);
