@@ -38,7 +38,8 @@ def clock(time):
         "DONT_FAKE_MONOTONIC": "1",
         "NO_FAKE_STAT": "1",
         "TZ": "UTC",
-        "ASAN_OPTIONS": f"verify_asan_link_order=0:exitcode={SANITIZER_EXIT}",
+        # To time its releases, ASan's allocator would ask libfaketime, which allocates.
+        "ASAN_OPTIONS": f"verify_asan_link_order=0:allocator_release_to_os_interval_ms=-1:exitcode={SANITIZER_EXIT}",
     }
 
 
