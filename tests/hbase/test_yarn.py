@@ -82,6 +82,7 @@ def test_after_a_killed_driver_the_same_export_finishes(varied, place, stand_in)
     assert scratch(out) == [] and "_SUCCESS" in out.read()
 
 
+@pytest.mark.long
 def test_a_backup_on_yarn_itself(varied, place, real_yarn):
     root = place("hdfs")
     application, made = results(hbase("backup", *YARN, varied, "--to", root, env=real_yarn.env))

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import shutil
 import signal
 import sys
 import tempfile
@@ -70,6 +71,8 @@ class StandIn:
             for job in (job for job in self.jobs if not (job / "ended").exists()):
                 with contextlib.suppress(OSError):
                     os.killpg(int((job / "pid").read_text()), signal.SIGKILL)
+            for run in self.staging.glob("*/"):  # the folder is shared with the next test
+                shutil.rmtree(run, ignore_errors=True)
         for file in self.home.glob("jobs/*/*/exit"):
             assert int(file.read_text()) != SANITIZER_EXIT, file.with_name("log").read_text()
 
