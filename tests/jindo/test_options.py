@@ -283,12 +283,12 @@ def test_an_alert_never_changes_the_exit_code(filled, place, answer):
     source = filled("local", {"a": b"a"})
     with contextlib.closing(HttpProxy()) as monitor:
         monitor.default = answer
-        env = {"cmsAccessKeyId": "id", "cmsAccessSecret": "s-1", "cmsToken": "t-2", "cmsEndpoint": monitor.url}
+        env = {"cmsAccessKeyId": "id", "cmsAccessSecret": "s-1", "cmsToken": "hunter2", "cmsEndpoint": monitor.url}
         result = jindo(source, place("local"), "--enableCMS", "--verbose", env=env, at="prepared=error", code=1)
         assert monitor.requests
         assert "cmsToken" in jindo(source, place("local"), "--enableCMS", env={**env, "cmsToken": None}).out
     assert ("cannot alert" in result.out) == (answer.body != b'{"code":200}')
-    assert "t-2" not in result.out + result.err
+    assert "hunter2" not in result.out + result.err
 
 
 @pytest.mark.long
