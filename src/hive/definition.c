@@ -182,7 +182,8 @@ static void set_list(json_t *object, const char *key, const DrvThrift *list)
 
     for (guint i = 0; i < drv_thrift_count(list); i++) {
         const DrvThrift *item = drv_thrift_at(list, i), *second = drv_thrift_get(item, 2);
-        g_string_append_printf(text, "%s%s", i ? ", " : "", drv_thrift_text(item) ?: drv_thrift_get_text(item, 1) ?: "");
+        const char *name = drv_thrift_text(item) ?: drv_thrift_get_text(item, 1);
+        g_string_append_printf(text, "%s%s", i ? ", " : "", name ?: "");
         if (second)
             g_string_append_printf(text, " %s", drv_thrift_text(second) ?: drv_thrift_number(second) ? "asc" : "desc");
     }

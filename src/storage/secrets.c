@@ -24,7 +24,8 @@ static gboolean find_password(DrvConf *conf, GString *password, GError **error)
 {
     const char *given = g_getenv("HADOOP_CREDSTORE_PASSWORD");
     const char *name = drv_conf_get(conf, "hadoop.security.credstore.java-keystore-provider.password-file");
-    g_autofree char *path = name ? g_build_filename(*name == '/' ? "/" : g_getenv("HADOOP_CONF_DIR") ?: ".", name, NULL) : NULL;
+    const char *folder = g_getenv("HADOOP_CONF_DIR") ?: ".";
+    g_autofree char *path = name ? g_build_filename(*name == '/' ? "/" : folder, name, NULL) : NULL;
 
     g_string_assign(password, given ?: "none");
     return given || !path || drv_lines_read_file(path, keep_line, password, error);

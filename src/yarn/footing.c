@@ -189,7 +189,8 @@ gboolean drv_footing_open(DrvFooting *self, DrvConf *given, const char *queue, c
     self->given = drv_conf_copy(given);
     if (!load_conf(self, error))
         return FALSE;
-    self->queue = g_strdup(queue ?: drv_conf_get(self->given, "mapreduce.job.queuename") ?: drv_conf_get(self->given, "mapred.job.queue.name"));
+    queue = queue ?: drv_conf_get(self->given, "mapreduce.job.queuename");
+    self->queue = g_strdup(queue ?: drv_conf_get(self->given, "mapred.job.queue.name"));
     self->lease = drv_conf_get_duration(self->conf, "drover.yarn.lease", DRV_SECOND, 30 * DRV_SECOND);
     self->pulse = drv_conf_get_duration(self->conf, "drover.yarn.pulse", DRV_SECOND, DRV_SECOND);
     self->pulse = MIN(MAX(self->pulse, tasks * PULSE_PER_TASK), self->lease / 6);

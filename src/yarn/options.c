@@ -54,8 +54,8 @@ static void put_defaults(GTree *settings, const DrvStreamingJob *job, DrvConf *s
     put(settings, "mapreduce.job.running.map.limit", g_strdup_printf("%u", job->at_once));
     put(settings, "mapreduce.map.memory.mb",
         g_strdup_printf("%" G_GUINT64_FORMAT, (job->memory + JVM_MEMORY) / DRV_MIB));
-    put(settings, MAP_OPTIONS, quick_options(site, drv_conf_get(site, MAP_OPTIONS) ?: drv_conf_get(site, "mapred.child.java.opts") ?: "",
-                      "mapreduce.admin.map.child.java.opts", JVM_HEAP));
+    const char *map_options = drv_conf_get(site, MAP_OPTIONS) ?: drv_conf_get(site, "mapred.child.java.opts");
+    put(settings, MAP_OPTIONS, quick_options(site, map_options ?: "", "mapreduce.admin.map.child.java.opts", JVM_HEAP));
     put(settings, MASTER_OPTIONS,
         quick_options(site, drv_conf_get(site, MASTER_OPTIONS) ?: "-Xmx1024m",
                       "yarn.app.mapreduce.am.admin-command-opts", NULL));

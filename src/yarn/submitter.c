@@ -240,7 +240,8 @@ char *drv_submitter_complaint(const DrvSubmitter *self)
         return NULL;
     if (self->cause && self->verdict)
         return g_strdup_printf("%s (%s)", self->verdict, self->cause);
-    return g_strdup(self->cause ?: self->verdict ?: self->last) ?: g_strdup_printf("%s failed and said nothing", self->program);
+    const char *said = self->cause ?: self->verdict ?: self->last;
+    return said ? g_strdup(said) : g_strdup_printf("%s failed and said nothing", self->program);
 }
 
 void drv_submitter_stop(DrvSubmitter *self)

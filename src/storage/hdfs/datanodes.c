@@ -201,8 +201,9 @@ DrvSocket *drv_datanodes_start(DrvDataNodes *self, const Hdfs__Node *node, DrvDa
     self->answered = TRUE;
     if ((*reply)->status == DRV_STATUS_SUCCESS)
         return g_steal_pointer(&socket);
-    drv_error_set(error, DRV_ERROR_TRANSIENT, "the DataNode %s refused with status %u: %.200s", drv_socket_peer(socket), (*reply)->status,
-                  (*reply)->text ?: (*reply)->bad_node ?: "");
+    const char *reason = (*reply)->text ?: (*reply)->bad_node;
+    drv_error_set(error, DRV_ERROR_TRANSIENT, "the DataNode %s refused with status %u: %.200s", drv_socket_peer(socket),
+                  (*reply)->status, reason ?: "");
     return NULL;
 }
 

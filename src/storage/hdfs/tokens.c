@@ -89,6 +89,8 @@ gboolean drv_hdfs_share(DrvStorage *storage, DrvSharing *sharing, GError **error
     }
     if (!drv_hdfs_need_defaults(self, error))
         return FALSE;
-    return !drv_namenode_is_secure(self->namenode) ||
-           drv_cluster_fetch_tokens(storage, is_unrenewed(storage, sharing->unrenewed) ? "" : sharing->renewer ?: "", sharing->tokens, error);
+    if (!drv_namenode_is_secure(self->namenode))
+        return TRUE;
+    const char *renewer = is_unrenewed(storage, sharing->unrenewed) ? NULL : sharing->renewer;
+    return drv_cluster_fetch_tokens(storage, renewer ?: "", sharing->tokens, error);
 }

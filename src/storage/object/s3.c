@@ -266,7 +266,8 @@ static GStrv s3_identify(DrvStorage *storage, const char *path)
 {
     const DrvS3Settings *settings = &((DrvS3 *)storage)->client.settings;
     /* An OSS bucket has several endpoints, and its name is unique in the whole cloud. */
-    g_autofree char *bucket = g_strconcat("s3:", settings->is_oss ? "oss" : settings->host ?: "", ":", settings->bucket, NULL);
+    const char *host = settings->is_oss ? "oss" : settings->host;
+    g_autofree char *bucket = g_strconcat("s3:", host ?: "", ":", settings->bucket, NULL);
 
     return drv_storage_one_name(drv_path_join(bucket, drv_s3_key(path)));
 }

@@ -79,7 +79,8 @@ static gboolean find_address(DrvS3Settings *self, const DrvSettingSources *from,
         drv_conf_get_boolean(from->conf, drv_setting_key(from, "path.style.access"), !is_amazon || !fits_a_host_name);
 
     g_autofree char *implied = self->host && is_amazon ? region_in_host(self->host) : NULL;
-    const char *region = drv_setting_get(from, "endpoint.region") ?: implied ?: drv_aws_variable("AWS_REGION") ?: drv_aws_variable("AWS_DEFAULT_REGION");
+    const char *region = drv_setting_get(from, "endpoint.region") ?: implied;
+    region = region ?: drv_aws_variable("AWS_REGION") ?: drv_aws_variable("AWS_DEFAULT_REGION");
     self->region = g_strdup(region ?: g_hash_table_lookup(from->profile, "region") ?: "us-east-1");
     return TRUE;
 }
@@ -182,7 +183,9 @@ gboolean drv_s3_settings_init(DrvS3Settings *self, gboolean is_oss, const char *
     self->copy_limit = drv_conf_get_size(conf, "drover.s3.copy.limit", (is_oss ? 1 : 5) * DRV_GIB);
     self->patience = drv_conf_get_duration(conf, "drover.failover.timeout", DRV_SECOND, 120 * DRV_SECOND);
     self->lease = drv_conf_get_duration(conf, "drover.s3.lease", DRV_SECOND, 60 * DRV_SECOND);
-    self->ca_file = g_strdup(drv_conf_get(conf, DRV_CA_FILE_KEY) ?: drv_aws_variable(is_oss ? "OSS_CA_BUNDLE" : "AWS_CA_BUNDLE") ?: g_hash_table_lookup(profile, "ca_bundle"));
+    const char *ca_variable = is_oss ? "OSS_CA_BUNDLE" : "AWS_CA_BUNDLE";
+    const char *ca_file = drv_conf_get(conf, DRV_CA_FILE_KEY) ?: drv_aws_variable(ca_variable);
+    self->ca_file = g_strdup(ca_file ?: g_hash_table_lookup(profile, "ca_bundle"));
     self->http = make_http(&from);
     return TRUE;
 }
