@@ -1,13 +1,15 @@
 """Kill it at any moment: nothing partial is published, and the same command finishes and cleans up."""
 
+import contextlib
 import random
 import signal
 import time
 
 import pytest
 
+from lab.judge import JudgeError
 from lab.places import digests_of
-from lab.process import wait_for
+from lab.process import down, wait_for
 from support.http_proxy import ALWAYS, DROP
 from support.run import SAMPLES, Process, copy, killed_copy, stopped_copy, verify
 from support.trees import MIB, SMALL_PARTS, flipped, noise
@@ -41,6 +43,14 @@ def assert_nothing_partial(destination, *versions):
         assert ".drover" in name or any(digests_of(version).get(name, "") == digest for version in versions), name
 
 
+def forget_killed_writers(place):
+    """A NameNode books space for their blocks for minutes, and hundreds of them would leave none for other tests."""
+    down(place.cluster.name)
+    place.cluster.up()
+    with contextlib.suppress(JudgeError):  # its first call meets the dead connection
+        place.inodes()
+
+
 @every_store
 @pytest.mark.parametrize("point", POINTS)
 def test_a_kill_at_each_step(filled, store, point):
@@ -69,6 +79,8 @@ def test_random_kills_in_a_row(filled, store, seeds):
         copy(*command)
         assert destination.read() == digests_of(tree)
         assert destination.litter() == []
+        if store == "hdfs2" and seed % 5 == 4:
+            forget_killed_writers(destination)
 
 
 @pytest.mark.parametrize(
