@@ -6,6 +6,7 @@ import signal
 import time
 
 import pytest
+from botocore.exceptions import ClientError
 
 from lab.judge import JudgeError
 from lab.places import digests_of
@@ -38,8 +39,18 @@ POINTS = [
 ]
 
 
+def read_after_kill(place):
+    """MinIO may list, and then undo, a PUT whose sender was killed."""
+    try:
+        return place.read()
+    except ClientError as error:
+        assert error.response["Error"]["Code"] == "NoSuchKey"
+        time.sleep(1)
+        return place.read()
+
+
 def assert_nothing_partial(destination, *versions):
-    for name, digest in destination.read().items():
+    for name, digest in read_after_kill(destination).items():
         assert ".drover" in name or any(digests_of(version).get(name, "") == digest for version in versions), name
 
 

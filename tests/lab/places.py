@@ -166,20 +166,14 @@ class S3Place(Place):
         return {row["Key"].removeprefix(prefix): row for page in pages for row in page.get("Contents", [])}
 
     def read(self, **options: object) -> Digests:
-        """Leaves out what is gone since the listing: MinIO may list, and then undo, a PUT whose sender was killed."""
-
-        def digest(path: str) -> Digests:
+        def digest(path: str) -> str | None:
             if path.endswith("/"):
-                return {path: None}
-            try:
-                body = self.client.get_object(**self.at(path), **options)["Body"]
-            except self.client.exceptions.NoSuchKey:
-                return {}
-            return {path: hashlib.file_digest(body, "sha256").hexdigest()}
+                return None
+            return hashlib.file_digest(self.client.get_object(**self.at(path), **options)["Body"], "sha256").hexdigest()
 
+        paths = [path for path in self.objects(self.prefix) if path]
         with ThreadPoolExecutor(8) as pool:
-            found = pool.map(digest, filter(None, self.objects(self.prefix)))
-            return with_parents({path: value for each in found for path, value in each.items()})
+            return with_parents(dict(zip(paths, pool.map(digest, paths), strict=True)))
 
     def uploads(self) -> list[Any]:
         """Pending multipart uploads. MinIO finds them only by their whole key, or by none."""
