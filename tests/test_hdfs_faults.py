@@ -42,17 +42,22 @@ def ha(judge):
 
 
 def kill_datanodes(*ports):
+    assert ports, "no DataNode was chosen"
     down(*(f"ha.datanode{port - HA.port - DATA}" for port in ports))
 
 
+def replicas_of(judge, url, count, block=0):
+    """A file is closed before the NameNode has heard of all its replicas, or of all its units if it is striped."""
+
+    def known():
+        return judge("blocks", url)[block]["replicas"]
+
+    wait_for(lambda: len(known()) >= count, "the NameNode does not learn of every replica")
+    return known()
+
+
 def units_of(judge, url, count=5):
-    """A striped file is closed before the NameNode has heard of all its units."""
-
-    def units():
-        return {replica["unit"]: replica for replica in judge("blocks", url)[0]["replicas"]}
-
-    wait_for(lambda: len(units()) >= count, "the NameNode does not learn of every unit")
-    return units()
+    return {replica["unit"]: replica for replica in replicas_of(judge, url, count)}
 
 
 def rot(replica, at=None):
@@ -104,10 +109,10 @@ def test_with_no_active_namenode_the_run_ends_and_says_so(ha, place):
 def test_a_datanode_killed_in_mid_read(ha, place, judge):
     tree = {"f": noise(48 * MIB)}
     source, destination = ha(tree, replication=2), place("local")
+    ports = {replica["port"] for replica in replicas_of(judge, f"{source.url}/f", 2)}
     with stopped_copy(
         "--verbose", "--workers", "1", "--part-size", "64M", source, destination, at="wrote@32", env=CONF
     ) as run:
-        ports = {replica["port"] for replica in judge("blocks", f"{source.url}/f")[0]["replicas"]}
         kill_datanodes(*ports & run.peer_ports())
         assert "blk_" in run.finish().err
     assert destination.read() == digests_of(tree)
@@ -144,7 +149,7 @@ def test_a_rotten_replica_is_passed_over_and_reported(ha, place, judge):
     """Each replica is rotten in another place, so that whichever is read first must be given up."""
     tree = {"f": noise(300 * KIB)}
     source, destination = ha(tree, replication=2), place("local")
-    for i, replica in enumerate(judge("blocks", f"{source.url}/f")[0]["replicas"]):
+    for i, replica in enumerate(replicas_of(judge, f"{source.url}/f", 2)):
         rot(replica, 200_000 + 2000 * i)
     assert "is damaged, and was reported" in copy(source, destination, env=CONF).err
     assert destination.read() == digests_of(tree)
@@ -154,7 +159,7 @@ def test_a_rotten_replica_is_passed_over_and_reported(ha, place, judge):
 
 def test_with_all_replicas_rotten_nothing_is_published(ha, place, judge):
     source, destination = ha({"bad": noise(2 * MIB), "good": b"1"}, block=MIB), place("s3")
-    for replica in judge("blocks", f"{source.url}/bad")[1]["replicas"]:
+    for replica in replicas_of(judge, f"{source.url}/bad", 3, block=1):
         rot(replica)
     for _ in range(2):  # the second time, the NameNode knows
         result = copy(source, destination, env=CONF, code=1)
@@ -219,8 +224,7 @@ def test_a_stream_of_unknown_length_is_erasure_coded(ha, filled, judge):
     source, ours = filled("local", {f"{name}.gz": gzip.compress(tree[name], 0) for name in tree}), ha(under="rs")
     copy("--codec=none", "--atomic", "-Ddfs.blocksize=2m", source, ours, env=CONF)
     assert verify(filled("local", tree), ours, env=CONF).summary["files_equal"] == len(tree)
-    replicas = judge("blocks", f"{ours.url}/{MIB + 1}")[0]["replicas"]
-    kill_datanodes(*(replica["port"] for replica in replicas if replica["unit"] == 0))
+    kill_datanodes(units_of(judge, f"{ours.url}/{MIB + 1}", 4)[0]["port"])  # two units of data, and two of parity
     assert ours.read() == digests_of(tree)
 
 
