@@ -1,11 +1,12 @@
 # Sourced by the scripts: the project's root, its builds, and the Python that the tests use.
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 
-# build FOLDER [CMAKE OPTION]...: prints nothing unless it fails.
+# build FOLDER [CMAKE OPTION]...: prints nothing unless it fails. Two builds in one folder take turns.
 build() {
   local folder=$root/$1 log
   shift
-  log=$(cmake -S "$root" -B "$folder" -G Ninja "$@" 2>&1 && cmake --build "$folder" 2>&1) || {
+  mkdir -p "$folder"
+  log=$({ flock 9 && cmake -S "$root" -B "$folder" -G Ninja "$@" && cmake --build "$folder"; } 2>&1 9<"$folder") || {
     echo "$log" >&2
     return 1
   }

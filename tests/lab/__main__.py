@@ -1,6 +1,7 @@
 """usage: python -m lab up NAME...   download if need be, and start: hdfs hdfs2 ha hdfs-old secure s3 s3-tls yarn hbase
                                   hbase-secure hive3 hive4 hive4b hive-authentication hive-integrity hive-privacy
                                   yarn-secure
+       python -m lab download        get every server now, and not at its first use
        python -m lab down [NAME...]  kill services, or single processes such as ha.datanode2; all by default
        python -m lab wipe            kill all, and remove their data and logs
        python -m lab env             print the variables that point a client at hdfs and s3
@@ -13,7 +14,7 @@ from collections.abc import Callable
 
 from lab import hbase, hdfs, hive, s3, secure, secure_hive, yarn
 from lab.process import down
-from lab.software import RUN
+from lab.software import JARS, RUN, conda, jars
 
 CLUSTERS = (hdfs.FIRST, hdfs.SECOND, hdfs.HA, hdfs.OLD, secure.SECURE, hbase.HBASE, hbase.SECURE_HBASE)
 SERVICES: dict[str, Callable[[], None]] = {
@@ -26,10 +27,21 @@ SERVICES.update({cluster.name: cluster.up for cluster in CLUSTERS})
 SERVICES.update({each.name: each.up for each in (*hive.ALL, *secure_hive.HIVES.values())})
 
 
+def download() -> None:
+    for name in ("minio", "jdk8"):
+        conda(name)
+    for name in JARS:
+        jars(name)
+    for release in (hive.THREE, hive.FOUR):
+        release.download()
+
+
 def main(command: str = "help", *names: str) -> None:
     if command == "up" and all(name in SERVICES for name in names):
         for name in names:
             SERVICES[name]()
+    elif command == "download":
+        download()
     elif command == "down":
         down(*names)
     elif command == "wipe":

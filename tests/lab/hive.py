@@ -1,7 +1,6 @@
 """Hive 3 and 4: a metastore on Derby and a HiveServer2 on local MapReduce each, with the warehouse in HDFS."""
 
 import os
-import subprocess
 import tarfile
 from dataclasses import dataclass, field
 from functools import partial
@@ -9,7 +8,7 @@ from pathlib import Path
 
 from lab import hdfs
 from lab.process import LOG4J, Settings, is_listening, once, running, site, start, together, wait_for, write
-from lab.software import CONF, HERE, HOME, QUICK, RUN, UNUSED_GROUPS, Word, conda, jars, java, lock, need
+from lab.software import CONF, HERE, HOME, QUICK, RUN, UNUSED_GROUPS, Word, conda, jars, java, lock, maven
 
 HIVE = "org.apache.hive"
 COMMON = f"{HIVE}:hive-service {HIVE}:hive-exec"
@@ -55,15 +54,11 @@ class Release:
         return f"<project>{head}<version>1</version><dependencies>{rows}</dependencies></project>"
 
     def download(self) -> None:
-        with lock("hive-download"):
+        with lock(f"download-{self.home.name}"):
             if (self.home / self.script).exists():
                 return
-            self.home.mkdir(parents=True, exist_ok=True)
-            (self.home / "pom.xml").write_text(self.pom())
             tarball = f"-Dartifact={HIVE}:{self.metastore}:{self.version}:tar.gz:bin"
-            goals = ["dependency:copy-dependencies", "dependency:copy", tarball, "-DincludeScope=runtime"]
-            command = [need("mvn"), "-q", "-B", *goals, "-DoutputDirectory=lib"]
-            subprocess.run(command, cwd=self.home, check=True, env={**os.environ, "MAVEN_OPTS": " ".join(QUICK)})
+            maven(self.home, self.pom(), "dependency:copy", tarball, "-DoutputDirectory=lib")
             with tarfile.open(next(self.home.glob("lib/*-bin.tar.gz"))) as archive:
                 script = archive.extractfile(next(member for member in archive if member.name.endswith(self.script)))
                 assert script

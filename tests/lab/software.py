@@ -70,15 +70,21 @@ def pom(name: str) -> str:
     )
 
 
+def maven(folder: Path, project: str, *goals: str) -> None:
+    """Copies the jars that the project needs. One runs at a time, as all share Maven's local repository."""
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "pom.xml").write_text(project)
+    command = [need("mvn"), "-q", "-B", "dependency:copy-dependencies", "-DincludeScope=runtime", *goals]
+    with lock("maven"):
+        subprocess.run(command, cwd=folder, check=True, env={"MAVEN_OPTS": " ".join(QUICK), **os.environ})
+
+
 def jars(name: str) -> Path:
     """The folder of one set of jars, resolved by Maven on first use."""
     folder = HOME / name
-    with lock("download"):
+    with lock(f"download-{name}"):
         if not (folder / "lib").exists():
-            folder.mkdir(parents=True, exist_ok=True)
-            (folder / "pom.xml").write_text(pom(name))
-            goal = ["dependency:copy-dependencies", "-DoutputDirectory=lib.part", "-DincludeScope=runtime"]
-            subprocess.run([need("mvn"), "-q", "-B", *goal], cwd=folder, check=True)
+            maven(folder, pom(name), "-DoutputDirectory=lib.part")
             (folder / "lib.part").rename(folder / "lib")
     return folder / "lib"
 
@@ -93,13 +99,14 @@ async def install_with_rattler(packages: list[str], prefix: Path) -> None:
 def conda(name: str) -> Path:
     """The bin folder of a set of conda-forge packages, installed on first use."""
     prefix = HOME / name
-    with lock("download"):
+    with lock(f"download-{name}"):
         if not (prefix / "bin").exists():
-            if shutil.which("micromamba"):
-                create = ["micromamba", "create", "-y", "-q", "-p", str(prefix), "-c", "conda-forge"]
-                subprocess.run([*create, *CONDA[name]], check=True)
-            else:
-                asyncio.run(install_with_rattler(CONDA[name], prefix))
+            with lock("conda"):
+                if shutil.which("micromamba"):
+                    create = ["micromamba", "create", "-y", "-q", "-p", str(prefix), "-c", "conda-forge"]
+                    subprocess.run([*create, *CONDA[name]], check=True)
+                else:
+                    asyncio.run(install_with_rattler(CONDA[name], prefix))
             (prefix / "bin").mkdir(exist_ok=True)  # not every set has programs
     return prefix / "bin"
 
