@@ -84,6 +84,14 @@ def test_zsh_completes(prefix, tmp_path, typed, completed):
     assert line.decode().strip() == f"<drover {completed}>"
 
 
+def test_configuring_again_gives_no_reason_to_compile_again(tmp_path):
+    def commands():
+        run("cmake", "-S", ROOT, "-B", tmp_path, "-G", "Ninja")
+        return set(run("ninja", "-C", tmp_path, "-t", "commands").splitlines())
+
+    assert commands() == commands()
+
+
 @pytest.mark.long
 @pytest.mark.timeout(1800)
 def test_a_fresh_clone_builds_and_installs(tmp_path):
