@@ -9,8 +9,8 @@
 
 typedef struct {
     char name[32], action[32];
-    int passing;
-    atomic_int passed;
+    int passing, passed;
+    DrvMutex mutex;
 } Rule;
 
 static Rule rules[MAX_RULES];
@@ -29,14 +29,20 @@ static void read_rules(void)
     }
 }
 
-static gboolean act(const Rule *rule, GError **error)
+/* A signal is raised under the mutex, so that no other thread passes the point before it lands. */
+static gboolean pass(Rule *rule, GError **error)
 {
+    {
+        DRV_GUARD(&rule->mutex);
+        if (++rule->passed != rule->passing)
+            return TRUE;
+        if (g_str_equal(rule->action, "kill"))
+            return raise(SIGKILL) == 0;
+        if (g_str_equal(rule->action, "stop"))
+            return raise(SIGSTOP) == 0;
+    }
     if (g_str_has_prefix(rule->action, "sleep:"))
         return drv_sleep(g_ascii_strtoll(rule->action + strlen("sleep:"), NULL, 10) * DRV_MS, error);
-    if (g_str_equal(rule->action, "kill"))
-        return raise(SIGKILL) == 0;
-    if (g_str_equal(rule->action, "stop"))
-        return raise(SIGSTOP) == 0;
     return drv_fail(error, DRV_ERROR_FAILED, "failure injected at %s", rule->name);
 }
 
@@ -46,8 +52,8 @@ gboolean drv_failpoint(const char *name, GError **error)
 
     pthread_once(&once, read_rules);
     for (Rule *rule = rules; rule < rules + rule_count; rule++) {
-        if (g_str_equal(rule->name, name) && ++rule->passed == rule->passing)
-            return act(rule, error);
+        if (g_str_equal(rule->name, name) && !pass(rule, error))
+            return FALSE;
     }
     return TRUE;
 }

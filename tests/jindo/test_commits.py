@@ -91,6 +91,7 @@ def test_a_move_survives_random_kills(filled, place, oss, seed):
 def test_a_destination_that_is_cleared_after_a_kill_costs_no_record(filled, place, more, point):
     source, target = filled("local", LOGS), filled("local", LOGS if "--update" in more else {})
     killed(source, target, MOVE, *more, at=point)
+    assert source.read() == digests_of(LOGS)
     shutil.rmtree(target.path)
     jindo(source, target, MOVE, *more)
     assert_moved_once(source, target)
