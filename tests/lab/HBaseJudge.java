@@ -151,6 +151,7 @@ public class HBaseJudge {
     /** The cells, with a digest in place of a long value; or with "brief", their number and one digest of them all. */
     static Object scan(TableName name, JsonNode q) throws Exception {
         Scan scan = new Scan().readAllVersions().setRaw(q.path("raw").asBoolean()).setAllowPartialResults(true);
+        scan.setCacheBlocks(false); // a full block cache beside full memstores exhausts the benchmark server's heap
         MessageDigest all = MessageDigest.getInstance("SHA-256"), one = MessageDigest.getInstance("SHA-256");
         boolean brief = q.path("brief").asBoolean();
         List<Object> cells = new ArrayList<>();
