@@ -10,7 +10,7 @@ import pytest
 
 from lab.places import digests_of
 from lab.process import wait_for
-from support.run import Process, drover
+from support.run import LOCAL_FS, Process, drover
 from support.trees import MIB, noise, simple
 
 
@@ -74,7 +74,7 @@ def test_long_listings_and_df_match_the_stock_tool(stock, judge, filled):
 
 def test_verbs_work_on_local_disk(filled, tmp_path):
     place = filled("local", {**simple(), "log.gz": gzip.compress(b"text\n")})
-    options = {"cwd": place.path, "env": {"HOME": tmp_path / "home"}}
+    options = {"cwd": place.path, "env": {"HOME": tmp_path / "home", **LOCAL_FS}}
     assert dfs("-text", "log.gz", **options).out == "text\n"
     assert dfs("-count", "d", **options).out.split() == ["2", "2", str(70 * 1024 + 5), "d"]
     assert dfs("-df", ".", **options).out.splitlines()[1].startswith("file:///")

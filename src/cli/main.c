@@ -96,7 +96,8 @@ static int watch(drover_job *job, const DrvCommand *command, DrvDisplay *display
     drv_display_summary(display, command, summary);
     end_if_unread(command, display);
     if (display->output_errno && status == DROVER_DONE) {
-        (void)fputs("drover: cannot write the results to standard output\n", stderr);
+        (void)fprintf(stderr, "drover: cannot write the results to standard output: %s\n",
+                      g_strerror(display->output_errno));
         status = DROVER_FAILED;
     }
     return exit_code(command, status, drv_json_get_text(fields, "stopped_by"));

@@ -112,12 +112,6 @@ static gboolean save(DrvLocation place, const char *name, DrvScratch *contents, 
            drv_prefix(error, "cannot write %s%s: ", place.storage->url, path);
 }
 
-static gboolean emit(const guint8 *bytes, gsize length, gpointer scratch, G_GNUC_UNUSED GError **error)
-{
-    (void)fwrite(bytes, 1, length, scratch);
-    return TRUE;
-}
-
 static gboolean write_record(GBytes *item, gpointer writer, GError **error)
 {
     gsize length = 0;
@@ -135,7 +129,8 @@ static gboolean save_listing(DrvTrail *self, const char *name, GError **error)
     static const DrvSequenceHeader header = {DRV_WRITABLE_PACKAGE "Text",
                                              "org.apache.hadoop.tools.CopyListingFileStatus", DRV_SEQUENCE_PLAIN, NULL};
     g_autoptr(DrvScratch) file = drv_scratch_new(error);
-    g_autoptr(DrvSequenceWriter) writer = file ? drv_sequence_writer_new(&header, emit, file, error) : NULL;
+    g_autoptr(DrvSequenceWriter) writer =
+        file ? drv_sequence_writer_new(&header, drv_scratch_write, file, error) : NULL;
 
     return writer && drv_spool_each(self->listing, write_record, writer, error) &&
            drv_sequence_writer_flush(writer, error) && drv_spool_clear(self->listing, error) &&

@@ -5,6 +5,7 @@
 
 #include <stdatomic.h>
 
+#define SYSTEM_DIRECTORY "/etc/hadoop/conf"
 #define MAX_DEPTH 20
 #define MAX_VARIABLES 1000 /* expanded for one value */
 #define MAX_VALUE DRV_MIB
@@ -114,17 +115,34 @@ gboolean drv_conf_define(DrvConf *self, const char *definition, GError **error)
     return TRUE;
 }
 
-gboolean drv_conf_load_directory(DrvConf *self, const char *directory, GError **error)
+static gboolean holds_core_site(const char *directory)
 {
-    const char *home = g_getenv("HADOOP_HOME");
+    g_autofree char *path = g_build_filename(directory, "core-site.xml", NULL);
+
+    return g_file_test(path, G_FILE_TEST_EXISTS);
+}
+
+char *drv_conf_usual_directory(void)
+{
+    const char *named = g_getenv("HADOOP_CONF_DIR"), *home = g_getenv("HADOOP_HOME");
     g_autofree char *under_home = home && *home ? g_build_filename(home, "etc", "hadoop", NULL) : NULL;
 
-    directory = directory ?: g_getenv("HADOOP_CONF_DIR");
-    if (directory && *directory && !g_file_test(directory, G_FILE_TEST_IS_DIR)) {
+    if (named && *named)
+        return g_strdup(named);
+    if (holds_core_site(SYSTEM_DIRECTORY) && !(under_home && holds_core_site(under_home)))
+        return g_strdup(SYSTEM_DIRECTORY);
+    return under_home && g_file_test(under_home, G_FILE_TEST_IS_DIR) ? g_steal_pointer(&under_home) : NULL;
+}
+
+gboolean drv_conf_load_directory(DrvConf *self, const char *directory, GError **error)
+{
+    g_autofree char *usual = drv_conf_usual_directory();
+
+    directory = directory && *directory ? directory : usual;
+    if (directory && !g_file_test(directory, G_FILE_TEST_IS_DIR)) {
         drv_error_set(error, DRV_ERROR_FAILED, "the configuration directory %s does not exist", directory);
         return drv_hint(error, "name the directory that holds core-site.xml, in HADOOP_CONF_DIR or the option");
     }
-    directory = directory && *directory ? directory : under_home;
 
     static const char *const names[] = {"core-site.xml", "hdfs-site.xml"};
     for (gsize i = 0; directory && i < G_N_ELEMENTS(names); i++) {

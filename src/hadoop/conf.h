@@ -12,8 +12,10 @@ DrvConf *drv_conf_ref(DrvConf *self);
 void drv_conf_free(DrvConf *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(DrvConf, drv_conf_free)
 
-/* Loads core-site.xml and hdfs-site.xml, where they exist. A NULL `directory` is the one that HADOOP_CONF_DIR or
- * HADOOP_HOME names, if any. */
+/* HADOOP_CONF_DIR, or else the one under HADOOP_HOME, or else /etc/hadoop/conf. NULL if there is none. */
+char *drv_conf_usual_directory(void);
+
+/* Loads core-site.xml and hdfs-site.xml, where they exist. A NULL `directory` is the usual one. */
 gboolean drv_conf_load_directory(DrvConf *self, const char *directory, GError **error);
 gboolean drv_conf_load_file(DrvConf *self, const char *path, GError **error);
 

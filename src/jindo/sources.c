@@ -114,11 +114,16 @@ gboolean drv_jindo_prepare_sources(DrvJindo *self, GError **error)
 
     self->pattern = options->pattern ? drv_regex_new(options->pattern, NULL) : NULL;
     self->group_by = options->group_by ? drv_regex_new(options->group_by, NULL) : NULL;
-    return read_list(self, "filters", options->filters, DRV_BARE_IS_LOCAL, add_filter, error) &&
-           (!options->copies_from_manifest ||
-            (find_previous(self, error) && read_manifest(self, note_directory, error))) &&
-           open_source(self, error) &&
-           read_list(self, "srcPrefixesFile", options->prefixes, DRV_BARE_IS_DEFAULT_FS, add_prefix, error);
+    if (!read_list(self, "filters", options->filters, DRV_BARE_IS_LOCAL, add_filter, error))
+        return FALSE;
+    if (options->copies_from_manifest && !(find_previous(self, error) && read_manifest(self, note_directory, error)))
+        return FALSE;
+    if (!open_source(self, error) ||
+        !read_list(self, "srcPrefixesFile", options->prefixes, DRV_BARE_IS_DEFAULT_FS, add_prefix, error))
+        return FALSE;
+    if (options->prefixes && self->prefixes->len == 0)
+        return drv_fail(error, DRV_ERROR_USAGE, "--srcPrefixesFile %s lists no path", options->prefixes);
+    return TRUE;
 }
 
 static gboolean supply_line(const DrvManifestLine *line, gpointer data, GError **error)
@@ -155,8 +160,6 @@ gboolean drv_jindo_supply(DrvBulk *bulk, gpointer jindo, GError **error)
     DrvJindo *self = jindo;
 
     self->bulk = bulk;
-    if (self->options->prefixes && self->prefixes->len == 0)
-        drv_warn("%s lists no path, so no file is taken", self->options->prefixes);
     if ((self->options->previous_manifest && !self->previous && !find_previous(self, error)) ||
         !refuse_repeat(self, error))
         return FALSE;

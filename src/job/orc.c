@@ -27,7 +27,7 @@ static gboolean run(gconstpointer data, DrvReport *report, GError **error)
 
     for (guint i = 0; conf && i < settings->paths->len; i++) {
         g_auto(DrvLocation) place = {0};
-        if (!drv_location_open(&place, settings->paths->pdata[i], DRV_BARE_IS_DEFAULT_FS, conf, error) ||
+        if (!drv_location_open(&place, settings->paths->pdata[i], DRV_BARE_IS_DEFAULT_FS_OR_LOCAL, conf, error) ||
             !drv_orc_dump(place.storage, place.path, settings->rows, report, error))
             return FALSE;
     }

@@ -51,7 +51,7 @@ static gboolean run(gconstpointer settings, DrvReport *report, GError **error)
     g_autoptr(DrvConf) conf = drv_settings_load_conf(&self->common, NULL, error);
     g_auto(DrvLocation) root = {0};
 
-    if (!conf || (!self->print && !drv_location_open(&root, "/", DRV_BARE_IS_DEFAULT_FS, conf, error)))
+    if (!conf || (!self->print && !drv_location_open(&root, "/", DRV_BARE_IS_DEFAULT_FS_OR_LOCAL, conf, error)))
         return FALSE;
     if (fetches ? !drv_cluster_fetch_tokens(root.storage, self->renewer ?: "", tokens, error) ||
                       !drv_tokens_save(tokens, self->file, error)

@@ -234,10 +234,13 @@ static gboolean expand(const DrvShell *shell, Gathering self, DrvOperands kind, 
     return item && keep(&self, item, error);
 }
 
-/* A bad glob or URL ends the run before it starts, though not as a usage error, which the stock tool never calls it. */
-static gboolean refuse_operand(const char *text, GError **error)
+/* A bad glob or URL ends the run before it starts, though not as a usage error, which the stock tool never calls it.
+ * A bare path that drover refuses is one, so that -test does not seem to have answered. */
+static gboolean refuse_operand(const DrvShell *shell, const char *text, GError **error)
 {
-    if (drv_error_is(*error, DRV_ERROR_USAGE) && *text)
+    gboolean is_refused = !drv_location_check_bare(text, DRV_BARE_IS_DEFAULT_FS, drv_stores_conf(shell->stores), NULL);
+
+    if (drv_error_is(*error, DRV_ERROR_USAGE) && *text && !is_refused)
         drv_error_recode(error, DRV_ERROR_FAILED);
     return drv_prefix(error, "`%s': ", text);
 }
@@ -253,7 +256,7 @@ DrvSpool *drv_items_expand(const DrvShell *shell, DrvOperands kind, GError **err
         if (kind == DRV_OPERANDS_OPTIONAL && drv_error_is_absence(*error)) {
             g_clear_error(error);
         } else if (!drv_shell_fail(shell, operands[i], error)) {
-            refuse_operand(operands[i], error);
+            refuse_operand(shell, operands[i], error);
             return NULL;
         }
     }
@@ -269,7 +272,7 @@ DrvItem *drv_item_match(const DrvShell *shell, const char *text, GError **error)
         drv_error_set(error, DRV_ERROR_FAILED, "Too many matches");
     g_autoptr(GBytes) only = *error ? NULL : drv_spool_pop_last(items, error);
     if (!only) {
-        refuse_operand(text, error);
+        refuse_operand(shell, text, error);
         return NULL;
     }
     DrvItem item = drv_item_unpack(only);

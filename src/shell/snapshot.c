@@ -115,7 +115,7 @@ static gboolean run_list(DrvShell *shell, GError **error)
 
     if (*shell->operands)
         return drv_fail(error, DRV_ERROR_USAGE, "too many arguments");
-    DrvStorage *storage = drv_stores_open(shell->stores, "/", DRV_BARE_IS_DEFAULT_FS, &path, error);
+    DrvStorage *storage = drv_stores_open(shell->stores, "/", DRV_BARE_IS_DEFAULT_FS_OR_LOCAL, &path, error);
     if (!storage || !drv_cluster_list_snapshottable(storage, add_snapshottable, columns, error))
         return FALSE;
     if (drv_columns_rows(columns) == 0)

@@ -129,9 +129,9 @@ static gboolean put_input(const Transfer *self, GError **error)
     if (target->exists && (self->spec.refuses_existing || drv_item_is_directory(target)))
         return drv_item_fail_existing(error) || drv_prefix(error, "`%s': ", target->shown);
     do {
-        if (!read_piece(STDIN_FILENO, piece, error))
+        if (!read_piece(STDIN_FILENO, piece, error) || !drv_scratch_write(piece->data, piece->len, scratch, error))
             return FALSE;
-    } while (fwrite(piece->data, 1, piece->len, scratch) == PIECE);
+    } while (piece->len == PIECE);
     g_autofree char *parent = drv_path_parent(target->entry.path);
     return (!drv_item_can(target, DRV_CAP_DIRECTORIES) || drv_storage_mkdir(target->entry.storage, parent, error)) &&
            drv_storage_save_scratch(target->entry.storage, &(DrvWriteSpec){.path = target->entry.path}, scratch, error);

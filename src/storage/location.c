@@ -15,6 +15,39 @@ void drv_location_clear(DrvLocation *self)
     g_clear_pointer(&self->path, g_free);
 }
 
+static gboolean refuse_mistyped(const char *text, const char *meant, GError **error)
+{
+    if (strchr(text, '@')) { /* it may hold a key, so it is not repeated */
+        drv_error_set(error, DRV_ERROR_USAGE, "the path looks like a mistyped URL");
+        return drv_hint(error, "write SCHEME://HOST/PATH, or put ./ before a path that is meant as it is");
+    }
+    drv_error_set(error, DRV_ERROR_USAGE, "%s looks like a mistyped URL", text);
+    return drv_hint(error, "write %s for the URL, or %s%s for a path of that name", meant, *text == '/' ? "/" : "./",
+                    text + strspn(text, "/"));
+}
+
+gboolean drv_location_check_bare(const char *text, DrvBarePath bare, DrvConf *conf, GError **error)
+{
+    g_auto(DrvUrl) url = {0};
+
+    if (!drv_url_parse(&url, text, NULL) || url.scheme)
+        return TRUE;
+    g_autofree char *meant = drv_url_correct(text);
+    if (meant)
+        return refuse_mistyped(text, meant, error);
+    if (bare != DRV_BARE_IS_DEFAULT_FS || drv_conf_get(conf, "fs.defaultFS"))
+        return TRUE;
+    if (!drv_conf_check(conf, error))
+        return FALSE;
+    g_autofree char *local = drv_local_absolute(text);
+    drv_error_set(error, DRV_ERROR_USAGE, "%s names no file system, and no Hadoop configuration sets fs.defaultFS",
+                  text);
+    return drv_hint(error,
+                    "set HADOOP_CONF_DIR, or give -fs hdfs://HOST:PORT (the same as -D fs.defaultFS=...); "
+                    "for this host's disk, write file://%s",
+                    local);
+}
+
 /* Fills in what the URL leaves to fs.defaultFS. */
 static gboolean complete_url(DrvUrl *url, DrvBarePath bare, DrvConf *conf, GError **error)
 {
@@ -70,7 +103,9 @@ gboolean drv_location_open(DrvLocation *self, const char *text, DrvBarePath bare
     g_auto(DrvUrl) url = {0};
 
     *self = (DrvLocation){0};
-    if (!drv_url_parse(&url, text, error) || !complete_url(&url, bare, conf, error))
+    if (!drv_url_parse(&url, text, error) || !drv_location_check_bare(text, bare, conf, error))
+        return FALSE;
+    if (!complete_url(&url, bare, conf, error))
         return FALSE;
     if (g_str_equal(url.scheme, "file"))
         return open_local(self, &url, error);

@@ -24,7 +24,7 @@ static gboolean find_password(DrvConf *conf, GString *password, GError **error)
 {
     const char *given = g_getenv("HADOOP_CREDSTORE_PASSWORD");
     const char *name = drv_conf_get(conf, "hadoop.security.credstore.java-keystore-provider.password-file");
-    const char *folder = g_getenv("HADOOP_CONF_DIR") ?: ".";
+    g_autofree char *folder = drv_conf_usual_directory() ?: g_strdup(".");
     g_autofree char *path = name ? g_build_filename(*name == '/' ? "/" : folder, name, NULL) : NULL;
 
     g_string_assign(password, given ?: "none");

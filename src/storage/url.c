@@ -36,6 +36,30 @@ gboolean drv_url_parse(DrvUrl *self, const char *text, GError **error)
     return TRUE;
 }
 
+#define SCHEMES "(s3[an]?|oss|s?webhdfs|hdfs|viewfs|file|gs|abfss?|wasbs?|https?)"
+
+char *drv_url_correct(const char *path)
+{
+    static const struct {
+        const char *pattern, *replacement;
+    } slips[] = {
+        {"^\\s*file(?:[:;]|[.,]?//)[:;/\\\\]*", "file:///"},
+        {"^[\\s\"']*" SCHEMES "(?:\\s*[:;]|[.,]?//|/:)[:;/\\\\]*", "\\1://"},
+        {"^(?![./])[^/]*://", "hdfs://"},                   /* the scheme is missing, or is none */
+        {"^//(?=[^/]+:\\d{3,5}(?:/|$))", "hdfs://"},        /* Hadoop's own short form */
+        {"^(?=[^/]*:(?!\\d\\d(?!\\d)))(?!\\.)", "hdfs://"}, /* a colon in the first step, but not in a time of day */
+    };
+
+    if (!strpbrk(path, ":;") && !strstr(path, "//"))
+        return NULL;
+    for (gsize i = 0; i < G_N_ELEMENTS(slips); i++) {
+        g_autoptr(GRegex) regex = g_regex_new(slips[i].pattern, G_REGEX_CASELESS | G_REGEX_RAW, 0, NULL);
+        if (g_regex_match(regex, path, 0, NULL))
+            return g_regex_replace(regex, path, -1, 0, slips[i].replacement, 0, NULL);
+    }
+    return NULL;
+}
+
 char *drv_url_split_host(const char *authority, guint16 *port, GError **error)
 {
     g_autofree char *url = g_strconcat("x://", authority, NULL);

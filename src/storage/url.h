@@ -13,5 +13,8 @@ gboolean drv_url_parse(DrvUrl *self, const char *text, GError **error);
 void drv_url_clear(DrvUrl *self);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(DrvUrl, drv_url_clear)
 
+/* The URL that a bare path such as s3//bucket/x or namenode:8020/x was meant to be. NULL: it looks like a path. */
+char *drv_url_correct(const char *path);
+
 /* Splits "host", "host:port" or "[v6]:port". `*port` is left as it is if there is none. */
 char *drv_url_split_host(const char *authority, guint16 *port, GError **error);

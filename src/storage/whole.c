@@ -6,6 +6,7 @@
 #include "checksum/crc.h"
 
 #include <errno.h>
+#include <unistd.h>
 
 #define READ_BUFFER (256 * DRV_KIB)
 
@@ -101,8 +102,9 @@ static gboolean fill(DrvSink *sink, const Contents *contents, guint64 offset, gu
         if (!space)
             return FALSE;
         step = MIN(step, length);
-        if (drv_fd_read_at(contents->fd, space, step, offset) != (gssize)step)
-            return drv_fail_errno(error, errno, "cannot read a temporary file");
+        gssize count = drv_fd_read_at(contents->fd, space, step, offset);
+        if (count != (gssize)step)
+            return drv_fail_errno(error, count < 0 ? errno : EIO, "cannot read a temporary file");
         drv_sink_commit(sink, step, NULL);
     }
     return TRUE;
@@ -160,7 +162,7 @@ gboolean drv_storage_save(DrvStorage *self, const DrvWriteSpec *spec, const void
 
 static gboolean fail_scratch(GError **error)
 {
-    drv_error_set_errno(error, errno ?: EIO, "cannot write a temporary file");
+    drv_error_set_errno(error, errno, "cannot write a temporary file in %s", g_get_tmp_dir());
     return drv_hint(error, "set TMPDIR to a directory with free space");
 }
 
@@ -181,13 +183,32 @@ void drv_scratch_free(DrvScratch *self)
     (void)fclose(self);
 }
 
+gboolean drv_scratch_write(const guint8 *bytes, gsize length, gpointer scratch, GError **error)
+{
+    return length == 0 || fwrite(bytes, 1, length, scratch) == length || fail_scratch(error);
+}
+
+gboolean drv_scratch_flush(DrvScratch *self, GError **error)
+{
+    static const guint8 block[BUFSIZ];
+
+    if (fflush(self) != 0)
+        return fail_scratch(error);
+    if (!ferror(self))
+        return TRUE;
+    /* The stream keeps no errno, and the failure may be old or another thread's. Writing again shows its cause. */
+    if (drv_fd_write_at(fileno(self), block, sizeof block, lseek(fileno(self), 0, SEEK_END)))
+        errno = EIO;
+    return fail_scratch(error);
+}
+
 gboolean drv_storage_save_scratch(DrvStorage *self, const DrvWriteSpec *spec, DrvScratch *scratch, GError **error)
 {
     g_autofree char *temp_name = drv_scratch_name();
     DrvWriteSpec sized = *spec;
 
-    if (fflush(scratch) != 0 || ferror(scratch))
-        return fail_scratch(error);
+    if (!drv_scratch_flush(scratch, error))
+        return FALSE;
     sized.size = ftello(scratch);
     sized.temp_name = spec->temp_name ?: temp_name;
     return save(self, &sized, &(Contents){NULL, fileno(scratch)}, error);

@@ -29,6 +29,12 @@ DrvScratch *drv_scratch_new(GError **error);
 void drv_scratch_free(DrvScratch *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(DrvScratch, drv_scratch_free)
 
+/* A DrvEmit whose data is the file. */
+gboolean drv_scratch_write(const guint8 *bytes, gsize length, gpointer scratch, GError **error);
+
+/* Fails, with the cause, if any write to the file has failed. */
+gboolean drv_scratch_flush(DrvScratch *self, GError **error);
+
 /* As drv_storage_save(), for all that was written to `scratch`. The spec needs no size, and no temporary name. */
 gboolean drv_storage_save_scratch(DrvStorage *self, const DrvWriteSpec *spec, DrvScratch *scratch, GError **error);
 

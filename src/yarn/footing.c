@@ -17,9 +17,8 @@ static const DrvFormat driver_format = {"drover-driver", 1}, application_format 
 static gboolean load_conf(DrvFooting *self, GError **error)
 {
     static const char *const names[] = {"yarn-site.xml", "mapred-site.xml"};
-    const char *home = g_getenv("HADOOP_HOME");
-    g_autofree char *under_home = home && *home ? g_build_filename(home, "etc/hadoop", NULL) : NULL;
-    const char *const folders[] = {g_getenv("HADOOP_CONF_DIR") ?: under_home, g_getenv("YARN_CONF_DIR")};
+    g_autofree char *usual = drv_conf_usual_directory();
+    const char *const folders[] = {usual, g_getenv("YARN_CONF_DIR")};
 
     self->conf = drv_conf_copy(self->given);
     for (gsize i = 0; i < 2 * G_N_ELEMENTS(folders); i++) {
@@ -63,7 +62,7 @@ static gboolean find_home(DrvFooting *self, GError **error)
                   self->user, NULL);
     g_autofree char *url = g_strjoin("/", chosen ?: usual, DRV_STATE_INSIDE, NULL);
 
-    if (!drv_location_open(&self->home, url, DRV_BARE_IS_DEFAULT_FS, self->conf, error))
+    if (!drv_location_open(&self->home, url, DRV_BARE_IS_DEFAULT_FS_OR_LOCAL, self->conf, error))
         return FALSE;
     DrvCaps caps = drv_storage_caps(self->home.storage, self->home.path);
     if ((caps & DRV_CAP_CLUSTER) || (chosen && (caps & DRV_CAP_RENAME)))

@@ -1,8 +1,7 @@
 #include "yarn/records.h"
 
 #include "base/bytes.h"
-
-#include <errno.h>
+#include "storage/whole.h"
 
 void drv_record_put(FILE *file, DrvRecordKind kind, const void *bytes, gsize length)
 {
@@ -63,8 +62,5 @@ gboolean drv_records_next_item(DrvRecords *self, GBytes **item, GError **error)
 
 gboolean drv_records_flush(FILE *file, GError **error)
 {
-    if (fflush(file) == 0 && !ferror(file))
-        return TRUE;
-    drv_error_set_errno(error, errno ?: EIO, "cannot write a temporary file");
-    return drv_hint(error, "set TMPDIR to a directory with free space");
+    return drv_scratch_flush(file, error);
 }

@@ -69,6 +69,9 @@ static GStrv make_environment(DrvConf *conf)
         g_strconcat("-XX:TieredStopAtLevel=1 ", g_environ_getenv(all, "HADOOP_CLIENT_OPTS"), NULL);
     const char *keytab = drv_conf_get(conf, DRV_KEYTAB_KEY), *principal = drv_conf_get(conf, DRV_PRINCIPAL_KEY);
 
+    g_autofree char *directory = drv_conf_usual_directory();
+    if (directory)
+        all = g_environ_setenv(all, "HADOOP_CONF_DIR", directory, TRUE);
     all = g_environ_setenv(all, "HADOOP_CLIENT_OPTS", options, TRUE);
     all = g_environ_setenv(all, "HADOOP_ROOT_LOGGER", "INFO,console", TRUE);
     if (keytab && principal)

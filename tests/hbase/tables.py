@@ -7,7 +7,7 @@ import uuid
 from pathlib import Path
 
 from lab.hbase import HBASE
-from support.run import drover, stopped_drover
+from support.run import LOCAL_FS, drover, stopped_drover
 
 ALL_VERSIONS = 2**31 - 1
 RAW = "-Dhbase.mapreduce.include.deleted.rows=true"
@@ -57,7 +57,7 @@ class Table:
 
 
 def with_cluster(options):
-    return {**options, "env": {"HBASE_CONF_DIR": HBASE.conf, **options.get("env", {})}}
+    return {**options, "env": {"HBASE_CONF_DIR": HBASE.conf, **LOCAL_FS, **options.get("env", {})}}
 
 
 def hbase(command, *args, **options):

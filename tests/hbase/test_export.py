@@ -83,7 +83,7 @@ def test_batched_rows_are_imported_under_new_family_names(client, varied, new_ta
     client.tool("Export", "-Dhbase.export.scanner.batch=1", TAGS, varied, tmp_path / "out", ALL_VERSIONS)
     target = new_table({"g": {"VERSIONS": 3}, "h": {}})
     settings = ["-D", "HBASE_IMPORTER_RENAME_CFS=f:g,g:h", "-D", "import.wal.durability=skip_wal"]
-    drover("hbase", f"{TOOLS}.Import", *settings, target, tmp_path / "out", env={"HBASE_CONF_DIR": HBASE.conf})
+    drover("hbase", f"{TOOLS}.Import", *settings, target, f"file://{tmp_path}/out", env={"HBASE_CONF_DIR": HBASE.conf})
     assert target.cells() == [[row, {"f": "g", "g": "h"}[family], *rest] for row, family, *rest in varied.cells()]
     assert any(path.is_file() for path in HBASE.home.glob(f"data/root/data/default/{target}/*/h/*")), "not flushed"
 

@@ -100,8 +100,10 @@ def test_a_prefix_that_is_missing_or_lies_elsewhere_fails(filled, place, tmp_pat
     assert "line 2" in errors(jindo(source, place("local"), option, code=2))
     (tmp_path / "list").write_text(f"{url(source)}/a\n{url(source)}/gone\n")
     assert "/gone" in errors(jindo(source, place("local"), option, code=1))
-    (tmp_path / "list").write_text("")
-    assert "lists no path" in jindo(source, place("local"), option).out
+    for nothing in ("", "\ufeff\r\n  \r\n"):
+        (tmp_path / "list").write_text(nothing)
+        assert "lists no path" in jindo(source, target := place("local"), option, code=2).out
+        assert target.stamps() == {}
 
 
 @pytest.mark.parametrize(

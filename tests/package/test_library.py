@@ -71,8 +71,8 @@ def test_every_command_runs_as_a_job(example, filled, place, first, closed_port,
     hives = {"name": "shop.orders", "from": metastore, "to": f"thrift://localhost:{closed_port}"}
     unreachable = {
         "fetchdt": {"file": tmp_path / "tokens", "fs": f"hdfs://127.0.0.1:{closed_port}"},
-        "hbase export": {**hbase, "directory": tmp_path / "export"},
-        "hbase import": {**hbase, "directory": SAMPLES / "hbase/export-1"},
+        "hbase export": {**hbase, "directory": f"file://{tmp_path}/export"},
+        "hbase import": {**hbase, "directory": f"file://{SAMPLES}/hbase/export-1"},
         "hbase backup": {**hbase, "to": tmp_path / "backup"},
         "hbase restore": {**hbase, "table": "shop:orders", "from": shelf},
         "hive migrate": hives,

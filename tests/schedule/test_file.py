@@ -108,5 +108,8 @@ def test_periods(jobs, lines, due):
 
 
 def test_other_tools_spellings_run_and_their_output_is_passed_on(jobs):
-    file = jobs('[a]\ncommand = "hadoop distcp good a"\nevery = 1d\n[b]\ncommand = hdfs dfs -cat a\nafter = a')
+    file = jobs(
+        '[a]\ncommand = "hadoop distcp -fs local good a"\nevery = 1d\n'
+        "[b]\ncommand = hdfs dfs -fs local -cat a\nafter = a"
+    )
     assert [line["message"] for line in file.run().lines if line["type"] == "output"] == ["12345"]

@@ -15,6 +15,7 @@ from lab.process import clean_environment, wait_for
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("DROVER_BUILD", ROOT / "build")).absolute()
 SAMPLES = ROOT / "tests/samples"
+LOCAL_FS = {"HADOOP_CONF_DIR": ROOT / "tests/support/local-conf"}  # bare paths of Hadoop's commands are local
 SANITIZER_EXIT = 97
 ON_YARN = {}  # the variables of the YARN that pytest --on-yarn has chosen
 

@@ -39,7 +39,7 @@ gboolean drv_aws_profile_parse(const char *text, const char *profile, GHashTable
     gboolean inside = FALSE, found = FALSE;
 
     for (char **each = lines; *each; each++) {
-        char *line = g_strstrip(*each), *equals = strchr(line, '=');
+        char *line = g_strstrip(*each), *equals = strpbrk(line, "=:");
         if (*line == '[') {
             inside = starts_profile(line, profile);
             found |= inside;
