@@ -323,7 +323,9 @@ static gboolean mark_published(const DrvCommit *self, GError **error)
     g_autoptr(DrvScratch) nothing = drv_scratch_new(error);
 
     return nothing &&
-           drv_storage_save_scratch(self->run->to, &(DrvWriteSpec){.path = path, .durable = TRUE}, nothing, error);
+           drv_storage_save_scratch(
+               self->run->to, &(DrvWriteSpec){.path = path, .attributes.mode_limit = DRV_STATE_MODE, .durable = TRUE},
+               nothing, error);
 }
 
 static gboolean remove_file(const DrvCommit *self, const char *ending, GError **error)
@@ -372,7 +374,7 @@ gboolean drv_commit_carry_out(DrvCommit *self, GError **error)
     self->stem = g_strdup_printf("%s/" PREFIX "%" G_GUINT64_FORMAT, drv_journal_directory(journal), ++commits);
     self->journal = journal;
     g_autofree char *path = g_strconcat(self->stem, LIST, NULL);
-    const DrvWriteSpec spec = {.path = path, .in_one = TRUE, .durable = TRUE};
+    const DrvWriteSpec spec = {.path = path, .attributes.mode_limit = DRV_STATE_MODE, .in_one = TRUE, .durable = TRUE};
     if (!drv_storage_save_scratch(self->run->to, &spec, self->lines, error)) {
         drv_recovery_keep(self->run->recovery, journal); /* only the reply may have been lost */
         return drv_prefix(error, "cannot save the list of the commit: ");

@@ -102,7 +102,7 @@ static gboolean finish(const Diff *self, DrvAgenda *agenda, GError **error)
     if (!drv_replay_run(replay, agenda, (DrvLocation){self->source.storage, path}, NULL, error))
         return FALSE;
     return replay->spec.dry_run || (drv_agenda_each(agenda, note_witness, marker, error) &&
-                                    drv_marker_save(replay->spec.lock, &marker_format, marker, error) &&
+                                    drv_marker_save_private(replay->spec.lock, &marker_format, marker, error) &&
                                     drv_failpoint("recorded", error) && drv_agenda_remove(replay->spec.lock, error));
 }
 

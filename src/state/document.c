@@ -30,17 +30,26 @@ json_t *drv_document_parse(const DrvFormat *format, const char *text, gsize leng
     return NULL;
 }
 
-gboolean drv_document_save(DrvStorage *storage, const char *path, const DrvFormat *format, json_t *body,
-                           gboolean durable, GError **error)
+gboolean drv_document_write(DrvStorage *storage, DrvWriteSpec spec, const DrvFormat *format, json_t *body,
+                            GError **error)
 {
     g_autofree char *line = drv_document_print(format, body);
     g_autofree char *text = g_strconcat(line, "\n", NULL);
     g_autofree char *temp_name = drv_scratch_name();
-    const DrvWriteSpec spec = {.path = path, .temp_name = temp_name, .size = strlen(text), .durable = durable};
 
+    spec.temp_name = temp_name;
+    spec.size = strlen(text);
     if (spec.size > DRV_MAX_DOCUMENT)
         return drv_fail(error, DRV_ERROR_FAILED, "a state file may not be larger than 1 MiB");
     return drv_storage_save(storage, &spec, text, error);
+}
+
+gboolean drv_document_save(DrvStorage *storage, const char *path, const DrvFormat *format, json_t *body,
+                           gboolean durable, GError **error)
+{
+    const DrvWriteSpec spec = {.path = path, .attributes.mode_limit = DRV_STATE_MODE, .durable = durable};
+
+    return drv_document_write(storage, spec, format, body, error);
 }
 
 json_t *drv_document_load(DrvStorage *storage, const DrvEntry *entry, const DrvFormat *format, GError **error)

@@ -8,6 +8,7 @@ typedef struct {
     int version; /* the one we write, and the newest we read */
 } DrvFormat;
 
+#define DRV_STATE_MODE 0600 /* state names files, and may tell more of them */
 #define DRV_MAX_DOCUMENT ((gsize)1 << 20)
 
 /* One line of text: the format and the version, then the members of `body`. */
@@ -16,7 +17,11 @@ char *drv_document_print(const DrvFormat *format, json_t *body);
 /* DRV_ERROR_UNSUPPORTED for a version from a later release, DRV_ERROR_MALFORMED for anything else that is wrong. */
 json_t *drv_document_parse(const DrvFormat *format, const char *text, gsize length, GError **error);
 
-/* A killed save can leave a scratch file beside `path`. */
+/* `spec` needs no size and no temporary name. A killed write can leave a scratch file beside its path. */
+gboolean drv_document_write(DrvStorage *storage, DrvWriteSpec spec, const DrvFormat *format, json_t *body,
+                            GError **error);
+
+/* The same, for its owner alone to read. */
 gboolean drv_document_save(DrvStorage *storage, const char *path, const DrvFormat *format, json_t *body,
                            gboolean durable, GError **error);
 json_t *drv_document_load(DrvStorage *storage, const DrvEntry *entry, const DrvFormat *format, GError **error);

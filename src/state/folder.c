@@ -12,6 +12,7 @@ DrvStateFolder *drv_state_folder_new(DrvStorage *storage, const char *destinatio
     char **place = self->places;
 
     self->storage = storage;
+    self->destination = g_strdup(destination);
     if (!is_directory ||
         ((drv_storage_caps(storage, destination) & DRV_CAP_DIRECTORIES) && !g_str_equal(destination, "/")))
         *place++ = drv_path_sibling(destination, beside);
@@ -24,7 +25,25 @@ void drv_state_folder_free(DrvStateFolder *self)
 {
     for (char **place = self->places; *place; place++)
         g_free(*place);
+    g_free(self->destination);
     g_free(self);
+}
+
+guint32 drv_state_folder_mode(DrvStateFolder *self)
+{
+    guint32 mode = self->mode;
+    gboolean has_modes = (drv_storage_caps(self->storage, self->destination) & DRV_CAP_ATTRIBUTES) != 0;
+    g_autoptr(DrvEntry) data = !mode && has_modes ? drv_storage_stat(self->storage, self->destination, NULL) : NULL;
+
+    if (data && !drv_storage_plain_mode(data, &mode, NULL))
+        mode = 0;
+    return (mode & 0777) | 0700;
+}
+
+static gboolean make_place(DrvStateFolder *self, const char *place, GError **error)
+{
+    return !(drv_storage_caps(self->storage, place) & DRV_CAP_DIRECTORIES) ||
+           drv_storage_mkdir_mode(self->storage, place, drv_state_folder_mode(self), error);
 }
 
 DrvLock *drv_state_folder_claim(DrvStateFolder *self, const char *name, char **directory, GError **error)
@@ -32,7 +51,7 @@ DrvLock *drv_state_folder_claim(DrvStateFolder *self, const char *name, char **d
     for (char **place = self->places;; place++) {
         g_autofree char *path = drv_path_join(*place, name);
         g_autoptr(GError) local = NULL;
-        DrvLock *lock = drv_lock_acquire(self->storage, path, &local);
+        DrvLock *lock = make_place(self, *place, &local) ? drv_lock_acquire(self->storage, path, &local) : NULL;
         if (lock) {
             *directory = g_steal_pointer(&path);
             return lock;

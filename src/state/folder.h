@@ -1,7 +1,8 @@
 /* state/folder.h: where a destination's locks, journals and markers live.
  *
  * That is PARENT/.NAME.drover/, so that the destination itself stays unchanged for stock tools. On an object store,
- * and under a parent that we cannot write to, it is DST/.drover/. Every run looks in both. */
+ * and under a parent that we cannot write to, it is DST/.drover/. Every run looks in both.
+ * Locks and markers are as open as the folder, so that users can see each other's. What names files is private. */
 #pragma once
 #include "state/document.h"
 #include "state/lock.h"
@@ -9,11 +10,15 @@
 typedef struct {
     DrvStorage *storage;
     char *places[3]; /* the preferred one first; NULL-terminated */
+    char *destination;
+    guint32 mode; /* of a place that is made, as open as the data. 0: the destination's, or 0700 if it has none yet */
 } DrvStateFolder;
 
 DrvStateFolder *drv_state_folder_new(DrvStorage *storage, const char *destination, DrvEntryType type);
 void drv_state_folder_free(DrvStateFolder *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(DrvStateFolder, drv_state_folder_free)
+
+guint32 drv_state_folder_mode(DrvStateFolder *self);
 
 /* Takes the lock `name` in the first place that we may write to, and gives the lock's directory there. */
 DrvLock *drv_state_folder_claim(DrvStateFolder *self, const char *name, char **directory, GError **error);

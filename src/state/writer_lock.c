@@ -66,13 +66,18 @@ char *drv_writer_lock_path(const DrvWriterLock *self, const char *name)
     return drv_path_sibling(self->directory, name);
 }
 
+/* State stands for what was done before it, so that must be on disk first. */
+static gboolean prepare_to_save(DrvWriterLock *self, GError **error)
+{
+    return drv_storage_flush_changes(self->folder->storage, error) && drv_lock_check(self->lock, error);
+}
+
 gboolean drv_writer_lock_save(DrvWriterLock *self, const char *name, DrvScratch *contents, GError **error)
 {
     g_autofree char *path = drv_writer_lock_path(self, name);
+    const DrvWriteSpec spec = {.path = path, .attributes.mode_limit = DRV_STATE_MODE, .durable = TRUE};
 
-    return drv_lock_check(self->lock, error) &&
-           drv_storage_save_scratch(self->folder->storage, &(DrvWriteSpec){.path = path, .durable = TRUE}, contents,
-                                    error);
+    return prepare_to_save(self, error) && drv_storage_save_scratch(self->folder->storage, &spec, contents, error);
 }
 
 gboolean drv_writer_lock_remove(DrvWriterLock *self, const char *name, GError **error)
@@ -126,7 +131,7 @@ json_t *drv_marker_load(DrvStateFolder *folder, const DrvFormat *format, GError 
     return g_steal_pointer(&latest);
 }
 
-gboolean drv_marker_save(DrvWriterLock *lock, const DrvFormat *format, json_t *body, GError **error)
+static gboolean save_marker(DrvWriterLock *lock, const DrvFormat *format, json_t *body, guint32 mode, GError **error)
 {
     g_autoptr(GError) local = NULL;
     g_autoptr(json_t) previous = drv_marker_load(lock->folder, format, &local);
@@ -137,6 +142,16 @@ gboolean drv_marker_save(DrvWriterLock *lock, const DrvFormat *format, json_t *b
     if (!previous && !drv_error_is(local, DRV_ERROR_NOT_FOUND))
         return drv_propagate(error, &local);
     json_object_set_new(marker, SERIAL, json_integer(MIN(serial_of(previous), G_MAXINT64 - 1) + 1));
-    return drv_lock_check(lock->lock, error) &&
-           drv_document_save(lock->folder->storage, path, format, marker, TRUE, error);
+    const DrvWriteSpec spec = {.path = path, .attributes.mode_limit = mode, .durable = TRUE};
+    return prepare_to_save(lock, error) && drv_document_write(lock->folder->storage, spec, format, marker, error);
+}
+
+gboolean drv_marker_save(DrvWriterLock *lock, const DrvFormat *format, json_t *body, GError **error)
+{
+    return save_marker(lock, format, body, drv_state_folder_mode(lock->folder) & 0666, error);
+}
+
+gboolean drv_marker_save_private(DrvWriterLock *lock, const DrvFormat *format, json_t *body, GError **error)
+{
+    return save_marker(lock, format, body, DRV_STATE_MODE, error);
 }

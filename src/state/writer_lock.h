@@ -26,5 +26,8 @@ gboolean drv_writer_lock_remove(DrvWriterLock *self, const char *name, GError **
 /* Replaces the marker `format->name` durably and in one step, unless the lock is lost. */
 gboolean drv_marker_save(DrvWriterLock *lock, const DrvFormat *format, json_t *body, GError **error);
 
+/* The same for one that names a file. */
+gboolean drv_marker_save_private(DrvWriterLock *lock, const DrvFormat *format, json_t *body, GError **error);
+
 /* The latest marker of that name in either place, or DRV_ERROR_NOT_FOUND. A damaged one is an error, never absent. */
 json_t *drv_marker_load(DrvStateFolder *folder, const DrvFormat *format, GError **error);

@@ -103,6 +103,23 @@ GArray *drv_acl_complete(guint32 mode, const GArray *extended)
     return acl;
 }
 
+/* Without the list, a named user counts as one of the group or of the others, and so may a named group's members. */
+guint32 drv_acl_plain_mode(const GArray *acl, guint32 mode)
+{
+    guint mask = mode >> 3 & 7, group = mask, others = mode & 7;
+
+    for (guint i = 0; i < acl->len; i++) {
+        const DrvAclEntry *entry = &g_array_index(acl, DrvAclEntry, i);
+        if (entry->is_default)
+            continue;
+        if (entry->name)
+            others &= entry->rights & mask;
+        if (entry->name ? entry->type == DRV_ACL_USER : entry->type == DRV_ACL_GROUP)
+            group &= entry->rights;
+    }
+    return (mode & ~077U) | group << 3 | others;
+}
+
 gboolean drv_acl_is_extended(const char *text)
 {
     return text && strlen(text) > strlen("user::rwx,group::rwx,other::rwx");

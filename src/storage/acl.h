@@ -23,6 +23,9 @@ char *drv_acl_format(const GArray *acl);
 /* The whole list, from a mode and the entries that HDFS keeps beside it, if any. */
 GArray *drv_acl_complete(guint32 mode, const GArray *extended);
 
+/* `mode`, less the rights that would let in someone whom the whole list keeps out, on a file without the list. */
+guint32 drv_acl_plain_mode(const GArray *acl, guint32 mode);
+
 /* Whether a whole list says more than a mode can. */
 gboolean drv_acl_is_extended(const char *text);
 

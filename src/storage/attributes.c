@@ -12,6 +12,26 @@ static const struct {
     {"acl", offsetof(DrvAttributes, acl), DRV_KEEP_ACL},
     {"xattrs", offsetof(DrvAttributes, xattrs), DRV_KEEP_XATTRS | DRV_KEEP_RAW_XATTRS},
     {"erasure_policy", offsetof(DrvAttributes, erasure_policy), DRV_KEEP_ERASURE},
+    {"storage_policy", offsetof(DrvAttributes, storage_policy), DRV_KEEP_STORAGE_POLICY},
+    {"quotas", offsetof(DrvAttributes, quotas), DRV_KEEP_QUOTAS},
+};
+
+static const struct {
+    const char *name;
+    DrvKeep kind;
+} kind_names[] = {
+    {"owner", DRV_KEEP_OWNER},
+    {"group", DRV_KEEP_GROUP},
+    {"mode", DRV_KEEP_MODE},
+    {"acl", DRV_KEEP_ACL},
+    {"xattrs", DRV_KEEP_XATTRS},
+    {"times", DRV_KEEP_TIMES},
+    {"replication", DRV_KEEP_REPLICATION},
+    {"block-size", DRV_KEEP_BLOCK_SIZE},
+    {"checksum-type", DRV_KEEP_SUMMING},
+    {"erasure-coding", DRV_KEEP_ERASURE},
+    {"storage-policy", DRV_KEEP_STORAGE_POLICY},
+    {"quotas", DRV_KEEP_QUOTAS},
 };
 
 #define TEXT(self, index) G_STRUCT_MEMBER(const char *, self, texts[index].offset)
@@ -43,6 +63,46 @@ void drv_attributes_restrict(DrvAttributes *self, DrvKeep kinds)
     self->summing.chunk = kinds & DRV_KEEP_SUMMING ? self->summing.chunk : 0;
 }
 
+static gboolean add_kind(const char *name, DrvKeep *kinds)
+{
+    for (gsize i = 0; i < G_N_ELEMENTS(kind_names); i++) {
+        if (g_ascii_strcasecmp(name, kind_names[i].name) == 0) {
+            *kinds |= kind_names[i].kind;
+            return TRUE;
+        }
+    }
+    if (g_ascii_strcasecmp(name, "all") != 0)
+        return g_ascii_strcasecmp(name, "none") == 0;
+    *kinds |= DRV_KEEP_ALL;
+    return TRUE;
+}
+
+gboolean drv_keep_parse(const char *text, DrvKeep *kinds, GError **error)
+{
+    g_auto(GStrv) names = g_strsplit(text, ",", -1);
+
+    *kinds = 0;
+    for (char **name = names; *name; name++) {
+        if (add_kind(g_strstrip(*name), kinds))
+            continue;
+        g_autofree char *known = drv_keep_format(DRV_KEEP_ALL);
+        drv_error_set(error, DRV_ERROR_USAGE, "\"%s\" is no kind of attribute", *name);
+        return drv_hint(error, "give all, none, or any of %s", known);
+    }
+    return TRUE;
+}
+
+char *drv_keep_format(DrvKeep kinds)
+{
+    GString *text = g_string_new(NULL);
+
+    for (gsize i = 0; i < G_N_ELEMENTS(kind_names); i++) {
+        if (kinds & kind_names[i].kind)
+            g_string_append_printf(text, "%s%s", text->len ? "," : "", kind_names[i].name);
+    }
+    return g_string_free(g_string_append(text, text->len ? "" : "none"), FALSE);
+}
+
 static void put_number(json_t *json, const char *name, gboolean is_set, gint64 value)
 {
     if (is_set)
@@ -58,6 +118,7 @@ json_t *drv_attributes_to_json(const DrvAttributes *self)
             json_object_set_new(json, texts[i].name, drv_json_text(TEXT(self, i)));
     }
     put_number(json, "mode", self->has_mode, self->mode);
+    put_number(json, "mode_limit", self->mode_limit > 0, self->mode_limit);
     put_number(json, "mtime", self->has_mtime, self->mtime);
     put_number(json, "atime", self->has_atime, self->atime);
     put_number(json, "replication", self->replication > 0, self->replication);
@@ -81,6 +142,7 @@ void drv_attributes_merge_json(DrvAttributes *self, const json_t *json)
     for (gsize i = 0; i < G_N_ELEMENTS(texts); i++)
         TEXT(self, i) = drv_json_get_text(json, texts[i].name) ?: TEXT(self, i);
     self->mode = get_number(json, "mode", self->mode, &self->has_mode) & 07777;
+    self->mode_limit = get_number(json, "mode_limit", self->mode_limit, NULL) & 0777;
     self->mtime = get_number(json, "mtime", self->mtime, &self->has_mtime);
     self->atime = get_number(json, "atime", self->atime, &self->has_atime);
     self->replication = get_number(json, "replication", self->replication, NULL);

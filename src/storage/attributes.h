@@ -15,8 +15,12 @@ typedef enum {
     DRV_KEEP_XATTRS = 1 << 7,
     DRV_KEEP_TIMES = 1 << 8,
     DRV_KEEP_ERASURE = 1 << 9,
-    DRV_KEEP_ALL = (1 << 10) - 1,
     DRV_KEEP_RAW_XATTRS = 1 << 10,
+
+    /* DistCp has no letters for these. */
+    DRV_KEEP_STORAGE_POLICY = 1 << 11,
+    DRV_KEEP_QUOTAS = 1 << 12,
+    DRV_KEEP_ALL = ((1 << 13) - 1) & ~DRV_KEEP_RAW_XATTRS,
 } DrvKeep;
 
 /* How HDFS sums a file's chunks. */
@@ -34,8 +38,11 @@ typedef struct {
     const char *acl;    /* all of it, as setfacl --set takes it; see storage/acl.h */
     const char *xattrs; /* see below; they are added to those that are there */
     guint32 replication;
+    const char *storage_policy; /* its own, by name; "" for none */
+    const char *quotas;         /* all of a directory's, as in "names=9,space=4096,SSD=512"; "" for none */
 
     /* Only a new file takes these, but a directory takes a policy too. */
+    guint32 mode_limit; /* without a `mode`: the one to create it with, less the umask; its owner can always use it */
     guint64 block_size;
     DrvSumming summing;
     const char *erasure_policy;
@@ -47,6 +54,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(DrvAttributes, g_free)
 
 /* Unsets all but those kinds. Extended attributes stay or go as a whole. */
 void drv_attributes_restrict(DrvAttributes *self, DrvKeep kinds);
+
+/* Kinds by name, as in "mode,times". "all" and "none" stand for what they say. DRV_ERROR_USAGE for another word. */
+gboolean drv_keep_parse(const char *text, DrvKeep *kinds, GError **error);
+char *drv_keep_format(DrvKeep kinds);
 
 /* An object with a member for each that is set. */
 json_t *drv_attributes_to_json(const DrvAttributes *self);

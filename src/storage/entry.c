@@ -3,16 +3,17 @@
 typedef struct __attribute__((packed)) {
     DrvStorage *storage;
     guint64 size, block_size;
-    gint64 mtime, atime;
+    gint64 mtime, atime, ctime;
     guint32 name_length;
     guint16 mode, replication;
-    guint8 type, flags;
+    guint8 type, flags, storage_policy;
 } Packed;
 
 void drv_entry_pack(const DrvEntry *self, GByteArray *out)
 {
-    const Packed packed = {self->storage,      self->size, self->block_size,  self->mtime, self->atime,
-                           strlen(self->name), self->mode, self->replication, self->type,  self->flags};
+    const Packed packed = {self->storage,     self->size,  self->block_size,   self->mtime,
+                           self->atime,       self->ctime, strlen(self->name), self->mode,
+                           self->replication, self->type,  self->flags,        self->storage_policy};
     const char *const texts[] = {self->path,  self->version, self->problem,
                                  self->owner, self->group,   self->erasure_policy};
 
@@ -35,6 +36,8 @@ const guint8 *drv_entry_unpack(DrvEntry *self, const guint8 *data)
                        .storage = packed.storage,
                        .mode = packed.mode,
                        .atime = packed.atime,
+                       .ctime = packed.ctime,
+                       .storage_policy = packed.storage_policy,
                        .flags = packed.flags,
                        .replication = packed.replication,
                        .block_size = packed.block_size};

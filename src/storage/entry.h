@@ -10,7 +10,13 @@ typedef enum {
     DRV_ENTRY_OTHER, /* cannot be copied; `problem` says why */
 } DrvEntryType;
 
-typedef enum { DRV_HAS_ACL = 1, DRV_IS_ENCRYPTED = 2, DRV_IS_STRIPED = 4, DRV_IS_SNAPSHOTTABLE = 8 } DrvEntryFlags;
+typedef enum {
+    DRV_HAS_ACL = 1,
+    DRV_IS_ENCRYPTED = 2,
+    DRV_IS_STRIPED = 4,
+    DRV_IS_SNAPSHOTTABLE = 8,
+    DRV_IS_OPEN = 16, /* for writing; known only after DRV_LIST_OPEN_FILES */
+} DrvEntryFlags;
 
 #define DRV_NS_PER_SECOND G_GINT64_CONSTANT(1000000000)
 #define DRV_NS_PER_MS G_GINT64_CONSTANT(1000000)
@@ -28,6 +34,7 @@ typedef struct {
     /* With DRV_CAP_ATTRIBUTES; otherwise zero, and the strings NULL or "". */
     guint32 mode;
     gint64 atime;
+    gint64 ctime; /* of the last change of any kind; only with DRV_CAP_WRITE_BACK */
     const char *owner, *group;
 
     /* Likewise with DRV_CAP_CLUSTER. */
@@ -35,6 +42,7 @@ typedef struct {
     guint32 replication;
     guint64 block_size;
     const char *erasure_policy;
+    guint8 storage_policy; /* the id of its own, or of the one that it inherits; 0: none */
 } DrvEntry;
 
 /* The copy and its strings are one allocation, for g_free(). */

@@ -109,8 +109,11 @@ static gboolean collect(const DrvEntry *entry, gpointer data, GError **error)
     GPtrArray *entries = data;
 
     g_ptr_array_add(entries, drv_entry_copy(entry));
-    return entries->len <= MAX_SMALL_DIRECTORY ||
-           drv_fail(error, DRV_ERROR_FAILED, "it has more than %d entries", MAX_SMALL_DIRECTORY);
+    if (entries->len <= MAX_SMALL_DIRECTORY)
+        return TRUE;
+    g_autofree char *directory = drv_path_parent(entry->path);
+    return drv_fail(error, DRV_ERROR_FAILED, "%s%s has more than %d entries", entry->storage->url, directory,
+                    MAX_SMALL_DIRECTORY);
 }
 
 GPtrArray *drv_storage_list_all(DrvStorage *self, const char *path, GError **error)
@@ -140,7 +143,12 @@ gboolean drv_storage_is_empty(DrvStorage *self, const char *path, GError **error
 
 gboolean drv_storage_mkdir(DrvStorage *self, const char *path, GError **error)
 {
-    return self->ops->mkdir(self, path, error);
+    return drv_storage_mkdir_mode(self, path, 0777, error);
+}
+
+gboolean drv_storage_mkdir_mode(DrvStorage *self, const char *path, guint32 mode, GError **error)
+{
+    return self->ops->mkdir(self, path, mode, error);
 }
 
 gboolean drv_storage_remove(DrvStorage *self, const char *path, DrvEntryType type, GError **error)
@@ -235,6 +243,35 @@ DrvAttributes *drv_storage_get_attributes(const DrvEntry *entry, DrvKeep kinds, 
     drv_attributes_restrict(&known, kinds);
     return entry->storage->ops->get_attributes ? entry->storage->ops->get_attributes(entry, kinds, known, error)
                                                : drv_attributes_copy(&known);
+}
+
+gboolean drv_storage_plain_mode(const DrvEntry *entry, guint32 *mode, GError **error)
+{
+    DrvStorage *storage = entry->storage;
+
+    *mode = drv_storage_caps(storage, entry->path) & DRV_CAP_ATTRIBUTES ? entry->mode & 01777 : 0777;
+    if (!storage->ops->get_acl || !(*mode & 077))
+        return TRUE;
+    g_autoptr(GArray) acl = storage->ops->get_acl(entry, error);
+    if (acl)
+        *mode = drv_acl_plain_mode(acl, *mode);
+    return acl != NULL;
+}
+
+gboolean drv_storage_is_open(const DrvEntry *entry, gboolean *is_open, GError **error)
+{
+    *is_open = FALSE;
+    return !entry->storage->ops->is_open || entry->storage->ops->is_open(entry, is_open, error);
+}
+
+gboolean drv_storage_flush_changes(DrvStorage *self, GError **error)
+{
+    return !self->ops->flush_changes || self->ops->flush_changes(self, error);
+}
+
+gboolean drv_storage_flush_tree(DrvStorage *self, const char *path, GError **error)
+{
+    return !self->ops->flush_tree || self->ops->flush_tree(self, path, error);
 }
 
 gboolean drv_storage_close_abandoned(DrvStorage *self, const char *path, GError **error)

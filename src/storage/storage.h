@@ -3,6 +3,7 @@
  * Errors give the cause alone; callers add the action and the URL. DRV_ERROR_NOT_FOUND is certain, never a guess. */
 #pragma once
 #include "base/error.h"
+#include "storage/acl.h"
 #include "storage/claim.h"
 #include "storage/reader.h"
 #include "storage/sharing.h"
@@ -24,11 +25,13 @@ typedef enum {
     DRV_CAP_STORAGE_CLASSES = 1 << 12,
     DRV_CAP_NOTES_CRC = 1 << 13,    /* a file of several parts gets a stored CRC32C only if its spec has one */
     DRV_CAP_SHARED_PARTS = 1 << 14, /* several processes can write the parts of one file */
+    DRV_CAP_WRITE_BACK = 1 << 15,   /* a change is in one machine's memory until drv_storage_flush_changes() */
 } DrvCaps;
 
 typedef enum {
-    DRV_LIST_FOLLOW, /* symbolic links stand for their targets */
-    DRV_LIST_LINKS,  /* they are entries of type OTHER */
+    DRV_LIST_FOLLOW,     /* symbolic links stand for their targets */
+    DRV_LIST_LINKS,      /* they are entries of type OTHER */
+    DRV_LIST_OPEN_FILES, /* as FOLLOW, and DRV_IS_OPEN is set. That costs a NameNode more. */
 } DrvListMode;
 
 /* `entry` is valid during the call. FALSE ends the listing with `error`. */
@@ -50,7 +53,7 @@ typedef struct {
     DrvEntry *(*stat)(DrvStorage *self, const char *path, GError **error);
     gboolean (*list)(DrvStorage *self, const char *path, DrvListMode mode, DrvListVisit visit, gpointer data,
                      GError **error);
-    gboolean (*mkdir)(DrvStorage *self, const char *path, GError **error);
+    gboolean (*mkdir)(DrvStorage *self, const char *path, guint32 mode, GError **error);
     gboolean (*remove)(DrvStorage *self, const char *path, DrvEntryType type, GError **error);
     DrvReader *(*open)(DrvStorage *self, const DrvEntry *entry, GError **error);
     DrvWriter *(*create)(DrvStorage *self, const DrvWriteSpec *spec, GError **error);
@@ -82,6 +85,10 @@ typedef struct {
     gboolean (*remove_tree)(DrvStorage *self, const char *path, GError **error);
     gboolean (*prefix_checksum)(DrvStorage *self, const DrvEntry *entry, guint64 length, guint32 *crc, GError **error);
     gboolean (*flush)(DrvStorage *self, const char *path, GError **error);
+    gboolean (*flush_changes)(DrvStorage *self, GError **error);
+    gboolean (*flush_tree)(DrvStorage *self, const char *path, GError **error);
+    gboolean (*is_open)(const DrvEntry *entry, gboolean *is_open, GError **error);
+    GArray *(*get_acl)(const DrvEntry *entry, GError **error); /* all of it; see storage/acl.h */
     gboolean (*close_abandoned)(DrvStorage *self, const char *path, GError **error);
 
     gboolean (*share)(DrvStorage *self, DrvSharing *sharing, GError **error);
@@ -139,6 +146,9 @@ gboolean drv_storage_is_empty(DrvStorage *self, const char *path, GError **error
 /* With its parents. It may exist already. */
 gboolean drv_storage_mkdir(DrvStorage *self, const char *path, GError **error);
 
+/* The same, but a new directory gets `mode` less the umask. New parents get the default. */
+gboolean drv_storage_mkdir_mode(DrvStorage *self, const char *path, guint32 mode, GError **error);
+
 /* Removes a file, or a directory and nothing in it: with DRV_CAP_DIRECTORIES, one that is not empty gives
  * DRV_ERROR_EXISTS. A missing path is no error. */
 gboolean drv_storage_remove(DrvStorage *self, const char *path, DrvEntryType type, GError **error);
@@ -146,17 +156,33 @@ gboolean drv_storage_remove(DrvStorage *self, const char *path, DrvEntryType typ
 /* Removes a file, or a directory with all that it holds. It follows no link. */
 gboolean drv_storage_remove_tree(DrvStorage *self, const char *path, GError **error);
 
+/* Visits a directory's entries in byte order of names, once all are listed, so that `visit` may move or remove them. */
+gboolean drv_storage_list_in_order(DrvStorage *self, const char *path, DrvListVisit visit, gpointer data,
+                                   GError **error);
+
 /* Visits all below a directory, in byte order of names, each directory before what it holds. Links are not followed. */
 gboolean drv_storage_walk(DrvStorage *self, const char *path, DrvListVisit visit, gpointer data, GError **error);
 
 /* Those kinds of an entry's attributes, as far as its store has them. */
 DrvAttributes *drv_storage_get_attributes(const DrvEntry *entry, DrvKeep kinds, GError **error);
 
+/* The widest mode that lets in no one whom the entry's mode and ACL keep out. 0777 on a store without modes. */
+gboolean drv_storage_plain_mode(const DrvEntry *entry, guint32 *mode, GError **error);
+
+/* Whether a writer holds the file open, where the store can tell. Of a file in a snapshot: the live one. */
+gboolean drv_storage_is_open(const DrvEntry *entry, gboolean *is_open, GError **error);
+
 /* Takes a file from a writer that is known to be dead, and waits until it is closed at what was written. */
 gboolean drv_storage_close_abandoned(DrvStorage *self, const char *path, GError **error);
 
 /* Has a file on disk, where it may be in the memory of one machine alone. */
 gboolean drv_storage_flush(DrvStorage *self, const char *path, GError **error);
+
+/* The same for all that was changed through `self` so far: files, directories, renames and removals. */
+gboolean drv_storage_flush_changes(DrvStorage *self, GError **error);
+
+/* The same for all under a path, whoever wrote it. */
+gboolean drv_storage_flush_tree(DrvStorage *self, const char *path, GError **error);
 
 /* Whether a path gives HDFS's files as they are stored: those of an encryption zone as ciphertext. */
 gboolean drv_storage_is_raw(DrvStorage *self, const char *path);

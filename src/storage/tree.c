@@ -29,7 +29,8 @@ static gboolean visit_kept(GBytes *item, gpointer data, GError **error)
     return drv_proceed(error) && walk->visit(&entry, walk->data, error);
 }
 
-static gboolean list_in_order(DrvStorage *self, const char *path, DrvListVisit visit, gpointer data, GError **error)
+gboolean drv_storage_list_in_order(DrvStorage *self, const char *path, DrvListVisit visit, gpointer data,
+                                   GError **error)
 {
     g_autoptr(DrvSpool) spool = drv_spool_new(SPOOL_MEMORY);
 
@@ -42,12 +43,13 @@ static gboolean descend(const DrvEntry *entry, gpointer data, GError **error)
     const Walk *walk = data;
 
     return walk->visit(entry, walk->data, error) &&
-           (entry->type != DRV_ENTRY_DIRECTORY || list_in_order(entry->storage, entry->path, descend, data, error));
+           (entry->type != DRV_ENTRY_DIRECTORY ||
+            drv_storage_list_in_order(entry->storage, entry->path, descend, data, error));
 }
 
 gboolean drv_storage_walk(DrvStorage *self, const char *path, DrvListVisit visit, gpointer data, GError **error)
 {
-    return list_in_order(self, path, descend, &(Walk){visit, data}, error);
+    return drv_storage_list_in_order(self, path, descend, &(Walk){visit, data}, error);
 }
 
 /* Removes the files in `batch`, an array of paths. */
@@ -71,7 +73,7 @@ static gboolean remove_entry(const DrvEntry *entry, gpointer data, GError **erro
     DrvStorage *self = entry->storage;
 
     if (entry->type == DRV_ENTRY_DIRECTORY)
-        return list_in_order(self, entry->path, remove_entry, batch, error) && flush(self, batch, error) &&
+        return drv_storage_list_in_order(self, entry->path, remove_entry, batch, error) && flush(self, batch, error) &&
                drv_storage_remove(self, entry->path, entry->type, error);
     g_ptr_array_add(batch, g_strdup(entry->path));
     return batch->len < self->ops->remove_batch || flush(self, batch, error);

@@ -22,14 +22,14 @@ typedef struct {
     const char *path;
     const char *temp_name; /* for what is written beside `path`; a back end may add suffixes */
     guint64 size;
-    DrvAttributes attributes;
-    guint64 part_size;  /* the least size of a part; 0: the store's choice */
-    guint64 alignment;  /* parts should be a multiple of this; 0 if it does not matter */
-    gsize buffer_limit; /* the largest buffer that the writer may ask for; 0: no limit */
-    gboolean in_one;    /* do not join parts by concat */
-    gboolean durable;   /* published means on disk, not just in the servers' caches */
-    gboolean resumable; /* nothing that was prepared may live in this process alone */
-    gboolean new_block; /* an append leaves the last block as short as it is */
+    DrvAttributes attributes; /* a group that is refused is no failure; set it again afterwards to hear of that */
+    guint64 part_size;        /* the least size of a part; 0: the store's choice */
+    guint64 alignment;        /* parts should be a multiple of this; 0 if it does not matter */
+    gsize buffer_limit;       /* the largest buffer that the writer may ask for; 0: no limit */
+    gboolean in_one;          /* do not join parts by concat */
+    gboolean durable;         /* published means on disk, not just in the servers' caches */
+    gboolean resumable;       /* nothing that was prepared may live in this process alone */
+    gboolean new_block;       /* an append leaves the last block as short as it is */
 
     DrvStorageClass storage_class; /* with DRV_CAP_STORAGE_CLASSES */
     gboolean has_crc;              /* its CRC32C is known: for DRV_CAP_NOTES_CRC, or as it was prepared */
@@ -133,8 +133,9 @@ void drv_writer_divide(DrvWriter *self, guint64 part_size);
  * that makes it no more than a few times larger, of the alignment that was asked for. */
 guint64 drv_writer_choose_part_size(const DrvWriteSpec *spec, guint64 least, guint64 unit, guint max_parts);
 
-/* For back ends: the mode to create a file with, before the umask. It lets in no one whom the final mode keeps out. */
+/* For back ends: the mode to create a file with, before the umask. Its owner needs to read and write it. One that is
+ * given a mode has it only once it has its group and its ACL. */
 static inline guint32 drv_write_spec_mode(const DrvWriteSpec *spec)
 {
-    return spec->attributes.has_mode ? (spec->attributes.mode & 0666) | 0600 : 0666;
+    return spec->attributes.has_mode ? 0600 : ((spec->attributes.mode_limit ?: 0666) & 0777) | 0600;
 }

@@ -1,13 +1,20 @@
-/* Owners, modes, times, ACLs and extended attributes. */
+/* Owners, modes, times, ACLs, extended attributes and storage policies. */
 #include "storage/hdfs/cluster.h"
 
+#include "base/path.h"
 #include "storage/hdfs/private.h"
 
 #define CREATE_OR_REPLACE 3
 
 static const char *const spaces[] = {"user.", "trusted.", "security.", "system.", "raw."};
 
-static char *get_acl(const DrvEntry *entry, GError **error)
+/* By id. A cluster cannot define others. */
+static const char *const storage_policies[] = {
+    [1] = "PROVIDED", [2] = "COLD",     [5] = "WARM",        [7] = "HOT",
+    [10] = "ONE_SSD", [12] = "ALL_SSD", [14] = "ALL_NVDIMM", [15] = "LAZY_PERSIST"};
+#define LAZY_PERSIST 15 /* a file takes it from its directory when it is created, and in no other way */
+
+GArray *drv_hdfs_get_acl(const DrvEntry *entry, GError **error)
 {
     g_autoptr(GArray) extended = drv_acl_new();
     DRV_AUTO_MESSAGE Hdfs__AclReply *reply = NULL;
@@ -19,8 +26,25 @@ static char *get_acl(const DrvEntry *entry, GError **error)
         const Hdfs__AclEntry *found = reply->acl->entries[i];
         drv_acl_add(extended, found->is_default != 0, found->type, found->name, found->rights);
     }
-    g_autoptr(GArray) whole = drv_acl_complete(entry->mode, extended);
-    return drv_acl_format(whole);
+    return drv_acl_complete(entry->mode, extended);
+}
+
+const char *drv_cluster_storage_policy_name(guint id)
+{
+    return id < G_N_ELEMENTS(storage_policies) && storage_policies[id] ? storage_policies[id] : "";
+}
+
+/* An entry does not say whether its policy is its own. One that its directory has too is taken as inherited. */
+static const char *get_storage_policy(const DrvEntry *entry, GError **error)
+{
+    if (entry->storage_policy == 0 || (entry->type == DRV_ENTRY_FILE && entry->storage_policy == LAZY_PERSIST))
+        return "";
+    g_autofree char *path = drv_path_parent(entry->path);
+    g_autoptr(DrvEntry) parent = drv_storage_stat(entry->storage, path, error);
+    if (!parent)
+        return NULL;
+    return parent->storage_policy == entry->storage_policy ? ""
+                                                           : drv_cluster_storage_policy_name(entry->storage_policy);
 }
 
 static gboolean get_xattrs(const DrvEntry *entry, DrvKeep kinds, GString *text, GError **error)
@@ -37,19 +61,37 @@ static gboolean get_xattrs(const DrvEntry *entry, DrvKeep kinds, GString *text, 
     return reply != NULL;
 }
 
+static gboolean get_summing(const DrvEntry *entry, DrvSumming *summing, GError **error)
+{
+    g_autofree char *inner = NULL;
+
+    if (entry->type != DRV_ENTRY_FILE || entry->size == 0)
+        return TRUE;
+    DrvHdfs *self = drv_hdfs_resolve(entry->storage, entry->path, &inner, error);
+    return self && drv_hdfs_find_summing(self, inner, 0, summing, error);
+}
+
 DrvAttributes *drv_hdfs_get_attributes(const DrvEntry *entry, DrvKeep kinds, DrvAttributes known, GError **error)
 {
     g_autoptr(GString) xattrs = g_string_new(NULL);
-    g_autofree char *acl = NULL, *inner = NULL;
-    gboolean is_summed = (kinds & DRV_KEEP_SUMMING) && entry->type == DRV_ENTRY_FILE && entry->size > 0;
-    DrvHdfs *self = is_summed ? drv_hdfs_resolve(entry->storage, entry->path, &inner, error) : NULL;
+    g_autoptr(GArray) acl = NULL;
+    g_autofree char *quotas = NULL;
 
-    if ((is_summed && (!self || !drv_hdfs_find_summing(self, inner, 0, &known.summing, error))) ||
-        ((kinds & DRV_KEEP_ACL) && !(acl = get_acl(entry, error))) ||
-        ((kinds & (DRV_KEEP_XATTRS | DRV_KEEP_RAW_XATTRS)) && !get_xattrs(entry, kinds, xattrs, error)))
+    if ((kinds & DRV_KEEP_SUMMING) && !get_summing(entry, &known.summing, error))
         return NULL;
-    known.acl = acl;
+    if ((kinds & DRV_KEEP_ACL) && !(acl = drv_hdfs_get_acl(entry, error)))
+        return NULL;
+    if ((kinds & (DRV_KEEP_XATTRS | DRV_KEEP_RAW_XATTRS)) && !get_xattrs(entry, kinds, xattrs, error))
+        return NULL;
+    if ((kinds & DRV_KEEP_STORAGE_POLICY) && !(known.storage_policy = get_storage_policy(entry, error)))
+        return NULL;
+    gboolean has_quotas = (kinds & DRV_KEEP_QUOTAS) && entry->type == DRV_ENTRY_DIRECTORY;
+    if (has_quotas && !(quotas = drv_hdfs_get_quotas(entry->storage, entry->path, error)))
+        return NULL;
+    g_autofree char *acl_text = acl ? drv_acl_format(acl) : NULL;
+    known.acl = acl_text;
     known.xattrs = xattrs->len ? xattrs->str : NULL;
+    known.quotas = quotas;
     return drv_attributes_copy(&known);
 }
 
@@ -132,33 +174,87 @@ static guint64 wire_time(gboolean is_set, gint64 time)
     return is_set ? (guint64)(MAX(time, 0) / DRV_NS_PER_MS) : G_MAXUINT64;
 }
 
-/* What needs write access goes before the mode, and the owner last, since giving a file away ends all rights. */
-gboolean drv_hdfs_set_attributes(DrvStorage *storage, const char *path, const DrvAttributes *attributes, GError **error)
+static gboolean set_times(DrvHdfs *self, const char *path, const DrvAttributes *attributes, GError **error)
 {
-    DrvNameNode *namenode = ((DrvHdfs *)storage)->namenode;
-    Hdfs__SetTimesCall times = HDFS__SET_TIMES_CALL__INIT;
-    Hdfs__SetModeCall permission = HDFS__SET_MODE_CALL__INIT;
-    Hdfs__SetOwnerCall owner = HDFS__SET_OWNER_CALL__INIT;
-    Hdfs__NumberCall replication = HDFS__NUMBER_CALL__INIT;
-    Hdfs__SnapshotCall policy = HDFS__SNAPSHOT_CALL__INIT; /* also a path and a name */
+    Hdfs__SetTimesCall call = HDFS__SET_TIMES_CALL__INIT;
+
+    call.path = (char *)path;
+    call.mtime = wire_time(attributes->has_mtime, attributes->mtime);
+    call.atime = wire_time(attributes->has_atime, attributes->atime);
+    return drv_namenode_do(self->namenode, "setTimes", &call, error);
+}
+
+static gboolean set_mode(DrvHdfs *self, const char *path, guint32 bits, GError **error)
+{
+    Hdfs__SetModeCall call = HDFS__SET_MODE_CALL__INIT;
     Hdfs__Mode mode = HDFS__MODE__INIT;
 
-    times.path = permission.path = owner.path = replication.path = policy.path = (char *)path;
-    times.mtime = wire_time(attributes->has_mtime, attributes->mtime);
-    times.atime = wire_time(attributes->has_atime, attributes->atime);
-    mode.bits = attributes->mode & 01777;
-    permission.mode = &mode;
-    owner.owner = (char *)attributes->owner;
-    owner.group = (char *)attributes->group;
-    replication.number = attributes->replication;
-    policy.name = (char *)attributes->erasure_policy;
-    return (!attributes->xattrs ||
-            drv_xattrs_each(attributes->xattrs, set_xattr, &(Inode){(DrvHdfs *)storage, path}, error)) &&
-           (!policy.name || drv_namenode_do(namenode, "setErasureCodingPolicy", &policy, error)) &&
-           (!replication.number || drv_namenode_do(namenode, "setReplication", &replication, error)) &&
-           (!(attributes->has_mtime || attributes->has_atime) ||
-            drv_namenode_do(namenode, "setTimes", &times, error)) &&
-           (!attributes->acl || set_acl(storage, path, attributes->acl, error)) &&
-           (!attributes->has_mode || drv_namenode_do(namenode, "setPermission", &permission, error)) &&
-           (!(owner.owner || owner.group) || drv_namenode_do(namenode, "setOwner", &owner, error));
+    mode.bits = bits & 01777;
+    call.path = (char *)path;
+    call.mode = &mode;
+    return drv_namenode_do(self->namenode, "setPermission", &call, error);
+}
+
+static gboolean set_replication(DrvHdfs *self, const char *path, guint32 replication, GError **error)
+{
+    Hdfs__NumberCall call = HDFS__NUMBER_CALL__INIT;
+
+    call.path = (char *)path;
+    call.number = replication;
+    return drv_namenode_do(self->namenode, "setReplication", &call, error);
+}
+
+static gboolean set_policy(DrvHdfs *self, const char *method, const char *path, const char *name, GError **error)
+{
+    Hdfs__SnapshotCall call = HDFS__SNAPSHOT_CALL__INIT; /* also a path and a name */
+
+    call.path = (char *)path;
+    call.name = *name ? (char *)name : NULL;
+    return drv_namenode_do(self->namenode, method, &call, error);
+}
+
+/* The NameNode refuses a group that the user does not belong to even if the file has it already, and so an owner. */
+static gboolean set_owner(DrvHdfs *self, const char *path, const DrvAttributes *attributes, GError **error)
+{
+    Hdfs__SetOwnerCall call = HDFS__SET_OWNER_CALL__INIT;
+    g_autoptr(GError) refusal = NULL;
+
+    call.path = (char *)path;
+    call.owner = (char *)attributes->owner;
+    call.group = (char *)attributes->group;
+    if (drv_namenode_do(self->namenode, "setOwner", &call, &refusal))
+        return TRUE;
+    g_autoptr(DrvEntry) now =
+        drv_error_is(refusal, DRV_ERROR_DENIED) ? drv_storage_stat(&self->base, path, NULL) : NULL;
+    if (!now)
+        return drv_propagate(error, &refusal);
+    call.owner = g_strcmp0(call.owner, now->owner) != 0 ? call.owner : NULL;
+    call.group = g_strcmp0(call.group, now->group) != 0 ? call.group : NULL;
+    return (!call.owner && !call.group) || drv_namenode_do(self->namenode, "setOwner", &call, error);
+}
+
+/* What needs write access goes before the mode, and the owner after it, since giving a file away ends all rights.
+ * Quotas are last: only the superuser may set them. */
+gboolean drv_hdfs_set_attributes(DrvStorage *storage, const char *path, const DrvAttributes *attributes, GError **error)
+{
+    DrvHdfs *self = (DrvHdfs *)storage;
+    const char *erasure = attributes->erasure_policy, *policy = attributes->storage_policy;
+
+    if (attributes->xattrs && !drv_xattrs_each(attributes->xattrs, set_xattr, &(Inode){self, path}, error))
+        return FALSE;
+    if (erasure && !set_policy(self, "setErasureCodingPolicy", path, erasure, error))
+        return FALSE;
+    if (policy && !set_policy(self, *policy ? "setStoragePolicy" : "unsetStoragePolicy", path, policy, error))
+        return FALSE;
+    if (attributes->replication && !set_replication(self, path, attributes->replication, error))
+        return FALSE;
+    if ((attributes->has_mtime || attributes->has_atime) && !set_times(self, path, attributes, error))
+        return FALSE;
+    if (attributes->acl && !set_acl(storage, path, attributes->acl, error))
+        return FALSE;
+    if (attributes->has_mode && !set_mode(self, path, attributes->mode, error))
+        return FALSE;
+    if ((attributes->owner || attributes->group) && !set_owner(self, path, attributes, error))
+        return FALSE;
+    return !attributes->quotas || drv_hdfs_set_quotas(self, path, attributes->quotas, error);
 }

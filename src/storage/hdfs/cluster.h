@@ -12,6 +12,15 @@ gboolean drv_cluster_edit_acl(DrvStorage *storage, const char *path, DrvAclEdit 
                               GError **error);
 gboolean drv_cluster_remove_xattr(DrvStorage *storage, const char *path, const char *name, GError **error);
 
+/* "" for 0, and for an id that is not known. */
+const char *drv_cluster_storage_policy_name(guint id);
+
+/* Visits the paths of the files under a directory that are open for writing. Only the superuser may ask, and only a
+ * NameNode from 2.9 on. */
+typedef gboolean (*DrvOpenFileVisit)(const char *path, gpointer data, GError **error);
+gboolean drv_cluster_list_open_files(DrvStorage *storage, const char *directory, DrvOpenFileVisit visit, gpointer data,
+                                     GError **error);
+
 /* DRV_ERROR_DENIED unless the user has those rights. */
 gboolean drv_cluster_check_access(DrvStorage *storage, const char *path, guint rights, GError **error);
 

@@ -105,6 +105,8 @@ DrvEntry drv_hdfs_entry(const Hdfs__Inode *inode, const char *path, const char *
     entry.owner = inode->owner;
     entry.group = inode->group;
     entry.flags = (inode->flags & 15) | (inode->mode->bits & MODE_HAS_ACL ? DRV_HAS_ACL : 0);
+    entry.flags |= inode->layout && inode->layout->being_written ? DRV_IS_OPEN : 0;
+    entry.storage_policy = inode->storage_policy;
     entry.replication = inode->replication;
     entry.block_size = inode->block_size;
     entry.erasure_policy = drv_erasure_policy_name(inode->striping);
@@ -166,13 +168,14 @@ static gboolean visit_page(const Hdfs__Page *page, const char *directory, DrvLis
     return TRUE;
 }
 
-static gboolean hdfs_list(DrvStorage *storage, const char *path, G_GNUC_UNUSED DrvListMode mode, DrvListVisit visit,
-                          gpointer data, GError **error)
+static gboolean hdfs_list(DrvStorage *storage, const char *path, DrvListMode mode, DrvListVisit visit, gpointer data,
+                          GError **error)
 {
     Hdfs__ListCall call = HDFS__LIST_CALL__INIT;
     g_autofree guint8 *after = NULL;
 
     call.path = (char *)path;
+    call.with_layouts = mode == DRV_LIST_OPEN_FILES;
     while (drv_hdfs_check_path(path, error)) {
         DRV_AUTO_MESSAGE Hdfs__ListReply *reply = drv_namenode_call(((DrvHdfs *)storage)->namenode, "getListing", &call,
                                                                     &hdfs__list_reply__descriptor, error);
@@ -196,7 +199,8 @@ static gboolean hdfs_list(DrvStorage *storage, const char *path, G_GNUC_UNUSED D
     return FALSE;
 }
 
-static gboolean make_directory(DrvHdfs *self, const char *path, guint32 mode, guint32 umask, GError **error)
+static gboolean make_directory(DrvHdfs *self, const char *path, guint32 mode, guint32 umask, gboolean with_parents,
+                               GError **error)
 {
     Hdfs__MkdirCall call = HDFS__MKDIR_CALL__INIT;
     Hdfs__Mode masked = HDFS__MODE__INIT, unmasked = HDFS__MODE__INIT;
@@ -206,13 +210,23 @@ static gboolean make_directory(DrvHdfs *self, const char *path, guint32 mode, gu
     call.path = (char *)path;
     call.mode = &masked;
     call.mode_before_umask = &unmasked;
-    call.with_parents = TRUE;
+    call.with_parents = with_parents;
     return drv_hdfs_check_path(path, error) && drv_namenode_do(self->namenode, "mkdirs", &call, error);
 }
 
-static gboolean hdfs_mkdir(DrvStorage *storage, const char *path, GError **error)
+/* The NameNode would give new parents the same mode. */
+static gboolean hdfs_mkdir(DrvStorage *storage, const char *path, guint32 mode, GError **error)
 {
-    return make_directory((DrvHdfs *)storage, path, 0777, ((DrvHdfs *)storage)->umask, error);
+    DrvHdfs *self = (DrvHdfs *)storage;
+    g_autoptr(GError) local = NULL;
+
+    if (make_directory(self, path, mode, self->umask, (mode | self->umask) == 0777, &local))
+        return TRUE;
+    if (!drv_error_is(local, DRV_ERROR_NOT_FOUND))
+        return drv_propagate(error, &local);
+    g_autofree char *parent = drv_path_parent(path);
+    return make_directory(self, parent, 0777, self->umask, TRUE, error) &&
+           make_directory(self, path, mode, self->umask, FALSE, error);
 }
 
 static gboolean delete (DrvStorage *storage, const char *path, gboolean recursive, GError **error)
@@ -257,7 +271,7 @@ static gboolean move_under(DrvHdfs *self, const char *path, const char *trash, c
     g_autofree char *target = g_strconcat(trash, "/", checkpoint, name, NULL);
     g_autofree char *parent = drv_path_parent(target);
 
-    return make_directory(self, parent, 0700, 0, error) && move(self, path, target, FALSE, TRUE, error);
+    return make_directory(self, parent, 0700, 0, TRUE, error) && move(self, path, target, FALSE, TRUE, error);
 }
 
 /* Where the name is taken in the current trash, by a file or a directory, the file goes under a directory of its own,
@@ -353,6 +367,8 @@ static const DrvStorageOps hdfs_ops = {
     .checksum = drv_hdfs_checksum,
     .set_attributes = drv_hdfs_set_attributes,
     .get_attributes = drv_hdfs_get_attributes,
+    .get_acl = drv_hdfs_get_acl,
+    .is_open = drv_hdfs_is_open,
     .prefix_checksum = drv_hdfs_prefix_checksum,
     .share = drv_hdfs_share,
     .close_abandoned = drv_hdfs_close_abandoned,

@@ -61,6 +61,12 @@ gboolean drv_hdfs_check_unchanged(DrvHdfs *self, const DrvEntry *entry, gboolean
 gboolean drv_hdfs_find_summing(DrvHdfs *self, const char *path, guint64 offset, DrvSumming *summing, GError **error);
 
 DrvAttributes *drv_hdfs_get_attributes(const DrvEntry *entry, DrvKeep kinds, DrvAttributes known, GError **error);
+GArray *drv_hdfs_get_acl(const DrvEntry *entry, GError **error);
+gboolean drv_hdfs_is_open(const DrvEntry *entry, gboolean *is_open, GError **error);
+
+/* These two take and give the texts of DrvAttributes. */
+char *drv_hdfs_get_quotas(DrvStorage *storage, const char *path, GError **error);
+gboolean drv_hdfs_set_quotas(DrvHdfs *self, const char *path, const char *text, GError **error);
 gboolean drv_hdfs_set_attributes(DrvStorage *storage, const char *path, const DrvAttributes *attributes,
                                  GError **error);
 gboolean drv_hdfs_prefix_checksum(DrvStorage *storage, const DrvEntry *entry, guint64 length, guint32 *crc,

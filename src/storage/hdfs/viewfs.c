@@ -132,12 +132,12 @@ static gboolean view_list(DrvStorage *storage, const char *path, DrvListMode mod
            (keys && drv_error_is(local, DRV_ERROR_NOT_FOUND)) || drv_propagate(error, &local);
 }
 
-static gboolean view_mkdir(DrvStorage *storage, const char *path, GError **error)
+static gboolean view_mkdir(DrvStorage *storage, const char *path, guint32 mode, GError **error)
 {
     g_auto(Target) target = {0};
 
     return is_above_mounts(storage, path) ||
-           (resolve(storage, path, &target, error) && drv_storage_mkdir(target.storage, target.path, error));
+           (resolve(storage, path, &target, error) && drv_storage_mkdir_mode(target.storage, target.path, mode, error));
 }
 
 static gboolean view_remove(DrvStorage *storage, const char *path, DrvEntryType type, GError **error)
@@ -335,6 +335,8 @@ static const DrvStorageOps view_ops = {
     .remove_tree = view_remove_tree,
     .close_abandoned = drv_hdfs_close_abandoned,
     .get_attributes = drv_hdfs_get_attributes,
+    .get_acl = drv_hdfs_get_acl,
+    .is_open = drv_hdfs_is_open,
     .resolve = view_resolve,
     .share = view_share,
 };

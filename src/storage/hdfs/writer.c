@@ -128,7 +128,10 @@ static gboolean writer_prepare(DrvWriter *base, GError **error)
     g_autofree char *path = self->appends ? g_strdup(base->spec.path) : piece_path(base->spec.path, &base->handle, 0);
     DrvAttributes rest = base->spec.attributes;
 
-    drv_attributes_restrict(&rest, ~(DRV_KEEP_REPLICATION | DRV_KEEP_ERASURE));
+    drv_attributes_restrict(&rest, ~(DRV_KEEP_REPLICATION | DRV_KEEP_ERASURE | DRV_KEEP_GROUP));
+    if (base->spec.attributes.group)
+        drv_storage_set_attributes(&self->hdfs->base, path, &(DrvAttributes){.group = base->spec.attributes.group},
+                                   NULL);
     rest.acl = self->lacks_acl && rest.has_mode && !drv_acl_is_extended(rest.acl) ? NULL : rest.acl;
     return (base->part_count == 1 || join_pieces(self, path, error)) &&
            drv_storage_set_attributes(&self->hdfs->base, path, &rest, error);

@@ -6,9 +6,15 @@
 
 #include <dirent.h>
 #include <grp.h>
+#include <linux/limits.h>
+#include <linux/posix_acl.h>
+#include <linux/posix_acl_xattr.h>
 #include <pwd.h>
 #include <stdint.h>
 #include <stdio.h>
+#include <sys/xattr.h>
+
+#define ACCESS_ACL "system.posix_acl_access"
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(DIR, closedir)
 
@@ -57,6 +63,7 @@ DrvEntry drv_local_entry(const char *path, const struct stat *status, char versi
     g_snprintf(version, DRV_LOCAL_VERSION_SIZE, "%jx:%jx", (uintmax_t)status->st_dev, (uintmax_t)status->st_ino);
     entry.mtime = nanoseconds(status->st_mtim);
     entry.atime = nanoseconds(status->st_atim);
+    entry.ctime = nanoseconds(status->st_ctim);
     entry.owner = name_of(status->st_uid, FALSE);
     entry.group = name_of(status->st_gid, TRUE);
     if (S_ISREG(status->st_mode)) {
@@ -119,7 +126,7 @@ static gboolean visit_name(DIR *directory, const char *path, DrvListMode mode, D
 
     if (fstatat(dirfd(directory), drv_path_name(path), &status, AT_SYMLINK_NOFOLLOW) < 0)
         return errno == ENOENT || drv_local_fail(error); /* removed since it was named */
-    const char *problem = S_ISLNK(status.st_mode) && mode == DRV_LIST_FOLLOW ? follow(path, &status) : NULL;
+    const char *problem = S_ISLNK(status.st_mode) && mode != DRV_LIST_LINKS ? follow(path, &status) : NULL;
     DrvEntry entry = drv_local_entry(path, &status, version);
     entry.problem = problem ?: entry.problem;
     return visit(&entry, data, error);
@@ -146,18 +153,36 @@ static gboolean local_list(G_GNUC_UNUSED DrvStorage *self, const char *path, Drv
     return FALSE;
 }
 
-static gboolean local_mkdir(G_GNUC_UNUSED DrvStorage *self, const char *path, GError **error)
+static gboolean local_mkdir(DrvStorage *self, const char *path, guint32 mode, GError **error)
 {
-    return g_mkdir_with_parents(path, 0777) == 0 || drv_local_fail(error);
+    int result = mkdir(path, mode);
+    struct stat status;
+
+    if (result < 0 && errno == ENOENT) {
+        g_autofree char *parent = drv_path_parent(path);
+        if (!local_mkdir(self, parent, 0777, error))
+            return FALSE;
+        result = mkdir(path, mode);
+    }
+    if (result == 0) {
+        drv_local_note_change(self, path);
+        return TRUE;
+    }
+    int cause = errno; /* a read-only or full disk may say so of a directory that exists */
+    if (stat(path, &status) < 0)
+        return drv_fail_errno(error, cause == EEXIST ? ENOTDIR : cause, NULL);
+    return S_ISDIR(status.st_mode) || drv_fail_errno(error, ENOTDIR, NULL);
 }
 
-static gboolean local_remove(G_GNUC_UNUSED DrvStorage *self, const char *path, DrvEntryType type, GError **error)
+static gboolean local_remove(DrvStorage *self, const char *path, DrvEntryType type, GError **error)
 {
-    return (type == DRV_ENTRY_DIRECTORY ? rmdir(path) : unlink(path)) == 0 || errno == ENOENT || drv_local_fail(error);
+    if ((type == DRV_ENTRY_DIRECTORY ? rmdir(path) : unlink(path)) < 0)
+        return errno == ENOENT || drv_local_fail(error);
+    drv_local_note_change(self, path);
+    return TRUE;
 }
 
-static gboolean local_rename(G_GNUC_UNUSED DrvStorage *self, const char *from, const char *to, gboolean replaces,
-                             GError **error)
+static gboolean rename_path(const char *from, const char *to, gboolean replaces, GError **error)
 {
     struct stat status;
 
@@ -168,6 +193,15 @@ static gboolean local_rename(G_GNUC_UNUSED DrvStorage *self, const char *from, c
     if (!replaces && lstat(to, &status) == 0)
         return drv_fail_errno(error, EEXIST, NULL);
     return rename(from, to) == 0 || drv_local_fail(error);
+}
+
+static gboolean local_rename(DrvStorage *self, const char *from, const char *to, gboolean replaces, GError **error)
+{
+    if (!rename_path(from, to, replaces, error))
+        return FALSE;
+    drv_local_note_change(self, from);
+    drv_local_note_change(self, to);
+    return TRUE;
 }
 
 /* A number stands for itself, as it does in a listing where it has no name. */
@@ -218,10 +252,43 @@ gboolean drv_local_set_attributes_fd(int fd, const DrvAttributes *attributes, GE
     return set_attributes(NULL, fd, attributes, error);
 }
 
-gboolean drv_local_set_attributes(G_GNUC_UNUSED DrvStorage *self, const char *path, const DrvAttributes *attributes,
-                                  GError **error)
+gboolean drv_local_set_attributes(DrvStorage *self, const char *path, const DrvAttributes *attributes, GError **error)
 {
-    return set_attributes(path, -1, attributes, error);
+    gboolean ok = set_attributes(path, -1, attributes, error);
+
+    if (attributes->has_mtime || attributes->has_mode || attributes->owner || attributes->group)
+        drv_local_note_change(self, path);
+    return ok;
+}
+
+static void add_acl_entry(GArray *extended, const struct posix_acl_xattr_entry *entry)
+{
+    guint tag = GUINT16_FROM_LE(entry->e_tag), rights = GUINT16_FROM_LE(entry->e_perm);
+    const char *name = tag & (ACL_USER | ACL_GROUP) ? name_of(GUINT32_FROM_LE(entry->e_id), tag == ACL_GROUP) : NULL;
+
+    if (name || tag == ACL_GROUP_OBJ)
+        drv_acl_add(extended, FALSE, tag == ACL_USER ? DRV_ACL_USER : DRV_ACL_GROUP, name, rights);
+}
+
+/* The kernel gives a file's ACL as an extended attribute: a header, and then the entries. */
+static GArray *local_get_acl(const DrvEntry *entry, GError **error)
+{
+    g_autoptr(GArray) extended = drv_acl_new();
+    gssize length = getxattr(entry->path, ACCESS_ACL, NULL, 0);
+    g_autofree guint8 *bytes = length > 0 ? g_malloc(XATTR_SIZE_MAX) : NULL;
+    struct posix_acl_xattr_entry row;
+
+    if (bytes)
+        length = getxattr(entry->path, ACCESS_ACL, bytes, XATTR_SIZE_MAX);
+    if (length < 0 && errno != ENODATA && errno != ENOTSUP && errno != ENOENT) {
+        drv_local_fail(error);
+        return NULL;
+    }
+    for (gssize at = sizeof(struct posix_acl_xattr_header); at + (gssize)sizeof row <= length; at += sizeof row) {
+        memcpy(&row, bytes + at, sizeof row);
+        add_acl_entry(extended, &row);
+    }
+    return drv_acl_complete(entry->mode, extended);
 }
 
 /* Resolves the links in as much of an absolute path as exists. */
@@ -251,12 +318,14 @@ char *drv_local_absolute(const char *path)
     return strstr(absolute, "/../") ? resolve(absolute) : drv_path_normalize(absolute);
 }
 
-static void local_free(G_GNUC_UNUSED DrvStorage *self)
+static void local_free(DrvStorage *self)
 {
+    drv_local_changes_free(((DrvLocal *)self)->changes);
 }
 
 static const DrvStorageOps local_ops = {
-    .caps = DRV_CAP_DIRECTORIES | DRV_CAP_RENAME | DRV_CAP_APPEND | DRV_CAP_ATTRIBUTES | DRV_CAP_LINKS,
+    .caps =
+        DRV_CAP_DIRECTORIES | DRV_CAP_RENAME | DRV_CAP_APPEND | DRV_CAP_ATTRIBUTES | DRV_CAP_LINKS | DRV_CAP_WRITE_BACK,
     .part_size = 32 * DRV_MIB,
     .time_resolution = 1,
     .stat = local_stat,
@@ -268,6 +337,9 @@ static const DrvStorageOps local_ops = {
     .resume = drv_local_resume,
     .discard = drv_local_discard,
     .flush = drv_local_flush,
+    .flush_changes = drv_local_flush_changes,
+    .flush_tree = drv_local_flush_tree,
+    .get_acl = local_get_acl,
     .claim = drv_local_claim,
     .probe = drv_local_probe,
     .free = local_free,
@@ -279,8 +351,8 @@ static const DrvStorageOps local_ops = {
 
 DrvStorage *drv_local_new(void)
 {
-    DrvStorage *self = g_new(DrvStorage, 1);
+    DrvLocal *self = g_new(DrvLocal, 1);
 
-    *self = (DrvStorage){.ops = &local_ops, .url = g_strdup("")};
-    return self;
+    *self = (DrvLocal){{.ops = &local_ops, .url = g_strdup("")}, drv_local_changes_new()};
+    return &self->base;
 }

@@ -10,6 +10,21 @@
 
 #define DRV_LOCAL_VERSION_SIZE 48
 
+typedef struct DrvLocalChanges DrvLocalChanges; /* may be shared between threads */
+
+typedef struct {
+    DrvStorage base;
+    DrvLocalChanges *changes; /* since the last flush */
+} DrvLocal;
+
+DrvLocalChanges *drv_local_changes_new(void);
+void drv_local_changes_free(DrvLocalChanges *self);
+
+/* Call it after a path was made, changed or removed. */
+void drv_local_note_change(DrvStorage *storage, const char *path);
+gboolean drv_local_flush_changes(DrvStorage *storage, GError **error);
+gboolean drv_local_flush_tree(DrvStorage *storage, const char *path, GError **error);
+
 /* The entry borrows `path` and `version`. */
 DrvEntry drv_local_entry(const char *path, const struct stat *status, char version[DRV_LOCAL_VERSION_SIZE]);
 

@@ -16,6 +16,7 @@
 
 typedef struct {
     DrvWriter base;
+    DrvStorage *storage;
     char *temp_path; /* NULL when appending */
     int fd, ledger;
     DrvMutex writing; /* the kernel lets one write into a file at a time, and has the others spin */
@@ -87,8 +88,10 @@ static void free_part(DrvPart *part)
 static gboolean writer_prepare(DrvWriter *base, GError **error)
 {
     Writer *self = (Writer *)base;
+    DrvAttributes rest = base->spec.attributes;
 
-    if (!drv_local_set_attributes_fd(self->fd, &base->spec.attributes, error))
+    drv_local_set_attributes_fd(self->fd, &(DrvAttributes){.group = g_steal_pointer(&rest.group)}, NULL);
+    if (!drv_local_set_attributes_fd(self->fd, &rest, error))
         return FALSE;
     return ((!base->spec.durable || fsync(self->fd) == 0) && close(g_steal_fd(&self->fd)) == 0) ||
            drv_local_fail(error);
@@ -125,10 +128,12 @@ static gboolean writer_publish(DrvWriter *base, GError **error)
 {
     const Writer *self = (Writer *)base;
 
+    if (self->temp_path && rename(self->temp_path, base->spec.path) < 0)
+        return drv_local_fail(error);
+    if (!base->spec.durable)
+        drv_local_note_change(self->storage, base->spec.path);
     if (!self->temp_path)
         return TRUE;
-    if (rename(self->temp_path, base->spec.path) < 0)
-        return drv_local_fail(error);
     return (self->ledger < 0 || remove_ledger(self->temp_path, error)) &&
            (!base->spec.durable || sync_directory(base->spec.path, error));
 }
@@ -160,13 +165,14 @@ static const DrvWriterOps writer_ops = {
     .free = writer_free,
 };
 
-static DrvWriter *writer_new(const DrvWriteSpec *spec, guint64 part_size)
+static DrvWriter *writer_new(DrvStorage *storage, const DrvWriteSpec *spec, guint64 part_size)
 {
     Writer *self = g_new0(Writer, 1);
 
     drv_writer_init(&self->base, &writer_ops, spec);
     drv_writer_divide(&self->base, part_size);
     self->base.buffer_size = BUFFER_SIZE;
+    self->storage = storage;
     self->fd = self->ledger = -1;
     return &self->base;
 }
@@ -178,7 +184,7 @@ static gboolean open_files(Writer *self, int flags, GError **error)
     self->fd = open(self->temp_path, flags, drv_write_spec_mode(&self->base.spec));
     if (self->fd >= 0 && self->base.part_count > 1) {
         g_autofree char *path = ledger_path(self->temp_path);
-        self->ledger = open(path, flags, 0666);
+        self->ledger = open(path, flags, 0600);
     }
     return (self->fd >= 0 && (self->base.part_count == 1 || self->ledger >= 0)) || drv_local_fail(error);
 }
@@ -186,7 +192,8 @@ static gboolean open_files(Writer *self, int flags, GError **error)
 DrvWriter *drv_local_create(DrvStorage *storage, const DrvWriteSpec *spec, GError **error)
 {
     guint64 least = spec->part_size ?: storage->ops->part_size;
-    g_autoptr(DrvWriter) base = writer_new(spec, drv_writer_choose_part_size(spec, least, DRV_CHUNK, MAX_PARTS));
+    g_autoptr(DrvWriter) base =
+        writer_new(storage, spec, drv_writer_choose_part_size(spec, least, DRV_CHUNK, MAX_PARTS));
 
     if (open_files((Writer *)base, O_CREAT | O_EXCL, error))
         return g_steal_pointer(&base);
@@ -210,10 +217,9 @@ static void recover_part(Writer *self, guint index)
         base->parts[index] = (DrvPartState){TRUE, crc};
 }
 
-DrvWriter *drv_local_resume(G_GNUC_UNUSED DrvStorage *storage, const DrvWriteSpec *spec, const DrvHandle *handle,
-                            GError **error)
+DrvWriter *drv_local_resume(DrvStorage *storage, const DrvWriteSpec *spec, const DrvHandle *handle, GError **error)
 {
-    g_autoptr(DrvWriter) base = writer_new(spec, handle->part_size);
+    g_autoptr(DrvWriter) base = writer_new(storage, spec, handle->part_size);
 
     if (!open_files((Writer *)base, 0, error))
         return NULL;
@@ -222,9 +228,9 @@ DrvWriter *drv_local_resume(G_GNUC_UNUSED DrvStorage *storage, const DrvWriteSpe
     return g_steal_pointer(&base);
 }
 
-DrvWriter *drv_local_append(G_GNUC_UNUSED DrvStorage *storage, const DrvWriteSpec *spec, GError **error)
+DrvWriter *drv_local_append(DrvStorage *storage, const DrvWriteSpec *spec, GError **error)
 {
-    g_autoptr(DrvWriter) base = writer_new(spec, spec->size);
+    g_autoptr(DrvWriter) base = writer_new(storage, spec, spec->size);
     Writer *self = (Writer *)base;
     struct stat status;
 

@@ -118,7 +118,7 @@ static gboolean s3_checksum(DrvStorage *storage, const DrvEntry *entry, guint32 
                      drv_fail(error, DRV_ERROR_UNSUPPORTED, "the object has no CRC32C"));
 }
 
-static gboolean s3_mkdir(DrvStorage *storage, const char *path, GError **error)
+static gboolean s3_mkdir(DrvStorage *storage, const char *path, G_GNUC_UNUSED guint32 mode, GError **error)
 {
     g_autofree char *marker = drv_s3_prefix(path);
     g_auto(DrvS3Call) call = drv_s3_call("PUT", marker);

@@ -1,0 +1,61 @@
+/* Which files others hold open for writing. */
+#include "storage/hdfs/cluster.h"
+
+#include "base/path.h"
+#include "storage/hdfs/private.h"
+
+#define ALL_OPEN_FILES 1
+
+/* In a snapshot every file looks closed. Its inode's id leads to the live one, under whatever name. */
+gboolean drv_hdfs_is_open(const DrvEntry *entry, gboolean *is_open, GError **error)
+{
+    Hdfs__PathCall call = HDFS__PATH_CALL__INIT;
+    g_autofree char *inner = NULL, *by_id = g_strconcat("/.reserved/.inodes/", entry->version, NULL);
+    DrvHdfs *self = drv_hdfs_resolve(entry->storage, entry->path, &inner, error);
+    g_autoptr(GError) local = NULL;
+    gboolean is_closed = TRUE;
+
+    if (!self)
+        return FALSE;
+    gboolean is_in_snapshot = strstr(inner, "/.snapshot/") != NULL;
+    call.path = is_in_snapshot ? by_id : inner;
+    if (drv_namenode_ask(self->namenode, "isFileClosed", &call, &is_closed, &local)) {
+        *is_open = !is_closed;
+        return TRUE;
+    }
+    gboolean is_out_of_reach =
+        is_in_snapshot && (drv_error_is(local, DRV_ERROR_DENIED) || drv_error_is(local, DRV_ERROR_FAILED));
+    return drv_error_is_absence(local) || is_out_of_reach || drv_propagate(error, &local);
+}
+
+/* The NameNode takes the directory as a mere prefix of paths, and before 3.1 not at all. */
+gboolean drv_cluster_list_open_files(DrvStorage *storage, const char *directory, DrvOpenFileVisit visit, gpointer data,
+                                     GError **error)
+{
+    Hdfs__OpenFilesCall call = HDFS__OPEN_FILES_CALL__INIT;
+    g_autofree char *inner = NULL;
+    DrvHdfs *self = drv_hdfs_resolve(storage, directory, &inner, error);
+    guint32 kind = ALL_OPEN_FILES;
+
+    call.kinds = &kind;
+    call.n_kinds = 1;
+    call.path = inner;
+    while (self) {
+        DRV_AUTO_MESSAGE Hdfs__OpenFilesReply *reply =
+            drv_namenode_call(self->namenode, "listOpenFiles", &call, &hdfs__open_files_reply__descriptor, error);
+        if (!reply)
+            return FALSE;
+        for (gsize i = 0; i < reply->n_files; i++) {
+            const char *below = drv_path_below(inner, reply->files[i]->path);
+            g_autofree char *path = below ? drv_path_join(directory, below) : NULL;
+            if (path && drv_path_is_relative(below) && !visit(path, data, error))
+                return FALSE;
+        }
+        if (!reply->has_more || reply->n_files == 0)
+            return TRUE;
+        if (reply->files[reply->n_files - 1]->id <= call.after)
+            return drv_fail(error, DRV_ERROR_MALFORMED, "the list of open files does not advance");
+        call.after = reply->files[reply->n_files - 1]->id;
+    }
+    return FALSE;
+}

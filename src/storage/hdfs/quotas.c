@@ -1,0 +1,101 @@
+/* A directory's quotas: of names, of space, and of space on each type of storage. */
+#include "storage/hdfs/private.h"
+
+#include "base/path.h"
+
+#define NONE (-1)
+#define LEAVE_ALONE G_MAXINT64 /* which is also the name quota of a cluster's root */
+
+enum { NAMES, SPACE, KINDS = 8 };
+
+/* After the first two, in the order of the storage types' numbers, from 1. */
+static const char *const kinds[KINDS] = {"names", "space", "DISK", "SSD", "ARCHIVE", "RAM_DISK", "PROVIDED", "NVDIMM"};
+
+typedef struct {
+    gint64 limits[KINDS];
+} Quotas;
+
+static Quotas no_quotas(void)
+{
+    Quotas self;
+
+    for (int i = 0; i < KINDS; i++)
+        self.limits[i] = NONE;
+    return self;
+}
+
+static gint64 limit_of(gint64 number)
+{
+    return number < 0 || number == LEAVE_ALONE ? NONE : number;
+}
+
+static gboolean ask(DrvStorage *storage, const char *path, Quotas *self, GError **error)
+{
+    DRV_AUTO_MESSAGE Hdfs__QuotaUsageReply *reply =
+        drv_hdfs_call_on(storage, path, "getQuotaUsage", &hdfs__quota_usage_reply__descriptor, error);
+
+    *self = no_quotas();
+    if (!reply)
+        return FALSE;
+    self->limits[NAMES] = limit_of(reply->usage->name_quota);
+    self->limits[SPACE] = limit_of(reply->usage->space_quota);
+    for (gsize i = 0; reply->usage->by_type && i < reply->usage->by_type->n_quotas; i++) {
+        const Hdfs__TypeQuota *found = reply->usage->by_type->quotas[i];
+        if (found->storage_type >= 1 && found->storage_type < KINDS - SPACE)
+            self->limits[SPACE + found->storage_type] = limit_of(found->quota);
+    }
+    return TRUE;
+}
+
+/* A snapshot shows the live quotas of the directories in it, but none of its root. */
+char *drv_hdfs_get_quotas(DrvStorage *storage, const char *path, GError **error)
+{
+    g_autofree char *parent = drv_path_parent(path);
+    g_autofree char *live = g_str_equal(drv_path_name(parent), ".snapshot") ? drv_path_parent(parent) : g_strdup(path);
+    Quotas quotas;
+
+    if (!ask(storage, live, &quotas, error))
+        return NULL;
+    GString *text = g_string_new(NULL);
+    for (int i = 0; i < KINDS; i++) {
+        if (quotas.limits[i] != NONE)
+            g_string_append_printf(text, "%s%s=%" G_GINT64_FORMAT, text->len ? "," : "", kinds[i], quotas.limits[i]);
+    }
+    return g_string_free(text, FALSE);
+}
+
+static gboolean parse(const char *text, Quotas *self, GError **error)
+{
+    g_auto(GStrv) pairs = g_strsplit(text, ",", -1);
+
+    *self = no_quotas();
+    for (char **pair = pairs; *pair; pair++) {
+        g_auto(GStrv) words = g_strsplit(*pair, "=", 2);
+        int kind = 0;
+        while (kind < KINDS && g_strcmp0(words[0], kinds[kind]) != 0)
+            kind++;
+        if (kind == KINDS || !words[1] ||
+            !g_ascii_string_to_signed(words[1], 10, 0, G_MAXINT64, &self->limits[kind], NULL))
+            return drv_fail(error, DRV_ERROR_MALFORMED, "the record of its quotas is damaged");
+    }
+    return TRUE;
+}
+
+gboolean drv_hdfs_set_quotas(DrvHdfs *self, const char *path, const char *text, GError **error)
+{
+    Quotas wanted, now;
+
+    if (!parse(text, &wanted, error) || !ask(&self->base, path, &now, error))
+        return FALSE;
+    for (int i = 0; i < KINDS; i++) {
+        Hdfs__SetQuotaCall call = HDFS__SET_QUOTA_CALL__INIT;
+        call.path = (char *)path;
+        call.name_quota = i == NAMES ? wanted.limits[i] : LEAVE_ALONE;
+        call.space_quota = i == NAMES ? LEAVE_ALONE : wanted.limits[i];
+        call.has_storage_type = i > SPACE;
+        call.storage_type = i - SPACE;
+        if (wanted.limits[i] != now.limits[i] && !drv_namenode_do(self->namenode, "setQuota", &call, error))
+            return drv_prefix(error, "its quota: ");
+    }
+    return TRUE;
+}
