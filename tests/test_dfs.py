@@ -95,9 +95,9 @@ def test_a_move_keeps_a_source_whose_copy_failed(filled):
     source, target = filled("local", {"a": b"1", "d/b": b"2"}), filled("hdfs", {})
     dfs("-moveFromLocal", source, f"{target.url}/first", at="prepared=error", code=1)
     assert len([name for name in source.read() if not name.endswith("/")]) == 1
-    dfs("-moveFromLocal", source, f"{target.url}/second")
+    dfs("-moveFromLocal", source, f"{target.url}/first")
     assert not source.path.exists()
-    assert sorted(name.rpartition("/")[2] for name in target.read() if not name.endswith("/")) == ["a", "b"]
+    assert target.read() == digests_of({"first/a": b"1", "first/d/b": b"2"})
 
 
 def test_the_trash_takes_a_name_twice(filled):

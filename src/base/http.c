@@ -214,7 +214,8 @@ static HeaderList *header_list(const GPtrArray *headers, GError **error)
     g_autoptr(HeaderList) list = curl_slist_append(curl_slist_append(NULL, "Expect:"), "Accept:");
 
     for (guint i = 0; headers && i < headers->len; i += 2) {
-        g_autofree char *line = g_strconcat(headers->pdata[i], ": ", headers->pdata[i + 1], NULL);
+        const char *value = headers->pdata[i + 1]; /* libcurl drops an empty one, unless a semicolon asks for it */
+        g_autofree char *line = g_strconcat(headers->pdata[i], *value ? ": " : ";", value, NULL);
         if (strpbrk(line, "\r\n")) {
             drv_error_set(error, DRV_ERROR_USAGE, "the value for the header %s holds a line break",
                           (char *)headers->pdata[i]);

@@ -7,6 +7,7 @@
 #include "base/retry.h"
 #include "copy/commit_line.h"
 #include "copy/content.h"
+#include "copy/move.h"
 #include "storage/whole.h"
 
 #include <errno.h>
@@ -94,6 +95,7 @@ static gboolean defer(const DrvDelivery *delivery, const char *path, DrvDraft *d
     const DrvWriter *writer = drv_draft_writer(draft);
     const DrvCommitLine line = {.record = {(char *)path, "", writer->handle},
                                 .record_name = (char *)drv_draft_record_name(draft),
+                                .metadata = writer->spec.size == 0 ? (char *)writer->spec.metadata : NULL,
                                 .crc = writer->crc,
                                 .has_mtime = writer->spec.attributes.has_mtime,
                                 .mtime = writer->spec.attributes.mtime,
@@ -181,6 +183,7 @@ static gboolean publish_draft(DrvStorage *storage, const char *path, const DrvCo
                                .resumable = TRUE,
                                .has_crc = TRUE,
                                .crc = line->crc,
+                               .metadata = line->metadata,
                                .storage_class = line->storage_class};
     g_autoptr(DrvWriter) writer = drv_storage_resume(storage, &spec, &line->record.handle, error);
 
@@ -272,39 +275,17 @@ static void publish(DrvCommit *self, const DrvCommitLine *line)
     forget_record(self, self->journal, line);
 }
 
-gboolean drv_delete_source(DrvRun *run, const DrvEntry *copied, GError **error)
-{
-    g_autoptr(GError) local = NULL;
-
-    if (!drv_failpoint("deleting", error) || !drv_run_check(run, error))
-        return FALSE;
-    g_autoptr(DrvEntry) found = drv_storage_stat(run->from, copied->path, &local);
-    if (!found)
-        return drv_error_is(local, DRV_ERROR_NOT_FOUND) || drv_propagate(error, &local);
-    gboolean may_be_open = found->type == DRV_ENTRY_FILE && drv_storage_caps(run->from, found->path) & DRV_CAP_APPEND;
-    g_autoptr(DrvReader) reader = may_be_open ? drv_storage_open(run->from, found, error) : NULL;
-    if (may_be_open && !reader)
-        return FALSE;
-    if (reader && reader->being_written)
-        return drv_fail(error, DRV_ERROR_CHANGED, "it is open for writing");
-    if (found->type != DRV_ENTRY_FILE || !drv_entry_is_same(reader ? reader->entry : found, copied))
-        return drv_fail(error, DRV_ERROR_CHANGED, "it has changed since it was listed");
-    if (!drv_storage_remove(run->from, copied->path, DRV_ENTRY_FILE, error))
-        return FALSE;
-    run->report->files_deleted++;
-    return TRUE;
-}
-
 static void delete_source(DrvCommit *self, const DrvCommitLine *line)
 {
     DrvRun *run = self->run;
     g_autofree char *path = drv_path_join(run->source_root, line->record.path);
     const DrvEntry entry = {.path = path, .size = line->size, .mtime = line->mtime, .version = line->record.source};
+    const DrvMoved moved = {line->record.path, &entry, line->output, FALSE};
     g_autoptr(GError) error = NULL;
 
     if (line->output ? g_hash_table_contains(self->lost, line->output) : self->is_inherited)
         return;
-    if (drv_journal_check(self->journal, &error) && drv_delete_source(run, &entry, &error))
+    if (drv_journal_check(self->journal, &error) && drv_move_delete_source(run, &moved, &error))
         return;
     if (!drv_error_is(error, DRV_ERROR_CHANGED)) {
         self->is_stuck = TRUE;
@@ -369,8 +350,8 @@ gboolean drv_commit_carry_out(DrvCommit *self, GError **error)
     if (!journal || !drv_failpoint("committing", error) || !drv_run_check(self->run, error) ||
         !drv_journal_check(journal, error))
         return FALSE;
-    if (fflush(self->lines) != 0 || ferror(self->lines))
-        return fail_scratch(error);
+    if (!drv_scratch_flush(self->lines, error))
+        return FALSE;
     self->stem = g_strdup_printf("%s/" PREFIX "%" G_GUINT64_FORMAT, drv_journal_directory(journal), ++commits);
     self->journal = journal;
     g_autofree char *path = g_strconcat(self->stem, LIST, NULL);

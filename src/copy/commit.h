@@ -44,7 +44,3 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(DrvCommit, drv_commit_free)
 /* Finishes the commits of dead runs. Their sources are deleted only by a run that `moves` the same source. If the
  * run has the lock, a commit whose run is not yet known to be dead gives DRV_ERROR_LOCKED. */
 gboolean drv_commit_finish_inherited(DrvRun *run, gboolean moves, GError **error);
-
-/* Deletes a source whose copy is verified and durable, if it is closed and unchanged. One that is gone is no error.
- * DRV_ERROR_CHANGED: it is not the file that was copied. */
-gboolean drv_delete_source(DrvRun *run, const DrvEntry *copied, GError **error);

@@ -18,6 +18,8 @@ char *drv_commit_line_print(const DrvCommitLine *self)
     } else {
         json_object_set_new(json, "output", drv_json_name(self->output));
     }
+    if (self->metadata)
+        json_object_set_new(json, "metadata", drv_json_name(self->metadata));
     if (self->has_mtime)
         json_object_set_new(json, "mtime", json_integer(self->mtime));
     return json_dumps(json, JSON_COMPACT);
@@ -32,6 +34,7 @@ gboolean drv_commit_line_parse(DrvCommitLine *self, const char *text, gsize leng
         .is_source = json_object_get(json, "delete") != NULL,
         .record_name = drv_json_get_name(json, "record"),
         .output = drv_json_get_name(json, "output"),
+        .metadata = drv_json_get_name(json, "metadata"),
         .size = json_integer_value(json_object_get(json, "size")),
         .crc = (guint32)json_integer_value(json_object_get(json, "crc32c")),
         .has_mtime = json_is_integer(json_object_get(json, "mtime")),
@@ -54,5 +57,6 @@ void drv_commit_line_clear(DrvCommitLine *self)
 {
     drv_transfer_record_clear(&self->record);
     g_clear_pointer(&self->output, g_free);
+    g_clear_pointer(&self->metadata, g_free);
     g_clear_pointer(&self->record_name, g_free);
 }

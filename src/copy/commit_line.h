@@ -11,6 +11,7 @@ typedef struct {
     DrvTransferRecord record;
     char *record_name; /* of the journal's record of the draft, or NULL */
     char *output;      /* of a source, or NULL */
+    char *metadata;    /* of an empty object, which has no upload to hold that; or NULL */
     guint64 size;
     guint32 crc;
     gboolean has_mtime;

@@ -2,10 +2,12 @@
 
 #include "base/failpoint.h"
 #include "base/path.h"
+#include "copy/layout.h"
 #include "copy/plan.h"
 #include "copy/preserve.h"
 #include "copy/roots.h"
 #include "state/names.h"
+#include "storage/stale_prefix.h"
 
 typedef struct {
     DrvParent parent;
@@ -48,6 +50,8 @@ static gboolean list_side(Directory *self, DrvSide side)
     if (side == DRV_DESTINATION && drv_error_is(error, DRV_ERROR_NOT_FOUND) &&
         !(drv_storage_caps(storage, directory->path) & DRV_CAP_DIRECTORIES))
         return TRUE; /* it held nothing but another run's state */
+    if (storage && drv_storage_forgive_stale_prefix(storage, directory->path, &error))
+        return FALSE;
     run->has_gaps = TRUE;
     if (storage)
         drv_run_fail(run, self->action->path, "list", storage, directory->path, &error);
@@ -87,9 +91,13 @@ static gboolean provide(DrvParent *parent)
     if (!action->has_destination && run->spec->compares_only) {
         drv_run_note_difference(run, "missing", action->path, DRV_ENTRY_DIRECTORY, NULL);
     } else if (!action->has_destination) {
+        if (!*action->path)
+            drv_layout_record(run, FALSE);
         self->is_unprovidable = are_directories_real(run) && !make(self);
         if (self->is_unprovidable)
             return FALSE;
+        if (!*action->path)
+            drv_layout_record(run, TRUE);
         run->report->directories_created++;
         drv_run_note_action(run, "mkdir", action->path, DRV_ENTRY_DIRECTORY, 0);
     }

@@ -3,6 +3,7 @@
 #include "base/path.h"
 #include "copy/compare.h"
 #include "state/names.h"
+#include "storage/stale_prefix.h"
 
 void drv_plan_source(DrvRun *run, DrvAction *action)
 {
@@ -109,6 +110,8 @@ static void plan_extra(const DrvParent *parent, const char *path, const DrvEntry
     DrvVerdict verdict =
         run->spec->compares_only || run->spec->deletes ? drv_run_judge(run, path, entry, FALSE) : DRV_LEAVE_OUT;
 
+    if (verdict != DRV_LEAVE_OUT && drv_entry_is_stale_prefix(entry))
+        return;
     action.is_implied = verdict == DRV_PASS_OVER;
     if (verdict != DRV_TAKE && parent->is_doomed)
         drv_run_spare(run, path);
@@ -182,7 +185,11 @@ void drv_plan_name(DrvParent *parent, const char *path, const DrvNamesakes *sour
     parent->taken += source && verdict == DRV_TAKE;
     action.is_implied = verdict == DRV_PASS_OVER;
     action.is_shallow = parent->reach == DRV_REACH_ITSELF;
-    if (source && unlike && !like) {
+    if (source && unlike && !like && drv_entry_is_stale_prefix(source)) {
+        plan_extra(parent, path, unlike);
+        return;
+    }
+    if (source && unlike && !like && !drv_entry_is_stale_prefix(unlike)) {
         plan_clash(parent, &action, unlike);
         return;
     }

@@ -1,7 +1,9 @@
 #include "copy/roots.h"
 
 #include "base/path.h"
+#include "copy/plaintext.h"
 #include "state/names.h"
+#include "storage/overlap.h"
 
 #define SPOOL_MEMORY (512 << 10)
 
@@ -73,6 +75,7 @@ typedef struct {
     DrvRun *run;
     DrvStorage *storage; /* of the source before, and whether that is the destination's store too */
     gboolean is_shared;
+    DrvOverlap *overlap;
 } Survey;
 
 /* A raw file is ciphertext, which only its raw attributes make readable again. */
@@ -92,24 +95,25 @@ static gboolean find_overlap(Survey *survey, const DrvEntry *source, const char 
 
     if (source->storage != survey->storage) {
         g_autofree char *in_one_store = drv_storage_nesting(source->storage, "/", run->to, "/");
-        *survey = (Survey){run, source->storage, in_one_store && !*in_one_store};
+        *survey = (Survey){run, source->storage, in_one_store && !*in_one_store, survey->overlap};
     }
     /* A snapshot shares names and ids with the live tree, but nothing done there can touch it. */
     if (is_in_snapshot(source->storage, source->path) ||
-        (run->spec->sources && !survey->is_shared && source->type == DRV_ENTRY_FILE))
+        (run->spec->sources && !survey->is_shared && source->type == DRV_ENTRY_FILE &&
+         !drv_path_below(run->destination_root, source->path)))
         return TRUE;
     run->is_one_store = survey->is_shared && !run->spec->sources;
-    g_autofree char *inner = drv_storage_nesting(source->storage, source->path, run->to, run->destination_root);
-    g_autofree char *outer = drv_storage_nesting(run->to, run->destination_root, source->storage, source->path);
+    if (!drv_overlap_find(survey->overlap, (DrvLocation){source->storage, (char *)source->path},
+                          (DrvLocation){run->to, run->destination_root}, !run->spec->dry_run, error))
+        return FALSE;
+    const char *inner = survey->overlap->destination_in_source, *outer = survey->overlap->source_in_destination;
     if (inner && !run->destination_in_source)
         run->destination_in_source = drv_path_join(name, inner);
     if (outer && !run->spec->sources)
         run->source_in_destination = g_strdup(outer);
-    if (!outer || run->spec->compares_only)
-        return TRUE;
-    if (!*outer)
-        return drv_fail(error, DRV_ERROR_USAGE, "the source and the destination are the same");
-    if (!run->spec->deletes)
+    if (outer && !*outer)
+        return drv_overlap_fail_same(run->to, error);
+    if (!outer || run->spec->compares_only || !run->spec->deletes)
         return TRUE;
     drv_error_set(error, DRV_ERROR_USAGE, "the source lies inside the destination, so deleting there would destroy it");
     return drv_hint(error, "choose a destination that does not hold the source");
@@ -176,13 +180,16 @@ gboolean drv_roots_list_sources(DrvRun *run, DrvListVisit visit, gpointer data, 
 
 gboolean drv_roots_find(DrvRoots *self, DrvRun *run, GError **error)
 {
-    Survey survey = {.run = run};
+    g_auto(DrvOverlap) overlap = {0};
+    Survey survey = {.run = run, .overlap = &overlap};
 
     if (run->spec->uses_trash && !(drv_storage_caps(run->to, run->spec->destination.path) & DRV_CAP_TRASH))
         return drv_fail(error, DRV_ERROR_USAGE, "--trash needs a destination on HDFS");
     if (!find_source(self, run, error) || !place_destination(self, run, error))
         return FALSE;
     run->root_type = self->source->type;
+    if (!drv_plaintext_check(run, self->source, "", error))
+        return drv_prefix(error, "cannot copy %s%s: ", run->from->url, run->source_root);
     if (run->spec->sources)
         return drv_spool_each(run->spec->sources, survey_source, &survey, error);
     return check_raw(run, self->source, error) && find_overlap(&survey, self->source, "", error);

@@ -68,7 +68,9 @@ typedef struct {
     gboolean appends;          /* a file that is the start of its source gets the rest, in place */
     gboolean refuses_existing; /* a file that exists is a failure */
     gboolean records_mtime;
-    gboolean is_atomic; /* lock, and publish no file unless all are verified; not with `appends` */
+    gboolean records_layout;  /* see copy/layout.h */
+    gboolean deletes_sources; /* each file that is copied or equal; needs `durable`, one `source`, and no `bulk` */
+    gboolean is_atomic;       /* lock, and publish no file unless all are verified; not with `appends` */
     DrvStorageClass storage_class;
 
     DrvKeep keep;          /* on skipped files too, and on directories last */

@@ -70,6 +70,8 @@ static gboolean create(DrvStream *self, const DrvBuffer *first, gboolean is_all,
     spec.size = is_all ? first->length : self->room;
     spec.part_size = self->part_size == ENDLESS && is_all ? 0 : self->part_size;
     spec.attributes.has_mtime = self->has_mtime;
+    if (!self->has_mtime)
+        spec.source_stamp[0] = 0;
     spec.in_one = TRUE;
     spec.has_crc = is_all;
     spec.crc = self->crc;

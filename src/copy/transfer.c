@@ -7,6 +7,7 @@
 #include "copy/preserve.h"
 #include "copy/pump.h"
 #include "copy/record.h"
+#include "storage/metadata.h"
 #include "storage/whole.h"
 
 typedef struct {
@@ -54,6 +55,19 @@ static void announce_crc(const Transfer *self, const DrvReader *reader, DrvWrite
     if ((drv_storage_caps(to, spec->path) & DRV_CAP_NOTES_CRC) && !reader->being_written &&
         (spec->resumable || spec->size > (spec->part_size ?: to->ops->part_size)))
         spec->has_crc = drv_storage_checksum(reader->entry->storage, reader->entry, &spec->crc, NULL);
+}
+
+/* An upload in parts needs the metadata at its start. A small object's comes with its bytes, in time for its one PUT.
+ */
+static gboolean announce_metadata(const Transfer *self, DrvReader *reader, DrvWriteSpec *spec, GError **error)
+{
+    DrvStorage *from = reader->entry->storage, *to = self->run->to;
+
+    if (!(drv_storage_caps(to, spec->path) & drv_storage_caps(from, reader->entry->path) & DRV_CAP_METADATA) ||
+        !(spec->resumable || spec->size > (spec->part_size ?: to->ops->part_size)))
+        return TRUE;
+    spec->metadata = reader->metadata = reader->metadata ?: drv_storage_metadata(reader->entry, error);
+    return spec->metadata != NULL;
 }
 
 /* The store may copy by itself only what has a CRC32C to check the copy against. */
@@ -107,6 +121,7 @@ static gboolean stream(Transfer *self, DrvReader *reader, const DrvWriteSpec *sp
     self->resumed = pump.resumed - adopted;
     if (!moved || !drv_failpoint("written", error) || !drv_reader_finish(reader, pump.crc, error))
         return FALSE;
+    drv_writer_set_metadata(pump.writer, reader->metadata);
     if (drv_writer_prepare(pump.writer, pump.crc, error))
         return drv_failpoint("prepared", error) && drv_deliver(self->run, self->delivery, self->path, draft, error);
     if (drv_error_is(*error, DRV_ERROR_UNSUPPORTED) && !self->in_one) {
@@ -143,6 +158,8 @@ static gboolean write_copy(Transfer *self, DrvReader *reader, GError **error)
             return appended;
     }
     announce_crc(self, reader, &spec);
+    if (!announce_metadata(self, reader, &spec, error))
+        return FALSE;
     if (!may_copy_in_store(self, reader->entry, &crc))
         return stream(self, reader, &spec, FALSE, error);
     if (spec.resumable ||
@@ -175,12 +192,17 @@ static void count_success(const Transfer *self, const DrvReader *reader)
 
 static void conclude(const Transfer *self, const DrvReader *reader)
 {
+    DrvCaps caps = drv_storage_caps(self->run->to, self->run->destination_root);
+    gboolean is_unverified = reader->unverified || (caps & DRV_CAP_UNCHECKED_WRITES);
     DrvEntry copied = *self->source;
 
+    if (!(caps & DRV_CAP_METADATA) && drv_metadata_has_client_key(reader->metadata))
+        drv_warn("%s%s was encrypted by its client; its copy lacks the key, and cannot be read", copied.storage->url,
+                 copied.path);
     self->delivery->size = copied.size = reader->entry->size;
     self->delivery->is_open = reader->being_written;
     count_success(self, reader);
-    self->delivery->is_doubtful = drv_run_note_doubts(self->run, &copied, reader->being_written, reader->unverified);
+    self->delivery->is_doubtful = drv_run_note_doubts(self->run, &copied, reader->being_written, is_unverified);
 }
 
 static gboolean attempt(Transfer *self, GError **error)
@@ -291,6 +313,8 @@ DrvLoan *drv_loan_new(DrvRun *run, const DrvTransferOrder *order, gboolean is_de
     DrvWriteSpec spec = write_spec(&self, reader, destination);
     spec.resumable = is_deferred;
     announce_crc(&self, reader, &spec);
+    if (!announce_metadata(&self, reader, &spec, &error))
+        return NULL;
     g_autoptr(DrvDraft) draft = start_draft(&self, reader, &spec, &error);
     if (!draft || drv_draft_writer(draft)->part_count == 1 || !drv_writer_lend(drv_draft_writer(draft), &error))
         return NULL;

@@ -3,6 +3,8 @@
 #include "base/failpoint.h"
 #include "copy/append.h"
 #include "copy/compare.h"
+#include "copy/move.h"
+#include "copy/plaintext.h"
 #include "copy/plan.h"
 #include "copy/preserve.h"
 #include "copy/probe.h"
@@ -29,6 +31,9 @@ static gboolean post(Work *self, gboolean compares)
                               .copies = !run->spec->compares_only && !(compares && run->spec->refuses_existing),
                               .is_deferred = run->transaction != NULL};
 
+    /* A task that compares goes on to copy. */
+    if (run->remote && compares && !drv_plaintext_check(run, errand.source, action->path, NULL))
+        return FALSE;
     self->is_posted = run->remote && !self->receipt && !self->stays_here &&
                       (!compares || drv_compare_needs_crcs(run, errand.source, &action->destination)) &&
                       drv_remote_post(run->remote, &errand, self->item);
@@ -117,6 +122,9 @@ static gboolean needs_copy(Work *self)
         drv_run_skip(run, action->path, &action->source, &action->destination, found.source_is_open);
         if (!drv_preserve_existing(run, action->path, &action->source, &action->destination, &error))
             drv_run_fail(run, action->path, "set the attributes of", run->to, action->destination.path, &error);
+        else
+            drv_move_conclude(run, &(DrvMoved){action->path, &action->source, action->path, found.source_is_open},
+                              &action->destination);
         return FALSE;
     }
     gboolean is_damaged = drv_error_is(error, DRV_ERROR_CHECKSUM) || drv_error_is(error, DRV_ERROR_FAILED) ||
@@ -133,19 +141,24 @@ static gboolean copy_file(Work *self)
     const DrvAction *action = &self->action;
     const DrvTransferOrder order = {action->path, &action->source,
                                     .destination = action->has_destination ? &action->destination : NULL};
+    DrvDelivery delivery = {.commit = run->transaction};
     g_autoptr(GError) error = NULL;
+    gboolean is_allowed = self->receipt || drv_plaintext_check(run, &action->source, action->path, &error);
 
-    if (run->spec->dry_run) {
+    if (is_allowed && run->spec->dry_run) {
         run->report->files_copied++;
         run->report->bytes_copied += action->source.size;
         drv_run_note_action(run, "copy", action->path, DRV_ENTRY_FILE, action->source.size);
         return FALSE;
     }
-    if (action->has_destination && run->spec->refuses_existing)
+    if (is_allowed && action->has_destination && run->spec->refuses_existing)
         drv_error_set(&error, DRV_ERROR_EXISTS, "File exists");
-    else if (post(self, FALSE) ||
-             drv_transfer(run, order, self->receipt, &(DrvDelivery){.commit = run->transaction}, &error))
+    if (!error && post(self, FALSE))
         return TRUE;
+    if (!error && drv_transfer(run, order, self->receipt, &delivery, &error)) {
+        drv_move_conclude(run, &(DrvMoved){action->path, &action->source, action->path, delivery.is_doubtful}, NULL);
+        return TRUE;
+    }
     g_autofree char *verb = g_strdup_printf("copy %s%s to", action->source.storage->url, action->source.path);
     g_autofree char *destination = drv_run_destination(run, action->path);
     fail_file(run, action, verb, run->to, destination, &error);

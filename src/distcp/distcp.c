@@ -3,11 +3,13 @@
 #include "base/path.h"
 #include "base/units.h"
 #include "copy/engine.h"
+#include "copy/layout.h"
 #include "distcp/atomic.h"
 #include "distcp/filter.h"
 #include "distcp/trail.h"
 #include "snapshot/diff.h"
 #include "storage/glob.h"
+#include "storage/overlap.h"
 #include "storage/whole.h"
 
 typedef struct {
@@ -16,6 +18,7 @@ typedef struct {
     DrvSpool *entries; /* by URL */
     guint64 matches;
     gboolean lacks_cluster;
+    DrvStorage *other_cluster; /* the target's store, if no source is meant to share its name service */
 } Sources;
 
 typedef struct {
@@ -43,6 +46,8 @@ static gboolean add_matches(GBytes *item, gpointer data, GError **error)
     DrvStorage *storage = drv_stores_open(self->stores, text, DRV_BARE_IS_DEFAULT_FS, &pattern, error);
 
     self->matches = 0;
+    if (storage && self->other_cluster && !drv_overlap_expect_two_clusters(storage, self->other_cluster, error))
+        return FALSE;
     if (!storage || !drv_storage_glob(storage, pattern, add_source, self, error))
         return drv_prefix(error, "cannot use the source %s: ", storage ? text : "");
     if (self->matches == 0)
@@ -192,18 +197,37 @@ static gboolean run_copy(const DrvDistcp *self, DrvCopySpec *spec, DrvStores *to
     if (self->is_atomic)
         return drv_atomic_run(spec, to, self->temp, report, error);
     inner.destination.path = root;
-    return drv_copy_run(&inner, report, error);
+    if (!drv_copy_run(&inner, report, error))
+        return FALSE;
+    return !spec->records_layout || spec->dry_run || report->errors > 0 || drv_layout_remove(spec->destination, error);
+}
+
+/* Only a plain copy of one directory lands elsewhere once its target exists. TRUE if an earlier run made that. */
+static gboolean resume_layout(const DrvDistcp *self, DrvCopySpec *spec, const DrvEntry *source, const DrvEntry *target,
+                              GError **error)
+{
+    if (!source || source->type != DRV_ENTRY_DIRECTORY || spec->merges || self->is_atomic)
+        return FALSE;
+    gboolean resumes = target && target->type == DRV_ENTRY_DIRECTORY &&
+                       drv_layout_is_unfinished(spec->source, spec->destination, error);
+    spec->records_layout = resumes || !target;
+    if (resumes) {
+        drv_warn("an earlier run of this copy made the target and did not finish, so this one goes on there");
+        spec->equality = DRV_EQUAL_BY_CHECKSUM;
+    }
+    return resumes;
 }
 
 static gboolean run_with(const DrvDistcp *self, DrvCopySpec *spec, const DrvEntry *source, DrvDistcpFilter *filter,
                          DrvStores *to, DrvReport *report, GError **error)
 {
     g_autoptr(DrvEntry) target = drv_storage_find(spec->destination.storage, spec->destination.path, error);
+    gboolean resumes = !*error && resume_layout(self, spec, source, target, error);
 
     if (*error)
         return drv_prefix(error, "cannot use the target %s%s: ", spec->destination.storage->url,
                           spec->destination.path);
-    const char *name = name_in_target(spec, source, target);
+    const char *name = resumes ? "" : name_in_target(spec, source, target);
     gboolean is_file = source && source->type != DRV_ENTRY_DIRECTORY;
     g_autoptr(DrvTrail) trail = drv_trail_new(self, to, spec->destination, name, is_file, error);
     Hooks hooks = {filter, trail};
@@ -230,6 +254,7 @@ gboolean drv_distcp_run(const DrvDistcp *self, DrvCopySpec spec, DrvStores *from
 
     spec.destination.storage = filter ? drv_stores_open(to, target, DRV_BARE_IS_DEFAULT_FS, &path, error) : NULL;
     spec.destination.path = path;
+    sources.other_cluster = self->has_one_conf ? spec.destination.storage : NULL;
     if (!spec.destination.storage || !find_sources(&sources, self, error) || !check_kept(&spec, &sources, error))
         return FALSE;
     if (drv_spool_count(entries) > 1) {

@@ -12,6 +12,7 @@ typedef struct {
     char *log, *track, *temp;
     guint64 maps, blocks_per_chunk;
     gboolean update, overwrite, append, skips_crc, is_atomic, updates_root, logs_copies;
+    gboolean has_one_conf; /* just one of --src-conf and --dst-conf is given */
 } DrvDistcp;
 
 /* `spec` has the settings that drover's own commands share. `from` and `to` may be the same. */

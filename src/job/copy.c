@@ -5,6 +5,7 @@
 #include "copy/bulk/bulk.h"
 #include "copy/engine.h"
 #include "copy/patterns.h"
+#include "storage/overlap.h"
 
 typedef struct {
     DrvCopySettings copy;
@@ -82,6 +83,11 @@ static const DrvOption atomic = {.name = "atomic", FIELD(atomic), .help = "Publi
 static const DrvOption thaw = {.name = "thaw", FIELD(copy.thaw), .help = "Ask for archived sources to be restored"};
 static const DrvOption codec = {
     .name = "codec", .type = DRV_OPTION_TEXT, FIELD(codec), .value_name = "NAME", .help = "Write " DRV_CODEC_CHOICES};
+static const DrvOption copied_codec = {.name = "codec",
+                                       .type = DRV_OPTION_TEXT,
+                                       FIELD(codec),
+                                       .value_name = "NAME",
+                                       .help = "DST was written with this --codec: compare the decompressed contents"};
 static const DrvOption storage_class = {.name = "storage-class",
                                         .type = DRV_OPTION_TEXT,
                                         FIELD(storage_class),
@@ -167,8 +173,12 @@ gboolean drv_copy_settings_locate(const DrvCopySettings *self, DrvBarePath bare,
         drv_conf_free(conf);
         conf = drv_settings_load_conf(&self->common, self->destination_conf, error);
     }
-    return conf && (drv_location_open(destination, self->destination, bare, conf, error) ||
-                    drv_prefix(error, "cannot use the destination: "));
+    if (!conf)
+        return FALSE;
+    if (!drv_location_open(destination, self->destination, bare, conf, error))
+        return drv_prefix(error, "cannot use the destination: ");
+    return !self->source_conf == !self->destination_conf ||
+           drv_overlap_expect_two_clusters(source->storage, destination->storage, error);
 }
 
 DrvFarm *drv_copy_open_farm(const DrvSettings *settings, const char *name, const DrvLocation *destination,
@@ -258,9 +268,15 @@ static gboolean run_verify(gconstpointer settings, DrvReport *report, GError **e
 {
     const Settings *self = settings;
     DrvCopySpec spec = drv_copy_settings_spec(&self->copy);
+    DrvBulkSpec bulk = {.lists_extras = TRUE};
 
     spec.equality = self->read ? DRV_EQUAL_BY_READING : DRV_EQUAL_BY_CHECKSUM;
     spec.compares_only = TRUE;
+    if (!drv_parse_codec(codec.name, self->codec, &bulk, error))
+        return FALSE;
+    spec.bulk = bulk.recodes ? &bulk : NULL;
+    if (spec.bulk && spec.keep)
+        return drv_fail(error, DRV_ERROR_USAGE, "--codec cannot be used with --preserve");
     return run_engine(self, &spec, report, error);
 }
 
@@ -352,8 +368,9 @@ static const DrvCommand verify = {
     .summary = "Prove that two trees are equal, or list the differences",
     .details =
         "Files are compared by their stored CRC32C, and read where they have none. A bare path is on local disk.",
-    .options = (const DrvOption *const[]){&drv_option_source, &drv_option_destination, &read_all, &drv_option_include,
-                                          &drv_option_exclude, &files_from, DRV_YARN_OPTIONS, DRV_ENGINE_OPTIONS, NULL},
+    .options = (const DrvOption *const[]){&drv_option_source, &drv_option_destination, &read_all, &copied_codec,
+                                          &drv_option_include, &drv_option_exclude, &files_from, DRV_YARN_OPTIONS,
+                                          DRV_ENGINE_OPTIONS, NULL},
     .settings_size = sizeof(Settings),
     .counts_files = TRUE,
     .check = check_operands,

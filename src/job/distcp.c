@@ -148,8 +148,10 @@ static gboolean run(gconstpointer settings, DrvReport *report, GError **error)
 
     DrvCopySpec spec = drv_copy_settings_spec(copy);
     G_GNUC_UNUSED g_autoptr(DrvFarm) farm = spec.farm = *error ? NULL : open_farm(self, to ?: from, report, error);
+    DrvDistcp distcp = self->distcp;
 
-    return !*error && drv_distcp_run(&self->distcp, spec, from, to ?: from, copy->destination, report, error);
+    distcp.has_one_conf = !copy->source_conf != !copy->destination_conf;
+    return !*error && drv_distcp_run(&distcp, spec, from, to ?: from, copy->destination, report, error);
 }
 
 static int exit_code(int status, const char *stopped_by)

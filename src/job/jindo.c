@@ -134,6 +134,11 @@ static gboolean check_clashes(const Settings *self, GError **error)
         return drv_fail(error, DRV_ERROR_USAGE, "--targetSize needs --groupBy");
     if (self->compares && writes)
         return drv_fail(error, DRV_ERROR_USAGE, "--diff changes nothing, so it cannot be used with --%s", writes);
+    if (self->jindo.group_by && self->jindo.previous_manifest && !self->jindo.output_manifest && !self->moves &&
+        !self->compares)
+        return drv_fail(error, DRV_ERROR_USAGE,
+                        "--groupBy with --previousManifest needs --outputManifest, or the next run would join the same "
+                        "files again");
     if (!self->oss_key != !self->oss_secret)
         return drv_fail(error, DRV_ERROR_USAGE, "--ossKey and --ossSecret must be given together");
     return !self->s3_key == !self->s3_secret ||

@@ -1,7 +1,11 @@
 #include "shell/carry.h"
 
+#include "base/failpoint.h"
+#include "base/path.h"
 #include "base/units.h"
 #include "copy/engine.h"
+#include "copy/layout.h"
+#include "storage/stale_prefix.h"
 
 #define WORKERS "256"
 #define MEMORY (128 * DRV_MIB)
@@ -34,10 +38,15 @@ gboolean drv_carry_spec(const DrvShell *shell, DrvCopySpec *spec, GError **error
     return !drv_shell_has(shell, "p") || parse_kept(drv_shell_value(shell, "p"), &spec->keep, error);
 }
 
-gboolean drv_carry_copy(const DrvShell *shell, DrvCopySpec spec, const DrvItem *source, DrvLocation target,
-                        GError **error)
+static DrvLocation location_of(const DrvItem *item)
 {
-    spec.source = (DrvLocation){source->entry.storage, (char *)source->entry.path};
+    return (DrvLocation){item->entry.storage, (char *)item->entry.path};
+}
+
+static gboolean run_engine(const DrvShell *shell, DrvCopySpec spec, const DrvItem *source, DrvLocation target,
+                           GError **error)
+{
+    spec.source = location_of(source);
     spec.destination = target;
     if (drv_copy_run(&spec, shell->report, error))
         return TRUE;
@@ -46,51 +55,65 @@ gboolean drv_carry_copy(const DrvShell *shell, DrvCopySpec spec, const DrvItem *
     return FALSE;
 }
 
-typedef struct {
-    const DrvShell *shell;
-    const DrvEntry *root;
-} Move;
-
-static void remove_copied(const DrvOutcome *outcome, gpointer data)
+gboolean drv_carry_copy(const DrvShell *shell, DrvCopySpec spec, const DrvItem *source, DrvLocation target,
+                        GError **error)
 {
-    const Move *self = data;
-    const DrvEntry *source = outcome->source;
-    g_autoptr(GError) error = NULL;
+    guint64 errors = shell->report->errors;
 
-    if (outcome->fate != DRV_COPIED)
-        return;
-    g_autoptr(DrvEntry) now = drv_storage_expect_inside(source->storage, self->root->path, outcome->path, &error)
-                                  ? drv_storage_stat(source->storage, source->path, &error)
-                                  : NULL;
-    if (now && (outcome->was_open || !drv_entry_is_same(source, now)))
-        drv_error_set(&error, DRV_ERROR_CHANGED, "it changed while it was copied, so it stays");
-    if (error || !drv_storage_remove(source->storage, source->path, DRV_ENTRY_FILE, &error)) {
-        g_prefix_error(&error, "cannot remove %s%s: ", source->storage->url, source->path);
-        drv_report_error(self->shell->report, NULL, error);
-    }
+    if (!run_engine(shell, spec, source, target, error))
+        return FALSE;
+    return !spec.records_layout || shell->report->errors > errors || drv_layout_remove(target, error);
 }
 
 static gboolean remove_directories(const DrvEntry *entry, gpointer data, GError **error)
 {
     if (entry->type != DRV_ENTRY_DIRECTORY)
         return drv_fail(error, DRV_ERROR_FAILED, "%s was not moved", entry->path);
-    return drv_storage_list(entry->storage, entry->path, DRV_LIST_LINKS, remove_directories, data, error) &&
-           drv_storage_remove(entry->storage, entry->path, DRV_ENTRY_DIRECTORY, error);
+    if (!drv_storage_list(entry->storage, entry->path, DRV_LIST_LINKS, remove_directories, data, error))
+        return drv_storage_forgive_stale_prefix(entry->storage, entry->path, error);
+    return drv_storage_remove(entry->storage, entry->path, DRV_ENTRY_DIRECTORY, error);
 }
 
+static gboolean remove_emptied(const DrvEntry *root, GError **error)
+{
+    g_autoptr(DrvEntry) left = drv_storage_find(root->storage, root->path, error);
+
+    return left ? remove_directories(left, NULL, error) : !*error;
+}
+
+static gboolean is_link_to_directory(const DrvItem *item)
+{
+    g_autofree char *parent = drv_path_parent(item->entry.path);
+
+    return drv_item_is_directory(item) &&
+           !drv_storage_expect_inside(item->entry.storage, parent, item->entry.name, NULL);
+}
+
+/* As in Hadoop, what a link leads to is copied, and the link alone is removed. */
 gboolean drv_carry_move(const DrvShell *shell, DrvCopySpec spec, const DrvItem *source, DrvLocation target,
                         GError **error)
 {
     const DrvEntry *root = &source->entry;
     guint64 errors = shell->report->errors;
 
-    if (root->storage == target.storage && drv_item_can(source, DRV_CAP_RENAME) && spec.refuses_existing && !spec.keep)
+    if (root->storage == target.storage && drv_item_can(source, DRV_CAP_RENAME) && spec.refuses_existing &&
+        !spec.keep && spec.equality == DRV_EQUAL_NEVER)
         return drv_storage_move(root->storage, root->path, target.path, error);
+    gboolean is_link = is_link_to_directory(source);
     spec.durable = TRUE;
-    spec.hooks = (DrvCopyHooks){.on_file = remove_copied, .data = &(Move){shell, root}};
-    if (!drv_carry_copy(shell, spec, source, target, error))
+    spec.deletes_sources = !is_link;
+    if (!run_engine(shell, spec, source, target, error))
         return FALSE;
-    g_autoptr(DrvEntry) left =
-        shell->report->errors == errors ? drv_storage_find(root->storage, root->path, error) : NULL;
-    return left ? remove_directories(left, NULL, error) : !*error;
+    if (shell->report->errors > errors)
+        return TRUE;
+    if (!(is_link ? drv_storage_remove(root->storage, root->path, DRV_ENTRY_FILE, error) : remove_emptied(root, error)))
+        return FALSE;
+    return !spec.records_layout || (drv_failpoint("moved", error) && drv_layout_remove(target, error));
+}
+
+gboolean drv_carry_is_unfinished(const DrvItem *source, const DrvItem *target, GError **error)
+{
+    if (!drv_item_is_directory(target) || (source->exists && !drv_item_is_directory(source)))
+        return FALSE;
+    return drv_layout_is_unfinished(location_of(source), location_of(target), error);
 }

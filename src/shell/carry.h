@@ -14,3 +14,6 @@ gboolean drv_carry_copy(const DrvShell *shell, DrvCopySpec spec, const DrvItem *
  * Within a store that can rename, and unless `spec` asks for attributes or overwrites, it renames instead. */
 gboolean drv_carry_move(const DrvShell *shell, DrvCopySpec spec, const DrvItem *source, DrvLocation target,
                         GError **error);
+
+/* Whether an earlier run made `target` as the copy of this directory, and did not finish. See copy/layout.h. */
+gboolean drv_carry_is_unfinished(const DrvItem *source, const DrvItem *target, GError **error);

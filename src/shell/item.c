@@ -5,6 +5,7 @@
 #include "base/units.h"
 #include "hadoop/rpc.h"
 #include "storage/glob.h"
+#include "storage/stale_prefix.h"
 #include "storage/url.h"
 #include "storage/whole.h"
 
@@ -284,9 +285,10 @@ DrvSpool *drv_items_list(const DrvItem *directory, DrvItemOrder order, gboolean 
     g_autoptr(DrvSpool) items = drv_spool_new(SPOOL_MEMORY);
     Gathering self = {.items = items, .directory = directory, .order = order, .is_reversed = is_reversed};
 
-    return drv_storage_list(directory->entry.storage, directory->entry.path, DRV_LIST_FOLLOW, keep_entry, &self, error)
-               ? g_steal_pointer(&items)
-               : NULL;
+    if (!drv_storage_list(directory->entry.storage, directory->entry.path, DRV_LIST_FOLLOW, keep_entry, &self, error) &&
+        !drv_storage_forgive_stale_prefix(directory->entry.storage, directory->entry.path, error))
+        return NULL;
+    return g_steal_pointer(&items);
 }
 
 static gboolean visit_item(GBytes *bytes, gpointer data, GError **error)

@@ -4,6 +4,7 @@
 #include "base/path.h"
 #include "base/units.h"
 #include "copy/engine.h"
+#include "copy/layout.h"
 #include "shell/carry.h"
 #include "storage/whole.h"
 
@@ -75,18 +76,41 @@ static gboolean add_to_batch(const DrvShell *shell, const Transfer *self, const 
            drv_spool_put(self->batch, source->name, strlen(source->name) + 1, item, error);
 }
 
+/* `*resumes` says that an earlier run has begun it. */
+static DrvItem *find_target(const Transfer *self, const DrvItem *source, gboolean *resumes, GError **error)
+{
+    *resumes = drv_carry_is_unfinished(source, self->destination, error);
+    if (*error)
+        return NULL;
+    if (*resumes || !drv_item_is_directory(self->destination))
+        return drv_item_copy(self->destination);
+    g_autoptr(DrvItem) child = drv_item_find_child(self->destination, source->entry.name, error);
+    *resumes = child && drv_carry_is_unfinished(source, child, error);
+    return *error ? NULL : g_steal_pointer(&child);
+}
+
 static gboolean transfer_item(const DrvShell *shell, const DrvItem *source, gpointer data, GError **error)
 {
     const Transfer *self = data;
+    DrvCopySpec spec = self->spec;
+    gboolean resumes = FALSE;
 
     if (self->batch && source->entry.type == DRV_ENTRY_FILE)
         return add_to_batch(shell, self, &source->entry, error);
-    g_autoptr(DrvItem) target = drv_item_is_directory(self->destination)
-                                    ? drv_item_find_child(self->destination, source->entry.name, error)
-                                    : drv_item_copy(self->destination);
-    return target && check_target(shell, self, source, target, error) &&
-           (self->moves ? drv_carry_move : drv_carry_copy)(
-               shell, self->spec, source, (DrvLocation){target->entry.storage, (char *)target->entry.path}, error);
+    g_autoptr(DrvItem) target = find_target(self, source, &resumes, error);
+    if (!target)
+        return FALSE;
+    const DrvLocation place = {target->entry.storage, (char *)target->entry.path};
+    if (!source->exists) /* a move may have been killed after its last delete */
+        return resumes ? drv_layout_remove(place, error) : drv_item_fail_missing(error);
+    if (!resumes && !check_target(shell, self, source, target, error))
+        return FALSE;
+    if (resumes) {
+        drv_warn("an earlier run made `%s' and did not finish, so this one goes on there", target->shown);
+        spec.equality = DRV_EQUAL_BY_CHECKSUM;
+    }
+    spec.records_layout = drv_item_is_directory(source) && (resumes || !target->exists);
+    return (self->moves ? drv_carry_move : drv_carry_copy)(shell, spec, source, place, error);
 }
 
 static gboolean check_destination(const Transfer *self, guint64 sources, GError **error)
@@ -146,6 +170,8 @@ static gboolean run_transfer(DrvShell *shell, GError **error)
 
     if (!drv_carry_spec(shell, &self.spec, error))
         return FALSE;
+    if (gets) /* to read a file of an encryption zone is what these verbs are for */
+        drv_conf_set(drv_stores_conf(shell->stores), DRV_ALLOW_PLAINTEXT_KEY, "true", DRV_CONF_FILE);
     g_autoptr(DrvItem) destination =
         gets ? drv_item_find(shell, last, DRV_BARE_IS_LOCAL, error) : drv_item_match(shell, last, error);
     self.destination = destination;
@@ -156,7 +182,8 @@ static gboolean run_transfer(DrvShell *shell, GError **error)
         return FALSE;
     g_autoptr(DrvSpool) batch = !self.moves && drv_spool_count(sources) >= MANY ? drv_spool_new(DRV_MIB) : NULL;
     self.batch = batch;
-    return drv_visit_items(&(DrvVisitor){shell, transfer_item, .data = &self}, sources, error) &&
+    return drv_visit_items(&(DrvVisitor){shell, transfer_item, .data = &self, .takes_missing = self.moves}, sources,
+                           error) &&
            (!batch || run_batch(shell, &self, error));
 }
 

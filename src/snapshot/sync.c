@@ -6,6 +6,8 @@
 #include "copy/engine.h"
 #include "snapshot/history.h"
 #include "snapshot/replay.h"
+#include "storage/overlap.h"
+#include "storage/plaintext.h"
 
 #define COMMAND "sync"
 #define MEND "compare in full and mend the target with --reconcile"
@@ -61,13 +63,18 @@ static gboolean check_ends(const DrvCopySpec *spec, GError **error)
                drv_hint(error, "for other sources, use drover copy --delete");
     if (spec->uses_trash && !(drv_storage_caps(to->storage, to->path) & DRV_CAP_TRASH))
         return drv_fail(error, DRV_ERROR_USAGE, "--trash needs a destination on HDFS");
-    g_autofree char *inner = drv_storage_nesting(from->storage, from->path, to->storage, to->path);
-    g_autofree char *outer = drv_storage_nesting(to->storage, to->path, from->storage, from->path);
-    if (inner || outer)
+    g_auto(DrvOverlap) overlap = {0};
+    if (!drv_overlap_find(&overlap, *from, *to, !spec->dry_run, error))
+        return FALSE;
+    if (overlap.destination_in_source && overlap.source_in_destination)
+        return drv_overlap_fail_same(to->storage, error);
+    if (overlap.destination_in_source || overlap.source_in_destination)
         return drv_fail(error, DRV_ERROR_USAGE, "the source and the target must not lie in one another");
     g_autoptr(DrvEntry) source = drv_storage_stat(from->storage, from->path, error);
     if (!source)
         return drv_prefix(error, "cannot read %s%s: ", from->storage->url, from->path);
+    if (!drv_plaintext_check_at(source, *to, error))
+        return drv_prefix(error, "cannot copy %s%s: ", from->storage->url, from->path);
     g_autoptr(DrvEntry) target = drv_storage_find(to->storage, to->path, error);
     if (*error)
         return drv_prefix(error, "cannot use the destination %s%s: ", to->storage->url, to->path);

@@ -119,7 +119,9 @@ gboolean drv_location_open(DrvLocation *self, const char *text, DrvBarePath bare
     g_autofree char *path = relative ? g_strjoin("/", homes, user, url.path, NULL) : g_strdup(url.path);
     self->path = drv_path_normalize(path);
     self->storage = open_remote(&url, conf, error);
-    if (self->storage)
-        self->storage->conf = drv_conf_ref(conf);
-    return self->storage && drv_conf_check(conf, error);
+    if (!self->storage)
+        return FALSE;
+    self->storage->conf = drv_conf_ref(conf);
+    self->storage->allows_plaintext = drv_conf_get_boolean(conf, DRV_ALLOW_PLAINTEXT_KEY, FALSE);
+    return drv_conf_check(conf, error);
 }

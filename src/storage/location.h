@@ -3,6 +3,8 @@
 #include "hadoop/conf.h"
 #include "storage/storage.h"
 
+#define DRV_ALLOW_PLAINTEXT_KEY "drover.allow.plaintext"
+
 typedef struct {
     DrvStorage *storage;
     char *path;

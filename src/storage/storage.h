@@ -23,9 +23,12 @@ typedef enum {
     DRV_CAP_CLUSTER = 1 << 10,     /* every kind of attribute, and all of storage/hdfs/cluster.h */
     DRV_CAP_LINKS = 1 << 11,       /* a path may lead through a symbolic link */
     DRV_CAP_STORAGE_CLASSES = 1 << 12,
-    DRV_CAP_NOTES_CRC = 1 << 13,    /* a file of several parts gets a stored CRC32C only if its spec has one */
-    DRV_CAP_SHARED_PARTS = 1 << 14, /* several processes can write the parts of one file */
-    DRV_CAP_WRITE_BACK = 1 << 15,   /* a change is in one machine's memory until drv_storage_flush_changes() */
+    DRV_CAP_NOTES_CRC = 1 << 13,        /* a file of several parts gets a stored CRC32C only if its spec has one */
+    DRV_CAP_SHARED_PARTS = 1 << 14,     /* several processes can write the parts of one file */
+    DRV_CAP_WRITE_BACK = 1 << 15,       /* a change is in one machine's memory until drv_storage_flush_changes() */
+    DRV_CAP_METADATA = 1 << 16,         /* see storage/metadata.h */
+    DRV_CAP_ENCRYPTS = 1 << 17,         /* it is told to encrypt all that is written */
+    DRV_CAP_UNCHECKED_WRITES = 1 << 18, /* it has proved to check nothing that it receives */
 } DrvCaps;
 
 typedef enum {
@@ -91,6 +94,10 @@ typedef struct {
     GArray *(*get_acl)(const DrvEntry *entry, GError **error); /* all of it; see storage/acl.h */
     gboolean (*close_abandoned)(DrvStorage *self, const char *path, GError **error);
 
+    char *(*metadata)(DrvStorage *self, const DrvEntry *entry, GError **error);
+    char *(*source_stamp)(DrvStorage *self, const DrvEntry *entry);
+    gboolean (*is_stale_prefix)(DrvStorage *self, const char *path);
+
     gboolean (*share)(DrvStorage *self, DrvSharing *sharing, GError **error);
 
     /* Adds what an entry does not say to `known`. */
@@ -104,8 +111,9 @@ typedef struct {
 
 struct DrvStorage {
     const DrvStorageOps *ops;
-    char *url;     /* what stands before a path in messages: "hdfs://host:port", or "" on local disk */
-    DrvConf *conf; /* that drv_location_open() opened it with, or NULL */
+    char *url;                 /* what stands before a path in messages: "hdfs://host:port", or "" on local disk */
+    DrvConf *conf;             /* that drv_location_open() opened it with, or NULL */
+    gboolean allows_plaintext; /* files of its encryption zones may be copied to where they are not encrypted */
 };
 
 void drv_storage_free(DrvStorage *self);

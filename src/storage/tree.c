@@ -3,6 +3,7 @@
 
 #include "base/context.h"
 #include "base/spool.h"
+#include "storage/stale_prefix.h"
 
 #define SPOOL_MEMORY (256 << 10)
 
@@ -34,8 +35,9 @@ gboolean drv_storage_list_in_order(DrvStorage *self, const char *path, DrvListVi
 {
     g_autoptr(DrvSpool) spool = drv_spool_new(SPOOL_MEMORY);
 
-    return drv_storage_list(self, path, DRV_LIST_LINKS, keep, spool, error) &&
-           drv_spool_each(spool, visit_kept, &(Walk){visit, data}, error);
+    if (!drv_storage_list(self, path, DRV_LIST_LINKS, keep, spool, error))
+        return drv_storage_forgive_stale_prefix(self, path, error);
+    return drv_spool_each(spool, visit_kept, &(Walk){visit, data}, error);
 }
 
 static gboolean descend(const DrvEntry *entry, gpointer data, GError **error)

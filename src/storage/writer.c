@@ -12,6 +12,7 @@ void drv_writer_init(DrvWriter *self, const DrvWriterOps *ops, const DrvWriteSpe
     self->handle = (DrvHandle){.temp_name = g_strdup(spec->temp_name), .size = spec->size};
     self->spec = *spec;
     self->spec.path = g_strdup(spec->path);
+    self->spec.metadata = g_strdup(spec->metadata);
     self->spec.temp_name = self->handle.temp_name;
     self->attributes = drv_attributes_copy(&spec->attributes);
     self->spec.attributes = *self->attributes;
@@ -145,6 +146,7 @@ void drv_writer_free(DrvWriter *self)
 {
     self->ops->free(self);
     g_free((char *)self->spec.path);
+    g_free((char *)self->spec.metadata);
     g_free(self->attributes);
     g_free(self->handle.temp_name);
     g_free(self->handle.token);

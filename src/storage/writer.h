@@ -18,6 +18,8 @@ typedef enum {
     DRV_CLASS_COLD_ARCHIVE,
 } DrvStorageClass;
 
+#define DRV_SOURCE_STAMP_SIZE 48
+
 typedef struct {
     const char *path;
     const char *temp_name; /* for what is written beside `path`; a back end may add suffixes */
@@ -34,6 +36,10 @@ typedef struct {
     DrvStorageClass storage_class; /* with DRV_CAP_STORAGE_CLASSES */
     gboolean has_crc;              /* its CRC32C is known: for DRV_CAP_NOTES_CRC, or as it was prepared */
     guint32 crc;
+
+    /* See storage/metadata.h. */
+    const char *metadata;                     /* or NULL */
+    char source_stamp[DRV_SOURCE_STAMP_SIZE]; /* or "" */
 } DrvWriteSpec;
 
 /* With its path, all that another process needs to go on with an unpublished file, or to discard it. */

@@ -8,6 +8,7 @@ from support.run import copy, drover, verify
 from support.trees import MIB, SMALL_PARTS, flipped, noise
 
 TREE = {"big": noise(11 * MIB + 7), "d/small": b"plain text", "empty": b""}
+PLAINTEXT = "-Ddrover.allow.plaintext=true"
 
 
 def raw(place):
@@ -18,7 +19,7 @@ def raw(place):
 def test_copies_out_of_into_and_between_zones(realm, place):
     source, local, second, third = realm.zone(TREE), place("local"), realm.zone(), realm.zone()
     for origin, target in ((source, local), (local, second), (second, third)):
-        copy(*SMALL_PARTS, origin, target, env=realm.alice)
+        copy(*SMALL_PARTS, *[PLAINTEXT] * (target is local), origin, target, env=realm.alice)
         assert target.read() == digests_of(TREE)
     assert realm.judge("tree", raw(third))["d/small"]["digest"] != digests_of(TREE)["d/small"]
     assert third.litter() == []
@@ -65,6 +66,6 @@ def test_sync_and_the_trash_work_inside_a_zone(realm):
 def test_a_denied_key_is_named_and_nothing_is_published(realm, place, filled):
     zone, target = realm.zone({"f": b"secret"}, is_denied=True), place("local")
     for ends in ((zone, target), (filled("local", {"g": b"1"}), zone)):
-        said = drover("copy", *ends, env=realm.alice, code=1).err
+        said = drover("copy", PLAINTEXT, *ends, env=realm.alice, code=1).err
         assert DENIED_KEY in said and "DECRYPT_EEK" in said and len(said.splitlines()) <= 5
     assert (target.read(), set(zone.read()), zone.litter()) == ({}, {"f"}, [])

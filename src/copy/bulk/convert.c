@@ -5,6 +5,7 @@
 #include "base/units.h"
 #include "copy/content.h"
 #include "copy/stream.h"
+#include "storage/metadata.h"
 
 #define MARK 4 /* the length of a format's magic bytes */
 #define MAX_LANES 64
@@ -20,6 +21,7 @@ typedef struct {
     guint64 most;
     gsize read_memory;
     gint64 mtime;
+    char stamp[DRV_SOURCE_STAMP_SIZE];
     gboolean is_as_stored; /* the one member has the output's codec already */
 
     /* Of one attempt. */
@@ -40,6 +42,8 @@ static gboolean size_up(const DrvBulkRow *member, gpointer data, G_GNUC_UNUSED G
     self->most += member->entry.size * (codec && !self->is_as_stored ? self->expansion : 1);
     self->read_memory = MAX(self->read_memory, drv_content_memory(codec, member->entry.size));
     self->mtime = MAX(self->mtime, member->entry.mtime);
+    if (self->output->count == 1 && self->bulk->run->spec->records_mtime)
+        drv_source_stamp_format(self->stamp, &member->entry);
     return TRUE;
 }
 
@@ -124,7 +128,7 @@ static gboolean convert(Conversion *self, gboolean *is_outgrown, GError **error)
     DrvRun *run = self->bulk->run;
     const DrvCodec *codec = self->is_as_stored ? NULL : self->output->codec;
     guint lanes = codec ? count_lanes(self, codec) : 0;
-    const DrvStreamSpec spec = {
+    DrvStreamSpec spec = {
         .path = self->output->path,
         .write = {.attributes = {.has_mtime = run->spec->records_mtime, .mtime = self->mtime},
                   .part_size = run->spec->part_size,
@@ -134,6 +138,7 @@ static gboolean convert(Conversion *self, gboolean *is_outgrown, GError **error)
         .most = self->most + self->most / 4 + DRV_KIB,
         .overhead = self->read_memory + (codec ? drv_encoder_memory(codec, lanes) : 0),
     };
+    memcpy(spec.write.source_stamp, self->stamp, sizeof self->stamp);
     g_autoptr(DrvStream) stream = self->stream = drv_stream_new(run, &spec, error);
     g_autoptr(DrvCoder) encoder = self->encoder =
         stream && codec ? drv_encoder_new(codec, lanes, drv_stream_write, stream, error) : NULL;
@@ -149,6 +154,15 @@ static gboolean convert(Conversion *self, gboolean *is_outgrown, GError **error)
     return draft && drv_deliver(run, self->delivery, self->output->path, draft, error);
 }
 
+/* That a store checks nothing shows only once something was written to it. */
+static void note_unchecked(DrvRun *run, const DrvBulkRow *output, DrvDelivery *delivery)
+{
+    if (delivery->is_doubtful || !(drv_storage_caps(run->to, run->destination_root) & DRV_CAP_UNCHECKED_WRITES))
+        return;
+    delivery->is_doubtful = TRUE;
+    run->report->files_unverified += output->count;
+}
+
 gboolean drv_bulk_convert(DrvBulk *self, const DrvBulkRow *output, DrvDelivery *delivery, GError **error)
 {
     DrvReport *report = self->run->report;
@@ -158,6 +172,7 @@ gboolean drv_bulk_convert(DrvBulk *self, const DrvBulkRow *output, DrvDelivery *
         Conversion conversion = {self, output, delivery, .expansion = expansion};
         gboolean is_outgrown = FALSE;
         if (drv_roster_each(self, output, size_up, &conversion, error) && convert(&conversion, &is_outgrown, error)) {
+            note_unchecked(self->run, output, delivery);
             report->files_copied += output->count;
             report->bytes_copied += conversion.read;
             report->bytes_total += conversion.read - output->bytes;

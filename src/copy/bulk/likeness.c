@@ -40,7 +40,8 @@ static gboolean add_file(Sum *self, const DrvEntry *entry, const DrvCodec *codec
     DrvRetry retry = {.pause = 50 * DRV_MS, .max_pause = DRV_SECOND, .retries = 3};
     guint32 crc = 0;
 
-    if (!codec && drv_storage_checksum(entry->storage, entry, &crc, NULL)) {
+    if (!codec && self->bulk->run->equality != DRV_EQUAL_BY_READING &&
+        drv_storage_checksum(entry->storage, entry, &crc, NULL)) {
         self->crc = drv_crc32c_combine(self->crc, crc, entry->size);
         self->length += entry->size;
         return TRUE;

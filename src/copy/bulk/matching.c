@@ -64,7 +64,7 @@ static void find_existing(const Matching *self, guint index, DrvBulkRow *wanted)
         if (other.entry.type == type) {
             wanted->has_entry = TRUE;
             wanted->entry = other.entry;
-        } else {
+        } else if (!drv_entry_is_stale_prefix(&other.entry)) {
             unlike = other;
         }
     }
@@ -75,7 +75,7 @@ static void find_existing(const Matching *self, guint index, DrvBulkRow *wanted)
 }
 
 /* A group that has gained or lost members has other outputs than before, and the old ones repeat their records. */
-static void warn_if_superseded(const Matching *self, const DrvBulkRow *existing)
+static void refuse_if_superseded(const Matching *self, const DrvBulkRow *existing)
 {
     DrvBulk *bulk = self->bulk;
     g_autofree char *stem = g_strdup(self->stem);
@@ -87,9 +87,35 @@ static void warn_if_superseded(const Matching *self, const DrvBulkRow *existing)
         stem[length - 1] = 0;
         drv_spool_get(bulk->stems, stem, length, &group, NULL);
     }
-    if (group)
-        drv_warn("%s%s looks like an output of an earlier run, and may repeat what this one joins", bulk->run->to->url,
-                 existing->entry.path);
+    if (group && bulk->run->spec->compares_only)
+        drv_run_note_difference(bulk->run, "extra", existing->path, existing->entry.type, NULL);
+    else if (group)
+        drv_bulk_refuse(bulk, existing->path, "remove it, or choose another destination",
+                        "%s%s looks like an output of an earlier run, whose records this one would repeat",
+                        bulk->run->to->url, existing->entry.path);
+}
+
+/* A directory whose files are all filtered out is not planned, and is no extra for that. */
+static gboolean is_extra_directory(const DrvRun *run, const DrvBulkRow *existing)
+{
+    g_autofree char *path = drv_path_join(run->source_root, existing->path);
+    g_autoptr(DrvEntry) source = drv_storage_stat(run->from, path, NULL);
+
+    return !(source && source->type == DRV_ENTRY_DIRECTORY) && !drv_entry_is_stale_prefix(&existing->entry);
+}
+
+/* Filters are written for the sources, so a file goes by its name without the codec's suffix. */
+static void note_if_extra(const Matching *self, const DrvBulkRow *existing)
+{
+    DrvRun *run = self->bulk->run;
+    gboolean is_directory = existing->entry.type == DRV_ENTRY_DIRECTORY;
+
+    if (!drv_bulk_lists_extras(self->bulk) || is_wanted(self, existing->path))
+        return;
+    if (drv_run_judge(run, is_directory ? existing->path : self->stem, &existing->entry, FALSE) != DRV_TAKE)
+        return;
+    if (!is_directory || is_extra_directory(run, existing))
+        drv_run_note_difference(run, "extra", existing->path, existing->entry.type, NULL);
 }
 
 static void schedule(const Matching *self, guint index)
@@ -99,7 +125,8 @@ static void schedule(const Matching *self, guint index)
     DrvBulkRow row = row_at(self, index);
 
     if (row.kind == DRV_BULK_EXISTING) {
-        warn_if_superseded(self, &row);
+        refuse_if_superseded(self, &row);
+        note_if_extra(self, &row);
         return;
     }
     if (run->source_in_destination && drv_path_below(run->source_in_destination, row.path) && !run->spec->compares_only)
@@ -109,6 +136,8 @@ static void schedule(const Matching *self, guint index)
     if (row.kind == DRV_BULK_DIRECTORY) {
         if (!row.has_entry && !run->spec->compares_only)
             drv_bulk_put(bulk, bulk->directories, &row, row.path, NULL);
+        else if (!row.has_entry && bulk->spec->lists_extras)
+            drv_run_note_difference(run, "missing", row.path, DRV_ENTRY_DIRECTORY, NULL);
         return;
     }
     if (run->spec->compares_only && !bulk->spec->recodes)

@@ -5,6 +5,7 @@
 #include "copy/commit.h"
 #include "copy/compare.h"
 #include "copy/transfer.h"
+#include "storage/stale_prefix.h"
 
 struct DrvBulk {
     DrvRun *run;
@@ -24,6 +25,11 @@ struct DrvBulk {
     int roster; /* a scratch file of the outputs' members, written before the work and read during it */
     guint64 roster_length;
 };
+
+static inline gboolean drv_bulk_lists_extras(const DrvBulk *self)
+{
+    return self->spec->lists_extras && self->run->root_type == DRV_ENTRY_DIRECTORY && !self->run->spec->selection;
+}
 
 typedef enum {
     DRV_BULK_EXISTING,

@@ -89,9 +89,13 @@ static void list_source(DrvBulk *self, const DrvBulkRow *row)
 
     if (!drv_storage_list(run->from, row->entry.path, self->spec->moves ? DRV_LIST_LINKS : DRV_LIST_FOLLOW, on_source,
                           &directory, &error) ||
-        !drv_failpoint("listed", &error))
-        drv_run_fail(run, row->path, "list", run->from, row->entry.path, &error);
-    else if (directory.count == 0 && *row->path && !self->spec->joins && !run->spec->compares_only)
+        !drv_failpoint("listed", &error)) {
+        if (!drv_storage_forgive_stale_prefix(run->from, row->entry.path, &error))
+            drv_run_fail(run, row->path, "list", run->from, row->entry.path, &error);
+        return;
+    }
+    if (directory.count == 0 && *row->path && !self->spec->joins &&
+        (!run->spec->compares_only || self->spec->lists_extras))
         offer(self, row->path, &row->entry);
 }
 
@@ -125,6 +129,11 @@ static gboolean sweeps(const DrvRun *run)
     return run->recovery && drv_recovery_sweeps(run->recovery);
 }
 
+static gboolean lists_all(const DrvBulk *self)
+{
+    return sweeps(self->run) || drv_bulk_lists_extras(self);
+}
+
 static gboolean on_existing(const DrvEntry *entry, gpointer data, GError **error)
 {
     const Directory *self = data;
@@ -140,7 +149,9 @@ static gboolean on_existing(const DrvEntry *entry, gpointer data, GError **error
     drv_bulk_put_name(bulk, &(DrvBulkRow){.kind = DRV_BULK_EXISTING, .path = path, .has_entry = TRUE, .entry = *entry});
     if (bulk->spec->joins)
         drv_bulk_note_numbers(bulk, entry->name);
-    if (entry->type == DRV_ENTRY_DIRECTORY && sweeps(run))
+    if (entry->type != DRV_ENTRY_DIRECTORY || !lists_all(bulk))
+        return TRUE;
+    if (sweeps(run) || drv_run_judge(run, path, entry, FALSE) != DRV_LEAVE_OUT)
         queue(bulk, &(DrvBulkRow){.kind = DRV_BULK_EXISTING, .path = path});
     return TRUE;
 }
@@ -171,7 +182,7 @@ static gboolean queue_folder(GBytes *item, gpointer self, GError **error)
 gboolean drv_bulk_survey_destination(DrvBulk *self, GError **error)
 {
     queue(self, &(DrvBulkRow){.kind = DRV_BULK_EXISTING, .path = ""});
-    return sweeps(self->run) || drv_spool_each(self->folders, queue_folder, self, error);
+    return lists_all(self) || drv_spool_each(self->folders, queue_folder, self, error);
 }
 
 void drv_bulk_survey(GBytes *item, gpointer run)

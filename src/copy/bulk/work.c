@@ -2,7 +2,10 @@
 #include "copy/bulk/private.h"
 
 #include "base/path.h"
+#include "copy/move.h"
+#include "copy/plaintext.h"
 #include "copy/remote/remote.h"
+#include "storage/metadata.h"
 
 typedef struct {
     DrvBulk *bulk;
@@ -83,6 +86,17 @@ static gboolean post(Work *self, gboolean compares)
     return self->is_posted;
 }
 
+/* A file's own mtime also shows a change to the copy. An object's would cost another request, and show none. */
+static gboolean is_made_from_source(const Work *self)
+{
+    const DrvEntry *existing = &self->output->entry;
+    gboolean has_own_mtime = (drv_storage_caps(self->run->to, existing->path) & DRV_CAP_ATTRIBUTES) != 0;
+
+    if (has_own_mtime && !drv_has_mtime_of(self->run, self->first, existing))
+        return FALSE;
+    return drv_has_source_stamp(existing, self->first);
+}
+
 static gboolean find_likeness(const Work *self, DrvComparison *found, GError **error)
 {
     const DrvEntry *existing = &self->output->entry;
@@ -93,7 +107,7 @@ static gboolean find_likeness(const Work *self, DrvComparison *found, GError **e
         return drv_compare(self->run, self->first, existing, found, error);
     if (self->run->equality != DRV_EQUAL_BY_MTIME)
         return drv_bulk_compare(self->bulk, self->output, &found->likeness, error);
-    found->likeness = drv_has_mtime_of(self->run, self->first, existing) ? DRV_SAME : DRV_OTHER_MTIME;
+    found->likeness = is_made_from_source(self) ? DRV_SAME : DRV_OTHER_MTIME;
     return TRUE;
 }
 
@@ -149,17 +163,16 @@ static void verify(Work *self)
 static gboolean release(const DrvBulkRow *member, gpointer data, G_GNUC_UNUSED GError **error)
 {
     const Work *self = data;
+    const DrvMoved moved = {member->path, &member->entry, self->output->path, self->delivery.is_doubtful};
     g_autoptr(GError) failure = NULL;
 
     if (!drv_run_writes(self->run))
         self->run->report->files_deleted++;
-    else if (self->delivery.is_doubtful)
-        drv_error_set(&failure, DRV_ERROR_FAILED, "it was open for writing, or has no checksum to compare");
-    else if (self->delivery.commit)
+    else if (self->delivery.commit && !moved.is_doubtful)
         drv_commit_add_source(self->delivery.commit, member->path, &member->entry,
                               self->is_skipped ? NULL : self->output->path);
     else
-        drv_delete_source(self->run, &member->entry, &failure);
+        drv_move_delete_source(self->run, &moved, &failure);
     if (failure)
         drv_run_fail(self->run, member->path, "delete", self->run->from, member->entry.path, &failure);
     else
@@ -225,8 +238,30 @@ static gboolean may_skip(const Work *self)
 {
     const DrvBulkRow *output = self->output;
 
-    return self->run->equality != DRV_EQUAL_NEVER &&
-           !(self->bulk->spec->moves && output->has_entry && drv_entry_is_same(self->first, &output->entry));
+    if (self->run->equality == DRV_EQUAL_NEVER)
+        return FALSE;
+    if (!self->bulk->spec->moves || !output->has_entry)
+        return TRUE;
+    return !drv_entry_is_same(self->first, &output->entry) &&
+           (!self->is_plain || drv_move_has_metadata(self->first, &output->entry));
+}
+
+static gboolean check_member(const DrvBulkRow *member, gpointer data, GError **error)
+{
+    const Work *self = data;
+
+    if (!drv_plaintext_check(self->run, &member->entry, self->output->path, error))
+        return FALSE;
+    return !self->bulk->spec->moves || drv_move_check_source(self->run, &member->entry, !self->is_plain, error);
+}
+
+static gboolean check_members(Work *self, GError **error)
+{
+    if (self->receipt)
+        return TRUE;
+    if (self->output->count == 1)
+        return check_member(&(DrvBulkRow){.entry = *self->first}, self, error);
+    return drv_roster_each(self->bulk, self->output, check_member, self, error);
 }
 
 static void update(Work *self)
@@ -236,9 +271,14 @@ static void update(Work *self)
 
     if (self->run->transaction && !self->receipt && drv_run_has_trouble(self->run))
         return; /* it would only be discarded */
-    if (may_skip(self) && post(self, TRUE))
+    if (!check_members(self, &error)) {
+        fail(self, "copy", "to", &error);
         return;
-    if (may_skip(self) && !compare(self, &outcome, &error))
+    }
+    gboolean compares = may_skip(self);
+    if (compares && post(self, TRUE))
+        return;
+    if (compares && !compare(self, &outcome, &error))
         fail(self, "compare", "with", &error);
     else if (!(outcome == DRV_OUTCOME_SAME ? skip : copy)(self, &error))
         fail(self, "copy", "to", &error);

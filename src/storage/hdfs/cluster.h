@@ -49,6 +49,9 @@ typedef struct {
 
 gboolean drv_cluster_capacity(DrvStorage *storage, const char *path, DrvCapacity *capacity, GError **error);
 
+/* Whether a path, which need not exist, lies in an encryption zone. */
+gboolean drv_cluster_is_in_zone(DrvStorage *storage, const char *path, gboolean *is_in_zone, GError **error);
+
 /* The user's trash for this path, and whether the cluster itself turns the trash on. */
 char *drv_cluster_trash_root(DrvStorage *storage, const DrvEntry *entry, gboolean *is_on, GError **error);
 

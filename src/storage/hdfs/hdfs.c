@@ -8,6 +8,7 @@
 
 enum { INODE_DIRECTORY = 1, INODE_FILE = 2 };
 #define MODE_HAS_ACL (1 << 12) /* as Hadoop 2 says it */
+#define MODE_IS_ENCRYPTED (1 << 13)
 #define LOCATE_SPAN DRV_GIB
 
 gboolean drv_hdfs_check_path(const char *path, GError **error)
@@ -107,6 +108,7 @@ DrvEntry drv_hdfs_entry(const Hdfs__Inode *inode, const char *path, const char *
     entry.flags = (inode->flags & 15) | (inode->mode->bits & MODE_HAS_ACL ? DRV_HAS_ACL : 0);
     entry.flags |= inode->layout && inode->layout->being_written ? DRV_IS_OPEN : 0;
     entry.storage_policy = inode->storage_policy;
+    entry.flags |= inode->mode->bits & MODE_IS_ENCRYPTED ? DRV_IS_ENCRYPTED : 0;
     entry.replication = inode->replication;
     entry.block_size = inode->block_size;
     entry.erasure_policy = drv_erasure_policy_name(inode->striping);

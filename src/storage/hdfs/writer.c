@@ -7,6 +7,7 @@
 #include "base/units.h"
 #include "storage/acl.h"
 #include "storage/hdfs/open_file.h"
+#include "storage/metadata.h"
 #include "storage/whole.h"
 
 #define BUFFER_SIZE (512 * DRV_KIB)
@@ -132,6 +133,7 @@ static gboolean writer_prepare(DrvWriter *base, GError **error)
     if (base->spec.attributes.group)
         drv_storage_set_attributes(&self->hdfs->base, path, &(DrvAttributes){.group = base->spec.attributes.group},
                                    NULL);
+    drv_storage_set_source_stamp(&self->hdfs->base, path, &base->spec);
     rest.acl = self->lacks_acl && rest.has_mode && !drv_acl_is_extended(rest.acl) ? NULL : rest.acl;
     return (base->part_count == 1 || join_pieces(self, path, error)) &&
            drv_storage_set_attributes(&self->hdfs->base, path, &rest, error);

@@ -1,5 +1,7 @@
 #include "storage/hdfs/zone.h"
 
+#include "storage/hdfs/cluster.h"
+
 #define SUITE_AES 2
 
 struct DrvFileKey {
@@ -43,4 +45,13 @@ DrvCipher *drv_file_key_cipher(const DrvFileKey *self, guint64 offset, GError **
 {
     return drv_cipher_new((DrvInput){g_bytes_get_data(self->key, NULL), g_bytes_get_size(self->key)},
                           (DrvInput){self->description->start.data, self->description->start.len}, offset, error);
+}
+
+gboolean drv_cluster_is_in_zone(DrvStorage *storage, const char *path, gboolean *is_in_zone, GError **error)
+{
+    DRV_AUTO_MESSAGE Hdfs__ZoneReply *reply =
+        drv_hdfs_call_on(storage, path, "getEZForPath", &hdfs__zone_reply__descriptor, error);
+
+    *is_in_zone = reply && reply->zone;
+    return reply != NULL;
 }

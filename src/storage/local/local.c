@@ -3,6 +3,7 @@
 #include "base/path.h"
 #include "base/thread.h"
 #include "base/units.h"
+#include "storage/local/source_stamp.h"
 
 #include <dirent.h>
 #include <grp.h>
@@ -347,6 +348,7 @@ static const DrvStorageOps local_ops = {
     .append = drv_local_append,
     .set_attributes = drv_local_set_attributes,
     .identify = local_identify,
+    .source_stamp = drv_local_source_stamp,
 };
 
 DrvStorage *drv_local_new(void)

@@ -7,6 +7,7 @@
 #include "base/thread.h"
 #include "base/units.h"
 #include "checksum/crc.h"
+#include "storage/local/source_stamp.h"
 
 #include <stdio.h>
 
@@ -91,6 +92,7 @@ static gboolean writer_prepare(DrvWriter *base, GError **error)
     DrvAttributes rest = base->spec.attributes;
 
     drv_local_set_attributes_fd(self->fd, &(DrvAttributes){.group = g_steal_pointer(&rest.group)}, NULL);
+    drv_local_set_source_stamp(self->fd, &base->spec);
     if (!drv_local_set_attributes_fd(self->fd, &rest, error))
         return FALSE;
     return ((!base->spec.durable || fsync(self->fd) == 0) && close(g_steal_fd(&self->fd)) == 0) ||

@@ -160,7 +160,8 @@ static DrvHttpReply *attempt(DrvS3Client *self, DrvS3Call *call, Outcome *outcom
     call->unanswered -= call->unanswered > 0 && (reply->status < 500 || reply->status == 503);
     if (drv_s3_is_refusal(reply, &refusal, error)) {
         g_strlcpy(call->code, refusal.code, sizeof call->code);
-        *outcome = react(self, reply, &refusal, &signing, &keys);
+        if (!(call->expects_bad_digest && strstr(call->code, "Digest")))
+            *outcome = react(self, reply, &refusal, &signing, &keys);
         return NULL;
     }
     if (call->parse && !call->parse(reply, call->data, error)) {

@@ -29,7 +29,8 @@ struct DrvS3Call {
     const char *key; /* "" for the bucket */
     GPtrArray *query, *headers;
     DrvHttpBody body;
-    gboolean is_urgent; /* passes the gate: a heartbeat must not queue behind the transfers */
+    gboolean is_urgent;          /* passes the gate: a heartbeat must not queue behind the transfers */
+    gboolean expects_bad_digest; /* so that such a refusal is final */
 
     /* Optional: reads a successful reply. DRV_ERROR_MALFORMED, TRANSIENT or CHECKSUM has the request sent again. */
     gboolean (*parse)(const DrvHttpReply *reply, gpointer data, GError **error);

@@ -117,20 +117,34 @@ static gboolean take_checksum(DrvIntegrity *self, const DrvHttpReply *reply, cha
     return FALSE;
 }
 
-static gboolean take_etag(DrvIntegrity *self, const DrvHttpReply *reply, char *etag)
+static gboolean parse_md5(const DrvHttpReply *reply, const char *hex, DrvDigestValue *md5)
 {
     if (g_str_has_prefix(drv_http_header(reply, "x-amz-server-side-encryption") ?: "", "aws:kms") ||
         drv_http_header(reply, "x-amz-server-side-encryption-customer-algorithm") ||
         drv_http_header(reply, "x-oss-server-side-encryption") ||
         !g_str_equal(drv_http_header(reply, "x-oss-object-type") ?: "Normal", "Normal"))
         return FALSE; /* then it is no MD5 */
-    if (!take_part_count(self, etag) || strlen(etag) != 32 || strspn(etag, "0123456789abcdefABCDEF") != 32)
+    if (strlen(hex) != 32 || strspn(hex, "0123456789abcdefABCDEF") != 32)
+        return FALSE;
+    md5->length = 16;
+    for (gsize i = 0; i < 16; i++)
+        md5->bytes[i] = g_ascii_xdigit_value(hex[2 * i]) * 16 + g_ascii_xdigit_value(hex[2 * i + 1]);
+    return TRUE;
+}
+
+gboolean drv_s3_etag_md5(const DrvHttpReply *reply, DrvDigestValue *md5)
+{
+    g_autofree char *etag = drv_s3_bare_etag(drv_http_header(reply, "etag"));
+
+    return parse_md5(reply, etag, md5);
+}
+
+static gboolean take_etag(DrvIntegrity *self, const DrvHttpReply *reply, char *etag)
+{
+    if (!take_part_count(self, etag) || !parse_md5(reply, etag, &self->expected))
         return FALSE;
     self->name = "MD5 (its ETag)";
     self->kind = DRV_DIGEST_MD5;
-    self->expected.length = 16;
-    for (gsize i = 0; i < 16; i++)
-        self->expected.bytes[i] = g_ascii_xdigit_value(etag[2 * i]) * 16 + g_ascii_xdigit_value(etag[2 * i + 1]);
     return TRUE;
 }
 

@@ -2,6 +2,7 @@
  * a CRC or hash of the whole, one made of its parts' digests, or an ETag that is an MD5 of either kind. */
 #pragma once
 #include "base/http.h"
+#include "checksum/digest.h"
 #include "storage/reader.h"
 
 typedef struct DrvIntegrity DrvIntegrity; /* several cursors may run at once, as its order allows */
@@ -36,6 +37,9 @@ gboolean drv_integrity_check(DrvIntegrity *self, guint32 crc, GError **error);
 /* A CRC32C as S3 writes it, and back. */
 char *drv_s3_encode_crc(guint32 crc);
 gboolean drv_s3_decode_crc(const char *text, guint32 *crc);
+
+/* The ETag of a reply, unless it cannot be the MD5 of the bytes. */
+gboolean drv_s3_etag_md5(const DrvHttpReply *reply, DrvDigestValue *md5);
 
 /* The CRC-64 that OSS gives in a reply, if it does. */
 gboolean drv_oss_crc64(const DrvHttpReply *reply, guint64 *crc);

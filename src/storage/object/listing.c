@@ -2,6 +2,8 @@
 #include "storage/object/private.h"
 
 #include "base/path.h"
+#include "storage/metadata.h"
+#include "storage/object/metadata.h"
 #include "storage/object/page.h"
 
 #define MAX_EMPTY_PAGES 100000 /* a bucket full of delete markers gives many; a broken store gives them for ever */
@@ -132,6 +134,8 @@ static DrvEntry *stat_object(DrvS3 *self, const char *path, GError **error)
     }
     g_autofree char *etag = drv_s3_bare_etag(drv_http_header(reply, "etag"));
     gint64 seconds = drv_http_date(reply, "last-modified");
+    g_autofree char *metadata = drv_s3_metadata_of(reply);
+    entry.flags = drv_metadata_has_client_key(metadata) ? DRV_HAS_CLIENT_KEY : 0;
     entry.version = etag;
     entry.mtime = CLAMP(seconds, 0, G_MAXUINT32) * DRV_NS_PER_SECOND;
 
@@ -160,4 +164,21 @@ DrvEntry *drv_s3_stat(DrvStorage *storage, const char *path, GError **error)
     g_free(object);
     g_propagate_error(error, g_steal_pointer(&unlisted));
     return NULL;
+}
+
+gboolean drv_s3_is_stale_prefix(DrvStorage *storage, const char *path)
+{
+    g_autofree char *prefix = drv_s3_prefix(path);
+    g_autoptr(GError) error = NULL;
+    g_autoptr(DrvEntry) child = first_entry((DrvS3 *)storage, prefix, &error);
+    g_auto(Pager) around = {.s3 = (DrvS3 *)storage, .prefix = drv_s3_key(path)};
+
+    if (child || error || !next_page(&around, NULL))
+        return FALSE;
+    for (guint i = 0; i < around.page.entries->len; i++) {
+        const DrvEntry *listed = around.page.entries->pdata[i];
+        if (g_str_equal(drv_s3_key(listed->path), prefix))
+            return TRUE;
+    }
+    return FALSE;
 }

@@ -56,13 +56,6 @@ static gboolean digest_bytes(const DrvPayload *self, DrvDigestKind kind, DrvDige
            drv_fail(error, DRV_ERROR_CHECKSUM, "checksum mismatch: a part changed while it was held");
 }
 
-static char *encode_md5(const DrvPayload *self, GError **error)
-{
-    DrvDigestValue md5;
-
-    return digest_bytes(self, DRV_DIGEST_MD5, &md5, error) ? g_base64_encode(md5.bytes, md5.length) : NULL;
-}
-
 gboolean drv_payload_sum(DrvPayload *self, GError **error)
 {
     DrvDigestValue value;
@@ -71,19 +64,6 @@ gboolean drv_payload_sum(DrvPayload *self, GError **error)
         return FALSE;
     self->crc64 = (guint64)drv_load_be32(value.bytes) << 32 | drv_load_be32(value.bytes + 4);
     return TRUE;
-}
-
-static gboolean compare_crc64(const DrvHttpReply *reply, gpointer payload, GError **error)
-{
-    guint64 crc = 0;
-
-    return !drv_oss_crc64(reply, &crc) || crc == ((const DrvPayload *)payload)->crc64 ||
-           drv_fail(error, DRV_ERROR_CHECKSUM, "checksum mismatch: the store has received bytes with another CRC-64");
-}
-
-static gboolean confirms(const DrvHttpReply *reply, const char *crc)
-{
-    return g_strcmp0(drv_http_header(reply, DRV_S3_CRC_HEADER), crc) == 0 || drv_oss_crc64(reply, &(guint64){0});
 }
 
 gboolean drv_s3_rejects_crcs(DrvS3 *s3, const DrvS3Call *call, const GError *error)
@@ -97,36 +77,146 @@ gboolean drv_s3_rejects_crcs(DrvS3 *s3, const DrvS3Call *call, const GError *err
     return TRUE;
 }
 
-DrvHttpReply *drv_payload_put(const DrvPayload *self, DrvS3 *s3, DrvS3Call *call, gboolean with_crc, GError **error)
+/* One PUT, through all its attempts. */
+typedef struct {
+    const DrvPayload *payload;
+    DrvS3 *s3;
+    DrvDigestValue md5;   /* empty until it is needed */
+    gboolean is_verified; /* the latest reply shows that the store has these bytes */
+    gboolean is_damaged;  /* or that it has others */
+} Put;
+
+static gboolean need_md5(Put *self, GError **error)
 {
-    g_autofree char *crc = drv_s3_encode_crc(self->crc);
+    return self->md5.length > 0 || digest_bytes(self->payload, DRV_DIGEST_MD5, &self->md5, error);
+}
+
+/* The reply to a part need not repeat how the object is encrypted. */
+static gboolean asks_for_opaque_etags(const DrvS3Settings *settings)
+{
+    const GPtrArray *headers = settings->create_headers;
+
+    if (!settings->etag_is_md5)
+        return TRUE;
+    return headers->len > 0 && (settings->is_oss || headers->len > 2 || !g_str_equal(headers->pdata[1], "AES256"));
+}
+
+static gboolean compare_etag(Put *self, const DrvHttpReply *reply, GError **error)
+{
+    DrvDigestValue found;
+
+    if (asks_for_opaque_etags(&self->s3->client.settings) || !drv_s3_etag_md5(reply, &found))
+        return TRUE;
+    if (!need_md5(self, error))
+        return FALSE;
+    self->is_verified = drv_digest_equal(&found, &self->md5);
+    self->is_damaged = !self->is_verified;
+    if (self->is_verified)
+        return TRUE;
+    drv_error_set(error, DRV_ERROR_CHECKSUM, "checksum mismatch: the store has received bytes with another MD5");
+    return drv_hint(error, "the way to the store damages data; if its ETags are no MD5s, add -D "
+                           "drover.s3.etag.is.md5=false");
+}
+
+/* A store may ignore any checksum in a request, so only what it answers with is proof. */
+static gboolean check_reply(const DrvHttpReply *reply, gpointer data, GError **error)
+{
+    Put *self = data;
+    guint64 crc64 = 0;
+    guint32 crc = 0;
+
+    self->is_verified = self->is_damaged = FALSE;
+    if (self->s3->client.settings.is_oss && drv_oss_crc64(reply, &crc64)) {
+        self->is_verified = crc64 == self->payload->crc64;
+    } else if (drv_s3_decode_crc(drv_http_header(reply, DRV_S3_CRC_HEADER), &crc)) {
+        self->is_verified = crc == self->payload->crc;
+    } else {
+        self->s3->ignores_crcs = TRUE;
+        return compare_etag(self, reply, error);
+    }
+    self->is_damaged = !self->is_verified;
+    return self->is_verified ||
+           drv_fail(error, DRV_ERROR_CHECKSUM, "checksum mismatch: the store has received bytes with another %s",
+                    self->s3->client.settings.is_oss ? "CRC-64" : "CRC32C");
+}
+
+static DrvHttpReply *send_with(DrvS3 *s3, DrvS3Call *call, const DrvDigestValue *md5, const char *crc, GError **error)
+{
+    g_autofree char *encoded = md5 ? g_base64_encode(md5->bytes, md5->length) : NULL;
     guint own_headers = call->headers->len;
+
+    drv_pairs_add(call->headers, "content-md5", encoded);
+    drv_pairs_add(call->headers, DRV_S3_CRC_HEADER, crc);
+    DrvHttpReply *reply = drv_s3_send(&s3->client, call, error);
+    g_ptr_array_set_size(call->headers, (int)own_headers);
+    return reply;
+}
+
+static gboolean is_bad_digest(const DrvS3Call *call)
+{
+    return call->status == 400 && strstr(call->code, "Digest");
+}
+
+/* Where replies prove nothing, the same bytes go once with a wrong MD5. A store that takes them checks nothing. */
+static gboolean test_md5(Put *self, DrvS3Call *call, DrvHttpReply **reply, GError **error)
+{
+    DrvDigestValue wrong = self->md5;
+    g_autoptr(GError) local = NULL;
+
+    wrong.bytes[0] ^= 1;
+    call->expects_bad_digest = TRUE;
+    DrvHttpReply *accepted = send_with(self->s3, call, &wrong, NULL, &local);
+    call->expects_bad_digest = FALSE;
+    if (!accepted && !is_bad_digest(call))
+        return drv_propagate(error, &local);
+    if (accepted) {
+        drv_http_reply_free(*reply);
+        *reply = accepted;
+        if (!atomic_exchange(&self->s3->ignores_md5, TRUE))
+            drv_warn("%s neither checks nor returns a checksum, so what is written there is unverified",
+                     self->s3->base.url);
+    }
+    self->s3->tested_md5 = TRUE;
+    return TRUE;
+}
+
+static DrvHttpReply *put(Put *self, DrvS3Call *call, gboolean with_crc, GError **error)
+{
+    DrvS3 *s3 = self->s3;
+    g_autofree char *crc = drv_s3_encode_crc(self->payload->crc);
+
+    for (;;) {
+        gboolean sends_crc = with_crc && !s3->rejects_crcs, sends_md5 = !sends_crc || s3->ignores_crcs;
+        g_autoptr(GError) local = NULL;
+        if (sends_md5 && !need_md5(self, error))
+            return NULL;
+        g_autoptr(DrvHttpReply) reply =
+            send_with(s3, call, sends_md5 ? &self->md5 : NULL, sends_crc ? crc : NULL, &local);
+        if (!reply && !(sends_crc && drv_s3_rejects_crcs(s3, call, local))) {
+            g_propagate_error(error, g_steal_pointer(&local));
+            return NULL;
+        }
+        if (reply && self->is_verified)
+            return g_steal_pointer(&reply);
+        if (reply && sends_md5)
+            return s3->tested_md5 || test_md5(self, call, &reply, error) ? g_steal_pointer(&reply) : NULL;
+    }
+}
+
+DrvHttpReply *drv_payload_put(const DrvPayload *self, DrvS3 *s3, DrvS3Call *call, gboolean with_crc,
+                              gboolean *is_damaged, GError **error)
+{
+    Put attempts = {.payload = self, .s3 = s3};
 
     call->body = (DrvHttpBody){self->buffer        ? self->buffer->data
                                : self->length == 0 ? (const guint8 *)""
                                                    : NULL,
                                self->spill, self->length};
-    if (s3->client.settings.is_oss) {
-        call->parse = compare_crc64;
-        call->data = (gpointer)self;
-    }
-    for (;; g_ptr_array_set_size(call->headers, (int)own_headers)) {
-        gboolean sends_crc = with_crc && !s3->rejects_crcs, sends_md5 = !sends_crc || s3->ignores_crcs;
-        g_autofree char *md5 = sends_md5 ? encode_md5(self, error) : NULL;
-        g_autoptr(GError) local = NULL;
-        if (sends_md5 && !md5)
-            return NULL;
-        drv_pairs_add(call->headers, "content-md5", md5);
-        drv_pairs_add(call->headers, DRV_S3_CRC_HEADER, sends_crc ? crc : NULL);
-
-        g_autoptr(DrvHttpReply) reply = drv_s3_send(&s3->client, call, &local);
-        if (reply && (sends_md5 || confirms(reply, crc)))
-            return g_steal_pointer(&reply);
-        if (reply) {
-            s3->ignores_crcs = TRUE;
-        } else if (!sends_crc || !drv_s3_rejects_crcs(s3, call, local)) {
-            g_propagate_error(error, g_steal_pointer(&local));
-            return NULL;
-        }
-    }
+    call->parse = check_reply;
+    call->data = &attempts;
+    DrvHttpReply *reply = put(&attempts, call, with_crc, error);
+    call->data = NULL;
+    if (is_damaged)
+        *is_damaged = attempts.is_damaged;
+    return reply;
 }

@@ -21,9 +21,12 @@ void drv_payload_clear(DrvPayload *self);
 gboolean drv_payload_sum(DrvPayload *self, GError **error);
 
 /* Sends `call` with the payload. On success the store has checked it: against its CRC32C, if `with_crc` allows and the
- * store proves to do so by echoing it, and otherwise against its MD5. OSS checks the MD5 unless `with_crc` says
- * that its answer with the CRC-64 comes soon enough. */
-DrvHttpReply *drv_payload_put(const DrvPayload *self, DrvS3 *s3, DrvS3Call *call, gboolean with_crc, GError **error);
+ * store proves to do so by echoing it, and otherwise against its MD5, which its ETag or a test of the store proves.
+ * A store that fails that test gets DRV_CAP_UNCHECKED_WRITES. OSS checks the MD5 unless `with_crc` says that its answer
+ * with the CRC-64 comes soon enough. `is_damaged`, if not NULL, says after a failure that the store kept other bytes.
+ */
+DrvHttpReply *drv_payload_put(const DrvPayload *self, DrvS3 *s3, DrvS3Call *call, gboolean with_crc,
+                              gboolean *is_damaged, GError **error);
 
 /* Whether `error`, of a call with CRC headers, says that the store will not have them. It is then remembered. */
 gboolean drv_s3_rejects_crcs(DrvS3 *s3, const DrvS3Call *call, const GError *error);

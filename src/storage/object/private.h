@@ -10,7 +10,8 @@ typedef struct {
     /* What we have learnt about the store. */
     atomic_bool ignores_crcs; /* uploads need a Content-MD5 */
     atomic_bool rejects_crcs;
-    atomic_bool has_uneven_parts; /* other tools' objects may not be taken for parts of one size */
+    atomic_bool tested_md5, ignores_md5; /* where its ETags do not show what it has received */
+    atomic_bool has_uneven_parts;        /* other tools' objects may not be taken for parts of one size */
     atomic_bool tested_create_only;
 } DrvS3;
 
@@ -53,6 +54,7 @@ void drv_s3_copy_from(const DrvS3 *self, DrvS3Call *call, const DrvEntry *source
 gboolean drv_s3_list(DrvStorage *storage, const char *path, DrvListMode mode, DrvListVisit visit, gpointer data,
                      GError **error);
 DrvEntry *drv_s3_stat(DrvStorage *storage, const char *path, GError **error);
+gboolean drv_s3_is_stale_prefix(DrvStorage *storage, const char *path);
 DrvReader *drv_s3_open(DrvStorage *storage, const DrvEntry *entry, GError **error);
 DrvWriter *drv_s3_create(DrvStorage *storage, const DrvWriteSpec *spec, GError **error);
 DrvWriter *drv_s3_join(DrvStorage *storage, const DrvWriteSpec *spec, const DrvHandle *handle, GError **error);

@@ -2,6 +2,7 @@
 
 #include "base/units.h"
 #include "storage/object/integrity.h"
+#include "storage/object/metadata.h"
 #include "storage/object/page.h"
 
 /* Up to this size an object is fetched whole, and its checksum comes with it: one request, not two. */
@@ -66,6 +67,8 @@ static gboolean describe(Reader *self, GError **error)
     if (!reply)
         return FALSE;
     g_clear_pointer(&self->integrity, drv_integrity_free);
+    g_free(self->base.metadata);
+    self->base.metadata = drv_s3_metadata_of(reply);
     self->integrity = drv_integrity_new(reply, self->base.entry->size, self->s3->client.settings.etag_is_md5);
     self->is_described = !self->integrity || drv_integrity_part_count(self->integrity) == 1 || learn_parts(self, error);
     return self->is_described;
@@ -76,6 +79,8 @@ static void describe_from_get(Reader *self, const DrvHttpReply *reply)
     DRV_GUARD(&self->mutex);
     if (self->is_described)
         return;
+    g_free(self->base.metadata);
+    self->base.metadata = drv_s3_metadata_of(reply);
     self->integrity = drv_integrity_new(reply, self->base.entry->size, self->s3->client.settings.etag_is_md5);
     if (self->integrity && drv_integrity_part_count(self->integrity) > 1)
         g_clear_pointer(&self->integrity, drv_integrity_free);
@@ -190,6 +195,7 @@ static gboolean reader_finish(DrvReader *base, guint32 crc, GError **error)
 static void reader_free(DrvReader *base)
 {
     g_clear_pointer(&((Reader *)base)->integrity, drv_integrity_free);
+    g_free(base->metadata);
     g_free(base);
 }
 

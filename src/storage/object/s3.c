@@ -6,6 +6,7 @@
 #include "base/xml.h"
 #include "checksum/digest.h"
 #include "storage/object/integrity.h"
+#include "storage/object/metadata.h"
 #include "storage/object/payload.h"
 
 char *drv_s3_prefix(const char *path)
@@ -64,7 +65,7 @@ void drv_s3_describe(const DrvS3 *self, DrvS3Call *call, const DrvWriteSpec *spe
     drv_pairs_add(call->headers, DRV_S3_MTIME_HEADER, attributes->has_mtime ? mtime : NULL);
     drv_pairs_add(call->headers, DRV_OSS_CRC_HEADER, crc);
     drv_pairs_add(call->headers, "x-amz-storage-class", classes[spec->storage_class][is_oss]);
-    drv_pairs_add(call->headers, "content-type", "application/octet-stream");
+    drv_s3_add_metadata(call, spec);
     drv_pairs_add_all(call->headers, self->client.settings.create_headers);
 }
 
@@ -211,15 +212,28 @@ void drv_s3_copy_from(const DrvS3 *self, DrvS3Call *call, const DrvEntry *source
     }
 }
 
-/* On OSS the CRC32C is only metadata, which a copy takes along whatever its bytes are. */
-static gboolean has_same_crc64(DrvS3 *self, const char *path, DrvS3 *from, const DrvEntry *source, GError **error)
+typedef enum { COPY_EQUAL, COPY_DAMAGED, COPY_UNCHECKED } CopyCheck;
+
+/* `reported` is the CRC32C in the reply to the copy, or NULL. */
+static CopyCheck check_crc32c(DrvS3 *self, const DrvEntry *copy, const char *reported, guint32 expected)
 {
-    g_autoptr(DrvHttpReply) original = drv_s3_head(from, source, 0, error);
-    g_autoptr(DrvHttpReply) copy =
-        original ? drv_s3_head(self, &(DrvEntry){.path = path, .version = ""}, 0, error) : NULL;
+    guint32 crc = 0;
+
+    if (!drv_s3_decode_crc(reported, &crc) && !s3_checksum(&self->base, copy, &crc, NULL))
+        return COPY_UNCHECKED;
+    return crc == expected ? COPY_EQUAL : COPY_DAMAGED;
+}
+
+/* On OSS the CRC32C is only metadata, which a copy takes along whatever its bytes are. */
+static CopyCheck check_crc64(DrvS3 *self, const DrvEntry *copy, DrvS3 *from, const DrvEntry *source)
+{
+    g_autoptr(DrvHttpReply) theirs = drv_s3_head(from, source, 0, NULL);
+    g_autoptr(DrvHttpReply) ours = theirs ? drv_s3_head(self, copy, 0, NULL) : NULL;
     guint64 crcs[2];
 
-    return copy && drv_oss_crc64(original, &crcs[0]) && drv_oss_crc64(copy, &crcs[1]) && crcs[0] == crcs[1];
+    if (!ours || !drv_oss_crc64(theirs, &crcs[0]) || !drv_oss_crc64(ours, &crcs[1]))
+        return COPY_UNCHECKED;
+    return crcs[0] == crcs[1] ? COPY_EQUAL : COPY_DAMAGED;
 }
 
 /* The copy keeps the source's metadata: when told to replace that, MinIO drops the CRC. */
@@ -229,7 +243,7 @@ static gboolean s3_copy(DrvStorage *storage, DrvStorage *from, const DrvEntry *s
     DrvS3 *self = (DrvS3 *)storage;
     g_auto(DrvS3Call) call = drv_s3_call("PUT", drv_s3_key(path));
     g_autoptr(GError) local = NULL;
-    guint32 copied = 0;
+    const DrvEntry copy = {.path = path, .size = source->size, .version = ""};
 
     if (source->size > self->client.settings.copy_limit)
         return drv_fail(error, DRV_ERROR_UNSUPPORTED, "the object is too large to copy in one call");
@@ -242,12 +256,16 @@ static gboolean s3_copy(DrvStorage *storage, DrvStorage *from, const DrvEntry *s
             drv_error_recode(&local, DRV_ERROR_UNSUPPORTED);
         return drv_s3_fail_pinned(&call, &local, error);
     }
-    if ((drv_s3_decode_crc(g_hash_table_lookup(fields, "ChecksumCRC32C"), &copied) ||
-         s3_checksum(storage, &(DrvEntry){.path = path, .size = source->size, .version = ""}, &copied, &local)) &&
-        copied == crc && (!self->client.settings.is_oss || has_same_crc64(self, path, (DrvS3 *)from, source, &local)))
+    CopyCheck check = check_crc32c(self, &copy, g_hash_table_lookup(fields, "ChecksumCRC32C"), crc);
+    if (check == COPY_EQUAL && self->client.settings.is_oss)
+        check = check_crc64(self, &copy, (DrvS3 *)from, source);
+    if (check == COPY_EQUAL)
         return TRUE;
-    return drv_s3_withdraw(self, path, error) && drv_fail(error, DRV_ERROR_UNSUPPORTED, "the store's own copy %s",
-                                                          local ? "could not be checked" : "has another CRC32C");
+    /* The old object is gone by now, so only a copy that is known to be damaged is removed. */
+    if (check == COPY_DAMAGED && !drv_s3_withdraw(self, path, error))
+        return FALSE;
+    return drv_fail(error, DRV_ERROR_UNSUPPORTED, "the store's own copy %s",
+                    check == COPY_DAMAGED ? "has another checksum" : "could not be checked");
 }
 
 static gboolean s3_copies_from(DrvStorage *storage, DrvStorage *from)
@@ -279,12 +297,21 @@ static void s3_free(DrvStorage *storage)
 
 static DrvCaps s3_caps_at(DrvStorage *storage, G_GNUC_UNUSED const char *path)
 {
-    return storage->ops->caps | (((DrvS3 *)storage)->client.settings.is_oss ? DRV_CAP_NOTES_CRC : 0);
+    const DrvS3 *self = (DrvS3 *)storage;
+    DrvCaps caps = storage->ops->caps;
+
+    if (self->client.settings.is_oss)
+        caps |= DRV_CAP_NOTES_CRC;
+    if (self->client.settings.create_headers->len > 0)
+        caps |= DRV_CAP_ENCRYPTS;
+    if (self->ignores_md5)
+        caps |= DRV_CAP_UNCHECKED_WRITES;
+    return caps;
 }
 
 static const DrvStorageOps s3_ops = {
-    .caps =
-        DRV_CAP_SERVER_COPY | DRV_CAP_CHECKSUM | DRV_CAP_DIRECT_WRITE | DRV_CAP_STORAGE_CLASSES | DRV_CAP_SHARED_PARTS,
+    .caps = DRV_CAP_SERVER_COPY | DRV_CAP_CHECKSUM | DRV_CAP_DIRECT_WRITE | DRV_CAP_STORAGE_CLASSES |
+            DRV_CAP_SHARED_PARTS | DRV_CAP_METADATA,
     .part_size = 8 * DRV_MIB,
     .time_resolution = 1,
     .remove_batch = 1000,
@@ -309,6 +336,9 @@ static const DrvStorageOps s3_ops = {
     .abort_idle = drv_s3_abort_idle,
     .remove_files = s3_remove_files,
     .recorded_mtime = s3_recorded_mtime,
+    .is_stale_prefix = drv_s3_is_stale_prefix,
+    .metadata = drv_s3_metadata,
+    .source_stamp = drv_s3_source_stamp,
 };
 
 DrvStorage *drv_s3_new(const char *scheme, const char *bucket, DrvConf *conf, GError **error)

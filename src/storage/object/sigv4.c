@@ -92,6 +92,21 @@ static gboolean is_signed(const char *header, gboolean is_oss)
            g_str_has_prefix(header, is_oss ? "x-oss-" : "x-amz-");
 }
 
+/* S3 signs a run of spaces as one. */
+static void append_value(GString *text, const char *value, gboolean is_oss)
+{
+    if (is_oss || (!strstr(value, "  ") && !strchr(value, '\t'))) {
+        g_string_append(text, value);
+        return;
+    }
+    for (; *value; value++) {
+        if (!g_ascii_isspace(*value))
+            g_string_append_c(text, *value);
+        else if (!g_ascii_isspace(value[1]))
+            g_string_append_c(text, ' ');
+    }
+}
+
 /* OSS knows which headers are signed, and `names` stays empty. */
 static char *hash_request(const DrvSigned *request, const GPtrArray *headers, GString *names)
 {
@@ -103,7 +118,8 @@ static char *hash_request(const DrvSigned *request, const GPtrArray *headers, GS
         if (!is_signed(name, request->is_oss))
             continue;
         g_string_append_c(g_string_append(text, name), ':');
-        g_string_append_c(g_string_append(text, headers->pdata[i + 1]), '\n');
+        append_value(text, headers->pdata[i + 1], request->is_oss);
+        g_string_append_c(text, '\n');
         if (!request->is_oss)
             g_string_append(g_string_append(names, names->len ? ";" : ""), name);
     }

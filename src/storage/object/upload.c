@@ -99,7 +99,8 @@ static char *require_etag(const char *etag, GError **error)
 char *drv_upload_put(const DrvUpload *self, guint index, const DrvPayload *payload, GError **error)
 {
     g_auto(DrvS3Call) call = part_call(self, index);
-    g_autoptr(DrvHttpReply) reply = drv_payload_put(payload, self->s3, &call, *self->token != DRV_UPLOAD_MD5, error);
+    g_autoptr(DrvHttpReply) reply =
+        drv_payload_put(payload, self->s3, &call, *self->token != DRV_UPLOAD_MD5, NULL, error);
 
     return reply ? require_etag(drv_http_header(reply, "etag"), error) : NULL;
 }

@@ -102,14 +102,16 @@ static gboolean put_single(Writer *self, GError **error)
 {
     DrvWriteSpec spec = self->base.spec;
     g_auto(DrvS3Call) call = drv_s3_call("PUT", drv_s3_key(spec.path));
+    gboolean is_damaged = FALSE;
 
     spec.has_crc = TRUE;
     spec.crc = self->base.crc;
     drv_s3_describe(self->upload.s3, &call, &spec);
     if (is_oss(self) && !drv_payload_sum(&self->single, error))
         return FALSE;
-    g_autoptr(DrvHttpReply) reply = drv_payload_put(&self->single, self->upload.s3, &call, !is_oss(self), error);
-    if (!reply && is_oss(self) && call.status == 200)
+    g_autoptr(DrvHttpReply) reply =
+        drv_payload_put(&self->single, self->upload.s3, &call, !is_oss(self), &is_damaged, error);
+    if (!reply && is_damaged)
         drv_s3_withdraw(self->upload.s3, spec.path, NULL);
     return reply != NULL;
 }
