@@ -11,7 +11,7 @@ from lab.process import down, wait_for
 from support import trees
 from support.doctor import doctor
 from support.run import copy, drover, stopped_copy, verify
-from support.trees import KIB, MIB, SMALL_PARTS, flipped, noise
+from support.trees import KIB, MIB, PLAINTEXT, SMALL_PARTS, flipped, noise
 from test_hdfs import write_open
 
 CONF = {"HADOOP_CONF_DIR": HA.conf}
@@ -258,7 +258,7 @@ def test_an_encryption_zone_without_a_kms_is_refused_by_name(ha, filled, place):
     zone.write({"secret": b"plain text"})
     destination, before = place("local"), zone.stamps().keys()
 
-    assert "encryption zone" in copy(zone, destination, env=CONF, code=1).err
+    assert "encryption zone" in copy(PLAINTEXT, zone, destination, env=CONF, code=1).err
     assert "/.reserved/raw" in copy(f"{HA.url}/.reserved/raw{zone.path}", destination, env=CONF, code=2).err
     assert not any(destination.read().values())
     assert "encryption zone" in copy(filled("local", {"f": b"1"}), zone, env=CONF, code=1).err

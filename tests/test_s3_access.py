@@ -84,6 +84,9 @@ def test_a_named_profile_as_people_save_it(source, place, tmp_path):
         ),
         (["-Dfs.s3a.encryption.algorithm=CSE-KMS"], {}, "CSE-KMS is not supported"),
         (["-Dfs.s3a.encryption.algorithm=AES256"], {}, "NotImplemented"),
+        (["-Dfs.s3n.server-side-encryption-algorithm=AES256"], {}, "NotImplemented"),
+        (["-Dfs.s3.enableServerSideEncryption=true"], {}, "NotImplemented"),
+        (["-Dfs.s3.cse.enabled=true"], {}, "CSE is not supported"),
     ],
 )
 def test_what_cannot_work_is_named_and_writes_nothing(source, place, flags, env, message):

@@ -205,8 +205,14 @@ static gboolean begin(DrvHiveJob *job, const Settings *settings, DrvReport *repo
     if (!read_settings(job, settings, error))
         return FALSE;
     job->report = report;
-    return configure(&job->source, settings, &settings->source, error) &&
-           configure(&job->target, settings, &settings->target, error);
+    if (!configure(&job->source, settings, &settings->source, error) ||
+        !configure(&job->target, settings, &settings->target, error))
+        return FALSE;
+    /* Each metastore means its own cluster by a name service's name. */
+    if (settings->source.metastore && g_strcmp0(settings->source.metastore, settings->target.metastore) != 0 &&
+        !(settings->source.conf && settings->target.conf))
+        drv_stores_expect_two_clusters(job->source.stores, job->target.stores);
+    return TRUE;
 }
 
 #define DEFINE_RUN(name)                                                                                               \

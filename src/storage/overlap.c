@@ -188,5 +188,5 @@ gboolean drv_overlap_expect_two_clusters(DrvStorage *source, DrvStorage *destina
     if (!nested)
         return TRUE;
     drv_error_set(error, DRV_ERROR_USAGE, "%s is the same cluster in the configurations of both sides", source->url);
-    return drv_hint(error, TWO_CLUSTERS "; if it is one cluster, give both or neither");
+    return drv_hint(error, TWO_CLUSTERS "; if it is one cluster, give the same directory for both");
 }

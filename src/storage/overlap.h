@@ -19,8 +19,8 @@ gboolean drv_overlap_find(DrvOverlap *self, DrvLocation source, DrvLocation dest
 /* The error for two sides that are one place. */
 gboolean drv_overlap_fail_same(const DrvStorage *storage, GError **error);
 
-/* For a job in which just one side has a configuration of its own, and so is meant to be another cluster: refuses a
- * name service that both sides name, and that leads to the same NameNodes. */
+/* For sides that seem meant to be two clusters, as when just one has a configuration of its own: refuses a name service
+ * that both name, and that leads to the same NameNodes. */
 gboolean drv_overlap_expect_two_clusters(DrvStorage *source, DrvStorage *destination, GError **error);
 
 void drv_overlap_clear(DrvOverlap *self);

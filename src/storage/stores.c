@@ -1,15 +1,22 @@
 #include "storage/stores.h"
 
+#include "base/thread.h"
+#include "storage/overlap.h"
+
 struct DrvStores {
     DrvConf *conf;
     GHashTable *by_url;
+    DrvStores *other; /* or NULL */
 };
+
+static DrvMutex mutex; /* for additions to `by_url`, which the other reads */
 
 DrvStores *drv_stores_new(DrvConf *conf)
 {
     DrvStores *self = g_new(DrvStores, 1);
 
-    *self = (DrvStores){conf, g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)drv_storage_free)};
+    *self =
+        (DrvStores){conf, g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)drv_storage_free), NULL};
     return self;
 }
 
@@ -25,6 +32,23 @@ DrvConf *drv_stores_conf(const DrvStores *self)
     return self->conf;
 }
 
+void drv_stores_expect_two_clusters(DrvStores *self, DrvStores *other)
+{
+    self->other = other;
+    other->other = self;
+}
+
+static gboolean add(DrvStores *self, DrvStorage *storage, GError **error)
+{
+    DRV_GUARD(&mutex);
+    DrvStorage *namesake = self->other ? g_hash_table_lookup(self->other->by_url, storage->url) : NULL;
+
+    if (namesake && !drv_overlap_expect_two_clusters(storage, namesake, error))
+        return FALSE;
+    g_hash_table_insert(self->by_url, storage->url, storage);
+    return TRUE;
+}
+
 DrvStorage *drv_stores_open(DrvStores *self, const char *text, DrvBarePath bare, char **path, GError **error)
 {
     g_auto(DrvLocation) location = {0};
@@ -33,8 +57,9 @@ DrvStorage *drv_stores_open(DrvStores *self, const char *text, DrvBarePath bare,
         return NULL;
     DrvStorage *storage = g_hash_table_lookup(self->by_url, location.storage->url);
     if (!storage) {
+        if (!add(self, location.storage, error))
+            return NULL;
         storage = g_steal_pointer(&location.storage);
-        g_hash_table_insert(self->by_url, storage->url, storage);
     }
     *path = g_steal_pointer(&location.path);
     return storage;

@@ -11,6 +11,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(DrvStores, drv_stores_free)
 
 DrvConf *drv_stores_conf(const DrvStores *self);
 
+/* From now on, a store that both open must pass drv_overlap_expect_two_clusters(). Each may be in another thread. */
+void drv_stores_expect_two_clusters(DrvStores *self, DrvStores *other);
+
 /* As drv_location_open(). The store lives as long as `self`, and the caller owns `*path`. */
 DrvStorage *drv_stores_open(DrvStores *self, const char *text, DrvBarePath bare, char **path, GError **error);
 

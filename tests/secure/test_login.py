@@ -12,6 +12,7 @@ from lab.places import digests_of
 from lab.secure import FOLDER, KRB5_CONF, OTHER_REALM, REALM, SECURE, kadmin, keytab, log_in
 from lab.software import RUN
 from support.run import Process, copy, drover, environment
+from support.trees import PLAINTEXT
 
 TREE = {"a": b"1", "d/b": b"2"}
 
@@ -83,7 +84,7 @@ def test_the_stock_clients_tokens_need_no_kdc(realm, place, nobody, tmp_path, fo
     source, target = realm.zone(TREE), place("local")
     realm.judge("tokens", SECURE.url, local=tmp_path / "tokens", tool=form)
     requests = (RUN / "secure.kdc.log").read_text().count("_REQ")
-    copy(source, target, env={**nobody, "HADOOP_TOKEN_FILE_LOCATION": tmp_path / "tokens"})
+    copy(PLAINTEXT, source, target, env={**nobody, "HADOOP_TOKEN_FILE_LOCATION": tmp_path / "tokens"})
     assert (target.read(), (RUN / "secure.kdc.log").read_text().count("_REQ")) == (digests_of(TREE), requests)
 
 
@@ -93,7 +94,7 @@ def test_tokens_are_fetched_renewed_and_cancelled(realm, place, nobody, tmp_path
     drover("hdfs", "fetchdt", "--renewer", "alice", file, env=realm.alice)
     assert file.stat().st_mode & 0o777 == 0o600
     by_token = {**nobody, "HADOOP_TOKEN_FILE_LOCATION": file}
-    copy(source, place("local"), env=by_token)
+    copy(PLAINTEXT, source, place("local"), env=by_token)
     renewed = drover("fetchdt", "--json", "--renew", file, env=realm.alice).lines[:-1]
     assert [row["kind"] for row in renewed] == ["HDFS_DELEGATION_TOKEN", "kms-dt"]
     assert all(row["expires"] > time.strftime("%FT%T", time.gmtime()) for row in renewed)

@@ -8,7 +8,7 @@ import pytest
 from lab import s3
 from lab.places import digests_of
 from support.run import Process, copy, drover
-from support.trees import MIB, SMALL_PARTS, noise
+from support.trees import MIB, PLAINTEXT, SMALL_PARTS, noise
 
 NO_KEYS = {"AWS_ACCESS_KEY_ID": None, "AWS_SECRET_ACCESS_KEY": None}
 PROVIDERS = "-Dhadoop.security.credential.provider.path"
@@ -55,7 +55,7 @@ def test_no_secret_is_in_any_output_or_state(realm, keystore, place, tmp_path):
     texts = []
 
     def run(*arguments, at=None):
-        with Process(*arguments, env=env, at=at) as process:
+        with Process(arguments[0], PLAINTEXT, *arguments[1:], env=env, at=at) as process:
             process.child.wait(120)
             texts.append((process.output(0) + process.output(1)).encode())
         texts.extend(

@@ -3,6 +3,7 @@
 from lab.places import digests_of
 from lab.secure import SECURE
 from support.run import copy, drover
+from support.trees import PLAINTEXT
 
 TREE = {"a": b"one", "d/b": b"two"}
 
@@ -24,6 +25,6 @@ def test_a_driver_that_has_only_tokens_lends_them_and_keeps_them_alive(realm, st
         "KRB5CCNAME": "/nonexistent",
         "HADOOP_TOKEN_FILE_LOCATION": tmp_path / "tokens",
     }
-    copy("--yarn", "--tasks", "2", source, target, env=env)
+    copy("--yarn", "--tasks", "2", PLAINTEXT, source, target, env=env)
     assert target.read() == digests_of(TREE)
     assert stand_in.settings()["mapreduce.job.complete.cancel.delegation.tokens"] == "false"

@@ -2,13 +2,13 @@
 
 import pytest
 
-from lab.places import digests_of
+from lab import s3
+from lab.places import S3Place, digests_of, s3_client
 from lab.secure import DENIED_KEY, SECURE
 from support.run import copy, drover, verify
-from support.trees import MIB, SMALL_PARTS, flipped, noise
+from support.trees import MIB, PLAINTEXT, SMALL_PARTS, flipped, noise
 
 TREE = {"big": noise(11 * MIB + 7), "d/small": b"plain text", "empty": b""}
-PLAINTEXT = "-Ddrover.allow.plaintext=true"
 
 
 def raw(place):
@@ -69,3 +69,42 @@ def test_a_denied_key_is_named_and_nothing_is_published(realm, place, filled):
         said = drover("copy", PLAINTEXT, *ends, env=realm.alice, code=1).err
         assert DENIED_KEY in said and "DECRYPT_EEK" in said and len(said.splitlines()) <= 5
     assert (target.read(), set(zone.read()), zone.litter()) == ({}, {"f"}, [])
+
+
+def test_no_command_takes_files_out_of_a_zone_unasked(realm, place):
+    zone, plain, bucket, local = realm.zone({"d/f": b"secret"}), realm.place(), place("s3"), place("local")
+    for code, *words in (
+        (1, "copy", zone, plain),
+        (1, "copy", "--dry-run", f"{zone.url}/d/f", plain),
+        (1, "copy", "--move", zone, bucket),
+        (1, "copy", "--codec", "gz", zone, local),
+        (1, "sync", zone, plain),
+        (25, "distcp", zone, plain),
+        (1, "jindo", "distcp", "--src", zone, "--dest", plain),
+        (1, "dfs", "-cp", zone, plain),
+    ):
+        assert PLAINTEXT[2:] in drover(*words, env=realm.superuser, code=code).err
+    assert (plain.read(), plain.litter(), bucket.stamps(), local.stamps()) == ({}, [], {}, {})
+    copy(PLAINTEXT, zone, plain, env=realm.alice)
+    local.write({})
+    drover("dfs", "-get", f"{zone.url}/d", local, env=realm.alice)
+    assert plain.read() == local.read() == zone.read()
+
+
+@pytest.mark.parametrize("more", [[], ["--move"]])
+def test_a_zone_below_the_source_needs_one_below_the_destination(realm, more):
+    zone, plain, other = realm.zone({"f": b"secret"}), realm.place(), realm.zone()
+    above = [SECURE.url + each.parent for each in (zone, plain, other)]
+    assert copy(*more, above[0], above[1], env=realm.alice, code=1).events("error") == [(None, "data/f")]
+    assert plain.read() == {}
+    copy(*more, above[0], above[2], env=realm.alice)
+    assert other.read() == digests_of({"f": b"secret"})
+
+
+def test_a_zone_may_go_to_a_store_that_is_told_to_encrypt(realm):
+    s3.up_tls()
+    zone, bucket = realm.zone({"f": b"secret"}), S3Place(s3_client(s3.TLS_ENDPOINT))
+    env = {**realm.alice, "AWS_ENDPOINT_URL": s3.TLS_ENDPOINT, "AWS_CA_BUNDLE": s3.AUTHORITY}
+    copy("-Dfs.s3a.encryption.algorithm=AES256", zone, bucket, env=env)
+    assert bucket.client.head_object(**bucket.at("f"))["ServerSideEncryption"] == "AES256"
+    assert bucket.read() == zone.read()

@@ -29,6 +29,7 @@ AWKWARD_NAMES = [
 
 # Small parts and blocks, so that small files cross their boundaries.
 SMALL_PARTS = ["--part-size", "5M", "-D", "dfs.blocksize=1m"]
+PLAINTEXT = "-Ddrover.allow.plaintext=true"  # files may leave an encryption zone
 
 
 def noise(size, seed=0):

@@ -106,6 +106,17 @@ static gboolean use_customer_key(DrvS3Settings *self, const char *encoded, GErro
     return TRUE;
 }
 
+/* A cluster on Amazon EMR asks for encryption under other keys, and ignoring those would store plain text. */
+static const char *emr_encryption(DrvConf *conf, const char **key)
+{
+    if (drv_conf_get_boolean(conf, "fs.s3.cse.enabled", FALSE))
+        return "CSE";
+    if (!drv_conf_get_boolean(conf, "fs.s3.enableServerSideEncryption", FALSE))
+        return NULL;
+    *key = drv_conf_get(conf, "fs.s3.serverSideEncryption.kms.keyId");
+    return *key ? "SSE-KMS" : "AES256";
+}
+
 static gboolean find_encryption(DrvS3Settings *self, const DrvSettingSources *from, GError **error)
 {
     static const char *const methods[][2] = {
@@ -115,6 +126,8 @@ static gboolean find_encryption(DrvS3Settings *self, const DrvSettingSources *fr
     const char *encryption_key =
         drv_setting_get(from, "encryption.key") ?: drv_setting_get(from, "server-side-encryption.key");
 
+    method = method ?: drv_conf_get(from->conf, "fs.s3n.server-side-encryption-algorithm");
+    method = method ?: emr_encryption(from->conf, &encryption_key);
     if (!method)
         return TRUE;
     if (g_ascii_strcasecmp(method, "SSE-C") == 0)
