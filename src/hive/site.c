@@ -1,6 +1,7 @@
 #include "hive/site.h"
 
 #include "base/path.h"
+#include "storage/overlap.h"
 
 gboolean drv_site_open(DrvSite *self, DrvHiveJob *job, const char *location, gboolean is_in_use, GError **error)
 {
@@ -62,14 +63,13 @@ gboolean drv_site_remove(const DrvSite *self, DrvHiveJob *job, const char *path,
 
 gboolean drv_site_expect_apart(const DrvSite *self, DrvStorage *storage, const char *path, GError **error)
 {
-    g_auto(GStrv) ours = drv_storage_identify(self->storage, self->path), theirs = drv_storage_identify(storage, path);
+    g_auto(DrvOverlap) overlap = {0};
 
-    for (char **our = ours; *our; our++) {
-        for (char **their = theirs; *their; their++) {
-            if (drv_path_below(*our, *their) || drv_path_below(*their, *our))
-                return drv_hive_refuse(error, "use --as, or give the target database another location",
-                                       "the target's directory %s overlaps the source's", self->location);
-        }
-    }
+    if (!drv_overlap_find(&overlap, (DrvLocation){storage, (char *)path}, (DrvLocation){self->storage, self->path},
+                          self->lock != NULL, error))
+        return FALSE;
+    if (overlap.destination_in_source || overlap.source_in_destination)
+        return drv_hive_refuse(error, "use --as, or give the target database another location",
+                               "the target's directory %s overlaps the source's", self->location);
     return TRUE;
 }

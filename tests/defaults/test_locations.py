@@ -5,7 +5,7 @@ import pytest
 from lab import s3
 from lab.places import digests_of
 from lab.software import need
-from support.run import BUILD, drover
+from support.run import BUILD, drover, submit
 from support.trees import MIB
 
 TREE = {"a": b"alpha", "d/b": b"beta"}
@@ -67,7 +67,10 @@ def test_every_command_refuses_a_mistyped_url(filled, first, tmp_path):
         (255, "dfs", "-get", source, typed),
     ):
         assert "s3://bucket/x" in drover(*words, code=code, **options).err
-    assert (source.stamps(), list(here.iterdir())) == (before, [])
+    assert "mistyped URL" in str(submit("copy", {"source": source, "destination": typed}, code=2, **options))
+    (tmp_path / "jobs.ini").write_text(f"[a]\ncommand = copy --move {source.url} {typed}\nevery = 1d")
+    assert "mistyped URL" in drover("run", tmp_path / "jobs.ini", code=1, **options).err
+    assert (source.stamps(), list(here.iterdir())) == (before, []) and not (tmp_path / "s3").exists()
 
 
 @pytest.mark.parametrize("directory", [None, "", "empty"])

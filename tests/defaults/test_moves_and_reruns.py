@@ -114,3 +114,12 @@ def test_joined_records_are_not_repeated(filled, place):
     assert "emp2 looks like an output of an earlier run" in jindo(source, target, grouping, code=1).out
     assert "--outputManifest" in jindo(source, target, grouping, "--previousManifest=file:///m.gz", code=2).out
     assert contents(target) == {"emp2": b"1\n2\n"}
+
+
+def test_a_user_who_is_not_the_superuser_gets_the_same_layout(filled):
+    source, home = filled("hdfs", TREE), filled("hdfs", {})
+    home.tool("dfs", "-chown", "bob", home.path)
+    command, env = ["distcp", source, f"{home.url}/copy"], {"HADOOP_USER_NAME": "bob"}
+    drover(*command, env=env, at="published=kill", code=-signal.SIGKILL)
+    drover(*command, env=env)
+    assert home.read() == digests_of({f"copy/{name}": data for name, data in TREE.items()})
