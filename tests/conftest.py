@@ -1,6 +1,7 @@
 """Servers start when a test first needs them, are shared, and are stopped at the end."""
 
 import contextlib
+import functools
 import shutil
 import socket
 
@@ -71,6 +72,12 @@ def stock(first, second, minio):
         yield client
 
 
+@functools.cache
+def make_shared_parent(judge, url):
+    """Or the first test to write there would, with a umask of its own."""
+    judge.tool(url, "dfs", "-mkdir", "-p", "/tests")
+
+
 @pytest.fixture
 def place(request, tmp_path):
     """Makes a new place on "local", "s3", or the clusters "hdfs", "hdfs2" and "old"."""
@@ -84,6 +91,7 @@ def place(request, tmp_path):
         else:
             cluster = request.getfixturevalue({"hdfs": "first", "hdfs2": "second"}.get(store, store))
             made.append(HdfsPlace(request.getfixturevalue("judge"), cluster))
+            make_shared_parent(made[-1].judge, cluster.url)
         return made[-1]
 
     yield make

@@ -60,6 +60,7 @@ def test_hdfs_and_s3_store_the_same_crc32c(filled, place, judge):
 def test_an_edit_that_keeps_length_and_mtime_is_found_by_checksum(filled, place, store):
     data = noise(200_000)
     source, destination = filled("local", {"f": data, "same": b"same"}), place(store)
+    os.utime(source.path / "f", (10**9, 10**9))  # a time that every store can hold
     copy(source, destination)
     before = (source.path / "f").stat()
     source.write({"f": flipped(data)})
@@ -264,6 +265,6 @@ def test_any_tree_becomes_any_other(filled, place, store):
     for _ in range(25):
         tree = random_tree(generator)
         source = filled("local", tree)
-        copy("--delete", "--checksum", source, destination)
+        copy("--delete", "--max-delete", "12", "--checksum", source, destination)
         assert destination.read() == digests_of(tree)
         assert verify(source, destination).summary["differences"] == 0

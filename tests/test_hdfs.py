@@ -132,7 +132,7 @@ def test_trash_keeps_what_is_deleted(filled):
     source, destination, home = filled("local", {}), filled("hdfs", {}), filled("hdfs", {})
     for contents in (b"first", b"second"):
         destination.write({"d/x": contents})
-        copy("--delete", "--trash", f"-Ddfs.user.home.dir.prefix={home.path}", source, destination)
+        copy("--delete", "--max-delete=1", "--trash", f"-Ddfs.user.home.dir.prefix={home.path}", source, destination)
         assert destination.read() == {}
     trashed = {name: digest for name, digest in home.read().items() if digest}
     assert set(trashed.values()) == set(digests_of({"1": b"first", "2": b"second"}).values())

@@ -5,6 +5,12 @@
 
 #define MAX_NAME 64
 
+char *drv_option_form(const DrvOption *option)
+{
+    return g_strjoin(g_str_has_prefix(option->value_name ?: "", "[=") ? "" : " ", option->name, option->value_name,
+                     NULL);
+}
+
 const DrvOption *drv_options_find(DrvOptionTable table, const char *name)
 {
     for (; *table; table++) {

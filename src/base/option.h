@@ -28,6 +28,9 @@ typedef struct {
 /* A table is a NULL-terminated array, so that commands can share rows. */
 typedef const DrvOption *const *DrvOptionTable;
 
+/* For help: its name and its value, as in "workers N". A value such as "[=KINDS]" follows without a space. */
+char *drv_option_form(const DrvOption *option);
+
 const DrvOption *drv_options_find(DrvOptionTable table, const char *name);
 
 /* The one of `words`, or the name in `table`, that the text may be a slip for; or NULL. */

@@ -26,7 +26,7 @@ static void append_options(GString *text, DrvOptionTable table)
         if (!option->help)
             continue;
         g_autofree char *letter = option->letter ? g_strdup_printf("-%c,", option->letter) : g_strdup("");
-        g_autofree char *form = g_strjoin(" ", option->name, option->value_name, NULL);
+        g_autofree char *form = drv_option_form(option);
         g_string_append_printf(text, "  %3s --%-18s %s", letter, form, option->help);
         if (option->default_value)
             g_string_append_printf(text, " (default %s)", option->default_value);

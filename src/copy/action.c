@@ -13,8 +13,8 @@ DrvAction drv_action_new(DrvActionKind kind, const char *path, const DrvEntry *s
 
 GByteArray *drv_action_pack(const DrvAction *self)
 {
-    const guint8 head[] = {self->kind,      self->has_source, self->has_destination,
-                           self->is_doomed, self->is_implied, self->is_shallow};
+    const guint8 head[] = {self->kind,       self->has_source, self->has_destination, self->is_doomed,
+                           self->is_implied, self->is_shallow, self->may_lack_parent, self->hidden};
     GByteArray *item = g_byte_array_append(g_byte_array_sized_new(512), head, sizeof head);
 
     g_byte_array_append(item, (const guint8 *)self->path, strlen(self->path) + 1);
@@ -34,7 +34,9 @@ DrvAction drv_action_unpack(GBytes *item)
                       .is_doomed = data[3],
                       .is_implied = data[4],
                       .is_shallow = data[5],
-                      .path = (const char *)data + 6};
+                      .may_lack_parent = data[6],
+                      .hidden = data[7],
+                      .path = (const char *)data + 8};
 
     data = (const guint8 *)strchr(self.path, 0) + 1;
     if (self.has_source)

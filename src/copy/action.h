@@ -18,6 +18,8 @@ typedef struct {
     gboolean is_doomed;           /* a directory that is to be deleted, as is all that it holds */
     gboolean is_implied;          /* a directory that the filter passes over */
     gboolean is_shallow;          /* a directory that is not listed */
+    gboolean may_lack_parent;     /* a directory whose parent no listing has provided */
+    guint8 hidden;                /* of its parent; see copy/modes.h */
     DrvEntry source, destination; /* the root over several sources is a directory without a store */
 } DrvAction;
 

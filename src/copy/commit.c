@@ -8,6 +8,7 @@
 #include "copy/commit_line.h"
 #include "copy/content.h"
 #include "copy/move.h"
+#include "copy/success.h"
 #include "storage/whole.h"
 
 #include <errno.h>
@@ -33,6 +34,7 @@ typedef struct {
     DrvCommit *commit;
     gboolean is_for_sources;
     void (*act)(DrvCommit *self, const DrvCommitLine *line);
+    guint success_depth;
 } Pass;
 
 static gboolean fail_scratch(GError **error)
@@ -134,6 +136,19 @@ static void act_on_line(GBytes *item, gpointer data)
         pass->act(pass->commit, &line);
 }
 
+/* Success files are at the end of the list, the deepest first. Each level waits for all before it. */
+static gboolean wait_for_turn(Pass *pass, const DrvCommitLine *line, DrvPool *pool, GError **error)
+{
+    guint depth = 1;
+
+    for (const char *at = line->record.path; *at; at++)
+        depth += *at == '/';
+    if (depth == pass->success_depth)
+        return TRUE;
+    pass->success_depth = depth;
+    return drv_pool_wait(pool, error);
+}
+
 /* Acts on the lines of one kind, in parallel if there is a pool. */
 static gboolean read_lines(Pass *pass, DrvPool *pool, GError **error)
 {
@@ -148,6 +163,9 @@ static gboolean read_lines(Pass *pass, DrvPool *pool, GError **error)
         if (!drv_proceed(error) || !drv_commit_line_parse(&line, text, length, error))
             return FALSE;
         pass->commit->has_sources |= line.is_source;
+        if (pool && !line.is_source && drv_is_success_file(line.record.path) &&
+            !wait_for_turn(pass, &line, pool, error))
+            return FALSE;
         if (line.is_source == pass->is_for_sources && pool)
             drv_pool_push(pool, key, &(GByteArray){(guint8 *)text, (guint)length});
         else if (line.is_source == pass->is_for_sources)
@@ -258,12 +276,30 @@ static void confirm(DrvCommit *self, const DrvCommitLine *line)
     }
 }
 
+static gboolean has_lost_files(DrvCommit *self)
+{
+    DRV_GUARD(&self->mutex);
+    return g_hash_table_size(self->lost) > 0;
+}
+
+/* A commit that is stuck publishes its success files when it is finished. One that has lost a file never does. */
+static gboolean is_held_back(DrvCommit *self, const DrvCommitLine *line, const char *path)
+{
+    if (self->is_stuck || !has_lost_files(self))
+        return self->is_stuck;
+    self->is_stuck |= !drv_storage_discard(self->run->to, path, &line->record.handle, 0, NULL);
+    note_lost(self, line, path);
+    return TRUE;
+}
+
 static void publish(DrvCommit *self, const DrvCommitLine *line)
 {
     DrvRun *run = self->run;
     g_autofree char *path = drv_run_destination(run, line->record.path);
     g_autoptr(GError) error = NULL;
 
+    if (drv_is_success_file(line->record.path) && is_held_back(self, line, path))
+        return;
     if (drv_run_check(run, &error) && drv_journal_check(self->journal, &error) &&
         !see_published(self, path, line, &error) && drv_error_is(error, DRV_ERROR_NOT_FOUND)) {
         note_lost(self, line, path);
@@ -320,12 +356,12 @@ static gboolean remove_file(const DrvCommit *self, const char *ending, GError **
 static gboolean go_forward(DrvCommit *self, gboolean is_published_already, gboolean may_delete, GError **error)
 {
     g_autoptr(GError) local = NULL;
-    gboolean ok = is_published_already ? !may_delete || run_pass((Pass){self, FALSE, confirm}, &local)
-                                       : run_pass((Pass){self, FALSE, publish}, &local);
+    gboolean ok = is_published_already ? !may_delete || run_pass((Pass){self, FALSE, .act = confirm}, &local)
+                                       : run_pass((Pass){self, FALSE, .act = publish}, &local);
     gboolean deletes = is_published_already || self->has_sources;
 
     ok = ok && (!deletes || is_published_already || mark_published(self, &local));
-    ok = ok && (!deletes || !may_delete || run_pass((Pass){self, TRUE, delete_source}, &local));
+    ok = ok && (!deletes || !may_delete || run_pass((Pass){self, TRUE, .act = delete_source}, &local));
     if (ok && deletes && !may_delete) {
         drv_warn("an earlier move to this destination has sources left to delete; run it again");
         drv_recovery_keep(self->run->recovery, self->journal);
@@ -384,7 +420,7 @@ static void discard(DrvCommit *self, const DrvCommitLine *line)
 void drv_commit_free(DrvCommit *self)
 {
     DRV_GRACE_SCOPE();
-    if (!self->journal && (!read_lines(&(Pass){self, FALSE, discard}, NULL, NULL) || self->is_stuck))
+    if (!self->journal && (!read_lines(&(Pass){self, FALSE, .act = discard}, NULL, NULL) || self->is_stuck))
         drv_recovery_keep(self->run->recovery, NULL);
     drv_scratch_free(self->lines);
     g_hash_table_unref(self->lost);

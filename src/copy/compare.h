@@ -12,6 +12,12 @@ typedef struct {
     gboolean destination_failed; /* on failure: which side */
 } DrvComparison;
 
+/* The job's, or a stricter one where these two give reason to distrust a size and an mtime. */
+DrvEquality drv_equality_for(const DrvRun *run, const DrvEntry *source, const DrvEntry *destination);
+
+/* Whether the destination was changed after the source last was. */
+gboolean drv_is_newer(const DrvRun *run, const DrvEntry *source, const DrvEntry *destination);
+
 /* Whether the two listings alone show that the file needs no copy. It asks no store. */
 gboolean drv_is_plainly_same(const DrvRun *run, const DrvEntry *source, const DrvEntry *destination);
 

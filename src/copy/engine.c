@@ -3,14 +3,18 @@
 #include "base/path.h"
 #include "base/units.h"
 #include "copy/bulk/bulk.h"
+#include "copy/directories.h"
+#include "copy/guards.h"
 #include "copy/limits.h"
 #include "copy/lister.h"
 #include "copy/remote/remote.h"
 #include "copy/plan.h"
 #include "copy/preserve.h"
 #include "copy/probe.h"
+#include "copy/recorded.h"
 #include "copy/removal.h"
 #include "copy/roots.h"
+#include "copy/success.h"
 #include "copy/tenure.h"
 #include "copy/worker.h"
 
@@ -55,7 +59,7 @@ static gboolean start(DrvRun *run, GError **error)
 {
     g_auto(DrvRoots) roots = {0};
 
-    if (!drv_roots_find(&roots, run, error) || !drv_preserve_begin(run, roots.source, error))
+    if (!drv_roots_find(&roots, run, error) || !drv_recorded_begin(run, roots.source, roots.destination, error))
         return FALSE;
     if (drv_run_judge(run, "", roots.source, TRUE) != DRV_TAKE)
         return TRUE;
@@ -87,6 +91,27 @@ static gboolean list_as_failed(GBytes *item, gpointer run, G_GNUC_UNUSED GError 
     return TRUE;
 }
 
+static void commit(DrvRun *run)
+{
+    if (run->transaction)
+        drv_success_release(run); /* the commit publishes them last */
+    if (run->recovery && !run->fatal && !run->has_gaps)
+        drv_recovery_discard_unwanted(run->recovery);
+    drv_tenure_commit(run);
+    drv_remote_tidy(run->remote);
+}
+
+/* What was displaced has no counterpart any more, so this second round dooms and displaces nothing. */
+static void delete_and_replace(DrvRun *run, guint threads)
+{
+    g_autoptr(GError) error = NULL;
+
+    if (!drv_spool_each(run->displaced, drv_remove_doomed(run, threads) ? replan : list_as_failed, run, &error))
+        drv_run_stop(run, &error);
+    finish_queued(run);
+    drv_remote_tidy(run->remote);
+}
+
 static void run_stages(DrvRun *run, guint threads)
 {
     g_autoptr(GError) error = NULL;
@@ -94,20 +119,14 @@ static void run_stages(DrvRun *run, guint threads)
     if (!start(run, &error))
         drv_run_stop(run, &error);
     finish_queued(run);
-    if (run->recovery && !run->fatal && !run->has_gaps)
-        drv_recovery_discard_unwanted(run->recovery);
-    drv_tenure_commit(run);
-    drv_remote_tidy(run->remote);
-    /* What was displaced has no counterpart any more, so this second round dooms and displaces nothing. */
-    if (!drv_spool_each(run->displaced, drv_remove_doomed(run, threads) ? replan : list_as_failed, run, &error))
-        drv_run_stop(run, &error);
-    finish_queued(run);
-    drv_remote_tidy(run->remote);
+    drv_guard_listed(run);
+    commit(run);
+    delete_and_replace(run, threads);
+    drv_success_release(run);
+    drv_tenure_end_journal(run); /* it may lie in the root, whose mtime is set next */
+    drv_preserve_end(run, threads);
     if (!drv_run_emit_findings(run, &error))
         drv_run_stop(run, &error);
-    if (run->recovery)
-        drv_recovery_end(g_steal_pointer(&run->recovery), !run->fatal && !run->has_gaps);
-    drv_preserve_end(run, threads);
 }
 
 static void close_failed_list(DrvRun *run)
@@ -116,8 +135,10 @@ static void close_failed_list(DrvRun *run)
 
     if (run->fatal)
         drv_run_list_failure(run, ""); /* what was not reached is not known */
-    if (run->failed_list && (ferror(run->failed_list) | fclose(run->failed_list)) != 0) {
-        drv_error_set_errno(&error, errno, "cannot write %s", run->spec->failed_list);
+    if (run->failed_list && fclose(run->failed_list) != 0)
+        run->failed_list_errno = errno;
+    if (run->failed_list_errno) {
+        drv_error_set_errno(&error, run->failed_list_errno, "cannot write %s", run->spec->failed_list);
         drv_run_stop(run, &error);
     }
 }
@@ -129,6 +150,7 @@ gboolean drv_copy_run(const DrvCopySpec *spec, DrvReport *report, GError **error
     g_autoptr(DrvSpool) doomed_files = drv_spool_new(SPOOL_MEMORY), doomed_directories = drv_spool_new(SPOOL_MEMORY);
     g_autoptr(DrvSpool) displaced = drv_spool_new(SPOOL_MEMORY), findings = drv_spool_new(SPOOL_MEMORY);
     g_autoptr(DrvSpool) directories = drv_spool_new(SPOOL_MEMORY);
+    g_autoptr(DrvSpool) success_files = drv_spool_new(SPOOL_MEMORY), failed_directories = drv_spool_new(SPOOL_MEMORY);
     g_autoptr(GPtrArray) merged = g_ptr_array_new_with_free_func(g_free);
     DrvRun run = {
         .spec = spec,
@@ -147,11 +169,14 @@ gboolean drv_copy_run(const DrvCopySpec *spec, DrvReport *report, GError **error
         .doomed_directories = doomed_directories,
         .displaced = displaced,
         .findings = findings,
+        .success_files = success_files,
+        .failed_directories = failed_directories,
         .failed_list = spec->failed_list ? fopen(spec->failed_list, "we") : NULL,
     };
 
     if (spec->failed_list && !run.failed_list)
         return drv_fail(error, DRV_ERROR_FAILED, "cannot write %s: %s", spec->failed_list, g_strerror(errno));
+    run.provided = drv_directories_new();
     run.listers = drv_pool_new("list", limits.listers, spec->bulk ? drv_bulk_survey : drv_list_directory, &run);
     run.workers = drv_pool_new("copy", limits.workers, spec->bulk ? drv_bulk_work : drv_work_on_file, &run);
     run.remote = drv_remote_new(&run, spec->bulk ? drv_bulk_settle : drv_settle_file, limits.workers);
@@ -164,6 +189,7 @@ gboolean drv_copy_run(const DrvCopySpec *spec, DrvReport *report, GError **error
     close_failed_list(&run);
     drv_pool_free(run.listers);
     drv_pool_free(run.workers);
+    drv_directories_free(run.provided);
     g_free(run.source_root);
     g_free(run.destination_root);
     g_free(run.destination_in_source);

@@ -2,9 +2,10 @@
 
 #include "base/failpoint.h"
 #include "base/path.h"
+#include "copy/directories.h"
 #include "copy/layout.h"
 #include "copy/plan.h"
-#include "copy/preserve.h"
+#include "copy/recorded.h"
 #include "copy/roots.h"
 #include "state/names.h"
 #include "storage/stale_prefix.h"
@@ -24,6 +25,8 @@ static gboolean on_entry(const DrvEntry *entry, gpointer data, GError **error)
     DrvRun *run = self->parent.run;
     gboolean is_reserved = drv_is_reserved(entry);
 
+    if (is_reserved && !drv_recorded_meet(run, self->side, entry, self->action->path, error))
+        return FALSE;
     if (is_reserved || (self->side == DRV_SOURCE && run->destination_in_source)) {
         g_autofree char *path = drv_path_join(self->action->path, entry->name);
         if (is_reserved && self->side == DRV_DESTINATION)
@@ -41,10 +44,12 @@ static gboolean list_side(Directory *self, DrvSide side)
     const DrvEntry *directory = side == DRV_SOURCE ? &self->action->source : &self->action->destination;
     DrvStorage *storage = directory->storage;
     g_autoptr(GError) error = NULL;
+    DrvListMode mode = side == DRV_SOURCE ? DRV_LIST_FOLLOW : DRV_LIST_LINKS;
 
+    if (side == DRV_SOURCE && storage && self->action->has_destination)
+        mode = drv_run_source_list_mode(run, directory);
     self->side = side;
-    if (storage ? drv_storage_list(storage, directory->path, side == DRV_SOURCE ? DRV_LIST_FOLLOW : DRV_LIST_LINKS,
-                                   on_entry, self, &error)
+    if (storage ? drv_storage_list(storage, directory->path, mode, on_entry, self, &error)
                 : drv_roots_list_sources(run, on_entry, self, &error))
         return TRUE;
     if (side == DRV_DESTINATION && drv_error_is(error, DRV_ERROR_NOT_FOUND) &&
@@ -60,16 +65,14 @@ static gboolean list_side(Directory *self, DrvSide side)
     return FALSE;
 }
 
-static gboolean make(Directory *self)
+static void make_marker(Directory *self)
 {
     DrvRun *run = self->parent.run;
     g_autofree char *path = drv_run_destination(run, self->action->path);
     g_autoptr(GError) error = NULL;
 
-    if (run->spec->dry_run || drv_storage_mkdir(run->to, path, &error))
-        return TRUE;
-    drv_run_fail(run, self->action->path, "create", run->to, path, &error);
-    return FALSE;
+    if (!run->spec->dry_run && !drv_storage_mkdir(run->to, path, &error))
+        drv_run_fail(run, self->action->path, "create", run->to, path, &error);
 }
 
 static gboolean are_directories_real(const DrvRun *run)
@@ -77,33 +80,44 @@ static gboolean are_directories_real(const DrvRun *run)
     return (drv_storage_caps(run->to, run->destination_root) & DRV_CAP_DIRECTORIES) != 0;
 }
 
+static gboolean provide_with_parents(Directory *self)
+{
+    DrvRun *run = self->parent.run;
+    const DrvAction *action = self->action;
+    guint32 *hidden = &self->parent.hidden;
+    gboolean makes_root = !*action->path && !action->has_destination;
+
+    *hidden = action->hidden;
+    if (action->may_lack_parent && !drv_directory_provide_parents(run, action->path, action->source.path, hidden))
+        return FALSE;
+    if (makes_root)
+        drv_layout_record(run, FALSE);
+    if (!drv_directory_provide(run, action, hidden))
+        return FALSE;
+    if (makes_root)
+        drv_layout_record(run, TRUE);
+    return TRUE;
+}
+
 static gboolean provide(DrvParent *parent)
 {
     Directory *self = (Directory *)parent;
     DrvRun *run = parent->run;
     const DrvAction *action = self->action;
-    g_autoptr(GError) error = NULL;
 
     if (self->is_provided || !action->has_source)
         return !self->is_unprovidable;
     self->is_provided = TRUE;
     run->report->directories_seen += *action->path || run->spec->keeps_root;
-    if (!action->has_destination && run->spec->compares_only) {
+    self->is_unprovidable = !provide_with_parents(self);
+    if (self->is_unprovidable || action->has_destination)
+        return !self->is_unprovidable;
+    if (run->spec->compares_only) {
         drv_run_note_difference(run, "missing", action->path, DRV_ENTRY_DIRECTORY, NULL);
-    } else if (!action->has_destination) {
-        if (!*action->path)
-            drv_layout_record(run, FALSE);
-        self->is_unprovidable = are_directories_real(run) && !make(self);
-        if (self->is_unprovidable)
-            return FALSE;
-        if (!*action->path)
-            drv_layout_record(run, TRUE);
+    } else {
         run->report->directories_created++;
         drv_run_note_action(run, "mkdir", action->path, DRV_ENTRY_DIRECTORY, 0);
     }
-    if (action->source.storage && !drv_preserve_directory(run, action, &error))
-        drv_run_fail(run, action->path, "set the attributes of the copy of", action->source.storage,
-                     action->source.path, &error);
     return TRUE;
 }
 
@@ -115,7 +129,7 @@ static void mark_if_empty(Directory *self)
 
     if (self->is_provided && self->parent.taken == 0 && !are_directories_real(run) && !run->spec->compares_only &&
         (!action->has_destination || (run->spec->deletes && self->at_destination > 0)))
-        make(self);
+        make_marker(self);
 }
 
 /* The same for a directory that is not listed. What is deleted from it is selected by itself. */
@@ -197,10 +211,10 @@ void drv_list_directory(GBytes *item, gpointer run)
 {
     DrvAction action = drv_action_unpack(item);
     g_autoptr(DrvPairing) pairing = drv_pairing_new();
-    Directory self = {
-        .parent = {run, action.has_source ? &action.source : NULL, action.is_doomed, DRV_REACH_TREE, provide, 0},
-        .action = &action,
-        .pairing = pairing};
+    Directory self = {.parent = {run, action.has_source ? &action.source : NULL, action.is_doomed, DRV_REACH_TREE,
+                                 provide, .may_be_missing = action.is_implied},
+                      .action = &action,
+                      .pairing = pairing};
 
     if (action.kind == DRV_ACTION_SWEEP)
         search_for_litter(&self);

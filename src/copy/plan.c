@@ -170,9 +170,11 @@ void drv_plan_name(DrvParent *parent, const char *path, const DrvNamesakes *sour
     const DrvEntry *source = sources->directory ?: sources->file;
     const DrvEntry *like = sources->directory ? destinations->directory : destinations->file;
     const DrvEntry *unlike = sources->directory ? destinations->file : destinations->directory;
+
+    if (run->spec->only_newer && (!source || !like || source->type == DRV_ENTRY_OTHER))
+        return;
     DrvVerdict verdict = source ? drv_run_judge(run, path, source, TRUE) : DRV_TAKE;
     DrvAction action = drv_action_new(DRV_ACTION_FILE, path, source, like);
-
     if (verdict == DRV_LEAVE_OUT) {
         if (destinations->directory)
             drv_plan_sweep(run, path, destinations->directory);
@@ -185,6 +187,8 @@ void drv_plan_name(DrvParent *parent, const char *path, const DrvNamesakes *sour
     parent->taken += source && verdict == DRV_TAKE;
     action.is_implied = verdict == DRV_PASS_OVER;
     action.is_shallow = parent->reach == DRV_REACH_ITSELF;
+    action.may_lack_parent = parent->may_be_missing;
+    action.hidden = parent->hidden;
     if (source && unlike && !like && drv_entry_is_stale_prefix(source)) {
         plan_extra(parent, path, unlike);
         return;
@@ -197,6 +201,6 @@ void drv_plan_name(DrvParent *parent, const char *path, const DrvNamesakes *sour
         drv_plan_source(run, &action);
     else if (like)
         plan_extra(parent, path, like);
-    if (unlike)
+    if (unlike && !run->spec->only_newer)
         plan_extra(parent, path, unlike);
 }

@@ -14,7 +14,9 @@ struct DrvParent {
 
     /* Called before a file is queued, since the directory may not exist yet. It reports its own failure. */
     gboolean (*provide)(DrvParent *self);
-    guint64 taken; /* counts what the source has there and the filter lets through */
+    gboolean may_be_missing; /* that is, unless a file was queued */
+    guint32 hidden;          /* once it is provided; see copy/modes.h */
+    guint64 taken;           /* counts what the source has there and the filter lets through */
 };
 
 void drv_plan_name(DrvParent *parent, const char *path, const DrvNamesakes *sources, const DrvNamesakes *destinations);

@@ -1,12 +1,14 @@
 #include "copy/probe.h"
 
 #include "base/path.h"
+#include "copy/directories.h"
 #include "copy/plan.h"
+#include "copy/recorded.h"
 #include "state/names.h"
 
 typedef struct {
     DrvParent parent;
-    const char *path;
+    const char *path, *source;
     gboolean has_parent; /* the destination is known to have the path's directory */
 } Probe;
 
@@ -30,14 +32,9 @@ static gboolean provide(DrvParent *parent)
 {
     const Probe *self = (Probe *)parent;
     DrvRun *run = parent->run;
-    g_autofree char *path = drv_run_destination(run, self->path), *directory = drv_path_parent(path);
-    g_autoptr(GError) error = NULL;
 
-    if (self->has_parent || !drv_run_writes(run) || !(drv_storage_caps(run->to, directory) & DRV_CAP_DIRECTORIES) ||
-        drv_storage_mkdir(run->to, directory, &error))
-        return TRUE;
-    drv_run_fail(run, self->path, "create", run->to, directory, &error);
-    return FALSE;
+    return (self->has_parent && !drv_directory_follows_sources(run)) ||
+           drv_directory_provide_parents(run, self->path, self->source, &parent->hidden);
 }
 
 static DrvNamesakes namesakes_of(const DrvEntry *entry)
@@ -56,6 +53,8 @@ void drv_probe(DrvRun *run, const DrvAction *action)
 
     if (!source && !error && !run->spec->deletes)
         drv_error_set(&error, DRV_ERROR_NOT_FOUND, "No such file or directory");
+    if (source && source->type == DRV_ENTRY_DIRECTORY)
+        drv_recorded_enter(run, source, action->path, &error);
     if (error) {
         drv_run_fail(run, action->path, "read", from, action->source.path, &error);
         return;
@@ -67,8 +66,16 @@ void drv_probe(DrvRun *run, const DrvAction *action)
         drv_run_fail(run, action->path, "use", run->to, where, &error);
         return;
     }
-    Probe self = {{.run = run, .reach = action->is_shallow ? DRV_REACH_ITSELF : DRV_REACH_TREE, .provide = provide},
+    if (source && destination && !drv_run_check_open(run, source, &error)) {
+        drv_run_fail(run, action->path, "read", from, action->source.path, &error);
+        return;
+    }
+    Probe self = {{.run = run,
+                   .reach = action->is_shallow ? DRV_REACH_ITSELF : DRV_REACH_TREE,
+                   .provide = provide,
+                   .may_be_missing = !destination || drv_directory_follows_sources(run)},
                   action->path,
+                  action->source.path,
                   destination != NULL};
     DrvNamesakes sources = namesakes_of(source), destinations = namesakes_of(destination);
     if ((source || destination) && !drv_is_reserved(source ?: destination))

@@ -71,15 +71,16 @@ static gboolean read_leftovers(GPtrArray *leftovers, Ledger *ledger, GError **er
     return records != NULL;
 }
 
-DrvRecovery *drv_recovery_new(DrvStorage *storage, const char *root, DrvEntryType root_type, GError **error)
+DrvRecovery *drv_recovery_new(DrvStateFolder *state_folder, GError **error)
 {
-    g_autoptr(DrvStateFolder) folder = drv_state_folder_new(storage, root, root_type);
+    g_autoptr(DrvStateFolder) folder = state_folder;
     g_autoptr(GPtrArray) dead = drv_journal_take_dead(folder, error);
 
     if (!dead)
         return NULL;
     DrvRecovery *self = g_new(DrvRecovery, 1);
-    *self = (DrvRecovery){.storage = storage, .root = g_strdup(root), .folder = g_steal_pointer(&folder)};
+    *self = (DrvRecovery){.storage = folder->storage, .root = g_strdup(folder->destination)};
+    self->folder = g_steal_pointer(&folder);
     g_snprintf(self->spare_id, sizeof self->spare_id, "%08x%08x", g_random_int(), g_random_int());
     self->inherited = g_ptr_array_new_with_free_func(g_free);
     self->leftovers = g_ptr_array_new_with_free_func(leftover_free);
@@ -129,6 +130,22 @@ gboolean drv_recovery_has_remains(const DrvRecovery *self)
 gboolean drv_recovery_sweeps(const DrvRecovery *self)
 {
     return self->inherited->len > 0 && !(drv_storage_caps(self->storage, self->root) & DRV_CAP_DIRECT_WRITE);
+}
+
+gint64 drv_recovery_unflushed_since(const DrvRecovery *self)
+{
+    gint64 since = G_MAXINT64;
+
+    for (guint i = 0; i < self->inherited->len; i++) {
+        gint64 flushed = drv_journal_get_flushed(((Ledger *)self->inherited->pdata[i])->journal);
+        since = MIN(since, flushed);
+    }
+    return since;
+}
+
+DrvJournal *drv_recovery_begun_journal(const DrvRecovery *self)
+{
+    return self->has_begun ? self->own.journal : NULL;
 }
 
 gboolean drv_recovery_is_litter(const DrvRecovery *self, const char *name)

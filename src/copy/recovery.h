@@ -5,8 +5,8 @@
 
 typedef struct DrvRecovery DrvRecovery; /* may be shared between threads */
 
-/* Takes over the journals of the destination's dead runs. */
-DrvRecovery *drv_recovery_new(DrvStorage *storage, const char *root, DrvEntryType root_type, GError **error);
+/* Takes over the journals of the destination's dead runs. Takes `state_folder`. */
+DrvRecovery *drv_recovery_new(DrvStateFolder *state_folder, GError **error);
 
 /* For a task of another run, whose id and journal it uses. `journal` is a directory, or NULL if that run has none. Its
  * names are its own, as long as no other task has that `serial`. */
@@ -42,6 +42,12 @@ gboolean drv_recovery_begin(DrvRecovery *self, GError **error);
 
 /* The same, for work that cannot do without one. */
 DrvJournal *drv_recovery_journal(DrvRecovery *self, GError **error);
+
+/* NULL until it has begun, and if it could not. */
+DrvJournal *drv_recovery_begun_journal(const DrvRecovery *self);
+
+/* The earliest drv_journal_get_flushed() of the dead runs; G_MAXINT64 if there are none. */
+gint64 drv_recovery_unflushed_since(const DrvRecovery *self);
 
 /* The directories of the journals that were taken over or, with `all`, of every journal but our own. */
 GPtrArray *drv_recovery_other_journals(DrvRecovery *self, gboolean all, GError **error);

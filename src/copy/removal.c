@@ -2,7 +2,9 @@
 
 #include "base/failpoint.h"
 #include "base/path.h"
-#include "copy/preserve.h"
+#include "copy/flush.h"
+#include "copy/recorded.h"
+#include "copy/success.h"
 
 static gboolean may_delete(DrvRun *run)
 {
@@ -25,7 +27,7 @@ static void account(DrvRun *run, const char *path, DrvEntryType type, GError **e
         return;
     }
     ++*(type == DRV_ENTRY_DIRECTORY ? &run->report->directories_deleted : &run->report->files_deleted);
-    drv_preserve_forget(run, path);
+    drv_recorded_forget(run, path);
     drv_run_note_action(run, "delete", path, type, 0);
 }
 
@@ -111,15 +113,23 @@ static gboolean remove_directories(DrvRun *run, GError **error)
     return TRUE;
 }
 
-gboolean drv_remove_doomed(DrvRun *run, guint threads)
+static gboolean note_as_left(GBytes *path, gpointer run, G_GNUC_UNUSED GError **error)
+{
+    drv_success_note_failure(run, g_bytes_get_data(path, NULL));
+    return TRUE;
+}
+
+/* A file that is deleted may have moved at the source, so its new copy must be on disk first. */
+static gboolean remove_all(DrvRun *run, guint threads)
 {
     guint64 files = drv_spool_count(run->doomed_files);
     g_autoptr(GError) error = NULL;
 
     if (files + drv_spool_count(run->doomed_directories) == 0)
         return TRUE;
-    if (drv_run_has_trouble(run)) {
-        drv_warn("nothing was deleted, because the copy did not fully succeed");
+    if (drv_run_has_trouble(run) || !drv_flush(run)) {
+        if (!run->report->stopped_by)
+            drv_warn("nothing was deleted, because the copy did not fully succeed");
         return FALSE;
     }
     if (files > run->spec->max_deletes) {
@@ -132,4 +142,15 @@ gboolean drv_remove_doomed(DrvRun *run, guint threads)
     if (error || !remove_files(run, threads, &error) || !remove_directories(run, &error))
         drv_run_stop(run, &error);
     return !drv_run_has_trouble(run);
+}
+
+gboolean drv_remove_doomed(DrvRun *run, guint threads)
+{
+    g_autoptr(GError) error = NULL;
+
+    if (remove_all(run, threads))
+        return TRUE;
+    if (drv_spool_count(run->success_files) > 0 && !drv_spool_each(run->doomed_files, note_as_left, run, &error))
+        drv_run_stop(run, &error);
+    return FALSE;
 }

@@ -66,11 +66,6 @@ static gboolean place_destination(DrvRoots *self, DrvRun *run, GError **error)
     return drv_hint(error, "remove it, or choose another destination");
 }
 
-static gboolean is_in_snapshot(DrvStorage *storage, const char *path)
-{
-    return (drv_storage_caps(storage, path) & DRV_CAP_SNAPSHOTS) && strstr(path, "/.snapshot/");
-}
-
 typedef struct {
     DrvRun *run;
     DrvStorage *storage; /* of the source before, and whether that is the destination's store too */
@@ -98,7 +93,7 @@ static gboolean find_overlap(Survey *survey, const DrvEntry *source, const char 
         *survey = (Survey){run, source->storage, in_one_store && !*in_one_store, survey->overlap};
     }
     /* A snapshot shares names and ids with the live tree, but nothing done there can touch it. */
-    if (is_in_snapshot(source->storage, source->path) ||
+    if (drv_storage_is_in_snapshot(source->storage, source->path) ||
         (run->spec->sources && !survey->is_shared && source->type == DRV_ENTRY_FILE &&
          !drv_path_below(run->destination_root, source->path)))
         return TRUE;
@@ -162,12 +157,16 @@ static gboolean add_to_union(const DrvEntry *entry, gpointer data, GError **erro
 
 static gboolean add_source(GBytes *item, gpointer data, GError **error)
 {
+    const DrvRun *run = ((Union *)data)->run;
     DrvEntry source;
 
     drv_entry_unpack(&source, g_bytes_get_data(item, NULL));
-    if (!gives_contents(((Union *)data)->run, &source))
-        return add_to_union(&source, data, error);
-    return drv_storage_list(source.storage, source.path, DRV_LIST_FOLLOW, add_to_union, data, error) ||
+    DrvListMode mode = drv_run_source_list_mode(run, &source);
+    if (!gives_contents(run, &source))
+        return drv_run_check_open(run, &source, error)
+                   ? add_to_union(&source, data, error)
+                   : drv_prefix(error, "cannot copy %s%s: ", source.storage->url, source.path);
+    return drv_storage_list(source.storage, source.path, mode, add_to_union, data, error) ||
            drv_prefix(error, "cannot copy %s%s: ", source.storage->url, source.path);
 }
 
@@ -187,7 +186,10 @@ gboolean drv_roots_find(DrvRoots *self, DrvRun *run, GError **error)
         return drv_fail(error, DRV_ERROR_USAGE, "--trash needs a destination on HDFS");
     if (!find_source(self, run, error) || !place_destination(self, run, error))
         return FALSE;
+    if (!drv_run_check_open(run, self->source, error))
+        return drv_prefix(error, "cannot read %s%s: ", run->from->url, run->source_root);
     run->root_type = self->source->type;
+    run->state_mode = run->spec->sources ? 0 : drv_state_mode_for(self->source);
     if (!drv_plaintext_check(run, self->source, "", error))
         return drv_prefix(error, "cannot copy %s%s: ", run->from->url, run->source_root);
     if (run->spec->sources)

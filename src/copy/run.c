@@ -2,10 +2,42 @@
 
 #include "base/path.h"
 #include "base/text.h"
+#include "copy/recorded.h"
+#include "copy/success.h"
+
+#include <errno.h>
 
 char *drv_run_destination(const DrvRun *self, const char *path)
 {
     return drv_path_join(self->destination_root, path);
+}
+
+DrvStateFolder *drv_run_state_folder(const DrvRun *self, DrvEntryType type)
+{
+    DrvStateFolder *folder = drv_state_folder_new(self->to, self->destination_root, type);
+
+    folder->mode = self->state_mode;
+    return folder;
+}
+
+DrvListMode drv_run_source_list_mode(const DrvRun *self, const DrvEntry *directory)
+{
+    gboolean compares = self->equality != DRV_EQUAL_ALWAYS && self->equality != DRV_EQUAL_NEVER;
+
+    return compares && !drv_storage_is_in_snapshot(directory->storage, directory->path) ? DRV_LIST_OPEN_FILES
+                                                                                        : DRV_LIST_FOLLOW;
+}
+
+gboolean drv_run_check_open(const DrvRun *self, DrvEntry *source, GError **error)
+{
+    gboolean is_open = FALSE;
+
+    if (source->type != DRV_ENTRY_FILE || drv_run_source_list_mode(self, source) != DRV_LIST_OPEN_FILES)
+        return TRUE;
+    if (!drv_storage_is_open(source, &is_open, error))
+        return FALSE;
+    source->flags |= is_open ? DRV_IS_OPEN : 0;
+    return TRUE;
 }
 
 void drv_run_stop(DrvRun *self, GError **error)
@@ -40,7 +72,7 @@ gboolean drv_run_check(DrvRun *self, GError **error)
     return self->task ? drv_task_confirm(self->task, error) : drv_recovery_check(self->recovery, error);
 }
 
-DrvVerdict drv_run_judge(DrvRun *self, const char *path, const DrvEntry *entry, gboolean is_source)
+static DrvVerdict ask_filter(DrvRun *self, const char *path, const DrvEntry *entry, gboolean is_source)
 {
     const DrvCopyHooks *hooks = &self->spec->hooks;
     g_autoptr(GError) error = NULL;
@@ -54,8 +86,19 @@ DrvVerdict drv_run_judge(DrvRun *self, const char *path, const DrvEntry *entry, 
     return DRV_LEAVE_OUT;
 }
 
+DrvVerdict drv_run_judge(DrvRun *self, const char *path, const DrvEntry *entry, gboolean is_source)
+{
+    DrvVerdict verdict = ask_filter(self, path, entry, is_source);
+
+    if (!self->has_taken_file && is_source && verdict == DRV_TAKE && entry->type == DRV_ENTRY_FILE)
+        self->has_taken_file = TRUE;
+    return verdict;
+}
+
 void drv_run_tell(DrvRun *self, const DrvOutcome *outcome)
 {
+    if (outcome->fate != DRV_FAILED)
+        drv_recorded_copy_row(self, outcome->path, outcome->source);
     if (self->spec->hooks.on_file)
         self->spec->hooks.on_file(outcome, self->spec->hooks.data);
 }
@@ -96,9 +139,10 @@ void drv_run_list_failure(DrvRun *self, const char *path)
 {
     g_autofree char *line = drv_text_line(*path ? path : ".");
 
+    drv_success_note_failure(self, path);
     DRV_GUARD(&self->mutex);
-    if (self->failed_list && fprintf(self->failed_list, "%s\n", line) > 0)
-        (void)fflush(self->failed_list); /* errors stay in the stream, for its close */
+    if (self->failed_list && (fprintf(self->failed_list, "%s\n", line) < 0 || fflush(self->failed_list) != 0))
+        self->failed_list_errno = errno;
 }
 
 void drv_run_fail(DrvRun *self, const char *path, const char *verb, DrvStorage *storage, const char *where,
@@ -126,6 +170,51 @@ void drv_run_keep(DrvRun *self, DrvSpool *spool, const char *key, const GByteArr
     pthread_mutex_unlock(&self->mutex);
     if (!kept)
         drv_run_stop(self, &error);
+}
+
+static guint32 depth_of(const char *path)
+{
+    guint32 depth = *path != 0;
+
+    for (; *path; path++)
+        depth += *path == '/';
+    return depth;
+}
+
+/* The depth goes before the item. */
+void drv_run_keep_by_depth(DrvRun *self, DrvSpool *spool, const char *path, const GByteArray *item)
+{
+    guint32 depth = depth_of(path);
+    g_autofree char *key = g_strdup_printf("%08x%s", G_MAXUINT32 - depth, path);
+    g_autoptr(GByteArray) both = g_byte_array_append(g_byte_array_new(), (const guint8 *)&depth, sizeof depth);
+
+    drv_run_keep(self, spool, key, g_byte_array_append(both, item->data, item->len));
+}
+
+typedef struct {
+    DrvPool *pool;
+    guint32 depth;
+    guint64 count;
+} Levels;
+
+static gboolean push_by_depth(GBytes *both, gpointer data, GError **error)
+{
+    Levels *self = data;
+    gsize length = 0;
+    const guint8 *bytes = g_bytes_get_data(both, &length);
+    g_autofree char *key = g_strdup_printf("%016" G_GINT64_MODIFIER "x", self->count++);
+
+    if (memcmp(bytes, &self->depth, sizeof self->depth) != 0 && !drv_pool_wait(self->pool, error))
+        return FALSE;
+    memcpy(&self->depth, bytes, sizeof self->depth);
+    drv_pool_push(self->pool, key, &(GByteArray){(guint8 *)bytes + sizeof self->depth, length - sizeof self->depth});
+    return TRUE;
+}
+
+gboolean drv_run_by_depth(DrvSpool *spool, DrvPool *pool, GError **error)
+{
+    return drv_spool_count(spool) == 0 ||
+           (drv_spool_each(spool, push_by_depth, &(Levels){.pool = pool}, error) && drv_pool_wait(pool, error));
 }
 
 /* The key of a directory ends in a slash, so that all that it holds follows it at once. An item is the path, and then

@@ -12,6 +12,7 @@
 
 typedef struct DrvBulk DrvBulk;
 typedef struct DrvCommit DrvCommit;
+typedef struct DrvDirectories DrvDirectories;
 typedef struct DrvRemote DrvRemote;
 
 typedef struct {
@@ -41,6 +42,21 @@ typedef struct {
     DrvTask *task;        /* in one of its tasks, or NULL */
     atomic_bool has_gaps; /* some directory of the destination was not seen whole */
     atomic_bool no_part_copies;
+    atomic_bool has_taken_file;
+    guint32 state_mode; /* see DrvStateFolder */
+
+    /* See copy/directories.h, copy/shared_root.h and copy/modes.h. */
+    DrvDirectories *provided;
+    gboolean is_root_checked;
+    atomic_bool is_root_shared;
+    _Atomic guint32 hidden_by_root; /* from the exact modes of what a shared root holds */
+
+    /* See copy/flush.h. */
+    DrvTicker *flusher;
+    gboolean follows_unflushed_run;
+    gint64 unflushed_since;
+
+    atomic_bool releases_success_files; /* see copy/success.h */
 
     DrvMutex mutex;
     GError *fatal;
@@ -48,7 +64,10 @@ typedef struct {
     DrvSpool *displaced;                         /* of actions that must wait for those deletes */
     DrvSpool *directories;                       /* of actions, to get their attributes at the end */
     DrvSpool *findings;                          /* of events, to be given in order at the end */
+    DrvSpool *success_files;                     /* of the workers' items */
+    DrvSpool *failed_directories;                /* where those must not be published */
     FILE *failed_list;
+    int failed_list_errno;
 } DrvRun;
 
 static inline gboolean drv_run_writes(const DrvRun *self)
@@ -57,6 +76,16 @@ static inline gboolean drv_run_writes(const DrvRun *self)
 }
 
 char *drv_run_destination(const DrvRun *self, const char *path);
+
+/* The destination's, if that is of this type. */
+DrvStateFolder *drv_run_state_folder(const DrvRun *self, DrvEntryType type);
+
+/* How to list a directory of the source whose files will be compared with copies, so that none is taken for unchanged
+ * while it is open. */
+DrvListMode drv_run_source_list_mode(const DrvRun *self, const DrvEntry *directory);
+
+/* Sets DRV_IS_OPEN as such a listing would. */
+gboolean drv_run_check_open(const DrvRun *self, DrvEntry *source, GError **error);
 
 /* Reports that `path` failed, as "cannot VERB URL: cause". The URL is `where` on `storage`. Takes `*error`.
  * If the error means that nothing else can succeed either, the run stops. */
@@ -92,6 +121,12 @@ gboolean drv_run_emit_findings(DrvRun *self, GError **error);
 
 /* Puts an item into one of the spools above, under the path's key. */
 void drv_run_keep(DrvRun *self, DrvSpool *spool, const char *key, const GByteArray *item);
+
+/* The same for drv_run_by_depth(), which has a pool work through the deepest paths, and then through each level above.
+ */
+void drv_run_keep_by_depth(DrvRun *self, DrvSpool *spool, const char *path, const GByteArray *item);
+gboolean drv_run_by_depth(DrvSpool *spool, DrvPool *pool, GError **error);
+
 void drv_run_doom(DrvRun *self, const char *path, DrvEntryType type);
 
 /* The doomed directories above this path must stay. */

@@ -64,6 +64,9 @@ typedef struct {
     gboolean into_directory; /* a source that is one file goes into the destination, even if that does not exist yet */
     gboolean replaces_file;  /* a destination that is itself a file is always written */
     gboolean compares_only;  /* list the differences, and change nothing */
+    gboolean only_newer;     /* and of those, only the files that the destination has with a later mtime */
+    gboolean expects_files;  /* it is a failure to take none of a source that has some */
+    gboolean ignores_open_files; /* of a snapshot, since the caller deals with them */
     DrvEquality equality;
     gboolean appends;          /* a file that is the start of its source gets the rest, in place */
     gboolean refuses_existing; /* a file that exists is a failure */
@@ -73,14 +76,17 @@ typedef struct {
     gboolean is_atomic;       /* lock, and publish no file unless all are verified; not with `appends` */
     DrvStorageClass storage_class;
 
-    DrvKeep keep;          /* on skipped files too, and on directories last */
-    gboolean keeps_root;   /* the root directory gets them as well */
+    DrvKeep keep;                /* on skipped files too, and on directories last */
+    gboolean limits_modes;       /* what is made is no more open than its source; see copy/modes.h */
+    gboolean mirrors_attributes; /* those that the source has lost go too; but see copy/shared_root.h */
+    gboolean keeps_root;         /* the root directory gets them as well */
     gboolean uses_sidecar; /* what a store cannot hold is kept in its state folder, and looked for in the source's */
     DrvWriterLock *lock;   /* the destination's, if the caller holds it: nothing is changed once it is lost */
 
     gboolean deletes, uses_trash;
-    gboolean keeps_clashes; /* even with `deletes`, a file that meets a directory is a failure */
-    guint64 max_deletes;    /* G_MAXUINT64: no limit */
+    gboolean guards_deletes; /* without `max_deletes`: none if the source has no file */
+    gboolean keeps_clashes;  /* even with `deletes`, a file that meets a directory is a failure */
+    guint64 max_deletes;     /* G_MAXUINT64: no limit */
     gboolean dry_run, durable, verbose;
     guint64 workers, memory, part_size;
     guint64 bandwidth;       /* bytes per second for all transfers together; 0: no limit */

@@ -2,6 +2,7 @@
 
 #include "copy/bulk/bulk.h"
 #include "copy/commit.h"
+#include "copy/flush.h"
 
 static gboolean check_support(const DrvRun *run, GError **error)
 {
@@ -20,7 +21,7 @@ static gboolean take_lock(DrvRun *run, DrvEntryType root_type, GError **error)
     run->lock = spec->lock;
     if (run->lock || !(spec->is_atomic || (spec->bulk && spec->bulk->adds)))
         return TRUE;
-    run->locked_folder = drv_state_folder_new(run->to, run->destination_root, root_type);
+    run->locked_folder = drv_run_state_folder(run, root_type);
     run->lock = drv_writer_lock_acquire(run->locked_folder, error);
     return run->lock || drv_prefix(error, "cannot lock %s%s: ", run->to->url, run->destination_root);
 }
@@ -29,10 +30,11 @@ gboolean drv_tenure_begin(DrvRun *run, DrvEntryType root_type, GError **error)
 {
     if (!check_support(run, error) || !take_lock(run, root_type, error))
         return FALSE;
-    run->recovery = drv_recovery_new(run->to, run->destination_root, root_type, error);
+    run->recovery = drv_recovery_new(drv_run_state_folder(run, root_type), error);
     if (!run->recovery)
         return drv_prefix(error, "cannot read the state of %s%s: ", run->to->url, run->destination_root);
-    if (!drv_commit_finish_inherited(run, run->spec->bulk && run->spec->bulk->moves, error))
+    if (!drv_flush_begin(run, error) ||
+        !drv_commit_finish_inherited(run, run->spec->bulk && run->spec->bulk->moves, error))
         return FALSE;
     run->transaction = run->spec->is_atomic ? drv_commit_new(run, error) : NULL;
     return !*error;
@@ -52,10 +54,19 @@ void drv_tenure_commit(DrvRun *run)
         drv_run_stop(run, &error);
 }
 
+void drv_tenure_end_journal(DrvRun *run)
+{
+    if (!run->recovery)
+        return;
+    drv_flush_end(run);
+    drv_recovery_end(g_steal_pointer(&run->recovery), !run->fatal && !run->has_gaps);
+}
+
 void drv_tenure_end(DrvRun *run)
 {
-    if (run->recovery)
-        drv_recovery_end(g_steal_pointer(&run->recovery), !run->fatal && !run->has_gaps);
+    drv_tenure_end_journal(run);
+    if (!run->fatal)
+        drv_flush(run); /* the directories' attributes */
     if (run->locked_folder)
         g_clear_pointer(&run->lock, drv_writer_lock_release);
     g_clear_pointer(&run->locked_folder, drv_state_folder_free);

@@ -10,5 +10,8 @@ gboolean drv_tenure_begin(DrvRun *run, DrvEntryType root_type, GError **error);
  * the run. Files that are written afterwards are published one by one. */
 void drv_tenure_commit(DrvRun *run);
 
-/* Ends the journal, and then releases the lock. */
+/* Once no more files will be written: flushes them, and removes the journal. */
+void drv_tenure_end_journal(DrvRun *run);
+
+/* The same if it is not done yet, and then releases the lock. */
 void drv_tenure_end(DrvRun *run);

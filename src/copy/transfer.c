@@ -4,6 +4,7 @@
 #include "base/retry.h"
 #include "copy/append.h"
 #include "copy/commit.h"
+#include "copy/modes.h"
 #include "copy/preserve.h"
 #include "copy/pump.h"
 #include "copy/record.h"
@@ -28,7 +29,7 @@ typedef struct {
 static DrvWriteSpec write_spec(const Transfer *self, const DrvReader *reader, const char *destination)
 {
     const DrvCopySpec *spec = self->run->spec;
-    DrvAttributes attributes = drv_preserve_early(self->wanted);
+    DrvAttributes attributes = drv_preserve_early(self->run, self->wanted);
 
     if (!attributes.has_mtime || attributes.mtime == self->source->mtime)
         attributes.mtime = self->twin ? self->source->mtime : reader->entry->mtime;
@@ -270,6 +271,19 @@ gboolean drv_transfer_bytes(DrvRun *run, const DrvTransferOrder *order, DrvDeliv
     return move_bytes(run, order, NULL, delivery, error);
 }
 
+/* A snapshot has only the length that the NameNode knew, of a file that was open. */
+static gboolean note_if_open_in_snapshot(DrvRun *run, const DrvEntry *copied, GError **error)
+{
+    gboolean is_open = FALSE;
+
+    if (run->spec->ignores_open_files || !drv_storage_is_in_snapshot(copied->storage, copied->path))
+        return TRUE;
+    if (!drv_storage_is_open(copied, &is_open, error))
+        return FALSE;
+    drv_run_note_doubts(run, copied, is_open, FALSE);
+    return TRUE;
+}
+
 static void follow_up(DrvRun *run, const DrvTransferOrder *order, const DrvDelivery *delivery)
 {
     g_autofree char *destination = drv_run_destination(run, order->path);
@@ -278,23 +292,35 @@ static void follow_up(DrvRun *run, const DrvTransferOrder *order, const DrvDeliv
 
     copied.size = delivery->size;
     drv_run_tell(run, &(DrvOutcome){DRV_COPIED, order->path, &copied, order->destination, delivery->is_open, NULL});
+    if (!note_if_open_in_snapshot(run, &copied, &error))
+        drv_run_fail(run, order->path, "read", copied.storage, copied.path, &error);
     if (!drv_preserve_published(run, order->path, &copied, order->wanted, &error))
         drv_run_fail(run, order->path, "set the attributes of", run->to, destination, &error);
+    drv_modes_finish_file(run, order->path, &copied, delivery->commit != NULL);
+}
+
+static gboolean deliver(DrvRun *run, const DrvTransferOrder *order, const DrvReceipt *receipt, DrvDelivery *delivery,
+                        GError **error)
+{
+    if (receipt && receipt->has_copy)
+        return drv_receipt_deliver(receipt, order->path, delivery, error);
+    if (move_bytes(run, order, receipt ? receipt->loan : NULL, delivery, error))
+        return TRUE;
+    return drv_preserve_make_room(run, order->path, error) && move_bytes(run, order, NULL, delivery, error);
 }
 
 gboolean drv_transfer(DrvRun *run, DrvTransferOrder order, const DrvReceipt *receipt, DrvDelivery *delivery,
                       GError **error)
 {
     const DrvCopyHooks *hooks = &run->spec->hooks;
+    gboolean was_told = receipt && (receipt->has_copy || receipt->loan);
     g_autoptr(DrvAttributes) wanted =
-        run->keep && !receipt ? drv_preserve_wanted(run, order.path, order.source, error) : NULL;
+        was_told ? NULL : drv_preserve_wanted(run, order.path, order.source, order.hidden, error);
     g_autofree char *twin = hooks->twin && !receipt ? hooks->twin(order.path, hooks->data) : NULL;
 
-    order.wanted = receipt ? receipt->wanted : wanted;
+    order.wanted = was_told ? receipt->wanted : wanted;
     order.twin = twin;
-    if (*error ||
-        !(receipt && receipt->has_copy ? drv_receipt_deliver(receipt, order.path, delivery, error)
-                                       : move_bytes(run, &order, receipt ? receipt->loan : NULL, delivery, error)))
+    if (!order.wanted || !deliver(run, &order, receipt, delivery, error))
         return FALSE;
     follow_up(run, &order, delivery);
     return TRUE;

@@ -9,6 +9,7 @@ typedef struct {
     const DrvAttributes *wanted; /* or NULL */
     const char *twin;            /* see DrvCopyHooks; or NULL */
     gboolean may_be_done;        /* an earlier attempt of this task may have published it */
+    guint32 hidden;              /* see copy/modes.h */
 } DrvTransferOrder;
 
 /* All of it: the attributes, the bytes, the counters and the job's hook. With a `receipt`, what is left of that. */

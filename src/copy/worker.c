@@ -3,12 +3,14 @@
 #include "base/failpoint.h"
 #include "copy/append.h"
 #include "copy/compare.h"
+#include "copy/flush.h"
 #include "copy/move.h"
 #include "copy/plaintext.h"
 #include "copy/plan.h"
 #include "copy/preserve.h"
 #include "copy/probe.h"
 #include "copy/remote/remote.h"
+#include "copy/success.h"
 #include "copy/transfer.h"
 
 typedef struct {
@@ -17,7 +19,7 @@ typedef struct {
     DrvAction action;
     const DrvReceipt *receipt; /* on a file's second turn, or NULL */
     gboolean is_posted;        /* it will have one */
-    gboolean stays_here;       /* what is written in place must have one writer */
+    gboolean stays_here;       /* it is not for a task */
 } Work;
 
 static gboolean post(Work *self, gboolean compares)
@@ -27,6 +29,7 @@ static gboolean post(Work *self, gboolean compares)
     const DrvErrand errand = {action->path,
                               &action->source,
                               action->has_destination ? &action->destination : NULL,
+                              .hidden = action->hidden,
                               .compares = compares,
                               .copies = !run->spec->compares_only && !(compares && run->spec->refuses_existing),
                               .is_deferred = run->transaction != NULL};
@@ -60,6 +63,8 @@ static void note_unlike(DrvRun *run, const char *path, const DrvComparison *foun
 static void fail_file(DrvRun *run, const DrvAction *action, const char *verb, DrvStorage *storage, const char *where,
                       GError **error)
 {
+    if (action->has_destination && drv_flush_is_in_doubt(run, &action->destination))
+        run->has_gaps = TRUE; /* so that the dead run's journal stays, and with it the doubt */
     if (drv_proceed(NULL)) {
         run->report->files_failed++;
         run->report->bytes_failed += action->source.size;
@@ -75,13 +80,46 @@ static void fail_comparison(DrvRun *run, const DrvAction *action, const DrvCompa
     fail_file(run, action, "read", entry->storage, entry->path, error);
 }
 
-static void verify_file(Work *self)
+static void note_open(DrvRun *run, const DrvEntry *source)
+{
+    run->report->files_open++;
+    drv_warn("%s%s is open for writing", source->storage->url, source->path);
+}
+
+static void verify_contents(const Work *self)
 {
     DrvRun *run = self->run;
     const DrvAction *action = &self->action;
     g_autoptr(GError) error = NULL;
     DrvComparison found;
 
+    if (!compare(self, &found, &error)) {
+        fail_comparison(run, action, &found, &error);
+        return;
+    }
+    if (found.source_is_open && !(action->source.flags & DRV_IS_OPEN))
+        note_open(run, &action->source);
+    if (found.likeness != DRV_SAME) {
+        note_unlike(run, action->path, &found);
+        return;
+    }
+    run->report->files_equal++;
+    run->report->bytes_equal += found.sizes[0];
+    drv_run_note_action(run, "compare", action->path, DRV_ENTRY_FILE, found.sizes[0]);
+    if (!drv_preserve_existing(run, action->path, &action->source, &action->destination, &error))
+        drv_run_fail(run, action->path, "compare the attributes of", run->to, action->destination.path, &error);
+}
+
+static void verify_file(Work *self)
+{
+    DrvRun *run = self->run;
+    const DrvAction *action = &self->action;
+
+    if (run->spec->only_newer &&
+        (action->destination.type != DRV_ENTRY_FILE || !drv_is_newer(run, &action->source, &action->destination)))
+        return;
+    if ((action->source.flags & DRV_IS_OPEN) && !self->receipt)
+        note_open(run, &action->source);
     if (!action->has_destination) {
         drv_run_note_difference(run, "missing", action->path, DRV_ENTRY_FILE, NULL);
     } else if (action->destination.type != DRV_ENTRY_FILE) {
@@ -91,14 +129,8 @@ static void verify_file(Work *self)
         drv_run_note_action(run, "compare", action->path, DRV_ENTRY_FILE, action->source.size);
     } else if (post(self, TRUE)) {
         return;
-    } else if (!compare(self, &found, &error)) {
-        fail_comparison(run, action, &found, &error);
-    } else if (found.likeness != DRV_SAME) {
-        note_unlike(run, action->path, &found);
     } else {
-        run->report->files_equal++;
-        run->report->bytes_equal += found.sizes[0];
-        drv_run_note_action(run, "compare", action->path, DRV_ENTRY_FILE, found.sizes[0]);
+        verify_contents(self);
     }
     run->report->bytes_done += self->receipt ? 0 : action->source.size;
 }
@@ -117,7 +149,7 @@ static gboolean needs_copy(Work *self)
     if (post(self, TRUE))
         return FALSE;
     if (compare(self, &found, &error)) {
-        if (found.likeness != DRV_SAME)
+        if (found.likeness != DRV_SAME || drv_preserve_needs_rewrite(run, &action->source, &action->destination))
             return TRUE;
         drv_run_skip(run, action->path, &action->source, &action->destination, found.source_is_open);
         if (!drv_preserve_existing(run, action->path, &action->source, &action->destination, &error))
@@ -140,7 +172,8 @@ static gboolean copy_file(Work *self)
     DrvRun *run = self->run;
     const DrvAction *action = &self->action;
     const DrvTransferOrder order = {action->path, &action->source,
-                                    .destination = action->has_destination ? &action->destination : NULL};
+                                    .destination = action->has_destination ? &action->destination : NULL,
+                                    .hidden = action->hidden};
     DrvDelivery delivery = {.commit = run->transaction};
     g_autoptr(GError) error = NULL;
     gboolean is_allowed = self->receipt || drv_plaintext_check(run, &action->source, action->path, &error);
@@ -153,6 +186,8 @@ static gboolean copy_file(Work *self)
     }
     if (is_allowed && action->has_destination && run->spec->refuses_existing)
         drv_error_set(&error, DRV_ERROR_EXISTS, "File exists");
+    if (!error)
+        drv_success_check(run, action->path, &error);
     if (!error && post(self, FALSE))
         return TRUE;
     if (!error && drv_transfer(run, order, self->receipt, &delivery, &error)) {
@@ -173,8 +208,16 @@ static gboolean update_file(Work *self)
     g_autoptr(GError) error = NULL;
     g_autoptr(DrvEntry) settled = NULL;
 
-    self->stays_here = action->has_destination && drv_may_append(run, &action->source, &action->destination);
-    if (self->stays_here) {
+    if (drv_success_defer(run, action->path, self->item)) {
+        self->is_posted = TRUE;
+        return FALSE;
+    }
+    gboolean appends = action->has_destination && drv_may_append(run, &action->source, &action->destination);
+    gboolean is_in_doubt =
+        action->has_destination && drv_equality_for(run, &action->source, &action->destination) != run->equality;
+    /* What is written in place must have one writer, and a task knows of no doubts. */
+    self->stays_here = appends || is_in_doubt;
+    if (appends) {
         settled = drv_append_settle(run, &action->destination, &error);
         if (!settled) {
             fail_file(run, action, "close", run->to, action->destination.path, &error);

@@ -132,7 +132,7 @@ static gboolean translate(const DrvDistcp *self, DrvConf *conf, DrvCopySpec *spe
     spec->merges = merges;
     spec->keep = self->blocks_per_chunk ? DRV_KEEP_BLOCK_SIZE : 0;
     spec->keeps_root = !merges || self->updates_root;
-    spec->into_directory = spec->uses_sidecar = FALSE;
+    spec->into_directory = spec->uses_sidecar = spec->limits_modes = spec->mirrors_attributes = FALSE;
     spec->replaces_file = spec->keeps_clashes = TRUE;
     return drv_conf_check(conf, error) && parse_kept(self->kept, &spec->keep, error) &&
            parse_bandwidth(self->bandwidth ?: drv_conf_get(conf, "distcp.map.bandwidth.mb"), self->maps, spec, error);

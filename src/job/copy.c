@@ -4,6 +4,7 @@
 #include "base/units.h"
 #include "copy/bulk/bulk.h"
 #include "copy/engine.h"
+#include "copy/guards.h"
 #include "copy/patterns.h"
 #include "storage/overlap.h"
 
@@ -50,8 +51,18 @@ const DrvOption drv_option_max_delete = {.name = "max-delete",
 const DrvOption drv_option_trash = {.name = "trash", FIELD(copy.trash), .help = "Move deleted files to the HDFS trash"};
 const DrvOption drv_option_fsync = {
     .name = "fsync", FIELD(copy.fsync), .help = "Have each file on disk before it is published"};
-const DrvOption drv_option_preserve = {
-    .name = "preserve", FIELD(copy.preserve), .help = "Keep owners, modes, times, ACLs, xattrs and block layout"};
+const DrvOption drv_option_preserve = {.name = "preserve",
+                                       .type = DRV_OPTION_TEXT,
+                                       FIELD(copy.preserve),
+                                       .value_name = "[=KINDS]",
+                                       .bare_value = "all",
+                                       .help = "Keep all attributes, or those such as mode,acl,times"};
+static const DrvOption compare_preserved = {.name = "preserve",
+                                            .type = DRV_OPTION_TEXT,
+                                            FIELD(copy.preserve),
+                                            .value_name = "[=KINDS]",
+                                            .bare_value = "all",
+                                            .help = "Also compare all attributes, or those such as owner,mode"};
 const DrvOption drv_option_include = {.name = "include",
                                       .type = DRV_OPTION_LIST,
                                       FIELD(copy.includes),
@@ -120,12 +131,24 @@ gboolean drv_parse_storage_class(const char *option, const char *text, DrvStorag
            drv_fail(error, DRV_ERROR_USAGE, "--%s must be " DRV_CLASS_CHOICES, option);
 }
 
+/* A jobs file and the library say "true" for an option without a value. */
+static gboolean parse_preserve(const char *text, DrvKeep *kinds, GError **error)
+{
+    gboolean is_on = FALSE;
+
+    if (text && !drv_parse_boolean(text, &is_on, NULL))
+        return drv_keep_parse(text, kinds, error) || drv_prefix(error, "bad --preserve: ");
+    *kinds = is_on ? DRV_KEEP_ALL : 0;
+    return TRUE;
+}
+
 static gboolean check_operands(gconstpointer settings, GError **error)
 {
     const DrvCopySettings *self = settings;
 
-    return (self->source && self->destination) ||
-           drv_fail(error, DRV_ERROR_USAGE, "a source and a destination are needed");
+    if (!self->source || !self->destination)
+        return drv_fail(error, DRV_ERROR_USAGE, "a source and a destination are needed");
+    return parse_preserve(self->preserve, &(DrvKeep){0}, error);
 }
 
 gboolean drv_copy_check(gconstpointer settings, GError **error)
@@ -139,6 +162,9 @@ gboolean drv_copy_check(gconstpointer settings, GError **error)
 
 DrvCopySpec drv_copy_settings_spec(const DrvCopySettings *self)
 {
+    DrvKeep keep = 0;
+
+    parse_preserve(self->preserve, &keep, NULL); /* the command's check has refused a bad one */
     return (DrvCopySpec){
         .into_directory = g_str_has_suffix(self->destination, "/"),
         .deletes = self->delete,
@@ -151,7 +177,9 @@ DrvCopySpec drv_copy_settings_spec(const DrvCopySettings *self)
         .memory = self->common.memory,
         .part_size = self->part_size,
         .bandwidth = self->bandwidth,
-        .keep = self->preserve ? DRV_KEEP_ALL : 0,
+        .keep = keep,
+        .limits_modes = TRUE,
+        .mirrors_attributes = TRUE,
         .keeps_root = TRUE,
         .uses_sidecar = TRUE,
         .failed_list = self->failed_list,
@@ -224,12 +252,15 @@ static gboolean run_engine(const Settings *self, DrvCopySpec *spec, DrvReport *r
     if (!patterns || (selection && !drv_lines_read_file(self->files_from, select_line, selection, error)) ||
         !drv_copy_settings_locate(&self->copy, DRV_BARE_IS_LOCAL, &source, &destination, error))
         return FALSE;
+    spec->source = source;
+    spec->destination = destination;
+    if (!drv_copy_check_globs(&self->copy, source, destination, error) ||
+        (spec->deletes && !drv_guard_root(spec, error)))
+        return FALSE;
     G_GNUC_UNUSED g_autoptr(DrvFarm) farm = spec->farm =
         drv_copy_open_farm(&self->copy.common, spec->compares_only ? "verify" : "copy", &destination, report, error);
     spec->selection = selection;
     spec->hooks = (DrvCopyHooks){.filter = drv_patterns_filter, .data = patterns};
-    spec->source = source;
-    spec->destination = destination;
     return !*error && drv_copy_run(spec, report, error);
 }
 
@@ -243,6 +274,9 @@ static gboolean translate_copy(const Settings *self, DrvCopySpec *spec, DrvBulkS
     /* A matching mtime is no reason to delete a source. */
     spec->equality = self->checksum || self->move ? DRV_EQUAL_BY_CHECKSUM : DRV_EQUAL_BY_MTIME;
     spec->records_mtime = TRUE;
+    spec->guards_deletes = TRUE;
+    spec->expects_files =
+        (self->copy.includes || self->copy.excludes) && !self->move; /* it may have moved all before */
     spec->is_atomic = self->atomic;
     spec->durable |= self->move || self->atomic;
     spec->bulk = bulk->moves || bulk->recodes ? bulk : NULL;
@@ -271,7 +305,7 @@ static gboolean run_verify(gconstpointer settings, DrvReport *report, GError **e
     DrvBulkSpec bulk = {.lists_extras = TRUE};
 
     spec.equality = self->read ? DRV_EQUAL_BY_READING : DRV_EQUAL_BY_CHECKSUM;
-    spec.compares_only = TRUE;
+    spec.compares_only = spec.expects_files = TRUE;
     if (!drv_parse_codec(codec.name, self->codec, &bulk, error))
         return FALSE;
     spec.bulk = bulk.recodes ? &bulk : NULL;
@@ -324,6 +358,8 @@ gboolean drv_verify_describe(GString *text, const json_t *summary)
     } else {
         append_files(text, "", equal, drv_summary_count(summary, "bytes_equal"));
         g_string_append(text, " equal");
+        drv_summary_append_if_any(text, drv_summary_count(summary, "files_open"), "still open for writing",
+                                  "still open for writing");
     }
     return equal > 0;
 }
@@ -368,9 +404,9 @@ static const DrvCommand verify = {
     .summary = "Prove that two trees are equal, or list the differences",
     .details =
         "Files are compared by their stored CRC32C, and read where they have none. A bare path is on local disk.",
-    .options = (const DrvOption *const[]){&drv_option_source, &drv_option_destination, &read_all, &copied_codec,
-                                          &drv_option_include, &drv_option_exclude, &files_from, DRV_YARN_OPTIONS,
-                                          DRV_ENGINE_OPTIONS, NULL},
+    .options = (const DrvOption *const[]){&drv_option_source, &drv_option_destination, &read_all, &compare_preserved,
+                                          &copied_codec, &drv_option_include, &drv_option_exclude, &files_from,
+                                          DRV_YARN_OPTIONS, DRV_ENGINE_OPTIONS, NULL},
     .settings_size = sizeof(Settings),
     .counts_files = TRUE,
     .check = check_operands,

@@ -9,9 +9,10 @@ typedef struct {
     DrvSettings common;
     char *source, *destination;
     char *source_conf, *destination_conf, *failed_list;
+    char *preserve; /* kinds of attributes, or a boolean; NULL if it was not given */
     GPtrArray *includes, *excludes;
     guint64 part_size, max_delete, bandwidth;
-    gboolean delete, trash, fsync, preserve, thaw;
+    gboolean delete, trash, fsync, thaw;
 } DrvCopySettings;
 
 extern const DrvOption drv_option_source, drv_option_destination, drv_option_source_conf, drv_option_destination_conf,
@@ -36,6 +37,9 @@ DrvFarm *drv_copy_open_farm(const DrvSettings *settings, const char *name, const
 /* The same for a destination as Hadoop's tools take it. */
 DrvFarm *drv_copy_open_farm_at(const DrvSettings *settings, const char *name, DrvStores *stores,
                                const char *destination, DrvReport *report, GError **error);
+
+/* Refuses a glob that starts with the path of the source or the destination, and warns of one that cannot match. */
+gboolean drv_copy_check_globs(const DrvCopySettings *self, DrvLocation source, DrvLocation destination, GError **error);
 
 /* Reads each side's configuration, and opens the two locations. */
 gboolean drv_copy_settings_locate(const DrvCopySettings *self, DrvBarePath bare, DrvLocation *source,

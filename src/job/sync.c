@@ -15,13 +15,12 @@ static const DrvOption keep = {.name = "keep",
                                .type = DRV_OPTION_COUNT,
                                FIELD(keep),
                                .value_name = "N",
-                               .default_value = "1",
                                .least = 1,
-                               .help = "Keep the latest N of drover's snapshots"};
+                               .help = "Keep the latest N of drover's snapshots, from now on (at first 1)"};
 static const DrvOption reconcile = {
     .name = "reconcile", FIELD(reconcile), .help = "Compare in full, and delete what the source lacks"};
 static const DrvOption finish = {
-    .name = "finish", FIELD(finish), .help = "Then verify all, and remove drover's snapshots and state"};
+    .name = "finish", FIELD(finish), .help = "Then verify all, remove drover's snapshots, and refuse later runs"};
 
 static gboolean check(gconstpointer settings, GError **error)
 {
@@ -45,30 +44,37 @@ static gboolean run(gconstpointer settings, DrvReport *report, GError **error)
     g_auto(DrvLocation) source = {0};
     g_auto(DrvLocation) destination = {0};
     g_autoptr(DrvPatterns) patterns = drv_patterns_new(copy->includes, copy->excludes, error);
-    g_autoptr(GString) choices = g_string_new(copy->preserve ? "preserve" : "");
+    g_autoptr(GString) filters = g_string_new(NULL);
 
     if (!patterns || !drv_copy_settings_locate(copy, DRV_BARE_IS_LOCAL, &source, &destination, error))
+        return FALSE;
+    if (!drv_copy_check_globs(copy, source, destination, error))
         return FALSE;
     G_GNUC_UNUSED g_autoptr(DrvFarm) farm = spec.farm =
         drv_copy_open_farm(&copy->common, "sync", &destination, report, error);
     if (*error)
         return FALSE;
-    append_globs(choices, '+', copy->includes);
-    append_globs(choices, '-', copy->excludes);
+    append_globs(filters, '+', copy->includes);
+    append_globs(filters, '-', copy->excludes);
     spec.source = source;
     spec.destination = destination;
     spec.equality = DRV_EQUAL_BY_CHECKSUM;
     spec.records_mtime = TRUE;
     if (copy->includes || copy->excludes)
         spec.hooks = (DrvCopyHooks){.filter = drv_patterns_filter, .data = patterns};
-    return drv_sync_run(&spec, &(DrvSyncOptions){self->keep, self->reconcile, self->finish, choices->str}, report,
-                        error);
+    const DrvSyncOptions options = {self->keep, copy->preserve != NULL, self->reconcile, self->finish, filters->str};
+    return drv_sync_run(&spec, &options, report, error);
 }
 
 static gboolean describe(GString *text, const json_t *summary)
 {
-    gboolean did_any = drv_copy_describe(text, summary);
+    const char *finished = drv_json_get_text(summary, "finished_before");
 
+    if (finished) {
+        g_string_append_printf(text, "the sync was finished already, at %s, and nothing was changed", finished);
+        return TRUE;
+    }
+    gboolean did_any = drv_copy_describe(text, summary);
     drv_summary_append_if_any(text, drv_summary_count(summary, "files_equal"), "file verified", "files verified");
     return did_any;
 }
@@ -77,7 +83,8 @@ static const DrvCommand sync_command = {
     .name = "sync",
     .operands = "SRC DST",
     .summary = "Snapshot an HDFS directory, and bring DST up to that snapshot",
-    .details = "The first run copies all. Later ones apply the difference between two snapshots, deletes included.",
+    .details = "The first run copies all. Later ones apply the difference between two snapshots, deletes included.\n"
+               "DST remembers --keep and --preserve until they are given again.",
     .options =
         (const DrvOption *const[]){&drv_option_source, &drv_option_destination, &keep, &reconcile, &finish,
                                    &drv_option_max_delete, &drv_option_trash, &drv_option_preserve, &drv_option_include,

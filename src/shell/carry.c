@@ -5,6 +5,7 @@
 #include "base/units.h"
 #include "copy/engine.h"
 #include "copy/layout.h"
+#include "state/names.h"
 #include "storage/stale_prefix.h"
 
 #define WORKERS "256"
@@ -65,20 +66,44 @@ gboolean drv_carry_copy(const DrvShell *shell, DrvCopySpec spec, const DrvItem *
     return !spec.records_layout || shell->report->errors > errors || drv_layout_remove(target, error);
 }
 
-static gboolean remove_directories(const DrvEntry *entry, gpointer data, GError **error)
+/* drover's state goes too, where the engine has taken the attributes in it along. */
+static gboolean remove_directories(const DrvEntry *entry, gpointer removes_state, GError **error)
 {
     if (entry->type != DRV_ENTRY_DIRECTORY)
         return drv_fail(error, DRV_ERROR_FAILED, "%s was not moved", entry->path);
-    if (!drv_storage_list(entry->storage, entry->path, DRV_LIST_LINKS, remove_directories, data, error))
+    if (drv_is_reserved(entry) && *(gboolean *)removes_state)
+        return drv_storage_remove_tree(entry->storage, entry->path, error);
+    if (!drv_storage_list(entry->storage, entry->path, DRV_LIST_LINKS, remove_directories, removes_state, error))
         return drv_storage_forgive_stale_prefix(entry->storage, entry->path, error);
     return drv_storage_remove(entry->storage, entry->path, DRV_ENTRY_DIRECTORY, error);
 }
 
-static gboolean remove_emptied(const DrvEntry *root, GError **error)
+static gboolean remove_emptied(const DrvEntry *root, DrvLocation target, GError **error)
 {
     g_autoptr(DrvEntry) left = drv_storage_find(root->storage, root->path, error);
+    gboolean removes_state = !(drv_storage_caps(target.storage, target.path) & DRV_CAP_CLUSTER);
 
-    return left ? remove_directories(left, NULL, error) : !*error;
+    return left ? remove_directories(left, &removes_state, error) : !*error;
+}
+
+static char *state_beside(const char *path)
+{
+    g_autofree char *name = drv_state_beside(drv_path_name(path));
+
+    return drv_path_sibling(path, name);
+}
+
+/* On a disk, the attributes that --preserve recorded lie beside the path. */
+static gboolean rename_with_state(const DrvEntry *root, const char *target, GError **error)
+{
+    DrvStorage *storage = root->storage;
+    g_autofree char *old = state_beside(root->path), *new = state_beside(target);
+    g_autoptr(DrvEntry) state =
+        drv_storage_caps(storage, old) & DRV_CAP_CLUSTER ? NULL : drv_storage_stat(storage, old, NULL);
+
+    if (!drv_storage_move(storage, root->path, target, error))
+        return FALSE;
+    return !state || drv_storage_move(storage, old, new, error) || drv_prefix(error, "it was moved, but not %s: ", old);
 }
 
 static gboolean is_link_to_directory(const DrvItem *item)
@@ -98,7 +123,7 @@ gboolean drv_carry_move(const DrvShell *shell, DrvCopySpec spec, const DrvItem *
 
     if (root->storage == target.storage && drv_item_can(source, DRV_CAP_RENAME) && spec.refuses_existing &&
         !spec.keep && spec.equality == DRV_EQUAL_NEVER)
-        return drv_storage_move(root->storage, root->path, target.path, error);
+        return rename_with_state(root, target.path, error);
     gboolean is_link = is_link_to_directory(source);
     spec.durable = TRUE;
     spec.deletes_sources = !is_link;
@@ -106,7 +131,8 @@ gboolean drv_carry_move(const DrvShell *shell, DrvCopySpec spec, const DrvItem *
         return FALSE;
     if (shell->report->errors > errors)
         return TRUE;
-    if (!(is_link ? drv_storage_remove(root->storage, root->path, DRV_ENTRY_FILE, error) : remove_emptied(root, error)))
+    if (!(is_link ? drv_storage_remove(root->storage, root->path, DRV_ENTRY_FILE, error)
+                  : remove_emptied(root, target, error)))
         return FALSE;
     return !spec.records_layout || (drv_failpoint("moved", error) && drv_layout_remove(target, error));
 }

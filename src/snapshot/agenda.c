@@ -13,7 +13,7 @@ static const DrvFormat format = {"drover-replay", 1};
 static const char *const kinds[] = {"park", "remove", "place", "create", "update"};
 
 typedef struct {
-    DrvTaskVisit visit;
+    DrvReplayStepVisit visit;
     gpointer data;
 } Visitor;
 
@@ -37,7 +37,7 @@ gboolean drv_agenda_flag(const DrvAgenda *self, const char *name)
     return json_is_true(json_object_get(self->head, name));
 }
 
-gboolean drv_agenda_add(DrvAgenda *self, const DrvTask *task, GError **error)
+gboolean drv_agenda_add(DrvAgenda *self, const DrvReplayStep *task, GError **error)
 {
     g_autoptr(GByteArray) item = g_byte_array_append(g_byte_array_new(), (const guint8 *)task, sizeof *task);
     guint64 key = GUINT64_TO_BE(drv_spool_count(self->tasks));
@@ -52,7 +52,7 @@ static gboolean visit_task(GBytes *item, gpointer data, GError **error)
 {
     const Visitor *visitor = data;
     const char *bytes = g_bytes_get_data(item, NULL);
-    DrvTask task;
+    DrvReplayStep task;
 
     memcpy(&task, bytes, sizeof task);
     task.step.before = bytes + sizeof task;
@@ -61,7 +61,7 @@ static gboolean visit_task(GBytes *item, gpointer data, GError **error)
     return drv_proceed(error) && visitor->visit(&task, visitor->data, error);
 }
 
-gboolean drv_agenda_each(const DrvAgenda *self, DrvTaskVisit visit, gpointer data, GError **error)
+gboolean drv_agenda_each(const DrvAgenda *self, DrvReplayStepVisit visit, gpointer data, GError **error)
 {
     return drv_spool_each(self->tasks, visit_task, &(Visitor){visit, data}, error);
 }
@@ -70,10 +70,10 @@ static gboolean load_row(json_t *row, gboolean is_head, gpointer data, GError **
 {
     DrvAgenda *self = data;
     g_autofree char *before = drv_json_get_name(row, "before"), *after = drv_json_get_name(row, "after");
-    DrvTask task = {{0, json_integer_value(json_object_get(row, "number")), before, after},
-                    drv_json_get_text(row, "id"),
-                    json_integer_value(json_object_get(row, "files")),
-                    json_integer_value(json_object_get(row, "directories"))};
+    DrvReplayStep task = {{0, json_integer_value(json_object_get(row, "number")), before, after},
+                          drv_json_get_text(row, "id"),
+                          json_integer_value(json_object_get(row, "files")),
+                          json_integer_value(json_object_get(row, "directories"))};
 
     if (is_head)
         return json_object_update(self->head, row) == 0;
@@ -102,7 +102,7 @@ DrvAgenda *drv_agenda_load(DrvStateFolder *folder, GError **error)
     return *error ? NULL : g_steal_pointer(&self);
 }
 
-static gboolean save_task(const DrvTask *task, gpointer table, G_GNUC_UNUSED GError **error)
+static gboolean save_task(const DrvReplayStep *task, gpointer table, G_GNUC_UNUSED GError **error)
 {
     g_autoptr(json_t) row = json_pack("{s:s, s:I, s:o, s:o, s:s, s:I, s:I}", "step", kinds[task->step.kind], "number",
                                       (json_int_t)task->step.number, "before", drv_json_name(task->step.before),

@@ -13,17 +13,17 @@ typedef struct {
     DrvStep step;
     const char *id;             /* of what is parked; "" if the destination lacks it, or cannot rename */
     guint64 files, directories; /* that a removal takes with it */
-} DrvTask;
+} DrvReplayStep;
 
 /* Takes `head`. */
 DrvAgenda *drv_agenda_new(json_t *head);
 void drv_agenda_free(DrvAgenda *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(DrvAgenda, drv_agenda_free)
 
-gboolean drv_agenda_add(DrvAgenda *self, const DrvTask *task, GError **error);
+gboolean drv_agenda_add(DrvAgenda *self, const DrvReplayStep *task, GError **error);
 
-typedef gboolean (*DrvTaskVisit)(const DrvTask *task, gpointer data, GError **error);
-gboolean drv_agenda_each(const DrvAgenda *self, DrvTaskVisit visit, gpointer data, GError **error);
+typedef gboolean (*DrvReplayStepVisit)(const DrvReplayStep *task, gpointer data, GError **error);
+gboolean drv_agenda_each(const DrvAgenda *self, DrvReplayStepVisit visit, gpointer data, GError **error);
 
 gboolean drv_agenda_flag(const DrvAgenda *self, const char *name);
 

@@ -2,6 +2,7 @@
 
 #include "base/context.h"
 #include "base/failpoint.h"
+#include "snapshot/grown_files.h"
 #include "snapshot/history.h"
 #include "snapshot/replay.h"
 
@@ -82,7 +83,7 @@ static gboolean is_this_diff(const Diff *self, const json_t *head)
            number_in(head, "stamp") == (*self->to ? self->to_stamp : self->from_stamp);
 }
 
-static gboolean note_witness(const DrvTask *task, gpointer marker, G_GNUC_UNUSED GError **error)
+static gboolean note_witness(const DrvReplayStep *task, gpointer marker, G_GNUC_UNUSED GError **error)
 {
     if (task->step.kind == DRV_STEP_PLACE && *task->id && !g_str_equal(task->step.before, task->step.after))
         json_object_update_new(
@@ -180,6 +181,10 @@ static gboolean start(const Diff *self, gboolean was_unfinished, GError **error)
         return FALSE;
     g_autoptr(DrvDiffPlan) plan = self->undoes ? drv_history_plan(&self->target, self->to, self->from, TRUE, error)
                                                : drv_history_plan(&self->source, self->from, self->to, FALSE, error);
+    gboolean may_have_grown = plan && !self->undoes && *self->from && !drv_agenda_flag(agenda, DRV_REPLAY_NO_MOVES);
+    if (may_have_grown &&
+        !drv_grown_files_add(plan, &self->source, self->from, self->to, self->replay.spec.destination, error))
+        return FALSE;
     return plan && drv_replay_survey(&self->replay, agenda, plan, error) && finish(self, agenda, error);
 }
 

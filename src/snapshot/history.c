@@ -156,16 +156,37 @@ static int latest_first(gconstpointer a, gconstpointer b)
     return strcmp((*(DrvEntry *const *)b)->name, (*(DrvEntry *const *)a)->name);
 }
 
+static GPtrArray *list_latest_first(const DrvHistory *self, GError **error)
+{
+    g_autofree char *path = drv_path_join(self->root, SNAPSHOTS);
+    GPtrArray *snapshots = drv_storage_list_all(self->storage, path, error);
+
+    if (snapshots)
+        g_ptr_array_sort(snapshots, latest_first);
+    g_prefix_error(error, "cannot list %s%s: ", self->storage->url, path);
+    return snapshots;
+}
+
+gboolean drv_history_count(const DrvHistory *self, const char *prefix, const char *last, guint64 *count, GError **error)
+{
+    g_autoptr(GPtrArray) snapshots = list_latest_first(self, error);
+
+    *count = 0;
+    for (guint i = 0; snapshots && last && i < snapshots->len; i++) {
+        const char *name = ((const DrvEntry *)snapshots->pdata[i])->name;
+        *count += g_str_has_prefix(name, prefix) && strcmp(name, last) <= 0;
+    }
+    return snapshots != NULL;
+}
+
 gboolean drv_history_prune(const DrvHistory *self, const char *prefix, const char *current, guint64 keep,
                            GError **error)
 {
-    g_autofree char *path = drv_path_join(self->root, SNAPSHOTS);
-    g_autoptr(GPtrArray) snapshots = drv_storage_list_all(self->storage, path, error);
+    g_autoptr(GPtrArray) snapshots = list_latest_first(self, error);
     guint64 kept = current != NULL;
 
     if (!snapshots)
-        return drv_prefix(error, "cannot list %s%s: ", self->storage->url, path);
-    g_ptr_array_sort(snapshots, latest_first);
+        return FALSE;
     for (guint i = 0; i < snapshots->len; i++) {
         const char *name = ((const DrvEntry *)snapshots->pdata[i])->name;
         if (g_str_has_prefix(name, prefix) && g_strcmp0(name, current) != 0 && kept++ >= keep &&

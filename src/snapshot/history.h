@@ -38,6 +38,10 @@ gboolean drv_history_expect_unchanged(const DrvHistory *self, const char *name, 
 /* Takes a snapshot, in place of any of that name. */
 gboolean drv_history_take(const DrvHistory *self, const char *name, GError **error);
 
+/* How many snapshots have names that start with `prefix`, and do not sort after `last`. None if that is NULL. */
+gboolean drv_history_count(const DrvHistory *self, const char *prefix, const char *last, guint64 *count,
+                           GError **error);
+
 /* Deletes the snapshots whose names start with `prefix`, but for `current` and the latest others: `keep` in all. */
 gboolean drv_history_prune(const DrvHistory *self, const char *prefix, const char *current, guint64 keep,
                            GError **error);

@@ -5,6 +5,8 @@
 #include "base/failpoint.h"
 #include "base/path.h"
 #include "base/units.h"
+#include "copy/modes.h"
+#include "copy/quotas.h"
 #include "state/names.h"
 
 #define PARKED DRV_STATE_INSIDE "/parked"
@@ -26,7 +28,7 @@ static char *locate(const DrvReplay *self, const char *path)
     return drv_path_join(self->spec.destination.path, path);
 }
 
-static char *parked_name(const DrvTask *task, const char *suffix)
+static char *parked_name(const DrvReplayStep *task, const char *suffix)
 {
     return g_strdup_printf(PARKED "/%" G_GUINT64_FORMAT "%s", task->step.number, suffix);
 }
@@ -41,13 +43,13 @@ static gboolean is_excluded(const DrvReplay *self, const char *path, const DrvEn
 
 static gboolean count_entry(const DrvEntry *entry, gpointer data, G_GNUC_UNUSED GError **error)
 {
-    DrvTask *task = data;
+    DrvReplayStep *task = data;
 
     ++*(entry->type == DRV_ENTRY_DIRECTORY ? &task->directories : &task->files);
     return TRUE;
 }
 
-static gboolean count_tree(const DrvEntry *entry, DrvTask *task, GError **error)
+static gboolean count_tree(const DrvEntry *entry, DrvReplayStep *task, GError **error)
 {
     DrvUsage usage;
 
@@ -63,7 +65,7 @@ static gboolean count_tree(const DrvEntry *entry, DrvTask *task, GError **error)
 }
 
 /* What is excluded stays where it is, and what is renamed to an excluded name is removed. */
-static gboolean survey_parking(Survey *self, DrvTask task, GError **error)
+static gboolean survey_parking(Survey *self, DrvReplayStep task, GError **error)
 {
     const DrvStep *step = &task.step;
     g_autoptr(DrvEntry) entry = drv_replay_find(self->replay, step->before, error);
@@ -86,7 +88,7 @@ static gboolean survey_parking(Survey *self, DrvTask task, GError **error)
 static gboolean survey_step(const DrvStep *step, gpointer data, GError **error)
 {
     Survey *self = data;
-    DrvTask task = {*step, .id = ""};
+    DrvReplayStep task = {*step, .id = ""};
     g_autoptr(GBytes) id = NULL;
 
     if (step->kind <= DRV_STEP_REMOVE && drv_replay_renames(self->replay))
@@ -118,18 +120,72 @@ gboolean drv_replay_survey(const DrvReplay *self, DrvAgenda *agenda, DrvDiffPlan
     return self->spec.dry_run || (drv_agenda_save(agenda, self->spec.lock, error) && drv_failpoint("planned", error));
 }
 
-static gboolean move(const DrvReplay *self, const char *from, const char *to, GError **error)
+/* The mode for a directory that is made ahead of the copy. See copy/directories.h. */
+static guint32 mode_of_source(const DrvReplay *self, const char *path)
 {
-    g_autofree char *old = locate(self, from), *new = locate(self, to), *parent = drv_path_parent(new);
+    g_autofree char *where = drv_path_join(self->tree ?: self->spec.source.path, path);
+    g_autoptr(DrvEntry) source = drv_storage_stat(self->spec.source.storage, where, NULL);
+    guint32 mode = 0;
 
-    if (!drv_writer_lock_check(self->spec.lock, error))
-        return FALSE;
-    return drv_storage_move(store(self), old, new, NULL) ||
-           (drv_storage_mkdir(store(self), parent, error) && drv_storage_move(store(self), old, new, error)) ||
-           drv_prefix(error, "cannot move %s%s to %s: ", store(self)->url, old, new);
+    if (!source || !drv_storage_plain_mode(source, &mode, NULL))
+        return 0700;
+    return (self->spec.keep & (DRV_KEEP_MODE | DRV_KEEP_ACL) ? drv_modes_for_any_group(mode) : mode) | 0700;
 }
 
-static void note(const DrvReplay *self, const char *name, const DrvTask *task)
+static gboolean make_like_source(const DrvReplay *self, const char *path, GError **error)
+{
+    for (const char *slash = strchr(path, '/'); slash; slash = strchr(slash + 1, '/')) {
+        g_autofree char *above = g_strndup(path, slash - path), *where = locate(self, above);
+        if (!drv_storage_mkdir_mode(store(self), where, mode_of_source(self, above), error))
+            return FALSE;
+    }
+    return TRUE;
+}
+
+/* What is parked has left the directories that guarded it. */
+static gboolean make_parent(const DrvReplay *self, const char *path, GError **error)
+{
+    g_autofree char *inside = locate(self, DRV_STATE_INSIDE), *lot = locate(self, PARKED);
+    g_autofree char *where = locate(self, path), *parent = drv_path_parent(where);
+
+    if (drv_path_below(PARKED, path))
+        return drv_storage_mkdir_mode(store(self), inside, drv_state_folder_mode(self->folder), error) &&
+               drv_storage_mkdir_mode(store(self), lot, 0700, error);
+    return self->spec.limits_modes ? make_like_source(self, path, error)
+                                   : drv_storage_mkdir(store(self), parent, error);
+}
+
+static gboolean move_with_parent(const DrvReplay *self, const char *from, const char *to, GError **error)
+{
+    g_autofree char *old = locate(self, from), *new = locate(self, to);
+
+    return drv_storage_move(store(self), old, new, NULL) ||
+           (make_parent(self, to, error) && drv_storage_move(store(self), old, new, error));
+}
+
+/* Quotas that the job keeps fit the tree as it will be, and not on the way there. */
+static gboolean move_past_quotas(const DrvReplay *self, const char *from, const char *to, GError **error)
+{
+    if (!drv_error_is(*error, DRV_ERROR_NO_SPACE) || !(self->spec.keep & DRV_KEEP_QUOTAS))
+        return FALSE;
+    g_clear_error(error);
+    g_autoptr(GPtrArray) lifted = drv_quotas_lift(self->spec.destination, to, TRUE);
+    gboolean is_moved = move_with_parent(self, from, to, error);
+    DRV_GRACE_SCOPE();
+    return drv_quotas_restore(store(self), lifted, is_moved ? error : NULL) && is_moved;
+}
+
+static gboolean move(const DrvReplay *self, const char *from, const char *to, GError **error)
+{
+    if (!drv_writer_lock_check(self->spec.lock, error))
+        return FALSE;
+    if (move_with_parent(self, from, to, error) || move_past_quotas(self, from, to, error))
+        return TRUE;
+    g_autofree char *old = locate(self, from), *new = locate(self, to);
+    return drv_prefix(error, "cannot move %s%s to %s: ", store(self)->url, old, new);
+}
+
+static void note(const DrvReplay *self, const char *name, const DrvReplayStep *task)
 {
     g_autofree char *path = g_strconcat(task->step.before, task->directories ? "/" : "", NULL);
     g_autofree char *detail = task->step.kind == DRV_STEP_PLACE ? g_strconcat("to ", task->step.after, NULL) : NULL;
@@ -140,7 +196,7 @@ static void note(const DrvReplay *self, const char *name, const DrvTask *task)
 }
 
 /* A name with another id is a newcomer's, if ours is parked already. If not, a disk may just have got a new number. */
-static gboolean park(const DrvTask *task, gpointer data, GError **error)
+static gboolean park(const DrvReplayStep *task, gpointer data, GError **error)
 {
     const DrvReplay *self = data;
     g_autofree char *aside = parked_name(task, "");
@@ -156,7 +212,7 @@ static gboolean park(const DrvTask *task, gpointer data, GError **error)
 }
 
 /* Something that the diff knows nothing of may have the name, and is replaced. */
-static gboolean place(const DrvTask *task, gpointer data, GError **error)
+static gboolean place(const DrvReplayStep *task, gpointer data, GError **error)
 {
     const DrvReplay *self = data;
     g_autofree char *aside = parked_name(task, ""), *replaced = parked_name(task, ".replaced");
@@ -173,7 +229,7 @@ static gboolean place(const DrvTask *task, gpointer data, GError **error)
     return drv_failpoint("placed", error);
 }
 
-static gboolean find_parking(const DrvTask *task, gpointer found, G_GNUC_UNUSED GError **error)
+static gboolean find_parking(const DrvReplayStep *task, gpointer found, G_GNUC_UNUSED GError **error)
 {
     *(gboolean *)found |= *task->id != 0;
     return TRUE;
@@ -206,14 +262,12 @@ static gboolean rescue(const DrvEntry *entry, gpointer data, GError **error)
 
     if (is_excluded(self->replay, before, entry, error) && !*error)
         return move(self->replay, drv_path_below(self->replay->spec.destination.path, entry->path), after, error);
-    g_autoptr(GPtrArray) children =
-        entry->type == DRV_ENTRY_DIRECTORY && !*error ? drv_storage_list_all(entry->storage, entry->path, error) : NULL;
-    for (guint i = 0; children && i < children->len && rescue(children->pdata[i], data, error);)
-        i++;
-    return !*error;
+    if (entry->type != DRV_ENTRY_DIRECTORY || *error)
+        return !*error;
+    return drv_storage_list_in_order(entry->storage, entry->path, rescue, data, error);
 }
 
-static gboolean purge(const DrvTask *task, gpointer data, GError **error)
+static gboolean purge(const DrvReplayStep *task, gpointer data, GError **error)
 {
     const DrvReplay *self = data;
     gboolean is_removal = task->step.kind == DRV_STEP_REMOVE;

@@ -82,6 +82,11 @@ gboolean drv_diff_plan_add(const DrvChange *change, gpointer plan, GError **erro
            (!change->target || drv_renames_add(self->renames, change->path, change->target, error));
 }
 
+char *drv_diff_plan_later_name(DrvDiffPlan *self, const char *path, GError **error)
+{
+    return drv_renames_apply(self->renames, path, error);
+}
+
 gboolean drv_diff_plan_is_void(const DrvDiffPlan *self)
 {
     return self->is_void;

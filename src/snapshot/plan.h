@@ -30,6 +30,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(DrvDiffPlan, drv_diff_plan_free)
 /* A DrvChangeVisit. Changes may come in any order, and more than once. */
 gboolean drv_diff_plan_add(const DrvChange *change, gpointer plan, GError **error);
 
+/* The name that the diff gives to a path of the earlier tree. Both are relative to the diff's root. */
+char *drv_diff_plan_later_name(DrvDiffPlan *self, const char *path, GError **error);
+
 /* Whether the scope itself was moved or replaced. The diff then says too little, and the steps are of no use. */
 gboolean drv_diff_plan_is_void(const DrvDiffPlan *self);
 

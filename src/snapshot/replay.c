@@ -5,6 +5,7 @@
 #include "base/thread.h"
 #include "base/units.h"
 #include "copy/engine.h"
+#include "copy/success.h"
 
 typedef struct {
     const DrvReplay *replay;
@@ -13,6 +14,7 @@ typedef struct {
     const char *earlier;
     DrvSelection *selection;
     gboolean doubts;
+    gboolean is_before_rescan;
 
     DrvMutex mutex;
     DrvSpool *origins; /* the renames, backwards */
@@ -21,8 +23,10 @@ typedef struct {
 gboolean drv_replay_open(DrvReplay *self, const DrvCopySpec *spec, DrvReport *report, GError **error)
 {
     const DrvLocation *to = &spec->destination;
+    g_autoptr(DrvEntry) source = drv_storage_stat(spec->source.storage, spec->source.path, NULL);
 
-    *self = (DrvReplay){*spec, report, drv_state_folder_new(to->storage, to->path, DRV_ENTRY_DIRECTORY)};
+    *self = (DrvReplay){*spec, report, .folder = drv_state_folder_new(to->storage, to->path, DRV_ENTRY_DIRECTORY)};
+    self->folder->mode = source ? drv_state_mode_for(source) : 0;
     if (!spec->dry_run)
         self->spec.lock = drv_writer_lock_acquire(self->folder, error);
     return !*error || drv_prefix(error, "cannot lock %s%s: ", to->storage->url, to->path);
@@ -47,7 +51,7 @@ DrvEntry *drv_replay_find(const DrvReplay *self, const char *path, GError **erro
 }
 
 /* A directory that arrived whole needs no walk. */
-static gboolean select_placed(Copy *self, const DrvTask *task, GError **error)
+static gboolean select_placed(Copy *self, const DrvReplayStep *task, GError **error)
 {
     const DrvReplay *replay = self->replay;
     const DrvStep *step = &task->step;
@@ -61,7 +65,7 @@ static gboolean select_placed(Copy *self, const DrvTask *task, GError **error)
             drv_renames_add(self->origins, step->after, step->before, error));
 }
 
-static gboolean select_task(const DrvTask *task, gpointer data, GError **error)
+static gboolean select_task(const DrvReplayStep *task, gpointer data, GError **error)
 {
     Copy *self = data;
     const DrvStep *step = &task->step;
@@ -108,6 +112,10 @@ static DrvVerdict judge(const char *path, const DrvEntry *entry, gboolean is_sou
 
     if (verdict == DRV_LEAVE_OUT || !self->selection)
         return verdict;
+    if (is_source && self->is_before_rescan && drv_is_success_file(path)) {
+        g_autoptr(DrvEntry) published = drv_replay_find(self->replay, path, error);
+        return published ? verdict : DRV_LEAVE_OUT; /* the rescan brings it, after the files that have grown */
+    }
     if (is_source)
         return self->replay->spec.dry_run && drv_replay_renames(self->replay) && is_rename_target(self, path, error)
                    ? DRV_LEAVE_OUT
@@ -119,8 +127,11 @@ static DrvVerdict judge(const char *path, const DrvEntry *entry, gboolean is_sou
 
 static void on_file(const DrvOutcome *outcome, gpointer data)
 {
-    const DrvCopyHooks *hooks = &((Copy *)data)->replay->spec.hooks;
+    const DrvReplay *replay = ((Copy *)data)->replay;
+    const DrvCopyHooks *hooks = &replay->spec.hooks;
 
+    if (replay->on_file)
+        replay->on_file(outcome, replay->on_file_data);
     if (hooks->on_file)
         hooks->on_file(outcome, hooks->data);
 }
@@ -141,6 +152,7 @@ gboolean drv_replay_copy(const DrvReplay *self, const DrvAgenda *agenda, DrvLoca
                  earlier,
                  selection,
                  .doubts = drv_agenda_flag(agenda, DRV_REPLAY_DOUBTS) || spec.hooks.filter || has_sidecar,
+                 .is_before_rescan = !is_whole && drv_agenda_flag(agenda, DRV_REPLAY_RESCANS) && !spec.dry_run,
                  .origins = origins};
 
     spec.source = source;
@@ -149,18 +161,23 @@ gboolean drv_replay_copy(const DrvReplay *self, const DrvAgenda *agenda, DrvLoca
     spec.hooks = (DrvCopyHooks){judge, renames ? NULL : find_twin, on_file, &copy};
     if ((selection && !drv_agenda_each(agenda, select_task, &copy, error)) || !drv_copy_run(&spec, self->report, error))
         return FALSE;
-    if (is_whole || !drv_agenda_flag(agenda, DRV_REPLAY_RESCANS) || spec.dry_run || self->report->errors > 0)
+    if (!copy.is_before_rescan || self->report->errors > 0)
         return TRUE;
     spec.selection = copy.selection = NULL;
     spec.deletes = FALSE;
-    spec.equality = DRV_EQUAL_BY_SIZE;
+    /* A run that died in its rescan may have left a file on disk with its size and without its bytes. */
+    gboolean is_write_back = drv_storage_caps(spec.destination.storage, spec.destination.path) & DRV_CAP_WRITE_BACK;
+    spec.equality = agenda->is_resumed && is_write_back ? DRV_EQUAL_BY_CHECKSUM : DRV_EQUAL_BY_SIZE;
     return drv_copy_run(&spec, self->report, error);
 }
 
 gboolean drv_replay_run(const DrvReplay *self, DrvAgenda *agenda, DrvLocation source, const char *earlier,
                         GError **error)
 {
-    if (!drv_replay_move(self, agenda, error) || !drv_replay_copy(self, agenda, source, earlier, error))
+    DrvReplay with_tree = *self;
+
+    with_tree.tree = source.path;
+    if (!drv_replay_move(&with_tree, agenda, error) || !drv_replay_copy(self, agenda, source, earlier, error))
         return FALSE;
     if (self->report->errors > 0) {
         drv_error_set(error, DRV_ERROR_FAILED, "%s%s is not up to date yet, and nothing was deleted for good",

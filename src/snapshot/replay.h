@@ -9,9 +9,12 @@
 #include "snapshot/agenda.h"
 
 typedef struct {
-    DrvCopySpec spec; /* without a source. Its lock is NULL in a dry run, and its filter if nothing is left out. */
+    DrvCopySpec spec; /* with the live source. Its lock is NULL in a dry run, and its filter if nothing is left out. */
     DrvReport *report;
     DrvStateFolder *folder;
+    const char *tree;                                          /* the source as it is in the later snapshot, or NULL */
+    void (*on_file)(const DrvOutcome *outcome, gpointer data); /* beside the spec's; or NULL */
+    gpointer on_file_data;
 } DrvReplay;
 
 /* Flags in an agenda's head. */

@@ -4,23 +4,25 @@
 #include "base/failpoint.h"
 #include "base/path.h"
 #include "copy/engine.h"
+#include "copy/guards.h"
+#include "copy/modes.h"
 #include "snapshot/history.h"
+#include "snapshot/open_files.h"
 #include "snapshot/replay.h"
-#include "storage/overlap.h"
-#include "storage/plaintext.h"
+#include "snapshot/sync_guards.h"
+#include "snapshot/sync_marker.h"
+#include "snapshot/target_check.h"
 
 #define COMMAND "sync"
 #define MEND "compare in full and mend the target with --reconcile"
-
-/* "tag" is in the names of this target's snapshots. Once it equals one, the rest is as in that run's agenda:
- * "source", "to" (the snapshot), "stamp", "length" and "choices". */
-static const DrvFormat marker_format = {"drover-sync", 1};
 
 typedef struct {
     const DrvSyncOptions *options;
     DrvReplay replay;
     DrvHistory source, target; /* the target's has no root on a store without snapshots */
-    json_t *marker;
+    json_t *marker, *saved;    /* the marker as it is to be, and as the target has it */
+    gint64 synced_at;          /* when the target last equalled a snapshot, if it has none of its own */
+    DrvOpenFiles *open_files;  /* at the new snapshot; or NULL */
 } Sync;
 
 static void sync_clear(Sync *self)
@@ -29,16 +31,10 @@ static void sync_clear(Sync *self)
     drv_history_clear(&self->source);
     drv_history_clear(&self->target);
     json_decref(self->marker);
+    json_decref(self->saved);
+    g_clear_pointer(&self->open_files, drv_open_files_free);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Sync, sync_clear)
-
-static char *short_digest(const char *text)
-{
-    char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, text, -1);
-
-    digest[12] = 0;
-    return digest;
-}
 
 static char *name_prefix(const Sync *self)
 {
@@ -54,77 +50,44 @@ static char *target_name(const Sync *self, const char *name)
     return g_strconcat(inner && !*inner ? "copy-" : "", name, NULL);
 }
 
-static gboolean check_ends(const DrvCopySpec *spec, GError **error)
+/* The target's snapshots need it before the engine would make it. See copy/directories.h for its mode. */
+static gboolean make_target(const DrvCopySpec *spec, GError **error)
 {
     const DrvLocation *from = &spec->source, *to = &spec->destination;
-
-    if (!(drv_storage_caps(from->storage, from->path) & DRV_CAP_SNAPSHOTS))
-        return drv_fail(error, DRV_ERROR_USAGE, "sync needs a source on HDFS") ||
-               drv_hint(error, "for other sources, use drover copy --delete");
-    if (spec->uses_trash && !(drv_storage_caps(to->storage, to->path) & DRV_CAP_TRASH))
-        return drv_fail(error, DRV_ERROR_USAGE, "--trash needs a destination on HDFS");
-    g_auto(DrvOverlap) overlap = {0};
-    if (!drv_overlap_find(&overlap, *from, *to, !spec->dry_run, error))
-        return FALSE;
-    if (overlap.destination_in_source && overlap.source_in_destination)
-        return drv_overlap_fail_same(to->storage, error);
-    if (overlap.destination_in_source || overlap.source_in_destination)
-        return drv_fail(error, DRV_ERROR_USAGE, "the source and the target must not lie in one another");
     g_autoptr(DrvEntry) source = drv_storage_stat(from->storage, from->path, error);
-    if (!source)
+    guint32 mode = 0;
+
+    if (!source || !drv_storage_plain_mode(source, &mode, error))
         return drv_prefix(error, "cannot read %s%s: ", from->storage->url, from->path);
-    if (!drv_plaintext_check_at(source, *to, error))
-        return drv_prefix(error, "cannot copy %s%s: ", from->storage->url, from->path);
-    g_autoptr(DrvEntry) target = drv_storage_find(to->storage, to->path, error);
-    if (*error)
-        return drv_prefix(error, "cannot use the destination %s%s: ", to->storage->url, to->path);
-    return (source->type == DRV_ENTRY_DIRECTORY && (!target || target->type == DRV_ENTRY_DIRECTORY)) ||
-           drv_fail(error, DRV_ERROR_FAILED, "the source and the target must be directories");
+    if (spec->keep & (DRV_KEEP_MODE | DRV_KEEP_ACL))
+        mode = drv_modes_for_any_group(mode);
+    return drv_storage_mkdir_mode(to->storage, to->path, mode | 0700, error) ||
+           drv_prefix(error, "cannot create %s%s: ", to->storage->url, to->path);
 }
 
-static gboolean find_histories(Sync *self, GError **error)
+static gboolean find_histories(Sync *self, gboolean starts, GError **error)
 {
     const DrvCopySpec *spec = &self->replay.spec;
     const DrvLocation *to = &spec->destination;
 
-    if (spec->dry_run)
+    if (!starts)
         return drv_history_find(&self->source, spec->source, error) && drv_history_find(&self->target, *to, error);
     if (!drv_history_start(&self->source, spec->source, error))
         return FALSE;
     if (!(drv_storage_caps(to->storage, to->path) & DRV_CAP_SNAPSHOTS))
         return TRUE;
-    return (drv_storage_mkdir(to->storage, to->path, error) ||
-            drv_prefix(error, "cannot create %s%s: ", to->storage->url, to->path)) &&
-           drv_history_start(&self->target, *to, error);
+    return make_target(spec, error) && drv_history_start(&self->target, *to, error);
 }
 
-/* Leaves just the tag in the marker, which must be there before a snapshot carries it. */
-static gboolean reset_marker(Sync *self, const char *tag, GError **error)
+static gboolean save_marker(Sync *self, GError **error)
 {
-    json_t *marker = json_pack("{s:s}", "tag", tag);
-
-    json_decref(self->marker);
-    self->marker = marker;
-    return self->replay.spec.dry_run || drv_marker_save(self->replay.spec.lock, &marker_format, marker, error);
-}
-
-/* A new tag follows from the two places, so that a target that starts afresh clears its old snapshots away. */
-static gboolean load_marker(Sync *self, GError **error)
-{
-    const DrvCopySpec *spec = &self->replay.spec;
-    const char *url = spec->destination.storage->url;
-
-    self->marker = drv_marker_load(self->replay.folder, &marker_format, error);
-    if (self->marker)
-        return g_regex_match_simple("^[0-9a-f]{12}\\z", drv_json_get_text(self->marker, "tag") ?: "", 0, 0) ||
-               drv_fail(error, DRV_ERROR_MALFORMED, "the target's %s marker is damaged", marker_format.name);
-    if (!drv_error_is(*error, DRV_ERROR_NOT_FOUND))
+    if (self->replay.spec.dry_run || json_equal(self->marker, self->saved))
+        return TRUE;
+    if (!drv_marker_save(self->replay.spec.lock, &drv_sync_marker_format, self->marker, error))
         return FALSE;
-    g_clear_error(error);
-    g_autofree char *places =
-        g_strjoin("\n", spec->source.path, *url ? url : g_get_host_name(), spec->destination.path, NULL);
-    g_autofree char *tag = short_digest(places);
-    return reset_marker(self, tag, error);
+    json_decref(self->saved);
+    self->saved = json_copy(self->marker);
+    return TRUE;
 }
 
 /* That the snapshot of a marker or an agenda is still the source's. */
@@ -144,17 +107,32 @@ static gboolean expect_snapshot(const Sync *self, const json_t *record, GError *
 
 static gboolean record(Sync *self, const DrvAgenda *agenda, GError **error)
 {
-    static const char *const kept[] = {"source", "to", "stamp", "length", "choices"};
+    static const char *const kept[] = {"source", "to", "stamp", "length", "choices", "filters"};
     const char *name = drv_json_get_text(agenda->head, "to");
     g_autofree char *twin = self->target.root ? target_name(self, name) : NULL;
     DrvWriterLock *lock = self->replay.spec.lock;
 
     for (gsize i = 0; i < G_N_ELEMENTS(kept); i++)
-        json_object_set(self->marker, kept[i], json_object_get(agenda->head, kept[i]));
+        json_object_set(self->marker, kept[i], json_object_get(agenda->head, kept[i]) ?: json_null());
+    json_object_del(self->marker, "finished");
+    drv_sync_marker_set_origin(self->marker, self->replay.spec.source);
     json_object_set_new(self->replay.report->results, "snapshot", json_string(name));
-    return (!twin || (drv_writer_lock_check(lock, error) && drv_history_take(&self->target, twin, error))) &&
-           drv_failpoint("recording", error) && drv_marker_save(lock, &marker_format, self->marker, error) &&
-           drv_failpoint("recorded", error) && drv_agenda_remove(lock, error);
+    if (twin && (!drv_writer_lock_check(lock, error) || !drv_history_take(&self->target, twin, error)))
+        return FALSE;
+    g_clear_pointer(&self->saved, json_decref); /* its time counts too */
+    if (!drv_failpoint("recording", error) || !save_marker(self, error))
+        return FALSE;
+    return drv_failpoint("recorded", error) && drv_agenda_remove(lock, error);
+}
+
+static gboolean add_open_files(const Sync *self, const char *snapshot, GError **error)
+{
+    const DrvReplay *replay = &self->replay;
+
+    if (!self->open_files)
+        return TRUE;
+    return replay->spec.dry_run ? drv_open_files_report(self->open_files, FALSE, replay->report, error)
+                                : drv_open_files_copy(self->open_files, &replay->spec, snapshot, replay->report, error);
 }
 
 static gboolean finish(Sync *self, DrvAgenda *agenda, GError **error)
@@ -164,7 +142,7 @@ static gboolean finish(Sync *self, DrvAgenda *agenda, GError **error)
     g_autofree char *earlier = self->source.root ? drv_history_path(&self->source, from ?: "") : NULL;
 
     if (drv_replay_run(&self->replay, agenda, (DrvLocation){self->source.storage, later}, earlier, error))
-        return self->replay.spec.dry_run || record(self, agenda, error);
+        return add_open_files(self, later, error) && (self->replay.spec.dry_run || record(self, agenda, error));
     if (agenda->is_resumed && drv_error_is(*error, DRV_ERROR_FAILED))
         drv_error_set_hint(error, "if the fault lies in the snapshot itself, start from a new one with --reconcile");
     return FALSE;
@@ -179,7 +157,7 @@ static gboolean finish_earlier(Sync *self, DrvAgenda *agenda, GError **error)
     return expect_snapshot(self, agenda->head, error) && finish(self, agenda, error);
 }
 
-static gboolean expect_base(const Sync *self, const char *base, GError **error)
+static gboolean expect_base(Sync *self, const char *base, GError **error)
 {
     const DrvLocation *to = &self->replay.spec.destination;
 
@@ -191,7 +169,7 @@ static gboolean expect_base(const Sync *self, const char *base, GError **error)
     g_autoptr(DrvEntry) target = drv_replay_find(&self->replay, "", error);
     if (!*error && !target && (drv_storage_caps(to->storage, to->path) & DRV_CAP_DIRECTORIES))
         return drv_fail(error, DRV_ERROR_FAILED, "%s%s is gone", to->storage->url, to->path) || drv_hint(error, MEND);
-    return !*error;
+    return !*error && drv_sync_marker_time(self->replay.folder, &self->synced_at, error);
 }
 
 static gboolean take_snapshot(const Sync *self, json_t *head, GError **error)
@@ -217,25 +195,78 @@ static gboolean needs_rescan(const Sync *self, const char *base, const json_t *h
 
     if (!json_equal(json_object_get(head, "choices"), json_object_get(self->marker, "choices")))
         return TRUE;
+    if (self->options->finishes && self->replay.spec.keep)
+        return TRUE; /* nor does a diff show a new mtime */
     return !drv_history_length(&self->source, base, &length, &ignored) ||
            length != json_integer_value(json_object_get(self->marker, "length"));
 }
 
-static gboolean advance(Sync *self, GError **error)
+/* A target with snapshots has been compared with its own already, and --finish goes on to compare all. */
+static gboolean expect_no_other_writer(const Sync *self, const json_t *head, DrvDiffPlan *plan, GError **error)
+{
+    if (!plan || drv_diff_plan_is_void(plan) || self->target.root)
+        return TRUE;
+    g_autofree char *base = drv_history_path(&self->source, drv_json_get_text(head, "from"));
+    g_autofree char *next = drv_history_path(&self->source, drv_json_get_text(head, "to"));
+    DrvTargetCheck check = {&self->replay.spec, self->replay.report, base, next, self->synced_at};
+    gboolean is_spot_checked = !self->options->finishes && drv_sync_marker_has_filters(self->marker, self->options);
+
+    if (drv_target_expect_safe(&check, plan, error) && (!is_spot_checked || drv_target_spot_check(&check, error)))
+        return TRUE;
+    return drv_error_is(*error, DRV_ERROR_CHANGED) && drv_hint(error, MEND);
+}
+
+static DrvAgenda *agenda_new(const Sync *self, const char *base)
 {
     const DrvCopySpec *spec = &self->replay.spec;
-    g_autofree char *base = self->options->reconciles ? NULL : g_strdup(drv_json_get_text(self->marker, "to"));
-    g_autofree char *choices = short_digest(self->options->choices);
-    g_autoptr(DrvAgenda) agenda = drv_agenda_new(
+    g_autofree char *choices = drv_sync_marker_choices(self->options, spec->keep);
+    json_t *head =
         json_pack("{s:s, s:o, s:s?, s:s, s:s, s:b}", "command", COMMAND, "source", drv_json_name(spec->source.path),
-                  "from", base, "to", "", "choices", choices, DRV_REPLAY_DELETES, self->options->reconciles));
+                  "from", base, "to", "", "choices", choices, DRV_REPLAY_DELETES, self->options->reconciles);
 
-    if ((base && !expect_base(self, base, error)) || (!spec->dry_run && !take_snapshot(self, agenda->head, error)))
+    drv_sync_marker_set_filters(head, self->options);
+    return drv_agenda_new(head);
+}
+
+/* The marker has the tag before a snapshot carries it. The source may have been emptied since it was looked at. */
+static gboolean start_snapshot(Sync *self, json_t *head, GError **error)
+{
+    const DrvCopySpec *spec = &self->replay.spec;
+
+    if (spec->dry_run)
+        return TRUE;
+    if (!drv_json_get_text(self->marker, "origin"))
+        drv_sync_marker_set_origin(self->marker, spec->source);
+    if (!save_marker(self, error) || !take_snapshot(self, head, error))
+        return FALSE;
+    g_autofree char *tree = drv_history_path(&self->source, drv_json_get_text(head, "to"));
+    return drv_sync_expect_files(spec, tree, self->replay.report, error);
+}
+
+static void note_copied(const DrvOutcome *outcome, gpointer open_files)
+{
+    if (outcome->fate == DRV_COPIED)
+        drv_open_files_note_copied(open_files, outcome->path);
+}
+
+static gboolean advance(Sync *self, GError **error)
+{
+    g_autofree char *base = self->options->reconciles ? NULL : g_strdup(drv_json_get_text(self->marker, "to"));
+    g_autoptr(DrvAgenda) agenda = agenda_new(self, base);
+
+    if ((base && !expect_base(self, base, error)) || !start_snapshot(self, agenda->head, error))
         return FALSE;
     g_autoptr(DrvDiffPlan) plan =
         base ? drv_history_plan(&self->source, base, drv_json_get_text(agenda->head, "to"), FALSE, error) : NULL;
+    if (*error || !expect_no_other_writer(self, agenda->head, plan, error))
+        return FALSE;
+    self->open_files = self->open_files ?: drv_open_files_find(&self->replay.spec, error);
+    if (!self->open_files)
+        return FALSE;
+    self->replay.on_file = note_copied;
+    self->replay.on_file_data = self->open_files;
     json_object_set_new(agenda->head, DRV_REPLAY_RESCANS, json_boolean(plan && needs_rescan(self, base, agenda->head)));
-    return !*error && drv_replay_survey(&self->replay, agenda, plan, error) && finish(self, agenda, error);
+    return drv_replay_survey(&self->replay, agenda, plan, error) && finish(self, agenda, error);
 }
 
 /* The earlier run's renames are completed, so that nothing is copied again. What it parked for good goes at the end. */
@@ -252,9 +283,54 @@ static gboolean prune(const Sync *self, guint64 keep, GError **error)
     g_autofree char *twin_prefix = self->target.root ? target_name(self, prefix) : NULL;
     g_autofree char *twin = twin_prefix && current ? target_name(self, current) : NULL;
 
-    return drv_failpoint("pruning", error) && drv_writer_lock_check(self->replay.spec.lock, error) &&
-           drv_history_prune(&self->source, prefix, current, keep, error) &&
+    if (!drv_failpoint("pruning", error) || !drv_writer_lock_check(self->replay.spec.lock, error))
+        return FALSE;
+    return (!self->source.root || drv_history_prune(&self->source, prefix, current, keep, error)) &&
            (!twin_prefix || drv_history_prune(&self->target, twin_prefix, twin, keep, error));
+}
+
+/* A marker of version 1 has no "keep". With one snapshot that was the default, and with more it is not known. */
+static gboolean recall_keep(Sync *self, GError **error)
+{
+    g_autofree char *prefix = name_prefix(self);
+    guint64 count = 0;
+
+    if (json_object_get(self->marker, "keep"))
+        return TRUE;
+    if (self->source.root &&
+        !drv_history_count(&self->source, prefix, drv_json_get_text(self->marker, "to"), &count, error))
+        return FALSE;
+    if (count <= 1)
+        json_object_set_new(self->marker, "keep", json_integer(1));
+    else if (!self->options->finishes)
+        drv_warn("all of this target's snapshots are kept, until --keep says how many");
+    return TRUE;
+}
+
+static guint64 kept_snapshots(const Sync *self)
+{
+    json_int_t keep = json_integer_value(json_object_get(self->marker, "keep"));
+
+    return keep > 0 ? (guint64)keep : G_MAXUINT64;
+}
+
+/* The marker goes first: without it, the next run would be a first one. */
+static gboolean record_cut_over(Sync *self, GError **error)
+{
+    static const char *const obsolete[] = {"to", "stamp", "length", "choices", "filters"};
+    g_autoptr(GDateTime) now = g_date_time_new_now_utc();
+    g_autofree char *time = g_date_time_format(now, "%Y-%m-%dT%H:%M:%SZ");
+
+    for (gsize i = 0; i < G_N_ELEMENTS(obsolete); i++)
+        json_object_del(self->marker, obsolete[i]);
+    json_object_set_new(self->marker, "finished", json_string(time));
+    return save_marker(self, error) && prune(self, 0, error);
+}
+
+static gboolean fail_for_open_files(GError **error)
+{
+    g_prefix_error(error, "cannot finish: ");
+    return drv_hint(error, "stop their writers; if one has died, run hdfs debug recoverLease -path FILE");
 }
 
 /* The comparison is with the live source, which also shows what is still being written there. */
@@ -262,19 +338,74 @@ static gboolean cut_over(Sync *self, GError **error)
 {
     DrvReport *report = self->replay.report;
     DrvCopySpec spec = self->replay.spec;
-    g_autofree char *tag = g_strdup(drv_json_get_text(self->marker, "tag"));
-    g_autofree char *file = g_strconcat(marker_format.name, ".json", NULL);
 
-    spec.compares_only = TRUE;
+    spec.compares_only = spec.expects_files = TRUE;
     spec.uses_trash = FALSE;
-    spec.keep = 0;
     if (!drv_copy_run(&spec, report, error))
         return FALSE;
+    if (report->files_open > 0) {
+        drv_error_set(error, DRV_ERROR_FAILED, "the source has files that are open for writing");
+        return fail_for_open_files(error);
+    }
     if (report->errors + report->differences > 0) {
         drv_warn("the snapshots and the state are kept; stop the source's writers, or add --reconcile");
         return TRUE;
     }
-    return reset_marker(self, tag, error) && prune(self, 0, error) && drv_writer_lock_remove(spec.lock, file, error);
+    return record_cut_over(self, error);
+}
+
+/* A --finish that was killed may have left snapshots. */
+static gboolean meet_cut_over(Sync *self, GError **error)
+{
+    const DrvCopySpec *spec = &self->replay.spec;
+    const char *time = drv_json_get_text(self->marker, "finished");
+    g_autofree char *origin = drv_json_get_name(self->marker, "origin");
+
+    if (!self->options->finishes || !drv_sync_marker_names(self->marker, spec->source)) {
+        self->replay.report->stopped_by = "finished";
+        drv_error_set(error, DRV_ERROR_FAILED,
+                      "nothing was changed: the sync from %s to %s%s was finished at %s, and the target may be in use",
+                      origin ?: "?", spec->destination.storage->url, spec->destination.path, time);
+        return drv_hint(error, "remove this job; or to give up all that was written there since, add --reconcile");
+    }
+    json_object_set_new(self->replay.report->results, "finished_before", json_string(time));
+    return spec->dry_run || (find_histories(self, FALSE, error) && prune(self, 0, error));
+}
+
+/* All that can be refused before anything is changed. */
+static gboolean check_intent(Sync *self, gboolean is_resumed, GError **error)
+{
+    const DrvSyncOptions *options = self->options;
+    DrvCopySpec *spec = &self->replay.spec;
+    DrvReport *report = self->replay.report;
+    gboolean is_first = !drv_json_get_text(self->marker, "to") && !is_resumed;
+
+    if (!drv_sync_marker_check_direction(self->marker, spec, options->reconciles, error) ||
+        !drv_sync_marker_remember(self->marker, options, &spec->keep, error))
+        return FALSE;
+    if ((options->reconciles && !drv_guard_root(spec, error)) ||
+        !drv_sync_expect_files(spec, spec->source.path, report, error))
+        return FALSE;
+    gboolean has_new_filters = !drv_sync_marker_has_filters(self->marker, options);
+    if ((has_new_filters || options->finishes || options->reconciles) && !drv_sync_expect_taken(spec, report, error))
+        return FALSE;
+    if (is_first && !options->reconciles && !drv_target_expect_none_newer(spec, report, error))
+        return drv_error_is(*error, DRV_ERROR_CHANGED) &&
+               drv_hint(error, "to make the target equal to the source all the same, add --reconcile");
+    if (!options->finishes)
+        return TRUE;
+    self->open_files = drv_open_files_find(spec, error);
+    return self->open_files &&
+           (drv_open_files_report(self->open_files, TRUE, report, error) || fail_for_open_files(error));
+}
+
+static gboolean catch_up(Sync *self, DrvAgenda *earlier, GError **error)
+{
+    if (self->options->reconciles)
+        return reconcile(self, earlier, error);
+    if (earlier && !finish_earlier(self, earlier, error))
+        return FALSE;
+    return (earlier && self->replay.spec.dry_run) || advance(self, error);
 }
 
 gboolean drv_sync_run(const DrvCopySpec *spec, const DrvSyncOptions *options, DrvReport *report, GError **error)
@@ -282,15 +413,22 @@ gboolean drv_sync_run(const DrvCopySpec *spec, const DrvSyncOptions *options, Dr
     g_auto(Sync) self = {.options = options};
 
     json_object_update_new(report->results, json_pack("{s:n, s:i}", "snapshot", "renamed", 0));
-    if (!check_ends(spec, error) || !drv_replay_open(&self.replay, spec, report, error) ||
-        !find_histories(&self, error) || !load_marker(&self, error))
+    if (!drv_sync_check_ends(spec, error) || !drv_replay_open(&self.replay, spec, report, error))
         return FALSE;
-    g_autoptr(DrvAgenda) earlier = drv_agenda_load(self.replay.folder, error);
-    if (*error || (earlier && !options->reconciles && !finish_earlier(&self, earlier, error)))
+    self.replay.spec.ignores_open_files = TRUE;
+    self.marker = drv_sync_marker_load(self.replay.folder, spec, error);
+    g_autoptr(DrvAgenda) earlier = self.marker ? drv_agenda_load(self.replay.folder, error) : NULL;
+    if (*error)
         return FALSE;
-    if (spec->dry_run && earlier && !options->reconciles)
+    self.saved = json_object_get(self.marker, "serial") ? json_copy(self.marker) : NULL;
+    if (drv_json_get_text(self.marker, "finished") && !options->reconciles &&
+        !earlier) /* that would be of a --reconcile */
+        return meet_cut_over(&self, error);
+    if (!check_intent(&self, earlier != NULL, error) || !find_histories(&self, !spec->dry_run, error))
+        return FALSE;
+    if (!recall_keep(&self, error) || !catch_up(&self, earlier, error))
+        return FALSE;
+    if (spec->dry_run)
         return TRUE;
-    if (!(options->reconciles ? reconcile(&self, earlier, error) : advance(&self, error)))
-        return FALSE;
-    return spec->dry_run || (prune(&self, options->keep, error) && (!options->finishes || cut_over(&self, error)));
+    return prune(&self, kept_snapshots(&self), error) && (!options->finishes || cut_over(&self, error));
 }

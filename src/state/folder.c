@@ -29,15 +29,22 @@ void drv_state_folder_free(DrvStateFolder *self)
     g_free(self);
 }
 
+/* Who may read a file may enter the folder. */
+guint32 drv_state_mode_for(const DrvEntry *data)
+{
+    guint32 mode = 0;
+
+    if (!drv_storage_plain_mode(data, &mode, NULL))
+        return 0700;
+    return (mode & 0777) | (data->type == DRV_ENTRY_FILE ? (mode & 044) >> 2 : 0) | 0700;
+}
+
 guint32 drv_state_folder_mode(DrvStateFolder *self)
 {
-    guint32 mode = self->mode;
-    gboolean has_modes = (drv_storage_caps(self->storage, self->destination) & DRV_CAP_ATTRIBUTES) != 0;
-    g_autoptr(DrvEntry) data = !mode && has_modes ? drv_storage_stat(self->storage, self->destination, NULL) : NULL;
-
-    if (data && !drv_storage_plain_mode(data, &mode, NULL))
-        mode = 0;
-    return (mode & 0777) | 0700;
+    if (self->mode || !(drv_storage_caps(self->storage, self->destination) & DRV_CAP_ATTRIBUTES))
+        return self->mode ?: 0700;
+    g_autoptr(DrvEntry) data = drv_storage_stat(self->storage, self->destination, NULL);
+    return data ? drv_state_mode_for(data) : 0700;
 }
 
 static gboolean make_place(DrvStateFolder *self, const char *place, GError **error)

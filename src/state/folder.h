@@ -18,6 +18,8 @@ DrvStateFolder *drv_state_folder_new(DrvStorage *storage, const char *destinatio
 void drv_state_folder_free(DrvStateFolder *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(DrvStateFolder, drv_state_folder_free)
 
+/* The `mode` for the state of a copy of `data`. */
+guint32 drv_state_mode_for(const DrvEntry *data);
 guint32 drv_state_folder_mode(DrvStateFolder *self);
 
 /* Takes the lock `name` in the first place that we may write to, and gives the lock's directory there. */

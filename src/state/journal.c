@@ -3,9 +3,11 @@
 #include "base/context.h"
 #include "base/path.h"
 #include "state/names.h"
+#include "storage/whole.h"
 
 #define PREFIX "run-"
 #define SUFFIX ".json"
+#define FLUSHED "flushed" /* an empty file, whose mtime is what counts */
 
 struct DrvJournal {
     DrvStateFolder *folder;
@@ -17,6 +19,41 @@ struct DrvJournal {
 static DrvJournal *journal_new(DrvStateFolder *folder, char *directory, DrvLock *lock, gboolean is_inherited)
 {
     return g_memdup2(&(DrvJournal){folder, directory, lock, is_inherited}, sizeof(DrvJournal));
+}
+
+static gboolean is_write_back(const DrvJournal *self)
+{
+    return (drv_storage_caps(self->folder->storage, self->directory) & DRV_CAP_WRITE_BACK) != 0;
+}
+
+/* The journal must outlast a power cut that anything which the run writes may outlast in part. */
+static DrvJournal *flush_new(DrvJournal *self, GError **error)
+{
+    DrvStorage *storage = self->folder->storage;
+    g_autofree char *path = drv_path_join(self->directory, FLUSHED), *temp_name = drv_scratch_name();
+    const DrvWriteSpec spec = {.path = path, .temp_name = temp_name, .attributes.mode_limit = DRV_STATE_MODE};
+
+    if (!is_write_back(self) ||
+        (drv_storage_save(storage, &spec, "", error) && drv_storage_flush_changes(storage, error)))
+        return self;
+    drv_journal_end(self);
+    return NULL;
+}
+
+gboolean drv_journal_set_flushed(DrvJournal *self, gint64 time, GError **error)
+{
+    g_autofree char *path = drv_path_join(self->directory, FLUSHED);
+
+    return drv_storage_set_attributes(self->folder->storage, path, &(DrvAttributes){.has_mtime = TRUE, .mtime = time},
+                                      error);
+}
+
+gint64 drv_journal_get_flushed(const DrvJournal *self)
+{
+    g_autofree char *path = drv_path_join(self->directory, FLUSHED);
+    g_autoptr(DrvEntry) entry = drv_storage_stat(self->folder->storage, path, NULL);
+
+    return entry ? entry->mtime : 0;
 }
 
 /* Between a new directory and its lock, another run may take it for a dead run's. We then start under a new id. */
@@ -32,7 +69,7 @@ DrvJournal *drv_journal_begin(DrvStateFolder *folder, GError **error)
         char *directory = NULL;
         DrvLock *lock = drv_state_folder_claim(folder, name, &directory, &local);
         if (lock)
-            return journal_new(folder, directory, lock, FALSE);
+            return flush_new(journal_new(folder, directory, lock, FALSE), error);
         if (tries == 0 || !drv_error_is(local, DRV_ERROR_LOCKED)) {
             g_propagate_error(error, g_steal_pointer(&local));
             return NULL;
@@ -95,12 +132,13 @@ void drv_journal_leave(DrvJournal *self)
     g_free(self);
 }
 
-/* Our own journal is empty by now. An inherited one may still hold records. */
+/* Our own journal has no records by now. An inherited one may. */
 void drv_journal_end(DrvJournal *self)
 {
     DRV_GRACE_SCOPE();
     DrvStorage *storage = self->folder->storage;
-    g_autoptr(GPtrArray) entries = self->is_inherited ? drv_storage_list_all(storage, self->directory, NULL) : NULL;
+    g_autoptr(GPtrArray) entries =
+        self->is_inherited || is_write_back(self) ? drv_storage_list_all(storage, self->directory, NULL) : NULL;
 
     for (guint i = 0; entries && i < entries->len && drv_journal_check(self, NULL); i++) {
         if (!drv_lock_is_claim(entries->pdata[i]))

@@ -36,6 +36,11 @@ const char *drv_journal_run_id(const DrvJournal *self);
 /* For files of the owner's that are too long to be records. Their names must not end in .json. */
 const char *drv_journal_directory(const DrvJournal *self);
 
+/* With DRV_CAP_WRITE_BACK: the time, in nanoseconds, before which all that the run wrote is on disk. At first that is
+ * when the journal began. 0 if it is not known. */
+gboolean drv_journal_set_flushed(DrvJournal *self, gint64 time, GError **error);
+gint64 drv_journal_get_flushed(const DrvJournal *self);
+
 /* As drv_lock_check(). */
 gboolean drv_journal_check(DrvJournal *self, GError **error);
 

@@ -21,6 +21,8 @@ typedef enum {
 
 #define DRV_NS_PER_SECOND G_GINT64_CONSTANT(1000000000)
 #define DRV_NS_PER_MS G_GINT64_CONSTANT(1000000)
+#define DRV_LATEST_TIME                                                                                                \
+    ((G_MAXINT64 / DRV_NS_PER_SECOND - 1) * DRV_NS_PER_SECOND) /* in 2262; it stands for any later */
 
 typedef struct {
     const char *path;

@@ -284,6 +284,11 @@ gboolean drv_storage_flush(DrvStorage *self, const char *path, GError **error)
     return !self->ops->flush || self->ops->flush(self, path, error);
 }
 
+gboolean drv_storage_is_in_snapshot(DrvStorage *self, const char *path)
+{
+    return (drv_storage_caps(self, path) & DRV_CAP_SNAPSHOTS) && strstr(path, "/.snapshot/");
+}
+
 gboolean drv_storage_is_raw(DrvStorage *self, const char *path)
 {
     return (drv_storage_caps(self, path) & DRV_CAP_CLUSTER) && drv_path_below("/.reserved/raw", path);

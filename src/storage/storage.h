@@ -192,6 +192,8 @@ gboolean drv_storage_flush_changes(DrvStorage *self, GError **error);
 /* The same for all under a path, whoever wrote it. */
 gboolean drv_storage_flush_tree(DrvStorage *self, const char *path, GError **error);
 
+gboolean drv_storage_is_in_snapshot(DrvStorage *self, const char *path);
+
 /* Whether a path gives HDFS's files as they are stored: those of an encryption zone as ciphertext. */
 gboolean drv_storage_is_raw(DrvStorage *self, const char *path);
 

@@ -110,6 +110,7 @@ public class Judge {
             case "dfsadmin" -> new DFSAdmin();
             case "haadmin" -> new DFSHAAdmin();
             case "ec" -> new ECAdmin(own);
+            case "storagepolicies" -> new StoragePolicyAdmin(own);
             case "crypto" -> new CryptoAdmin(own);
             case "key" -> new org.apache.hadoop.crypto.key.KeyShell();
             case "credential" -> new org.apache.hadoop.security.alias.CredentialShell();

@@ -6,7 +6,7 @@
 
 static gboolean add_task(const DrvStep *step, gpointer agenda, GError **error)
 {
-    return drv_agenda_add(agenda, &(DrvTask){*step, .id = "16385"}, error);
+    return drv_agenda_add(agenda, &(DrvReplayStep){*step, .id = "16385"}, error);
 }
 
 int main(int count, char **arguments)

@@ -173,7 +173,7 @@ def test_a_file_that_was_open_at_the_last_snapshot_is_checked_again(stock, judge
 
 
 @every_target
-def test_finish_verifies_and_removes_all_of_drovers(stock, synced, store):
+def test_finish_verifies_and_removes_all_of_drovers_but_its_marker(stock, synced, store):
     source, target = synced(store)
     source.write({"last": b"1"})
     if store != "hdfs2":
@@ -181,7 +181,8 @@ def test_finish_verifies_and_removes_all_of_drovers(stock, synced, store):
         assert sync("--finish", source, target, code=3).events("difference") == [("checksum", "b/two")]
         assert len(snapshots(stock, source)) == 1
     summary = sync("--finish", *(["--reconcile"] if store != "hdfs2" else []), source, target).summary
-    assert (target.read(), summary["files_equal"], target.litter()) == (source.read(), 5, [])
+    assert (contents(target), summary["files_equal"]) == (source.read(), 5)
+    assert [name.split("/")[-1] for name in target.litter() if not name.endswith("/")] == ["drover-sync.json"]
     assert snapshots(stock, source) == []
     assert store != "hdfs2" or snapshots(stock, target) == []
 

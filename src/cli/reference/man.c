@@ -66,7 +66,7 @@ char *drv_reference_overview(void)
 static void put_option(GString *page, const DrvOption *option)
 {
     const char letter[] = {'-', option->letter, ',', ' ', '\0'};
-    g_autofree char *form = g_strjoin(" ", option->name, option->value_name, NULL);
+    g_autofree char *form = drv_option_form(option);
 
     put(page, ".TP\n.B ", "%s--%s", option->letter ? letter : "", form);
     put(page, "", "%s.%s", option->help, option->type == DRV_OPTION_LIST ? " It may be repeated." : "");

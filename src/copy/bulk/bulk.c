@@ -4,8 +4,13 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/units.h"
+#include "copy/directories.h"
+#include "copy/guards.h"
+#include "copy/preserve.h"
+#include "copy/recorded.h"
 #include "copy/remote/remote.h"
 #include "copy/roots.h"
+#include "copy/success.h"
 #include "copy/tenure.h"
 
 #define SPOOL_MEMORY (512 * DRV_KIB)
@@ -45,6 +50,7 @@ static gboolean plan(DrvBulk *self, const DrvRoots *roots, GError **error)
         !drv_bulk_survey_destination(self, error) || !await(run, run->listers, error))
         return FALSE;
     run->report->is_listed = TRUE;
+    drv_guard_listed(run);
     return drv_bulk_cut_groups(self, error) && drv_bulk_match_names(self, error) && !drv_run_is_stopped(run) &&
            may_go_on(self, error);
 }
@@ -82,6 +88,8 @@ static gboolean provide_roots(const DrvBulk *self, const DrvRoots *roots, GError
 
     if (!drv_run_writes(run))
         return TRUE;
+    if (drv_directory_follows_sources(run) && !drv_directory_provide_path(run, "", run->source_root, &(guint32){0}))
+        return drv_fail(error, DRV_ERROR_FAILED, "nothing was copied");
     if (!roots->destination && (are_real || is_idle) && !provide(run->to, run->destination_root, error))
         return FALSE;
     return !self->spec->moves || is_idle || roots->source->type != DRV_ENTRY_DIRECTORY ||
@@ -96,6 +104,7 @@ static gboolean transfer(DrvBulk *self, GError **error)
     if (!work_through(run, self->directories, error) || !work_through(run, self->queue, error))
         return FALSE;
     drv_remote_run(run->remote);
+    drv_success_release(run);
     if (drv_run_is_stopped(run) || !drv_run_writes(run))
         return !drv_run_is_stopped(run);
     if (!run->has_gaps)
@@ -103,6 +112,7 @@ static gboolean transfer(DrvBulk *self, GError **error)
     if (self->spec->supplement && !drv_run_has_trouble(run) && !self->spec->supplement(run, self->spec->data, error))
         return FALSE;
     drv_tenure_commit(run);
+    drv_preserve_end(run, (guint)MIN(run->spec->workers, G_MAXUINT));
     return !drv_run_is_stopped(run);
 }
 
@@ -144,7 +154,7 @@ static gboolean run_stages(DrvBulk *self, GError **error)
     DrvRun *run = self->run;
     g_auto(DrvRoots) roots = {0};
 
-    if (!drv_roots_find(&roots, run, error))
+    if (!drv_roots_find(&roots, run, error) || !drv_recorded_begin(run, roots.source, roots.destination, error))
         return FALSE;
     if (roots.source->type == DRV_ENTRY_FILE)
         widen_roots_of_file(self, roots.source);

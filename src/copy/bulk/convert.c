@@ -15,6 +15,7 @@ typedef struct {
     DrvBulk *bulk;
     const DrvBulkRow *output;
     DrvDelivery *delivery;
+    guint32 mode_limit;
     guint64 expansion; /* how far the compressed members are expected to grow */
 
     /* What the members will need. */
@@ -130,7 +131,9 @@ static gboolean convert(Conversion *self, gboolean *is_outgrown, GError **error)
     guint lanes = codec ? count_lanes(self, codec) : 0;
     DrvStreamSpec spec = {
         .path = self->output->path,
-        .write = {.attributes = {.has_mtime = run->spec->records_mtime, .mtime = self->mtime},
+        .write = {.attributes = {.has_mtime = run->spec->records_mtime,
+                                 .mtime = self->mtime,
+                                 .mode_limit = self->mode_limit},
                   .part_size = run->spec->part_size,
                   .durable = run->spec->durable,
                   .resumable = drv_delivery_is_deferred(self->delivery),
@@ -163,13 +166,14 @@ static void note_unchecked(DrvRun *run, const DrvBulkRow *output, DrvDelivery *d
     run->report->files_unverified += output->count;
 }
 
-gboolean drv_bulk_convert(DrvBulk *self, const DrvBulkRow *output, DrvDelivery *delivery, GError **error)
+gboolean drv_bulk_convert(DrvBulk *self, const DrvBulkRow *output, guint32 mode_limit, DrvDelivery *delivery,
+                          GError **error)
 {
     DrvReport *report = self->run->report;
     DrvRetry retry = {.pause = 50 * DRV_MS, .max_pause = DRV_SECOND, .retries = 3};
 
     for (guint64 expansion = USUAL_EXPANSION;;) {
-        Conversion conversion = {self, output, delivery, .expansion = expansion};
+        Conversion conversion = {self, output, delivery, .mode_limit = mode_limit, .expansion = expansion};
         gboolean is_outgrown = FALSE;
         if (drv_roster_each(self, output, size_up, &conversion, error) && convert(&conversion, &is_outgrown, error)) {
             note_unchecked(self->run, output, delivery);

@@ -91,7 +91,8 @@ gboolean drv_bulk_match_names(DrvBulk *self, GError **error);
 void drv_bulk_note_numbers(DrvBulk *self, const char *name);
 
 /* Writes an output that is not simply a copy of one file. */
-gboolean drv_bulk_convert(DrvBulk *self, const DrvBulkRow *output, DrvDelivery *delivery, GError **error);
+gboolean drv_bulk_convert(DrvBulk *self, const DrvBulkRow *output, guint32 mode_limit, DrvDelivery *delivery,
+                          GError **error);
 
 /* Compares the members' contents with those of the output's `entry`, whatever the codecs. */
 gboolean drv_bulk_compare(DrvBulk *self, const DrvBulkRow *output, DrvLikeness *likeness, GError **error);

@@ -4,6 +4,7 @@
 #include "base/failpoint.h"
 #include "base/path.h"
 #include "copy/plan.h"
+#include "copy/recorded.h"
 #include "state/names.h"
 
 typedef struct {
@@ -68,15 +69,15 @@ static void meet(DrvBulk *self, const char *path, const DrvEntry *entry)
         offer(self, path, entry);
 }
 
-static gboolean on_source(const DrvEntry *entry, gpointer data, G_GNUC_UNUSED GError **error)
+static gboolean on_source(const DrvEntry *entry, gpointer data, GError **error)
 {
     Directory *self = data;
     g_autofree char *path = g_strconcat(self->path, *self->path ? "/" : "", entry->name, NULL);
 
-    if (!drv_is_reserved(entry)) {
-        self->count++;
-        meet(self->bulk, path, entry);
-    }
+    if (drv_is_reserved(entry))
+        return drv_recorded_meet(self->bulk->run, DRV_SOURCE, entry, self->path, error);
+    self->count++;
+    meet(self->bulk, path, entry);
     return TRUE;
 }
 
@@ -87,7 +88,8 @@ static void list_source(DrvBulk *self, const DrvBulkRow *row)
     Directory directory = {self, row->path, row->count}; /* one that is passed over is not copied for being empty */
     g_autoptr(GError) error = NULL;
 
-    if (!drv_storage_list(run->from, row->entry.path, self->spec->moves ? DRV_LIST_LINKS : DRV_LIST_FOLLOW, on_source,
+    if (!drv_storage_list(run->from, row->entry.path,
+                          self->spec->moves ? DRV_LIST_LINKS : drv_run_source_list_mode(run, &row->entry), on_source,
                           &directory, &error) ||
         !drv_failpoint("listed", &error)) {
         if (!drv_storage_forgive_stale_prefix(run->from, row->entry.path, &error))
@@ -106,6 +108,8 @@ static void look_up(DrvBulk *self, const char *path)
     g_autoptr(GError) error = NULL;
     g_autoptr(DrvEntry) entry = drv_storage_stat(run->from, source, &error);
 
+    if (entry && !drv_run_check_open(run, entry, &error))
+        g_clear_pointer(&entry, g_free);
     if (entry && !drv_is_reserved(entry)) {
         meet(self, path, entry);
         return;

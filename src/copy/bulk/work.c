@@ -2,9 +2,13 @@
 #include "copy/bulk/private.h"
 
 #include "base/path.h"
+#include "copy/directories.h"
+#include "copy/modes.h"
 #include "copy/move.h"
 #include "copy/plaintext.h"
+#include "copy/recorded.h"
 #include "copy/remote/remote.h"
+#include "copy/success.h"
 #include "storage/metadata.h"
 
 typedef struct {
@@ -14,6 +18,7 @@ typedef struct {
     DrvEntry *first; /* member */
     gboolean is_skipped;
     gboolean is_plain; /* the output is that one file, byte for byte */
+    guint32 hidden;    /* see copy/modes.h */
     DrvDelivery delivery;
 
     GBytes *item;
@@ -81,6 +86,7 @@ static gboolean post(Work *self, gboolean compares)
                               .compares_contents = compares_contents,
                               .copies = !run->spec->compares_only,
                               .converts = !self->is_plain,
+                              .hidden = self->hidden,
                               .is_deferred = run->transaction || has_own_commit(self)};
     self->is_posted = drv_remote_post(run->remote, &errand, self->item);
     return self->is_posted;
@@ -185,17 +191,32 @@ static gboolean release_sources(Work *self, GError **error)
     return !self->bulk->spec->moves || drv_roster_each(self->bulk, self->output, release, self, error);
 }
 
+static gboolean convert(Work *self, GError **error)
+{
+    const char *path = self->output->path;
+    guint32 limit = 0;
+
+    if (self->receipt && self->receipt->has_copy) {
+        if (!drv_receipt_deliver(self->receipt, path, &self->delivery, error))
+            return FALSE;
+    } else if (!drv_modes_limit(self->run, self->first, self->hidden, &limit, error) ||
+               !drv_bulk_convert(self->bulk, self->output, limit, &self->delivery, error)) {
+        return FALSE;
+    }
+    drv_modes_finish_file(self->run, path, self->first, self->delivery.commit != NULL);
+    return TRUE;
+}
+
 static gboolean transfer(Work *self, GError **error)
 {
     const DrvBulkRow *output = self->output;
 
     if (drv_run_writes(self->run) && self->is_plain)
-        return drv_transfer(self->run, (DrvTransferOrder){.path = output->path, .source = self->first}, self->receipt,
-                            &self->delivery, error);
+        return drv_transfer(self->run,
+                            (DrvTransferOrder){.path = output->path, .source = self->first, .hidden = self->hidden},
+                            self->receipt, &self->delivery, error);
     if (drv_run_writes(self->run))
-        return self->receipt && self->receipt->has_copy
-                   ? drv_receipt_deliver(self->receipt, output->path, &self->delivery, error)
-                   : drv_bulk_convert(self->bulk, output, &self->delivery, error);
+        return convert(self, error);
     self->run->report->files_copied += output->count;
     self->run->report->bytes_copied += output->bytes;
     drv_run_note_action(self->run, "copy", output->path, DRV_ENTRY_FILE, output->bytes);
@@ -204,6 +225,8 @@ static gboolean transfer(Work *self, GError **error)
 
 static gboolean copy(Work *self, GError **error)
 {
+    if (!drv_success_check(self->run, self->output->path, error))
+        return FALSE;
     if (post(self, FALSE))
         return TRUE;
     gboolean commits = has_own_commit(self);
@@ -225,6 +248,8 @@ static gboolean skip(Work *self, GError **error)
     if (self->bulk->spec->moves && drv_run_writes(self->run) &&
         !drv_storage_flush(self->run->to, self->output->entry.path, error))
         return FALSE;
+    if (self->is_plain)
+        drv_recorded_copy_row(self->run, self->output->path, self->first);
     self->is_skipped = TRUE;
     report->files_skipped += self->output->count;
     report->bytes_skipped += self->output->bytes;
@@ -264,6 +289,13 @@ static gboolean check_members(Work *self, GError **error)
     return drv_roster_each(self->bulk, self->output, check_member, self, error);
 }
 
+static gboolean find_hidden(Work *self, GError **error)
+{
+    return !drv_modes_are_limited(self->run) ||
+           drv_directory_provide_parents(self->run, self->output->path, self->first->path, &self->hidden) ||
+           drv_fail(error, DRV_ERROR_FAILED, "its directory is not there");
+}
+
 static void update(Work *self)
 {
     g_autoptr(GError) error = NULL;
@@ -271,7 +303,10 @@ static void update(Work *self)
 
     if (self->run->transaction && !self->receipt && drv_run_has_trouble(self->run))
         return; /* it would only be discarded */
-    if (!check_members(self, &error)) {
+    self->is_posted = drv_success_defer(self->run, self->output->path, self->item);
+    if (self->is_posted)
+        return;
+    if (!check_members(self, &error) || !find_hidden(self, &error)) {
         fail(self, "copy", "to", &error);
         return;
     }
@@ -287,11 +322,13 @@ static void update(Work *self)
 /* An object store gets a marker only where nothing else will show the directory. */
 static void make_directory(DrvRun *run, const DrvBulkRow *row)
 {
-    g_autofree char *path = drv_run_destination(run, row->path);
-    gboolean is_needed = row->count == 0 || drv_storage_caps(run->to, path) & DRV_CAP_DIRECTORIES;
+    g_autofree char *path = drv_run_destination(run, row->path), *source = drv_path_join(run->source_root, row->path);
+    gboolean needs_marker = row->count == 0 && !(drv_storage_caps(run->to, path) & DRV_CAP_DIRECTORIES);
     g_autoptr(GError) error = NULL;
 
-    if (drv_run_writes(run) && is_needed && !drv_storage_mkdir(run->to, path, &error)) {
+    if (!drv_directory_provide_path(run, row->path, source, &(guint32){0}))
+        return;
+    if (drv_run_writes(run) && needs_marker && !drv_storage_mkdir(run->to, path, &error)) {
         drv_run_fail(run, row->path, "create", run->to, path, &error);
         return;
     }

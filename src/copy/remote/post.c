@@ -1,6 +1,7 @@
 /* Errands, from the workers to the farm. */
 #include "copy/remote/private.h"
 
+#include "copy/modes.h"
 #include "copy/preserve.h"
 #include "copy/remote/wire.h"
 
@@ -72,9 +73,10 @@ static json_t *step(gboolean is_taken, gboolean is_of_contents)
 static json_t *start_errand(DrvRun *run, const DrvErrand *errand, guint64 number)
 {
     const DrvCopyHooks *hooks = &run->spec->hooks;
-    gboolean keeps = errand->copies && run->keep;
+    gboolean keeps = errand->copies && (run->keep || drv_modes_are_limited(run));
     g_autoptr(GError) error = NULL;
-    g_autoptr(DrvAttributes) wanted = keeps ? drv_preserve_wanted(run, errand->path, errand->source, &error) : NULL;
+    g_autoptr(DrvAttributes) wanted =
+        keeps ? drv_preserve_wanted(run, errand->path, errand->source, errand->hidden, &error) : NULL;
     g_autofree char *twin = errand->copies && hooks->twin ? hooks->twin(errand->path, hooks->data) : NULL;
 
     return error ? NULL
@@ -105,7 +107,7 @@ static gboolean keep_large(DrvRemote *self, const DrvErrand *errand, const json_
 
 gboolean drv_remote_post(DrvRemote *self, const DrvErrand *errand, GBytes *memo)
 {
-    if (!self || (errand->output && errand->output->count > MAX_MEMBERS))
+    if (!self || self->run->releases_success_files || (errand->output && errand->output->count > MAX_MEMBERS))
         return FALSE;
     guint64 number = ++self->errands, bytes = errand->output ? errand->output->bytes : errand->source->size;
     g_autoptr(json_t) json = start_errand(self->run, errand, number);

@@ -92,10 +92,12 @@ static gboolean copy(Errand *self, DrvDelivery *delivery, GError **error)
     const DrvAttributes wanted = drv_wire_attributes(self->json);
     g_autofree char *twin = drv_json_get_name(self->json, "twin");
     gboolean may_be_done = drv_task_facts(self->shift->run.task)->is_retry && !delivery->line;
-    const DrvTransferOrder order = {self->path, self->source, self->destination, &wanted, twin, may_be_done};
+    const DrvTransferOrder order = {self->path, self->source, self->destination,
+                                    &wanted,    twin,         .may_be_done = may_be_done};
 
-    return is_of_contents(self, "copy") ? drv_bulk_convert(&self->bulk, &self->output, delivery, error)
-                                        : drv_transfer_bytes(&self->shift->run, &order, delivery, error);
+    return is_of_contents(self, "copy")
+               ? drv_bulk_convert(&self->bulk, &self->output, wanted.mode_limit, delivery, error)
+               : drv_transfer_bytes(&self->shift->run, &order, delivery, error);
 }
 
 static json_t *do_whole(Errand *self, GError **error)

@@ -52,19 +52,21 @@ json_t *drv_wire_job(DrvRun *run, GError **error)
     const DrvBulkSpec bulk = spec->bulk ? *spec->bulk : (DrvBulkSpec){0};
     gint to = drv_farm_share(spec->farm, run->to, error);
     gint from = to >= 0 && run->from ? drv_farm_share(spec->farm, run->from, error) : to;
+    gboolean is_write_back = (drv_storage_caps(run->to, run->destination_root) & DRV_CAP_WRITE_BACK) != 0;
 
     if (from < 0 || (run->recovery && !drv_recovery_begin(run->recovery, error)))
         return NULL;
     const DrvJournal *journal = run->recovery ? drv_recovery_journal(run->recovery, NULL) : NULL;
-    return json_pack("{s:i, s:i, s:o, s:s?, s:o, s:i, s:i, s:I, s:I, s:I, s:I, s:b, s:b, s:b, s:b, s:b, s:b, s:b}",
+    /* The driver cannot flush what another machine has in memory. */
+    return json_pack("{s:i, s:i, s:o, s:s?, s:o, s:i, s:i, s:I, s:I, s:I, s:I, s:b, s:b, s:b, s:b, s:b, s:b, s:b, s:b}",
                      "from", from, "to", to, "root", drv_json_name(run->destination_root), "run",
                      run->recovery ? drv_recovery_run_id(run->recovery) : NULL, "journal",
                      drv_json_name(journal ? drv_journal_directory(journal) : NULL), "equality", run->equality, "class",
                      spec->storage_class, "workers", (json_int_t)spec->workers, "part_size",
                      (json_int_t)spec->part_size, "bandwidth", (json_int_t)spec->bandwidth, "task_bandwidth",
                      (json_int_t)spec->task_bandwidth, "compares_only", spec->compares_only, "records_mtime",
-                     spec->records_mtime, "durable", spec->durable, "verbose", spec->verbose, "recodes", bulk.recodes,
-                     "joins", bulk.joins, "moves", bulk.moves);
+                     spec->records_mtime, "durable", spec->durable || is_write_back, "limits_modes", spec->limits_modes,
+                     "verbose", spec->verbose, "recodes", bulk.recodes, "joins", bulk.joins, "moves", bulk.moves);
 }
 
 gboolean drv_wire_read_job(DrvTask *task, DrvRun *run, DrvCopySpec *spec, DrvBulkSpec *bulk, GError **error)
@@ -83,6 +85,7 @@ gboolean drv_wire_read_job(DrvTask *task, DrvRun *run, DrvCopySpec *spec, DrvBul
         .records_mtime = drv_wire_flag(json, "records_mtime"),
         .storage_class = (DrvStorageClass)MIN(drv_wire_number(json, "class"), DRV_CLASS_COLD_ARCHIVE),
         .durable = drv_wire_flag(json, "durable"),
+        .limits_modes = drv_wire_flag(json, "limits_modes"),
         .verbose = drv_wire_flag(json, "verbose"),
         .workers = drv_wire_number(json, "workers"),
         .memory = facts->memory,

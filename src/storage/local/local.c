@@ -52,9 +52,11 @@ static const char *name_of(guint id, gboolean is_group)
 
 static gint64 nanoseconds(struct timespec time)
 {
-    const gint64 latest = G_MAXINT64 / DRV_NS_PER_SECOND - 1;
+    const gint64 latest = DRV_LATEST_TIME / DRV_NS_PER_SECOND;
 
-    return CLAMP(time.tv_sec, -latest, latest) * DRV_NS_PER_SECOND + time.tv_nsec;
+    if (time.tv_sec >= latest || time.tv_sec <= -latest)
+        return time.tv_sec > 0 ? DRV_LATEST_TIME : -DRV_LATEST_TIME;
+    return time.tv_sec * DRV_NS_PER_SECOND + time.tv_nsec;
 }
 
 DrvEntry drv_local_entry(const char *path, const struct stat *status, char version[DRV_LOCAL_VERSION_SIZE])
