@@ -89,7 +89,7 @@ static void relay_progress(drover_job *inner, DrvReport *report)
 }
 
 /* Whether the time ran out. */
-static gboolean await(drover_job *inner, gint64 timeout, DrvReport *report)
+static gboolean await(drover_job *inner, gint64 timeout, const DrvAttempt *attempt, DrvReport *report)
 {
     gint64 end = timeout ? g_get_monotonic_time() + timeout * DRV_SECOND : G_MAXINT64;
     gboolean is_late = FALSE;
@@ -99,6 +99,7 @@ static gboolean await(drover_job *inner, gint64 timeout, DrvReport *report)
         if (is_late || !drv_proceed(NULL))
             drover_job_cancel(inner);
         relay_progress(inner, report);
+        attempt->tick(attempt->data);
     }
     return is_late;
 }
@@ -111,6 +112,12 @@ static gboolean explain(drover_job *inner, int status, const json_t *summary, GE
         return drv_fail(error, DRV_ERROR_FAILED, "it found %" G_GUINT64_FORMAT " difference%s", count,
                         count == 1 ? "" : "s");
     drv_job_fail(inner, DRV_ERROR_FAILED, error);
+    guint64 shrinks = drv_summary_count(summary, "shrinks");
+    if (count > 1 && shrinks > 0)
+        return drv_prefix(error,
+                          "%" G_GUINT64_FORMAT " errors, %" G_GUINT64_FORMAT
+                          " of them for data that has shrunk or is gone; the first: ",
+                          count, shrinks);
     return count > 1 && drv_prefix(error, "%" G_GUINT64_FORMAT " errors, of which the first: ", count);
 }
 
@@ -129,11 +136,14 @@ gboolean drv_nested_attempt(const DrvScheduledJob *job, DrvAttempt *attempt, gpo
     drover_job_on_event(inner, relay_event, &relay);
     if (drover_job_submit(inner) != 0)
         return drv_job_fail(inner, DRV_ERROR_FAILED, error);
-    gboolean is_late = await(inner, job->timeout, report);
+    gboolean is_late = await(inner, job->timeout, attempt, report);
     int status = drover_job_result(inner, &line);
     g_autoptr(json_t) summary = json_loads(line, 0, NULL);
     attempt->bytes = drv_summary_count(summary, "bytes_copied") ?: drv_summary_count(summary, "bytes");
-    attempt->is_final = status == DROVER_USAGE || status == DROVER_DIFFERENT;
+    attempt->shrinks = drv_summary_count(summary, "shrinks");
+    attempt->is_complete = attempt->shrinks > 0 && attempt->shrinks == drv_summary_count(summary, "errors");
+    /* Another attempt might not find the shrink again, and no one would hear of it. */
+    attempt->is_final = status == DROVER_USAGE || status == DROVER_DIFFERENT || attempt->shrinks > 0;
     if (command->describe && command->describe(text, summary))
         attempt->summary = g_strdup(text->str);
     if (status == DROVER_DONE || !drv_proceed(error))

@@ -34,6 +34,8 @@ static gboolean run(gconstpointer settings, DrvReport *report, GError **error)
     const DrvScheduleOptions options = {self->names, self->force, self->common.dry_run, drv_nested_attempt, report};
     g_autoptr(DrvJobsFile) file = drv_jobs_file_load(self->file, drv_nested_check, error);
 
+    if (!file && !options.dry_run)
+        drv_schedule_report_mistake(self->file, (*error)->message, report);
     return file && drv_schedule_run(file, &options, report, error);
 }
 

@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <signal.h>
 #include <spawn.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -57,7 +58,8 @@ gboolean drv_program_alert(char *const *words, const char *const *variables, con
     g_autofree char *json = json_dumps(content, JSON_COMPACT | JSON_REAL_PRECISION(9));
     g_autofree char *line = g_strconcat(json, "\n", NULL);
     g_auto(GStrv) environment = drv_self_host_environ();
-    g_auto(DrvFd) input = drv_fd_scratch(), output = drv_fd_scratch();
+    /* In memory, since the alert may be that the disk is full. */
+    g_auto(DrvFd) input = memfd_create("alert", MFD_CLOEXEC), output = memfd_create("answer", MFD_CLOEXEC);
     char said[300] = "";
     pid_t child = 0;
     int status = 0;
@@ -65,7 +67,7 @@ gboolean drv_program_alert(char *const *words, const char *const *variables, con
     for (; *variables; variables += 2)
         environment = g_environ_setenv(environment, variables[0], variables[1], TRUE);
     if (input < 0 || output < 0 || !drv_fd_write_at(input, line, strlen(line), 0))
-        return drv_fail_errno(error, errno, "cannot write under TMPDIR");
+        return drv_fail_errno(error, errno, "cannot prepare its input");
     int failure = spawn(&child, words, environment, input, output);
     if (failure)
         return drv_fail_errno(error, failure, "cannot start %s", *words);

@@ -4,6 +4,7 @@
 #include "notify/cloud_monitor.h"
 #include "notify/post.h"
 #include "notify/program.h"
+#include "schedule/flags.h"
 
 static gboolean open_cloud_monitor(DrvCloudMonitor *monitor, GError **error)
 {
@@ -23,15 +24,16 @@ gboolean drv_alerts_check(const DrvJobsFile *file, GError **error)
            drv_prefix(error, "alert-cloudmonitor: ");
 }
 
-static json_t *compose(const DrvJobsFile *file, const DrvStanding *standing)
+static json_t *compose(const DrvJobsFile *file, const DrvStanding *standing, const char *error)
 {
-    const char *error = standing->history.error, *name = standing->job->name, *host = g_get_host_name();
+    const char *name = standing->job == file->itself ? file->path : standing->job->name, *host = g_get_host_name();
     g_autofree char *text = error ? g_strdup_printf("drover: %s failed on %s: %s", name, host, error)
                                   : g_strdup_printf("drover: %s works again on %s", name, host);
     json_t *alert = json_pack("{s:s, s:o, s:o, s:o}", "event", error ? "failure" : "recovery", "text",
                               drv_json_text(text), "host", drv_json_text(host), "file", drv_json_text(file->path));
 
     json_object_update_new(alert, drv_standing_json(standing));
+    json_object_set_new(alert, "error", error ? drv_json_text(error) : json_null());
     return alert;
 }
 
@@ -51,7 +53,7 @@ static gboolean send_to(const DrvJobsFile *file, DrvChannel channel, const json_
     return drv_program_alert(file->alert_command, variables, alert, error);
 }
 
-void drv_alerts_send(const DrvJobsFile *file, DrvStanding *standing, DrvReport *report)
+void drv_alerts_send(const DrvJobsFile *file, DrvStanding *standing, const char *failure, DrvReport *report)
 {
     const gboolean is_used[DRV_CHANNELS] = {file->webhook != NULL, file->alerts_cloud_monitor,
                                             file->alert_command != NULL};
@@ -61,9 +63,9 @@ void drv_alerts_send(const DrvJobsFile *file, DrvStanding *standing, DrvReport *
         guint bit = 1U << channel;
         if (!is_used[channel])
             history->alerted &= ~bit;
-        if (!is_used[channel] || !(history->alerted & bit) == !history->error)
+        if (!is_used[channel] || !(history->alerted & bit) == !failure)
             continue;
-        g_autoptr(json_t) alert = compose(file, standing);
+        g_autoptr(json_t) alert = compose(file, standing, failure);
         g_autoptr(GError) error = NULL;
         if (send_to(file, channel, alert, &error)) {
             history->alerted ^= bit;
@@ -73,4 +75,27 @@ void drv_alerts_send(const DrvJobsFile *file, DrvStanding *standing, DrvReport *
             drv_report_error(report, NULL, error);
         }
     }
+}
+
+void drv_alerts_send_unrecorded(const DrvJobsFile *file, const DrvScheduledJob *job, const char *failure,
+                                gboolean blocks, DrvReport *report)
+{
+    g_autofree char *directory = drv_job_history_directory(file, job);
+    g_auto(DrvStanding) standing = {0};
+    guint flagged = drv_job_flags_load(directory) & ~DRV_FLAG_BLOCKED;
+
+    if (blocks)
+        drv_job_flags_set(directory, DRV_FLAG_BLOCKED);
+    drv_standing_read(&standing, file, job, FALSE, NULL);
+    if (blocks && !standing.obstruction)
+        standing.obstruction = g_utf8_make_valid(failure, -1);
+    guint before = standing.history.alerted |= flagged;
+    drv_alerts_send(file, &standing, failure, report);
+    drv_job_flags_set(directory, standing.history.alerted & ~before);
+    drv_job_flags_unset(directory, flagged & ~standing.history.alerted);
+}
+
+void drv_alerts_send_for_file(const DrvJobsFile *file, DrvReport *report)
+{
+    drv_alerts_send_unrecorded(file, file->itself, file->mistake, FALSE, report);
 }

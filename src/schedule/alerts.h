@@ -6,6 +6,14 @@
 /* Whether the channels can be used as far as that shows without trying: DRV_ERROR_USAGE otherwise. */
 gboolean drv_alerts_check(const DrvJobsFile *file, GError **error);
 
-/* Sends what each channel has yet to hear, and notes that in the history, which the caller saves. An alert that
- * cannot be sent is reported as an error, and stays to be sent. */
-void drv_alerts_send(const DrvJobsFile *file, DrvStanding *standing, DrvReport *report);
+/* Tells each channel that has yet to hear it of the job's `failure`, or with NULL of its end, and notes that in the
+ * history, which the caller saves. An alert that cannot be sent is reported as an error, and stays to be sent. */
+void drv_alerts_send(const DrvJobsFile *file, DrvStanding *standing, const char *failure, DrvReport *report);
+
+/* The same without the job's lock or a place for its history; see flags.h. A failure that `blocks` the job makes it
+ * stand as failed. */
+void drv_alerts_send_unrecorded(const DrvJobsFile *file, const DrvScheduledJob *job, const char *failure,
+                                gboolean blocks, DrvReport *report);
+
+/* Tells of the file's mistake, or that it has been mended. */
+void drv_alerts_send_for_file(const DrvJobsFile *file, DrvReport *report);

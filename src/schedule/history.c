@@ -59,6 +59,8 @@ gboolean drv_job_history_parse(DrvJobHistory *self, const char *text, gsize leng
     self->successes = get_number(document, "successes", &is_sound);
     self->failures = get_number(document, "failures", &is_sound);
     self->followed = get_number(document, "followed", &is_sound);
+    self->shrinks = json_integer_value(json_object_get(document, "shrinks"));
+    self->is_complete = json_is_true(json_object_get(document, "complete"));
     for (guint channel = 0; channel < DRV_CHANNELS; channel++)
         self->alerted |= (guint)json_is_true(json_object_get(alerted, drv_channel_names[channel])) << channel;
     if (!is_sound)
@@ -93,11 +95,11 @@ gboolean drv_job_history_save(const DrvJobHistory *self, DrvStorage *local, cons
 
     for (guint channel = 0; channel < DRV_CHANNELS; channel++)
         json_object_set_new(alerted, drv_channel_names[channel], json_boolean(self->alerted & 1U << channel));
-    g_autoptr(json_t) body =
-        json_pack("{s:o, s:o, s:s?, s:I, s:I, s:I, s:I, s:o}", "success", json_of_run(&self->success), "last",
-                  json_of_run(&self->last), "error", self->error, "running_since", (json_int_t)self->running_since,
-                  "successes", (json_int_t)self->successes, "failures", (json_int_t)self->failures, "followed",
-                  (json_int_t)self->followed, "alerted", alerted);
+    g_autoptr(json_t) body = json_pack(
+        "{s:o, s:o, s:s?, s:I, s:I, s:I, s:I, s:o, s:I, s:b}", "success", json_of_run(&self->success), "last",
+        json_of_run(&self->last), "error", self->error, "running_since", (json_int_t)self->running_since, "successes",
+        (json_int_t)self->successes, "failures", (json_int_t)self->failures, "followed", (json_int_t)self->followed,
+        "alerted", alerted, "shrinks", (json_int_t)self->shrinks, "complete", self->is_complete);
     DRV_GRACE_SCOPE();
     return drv_document_save(local, path, &format, body, TRUE, error) || drv_prefix(error, "cannot save %s: ", path);
 }
@@ -110,6 +112,7 @@ void drv_job_history_record(DrvJobHistory *self, const DrvRunRecord *run, const 
     self->error = valid ? g_utf8_substring(valid, 0, MIN(g_utf8_strlen(valid, -1), MAX_ERROR)) : NULL;
     self->last = *run;
     self->running_since = 0;
+    self->is_complete = FALSE;
     self->failures = error ? self->failures + 1 : 0;
     if (!error) {
         self->success = *run;

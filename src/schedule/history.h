@@ -19,6 +19,8 @@ typedef struct {
     guint64 failures;     /* since the last success */
     guint64 followed;     /* the sum of the `successes` of the jobs in `after`, when the last success began */
     guint alerted;        /* the DrvChannels that have heard of a failure, and not yet of its end */
+    guint64 shrinks;      /* how many of its sources the last run found shrunk or gone */
+    gboolean is_complete; /* that run failed for those alone, and did all its work */
 } DrvJobHistory;
 
 typedef enum { DRV_CHANNEL_WEBHOOK, DRV_CHANNEL_CLOUD_MONITOR, DRV_CHANNEL_COMMAND, DRV_CHANNELS } DrvChannel;

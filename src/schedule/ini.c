@@ -145,3 +145,20 @@ GPtrArray *drv_ini_parse(const void *text, gsize length, GError **error)
         ok = drv_fail(error, DRV_ERROR_USAGE, "line %u: nothing follows the backslash", self.unfinished->line);
     return ok ? g_steal_pointer(&sections) : NULL;
 }
+
+static gboolean on_line_leniently(const char *saved, gpointer data, G_GNUC_UNUSED GError **error)
+{
+    on_line(saved, data, NULL);
+    return TRUE;
+}
+
+GPtrArray *drv_ini_parse_leniently(const void *text, gsize length)
+{
+    Parser self = {.lines = {.visit = on_line_leniently, .data = &self},
+                   .sections = g_ptr_array_new_with_free_func(section_free)};
+
+    if (drv_lines_feed(&self.lines, text, length, NULL))
+        drv_lines_finish(&self.lines, NULL);
+    drv_lines_clear(&self.lines);
+    return self.sections;
+}

@@ -18,6 +18,9 @@ typedef struct {
 /* An array of DrvIniSection. Errors are DRV_ERROR_USAGE, start with the line, and quote no value. */
 GPtrArray *drv_ini_parse(const void *text, gsize length, GError **error);
 
+/* The same, less each line that is a mistake. */
+GPtrArray *drv_ini_parse_leniently(const void *text, gsize length);
+
 const DrvIniKey *drv_ini_find(const DrvIniSection *section, const char *name);
 
 /* A value without a comment after it, and without quotes around it. */

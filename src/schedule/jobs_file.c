@@ -53,6 +53,8 @@ void drv_jobs_file_free(DrvJobsFile *self)
     g_free(self->webhook);
     g_strfreev(self->alert_command);
     g_ptr_array_unref(self->jobs);
+    job_free(self->itself);
+    g_free(self->mistake);
     g_free(self);
 }
 
@@ -99,22 +101,24 @@ static gboolean read_state(Reader *self, const char *value, GError **error)
 
 static gboolean read_metrics(Reader *self, const char *value, GError **error)
 {
-    return read_path(self, value, &self->file->metrics, error) &&
-           (g_str_has_suffix(value, ".prom") ||
-            drv_fail(error, DRV_ERROR_USAGE, "the name must end in .prom, or the node exporter will not read it"));
+    if (!g_str_has_suffix(value, ".prom"))
+        return drv_fail(error, DRV_ERROR_USAGE, "the name must end in .prom, or the node exporter will not read it");
+    return read_path(self, value, &self->file->metrics, error);
 }
 
 static gboolean read_zone(Reader *self, const char *value, GError **error)
 {
-    g_time_zone_unref(self->zone);
+    g_clear_pointer(&self->zone, g_time_zone_unref);
     self->zone = drv_parse_zone(value, error);
     return self->zone != NULL;
 }
 
 static gboolean read_webhook(Reader *self, const char *value, GError **error)
 {
+    if (!drv_post_check_url(value, error))
+        return FALSE;
     self->file->webhook = g_strdup(value);
-    return drv_post_check_url(value, error);
+    return TRUE;
 }
 
 static gboolean read_cloud_monitor(Reader *self, const char *value, GError **error)
@@ -256,19 +260,24 @@ static gboolean refuse_key(const Reader *self, const Key *keys, const char *name
     return nearest ? drv_hint(error, "did you mean %s?", nearest) : drv_hint(error, "the keys are %s", all);
 }
 
+static gboolean read_key(Reader *self, const DrvIniKey *given, const Key *keys, GError **error)
+{
+    const Key *key = find_key(keys, given->name);
+
+    self->line = given->line;
+    if (!key)
+        return refuse_key(self, keys, given->name, error);
+    g_autofree char *value = key->is_command_line ? g_strdup(given->value) : drv_ini_plain(given->value);
+    if (!*value)
+        return drv_fail(error, DRV_ERROR_USAGE, "%s needs a value", key->name);
+    return key->read(self, value, error) || drv_prefix(error, "bad %s: ", key->name);
+}
+
 static gboolean read_keys(Reader *self, const DrvIniSection *section, const Key *keys, GError **error)
 {
     for (guint i = 0; i < section->keys->len; i++) {
-        const DrvIniKey *given = section->keys->pdata[i];
-        const Key *key = find_key(keys, given->name);
-        self->line = given->line;
-        if (!key)
-            return refuse_key(self, keys, given->name, error);
-        g_autofree char *value = key->is_command_line ? g_strdup(given->value) : drv_ini_plain(given->value);
-        if (!*value)
-            return drv_fail(error, DRV_ERROR_USAGE, "%s needs a value", key->name);
-        if (!key->read(self, value, error))
-            return drv_prefix(error, "bad %s: ", key->name);
+        if (!read_key(self, section->keys->pdata[i], keys, error))
+            return FALSE;
     }
     return TRUE;
 }
@@ -289,6 +298,14 @@ static gboolean is_job_name(const char *name)
     return *name && strlen(name) <= MAX_NAME;
 }
 
+static DrvScheduledJob *job_new(const char *name)
+{
+    const DrvScheduledJob job = {
+        .name = g_strdup(name), .key = key_of(name), .after = g_ptr_array_new(), .retry_pause = 60, .grace = DRV_HOUR};
+
+    return g_memdup2(&job, sizeof job);
+}
+
 static gboolean add_job(Reader *self, const DrvIniSection *section, GError **error)
 {
     if (!is_job_name(section->name))
@@ -296,13 +313,7 @@ static gboolean add_job(Reader *self, const DrvIniSection *section, GError **err
                drv_hint(error, "use up to %d letters and digits, with - _ or . between them", MAX_NAME);
     if (drv_jobs_file_find(self->file, section->name, NULL))
         return drv_fail(error, DRV_ERROR_USAGE, "there is a job %s already", section->name);
-    DrvScheduledJob *job = g_new(DrvScheduledJob, 1);
-    *job = (DrvScheduledJob){.name = g_strdup(section->name),
-                             .key = key_of(section->name),
-                             .after = g_ptr_array_new(),
-                             .retry_pause = 60,
-                             .grace = DRV_HOUR};
-    g_ptr_array_add(self->file->jobs, job);
+    g_ptr_array_add(self->file->jobs, job_new(section->name));
     return TRUE;
 }
 
@@ -347,17 +358,25 @@ static gboolean read_sections(Reader *self, const GPtrArray *sections, GError **
     return TRUE;
 }
 
+static DrvJobsFile *file_new(const char *path)
+{
+    DrvJobsFile *file = g_new0(DrvJobsFile, 1);
+
+    file->jobs = g_ptr_array_new_with_free_func(job_free);
+    file->itself = job_new(SETTINGS); /* the one name that no job can have */
+    file->path = drv_local_absolute(path);
+    g_autofree char *beside = drv_state_beside(drv_path_name(file->path));
+    file->state = drv_path_sibling(file->path, beside);
+    return file;
+}
+
 DrvJobsFile *drv_jobs_file_parse(const char *path, const void *text, gsize length, DrvCommandCheck check,
                                  GError **error)
 {
     g_autoptr(GPtrArray) sections = drv_ini_parse(text, length, error);
-    g_autoptr(DrvJobsFile) file = g_new0(DrvJobsFile, 1);
+    g_autoptr(DrvJobsFile) file = file_new(path);
     Reader reader = {.file = file, .check = check, .zone = g_time_zone_new_local()};
 
-    file->jobs = g_ptr_array_new_with_free_func(job_free);
-    file->path = drv_local_absolute(path);
-    g_autofree char *beside = drv_state_beside(drv_path_name(file->path));
-    file->state = drv_path_sibling(file->path, beside);
     gboolean ok = sections && (read_sections(&reader, sections, error) || drv_prefix(error, "line %u: ", reader.line));
     g_clear_pointer(&reader.zone, g_time_zone_unref);
     if (ok && (file->jobs->len > 0 || drv_fail(error, DRV_ERROR_USAGE, "it has no job")))
@@ -367,17 +386,47 @@ DrvJobsFile *drv_jobs_file_parse(const char *path, const void *text, gsize lengt
     return NULL;
 }
 
-DrvJobsFile *drv_jobs_file_load(const char *path, DrvCommandCheck check, GError **error)
+static char *read_text(const char *path, gsize *length, GError **error)
 {
     g_autofree char *text = g_malloc(MAX_FILE + 1);
     g_autoptr(FILE) stream = fopen(path, "re");
-    gsize length = stream ? fread(text, 1, MAX_FILE + 1, stream) : 0;
 
+    *length = stream ? fread(text, 1, MAX_FILE + 1, stream) : 0;
     if (!stream || ferror(stream))
         drv_error_set(error, DRV_ERROR_USAGE, "cannot read %s: %s", path, g_strerror(errno));
-    else if (length > MAX_FILE)
+    else if (*length > MAX_FILE)
         drv_error_set(error, DRV_ERROR_USAGE, "%s is larger than 1 MiB, which no jobs file is", path);
     else
-        return drv_jobs_file_parse(path, text, length, check, error);
+        return g_steal_pointer(&text);
     return NULL;
+}
+
+DrvJobsFile *drv_jobs_file_load(const char *path, DrvCommandCheck check, GError **error)
+{
+    gsize length = 0;
+    g_autofree char *text = read_text(path, &length, error);
+
+    return text ? drv_jobs_file_parse(path, text, length, check, error) : NULL;
+}
+
+DrvJobsFile *drv_jobs_file_load_settings(const char *path, const char *mistake)
+{
+    gsize length = 0;
+    g_autofree char *text = read_text(path, &length, NULL);
+
+    if (!text)
+        return NULL;
+    g_autoptr(GPtrArray) sections = drv_ini_parse_leniently(text, length);
+    Reader reader = {.file = file_new(path)};
+    reader.file->mistake = g_utf8_make_valid(mistake, -1);
+    for (guint i = 0; i < sections->len; i++) {
+        const DrvIniSection *section = sections->pdata[i];
+        if (!is_settings(section))
+            continue;
+        for (guint j = 0; j < section->keys->len; j++)
+            read_key(&reader, section->keys->pdata[j], settings_keys, NULL);
+        break;
+    }
+    g_clear_pointer(&reader.zone, g_time_zone_unref);
+    return reader.file;
 }

@@ -17,7 +17,9 @@ typedef struct {
     char *webhook;                /* a secret, or NULL */
     GStrv alert_command;          /* or NULL */
     gboolean alerts_cloud_monitor;
-    GPtrArray *jobs; /* of DrvScheduledJob, in the file's order; at least one */
+    GPtrArray *jobs;         /* of DrvScheduledJob, in the file's order; at least one */
+    DrvScheduledJob *itself; /* stands for the file in alerts and metrics, and is never run */
+    char *mistake;           /* for which no job can run, or NULL */
 } DrvJobsFile;
 
 /* Refuses a command line that could not be run. It contacts nothing. */
@@ -27,6 +29,10 @@ typedef gboolean (*DrvCommandCheck)(char **words, GError **error);
 DrvJobsFile *drv_jobs_file_load(const char *path, DrvCommandCheck check, GError **error);
 DrvJobsFile *drv_jobs_file_parse(const char *path, const void *text, gsize length, DrvCommandCheck check,
                                  GError **error);
+
+/* What is needed to tell of a `mistake` in the file: those of its settings that are sound, and no job. NULL if the file
+ * cannot be read. */
+DrvJobsFile *drv_jobs_file_load_settings(const char *path, const char *mistake);
 void drv_jobs_file_free(DrvJobsFile *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(DrvJobsFile, drv_jobs_file_free)
 

@@ -1,9 +1,13 @@
 /* Prometheus's text format, as the node exporter's textfile collector reads it. */
 #include "schedule/status.h"
 
+#include "base/context.h"
+#include "base/file.h"
 #include "schedule/standing.h"
 
+#include <fcntl.h>
 #include <math.h>
+#include <unistd.h>
 
 static const struct {
     const char *name, *help;
@@ -12,7 +16,7 @@ static const struct {
     {"last_success_duration_seconds", "How long that run took."},
     {"last_success_bytes", "How much it copied or stored."},
     {"last_run_timestamp_seconds", "When the last finished run began; 0 if there was none."},
-    {"failures", "Failed runs since the last success."},
+    {"failures", "Failed runs since the last success, and 1 more while the job cannot start."},
     {"running", "1 while the job runs."},
     {"deadline_timestamp_seconds", "From when the job is overdue."},
 };
@@ -24,7 +28,7 @@ static double value_of(const DrvStanding *standing, gsize metric)
                              history->success.seconds,
                              (double)history->success.bytes,
                              (double)history->last.began,
-                             (double)history->failures,
+                             (double)drv_standing_failures(standing),
                              standing->is_running,
                              standing->deadline == G_MAXINT64 ? INFINITY : (double)standing->deadline};
 
@@ -66,6 +70,15 @@ static GString *format_metrics(const DrvJobsFile *file, const GArray *standings)
     return text;
 }
 
+/* A full disk has no room for a new file, but the old one has its blocks. */
+static void overwrite(const char *path, const GString *text)
+{
+    g_auto(DrvFd) fd = open(path, O_WRONLY | O_CLOEXEC | O_NOFOLLOW);
+
+    if (fd >= 0 && drv_fd_write_at(fd, text->str, text->len, 0) && ftruncate(fd, (off_t)text->len) == 0)
+        drv_warn("the metrics were written over the old ones, not replaced in one step");
+}
+
 gboolean drv_schedule_write_metrics(const DrvJobsFile *file, GError **error)
 {
     g_autoptr(GArray) standings = g_array_new(FALSE, TRUE, sizeof(DrvStanding));
@@ -74,11 +87,16 @@ gboolean drv_schedule_write_metrics(const DrvJobsFile *file, GError **error)
     if (!file->metrics)
         return TRUE;
     g_array_set_clear_func(standings, (GDestroyNotify)drv_standing_clear);
-    g_array_set_size(standings, file->jobs->len);
-    for (guint i = 0; i < file->jobs->len; i++)
-        drv_standing_read(&g_array_index(standings, DrvStanding, i), file, file->jobs->pdata[i], FALSE, NULL);
+    g_array_set_size(standings, file->mistake ? 1 : file->jobs->len);
+    for (guint i = 0; i < standings->len; i++) {
+        DrvStanding *standing = &g_array_index(standings, DrvStanding, i);
+        drv_standing_read(standing, file, file->mistake ? file->itself : file->jobs->pdata[i], FALSE, NULL);
+        drv_standing_probe(standing, file);
+    }
     g_autoptr(GString) text = format_metrics(file, standings);
-    return g_file_set_contents_full(file->metrics, text->str, (gssize)text->len, G_FILE_SET_CONTENTS_CONSISTENT, 0666,
-                                    &local) ||
-           drv_fail(error, DRV_ERROR_FAILED, "cannot write the metrics: %s", local->message);
+    if (g_file_set_contents_full(file->metrics, text->str, (gssize)text->len, G_FILE_SET_CONTENTS_CONSISTENT, 0666,
+                                 &local))
+        return TRUE;
+    overwrite(file->metrics, text);
+    return drv_fail(error, DRV_ERROR_FAILED, "cannot write the metrics: %s", local->message);
 }

@@ -4,8 +4,11 @@
 #include "base/failpoint.h"
 #include "base/units.h"
 #include "schedule/alerts.h"
+#include "schedule/flags.h"
 #include "schedule/status.h"
 #include "storage/local/local.h"
+
+#define WATCH_INTERVAL DRV_SECOND
 
 typedef struct {
     const DrvJobsFile *file;
@@ -15,6 +18,9 @@ typedef struct {
     GPtrArray *chosen;    /* of DrvScheduledJob */
     GHashTable *outcomes; /* for each job that has had its turn: one of the names below */
     GError *metrics_error;
+    const DrvScheduledJob *current; /* that is being executed */
+    GHashTable *overdue;            /* the jobs for which this run has alerted that */
+    gint64 began, next_watch;       /* by the monotonic clock */
 } Run;
 
 static const char done[] = "done", failed[] = "failed", planned[] = "planned", not_due[] = "not-due",
@@ -87,16 +93,62 @@ static const char *pass_over(Run *self, const DrvStanding *standing)
     return obstacle ? tell(self, job, waiting, "waits for a success of %s", obstacle->name) : NULL;
 }
 
-static gboolean attempt_all(Run *self, const DrvScheduledJob *job, DrvRunRecord *record, char **summary, GError **error)
+/* Why a job that is kept from starting is overdue, or NULL if it is not. `obstacle` may be NULL. One that has never
+ * succeeded has no time by which it is late. */
+static char *describe_overdue(const DrvStanding *standing, const DrvScheduledJob *obstacle)
 {
+    g_autoptr(GError) error = NULL;
+
+    if ((!standing->is_running && !standing->next) || drv_standing_expect_on_time(standing, &error))
+        return NULL;
+    gboolean waits = obstacle && !standing->is_running;
+    return g_strconcat(error->message, waits ? ", and waits for " : NULL, waits ? obstacle->name : NULL, NULL);
+}
+
+static void alert_if_overdue(Run *self, const DrvScheduledJob *job)
+{
+    g_auto(DrvStanding) standing = {0};
+
+    if (g_hash_table_contains(self->overdue, job) || !drv_standing_read(&standing, self->file, job, FALSE, NULL))
+        return;
+    g_autofree char *failure = describe_overdue(&standing, self->current);
+    if (!failure)
+        return;
+    g_hash_table_add(self->overdue, (gpointer)job);
+    drv_alerts_send_unrecorded(self->file, job, failure, FALSE, self->report);
+}
+
+/* systemd starts no other run that could notice a job that hangs, or those behind it. A job that was late before this
+ * run began, as after a reboot, gets its grace anew. */
+static void watch(gpointer data)
+{
+    Run *self = data;
+    gint64 now = g_get_monotonic_time();
+
+    if (now < self->next_watch)
+        return;
+    for (guint i = 0; i < self->chosen->len; i++) {
+        const DrvScheduledJob *job = self->chosen->pdata[i];
+        if ((now - self->began) / DRV_SECOND > job->grace)
+            alert_if_overdue(self, job);
+    }
+    self->next_watch = g_get_monotonic_time() + WATCH_INTERVAL;
+}
+
+/* `attempt` is the last one. */
+static gboolean attempt_all(Run *self, const DrvScheduledJob *job, DrvRunRecord *record, DrvAttempt *attempt,
+                            GError **error)
+{
+    self->next_watch = g_get_monotonic_time() + WATCH_INTERVAL;
     for (;;) {
-        DrvAttempt attempt = {0};
         g_autoptr(GError) local = NULL;
-        gboolean ok = self->options->attempt(job, &attempt, self->options->data, &local);
-        g_free(*summary);
-        *summary = attempt.summary;
-        record->bytes += attempt.bytes;
-        if (record->attempts++ == job->retries || ok || attempt.is_final || !drv_proceed(NULL))
+        g_free(attempt->summary);
+        *attempt = (DrvAttempt){.tick = watch, .data = self};
+        self->current = job;
+        gboolean ok = self->options->attempt(job, attempt, self->options->data, &local);
+        self->current = NULL;
+        record->bytes += attempt->bytes;
+        if (record->attempts++ == job->retries || ok || attempt->is_final || !drv_proceed(NULL))
             return ok || drv_propagate(error, &local);
         drv_warn("%s: attempt %d failed, and the next is in %d s: %s", job->name, (int)record->attempts,
                  (int)job->retry_pause, local->message);
@@ -105,14 +157,26 @@ static gboolean attempt_all(Run *self, const DrvScheduledJob *job, DrvRunRecord 
     }
 }
 
-/* The start is saved first, so that a run that dies is known to have failed. */
-static gboolean execute(Run *self, DrvStanding *standing, const char *directory, GError **error)
+/* For a failure that the history does not hold. */
+static const char *fail_unrecorded(Run *self, const DrvScheduledJob *job, GError **error)
+{
+    g_autofree char *message = g_strdup((*error)->message);
+
+    fail(self, job, error);
+    if (drv_proceed(NULL))
+        drv_alerts_send_unrecorded(self->file, job, message, TRUE, self->report);
+    return failed;
+}
+
+/* The start is saved first, so that a run that dies is known to have failed. An error is the history's; the job's own
+ * is in `*outcome`. */
+static gboolean execute(Run *self, DrvStanding *standing, const char *directory, const char **outcome, GError **error)
 {
     const DrvScheduledJob *job = standing->job;
     DrvJobHistory *history = &standing->history;
     DrvRunRecord record = {.began = standing->now};
+    DrvAttempt attempt = {0};
     gint64 started = g_get_monotonic_time();
-    g_autofree char *summary = NULL;
     g_autoptr(GError) failure = NULL;
 
     if (standing->is_ahead)
@@ -120,16 +184,29 @@ static gboolean execute(Run *self, DrvStanding *standing, const char *directory,
     history->running_since = record.began;
     if (!drv_job_history_save(history, self->local, directory, error))
         return FALSE;
+    drv_job_flags_unset(directory, DRV_FLAG_BLOCKED);
     write_metrics(self);
     tell(self, job, "started", "started");
-    if (attempt_all(self, job, &record, &summary, &failure) && drv_failpoint("job-ran", &failure))
-        history->followed = standing->leaders;
+    gboolean ok = attempt_all(self, job, &record, &attempt, &failure) && drv_failpoint("job-ran", &failure);
+    g_autofree char *summary = attempt.summary;
+
     record.seconds = (double)((g_get_monotonic_time() - started) / DRV_MS) / 1000; // NOLINT(bugprone-integer-division)
-    drv_job_history_record(history, &record, failure ? failure->message : NULL);
-    if (!drv_job_history_save(history, self->local, directory, failure ? NULL : error) || failure)
-        return failure && drv_propagate(error, &failure);
+    drv_job_history_record(history, &record, ok ? NULL : failure->message);
+    if (ok || attempt.is_complete)
+        history->followed = standing->leaders;
+    if (attempt.shrinks > history->shrinks) { /* news even to those who know that the job fails */
+        history->alerted = 0;
+        drv_job_flags_unset(directory, G_MAXUINT);
+    }
+    history->shrinks = attempt.shrinks;
+    history->is_complete = attempt.is_complete;
+    if (!ok)
+        *outcome = fail(self, job, &failure);
+    if (!drv_job_history_save(history, self->local, directory, error))
+        return FALSE;
     g_autofree char *duration = drv_format_duration(record.seconds);
-    tell(self, job, done, "done in %s%s%s", duration, summary ? ": " : "", summary ?: "");
+    if (ok)
+        *outcome = tell(self, job, done, "done in %s%s%s", duration, summary ? ": " : "", summary ?: "");
     return TRUE;
 }
 
@@ -146,42 +223,70 @@ static gboolean read_standing(Run *self, DrvStanding *standing, const DrvSchedul
     return TRUE;
 }
 
-static void settle_alerts(Run *self, DrvStanding *standing, const char *directory)
+/* The flags are taken over first: only a history that can be saved again is a recovery. */
+static gboolean settle_alerts(Run *self, DrvStanding *standing, const char *failure, const char *directory,
+                              GError **error)
 {
-    guint before = standing->history.alerted;
-    g_autoptr(GError) error = NULL;
+    DrvJobHistory *history = &standing->history;
+    guint flags = drv_job_flags_load(directory);
 
-    drv_alerts_send(self->file, standing, self->report);
-    if (standing->history.alerted != before &&
-        !drv_job_history_save(&standing->history, self->local, directory, &error))
-        fail(self, standing->job, &error);
+    history->alerted |= flags & ~DRV_FLAG_BLOCKED;
+    if (flags && !drv_job_history_save(history, self->local, directory, error))
+        return FALSE;
+    drv_job_flags_unset(directory, flags);
+
+    guint before = history->alerted;
+    drv_alerts_send(self->file, standing, failure, self->report);
+    if (history->alerted == before || drv_job_history_save(history, self->local, directory, error))
+        return TRUE;
+    drv_job_flags_set(directory, history->alerted);
+    return FALSE;
+}
+
+/* The lock is held. An error is the history's. */
+static gboolean run_if_due(Run *self, const DrvScheduledJob *job, const char *directory, const char **outcome,
+                           GError **error)
+{
+    g_auto(DrvStanding) standing = {0};
+
+    if (!read_standing(self, &standing, job, error))
+        return FALSE;
+    /* Now, since it may die again. */
+    if (standing.has_died && !settle_alerts(self, &standing, standing.history.error, directory, error))
+        return FALSE;
+    *outcome = pass_over(self, &standing);
+    if (!*outcome && (!execute(self, &standing, directory, outcome, error) ||
+                      !drv_standing_read(&standing, self->file, job, TRUE, error)))
+        return FALSE;
+
+    gboolean is_held_up = *outcome == waiting && standing.is_due;
+    g_autofree char *overdue = is_held_up ? describe_overdue(&standing, find_obstacle(self, job)) : NULL;
+    const char *failure = standing.history.error ?: overdue;
+    if (is_held_up && !failure) { /* which is no recovery either */
+        drv_job_flags_unset(directory, DRV_FLAG_BLOCKED);
+        return TRUE;
+    }
+    return settle_alerts(self, &standing, failure, directory, error);
 }
 
 static const char *take_turn(Run *self, const DrvScheduledJob *job)
 {
     g_autofree char *directory = drv_job_history_directory(self->file, job);
-    g_auto(DrvStanding) standing = {0};
     g_autoptr(GError) error = NULL;
-    g_autoptr(DrvLock) lock = drv_lock_acquire(self->local, directory, &error);
+    gboolean has_place = drv_storage_mkdir_mode(self->local, directory, 0700, &error);
+    g_autoptr(DrvLock) lock = has_place ? drv_lock_acquire(self->local, directory, &error) : NULL;
+    const char *outcome = NULL;
 
-    if (drv_error_is(error, DRV_ERROR_LOCKED))
+    if (drv_error_is(error, DRV_ERROR_LOCKED)) {
+        alert_if_overdue(self, job);
         return tell(self, job, running, "still running: %s", error->message);
+    }
     if (!lock) {
         g_prefix_error(&error, "cannot keep its history in %s: ", directory);
-        drv_error_set_hint(&error, "under [settings], set state = a directory that this user may write to");
+        drv_error_set_hint(&error,
+                           "make room there, or under [settings], set state = a directory that this user may write to");
     }
-    if (!lock || !read_standing(self, &standing, job, &error))
-        return fail(self, job, &error);
-    if (standing.has_died) /* now, since it may die again */
-        settle_alerts(self, &standing, directory);
-    const char *outcome = pass_over(self, &standing);
-    if (!outcome) {
-        outcome = execute(self, &standing, directory, &error) ? done : fail(self, job, &error);
-        if (!drv_standing_read(&standing, self->file, job, TRUE, NULL))
-            return outcome;
-    }
-    settle_alerts(self, &standing, directory);
-    return outcome;
+    return lock && run_if_due(self, job, directory, &outcome, &error) ? outcome : fail_unrecorded(self, job, &error);
 }
 
 static const char *plan_turn(Run *self, const DrvScheduledJob *job)
@@ -274,14 +379,16 @@ gboolean drv_schedule_run(const DrvJobsFile *file, const DrvScheduleOptions *opt
 {
     g_autoptr(DrvStorage) local = drv_local_new();
     g_autoptr(GPtrArray) chosen = g_ptr_array_new();
-    g_autoptr(GHashTable) outcomes = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) outcomes = g_hash_table_new(NULL, NULL), overdue = g_hash_table_new(NULL, NULL);
     g_autoptr(GError) mute = NULL;
-    Run self = {file, options, report, local, chosen, outcomes, NULL};
+    Run self = {file, options, report, local, chosen, outcomes, .overdue = overdue, .began = g_get_monotonic_time()};
 
     if (!choose_jobs(&self, error))
         return FALSE;
     if (!drv_alerts_check(file, &mute)) /* which is no reason to make no backup */
         drv_report_error(report, NULL, mute);
+    if (!options->dry_run)
+        drv_alerts_send_for_file(file, report);
     for (const DrvScheduledJob *job; drv_proceed(NULL) && (job = choose_next(&self));)
         g_hash_table_insert(outcomes, (gpointer)job, (gpointer)(options->dry_run ? plan_turn : take_turn)(&self, job));
     write_metrics(&self);
@@ -290,4 +397,16 @@ gboolean drv_schedule_run(const DrvJobsFile *file, const DrvScheduleOptions *opt
     g_clear_error(&self.metrics_error);
     count_outcomes(&self);
     return drv_proceed(error) && expect_none_running(&self, error);
+}
+
+void drv_schedule_report_mistake(const char *path, const char *mistake, DrvReport *report)
+{
+    g_autoptr(DrvJobsFile) file = drv_jobs_file_load_settings(path, mistake);
+    g_autoptr(GError) error = NULL;
+
+    if (!file)
+        return;
+    drv_alerts_send_for_file(file, report);
+    if (!drv_schedule_write_metrics(file, &error))
+        drv_report_error(report, NULL, error);
 }

@@ -4,9 +4,15 @@
 #include "schedule/jobs_file.h"
 
 typedef struct {
+    /* For the attempter to call every so often while it waits. */
+    void (*tick)(gpointer data);
+    gpointer data;
+
     guint64 bytes;
-    char *summary;     /* what was done, for people; the caller frees it. May be NULL. */
-    gboolean is_final; /* another attempt would fail in the same way */
+    guint64 shrinks;      /* sources that it found shrunk or gone, each of which is an error */
+    gboolean is_complete; /* it had no other */
+    char *summary;        /* what was done, for people; the caller frees it. May be NULL. */
+    gboolean is_final;    /* another attempt would fail in the same way */
 } DrvAttempt;
 
 /* Runs the job's command line once, within its timeout, and ends soon after a cancel. */
@@ -22,3 +28,6 @@ typedef struct {
 /* A job that fails is an error in the report, and the rest go on. */
 gboolean drv_schedule_run(const DrvJobsFile *file, const DrvScheduleOptions *options, DrvReport *report,
                           GError **error);
+
+/* Tells the channels and the metrics, as far as the file still names them, that no job runs because of `mistake`. */
+void drv_schedule_report_mistake(const char *path, const char *mistake, DrvReport *report);

@@ -1,11 +1,18 @@
 #include "schedule/standing.h"
 
 #include "base/context.h"
+#include "base/path.h"
+#include "schedule/flags.h"
 #include "storage/local/local.h"
+
+#include <errno.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
 
 void drv_standing_clear(DrvStanding *self)
 {
     drv_job_history_clear(&self->history);
+    g_clear_pointer(&self->obstruction, g_free);
 }
 
 /* The history is read again after the lock, since a run may have ended between the two. */
@@ -50,7 +57,8 @@ static void find_next(DrvStanding *self, gint64 leaders_ended)
 {
     const DrvJobHistory *history = &self->history;
     const DrvCadence *cadence = &self->job->cadence;
-    gint64 began = history->success.began;
+    /* To repeat a run that only found a shrink would mend nothing, and make a backup every few minutes. */
+    gint64 began = history->is_complete ? history->last.began : history->success.began;
 
     self->is_ahead = cadence->period && began > self->now + cadence->period;
     if (!cadence->period) {
@@ -60,7 +68,7 @@ static void find_next(DrvStanding *self, gint64 leaders_ended)
         self->next = began && !self->is_ahead ? drv_cadence_next(cadence, began) : 0;
         self->is_due = self->now >= self->next;
     }
-    self->is_due |= history->error != NULL;
+    self->is_due |= history->error && !history->is_complete;
 }
 
 /* A job with a period that has never succeeded is overdue from the start: a timer that was never set up shows so. */
@@ -80,17 +88,69 @@ gboolean drv_standing_read(DrvStanding *self, const DrvJobsFile *file, const Drv
 
     drv_standing_clear(self);
     *self = (DrvStanding){.job = job, .now = g_get_real_time() / DRV_SECOND};
-    gboolean ok = read_history(self, directory, is_locked, error);
-    if (!ok)
+    g_autoptr(GError) local = NULL;
+    if (!read_history(self, directory, is_locked, &local))
         drv_job_history_clear(&self->history);
+    if (local && !drv_error_is(local, DRV_ERROR_MALFORMED))
+        self->obstruction = g_utf8_make_valid(local->message, -1);
+    else
+        self->obstruction = g_strdup(file->mistake);
     find_next(self, read_leaders(self, file));
     self->deadline = find_deadline(self);
-    return ok;
+    return !local || drv_propagate(error, &local);
+}
+
+/* The errno that a write in the directory, which may have yet to be created, would fail with; or 0. */
+static int foresee_write(const char *directory)
+{
+    g_autofree char *path = g_strdup(directory);
+    struct statvfs disk;
+
+    while (access(path, W_OK) < 0) {
+        if (errno != ENOENT)
+            return errno;
+        g_autofree char *child = path;
+        path = drv_path_parent(child);
+    }
+    if (statvfs(path, &disk) < 0)
+        return 0;
+    gboolean has_blocks = disk.f_blocks == 0 || (geteuid() == 0 ? disk.f_bfree : disk.f_bavail) > 0;
+    return has_blocks && (disk.f_files == 0 || disk.f_favail > 0) ? 0 : ENOSPC;
+}
+
+void drv_standing_probe(DrvStanding *self, const DrvJobsFile *file)
+{
+    g_autofree char *directory = drv_job_history_directory(file, self->job), *shown = g_utf8_make_valid(directory, -1);
+    int number = foresee_write(directory);
+
+    if (self->obstruction)
+        return;
+    if (number)
+        self->obstruction = g_strdup_printf("cannot keep its history in %s: %s", shown, g_strerror(number));
+    else if (drv_job_flags_load(directory) & DRV_FLAG_BLOCKED)
+        self->obstruction = g_strdup_printf("the last drover run could not keep its history in %s", shown);
+}
+
+gboolean drv_standing_expect_on_time(const DrvStanding *self, GError **error)
+{
+    if (!drv_standing_is_overdue(self))
+        return TRUE;
+    g_autofree char *since =
+        drv_cadence_format(&self->job->cadence, self->is_running ? self->history.running_since : self->next);
+    if (self->is_running)
+        return drv_fail(error, DRV_ERROR_FAILED, "it has been running since %s", since) ||
+               drv_hint(error, "give the job a timeout, or a longer period or grace");
+    if (self->next)
+        drv_error_set(error, DRV_ERROR_FAILED, "it has been due since %s", since);
+    else
+        drv_error_set(error, DRV_ERROR_FAILED,
+                      self->is_ahead ? "its last success is in the future" : "it has never run");
+    return drv_hint(error, "check that cron or a timer starts drover run, with the same state directory");
 }
 
 const char *drv_standing_word(const DrvStanding *self)
 {
-    if (self->history.error)
+    if (drv_standing_failure(self))
         return "failed";
     return drv_standing_is_overdue(self) ? "overdue" : self->is_running ? "running" : self->is_due ? "due" : "ok";
 }
@@ -114,5 +174,5 @@ json_t *drv_standing_json(const DrvStanding *self)
                      success->began ? json_real(success->seconds) : json_null(), "bytes",
                      success->began ? json_integer((json_int_t)success->bytes) : json_null(), "next_run",
                      json_of_time(self->next), "last_run", json_of_time(history->last.began), "failures",
-                     (json_int_t)history->failures, "error", history->error);
+                     (json_int_t)drv_standing_failures(self), "error", drv_standing_failure(self));
 }

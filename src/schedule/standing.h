@@ -5,6 +5,7 @@
 typedef struct {
     const DrvScheduledJob *job;
     DrvJobHistory history; /* a run whose process has died counts as failed */
+    char *obstruction;     /* why it cannot start, which the history cannot say; or NULL */
     gint64 now;
     gboolean is_running, has_died;
     gboolean is_due;
@@ -17,12 +18,30 @@ typedef struct {
 /* `is_locked`: the caller holds the job's lock. After an error the job stands as one that never ran. */
 gboolean drv_standing_read(DrvStanding *self, const DrvJobsFile *file, const DrvScheduledJob *job, gboolean is_locked,
                            GError **error);
+
+/* Looks for an obstruction: a history that the last run could not keep, or that the next cannot. It changes nothing. */
+void drv_standing_probe(DrvStanding *self, const DrvJobsFile *file);
 void drv_standing_clear(DrvStanding *self);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(DrvStanding, drv_standing_clear)
 
 static inline gboolean drv_standing_is_overdue(const DrvStanding *self)
 {
     return self->now > self->deadline;
+}
+
+/* Says why it is overdue, if it is. */
+gboolean drv_standing_expect_on_time(const DrvStanding *self, GError **error);
+
+/* Why it stands as failed, or NULL. */
+static inline const char *drv_standing_failure(const DrvStanding *self)
+{
+    return self->obstruction ?: self->history.error;
+}
+
+/* An obstruction counts as one. */
+static inline guint64 drv_standing_failures(const DrvStanding *self)
+{
+    return self->history.failures + (self->obstruction != NULL);
 }
 
 /* "failed", "overdue", "running", "due" or "ok": the first that holds. */

@@ -48,23 +48,11 @@ static void report_row(const DrvStanding *standing, int width, DrvReport *report
 
 static gboolean expect_healthy(const DrvStanding *standing, GError **error)
 {
-    const DrvScheduledJob *job = standing->job;
-
+    if (standing->obstruction)
+        return drv_fail(error, DRV_ERROR_FAILED, "%s", standing->obstruction);
     if (standing->history.error)
         return drv_fail(error, DRV_ERROR_FAILED, "it failed: %s", standing->history.error);
-    if (!drv_standing_is_overdue(standing))
-        return TRUE;
-    g_autofree char *since =
-        drv_cadence_format(&job->cadence, standing->is_running ? standing->history.running_since : standing->next);
-    if (standing->is_running)
-        return drv_fail(error, DRV_ERROR_FAILED, "it has been running since %s", since) ||
-               drv_hint(error, "give the job a timeout, or a longer period or grace");
-    if (standing->next)
-        drv_error_set(error, DRV_ERROR_FAILED, "it has been due since %s", since);
-    else
-        drv_error_set(error, DRV_ERROR_FAILED,
-                      standing->is_ahead ? "its last success is in the future" : "it has never run");
-    return drv_hint(error, "check that cron or a timer starts drover run, with the same state directory");
+    return drv_standing_expect_on_time(standing, error);
 }
 
 void drv_schedule_status(const DrvJobsFile *file, DrvReport *report)
@@ -80,7 +68,9 @@ void drv_schedule_status(const DrvJobsFile *file, DrvReport *report)
         const DrvScheduledJob *job = file->jobs->pdata[i];
         g_auto(DrvStanding) standing = {0};
         GError *error = NULL;
-        if (!drv_standing_read(&standing, file, job, FALSE, &error) || !expect_healthy(&standing, &error)) {
+        gboolean is_read = drv_standing_read(&standing, file, job, FALSE, &error);
+        drv_standing_probe(&standing, file);
+        if (!is_read || !expect_healthy(&standing, &error)) {
             g_prefix_error(&error, "%s: ", job->name);
             g_ptr_array_add(errors, error);
         }

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import re
 import shlex
 import signal
 import subprocess
@@ -9,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from lab.process import wait_for
 from lab.software import HOME
 from support.http_proxy import HttpProxy, Reply
 from support.jobs import EXAMPLES
@@ -75,6 +77,120 @@ def test_a_killed_job_is_alerted_before_it_runs_again(jobs, hook):
     assert events(hook.heard) == [("failure", "good")]
     file.run()
     assert events(hook.heard[1:]) == [("recovery", "good")]
+
+
+def failures(path):
+    return dict(re.findall(r'^drover_job_failures.*name="(.*)"} (.*)', path.read_text(), re.M))
+
+
+@pytest.fixture
+def small_disk(tmp_path):
+    """A file system of 256 KiB, reached through the process in whose namespace it is mounted."""
+    (folder := tmp_path / "disk").mkdir()
+    mount = 'mount -t tmpfs -o size=256k none "$0" && echo mounted && read -r line'
+    command = ["unshare", "--map-root-user", "--mount", "sh", "-c", mount, folder]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
+        assert holder.stdout.readline() == b"mounted\n"
+        yield Path(f"/proc/{holder.pid}/root{folder}")
+
+
+def test_a_full_disk_is_alerted_once_and_shows_in_the_metrics_and_the_status(jobs, hook, small_disk):
+    settings = f"state = {small_disk}/state\nmetrics = {small_disk}/m.prom\nalert-command = sh -c 'cat >>told'\n"
+    file, due = jobs(hook.settings + settings + GOOD, {"TMPDIR": small_disk}), "2026-01-22 00:10"
+    file.run(now=NOW)
+    with pytest.raises(OSError, match="No space"):
+        (small_disk / "filler").write_bytes(bytes(1 << 20))
+    for _ in range(2):
+        assert file.started(now=due, code=1) == []
+    assert events(hook.heard) == [("failure", "good")] and "No space left" in hook.heard[0]["text"]
+    assert json.loads((file.folder / "told").read_text()) == hook.heard[0]
+    assert failures(small_disk / "m.prom") == {"good": "1"}
+    assert "No space left" in file.status(now=due, code=1)["good"]["error"]
+
+    (small_disk / "filler").unlink()
+    assert file.states(now=due, code=1) == {"good": "failed"}
+    assert file.started(now=due) == ["good"]
+    assert events(hook.heard[1:]) == [("recovery", "good")] and file.states(now=due) == {"good": "ok"}
+    assert failures(small_disk / "m.prom") == {"good": "0"}
+
+
+def test_a_state_directory_that_cannot_be_made_is_alerted_by_each_run(jobs, hook):
+    file = jobs(hook.settings + "state = good/state\nmetrics = m.prom\n" + GOOD)
+    for _ in range(2):
+        file.run(code=1)
+    assert events(hook.heard) == [("failure", "good")] * 2 and failures(file.folder / "m.prom") == {"good": "1"}
+    assert file.states(code=1) == {"good": "failed"}
+
+
+def test_a_history_from_a_later_release_is_alerted(jobs, hook):
+    file = jobs(hook.settings + "metrics = m.prom\n" + GOOD)
+    file.run(now=NOW)
+    history = file.history_file("good")
+    history.write_text(history.read_text().replace('"version":1', '"version":2'))
+    for _ in range(2):
+        file.run(code=1)
+    assert events(hook.heard) == [("failure", "good")] and failures(file.folder / "m.prom") == {"good": "1"}
+
+
+@pytest.mark.parametrize("mistake", ["[a]\nevry = 1d\n", "[a\n", "state =\n", "timezone = Mars\n"])
+def test_a_mistake_in_the_file_is_alerted_once_and_so_is_its_end(jobs, hook, mistake):
+    sound = hook.settings + "metrics = m.prom\n"
+    file = jobs(sound + mistake + GOOD)
+    file.run("--dry-run", code=2)
+    assert hook.heard == []
+    for _ in range(2):
+        file.run(code=2)
+    assert events(hook.heard) == [("failure", "settings")] and "jobs.ini: line " in hook.heard[0]["text"]
+    assert failures(file.folder / "m.prom") == {"settings": "1"}
+    file.path.write_text(sound + GOOD)
+    for _ in range(2):
+        file.run()
+    assert events(hook.heard[1:]) == [("recovery", "settings")] and failures(file.folder / "m.prom") == {"good": "0"}
+
+
+def test_a_job_that_hangs_is_alerted_by_the_next_run_once_it_is_overdue(jobs, hook):
+    file = jobs(hook.settings + GOOD)
+    with file.start(at="created=stop") as first:
+        first.await_stop()
+        file.run()
+        assert hook.heard == []
+        for _ in range(2):
+            file.run(now="+8d")
+        assert events(hook.heard) == [("failure", "good")] and "running since" in hook.heard[0]["error"]
+        first.finish()
+    assert events(hook.heard[1:]) == [("recovery", "good")]
+
+
+def test_a_run_alerts_its_own_overdue_job_and_the_one_behind_it(jobs, hook):
+    rule = "every = 1s\ngrace = 0s\n"
+    file = jobs(f"{hook.settings}[slow]\ncommand = copy good s\n{rule}[behind]\ncommand = copy good b\n{rule}")
+    file.run(now="-1h")
+    (file.folder / "good").write_bytes(b"changed")
+    with file.start(at="created=sleep:600000") as run:
+        wait_for(lambda: len(hook.heard) == 2, "no alert came")
+        run.child.terminate()
+        run.finish(1)
+    errors = {alert["job"]: alert["error"] for alert in hook.heard}
+    assert "running since" in errors["slow"] and "waits for slow" in errors["behind"]
+
+
+def test_a_job_that_waits_beyond_its_grace_is_alerted(jobs, hook):
+    file = jobs(hook.settings + BAD + GOOD + "after = bad\n")
+    (file.folder / "bad").touch()
+    file.run(now=NOW)
+    (file.folder / "bad").unlink()
+    for time in ("00:10", "01:10", "01:20"):
+        file.run(now=f"2026-01-22 {time}", code=1)
+    assert events(hook.heard) == [("failure", "bad"), ("failure", "good")] and "waits for bad" in hook.heard[1]["text"]
+    (file.folder / "bad").touch()
+    file.run(now="2026-01-22 01:30")
+    assert events(hook.heard[2:]) == [("recovery", "bad"), ("recovery", "good")]
+
+
+def test_only_its_owner_may_read_a_history(jobs):
+    (file := jobs(BAD)).run(code=1, umask=0)
+    history = file.history_file("bad")
+    assert [path.stat().st_mode & 0o777 for path in (history, history.parent)] == [0o600, 0o700]
 
 
 def test_an_alert_command_that_fails_is_named(jobs):
