@@ -1,7 +1,7 @@
 #include "hbase/export.h"
 
-#include "hbase/client/scanner.h"
 #include "hbase/export_folder.h"
+#include "hbase/export_scan.h"
 #include "hbase/spread.h"
 
 #define COMPRESS "mapreduce.output.fileoutputformat.compress"
@@ -108,11 +108,13 @@ static gboolean read_settings(Export *self, DrvPartFormat *format, GError **erro
     self->start = drv_key_unescape(drv_conf_get(conf, SCAN "row.start") ?: "");
     self->stop = drv_key_unescape(drv_conf_get(conf, SCAN "row.stop") ?: "");
     format->record_cells = get_count(conf, "hbase.export.scanner.batch");
-    format->drops_tags = !g_str_has_suffix(drv_conf_get(conf, "hbase.client.rpc.codec") ?: "", "CodecWithTags");
+    /* Unlike stock Export by default: without its tags a cell loses its TTL, its ACL and its visibility label. */
+    format->drops_tags =
+        !g_str_has_suffix(drv_conf_get(conf, "hbase.client.rpc.codec") ?: "CodecWithTags", "CodecWithTags");
     return read_compression(conf, format, error) && drv_conf_check(conf, error);
 }
 
-static gboolean check_families(const Export *self, GError **error)
+static gboolean check_families(Export *self, GError **error)
 {
     g_autoptr(json_t) schema = drv_admin_describe(self->table, error);
 
@@ -122,7 +124,11 @@ static gboolean check_families(const Export *self, GError **error)
         if (!drv_schema_family(schema, family))
             return drv_fail(error, DRV_ERROR_FAILED, "the table has no family %s", name);
     }
-    return schema != NULL;
+    if (!schema)
+        return FALSE;
+    self->query.has_mob = drv_schema_has_mob(schema);
+    g_autoptr(GPtrArray) all = drv_schema_families(schema);
+    return drv_hbase_expect_readable(self->table, self->families->len > 0 ? self->families : all, error);
 }
 
 /* A prefix is a range of keys, so no region outside it is read. */
@@ -147,20 +153,26 @@ static gboolean divide(Export *self, const char *prefix, GError **error)
     return self->regions != NULL;
 }
 
+typedef struct {
+    DrvHbaseJob *job;
+    DrvPartWriter *out;
+} Output;
+
+static gboolean write_row(DrvRow *row, gpointer data, GError **error)
+{
+    const Output *self = data;
+
+    if (!drv_part_writer_add(self->out, row, error))
+        return FALSE;
+    self->job->rows++;
+    self->job->cells += row->cells;
+    drv_hbase_job_advance(self->job, row->bytes);
+    return TRUE;
+}
+
 static gboolean scan_range(const Export *self, DrvKeyRange range, DrvPartWriter *out, GError **error)
 {
-    g_autoptr(DrvScanner) scanner = drv_scanner_new(self->table, &self->query, range);
-
-    for (DrvRow *row = NULL; drv_scanner_next(scanner, &row, error);) {
-        if (!row)
-            return TRUE;
-        if (!drv_part_writer_add(out, row, error))
-            break;
-        self->job->rows++;
-        self->job->cells += row->cells;
-        drv_hbase_job_advance(self->job, row->bytes);
-    }
-    return FALSE;
+    return drv_export_scan(self->table, &self->query, range, write_row, &(Output){self->job, out}, error);
 }
 
 static gboolean scan_part(guint index, DrvPartWriter *out, gpointer data, GError **error)
@@ -177,9 +189,9 @@ static gboolean spread(const DrvFolder *folder, const DrvPartFormat *format, GPt
     const DrvExportArguments *given = self->arguments;
     g_autoptr(json_t) items = json_array();
     g_autoptr(json_t) description =
-        json_pack("{s:s, s:s?, s:s?, s:s?, s:o, s:o}", "table", self->table->name, "versions", given->versions, "start",
-                  given->start, "end", given->end, "filter", drv_json_name(given->filter), "format",
-                  drv_part_format_to_json(format));
+        json_pack("{s:s, s:b, s:s?, s:s?, s:s?, s:o, s:o}", "table", self->table->name, "has_mob", self->query.has_mob,
+                  "versions", given->versions, "start", given->start, "end", given->end, "filter",
+                  drv_json_name(given->filter), "format", drv_part_format_to_json(format));
 
     for (guint i = 0; i < self->ranges->len; i++)
         json_array_append_new(items, drv_range_to_item(g_array_index(self->ranges, DrvKeyRange, i)));
@@ -202,7 +214,7 @@ static void print_plan(const Export *self)
 
 gboolean drv_hbase_export(DrvHbaseJob *job, const DrvExportArguments *arguments, GError **error)
 {
-    g_auto(Export) self = {.job = job, .arguments = arguments, .query = drv_hbase_job_query(job)};
+    g_auto(Export) self = {.job = job, .arguments = arguments, .query = drv_hbase_job_query(job, NULL)};
     g_auto(DrvLocation) place = {0};
     g_autofree char *name = drv_table_name_parse(arguments->table, error);
     DrvExportPlan plan = {
@@ -257,8 +269,9 @@ gboolean drv_hbase_export_serve(DrvTask *task, GError **error)
                                           .end = (char *)drv_json_get_text(given, "end"),
                                           .filter = filter};
     g_auto(Export) self = {.job = &hand.job,
-                           .query = drv_hbase_job_query(&hand.job),
+                           .query = drv_hbase_job_query(&hand.job, NULL),
                            .table = drv_hbase_table_new(hand.job.hbase, drv_json_get_text(given, "table"))};
+    self.query.has_mob = json_is_true(json_object_get(given, "has_mob"));
     Serving serving = {&self, &hand.folder, drv_part_format_of_json(json_object_get(given, "format"))};
     return parse_arguments(&arguments, &self.query, error) && read_settings(&self, &(DrvPartFormat){0}, error) &&
            drv_hand_work(&hand, serving.format.codec ? drv_encoder_memory(serving.format.codec, 1) : 0, serve_part,

@@ -3,11 +3,13 @@
 #include "base/failpoint.h"
 #include "base/path.h"
 #include "hbase/backup/manifest.h"
+#include "hbase/files/access.h"
 #include "hbase/files/draft.h"
 #include "hbase/files/sealed.h"
 
 #define SIDECAR "_drover.json"
 #define SUCCESS "_SUCCESS"
+#define MARKS_SUCCESS "mapreduce.fileoutputcommitter.marksuccessfuljobs"
 #define UNFINISHED "_unfinished"
 #define UNFINISHED_FILE "export" /* keeps that directory in being on an object store */
 
@@ -105,20 +107,34 @@ static gboolean write_files(DrvHbaseJob *job, const DrvFolder *folder, const Drv
            drv_folder_touch(folder, SUCCESS, error);
 }
 
+static gboolean remove_unfinished(const DrvFolder *folder, const char *unfinished, GError **error)
+{
+    gboolean is_left = FALSE;
+
+    if (drv_storage_remove(folder->storage, unfinished, DRV_ENTRY_DIRECTORY, error) &&
+        look(folder->storage, unfinished, &is_left, error) && is_left)
+        drv_error_set(error, DRV_ERROR_FAILED, "cannot remove it");
+    return *error ? drv_folder_blame(folder, UNFINISHED, error) : drv_folder_flush(folder, error);
+}
+
 gboolean drv_export_folder_write(DrvHbaseJob *job, const DrvLocation *place, const DrvExportPlan *plan, GError **error)
 {
     g_autofree char *unfinished = drv_path_join(place->path, UNFINISHED);
-    gboolean is_rerun = FALSE, is_left = FALSE;
+    DrvFolder folder = {.storage = place->storage, .path = place->path, .group = job->group};
+    DrvFolder state = {.storage = place->storage, .path = unfinished};
+    gboolean is_rerun = FALSE;
 
-    if (!expect_unused(place, unfinished, &is_rerun, error))
+    if (!drv_folder_check_group(&folder, error) || !expect_unused(place, unfinished, &is_rerun, error))
         return FALSE;
     if (job->dry_run)
         return TRUE;
+    /* Both directories at once, since a rerun would refuse the outer one alone. */
+    if (!drv_folder_create(&state, error))
+        return FALSE;
     g_autoptr(DrvLock) lock = drv_lock_acquire(place->storage, unfinished, error);
-    const DrvFolder folder = {.storage = place->storage, .path = place->path, .lock = lock};
-    const DrvFolder state = {.storage = place->storage, .path = unfinished, .lock = lock};
     if (!lock)
         return drv_folder_blame(&folder, "", error);
+    folder.lock = state.lock = lock;
     if (!is_rerun && !expect_no_rival(place, error)) {
         g_clear_pointer(&lock, drv_lock_release);
         drv_storage_remove(place->storage, unfinished, DRV_ENTRY_DIRECTORY, NULL);
@@ -126,16 +142,15 @@ gboolean drv_export_folder_write(DrvHbaseJob *job, const DrvLocation *place, con
     }
     if (is_rerun) /* a store may not let us look for uploads, and then holds none of ours */
         drv_folder_sweep_drafts(&folder, NULL);
-    if (!drv_folder_touch(&state, UNFINISHED_FILE, error) || !drv_folder_clear(&folder, is_ours, error) ||
-        !write_files(job, &folder, plan, error) || !drv_failpoint("hbase-committed", error) ||
+    if (!drv_folder_set_access(&folder, error) || !drv_folder_touch(&state, UNFINISHED_FILE, error) ||
+        !drv_folder_clear(&folder, is_ours, error))
+        return FALSE;
+    if (!write_files(job, &folder, plan, error) || !drv_failpoint("hbase-committed", error) ||
         !drv_folder_clear(&state, is_no_claim, error))
         return FALSE;
 
     g_clear_pointer(&lock, drv_lock_release);
-    if (drv_storage_remove(place->storage, unfinished, DRV_ENTRY_DIRECTORY, error) &&
-        look(place->storage, unfinished, &is_left, error) && is_left)
-        drv_error_set(error, DRV_ERROR_FAILED, "cannot remove it");
-    return !*error || drv_prefix(error, "%s%s: ", place->storage->url, unfinished);
+    return remove_unfinished(&folder, unfinished, error);
 }
 
 static gboolean has_entry(const GPtrArray *entries, const char *name)
@@ -191,7 +206,7 @@ static GPtrArray *files_of_sidecar(const DrvFolder *folder, guint present, GErro
     return NULL;
 }
 
-GPtrArray *drv_export_folder_list(const DrvFolder *folder, GError **error)
+GPtrArray *drv_export_folder_list(const DrvFolder *folder, DrvConf *conf, GError **error)
 {
     g_autoptr(GPtrArray) entries = drv_storage_list_all(folder->storage, folder->path, error);
     g_autoptr(GPtrArray) files = drv_files_new();
@@ -208,7 +223,11 @@ GPtrArray *drv_export_folder_list(const DrvFolder *folder, GError **error)
         drv_error_set(error, DRV_ERROR_NOT_FOUND, "%s%s holds no files", folder->storage->url, folder->path);
         return NULL;
     }
-    if (!has_entry(entries, SUCCESS))
-        drv_warn("%s%s has no " SUCCESS ", so the export may be incomplete", folder->storage->url, folder->path);
+    if (!has_entry(entries, SUCCESS) && drv_conf_get_boolean(conf, MARKS_SUCCESS, TRUE)) {
+        drv_error_set(error, DRV_ERROR_FAILED, "%s%s has no " SUCCESS ", so the export may lack rows",
+                      folder->storage->url, folder->path);
+        drv_error_set_hint(error, "if you know that it is whole, give -D " MARKS_SUCCESS "=false");
+        return NULL;
+    }
     return g_steal_pointer(&files);
 }

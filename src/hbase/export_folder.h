@@ -26,5 +26,5 @@ typedef struct {
 gboolean drv_export_folder_write(DrvHbaseJob *job, const DrvLocation *place, const DrvExportPlan *plan, GError **error);
 
 /* The files to import, as an array of DrvFile: those of the sidecar, with their digests, or else those that stock
- * Import would take. */
-GPtrArray *drv_export_folder_list(const DrvFolder *folder, GError **error);
+ * Import would take. Those may be only some of an export's, unless its _SUCCESS is there. */
+GPtrArray *drv_export_folder_list(const DrvFolder *folder, DrvConf *conf, GError **error);

@@ -4,6 +4,7 @@
 #include "base/path.h"
 #include "hbase/client/mutator.h"
 #include "hbase/export_folder.h"
+#include "hbase/read_back.h"
 #include "hbase/spread.h"
 
 #define RENAMES "HBASE_IMPORTER_RENAME_CFS"
@@ -13,8 +14,8 @@ typedef struct {
     DrvHbaseJob *job;
     DrvHbaseTable *table;
     DrvDurability durability;
-    GPtrArray *renames;  /* old, new, old, new, … */
-    GPtrArray *families; /* the table's */
+    GPtrArray *renames; /* old, new, old, new, … */
+    GArray *families;   /* the table's */
     json_t *schema;
     char *path;
     DrvFolder folder;
@@ -26,7 +27,7 @@ static void import_clear(Import *self)
 {
     g_clear_pointer(&self->table, drv_hbase_table_free);
     g_clear_pointer(&self->renames, g_ptr_array_unref);
-    g_clear_pointer(&self->families, g_ptr_array_unref);
+    g_clear_pointer(&self->families, g_array_unref);
     g_clear_pointer(&self->files, g_ptr_array_unref);
     json_decref(self->schema);
     g_free(self->path);
@@ -82,7 +83,7 @@ static gboolean find_files(Import *self, const DrvLocation *place, GError **erro
     self->path = entry->type == DRV_ENTRY_DIRECTORY ? g_strdup(place->path) : drv_path_parent(place->path);
     self->folder = (DrvFolder){.storage = place->storage, .path = self->path};
     if (entry->type == DRV_ENTRY_DIRECTORY) {
-        self->files = drv_export_folder_list(&self->folder, error);
+        self->files = drv_export_folder_list(&self->folder, self->job->conf, error);
     } else {
         self->files = drv_files_new();
         drv_files_add(self->files, drv_path_name(place->path), entry->size);
@@ -101,10 +102,8 @@ static DrvSlice renamed(const Import *self, DrvSlice family)
 
 static gboolean expect_family(const Import *self, DrvSlice family, GError **error)
 {
-    for (guint i = 0; i < self->families->len; i++) {
-        if (drv_slice_equal(family, drv_slice_of_bytes(self->families->pdata[i])))
-            return TRUE;
-    }
+    if (drv_families_find(self->families, family))
+        return TRUE;
     g_autofree char *name = drv_key_describe(family);
     drv_error_set(error, DRV_ERROR_FAILED, "the table has no family %s", name);
     return drv_hint(error, "add the family, or give it another name with -D " RENAMES "=OLD:NEW");
@@ -113,23 +112,33 @@ static gboolean expect_family(const Import *self, DrvSlice family, GError **erro
 typedef struct {
     const Import *import;
     DrvMutator *mutator; /* NULL while the files are only checked */
+    DrvReadBack *read_back;
     GByteArray *row;
     guint64 rows, cells;
 } Reading;
+
+static gboolean flush_and_read_back(const Reading *self, GError **error)
+{
+    return drv_mutator_flush(self->mutator, error) && drv_read_back_check(self->read_back, error);
+}
 
 static gboolean take_cell(const DrvCell *found, gpointer data, GError **error)
 {
     Reading *self = data;
     DrvCell cell = *found;
+    gboolean starts_row = drv_key_update(self->row, cell.row);
 
     cell.family = renamed(self->import, cell.family);
-    if (!drv_slice_equal(cell.row, drv_slice_of_array(self->row))) {
-        drv_key_assign(self->row, cell.row);
-        self->rows++;
-    }
+    self->rows += starts_row;
     self->cells++;
-    return expect_family(self->import, cell.family, error) &&
-           (!self->mutator || drv_mutator_add(self->mutator, &cell, error));
+    if (!expect_family(self->import, cell.family, error))
+        return FALSE;
+    if (!self->mutator)
+        return TRUE;
+    if (starts_row && drv_read_back_is_full(self->read_back) && !flush_and_read_back(self, error))
+        return FALSE;
+    drv_read_back_add(self->read_back, &cell);
+    return drv_mutator_add(self->mutator, &cell, error);
 }
 
 static gboolean import_file(const Import *self, const DrvFile *file, GError **error)
@@ -138,9 +147,10 @@ static gboolean import_file(const Import *self, const DrvFile *file, GError **er
     g_autoptr(DrvMutator) mutator =
         self->is_writing ? drv_mutator_new(self->table, self->durability, &job->rate) : NULL;
     g_autoptr(GByteArray) row = g_byte_array_new();
-    Reading reading = {.import = self, .mutator = mutator, .row = row};
-    g_autoptr(DrvPartReader) reader =
-        drv_part_reader_open(&self->folder, file, DRV_HBASE_READ_BUFFER, take_cell, &reading, error);
+    g_autoptr(DrvReadBack) read_back = drv_read_back_new(job, self->table, self->families);
+    Reading reading = {.import = self, .mutator = mutator, .read_back = read_back, .row = row};
+    g_autoptr(DrvPartReader) reader = drv_part_reader_open(&self->folder, file, DRV_HBASE_READ_BUFFER,
+                                                           DRV_CELLS_PUTS_FIRST, take_cell, &reading, error);
     gsize consumed = 1;
     gboolean ok = reader != NULL;
 
@@ -148,7 +158,7 @@ static gboolean import_file(const Import *self, const DrvFile *file, GError **er
         ok = drv_part_reader_step(reader, &consumed, error);
         job->report->bytes_done += consumed;
     }
-    if (!ok || (mutator && !drv_mutator_flush(mutator, error)))
+    if (!ok || (mutator && !flush_and_read_back(&reading, error)))
         return drv_folder_blame(&self->folder, file->name, error);
     if (mutator || job->dry_run) {
         job->rows += reading.rows;
@@ -183,6 +193,22 @@ static gboolean read_all(Import *self, GError **error)
     return answers != NULL;
 }
 
+static gboolean expect_none_hidden(const DrvHbaseJob *job, GError **error)
+{
+    guint64 expired = job->cells_expired, hidden = job->cells_hidden;
+
+    if (expired > 0)
+        drv_warn("%" G_GUINT64_FORMAT " of the cells are past their TTL, so that HBase hides them", expired);
+    if (hidden == 0)
+        return TRUE;
+    drv_error_set(error, DRV_ERROR_FAILED,
+                  "%" G_GUINT64_FORMAT
+                  " %s hidden: a delete marker in the table hides older cells, even those that are written after it",
+                  hidden, hidden == 1 ? "cell was written but stays" : "cells were written but stay");
+    return drv_hint(error, "flush the table, let a major compaction finish, and import again; or import into another "
+                           "table, as you must if the family keeps deleted cells");
+}
+
 static gboolean import_files(Import *self, GError **error)
 {
     DrvHbaseJob *job = self->job;
@@ -197,8 +223,11 @@ static gboolean import_files(Import *self, GError **error)
     if (needs_flush && !drv_admin_flush(self->table, error))
         return drv_prefix(error, DURABILITY " needs the flush of HBase 2.6: ");
     self->is_writing = TRUE;
-    return drv_failpoint("hbase-checked", error) && read_all(self, error) &&
-           (!needs_flush || drv_admin_flush(self->table, error));
+    if (!drv_failpoint("hbase-checked", error) || !read_all(self, error))
+        return FALSE;
+    if (needs_flush && !drv_admin_flush(self->table, error))
+        return FALSE;
+    return expect_none_hidden(job, error);
 }
 
 gboolean drv_hbase_import(DrvHbaseJob *job, const char *table, const char *input, GError **error)
@@ -213,7 +242,7 @@ gboolean drv_hbase_import(DrvHbaseJob *job, const char *table, const char *input
         return FALSE;
     self.table = drv_hbase_table_new(job->hbase, name);
     self.schema = drv_admin_describe(self.table, error);
-    self.families = self.schema ? drv_schema_families(self.schema) : NULL;
+    self.families = self.schema ? drv_families_of(self.schema) : NULL;
     if (!self.schema || !find_files(&self, &place, error) || !import_files(&self, error))
         return drv_prefix(error, "cannot import into %s: ", name);
     job->tables++;
@@ -238,7 +267,7 @@ gboolean drv_hbase_import_serve(DrvTask *task, GError **error)
         return FALSE;
     g_auto(Import) self = {.job = &hand.job,
                            .table = drv_hbase_table_new(hand.job.hbase, drv_json_get_text(hand.description, "table")),
-                           .families = drv_schema_families(json_object_get(hand.description, "schema")),
+                           .families = drv_families_of(json_object_get(hand.description, "schema")),
                            .folder = hand.folder,
                            .is_writing = json_is_true(json_object_get(hand.description, "is_writing"))};
     return read_renames(&self, error) && read_durability(&self, error) &&

@@ -1,6 +1,7 @@
 /* hbase/import.h: an export's cells into a table that exists, with the settings of stock Import.
  *
- * The files are read twice. No row is written until all of them have proved whole, and to fit the table's families. */
+ * The files are read twice. No row is written until all of them have proved whole, and to fit the table's families.
+ * What is written is read back. */
 #pragma once
 #include "hbase/job.h"
 

@@ -1,9 +1,11 @@
 #include "hbase/job.h"
 
 #include "hbase/client/registry.h"
+#include "hbase/client/scanner.h"
 
 #define BASE_MEMORY (16 * DRV_MIB)
 #define WORKER_MEMORY (14 * DRV_MIB) /* a reply, a row, a record, a codec, and a store's buffers */
+#define PROBED_KEY "drover.probe"
 #define MIN_REPLY (16 * DRV_KIB)
 
 gboolean drv_hbase_job_connect(DrvHbaseJob *self, GError **error)
@@ -29,11 +31,32 @@ void drv_hbase_job_end(DrvHbaseJob *self)
 }
 
 /* Small replies under a low limit, so that the servers see an even load and no lease runs out. */
-DrvQuery drv_hbase_job_query(DrvHbaseJob *self)
+DrvQuery drv_hbase_job_query(DrvHbaseJob *self, json_t *schema)
 {
     guint64 limit = self->rate.bytes_per_second;
 
-    return (DrvQuery){.rate = &self->rate, .bytes_per_call = limit ? MAX(limit / self->workers, MIN_REPLY) : 0};
+    return (DrvQuery){.has_mob = drv_schema_has_mob(schema),
+                      .rate = &self->rate,
+                      .bytes_per_call = limit ? MAX(limit / self->workers, MIN_REPLY) : 0};
+}
+
+/* The server checks rights when a scanner is opened, so the range can be one key. */
+gboolean drv_hbase_expect_readable(DrvHbaseTable *table, const GPtrArray *families, GError **error)
+{
+    const DrvKeyRange one_key = {drv_slice_of_text(PROBED_KEY), {(const guint8 *)PROBED_KEY, sizeof PROBED_KEY}};
+
+    for (guint i = 0; families->len > 1 && i < families->len; i++) {
+        g_autoptr(GPtrArray) one_family = g_ptr_array_new();
+        const DrvQuery query = {.families = one_family, .omits_values = TRUE};
+        DrvRow *row = NULL;
+        g_ptr_array_add(one_family, families->pdata[i]);
+        g_autoptr(DrvScanner) scanner = drv_scanner_new(table, &query, one_key);
+        if (drv_scanner_next(scanner, &row, error))
+            continue;
+        g_autofree char *name = drv_key_describe(drv_slice_of_bytes(families->pdata[i]));
+        return drv_prefix(error, "family %s: ", name);
+    }
+    return TRUE;
 }
 
 void drv_hbase_job_advance(DrvHbaseJob *self, guint64 bytes)

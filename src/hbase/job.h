@@ -4,6 +4,7 @@
 #include "base/units.h"
 #include "base/report.h"
 #include "hbase/client/admin.h"
+#include "hbase/client/family.h"
 #include "hbase/client/query.h"
 #include "storage/location.h"
 #include "yarn/farm.h"
@@ -16,6 +17,8 @@
     X(rows)                                                                                                            \
     X(cells)                                                                                                           \
     X(rows_deleted)                                                                                                    \
+    X(cells_hidden)                                                                                                    \
+    X(shrinks)                                                                                                         \
     X(cells_expired)                                                                                                   \
     X(files)                                                                                                           \
     X(files_unverified)                                                                                                \
@@ -28,6 +31,7 @@ typedef struct {
     DrvReport *report;
     guint64 workers, memory, file_size;
     gboolean dry_run;
+    const char *group; /* that may read what is written; NULL: none */
     DrvRate rate;
     DrvFarm *farm; /* NULL: all is done here */
 
@@ -42,8 +46,12 @@ gboolean drv_hbase_job_connect(DrvHbaseJob *self, GError **error);
 void drv_hbase_job_end(DrvHbaseJob *self);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(DrvHbaseJob, drv_hbase_job_end)
 
-/* A query that keeps to the job's bandwidth. */
-DrvQuery drv_hbase_job_query(DrvHbaseJob *self);
+/* A query that keeps to the job's bandwidth, for a table with that schema. */
+DrvQuery drv_hbase_job_query(DrvHbaseJob *self, json_t *schema);
+
+/* Fails unless the user may read each of `families`, an array of GBytes. A scan of several would leave out without a
+ * word those on which it lacks the right. */
+gboolean drv_hbase_expect_readable(DrvHbaseTable *table, const GPtrArray *families, GError **error);
 
 /* For the progress display. */
 void drv_hbase_job_advance(DrvHbaseJob *self, guint64 bytes);

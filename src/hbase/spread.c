@@ -47,8 +47,9 @@ json_t *drv_spread_run(DrvHbaseJob *job, const char *kind, const DrvFolder *fold
         return NULL;
     drv_farm_share_conf(job->farm, job->conf);
     json_object_set_new(description, "job",
-                        json_pack("{s:i, s:o, s:s, s:I, s:I}", "store", store, "path", drv_json_name(folder->path),
-                                  "cluster", job->cluster_id, "workers", (json_int_t)job->workers, "bandwidth",
+                        json_pack("{s:i, s:o, s:o, s:s, s:I, s:I}", "store", store, "group",
+                                  drv_json_name(folder->group), "path", drv_json_name(folder->path), "cluster",
+                                  job->cluster_id, "workers", (json_int_t)job->workers, "bandwidth",
                                   (json_int_t)job->rate.bytes_per_second));
     for (gsize i = 0; i < json_array_size(items); i++) {
         json_t *item = json_array_get(items, i);
@@ -115,7 +116,8 @@ gboolean drv_hand_begin(DrvHand *self, DrvTask *task, GError **error)
     job->conf = drv_task_conf(task);
     self->folder = (DrvFolder){.storage = drv_task_storage(task, drv_json_count(common, "store"), error),
                                .path = drv_json_get_name(common, "path"),
-                               .takes_drafts = TRUE};
+                               .takes_drafts = TRUE,
+                               .group = drv_json_get_name(common, "group")};
     job->hbase = self->folder.storage ? drv_hbase_new(job->conf, error) : NULL;
     job->cluster_id = job->hbase ? drv_hbase_cluster_id(job->hbase, error) : NULL;
     return job->cluster_id &&
@@ -127,6 +129,7 @@ void drv_hand_clear(DrvHand *self)
 {
     drv_hbase_job_end(&self->job);
     g_free((char *)self->folder.path);
+    g_free((char *)self->folder.group);
 }
 
 typedef struct {

@@ -14,9 +14,9 @@
 typedef struct {
     DrvSettings common;
     DrvExportArguments stock; /* its table is every command's */
-    char *url, *full_every, *compress, *backup, *at, *name, *to_export, *keep_within;
+    char *url, *full_every, *compress, *backup, *at, *name, *to_export, *keep_within, *group;
     guint64 bandwidth, file_size, full_on_day, keep_last;
-    gboolean all, full, window, drop_ttl;
+    gboolean all, full, window, drop_ttl, accept_shrink, with_coprocessors, with_replication;
 } Settings;
 
 #define FIELD(member) .offset = offsetof(Settings, member)
@@ -44,12 +44,24 @@ static const DrvOption full_every =
 static const DrvOption compress =
     TEXT("compress", compress, "CODEC", "Compress rows with snappy (the default), zstd, gzip, lz4 or none");
 static const DrvOption backup_id = TEXT("backup", backup, "ID", "Restore this backup, not the newest");
-static const DrvOption at = TEXT("at", at, "TIME", "Restore the newest backup that had finished by TIME");
+static const DrvOption at =
+    TEXT("at", at, "TIME", "Restore the newest backup that had finished by TIME; a date means its end");
 static const DrvOption as = TEXT("as", name, "NAME", "Restore into the table NAME");
 static const DrvOption to_export = TEXT("to-export", to_export, "DIR", "Write files for stock Import, not a table");
 static const DrvOption keep_within =
     TEXT("keep-within", keep_within, "TIME", "Keep the backups that are no older than this, such as 90d");
+static const DrvOption group = TEXT("group", group, "GROUP", "Let GROUP read the files, not just their owner");
 
+static const DrvOption accept_shrink = {.name = "accept-shrink",
+                                        FIELD(accept_shrink),
+                                        .help = "Do not fail for tables that are gone or have lost most rows"};
+static const DrvOption prune_shrunk = {.name = "accept-shrink",
+                                       FIELD(accept_shrink),
+                                       .help = "Do not keep a backup just because it is the last before a shrink"};
+static const DrvOption with_coprocessors = {
+    .name = "with-coprocessors", FIELD(with_coprocessors), .help = "Attach the coprocessors even under another name"};
+static const DrvOption with_replication = {
+    .name = "with-replication", FIELD(with_replication), .help = "Keep REPLICATION_SCOPE even under another name"};
 static const DrvOption all = {.name = "all", FIELD(all), .help = "Take every table"};
 static const DrvOption full = {.name = "full", FIELD(full), .help = "Start a new chain"};
 static const DrvOption window = {
@@ -101,6 +113,7 @@ static gboolean begin_job(DrvHbaseJob *job, const Settings *settings, DrvReport 
     job->workers = settings->common.workers;
     job->memory = settings->common.memory;
     job->dry_run = settings->common.dry_run;
+    job->group = settings->group;
     job->file_size = settings->file_size;
     job->rate.bytes_per_second = settings->bandwidth;
     job->conf = drv_settings_load_conf(&settings->common, NULL, error);
@@ -184,6 +197,7 @@ static gboolean specify_backup(const Settings *settings, DrvBackupSpec *spec, GE
                             .url = settings->url,
                             .is_full = settings->full,
                             .is_window = settings->window,
+                            .accepts_shrink = settings->accept_shrink,
                             .full_on_day = settings->full_on_day,
                             .codec = drv_codec_by_name(settings->compress ?: "snappy")};
     if (!spec->codec && g_strcmp0(settings->compress, "none") != 0)
@@ -210,12 +224,23 @@ static gboolean run_backup(gconstpointer settings, DrvReport *report, GError **e
 
 static gboolean specify_restore(const Settings *settings, DrvRestoreSpec *spec, GError **error)
 {
-    *spec = (DrvRestoreSpec){settings->stock.table, settings->url,       settings->backup,  DRV_LAST_TIME,
-                             settings->name,        settings->to_export, settings->drop_ttl};
+    *spec = (DrvRestoreSpec){settings->stock.table,
+                             settings->url,
+                             settings->backup,
+                             DRV_LAST_TIME,
+                             settings->name,
+                             settings->to_export,
+                             settings->drop_ttl,
+                             settings->with_coprocessors,
+                             settings->with_replication};
     if (!check_tables(settings, &from, error))
         return FALSE;
     if ((spec->id || spec->name || spec->export_url) && !drv_selector_is_single(spec->selector))
         return drv_fail(error, DRV_ERROR_USAGE, "--backup, --as and --to-export are for one table");
+    if (settings->group && !spec->export_url)
+        return drv_fail(error, DRV_ERROR_USAGE, "--group is for the files of --to-export");
+    if ((spec->with_coprocessors || spec->with_replication) && !spec->name)
+        return drv_fail(error, DRV_ERROR_USAGE, "--with-coprocessors and --with-replication are for --as");
     g_autofree char *name = spec->name ? drv_table_name_parse(spec->name, error) : NULL;
     return (name || !spec->name) && refuse_both(spec->id != NULL, "--backup", settings->at != NULL, "--at", error) &&
            refuse_both(spec->name != NULL, "--as", spec->export_url != NULL, "--to-export", error) &&
@@ -264,10 +289,12 @@ static gboolean run_verify(gconstpointer data, DrvReport *report, GError **error
 
 static gboolean specify_prune(const Settings *settings, DrvPruneSpec *spec, GError **error)
 {
-    *spec = (DrvPruneSpec){.selector = settings->stock.table, .url = settings->url, .keep_last = settings->keep_last};
+    *spec = (DrvPruneSpec){.selector = settings->stock.table,
+                           .url = settings->url,
+                           .retention = {.keep_last = settings->keep_last, .accepts_shrink = settings->accept_shrink}};
     return check_catalog(settings, error) &&
-           parse_age(&keep_within, settings->keep_within, &spec->keep_within, error) &&
-           (spec->keep_last || spec->keep_within ||
+           parse_age(&keep_within, settings->keep_within, &spec->retention.keep_within, error) &&
+           (spec->retention.keep_last || spec->retention.keep_within ||
             drv_fail(error, DRV_ERROR_USAGE, "hbase prune needs --keep-last, --keep-within or both"));
 }
 
@@ -292,6 +319,8 @@ static gboolean describe(GString *text, const json_t *summary)
         {"rows", "row", "rows"},
         {"cells", "cell", "cells"},
         {"rows_deleted", "deleted row", "deleted rows"},
+        {"cells_hidden", "hidden cell", "hidden cells"},
+        {"shrinks", "table shrunk or gone", "tables shrunk or gone"},
         {"files", "file", "files"},
         {"files_unverified", "without a digest to check", "without a digest to check"},
     };
@@ -337,8 +366,9 @@ static const DrvCommand export = {
         "It takes stock Export's -D settings. VERSIONS is 1 by default; START and END are milliseconds since 1970.\n"
         "DIR must be new. A bare path is on fs.defaultFS. HBASE_CONF_DIR names the cluster.",
     .dialect = &stock_dialect,
-    .options = (const DrvOption *const[]){&table, &directory, &versions, &start, &end, &filter, &bandwidth, &file_size,
-                                          &drv_option_dry_run, COMMON, &drv_option_fs, WORK, DRV_YARN_OPTIONS, NULL},
+    .options =
+        (const DrvOption *const[]){&table, &directory, &versions, &start, &end, &filter, &group, &bandwidth, &file_size,
+                                   &drv_option_dry_run, COMMON, &drv_option_fs, WORK, DRV_YARN_OPTIONS, NULL},
     .settings_size = sizeof(Settings),
     .check = check_export,
     .run = run_export,
@@ -350,7 +380,8 @@ static const DrvCommand import = {
     .spellings = (const char *const[]){"hbase org.apache.hadoop.hbase.mapreduce.Import", NULL},
     .operands = "TABLE DIR",
     .summary = "Load exported files into a table, as HBase's Import does",
-    .details = "The table must exist. Every file is checked before any row is written. A bare path is on fs.defaultFS.",
+    .details = "The table must exist. Every file is checked before any row is written, and the rows are read back.\n"
+               "A bare path is on fs.defaultFS.",
     .dialect = &stock_dialect,
     .options = (const DrvOption *const[]){&table, &directory, &bandwidth, &drv_option_dry_run, COMMON, &drv_option_fs,
                                           WORK, DRV_YARN_OPTIONS, NULL},
@@ -366,9 +397,9 @@ static const DrvCommand backup = {
     .summary = "Back up tables: in full at first, then the rows that changed",
     .details = "Each run scans the whole table, so that it sees every delete and every late write. A bare path is on\n"
                "local disk. HBASE_CONF_DIR names the cluster.",
-    .options =
-        (const DrvOption *const[]){&table, &all, &to, &full, &full_every, &full_on_day, &window, &compress, &bandwidth,
-                                   &file_size, &drv_option_dry_run, COMMON, WORK, DRV_YARN_OPTIONS, NULL},
+    .options = (const DrvOption *const[]){&table, &all, &to, &full, &full_every, &full_on_day, &window, &accept_shrink,
+                                          &group, &compress, &bandwidth, &file_size, &drv_option_dry_run, COMMON, WORK,
+                                          DRV_YARN_OPTIONS, NULL},
     .settings_size = sizeof(Settings),
     .check = check_backup,
     .run = run_backup,
@@ -382,8 +413,9 @@ static const DrvCommand restore = {
     .details =
         "A table is created with its schema and split points. One that has rows is refused, unless the same restore\n"
         "left it unfinished.",
-    .options = (const DrvOption *const[]){&table, &all, &from, &backup_id, &at, &as, &to_export, &drop_ttl, &bandwidth,
-                                          &file_size, &drv_option_dry_run, COMMON, WORK, NULL},
+    .options = (const DrvOption *const[]){&table, &all, &from, &backup_id, &at, &as, &to_export, &group, &drop_ttl,
+                                          &with_coprocessors, &with_replication, &bandwidth, &file_size,
+                                          &drv_option_dry_run, COMMON, WORK, NULL},
     .settings_size = sizeof(Settings),
     .check = check_restore,
     .run = run_restore,
@@ -418,8 +450,11 @@ static const DrvCommand prune = {
     .name = "hbase prune",
     .operands = "URL [TABLE|NAMESPACE:*]",
     .summary = "Remove old backups, but none that a kept one builds on",
-    .details = "A backup is kept if either rule keeps it. Each table's newest is always kept.",
-    .options = (const DrvOption *const[]){&url, &table, &keep_last, &keep_within, &drv_option_dry_run, COMMON, NULL},
+    .details =
+        "A backup is kept if either rule keeps it. Each table's newest is always kept, and so is the last before\n"
+        "a shrink.",
+    .options = (const DrvOption *const[]){&url, &table, &keep_last, &keep_within, &prune_shrunk, &drv_option_dry_run,
+                                          COMMON, WORK, NULL},
     .settings_size = sizeof(Settings),
     .check = check_prune,
     .run = run_prune,

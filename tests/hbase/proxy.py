@@ -73,6 +73,7 @@ class HBaseProxy:
             for frame in calls:
                 header, request = split(frame)
                 is_lookup = header[3][0] not in (b"Scan", b"Multi") or b"hbase:meta,,1" in frame[:200]
+                is_lookup |= b"drover.probe" in frame[:400]  # whether a family may be read
                 asked.update(method=header[3][0].decode(), request=request, is_lookup=is_lookup)
                 send(frame)
 

@@ -83,7 +83,8 @@ def results(run):
 
 
 def back_up(table, place, *args, **options):
-    (made,) = results(hbase("backup", table, "--to", place, *args, **options))
+    lines = results(hbase("backup", table, "--to", place, *args, **options))
+    (made,) = (line for line in lines if line["name"] != "application")
     return made
 
 
@@ -96,6 +97,10 @@ def restore(table, place, *args, **options):
 def shelf(root: Path, table):
     space, _, name = str(table).rpartition(":")
     return root / (space or "default") / name
+
+
+def manifest_of(root: Path, table, made):
+    return json.loads((shelf(root, table) / made["id"] / "_manifest.json").read_text())
 
 
 def reseal(path: Path, **changes):

@@ -7,6 +7,7 @@ import pytest
 
 from hbase.tables import (
     CENTURY,
+    FAMILIES,
     TAGS,
     Table,
     back_up,
@@ -66,7 +67,7 @@ def test_a_restore_is_exact_after_all_that_defeats_a_time_window(new_table, tmp_
         put("order", "after the marker", 50, "order:q"),
     )
     table("bulk", folder=tmp_path / "bulk", cell=put("bulk", "loaded", 7))
-    points.append((made := back_up(table, place), table.cells()))
+    points.append((made := back_up(table, place, "--accept-shrink"), table.cells()))
     assert {cell[0] for cell in table.cells()} == {"bulk", "future", "late", "order", "overwritten", "same", "surplus"}
     assert (made["kind"], made["rows"], made["rows_stored"], made["rows_deleted"]) == ("incremental", 7, 5, 7)
 
@@ -78,7 +79,7 @@ def test_a_restore_is_exact_after_all_that_defeats_a_time_window(new_table, tmp_
 
     table("truncate")
     table.write(put("deleted", "again", 1))
-    points.append((back_up(table, place), table.cells()))
+    points.append((back_up(table, place, "--accept-shrink"), table.cells()))
     for made, cells in (*points[:2], points[3]):
         assert_restores(table, place, "--backup", made["id"], cells=cells)
 
@@ -93,11 +94,14 @@ def random_change(chance):
 
 
 @pytest.mark.parametrize("seed", [1, *(pytest.param(seed, marks=pytest.mark.long) for seed in range(2, 12))])
-def test_every_backup_of_a_random_history_restores(new_table, tmp_path, seed):
+@pytest.mark.parametrize("settings", [{}, {"KEEP_DELETED_CELLS": "TRUE"}], ids=["plain", "keeping"])
+def test_every_backup_of_a_random_history_restores(new_table, tmp_path, seed, settings):
     chance, points = random.Random(seed), []
     # A compaction changes what a scan shows, so none may run by itself.
     table = new_table(
-        splits=["k"], settings={"hbase.hstore.compaction.min": 1000, "hbase.hstore.blockingStoreFiles": 1000}
+        {name: {**family, **settings} for name, family in FAMILIES.items()},
+        splits=["k"],
+        settings={"hbase.hstore.compaction.min": 1000, "hbase.hstore.blockingStoreFiles": 1000},
     )
     for step in range(8):
         table.write(*(random_change(chance) for _ in range(chance.randrange(40))))
@@ -105,6 +109,7 @@ def test_every_backup_of_a_random_history_restores(new_table, tmp_path, seed):
             table(event)
         table.write(*(random_change(chance) for _ in range(chance.randrange(20))))
         options = chance.choice([[], ["--compress=none", "--file-size=1k"], ["--compress=zstd"], ["--window"]])
+        options.append("--accept-shrink")
         made = back_up(table, tmp_path, *options, *["--full"] * (step == 6 and "--window" not in options))
         if made["exact"]:
             points.append((made, table.cells()))

@@ -14,7 +14,7 @@ pytestmark = pytest.mark.engine
 
 CELL_COUNTS, PARTIALS, IS_HEARTBEAT = 1, 7, 9
 SEQUENCE = 6
-IN_THE_WIDE_ROW = "hbase-scanned@3"  # the first reply is hbase:meta's
+IN_THE_WIDE_ROW = "hbase-scanned@5"  # the first replies are hbase:meta's, and one for the right to each family
 
 
 def parts(folder):
@@ -55,7 +55,7 @@ def test_a_region_that_changes_in_mid_row_costs_no_cell(client, fill_bulky, new_
 
 
 def test_a_lease_that_expires_in_mid_row_costs_no_cell(bulky, exported, tmp_path):
-    run = hbase("export", "--verbose", bulky, tmp_path / "out", at=f"hbase-scanned=sleep:{LEASE_SECONDS + 2}000@3")
+    run = hbase("export", "--verbose", bulky, tmp_path / "out", at=f"hbase-scanned=sleep:{LEASE_SECONDS + 2}000@5")
     assert "UnknownScannerException" in run.err
     assert parts(tmp_path / "out") == parts(exported)
 

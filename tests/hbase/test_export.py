@@ -5,7 +5,7 @@ import struct
 import pytest
 
 from hbase.proxy import fields
-from hbase.tables import ALL_VERSIONS, DAMAGE, RAW, TAGS, hbase, killed, put, results, stopped
+from hbase.tables import ALL_VERSIONS, DAMAGE, RAW, TAGS, delete, hbase, killed, put, results, stopped
 from lab.hbase import HBASE, TOOLS
 from support.hdfs_proxy import take_varint
 from support.run import drover
@@ -71,11 +71,14 @@ def test_markers_and_tags_pass_both_ways_between_drover_and_stock(client, varied
         (["-Dhbase.mapreduce.scan.row.start=b", r"-Dhbase.mapreduce.scan.row.stop=m\x00\xFF"], []),
         ([], [1, 0, 2**63 - 1, r"\xFF"]),
         ([], [1, 0, 2**63 - 1, "^[ae-f]"]),
+        ([RAW], []),
+        ([RAW], [2, 11, 31]),
+        ([RAW], [9, 11, 31, "^[ae-f]"]),
     ],
 )
 def test_export_selects_the_records_that_stock_does(client, varied, tmp_path, settings, arguments):
     hbase("export", *settings, varied, tmp_path / "ours", *arguments)
-    client.tool("Export", *settings, varied, tmp_path / "stock", *arguments)
+    client.tool("Export", TAGS, *settings, varied, tmp_path / "stock", *arguments)
     assert records(tmp_path / "ours") == records(tmp_path / "stock") != []
 
 
@@ -204,3 +207,38 @@ def test_refusals_say_why_and_leave_nothing(varied, tmp_path, words, code, compl
     names = {"TABLE": varied, "DIR": tmp_path / "out"}
     assert complaint in hbase(*(names.get(word, word) for word in words), code=code).err
     assert list(tmp_path.iterdir()) == []
+
+
+def test_tags_are_exported_unless_a_codec_without_them_is_named(varied, new_table, tmp_path):
+    hbase("export", varied, tmp_path / "with", 9)
+    hbase("export", TAGS.removesuffix("WithTags"), varied, tmp_path / "without", 9)
+    hbase("import", tagged := new_table(), tmp_path / "with")
+    hbase("import", bare := new_table(), tmp_path / "without")
+    assert tagged.cells() == varied.cells() != bare.cells() == [[*cell[:6], ""] for cell in varied.cells()]
+
+
+def test_a_stock_export_that_did_not_finish_is_not_imported(varied, new_table, tmp_path):
+    hbase("export", varied, out := tmp_path / "out")
+    for name in ("_drover.json", "_SUCCESS", "part-m-00002"):
+        (out / name).unlink()
+    assert "has no _SUCCESS" in hbase("import", table := new_table(), out, code=1).err and table.cells() == []
+    hbase("import", "-Dmapreduce.fileoutputcommitter.marksuccessfuljobs=false", table, out)
+    assert table.cells() != []
+
+
+@pytest.mark.parametrize(
+    ("arguments", "kept"),
+    [
+        ([9, 5], [("a", 8, "Put"), ("a", 6, "Put"), ("b", 7, "Put")]),
+        ([1], [("a", 8, "Put"), ("b", 7, "Put")]),
+    ],
+    ids=["start", "versions"],
+)
+def test_a_raw_export_does_not_hang_a_server_on_the_marker_of_an_empty_qualifier(new_table, tmp_path, arguments, kept):
+    """Asked to pass over the marker, HBase's raw scan would never get past row "a"."""
+    table = new_table().write(put("a", at=4, column="g:"), put("b", at=7, column="g:q"))
+    table("flush")
+    table.write(put("a", at=6, column="g:"), put("a", at=8, column="g:"), delete("a", "Delete", 4, "g:"))
+    hbase("export", RAW, "-Dhbase.client.retries.number=0", table, tmp_path / "out", *arguments)
+    hbase("import", copy := new_table(), tmp_path / "out")
+    assert [(cell[0], cell[3], cell[4]) for cell in copy.cells(raw=True)] == kept

@@ -5,9 +5,9 @@ import json
 
 import pytest
 
-from hbase.tables import CENTURY, Table, back_up, delete, hbase, put, restore, shelf
+from hbase.tables import CENTURY, Table, back_up, delete, hbase, new_name, put, restore, shelf
 from lab.hbase import HBASE, SECURE_HBASE, HBaseJudge
-from lab.process import down
+from lab.process import down, wait_for
 from lab.secure import REALM, keytab, log_in
 from support import manual
 
@@ -111,6 +111,38 @@ def test_the_server_knows_who_we_are(table, tmp_path):
     assert "user=reader" in import_as(**log_in("reader"), HADOOP_USER_NAME="alice")
     assert "user=carol" in import_as(HADOOP_PROXY_USER="carol")
     assert "hadoop.proxyuser" in import_as(HADOOP_PROXY_USER="hbase")
+
+
+def test_a_backup_names_each_table_that_its_user_cannot_read_and_notices_a_lost_right(judge, tmp_path):
+    """reader is no superuser."""
+    space, reader = new_name(), as_alice(**log_in("reader"))
+    cells = [put(row, column=column) for row in "abc" for column in ("f:q", "g:q")]
+    whole, read_only, closed = (Table(judge, f"{space}:{name}").create().write(*cells) for name in "abc")
+    whole("grant", user="reader", rights="RC")
+    read_only("grant", user="reader", rights="R")
+
+    def back_up_until(words):
+        """Rights reach the servers through ZooKeeper, a moment after they are granted."""
+        runs = []
+
+        def has_said():
+            runs.append(hbase("backup", "--all", "--to", tmp_path, code=1, **reader))
+            return words in runs[-1].out + runs[-1].err
+
+        wait_for(has_said, f"no backup said {words}")
+        return runs[-1]
+
+    run = back_up_until(f"ADMIN on @{space}")
+    assert all(f"cannot back up {table}: AccessDenied" in run.err for table in (read_only, closed))
+    whole("grant", user="reader", rights="A", namespace=True)
+    run = back_up_until('"rows":3')
+    assert f"cannot back up {closed}: " in run.err and str(read_only) in run.out
+
+    whole("grant", user="reader", rights="R", family="f")
+    whole("revoke", user="reader", rights="RC")
+    back_up_until(f'cannot back up {whole}: family "g": ')
+    assert 'family "g"' in hbase("export", whole, tmp_path / "out", code=1, **reader).err
+    hbase("export", "-Dhbase.mapreduce.scan.column.family=f", whole, tmp_path / "out", **reader)
 
 
 def test_a_cluster_without_security_is_joined_only_if_that_is_allowed(judge, varied, tmp_path):

@@ -7,8 +7,25 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from hbase.tables import DAMAGE, Table, back_up, delete, flip_bit, hbase, killed, offline, put, reseal, results, shelf
-from support.run import SAMPLES
+from hbase.tables import (
+    DAMAGE,
+    Table,
+    back_up,
+    delete,
+    flip_bit,
+    hbase,
+    killed,
+    manifest_of,
+    new_name,
+    offline,
+    put,
+    reseal,
+    restore,
+    results,
+    shelf,
+    with_cluster,
+)
+from support.run import SAMPLES, drover
 
 DAY = 86_400_000
 
@@ -153,11 +170,32 @@ def test_prune_removes_nothing_while_a_kept_chain_is_broken(backups, name):
     assert sorted(backups.root.rglob("*")) == before
 
 
+def test_prune_reads_the_newest_chain_before_it_removes_an_older_one(backups):
+    flip_bit(backups.file(3, "part-m-00000"))
+    assert "SHA-256" in offline("prune", backups.root, "--keep-last=1", code=1).err
+    assert backups.left() == [0, 1, 2, 3, 4, 5]
+
+
+def test_a_date_means_the_end_of_that_day_and_the_chosen_backup_is_printed(client, backups):
+    for step in range(6):
+        night = int(datetime(2026, 1, 11 + step, 2, tzinfo=UTC).timestamp() * 1000)
+        renamed = backups.file(step).parent.with_name(f"202601{11 + step}T020000.000Z")
+        backups.file(step).parent.rename(renamed)
+        backups.ids[step] = renamed.name
+        parent = backups.ids[step - 1] if step % 3 else None
+        reseal(backups.file(step), id=renamed.name, parent=parent, started=night, finished=night)
+    words = [backups.table, "--from", backups.root, "--at", "2026-01-15", "--as", copy := Table(client)]
+    run = drover("hbase", "restore", "--quiet", *words, **with_cluster({"env": {"TZ": "UTC"}}))
+    assert "taking backup 20260115T020000.000Z" in run.out and copy.cells() == backups.cells[4]
+    refused = results(hbase("restore", *words, env={"TZ": "America/New_York"}, code=1))
+    assert [(line["name"], line["id"]) for line in refused] == [("chosen", "20260116T020000.000Z")]
+
+
 def test_a_manifest_is_not_trusted_with_paths_or_later_versions(backups):
     files = json.loads(backups.file(5).read_text())["data"]
     reseal(backups.file(5), data=[{**files[0], "name": "../../x"}])
     assert "not valid" in offline("verify", backups.root, code=3).out
-    reseal(backups.file(5), data=files, version=2)
+    reseal(backups.file(5), data=files, version=3)
     assert "later release" in offline("verify", backups.root, code=1).err
     assert "later release" in hbase("backup", backups.table, "--to", backups.root, code=1).err
 
@@ -169,6 +207,25 @@ def test_the_samples_of_format_1_still_restore(client, new_table):
     assert copy.cells() == cells
     assert hbase("import", copy := new_table(), SAMPLES / "hbase/export-1").summary["files_unverified"] == 0
     assert copy.cells() == cells
+
+
+def test_a_chain_of_format_1_is_continued_and_pruned(client, new_table, tmp_path):
+    root, space = tmp_path / "backups", new_name()
+    table = new_table(name=f"{space}:orders").write(put("a"), put("new"), put("z"), put("\x00\xff", column="g:"))
+    cluster = manifest_of(tmp_path / "probe", table, back_up(table, tmp_path / "probe"))["cluster"]
+    shutil.copytree(SAMPLES / "hbase/backup-1/shop", root / space)
+    for path in root.rglob("_manifest.json"):
+        reseal(path, cluster=cluster, table=table.name)
+    assert back_up(table, root)["kind"] == "incremental"
+    assert restore(table, root).cells() == table.cells()
+    assert offline("prune", root, "--keep-last=1").summary["backups"] == 0
+    back_up(table, root, "--full")
+    assert offline("prune", root, "--keep-last=1").summary["backups"] == 3
+
+
+def test_the_sample_of_format_2_still_restores(client):
+    hbase("restore", "shop:ledger", "--from", SAMPLES / "hbase/backup-2", "--as", copy := Table(client))
+    assert copy.cells(raw=True) == json.loads((SAMPLES / "hbase/cells-2.json").read_text())
 
 
 @pytest.mark.parametrize(
@@ -184,6 +241,8 @@ def test_the_samples_of_format_1_still_restore(client, new_table):
         (["restore", "TABLE", "--at=2001-02-03", "--from", "ROOT", "--to-export", "OUT"], 1, "no backup had finished"),
         (["restore", "TABLE", "--backup=../x", "--from", "ROOT", "--to-export", "OUT"], 1, "no backup ../x"),
         (["restore", "other", "--from", "ROOT", "--to-export", "OUT"], 1, "no such table"),
+        (["restore", "t", "--group=g", "--from", "ROOT"], 2, "--to-export"),
+        (["restore", "t", "--with-replication", "--from", "ROOT"], 2, "for --as"),
         (["prune", "ROOT"], 2, "--keep-last"),
         (["verify", "OUT"], 1, "holds no backups"),
     ],

@@ -11,6 +11,7 @@ import org.apache.hadoop.hbase.client.*;
 import org.apache.hadoop.hbase.io.hfile.*;
 import org.apache.hadoop.hbase.mapreduce.Export;
 import org.apache.hadoop.hbase.mapreduce.Import;
+import org.apache.hadoop.hbase.security.access.*;
 import org.apache.hadoop.hbase.tool.BulkLoadHFiles;
 import org.apache.hadoop.hbase.util.Bytes;
 import org.apache.hadoop.util.ToolRunner;
@@ -55,6 +56,9 @@ public class HBaseJudge {
             case "describe": return describe(table);
             case "scan": return scan(table, q);
             case "tool": return tool(q);
+            case "coprocessor": return coprocessor(q);
+            case "grant": admin.grant(permission(table, q), false); break;
+            case "revoke": admin.revoke(permission(table, q)); break;
             case "create": create(table, q); break;
             case "write": write(table, q.get("cells")); break;
             case "fill": fill(table, q); break;
@@ -107,6 +111,26 @@ public class HBaseJudge {
         await(() -> admin.tableExists(table) && admin.isTableEnabled(table) && admin.isTableAvailable(table));
     }
 
+    /** Compiles the class in "source", and gives the path of its jar. */
+    static String coprocessor(JsonNode q) {
+        String folder = q.get("folder").asText(), jar = folder + "/coprocessor.jar";
+        String[][] commands = {{"javac", "-proc:none", "-d", folder + "/classes", q.get("source").asText()},
+                               {"jar", "cf", jar, "-C", folder + "/classes", "."}};
+        for (String[] words : commands) {
+            var tool = java.util.spi.ToolProvider.findFirst(words[0]).get();
+            if (tool.run(System.err, System.err, Arrays.copyOfRange(words, 1, words.length)) != 0)
+                throw new IllegalStateException(words[0] + " failed");
+        }
+        return jar;
+    }
+
+    /** The "rights" of "user" on the table, its "family" or its "namespace". */
+    static UserPermission permission(TableName table, JsonNode q) {
+        var builder = q.has("namespace") ? Permission.newBuilder(table.getNamespaceAsString()) : Permission.newBuilder(table);
+        if (q.has("family")) builder.withFamily(bytes(q.get("family")));
+        return new UserPermission(q.get("user").asText(), builder.withActionCodes(bytes(q.get("rights"))).build());
+    }
+
     static void drop(TableName table) throws IOException {
         if (admin.isTableEnabled(table)) admin.disableTable(table);
         admin.deleteTable(table);
@@ -151,6 +175,7 @@ public class HBaseJudge {
     /** The cells, with a digest in place of a long value; or with "brief", their number and one digest of them all. */
     static Object scan(TableName name, JsonNode q) throws Exception {
         Scan scan = new Scan().readAllVersions().setRaw(q.path("raw").asBoolean()).setAllowPartialResults(true);
+        if (q.has("until")) scan.setTimeRange(0, q.get("until").asLong());
         scan.setCacheBlocks(false); // a full block cache beside full memstores exhausts the benchmark server's heap
         MessageDigest all = MessageDigest.getInstance("SHA-256"), one = MessageDigest.getInstance("SHA-256");
         boolean brief = q.path("brief").asBoolean();

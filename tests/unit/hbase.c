@@ -100,7 +100,8 @@ static void rows_of_any_width_come_back_from_a_record(void)
             g_assert_true(drv_row_add(row, &cell, 0, NULL));
             drv_record_add(value, &cell);
         }
-        g_assert_true(drv_record_read(drv_slice_of_array(key), drv_record_end(value), expect_next, row, NULL));
+        g_assert_true(drv_record_read(drv_slice_of_array(key), drv_record_end(value), DRV_CELLS_AS_STORED, expect_next,
+                                      row, NULL));
         g_assert_cmpuint(row->cells, ==, 0);
     }
     g_assert_cmpuint(row->blocks->len, >, 1);
@@ -120,7 +121,7 @@ static void times_are_read_as_people_write_them(void)
     g_assert_cmpint(time_of(" 1768478400000 "), ==, noon);
     g_assert_cmpint(time_of("2026-01-15 12:00Z"), ==, noon);
     g_assert_cmpint(time_of("2026-01-15T14:00:00.001+02:00"), ==, noon + 1);
-    g_assert_cmpint(time_of("2026-01-15"), ==, time_of("2026-01-15T00:00:00"));
+    g_assert_cmpint(time_of("2026-01-15"), ==, time_of("2026-01-15T23:59:59.999"));
     g_assert_cmpint(time_of("1768478400"), ==, -1);
     g_assert_cmpint(time_of("2026-02-30"), ==, -1);
     for (int i = 0; i < 60000; i += 7) {

@@ -4,7 +4,9 @@
 #include "hbase/backup/capture.h"
 #include "hbase/backup/catalog.h"
 #include "hbase/backup/shelf.h"
+#include "hbase/backup/shrink.h"
 #include "hbase/backup/target.h"
+#include "hbase/files/access.h"
 
 #define WINDOW_OVERLAP_MS G_GINT64_CONSTANT(600000) /* for slow clocks, and for writes that were in flight */
 
@@ -64,10 +66,13 @@ static gboolean describe_table(const DrvCapture *capture, GError **error)
     manifest->cluster = g_strdup(capture->job->cluster_id);
     manifest->user = g_strdup(capture->job->hbase->login.user);
     manifest->namespace_settings = regions ? drv_admin_describe_namespace(capture->job->hbase, space, error) : NULL;
+    if (regions && drv_error_is(*error, DRV_ERROR_DENIED))
+        drv_error_set_hint(
+            error, "the namespace's settings are backed up too, and reading them takes the right ADMIN on @%s", space);
     return manifest->namespace_settings != NULL;
 }
 
-static gboolean fill(DrvShelf *shelf, const DrvCapture *capture, GError **error)
+static gboolean fill(DrvShelf *shelf, const DrvCapture *capture, gboolean accepts_shrink, GError **error)
 {
     DrvBackupManifest *manifest = capture->manifest;
     DrvHbaseJob *job = capture->job;
@@ -80,7 +85,7 @@ static gboolean fill(DrvShelf *shelf, const DrvCapture *capture, GError **error)
         return FALSE;
     }
     manifest->finished = MAX(drv_now_ms(), manifest->started);
-    if (!drv_shelf_commit(shelf, manifest, error))
+    if (!drv_shrink_hold(shelf, manifest, error) || !drv_shelf_commit(shelf, manifest, error))
         return FALSE;
     job->backups++;
     job->rows += manifest->rows_stored;
@@ -88,7 +93,7 @@ static gboolean fill(DrvShelf *shelf, const DrvCapture *capture, GError **error)
     job->files += manifest->data->len + manifest->index->len;
     job->bytes += drv_backup_manifest_size(manifest);
     drv_catalog_print(job->report, "backup", manifest);
-    return TRUE;
+    return drv_shrink_report(job, shelf, manifest, accepts_shrink, error);
 }
 
 static void print_plan(DrvReport *report, const char *table, const DrvBackupManifest *planned)
@@ -98,14 +103,27 @@ static void print_plan(DrvReport *report, const char *table, const DrvBackupMani
     drv_report_result(report, "plan", json_pack("{s:s, s:s}", "table", table, "kind", kind), "%s  %s", table, kind);
 }
 
+static gboolean check_table(DrvHbaseTable *table, json_t *schema, GError **error)
+{
+    g_autoptr(GPtrArray) families = drv_schema_families(schema);
+
+    return drv_target_expect_finished(schema, error) && drv_hbase_expect_readable(table, families, error);
+}
+
+static DrvShelf *open_shelf(const Backup *self, const char *table, GError **error)
+{
+    if (self->job->dry_run)
+        return drv_shelf_open(&self->root, table, FALSE, error);
+    return drv_shelf_open_for_backup(&self->root, table, self->job->group, error);
+}
+
 static gboolean back_up_table(const char *name, gpointer data, GError **error)
 {
     Backup *self = data;
     DrvHbaseJob *job = self->job;
     g_autoptr(DrvHbaseTable) table = drv_hbase_table_new(job->hbase, name);
     g_autoptr(json_t) schema = drv_admin_describe(table, error);
-    gboolean is_whole = schema && drv_target_expect_finished(schema, error);
-    g_autoptr(DrvShelf) shelf = is_whole ? drv_shelf_open(&self->root, name, !job->dry_run, error) : NULL;
+    g_autoptr(DrvShelf) shelf = schema && check_table(table, schema, error) ? open_shelf(self, name, error) : NULL;
     g_autoptr(GPtrArray) chain = shelf ? choose_chain(self, shelf, error) : NULL;
 
     if (!chain)
@@ -124,6 +142,8 @@ static gboolean back_up_table(const char *name, gpointer data, GError **error)
         manifest->parent = g_strdup(parent->id);
         manifest->rows = parent->rows;
         manifest->has_empty_qualifiers = parent->has_empty_qualifiers;
+        manifest->has_history = parent->has_history;
+        manifest->family_rows = is_window ? json_incref(parent->family_rows) : NULL;
     }
     manifest->is_exact = !is_window;
     manifest->schema = json_incref(schema);
@@ -135,20 +155,27 @@ static gboolean back_up_table(const char *name, gpointer data, GError **error)
                                            .codec = self->spec->codec,
                                            .file_size = job->file_size},
                                 .window_start = is_window ? MAX(parent->started - WINDOW_OVERLAP_MS, 0) : 0};
-    return fill(shelf, &capture, error);
+    return fill(shelf, &capture, self->spec->accepts_shrink, error);
 }
 
 gboolean drv_hbase_backup(DrvHbaseJob *job, const DrvBackupSpec *spec, GError **error)
 {
     g_auto(DrvLocation) root = {0};
 
-    if (!drv_location_open(&root, spec->url, DRV_BARE_IS_LOCAL, job->conf, error) || !drv_hbase_job_connect(job, error))
+    if (!drv_location_open(&root, spec->url, DRV_BARE_IS_LOCAL, job->conf, error))
+        return FALSE;
+    if (!drv_folder_check_group(&(DrvFolder){.storage = root.storage, .path = root.path, .group = job->group}, error) ||
+        !drv_hbase_job_connect(job, error))
         return FALSE;
     gboolean is_single = drv_selector_is_single(spec->selector);
     g_autoptr(GPtrArray) tables =
-        is_single ? g_ptr_array_new_with_free_func(g_free) : drv_admin_list_tables(job->hbase, error);
+        is_single ? g_ptr_array_new_with_free_func(g_free) : drv_hbase_list_all_tables(job->hbase, error);
+    if (!tables)
+        return FALSE;
     if (is_single)
         g_ptr_array_add(tables, drv_table_name_parse(spec->selector, NULL));
-    return tables && drv_hbase_job_each_table(job, tables, spec->selector, "back up", back_up_table,
-                                              &(Backup){job, spec, root}, error);
+    else
+        drv_shrink_report_dropped(job, &root, spec->selector, tables, spec->accepts_shrink);
+    return drv_hbase_job_each_table(job, tables, spec->selector, "back up", back_up_table, &(Backup){job, spec, root},
+                                    error);
 }

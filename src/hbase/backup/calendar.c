@@ -46,6 +46,19 @@ gint64 drv_backup_id_time(const char *text)
     return g_strcmp0(id, text) == 0 ? time : -1;
 }
 
+/* Just before the next day, since a day's last hour can come twice. */
+static gint64 parse_end_of_day(const char *day)
+{
+    g_autofree char *text = g_strconcat(day, "T12:00:00Z", NULL);
+    g_autoptr(GDateTime) noon = g_date_time_new_from_iso8601(text, NULL);
+    g_autoptr(GDateTime) next = noon ? g_date_time_add_days(noon, 1) : NULL;
+    g_autoptr(GDateTime) start = next ? g_date_time_new_local(g_date_time_get_year(next), g_date_time_get_month(next),
+                                                              g_date_time_get_day_of_month(next), 0, 0, 0)
+                                      : NULL;
+
+    return start ? g_date_time_to_unix(start) * 1000 - 1 : -1;
+}
+
 gboolean drv_time_parse(const char *text, gint64 *time, GError **error)
 {
     g_autofree char *bare = g_strstrip(g_strdup(text));
@@ -54,11 +67,9 @@ gboolean drv_time_parse(const char *text, gint64 *time, GError **error)
 
     if (whole->len >= MIN_MILLISECOND_DIGITS && g_ascii_string_to_signed(bare, 10, 0, DRV_LAST_TIME, time, NULL))
         return TRUE;
-    if (whole->len == day)
-        g_string_append(whole, "T00:00");
     if (whole->len >= minute && whole->str[minute - 3] == ':' && whole->str[minute] != ':')
         g_string_insert(whole, (gssize)minute, ":00");
-    *time = parse_iso(whole->str);
+    *time = whole->len == day ? parse_end_of_day(bare) : parse_iso(whole->str);
     return *time >= 0 ||
            drv_fail(error, DRV_ERROR_USAGE,
                     "\"%s\" is not a time such as 2026-01-15, 2026-01-15T02:00:00Z or 1768442400000", text);

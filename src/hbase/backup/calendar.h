@@ -15,7 +15,8 @@ gint64 drv_backup_id_time(const char *text);
 /* 2026-01-15T02:00:00.000Z */
 char *drv_time_format(gint64 time);
 
-/* ISO 8601 as far as the day, the minute or beyond, in local time unless it has a zone; or milliseconds since 1970. */
+/* ISO 8601 as far as the day, the minute or beyond, in local time unless it has a zone; or milliseconds since 1970.
+ * A day alone stands for its last millisecond. */
 gboolean drv_time_parse(const char *text, gint64 *time, GError **error);
 
 /* The start of the latest day up to `now` that is the `day`th of its month, or the last of a shorter one. */

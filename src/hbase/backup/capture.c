@@ -2,25 +2,27 @@
 
 #include "base/path.h"
 #include "hbase/backup/chain.h"
-#include "hbase/client/scanner.h"
+#include "hbase/backup/history.h"
+#include "hbase/client/key_batch.h"
 #include "hbase/spread.h"
 
 /* A restore that divides the keys differently reads whole index files for the sake of their digests. */
 #define INDEX_FILES_PER_DATA_FILE 8
-#define KEYS_PER_FETCH 1000
-#define KEY_BYTES_PER_FETCH (256 * DRV_KIB)
 
 /* What one range has stored. */
 typedef struct {
     GPtrArray *data, *index;
     guint64 added, stored, deleted;
-    gboolean has_empty_qualifiers;
+    gboolean has_empty_qualifiers, has_history;
+    json_t *family_rows;
 } Outcome;
 
 typedef struct {
     const DrvCapture *capture;
     Outcome *outcome;
     DrvQuery query;
+    GArray *families;
+    guint64 *family_rows; /* for each of those */
     DrvChain *chain;
     const DrvIndexEntry *old; /* the chain's first row that has not been passed */
     DrvPartWriter *data;
@@ -29,6 +31,8 @@ typedef struct {
 
 static void range_clear(Range *self)
 {
+    g_array_unref(self->families);
+    g_free(self->family_rows);
     drv_chain_free(self->chain);
     drv_part_writer_free(self->data);
     drv_series_free(self->index);
@@ -37,7 +41,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Range, range_clear)
 
 static gboolean note_gone(Range *self, GError **error)
 {
-    self->outcome->deleted++;
+    self->outcome->deleted += !self->old->is_deleted;
     return drv_index_write(self->index, &(DrvIndexEntry){.key = self->old->key}, error);
 }
 
@@ -52,25 +56,29 @@ static gboolean pass_old_rows(Range *self, DrvSlice end, GError **error)
     return TRUE;
 }
 
-static gboolean store_if_changed(Range *self, DrvRow *row, gboolean is_known, GError **error)
+static gboolean store_if_changed(Range *self, const DrvHistoryRow *found, gboolean is_known, GError **error)
 {
+    DrvRow *row = found->whole;
     guint8 digest[DRV_ROW_DIGEST];
-    const DrvIndexEntry entry = {drv_row_key(row), {digest, sizeof digest}};
+    const DrvIndexEntry entry = {drv_row_key(row), {digest, sizeof digest}, .is_deleted = !found->visible};
+    gboolean was_visible = is_known && !self->old->is_deleted;
 
     drv_hbase_job_advance(self->capture->job, row->bytes);
     if (!drv_row_digest(row, digest, error))
         return FALSE;
     if (is_known && drv_slice_equal(entry.digest, self->old->digest))
         return TRUE;
-    self->outcome->added += !is_known;
-    self->outcome->stored++;
+    self->outcome->added += found->visible && !was_visible;
+    self->outcome->deleted += !found->visible && was_visible;
+    self->outcome->stored += found->visible != NULL;
     self->outcome->has_empty_qualifiers |= row->has_empty_qualifier;
+    self->outcome->has_history |= row->has_markers;
     self->capture->job->cells += row->cells;
     return drv_part_writer_add(self->data, row, error) && drv_index_write(self->index, &entry, error);
 }
 
 /* `row` is what the table has at `key`, or NULL for nothing. */
-static gboolean settle(Range *self, DrvSlice key, DrvRow *row, GError **error)
+static gboolean settle(Range *self, DrvSlice key, const DrvHistoryRow *row, GError **error)
 {
     if (!pass_old_rows(self, key, error))
         return FALSE;
@@ -80,77 +88,89 @@ static gboolean settle(Range *self, DrvSlice key, DrvRow *row, GError **error)
     return !is_known || drv_chain_next(self->chain, &self->old, error);
 }
 
+/* A family can be dropped or emptied while every row stays. These counts let a backup notice. */
+static gboolean count_families(Range *self, DrvRow *row, GError **error)
+{
+    const DrvFamily *first = &g_array_index(self->families, DrvFamily, 0), *family = NULL;
+    DrvCell cell;
+
+    if (self->families->len == 1) {
+        self->family_rows[0]++;
+        return TRUE;
+    }
+    drv_row_rewind(row);
+    for (guint64 i = 0; i < row->cells; i++) {
+        if (!drv_row_next(row, &cell, error))
+            return FALSE;
+        if (family && drv_slice_equal(cell.family, drv_slice_of_bytes(family->name)))
+            continue;
+        family = drv_families_find(self->families, cell.family);
+        if (family)
+            self->family_rows[family - first]++;
+    }
+    return TRUE;
+}
+
+static json_t *family_rows_to_json(const Range *self)
+{
+    json_t *counts = json_object();
+
+    for (guint i = 0; i < self->families->len; i++) {
+        g_autofree char *name = drv_key_escape(drv_slice_of_bytes(g_array_index(self->families, DrvFamily, i).name));
+        json_object_set_new(counts, name, json_integer((json_int_t)self->family_rows[i]));
+    }
+    return counts;
+}
+
 static gboolean scan_all(Range *self, DrvKeyRange range, GError **error)
 {
-    g_autoptr(DrvScanner) scanner = drv_scanner_new(self->capture->table, &self->query, range);
-    DrvRow *row = NULL;
+    g_autoptr(DrvHistoryScanner) scanner =
+        drv_history_scanner_new(self->capture->table, &self->query, self->families, range);
 
-    do {
-        if (!drv_scanner_next(scanner, &row, error))
-            return FALSE;
-    } while (row && settle(self, drv_row_key(row), row, error));
-    return !row;
+    for (DrvHistoryRow row; drv_history_scanner_next(scanner, &row, error);) {
+        if (!row.whole) {
+            self->outcome->family_rows = family_rows_to_json(self);
+            return TRUE;
+        }
+        if ((row.visible && !count_families(self, row.visible, error)) ||
+            !settle(self, drv_row_key(row.whole), &row, error))
+            break;
+    }
+    return FALSE;
 }
 
 /* Reads those rows as they are now, so that a window stores whole rows like any other backup. */
-static gboolean fetch_rows(Range *self, const GPtrArray *keys, GError **error)
+static gboolean fetch_rows(const GPtrArray *keys, gpointer data, GError **error)
 {
-    g_autoptr(GByteArray) end = g_byte_array_new();
+    Range *self = data;
     DrvQuery query = self->query;
-    DrvRow *row = NULL;
+    DrvHistoryRow row;
 
     query.rows = keys;
-    drv_key_assign(end, drv_slice_of_bytes(keys->pdata[keys->len - 1]));
-    drv_key_step(end);
-    g_autoptr(DrvScanner) scanner = drv_scanner_new(
-        self->capture->table, &query, (DrvKeyRange){drv_slice_of_bytes(keys->pdata[0]), drv_slice_of_array(end)});
-    if (!drv_scanner_next(scanner, &row, error))
+    g_autoptr(DrvHistoryScanner) scanner =
+        drv_history_scanner_new(self->capture->table, &query, self->families, (DrvKeyRange){0});
+    if (!drv_history_scanner_next(scanner, &row, error))
         return FALSE;
     for (guint i = 0; i < keys->len; i++) {
         DrvSlice key = drv_slice_of_bytes(keys->pdata[i]);
-        gboolean is_there = row && drv_slice_equal(drv_row_key(row), key);
-        if (!settle(self, key, is_there ? row : NULL, error) || (is_there && !drv_scanner_next(scanner, &row, error)))
+        gboolean is_there = row.whole && drv_slice_equal(drv_row_key(row.whole), key);
+        if (!settle(self, key, is_there ? &row : NULL, error) ||
+            (is_there && !drv_history_scanner_next(scanner, &row, error)))
             return FALSE;
     }
-    return !row || drv_fail(error, DRV_ERROR_MALFORMED, "a region server sent a row that we did not ask for");
+    return !row.whole || drv_fail(error, DRV_ERROR_MALFORMED, "a region server sent a row that we did not ask for");
 }
 
-/* The keys of all cells and markers in the window. Where a start time could hang the server (see query.h), it sends the
- * older ones too. */
-static DrvQuery window_query(const Range *self)
-{
-    DrvQuery query = self->query;
-
-    query.is_raw = query.omits_values = TRUE;
-    query.has_period = !self->capture->manifest->has_empty_qualifiers;
-    query.from = self->capture->window_start;
-    query.until = G_MAXINT64;
-    return query;
-}
-
+/* Where a start time could hang the server (see query.h), it sends the older keys too. */
 static gboolean scan_window(Range *self, DrvKeyRange range, GError **error)
 {
-    g_autoptr(GPtrArray) keys = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
-    const DrvQuery touched = window_query(self);
-    DrvRow *row = NULL;
-    gsize bytes = 0;
+    const DrvCapture *capture = self->capture;
+    DrvQuery query = self->query;
 
-    g_autoptr(DrvScanner) scanner = drv_scanner_new(self->capture->table, &touched, range);
-    do {
-        if (!drv_scanner_next(scanner, &row, error))
-            return FALSE;
-        if (row && row->newest >= self->capture->window_start) {
-            g_ptr_array_add(keys, g_bytes_new(row->key->data, row->key->len));
-            bytes += row->key->len;
-        }
-        if (keys->len > 0 && (!row || keys->len >= KEYS_PER_FETCH || bytes >= KEY_BYTES_PER_FETCH)) {
-            if (!fetch_rows(self, keys, error))
-                return FALSE;
-            g_ptr_array_set_size(keys, 0);
-            bytes = 0;
-        }
-    } while (row);
-    return TRUE;
+    query.has_period = !capture->manifest->has_empty_qualifiers;
+    query.from = capture->window_start;
+    query.until = G_MAXINT64;
+    return drv_scan_recent_keys(capture->table, &query, range, capture->window_start, fetch_rows, self, error);
 }
 
 typedef struct {
@@ -165,7 +185,9 @@ static gboolean capture_range(const Work *work, guint index, DrvKeyRange range, 
     const DrvFolder *folder = &capture->manifest->folder;
     g_auto(Range) self = {.capture = capture,
                           .outcome = outcome,
-                          .query = drv_hbase_job_query(capture->job),
+                          .query = drv_hbase_job_query(capture->job, capture->manifest->schema),
+                          .families = drv_families_of(capture->manifest->schema),
+                          .family_rows = g_new0(guint64, work->families->len),
                           .chain = drv_chain_new(capture->chain, range),
                           .data = drv_part_writer_new(folder, index, &capture->format, outcome->data),
                           .index =
@@ -190,7 +212,8 @@ static gboolean capture_nth(guint index, gpointer data, GError **error)
 
 static gsize extra_memory(const DrvCapture *self)
 {
-    return drv_chain_memory(self->chain, FALSE) + (self->format.codec ? drv_encoder_memory(self->format.codec, 1) : 0);
+    return drv_chain_memory(self->chain, FALSE) + drv_history_scanner_memory(self->manifest->schema) +
+           (self->format.codec ? drv_encoder_memory(self->format.codec, 1) : 0);
 }
 
 static json_t *describe(const DrvCapture *self)
@@ -221,10 +244,27 @@ static gboolean spread(const DrvCapture *self, Outcome *outcomes, guint count, G
         outcomes[i].stored = drv_json_count(answer, "stored");
         outcomes[i].deleted = drv_json_count(answer, "deleted");
         outcomes[i].has_empty_qualifiers = json_is_true(json_object_get(answer, "has_empty_qualifiers"));
+        outcomes[i].has_history = json_is_true(json_object_get(answer, "has_history"));
+        outcomes[i].family_rows = json_incref(json_object_get(answer, "family_rows"));
         ok = drv_spread_take_files(answer, "data", outcomes[i].data, error) &&
              drv_spread_take_files(answer, "index", outcomes[i].index, error);
     }
     return ok;
+}
+
+/* Takes `counts`, which may be NULL. */
+static void add_family_rows(DrvBackupManifest *manifest, json_t *counts)
+{
+    const char *name = NULL;
+    json_t *count = NULL;
+
+    json_object_foreach(counts, name, count)
+    {
+        guint64 sum = drv_json_count(manifest->family_rows, name) + json_integer_value(count);
+        manifest->family_rows = manifest->family_rows ?: json_object();
+        json_object_set_new(manifest->family_rows, name, json_integer((json_int_t)sum));
+    }
+    json_decref(counts);
 }
 
 gboolean drv_capture_run(const DrvCapture *self, GError **error)
@@ -247,6 +287,8 @@ gboolean drv_capture_run(const DrvCapture *self, GError **error)
         manifest->rows_stored += outcomes[i].stored;
         manifest->rows_deleted += outcomes[i].deleted;
         manifest->has_empty_qualifiers |= outcomes[i].has_empty_qualifiers;
+        manifest->has_history |= outcomes[i].has_history;
+        add_family_rows(manifest, outcomes[i].family_rows);
     }
     return ok && (!self->job->farm ||
                   drv_spread_publish(self->job, &manifest->folder, manifest->data, manifest->index, error));
@@ -257,13 +299,18 @@ static gboolean serve_range(guint index, const json_t *item, json_t *answer, gpo
     g_autoptr(GPtrArray) data = drv_files_new(), index_files = drv_files_new();
     g_auto(DrvBounds) bounds = {0};
     Outcome outcome = {.data = data, .index = index_files};
+    gboolean ok = capture_range(work, index, drv_range_of_item(item, &bounds), &outcome, error);
+    g_autoptr(json_t) family_rows = outcome.family_rows;
 
-    return capture_range(work, index, drv_range_of_item(item, &bounds), &outcome, error) &&
-           json_object_update_new(answer, json_pack("{s:o, s:o, s:I, s:I, s:I, s:b}", "data", drv_files_to_json(data),
-                                                    "index", drv_files_to_json(index_files), "added",
-                                                    (json_int_t)outcome.added, "stored", (json_int_t)outcome.stored,
-                                                    "deleted", (json_int_t)outcome.deleted, "has_empty_qualifiers",
-                                                    outcome.has_empty_qualifiers)) == 0;
+    if (!ok)
+        return FALSE;
+    json_object_update_new(answer,
+                           json_pack("{s:o, s:o, s:I, s:I, s:I, s:b, s:b, s:O*}", "data", drv_files_to_json(data),
+                                     "index", drv_files_to_json(index_files), "added", (json_int_t)outcome.added,
+                                     "stored", (json_int_t)outcome.stored, "deleted", (json_int_t)outcome.deleted,
+                                     "has_empty_qualifiers", outcome.has_empty_qualifiers, "has_history",
+                                     outcome.has_history, "family_rows", family_rows));
+    return TRUE;
 }
 
 static GPtrArray *load_chain(const DrvHand *hand, GError **error)
@@ -292,6 +339,7 @@ gboolean drv_capture_serve(DrvTask *task, GError **error)
     g_autoptr(DrvHbaseTable) table = drv_hbase_table_new(hand.job.hbase, drv_json_get_text(given, "table"));
     g_autoptr(GPtrArray) families = drv_schema_families(json_object_get(given, "schema"));
     DrvBackupManifest manifest = {.folder = hand.folder,
+                                  .schema = json_object_get(given, "schema"),
                                   .is_exact = json_is_true(json_object_get(given, "is_exact")),
                                   .has_empty_qualifiers = json_is_true(json_object_get(given, "has_empty_qualifiers"))};
     const DrvCapture capture = {&hand.job,

@@ -138,9 +138,9 @@ static gboolean open_data(Link *self, DrvSlice key, GError **error)
     self->data_file = pick_file(self->manifest->data, &self->next_data, (DrvKeyRange){.start = key});
     if (!self->data_file)
         return drv_fail(error, DRV_ERROR_MALFORMED, "no file has a row that the index lists");
-    self->data =
-        drv_part_reader_open(&self->manifest->folder, self->data_file,
-                             self->manifest->parent ? SMALL_BUFFER : FULL_BUFFER, keep_cell, self->cells, error);
+    self->data = drv_part_reader_open(&self->manifest->folder, self->data_file,
+                                      self->manifest->parent ? SMALL_BUFFER : FULL_BUFFER, DRV_CELLS_AS_STORED,
+                                      keep_cell, self->cells, error);
     return self->data != NULL;
 }
 

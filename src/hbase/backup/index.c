@@ -3,12 +3,14 @@
 #include "base/units.h"
 
 #define MAGIC "DRVINDX1"
+#define DELETED_FLAG 128 /* in the digest's length */
 #define STEP (16 * DRV_KIB)
 
 /* An entry is its key and its digest, each after its length: two bytes for the key's, and one for the digest's. */
 gboolean drv_index_write(DrvSeries *series, const DrvIndexEntry *entry, GError **error)
 {
-    const guint8 key_length[] = {entry->key.length >> 8, entry->key.length & 255}, digest_length = entry->digest.length;
+    const guint8 key_length[] = {entry->key.length >> 8, entry->key.length & 255},
+                 digest_length = entry->digest.length | (entry->is_deleted ? DELETED_FLAG : 0);
 
     if (drv_series_is_empty(series) && !drv_series_emit((const guint8 *)MAGIC, strlen(MAGIC), series, error))
         return FALSE;
@@ -26,8 +28,9 @@ gboolean drv_index_take(DrvSlice *rest, DrvIndexEntry *entry)
     guint64 length = 0;
 
     if (!drv_slice_take_number(&after, 2, &length) || !drv_slice_take(&after, length, &entry->key) ||
-        !drv_slice_take_number(&after, 1, &length) || !drv_slice_take(&after, length, &entry->digest))
+        !drv_slice_take_number(&after, 1, &length) || !drv_slice_take(&after, length & ~DELETED_FLAG, &entry->digest))
         return FALSE;
+    entry->is_deleted = (length & DELETED_FLAG) != 0;
     *rest = after;
     return TRUE;
 }

@@ -7,7 +7,8 @@
 
 typedef struct {
     DrvSlice key;
-    DrvSlice digest; /* empty for a row that is gone */
+    DrvSlice digest;     /* empty for a row that is gone */
+    gboolean is_deleted; /* the row has only markers, and cells that they hide */
 } DrvIndexEntry;
 
 /* Adds to the series, and cuts it when it is full. */

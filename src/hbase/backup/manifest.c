@@ -4,14 +4,16 @@
 #include "hbase/backup/calendar.h"
 #include "hbase/client/schema.h"
 
-static const DrvFormat format = {"drover-hbase-backup", 1};
+static const DrvFormat format = {"drover-hbase-backup", 2};
 
 DrvBackupManifest *drv_backup_manifest_new(const DrvFolder *table_folder, const char *id)
 {
     DrvBackupManifest *self = g_new0(DrvBackupManifest, 1);
 
-    self->folder = (DrvFolder){
-        .storage = table_folder->storage, .path = drv_path_join(table_folder->path, id), .lock = table_folder->lock};
+    self->folder = (DrvFolder){.storage = table_folder->storage,
+                               .path = drv_path_join(table_folder->path, id),
+                               .lock = table_folder->lock,
+                               .group = table_folder->group};
     self->id = g_strdup(id);
     self->splits = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
     return self;
@@ -26,6 +28,7 @@ void drv_backup_manifest_free(DrvBackupManifest *self)
     g_free(self->cluster);
     g_free(self->user);
     json_decref(self->schema);
+    json_decref(self->family_rows);
     json_decref(self->namespace_settings);
     g_ptr_array_unref(self->splits);
     g_clear_pointer(&self->data, g_ptr_array_unref);
@@ -42,13 +45,14 @@ gboolean drv_backup_manifest_save(const DrvBackupManifest *self, GError **error)
         json_array_append_new(splits, json_string(key));
     }
     g_autoptr(json_t) body =
-        json_pack("{s:s, s:s?, s:s, s:s, s:o, s:b, s:b, s:I, s:I, s:I, s:I, s:I, s:O, s:O, s:o, s:o, s:o}", "id",
-                  self->id, "parent", self->parent, "table", self->table, "cluster", self->cluster, "user",
+        json_pack("{s:s, s:s?, s:s, s:s, s:o, s:b, s:b, s:b, s:I, s:I, s:I, s:I, s:I, s:O?, s:O, s:O, s:o, s:o, s:o}",
+                  "id", self->id, "parent", self->parent, "table", self->table, "cluster", self->cluster, "user",
                   drv_json_text(self->user), "exact", self->is_exact, "empty_qualifiers", self->has_empty_qualifiers,
-                  "started", (json_int_t)self->started, "finished", (json_int_t)self->finished, "rows",
-                  (json_int_t)self->rows, "rows_stored", (json_int_t)self->rows_stored, "rows_deleted",
-                  (json_int_t)self->rows_deleted, "schema", self->schema, "namespace", self->namespace_settings,
-                  "splits", splits, "data", drv_files_to_json(self->data), "index", drv_files_to_json(self->index));
+                  "history", self->has_history, "started", (json_int_t)self->started, "finished",
+                  (json_int_t)self->finished, "rows", (json_int_t)self->rows, "rows_stored",
+                  (json_int_t)self->rows_stored, "rows_deleted", (json_int_t)self->rows_deleted, "family_rows",
+                  self->family_rows, "schema", self->schema, "namespace", self->namespace_settings, "splits", splits,
+                  "data", drv_files_to_json(self->data), "index", drv_files_to_json(self->index));
     return body ? drv_sealed_save(&self->folder, DRV_MANIFEST_NAME, &format, body, error)
                 : drv_fail(error, DRV_ERROR_FAILED, "cannot put the manifest into JSON");
 }
@@ -84,6 +88,11 @@ static gboolean has_valid_parent(const DrvBackupManifest *self, const json_t *do
 
 gboolean drv_backup_manifest_read(DrvBackupManifest *self, json_t *document, GError **error)
 {
+    json_t *family_rows = json_object_get(document, "family_rows");
+
+    self->version = (int)json_integer_value(json_object_get(document, "version"));
+    self->family_rows = json_is_object(family_rows) ? json_incref(family_rows) : NULL;
+    self->has_history = json_is_true(json_object_get(document, "history"));
     self->parent = g_strdup(drv_json_get_text(document, "parent"));
     self->table = g_strdup(drv_json_get_text(document, "table"));
     self->cluster = g_strdup(drv_json_get_text(document, "cluster"));

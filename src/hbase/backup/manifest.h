@@ -6,17 +6,20 @@
 
 typedef struct {
     DrvFolder folder;
+    int version; /* of its format, once it has been loaded */
     char *id;
     char *parent; /* NULL for a full backup */
     char *table, *cluster, *user;
     gboolean is_exact;
     gboolean has_empty_qualifiers; /* this backup or one that it builds on has seen such a cell */
+    gboolean has_history;          /* likewise a delete marker; see history.h */
     gint64 started, finished;      /* milliseconds since 1970 */
     json_t *schema, *namespace_settings;
     GPtrArray *splits;       /* of GBytes: where each range but the first starts */
     GPtrArray *data, *index; /* of DrvFile, in key order */
     guint64 rows;            /* in the table */
     guint64 rows_stored, rows_deleted;
+    json_t *family_rows; /* for each family, the rows with a cell in it; NULL if that is not known */
 } DrvBackupManifest;
 
 /* An empty one, for the backup `id` in the table's folder. */

@@ -11,45 +11,116 @@ static gboolean refuse_doubt(GError **error)
     return FALSE;
 }
 
-/* From the newest down, so that a kept backup has marked its parent before that is judged. */
-static gboolean choose(const DrvPruneSpec *spec, DrvShelf *shelf, GPtrArray *doomed, GError **error)
-{
-    g_autoptr(GHashTable) needed = g_hash_table_new(g_str_hash, g_str_equal);
-    gint64 now = drv_now_ms();
+/* A table's backups, oldest first. */
+typedef struct {
+    DrvHbaseJob *job;
+    DrvShelf *shelf;
+    GPtrArray *manifests;
+    DrvRestorePoint *points;
+} Pruning;
 
-    for (guint age = 0; age < shelf->ids->len; age++) {
-        const char *id = shelf->ids->pdata[shelf->ids->len - 1 - age];
-        const DrvBackupManifest *manifest = drv_shelf_load(shelf, id, error);
+static gboolean load_points(Pruning *self, GError **error)
+{
+    const GPtrArray *ids = self->shelf->ids;
+
+    for (guint i = 0; i < ids->len; i++) {
+        const DrvBackupManifest *manifest = drv_shelf_load(self->shelf, ids->pdata[i], error);
+        guint parent = 0;
         if (!manifest)
-            return drv_prefix(error, "the manifest of backup %s: ", id);
-        gboolean is_recent = spec->keep_within > 0 && now - manifest->finished <= spec->keep_within;
-        if (!g_hash_table_remove(needed, id) && age >= MAX(spec->keep_last, 1) && !is_recent)
-            g_ptr_array_add(doomed, (gpointer)manifest);
-        else if (!drv_backup_manifest_expect_files(manifest, error))
-            return FALSE;
-        else if (manifest->parent)
-            g_hash_table_add(needed, manifest->parent);
+            return drv_prefix(error, "the manifest of backup %s: ", (const char *)ids->pdata[i]);
+        g_ptr_array_add(self->manifests, (gpointer)manifest);
+        self->points[i].finished = manifest->finished;
+        self->points[i].is_held = drv_shelf_has_note(self->shelf, manifest->id, DRV_NOTE_HELD);
+        if (manifest->parent &&
+            g_ptr_array_find_with_equal_func(self->shelf->ids, manifest->parent, g_str_equal, &parent))
+            self->points[i].parent = &self->points[parent];
     }
-    return g_hash_table_size(needed) == 0 ||
-           drv_fail(error, DRV_ERROR_NOT_FOUND, "a backup that would be kept builds on one that is missing");
+    return TRUE;
+}
+
+/* A backup of version 1 left no note of a shrink. One is made now, while the backup that shows it is still there. */
+static gboolean hold_before_old_shrinks(Pruning *self, GError **error)
+{
+    for (guint i = 1; i < self->manifests->len; i++) {
+        const DrvBackupManifest *before = self->manifests->pdata[i - 1], *after = self->manifests->pdata[i];
+        if (after->version > 1 || self->points[i - 1].is_held || !drv_is_shrink(before->rows, after->rows))
+            continue;
+        self->points[i - 1].is_held = TRUE;
+        if (!self->job->dry_run && (!drv_shelf_add_note(self->shelf, before->id, DRV_NOTE_ACCEPTED, error) ||
+                                    !drv_shelf_add_note(self->shelf, before->id, DRV_NOTE_HELD, error)))
+            return FALSE;
+    }
+    return TRUE;
+}
+
+/* The summary counts what is removed, not what is read. */
+static gboolean read_files(DrvHbaseJob *job, const GPtrArray *manifests, GError **error)
+{
+    guint64 files = job->files, bytes = job->bytes;
+    gboolean ok = drv_catalog_check_files(job, manifests, FALSE, error);
+
+    job->files = files;
+    job->bytes = bytes;
+    return ok;
+}
+
+/* An old backup may be the last sound one, so those that take its place are read before it goes. */
+static gboolean check_kept(const Pruning *self, GError **error)
+{
+    g_autoptr(GPtrArray) essential = g_ptr_array_new();
+    gboolean removes_any = FALSE;
+
+    for (guint i = 0; i < self->manifests->len; i++) {
+        const DrvBackupManifest *manifest = self->manifests->pdata[i];
+        const DrvRestorePoint *point = &self->points[i];
+        removes_any |= !point->is_kept;
+        if (!point->is_kept)
+            continue;
+        if (manifest->parent && !point->parent)
+            return drv_fail(error, DRV_ERROR_NOT_FOUND, "a backup that would be kept builds on one that is missing");
+        if (!drv_backup_manifest_expect_files(manifest, error))
+            return FALSE;
+        if (point->is_essential)
+            g_ptr_array_add(essential, (gpointer)manifest);
+    }
+    return !removes_any || read_files(self->job, essential, error);
 }
 
 /* The newest goes first, so that a run that is killed leaves no backup without its parent. */
-static gboolean prune_shelf(DrvHbaseJob *job, DrvShelf *shelf, gconstpointer spec, GError **error)
+static gboolean remove_others(const Pruning *self, GError **error)
 {
-    g_autoptr(GPtrArray) doomed = g_ptr_array_new();
+    DrvHbaseJob *job = self->job;
 
-    if (!choose(spec, shelf, doomed, error))
-        return refuse_doubt(error);
-    for (guint i = 0; i < doomed->len; i++) {
-        const DrvBackupManifest *manifest = doomed->pdata[i];
-        if (!job->dry_run && !drv_shelf_remove(shelf, manifest->id, error))
+    for (guint i = self->manifests->len; i-- > 0;) {
+        const DrvBackupManifest *manifest = self->manifests->pdata[i];
+        if (self->points[i].is_kept_as_held)
+            drv_warn("backup %s of %s is kept as the last before a shrink, with %" G_GUINT64_FORMAT
+                     " rows; prune --accept-shrink removes it",
+                     manifest->id, self->shelf->table, manifest->rows);
+        if (self->points[i].is_kept)
+            continue;
+        if (!job->dry_run && !drv_shelf_remove(self->shelf, manifest->id, error))
             return FALSE;
         job->backups++;
         job->bytes += drv_backup_manifest_size(manifest);
         drv_catalog_print(job->report, "pruned", manifest);
     }
     return TRUE;
+}
+
+static gboolean prune_shelf(DrvHbaseJob *job, DrvShelf *shelf, gconstpointer data, GError **error)
+{
+    const DrvPruneSpec *spec = data;
+    g_autoptr(GPtrArray) manifests = g_ptr_array_new();
+    g_autofree DrvRestorePoint *points = g_new0(DrvRestorePoint, shelf->ids->len);
+    Pruning self = {job, shelf, manifests, points};
+
+    if (!load_points(&self, error) || !hold_before_old_shrinks(&self, error))
+        return refuse_doubt(error);
+    drv_retention_apply(&spec->retention, points, manifests->len, drv_now_ms());
+    if (!check_kept(&self, error))
+        return refuse_doubt(error);
+    return remove_others(&self, error);
 }
 
 gboolean drv_hbase_prune(DrvHbaseJob *job, const DrvPruneSpec *spec, GError **error)

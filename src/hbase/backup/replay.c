@@ -2,15 +2,14 @@
 
 #include "hbase/backup/calendar.h"
 #include "hbase/backup/chain.h"
+#include "hbase/backup/history.h"
 #include "hbase/client/mutator.h"
-#include "hbase/client/scanner.h"
 #include "hbase/export_folder.h"
-
-#define CLOCK_SKEW_MS 30000 /* HBase lets its servers' clocks differ by this much */
 
 typedef struct {
     const DrvReplay *replay;
     DrvHbaseTable *table;
+    atomic_bool shows_a_row;
 } Work;
 
 /* One range of the restore point. */
@@ -20,8 +19,7 @@ typedef struct {
     DrvChain *chain;
     const DrvIndexEntry *entry;
     DrvRow *stored, *stripped;
-    GByteArray *family; /* the last whose TTL was looked up */
-    guint64 family_ttl;
+    GArray *families;
 } Source;
 
 static const DrvBackupManifest *point_of(const DrvReplay *self)
@@ -38,8 +36,7 @@ static Source source_of(const DrvReplay *replay, guint index)
                     .chain = drv_chain_new(replay->chain, range),
                     .stored = drv_row_new(),
                     .stripped = drv_row_new(),
-                    .family = g_byte_array_new(),
-                    .family_ttl = G_MAXUINT64};
+                    .families = drv_families_of(replay->schema)};
 }
 
 static void source_clear(Source *self)
@@ -47,7 +44,7 @@ static void source_clear(Source *self)
     drv_chain_free(self->chain);
     drv_row_free(self->stored);
     drv_row_free(self->stripped);
-    g_byte_array_unref(self->family);
+    g_array_unref(self->families);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Source, source_clear)
 
@@ -68,16 +65,13 @@ static DrvRow *read_row(Source *self, GError **error)
     return self->stripped;
 }
 
-static gboolean has_expired(Source *self, const DrvCell *cell, guint64 now)
+/* Counts a put that has. */
+static gboolean has_expired(const Source *self, const DrvCell *cell, guint64 now)
 {
-    if (!drv_slice_equal(cell->family, drv_slice_of_array(self->family))) {
-        const char *text = drv_schema_get(drv_schema_family(self->replay->schema, cell->family), "TTL");
-        guint64 seconds = 0;
-        gboolean has_ttl = text && g_ascii_string_to_unsigned(text, 10, 0, G_MAXINT32 - 1, &seconds, NULL);
-        self->family_ttl = has_ttl ? seconds * 1000 : G_MAXUINT64;
-        drv_key_assign(self->family, cell->family);
-    }
-    return cell->timestamp < now && now - cell->timestamp > MIN(self->family_ttl, drv_cell_ttl(cell));
+    if (!drv_cell_has_expired(cell, drv_families_find(self->families, cell->family), now))
+        return FALSE;
+    self->replay->job->cells_expired += cell->type == DRV_CELL_PUT;
+    return TRUE;
 }
 
 typedef gboolean (*RowVisit)(Source *source, DrvRow *row, gpointer data, GError **error);
@@ -92,41 +86,57 @@ static gboolean each_row(const DrvReplay *replay, guint index, RowVisit visit, g
         DrvRow *row = read_row(&source, error);
         if (!row || !visit(&source, row, data, error))
             break;
-        replay->job->rows++;
+        replay->job->rows += !source.entry->is_deleted;
         replay->job->cells += row->cells;
         drv_hbase_job_advance(replay->job, row->bytes);
     }
     return FALSE;
 }
 
-static gboolean put_row(G_GNUC_UNUSED Source *source, DrvRow *row, gpointer mutator, GError **error)
+typedef struct {
+    DrvMutator *mutator;
+    DrvRow *markers; /* of all rows so far; NULL once they are being written */
+} Writing;
+
+static gboolean put_row(G_GNUC_UNUSED Source *source, DrvRow *row, gpointer data, GError **error)
 {
+    const Writing *self = data;
     DrvCell cell;
 
     for (guint64 i = 0; i < row->cells; i++) {
-        if (!drv_row_next(row, &cell, error) || !drv_mutator_add(mutator, &cell, error))
+        if (!drv_row_next(row, &cell, error))
+            return FALSE;
+        gboolean waits = cell.type != DRV_CELL_PUT && self->markers;
+        if (waits ? !drv_row_add(self->markers, &cell, 0, error) : !drv_mutator_add(self->mutator, &cell, error))
             return FALSE;
     }
     return TRUE;
 }
 
+/* Markers come last, since with NEW_VERSION_BEHAVIOR they hide only what was written before them. */
 static gboolean put_range(guint index, gpointer data, GError **error)
 {
     const Work *work = data;
     g_autoptr(DrvMutator) mutator = drv_mutator_new(work->table, DRV_WAL_DEFAULT, &work->replay->job->rate);
+    g_autoptr(DrvRow) markers = drv_row_new();
 
-    return each_row(work->replay, index, put_row, mutator, error) && drv_mutator_flush(mutator, error);
+    if (!each_row(work->replay, index, put_row, &(Writing){mutator, markers}, error) ||
+        !drv_mutator_flush(mutator, error))
+        return FALSE;
+    return put_row(NULL, markers, &(Writing){mutator, NULL}, error) && drv_mutator_flush(mutator, error);
 }
 
-static gboolean each_range(const DrvReplay *self, DrvHbaseTable *table, DrvHbaseTask task, GError **error)
+static gboolean each_range(Work *work, DrvHbaseTask task, GError **error)
 {
-    return drv_hbase_job_share(self->job, point_of(self)->splits->len + 1, drv_chain_memory(self->chain, TRUE), task,
-                               &(Work){self, table}, error);
+    const DrvReplay *self = work->replay;
+    gsize memory = drv_chain_memory(self->chain, TRUE) + drv_history_scanner_memory(self->schema);
+
+    return drv_hbase_job_share(self->job, point_of(self)->splits->len + 1, memory, task, work, error);
 }
 
 gboolean drv_replay_into_table(const DrvReplay *self, DrvHbaseTable *table, GError **error)
 {
-    return each_range(self, table, put_range, error);
+    return each_range(&(Work){.replay = self, .table = table}, put_range, error);
 }
 
 static gboolean export_row(Source *source, DrvRow *row, gpointer out, GError **error)
@@ -137,8 +147,7 @@ static gboolean export_row(Source *source, DrvRow *row, gpointer out, GError **e
     for (guint64 i = 0; i < row->cells; i++) {
         if (!drv_row_next(row, &cell, error))
             return FALSE;
-        if (has_expired(source, &cell, now))
-            source->replay->job->cells_expired++;
+        has_expired(source, &cell, now);
     }
     return drv_part_writer_add(out, row, error);
 }
@@ -168,11 +177,31 @@ static gboolean refuse_row(DrvSlice key, const char *problem, GError **error)
     return drv_hint(error, "check that nothing else writes to the table, and that its families keep enough VERSIONS");
 }
 
+/* A compaction may drop a marker that is older than every put of its family. Any other must be there, or a put that it
+ * should hide may be visible. */
+typedef struct {
+    const DrvFamily *family;
+    gint64 oldest_put, newest_lost_marker;
+} MarkerCheck;
+
+/* Takes each of the row's puts that is shown, and each marker that is not. */
+static gboolean is_marker_missed(MarkerCheck *self, const DrvFamily *family, const DrvCell *cell)
+{
+    if (family != self->family)
+        *self = (MarkerCheck){family, G_MAXINT64, -1};
+    if (cell->type == DRV_CELL_PUT)
+        self->oldest_put = MIN(self->oldest_put, (gint64)cell->timestamp);
+    else
+        self->newest_lost_marker = MAX(self->newest_lost_marker, (gint64)cell->timestamp);
+    return self->newest_lost_marker >= self->oldest_put;
+}
+
 /* `shown` is NULL if the table has no such row. */
 static gboolean compare_cells(Source *self, DrvRow *shown, GError **error)
 {
     DrvRow *wanted = read_row(self, error);
-    guint64 now = drv_now_ms() + CLOCK_SKEW_MS, unmatched = shown ? shown->cells : 0;
+    guint64 now = drv_now_ms() + DRV_CLOCK_SKEW_MS, unmatched = shown ? shown->cells : 0;
+    MarkerCheck markers = {NULL, G_MAXINT64, -1};
     DrvCell cell, next_shown;
 
     if (!wanted || (unmatched > 0 && !drv_row_next(shown, &next_shown, error)))
@@ -180,14 +209,15 @@ static gboolean compare_cells(Source *self, DrvRow *shown, GError **error)
     for (guint64 i = 0; i < wanted->cells; i++) {
         if (!drv_row_next(wanted, &cell, error))
             return FALSE;
-        if (unmatched > 0 && drv_cell_equal(&cell, &next_shown)) {
-            if (--unmatched > 0 && !drv_row_next(shown, &next_shown, error))
-                return FALSE;
-        } else if (has_expired(self, &cell, now)) {
-            self->replay->job->cells_expired++;
-        } else {
+        gboolean is_shown = unmatched > 0 && drv_cell_equal(&cell, &next_shown), is_put = cell.type == DRV_CELL_PUT;
+        if (is_shown && --unmatched > 0 && !drv_row_next(shown, &next_shown, error))
+            return FALSE;
+        if (!is_shown && has_expired(self, &cell, now))
+            continue;
+        if (!is_shown && is_put)
             return refuse_row(self->entry->key, shown ? "has other cells" : "is missing", error);
-        }
+        if (is_shown == is_put && is_marker_missed(&markers, drv_families_find(self->families, cell.family), &cell))
+            return refuse_row(self->entry->key, "lacks a delete marker", error);
     }
     return unmatched == 0 || refuse_row(self->entry->key, "has more cells", error);
 }
@@ -205,26 +235,35 @@ static gboolean compare_row(Source *self, DrvRow *shown, GError **error)
 
 static gboolean verify_range(guint index, gpointer data, GError **error)
 {
-    const Work *work = data;
+    Work *work = data;
     g_auto(Source) source = source_of(work->replay, index);
-    DrvQuery query = drv_hbase_job_query(work->replay->job);
-    DrvRow *shown = NULL;
+    DrvQuery query = drv_hbase_job_query(work->replay->job, work->replay->schema);
+    DrvHistoryRow shown = {0};
 
     query.versions = DRV_ALL_VERSIONS;
-    g_autoptr(DrvScanner) scanner = drv_scanner_new(work->table, &query, source.range);
-    gboolean ok = drv_scanner_next(scanner, &shown, error) && drv_chain_next(source.chain, &source.entry, error);
-    while (ok && (shown || source.entry)) {
-        int order = !shown ? 1 : !source.entry ? -1 : drv_slice_compare(drv_row_key(shown), source.entry->key);
+    g_autoptr(DrvHistoryScanner) scanner = drv_history_scanner_new(work->table, &query, source.families, source.range);
+    gboolean ok =
+        drv_history_scanner_next(scanner, &shown, error) && drv_chain_next(source.chain, &source.entry, error);
+    while (ok && (shown.whole || source.entry)) {
+        int order = !shown.whole    ? 1
+                    : !source.entry ? -1
+                                    : drv_slice_compare(drv_row_key(shown.whole), source.entry->key);
         if (order < 0)
-            return refuse_row(drv_row_key(shown), "is not in the backup", error);
+            return refuse_row(drv_row_key(shown.whole), "is not in the backup", error);
+        if (shown.visible && !work->shows_a_row)
+            work->shows_a_row = TRUE;
         ok = order > 0 ? compare_cells(&source, NULL, error)
-                       : compare_row(&source, shown, error) && drv_scanner_next(scanner, &shown, error);
+                       : compare_row(&source, shown.whole, error) && drv_history_scanner_next(scanner, &shown, error);
         ok = ok && drv_chain_next(source.chain, &source.entry, error);
     }
     return ok;
 }
 
-gboolean drv_replay_verify(const DrvReplay *self, DrvHbaseTable *table, GError **error)
+gboolean drv_replay_verify(const DrvReplay *self, DrvHbaseTable *table, gboolean *shows_a_row, GError **error)
 {
-    return each_range(self, table, verify_range, error);
+    Work work = {.replay = self, .table = table};
+    gboolean ok = each_range(&work, verify_range, error);
+
+    *shows_a_row = work.shows_a_row;
+    return ok;
 }

@@ -9,11 +9,12 @@ typedef struct {
     json_t *schema;         /* whose TTLs count */
 } DrvReplay;
 
-/* Puts alone, with their own timestamps. */
+/* With their own timestamps. */
 gboolean drv_replay_into_table(const DrvReplay *self, DrvHbaseTable *table, GError **error);
 
-/* Scans the table, which must show every cell and no other. A cell that its TTL hides is counted instead. */
-gboolean drv_replay_verify(const DrvReplay *self, DrvHbaseTable *table, GError **error);
+/* Scans the table, which must show every cell and no other. A cell that its TTL hides is counted instead.
+ * `*shows_a_row` is whether anything is visible. */
+gboolean drv_replay_verify(const DrvReplay *self, DrvHbaseTable *table, gboolean *shows_a_row, GError **error);
 
 /* Counts the cells that are past their TTL. */
 gboolean drv_replay_into_export(const DrvReplay *self, const DrvLocation *place, GError **error);

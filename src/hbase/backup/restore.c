@@ -4,6 +4,7 @@
 #include "hbase/backup/calendar.h"
 #include "hbase/backup/catalog.h"
 #include "hbase/backup/replay.h"
+#include "hbase/backup/shrink.h"
 #include "hbase/backup/target.h"
 
 /* A damaged backup is never passed over: an older one would be a wrong answer that looks right. */
@@ -38,12 +39,34 @@ static gboolean is_restored_already(const DrvTarget *target, DrvReplay *replay, 
 {
     if (!drv_error_is(*error, DRV_ERROR_EXISTS) || !drv_target_expect_finished(target->schema, NULL))
         return FALSE;
+    gboolean shows_a_row = FALSE;
     replay->schema = target->schema;
-    if (!drv_replay_verify(replay, target->table, NULL))
+    if (!drv_replay_verify(replay, target->table, &shows_a_row, NULL) || (!shows_a_row && target->manifest->rows > 0))
         return FALSE;
     g_clear_error(error);
     drv_warn("the table %s already equals the backup, and is left as it is", target->table->name);
     return TRUE;
+}
+
+/* A table that its TTL has emptied is finished all the same: it can be used, and restored into again. */
+static gboolean fill_table(DrvTarget *target, const DrvReplay *replay, GError **error)
+{
+    gboolean shows_a_row = FALSE;
+
+    if (!drv_target_begin(target, error) || !drv_failpoint("hbase-created", error))
+        return FALSE;
+    if (!drv_replay_into_table(replay, target->table, error) || !drv_failpoint("hbase-restored", error))
+        return FALSE;
+    if (!drv_replay_verify(replay, target->table, &shows_a_row, error) || !drv_failpoint("hbase-committing", error))
+        return FALSE;
+    if (!drv_target_finish(target, error))
+        return FALSE;
+    if (shows_a_row || target->manifest->rows == 0)
+        return TRUE;
+    drv_error_set(error, DRV_ERROR_FAILED,
+                  "the table %s shows none of the %" G_GUINT64_FORMAT " rows: all their cells are past their TTL",
+                  target->table->name, target->manifest->rows);
+    return drv_hint(error, "to see them, restore with --drop-ttl");
 }
 
 static gboolean restore_to_table(const DrvRestoreSpec *spec, const char *name, DrvReplay *replay, GError **error)
@@ -55,7 +78,9 @@ static gboolean restore_to_table(const DrvRestoreSpec *spec, const char *name, D
         return FALSE;
     g_auto(DrvTarget) target = {.table = drv_hbase_table_new(job->hbase, table),
                                 .manifest = replay->chain->pdata[replay->chain->len - 1],
-                                .drops_ttl = replay->drops_ttl};
+                                .drops_ttl = replay->drops_ttl,
+                                .with_coprocessors = spec->with_coprocessors,
+                                .with_replication = spec->with_replication};
     if (!drv_target_inspect(&target, error))
         return !drv_selector_is_single(spec->selector) && is_restored_already(&target, replay, error);
     if (!drv_catalog_check_files(job, replay->chain, FALSE, error))
@@ -66,29 +91,47 @@ static gboolean restore_to_table(const DrvRestoreSpec *spec, const char *name, D
     if (target.state == DRV_TARGET_EMPTY && !drv_target_expect_empty(&target, error))
         return FALSE;
     replay->schema = target.schema;
-    return drv_target_begin(&target, error) && drv_failpoint("hbase-created", error) &&
-           drv_replay_into_table(replay, target.table, error) && drv_failpoint("hbase-restored", error) &&
-           drv_replay_verify(replay, target.table, error) && drv_failpoint("hbase-committing", error) &&
-           drv_target_finish(&target, error);
+    return fill_table(&target, replay, error);
+}
+
+/* Of several tables, one that was dropped on purpose stays so, unless an earlier time is asked for. */
+static gboolean is_left_dropped(const DrvRestoreSpec *spec, const DrvShelf *shelf)
+{
+    if (drv_selector_is_single(spec->selector) || spec->at != DRV_LAST_TIME ||
+        !drv_shelf_has_note(shelf, shelf->ids->pdata[shelf->ids->len - 1], DRV_NOTE_DROPPED))
+        return FALSE;
+    drv_warn("%s is not restored, since a backup with --accept-shrink found it dropped; name it to restore it",
+             shelf->table);
+    return TRUE;
 }
 
 static gboolean restore_shelf(DrvHbaseJob *job, DrvShelf *shelf, gconstpointer data, GError **error)
 {
     const DrvRestoreSpec *spec = data;
+
+    if (is_left_dropped(spec, shelf))
+        return TRUE;
     const char *id = choose_backup(spec, shelf, error);
     g_autoptr(GPtrArray) chain = id ? drv_shelf_chain(shelf, id, error) : NULL;
-
     if (!chain)
         return FALSE;
     const DrvBackupManifest *point = chain->pdata[chain->len - 1];
+    if (!spec->id && spec->at == DRV_LAST_TIME && !drv_shrink_expect_none(shelf, point, error)) {
+        g_prefix_error(error, "its newest backup, %s, shows that ", id);
+        return drv_hint(error, "choose one with --backup ID or --at TIME");
+    }
     DrvReplay replay = {job, chain, spec->drops_ttl, point->schema};
     guint64 expired_before = job->cells_expired;
+    g_autofree char *finished = drv_time_format(point->finished);
+    drv_report_result(job->report, "chosen",
+                      json_pack("{s:s, s:s, s:s}", "table", shelf->table, "id", id, "finished", finished),
+                      "%s: taking backup %s, which finished at %s", shelf->table, id, finished);
     if (!point->is_exact)
         drv_warn("backup %s of %s was made with --window and is inexact: it may lack deletes and late writes", id,
                  shelf->table);
     if (spec->export_url ? !restore_to_export(spec, &replay, error)
                          : !restore_to_table(spec, spec->name ?: shelf->table, &replay, error))
-        return FALSE;
+        return drv_prefix(error, "backup %s: ", id);
     if (job->cells_expired > expired_before)
         drv_warn("%" G_GUINT64_FORMAT " cells of %s are past their TTL, so that HBase hides them; to see them, restore "
                  "with --drop-ttl%s",

@@ -8,6 +8,7 @@ typedef struct {
     gint64 at;                     /* milliseconds since 1970 */
     const char *name, *export_url; /* at most one of them; without either, the table gets its old name */
     gboolean drops_ttl;
+    gboolean with_coprocessors, with_replication; /* even under another name */
 } DrvRestoreSpec;
 
 gboolean drv_hbase_restore(DrvHbaseJob *job, const DrvRestoreSpec *spec, GError **error);

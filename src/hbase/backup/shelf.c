@@ -2,17 +2,15 @@
 
 #include "base/failpoint.h"
 #include "base/path.h"
-#include "hbase/files/draft.h"
 #include "hbase/backup/calendar.h"
 #include "hbase/client/table.h"
+#include "hbase/files/access.h"
+#include "hbase/files/draft.h"
 #include "state/names.h"
 
 #define MARK ".unfinished"
 
-static int compare_texts(gconstpointer a, gconstpointer b)
-{
-    return strcmp(*(char *const *)a, *(char *const *)b);
-}
+static const char *const note_suffixes[DRV_NOTES] = {".held", ".accepted", ".dropped"};
 
 static gboolean add_tables(DrvStorage *storage, const DrvEntry *space, GPtrArray *tables, GError **error)
 {
@@ -42,7 +40,7 @@ GPtrArray *drv_shelf_list_tables(const DrvLocation *root, GError **error)
     }
     if (!ok)
         g_prefix_error(error, "%s%s: ", root->storage->url, root->path);
-    g_ptr_array_sort(tables, compare_texts);
+    g_ptr_array_sort(tables, drv_table_names_compare);
     return ok ? g_steal_pointer(&tables) : NULL;
 }
 
@@ -62,6 +60,23 @@ static gboolean mark(const DrvShelf *self, const char *id, GError **error)
     return drv_folder_touch(&self->folder, name, error);
 }
 
+gboolean drv_shelf_has_note(const DrvShelf *self, const char *id, DrvNote note)
+{
+    g_autofree char *name = g_strconcat(id, note_suffixes[note], NULL);
+
+    return g_hash_table_contains(self->notes, name);
+}
+
+gboolean drv_shelf_add_note(DrvShelf *self, const char *id, DrvNote note, GError **error)
+{
+    g_autofree char *name = g_strconcat(id, note_suffixes[note], NULL);
+
+    if (!g_hash_table_contains(self->notes, name) && !drv_folder_touch(&self->folder, name, error))
+        return FALSE;
+    g_hash_table_add(self->notes, g_steal_pointer(&name));
+    return TRUE;
+}
+
 /* The backup is marked, and has no manifest. */
 static gboolean sweep(const DrvShelf *self, const char *id, GError **error)
 {
@@ -71,6 +86,10 @@ static gboolean sweep(const DrvShelf *self, const char *id, GError **error)
     if (!drv_failpoint("hbase-sweeping", error) || !drv_folder_clear(&folder, NULL, error))
         return FALSE;
     drv_folder_sweep_drafts(&folder, NULL); /* a store may not let us look for uploads */
+    for (DrvNote note = 0; note < DRV_NOTES; note++) {
+        if (drv_shelf_has_note(self, id, note) && !remove_entry(self, id, note_suffixes[note], DRV_ENTRY_FILE, error))
+            return FALSE;
+    }
     return remove_entry(self, id, "", DRV_ENTRY_DIRECTORY, error) &&
            remove_entry(self, id, MARK, DRV_ENTRY_FILE, error);
 }
@@ -111,8 +130,10 @@ static gboolean survey(DrvShelf *self, GError **error)
         const DrvEntry *entry = entries->pdata[i];
         if (entry->type == DRV_ENTRY_DIRECTORY && drv_backup_id_time(entry->name) >= 0)
             g_ptr_array_add(self->ids, g_strdup(entry->name));
+        else if (entry->type == DRV_ENTRY_FILE)
+            g_hash_table_add(self->notes, g_strdup(entry->name));
     }
-    g_ptr_array_sort(self->ids, compare_texts);
+    g_ptr_array_sort(self->ids, drv_table_names_compare);
     for (guint i = 0; i < entries->len; i++) {
         const DrvEntry *entry = entries->pdata[i];
         if (entry->type == DRV_ENTRY_FILE && !settle_file(self, entry->name, error))
@@ -121,15 +142,22 @@ static gboolean survey(DrvShelf *self, GError **error)
     return TRUE;
 }
 
+static char *path_of(const DrvLocation *root, const char *table)
+{
+    g_autofree char *space = drv_table_namespace(table), *below = drv_path_join(space, drv_table_qualifier(table));
+
+    return drv_path_join(root->path, below);
+}
+
 DrvShelf *drv_shelf_open(const DrvLocation *root, const char *table, gboolean locks, GError **error)
 {
     g_autoptr(DrvShelf) self = g_new0(DrvShelf, 1);
-    g_autofree char *space = drv_table_namespace(table), *below = drv_path_join(space, drv_table_qualifier(table));
 
-    self->folder = (DrvFolder){.storage = root->storage, .path = drv_path_join(root->path, below)};
+    self->folder = (DrvFolder){.storage = root->storage, .path = path_of(root, table)};
     self->table = g_strdup(table);
     self->ids = g_ptr_array_new_with_free_func(g_free);
     self->manifests = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)drv_backup_manifest_free);
+    self->notes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 
     g_autofree char *lock_path = drv_path_join(self->folder.path, DRV_STATE_INSIDE);
     self->folder.lock = locks ? drv_lock_acquire(root->storage, lock_path, error) : NULL;
@@ -137,7 +165,25 @@ DrvShelf *drv_shelf_open(const DrvLocation *root, const char *table, gboolean lo
         drv_folder_blame(&self->folder, "", error);
         return NULL;
     }
+    if (locks && !drv_folder_find_group(&self->folder, (char **)&self->folder.group, error))
+        return NULL;
     return survey(self, error) ? g_steal_pointer(&self) : NULL;
+}
+
+DrvShelf *drv_shelf_open_for_backup(const DrvLocation *root, const char *table, const char *group, GError **error)
+{
+    g_autofree char *path = path_of(root, table);
+
+    if (!drv_folder_create(&(DrvFolder){.storage = root->storage, .path = path}, error))
+        return NULL;
+    g_autoptr(DrvShelf) self = drv_shelf_open(root, table, TRUE, error);
+    if (!self)
+        return NULL;
+    if (group) {
+        g_free((char *)self->folder.group);
+        self->folder.group = g_strdup(group);
+    }
+    return drv_folder_set_access(&self->folder, error) ? g_steal_pointer(&self) : NULL;
 }
 
 void drv_shelf_free(DrvShelf *self)
@@ -145,7 +191,9 @@ void drv_shelf_free(DrvShelf *self)
     g_clear_pointer(&self->folder.lock, drv_lock_release);
     g_hash_table_unref(self->manifests);
     g_ptr_array_unref(self->ids);
+    g_hash_table_unref(self->notes);
     g_free((char *)self->folder.path);
+    g_free((char *)self->folder.group);
     g_free(self->table);
     g_free(self);
 }
@@ -188,12 +236,10 @@ DrvBackupManifest *drv_shelf_begin(DrvShelf *self, GError **error)
     manifest->started = now;
     manifest->data = drv_files_new();
     manifest->index = drv_files_new();
-    if (!mark(self, id, error))
+    if (!mark(self, id, error) || !drv_folder_create(&manifest->folder, error) ||
+        !drv_folder_set_access(&manifest->folder, error))
         return NULL;
-    if (drv_storage_mkdir(self->folder.storage, manifest->folder.path, error))
-        return g_steal_pointer(&manifest);
-    drv_folder_blame(&self->folder, id, error);
-    return NULL;
+    return g_steal_pointer(&manifest);
 }
 
 gboolean drv_shelf_commit(DrvShelf *self, const DrvBackupManifest *manifest, GError **error)
@@ -204,6 +250,12 @@ gboolean drv_shelf_commit(DrvShelf *self, const DrvBackupManifest *manifest, GEr
 
 gboolean drv_shelf_remove(DrvShelf *self, const char *id, GError **error)
 {
-    return mark(self, id, error) && remove_entry(self, id, "/" DRV_MANIFEST_NAME, DRV_ENTRY_FILE, error) &&
-           sweep(self, id, error);
+    g_autofree char *path = drv_path_join(self->folder.path, id);
+
+    if (!mark(self, id, error) || !remove_entry(self, id, "/" DRV_MANIFEST_NAME, DRV_ENTRY_FILE, error))
+        return FALSE;
+    /* Or a power cut could bring the manifest back without its files. */
+    if (!drv_folder_flush(&(DrvFolder){.storage = self->folder.storage, .path = path}, error))
+        return FALSE;
+    return sweep(self, id, error);
 }

@@ -11,13 +11,26 @@ typedef struct {
     char *table;
     GPtrArray *ids;        /* oldest first; the damaged too, but not the unfinished */
     GHashTable *manifests; /* those that were loaded */
+    GHashTable *notes;     /* the names of those files */
 } DrvShelf;
+
+/* An empty file beside a backup, which goes with it. */
+typedef enum {
+    DRV_NOTE_HELD,     /* ID.held: the table shrank after it, so prune keeps it */
+    DRV_NOTE_ACCEPTED, /* ID.accepted: that shrink fails no more backups */
+    DRV_NOTE_DROPPED,  /* ID.dropped: the table was dropped after it, on purpose */
+    DRV_NOTES,
+} DrvNote;
 
 /* The names of the tables that have a folder under `root`, sorted. */
 GPtrArray *drv_shelf_list_tables(const DrvLocation *root, GError **error);
 
 /* With `locks`, it becomes the shelf's one writer (DRV_ERROR_LOCKED), and clears away what dead runs left. */
 DrvShelf *drv_shelf_open(const DrvLocation *root, const char *table, gboolean locks, GError **error);
+
+/* The same with the lock, for a new backup. It creates the folder and keeps others out of it, but for `group`, or else
+ * the group that it was shared with before. */
+DrvShelf *drv_shelf_open_for_backup(const DrvLocation *root, const char *table, const char *group, GError **error);
 void drv_shelf_free(DrvShelf *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(DrvShelf, drv_shelf_free)
 
@@ -31,3 +44,6 @@ GPtrArray *drv_shelf_chain(DrvShelf *self, const char *id, GError **error);
 DrvBackupManifest *drv_shelf_begin(DrvShelf *self, GError **error);
 gboolean drv_shelf_commit(DrvShelf *self, const DrvBackupManifest *manifest, GError **error);
 gboolean drv_shelf_remove(DrvShelf *self, const char *id, GError **error);
+
+gboolean drv_shelf_has_note(const DrvShelf *self, const char *id, DrvNote note);
+gboolean drv_shelf_add_note(DrvShelf *self, const char *id, DrvNote note, GError **error);

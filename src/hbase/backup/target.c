@@ -1,5 +1,6 @@
 #include "hbase/backup/target.h"
 
+#include "hbase/backup/detach.h"
 #include "hbase/client/scanner.h"
 
 #define MARK "drover.restoring"
@@ -10,7 +11,9 @@ static char *mark_of(const DrvTarget *self)
 {
     g_autofree char *table = drv_key_escape(drv_slice_of_text(self->manifest->table));
 
-    return g_strdup_printf("%s %s%s", table, self->manifest->id, self->drops_ttl ? " --drop-ttl" : "");
+    return g_strdup_printf("%s %s%s%s%s", table, self->manifest->id, self->drops_ttl ? " --drop-ttl" : "",
+                           self->with_coprocessors ? " --with-coprocessors" : "",
+                           self->with_replication ? " --with-replication" : "");
 }
 
 /* Markers count: they would hide restored cells, whose timestamps are older. */
@@ -28,11 +31,47 @@ gboolean drv_target_expect_empty(const DrvTarget *self, GError **error)
     return drv_hint(error, "restore under a new name with --as, or truncate the table first");
 }
 
-static gboolean inspect_existing(DrvTarget *self, const char *mark, GError **error)
+/* A copy's coprocessors would act on the tables that the original's do, and its old rows would reach the peers. */
+static json_t *schema_to_restore(const DrvTarget *self)
+{
+    json_t *schema = json_deep_copy(self->manifest->schema);
+
+    if (g_str_equal(self->table->name, self->manifest->table))
+        return schema;
+    g_autofree char *classes = self->with_coprocessors ? NULL : drv_schema_remove_coprocessors(schema);
+    g_autofree char *families = self->with_replication ? NULL : drv_schema_remove_replication(schema);
+    if (classes)
+        drv_warn("%s is a copy, so the coprocessors of %s are left out (%s); --with-coprocessors attaches them",
+                 self->table->name, self->manifest->table, classes);
+    if (families)
+        drv_warn("%s is a copy, so the REPLICATION_SCOPE of its families is left out (%s); --with-replication sets it",
+                 self->table->name, families);
+    return schema;
+}
+
+static gboolean expect_room_for_history(const DrvTarget *self, GError **error)
+{
+    g_autoptr(GArray) saved = drv_families_of(self->manifest->schema), present = drv_families_of(self->schema);
+
+    for (guint i = 0; self->manifest->has_history && i < saved->len; i++) {
+        const DrvFamily *family = &g_array_index(saved, DrvFamily, i);
+        const DrvFamily *other = drv_families_find(present, drv_slice_of_bytes(family->name));
+        if (!family->keeps_deleted_cells || other->keeps_deleted_cells)
+            continue;
+        g_autofree char *name = drv_key_describe(drv_slice_of_bytes(family->name));
+        drv_error_set(error, DRV_ERROR_FAILED,
+                      "the backup holds deleted cells, which family %s of the table %s would not keep", name,
+                      self->table->name);
+        return drv_hint(error, "set KEEP_DELETED_CELLS on that family, or restore under a new name with --as");
+    }
+    return TRUE;
+}
+
+static gboolean inspect_existing(DrvTarget *self, const char *mark, json_t *wanted, GError **error)
 {
     const char *found = drv_schema_get(self->schema, MARK);
     json_t *families = json_object_get(self->schema, "families");
-    json_t *saved = json_object_get(self->manifest->schema, "families");
+    json_t *saved = json_object_get(wanted, "families");
 
     self->state = g_strcmp0(found, mark) == 0 ? DRV_TARGET_BEGUN : DRV_TARGET_EMPTY;
     if (self->state == DRV_TARGET_BEGUN)
@@ -45,25 +84,27 @@ static gboolean inspect_existing(DrvTarget *self, const char *mark, GError **err
     if (!json_equal(families, saved))
         drv_warn("the table %s exists, and keeps families or settings that differ from the backup's",
                  self->table->name);
-    return TRUE;
+    return expect_room_for_history(self, error);
 }
 
 gboolean drv_target_inspect(DrvTarget *self, GError **error)
 {
     g_autofree char *mark = mark_of(self);
+    g_autoptr(json_t) wanted = schema_to_restore(self);
     g_autoptr(GError) local = NULL;
     const char *name = NULL;
     json_t *family = NULL;
 
     self->schema = drv_admin_describe(self->table, &local);
     if (drv_error_is(local, DRV_ERROR_NOT_FOUND))
-        self->schema = json_deep_copy(self->manifest->schema);
+        self->schema = json_incref(wanted);
     else if (local)
         return drv_propagate(error, &local);
-    else if (!inspect_existing(self, mark, error))
+    else if (!inspect_existing(self, mark, wanted, error))
         return FALSE;
 
     drv_schema_set(self->schema, MARK, mark);
+    drv_schema_detach(self->schema);
     if (drv_schema_get(self->schema, READ_ONLY))
         drv_schema_set(self->schema, READ_ONLY, "false");
     json_object_foreach(json_object_get(self->schema, "families"), name, family)
@@ -82,7 +123,7 @@ gboolean drv_target_begin(DrvTarget *self, GError **error)
                     *saved = drv_table_namespace(self->manifest->table);
 
     if (self->state != DRV_TARGET_MISSING)
-        return self->state == DRV_TARGET_BEGUN || drv_admin_modify(self->table, self->schema, error);
+        return drv_admin_modify(self->table, self->schema, error);
     return drv_admin_ensure_namespace(self->table->hbase, space,
                                       g_str_equal(space, saved) ? self->manifest->namespace_settings : NULL, error) &&
            drv_admin_create(self->table, self->schema, self->manifest->splits, error);
@@ -99,7 +140,13 @@ gboolean drv_target_finish(DrvTarget *self, GError **error)
     drv_schema_set(schema, MARK, NULL);
     if (read_only)
         drv_schema_set(schema, READ_ONLY, read_only);
-    return drv_admin_modify(self->table, schema, error);
+    gboolean attaches = drv_schema_attach(schema);
+    if (drv_admin_modify(self->table, schema, error))
+        return TRUE;
+    if (attaches && !drv_error_hint(*error))
+        drv_error_set_hint(
+            error, "the rows are in; if the servers lack a coprocessor's class, add it and run the restore again");
+    return FALSE;
 }
 
 gboolean drv_target_expect_finished(json_t *schema, GError **error)

@@ -1,5 +1,6 @@
 /* hbase/backup/target.h: the table that a restore fills. Until it is verified it carries an attribute that names the
- * backup, by which a rerun knows that its rows are ours. No table is ever dropped or truncated. */
+ * backup, by which a rerun knows that its rows are ours. Meanwhile it has no coprocessors and is not replicated. No
+ * table is ever dropped or truncated. */
 #pragma once
 #include "hbase/backup/manifest.h"
 #include "hbase/job.h"
@@ -8,6 +9,7 @@ typedef struct {
     DrvHbaseTable *table;
     const DrvBackupManifest *manifest;
     gboolean drops_ttl;
+    gboolean with_coprocessors, with_replication; /* even under another name than the backup's */
 
     json_t *schema; /* what the table has, or is to have, while it is filled */
     enum { DRV_TARGET_MISSING, DRV_TARGET_EMPTY, DRV_TARGET_BEGUN } state;
@@ -19,6 +21,8 @@ gboolean drv_target_expect_empty(const DrvTarget *self, GError **error);
 
 /* Creates the namespace and the table, or else marks the empty one and adds the families that it lacks. */
 gboolean drv_target_begin(DrvTarget *self, GError **error);
+
+/* Attaches the coprocessors and replication, and takes the attribute away. */
 gboolean drv_target_finish(DrvTarget *self, GError **error);
 void drv_target_clear(DrvTarget *self);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(DrvTarget, drv_target_clear)

@@ -61,11 +61,6 @@ static guint64 nonce(void)
     return (guint64)g_random_int() << 32 | g_random_int() | 1;
 }
 
-static int compare_names(gconstpointer a, gconstpointer b)
-{
-    return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 GPtrArray *drv_admin_list_tables(DrvHbase *hbase, GError **error)
 {
     const Hbase__SchemaQuery all = HBASE__SCHEMA_QUERY__INIT;
@@ -85,7 +80,7 @@ GPtrArray *drv_admin_list_tables(DrvHbase *hbase, GError **error)
         }
         g_ptr_array_add(names, name);
     }
-    g_ptr_array_sort(names, compare_names);
+    g_ptr_array_sort(names, drv_table_names_compare);
     return reply ? g_steal_pointer(&names) : NULL;
 }
 
@@ -129,6 +124,8 @@ gboolean drv_admin_ensure_namespace(DrvHbase *hbase, const char *name, json_t *c
     g_autoptr(GError) local = NULL;
 
     json_decref(drv_admin_describe_namespace(hbase, name, &local));
+    if (drv_error_is(local, DRV_ERROR_DENIED)) /* looking takes ADMIN, and making a table in it only CREATE */
+        return TRUE;
     if (drv_error_is(local, DRV_ERROR_NOT_FOUND)) {
         DRV_AUTO_MESSAGE Hbase__Namespace *space = drv_schema_namespace_to_message(configuration, name);
         const Hbase__NamespaceCreation request = {PROTOBUF_C_MESSAGE_INIT(&hbase__namespace_creation__descriptor),

@@ -3,7 +3,7 @@
 #include "hbase/client/schema.h"
 #include "hbase/client/table.h"
 
-/* The names of all tables but HBase's own, sorted. */
+/* The names of the tables whose schemas the user may read, sorted, and without HBase's own. */
 GPtrArray *drv_admin_list_tables(DrvHbase *hbase, GError **error);
 
 /* DRV_ERROR_NOT_FOUND if there is no such table. One that is disabled is an error too. */
@@ -12,7 +12,7 @@ json_t *drv_admin_describe(DrvHbaseTable *table, GError **error);
 /* The namespace's configuration, or DRV_ERROR_NOT_FOUND. */
 json_t *drv_admin_describe_namespace(DrvHbase *hbase, const char *name, GError **error);
 
-/* One that exists is left as it is. `configuration` may be NULL. */
+/* One that exists, or that the user may not look at, is left as it is. `configuration` may be NULL. */
 gboolean drv_admin_ensure_namespace(DrvHbase *hbase, const char *name, json_t *configuration, GError **error);
 
 /* `splits` is an array of GBytes. */

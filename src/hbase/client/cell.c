@@ -99,3 +99,18 @@ gboolean drv_cell_equal(const DrvCell *a, const DrvCell *b)
            drv_slice_equal(a->family, b->family) && drv_slice_equal(a->row, b->row) &&
            drv_slice_equal(a->value, b->value) && drv_slice_equal(a->tags, b->tags);
 }
+
+static int compare_descending(guint64 a, guint64 b)
+{
+    return (a < b) - (a > b);
+}
+
+int drv_cell_compare(const DrvCell *a, const DrvCell *b)
+{
+    int order = drv_slice_compare(a->row, b->row);
+
+    order = order ?: drv_slice_compare(a->family, b->family);
+    order = order ?: drv_slice_compare(a->qualifier, b->qualifier);
+    order = order ?: compare_descending(a->timestamp, b->timestamp);
+    return order ?: compare_descending(a->type, b->type);
+}

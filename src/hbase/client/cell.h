@@ -31,3 +31,11 @@ void drv_cell_append(const DrvCell *self, guint dropped, GByteArray *block);
 /* The cell's own time to live in milliseconds, or G_MAXUINT64. */
 guint64 drv_cell_ttl(const DrvCell *self);
 gboolean drv_cell_equal(const DrvCell *a, const DrvCell *b);
+
+/* HBase's order: by row, family and qualifier, then the newest first, and a marker before the put that it hides. */
+int drv_cell_compare(const DrvCell *a, const DrvCell *b);
+
+static inline gboolean drv_cell_is_family_marker(const DrvCell *self)
+{
+    return self->type == DRV_CELL_DELETE_FAMILY || self->type == DRV_CELL_DELETE_FAMILY_VERSION;
+}

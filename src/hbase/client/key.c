@@ -67,3 +67,11 @@ gboolean drv_key_range_narrow(DrvKeyRange *self, DrvKeyRange other)
         self->end = other.end;
     return drv_key_is_before(self->start, self->end);
 }
+
+gboolean drv_key_update(GByteArray *self, DrvSlice value)
+{
+    if (drv_slice_equal(drv_slice_of_array(self), value))
+        return FALSE;
+    drv_key_assign(self, value);
+    return TRUE;
+}

@@ -64,6 +64,9 @@ static inline gboolean drv_slice_take_number(DrvSlice *rest, gsize width, guint6
 
 void drv_key_assign(GByteArray *self, DrvSlice value);
 
+/* The same, and whether that changed it. */
+gboolean drv_key_update(GByteArray *self, DrvSlice value);
+
 /* HBase's notation: a backslash, and every byte outside printable ASCII, is \xNN. */
 char *drv_key_escape(DrvSlice key);
 GBytes *drv_key_unescape(const char *text);

@@ -6,6 +6,7 @@
 #define BYTES_PER_CALL (2 * DRV_MIB)
 #define JAVA_DOTALL 32
 #define EQUALS 2
+#define MUST_PASS_ALL 1
 
 /* The bytes live as long as `keep`. */
 static ProtobufCBinaryData pack(const void *message, GPtrArray *keep)
@@ -48,12 +49,16 @@ static Hbase__Filter rows_filter(const GPtrArray *rows, GPtrArray *keep)
 static Hbase__Filter choose_filter(const DrvQuery *self, GPtrArray *keep)
 {
     const Hbase__Number no_lengths = {PROTOBUF_C_MESSAGE_INIT(&hbase__number__descriptor), TRUE, 0};
+    Hbase__Filter filters[3] = {0}, *list[] = {&filters[0], &filters[1], &filters[2]};
+    Hbase__Filters all = {PROTOBUF_C_MESSAGE_INIT(&hbase__filters__descriptor), MUST_PASS_ALL, 0, list};
 
     if (self->row_regex)
-        return regex_filter(self->row_regex, keep);
+        filters[all.n_filters++] = regex_filter(self->row_regex, keep);
     if (self->rows)
-        return rows_filter(self->rows, keep);
-    return self->omits_values ? filter_of(FILTERS "KeyOnlyFilter", &no_lengths, keep) : (Hbase__Filter){0};
+        filters[all.n_filters++] = rows_filter(self->rows, keep);
+    if (self->omits_values)
+        filters[all.n_filters++] = filter_of(FILTERS "KeyOnlyFilter", &no_lengths, keep);
+    return all.n_filters > 1 ? filter_of(FILTERS "FilterList", &all, keep) : filters[0];
 }
 
 static void add_attribute(GPtrArray *attributes, const char *name, ProtobufCBinaryData value)
@@ -101,6 +106,8 @@ Hbase__Query *drv_query_to_message(const DrvQuery *self, DrvKeyRange range)
     query.filter = filter.class_name ? &filter : NULL;
     query.period = self->has_period ? &period : NULL;
     query.versions = self->versions ?: 1;
+    query.has_cells_per_result = drv_query_fetches_mob(self);
+    query.cells_per_result = 1;
     query.reply_bytes = MIN(self->bytes_per_call ?: BYTES_PER_CALL, BYTES_PER_CALL);
     return drv_message_copy(&query);
 }

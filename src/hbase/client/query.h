@@ -17,15 +17,22 @@ typedef struct {
     const GPtrArray *families; /* of GBytes */
     GStrv labels;              /* visibility authorizations */
 
-    /* At most one of these. */
     const char *row_regex; /* the server searches each key for it */
-    const GPtrArray *rows; /* of GBytes */
+    const GPtrArray *rows; /* of GBytes, in key order; at least one */
     gboolean omits_values;
+    gboolean has_mob; /* the table has such a family */
 
     guint rows_per_call;
     gsize bytes_per_call;
     DrvRate *rate; /* counts the bytes of cells */
 } DrvQuery;
+
+/* A server measures a MOB cell by its reference, and fetches the value afterwards. So only a limit on the number of
+ * cells bounds such a reply. */
+static inline gboolean drv_query_fetches_mob(const DrvQuery *self)
+{
+    return self->has_mob && !self->omits_values;
+}
 
 /* The message for that part of the table, for drv_message_free(). */
 Hbase__Query *drv_query_to_message(const DrvQuery *self, DrvKeyRange range);

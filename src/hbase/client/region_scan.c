@@ -1,13 +1,17 @@
 #include "hbase/client/region_scan.h"
 
 #include "base/failpoint.h"
+#include "base/units.h"
 
-#define ROWS_PER_CALL 10000 /* so many that the limit in bytes decides */
+#define ROWS_PER_CALL 10000   /* so many that the limit in bytes decides */
+#define MOB_CELLS_PER_CALL 16 /* by default a server takes no cell above 10 MB */
+#define MOB_BYTES_PER_CALL (2 * DRV_MIB)
 
 struct DrvRegionScan {
     DrvHbaseLink *link;
     Hbase__ScanRequest request; /* the next one */
     gboolean is_asking;         /* a request is under way */
+    gboolean fetches_mob;       /* each result is one cell */
 
     Hbase__ScanReply *reply;
     DrvSlice cells;
@@ -33,7 +37,8 @@ DrvRegionScan *drv_region_scan_open(DrvHbase *hbase, const char *address, DrvSli
     hbase__scan_request__init(request);
     request->region = &name;
     request->query = message;
-    request->rows = query->rows_per_call ?: ROWS_PER_CALL;
+    self->fetches_mob = drv_query_fetches_mob(query);
+    request->rows = self->fetches_mob ? 1 : query->rows_per_call ?: ROWS_PER_CALL;
     request->has_sequence = request->takes_partials = request->takes_heartbeats = TRUE;
     self->link = drv_hbase_link(hbase, address, DRV_HBASE_REGION_SERVICE, error);
     gboolean ok = self->link && ask(self, error);
@@ -74,6 +79,10 @@ static gboolean fetch(DrvRegionScan *self, GError **error)
     const Hbase__ScanReply *reply = self->reply;
     if (reply->n_inline_results > 0 || reply->n_partials != reply->n_cell_counts || !self->request.has_scanner)
         return drv_fail(error, DRV_ERROR_MALFORMED, "%s answered a scan in an unknown way", self->link->address);
+    if (self->fetches_mob && self->cells.length > 0) {
+        guint64 fitting = MOB_BYTES_PER_CALL * reply->n_cell_counts / self->cells.length;
+        self->request.rows = CLAMP(fitting, 1, MOB_CELLS_PER_CALL);
+    }
     return !goes_on(reply) || ask(self, error);
 }
 

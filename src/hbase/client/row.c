@@ -37,7 +37,7 @@ void drv_row_reset(DrvRow *self)
         drv_fd_close(self->fd);
     self->fd = -1;
     self->cells = self->bytes = self->newest = 0;
-    self->has_empty_qualifier = FALSE;
+    self->has_empty_qualifier = self->has_markers = FALSE;
     g_byte_array_set_size(self->tail, 0);
     g_array_set_size(self->blocks, 0);
     drv_row_rewind(self);
@@ -61,7 +61,8 @@ gboolean drv_row_add(DrvRow *self, const DrvCell *cell, guint dropped_tags, GErr
     if (self->cells++ == 0)
         drv_key_assign(self->key, cell->row);
     self->newest = MAX(self->newest, cell->timestamp);
-    self->has_empty_qualifier |= cell->qualifier.length == 0;
+    self->has_empty_qualifier |= cell->qualifier.length == 0 && cell->type == DRV_CELL_PUT;
+    self->has_markers |= cell->type != DRV_CELL_PUT;
     guint before = self->tail->len;
     drv_cell_append(cell, dropped_tags, self->tail);
     self->bytes += self->tail->len - before;

@@ -7,8 +7,9 @@
 typedef struct {
     GByteArray *key;
     guint64 cells, bytes;
-    guint64 newest; /* the latest timestamp */
-    gboolean has_empty_qualifier;
+    guint64 newest;               /* the latest timestamp */
+    gboolean has_empty_qualifier; /* in a put */
+    gboolean has_markers;
 
     GByteArray *tail;   /* the cells that came last */
     int fd;             /* the blocks before them */

@@ -6,7 +6,8 @@ struct DrvScanner {
     DrvHbaseTable *table;
     const DrvQuery *query;
     DrvSlice end;
-    GByteArray *position; /* every row before it has been given out */
+    GByteArray *beyond_rows; /* of a query that names them */
+    GByteArray *position;    /* every row before it has been given out */
     gboolean is_finished;
     DrvRow *row;
 
@@ -23,6 +24,13 @@ DrvScanner *drv_scanner_new(DrvHbaseTable *table, const DrvQuery *query, DrvKeyR
 
     self->table = table;
     self->query = query;
+    self->beyond_rows = g_byte_array_new();
+    if (query->rows) {
+        drv_key_assign(self->beyond_rows, drv_slice_of_bytes(query->rows->pdata[query->rows->len - 1]));
+        drv_key_step(self->beyond_rows);
+        drv_key_range_narrow(
+            &range, (DrvKeyRange){drv_slice_of_bytes(query->rows->pdata[0]), drv_slice_of_array(self->beyond_rows)});
+    }
     self->end = range.end;
     self->position = g_byte_array_new();
     drv_key_assign(self->position, range.start);
@@ -42,6 +50,7 @@ void drv_scanner_free(DrvScanner *self)
 {
     leave_region(self);
     g_byte_array_unref(self->position);
+    g_byte_array_unref(self->beyond_rows);
     drv_row_free(self->row);
     g_free(self);
 }

@@ -4,6 +4,7 @@
 #include "hbase/client/registry.h"
 
 #define DEFAULT_NAMESPACE "default"
+#define SYSTEM_NAMESPACE "hbase"
 #define META_REGION "hbase:meta,,1"
 #define MAX_NAME 255 /* each half is a directory's name in HBase itself */
 
@@ -119,19 +120,79 @@ static gboolean read_meta_cell(GPtrArray *regions, const DrvCell *cell, GError *
     return TRUE;
 }
 
-static gboolean scan_meta(DrvHbaseTable *self, GPtrArray *regions, GError **error)
+static DrvRegionScan *open_meta(DrvHbase *hbase, DrvKeyRange range, gboolean omits_values, GError **error)
 {
-    g_autofree char *address = drv_hbase_find_meta(self->hbase, error);
-    g_autofree char *start = g_strconcat(self->name, ",,", NULL);
-    g_autofree char *end = g_strconcat(self->name, " ,,", NULL);
+    g_autofree char *address = drv_hbase_find_meta(hbase, error);
     g_autoptr(GPtrArray) families = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
 
     if (!address)
-        return FALSE;
+        return NULL;
     g_ptr_array_add(families, g_bytes_new_static("info", strlen("info")));
+    return drv_region_scan_open(hbase, address, drv_slice_of_text(META_REGION),
+                                &(DrvQuery){.families = families, .omits_values = omits_values}, range, error);
+}
+
+/* A region's name is its table's, a comma, and more. */
+static gboolean add_table_name(GPtrArray *names, DrvSlice region, GError **error)
+{
+    g_autofree char *text = g_strndup((const char *)region.data, region.length);
+
+    text[strcspn(text, ",")] = '\0';
+    if (g_str_has_prefix(text, SYSTEM_NAMESPACE ":") ||
+        (names->len > 0 && g_str_equal(text, names->pdata[names->len - 1])))
+        return TRUE;
+    char *name = drv_table_name_parse(text, NULL);
+    if (!name)
+        return drv_fail(error, DRV_ERROR_MALFORMED, "hbase:meta lists a table with the invalid name %s", text);
+    g_ptr_array_add(names, name);
+    return TRUE;
+}
+
+static GPtrArray *scan_table_names(DrvHbase *hbase, GError **error)
+{
+    g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(DrvRegionScan) scan = open_meta(hbase, (DrvKeyRange){0}, TRUE, error);
+
+    for (DrvCell cell; scan;) {
+        DrvScanStep step = drv_region_scan_next(scan, &cell, error);
+        if (step == DRV_SCAN_END)
+            return g_steal_pointer(&names);
+        if (step == DRV_SCAN_FAILED)
+            break;
+        if (drv_slice_equal(cell.qualifier, drv_slice_of_text("regioninfo")) && !add_table_name(names, cell.row, error))
+            break;
+    }
+    return NULL;
+}
+
+int drv_table_names_compare(gconstpointer a, gconstpointer b)
+{
+    return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+GPtrArray *drv_hbase_list_all_tables(DrvHbase *hbase, GError **error)
+{
+    DrvRetry retry = hbase->retry;
+    g_autoptr(GError) local = NULL;
+
+    do {
+        GPtrArray *names = scan_table_names(hbase, &local);
+        if (names) {
+            g_ptr_array_sort(names, drv_table_names_compare);
+            return names;
+        }
+    } while (drv_hbase_again(&retry, &local));
+    g_propagate_prefixed_error(error, g_steal_pointer(&local), "cannot list the tables: ");
+    return NULL;
+}
+
+static gboolean scan_meta(DrvHbaseTable *self, GPtrArray *regions, GError **error)
+{
+    g_autofree char *start = g_strconcat(self->name, ",,", NULL);
+    g_autofree char *end = g_strconcat(self->name, " ,,", NULL);
     g_autoptr(DrvRegionScan) scan =
-        drv_region_scan_open(self->hbase, address, drv_slice_of_text(META_REGION), &(DrvQuery){.families = families},
-                             (DrvKeyRange){drv_slice_of_text(start), drv_slice_of_text(end)}, error);
+        open_meta(self->hbase, (DrvKeyRange){drv_slice_of_text(start), drv_slice_of_text(end)}, FALSE, error);
+
     for (DrvCell cell; scan;) {
         DrvScanStep step = drv_region_scan_next(scan, &cell, error);
         if (step == DRV_SCAN_END)

@@ -45,5 +45,12 @@ GPtrArray *drv_hbase_table_regions(DrvHbaseTable *self, gboolean retries, GError
 /* Has the regions looked up again, unless that has happened since `regions` was given out. */
 void drv_hbase_table_doubt(DrvHbaseTable *self, const GPtrArray *regions);
 
+/* The names of all tables but HBase's own, sorted. They come from hbase:meta, which anyone may read: the master leaves
+ * out, without a word, the tables on which the user lacks a right. */
+GPtrArray *drv_hbase_list_all_tables(DrvHbase *hbase, GError **error);
+
+/* For sorting an array of names. */
+int drv_table_names_compare(gconstpointer a, gconstpointer b);
+
 /* The region of that key. DRV_ERROR_TRANSIENT if it has no server. */
 const DrvRegion *drv_regions_find(const GPtrArray *regions, DrvSlice key, GError **error);

@@ -9,6 +9,7 @@ typedef struct {
     const char *path;
     DrvLock *lock;         /* is checked before each change; NULL for a reader */
     gboolean takes_drafts; /* new files are not published, and need no lock; see draft.h */
+    const char *group;     /* that may read what is written here; NULL: none. See access.h. */
 } DrvFolder;
 
 typedef struct {

@@ -86,6 +86,7 @@ struct DrvPartReader {
     DrvFileReader *file;
     DrvSequenceReader *sequence;
     gboolean is_export; /* the header has been checked */
+    DrvCellOrder order;
     DrvCellVisit visit;
     gpointer data;
 };
@@ -104,19 +105,19 @@ static gboolean visit_record(const DrvSequenceHeader *header, DrvInput key, DrvI
     DrvPartReader *self = data;
 
     return expect_export(self, header, error) &&
-           drv_record_read((DrvSlice){key.bytes, key.length}, (DrvSlice){value.bytes, value.length}, self->visit,
-                           self->data, error);
+           drv_record_read((DrvSlice){key.bytes, key.length}, (DrvSlice){value.bytes, value.length}, self->order,
+                           self->visit, self->data, error);
 }
 
-DrvPartReader *drv_part_reader_open(const DrvFolder *folder, const DrvFile *file, gsize buffer_size, DrvCellVisit visit,
-                                    gpointer data, GError **error)
+DrvPartReader *drv_part_reader_open(const DrvFolder *folder, const DrvFile *file, gsize buffer_size, DrvCellOrder order,
+                                    DrvCellVisit visit, gpointer data, GError **error)
 {
     DrvFileReader *reader = drv_file_reader_open(folder, file, buffer_size, error);
 
     if (!reader)
         return NULL;
     DrvPartReader *self = g_new(DrvPartReader, 1);
-    *self = (DrvPartReader){reader, drv_sequence_reader_new(MAX_RECORD, visit_record, self), FALSE, visit, data};
+    *self = (DrvPartReader){reader, drv_sequence_reader_new(MAX_RECORD, visit_record, self), FALSE, order, visit, data};
     return self;
 }
 

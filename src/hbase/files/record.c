@@ -141,7 +141,8 @@ static gboolean take_from_result(DrvCell *cell, DrvSlice *rest)
 typedef struct {
     DrvSlice row, cells;
     gboolean (*take)(DrvCell *cell, DrvSlice *rest);
-    gboolean has_markers;
+    DrvCellOrder order;
+    gboolean has_markers; /* that are left for a second pass */
     DrvCellVisit visit;
     gpointer data;
 } Record;
@@ -155,7 +156,7 @@ static gboolean visit_cells(Record *self, gboolean wants_markers, GError **error
             g_autofree char *row = drv_key_describe(self->row);
             return drv_fail(error, DRV_ERROR_MALFORMED, "row %s has a damaged cell", row);
         }
-        gboolean is_marker = cell.type > DRV_CELL_PUT;
+        gboolean is_marker = cell.type > DRV_CELL_PUT && self->order == DRV_CELLS_PUTS_FIRST;
         self->has_markers |= is_marker;
         if (cell.type != 0 && is_marker == wants_markers && !self->visit(&cell, self->data, error))
             return FALSE;
@@ -163,9 +164,10 @@ static gboolean visit_cells(Record *self, gboolean wants_markers, GError **error
     return TRUE;
 }
 
-gboolean drv_record_read(DrvSlice key, DrvSlice value, DrvCellVisit visit, gpointer data, GError **error)
+gboolean drv_record_read(DrvSlice key, DrvSlice value, DrvCellOrder order, DrvCellVisit visit, gpointer data,
+                         GError **error)
 {
-    Record self = {.row = key, .cells = value, .take = drv_cell_take, .visit = visit, .data = data};
+    Record self = {.row = key, .cells = value, .take = drv_cell_take, .order = order, .visit = visit, .data = data};
     guint64 length = 0;
 
     if (!drv_slice_take_number(&self.row, 4, &length) || length != self.row.length)

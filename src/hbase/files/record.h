@@ -16,6 +16,11 @@ DrvSlice drv_record_end(GByteArray *out);
 /* `cell` is valid during the call. */
 typedef gboolean (*DrvCellVisit)(const DrvCell *cell, gpointer data, GError **error);
 
-/* Reads the format of HBase 0.94 too. Puts are visited before delete markers, so that the markers hide them even in a
- * family with NEW_VERSION_BEHAVIOR. Some cells may have been visited before DRV_ERROR_MALFORMED. */
-gboolean drv_record_read(DrvSlice key, DrvSlice value, DrvCellVisit visit, gpointer data, GError **error);
+typedef enum {
+    DRV_CELLS_AS_STORED,
+    DRV_CELLS_PUTS_FIRST, /* so that the markers hide them even in a family with NEW_VERSION_BEHAVIOR */
+} DrvCellOrder;
+
+/* Reads the format of HBase 0.94 too. Some cells may have been visited before DRV_ERROR_MALFORMED. */
+gboolean drv_record_read(DrvSlice key, DrvSlice value, DrvCellOrder order, DrvCellVisit visit, gpointer data,
+                         GError **error);

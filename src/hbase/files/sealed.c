@@ -3,6 +3,7 @@
 #include "base/path.h"
 #include "base/units.h"
 #include "checksum/digest.h"
+#include "hbase/files/access.h"
 #include "storage/whole.h"
 
 #define MAX_SIZE (256 * DRV_MIB)
@@ -19,7 +20,11 @@ static char *seal_of(DrvSlice text)
 static gboolean save(const DrvFolder *folder, const char *name, const char *text, GError **error)
 {
     g_autofree char *path = drv_path_join(folder->path, name), *temp_name = drv_scratch_name();
-    const DrvWriteSpec spec = {.path = path, .temp_name = temp_name, .size = strlen(text), .durable = TRUE};
+    const DrvWriteSpec spec = {.path = path,
+                               .temp_name = temp_name,
+                               .size = strlen(text),
+                               .attributes = drv_folder_file_attributes(folder),
+                               .durable = TRUE};
 
     if (spec.size > MAX_SIZE)
         drv_error_set(error, DRV_ERROR_FAILED, "it would list too many files; choose a larger --file-size");

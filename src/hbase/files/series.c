@@ -6,6 +6,7 @@
 #include "base/retry.h"
 #include "base/units.h"
 #include "checksum/digest.h"
+#include "hbase/files/access.h"
 #include "hbase/files/draft.h"
 #include "storage/whole.h"
 
@@ -140,6 +141,7 @@ static gboolean upload(const DrvSeries *self, const char *name, json_t **draft, 
     const DrvWriteSpec spec = {.path = path,
                                .temp_name = temp_name,
                                .size = self->staged,
+                               .attributes = drv_folder_file_attributes(self->folder),
                                .part_size = drv_round_up(self->staged, DRV_MIB),
                                .buffer_limit = UPLOAD_BUFFER,
                                .in_one = TRUE,

@@ -1,0 +1,20 @@
+#include "hbase/backup/retention.h"
+
+/* From the newest down, so that a kept point has marked its parent before that is judged. */
+void drv_retention_apply(const DrvRetention *self, DrvRestorePoint *points, guint count, gint64 now)
+{
+    for (guint age = 0; age < count; age++) {
+        DrvRestorePoint *point = &points[count - 1 - age];
+        gboolean is_recent = self->keep_within > 0 && now - point->finished <= self->keep_within;
+        gboolean is_held = point->is_held && !self->accepts_shrink;
+
+        point->is_kept |= age < MAX(self->keep_last, 1) || is_recent;
+        point->is_kept_as_held = is_held && !point->is_kept;
+        point->is_kept |= is_held;
+        point->is_essential |= age == 0 || is_held;
+        if (point->parent) {
+            point->parent->is_kept |= point->is_kept;
+            point->parent->is_essential |= point->is_essential;
+        }
+    }
+}

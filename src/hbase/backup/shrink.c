@@ -1,0 +1,185 @@
+#include "hbase/backup/shrink.h"
+
+#include "hbase/backup/retention.h"
+
+#include <stdlib.h>
+
+/* NULL without an error if all are damaged, which the choice of a chain has said. */
+static const DrvBackupManifest *load_newest(DrvShelf *shelf, GError **error)
+{
+    for (guint i = shelf->ids->len; i-- > 0;) {
+        g_autoptr(GError) local = NULL;
+        const DrvBackupManifest *manifest = drv_shelf_load(shelf, shelf->ids->pdata[i], &local);
+        if (manifest)
+            return manifest;
+        if (!drv_is_damage(local)) {
+            g_propagate_error(error, g_steal_pointer(&local));
+            drv_folder_blame(&shelf->folder, shelf->ids->pdata[i], error);
+            break;
+        }
+    }
+    return NULL;
+}
+
+/* A loss that later backups can still see. NULL if there is none. */
+static char *describe_lasting_loss(const DrvBackupManifest *before, const DrvBackupManifest *made)
+{
+    const char *family = NULL;
+    json_t *count = NULL;
+
+    if (drv_is_shrink(before->rows, made->rows))
+        return g_strdup_printf("it has %" G_GUINT64_FORMAT " of the %" G_GUINT64_FORMAT " rows that it had", made->rows,
+                               before->rows);
+    json_object_foreach(made->family_rows ? before->family_rows : NULL, family, count)
+    {
+        guint64 rows = MIN((guint64)json_integer_value(count), before->rows);
+        if (drv_is_shrink(before->rows, before->rows - rows) &&
+            json_integer_value(json_object_get(made->family_rows, family)) == 0)
+            return g_strdup_printf("it has nothing in the family %s, which %" G_GUINT64_FORMAT " rows had", family,
+                                   rows);
+    }
+    return NULL;
+}
+
+static gboolean has_ttl(json_t *schema)
+{
+    g_autoptr(GArray) families = drv_families_of(schema);
+
+    for (guint i = 0; i < families->len; i++) {
+        if (g_array_index(families, DrvFamily, i).ttl != DRV_NO_TTL)
+            return TRUE;
+    }
+    return FALSE;
+}
+
+/* New rows can hide a loss from the counts. Under a TTL that is the usual course. */
+static char *describe_loss(const DrvBackupManifest *previous, const DrvBackupManifest *made)
+{
+    char *loss = describe_lasting_loss(previous, made);
+
+    if (loss)
+        return loss;
+    if (!g_str_equal(previous->cluster, made->cluster))
+        return g_strdup("it is on another cluster than it was");
+    if (has_ttl(made->schema) ||
+        !drv_is_shrink(previous->rows, previous->rows - MIN(made->rows_deleted, previous->rows)))
+        return NULL;
+    return g_strdup_printf("it has lost %" G_GUINT64_FORMAT " of the %" G_GUINT64_FORMAT " rows that it had",
+                           made->rows_deleted, previous->rows);
+}
+
+gboolean drv_shrink_hold(DrvShelf *shelf, const DrvBackupManifest *made, GError **error)
+{
+    const DrvBackupManifest *previous = load_newest(shelf, error);
+
+    if (!previous)
+        return !*error;
+    g_autofree char *loss = describe_loss(previous, made);
+    return !loss || drv_shelf_add_note(shelf, previous->id, DRV_NOTE_HELD, error);
+}
+
+static void report(DrvHbaseJob *job, const GError *error)
+{
+    job->shrinks++;
+    drv_report_error(job->report, NULL, error);
+}
+
+static gboolean is_unaccepted(const DrvShelf *shelf, const char *id)
+{
+    return drv_shelf_has_note(shelf, id, DRV_NOTE_HELD) && !drv_shelf_has_note(shelf, id, DRV_NOTE_ACCEPTED);
+}
+
+/* `previous` is the backup just before, or NULL to count only lasting losses. */
+static gboolean expect_no_loss(DrvShelf *shelf, const DrvBackupManifest *backup, const DrvBackupManifest *previous,
+                               GError **error)
+{
+    for (guint i = shelf->ids->len; i-- > 0;) {
+        const char *id = shelf->ids->pdata[i];
+        const DrvBackupManifest *held = is_unaccepted(shelf, id) ? drv_shelf_load(shelf, id, NULL) : NULL;
+        if (!held)
+            continue;
+        g_autofree char *loss = held == previous ? describe_loss(held, backup) : describe_lasting_loss(held, backup);
+        if (loss)
+            return drv_fail(error, DRV_ERROR_FAILED, "%s has shrunk: %s in backup %s", shelf->table, loss, id);
+    }
+    return TRUE;
+}
+
+gboolean drv_shrink_expect_none(DrvShelf *shelf, const DrvBackupManifest *backup, GError **error)
+{
+    return expect_no_loss(shelf, backup, NULL, error);
+}
+
+static gboolean accept_all(DrvShelf *shelf, GError **error)
+{
+    for (guint i = 0; i < shelf->ids->len; i++) {
+        const char *id = shelf->ids->pdata[i];
+        if (is_unaccepted(shelf, id) && !drv_shelf_add_note(shelf, id, DRV_NOTE_ACCEPTED, error))
+            return FALSE;
+    }
+    return TRUE;
+}
+
+gboolean drv_shrink_report(DrvHbaseJob *job, DrvShelf *shelf, const DrvBackupManifest *made, gboolean accepts,
+                           GError **error)
+{
+    g_autoptr(GError) shrink = NULL;
+
+    if (accepts)
+        return accept_all(shelf, error);
+    if (expect_no_loss(shelf, made, load_newest(shelf, NULL), &shrink))
+        return TRUE;
+    drv_error_set_hint(&shrink, "the new backup is made, and prune keeps that one; check the table and the user's "
+                                "rights, and if all is as it should be, run the backup once with --accept-shrink");
+    report(job, shrink);
+    return TRUE;
+}
+
+static gboolean accept_dropped(const DrvLocation *root, const char *table, const char *id, GError **error)
+{
+    g_autoptr(DrvShelf) shelf = drv_shelf_open(root, table, TRUE, error);
+
+    return shelf && drv_shelf_add_note(shelf, id, DRV_NOTE_ACCEPTED, error) &&
+           drv_shelf_add_note(shelf, id, DRV_NOTE_DROPPED, error);
+}
+
+/* It needs no hold, since prune keeps a table's newest backup. */
+static gboolean report_dropped(DrvHbaseJob *job, const DrvLocation *root, const char *table, gboolean accepts,
+                               GError **error)
+{
+    g_autoptr(DrvShelf) shelf = drv_shelf_open(root, table, FALSE, error);
+    const DrvBackupManifest *last = shelf ? load_newest(shelf, error) : NULL;
+    g_autoptr(GError) gone = NULL;
+
+    if (!last)
+        return !*error;
+    if (!g_str_equal(last->cluster, job->cluster_id) || drv_shelf_has_note(shelf, last->id, DRV_NOTE_DROPPED))
+        return TRUE;
+    if (accepts)
+        return job->dry_run || accept_dropped(root, table, last->id, error);
+    drv_error_set(&gone, DRV_ERROR_FAILED, "%s is gone: it had %" G_GUINT64_FORMAT " rows in backup %s", table,
+                  last->rows, last->id);
+    drv_error_set_hint(&gone, "restore it, or if it was dropped on purpose, run the backup once with --accept-shrink");
+    report(job, gone);
+    return TRUE;
+}
+
+void drv_shrink_report_dropped(DrvHbaseJob *job, const DrvLocation *root, const char *selector,
+                               const GPtrArray *present, gboolean accepts)
+{
+    g_autoptr(GError) unlisted = NULL;
+    g_autoptr(GPtrArray) tables = drv_shelf_list_tables(root, &unlisted);
+
+    if (!tables && !drv_error_is(unlisted, DRV_ERROR_NOT_FOUND))
+        drv_report_error(job->report, NULL, unlisted);
+    for (guint i = 0; tables && i < tables->len; i++) {
+        const char *table = tables->pdata[i];
+        g_autoptr(GError) error = NULL;
+        gboolean is_present = present->len > 0 && bsearch((const void *)&table, (const void *)present->pdata,
+                                                          present->len, sizeof table, drv_table_names_compare);
+        if (is_present || !drv_selector_matches(selector, table) || report_dropped(job, root, table, accepts, &error))
+            continue;
+        g_prefix_error(&error, "%s has backups but is gone: ", table);
+        drv_report_error(job->report, NULL, error);
+    }
+}
