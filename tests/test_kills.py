@@ -131,7 +131,7 @@ def test_a_finished_part_that_was_damaged_since_is_written_again(filled, place):
 
 
 @pytest.mark.parametrize("store", ["local", "hdfs2"])
-@pytest.mark.parametrize("options", [[], ["--delete"]])
+@pytest.mark.parametrize("options", [[], ["--delete", "--max-delete=0"]])
 def test_litter_is_swept_from_directories_that_the_source_has_lost(filled, place, store, options):
     source, destination = filled("local", {"gone/f": b"1"}), place(store)
     killed_copy(source, destination, at="written")

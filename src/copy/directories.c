@@ -61,6 +61,12 @@ static void prepare_for_exact_mode(DrvRun *run, const DrvEntry *existing, guint3
         drv_storage_set_attributes(run->to, existing->path, &interim, NULL);
 }
 
+/* Below the root of a mirror, which `--delete` and sync make, nothing is anyone else's. */
+static gboolean is_ours_alone(const DrvRun *run, const DrvAction *action)
+{
+    return *action->path && (run->spec->deletes || run->spec->lock);
+}
+
 /* The owner keeps all rights on a directory whose mode is not kept, so that a later run can update it. */
 static gboolean provide_limited(DrvRun *run, const DrvAction *action, guint32 *hidden, GError **error)
 {
@@ -75,7 +81,8 @@ static gboolean provide_limited(DrvRun *run, const DrvAction *action, guint32 *h
     if (!existing)
         return make(run, action->path, ((is_exact ? drv_modes_for_any_group(mode) : mode) & 01777) | 0700);
     if (!is_exact)
-        *hidden = drv_modes_hidden_in(mode, existing->mode);
+        *hidden =
+            drv_modes_hidden_in(mode, is_ours_alone(run, action) ? drv_modes_narrow(run, action) : existing->mode);
     else if (!*action->path && run->is_root_shared)
         run->hidden_by_root = drv_modes_hidden_in(mode, existing->mode);
     else

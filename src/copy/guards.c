@@ -62,8 +62,8 @@ gboolean drv_guard_root(const DrvCopySpec *spec, GError **error)
 gboolean drv_guard_fail_empty_source(const DrvCopySpec *spec, DrvReport *report, GError **error)
 {
     report->stopped_by = "empty-source";
-    drv_error_set(error, DRV_ERROR_FAILED, "nothing was deleted: the source %s%s is empty of files, and %s%s is not",
-                  spec->source.storage->url, spec->source.path, spec->destination.storage->url, spec->destination.path);
+    drv_error_set(error, DRV_ERROR_FAILED, "nothing was deleted from %s%s: the source %s%s is empty of files",
+                  spec->destination.storage->url, spec->destination.path, spec->source.storage->url, spec->source.path);
     return drv_hint(error,
                     "check that it is mounted, and the right path; if so, allow the deletes with --max-delete N");
 }

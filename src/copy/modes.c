@@ -45,6 +45,33 @@ void drv_modes_finish_file(DrvRun *run, const char *path, const DrvEntry *source
         drv_run_fail(run, path, "set the mode of", run->to, where, &error);
 }
 
+guint32 drv_modes_excess(const DrvRun *run, const DrvAction *action)
+{
+    const DrvEntry *source = &action->source;
+    guint32 excess = action->destination.mode & ~(source->mode & ~(guint32)action->hidden) & 077;
+
+    if (!excess || !run->spec->mirrors_attributes || !drv_run_writes(run) || drv_preserve_keeps_modes(run))
+        return 0;
+    return drv_modes_are_limited(run) && has_modes(source->storage, source->path) ? excess : 0;
+}
+
+/* A file of another user's, or on a disk without modes, is not ours to change. */
+guint32 drv_modes_narrow(DrvRun *run, const DrvAction *action)
+{
+    const DrvEntry *copy = &action->destination;
+    const DrvAttributes narrowed = {.has_mode = TRUE, .mode = copy->mode & ~drv_modes_excess(run, action)};
+    g_autoptr(GError) error = NULL;
+
+    if (narrowed.mode == copy->mode || drv_storage_set_attributes(run->to, copy->path, &narrowed, &error))
+        return narrowed.mode;
+    if (!drv_error_is(error, DRV_ERROR_DENIED))
+        drv_run_fail(run, action->path, "set the mode of", run->to, copy->path, &error);
+    else if (!atomic_exchange(&run->has_met_open_copy, TRUE))
+        drv_warn("%s%s stays more open than its source, and others may too: %s", run->to->url, copy->path,
+                 error->message);
+    return copy->mode;
+}
+
 guint32 drv_modes_hidden_in(guint32 source, guint32 copy)
 {
     guint32 let_in = copy & ~source;

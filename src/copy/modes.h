@@ -3,6 +3,7 @@
  * A directory of the destination that was there already may let in the group or the others where the source's keeps
  * them out. Their bits are then `hidden`: what is made in that directory goes without them. */
 #pragma once
+#include "copy/action.h"
 #include "copy/run.h"
 
 /* Whether the job limits modes, and the destination has any. */
@@ -14,6 +15,13 @@ gboolean drv_modes_limit(const DrvRun *run, const DrvEntry *source, guint32 hidd
 /* A file is written by its owner, and so becomes read-only like its source only once it is published. One that
  * `is_deferred` is left to drv_preserve_end(). */
 void drv_modes_finish_file(DrvRun *run, const char *path, const DrvEntry *source, gboolean is_deferred);
+
+/* The rights that the group and the others have on the action's existing copy, and no longer on its source. None where
+ * the job keeps exact modes, or is not one of drover's own commands. */
+guint32 drv_modes_excess(const DrvRun *run, const DrvAction *action);
+
+/* Takes those away, and gives the mode that the copy then has. */
+guint32 drv_modes_narrow(DrvRun *run, const DrvAction *action);
 
 /* The bits that are hidden in a directory that has the mode `copy`, and whose source has the mode `source`. */
 guint32 drv_modes_hidden_in(guint32 source, guint32 copy);

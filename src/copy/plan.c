@@ -2,6 +2,7 @@
 
 #include "base/path.h"
 #include "copy/compare.h"
+#include "copy/modes.h"
 #include "state/names.h"
 #include "storage/stale_prefix.h"
 
@@ -11,7 +12,7 @@ void drv_plan_source(DrvRun *run, DrvAction *action)
     gboolean is_directory = source->type == DRV_ENTRY_DIRECTORY;
 
     action->kind = is_directory ? DRV_ACTION_DIRECTORY : DRV_ACTION_FILE;
-    if (!is_directory && action->has_destination && !run->keep &&
+    if (!is_directory && action->has_destination && !run->keep && !drv_modes_excess(run, action) &&
         drv_is_plainly_same(run, source, &action->destination)) {
         drv_run_skip(run, action->path, source, &action->destination, FALSE);
         return;

@@ -48,7 +48,7 @@ typedef struct {
     /* See copy/directories.h, copy/shared_root.h and copy/modes.h. */
     DrvDirectories *provided;
     gboolean is_root_checked;
-    atomic_bool is_root_shared;
+    atomic_bool is_root_shared, has_met_open_copy;
     _Atomic guint32 hidden_by_root; /* from the exact modes of what a shared root holds */
 
     /* See copy/flush.h. */

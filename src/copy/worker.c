@@ -4,6 +4,7 @@
 #include "copy/append.h"
 #include "copy/compare.h"
 #include "copy/flush.h"
+#include "copy/modes.h"
 #include "copy/move.h"
 #include "copy/plaintext.h"
 #include "copy/plan.h"
@@ -152,6 +153,7 @@ static gboolean needs_copy(Work *self)
         if (found.likeness != DRV_SAME || drv_preserve_needs_rewrite(run, &action->source, &action->destination))
             return TRUE;
         drv_run_skip(run, action->path, &action->source, &action->destination, found.source_is_open);
+        drv_modes_narrow(run, action);
         if (!drv_preserve_existing(run, action->path, &action->source, &action->destination, &error))
             drv_run_fail(run, action->path, "set the attributes of", run->to, action->destination.path, &error);
         else

@@ -151,7 +151,8 @@ static gboolean run(gconstpointer settings, DrvReport *report, GError **error)
     DrvDistcp distcp = self->distcp;
 
     distcp.has_one_conf = !copy->source_conf != !copy->destination_conf;
-    return !*error && drv_distcp_run(&distcp, spec, from, to ?: from, copy->destination, report, error);
+    return !*error && drv_distcp_run(&distcp, spec, from, to ?: from, copy->destination, report, error) &&
+           drv_stores_flush(to ?: from, error);
 }
 
 static int exit_code(int status, const char *stopped_by)

@@ -219,7 +219,7 @@ static gboolean run_job(const Settings *self, Job *job, DrvConf *conf, DrvReport
     g_autoptr(DrvStores) stores = drv_stores_new(conf);
     G_GNUC_UNUSED g_autoptr(DrvFarm) farm = job->spec.farm =
         drv_copy_open_farm_at(&common, "jindo distcp", stores, self->jindo.destination, report, error);
-    return !*error && drv_jindo_run(&job->jindo, &job->spec, stores, report, error);
+    return !*error && drv_jindo_run(&job->jindo, &job->spec, stores, report, error) && drv_stores_flush(stores, error);
 }
 
 static gboolean run(gconstpointer settings, DrvReport *report, GError **error)

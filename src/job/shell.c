@@ -33,7 +33,8 @@ static gboolean run_verb(const Settings *self, const DrvVerb *verb, const DrvVer
         return drv_hint(error, "--help lists the verbs");
     DrvConf *conf = drv_settings_load_conf(&self->common, NULL, error);
     g_autoptr(DrvStores) stores = conf ? drv_stores_new(conf) : NULL;
-    return stores && drv_shell_run(verb, (char **)words->pdata + (tables != NULL), stores, report, error);
+    return stores && drv_shell_run(verb, (char **)words->pdata + (tables != NULL), stores, report, error) &&
+           drv_stores_flush(stores, error);
 }
 
 static gboolean run_dfs(gconstpointer settings, DrvReport *report, GError **error)

@@ -166,7 +166,8 @@ gboolean drv_replay_copy(const DrvReplay *self, const DrvAgenda *agenda, DrvLoca
     spec.selection = copy.selection = NULL;
     spec.deletes = FALSE;
     /* A run that died in its rescan may have left a file on disk with its size and without its bytes. */
-    gboolean is_write_back = drv_storage_caps(spec.destination.storage, spec.destination.path) & DRV_CAP_WRITE_BACK;
+    gboolean is_write_back =
+        (drv_storage_caps(spec.destination.storage, spec.destination.path) & DRV_CAP_WRITE_BACK) != 0;
     spec.equality = agenda->is_resumed && is_write_back ? DRV_EQUAL_BY_CHECKSUM : DRV_EQUAL_BY_SIZE;
     return drv_copy_run(&spec, self->report, error);
 }

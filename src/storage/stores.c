@@ -65,6 +65,17 @@ DrvStorage *drv_stores_open(DrvStores *self, const char *text, DrvBarePath bare,
     return storage;
 }
 
+gboolean drv_stores_flush(DrvStores *self, GError **error)
+{
+    g_autoptr(GList) all = g_hash_table_get_values(self->by_url);
+
+    for (const GList *each = all; each; each = each->next) {
+        if (!drv_storage_flush_changes(each->data, error))
+            return FALSE;
+    }
+    return TRUE;
+}
+
 char *drv_storage_qualify(const DrvStorage *storage, const char *path)
 {
     return g_strconcat(*storage->url ? storage->url : "file:", path, NULL);

@@ -17,5 +17,8 @@ void drv_stores_expect_two_clusters(DrvStores *self, DrvStores *other);
 /* As drv_location_open(). The store lives as long as `self`, and the caller owns `*path`. */
 DrvStorage *drv_stores_open(DrvStores *self, const char *text, DrvBarePath bare, char **path, GError **error);
 
+/* drv_storage_flush_changes() of each, as the last step of a job. */
+gboolean drv_stores_flush(DrvStores *self, GError **error);
+
 /* A path with its scheme and authority, as Hadoop prints it. */
 char *drv_storage_qualify(const DrvStorage *storage, const char *path);

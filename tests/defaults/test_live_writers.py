@@ -121,10 +121,11 @@ def test_a_success_file_waits_for_the_end_of_a_file_that_no_diff_shows(stock, fi
 
 def traced(tmp_path, *arguments):
     """The calls that publish and flush, in order, with their paths."""
-    options = ["-f", "-y", "-qq", "-o", tmp_path / "trace", "-e", "trace=rename,fsync,syncfs"]
+    options = ["-f", "-y", "-qq", "-o", tmp_path / "trace", "-e", "trace=rename,renameat,renameat2,fsync,syncfs"]
     env = {"ASAN_OPTIONS": f"detect_leaks=0:exitcode={SANITIZER_EXIT}"}  # it cannot look for leaks while it is traced
     drover(*options, BUILD / "drover", *arguments, program="/usr/bin/strace", env=env)
-    return re.findall(r'(rename|fsync|syncfs)\((?:\d+<|"[^"]*", ")([^>"]*)', (tmp_path / "trace").read_text())
+    trace = re.sub(r"AT_FDCWD(<[^>]*>)?, |(?<=rename)at2?", "", (tmp_path / "trace").read_text())
+    return re.findall(r'(rename|fsync|syncfs)\((?:\d+<|"[^"]*", ")([^>"]*)', trace)
 
 
 @pytest.mark.one_process
@@ -183,3 +184,12 @@ def test_an_mtime_that_the_destination_cannot_hold_hides_no_edit(filled, place, 
 def test_a_list_of_failures_that_cannot_be_written_names_the_cause(filled):
     source, target = filled("local", {"f": b"1"}), filled("local", {"f/": None})
     assert "/dev/full: No space left on device" in copy("--failed-list", "/dev/full", source, target, code=1).err
+
+
+@pytest.mark.parametrize("words", ["dfs -getmerge", "dfs -get", "distcp -atomic"])
+def test_hadoops_commands_flush_a_disk_too(filled, place, tmp_path, words):
+    source, target = filled("hdfs", {"f": b"1"}), place("local")
+    target.parent.mkdir()
+    calls = traced(tmp_path, *words.split(), source, f"file://{target.url}")
+    last = max(i for i, (call, _) in enumerate(calls) if call == "rename")
+    assert {("fsync", target.url), ("fsync", str(target.parent))} <= set(calls[last:])

@@ -164,3 +164,12 @@ def test_an_attributes_file_gives_no_set_id_bit(private, place):
     assert set(modes(target).values()) == {0o755}
     copy("--preserve", source, direct := place("local"))
     assert modes(direct)["own"] == 0o4755
+
+
+@pytest.mark.parametrize("words", ["copy", "copy --codec gz", "sync"])
+def test_a_source_that_is_closed_later_closes_its_copy(private, place, words):
+    source, target = private("hdfs", {"d/e/f": b"1", "g": b"2", "h": b"3"}, {}), place("hdfs2")
+    drover(*words.split(), source, target)
+    set_modes(source, {"d": 0o700, "g": 0o600})
+    assert drover(*words.split(), "--json", source, target).summary["files_copied"] == 0
+    assert [name.removesuffix(".gz") for name in readable_by(target, 0o077) if ".drover" not in name] == ["data/h"]

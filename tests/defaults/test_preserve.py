@@ -221,3 +221,16 @@ def test_the_second_sidecar_format_opens_and_an_open_one_is_made_private(filled,
     (state / "attributes.jsonl").chmod(0o644)
     copy("--preserve", back, source)
     assert (state / "attributes.jsonl").stat().st_mode & 0o777 == 0o600
+
+
+@pytest.mark.parametrize("store", ["local", "s3"])
+def test_finish_compares_what_a_target_keeps_in_its_attributes_file(stock, owned, place, store):
+    dfs(owned, ["-setfacl", "-m", "user:bob:r--", "d/f"])
+    sync("--preserve", owned, target := place(store))
+    rename(stock, owned, ("d", "moved"))
+    dfs(owned, ["-setfattr", "-x", "user.a", "moved"])
+    sync("--finish", owned, target)
+    copy("--preserve", target, back := place("hdfs2"))
+    assert stock("tree", back.url).keys() == stock("tree", owned.url).keys()
+    assert attributes(stock, back)["data/moved"] == attributes(stock, owned)["data/moved"]
+    assert attributes(stock, back)["data/moved/f"] == attributes(stock, owned)["data/moved/f"]

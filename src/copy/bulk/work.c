@@ -250,6 +250,9 @@ static gboolean skip(Work *self, GError **error)
         return FALSE;
     if (self->is_plain)
         drv_recorded_copy_row(self->run, self->output->path, self->first);
+    DrvAction pair = drv_action_new(DRV_ACTION_FILE, self->output->path, self->first, &self->output->entry);
+    pair.hidden = self->hidden;
+    drv_modes_narrow(self->run, &pair);
     self->is_skipped = TRUE;
     report->files_skipped += self->output->count;
     report->bytes_skipped += self->output->bytes;

@@ -287,7 +287,8 @@ static GArray *local_get_acl(const DrvEntry *entry, GError **error)
         drv_local_fail(error);
         return NULL;
     }
-    for (gssize at = sizeof(struct posix_acl_xattr_header); bytes && at + (gssize)sizeof row <= length; at += sizeof row) {
+    for (gssize at = sizeof(struct posix_acl_xattr_header); bytes && at + (gssize)sizeof row <= length;
+         at += sizeof row) {
         memcpy(&row, bytes + at, sizeof row);
         add_acl_entry(extended, &row);
     }
