@@ -12,6 +12,7 @@ struct DrvReadBack {
     const GArray *families;
     GByteArray *noted; /* a block of cells without values */
     gboolean has_named_a_row;
+    gboolean is_sparse; /* the table has many other rows between those of the import */
 };
 
 DrvReadBack *drv_read_back_new(DrvHbaseJob *job, DrvHbaseTable *table, const GArray *families)
@@ -45,7 +46,11 @@ gboolean drv_read_back_is_full(const DrvReadBack *self)
 typedef struct {
     DrvReadBack *owner;
     guint64 now;
+    const GPtrArray *keys;
+    DrvQuery query;
+    GByteArray *end;
     DrvScanner *scanner;
+    guint rows_seen;
     DrvRow *row;
     guint64 cells_left; /* of that row */
     DrvCell shown;
@@ -66,11 +71,31 @@ static gboolean next_shown(Pass *self, GError **error)
         self->has_ended = !self->row;
         if (self->has_ended)
             return TRUE;
+        self->rows_seen++;
         self->cells_left = self->row->cells;
     }
     self->cells_left--;
     return drv_row_next(self->row, &self->shown, error);
 }
+
+/* A plain range is the faster scan, unless it has many other rows. Then the server is told which rows to send. */
+static gboolean open_scanner(Pass *self, DrvSlice start, GError **error)
+{
+    g_clear_pointer(&self->scanner, drv_scanner_free);
+    self->query.rows = self->owner->is_sparse ? self->keys : NULL;
+    self->scanner =
+        drv_scanner_new(self->owner->table, &self->query, (DrvKeyRange){start, drv_slice_of_array(self->end)});
+    self->cells_left = 0;
+    return next_shown(self, error);
+}
+
+static void pass_clear(Pass *self)
+{
+    g_clear_pointer(&self->scanner, drv_scanner_free);
+    g_byte_array_unref(self->end);
+    g_ptr_array_unref(self->family_markers);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Pass, pass_clear)
 
 static gboolean share_family(const DrvCell *a, const DrvCell *b)
 {
@@ -135,7 +160,10 @@ static gboolean check_put(Pass *self, const DrvCell *put, GError **error)
 {
     while (!self->has_ended && drv_cell_compare(&self->shown, put) < 0) {
         self->newer_shown += share_column(&self->shown, put);
-        if (!next_shown(self, error))
+        gboolean skips =
+            !self->query.rows && self->rows_seen > 2 * self->keys->len && !drv_slice_equal(self->shown.row, put->row);
+        self->owner->is_sparse |= skips;
+        if (skips ? !open_scanner(self, put->row, error) : !next_shown(self, error))
             return FALSE;
     }
     if (self->has_ended || drv_cell_compare(&self->shown, put) != 0)
@@ -147,15 +175,18 @@ static gboolean check_put(Pass *self, const DrvCell *put, GError **error)
 /* `cells` are sorted, and `keys` are those of their rows. */
 static gboolean check_rows(DrvReadBack *self, const DrvCell *cells, guint count, const GPtrArray *keys, GError **error)
 {
-    DrvQuery query = drv_hbase_job_query(self->job, NULL);
+    g_auto(Pass) pass = {.owner = self,
+                         .now = drv_now_ms() + DRV_CLOCK_SKEW_MS,
+                         .keys = keys,
+                         .query = drv_hbase_job_query(self->job, NULL),
+                         .end = g_byte_array_new(),
+                         .family_markers = g_ptr_array_new()};
 
-    query.versions = DRV_ALL_VERSIONS;
-    query.omits_values = TRUE;
-    query.rows = keys;
-    g_autoptr(DrvScanner) scanner = drv_scanner_new(self->table, &query, (DrvKeyRange){0});
-    g_autoptr(GPtrArray) markers = g_ptr_array_new();
-    Pass pass = {.owner = self, .now = drv_now_ms() + DRV_CLOCK_SKEW_MS, .scanner = scanner, .family_markers = markers};
-    if (!next_shown(&pass, error))
+    pass.query.versions = DRV_ALL_VERSIONS;
+    pass.query.omits_values = TRUE;
+    drv_key_assign(pass.end, cells[count - 1].row);
+    drv_key_step(pass.end);
+    if (!open_scanner(&pass, cells[0].row, error))
         return FALSE;
     for (const DrvCell *cell = cells; cell < cells + count; pass.previous = cell++) {
         if (!pass.previous || !share_column(pass.previous, cell))

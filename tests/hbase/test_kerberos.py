@@ -145,6 +145,17 @@ def test_a_backup_names_each_table_that_its_user_cannot_read_and_notices_a_lost_
     hbase("export", "-Dhbase.mapreduce.scan.column.family=f", whole, tmp_path / "out", **reader)
 
 
+def test_a_user_who_may_create_tables_can_restore_and_import(judge, table, tmp_path):
+    space, reader = new_name(), as_alice(**log_in("reader"))
+    target, copy = Table(judge, f"{space}:target").create(), Table(judge, f"{space}:copy")
+    back_up(table, tmp_path / "backups", **as_alice())
+    hbase("export", table, tmp_path / "out", **as_alice())
+    target("grant", user="reader", rights="RWC", namespace=True)
+    wait_for(lambda: not hbase("import", target, tmp_path / "out", code=None, **reader).code, "the import failed")
+    hbase("restore", table, "--from", tmp_path / "backups", "--as", copy, **reader)
+    assert copy.cells() == target.cells() == table.cells()
+
+
 def test_a_cluster_without_security_is_joined_only_if_that_is_allowed(judge, varied, tmp_path):
     """Its ZooKeeper has no principal."""
     fallback = "hbase.ipc.client.fallback-to-simple-auth-allowed=true"

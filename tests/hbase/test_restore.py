@@ -1,6 +1,7 @@
 """What a restore or an import does beside live tables, and with cells that HBase hides."""
 
 import json
+import shutil
 import time
 
 import pytest
@@ -59,6 +60,18 @@ def test_under_its_own_name_a_table_gets_them_after_its_rows(counted, tmp_path, 
     assert puts() == 4
 
 
+def test_a_restore_that_lacks_a_coprocessors_class_keeps_its_rows_and_is_finished_later(counted, jar, tmp_path):
+    table, puts = counted
+    (path,) = tmp_path.rglob("_manifest.json")
+    other = tmp_path / "other.jar"  # that the servers have never loaded
+    reseal(path, schema=json.loads(json.dumps(json.loads(path.read_text())["schema"]).replace(jar, str(other))))
+    table("drop")
+    assert "the rows are in" in hbase("restore", table, "--from", tmp_path, code=1).err
+    shutil.copy(jar, other)
+    hbase("restore", table, "--from", tmp_path)
+    assert side_effects(table) == (True, "1") and len(table.cells()) == puts() == 3
+
+
 def test_an_import_fails_for_cells_that_a_delete_marker_hides_and_its_cure_works(new_table, stand_in, tmp_path):
     table = new_table(splits=["row00004000"]).write(put("a", at=10), put("a", at=20), put("a", column="g:q"), put("b"))
     table("fill", rows=15_000, size=1)
@@ -77,6 +90,16 @@ def test_an_import_fails_for_cells_that_a_delete_marker_hides_and_its_cure_works
     wait_for(lambda: table("scan", raw=True, brief=True) == table.digest(), "the markers were not purged")
     hbase("import", table, out)
     assert table.digest() == before
+
+
+def test_a_few_rows_are_read_back_without_all_that_lies_between_them(new_table, hbase_proxy, tmp_path):
+    table = new_table().write(put("a"), put("row00050000-"), put("y"), put("z"))
+    hbase("export", table, out := tmp_path / "out")
+    table("fill", rows=100_000, size=1)
+    table.write(delete("y"))
+    run = hbase("import", *hbase_proxy.settings, table, out, code=1)
+    assert run.summary["cells_hidden"] == 1 and 'row "y"' in run.err
+    assert sum(len(reply.get(1, [])) for method, _, reply in hbase_proxy.calls if method == "Scan") < 30_000
 
 
 def test_cells_that_are_expired_superseded_or_deleted_by_the_import_are_no_failure(varied, new_table, tmp_path):
