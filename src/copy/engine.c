@@ -93,8 +93,9 @@ static gboolean list_as_failed(GBytes *item, gpointer run, G_GNUC_UNUSED GError 
 
 static void commit(DrvRun *run)
 {
-    if (run->transaction)
-        drv_success_release(run); /* the commit publishes them last */
+    /* A commit publishes success files last. Where deletes follow it, they wait for those too. */
+    if (run->transaction && drv_spool_count(run->doomed_files) + drv_spool_count(run->doomed_directories) == 0)
+        drv_success_release(run);
     if (run->recovery && !run->fatal && !run->has_gaps)
         drv_recovery_discard_unwanted(run->recovery);
     drv_tenure_commit(run);

@@ -9,6 +9,15 @@ typedef struct {
     gboolean has_file;
 } Search;
 
+/* A directory that the user may not read, and has perhaps excluded, shows no file. Nor does one that has just gone. */
+static gboolean pass_by(GError **error)
+{
+    if (!drv_error_is(*error, DRV_ERROR_DENIED) && !drv_error_is_absence(*error))
+        return FALSE;
+    g_clear_error(error);
+    return TRUE;
+}
+
 /* The first file ends the listing, with an error that is none. */
 static gboolean search(const DrvEntry *entry, gpointer data, GError **error)
 {
@@ -24,7 +33,8 @@ static gboolean search(const DrvEntry *entry, gpointer data, GError **error)
     if (*error || verdict == DRV_LEAVE_OUT)
         return !*error;
     if (entry->type == DRV_ENTRY_DIRECTORY)
-        return drv_storage_list(entry->storage, entry->path, DRV_LIST_FOLLOW, search, self, error);
+        return drv_storage_list(entry->storage, entry->path, DRV_LIST_FOLLOW, search, self, error) ||
+               (!is_root && pass_by(error));
     self->has_file = verdict == DRV_TAKE && entry->type == DRV_ENTRY_FILE;
     return !self->has_file || drv_fail(error, DRV_ERROR_EXISTS, "it has a file");
 }

@@ -193,3 +193,12 @@ def test_hadoops_commands_flush_a_disk_too(filled, place, tmp_path, words):
     calls = traced(tmp_path, *words.split(), source, f"file://{target.url}")
     last = max(i for i, (call, _) in enumerate(calls) if call == "rename")
     assert {("fsync", target.url), ("fsync", str(target.parent))} <= set(calls[last:])
+
+
+@pytest.mark.parametrize("options", [[], ["--atomic"]])
+def test_a_success_file_waits_for_the_deletes_beneath_it(filled, options):
+    source, target = filled("local", {"p/new": b"1", "p/_SUCCESS": b""}), filled("local", {"p/stale": b"2"})
+    killed_copy("--delete", *options, source, target, at="deleting")
+    assert target.read() == digests_of({"p/new": b"1", "p/stale": b"2"})
+    copy("--delete", *options, source, target)
+    assert target.read() == source.read()

@@ -6,7 +6,7 @@ import uuid
 
 import pytest
 
-from defaults.tools import attributes, dfs
+from defaults.tools import BOB, attributes, dfs
 from lab.places import digests_of
 from snapshots.tools import KILLED, contents, kill_at, rename, snapshots, sync
 from support.run import SAMPLES, copy, submit, verify
@@ -213,3 +213,15 @@ def test_excluded_files_are_spared_in_a_huge_directory_that_is_deleted(stock, sy
     source.remove("d")
     sync("--exclude", "*.tmp", source, target)
     assert target.read() == digests_of({"a": b"old", "d/theirs.tmp": b"1"})
+
+
+def test_a_directory_that_cannot_be_read_is_no_file_and_no_failure(filled):
+    source, target = filled("hdfs", {".Trash/x": b"1", "a": b"2"}), filled("local", {"a": b"2"})
+    dfs(source, ["-chmod", "700", ".Trash"])
+    arguments = ["--delete", "--files-from", target.parent / "list", source, target]
+    (target.parent / "list").write_text("gone\n")
+    target.write({"gone": b"3"})
+    assert copy(*arguments, env=BOB).summary["files_deleted"] == 1
+    source.remove("a")
+    target.write({"gone": b"3"})
+    assert copy(*arguments, env=BOB, code=1).summary["stopped_by"] == "empty-source"
