@@ -1,23 +1,22 @@
 #include "hive/constraint.h"
 
-#define CATALOG "hive"
-
 /* The ids are those of a constraint's rows, of which it has one for each column. */
 typedef struct {
     const char *words, *get, *add;
     const char *request; /* for the database, the table and the catalog */
     int database, table, name, catalog;
+    int column; /* 0 where a constraint need have none */
 } Kind;
 
 enum { PARENT_DATABASE = 1, PARENT_TABLE = 2, PARENT_KEY = 11 };
 
 static const Kind kinds[] = {
-    {"primary key", "get_primary_keys", "add_primary_key", "1s 2s 3s", 1, 2, 5, 9},
-    {"unique", "get_unique_constraints", "add_unique_constraint", "2s 3s 1s", 2, 3, 6, 1},
-    {"not null", "get_not_null_constraints", "add_not_null_constraint", "2s 3s 1s", 2, 3, 5, 1},
-    {"default", "get_default_constraints", "add_default_constraint", "2s 3s 1s", 2, 3, 6, 1},
-    {"check", "get_check_constraints", "add_check_constraint", "2s 3s 1s", 2, 3, 6, 1},
-    {"foreign key", "get_foreign_keys", "add_foreign_key", "3s 4s 5s", 4, 5, 10, 15},
+    {"primary key", "get_primary_keys", "add_primary_key", "1s 2s 3s", 1, 2, 5, 9, 3},
+    {"unique", "get_unique_constraints", "add_unique_constraint", "2s 3s 1s", 2, 3, 6, 1, 4},
+    {"not null", "get_not_null_constraints", "add_not_null_constraint", "2s 3s 1s", 2, 3, 5, 1, 4},
+    {"default", "get_default_constraints", "add_default_constraint", "2s 3s 1s", 2, 3, 6, 1, 4},
+    {"check", "get_check_constraints", "add_check_constraint", "2s 3s 1s", 2, 3, 6, 1, 0},
+    {"foreign key", "get_foreign_keys", "add_foreign_key", "3s 4s 5s", 4, 5, 10, 15, 6},
 };
 static const Kind *const foreign = &kinds[G_N_ELEMENTS(kinds) - 1];
 
@@ -66,8 +65,13 @@ static int compare_fields(gconstpointer a, gconstpointer b)
 static GHashTable *load(DrvHiveJob *job, DrvHiveSide *side, const DrvHiveNames *names, const Kind *kind, GError **error)
 {
     gboolean is_source = side == &job->source;
+    const char *catalog = drv_metastore_catalog(side->metastore, NULL, error);
+    const char *target_catalog = catalog ? drv_metastore_catalog(job->target.metastore, NULL, error) : NULL;
+
+    if (!target_catalog)
+        return NULL;
     DrvThrift *request =
-        drv_thrift_pack(kind->request, side->database, is_source ? names->source : names->target, CATALOG);
+        drv_thrift_pack(kind->request, side->database, is_source ? names->source : names->target, catalog);
     g_autoptr(GError) local = NULL;
     g_autoptr(DrvThrift) reply = drv_metastore_ask(side->metastore, kind->get, drv_thrift_pack("1o", request), &local);
     g_autoptr(GHashTable) by_name = g_hash_table_new(g_str_hash, g_str_equal);
@@ -81,6 +85,7 @@ static GHashTable *load(DrvHiveJob *job, DrvHiveSide *side, const DrvHiveNames *
             continue;
         if (is_source)
             translate(job, names, kind, row);
+        drv_thrift_set_text(row, kind->catalog, target_catalog);
         g_ptr_array_sort(row->items, compare_fields);
         if (!g_hash_table_contains(by_name, name))
             g_hash_table_insert(by_name, name, drv_thrift_new_list(DRV_THRIFT_STRUCT));
@@ -136,35 +141,116 @@ static gboolean add_foreign(DrvHiveJob *job, DrvThrift *rows, GError **error)
     return !parent || add(job, foreign, rows, error);
 }
 
-static gboolean mirror(DrvHiveJob *job, const DrvHiveNames *names, const Kind *kind, GError **error)
+static const char *name_of(const Kind *kind, const DrvThrift *rows)
+{
+    return drv_thrift_get_text(drv_thrift_at(rows, 0), kind->name);
+}
+
+static gboolean bring(DrvHiveJob *job, const Kind *kind, DrvThrift *rows, GError **error)
+{
+    return !drv_hive_step(job, "call", "%s %s", kind->add, name_of(kind, rows)) ||
+           (kind == foreign ? add_foreign(job, rows, error) : add(job, kind, rows, error));
+}
+
+static gboolean drop(DrvHiveJob *job, const char *table, const char *name, GError **error)
+{
+    return !drv_hive_step(job, "call", "drop_constraint %s", name) ||
+           drv_metastore_tell(job->target.metastore, "drop_constraint",
+                              drv_thrift_pack("1o", drv_thrift_pack("1s 2s 3s", job->target.database, table, name)),
+                              error);
+}
+
+/* Hive 3 forgets a constraint's column when the table's columns are altered. */
+static gboolean has_lost_column(G_GNUC_UNUSED gpointer description, gpointer rows, gpointer data)
+{
+    const Kind *kind = data;
+
+    return kind->column && !drv_thrift_get(drv_thrift_at(rows, 0), kind->column);
+}
+
+/* Such a one of the source's cannot be copied. One of its name that the target has stands for it. */
+static void replace_lost(const Kind *kind, GHashTable *wanted, GHashTable *present, gboolean warns)
+{
+    for (DrvThrift *rows = NULL; (rows = g_hash_table_find(wanted, has_lost_column, (gpointer)kind));) {
+        g_autofree char *name = g_strdup(name_of(kind, rows)), *description = describe(kind, rows);
+        gboolean is_there = FALSE;
+        GHashTableIter iterator;
+        g_hash_table_remove(wanted, description);
+        g_hash_table_iter_init(&iterator, present);
+        for (gpointer key = NULL, value = NULL; g_hash_table_iter_next(&iterator, &key, &value);) {
+            if (g_strcmp0(name_of(kind, value), name) != 0 || has_lost_column(key, value, (gpointer)kind))
+                continue;
+            g_hash_table_replace(wanted, g_strdup(key), drv_thrift_copy(value));
+            is_there = TRUE;
+        }
+        if (warns && !is_there)
+            drv_warn("the constraint %s is left out, since the source's metastore has lost its column", name);
+    }
+}
+
+/* A foreign key goes with the table that it refers to, so to lack one is not the target's doing. */
+static gboolean expect_unaltered(DrvBaseline *baseline, const Kind *kind, GHashTable *wanted, GHashTable *present,
+                                 GError **error)
+{
+    g_autoptr(GList) keys =
+        g_hash_table_find(present, has_lost_column, (gpointer)kind) ? NULL : drv_keys_of_both(wanted, present);
+
+    for (GList *each = keys; each; each = each->next) {
+        DrvItemState state =
+            drv_baseline_judge(baseline, each->data, g_hash_table_contains(wanted, each->data) ? "" : NULL,
+                               g_hash_table_contains(present, each->data) ? "" : NULL);
+        if (state == DRV_ITEM_OWN || (state == DRV_ITEM_DROPPED && kind != foreign))
+            return drv_hive_refuse(error, "undo that, or make the same change on the source",
+                                   "the target was altered, and is left as it is: a %s constraint was %s there",
+                                   kind->words, state == DRV_ITEM_OWN ? "added" : "dropped");
+    }
+    return TRUE;
+}
+
+static gboolean mirror(DrvHiveJob *job, const DrvHiveNames *names, const Kind *kind, DrvBaseline *baseline,
+                       gboolean only_checks, GError **error)
 {
     g_autoptr(GHashTable) wanted = load(job, &job->source, names, kind, error);
     g_autoptr(GHashTable) present = wanted ? load(job, &job->target, names, kind, error) : NULL;
 
     if (!present)
         return FALSE;
+    replace_lost(kind, wanted, present, baseline && !only_checks);
+    if (baseline && !expect_unaltered(baseline, kind, wanted, present, error))
+        return FALSE;
+    if (only_checks)
+        return TRUE;
     g_autoptr(GList) extra = only_in(present, wanted), missing = only_in(wanted, present);
     for (GList *each = extra; each; each = each->next) {
-        const char *name = drv_thrift_get_text(drv_thrift_at(g_hash_table_lookup(present, each->data), 0), kind->name);
-        if (drv_hive_step(job, "call", "drop_constraint %s", name) &&
-            !drv_metastore_tell(
-                job->target.metastore, "drop_constraint",
-                drv_thrift_pack("1o", drv_thrift_pack("1s 2s 3s", job->target.database, names->target, name)), error))
+        if (!drop(job, names->target, name_of(kind, g_hash_table_lookup(present, each->data)), error))
             return FALSE;
+        if (baseline)
+            drv_baseline_note(baseline, each->data, NULL);
     }
     for (GList *each = missing; each; each = each->next) {
-        DrvThrift *rows = g_hash_table_lookup(wanted, each->data);
-        if (drv_hive_step(job, "call", "%s %s", kind->add, drv_thrift_get_text(drv_thrift_at(rows, 0), kind->name)) &&
-            !(kind == foreign ? add_foreign(job, rows, error) : add(job, kind, rows, error)))
+        if (!bring(job, kind, g_hash_table_lookup(wanted, each->data), error))
+            return FALSE;
+        if (baseline)
+            drv_baseline_note(baseline, each->data, "");
+    }
+    return TRUE;
+}
+
+gboolean drv_constraints_expect_unaltered(DrvHiveJob *job, const DrvHiveNames *names, DrvBaseline *baseline,
+                                          GError **error)
+{
+    for (const Kind *kind = kinds; kind <= foreign; kind++) {
+        if (!mirror(job, names, kind, baseline, TRUE, error))
             return FALSE;
     }
     return TRUE;
 }
 
-gboolean drv_constraints_mirror(DrvHiveJob *job, const DrvHiveNames *names, DrvConstraintSet set, GError **error)
+gboolean drv_constraints_mirror(DrvHiveJob *job, const DrvHiveNames *names, DrvConstraintSet set, DrvBaseline *baseline,
+                                GError **error)
 {
     for (const Kind *kind = kinds; kind <= foreign; kind++) {
-        if ((kind == foreign) == (set == DRV_CONSTRAINTS_FOREIGN) && !mirror(job, names, kind, error))
+        if ((kind == foreign) == (set == DRV_CONSTRAINTS_FOREIGN) && !mirror(job, names, kind, baseline, FALSE, error))
             return FALSE;
     }
     return TRUE;
@@ -177,6 +263,7 @@ gboolean drv_constraints_compare(DrvHiveJob *job, const DrvHiveNames *names, con
         g_autoptr(GHashTable) target = source ? load(job, &job->target, names, kind, error) : NULL;
         if (!target)
             return FALSE;
+        replace_lost(kind, source, target, FALSE);
         g_autoptr(GList) missing = only_in(source, target), extra = only_in(target, source);
         if (missing || extra)
             drv_hive_differ(job, "definition", label, "the %s has a %s constraint that the other lacks",

@@ -1,10 +1,12 @@
 #include "hive/definition.h"
 
-#include "hive/job.h"
+#include "hive/filesystem.h"
 
 #define ACCURATE "COLUMN_STATS_ACCURATE"
 #define FORMAT_KEY "SerDe parameter serialization.format"
-#define SPARK_PATH "path" /* the SerDe parameter in which Spark repeats the location */
+#define SPARK_PATH "path" /* the SerDe parameter in which Spark has the location */
+#define SPARK_PROVIDER "spark.sql.sources.provider"
+#define PLACEHOLDER "-__PLACEHOLDER__"
 
 static const char *const statistics[] = {ACCURATE,
                                          "numRows",
@@ -17,13 +19,18 @@ static const char *const statistics[] = {ACCURATE,
                                          NULL};
 
 /* Parameters that describe one cluster's copy, and stay there. */
-static const char *const local[] = {"transient_lastDdlTime",  "last_modified_*", "repl.*", "drover.*", "impala.*",
-                                    "TRANSLATED_TO_EXTERNAL", "SOFT_DELETE",     NULL};
+static const char *const local[] = {
+    "transient_lastDdlTime",  "last_modified_*", "repl.*", "hive.repl.*", "drover.*", "impala.*",
+    "TRANSLATED_TO_EXTERNAL", "SOFT_DELETE",     NULL};
 
 /* Parameters that travel, but that the shape covers, or that a faithful copy may have otherwise. */
-static const char *const adapted[] = {
-    "EXTERNAL",          "external.table.purge",     "no_auto_compaction", "transactional",
-    "bucketing_version", "transactional_properties", SPARK_PATH,           NULL};
+static const char *const adapted[] = {"EXTERNAL",
+                                      "external.table.purge",
+                                      "no_auto_compaction",
+                                      "transactional",
+                                      "bucketing_version",
+                                      "transactional_properties",
+                                      NULL};
 
 static gboolean is_among(const char *key, const char *const *patterns)
 {
@@ -70,9 +77,68 @@ gboolean drv_table_is_external(const DrvThrift *table)
     return has_type(table, "EXTERNAL_TABLE") || says(table, "external", "true");
 }
 
-const char *drv_table_location(const DrvThrift *table)
+const char *drv_table_stated_location(const DrvThrift *table)
 {
     return drv_thrift_get_text(drv_thrift_get(table, DRV_TABLE_STORAGE), DRV_SD_LOCATION);
+}
+
+/* Spark takes the key in any letter case. Gives the index of the value in the map, or 0. */
+static guint find_path(const DrvThrift *descriptor, const DrvThrift **map)
+{
+    *map = drv_thrift_get(drv_thrift_get(descriptor, DRV_SD_SERDE), DRV_SERDE_PARAMETERS);
+    for (guint i = 0; i + 1 < drv_thrift_count(*map); i += 2) {
+        if (g_ascii_strcasecmp(drv_thrift_text(drv_thrift_at(*map, i)) ?: "", SPARK_PATH) == 0)
+            return i + 1;
+    }
+    return 0;
+}
+
+static const char *path_of(const DrvThrift *descriptor)
+{
+    const DrvThrift *map = NULL;
+    guint index = find_path(descriptor, &map);
+
+    return index ? drv_thrift_text(drv_thrift_at(map, index)) : NULL;
+}
+
+/* To another SerDe, a parameter of this name may mean something else. */
+static gboolean has_path(const DrvThrift *descriptor)
+{
+    const char *path = path_of(descriptor);
+
+    return path && (*path == '/' || strstr(path, ":/"));
+}
+
+static void set_path(DrvThrift *descriptor, const char *location)
+{
+    const DrvThrift *map = NULL;
+    guint index = find_path(descriptor, &map);
+    g_autofree char *key = has_path(descriptor) ? g_strdup(drv_thrift_text(drv_thrift_at(map, index - 1))) : NULL;
+
+    if (key)
+        drv_thrift_put(drv_thrift_get(descriptor, DRV_SD_SERDE), DRV_SERDE_PARAMETERS, key, location);
+}
+
+const char *drv_table_path(const DrvThrift *table)
+{
+    const DrvThrift *descriptor = drv_thrift_get(table, DRV_TABLE_STORAGE);
+
+    return has_path(descriptor) ? path_of(descriptor) : NULL;
+}
+
+gboolean drv_table_has_placeholder(const DrvThrift *table)
+{
+    return g_str_has_suffix(drv_table_stated_location(table) ?: "", PLACEHOLDER);
+}
+
+const char *drv_table_location(const DrvThrift *table)
+{
+    const DrvThrift *descriptor = drv_thrift_get(table, DRV_TABLE_STORAGE);
+    gboolean is_sparks = drv_table_parameter(table, SPARK_PROVIDER) || drv_table_has_placeholder(table);
+
+    if (is_sparks && has_path(descriptor) && drv_table_kind(table) == DRV_TABLE_PLAIN)
+        return path_of(descriptor);
+    return drv_table_stated_location(table);
 }
 
 const char *drv_partition_location(const DrvThrift *partition)
@@ -85,6 +151,27 @@ guint drv_table_key_count(const DrvThrift *table)
     return drv_thrift_count(drv_thrift_get(table, DRV_TABLE_KEYS));
 }
 
+gboolean drv_storage_is_symlinked(const DrvThrift *descriptor)
+{
+    return strstr(drv_thrift_get_text(descriptor, DRV_SD_INPUT) ?: "", "SymlinkTextInputFormat") != NULL;
+}
+
+gboolean drv_refuse_symlinks(GError **error)
+{
+    return drv_hive_refuse(error, "copy its rows into a table that has its own files, and migrate that",
+                           "it has SymlinkTextInputFormat, so its files only name the data, which would stay behind");
+}
+
+gboolean drv_partition_has_statistics(const DrvThrift *partition)
+{
+    return drv_thrift_lookup(partition, DRV_PARTITION_PARAMETERS, ACCURATE) != NULL;
+}
+
+gboolean drv_partition_had_files(const DrvThrift *partition)
+{
+    return g_ascii_strtoll(drv_thrift_lookup(partition, DRV_PARTITION_PARAMETERS, "numFiles") ?: "0", NULL, 10) > 0;
+}
+
 gboolean drv_table_expect_supported(const DrvThrift *table, GError **error)
 {
     enum { STORED_AS_DIRECTORIES = 12 };
@@ -92,9 +179,19 @@ gboolean drv_table_expect_supported(const DrvThrift *table, GError **error)
     if (has_type(table, "MATERIALIZED_VIEW"))
         return drv_hive_refuse(error, "create it on the target, where it is built from the migrated tables",
                                "it is a materialized view");
-    if (drv_table_parameter(table, "storage_handler") || says(table, "table_type", "iceberg"))
+    if (says(table, "table_type", "iceberg") || says(table, SPARK_PROVIDER, "iceberg") ||
+        strstr(drv_table_parameter(table, "storage_handler") ?: "", "Iceberg"))
+        return drv_hive_refuse(error, "move it with Iceberg's rewrite_table_path, and register it on the target",
+                               "it is an Iceberg table, whose metadata names the source's files");
+    if (drv_table_parameter(table, "storage_handler"))
         return drv_hive_refuse(error, "move its data with that system's tools, and create the table on the target",
-                               "a storage handler keeps its rows");
+                               "the storage handler %s keeps its rows", drv_table_parameter(table, "storage_handler"));
+    if (drv_table_has_placeholder(table) && !has_path(drv_thrift_get(table, DRV_TABLE_STORAGE)))
+        return drv_hive_refuse(error, "create it on the target with Spark",
+                               "Spark reads its rows from the provider %s, and not from a path",
+                               drv_table_parameter(table, SPARK_PROVIDER) ?: "that it names");
+    if (drv_storage_is_symlinked(drv_thrift_get(table, DRV_TABLE_STORAGE)))
+        return drv_refuse_symlinks(error);
     if (drv_table_kind(table) == DRV_TABLE_VIEW && drv_table_key_count(table) > 0)
         return drv_hive_refuse(error, "create it on the target", "it is a partitioned view");
     if (drv_thrift_get_number(drv_thrift_get(table, DRV_TABLE_STORAGE), STORED_AS_DIRECTORIES))
@@ -125,15 +222,13 @@ static DrvThrift *translate(const DrvThrift *record, const int *dropped, int par
                             const char *location)
 {
     DrvThrift *copy = drv_thrift_copy(record), *descriptor = drv_thrift_get(copy, storage);
-    DrvThrift *serde = drv_thrift_get(descriptor, DRV_SD_SERDE);
 
     for (; *dropped; dropped++)
         drv_thrift_set(copy, *dropped, NULL);
     drop_parameters(copy, parameters, statistics);
     drop_parameters(copy, parameters, local);
     drv_thrift_set_text(descriptor, DRV_SD_LOCATION, location);
-    if (drv_thrift_lookup(serde, DRV_SERDE_PARAMETERS, SPARK_PATH))
-        drv_thrift_put(serde, DRV_SERDE_PARAMETERS, SPARK_PATH, location);
+    set_path(descriptor, location);
     return copy;
 }
 
@@ -145,6 +240,11 @@ DrvThrift *drv_table_translate(const DrvThrift *table, const char *database, con
 
     drv_thrift_set_text(copy, DRV_TABLE_DATABASE, database);
     drv_thrift_set_text(copy, DRV_TABLE_NAME, name);
+    /* Hive cannot read such a table's files, and so is kept away from them on the target too. */
+    if (location && drv_table_has_placeholder(table)) {
+        g_autofree char *placeholder = g_strconcat(location, PLACEHOLDER, NULL);
+        drv_thrift_set_text(drv_thrift_get(copy, DRV_TABLE_STORAGE), DRV_SD_LOCATION, placeholder);
+    }
     return copy;
 }
 
@@ -221,6 +321,12 @@ static void set_serde_parameters(json_t *object, const DrvThrift *descriptor)
 {
     set_parameters(object, "SerDe parameter ",
                    drv_thrift_get(drv_thrift_get(descriptor, DRV_SD_SERDE), DRV_SERDE_PARAMETERS));
+    if (has_path(descriptor)) {
+        const DrvThrift *map = NULL;
+        guint index = find_path(descriptor, &map);
+        g_autofree char *key = g_strconcat("SerDe parameter ", drv_thrift_text(drv_thrift_at(map, index - 1)), NULL);
+        json_object_del(object, key);
+    }
     /* This is the default, which Hive 3 spells out and Hive 4 removes. */
     if (g_strcmp0(drv_json_get_text(object, FORMAT_KEY), "1") == 0)
         json_object_del(object, FORMAT_KEY);
@@ -258,6 +364,26 @@ json_t *drv_table_describe(const DrvThrift *table)
     set_list(object, "skewed columns", drv_thrift_get(drv_thrift_get(descriptor, DRV_SD_SKEW), 1));
     set(object, "query", drv_thrift_get_text(table, DRV_TABLE_VIEW_EXPANDED));
     return object;
+}
+
+json_t *drv_table_describe_copy(const DrvThrift *table)
+{
+    json_t *object = drv_table_describe(table);
+    g_autofree char *stated = drv_url_normalize(drv_table_stated_location(table));
+
+    set(object, "location", stated);
+    set(object, "SerDe parameter " SPARK_PATH, path_of(drv_thrift_get(table, DRV_TABLE_STORAGE)));
+    set(object, "parameter no_auto_compaction", drv_table_parameter(table, "no_auto_compaction"));
+    set(object, "table type", drv_table_is_external(table) ? "external" : "managed");
+    return object;
+}
+
+guint64 drv_definition_hash(json_t *definition)
+{
+    g_autoptr(json_t) owned = definition;
+    g_autofree char *text = json_dumps(owned, JSON_COMPACT | JSON_SORT_KEYS);
+
+    return drv_hive_hash("%s", text);
 }
 
 json_t *drv_partition_describe(const DrvThrift *partition)

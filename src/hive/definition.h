@@ -10,7 +10,11 @@ typedef enum {
     DRV_TABLE_VIEW,
 } DrvTableKind;
 
-#define DRV_MIGRATION_PARAMETER "drover.migration" /* marks a table as drover's work */
+/* Parameters of a table on the target. */
+#define DRV_MIGRATION_PARAMETER "drover.migration" /* marks it as drover's work */
+#define DRV_SOURCE_PARAMETER "drover.source"       /* DB.TABLE on the source */
+#define DRV_SITE_PARAMETER "drover.site"           /* its own directory, where its location is another */
+#define DRV_OUTSIDE_PARAMETER "drover.outside"     /* it has copies of partitions from outside the source's directory */
 
 static inline gboolean drv_kind_is_transactional(DrvTableKind kind)
 {
@@ -21,9 +25,22 @@ DrvTableKind drv_table_kind(const DrvThrift *table);
 const char *drv_kind_name(DrvTableKind kind);
 gboolean drv_table_is_external(const DrvThrift *table);
 const char *drv_table_parameter(const DrvThrift *table, const char *key);
+
+/* Where its data is. For a table of Spark's, that need not be the location that it states to Hive. */
 const char *drv_table_location(const DrvThrift *table);
+const char *drv_table_stated_location(const DrvThrift *table);
+const char *drv_table_path(const DrvThrift *table); /* the SerDe parameter, or NULL */
+gboolean drv_table_has_placeholder(const DrvThrift *table);
+
 const char *drv_partition_location(const DrvThrift *partition);
 guint drv_table_key_count(const DrvThrift *table);
+
+/* By its statistics. */
+gboolean drv_partition_had_files(const DrvThrift *partition);
+gboolean drv_partition_has_statistics(const DrvThrift *partition); /* that are marked as accurate */
+
+gboolean drv_storage_is_symlinked(const DrvThrift *descriptor);
+gboolean drv_refuse_symlinks(GError **error);
 
 /* Fails for what no method can migrate. */
 gboolean drv_table_expect_supported(const DrvThrift *table, GError **error);
@@ -41,6 +58,12 @@ gboolean drv_record_clear_statistics(DrvThrift *record, int id);
 json_t *drv_table_shape(const DrvThrift *table);
 json_t *drv_table_describe(const DrvThrift *table);
 json_t *drv_partition_describe(const DrvThrift *partition);
+
+/* The whole, and also what differs between a table and its copy, such as the location. */
+json_t *drv_table_describe_copy(const DrvThrift *table);
+
+/* It takes `definition`. */
+guint64 drv_definition_hash(json_t *definition);
 
 /* "KEY: A, but B" for the first key that differs, or NULL. It takes both. */
 char *drv_definition_difference(json_t *source, json_t *target);

@@ -1,19 +1,20 @@
 #include "hive/files_private.h"
 
 #include "base/path.h"
-#include "hive/constraint.h"
-
-#include <inttypes.h>
+#include "hive/filesystem.h"
+#include "hive/reference.h"
 
 #define MAX_ADVANCE 100000 /* write ids; beyond this the table is copied anew */
 #define LOCK_BATCH 500
-#define START_AFRESH "drop the table on the target to migrate it afresh, or use --as with another name"
 
 static void clear_run(DrvFilesRun *run)
 {
     g_clear_pointer(&run->source_hold, drv_hold_free);
     g_clear_pointer(&run->target_hold, drv_hold_free);
-    g_clear_pointer(&run->plan.changes, drv_spool_free);
+    drv_files_plan_clear(&run->plan);
+    drv_layout_clear(&run->layout);
+    drv_date_check_clear(&run->dates);
+    g_clear_pointer(&run->limit, g_array_unref);
     drv_site_clear(&run->site);
     drv_partitions_clear(&run->partitions[DRV_SOURCE]);
     drv_partitions_clear(&run->partitions[DRV_TARGET]);
@@ -27,30 +28,10 @@ static void clear_run(DrvFilesRun *run)
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(DrvFilesRun, clear_run)
 
-gboolean drv_files_refuse_own_writes(GError **error)
-{
-    return drv_hive_refuse(error, START_AFRESH, "the target has writes of its own, and is left as it is");
-}
-
-guint64 drv_files_shape_print(const DrvThrift *table)
-{
-    g_autoptr(json_t) shape = drv_table_shape(table);
-    g_autofree char *text = json_dumps(shape, JSON_COMPACT | JSON_SORT_KEYS);
-
-    return drv_hive_hash("%s", text);
-}
-
-static guint64 identity_of(const DrvThrift *table)
-{
-    return drv_hive_hash("%s.%s %" PRId64 " %" PRId64, drv_thrift_get_text(table, DRV_TABLE_DATABASE),
-                         drv_thrift_get_text(table, DRV_TABLE_NAME), drv_thrift_get_number(table, DRV_TABLE_CREATED),
-                         drv_thrift_get_number(table, DRV_TABLE_ID));
-}
-
 static gboolean read_source(DrvFilesRun *run, GError **error)
 {
     drv_thrift_free(run->source);
-    run->source = drv_metastore_table(run->job->source.metastore, run->job->source.database, run->names->source, error);
+    run->source = drv_source_table(run->job, run->names->source, error);
     return run->source != NULL;
 }
 
@@ -69,31 +50,60 @@ static gboolean find_target(DrvFilesRun *run, GError **error)
     run->is_hidden = hidden != NULL;
     run->target = hidden ? g_steal_pointer(&hidden) : g_steal_pointer(&visible);
     return !run->target || drv_table_kind(run->target) == run->kind ||
-           drv_hive_refuse(error, START_AFRESH, "it is a %s on the source, but a %s on the target",
+           drv_hive_refuse(error, DRV_START_AFRESH, "it is a %s on the source, but a %s on the target",
                            drv_kind_name(run->kind), drv_kind_name(drv_table_kind(run->target)));
 }
 
-static char *target_location(const DrvFilesRun *run, const DrvThrift *placed)
+static gboolean lay_out(DrvFilesRun *run, const char *place, GError **error)
 {
-    const char *location = drv_table_location(run->target ?: placed) ?: "";
+    const DrvLayout *layout = &run->layout;
 
-    return g_strndup(location, strlen(location) -
-                                   (g_str_has_suffix(location, DRV_HIDDEN_LOCATION) ? strlen(DRV_HIDDEN_LOCATION) : 0));
+    if (!drv_layout_open(&run->layout, run->job, run->shares, run->names, run->source, run->target, place, error))
+        return FALSE;
+    if (layout->root)
+        return run->target || drv_shares_expect_room(run->shares, run->names, layout->root, layout->site, error);
+    g_autofree char *present = drv_url_normalize(drv_table_location(run->target)),
+                    *wanted = drv_url_normalize(layout->location);
+    if (!run->target || drv_table_parameter(run->target, DRV_SITE_PARAMETER) || g_str_equal(present, wanted))
+        return TRUE;
+    const DrvBorrowed *borrowed = layout->borrowed->pdata[0];
+    if (borrowed->owner)
+        return drv_hive_refuse(error, DRV_START_AFRESH,
+                               "it shares its directory with %s, but has one of its own on the target",
+                               borrowed->owner);
+    return drv_hive_refuse(
+        error, "give --source-fs to go on copying it; or " DRV_START_AFRESH,
+        "its data is not on the source's file system, but it has a directory of its own on the target");
+}
+
+static gboolean read_limit(DrvFilesRun *run, GError **error)
+{
+    const char *url = drv_kind_is_transactional(run->kind) ? drv_table_location(run->source) : run->layout.root;
+    g_autoptr(DrvEntry) entry = NULL;
+
+    if (!url && !drv_kind_is_transactional(run->kind))
+        return TRUE;
+    if (!drv_hive_find_directory(&run->job->source, url, &entry, error))
+        return FALSE;
+    return entry ? drv_limit_read_through(entry, &run->limit, error) : drv_fail_missing_directory(url, error);
 }
 
 static gboolean open_target(DrvFilesRun *run, const DrvWarehouse *warehouse, GError **error)
 {
-    g_autoptr(DrvThrift) placed =
-        drv_warehouse_place(warehouse, run->source, run->job->target.database, run->names->target);
+    g_autofree char *place = drv_warehouse_locate(warehouse, run->source, run->names->target);
 
     if (!drv_warehouse_expect_room(warehouse, run->source, error) || !find_target(run, error))
         return FALSE;
-    g_autofree char *location = target_location(run, placed);
+    if ((run->kind == DRV_TABLE_PLAIN && !lay_out(run, place, error)) || !read_limit(run, error))
+        return FALSE;
+    g_autofree char *before = run->target ? drv_table_site(run->target) : NULL;
+    gboolean is_borrowed = run->kind == DRV_TABLE_PLAIN && !run->layout.root;
+    const char *location = is_borrowed ? run->layout.site : before ?: place;
     if (!drv_site_open(&run->site, run->job, location, run->target != NULL, error) || !find_target(run, error))
         return FALSE;
-    g_autofree char *locked = target_location(run, placed);
-    if (!g_str_equal(location, locked))
-        return drv_hive_refuse(error, "run the command again", "the table has just changed on the target");
+    g_autofree char *locked = run->target ? drv_table_site(run->target) : NULL;
+    if (g_strcmp0(before, locked) != 0)
+        return drv_hive_fail(error, "run the command again", "the table has just changed on the target");
     run->stage = drv_site_own_path(&run->site, "stage/files");
     return drv_migration_load(&run->marker, run->site.folder, error);
 }
@@ -146,16 +156,16 @@ static gboolean hold_source(DrvFilesRun *run, GError **error)
         return FALSE;
     gint64 lowest_open = writes->open ? g_array_index(writes->open, gint64, 0) : writes->high + 1;
     return (!locks || drv_hold_pin(run->source_hold, side->database, name, lowest_open, error)) &&
-           drv_partitions_load(&run->partitions[DRV_SOURCE], side->metastore, run->source, error) &&
+           drv_partitions_load_source(&run->partitions[DRV_SOURCE], run->job, run->source, error) &&
            (!locks || side->is_modern || lock_partitions(run, error));
 }
 
 static gboolean read_both(DrvFilesRun *run, GError **error)
 {
-    DrvHiveSide *source = &run->job->source, *target = &run->job->target;
+    DrvHiveSide *target = &run->job->target;
 
     if (!drv_kind_is_transactional(run->kind)) {
-        if (!drv_partitions_load(&run->partitions[DRV_SOURCE], source->metastore, run->source, error))
+        if (!drv_partitions_load_source(&run->partitions[DRV_SOURCE], run->job, run->source, error))
             return FALSE;
     } else if (!hold_source(run, error) || !(run->target_hold = open_hold(run, target, error)) ||
                !drv_hive_snapshot_take(&run->target_ids, target->metastore, target->database,
@@ -163,82 +173,9 @@ static gboolean read_both(DrvFilesRun *run, GError **error)
         return FALSE;
     }
     if (drv_table_kind(run->source) != run->kind)
-        return drv_hive_refuse(error, "run the command again", "the table has just changed on the source");
+        return drv_hive_fail(error, "run the command again", "the table has just changed on the source");
     return (!run->target || drv_partitions_load(&run->partitions[DRV_TARGET], target->metastore, run->target, error)) &&
            drv_selections_check(run->job->selections, run->partitions, error);
-}
-
-static gboolean is_ours(const DrvFilesRun *run)
-{
-    g_autofree char *id = drv_hive_hex(run->marker.id);
-
-    return run->marker.id && g_strcmp0(drv_table_parameter(run->target, DRV_MIGRATION_PARAMETER), id) == 0;
-}
-
-static gboolean expect_same(json_t *source, json_t *target, GError **error)
-{
-    g_autofree char *difference = drv_definition_difference(source, target);
-
-    return !difference || drv_hive_refuse(error, START_AFRESH, "the definitions differ in %s", difference);
-}
-
-static json_t *keys_of(const DrvThrift *table)
-{
-    g_autoptr(json_t) shape = drv_table_shape(table);
-
-    return json_pack("{s:O*}", "partition keys", json_object_get(shape, "partition keys"));
-}
-
-/* A table that drover has not made must be one that was only defined. */
-static gboolean admit_definition(const DrvFilesRun *run, GError **error)
-{
-    const DrvIds *ids = &run->target_ids.writes;
-
-    if (!run->target)
-        return ids->high == 0 ||
-               drv_hive_refuse(error, "create and drop a transactional table of that name there, which clears them",
-                               "the target's metastore has write ids for this name, though no such table");
-    if (!is_ours(run) && run->is_hidden)
-        return drv_hive_refuse(error, "drop that table", "the target has an unfinished %s, but not its state",
-                               run->hidden_name);
-    if (!is_ours(run))
-        return expect_same(drv_table_shape(run->source), drv_table_shape(run->target), error) &&
-               (ids->high == 0 || drv_files_refuse_own_writes(error));
-    if (run->marker.source != identity_of(run->source) || run->snapshot.writes.high < run->marker.cut)
-        return drv_hive_refuse(error, START_AFRESH,
-                               "the target is a copy of another table, or the source's was dropped and made anew");
-    if (!expect_same(keys_of(run->source), keys_of(run->target), error))
-        return FALSE;
-    if (run->is_hidden)
-        return TRUE;
-    if (drv_ids_committed(ids, run->marker.cut + 1, G_MAXINT64) > 0 ||
-        (!run->job->dry_run && run->target_hold && drv_ids_size(ids->open) > drv_hold_count_writes(run->target_hold)))
-        return drv_files_refuse_own_writes(error);
-    return drv_files_shape_print(run->target) == run->marker.shape ||
-           expect_same(drv_table_shape(run->source), drv_table_shape(run->target), error);
-}
-
-static gboolean refuse_strange_files(const DrvFilesRun *run, GError **error)
-{
-    return drv_hive_refuse(error, "move them away; or if they are a copy made by hand, see drover hive repair",
-                           "%s holds files that drover has not put there", run->site.location);
-}
-
-/* The plan removes whatever the source lacks, so all that is there must be drover's own. */
-static gboolean admit_files(const DrvFilesRun *run, GError **error)
-{
-    const DrvMigration *marker = &run->marker;
-    const DrvFilesPlan *plan = &run->plan;
-    gboolean was_interrupted = marker->id && !marker->is_settled;
-
-    if (!run->target)
-        return plan->stray == 0 || was_interrupted || plan->stray == marker->files || refuse_strange_files(run, error);
-    if (!is_ours(run))
-        return (plan->found == 0 && plan->stray == 0) || refuse_strange_files(run, error);
-    if (plan->stray != 0 && !was_interrupted)
-        return refuse_strange_files(run, error);
-    return run->is_hidden || drv_kind_is_transactional(run->kind) || plan->found == marker->files ||
-           plan->found == marker->next_files || drv_files_refuse_own_writes(error);
 }
 
 /* An aborted write id is so for good. Only dropping the table clears it, on Hive 4 only with its files. */
@@ -258,13 +195,14 @@ static gboolean forget_target(DrvFilesRun *run, GError **error)
     if (run->job->selections)
         return drv_hive_refuse(error, "run the command without --partition",
                                "the target's write ids cannot be continued, so all of it must be copied anew");
-    drv_warn("the write ids of %s.%s cannot be continued, so it is copied anew; repeat any GRANT on it", side->database,
-             run->names->target);
+    drv_warn(
+        "the write ids of %s.%s cannot be continued, so it is copied anew; repeat any GRANT that only the target had",
+        side->database, run->names->target);
     run->marker.is_settled = FALSE;
     if (drv_hive_step(run->job, "call", "drop_table %s.%s", side->database, name) &&
         !(drv_hold_lock(run->target_hold, DRV_HOLD_EXCLUSIVE, side->database, name, NULL, run->job->lock_wait, error) &&
           drv_hive_snapshot_take(&run->target_ids, side->metastore, side->database, name, error) &&
-          admit_definition(run, error) && drv_migration_save(&run->marker, run->site.lock, error) &&
+          drv_files_admit_table(run, error) && drv_migration_save(&run->marker, run->site.lock, error) &&
           drv_metastore_drop_table(side->metastore, side->database, name, error) &&
           drv_hold_commit(run->target_hold, error)))
         return FALSE;
@@ -275,37 +213,102 @@ static gboolean forget_target(DrvFilesRun *run, GError **error)
     return drv_files_plan(run, error);
 }
 
-static gboolean decide_definition(DrvFilesRun *run, const DrvWarehouse *warehouse, GError **error)
+/* Whose table it is, and whether DROP TABLE removes its files, are the target's to change. */
+static void keep_local_settings(DrvFilesRun *run)
 {
-    if (!is_ours(run) && !drv_random_bytes(&run->marker.id, sizeof run->marker.id, error))
-        return FALSE;
-    if (!is_ours(run))
-        run->marker = (DrvMigration){
-            .id = run->marker.id, .source = identity_of(run->source), .shape = drv_files_shape_print(run->source)};
-    g_autofree char *id = drv_hive_hex(run->marker.id);
-    run->wanted = drv_table_translate(run->source, run->job->target.database, run->names->target, run->site.location);
-    if (!drv_table_is_external(run->wanted) && run->kind == DRV_TABLE_PLAIN &&
-        (run->target ? drv_table_is_external(run->target) : warehouse->translates))
+    drv_thrift_set(run->wanted, DRV_TABLE_OWNER, drv_thrift_copy(drv_thrift_get(run->target, DRV_TABLE_OWNER)));
+    drv_thrift_set(run->wanted, DRV_TABLE_OWNER_TYPE,
+                   drv_thrift_copy(drv_thrift_get(run->target, DRV_TABLE_OWNER_TYPE)));
+    drv_thrift_put(run->wanted, DRV_TABLE_PARAMETERS, "external.table.purge",
+                   drv_table_parameter(run->target, "external.table.purge"));
+}
+
+static void decide_definition(DrvFilesRun *run, const DrvWarehouse *warehouse)
+{
+    const DrvHiveJob *job = run->job;
+    gboolean is_plain = run->kind == DRV_TABLE_PLAIN, is_borrowed = is_plain && !run->layout.root;
+    g_autofree char *source = g_strconcat(job->source.database, ".", run->names->source, NULL);
+
+    drv_thrift_free(run->wanted);
+    run->wanted = drv_table_translate(run->source, job->target.database, run->names->target,
+                                      is_borrowed ? run->layout.location : run->site.location);
+    if (is_plain && !drv_table_is_external(run->wanted) &&
+        (run->target ? drv_table_is_external(run->target) : warehouse->needs_external))
         drv_table_make_external(run->wanted, TRUE);
-    drv_thrift_put(run->wanted, DRV_TABLE_PARAMETERS, DRV_MIGRATION_PARAMETER, id);
+    if (run->target && drv_files_is_ours(run))
+        keep_local_settings(run);
+    /* To drop the table must not remove files that others read. */
+    if (is_plain && (is_borrowed || run->layout.borrowed->len > 0))
+        drv_table_make_external(run->wanted, FALSE);
+    drv_thrift_put(run->wanted, DRV_TABLE_PARAMETERS, DRV_SOURCE_PARAMETER, source);
+    if (is_borrowed)
+        drv_thrift_put(run->wanted, DRV_TABLE_PARAMETERS, DRV_SITE_PARAMETER, run->site.location);
+    if (is_plain && (g_hash_table_size(run->layout.outside) > 0 ||
+                     (job->selections && drv_table_parameter(run->target, DRV_OUTSIDE_PARAMETER))))
+        drv_thrift_put(run->wanted, DRV_TABLE_PARAMETERS, DRV_OUTSIDE_PARAMETER, "true");
     /* A base made there would claim to cover the writes that are still to come. */
     if (run->snapshot.writes.open)
         drv_thrift_put(run->wanted, DRV_TABLE_PARAMETERS, "no_auto_compaction", "true");
+}
+
+static gboolean claim(DrvFilesRun *run, GError **error)
+{
+    if (!drv_files_is_ours(run)) {
+        run->marker = (DrvMigration){.source = drv_files_identity(run->source)};
+        if (!drv_random_bytes(&run->marker.id, sizeof run->marker.id, error))
+            return FALSE;
+    }
+    g_autofree char *id = drv_hive_hex(run->marker.id);
+    drv_thrift_put(run->wanted, DRV_TABLE_PARAMETERS, DRV_MIGRATION_PARAMETER, id);
     return TRUE;
 }
 
 static gboolean is_up_to_date(const DrvFilesRun *run)
 {
-    if (!run->target || !run->marker.is_settled || drv_spool_count(run->plan.changes) > 0 ||
-        run->target_ids.writes.high != run->snapshot.writes.high)
+    if (!run->target || !run->marker.is_settled || drv_spool_count(run->plan.directories) > 0 ||
+        drv_spool_count(run->plan.partitions) > 0 || run->target_ids.writes.high != run->snapshot.writes.high)
         return FALSE;
     g_autofree char *difference =
-        drv_definition_difference(drv_table_describe(run->wanted), drv_table_describe(run->target));
-    return !difference && g_strcmp0(drv_table_parameter(run->wanted, "no_auto_compaction"),
-                                    drv_table_parameter(run->target, "no_auto_compaction")) == 0;
+        drv_definition_difference(drv_table_describe_copy(run->wanted), drv_table_describe_copy(run->target));
+    return !difference;
 }
 
-static gboolean finish(DrvFilesRun *run, gboolean is_new, GError **error)
+/* The same ALTER on both sides, or a marker of version 1, leaves the marker behind a table that needs nothing. */
+static gboolean refresh_marker(DrvFilesRun *run, GError **error)
+{
+    DrvMigration *marker = &run->marker;
+    guint64 definition = drv_definition_hash(drv_table_describe_copy(run->target));
+    guint64 partitions = run->job->selections ? marker->partitions : run->plan.found_partitions;
+
+    if (run->job->dry_run || (marker->definition == definition && marker->partitions == partitions))
+        return TRUE;
+    marker->definition = definition;
+    marker->partitions = partitions;
+    return drv_migration_save(marker, run->site.lock, error);
+}
+
+static void tell_of_data_that_stays(const DrvFilesRun *run)
+{
+    const DrvBorrowed *first = NULL;
+    guint count = 0;
+
+    for (guint i = 0; i < run->layout.borrowed->len; i++) {
+        const DrvBorrowed *each = run->layout.borrowed->pdata[i];
+        first = first || each->owner ? first : each;
+        count += !each->owner;
+    }
+    if (!first)
+        return;
+    g_autofree char *label = g_strconcat(run->job->source.database, ".", run->names->source, NULL);
+    g_autofree char *url = drv_url_without_secret(first->location);
+    drv_report_result(
+        run->job->report, "stays",
+        json_pack("{s:o, s:o, s:i}", "table", drv_json_text(label), "location", drv_json_text(url), "locations", count),
+        "%s: the data at %s%s is not on the source's file system, and stays there; --source-fs copies it", label, url,
+        count > 1 ? " and other places" : "");
+}
+
+static gboolean finish(DrvFilesRun *run, GError **error)
 {
     g_autofree char *stage = drv_path_parent(run->stage);
 
@@ -313,29 +316,42 @@ static gboolean finish(DrvFilesRun *run, gboolean is_new, GError **error)
         drv_warn("%s.%s has %u open writes, which stay behind; until a later run brings them, the target does not "
                  "compact it",
                  run->job->source.database, run->names->source, run->snapshot.writes.open->len);
-    if (drv_table_parameter(run->source, "avro.schema.url"))
-        drv_warn("the schema of %s stays at its avro.schema.url, which the target must reach", run->names->target);
-    return (is_new || drv_constraints_mirror(run->job, run->names, DRV_CONSTRAINTS_OWN, error)) &&
-           (run->job->dry_run || drv_site_remove(&run->site, run->job, stage, error));
+    if (run->kind == DRV_TABLE_PLAIN) {
+        tell_of_data_that_stays(run);
+        drv_layout_offer(&run->layout);
+    }
+    return run->job->dry_run || drv_site_remove(&run->site, run->job, stage, error);
 }
 
-gboolean drv_files_migrate(DrvHiveJob *job, const DrvWarehouse *warehouse, const DrvHiveNames *names,
+static gboolean prepare(DrvFilesRun *run, const DrvWarehouse *warehouse, GError **error)
+{
+    if (!read_source(run, error))
+        return FALSE;
+    run->kind = drv_table_kind(run->source);
+    if (!open_target(run, warehouse, error) || !read_both(run, error) || !drv_files_admit_table(run, error))
+        return FALSE;
+    if (!drv_files_upgrade_marker(run, error) || !drv_date_check_open(&run->dates, run->job, run->source, error) ||
+        !drv_files_plan(run, error))
+        return FALSE;
+    decide_definition(run, warehouse);
+    if (!drv_files_admit_plan(run, error) || (must_register_anew(run) && !forget_target(run, error)))
+        return FALSE;
+    return claim(run, error);
+}
+
+gboolean drv_files_migrate(DrvHiveJob *job, const DrvWarehouse *warehouse, DrvShares *shares, const DrvHiveNames *names,
                            gboolean *is_changed, GError **error)
 {
-    g_auto(DrvFilesRun) run = {
-        .job = job, .names = names, .hidden_name = drv_hive_own_name(names->target, DRV_HIDDEN_PURPOSE)};
+    g_auto(DrvFilesRun) run = {.job = job,
+                               .shares = shares,
+                               .names = names,
+                               .hidden_name = drv_hive_own_name(names->target, DRV_HIDDEN_PURPOSE)};
 
-    if (!read_source(&run, error))
+    if (!prepare(&run, warehouse, error))
         return FALSE;
-    run.kind = drv_table_kind(run.source);
-    if (!open_target(&run, warehouse, error) || !read_both(&run, error) || !admit_definition(&run, error) ||
-        !drv_files_plan(&run, error) || !admit_files(&run, error) ||
-        (must_register_anew(&run) && !forget_target(&run, error)) || !decide_definition(&run, warehouse, error))
-        return FALSE;
-    gboolean is_new = !run.target;
     *is_changed = !is_up_to_date(&run);
     if (*is_changed && !drv_files_stage(&run, error))
         return FALSE;
     g_clear_pointer(&run.source_hold, drv_hold_free);
-    return (!*is_changed || drv_files_publish(&run, error)) && finish(&run, is_new, error);
+    return (*is_changed ? drv_files_publish : refresh_marker)(&run, error) && finish(&run, error);
 }

@@ -4,8 +4,9 @@
  *
  * The target's directories come to hold exactly the pieces that a reader of the source's snapshot uses. */
 #pragma once
+#include "hive/shares.h"
 #include "hive/warehouse.h"
 
 /* `*is_changed` says whether the target needed anything. */
-gboolean drv_files_migrate(DrvHiveJob *job, const DrvWarehouse *warehouse, const DrvHiveNames *names,
+gboolean drv_files_migrate(DrvHiveJob *job, const DrvWarehouse *warehouse, DrvShares *shares, const DrvHiveNames *names,
                            gboolean *is_changed, GError **error);

@@ -1,26 +1,30 @@
 /* hive/files_private.h: what the stages of the files method share. */
 #pragma once
 #include "hive/files.h"
+#include "hive/dates/check.h"
+#include "hive/layout.h"
 #include "hive/marker.h"
-#include "hive/partition.h"
 #include "hive/piece.h"
 #include "hive/site.h"
 #include "hive/wire/hold.h"
 
-/* Where a change takes several steps that a reader could tell apart, the table goes under another name meanwhile. It
- * then has this under its directory as its location, since a metastore would otherwise move the files. */
-#define DRV_HIDDEN_PURPOSE "new"
-#define DRV_HIDDEN_LOCATION "/.drover-hidden"
+#define DRV_START_AFRESH "drop the table on the target to migrate it afresh, or use --as with another name"
 
-/* The plan has a Thrift struct for each directory that changes. Paths are relative to the site or to that directory. */
+/* The plan has a Thrift struct for each directory that changes, and one for each partition. Paths are relative to the
+ * site or to that directory, and limits are as drv_limit_format() gives them. */
 enum {
-    DRV_CHANGE_PATH = 1,
-    DRV_CHANGE_SOURCE,    /* the location to copy from */
-    DRV_CHANGE_ADDITIONS, /* a list of the next */
-    DRV_CHANGE_REMOVALS,  /* a list of names; "" is the directory itself */
-    DRV_CHANGE_ADD,       /* the source's record of a partition to add, */
-    DRV_CHANGE_ALTER,     /* or to alter, */
-    DRV_CHANGE_DROP,      /* or the values of one to drop */
+    DRV_CHANGE_PATH = 1,     /* of a partition, its name */
+    DRV_CHANGE_SOURCE,       /* the location to copy from */
+    DRV_CHANGE_ADDITIONS,    /* a list of the next */
+    DRV_CHANGE_REMOVALS,     /* a list of names; "" is the directory itself */
+    DRV_CHANGE_RESTRICTIONS, /* a list of members that are more open than their source */
+    DRV_CHANGE_CREATE,       /* the directory is to be made; its value says whether a file is in the way */
+    DRV_CHANGE_LIMIT,
+
+    DRV_CHANGE_LOCATION,
+    DRV_CHANGE_ADD,   /* the source's record of a partition to add, */
+    DRV_CHANGE_ALTER, /* or to alter, */
+    DRV_CHANGE_DROP,  /* or the values of one to drop */
 };
 enum {
     DRV_ADDITION_NAME = 1,
@@ -29,21 +33,29 @@ enum {
     DRV_ADDITION_REPLACES,
     DRV_ADDITION_MEMBERS, /* a list of the next */
 };
-enum { DRV_MEMBER_NAME = 1, DRV_MEMBER_SOURCE, DRV_MEMBER_SIZE }; /* a directory has only a name */
+enum { DRV_MEMBER_NAME = 1, DRV_MEMBER_SOURCE, DRV_MEMBER_SIZE, DRV_MEMBER_LIMIT }; /* a directory has no source */
 
 typedef struct {
-    DrvSpool *changes;
-    guint64 bytes;          /* of those */
     guint64 visible_steps;  /* but for adding partitions and committing */
     gboolean adds_visibly;  /* the rows of some new partition show as soon as it is added */
     gboolean skips_history; /* some ids' rows are only in a later base, so the ids must count all at once */
 
     /* Prints of the target's files: in its partitions, in directories that it does not know, and afterwards. */
     guint64 found, stray, next;
+} DrvPlanSums;
+
+typedef struct {
+    DrvSpool *directories, *partitions;
+    guint64 partition_bytes;
+    DrvPlanSums sums;
+    guint64 found_partitions;      /* the print of the definitions of the target's */
+    gboolean redefines_partitions; /* it drops one, or changes more than its statistics */
+    DrvMutex mutex;
 } DrvFilesPlan;
 
 typedef struct {
     DrvHiveJob *job;
+    DrvShares *shares;
     const DrvHiveNames *names;
     char *hidden_name;
     DrvTableKind kind;
@@ -52,6 +64,9 @@ typedef struct {
     DrvHold *source_hold;
     DrvHiveSnapshot snapshot;
     DrvPartitions partitions[2];
+    DrvLayout layout; /* of a table that is not transactional */
+    DrvLimit *limit;  /* of the source's directory */
+    DrvDateCheck dates;
 
     DrvThrift *target; /* under either name, or NULL */
     gboolean is_hidden;
@@ -78,18 +93,63 @@ static inline gint64 drv_files_visible_id(const DrvFilesRun *run)
     return ids->open ? g_array_index(ids->open, gint64, 0) - 1 : ids->high;
 }
 
-/* Compares the two sides, and changes nothing. */
-gboolean drv_files_plan(DrvFilesRun *run, GError **error);
+static inline gboolean drv_files_was_interrupted(const DrvFilesRun *run)
+{
+    return run->marker.id && !run->marker.is_settled;
+}
 
-/* Visits the plan's changes in batches, as arrays of DrvThrift. */
+/* Compares the two sides, and changes nothing. It calls one of the next two. */
+gboolean drv_files_plan(DrvFilesRun *run, GError **error);
+gboolean drv_files_plan_transactional(DrvFilesRun *run, GError **error);
+gboolean drv_files_plan_tree(DrvFilesRun *run, GError **error);
+void drv_files_plan_clear(DrvFilesPlan *plan);
+
+/* The plan for one directory while it is worked out, by any thread. */
+typedef struct {
+    DrvFilesRun *run;
+    DrvThrift *change;
+    DrvPlanSums sums;
+} DrvDraft;
+
+gboolean drv_draft_add(DrvDraft *self, const DrvPiece *piece, gboolean replaces, GError **error);
+void drv_draft_remove(DrvDraft *self, const char *name);
+void drv_draft_create(DrvDraft *self, const DrvLimit *limit, gboolean replaces_file);
+
+/* Has `target`, at `name` in the directory, restricted if it exceeds the limit; or that of `source`. */
+gboolean drv_draft_restrict(DrvDraft *self, const char *name, const DrvEntry *target, const DrvLimit *limit,
+                            GError **error);
+gboolean drv_draft_restrict_as(DrvDraft *self, const char *name, const DrvEntry *target, const DrvEntry *source,
+                               GError **error);
+gboolean drv_draft_keep(DrvDraft *self, const char *source, GError **error);
+
+/* Plans what a selected partition's record needs, to be at `location`. `*is_visible`: readers would see that change. */
+gboolean drv_files_plan_partition(DrvFilesRun *run, const DrvUnit *unit, const char *location, gboolean has_new_files,
+                                  gboolean *is_visible, GError **error);
+gboolean drv_files_keep_partition(DrvFilesRun *run, const DrvThrift *change, GError **error);
+
+/* The print of the target's partitions is this, which is not 0 as an unknown one is, and the sum of theirs. */
+#define DRV_NO_PARTITIONS 1
+guint64 drv_files_partition_print(const DrvUnit *unit);
+guint64 drv_files_pieces_print(const char *path, const GPtrArray *pieces);
+
+/* Visits the changes of one of the plan's spools in batches, as arrays of DrvThrift. */
 typedef gboolean (*DrvChangesVisit)(DrvFilesRun *run, const GPtrArray *changes, GError **error);
-gboolean drv_files_each_batch(DrvFilesRun *run, DrvChangesVisit visit, GError **error);
-gboolean drv_files_is_one_batch(const DrvFilesRun *run);
+gboolean drv_files_each_batch(DrvFilesRun *run, DrvSpool *spool, DrvChangesVisit visit, GError **error);
+gboolean drv_files_has_one_partition_batch(const DrvFilesRun *run);
+
+/* Each refuses a target that is not as drover left it: before the plan, and once `wanted` is known. */
+gboolean drv_files_admit_table(const DrvFilesRun *run, GError **error);
+gboolean drv_files_admit_plan(const DrvFilesRun *run, GError **error);
+gboolean drv_files_is_ours(const DrvFilesRun *run);
+guint64 drv_files_identity(const DrvThrift *table);
+
+/* Gives a marker of version 1 the prints of version 2, if the files are those that it describes. */
+gboolean drv_files_upgrade_marker(DrvFilesRun *run, GError **error);
 
 /* Copies the additions to the stage, and checks that they are what was planned. */
 gboolean drv_files_stage(DrvFilesRun *run, GError **error);
 char *drv_files_staged_path(const DrvFilesRun *run, const DrvThrift *addition);
 
 gboolean drv_files_publish(DrvFilesRun *run, GError **error);
-guint64 drv_files_shape_print(const DrvThrift *table);
 gboolean drv_files_refuse_own_writes(GError **error);
+gboolean drv_files_refuse_altered(const char *what, GError **error);

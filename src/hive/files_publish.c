@@ -6,6 +6,7 @@
 #include "base/failpoint.h"
 #include "base/path.h"
 #include "hive/constraint.h"
+#include "hive/filesystem.h"
 
 #include <inttypes.h>
 
@@ -29,12 +30,12 @@ static gboolean check_locks(DrvFilesRun *run, GError **error)
 static gboolean must_hide(const DrvFilesRun *run)
 {
     gint64 commits = run->snapshot.writes.high - drv_files_visible_id(run);
-    guint64 steps = run->plan.visible_steps + (commits > 0);
+    guint64 steps = run->plan.sums.visible_steps + (commits > 0);
 
-    if (run->plan.adds_visibly)
-        steps += drv_files_is_one_batch(run) ? 1 : 2;
-    steps += drv_files_shape_print(run->source) != drv_files_shape_print(run->target);
-    return steps > 1 || commits > DRV_HOLD_BATCH || (commits > 1 && run->plan.skips_history);
+    if (run->plan.sums.adds_visibly)
+        steps += drv_files_has_one_partition_batch(run) ? 1 : 2;
+    steps += drv_definition_hash(drv_table_shape(run->source)) != drv_definition_hash(drv_table_shape(run->target));
+    return steps > 1 || commits > DRV_HOLD_BATCH || (commits > 1 && run->plan.sums.skips_history);
 }
 
 /* Creates or alters the table, under either name. */
@@ -42,15 +43,17 @@ static gboolean define(DrvFilesRun *run, gboolean hides, GError **error)
 {
     const char *old_name = drv_files_current_name(run), *name = hides ? run->hidden_name : run->names->target;
     g_autoptr(DrvThrift) table = drv_thrift_copy(run->wanted);
-    g_autofree char *location = g_strconcat(run->site.location, hides && run->target ? DRV_HIDDEN_LOCATION : "", NULL);
-    g_autofree char *parent = drv_path_parent(run->site.path);
+    g_autofree char *hidden = g_strconcat(run->site.location, DRV_HIDDEN_LOCATION, NULL);
+    gboolean has_own_location = !drv_table_parameter(table, DRV_SITE_PARAMETER);
     DrvMetastore *metastore = run->job->target.metastore;
 
     drv_thrift_set_text(table, DRV_TABLE_NAME, name);
-    drv_thrift_set_text(drv_thrift_get(table, DRV_TABLE_STORAGE), DRV_SD_LOCATION, location);
+    if (hides && run->target && has_own_location)
+        drv_thrift_set_text(drv_thrift_get(table, DRV_TABLE_STORAGE), DRV_SD_LOCATION, hidden);
     if (!run->target) {
+        g_autofree char *location = drv_url_without_secret(drv_table_location(table));
         if (drv_hive_step(run->job, "call", "create_table %s.%s at %s", database_of(run), name, location) &&
-            !(drv_owner_mkdir(run->site.owner, parent, drv_path_name(run->site.path), error) &&
+            !((!has_own_location || drv_owner_make(run->site.owner, run->site.path, run->limit, error)) &&
               drv_metastore_create_table(metastore, table, error)))
             return FALSE;
     } else {
@@ -84,15 +87,26 @@ static gboolean lock_target(DrvFilesRun *run, GError **error)
                        run->job->lock_wait, error) ||
         !drv_hive_snapshot_take(&now, run->job->target.metastore, database_of(run), run->names->target, error))
         return FALSE;
+    if (now.writes.high != before->high)
+        return drv_files_refuse_own_writes(error);
+    return !now.writes.aborted ||
+           drv_hive_fail(error, "run the command again", "an earlier run's transactions have just timed out");
+}
+
+/* Nor may anyone have altered it while the files were copied. */
+static gboolean expect_unaltered(const DrvFilesRun *run, GError **error)
+{
+    if (!run->target || run->is_hidden)
+        return TRUE;
     g_autoptr(DrvThrift) table =
         drv_metastore_table(run->job->target.metastore, database_of(run), run->names->target, error);
     if (!table)
         return FALSE;
-    if (now.writes.high != before->high ||
-        drv_thrift_get_number(table, DRV_TABLE_CREATED) != drv_thrift_get_number(run->target, DRV_TABLE_CREATED))
+    if (drv_thrift_get_number(table, DRV_TABLE_CREATED) != drv_thrift_get_number(run->target, DRV_TABLE_CREATED))
         return drv_files_refuse_own_writes(error);
-    return !now.writes.aborted ||
-           drv_hive_refuse(error, "run the command again", "an earlier run's transactions have just timed out");
+    g_autofree char *difference =
+        drv_definition_difference(drv_table_describe_copy(run->target), drv_table_describe_copy(table));
+    return !difference || drv_files_refuse_altered(difference, error);
 }
 
 /* Takes the write ids that the target lacks. Those of the last batch stay open. */
@@ -122,14 +136,45 @@ static char *directory_of(const DrvFilesRun *run, const DrvThrift *change)
     return drv_path_join(run->site.path, drv_thrift_get_text(change, DRV_CHANGE_PATH));
 }
 
+static gboolean create_directory(DrvFilesRun *run, const DrvThrift *change, const char *directory, GError **error)
+{
+    g_autoptr(DrvLimit) limit = drv_limit_parse(drv_thrift_get_text(change, DRV_CHANGE_LIMIT));
+    g_autofree char *parent = drv_path_parent(directory);
+    const char *steps = drv_path_below(run->site.path, parent);
+
+    if (drv_thrift_get_number(change, DRV_CHANGE_CREATE) && !drv_site_remove(&run->site, run->job, directory, error))
+        return FALSE;
+    if (run->job->dry_run)
+        return TRUE;
+    /* The plan for a transactional table has only the last level of each partition. */
+    if (drv_kind_is_transactional(run->kind) && steps && *steps &&
+        !drv_owner_mkdir(run->site.owner, run->site.path, steps, run->limit, error))
+        return FALSE;
+    return drv_owner_make(run->site.owner, directory, limit, error);
+}
+
+static gboolean restrict_members(DrvFilesRun *run, const DrvThrift *members, const char *directory, GError **error)
+{
+    for (guint i = 0; i < drv_thrift_count(members); i++) {
+        const DrvThrift *member = drv_thrift_at(members, i);
+        g_autofree char *path = drv_path_join(directory, drv_thrift_get_text(member, DRV_MEMBER_NAME));
+        g_autoptr(DrvLimit) limit = drv_limit_parse(drv_thrift_get_text(member, DRV_MEMBER_LIMIT));
+        if (drv_hive_step(run->job, "restrict", "%s%s", run->site.storage->url, path) &&
+            !drv_owner_restrict(run->site.owner, path, limit, error))
+            return FALSE;
+    }
+    return TRUE;
+}
+
 static gboolean move_in(gpointer change, gpointer data, GError **error)
 {
     DrvFilesRun *run = data;
     const DrvThrift *additions = drv_thrift_get(change, DRV_CHANGE_ADDITIONS);
     g_autofree char *directory = directory_of(run, change);
 
-    if ((additions || drv_thrift_get(change, DRV_CHANGE_ADD)) && !run->job->dry_run &&
-        !drv_owner_mkdir(run->site.owner, run->site.path, drv_thrift_get_text(change, DRV_CHANGE_PATH), error))
+    if (drv_thrift_get(change, DRV_CHANGE_CREATE) && !create_directory(run, change, directory, error))
+        return FALSE;
+    if (!restrict_members(run, drv_thrift_get(change, DRV_CHANGE_RESTRICTIONS), directory, error))
         return FALSE;
     for (guint i = 0; i < drv_thrift_count(additions); i++) {
         const DrvThrift *addition = drv_thrift_at(additions, i);
@@ -151,7 +196,7 @@ static gboolean send_partitions(DrvFilesRun *run, const GPtrArray *changes, int 
     for (guint i = 0; i < changes->len; i++) {
         const char *path = drv_thrift_get_text(changes->pdata[i], DRV_CHANGE_PATH);
         const DrvThrift *source = drv_thrift_get(changes->pdata[i], field);
-        g_autofree char *location = drv_path_join(run->site.location, path);
+        const char *location = drv_thrift_get_text(changes->pdata[i], DRV_CHANGE_LOCATION);
         if (source && drv_hive_step(run->job, "call", "%s %s", method, path))
             drv_thrift_add(records, drv_partition_translate(source, run->target, location));
         drv_report_add(run->job->report, "partitions_added", source && field == DRV_CHANGE_ADD);
@@ -168,11 +213,40 @@ static gboolean send_partitions(DrvFilesRun *run, const GPtrArray *changes, int 
            drv_failpoint("hive-partitions", error);
 }
 
-static gboolean add_batch(DrvFilesRun *run, const GPtrArray *changes, GError **error)
+static gboolean alter_partitions(DrvFilesRun *run, const GPtrArray *changes, GError **error)
 {
-    return send_partitions(run, changes, DRV_CHANGE_ALTER, error) &&
-           drv_hive_in_parallel(run->job, changes, move_in, run, error) &&
-           send_partitions(run, changes, DRV_CHANGE_ADD, error);
+    return send_partitions(run, changes, DRV_CHANGE_ALTER, error);
+}
+
+static gboolean add_partitions(DrvFilesRun *run, const GPtrArray *changes, GError **error)
+{
+    return send_partitions(run, changes, DRV_CHANGE_ADD, error);
+}
+
+static guint depth_of(const DrvThrift *change)
+{
+    const char *path = drv_thrift_get_text(change, DRV_CHANGE_PATH);
+    guint depth = *path != '\0';
+
+    for (; *path; path++)
+        depth += *path == '/';
+    return depth;
+}
+
+/* Level by level, so that a directory has its rights before anything is in it. */
+static gboolean fill_directories(DrvFilesRun *run, const GPtrArray *changes, GError **error)
+{
+    for (guint depth = 0, left = changes->len; left > 0; depth++) {
+        g_autoptr(GPtrArray) level = g_ptr_array_new();
+        for (guint i = 0; i < changes->len; i++) {
+            if (depth_of(changes->pdata[i]) == depth)
+                g_ptr_array_add(level, changes->pdata[i]);
+        }
+        left -= level->len;
+        if (!drv_hive_in_parallel(run->job, level, move_in, run, error))
+            return FALSE;
+    }
+    return TRUE;
 }
 
 static gboolean remove_pieces(gpointer change, gpointer data, GError **error)
@@ -189,11 +263,13 @@ static gboolean remove_pieces(gpointer change, gpointer data, GError **error)
     return TRUE;
 }
 
-/* Files go before their partition, so that a rerun still finds what is left to do. */
-static gboolean remove_batch(DrvFilesRun *run, const GPtrArray *changes, GError **error)
+static gboolean remove_files(DrvFilesRun *run, const GPtrArray *changes, GError **error)
 {
-    if (!drv_hive_in_parallel(run->job, changes, remove_pieces, run, error))
-        return FALSE;
+    return drv_hive_in_parallel(run->job, changes, remove_pieces, run, error);
+}
+
+static gboolean drop_partitions(DrvFilesRun *run, const GPtrArray *changes, GError **error)
+{
     for (guint i = 0; i < changes->len; i++) {
         const DrvThrift *values = drv_thrift_get(changes->pdata[i], DRV_CHANGE_DROP);
         drv_report_add(run->job->report, "partitions_dropped", values != NULL);
@@ -222,35 +298,80 @@ static gboolean commit(DrvFilesRun *run, GError **error)
 
 static gboolean begin(DrvFilesRun *run, GError **error)
 {
+    DrvMigration *marker = &run->marker;
     gboolean hides = !run->target || run->is_hidden || must_hide(run);
 
-    run->marker.is_settled = FALSE;
-    run->marker.files = run->plan.found;
-    run->marker.next_files = run->plan.next;
-    run->marker.has_gaps |= run->snapshot.writes.open || run->job->selections;
-    if (!lock_target(run, error) || !save_marker(run, error) || !define(run, hides, error) || !allocate(run, error) ||
-        !drv_failpoint("hive-allocated", error))
+    marker->is_settled = FALSE;
+    marker->files = run->plan.sums.found + run->plan.sums.stray;
+    marker->partition_files = run->plan.sums.found;
+    marker->next_files = run->plan.sums.next;
+    marker->definition = drv_definition_hash(drv_table_describe_copy(run->target));
+    marker->next_definition = drv_definition_hash(drv_table_describe_copy(run->wanted));
+    marker->partitions = 0;
+    marker->has_gaps |= run->snapshot.writes.open || run->job->selections;
+    if (!lock_target(run, error) || !expect_unaltered(run, error) || !save_marker(run, error))
         return FALSE;
-    run->marker.cut = run->snapshot.writes.high;
-    run->marker.shape = drv_files_shape_print(run->target);
+    if (!define(run, hides, error) || !allocate(run, error) || !drv_failpoint("hive-allocated", error))
+        return FALSE;
+    marker->cut = run->snapshot.writes.high;
+    marker->shape = drv_definition_hash(drv_table_shape(run->target));
+    marker->definition = drv_definition_hash(drv_table_describe_copy(run->target));
     return save_marker(run, error);
+}
+
+static gboolean change(DrvFilesRun *run, GError **error)
+{
+    DrvSpool *directories = run->plan.directories, *partitions = run->plan.partitions;
+
+    if (!drv_files_each_batch(run, partitions, alter_partitions, error) ||
+        !drv_files_each_batch(run, directories, fill_directories, error) ||
+        !drv_files_each_batch(run, partitions, add_partitions, error) || !commit(run, error))
+        return FALSE;
+    /* Files go before their partition, so that a rerun still finds what is left to do. */
+    return drv_files_each_batch(run, directories, remove_files, error) &&
+           drv_files_each_batch(run, partitions, drop_partitions, error);
+}
+
+static gboolean reveal(DrvFilesRun *run, GError **error)
+{
+    const DrvHiveNames names = {run->names->source, run->hidden_name};
+
+    if (!drv_constraints_mirror(run->job, &names, DRV_CONSTRAINTS_OWN, NULL, error) || !define(run, FALSE, error))
+        return FALSE;
+    return commit(run, error); /* the write ids must have followed the table to its name */
+}
+
+static gboolean add_prints(const GPtrArray *units, gpointer sum, G_GNUC_UNUSED GError **error)
+{
+    for (guint i = 0; i < units->len; i++)
+        *(guint64 *)sum += drv_files_partition_print(units->pdata[i]);
+    return TRUE;
+}
+
+/* As the metastore has stored them. */
+static gboolean print_partitions(DrvFilesRun *run, guint64 *print, GError **error)
+{
+    g_auto(DrvPartitions) target = {0};
+
+    if (run->job->dry_run || drv_spool_count(run->plan.partitions) == 0)
+        return TRUE;
+    *print = DRV_NO_PARTITIONS;
+    return drv_partitions_load(&target, run->job->target.metastore, run->target, error) &&
+           drv_units_each((DrvPartitions[]){{0}, target}, NULL, add_prints, print, error);
 }
 
 gboolean drv_files_publish(DrvFilesRun *run, GError **error)
 {
-    if (!begin(run, error) || !drv_files_each_batch(run, add_batch, error) || !commit(run, error) ||
-        !drv_files_each_batch(run, remove_batch, error))
+    DrvMigration *marker = &run->marker;
+    guint64 partitions = run->job->selections ? marker->partitions : run->plan.found_partitions;
+
+    if (!begin(run, error) || !change(run, error) || (run->is_hidden && !reveal(run, error)) ||
+        !print_partitions(run, &partitions, error))
         return FALSE;
-    if (run->is_hidden) {
-        const DrvHiveNames names = {run->names->source, run->hidden_name};
-        if (!drv_constraints_mirror(run->job, &names, DRV_CONSTRAINTS_OWN, error) || !define(run, FALSE, error))
-            return FALSE;
-        /* The write ids must have followed the table to its name. */
-        if (!commit(run, error))
-            return FALSE;
-    }
-    run->marker.is_settled = TRUE;
-    run->marker.files = run->plan.next;
-    run->marker.has_gaps = run->snapshot.writes.open || run->job->selections;
+    marker->is_settled = TRUE;
+    marker->files = run->plan.sums.next;
+    marker->definition = drv_definition_hash(drv_table_describe_copy(run->target));
+    marker->partitions = partitions;
+    marker->has_gaps = run->snapshot.writes.open || run->job->selections;
     return save_marker(run, error);
 }

@@ -64,8 +64,12 @@ static gboolean finish_addition(gpointer item, gpointer data, GError **error)
         drv_error_set(error, DRV_ERROR_CHANGED, "%s changed on the source while it was copied", entry->name);
         return drv_hint(error, "run the command again");
     }
-    for (guint i = 0; i < piece->members->len; i++) {
-        if (!drv_owner_apply(run->site.owner, ((DrvMember *)piece->members->pdata[i])->entry, error))
+    const DrvThrift *members = drv_thrift_get(item, DRV_ADDITION_MEMBERS);
+    for (guint i = 0; i < drv_thrift_count(members); i++) {
+        const DrvThrift *planned = drv_thrift_at(members, i);
+        const DrvMember *member = drv_piece_member(piece, drv_thrift_get_text(planned, DRV_MEMBER_NAME), i);
+        g_autoptr(DrvLimit) limit = drv_limit_parse(drv_thrift_get_text(planned, DRV_MEMBER_LIMIT));
+        if (member && !drv_owner_apply(run->site.owner, member->entry, limit, error))
             return FALSE;
     }
     return TRUE;
@@ -91,8 +95,20 @@ static gboolean stage_batch(DrvFilesRun *run, const GPtrArray *changes, GError *
            (drv_copier_flush(copier, error) && drv_hive_in_parallel(run->job, all, finish_addition, run, error));
 }
 
+static gboolean make_stage(const DrvFilesRun *run, GError **error)
+{
+    g_autofree char *path = drv_path_parent(run->stage);
+
+    if (run->job->dry_run || drv_spool_count(run->plan.directories) == 0)
+        return TRUE;
+    return drv_storage_mkdir_mode(run->site.storage, path, 0700, error) ||
+           drv_prefix(error, "cannot create %s%s: ", run->site.storage->url, path);
+}
+
 gboolean drv_files_stage(DrvFilesRun *run, GError **error)
 {
-    return drv_failpoint("hive-planned", error) && drv_files_each_batch(run, stage_batch, error) &&
-           drv_failpoint("hive-staged", error) && (!run->source_hold || drv_hold_check(run->source_hold, error));
+    if (!drv_failpoint("hive-planned", error) || !make_stage(run, error) ||
+        !drv_files_each_batch(run, run->plan.directories, stage_batch, error))
+        return FALSE;
+    return drv_failpoint("hive-staged", error) && (!run->source_hold || drv_hold_check(run->source_hold, error));
 }

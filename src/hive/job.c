@@ -1,5 +1,7 @@
 #include "hive/job.h"
 
+#include "hive/filesystem.h"
+
 #define OWN_MARK "__drover_"
 #define MAX_THREADS 16
 
@@ -17,12 +19,16 @@ static void clear_side(DrvHiveSide *self)
     g_clear_pointer(&self->identity, drv_identity_free);
     g_free(self->database);
     g_free(self->table);
+    g_free(self->service_user);
+    drv_thrift_free(self->fine_grants);
 }
 
 void drv_hive_job_clear(DrvHiveJob *self)
 {
     g_clear_pointer(&self->pool, drv_pool_free);
     g_clear_pointer(&self->selections, g_ptr_array_unref);
+    g_clear_pointer(&self->filesystems, g_ptr_array_unref);
+    g_clear_pointer(&self->spellings, g_hash_table_unref);
     clear_side(&self->source);
     clear_side(&self->target);
 }
@@ -65,9 +71,27 @@ DrvStorage *drv_hive_side_locate(DrvHiveSide *self, const char *url, char **path
 
     if (!storage) {
         drv_error_recode(error, DRV_ERROR_FAILED);
-        g_prefix_error(error, "cannot use the location \"%s\": ", url ?: "");
+        g_autofree char *shown = drv_url_without_secret(url);
+        g_prefix_error(error, "cannot use the location \"%s\": ", shown);
     }
     return storage;
+}
+
+gboolean drv_hive_find_directory(DrvHiveSide *side, const char *url, DrvEntry **entry, GError **error)
+{
+    g_autofree char *path = NULL;
+    g_autoptr(GError) local = NULL;
+    DrvStorage *storage = drv_hive_side_locate(side, url, &path, error);
+
+    if (!storage)
+        return FALSE;
+    *entry = drv_storage_find(storage, path, &local);
+    if (local) {
+        g_propagate_prefixed_error(error, g_steal_pointer(&local), "cannot look at %s: ", url);
+        return FALSE;
+    }
+    return !*entry || (*entry)->type == DRV_ENTRY_DIRECTORY ||
+           drv_hive_refuse(error, "give it a directory as its location", "%s is a file, not a directory", url);
 }
 
 static gboolean has_method(DrvHiveSide *self, const char *method, DrvThrift *request, gboolean *has, GError **error)
@@ -89,9 +113,42 @@ gboolean drv_hive_side_probe(DrvHiveSide *self, GError **error)
     return self->is_probed;
 }
 
+static gboolean meet(DrvHiveSide *side, GError **error)
+{
+    gboolean is_default = TRUE;
+    const char *catalog =
+        drv_hive_side_probe(side, error) ? drv_metastore_catalog(side->metastore, &is_default, error) : NULL;
+
+    side->has_other_catalog = !is_default;
+    if (!catalog || is_default || !side->server)
+        return catalog != NULL;
+    g_autofree char *theirs = drv_hive_server_setting(side->server, DRV_CATALOG_KEY, error);
+    return theirs && (g_ascii_strcasecmp(theirs, catalog) == 0 ||
+                      drv_hive_refuse(error, "run the command without the servers",
+                                      "HiveServer2 does not read the catalog %s", catalog));
+}
+
+gboolean drv_hive_meet(DrvHiveJob *self, GError **error)
+{
+    return meet(&self->source, error) && meet(&self->target, error);
+}
+
 int drv_hive_compare_texts(gconstpointer a, gconstpointer b)
 {
     return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+GList *drv_keys_of_both(GHashTable *first, GHashTable *second)
+{
+    GList *keys = g_hash_table_get_keys(first);
+    GHashTableIter iterator;
+
+    g_hash_table_iter_init(&iterator, second);
+    for (gpointer key = NULL; g_hash_table_iter_next(&iterator, &key, NULL);) {
+        if (!g_hash_table_contains(first, key))
+            keys = g_list_prepend(keys, key);
+    }
+    return g_list_sort(keys, (GCompareFunc)strcmp);
 }
 
 GStrv drv_hive_side_tables(DrvHiveSide *self, GError **error)
@@ -107,7 +164,7 @@ GStrv drv_hive_side_tables(DrvHiveSide *self, GError **error)
     GPtrArray *tables = g_ptr_array_new();
     for (guint i = 0; i < drv_thrift_count(names); i++) {
         const char *name = drv_thrift_text(drv_thrift_at(names, i)) ?: "";
-        if (!strstr(name, OWN_MARK))
+        if (!drv_hive_is_own_name(name))
             g_ptr_array_add(tables, g_strdup(name));
     }
     g_ptr_array_sort(tables, drv_hive_compare_texts);
@@ -124,8 +181,7 @@ gboolean drv_hive_each_table(DrvHiveJob *self, char **tables, const char *verb, 
         if (visit(&(DrvHiveNames){*tables, self->target.table ?: *tables}, data, &local))
             continue;
         g_prefix_error(&local, "cannot %s %s: ", verb, label);
-        if (self->source.table || drv_error_is(local, DRV_ERROR_CANCELLED) ||
-            drv_error_is(local, DRV_ERROR_UNREACHABLE))
+        if (self->source.table || drv_hive_ends_run(local))
             return drv_propagate(error, &local);
         drv_report_error(self->report, label, local);
     }
@@ -137,8 +193,14 @@ char *drv_hive_own_name(const char *table, const char *purpose)
     return g_strconcat(table, OWN_MARK, purpose, NULL);
 }
 
+gboolean drv_hive_is_own_name(const char *table)
+{
+    return strstr(table, OWN_MARK) != NULL;
+}
+
 gboolean drv_hive_step(DrvHiveJob *self, const char *kind, const char *format, ...)
 {
+    self->steps++;
     if (self->dry_run || self->verbose) {
         PRINTED(text, format);
         self->report->event(&(DrvEvent){.type = DRV_EVENT_ACTION, .name = kind, .path = text}, self->report->data);

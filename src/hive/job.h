@@ -15,7 +15,10 @@ typedef struct {
     char *table; /* NULL: all of the database */
 
     gboolean is_probed, has_write_ids, is_modern;
-    DrvMutex mutex; /* for `stores` */
+    gboolean has_other_catalog; /* than its metastore's default */
+    char *service_user;         /* who runs this Hive, where the warehouse shows that; or NULL */
+    DrvThrift *fine_grants;     /* see hive/grant.h; NULL until they are needed */
+    DrvMutex mutex;             /* for `stores` */
     DrvStores *stores;
 } DrvHiveSide;
 
@@ -24,14 +27,21 @@ typedef enum { DRV_HIVE_FILES, DRV_HIVE_EXPORT, DRV_HIVE_STAGE, DRV_HIVE_REPL } 
 typedef struct {
     DrvHiveSide source, target; /* inspect, repair and check work on the target */
     DrvHiveMethod method;
-    GPtrArray *selections; /* from --partition, or NULL; see hive/partition.h */
-    const char *owner;     /* USER[:GROUP], or NULL */
-    const char *staging;   /* a path on either side's store */
+    GPtrArray *selections;             /* from --partition, or NULL; see hive/partition.h */
+    const char *owner;                 /* USER[:GROUP], or NULL */
+    const char *staging;               /* a path on either side's store */
+    const GPtrArray *more_filesystems; /* URLs from --source-fs, or NULL */
+    gboolean has_one_time_zone;        /* the user says so */
     gint64 lock_wait;
     guint64 workers, memory, bandwidth;
     gboolean dry_run, verbose;
     DrvReport *report;
     DrvPool *pool;
+    _Atomic guint64 steps; /* how many have been told of */
+
+    /* See hive/filesystem.h. */
+    GPtrArray *filesystems;
+    GHashTable *spellings;
 } DrvHiveJob;
 
 /* One table's name on each side. */
@@ -49,12 +59,24 @@ gboolean drv_hive_side_name(DrvHiveSide *self, const char *text, GError **error)
 /* The store of a location, which the side keeps, and the path in it. For any thread. */
 DrvStorage *drv_hive_side_locate(DrvHiveSide *self, const char *url, char **path, GError **error);
 
+/* The directory at a location; `*entry` stays NULL if nothing is there. For any thread. */
+gboolean drv_hive_find_directory(DrvHiveSide *side, const char *url, DrvEntry **entry, GError **error);
+
 /* Finds out whether the metastore has write ids, as from Hive 3 on, and whether it has Hive 4's calls, in which case
  * its Hive reads Hive 4's file names. */
 gboolean drv_hive_side_probe(DrvHiveSide *self, GError **error);
 
+/* Probes both sides, and fails if a server would read another catalog than its metastore is asked for. */
+gboolean drv_hive_meet(DrvHiveJob *self, GError **error);
+
 /* The side's one table, or all of its database but drover's own, in order. */
 GStrv drv_hive_side_tables(DrvHiveSide *self, GError **error);
+
+/* Whether no further table can be tried after this error. */
+static inline gboolean drv_hive_ends_run(const GError *error)
+{
+    return drv_error_is(error, DRV_ERROR_CANCELLED) || drv_error_is(error, DRV_ERROR_UNREACHABLE);
+}
 
 /* Visits those tables of the source. In a whole database, a failure is reported and the rest are still visited. */
 typedef gboolean (*DrvTableVisit)(const DrvHiveNames *names, gpointer data, GError **error);
@@ -63,6 +85,7 @@ gboolean drv_hive_each_table(DrvHiveJob *self, char **tables, const char *verb, 
 
 /* The name of a table that drover keeps beside `table` for a while. */
 char *drv_hive_own_name(const char *table, const char *purpose);
+gboolean drv_hive_is_own_name(const char *table);
 
 /* Tells of a step, in a dry or verbose run. TRUE if it is to be taken. */
 gboolean drv_hive_step(DrvHiveJob *self, const char *kind, const char *format, ...) G_GNUC_PRINTF(3, 4);
@@ -77,9 +100,16 @@ gboolean drv_hive_in_parallel(DrvHiveJob *self, const GPtrArray *items, DrvHiveW
 guint64 drv_hive_hash(const char *format, ...) G_GNUC_PRINTF(1, 2);
 char *drv_hive_hex(guint64 hash);
 
+/* The keys of both tables, in order and each once. They are borrowed. */
+GList *drv_keys_of_both(GHashTable *first, GHashTable *second);
+
 /* For sorting an array of strings. */
 int drv_hive_compare_texts(gconstpointer a, gconstpointer b);
 
 /* Why a table cannot be migrated, and what can be done instead. Yields FALSE. */
 #define drv_hive_refuse(error, hint, ...)                                                                              \
+    (drv_error_set(error, DRV_ERROR_UNSUPPORTED, __VA_ARGS__), drv_hint(error, "%s", hint))
+
+/* The same where something is wrong, and the table can go once that is mended. */
+#define drv_hive_fail(error, hint, ...)                                                                                \
     (drv_error_set(error, DRV_ERROR_FAILED, __VA_ARGS__), drv_hint(error, "%s", hint))

@@ -2,7 +2,9 @@
 
 #include "hive/job.h"
 
-const DrvFormat drv_migration_format = {"hive-migration", 1};
+const DrvFormat drv_migration_format = {"hive-migration", 2};
+
+#define PRINTS_OF_VERSION_1 5
 
 static const struct {
     const char *name;
@@ -11,7 +13,11 @@ static const struct {
               {"source", offsetof(DrvMigration, source)},
               {"shape", offsetof(DrvMigration, shape)},
               {"files", offsetof(DrvMigration, files)},
-              {"next_files", offsetof(DrvMigration, next_files)}};
+              {"next_files", offsetof(DrvMigration, next_files)},
+              {"definition", offsetof(DrvMigration, definition)},
+              {"next_definition", offsetof(DrvMigration, next_definition)},
+              {"partitions", offsetof(DrvMigration, partitions)},
+              {"partition_files", offsetof(DrvMigration, partition_files)}};
 
 gboolean drv_migration_read(DrvMigration *self, const json_t *document, GError **error)
 {
@@ -20,7 +26,8 @@ gboolean drv_migration_read(DrvMigration *self, const json_t *document, GError *
                                     "is_settled", &self->is_settled) == 0;
 
     self->cut = cut;
-    for (gsize i = 0; is_whole && i < G_N_ELEMENTS(prints); i++)
+    self->is_version_1 = json_integer_value(json_object_get(document, "version")) == 1;
+    for (gsize i = 0; is_whole && i < (self->is_version_1 ? PRINTS_OF_VERSION_1 : G_N_ELEMENTS(prints)); i++)
         is_whole = g_ascii_string_to_unsigned(drv_json_get_text(document, prints[i].name) ?: "", 16, 0, G_MAXUINT64,
                                               G_STRUCT_MEMBER_P(self, prints[i].offset), NULL);
     return (is_whole && cut >= 0 && cut < G_MAXINT64 && self->id != 0) ||

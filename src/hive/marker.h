@@ -10,6 +10,13 @@ typedef struct {
     gint64 cut;                /* the write ids up to this are drover's */
     gboolean has_gaps;         /* open writes, or partitions that were not selected, stayed behind */
     gboolean is_settled;       /* no change is under way */
+
+    /* From version 2 on. Each is 0 where it is not known. */
+    guint64 definition, next_definition;
+    guint64 partitions;      /* of their definitions */
+    guint64 partition_files; /* of the files in them, before the last change */
+
+    gboolean is_version_1; /* as it was read; its prints of files are of another kind */
 } DrvMigration;
 
 extern const DrvFormat drv_migration_format;

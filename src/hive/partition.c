@@ -1,7 +1,7 @@
 #include "hive/partition.h"
 
 #include "base/path.h"
-#include "hive/job.h"
+#include "hive/reference.h"
 
 #define MAX_BATCH 300
 #define BATCH_COLUMNS 10000
@@ -159,8 +159,10 @@ gboolean drv_partitions_load(DrvPartitions *self, DrvMetastore *metastore, const
     guint keys = drv_table_key_count(table);
 
     drv_partitions_clear(self);
-    *self = (DrvPartitions){metastore, table, drv_table_location(table),
-                            g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free)};
+    *self = (DrvPartitions){.metastore = metastore,
+                            .table = table,
+                            .location = drv_table_location(table),
+                            .names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free)};
     if (keys == 0)
         return g_hash_table_insert(self->names, g_strdup(""), g_strdup(""));
     g_autoptr(DrvThrift) names = ask(self, "get_partition_names", drv_thrift_new_number(DRV_THRIFT_I16, -1), error);
@@ -174,8 +176,18 @@ gboolean drv_partitions_load(DrvPartitions *self, DrvMetastore *metastore, const
     return names != NULL;
 }
 
+gboolean drv_partitions_load_source(DrvPartitions *self, DrvHiveJob *job, const DrvThrift *table, GError **error)
+{
+    if (!drv_partitions_load(self, job->source.metastore, table, error))
+        return FALSE;
+    self->job = job;
+    self->schemas = drv_schemas_new();
+    return TRUE;
+}
+
 void drv_partitions_clear(DrvPartitions *self)
 {
+    g_clear_pointer(&self->schemas, g_hash_table_unref);
     g_clear_pointer(&self->names, g_hash_table_unref);
     self->table = NULL;
 }
@@ -234,11 +246,13 @@ static gboolean fetch(const DrvPartitions *self, int side, const GPtrArray *unit
         return TRUE;
     *records = ask(self, "get_partitions_by_names", g_steal_pointer(&wanted), error);
     for (guint i = 0; i < drv_thrift_count(*records); i++) {
-        const DrvThrift *record = drv_thrift_at(*records, i);
+        DrvThrift *record = drv_thrift_at(*records, i);
         g_autofree char *name = name_of(self->table, record);
         DrvUnit *unit = g_hash_table_lookup(by_name, name);
         if (!unit)
             return drv_fail(error, DRV_ERROR_MALFORMED, "the values of the partition %s do not match its name", name);
+        if (self->job && !drv_partition_detach(self->job, record, self->schemas, error))
+            return drv_prefix(error, "partition %s: ", name);
         unit->records[side] = record;
         unit->locations[side] = drv_partition_location(record) ?: "";
     }

@@ -4,7 +4,7 @@
  * a table without partitions. */
 #pragma once
 #include "hive/definition.h"
-#include "storage/storage.h"
+#include "hive/job.h"
 
 /* The keys and values in a name, in turn and without escapes. NULL if it is no partition's name. */
 GStrv drv_partition_split(const char *name);
@@ -21,9 +21,12 @@ typedef struct {
     const DrvThrift *table;
     const char *location; /* of the table */
     GHashTable *names;    /* to how the metastore spells each */
+    DrvHiveJob *job;      /* of a source whose records are to be detached (see hive/reference.h); or NULL */
+    GHashTable *schemas;
 } DrvPartitions;
 
 gboolean drv_partitions_load(DrvPartitions *self, DrvMetastore *metastore, const DrvThrift *table, GError **error);
+gboolean drv_partitions_load_source(DrvPartitions *self, DrvHiveJob *job, const DrvThrift *table, GError **error);
 void drv_partitions_clear(DrvPartitions *self);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(DrvPartitions, drv_partitions_clear)
 

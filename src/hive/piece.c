@@ -37,7 +37,7 @@ void drv_piece_free(DrvPiece *self)
 }
 
 /* Hive reads no hidden name, but other engines keep theirs in plain tables. Only unfinished work stays behind there. */
-static gboolean is_left_out(const DrvEntry *entry, DrvTableKind kind, gboolean is_inside)
+gboolean drv_is_left_out(const DrvEntry *entry, DrvTableKind kind, gboolean is_inside)
 {
     static const char *const unfinished[] = {".hive-staging", ".spark-staging",         "_tmp.",  "_task_tmp.",
                                              "_temporary",    "_impala_insert_staging", ".drover"};
@@ -63,7 +63,7 @@ static gboolean keep_entry(const DrvEntry *entry, gpointer entries, GError **err
     return entry->type != DRV_ENTRY_OTHER || drv_fail(error, DRV_ERROR_FAILED, "%s: %s", entry->name, entry->problem);
 }
 
-static GPtrArray *list_sorted(DrvStorage *storage, const char *path, GError **error)
+GPtrArray *drv_list_sorted(DrvStorage *storage, const char *path, GError **error)
 {
     g_autoptr(GPtrArray) entries = g_ptr_array_new_with_free_func(g_free);
 
@@ -102,7 +102,7 @@ static gboolean classify(DrvPiece *self, DrvStorage *storage, GError **error)
 GPtrArray *drv_pieces_list(DrvStorage *storage, const char *directory, DrvTableKind kind, GError **error)
 {
     g_autoptr(GError) local = NULL;
-    g_autoptr(GPtrArray) entries = list_sorted(storage, directory, &local);
+    g_autoptr(GPtrArray) entries = drv_list_sorted(storage, directory, &local);
     g_autoptr(GPtrArray) pieces = g_ptr_array_new_with_free_func((GDestroyNotify)drv_piece_free);
 
     if (!entries && !drv_error_is(local, DRV_ERROR_NOT_FOUND)) {
@@ -110,7 +110,7 @@ GPtrArray *drv_pieces_list(DrvStorage *storage, const char *directory, DrvTableK
         return NULL;
     }
     for (guint i = 0; entries && i < entries->len; i++) {
-        if (is_left_out(entries->pdata[i], kind, FALSE))
+        if (drv_is_left_out(entries->pdata[i], kind, FALSE))
             continue;
         DrvPiece *piece = drv_piece_new(entries->pdata[i]);
         g_ptr_array_add(pieces, piece);
@@ -144,10 +144,10 @@ static gboolean add_member(const Filling *filling, const DrvEntry *entry, char *
         return TRUE;
     if (depth > MAX_DEPTH)
         return drv_fail(error, DRV_ERROR_FAILED, "the directories in %s nest too deep", piece->entry->path);
-    g_autoptr(GPtrArray) entries = list_sorted(filling->storage, entry->path, error);
+    g_autoptr(GPtrArray) entries = drv_list_sorted(filling->storage, entry->path, error);
     for (guint i = 0; entries && i < entries->len; i++) {
         const DrvEntry *inner = entries->pdata[i];
-        if (is_left_out(inner, filling->kind, TRUE) ||
+        if (drv_is_left_out(inner, filling->kind, TRUE) ||
             (is_for_3 && piece->has_new_marker && g_str_equal(inner->name, DRV_ACID_MARKER)))
             continue;
         gboolean cuts = is_for_3 && filling->kind == DRV_TABLE_ACID && piece->acid.kind != DRV_ACID_ORIGINAL;
@@ -167,6 +167,16 @@ gboolean drv_piece_fill(DrvPiece *self, DrvStorage *storage, DrvTableKind kind, 
     return add_member(&(Filling){self, storage, kind, naming, names}, self->entry,
                       g_strndup(name, naming == DRV_NAMES_AS_THEY_ARE ? strlen(name) : self->acid.bare_length), 0,
                       error);
+}
+
+const DrvMember *drv_piece_member(const DrvPiece *self, const char *name, guint guess)
+{
+    for (guint i = 0; i < self->members->len; i++) {
+        const DrvMember *member = self->members->pdata[(guess + i) % self->members->len];
+        if (g_str_equal(member->name, name))
+            return member;
+    }
+    return NULL;
 }
 
 /* A compaction that ran twice leaves two directories with the same rows. They are neighbours, and one is enough. */
@@ -219,4 +229,10 @@ gboolean drv_piece_expect_whole(const DrvPiece *self, const DrvIds *writes, GErr
                                    "a stream has not closed its files in %s", self->entry->path);
     }
     return TRUE;
+}
+
+gboolean drv_fail_missing_directory(const char *url, GError **error)
+{
+    return drv_hive_fail(error, "if it is meant to be empty, create the directory or drop the partition on the source",
+                         "the source's directory %s is missing", url);
 }

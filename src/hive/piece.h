@@ -26,6 +26,13 @@ void drv_piece_free(DrvPiece *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(DrvPiece, drv_piece_free)
 DrvPiece *drv_piece_new(const DrvEntry *entry);
 
+/* A directory's entries in order of name, and whether one of them is no part of a table. */
+GPtrArray *drv_list_sorted(DrvStorage *storage, const char *path, GError **error);
+gboolean drv_is_left_out(const DrvEntry *entry, DrvTableKind kind, gboolean is_inside);
+
+/* For a directory of the source's that should be there. Yields FALSE. */
+gboolean drv_fail_missing_directory(const char *url, GError **error);
+
 /* The pieces in order of name, not yet filled. A missing directory has none, as for Hive. */
 GPtrArray *drv_pieces_list(DrvStorage *storage, const char *directory, DrvTableKind kind, GError **error);
 
@@ -41,6 +48,9 @@ static inline const char *drv_piece_name(const DrvPiece *self)
 {
     return ((const DrvMember *)self->members->pdata[0])->name;
 }
+
+/* The member of that name, or NULL. It is looked for at `guess` first. */
+const DrvMember *drv_piece_member(const DrvPiece *self, const char *name, guint guess);
 
 /* The pieces that a reader with `snapshot` uses, filled; without one, all of them. */
 GPtrArray *drv_pieces_read(DrvStorage *storage, const char *directory, DrvTableKind kind,

@@ -4,6 +4,7 @@
 
 #include "base/failpoint.h"
 #include "base/path.h"
+#include "hive/loaded.h"
 #include "hive/partition.h"
 #include "hive/sql.h"
 #include "hive/staging.h"
@@ -178,6 +179,25 @@ static gboolean admit(Repl *self, GError **error)
                            "the target's database is neither empty nor a replica that drover has made");
 }
 
+/* Hive keeps the rights of a directory that is there already. `*model` becomes the location of a table in an encryption
+ * zone, if there is one. A table at fault is reported after the load, when it is compared. */
+static void prepare_table(Repl *self, const char *name, char **model)
+{
+    DrvHiveJob *job = self->job;
+    g_autoptr(DrvThrift) table = drv_metastore_table(job->source.metastore, job->source.database, name, NULL);
+    g_autoptr(DrvLimit) limit = NULL;
+    g_autoptr(DrvEntry) entry = NULL;
+
+    if (!table || !drv_kind_is_transactional(drv_table_kind(table)))
+        return;
+    g_autofree char *location = drv_warehouse_locate(&self->warehouse, table, name);
+    if (drv_loaded_limit(job, table, &limit, NULL))
+        drv_loaded_restrict(job, location, limit, NULL);
+    if (!*model && drv_hive_find_directory(&job->source, drv_table_location(table), &entry, NULL) && entry &&
+        (entry->flags & DRV_IS_ENCRYPTED))
+        *model = g_strdup(drv_table_location(table));
+}
+
 static gboolean begin(Repl *self, GError **error)
 {
     DrvHiveJob *job = self->job;
@@ -186,10 +206,18 @@ static gboolean begin(Repl *self, GError **error)
     if (!database || !drv_warehouse_load(&self->warehouse, &job->target, error))
         return FALSE;
     self->source = g_strdup(drv_thrift_get_text(database, DRV_DATABASE_LOCATION) ?: "");
-    return drv_site_open(&self->site, job, self->warehouse.managed, FALSE, error) &&
-           drv_warehouse_load(&self->warehouse, &job->target, error) &&
-           drv_staging_open(&self->staging, job, self->source, &self->site, error) && admit(self, error) &&
-           expect_events(self, error);
+    if (!drv_site_open(&self->site, job, self->warehouse.managed, FALSE, error) ||
+        !drv_warehouse_load(&self->warehouse, &job->target, error) || !admit(self, error) ||
+        !expect_events(self, error))
+        return FALSE;
+    /* REPL LOAD would not create a database whose directory is there. */
+    if (!self->warehouse.database && !drv_warehouse_prepare(&self->warehouse, job, error))
+        return FALSE;
+    g_auto(GStrv) tables = drv_hive_side_tables(&job->source, error);
+    g_autofree char *model = NULL;
+    for (char **name = tables; tables && *name; name++)
+        prepare_table(self, *name, &model);
+    return tables && drv_staging_open(&self->staging, job, model ?: self->source, &self->site, error);
 }
 
 gboolean drv_repl_migrate(DrvHiveJob *job, GError **error)

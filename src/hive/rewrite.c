@@ -2,7 +2,9 @@
 
 #include "base/failpoint.h"
 #include "hive/constraint.h"
+#include "hive/loaded.h"
 #include "hive/partition.h"
+#include "hive/rows.h"
 #include "hive/sql.h"
 #include "hive/staging.h"
 
@@ -10,15 +12,16 @@
 #define MANY "1000000"
 
 /* With the merge of small files on, Hive 4's EXPORT can lose rows and report success. */
-static const char *const settings[] = {"hive.merge.mapfiles",
-                                       "false",
-                                       "hive.exec.dynamic.partition.mode",
-                                       "nonstrict",
-                                       "hive.exec.max.dynamic.partitions",
-                                       MANY,
-                                       "hive.exec.max.dynamic.partitions.pernode",
-                                       MANY,
-                                       NULL};
+#define SETTINGS                                                                                                       \
+    "hive.merge.mapfiles", "false", "hive.exec.dynamic.partition.mode", "nonstrict",                                   \
+        "hive.exec.max.dynamic.partitions", MANY, "hive.exec.max.dynamic.partitions.pernode", MANY
+static const char *const settings[] = {SETTINGS, NULL};
+
+/* Hive 3 knows only the proleptic calendar and states none in its files, so Hive 4 must be told to read and write
+ * the stage by that. */
+#define READ_PROLEPTIC "orc.proleptic.gregorian.default", "true"
+static const char *const reading_hive_3[] = {SETTINGS, READ_PROLEPTIC, NULL};
+static const char *const writing_for_hive_3[] = {SETTINGS, "orc.proleptic.gregorian", "true", NULL};
 
 typedef struct {
     DrvHiveJob *job;
@@ -28,6 +31,7 @@ typedef struct {
     DrvThrift *target; /* or NULL */
     DrvSite site;
     DrvStaging staging;
+    DrvLimit *limit;
     char *draft, *stages[2]; /* names of tables */
 } Rewrite;
 
@@ -36,11 +40,17 @@ static void clear_rewrite(Rewrite *self)
     drv_staging_clear(&self->staging);
     drv_site_clear(&self->site);
     drv_thrift_free(self->target);
+    g_clear_pointer(&self->limit, g_array_unref);
     g_free(self->draft);
     g_free(self->stages[DRV_SOURCE]);
     g_free(self->stages[DRV_TARGET]);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Rewrite, clear_rewrite)
+
+static gboolean is_hive_3(const DrvHiveSide *side)
+{
+    return side->has_write_ids && !side->is_modern;
+}
 
 /* Takes `table`. */
 static gboolean create(Rewrite *self, const DrvHiveSide *side, DrvThrift *table, GError **error)
@@ -78,6 +88,10 @@ static gboolean create_draft(Rewrite *self, GError **error)
     /* IMPORT takes this default for the dump's, but not for the table's. */
     if (serde && !drv_thrift_lookup(serde, DRV_SERDE_PARAMETERS, "serialization.format"))
         drv_thrift_put(serde, DRV_SERDE_PARAMETERS, "serialization.format", "1");
+    if (!drv_loaded_restrict(self->job, drv_table_location(draft), self->limit, error)) {
+        drv_thrift_free(draft);
+        return FALSE;
+    }
     return create(self, &self->job->target, draft, error);
 }
 
@@ -112,8 +126,9 @@ static gboolean insert(Rewrite *self, const char *from, const char *into, GError
     g_autofree char *source = drv_sql_table(side->database, from), *target = drv_sql_table(side->database, into);
     g_autofree char *columns = drv_sql_columns(self->table), *keys = drv_sql_keys(self->table);
 
-    return drv_sql_run(self->job, side, settings, error, "INSERT INTO TABLE %s%s%s%s SELECT %s FROM %s", target,
-                       *keys ? " PARTITION (" : "", keys, *keys ? ")" : "", columns, source);
+    return drv_sql_run(self->job, side, is_hive_3(&self->job->source) ? reading_hive_3 : settings, error,
+                       "INSERT INTO TABLE %s%s%s%s SELECT %s FROM %s", target, *keys ? " PARTITION (" : "", keys,
+                       *keys ? ")" : "", columns, source);
 }
 
 static gboolean run_stage(Rewrite *self, GError **error)
@@ -124,8 +139,8 @@ static gboolean run_stage(Rewrite *self, GError **error)
     g_autofree char *columns = drv_sql_columns(self->table), *where = drv_sql_where(self->job->selections);
 
     return create_stage(self, DRV_SOURCE, error) &&
-           drv_sql_run(self->job, side, settings, error, "INSERT OVERWRITE TABLE %s SELECT %s FROM %s%s", stage,
-                       columns, table, where) &&
+           drv_sql_run(self->job, side, is_hive_3(&self->job->target) ? writing_for_hive_3 : settings, error,
+                       "INSERT OVERWRITE TABLE %s SELECT %s FROM %s%s", stage, columns, table, where) &&
            drv_staging_copy(&self->staging, error) && create_stage(self, DRV_TARGET, error) &&
            (self->target || (create_draft(self, error) && insert(self, self->stages[DRV_TARGET], self->draft, error)));
 }
@@ -189,11 +204,12 @@ static gboolean complete(Rewrite *self, const char *name, GError **error)
     if (job->dry_run)
         return TRUE;
     g_autoptr(DrvThrift) table = drv_metastore_table(job->target.metastore, job->target.database, name, error);
-    return table && drv_partitions_load(&source, job->source.metastore, self->table, error) &&
+    return table && drv_partitions_load_source(&source, job, self->table, error) &&
            drv_partitions_load(&target, job->target.metastore, table, error) &&
            drv_units_each((DrvPartitions[]){source, target}, job->selections, add_missing, &(Filling){self, table},
                           error) &&
-           drv_constraints_mirror(job, &(DrvHiveNames){self->names->source, name}, DRV_CONSTRAINTS_OWN, error);
+           (self->target ||
+            drv_constraints_mirror(job, &(DrvHiveNames){self->names->source, name}, DRV_CONSTRAINTS_OWN, NULL, error));
 }
 
 static gboolean publish(Rewrite *self, GError **error)
@@ -203,7 +219,8 @@ static gboolean publish(Rewrite *self, GError **error)
     const char *loaded = self->target && job->method == DRV_HIVE_STAGE ? self->stages[DRV_TARGET] : self->draft;
     g_autofree char *draft = drv_sql_table(job->target.database, self->draft);
     g_autofree char *final = drv_sql_table(job->target.database, name);
-    DrvRowComparison uncounted = {0};
+    static const char *const proleptic[] = {READ_PROLEPTIC};
+    DrvRowComparison uncounted = {.target_setting = is_hive_3(&job->source) ? proleptic : NULL};
 
     if (!drv_failpoint("hive-loaded", error) ||
         !drv_sql_expect_same_rows(job, self->table, loaded, self->target ? &uncounted : NULL, error))
@@ -249,6 +266,12 @@ static gboolean begin(Rewrite *self, GError **error)
         !drv_warehouse_expect_room(self->warehouse, self->table, error) ||
         !drv_site_open(&self->site, job, drv_table_location(placed), FALSE, error))
         return FALSE;
+    if (self->site.is_encrypted && !self->site.is_parent_encrypted)
+        return drv_hive_refuse(error, "use --method files",
+                               "%s is an encryption zone of its own, into which no draft can be renamed",
+                               self->site.location);
+    if (!drv_sql_expect_unmasked(job, self->table, error) || !drv_loaded_limit(job, self->table, &self->limit, error))
+        return FALSE;
     self->draft = drv_hive_own_name(name, "draft");
     self->stages[DRV_SOURCE] = drv_hive_own_name(self->names->source, self->site.tag);
     self->stages[DRV_TARGET] = drv_hive_own_name(name, "stage");
@@ -263,6 +286,8 @@ gboolean drv_rewrite_migrate(DrvHiveJob *job, const DrvWarehouse *warehouse, con
     g_auto(Rewrite) self = {.job = job, .warehouse = warehouse, .table = table, .names = names};
 
     if (!begin(&self, error) || !admit(&self, is_changed, error))
+        return FALSE;
+    if (self.target && !drv_loaded_restrict(job, drv_table_location(self.target), self.limit, error))
         return FALSE;
     if (!*is_changed)
         return complete(&self, names->target, error);

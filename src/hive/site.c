@@ -2,27 +2,47 @@
 
 #include "base/path.h"
 #include "storage/overlap.h"
+#include "state/names.h"
 
-gboolean drv_site_open(DrvSite *self, DrvHiveJob *job, const char *location, gboolean is_in_use, GError **error)
+gboolean drv_site_look(DrvSite *self, DrvHiveJob *job, const char *location, gboolean is_in_use, GError **error)
 {
     self->location = g_strdup(location);
     self->storage = drv_hive_side_locate(&job->target, location, &self->path, error);
     if (!self->storage)
         return FALSE;
-    if (!(drv_storage_caps(self->storage, self->path) & DRV_CAP_RENAME))
-        return drv_fail(error, DRV_ERROR_UNSUPPORTED, "a target on an object store, as %s is, is not supported",
-                        location);
-    g_autofree char *parent = drv_path_parent(self->path), *grandparent = drv_path_parent(parent);
+    g_autofree char *parent = drv_path_parent(self->path);
     self->tag = drv_hive_hex(drv_hive_hash("%s", location));
     self->folder = drv_state_folder_new(self->storage, self->path, DRV_ENTRY_DIRECTORY);
     self->owner =
         drv_owner_new(self->storage, job->target.identity, is_in_use ? self->path : parent, job->owner, error);
-    if (!self->owner || job->dry_run)
-        return self->owner != NULL;
+    if (!self->owner)
+        return FALSE;
+    g_autoptr(DrvEntry) outer = drv_storage_stat(self->storage, parent, NULL);
+    g_autoptr(DrvEntry) entry = drv_storage_stat(self->storage, self->path, NULL);
+    drv_owner_exempt(self->owner, outer ? outer->owner : NULL, FALSE);
+    drv_owner_exempt(self->owner, job->target.service_user, TRUE);
+    self->has_parent = outer != NULL;
+    self->is_parent_encrypted = outer && (outer->flags & DRV_IS_ENCRYPTED);
+    self->is_encrypted = entry && (entry->flags & DRV_IS_ENCRYPTED);
+    return TRUE;
+}
+
+gboolean drv_site_open(DrvSite *self, DrvHiveJob *job, const char *location, gboolean is_in_use, GError **error)
+{
+    g_autofree char *path = NULL;
+    DrvStorage *storage = drv_hive_side_locate(&job->target, location, &path, error);
+
+    if (storage && !(drv_storage_caps(storage, path) & DRV_CAP_RENAME))
+        return drv_fail(error, DRV_ERROR_UNSUPPORTED, "a target on an object store, as %s is, is not supported",
+                        location);
+    if (!storage || !drv_site_look(self, job, location, is_in_use, error))
+        return FALSE;
+    if (job->dry_run)
+        return TRUE;
 
     /* The lock would make a missing parent as well, but for drover's user alone. */
-    g_autoptr(DrvEntry) existing = drv_storage_stat(self->storage, parent, NULL);
-    if (!existing && !drv_owner_mkdir(self->owner, grandparent, drv_path_name(parent), error))
+    g_autofree char *parent = drv_path_parent(self->path), *grandparent = drv_path_parent(parent);
+    if (!self->has_parent && !drv_owner_mkdir(self->owner, grandparent, drv_path_name(parent), NULL, error))
         return FALSE;
     self->lock = drv_writer_lock_acquire(self->folder, error);
     return self->lock || drv_prefix(error, "cannot lock %s: ", location);
@@ -40,7 +60,9 @@ void drv_site_clear(DrvSite *self)
 
 char *drv_site_own_path(const DrvSite *self, const char *name)
 {
-    return drv_path_join(self->folder->places[0], name);
+    g_autofree char *inside = g_strconcat(DRV_STATE_INSIDE "-", name, NULL);
+
+    return self->is_encrypted ? drv_path_join(self->path, inside) : drv_path_join(self->folder->places[0], name);
 }
 
 gboolean drv_site_move(const DrvSite *self, DrvHiveJob *job, const char *from, const char *to, GError **error)

@@ -12,6 +12,9 @@ char *drv_sql_raw_string(const char *text, GError **error);
 /* Fails if the table has a name that HiveServer2 would not leave alone, even in backticks. */
 gboolean drv_sql_expect_safe(const DrvThrift *table, const char *database, const char *name, GError **error);
 
+/* The columns and then the keys, as an array of their records. */
+GPtrArray *drv_sql_all_columns(const DrvThrift *table, gboolean only_keys);
+
 /* "`a`, `b`": the columns and then the partition keys, or just those. */
 char *drv_sql_columns(const DrvThrift *table);
 char *drv_sql_keys(const DrvThrift *table);
@@ -23,19 +26,8 @@ char *drv_sql_where(const GPtrArray *selections);
 gboolean drv_sql_run(DrvHiveJob *job, DrvHiveSide *side, const char *const *settings, GError **error,
                      const char *format, ...) G_GNUC_PRINTF(5, 6);
 
-typedef struct {
-    guint64 source, target; /* numbers of rows */
-    char difference[96];    /* "" if the rows are equal */
-} DrvRowComparison;
-
-/* Compares the number and a hash of the selected rows on the two servers, with statistics off. `table` is the source's
- * record. */
-gboolean drv_sql_compare_rows(DrvHiveJob *job, const DrvThrift *table, const char *target_name, DrvRowComparison *rows,
-                              GError **error);
-
-/* The same, but a difference is an error. If `rows` is NULL, they are counted in the summary. */
-gboolean drv_sql_expect_same_rows(DrvHiveJob *job, const DrvThrift *table, const char *target_name,
-                                  DrvRowComparison *rows, GError **error);
+/* Only tells of it. TRUE if it is to be run. */
+gboolean drv_sql_tell(DrvHiveJob *job, const DrvHiveSide *side, const char *sql);
 
 /* Gives the statement that shows Impala a table of the target, as a result and in the summary. */
 void drv_sql_tell_impala(DrvHiveJob *job, const char *table);

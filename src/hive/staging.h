@@ -8,8 +8,8 @@ typedef struct {
     DrvOwner *owners[2];
 } DrvStaging;
 
-/* The directories lie on the stores of `model`, a directory of the source's, and of the site, and take after those in
- * who may use them. Their names are the site's alone. Nothing is created yet. */
+/* The directories lie on the stores of `model`, a directory of the source's, and of the site, and are encrypted where
+ * those are. Only Hive and drover may enter them. Their names are the site's alone. Nothing is created yet. */
 gboolean drv_staging_open(DrvStaging *self, DrvHiveJob *job, const char *model, const DrvSite *site, GError **error);
 void drv_staging_clear(DrvStaging *self);
 

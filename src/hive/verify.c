@@ -1,217 +1,119 @@
 #include "hive/commands.h"
 
-#include "base/path.h"
 #include "hive/constraint.h"
-#include "hive/partition.h"
-#include "hive/piece.h"
+#include "hive/database.h"
+#include "hive/filesystem.h"
+#include "hive/function.h"
+#include "hive/grant.h"
+#include "hive/reference.h"
+#include "hive/rows.h"
 #include "hive/sql.h"
+#include "hive/verify_private.h"
 #include "hive/view.h"
-#include "storage/whole.h"
 
-#include <inttypes.h>
-
-typedef struct {
-    DrvHiveJob *job;
-    const char *label;
-    DrvTableKind kind;
-    DrvHiveSnapshot snapshots[2];
-    DrvPartitions partitions[2];
-} Comparison;
-
-static void clear_comparison(Comparison *self)
+static void clear_comparison(DrvComparison *self)
 {
-    for (int side = DRV_SOURCE; side <= DRV_TARGET; side++) {
-        drv_hive_snapshot_clear(&self->snapshots[side]);
-        drv_partitions_clear(&self->partitions[side]);
-    }
+    drv_partitions_clear(&self->partitions[DRV_SOURCE]);
+    drv_partitions_clear(&self->partitions[DRV_TARGET]);
+    drv_site_clear(&self->site);
+    drv_date_check_clear(&self->dates);
 }
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Comparison, clear_comparison)
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(DrvComparison, clear_comparison)
 
-static DrvHiveSide *side_of(const Comparison *self, int side)
+static gboolean compare_contents(DrvComparison *self, GError **error)
 {
-    return side == DRV_SOURCE ? &self->job->source : &self->job->target;
-}
+    DrvHiveJob *job = self->job;
 
-static GPtrArray *read_pieces(const Comparison *self, const DrvUnit *unit, int side, GError **error)
-{
-    g_autofree char *path = NULL;
-    DrvStorage *storage = drv_hive_side_locate(side_of(self, side), unit->locations[side], &path, error);
-    DrvNaming naming = self->job->target.is_modern ? DRV_NAMES_FOR_HIVE_4 : DRV_NAMES_FOR_HIVE_3;
-
-    return storage ? drv_pieces_read(storage, path, self->kind, &self->snapshots[side], naming, error) : NULL;
-}
-
-/* From the names of the files to their entries. */
-static GHashTable *index_files(const GPtrArray *pieces)
-{
-    GHashTable *files = g_hash_table_new(g_str_hash, g_str_equal);
-
-    for (guint i = 0; i < pieces->len; i++) {
-        const GPtrArray *members = ((DrvPiece *)pieces->pdata[i])->members;
-        for (guint j = 0; j < members->len; j++) {
-            DrvMember *member = members->pdata[j];
-            if (member->entry->type == DRV_ENTRY_FILE)
-                g_hash_table_insert(files, member->name, member->entry);
-        }
-    }
-    return files;
-}
-
-static gboolean compare_file(const Comparison *self, const char *label, const DrvEntry *source, const DrvEntry *target,
-                             GError **error)
-{
-    guint32 crcs[2] = {0};
-
-    /* A compaction changes the files and not the rows, so where the rows are compared, they decide. */
-    if (!source || !target) {
-        if (!self->job->source.server || !drv_kind_is_transactional(self->kind))
-            drv_hive_differ(self->job, source ? "missing" : "extra", label, "only the %s reads this file",
-                            source ? "source" : "target");
-        return TRUE;
-    }
-    if (source->size == target->size && (!drv_storage_crc(source->storage, source, &crcs[0], error) ||
-                                         !drv_storage_crc(target->storage, target, &crcs[1], error)))
-        return drv_prefix(error, "cannot get the checksum of %s: ", label);
-    if (source->size != target->size || crcs[0] != crcs[1]) {
-        drv_hive_differ(self->job, "contents", label, "the %s differ", crcs[0] != crcs[1] ? "checksums" : "sizes");
-    } else {
-        self->job->report->files_equal++;
-        self->job->report->bytes_equal += source->size;
-    }
-    return TRUE;
-}
-
-static gboolean compare_files(const Comparison *self, const DrvUnit *unit, const char *label, GError **error)
-{
-    g_autoptr(GPtrArray) source = read_pieces(self, unit, DRV_SOURCE, error);
-    g_autoptr(GPtrArray) target = source ? read_pieces(self, unit, DRV_TARGET, error) : NULL;
-
-    if (!target)
+    if (!drv_partitions_load_source(&self->partitions[DRV_SOURCE], job, self->tables[DRV_SOURCE], error) ||
+        !drv_partitions_load(&self->partitions[DRV_TARGET], job->target.metastore, self->tables[DRV_TARGET], error) ||
+        !drv_selections_check(job->selections, self->partitions, error) ||
+        !drv_date_check_open(&self->dates, job, self->tables[DRV_SOURCE], error))
         return FALSE;
-    g_autoptr(GHashTable) ours = index_files(source), theirs = index_files(target);
-    g_autoptr(GList) names =
-        g_list_sort(g_list_concat(g_hash_table_get_keys(ours), g_hash_table_get_keys(theirs)), (GCompareFunc)strcmp);
-    for (GList *each = names; each; each = each->next) {
-        g_autofree char *path = drv_path_join(label, each->data);
-        if ((!each->prev || !g_str_equal(each->prev->data, each->data)) &&
-            !compare_file(self, path, g_hash_table_lookup(ours, each->data), g_hash_table_lookup(theirs, each->data),
-                          error))
-            return FALSE;
-    }
-    return TRUE;
+    return (self->kind == DRV_TABLE_PLAIN ? drv_compare_tree : drv_compare_transactional)(self, error);
 }
 
-static void compare_definitions(DrvHiveJob *job, const char *label, json_t *source, json_t *target)
+static gboolean compare_rows(const DrvComparison *self, GError **error)
 {
-    g_autofree char *difference = drv_definition_difference(source, target);
-
-    if (difference)
-        drv_hive_differ(job, "definition", label, "%s", difference);
-}
-
-static gboolean keeps_files(const Comparison *self)
-{
-    return self->job->method == DRV_HIVE_FILES || !drv_kind_is_transactional(self->kind);
-}
-
-static gboolean compare_unit(gpointer item, gpointer data, GError **error)
-{
-    const Comparison *self = data;
-    const DrvUnit *unit = item;
-    g_autofree char *label = drv_path_join(self->label, unit->name);
-
-    if (!unit->locations[DRV_SOURCE] || !unit->locations[DRV_TARGET]) {
-        drv_hive_differ(self->job, unit->locations[DRV_SOURCE] ? "missing" : "extra", label,
-                        "only the %s has this partition", unit->locations[DRV_SOURCE] ? "source" : "target");
-        return TRUE;
-    }
-    if (!keeps_files(self))
-        return TRUE;
-    compare_definitions(self->job, label, drv_partition_describe(unit->records[DRV_SOURCE]),
-                        drv_partition_describe(unit->records[DRV_TARGET]));
-    return compare_files(self, unit, label, error);
-}
-
-static gboolean compare_batch(const GPtrArray *units, gpointer self, GError **error)
-{
-    return drv_hive_in_parallel(((Comparison *)self)->job, units, compare_unit, self, error);
-}
-
-/* Ids that were aborted, or are still open, change no rows. With --partition, later ones may belong to others. */
-static void compare_ids(const Comparison *self)
-{
-    const DrvIds *source = &self->snapshots[DRV_SOURCE].writes, *target = &self->snapshots[DRV_TARGET].writes;
-    gboolean is_behind = target->high < source->high && drv_ids_committed(source, target->high + 1, G_MAXINT64) > 0;
-    gboolean is_ahead = source->high < target->high && drv_ids_committed(target, source->high + 1, G_MAXINT64) > 0;
-
-    if ((is_behind || is_ahead) && !self->job->selections)
-        drv_hive_differ(
-            self->job, "write-ids", self->label, "%s: write id %" PRId64 " on the source, %" PRId64 " on the target",
-            is_behind ? "the source has moved on" : "the target has writes of its own", source->high, target->high);
-}
-
-static gboolean compare_contents(DrvHiveJob *job, const char *label, const DrvThrift *const tables[2], GError **error)
-{
-    g_auto(Comparison) self = {.job = job, .label = label, .kind = drv_table_kind(tables[DRV_SOURCE])};
-
-    for (int i = DRV_SOURCE; i <= DRV_TARGET; i++) {
-        const DrvHiveSide *side = side_of(&self, i);
-        if ((keeps_files(&self) && drv_kind_is_transactional(self.kind) &&
-             !drv_hive_snapshot_take(&self.snapshots[i], side->metastore, side->database,
-                                     drv_thrift_get_text(tables[i], DRV_TABLE_NAME), error)) ||
-            !drv_partitions_load(&self.partitions[i], side->metastore, tables[i], error))
-            return FALSE;
-    }
-    compare_ids(&self);
-    return drv_selections_check(job->selections, self.partitions, error) &&
-           drv_units_each(self.partitions, job->selections, compare_batch, &self, error);
-}
-
-static gboolean compare_rows(DrvHiveJob *job, const char *label, const DrvThrift *table, const char *name,
-                             GError **error)
-{
+    DrvHiveJob *job = self->job;
+    const DrvThrift *table = self->tables[DRV_SOURCE];
     DrvRowComparison rows = {0};
 
-    if (!drv_sql_compare_rows(job, table, name, &rows, error))
+    if (!job->source.server || drv_table_has_placeholder(table)) /* Hive cannot read such a table */
+        return TRUE;
+    if (!drv_sql_expect_safe(table, job->target.database, self->names->target, error) ||
+        !drv_sql_expect_unmasked(job, table, error) ||
+        !drv_sql_compare_rows(job, table, self->names->target, &rows, error))
         return FALSE;
-    if (*rows.difference)
-        drv_hive_differ(job, "rows", label, "%s", rows.difference);
-    else
+    if (!*rows.difference) {
         drv_report_add(job->report, "rows_equal", (gint64)rows.source);
-    return TRUE;
+        return TRUE;
+    }
+    g_autofree char *example = drv_sql_find_example(job, table, self->names->target, &rows, error);
+    drv_hive_differ(job, "rows", self->label, "%s%s%s", rows.difference, example && *example ? "; " : "",
+                    example ?: "");
+    return example != NULL;
 }
 
-static gboolean compare_tables(DrvHiveJob *job, const DrvHiveNames *names, const char *label, const DrvThrift *source,
-                               const DrvThrift *target, GError **error)
+static gboolean compare_view(const DrvComparison *self, GError **error)
 {
-    gboolean is_view = drv_table_kind(source) == DRV_TABLE_VIEW;
-    g_autoptr(DrvThrift) view = is_view ? drv_view_translate(job, source, names->target, error) : NULL;
-    g_autofree char *misfit = drv_definition_difference(drv_table_shape(source), drv_table_shape(target));
+    DrvHiveJob *job = self->job;
+    const DrvThrift *source = self->tables[DRV_SOURCE];
+    g_autoptr(DrvThrift) view = drv_view_translate(job, source, self->names->target, error);
+    g_auto(DrvBaseline) baseline = {0};
 
-    if (is_view && !view)
+    if (!view)
         return FALSE;
-    compare_definitions(job, label, drv_table_describe(view ?: source), drv_table_describe(target));
-    return is_view || misfit ||
-           (drv_constraints_compare(job, names, label, error) &&
-            compare_contents(job, label, (const DrvThrift *[]){source, target}, error) &&
-            (!job->source.server || compare_rows(job, label, source, names->target, error)));
+    drv_compare_definitions(job, self->label, drv_table_describe(view), drv_table_describe(self->tables[DRV_TARGET]));
+    return !job->source.table ||
+           (drv_baseline_load(&baseline, job, self->warehouse, NULL, error) &&
+            drv_functions_compare(job, &baseline, drv_thrift_get_text(source, DRV_TABLE_VIEW_EXPANDED) ?: "", error));
 }
 
+static gboolean compare_tables(DrvComparison *self, GError **error)
+{
+    DrvHiveJob *job = self->job;
+    const DrvThrift *source = self->tables[DRV_SOURCE], *target = self->tables[DRV_TARGET];
+    g_autofree char *misfit = drv_definition_difference(drv_table_shape(source), drv_table_shape(target));
+    const char *schema = drv_table_schema_on_source(job, target);
+    g_auto(DrvBaseline) baseline = {0};
+
+    if (!drv_baseline_load(&baseline, job, self->warehouse, target, error) ||
+        !drv_grants_compare(job, self->names, &baseline, self->label, error))
+        return FALSE;
+    if (self->kind == DRV_TABLE_VIEW)
+        return compare_view(self, error);
+    if (schema)
+        drv_hive_differ(job, "location", self->label, "its avro.schema.url is %s, on the source", schema);
+    else
+        drv_compare_definitions(job, self->label, drv_table_describe(source), drv_table_describe(target));
+    return misfit || (drv_constraints_compare(job, self->names, self->label, error) && compare_contents(self, error) &&
+                      compare_rows(self, error));
+}
+
+/* `data` has what all tables share. */
 static gboolean verify_table(const DrvHiveNames *names, gpointer data, GError **error)
 {
-    DrvHiveJob *job = data;
+    g_auto(DrvComparison) self = *(const DrvComparison *)data;
+    DrvHiveJob *job = self.job;
     guint64 differences = job->report->differences;
     g_autofree char *label = g_strconcat(job->target.database, ".", names->target, NULL);
-    g_autoptr(DrvThrift) source =
-        drv_metastore_table(job->source.metastore, job->source.database, names->source, error);
     g_autoptr(DrvThrift) target = NULL;
 
-    if (!source || !drv_table_expect_supported(source, error) ||
-        !drv_metastore_find_table(job->target.metastore, job->target.database, names->target, &target, error))
+    if (!drv_metastore_find_table(job->target.metastore, job->target.database, names->target, &target, error))
         return FALSE;
+    if (drv_storage_is_symlinked(drv_thrift_get(target, DRV_TABLE_STORAGE)))
+        return drv_symlinks_compare(job, target, label, error);
+    g_autoptr(DrvThrift) source = drv_source_table(job, names->source, error);
+    if (!source)
+        return FALSE;
+    self.names = names;
+    self.label = label;
+    self.tables[DRV_SOURCE] = source;
+    self.tables[DRV_TARGET] = target;
+    self.kind = drv_table_kind(source);
     if (!target)
         drv_hive_differ(job, "missing", label, "only the source has this table");
-    else if (!compare_tables(job, names, label, source, target, error))
+    else if (!compare_tables(&self, error))
         return FALSE;
     drv_report_add(job->report, "tables_equal", job->report->differences == differences);
     return TRUE;
@@ -241,9 +143,17 @@ static gboolean find_leftovers(DrvHiveJob *job, const char *const *tables, GErro
 
 gboolean drv_hive_verify(DrvHiveJob *job, GError **error)
 {
-    if (!drv_hive_side_probe(&job->source, error) || !drv_hive_side_probe(&job->target, error))
+    g_auto(DrvWarehouse) warehouse = {0};
+    g_autoptr(DrvShares) shares = drv_shares_new(job, NULL, NULL);
+    DrvComparison common = {.job = job, .warehouse = &warehouse, .shares = shares};
+
+    if (!drv_hive_meet(job, error))
         return FALSE;
     g_auto(GStrv) tables = drv_hive_side_tables(&job->source, error);
-    return tables && drv_hive_each_table(job, tables, "verify", verify_table, job, error) &&
+    if (!tables || !drv_filesystems_load(job, error) || !drv_warehouse_load(&warehouse, &job->target, error))
+        return FALSE;
+    if (!job->source.table && warehouse.database && !drv_database_compare(job, &warehouse, error))
+        return FALSE;
+    return drv_hive_each_table(job, tables, "verify", verify_table, &common, error) &&
            (job->source.table || find_leftovers(job, (const char *const *)tables, error));
 }

@@ -2,7 +2,8 @@
 #pragma once
 #include "hive/job.h"
 
-/* Expanded view text, with `from`.`TABLE` as `to`.`TABLE` for each of `tables`. Strings in it stay as they are. */
+/* Expanded view text, with `from`.`TABLE` as `to`.`TABLE` for each of `tables`, which may be functions too.
+ * Strings in it stay as they are. */
 char *drv_view_rename_database(const char *text, const char *from, const char *to, const char *const *tables);
 
 /* The source's view as the target is to have it. */

@@ -4,7 +4,7 @@
 #include "hive/definition.h"
 #include "storage/url.h"
 
-enum { DESCRIPTION = 2, OWNER = 6, OWNER_TYPE = 7 };
+enum { OWNER = 6, OWNER_TYPE = 7 };
 
 void drv_warehouse_clear(DrvWarehouse *self)
 {
@@ -33,6 +33,29 @@ static char *directory_under(const char *root, const char *database)
     return g_str_equal(database, "default") ? g_strdup(root) : g_strconcat(root, "/", database, ".db", NULL);
 }
 
+/* The owner of the warehouse, unless that is the owner of everything. */
+static void find_service_user(DrvHiveSide *side, const char *root)
+{
+    g_autofree char *path = NULL;
+    DrvStorage *storage = g_str_has_prefix(root, "hdfs:") || g_str_has_prefix(root, "viewfs:")
+                              ? drv_hive_side_locate(side, root, &path, NULL)
+                              : NULL;
+    g_autoptr(DrvEntry) entry = storage ? drv_storage_stat(storage, path, NULL) : NULL;
+    g_autoptr(DrvEntry) top = entry ? drv_storage_stat(storage, "/", NULL) : NULL;
+
+    if (!side->service_user && top && g_strcmp0(entry->owner, top->owner) != 0)
+        side->service_user = g_strdup(entry->owner);
+}
+
+gboolean drv_warehouse_find_user(DrvHiveSide *side, const char *sample, GError **error)
+{
+    g_autofree char *root = read_root(side, "hive.metastore.warehouse.dir", sample, error);
+
+    if (root)
+        find_service_user(side, root);
+    return root != NULL;
+}
+
 static gboolean find_directories(DrvWarehouse *self, DrvHiveSide *side, const char *sample, GError **error)
 {
     const char *location = drv_thrift_get_text(self->database, DRV_DATABASE_LOCATION);
@@ -42,6 +65,7 @@ static gboolean find_directories(DrvWarehouse *self, DrvHiveSide *side, const ch
 
     if (!outer)
         return FALSE;
+    find_service_user(side, root);
     gboolean has_two_roots = self->translates || side->is_modern;
     if (has_two_roots && *outer && (!location || drv_path_below(root, location)))
         self->external = directory_under(outer, side->database);
@@ -67,9 +91,12 @@ gboolean drv_warehouse_load(DrvWarehouse *self, DrvHiveSide *side, GError **erro
     g_autoptr(DrvThrift) sample = drv_metastore_database(side->metastore, "default", error);
     g_autofree char *transformer =
         sample ? drv_metastore_setting(side->metastore, "metastore.metadata.transformer.class", error) : NULL;
-    if (!transformer || !drv_hive_side_probe(side, error))
+    g_autofree char *strict =
+        transformer ? drv_metastore_setting(side->metastore, "hive.strict.managed.tables", error) : NULL;
+    if (!strict || !drv_hive_side_probe(side, error))
         return FALSE;
     self->translates = *transformer != '\0';
+    self->needs_external = self->translates || g_ascii_strcasecmp(strict, "true") == 0;
     return find_directories(self, side, drv_thrift_get_text(sample, DRV_DATABASE_LOCATION) ?: "/", error);
 }
 
@@ -80,8 +107,9 @@ static gboolean create(DrvHiveJob *job, GError **error)
 
     if (!model)
         return FALSE;
-    DrvThrift *database = drv_thrift_pack("1s 2O 6O 7O", job->target.database, drv_thrift_get(model, DESCRIPTION),
-                                          drv_thrift_get(model, OWNER), drv_thrift_get(model, OWNER_TYPE));
+    DrvThrift *database =
+        drv_thrift_pack("1s 2O 6O 7O", job->target.database, drv_thrift_get(model, DRV_DATABASE_COMMENT),
+                        drv_thrift_get(model, OWNER), drv_thrift_get(model, OWNER_TYPE));
     for (guint i = 0; i < drv_thrift_count(parameters); i += 2) {
         const char *key = drv_thrift_text(drv_thrift_at(parameters, i)) ?: "";
         if (!strstr(key, "repl."))
@@ -97,11 +125,12 @@ gboolean drv_warehouse_prepare(DrvWarehouse *self, DrvHiveJob *job, GError **err
     if (!drv_warehouse_load(self, &job->target, error))
         return FALSE;
     if (!self->database && drv_hive_step(job, "call", "create_database %s", job->target.database)) {
-        create(job, &local); /* another run may be quicker, which is as good */
+        gboolean is_created = create(job, &local); /* another run may be quicker, which is as good */
         if (!drv_warehouse_load(self, &job->target, error))
             return FALSE;
         if (!self->database && local)
             return drv_propagate(error, &local);
+        self->is_new = is_created;
     }
     if (drv_thrift_lookup(self->database, DRV_DATABASE_PARAMETERS, "repl.last.id"))
         return drv_hive_refuse(error, "use --method repl, or --as with another database",
@@ -125,15 +154,26 @@ static char *directory_name(const char *table)
     return g_string_free(name, FALSE);
 }
 
+static gboolean becomes_external(const DrvWarehouse *self, const DrvThrift *table)
+{
+    return !drv_table_is_external(table) && self->needs_external && drv_table_kind(table) == DRV_TABLE_PLAIN;
+}
+
+char *drv_warehouse_locate(const DrvWarehouse *self, const DrvThrift *table, const char *name)
+{
+    gboolean is_managed =
+        !drv_table_is_external(table) && !becomes_external(self, table) && drv_table_kind(table) != DRV_TABLE_VIEW;
+    g_autofree char *step = directory_name(name);
+
+    return drv_path_join(is_managed ? self->managed : self->external, step);
+}
+
 DrvThrift *drv_warehouse_place(const DrvWarehouse *self, const DrvThrift *table, const char *database, const char *name)
 {
-    gboolean is_external = drv_table_is_external(table);
-    gboolean becomes_external = !is_external && self->translates && drv_table_kind(table) == DRV_TABLE_PLAIN;
-    g_autofree char *step = directory_name(name);
-    g_autofree char *location = drv_path_join(is_external || becomes_external ? self->external : self->managed, step);
+    g_autofree char *location = drv_warehouse_locate(self, table, name);
     DrvThrift *placed = drv_table_translate(table, database, name, location);
 
-    if (becomes_external)
+    if (becomes_external(self, table))
         drv_table_make_external(placed, TRUE);
     return placed;
 }

@@ -5,7 +5,9 @@
 typedef struct {
     DrvThrift *database;      /* NULL while it does not exist */
     char *managed, *external; /* the directories for its tables */
-    gboolean translates;      /* a managed table that is not transactional becomes external there */
+    gboolean translates;      /* its metastore has the transformer of Hive 4 and HDP */
+    gboolean needs_external;  /* it takes no managed table that is not transactional */
+    gboolean is_new;          /* this run has created it */
 } DrvWarehouse;
 
 /* Where the database does not exist, the directories are those that it will get. */
@@ -15,6 +17,12 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(DrvWarehouse, drv_warehouse_clear)
 
 /* Loads the target's, and creates it after the source's if it is missing. Refuses a replica that REPL maintains. */
 gboolean drv_warehouse_prepare(DrvWarehouse *self, DrvHiveJob *job, GError **error);
+
+/* The default location of such a table. */
+char *drv_warehouse_locate(const DrvWarehouse *self, const DrvThrift *table, const char *name);
+
+/* Sets the side's `service_user`, if its warehouse shows that. Loading does so. */
+gboolean drv_warehouse_find_user(DrvHiveSide *side, const char *sample, GError **error);
 
 /* The source's table as the target is to have it under `name`, at its default location. */
 DrvThrift *drv_warehouse_place(const DrvWarehouse *self, const DrvThrift *table, const char *database,

@@ -15,9 +15,9 @@ typedef struct {
     DrvSettings common;
     Side source, target;
     char *method, *owner, *staging, *lock_wait;
-    GPtrArray *partitions;
+    GPtrArray *partitions, *filesystems;
     guint64 bandwidth;
-    gboolean yes;
+    gboolean yes, has_one_time_zone;
 } Settings;
 
 #define FIELD(member) .offset = offsetof(Settings, member)
@@ -54,6 +54,13 @@ static const DrvOption partition = {.name = "partition",
                                     FIELD(partitions),
                                     .value_name = "SPEC",
                                     .help = "Take only the partitions that match this or another, such as dt=2024"};
+static const DrvOption source_fs = {.name = "source-fs",
+                                    .type = DRV_OPTION_LIST,
+                                    FIELD(filesystems),
+                                    .value_name = "URL",
+                                    .help = "Copy the data on this file system too, rather than leave it there"};
+static const DrvOption same_time_zone = {
+    .name = "same-time-zone", FIELD(has_one_time_zone), .help = "Take it that the two Hives run in one time zone"};
 static const DrvOption bandwidth = {.name = "bandwidth",
                                     .type = DRV_OPTION_SIZE,
                                     FIELD(bandwidth),
@@ -105,6 +112,8 @@ static gboolean read_settings(DrvHiveJob *job, const Settings *settings, GError 
 {
     *job = (DrvHiveJob){.owner = settings->owner,
                         .staging = settings->staging,
+                        .more_filesystems = settings->filesystems,
+                        .has_one_time_zone = settings->has_one_time_zone,
                         .workers = settings->common.workers,
                         .memory = settings->common.memory,
                         .bandwidth = settings->bandwidth,
@@ -135,6 +144,11 @@ static gboolean check_pair(gconstpointer data, GError **error)
     const Settings *settings = data;
     g_auto(DrvHiveJob) job = {0};
 
+    for (guint i = 0; settings->filesystems && i < settings->filesystems->len; i++) {
+        if (!g_regex_match_simple("^\\w+://[^/]+/?$", settings->filesystems->pdata[i], G_REGEX_RAW, 0))
+            return drv_fail(error, DRV_ERROR_USAGE,
+                            "--source-fs takes a file system, such as hdfs://ns2 or s3a://bucket");
+    }
     return expect(settings->source.name != NULL, "name a database, or a table as DB.TABLE", error) &&
            expect(settings->source.metastore && settings->target.metastore, "--from and --to are needed", error) &&
            read_settings(&job, settings, error) &&
@@ -251,6 +265,10 @@ static gboolean describe_migrate(GString *text, const json_t *summary)
     drv_summary_append_count(text, is_dry ? "would migrate " : "migrated ", tables, "table", "tables");
     append_some(text, summary, "views_migrated", "view", "views");
     append_some(text, summary, "tables_unchanged", "unchanged", "unchanged");
+    append_some(text, summary, "tables_refused", "refused", "refused");
+    append_some(text, summary, "tables_failed", "failed", "failed");
+    append_some(text, summary, "functions_migrated", "function", "functions");
+    append_some(text, summary, "grants_not_copied", "grant not copied", "grants not copied");
     append_some(text, summary, "partitions_added", "new partition", "new partitions");
     append_some(text, summary, "partitions_dropped", "dropped partition", "dropped partitions");
     drv_summary_append_count(text, ", ", drv_summary_count(summary, "files_copied"), "file", "files");
@@ -297,8 +315,8 @@ static gboolean describe_check(GString *text, const json_t *summary)
 
 #define PAIR_OPTIONS                                                                                                   \
     &source_name, &from, &to, &as, &method, &partition, &from_server, &from_password, &to_server, &to_password,        \
-        &owner, &staging, &lock_wait, &bandwidth, &drv_option_verbose, &drv_option_define, DRV_LOGIN_OPTIONS,          \
-        &source_conf, &target_conf, &drv_option_workers, &drv_option_memory
+        &source_fs, &same_time_zone, &owner, &staging, &lock_wait, &bandwidth, &drv_option_verbose,                    \
+        &drv_option_define, DRV_LOGIN_OPTIONS, &source_conf, &target_conf, &drv_option_workers, &drv_option_memory
 
 static const DrvCommand migrate = {
     .name = "hive migrate",

@@ -5,6 +5,7 @@ import pytest
 from hive.tools import fill_shop, new_name
 from lab import hive, secure_hive
 from lab.hive_client import Client
+from lab.hive_zones import ZONES
 from lab.process import down, together
 
 
@@ -12,7 +13,7 @@ from lab.process import down, together
 def _stop_hives(request):
     yield
     if not request.config.getoption("--keep-servers"):
-        down(*(each.name for each in (*hive.ALL, *secure_hive.HIVES.values(), secure_hive.WAREHOUSE)))
+        down(*(each.name for each in (*hive.ALL, *secure_hive.HIVES.values(), secure_hive.WAREHOUSE, ZONES)))
 
 
 @pytest.fixture(scope="package")
@@ -47,3 +48,26 @@ def shop(three, four):
 def db():
     """The name of a database that exists nowhere."""
     return new_name()
+
+
+@pytest.fixture
+def new_db(three, db):
+    """A database that only Hive 3 has, and that is dropped there, so that no later run looks into it."""
+    three.call("create_database", {1: db})
+    yield db
+    for table in three.tables(db):
+        three.call("drop_table", db, table, False)
+    three.call("drop_database", db, True, True)
+
+
+@pytest.fixture
+def put(judge, tmp_path):
+    """Writes text files under a URL."""
+
+    def write(url, files):
+        for path, text in files.items():
+            (tmp_path / "put").write_bytes(text if isinstance(text, bytes) else text.encode())
+            judge.tool(url, "dfs", "-mkdir", "-p", f"{url}/{path}".rpartition("/")[0])
+            judge.tool(url, "dfs", "-put", "-f", tmp_path / "put", f"{url}/{path}")
+
+    return write

@@ -240,14 +240,15 @@ def test_files_take_after_the_databases_directory(judge, shop, four, three, db, 
     assert ids(three, f"{db}.buckets") == [1, 3]
 
 
-def test_the_marker_of_version_1_is_read(judge, shop, three, four, db):
+def test_the_marker_of_each_version_is_read(judge, shop, three, four, db):
     run = ("shop.buckets", three, four, "--as", db)
     migrate(*run)
     marker = four.location(f"{db}.buckets").removesuffix("buckets") + ".buckets.drover/hive-migration.json"
-    sample = SAMPLES / "hive-migration-1.json"
-    assert json.loads(dfs(judge, four, "-cat", marker)).keys() == json.loads(sample.read_text()).keys()
-    dfs(judge, four, "-put", "-f", sample, marker)
-    assert "writes of its own" in migrate(*run, code=1).err  # the sample is that of another table
+    samples = [SAMPLES / f"hive-migration-{version}.json" for version in (1, 2)]
+    assert json.loads(dfs(judge, four, "-cat", marker)).keys() == json.loads(samples[-1].read_text()).keys()
+    for sample in samples:
+        dfs(judge, four, "-put", "-f", sample, marker)
+        assert "writes of its own" in migrate(*run, code=1).err  # the sample is that of another table
 
 
 def test_a_table_that_was_only_defined_is_filled_but_strange_files_are_refused(judge, shop, three, four, db):

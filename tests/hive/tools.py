@@ -5,6 +5,7 @@ import socketserver
 import threading
 import uuid
 
+from lab.hive_client import Map
 from support.run import drover, stopped_drover
 
 ACID = "STORED AS ORC TBLPROPERTIES ('transactional'='true')"
@@ -67,6 +68,12 @@ def new_table(client, *values, database=None, partitioned=False):
     return name
 
 
+def partitioned(name, kind):
+    """The statement for an "external" or a "transactional" table."""
+    start, end = ("CREATE EXTERNAL", "") if kind == "external" else ("CREATE", ACID)
+    return f"{start} TABLE {name} (id int) PARTITIONED BY (p int) {end}"
+
+
 def arguments(name, source, target, *more, servers=False):
     urls = ["--from-server", source.server, "--to-server", target.server] * servers
     return ["--json", name, "--from", source.metastore, "--to", target.metastore, *urls, *more]
@@ -99,6 +106,37 @@ def dfs(judge, client, *args):
 
 def names_in(judge, url):
     return sorted(name.rstrip("/") for name in judge("names", url) if name and "/" not in name.rstrip("/"))
+
+
+def files_in(judge, url):
+    return sorted(name for name in judge("names", url) if name and not name.endswith("/"))
+
+
+def outcomes(result):
+    return {line["table"].partition(".")[2]: line["outcome"] for line in result.lines if line.get("name") == "table"}
+
+
+def differences(*args, **options):
+    """The kinds of difference that verify finds, with their messages."""
+    lines = verify(*args, code=3, **options).lines
+    return {line["name"]: line["message"] for line in reversed(lines) if line["type"] == "difference"}
+
+
+def define(client, name, location, keys=(), parameters=None, serde=None, kind="EXTERNAL_TABLE", catalog=None):
+    """A text table of one column, made by the metastore's own call as Spark makes them."""
+    database, table = name.split(".")
+    storage = {
+        1: [{1: "id", 2: "int"}],
+        **({2: location} if location else {}),
+        3: "org.apache.hadoop.mapred.TextInputFormat",
+        4: "org.apache.hadoop.hive.ql.io.HiveIgnoreKeyTextOutputFormat",
+        6: -1,
+        7: {2: "org.apache.hadoop.hive.serde2.lazy.LazySimpleSerDe", 3: Map(serde or {})},
+    }
+    marks = {"EXTERNAL": "TRUE"} if kind == "EXTERNAL_TABLE" else {}
+    record = {1: table, 2: database, 3: "test", 7: storage, 9: Map({**marks, **(parameters or {})}), 12: kind}
+    record |= {8: [{1: key, 2: "int"} for key in keys]} if keys else {}
+    client.call("create_table", record | ({17: catalog} if catalog else {}))
 
 
 def write_by_hand(judge, client, name):

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
-from lab import hdfs
+from lab import hdfs, s3
 from lab.process import LOG4J, Settings, is_listening, once, running, site, start, together, wait_for, write
 from lab.software import CONF, HERE, HOME, QUICK, RUN, UNUSED_GROUPS, Word, conda, jars, java, lock, maven
 
@@ -23,6 +23,7 @@ LISTENER = {
     "hive.metastore.transactional.event.listeners": "DbNotificationListener",
     "hive.metastore.dml.events": "true",
 }
+MASKING = {"hive.security.authorization.manager": "HiveMasking"}
 ZOOKEEPER_PORT = 19190
 
 
@@ -67,7 +68,7 @@ class Release:
     def java(self, *args: Word, conf: Path = CONF, heap: str = "1g", quick: bool = True) -> list[Word]:
         self.download()
         own = [jar for jar in sorted(self.home.glob("lib/*.jar")) if not jar.name.startswith(REPLACED_JARS)]
-        path = os.pathsep.join(map(str, [conf, hdfs.FIRST.conf, CONF, *own, jars("hadoop") / "*"]))
+        path = os.pathsep.join(map(str, [conf, hdfs.FIRST.conf, CONF, *own, jars("hadoop") / "*", jars("aws") / "*"]))
         flags = ["-Xverify:none", *(QUICK if quick else [])]  # verifying the HTTP servlet would need pac4j
         encoding = ["-Dfile.encoding=UTF-8", "-Duser.timezone=UTC", "-Dderby.system.durability=test"]
         return [conda("jdk8") / "java", f"-Xmx{heap}", *flags, *encoding, "-cp", path, *args]
@@ -150,6 +151,7 @@ class Hive:
             "mapreduce.task.io.sort.mb": 8,
             "mapreduce.client.completion.pollinterval": 50,
             "hadoop.tmp.dir": self.home / "tmp",
+            **s3.S3A_SETTINGS,
         }
         site(self.home / "conf/hive-site.xml", {**common, **self.settings})
         write(self.home / "conf/log4j.properties", LOG4J.replace("INFO", "WARN"))
@@ -158,6 +160,13 @@ class Hive:
         command = self.release.java(*args, conf=self.home / "conf", heap="2g", quick=self.quick)
         start(f"{self.name}.{role}", command, port, {"LC_ALL": "C.UTF-8"})
 
+    def compile_plugins(self) -> None:
+        names = [name for name in ("DbNotificationListener", "HiveMasking") if name in self.settings.values()]
+        if names:
+            path = os.pathsep.join([f"{self.release.home}/lib/*", f"{jars('hadoop')}/*"])
+            javac: list[Word] = [conda("jdk8") / "javac", "-proc:none", "-cp", path, "-d", self.home / "conf"]
+            once(f"{self.name}.javac", [*javac, *(HERE / f"{name}.java" for name in names)])
+
     def up_metastore(self) -> None:
         self.cluster.up()
         self.configure()
@@ -165,13 +174,8 @@ class Hive:
             database = f"-Dij.database=jdbc:derby:{self.home}/derby;create=true"
             script = self.release.home / self.release.script
             once(f"{self.name}.schema", self.release.java(database, "org.apache.derby.tools.ij", script))
-        if LISTENER.items() <= self.settings.items() and not running([f"{self.name}.metastore"]):
-            path = os.pathsep.join([f"{self.release.home}/lib/*", f"{jars('hadoop')}/*"])
-            source = HERE / "DbNotificationListener.java"
-            once(
-                f"{self.name}.javac",
-                [conda("jdk8") / "javac", "-proc:none", "-cp", path, "-d", self.home / "conf", source],
-            )
+        if not running([f"{self.name}.metastore"]):
+            self.compile_plugins()
         self.start("metastore", self.port, "org.apache.hadoop.hive.metastore.HiveMetaStore", "-p", str(self.port))
 
     def up(self) -> None:
@@ -198,11 +202,12 @@ HIVE4 = Hive(
     FOUR,
     19100,
     hdfs.FIRST,
-    {**LISTENER, **change_manager("hive4"), **DISCOVERY, "hive.server2.transport.mode": "all"},
+    {**LISTENER, **MASKING, **change_manager("hive4"), **DISCOVERY, "hive.server2.transport.mode": "all"},
 )
 HIVE4B = Hive("hive4b", FOUR, 19110, hdfs.SECOND)  # without the notification listener
-HIVE3 = Hive("hive3", THREE, 19120, hdfs.SECOND, {"hive.server2.authentication": "NOSASL"}, ";auth=noSasl")
-ALL = (HIVE4, HIVE4B, HIVE3)
+HIVE3 = Hive("hive3", THREE, 19120, hdfs.SECOND, {**MASKING, "hive.server2.authentication": "NOSASL"}, ";auth=noSasl")
+STRICT3 = Hive("hive3-strict", THREE, 19170, hdfs.SECOND, {"hive.strict.managed.tables": "true"})
+ALL = (HIVE4, HIVE4B, HIVE3, STRICT3)
 
 
 def up(*hives: Hive) -> None:

@@ -106,7 +106,7 @@ class Client:
         transport.open()
         wire = TBinaryProtocol(transport)
         wire.writeMessageBegin(method, TMessageType.CALL, 1)
-        write(wire, dict(enumerate(arguments, 1)))
+        write(wire, {number: value for number, value in enumerate(arguments, 1) if value is not None})
         transport.flush()
         wire.readMessageBegin()
         reply = read(wire, TType.STRUCT)

@@ -1,5 +1,7 @@
-/* The rules by which Hive chooses directories, and the Thrift codec. */
+/* The rules by which Hive chooses directories, the Thrift codec, and who may read a copy. */
 #include "hive/acid.h"
+#include "hive/filesystem.h"
+#include "hive/limit.h"
 #include "hive/view.h"
 
 /* The names that a reader uses, of those in `listing`. */
@@ -66,6 +68,40 @@ static void a_view_is_renamed_outside_its_strings(void)
     g_assert_cmpstr(text, ==, "SELECT `a`.`id`, '`a`.`t`' FROM `b```.`t` `a`");
 }
 
+static void a_view_calls_the_renamed_databases_functions(void)
+{
+    g_autofree char *text =
+        drv_view_rename_database("SELECT a.f(1), `a.f`(2), `a`.`f`(3), A.F (4), ba.f(5), a.f, 'a.f(6)'", "a", "b",
+                                 (const char *const[]){"f", NULL});
+
+    g_assert_cmpstr(text, ==, "SELECT b.f(1), `b.f`(2), `b`.`f`(3), b.F (4), ba.f(5), a.f, 'a.f(6)'");
+}
+
+static void a_limit_gives_a_stranger_only_what_everyone_has(void)
+{
+    g_autoptr(DrvLimit) denying = drv_limit_parse("user:own:rwx,user:bob:---,group:staff:r-x,other::r-x");
+    g_autoptr(DrvLimit) file = drv_limit_parse("user:own:rw-,group:staff:r--,other::r--");
+    g_autoptr(DrvLimit) directory = drv_limit_parse("user:root:rwx,group:staff:r-x,other::---");
+
+    g_assert_cmpuint(drv_limit_rights(denying, DRV_ACL_OTHER, NULL), ==, 0);
+    g_assert_cmpuint(drv_limit_rights(denying, DRV_ACL_GROUP, "staff"), ==, 0);
+    g_assert_cmpuint(drv_limit_rights(file, DRV_ACL_GROUP, "hadoop"), ==, 4);
+    drv_limit_require(&file, directory, 1);
+    g_assert_cmpuint(drv_limit_rights(file, DRV_ACL_GROUP, "staff"), ==, 4);
+    g_assert_cmpuint(drv_limit_rights(file, DRV_ACL_GROUP, "hadoop"), ==, 0);
+}
+
+static void a_location_has_one_spelling_and_shows_no_secret(void)
+{
+    g_autofree char *url = drv_url_normalize("ABFS://box@account//a/./b/"),
+                    *shown = drv_url_without_secret("s3n://KEY:se/cret@bucket/t");
+
+    g_assert_cmpstr(url, ==, "abfs://box@account/a/b");
+    g_assert_cmpstr(drv_url_below("abfs://box@account/", url), ==, "a/b");
+    g_assert_null(drv_url_below("hdfs://nn/t", "hdfs://nn/t2"));
+    g_assert_cmpstr(shown, ==, "s3n://bucket/t");
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
@@ -74,5 +110,8 @@ int main(int argc, char **argv)
     g_test_add_func("/thrift/unknown-fields-survive-and-every-cut-is-refused",
                     unknown_fields_survive_and_every_cut_is_refused);
     g_test_add_func("/view/is-renamed-outside-its-strings", a_view_is_renamed_outside_its_strings);
+    g_test_add_func("/view/calls-the-renamed-databases-functions", a_view_calls_the_renamed_databases_functions);
+    g_test_add_func("/limit/gives-a-stranger-only-what-everyone-has", a_limit_gives_a_stranger_only_what_everyone_has);
+    g_test_add_func("/location/has-one-spelling-and-shows-no-secret", a_location_has_one_spelling_and_shows_no_secret);
     return g_test_run();
 }

@@ -2,6 +2,7 @@
 
 #include "base/context.h"
 #include "hadoop/rpc.h"
+#include "hive/wire/catalog.h"
 #include "hive/wire/channel.h"
 #include "storage/url.h"
 
@@ -19,6 +20,8 @@ struct DrvMetastore {
     const DrvIdentity *identity;
     char *principal; /* NULL without Kerberos */
     DrvQop accepted;
+    char *catalog;         /* as the configuration names it, or NULL */
+    char *default_catalog; /* the server's; NULL until it is needed */
     DrvChannel *channel;
 };
 
@@ -55,6 +58,9 @@ static const char *name_in(DrvConf *conf, const char *key)
 
 gboolean drv_metastore_configure(DrvMetastore *self, DrvConf *conf, const DrvIdentity *identity, GError **error)
 {
+    const char *catalog = drv_conf_get(conf, name_in(conf, "hive." DRV_CATALOG_KEY));
+
+    self->catalog = catalog ? g_ascii_strdown(catalog, -1) : NULL;
     if (!drv_conf_get_boolean(conf, name_in(conf, "hive.metastore.sasl.enabled"), FALSE))
         return drv_conf_check(conf, error);
     self->identity = identity;
@@ -76,6 +82,7 @@ DrvMetastore *drv_metastore_dup(const DrvMetastore *self)
     copy->identity = self->identity;
     copy->principal = g_strdup(self->principal);
     copy->accepted = self->accepted;
+    copy->catalog = g_strdup(self->catalog);
     return copy;
 }
 
@@ -84,6 +91,8 @@ void drv_metastore_free(DrvMetastore *self)
     g_clear_pointer(&self->channel, drv_channel_free);
     g_strfreev(self->uris);
     g_free(self->principal);
+    g_free(self->catalog);
+    g_free(self->default_catalog);
     g_free(self);
 }
 
@@ -147,10 +156,37 @@ static gboolean connect_any(DrvMetastore *self, GError **error)
     return TRUE;
 }
 
+const char *drv_metastore_catalog(DrvMetastore *self, gboolean *is_default, GError **error)
+{
+    if (!self->default_catalog) {
+        g_autofree char *value = drv_metastore_setting(self, DRV_CATALOG_KEY, NULL);
+        /* Hive 1 and 2 have no catalogs, and refuse to tell any key that does not start with "hive". */
+        if (!value && !connect_any(self, error))
+            return NULL;
+        self->default_catalog = g_ascii_strdown(value && *value ? value : DRV_HIVE_CATALOG, -1);
+    }
+    if (is_default)
+        *is_default = !self->catalog || g_str_equal(self->catalog, self->default_catalog);
+    return self->catalog ?: self->default_catalog;
+}
+
+static gboolean address_catalog(DrvMetastore *self, const char *method, DrvThrift *arguments, GError **error)
+{
+    gboolean is_default = TRUE;
+
+    if (!self->catalog || g_str_equal(method, "get_config_value"))
+        return TRUE;
+    if (!drv_metastore_catalog(self, &is_default, error))
+        return FALSE;
+    if (!is_default)
+        drv_catalog_address(self->catalog, method, arguments);
+    return TRUE;
+}
+
 /* `missing` is the field in which this method throws NoSuchObjectException, if that matters. */
 static DrvThrift *call(DrvMetastore *self, const char *method, DrvThrift *arguments, int missing, GError **error)
 {
-    if (!connect_any(self, error)) {
+    if (!address_catalog(self, method, arguments, error) || !connect_any(self, error)) {
         drv_thrift_free(arguments);
         return NULL;
     }
@@ -229,6 +265,26 @@ gboolean drv_metastore_find_table(DrvMetastore *self, const char *database, cons
 
     *table = drv_metastore_table(self, database, name, &local);
     return *table || drv_error_is(local, DRV_ERROR_NOT_FOUND) || drv_propagate(error, &local);
+}
+
+DrvThrift *drv_metastore_tables(DrvMetastore *self, const char *database, const char *const *names, guint count,
+                                GError **error)
+{
+    g_autoptr(GError) local = NULL;
+    DrvThrift *abilities = drv_thrift_list_of(drv_thrift_new_number(DRV_THRIFT_I32, INSERT_ONLY_TABLES));
+    DrvThrift *request =
+        drv_thrift_pack("1s 2o 3o", database, drv_thrift_new_texts(names, count), drv_thrift_pack("1o", abilities));
+    g_autoptr(DrvThrift) result =
+        drv_metastore_ask(self, "get_table_objects_by_name_req", drv_thrift_pack("1o", request), &local);
+
+    if (drv_error_is(local, DRV_ERROR_UNSUPPORTED))
+        return drv_metastore_ask(self, "get_table_objects_by_name",
+                                 drv_thrift_pack("1s 2o", database, drv_thrift_new_texts(names, count)), error);
+    if (local) {
+        g_propagate_error(error, g_steal_pointer(&local));
+        return NULL;
+    }
+    return drv_thrift_take(result, 1) ?: drv_thrift_new_list(DRV_THRIFT_STRUCT);
 }
 
 gboolean drv_metastore_create_table(DrvMetastore *self, const DrvThrift *table, GError **error)

@@ -42,13 +42,20 @@ enum {
 };
 enum { DRV_SERDE_LIBRARY = 2, DRV_SERDE_PARAMETERS = 3 };
 enum { DRV_COLUMN_NAME = 1, DRV_COLUMN_TYPE = 2, DRV_COLUMN_COMMENT = 3 };
-enum { DRV_DATABASE_NAME = 1, DRV_DATABASE_LOCATION = 3, DRV_DATABASE_PARAMETERS = 4, DRV_DATABASE_MANAGED = 10 };
+enum {
+    DRV_DATABASE_NAME = 1,
+    DRV_DATABASE_COMMENT = 2,
+    DRV_DATABASE_LOCATION = 3,
+    DRV_DATABASE_PARAMETERS = 4,
+    DRV_DATABASE_MANAGED = 10
+};
 
 /* `uris` is "thrift://host[:port]", or several joined by commas, of which the first that answers is used. Nothing is
  * contacted yet. */
 DrvMetastore *drv_metastore_new(const char *uris, GError **error);
 
-/* Reads whether it needs Kerberos, before the first call. `identity` must outlive `self` and its copies. */
+/* Reads its catalog and whether it needs Kerberos, before the first call. `identity` must outlive `self` and its
+ * copies. */
 gboolean drv_metastore_configure(DrvMetastore *self, DrvConf *conf, const DrvIdentity *identity, GError **error);
 
 /* The same metastore, for another thread. */
@@ -57,6 +64,12 @@ void drv_metastore_free(DrvMetastore *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(DrvMetastore, drv_metastore_free)
 
 const char *drv_metastore_uri(const DrvMetastore *self);
+
+#define DRV_CATALOG_KEY "metastore.catalog.default"
+#define DRV_HIVE_CATALOG "hive"
+
+/* The catalog that calls go to: the configuration's, or else the server's default. `is_default` may be NULL. */
+const char *drv_metastore_catalog(DrvMetastore *self, gboolean *is_default, GError **error);
 
 /* Both take `arguments`, and make an error of any exception. A method that the server lacks gives
  * DRV_ERROR_UNSUPPORTED. A call is never repeated, but a connection that died while idle is replaced. */
@@ -70,6 +83,10 @@ DrvThrift *drv_metastore_table(DrvMetastore *self, const char *database, const c
 /* The same, but a missing table gives TRUE and NULL. */
 gboolean drv_metastore_find_table(DrvMetastore *self, const char *database, const char *name, DrvThrift **table,
                                   GError **error);
+
+/* A list of the records of those tables that exist. */
+DrvThrift *drv_metastore_tables(DrvMetastore *self, const char *database, const char *const *names, guint count,
+                                GError **error);
 gboolean drv_metastore_create_table(DrvMetastore *self, const DrvThrift *table, GError **error);
 
 /* Gives the table `name` that record, and so perhaps another name. */

@@ -90,5 +90,16 @@ typedef struct {
 } DrvThriftBytes;
 gboolean drv_thrift_read_bytes(gpointer data, void *bytes, gsize length, GError **error);
 
+/* A struct in the compact protocol, as Parquet has it. It advances `bytes`. */
+DrvThrift *drv_thrift_decode_compact(DrvThriftBytes *bytes, GError **error);
+
+/* A varint, as that protocol and Avro have it. FALSE if it is cut off or too long. */
+gboolean drv_thrift_read_varint(DrvThriftBytes *bytes, guint64 *number);
+
+static inline gint64 drv_unzigzag(guint64 number)
+{
+    return (gint64)((number >> 1) ^ (0 - (number & 1)));
+}
+
 /* The struct that `bytes` start with. */
 DrvThrift *drv_thrift_parse(GBytes *bytes, GError **error);
