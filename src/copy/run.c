@@ -2,8 +2,8 @@
 
 #include "base/path.h"
 #include "base/text.h"
-#include "copy/recorded.h"
-#include "copy/success.h"
+#include "copy/attributes/recorded.h"
+#include "copy/execute/success.h"
 
 #include <errno.h>
 

@@ -2,9 +2,9 @@
 #pragma once
 #include "base/pool.h"
 #include "base/rate.h"
-#include "copy/recovery.h"
 #include "base/report.h"
-#include "copy/sidecar.h"
+#include "copy/attributes/sidecar.h"
+#include "copy/commit/recovery.h"
 #include "copy/spec.h"
 #include "yarn/task.h"
 
@@ -45,18 +45,18 @@ typedef struct {
     atomic_bool has_taken_file;
     guint32 state_mode; /* see DrvStateFolder */
 
-    /* See copy/directories.h, copy/shared_root.h and copy/modes.h. */
+    /* See copy/execute/directories.h, copy/attributes/shared_root.h and copy/attributes/modes.h. */
     DrvDirectories *provided;
     gboolean is_root_checked;
     atomic_bool is_root_shared, has_met_open_copy;
     _Atomic guint32 hidden_by_root; /* from the exact modes of what a shared root holds */
 
-    /* See copy/flush.h. */
+    /* See copy/commit/flush.h. */
     DrvTicker *flusher;
     gboolean follows_unflushed_run;
     gint64 unflushed_since;
 
-    atomic_bool releases_success_files; /* see copy/success.h */
+    atomic_bool releases_success_files; /* see copy/execute/success.h */
 
     DrvMutex mutex;
     GError *fatal;

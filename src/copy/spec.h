@@ -2,7 +2,7 @@
  */
 #pragma once
 #include "base/spool.h"
-#include "copy/selection.h"
+#include "copy/plan/selection.h"
 #include "state/writer_lock.h"
 #include "storage/location.h"
 #include "yarn/farm.h"
@@ -71,14 +71,14 @@ typedef struct {
     gboolean appends;          /* a file that is the start of its source gets the rest, in place */
     gboolean refuses_existing; /* a file that exists is a failure */
     gboolean records_mtime;
-    gboolean records_layout;  /* see copy/layout.h */
+    gboolean records_layout;  /* see copy/commit/layout.h */
     gboolean deletes_sources; /* each file that is copied or equal; needs `durable`, one `source`, and no `bulk` */
     gboolean is_atomic;       /* lock, and publish no file unless all are verified; not with `appends` */
     DrvStorageClass storage_class;
 
     DrvKeep keep;                /* on skipped files too, and on directories last */
-    gboolean limits_modes;       /* what is made is no more open than its source; see copy/modes.h */
-    gboolean mirrors_attributes; /* those that the source has lost go too; but see copy/shared_root.h */
+    gboolean limits_modes;       /* what is made is no more open than its source; see copy/attributes/modes.h */
+    gboolean mirrors_attributes; /* those that the source has lost go too; but see copy/attributes/shared_root.h */
     gboolean keeps_root;         /* the root directory gets them as well */
     gboolean uses_sidecar; /* what a store cannot hold is kept in its state folder, and looked for in the source's */
     DrvWriterLock *lock;   /* the destination's, if the caller holds it: nothing is changed once it is lost */

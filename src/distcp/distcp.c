@@ -2,8 +2,8 @@
 
 #include "base/path.h"
 #include "base/units.h"
+#include "copy/commit/layout.h"
 #include "copy/engine.h"
-#include "copy/layout.h"
 #include "distcp/atomic.h"
 #include "distcp/filter.h"
 #include "distcp/trail.h"

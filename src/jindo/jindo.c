@@ -1,9 +1,9 @@
 #include "jindo/private.h"
 
 #include "base/path.h"
-#include "copy/commit.h"
+#include "copy/commit/commit.h"
 #include "copy/engine.h"
-#include "copy/stream.h"
+#include "copy/execute/stream.h"
 #include "storage/local/local.h"
 #include "storage/whole.h"
 

@@ -3,7 +3,7 @@
 #include "base/lines.h"
 #include "base/path.h"
 #include "base/units.h"
-#include "copy/content.h"
+#include "copy/execute/content.h"
 
 #define SPOOL_MEMORY (512 * DRV_KIB)
 

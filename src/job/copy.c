@@ -4,8 +4,8 @@
 #include "base/units.h"
 #include "copy/bulk/bulk.h"
 #include "copy/engine.h"
-#include "copy/guards.h"
-#include "copy/patterns.h"
+#include "copy/plan/guards.h"
+#include "copy/plan/patterns.h"
 #include "storage/overlap.h"
 
 typedef struct {

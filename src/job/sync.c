@@ -1,6 +1,6 @@
 #include "snapshot/sync.h"
 
-#include "copy/patterns.h"
+#include "copy/plan/patterns.h"
 #include "job/copy.h"
 
 typedef struct {

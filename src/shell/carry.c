@@ -3,8 +3,8 @@
 #include "base/failpoint.h"
 #include "base/path.h"
 #include "base/units.h"
+#include "copy/commit/layout.h"
 #include "copy/engine.h"
-#include "copy/layout.h"
 #include "state/names.h"
 #include "storage/stale_prefix.h"
 

@@ -15,5 +15,5 @@ gboolean drv_carry_copy(const DrvShell *shell, DrvCopySpec spec, const DrvItem *
 gboolean drv_carry_move(const DrvShell *shell, DrvCopySpec spec, const DrvItem *source, DrvLocation target,
                         GError **error);
 
-/* Whether an earlier run made `target` as the copy of this directory, and did not finish. See copy/layout.h. */
+/* Whether an earlier run made `target` as the copy of this directory, and did not finish. See copy/commit/layout.h. */
 gboolean drv_carry_is_unfinished(const DrvItem *source, const DrvItem *target, GError **error);

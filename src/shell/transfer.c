@@ -3,8 +3,8 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/units.h"
+#include "copy/commit/layout.h"
 #include "copy/engine.h"
-#include "copy/layout.h"
 #include "shell/carry.h"
 #include "storage/whole.h"
 

@@ -1,7 +1,7 @@
 #include "snapshot/grown_files.h"
 
 #include "base/path.h"
-#include "copy/pairing.h"
+#include "copy/plan/pairing.h"
 
 typedef struct {
     DrvDiffPlan *plan;

@@ -5,8 +5,8 @@
 #include "base/failpoint.h"
 #include "base/path.h"
 #include "base/units.h"
-#include "copy/modes.h"
-#include "copy/quotas.h"
+#include "copy/attributes/modes.h"
+#include "copy/attributes/quotas.h"
 #include "state/names.h"
 
 #define PARKED DRV_STATE_INSIDE "/parked"
@@ -120,7 +120,7 @@ gboolean drv_replay_survey(const DrvReplay *self, DrvAgenda *agenda, DrvDiffPlan
     return self->spec.dry_run || (drv_agenda_save(agenda, self->spec.lock, error) && drv_failpoint("planned", error));
 }
 
-/* The mode for a directory that is made ahead of the copy. See copy/directories.h. */
+/* The mode for a directory that is made ahead of the copy. See copy/execute/directories.h. */
 static guint32 mode_of_source(const DrvReplay *self, const char *path)
 {
     g_autofree char *where = drv_path_join(self->tree ?: self->spec.source.path, path);

@@ -5,7 +5,7 @@
 #include "base/thread.h"
 #include "base/units.h"
 #include "copy/engine.h"
-#include "copy/success.h"
+#include "copy/execute/success.h"
 
 typedef struct {
     const DrvReplay *replay;

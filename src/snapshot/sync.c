@@ -3,9 +3,9 @@
 #include "base/context.h"
 #include "base/failpoint.h"
 #include "base/path.h"
+#include "copy/attributes/modes.h"
 #include "copy/engine.h"
-#include "copy/guards.h"
-#include "copy/modes.h"
+#include "copy/plan/guards.h"
 #include "snapshot/history.h"
 #include "snapshot/open_files.h"
 #include "snapshot/replay.h"
@@ -50,7 +50,7 @@ static char *target_name(const Sync *self, const char *name)
     return g_strconcat(inner && !*inner ? "copy-" : "", name, NULL);
 }
 
-/* The target's snapshots need it before the engine would make it. See copy/directories.h for its mode. */
+/* The target's snapshots need it before the engine would make it. See copy/execute/directories.h for its mode. */
 static gboolean make_target(const DrvCopySpec *spec, GError **error)
 {
     const DrvLocation *from = &spec->source, *to = &spec->destination;

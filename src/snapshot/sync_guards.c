@@ -1,6 +1,6 @@
 #include "snapshot/sync_guards.h"
 
-#include "copy/guards.h"
+#include "copy/plan/guards.h"
 #include "storage/overlap.h"
 #include "storage/plaintext.h"
 

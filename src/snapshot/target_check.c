@@ -4,7 +4,7 @@
 #include "base/pool.h"
 #include "base/thread.h"
 #include "copy/engine.h"
-#include "copy/pairing.h"
+#include "copy/plan/pairing.h"
 #include "state/names.h"
 #include "storage/whole.h"
 

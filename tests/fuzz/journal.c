@@ -1,7 +1,7 @@
 /* A journal's record, and the holder of a lock. */
 #include "fuzz.h"
 
-#include "copy/record.h"
+#include "copy/commit/record.h"
 #include "state/holder.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -2,7 +2,7 @@
 #include "fuzz.h"
 
 #include "base/path.h"
-#include "copy/commit_line.h"
+#include "copy/commit/commit_line.h"
 #include "jindo/manifest.h"
 
 static void assert_inside(const char *path)

@@ -4,14 +4,14 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/units.h"
-#include "copy/directories.h"
-#include "copy/guards.h"
-#include "copy/preserve.h"
-#include "copy/recorded.h"
+#include "copy/attributes/preserve.h"
+#include "copy/attributes/recorded.h"
+#include "copy/commit/tenure.h"
+#include "copy/execute/directories.h"
+#include "copy/execute/success.h"
+#include "copy/plan/guards.h"
+#include "copy/plan/roots.h"
 #include "copy/remote/remote.h"
-#include "copy/roots.h"
-#include "copy/success.h"
-#include "copy/tenure.h"
 
 #define SPOOL_MEMORY (512 * DRV_KIB)
 

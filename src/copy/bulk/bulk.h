@@ -6,7 +6,7 @@
  * Paths are relative to the roots. A job of one file has their two directories as its roots. */
 #pragma once
 #include "codec/codec.h"
-#include "copy/receipt.h"
+#include "copy/execute/receipt.h"
 
 typedef enum {
     DRV_OUTCOME_PLANNED, /* each source has this, and then at most one of the others */

@@ -3,8 +3,8 @@
 
 #include "base/retry.h"
 #include "base/units.h"
-#include "copy/content.h"
-#include "copy/stream.h"
+#include "copy/execute/content.h"
+#include "copy/execute/stream.h"
 #include "storage/metadata.h"
 
 #define MARK 4 /* the length of a format's magic bytes */

@@ -3,7 +3,7 @@
 
 #include "base/retry.h"
 #include "checksum/crc.h"
-#include "copy/content.h"
+#include "copy/execute/content.h"
 
 typedef struct {
     DrvBulk *bulk;

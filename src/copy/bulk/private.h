@@ -1,10 +1,10 @@
 /* copy/bulk/private.h: what the stages of a bulk job share. */
 #pragma once
-#include "copy/action.h"
 #include "copy/bulk/bulk.h"
-#include "copy/commit.h"
-#include "copy/compare.h"
-#include "copy/transfer.h"
+#include "copy/commit/commit.h"
+#include "copy/execute/compare.h"
+#include "copy/execute/transfer.h"
+#include "copy/plan/action.h"
 #include "storage/stale_prefix.h"
 
 struct DrvBulk {

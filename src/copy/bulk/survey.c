@@ -3,8 +3,8 @@
 
 #include "base/failpoint.h"
 #include "base/path.h"
-#include "copy/plan.h"
-#include "copy/recorded.h"
+#include "copy/attributes/recorded.h"
+#include "copy/plan/plan.h"
 #include "state/names.h"
 
 typedef struct {

@@ -2,13 +2,13 @@
 #include "copy/bulk/private.h"
 
 #include "base/path.h"
-#include "copy/directories.h"
-#include "copy/modes.h"
-#include "copy/move.h"
-#include "copy/plaintext.h"
-#include "copy/recorded.h"
+#include "copy/attributes/modes.h"
+#include "copy/attributes/recorded.h"
+#include "copy/execute/directories.h"
+#include "copy/execute/move.h"
+#include "copy/execute/plaintext.h"
+#include "copy/execute/success.h"
 #include "copy/remote/remote.h"
-#include "copy/success.h"
 #include "storage/metadata.h"
 
 typedef struct {
@@ -18,7 +18,7 @@ typedef struct {
     DrvEntry *first; /* member */
     gboolean is_skipped;
     gboolean is_plain; /* the output is that one file, byte for byte */
-    guint32 hidden;    /* see copy/modes.h */
+    guint32 hidden;    /* see copy/attributes/modes.h */
     DrvDelivery delivery;
 
     GBytes *item;

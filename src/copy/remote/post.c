@@ -1,8 +1,8 @@
 /* Errands, from the workers to the farm. */
 #include "copy/remote/private.h"
 
-#include "copy/modes.h"
-#include "copy/preserve.h"
+#include "copy/attributes/modes.h"
+#include "copy/attributes/preserve.h"
 #include "copy/remote/wire.h"
 
 #define MAX_MEMBERS 20000 /* an errand is in memory as a whole */

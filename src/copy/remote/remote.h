@@ -19,7 +19,7 @@ typedef struct {
     const DrvBulkRow *output;             /* if a step takes all its members, and their codecs */
     gboolean compares, compares_contents; /* the second is drv_bulk_compare() in place of drv_compare() */
     gboolean copies, converts;            /* unless they are found equal; the second is drv_bulk_convert() */
-    guint32 hidden;                       /* see copy/modes.h */
+    guint32 hidden;                       /* see copy/attributes/modes.h */
     gboolean is_deferred;                 /* a commit will publish it */
 } DrvErrand;
 

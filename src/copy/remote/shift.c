@@ -3,8 +3,8 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "copy/bulk/private.h"
+#include "copy/execute/pump.h"
 #include "copy/limits.h"
-#include "copy/pump.h"
 #include "copy/remote/wire.h"
 
 typedef struct {

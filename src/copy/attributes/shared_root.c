@@ -1,0 +1,60 @@
+#include "copy/attributes/shared_root.h"
+
+#include "copy/plan/pairing.h"
+#include "state/names.h"
+
+typedef struct {
+    DrvRun *run;
+    DrvPairing *pairing;
+    DrvSide side;
+    char *own; /* the first name that only the destination has, and will go on having */
+} Check;
+
+static gboolean add(const DrvEntry *entry, gpointer data, GError **error)
+{
+    const Check *self = data;
+
+    return drv_is_reserved(entry) || drv_pairing_add(self->pairing, self->side, entry, error);
+}
+
+static gboolean list(Check *self, DrvSide side, const DrvEntry *root, GError **error)
+{
+    g_autoptr(GError) local = NULL;
+
+    self->side = side;
+    return drv_storage_list(root->storage, root->path, DRV_LIST_LINKS, add, self, &local) ||
+           drv_error_is(local, DRV_ERROR_NOT_FOUND) || drv_propagate(error, &local);
+}
+
+static void on_name(const char *name, const DrvNamesakes *source, const DrvNamesakes *destination, gpointer data)
+{
+    Check *self = data;
+    DrvRun *run = self->run;
+
+    if (self->own || source->file || source->directory)
+        return;
+    const DrvEntry *entry = destination->directory ?: destination->file;
+    if (!run->spec->deletes || drv_run_judge(run, name, entry, FALSE) != DRV_TAKE)
+        self->own = g_strdup(name);
+}
+
+gboolean drv_shared_root_check(DrvRun *run, const DrvAction *root, GError **error)
+{
+    gboolean is_in_question =
+        run->keep && run->spec->mirrors_attributes && root->has_destination && drv_run_writes(run);
+
+    if (!is_in_question || run->is_root_checked)
+        return TRUE;
+    run->is_root_checked = TRUE;
+    g_autoptr(DrvPairing) pairing = drv_pairing_new();
+    Check check = {.run = run, .pairing = pairing};
+    gboolean ok = list(&check, DRV_DESTINATION, &root->destination, error) &&
+                  list(&check, DRV_SOURCE, &root->source, error) && drv_pairing_each(pairing, on_name, &check, error);
+    run->is_root_shared = !ok || check.own;
+    if (check.own)
+        drv_warn("%s%s keeps its own owner, mode and other attributes, since it holds entries that the source lacks, "
+                 "such as %s",
+                 run->to->url, run->destination_root, check.own);
+    g_free(check.own);
+    return ok;
+}

@@ -1,0 +1,47 @@
+#include "copy/commit/flush.h"
+
+#define PERIOD (10 * DRV_SECOND)
+#define CLOCK_SLACK (2 * DRV_NS_PER_SECOND) /* a file system's clock may be coarser than ours */
+
+/* A failure stays with the store, for the last flush to report. */
+static void flush_meanwhile(gpointer data)
+{
+    DrvRun *run = data;
+    DrvJournal *journal = drv_recovery_begun_journal(run->recovery);
+    gint64 now = g_get_real_time() * 1000 - CLOCK_SLACK;
+
+    if (journal && drv_storage_flush_changes(run->to, NULL))
+        drv_journal_set_flushed(journal, now, NULL);
+}
+
+gboolean drv_flush_begin(DrvRun *run, GError **error)
+{
+    if (!(drv_storage_caps(run->to, run->destination_root) & DRV_CAP_WRITE_BACK))
+        return TRUE;
+    run->unflushed_since = drv_recovery_unflushed_since(run->recovery);
+    run->follows_unflushed_run = run->unflushed_since != G_MAXINT64;
+    /* If the power stayed on, what the dead run wrote will compare as equal, and may still be in memory alone. */
+    if (run->follows_unflushed_run && !drv_storage_flush_tree(run->to, run->destination_root, error))
+        return drv_prefix(error, "%s: ", run->destination_root);
+    run->flusher = drv_ticker_new("flush", PERIOD, flush_meanwhile, run, error);
+    return run->flusher != NULL;
+}
+
+gboolean drv_flush(DrvRun *run)
+{
+    g_autoptr(GError) error = NULL;
+
+    if (!drv_run_writes(run) || drv_storage_flush_changes(run->to, &error))
+        return TRUE;
+    if (run->recovery)
+        drv_recovery_keep(run->recovery, NULL);
+    g_prefix_error(&error, "%s: ", run->destination_root);
+    drv_run_stop(run, &error);
+    return FALSE;
+}
+
+void drv_flush_end(DrvRun *run)
+{
+    g_clear_pointer(&run->flusher, drv_ticker_free);
+    drv_flush(run);
+}

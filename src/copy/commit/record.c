@@ -1,0 +1,51 @@
+#include "copy/commit/record.h"
+
+#include "base/path.h"
+#include "base/units.h"
+#include "state/names.h"
+
+#define MAX_PARTS 10000
+
+const DrvFormat drv_transfer_format = {"drover-transfer", 1};
+
+char *drv_transfer_source(const DrvStorage *storage, const DrvEntry *entry)
+{
+    return g_strdup_printf("%s%s %" G_GUINT64_FORMAT " %" G_GINT64_FORMAT " %s", storage->url, entry->path, entry->size,
+                           entry->mtime, entry->version);
+}
+
+json_t *drv_transfer_record_to_json(const DrvTransferRecord *self)
+{
+    return json_pack("{s:o, s:o, s:I, s:s, s:I, s:o}", "path", drv_json_name(self->path), "source",
+                     drv_json_name(self->source), "size", (json_int_t)self->handle.size, "temp_name",
+                     self->handle.temp_name, "part_size", (json_int_t)self->handle.part_size, "token",
+                     drv_json_name(self->handle.token));
+}
+
+gboolean drv_transfer_record_from_json(DrvTransferRecord *self, const json_t *json, GError **error)
+{
+    json_int_t size = json_integer_value(json_object_get(json, "size")),
+               part_size = json_integer_value(json_object_get(json, "part_size"));
+    char run_id[DRV_RUN_ID_LENGTH + 1];
+    DrvTempKind kind = DRV_TEMP_PLAIN;
+
+    *self =
+        (DrvTransferRecord){drv_json_get_name(json, "path"),
+                            drv_json_get_name(json, "source"),
+                            {drv_json_get_name(json, "temp_name"), drv_json_get_name(json, "token"), size, part_size}};
+    if (self->path && drv_path_is_relative(self->path) && self->source && self->handle.temp_name &&
+        drv_temp_name_parse(self->handle.temp_name, &kind, run_id) && size >= 0 && part_size >= 0 &&
+        (part_size == 0 ||
+         ((part_size % DRV_CHUNK == 0 || part_size >= size) && drv_divide_up(size, part_size) <= MAX_PARTS)))
+        return TRUE;
+    drv_transfer_record_clear(self);
+    return drv_fail(error, DRV_ERROR_MALFORMED, "a record of the journal is damaged");
+}
+
+void drv_transfer_record_clear(DrvTransferRecord *self)
+{
+    g_clear_pointer(&self->path, g_free);
+    g_clear_pointer(&self->source, g_free);
+    g_clear_pointer(&self->handle.temp_name, g_free);
+    g_clear_pointer(&self->handle.token, g_free);
+}

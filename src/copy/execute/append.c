@@ -1,0 +1,84 @@
+#include "copy/execute/append.h"
+
+#include "base/failpoint.h"
+#include "storage/whole.h"
+
+typedef struct {
+    DrvRun *run;
+    DrvPart *part;
+} Tail;
+
+gboolean drv_may_append(const DrvRun *run, const DrvEntry *source, const DrvEntry *destination)
+{
+    return run->spec->appends && destination && destination->type == DRV_ENTRY_FILE &&
+           destination->size < source->size &&
+           (drv_storage_caps(source->storage, source->path) & drv_storage_caps(run->to, destination->path) &
+            DRV_CAP_APPEND);
+}
+
+DrvEntry *drv_append_settle(DrvRun *run, const DrvEntry *destination, GError **error)
+{
+    if (!run->recovery || !drv_recovery_sweeps(run->recovery))
+        return drv_entry_copy(destination);
+    return drv_storage_close_abandoned(run->to, destination->path, error)
+               ? drv_storage_stat(run->to, destination->path, error)
+               : NULL;
+}
+
+static gboolean is_start(DrvReader *reader, const DrvEntry *destination, GError **error)
+{
+    const DrvEntry *source = reader->entry;
+    guint32 crcs[2] = {0};
+
+    return destination->size < source->size && drv_storage_crc(destination->storage, destination, &crcs[1], NULL) &&
+           (drv_storage_prefix_checksum(source->storage, source, destination->size, &crcs[0], NULL) ||
+            drv_reader_stream(reader, 0, destination->size, NULL, NULL, &crcs[0], error)) &&
+           crcs[0] == crcs[1];
+}
+
+static gboolean drain(DrvBuffer *buffer, gpointer data, GError **error)
+{
+    const Tail *self = data;
+
+    return drv_rate_take(&self->run->rate, buffer->length, error) && drv_part_write(self->part, buffer, error) &&
+           drv_failpoint("wrote", error);
+}
+
+static gboolean send_tail(DrvRun *run, DrvReader *reader, DrvWriter *writer, GError **error)
+{
+    guint64 length = writer->spec.size;
+    g_autoptr(DrvBuffer) buffer =
+        drv_buffer_acquire(run->budget, MIN(length, writer->buffer_size), reader->overhead + writer->overhead, error);
+    g_autoptr(DrvPart) part = buffer ? drv_writer_open_part(writer, 0, error) : NULL;
+    DrvSink sink = {.buffer = buffer, .wants_sums = writer->wants_sums, .drain = drain, .data = &(Tail){run, part}};
+
+    return part && drv_reader_read(reader, writer->start, length, &sink, error) && drv_sink_flush(&sink, error) &&
+           drv_part_close(part, sink.crc, error) && drv_reader_finish(reader, 0, error) &&
+           drv_writer_prepare(writer, sink.crc, error) && drv_writer_publish(writer, error);
+}
+
+gboolean drv_append(DrvRun *run, DrvReader *reader, const DrvEntry *destination, const DrvAttributes *attributes,
+                    GError **error)
+{
+    const DrvWriteSpec spec = {.path = destination->path,
+                               .size = reader->entry->size - destination->size,
+                               .attributes = *attributes,
+                               .durable = run->spec->durable};
+    g_autoptr(GError) local = NULL;
+
+    if (!is_start(reader, destination, error) || !drv_recovery_begin(run->recovery, error) ||
+        !drv_run_check(run, error))
+        return FALSE;
+    g_autoptr(DrvWriter) writer = drv_storage_append(run->to, &spec, &local);
+    if (writer && writer->start != destination->size)
+        drv_error_set(&local, DRV_ERROR_FAILED, "it has changed since it was compared");
+    if (writer && !local && send_tail(run, reader, writer, &local))
+        return TRUE;
+    if (writer)
+        drv_writer_abort(writer, NULL);
+    if (drv_error_is(local, DRV_ERROR_CANCELLED) || drv_error_is(local, DRV_ERROR_UNREACHABLE) ||
+        drv_error_is(local, DRV_ERROR_CHANGED))
+        return drv_propagate(error, &local);
+    drv_debug("cannot append to %s, so it is copied whole: %s", destination->path, local->message);
+    return FALSE;
+}

@@ -1,0 +1,200 @@
+#include "copy/execute/directories.h"
+
+#include "base/path.h"
+#include "copy/attributes/modes.h"
+#include "copy/attributes/preserve.h"
+#include "copy/attributes/recorded.h"
+#include "copy/attributes/shared_root.h"
+#include "copy/bulk/bulk.h"
+
+#define MAX_KNOWN 10000 /* one that is forgotten is only looked at again */
+#define LOCKS 64
+
+struct DrvDirectories {
+    DrvMutex turns[LOCKS]; /* by a path's hash, so that many files wait for one look at their directory */
+    DrvMutex root_turn;
+
+    DrvMutex mutex;
+    GHashTable *known; /* the `hidden` of each path that was provided */
+};
+
+DrvDirectories *drv_directories_new(void)
+{
+    DrvDirectories *self = g_new0(DrvDirectories, 1);
+
+    self->known = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    return self;
+}
+
+void drv_directories_free(DrvDirectories *self)
+{
+    g_hash_table_unref(self->known);
+    g_free(self);
+}
+
+static gboolean are_real(const DrvRun *run)
+{
+    return (drv_storage_caps(run->to, run->destination_root) & DRV_CAP_DIRECTORIES) != 0;
+}
+
+static gboolean make(DrvRun *run, const char *path, guint32 mode)
+{
+    g_autofree char *where = drv_run_destination(run, path);
+    g_autoptr(GError) error = NULL;
+
+    if (!are_real(run) || drv_storage_mkdir_mode(run->to, where, mode, &error))
+        return TRUE;
+    if (drv_preserve_make_room(run, path, &error) && drv_storage_mkdir_mode(run->to, where, mode, &error))
+        return TRUE;
+    drv_run_fail(run, path, "create", run->to, where, &error);
+    return FALSE;
+}
+
+/* A directory gets its exact mode at the end. Until then it is no more open than that, and its owner can write to it.
+ * A refusal here is met again then. */
+static void prepare_for_exact_mode(DrvRun *run, const DrvEntry *existing, guint32 mode)
+{
+    guint32 narrowed = existing->mode & (mode | ~077U);
+    const DrvAttributes interim = {.has_mode = TRUE, .mode = narrowed | (mode & 0200 ? 0 : 0700)};
+
+    if (interim.mode != existing->mode)
+        drv_storage_set_attributes(run->to, existing->path, &interim, NULL);
+}
+
+/* Below the root of a mirror, which `--delete` and sync make, nothing is anyone else's. */
+static gboolean is_ours_alone(const DrvRun *run, const DrvAction *action)
+{
+    return *action->path && (run->spec->deletes || run->spec->lock);
+}
+
+/* The owner keeps all rights on a directory whose mode is not kept, so that a later run can update it. */
+static gboolean provide_limited(DrvRun *run, const DrvAction *action, guint32 *hidden, GError **error)
+{
+    const DrvEntry *existing = action->has_destination ? &action->destination : NULL;
+    guint32 mode = 0;
+    gboolean is_exact = drv_preserve_get_mode(run, action->path, &action->source, &mode, error);
+
+    if (*error || (!is_exact && !drv_storage_plain_mode(&action->source, &mode, error)))
+        return FALSE;
+    mode &= ~*hidden;
+    *hidden = 0;
+    if (!existing)
+        return make(run, action->path, ((is_exact ? drv_modes_for_any_group(mode) : mode) & 01777) | 0700);
+    if (!is_exact)
+        *hidden =
+            drv_modes_hidden_in(mode, is_ours_alone(run, action) ? drv_modes_narrow(run, action) : existing->mode);
+    else if (!*action->path && run->is_root_shared)
+        run->hidden_by_root = drv_modes_hidden_in(mode, existing->mode);
+    else
+        prepare_for_exact_mode(run, existing,
+                               existing->flags & action->source.flags & DRV_HAS_ACL ? action->source.mode : mode);
+    return TRUE;
+}
+
+static gboolean provide(DrvRun *run, const DrvAction *action, guint32 *hidden)
+{
+    const DrvEntry *source = &action->source;
+    g_autoptr(GError) error = NULL;
+    gboolean ok = *action->path || drv_shared_root_check(run, action, &error);
+
+    if (ok && drv_run_writes(run) && source->storage && drv_modes_are_limited(run))
+        ok = provide_limited(run, action, hidden, &error);
+    else if (ok && drv_run_writes(run) && !action->has_destination)
+        ok = make(run, action->path, 0777);
+    if (error)
+        drv_run_fail(run, action->path, "read", source->storage, source->path, &error);
+    else if (ok && source->storage && !drv_preserve_directory(run, action, &error))
+        drv_run_fail(run, action->path, "set the attributes of the copy of", source->storage, source->path, &error);
+    return ok;
+}
+
+/* What the root turns out to be decides how all below it is made. */
+gboolean drv_directory_provide(DrvRun *run, const DrvAction *action, guint32 *hidden)
+{
+    if (*action->path)
+        return provide(run, action, hidden);
+    DRV_GUARD(&run->provided->root_turn);
+    return provide(run, action, hidden);
+}
+
+static gboolean recall(DrvDirectories *self, const char *path, guint32 *hidden)
+{
+    gpointer value = NULL;
+
+    DRV_GUARD(&self->mutex);
+    if (!g_hash_table_lookup_extended(self->known, path, NULL, &value))
+        return FALSE;
+    *hidden = GPOINTER_TO_UINT(value);
+    return TRUE;
+}
+
+static void remember(DrvDirectories *self, const char *path, guint32 hidden)
+{
+    DRV_GUARD(&self->mutex);
+    if (g_hash_table_size(self->known) >= MAX_KNOWN)
+        g_hash_table_remove_all(self->known);
+    g_hash_table_insert(self->known, g_strdup(path), GUINT_TO_POINTER(hidden));
+}
+
+static gboolean look_and_provide(DrvRun *run, const char *path, const char *source_path, guint32 *hidden)
+{
+    g_autofree char *where = drv_run_destination(run, path);
+    g_autoptr(GError) error = NULL;
+    g_autoptr(DrvEntry) source = drv_storage_stat(run->from, source_path, &error);
+
+    if (!source || !drv_recorded_enter(run, source, path, &error)) {
+        drv_run_fail(run, path, "read", run->from, source_path, &error);
+        return FALSE;
+    }
+    g_autoptr(DrvEntry) found =
+        are_real(run) || !*path || run->spec->compares_only ? drv_storage_find(run->to, where, &error) : NULL;
+    if (error) {
+        drv_run_fail(run, path, "use", run->to, where, &error);
+        return FALSE;
+    }
+    gboolean exists = found && found->type == DRV_ENTRY_DIRECTORY;
+    const DrvAction action = drv_action_new(DRV_ACTION_DIRECTORY, path, source, exists ? found : NULL);
+    return drv_directory_provide(run, &action, hidden);
+}
+
+/* A bulk job has met every sidecar by now, and the directories of joined files may have no source. */
+gboolean drv_directory_follows_sources(const DrvRun *run)
+{
+    const DrvBulkSpec *bulk = run->spec->bulk;
+    gboolean may_have_rows = run->source_sidecar && (!bulk || !drv_sidecar_is_empty(run->source_sidecar));
+
+    if (!run->from || run->root_type != DRV_ENTRY_DIRECTORY || (bulk && bulk->joins))
+        return FALSE;
+    if (run->spec->compares_only)
+        return run->keep != 0;
+    return drv_modes_are_limited(run) || drv_recorded_saves(run) || may_have_rows;
+}
+
+gboolean drv_directory_provide_path(DrvRun *run, const char *path, const char *source, guint32 *hidden)
+{
+    DrvDirectories *self = run->provided;
+
+    *hidden = 0;
+    if (run->spec->dry_run || recall(self, path, hidden))
+        return TRUE;
+    if (!drv_directory_follows_sources(run))
+        return run->spec->compares_only || make(run, path, 0777);
+    if (!drv_directory_provide_parents(run, path, source, hidden))
+        return FALSE;
+    DRV_GUARD(&self->turns[g_str_hash(path) % LOCKS]);
+    if (recall(self, path, hidden))
+        return TRUE;
+    if (!look_and_provide(run, path, *path ? source : run->source_root, hidden))
+        return FALSE;
+    remember(self, path, *hidden);
+    return TRUE;
+}
+
+gboolean drv_directory_provide_parents(DrvRun *run, const char *path, const char *source, guint32 *hidden)
+{
+    const char *slash = strrchr(path, '/');
+    g_autofree char *parent = g_strndup(path, slash ? slash - path : 0), *source_parent = drv_path_parent(source);
+
+    *hidden = 0;
+    return !*path || drv_directory_provide_path(run, parent, source_parent, hidden);
+}

@@ -1,0 +1,11 @@
+#include "copy/execute/plaintext.h"
+
+#include "storage/plaintext.h"
+
+gboolean drv_plaintext_check(const DrvRun *run, const DrvEntry *source, const char *path, GError **error)
+{
+    if (!(source->flags & DRV_IS_ENCRYPTED) || run->spec->compares_only)
+        return TRUE;
+    g_autofree char *destination = drv_run_destination(run, path);
+    return drv_plaintext_check_at(source, (DrvLocation){run->to, destination}, error);
+}

@@ -1,0 +1,20 @@
+/* copy/execute/pump.h: moves a file's bytes once, part by part and in parallel, from a reader to a writer. */
+#pragma once
+#include "copy/run.h"
+
+typedef struct {
+    DrvRun *run;
+    DrvReader *reader;
+    DrvWriter *writer;     /* NULL: only read */
+    gboolean store_copies; /* let the destination's store fill the parts, for as long as it will */
+
+    guint first, count; /* of the writer's parts; a count of 0 is all */
+
+    /* Results. */
+    guint32 crc;             /* of those parts */
+    _Atomic guint64 counted; /* what was added to the progress, even after a failure */
+    guint64 resumed;         /* bytes that the writer had already */
+} DrvPump;
+
+/* A part that fails on the writer's side is sent again. The source's own checks are left to drv_reader_finish(). */
+gboolean drv_pump_run(DrvPump *self, GError **error);

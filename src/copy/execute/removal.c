@@ -1,0 +1,156 @@
+#include "copy/execute/removal.h"
+
+#include "base/failpoint.h"
+#include "base/path.h"
+#include "copy/attributes/recorded.h"
+#include "copy/commit/flush.h"
+#include "copy/execute/success.h"
+
+static gboolean may_delete(DrvRun *run)
+{
+    g_autoptr(GError) error = NULL;
+
+    if (run->recovery && !drv_run_has_trouble(run) &&
+        (!drv_failpoint("deleting", &error) || !drv_run_check(run, &error)))
+        drv_run_stop(run, &error);
+    return !drv_run_has_trouble(run);
+}
+
+static void account(DrvRun *run, const char *path, DrvEntryType type, GError **error)
+{
+    if (*error) {
+        g_autofree char *destination = drv_run_destination(run, path);
+        if (type == DRV_ENTRY_DIRECTORY && drv_error_is(*error, DRV_ERROR_EXISTS))
+            drv_error_set_hint(error,
+                               "something was added to it meanwhile, or it holds another drover run's hidden files");
+        drv_run_fail(run, path, "delete", run->to, destination, error);
+        return;
+    }
+    ++*(type == DRV_ENTRY_DIRECTORY ? &run->report->directories_deleted : &run->report->files_deleted);
+    drv_recorded_forget(run, path);
+    drv_run_note_action(run, "delete", path, type, 0);
+}
+
+/* `batch` is paths, each ended by a zero. */
+static void remove_batch(GBytes *batch, gpointer data)
+{
+    DrvRun *run = data;
+    gsize length = 0;
+    const char *first = g_bytes_get_data(batch, &length);
+    g_autoptr(GPtrArray) destinations = g_ptr_array_new_with_free_func(g_free);
+
+    if (!may_delete(run))
+        return;
+    for (const char *path = first; path < first + length; path = strchr(path, 0) + 1)
+        g_ptr_array_add(destinations, drv_run_destination(run, path));
+    g_autofree GError **errors = g_new0(GError *, destinations->len);
+    for (guint i = 0; drv_run_writes(run) && run->spec->uses_trash && i < destinations->len; i++)
+        drv_storage_trash(run->to, destinations->pdata[i], &errors[i]);
+    if (drv_run_writes(run) && !run->spec->uses_trash)
+        drv_storage_remove_files(run->to, (const char *const *)destinations->pdata, destinations->len, errors);
+    for (guint i = 0; i < destinations->len; i++, first = strchr(first, 0) + 1)
+        account(run, first, DRV_ENTRY_FILE, &errors[i]);
+}
+
+typedef struct {
+    DrvPool *pool;
+    GByteArray *batch;
+    guint count, limit;
+} Batcher;
+
+static void push_batch(Batcher *self)
+{
+    if (self->count > 0)
+        drv_pool_push(self->pool, (const char *)self->batch->data, self->batch);
+    g_byte_array_set_size(self->batch, 0);
+    self->count = 0;
+}
+
+static gboolean add_to_batch(GBytes *path, gpointer data, GError **error)
+{
+    Batcher *self = data;
+
+    g_byte_array_append(self->batch, g_bytes_get_data(path, NULL), g_bytes_get_size(path));
+    if (++self->count == self->limit)
+        push_batch(self);
+    return drv_proceed(error);
+}
+
+static gboolean remove_files(DrvRun *run, guint threads, GError **error)
+{
+    guint limit = MAX(run->to->ops->remove_batch, 1);
+    g_autoptr(DrvPool) pool = drv_pool_new("delete", MIN(threads, limit > 1 ? 4 : 32), remove_batch, run);
+    g_autoptr(GByteArray) batch = g_byte_array_new();
+    Batcher batcher = {.pool = pool, .batch = batch, .limit = limit};
+
+    if (!drv_spool_each(run->doomed_files, add_to_batch, &batcher, error))
+        return FALSE;
+    push_batch(&batcher);
+    return drv_pool_wait(pool, error) && drv_spool_clear(run->doomed_files, error);
+}
+
+static gboolean remove_directories(DrvRun *run, GError **error)
+{
+    g_autofree char *spared = NULL; /* the latest, which lies in the next directory if any does */
+
+    while (drv_spool_count(run->doomed_directories) > 0 && may_delete(run)) {
+        g_autoptr(GBytes) item = drv_spool_pop_last(run->doomed_directories, error);
+        if (!item)
+            return FALSE;
+        const char *path = g_bytes_get_data(item, NULL);
+        if (g_bytes_get_size(item) > strlen(path) + 1) {
+            g_free(spared);
+            spared = g_strdup(path);
+        }
+        if (spared && drv_path_below(path, spared))
+            continue;
+        g_autofree char *destination = drv_run_destination(run, path);
+        g_autoptr(GError) failure = NULL;
+        if (drv_run_writes(run))
+            drv_storage_remove(run->to, destination, DRV_ENTRY_DIRECTORY, &failure);
+        account(run, path, DRV_ENTRY_DIRECTORY, &failure);
+    }
+    return TRUE;
+}
+
+static gboolean note_as_left(GBytes *path, gpointer run, G_GNUC_UNUSED GError **error)
+{
+    drv_success_note_failure(run, g_bytes_get_data(path, NULL));
+    return TRUE;
+}
+
+/* A file that is deleted may have moved at the source, so its new copy must be on disk first. */
+static gboolean remove_all(DrvRun *run, guint threads)
+{
+    guint64 files = drv_spool_count(run->doomed_files);
+    g_autoptr(GError) error = NULL;
+
+    if (files + drv_spool_count(run->doomed_directories) == 0)
+        return TRUE;
+    if (drv_run_has_trouble(run) || !drv_flush(run)) {
+        if (!run->report->stopped_by)
+            drv_warn("nothing was deleted, because the copy did not fully succeed");
+        return FALSE;
+    }
+    if (files > run->spec->max_deletes) {
+        drv_error_set(&error, DRV_ERROR_FAILED,
+                      "nothing was deleted: the source lacks %" G_GUINT64_FORMAT
+                      " of the destination's files, and --max-delete is %" G_GUINT64_FORMAT,
+                      files, run->spec->max_deletes);
+        drv_error_set_hint(&error, "see which with --dry-run and no limit; if that is right, raise the limit");
+    }
+    if (error || !remove_files(run, threads, &error) || !remove_directories(run, &error))
+        drv_run_stop(run, &error);
+    return !drv_run_has_trouble(run);
+}
+
+gboolean drv_remove_doomed(DrvRun *run, guint threads)
+{
+    g_autoptr(GError) error = NULL;
+
+    if (remove_all(run, threads))
+        return TRUE;
+    if (drv_spool_count(run->success_files) > 0 && !drv_spool_each(run->doomed_files, note_as_left, run, &error))
+        drv_run_stop(run, &error);
+    return FALSE;
+}

@@ -1,0 +1,18 @@
+/* copy/execute/success.h: _SUCCESS tells a waiting job that its directory is whole. So it is published after all else
+ * beneath that directory, and not at all if any of that failed. */
+#pragma once
+#include "copy/run.h"
+
+gboolean drv_is_success_file(const char *path);
+
+/* TRUE: `path` is such a file, and the worker gets its `item` again from drv_success_release(). */
+gboolean drv_success_defer(DrvRun *run, const char *path, GBytes *item);
+
+/* Once all other files have had their turn. The driver copies these itself, also on YARN. */
+void drv_success_release(DrvRun *run);
+
+/* Fails if `path` is such a file, and something beneath its directory has failed. */
+gboolean drv_success_check(DrvRun *run, const char *path, GError **error);
+
+/* `path` is not as it should be. */
+void drv_success_note_failure(DrvRun *run, const char *path);

@@ -1,0 +1,27 @@
+/* copy/plan/pairing.h: one directory's two listings, matched by name. They may come in any order and be of any length.
+ */
+#pragma once
+#include "storage/entry.h"
+
+typedef struct DrvPairing DrvPairing; /* one thread at a time */
+
+typedef enum { DRV_SOURCE, DRV_DESTINATION } DrvSide;
+
+/* What one side has under a name. An object store can have both. */
+typedef struct {
+    const DrvEntry *file; /* or an OTHER */
+    const DrvEntry *directory;
+} DrvNamesakes;
+
+typedef void (*DrvPairVisit)(const char *name, const DrvNamesakes *source, const DrvNamesakes *destination,
+                             gpointer data);
+
+DrvPairing *drv_pairing_new(void);
+void drv_pairing_free(DrvPairing *self);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(DrvPairing, drv_pairing_free)
+
+/* An entry that is added twice counts once. */
+gboolean drv_pairing_add(DrvPairing *self, DrvSide side, const DrvEntry *entry, GError **error);
+
+/* Visits each name once, in byte order. */
+gboolean drv_pairing_each(DrvPairing *self, DrvPairVisit visit, gpointer data, GError **error);

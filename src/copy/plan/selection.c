@@ -1,0 +1,114 @@
+#include "copy/plan/selection.h"
+
+#include "base/path.h"
+#include "base/spool.h"
+#include "base/text.h"
+#include "base/thread.h"
+#include "base/units.h"
+
+#define SPOOL_MEMORY (2 * DRV_MIB)
+
+/* Keys end in a slash, so that all of a directory follows it at once. */
+struct DrvSelection {
+    DrvSpool *items; /* the reach, the path, and the source or "" */
+
+    DrvMutex mutex;
+    DrvSpool *loners; /* the same again, of the items that no tree covers */
+};
+
+typedef struct {
+    DrvSelectionVisit visit;
+    gpointer data;
+    GPtrArray *above; /* the items of the directories that lead to the current one */
+} Walk;
+
+typedef struct {
+    DrvReach reach;
+    const char *path, *source;
+} Item;
+
+DrvSelection *drv_selection_new(void)
+{
+    DrvSelection *self = g_new0(DrvSelection, 1);
+
+    self->items = drv_spool_new(SPOOL_MEMORY);
+    self->loners = drv_spool_new(SPOOL_MEMORY);
+    return self;
+}
+
+void drv_selection_free(DrvSelection *self)
+{
+    drv_spool_free(self->items);
+    drv_spool_free(self->loners);
+    g_free(self);
+}
+
+static char *key_of(const char *path)
+{
+    return g_strconcat("/", path, *path ? "/" : "", NULL);
+}
+
+static Item unpack(GBytes *bytes)
+{
+    const char *data = g_bytes_get_data(bytes, NULL), *source = strchr(data + 1, 0) + 1;
+
+    return (Item){(DrvReach)*data, data + 1, *source ? source : NULL};
+}
+
+static gboolean is_loner(Item item)
+{
+    return item.reach == DRV_REACH_ALONE || item.source;
+}
+
+gboolean drv_selection_add(DrvSelection *self, const char *path, DrvReach reach, const char *source, GError **error)
+{
+    g_autofree char *key = key_of(path);
+    g_autoptr(GByteArray) item = g_byte_array_append(g_byte_array_new(), &(guint8){reach}, 1);
+    g_autoptr(GBytes) before = NULL;
+
+    if (!drv_path_is_relative(path))
+        return drv_fail(error, DRV_ERROR_USAGE, "\"%s\" is not a path inside the tree", path);
+    if (!drv_spool_get(self->items, key, strlen(key), &before, error))
+        return FALSE;
+    if (before && unpack(before).reach >= reach)
+        return TRUE;
+    drv_bytes_append_text(item, path);
+    drv_bytes_append_text(item, source ?: "");
+    return drv_spool_put(self->items, key, strlen(key), item, error) &&
+           (!(before || is_loner((Item){reach, path, source})) ||
+            drv_spool_put(self->loners, key, strlen(key), item, error));
+}
+
+static gboolean visit_item(GBytes *bytes, gpointer data, GError **error)
+{
+    const Walk *walk = data;
+    Item item = unpack(bytes), parent = {DRV_REACH_ITSELF, "", NULL};
+
+    for (; walk->above->len > 0; g_ptr_array_set_size(walk->above, (int)walk->above->len - 1)) {
+        Item last = unpack(walk->above->pdata[walk->above->len - 1]);
+        if (!*last.path || drv_path_below(last.path, item.path)) {
+            parent = last;
+            break;
+        }
+    }
+    if (parent.reach == DRV_REACH_TREE && !is_loner(item))
+        return TRUE;
+    g_ptr_array_add(walk->above, g_bytes_ref(bytes));
+    return walk->visit(item.path, item.reach, item.source, walk->data, error);
+}
+
+gboolean drv_selection_each(DrvSelection *self, DrvSelectionVisit visit, gpointer data, GError **error)
+{
+    g_autoptr(GPtrArray) above = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
+
+    return drv_spool_each(self->items, visit_item, &(Walk){visit, data, above}, error);
+}
+
+gboolean drv_selection_stands_alone(DrvSelection *self, const char *path, GError **error)
+{
+    g_autofree char *key = key_of(path);
+    g_autoptr(GBytes) item = NULL;
+
+    DRV_GUARD(&self->mutex);
+    return drv_spool_get(self->loners, key, strlen(key), &item, error) && item && is_loner(unpack(item));
+}
