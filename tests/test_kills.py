@@ -40,13 +40,16 @@ POINTS = [
 
 
 def read_after_kill(place):
-    """MinIO may list, and then undo, a PUT whose sender was killed."""
+    """MinIO may list, and then undo, a PUT whose sender was killed. A killed writer's open file on HDFS may be read as
+    longer than it turns out to be."""
     try:
         return place.read()
     except ClientError as error:
         assert error.response["Error"]["Code"] == "NoSuchKey"
-        time.sleep(1)
-        return place.read()
+    except JudgeError as error:
+        assert "past end of file" in str(error)
+    time.sleep(1)
+    return place.read()
 
 
 def assert_nothing_partial(destination, *versions):

@@ -12,7 +12,7 @@ from awscrt.checksums import crc32c
 from lab.places import digests_of
 from support import trees
 from support.http_proxy import ALWAYS, DROP, Reply, Request, changed, error_reply, lose_reply
-from support.run import copy, verify
+from support.run import copy, killed_copy, verify
 from support.trees import MIB, flipped, noise
 
 pytestmark = pytest.mark.engine
@@ -131,6 +131,15 @@ def test_complete_counts_only_when_the_object_is_there(filled, place, proxy, fau
     copy(*PARTS, source, bucket, env=proxy.env)
     assert (proxy.count("complete"), proxy.count("part")) == (2, 3)
     assert bucket.read() == source.read()
+
+
+@pytest.mark.one_process
+def test_a_resumed_upload_that_the_store_will_not_complete_starts_anew(filled, place, proxy):
+    source, bucket = filled("local", {"big": BIG}), place("s3")
+    killed_copy(*PARTS, source, bucket, at="prepared")
+    proxy.on("complete", error_reply(400, "InvalidPartOrder"))
+    assert copy(*PARTS, source, bucket, env=proxy.env).summary["bytes_resumed"] == 0
+    assert (bucket.read(), bucket.litter(), proxy.count("part")) == (source.read(), [], 3)
 
 
 def test_a_vanished_upload_is_not_taken_for_a_lost_reply(filled, proxy):

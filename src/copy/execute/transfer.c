@@ -107,6 +107,16 @@ static DrvDraft *recall(Transfer *self, DrvReader *reader, guint64 *adopted)
     return g_steal_pointer(&draft);
 }
 
+/* A store may refuse to join parts that it listed as whole after their sender was killed. The file then starts anew. */
+static gboolean publish(const Transfer *self, DrvDraft *draft, GError **error)
+{
+    if (drv_deliver(self->run, self->delivery, self->path, draft, error))
+        return TRUE;
+    if (self->resumed > 0 && drv_error_is(*error, DRV_ERROR_FAILED))
+        drv_error_recode(error, DRV_ERROR_TRANSIENT);
+    return FALSE;
+}
+
 static gboolean stream(Transfer *self, DrvReader *reader, const DrvWriteSpec *spec, gboolean store_copies,
                        GError **error)
 {
@@ -124,7 +134,7 @@ static gboolean stream(Transfer *self, DrvReader *reader, const DrvWriteSpec *sp
         return FALSE;
     drv_writer_set_metadata(pump.writer, reader->metadata);
     if (drv_writer_prepare(pump.writer, pump.crc, error))
-        return drv_failpoint("prepared", error) && drv_deliver(self->run, self->delivery, self->path, draft, error);
+        return drv_failpoint("prepared", error) && publish(self, draft, error);
     if (drv_error_is(*error, DRV_ERROR_UNSUPPORTED) && !self->in_one) {
         self->in_one = TRUE;
         drv_error_recode(error, DRV_ERROR_TRANSIENT);
