@@ -1,5 +1,15 @@
 #include "storage/entry.h"
 
+#define TEXT(member) DRV_FIELD_AS(DrvEntry, member, DRV_FIELD_TEXT_OR_EMPTY, NULL)
+#define VALUE(member) DRV_FIELD(DrvEntry, member)
+
+const DrvField drv_entry_fields[] = {
+    TEXT(path),        TEXT(name),           VALUE(type),           VALUE(size),  VALUE(mtime),
+    TEXT(version),     TEXT(problem),        VALUE(storage),        VALUE(mode),  VALUE(atime),
+    VALUE(ctime),      TEXT(owner),          TEXT(group),           VALUE(flags), VALUE(replication),
+    VALUE(block_size), TEXT(erasure_policy), VALUE(storage_policy), {0},
+};
+
 typedef struct __attribute__((packed)) {
     DrvStorage *storage;
     guint64 size, block_size;
@@ -49,12 +59,7 @@ const guint8 *drv_entry_unpack(DrvEntry *self, const guint8 *data)
 
 DrvEntry *drv_entry_copy(const DrvEntry *self)
 {
-    GByteArray *block = g_byte_array_set_size(g_byte_array_sized_new(256), sizeof *self);
-
-    drv_entry_pack(self, block);
-    DrvEntry *copy = (DrvEntry *)(void *)g_byte_array_free(block, FALSE);
-    drv_entry_unpack(copy, (const guint8 *)(copy + 1));
-    return copy;
+    return drv_record_copy(drv_entry_fields, self, sizeof *self);
 }
 
 gboolean drv_entry_is_same(const DrvEntry *a, const DrvEntry *b)

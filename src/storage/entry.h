@@ -1,5 +1,6 @@
 /* storage/entry.h: what a store says about one path. */
 #pragma once
+#include "base/record.h"
 #include "storage/attributes.h"
 
 typedef struct DrvStorage DrvStorage; /* may be shared between threads */
@@ -54,6 +55,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(DrvEntry, g_free)
 
 /* Whether two entries of one path describe the same, unchanged file. */
 gboolean drv_entry_is_same(const DrvEntry *a, const DrvEntry *b);
+
+/* An entry as a record of its own, and as a field of one. Its NULL strings come back as "". */
+extern const DrvField drv_entry_fields[];
+#define DRV_ENTRY_FIELD(Type, member) DRV_FIELD_AS(Type, member, DRV_FIELD_STRUCT, drv_entry_fields)
 
 /* A form for the spool, which only this process reads back. The unpacked strings point into `data`, and the result
  * is the first byte after the entry. */
