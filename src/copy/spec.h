@@ -4,7 +4,7 @@
 #include "base/spool.h"
 #include "copy/plan/selection.h"
 #include "state/writer_lock.h"
-#include "storage/location.h"
+#include "storage/location/location.h"
 #include "yarn/farm.h"
 
 /* When a file at the destination counts as equal to the source's. */

@@ -8,9 +8,9 @@
 #include "distcp/filter.h"
 #include "distcp/trail.h"
 #include "snapshot/diff.h"
-#include "storage/glob.h"
-#include "storage/overlap.h"
-#include "storage/whole.h"
+#include "storage/location/glob.h"
+#include "storage/location/overlap.h"
+#include "storage/whole_file.h"
 
 typedef struct {
     DrvStores *stores;
@@ -100,7 +100,7 @@ static gboolean parse_kept(const char *letters, DrvKeep *keep, GError **error)
             return drv_fail(error, DRV_ERROR_USAGE, "-p%s has a letter other than %s", letters, known);
         *keep |= 1U << (found - known);
     }
-    *keep |= (*keep & DRV_KEEP_ACL ? DRV_KEEP_MODE : 0) | (*keep & DRV_KEEP_SUMMING ? DRV_KEEP_BLOCK_SIZE : 0);
+    *keep |= (*keep & DRV_KEEP_ACL ? DRV_KEEP_MODE : 0) | (*keep & DRV_KEEP_CHECKSUM_TYPE ? DRV_KEEP_BLOCK_SIZE : 0);
     return TRUE;
 }
 

@@ -2,7 +2,7 @@
 #pragma once
 #include "base/report.h"
 #include "copy/spec.h"
-#include "storage/stores.h"
+#include "storage/location/stores.h"
 
 /* As on the command line. The caller has refused what does not go together. */
 typedef struct {

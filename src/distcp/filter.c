@@ -3,7 +3,7 @@
 #include "base/lines.h"
 #include "base/path.h"
 #include "base/regex.h"
-#include "storage/stores.h"
+#include "storage/location/stores.h"
 
 #define CLASSES "org.apache.hadoop.tools."
 

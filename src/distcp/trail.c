@@ -7,7 +7,7 @@
 #include "hadoop/sequence_file.h"
 #include "hadoop/writable.h"
 #include "state/names.h"
-#include "storage/whole.h"
+#include "storage/whole_file.h"
 
 struct DrvTrail {
     DrvLocation target, log_place, track_place; /* the stores are borrowed, as is the target's path */

@@ -7,7 +7,7 @@
 #include "state/names.h"
 #include "storage/hdfs/cluster.h"
 #include "storage/hdfs/examine.h"
-#include "storage/whole.h"
+#include "storage/whole_file.h"
 
 #define MAX_LISTINGS 16
 #define MAX_ENTRIES 500
@@ -34,7 +34,7 @@ static gboolean on_entry(const DrvEntry *entry, gpointer data, GError **error)
     return (!self->sample && ++self->seen < MAX_ENTRIES) || drv_fail(error, DRV_ERROR_CANCELLED, "that is enough");
 }
 
-gboolean drv_exam_find_sample(const DrvEntry *entry, DrvEntry **sample, GError **error)
+gboolean drv_doctor_find_sample(const DrvEntry *entry, DrvEntry **sample, GError **error)
 {
     g_autoptr(GPtrArray) directories = g_ptr_array_new_with_free_func(g_free);
     Search self = {.directories = directories};
@@ -60,16 +60,16 @@ static gboolean drop(G_GNUC_UNUSED DrvBuffer *buffer, G_GNUC_UNUSED gpointer dat
     return TRUE;
 }
 
-gboolean drv_exam_read(DrvExam *self, const DrvEntry *sample)
+gboolean drv_doctor_read(DrvDoctor *self, const DrvEntry *sample)
 {
     g_autoptr(GError) error = NULL;
     g_autoptr(DrvReader) reader = drv_storage_open(sample->storage, sample, &error);
     guint32 crc = 0;
 
     if (reader && drv_reader_stream(reader, 0, MIN(reader->entry->size, SAMPLE_BYTES), drop, NULL, &crc, &error))
-        return drv_exam_pass(self, "read", "the start of %s", sample->path);
+        return drv_doctor_pass(self, "read", "the start of %s", sample->path);
     g_prefix_error(&error, "cannot read %s: ", sample->path);
-    return drv_exam_fail(self, "read", error, "check the access to that file, and to the servers that hold it");
+    return drv_doctor_fail(self, "read", error, "check the access to that file, and to the servers that hold it");
 }
 
 /* The directory in which a copy to `path` would create something first. */
@@ -126,7 +126,7 @@ static gboolean remove_probe(DrvStorage *storage, const char *path, GError **err
 }
 
 /* The names are those of a run that is dead, so that the next copy sweeps up what a killed doctor leaves. */
-static gboolean probe(DrvExam *self, DrvStorage *storage, const char *directory, DrvProbeVisit visit, gpointer data)
+static gboolean probe(DrvDoctor *self, DrvStorage *storage, const char *directory, DrvProbeVisit visit, gpointer data)
 {
     g_autofree char *id = g_strdup_printf("%08x%08x", g_random_int(), g_random_int());
     g_autofree char *temp_name = drv_temp_name(DRV_TEMP_PLAIN, id, 1), *name = drv_temp_name(DRV_TEMP_PLAIN, id, 2);
@@ -141,26 +141,26 @@ static gboolean probe(DrvExam *self, DrvStorage *storage, const char *directory,
     else
         g_prefix_error(&error, "cannot write a file in %s: ", directory);
     if (remove_probe(storage, path, entry ? &error : NULL) && entry)
-        return drv_exam_pass(self, "write", "wrote, read back and removed a file in %s", directory);
+        return drv_doctor_pass(self, "write", "wrote, read back and removed a file in %s", directory);
     if (drv_error_is(error, DRV_ERROR_DENIED))
         drv_error_set_hint(&error, entry ? "allow deleting too, which locks and journals need" : WRITE_CURE);
-    drv_exam_fail(self, "write", error, WRITE_CURE);
+    drv_doctor_fail(self, "write", error, WRITE_CURE);
     return entry != NULL;
 }
 
-gboolean drv_exam_write(DrvExam *self, DrvStorage *storage, const char *path, DrvProbeVisit visit, gpointer data)
+gboolean drv_doctor_write(DrvDoctor *self, DrvStorage *storage, const char *path, DrvProbeVisit visit, gpointer data)
 {
     g_autoptr(GError) error = NULL;
 
     if (self->is_read_only)
-        return !drv_exam_skip(self, "write", "--read-only");
+        return !drv_doctor_skip(self, "write", "--read-only");
     g_autofree char *directory = find_directory(storage, path, &error);
     if (directory && !((drv_storage_caps(storage, path) & DRV_CAP_SNAPSHOTS) && is_under_snapshots(storage, directory)))
         return probe(self, storage, directory, visit, data);
     if (directory && drv_cluster_check_access(storage, directory, WRITE_AND_ENTER, &error))
-        return !drv_exam_pass(self, "write", "permitted in %s; not tried, since that would show in a snapshot diff",
-                              directory);
-    return drv_exam_fail(self, "write", error, WRITE_CURE);
+        return !drv_doctor_pass(self, "write", "permitted in %s; not tried, since that would show in a snapshot diff",
+                                directory);
+    return drv_doctor_fail(self, "write", error, WRITE_CURE);
 }
 
 /* On HDFS the start of a file tells as much as all of it. */
@@ -171,21 +171,22 @@ static gboolean ask_checksum(const DrvEntry *file, guint32 *crc, GError **error)
                : drv_storage_checksum(file->storage, file, crc, error);
 }
 
-void drv_exam_checksums(DrvExam *self, const DrvEntry *file, gboolean is_probe)
+void drv_doctor_checksums(DrvDoctor *self, const DrvEntry *file, gboolean is_probe)
 {
     g_autoptr(GError) error = NULL;
     guint32 crc = 0;
 
     if (!*file->storage->url) {
-        drv_exam_pass(self, "checksums", "none are stored on local disk, so comparisons read the files");
+        drv_doctor_pass(self, "checksums", "none are stored on local disk, so comparisons read the files");
     } else if (ask_checksum(file, &crc, &error) &&
                (!is_probe || crc == drv_crc32c(0, content, strlen(content)) ||
                 drv_fail(&error, DRV_ERROR_CHECKSUM, "the store's CRC32C is not that of the bytes written"))) {
-        drv_exam_pass(self, "checksums", "the store gives the CRC32C of a whole file");
+        drv_doctor_pass(self, "checksums", "the store gives the CRC32C of a whole file");
     } else if (drv_error_is(error, DRV_ERROR_UNSUPPORTED)) {
-        drv_exam_warn(self, "checksums", "copies are still checked, but a comparison by checksum has to read the files",
-                      "the store gives no CRC32C of %s", is_probe ? "a new file" : file->path);
+        drv_doctor_warn(self, "checksums",
+                        "copies are still checked, but a comparison by checksum has to read the files",
+                        "the store gives no CRC32C of %s", is_probe ? "a new file" : file->path);
     } else {
-        drv_exam_fail(self, "checksums", error, "check the store, and any proxy on the way, before trusting it");
+        drv_doctor_fail(self, "checksums", error, "check the store, and any proxy on the way, before trusting it");
     }
 }

@@ -1,9 +1,9 @@
 /* The checks of names and connections. */
-#include "doctor/exam.h"
+#include "doctor/doctor.h"
 
 #include "base/socket.h"
 #include "base/thread.h"
-#include "storage/url.h"
+#include "storage/location/url.h"
 
 #define CONNECT_TIMEOUT (5 * DRV_SECOND)
 #define THREADS 32
@@ -68,7 +68,7 @@ static guint try_all(char **addresses, Try try, GString *causes)
     return failures;
 }
 
-static gboolean judge(DrvExam *self, const char *check, char **addresses, Try try, const char *what, const char *cure)
+static gboolean judge(DrvDoctor *self, const char *check, char **addresses, Try try, const char *what, const char *cure)
 {
     g_autoptr(GString) causes = g_string_new(NULL);
     g_autoptr(GError) error = NULL;
@@ -77,18 +77,18 @@ static gboolean judge(DrvExam *self, const char *check, char **addresses, Try tr
 
     if (failures == count || !drv_proceed(NULL)) {
         drv_error_set(&error, DRV_ERROR_FAILED, count ? "%s" : "there are no %s", count ? causes->str : what);
-        return drv_exam_fail(self, check, error, cure);
+        return drv_doctor_fail(self, check, error, cure);
     }
-    return failures ? drv_exam_warn(self, check, cure, "%u of %u %s fail: %s", failures, count, what, causes->str)
-                    : drv_exam_pass(self, check, "%s", all);
+    return failures ? drv_doctor_warn(self, check, cure, "%u of %u %s fail: %s", failures, count, what, causes->str)
+                    : drv_doctor_pass(self, check, "%s", all);
 }
 
-gboolean drv_exam_reach(DrvExam *self, const char *check, char **addresses, const char *what, const char *cure)
+gboolean drv_doctor_reach(DrvDoctor *self, const char *check, char **addresses, const char *what, const char *cure)
 {
     return judge(self, check, addresses, try_connecting, what, cure);
 }
 
-gboolean drv_exam_resolve(DrvExam *self, char **addresses, const char *cure)
+gboolean drv_doctor_resolve(DrvDoctor *self, char **addresses, const char *cure)
 {
     return judge(self, "names", addresses, try_resolving, "names", cure);
 }

@@ -6,7 +6,7 @@
 #include "hbase/client/admin.h"
 #include "hbase/client/family.h"
 #include "hbase/client/query.h"
-#include "storage/location.h"
+#include "storage/location/location.h"
 #include "yarn/farm.h"
 #include "yarn/task.h"
 

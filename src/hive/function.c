@@ -5,7 +5,7 @@
 #include "hive/filesystem.h"
 #include "hive/site.h"
 #include "hive/sql.h"
-#include "storage/whole.h"
+#include "storage/whole_file.h"
 
 #define RELOAD "RELOAD FUNCTION"
 #define RESOURCES "_drover_functions" /* in the database's directory */

@@ -5,7 +5,7 @@
 #include "base/report.h"
 #include "hive/wire/metastore.h"
 #include "hive/wire/server.h"
-#include "storage/stores.h"
+#include "storage/location/stores.h"
 
 typedef struct {
     DrvMetastore *metastore; /* either may be NULL, where a command can do without */

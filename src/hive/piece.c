@@ -3,7 +3,7 @@
 #include "base/path.h"
 #include "hive/job.h"
 #include "state/names.h"
-#include "storage/whole.h"
+#include "storage/whole_file.h"
 
 #define MAX_MARKER 4096
 #define MAX_DEPTH 64

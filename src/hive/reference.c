@@ -3,7 +3,7 @@
 #include "base/units.h"
 #include "hive/definition.h"
 #include "hive/filesystem.h"
-#include "storage/whole.h"
+#include "storage/whole_file.h"
 
 #define SCHEMA_URL "avro.schema.url"
 #define SCHEMA_LITERAL "avro.schema.literal"

@@ -9,7 +9,7 @@
 #include "hive/sql.h"
 #include "hive/staging.h"
 #include "hive/warehouse.h"
-#include "storage/whole.h"
+#include "storage/whole_file.h"
 
 #define HEADER "_dumpmetadata"
 #define MAX_HEADER 65536

@@ -1,7 +1,7 @@
 #include "hive/site.h"
 
 #include "base/path.h"
-#include "storage/overlap.h"
+#include "storage/location/overlap.h"
 #include "state/names.h"
 
 gboolean drv_site_look(DrvSite *self, DrvHiveJob *job, const char *location, gboolean is_in_use, GError **error)

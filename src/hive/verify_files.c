@@ -3,7 +3,7 @@
 
 #include "base/path.h"
 #include "hive/filesystem.h"
-#include "storage/whole.h"
+#include "storage/whole_file.h"
 
 gboolean drv_compare_presence(const DrvComparison *self, const DrvUnit *unit)
 {

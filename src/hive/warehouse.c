@@ -2,7 +2,7 @@
 
 #include "base/path.h"
 #include "hive/definition.h"
-#include "storage/url.h"
+#include "storage/location/url.h"
 
 enum { OWNER = 6, OWNER_TYPE = 7 };
 

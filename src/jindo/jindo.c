@@ -5,7 +5,7 @@
 #include "copy/engine.h"
 #include "copy/execute/stream.h"
 #include "storage/local/local.h"
-#include "storage/whole.h"
+#include "storage/whole_file.h"
 
 #define DAY (86400 * DRV_SECOND)
 

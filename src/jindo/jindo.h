@@ -2,7 +2,7 @@
 #pragma once
 #include "base/report.h"
 #include "copy/spec.h"
-#include "storage/stores.h"
+#include "storage/location/stores.h"
 
 #define DRV_JINDO_COUNTERS "JindoDistcpCounter" /* the member of the report's results that holds them */
 

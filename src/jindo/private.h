@@ -3,7 +3,7 @@
 #include "base/regex.h"
 #include "jindo/jindo.h"
 #include "jindo/manifest.h"
-#include "storage/stores.h"
+#include "storage/location/stores.h"
 
 typedef struct {
     const DrvJindoOptions *options;

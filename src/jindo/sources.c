@@ -3,7 +3,7 @@
 
 #include "base/lines.h"
 #include "base/path.h"
-#include "storage/whole.h"
+#include "storage/whole_file.h"
 
 static gboolean open_location(DrvJindo *self, const char *url, DrvLocation *location, GError **error)
 {

@@ -6,7 +6,7 @@
 #include "copy/engine.h"
 #include "copy/plan/guards.h"
 #include "copy/plan/patterns.h"
-#include "storage/overlap.h"
+#include "storage/location/overlap.h"
 
 typedef struct {
     DrvCopySettings copy;

@@ -2,7 +2,7 @@
 #pragma once
 #include "copy/spec.h"
 #include "job/yarn.h"
-#include "storage/stores.h"
+#include "storage/location/stores.h"
 
 /* The first member of their settings. */
 typedef struct {

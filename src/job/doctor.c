@@ -1,6 +1,6 @@
 /* drover doctor. */
 #include "base/context.h"
-#include "doctor/exam.h"
+#include "doctor/doctor.h"
 #include "hive/access.h"
 #include "job/command.h"
 
@@ -36,12 +36,12 @@ static gboolean run(gconstpointer settings, DrvReport *report, GError **error)
 
     for (guint i = 0; i < self->urls->len && drv_proceed(NULL); i++) {
         g_autoptr(DrvConf) conf = drv_settings_load_conf(&self->common, NULL, error);
-        DrvExam exam = {NULL, conf, report, self->is_read_only, self->password_file};
+        DrvDoctor exam = {NULL, conf, report, self->is_read_only, self->password_file};
         if (!conf && !drv_error_hint(*error))
             drv_error_set_hint(error, "mend that, or point HADOOP_CONF_DIR at the cluster's client configuration");
         if (!conf)
             return FALSE;
-        drv_examine(&exam, self->urls->pdata[i]);
+        drv_doctor_check(&exam, self->urls->pdata[i]);
     }
     return drv_proceed(error);
 }

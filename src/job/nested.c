@@ -89,7 +89,7 @@ static void relay_progress(drover_job *inner, DrvReport *report)
 }
 
 /* Whether the time ran out. */
-static gboolean await(drover_job *inner, gint64 timeout, const DrvAttempt *attempt, DrvReport *report)
+static gboolean await(drover_job *inner, gint64 timeout, const DrvJobAttempt *attempt, DrvReport *report)
 {
     gint64 end = timeout ? g_get_monotonic_time() + timeout * DRV_SECOND : G_MAXINT64;
     gboolean is_late = FALSE;
@@ -121,7 +121,7 @@ static gboolean explain(drover_job *inner, int status, const json_t *summary, GE
     return count > 1 && drv_prefix(error, "%" G_GUINT64_FORMAT " errors, of which the first: ", count);
 }
 
-gboolean drv_nested_attempt(const DrvScheduledJob *job, DrvAttempt *attempt, gpointer report, GError **error)
+gboolean drv_nested_attempt(const DrvScheduledJob *job, DrvJobAttempt *attempt, gpointer report, GError **error)
 {
     const DrvCommand *command = NULL;
     Relay relay = {job, report, FALSE};

@@ -6,5 +6,5 @@
 /* A DrvCommandCheck. */
 gboolean drv_nested_check(char **words, GError **error);
 
-/* A DrvAttempter, whose data is the outer job's report. That gets the inner job's progress and events. */
-gboolean drv_nested_attempt(const DrvScheduledJob *job, DrvAttempt *attempt, gpointer report, GError **error);
+/* A DrvJobRunner, whose data is the outer job's report. That gets the inner job's progress and events. */
+gboolean drv_nested_attempt(const DrvScheduledJob *job, DrvJobAttempt *attempt, gpointer report, GError **error);

@@ -1,7 +1,7 @@
 #include "job/orc.h"
 
 #include "orc/dump.h"
-#include "storage/location.h"
+#include "storage/location/location.h"
 
 typedef struct {
     DrvSettings common;

@@ -1,7 +1,7 @@
 /* hdfs fetchdt. */
 #include "job/command.h"
 #include "storage/hdfs/cluster.h"
-#include "storage/location.h"
+#include "storage/location/location.h"
 
 typedef struct {
     DrvSettings common;

@@ -1,7 +1,7 @@
 #include "notify/cloud_monitor.h"
 
 #include "base/error.h"
-#include "notify/post.h"
+#include "notify/webhook.h"
 
 static char *variable(char **environment, const char *name)
 {
@@ -79,5 +79,5 @@ gboolean drv_cloud_monitor_alert(const DrvCloudMonitor *self, const char *title,
     g_autofree char *message = json_dumps(content, JSON_COMPACT);
     g_autoptr(json_t) alert = json_pack("{ss ss ss}", "ruleName", "drover", "title", title, "message", message);
 
-    return drv_post_json(&(DrvPost){self->url, self->authorization, expect_taken}, alert, error);
+    return drv_webhook_post(&(DrvWebhook){self->url, self->authorization, expect_taken}, alert, error);
 }

@@ -5,8 +5,8 @@
 #include "base/self.h"
 #include "base/socket.h"
 #include "orc/protocol.h"
-#include "storage/stores.h"
-#include "storage/whole.h"
+#include "storage/location/stores.h"
+#include "storage/whole_file.h"
 
 #include <errno.h>
 #include <signal.h>

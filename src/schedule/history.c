@@ -10,7 +10,7 @@
 
 static const DrvFormat format = {"drover-history", 1};
 
-const char *const drv_channel_names[DRV_CHANNELS] = {"webhook", "cloudmonitor", "command"};
+const char *const drv_alert_channel_names[DRV_ALERT_CHANNELS] = {"webhook", "cloudmonitor", "command"};
 
 char *drv_job_history_directory(const DrvJobsFile *file, const DrvScheduledJob *job)
 {
@@ -61,8 +61,8 @@ gboolean drv_job_history_parse(DrvJobHistory *self, const char *text, gsize leng
     self->followed = get_number(document, "followed", &is_sound);
     self->shrinks = json_integer_value(json_object_get(document, "shrinks"));
     self->is_complete = json_is_true(json_object_get(document, "complete"));
-    for (guint channel = 0; channel < DRV_CHANNELS; channel++)
-        self->alerted |= (guint)json_is_true(json_object_get(alerted, drv_channel_names[channel])) << channel;
+    for (guint channel = 0; channel < DRV_ALERT_CHANNELS; channel++)
+        self->alerted |= (guint)json_is_true(json_object_get(alerted, drv_alert_channel_names[channel])) << channel;
     if (!is_sound)
         drv_job_history_clear(self);
     return is_sound || drv_fail(error, DRV_ERROR_MALFORMED, "a number is missing or out of range");
@@ -93,8 +93,8 @@ gboolean drv_job_history_save(const DrvJobHistory *self, DrvStorage *local, cons
     g_autofree char *path = drv_path_join(directory, FILE_NAME);
     json_t *alerted = json_object();
 
-    for (guint channel = 0; channel < DRV_CHANNELS; channel++)
-        json_object_set_new(alerted, drv_channel_names[channel], json_boolean(self->alerted & 1U << channel));
+    for (guint channel = 0; channel < DRV_ALERT_CHANNELS; channel++)
+        json_object_set_new(alerted, drv_alert_channel_names[channel], json_boolean(self->alerted & 1U << channel));
     g_autoptr(json_t) body = json_pack(
         "{s:o, s:o, s:s?, s:I, s:I, s:I, s:I, s:o, s:I, s:b}", "success", json_of_run(&self->success), "last",
         json_of_run(&self->last), "error", self->error, "running_since", (json_int_t)self->running_since, "successes",

@@ -18,15 +18,15 @@ typedef struct {
     guint64 successes;    /* so far */
     guint64 failures;     /* since the last success */
     guint64 followed;     /* the sum of the `successes` of the jobs in `after`, when the last success began */
-    guint alerted;        /* the DrvChannels that have heard of a failure, and not yet of its end */
+    guint alerted;        /* the DrvAlertChannels that have heard of a failure, and not yet of its end */
     guint64 shrinks;      /* how many of its sources the last run found shrunk or gone */
     gboolean is_complete; /* that run failed for those alone, and did all its work */
 } DrvJobHistory;
 
-typedef enum { DRV_CHANNEL_WEBHOOK, DRV_CHANNEL_CLOUD_MONITOR, DRV_CHANNEL_COMMAND, DRV_CHANNELS } DrvChannel;
+typedef enum { DRV_ALERT_WEBHOOK, DRV_ALERT_CLOUD_MONITOR, DRV_ALERT_COMMAND, DRV_ALERT_CHANNELS } DrvAlertChannel;
 
 /* As in the file, and after "alert-" in the jobs file. */
-extern const char *const drv_channel_names[DRV_CHANNELS];
+extern const char *const drv_alert_channel_names[DRV_ALERT_CHANNELS];
 
 char *drv_job_history_directory(const DrvJobsFile *file, const DrvScheduledJob *job);
 

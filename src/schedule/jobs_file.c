@@ -3,9 +3,9 @@
 #include "base/option.h"
 #include "base/path.h"
 #include "base/units.h"
-#include "notify/post.h"
-#include "schedule/ini.h"
-#include "schedule/words.h"
+#include "notify/webhook.h"
+#include "base/ini.h"
+#include "schedule/command_line.h"
 #include "state/names.h"
 #include "storage/local/local.h"
 
@@ -40,7 +40,7 @@ static void job_free(gpointer data)
     g_free(job->name);
     g_free(job->key);
     g_strfreev(job->words);
-    g_clear_pointer(&job->cadence.zone, g_time_zone_unref);
+    g_clear_pointer(&job->recurrence.zone, g_time_zone_unref);
     g_ptr_array_unref(job->after);
     g_free(job);
 }
@@ -115,7 +115,7 @@ static gboolean read_zone(Reader *self, const char *value, GError **error)
 
 static gboolean read_webhook(Reader *self, const char *value, GError **error)
 {
-    if (!drv_post_check_url(value, error))
+    if (!drv_webhook_check_url(value, error))
         return FALSE;
     self->file->webhook = g_strdup(value);
     return TRUE;
@@ -133,7 +133,7 @@ static gboolean read_cloud_monitor(Reader *self, const char *value, GError **err
 
 static gboolean read_alert_command(Reader *self, const char *value, GError **error)
 {
-    char **words = self->file->alert_command = drv_words_split(value, error);
+    char **words = self->file->alert_command = drv_command_line_split(value, error);
 
     if (words && **words != '/' && strchr(*words, '/')) {
         g_autofree char *relative = *words;
@@ -144,11 +144,11 @@ static gboolean read_alert_command(Reader *self, const char *value, GError **err
 
 static gboolean read_command(Reader *self, const char *value, GError **error)
 {
-    g_auto(GStrv) words = drv_words_split(value, error);
+    g_auto(GStrv) words = drv_command_line_split(value, error);
 
     if (words && !words[1] && strchr(*words, ' ')) { /* all of it was in quotes */
         g_auto(GStrv) quoted = words;
-        words = drv_words_split(*quoted, error);
+        words = drv_command_line_split(*quoted, error);
     }
     if (!words)
         return FALSE;
@@ -164,7 +164,7 @@ static gboolean read_length(const char *value, gint64 *seconds, GError **error)
 
 static gboolean read_every(Reader *self, const char *value, GError **error)
 {
-    return read_length(value, &self->job->cadence.period, error);
+    return read_length(value, &self->job->recurrence.period, error);
 }
 
 static gboolean read_timeout(Reader *self, const char *value, GError **error)
@@ -184,7 +184,7 @@ static gboolean read_grace(Reader *self, const char *value, GError **error)
 
 static gboolean read_at(Reader *self, const char *value, GError **error)
 {
-    return drv_cadence_parse_at(&self->job->cadence, value, error);
+    return drv_recurrence_parse_at(&self->job->recurrence, value, error);
 }
 
 static gboolean read_retries(Reader *self, const char *value, GError **error)
@@ -322,14 +322,14 @@ static gboolean read_job(Reader *self, const DrvIniSection *section, DrvSchedule
     const DrvIniKey *at = drv_ini_find(section, "at");
 
     self->job = job;
-    job->cadence.zone = g_time_zone_ref(self->zone);
+    job->recurrence.zone = g_time_zone_ref(self->zone);
     if (!read_keys(self, section, job_keys, error))
         return FALSE;
     self->line = section->line;
-    if (!job->words || (!job->cadence.period && job->after->len == 0))
+    if (!job->words || (!job->recurrence.period && job->after->len == 0))
         return drv_fail(error, DRV_ERROR_USAGE, "the job %s needs %s", job->name,
                         job->words ? "every = PERIOD, or after = JOB" : "command = WORDS");
-    if (at && (!job->cadence.period || job->cadence.period % DRV_DAY != 0)) {
+    if (at && (!job->recurrence.period || job->recurrence.period % DRV_DAY != 0)) {
         self->line = at->line;
         return drv_fail(error, DRV_ERROR_USAGE, "at needs a period of whole days, such as every = 1d");
     }

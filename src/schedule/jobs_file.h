@@ -1,13 +1,13 @@
 /* schedule/jobs_file.h: the INI file that says what to run, and when. docs/schedule.md defines it. */
 #pragma once
-#include "schedule/cadence.h"
+#include "schedule/recurrence.h"
 
 typedef struct {
     char *name;
     char *key; /* the name without letter case */
     GStrv words;
-    DrvCadence cadence; /* without a period, the job follows each success of those in `after` */
-    GPtrArray *after;   /* of DrvScheduledJob; there is no circle */
+    DrvRecurrence recurrence; /* without a period, the job follows each success of those in `after` */
+    GPtrArray *after;         /* of DrvScheduledJob; there is no circle */
     guint64 retries;
     gint64 retry_pause, timeout, grace; /* seconds; a timeout of 0 is none */
 } DrvScheduledJob;

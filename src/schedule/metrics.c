@@ -3,7 +3,7 @@
 
 #include "base/context.h"
 #include "base/file.h"
-#include "schedule/standing.h"
+#include "schedule/job_state.h"
 
 #include <fcntl.h>
 #include <math.h>
@@ -21,16 +21,16 @@ static const struct {
     {"deadline_timestamp_seconds", "From when the job is overdue."},
 };
 
-static double value_of(const DrvStanding *standing, gsize metric)
+static double value_of(const DrvJobState *state, gsize metric)
 {
-    const DrvJobHistory *history = &standing->history;
+    const DrvJobHistory *history = &state->history;
     const double values[] = {(double)history->success.began,
                              history->success.seconds,
                              (double)history->success.bytes,
                              (double)history->last.began,
-                             (double)drv_standing_failures(standing),
-                             standing->is_running,
-                             standing->deadline == G_MAXINT64 ? INFINITY : (double)standing->deadline};
+                             (double)drv_job_state_failures(state),
+                             state->is_running,
+                             state->deadline == G_MAXINT64 ? INFINITY : (double)state->deadline};
 
     G_STATIC_ASSERT(G_N_ELEMENTS(values) == G_N_ELEMENTS(metrics));
     return values[metric];
@@ -49,7 +49,7 @@ static GString *label_of(const char *text)
 }
 
 /* The label is not "job", which Prometheus keeps for itself. */
-static GString *format_metrics(const DrvJobsFile *file, const GArray *standings)
+static GString *format_metrics(const DrvJobsFile *file, const GArray *states)
 {
     GString *text = g_string_new(NULL);
     g_autoptr(GString) path = label_of(file->path);
@@ -59,11 +59,11 @@ static GString *format_metrics(const DrvJobsFile *file, const GArray *standings)
         const char *name = metrics[metric].name;
         g_string_append_printf(text, "# HELP drover_job_%s %s\n# TYPE drover_job_%s gauge\n", name,
                                metrics[metric].help, name);
-        for (guint i = 0; i < standings->len; i++) {
-            const DrvStanding *standing = &g_array_index(standings, DrvStanding, i);
-            double value = value_of(standing, metric);
+        for (guint i = 0; i < states->len; i++) {
+            const DrvJobState *state = &g_array_index(states, DrvJobState, i);
+            double value = value_of(state, metric);
             g_string_append_printf(text, "drover_job_%s{file=\"%s\",name=\"%s\"} %s\n", name, path->str,
-                                   standing->job->name,
+                                   state->job->name,
                                    isinf(value) ? "+Inf" : g_ascii_formatd(number, sizeof number, "%.16g", value));
         }
     }
@@ -81,19 +81,19 @@ static void overwrite(const char *path, const GString *text)
 
 gboolean drv_schedule_write_metrics(const DrvJobsFile *file, GError **error)
 {
-    g_autoptr(GArray) standings = g_array_new(FALSE, TRUE, sizeof(DrvStanding));
+    g_autoptr(GArray) states = g_array_new(FALSE, TRUE, sizeof(DrvJobState));
     g_autoptr(GError) local = NULL;
 
     if (!file->metrics)
         return TRUE;
-    g_array_set_clear_func(standings, (GDestroyNotify)drv_standing_clear);
-    g_array_set_size(standings, file->mistake ? 1 : file->jobs->len);
-    for (guint i = 0; i < standings->len; i++) {
-        DrvStanding *standing = &g_array_index(standings, DrvStanding, i);
-        drv_standing_read(standing, file, file->mistake ? file->itself : file->jobs->pdata[i], FALSE, NULL);
-        drv_standing_probe(standing, file);
+    g_array_set_clear_func(states, (GDestroyNotify)drv_job_state_clear);
+    g_array_set_size(states, file->mistake ? 1 : file->jobs->len);
+    for (guint i = 0; i < states->len; i++) {
+        DrvJobState *state = &g_array_index(states, DrvJobState, i);
+        drv_job_state_read(state, file, file->mistake ? file->itself : file->jobs->pdata[i], FALSE, NULL);
+        drv_job_state_probe(state, file);
     }
-    g_autoptr(GString) text = format_metrics(file, standings);
+    g_autoptr(GString) text = format_metrics(file, states);
     if (g_file_set_contents_full(file->metrics, text->str, (gssize)text->len, G_FILE_SET_CONTENTS_CONSISTENT, 0666,
                                  &local))
         return TRUE;

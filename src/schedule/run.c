@@ -4,7 +4,7 @@
 #include "base/failpoint.h"
 #include "base/units.h"
 #include "schedule/alerts.h"
-#include "schedule/flags.h"
+#include "schedule/flag_files.h"
 #include "schedule/status.h"
 #include "storage/local/local.h"
 
@@ -61,10 +61,10 @@ static const DrvScheduledJob *find_obstacle(const Run *self, const DrvScheduledJ
     for (guint i = 0; i < job->after->len; i++) {
         const DrvScheduledJob *leader = job->after->pdata[i];
         const char *outcome = g_hash_table_lookup(self->outcomes, leader);
-        g_auto(DrvStanding) standing = {0};
+        g_auto(DrvJobState) state = {0};
         if (outcome ? outcome != done && outcome != planned && outcome != not_due
-                    : !self->options->force && (!drv_standing_read(&standing, self->file, leader, FALSE, NULL) ||
-                                                standing.is_due || standing.is_running))
+                    : !self->options->force && (!drv_job_state_read(&state, self->file, leader, FALSE, NULL) ||
+                                                state.is_due || state.is_running))
             return leader;
     }
     return NULL;
@@ -72,7 +72,7 @@ static const DrvScheduledJob *find_obstacle(const Run *self, const DrvScheduledJ
 
 static gboolean follows_a_planned_job(const Run *self, const DrvScheduledJob *job)
 {
-    for (guint i = 0; !job->cadence.period && i < job->after->len; i++) {
+    for (guint i = 0; !job->recurrence.period && i < job->after->len; i++) {
         if (g_hash_table_lookup(self->outcomes, job->after->pdata[i]) == planned)
             return TRUE;
     }
@@ -80,38 +80,38 @@ static gboolean follows_a_planned_job(const Run *self, const DrvScheduledJob *jo
 }
 
 /* The outcome of a job that is not to start now; NULL if it is. */
-static const char *pass_over(Run *self, const DrvStanding *standing)
+static const char *pass_over(Run *self, const DrvJobState *state)
 {
-    const DrvScheduledJob *job = standing->job, *obstacle = find_obstacle(self, job);
+    const DrvScheduledJob *job = state->job, *obstacle = find_obstacle(self, job);
 
-    if (!standing->is_due && !self->options->force && !follows_a_planned_job(self, job)) {
-        g_autofree char *next = standing->next ? drv_cadence_format(&job->cadence, standing->next) : NULL;
+    if (!state->is_due && !self->options->force && !follows_a_planned_job(self, job)) {
+        g_autofree char *next = state->next ? drv_recurrence_format(&job->recurrence, state->next) : NULL;
         if (self->options->dry_run || self->options->names)
             tell(self, job, not_due, "not due%s%s", next ? " until " : "", next ?: "");
-        return obstacle && !job->cadence.period ? waiting : not_due;
+        return obstacle && !job->recurrence.period ? waiting : not_due;
     }
     return obstacle ? tell(self, job, waiting, "waits for a success of %s", obstacle->name) : NULL;
 }
 
 /* Why a job that is kept from starting is overdue, or NULL if it is not. `obstacle` may be NULL. One that has never
  * succeeded has no time by which it is late. */
-static char *describe_overdue(const DrvStanding *standing, const DrvScheduledJob *obstacle)
+static char *describe_overdue(const DrvJobState *state, const DrvScheduledJob *obstacle)
 {
     g_autoptr(GError) error = NULL;
 
-    if ((!standing->is_running && !standing->next) || drv_standing_expect_on_time(standing, &error))
+    if ((!state->is_running && !state->next) || drv_job_state_expect_on_time(state, &error))
         return NULL;
-    gboolean waits = obstacle && !standing->is_running;
+    gboolean waits = obstacle && !state->is_running;
     return g_strconcat(error->message, waits ? ", and waits for " : NULL, waits ? obstacle->name : NULL, NULL);
 }
 
 static void alert_if_overdue(Run *self, const DrvScheduledJob *job)
 {
-    g_auto(DrvStanding) standing = {0};
+    g_auto(DrvJobState) state = {0};
 
-    if (g_hash_table_contains(self->overdue, job) || !drv_standing_read(&standing, self->file, job, FALSE, NULL))
+    if (g_hash_table_contains(self->overdue, job) || !drv_job_state_read(&state, self->file, job, FALSE, NULL))
         return;
-    g_autofree char *failure = describe_overdue(&standing, self->current);
+    g_autofree char *failure = describe_overdue(&state, self->current);
     if (!failure)
         return;
     g_hash_table_add(self->overdue, (gpointer)job);
@@ -136,14 +136,14 @@ static void watch(gpointer data)
 }
 
 /* `attempt` is the last one. */
-static gboolean attempt_all(Run *self, const DrvScheduledJob *job, DrvRunRecord *record, DrvAttempt *attempt,
+static gboolean attempt_all(Run *self, const DrvScheduledJob *job, DrvRunRecord *record, DrvJobAttempt *attempt,
                             GError **error)
 {
     self->next_watch = g_get_monotonic_time() + WATCH_INTERVAL;
     for (;;) {
         g_autoptr(GError) local = NULL;
         g_free(attempt->summary);
-        *attempt = (DrvAttempt){.tick = watch, .data = self};
+        *attempt = (DrvJobAttempt){.tick = watch, .data = self};
         self->current = job;
         gboolean ok = self->options->attempt(job, attempt, self->options->data, &local);
         self->current = NULL;
@@ -170,16 +170,16 @@ static const char *fail_unrecorded(Run *self, const DrvScheduledJob *job, GError
 
 /* The start is saved first, so that a run that dies is known to have failed. An error is the history's; the job's own
  * is in `*outcome`. */
-static gboolean execute(Run *self, DrvStanding *standing, const char *directory, const char **outcome, GError **error)
+static gboolean execute(Run *self, DrvJobState *state, const char *directory, const char **outcome, GError **error)
 {
-    const DrvScheduledJob *job = standing->job;
-    DrvJobHistory *history = &standing->history;
-    DrvRunRecord record = {.began = standing->now};
-    DrvAttempt attempt = {0};
+    const DrvScheduledJob *job = state->job;
+    DrvJobHistory *history = &state->history;
+    DrvRunRecord record = {.began = state->now};
+    DrvJobAttempt attempt = {0};
     gint64 started = g_get_monotonic_time();
     g_autoptr(GError) failure = NULL;
 
-    if (standing->is_ahead)
+    if (state->is_ahead)
         drv_warn("%s: its last success lies in the future, so the clock was wrong then or is now", job->name);
     history->running_since = record.began;
     if (!drv_job_history_save(history, self->local, directory, error))
@@ -193,7 +193,7 @@ static gboolean execute(Run *self, DrvStanding *standing, const char *directory,
     record.seconds = (double)((g_get_monotonic_time() - started) / DRV_MS) / 1000; // NOLINT(bugprone-integer-division)
     drv_job_history_record(history, &record, ok ? NULL : failure->message);
     if (ok || attempt.is_complete)
-        history->followed = standing->leaders;
+        history->followed = state->leaders;
     if (attempt.shrinks > history->shrinks) { /* news even to those who know that the job fails */
         history->alerted = 0;
         drv_job_flags_unset(directory, G_MAXUINT);
@@ -211,11 +211,11 @@ static gboolean execute(Run *self, DrvStanding *standing, const char *directory,
 }
 
 /* A damaged history must not end the backups: at worst the job runs once more. */
-static gboolean read_standing(Run *self, DrvStanding *standing, const DrvScheduledJob *job, GError **error)
+static gboolean read_state(Run *self, DrvJobState *state, const DrvScheduledJob *job, GError **error)
 {
     g_autoptr(GError) local = NULL;
 
-    if (drv_standing_read(standing, self->file, job, !self->options->dry_run, &local))
+    if (drv_job_state_read(state, self->file, job, !self->options->dry_run, &local))
         return TRUE;
     if (!drv_error_is(local, DRV_ERROR_MALFORMED))
         return drv_propagate(error, &local);
@@ -224,10 +224,9 @@ static gboolean read_standing(Run *self, DrvStanding *standing, const DrvSchedul
 }
 
 /* The flags are taken over first: only a history that can be saved again is a recovery. */
-static gboolean settle_alerts(Run *self, DrvStanding *standing, const char *failure, const char *directory,
-                              GError **error)
+static gboolean settle_alerts(Run *self, DrvJobState *state, const char *failure, const char *directory, GError **error)
 {
-    DrvJobHistory *history = &standing->history;
+    DrvJobHistory *history = &state->history;
     guint flags = drv_job_flags_load(directory);
 
     history->alerted |= flags & ~DRV_FLAG_BLOCKED;
@@ -236,7 +235,7 @@ static gboolean settle_alerts(Run *self, DrvStanding *standing, const char *fail
     drv_job_flags_unset(directory, flags);
 
     guint before = history->alerted;
-    drv_alerts_send(self->file, standing, failure, self->report);
+    drv_alerts_send(self->file, state, failure, self->report);
     if (history->alerted == before || drv_job_history_save(history, self->local, directory, error))
         return TRUE;
     drv_job_flags_set(directory, history->alerted);
@@ -247,26 +246,26 @@ static gboolean settle_alerts(Run *self, DrvStanding *standing, const char *fail
 static gboolean run_if_due(Run *self, const DrvScheduledJob *job, const char *directory, const char **outcome,
                            GError **error)
 {
-    g_auto(DrvStanding) standing = {0};
+    g_auto(DrvJobState) state = {0};
 
-    if (!read_standing(self, &standing, job, error))
+    if (!read_state(self, &state, job, error))
         return FALSE;
     /* Now, since it may die again. */
-    if (standing.has_died && !settle_alerts(self, &standing, standing.history.error, directory, error))
+    if (state.has_died && !settle_alerts(self, &state, state.history.error, directory, error))
         return FALSE;
-    *outcome = pass_over(self, &standing);
-    if (!*outcome && (!execute(self, &standing, directory, outcome, error) ||
-                      !drv_standing_read(&standing, self->file, job, TRUE, error)))
+    *outcome = pass_over(self, &state);
+    if (!*outcome && (!execute(self, &state, directory, outcome, error) ||
+                      !drv_job_state_read(&state, self->file, job, TRUE, error)))
         return FALSE;
 
-    gboolean is_held_up = *outcome == waiting && standing.is_due;
-    g_autofree char *overdue = is_held_up ? describe_overdue(&standing, find_obstacle(self, job)) : NULL;
-    const char *failure = standing.history.error ?: overdue;
+    gboolean is_held_up = *outcome == waiting && state.is_due;
+    g_autofree char *overdue = is_held_up ? describe_overdue(&state, find_obstacle(self, job)) : NULL;
+    const char *failure = state.history.error ?: overdue;
     if (is_held_up && !failure) { /* which is no recovery either */
         drv_job_flags_unset(directory, DRV_FLAG_BLOCKED);
         return TRUE;
     }
-    return settle_alerts(self, &standing, failure, directory, error);
+    return settle_alerts(self, &state, failure, directory, error);
 }
 
 static const char *take_turn(Run *self, const DrvScheduledJob *job)
@@ -291,14 +290,14 @@ static const char *take_turn(Run *self, const DrvScheduledJob *job)
 
 static const char *plan_turn(Run *self, const DrvScheduledJob *job)
 {
-    g_auto(DrvStanding) standing = {0};
+    g_auto(DrvJobState) state = {0};
     g_autoptr(GError) error = NULL;
 
-    if (!read_standing(self, &standing, job, &error))
+    if (!read_state(self, &state, job, &error))
         return fail(self, job, &error);
-    if (standing.is_running)
+    if (state.is_running)
         return tell(self, job, running, "still running");
-    return pass_over(self, &standing) ?: tell(self, job, planned, "would run");
+    return pass_over(self, &state) ?: tell(self, job, planned, "would run");
 }
 
 static gboolean is_ready(const Run *self, const DrvScheduledJob *job)
@@ -318,11 +317,11 @@ static const DrvScheduledJob *choose_next(const Run *self)
 
     for (guint i = 0; i < self->chosen->len; i++) {
         const DrvScheduledJob *job = self->chosen->pdata[i];
-        g_auto(DrvStanding) standing = {0};
+        g_auto(DrvJobState) state = {0};
         if (!is_ready(self, job))
             continue;
-        drv_standing_read(&standing, self->file, job, FALSE, NULL);
-        if (!standing.has_died)
+        drv_job_state_read(&state, self->file, job, FALSE, NULL);
+        if (!state.has_died)
             return job;
         deadly = deadly ?: job;
     }

@@ -13,15 +13,15 @@ typedef struct {
     gboolean is_complete; /* it had no other */
     char *summary;        /* what was done, for people; the caller frees it. May be NULL. */
     gboolean is_final;    /* another attempt would fail in the same way */
-} DrvAttempt;
+} DrvJobAttempt;
 
 /* Runs the job's command line once, within its timeout, and ends soon after a cancel. */
-typedef gboolean (*DrvAttempter)(const DrvScheduledJob *job, DrvAttempt *attempt, gpointer data, GError **error);
+typedef gboolean (*DrvJobRunner)(const DrvScheduledJob *job, DrvJobAttempt *attempt, gpointer data, GError **error);
 
 typedef struct {
     const GPtrArray *names; /* of the jobs to look at; NULL: all */
     gboolean force, dry_run;
-    DrvAttempter attempt;
+    DrvJobRunner attempt;
     gpointer data;
 } DrvScheduleOptions;
 

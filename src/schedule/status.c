@@ -1,7 +1,7 @@
 #include "schedule/status.h"
 
 #include "base/units.h"
-#include "schedule/standing.h"
+#include "schedule/job_state.h"
 
 #define ROW "%s%*s  %-7s  %-23s  %-11s  %-11s  %-10s  %s"
 
@@ -21,38 +21,38 @@ static char *format_age(gint64 age)
     return g_strdup_printf("%d d %d h", (int)(age / DRV_DAY), (int)(age % DRV_DAY / DRV_HOUR));
 }
 
-static char *format_next(const DrvStanding *standing)
+static char *format_next(const DrvJobState *state)
 {
-    const DrvScheduledJob *job = standing->job;
+    const DrvScheduledJob *job = state->job;
 
-    if (standing->is_running)
+    if (state->is_running)
         return g_strdup("running");
-    if (!job->cadence.period && !standing->next && !standing->history.error)
+    if (!job->recurrence.period && !state->next && !state->history.error)
         return g_strconcat("after ", ((const DrvScheduledJob *)job->after->pdata[0])->name,
                            job->after->len > 1 ? " and others" : "", NULL);
-    return standing->is_due ? g_strdup("now") : drv_cadence_format(&job->cadence, standing->next);
+    return state->is_due ? g_strdup("now") : drv_recurrence_format(&job->recurrence, state->next);
 }
 
-static void report_row(const DrvStanding *standing, int width, DrvReport *report)
+static void report_row(const DrvJobState *state, int width, DrvReport *report)
 {
-    const DrvScheduledJob *job = standing->job;
-    const DrvRunRecord *success = &standing->history.success;
-    g_autofree char *when = success->began ? drv_cadence_format(&job->cadence, success->began) : NULL;
-    g_autofree char *age = when ? format_age(standing->now - success->began) : NULL;
+    const DrvScheduledJob *job = state->job;
+    const DrvRunRecord *success = &state->history.success;
+    g_autofree char *when = success->began ? drv_recurrence_format(&job->recurrence, success->began) : NULL;
+    g_autofree char *age = when ? format_age(state->now - success->began) : NULL;
     g_autofree char *duration = when ? drv_format_duration(success->seconds) : NULL;
-    g_autofree char *bytes = when ? drv_format_size(success->bytes) : NULL, *next = format_next(standing);
+    g_autofree char *bytes = when ? drv_format_size(success->bytes) : NULL, *next = format_next(state);
 
-    drv_report_result(report, "job", drv_standing_json(standing), ROW, job->name, width - width_of(job->name), "",
-                      drv_standing_word(standing), when ?: "never", age ?: "-", duration ?: "-", bytes ?: "-", next);
+    drv_report_result(report, "job", drv_job_state_json(state), ROW, job->name, width - width_of(job->name), "",
+                      drv_job_state_name(state), when ?: "never", age ?: "-", duration ?: "-", bytes ?: "-", next);
 }
 
-static gboolean expect_healthy(const DrvStanding *standing, GError **error)
+static gboolean expect_healthy(const DrvJobState *state, GError **error)
 {
-    if (standing->obstruction)
-        return drv_fail(error, DRV_ERROR_FAILED, "%s", standing->obstruction);
-    if (standing->history.error)
-        return drv_fail(error, DRV_ERROR_FAILED, "it failed: %s", standing->history.error);
-    return drv_standing_expect_on_time(standing, error);
+    if (state->obstruction)
+        return drv_fail(error, DRV_ERROR_FAILED, "%s", state->obstruction);
+    if (state->history.error)
+        return drv_fail(error, DRV_ERROR_FAILED, "it failed: %s", state->history.error);
+    return drv_job_state_expect_on_time(state, error);
 }
 
 void drv_schedule_status(const DrvJobsFile *file, DrvReport *report)
@@ -66,15 +66,15 @@ void drv_schedule_status(const DrvJobsFile *file, DrvReport *report)
                       "DURATION", "BYTES", "NEXT RUN");
     for (guint i = 0; i < file->jobs->len; i++) {
         const DrvScheduledJob *job = file->jobs->pdata[i];
-        g_auto(DrvStanding) standing = {0};
+        g_auto(DrvJobState) state = {0};
         GError *error = NULL;
-        gboolean is_read = drv_standing_read(&standing, file, job, FALSE, &error);
-        drv_standing_probe(&standing, file);
-        if (!is_read || !expect_healthy(&standing, &error)) {
+        gboolean is_read = drv_job_state_read(&state, file, job, FALSE, &error);
+        drv_job_state_probe(&state, file);
+        if (!is_read || !expect_healthy(&state, &error)) {
             g_prefix_error(&error, "%s: ", job->name);
             g_ptr_array_add(errors, error);
         }
-        report_row(&standing, width, report);
+        report_row(&state, width, report);
     }
     for (guint i = 0; i < errors->len; i++)
         drv_report_error(report, NULL, errors->pdata[i]);

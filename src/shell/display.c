@@ -5,7 +5,7 @@
 #include "hadoop/writable.h"
 #include "shell/item.h"
 #include "storage/hdfs/cluster.h"
-#include "storage/whole.h"
+#include "storage/whole_file.h"
 
 #define GLIMPSE 1024 /* the bytes that -head and -tail show */
 #define MAX_RECORD (256 * DRV_MIB)

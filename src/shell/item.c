@@ -4,10 +4,10 @@
 #include "base/path.h"
 #include "base/units.h"
 #include "hadoop/rpc.h"
-#include "storage/glob.h"
+#include "storage/location/glob.h"
 #include "storage/stale_prefix.h"
-#include "storage/url.h"
-#include "storage/whole.h"
+#include "storage/location/url.h"
+#include "storage/whole_file.h"
 
 #define SPOOL_MEMORY DRV_MIB
 #define NOMINAL_BLOCK_SIZE (32 * DRV_MIB)

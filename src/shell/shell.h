@@ -1,7 +1,7 @@
 /* shell/shell.h: one run of a verb of Hadoop's shell. Standard output is the stock tool's, byte for byte. */
 #pragma once
 #include "base/report.h"
-#include "storage/stores.h"
+#include "storage/location/stores.h"
 
 typedef struct DrvShell DrvShell;
 

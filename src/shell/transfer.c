@@ -6,7 +6,7 @@
 #include "copy/commit/layout.h"
 #include "copy/engine.h"
 #include "shell/carry.h"
-#include "storage/whole.h"
+#include "storage/whole_file.h"
 
 #include <errno.h>
 #include <fcntl.h>

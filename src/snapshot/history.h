@@ -3,7 +3,7 @@
 #pragma once
 #include "base/report.h"
 #include "snapshot/plan.h"
-#include "storage/location.h"
+#include "storage/location/location.h"
 
 typedef struct {
     DrvStorage *storage;

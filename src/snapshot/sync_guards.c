@@ -1,8 +1,8 @@
 #include "snapshot/sync_guards.h"
 
 #include "copy/plan/guards.h"
-#include "storage/overlap.h"
-#include "storage/plaintext.h"
+#include "storage/location/overlap.h"
+#include "storage/location/plaintext.h"
 
 gboolean drv_sync_check_ends(const DrvCopySpec *spec, GError **error)
 {

@@ -6,7 +6,7 @@
 #include "copy/engine.h"
 #include "copy/plan/pairing.h"
 #include "state/names.h"
-#include "storage/whole.h"
+#include "storage/whole_file.h"
 
 #define THREADS 16
 #define SPOT_DIRECTORIES 32

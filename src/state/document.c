@@ -1,6 +1,6 @@
 #include "state/document.h"
 
-#include "storage/whole.h"
+#include "storage/whole_file.h"
 
 #include <stdlib.h>
 

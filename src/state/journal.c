@@ -3,7 +3,7 @@
 #include "base/context.h"
 #include "base/path.h"
 #include "state/names.h"
-#include "storage/whole.h"
+#include "storage/whole_file.h"
 
 #define PREFIX "run-"
 #define SUFFIX ".json"

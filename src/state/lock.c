@@ -16,7 +16,7 @@ struct DrvLock {
     _Atomic gint64 renewed_at; /* when the latest renewal that succeeded was begun */
 
     DrvMutex mutex;
-    DrvClaim *claim;
+    DrvLockFile *claim;
     GError *loss;
 };
 
@@ -38,9 +38,9 @@ gboolean drv_lock_is_claim(const DrvEntry *entry)
 static gboolean expect_dead(DrvStorage *storage, const char *path, GError **error)
 {
     g_autoptr(GError) local = NULL;
-    DrvClaimState state;
+    DrvLockFileState state;
 
-    if (!drv_storage_probe(storage, path, &state, &local))
+    if (!drv_storage_read_lock_file(storage, path, &state, &local))
         return drv_error_is(local, DRV_ERROR_NOT_FOUND) || drv_propagate(error, &local);
     g_autofree char *holder = state.holder;
     if (!state.alive || (!state.certain && drv_holder_is_dead(holder)))
@@ -146,7 +146,7 @@ static gboolean claim_next(DrvLock *self, const char *directory, GError **error)
     g_autofree char *holder = drv_holder_self();
     self->path = drv_path_join(directory, name);
     self->renewed_at = g_get_monotonic_time();
-    self->claim = drv_storage_claim(self->storage, self->path, holder, error);
+    self->claim = drv_storage_create_lock_file(self->storage, self->path, holder, error);
     self->lease = self->claim ? self->claim->lease : 0;
     return self->claim != NULL;
 }

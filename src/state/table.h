@@ -1,7 +1,7 @@
 /* state/table.h: a state file of any length: a document as its first line, then one JSON object a line. */
 #pragma once
 #include "state/document.h"
-#include "storage/whole.h"
+#include "storage/whole_file.h"
 
 /* Starts a table, which drv_storage_save_scratch() publishes. `head` may be NULL. */
 DrvScratch *drv_table_new(const DrvFormat *format, json_t *head, GError **error);

@@ -2,7 +2,7 @@
  * equals. For ordered work; a plain copy needs neither. */
 #pragma once
 #include "state/folder.h"
-#include "storage/whole.h"
+#include "storage/whole_file.h"
 
 typedef struct DrvWriterLock DrvWriterLock;
 

@@ -28,7 +28,7 @@ static const struct {
     {"times", DRV_KEEP_TIMES},
     {"replication", DRV_KEEP_REPLICATION},
     {"block-size", DRV_KEEP_BLOCK_SIZE},
-    {"checksum-type", DRV_KEEP_SUMMING},
+    {"checksum-type", DRV_KEEP_CHECKSUM_TYPE},
     {"erasure-coding", DRV_KEEP_ERASURE},
     {"storage-policy", DRV_KEEP_STORAGE_POLICY},
     {"quotas", DRV_KEEP_QUOTAS},
@@ -59,8 +59,8 @@ void drv_attributes_restrict(DrvAttributes *self, DrvKeep kinds)
     self->has_atime &= (kinds & DRV_KEEP_TIMES) != 0;
     self->has_mode &= (kinds & (DRV_KEEP_MODE | DRV_KEEP_ACL)) != 0;
     self->replication = kinds & DRV_KEEP_REPLICATION ? self->replication : 0;
-    self->block_size = kinds & (DRV_KEEP_BLOCK_SIZE | DRV_KEEP_SUMMING) ? self->block_size : 0;
-    self->summing.chunk = kinds & DRV_KEEP_SUMMING ? self->summing.chunk : 0;
+    self->block_size = kinds & (DRV_KEEP_BLOCK_SIZE | DRV_KEEP_CHECKSUM_TYPE) ? self->block_size : 0;
+    self->summing.chunk = kinds & DRV_KEEP_CHECKSUM_TYPE ? self->summing.chunk : 0;
 }
 
 static gboolean add_kind(const char *name, DrvKeep *kinds)

@@ -10,7 +10,7 @@ typedef enum {
     DRV_KEEP_OWNER = 1 << 2,
     DRV_KEEP_GROUP = 1 << 3,
     DRV_KEEP_MODE = 1 << 4,
-    DRV_KEEP_SUMMING = 1 << 5,
+    DRV_KEEP_CHECKSUM_TYPE = 1 << 5,
     DRV_KEEP_ACL = 1 << 6, /* with the mode */
     DRV_KEEP_XATTRS = 1 << 7,
     DRV_KEEP_TIMES = 1 << 8,
@@ -27,7 +27,7 @@ typedef enum {
 typedef struct {
     guint32 type;  /* as on the wire: 0 none, 1 CRC32, 2 CRC32C */
     guint32 chunk; /* 0: not set */
-} DrvSumming;
+} DrvChecksumOpt;
 
 /* What to give a file or directory. What is not set is left to the store, as is what the store cannot hold. */
 typedef struct {
@@ -44,7 +44,7 @@ typedef struct {
     /* Only a new file takes these, but a directory takes a policy too. */
     guint32 mode_limit; /* without a `mode`: the one to create it with, less the umask; its owner can always use it */
     guint64 block_size;
-    DrvSumming summing;
+    DrvChecksumOpt summing;
     const char *erasure_policy;
 } DrvAttributes;
 

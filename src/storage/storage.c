@@ -200,14 +200,14 @@ gboolean drv_storage_discard(DrvStorage *self, const char *path, const DrvHandle
     return self->ops->discard(self, path, handle, started, error);
 }
 
-DrvClaim *drv_storage_claim(DrvStorage *self, const char *path, const char *holder, GError **error)
+DrvLockFile *drv_storage_create_lock_file(DrvStorage *self, const char *path, const char *holder, GError **error)
 {
     return self->ops->claim(self, path, holder, error);
 }
 
-gboolean drv_storage_probe(DrvStorage *self, const char *path, DrvClaimState *state, GError **error)
+gboolean drv_storage_read_lock_file(DrvStorage *self, const char *path, DrvLockFileState *state, GError **error)
 {
-    *state = (DrvClaimState){0};
+    *state = (DrvLockFileState){0};
     return self->ops->probe(self, path, state, error);
 }
 

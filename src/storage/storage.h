@@ -4,7 +4,7 @@
 #pragma once
 #include "base/error.h"
 #include "storage/acl.h"
-#include "storage/claim.h"
+#include "storage/lock_file.h"
 #include "storage/reader.h"
 #include "storage/sharing.h"
 #include "storage/writer.h"
@@ -62,8 +62,8 @@ typedef struct {
     DrvWriter *(*create)(DrvStorage *self, const DrvWriteSpec *spec, GError **error);
     DrvWriter *(*resume)(DrvStorage *self, const DrvWriteSpec *spec, const DrvHandle *handle, GError **error);
     gboolean (*discard)(DrvStorage *self, const char *path, const DrvHandle *handle, gint64 started, GError **error);
-    DrvClaim *(*claim)(DrvStorage *self, const char *path, const char *holder, GError **error);
-    gboolean (*probe)(DrvStorage *self, const char *path, DrvClaimState *state, GError **error);
+    DrvLockFile *(*claim)(DrvStorage *self, const char *path, const char *holder, GError **error);
+    gboolean (*probe)(DrvStorage *self, const char *path, DrvLockFileState *state, GError **error);
     GStrv (*identify)(DrvStorage *self, const char *path);
     void (*free)(DrvStorage *self);
 
@@ -216,8 +216,8 @@ gboolean drv_storage_discard(DrvStorage *self, const char *path, const DrvHandle
                              GError **error);
 
 /* Creates `path` and its parents, unless it exists (DRV_ERROR_EXISTS), and holds it. */
-DrvClaim *drv_storage_claim(DrvStorage *self, const char *path, const char *holder, GError **error);
-gboolean drv_storage_probe(DrvStorage *self, const char *path, DrvClaimState *state, GError **error);
+DrvLockFile *drv_storage_create_lock_file(DrvStorage *self, const char *path, const char *holder, GError **error);
+gboolean drv_storage_read_lock_file(DrvStorage *self, const char *path, DrvLockFileState *state, GError **error);
 
 /* The mtime that the file was written with. DRV_ERROR_UNSUPPORTED if none was recorded. */
 gboolean drv_storage_recorded_mtime(DrvStorage *self, const DrvEntry *entry, gint64 *mtime, GError **error);

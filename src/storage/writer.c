@@ -99,7 +99,7 @@ gboolean drv_writer_copy_part(DrvWriter *self, guint index, DrvStorage *from, co
     return part->finished;
 }
 
-gboolean drv_writer_lend(DrvWriter *self, GError **error)
+gboolean drv_writer_share(DrvWriter *self, GError **error)
 {
     return !self->ops->lend || self->ops->lend(self, error);
 }
@@ -109,7 +109,7 @@ char *drv_writer_part_token(DrvWriter *self, guint index)
     return self->ops->part_token ? self->ops->part_token(self, index) : g_strdup("");
 }
 
-gboolean drv_writer_adopt(DrvWriter *self, guint index, guint32 crc, const char *token)
+gboolean drv_writer_add_shared_part(DrvWriter *self, guint index, guint32 crc, const char *token)
 {
     if (index >= self->part_count || (self->ops->adopt && !self->ops->adopt(self, index, token)))
         return FALSE;

@@ -113,9 +113,9 @@ gboolean drv_writer_copy_part(DrvWriter *self, guint index, DrvStorage *from, co
 
 /* With DRV_CAP_SHARED_PARTS, other processes can write the unfinished parts: lend, then drv_storage_join() in each of
  * those, then adopt each part by its CRC32C and the token that its writer gave. FALSE: it is not such a token. */
-gboolean drv_writer_lend(DrvWriter *self, GError **error);
+gboolean drv_writer_share(DrvWriter *self, GError **error);
 char *drv_writer_part_token(DrvWriter *self, guint index);
-gboolean drv_writer_adopt(DrvWriter *self, guint index, guint32 crc, const char *token);
+gboolean drv_writer_add_shared_part(DrvWriter *self, guint index, guint32 crc, const char *token);
 
 /* Checks that the parts are all there and give `crc`, the CRC32C of the whole, and applies the attributes. With
  * `resumable`, another process can then publish the file from `handle`: resume, prepare, publish. */

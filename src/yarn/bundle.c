@@ -5,7 +5,7 @@
 #include "checksum/crc.h"
 #include "codec/codec.h"
 #include "storage/local/local.h"
-#include "storage/whole.h"
+#include "storage/whole_file.h"
 
 #include <dlfcn.h>
 #include <link.h>

@@ -3,7 +3,7 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "hadoop/security/token.h"
-#include "storage/stores.h"
+#include "storage/location/stores.h"
 #include "yarn/bundle.h"
 #include "yarn/options.h"
 #include "yarn/pass.h"

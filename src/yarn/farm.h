@@ -2,7 +2,7 @@
  * job, and brings back a result for each item. It does not know what an item means; see yarn/task.h. */
 #pragma once
 #include "base/report.h"
-#include "storage/location.h"
+#include "storage/location/location.h"
 
 typedef struct {
     const char *name;    /* of the job, for YARN's pages */

@@ -3,7 +3,7 @@
  */
 #pragma once
 #include "base/thread.h"
-#include "storage/location.h"
+#include "storage/location/location.h"
 #include "yarn/manager.h"
 #include "yarn/stage.h"
 #include "yarn/submitter.h"

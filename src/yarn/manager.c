@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "hadoop/rpc.h"
 #include "hadoop/security/kerberos.h"
-#include "storage/url.h"
+#include "storage/location/url.h"
 #include "yarn/manager.pb-c.h"
 
 #define PREFIX "yarn.resourcemanager."

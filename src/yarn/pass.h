@@ -2,7 +2,7 @@
  * tokens, and one secret that holds each store's whole configuration, so that no key has to be recognised as secret. */
 #pragma once
 #include "state/document.h"
-#include "storage/location.h"
+#include "storage/location/location.h"
 
 typedef struct {
     GPtrArray *tokens;

@@ -1,7 +1,7 @@
 #include "yarn/records.h"
 
 #include "base/bytes.h"
-#include "storage/whole.h"
+#include "storage/whole_file.h"
 
 void drv_record_put(FILE *file, DrvRecordKind kind, const void *bytes, gsize length)
 {

@@ -3,7 +3,7 @@
 #include "base/bytes.h"
 #include "base/context.h"
 #include "base/file.h"
-#include "storage/whole.h"
+#include "storage/whole_file.h"
 
 #include <errno.h>
 

@@ -9,7 +9,7 @@
  * A rename also sets a folder's mtime, so the two sides tell each other's age by the store's clock alone. */
 #pragma once
 #include "state/document.h"
-#include "storage/whole.h"
+#include "storage/whole_file.h"
 #include "yarn/records.h"
 
 #define DRV_MAX_TRIES 128

@@ -2,7 +2,7 @@
 #include "fuzz.h"
 
 #include "schedule/history.h"
-#include "schedule/ini.h"
+#include "base/ini.h"
 
 /* A command's own check may read the files that its line names. */
 static gboolean accept_any(G_GNUC_UNUSED char **words, G_GNUC_UNUSED GError **error)
@@ -26,7 +26,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     for (guint i = 0; file && i < file->jobs->len; i++) {
         const DrvScheduledJob *job = file->jobs->pdata[i];
         g_assert(job->words && !strchr(job->key, '/') && *job->key != '.');
-        g_assert(job->cadence.period ? drv_cadence_next(&job->cadence, 1768442400) > 1768442400 : job->after->len > 0);
+        g_assert(job->recurrence.period ? drv_recurrence_next(&job->recurrence, 1768442400) > 1768442400
+                                        : job->after->len > 0);
     }
     g_ptr_array_unref(drv_ini_parse_leniently(data, size));
     drv_job_history_parse(&history, (const char *)data, size, NULL);

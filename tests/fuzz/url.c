@@ -2,7 +2,7 @@
 #include "fuzz.h"
 
 #include "base/text.h"
-#include "storage/location.h"
+#include "storage/location/location.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

@@ -3,8 +3,8 @@
 #include "base/path.h"
 #include "base/units.h"
 #include "checksum/crc.h"
-#include "storage/location.h"
-#include "storage/whole.h"
+#include "storage/location/location.h"
+#include "storage/whole_file.h"
 
 #define PART (5 * DRV_MIB)
 #define OK(call)                                                                                                       \
@@ -201,14 +201,14 @@ static void lent_parts(void)
         OK(drv_writer_abort(writer, &error));
         return;
     }
-    OK(drv_writer_lend(writer, &error));
+    OK(drv_writer_share(writer, &error));
     for (guint turn = 2 * writer->part_count; turn-- > 0;) {
         g_autoptr(DrvWriter) joined = NULL;
         guint index = turn % writer->part_count;
         OK((joined = drv_storage_join(storage, &other, &writer->handle, &error)) &&
            drv_writer_put_part(joined, index, noise, &error));
         g_autofree char *token = drv_writer_part_token(joined, index);
-        g_assert_true(drv_writer_adopt(writer, index, joined->parts[index].crc, token));
+        g_assert_true(drv_writer_add_shared_part(writer, index, joined->parts[index].crc, token));
     }
     OK(drv_writer_prepare(writer, drv_crc32c(0, noise, spec.size), &error) && drv_writer_publish(writer, &error));
     assert_holds("f", noise, spec.size);
@@ -258,18 +258,18 @@ static void handles(void)
 
 static void claims(void)
 {
-    DrvClaim *claim = NULL;
-    DrvClaimState state;
+    DrvLockFile *claim = NULL;
+    DrvLockFileState state;
 
-    OK(claim = drv_storage_claim(storage, at("new/lock"), "me", &error));
-    FAILS(drv_storage_claim(storage, at("new/lock"), "you", &error), DRV_ERROR_EXISTS);
-    OK(claim->renew(claim, &error) && drv_storage_probe(storage, at("new/lock"), &state, &error));
+    OK(claim = drv_storage_create_lock_file(storage, at("new/lock"), "me", &error));
+    FAILS(drv_storage_create_lock_file(storage, at("new/lock"), "you", &error), DRV_ERROR_EXISTS);
+    OK(claim->renew(claim, &error) && drv_storage_read_lock_file(storage, at("new/lock"), &state, &error));
     g_assert_true(state.alive);
     g_assert_cmpstr(state.holder, ==, "me");
     g_free(state.holder);
     OK(drv_storage_remove(storage, at("new/lock"), DRV_ENTRY_FILE, &error));
     FAILS(claim->renew(claim, &error), DRV_ERROR_LOCKED);
-    FAILS(drv_storage_probe(storage, at("new/lock"), &state, &error), DRV_ERROR_NOT_FOUND);
+    FAILS(drv_storage_read_lock_file(storage, at("new/lock"), &state, &error), DRV_ERROR_NOT_FOUND);
     claim->free(claim);
 }
 

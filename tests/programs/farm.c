@@ -4,7 +4,7 @@
 #include "base/context.h"
 #include "base/failpoint.h"
 #include "base/self.h"
-#include "storage/whole.h"
+#include "storage/whole_file.h"
 #include "yarn/farm.h"
 #include "yarn/options.h"
 #include "yarn/shards.h"

@@ -2,7 +2,7 @@
  * An ordered writer, for testing locks and markers. It locks URL, prints what the marker says, and then saves each
  * line of its input in the marker. It exits 4 where it meets or loses to another writer. */
 #include "state/writer_lock.h"
-#include "storage/location.h"
+#include "storage/location/location.h"
 
 #include <stdio.h>
 

@@ -1,25 +1,25 @@
 /* When jobs are due, and a jobs file inside a program that is not drover. It works in the current directory. */
 #include "job/job.h"
-#include "schedule/cadence.h"
+#include "schedule/recurrence.h"
 
 #define NEW_YEAR 1767225600 /* 2026, in UTC */
 #define TICK 600
 
-/* A timer looks every ten minutes for a year. GDateTime, which the cadence does not use, judges the days. */
+/* A timer looks every ten minutes for a year. GDateTime, which the recurrence does not use, judges the days. */
 static void simulate_year(const char *zone, const char *at, int days)
 {
-    DrvCadence cadence = {.period = days * DRV_DAY, .zone = drv_parse_zone(zone, NULL)};
+    DrvRecurrence recurrence = {.period = days * DRV_DAY, .zone = drv_parse_zone(zone, NULL)};
     gint64 last = NEW_YEAR;
     guint last_day = 0, runs = 0;
 
-    g_assert_true(drv_cadence_parse_at(&cadence, at, NULL));
+    g_assert_true(drv_recurrence_parse_at(&recurrence, at, NULL));
     for (gint64 tick = NEW_YEAR; tick < NEW_YEAR + 365 * DRV_DAY; tick += TICK) {
         gint64 now = tick + g_test_rand_int_range(0, 30);
-        if (now < drv_cadence_next(&cadence, last))
+        if (now < drv_recurrence_next(&recurrence, last))
             continue;
         g_autoptr(GDateTime) universal = g_date_time_new_from_unix_utc(now);
-        g_autoptr(GDateTime) local = g_date_time_to_timezone(universal, cadence.zone);
-        int late = g_date_time_get_hour(local) * 60 + g_date_time_get_minute(local) - cadence.minute;
+        g_autoptr(GDateTime) local = g_date_time_to_timezone(universal, recurrence.zone);
+        int late = g_date_time_get_hour(local) * 60 + g_date_time_get_minute(local) - recurrence.minute;
         guint day = g_date_time_get_year(local) * 365 + g_date_time_get_day_of_year(local);
         g_assert_cmpint(late, >=, 0);
         g_assert_cmpint(late, <=, 60); /* where the clocks skip the time */
@@ -29,7 +29,7 @@ static void simulate_year(const char *zone, const char *at, int days)
         runs++;
     }
     g_assert_cmpint(ABS((int)runs - 365 / days), <=, 1);
-    g_time_zone_unref(cadence.zone);
+    g_time_zone_unref(recurrence.zone);
 }
 
 static void clock_changes_neither_skip_nor_double_a_run(void)
@@ -50,11 +50,11 @@ static void clock_changes_neither_skip_nor_double_a_run(void)
 
 static void a_timer_of_the_same_period_skips_nothing(void)
 {
-    const DrvCadence hourly = {.period = DRV_HOUR};
+    const DrvRecurrence hourly = {.period = DRV_HOUR};
 
     for (gint64 tick = NEW_YEAR; tick < NEW_YEAR + DRV_DAY; tick += DRV_HOUR) {
-        g_assert_cmpint(drv_cadence_next(&hourly, tick + 5), <=, tick + DRV_HOUR + 1);
-        g_assert_cmpint(drv_cadence_next(&hourly, tick + 5), >, tick + DRV_HOUR - 1);
+        g_assert_cmpint(drv_recurrence_next(&hourly, tick + 5), <=, tick + DRV_HOUR + 1);
+        g_assert_cmpint(drv_recurrence_next(&hourly, tick + 5), >, tick + DRV_HOUR - 1);
     }
 }
 

@@ -46,7 +46,7 @@ static gboolean has_other_mtime(const DrvAttributes *wanted, const DrvAttributes
 
 static DrvKeep diff_layout(const DrvAttributes *wanted, const DrvAttributes *now, const DrvEntry *copy)
 {
-    const DrvSumming *sums = &wanted->summing;
+    const DrvChecksumOpt *sums = &wanted->summing;
     DrvKeep kinds = 0;
 
     if (wanted->replication && wanted->replication != now->replication && !(copy->flags & DRV_IS_STRIPED))
@@ -54,7 +54,7 @@ static DrvKeep diff_layout(const DrvAttributes *wanted, const DrvAttributes *now
     if (wanted->block_size && wanted->block_size != now->block_size && copy->size > 0)
         kinds |= DRV_KEEP_BLOCK_SIZE;
     if (sums->chunk && (sums->chunk != now->summing.chunk || sums->type != now->summing.type))
-        kinds |= DRV_KEEP_SUMMING;
+        kinds |= DRV_KEEP_CHECKSUM_TYPE;
     if (is_other_text(wanted->erasure_policy, now->erasure_policy))
         kinds |= DRV_KEEP_ERASURE;
     return kinds;

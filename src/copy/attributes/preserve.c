@@ -8,7 +8,7 @@
 #include "copy/attributes/recorded.h"
 #include "storage/hdfs/cluster.h"
 
-#define LAYOUT (DRV_KEEP_BLOCK_SIZE | DRV_KEEP_SUMMING | DRV_KEEP_ERASURE)
+#define LAYOUT (DRV_KEEP_BLOCK_SIZE | DRV_KEEP_CHECKSUM_TYPE | DRV_KEEP_ERASURE)
 #define OWNERS (DRV_KEEP_OWNER | DRV_KEEP_GROUP)
 #define XATTRS (DRV_KEEP_XATTRS | DRV_KEEP_RAW_XATTRS)
 
@@ -260,8 +260,8 @@ gboolean drv_preserve_existing(DrvRun *run, const char *path, const DrvEntry *so
 /* Only a DataNode knows a file's checksum type, so that is asked only where the two were compared by checksum. */
 gboolean drv_preserve_needs_rewrite(DrvRun *run, const DrvEntry *source, const DrvEntry *destination)
 {
-    DrvKeep kinds =
-        run->keep & (run->equality == DRV_EQUAL_BY_CHECKSUM ? DRV_KEEP_ERASURE | DRV_KEEP_SUMMING : DRV_KEEP_ERASURE);
+    DrvKeep kinds = run->keep & (run->equality == DRV_EQUAL_BY_CHECKSUM ? DRV_KEEP_ERASURE | DRV_KEEP_CHECKSUM_TYPE
+                                                                        : DRV_KEEP_ERASURE);
 
     if (!run->spec->mirrors_attributes || !(kinds & held(run)))
         return FALSE;

@@ -9,7 +9,7 @@
 #include "copy/execute/content.h"
 #include "copy/execute/move.h"
 #include "copy/execute/success.h"
-#include "storage/whole.h"
+#include "storage/whole_file.h"
 
 #include <errno.h>
 

@@ -1,7 +1,7 @@
 #include "copy/execute/append.h"
 
 #include "base/failpoint.h"
-#include "storage/whole.h"
+#include "storage/whole_file.h"
 
 typedef struct {
     DrvRun *run;

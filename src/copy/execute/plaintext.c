@@ -1,6 +1,6 @@
 #include "copy/execute/plaintext.h"
 
-#include "storage/plaintext.h"
+#include "storage/location/plaintext.h"
 
 gboolean drv_plaintext_check(const DrvRun *run, const DrvEntry *source, const char *path, GError **error)
 {

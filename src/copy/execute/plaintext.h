@@ -1,4 +1,4 @@
-/* copy/execute/plaintext.h: the check of storage/plaintext.h, for one path of a job. */
+/* copy/execute/plaintext.h: the check of storage/location/plaintext.h, for one path of a job. */
 #pragma once
 #include "copy/run.h"
 

@@ -9,7 +9,7 @@
 #include "copy/execute/append.h"
 #include "copy/execute/pump.h"
 #include "storage/metadata.h"
-#include "storage/whole.h"
+#include "storage/whole_file.h"
 
 typedef struct {
     DrvRun *run;
@@ -352,7 +352,7 @@ DrvLoan *drv_loan_new(DrvRun *run, const DrvTransferOrder *order, gboolean is_de
     if (!announce_metadata(&self, reader, &spec, &error))
         return NULL;
     g_autoptr(DrvDraft) draft = start_draft(&self, reader, &spec, &error);
-    if (!draft || drv_draft_writer(draft)->part_count == 1 || !drv_writer_lend(drv_draft_writer(draft), &error))
+    if (!draft || drv_draft_writer(draft)->part_count == 1 || !drv_writer_share(drv_draft_writer(draft), &error))
         return NULL;
     return g_memdup2(&(DrvLoan){.draft = g_steal_pointer(&draft), .source = drv_entry_copy(reader->entry)},
                      sizeof(DrvLoan));

@@ -3,7 +3,7 @@
 #include "base/path.h"
 #include "copy/execute/plaintext.h"
 #include "state/names.h"
-#include "storage/overlap.h"
+#include "storage/location/overlap.h"
 
 #define SPOOL_MEMORY (512 << 10)
 

@@ -84,7 +84,7 @@ void drv_remote_adopt(DrvRemoteLoan *lent, const json_t *errand, const json_t *a
         const json_t *part = json_array_get(parts, i);
         guint index = drv_wire_number(range, "first") + i;
         g_autofree char *token = drv_json_get_name(part, "token");
-        if (token && drv_writer_adopt(writer, index, drv_wire_number(part, "crc32c"), token))
+        if (token && drv_writer_add_shared_part(writer, index, drv_wire_number(part, "crc32c"), token))
             loan->adopted += drv_writer_part_length(writer, index);
     }
 }

@@ -4,7 +4,7 @@
  * rubbish if it has that mark, and damaged if it has not. */
 #pragma once
 #include "hbase/backup/manifest.h"
-#include "storage/location.h"
+#include "storage/location/location.h"
 
 typedef struct {
     DrvFolder folder;

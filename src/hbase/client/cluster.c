@@ -1,6 +1,6 @@
 #include "hbase/client/cluster.h"
 
-#include "storage/url.h"
+#include "storage/location/url.h"
 
 #define MASTER_PORT 16000
 #define MAX_IDLE 64

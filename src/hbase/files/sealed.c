@@ -4,7 +4,7 @@
 #include "base/units.h"
 #include "checksum/digest.h"
 #include "hbase/files/access.h"
-#include "storage/whole.h"
+#include "storage/whole_file.h"
 
 #define MAX_SIZE (256 * DRV_MIB)
 #define SEAL_LENGTH (sizeof ",\"sha256\":\"\"}\n" - 1 + 64)

@@ -8,7 +8,7 @@
 #include "checksum/digest.h"
 #include "hbase/files/access.h"
 #include "hbase/files/draft.h"
-#include "storage/whole.h"
+#include "storage/whole_file.h"
 
 #include <errno.h>
 

@@ -3,7 +3,7 @@
 #include "base/path.h"
 
 #include "hive/partition.h"
-#include "storage/whole.h"
+#include "storage/whole_file.h"
 
 #define UTC "UTC"
 

@@ -4,7 +4,7 @@
 #include "hadoop/rpc.h"
 #include "hive/wire/catalog.h"
 #include "hive/wire/channel.h"
-#include "storage/url.h"
+#include "storage/location/url.h"
 
 #define SCHEME "thrift://"
 #define DEFAULT_PORT 9083

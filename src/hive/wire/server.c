@@ -7,7 +7,7 @@
 #include "hadoop/zookeeper.h"
 #include "hive/wire/channel.h"
 #include "hive/wire/jdbc.h"
-#include "storage/url.h"
+#include "storage/location/url.h"
 
 #include <inttypes.h>
 

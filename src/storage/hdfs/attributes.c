@@ -61,7 +61,7 @@ static gboolean get_xattrs(const DrvEntry *entry, DrvKeep kinds, GString *text, 
     return reply != NULL;
 }
 
-static gboolean get_summing(const DrvEntry *entry, DrvSumming *summing, GError **error)
+static gboolean get_summing(const DrvEntry *entry, DrvChecksumOpt *summing, GError **error)
 {
     g_autofree char *inner = NULL;
 
@@ -77,7 +77,7 @@ DrvAttributes *drv_hdfs_get_attributes(const DrvEntry *entry, DrvKeep kinds, Drv
     g_autoptr(GArray) acl = NULL;
     g_autofree char *quotas = NULL;
 
-    if ((kinds & DRV_KEEP_SUMMING) && !get_summing(entry, &known.summing, error))
+    if ((kinds & DRV_KEEP_CHECKSUM_TYPE) && !get_summing(entry, &known.summing, error))
         return NULL;
     if ((kinds & DRV_KEEP_ACL) && !(acl = drv_hdfs_get_acl(entry, error)))
         return NULL;

@@ -19,7 +19,7 @@ struct DrvBlockSource {
     guint current;
     DrvSocket *socket;
     DrvPackets *packets;
-    DrvSumming summing;
+    DrvChecksumOpt summing;
     GError *failure; /* the most telling so far */
 };
 
@@ -77,7 +77,7 @@ static gboolean connect_replica(DrvBlockSource *self, GError **error)
     self->packets =
         self->socket ? drv_packets_new(self->socket, reply->read_start, self->offset, self->length, error) : NULL;
     if (self->packets)
-        self->summing = (DrvSumming){reply->read_start->summing->type, reply->read_start->summing->chunk_size};
+        self->summing = (DrvChecksumOpt){reply->read_start->summing->type, reply->read_start->summing->chunk_size};
     if (self->packets && !drv_packets_are_summed(self->packets))
         *self->unsummed = TRUE;
     return self->packets != NULL;
@@ -171,7 +171,7 @@ gssize drv_block_source_read(DrvBlockSource *self, guint8 *data, gsize room, con
     return 0;
 }
 
-DrvSumming drv_block_source_summing(const DrvBlockSource *self)
+DrvChecksumOpt drv_block_source_summing(const DrvBlockSource *self)
 {
     return self->summing;
 }

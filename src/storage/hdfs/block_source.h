@@ -17,7 +17,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(DrvBlockSource, drv_block_source_free)
 gssize drv_block_source_read(DrvBlockSource *self, guint8 *data, gsize room, const guint8 **sums, GError **error);
 
 /* After a read. */
-DrvSumming drv_block_source_summing(const DrvBlockSource *self);
+DrvChecksumOpt drv_block_source_summing(const DrvBlockSource *self);
 
 /* Puts a range of a replicated block or a striped group into `sink`. A failure of the sink's own sets `*sink_failed`.
  */

@@ -19,7 +19,7 @@ typedef struct {
     guint32 kind;
     gboolean is_of_plaintext; /* and so an encrypted file has none */
     guint blocks;
-    DrvSumming summing;
+    DrvChecksumOpt summing;
     guint64 sums_per_block; /* of the first, if there are several */
     guint32 crc;
     GByteArray *md5s;
@@ -41,7 +41,7 @@ static gboolean ask(Total *self, const Hdfs__Node *node, DrvDataOp op, const voi
         (self->blocks > 0 && digest->sum_type != self->summing.type))
         return FALSE;
     if (self->blocks++ == 0) {
-        self->summing = (DrvSumming){digest->sum_type, digest->chunk_size};
+        self->summing = (DrvChecksumOpt){digest->sum_type, digest->chunk_size};
         self->sums_per_block = digest->chunks;
     }
     if (self->kind == KIND_MD5)
@@ -196,7 +196,7 @@ char *drv_cluster_checksum_text(DrvStorage *storage, const DrvEntry *entry, gboo
 }
 
 /* Only a DataNode knows, and it says so at the start of a read. */
-gboolean drv_hdfs_find_summing(DrvHdfs *self, const char *path, guint64 offset, DrvSumming *summing, GError **error)
+gboolean drv_hdfs_find_summing(DrvHdfs *self, const char *path, guint64 offset, DrvChecksumOpt *summing, GError **error)
 {
     DRV_AUTO_MESSAGE Hdfs__LocateReply *located =
         drv_hdfs_need_defaults(self, error) ? drv_hdfs_locate(self, path, offset, error) : NULL;

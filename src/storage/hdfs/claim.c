@@ -7,13 +7,13 @@
 #define HOLDER_ATTRIBUTE "drover.holder"
 
 typedef struct {
-    DrvClaim base;
+    DrvLockFile base;
     DrvHdfs *hdfs;
     char *path;
     DrvOpenFile *file;
 } Claim;
 
-static gboolean claim_renew(DrvClaim *base, GError **error)
+static gboolean claim_renew(DrvLockFile *base, GError **error)
 {
     const Claim *self = (Claim *)base;
     g_autoptr(GError) local = NULL;
@@ -25,7 +25,7 @@ static gboolean claim_renew(DrvClaim *base, GError **error)
     return drv_propagate(error, &local);
 }
 
-static void claim_free(DrvClaim *base)
+static void claim_free(DrvLockFile *base)
 {
     Claim *self = (Claim *)base;
 
@@ -44,7 +44,7 @@ static void write_holder(DrvHdfs *hdfs, const char *path, const char *holder)
 }
 
 /* It is made aside and renamed, so that no kill can leave a claim that does not say whose it is. */
-DrvClaim *drv_hdfs_claim(DrvStorage *storage, const char *path, const char *holder, GError **error)
+DrvLockFile *drv_hdfs_claim(DrvStorage *storage, const char *path, const char *holder, GError **error)
 {
     DRV_GRACE_SCOPE();
     DrvHdfs *hdfs = (DrvHdfs *)storage;
@@ -82,7 +82,7 @@ static char *read_holder(DrvHdfs *hdfs, const char *path)
 }
 
 /* The NameNode lets an append through only if the holder's lease has run out, and ends that lease for good. */
-gboolean drv_hdfs_probe(DrvStorage *storage, const char *path, DrvClaimState *state, GError **error)
+gboolean drv_hdfs_probe(DrvStorage *storage, const char *path, DrvLockFileState *state, GError **error)
 {
     g_autoptr(GError) local = NULL;
     g_autoptr(DrvOpenFile) file = drv_open_file_new((DrvHdfs *)storage, path, DRV_OPEN_NEW_BLOCK, NULL, &local);

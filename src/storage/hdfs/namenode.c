@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "base/thread.h"
 #include "storage/hdfs/exception.h"
-#include "storage/url.h"
+#include "storage/location/url.h"
 
 #define DEFAULT_PORT 8020
 #define FIRST_ANSWER (8 * DRV_SECOND)       /* a wrong address should fail soon */

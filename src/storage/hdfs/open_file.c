@@ -101,7 +101,7 @@ DrvOpenFile *drv_open_file_new(DrvHdfs *hdfs, const char *path, DrvOpenMode mode
     g_autoptr(DrvOpenFile) self = g_new(DrvOpenFile, 1);
     *self = (DrvOpenFile){.hdfs = hdfs, .path = g_strdup(path)};
     self->setup.summing =
-        spec->attributes.summing.chunk ? spec->attributes.summing : (DrvSumming){DRV_SUM_CRC32C, DRV_CHUNK};
+        spec->attributes.summing.chunk ? spec->attributes.summing : (DrvChecksumOpt){DRV_SUM_CRC32C, DRV_CHUNK};
     gboolean ok = mode == DRV_OPEN_APPEND || mode == DRV_OPEN_NEW_BLOCK
                       ? reopen(self, mode == DRV_OPEN_NEW_BLOCK, error)
                       : create(self, mode == DRV_OPEN_CLAIM, spec, error);

@@ -16,7 +16,7 @@ struct DrvPipeline {
     DrvDataNodes *datanodes;
     DrvReplicas replicas;
     DrvSocket *socket;
-    DrvSumming summing;
+    DrvChecksumOpt summing;
     GByteArray *unsummed; /* with sums anew: what does not fill a chunk yet; otherwise NULL */
 
     DrvMutex mutex;

@@ -9,7 +9,7 @@
 typedef struct DrvPipeline DrvPipeline; /* one thread at a time, but for drv_pipeline_beat() */
 
 typedef struct {
-    DrvSumming summing;
+    DrvChecksumOpt summing;
     gboolean sums_anew; /* the caller's sums do not fit: another kind, or chunks that start elsewhere */
     guint64 new_stamp;  /* not 0: add to the end of an existing block, which then has this generation stamp */
 } DrvPipelineSetup;

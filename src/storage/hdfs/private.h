@@ -58,7 +58,8 @@ Hdfs__LocateReply *drv_hdfs_locate(DrvHdfs *self, const char *path, guint64 offs
 gboolean drv_hdfs_check_unchanged(DrvHdfs *self, const DrvEntry *entry, gboolean may_grow, GError **error);
 
 /* How the block at `offset` is summed. It leaves `summing` alone if there is no such block. */
-gboolean drv_hdfs_find_summing(DrvHdfs *self, const char *path, guint64 offset, DrvSumming *summing, GError **error);
+gboolean drv_hdfs_find_summing(DrvHdfs *self, const char *path, guint64 offset, DrvChecksumOpt *summing,
+                               GError **error);
 
 DrvAttributes *drv_hdfs_get_attributes(const DrvEntry *entry, DrvKeep kinds, DrvAttributes known, GError **error);
 GArray *drv_hdfs_get_acl(const DrvEntry *entry, GError **error);
@@ -81,5 +82,5 @@ DrvWriter *drv_hdfs_resume(DrvStorage *storage, const DrvWriteSpec *spec, const 
 DrvWriter *drv_hdfs_append(DrvStorage *storage, const DrvWriteSpec *spec, GError **error);
 gboolean drv_hdfs_discard(DrvStorage *storage, const char *path, const DrvHandle *handle, gint64 started,
                           GError **error);
-DrvClaim *drv_hdfs_claim(DrvStorage *storage, const char *path, const char *holder, GError **error);
-gboolean drv_hdfs_probe(DrvStorage *storage, const char *path, DrvClaimState *state, GError **error);
+DrvLockFile *drv_hdfs_claim(DrvStorage *storage, const char *path, const char *holder, GError **error);
+gboolean drv_hdfs_probe(DrvStorage *storage, const char *path, DrvLockFileState *state, GError **error);

@@ -2,7 +2,7 @@
 
 #include "base/path.h"
 #include "storage/hdfs/private.h"
-#include "storage/url.h"
+#include "storage/location/url.h"
 
 typedef struct {
     char *at; /* "/" for the fallback */
@@ -204,19 +204,21 @@ static gboolean view_discard(DrvStorage *storage, const char *path, const DrvHan
            drv_storage_discard(target.storage, target.path, handle, started, error);
 }
 
-static DrvClaim *view_claim(DrvStorage *storage, const char *path, const char *holder, GError **error)
+static DrvLockFile *view_claim(DrvStorage *storage, const char *path, const char *holder, GError **error)
 {
     g_auto(Target) target = {0};
 
-    return resolve(storage, path, &target, error) ? drv_storage_claim(target.storage, target.path, holder, error)
-                                                  : NULL;
+    return resolve(storage, path, &target, error)
+               ? drv_storage_create_lock_file(target.storage, target.path, holder, error)
+               : NULL;
 }
 
-static gboolean view_probe(DrvStorage *storage, const char *path, DrvClaimState *state, GError **error)
+static gboolean view_probe(DrvStorage *storage, const char *path, DrvLockFileState *state, GError **error)
 {
     g_auto(Target) target = {0};
 
-    return resolve(storage, path, &target, error) && drv_storage_probe(target.storage, target.path, state, error);
+    return resolve(storage, path, &target, error) &&
+           drv_storage_read_lock_file(target.storage, target.path, state, error);
 }
 
 static gboolean view_set_attributes(DrvStorage *storage, const char *path, const DrvAttributes *attributes,

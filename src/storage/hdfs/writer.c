@@ -8,7 +8,7 @@
 #include "storage/acl.h"
 #include "storage/hdfs/open_file.h"
 #include "storage/metadata.h"
-#include "storage/whole.h"
+#include "storage/whole_file.h"
 
 #define BUFFER_SIZE (512 * DRV_KIB)
 #define MAX_PARTS 512
@@ -272,7 +272,7 @@ DrvWriter *drv_hdfs_append(DrvStorage *storage, const DrvWriteSpec *spec, GError
     g_autoptr(DrvEntry) entry = drv_storage_stat(storage, spec->path, error);
 
     self->appends = TRUE;
-    base->spec.attributes.summing = (DrvSumming){0};
+    base->spec.attributes.summing = (DrvChecksumOpt){0};
     if (!entry || (entry->size > 0 && !drv_hdfs_find_summing(self->hdfs, spec->path, entry->size - 1,
                                                              &base->spec.attributes.summing, error)))
         return NULL;

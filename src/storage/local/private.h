@@ -40,5 +40,5 @@ DrvWriter *drv_local_append(DrvStorage *storage, const DrvWriteSpec *spec, GErro
 gboolean drv_local_flush(DrvStorage *storage, const char *path, GError **error);
 gboolean drv_local_discard(DrvStorage *storage, const char *path, const DrvHandle *handle, gint64 started,
                            GError **error);
-DrvClaim *drv_local_claim(DrvStorage *storage, const char *path, const char *holder, GError **error);
-gboolean drv_local_probe(DrvStorage *storage, const char *path, DrvClaimState *state, GError **error);
+DrvLockFile *drv_local_create_lock_file(DrvStorage *storage, const char *path, const char *holder, GError **error);
+gboolean drv_local_read_lock_file(DrvStorage *storage, const char *path, DrvLockFileState *state, GError **error);

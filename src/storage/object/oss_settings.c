@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "base/error.h"
 #include "storage/object/profile.h"
-#include "storage/url.h"
+#include "storage/location/url.h"
 
 /* oss-REGION, oss-REGION-internal or REGION.oss; the accelerated endpoints name none. */
 static char *region_in_host(const char *host)

@@ -62,5 +62,5 @@ DrvWriter *drv_s3_resume(DrvStorage *storage, const DrvWriteSpec *spec, const Dr
 gboolean drv_s3_discard(DrvStorage *storage, const char *path, const DrvHandle *handle, gint64 started, GError **error);
 gboolean drv_s3_abort_idle(DrvStorage *storage, const char *directory, gint64 idle, DrvPendingCount *count,
                            GError **error);
-DrvClaim *drv_s3_claim(DrvStorage *storage, const char *path, const char *holder, GError **error);
-gboolean drv_s3_probe(DrvStorage *storage, const char *path, DrvClaimState *state, GError **error);
+DrvLockFile *drv_s3_claim(DrvStorage *storage, const char *path, const char *holder, GError **error);
+gboolean drv_s3_probe(DrvStorage *storage, const char *path, DrvLockFileState *state, GError **error);

@@ -7,7 +7,7 @@
 #include "storage/object/oss_settings.h"
 #include "storage/object/profile.h"
 #include "storage/sharing.h"
-#include "storage/url.h"
+#include "storage/location/url.h"
 
 const char *drv_s3_service(const DrvS3Settings *self)
 {

@@ -1,0 +1,27 @@
+/* base/ini.h: an INI file as sections of keys, each with its line. GKeyFile keeps no lines, and lets a repeated
+ * key or section silently replace the first. */
+#pragma once
+#include <glib.h>
+
+typedef struct {
+    char *name;  /* in lower case, with - for _ */
+    char *value; /* without the spaces around it; a line that ends in a backslash is joined to the next */
+    guint line;
+} DrvIniKey;
+
+typedef struct {
+    char *name;
+    guint line;
+    GPtrArray *keys; /* of DrvIniKey, each name once */
+} DrvIniSection;
+
+/* An array of DrvIniSection. Errors are DRV_ERROR_USAGE, start with the line, and quote no value. */
+GPtrArray *drv_ini_parse(const void *text, gsize length, GError **error);
+
+/* The same, less each line that is a mistake. */
+GPtrArray *drv_ini_parse_leniently(const void *text, gsize length);
+
+const DrvIniKey *drv_ini_find(const DrvIniSection *section, const char *name);
+
+/* A value without a comment after it, and without quotes around it. */
+char *drv_ini_plain(const char *value);

@@ -1,0 +1,21 @@
+/* storage/location/url.h: locations as Hadoop reads them: nothing is percent-decoded, and ? and # are ordinary
+ * characters. */
+#pragma once
+#include <glib.h>
+
+typedef struct {
+    char *scheme;    /* in lower case; NULL for a bare path */
+    char *authority; /* "" if there is none */
+    char *path;      /* as typed */
+} DrvUrl;
+
+/* DRV_ERROR_USAGE for what cannot be a location. */
+gboolean drv_url_parse(DrvUrl *self, const char *text, GError **error);
+void drv_url_clear(DrvUrl *self);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(DrvUrl, drv_url_clear)
+
+/* The URL that a bare path such as s3//bucket/x or namenode:8020/x was meant to be. NULL: it looks like a path. */
+char *drv_url_correct(const char *path);
+
+/* Splits "host", "host:port" or "[v6]:port". `*port` is left as it is if there is none. */
+char *drv_url_split_host(const char *authority, guint16 *port, GError **error);

@@ -1,6 +1,0 @@
-/* storage/secrets.h: the credential stores that a configuration names. */
-#pragma once
-#include "hadoop/conf.h"
-
-/* Makes each secret of theirs a value of `conf`, over any other, as in Hadoop. A second call does nothing. */
-gboolean drv_secrets_load(DrvConf *conf, GError **error);
