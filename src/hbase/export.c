@@ -2,7 +2,7 @@
 
 #include "hbase/export_folder.h"
 #include "hbase/export_scan.h"
-#include "hbase/spread.h"
+#include "hbase/yarn.h"
 
 #define COMPRESS "mapreduce.output.fileoutputformat.compress"
 #define SCAN "hbase.mapreduce.scan."
@@ -195,11 +195,11 @@ static gboolean spread(const DrvFolder *folder, const DrvPartFormat *format, GPt
 
     for (guint i = 0; i < self->ranges->len; i++)
         json_array_append_new(items, drv_range_to_item(g_array_index(self->ranges, DrvKeyRange, i)));
-    g_autoptr(json_t) answers = drv_spread_run(self->job, DRV_EXPORT_TASK, folder, description, items, error);
+    g_autoptr(json_t) answers = drv_hbase_yarn_run(self->job, DRV_EXPORT_TASK, folder, description, items, error);
     gboolean ok = answers != NULL;
     for (guint i = 0; ok && i < self->ranges->len; i++)
-        ok = drv_spread_take_files(json_array_get(answers, i), "files", files, error);
-    return ok && drv_spread_publish(self->job, folder, files, NULL, error);
+        ok = drv_hbase_yarn_take_files(json_array_get(answers, i), "files", files, error);
+    return ok && drv_hbase_yarn_publish(self->job, folder, files, NULL, error);
 }
 
 static void print_plan(const Export *self)
@@ -258,9 +258,9 @@ static gboolean serve_part(guint index, const json_t *item, json_t *answer, gpoi
 
 gboolean drv_hbase_export_serve(DrvTask *task, GError **error)
 {
-    g_auto(DrvHand) hand = {0};
+    g_auto(DrvHbaseShard) hand = {0};
 
-    if (!drv_hand_begin(&hand, task, error))
+    if (!drv_hbase_shard_begin(&hand, task, error))
         return FALSE;
     const json_t *given = hand.description;
     g_autofree char *filter = drv_json_get_name(given, "filter");
@@ -274,6 +274,6 @@ gboolean drv_hbase_export_serve(DrvTask *task, GError **error)
     self.query.has_mob = json_is_true(json_object_get(given, "has_mob"));
     Serving serving = {&self, &hand.folder, drv_part_format_of_json(json_object_get(given, "format"))};
     return parse_arguments(&arguments, &self.query, error) && read_settings(&self, &(DrvPartFormat){0}, error) &&
-           drv_hand_work(&hand, serving.format.codec ? drv_encoder_memory(serving.format.codec, 1) : 0, serve_part,
-                         &serving, error);
+           drv_hbase_shard_work(&hand, serving.format.codec ? drv_encoder_memory(serving.format.codec, 1) : 0,
+                                serve_part, &serving, error);
 }

@@ -4,8 +4,8 @@
 #include "base/path.h"
 #include "hbase/backup/manifest.h"
 #include "hbase/files/access.h"
-#include "hbase/files/draft.h"
-#include "hbase/files/sealed.h"
+#include "hbase/files/pending.h"
+#include "hbase/files/checked_json.h"
 
 #define SIDECAR "_drover.json"
 #define SUCCESS "_SUCCESS"
@@ -84,7 +84,8 @@ static gboolean write_here(DrvHbaseJob *job, const DrvFolder *folder, const DrvE
 
     for (guint i = 0; i < plan->parts; i++)
         g_ptr_array_add(parts, drv_files_new());
-    if (!drv_hbase_job_share(job, plan->parts, plan->extra_memory, write_part, &(Writing){plan, folder, parts}, error))
+    if (!drv_hbase_job_parallel(job, plan->parts, plan->extra_memory, write_part, &(Writing){plan, folder, parts},
+                                error))
         return FALSE;
     while (parts->len > 0)
         g_ptr_array_extend_and_steal(files, g_ptr_array_steal_index(parts, 0));
@@ -103,7 +104,7 @@ static gboolean write_files(DrvHbaseJob *job, const DrvFolder *folder, const Drv
 
     g_autoptr(json_t) sidecar = json_pack("{s:s, s:I, s:I, s:o}", "table", plan->table, "rows", (json_int_t)job->rows,
                                           "cells", (json_int_t)job->cells, "files", drv_files_to_json(files));
-    return drv_sealed_save(folder, SIDECAR, &sidecar_format, sidecar, error) &&
+    return drv_checked_json_save(folder, SIDECAR, &sidecar_format, sidecar, error) &&
            drv_folder_touch(folder, SUCCESS, error);
 }
 
@@ -114,7 +115,7 @@ static gboolean remove_unfinished(const DrvFolder *folder, const char *unfinishe
     if (drv_storage_remove(folder->storage, unfinished, DRV_ENTRY_DIRECTORY, error) &&
         look(folder->storage, unfinished, &is_left, error) && is_left)
         drv_error_set(error, DRV_ERROR_FAILED, "cannot remove it");
-    return *error ? drv_folder_blame(folder, UNFINISHED, error) : drv_folder_flush(folder, error);
+    return *error ? drv_folder_prefix_error(folder, UNFINISHED, error) : drv_folder_flush(folder, error);
 }
 
 gboolean drv_export_folder_write(DrvHbaseJob *job, const DrvLocation *place, const DrvExportPlan *plan, GError **error)
@@ -133,7 +134,7 @@ gboolean drv_export_folder_write(DrvHbaseJob *job, const DrvLocation *place, con
         return FALSE;
     g_autoptr(DrvLock) lock = drv_lock_acquire(place->storage, unfinished, error);
     if (!lock)
-        return drv_folder_blame(&folder, "", error);
+        return drv_folder_prefix_error(&folder, "", error);
     folder.lock = state.lock = lock;
     if (!is_rerun && !expect_no_rival(place, error)) {
         g_clear_pointer(&lock, drv_lock_release);
@@ -141,7 +142,7 @@ gboolean drv_export_folder_write(DrvHbaseJob *job, const DrvLocation *place, con
         return FALSE;
     }
     if (is_rerun) /* a store may not let us look for uploads, and then holds none of ours */
-        drv_folder_sweep_drafts(&folder, NULL);
+        drv_folder_remove_pending(&folder, NULL);
     if (!drv_folder_set_access(&folder, error) || !drv_folder_touch(&state, UNFINISHED_FILE, error) ||
         !drv_folder_clear(&folder, is_ours, error))
         return FALSE;
@@ -183,7 +184,7 @@ static gboolean add_visible(const DrvFolder *folder, const GPtrArray *entries, G
             continue;
         if (entry->type != DRV_ENTRY_FILE)
             return drv_fail(error, DRV_ERROR_FAILED, "it is not a file") ||
-                   drv_folder_blame(folder, entry->name, error);
+                   drv_folder_prefix_error(folder, entry->name, error);
         drv_files_add(files, entry->name, entry->size);
     }
     return TRUE;
@@ -191,7 +192,7 @@ static gboolean add_visible(const DrvFolder *folder, const GPtrArray *entries, G
 
 static GPtrArray *files_of_sidecar(const DrvFolder *folder, guint present, GError **error)
 {
-    g_autoptr(json_t) sidecar = drv_sealed_load(folder, SIDECAR, &sidecar_format, error);
+    g_autoptr(json_t) sidecar = drv_checked_json_load(folder, SIDECAR, &sidecar_format, error);
     g_autoptr(GPtrArray) files = sidecar ? drv_files_from_json(json_object_get(sidecar, "files")) : NULL;
 
     if (sidecar && !files)
@@ -202,7 +203,7 @@ static GPtrArray *files_of_sidecar(const DrvFolder *folder, guint present, GErro
         drv_error_set(error, DRV_ERROR_MALFORMED, "it lists %u files, but the directory holds %u", files->len, present);
     else if (files)
         return g_steal_pointer(&files);
-    drv_folder_blame(folder, SIDECAR, error);
+    drv_folder_prefix_error(folder, SIDECAR, error);
     return NULL;
 }
 
@@ -212,7 +213,7 @@ GPtrArray *drv_export_folder_list(const DrvFolder *folder, DrvConf *conf, GError
     g_autoptr(GPtrArray) files = drv_files_new();
 
     if (!entries || !expect_whole_export(entries, error)) {
-        drv_folder_blame(folder, "", error);
+        drv_folder_prefix_error(folder, "", error);
         return NULL;
     }
     if (!add_visible(folder, entries, files, error))

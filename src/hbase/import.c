@@ -5,7 +5,7 @@
 #include "hbase/client/mutator.h"
 #include "hbase/export_folder.h"
 #include "hbase/read_back.h"
-#include "hbase/spread.h"
+#include "hbase/yarn.h"
 
 #define RENAMES "HBASE_IMPORTER_RENAME_CFS"
 #define DURABILITY "import.wal.durability"
@@ -159,7 +159,7 @@ static gboolean import_file(const Import *self, const DrvFile *file, GError **er
         job->report->bytes_done += consumed;
     }
     if (!ok || (mutator && !flush_and_read_back(&reading, error)))
-        return drv_folder_blame(&self->folder, file->name, error);
+        return drv_folder_prefix_error(&self->folder, file->name, error);
     if (mutator || job->dry_run) {
         job->rows += reading.rows;
         job->cells += reading.cells;
@@ -180,7 +180,7 @@ static gboolean import_nth(guint index, gpointer data, GError **error)
 static gboolean read_all(Import *self, GError **error)
 {
     if (!self->job->farm)
-        return drv_hbase_job_share(self->job, self->files->len, 0, import_nth, self, error);
+        return drv_hbase_job_parallel(self->job, self->files->len, 0, import_nth, self, error);
     g_autoptr(json_t) items = json_array();
     g_autoptr(json_t) description = json_pack("{s:s, s:O, s:b}", "table", self->table->name, "schema", self->schema,
                                               "is_writing", self->is_writing);
@@ -189,7 +189,8 @@ static gboolean read_all(Import *self, GError **error)
         json_array_append_new(items, json_pack("{s:o, s:I, s:s?}", "name", drv_json_name(file->name), "size",
                                                (json_int_t)file->size, "sha256", file->sha256));
     }
-    g_autoptr(json_t) answers = drv_spread_run(self->job, DRV_IMPORT_TASK, &self->folder, description, items, error);
+    g_autoptr(json_t) answers =
+        drv_hbase_yarn_run(self->job, DRV_IMPORT_TASK, &self->folder, description, items, error);
     return answers != NULL;
 }
 
@@ -261,9 +262,9 @@ static gboolean serve_file(G_GNUC_UNUSED guint index, const json_t *item, G_GNUC
 
 gboolean drv_hbase_import_serve(DrvTask *task, GError **error)
 {
-    g_auto(DrvHand) hand = {0};
+    g_auto(DrvHbaseShard) hand = {0};
 
-    if (!drv_hand_begin(&hand, task, error))
+    if (!drv_hbase_shard_begin(&hand, task, error))
         return FALSE;
     g_auto(Import) self = {.job = &hand.job,
                            .table = drv_hbase_table_new(hand.job.hbase, drv_json_get_text(hand.description, "table")),
@@ -271,5 +272,5 @@ gboolean drv_hbase_import_serve(DrvTask *task, GError **error)
                            .folder = hand.folder,
                            .is_writing = json_is_true(json_object_get(hand.description, "is_writing"))};
     return read_renames(&self, error) && read_durability(&self, error) &&
-           drv_hand_work(&hand, 0, serve_file, &self, error);
+           drv_hbase_shard_work(&hand, 0, serve_file, &self, error);
 }

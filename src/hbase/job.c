@@ -121,8 +121,8 @@ static void run_team(Team *self, guint size, GPtrArray *threads)
         stop_team(self, &error);
 }
 
-gboolean drv_hbase_job_share(DrvHbaseJob *self, guint count, gsize extra, DrvHbaseTask task, gpointer data,
-                             GError **error)
+gboolean drv_hbase_job_parallel(DrvHbaseJob *self, guint count, gsize extra, DrvHbaseTask task, gpointer data,
+                                GError **error)
 {
     const DrvContext *parent = drv_context_current();
     Team team = {.report = self->report, .count = count, .task = task, .data = data};

@@ -59,8 +59,8 @@ void drv_hbase_job_advance(DrvHbaseJob *self, guint64 bytes);
 /* Runs `task` for each index below `count`, in as many threads as the memory allows if each needs `extra` bytes beyond
  * the usual. The first failure cancels the others, and is the one that is returned. */
 typedef gboolean (*DrvHbaseTask)(guint index, gpointer data, GError **error);
-gboolean drv_hbase_job_share(DrvHbaseJob *self, guint count, gsize extra, DrvHbaseTask task, gpointer data,
-                             GError **error);
+gboolean drv_hbase_job_parallel(DrvHbaseJob *self, guint count, gsize extra, DrvHbaseTask task, gpointer data,
+                                GError **error);
 
 /* One table, "NAMESPACE:*", or NULL for all. */
 gboolean drv_selector_check(const char *selector, GError **error);

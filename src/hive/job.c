@@ -1,6 +1,6 @@
 #include "hive/job.h"
 
-#include "hive/filesystem.h"
+#include "hive/model/filesystem.h"
 
 #define OWN_MARK "__drover_"
 #define MAX_THREADS 16
@@ -98,7 +98,7 @@ static gboolean has_method(DrvHiveSide *self, const char *method, DrvThrift *req
 {
     g_autoptr(GError) local = NULL;
 
-    *has = drv_metastore_tell(self->metastore, method, drv_thrift_pack("1o", request), &local);
+    *has = drv_metastore_call_void(self->metastore, method, drv_thrift_pack("1o", request), &local);
     return *has || drv_error_is(local, DRV_ERROR_UNSUPPORTED) || drv_propagate(error, &local);
 }
 
@@ -128,7 +128,7 @@ static gboolean meet(DrvHiveSide *side, GError **error)
                                       "HiveServer2 does not read the catalog %s", catalog));
 }
 
-gboolean drv_hive_meet(DrvHiveJob *self, GError **error)
+gboolean drv_hive_probe_sides(DrvHiveJob *self, GError **error)
 {
     return meet(&self->source, error) && meet(&self->target, error);
 }
@@ -157,7 +157,7 @@ GStrv drv_hive_side_tables(DrvHiveSide *self, GError **error)
         return g_strdupv((char *[]){self->table, NULL});
     g_autoptr(DrvThrift) database = drv_metastore_database(self->metastore, self->database, error);
     g_autoptr(DrvThrift) names =
-        database ? drv_metastore_ask(self->metastore, "get_all_tables", drv_thrift_pack("1s", self->database), error)
+        database ? drv_metastore_call(self->metastore, "get_all_tables", drv_thrift_pack("1s", self->database), error)
                  : NULL;
     if (!names)
         return NULL;
@@ -172,7 +172,7 @@ GStrv drv_hive_side_tables(DrvHiveSide *self, GError **error)
     return (GStrv)g_ptr_array_free(tables, FALSE);
 }
 
-gboolean drv_hive_each_table(DrvHiveJob *self, char **tables, const char *verb, DrvTableVisit visit, gpointer data,
+gboolean drv_hive_each_table(DrvHiveJob *self, char **tables, const char *verb, DrvHiveTableVisit visit, gpointer data,
                              GError **error)
 {
     for (; *tables; tables++) {

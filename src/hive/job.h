@@ -3,8 +3,8 @@
 #include "base/pool.h"
 #include "base/thread.h"
 #include "base/report.h"
-#include "hive/wire/metastore.h"
-#include "hive/wire/server.h"
+#include "hive/client/metastore.h"
+#include "hive/client/server.h"
 #include "storage/location/stores.h"
 
 typedef struct {
@@ -17,7 +17,7 @@ typedef struct {
     gboolean is_probed, has_write_ids, is_modern;
     gboolean has_other_catalog; /* than its metastore's default */
     char *service_user;         /* who runs this Hive, where the warehouse shows that; or NULL */
-    DrvThrift *fine_grants;     /* see hive/grant.h; NULL until they are needed */
+    DrvThrift *fine_grants;     /* see hive/migrate/metadata/grant.h; NULL until they are needed */
     DrvMutex mutex;             /* for `stores` */
     DrvStores *stores;
 } DrvHiveSide;
@@ -27,7 +27,7 @@ typedef enum { DRV_HIVE_FILES, DRV_HIVE_EXPORT, DRV_HIVE_STAGE, DRV_HIVE_REPL } 
 typedef struct {
     DrvHiveSide source, target; /* inspect, repair and check work on the target */
     DrvHiveMethod method;
-    GPtrArray *selections;             /* from --partition, or NULL; see hive/partition.h */
+    GPtrArray *selections;             /* from --partition, or NULL; see hive/model/partition.h */
     const char *owner;                 /* USER[:GROUP], or NULL */
     const char *staging;               /* a path on either side's store */
     const GPtrArray *more_filesystems; /* URLs from --source-fs, or NULL */
@@ -39,7 +39,7 @@ typedef struct {
     DrvPool *pool;
     _Atomic guint64 steps; /* how many have been told of */
 
-    /* See hive/filesystem.h. */
+    /* See hive/model/filesystem.h. */
     GPtrArray *filesystems;
     GHashTable *spellings;
 } DrvHiveJob;
@@ -67,7 +67,7 @@ gboolean drv_hive_find_directory(DrvHiveSide *side, const char *url, DrvEntry **
 gboolean drv_hive_side_probe(DrvHiveSide *self, GError **error);
 
 /* Probes both sides, and fails if a server would read another catalog than its metastore is asked for. */
-gboolean drv_hive_meet(DrvHiveJob *self, GError **error);
+gboolean drv_hive_probe_sides(DrvHiveJob *self, GError **error);
 
 /* The side's one table, or all of its database but drover's own, in order. */
 GStrv drv_hive_side_tables(DrvHiveSide *self, GError **error);
@@ -79,8 +79,8 @@ static inline gboolean drv_hive_ends_run(const GError *error)
 }
 
 /* Visits those tables of the source. In a whole database, a failure is reported and the rest are still visited. */
-typedef gboolean (*DrvTableVisit)(const DrvHiveNames *names, gpointer data, GError **error);
-gboolean drv_hive_each_table(DrvHiveJob *self, char **tables, const char *verb, DrvTableVisit visit, gpointer data,
+typedef gboolean (*DrvHiveTableVisit)(const DrvHiveNames *names, gpointer data, GError **error);
+gboolean drv_hive_each_table(DrvHiveJob *self, char **tables, const char *verb, DrvHiveTableVisit visit, gpointer data,
                              GError **error);
 
 /* The name of a table that drover keeps beside `table` for a while. */

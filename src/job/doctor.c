@@ -1,7 +1,7 @@
 /* drover doctor. */
 #include "base/context.h"
 #include "doctor/doctor.h"
-#include "hive/access.h"
+#include "hive/client/settings.h"
 #include "job/command.h"
 
 typedef struct {

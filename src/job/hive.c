@@ -2,9 +2,9 @@
 #include "job/command.h"
 
 #include "base/units.h"
-#include "hive/access.h"
+#include "hive/client/settings.h"
 #include "hive/commands.h"
-#include "hive/partition.h"
+#include "hive/model/partition.h"
 #include "job/orc.h"
 
 typedef struct {

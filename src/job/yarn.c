@@ -1,6 +1,6 @@
 #include "job/yarn.h"
 
-#include "hbase/backup/capture.h"
+#include "hbase/backup/backup_scan.h"
 #include "hbase/export.h"
 #include "hbase/import.h"
 #include "copy/remote/shift.h"
@@ -10,7 +10,7 @@
 static const DrvTaskKind kinds[] = {
     {DRV_EXPORT_TASK, drv_hbase_export_serve},
     {DRV_IMPORT_TASK, drv_hbase_import_serve},
-    {DRV_CAPTURE_TASK, drv_capture_serve},
+    {DRV_BACKUP_TASK, drv_backup_scan_serve},
     {DRV_COPY_TASK, drv_copy_serve},
     {NULL, NULL},
 };

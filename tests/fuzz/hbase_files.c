@@ -4,7 +4,7 @@
 #include "hbase/backup/index.h"
 #include "hbase/backup/manifest.h"
 #include "hbase/client/schema.h"
-#include "hbase/files/record.h"
+#include "hbase/files/export_record.h"
 
 static gboolean use_cell(const DrvCell *cell, gpointer block, G_GNUC_UNUSED GError **error)
 {
@@ -21,7 +21,7 @@ static void read_record(DrvSlice value)
     DrvSlice key;
 
     if (drv_slice_take_number(&value, 4, &length) && drv_slice_take(&value, length, &key))
-        g_assert(drv_record_read(key, value, DRV_CELLS_PUTS_FIRST, use_cell, block, &error) != (error != NULL));
+        g_assert(drv_export_record_read(key, value, DRV_CELLS_PUTS_FIRST, use_cell, block, &error) != (error != NULL));
 }
 
 static void read_manifest(DrvSlice text)
@@ -30,7 +30,7 @@ static void read_manifest(DrvSlice text)
     g_autoptr(DrvBackupManifest) manifest =
         drv_backup_manifest_new(&(DrvFolder){.path = "/"}, drv_json_get_text(document, "id") ?: "");
 
-    json_decref(drv_sealed_parse(&(DrvFormat){"drover-hbase-backup", 2}, text, NULL));
+    json_decref(drv_checked_json_parse(&(DrvFormat){"drover-hbase-backup", 2}, text, NULL));
     if (!drv_backup_manifest_read(manifest, document, NULL))
         return;
     drv_message_free(drv_schema_to_message(manifest->schema, "t"));

@@ -1,7 +1,7 @@
 /* A Parquet, Avro or ORC file, whose dates and timestamps are all looked at. */
 #include "fuzz.h"
 
-#include "hive/dates/file.h"
+#include "hive/model/dates/file.h"
 
 static gboolean read_bytes(gpointer data, guint64 offset, gsize length, GByteArray *bytes, G_GNUC_UNUSED GError **error)
 {

@@ -1,11 +1,11 @@
 /* What users type for Hive, and the names that Hive keeps in directories, partitions and views. */
 #include "fuzz.h"
 
-#include "hive/acid.h"
-#include "hive/partition.h"
-#include "hive/sql.h"
-#include "hive/view.h"
-#include "hive/wire/jdbc.h"
+#include "hive/model/acid.h"
+#include "hive/model/partition.h"
+#include "hive/model/sql.h"
+#include "hive/migrate/metadata/view.h"
+#include "hive/client/jdbc.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

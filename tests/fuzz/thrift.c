@@ -2,8 +2,8 @@
 #include "fuzz.h"
 
 #include "base/file.h"
-#include "hive/definition.h"
-#include "hive/wire/channel.h"
+#include "hive/model/definition.h"
+#include "hive/client/transport.h"
 
 static void use_as_table(const DrvThrift *table)
 {
@@ -31,9 +31,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     }
     for (int has_sasl = 0; has_sasl < 2; has_sasl++) {
         g_auto(DrvFd) peer = -1;
-        g_autoptr(DrvChannel) channel = drv_channel_new(socket_with(data, size, &peer));
-        if (!has_sasl || drv_channel_sign_in(channel, "user", "secret", NULL))
-            drv_thrift_free(drv_channel_call(channel, "m", drv_thrift_pack(""), NULL));
+        g_autoptr(DrvThriftTransport) channel = drv_transport_new(socket_with(data, size, &peer));
+        if (!has_sasl || drv_transport_sign_in(channel, "user", "secret", NULL))
+            drv_thrift_free(drv_transport_call(channel, "m", drv_thrift_pack(""), NULL));
     }
     return 0;
 }

@@ -2,7 +2,7 @@
 #include "base/error.h"
 #include "hbase/backup/calendar.h"
 #include "hbase/client/row.h"
-#include "hbase/files/record.h"
+#include "hbase/files/export_record.h"
 
 #define ROUNDS 2000
 
@@ -93,15 +93,15 @@ static void rows_of_any_width_come_back_from_a_record(void)
     for (int width = 1; width <= 4096; width *= 4) {
         DrvSlice name = random_slice(1, 300);
         drv_row_reset(row);
-        drv_record_write_key(key, name);
-        drv_record_begin(value);
+        drv_export_record_write_key(key, name);
+        drv_export_record_begin(value);
         for (int i = 0; i < width; i++) {
             DrvCell cell = random_cell(name);
             g_assert_true(drv_row_add(row, &cell, 0, NULL));
-            drv_record_add(value, &cell);
+            drv_export_record_add(value, &cell);
         }
-        g_assert_true(drv_record_read(drv_slice_of_array(key), drv_record_end(value), DRV_CELLS_AS_STORED, expect_next,
-                                      row, NULL));
+        g_assert_true(drv_export_record_read(drv_slice_of_array(key), drv_export_record_end(value), DRV_CELLS_AS_STORED,
+                                             expect_next, row, NULL));
         g_assert_cmpuint(row->cells, ==, 0);
     }
     g_assert_cmpuint(row->blocks->len, >, 1);

@@ -1,8 +1,8 @@
 /* The rules by which Hive chooses directories, the Thrift codec, and who may read a copy. */
-#include "hive/acid.h"
-#include "hive/filesystem.h"
-#include "hive/limit.h"
-#include "hive/view.h"
+#include "hive/model/acid.h"
+#include "hive/model/filesystem.h"
+#include "hive/model/access_limit.h"
+#include "hive/migrate/metadata/view.h"
 
 /* The names that a reader uses, of those in `listing`. */
 static void assert_reads(const char *listing, const DrvHiveSnapshot *snapshot, const char *expected)
@@ -15,7 +15,7 @@ static void assert_reads(const char *listing, const DrvHiveSnapshot *snapshot, c
         g_ptr_array_add(parsed, g_new(DrvAcidName, 1));
         g_assert_true(drv_acid_parse(parsed->pdata[parsed->len - 1], *name, TRUE));
     }
-    gboolean has_history = drv_acid_judge(parsed, snapshot);
+    gboolean has_history = drv_acid_classify(parsed, snapshot);
     for (guint i = 0; i < parsed->len; i++) {
         if (((DrvAcidName *)parsed->pdata[i])->verdict == DRV_ACID_READ)
             g_string_append_printf(read, "%s%s", read->len ? " " : "", names[i]);
@@ -79,9 +79,9 @@ static void a_view_calls_the_renamed_databases_functions(void)
 
 static void a_limit_gives_a_stranger_only_what_everyone_has(void)
 {
-    g_autoptr(DrvLimit) denying = drv_limit_parse("user:own:rwx,user:bob:---,group:staff:r-x,other::r-x");
-    g_autoptr(DrvLimit) file = drv_limit_parse("user:own:rw-,group:staff:r--,other::r--");
-    g_autoptr(DrvLimit) directory = drv_limit_parse("user:root:rwx,group:staff:r-x,other::---");
+    g_autoptr(DrvAccessLimit) denying = drv_limit_parse("user:own:rwx,user:bob:---,group:staff:r-x,other::r-x");
+    g_autoptr(DrvAccessLimit) file = drv_limit_parse("user:own:rw-,group:staff:r--,other::r--");
+    g_autoptr(DrvAccessLimit) directory = drv_limit_parse("user:root:rwx,group:staff:r-x,other::---");
 
     g_assert_cmpuint(drv_limit_rights(denying, DRV_ACL_OTHER, NULL), ==, 0);
     g_assert_cmpuint(drv_limit_rights(denying, DRV_ACL_GROUP, "staff"), ==, 0);

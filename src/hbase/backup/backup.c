@@ -1,11 +1,11 @@
 #include "hbase/backup/backup.h"
 
 #include "hbase/backup/calendar.h"
-#include "hbase/backup/capture.h"
+#include "hbase/backup/backup_scan.h"
 #include "hbase/backup/catalog.h"
-#include "hbase/backup/shelf.h"
+#include "hbase/backup/repository.h"
 #include "hbase/backup/shrink.h"
-#include "hbase/backup/target.h"
+#include "hbase/backup/restore_target.h"
 #include "hbase/files/access.h"
 
 #define WINDOW_OVERLAP_MS G_GINT64_CONSTANT(600000) /* for slow clocks, and for writes that were in flight */
@@ -26,13 +26,13 @@ static gboolean is_full_due(const DrvBackupSpec *spec, const DrvBackupManifest *
 }
 
 /* The chain to add to, which is empty for a full backup. */
-static GPtrArray *choose_chain(const Backup *self, DrvShelf *shelf, GError **error)
+static GPtrArray *choose_chain(const Backup *self, DrvRepository *shelf, GError **error)
 {
     g_autoptr(GError) local = NULL;
 
     if (self->spec->is_full || shelf->ids->len == 0)
         return g_ptr_array_new();
-    GPtrArray *chain = drv_shelf_chain(shelf, shelf->ids->pdata[shelf->ids->len - 1], &local);
+    GPtrArray *chain = drv_repository_chain(shelf, shelf->ids->pdata[shelf->ids->len - 1], &local);
     if (drv_is_damage(local)) {
         drv_warn("starting a new chain for %s, since the last is damaged: %s", shelf->table, local->message);
         return g_ptr_array_new();
@@ -55,7 +55,7 @@ static gboolean keeps_families(const DrvBackupManifest *parent, const json_t *sc
     return json_equal(json_object_get(parent->schema, "families"), json_object_get(schema, "families"));
 }
 
-static gboolean describe_table(const DrvCapture *capture, GError **error)
+static gboolean describe_table(const DrvBackupScan *capture, GError **error)
 {
     DrvBackupManifest *manifest = capture->manifest;
     g_autofree char *space = drv_table_namespace(manifest->table);
@@ -72,20 +72,20 @@ static gboolean describe_table(const DrvCapture *capture, GError **error)
     return manifest->namespace_settings != NULL;
 }
 
-static gboolean fill(DrvShelf *shelf, const DrvCapture *capture, gboolean accepts_shrink, GError **error)
+static gboolean fill(DrvRepository *shelf, const DrvBackupScan *capture, gboolean accepts_shrink, GError **error)
 {
     DrvBackupManifest *manifest = capture->manifest;
     DrvHbaseJob *job = capture->job;
 
-    if (!describe_table(capture, error) || !drv_capture_run(capture, error)) {
+    if (!describe_table(capture, error) || !drv_backup_scan_run(capture, error)) {
         if (manifest->parent && drv_is_damage(*error) && !drv_error_hint(*error))
             drv_error_set_hint(error, "if an earlier backup is damaged, --full starts a new chain");
         DRV_GRACE_SCOPE();
-        drv_shelf_remove(shelf, manifest->id, NULL);
+        drv_repository_remove(shelf, manifest->id, NULL);
         return FALSE;
     }
     manifest->finished = MAX(drv_now_ms(), manifest->started);
-    if (!drv_shrink_hold(shelf, manifest, error) || !drv_shelf_commit(shelf, manifest, error))
+    if (!drv_shrink_hold(shelf, manifest, error) || !drv_repository_commit(shelf, manifest, error))
         return FALSE;
     job->backups++;
     job->rows += manifest->rows_stored;
@@ -107,14 +107,14 @@ static gboolean check_table(DrvHbaseTable *table, json_t *schema, GError **error
 {
     g_autoptr(GPtrArray) families = drv_schema_families(schema);
 
-    return drv_target_expect_finished(schema, error) && drv_hbase_expect_readable(table, families, error);
+    return drv_restore_target_expect_finished(schema, error) && drv_hbase_expect_readable(table, families, error);
 }
 
-static DrvShelf *open_shelf(const Backup *self, const char *table, GError **error)
+static DrvRepository *open_shelf(const Backup *self, const char *table, GError **error)
 {
     if (self->job->dry_run)
-        return drv_shelf_open(&self->root, table, FALSE, error);
-    return drv_shelf_open_for_backup(&self->root, table, self->job->group, error);
+        return drv_repository_open(&self->root, table, FALSE, error);
+    return drv_repository_open_for_backup(&self->root, table, self->job->group, error);
 }
 
 static gboolean back_up_table(const char *name, gpointer data, GError **error)
@@ -123,7 +123,7 @@ static gboolean back_up_table(const char *name, gpointer data, GError **error)
     DrvHbaseJob *job = self->job;
     g_autoptr(DrvHbaseTable) table = drv_hbase_table_new(job->hbase, name);
     g_autoptr(json_t) schema = drv_admin_describe(table, error);
-    g_autoptr(DrvShelf) shelf = schema && check_table(table, schema, error) ? open_shelf(self, name, error) : NULL;
+    g_autoptr(DrvRepository) shelf = schema && check_table(table, schema, error) ? open_shelf(self, name, error) : NULL;
     g_autoptr(GPtrArray) chain = shelf ? choose_chain(self, shelf, error) : NULL;
 
     if (!chain)
@@ -135,7 +135,7 @@ static gboolean back_up_table(const char *name, gpointer data, GError **error)
                    &(DrvBackupManifest){.parent = parent ? parent->id : NULL, .is_exact = !is_window});
         return TRUE;
     }
-    g_autoptr(DrvBackupManifest) manifest = drv_shelf_begin(shelf, error);
+    g_autoptr(DrvBackupManifest) manifest = drv_repository_begin(shelf, error);
     if (!manifest)
         return FALSE;
     if (parent) {
@@ -147,14 +147,14 @@ static gboolean back_up_table(const char *name, gpointer data, GError **error)
     }
     manifest->is_exact = !is_window;
     manifest->schema = json_incref(schema);
-    const DrvCapture capture = {.job = job,
-                                .table = table,
-                                .chain = chain,
-                                .manifest = manifest,
-                                .format = {.layout = self->spec->codec ? DRV_SEQUENCE_BLOCK : DRV_SEQUENCE_PLAIN,
-                                           .codec = self->spec->codec,
-                                           .file_size = job->file_size},
-                                .window_start = is_window ? MAX(parent->started - WINDOW_OVERLAP_MS, 0) : 0};
+    const DrvBackupScan capture = {.job = job,
+                                   .table = table,
+                                   .chain = chain,
+                                   .manifest = manifest,
+                                   .format = {.layout = self->spec->codec ? DRV_SEQUENCE_BLOCK : DRV_SEQUENCE_PLAIN,
+                                              .codec = self->spec->codec,
+                                              .file_size = job->file_size},
+                                   .window_start = is_window ? MAX(parent->started - WINDOW_OVERLAP_MS, 0) : 0};
     return fill(shelf, &capture, self->spec->accepts_shrink, error);
 }
 

@@ -31,7 +31,7 @@ typedef struct {
 static gboolean visit_table(const char *table, gpointer data, GError **error)
 {
     Walking *self = data;
-    g_autoptr(DrvShelf) shelf = drv_shelf_open(self->root, table, FALSE, error);
+    g_autoptr(DrvRepository) shelf = drv_repository_open(self->root, table, FALSE, error);
 
     if (!shelf)
         return FALSE;
@@ -41,8 +41,8 @@ static gboolean visit_table(const char *table, gpointer data, GError **error)
     }
     /* Only now: a lock would leave a folder in what may be no shelf at all. */
     if (self->walk->locks) {
-        drv_shelf_free(shelf);
-        shelf = drv_shelf_open(self->root, table, TRUE, error);
+        drv_repository_free(shelf);
+        shelf = drv_repository_open(self->root, table, TRUE, error);
     }
     gboolean ok = shelf && self->walk->task(self->job, shelf, self->walk->data, error);
     self->tables_done += ok;
@@ -56,7 +56,7 @@ gboolean drv_catalog_walk(DrvHbaseJob *job, const DrvCatalogWalk *walk, GError *
 
     if (!drv_location_open(&root, walk->url, DRV_BARE_IS_LOCAL, job->conf, error))
         return FALSE;
-    g_autoptr(GPtrArray) tables = drv_shelf_list_tables(&root, error);
+    g_autoptr(GPtrArray) tables = drv_repository_list_tables(&root, error);
     gboolean ok =
         tables && drv_hbase_job_each_table(job, tables, walk->selector, walk->verb, visit_table, &self, error);
     job->tables = self.tables_done;
@@ -105,7 +105,7 @@ static gboolean check_file(guint index, gpointer data, GError **error)
         return TRUE;
     }
     if (!self->reports || !drv_is_damage(local))
-        return drv_propagate(error, &local) || drv_folder_blame(item->folder, item->file->name, error);
+        return drv_propagate(error, &local) || drv_folder_prefix_error(item->folder, item->file->name, error);
     report_damage(self->job->report, item->folder->path, item->file->name, local);
     return TRUE;
 }
@@ -125,18 +125,18 @@ gboolean drv_catalog_check_files(DrvHbaseJob *job, const GPtrArray *manifests, g
         add_items(items, &manifest->folder, manifest->data);
         add_items(items, &manifest->folder, manifest->index);
     }
-    return drv_hbase_job_share(job, items->len, 0, check_file, &(Checking){job, items, reports}, error);
+    return drv_hbase_job_parallel(job, items->len, 0, check_file, &(Checking){job, items, reports}, error);
 }
 
 /* Adds the manifest to `sound`, or reports it as a difference. */
-static gboolean check_manifest(DrvHbaseJob *job, DrvShelf *shelf, const char *id, GPtrArray *sound, GError **error)
+static gboolean check_manifest(DrvHbaseJob *job, DrvRepository *shelf, const char *id, GPtrArray *sound, GError **error)
 {
     g_autoptr(GError) local = NULL;
     g_autofree char *path = drv_path_join(shelf->folder.path, id);
-    const DrvBackupManifest *manifest = drv_shelf_load(shelf, id, &local);
+    const DrvBackupManifest *manifest = drv_repository_load(shelf, id, &local);
 
     if (!manifest && !drv_is_damage(local))
-        return drv_propagate(error, &local) || drv_folder_blame(&shelf->folder, id, error);
+        return drv_propagate(error, &local) || drv_folder_prefix_error(&shelf->folder, id, error);
     if (!manifest) {
         report_damage(job->report, path, DRV_MANIFEST_NAME, local);
         return TRUE;
@@ -151,7 +151,7 @@ static gboolean check_manifest(DrvHbaseJob *job, DrvShelf *shelf, const char *id
     return TRUE;
 }
 
-static GPtrArray *sound_manifests(DrvHbaseJob *job, DrvShelf *shelf, GError **error)
+static GPtrArray *sound_manifests(DrvHbaseJob *job, DrvRepository *shelf, GError **error)
 {
     g_autoptr(GPtrArray) sound = g_ptr_array_new();
 
@@ -162,7 +162,7 @@ static GPtrArray *sound_manifests(DrvHbaseJob *job, DrvShelf *shelf, GError **er
     return g_steal_pointer(&sound);
 }
 
-static gboolean list_shelf(DrvHbaseJob *job, DrvShelf *shelf, G_GNUC_UNUSED gconstpointer data, GError **error)
+static gboolean list_shelf(DrvHbaseJob *job, DrvRepository *shelf, G_GNUC_UNUSED gconstpointer data, GError **error)
 {
     g_autoptr(GPtrArray) manifests = sound_manifests(job, shelf, error);
 
@@ -178,7 +178,7 @@ gboolean drv_hbase_list(DrvHbaseJob *job, const char *url, const char *selector,
     return drv_catalog_walk(job, &(DrvCatalogWalk){url, selector, "list", .task = list_shelf}, error);
 }
 
-static gboolean verify_shelf(DrvHbaseJob *job, DrvShelf *shelf, G_GNUC_UNUSED gconstpointer data, GError **error)
+static gboolean verify_shelf(DrvHbaseJob *job, DrvRepository *shelf, G_GNUC_UNUSED gconstpointer data, GError **error)
 {
     g_autoptr(GPtrArray) manifests = sound_manifests(job, shelf, error);
 

@@ -1,17 +1,17 @@
 /* hbase/backup/catalog.h: looking after the backups at a URL. None of it needs HBase. */
 #pragma once
-#include "hbase/backup/shelf.h"
+#include "hbase/backup/repository.h"
 #include "hbase/job.h"
 
 /* One line about a backup, as a result called `name`. */
 void drv_catalog_print(DrvReport *report, const char *name, const DrvBackupManifest *manifest);
 
 /* Opens the shelf of each chosen table that has one at `url`, and runs `task` as drv_hbase_job_each_table() does. */
-typedef gboolean (*DrvShelfTask)(DrvHbaseJob *job, DrvShelf *shelf, gconstpointer data, GError **error);
+typedef gboolean (*DrvRepositoryTask)(DrvHbaseJob *job, DrvRepository *shelf, gconstpointer data, GError **error);
 typedef struct {
     const char *url, *selector, *verb;
     gboolean locks;
-    DrvShelfTask task;
+    DrvRepositoryTask task;
     gconstpointer data;
 } DrvCatalogWalk;
 gboolean drv_catalog_walk(DrvHbaseJob *job, const DrvCatalogWalk *walk, GError **error);

@@ -88,7 +88,7 @@ static gboolean step_index(Link *self, DrvKeyRange range, GError **error)
             return TRUE;
         }
     }
-    return drv_folder_blame(&self->manifest->folder, self->index_file->name, error);
+    return drv_folder_prefix_error(&self->manifest->folder, self->index_file->name, error);
 }
 
 /* The winner is the newest link with its key, and moves last, since the key is in its memory. */
@@ -182,5 +182,5 @@ gboolean drv_chain_read_row(DrvChain *self, DrvRow *row, GError **error)
         g_autofree char *key = drv_key_describe(link->entry.key);
         drv_error_set(error, DRV_ERROR_CHECKSUM, "row %s does not have the digest that the index lists", key);
     }
-    return drv_folder_blame(&link->manifest->folder, link->data_file ? link->data_file->name : "", error);
+    return drv_folder_prefix_error(&link->manifest->folder, link->data_file ? link->data_file->name : "", error);
 }

@@ -7,19 +7,20 @@
 #define STEP (16 * DRV_KIB)
 
 /* An entry is its key and its digest, each after its length: two bytes for the key's, and one for the digest's. */
-gboolean drv_index_write(DrvSeries *series, const DrvIndexEntry *entry, GError **error)
+gboolean drv_index_write(DrvRollingWriter *series, const DrvIndexEntry *entry, GError **error)
 {
     const guint8 key_length[] = {entry->key.length >> 8, entry->key.length & 255},
                  digest_length = entry->digest.length | (entry->is_deleted ? DELETED_FLAG : 0);
 
-    if (drv_series_is_empty(series) && !drv_series_emit((const guint8 *)MAGIC, strlen(MAGIC), series, error))
+    if (drv_rolling_writer_is_empty(series) &&
+        !drv_rolling_writer_emit((const guint8 *)MAGIC, strlen(MAGIC), series, error))
         return FALSE;
-    drv_series_note_row(series, entry->key);
-    return drv_series_emit(key_length, sizeof key_length, series, error) &&
-           drv_series_emit(entry->key.data, entry->key.length, series, error) &&
-           drv_series_emit(&digest_length, 1, series, error) &&
-           drv_series_emit(entry->digest.data, entry->digest.length, series, error) &&
-           (!drv_series_is_full(series) || drv_series_cut(series, error));
+    drv_rolling_writer_note_row(series, entry->key);
+    return drv_rolling_writer_emit(key_length, sizeof key_length, series, error) &&
+           drv_rolling_writer_emit(entry->key.data, entry->key.length, series, error) &&
+           drv_rolling_writer_emit(&digest_length, 1, series, error) &&
+           drv_rolling_writer_emit(entry->digest.data, entry->digest.length, series, error) &&
+           (!drv_rolling_writer_is_full(series) || drv_rolling_writer_roll(series, error));
 }
 
 gboolean drv_index_take(DrvSlice *rest, DrvIndexEntry *entry)

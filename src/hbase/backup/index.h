@@ -1,7 +1,7 @@
 /* hbase/backup/index.h: which rows one backup stores, with their digests, and which it found gone, in key order. */
 #pragma once
 #include "hbase/client/row.h"
-#include "hbase/files/series.h"
+#include "hbase/files/rolling_writer.h"
 
 #define DRV_INDEX_PREFIX "_index-" /* stock Import passes over such names */
 
@@ -12,7 +12,7 @@ typedef struct {
 } DrvIndexEntry;
 
 /* Adds to the series, and cuts it when it is full. */
-gboolean drv_index_write(DrvSeries *series, const DrvIndexEntry *entry, GError **error);
+gboolean drv_index_write(DrvRollingWriter *series, const DrvIndexEntry *entry, GError **error);
 
 /* Moves past the first entry, if all of it is there. */
 gboolean drv_index_take(DrvSlice *rest, DrvIndexEntry *entry);

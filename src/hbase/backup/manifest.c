@@ -53,7 +53,7 @@ gboolean drv_backup_manifest_save(const DrvBackupManifest *self, GError **error)
                   (json_int_t)self->rows_stored, "rows_deleted", (json_int_t)self->rows_deleted, "family_rows",
                   self->family_rows, "schema", self->schema, "namespace", self->namespace_settings, "splits", splits,
                   "data", drv_files_to_json(self->data), "index", drv_files_to_json(self->index));
-    return body ? drv_sealed_save(&self->folder, DRV_MANIFEST_NAME, &format, body, error)
+    return body ? drv_checked_json_save(&self->folder, DRV_MANIFEST_NAME, &format, body, error)
                 : drv_fail(error, DRV_ERROR_FAILED, "cannot put the manifest into JSON");
 }
 
@@ -120,7 +120,7 @@ gboolean drv_backup_manifest_read(DrvBackupManifest *self, json_t *document, GEr
 
 gboolean drv_backup_manifest_load(DrvBackupManifest *self, GError **error)
 {
-    g_autoptr(json_t) document = drv_sealed_load(&self->folder, DRV_MANIFEST_NAME, &format, error);
+    g_autoptr(json_t) document = drv_checked_json_load(&self->folder, DRV_MANIFEST_NAME, &format, error);
 
     return document && drv_backup_manifest_read(self, document, error);
 }

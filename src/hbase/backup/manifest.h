@@ -1,6 +1,6 @@
 /* hbase/backup/manifest.h: all that is known about one backup of one table. Saving it is what commits the backup. */
 #pragma once
-#include "hbase/files/sealed.h"
+#include "hbase/files/checked_json.h"
 
 #define DRV_MANIFEST_NAME "_manifest.json"
 
@@ -29,7 +29,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(DrvBackupManifest, drv_backup_manifest_free)
 
 gboolean drv_backup_manifest_save(const DrvBackupManifest *self, GError **error);
 
-/* Each fills an empty manifest, and fails as drv_sealed_load() does. */
+/* Each fills an empty manifest, and fails as drv_checked_json_load() does. */
 gboolean drv_backup_manifest_load(DrvBackupManifest *self, GError **error);
 gboolean drv_backup_manifest_read(DrvBackupManifest *self, json_t *document, GError **error);
 

@@ -14,7 +14,7 @@ static gboolean refuse_doubt(GError **error)
 /* A table's backups, oldest first. */
 typedef struct {
     DrvHbaseJob *job;
-    DrvShelf *shelf;
+    DrvRepository *shelf;
     GPtrArray *manifests;
     DrvRestorePoint *points;
 } Pruning;
@@ -24,13 +24,13 @@ static gboolean load_points(Pruning *self, GError **error)
     const GPtrArray *ids = self->shelf->ids;
 
     for (guint i = 0; i < ids->len; i++) {
-        const DrvBackupManifest *manifest = drv_shelf_load(self->shelf, ids->pdata[i], error);
+        const DrvBackupManifest *manifest = drv_repository_load(self->shelf, ids->pdata[i], error);
         guint parent = 0;
         if (!manifest)
             return drv_prefix(error, "the manifest of backup %s: ", (const char *)ids->pdata[i]);
         g_ptr_array_add(self->manifests, (gpointer)manifest);
         self->points[i].finished = manifest->finished;
-        self->points[i].is_held = drv_shelf_has_note(self->shelf, manifest->id, DRV_NOTE_HELD);
+        self->points[i].is_held = drv_repository_has_marker(self->shelf, manifest->id, DRV_BACKUP_HELD);
         if (manifest->parent &&
             g_ptr_array_find_with_equal_func(self->shelf->ids, manifest->parent, g_str_equal, &parent))
             self->points[i].parent = &self->points[parent];
@@ -46,8 +46,8 @@ static gboolean hold_before_old_shrinks(Pruning *self, GError **error)
         if (after->version > 1 || self->points[i - 1].is_held || !drv_is_shrink(before->rows, after->rows))
             continue;
         self->points[i - 1].is_held = TRUE;
-        if (!self->job->dry_run && (!drv_shelf_add_note(self->shelf, before->id, DRV_NOTE_ACCEPTED, error) ||
-                                    !drv_shelf_add_note(self->shelf, before->id, DRV_NOTE_HELD, error)))
+        if (!self->job->dry_run && (!drv_repository_add_marker(self->shelf, before->id, DRV_BACKUP_ACCEPTED, error) ||
+                                    !drv_repository_add_marker(self->shelf, before->id, DRV_BACKUP_HELD, error)))
             return FALSE;
     }
     return TRUE;
@@ -99,7 +99,7 @@ static gboolean remove_others(const Pruning *self, GError **error)
                      manifest->id, self->shelf->table, manifest->rows);
         if (self->points[i].is_kept)
             continue;
-        if (!job->dry_run && !drv_shelf_remove(self->shelf, manifest->id, error))
+        if (!job->dry_run && !drv_repository_remove(self->shelf, manifest->id, error))
             return FALSE;
         job->backups++;
         job->bytes += drv_backup_manifest_size(manifest);
@@ -108,7 +108,7 @@ static gboolean remove_others(const Pruning *self, GError **error)
     return TRUE;
 }
 
-static gboolean prune_shelf(DrvHbaseJob *job, DrvShelf *shelf, gconstpointer data, GError **error)
+static gboolean prune_shelf(DrvHbaseJob *job, DrvRepository *shelf, gconstpointer data, GError **error)
 {
     const DrvPruneSpec *spec = data;
     g_autoptr(GPtrArray) manifests = g_ptr_array_new();

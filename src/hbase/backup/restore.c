@@ -3,18 +3,18 @@
 #include "base/failpoint.h"
 #include "hbase/backup/calendar.h"
 #include "hbase/backup/catalog.h"
-#include "hbase/backup/replay.h"
+#include "hbase/backup/restore_rows.h"
 #include "hbase/backup/shrink.h"
-#include "hbase/backup/target.h"
+#include "hbase/backup/restore_target.h"
 
 /* A damaged backup is never passed over: an older one would be a wrong answer that looks right. */
-static const char *choose_backup(const DrvRestoreSpec *spec, DrvShelf *shelf, GError **error)
+static const char *choose_backup(const DrvRestoreSpec *spec, DrvRepository *shelf, GError **error)
 {
     for (guint i = shelf->ids->len; i-- > 0;) {
         const char *id = shelf->ids->pdata[i];
         if (spec->id ? !g_str_equal(id, spec->id) : drv_backup_id_time(id) > spec->at)
             continue;
-        const DrvBackupManifest *manifest = drv_shelf_load(shelf, id, NULL);
+        const DrvBackupManifest *manifest = drv_repository_load(shelf, id, NULL);
         if (spec->id || !manifest || manifest->finished <= spec->at)
             return id;
     }
@@ -25,23 +25,24 @@ static const char *choose_backup(const DrvRestoreSpec *spec, DrvShelf *shelf, GE
     return NULL;
 }
 
-static gboolean restore_to_export(const DrvRestoreSpec *spec, const DrvReplay *replay, GError **error)
+static gboolean restore_to_export(const DrvRestoreSpec *spec, const DrvRestoreRows *replay, GError **error)
 {
     g_auto(DrvLocation) place = {0};
 
     return drv_location_open(&place, spec->export_url, DRV_BARE_IS_LOCAL, replay->job->conf, error) &&
            drv_catalog_check_files(replay->job, replay->chain, FALSE, error) &&
-           drv_replay_into_export(replay, &place, error);
+           drv_restore_rows_into_export(replay, &place, error);
 }
 
 /* A restore of several tables may have finished some before it was killed. `*error` is the refusal of one with rows. */
-static gboolean is_restored_already(const DrvTarget *target, DrvReplay *replay, GError **error)
+static gboolean is_restored_already(const DrvRestoreTarget *target, DrvRestoreRows *replay, GError **error)
 {
-    if (!drv_error_is(*error, DRV_ERROR_EXISTS) || !drv_target_expect_finished(target->schema, NULL))
+    if (!drv_error_is(*error, DRV_ERROR_EXISTS) || !drv_restore_target_expect_finished(target->schema, NULL))
         return FALSE;
     gboolean shows_a_row = FALSE;
     replay->schema = target->schema;
-    if (!drv_replay_verify(replay, target->table, &shows_a_row, NULL) || (!shows_a_row && target->manifest->rows > 0))
+    if (!drv_restore_rows_verify(replay, target->table, &shows_a_row, NULL) ||
+        (!shows_a_row && target->manifest->rows > 0))
         return FALSE;
     g_clear_error(error);
     drv_warn("the table %s already equals the backup, and is left as it is", target->table->name);
@@ -49,17 +50,18 @@ static gboolean is_restored_already(const DrvTarget *target, DrvReplay *replay, 
 }
 
 /* A table that its TTL has emptied is finished all the same: it can be used, and restored into again. */
-static gboolean fill_table(DrvTarget *target, const DrvReplay *replay, GError **error)
+static gboolean fill_table(DrvRestoreTarget *target, const DrvRestoreRows *replay, GError **error)
 {
     gboolean shows_a_row = FALSE;
 
-    if (!drv_target_begin(target, error) || !drv_failpoint("hbase-created", error))
+    if (!drv_restore_target_begin(target, error) || !drv_failpoint("hbase-created", error))
         return FALSE;
-    if (!drv_replay_into_table(replay, target->table, error) || !drv_failpoint("hbase-restored", error))
+    if (!drv_restore_rows_into_table(replay, target->table, error) || !drv_failpoint("hbase-restored", error))
         return FALSE;
-    if (!drv_replay_verify(replay, target->table, &shows_a_row, error) || !drv_failpoint("hbase-committing", error))
+    if (!drv_restore_rows_verify(replay, target->table, &shows_a_row, error) ||
+        !drv_failpoint("hbase-committing", error))
         return FALSE;
-    if (!drv_target_finish(target, error))
+    if (!drv_restore_target_finish(target, error))
         return FALSE;
     if (shows_a_row || target->manifest->rows == 0)
         return TRUE;
@@ -69,50 +71,50 @@ static gboolean fill_table(DrvTarget *target, const DrvReplay *replay, GError **
     return drv_hint(error, "to see them, restore with --drop-ttl");
 }
 
-static gboolean restore_to_table(const DrvRestoreSpec *spec, const char *name, DrvReplay *replay, GError **error)
+static gboolean restore_to_table(const DrvRestoreSpec *spec, const char *name, DrvRestoreRows *replay, GError **error)
 {
     DrvHbaseJob *job = replay->job;
     g_autofree char *table = drv_table_name_parse(name, error);
 
     if (!table)
         return FALSE;
-    g_auto(DrvTarget) target = {.table = drv_hbase_table_new(job->hbase, table),
-                                .manifest = replay->chain->pdata[replay->chain->len - 1],
-                                .drops_ttl = replay->drops_ttl,
-                                .with_coprocessors = spec->with_coprocessors,
-                                .with_replication = spec->with_replication};
-    if (!drv_target_inspect(&target, error))
+    g_auto(DrvRestoreTarget) target = {.table = drv_hbase_table_new(job->hbase, table),
+                                       .manifest = replay->chain->pdata[replay->chain->len - 1],
+                                       .drops_ttl = replay->drops_ttl,
+                                       .with_coprocessors = spec->with_coprocessors,
+                                       .with_replication = spec->with_replication};
+    if (!drv_restore_target_inspect(&target, error))
         return !drv_selector_is_single(spec->selector) && is_restored_already(&target, replay, error);
     if (!drv_catalog_check_files(job, replay->chain, FALSE, error))
         return FALSE;
     if (job->dry_run)
         return TRUE;
     /* The files may have taken hours to read, in which an application could have begun to use an empty table. */
-    if (target.state == DRV_TARGET_EMPTY && !drv_target_expect_empty(&target, error))
+    if (target.state == DRV_TARGET_EMPTY && !drv_restore_target_expect_empty(&target, error))
         return FALSE;
     replay->schema = target.schema;
     return fill_table(&target, replay, error);
 }
 
 /* Of several tables, one that was dropped on purpose stays so, unless an earlier time is asked for. */
-static gboolean is_left_dropped(const DrvRestoreSpec *spec, const DrvShelf *shelf)
+static gboolean is_left_dropped(const DrvRestoreSpec *spec, const DrvRepository *shelf)
 {
     if (drv_selector_is_single(spec->selector) || spec->at != DRV_LAST_TIME ||
-        !drv_shelf_has_note(shelf, shelf->ids->pdata[shelf->ids->len - 1], DRV_NOTE_DROPPED))
+        !drv_repository_has_marker(shelf, shelf->ids->pdata[shelf->ids->len - 1], DRV_BACKUP_DROPPED))
         return FALSE;
     drv_warn("%s is not restored, since a backup with --accept-shrink found it dropped; name it to restore it",
              shelf->table);
     return TRUE;
 }
 
-static gboolean restore_shelf(DrvHbaseJob *job, DrvShelf *shelf, gconstpointer data, GError **error)
+static gboolean restore_shelf(DrvHbaseJob *job, DrvRepository *shelf, gconstpointer data, GError **error)
 {
     const DrvRestoreSpec *spec = data;
 
     if (is_left_dropped(spec, shelf))
         return TRUE;
     const char *id = choose_backup(spec, shelf, error);
-    g_autoptr(GPtrArray) chain = id ? drv_shelf_chain(shelf, id, error) : NULL;
+    g_autoptr(GPtrArray) chain = id ? drv_repository_chain(shelf, id, error) : NULL;
     if (!chain)
         return FALSE;
     const DrvBackupManifest *point = chain->pdata[chain->len - 1];
@@ -120,7 +122,7 @@ static gboolean restore_shelf(DrvHbaseJob *job, DrvShelf *shelf, gconstpointer d
         g_prefix_error(error, "its newest backup, %s, shows that ", id);
         return drv_hint(error, "choose one with --backup ID or --at TIME");
     }
-    DrvReplay replay = {job, chain, spec->drops_ttl, point->schema};
+    DrvRestoreRows replay = {job, chain, spec->drops_ttl, point->schema};
     guint64 expired_before = job->cells_expired;
     g_autofree char *finished = drv_time_format(point->finished);
     drv_report_result(job->report, "chosen",

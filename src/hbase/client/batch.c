@@ -13,7 +13,7 @@ typedef struct {
 } Mutation;
 
 typedef struct {
-    DrvHbaseLink *link;
+    DrvPooledConnection *link;
     GPtrArray *mutations; /* by region; the place of each is its index in the call */
     GArray *ends;         /* for each region, as guint: the place after its last mutation */
 } Call;
@@ -22,7 +22,7 @@ static void call_free(gpointer data)
 {
     Call *call = data;
 
-    g_clear_pointer(&call->link, drv_hbase_unlink);
+    g_clear_pointer(&call->link, drv_hbase_release);
     g_ptr_array_unref(call->mutations);
     g_array_unref(call->ends);
     g_free(call);
@@ -187,7 +187,7 @@ void drv_batch_send(DrvBatch *self)
     for (guint next = 0; next < placed->len;) {
         const char *address = ((Mutation *)placed->pdata[next])->region->address;
         Call *call = call_new(placed, &next, address);
-        call->link = drv_hbase_link(self->table->hbase, address, DRV_HBASE_REGION_SERVICE, &error);
+        call->link = drv_hbase_acquire(self->table->hbase, address, DRV_HBASE_REGION_SERVICE, &error);
         if (call->link && send_call(self, call, &error)) {
             g_ptr_array_add(self->calls, call);
         } else {
@@ -251,7 +251,7 @@ gboolean drv_batch_receive(DrvBatch *self, GError **error)
     if (self->unconfirmed > 0 && !self->failure)
         drv_error_set(&self->failure, DRV_ERROR_TRANSIENT, "a region server left writes unanswered");
     if (self->failure)
-        drv_hbase_table_doubt(self->table, self->regions);
+        drv_hbase_table_invalidate(self->table, self->regions);
     g_clear_pointer(&self->regions, g_ptr_array_unref);
     if (self->failure)
         return drv_propagate(error, &self->failure);

@@ -91,7 +91,7 @@ DrvHbase *drv_hbase_new(DrvConf *conf, GError **error)
 
 static void link_free(gpointer data)
 {
-    DrvHbaseLink *link = data;
+    DrvPooledConnection *link = data;
 
     drv_hbase_connection_free(link->connection);
     g_free(link->address);
@@ -108,16 +108,16 @@ void drv_hbase_free(DrvHbase *self)
     g_free(self);
 }
 
-static DrvHbaseLink *take_idle(DrvHbase *self, const char *address, const char *service)
+static DrvPooledConnection *take_idle(DrvHbase *self, const char *address, const char *service)
 {
     DRV_GUARD(&self->mutex);
     for (GList *node = self->idle.head, *next = NULL; node; node = next) {
-        DrvHbaseLink *link = node->data;
+        DrvPooledConnection *link = node->data;
         next = node->next;
         if (!g_str_equal(link->address, address) || !g_str_equal(link->service, service))
             continue;
         g_queue_delete_link(&self->idle, node);
-        if (drv_hbase_connection_rest(link->connection))
+        if (drv_hbase_connection_make_idle(link->connection))
             return link;
         link_free(link);
     }
@@ -153,24 +153,24 @@ static DrvHbaseConnection *connect_for(DrvHbase *self, const char *address, cons
     return connection;
 }
 
-DrvHbaseLink *drv_hbase_link(DrvHbase *self, const char *address, const char *service, GError **error)
+DrvPooledConnection *drv_hbase_acquire(DrvHbase *self, const char *address, const char *service, GError **error)
 {
-    DrvHbaseLink *idle = take_idle(self, address, service);
+    DrvPooledConnection *idle = take_idle(self, address, service);
 
     if (idle)
         return idle;
     DrvHbaseConnection *connection = connect_for(self, address, service, error);
     if (!connection)
         return NULL;
-    const DrvHbaseLink link = {self, g_strdup(address), service, connection};
+    const DrvPooledConnection link = {self, g_strdup(address), service, connection};
     return g_memdup2(&link, sizeof link);
 }
 
-void drv_hbase_unlink(DrvHbaseLink *link)
+void drv_hbase_release(DrvPooledConnection *link)
 {
     DrvHbase *self = link->hbase;
 
-    if (!drv_hbase_connection_rest(link->connection)) {
+    if (!drv_hbase_connection_make_idle(link->connection)) {
         link_free(link);
         return;
     }
@@ -183,7 +183,7 @@ void drv_hbase_unlink(DrvHbaseLink *link)
 gpointer drv_hbase_call(DrvHbase *self, const char *address, const char *service, const char *method,
                         const void *request, const ProtobufCMessageDescriptor *reply_type, GError **error)
 {
-    g_autoptr(DrvHbaseLink) link = drv_hbase_link(self, address, service, error);
+    g_autoptr(DrvPooledConnection) link = drv_hbase_acquire(self, address, service, error);
 
     if (!link || !drv_hbase_send(link->connection, method, request, (DrvSlice){0}, error))
         return NULL;

@@ -38,13 +38,13 @@ typedef struct {
     char *address; /* "host:port" */
     const char *service;
     DrvHbaseConnection *connection;
-} DrvHbaseLink;
+} DrvPooledConnection;
 
-DrvHbaseLink *drv_hbase_link(DrvHbase *self, const char *address, const char *service, GError **error);
+DrvPooledConnection *drv_hbase_acquire(DrvHbase *self, const char *address, const char *service, GError **error);
 
 /* Keeps the connection for the next borrower, if it is sound. */
-void drv_hbase_unlink(DrvHbaseLink *link);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(DrvHbaseLink, drv_hbase_unlink)
+void drv_hbase_release(DrvPooledConnection *link);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(DrvPooledConnection, drv_hbase_release)
 
 /* One attempt at a call that carries no cells. */
 gpointer drv_hbase_call(DrvHbase *self, const char *address, const char *service, const char *method,

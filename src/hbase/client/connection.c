@@ -142,7 +142,7 @@ gpointer drv_hbase_receive(DrvHbaseConnection *self, const ProtobufCMessageDescr
     return g_steal_pointer(&reply);
 }
 
-gboolean drv_hbase_connection_rest(DrvHbaseConnection *self)
+gboolean drv_hbase_connection_make_idle(DrvHbaseConnection *self)
 {
     g_clear_pointer(&self->frame, g_free);
     self->capacity = 0;

@@ -26,7 +26,7 @@ gpointer drv_hbase_receive(DrvHbaseConnection *self, const ProtobufCMessageDescr
                            GError **error);
 
 /* Whether it can take a new call: none is under way, and the server has not hung up. Frees the last reply's cells. */
-gboolean drv_hbase_connection_rest(DrvHbaseConnection *self);
+gboolean drv_hbase_connection_make_idle(DrvHbaseConnection *self);
 
 static inline ProtobufCBinaryData drv_slice_to_field(DrvSlice slice)
 {

@@ -8,7 +8,7 @@
 #define MOB_BYTES_PER_CALL (2 * DRV_MIB)
 
 struct DrvRegionScan {
-    DrvHbaseLink *link;
+    DrvPooledConnection *link;
     Hbase__ScanRequest request; /* the next one */
     gboolean is_asking;         /* a request is under way */
     gboolean fetches_mob;       /* each result is one cell */
@@ -40,7 +40,7 @@ DrvRegionScan *drv_region_scan_open(DrvHbase *hbase, const char *address, DrvSli
     self->fetches_mob = drv_query_fetches_mob(query);
     request->rows = self->fetches_mob ? 1 : query->rows_per_call ?: ROWS_PER_CALL;
     request->has_sequence = request->takes_partials = request->takes_heartbeats = TRUE;
-    self->link = drv_hbase_link(hbase, address, DRV_HBASE_REGION_SERVICE, error);
+    self->link = drv_hbase_acquire(hbase, address, DRV_HBASE_REGION_SERVICE, error);
     gboolean ok = self->link && ask(self, error);
     request->region = NULL;
     request->query = NULL;
@@ -115,6 +115,6 @@ void drv_region_scan_free(DrvRegionScan *self)
             await_reply(self, NULL);
     }
     g_clear_pointer(&self->reply, drv_message_free);
-    g_clear_pointer(&self->link, drv_hbase_unlink);
+    g_clear_pointer(&self->link, drv_hbase_release);
     g_free(self);
 }

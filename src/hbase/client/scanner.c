@@ -117,7 +117,7 @@ static gboolean read_row_patiently(DrvScanner *self, GError **error)
     g_autoptr(GError) local = NULL;
 
     while (!read_row(self, &local)) {
-        drv_hbase_table_doubt(self->table, self->regions);
+        drv_hbase_table_invalidate(self->table, self->regions);
         leave_region(self);
         if (!drv_hbase_again(&retry, &local)) {
             g_autofree char *key = drv_key_describe(drv_slice_of_array(self->position));

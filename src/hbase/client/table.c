@@ -253,7 +253,7 @@ GPtrArray *drv_hbase_table_regions(DrvHbaseTable *self, gboolean retries, GError
     return NULL;
 }
 
-void drv_hbase_table_doubt(DrvHbaseTable *self, const GPtrArray *regions)
+void drv_hbase_table_invalidate(DrvHbaseTable *self, const GPtrArray *regions)
 {
     DRV_GUARD(&self->mutex);
     self->is_stale |= regions == self->regions;

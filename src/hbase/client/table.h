@@ -43,7 +43,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(DrvHbaseTable, drv_hbase_table_free)
 GPtrArray *drv_hbase_table_regions(DrvHbaseTable *self, gboolean retries, GError **error);
 
 /* Has the regions looked up again, unless that has happened since `regions` was given out. */
-void drv_hbase_table_doubt(DrvHbaseTable *self, const GPtrArray *regions);
+void drv_hbase_table_invalidate(DrvHbaseTable *self, const GPtrArray *regions);
 
 /* The names of all tables but HBase's own, sorted. They come from hbase:meta, which anyone may read: the master leaves
  * out, without a word, the tables on which the user lacks a right. */

@@ -61,7 +61,7 @@ static gboolean create(const DrvFolder *self, GError **error)
 
 gboolean drv_folder_create(const DrvFolder *self, GError **error)
 {
-    return create(self, error) || drv_folder_blame(self, "", error);
+    return create(self, error) || drv_folder_prefix_error(self, "", error);
 }
 
 gboolean drv_folder_find_group(const DrvFolder *self, char **group, GError **error)
@@ -70,7 +70,7 @@ gboolean drv_folder_find_group(const DrvFolder *self, char **group, GError **err
     g_autoptr(DrvEntry) entry = has_modes(self) ? drv_storage_find(self->storage, self->path, &local) : NULL;
 
     *group = entry && (entry->mode & 057) == 050 ? g_strdup(entry->group) : NULL;
-    return !local || drv_propagate(error, &local) || drv_folder_blame(self, "", error);
+    return !local || drv_propagate(error, &local) || drv_folder_prefix_error(self, "", error);
 }
 
 /* Only what differs, since HDFS refuses even the present group to an owner who is not in it. A directory that its
@@ -142,5 +142,5 @@ DrvAttributes drv_folder_file_attributes(const DrvFolder *self)
 
 gboolean drv_folder_flush(const DrvFolder *self, GError **error)
 {
-    return drv_storage_flush(self->storage, self->path, error) || drv_folder_blame(self, "", error);
+    return drv_storage_flush(self->storage, self->path, error) || drv_folder_prefix_error(self, "", error);
 }

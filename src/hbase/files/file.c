@@ -78,7 +78,7 @@ GPtrArray *drv_files_from_json(const json_t *list)
     return json_is_array(list) ? g_steal_pointer(&files) : NULL;
 }
 
-gboolean drv_folder_blame(const DrvFolder *self, const char *name, GError **error)
+gboolean drv_folder_prefix_error(const DrvFolder *self, const char *name, GError **error)
 {
     g_autofree char *path = drv_path_join(self->path, name);
 
@@ -100,13 +100,13 @@ gboolean drv_files_expect(const DrvFolder *folder, const GPtrArray *files, GErro
     g_autoptr(GHashTable) by_name = g_hash_table_new(g_str_hash, g_str_equal);
 
     if (!entries)
-        return drv_folder_blame(folder, "", error);
+        return drv_folder_prefix_error(folder, "", error);
     for (guint i = 0; i < entries->len; i++)
         g_hash_table_insert(by_name, (char *)((DrvEntry *)entries->pdata[i])->name, entries->pdata[i]);
     for (guint i = 0; i < files->len; i++) {
         const DrvFile *file = files->pdata[i];
         if (!expect_entry(file, g_hash_table_lookup(by_name, file->name), error))
-            return drv_folder_blame(folder, file->name, error);
+            return drv_folder_prefix_error(folder, file->name, error);
     }
     return TRUE;
 }
@@ -121,9 +121,9 @@ gboolean drv_folder_clear(const DrvFolder *self, gboolean (*is_doomed)(const cha
             continue;
         if (!drv_lock_check(self->lock, error) ||
             !drv_storage_remove(self->storage, entry->path, DRV_ENTRY_FILE, error))
-            return drv_folder_blame(self, entry->name, error);
+            return drv_folder_prefix_error(self, entry->name, error);
     }
-    return entries || drv_folder_blame(self, "", error);
+    return entries || drv_folder_prefix_error(self, "", error);
 }
 
 struct DrvFileReader {

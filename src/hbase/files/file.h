@@ -36,7 +36,7 @@ gboolean drv_files_expect(const DrvFolder *folder, const GPtrArray *files, GErro
 gboolean drv_folder_clear(const DrvFolder *self, gboolean (*is_doomed)(const char *name), GError **error);
 
 /* Puts the file's URL before the error's message. Yields FALSE. */
-gboolean drv_folder_blame(const DrvFolder *self, const char *name, GError **error);
+gboolean drv_folder_prefix_error(const DrvFolder *self, const char *name, GError **error);
 
 typedef struct DrvFileReader DrvFileReader; /* one thread at a time */
 

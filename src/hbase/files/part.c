@@ -1,7 +1,7 @@
 #include "hbase/files/part.h"
 
 #include "base/units.h"
-#include "hbase/files/series.h"
+#include "hbase/files/rolling_writer.h"
 
 #define RECORD_BYTES (2 * DRV_MIB)
 #define MAX_RECORD DRV_GIB /* HBase's default limit on a row */
@@ -9,7 +9,7 @@
 
 struct DrvPartWriter {
     const DrvPartFormat *format;
-    DrvSeries *series;
+    DrvRollingWriter *series;
     DrvSequenceWriter *sequence; /* NULL between files */
     GByteArray *key, *value;
 };
@@ -17,7 +17,8 @@ struct DrvPartWriter {
 DrvPartWriter *drv_part_writer_new(const DrvFolder *folder, guint number, const DrvPartFormat *format, GPtrArray *files)
 {
     const DrvPartWriter self = {.format = format,
-                                .series = drv_series_new(folder, DRV_PART_PREFIX, number, format->file_size, files),
+                                .series =
+                                    drv_rolling_writer_new(folder, DRV_PART_PREFIX, number, format->file_size, files),
                                 .key = g_byte_array_new(),
                                 .value = g_byte_array_new()};
 
@@ -27,7 +28,7 @@ DrvPartWriter *drv_part_writer_new(const DrvFolder *folder, guint number, const 
 void drv_part_writer_free(DrvPartWriter *self)
 {
     g_clear_pointer(&self->sequence, drv_sequence_writer_free);
-    drv_series_free(self->series);
+    drv_rolling_writer_free(self->series);
     g_byte_array_unref(self->key);
     g_byte_array_unref(self->value);
     g_free(self);
@@ -35,11 +36,11 @@ void drv_part_writer_free(DrvPartWriter *self)
 
 gboolean drv_part_writer_begin(DrvPartWriter *self, GError **error)
 {
-    const DrvSequenceHeader header = {DRV_RECORD_KEY_CLASS, DRV_RECORD_VALUE_CLASS, self->format->layout,
+    const DrvSequenceHeader header = {DRV_EXPORT_KEY_CLASS, DRV_EXPORT_VALUE_CLASS, self->format->layout,
                                       self->format->codec};
 
     if (!self->sequence)
-        self->sequence = drv_sequence_writer_new(&header, drv_series_emit, self->series, error);
+        self->sequence = drv_sequence_writer_new(&header, drv_rolling_writer_emit, self->series, error);
     return self->sequence != NULL;
 }
 
@@ -47,7 +48,7 @@ gboolean drv_part_writer_finish(DrvPartWriter *self, GError **error)
 {
     g_autoptr(DrvSequenceWriter) sequence = g_steal_pointer(&self->sequence);
 
-    return !sequence || (drv_sequence_writer_flush(sequence, error) && drv_series_cut(self->series, error));
+    return !sequence || (drv_sequence_writer_flush(sequence, error) && drv_rolling_writer_roll(self->series, error));
 }
 
 /* Takes some of the row's `*left` cells. */
@@ -55,15 +56,15 @@ static gboolean write_record(DrvPartWriter *self, DrvRow *row, guint64 *left, GE
 {
     guint64 room = self->format->record_cells ?: G_MAXUINT64;
 
-    drv_record_begin(self->value);
+    drv_export_record_begin(self->value);
     for (DrvCell cell; *left > 0 && room > 0 && self->value->len < RECORD_BYTES; --*left, room--) {
         if (!drv_row_next(row, &cell, error))
             return FALSE;
         if (self->format->drops_tags)
             cell.tags.length = 0;
-        drv_record_add(self->value, &cell);
+        drv_export_record_add(self->value, &cell);
     }
-    DrvSlice value = drv_record_end(self->value);
+    DrvSlice value = drv_export_record_end(self->value);
     return drv_sequence_writer_add(self->sequence, (DrvInput){self->key->data, self->key->len},
                                    (DrvInput){value.data, value.length}, error);
 }
@@ -72,14 +73,14 @@ gboolean drv_part_writer_add(DrvPartWriter *self, DrvRow *row, GError **error)
 {
     if (!drv_part_writer_begin(self, error))
         return FALSE;
-    drv_series_note_row(self->series, drv_row_key(row));
-    drv_record_write_key(self->key, drv_row_key(row));
+    drv_rolling_writer_note_row(self->series, drv_row_key(row));
+    drv_export_record_write_key(self->key, drv_row_key(row));
     drv_row_rewind(row);
     for (guint64 left = row->cells; left > 0;) {
         if (!write_record(self, row, &left, error))
             return FALSE;
     }
-    return !drv_series_is_full(self->series) || drv_part_writer_finish(self, error);
+    return !drv_rolling_writer_is_full(self->series) || drv_part_writer_finish(self, error);
 }
 
 struct DrvPartReader {
@@ -93,8 +94,8 @@ struct DrvPartReader {
 
 static gboolean expect_export(DrvPartReader *self, const DrvSequenceHeader *header, GError **error)
 {
-    self->is_export = self->is_export || (g_str_equal(header->key_class, DRV_RECORD_KEY_CLASS) &&
-                                          g_str_equal(header->value_class, DRV_RECORD_VALUE_CLASS));
+    self->is_export = self->is_export || (g_str_equal(header->key_class, DRV_EXPORT_KEY_CLASS) &&
+                                          g_str_equal(header->value_class, DRV_EXPORT_VALUE_CLASS));
     return self->is_export || drv_fail(error, DRV_ERROR_MALFORMED, "it is no HBase export: it holds %s and %s",
                                        header->key_class, header->value_class);
 }
@@ -105,8 +106,8 @@ static gboolean visit_record(const DrvSequenceHeader *header, DrvInput key, DrvI
     DrvPartReader *self = data;
 
     return expect_export(self, header, error) &&
-           drv_record_read((DrvSlice){key.bytes, key.length}, (DrvSlice){value.bytes, value.length}, self->order,
-                           self->visit, self->data, error);
+           drv_export_record_read((DrvSlice){key.bytes, key.length}, (DrvSlice){value.bytes, value.length}, self->order,
+                                  self->visit, self->data, error);
 }
 
 DrvPartReader *drv_part_reader_open(const DrvFolder *folder, const DrvFile *file, gsize buffer_size, DrvCellOrder order,

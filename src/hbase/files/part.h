@@ -3,7 +3,7 @@
 #include "hadoop/sequence_file.h"
 #include "hbase/client/row.h"
 #include "hbase/files/file.h"
-#include "hbase/files/record.h"
+#include "hbase/files/export_record.h"
 
 #define DRV_PART_PREFIX "part-m-"
 
@@ -17,7 +17,7 @@ typedef struct {
 
 typedef struct DrvPartWriter DrvPartWriter; /* one thread at a time */
 
-/* As drv_series_new(). */
+/* As drv_rolling_writer_new(). */
 DrvPartWriter *drv_part_writer_new(const DrvFolder *folder, guint number, const DrvPartFormat *format,
                                    GPtrArray *files);
 void drv_part_writer_free(DrvPartWriter *self);

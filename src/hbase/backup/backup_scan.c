@@ -1,0 +1,352 @@
+#include "hbase/backup/backup_scan.h"
+
+#include "base/path.h"
+#include "hbase/backup/chain.h"
+#include "hbase/backup/history.h"
+#include "hbase/client/key_batch.h"
+#include "hbase/yarn.h"
+
+/* A restore that divides the keys differently reads whole index files for the sake of their digests. */
+#define INDEX_FILES_PER_DATA_FILE 8
+
+/* What one range has stored. */
+typedef struct {
+    GPtrArray *data, *index;
+    guint64 added, stored, deleted;
+    gboolean has_empty_qualifiers, has_history;
+    json_t *family_rows;
+} Outcome;
+
+typedef struct {
+    const DrvBackupScan *capture;
+    Outcome *outcome;
+    DrvQuery query;
+    GArray *families;
+    guint64 *family_rows; /* for each of those */
+    DrvChain *chain;
+    const DrvIndexEntry *old; /* the chain's first row that has not been passed */
+    DrvPartWriter *data;
+    DrvRollingWriter *index;
+} Range;
+
+static void range_clear(Range *self)
+{
+    g_array_unref(self->families);
+    g_free(self->family_rows);
+    drv_chain_free(self->chain);
+    drv_part_writer_free(self->data);
+    drv_rolling_writer_free(self->index);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Range, range_clear)
+
+static gboolean note_gone(Range *self, GError **error)
+{
+    self->outcome->deleted += !self->old->is_deleted;
+    return drv_index_write(self->index, &(DrvIndexEntry){.key = self->old->key}, error);
+}
+
+/* Passes the chain's rows before `end`. After an exact scan that did not show them, they are gone. */
+static gboolean pass_old_rows(Range *self, DrvSlice end, GError **error)
+{
+    while (self->old && drv_key_is_before(self->old->key, end)) {
+        if ((self->capture->manifest->is_exact && !note_gone(self, error)) ||
+            !drv_chain_next(self->chain, &self->old, error))
+            return FALSE;
+    }
+    return TRUE;
+}
+
+static gboolean store_if_changed(Range *self, const DrvHistoryRow *found, gboolean is_known, GError **error)
+{
+    DrvRow *row = found->whole;
+    guint8 digest[DRV_ROW_DIGEST];
+    const DrvIndexEntry entry = {drv_row_key(row), {digest, sizeof digest}, .is_deleted = !found->visible};
+    gboolean was_visible = is_known && !self->old->is_deleted;
+
+    drv_hbase_job_advance(self->capture->job, row->bytes);
+    if (!drv_row_digest(row, digest, error))
+        return FALSE;
+    if (is_known && drv_slice_equal(entry.digest, self->old->digest))
+        return TRUE;
+    self->outcome->added += found->visible && !was_visible;
+    self->outcome->deleted += !found->visible && was_visible;
+    self->outcome->stored += found->visible != NULL;
+    self->outcome->has_empty_qualifiers |= row->has_empty_qualifier;
+    self->outcome->has_history |= row->has_markers;
+    self->capture->job->cells += row->cells;
+    return drv_part_writer_add(self->data, row, error) && drv_index_write(self->index, &entry, error);
+}
+
+/* `row` is what the table has at `key`, or NULL for nothing. */
+static gboolean settle(Range *self, DrvSlice key, const DrvHistoryRow *row, GError **error)
+{
+    if (!pass_old_rows(self, key, error))
+        return FALSE;
+    gboolean is_known = self->old && drv_slice_equal(self->old->key, key);
+    if (row ? !store_if_changed(self, row, is_known, error) : is_known && !note_gone(self, error))
+        return FALSE;
+    return !is_known || drv_chain_next(self->chain, &self->old, error);
+}
+
+/* A family can be dropped or emptied while every row stays. These counts let a backup notice. */
+static gboolean count_families(Range *self, DrvRow *row, GError **error)
+{
+    const DrvFamily *first = &g_array_index(self->families, DrvFamily, 0), *family = NULL;
+    DrvCell cell;
+
+    if (self->families->len == 1) {
+        self->family_rows[0]++;
+        return TRUE;
+    }
+    drv_row_rewind(row);
+    for (guint64 i = 0; i < row->cells; i++) {
+        if (!drv_row_next(row, &cell, error))
+            return FALSE;
+        if (family && drv_slice_equal(cell.family, drv_slice_of_bytes(family->name)))
+            continue;
+        family = drv_families_find(self->families, cell.family);
+        if (family)
+            self->family_rows[family - first]++;
+    }
+    return TRUE;
+}
+
+static json_t *family_rows_to_json(const Range *self)
+{
+    json_t *counts = json_object();
+
+    for (guint i = 0; i < self->families->len; i++) {
+        g_autofree char *name = drv_key_escape(drv_slice_of_bytes(g_array_index(self->families, DrvFamily, i).name));
+        json_object_set_new(counts, name, json_integer((json_int_t)self->family_rows[i]));
+    }
+    return counts;
+}
+
+static gboolean scan_all(Range *self, DrvKeyRange range, GError **error)
+{
+    g_autoptr(DrvHistoryScanner) scanner =
+        drv_history_scanner_new(self->capture->table, &self->query, self->families, range);
+
+    for (DrvHistoryRow row; drv_history_scanner_next(scanner, &row, error);) {
+        if (!row.whole) {
+            self->outcome->family_rows = family_rows_to_json(self);
+            return TRUE;
+        }
+        if ((row.visible && !count_families(self, row.visible, error)) ||
+            !settle(self, drv_row_key(row.whole), &row, error))
+            break;
+    }
+    return FALSE;
+}
+
+/* Reads those rows as they are now, so that a window stores whole rows like any other backup. */
+static gboolean fetch_rows(const GPtrArray *keys, gpointer data, GError **error)
+{
+    Range *self = data;
+    DrvQuery query = self->query;
+    DrvHistoryRow row;
+
+    query.rows = keys;
+    g_autoptr(DrvHistoryScanner) scanner =
+        drv_history_scanner_new(self->capture->table, &query, self->families, (DrvKeyRange){0});
+    if (!drv_history_scanner_next(scanner, &row, error))
+        return FALSE;
+    for (guint i = 0; i < keys->len; i++) {
+        DrvSlice key = drv_slice_of_bytes(keys->pdata[i]);
+        gboolean is_there = row.whole && drv_slice_equal(drv_row_key(row.whole), key);
+        if (!settle(self, key, is_there ? &row : NULL, error) ||
+            (is_there && !drv_history_scanner_next(scanner, &row, error)))
+            return FALSE;
+    }
+    return !row.whole || drv_fail(error, DRV_ERROR_MALFORMED, "a region server sent a row that we did not ask for");
+}
+
+/* Where a start time could hang the server (see query.h), it sends the older keys too. */
+static gboolean scan_window(Range *self, DrvKeyRange range, GError **error)
+{
+    const DrvBackupScan *capture = self->capture;
+    DrvQuery query = self->query;
+
+    query.has_period = !capture->manifest->has_empty_qualifiers;
+    query.from = capture->window_start;
+    query.until = G_MAXINT64;
+    return drv_scan_recent_keys(capture->table, &query, range, capture->window_start, fetch_rows, self, error);
+}
+
+typedef struct {
+    const DrvBackupScan *capture;
+    const GPtrArray *families;
+    Outcome *outcomes;
+} Work;
+
+static gboolean capture_range(const Work *work, guint index, DrvKeyRange range, Outcome *outcome, GError **error)
+{
+    const DrvBackupScan *capture = work->capture;
+    const DrvFolder *folder = &capture->manifest->folder;
+    g_auto(Range) self = {.capture = capture,
+                          .outcome = outcome,
+                          .query = drv_hbase_job_query(capture->job, capture->manifest->schema),
+                          .families = drv_families_of(capture->manifest->schema),
+                          .family_rows = g_new0(guint64, work->families->len),
+                          .chain = drv_chain_new(capture->chain, range),
+                          .data = drv_part_writer_new(folder, index, &capture->format, outcome->data),
+                          .index = drv_rolling_writer_new(folder, DRV_INDEX_PREFIX, index,
+                                                          capture->format.file_size / INDEX_FILES_PER_DATA_FILE,
+                                                          outcome->index)};
+
+    self.query.versions = DRV_ALL_VERSIONS;
+    self.query.families = work->families; /* one that is added meanwhile is not in the manifest's schema */
+    return drv_chain_next(self.chain, &self.old, error) &&
+           (capture->manifest->is_exact ? scan_all(&self, range, error) : scan_window(&self, range, error)) &&
+           pass_old_rows(&self, range.end, error) && drv_part_writer_finish(self.data, error) &&
+           drv_rolling_writer_roll(self.index, error);
+}
+
+static gboolean capture_nth(guint index, gpointer data, GError **error)
+{
+    const Work *work = data;
+
+    return capture_range(work, index, drv_backup_manifest_range(work->capture->manifest, index), &work->outcomes[index],
+                         error);
+}
+
+static gsize extra_memory(const DrvBackupScan *self)
+{
+    return drv_chain_memory(self->chain, FALSE) + drv_history_scanner_memory(self->manifest->schema) +
+           (self->format.codec ? drv_encoder_memory(self->format.codec, 1) : 0);
+}
+
+static json_t *describe(const DrvBackupScan *self)
+{
+    const DrvBackupManifest *manifest = self->manifest;
+    json_t *chain = json_array();
+
+    for (guint i = 0; i < self->chain->len; i++)
+        json_array_append_new(chain, json_string(((const DrvBackupManifest *)self->chain->pdata[i])->id));
+    return json_pack("{s:s, s:O, s:b, s:b, s:I, s:o, s:o}", "table", manifest->table, "schema", manifest->schema,
+                     "is_exact", manifest->is_exact, "has_empty_qualifiers", manifest->has_empty_qualifiers,
+                     "window_start", (json_int_t)self->window_start, "chain", chain, "format",
+                     drv_part_format_to_json(&self->format));
+}
+
+static gboolean spread(const DrvBackupScan *self, Outcome *outcomes, guint count, GError **error)
+{
+    g_autoptr(json_t) items = json_array(), description = describe(self);
+
+    for (guint i = 0; i < count; i++)
+        json_array_append_new(items, drv_range_to_item(drv_backup_manifest_range(self->manifest, i)));
+    g_autoptr(json_t) answers =
+        drv_hbase_yarn_run(self->job, DRV_BACKUP_TASK, &self->manifest->folder, description, items, error);
+    gboolean ok = answers != NULL;
+    for (guint i = 0; ok && i < count; i++) {
+        const json_t *answer = json_array_get(answers, i);
+        outcomes[i].added = drv_json_count(answer, "added");
+        outcomes[i].stored = drv_json_count(answer, "stored");
+        outcomes[i].deleted = drv_json_count(answer, "deleted");
+        outcomes[i].has_empty_qualifiers = json_is_true(json_object_get(answer, "has_empty_qualifiers"));
+        outcomes[i].has_history = json_is_true(json_object_get(answer, "has_history"));
+        outcomes[i].family_rows = json_incref(json_object_get(answer, "family_rows"));
+        ok = drv_hbase_yarn_take_files(answer, "data", outcomes[i].data, error) &&
+             drv_hbase_yarn_take_files(answer, "index", outcomes[i].index, error);
+    }
+    return ok;
+}
+
+/* Takes `counts`, which may be NULL. */
+static void add_family_rows(DrvBackupManifest *manifest, json_t *counts)
+{
+    const char *name = NULL;
+    json_t *count = NULL;
+
+    json_object_foreach(counts, name, count)
+    {
+        guint64 sum = drv_json_count(manifest->family_rows, name) + json_integer_value(count);
+        manifest->family_rows = manifest->family_rows ?: json_object();
+        json_object_set_new(manifest->family_rows, name, json_integer((json_int_t)sum));
+    }
+    json_decref(counts);
+}
+
+gboolean drv_backup_scan_run(const DrvBackupScan *self, GError **error)
+{
+    DrvBackupManifest *manifest = self->manifest;
+    guint count = manifest->splits->len + 1;
+    g_autoptr(GPtrArray) families = drv_schema_families(manifest->schema);
+    g_autofree Outcome *outcomes = g_new(Outcome, count);
+
+    for (guint i = 0; i < count; i++)
+        outcomes[i] = (Outcome){.data = drv_files_new(), .index = drv_files_new()};
+    gboolean ok = self->job->farm ? spread(self, outcomes, count, error)
+                                  : drv_hbase_job_parallel(self->job, count, extra_memory(self), capture_nth,
+                                                           &(Work){self, families, outcomes}, error);
+
+    for (guint i = 0; i < count; i++) {
+        g_ptr_array_extend_and_steal(manifest->data, outcomes[i].data);
+        g_ptr_array_extend_and_steal(manifest->index, outcomes[i].index);
+        manifest->rows += outcomes[i].added - outcomes[i].deleted;
+        manifest->rows_stored += outcomes[i].stored;
+        manifest->rows_deleted += outcomes[i].deleted;
+        manifest->has_empty_qualifiers |= outcomes[i].has_empty_qualifiers;
+        manifest->has_history |= outcomes[i].has_history;
+        add_family_rows(manifest, outcomes[i].family_rows);
+    }
+    return ok && (!self->job->farm ||
+                  drv_hbase_yarn_publish(self->job, &manifest->folder, manifest->data, manifest->index, error));
+}
+
+static gboolean serve_range(guint index, const json_t *item, json_t *answer, gpointer work, GError **error)
+{
+    g_autoptr(GPtrArray) data = drv_files_new(), index_files = drv_files_new();
+    g_auto(DrvBounds) bounds = {0};
+    Outcome outcome = {.data = data, .index = index_files};
+    gboolean ok = capture_range(work, index, drv_range_of_item(item, &bounds), &outcome, error);
+    g_autoptr(json_t) family_rows = outcome.family_rows;
+
+    if (!ok)
+        return FALSE;
+    json_object_update_new(answer,
+                           json_pack("{s:o, s:o, s:I, s:I, s:I, s:b, s:b, s:O*}", "data", drv_files_to_json(data),
+                                     "index", drv_files_to_json(index_files), "added", (json_int_t)outcome.added,
+                                     "stored", (json_int_t)outcome.stored, "deleted", (json_int_t)outcome.deleted,
+                                     "has_empty_qualifiers", outcome.has_empty_qualifiers, "has_history",
+                                     outcome.has_history, "family_rows", family_rows));
+    return TRUE;
+}
+
+static GPtrArray *load_chain(const DrvHbaseShard *hand, GError **error)
+{
+    g_autoptr(GPtrArray) chain = g_ptr_array_new_with_free_func((GDestroyNotify)drv_backup_manifest_free);
+    g_autofree char *path = drv_path_parent(hand->folder.path);
+    const DrvFolder shelf = {.storage = hand->folder.storage, .path = path};
+    const json_t *ids = json_object_get(hand->description, "chain");
+
+    for (gsize i = 0; i < json_array_size(ids); i++) {
+        g_ptr_array_add(chain, drv_backup_manifest_new(&shelf, json_string_value(json_array_get(ids, i))));
+        if (!drv_backup_manifest_load(chain->pdata[i], error))
+            return NULL;
+    }
+    return g_steal_pointer(&chain);
+}
+
+gboolean drv_backup_scan_serve(DrvTask *task, GError **error)
+{
+    g_auto(DrvHbaseShard) hand = {0};
+    g_autoptr(GPtrArray) chain = drv_hbase_shard_begin(&hand, task, error) ? load_chain(&hand, error) : NULL;
+
+    if (!chain)
+        return FALSE;
+    const json_t *given = hand.description;
+    g_autoptr(DrvHbaseTable) table = drv_hbase_table_new(hand.job.hbase, drv_json_get_text(given, "table"));
+    g_autoptr(GPtrArray) families = drv_schema_families(json_object_get(given, "schema"));
+    DrvBackupManifest manifest = {.folder = hand.folder,
+                                  .schema = json_object_get(given, "schema"),
+                                  .is_exact = json_is_true(json_object_get(given, "is_exact")),
+                                  .has_empty_qualifiers = json_is_true(json_object_get(given, "has_empty_qualifiers"))};
+    const DrvBackupScan capture = {&hand.job,
+                                   table,
+                                   chain,
+                                   &manifest,
+                                   drv_part_format_of_json(json_object_get(given, "format")),
+                                   drv_json_count(given, "window_start")};
+    return drv_hbase_shard_work(&hand, extra_memory(&capture), serve_range, &(Work){&capture, families, NULL}, error);
+}

@@ -1,0 +1,263 @@
+#include "hbase/backup/repository.h"
+
+#include "base/failpoint.h"
+#include "base/path.h"
+#include "hbase/backup/calendar.h"
+#include "hbase/client/table.h"
+#include "hbase/files/access.h"
+#include "hbase/files/pending.h"
+#include "state/names.h"
+
+#define MARK ".unfinished"
+
+static const char *const note_suffixes[DRV_BACKUP_MARKERS] = {".held", ".accepted", ".dropped"};
+
+static gboolean add_tables(DrvStorage *storage, const DrvEntry *space, GPtrArray *tables, GError **error)
+{
+    if (space->type != DRV_ENTRY_DIRECTORY || !drv_table_is_namespace(space->name))
+        return TRUE;
+    g_autoptr(GPtrArray) entries = drv_storage_list_all(storage, space->path, error);
+    for (guint i = 0; entries && i < entries->len; i++) {
+        const DrvEntry *entry = entries->pdata[i];
+        char *table = entry->type == DRV_ENTRY_DIRECTORY ? drv_table_name_join(space->name, entry->name) : NULL;
+        if (table)
+            g_ptr_array_add(tables, table);
+    }
+    return entries != NULL;
+}
+
+GPtrArray *drv_repository_list_tables(const DrvLocation *root, GError **error)
+{
+    g_autoptr(GPtrArray) spaces = drv_storage_list_all(root->storage, root->path, error);
+    g_autoptr(GPtrArray) tables = g_ptr_array_new_with_free_func(g_free);
+    gboolean ok = spaces != NULL;
+
+    for (guint i = 0; ok && i < spaces->len; i++)
+        ok = add_tables(root->storage, spaces->pdata[i], tables, error);
+    if (ok && tables->len == 0) {
+        drv_error_set(error, DRV_ERROR_NOT_FOUND, "it holds no backups");
+        ok = drv_hint(error, "give the URL that the backup had after --to");
+    }
+    if (!ok)
+        g_prefix_error(error, "%s%s: ", root->storage->url, root->path);
+    g_ptr_array_sort(tables, drv_table_names_compare);
+    return ok ? g_steal_pointer(&tables) : NULL;
+}
+
+static gboolean remove_entry(const DrvRepository *self, const char *name, const char *suffix, DrvEntryType type,
+                             GError **error)
+{
+    g_autofree char *below = g_strconcat(name, suffix, NULL), *path = drv_path_join(self->folder.path, below);
+
+    return (drv_lock_check(self->folder.lock, error) && drv_storage_remove(self->folder.storage, path, type, error)) ||
+           drv_folder_prefix_error(&self->folder, below, error);
+}
+
+static gboolean mark(const DrvRepository *self, const char *id, GError **error)
+{
+    g_autofree char *name = g_strconcat(id, MARK, NULL);
+
+    return drv_folder_touch(&self->folder, name, error);
+}
+
+gboolean drv_repository_has_marker(const DrvRepository *self, const char *id, DrvBackupMarker note)
+{
+    g_autofree char *name = g_strconcat(id, note_suffixes[note], NULL);
+
+    return g_hash_table_contains(self->notes, name);
+}
+
+gboolean drv_repository_add_marker(DrvRepository *self, const char *id, DrvBackupMarker note, GError **error)
+{
+    g_autofree char *name = g_strconcat(id, note_suffixes[note], NULL);
+
+    if (!g_hash_table_contains(self->notes, name) && !drv_folder_touch(&self->folder, name, error))
+        return FALSE;
+    g_hash_table_add(self->notes, g_steal_pointer(&name));
+    return TRUE;
+}
+
+/* The backup is marked, and has no manifest. */
+static gboolean sweep(const DrvRepository *self, const char *id, GError **error)
+{
+    g_autofree char *path = drv_path_join(self->folder.path, id);
+    const DrvFolder folder = {.storage = self->folder.storage, .path = path, .lock = self->folder.lock};
+
+    if (!drv_failpoint("hbase-sweeping", error) || !drv_folder_clear(&folder, NULL, error))
+        return FALSE;
+    drv_folder_remove_pending(&folder, NULL); /* a store may not let us look for uploads */
+    for (DrvBackupMarker note = 0; note < DRV_BACKUP_MARKERS; note++) {
+        if (drv_repository_has_marker(self, id, note) &&
+            !remove_entry(self, id, note_suffixes[note], DRV_ENTRY_FILE, error))
+            return FALSE;
+    }
+    return remove_entry(self, id, "", DRV_ENTRY_DIRECTORY, error) &&
+           remove_entry(self, id, MARK, DRV_ENTRY_FILE, error);
+}
+
+static gboolean settle_mark(DrvRepository *self, const char *id, GError **error)
+{
+    g_autofree char *path = g_build_path("/", self->folder.path, id, DRV_MANIFEST_NAME, NULL);
+    g_autoptr(GError) local = NULL;
+    g_autoptr(DrvEntry) manifest = drv_storage_stat(self->folder.storage, path, &local);
+    guint place = 0;
+
+    if (manifest)
+        return !self->folder.lock || remove_entry(self, id, MARK, DRV_ENTRY_FILE, error);
+    if (!drv_error_is(local, DRV_ERROR_NOT_FOUND))
+        return drv_propagate(error, &local) || drv_folder_prefix_error(&self->folder, id, error);
+    if (g_ptr_array_find_with_equal_func(self->ids, id, g_str_equal, &place))
+        g_ptr_array_remove_index(self->ids, place);
+    return !self->folder.lock || sweep(self, id, error);
+}
+
+static gboolean settle_file(DrvRepository *self, const char *name, GError **error)
+{
+    g_autofree char *id = g_str_has_suffix(name, MARK) ? g_strndup(name, strlen(name) - strlen(MARK)) : NULL;
+
+    if (id && drv_backup_id_time(id) >= 0)
+        return settle_mark(self, id, error);
+    return !self->folder.lock || !g_str_has_prefix(name, DRV_SCRATCH_PREFIX) ||
+           remove_entry(self, name, "", DRV_ENTRY_FILE, error);
+}
+
+static gboolean survey(DrvRepository *self, GError **error)
+{
+    g_autoptr(GPtrArray) entries = drv_storage_list_all(self->folder.storage, self->folder.path, error);
+
+    if (!entries)
+        return drv_folder_prefix_error(&self->folder, "", error);
+    for (guint i = 0; i < entries->len; i++) {
+        const DrvEntry *entry = entries->pdata[i];
+        if (entry->type == DRV_ENTRY_DIRECTORY && drv_backup_id_time(entry->name) >= 0)
+            g_ptr_array_add(self->ids, g_strdup(entry->name));
+        else if (entry->type == DRV_ENTRY_FILE)
+            g_hash_table_add(self->notes, g_strdup(entry->name));
+    }
+    g_ptr_array_sort(self->ids, drv_table_names_compare);
+    for (guint i = 0; i < entries->len; i++) {
+        const DrvEntry *entry = entries->pdata[i];
+        if (entry->type == DRV_ENTRY_FILE && !settle_file(self, entry->name, error))
+            return FALSE;
+    }
+    return TRUE;
+}
+
+static char *path_of(const DrvLocation *root, const char *table)
+{
+    g_autofree char *space = drv_table_namespace(table), *below = drv_path_join(space, drv_table_qualifier(table));
+
+    return drv_path_join(root->path, below);
+}
+
+DrvRepository *drv_repository_open(const DrvLocation *root, const char *table, gboolean locks, GError **error)
+{
+    g_autoptr(DrvRepository) self = g_new0(DrvRepository, 1);
+
+    self->folder = (DrvFolder){.storage = root->storage, .path = path_of(root, table)};
+    self->table = g_strdup(table);
+    self->ids = g_ptr_array_new_with_free_func(g_free);
+    self->manifests = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)drv_backup_manifest_free);
+    self->notes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+
+    g_autofree char *lock_path = drv_path_join(self->folder.path, DRV_STATE_INSIDE);
+    self->folder.lock = locks ? drv_lock_acquire(root->storage, lock_path, error) : NULL;
+    if (locks && !self->folder.lock) {
+        drv_folder_prefix_error(&self->folder, "", error);
+        return NULL;
+    }
+    if (locks && !drv_folder_find_group(&self->folder, (char **)&self->folder.group, error))
+        return NULL;
+    return survey(self, error) ? g_steal_pointer(&self) : NULL;
+}
+
+DrvRepository *drv_repository_open_for_backup(const DrvLocation *root, const char *table, const char *group,
+                                              GError **error)
+{
+    g_autofree char *path = path_of(root, table);
+
+    if (!drv_folder_create(&(DrvFolder){.storage = root->storage, .path = path}, error))
+        return NULL;
+    g_autoptr(DrvRepository) self = drv_repository_open(root, table, TRUE, error);
+    if (!self)
+        return NULL;
+    if (group) {
+        g_free((char *)self->folder.group);
+        self->folder.group = g_strdup(group);
+    }
+    return drv_folder_set_access(&self->folder, error) ? g_steal_pointer(&self) : NULL;
+}
+
+void drv_repository_free(DrvRepository *self)
+{
+    g_clear_pointer(&self->folder.lock, drv_lock_release);
+    g_hash_table_unref(self->manifests);
+    g_ptr_array_unref(self->ids);
+    g_hash_table_unref(self->notes);
+    g_free((char *)self->folder.path);
+    g_free((char *)self->folder.group);
+    g_free(self->table);
+    g_free(self);
+}
+
+const DrvBackupManifest *drv_repository_load(DrvRepository *self, const char *id, GError **error)
+{
+    const DrvBackupManifest *known = g_hash_table_lookup(self->manifests, id);
+    g_autoptr(DrvBackupManifest) manifest = known ? NULL : drv_backup_manifest_new(&self->folder, id);
+
+    if (known || !drv_backup_manifest_load(manifest, error))
+        return known;
+    g_hash_table_insert(self->manifests, manifest->id, manifest);
+    return g_steal_pointer(&manifest);
+}
+
+GPtrArray *drv_repository_chain(DrvRepository *self, const char *id, GError **error)
+{
+    g_autoptr(GPtrArray) chain = g_ptr_array_new();
+
+    while (id) {
+        g_autofree char *name = drv_path_join(id, DRV_MANIFEST_NAME);
+        const DrvBackupManifest *manifest = drv_repository_load(self, id, error);
+        if (!manifest)
+            drv_folder_prefix_error(&self->folder, name, error);
+        if (!manifest || !drv_backup_manifest_expect_files(manifest, error))
+            return NULL;
+        g_ptr_array_insert(chain, 0, (gpointer)manifest);
+        id = manifest->parent;
+    }
+    return g_steal_pointer(&chain);
+}
+
+DrvBackupManifest *drv_repository_begin(DrvRepository *self, GError **error)
+{
+    gint64 now = drv_now_ms(), latest = self->ids->len ? drv_backup_id_time(self->ids->pdata[self->ids->len - 1]) : 0;
+    g_autofree char *id = drv_backup_id(MAX(now, latest + 1));
+    g_autoptr(DrvBackupManifest) manifest = drv_backup_manifest_new(&self->folder, id);
+
+    manifest->table = g_strdup(self->table);
+    manifest->started = now;
+    manifest->data = drv_files_new();
+    manifest->index = drv_files_new();
+    if (!mark(self, id, error) || !drv_folder_create(&manifest->folder, error) ||
+        !drv_folder_set_access(&manifest->folder, error))
+        return NULL;
+    return g_steal_pointer(&manifest);
+}
+
+gboolean drv_repository_commit(DrvRepository *self, const DrvBackupManifest *manifest, GError **error)
+{
+    return drv_failpoint("hbase-committing", error) && drv_backup_manifest_save(manifest, error) &&
+           drv_failpoint("hbase-committed", error) && remove_entry(self, manifest->id, MARK, DRV_ENTRY_FILE, error);
+}
+
+gboolean drv_repository_remove(DrvRepository *self, const char *id, GError **error)
+{
+    g_autofree char *path = drv_path_join(self->folder.path, id);
+
+    if (!mark(self, id, error) || !remove_entry(self, id, "/" DRV_MANIFEST_NAME, DRV_ENTRY_FILE, error))
+        return FALSE;
+    /* Or a power cut could bring the manifest back without its files. */
+    if (!drv_folder_flush(&(DrvFolder){.storage = self->folder.storage, .path = path}, error))
+        return FALSE;
+    return sweep(self, id, error);
+}

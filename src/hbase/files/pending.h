@@ -1,0 +1,12 @@
+/* hbase/files/pending.h: a file that one process has written and verified, for another to publish. */
+#pragma once
+#include "hbase/files/file.h"
+
+/* For DrvFile.draft, from a writer that is prepared and resumable. */
+json_t *drv_pending_file_describe(const DrvWriter *writer);
+
+/* The file then has no draft. */
+gboolean drv_pending_file_publish(const DrvFolder *folder, DrvFile *file, GError **error);
+
+/* Removes all drafts from a folder, in which no one is writing. */
+gboolean drv_folder_remove_pending(const DrvFolder *folder, GError **error);

@@ -1,0 +1,212 @@
+#include "hbase/yarn.h"
+
+#include "hbase/client/registry.h"
+#include "hbase/files/pending.h"
+
+static GByteArray *pack(const json_t *json)
+{
+    char *text = json_dumps(json, JSON_COMPACT);
+
+    return g_byte_array_new_take((guint8 *)text, strlen(text));
+}
+
+static json_t *unpack(GBytes *bytes, GError **error)
+{
+    g_autoptr(json_t) json = json_loadb(g_bytes_get_data(bytes, NULL) ?: "", g_bytes_get_size(bytes), 0, NULL);
+
+    if (json_is_object(json))
+        return g_steal_pointer(&json);
+    drv_error_set(error, DRV_ERROR_MALFORMED, "a task's item or answer is damaged");
+    return NULL;
+}
+
+typedef struct {
+    DrvHbaseJob *job;
+    json_t *answers;
+} Gathering;
+
+static gboolean collect(GBytes *item_bytes, GBytes *result, gpointer data, GError **error)
+{
+    const Gathering *self = data;
+    g_autoptr(json_t) item = unpack(item_bytes, error), answer = item ? unpack(result, error) : NULL;
+    const json_t *counters = json_object_get(answer, "counters");
+
+#define ADD(name) self->job->name += drv_json_count(counters, #name);
+    DRV_HBASE_COUNTERS(ADD)
+#undef ADD
+    return answer && json_array_set(self->answers, drv_json_count(item, "index"), answer) == 0;
+}
+
+json_t *drv_hbase_yarn_run(DrvHbaseJob *job, const char *kind, const DrvFolder *folder, json_t *description,
+                           const json_t *items, GError **error)
+{
+    g_autoptr(json_t) answers = json_array();
+    gint store = drv_farm_share(job->farm, folder->storage, error);
+
+    if (store < 0 || !drv_farm_expect_visible(job->farm, folder->storage, folder->path, error))
+        return NULL;
+    drv_farm_share_conf(job->farm, job->conf);
+    json_object_set_new(description, "job",
+                        json_pack("{s:i, s:o, s:o, s:s, s:I, s:I}", "store", store, "group",
+                                  drv_json_name(folder->group), "path", drv_json_name(folder->path), "cluster",
+                                  job->cluster_id, "workers", (json_int_t)job->workers, "bandwidth",
+                                  (json_int_t)job->rate.bytes_per_second));
+    for (gsize i = 0; i < json_array_size(items); i++) {
+        json_t *item = json_array_get(items, i);
+        json_object_set_new(item, "index", json_integer((json_int_t)i));
+        json_array_append_new(answers, json_null());
+        g_autoptr(GByteArray) bytes = pack(item);
+        if (!drv_farm_add(job->farm, bytes, drv_json_count(item, "size"), 1, error))
+            return NULL;
+    }
+    job->report->files_total += json_array_size(items);
+    job->report->is_listed = TRUE;
+    gboolean ok = drv_farm_run(job->farm, kind, description, collect, &(Gathering){job, answers}, error);
+    job->report->bytes_total = MAX(job->report->bytes_total, job->report->bytes_done);
+    if (!ok && folder->lock) {
+        DRV_GRACE_SCOPE();
+        drv_folder_remove_pending(folder, NULL);
+    }
+    return ok ? g_steal_pointer(&answers) : NULL;
+}
+
+gboolean drv_hbase_yarn_take_files(const json_t *answer, const char *key, GPtrArray *files, GError **error)
+{
+    GPtrArray *listed = drv_files_from_json(json_object_get(answer, key));
+
+    if (listed)
+        g_ptr_array_extend_and_steal(files, listed);
+    return listed || drv_fail(error, DRV_ERROR_MALFORMED, "a task's list of files is not valid");
+}
+
+typedef struct {
+    const DrvFolder *folder;
+    const GPtrArray *files, *more;
+} Publishing;
+
+static gboolean publish(guint index, gpointer data, GError **error)
+{
+    const Publishing *self = data;
+    DrvFile *file = index < self->files->len ? self->files->pdata[index] : self->more->pdata[index - self->files->len];
+
+    return drv_pending_file_publish(self->folder, file, error) ||
+           drv_folder_prefix_error(self->folder, file->name, error);
+}
+
+gboolean drv_hbase_yarn_publish(DrvHbaseJob *job, const DrvFolder *folder, const GPtrArray *files,
+                                const GPtrArray *more, GError **error)
+{
+    return drv_hbase_job_parallel(job, files->len + (more ? more->len : 0), 0, publish,
+                                  &(Publishing){folder, files, more}, error) &&
+           (!drv_farm_lost_attempts(job->farm) || drv_folder_remove_pending(folder, error));
+}
+
+gboolean drv_hbase_shard_begin(DrvHbaseShard *self, DrvTask *task, GError **error)
+{
+    const DrvTaskFacts *facts = drv_task_facts(task);
+    const json_t *common = json_object_get(facts->description, "job");
+    guint64 bandwidth = drv_json_count(common, "bandwidth");
+    DrvHbaseJob *job = &self->job;
+
+    self->task = task;
+    self->description = facts->description;
+    job->report = facts->report;
+    job->memory = facts->memory;
+    job->workers = drv_json_count(common, "workers");
+    job->rate.bytes_per_second = bandwidth ? MAX(bandwidth / facts->at_once, 1) : 0;
+    job->conf = drv_task_conf(task);
+    self->folder = (DrvFolder){.storage = drv_task_storage(task, drv_json_count(common, "store"), error),
+                               .path = drv_json_get_name(common, "path"),
+                               .takes_drafts = TRUE,
+                               .group = drv_json_get_name(common, "group")};
+    job->hbase = self->folder.storage ? drv_hbase_new(job->conf, error) : NULL;
+    job->cluster_id = job->hbase ? drv_hbase_cluster_id(job->hbase, error) : NULL;
+    return job->cluster_id &&
+           (g_strcmp0(job->cluster_id, drv_json_get_text(common, "cluster")) == 0 ||
+            drv_fail(error, DRV_ERROR_FAILED, "from this node, the configuration leads to another HBase"));
+}
+
+void drv_hbase_shard_clear(DrvHbaseShard *self)
+{
+    drv_hbase_job_end(&self->job);
+    g_free((char *)self->folder.path);
+    g_free((char *)self->folder.group);
+}
+
+typedef struct {
+    json_t *items, *answers;
+    DrvHbaseShardWork work;
+    gpointer data;
+} Working;
+
+static gboolean take_item(G_GNUC_UNUSED guint64 number, GBytes *item, gpointer data, GError **error)
+{
+    const Working *self = data;
+
+    return json_array_append_new(self->items, unpack(item, error)) == 0 &&
+           json_array_append_new(self->answers, json_object()) == 0;
+}
+
+static gboolean work_on(guint number, gpointer data, GError **error)
+{
+    const Working *self = data;
+    const json_t *item = json_array_get(self->items, number);
+
+    return self->work(drv_json_count(item, "index"), item, json_array_get(self->answers, number), self->data, error);
+}
+
+gboolean drv_hbase_shard_work(DrvHbaseShard *self, gsize extra, DrvHbaseShardWork work, gpointer data, GError **error)
+{
+    g_autoptr(json_t) items = json_array(), answers = json_array(), counters = json_object();
+    Working working = {items, answers, work, data};
+    gboolean ok = drv_task_each(self->task, take_item, &working, error) &&
+                  drv_hbase_job_parallel(&self->job, json_array_size(items), extra, work_on, &working, error);
+
+#define PUT(name)                                                                                                      \
+    json_object_set_new(counters, #name, json_integer((json_int_t)self->job.name));                                    \
+    drv_task_count(#name, self->job.name);
+    DRV_HBASE_COUNTERS(PUT)
+#undef PUT
+    json_object_set(json_array_get(answers, 0), "counters", counters); /* the whole shard's */
+    for (gsize i = 0; ok && i < json_array_size(answers); i++) {
+        g_autoptr(GByteArray) bytes = pack(json_array_get(answers, i));
+        ok = drv_task_answer(self->task, i, bytes, error);
+    }
+    return ok;
+}
+
+void drv_bounds_clear(DrvBounds *self)
+{
+    g_bytes_unref(self->start);
+    g_bytes_unref(self->end);
+}
+
+json_t *drv_range_to_item(DrvKeyRange range)
+{
+    g_autofree char *start = drv_key_escape(range.start), *end = drv_key_escape(range.end);
+
+    return json_pack("{s:s, s:s}", "start", start, "end", end);
+}
+
+DrvKeyRange drv_range_of_item(const json_t *item, DrvBounds *bounds)
+{
+    bounds->start = drv_key_unescape(drv_json_get_text(item, "start") ?: "");
+    bounds->end = drv_key_unescape(drv_json_get_text(item, "end") ?: "");
+    return (DrvKeyRange){drv_slice_of_bytes(bounds->start), drv_slice_of_bytes(bounds->end)};
+}
+
+json_t *drv_part_format_to_json(const DrvPartFormat *format)
+{
+    return json_pack("{s:i, s:s?, s:I, s:I, s:b}", "layout", format->layout, "codec",
+                     format->codec ? format->codec->name : NULL, "file_size", (json_int_t)format->file_size,
+                     "record_cells", (json_int_t)format->record_cells, "drops_tags", format->drops_tags);
+}
+
+DrvPartFormat drv_part_format_of_json(const json_t *json)
+{
+    const char *codec = drv_json_get_text(json, "codec");
+
+    return (DrvPartFormat){drv_json_count(json, "layout"), codec ? drv_codec_by_name(codec) : NULL,
+                           drv_json_count(json, "file_size"), drv_json_count(json, "record_cells"),
+                           json_is_true(json_object_get(json, "drops_tags"))};
+}

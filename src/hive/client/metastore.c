@@ -1,0 +1,324 @@
+#include "hive/client/metastore.h"
+
+#include "base/context.h"
+#include "hadoop/rpc.h"
+#include "hive/client/catalog.h"
+#include "hive/client/transport.h"
+#include "storage/location/url.h"
+
+#define SCHEME "thrift://"
+#define DEFAULT_PORT 9083
+#define CONNECT_TIMEOUT (20 * DRV_SECOND)
+#define CALL_TIMEOUT (600 * DRV_SECOND) /* that of Hive's own client */
+#define SIGN_IN_TIMEOUT (60 * DRV_SECOND)
+#define INSERT_ONLY_TABLES 2
+#define PROTECTION_KEY "hadoop.rpc.protection"
+
+struct DrvMetastore {
+    GStrv uris;
+    guint current;
+    const DrvIdentity *identity;
+    char *principal; /* NULL without Kerberos */
+    DrvQop accepted;
+    char *catalog;         /* as the configuration names it, or NULL */
+    char *default_catalog; /* the server's; NULL until it is needed */
+    DrvThriftTransport *channel;
+};
+
+static char *split_uri(const char *uri, guint16 *port, GError **error)
+{
+    if (g_ascii_strncasecmp(uri, SCHEME, strlen(SCHEME)) != 0 || strchr(uri, '@')) {
+        drv_error_set(error, DRV_ERROR_USAGE, "a metastore's address has the form thrift://HOST:PORT");
+        return NULL;
+    }
+    g_autofree char *authority = g_strndup(uri + strlen(SCHEME), strcspn(uri + strlen(SCHEME), "/"));
+    *port = DEFAULT_PORT;
+    return drv_url_split_host(authority, port, error);
+}
+
+DrvMetastore *drv_metastore_new(const char *uris, GError **error)
+{
+    g_autoptr(DrvMetastore) self = g_new0(DrvMetastore, 1);
+    guint16 port = 0;
+
+    self->uris = g_strsplit(*uris ? uris : " ", ",", 0);
+    for (char **uri = self->uris; *uri; uri++) {
+        g_autofree char *host = split_uri(g_strstrip(*uri), &port, error);
+        if (!host)
+            return NULL;
+    }
+    return g_steal_pointer(&self);
+}
+
+/* From Hive 3 on, a key has a second name without "hive.", which wins. */
+static const char *name_in(DrvConf *conf, const char *key)
+{
+    return drv_conf_get(conf, key + strlen("hive.")) ? key + strlen("hive.") : key;
+}
+
+gboolean drv_metastore_configure(DrvMetastore *self, DrvConf *conf, const DrvIdentity *identity, GError **error)
+{
+    const char *catalog = drv_conf_get(conf, name_in(conf, "hive." DRV_CATALOG_KEY));
+
+    self->catalog = catalog ? g_ascii_strdown(catalog, -1) : NULL;
+    if (!drv_conf_get_boolean(conf, name_in(conf, "hive.metastore.sasl.enabled"), FALSE))
+        return drv_conf_check(conf, error);
+    self->identity = identity;
+    self->principal = g_strdup(drv_conf_get(conf, name_in(conf, "hive.metastore.kerberos.principal")));
+    if (!self->principal)
+        return drv_fail(error, DRV_ERROR_FAILED, "hive.metastore.sasl.enabled needs hive.metastore.kerberos.principal");
+    if (!drv_qop_read(conf, PROTECTION_KEY, &self->accepted, error))
+        return FALSE;
+    self->accepted = self->accepted ?: DRV_QOP_ANY;
+    return TRUE;
+}
+
+DrvMetastore *drv_metastore_dup(const DrvMetastore *self)
+{
+    DrvMetastore *copy = g_new0(DrvMetastore, 1);
+
+    copy->uris = g_strdupv(self->uris);
+    copy->current = self->current;
+    copy->identity = self->identity;
+    copy->principal = g_strdup(self->principal);
+    copy->accepted = self->accepted;
+    copy->catalog = g_strdup(self->catalog);
+    return copy;
+}
+
+void drv_metastore_free(DrvMetastore *self)
+{
+    g_clear_pointer(&self->channel, drv_transport_free);
+    g_strfreev(self->uris);
+    g_free(self->principal);
+    g_free(self->catalog);
+    g_free(self->default_catalog);
+    g_free(self);
+}
+
+const char *drv_metastore_uri(const DrvMetastore *self)
+{
+    return self->uris[self->current];
+}
+
+static DrvThriftTransport *sign_in(const DrvMetastore *self, DrvSocket *socket, const char *host, GError **error)
+{
+    g_autoptr(DrvThriftTransport) channel = drv_transport_new(socket);
+    g_autofree char *principal = drv_kerberos_server(self->principal, host);
+
+    drv_socket_set_timeout(socket, SIGN_IN_TIMEOUT);
+    if (drv_transport_sign_in_kerberos(channel, self->identity, principal, self->accepted, PROTECTION_KEY, error)) {
+        drv_socket_set_timeout(socket, CALL_TIMEOUT);
+        return g_steal_pointer(&channel);
+    }
+    if (error && !drv_error_hint(*error))
+        drv_error_set_hint(
+            error,
+            "check the clock, and this side's hive.metastore.sasl.enabled and hive.metastore.kerberos.principal");
+    return NULL;
+}
+
+static DrvThriftTransport *greet(const DrvMetastore *self, GError **error)
+{
+    guint16 port = 0;
+    g_autofree char *host = split_uri(drv_metastore_uri(self), &port, error);
+    DrvSocket *socket = drv_socket_connect(host, port, CONNECT_TIMEOUT, CALL_TIMEOUT, error);
+
+    if (!socket)
+        return NULL;
+    if (self->principal)
+        return sign_in(self, socket, host, error);
+    g_autoptr(DrvThriftTransport) channel = drv_transport_new(socket);
+    g_autoptr(DrvThrift) reply = drv_transport_call(
+        channel, "set_ugi", drv_thrift_pack("1s 2o", drv_hadoop_user(), drv_thrift_new_list(DRV_THRIFT_STRING)), error);
+    if (reply)
+        return g_steal_pointer(&channel);
+    drv_error_recode(error, DRV_ERROR_FAILED);
+    g_prefix_error(error, "it does not answer as a metastore: ");
+    drv_error_set_hint(error, "check the port (often 9083), and for Kerberos set hive.metastore.sasl.enabled; TLS, "
+                              "HTTP and framed or compact Thrift are not supported");
+    return NULL;
+}
+
+static gboolean connect_any(DrvMetastore *self, GError **error)
+{
+    guint count = g_strv_length(self->uris);
+
+    if (self->channel && drv_transport_is_broken(self->channel))
+        g_clear_pointer(&self->channel, drv_transport_free);
+    for (guint tries = 1; !self->channel; tries++) {
+        self->channel = greet(self, tries == count ? error : NULL);
+        if (!self->channel && tries == count)
+            return drv_prefix(error, "cannot reach the metastore %s: ", drv_metastore_uri(self));
+        if (!self->channel)
+            self->current = (self->current + 1) % count;
+    }
+    return TRUE;
+}
+
+const char *drv_metastore_catalog(DrvMetastore *self, gboolean *is_default, GError **error)
+{
+    if (!self->default_catalog) {
+        g_autofree char *value = drv_metastore_setting(self, DRV_CATALOG_KEY, NULL);
+        /* Hive 1 and 2 have no catalogs, and refuse to tell any key that does not start with "hive". */
+        if (!value && !connect_any(self, error))
+            return NULL;
+        self->default_catalog = g_ascii_strdown(value && *value ? value : DRV_HIVE_CATALOG, -1);
+    }
+    if (is_default)
+        *is_default = !self->catalog || g_str_equal(self->catalog, self->default_catalog);
+    return self->catalog ?: self->default_catalog;
+}
+
+static gboolean address_catalog(DrvMetastore *self, const char *method, DrvThrift *arguments, GError **error)
+{
+    gboolean is_default = TRUE;
+
+    if (!self->catalog || g_str_equal(method, "get_config_value"))
+        return TRUE;
+    if (!drv_metastore_catalog(self, &is_default, error))
+        return FALSE;
+    if (!is_default)
+        drv_catalog_address(self->catalog, method, arguments);
+    return TRUE;
+}
+
+/* `missing` is the field in which this method throws NoSuchObjectException, if that matters. */
+static DrvThrift *call(DrvMetastore *self, const char *method, DrvThrift *arguments, int missing, GError **error)
+{
+    if (!address_catalog(self, method, arguments, error) || !connect_any(self, error)) {
+        drv_thrift_free(arguments);
+        return NULL;
+    }
+    g_autoptr(DrvThrift) reply = drv_transport_call(self->channel, method, arguments, error);
+    const DrvThrift *thrown = drv_thrift_at(reply, 0);
+    if (reply && (!thrown || thrown->id == 0))
+        return g_steal_pointer(&reply);
+    if (thrown) {
+        g_autofree char *message = drv_transport_brief(drv_thrift_get_text(thrown, 1) ?: "no reason given");
+        drv_error_set(error, thrown->id == missing ? DRV_ERROR_NOT_FOUND : DRV_ERROR_FAILED, "%s", message);
+    }
+    g_prefix_error(error, "%s failed on %s: ", method, drv_metastore_uri(self));
+    return NULL;
+}
+
+static DrvThrift *ask(DrvMetastore *self, const char *method, DrvThrift *arguments, int missing, GError **error)
+{
+    g_autoptr(DrvThrift) reply = call(self, method, arguments, missing, error);
+
+    if (reply && !drv_thrift_get(reply, 0))
+        drv_error_set(error, DRV_ERROR_MALFORMED, "%s gave no result on %s", method, drv_metastore_uri(self));
+    return drv_thrift_take(reply, 0);
+}
+
+DrvThrift *drv_metastore_call(DrvMetastore *self, const char *method, DrvThrift *arguments, GError **error)
+{
+    return ask(self, method, arguments, 0, error);
+}
+
+gboolean drv_metastore_call_void(DrvMetastore *self, const char *method, DrvThrift *arguments, GError **error)
+{
+    g_autoptr(DrvThrift) reply = call(self, method, arguments, 0, error);
+
+    return reply != NULL;
+}
+
+DrvThrift *drv_metastore_database(DrvMetastore *self, const char *name, GError **error)
+{
+    g_autoptr(GError) local = NULL;
+    DrvThrift *database = ask(self, "get_database", drv_thrift_pack("1s", name), 1, &local);
+
+    if (drv_error_is(local, DRV_ERROR_NOT_FOUND))
+        drv_error_set(error, DRV_ERROR_NOT_FOUND, "%s has no database %s", drv_metastore_uri(self), name);
+    else if (local)
+        g_propagate_error(error, g_steal_pointer(&local));
+    return database;
+}
+
+DrvThrift *drv_metastore_table(DrvMetastore *self, const char *database, const char *name, GError **error)
+{
+    g_autoptr(GError) local = NULL;
+    DrvThrift *abilities = drv_thrift_list_of(drv_thrift_new_number(DRV_THRIFT_I32, INSERT_ONLY_TABLES));
+    DrvThrift *request = drv_thrift_pack("1s 2s 3o", database, name, drv_thrift_pack("1o", abilities));
+    g_autoptr(DrvThrift) result = ask(self, "get_table_req", drv_thrift_pack("1o", request), 2, &local);
+    g_autoptr(DrvThrift) table = drv_thrift_take(result, 1);
+
+    if (drv_error_is(local, DRV_ERROR_UNSUPPORTED)) {
+        g_clear_error(&local);
+        table = ask(self, "get_table", drv_thrift_pack("1s 2s", database, name), 2, &local);
+    }
+    if (drv_error_is(local, DRV_ERROR_NOT_FOUND))
+        drv_error_set(error, DRV_ERROR_NOT_FOUND, "%s has no table %s.%s", drv_metastore_uri(self), database, name);
+    else if (local)
+        g_propagate_error(error, g_steal_pointer(&local));
+    else if (!drv_thrift_get_text(table, DRV_TABLE_NAME) || !drv_thrift_get_text(table, DRV_TABLE_DATABASE))
+        drv_error_set(error, DRV_ERROR_MALFORMED, "%s describes a table without a name", drv_metastore_uri(self));
+    else
+        return g_steal_pointer(&table);
+    return NULL;
+}
+
+gboolean drv_metastore_find_table(DrvMetastore *self, const char *database, const char *name, DrvThrift **table,
+                                  GError **error)
+{
+    g_autoptr(GError) local = NULL;
+
+    *table = drv_metastore_table(self, database, name, &local);
+    return *table || drv_error_is(local, DRV_ERROR_NOT_FOUND) || drv_propagate(error, &local);
+}
+
+DrvThrift *drv_metastore_tables(DrvMetastore *self, const char *database, const char *const *names, guint count,
+                                GError **error)
+{
+    g_autoptr(GError) local = NULL;
+    DrvThrift *abilities = drv_thrift_list_of(drv_thrift_new_number(DRV_THRIFT_I32, INSERT_ONLY_TABLES));
+    DrvThrift *request =
+        drv_thrift_pack("1s 2o 3o", database, drv_thrift_new_texts(names, count), drv_thrift_pack("1o", abilities));
+    g_autoptr(DrvThrift) result =
+        drv_metastore_call(self, "get_table_objects_by_name_req", drv_thrift_pack("1o", request), &local);
+
+    if (drv_error_is(local, DRV_ERROR_UNSUPPORTED))
+        return drv_metastore_call(self, "get_table_objects_by_name",
+                                  drv_thrift_pack("1s 2o", database, drv_thrift_new_texts(names, count)), error);
+    if (local) {
+        g_propagate_error(error, g_steal_pointer(&local));
+        return NULL;
+    }
+    return drv_thrift_take(result, 1) ?: drv_thrift_new_list(DRV_THRIFT_STRUCT);
+}
+
+gboolean drv_metastore_create_table(DrvMetastore *self, const DrvThrift *table, GError **error)
+{
+    static const char *const abilities[] = {"HIVEFULLACIDWRITE", "HIVEMANAGEDINSERTWRITE", "EXTWRITE", "HIVEBUCKET2"};
+    DrvThrift *request =
+        drv_thrift_pack("1O 9o 10s", table, drv_thrift_new_texts(abilities, G_N_ELEMENTS(abilities)), "drover");
+    g_autoptr(GError) local = NULL;
+
+    if (drv_metastore_call_void(self, "create_table_req", drv_thrift_pack("1o", request), &local))
+        return TRUE;
+    if (!drv_error_is(local, DRV_ERROR_UNSUPPORTED))
+        return drv_propagate(error, &local);
+    return drv_metastore_call_void(self, "create_table", drv_thrift_pack("1O", table), error);
+}
+
+gboolean drv_metastore_alter_table(DrvMetastore *self, const char *name, const DrvThrift *table, GError **error)
+{
+    DrvThrift *context = drv_thrift_pack("");
+
+    drv_thrift_put(context, 1, "DO_NOT_UPDATE_STATS", "true");
+    return drv_metastore_call_void(
+        self, "alter_table_with_environment_context",
+        drv_thrift_pack("1s 2s 3O 4o", drv_thrift_get_text(table, DRV_TABLE_DATABASE), name, table, context), error);
+}
+
+gboolean drv_metastore_drop_table(DrvMetastore *self, const char *database, const char *name, GError **error)
+{
+    return drv_metastore_call_void(self, "drop_table", drv_thrift_pack("1s 2s 3b", database, name, TRUE), error);
+}
+
+char *drv_metastore_setting(DrvMetastore *self, const char *key, GError **error)
+{
+    g_autoptr(DrvThrift) value = drv_metastore_call(self, "get_config_value", drv_thrift_pack("1s 2s", key, ""), error);
+
+    return value ? g_strstrip(g_strdup(drv_thrift_text(value) ?: "")) : NULL;
+}

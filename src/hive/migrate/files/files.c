@@ -1,0 +1,358 @@
+#include "hive/migrate/files/private.h"
+
+#include "base/path.h"
+#include "hive/model/filesystem.h"
+#include "hive/model/reference.h"
+
+#define MAX_ADVANCE 100000 /* write ids; beyond this the table is copied anew */
+#define LOCK_BATCH 500
+
+static void clear_run(DrvFilesRun *run)
+{
+    g_clear_pointer(&run->source_hold, drv_txns_free);
+    g_clear_pointer(&run->target_hold, drv_txns_free);
+    drv_files_plan_clear(&run->plan);
+    drv_layout_clear(&run->layout);
+    drv_date_check_clear(&run->dates);
+    g_clear_pointer(&run->limit, g_array_unref);
+    drv_target_dir_clear(&run->site);
+    drv_partitions_clear(&run->partitions[DRV_SOURCE]);
+    drv_partitions_clear(&run->partitions[DRV_TARGET]);
+    drv_hive_snapshot_clear(&run->snapshot);
+    drv_hive_snapshot_clear(&run->target_ids);
+    drv_thrift_free(run->source);
+    drv_thrift_free(run->target);
+    drv_thrift_free(run->wanted);
+    g_free(run->hidden_name);
+    g_free(run->stage);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(DrvFilesRun, clear_run)
+
+static gboolean read_source(DrvFilesRun *run, GError **error)
+{
+    drv_thrift_free(run->source);
+    run->source = drv_source_table(run->job, run->names->source, error);
+    return run->source != NULL;
+}
+
+static gboolean find_target(DrvFilesRun *run, GError **error)
+{
+    const DrvHiveSide *side = &run->job->target;
+    g_autoptr(DrvThrift) visible = NULL, hidden = NULL;
+
+    if (!drv_metastore_find_table(side->metastore, side->database, run->names->target, &visible, error) ||
+        !drv_metastore_find_table(side->metastore, side->database, run->hidden_name, &hidden, error))
+        return FALSE;
+    if (visible && hidden)
+        return drv_hive_refuse(error, "drop one of the two", "the target has both %s and an unfinished %s",
+                               run->names->target, run->hidden_name);
+    drv_thrift_free(run->target);
+    run->is_hidden = hidden != NULL;
+    run->target = hidden ? g_steal_pointer(&hidden) : g_steal_pointer(&visible);
+    return !run->target || drv_table_kind(run->target) == run->kind ||
+           drv_hive_refuse(error, DRV_START_AFRESH, "it is a %s on the source, but a %s on the target",
+                           drv_kind_name(run->kind), drv_kind_name(drv_table_kind(run->target)));
+}
+
+static gboolean lay_out(DrvFilesRun *run, const char *place, GError **error)
+{
+    const DrvLayout *layout = &run->layout;
+
+    if (!drv_layout_open(&run->layout, run->job, run->shares, run->names, run->source, run->target, place, error))
+        return FALSE;
+    if (layout->root)
+        return run->target || drv_shared_dirs_expect_room(run->shares, run->names, layout->root, layout->site, error);
+    g_autofree char *present = drv_url_normalize(drv_table_location(run->target)),
+                    *wanted = drv_url_normalize(layout->location);
+    if (!run->target || drv_table_parameter(run->target, DRV_TARGET_DIR_PARAMETER) || g_str_equal(present, wanted))
+        return TRUE;
+    const DrvUncopiedDir *borrowed = layout->borrowed->pdata[0];
+    if (borrowed->owner)
+        return drv_hive_refuse(error, DRV_START_AFRESH,
+                               "it shares its directory with %s, but has one of its own on the target",
+                               borrowed->owner);
+    return drv_hive_refuse(
+        error, "give --source-fs to go on copying it; or " DRV_START_AFRESH,
+        "its data is not on the source's file system, but it has a directory of its own on the target");
+}
+
+static gboolean read_limit(DrvFilesRun *run, GError **error)
+{
+    const char *url = drv_kind_is_transactional(run->kind) ? drv_table_location(run->source) : run->layout.root;
+    g_autoptr(DrvEntry) entry = NULL;
+
+    if (!url && !drv_kind_is_transactional(run->kind))
+        return TRUE;
+    if (!drv_hive_find_directory(&run->job->source, url, &entry, error))
+        return FALSE;
+    return entry ? drv_limit_read_through(entry, &run->limit, error) : drv_fail_missing_directory(url, error);
+}
+
+static gboolean open_target(DrvFilesRun *run, const DrvWarehouse *warehouse, GError **error)
+{
+    g_autofree char *place = drv_warehouse_locate(warehouse, run->source, run->names->target);
+
+    if (!drv_warehouse_expect_allowed(warehouse, run->source, error) || !find_target(run, error))
+        return FALSE;
+    if ((run->kind == DRV_TABLE_PLAIN && !lay_out(run, place, error)) || !read_limit(run, error))
+        return FALSE;
+    g_autofree char *before = run->target ? drv_table_target_dir(run->target) : NULL;
+    gboolean is_borrowed = run->kind == DRV_TABLE_PLAIN && !run->layout.root;
+    const char *location = is_borrowed ? run->layout.site : before ?: place;
+    if (!drv_target_dir_open(&run->site, run->job, location, run->target != NULL, error) || !find_target(run, error))
+        return FALSE;
+    g_autofree char *locked = run->target ? drv_table_target_dir(run->target) : NULL;
+    if (g_strcmp0(before, locked) != 0)
+        return drv_hive_fail(error, "run the command again", "the table has just changed on the target");
+    run->stage = drv_target_dir_own_path(&run->site, "stage/files");
+    return drv_migration_load(&run->marker, run->site.folder, error);
+}
+
+static DrvTxns *open_hold(const DrvFilesRun *run, const DrvHiveSide *side, GError **error)
+{
+    g_autofree char *tag = g_strconcat(side == &run->job->source ? "source-" : "target-", run->site.tag, NULL);
+    g_autoptr(DrvTxns) hold = drv_txns_new(side->metastore, tag, error);
+
+    return hold && (run->job->dry_run || drv_txns_recover(hold, error)) ? g_steal_pointer(&hold) : NULL;
+}
+
+/* Hive 3's cleaner waits only for locks on the very partition that it cleans. */
+static gboolean lock_partitions(DrvFilesRun *run, GError **error)
+{
+    GHashTable *names = run->partitions[DRV_SOURCE].names;
+    g_autoptr(DrvThrift) batch = drv_thrift_new_list(DRV_THRIFT_STRING);
+    guint left = g_hash_table_size(names);
+    GHashTableIter iterator;
+
+    g_hash_table_iter_init(&iterator, names);
+    for (gpointer name = NULL, spelling = NULL; g_hash_table_iter_next(&iterator, &name, &spelling);) {
+        if (*(char *)name && drv_selections_match(run->job->selections, name))
+            drv_thrift_add(batch, drv_thrift_new_text(spelling));
+        if ((--left > 0 && drv_thrift_count(batch) < LOCK_BATCH) || drv_thrift_count(batch) == 0)
+            continue;
+        if (!drv_txns_lock(run->source_hold, DRV_HIVE_LOCK_SHARED, run->job->source.database, run->names->source, batch,
+                           run->job->lock_wait, error))
+            return FALSE;
+        g_ptr_array_set_size(batch->items, 0);
+    }
+    return TRUE;
+}
+
+/* The partitions are listed after the snapshot, since a write adds its partitions before it commits. */
+static gboolean hold_source(DrvFilesRun *run, GError **error)
+{
+    DrvHiveSide *side = &run->job->source;
+    const char *name = run->names->source;
+    const DrvValidIds *writes = &run->snapshot.writes;
+    gboolean locks = drv_hive_step(run->job, "call", "lock %s.%s for reading, on the source", side->database, name);
+
+    if (!drv_hive_side_probe(side, error) || !(run->source_hold = open_hold(run, side, error)))
+        return FALSE;
+    if (locks && !(drv_txns_lock(run->source_hold, DRV_HIVE_LOCK_SHARED, side->database, name, NULL,
+                                 run->job->lock_wait, error) &&
+                   read_source(run, error)))
+        return FALSE;
+    if (!drv_hive_snapshot_take(&run->snapshot, side->metastore, side->database, name, error))
+        return FALSE;
+    gint64 lowest_open = writes->open ? g_array_index(writes->open, gint64, 0) : writes->high + 1;
+    return (!locks || drv_txns_pin(run->source_hold, side->database, name, lowest_open, error)) &&
+           drv_partitions_load_source(&run->partitions[DRV_SOURCE], run->job, run->source, error) &&
+           (!locks || side->is_modern || lock_partitions(run, error));
+}
+
+static gboolean read_both(DrvFilesRun *run, GError **error)
+{
+    DrvHiveSide *target = &run->job->target;
+
+    if (!drv_kind_is_transactional(run->kind)) {
+        if (!drv_partitions_load_source(&run->partitions[DRV_SOURCE], run->job, run->source, error))
+            return FALSE;
+    } else if (!hold_source(run, error) || !(run->target_hold = open_hold(run, target, error)) ||
+               !drv_hive_snapshot_take(&run->target_ids, target->metastore, target->database,
+                                       drv_files_current_name(run), error)) {
+        return FALSE;
+    }
+    if (drv_table_kind(run->source) != run->kind)
+        return drv_hive_fail(error, "run the command again", "the table has just changed on the source");
+    return (!run->target || drv_partitions_load(&run->partitions[DRV_TARGET], target->metastore, run->target, error)) &&
+           drv_selections_check(run->job->selections, run->partitions, error);
+}
+
+/* An aborted write id is so for good. Only dropping the table clears it, on Hive 4 only with its files. */
+static gboolean must_register_anew(const DrvFilesRun *run)
+{
+    const DrvValidIds *ids = &run->target_ids.writes;
+
+    return ids->aborted || ids->high > run->snapshot.writes.high ||
+           (ids->high > 0 && run->snapshot.writes.high - ids->high > MAX_ADVANCE);
+}
+
+static gboolean forget_target(DrvFilesRun *run, GError **error)
+{
+    const DrvHiveSide *side = &run->job->target;
+    const char *name = drv_files_current_name(run);
+
+    if (run->job->selections)
+        return drv_hive_refuse(error, "run the command without --partition",
+                               "the target's write ids cannot be continued, so all of it must be copied anew");
+    drv_warn(
+        "the write ids of %s.%s cannot be continued, so it is copied anew; repeat any GRANT that only the target had",
+        side->database, run->names->target);
+    run->marker.is_settled = FALSE;
+    if (drv_hive_step(run->job, "call", "drop_table %s.%s", side->database, name) &&
+        !(drv_txns_lock(run->target_hold, DRV_HIVE_LOCK_EXCLUSIVE, side->database, name, NULL, run->job->lock_wait,
+                        error) &&
+          drv_hive_snapshot_take(&run->target_ids, side->metastore, side->database, name, error) &&
+          drv_files_guard_table(run, error) && drv_migration_save(&run->marker, run->site.lock, error) &&
+          drv_metastore_drop_table(side->metastore, side->database, name, error) &&
+          drv_txns_commit(run->target_hold, error)))
+        return FALSE;
+    drv_partitions_clear(&run->partitions[DRV_TARGET]);
+    drv_hive_snapshot_clear(&run->target_ids);
+    g_clear_pointer(&run->target, drv_thrift_free);
+    run->is_hidden = FALSE;
+    return drv_files_plan(run, error);
+}
+
+/* Whose table it is, and whether DROP TABLE removes its files, are the target's to change. */
+static void keep_local_settings(DrvFilesRun *run)
+{
+    drv_thrift_set(run->wanted, DRV_TABLE_OWNER, drv_thrift_copy(drv_thrift_get(run->target, DRV_TABLE_OWNER)));
+    drv_thrift_set(run->wanted, DRV_TABLE_OWNER_TYPE,
+                   drv_thrift_copy(drv_thrift_get(run->target, DRV_TABLE_OWNER_TYPE)));
+    drv_thrift_put(run->wanted, DRV_TABLE_PARAMETERS, "external.table.purge",
+                   drv_table_parameter(run->target, "external.table.purge"));
+}
+
+static void decide_definition(DrvFilesRun *run, const DrvWarehouse *warehouse)
+{
+    const DrvHiveJob *job = run->job;
+    gboolean is_plain = run->kind == DRV_TABLE_PLAIN, is_borrowed = is_plain && !run->layout.root;
+    g_autofree char *source = g_strconcat(job->source.database, ".", run->names->source, NULL);
+
+    drv_thrift_free(run->wanted);
+    run->wanted = drv_table_translate(run->source, job->target.database, run->names->target,
+                                      is_borrowed ? run->layout.location : run->site.location);
+    if (is_plain && !drv_table_is_external(run->wanted) &&
+        (run->target ? drv_table_is_external(run->target) : warehouse->needs_external))
+        drv_table_make_external(run->wanted, TRUE);
+    if (run->target && drv_files_is_ours(run))
+        keep_local_settings(run);
+    /* To drop the table must not remove files that others read. */
+    if (is_plain && (is_borrowed || run->layout.borrowed->len > 0))
+        drv_table_make_external(run->wanted, FALSE);
+    drv_thrift_put(run->wanted, DRV_TABLE_PARAMETERS, DRV_SOURCE_PARAMETER, source);
+    if (is_borrowed)
+        drv_thrift_put(run->wanted, DRV_TABLE_PARAMETERS, DRV_TARGET_DIR_PARAMETER, run->site.location);
+    if (is_plain && (g_hash_table_size(run->layout.outside) > 0 ||
+                     (job->selections && drv_table_parameter(run->target, DRV_OUTSIDE_PARAMETER))))
+        drv_thrift_put(run->wanted, DRV_TABLE_PARAMETERS, DRV_OUTSIDE_PARAMETER, "true");
+    /* A base made there would claim to cover the writes that are still to come. */
+    if (run->snapshot.writes.open)
+        drv_thrift_put(run->wanted, DRV_TABLE_PARAMETERS, "no_auto_compaction", "true");
+}
+
+static gboolean claim(DrvFilesRun *run, GError **error)
+{
+    if (!drv_files_is_ours(run)) {
+        run->marker = (DrvMigrationMarker){.source = drv_files_identity(run->source)};
+        if (!drv_random_bytes(&run->marker.id, sizeof run->marker.id, error))
+            return FALSE;
+    }
+    g_autofree char *id = drv_hive_hex(run->marker.id);
+    drv_thrift_put(run->wanted, DRV_TABLE_PARAMETERS, DRV_MIGRATION_PARAMETER, id);
+    return TRUE;
+}
+
+static gboolean is_up_to_date(const DrvFilesRun *run)
+{
+    if (!run->target || !run->marker.is_settled || drv_spool_count(run->plan.directories) > 0 ||
+        drv_spool_count(run->plan.partitions) > 0 || run->target_ids.writes.high != run->snapshot.writes.high)
+        return FALSE;
+    g_autofree char *difference =
+        drv_definition_difference(drv_table_describe_copy(run->wanted), drv_table_describe_copy(run->target));
+    return !difference;
+}
+
+/* The same ALTER on both sides, or a marker of version 1, leaves the marker behind a table that needs nothing. */
+static gboolean refresh_marker(DrvFilesRun *run, GError **error)
+{
+    DrvMigrationMarker *marker = &run->marker;
+    guint64 definition = drv_definition_hash(drv_table_describe_copy(run->target));
+    guint64 partitions = run->job->selections ? marker->partitions : run->plan.found_partitions;
+
+    if (run->job->dry_run || (marker->definition == definition && marker->partitions == partitions))
+        return TRUE;
+    marker->definition = definition;
+    marker->partitions = partitions;
+    return drv_migration_save(marker, run->site.lock, error);
+}
+
+static void tell_of_data_that_stays(const DrvFilesRun *run)
+{
+    const DrvUncopiedDir *first = NULL;
+    guint count = 0;
+
+    for (guint i = 0; i < run->layout.borrowed->len; i++) {
+        const DrvUncopiedDir *each = run->layout.borrowed->pdata[i];
+        first = first || each->owner ? first : each;
+        count += !each->owner;
+    }
+    if (!first)
+        return;
+    g_autofree char *label = g_strconcat(run->job->source.database, ".", run->names->source, NULL);
+    g_autofree char *url = drv_url_without_secret(first->location);
+    drv_report_result(
+        run->job->report, "stays",
+        json_pack("{s:o, s:o, s:i}", "table", drv_json_text(label), "location", drv_json_text(url), "locations", count),
+        "%s: the data at %s%s is not on the source's file system, and stays there; --source-fs copies it", label, url,
+        count > 1 ? " and other places" : "");
+}
+
+static gboolean finish(DrvFilesRun *run, GError **error)
+{
+    g_autofree char *stage = drv_path_parent(run->stage);
+
+    if (run->snapshot.writes.open)
+        drv_warn("%s.%s has %u open writes, which stay behind; until a later run brings them, the target does not "
+                 "compact it",
+                 run->job->source.database, run->names->source, run->snapshot.writes.open->len);
+    if (run->kind == DRV_TABLE_PLAIN) {
+        tell_of_data_that_stays(run);
+        drv_layout_register_copies(&run->layout);
+    }
+    return run->job->dry_run || drv_target_dir_remove(&run->site, run->job, stage, error);
+}
+
+static gboolean prepare(DrvFilesRun *run, const DrvWarehouse *warehouse, GError **error)
+{
+    if (!read_source(run, error))
+        return FALSE;
+    run->kind = drv_table_kind(run->source);
+    if (!open_target(run, warehouse, error) || !read_both(run, error) || !drv_files_guard_table(run, error))
+        return FALSE;
+    if (!drv_files_upgrade_marker(run, error) || !drv_date_check_open(&run->dates, run->job, run->source, error) ||
+        !drv_files_plan(run, error))
+        return FALSE;
+    decide_definition(run, warehouse);
+    if (!drv_files_guard_plan(run, error) || (must_register_anew(run) && !forget_target(run, error)))
+        return FALSE;
+    return claim(run, error);
+}
+
+gboolean drv_files_migrate(DrvHiveJob *job, const DrvWarehouse *warehouse, DrvSharedDirs *shares,
+                           const DrvHiveNames *names, gboolean *is_changed, GError **error)
+{
+    g_auto(DrvFilesRun) run = {.job = job,
+                               .shares = shares,
+                               .names = names,
+                               .hidden_name = drv_hive_own_name(names->target, DRV_HIDDEN_PURPOSE)};
+
+    if (!prepare(&run, warehouse, error))
+        return FALSE;
+    *is_changed = !is_up_to_date(&run);
+    if (*is_changed && !drv_files_stage(&run, error))
+        return FALSE;
+    g_clear_pointer(&run.source_hold, drv_txns_free);
+    return (*is_changed ? drv_files_publish : refresh_marker)(&run, error) && finish(&run, error);
+}

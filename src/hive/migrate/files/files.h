@@ -1,0 +1,13 @@
+/* hive/migrate/files/files.h: the method that copies a table's files and registers their write ids, with no query
+ * engine.
+ *
+ *     hold the source -> plan -> stage -> publish
+ *
+ * The target's directories come to hold exactly the pieces that a reader of the source's snapshot uses. */
+#pragma once
+#include "hive/migrate/shared_dirs.h"
+#include "hive/model/warehouse.h"
+
+/* `*is_changed` says whether the target needed anything. */
+gboolean drv_files_migrate(DrvHiveJob *job, const DrvWarehouse *warehouse, DrvSharedDirs *shares,
+                           const DrvHiveNames *names, gboolean *is_changed, GError **error);

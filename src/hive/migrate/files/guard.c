@@ -1,0 +1,184 @@
+/* Whether the target is as drover left it. What someone has written or altered there is never undone. */
+#include "hive/migrate/files/private.h"
+
+#include "base/path.h"
+#include "hive/migrate/tree.h"
+
+#include <inttypes.h>
+
+gboolean drv_files_refuse_own_writes(GError **error)
+{
+    return drv_hive_refuse(error, DRV_START_AFRESH, "the target has writes of its own, and is left as it is");
+}
+
+gboolean drv_files_refuse_altered(const char *what, GError **error)
+{
+    return drv_hive_refuse(error, "undo that, or make the same change on the source; or " DRV_START_AFRESH,
+                           "the target was altered, and is left as it is: the definitions differ in %s", what);
+}
+
+guint64 drv_files_identity(const DrvThrift *table)
+{
+    return drv_hive_hash("%s.%s %" PRId64 " %" PRId64, drv_thrift_get_text(table, DRV_TABLE_DATABASE),
+                         drv_thrift_get_text(table, DRV_TABLE_NAME), drv_thrift_get_number(table, DRV_TABLE_CREATED),
+                         drv_thrift_get_number(table, DRV_TABLE_ID));
+}
+
+gboolean drv_files_is_ours(const DrvFilesRun *run)
+{
+    g_autofree char *id = drv_hive_hex(run->marker.id);
+
+    return run->marker.id && g_strcmp0(drv_table_parameter(run->target, DRV_MIGRATION_PARAMETER), id) == 0;
+}
+
+static gboolean expect_same(json_t *source, json_t *target, GError **error)
+{
+    g_autofree char *difference = drv_definition_difference(source, target);
+
+    return !difference || drv_hive_refuse(error, DRV_START_AFRESH, "the definitions differ in %s", difference);
+}
+
+static json_t *keys_of(const DrvThrift *table)
+{
+    g_autoptr(json_t) shape = drv_table_shape(table);
+
+    return json_pack("{s:O*}", "partition keys", json_object_get(shape, "partition keys"));
+}
+
+/* A table that drover has not made must be one that was only defined. */
+gboolean drv_files_guard_table(const DrvFilesRun *run, GError **error)
+{
+    const DrvValidIds *ids = &run->target_ids.writes;
+
+    if (!run->target)
+        return ids->high == 0 ||
+               drv_hive_refuse(error, "create and drop a transactional table of that name there, which clears them",
+                               "the target's metastore has write ids for this name, though no such table");
+    if (drv_files_identity(run->source) == drv_files_identity(run->target) &&
+        g_strcmp0(drv_table_location(run->source), drv_table_location(run->target)) == 0)
+        return drv_hive_refuse(error, "use --as, or another --to", "the target's table is the source's itself");
+    if (!drv_files_is_ours(run) && run->is_hidden)
+        return drv_hive_refuse(error, "drop that table", "the target has an unfinished %s, but not its state",
+                               run->hidden_name);
+    if (!drv_files_is_ours(run))
+        return expect_same(drv_table_shape(run->source), drv_table_shape(run->target), error) &&
+               (ids->high == 0 || drv_files_refuse_own_writes(error));
+    if (run->marker.source != drv_files_identity(run->source) || run->snapshot.writes.high < run->marker.cut)
+        return drv_hive_refuse(error, DRV_START_AFRESH,
+                               "the target is a copy of another table, or the source's was dropped and made anew");
+    if (!expect_same(keys_of(run->source), keys_of(run->target), error))
+        return FALSE;
+    if (run->is_hidden)
+        return TRUE;
+    if (drv_ids_committed(ids, run->marker.cut + 1, G_MAXINT64) > 0 ||
+        (!run->job->dry_run && run->target_hold && drv_ids_size(ids->open) > drv_txns_count_writes(run->target_hold)))
+        return drv_files_refuse_own_writes(error);
+    return TRUE;
+}
+
+static gboolean refuse_strange_files(const DrvFilesRun *run, GError **error)
+{
+    return drv_hive_refuse(error, "move them away; or if they are a copy made by hand, see drover hive repair",
+                           "%s holds files that drover has not put there", run->site.location);
+}
+
+/* The plan removes whatever the source lacks, so all that is there must be drover's own. */
+static gboolean admit_files(const DrvFilesRun *run, GError **error)
+{
+    const DrvMigrationMarker *marker = &run->marker;
+    const DrvPlanSums *sums = &run->plan.sums;
+    gboolean was_interrupted = drv_files_was_interrupted(run);
+    guint64 all = sums->found + sums->stray;
+
+    if (!run->target)
+        return all == 0 || was_interrupted || all == marker->files || refuse_strange_files(run, error);
+    if (!drv_files_is_ours(run))
+        return all == 0 || refuse_strange_files(run, error);
+    if (drv_kind_is_transactional(run->kind))
+        return sums->stray == 0 || was_interrupted || refuse_strange_files(run, error);
+    if (run->is_hidden || all == marker->files)
+        return TRUE;
+    /* An interrupted run has taken its one visible step, or has not yet added the partitions that it was filling. */
+    return (was_interrupted && (all == marker->next_files || sums->found == marker->partition_files)) ||
+           drv_files_refuse_own_writes(error);
+}
+
+static gboolean is_as_left(const DrvFilesRun *run)
+{
+    const DrvMigrationMarker *marker = &run->marker;
+    guint64 present = drv_definition_hash(drv_table_describe_copy(run->target));
+
+    if (marker->definition)
+        return present == marker->definition || (!marker->is_settled && present == marker->next_definition);
+    /* A marker of version 1 has only the shape. ALTER TABLE sets this parameter, and drover never does. */
+    return drv_definition_hash(drv_table_shape(run->target)) == marker->shape &&
+           !drv_table_parameter(run->target, "last_modified_time");
+}
+
+static gboolean admit_definitions(const DrvFilesRun *run, GError **error)
+{
+    const DrvFilesPlan *plan = &run->plan;
+
+    if (!run->target || run->is_hidden)
+        return TRUE;
+    if (!drv_files_is_ours(run))
+        return !plan->redefines_partitions ||
+               drv_hive_refuse(error, DRV_START_AFRESH, "the target has partitions of its own, and is left as it is");
+    g_autofree char *difference =
+        drv_definition_difference(drv_table_describe_copy(run->wanted), drv_table_describe_copy(run->target));
+    if (difference && !is_as_left(run))
+        return drv_files_refuse_altered(difference, error);
+    gboolean has_altered_partitions = run->marker.partitions && run->marker.partitions != plan->found_partitions;
+    if (has_altered_partitions && drv_spool_count(plan->partitions) > 0)
+        return drv_files_refuse_altered("their partitions", error);
+    return TRUE;
+}
+
+gboolean drv_files_guard_plan(const DrvFilesRun *run, GError **error)
+{
+    return admit_files(run, error) && admit_definitions(run, error);
+}
+
+static guint64 print_members(const char *path, const GPtrArray *pieces)
+{
+    guint64 sum = 0;
+
+    for (guint i = 0; i < pieces->len; i++) {
+        const GPtrArray *members = ((const DrvSubtree *)pieces->pdata[i])->members;
+        for (guint j = 0; j < members->len; j++) {
+            const DrvMember *member = members->pdata[j];
+            sum += member->entry->type == DRV_ENTRY_FILE ? drv_file_fingerprint(path, member->name, member->entry) : 0;
+        }
+    }
+    return sum;
+}
+
+/* Version 1 summed the pieces of each partition, all of which lay under their names. */
+gboolean drv_files_upgrade_marker(DrvFilesRun *run, GError **error)
+{
+    DrvMigrationMarker *marker = &run->marker;
+    GHashTable *registered = run->partitions[DRV_TARGET].names;
+    guint64 before = 0, now = 0;
+
+    if (!marker->is_version_1 || drv_kind_is_transactional(run->kind))
+        return TRUE;
+    g_autoptr(GPtrArray) names = drv_partitions_discover(run->site.storage, run->site.path, run->source, error);
+    if (!names)
+        return FALSE;
+    if (drv_table_key_count(run->source) == 0)
+        g_ptr_array_add(names, g_strdup(""));
+    for (guint i = 0; i < names->len; i++) {
+        if (registered && !g_hash_table_contains(registered, names->pdata[i]))
+            continue;
+        g_autofree char *path = drv_path_join(run->site.path, names->pdata[i]);
+        g_autoptr(GPtrArray) pieces =
+            drv_subtrees_read(run->site.storage, path, run->kind, NULL, DRV_NAMES_AS_THEY_ARE, error);
+        if (!pieces)
+            return FALSE;
+        before += drv_files_subtrees_print(names->pdata[i], pieces);
+        now += print_members(names->pdata[i], pieces);
+    }
+    if (before == marker->files || before == marker->next_files)
+        marker->files = marker->next_files = marker->partition_files = now;
+    return TRUE;
+}

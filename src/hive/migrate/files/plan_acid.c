@@ -1,0 +1,203 @@
+/* The plan for a transactional table: in each partition, the pieces that a reader of the source's snapshot uses. */
+#include "hive/migrate/files/private.h"
+
+#include "base/path.h"
+
+/* Whether a reader of the target could see other rows as soon as this piece is there. */
+static gboolean shows_at_once(const DrvFilesRun *run, const DrvAcidName *acid)
+{
+    if (acid->kind == DRV_ACID_BASE) /* an old one holds what is visible already, unless something stayed behind */
+        return acid->last <= drv_files_visible_id(run) && run->marker.has_gaps;
+    return acid->kind == DRV_ACID_ORIGINAL || acid->first <= drv_files_visible_id(run);
+}
+
+static gboolean plan_addition(DrvDirPlan *draft, const DrvSubtree *piece, gboolean replaces, GError **error)
+{
+    draft->sums.visible_steps += replaces ? 2 : shows_at_once(draft->run, &piece->acid);
+    draft->sums.skips_history |= piece->acid.kind == DRV_ACID_BASE && drv_table_key_count(draft->run->source) > 0 &&
+                                 piece->acid.last > drv_files_visible_id(draft->run) + 1;
+    return drv_dir_plan_add(draft, piece, replaces, error);
+}
+
+static gboolean plan_restrictions(DrvDirPlan *draft, const DrvSubtree *piece, const DrvSubtree *copy, GError **error)
+{
+    for (guint i = 0; i < copy->members->len; i++) {
+        const DrvMember *target = copy->members->pdata[i], *source = drv_subtree_member(piece, target->name, i);
+        if (source && !drv_dir_plan_restrict_as(draft, target->name, target->entry, source->entry, error))
+            return FALSE;
+    }
+    return TRUE;
+}
+
+static gboolean plan_pieces(DrvDirPlan *draft, const GPtrArray *wanted, const GPtrArray *present, GError **error)
+{
+    g_autoptr(GHashTable) unmatched = g_hash_table_new(g_str_hash, g_str_equal);
+    gint64 base = -1;
+
+    for (guint i = 0; i < present->len; i++)
+        g_hash_table_insert(unmatched, (gpointer)drv_subtree_name(present->pdata[i]), present->pdata[i]);
+    for (guint i = 0; i < wanted->len; i++) {
+        const DrvSubtree *piece = wanted->pdata[i], *old = g_hash_table_lookup(unmatched, drv_subtree_name(piece));
+        gboolean is_there = old && old->print == piece->print;
+        if (is_there ? !plan_restrictions(draft, piece, old, error) : !plan_addition(draft, piece, old != NULL, error))
+            return FALSE;
+        g_hash_table_remove(unmatched, drv_subtree_name(piece));
+        base = piece->acid.kind == DRV_ACID_BASE ? piece->acid.last : base;
+    }
+    for (guint i = 0; i < present->len; i++) {
+        const DrvSubtree *old = present->pdata[i];
+        if (g_hash_table_contains(unmatched, drv_subtree_name(old))) {
+            drv_dir_plan_remove(draft, drv_subtree_name(old));
+            draft->sums.visible_steps += old->acid.last > base; /* what a base covers is not read any more */
+        }
+    }
+    return TRUE;
+}
+
+static GPtrArray *read_source(const DrvFilesRun *run, const DrvEntry *directory, GError **error)
+{
+    DrvNaming naming = run->job->target.is_modern ? DRV_NAMES_FOR_HIVE_4 : DRV_NAMES_FOR_HIVE_3;
+
+    if (!directory)
+        return g_ptr_array_new();
+    if (!drv_target_dir_expect_apart(&run->site, directory->storage, directory->path, error))
+        return NULL;
+    g_autoptr(GPtrArray) pieces =
+        drv_subtrees_read(directory->storage, directory->path, run->kind, &run->snapshot, naming, error);
+    for (guint i = 0; pieces && i < pieces->len; i++) {
+        if (!drv_subtree_expect_whole(pieces->pdata[i], &run->snapshot.writes, error))
+            return NULL;
+    }
+    return g_steal_pointer(&pieces);
+}
+
+static gboolean plan_directory(DrvDirPlan *draft, const DrvAccessLimit *limit, gboolean is_needed, GError **error)
+{
+    const DrvFilesRun *run = draft->run;
+    g_autofree char *url = drv_path_join(run->site.location, drv_thrift_get_text(draft->change, DRV_CHANGE_PATH));
+    g_autoptr(DrvEntry) target = NULL;
+
+    if (!drv_hive_find_directory(&run->job->target, url, &target, error))
+        return FALSE;
+    if (is_needed && (!target || drv_files_was_interrupted(run)))
+        drv_dir_plan_create(draft, limit, FALSE);
+    return !target || drv_dir_plan_restrict(draft, "", target, limit, error);
+}
+
+/* A directory in the table's own is behind that one's rights on the target too. */
+static gboolean read_limit(const DrvFilesRun *run, const DrvPartitionPair *unit, const DrvEntry *source,
+                           DrvAccessLimit **limit, GError **error)
+{
+    g_autofree char *parent = drv_path_parent(unit->locations[DRV_SOURCE]);
+    gboolean is_inside = g_strcmp0(parent, drv_table_location(run->source)) == 0;
+
+    return !source || (is_inside ? drv_limit_read : drv_limit_read_through)(source, limit, error);
+}
+
+static gboolean plan_selected(DrvDirPlan *draft, const DrvPartitionPair *unit, const GPtrArray *present, GError **error)
+{
+    DrvFilesRun *run = draft->run;
+    const char *path = drv_thrift_get_text(draft->change, DRV_CHANGE_PATH);
+    g_autofree char *location = drv_path_join(run->site.location, path);
+    g_autoptr(DrvEntry) source = NULL;
+    g_autoptr(DrvAccessLimit) limit = NULL;
+    gboolean is_visible = FALSE, is_new = unit->records[DRV_SOURCE] && !unit->records[DRV_TARGET];
+
+    if (!unit->locations[DRV_SOURCE]) {
+        drv_dir_plan_remove(draft, "");
+        draft->sums.visible_steps = unit->locations[DRV_TARGET] != NULL;
+        return drv_files_plan_partition(run, unit, NULL, FALSE, &is_visible, error);
+    }
+    if (!drv_hive_find_directory(&run->job->source, unit->locations[DRV_SOURCE], &source, error))
+        return FALSE;
+    if (!source && (present->len > 0 || drv_partition_had_files(unit->records[DRV_SOURCE])))
+        return drv_fail_missing_directory(unit->locations[DRV_SOURCE], error);
+    g_autoptr(GPtrArray) wanted = read_source(run, source, error);
+    if (!wanted || !plan_pieces(draft, wanted, present, error) || !read_limit(run, unit, source, &limit, error))
+        return FALSE;
+    gboolean adds = drv_thrift_get(draft->change, DRV_CHANGE_ADDITIONS) != NULL;
+    gboolean has_new_files = adds || drv_thrift_get(draft->change, DRV_CHANGE_REMOVALS);
+    draft->sums.next = drv_files_subtrees_print(path, wanted);
+    if (!plan_directory(draft, limit, adds || is_new, error) ||
+        !drv_files_plan_partition(run, unit, unit->records[DRV_TARGET] ? unit->locations[DRV_TARGET] : location,
+                                  has_new_files, &is_visible, error))
+        return FALSE;
+    draft->sums.adds_visibly = is_new && draft->sums.visible_steps > 0;
+    draft->sums.visible_steps = is_new ? 0 : draft->sums.visible_steps + is_visible;
+    return TRUE;
+}
+
+/* A partition that the target has keeps its place, which for any of drover's making is under the table's. */
+static char *find_place(const DrvFilesRun *run, const DrvPartitionPair *unit, GError **error)
+{
+    g_autofree char *path = NULL;
+
+    if (!unit->records[DRV_TARGET])
+        return g_strdup(unit->name);
+    DrvStorage *storage = drv_hive_side_locate(&run->job->target, unit->locations[DRV_TARGET], &path, error);
+    const char *below = storage == run->site.storage ? drv_path_below(run->site.path, path) : NULL;
+    if (below && *below)
+        return g_strdup(below);
+    if (storage)
+        drv_files_refuse_own_writes(error);
+    return NULL;
+}
+
+static gboolean plan_unit(gpointer item, gpointer data, GError **error)
+{
+    const DrvPartitionPair *unit = item;
+    DrvFilesRun *run = data;
+    gboolean is_leftover = !unit->locations[DRV_SOURCE] && !unit->locations[DRV_TARGET];
+
+    if (!is_leftover && !drv_selections_match(run->job->selections, unit->name))
+        return TRUE;
+    g_autofree char *place = find_place(run, unit, error);
+    g_autofree char *path = place ? drv_path_join(run->site.path, place) : NULL;
+    g_autoptr(GPtrArray) present =
+        path ? drv_subtrees_read(run->site.storage, path, run->kind, NULL, DRV_NAMES_AS_THEY_ARE, error) : NULL;
+    if (!present)
+        return FALSE;
+    g_autoptr(DrvThrift) change = drv_thrift_pack("1s", place);
+    DrvDirPlan draft = {.run = run, .change = change};
+    *(unit->locations[DRV_TARGET] ? &draft.sums.found : &draft.sums.stray) = drv_files_subtrees_print(place, present);
+    return plan_selected(&draft, unit, present, error) && drv_dir_plan_keep(&draft, unit->locations[DRV_SOURCE], error);
+}
+
+static gboolean plan_batch(const GPtrArray *units, gpointer data, GError **error)
+{
+    DrvFilesRun *run = data;
+
+    for (guint i = 0; i < units->len; i++)
+        run->plan.found_partitions += drv_files_partition_fingerprint(units->pdata[i]);
+    return drv_hive_in_parallel(run->job, units, plan_unit, run, error);
+}
+
+/* Directories that an interrupted run, or a dropped table, has left of partitions that are not to be. Their rows would
+ * come back if such a partition were added later. */
+static gboolean plan_leftovers(DrvFilesRun *run, GError **error)
+{
+    g_autoptr(GPtrArray) names = drv_partitions_discover(run->site.storage, run->site.path, run->source, error);
+    GHashTable *source = run->partitions[DRV_SOURCE].names, *target = run->partitions[DRV_TARGET].names;
+
+    for (guint i = 0; names && i < names->len; i++) {
+        const char *name = names->pdata[i];
+        gboolean is_wanted = g_hash_table_contains(source, name) && drv_selections_match(run->job->selections, name);
+        if (!is_wanted && !(target && g_hash_table_contains(target, name)) &&
+            !plan_unit(&(DrvPartitionPair){.name = name}, run, error))
+            return FALSE;
+    }
+    return names != NULL;
+}
+
+gboolean drv_files_plan_transactional(DrvFilesRun *run, GError **error)
+{
+    g_autoptr(DrvThrift) change = drv_thrift_pack("1s", "");
+    DrvDirPlan top = {.run = run, .change = change};
+
+    if (drv_table_key_count(run->source) > 0 &&
+        !(plan_directory(&top, run->limit, FALSE, error) && drv_dir_plan_keep(&top, NULL, error)))
+        return FALSE;
+    if (!drv_partition_pairs_each(run->partitions, NULL, plan_batch, run, error))
+        return FALSE;
+    return (run->target && !drv_files_was_interrupted(run)) || plan_leftovers(run, error);
+}

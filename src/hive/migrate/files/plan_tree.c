@@ -1,0 +1,226 @@
+/* The plan for a table that is not transactional: a mirror of its directories, and partitions that point into that. */
+#include "hive/migrate/files/private.h"
+
+#include "base/failpoint.h"
+#include "base/path.h"
+#include "base/units.h"
+#include "hive/model/filesystem.h"
+#include "hive/model/reference.h"
+#include "hive/migrate/tree.h"
+
+typedef struct {
+    DrvFilesRun *run;
+    DrvSpool *analyzed;     /* changes that clear a partition's statistics, for if its files change */
+    _Atomic guint64 listed; /* the print of the source's files */
+    atomic_bool has_new_files;
+} Planner;
+
+static gboolean is_same_file(const DrvEntry *source, const DrvEntry *target)
+{
+    return source && target && target->type == DRV_ENTRY_FILE && source->size == target->size &&
+           source->mtime / DRV_NS_PER_MS == target->mtime / DRV_NS_PER_MS;
+}
+
+static gboolean plan_file(DrvDirPlan *draft, const DrvDirectoryPair *directory, const DrvFilePair *file, GError **error)
+{
+    if (is_same_file(file->source, file->target))
+        return drv_dir_plan_restrict_as(draft, file->source->name, file->target, file->source, error);
+    if (!file->source) {
+        if (!directory->is_extra)
+            drv_dir_plan_remove(draft, file->name);
+        draft->sums.visible_steps += !directory->is_extra;
+        return TRUE;
+    }
+    g_autofree char *relative = drv_path_join(directory->path, file->source->name);
+    g_autoptr(DrvSubtree) piece = drv_subtree_new(file->source);
+    draft->sums.visible_steps += file->target ? 2 : 1;
+    return drv_file_expect_relative(file->source, relative, error) &&
+           drv_subtree_fill(piece, file->source->storage, DRV_TABLE_PLAIN, DRV_NAMES_AS_THEY_ARE, error) &&
+           drv_dir_plan_add(draft, piece, file->target != NULL, error);
+}
+
+static gboolean plan_itself(DrvDirPlan *draft, const DrvDirectoryPair *directory, GError **error)
+{
+    const DrvFilesRun *run = draft->run;
+    const DrvLayoutNode *place = directory->place;
+
+    if (directory->is_extra) {
+        if (!directory->is_in_extra)
+            drv_dir_plan_remove(draft, "");
+        /* To drop a partition and remove its files is one step. */
+        draft->sums.visible_steps += !directory->is_in_extra && !(place && place->leads_to_dropped);
+        return TRUE;
+    }
+    if (!directory->source && !(place && place->is_kept))
+        return TRUE;
+    if (directory->source && (directory->depth == 0 || (place && place->source)) &&
+        !drv_target_dir_expect_apart(&run->site, directory->source->storage, directory->source->path, error))
+        return FALSE;
+    /* A partition that has no directory on the source needs one only to be added. */
+    gboolean is_needed = directory->source || !place->is_registered || place->children;
+    if (is_needed && (!directory->target || (drv_files_was_interrupted(run) && directory->source)))
+        drv_dir_plan_create(draft, directory->limit, directory->replaced != NULL);
+    draft->sums.visible_steps += directory->replaced != NULL;
+    return !directory->target || drv_dir_plan_restrict(draft, "", directory->target, directory->limit, error);
+}
+
+static guint64 print_source(const DrvDirectoryPair *directory)
+{
+    guint64 sum = 0;
+
+    for (guint i = 0; i < directory->files->len; i++) {
+        const DrvEntry *source = g_array_index(directory->files, DrvFilePair, i).source;
+        sum += source ? drv_file_fingerprint(directory->path, source->name, source) : 0;
+    }
+    return sum;
+}
+
+static gboolean plan_directory(const DrvDirectoryPair *directory, gpointer data, GError **error)
+{
+    Planner *planner = data;
+    g_autoptr(DrvThrift) change = drv_thrift_pack("1s", directory->path);
+    DrvDirPlan draft = {.run = planner->run, .change = change};
+    guint64 present = 0, listed = print_source(directory);
+
+    if (!plan_itself(&draft, directory, error))
+        return FALSE;
+    for (guint i = 0; i < directory->files->len; i++) {
+        const DrvFilePair *file = &g_array_index(directory->files, DrvFilePair, i);
+        if (file->target && file->target->type == DRV_ENTRY_FILE)
+            present += drv_file_fingerprint(directory->path, file->target->name, file->target);
+        if (directory->is_selected && !plan_file(&draft, directory, file, error))
+            return FALSE;
+    }
+    if (directory->replaced)
+        present += drv_file_fingerprint("", directory->path, directory->replaced);
+    *(directory->partition ? &draft.sums.found : &draft.sums.stray) = present;
+    draft.sums.next = directory->is_selected ? listed : present;
+    planner->listed += listed;
+    if (draft.sums.visible_steps > 0) {
+        planner->has_new_files = TRUE;
+        if (directory->partition)
+            directory->partition->is_changed = TRUE;
+    }
+    if (directory->is_in_new_partition)
+        draft.sums.visible_steps = 0;
+    g_autofree char *source =
+        directory->source ? drv_storage_qualify(directory->source->storage, directory->source->path) : NULL;
+    return drv_dir_plan_keep(&draft, source, error);
+}
+
+static gboolean add_listed(const DrvDirectoryPair *directory, gpointer sum, G_GNUC_UNUSED GError **error)
+{
+    *(_Atomic guint64 *)sum += print_source(directory);
+    return TRUE;
+}
+
+/* Hive has no snapshot of such a table. Two equal listings are a state that it has had. */
+static gboolean expect_still(const Planner *planner, GError **error)
+{
+    _Atomic guint64 again = 0;
+
+    if (!drv_failpoint("hive-listed", error) || !drv_tree_walk(&planner->run->layout, FALSE, add_listed, &again, error))
+        return FALSE;
+    return again == planner->listed || drv_hive_fail(error, "run the command again, or stop the table's writers",
+                                                     "its files changed while they were listed");
+}
+
+static gboolean plan_partitions(const GPtrArray *units, gpointer data, GError **error)
+{
+    Planner *planner = data;
+    DrvFilesRun *run = planner->run;
+
+    for (guint i = 0; i < units->len; i++) {
+        const DrvPartitionPair *unit = units->pdata[i];
+        g_autofree char *location = NULL;
+        gboolean is_visible = FALSE;
+        run->plan.found_partitions += drv_files_partition_fingerprint(unit);
+        if (!drv_layout_add(&run->layout, unit, &location, error))
+            return FALSE;
+        if (!drv_selections_match(run->job->selections, unit->name))
+            continue;
+        if (!drv_date_check_include(&run->dates, unit->records[DRV_SOURCE], error) ||
+            !drv_files_plan_partition(run, unit, location, FALSE, &is_visible, error))
+            return FALSE;
+        run->plan.sums.visible_steps += is_visible;
+        run->plan.sums.adds_visibly |= location && !unit->records[DRV_TARGET];
+        if (is_visible || !drv_partition_has_statistics(unit->records[DRV_TARGET]))
+            continue;
+        g_autoptr(DrvThrift) change = drv_thrift_pack("1s", unit->name);
+        g_autoptr(GByteArray) bytes = g_byte_array_new();
+        drv_thrift_set(change, DRV_CHANGE_ALTER, drv_thrift_copy(unit->records[DRV_SOURCE]));
+        drv_thrift_set_text(change, DRV_CHANGE_LOCATION, location);
+        drv_thrift_encode(change, bytes);
+        if (!drv_spool_put(planner->analyzed, unit->name, strlen(unit->name), bytes, error))
+            return FALSE;
+    }
+    return TRUE;
+}
+
+static gboolean clear_statistics(DrvFilesRun *run, const GPtrArray *changes, GError **error)
+{
+    for (guint i = 0; i < changes->len; i++) {
+        const char *path = drv_url_below(run->layout.site, drv_thrift_get_text(changes->pdata[i], DRV_CHANGE_LOCATION));
+        const DrvLayoutNode *place = path ? g_hash_table_lookup(run->layout.places, path) : NULL;
+        if (place && place->is_changed && !drv_files_keep_partition(run, changes->pdata[i], error))
+            return FALSE;
+    }
+    return TRUE;
+}
+
+static gboolean expect_current(const DrvDirectoryPair *directory, gpointer owner, GError **error)
+{
+    for (guint i = 0; i < directory->files->len; i++) {
+        const DrvFilePair *file = &g_array_index(directory->files, DrvFilePair, i);
+        if (!is_same_file(file->source, file->target))
+            return drv_hive_fail(error, "migrate that table, and then this one",
+                                 "it shares a directory with %s, whose copy is not up to date", (const char *)owner);
+    }
+    return TRUE;
+}
+
+/* Data that stays is read by another Hive from now on, so its dates are checked once. */
+static gboolean check_borrowed(const DrvFilesRun *run, GError **error)
+{
+    for (guint i = 0; i < run->layout.borrowed->len; i++) {
+        const DrvUncopiedDir *each = run->layout.borrowed->pdata[i];
+        if (each->owner && !run->job->dry_run &&
+            !drv_tree_walk_shared(run->job, each, expect_current, each->owner, error))
+            return FALSE;
+        if (!each->owner && !drv_files_is_ours(run) &&
+            !drv_date_check_directory(&run->dates, &run->job->target, each->location, error))
+            return FALSE;
+    }
+    return TRUE;
+}
+
+/* Their logs name the files of every partition. */
+static gboolean expect_no_log(const DrvFilesRun *run, GError **error)
+{
+    static const char *const logs[] = {"_delta_log", ".hoodie", "_spark_metadata"};
+
+    for (gsize i = 0; run->layout.root && i < G_N_ELEMENTS(logs); i++) {
+        g_autofree char *url = drv_path_join(run->layout.root, logs[i]);
+        g_autoptr(DrvEntry) entry = NULL;
+        if (!drv_hive_find_directory(&run->job->source, url, &entry, error))
+            return FALSE;
+        if (entry)
+            return drv_hive_refuse(error, "run the command without --partition",
+                                   "it has a %s, and so goes only as a whole", logs[i]);
+    }
+    return TRUE;
+}
+
+gboolean drv_files_plan_tree(DrvFilesRun *run, GError **error)
+{
+    g_autoptr(DrvSpool) analyzed = drv_spool_new(DRV_MIB);
+    Planner planner = {.run = run, .analyzed = analyzed};
+
+    if (run->job->selections && !expect_no_log(run, error))
+        return FALSE;
+    if (!drv_partition_pairs_each(run->partitions, NULL, plan_partitions, &planner, error) ||
+        !check_borrowed(run, error) || !drv_tree_walk(&run->layout, TRUE, plan_directory, &planner, error))
+        return FALSE;
+    return !planner.has_new_files ||
+           (expect_still(&planner, error) && drv_files_each_batch(run, analyzed, clear_statistics, error));
+}

@@ -1,0 +1,270 @@
+#include "hive/migrate/metadata/function.h"
+
+#include "base/path.h"
+#include "hive/migrate/copy_batch.h"
+#include "hive/model/filesystem.h"
+#include "hive/model/target_dir.h"
+#include "hive/model/sql.h"
+#include "storage/whole_file.h"
+
+#define RELOAD "RELOAD FUNCTION"
+#define RESOURCES "_drover_functions" /* in the database's directory */
+
+enum { FUNCTION_NAME = 1, FUNCTION_DATABASE, FUNCTION_CLASS, FUNCTION_RESOURCES = 8, FUNCTION_CATALOG };
+enum { RESOURCE_TYPE = 1, RESOURCE_URI };
+
+typedef struct {
+    DrvHiveJob *job;
+    const char *name;
+    char *key; /* in the baseline */
+    DrvThrift *source, *target;
+    char *source_words, *target_words; /* equal where the two do the same */
+} Function;
+
+static void clear_function(Function *self)
+{
+    drv_thrift_free(self->source);
+    drv_thrift_free(self->target);
+    g_free(self->key);
+    g_free(self->source_words);
+    g_free(self->target_words);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Function, clear_function)
+
+static GHashTable *list(DrvHiveSide *side, GError **error)
+{
+    g_autoptr(DrvThrift) names =
+        drv_metastore_call(side->metastore, "get_functions", drv_thrift_pack("1s 2s", side->database, "*"), error);
+    GHashTable *set = names ? g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL) : NULL;
+
+    for (guint i = 0; i < drv_thrift_count(names); i++)
+        g_hash_table_add(set, g_strdup(drv_thrift_text(drv_thrift_at(names, i)) ?: ""));
+    return set;
+}
+
+GStrv drv_function_names(DrvHiveSide *side, GError **error)
+{
+    g_autoptr(GHashTable) set = list(side, error);
+    g_autofree char **names = set ? (char **)g_hash_table_get_keys_as_array(set, NULL) : NULL;
+
+    return g_strdupv(names);
+}
+
+/* A local file is on the host of each HiveServer2, where drover can neither read nor write. */
+static gboolean must_copy(DrvHiveJob *job, const char *uri)
+{
+    return !g_str_has_prefix(uri, "file:") && drv_is_on_source(job, uri);
+}
+
+/* `*entry` stays NULL if the file is missing. Gives a name for its contents. */
+static char *identify(DrvHiveSide *side, const char *uri, DrvEntry **entry, GError **error)
+{
+    g_autofree char *path = NULL;
+    g_autoptr(GError) local = NULL;
+    DrvStorage *storage = drv_hive_side_locate(side, uri, &path, &local);
+    guint32 crc = 0;
+
+    *entry = storage ? drv_storage_find(storage, path, &local) : NULL;
+    if (*entry)
+        drv_storage_crc(storage, *entry, &crc, &local);
+    if (local) {
+        g_propagate_prefixed_error(error, g_steal_pointer(&local), "cannot read %s: ", uri);
+        return NULL;
+    }
+    return *entry ? g_strdup_printf("%" G_GUINT64_FORMAT "-%08x/%s", (*entry)->size, crc, (*entry)->name)
+                  : g_strconcat("the missing ", uri, NULL);
+}
+
+static const char *uri_at(const DrvThrift *function, guint index)
+{
+    return drv_thrift_get_text(drv_thrift_at(drv_thrift_get(function, FUNCTION_RESOURCES), index), RESOURCE_URI);
+}
+
+/* A copy of a resource is told by its contents, and any other by its URI. */
+static char *describe(const Function *self, gboolean is_source, GError **error)
+{
+    const DrvThrift *function = is_source ? self->source : self->target;
+    g_autoptr(GString) text = g_string_new(drv_thrift_get_text(function, FUNCTION_CLASS));
+
+    for (guint i = 0; uri_at(function, i); i++) {
+        const char *uri = uri_at(function, i);
+        gboolean is_copy = is_source ? must_copy(self->job, uri)
+                                     : strstr(uri, "/" RESOURCES "/") ||
+                                           (g_str_has_prefix(uri, "hdfs:") && !must_copy(self->job, uri));
+        for (guint j = 0; !is_source && uri_at(self->source, j); j++)
+            is_copy &= !g_str_equal(uri, uri_at(self->source, j));
+        g_autofree char *url = is_source ? drv_source_url(self->job, uri) : g_strdup(uri);
+        g_autoptr(DrvEntry) entry = NULL;
+        g_autofree char *words = is_copy
+                                     ? identify(is_source ? &self->job->source : &self->job->target, url, &entry, error)
+                                     : drv_url_without_secret(uri);
+        if (!words)
+            return NULL;
+        g_string_append_printf(text, "%s%s", i ? ", " : " using ", words);
+    }
+    return g_strdup(text->str);
+}
+
+static gboolean load(Function *self, GHashTable *sources, GHashTable *targets, GError **error)
+{
+    DrvHiveSide *sides[] = {&self->job->source, &self->job->target};
+    DrvThrift **records[] = {&self->source, &self->target};
+    char **words[] = {&self->source_words, &self->target_words};
+    GHashTable *names[] = {sources, targets};
+
+    self->key = g_strconcat("function ", self->name, NULL);
+    for (gsize i = 0; i < G_N_ELEMENTS(sides); i++) {
+        if (!g_hash_table_contains(names[i], self->name))
+            continue;
+        *records[i] = drv_metastore_call(sides[i]->metastore, "get_function",
+                                         drv_thrift_pack("1s 2s", sides[i]->database, self->name), error);
+        *words[i] = *records[i] ? describe(self, i == 0, error) : NULL;
+        if (!*words[i])
+            return FALSE;
+    }
+    return TRUE;
+}
+
+/* Other contents get another directory, so a running query keeps its jar. Gives the URI of the copy. */
+static char *copy_resource(DrvHiveJob *job, const DrvWarehouse *warehouse, const char *uri, GError **error)
+{
+    g_autofree char *url = drv_source_url(job, uri), *home = drv_path_join(warehouse->external, RESOURCES);
+    g_autoptr(DrvEntry) entry = NULL;
+    g_autofree char *relative = identify(&job->source, url, &entry, error);
+    g_autoptr(DrvAccessLimit) limit = NULL;
+    g_auto(DrvTargetDir) site = {0};
+
+    if (relative && !entry)
+        drv_error_set(error, DRV_ERROR_FAILED, "%s is missing", url);
+    if (!relative || !entry || !drv_limit_read_through(entry, &limit, error) ||
+        !drv_target_dir_open(&site, job, home, FALSE, error))
+        return NULL;
+    if (!drv_hive_step(job, "copy", "%s", url))
+        return drv_path_join(home, relative);
+    g_autofree char *path = drv_path_join(site.path, relative), *directory = drv_path_parent(path),
+                    *parent = drv_path_parent(site.path);
+    g_autoptr(DrvCopyBatch) copier = drv_copy_batch_new(job, site.storage, directory);
+    if (!drv_ownership_mkdir(site.owner, parent, RESOURCES, NULL, error) ||
+        !drv_storage_mkdir_mode(site.storage, directory, 0700, error) ||
+        !drv_copy_batch_add(copier, entry->storage, entry->path, entry->name, error) ||
+        !drv_copy_batch_flush(copier, error))
+        return NULL;
+    g_autoptr(DrvEntry) copy = drv_storage_stat(site.storage, path, error);
+    if (!copy || !drv_ownership_apply(site.owner, copy, limit, error) ||
+        !drv_ownership_make(site.owner, directory, NULL, error))
+        return NULL;
+    return drv_path_join(home, relative);
+}
+
+static gboolean bring(const Function *self, const DrvWarehouse *warehouse, GError **error)
+{
+    DrvHiveJob *job = self->job;
+    const char *database = job->target.database;
+    g_autoptr(DrvThrift) wanted = drv_thrift_copy(self->source);
+
+    for (guint i = 0; uri_at(wanted, i); i++) {
+        if (g_str_has_prefix(uri_at(wanted, i), "file:"))
+            drv_warn("the function %s needs %s on the host of each HiveServer2", self->name, uri_at(wanted, i));
+        if (!must_copy(job, uri_at(wanted, i)))
+            continue;
+        g_autofree char *uri = copy_resource(job, warehouse, uri_at(wanted, i), error);
+        if (!uri)
+            return FALSE;
+        drv_thrift_set_text(drv_thrift_at(drv_thrift_get(wanted, FUNCTION_RESOURCES), i), RESOURCE_URI, uri);
+    }
+    drv_report_add(job->report, "functions_migrated", wanted != NULL);
+    /* alter_function would keep the old resources. */
+    if (self->target && drv_hive_step(job, "call", "drop_function %s.%s", database, self->name) &&
+        !drv_metastore_call_void(job->target.metastore, "drop_function", drv_thrift_pack("1s 2s", database, self->name),
+                                 error))
+        return FALSE;
+    if (!wanted || !drv_hive_step(job, "call", "create_function %s.%s", database, self->name))
+        return TRUE;
+    drv_thrift_set_text(wanted, FUNCTION_DATABASE, database);
+    drv_thrift_set_text(wanted, FUNCTION_CATALOG, NULL);
+    return drv_metastore_call_void(job->target.metastore, "create_function", drv_thrift_pack("1O", wanted), error);
+}
+
+static gboolean mirror(const Function *self, const DrvWarehouse *warehouse, DrvBaseline *baseline, GError **error)
+{
+    DrvItemState state = drv_baseline_classify(baseline, self->key, self->source_words, self->target_words);
+
+    if (state == DRV_ITEM_ALTERED)
+        return drv_hive_refuse(error, "drop it on the target, and run the command again",
+                               "the target has its own, which is %s and not %s", self->target_words,
+                               self->source_words);
+    if (state != DRV_ITEM_BEHIND && state != DRV_ITEM_DROPPED)
+        return TRUE;
+    if (!bring(self, warehouse, error))
+        return FALSE;
+    drv_baseline_note(baseline, self->key, self->source_words);
+    return TRUE;
+}
+
+static void compare(const Function *self, DrvBaseline *baseline, const char *label)
+{
+    DrvItemState state = drv_baseline_classify(baseline, self->key, self->source_words, self->target_words);
+
+    if (state == DRV_ITEM_EQUAL || state == DRV_ITEM_OWN)
+        return;
+    if (self->source && self->target)
+        drv_hive_differ(self->job, "function", label, "%s on the source, %s on the target", self->source_words,
+                        self->target_words);
+    else
+        drv_hive_differ(self->job, "function", label, "only the %s has this function",
+                        self->source ? "source" : "target");
+}
+
+static gboolean is_called(const char *name, const char *view)
+{
+    g_autofree char *escaped = g_regex_escape_string(name, -1), *pattern = g_strdup_printf("\\b%s`?\\s*\\(", escaped);
+
+    return !view || g_regex_match_simple(pattern, view, G_REGEX_RAW | G_REGEX_CASELESS, 0);
+}
+
+/* Without a warehouse, it only compares. */
+static gboolean visit_all(DrvHiveJob *job, const DrvWarehouse *warehouse, DrvBaseline *baseline, const char *view,
+                          GError **error)
+{
+    g_autoptr(GHashTable) sources = list(&job->source, error), targets = sources ? list(&job->target, error) : NULL;
+    g_autoptr(GList) names = targets ? drv_keys_of_both(sources, targets) : NULL;
+
+    for (GList *each = names; each; each = each->next) {
+        g_auto(Function) function = {.job = job, .name = each->data};
+        g_autofree char *label =
+            g_strconcat((warehouse ? &job->source : &job->target)->database, ".", each->data, NULL);
+        g_autoptr(GError) local = NULL;
+        if (!is_called(function.name, view))
+            continue;
+        if (load(&function, sources, targets, &local) && warehouse)
+            mirror(&function, warehouse, baseline, &local);
+        else if (!local)
+            compare(&function, baseline, label);
+        g_prefix_error(&local, "cannot %s the function %s: ", warehouse ? "migrate" : "verify", label);
+        if (local && (view || drv_hive_ends_run(local)))
+            return drv_propagate(error, &local);
+        if (local)
+            drv_report_error(job->report, label, local);
+    }
+    return targets != NULL;
+}
+
+gboolean drv_functions_mirror(DrvHiveJob *job, const DrvWarehouse *warehouse, DrvBaseline *baseline, const char *view,
+                              GError **error)
+{
+    guint64 steps = job->steps;
+
+    if (!visit_all(job, warehouse, baseline, view, error))
+        return FALSE;
+    if (job->steps == steps || job->dry_run)
+        return TRUE;
+    /* A server reads the functions at its start, and each server of a cluster for itself. */
+    drv_report_result(job->report, "reload", json_pack("{s:s}", "sql", RELOAD),
+                      "On each %sHiveServer2 of the target, run: " RELOAD ";", job->target.server ? "other " : "");
+    return !job->target.server || drv_sql_run(job, &job->target, NULL, error, RELOAD);
+}
+
+gboolean drv_functions_compare(DrvHiveJob *job, DrvBaseline *baseline, const char *view, GError **error)
+{
+    return visit_all(job, NULL, baseline, view, error);
+}

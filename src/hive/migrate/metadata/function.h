@@ -1,0 +1,13 @@
+/* hive/migrate/metadata/function.h: a database's permanent functions, with the jars and files of theirs that lie on the
+ * source. */
+#pragma once
+#include "hive/migrate/metadata/baseline.h"
+
+/* The names in a side's database. */
+GStrv drv_function_names(DrvHiveSide *side, GError **error);
+
+/* Brings all of them, or with the text of a view, those that it names. One that fails is reported, and the others still
+ * go. */
+gboolean drv_functions_mirror(DrvHiveJob *job, const DrvWarehouse *warehouse, DrvBaseline *baseline, const char *view,
+                              GError **error);
+gboolean drv_functions_compare(DrvHiveJob *job, DrvBaseline *baseline, const char *view, GError **error);

@@ -1,0 +1,358 @@
+#include "hive/migrate/shared_dirs.h"
+
+#include "base/path.h"
+#include "hive/model/filesystem.h"
+#include "hive/model/partition.h"
+
+#define TABLE_BATCH 100
+
+typedef struct {
+    char *source, *target; /* DB.TABLE */
+    char *location;
+    gboolean is_table;
+} Copy;
+
+struct DrvSharedDirs {
+    DrvHiveJob *job;
+    DrvMigrateFirst first;
+    gpointer data;
+    gboolean is_loaded;
+    GHashTable *copies;    /* from a directory to an array of Copy, in order of `target` */
+    GHashTable *pending;   /* from a directory to the table of this run that is to copy it */
+    GHashTable *occupants; /* from the own directory of each table in the target's database to its name */
+};
+
+static void free_copy(gpointer data)
+{
+    Copy *copy = data;
+
+    g_free(copy->source);
+    g_free(copy->target);
+    g_free(copy->location);
+    g_free(copy);
+}
+
+DrvSharedDirs *drv_shared_dirs_new(DrvHiveJob *job, DrvMigrateFirst first, gpointer data)
+{
+    DrvSharedDirs *self = g_new(DrvSharedDirs, 1);
+
+    *self = (DrvSharedDirs){.job = job, .first = first, .data = data};
+    self->copies = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_ptr_array_unref);
+    self->pending = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    self->occupants = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    return self;
+}
+
+void drv_shared_dirs_free(DrvSharedDirs *self)
+{
+    g_hash_table_unref(self->occupants);
+    g_hash_table_unref(self->copies);
+    g_hash_table_unref(self->pending);
+    g_free(self);
+}
+
+static void add(DrvSharedDirs *self, const char *directory, const Copy *model)
+{
+    GPtrArray *copies = g_hash_table_lookup(self->copies, directory);
+    guint at = 0;
+
+    if (!copies) {
+        copies = g_ptr_array_new_with_free_func(free_copy);
+        g_hash_table_insert(self->copies, g_strdup(directory), copies);
+    }
+    while (at < copies->len && strcmp(((Copy *)copies->pdata[at])->target, model->target) < 0)
+        at++;
+    Copy copy = {g_strdup(model->source), g_strdup(model->target), g_strdup(model->location), model->is_table};
+    g_ptr_array_insert(copies, (int)at, g_memdup2(&copy, sizeof copy));
+}
+
+void drv_shared_dirs_note(DrvSharedDirs *self, const DrvHiveNames *names, const char *directory, const char *location,
+                          gboolean is_table)
+{
+    g_autofree char *source = g_strconcat(self->job->source.database, ".", names->source, NULL);
+    g_autofree char *target = g_strconcat(self->job->target.database, ".", names->target, NULL);
+
+    add(self, directory, &(Copy){source, target, (char *)location, is_table});
+}
+
+/* Appends the records of a database's tables that are not transactional. Takes `names`. */
+static gboolean fetch(DrvMetastore *metastore, const char *database, GStrv names, GPtrArray *tables, GError **error)
+{
+    g_auto(GStrv) owned = names;
+    guint count = g_strv_length(owned);
+
+    for (guint first = 0; first < count; first += TABLE_BATCH) {
+        g_autoptr(DrvThrift) batch = drv_metastore_tables(metastore, database, (const char *const *)owned + first,
+                                                          MIN(TABLE_BATCH, count - first), error);
+        if (!batch)
+            return FALSE;
+        for (guint i = 0; i < drv_thrift_count(batch); i++) {
+            DrvThrift *table = drv_thrift_at(batch, i);
+            if (drv_table_kind(table) != DRV_TABLE_PLAIN || !drv_thrift_get_text(table, DRV_TABLE_NAME))
+                continue;
+            drv_thrift_set(drv_thrift_get(table, DRV_TABLE_STORAGE), DRV_SD_COLUMNS, NULL); /* for the memory */
+            g_ptr_array_add(tables, drv_thrift_copy(table));
+        }
+    }
+    return TRUE;
+}
+
+static GPtrArray *fetch_all(DrvMetastore *metastore, const char *database, GError **error)
+{
+    g_autoptr(GPtrArray) tables = g_ptr_array_new_with_free_func((GDestroyNotify)drv_thrift_free);
+    g_autoptr(DrvThrift) names =
+        drv_metastore_call(metastore, "get_all_tables", drv_thrift_pack("1s", database), error);
+    GStrv list = g_new0(char *, drv_thrift_count(names) + 1);
+
+    for (guint i = 0; i < drv_thrift_count(names); i++)
+        list[i] = g_strdup(drv_thrift_text(drv_thrift_at(names, i)) ?: "");
+    return fetch(metastore, database, list, tables, error) && names ? g_steal_pointer(&tables) : NULL;
+}
+
+typedef struct {
+    DrvSharedDirs *shares;
+    Copy copy;
+    const char *site, *root; /* `root` is NULL unless the site is a copy of that */
+} Partitions;
+
+static gboolean add_partitions(const GPtrArray *units, gpointer data, G_GNUC_UNUSED GError **error)
+{
+    const Partitions *each = data;
+
+    for (guint i = 0; i < units->len; i++) {
+        const DrvPartitionPair *unit = units->pdata[i];
+        if (!unit->records[DRV_SOURCE] || !unit->records[DRV_TARGET])
+            continue;
+        g_autofree char *directory = drv_source_url(each->shares->job, unit->locations[DRV_SOURCE]);
+        g_autofree char *location = drv_url_normalize(unit->locations[DRV_TARGET]);
+        if (drv_url_below(each->site, location) && !(each->root && drv_url_below(each->root, directory)))
+            add(each->shares, directory, &(Copy){each->copy.source, each->copy.target, location, FALSE});
+    }
+    return TRUE;
+}
+
+static gboolean add_pair(DrvSharedDirs *self, const DrvThrift *source, const DrvThrift *target, Copy copy,
+                         GError **error)
+{
+    const char *other_site = drv_table_parameter(target, DRV_TARGET_DIR_PARAMETER);
+    g_autofree char *site = drv_url_normalize(other_site ?: drv_table_location(target));
+    g_autofree char *root = other_site ? NULL : drv_source_url(self->job, drv_table_location(source));
+    g_auto(DrvPartitions) theirs = {0};
+    g_auto(DrvPartitions) ours = {0};
+
+    if (root)
+        add(self, root, &(Copy){copy.source, copy.target, site, TRUE});
+    if (!drv_table_parameter(target, DRV_OUTSIDE_PARAMETER))
+        return TRUE;
+    return drv_partitions_load(&theirs, self->job->source.metastore, source, error) &&
+           drv_partitions_load(&ours, self->job->target.metastore, target, error) &&
+           drv_partition_pairs_each((DrvPartitions[]){theirs, ours}, NULL, add_partitions,
+                                    &(Partitions){self, copy, site, root}, error);
+}
+
+/* Of tables with one directory, a managed one gets the copy, so that DROP TABLE means what it did. */
+static void add_pending(DrvSharedDirs *self, const DrvThrift *table)
+{
+    const char *name = drv_thrift_get_text(table, DRV_TABLE_NAME);
+    char *directory = drv_source_url(self->job, drv_table_location(table));
+
+    if (!g_hash_table_contains(self->pending, directory) || !drv_table_is_external(table))
+        g_hash_table_insert(self->pending, directory, g_strdup(name));
+    else
+        g_free(directory);
+}
+
+static int compare_names(gconstpointer a, gconstpointer b)
+{
+    return strcmp(drv_thrift_get_text(*(DrvThrift *const *)a, DRV_TABLE_NAME),
+                  drv_thrift_get_text(*(DrvThrift *const *)b, DRV_TABLE_NAME));
+}
+
+static gboolean load_database(DrvSharedDirs *self, const char *source, const char *target, gboolean is_migrated,
+                              GError **error)
+{
+    g_autoptr(GPtrArray) targets = fetch_all(self->job->target.metastore, target, error);
+    g_autoptr(GHashTable) by_label = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GHashTable) present = g_hash_table_new(g_str_hash, g_str_equal);
+
+    if (!targets)
+        return FALSE;
+    for (guint i = targets->len; i > 0; i--) {
+        const DrvThrift *table = targets->pdata[i - 1];
+        const char *name = drv_thrift_get_text(table, DRV_TABLE_NAME);
+        if (g_str_equal(target, self->job->target.database) && !drv_table_parameter(table, DRV_TARGET_DIR_PARAMETER))
+            g_hash_table_insert(self->occupants, drv_url_normalize(drv_table_location(table)), g_strdup(name));
+        if (!drv_table_parameter(table, DRV_MIGRATION_PARAMETER) || drv_hive_is_own_name(name))
+            g_ptr_array_remove_index_fast(targets, i - 1);
+    }
+    if (targets->len == 0 && !is_migrated)
+        return TRUE;
+    g_autoptr(GPtrArray) sources = fetch_all(self->job->source.metastore, source, error);
+    if (!sources)
+        return FALSE;
+    g_ptr_array_sort(sources, compare_names);
+    for (guint i = 0; i < sources->len; i++) {
+        const char *name = drv_thrift_get_text(sources->pdata[i], DRV_TABLE_NAME);
+        g_hash_table_insert(by_label, g_strconcat(source, ".", name, NULL), sources->pdata[i]);
+    }
+    for (guint i = 0; i < targets->len; i++) {
+        const char *name = drv_thrift_get_text(targets->pdata[i], DRV_TABLE_NAME);
+        g_autofree char *label = g_strconcat(target, ".", name, NULL), *same = g_strconcat(source, ".", name, NULL);
+        const char *origin = drv_table_parameter(targets->pdata[i], DRV_SOURCE_PARAMETER) ?: same;
+        const DrvThrift *model = g_hash_table_lookup(by_label, origin);
+        g_hash_table_add(present, (gpointer)name);
+        if (model &&
+            !add_pair(self, model, targets->pdata[i], (Copy){.source = (char *)origin, .target = label}, error))
+            return FALSE;
+    }
+    for (guint i = 0; is_migrated && i < sources->len; i++) {
+        const char *name = drv_thrift_get_text(sources->pdata[i], DRV_TABLE_NAME);
+        if (!g_hash_table_contains(present, name) && !drv_hive_is_own_name(name))
+            add_pending(self, sources->pdata[i]);
+    }
+    return TRUE;
+}
+
+static GHashTable *list_databases(DrvMetastore *metastore, GError **error)
+{
+    g_autoptr(DrvThrift) names = drv_metastore_call(metastore, "get_databases", drv_thrift_pack("1s", "*"), error);
+    GHashTable *set = names ? g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL) : NULL;
+
+    for (guint i = 0; i < drv_thrift_count(names); i++)
+        g_hash_table_add(set, g_strdup(drv_thrift_text(drv_thrift_at(names, i)) ?: ""));
+    return set;
+}
+
+/* Those that can have a copy. On Hive 4, every table that is not transactional is external. */
+static GHashTable *list_target_databases(const DrvHiveSide *side, GError **error)
+{
+    if (!side->is_modern)
+        return list_databases(side->metastore, error);
+    DrvThrift *types = drv_thrift_list_of(drv_thrift_new_text("EXTERNAL_TABLE"));
+    g_autoptr(DrvThrift) tables =
+        drv_metastore_call(side->metastore, "get_table_meta", drv_thrift_pack("1s 2s 3o", "*", "*", types), error);
+    GHashTable *set = tables ? g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL) : NULL;
+
+    for (guint i = 0; i < drv_thrift_count(tables); i++)
+        g_hash_table_add(set, g_strdup(drv_thrift_get_text(drv_thrift_at(tables, i), 1) ?: ""));
+    return set;
+}
+
+static gboolean load(DrvSharedDirs *self, GError **error)
+{
+    const DrvHiveJob *job = self->job;
+
+    if (self->is_loaded)
+        return TRUE;
+    g_autoptr(GHashTable) sources = list_databases(job->source.metastore, error);
+    g_autoptr(GHashTable) targets = sources ? list_target_databases(&job->target, error) : NULL;
+    if (!targets ||
+        !load_database(self, job->source.database, job->target.database, self->first && !job->source.table, error))
+        return FALSE;
+    g_autoptr(GList) names = g_hash_table_get_keys(targets);
+    for (GList *each = names; each; each = each->next) {
+        g_autoptr(GError) local = NULL;
+        if (!g_hash_table_contains(sources, each->data) || g_str_equal(each->data, job->source.database) ||
+            g_str_equal(each->data, job->target.database))
+            continue;
+        /* This user may have no right to see another database. */
+        if (!load_database(self, each->data, each->data, FALSE, &local) && drv_hive_ends_run(local))
+            return drv_propagate(error, &local);
+    }
+    self->is_loaded = TRUE;
+    return TRUE;
+}
+
+/* A second copy of the same table, under another name, is meant to be apart from the first. */
+static const Copy *find_at(const DrvSharedDirs *self, const char *directory, gboolean is_table, const Copy *asker)
+{
+    const GPtrArray *copies = g_hash_table_lookup(self->copies, directory);
+
+    for (guint i = 0; copies && i < copies->len; i++) {
+        const Copy *copy = copies->pdata[i];
+        if (copy->is_table == is_table &&
+            (g_str_equal(copy->target, asker->target) || !g_str_equal(copy->source, asker->source)))
+            return copy;
+    }
+    return NULL;
+}
+
+static const char *name_in(const char *database, const char *label)
+{
+    return g_str_has_prefix(label, database) && label[strlen(database)] == '.' ? label + strlen(database) + 1 : NULL;
+}
+
+/* The outermost copy of a table's directory, or else of a partition's. */
+static const Copy *find(DrvSharedDirs *self, const DrvHiveNames *names, const char *directory, const Copy *asker,
+                        const char **below)
+{
+    g_autoptr(GPtrArray) outward = g_ptr_array_new_with_free_func(g_free);
+
+    for (char *step = g_strdup(directory); step; step = drv_url_parent(step))
+        g_ptr_array_add(outward, step);
+    for (int is_table = TRUE; is_table >= FALSE; is_table--) {
+        for (guint i = outward->len; i > 0; i--) {
+            const char *step = outward->pdata[i - 1], *pending = g_hash_table_lookup(self->pending, step);
+            if (is_table && pending && !g_str_equal(pending, names->source) && !find_at(self, step, TRUE, asker))
+                self->first(&(DrvHiveNames){pending, pending}, self->data);
+            const Copy *copy = find_at(self, step, is_table, asker);
+            *below = drv_url_below(step, directory) ?: "";
+            if (copy)
+                return copy;
+        }
+    }
+    return NULL;
+}
+
+gboolean drv_shared_dirs_find(DrvSharedDirs *self, const DrvHiveNames *names, const char *directory, char **location,
+                              char **owner, GError **error)
+{
+    const DrvHiveJob *job = self->job;
+    g_autofree char *source = g_strconcat(job->source.database, ".", names->source, NULL);
+    g_autofree char *target = g_strconcat(job->target.database, ".", names->target, NULL);
+    const char *below = NULL;
+
+    if (!load(self, error))
+        return FALSE;
+    const Copy *copy = find(self, names, directory, &(Copy){.source = source, .target = target}, &below);
+    if (!copy || g_str_equal(copy->target, target))
+        return TRUE;
+    *location = drv_path_join(copy->location, below);
+    *owner = g_strdup(copy->target);
+    const DrvHiveNames theirs = {name_in(job->source.database, copy->source),
+                                 name_in(job->target.database, copy->target)};
+    if (self->first && theirs.source && theirs.target && !job->selections)
+        self->first(&theirs, self->data);
+    return TRUE;
+}
+
+gboolean drv_shared_dirs_is_settled(const DrvSharedDirs *self, const DrvThrift *target)
+{
+    return self->first && self->job->source.table && drv_table_parameter(target, DRV_SOURCE_PARAMETER) &&
+           !drv_table_parameter(target, DRV_TARGET_DIR_PARAMETER);
+}
+
+gboolean drv_shared_dirs_expect_room(DrvSharedDirs *self, const DrvHiveNames *names, const char *directory,
+                                     const char *site, GError **error)
+{
+    g_autofree char *source = g_strconcat(self->job->source.database, ".", names->source, NULL);
+    const char *occupant = g_hash_table_lookup(self->occupants, site);
+    GHashTableIter iterator;
+
+    if (occupant)
+        return drv_hive_refuse(error, "move that table's files and location, or use --as with another name",
+                               "its place on the target, %s, belongs to the table %s", site, occupant);
+    g_hash_table_iter_init(&iterator, self->copies);
+    for (gpointer inner = NULL, value = NULL; g_hash_table_iter_next(&iterator, &inner, &value);) {
+        const GPtrArray *copies = value;
+        for (guint i = 0; drv_url_below(directory, inner) && i < copies->len; i++) {
+            const Copy *copy = copies->pdata[i];
+            if (!g_str_equal(copy->source, source))
+                return drv_hive_refuse(
+                    error, "drop that table on the target, and migrate this one before it",
+                    "%s has its own copy of a directory in this table's, and two copies would drift apart",
+                    copy->target);
+        }
+    }
+    return TRUE;
+}

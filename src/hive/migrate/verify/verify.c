@@ -1,0 +1,159 @@
+#include "hive/commands.h"
+
+#include "hive/migrate/metadata/constraint.h"
+#include "hive/migrate/metadata/database.h"
+#include "hive/model/filesystem.h"
+#include "hive/migrate/metadata/function.h"
+#include "hive/migrate/metadata/grant.h"
+#include "hive/model/reference.h"
+#include "hive/migrate/sql/rows.h"
+#include "hive/model/sql.h"
+#include "hive/migrate/verify/private.h"
+#include "hive/migrate/metadata/view.h"
+
+static void clear_comparison(DrvTableComparison *self)
+{
+    drv_partitions_clear(&self->partitions[DRV_SOURCE]);
+    drv_partitions_clear(&self->partitions[DRV_TARGET]);
+    drv_target_dir_clear(&self->site);
+    drv_date_check_clear(&self->dates);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(DrvTableComparison, clear_comparison)
+
+static gboolean compare_contents(DrvTableComparison *self, GError **error)
+{
+    DrvHiveJob *job = self->job;
+
+    if (!drv_partitions_load_source(&self->partitions[DRV_SOURCE], job, self->tables[DRV_SOURCE], error) ||
+        !drv_partitions_load(&self->partitions[DRV_TARGET], job->target.metastore, self->tables[DRV_TARGET], error) ||
+        !drv_selections_check(job->selections, self->partitions, error) ||
+        !drv_date_check_open(&self->dates, job, self->tables[DRV_SOURCE], error))
+        return FALSE;
+    return (self->kind == DRV_TABLE_PLAIN ? drv_compare_tree : drv_compare_transactional)(self, error);
+}
+
+static gboolean compare_rows(const DrvTableComparison *self, GError **error)
+{
+    DrvHiveJob *job = self->job;
+    const DrvThrift *table = self->tables[DRV_SOURCE];
+    DrvRowComparison rows = {0};
+
+    if (!job->source.server || drv_table_has_placeholder(table)) /* Hive cannot read such a table */
+        return TRUE;
+    if (!drv_sql_expect_safe(table, job->target.database, self->names->target, error) ||
+        !drv_sql_expect_unmasked(job, table, error) ||
+        !drv_sql_compare_rows(job, table, self->names->target, &rows, error))
+        return FALSE;
+    if (!*rows.difference) {
+        drv_report_add(job->report, "rows_equal", (gint64)rows.source);
+        return TRUE;
+    }
+    g_autofree char *example = drv_sql_find_example(job, table, self->names->target, &rows, error);
+    drv_hive_differ(job, "rows", self->label, "%s%s%s", rows.difference, example && *example ? "; " : "",
+                    example ?: "");
+    return example != NULL;
+}
+
+static gboolean compare_view(const DrvTableComparison *self, GError **error)
+{
+    DrvHiveJob *job = self->job;
+    const DrvThrift *source = self->tables[DRV_SOURCE];
+    g_autoptr(DrvThrift) view = drv_view_translate(job, source, self->names->target, error);
+    g_auto(DrvBaseline) baseline = {0};
+
+    if (!view)
+        return FALSE;
+    drv_compare_definitions(job, self->label, drv_table_describe(view), drv_table_describe(self->tables[DRV_TARGET]));
+    return !job->source.table ||
+           (drv_baseline_load(&baseline, job, self->warehouse, NULL, error) &&
+            drv_functions_compare(job, &baseline, drv_thrift_get_text(source, DRV_TABLE_VIEW_EXPANDED) ?: "", error));
+}
+
+static gboolean compare_tables(DrvTableComparison *self, GError **error)
+{
+    DrvHiveJob *job = self->job;
+    const DrvThrift *source = self->tables[DRV_SOURCE], *target = self->tables[DRV_TARGET];
+    g_autofree char *misfit = drv_definition_difference(drv_table_shape(source), drv_table_shape(target));
+    const char *schema = drv_table_schema_on_source(job, target);
+    g_auto(DrvBaseline) baseline = {0};
+
+    if (!drv_baseline_load(&baseline, job, self->warehouse, target, error) ||
+        !drv_grants_compare(job, self->names, &baseline, self->label, error))
+        return FALSE;
+    if (self->kind == DRV_TABLE_VIEW)
+        return compare_view(self, error);
+    if (schema)
+        drv_hive_differ(job, "location", self->label, "its avro.schema.url is %s, on the source", schema);
+    else
+        drv_compare_definitions(job, self->label, drv_table_describe(source), drv_table_describe(target));
+    return misfit || (drv_constraints_compare(job, self->names, self->label, error) && compare_contents(self, error) &&
+                      compare_rows(self, error));
+}
+
+/* `data` has what all tables share. */
+static gboolean verify_table(const DrvHiveNames *names, gpointer data, GError **error)
+{
+    g_auto(DrvTableComparison) self = *(const DrvTableComparison *)data;
+    DrvHiveJob *job = self.job;
+    guint64 differences = job->report->differences;
+    g_autofree char *label = g_strconcat(job->target.database, ".", names->target, NULL);
+    g_autoptr(DrvThrift) target = NULL;
+
+    if (!drv_metastore_find_table(job->target.metastore, job->target.database, names->target, &target, error))
+        return FALSE;
+    if (drv_storage_is_symlinked(drv_thrift_get(target, DRV_TABLE_STORAGE)))
+        return drv_symlinks_compare(job, target, label, error);
+    g_autoptr(DrvThrift) source = drv_source_table(job, names->source, error);
+    if (!source)
+        return FALSE;
+    self.names = names;
+    self.label = label;
+    self.tables[DRV_SOURCE] = source;
+    self.tables[DRV_TARGET] = target;
+    self.kind = drv_table_kind(source);
+    if (!target)
+        drv_hive_differ(job, "missing", label, "only the source has this table");
+    else if (!compare_tables(&self, error))
+        return FALSE;
+    drv_report_add(job->report, "tables_equal", job->report->differences == differences);
+    return TRUE;
+}
+
+/* Tables that were migrated and that the source has dropped since. The target's own are no difference. */
+static gboolean find_leftovers(DrvHiveJob *job, const char *const *tables, GError **error)
+{
+    g_autoptr(GError) local = NULL;
+    g_auto(GStrv) names = drv_hive_side_tables(&job->target, &local);
+
+    for (char **name = names; names && *name; name++) {
+        g_autoptr(DrvThrift) table = NULL;
+        g_autofree char *label = g_strconcat(job->target.database, ".", *name, NULL);
+        if (!g_strv_contains(tables, *name) &&
+            !drv_metastore_find_table(job->target.metastore, job->target.database, *name, &table, error))
+            return FALSE;
+        if (table && drv_table_parameter(table, DRV_MIGRATION_PARAMETER))
+            drv_hive_differ(job, "extra", label, "only the target has this table");
+    }
+    if (drv_error_is(local, DRV_ERROR_NOT_FOUND))
+        drv_hive_differ(job, "missing", job->target.database, "only the source has this database");
+    else if (local)
+        return drv_propagate(error, &local);
+    return TRUE;
+}
+
+gboolean drv_hive_verify(DrvHiveJob *job, GError **error)
+{
+    g_auto(DrvWarehouse) warehouse = {0};
+    g_autoptr(DrvSharedDirs) shares = drv_shared_dirs_new(job, NULL, NULL);
+    DrvTableComparison common = {.job = job, .warehouse = &warehouse, .shares = shares};
+
+    if (!drv_hive_probe_sides(job, error))
+        return FALSE;
+    g_auto(GStrv) tables = drv_hive_side_tables(&job->source, error);
+    if (!tables || !drv_filesystems_load(job, error) || !drv_warehouse_load(&warehouse, &job->target, error))
+        return FALSE;
+    if (!job->source.table && warehouse.database && !drv_database_compare(job, &warehouse, error))
+        return FALSE;
+    return drv_hive_each_table(job, tables, "verify", verify_table, &common, error) &&
+           (job->source.table || find_leftovers(job, (const char *const *)tables, error));
+}

@@ -1,0 +1,297 @@
+#include "hive/model/partition.h"
+
+#include "base/path.h"
+#include "hive/model/reference.h"
+
+#define MAX_BATCH 300
+#define BATCH_COLUMNS 10000
+
+static void append_escaped(GString *name, const char *text)
+{
+    for (; *text; text++) {
+        if (g_ascii_iscntrl(*text) || strchr("\"#%'*/:=?\\{[]^", *text))
+            g_string_append_printf(name, "%%%02X", *text);
+        else
+            g_string_append_c(name, *text);
+    }
+}
+
+/* A percent sign that starts no escape is itself. */
+static char *unescape(const char *text, gsize length)
+{
+    GString *plain = g_string_new(NULL);
+
+    for (gsize i = 0; i < length; i++) {
+        int code = text[i] == '%' && i + 2 < length && g_ascii_isxdigit(text[i + 1]) && g_ascii_isxdigit(text[i + 2])
+                       ? g_ascii_xdigit_value(text[i + 1]) * 16 + g_ascii_xdigit_value(text[i + 2])
+                       : 0;
+        g_string_append_c(plain, code ? (char)code : text[i]);
+        i += code ? 2 : 0;
+    }
+    return g_string_free(plain, FALSE);
+}
+
+GStrv drv_partition_split(const char *name)
+{
+    g_auto(GStrv) steps = g_strsplit(name, "/", 0);
+    g_auto(GStrv) pairs = g_new0(char *, 2 * g_strv_length(steps) + 1);
+
+    for (gsize i = 0; steps[i]; i++) {
+        const char *sign = strchr(steps[i], '=');
+        if (!sign || sign == steps[i])
+            return NULL;
+        pairs[2 * i] = unescape(steps[i], sign - steps[i]);
+        pairs[2 * i + 1] = unescape(sign + 1, strlen(sign + 1));
+    }
+    return g_steal_pointer(&pairs);
+}
+
+static char *join(const DrvThrift *table, const char *const *values, guint step, guint count)
+{
+    const DrvThrift *keys = drv_thrift_get(table, DRV_TABLE_KEYS);
+    GString *name = g_string_new(NULL);
+
+    for (gsize i = 0; i < count; i++) {
+        g_string_append(name, i ? "/" : "");
+        append_escaped(name, drv_thrift_get_text(drv_thrift_at(keys, i), DRV_COLUMN_NAME) ?: "");
+        g_string_append_c(name, '=');
+        append_escaped(name, values[i * step] ?: "");
+    }
+    return g_string_free(name, FALSE);
+}
+
+static char *name_of(const DrvThrift *table, const DrvThrift *partition)
+{
+    const DrvThrift *list = drv_thrift_get(partition, DRV_PARTITION_VALUES);
+    g_autofree const char **values = g_new(const char *, drv_thrift_count(list) + 1);
+
+    for (guint i = 0; i < drv_thrift_count(list); i++)
+        values[i] = drv_thrift_text(drv_thrift_at(list, i));
+    return join(table, values, 1, drv_thrift_count(list));
+}
+
+/* Reads a key or a value. In quotes, only a doubled quote is special; outside them, Hive's escapes count. */
+static char *read_word(const char **text, const char *ends)
+{
+    const char *next = *text + strspn(*text, " ");
+    char quote = *next;
+
+    if (!quote || !strchr("'\"`", quote)) {
+        *text = next + strcspn(next, ends);
+        return g_strchomp(unescape(next, *text - next));
+    }
+    g_autoptr(GString) word = g_string_new(NULL);
+    for (next++; *next && (*next != quote || *++next == quote); next++)
+        g_string_append_c(word, *next);
+    gboolean is_closed = next[-1] == quote && next - *text > 1;
+    *text = next + strspn(next, " ");
+    return is_closed ? g_strdup(word->str) : NULL;
+}
+
+GStrv drv_selection_parse(const char *text, GError **error)
+{
+    g_autoptr(GStrvBuilder) pairs = g_strv_builder_new();
+
+    for (const char *next = text;; next++) {
+        g_autofree char *key = read_word(&next, "=,/"), *value = NULL;
+        if (!key || !*key || *next++ != '=' || !(value = read_word(&next, ",/")) || !strchr(",/", *next))
+            break;
+        g_strv_builder_add_many(pairs, key, value, NULL);
+        if (!*next)
+            return g_strv_builder_end(pairs);
+    }
+    drv_error_set(error, DRV_ERROR_USAGE, "\"%s\" is not of the form KEY=VALUE[,KEY=VALUE…]", text);
+    return NULL;
+}
+
+static gboolean matches(char *const *selection, char *const *pairs)
+{
+    for (; *selection; selection += 2) {
+        char *const *pair = pairs;
+        while (*pair && g_ascii_strcasecmp(*pair, *selection) != 0)
+            pair += 2;
+        if (!*pair || !g_str_equal(pair[1], selection[1]))
+            return FALSE;
+    }
+    return TRUE;
+}
+
+gboolean drv_selections_match(const GPtrArray *selections, const char *name)
+{
+    g_auto(GStrv) pairs = selections ? drv_partition_split(name) : NULL;
+
+    for (guint i = 0; pairs && i < selections->len; i++) {
+        if (matches(selections->pdata[i], pairs))
+            return TRUE;
+    }
+    return !selections;
+}
+
+static gboolean is_selected(gpointer name, G_GNUC_UNUSED gpointer spelling, gpointer selection)
+{
+    g_auto(GStrv) pairs = drv_partition_split(name);
+
+    return pairs && matches(selection, pairs);
+}
+
+gboolean drv_selections_check(const GPtrArray *selections, const DrvPartitions sides[2], GError **error)
+{
+    for (guint i = 0; selections && i < selections->len; i++) {
+        char **selection = selections->pdata[i];
+        if (!(sides[0].names && g_hash_table_find(sides[0].names, is_selected, selection)) &&
+            !(sides[1].names && g_hash_table_find(sides[1].names, is_selected, selection)))
+            return drv_fail(error, DRV_ERROR_FAILED, "no partition matches --partition %s=%s%s", selection[0],
+                            selection[1], selection[2] ? ",…" : "");
+    }
+    return TRUE;
+}
+
+static DrvThrift *ask(const DrvPartitions *self, const char *method, DrvThrift *third, GError **error)
+{
+    return drv_metastore_call(self->metastore, method,
+                              drv_thrift_pack("1s 2s 3o", drv_thrift_get_text(self->table, DRV_TABLE_DATABASE),
+                                              drv_thrift_get_text(self->table, DRV_TABLE_NAME), third),
+                              error);
+}
+
+gboolean drv_partitions_load(DrvPartitions *self, DrvMetastore *metastore, const DrvThrift *table, GError **error)
+{
+    guint keys = drv_table_key_count(table);
+
+    drv_partitions_clear(self);
+    *self = (DrvPartitions){.metastore = metastore,
+                            .table = table,
+                            .location = drv_table_location(table),
+                            .names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free)};
+    if (keys == 0)
+        return g_hash_table_insert(self->names, g_strdup(""), g_strdup(""));
+    g_autoptr(DrvThrift) names = ask(self, "get_partition_names", drv_thrift_new_number(DRV_THRIFT_I16, -1), error);
+    for (guint i = 0; i < drv_thrift_count(names); i++) {
+        const char *spelling = drv_thrift_text(drv_thrift_at(names, i)) ?: "";
+        g_auto(GStrv) pairs = drv_partition_split(spelling);
+        if (!pairs || g_strv_length(pairs) != 2 * keys)
+            return drv_fail(error, DRV_ERROR_MALFORMED, "\"%s\" is not the name of a partition", spelling);
+        g_hash_table_insert(self->names, join(table, (const char *const *)pairs + 1, 2, keys), g_strdup(spelling));
+    }
+    return names != NULL;
+}
+
+gboolean drv_partitions_load_source(DrvPartitions *self, DrvHiveJob *job, const DrvThrift *table, GError **error)
+{
+    if (!drv_partitions_load(self, job->source.metastore, table, error))
+        return FALSE;
+    self->job = job;
+    self->schemas = drv_schemas_new();
+    return TRUE;
+}
+
+void drv_partitions_clear(DrvPartitions *self)
+{
+    g_clear_pointer(&self->schemas, g_hash_table_unref);
+    g_clear_pointer(&self->names, g_hash_table_unref);
+    self->table = NULL;
+}
+
+GPtrArray *drv_partitions_discover(DrvStorage *storage, const char *root, const DrvThrift *table, GError **error)
+{
+    g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
+
+    if (drv_table_key_count(table) > 0)
+        g_ptr_array_add(names, g_strdup(""));
+    for (guint depth = 0; depth < drv_table_key_count(table); depth++) {
+        g_autoptr(GPtrArray) parents = g_steal_pointer(&names);
+        names = g_ptr_array_new_with_free_func(g_free);
+        for (guint i = 0; i < parents->len; i++) {
+            g_autofree char *path = drv_path_join(root, parents->pdata[i]);
+            g_autoptr(GPtrArray) entries = drv_storage_list_all(storage, path, error);
+            if (!entries)
+                return g_prefix_error(error, "cannot list %s%s: ", storage->url, path), NULL;
+            for (guint j = 0; j < entries->len; j++) {
+                const DrvEntry *entry = entries->pdata[j];
+                g_autofree char *name = drv_path_join(parents->pdata[i], entry->name);
+                g_auto(GStrv) pairs = entry->type == DRV_ENTRY_DIRECTORY ? drv_partition_split(name) : NULL;
+                g_autofree char *proper = pairs ? join(table, (const char *const *)pairs + 1, 2, depth + 1) : NULL;
+                if (g_strcmp0(proper, name) == 0)
+                    g_ptr_array_add(names, g_steal_pointer(&name));
+            }
+        }
+    }
+    g_ptr_array_sort(names, drv_hive_compare_texts);
+    return g_steal_pointer(&names);
+}
+
+guint drv_partitions_batch(const DrvThrift *table)
+{
+    guint columns = drv_thrift_count(drv_thrift_get(drv_thrift_get(table, DRV_TABLE_STORAGE), DRV_SD_COLUMNS));
+
+    return CLAMP(BATCH_COLUMNS / MAX(columns, 1), 1, MAX_BATCH);
+}
+
+/* Fills in one side of `units`, which then borrow from `*records`. A partition that has just been dropped is absent. */
+static gboolean fetch(const DrvPartitions *self, int side, const GPtrArray *units, DrvThrift **records, GError **error)
+{
+    g_autoptr(GHashTable) by_name = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(DrvThrift) wanted = drv_thrift_new_list(DRV_THRIFT_STRING);
+
+    for (guint i = 0; self->names && i < units->len; i++) {
+        DrvPartitionPair *unit = units->pdata[i];
+        const char *spelling = g_hash_table_lookup(self->names, unit->name);
+        g_hash_table_insert(by_name, (gpointer)unit->name, unit);
+        if (spelling && *spelling)
+            drv_thrift_add(wanted, drv_thrift_new_text(spelling));
+        else if (spelling)
+            unit->locations[side] = self->location ?: "";
+    }
+    if (drv_thrift_count(wanted) == 0)
+        return TRUE;
+    *records = ask(self, "get_partitions_by_names", g_steal_pointer(&wanted), error);
+    for (guint i = 0; i < drv_thrift_count(*records); i++) {
+        DrvThrift *record = drv_thrift_at(*records, i);
+        g_autofree char *name = name_of(self->table, record);
+        DrvPartitionPair *unit = g_hash_table_lookup(by_name, name);
+        if (!unit)
+            return drv_fail(error, DRV_ERROR_MALFORMED, "the values of the partition %s do not match its name", name);
+        if (self->job && !drv_partition_inline_schemas(self->job, record, self->schemas, error))
+            return drv_prefix(error, "partition %s: ", name);
+        unit->records[side] = record;
+        unit->locations[side] = drv_partition_location(record) ?: "";
+    }
+    return *records != NULL;
+}
+
+static GPtrArray *all_names(const DrvPartitions sides[2], const GPtrArray *selections)
+{
+    GPtrArray *names = g_ptr_array_new();
+    GHashTableIter iterator;
+
+    for (int side = DRV_SOURCE; side <= DRV_TARGET; side++) {
+        if (!sides[side].names)
+            continue;
+        g_hash_table_iter_init(&iterator, sides[side].names);
+        for (gpointer name = NULL; g_hash_table_iter_next(&iterator, &name, NULL);) {
+            if (!(side == DRV_TARGET && sides[0].names && g_hash_table_contains(sides[0].names, name)) &&
+                drv_selections_match(selections, name))
+                g_ptr_array_add(names, name);
+        }
+    }
+    g_ptr_array_sort(names, drv_hive_compare_texts);
+    return names;
+}
+
+gboolean drv_partition_pairs_each(const DrvPartitions sides[2], const GPtrArray *selections,
+                                  DrvPartitionPairsVisit visit, gpointer data, GError **error)
+{
+    g_autoptr(GPtrArray) names = all_names(sides, selections);
+    guint batch = drv_partitions_batch(sides[DRV_SOURCE].table ?: sides[DRV_TARGET].table);
+
+    for (guint first = 0; first < names->len; first += batch) {
+        g_autoptr(GPtrArray) units = g_ptr_array_new_with_free_func(g_free);
+        g_autoptr(DrvThrift) source = NULL, target = NULL;
+        for (guint i = first; i < MIN(first + batch, names->len); i++)
+            g_ptr_array_add(units, g_memdup2(&(DrvPartitionPair){.name = names->pdata[i]}, sizeof(DrvPartitionPair)));
+        if (!fetch(&sides[DRV_SOURCE], DRV_SOURCE, units, &source, error) ||
+            !fetch(&sides[DRV_TARGET], DRV_TARGET, units, &target, error) || !visit(units, data, error))
+            return FALSE;
+    }
+    return TRUE;
+}

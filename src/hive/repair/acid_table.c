@@ -1,0 +1,85 @@
+#include "hive/repair/acid_table.h"
+
+#include "base/path.h"
+
+gboolean drv_acid_table_open(DrvAcidTable *self, DrvHiveJob *job, GError **error)
+{
+    DrvHiveSide *side = &job->target;
+
+    drv_acid_table_clear(self);
+    self->job = job;
+    self->table = drv_metastore_table(side->metastore, side->database, side->table, error);
+    if (!self->table || !drv_hive_side_probe(side, error))
+        return FALSE;
+    self->kind = drv_table_kind(self->table);
+    if (!drv_kind_is_transactional(self->kind))
+        return drv_fail(error, DRV_ERROR_FAILED, "%s.%s is a %s, which has no write ids", side->database, side->table,
+                        drv_kind_name(self->kind));
+    if (!side->has_write_ids)
+        return drv_fail(error, DRV_ERROR_UNSUPPORTED, "the ACID tables of Hive 1 and 2 are not supported");
+    return drv_hive_snapshot_take(&self->snapshot, side->metastore, side->database, side->table, error) &&
+           drv_partitions_load(&self->partitions[DRV_TARGET], side->metastore, self->table, error);
+}
+
+void drv_acid_table_clear(DrvAcidTable *self)
+{
+    drv_partitions_clear(&self->partitions[DRV_TARGET]);
+    drv_hive_snapshot_clear(&self->snapshot);
+    g_clear_pointer(&self->table, drv_thrift_free);
+}
+
+typedef struct {
+    DrvAcidTable *survey;
+    DrvAcidDirectoryVisit visit;
+    gpointer data;
+} Walk;
+
+static gboolean visit_one(const Walk *walk, const char *name, const char *location, const DrvThrift *record,
+                          GError **error)
+{
+    g_autofree char *path = NULL;
+    DrvStorage *storage = drv_hive_side_locate(&walk->survey->job->target, location, &path, error);
+    g_autoptr(GPtrArray) pieces = storage ? drv_subtrees_list(storage, path, walk->survey->kind, error) : NULL;
+
+    return pieces && walk->visit(&(DrvAcidDirectory){name, location, record, storage, pieces}, walk->data, error);
+}
+
+static gboolean visit_batch(const GPtrArray *units, gpointer data, GError **error)
+{
+    const Walk *walk = data;
+
+    for (guint i = 0; i < units->len; i++) {
+        const DrvPartitionPair *unit = units->pdata[i];
+        if (unit->locations[DRV_TARGET] && !visit_one(walk, unit->name, unit->locations[DRV_TARGET],
+                                                      unit->records[DRV_TARGET] ?: walk->survey->table, error))
+            return FALSE;
+    }
+    return TRUE;
+}
+
+gboolean drv_acid_table_each(DrvAcidTable *self, DrvAcidDirectoryVisit visit, gpointer data, GError **error)
+{
+    Walk walk = {self, visit, data};
+    const char *root = drv_table_location(self->table);
+    g_autofree char *path = NULL;
+    DrvStorage *storage = drv_hive_side_locate(&self->job->target, root, &path, error);
+    g_autoptr(GPtrArray) names = storage ? drv_partitions_discover(storage, path, self->table, error) : NULL;
+
+    if (!names || !drv_partition_pairs_each(self->partitions, NULL, visit_batch, &walk, error))
+        return FALSE;
+    for (guint i = 0; i < names->len; i++) {
+        g_autofree char *location = drv_path_join(root, names->pdata[i]);
+        if (!g_hash_table_contains(self->partitions[DRV_TARGET].names, names->pdata[i]) &&
+            !visit_one(&walk, names->pdata[i], location, NULL, error))
+            return FALSE;
+    }
+    return TRUE;
+}
+
+gboolean drv_directory_claims_no_rows(const DrvAcidDirectory *self)
+{
+    int id = *self->name ? DRV_PARTITION_PARAMETERS : DRV_TABLE_PARAMETERS;
+
+    return self->pieces->len > 0 && drv_thrift_lookup(self->record, id, "COLUMN_STATS_ACCURATE") &&
+           g_strcmp0(drv_thrift_lookup(self->record, id, "numRows"), "0") == 0;
+}
