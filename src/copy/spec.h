@@ -5,7 +5,7 @@
 #include "copy/plan/selection.h"
 #include "state/writer_lock.h"
 #include "storage/location/location.h"
-#include "yarn/farm.h"
+#include "yarn/driver.h"
 
 /* When a file at the destination counts as equal to the source's. */
 typedef enum {
@@ -92,6 +92,6 @@ typedef struct {
     guint64 bandwidth;       /* bytes per second for all transfers together; 0: no limit */
     const char *failed_list; /* a local file, or NULL */
 
-    DrvFarm *farm;          /* whose tasks read and write the data; NULL: this process does */
+    DrvYarnDriver *farm;    /* whose tasks read and write the data; NULL: this process does */
     guint64 task_bandwidth; /* for each of those; 0: an equal share of `bandwidth` */
 } DrvCopySpec;

@@ -6,7 +6,7 @@
 #include "checksum/crc.h"
 #include "state/names.h"
 #include "storage/hdfs/cluster.h"
-#include "storage/hdfs/examine.h"
+#include "storage/hdfs/diagnostics.h"
 #include "storage/whole_file.h"
 
 #define MAX_LISTINGS 16

@@ -2,7 +2,7 @@
 #include "doctor/files.h"
 
 #include "base/context.h"
-#include "storage/hdfs/examine.h"
+#include "storage/hdfs/diagnostics.h"
 #include "storage/location/location.h"
 #include "storage/object/examine.h"
 

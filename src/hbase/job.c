@@ -24,7 +24,7 @@ void drv_hbase_job_end(DrvHbaseJob *self)
 #define ADD_COUNTER(name) json_object_set_new(self->report->results, #name, json_integer((json_int_t)self->name));
     DRV_HBASE_COUNTERS(ADD_COUNTER)
 #undef ADD_COUNTER
-    g_clear_pointer(&self->farm, drv_farm_free);
+    g_clear_pointer(&self->farm, drv_yarn_driver_free);
     g_clear_pointer(&self->hbase, drv_hbase_free);
     g_clear_pointer(&self->conf, drv_conf_free);
     g_free(self->cluster_id);

@@ -7,7 +7,7 @@
 #include "hbase/client/family.h"
 #include "hbase/client/query.h"
 #include "storage/location/location.h"
-#include "yarn/farm.h"
+#include "yarn/driver.h"
 #include "yarn/task.h"
 
 /* Each is in the summary under its name. */
@@ -33,7 +33,7 @@ typedef struct {
     gboolean dry_run;
     const char *group; /* that may read what is written; NULL: none */
     DrvRate rate;
-    DrvFarm *farm; /* NULL: all is done here */
+    DrvYarnDriver *farm; /* NULL: all is done here */
 
     DrvHbase *hbase; /* after drv_hbase_job_connect() */
     char *cluster_id;

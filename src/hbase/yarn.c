@@ -41,11 +41,11 @@ json_t *drv_hbase_yarn_run(DrvHbaseJob *job, const char *kind, const DrvFolder *
                            const json_t *items, GError **error)
 {
     g_autoptr(json_t) answers = json_array();
-    gint store = drv_farm_share(job->farm, folder->storage, error);
+    gint store = drv_yarn_share(job->farm, folder->storage, error);
 
-    if (store < 0 || !drv_farm_expect_visible(job->farm, folder->storage, folder->path, error))
+    if (store < 0 || !drv_yarn_expect_shared_path(job->farm, folder->storage, folder->path, error))
         return NULL;
-    drv_farm_share_conf(job->farm, job->conf);
+    drv_yarn_share_conf(job->farm, job->conf);
     json_object_set_new(description, "job",
                         json_pack("{s:i, s:o, s:o, s:s, s:I, s:I}", "store", store, "group",
                                   drv_json_name(folder->group), "path", drv_json_name(folder->path), "cluster",
@@ -56,12 +56,12 @@ json_t *drv_hbase_yarn_run(DrvHbaseJob *job, const char *kind, const DrvFolder *
         json_object_set_new(item, "index", json_integer((json_int_t)i));
         json_array_append_new(answers, json_null());
         g_autoptr(GByteArray) bytes = pack(item);
-        if (!drv_farm_add(job->farm, bytes, drv_json_count(item, "size"), 1, error))
+        if (!drv_yarn_add(job->farm, bytes, drv_json_count(item, "size"), 1, error))
             return NULL;
     }
     job->report->files_total += json_array_size(items);
     job->report->is_listed = TRUE;
-    gboolean ok = drv_farm_run(job->farm, kind, description, collect, &(Gathering){job, answers}, error);
+    gboolean ok = drv_yarn_run_job(job->farm, kind, description, collect, &(Gathering){job, answers}, error);
     job->report->bytes_total = MAX(job->report->bytes_total, job->report->bytes_done);
     if (!ok && folder->lock) {
         DRV_GRACE_SCOPE();
@@ -98,7 +98,7 @@ gboolean drv_hbase_yarn_publish(DrvHbaseJob *job, const DrvFolder *folder, const
 {
     return drv_hbase_job_parallel(job, files->len + (more ? more->len : 0), 0, publish,
                                   &(Publishing){folder, files, more}, error) &&
-           (!drv_farm_lost_attempts(job->farm) || drv_folder_remove_pending(folder, error));
+           (!drv_yarn_lost_attempts(job->farm) || drv_folder_remove_pending(folder, error));
 }
 
 gboolean drv_hbase_shard_begin(DrvHbaseShard *self, DrvTask *task, GError **error)

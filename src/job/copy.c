@@ -209,18 +209,18 @@ gboolean drv_copy_settings_locate(const DrvCopySettings *self, DrvBarePath bare,
            drv_overlap_expect_two_clusters(source->storage, destination->storage, error);
 }
 
-DrvFarm *drv_copy_open_farm(const DrvSettings *settings, const char *name, const DrvLocation *destination,
-                            DrvReport *report, GError **error)
+DrvYarnDriver *drv_copy_open_farm(const DrvSettings *settings, const char *name, const DrvLocation *destination,
+                                  DrvReport *report, GError **error)
 {
     g_autofree char *url = drv_storage_url(destination->storage, destination->path);
-    DrvFarm *farm = NULL;
+    DrvYarnDriver *farm = NULL;
 
-    drv_settings_open_farm(settings, name, url, report, &farm, error);
+    drv_settings_open_yarn(settings, name, url, report, &farm, error);
     return farm;
 }
 
-DrvFarm *drv_copy_open_farm_at(const DrvSettings *settings, const char *name, DrvStores *stores,
-                               const char *destination, DrvReport *report, GError **error)
+DrvYarnDriver *drv_copy_open_farm_at(const DrvSettings *settings, const char *name, DrvStores *stores,
+                                     const char *destination, DrvReport *report, GError **error)
 {
     g_autofree char *path = NULL;
 
@@ -257,7 +257,7 @@ static gboolean run_engine(const Settings *self, DrvCopySpec *spec, DrvReport *r
     if (!drv_copy_check_globs(&self->copy, source, destination, error) ||
         (spec->deletes && !drv_guard_root(spec, error)))
         return FALSE;
-    G_GNUC_UNUSED g_autoptr(DrvFarm) farm = spec->farm =
+    G_GNUC_UNUSED g_autoptr(DrvYarnDriver) farm = spec->farm =
         drv_copy_open_farm(&self->copy.common, spec->compares_only ? "verify" : "copy", &destination, report, error);
     spec->selection = selection;
     spec->hooks = (DrvCopyHooks){.filter = drv_patterns_filter, .data = patterns};

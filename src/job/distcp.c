@@ -128,7 +128,7 @@ static DrvStores *open_stores(const DrvCopySettings *copy, const char *directory
     return conf ? drv_stores_new(conf) : NULL;
 }
 
-static DrvFarm *open_farm(const Settings *self, DrvStores *to, DrvReport *report, GError **error)
+static DrvYarnDriver *open_farm(const Settings *self, DrvStores *to, DrvReport *report, GError **error)
 {
     DrvSettings common = self->copy.common;
 
@@ -147,7 +147,8 @@ static gboolean run(gconstpointer settings, DrvReport *report, GError **error)
                                   : NULL;
 
     DrvCopySpec spec = drv_copy_settings_spec(copy);
-    G_GNUC_UNUSED g_autoptr(DrvFarm) farm = spec.farm = *error ? NULL : open_farm(self, to ?: from, report, error);
+    G_GNUC_UNUSED g_autoptr(DrvYarnDriver) farm = spec.farm =
+        *error ? NULL : open_farm(self, to ?: from, report, error);
     DrvDistcp distcp = self->distcp;
 
     distcp.has_one_conf = !copy->source_conf != !copy->destination_conf;

@@ -132,7 +132,7 @@ static gboolean begin_shared_job(DrvHbaseJob *job, const Settings *settings, con
         return FALSE;
     common.yarn.is_on |= drv_conf_is_defined(job->conf, "mapreduce.framework.name") &&
                          g_strcmp0(drv_conf_get(job->conf, "mapreduce.framework.name"), "yarn") == 0;
-    return drv_settings_open_farm(&common, name, subject, report, &job->farm, error);
+    return drv_settings_open_yarn(&common, name, subject, report, &job->farm, error);
 }
 
 static gboolean refuse_both(gboolean has_first, const char *first, gboolean has_second, const char *second,

@@ -217,7 +217,7 @@ static gboolean run_job(const Settings *self, Job *job, DrvConf *conf, DrvReport
     common.yarn.tasks = self->parallelism;
     common.yarn.is_dynamic = self->is_dynamic;
     g_autoptr(DrvStores) stores = drv_stores_new(conf);
-    G_GNUC_UNUSED g_autoptr(DrvFarm) farm = job->spec.farm =
+    G_GNUC_UNUSED g_autoptr(DrvYarnDriver) farm = job->spec.farm =
         drv_copy_open_farm_at(&common, "jindo distcp", stores, self->jindo.destination, report, error);
     return !*error && drv_jindo_run(&job->jindo, &job->spec, stores, report, error) && drv_stores_flush(stores, error);
 }

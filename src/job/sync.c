@@ -50,7 +50,7 @@ static gboolean run(gconstpointer settings, DrvReport *report, GError **error)
         return FALSE;
     if (!drv_copy_check_globs(copy, source, destination, error))
         return FALSE;
-    G_GNUC_UNUSED g_autoptr(DrvFarm) farm = spec.farm =
+    G_GNUC_UNUSED g_autoptr(DrvYarnDriver) farm = spec.farm =
         drv_copy_open_farm(&copy->common, "sync", &destination, report, error);
     if (*error)
         return FALSE;

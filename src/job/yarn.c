@@ -4,7 +4,7 @@
 #include "hbase/export.h"
 #include "hbase/import.h"
 #include "copy/remote/shift.h"
-#include "yarn/options.h"
+#include "yarn/streaming_options.h"
 #include "yarn/task.h"
 
 static const DrvTaskKind kinds[] = {
@@ -33,16 +33,16 @@ gboolean drv_settings_want_yarn(const DrvSettings *self)
     return self->yarn.is_on || self->yarn.queue;
 }
 
-gboolean drv_settings_open_farm(const DrvSettings *self, const char *name, const char *subject, DrvReport *report,
-                                DrvFarm **farm, GError **error)
+gboolean drv_settings_open_yarn(const DrvSettings *self, const char *name, const char *subject, DrvReport *report,
+                                DrvYarnDriver **farm, GError **error)
 {
     *farm = NULL;
     if (!drv_settings_want_yarn(self) || self->dry_run)
         return TRUE;
     g_autoptr(DrvConf) conf = drv_settings_load_conf(self, NULL, error);
-    const DrvFarmSpec spec = {name,        subject, conf, self->yarn.queue, self->yarn.tasks, self->yarn.is_dynamic,
+    const DrvYarnSpec spec = {name,        subject, conf, self->yarn.queue, self->yarn.tasks, self->yarn.is_dynamic,
                               self->memory};
-    *farm = conf ? drv_farm_new(&spec, report, error) : NULL;
+    *farm = conf ? drv_yarn_driver_new(&spec, report, error) : NULL;
     return *farm != NULL;
 }
 

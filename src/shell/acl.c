@@ -1,5 +1,5 @@
 /* -getfacl, -setfacl, -getfattr and -setfattr. */
-#include "shell/item.h"
+#include "shell/path_data.h"
 #include "storage/hdfs/cluster.h"
 
 static guint mask_of(const GArray *acl, gboolean is_default)
@@ -12,7 +12,7 @@ static guint mask_of(const GArray *acl, gboolean is_default)
     return 7;
 }
 
-static gboolean print_acl(const DrvShell *shell, const DrvItem *item, G_GNUC_UNUSED gpointer data, GError **error)
+static gboolean print_acl(const DrvShell *shell, const DrvPathData *item, G_GNUC_UNUSED gpointer data, GError **error)
 {
     guint32 mode = item->entry.mode;
 
@@ -48,10 +48,10 @@ typedef struct {
     const GArray *entries, *for_files;
 } AclChange;
 
-static gboolean change_acl(G_GNUC_UNUSED const DrvShell *shell, const DrvItem *item, gpointer data, GError **error)
+static gboolean change_acl(G_GNUC_UNUSED const DrvShell *shell, const DrvPathData *item, gpointer data, GError **error)
 {
     const AclChange *self = data;
-    const GArray *entries = drv_item_is_directory(item) ? self->entries : self->for_files;
+    const GArray *entries = drv_path_data_is_directory(item) ? self->entries : self->for_files;
 
     return (entries && entries->len == 0) ||
            drv_cluster_edit_acl(item->entry.storage, item->entry.path, self->edit, entries, error);
@@ -130,13 +130,13 @@ static int by_slot(gconstpointer a, gconstpointer b, gpointer count)
     return (int)slot_of(*(char *const *)a, *(guint *)count) - (int)slot_of(*(char *const *)b, *(guint *)count);
 }
 
-static gboolean expect_cluster(const DrvItem *item, GError **error)
+static gboolean expect_cluster(const DrvPathData *item, GError **error)
 {
-    return drv_item_can(item, DRV_CAP_CLUSTER) ||
+    return drv_path_data_can(item, DRV_CAP_CLUSTER) ||
            drv_fail(error, DRV_ERROR_UNSUPPORTED, "extended attributes are supported on HDFS only");
 }
 
-static gboolean print_xattrs(const DrvShell *shell, const DrvItem *item, gpointer data, GError **error)
+static gboolean print_xattrs(const DrvShell *shell, const DrvPathData *item, gpointer data, GError **error)
 {
     g_autoptr(GPtrArray) lines = g_ptr_array_new_with_free_func(g_free);
     Dump self = {drv_shell_has(shell, "d") ? NULL : drv_shell_value(shell, "n"), data, lines};
@@ -186,7 +186,7 @@ static GBytes *decode_value(const char *text, GError **error)
     return g_byte_array_free_to_bytes(bytes);
 }
 
-static gboolean change_xattr(const DrvShell *shell, const DrvItem *item, gpointer value, GError **error)
+static gboolean change_xattr(const DrvShell *shell, const DrvPathData *item, gpointer value, GError **error)
 {
     const DrvEntry *entry = &item->entry;
     g_autoptr(GString) pair = g_string_new(NULL);

@@ -3,7 +3,7 @@
 #include "base/units.h"
 #include "hadoop/sequence_file.h"
 #include "hadoop/writable.h"
-#include "shell/item.h"
+#include "shell/path_data.h"
 #include "storage/hdfs/cluster.h"
 #include "storage/whole_file.h"
 
@@ -22,9 +22,10 @@ static gboolean print_buffer(DrvBuffer *buffer, gpointer report, GError **error)
     return emit(buffer->data, buffer->length, report, error);
 }
 
-static gboolean cat(const DrvShell *shell, const DrvItem *item, G_GNUC_UNUSED gpointer data, GError **error)
+static gboolean cat(const DrvShell *shell, const DrvPathData *item, G_GNUC_UNUSED gpointer data, GError **error)
 {
-    return drv_item_expect_file(item, error) && drv_storage_stream(&item->entry, print_buffer, shell->report, error);
+    return drv_path_data_expect_file(item, error) &&
+           drv_storage_stream(&item->entry, print_buffer, shell->report, error);
 }
 
 static gboolean decode(DrvBuffer *buffer, gpointer decoder, GError **error)
@@ -32,7 +33,7 @@ static gboolean decode(DrvBuffer *buffer, gpointer decoder, GError **error)
     return drv_coder_write(decoder, buffer->data, buffer->length, error);
 }
 
-static gboolean print_decoded(const DrvShell *shell, const DrvItem *item, const DrvCodec *codec, GError **error)
+static gboolean print_decoded(const DrvShell *shell, const DrvPathData *item, const DrvCodec *codec, GError **error)
 {
     g_autoptr(DrvCoder) decoder = drv_decoder_new(codec, emit, shell->report, error);
 
@@ -56,7 +57,7 @@ static gboolean feed_records(DrvBuffer *buffer, gpointer reader, GError **error)
     return drv_sequence_reader_feed(reader, buffer->data, buffer->length, error);
 }
 
-static gboolean print_records(const DrvShell *shell, const DrvItem *item, GError **error)
+static gboolean print_records(const DrvShell *shell, const DrvPathData *item, GError **error)
 {
     g_autoptr(DrvSequenceReader) reader = drv_sequence_reader_new(MAX_RECORD, print_record, shell->report);
 
@@ -69,10 +70,10 @@ static gboolean keep_magic(DrvBuffer *buffer, gpointer magic, G_GNUC_UNUSED GErr
     return TRUE;
 }
 
-static gboolean text(const DrvShell *shell, const DrvItem *item, gpointer data, GError **error)
+static gboolean text(const DrvShell *shell, const DrvPathData *item, gpointer data, GError **error)
 {
     g_autoptr(DrvReader) reader =
-        drv_item_expect_file(item, error) ? drv_storage_open(item->entry.storage, &item->entry, error) : NULL;
+        drv_path_data_expect_file(item, error) ? drv_storage_open(item->entry.storage, &item->entry, error) : NULL;
     char magic[MAGIC + 1] = "";
 
     if (!reader || reader->entry->size < 2)
@@ -107,9 +108,9 @@ static gboolean print_range(const DrvShell *shell, const DrvEntry *entry, gint64
            drv_reader_stream(reader, start, *offset - start, print_buffer, shell->report, &(guint32){0}, error);
 }
 
-static gboolean head(const DrvShell *shell, const DrvItem *item, G_GNUC_UNUSED gpointer data, GError **error)
+static gboolean head(const DrvShell *shell, const DrvPathData *item, G_GNUC_UNUSED gpointer data, GError **error)
 {
-    return drv_item_expect_file(item, error) && print_range(shell, &item->entry, &(gint64){0}, GLIMPSE, error);
+    return drv_path_data_expect_file(item, error) && print_range(shell, &item->entry, &(gint64){0}, GLIMPSE, error);
 }
 
 static gboolean run_head(DrvShell *shell, GError **error)
@@ -117,11 +118,11 @@ static gboolean run_head(DrvShell *shell, GError **error)
     return drv_visit_operands(&(DrvVisitor){shell, head, .operands = DRV_OPERANDS_PLAIN}, error);
 }
 
-static gboolean tail(const DrvShell *shell, const DrvItem *item, gpointer milliseconds, GError **error)
+static gboolean tail(const DrvShell *shell, const DrvPathData *item, gpointer milliseconds, GError **error)
 {
     gint64 offset = -GLIMPSE;
 
-    if (!drv_item_expect_file(item, error) || !print_range(shell, &item->entry, &offset, G_MAXINT64, error))
+    if (!drv_path_data_expect_file(item, error) || !print_range(shell, &item->entry, &offset, G_MAXINT64, error))
         return FALSE;
     while (drv_shell_has(shell, "f")) {
         g_autoptr(DrvEntry) now = drv_sleep(*(gint64 *)milliseconds * DRV_MS, error)
@@ -142,14 +143,15 @@ static gboolean run_tail(DrvShell *shell, GError **error)
     return drv_visit_operands(&(DrvVisitor){shell, tail, &pause, .operands = DRV_OPERANDS_PLAIN}, error);
 }
 
-static gboolean print_checksum(const DrvShell *shell, const DrvItem *item, G_GNUC_UNUSED gpointer data, GError **error)
+static gboolean print_checksum(const DrvShell *shell, const DrvPathData *item, G_GNUC_UNUSED gpointer data,
+                               GError **error)
 {
     const char *mode = drv_conf_get(drv_stores_conf(shell->stores), "dfs.checksum.combine.mode");
 
-    if (!drv_item_expect_file(item, error))
+    if (!drv_path_data_expect_file(item, error))
         return FALSE;
     g_autofree char *sum =
-        drv_item_can(item, DRV_CAP_CLUSTER)
+        drv_path_data_can(item, DRV_CAP_CLUSTER)
             ? drv_cluster_checksum_text(item->entry.storage, &item->entry, g_strcmp0(mode, "COMPOSITE_CRC") == 0, error)
             : g_strdup("NONE");
     if (sum && drv_shell_has(shell, "v"))

@@ -1,21 +1,23 @@
 /* -mkdir, -touch, -touchz, -truncate and -setrep. */
 #include "base/context.h"
 #include "base/path.h"
-#include "shell/item.h"
+#include "shell/path_data.h"
 #include "storage/hdfs/cluster.h"
 
 #include <errno.h>
 #include <time.h>
 #include <unistd.h>
 
-static gboolean make_directory(const DrvShell *shell, const DrvItem *item, G_GNUC_UNUSED gpointer data, GError **error)
+static gboolean make_directory(const DrvShell *shell, const DrvPathData *item, G_GNUC_UNUSED gpointer data,
+                               GError **error)
 {
-    DrvItem plain = *item;
+    DrvPathData plain = *item;
 
     if (item->exists)
-        return drv_item_expect_directory(item, error) && (drv_shell_has(shell, "p") || drv_item_fail_existing(error));
+        return drv_path_data_expect_directory(item, error) &&
+               (drv_shell_has(shell, "p") || drv_path_data_fail_existing(error));
     plain.shown = item->entry.path; /* a slash at its end means nothing here */
-    return (drv_shell_has(shell, "p") || drv_item_expect_parent(&plain, error)) &&
+    return (drv_shell_has(shell, "p") || drv_path_data_expect_parent(&plain, error)) &&
            drv_storage_mkdir(item->entry.storage, item->entry.path, error);
 }
 
@@ -24,16 +26,16 @@ static gboolean run_mkdir(DrvShell *shell, GError **error)
     return drv_visit_operands(&(DrvVisitor){shell, make_directory, .takes_missing = TRUE}, error);
 }
 
-static gboolean make_empty(G_GNUC_UNUSED const DrvShell *shell, const DrvItem *item, G_GNUC_UNUSED gpointer data,
+static gboolean make_empty(G_GNUC_UNUSED const DrvShell *shell, const DrvPathData *item, G_GNUC_UNUSED gpointer data,
                            GError **error)
 {
-    if (item->exists ? !drv_item_expect_file(item, error) : !drv_item_expect_parent(item, error))
+    if (item->exists ? !drv_path_data_expect_file(item, error) : !drv_path_data_expect_parent(item, error))
         return FALSE;
     /* A file that is being written is listed as empty. */
     g_autoptr(DrvReader) reader = item->exists ? drv_storage_open(item->entry.storage, &item->entry, error) : NULL;
     if (reader && (reader->entry->size > 0 || reader->being_written))
         return drv_fail(error, DRV_ERROR_FAILED, "Not a zero-length file");
-    return !*error && drv_item_create(item, error);
+    return !*error && drv_path_data_create(item, error);
 }
 
 static gboolean run_touchz(DrvShell *shell, GError **error)
@@ -41,10 +43,11 @@ static gboolean run_touchz(DrvShell *shell, GError **error)
     return drv_visit_operands(&(DrvVisitor){shell, make_empty, .takes_missing = TRUE}, error);
 }
 
-static gboolean touch(const DrvShell *shell, const DrvItem *item, gpointer times, GError **error)
+static gboolean touch(const DrvShell *shell, const DrvPathData *item, gpointer times, GError **error)
 {
     if (!item->exists) {
-        if (!drv_item_expect_parent(item, error) || (!drv_shell_has(shell, "c") && !drv_item_create(item, error)))
+        if (!drv_path_data_expect_parent(item, error) ||
+            (!drv_shell_has(shell, "c") && !drv_path_data_create(item, error)))
             return FALSE;
         if (drv_shell_has(shell, "c") || !drv_shell_has(shell, "t"))
             return TRUE;
@@ -71,7 +74,7 @@ static gboolean run_touch(DrvShell *shell, GError **error)
 typedef struct {
     gint64 number;
     GPtrArray *unfinished;
-    gboolean (*finish)(const DrvShell *shell, const DrvItem *item, gint64 number, GError **error);
+    gboolean (*finish)(const DrvShell *shell, const DrvPathData *item, gint64 number, GError **error);
 } Change;
 
 static gboolean run_change(DrvVisitor visitor, Change change, gint64 least, gint64 most, GError **error)
@@ -89,12 +92,12 @@ static gboolean run_change(DrvVisitor visitor, Change change, gint64 least, gint
     return ok;
 }
 
-static void say_truncated(const DrvShell *shell, const DrvItem *item, gint64 size)
+static void say_truncated(const DrvShell *shell, const DrvPathData *item, gint64 size)
 {
     drv_shell_print(shell, "Truncated %s to length: %" G_GINT64_FORMAT "\n", item->shown, size);
 }
 
-static gboolean await_size(const DrvShell *shell, const DrvItem *item, gint64 size, GError **error)
+static gboolean await_size(const DrvShell *shell, const DrvPathData *item, gint64 size, GError **error)
 {
     drv_shell_print(shell, "Waiting for %s ...\n", item->shown);
     for (gboolean is_done = FALSE; !is_done;) {
@@ -108,13 +111,13 @@ static gboolean await_size(const DrvShell *shell, const DrvItem *item, gint64 si
     return TRUE;
 }
 
-static gboolean truncate_file(const DrvShell *shell, const DrvItem *item, gpointer data, GError **error)
+static gboolean truncate_file(const DrvShell *shell, const DrvPathData *item, gpointer data, GError **error)
 {
     const Change *self = data;
     const DrvEntry *entry = &item->entry;
     gboolean is_done = TRUE;
 
-    if (!drv_item_expect_file(item, error))
+    if (!drv_path_data_expect_file(item, error))
         return FALSE;
     if ((guint64)self->number > entry->size)
         return drv_fail(error, DRV_ERROR_USAGE, "`%s' has only %" G_GUINT64_FORMAT " bytes", item->shown, entry->size);
@@ -124,7 +127,7 @@ static gboolean truncate_file(const DrvShell *shell, const DrvItem *item, gpoint
     if (is_done)
         say_truncated(shell, item, self->number);
     else if (drv_shell_has(shell, "w"))
-        g_ptr_array_add(self->unfinished, drv_item_copy(item));
+        g_ptr_array_add(self->unfinished, drv_path_data_copy(item));
     else
         drv_shell_print(shell,
                         "Truncating %s to length: %" G_GINT64_FORMAT
@@ -141,7 +144,7 @@ static gboolean run_truncate(DrvShell *shell, GError **error)
 }
 
 /* There is a dot for each ten seconds begun. */
-static gboolean await_replicas(const DrvShell *shell, const DrvItem *item, gint64 count, GError **error)
+static gboolean await_replicas(const DrvShell *shell, const DrvPathData *item, gint64 count, GError **error)
 {
     gboolean has_warned = FALSE;
 
@@ -163,14 +166,14 @@ static gboolean await_replicas(const DrvShell *shell, const DrvItem *item, gint6
     return TRUE;
 }
 
-static gboolean replicate(const DrvShell *shell, const DrvItem *item, gpointer data, GError **error)
+static gboolean replicate(const DrvShell *shell, const DrvPathData *item, gpointer data, GError **error)
 {
     const Change *self = data;
     const DrvEntry *entry = &item->entry;
 
-    if (drv_item_is_directory(item))
+    if (drv_path_data_is_directory(item))
         return TRUE;
-    if (!drv_item_can(item, DRV_CAP_CLUSTER))
+    if (!drv_path_data_can(item, DRV_CAP_CLUSTER))
         return drv_fail(error, DRV_ERROR_UNSUPPORTED, "only HDFS has replicas");
     if (entry->flags & DRV_IS_STRIPED) {
         drv_shell_print(shell, "Did not set replication for: %s, because it's an erasure coded file.\n", item->shown);
@@ -180,7 +183,7 @@ static gboolean replicate(const DrvShell *shell, const DrvItem *item, gpointer d
         return FALSE;
     drv_shell_print(shell, "Replication %" G_GINT64_FORMAT " set: %s\n", self->number, item->shown);
     if (drv_shell_has(shell, "w"))
-        g_ptr_array_add(self->unfinished, drv_item_copy(item));
+        g_ptr_array_add(self->unfinished, drv_path_data_copy(item));
     return TRUE;
 }
 

@@ -1,6 +1,6 @@
 /* -ls, -stat and -test. */
 #include "shell/format.h"
-#include "shell/item.h"
+#include "shell/path_data.h"
 #include "storage/hdfs/cluster.h"
 
 #include <unistd.h>
@@ -10,7 +10,7 @@
 /* Columns only ever widen, from one directory to the next. */
 typedef struct {
     const DrvShell *shell;
-    DrvItemOrder order;
+    DrvListOrder order;
     gboolean recurses, is_sorted;
     int replication, owner, group, size;
 } Listing;
@@ -23,7 +23,7 @@ typedef struct {
 static gboolean measure(GBytes *bytes, gpointer data, G_GNUC_UNUSED GError **error)
 {
     Listing *self = data;
-    DrvEntry entry = drv_item_unpack(bytes).entry;
+    DrvEntry entry = drv_path_data_unpack(bytes).entry;
 
     self->replication = MAX(self->replication, drv_text_width(drv_word_size(entry.replication, FALSE).text));
     self->owner = MAX(self->owner, drv_text_width(entry.owner));
@@ -44,7 +44,7 @@ static char *hide_unprintable(const char *text)
     return g_string_free(shown, FALSE);
 }
 
-static void print_line(const Listing *self, const DrvItem *item)
+static void print_line(const Listing *self, const DrvPathData *item)
 {
     const DrvShell *shell = self->shell;
     const DrvEntry *entry = &item->entry;
@@ -55,7 +55,7 @@ static void print_line(const Listing *self, const DrvItem *item)
         return;
     }
     drv_shell_print(
-        shell, "%c%s%c%*s %-*s %-*s %*s %s %s\n", drv_item_is_directory(item) ? 'd' : '-',
+        shell, "%c%s%c%*s %-*s %-*s %*s %s %s\n", drv_path_data_is_directory(item) ? 'd' : '-',
         drv_word_mode(entry->mode).text, entry->flags & DRV_HAS_ACL ? '+' : ' ', self->replication,
         entry->type == DRV_ENTRY_FILE ? drv_word_size(entry->replication, FALSE).text : "-",
         drv_text_padding(entry->owner, self->owner), entry->owner, drv_text_padding(entry->group, self->group),
@@ -63,15 +63,15 @@ static void print_line(const Listing *self, const DrvItem *item)
         drv_word_local_time(drv_shell_has(shell, "u") ? entry->atime : entry->mtime).text, hidden ?: item->shown);
 }
 
-static gboolean list_directory(Listing *self, const DrvItem *directory, GError **error);
+static gboolean list_directory(Listing *self, const DrvPathData *directory, GError **error);
 
 static gboolean print_item(GBytes *bytes, gpointer data, GError **error)
 {
     Listing *self = data;
-    DrvItem item = drv_item_unpack(bytes);
+    DrvPathData item = drv_path_data_unpack(bytes);
 
     print_line(self, &item);
-    return !self->recurses || !drv_item_is_directory(&item) || list_directory(self, &item, error) ||
+    return !self->recurses || !drv_path_data_is_directory(&item) || list_directory(self, &item, error) ||
            drv_shell_fail(self->shell, item.shown, error);
 }
 
@@ -94,12 +94,12 @@ static gboolean add_to_group(GBytes *bytes, gpointer data, GError **error)
 }
 
 /* The stock tool takes no notice of the order that a recursive listing asks for, but to sort it by name. */
-static gboolean list_directory(Listing *self, const DrvItem *directory, GError **error)
+static gboolean list_directory(Listing *self, const DrvPathData *directory, GError **error)
 {
     g_autoptr(GPtrArray) waiting = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
     g_autoptr(DrvSpool) items =
-        self->recurses ? drv_items_list(directory, self->is_sorted ? DRV_BY_NAME : DRV_AS_LISTED, FALSE, error)
-                       : drv_items_list(directory, self->order, drv_shell_has(self->shell, "r"), error);
+        self->recurses ? drv_path_data_list(directory, self->is_sorted ? DRV_BY_NAME : DRV_AS_LISTED, FALSE, error)
+                       : drv_path_data_list(directory, self->order, drv_shell_has(self->shell, "r"), error);
     Group group = {self, waiting};
 
     if (!items)
@@ -114,17 +114,17 @@ static gboolean list_directory(Listing *self, const DrvItem *directory, GError *
 static gboolean list_operand(GBytes *bytes, gpointer data, GError **error)
 {
     Listing *self = data;
-    DrvItem item = drv_item_unpack(bytes);
+    DrvPathData item = drv_path_data_unpack(bytes);
 
-    if (item.exists && (!drv_item_is_directory(&item) || drv_shell_has(self->shell, "d")))
+    if (item.exists && (!drv_path_data_is_directory(&item) || drv_shell_has(self->shell, "d")))
         return measure(bytes, self, error) && print_item(bytes, self, error);
-    return (drv_item_expect_directory(&item, error) && list_directory(self, &item, error)) ||
+    return (drv_path_data_expect_directory(&item, error) && list_directory(self, &item, error)) ||
            drv_shell_fail(self->shell, item.shown, error);
 }
 
 static gboolean run_ls(DrvShell *shell, GError **error)
 {
-    g_autoptr(DrvSpool) items = drv_items_expand(shell, DRV_OPERANDS_GLOB, error);
+    g_autoptr(DrvSpool) items = drv_path_data_expand(shell, DRV_OPERANDS_GLOB, error);
     Listing self = {.shell = shell, .replication = 3, .size = 10};
 
     self.recurses = (drv_shell_has(shell, "R") || g_str_equal(shell->verb->name, "lsr")) && !drv_shell_has(shell, "d");
@@ -168,7 +168,8 @@ static void append_field(GString *line, char letter, const DrvEntry *entry)
         g_string_append_c(line, letter);
 }
 
-static gboolean print_status(const DrvShell *shell, const DrvItem *item, gpointer format, G_GNUC_UNUSED GError **error)
+static gboolean print_status(const DrvShell *shell, const DrvPathData *item, gpointer format,
+                             G_GNUC_UNUSED GError **error)
 {
     g_autoptr(GString) line = g_string_new(NULL);
 
@@ -192,10 +193,10 @@ static gboolean run_stat(DrvShell *shell, GError **error)
 }
 
 /* An object store has no way to ask, and Hadoop takes that for a yes. */
-static gboolean has_rights(const DrvItem *item, guint rights, GError **error)
+static gboolean has_rights(const DrvPathData *item, guint rights, GError **error)
 {
-    if (!drv_item_can(item, DRV_CAP_CLUSTER))
-        return !drv_item_can(item, DRV_CAP_ATTRIBUTES) || access(item->entry.path, (int)rights) == 0;
+    if (!drv_path_data_can(item, DRV_CAP_CLUSTER))
+        return !drv_path_data_can(item, DRV_CAP_ATTRIBUTES) || access(item->entry.path, (int)rights) == 0;
     if (drv_cluster_check_access(item->entry.storage, item->entry.path, rights, error))
         return TRUE;
     if (drv_error_is(*error, DRV_ERROR_DENIED))
@@ -203,9 +204,9 @@ static gboolean has_rights(const DrvItem *item, guint rights, GError **error)
     return FALSE;
 }
 
-static gboolean test_item(const DrvShell *shell, const DrvItem *item, G_GNUC_UNUSED gpointer data, GError **error)
+static gboolean test_item(const DrvShell *shell, const DrvPathData *item, G_GNUC_UNUSED gpointer data, GError **error)
 {
-    gboolean holds = item->exists && (drv_shell_has(shell, "d")   ? drv_item_is_directory(item)
+    gboolean holds = item->exists && (drv_shell_has(shell, "d")   ? drv_path_data_is_directory(item)
                                       : drv_shell_has(shell, "f") ? item->entry.type == DRV_ENTRY_FILE
                                       : drv_shell_has(shell, "s") ? item->entry.size > 0
                                       : drv_shell_has(shell, "z") ? item->entry.size == 0

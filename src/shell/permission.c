@@ -1,5 +1,5 @@
 /* -chmod, -chown and -chgrp. */
-#include "shell/item.h"
+#include "shell/path_data.h"
 
 #define NAME "[-+_./@a-zA-Z0-9]"
 #define CLAUSE "\\s*([ugoa]*)([+=-]+)([rwxXt]+)\\s*"
@@ -55,9 +55,9 @@ static gboolean parse_mode(ModeEdit *self, const char *text)
     return is_valid;
 }
 
-static guint32 edit_mode(const ModeEdit *self, const DrvItem *item)
+static guint32 edit_mode(const ModeEdit *self, const DrvPathData *item)
 {
-    gboolean is_executable = drv_item_is_directory(item) || (item->entry.mode & 0111);
+    gboolean is_executable = drv_path_data_is_directory(item) || (item->entry.mode & 0111);
     guint32 mode = 0;
 
     for (guint i = 0; i < 4; i++) {
@@ -68,7 +68,7 @@ static guint32 edit_mode(const ModeEdit *self, const DrvItem *item)
     return mode;
 }
 
-static gboolean change_mode(G_GNUC_UNUSED const DrvShell *shell, const DrvItem *item, gpointer edit, GError **error)
+static gboolean change_mode(G_GNUC_UNUSED const DrvShell *shell, const DrvPathData *item, gpointer edit, GError **error)
 {
     const DrvAttributes wanted = {.has_mode = TRUE, .mode = edit_mode(edit, item)};
 
@@ -86,7 +86,8 @@ static gboolean run_chmod(DrvShell *shell, GError **error)
     return drv_visit_operands(&(DrvVisitor){shell, change_mode, &edit, .recurses = drv_shell_has(shell, "R")}, error);
 }
 
-static gboolean change_owners(G_GNUC_UNUSED const DrvShell *shell, const DrvItem *item, gpointer data, GError **error)
+static gboolean change_owners(G_GNUC_UNUSED const DrvShell *shell, const DrvPathData *item, gpointer data,
+                              GError **error)
 {
     const DrvAttributes *wanted = data;
     const DrvAttributes changes = {.owner = g_strcmp0(wanted->owner, item->entry.owner) ? wanted->owner : NULL,

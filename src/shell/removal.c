@@ -1,11 +1,11 @@
 /* -rm, with the trash, and -rmdir. */
 #include "base/context.h"
 #include "base/path.h"
-#include "shell/carry.h"
+#include "shell/copy_move.h"
 #include "storage/hdfs/cluster.h"
 
 /* NULL without an error if the trash is off. */
-static char *find_trash(const DrvShell *shell, const DrvItem *item, GError **error)
+static char *find_trash(const DrvShell *shell, const DrvPathData *item, GError **error)
 {
     DrvConf *conf = drv_stores_conf(shell->stores);
     DrvStorage *storage = item->entry.storage;
@@ -13,7 +13,7 @@ static char *find_trash(const DrvShell *shell, const DrvItem *item, GError **err
 
     if (drv_shell_has(shell, "skipTrash"))
         return NULL;
-    g_autofree char *root = drv_item_can(item, DRV_CAP_CLUSTER)
+    g_autofree char *root = drv_path_data_can(item, DRV_CAP_CLUSTER)
                                 ? drv_cluster_trash_root(storage, &item->entry, &is_on, error)
                             : *storage->url ? g_build_path("/", "/user", item->entry.owner, ".Trash", NULL)
                                             : g_build_path("/", g_get_home_dir(), ".Trash", NULL);
@@ -21,7 +21,7 @@ static char *find_trash(const DrvShell *shell, const DrvItem *item, GError **err
 }
 
 /* A name that the trash has already gets the time after it. */
-static gboolean move_to_trash(const DrvShell *shell, const DrvItem *item, const char *trash, GError **error)
+static gboolean move_to_trash(const DrvShell *shell, const DrvPathData *item, const char *trash, GError **error)
 {
     DrvStorage *storage = item->entry.storage;
     g_autoptr(GString) target = g_string_append(g_string_append(g_string_new(trash), "/Current"), item->entry.path);
@@ -31,29 +31,29 @@ static gboolean move_to_trash(const DrvShell *shell, const DrvItem *item, const 
     if (drv_path_below(item->entry.path, trash))
         return drv_fail(error, DRV_ERROR_FAILED, "it holds the trash");
     g_autoptr(DrvEntry) namesake = drv_storage_find(storage, target->str, error);
-    if (*error || !drv_carry_spec(shell, &spec, error))
+    if (*error || !drv_shell_copy_spec(shell, &spec, error))
         return FALSE;
     if (namesake)
         g_string_append_printf(target, "%" G_GINT64_FORMAT, g_get_real_time() / DRV_MS);
     spec.refuses_existing = TRUE;
-    if (!namesake && drv_item_can(item, DRV_CAP_TRASH)
+    if (!namesake && drv_path_data_can(item, DRV_CAP_TRASH)
             ? !drv_storage_trash(storage, item->entry.path, error)
             : !drv_storage_mkdir(storage, parent, error) ||
-                  !drv_carry_move(shell, spec, item, (DrvLocation){storage, target->str}, error))
+                  !drv_shell_move(shell, spec, item, (DrvLocation){storage, target->str}, error))
         return FALSE;
     drv_warn("moved '%s%s' to the trash at %s", storage->url, item->entry.path, trash);
     return TRUE;
 }
 
-static gboolean remove_item(const DrvShell *shell, const DrvItem *item, G_GNUC_UNUSED gpointer data, GError **error)
+static gboolean remove_item(const DrvShell *shell, const DrvPathData *item, G_GNUC_UNUSED gpointer data, GError **error)
 {
     gboolean takes_trees =
         drv_shell_has(shell, "r") || drv_shell_has(shell, "R") || g_str_equal(shell->verb->name, "rmr");
 
     if (!item->exists)
-        return drv_shell_has(shell, "f") || drv_item_fail_missing(error);
-    if (drv_item_is_directory(item) && !takes_trees)
-        return drv_item_expect_file(item, error);
+        return drv_shell_has(shell, "f") || drv_path_data_fail_missing(error);
+    if (drv_path_data_is_directory(item) && !takes_trees)
+        return drv_path_data_expect_file(item, error);
     if (g_str_equal(item->entry.path, "/"))
         return drv_fail(error, DRV_ERROR_FAILED, "the root is never removed");
     g_autofree char *trash = find_trash(shell, item, error);
@@ -73,9 +73,11 @@ static gboolean run_rm(DrvShell *shell, GError **error)
         error);
 }
 
-static gboolean remove_empty(const DrvShell *shell, const DrvItem *item, G_GNUC_UNUSED gpointer data, GError **error)
+static gboolean remove_empty(const DrvShell *shell, const DrvPathData *item, G_GNUC_UNUSED gpointer data,
+                             GError **error)
 {
-    if (drv_item_expect_directory(item, error) && drv_storage_is_empty(item->entry.storage, item->entry.path, error))
+    if (drv_path_data_expect_directory(item, error) &&
+        drv_storage_is_empty(item->entry.storage, item->entry.path, error))
         return drv_storage_remove(item->entry.storage, item->entry.path, DRV_ENTRY_DIRECTORY, error);
     return !*error && (drv_shell_has(shell, "-ignore-fail-on-non-empty") ||
                        drv_fail(error, DRV_ERROR_EXISTS, "Directory is not empty"));

@@ -1,15 +1,15 @@
 /* The verbs and commands about snapshots. */
 #include "shell/format.h"
-#include "shell/item.h"
+#include "shell/path_data.h"
 #include "storage/hdfs/cluster.h"
 
 static gboolean change_snapshot(DrvShell *shell, GError **error)
 {
-    g_autoptr(DrvItem) item = drv_item_match(shell, *shell->operands, error);
+    g_autoptr(DrvPathData) item = drv_path_data_match(shell, *shell->operands, error);
     g_autoptr(GDateTime) now = g_date_time_new_now_local();
     g_autofree char *stamp = g_date_time_format(now, "s%Y%m%d-%H%M%S.%f");
 
-    if (!item || !drv_item_expect_directory(item, error))
+    if (!item || !drv_path_data_expect_directory(item, error))
         return item && drv_shell_fail(shell, item->shown, error);
     DrvStorage *storage = item->entry.storage;
     const char *path = item->entry.path, *name = shell->operands[1] ?: stamp;

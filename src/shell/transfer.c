@@ -5,7 +5,7 @@
 #include "base/units.h"
 #include "copy/commit/layout.h"
 #include "copy/engine.h"
-#include "shell/carry.h"
+#include "shell/copy_move.h"
 #include "storage/whole_file.h"
 
 #include <errno.h>
@@ -17,7 +17,7 @@
 
 typedef struct {
     DrvCopySpec spec;
-    const DrvItem *destination;
+    const DrvPathData *destination;
     gboolean moves;
     DrvSpool *batch; /* or NULL */
 } Transfer;
@@ -36,21 +36,22 @@ static gboolean refuse_other_store(const DrvStorage *from, const DrvStorage *to,
     return drv_fail(error, is_one_host ? DRV_ERROR_USAGE : DRV_ERROR_FAILED, "Does not match target filesystem");
 }
 
-static gboolean check_target(const DrvShell *shell, const Transfer *self, const DrvItem *source, const DrvItem *target,
-                             GError **error)
+static gboolean check_target(const DrvShell *shell, const Transfer *self, const DrvPathData *source,
+                             const DrvPathData *target, GError **error)
 {
     gboolean is_one_store = source->entry.storage == target->entry.storage;
 
-    if (is_one_store && drv_item_is_directory(source) && drv_path_below(source->entry.path, target->entry.path))
+    if (is_one_store && drv_path_data_is_directory(source) && drv_path_below(source->entry.path, target->entry.path))
         return drv_fail(error, DRV_ERROR_FAILED, "cannot go into itself, as `%s'", target->shown);
     if (!is_one_store && is_verb(shell, "mv"))
         return refuse_other_store(source->entry.storage, target->entry.storage, error);
     if (!target->exists)
         return TRUE;
-    if (drv_item_is_directory(source) && !self->moves)
-        return drv_item_expect_directory(target, error) || drv_prefix(error, "to `%s': ", target->shown);
-    return (!self->spec.refuses_existing && target->entry.type == DRV_ENTRY_FILE && !drv_item_is_directory(source)) ||
-           drv_item_fail_existing(error) || drv_prefix(error, "to `%s': ", target->shown);
+    if (drv_path_data_is_directory(source) && !self->moves)
+        return drv_path_data_expect_directory(target, error) || drv_prefix(error, "to `%s': ", target->shown);
+    return (!self->spec.refuses_existing && target->entry.type == DRV_ENTRY_FILE &&
+            !drv_path_data_is_directory(source)) ||
+           drv_path_data_fail_existing(error) || drv_prefix(error, "to `%s': ", target->shown);
 }
 
 static gboolean run_batch(const DrvShell *shell, const Transfer *self, GError **error)
@@ -77,19 +78,19 @@ static gboolean add_to_batch(const DrvShell *shell, const Transfer *self, const 
 }
 
 /* `*resumes` says that an earlier run has begun it. */
-static DrvItem *find_target(const Transfer *self, const DrvItem *source, gboolean *resumes, GError **error)
+static DrvPathData *find_target(const Transfer *self, const DrvPathData *source, gboolean *resumes, GError **error)
 {
-    *resumes = drv_carry_is_unfinished(source, self->destination, error);
+    *resumes = drv_shell_move_is_unfinished(source, self->destination, error);
     if (*error)
         return NULL;
-    if (*resumes || !drv_item_is_directory(self->destination))
-        return drv_item_copy(self->destination);
-    g_autoptr(DrvItem) child = drv_item_find_child(self->destination, source->entry.name, error);
-    *resumes = child && drv_carry_is_unfinished(source, child, error);
+    if (*resumes || !drv_path_data_is_directory(self->destination))
+        return drv_path_data_copy(self->destination);
+    g_autoptr(DrvPathData) child = drv_path_data_find_child(self->destination, source->entry.name, error);
+    *resumes = child && drv_shell_move_is_unfinished(source, child, error);
     return *error ? NULL : g_steal_pointer(&child);
 }
 
-static gboolean transfer_item(const DrvShell *shell, const DrvItem *source, gpointer data, GError **error)
+static gboolean transfer_item(const DrvShell *shell, const DrvPathData *source, gpointer data, GError **error)
 {
     const Transfer *self = data;
     DrvCopySpec spec = self->spec;
@@ -97,30 +98,30 @@ static gboolean transfer_item(const DrvShell *shell, const DrvItem *source, gpoi
 
     if (self->batch && source->entry.type == DRV_ENTRY_FILE)
         return add_to_batch(shell, self, &source->entry, error);
-    g_autoptr(DrvItem) target = find_target(self, source, &resumes, error);
+    g_autoptr(DrvPathData) target = find_target(self, source, &resumes, error);
     if (!target)
         return FALSE;
     const DrvLocation place = {target->entry.storage, (char *)target->entry.path};
     if (!source->exists) /* a move may have been killed after its last delete */
-        return resumes ? drv_layout_remove(place, error) : drv_item_fail_missing(error);
+        return resumes ? drv_layout_remove(place, error) : drv_path_data_fail_missing(error);
     if (!resumes && !check_target(shell, self, source, target, error))
         return FALSE;
     if (resumes) {
         drv_warn("an earlier run made `%s' and did not finish, so this one goes on there", target->shown);
         spec.equality = DRV_EQUAL_BY_CHECKSUM;
     }
-    spec.records_layout = drv_item_is_directory(source) && (resumes || !target->exists);
-    return (self->moves ? drv_carry_move : drv_carry_copy)(shell, spec, source, place, error);
+    spec.records_layout = drv_path_data_is_directory(source) && (resumes || !target->exists);
+    return (self->moves ? drv_shell_move : drv_shell_copy)(shell, spec, source, place, error);
 }
 
 static gboolean check_destination(const Transfer *self, guint64 sources, GError **error)
 {
-    const DrvItem *destination = self->destination;
+    const DrvPathData *destination = self->destination;
 
-    if (sources > 1 ? drv_item_expect_directory(destination, error)
-        : destination->exists
-            ? drv_item_is_directory(destination) || !self->spec.refuses_existing || drv_item_fail_existing(error)
-            : drv_item_expect_parent(destination, error))
+    if (sources > 1           ? drv_path_data_expect_directory(destination, error)
+        : destination->exists ? drv_path_data_is_directory(destination) || !self->spec.refuses_existing ||
+                                    drv_path_data_fail_existing(error)
+                              : drv_path_data_expect_parent(destination, error))
         return TRUE;
     return drv_prefix(error, "`%s': ", destination->shown);
 }
@@ -142,22 +143,23 @@ static gboolean read_piece(int fd, GByteArray *piece, GError **error)
 
 static gboolean put_input(const Transfer *self, GError **error)
 {
-    g_autoptr(DrvItem) target = drv_item_is_directory(self->destination)
-                                    ? drv_item_find_child(self->destination, "-", error)
-                                    : drv_item_copy(self->destination);
+    g_autoptr(DrvPathData) target = drv_path_data_is_directory(self->destination)
+                                        ? drv_path_data_find_child(self->destination, "-", error)
+                                        : drv_path_data_copy(self->destination);
     g_autoptr(DrvScratch) scratch = target ? drv_scratch_new(error) : NULL;
     g_autoptr(GByteArray) piece = g_byte_array_new();
 
     if (!scratch)
         return FALSE;
-    if (target->exists && (self->spec.refuses_existing || drv_item_is_directory(target)))
-        return drv_item_fail_existing(error) || drv_prefix(error, "`%s': ", target->shown);
+    if (target->exists && (self->spec.refuses_existing || drv_path_data_is_directory(target)))
+        return drv_path_data_fail_existing(error) || drv_prefix(error, "`%s': ", target->shown);
     do {
         if (!read_piece(STDIN_FILENO, piece, error) || !drv_scratch_write(piece->data, piece->len, scratch, error))
             return FALSE;
     } while (piece->len == PIECE);
     g_autofree char *parent = drv_path_parent(target->entry.path);
-    return (!drv_item_can(target, DRV_CAP_DIRECTORIES) || drv_storage_mkdir(target->entry.storage, parent, error)) &&
+    return (!drv_path_data_can(target, DRV_CAP_DIRECTORIES) ||
+            drv_storage_mkdir(target->entry.storage, parent, error)) &&
            drv_storage_save_scratch(target->entry.storage, &(DrvWriteSpec){.path = target->entry.path}, scratch, error);
 }
 
@@ -168,21 +170,21 @@ static gboolean run_transfer(DrvShell *shell, GError **error)
     const char *last = shell->operands[1] ? drv_shell_pop(shell) : ".";
     Transfer self = {.moves = is_verb(shell, "mv") || is_verb(shell, "moveFromLocal")};
 
-    if (!drv_carry_spec(shell, &self.spec, error))
+    if (!drv_shell_copy_spec(shell, &self.spec, error))
         return FALSE;
     if (gets) /* to read a file of an encryption zone is what these verbs are for */
         drv_conf_set(drv_stores_conf(shell->stores), DRV_ALLOW_PLAINTEXT_KEY, "true", DRV_CONF_FILE);
-    g_autoptr(DrvItem) destination =
-        gets ? drv_item_find(shell, last, DRV_BARE_IS_LOCAL, error) : drv_item_match(shell, last, error);
+    g_autoptr(DrvPathData) destination =
+        gets ? drv_path_data_find(shell, last, DRV_BARE_IS_LOCAL, error) : drv_path_data_match(shell, last, error);
     self.destination = destination;
     if (!destination || (puts && !shell->operands[1] && g_str_equal(*shell->operands, "-")))
         return destination && put_input(&self, error);
-    g_autoptr(DrvSpool) sources = drv_items_expand(shell, puts ? DRV_OPERANDS_LOCAL : DRV_OPERANDS_GLOB, error);
+    g_autoptr(DrvSpool) sources = drv_path_data_expand(shell, puts ? DRV_OPERANDS_LOCAL : DRV_OPERANDS_GLOB, error);
     if (!sources || !check_destination(&self, drv_spool_count(sources), error))
         return FALSE;
     g_autoptr(DrvSpool) batch = !self.moves && drv_spool_count(sources) >= MANY ? drv_spool_new(DRV_MIB) : NULL;
     self.batch = batch;
-    return drv_visit_items(&(DrvVisitor){shell, transfer_item, .data = &self, .takes_missing = self.moves}, sources,
+    return drv_visit_paths(&(DrvVisitor){shell, transfer_item, .data = &self, .takes_missing = self.moves}, sources,
                            error) &&
            (!batch || run_batch(shell, &self, error));
 }
@@ -208,7 +210,7 @@ static gboolean append_file(const DrvShell *shell, const DrvEntry *target, const
 {
     if (g_str_equal(name, "-"))
         return append_stream(shell, target, STDIN_FILENO, error);
-    g_autoptr(DrvItem) source = drv_item_find(shell, name, DRV_BARE_IS_LOCAL, error);
+    g_autoptr(DrvPathData) source = drv_path_data_find(shell, name, DRV_BARE_IS_LOCAL, error);
     if (source && *source->entry.storage->url)
         return drv_fail(error, DRV_ERROR_FAILED, "it is not on local disk");
     if (source && source->entry.storage == target->storage && g_str_equal(source->entry.path, target->path))
@@ -221,17 +223,17 @@ static gboolean run_append(DrvShell *shell, GError **error)
 {
     if (g_strv_length(shell->operands) < 2)
         return drv_fail(error, DRV_ERROR_FAILED, "a source and a destination are needed");
-    g_autoptr(DrvItem) target = drv_item_match(shell, drv_shell_pop(shell), error);
+    g_autoptr(DrvPathData) target = drv_path_data_match(shell, drv_shell_pop(shell), error);
     if (!target)
         return FALSE;
     g_autofree char *parent = drv_path_parent(target->entry.path);
     DrvStorage *storage = target->entry.storage;
     if (shell->operands[1] && g_strv_contains((const char *const *)shell->operands, "-"))
         return drv_fail(error, DRV_ERROR_FAILED, "standard input must be the only source");
-    if (!drv_item_can(target, DRV_CAP_APPEND))
+    if (!drv_path_data_can(target, DRV_CAP_APPEND))
         return drv_fail(error, DRV_ERROR_UNSUPPORTED, "`%s': its store cannot append", target->shown);
-    if (target->exists ? !drv_item_expect_file(target, error)
-                       : !drv_storage_mkdir(storage, parent, error) || !drv_item_create(target, error))
+    if (target->exists ? !drv_path_data_expect_file(target, error)
+                       : !drv_storage_mkdir(storage, parent, error) || !drv_path_data_create(target, error))
         return drv_prefix(error, "`%s': ", target->shown);
     for (char **name = shell->operands; *name; name++) {
         if (!append_file(shell, &target->entry, *name, error))
@@ -258,17 +260,17 @@ static gboolean merge_buffer(DrvBuffer *buffer, gpointer merge, GError **error)
     return merge_bytes(merge, buffer->data, buffer->length, error);
 }
 
-static gboolean merge_file(const DrvShell *shell, const DrvItem *item, gpointer merge, GError **error)
+static gboolean merge_file(const DrvShell *shell, const DrvPathData *item, gpointer merge, GError **error)
 {
-    if (drv_item_is_directory(item) || (item->entry.size == 0 && drv_shell_has(shell, "skip-empty-file")))
+    if (drv_path_data_is_directory(item) || (item->entry.size == 0 && drv_shell_has(shell, "skip-empty-file")))
         return TRUE;
-    return drv_item_expect_file(item, error) && drv_storage_stream(&item->entry, merge_buffer, merge, error) &&
+    return drv_path_data_expect_file(item, error) && drv_storage_stream(&item->entry, merge_buffer, merge, error) &&
            (!drv_shell_has(shell, "nl") || merge_bytes(merge, "\n", 1, error));
 }
 
-static gboolean merge_operand(const DrvShell *shell, const DrvItem *item, gpointer merge, GError **error)
+static gboolean merge_operand(const DrvShell *shell, const DrvPathData *item, gpointer merge, GError **error)
 {
-    return drv_item_is_directory(item)
+    return drv_path_data_is_directory(item)
                ? drv_visit_children(&(DrvVisitor){shell, merge_file, .data = merge}, item, DRV_BY_NAME, error)
                : merge_file(shell, item, merge, error);
 }
@@ -276,7 +278,7 @@ static gboolean merge_operand(const DrvShell *shell, const DrvItem *item, gpoint
 /* The result gets its name only if every source went into it. */
 static gboolean run_merge(DrvShell *shell, GError **error)
 {
-    g_autoptr(DrvItem) target = drv_item_find(shell, drv_shell_pop(shell), DRV_BARE_IS_LOCAL, error);
+    g_autoptr(DrvPathData) target = drv_path_data_find(shell, drv_shell_pop(shell), DRV_BARE_IS_LOCAL, error);
 
     if (!target)
         return FALSE;
@@ -285,7 +287,7 @@ static gboolean run_merge(DrvShell *shell, GError **error)
     g_autofree char *aside = drv_path_join(parent, name);
     if (*local->url)
         return drv_fail(error, DRV_ERROR_FAILED, "`%s' is not on local disk", target->shown);
-    if (target->exists ? !drv_item_expect_file(target, error) : !drv_storage_mkdir(local, parent, error))
+    if (target->exists ? !drv_path_data_expect_file(target, error) : !drv_storage_mkdir(local, parent, error))
         return drv_prefix(error, "`%s': ", target->shown);
     Merge self = {.fd = open(aside, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666)};
     if (self.fd < 0)

@@ -1,6 +1,6 @@
 /* -du, -df and -count. */
 #include "shell/format.h"
-#include "shell/item.h"
+#include "shell/path_data.h"
 #include "storage/hdfs/cluster.h"
 
 #include <errno.h>
@@ -8,7 +8,7 @@
 
 static gboolean tally(const DrvEntry *entry, gpointer data, G_GNUC_UNUSED GError **error)
 {
-    DrvTally *self = data;
+    DrvContentCounts *self = data;
 
     ++*(entry->type == DRV_ENTRY_DIRECTORY ? &self->directories : &self->files);
     self->space = self->length += (gint64)entry->size;
@@ -16,21 +16,21 @@ static gboolean tally(const DrvEntry *entry, gpointer data, G_GNUC_UNUSED GError
 }
 
 /* With -x, less what only snapshots hold. */
-static gboolean measure(const DrvItem *item, gboolean is_live_only, DrvUsage *usage, GError **error)
+static gboolean measure(const DrvPathData *item, gboolean is_live_only, DrvUsage *usage, GError **error)
 {
     const DrvEntry *entry = &item->entry;
 
     *usage = (DrvUsage){.name_quota = -1, .space_quota = -1};
-    if (!drv_item_can(item, DRV_CAP_CLUSTER))
+    if (!drv_path_data_can(item, DRV_CAP_CLUSTER))
         return tally(entry, &usage->all, error) &&
-               (!drv_item_is_directory(item) ||
+               (!drv_path_data_is_directory(item) ||
                 drv_storage_walk(entry->storage, entry->path, tally, &usage->all, error));
     if (!drv_cluster_usage(entry->storage, entry->path, usage, error))
         return FALSE;
-    const DrvTally all = usage->all, old = usage->in_snapshots;
+    const DrvContentCounts all = usage->all, old = usage->in_snapshots;
     if (is_live_only)
-        usage->all = (DrvTally){all.length - old.length, all.files - old.files, all.directories - old.directories,
-                                all.space - old.space};
+        usage->all = (DrvContentCounts){all.length - old.length, all.files - old.files,
+                                        all.directories - old.directories, all.space - old.space};
     return TRUE;
 }
 
@@ -39,7 +39,7 @@ static DrvWord size_of(const DrvShell *shell, gint64 size)
     return drv_word_size(size, drv_shell_has(shell, "h"));
 }
 
-static gboolean add_usage(const DrvShell *shell, const DrvItem *item, gpointer columns, GError **error)
+static gboolean add_usage(const DrvShell *shell, const DrvPathData *item, gpointer columns, GError **error)
 {
     DrvUsage usage;
 
@@ -50,9 +50,9 @@ static gboolean add_usage(const DrvShell *shell, const DrvItem *item, gpointer c
                            error);
 }
 
-static gboolean add_usage_within(const DrvShell *shell, const DrvItem *item, gpointer columns, GError **error)
+static gboolean add_usage_within(const DrvShell *shell, const DrvPathData *item, gpointer columns, GError **error)
 {
-    if (!drv_item_is_directory(item) || drv_shell_has(shell, "s") || g_str_equal(shell->verb->name, "dus"))
+    if (!drv_path_data_is_directory(item) || drv_shell_has(shell, "s") || g_str_equal(shell->verb->name, "dus"))
         return add_usage(shell, item, columns, error);
     return drv_visit_children(&(DrvVisitor){shell, add_usage, .data = columns}, item, DRV_AS_LISTED, error);
 }
@@ -75,12 +75,12 @@ static gboolean run_du(DrvShell *shell, GError **error)
                     error);
 }
 
-static gboolean find_capacity(const DrvItem *item, DrvCapacity *capacity, GError **error)
+static gboolean find_capacity(const DrvPathData *item, DrvCapacity *capacity, GError **error)
 {
     struct statvfs disk;
 
     *capacity = (DrvCapacity){G_MAXINT64, 0, G_MAXINT64};
-    if (drv_item_can(item, DRV_CAP_CLUSTER))
+    if (drv_path_data_can(item, DRV_CAP_CLUSTER))
         return drv_cluster_capacity(item->entry.storage, item->entry.path, capacity, error);
     if (*item->entry.storage->url)
         return TRUE;
@@ -91,7 +91,7 @@ static gboolean find_capacity(const DrvItem *item, DrvCapacity *capacity, GError
     return TRUE;
 }
 
-static gboolean add_capacity(const DrvShell *shell, const DrvItem *item, gpointer columns, GError **error)
+static gboolean add_capacity(const DrvShell *shell, const DrvPathData *item, gpointer columns, GError **error)
 {
     const char *url = item->entry.storage->url;
     DrvCapacity found;
@@ -133,13 +133,13 @@ static void print_counts(const DrvShell *shell, const char *const cells[13])
     drv_shell_print(shell, "%s\n", cells[12]);
 }
 
-static gboolean count_item(const DrvShell *shell, const DrvItem *item, G_GNUC_UNUSED gpointer data, GError **error)
+static gboolean count_item(const DrvShell *shell, const DrvPathData *item, G_GNUC_UNUSED gpointer data, GError **error)
 {
     DrvUsage usage;
 
     if (!measure(item, drv_shell_has(shell, "x") && !shows_quotas(shell), &usage, error))
         return FALSE;
-    const DrvTally all = usage.all, old = usage.in_snapshots;
+    const DrvContentCounts all = usage.all, old = usage.in_snapshots;
     gboolean limits_names = usage.name_quota > 0, limits_space = usage.space_quota >= 0;
     g_autofree char *policy =
         g_strconcat(g_str_equal(usage.erasure_policy, "Replicated") ? "" : "EC:", usage.erasure_policy, NULL);

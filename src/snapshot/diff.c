@@ -3,17 +3,17 @@
 #include "base/context.h"
 #include "base/failpoint.h"
 #include "snapshot/grown_files.h"
-#include "snapshot/history.h"
+#include "snapshot/snapshot_dir.h"
 #include "snapshot/replay.h"
 
 #define COMMAND "distcp"
 
-/* The head of the latest finished agenda, with a witness: one path that it renamed, and that file's id. */
+/* The head of the latest finished journal, with a witness: one path that it renamed, and that file's id. */
 static const DrvFormat marker_format = {"drover-diff", 1};
 
 typedef struct {
-    DrvReplay replay;
-    DrvHistory source, target;
+    DrvDiffReplay replay;
+    DrvSnapshotDir source, target;
     const char *from, *to;
     gboolean undoes;
     gint64 from_stamp, to_stamp;
@@ -23,15 +23,15 @@ typedef struct {
 static void diff_clear(Diff *self)
 {
     drv_replay_clear(&self->replay);
-    drv_history_clear(&self->source);
-    drv_history_clear(&self->target);
+    drv_snapshot_dir_clear(&self->source);
+    drv_snapshot_dir_clear(&self->target);
     g_free(self->ids);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Diff, diff_clear)
 
-static gboolean find_history(DrvHistory *history, DrvLocation directory, GError **error)
+static gboolean find_history(DrvSnapshotDir *history, DrvLocation directory, GError **error)
 {
-    if (!drv_history_find(history, directory, error) || history->root)
+    if (!drv_snapshot_dir_find(history, directory, error) || history->root)
         return !*error;
     drv_error_set(error, DRV_ERROR_FAILED, "%s%s has no snapshots", directory.storage->url, directory.path);
     return drv_hint(error, "drover sync takes them by itself, and also writes to stores without any");
@@ -49,14 +49,15 @@ static gboolean identify(Diff *self, const DrvCopySpec *spec, GError **error)
 
 static gboolean check_snapshots(Diff *self, DrvReport *report, GError **error)
 {
-    const DrvHistory *reporter = self->undoes ? &self->target : &self->source;
+    const DrvSnapshotDir *reporter = self->undoes ? &self->target : &self->source;
     gint64 later = 0;
 
-    if (!drv_history_stamp(reporter, self->from, &self->from_stamp, error) ||
-        !drv_history_stamp(reporter, self->to, &later, error) ||
-        !drv_history_stamp(&self->source, self->to, &self->to_stamp, error)) {
+    if (!drv_snapshot_dir_stamp(reporter, self->from, &self->from_stamp, error) ||
+        !drv_snapshot_dir_stamp(reporter, self->to, &later, error) ||
+        !drv_snapshot_dir_stamp(&self->source, self->to, &self->to_stamp, error)) {
         g_autoptr(GError) first = NULL; /* DistCp looks at the target's before it looks at these */
-        if (drv_error_is(*error, DRV_ERROR_NOT_FOUND) && drv_history_stamp(&self->target, self->from, &later, &first))
+        if (drv_error_is(*error, DRV_ERROR_NOT_FOUND) &&
+            drv_snapshot_dir_stamp(&self->target, self->from, &later, &first))
             report->stopped_by = "no-source";
         return FALSE;
     }
@@ -91,31 +92,32 @@ static gboolean note_witness(const DrvReplayStep *task, gpointer marker, G_GNUC_
     return TRUE;
 }
 
-static gboolean finish(const Diff *self, DrvAgenda *agenda, GError **error)
+static gboolean finish(const Diff *self, DrvReplayJournal *journal, GError **error)
 {
-    const DrvReplay *replay = &self->replay;
-    g_autofree char *to = drv_json_get_name(agenda->head, "to");
-    g_autofree char *path = drv_history_path(&self->source, to ?: "");
-    g_autoptr(json_t) marker = json_copy(agenda->head);
+    const DrvDiffReplay *replay = &self->replay;
+    g_autofree char *to = drv_json_get_name(journal->head, "to");
+    g_autofree char *path = drv_snapshot_dir_path(&self->source, to ?: "");
+    g_autoptr(json_t) marker = json_copy(journal->head);
 
     json_object_del(marker, "format");
     json_object_del(marker, "version");
-    if (!drv_replay_run(replay, agenda, (DrvLocation){self->source.storage, path}, NULL, error))
+    if (!drv_replay_run(replay, journal, (DrvLocation){self->source.storage, path}, NULL, error))
         return FALSE;
-    return replay->spec.dry_run || (drv_agenda_each(agenda, note_witness, marker, error) &&
-                                    drv_marker_save_private(replay->spec.lock, &marker_format, marker, error) &&
-                                    drv_failpoint("recorded", error) && drv_agenda_remove(replay->spec.lock, error));
+    return replay->spec.dry_run ||
+           (drv_replay_journal_each(journal, note_witness, marker, error) &&
+            drv_marker_save_private(replay->spec.lock, &marker_format, marker, error) &&
+            drv_failpoint("recorded", error) && drv_replay_journal_remove(replay->spec.lock, error));
 }
 
-static gboolean finish_earlier(const Diff *self, DrvAgenda *agenda, GError **error)
+static gboolean finish_earlier(const Diff *self, DrvReplayJournal *journal, GError **error)
 {
-    if (g_strcmp0(drv_json_get_text(agenda->head, "command"), COMMAND) != 0 ||
-        g_strcmp0(drv_json_get_text(agenda->head, "ids"), self->ids) != 0) {
+    if (g_strcmp0(drv_json_get_text(journal->head, "command"), COMMAND) != 0 ||
+        g_strcmp0(drv_json_get_text(journal->head, "ids"), self->ids) != 0) {
         drv_error_set(error, DRV_ERROR_FAILED, "the target holds the unfinished work of another command or source");
         return drv_hint(error, "run that command again, or drover sync --reconcile");
     }
     drv_warn("an earlier run did not finish, so its work comes first");
-    return finish(self, agenda, error) ||
+    return finish(self, journal, error) ||
            (drv_error_is(*error, DRV_ERROR_FAILED) &&
             drv_hint(error, "if it can never finish, drover sync --reconcile --finish mends the target in full"));
 }
@@ -166,26 +168,28 @@ static gboolean check_chain(const Diff *self, const json_t *marker, json_t *head
 static gboolean start(const Diff *self, gboolean was_unfinished, GError **error)
 {
     g_autoptr(json_t) marker = load_marker(self, error);
-    g_autoptr(DrvAgenda) agenda = drv_agenda_new(
+    g_autoptr(DrvReplayJournal) journal = drv_replay_journal_new(
         json_pack("{s:s, s:s, s:o, s:o, s:I}", "command", COMMAND, "ids", self->ids, "from", drv_json_name(self->from),
                   "to", drv_json_name(self->to), "stamp", (json_int_t)(*self->to ? self->to_stamp : self->from_stamp)));
 
     if (*error)
         return FALSE;
     if (!was_unfinished && *self->from &&
-        !drv_history_expect_unchanged(&self->target, self->from, self->replay.report, error))
+        !drv_snapshot_dir_expect_unchanged(&self->target, self->from, self->replay.report, error))
         return marker && is_this_diff(self, marker) &&
                drv_hint(error, "this diff is applied already: take the target's snapshot %s, and go on from there",
                         self->to);
-    if (!check_chain(self, marker, agenda->head, error))
+    if (!check_chain(self, marker, journal->head, error))
         return FALSE;
-    g_autoptr(DrvDiffPlan) plan = self->undoes ? drv_history_plan(&self->target, self->to, self->from, TRUE, error)
-                                               : drv_history_plan(&self->source, self->from, self->to, FALSE, error);
-    gboolean may_have_grown = plan && !self->undoes && *self->from && !drv_agenda_flag(agenda, DRV_REPLAY_NO_MOVES);
+    g_autoptr(DrvDiffPlan) plan = self->undoes
+                                      ? drv_snapshot_dir_plan(&self->target, self->to, self->from, TRUE, error)
+                                      : drv_snapshot_dir_plan(&self->source, self->from, self->to, FALSE, error);
+    gboolean may_have_grown =
+        plan && !self->undoes && *self->from && !drv_replay_journal_flag(journal, DRV_REPLAY_NO_MOVES);
     if (may_have_grown &&
         !drv_grown_files_add(plan, &self->source, self->from, self->to, self->replay.spec.destination, error))
         return FALSE;
-    return plan && drv_replay_survey(&self->replay, agenda, plan, error) && finish(self, agenda, error);
+    return plan && drv_replay_prepare(&self->replay, journal, plan, error) && finish(self, journal, error);
 }
 
 gboolean drv_diff_run(const DrvCopySpec *spec, const char *from, const char *to, gboolean undoes, DrvReport *report,
@@ -197,7 +201,7 @@ gboolean drv_diff_run(const DrvCopySpec *spec, const char *from, const char *to,
         !identify(&self, spec, error) || !check_snapshots(&self, report, error) ||
         !drv_replay_open(&self.replay, spec, report, error))
         return FALSE;
-    g_autoptr(DrvAgenda) earlier = drv_agenda_load(self.replay.folder, error);
+    g_autoptr(DrvReplayJournal) earlier = drv_replay_journal_load(self.replay.folder, error);
     if (*error || (earlier && !finish_earlier(&self, earlier, error)))
         return FALSE;
     return (earlier && is_this_diff(&self, earlier->head)) || start(&self, earlier && !undoes, error);

@@ -5,7 +5,7 @@
 
 typedef struct {
     DrvDiffPlan *plan;
-    const DrvHistory *source;
+    const DrvSnapshotDir *source;
     const char *earlier;
     char *later_root; /* the snapshottable directory in the later snapshot */
     DrvLocation destination;
@@ -91,11 +91,12 @@ static void search_directory(const Search *self, const char *path)
         g_propagate_error(self->error, g_steal_pointer(&local));
 }
 
-gboolean drv_grown_files_add(DrvDiffPlan *plan, const DrvHistory *source, const char *earlier, const char *later,
+gboolean drv_grown_files_add(DrvDiffPlan *plan, const DrvSnapshotDir *source, const char *earlier, const char *later,
                              DrvLocation destination, GError **error)
 {
-    const DrvHistory whole = {source->storage, source->root, ""};
-    g_autofree char *earlier_tree = drv_history_path(source, earlier), *later_root = drv_history_path(&whole, later);
+    const DrvSnapshotDir whole = {source->storage, source->root, ""};
+    g_autofree char *earlier_tree = drv_snapshot_dir_path(source, earlier),
+                    *later_root = drv_snapshot_dir_path(&whole, later);
 
     search_directory(&(Search){plan, source, earlier_tree, later_root, destination, error}, "");
     return !*error;

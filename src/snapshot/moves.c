@@ -12,18 +12,18 @@
 #define PARKED DRV_STATE_INSIDE "/parked"
 
 typedef struct {
-    const DrvReplay *replay;
-    DrvAgenda *agenda;
+    const DrvDiffReplay *replay;
+    DrvReplayJournal *journal;
     DrvSpool *ids; /* by number, of what is to be placed */
     guint64 doomed;
 } Survey;
 
-static DrvStorage *store(const DrvReplay *self)
+static DrvStorage *store(const DrvDiffReplay *self)
 {
     return self->spec.destination.storage;
 }
 
-static char *locate(const DrvReplay *self, const char *path)
+static char *locate(const DrvDiffReplay *self, const char *path)
 {
     return drv_path_join(self->spec.destination.path, path);
 }
@@ -33,7 +33,7 @@ static char *parked_name(const DrvReplayStep *task, const char *suffix)
     return g_strdup_printf(PARKED "/%" G_GUINT64_FORMAT "%s", task->step.number, suffix);
 }
 
-static gboolean is_excluded(const DrvReplay *self, const char *path, const DrvEntry *entry, GError **error)
+static gboolean is_excluded(const DrvDiffReplay *self, const char *path, const DrvEntry *entry, GError **error)
 {
     const DrvCopyHooks *hooks = &self->spec.hooks;
     DrvVerdict verdict = hooks->filter ? hooks->filter(path, entry, FALSE, hooks->data, error) : DRV_TAKE;
@@ -82,7 +82,7 @@ static gboolean survey_parking(Survey *self, DrvReplayStep task, GError **error)
                                       : count_tree(entry, &task, error)))
         return FALSE;
     self->doomed += task.files;
-    return drv_agenda_add(self->agenda, &task, error);
+    return drv_replay_journal_add(self->journal, &task, error);
 }
 
 static gboolean survey_step(const DrvStep *step, gpointer data, GError **error)
@@ -92,22 +92,22 @@ static gboolean survey_step(const DrvStep *step, gpointer data, GError **error)
     g_autoptr(GBytes) id = NULL;
 
     if (step->kind <= DRV_STEP_REMOVE && drv_replay_renames(self->replay))
-        return drv_agenda_flag(self->agenda, DRV_REPLAY_NO_MOVES) || survey_parking(self, task, error);
+        return drv_replay_journal_flag(self->journal, DRV_REPLAY_NO_MOVES) || survey_parking(self, task, error);
     if (step->kind == DRV_STEP_PLACE && !drv_spool_get(self->ids, &step->number, sizeof step->number, &id, error))
         return FALSE;
     task.id = id ? g_bytes_get_data(id, NULL) : "";
-    return drv_agenda_add(self->agenda, &task, error);
+    return drv_replay_journal_add(self->journal, &task, error);
 }
 
-gboolean drv_replay_survey(const DrvReplay *self, DrvAgenda *agenda, DrvDiffPlan *plan, GError **error)
+gboolean drv_replay_prepare(const DrvDiffReplay *self, DrvReplayJournal *journal, DrvDiffPlan *plan, GError **error)
 {
     g_autoptr(DrvSpool) ids = drv_spool_new(2 * DRV_MIB);
-    Survey survey = {self, agenda, ids, 0};
+    Survey survey = {self, journal, ids, 0};
 
     if (!plan || drv_diff_plan_is_void(plan))
-        json_object_set_new(agenda->head, DRV_REPLAY_WHOLE, json_true());
+        json_object_set_new(journal->head, DRV_REPLAY_WHOLE, json_true());
     if (plan && drv_diff_plan_is_void(plan))
-        json_object_set_new(agenda->head, DRV_REPLAY_DELETES, json_true());
+        json_object_set_new(journal->head, DRV_REPLAY_DELETES, json_true());
     else if (plan && !drv_diff_plan_each(plan, survey_step, &survey, error))
         return FALSE;
     if (survey.doomed > self->spec.max_deletes) {
@@ -117,11 +117,12 @@ gboolean drv_replay_survey(const DrvReplay *self, DrvAgenda *agenda, DrvDiffPlan
                       survey.doomed, self->spec.max_deletes);
         return drv_hint(error, "see which with --dry-run and no limit; if that is right, raise the limit");
     }
-    return self->spec.dry_run || (drv_agenda_save(agenda, self->spec.lock, error) && drv_failpoint("planned", error));
+    return self->spec.dry_run ||
+           (drv_replay_journal_save(journal, self->spec.lock, error) && drv_failpoint("planned", error));
 }
 
 /* The mode for a directory that is made ahead of the copy. See copy/execute/directories.h. */
-static guint32 mode_of_source(const DrvReplay *self, const char *path)
+static guint32 mode_of_source(const DrvDiffReplay *self, const char *path)
 {
     g_autofree char *where = drv_path_join(self->tree ?: self->spec.source.path, path);
     g_autoptr(DrvEntry) source = drv_storage_stat(self->spec.source.storage, where, NULL);
@@ -132,7 +133,7 @@ static guint32 mode_of_source(const DrvReplay *self, const char *path)
     return (self->spec.keep & (DRV_KEEP_MODE | DRV_KEEP_ACL) ? drv_modes_for_any_group(mode) : mode) | 0700;
 }
 
-static gboolean make_like_source(const DrvReplay *self, const char *path, GError **error)
+static gboolean make_like_source(const DrvDiffReplay *self, const char *path, GError **error)
 {
     for (const char *slash = strchr(path, '/'); slash; slash = strchr(slash + 1, '/')) {
         g_autofree char *above = g_strndup(path, slash - path), *where = locate(self, above);
@@ -143,7 +144,7 @@ static gboolean make_like_source(const DrvReplay *self, const char *path, GError
 }
 
 /* What is parked has left the directories that guarded it. */
-static gboolean make_parent(const DrvReplay *self, const char *path, GError **error)
+static gboolean make_parent(const DrvDiffReplay *self, const char *path, GError **error)
 {
     g_autofree char *inside = locate(self, DRV_STATE_INSIDE), *lot = locate(self, PARKED);
     g_autofree char *where = locate(self, path), *parent = drv_path_parent(where);
@@ -155,7 +156,7 @@ static gboolean make_parent(const DrvReplay *self, const char *path, GError **er
                                    : drv_storage_mkdir(store(self), parent, error);
 }
 
-static gboolean move_with_parent(const DrvReplay *self, const char *from, const char *to, GError **error)
+static gboolean move_with_parent(const DrvDiffReplay *self, const char *from, const char *to, GError **error)
 {
     g_autofree char *old = locate(self, from), *new = locate(self, to);
 
@@ -164,7 +165,7 @@ static gboolean move_with_parent(const DrvReplay *self, const char *from, const 
 }
 
 /* Quotas that the job keeps fit the tree as it will be, and not on the way there. */
-static gboolean move_past_quotas(const DrvReplay *self, const char *from, const char *to, GError **error)
+static gboolean move_past_quotas(const DrvDiffReplay *self, const char *from, const char *to, GError **error)
 {
     if (!drv_error_is(*error, DRV_ERROR_NO_SPACE) || !(self->spec.keep & DRV_KEEP_QUOTAS))
         return FALSE;
@@ -175,7 +176,7 @@ static gboolean move_past_quotas(const DrvReplay *self, const char *from, const 
     return drv_quotas_restore(store(self), lifted, is_moved ? error : NULL) && is_moved;
 }
 
-static gboolean move(const DrvReplay *self, const char *from, const char *to, GError **error)
+static gboolean move(const DrvDiffReplay *self, const char *from, const char *to, GError **error)
 {
     if (!drv_writer_lock_check(self->spec.lock, error))
         return FALSE;
@@ -185,7 +186,7 @@ static gboolean move(const DrvReplay *self, const char *from, const char *to, GE
     return drv_prefix(error, "cannot move %s%s to %s: ", store(self)->url, old, new);
 }
 
-static void note(const DrvReplay *self, const char *name, const DrvReplayStep *task)
+static void note(const DrvDiffReplay *self, const char *name, const DrvReplayStep *task)
 {
     g_autofree char *path = g_strconcat(task->step.before, task->directories ? "/" : "", NULL);
     g_autofree char *detail = task->step.kind == DRV_STEP_PLACE ? g_strconcat("to ", task->step.after, NULL) : NULL;
@@ -198,7 +199,7 @@ static void note(const DrvReplay *self, const char *name, const DrvReplayStep *t
 /* A name with another id is a newcomer's, if ours is parked already. If not, a disk may just have got a new number. */
 static gboolean park(const DrvReplayStep *task, gpointer data, GError **error)
 {
-    const DrvReplay *self = data;
+    const DrvDiffReplay *self = data;
     g_autofree char *aside = parked_name(task, "");
     g_autoptr(DrvEntry) entry =
         task->step.kind <= DRV_STEP_REMOVE ? drv_replay_find(self, task->step.before, error) : NULL;
@@ -214,7 +215,7 @@ static gboolean park(const DrvReplayStep *task, gpointer data, GError **error)
 /* Something that the diff knows nothing of may have the name, and is replaced. */
 static gboolean place(const DrvReplayStep *task, gpointer data, GError **error)
 {
-    const DrvReplay *self = data;
+    const DrvDiffReplay *self = data;
     g_autofree char *aside = parked_name(task, ""), *replaced = parked_name(task, ".replaced");
 
     if (task->step.kind != DRV_STEP_PLACE || !*task->id)
@@ -235,20 +236,20 @@ static gboolean find_parking(const DrvReplayStep *task, gpointer found, G_GNUC_U
     return TRUE;
 }
 
-gboolean drv_replay_move(const DrvReplay *self, DrvAgenda *agenda, GError **error)
+gboolean drv_replay_move(const DrvDiffReplay *self, DrvReplayJournal *journal, GError **error)
 {
     gboolean has_moves = FALSE;
 
-    if (!drv_agenda_each(agenda, find_parking, &has_moves, error) || !has_moves)
+    if (!drv_replay_journal_each(journal, find_parking, &has_moves, error) || !has_moves)
         return !*error;
-    return (self->spec.dry_run || agenda->is_parked ||
-            (drv_agenda_each(agenda, park, (gpointer)self, error) &&
-             drv_agenda_set_parked(agenda, self->spec.lock, error))) &&
-           drv_agenda_each(agenda, place, (gpointer)self, error);
+    return (self->spec.dry_run || journal->is_parked ||
+            (drv_replay_journal_each(journal, park, (gpointer)self, error) &&
+             drv_replay_journal_set_parked(journal, self->spec.lock, error))) &&
+           drv_replay_journal_each(journal, place, (gpointer)self, error);
 }
 
 typedef struct {
-    const DrvReplay *replay;
+    const DrvDiffReplay *replay;
     const DrvStep *step;
     const char *root; /* of the parked tree */
 } Rescue;
@@ -269,7 +270,7 @@ static gboolean rescue(const DrvEntry *entry, gpointer data, GError **error)
 
 static gboolean purge(const DrvReplayStep *task, gpointer data, GError **error)
 {
-    const DrvReplay *self = data;
+    const DrvDiffReplay *self = data;
     gboolean is_removal = task->step.kind == DRV_STEP_REMOVE;
     g_autofree char *aside = parked_name(task, is_removal ? "" : ".replaced");
     g_autofree char *name = locate(self, is_removal ? task->step.before : task->step.after);
@@ -290,12 +291,13 @@ static gboolean purge(const DrvReplayStep *task, gpointer data, GError **error)
                  : !*error;
 }
 
-gboolean drv_replay_purge(const DrvReplay *self, const DrvAgenda *agenda, GError **error)
+gboolean drv_replay_purge(const DrvDiffReplay *self, const DrvReplayJournal *journal, GError **error)
 {
     g_autofree char *inside = locate(self, DRV_STATE_INSIDE);
-    gboolean is_inherited = drv_agenda_flag(agenda, DRV_REPLAY_WHOLE); /* from a run that was given up */
+    gboolean is_inherited = drv_replay_journal_flag(journal, DRV_REPLAY_WHOLE); /* from a run that was given up */
 
-    if (!drv_agenda_each(agenda, purge, (gpointer)self, error) || self->spec.dry_run || !drv_replay_renames(self))
+    if (!drv_replay_journal_each(journal, purge, (gpointer)self, error) || self->spec.dry_run ||
+        !drv_replay_renames(self))
         return !*error;
     g_autoptr(DrvEntry) lot = drv_replay_find(self, PARKED, error);
     g_autoptr(DrvEntry) root = lot ? drv_replay_find(self, "", error) : NULL;

@@ -8,8 +8,8 @@
 #include "copy/execute/success.h"
 
 typedef struct {
-    const DrvReplay *replay;
-    const DrvAgenda *agenda;
+    const DrvDiffReplay *replay;
+    const DrvReplayJournal *journal;
     DrvLocation source;
     const char *earlier;
     DrvSelection *selection;
@@ -20,25 +20,25 @@ typedef struct {
     DrvSpool *origins; /* the renames, backwards */
 } Copy;
 
-gboolean drv_replay_open(DrvReplay *self, const DrvCopySpec *spec, DrvReport *report, GError **error)
+gboolean drv_replay_open(DrvDiffReplay *self, const DrvCopySpec *spec, DrvReport *report, GError **error)
 {
     const DrvLocation *to = &spec->destination;
     g_autoptr(DrvEntry) source = drv_storage_stat(spec->source.storage, spec->source.path, NULL);
 
-    *self = (DrvReplay){*spec, report, .folder = drv_state_folder_new(to->storage, to->path, DRV_ENTRY_DIRECTORY)};
+    *self = (DrvDiffReplay){*spec, report, .folder = drv_state_folder_new(to->storage, to->path, DRV_ENTRY_DIRECTORY)};
     self->folder->mode = source ? drv_state_mode_for(source) : 0;
     if (!spec->dry_run)
         self->spec.lock = drv_writer_lock_acquire(self->folder, error);
     return !*error || drv_prefix(error, "cannot lock %s%s: ", to->storage->url, to->path);
 }
 
-void drv_replay_clear(DrvReplay *self)
+void drv_replay_clear(DrvDiffReplay *self)
 {
     g_clear_pointer(&self->spec.lock, drv_writer_lock_release);
     g_clear_pointer(&self->folder, drv_state_folder_free);
 }
 
-DrvEntry *drv_replay_find(const DrvReplay *self, const char *path, GError **error)
+DrvEntry *drv_replay_find(const DrvDiffReplay *self, const char *path, GError **error)
 {
     const DrvLocation *to = &self->spec.destination;
     g_autofree char *where = drv_path_join(to->path, path);
@@ -53,7 +53,7 @@ DrvEntry *drv_replay_find(const DrvReplay *self, const char *path, GError **erro
 /* A directory that arrived whole needs no walk. */
 static gboolean select_placed(Copy *self, const DrvReplayStep *task, GError **error)
 {
-    const DrvReplay *replay = self->replay;
+    const DrvDiffReplay *replay = self->replay;
     const DrvStep *step = &task->step;
     gboolean trusts = *task->id && !self->doubts;
     g_autoptr(DrvEntry) placed = trusts && !replay->spec.dry_run ? drv_replay_find(replay, step->after, error) : NULL;
@@ -75,7 +75,7 @@ static gboolean select_task(const DrvReplayStep *task, gpointer data, GError **e
     if (step->kind <= DRV_STEP_REMOVE)
         return drv_replay_renames(self->replay) ||
                drv_selection_add(self->selection, step->before, DRV_REACH_TREE, NULL, error);
-    if (self->agenda->is_resumed && !strstr(self->source.path, "/.snapshot/")) { /* the live tree has moved on */
+    if (self->journal->is_resumed && !strstr(self->source.path, "/.snapshot/")) { /* the live tree has moved on */
         g_autofree char *path = drv_path_join(self->source.path, step->after);
         g_autoptr(DrvEntry) still = drv_storage_find(self->source.storage, path, error);
         if (!still)
@@ -127,7 +127,7 @@ static DrvVerdict judge(const char *path, const DrvEntry *entry, gboolean is_sou
 
 static void on_file(const DrvOutcome *outcome, gpointer data)
 {
-    const DrvReplay *replay = ((Copy *)data)->replay;
+    const DrvDiffReplay *replay = ((Copy *)data)->replay;
     const DrvCopyHooks *hooks = &replay->spec.hooks;
 
     if (replay->on_file)
@@ -137,29 +137,30 @@ static void on_file(const DrvOutcome *outcome, gpointer data)
 }
 
 /* After a rename, a filter may take what it left out before, and a sidecar must learn the new names. */
-gboolean drv_replay_copy(const DrvReplay *self, const DrvAgenda *agenda, DrvLocation source, const char *earlier,
-                         GError **error)
+gboolean drv_replay_copy(const DrvDiffReplay *self, const DrvReplayJournal *journal, DrvLocation source,
+                         const char *earlier, GError **error)
 {
     DrvCopySpec spec = self->spec;
-    gboolean is_whole = drv_agenda_flag(agenda, DRV_REPLAY_WHOLE), renames = drv_replay_renames(self);
+    gboolean is_whole = drv_replay_journal_flag(journal, DRV_REPLAY_WHOLE), renames = drv_replay_renames(self);
     gboolean has_sidecar = spec.keep && spec.uses_sidecar &&
                            !(drv_storage_caps(spec.destination.storage, spec.destination.path) & DRV_CAP_CLUSTER);
     g_autoptr(DrvSelection) selection = is_whole ? NULL : drv_selection_new();
     g_autoptr(DrvSpool) origins = drv_spool_new(2 * DRV_MIB);
     Copy copy = {self,
-                 agenda,
+                 journal,
                  source,
                  earlier,
                  selection,
-                 .doubts = drv_agenda_flag(agenda, DRV_REPLAY_DOUBTS) || spec.hooks.filter || has_sidecar,
-                 .is_before_rescan = !is_whole && drv_agenda_flag(agenda, DRV_REPLAY_RESCANS) && !spec.dry_run,
+                 .doubts = drv_replay_journal_flag(journal, DRV_REPLAY_DOUBTS) || spec.hooks.filter || has_sidecar,
+                 .is_before_rescan = !is_whole && drv_replay_journal_flag(journal, DRV_REPLAY_RESCANS) && !spec.dry_run,
                  .origins = origins};
 
     spec.source = source;
     spec.selection = selection;
-    spec.deletes = is_whole ? drv_agenda_flag(agenda, DRV_REPLAY_DELETES) : !renames;
+    spec.deletes = is_whole ? drv_replay_journal_flag(journal, DRV_REPLAY_DELETES) : !renames;
     spec.hooks = (DrvCopyHooks){judge, renames ? NULL : find_twin, on_file, &copy};
-    if ((selection && !drv_agenda_each(agenda, select_task, &copy, error)) || !drv_copy_run(&spec, self->report, error))
+    if ((selection && !drv_replay_journal_each(journal, select_task, &copy, error)) ||
+        !drv_copy_run(&spec, self->report, error))
         return FALSE;
     if (!copy.is_before_rescan || self->report->errors > 0)
         return TRUE;
@@ -168,22 +169,22 @@ gboolean drv_replay_copy(const DrvReplay *self, const DrvAgenda *agenda, DrvLoca
     /* A run that died in its rescan may have left a file on disk with its size and without its bytes. */
     gboolean is_write_back =
         (drv_storage_caps(spec.destination.storage, spec.destination.path) & DRV_CAP_WRITE_BACK) != 0;
-    spec.equality = agenda->is_resumed && is_write_back ? DRV_EQUAL_BY_CHECKSUM : DRV_EQUAL_BY_SIZE;
+    spec.equality = journal->is_resumed && is_write_back ? DRV_EQUAL_BY_CHECKSUM : DRV_EQUAL_BY_SIZE;
     return drv_copy_run(&spec, self->report, error);
 }
 
-gboolean drv_replay_run(const DrvReplay *self, DrvAgenda *agenda, DrvLocation source, const char *earlier,
+gboolean drv_replay_run(const DrvDiffReplay *self, DrvReplayJournal *journal, DrvLocation source, const char *earlier,
                         GError **error)
 {
-    DrvReplay with_tree = *self;
+    DrvDiffReplay with_tree = *self;
 
     with_tree.tree = source.path;
-    if (!drv_replay_move(&with_tree, agenda, error) || !drv_replay_copy(self, agenda, source, earlier, error))
+    if (!drv_replay_move(&with_tree, journal, error) || !drv_replay_copy(self, journal, source, earlier, error))
         return FALSE;
     if (self->report->errors > 0) {
         drv_error_set(error, DRV_ERROR_FAILED, "%s%s is not up to date yet, and nothing was deleted for good",
                       self->spec.destination.storage->url, self->spec.destination.path);
         return drv_hint(error, "mend the cause, and run the same command again");
     }
-    return drv_failpoint("copied", error) && drv_replay_purge(self, agenda, error) && drv_failpoint("purged", error);
+    return drv_failpoint("copied", error) && drv_replay_purge(self, journal, error) && drv_failpoint("purged", error);
 }

@@ -1,12 +1,12 @@
 /* snapshot/replay.h: brings a destination from one snapshot of its source to another.
  *
- *     survey -> save the agenda -> park -> place -> copy -> purge -> (the caller records it) -> remove the agenda
+ *     survey -> save the journal -> park -> place -> copy -> purge -> (the caller records it) -> remove the journal
  *
  * Each phase can be repeated. Nothing is deleted for good before all is copied. */
 #pragma once
 #include "base/report.h"
 #include "copy/spec.h"
-#include "snapshot/agenda.h"
+#include "snapshot/replay_journal.h"
 
 typedef struct {
     DrvCopySpec spec; /* with the live source. Its lock is NULL in a dry run, and its filter if nothing is left out. */
@@ -15,9 +15,9 @@ typedef struct {
     const char *tree;                                          /* the source as it is in the later snapshot, or NULL */
     void (*on_file)(const DrvOutcome *outcome, gpointer data); /* beside the spec's; or NULL */
     gpointer on_file_data;
-} DrvReplay;
+} DrvDiffReplay;
 
-/* Flags in an agenda's head. */
+/* Flags in an journal's head. */
 #define DRV_REPLAY_WHOLE "whole"       /* the whole tree is copied, not a list of paths */
 #define DRV_REPLAY_DELETES "deletes"   /* and what the source lacks is deleted */
 #define DRV_REPLAY_DOUBTS "doubts"     /* what is renamed is compared too */
@@ -25,29 +25,29 @@ typedef struct {
 #define DRV_REPLAY_NO_MOVES "no_moves" /* the renames and removals were done by an earlier run */
 
 /* Makes the state folder's description, and takes its lock unless this is a dry run. */
-gboolean drv_replay_open(DrvReplay *self, const DrvCopySpec *spec, DrvReport *report, GError **error);
-void drv_replay_clear(DrvReplay *self);
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(DrvReplay, drv_replay_clear)
+gboolean drv_replay_open(DrvDiffReplay *self, const DrvCopySpec *spec, DrvReport *report, GError **error);
+void drv_replay_clear(DrvDiffReplay *self);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(DrvDiffReplay, drv_replay_clear)
 
-/* Fills an agenda from what the destination holds now, and saves it. `plan` is NULL for the whole tree. */
-gboolean drv_replay_survey(const DrvReplay *self, DrvAgenda *agenda, DrvDiffPlan *plan, GError **error);
+/* Fills an journal from what the destination holds now, and saves it. `plan` is NULL for the whole tree. */
+gboolean drv_replay_prepare(const DrvDiffReplay *self, DrvReplayJournal *journal, DrvDiffPlan *plan, GError **error);
 
 /* Park and place. */
-gboolean drv_replay_move(const DrvReplay *self, DrvAgenda *agenda, GError **error);
+gboolean drv_replay_move(const DrvDiffReplay *self, DrvReplayJournal *journal, GError **error);
 
 /* `earlier`, if not NULL, is the tree that the destination equalled, on the source's store. */
-gboolean drv_replay_copy(const DrvReplay *self, const DrvAgenda *agenda, DrvLocation source, const char *earlier,
-                         GError **error);
-gboolean drv_replay_purge(const DrvReplay *self, const DrvAgenda *agenda, GError **error);
+gboolean drv_replay_copy(const DrvDiffReplay *self, const DrvReplayJournal *journal, DrvLocation source,
+                         const char *earlier, GError **error);
+gboolean drv_replay_purge(const DrvDiffReplay *self, const DrvReplayJournal *journal, GError **error);
 
 /* Those three in turn. A failure with one file makes it fail too. */
-gboolean drv_replay_run(const DrvReplay *self, DrvAgenda *agenda, DrvLocation source, const char *earlier,
+gboolean drv_replay_run(const DrvDiffReplay *self, DrvReplayJournal *journal, DrvLocation source, const char *earlier,
                         GError **error);
 
-static inline gboolean drv_replay_renames(const DrvReplay *self)
+static inline gboolean drv_replay_renames(const DrvDiffReplay *self)
 {
     return (drv_storage_caps(self->spec.destination.storage, self->spec.destination.path) & DRV_CAP_RENAME) != 0;
 }
 
 /* What the destination has at a relative path. NULL without an error if nothing. */
-DrvEntry *drv_replay_find(const DrvReplay *self, const char *path, GError **error);
+DrvEntry *drv_replay_find(const DrvDiffReplay *self, const char *path, GError **error);

@@ -6,7 +6,7 @@
 #include "copy/attributes/modes.h"
 #include "copy/engine.h"
 #include "copy/plan/guards.h"
-#include "snapshot/history.h"
+#include "snapshot/snapshot_dir.h"
 #include "snapshot/open_files.h"
 #include "snapshot/replay.h"
 #include "snapshot/sync_guards.h"
@@ -18,18 +18,18 @@
 
 typedef struct {
     const DrvSyncOptions *options;
-    DrvReplay replay;
-    DrvHistory source, target; /* the target's has no root on a store without snapshots */
-    json_t *marker, *saved;    /* the marker as it is to be, and as the target has it */
-    gint64 synced_at;          /* when the target last equalled a snapshot, if it has none of its own */
-    DrvOpenFiles *open_files;  /* at the new snapshot; or NULL */
+    DrvDiffReplay replay;
+    DrvSnapshotDir source, target; /* the target's has no root on a store without snapshots */
+    json_t *marker, *saved;        /* the marker as it is to be, and as the target has it */
+    gint64 synced_at;              /* when the target last equalled a snapshot, if it has none of its own */
+    DrvOpenFiles *open_files;      /* at the new snapshot; or NULL */
 } Sync;
 
 static void sync_clear(Sync *self)
 {
     drv_replay_clear(&self->replay);
-    drv_history_clear(&self->source);
-    drv_history_clear(&self->target);
+    drv_snapshot_dir_clear(&self->source);
+    drv_snapshot_dir_clear(&self->target);
     json_decref(self->marker);
     json_decref(self->saved);
     g_clear_pointer(&self->open_files, drv_open_files_free);
@@ -71,12 +71,13 @@ static gboolean find_histories(Sync *self, gboolean starts, GError **error)
     const DrvLocation *to = &spec->destination;
 
     if (!starts)
-        return drv_history_find(&self->source, spec->source, error) && drv_history_find(&self->target, *to, error);
-    if (!drv_history_start(&self->source, spec->source, error))
+        return drv_snapshot_dir_find(&self->source, spec->source, error) &&
+               drv_snapshot_dir_find(&self->target, *to, error);
+    if (!drv_snapshot_dir_start(&self->source, spec->source, error))
         return FALSE;
     if (!(drv_storage_caps(to->storage, to->path) & DRV_CAP_SNAPSHOTS))
         return TRUE;
-    return make_target(spec, error) && drv_history_start(&self->target, *to, error);
+    return make_target(spec, error) && drv_snapshot_dir_start(&self->target, *to, error);
 }
 
 static gboolean save_marker(Sync *self, GError **error)
@@ -90,7 +91,7 @@ static gboolean save_marker(Sync *self, GError **error)
     return TRUE;
 }
 
-/* That the snapshot of a marker or an agenda is still the source's. */
+/* That the snapshot of a marker or an journal is still the source's. */
 static gboolean expect_snapshot(const Sync *self, const json_t *record, GError **error)
 {
     g_autofree char *source = drv_json_get_name(record, "source");
@@ -99,35 +100,35 @@ static gboolean expect_snapshot(const Sync *self, const json_t *record, GError *
 
     if (g_strcmp0(source, self->replay.spec.source.path) != 0 || !self->source.root)
         drv_error_set(error, DRV_ERROR_FAILED, "the target was synced from another source, %s", source ?: "?");
-    else if (drv_history_stamp(&self->source, name, &stamp, error) &&
+    else if (drv_snapshot_dir_stamp(&self->source, name, &stamp, error) &&
              stamp != json_integer_value(json_object_get(record, "stamp")))
         drv_error_set(error, DRV_ERROR_FAILED, "the source's snapshot %s was replaced", name);
     return !*error || drv_hint(error, MEND);
 }
 
-static gboolean record(Sync *self, const DrvAgenda *agenda, GError **error)
+static gboolean record(Sync *self, const DrvReplayJournal *journal, GError **error)
 {
     static const char *const kept[] = {"source", "to", "stamp", "length", "choices", "filters"};
-    const char *name = drv_json_get_text(agenda->head, "to");
+    const char *name = drv_json_get_text(journal->head, "to");
     g_autofree char *twin = self->target.root ? target_name(self, name) : NULL;
     DrvWriterLock *lock = self->replay.spec.lock;
 
     for (gsize i = 0; i < G_N_ELEMENTS(kept); i++)
-        json_object_set(self->marker, kept[i], json_object_get(agenda->head, kept[i]) ?: json_null());
+        json_object_set(self->marker, kept[i], json_object_get(journal->head, kept[i]) ?: json_null());
     json_object_del(self->marker, "finished");
     drv_sync_marker_set_origin(self->marker, self->replay.spec.source);
     json_object_set_new(self->replay.report->results, "snapshot", json_string(name));
-    if (twin && (!drv_writer_lock_check(lock, error) || !drv_history_take(&self->target, twin, error)))
+    if (twin && (!drv_writer_lock_check(lock, error) || !drv_snapshot_dir_take(&self->target, twin, error)))
         return FALSE;
     g_clear_pointer(&self->saved, json_decref); /* its time counts too */
     if (!drv_failpoint("recording", error) || !save_marker(self, error))
         return FALSE;
-    return drv_failpoint("recorded", error) && drv_agenda_remove(lock, error);
+    return drv_failpoint("recorded", error) && drv_replay_journal_remove(lock, error);
 }
 
 static gboolean add_open_files(const Sync *self, const char *snapshot, GError **error)
 {
-    const DrvReplay *replay = &self->replay;
+    const DrvDiffReplay *replay = &self->replay;
 
     if (!self->open_files)
         return TRUE;
@@ -135,26 +136,26 @@ static gboolean add_open_files(const Sync *self, const char *snapshot, GError **
                                 : drv_open_files_copy(self->open_files, &replay->spec, snapshot, replay->report, error);
 }
 
-static gboolean finish(Sync *self, DrvAgenda *agenda, GError **error)
+static gboolean finish(Sync *self, DrvReplayJournal *journal, GError **error)
 {
-    const char *from = drv_json_get_text(agenda->head, "from"), *to = drv_json_get_text(agenda->head, "to");
-    g_autofree char *later = *to ? drv_history_path(&self->source, to) : g_strdup(self->replay.spec.source.path);
-    g_autofree char *earlier = self->source.root ? drv_history_path(&self->source, from ?: "") : NULL;
+    const char *from = drv_json_get_text(journal->head, "from"), *to = drv_json_get_text(journal->head, "to");
+    g_autofree char *later = *to ? drv_snapshot_dir_path(&self->source, to) : g_strdup(self->replay.spec.source.path);
+    g_autofree char *earlier = self->source.root ? drv_snapshot_dir_path(&self->source, from ?: "") : NULL;
 
-    if (drv_replay_run(&self->replay, agenda, (DrvLocation){self->source.storage, later}, earlier, error))
-        return add_open_files(self, later, error) && (self->replay.spec.dry_run || record(self, agenda, error));
-    if (agenda->is_resumed && drv_error_is(*error, DRV_ERROR_FAILED))
+    if (drv_replay_run(&self->replay, journal, (DrvLocation){self->source.storage, later}, earlier, error))
+        return add_open_files(self, later, error) && (self->replay.spec.dry_run || record(self, journal, error));
+    if (journal->is_resumed && drv_error_is(*error, DRV_ERROR_FAILED))
         drv_error_set_hint(error, "if the fault lies in the snapshot itself, start from a new one with --reconcile");
     return FALSE;
 }
 
-static gboolean finish_earlier(Sync *self, DrvAgenda *agenda, GError **error)
+static gboolean finish_earlier(Sync *self, DrvReplayJournal *journal, GError **error)
 {
-    if (g_strcmp0(drv_json_get_text(agenda->head, "command"), COMMAND) != 0)
+    if (g_strcmp0(drv_json_get_text(journal->head, "command"), COMMAND) != 0)
         return drv_fail(error, DRV_ERROR_FAILED, "the target holds the unfinished work of distcp") ||
                drv_hint(error, "run that command again, or " MEND);
     drv_warn("an earlier run did not finish, so its work comes first");
-    return expect_snapshot(self, agenda->head, error) && finish(self, agenda, error);
+    return expect_snapshot(self, journal->head, error) && finish(self, journal, error);
 }
 
 static gboolean expect_base(Sync *self, const char *base, GError **error)
@@ -165,7 +166,8 @@ static gboolean expect_base(Sync *self, const char *base, GError **error)
         return FALSE;
     g_autofree char *twin = self->target.root ? target_name(self, base) : NULL;
     if (twin)
-        return drv_history_expect_unchanged(&self->target, twin, self->replay.report, error) || drv_hint(error, MEND);
+        return drv_snapshot_dir_expect_unchanged(&self->target, twin, self->replay.report, error) ||
+               drv_hint(error, MEND);
     g_autoptr(DrvEntry) target = drv_replay_find(&self->replay, "", error);
     if (!*error && !target && (drv_storage_caps(to->storage, to->path) & DRV_CAP_DIRECTORIES))
         return drv_fail(error, DRV_ERROR_FAILED, "%s%s is gone", to->storage->url, to->path) || drv_hint(error, MEND);
@@ -179,9 +181,9 @@ static gboolean take_snapshot(const Sync *self, json_t *head, GError **error)
     g_autofree char *name = g_strconcat(prefix, time, NULL);
     gint64 stamp = 0, length = 0;
 
-    if (!drv_history_take(&self->source, name, error) || !drv_failpoint("snapshotted", error) ||
-        !drv_history_stamp(&self->source, name, &stamp, error) ||
-        !drv_history_length(&self->source, name, &length, error))
+    if (!drv_snapshot_dir_take(&self->source, name, error) || !drv_failpoint("snapshotted", error) ||
+        !drv_snapshot_dir_stamp(&self->source, name, &stamp, error) ||
+        !drv_snapshot_dir_length(&self->source, name, &length, error))
         return FALSE;
     return json_object_update_new(head, json_pack("{s:s, s:I, s:I}", "to", name, "stamp", (json_int_t)stamp, "length",
                                                   (json_int_t)length)) == 0;
@@ -197,7 +199,7 @@ static gboolean needs_rescan(const Sync *self, const char *base, const json_t *h
         return TRUE;
     if (self->options->finishes && self->replay.spec.keep)
         return TRUE; /* nor does a diff show a new mtime */
-    return !drv_history_length(&self->source, base, &length, &ignored) ||
+    return !drv_snapshot_dir_length(&self->source, base, &length, &ignored) ||
            length != json_integer_value(json_object_get(self->marker, "length"));
 }
 
@@ -206,8 +208,8 @@ static gboolean expect_no_other_writer(const Sync *self, const json_t *head, Drv
 {
     if (!plan || drv_diff_plan_is_void(plan) || self->target.root)
         return TRUE;
-    g_autofree char *base = drv_history_path(&self->source, drv_json_get_text(head, "from"));
-    g_autofree char *next = drv_history_path(&self->source, drv_json_get_text(head, "to"));
+    g_autofree char *base = drv_snapshot_dir_path(&self->source, drv_json_get_text(head, "from"));
+    g_autofree char *next = drv_snapshot_dir_path(&self->source, drv_json_get_text(head, "to"));
     DrvTargetCheck check = {&self->replay.spec, self->replay.report, base, next, self->synced_at};
     gboolean is_spot_checked = !self->options->finishes && drv_sync_marker_has_filters(self->marker, self->options);
 
@@ -216,7 +218,7 @@ static gboolean expect_no_other_writer(const Sync *self, const json_t *head, Drv
     return drv_error_is(*error, DRV_ERROR_CHANGED) && drv_hint(error, MEND);
 }
 
-static DrvAgenda *agenda_new(const Sync *self, const char *base)
+static DrvReplayJournal *agenda_new(const Sync *self, const char *base)
 {
     const DrvCopySpec *spec = &self->replay.spec;
     g_autofree char *choices = drv_sync_marker_choices(self->options, spec->keep);
@@ -225,7 +227,7 @@ static DrvAgenda *agenda_new(const Sync *self, const char *base)
                   "from", base, "to", "", "choices", choices, DRV_REPLAY_DELETES, self->options->reconciles);
 
     drv_sync_marker_set_filters(head, self->options);
-    return drv_agenda_new(head);
+    return drv_replay_journal_new(head);
 }
 
 /* The marker has the tag before a snapshot carries it. The source may have been emptied since it was looked at. */
@@ -239,7 +241,7 @@ static gboolean start_snapshot(Sync *self, json_t *head, GError **error)
         drv_sync_marker_set_origin(self->marker, spec->source);
     if (!save_marker(self, error) || !take_snapshot(self, head, error))
         return FALSE;
-    g_autofree char *tree = drv_history_path(&self->source, drv_json_get_text(head, "to"));
+    g_autofree char *tree = drv_snapshot_dir_path(&self->source, drv_json_get_text(head, "to"));
     return drv_sync_expect_files(spec, tree, self->replay.report, error);
 }
 
@@ -252,25 +254,26 @@ static void note_copied(const DrvOutcome *outcome, gpointer open_files)
 static gboolean advance(Sync *self, GError **error)
 {
     g_autofree char *base = self->options->reconciles ? NULL : g_strdup(drv_json_get_text(self->marker, "to"));
-    g_autoptr(DrvAgenda) agenda = agenda_new(self, base);
+    g_autoptr(DrvReplayJournal) journal = agenda_new(self, base);
 
-    if ((base && !expect_base(self, base, error)) || !start_snapshot(self, agenda->head, error))
+    if ((base && !expect_base(self, base, error)) || !start_snapshot(self, journal->head, error))
         return FALSE;
     g_autoptr(DrvDiffPlan) plan =
-        base ? drv_history_plan(&self->source, base, drv_json_get_text(agenda->head, "to"), FALSE, error) : NULL;
-    if (*error || !expect_no_other_writer(self, agenda->head, plan, error))
+        base ? drv_snapshot_dir_plan(&self->source, base, drv_json_get_text(journal->head, "to"), FALSE, error) : NULL;
+    if (*error || !expect_no_other_writer(self, journal->head, plan, error))
         return FALSE;
     self->open_files = self->open_files ?: drv_open_files_find(&self->replay.spec, error);
     if (!self->open_files)
         return FALSE;
     self->replay.on_file = note_copied;
     self->replay.on_file_data = self->open_files;
-    json_object_set_new(agenda->head, DRV_REPLAY_RESCANS, json_boolean(plan && needs_rescan(self, base, agenda->head)));
-    return drv_replay_survey(&self->replay, agenda, plan, error) && finish(self, agenda, error);
+    json_object_set_new(journal->head, DRV_REPLAY_RESCANS,
+                        json_boolean(plan && needs_rescan(self, base, journal->head)));
+    return drv_replay_prepare(&self->replay, journal, plan, error) && finish(self, journal, error);
 }
 
 /* The earlier run's renames are completed, so that nothing is copied again. What it parked for good goes at the end. */
-static gboolean reconcile(Sync *self, DrvAgenda *earlier, GError **error)
+static gboolean reconcile(Sync *self, DrvReplayJournal *earlier, GError **error)
 {
     return (!earlier || self->replay.spec.dry_run || drv_replay_move(&self->replay, earlier, error)) &&
            advance(self, error);
@@ -285,8 +288,8 @@ static gboolean prune(const Sync *self, guint64 keep, GError **error)
 
     if (!drv_failpoint("pruning", error) || !drv_writer_lock_check(self->replay.spec.lock, error))
         return FALSE;
-    return (!self->source.root || drv_history_prune(&self->source, prefix, current, keep, error)) &&
-           (!twin_prefix || drv_history_prune(&self->target, twin_prefix, twin, keep, error));
+    return (!self->source.root || drv_snapshot_dir_prune(&self->source, prefix, current, keep, error)) &&
+           (!twin_prefix || drv_snapshot_dir_prune(&self->target, twin_prefix, twin, keep, error));
 }
 
 /* A marker of version 1 has no "keep". With one snapshot that was the default, and with more it is not known. */
@@ -298,7 +301,7 @@ static gboolean recall_keep(Sync *self, GError **error)
     if (json_object_get(self->marker, "keep"))
         return TRUE;
     if (self->source.root &&
-        !drv_history_count(&self->source, prefix, drv_json_get_text(self->marker, "to"), &count, error))
+        !drv_snapshot_dir_count(&self->source, prefix, drv_json_get_text(self->marker, "to"), &count, error))
         return FALSE;
     if (count <= 1)
         json_object_set_new(self->marker, "keep", json_integer(1));
@@ -399,7 +402,7 @@ static gboolean check_intent(Sync *self, gboolean is_resumed, GError **error)
            (drv_open_files_report(self->open_files, TRUE, report, error) || fail_for_open_files(error));
 }
 
-static gboolean catch_up(Sync *self, DrvAgenda *earlier, GError **error)
+static gboolean catch_up(Sync *self, DrvReplayJournal *earlier, GError **error)
 {
     if (self->options->reconciles)
         return reconcile(self, earlier, error);
@@ -417,7 +420,7 @@ gboolean drv_sync_run(const DrvCopySpec *spec, const DrvSyncOptions *options, Dr
         return FALSE;
     self.replay.spec.ignores_open_files = TRUE;
     self.marker = drv_sync_marker_load(self.replay.folder, spec, error);
-    g_autoptr(DrvAgenda) earlier = self.marker ? drv_agenda_load(self.replay.folder, error) : NULL;
+    g_autoptr(DrvReplayJournal) earlier = self.marker ? drv_replay_journal_load(self.replay.folder, error) : NULL;
     if (*error)
         return FALSE;
     self.saved = json_object_get(self.marker, "serial") ? json_copy(self.marker) : NULL;

@@ -56,14 +56,14 @@ static gboolean has_base_snapshot(const json_t *marker, DrvLocation directory)
 {
     g_autofree char *path = drv_json_get_name(marker, "source");
     const char *name = drv_json_get_text(marker, "to");
-    g_auto(DrvHistory) history = {0};
+    g_auto(DrvSnapshotDir) history = {0};
     g_autoptr(GError) error = NULL;
     gint64 stamp = 0;
 
-    if (!name || g_strcmp0(path, directory.path) != 0 || !drv_history_find(&history, directory, &error) ||
+    if (!name || g_strcmp0(path, directory.path) != 0 || !drv_snapshot_dir_find(&history, directory, &error) ||
         !history.root)
         return FALSE;
-    return drv_history_stamp(&history, name, &stamp, &error) && stamp == number_in(marker, "stamp");
+    return drv_snapshot_dir_stamp(&history, name, &stamp, &error) && stamp == number_in(marker, "stamp");
 }
 
 gboolean drv_sync_marker_names(const json_t *marker, DrvLocation directory)

@@ -1,6 +1,6 @@
 /* snapshot/sync_marker.h: what a target of sync remembers. docs/state.md lists the fields. */
 #pragma once
-#include "snapshot/history.h"
+#include "snapshot/snapshot_dir.h"
 #include "snapshot/sync.h"
 #include "state/writer_lock.h"
 

@@ -2,21 +2,21 @@
 
 void drv_result_begin(FILE *out)
 {
-    drv_record_put(out, DRV_RECORD_FORMAT, DRV_RESULT_FORMAT, strlen(DRV_RESULT_FORMAT));
+    drv_task_file_put(out, DRV_TASK_RECORD_FORMAT, DRV_RESULT_FORMAT, strlen(DRV_RESULT_FORMAT));
 }
 
 /* Takes `body`. */
-static void put_json(FILE *out, DrvRecordKind kind, json_t *body)
+static void put_json(FILE *out, DrvTaskRecordKind kind, json_t *body)
 {
     g_autoptr(json_t) owned = body;
     g_autofree char *text = json_dumps(owned, JSON_COMPACT);
 
-    drv_record_put(out, kind, text, text ? strlen(text) : 0);
+    drv_task_file_put(out, kind, text, text ? strlen(text) : 0);
 }
 
 void drv_result_put_event(FILE *out, const DrvEvent *event)
 {
-    put_json(out, DRV_RECORD_EVENT,
+    put_json(out, DRV_TASK_RECORD_EVENT,
              json_pack("{s:i, s:o, s:o, s:o, s:o, s:I, s:o}", "type", event->type, "name", drv_json_name(event->name),
                        "path", drv_json_name(event->path), "message", drv_json_name(event->message), "hint",
                        drv_json_name(event->hint), "size", (json_int_t)event->size, "fields",
@@ -25,7 +25,7 @@ void drv_result_put_event(FILE *out, const DrvEvent *event)
 
 static gboolean put_answer(GBytes *answer, gpointer out, G_GNUC_UNUSED GError **error)
 {
-    drv_record_put(out, DRV_RECORD_ANSWER, g_bytes_get_data(answer, NULL), g_bytes_get_size(answer));
+    drv_task_file_put(out, DRV_TASK_RECORD_ANSWER, g_bytes_get_data(answer, NULL), g_bytes_get_size(answer));
     return TRUE;
 }
 
@@ -36,11 +36,11 @@ gboolean drv_result_end(FILE *out, const DrvReport *report, DrvSpool *answers, G
 #define PUT(name) json_object_set_new(counters, #name, json_integer((json_int_t)report->name));
     DRV_COUNTERS(PUT)
 #undef PUT
-    put_json(out, DRV_RECORD_COUNTERS, counters);
+    put_json(out, DRV_TASK_RECORD_COUNTERS, counters);
     if (!drv_spool_each(answers, put_answer, out, error))
         return FALSE;
-    drv_record_put(out, DRV_RECORD_END, NULL, 0);
-    return drv_records_flush(out, error);
+    drv_task_file_put(out, DRV_TASK_RECORD_END, NULL, 0);
+    return drv_task_file_flush(out, error);
 }
 
 static gboolean take_event(const json_t *body, DrvReport *report)
@@ -60,13 +60,14 @@ static gboolean take_event(const json_t *body, DrvReport *report)
     return TRUE;
 }
 
-static gboolean take_json(DrvRecordKind kind, GBytes *bytes, DrvReport *report, GError **error)
+static gboolean take_json(DrvTaskRecordKind kind, GBytes *bytes, DrvReport *report, GError **error)
 {
     g_autoptr(json_t) body = json_loadb(g_bytes_get_data(bytes, NULL) ?: "", g_bytes_get_size(bytes), 0, NULL);
 
-    if (!json_is_object(body) || (kind == DRV_RECORD_EVENT ? !take_event(body, report) : kind != DRV_RECORD_COUNTERS))
+    if (!json_is_object(body) ||
+        (kind == DRV_TASK_RECORD_EVENT ? !take_event(body, report) : kind != DRV_TASK_RECORD_COUNTERS))
         return drv_fail(error, DRV_ERROR_MALFORMED, "it has a damaged record");
-    if (report && kind == DRV_RECORD_COUNTERS) {
+    if (report && kind == DRV_TASK_RECORD_COUNTERS) {
 #define ADD(name) report->name += json_integer_value(json_object_get(body, #name));
         DRV_COUNTERS(ADD)
 #undef ADD
@@ -74,23 +75,23 @@ static gboolean take_json(DrvRecordKind kind, GBytes *bytes, DrvReport *report, 
     return TRUE;
 }
 
-static gboolean walk(DrvRecords result, DrvRecords shard, DrvReport *report, DrvFarmCollect collect, gpointer data,
+static gboolean walk(DrvTaskFile result, DrvTaskFile shard, DrvReport *report, DrvYarnCollect collect, gpointer data,
                      GError **error)
 {
     gboolean ok =
-        drv_records_open(&result, DRV_RESULT_FORMAT, error) && drv_records_open(&shard, DRV_SHARD_FORMAT, error);
+        drv_task_file_open(&result, DRV_RESULT_FORMAT, error) && drv_task_file_open(&shard, DRV_SHARD_FORMAT, error);
 
-    for (DrvRecordKind kind = 0; ok && kind != DRV_RECORD_END;) {
-        g_autoptr(GBytes) bytes = drv_records_next(&result, &kind, error), item = NULL;
+    for (DrvTaskRecordKind kind = 0; ok && kind != DRV_TASK_RECORD_END;) {
+        g_autoptr(GBytes) bytes = drv_task_file_next(&result, &kind, error), item = NULL;
         if (!bytes)
             return FALSE;
-        if (kind != DRV_RECORD_ANSWER && kind != DRV_RECORD_END) {
+        if (kind != DRV_TASK_RECORD_ANSWER && kind != DRV_TASK_RECORD_END) {
             ok = take_json(kind, bytes, report, error);
             continue;
         }
-        if (!drv_records_next_item(&shard, &item, error))
+        if (!drv_task_file_next_item(&shard, &item, error))
             return FALSE;
-        if (!item != (kind == DRV_RECORD_END))
+        if (!item != (kind == DRV_TASK_RECORD_END))
             return drv_fail(error, DRV_ERROR_MALFORMED, "it has %s answers than the shard has items",
                             item ? "fewer" : "more");
         ok = !item || !collect || collect(item, bytes, data, error);
@@ -98,8 +99,8 @@ static gboolean walk(DrvRecords result, DrvRecords shard, DrvReport *report, Drv
     return ok;
 }
 
-gboolean drv_result_read(DrvRecords result, DrvRecords shard, DrvReport *report, DrvFarmCollect collect, gpointer data,
-                         GError **error)
+gboolean drv_result_read(DrvTaskFile result, DrvTaskFile shard, DrvReport *report, DrvYarnCollect collect,
+                         gpointer data, GError **error)
 {
     return (walk(result, shard, NULL, NULL, NULL, error) || drv_prefix(error, "a task's result is unusable: ")) &&
            walk(result, shard, report, collect, data, error);

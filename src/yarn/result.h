@@ -2,8 +2,8 @@
  */
 #pragma once
 #include "base/spool.h"
-#include "yarn/farm.h"
-#include "yarn/records.h"
+#include "yarn/driver.h"
+#include "yarn/task_file.h"
 
 void drv_result_begin(FILE *out);
 void drv_result_put_event(FILE *out, const DrvEvent *event);
@@ -12,5 +12,5 @@ void drv_result_put_event(FILE *out, const DrvEvent *event);
 gboolean drv_result_end(FILE *out, const DrvReport *report, DrvSpool *answers, GError **error);
 
 /* Checks that the result is whole and answers all of the shard; only then does it tell `report` and `collect`. */
-gboolean drv_result_read(DrvRecords result, DrvRecords shard, DrvReport *report, DrvFarmCollect collect, gpointer data,
-                         GError **error);
+gboolean drv_result_read(DrvTaskFile result, DrvTaskFile shard, DrvReport *report, DrvYarnCollect collect,
+                         gpointer data, GError **error);

@@ -46,7 +46,7 @@ gboolean drv_shards_add(DrvShards *self, const GByteArray *item, guint64 bytes, 
     (void)fwrite(&head, sizeof head, 1, self->items);
     if (item->len > 0)
         (void)fwrite(item->data, item->len, 1, self->items);
-    return !ferror(self->items) || drv_records_flush(self->items, error);
+    return !ferror(self->items) || drv_task_file_flush(self->items, error);
 }
 
 guint64 drv_shards_items(const DrvShards *self)
@@ -105,7 +105,7 @@ static guint place(Deal *self, const Head *head)
     Load *load = &self->loads[shard];
 
     load->items++;
-    load->size += DRV_RECORD_HEAD + head->length;
+    load->size += DRV_TASK_RECORD_HEAD + head->length;
     for (Weight weight = BYTES; weight < WEIGHTS; weight++) {
         load->shares[weight] += share(self, head, weight);
         for (gsize node = (self->count + shard) / 2; node > 0; node /= 2)
@@ -157,10 +157,10 @@ static gboolean run_pass(Deal *self, Pass pass, GError **error)
         if (!drv_proceed(error))
             return FALSE;
         ok = fread(&head, sizeof head, 1, items) == 1;
-        g_byte_array_set_size(record, DRV_RECORD_HEAD + (ok ? head.length : 0));
-        record->data[0] = DRV_RECORD_ITEM;
-        drv_store_be32(record->data + 1, record->len - DRV_RECORD_HEAD);
-        ok = ok && fread(record->data + DRV_RECORD_HEAD, 1, head.length, items) == head.length &&
+        g_byte_array_set_size(record, DRV_TASK_RECORD_HEAD + (ok ? head.length : 0));
+        record->data[0] = DRV_TASK_RECORD_ITEM;
+        drv_store_be32(record->data + 1, record->len - DRV_TASK_RECORD_HEAD);
+        ok = ok && fread(record->data + DRV_TASK_RECORD_HEAD, 1, head.length, items) == head.length &&
              pass(self, i, &head, record);
     }
     return ok || drv_fail_errno(error, errno ?: EIO, "cannot keep the plan in a temporary file") ||
@@ -195,16 +195,16 @@ static gboolean lay_out(Deal *self, FILE *out, GArray *ranges, GError **error)
 
     self->cursors = g_new(guint64, self->count);
     for (guint i = 0; i < self->count; i++) {
-        self->cursors[i] = offset + DRV_RECORD_HEAD + strlen(DRV_SHARD_FORMAT);
-        const DrvRecords range = {out, offset, self->cursors[i] - offset + self->loads[i].size + DRV_RECORD_HEAD};
-        drv_record_put(out, DRV_RECORD_FORMAT, DRV_SHARD_FORMAT, strlen(DRV_SHARD_FORMAT));
+        self->cursors[i] = offset + DRV_TASK_RECORD_HEAD + strlen(DRV_SHARD_FORMAT);
+        const DrvTaskFile range = {out, offset, self->cursors[i] - offset + self->loads[i].size + DRV_TASK_RECORD_HEAD};
+        drv_task_file_put(out, DRV_TASK_RECORD_FORMAT, DRV_SHARD_FORMAT, strlen(DRV_SHARD_FORMAT));
         if (fseeko(out, (off_t)self->loads[i].size, SEEK_CUR) != 0)
             return drv_fail_errno(error, errno, "cannot write a temporary file");
-        drv_record_put(out, DRV_RECORD_END, NULL, 0);
+        drv_task_file_put(out, DRV_TASK_RECORD_END, NULL, 0);
         g_array_append_val(ranges, range);
         offset += range.length;
     }
-    return drv_records_flush(out, error);
+    return drv_task_file_flush(out, error);
 }
 
 static gboolean deal_all(Deal *self, GError **error)
@@ -219,10 +219,10 @@ GArray *drv_shards_cut(DrvShards *self, guint most, FILE *out, GError **error)
     g_autofree Load *loads = g_new(Load, count);
     g_autofree guint *by_bytes = g_new0(guint, 2 * (gsize)count), *by_files = g_new0(guint, 2 * (gsize)count);
     g_autoptr(GArray) heavy = g_array_new(FALSE, FALSE, sizeof(Heavy));
-    g_autoptr(GArray) ranges = g_array_new(FALSE, FALSE, sizeof(DrvRecords));
+    g_autoptr(GArray) ranges = g_array_new(FALSE, FALSE, sizeof(DrvTaskFile));
     Deal deal = {self, count, loads, {by_bytes, by_files}, heavy, .out = fileno(out)};
     gboolean ok =
-        count == 0 || (drv_records_flush(self->items, error) && run_pass(&deal, note_heavy, error) &&
+        count == 0 || (drv_task_file_flush(self->items, error) && run_pass(&deal, note_heavy, error) &&
                        deal_all(&deal, error) && lay_out(&deal, out, ranges, error) && deal_all(&deal, error));
 
     g_free(deal.cursors);

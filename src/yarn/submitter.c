@@ -237,7 +237,7 @@ const char *drv_submitter_tracking_url(const DrvSubmitter *self)
     return self->url;
 }
 
-char *drv_submitter_complaint(const DrvSubmitter *self)
+char *drv_submitter_failure(const DrvSubmitter *self)
 {
     if (self->status == 0)
         return NULL;
@@ -264,6 +264,6 @@ gboolean drv_submitter_kill_application(DrvSubmitter *self, const char *applicat
     while (ok && drv_submitter_listen(self, DRV_WAIT_SLICE))
         ok = drv_proceed(error);
     drv_submitter_stop(self);
-    g_autofree char *complaint = ok ? drv_submitter_complaint(self) : NULL;
+    g_autofree char *complaint = ok ? drv_submitter_failure(self) : NULL;
     return ok && (!complaint || drv_fail(error, DRV_ERROR_FAILED, "%s", complaint));
 }

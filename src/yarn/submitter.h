@@ -19,7 +19,7 @@ const char *drv_submitter_application(const DrvSubmitter *self);
 const char *drv_submitter_tracking_url(const DrvSubmitter *self);
 
 /* Once it has ended: why it failed, or NULL. */
-char *drv_submitter_complaint(const DrvSubmitter *self);
+char *drv_submitter_failure(const DrvSubmitter *self);
 
 /* Ends its process, which leaves the job running. */
 void drv_submitter_stop(DrvSubmitter *self);

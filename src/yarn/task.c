@@ -3,20 +3,20 @@
 #include "base/failpoint.h"
 #include "base/path.h"
 #include "base/units.h"
-#include "yarn/pass.h"
+#include "yarn/credentials.h"
 #include "yarn/result.h"
-#include "yarn/tether.h"
-#include "yarn/visible.h"
+#include "yarn/heartbeat.h"
+#include "yarn/shared_path.h"
 
 #define ANSWER_MEMORY DRV_MIB
 
 struct DrvTask {
     DrvTaskFacts facts;
     DrvReport report;
-    DrvTether tether;
+    DrvTaskHeartbeat heartbeat;
     json_t *pass, *job;
     char *stage_path;
-    DrvRecords shard;
+    DrvTaskFile shard;
     guint64 items;
     gboolean is_final; /* no other attempt would fare better */
 
@@ -38,30 +38,30 @@ DrvStorage *drv_task_storage(DrvTask *self, guint number, GError **error)
     DRV_GUARD(&self->stores_mutex);
     DrvStorage *storage = g_hash_table_lookup(self->stores, GUINT_TO_POINTER(number));
 
-    if (!storage && (storage = drv_pass_open_store(self->pass, number, error)))
+    if (!storage && (storage = drv_job_credentials_open_store(self->pass, number, error)))
         g_hash_table_insert(self->stores, GUINT_TO_POINTER(number), storage);
     return storage;
 }
 
 DrvConf *drv_task_conf(const DrvTask *self)
 {
-    return drv_pass_unpack_conf(json_object_get(self->pass, "settings"));
+    return drv_job_credentials_unpack_conf(json_object_get(self->pass, "settings"));
 }
 
 gboolean drv_task_confirm(DrvTask *self, GError **error)
 {
-    return drv_tether_confirm(&self->tether, error);
+    return drv_heartbeat_confirm(&self->heartbeat, error);
 }
 
 gboolean drv_task_each(DrvTask *self, DrvTaskVisit visit, gpointer data, GError **error)
 {
-    DrvRecords shard = self->shard;
+    DrvTaskFile shard = self->shard;
 
-    if (!drv_records_open(&shard, DRV_SHARD_FORMAT, error))
+    if (!drv_task_file_open(&shard, DRV_SHARD_FORMAT, error))
         return FALSE;
     for (guint64 number = 0;; number++) {
         g_autoptr(GBytes) item = NULL;
-        if (!drv_proceed(error) || !drv_records_next_item(&shard, &item, error))
+        if (!drv_proceed(error) || !drv_task_file_next_item(&shard, &item, error))
             return FALSE;
         if (!item)
             return TRUE;
@@ -120,26 +120,26 @@ static gboolean join_round(DrvTask *self, guint shard, GError **error)
 {
     g_autofree char *user = drv_json_get_name(self->pass, "user");
     g_autoptr(GError) local = NULL;
-    DrvTether *tether = &self->tether;
+    DrvTaskHeartbeat *heartbeat = &self->heartbeat;
 
     g_setenv("HADOOP_USER_NAME", user ?: "", TRUE); /* a container may run as YARN's own user */
     g_unsetenv("HADOOP_PROXY_USER");
     g_setenv("HOME", ".", TRUE); /* nothing is taken from a profile on the node */
     g_unsetenv("AWS_PROFILE");
     self->stage_path = drv_json_get_name(self->pass, "stage") ?: g_strdup("/");
-    tether->stage = (DrvStage){drv_task_storage(self, 0, error), self->stage_path};
-    if (!tether->stage.storage)
+    heartbeat->stage = (DrvStagingDir){drv_task_storage(self, 0, error), self->stage_path};
+    if (!heartbeat->stage.storage)
         return FALSE;
-    self->job = drv_stage_load(&tether->stage, "job", &drv_round_format, &local);
-    tether->is_dismissed = drv_error_is_absence(local);
+    self->job = drv_staging_load(&heartbeat->stage, "job", &drv_yarn_job_format, &local);
+    heartbeat->is_dismissed = drv_error_is_absence(local);
     if (!self->job)
         return drv_propagate(error, &local);
     drv_context_current()->verbose = json_is_true(json_object_get(self->job, "verbose"));
-    tether->attempt.shard = shard;
-    tether->report = &self->report;
-    tether->pulse = job_number(self, "pulse");
-    tether->lease = job_number(self, "lease");
-    return drv_tether_tie(tether, error);
+    heartbeat->attempt.shard = shard;
+    heartbeat->report = &self->report;
+    heartbeat->pulse = job_number(self, "pulse");
+    heartbeat->lease = job_number(self, "lease");
+    return drv_heartbeat_start(heartbeat, error);
 }
 
 static gboolean check_paths(DrvTask *self, GError **error)
@@ -147,7 +147,7 @@ static gboolean check_paths(DrvTask *self, GError **error)
     json_t *paths = json_object_get(self->job, "visible");
 
     for (void *each = json_object_iter(paths); each && !self->is_final; each = json_object_iter_next(paths, each))
-        self->is_final = !drv_visible_check(json_object_iter_value(each), error);
+        self->is_final = !drv_shared_path_check(json_object_iter_value(each), error);
     return !self->is_final;
 }
 
@@ -159,7 +159,7 @@ static gboolean count_item(guint64 number, G_GNUC_UNUSED GBytes *item, gpointer 
 
 static gboolean work(DrvTask *self, const DrvTaskKind *kind, const guint64 input[3], GError **error)
 {
-    const DrvAttempt *attempt = &self->tether.attempt;
+    const DrvTaskAttempt *attempt = &self->heartbeat.attempt;
 
     while (kind->name && g_strcmp0(kind->name, drv_json_get_text(self->job, "kind")) != 0)
         kind++;
@@ -174,7 +174,7 @@ static gboolean work(DrvTask *self, const DrvTaskKind *kind, const guint64 input
                        .serial = (guint)job_number(self, "serial") + attempt->shard * DRV_MAX_TRIES + attempt->number,
                        .is_retry = attempt->number > 0};
     return check_paths(self, error) &&
-           drv_stage_fetch(&self->tether.stage, "plan", input[1], input[2], &self->shard, error) &&
+           drv_staging_fetch(&self->heartbeat.stage, "plan", input[1], input[2], &self->shard, error) &&
            drv_task_each(self, count_item, self, error) && drv_failpoint("task-started", error) &&
            kind->main(self, error) && drv_failpoint("task-finished", error) && drv_task_confirm(self, error) &&
            (drv_spool_count(self->answers) == self->items ||
@@ -189,31 +189,31 @@ static DrvScratch *take_result(DrvTask *self)
 
 static gboolean hand_in(DrvTask *self, GError **error)
 {
-    DrvTether *tether = &self->tether;
+    DrvTaskHeartbeat *heartbeat = &self->heartbeat;
     DrvScratch *result = take_result(self);
 
-    tether->attempt.state = DRV_ATTEMPT_DONE;
-    g_autofree char *name = drv_attempt_end_name(&tether->attempt), *path = drv_path_join(self->stage_path, name);
+    heartbeat->attempt.state = DRV_ATTEMPT_DONE;
+    g_autofree char *name = drv_attempt_end_name(&heartbeat->attempt), *path = drv_path_join(self->stage_path, name);
     return drv_result_end(result, &self->report, self->answers, error) &&
-           drv_storage_save_scratch(tether->stage.storage, &(DrvWriteSpec){.path = path}, result, error);
+           drv_storage_save_scratch(heartbeat->stage.storage, &(DrvWriteSpec){.path = path}, result, error);
 }
 
 static void own_up(DrvTask *self, const GError *error)
 {
     DRV_GRACE_SCOPE();
-    DrvTether *tether = &self->tether;
-    gboolean has_stopped = drv_error_is(error, DRV_ERROR_CANCELLED) || tether->is_dismissed;
+    DrvTaskHeartbeat *heartbeat = &self->heartbeat;
+    gboolean has_stopped = drv_error_is(error, DRV_ERROR_CANCELLED) || heartbeat->is_dismissed;
     g_autoptr(json_t) body = json_pack(
         "{s:o, s:o, s:o, s:b, s:b}", "host", drv_json_name(g_get_host_name()), "message", drv_json_name(error->message),
         "hint", drv_json_name(drv_error_hint(error)), "is_final", self->is_final, "is_damage",
         drv_error_is(error, DRV_ERROR_MALFORMED) || drv_error_is(error, DRV_ERROR_CHECKSUM));
 
-    tether->attempt.state = has_stopped ? DRV_ATTEMPT_STOPPED : DRV_ATTEMPT_FAILED;
-    g_autofree char *name = drv_attempt_end_name(&tether->attempt);
+    heartbeat->attempt.state = has_stopped ? DRV_ATTEMPT_STOPPED : DRV_ATTEMPT_FAILED;
+    g_autofree char *name = drv_attempt_end_name(&heartbeat->attempt);
     if (has_stopped)
-        drv_stage_mark(&tether->stage, name, NULL);
+        drv_staging_mark(&heartbeat->stage, name, NULL);
     else
-        drv_stage_save(&tether->stage, name, &drv_failure_format, body, NULL);
+        drv_staging_save(&heartbeat->stage, name, &drv_failure_format, body, NULL);
 }
 
 static gboolean attempt_shard(DrvTask *self, const DrvTaskKind *kinds, GError **error)
@@ -221,19 +221,19 @@ static gboolean attempt_shard(DrvTask *self, const DrvTaskKind *kinds, GError **
     g_autoptr(GError) local = NULL;
     guint64 input[3] = {0};
 
-    if (!(self->pass = drv_pass_load(error)) || !read_input(input, error))
+    if (!(self->pass = drv_job_credentials_load(error)) || !read_input(input, error))
         return FALSE;
     gboolean ok = join_round(self, input[0], &local) && work(self, kinds, input, &local);
     if (self->job)
-        drv_tether_untie(&self->tether);
+        drv_heartbeat_stop(&self->heartbeat);
     if (ok && hand_in(self, &local))
         return TRUE;
-    if (self->tether.beats > 0)
+    if (self->heartbeat.beats > 0)
         own_up(self, local);
-    if (self->tether.is_dismissed) /* a failure would only have YARN try again */
+    if (self->heartbeat.is_dismissed) /* a failure would only have YARN try again */
         return TRUE;
-    return self->tether.is_cut_off ? drv_fail(error, DRV_ERROR_FAILED, "lost touch with the driver")
-                                   : drv_propagate(error, &local);
+    return self->heartbeat.is_cut_off ? drv_fail(error, DRV_ERROR_FAILED, "lost touch with the driver")
+                                      : drv_propagate(error, &local);
 }
 
 gboolean drv_task_serve(const DrvTaskKind *kinds, GError **error)

@@ -38,7 +38,7 @@ gboolean drv_task_confirm(DrvTask *self, GError **error);
 /* Adds to a counter on YARN's pages that is not one of the report's. */
 void drv_task_count(const char *name, gint64 more);
 
-/* A copy of what drv_farm_share_conf() was given. */
+/* A copy of what drv_yarn_share_conf() was given. */
 DrvConf *drv_task_conf(const DrvTask *self);
 
 typedef struct {

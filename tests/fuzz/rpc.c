@@ -1,9 +1,9 @@
 /* A NameNode's reply, from its frame to the message or the exception in it. */
 #include "fuzz.h"
 
-#include "storage/hdfs/erasure.h"
-#include "storage/hdfs/exception.h"
-#include "storage/hdfs/replicas.h"
+#include "storage/hdfs/datanode/erasure.h"
+#include "storage/hdfs/namenode/exception.h"
+#include "storage/hdfs/datanode/replicas.h"
 
 static void use_layout(const Hdfs__Layout *layout)
 {

@@ -3,7 +3,7 @@
 
 #include "hadoop/security/token.h"
 #include "yarn/result.h"
-#include "yarn/stage.h"
+#include "yarn/staging_dir.h"
 
 static void on_event(const DrvEvent *event, G_GNUC_UNUSED gpointer data)
 {
@@ -26,7 +26,7 @@ static void read_result(const uint8_t *data, size_t size)
     g_autoptr(GError) error = NULL;
     guint answers = 0;
 
-    gboolean ok = drv_result_read((DrvRecords){result, 1 + length, size - 1 - length}, (DrvRecords){shard, 1, length},
+    gboolean ok = drv_result_read((DrvTaskFile){result, 1 + length, size - 1 - length}, (DrvTaskFile){shard, 1, length},
                                   &report, count, &answers, &error);
     g_assert(ok ? !error : error && answers == 0 && report.files_copied == 0);
     (void)fclose(shard);
@@ -38,7 +38,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (size == 0)
         return 0;
     g_autofree char *name = g_strndup((const char *)data, size);
-    DrvAttempt attempt;
+    DrvTaskAttempt attempt;
 
     read_result(data, size);
     g_assert(!drv_attempt_parse(&attempt, name) || attempt.number < DRV_MAX_TRIES);

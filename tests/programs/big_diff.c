@@ -1,18 +1,18 @@
 /* usage: programs-big_diff COUNT
  * Plans a made-up snapshot diff of that many entries, and prints the number of steps. */
-#include "snapshot/agenda.h"
+#include "snapshot/replay_journal.h"
 
 #include <stdio.h>
 
 static gboolean add_task(const DrvStep *step, gpointer agenda, GError **error)
 {
-    return drv_agenda_add(agenda, &(DrvReplayStep){*step, .id = "16385"}, error);
+    return drv_replay_journal_add(agenda, &(DrvReplayStep){*step, .id = "16385"}, error);
 }
 
 int main(int count, char **arguments)
 {
     g_autoptr(DrvDiffPlan) plan = drv_diff_plan_new("", FALSE);
-    g_autoptr(DrvAgenda) agenda = drv_agenda_new(json_object());
+    g_autoptr(DrvReplayJournal) agenda = drv_replay_journal_new(json_object());
     g_autoptr(GError) error = NULL;
     guint entries = count == 2 ? g_ascii_strtoull(arguments[1], NULL, 10) : 0;
 

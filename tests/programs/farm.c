@@ -1,12 +1,12 @@
-/* Both sides of yarn/farm.h, with tasks that echo their items. Usage: programs-farm TASKS [KEY=VALUE]...
+/* Both sides of yarn/driver.h, with tasks that echo their items. Usage: programs-farm TASKS [KEY=VALUE]...
  * Each line of the input is an item, "BYTES FILES [TEXT]", and an empty line ends a round. Each answer is printed as
  * "SERIAL ITEM". With test.cut=true, the items are only cut into shards, and the size of each is printed. */
 #include "base/context.h"
 #include "base/failpoint.h"
 #include "base/self.h"
 #include "storage/whole_file.h"
-#include "yarn/farm.h"
-#include "yarn/options.h"
+#include "yarn/driver.h"
+#include "yarn/streaming_options.h"
 #include "yarn/shards.h"
 #include "yarn/task.h"
 
@@ -50,13 +50,13 @@ static GByteArray *read_item(guint64 *bytes, guint64 *files)
     return g_byte_array_append(g_byte_array_new(), (const guint8 *)line, strlen(line) + 1);
 }
 
-static gboolean add_items(DrvFarm *farm, DrvShards *shards, GError **error)
+static gboolean add_items(DrvYarnDriver *farm, DrvShards *shards, GError **error)
 {
     for (guint64 bytes = 0, files = 0;;) {
         g_autoptr(GByteArray) item = read_item(&bytes, &files);
         if (!item)
             return TRUE;
-        if (!(farm ? drv_farm_add(farm, item, bytes, files, error) : drv_shards_add(shards, item, bytes, files, error)))
+        if (!(farm ? drv_yarn_add(farm, item, bytes, files, error) : drv_shards_add(shards, item, bytes, files, error)))
             return FALSE;
     }
 }
@@ -68,10 +68,10 @@ static gboolean cut(guint count, GError **error)
     g_autoptr(GArray) ranges = add_items(NULL, shards, error) ? drv_shards_cut(shards, count, plan, error) : NULL;
 
     for (guint i = 0; ranges && i < ranges->len; i++) {
-        DrvRecords shard = g_array_index(ranges, DrvRecords, i);
+        DrvTaskFile shard = g_array_index(ranges, DrvTaskFile, i);
         guint64 bytes = 0, files = 0;
-        g_assert(drv_records_open(&shard, DRV_SHARD_FORMAT, NULL));
-        for (GBytes *item = NULL; drv_records_next_item(&shard, &item, NULL) && item; g_bytes_unref(item)) {
+        g_assert(drv_task_file_open(&shard, DRV_SHARD_FORMAT, NULL));
+        for (GBytes *item = NULL; drv_task_file_next_item(&shard, &item, NULL) && item; g_bytes_unref(item)) {
             char *rest = NULL;
             bytes += g_ascii_strtoull(g_bytes_get_data(item, NULL), &rest, 10);
             files += g_ascii_strtoull(rest, NULL, 10);
@@ -90,14 +90,15 @@ static gboolean drive(guint tasks, char **definitions, GError **error)
         g_assert(drv_conf_define(conf, *definitions++, NULL));
     if (drv_conf_get_boolean(conf, "test.cut", FALSE))
         return cut(tasks, error);
-    const DrvFarmSpec spec = {"echo",  "echo", conf, NULL, tasks, drv_conf_get_boolean(conf, "test.dynamic", FALSE),
+    const DrvYarnSpec spec = {"echo",  "echo", conf, NULL, tasks, drv_conf_get_boolean(conf, "test.dynamic", FALSE),
                               64 << 20};
-    g_autoptr(DrvFarm) farm = drv_conf_load_directory(conf, NULL, error) ? drv_farm_new(&spec, &report, error) : NULL;
+    g_autoptr(DrvYarnDriver) farm =
+        drv_conf_load_directory(conf, NULL, error) ? drv_yarn_driver_new(&spec, &report, error) : NULL;
     gboolean ok = farm != NULL;
     while (ok && !feof(stdin))
-        ok = add_items(farm, NULL, error) && drv_farm_run(farm, "echo", NULL, print_answer, NULL, error);
+        ok = add_items(farm, NULL, error) && drv_yarn_run_job(farm, "echo", NULL, print_answer, NULL, error);
     g_printerr("copied %u, done %u, lost %d\n", (guint)report.files_copied, (guint)report.files_done,
-               farm && drv_farm_lost_attempts(farm));
+               farm && drv_yarn_lost_attempts(farm));
     return ok;
 }
 

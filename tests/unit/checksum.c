@@ -1,6 +1,6 @@
 #include "base/bytes.h"
 #include "checksum/crc.h"
-#include "storage/hdfs/erasure.h"
+#include "storage/hdfs/datanode/erasure.h"
 #include "storage/sink.h"
 
 static guint8 *noise(gsize length)

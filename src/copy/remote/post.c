@@ -9,7 +9,7 @@
 
 json_t *drv_remote_entry(DrvRemote *self, const DrvEntry *entry, GError **error)
 {
-    gint store = drv_farm_share(self->farm, entry->storage, error);
+    gint store = drv_yarn_share(self->farm, entry->storage, error);
 
     return store < 0 ? NULL : drv_wire_entry(entry, store);
 }
@@ -19,7 +19,7 @@ void drv_remote_add(DrvRemote *self, const json_t *errand, guint64 bytes, guint6
     g_autoptr(GByteArray) item = drv_wire_print(errand);
     g_autoptr(GError) error = NULL;
 
-    if (!drv_farm_add(self->farm, item, bytes, files, &error))
+    if (!drv_yarn_add(self->farm, item, bytes, files, &error))
         drv_run_stop(self->run, &error);
 }
 
@@ -30,8 +30,8 @@ static gboolean expect_source(DrvRemote *self, const DrvEntry *source, GError **
 
     DRV_GUARD(&self->mutex);
     return !g_hash_table_add(self->seen, source->storage) ||
-           drv_farm_expect_visible(self->farm, source->storage,
-                                   source->storage == run->from ? run->source_root : source->path, error);
+           drv_yarn_expect_shared_path(self->farm, source->storage,
+                                       source->storage == run->from ? run->source_root : source->path, error);
 }
 
 typedef struct {

@@ -4,7 +4,7 @@
 
 struct DrvRemote {
     DrvRun *run;
-    DrvFarm *farm;
+    DrvYarnDriver *farm;
     DrvSettle settle;
     guint threads;
     _Atomic guint64 errands, bytes; /* the second, of this round */

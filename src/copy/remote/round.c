@@ -142,7 +142,7 @@ static gboolean expect_destination(const DrvRemote *self, GError **error)
     gboolean is_file = run->root_type == DRV_ENTRY_FILE && !run->bulk;
     g_autofree char *path = is_file ? drv_path_parent(run->destination_root) : g_strdup(run->destination_root);
 
-    return drv_farm_expect_visible(self->farm, run->to, path, error);
+    return drv_yarn_expect_shared_path(self->farm, run->to, path, error);
 }
 
 /* What finished tasks have done is settled even if the round fails, as a local run's finished files would be. */
@@ -155,7 +155,7 @@ static gboolean run_round(DrvRemote *self, GError **error)
 
     if (!job || !add_large(self, error) || drv_run_is_stopped(self->run))
         return FALSE;
-    gboolean ok = drv_farm_run(self->farm, DRV_COPY_TASK, job, collect, &round, error);
+    gboolean ok = drv_yarn_run_job(self->farm, DRV_COPY_TASK, job, collect, &round, error);
     g_hash_table_iter_init(&loans, self->loans);
     for (gpointer lent = NULL; ok && g_hash_table_iter_next(&loans, NULL, &lent);)
         push_receipt(&round, ((DrvRemoteLoan *)lent)->errand, NULL);

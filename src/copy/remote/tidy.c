@@ -62,7 +62,7 @@ void drv_remote_tidy(DrvRemote *self)
     DrvRecovery *recovery = self ? self->run->recovery : NULL;
 
     if (!recovery || self->errands == 0 || drv_recovery_has_remains(recovery) ||
-        !(self->has_remains || drv_farm_lost_attempts(self->farm)))
+        !(self->has_remains || drv_yarn_lost_attempts(self->farm)))
         return;
     g_autoptr(DrvPool) pool = drv_pool_new("sweep", MIN(self->threads, THREADS), sweep, self->run);
     DRV_GRACE_SCOPE();

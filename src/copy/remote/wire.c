@@ -50,8 +50,8 @@ json_t *drv_wire_job(DrvRun *run, GError **error)
 {
     const DrvCopySpec *spec = run->spec;
     const DrvBulkSpec bulk = spec->bulk ? *spec->bulk : (DrvBulkSpec){0};
-    gint to = drv_farm_share(spec->farm, run->to, error);
-    gint from = to >= 0 && run->from ? drv_farm_share(spec->farm, run->from, error) : to;
+    gint to = drv_yarn_share(spec->farm, run->to, error);
+    gint from = to >= 0 && run->from ? drv_yarn_share(spec->farm, run->from, error) : to;
     gboolean is_write_back = (drv_storage_caps(run->to, run->destination_root) & DRV_CAP_WRITE_BACK) != 0;
 
     if (from < 0 || (run->recovery && !drv_recovery_begin(run->recovery, error)))

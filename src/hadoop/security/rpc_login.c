@@ -196,7 +196,7 @@ static gboolean fall_back(const DrvRpcLogin *self, GError **error)
 gboolean drv_rpc_log_in(const DrvRpcLogin *self, DrvSocket *socket, const char *host, DrvLoginMethod *method,
                         GError **error)
 {
-    static const DrvEnvelope envelope = {seal, open_frame};
+    static const DrvSaslFraming envelope = {seal, open_frame};
     DRV_AUTO_MESSAGE Ipc__Sasl *offer = exchange(socket, NEGOTIATE, NULL, NULL, error);
 
     if (!offer)

@@ -7,7 +7,7 @@ static const char *const level_names[] = {"authentication", "integrity", "privac
 
 typedef struct {
     DrvSasl *sasl;
-    const DrvEnvelope *envelope;
+    const DrvSaslFraming *envelope;
     GByteArray *plain; /* the latest frame */
     gsize taken;
 } Wrapping;
@@ -124,7 +124,7 @@ static void wrapping_free(gpointer data)
     g_free(self);
 }
 
-void drv_sasl_protect(DrvSasl *self, DrvSocket *socket, const DrvEnvelope *envelope)
+void drv_sasl_protect(DrvSasl *self, DrvSocket *socket, const DrvSaslFraming *envelope)
 {
     if (self->level == DRV_QOP_AUTHENTICATION) {
         drv_sasl_free(self);

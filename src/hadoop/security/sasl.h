@@ -50,7 +50,7 @@ gboolean drv_sasl_fail_mismatch(const DrvSasl *self, DrvQop offered, GError **er
 typedef struct {
     void (*seal)(DrvInput token, GByteArray *frame);
     GByteArray *(*open)(DrvInput frame, GError **error);
-} DrvEnvelope;
+} DrvSaslFraming;
 
 /* From now on, all on the socket is wrapped if the level asks for that. Takes `self`. */
-void drv_sasl_protect(DrvSasl *self, DrvSocket *socket, const DrvEnvelope *envelope);
+void drv_sasl_protect(DrvSasl *self, DrvSocket *socket, const DrvSaslFraming *envelope);

@@ -1,12 +1,12 @@
 /* A file's checksums from the chunk CRCs that its DataNodes store, without reading the data. */
 #include "storage/hdfs/cluster.h"
-#include "storage/hdfs/examine.h"
+#include "storage/hdfs/diagnostics.h"
 
 #include "base/bytes.h"
 #include "base/units.h"
 #include "checksum/digest.h"
-#include "storage/hdfs/block_source.h"
-#include "storage/hdfs/erasure.h"
+#include "storage/hdfs/datanode/block_reader.h"
+#include "storage/hdfs/datanode/erasure.h"
 
 enum { KIND_MD5 = 1, KIND_COMPOSITE_CRC = 2 };
 
@@ -73,7 +73,7 @@ static gboolean add_block(Total *self, const Hdfs__Placement *placement, guint64
         Hdfs__DigestOp op = HDFS__DIGEST_OP__INIT;
         op.target = &target;
         op.kind = &kind;
-        if (!drv_datanodes_is_blamed(self->hdfs->datanodes, node) && ask(self, node, DRV_OP_DIGEST, &op, length))
+        if (!drv_datanodes_is_excluded(self->hdfs->datanodes, node) && ask(self, node, DRV_OP_DIGEST, &op, length))
             return TRUE;
     }
     return FALSE;
@@ -210,9 +210,9 @@ gboolean drv_hdfs_find_summing(DrvHdfs *self, const char *path, guint64 offset, 
     DrvReplicas replicas = first->has_units ? drv_replicas_of_unit(first, 0, 1) : drv_replicas_of_block(first);
     if (first->has_units && replicas.count == 0)
         return TRUE;
-    g_autoptr(DrvBlockSource) source = drv_block_source_new(self, &replicas, 0, 1, &unsummed);
-    if (drv_block_source_read(source, &byte, 1, &sums, error) < 0)
+    g_autoptr(DrvBlockReader) source = drv_block_reader_new(self, &replicas, 0, 1, &unsummed);
+    if (drv_block_reader_read(source, &byte, 1, &sums, error) < 0)
         return FALSE;
-    *summing = drv_block_source_summing(source);
+    *summing = drv_block_reader_summing(source);
     return TRUE;
 }

@@ -33,10 +33,10 @@ gboolean drv_cluster_count_replicas(DrvStorage *storage, const DrvEntry *entry, 
 
 typedef struct {
     gint64 length, files, directories, space;
-} DrvTally;
+} DrvContentCounts;
 
 typedef struct {
-    DrvTally all, in_snapshots;
+    DrvContentCounts all, in_snapshots;
     gint64 name_quota, space_quota; /* -1: none */
     char erasure_policy[128];
 } DrvUsage;

@@ -4,7 +4,7 @@
 #include "base/path.h"
 #include "storage/hdfs/cluster.h"
 #include "base/units.h"
-#include "storage/hdfs/erasure.h"
+#include "storage/hdfs/datanode/erasure.h"
 
 enum { INODE_DIRECTORY = 1, INODE_FILE = 2 };
 #define MODE_HAS_ACL (1 << 12) /* as Hadoop 2 says it */
@@ -336,7 +336,7 @@ static void hdfs_free(DrvStorage *storage)
 {
     DrvHdfs *self = (DrvHdfs *)storage;
 
-    g_clear_pointer(&self->keeper, drv_keeper_free);
+    g_clear_pointer(&self->renewer, drv_lease_renewer_free);
     g_clear_pointer(&self->namenode, drv_namenode_free);
     g_clear_pointer(&self->datanodes, drv_datanodes_free);
     g_clear_pointer(&self->handshake, drv_handshake_free);
@@ -421,8 +421,8 @@ static gboolean configure(DrvHdfs *self, const char *authority, DrvConf *conf, G
     self->handshake = self->namenode ? drv_handshake_new(self->namenode, conf, error) : NULL;
     self->datanodes = self->handshake ? drv_datanodes_new(self->handshake, conf) : NULL;
     DrvNameNode *for_leases = self->datanodes ? drv_namenode_new(authority, self->identity, conf, error) : NULL;
-    self->keeper = for_leases ? drv_keeper_new(for_leases, self->datanodes) : NULL;
-    return self->keeper != NULL;
+    self->renewer = for_leases ? drv_lease_renewer_new(for_leases, self->datanodes) : NULL;
+    return self->renewer != NULL;
 }
 
 DrvStorage *drv_hdfs_new(const char *authority, DrvConf *conf, GError **error)

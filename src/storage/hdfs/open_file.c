@@ -3,8 +3,8 @@
 #include "base/retry.h"
 #include "base/units.h"
 #include "checksum/crc.h"
-#include "storage/hdfs/block_sink.h"
-#include "storage/hdfs/zone.h"
+#include "storage/hdfs/datanode/block_writer.h"
+#include "storage/hdfs/encryption_zone.h"
 
 enum { FLAG_CREATE = 1, FLAG_OVERWRITE = 2, FLAG_APPEND = 4, FLAG_NEW_BLOCK = 32, FLAG_REPLICATE = 128 };
 #define ZONES_VERSION 2
@@ -22,7 +22,7 @@ struct DrvOpenFile {
     DrvPipelineSetup setup;
     gboolean fills_last;   /* the last block was short, and is the next to be written */
     Hdfs__Placement *last; /* the newest block, with its final length once it is written */
-    DrvBlockSink *sink;    /* while it is being written */
+    DrvBlockWriter *sink;  /* while it is being written */
     guint64 room;          /* what it has yet to take */
     gboolean charged;      /* it counts among the storage's open blocks */
 };
@@ -96,7 +96,7 @@ DrvOpenFile *drv_open_file_new(DrvHdfs *hdfs, const char *path, DrvOpenMode mode
         return NULL;
     }
     if (!drv_hdfs_check_path(path, error) || !drv_hdfs_need_defaults(hdfs, error) ||
-        !drv_keeper_add_file(hdfs->keeper, error))
+        !drv_lease_renewer_add_file(hdfs->renewer, error))
         return NULL;
     g_autoptr(DrvOpenFile) self = g_new(DrvOpenFile, 1);
     *self = (DrvOpenFile){.hdfs = hdfs, .path = g_strdup(path)};
@@ -124,9 +124,9 @@ static void set_charged(DrvOpenFile *self, gboolean charged, gboolean was_alloca
 
 void drv_open_file_free(DrvOpenFile *self)
 {
-    g_clear_pointer(&self->sink, drv_block_sink_free);
+    g_clear_pointer(&self->sink, drv_block_writer_free);
     set_charged(self, FALSE, TRUE);
-    drv_keeper_remove_file(self->hdfs->keeper);
+    drv_lease_renewer_remove_file(self->hdfs->renewer);
     drv_message_free(self->last);
     g_clear_pointer(&self->cipher, drv_cipher_free);
     g_free(self->encryption.data);
@@ -182,7 +182,7 @@ static gboolean await_quota(DrvHdfs *hdfs, guint64 closed_before)
 
 static Hdfs__AddBlockReply *ask_for_block(DrvOpenFile *self, GError **error)
 {
-    g_autoptr(GPtrArray) blamed = drv_datanodes_blamed(self->hdfs->datanodes);
+    g_autoptr(GPtrArray) blamed = drv_datanodes_excluded(self->hdfs->datanodes);
     Hdfs__AddBlockCall call = HDFS__ADD_BLOCK_CALL__INIT;
 
     call.path = self->path;
@@ -194,7 +194,7 @@ static Hdfs__AddBlockReply *ask_for_block(DrvOpenFile *self, GError **error)
     Hdfs__AddBlockReply *reply =
         drv_namenode_call(self->hdfs->namenode, "addBlock", &call, &hdfs__add_block_reply__descriptor, error);
     if (!reply && blamed->len > 0 && drv_error_is(*error, DRV_ERROR_TRANSIENT))
-        drv_datanodes_pardon(self->hdfs->datanodes); /* too few are left, so all get another chance */
+        drv_datanodes_clear_excluded(self->hdfs->datanodes); /* too few are left, so all get another chance */
     return reply;
 }
 
@@ -215,9 +215,9 @@ static gboolean start_block(DrvOpenFile *self, guint64 remaining, GError **error
     drv_message_free(self->last);
     self->last = g_steal_pointer(&reply->placement);
     self->room = MIN(remaining, drv_open_file_block_span(self));
-    self->sink = drv_block_sink_new(self->hdfs, self->last, &self->erasure, &self->setup, self->room, error);
+    self->sink = drv_block_writer_new(self->hdfs, self->last, &self->erasure, &self->setup, self->room, error);
     if (!self->sink && error && drv_error_is(*error, DRV_ERROR_TRANSIENT) &&
-        drv_datanodes_are_walled_off(self->hdfs->datanodes))
+        drv_datanodes_are_unreachable(self->hdfs->datanodes))
         drv_error_recode(error, DRV_ERROR_UNREACHABLE);
     self->last->block->has_length = TRUE;
     self->last->block->length = self->room;
@@ -244,7 +244,7 @@ static gboolean reopen_block(DrvOpenFile *self, guint64 remaining, GError **erro
     reply->placement->token = old_token;
     setup.new_stamp = reply->placement->block->stamp;
     self->room = MIN(remaining, self->block_size - before.length);
-    self->sink = drv_block_sink_new(self->hdfs, self->last, &self->erasure, &setup, self->room, error);
+    self->sink = drv_block_writer_new(self->hdfs, self->last, &self->erasure, &setup, self->room, error);
 
     g_autofree Hdfs__NodeAddress **nodes = g_new(Hdfs__NodeAddress *, self->last->n_nodes);
     for (; update.n_nodes < self->last->n_nodes; update.n_nodes++)
@@ -266,18 +266,18 @@ static gboolean write_stored(DrvOpenFile *self, const DrvBuffer *buffer, guint64
     if (self->sink && remaining < self->room) { /* the file has turned out shorter than was announced */
         self->last->block->length -= self->room - remaining;
         self->room = remaining;
-        drv_block_sink_shorten(self->sink, self->last->block->length);
+        drv_block_writer_shorten(self->sink, self->last->block->length);
     }
     for (gsize at = 0, step = 0; at < buffer->length; at += step) {
         if (!self->sink && !(self->fills_last ? reopen_block : start_block)(self, remaining - at, error))
             return FALSE;
         step = MIN(buffer->length - at, self->room);
         self->room -= step;
-        if (!drv_block_sink_write(self->sink, buffer->data + at, step, buffer->sums + at / DRV_CHUNK * 4, error) ||
-            (self->room == 0 && !drv_block_sink_close(self->sink, durable, error)))
+        if (!drv_block_writer_write(self->sink, buffer->data + at, step, buffer->sums + at / DRV_CHUNK * 4, error) ||
+            (self->room == 0 && !drv_block_writer_close(self->sink, durable, error)))
             return FALSE;
         if (self->room == 0)
-            g_clear_pointer(&self->sink, drv_block_sink_free);
+            g_clear_pointer(&self->sink, drv_block_writer_free);
     }
     return TRUE;
 }

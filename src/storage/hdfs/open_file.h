@@ -1,6 +1,6 @@
 /* storage/hdfs/open_file.h: a file that we hold open for writing, block after block. */
 #pragma once
-#include "storage/hdfs/erasure.h"
+#include "storage/hdfs/datanode/erasure.h"
 #include "storage/hdfs/private.h"
 
 typedef struct DrvOpenFile DrvOpenFile; /* one thread at a time */

@@ -2,10 +2,10 @@
 #pragma once
 #include "base/thread.h"
 #include "hadoop/security/kms.h"
-#include "storage/hdfs/datanodes.h"
+#include "storage/hdfs/datanode/client.h"
 #include "storage/hdfs/hdfs.h"
-#include "storage/hdfs/keeper.h"
-#include "storage/hdfs/namenode.h"
+#include "storage/hdfs/lease_renewer.h"
+#include "storage/hdfs/namenode/client.h"
 
 typedef struct {
     DrvStorage base;
@@ -13,7 +13,7 @@ typedef struct {
     DrvNameNode *namenode;
     DrvHandshake *handshake;
     DrvDataNodes *datanodes;
-    DrvKeeper *keeper;
+    DrvLeaseRenewer *renewer;
     guint32 umask;
     char *home;
 

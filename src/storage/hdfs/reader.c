@@ -2,8 +2,8 @@
 
 #include "base/retry.h"
 #include "base/units.h"
-#include "storage/hdfs/striped_read.h"
-#include "storage/hdfs/zone.h"
+#include "storage/hdfs/datanode/striped_reader.h"
+#include "storage/hdfs/encryption_zone.h"
 
 #define CIPHERTEXT (128 * DRV_KIB)
 #define RETRIES 7              /* about 13 s: enough for a DataNode to restart */
@@ -163,13 +163,13 @@ static gboolean measure_open_block(Reader *self, const Hdfs__Placement *last, GE
         DrvReplicas one = drv_replicas_of_block(last);
         one.count = 1;
         one.slots[0] = i;
-        g_autoptr(DrvBlockSource) source =
-            drv_block_source_new(self->hdfs, &one, 0, DRV_TO_THE_END, &self->base.unverified);
+        g_autoptr(DrvBlockReader) source =
+            drv_block_reader_new(self->hdfs, &one, 0, DRV_TO_THE_END, &self->base.unverified);
         const guint8 *sums = NULL;
         gssize count = 0;
         g_clear_error(&failure);
         self->open_block_length = 0;
-        while ((count = drv_block_source_read(source, buffer->data, buffer->capacity, &sums, &failure)) > 0)
+        while ((count = drv_block_reader_read(source, buffer->data, buffer->capacity, &sums, &failure)) > 0)
             self->open_block_length += count;
         if (count == 0)
             return TRUE;

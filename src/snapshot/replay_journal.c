@@ -1,0 +1,137 @@
+#include "snapshot/replay_journal.h"
+
+#include "base/context.h"
+#include "base/path.h"
+#include "base/units.h"
+#include "state/table.h"
+
+#define SPOOL_MEMORY (4 * DRV_MIB)
+#define FILE_NAME "replay.jsonl"
+#define PARKED_NAME "replay.parked"
+
+static const DrvFormat format = {"drover-replay", 1};
+static const char *const kinds[] = {"park", "remove", "place", "create", "update"};
+
+typedef struct {
+    DrvReplayStepVisit visit;
+    gpointer data;
+} Visitor;
+
+DrvReplayJournal *drv_replay_journal_new(json_t *head)
+{
+    DrvReplayJournal *self = g_new(DrvReplayJournal, 1);
+
+    *self = (DrvReplayJournal){.head = head, .tasks = drv_spool_new(SPOOL_MEMORY)};
+    return self;
+}
+
+void drv_replay_journal_free(DrvReplayJournal *self)
+{
+    json_decref(self->head);
+    drv_spool_free(self->tasks);
+    g_free(self);
+}
+
+gboolean drv_replay_journal_flag(const DrvReplayJournal *self, const char *name)
+{
+    return json_is_true(json_object_get(self->head, name));
+}
+
+gboolean drv_replay_journal_add(DrvReplayJournal *self, const DrvReplayStep *task, GError **error)
+{
+    g_autoptr(GByteArray) item = g_byte_array_append(g_byte_array_new(), (const guint8 *)task, sizeof *task);
+    guint64 key = GUINT64_TO_BE(drv_spool_count(self->tasks));
+
+    drv_bytes_append_text(item, task->step.before);
+    drv_bytes_append_text(item, task->step.after);
+    drv_bytes_append_text(item, task->id);
+    return drv_spool_put(self->tasks, &key, sizeof key, item, error);
+}
+
+static gboolean visit_task(GBytes *item, gpointer data, GError **error)
+{
+    const Visitor *visitor = data;
+    const char *bytes = g_bytes_get_data(item, NULL);
+    DrvReplayStep task;
+
+    memcpy(&task, bytes, sizeof task);
+    task.step.before = bytes + sizeof task;
+    task.step.after = strchr(task.step.before, 0) + 1;
+    task.id = strchr(task.step.after, 0) + 1;
+    return drv_proceed(error) && visitor->visit(&task, visitor->data, error);
+}
+
+gboolean drv_replay_journal_each(const DrvReplayJournal *self, DrvReplayStepVisit visit, gpointer data, GError **error)
+{
+    return drv_spool_each(self->tasks, visit_task, &(Visitor){visit, data}, error);
+}
+
+static gboolean load_row(json_t *row, gboolean is_head, gpointer data, GError **error)
+{
+    DrvReplayJournal *self = data;
+    g_autofree char *before = drv_json_get_name(row, "before"), *after = drv_json_get_name(row, "after");
+    DrvReplayStep task = {{0, json_integer_value(json_object_get(row, "number")), before, after},
+                          drv_json_get_text(row, "id"),
+                          json_integer_value(json_object_get(row, "files")),
+                          json_integer_value(json_object_get(row, "directories"))};
+
+    if (is_head)
+        return json_object_update(self->head, row) == 0;
+    while (task.step.kind <= DRV_STEP_UPDATE && g_strcmp0(kinds[task.step.kind], drv_json_get_text(row, "step")) != 0)
+        task.step.kind++;
+    if (task.step.kind > DRV_STEP_UPDATE || !task.id || !before || !after || !drv_path_is_relative(before) ||
+        !drv_path_is_relative(after) || (task.step.kind <= DRV_STEP_PLACE && (!*before || !*after)))
+        return drv_fail(error, DRV_ERROR_MALFORMED, "it is damaged");
+    return drv_replay_journal_add(self, &task, error);
+}
+
+DrvReplayJournal *drv_replay_journal_load(DrvStateFolder *folder, GError **error)
+{
+    g_autoptr(DrvReplayJournal) self = drv_replay_journal_new(json_object());
+    g_autoptr(DrvEntry) file = drv_state_folder_find(folder, FILE_NAME, error);
+
+    if (!file || !drv_table_load(file, &format, load_row, self, error))
+        return NULL;
+    if ((guint64)json_integer_value(json_object_get(self->head, "steps")) != drv_spool_count(self->tasks)) {
+        drv_error_set(error, DRV_ERROR_MALFORMED, "%s%s is cut short", file->storage->url, file->path);
+        return NULL;
+    }
+    g_autoptr(DrvEntry) parked = drv_state_folder_find(folder, PARKED_NAME, error);
+    self->is_resumed = TRUE;
+    self->is_parked = parked != NULL;
+    return *error ? NULL : g_steal_pointer(&self);
+}
+
+static gboolean save_task(const DrvReplayStep *task, gpointer table, G_GNUC_UNUSED GError **error)
+{
+    g_autoptr(json_t) row = json_pack("{s:s, s:I, s:o, s:o, s:s, s:I, s:I}", "step", kinds[task->step.kind], "number",
+                                      (json_int_t)task->step.number, "before", drv_json_name(task->step.before),
+                                      "after", drv_json_name(task->step.after), "id", task->id, "files",
+                                      (json_int_t)task->files, "directories", (json_int_t)task->directories);
+
+    drv_table_add(table, row);
+    return TRUE;
+}
+
+gboolean drv_replay_journal_save(const DrvReplayJournal *self, DrvWriterLock *lock, GError **error)
+{
+    json_object_set_new(self->head, "steps", json_integer((json_int_t)drv_spool_count(self->tasks)));
+    g_autoptr(DrvScratch) table = drv_table_new(&format, self->head, error);
+
+    return table && drv_replay_journal_each(self, save_task, table, error) &&
+           (drv_spool_count(self->tasks) == 0 || drv_replay_journal_remove(lock, error)) &&
+           drv_writer_lock_save(lock, FILE_NAME, table, error);
+}
+
+gboolean drv_replay_journal_set_parked(DrvReplayJournal *self, DrvWriterLock *lock, GError **error)
+{
+    g_autoptr(DrvScratch) nothing = drv_scratch_new(error);
+
+    self->is_parked = nothing && drv_writer_lock_save(lock, PARKED_NAME, nothing, error);
+    return self->is_parked;
+}
+
+gboolean drv_replay_journal_remove(DrvWriterLock *lock, GError **error)
+{
+    return drv_writer_lock_remove(lock, FILE_NAME, error) && drv_writer_lock_remove(lock, PARKED_NAME, error);
+}

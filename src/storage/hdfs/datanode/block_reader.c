@@ -1,0 +1,196 @@
+#include "storage/hdfs/datanode/block_reader.h"
+
+#define CAREFUL_READ 512 /* after a mismatch, to get every good chunk before the bad one */
+
+typedef struct {
+    gboolean failed;  /* since the last progress */
+    guint mismatches; /* likewise */
+    gboolean reported;
+} Replica;
+
+struct DrvBlockReader {
+    DrvHdfs *hdfs;
+    DrvReplicas replicas;
+    guint64 offset, length; /* of what is left */
+    atomic_bool *unsummed;
+    Replica states[DRV_MAX_REPLICAS];
+    gboolean troubled; /* some state is set */
+    guint64 careful_until;
+    guint current;
+    DrvSocket *socket;
+    DrvPacketReader *packets;
+    DrvChecksumOpt summing;
+    GError *failure; /* the most telling so far */
+};
+
+DrvBlockReader *drv_block_reader_new(DrvHdfs *hdfs, const DrvReplicas *replicas, guint64 offset, guint64 length,
+                                     atomic_bool *unsummed)
+{
+    DrvBlockReader *self = g_new(DrvBlockReader, 1);
+
+    *self =
+        (DrvBlockReader){.hdfs = hdfs, .replicas = *replicas, .offset = offset, .length = length, .unsummed = unsummed};
+    return self;
+}
+
+static void disconnect(DrvBlockReader *self)
+{
+    g_clear_pointer(&self->packets, drv_packet_reader_free);
+    g_clear_pointer(&self->socket, drv_socket_free);
+}
+
+void drv_block_reader_free(DrvBlockReader *self)
+{
+    disconnect(self);
+    g_clear_error(&self->failure);
+    g_free(self);
+}
+
+/* The NameNode lists the nearest first. */
+static gboolean choose_replica(DrvBlockReader *self)
+{
+    for (int take_blamed = 0; take_blamed <= 1; take_blamed++) {
+        for (self->current = 0; self->current < self->replicas.count; self->current++) {
+            const Hdfs__Node *node = drv_replicas_node(&self->replicas, self->current);
+            if (!self->states[self->current].failed &&
+                (take_blamed || !drv_datanodes_is_excluded(self->hdfs->datanodes, node)))
+                return TRUE;
+        }
+    }
+    return FALSE;
+}
+
+static gboolean connect_replica(DrvBlockReader *self, GError **error)
+{
+    Hdfs__Target target = drv_replicas_target(&self->replicas, self->current);
+    Hdfs__Access access = HDFS__ACCESS__INIT;
+    Hdfs__ReadOp op = HDFS__READ_OP__INIT;
+    DRV_AUTO_MESSAGE Hdfs__OpReply *reply = NULL;
+
+    access.target = &target;
+    access.client = (char *)drv_datanodes_client(self->hdfs->datanodes);
+    op.access = &access;
+    op.offset = self->offset;
+    op.length = self->length;
+    self->socket = drv_datanodes_start(self->hdfs->datanodes, drv_replicas_node(&self->replicas, self->current),
+                                       DRV_OP_READ, &op, &reply, error);
+    self->packets =
+        self->socket ? drv_packet_reader_new(self->socket, reply->read_start, self->offset, self->length, error) : NULL;
+    if (self->packets)
+        self->summing = (DrvChecksumOpt){reply->read_start->summing->type, reply->read_start->summing->chunk_size};
+    if (self->packets && !drv_packet_reader_are_summed(self->packets))
+        *self->unsummed = TRUE;
+    return self->packets != NULL;
+}
+
+static void report(DrvBlockReader *self)
+{
+    Hdfs__Node *node = drv_replicas_node(&self->replicas, self->current);
+    Hdfs__Placement damaged = HDFS__PLACEMENT__INIT, *list = &damaged;
+    Hdfs__ReportCall call = HDFS__REPORT_CALL__INIT;
+
+    damaged.block = &self->replicas.block;
+    damaged.token = self->replicas.placement->token;
+    damaged.n_nodes = call.n_damaged = 1;
+    damaged.nodes = &node;
+    call.damaged = &list;
+    gboolean told = drv_namenode_do(self->hdfs->namenode, "reportBadBlocks", &call, NULL);
+    drv_warn("the replica of blk_%" G_GINT64_FORMAT " on %s:%u is damaged%s", (gint64)self->replicas.block.id,
+             node->address->ip, node->address->port, told ? ", and was reported to the NameNode" : "");
+}
+
+/* Takes `failure`. One mismatch may be the network's doing, so the replica gets a second chance. */
+static void note_failure(DrvBlockReader *self, GError *failure, gsize room)
+{
+    Replica *state = &self->states[self->current];
+    gboolean mismatch = drv_error_is(failure, DRV_ERROR_CHECKSUM);
+
+    drv_debug("blk_%" G_GINT64_FORMAT ": %s", (gint64)self->replicas.block.id, failure->message);
+    if (self->packets && !mismatch)
+        drv_datanodes_exclude(self->hdfs->datanodes, drv_replicas_node(&self->replicas, self->current));
+    if (mismatch && self->offset >= self->careful_until)
+        self->careful_until = self->offset + room;
+    state->failed = !mismatch || ++state->mismatches > 1;
+    if (mismatch && state->failed && !state->reported) {
+        state->reported = TRUE;
+        report(self);
+    }
+    if (state->failed && (!self->failure || !mismatch)) {
+        g_clear_error(&self->failure);
+        self->failure = g_steal_pointer(&failure);
+    }
+    g_clear_error(&failure);
+    self->troubled = TRUE;
+    disconnect(self);
+}
+
+static void note_progress(DrvBlockReader *self, gsize count)
+{
+    for (guint i = 0; self->troubled && i < self->replicas.count; i++)
+        self->states[i] = (Replica){.reported = self->states[i].reported};
+    self->troubled = FALSE;
+    g_clear_error(&self->failure);
+    self->offset += count;
+    self->length = count == 0 ? 0 : self->length - (self->length == DRV_TO_THE_END ? 0 : count);
+    if (self->length == 0 && drv_packet_reader_finish(self->packets))
+        drv_datanodes_keep(self->hdfs->datanodes, g_steal_pointer(&self->socket));
+}
+
+static void fail_exhausted(DrvBlockReader *self, GError **error)
+{
+    if (!self->failure)
+        drv_error_set(&self->failure, DRV_ERROR_TRANSIENT, "no live DataNode has it");
+    if (!drv_error_is(self->failure, DRV_ERROR_CHECKSUM))
+        drv_error_recode(&self->failure, DRV_ERROR_TRANSIENT);
+    if (!drv_error_hint(self->failure))
+        drv_error_set_hint(&self->failure, "hdfs fsck shows the state of the file's blocks");
+    g_propagate_prefixed_error(error, g_steal_pointer(&self->failure),
+                               "no replica of blk_%" G_GINT64_FORMAT " can be read: ", (gint64)self->replicas.block.id);
+}
+
+gssize drv_block_reader_read(DrvBlockReader *self, guint8 *data, gsize room, const guint8 **sums, GError **error)
+{
+    while (self->length > 0) {
+        GError *local = NULL;
+        if (!drv_proceed(error))
+            return -1;
+        if (!self->packets && !choose_replica(self)) {
+            fail_exhausted(self, error);
+            return -1;
+        }
+        gsize step = self->offset < self->careful_until ? MIN(room, CAREFUL_READ) : room;
+        gssize count = self->packets || connect_replica(self, &local)
+                           ? drv_packet_reader_read(self->packets, data, step, sums, &local)
+                           : -1;
+        if (count >= 0) {
+            note_progress(self, count);
+            return count;
+        }
+        note_failure(self, local, room);
+    }
+    return 0;
+}
+
+DrvChecksumOpt drv_block_reader_summing(const DrvBlockReader *self)
+{
+    return self->summing;
+}
+
+gboolean drv_block_read(DrvBlockRead *self, GError **error)
+{
+    DrvReplicas replicas = drv_replicas_of_block(self->placement);
+    g_autoptr(DrvBlockReader) source =
+        drv_block_reader_new(self->hdfs, &replicas, self->offset, self->length, self->unsummed);
+
+    while (source->length > 0) {
+        gsize room = 0;
+        const guint8 *sums = NULL;
+        guint8 *space = drv_sink_space(self->sink, &room, error);
+        self->sink_failed = !space;
+        gssize count = space ? drv_block_reader_read(source, space, room, &sums, error) : -1;
+        if (count < 0)
+            return FALSE;
+        drv_sink_commit(self->sink, count, sums);
+    }
+    return TRUE;
+}

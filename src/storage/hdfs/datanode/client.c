@@ -1,0 +1,253 @@
+#include "storage/hdfs/datanode/client.h"
+
+#include "base/thread.h"
+
+#include <unistd.h>
+
+#define TRANSFER_VERSION 28
+#define KEEP_ALIVE (3 * DRV_SECOND) /* a DataNode waits four */
+#define FIRST_ANSWER (3 * DRV_SECOND)
+#define MAX_IDLE 256
+#define BLAME_TIME (60 * DRV_SECOND)
+
+typedef struct {
+    DrvSocket *socket;
+    gint64 since;
+} Idle;
+
+typedef struct {
+    Hdfs__Node *node;
+    gint64 until;
+} Blame;
+
+struct DrvDataNodes {
+    char *client;
+    DrvHandshake *handshake;
+    gboolean by_host_name;
+    gint64 connect_timeout, timeout;
+    atomic_bool answered;
+    _Atomic gint64 first_failure_at;
+
+    DrvMutex mutex;
+    GQueue idle;    /* of Idle, the newest first */
+    GArray *blames; /* of Blame */
+};
+
+static void idle_free(gpointer data)
+{
+    drv_socket_free(((Idle *)data)->socket);
+    g_free(data);
+}
+
+static void blame_clear(gpointer blame)
+{
+    drv_message_free(((Blame *)blame)->node);
+}
+
+DrvDataNodes *drv_datanodes_new(DrvHandshake *handshake, DrvConf *conf)
+{
+    DrvDataNodes *self = g_new0(DrvDataNodes, 1);
+
+    self->client = g_strdup_printf("drover_%d_%08x%08x", (int)getpid(), g_random_int(), g_random_int());
+    self->handshake = handshake;
+    self->by_host_name = drv_conf_get_boolean(conf, "dfs.client.use.datanode.hostname", FALSE);
+    self->connect_timeout = drv_conf_get_duration(conf, "ipc.client.connect.timeout", DRV_MS, 5 * DRV_SECOND);
+    self->timeout = drv_conf_get_duration(conf, "dfs.client.socket-timeout", DRV_MS, 60 * DRV_SECOND);
+    self->blames = g_array_new(FALSE, FALSE, sizeof(Blame));
+    g_array_set_clear_func(self->blames, blame_clear);
+    return self;
+}
+
+void drv_datanodes_free(DrvDataNodes *self)
+{
+    g_queue_clear_full(&self->idle, idle_free);
+    g_array_unref(self->blames);
+    g_free(self->client);
+    g_free(self);
+}
+
+const char *drv_datanodes_client(const DrvDataNodes *self)
+{
+    return self->client;
+}
+
+gint64 drv_datanodes_timeout(const DrvDataNodes *self)
+{
+    return self->timeout;
+}
+
+const char *drv_datanodes_host(const DrvDataNodes *self, const Hdfs__Node *node)
+{
+    return self->by_host_name ? node->address->host : node->address->ip;
+}
+
+gboolean drv_datanodes_ever_answered(const DrvDataNodes *self)
+{
+    return self->answered;
+}
+
+gboolean drv_datanodes_are_unreachable(const DrvDataNodes *self)
+{
+    gint64 since = self->first_failure_at;
+
+    return !self->answered && since && g_get_monotonic_time() - since > FIRST_ANSWER;
+}
+
+static gboolean names(const char *address, const char *host, guint port)
+{
+    const char *colon = strrchr(address, ':');
+    gsize length = strlen(host);
+
+    return colon && colon - address == (gssize)length && memcmp(address, host, length) == 0 &&
+           g_ascii_strtoull(colon + 1, NULL, 10) == port;
+}
+
+gboolean drv_node_is_at(const Hdfs__Node *node, const char *address)
+{
+    return names(address, node->address->ip, node->address->port) ||
+           names(address, node->address->host, node->address->port);
+}
+
+/* The mutex is held. */
+static void drop_stale(DrvDataNodes *self)
+{
+    gint64 oldest = g_get_monotonic_time() - KEEP_ALIVE;
+
+    while (self->idle.tail && (self->idle.length > MAX_IDLE || ((Idle *)self->idle.tail->data)->since < oldest))
+        idle_free(g_queue_pop_tail(&self->idle));
+}
+
+void drv_datanodes_keep(DrvDataNodes *self, DrvSocket *socket)
+{
+    Idle idle = {socket, g_get_monotonic_time()};
+
+    DRV_GUARD(&self->mutex);
+    g_queue_push_head(&self->idle, g_memdup2(&idle, sizeof idle));
+    drop_stale(self);
+}
+
+static DrvSocket *take_idle(DrvDataNodes *self, const Hdfs__Node *node)
+{
+    DRV_GUARD(&self->mutex);
+    drop_stale(self);
+    for (GList *link = self->idle.head; link; link = link->next) {
+        if (drv_node_is_at(node, drv_socket_peer(((Idle *)link->data)->socket))) {
+            g_autofree Idle *idle = link->data;
+            g_queue_delete_link(&self->idle, link);
+            return idle->socket;
+        }
+    }
+    return NULL;
+}
+
+static Hdfs__OpReply *exchange(DrvSocket *socket, DrvDataOp op, const void *request, GError **error)
+{
+    const guint8 prefix[] = {0, TRANSFER_VERSION, op};
+    g_autoptr(GByteArray) out = g_byte_array_append(g_byte_array_sized_new(512), prefix, sizeof prefix);
+
+    drv_message_append(out, request);
+    return drv_socket_write(socket, out->data, out->len, error)
+               ? drv_message_read(&hdfs__op_reply__descriptor, socket, error)
+               : NULL;
+}
+
+static ProtobufCBinaryData token_of(DrvDataOp op, const void *request)
+{
+    return op == DRV_OP_READ     ? ((const Hdfs__ReadOp *)request)->access->target->token
+           : op == DRV_OP_WRITE  ? ((const Hdfs__WriteOp *)request)->access->target->token
+           : op == DRV_OP_DIGEST ? ((const Hdfs__DigestOp *)request)->target->token
+                                 : ((const Hdfs__GroupDigestOp *)request)->target->token;
+}
+
+/* A DataNode that expects a handshake and gets none, or the other way round, just hangs up. */
+static void explain(const DrvDataNodes *self, gboolean has_connected, GError **error)
+{
+    if (drv_error_is(*error, DRV_ERROR_MALFORMED))
+        drv_error_recode(error, DRV_ERROR_TRANSIENT);
+    if (drv_error_is(*error, DRV_ERROR_DENIED))
+        drv_error_recode(error, DRV_ERROR_UNREACHABLE);
+    if (!self->answered && drv_error_is(*error, DRV_ERROR_TRANSIENT))
+        drv_error_set_hint(
+            error, "%s",
+            has_connected
+                ? "on a secure cluster, dfs.data.transfer.protection must be as the DataNodes have it"
+                : "drover must reach the DataNodes directly; behind NAT, try -D dfs.client.use.datanode.hostname=true");
+}
+
+DrvSocket *drv_datanodes_start(DrvDataNodes *self, const Hdfs__Node *node, DrvDataOp op, const void *request,
+                               Hdfs__OpReply **reply, GError **error)
+{
+    const Hdfs__NodeAddress *address = node->address;
+    g_autoptr(GError) local = NULL;
+
+    /* A kept socket may have been closed, which is not the node's fault. A write is never sent twice. */
+    g_autoptr(DrvSocket) socket = op == DRV_OP_WRITE ? NULL : take_idle(self, node);
+    *reply = socket ? exchange(socket, op, request, NULL) : NULL;
+    if (!*reply) {
+        g_clear_pointer(&socket, drv_socket_free);
+        socket = drv_socket_connect(drv_datanodes_host(self, node), address->port, self->connect_timeout, self->timeout,
+                                    &local);
+        if (socket && (!drv_handshake_is_needed(self->handshake, address->port) ||
+                       drv_handshake_run(self->handshake, socket, token_of(op, request), &local)))
+            *reply = exchange(socket, op, request, &local);
+    }
+    if (!*reply) {
+        atomic_compare_exchange_strong(&self->first_failure_at, &(gint64){0}, g_get_monotonic_time());
+        drv_datanodes_exclude(self, node);
+        explain(self, socket != NULL, &local);
+        g_propagate_prefixed_error(error, g_steal_pointer(&local), "DataNode: ");
+        return NULL;
+    }
+    self->answered = TRUE;
+    if ((*reply)->status == DRV_STATUS_SUCCESS)
+        return g_steal_pointer(&socket);
+    const char *reason = (*reply)->text ?: (*reply)->bad_node;
+    drv_error_set(error, DRV_ERROR_TRANSIENT, "the DataNode %s refused with status %u: %.200s", drv_socket_peer(socket),
+                  (*reply)->status, reason ?: "");
+    return NULL;
+}
+
+/* The index of the node's blame, or -1. Drops those that have run out. The mutex is held. */
+static int find_blame(DrvDataNodes *self, const Hdfs__Node *node)
+{
+    while (self->blames->len > 0 && g_array_index(self->blames, Blame, 0).until < g_get_monotonic_time())
+        g_array_remove_index(self->blames, 0);
+    for (guint i = 0; node && i < self->blames->len; i++) {
+        const Hdfs__NodeAddress *address = g_array_index(self->blames, Blame, i).node->address;
+        if (address->port == node->address->port && g_str_equal(address->ip, node->address->ip))
+            return (int)i;
+    }
+    return -1;
+}
+
+void drv_datanodes_exclude(DrvDataNodes *self, const Hdfs__Node *node)
+{
+    DRV_GUARD(&self->mutex);
+    if (find_blame(self, node) < 0) {
+        Blame blame = {drv_message_copy(node), g_get_monotonic_time() + BLAME_TIME};
+        g_array_append_val(self->blames, blame);
+    }
+}
+
+gboolean drv_datanodes_is_excluded(DrvDataNodes *self, const Hdfs__Node *node)
+{
+    DRV_GUARD(&self->mutex);
+    return find_blame(self, node) >= 0;
+}
+
+GPtrArray *drv_datanodes_excluded(DrvDataNodes *self)
+{
+    GPtrArray *nodes = g_ptr_array_new_with_free_func(drv_message_free);
+
+    DRV_GUARD(&self->mutex);
+    find_blame(self, NULL);
+    for (guint i = 0; i < self->blames->len; i++)
+        g_ptr_array_add(nodes, drv_message_copy(g_array_index(self->blames, Blame, i).node));
+    return nodes;
+}
+
+void drv_datanodes_clear_excluded(DrvDataNodes *self)
+{
+    DRV_GUARD(&self->mutex);
+    g_array_set_size(self->blames, 0);
+}

@@ -1,0 +1,142 @@
+#include "storage/hdfs/datanode/sasl_handshake.h"
+
+#include "hadoop/ipc.pb-c.h"
+#include "hadoop/security/cipher.h"
+
+#define SETTING "dfs.data.transfer.protection"
+#define SUITE_AES 2
+#define PRIVILEGED_PORTS 1024
+enum { STATUS_SUCCESS, STATUS_UNKNOWN_KEY };
+
+struct DrvHandshake {
+    DrvNameNode *namenode;
+    DrvQop levels;
+    atomic_bool encrypts;
+
+    DrvMutex mutex;
+    Hdfs__TransferKeyReply *key; /* the cluster's, while it is good */
+};
+
+DrvHandshake *drv_handshake_new(DrvNameNode *namenode, DrvConf *conf, GError **error)
+{
+    g_autofree DrvHandshake *self = g_new0(DrvHandshake, 1);
+
+    self->namenode = namenode;
+    return drv_qop_read(conf, SETTING, &self->levels, error) ? g_steal_pointer(&self) : NULL;
+}
+
+void drv_handshake_free(DrvHandshake *self)
+{
+    drv_message_free(self->key);
+    g_free(self);
+}
+
+void drv_handshake_expect_encryption(DrvHandshake *self)
+{
+    self->encrypts = TRUE;
+}
+
+/* A port that only root can open is proof enough. */
+gboolean drv_handshake_is_needed(const DrvHandshake *self, guint port)
+{
+    return self->encrypts || (self->levels && drv_namenode_is_secure(self->namenode) && port >= PRIVILEGED_PORTS);
+}
+
+static char *base64_of(ProtobufCBinaryData bytes)
+{
+    return g_base64_encode(bytes.data, bytes.len);
+}
+
+static DrvSasl *start_with_key(DrvHandshake *self, GError **error)
+{
+    Hdfs__Nothing call = HDFS__NOTHING__INIT;
+
+    DRV_GUARD(&self->mutex);
+    if (self->key && (!self->key->key || self->key->key->expiry < (guint64)g_get_real_time() / DRV_MS))
+        g_clear_pointer(&self->key, drv_message_free);
+    self->key = self->key
+                    ?: drv_namenode_call(self->namenode, "getDataEncryptionKey", &call,
+                                         &hdfs__transfer_key_reply__descriptor, error);
+    const Hdfs__TransferKey *key = self->key ? self->key->key : NULL;
+    if (!key) {
+        if (self->key)
+            drv_error_set(error, DRV_ERROR_FAILED, "the NameNode has no key for encrypted transfers");
+        return NULL;
+    }
+    g_autofree char *nonce = base64_of(key->nonce), *password = base64_of(key->secret);
+    g_autofree char *user = g_strdup_printf("%d %s %s", (gint32)key->id, key->pool, nonce);
+    return drv_sasl_new_digest(user, password, "hdfs", "0", DRV_QOP_PRIVACY, SETTING, error);
+}
+
+static DrvSasl *start_with_token(const DrvHandshake *self, ProtobufCBinaryData bytes, GError **error)
+{
+    DRV_AUTO_MESSAGE Ipc__Token *token = drv_message_unpack(&ipc__token__descriptor, bytes.data, bytes.len, error);
+    g_autofree char *user = token ? base64_of(token->identifier) : NULL,
+                    *password = token ? base64_of(token->password) : NULL;
+
+    return token ? drv_sasl_new_digest(user, password, "hdfs", "0", self->levels, SETTING, error) : NULL;
+}
+
+/* A refusal may pass with a new token or key. Its text could hold the old one's identifier, and is left out. */
+static Hdfs__Handshake *exchange(DrvHandshake *self, DrvSocket *socket, GByteArray *out, const Hdfs__Handshake *message,
+                                 GError **error)
+{
+    drv_message_append(out, message);
+    DRV_AUTO_MESSAGE Hdfs__Handshake *reply = drv_socket_write(socket, out->data, out->len, error)
+                                                  ? drv_message_read(&hdfs__handshake__descriptor, socket, error)
+                                                  : NULL;
+    if (!reply || reply->status == STATUS_SUCCESS)
+        return g_steal_pointer(&reply);
+    DRV_GUARD(&self->mutex);
+    if (reply->status == STATUS_UNKNOWN_KEY)
+        g_clear_pointer(&self->key, drv_message_free);
+    drv_error_set(error, DRV_ERROR_TRANSIENT, "%s refused the handshake", drv_socket_peer(socket));
+    return NULL;
+}
+
+static DrvCipher *cipher_of(DrvSasl *sasl, ProtobufCBinaryData wrapped, ProtobufCBinaryData start, GError **error)
+{
+    g_autoptr(GByteArray) key = drv_sasl_unwrap(sasl, (DrvInput){wrapped.data, wrapped.len}, error);
+
+    return key ? drv_cipher_new((DrvInput){key->data, key->len}, (DrvInput){start.data, start.len}, 0, error) : NULL;
+}
+
+/* "In" and "out" are as the DataNode sees them. */
+static gboolean use_aes(DrvSasl *sasl, DrvSocket *socket, const Hdfs__Cipher *chosen, GError **error)
+{
+    g_autoptr(DrvCipher) sending = cipher_of(sasl, chosen->in_key, chosen->in_start, error);
+    DrvCipher *receiving = sending ? cipher_of(sasl, chosen->out_key, chosen->out_start, error) : NULL;
+
+    if (receiving)
+        drv_cipher_protect(socket, g_steal_pointer(&sending), receiving);
+    return receiving != NULL;
+}
+
+/* AES is always offered under privacy: it is stronger and faster than what SASL has, and a DataNode may decline it. */
+gboolean drv_handshake_run(DrvHandshake *self, DrvSocket *socket, ProtobufCBinaryData token, GError **error)
+{
+    g_autoptr(DrvSasl) sasl = self->encrypts ? start_with_key(self, error) : start_with_token(self, token, error);
+    g_autoptr(GByteArray) out = g_byte_array_append(g_byte_array_new(), (const guint8 *)"\xde\xad\xbe\xef", 4);
+    Hdfs__Handshake message = HDFS__HANDSHAKE__INIT;
+    Hdfs__Cipher aes = HDFS__CIPHER__INIT;
+
+    message.has_token = TRUE;
+    DRV_AUTO_MESSAGE Hdfs__Handshake *challenge = sasl ? exchange(self, socket, out, &message, error) : NULL;
+    g_autoptr(GByteArray) answer =
+        challenge ? drv_sasl_step(sasl, (DrvInput){challenge->token.data, challenge->token.len}, error) : NULL;
+    if (!answer)
+        return FALSE;
+    aes.suite = SUITE_AES;
+    message.token = (ProtobufCBinaryData){answer->len, answer->data};
+    message.ciphers = (Hdfs__Cipher *[]){&aes};
+    message.n_ciphers = sasl->level == DRV_QOP_PRIVACY;
+    DRV_AUTO_MESSAGE Hdfs__Handshake *proof = exchange(self, socket, g_byte_array_set_size(out, 0), &message, error);
+    g_autoptr(GByteArray) nothing =
+        proof ? drv_sasl_step(sasl, (DrvInput){proof->token.data, proof->token.len}, error) : NULL;
+    if (!nothing || !sasl->is_complete)
+        return nothing && drv_fail(error, DRV_ERROR_TRANSIENT, "%s did not prove who it is", drv_socket_peer(socket));
+    if (message.n_ciphers > 0 && proof->n_ciphers > 0)
+        return use_aes(sasl, socket, proof->ciphers[0], error);
+    drv_sasl_protect(g_steal_pointer(&sasl), socket, NULL);
+    return TRUE;
+}

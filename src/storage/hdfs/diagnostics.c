@@ -1,0 +1,71 @@
+#include "storage/hdfs/diagnostics.h"
+
+#include "hadoop/security/kerberos.h"
+#include "storage/hdfs/private.h"
+
+#define REPORT_LIVE 2
+
+GStrv drv_hdfs_namenodes(DrvStorage *storage)
+{
+    return drv_namenode_names(((DrvHdfs *)storage)->namenode, NULL);
+}
+
+char *drv_hdfs_describe_login(DrvStorage *storage)
+{
+    const DrvHdfs *self = (DrvHdfs *)storage;
+    guint current = 0;
+    g_auto(GStrv) names = drv_namenode_names(self->namenode, &current);
+    g_auto(GStrv) services = drv_namenode_services(self->namenode);
+    g_autofree char *user = drv_identity_user(self->identity);
+
+    if (!drv_namenode_is_secure(self->namenode))
+        return g_strdup_printf("%s at %s, without authentication", user, names[current]);
+    const DrvToken *token = drv_tokens_find(self->identity->tokens, DRV_HDFS_TOKEN, (const char *const *)services);
+    g_autofree char *name = token ? drv_token_owner(token) : drv_kerberos_client(self->identity);
+    const char *proxy = token ? NULL : self->identity->proxy_user;
+    return g_strdup_printf("%s%s%s at %s, by %s", name ?: user, proxy ? " for " : "", proxy ?: "", names[current],
+                           token                    ? "a delegation token"
+                           : self->identity->keytab ? "Kerberos, from a keytab"
+                                                    : "Kerberos, from the ticket cache");
+}
+
+static void add_nodes(const DrvHdfs *self, GHashTable *addresses, Hdfs__Node *const *nodes, gsize count)
+{
+    for (gsize i = 0; i < count; i++) {
+        const char *host = drv_datanodes_host(self->datanodes, nodes[i]);
+        g_hash_table_add(addresses, drv_socket_address(host, nodes[i]->address->port));
+    }
+}
+
+static GStrv list_of(GHashTable *addresses)
+{
+    g_autofree gpointer *keys = g_hash_table_get_keys_as_array(addresses, NULL);
+
+    return g_strdupv((char **)keys);
+}
+
+GStrv drv_hdfs_live_datanodes(DrvStorage *storage, GError **error)
+{
+    const DrvHdfs *self = (DrvHdfs *)storage;
+    g_autoptr(GHashTable) addresses = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    Hdfs__NodesCall call = HDFS__NODES_CALL__INIT;
+
+    call.kind = REPORT_LIVE;
+    DRV_AUTO_MESSAGE Hdfs__Nodes *reply =
+        drv_namenode_call(self->namenode, "getDatanodeReport", &call, &hdfs__nodes__descriptor, error);
+    if (!reply)
+        return NULL;
+    add_nodes(self, addresses, reply->nodes, reply->n_nodes);
+    return list_of(addresses);
+}
+
+GStrv drv_hdfs_datanodes_of(DrvStorage *storage, const char *path, GError **error)
+{
+    DrvHdfs *self = (DrvHdfs *)storage;
+    g_autoptr(GHashTable) addresses = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    DRV_AUTO_MESSAGE Hdfs__LocateReply *reply = drv_hdfs_locate(self, path, 0, error);
+
+    for (gsize i = 0; reply && i < reply->layout->n_placements; i++)
+        add_nodes(self, addresses, reply->layout->placements[i]->nodes, reply->layout->placements[i]->n_nodes);
+    return reply ? list_of(addresses) : NULL;
+}

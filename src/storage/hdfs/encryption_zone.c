@@ -1,0 +1,57 @@
+#include "storage/hdfs/encryption_zone.h"
+
+#include "storage/hdfs/cluster.h"
+
+#define SUITE_AES 2
+
+struct DrvFileKey {
+    Hdfs__Encryption *description;
+    GBytes *key;
+};
+
+DrvKms *drv_hdfs_need_kms(DrvHdfs *self, GError **error)
+{
+    if (!drv_hdfs_need_defaults(self, error))
+        return NULL;
+    DRV_GUARD(&self->defaults_mutex);
+    self->kms = self->kms ?: drv_kms_new(self->key_provider ?: "", self->identity, error);
+    return self->kms;
+}
+
+DrvFileKey *drv_file_key_new(DrvHdfs *hdfs, ProtobufCBinaryData description, GError **error)
+{
+    g_autoptr(DrvFileKey) self = g_new0(DrvFileKey, 1);
+    const Hdfs__Encryption *found = self->description =
+        drv_message_unpack(&hdfs__encryption__descriptor, description.data, description.len, error);
+
+    if (found && found->suite != SUITE_AES)
+        drv_error_set(error, DRV_ERROR_UNSUPPORTED, "its encryption zone uses another cipher than AES");
+    DrvKms *kms = found && found->suite == SUITE_AES ? drv_hdfs_need_kms(hdfs, error) : NULL;
+    if (kms)
+        self->key =
+            drv_kms_decrypt(kms, found->key_name, found->key_version, (DrvInput){found->start.data, found->start.len},
+                            (DrvInput){found->key.data, found->key.len}, error);
+    return self->key ? g_steal_pointer(&self) : NULL;
+}
+
+void drv_file_key_free(DrvFileKey *self)
+{
+    drv_message_free(self->description);
+    g_bytes_unref(self->key);
+    g_free(self);
+}
+
+DrvCipher *drv_file_key_cipher(const DrvFileKey *self, guint64 offset, GError **error)
+{
+    return drv_cipher_new((DrvInput){g_bytes_get_data(self->key, NULL), g_bytes_get_size(self->key)},
+                          (DrvInput){self->description->start.data, self->description->start.len}, offset, error);
+}
+
+gboolean drv_cluster_is_in_zone(DrvStorage *storage, const char *path, gboolean *is_in_zone, GError **error)
+{
+    DRV_AUTO_MESSAGE Hdfs__ZoneReply *reply =
+        drv_hdfs_call_on(storage, path, "getEZForPath", &hdfs__zone_reply__descriptor, error);
+
+    *is_in_zone = reply && reply->zone;
+    return reply != NULL;
+}

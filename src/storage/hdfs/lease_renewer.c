@@ -1,0 +1,101 @@
+#include "storage/hdfs/lease_renewer.h"
+
+#include "base/thread.h"
+
+#define RENEWAL_PERIOD (15 * DRV_SECOND) /* another client may take over after 60 s */
+
+struct DrvLeaseRenewer {
+    DrvNameNode *namenode;
+    DrvDataNodes *datanodes;
+    atomic_uint open_files;
+
+    DrvMutex mutex;
+    DrvTicker *renewer, *beater; /* apart, so that a failover does not starve the pipelines */
+    GHashTable *pipelines;
+};
+
+DrvLeaseRenewer *drv_lease_renewer_new(DrvNameNode *namenode, DrvDataNodes *datanodes)
+{
+    DrvLeaseRenewer *self = g_new(DrvLeaseRenewer, 1);
+
+    *self = (DrvLeaseRenewer){.namenode = namenode, .datanodes = datanodes, .pipelines = g_hash_table_new(NULL, NULL)};
+    return self;
+}
+
+void drv_lease_renewer_free(DrvLeaseRenewer *self)
+{
+    g_clear_pointer(&self->renewer, drv_ticker_free);
+    g_clear_pointer(&self->beater, drv_ticker_free);
+    drv_namenode_free(self->namenode);
+    g_hash_table_unref(self->pipelines);
+    g_free(self);
+}
+
+static gboolean renew(DrvLeaseRenewer *self, GError **error)
+{
+    Hdfs__RenewCall call = HDFS__RENEW_CALL__INIT;
+
+    call.client = (char *)drv_datanodes_client(self->datanodes);
+    return drv_namenode_do(self->namenode, "renewLease", &call, error);
+}
+
+static void on_renewal_due(gpointer data)
+{
+    DrvLeaseRenewer *self = data;
+    g_autoptr(GError) error = NULL;
+
+    if (self->open_files > 0 && !renew(self, &error))
+        drv_debug("cannot renew the lease: %s", error->message);
+}
+
+static void beat(gpointer pipeline, G_GNUC_UNUSED gpointer value, G_GNUC_UNUSED gpointer data)
+{
+    drv_pipeline_heartbeat(pipeline);
+}
+
+static void on_beat_due(gpointer data)
+{
+    DrvLeaseRenewer *self = data;
+
+    DRV_GUARD(&self->mutex);
+    g_hash_table_foreach(self->pipelines, beat, NULL);
+}
+
+gboolean drv_lease_renewer_add_file(DrvLeaseRenewer *self, GError **error)
+{
+    gint64 beat_period = MIN(drv_datanodes_timeout(self->datanodes), 60 * DRV_SECOND) / 4;
+
+    DRV_GUARD(&self->mutex);
+    self->renewer = self->renewer ?: drv_ticker_new("lease", RENEWAL_PERIOD, on_renewal_due, self, error);
+    if (self->renewer && !self->beater)
+        self->beater = drv_ticker_new("heartbeat", beat_period, on_beat_due, self, error);
+    self->open_files += self->beater != NULL;
+    return self->beater != NULL;
+}
+
+void drv_lease_renewer_remove_file(DrvLeaseRenewer *self)
+{
+    self->open_files--;
+}
+
+void drv_lease_renewer_add_pipeline(DrvLeaseRenewer *self, DrvPipeline *pipeline)
+{
+    DRV_GUARD(&self->mutex);
+    g_hash_table_add(self->pipelines, pipeline);
+}
+
+void drv_lease_renewer_remove_pipeline(DrvLeaseRenewer *self, DrvPipeline *pipeline)
+{
+    DRV_GUARD(&self->mutex);
+    g_hash_table_remove(self->pipelines, pipeline);
+}
+
+gboolean drv_lease_renewer_confirm(DrvLeaseRenewer *self, const char *path, guint64 inode, GError **error)
+{
+    Hdfs__SyncCall call = HDFS__SYNC_CALL__INIT;
+
+    call.path = (char *)path;
+    call.client = (char *)drv_datanodes_client(self->datanodes);
+    call.inode = inode;
+    return renew(self, error) && drv_namenode_do(self->namenode, "fsync", &call, error);
+}

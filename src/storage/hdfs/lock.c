@@ -1,0 +1,96 @@
+/* A claim is an empty file that is kept open, under the client's lease. Its holder is in an extended attribute. */
+#include "storage/hdfs/open_file.h"
+
+#include "base/path.h"
+
+#define SOFT_LIMIT (60 * DRV_SECOND) /* the NameNode's, after which an append takes the file over */
+#define HOLDER_ATTRIBUTE "drover.holder"
+
+typedef struct {
+    DrvLockFile base;
+    DrvHdfs *hdfs;
+    char *path;
+    DrvOpenFile *file;
+} Claim;
+
+static gboolean claim_renew(DrvLockFile *base, GError **error)
+{
+    const Claim *self = (Claim *)base;
+    g_autoptr(GError) local = NULL;
+
+    if (drv_lease_renewer_confirm(self->hdfs->renewer, self->path, drv_open_file_inode(self->file), &local))
+        return TRUE;
+    if (drv_error_is(local, DRV_ERROR_NOT_FOUND))
+        drv_error_recode(&local, DRV_ERROR_LOCKED);
+    return drv_propagate(error, &local);
+}
+
+static void claim_free(DrvLockFile *base)
+{
+    Claim *self = (Claim *)base;
+
+    drv_open_file_free(self->file);
+    g_free(self->path);
+    g_free(self);
+}
+
+/* A cluster may have extended attributes off. The lease alone then decides. */
+static void write_holder(DrvHdfs *hdfs, const char *path, const char *holder)
+{
+    g_autoptr(GString) xattrs = g_string_new(NULL);
+
+    drv_xattrs_append(xattrs, "user." HOLDER_ATTRIBUTE, holder, strlen(holder));
+    drv_hdfs_set_attributes(&hdfs->base, path, &(DrvAttributes){.xattrs = xattrs->str}, NULL);
+}
+
+/* It is made aside and renamed, so that no kill can leave a claim that does not say whose it is. */
+DrvLockFile *drv_hdfs_claim(DrvStorage *storage, const char *path, const char *holder, GError **error)
+{
+    DRV_GRACE_SCOPE();
+    DrvHdfs *hdfs = (DrvHdfs *)storage;
+    g_autofree char *name = drv_scratch_name(), *aside = drv_path_sibling(path, name);
+    g_autoptr(DrvOpenFile) file = drv_open_file_new(hdfs, aside, DRV_OPEN_CLAIM, NULL, error);
+    Hdfs__RenameCall call = HDFS__RENAME_CALL__INIT;
+
+    if (!file)
+        return NULL;
+    write_holder(hdfs, aside, holder);
+    call.from = aside;
+    call.to = (char *)path;
+    if (!drv_namenode_do(hdfs->namenode, "rename2", &call, error)) {
+        drv_storage_remove(storage, aside, DRV_ENTRY_FILE, NULL);
+        return NULL;
+    }
+    Claim *self = g_new(Claim, 1);
+    *self = (Claim){{SOFT_LIMIT, claim_renew, claim_free}, hdfs, g_strdup(path), g_steal_pointer(&file)};
+    return &self->base;
+}
+
+static char *read_holder(DrvHdfs *hdfs, const char *path)
+{
+    Hdfs__PathCall call = HDFS__PATH_CALL__INIT;
+
+    call.path = (char *)path;
+    DRV_AUTO_MESSAGE Hdfs__AttributesReply *reply =
+        drv_namenode_call(hdfs->namenode, "getXAttrs", &call, &hdfs__attributes_reply__descriptor, NULL);
+    for (gsize i = 0; reply && i < reply->n_attributes; i++) {
+        const Hdfs__Attribute *attribute = reply->attributes[i];
+        if (g_str_equal(attribute->name, HOLDER_ATTRIBUTE) && attribute->value.len > 0)
+            return g_strndup((const char *)attribute->value.data, MIN(attribute->value.len, DRV_MAX_HOLDER));
+    }
+    return g_strdup("");
+}
+
+/* The NameNode lets an append through only if the holder's lease has run out, and ends that lease for good. */
+gboolean drv_hdfs_probe(DrvStorage *storage, const char *path, DrvLockFileState *state, GError **error)
+{
+    g_autoptr(GError) local = NULL;
+    g_autoptr(DrvOpenFile) file = drv_open_file_new((DrvHdfs *)storage, path, DRV_OPEN_NEW_BLOCK, NULL, &local);
+
+    if (file ? !drv_open_file_close(file, &local)
+             : !drv_error_is(local, DRV_ERROR_LOCKED) && !drv_error_is(local, DRV_ERROR_TRANSIENT))
+        return drv_propagate(error, &local);
+    state->alive = drv_error_is(local, DRV_ERROR_LOCKED);
+    state->holder = read_holder((DrvHdfs *)storage, path);
+    return TRUE;
+}

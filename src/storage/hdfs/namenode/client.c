@@ -1,0 +1,297 @@
+#include "storage/hdfs/namenode/client.h"
+
+#include "base/retry.h"
+#include "base/text.h"
+#include "base/thread.h"
+#include "storage/hdfs/namenode/exception.h"
+#include "storage/location/url.h"
+
+#define DEFAULT_PORT 8020
+#define FIRST_ANSWER (8 * DRV_SECOND)       /* a wrong address should fail soon */
+#define RETRY_CACHE_LIFE (480 * DRV_SECOND) /* the server forgets a call after ten minutes */
+#define MAX_PATIENCE (RETRY_CACHE_LIFE / 2)
+
+typedef struct {
+    char *host;
+    guint16 port;
+} Address;
+
+struct DrvNameNode {
+    GArray *addresses; /* of Address */
+    char *user, *name_service;
+    DrvRpcClient client;
+    DrvRpcLogin login;
+    atomic_bool is_secure;
+    gint64 connect_timeout, call_timeout, patience;
+    _Atomic guint64 calls;
+    atomic_bool answered; /* some NameNode has, at some time, if only to say that it is on standby */
+    atomic_bool given_up; /* a call has waited in vain, so the others need not */
+
+    DrvMutex mutex;
+    guint current;
+    guint64 turn; /* counts failovers, so that the calls that saw one failure move on just once */
+    DrvRpc *rpc;
+    GError *refusal; /* why the last connection could not be made */
+};
+
+static void address_clear(gpointer address)
+{
+    g_free(((Address *)address)->host);
+}
+
+static gboolean add_address(DrvNameNode *self, const char *text, GError **error)
+{
+    Address address = {.port = DEFAULT_PORT};
+
+    address.host = drv_url_split_host(text, &address.port, error);
+    if (address.host)
+        g_array_append_val(self->addresses, address);
+    return address.host != NULL;
+}
+
+static gboolean find_addresses(DrvNameNode *self, const char *authority, DrvConf *conf, GError **error)
+{
+    const char *ids = drv_conf_getf(conf, "dfs.ha.namenodes.%s", authority);
+
+    if (!*authority) {
+        drv_error_set(error, DRV_ERROR_USAGE, "the URL names no NameNode, and fs.defaultFS is not an HDFS address");
+        return drv_hint(error, "write hdfs://HOST:PORT/PATH, or set HADOOP_CONF_DIR");
+    }
+    if (!ids)
+        return add_address(self, drv_conf_getf(conf, "dfs.namenode.rpc-address.%s", authority) ?: authority, error);
+
+    self->name_service = g_strdup(authority);
+    g_auto(GStrv) names = g_strsplit(ids, ",", -1);
+    for (char **name = names; *name; name++) {
+        if (!*g_strstrip(*name))
+            continue;
+        const char *address = drv_conf_getf(conf, "dfs.namenode.rpc-address.%s.%s", authority, *name);
+        if (!address)
+            return drv_fail(error, DRV_ERROR_FAILED, "the configuration lacks dfs.namenode.rpc-address.%s.%s",
+                            authority, *name);
+        if (!add_address(self, address, error))
+            return FALSE;
+    }
+    return self->addresses->len > 0 ||
+           drv_fail(error, DRV_ERROR_FAILED, "dfs.ha.namenodes.%s names no NameNode", authority);
+}
+
+static gboolean prepare_login(DrvNameNode *self, const DrvIdentity *identity, DrvConf *conf, GError **error)
+{
+    g_auto(GStrv) services = identity->tokens->len > 0 ? drv_namenode_services(self) : NULL;
+    const DrvToken *token =
+        services ? drv_tokens_find(identity->tokens, DRV_HDFS_TOKEN, (const char *const *)services) : NULL;
+
+    self->client.proxy_user = identity->proxy_user;
+    if (!identity->uses_kerberos && !token)
+        return TRUE;
+    self->client.login = &self->login;
+    gboolean ok = drv_rpc_login_init(&self->login, identity, "dfs.namenode.kerberos.principal", conf, error);
+    self->login.token = token;
+    return ok;
+}
+
+DrvNameNode *drv_namenode_new(const char *authority, const DrvIdentity *identity, DrvConf *conf, GError **error)
+{
+    DrvNameNode *self = g_new0(DrvNameNode, 1);
+    gint64 patience = drv_conf_get_duration(conf, "drover.failover.timeout", DRV_SECOND, 120 * DRV_SECOND);
+
+    self->addresses = g_array_new(FALSE, FALSE, sizeof(Address));
+    g_array_set_clear_func(self->addresses, address_clear);
+    self->client.user = self->user = identity->proxy_user ? g_strdup(drv_hadoop_user()) : drv_identity_user(identity);
+    self->client.protocol = "org.apache.hadoop.hdfs.protocol.ClientProtocol";
+    self->connect_timeout = drv_conf_get_duration(conf, "ipc.client.connect.timeout", DRV_MS, 5 * DRV_SECOND);
+    self->call_timeout = drv_conf_get_duration(conf, "ipc.client.rpc-timeout.ms", DRV_MS, 60 * DRV_SECOND);
+    self->patience = MIN(patience, MAX_PATIENCE);
+    if (!find_addresses(self, authority, conf, error) || !prepare_login(self, identity, conf, error) ||
+        !drv_random_bytes(self->client.id, sizeof self->client.id, error))
+        g_clear_pointer(&self, drv_namenode_free);
+    return self;
+}
+
+void drv_namenode_free(DrvNameNode *self)
+{
+    g_clear_pointer(&self->rpc, drv_rpc_unref);
+    g_clear_error(&self->refusal);
+    g_array_unref(self->addresses);
+    drv_rpc_login_clear(&self->login);
+    g_free(self->name_service);
+    g_free(self->user);
+    g_free(self);
+}
+
+GStrv drv_namenode_addresses(const DrvNameNode *self)
+{
+    GStrv texts = g_new0(char *, self->addresses->len + 1);
+
+    for (guint i = 0; i < self->addresses->len; i++) {
+        const Address *address = &g_array_index(self->addresses, Address, i);
+        g_autofree char *numeric = drv_socket_resolve(address->host);
+        texts[i] = g_strdup_printf("%s:%u", numeric, address->port);
+    }
+    return texts;
+}
+
+GStrv drv_namenode_names(DrvNameNode *self, guint *current)
+{
+    GStrv texts = g_new0(char *, self->addresses->len + 1);
+
+    for (guint i = 0; i < self->addresses->len; i++) {
+        const Address *address = &g_array_index(self->addresses, Address, i);
+        texts[i] = drv_socket_address(address->host, address->port);
+    }
+    DRV_GUARD(&self->mutex);
+    if (current)
+        *current = self->current;
+    return texts;
+}
+
+GStrv drv_namenode_services(const DrvNameNode *self)
+{
+    const Address *only = &g_array_index(self->addresses, Address, 0);
+    g_auto(GStrv) numeric = self->name_service ? NULL : drv_namenode_addresses(self);
+    GStrv names = g_new0(char *, 3);
+
+    names[0] = numeric ? g_strdup(*numeric) : g_strconcat("ha-hdfs:", self->name_service, NULL);
+    names[1] = numeric ? g_strdup_printf("%s:%u", only->host, only->port) : NULL;
+    return names;
+}
+
+gboolean drv_namenode_is_secure(const DrvNameNode *self)
+{
+    return self->is_secure;
+}
+
+/* The mutex is held. */
+static void next_turn(DrvNameNode *self)
+{
+    g_clear_pointer(&self->rpc, drv_rpc_unref);
+    self->current = (self->current + 1) % self->addresses->len;
+    self->turn++;
+}
+
+static void fail_over(DrvNameNode *self, guint64 turn)
+{
+    DRV_GUARD(&self->mutex);
+    if (self->turn == turn)
+        next_turn(self);
+}
+
+static guint64 current_turn(DrvNameNode *self)
+{
+    DRV_GUARD(&self->mutex);
+    return self->turn;
+}
+
+/* Callers that queued behind a failed attempt to connect share its failure. */
+static DrvRpc *connection(DrvNameNode *self, guint64 *turn, GError **error)
+{
+    DRV_GUARD(&self->mutex);
+    const Address *address = &g_array_index(self->addresses, Address, self->current);
+
+    if (self->rpc && drv_rpc_is_broken(self->rpc)) /* the server drops idle connections */
+        g_clear_pointer(&self->rpc, drv_rpc_unref);
+    if (!self->rpc && (self->turn == *turn || !drv_error_is(self->refusal, DRV_ERROR_TRANSIENT))) {
+        g_clear_error(&self->refusal);
+        DrvSocket *socket = drv_socket_connect(address->host, address->port, self->connect_timeout,
+                                               self->answered ? self->call_timeout : FIRST_ANSWER, &self->refusal);
+        self->rpc = socket ? drv_rpc_new(socket, address->host, &self->client, &self->refusal) : NULL;
+        *turn = self->turn;
+        if (self->rpc)
+            self->is_secure = drv_rpc_method(self->rpc) != DRV_LOGIN_SIMPLE;
+        else
+            next_turn(self);
+    }
+    if (!self->rpc) {
+        g_propagate_error(error, g_error_copy(self->refusal));
+        return NULL;
+    }
+    *turn = self->turn;
+    return drv_rpc_ref(self->rpc);
+}
+
+static gpointer attempt(DrvNameNode *self, DrvRpcCall *call, DrvRetryAction *remedy, GError **error)
+{
+    g_auto(DrvRemoteException) exception = {0};
+    guint64 turn = current_turn(self);
+    g_autoptr(DrvRpc) rpc = connection(self, &turn, error);
+
+    call->timeout = self->answered ? self->call_timeout : MIN(self->call_timeout, FIRST_ANSWER);
+    gpointer reply = rpc ? drv_rpc_call(rpc, call, &exception, error) : NULL;
+    if (reply || exception.class_name)
+        self->answered = TRUE;
+    if (reply)
+        return reply;
+    if (exception.class_name)
+        *remedy = drv_hdfs_translate(&exception, error);
+    else if (!rpc && drv_error_is(*error, DRV_ERROR_DENIED))
+        drv_error_recode(error, DRV_ERROR_UNREACHABLE); /* without a login, nothing else can succeed either */
+    else
+        *remedy = drv_error_is(*error, DRV_ERROR_CANCELLED) ? DRV_ACTION_FAIL_CALL : DRV_ACTION_FAIL_OVER;
+    if (*remedy == DRV_ACTION_FAIL_OVER)
+        fail_over(self, turn);
+    return NULL;
+}
+
+static void give_up(DrvNameNode *self, const GError *last, DrvRetryAction remedy, GError **error)
+{
+    if (remedy == DRV_ACTION_RETRY_CALL) {
+        drv_error_set(error, DRV_ERROR_FAILED, "the NameNode is still not ready: %s", last->message);
+        return;
+    }
+    self->given_up = TRUE;
+    drv_error_set(error, DRV_ERROR_UNREACHABLE, "no active NameNode answers: %s", last->message);
+    drv_error_set_hint(error,
+                       self->answered
+                           ? "check the NameNodes (hdfs haadmin -getAllServiceState), then run the same command again"
+                           : "check the host and the RPC port (often 8020); a name service needs HADOOP_CONF_DIR");
+}
+
+gpointer drv_namenode_call(DrvNameNode *self, const char *method, const void *request,
+                           const ProtobufCMessageDescriptor *reply_type, GError **error)
+{
+    DrvRpcCall call = {
+        .method = method, .request = request, .reply_type = reply_type, .id = (gint32)(self->calls++ & G_MAXINT32)};
+    DrvRetry retry = {.pause = 10 * DRV_MS, .max_pause = DRV_SECOND};
+    gint64 first_sent = g_get_monotonic_time(), deadline = 0;
+
+    for (;; call.resends++) {
+        g_autoptr(GError) local = NULL;
+        DrvRetryAction remedy = DRV_ACTION_FAIL_CALL;
+        gpointer reply = attempt(self, &call, &remedy, &local);
+        if (reply) {
+            self->given_up = FALSE;
+            return reply;
+        }
+        if (remedy == DRV_ACTION_FAIL_CALL) {
+            g_propagate_error(error, g_steal_pointer(&local));
+            return NULL;
+        }
+        gint64 now = g_get_monotonic_time();
+        gboolean tried_all = (guint)call.resends + 1 >= self->addresses->len;
+        deadline = deadline ?: now + self->patience;
+        if ((tried_all && (!self->answered || self->given_up || now > deadline)) ||
+            now > first_sent + RETRY_CACHE_LIFE) {
+            give_up(self, local, remedy, error);
+            return NULL;
+        }
+        drv_debug("sending %s again: %s", method, local->message);
+        if (tried_all && !drv_retry_pause(&retry, error))
+            return NULL;
+    }
+}
+
+gboolean drv_namenode_do(DrvNameNode *self, const char *method, const void *request, GError **error)
+{
+    DRV_AUTO_MESSAGE Hdfs__Nothing *reply = drv_namenode_call(self, method, request, &hdfs__nothing__descriptor, error);
+
+    return reply != NULL;
+}
+
+gboolean drv_namenode_ask(DrvNameNode *self, const char *method, const void *request, gboolean *answer, GError **error)
+{
+    DRV_AUTO_MESSAGE Hdfs__Verdict *reply = drv_namenode_call(self, method, request, &hdfs__verdict__descriptor, error);
+
+    *answer = reply && reply->yes;
+    return reply != NULL;
+}

@@ -1,7 +1,0 @@
-/* storage/hdfs/striped_read.h: a range of an erasure-coded block group, rebuilt from parity where units are lost. */
-#pragma once
-#include "storage/hdfs/block_source.h"
-#include "storage/hdfs/erasure.h"
-
-/* As drv_block_read(). It allocates up to one cell for each unit. */
-gboolean drv_striped_read(DrvBlockRead *read, const DrvErasure *erasure, GError **error);
