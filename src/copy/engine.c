@@ -4,10 +4,10 @@
 #include "base/units.h"
 #include "copy/attributes/preserve.h"
 #include "copy/attributes/recorded.h"
-#include "copy/bulk/bulk.h"
-#include "copy/commit/tenure.h"
+#include "copy/plan/bulk/bulk.h"
+#include "copy/commit/committer.h"
 #include "copy/execute/directories.h"
-#include "copy/execute/removal.h"
+#include "copy/execute/delete.h"
 #include "copy/execute/success.h"
 #include "copy/execute/worker.h"
 #include "copy/limits.h"
@@ -61,10 +61,10 @@ static gboolean start(DrvRun *run, GError **error)
 
     if (!drv_roots_find(&roots, run, error) || !drv_recorded_begin(run, roots.source, roots.destination, error))
         return FALSE;
-    if (drv_run_judge(run, "", roots.source, TRUE) != DRV_TAKE)
+    if (drv_run_filter(run, "", roots.source, TRUE) != DRV_TAKE)
         return TRUE;
     if (drv_run_writes(run)) {
-        if (!drv_tenure_begin(run, roots.source->type, error))
+        if (!drv_committer_setup(run, roots.source->type, error))
             return FALSE;
         if (roots.source->type == DRV_ENTRY_FILE && !prepare_parent(run, error))
             return FALSE;
@@ -98,8 +98,8 @@ static void commit(DrvRun *run)
         drv_success_release(run);
     if (run->recovery && !run->fatal && !run->has_gaps)
         drv_recovery_discard_unwanted(run->recovery);
-    drv_tenure_commit(run);
-    drv_remote_tidy(run->remote);
+    drv_committer_commit(run);
+    drv_remote_clean_up(run->remote);
 }
 
 /* What was displaced has no counterpart any more, so this second round dooms and displaces nothing. */
@@ -107,10 +107,10 @@ static void delete_and_replace(DrvRun *run, guint threads)
 {
     g_autoptr(GError) error = NULL;
 
-    if (!drv_spool_each(run->displaced, drv_remove_doomed(run, threads) ? replan : list_as_failed, run, &error))
+    if (!drv_spool_each(run->displaced, drv_delete_extras(run, threads) ? replan : list_as_failed, run, &error))
         drv_run_stop(run, &error);
     finish_queued(run);
-    drv_remote_tidy(run->remote);
+    drv_remote_clean_up(run->remote);
 }
 
 static void run_stages(DrvRun *run, guint threads)
@@ -124,7 +124,7 @@ static void run_stages(DrvRun *run, guint threads)
     commit(run);
     delete_and_replace(run, threads);
     drv_success_release(run);
-    drv_tenure_end_journal(run); /* it may lie in the root, whose mtime is set next */
+    drv_committer_end_journal(run); /* it may lie in the root, whose mtime is set next */
     drv_preserve_end(run, threads);
     if (!drv_run_emit_findings(run, &error))
         drv_run_stop(run, &error);
@@ -178,7 +178,7 @@ gboolean drv_copy_run(const DrvCopySpec *spec, DrvReport *report, GError **error
     if (spec->failed_list && !run.failed_list)
         return drv_fail(error, DRV_ERROR_FAILED, "cannot write %s: %s", spec->failed_list, g_strerror(errno));
     run.provided = drv_directories_new();
-    run.listers = drv_pool_new("list", limits.listers, spec->bulk ? drv_bulk_survey : drv_list_directory, &run);
+    run.listers = drv_pool_new("list", limits.listers, spec->bulk ? drv_bulk_list : drv_list_directory, &run);
     run.workers = drv_pool_new("copy", limits.workers, spec->bulk ? drv_bulk_work : drv_work_on_file, &run);
     run.remote = drv_remote_new(&run, spec->bulk ? drv_bulk_settle : drv_settle_file, limits.workers);
     if (spec->bulk)
@@ -186,7 +186,7 @@ gboolean drv_copy_run(const DrvCopySpec *spec, DrvReport *report, GError **error
     else
         run_stages(&run, limits.workers);
     g_clear_pointer(&run.remote, drv_remote_free);
-    drv_tenure_end(&run);
+    drv_committer_cleanup(&run);
     close_failed_list(&run);
     drv_pool_free(run.listers);
     drv_pool_free(run.workers);

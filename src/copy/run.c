@@ -56,7 +56,7 @@ gboolean drv_run_is_stopped(DrvRun *self)
     return self->fatal != NULL;
 }
 
-gboolean drv_run_has_trouble(DrvRun *self)
+gboolean drv_run_has_errors(DrvRun *self)
 {
     DRV_GUARD(&self->mutex);
     return self->fatal || self->report->errors > 0 || !drv_proceed(NULL);
@@ -81,12 +81,12 @@ static DrvVerdict ask_filter(DrvRun *self, const char *path, const DrvEntry *ent
         return DRV_TAKE;
     DrvVerdict verdict = hooks->filter(*path ? path : entry->name, entry, is_source, hooks->data, &error);
     if (!error)
-        return verdict == DRV_PASS_OVER && entry->type != DRV_ENTRY_DIRECTORY ? DRV_LEAVE_OUT : verdict;
+        return verdict == DRV_DESCEND && entry->type != DRV_ENTRY_DIRECTORY ? DRV_LEAVE_OUT : verdict;
     drv_run_fail(self, path, "filter", entry->storage, entry->path, &error);
     return DRV_LEAVE_OUT;
 }
 
-DrvVerdict drv_run_judge(DrvRun *self, const char *path, const DrvEntry *entry, gboolean is_source)
+DrvVerdict drv_run_filter(DrvRun *self, const char *path, const DrvEntry *entry, gboolean is_source)
 {
     DrvVerdict verdict = ask_filter(self, path, entry, is_source);
 
@@ -95,9 +95,9 @@ DrvVerdict drv_run_judge(DrvRun *self, const char *path, const DrvEntry *entry, 
     return verdict;
 }
 
-void drv_run_tell(DrvRun *self, const DrvOutcome *outcome)
+void drv_run_notify(DrvRun *self, const DrvOutcome *outcome)
 {
-    if (outcome->fate != DRV_FAILED)
+    if (outcome->status != DRV_FAILED)
         drv_recorded_copy_row(self, outcome->path, outcome->source);
     if (self->spec->hooks.on_file)
         self->spec->hooks.on_file(outcome, self->spec->hooks.data);
@@ -108,7 +108,7 @@ void drv_run_skip(DrvRun *self, const char *path, const DrvEntry *source, const 
 {
     self->report->files_skipped++;
     self->report->bytes_skipped += source->size;
-    drv_run_tell(self, &(DrvOutcome){DRV_SKIPPED, path, source, destination, was_open, NULL});
+    drv_run_notify(self, &(DrvOutcome){DRV_SKIPPED, path, source, destination, was_open, NULL});
 }
 
 gboolean drv_run_note_doubts(DrvRun *self, const DrvEntry *source, gboolean is_open, gboolean is_unverified)
@@ -161,7 +161,7 @@ void drv_run_fail(DrvRun *self, const char *path, const char *verb, DrvStorage *
     drv_report_error(self->report, *path ? path : ".", failure);
 }
 
-void drv_run_keep(DrvRun *self, DrvSpool *spool, const char *key, const GByteArray *item)
+void drv_run_defer(DrvRun *self, DrvSpool *spool, const char *key, const GByteArray *item)
 {
     g_autoptr(GError) error = NULL;
 
@@ -182,13 +182,13 @@ static guint32 depth_of(const char *path)
 }
 
 /* The depth goes before the item. */
-void drv_run_keep_by_depth(DrvRun *self, DrvSpool *spool, const char *path, const GByteArray *item)
+void drv_run_defer_by_depth(DrvRun *self, DrvSpool *spool, const char *path, const GByteArray *item)
 {
     guint32 depth = depth_of(path);
     g_autofree char *key = g_strdup_printf("%08x%s", G_MAXUINT32 - depth, path);
     g_autoptr(GByteArray) both = g_byte_array_append(g_byte_array_new(), (const guint8 *)&depth, sizeof depth);
 
-    drv_run_keep(self, spool, key, g_byte_array_append(both, item->data, item->len));
+    drv_run_defer(self, spool, key, g_byte_array_append(both, item->data, item->len));
 }
 
 typedef struct {
@@ -227,15 +227,15 @@ static void keep_path(DrvRun *self, const char *path, DrvEntryType type, gboolea
     drv_bytes_append_text(item, path);
     if (is_spared)
         drv_bytes_append_text(item, "");
-    drv_run_keep(self, type == DRV_ENTRY_DIRECTORY ? self->doomed_directories : self->doomed_files, key, item);
+    drv_run_defer(self, type == DRV_ENTRY_DIRECTORY ? self->doomed_directories : self->doomed_files, key, item);
 }
 
-void drv_run_doom(DrvRun *self, const char *path, DrvEntryType type)
+void drv_run_delete_later(DrvRun *self, const char *path, DrvEntryType type)
 {
     keep_path(self, path, type, FALSE);
 }
 
-void drv_run_spare(DrvRun *self, const char *path)
+void drv_run_keep_parents(DrvRun *self, const char *path)
 {
     keep_path(self, path, DRV_ENTRY_DIRECTORY, TRUE);
 }
@@ -250,7 +250,7 @@ static void keep_finding(DrvRun *self, const DrvEvent *event)
     drv_bytes_append_text(item, event->name);
     drv_bytes_append_text(item, event->path);
     drv_bytes_append_text(item, event->message ?: "");
-    drv_run_keep(self, self->findings, key, item);
+    drv_run_defer(self, self->findings, key, item);
 }
 
 static gboolean emit_finding(GBytes *item, gpointer data, GError **error)

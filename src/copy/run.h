@@ -101,10 +101,10 @@ gboolean drv_run_is_stopped(DrvRun *self);
 gboolean drv_run_check(DrvRun *self, GError **error);
 
 /* What the job's filter says. Its failure is reported, and leaves the path out. */
-DrvVerdict drv_run_judge(DrvRun *self, const char *path, const DrvEntry *entry, gboolean is_source);
+DrvVerdict drv_run_filter(DrvRun *self, const char *path, const DrvEntry *entry, gboolean is_source);
 
 /* Tells the job's hook. The second counts the file too. */
-void drv_run_tell(DrvRun *self, const DrvOutcome *outcome);
+void drv_run_notify(DrvRun *self, const DrvOutcome *outcome);
 void drv_run_skip(DrvRun *self, const char *path, const DrvEntry *source, const DrvEntry *destination,
                   gboolean was_open);
 
@@ -112,7 +112,7 @@ void drv_run_skip(DrvRun *self, const char *path, const DrvEntry *source, const 
 gboolean drv_run_note_doubts(DrvRun *self, const DrvEntry *source, gboolean is_open, gboolean is_unverified);
 
 /* Whether anything has failed so far, or the job is cancelled. */
-gboolean drv_run_has_trouble(DrvRun *self);
+gboolean drv_run_has_errors(DrvRun *self);
 
 /* What was done, or in a dry run would be; and what differs. */
 void drv_run_note_action(DrvRun *self, const char *name, const char *path, DrvEntryType type, guint64 size);
@@ -120,17 +120,17 @@ void drv_run_note_difference(DrvRun *self, const char *name, const char *path, D
 gboolean drv_run_emit_findings(DrvRun *self, GError **error);
 
 /* Puts an item into one of the spools above, under the path's key. */
-void drv_run_keep(DrvRun *self, DrvSpool *spool, const char *key, const GByteArray *item);
+void drv_run_defer(DrvRun *self, DrvSpool *spool, const char *key, const GByteArray *item);
 
 /* The same for drv_run_by_depth(), which has a pool work through the deepest paths, and then through each level above.
  */
-void drv_run_keep_by_depth(DrvRun *self, DrvSpool *spool, const char *path, const GByteArray *item);
+void drv_run_defer_by_depth(DrvRun *self, DrvSpool *spool, const char *path, const GByteArray *item);
 gboolean drv_run_by_depth(DrvSpool *spool, DrvPool *pool, GError **error);
 
-void drv_run_doom(DrvRun *self, const char *path, DrvEntryType type);
+void drv_run_delete_later(DrvRun *self, const char *path, DrvEntryType type);
 
 /* The doomed directories above this path must stay. */
-void drv_run_spare(DrvRun *self, const char *path);
+void drv_run_keep_parents(DrvRun *self, const char *path);
 
 /* Adds a line to the list of failed paths. */
 void drv_run_list_failure(DrvRun *self, const char *path);

@@ -20,14 +20,14 @@ typedef enum {
 
 typedef enum {
     DRV_TAKE,
-    DRV_PASS_OVER, /* of a directory: only what it holds is judged, and it is made if any of that is taken */
+    DRV_DESCEND, /* of a directory: only what it holds is judged, and it is made if any of that is taken */
     DRV_LEAVE_OUT,
 } DrvVerdict;
 
-typedef enum { DRV_COPIED, DRV_SKIPPED, DRV_FAILED } DrvFate;
+typedef enum { DRV_COPIED, DRV_SKIPPED, DRV_FAILED } DrvFileStatus;
 
 typedef struct {
-    DrvFate fate;
+    DrvFileStatus status;
     const char *path;
     const DrvEntry *source;
     const DrvEntry *destination; /* as it was before; NULL if there was none */
@@ -42,7 +42,7 @@ typedef struct {
     DrvVerdict (*filter)(const char *path, const DrvEntry *entry, gboolean is_source, gpointer data, GError **error);
 
     /* Another path of the destination that may hold this file's bytes, for its store to copy; or NULL. */
-    char *(*twin)(const char *path, gpointer data);
+    char *(*duplicate)(const char *path, gpointer data);
     void (*on_file)(const DrvOutcome *outcome, gpointer data);
     gpointer data;
 } DrvCopyHooks;

@@ -6,7 +6,7 @@
 #include "copy/engine.h"
 #include "distcp/atomic.h"
 #include "distcp/filter.h"
-#include "distcp/trail.h"
+#include "distcp/log.h"
 #include "snapshot/diff.h"
 #include "storage/location/glob.h"
 #include "storage/location/overlap.h"
@@ -23,7 +23,7 @@ typedef struct {
 
 typedef struct {
     DrvDistcpFilter *filter;
-    DrvTrail *trail;
+    DrvDistcpLog *log;
 } Hooks;
 
 static gboolean add_source(const DrvEntry *entry, gpointer data, GError **error)
@@ -157,13 +157,13 @@ static DrvVerdict judge(const char *path, const DrvEntry *entry, gboolean is_sou
     DrvVerdict verdict = drv_distcp_filter_judge(self->filter, path, entry, is_source, error);
 
     if (verdict == DRV_TAKE && is_source)
-        drv_trail_note_source(self->trail, path, entry, error);
+        drv_distcp_log_note_source(self->log, path, entry, error);
     return verdict;
 }
 
 static void on_file(const DrvOutcome *outcome, gpointer data)
 {
-    drv_trail_note_outcome(((const Hooks *)data)->trail, outcome);
+    drv_distcp_log_note_outcome(((const Hooks *)data)->log, outcome);
 }
 
 static gboolean run_diff(const DrvDistcp *self, DrvCopySpec *spec, DrvReport *report, GError **error)
@@ -229,16 +229,16 @@ static gboolean run_with(const DrvDistcp *self, DrvCopySpec *spec, const DrvEntr
                           spec->destination.path);
     const char *name = resumes ? "" : name_in_target(spec, source, target);
     gboolean is_file = source && source->type != DRV_ENTRY_DIRECTORY;
-    g_autoptr(DrvTrail) trail = drv_trail_new(self, to, spec->destination, name, is_file, error);
-    Hooks hooks = {filter, trail};
-    if (!trail)
+    g_autoptr(DrvDistcpLog) log = drv_distcp_log_new(self, to, spec->destination, name, is_file, error);
+    Hooks hooks = {filter, log};
+    if (!log)
         return FALSE;
     drv_distcp_filter_aim(filter, source, self->diff || self->rdiff);
     spec->hooks =
         (DrvCopyHooks){drv_distcp_filter_is_empty(filter) && !self->track ? NULL : judge, NULL, on_file, &hooks};
     gboolean ok = run_copy(self, spec, to, is_file ? "" : name, report, error);
     g_autoptr(GError) second = NULL;
-    return (spec->dry_run || drv_trail_save(trail, ok && report->errors == 0, ok ? error : &second)) && ok;
+    return (spec->dry_run || drv_distcp_log_save(log, ok && report->errors == 0, ok ? error : &second)) && ok;
 }
 
 gboolean drv_distcp_run(const DrvDistcp *self, DrvCopySpec spec, DrvStores *from, DrvStores *to, const char *target,

@@ -90,5 +90,5 @@ DrvVerdict drv_distcp_filter_judge(const DrvDistcpFilter *self, const char *path
     if (!matches(self, entry->storage, entry->path, "", error) &&
         (is_source || !root || !matches(self, root->storage, root->path, path, error)))
         return DRV_TAKE;
-    return entry->type == DRV_ENTRY_DIRECTORY ? DRV_PASS_OVER : DRV_LEAVE_OUT;
+    return entry->type == DRV_ENTRY_DIRECTORY ? DRV_DESCEND : DRV_LEAVE_OUT;
 }

@@ -53,11 +53,12 @@ static gboolean deliver_manifest(DrvJindo *self, DrvRun *run, GError **error)
                                 .most = (drv_manifest_count(self->manifest) + 1) * 4096,
                                 .overhead = drv_encoder_memory(drv_codec_by_name("gzip"), 1)};
     g_autoptr(DrvStream) stream = drv_stream_new(run, &spec, error);
-    g_autoptr(DrvDraft) draft = stream && drv_manifest_write(self->manifest, drv_stream_write, stream, error)
-                                    ? drv_stream_finish(stream, error)
-                                    : NULL;
+    g_autoptr(DrvPendingFile) pending = stream && drv_manifest_write(self->manifest, drv_stream_write, stream, error)
+                                            ? drv_stream_finish(stream, error)
+                                            : NULL;
 
-    return (draft && drv_deliver(run, &(DrvDelivery){.commit = run->transaction}, spec.path, draft, error)) ||
+    return (pending &&
+            drv_publish_or_defer(run, &(DrvPublication){.commit = run->transaction}, spec.path, pending, error)) ||
            drv_prefix(error, "cannot write the manifest %s: ", spec.path);
 }
 

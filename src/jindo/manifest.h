@@ -1,6 +1,6 @@
 /* jindo/manifest.h: the lists of files that Jindo DistCp and S3DistCp keep: JSON lines, usually in gzip. */
 #pragma once
-#include "copy/bulk/bulk.h"
+#include "copy/plan/bulk/bulk.h"
 
 /* `file.path` is the line's baseName, and `file.output` its path under `directory`, the URL in its srcDir. */
 typedef struct {

@@ -133,7 +133,7 @@ static gboolean supply_line(const DrvManifestLine *line, gpointer data, GError *
     if (self->options->copies_from_manifest)
         drv_bulk_take(self->bulk, self->takes_base_names ? line->file.path : line->file.output);
     else
-        drv_bulk_pass_over(self->bulk, &line->file);
+        drv_bulk_skip(self->bulk, &line->file);
     return drv_proceed(error);
 }
 

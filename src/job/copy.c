@@ -2,7 +2,7 @@
 
 #include "base/lines.h"
 #include "base/units.h"
-#include "copy/bulk/bulk.h"
+#include "copy/plan/bulk/bulk.h"
 #include "copy/engine.h"
 #include "copy/plan/guards.h"
 #include "copy/plan/patterns.h"

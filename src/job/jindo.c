@@ -2,7 +2,7 @@
 #include "jindo/jindo.h"
 
 #include "base/units.h"
-#include "copy/bulk/bulk.h"
+#include "copy/plan/bulk/bulk.h"
 #include "job/copy.h"
 #include "notify/cloud_monitor.h"
 

@@ -3,7 +3,7 @@
 #include "hbase/backup/backup_scan.h"
 #include "hbase/export.h"
 #include "hbase/import.h"
-#include "copy/remote/shift.h"
+#include "copy/remote/task.h"
 #include "yarn/streaming_options.h"
 #include "yarn/task.h"
 
@@ -11,7 +11,7 @@ static const DrvTaskKind kinds[] = {
     {DRV_EXPORT_TASK, drv_hbase_export_serve},
     {DRV_IMPORT_TASK, drv_hbase_import_serve},
     {DRV_BACKUP_TASK, drv_backup_scan_serve},
-    {DRV_COPY_TASK, drv_copy_serve},
+    {DRV_COPY_TASK, drv_copy_run_task},
     {NULL, NULL},
 };
 

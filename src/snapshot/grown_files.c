@@ -62,7 +62,7 @@ static gboolean have_one_length(DrvLocation source, DrvLocation copy)
 
 static void search_directory(const Search *self, const char *path);
 
-static void on_name(const char *name, const DrvNamesakes *source, const DrvNamesakes *copy, gpointer data)
+static void on_name(const char *name, const DrvNameEntries *source, const DrvNameEntries *copy, gpointer data)
 {
     const Directory *self = data;
     g_autofree char *path = drv_path_join(self->path, name);

@@ -38,7 +38,7 @@ static gboolean is_excluded(const DrvDiffReplay *self, const char *path, const D
     const DrvCopyHooks *hooks = &self->spec.hooks;
     DrvVerdict verdict = hooks->filter ? hooks->filter(path, entry, FALSE, hooks->data, error) : DRV_TAKE;
 
-    return verdict == DRV_LEAVE_OUT || (verdict == DRV_PASS_OVER && entry->type != DRV_ENTRY_DIRECTORY);
+    return verdict == DRV_LEAVE_OUT || (verdict == DRV_DESCEND && entry->type != DRV_ENTRY_DIRECTORY);
 }
 
 static gboolean count_entry(const DrvEntry *entry, gpointer data, G_GNUC_UNUSED GError **error)

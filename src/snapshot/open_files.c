@@ -175,9 +175,9 @@ static void count_file(const DrvOutcome *outcome, gpointer data)
 {
     const Use *self = data;
 
-    if (outcome->fate == DRV_COPIED && !has_path(self->files, self->files->copied, outcome->path))
+    if (outcome->status == DRV_COPIED && !has_path(self->files, self->files->copied, outcome->path))
         self->report->files_copied++;
-    if (outcome->fate == DRV_FAILED || outcome->was_open)
+    if (outcome->status == DRV_FAILED || outcome->was_open)
         self->report->files_open++;
 }
 

@@ -247,7 +247,7 @@ static gboolean start_snapshot(Sync *self, json_t *head, GError **error)
 
 static void note_copied(const DrvOutcome *outcome, gpointer open_files)
 {
-    if (outcome->fate == DRV_COPIED)
+    if (outcome->status == DRV_COPIED)
         drv_open_files_note_copied(open_files, outcome->path);
 }
 

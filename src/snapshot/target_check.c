@@ -202,7 +202,7 @@ static gboolean list_side(Spot *self, DrvSide side, DrvStorage *storage, const c
     return FALSE;
 }
 
-static void check_name(const char *name, const DrvNamesakes *base, const DrvNamesakes *target, gpointer data)
+static void check_name(const char *name, const DrvNameEntries *base, const DrvNameEntries *target, gpointer data)
 {
     Spot *self = data;
     const DrvEntry *source = base->directory ?: base->file, *copy = target->file;

@@ -291,7 +291,7 @@ gboolean drv_preserve_directory(DrvRun *run, const DrvAction *action, GError **e
     if (!run->keep)
         return TRUE;
     g_autoptr(GByteArray) item = drv_action_pack(action);
-    drv_run_keep_by_depth(run, run->directories, action->path, item);
+    drv_run_defer_by_depth(run, run->directories, action->path, item);
     return give_erasure_policy(run, action, error);
 }
 

@@ -1,7 +1,7 @@
 #include "copy/attributes/recorded.h"
 
 #include "base/path.h"
-#include "copy/bulk/bulk.h"
+#include "copy/plan/bulk/bulk.h"
 #include "state/names.h"
 
 #define WITHOUT_THEM "to copy without them, give --preserve=times"

@@ -26,7 +26,7 @@ static gboolean list(Check *self, DrvSide side, const DrvEntry *root, GError **e
            drv_error_is(local, DRV_ERROR_NOT_FOUND) || drv_propagate(error, &local);
 }
 
-static void on_name(const char *name, const DrvNamesakes *source, const DrvNamesakes *destination, gpointer data)
+static void on_name(const char *name, const DrvNameEntries *source, const DrvNameEntries *destination, gpointer data)
 {
     Check *self = data;
     DrvRun *run = self->run;
@@ -34,7 +34,7 @@ static void on_name(const char *name, const DrvNamesakes *source, const DrvNames
     if (self->own || source->file || source->directory)
         return;
     const DrvEntry *entry = destination->directory ?: destination->file;
-    if (!run->spec->deletes || drv_run_judge(run, name, entry, FALSE) != DRV_TAKE)
+    if (!run->spec->deletes || drv_run_filter(run, name, entry, FALSE) != DRV_TAKE)
         self->own = g_strdup(name);
 }
 

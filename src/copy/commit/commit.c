@@ -35,7 +35,7 @@ typedef struct {
     gboolean is_for_sources;
     void (*act)(DrvCommit *self, const DrvCommitLine *line);
     guint success_depth;
-} Pass;
+} Phase;
 
 static gboolean fail_scratch(GError **error)
 {
@@ -76,7 +76,7 @@ static gboolean add(DrvCommit *self, const DrvCommitLine *line)
     return fprintf(self->lines, "%s\n", text) > 0;
 }
 
-static gboolean add_draft(DrvCommit *self, const DrvCommitLine *line, GError **error)
+static gboolean add_pending(DrvCommit *self, const DrvCommitLine *line, GError **error)
 {
     return (add(self, line) && fflush(self->lines) == 0) || fail_scratch(error);
 }
@@ -88,33 +88,35 @@ gboolean drv_commit_add_line(DrvCommit *self, const char *path, const char *text
     if (!drv_commit_line_parse(&line, text, strlen(text), error))
         return FALSE;
     return !line.is_source && g_str_equal(line.record.path, path)
-               ? add_draft(self, &line, error)
+               ? add_pending(self, &line, error)
                : drv_fail(error, DRV_ERROR_MALFORMED, "its task has prepared another file");
 }
 
-static gboolean defer(const DrvDelivery *delivery, const char *path, DrvDraft *draft, GError **error)
+static gboolean defer(const DrvPublication *publication, const char *path, DrvPendingFile *pending, GError **error)
 {
-    const DrvWriter *writer = drv_draft_writer(draft);
+    const DrvWriter *writer = drv_pending_file_writer(pending);
     const DrvCommitLine line = {.record = {(char *)path, "", writer->handle},
-                                .record_name = (char *)drv_draft_record_name(draft),
+                                .record_name = (char *)drv_pending_file_record_name(pending),
                                 .metadata = writer->spec.size == 0 ? (char *)writer->spec.metadata : NULL,
                                 .crc = writer->crc,
                                 .has_mtime = writer->spec.attributes.has_mtime,
                                 .mtime = writer->spec.attributes.mtime,
                                 .storage_class = writer->spec.storage_class};
 
-    if (delivery->line)
-        *delivery->line = drv_commit_line_print(&line);
-    else if (!add_draft(delivery->commit, &line, error))
+    if (publication->line)
+        *publication->line = drv_commit_line_print(&line);
+    else if (!add_pending(publication->commit, &line, error))
         return FALSE;
-    drv_draft_hand_over(draft);
+    drv_pending_file_detach(pending);
     return TRUE;
 }
 
-gboolean drv_deliver(DrvRun *run, const DrvDelivery *delivery, const char *path, DrvDraft *draft, GError **error)
+gboolean drv_publish_or_defer(DrvRun *run, const DrvPublication *publication, const char *path, DrvPendingFile *pending,
+                              GError **error)
 {
     return drv_run_check(run, error) &&
-           (drv_delivery_is_deferred(delivery) ? defer(delivery, path, draft, error) : drv_draft_publish(draft, error));
+           (drv_publication_is_deferred(publication) ? defer(publication, path, pending, error)
+                                                     : drv_pending_file_publish(pending, error));
 }
 
 void drv_commit_add_source(DrvCommit *self, const char *path, const DrvEntry *entry, const char *output)
@@ -129,30 +131,30 @@ void drv_commit_add_source(DrvCommit *self, const char *path, const DrvEntry *en
 
 static void act_on_line(GBytes *item, gpointer data)
 {
-    const Pass *pass = data;
+    const Phase *phase = data;
     g_auto(DrvCommitLine) line = {0};
 
     if (drv_commit_line_parse(&line, g_bytes_get_data(item, NULL), g_bytes_get_size(item), NULL))
-        pass->act(pass->commit, &line);
+        phase->act(phase->commit, &line);
 }
 
 /* Success files are at the end of the list, the deepest first. Each level waits for all before it. */
-static gboolean wait_for_turn(Pass *pass, const DrvCommitLine *line, DrvPool *pool, GError **error)
+static gboolean wait_for_turn(Phase *phase, const DrvCommitLine *line, DrvPool *pool, GError **error)
 {
     guint depth = 1;
 
     for (const char *at = line->record.path; *at; at++)
         depth += *at == '/';
-    if (depth == pass->success_depth)
+    if (depth == phase->success_depth)
         return TRUE;
-    pass->success_depth = depth;
+    phase->success_depth = depth;
     return drv_pool_wait(pool, error);
 }
 
 /* Acts on the lines of one kind, in parallel if there is a pool. */
-static gboolean read_lines(Pass *pass, DrvPool *pool, GError **error)
+static gboolean read_lines(Phase *phase, DrvPool *pool, GError **error)
 {
-    FILE *lines = pass->commit->lines;
+    FILE *lines = phase->commit->lines;
     g_autofree char *text = NULL;
     gsize capacity = 0;
     gssize length = fseeko(lines, 0, SEEK_SET) == 0 ? getline(&text, &capacity, lines) : -1;
@@ -162,23 +164,24 @@ static gboolean read_lines(Pass *pass, DrvPool *pool, GError **error)
         g_autofree char *key = g_strdup_printf("%016" G_GINT64_MODIFIER "x", number);
         if (!drv_proceed(error) || !drv_commit_line_parse(&line, text, length, error))
             return FALSE;
-        pass->commit->has_sources |= line.is_source;
+        phase->commit->has_sources |= line.is_source;
         if (pool && !line.is_source && drv_is_success_file(line.record.path) &&
-            !wait_for_turn(pass, &line, pool, error))
+            !wait_for_turn(phase, &line, pool, error))
             return FALSE;
-        if (line.is_source == pass->is_for_sources && pool)
+        if (line.is_source == phase->is_for_sources && pool)
             drv_pool_push(pool, key, &(GByteArray){(guint8 *)text, (guint)length});
-        else if (line.is_source == pass->is_for_sources)
-            pass->act(pass->commit, &line);
+        else if (line.is_source == phase->is_for_sources)
+            phase->act(phase->commit, &line);
     }
     return feof(lines) || fail_scratch(error);
 }
 
-static gboolean run_pass(Pass pass, GError **error)
+static gboolean run_phase(Phase phase, GError **error)
 {
-    g_autoptr(DrvPool) pool = drv_pool_new("commit", MIN(pass.commit->run->spec->workers, THREADS), act_on_line, &pass);
+    g_autoptr(DrvPool) pool =
+        drv_pool_new("commit", MIN(phase.commit->run->spec->workers, THREADS), act_on_line, &phase);
 
-    return read_lines(&pass, pool, error) && drv_pool_wait(pool, error) && !pass.commit->is_stuck;
+    return read_lines(&phase, pool, error) && drv_pool_wait(pool, error) && !phase.commit->is_stuck;
 }
 
 static gboolean is_whole(const DrvWriter *writer)
@@ -190,8 +193,8 @@ static gboolean is_whole(const DrvWriter *writer)
     return TRUE;
 }
 
-/* DRV_ERROR_NOT_FOUND: the draft is gone. */
-static gboolean publish_draft(DrvStorage *storage, const char *path, const DrvCommitLine *line, GError **error)
+/* DRV_ERROR_NOT_FOUND: the pending is gone. */
+static gboolean publish_pending(DrvStorage *storage, const char *path, const DrvCommitLine *line, GError **error)
 {
     const DrvWriteSpec spec = {.path = path,
                                .temp_name = line->record.handle.temp_name,
@@ -231,7 +234,7 @@ static gboolean see_published(const DrvCommit *self, const char *path, const Drv
     DrvStorage *storage = self->run->to;
     DrvRetry retry = {.pause = 100 * DRV_MS, .max_pause = DRV_SECOND};
 
-    for (guint tries = self->is_inherited ? 4 : 1; !publish_draft(storage, path, line, error);) {
+    for (guint tries = self->is_inherited ? 4 : 1; !publish_pending(storage, path, line, error);) {
         if (drv_error_is(*error, DRV_ERROR_NOT_FOUND)) {
             g_clear_error(error);
             if (is_published(storage, path, line, TRUE, error))
@@ -352,16 +355,16 @@ static gboolean remove_file(const DrvCommit *self, const char *ending, GError **
     return drv_journal_check(self->journal, error) && drv_storage_remove(self->run->to, path, DRV_ENTRY_FILE, error);
 }
 
-/* The sources of a lost draft stay, so that the same command can make it again. */
+/* The sources of a lost pending stay, so that the same command can make it again. */
 static gboolean go_forward(DrvCommit *self, gboolean is_published_already, gboolean may_delete, GError **error)
 {
     g_autoptr(GError) local = NULL;
-    gboolean ok = is_published_already ? !may_delete || run_pass((Pass){self, FALSE, .act = confirm}, &local)
-                                       : run_pass((Pass){self, FALSE, .act = publish}, &local);
+    gboolean ok = is_published_already ? !may_delete || run_phase((Phase){self, FALSE, .act = confirm}, &local)
+                                       : run_phase((Phase){self, FALSE, .act = publish}, &local);
     gboolean deletes = is_published_already || self->has_sources;
 
     ok = ok && (!deletes || is_published_already || mark_published(self, &local));
-    ok = ok && (!deletes || !may_delete || run_pass((Pass){self, TRUE, .act = delete_source}, &local));
+    ok = ok && (!deletes || !may_delete || run_phase((Phase){self, TRUE, .act = delete_source}, &local));
     if (ok && deletes && !may_delete) {
         drv_warn("an earlier move to this destination has sources left to delete; run it again");
         drv_recovery_keep(self->run->recovery, self->journal);
@@ -377,7 +380,7 @@ static gboolean go_forward(DrvCommit *self, gboolean is_published_already, gbool
     return drv_hint(error, "the same command will finish it, once the cause is mended");
 }
 
-gboolean drv_commit_carry_out(DrvCommit *self, GError **error)
+gboolean drv_commit_execute(DrvCommit *self, GError **error)
 {
     static _Atomic guint64 commits;
     if (!self->has_lines)
@@ -420,7 +423,7 @@ static void discard(DrvCommit *self, const DrvCommitLine *line)
 void drv_commit_free(DrvCommit *self)
 {
     DRV_GRACE_SCOPE();
-    if (!self->journal && (!read_lines(&(Pass){self, FALSE, .act = discard}, NULL, NULL) || self->is_stuck))
+    if (!self->journal && (!read_lines(&(Phase){self, FALSE, .act = discard}, NULL, NULL) || self->is_stuck))
         drv_recovery_keep(self->run->recovery, NULL);
     drv_scratch_free(self->lines);
     g_hash_table_unref(self->lost);

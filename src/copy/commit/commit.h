@@ -16,16 +16,17 @@ typedef struct {
     /* Results. See drv_run_note_doubts(). */
     guint64 size;
     gboolean is_open, is_doubtful;
-} DrvDelivery;
+} DrvPublication;
 
-/* The draft of such a delivery must be created as resumable. */
-static inline gboolean drv_delivery_is_deferred(const DrvDelivery *self)
+/* The pending of such a publication must be created as resumable. */
+static inline gboolean drv_publication_is_deferred(const DrvPublication *self)
 {
     return self->commit || self->line;
 }
 
-/* Publishes a prepared draft at `path`, or leaves that to a commit. The caller still frees it. */
-gboolean drv_deliver(DrvRun *run, const DrvDelivery *delivery, const char *path, DrvDraft *draft, GError **error);
+/* Publishes a prepared pending at `path`, or leaves that to a commit. The caller still frees it. */
+gboolean drv_publish_or_defer(DrvRun *run, const DrvPublication *publication, const char *path, DrvPendingFile *pending,
+                              GError **error);
 
 /* Takes the file that a task has prepared for `path`. */
 gboolean drv_commit_add_line(DrvCommit *self, const char *path, const char *text, GError **error);
@@ -35,7 +36,7 @@ gboolean drv_commit_add_line(DrvCommit *self, const char *path, const char *text
 void drv_commit_add_source(DrvCommit *self, const char *path, const DrvEntry *entry, const char *output);
 
 /* Failures with single files go to the run's report. */
-gboolean drv_commit_carry_out(DrvCommit *self, GError **error);
+gboolean drv_commit_execute(DrvCommit *self, GError **error);
 
 /* Discards the drafts, unless the commit was begun. */
 void drv_commit_free(DrvCommit *self);

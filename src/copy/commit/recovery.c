@@ -38,7 +38,7 @@ struct DrvRecovery {
     GPtrArray *leftovers; /* of Leftover */
 };
 
-struct DrvDraft {
+struct DrvPendingFile {
     DrvRecovery *recovery;
     Ledger *ledger;
     char *record_name; /* NULL unless it is journaled */
@@ -97,7 +97,7 @@ DrvRecovery *drv_recovery_new(DrvStateFolder *state_folder, GError **error)
     return self;
 }
 
-DrvRecovery *drv_recovery_new_deputy(DrvStorage *storage, const char *run_id, const char *journal, guint serial)
+DrvRecovery *drv_recovery_new_for_task(DrvStorage *storage, const char *run_id, const char *journal, guint serial)
 {
     DrvRecovery *self = g_new(DrvRecovery, 1);
 
@@ -148,7 +148,7 @@ DrvJournal *drv_recovery_begun_journal(const DrvRecovery *self)
     return self->has_begun ? self->own.journal : NULL;
 }
 
-gboolean drv_recovery_is_litter(const DrvRecovery *self, const char *name)
+gboolean drv_recovery_is_leftover(const DrvRecovery *self, const char *name)
 {
     char run_id[DRV_RUN_ID_LENGTH + 1];
     DrvTempKind kind = DRV_TEMP_PLAIN;
@@ -222,7 +222,7 @@ static void recovery_free(DrvRecovery *self)
     g_free(self);
 }
 
-void drv_recovery_free_deputy(DrvRecovery *self)
+void drv_recovery_free_for_task(DrvRecovery *self)
 {
     end_ledger(&self->own, FALSE);
     recovery_free(self);
@@ -313,7 +313,7 @@ static Leftover *take_leftover(DrvRecovery *self, const char *path)
 }
 
 /* A resumed file stays in the dead run's journal, which we hold, and keeps its names. */
-static gboolean resume(DrvDraft *self, const DrvDraftOrigin *origin, const DrvWriteSpec *spec, GError **error)
+static gboolean resume(DrvPendingFile *self, const DrvPendingOrigin *origin, const DrvWriteSpec *spec, GError **error)
 {
     DrvRecovery *recovery = self->recovery;
 
@@ -337,7 +337,8 @@ static gboolean resume(DrvDraft *self, const DrvDraftOrigin *origin, const DrvWr
     return TRUE;
 }
 
-static gboolean put_record(DrvDraft *self, const DrvDraftOrigin *origin, const DrvHandle *handle, GError **error)
+static gboolean put_record(DrvPendingFile *self, const DrvPendingOrigin *origin, const DrvHandle *handle,
+                           GError **error)
 {
     const DrvTransferRecord record = {(char *)origin->path, (char *)origin->source, *handle};
     g_autoptr(json_t) json = self->record_name ? drv_transfer_record_to_json(&record) : NULL;
@@ -347,7 +348,7 @@ static gboolean put_record(DrvDraft *self, const DrvDraftOrigin *origin, const D
 }
 
 /* The record goes first, and again once the store has answered, so that nothing ever exists without one. */
-static gboolean create(DrvDraft *self, const DrvDraftOrigin *origin, DrvWriteSpec spec, GError **error)
+static gboolean create(DrvPendingFile *self, const DrvPendingOrigin *origin, DrvWriteSpec spec, GError **error)
 {
     DrvRecovery *recovery = self->recovery;
     DrvStorage *storage = recovery->storage;
@@ -373,9 +374,10 @@ static gboolean create(DrvDraft *self, const DrvDraftOrigin *origin, DrvWriteSpe
     return self->writer && drv_failpoint("created", error) && put_record(self, origin, &self->writer->handle, error);
 }
 
-DrvDraft *drv_draft_start(DrvRecovery *recovery, const DrvDraftOrigin *origin, const DrvWriteSpec *spec, GError **error)
+DrvPendingFile *drv_pending_file_start(DrvRecovery *recovery, const DrvPendingOrigin *origin, const DrvWriteSpec *spec,
+                                       GError **error)
 {
-    g_autoptr(DrvDraft) self = g_new0(DrvDraft, 1);
+    g_autoptr(DrvPendingFile) self = g_new0(DrvPendingFile, 1);
 
     self->recovery = recovery;
     return resume(self, origin, spec, error) && (self->writer || create(self, origin, *spec, error))
@@ -383,12 +385,12 @@ DrvDraft *drv_draft_start(DrvRecovery *recovery, const DrvDraftOrigin *origin, c
                : NULL;
 }
 
-DrvWriter *drv_draft_writer(const DrvDraft *self)
+DrvWriter *drv_pending_file_writer(const DrvPendingFile *self)
 {
     return self->writer;
 }
 
-gboolean drv_draft_publish(DrvDraft *self, GError **error)
+gboolean drv_pending_file_publish(DrvPendingFile *self, GError **error)
 {
     self->is_published = drv_recovery_check(self->recovery, error) &&
                          (!self->ledger || check_ledger(self->ledger, error)) &&
@@ -398,19 +400,19 @@ gboolean drv_draft_publish(DrvDraft *self, GError **error)
     return self->is_published && drv_failpoint("published", error);
 }
 
-const char *drv_draft_record_name(const DrvDraft *self)
+const char *drv_pending_file_record_name(const DrvPendingFile *self)
 {
     return self->ledger == &self->recovery->own ? self->record_name : NULL;
 }
 
-void drv_draft_hand_over(DrvDraft *self)
+void drv_pending_file_detach(DrvPendingFile *self)
 {
     g_clear_pointer(&self->record_name, g_free);
     g_clear_pointer(&self->writer, drv_writer_free);
 }
 
-/* Once our journal is lost, a journaled draft belongs to the successor. */
-static gboolean clean_up(DrvDraft *self)
+/* Once our journal is lost, a journaled pending belongs to the successor. */
+static gboolean clean_up(DrvPendingFile *self)
 {
     DRV_GRACE_SCOPE();
     if (self->writer && !self->is_published &&
@@ -420,7 +422,7 @@ static gboolean clean_up(DrvDraft *self)
            drv_journal_remove(self->ledger->journal, self->record_name, NULL);
 }
 
-void drv_draft_free(DrvDraft *self)
+void drv_pending_file_free(DrvPendingFile *self)
 {
     if (!clean_up(self) && self->ledger)
         self->ledger->is_needed = TRUE;

@@ -10,8 +10,8 @@ DrvRecovery *drv_recovery_new(DrvStateFolder *state_folder, GError **error);
 
 /* For a task of another run, whose id and journal it uses. `journal` is a directory, or NULL if that run has none. Its
  * names are its own, as long as no other task has that `serial`. */
-DrvRecovery *drv_recovery_new_deputy(DrvStorage *storage, const char *run_id, const char *journal, guint serial);
-void drv_recovery_free_deputy(DrvRecovery *self);
+DrvRecovery *drv_recovery_new_for_task(DrvStorage *storage, const char *run_id, const char *journal, guint serial);
+void drv_recovery_free_for_task(DrvRecovery *self);
 
 /* Once the journal has begun: the id in this run's temporary names, and a new plain one. */
 const char *drv_recovery_run_id(const DrvRecovery *self);
@@ -32,7 +32,7 @@ void drv_recovery_end(DrvRecovery *self, gboolean is_complete);
 
 /* Whether dead runs may have left files, and whether this is one. */
 gboolean drv_recovery_sweeps(const DrvRecovery *self);
-gboolean drv_recovery_is_litter(const DrvRecovery *self, const char *name);
+gboolean drv_recovery_is_leftover(const DrvRecovery *self, const char *name);
 
 /* DRV_ERROR_UNREACHABLE if another run has taken this one for dead. Call it before each publish and delete. */
 gboolean drv_recovery_check(DrvRecovery *self, GError **error);
@@ -59,26 +59,26 @@ DrvJournal *drv_recovery_inherited(const DrvRecovery *self, const char *director
 void drv_recovery_keep(DrvRecovery *self, const DrvJournal *journal);
 
 /* One unpublished file. */
-typedef struct DrvDraft DrvDraft;
+typedef struct DrvPendingFile DrvPendingFile;
 
 typedef struct {
     const char *path;   /* relative to the root */
     const char *source; /* see drv_transfer_source() */
     gboolean may_resume;
-} DrvDraftOrigin;
+} DrvPendingOrigin;
 
-/* Goes on with a dead run's draft of the same source, or starts a new one. `spec` needs no temporary name. */
-DrvDraft *drv_draft_start(DrvRecovery *recovery, const DrvDraftOrigin *origin, const DrvWriteSpec *spec,
-                          GError **error);
-DrvWriter *drv_draft_writer(const DrvDraft *self);
-gboolean drv_draft_publish(DrvDraft *self, GError **error);
+/* Goes on with a dead run's pending of the same source, or starts a new one. `spec` needs no temporary name. */
+DrvPendingFile *drv_pending_file_start(DrvRecovery *recovery, const DrvPendingOrigin *origin, const DrvWriteSpec *spec,
+                                       GError **error);
+DrvWriter *drv_pending_file_writer(const DrvPendingFile *self);
+gboolean drv_pending_file_publish(DrvPendingFile *self, GError **error);
 
 /* The name of its record in our own journal, or NULL. */
-const char *drv_draft_record_name(const DrvDraft *self);
+const char *drv_pending_file_record_name(const DrvPendingFile *self);
 
 /* From now on the file and that record are the caller's, to publish or discard by the writer's handle. */
-void drv_draft_hand_over(DrvDraft *self);
+void drv_pending_file_detach(DrvPendingFile *self);
 
 /* Aborts the file unless it was published or handed over. */
-void drv_draft_free(DrvDraft *self);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(DrvDraft, drv_draft_free)
+void drv_pending_file_free(DrvPendingFile *self);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(DrvPendingFile, drv_pending_file_free)

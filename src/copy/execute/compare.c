@@ -2,20 +2,20 @@
 
 #include "base/retry.h"
 #include "copy/commit/flush.h"
-#include "copy/execute/pump.h"
+#include "copy/execute/part_copy.h"
 #include "copy/plan/pairing.h"
 
 static gboolean read_crc(DrvRun *run, const DrvEntry *entry, DrvSide side, DrvComparison *result, GError **error)
 {
     g_autoptr(DrvReader) reader = drv_storage_open(entry->storage, entry, error);
-    DrvPump pump = {.run = run, .reader = reader};
+    DrvPartCopy part_copy = {.run = run, .reader = reader};
 
     if (!reader)
         return FALSE;
-    gboolean ok = drv_pump_run(&pump, error) && drv_reader_finish(reader, pump.crc, error);
-    run->report->bytes_done -= pump.counted; /* our caller counts the file, once */
+    gboolean ok = drv_part_copy_run(&part_copy, error) && drv_reader_finish(reader, part_copy.crc, error);
+    run->report->bytes_done -= part_copy.counted; /* our caller counts the file, once */
     result->sizes[side] = reader->entry->size;
-    result->crcs[side] = pump.crc;
+    result->crcs[side] = part_copy.crc;
     result->source_is_open |= side == DRV_SOURCE && reader->being_written;
     return ok;
 }
@@ -130,13 +130,13 @@ static gboolean compare_mtimes(DrvRun *run, const DrvEntry *source, const DrvEnt
     if (drv_storage_copies_from(run->to, source->storage) &&
         drv_storage_checksum(source->storage, source, &result->crcs[0], NULL) &&
         drv_storage_checksum(run->to, destination, &result->crcs[1], NULL)) {
-        result->likeness = result->crcs[0] == result->crcs[1] ? DRV_SAME : DRV_OTHER_CHECKSUM;
+        result->difference = result->crcs[0] == result->crcs[1] ? DRV_SAME : DRV_OTHER_CHECKSUM;
         return TRUE;
     }
-    result->likeness = DRV_OTHER_MTIME;
+    result->difference = DRV_OTHER_MTIME;
     if (drv_storage_recorded_mtime(run->to, destination, &recorded, error)) {
         if (recorded == round_down(source->mtime, run->to->ops->time_resolution))
-            result->likeness = DRV_SAME;
+            result->difference = DRV_SAME;
     } else if (drv_error_is(*error, DRV_ERROR_UNSUPPORTED) || drv_error_is(*error, DRV_ERROR_CHANGED)) {
         g_clear_error(error);
     }
@@ -165,10 +165,11 @@ gboolean drv_compare(DrvRun *run, const DrvEntry *source, const DrvEntry *destin
 {
     DrvEquality equality = drv_equality_for(run, source, destination);
 
-    *result = (DrvComparison){.likeness = DRV_OTHER_SIZE, .sizes = {source->size, destination->size}};
+    *result = (DrvComparison){.difference = DRV_OTHER_SIZE, .sizes = {source->size, destination->size}};
     if (drv_is_plainly_same(run, source, destination))
-        result->likeness = DRV_SAME;
-    if (result->likeness == DRV_SAME || equality > DRV_EQUAL_BY_READING || needs_copy_anyway(run, source, destination))
+        result->difference = DRV_SAME;
+    if (result->difference == DRV_SAME || equality > DRV_EQUAL_BY_READING ||
+        needs_copy_anyway(run, source, destination))
         return TRUE;
     if (source->size != destination->size || (source->flags & DRV_IS_OPEN))
         find_true_size(run, source, result);
@@ -180,6 +181,6 @@ gboolean drv_compare(DrvRun *run, const DrvEntry *source, const DrvEntry *destin
         !find_crc(run, destination, DRV_DESTINATION, result, error))
         return FALSE;
     if (result->sizes[0] == result->sizes[1])
-        result->likeness = result->crcs[0] == result->crcs[1] ? DRV_SAME : DRV_OTHER_CHECKSUM;
+        result->difference = result->crcs[0] == result->crcs[1] ? DRV_SAME : DRV_OTHER_CHECKSUM;
     return TRUE;
 }

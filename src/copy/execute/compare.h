@@ -2,10 +2,10 @@
 #pragma once
 #include "copy/run.h"
 
-typedef enum { DRV_SAME, DRV_OTHER_SIZE, DRV_OTHER_MTIME, DRV_OTHER_CHECKSUM } DrvLikeness;
+typedef enum { DRV_SAME, DRV_OTHER_SIZE, DRV_OTHER_MTIME, DRV_OTHER_CHECKSUM } DrvDifference;
 
 typedef struct {
-    DrvLikeness likeness;
+    DrvDifference difference;
     guint64 sizes[2]; /* the source's, then the destination's */
     guint32 crcs[2];
     gboolean source_is_open;

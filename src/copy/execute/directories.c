@@ -5,7 +5,7 @@
 #include "copy/attributes/preserve.h"
 #include "copy/attributes/recorded.h"
 #include "copy/attributes/shared_root.h"
-#include "copy/bulk/bulk.h"
+#include "copy/plan/bulk/bulk.h"
 
 #define MAX_KNOWN 10000 /* one that is forgotten is only looked at again */
 #define LOCKS 64

@@ -29,7 +29,7 @@ struct DrvStream {
     Slot slots[MAX_SLOTS];
     guint slot_count, current;
 
-    DrvDraft *draft;
+    DrvPendingFile *pending;
     DrvPart *part;
     guint32 crc, part_crc;
     guint64 length; /* of what has left the buffers */
@@ -75,8 +75,9 @@ static gboolean create(DrvStream *self, const DrvBuffer *first, gboolean is_all,
     spec.in_one = TRUE;
     spec.has_crc = is_all;
     spec.crc = self->crc;
-    self->draft = drv_draft_start(self->run->recovery, &(DrvDraftOrigin){self->spec->path, "", FALSE}, &spec, error);
-    return self->draft != NULL;
+    self->pending =
+        drv_pending_file_start(self->run->recovery, &(DrvPendingOrigin){self->spec->path, "", FALSE}, &spec, error);
+    return self->pending != NULL;
 }
 
 static void end_part(gpointer data)
@@ -113,9 +114,9 @@ static gboolean drain(DrvStream *self, gboolean is_last, GError **error)
 
     self->crc = drv_crc32c_combine(self->crc, crc, buffer->length);
     self->part_crc = drv_crc32c_combine(self->part ? self->part_crc : 0, crc, buffer->length);
-    if (!self->draft && !create(self, buffer, is_last, error))
+    if (!self->pending && !create(self, buffer, is_last, error))
         return FALSE;
-    DrvWriter *writer = drv_draft_writer(self->draft);
+    DrvWriter *writer = drv_pending_file_writer(self->pending);
     self->part = self->part ?: drv_writer_open_part(writer, self->length / writer->handle.part_size, error);
     self->length += buffer->length;
     if (!self->part || (is_last && !await_all(self, error)))
@@ -161,8 +162,8 @@ gboolean drv_stream_write(const guint8 *bytes, gsize length, gpointer stream, GE
 void drv_stream_forget_mtime(DrvStream *self)
 {
     self->has_mtime = FALSE;
-    if (self->draft)
-        drv_draft_writer(self->draft)->spec.attributes.has_mtime = FALSE;
+    if (self->pending)
+        drv_pending_file_writer(self->pending)->spec.attributes.has_mtime = FALSE;
 }
 
 gboolean drv_stream_is_outgrown(const DrvStream *self)
@@ -170,12 +171,12 @@ gboolean drv_stream_is_outgrown(const DrvStream *self)
     return self->is_outgrown && self->part_size < MAX_PART;
 }
 
-DrvDraft *drv_stream_finish(DrvStream *self, GError **error)
+DrvPendingFile *drv_stream_finish(DrvStream *self, GError **error)
 {
     return drain(self, TRUE, error) && drv_failpoint("written", error) &&
-                   drv_writer_prepare(drv_draft_writer(self->draft), self->crc, error) &&
+                   drv_writer_prepare(drv_pending_file_writer(self->pending), self->crc, error) &&
                    drv_failpoint("prepared", error)
-               ? g_steal_pointer(&self->draft)
+               ? g_steal_pointer(&self->pending)
                : NULL;
 }
 
@@ -184,7 +185,7 @@ void drv_stream_free(DrvStream *self)
     for (Slot *slot = self->slots; slot < self->slots + self->slot_count; slot++)
         await(slot, NULL);
     g_clear_pointer(&self->part, drv_part_free);
-    g_clear_pointer(&self->draft, drv_draft_free);
+    g_clear_pointer(&self->pending, drv_pending_file_free);
     for (Slot *slot = self->slots; slot < self->slots + self->slot_count; slot++)
         g_clear_pointer(&slot->buffer, drv_buffer_unref);
     g_clear_pointer(&self->reservation, drv_buffer_unref);

@@ -24,7 +24,7 @@ void drv_stream_forget_mtime(DrvStream *self);
 gboolean drv_stream_is_outgrown(const DrvStream *self);
 
 /* The file, verified and ready to be published. It is the caller's. */
-DrvDraft *drv_stream_finish(DrvStream *self, GError **error);
+DrvPendingFile *drv_stream_finish(DrvStream *self, GError **error);
 
 /* Aborts the file unless it was finished. */
 void drv_stream_free(DrvStream *self);

@@ -13,8 +13,8 @@ gboolean drv_success_defer(DrvRun *run, const char *path, GBytes *item)
 {
     if (run->releases_success_files || !drv_run_writes(run) || !drv_is_success_file(path))
         return FALSE;
-    drv_run_keep_by_depth(run, run->success_files, path,
-                          &(GByteArray){(guint8 *)g_bytes_get_data(item, NULL), g_bytes_get_size(item)});
+    drv_run_defer_by_depth(run, run->success_files, path,
+                           &(GByteArray){(guint8 *)g_bytes_get_data(item, NULL), g_bytes_get_size(item)});
     return TRUE;
 }
 
@@ -53,6 +53,6 @@ void drv_success_note_failure(DrvRun *run, const char *path)
 
     for (char *slash = NULL; run->failed_directories && (slash = strrchr(key, '/')); *slash = 0) {
         slash[1] = 0;
-        drv_run_keep(run, run->failed_directories, key, &item);
+        drv_run_defer(run, run->failed_directories, key, &item);
     }
 }

@@ -7,7 +7,7 @@
 #include "copy/commit/commit.h"
 #include "copy/commit/record.h"
 #include "copy/execute/append.h"
-#include "copy/execute/pump.h"
+#include "copy/execute/part_copy.h"
 #include "storage/metadata.h"
 #include "storage/whole_file.h"
 
@@ -15,10 +15,10 @@ typedef struct {
     DrvRun *run;
     const char *path;
     const DrvEntry *source, *destination;
-    const DrvEntry *twin; /* a file of the destination with the same bytes, or NULL */
+    const DrvEntry *duplicate; /* a file of the destination with the same bytes, or NULL */
     const DrvAttributes *wanted;
-    DrvDelivery *delivery;
-    DrvLoan *loan;
+    DrvPublication *publication;
+    DrvSplitFile *split_file;
     gboolean may_be_done;
     gboolean distrusts_store; /* the bytes must pass through us */
     gboolean in_one;          /* the store would not join the parts */
@@ -32,7 +32,7 @@ static DrvWriteSpec write_spec(const Transfer *self, const DrvReader *reader, co
     DrvAttributes attributes = drv_preserve_early(self->run, self->wanted);
 
     if (!attributes.has_mtime || attributes.mtime == self->source->mtime)
-        attributes.mtime = self->twin ? self->source->mtime : reader->entry->mtime;
+        attributes.mtime = self->duplicate ? self->source->mtime : reader->entry->mtime;
     attributes.has_mtime = spec->records_mtime ? !reader->being_written : attributes.has_mtime;
     return (DrvWriteSpec){
         .path = destination,
@@ -43,7 +43,7 @@ static DrvWriteSpec write_spec(const Transfer *self, const DrvReader *reader, co
         .buffer_limit = self->run->buffer_memory / 2,
         .in_one = self->in_one,
         .durable = spec->durable,
-        .resumable = drv_delivery_is_deferred(self->delivery),
+        .resumable = drv_publication_is_deferred(self->publication),
         .storage_class = spec->storage_class,
     };
 }
@@ -83,34 +83,35 @@ static gboolean may_leave_out_ranges(const DrvReader *reader)
     return reader->order == DRV_READ_FREE && !reader->being_written;
 }
 
-static DrvDraft *start_draft(const Transfer *self, const DrvReader *reader, const DrvWriteSpec *spec, GError **error)
+static DrvPendingFile *start_pending(const Transfer *self, const DrvReader *reader, const DrvWriteSpec *spec,
+                                     GError **error)
 {
     g_autofree char *source = drv_transfer_source(reader->entry->storage, reader->entry);
-    const DrvDraftOrigin origin = {self->path, source, may_leave_out_ranges(reader)};
+    const DrvPendingOrigin origin = {self->path, source, may_leave_out_ranges(reader)};
 
-    return drv_draft_start(self->run->recovery, &origin, spec, error);
+    return drv_pending_file_start(self->run->recovery, &origin, spec, error);
 }
 
-/* The lent draft serves once, and only while the source is as it was. */
-static DrvDraft *recall(Transfer *self, DrvReader *reader, guint64 *adopted)
+/* The lent pending serves once, and only while the source is as it was. */
+static DrvPendingFile *recall(Transfer *self, DrvReader *reader, guint64 *adopted)
 {
-    DrvLoan *loan = g_steal_pointer(&self->loan);
-    g_autoptr(DrvDraft) draft = loan ? g_steal_pointer(&loan->draft) : NULL;
+    DrvSplitFile *split_file = g_steal_pointer(&self->split_file);
+    g_autoptr(DrvPendingFile) pending = split_file ? g_steal_pointer(&split_file->pending) : NULL;
 
-    if (!loan)
+    if (!split_file)
         return NULL;
-    self->run->report->bytes_done -= loan->adopted; /* the tasks have counted them, and so will the pump */
-    if (!may_leave_out_ranges(reader) || !drv_entry_is_same(reader->entry, loan->source))
+    self->run->report->bytes_done -= split_file->adopted; /* the tasks have counted them, and so will the part_copy */
+    if (!may_leave_out_ranges(reader) || !drv_entry_is_same(reader->entry, split_file->source))
         return NULL;
-    reader->unverified |= loan->unverified;
-    *adopted = loan->adopted;
-    return g_steal_pointer(&draft);
+    reader->unverified |= split_file->unverified;
+    *adopted = split_file->adopted;
+    return g_steal_pointer(&pending);
 }
 
 /* A store may refuse to join parts that it listed as whole after their sender was killed. The file then starts anew. */
-static gboolean publish(const Transfer *self, DrvDraft *draft, GError **error)
+static gboolean publish(const Transfer *self, DrvPendingFile *pending, GError **error)
 {
-    if (drv_deliver(self->run, self->delivery, self->path, draft, error))
+    if (drv_publish_or_defer(self->run, self->publication, self->path, pending, error))
         return TRUE;
     if (self->resumed > 0 && drv_error_is(*error, DRV_ERROR_FAILED))
         drv_error_recode(error, DRV_ERROR_TRANSIENT);
@@ -121,20 +122,20 @@ static gboolean stream(Transfer *self, DrvReader *reader, const DrvWriteSpec *sp
                        GError **error)
 {
     guint64 adopted = 0;
-    g_autoptr(DrvDraft) draft = recall(self, reader, &adopted) ?: start_draft(self, reader, spec, error);
+    g_autoptr(DrvPendingFile) pending = recall(self, reader, &adopted) ?: start_pending(self, reader, spec, error);
 
-    if (!draft)
+    if (!pending)
         return FALSE;
-    DrvPump pump = {.run = self->run, .reader = reader, .writer = drv_draft_writer(draft)};
-    pump.store_copies = store_copies && pump.writer->part_count > 1;
-    gboolean moved = drv_pump_run(&pump, error);
-    self->counted = pump.counted;
-    self->resumed = pump.resumed - adopted;
-    if (!moved || !drv_failpoint("written", error) || !drv_reader_finish(reader, pump.crc, error))
+    DrvPartCopy part_copy = {.run = self->run, .reader = reader, .writer = drv_pending_file_writer(pending)};
+    part_copy.store_copies = store_copies && part_copy.writer->part_count > 1;
+    gboolean moved = drv_part_copy_run(&part_copy, error);
+    self->counted = part_copy.counted;
+    self->resumed = part_copy.resumed - adopted;
+    if (!moved || !drv_failpoint("written", error) || !drv_reader_finish(reader, part_copy.crc, error))
         return FALSE;
-    drv_writer_set_metadata(pump.writer, reader->metadata);
-    if (drv_writer_prepare(pump.writer, pump.crc, error))
-        return drv_failpoint("prepared", error) && publish(self, draft, error);
+    drv_writer_set_metadata(part_copy.writer, reader->metadata);
+    if (drv_writer_prepare(part_copy.writer, part_copy.crc, error))
+        return drv_failpoint("prepared", error) && publish(self, pending, error);
     if (drv_error_is(*error, DRV_ERROR_UNSUPPORTED) && !self->in_one) {
         self->in_one = TRUE;
         drv_error_recode(error, DRV_ERROR_TRANSIENT);
@@ -210,15 +211,15 @@ static void conclude(const Transfer *self, const DrvReader *reader)
     if (!(caps & DRV_CAP_METADATA) && drv_metadata_has_client_key(reader->metadata))
         drv_warn("%s%s was encrypted by its client; its copy lacks the key, and cannot be read", copied.storage->url,
                  copied.path);
-    self->delivery->size = copied.size = reader->entry->size;
-    self->delivery->is_open = reader->being_written;
+    self->publication->size = copied.size = reader->entry->size;
+    self->publication->is_open = reader->being_written;
     count_success(self, reader);
-    self->delivery->is_doubtful = drv_run_note_doubts(self->run, &copied, reader->being_written, is_unverified);
+    self->publication->is_doubtful = drv_run_note_doubts(self->run, &copied, reader->being_written, is_unverified);
 }
 
 static gboolean attempt(Transfer *self, GError **error)
 {
-    const DrvEntry *origin = self->twin ?: self->source;
+    const DrvEntry *origin = self->duplicate ?: self->source;
     g_autoptr(DrvReader) reader = drv_storage_open(origin->storage, origin, error);
 
     if (reader && drv_failpoint("opened", error) && write_copy(self, reader, error)) {
@@ -230,21 +231,21 @@ static gboolean attempt(Transfer *self, GError **error)
     return FALSE;
 }
 
-/* Only its checksum says that it is a twin, so a stale or overwritten one does no harm. */
-static DrvEntry *find_twin(DrvRun *run, const char *other, const DrvEntry *source)
+/* Only its checksum says that it is a duplicate, so a stale or overwritten one does no harm. */
+static DrvEntry *find_duplicate(DrvRun *run, const char *other, const DrvEntry *source)
 {
     g_autofree char *where = other ? drv_run_destination(run, other) : NULL;
-    g_autoptr(DrvEntry) twin = where ? drv_storage_stat(run->to, where, NULL) : NULL;
+    g_autoptr(DrvEntry) duplicate = where ? drv_storage_stat(run->to, where, NULL) : NULL;
     guint32 crcs[2] = {0};
 
-    if (twin && twin->type == DRV_ENTRY_FILE && twin->size == source->size &&
-        drv_storage_checksum(run->to, twin, &crcs[0], NULL) &&
+    if (duplicate && duplicate->type == DRV_ENTRY_FILE && duplicate->size == source->size &&
+        drv_storage_checksum(run->to, duplicate, &crcs[0], NULL) &&
         drv_storage_crc(source->storage, source, &crcs[1], NULL) && crcs[0] == crcs[1])
-        return g_steal_pointer(&twin);
+        return g_steal_pointer(&duplicate);
     return NULL;
 }
 
-static Transfer transfer_new(DrvRun *run, const DrvTransferOrder *order, DrvDelivery *delivery)
+static Transfer transfer_new(DrvRun *run, const DrvTransferOrder *order, DrvPublication *publication)
 {
     static const DrvAttributes none = {0};
 
@@ -253,22 +254,22 @@ static Transfer transfer_new(DrvRun *run, const DrvTransferOrder *order, DrvDeli
                       order->source,
                       order->destination,
                       .wanted = order->wanted ?: &none,
-                      .delivery = delivery,
+                      .publication = publication,
                       .may_be_done = order->may_be_done};
 }
 
-static gboolean move_bytes(DrvRun *run, const DrvTransferOrder *order, DrvLoan *loan, DrvDelivery *delivery,
-                           GError **error)
+static gboolean move_bytes(DrvRun *run, const DrvTransferOrder *order, DrvSplitFile *split_file,
+                           DrvPublication *publication, GError **error)
 {
-    g_autoptr(DrvEntry) twin = find_twin(run, order->twin, order->source);
-    Transfer self = transfer_new(run, order, delivery);
+    g_autoptr(DrvEntry) duplicate = find_duplicate(run, order->duplicate, order->source);
+    Transfer self = transfer_new(run, order, publication);
     DrvRetry retry = {.pause = 50 * DRV_MS, .max_pause = DRV_SECOND, .retries = 3};
 
-    self.twin = twin;
-    self.loan = loan;
-    gboolean is_done = twin && attempt(&self, error);
+    self.duplicate = duplicate;
+    self.split_file = split_file;
+    gboolean is_done = duplicate && attempt(&self, error);
     g_clear_error(error);
-    self.twin = NULL;
+    self.duplicate = NULL;
     while (!is_done && !attempt(&self, error)) {
         if (!drv_retry_again(&retry, error))
             return FALSE;
@@ -276,9 +277,9 @@ static gboolean move_bytes(DrvRun *run, const DrvTransferOrder *order, DrvLoan *
     return TRUE;
 }
 
-gboolean drv_transfer_bytes(DrvRun *run, const DrvTransferOrder *order, DrvDelivery *delivery, GError **error)
+gboolean drv_transfer_bytes(DrvRun *run, const DrvTransferOrder *order, DrvPublication *publication, GError **error)
 {
-    return move_bytes(run, order, NULL, delivery, error);
+    return move_bytes(run, order, NULL, publication, error);
 }
 
 /* A snapshot has only the length that the NameNode knew, of a file that was open. */
@@ -294,55 +295,56 @@ static gboolean note_if_open_in_snapshot(DrvRun *run, const DrvEntry *copied, GE
     return TRUE;
 }
 
-static void follow_up(DrvRun *run, const DrvTransferOrder *order, const DrvDelivery *delivery)
+static void follow_up(DrvRun *run, const DrvTransferOrder *order, const DrvPublication *publication)
 {
     g_autofree char *destination = drv_run_destination(run, order->path);
     g_autoptr(GError) error = NULL;
     DrvEntry copied = *order->source;
 
-    copied.size = delivery->size;
-    drv_run_tell(run, &(DrvOutcome){DRV_COPIED, order->path, &copied, order->destination, delivery->is_open, NULL});
+    copied.size = publication->size;
+    drv_run_notify(run,
+                   &(DrvOutcome){DRV_COPIED, order->path, &copied, order->destination, publication->is_open, NULL});
     if (!note_if_open_in_snapshot(run, &copied, &error))
         drv_run_fail(run, order->path, "read", copied.storage, copied.path, &error);
     if (!drv_preserve_published(run, order->path, &copied, order->wanted, &error))
         drv_run_fail(run, order->path, "set the attributes of", run->to, destination, &error);
-    drv_modes_finish_file(run, order->path, &copied, delivery->commit != NULL);
+    drv_modes_finish_file(run, order->path, &copied, publication->commit != NULL);
 }
 
-static gboolean deliver(DrvRun *run, const DrvTransferOrder *order, const DrvReceipt *receipt, DrvDelivery *delivery,
-                        GError **error)
+static gboolean deliver(DrvRun *run, const DrvTransferOrder *order, const DrvCopyResult *task_result,
+                        DrvPublication *publication, GError **error)
 {
-    if (receipt && receipt->has_copy)
-        return drv_receipt_deliver(receipt, order->path, delivery, error);
-    if (move_bytes(run, order, receipt ? receipt->loan : NULL, delivery, error))
+    if (task_result && task_result->has_copy)
+        return drv_copy_result_deliver(task_result, order->path, publication, error);
+    if (move_bytes(run, order, task_result ? task_result->split_file : NULL, publication, error))
         return TRUE;
-    return drv_preserve_make_room(run, order->path, error) && move_bytes(run, order, NULL, delivery, error);
+    return drv_preserve_make_room(run, order->path, error) && move_bytes(run, order, NULL, publication, error);
 }
 
-gboolean drv_transfer(DrvRun *run, DrvTransferOrder order, const DrvReceipt *receipt, DrvDelivery *delivery,
-                      GError **error)
+gboolean drv_transfer(DrvRun *run, DrvTransferOrder order, const DrvCopyResult *task_result,
+                      DrvPublication *publication, GError **error)
 {
     const DrvCopyHooks *hooks = &run->spec->hooks;
-    gboolean was_told = receipt && (receipt->has_copy || receipt->loan);
+    gboolean was_told = task_result && (task_result->has_copy || task_result->split_file);
     g_autoptr(DrvAttributes) wanted =
         was_told ? NULL : drv_preserve_wanted(run, order.path, order.source, order.hidden, error);
-    g_autofree char *twin = hooks->twin && !receipt ? hooks->twin(order.path, hooks->data) : NULL;
+    g_autofree char *duplicate = hooks->duplicate && !task_result ? hooks->duplicate(order.path, hooks->data) : NULL;
 
-    order.wanted = was_told ? receipt->wanted : wanted;
-    order.twin = twin;
-    if (!order.wanted || !deliver(run, &order, receipt, delivery, error))
+    order.wanted = was_told ? task_result->wanted : wanted;
+    order.duplicate = duplicate;
+    if (!order.wanted || !deliver(run, &order, task_result, publication, error))
         return FALSE;
-    follow_up(run, &order, delivery);
+    follow_up(run, &order, publication);
     return TRUE;
 }
 
-DrvLoan *drv_loan_new(DrvRun *run, const DrvTransferOrder *order, gboolean is_deferred)
+DrvSplitFile *drv_split_file_new(DrvRun *run, const DrvTransferOrder *order, gboolean is_deferred)
 {
     g_autoptr(GError) error = NULL;
     g_autoptr(DrvReader) reader = drv_storage_open(order->source->storage, order->source, &error);
     g_autofree char *destination = drv_run_destination(run, order->path);
-    DrvDelivery delivery = {0};
-    const Transfer self = transfer_new(run, order, &delivery);
+    DrvPublication publication = {0};
+    const Transfer self = transfer_new(run, order, &publication);
 
     if (!reader || !may_leave_out_ranges(reader))
         return NULL;
@@ -351,16 +353,17 @@ DrvLoan *drv_loan_new(DrvRun *run, const DrvTransferOrder *order, gboolean is_de
     announce_crc(&self, reader, &spec);
     if (!announce_metadata(&self, reader, &spec, &error))
         return NULL;
-    g_autoptr(DrvDraft) draft = start_draft(&self, reader, &spec, &error);
-    if (!draft || drv_draft_writer(draft)->part_count == 1 || !drv_writer_share(drv_draft_writer(draft), &error))
+    g_autoptr(DrvPendingFile) pending = start_pending(&self, reader, &spec, &error);
+    if (!pending || drv_pending_file_writer(pending)->part_count == 1 ||
+        !drv_writer_share(drv_pending_file_writer(pending), &error))
         return NULL;
-    return g_memdup2(&(DrvLoan){.draft = g_steal_pointer(&draft), .source = drv_entry_copy(reader->entry)},
-                     sizeof(DrvLoan));
+    return g_memdup2(&(DrvSplitFile){.pending = g_steal_pointer(&pending), .source = drv_entry_copy(reader->entry)},
+                     sizeof(DrvSplitFile));
 }
 
-void drv_loan_free(DrvLoan *self)
+void drv_split_file_free(DrvSplitFile *self)
 {
-    g_clear_pointer(&self->draft, drv_draft_free);
+    g_clear_pointer(&self->pending, drv_pending_file_free);
     g_free(self->source);
     g_free(self);
 }

@@ -1,32 +1,32 @@
 /* copy/execute/transfer.h: copies one file: written aside, verified, and then published or left to a commit. */
 #pragma once
-#include "copy/execute/receipt.h"
+#include "copy/execute/task_result.h"
 
 typedef struct {
     const char *path;
     const DrvEntry *source;
     const DrvEntry *destination; /* as it was listed, or NULL */
     const DrvAttributes *wanted; /* or NULL */
-    const char *twin;            /* see DrvCopyHooks; or NULL */
+    const char *duplicate;       /* see DrvCopyHooks; or NULL */
     gboolean may_be_done;        /* an earlier attempt of this task may have published it */
     guint32 hidden;              /* see copy/attributes/modes.h */
 } DrvTransferOrder;
 
-/* All of it: the attributes, the bytes, the counters and the job's hook. With a `receipt`, what is left of that. */
-gboolean drv_transfer(DrvRun *run, DrvTransferOrder order, const DrvReceipt *receipt, DrvDelivery *delivery,
-                      GError **error);
+/* All of it: the attributes, the bytes, the counters and the job's hook. With a `task_result`, what is left of that. */
+gboolean drv_transfer(DrvRun *run, DrvTransferOrder order, const DrvCopyResult *task_result,
+                      DrvPublication *publication, GError **error);
 
 /* A task's share: the bytes and the counters. */
-gboolean drv_transfer_bytes(DrvRun *run, const DrvTransferOrder *order, DrvDelivery *delivery, GError **error);
+gboolean drv_transfer_bytes(DrvRun *run, const DrvTransferOrder *order, DrvPublication *publication, GError **error);
 
 /* A file whose parts are written by tasks. drv_transfer() finishes it, and copies what they have not. */
-struct DrvLoan {
-    DrvDraft *draft;
+struct DrvSplitFile {
+    DrvPendingFile *pending;
     DrvEntry *source;    /* the version that the parts must be of */
     guint64 adopted;     /* bytes */
     gboolean unverified; /* as in DrvReader */
 };
 
 /* NULL if the file cannot be written in that way. Any cause of failure is left for the whole transfer to meet. */
-DrvLoan *drv_loan_new(DrvRun *run, const DrvTransferOrder *order, gboolean is_deferred);
-void drv_loan_free(DrvLoan *self);
+DrvSplitFile *drv_split_file_new(DrvRun *run, const DrvTransferOrder *order, gboolean is_deferred);
+void drv_split_file_free(DrvSplitFile *self);

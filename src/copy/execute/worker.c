@@ -18,41 +18,41 @@ typedef struct {
     DrvRun *run;
     GBytes *item;
     DrvAction action;
-    const DrvReceipt *receipt; /* on a file's second turn, or NULL */
-    gboolean is_posted;        /* it will have one */
-    gboolean stays_here;       /* it is not for a task */
+    const DrvCopyResult *task_result; /* on a file's second turn, or NULL */
+    gboolean is_posted;               /* it will have one */
+    gboolean stays_here;              /* it is not for a task */
 } Work;
 
 static gboolean post(Work *self, gboolean compares)
 {
     DrvRun *run = self->run;
     const DrvAction *action = &self->action;
-    const DrvErrand errand = {action->path,
-                              &action->source,
-                              action->has_destination ? &action->destination : NULL,
-                              .hidden = action->hidden,
-                              .compares = compares,
-                              .copies = !run->spec->compares_only && !(compares && run->spec->refuses_existing),
-                              .is_deferred = run->transaction != NULL};
+    const DrvCopyRequest request = {action->path,
+                                    &action->source,
+                                    action->has_destination ? &action->destination : NULL,
+                                    .hidden = action->hidden,
+                                    .compares = compares,
+                                    .copies = !run->spec->compares_only && !(compares && run->spec->refuses_existing),
+                                    .is_deferred = run->transaction != NULL};
 
     /* A task that compares goes on to copy. */
-    if (run->remote && compares && !drv_plaintext_check(run, errand.source, action->path, NULL))
+    if (run->remote && compares && !drv_plaintext_check(run, request.source, action->path, NULL))
         return FALSE;
-    self->is_posted = run->remote && !self->receipt && !self->stays_here &&
-                      (!compares || drv_compare_needs_crcs(run, errand.source, &action->destination)) &&
-                      drv_remote_post(run->remote, &errand, self->item);
+    self->is_posted = run->remote && !self->task_result && !self->stays_here &&
+                      (!compares || drv_compare_needs_crcs(run, request.source, &action->destination)) &&
+                      drv_remote_submit(run->remote, &request, self->item);
     return self->is_posted;
 }
 
 static gboolean compare(const Work *self, DrvComparison *found, GError **error)
 {
-    return self->receipt ? drv_receipt_compare(self->receipt, found, error)
-                         : drv_compare(self->run, &self->action.source, &self->action.destination, found, error);
+    return self->task_result ? drv_copy_result_compare(self->task_result, found, error)
+                             : drv_compare(self->run, &self->action.source, &self->action.destination, found, error);
 }
 
 static void note_unlike(DrvRun *run, const char *path, const DrvComparison *found)
 {
-    gboolean by_size = found->likeness == DRV_OTHER_SIZE;
+    gboolean by_size = found->difference == DRV_OTHER_SIZE;
     g_autofree char *detail =
         by_size ? g_strdup_printf("%" G_GUINT64_FORMAT " bytes in the source, %" G_GUINT64_FORMAT " in the destination",
                                   found->sizes[0], found->sizes[1])
@@ -69,7 +69,7 @@ static void fail_file(DrvRun *run, const DrvAction *action, const char *verb, Dr
     if (drv_proceed(NULL)) {
         run->report->files_failed++;
         run->report->bytes_failed += action->source.size;
-        drv_run_tell(run, &(DrvOutcome){DRV_FAILED, action->path, &action->source, NULL, FALSE, *error});
+        drv_run_notify(run, &(DrvOutcome){DRV_FAILED, action->path, &action->source, NULL, FALSE, *error});
     }
     drv_run_fail(run, action->path, verb, storage, where, error);
 }
@@ -100,7 +100,7 @@ static void verify_contents(const Work *self)
     }
     if (found.source_is_open && !(action->source.flags & DRV_IS_OPEN))
         note_open(run, &action->source);
-    if (found.likeness != DRV_SAME) {
+    if (found.difference != DRV_SAME) {
         note_unlike(run, action->path, &found);
         return;
     }
@@ -119,7 +119,7 @@ static void verify_file(Work *self)
     if (run->spec->only_newer &&
         (action->destination.type != DRV_ENTRY_FILE || !drv_is_newer(run, &action->source, &action->destination)))
         return;
-    if ((action->source.flags & DRV_IS_OPEN) && !self->receipt)
+    if ((action->source.flags & DRV_IS_OPEN) && !self->task_result)
         note_open(run, &action->source);
     if (!action->has_destination) {
         drv_run_note_difference(run, "missing", action->path, DRV_ENTRY_FILE, NULL);
@@ -133,7 +133,7 @@ static void verify_file(Work *self)
     } else {
         verify_contents(self);
     }
-    run->report->bytes_done += self->receipt ? 0 : action->source.size;
+    run->report->bytes_done += self->task_result ? 0 : action->source.size;
 }
 
 /* A copy that cannot be read for damage is one that needs replacing. */
@@ -145,12 +145,12 @@ static gboolean needs_copy(Work *self)
     DrvComparison found;
 
     if (!action->has_destination || action->destination.type != DRV_ENTRY_FILE ||
-        (self->receipt && !self->receipt->has_comparison))
+        (self->task_result && !self->task_result->has_comparison))
         return TRUE;
     if (post(self, TRUE))
         return FALSE;
     if (compare(self, &found, &error)) {
-        if (found.likeness != DRV_SAME || drv_preserve_needs_rewrite(run, &action->source, &action->destination))
+        if (found.difference != DRV_SAME || drv_preserve_needs_rewrite(run, &action->source, &action->destination))
             return TRUE;
         drv_run_skip(run, action->path, &action->source, &action->destination, found.source_is_open);
         drv_modes_narrow(run, action);
@@ -176,9 +176,9 @@ static gboolean copy_file(Work *self)
     const DrvTransferOrder order = {action->path, &action->source,
                                     .destination = action->has_destination ? &action->destination : NULL,
                                     .hidden = action->hidden};
-    DrvDelivery delivery = {.commit = run->transaction};
+    DrvPublication publication = {.commit = run->transaction};
     g_autoptr(GError) error = NULL;
-    gboolean is_allowed = self->receipt || drv_plaintext_check(run, &action->source, action->path, &error);
+    gboolean is_allowed = self->task_result || drv_plaintext_check(run, &action->source, action->path, &error);
 
     if (is_allowed && run->spec->dry_run) {
         run->report->files_copied++;
@@ -192,8 +192,8 @@ static gboolean copy_file(Work *self)
         drv_success_check(run, action->path, &error);
     if (!error && post(self, FALSE))
         return TRUE;
-    if (!error && drv_transfer(run, order, self->receipt, &delivery, &error)) {
-        drv_move_conclude(run, &(DrvMoved){action->path, &action->source, action->path, delivery.is_doubtful}, NULL);
+    if (!error && drv_transfer(run, order, self->task_result, &publication, &error)) {
+        drv_move_conclude(run, &(DrvMoved){action->path, &action->source, action->path, publication.is_doubtful}, NULL);
         return TRUE;
     }
     g_autofree char *verb = g_strdup_printf("copy %s%s to", action->source.storage->url, action->source.path);
@@ -231,15 +231,15 @@ static gboolean update_file(Work *self)
 }
 
 /* A task has counted the progress of a file that it had whole. */
-void drv_settle_file(DrvRun *run, GBytes *item, const DrvReceipt *receipt)
+void drv_settle_file(DrvRun *run, GBytes *item, const DrvCopyResult *task_result)
 {
-    Work self = {run, item, drv_action_unpack(item), .receipt = receipt};
+    Work self = {run, item, drv_action_unpack(item), .task_result = task_result};
 
     if (run->spec->compares_only)
         verify_file(&self);
     else if (!update_file(&self) && !self.is_posted)
         run->report->bytes_total -= self.action.source.size;
-    run->report->files_done += receipt ? receipt->loan != NULL : !self.is_posted;
+    run->report->files_done += task_result ? task_result->split_file != NULL : !self.is_posted;
 }
 
 static void sweep(DrvRun *run, const DrvAction *action)
@@ -264,7 +264,7 @@ void drv_work_on_file(GBytes *item, gpointer data)
         drv_probe(run, &action);
     } else if (action.kind == DRV_ACTION_EXTRA) {
         if (drv_plan_confirm_extra(run, action.path, DRV_ENTRY_FILE, &action.source))
-            drv_run_doom(run, action.path, DRV_ENTRY_FILE);
+            drv_run_delete_later(run, action.path, DRV_ENTRY_FILE);
     } else {
         drv_settle_file(run, item, NULL);
     }

@@ -13,7 +13,7 @@ DrvAction drv_action_new(DrvActionKind kind, const char *path, const DrvEntry *s
 
 GByteArray *drv_action_pack(const DrvAction *self)
 {
-    const guint8 head[] = {self->kind,       self->has_source, self->has_destination, self->is_doomed,
+    const guint8 head[] = {self->kind,       self->has_source, self->has_destination, self->is_extra,
                            self->is_implied, self->is_shallow, self->may_lack_parent, self->hidden};
     GByteArray *item = g_byte_array_append(g_byte_array_sized_new(512), head, sizeof head);
 
@@ -31,7 +31,7 @@ DrvAction drv_action_unpack(GBytes *item)
     DrvAction self = {.kind = data[0],
                       .has_source = data[1],
                       .has_destination = data[2],
-                      .is_doomed = data[3],
+                      .is_extra = data[3],
                       .is_implied = data[4],
                       .is_shallow = data[5],
                       .may_lack_parent = data[6],

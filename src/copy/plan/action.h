@@ -15,7 +15,7 @@ typedef struct {
     DrvActionKind kind;
     const char *path; /* relative to the roots */
     gboolean has_source, has_destination;
-    gboolean is_doomed;           /* a directory that is to be deleted, as is all that it holds */
+    gboolean is_extra;            /* a directory that is to be deleted, as is all that it holds */
     gboolean is_implied;          /* a directory that the filter passes over */
     gboolean is_shallow;          /* a directory that is not listed */
     gboolean may_lack_parent;     /* a directory whose parent no listing has provided */

@@ -93,7 +93,7 @@ static gboolean check(DrvRun *run, GError **error)
     gboolean would_delete = drv_spool_count(run->doomed_files) + drv_spool_count(run->doomed_directories) > 0;
     gboolean guards_deletes = spec->guards_deletes && would_delete, has_file = FALSE;
 
-    if (run->has_taken_file || is_limited || drv_run_has_trouble(run) || !(guards_deletes || spec->expects_files))
+    if (run->has_taken_file || is_limited || drv_run_has_errors(run) || !(guards_deletes || spec->expects_files))
         return TRUE;
     if (!drv_guard_has_file(spec->source, NULL, &has_file, error))
         return FALSE;

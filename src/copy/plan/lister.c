@@ -142,7 +142,7 @@ static void mark_if_source_is_empty(Directory *self)
         mark_if_empty(self);
 }
 
-static void on_name(const char *name, const DrvNamesakes *sources, const DrvNamesakes *destinations, gpointer data)
+static void on_name(const char *name, const DrvNameEntries *sources, const DrvNameEntries *destinations, gpointer data)
 {
     Directory *self = data;
     DrvRun *run = self->parent.run;
@@ -166,7 +166,7 @@ static void identify_destination(DrvRun *run)
         run->destination_id = g_strdup(root->version);
 }
 
-static gboolean on_possible_litter(const DrvEntry *entry, gpointer data, G_GNUC_UNUSED GError **error)
+static gboolean on_possible_leftover(const DrvEntry *entry, gpointer data, G_GNUC_UNUSED GError **error)
 {
     const Directory *self = data;
     g_autofree char *path = drv_path_join(self->action->path, entry->name);
@@ -175,13 +175,13 @@ static gboolean on_possible_litter(const DrvEntry *entry, gpointer data, G_GNUC_
     return TRUE;
 }
 
-static void search_for_litter(Directory *self)
+static void search_for_leftovers(Directory *self)
 {
     DrvRun *run = self->parent.run;
     const char *path = self->action->destination.path;
     g_autoptr(GError) error = NULL;
 
-    if (drv_storage_list(run->to, path, DRV_LIST_LINKS, on_possible_litter, self, &error) ||
+    if (drv_storage_list(run->to, path, DRV_LIST_LINKS, on_possible_leftover, self, &error) ||
         drv_error_is(error, DRV_ERROR_NOT_FOUND))
         return;
     run->has_gaps = TRUE;
@@ -211,13 +211,13 @@ void drv_list_directory(GBytes *item, gpointer run)
 {
     DrvAction action = drv_action_unpack(item);
     g_autoptr(DrvPairing) pairing = drv_pairing_new();
-    Directory self = {.parent = {run, action.has_source ? &action.source : NULL, action.is_doomed, DRV_REACH_TREE,
+    Directory self = {.parent = {run, action.has_source ? &action.source : NULL, action.is_extra, DRV_REACH_TREE,
                                  provide, .may_be_missing = action.is_implied},
                       .action = &action,
                       .pairing = pairing};
 
     if (action.kind == DRV_ACTION_SWEEP)
-        search_for_litter(&self);
+        search_for_leftovers(&self);
     else if (!action.is_shallow)
         list_both(&self);
     else if (!action.is_implied && provide(&self.parent))

@@ -79,7 +79,8 @@ static void finish_group(Group *self, gboolean visits)
     for (int slot = 0; slot < SLOTS; slot++)
         found[slot] = self->items[slot] ? &self->entries[slot] : NULL;
     if (self->name && visits)
-        self->visit(self->name, &(DrvNamesakes){found[0], found[1]}, &(DrvNamesakes){found[2], found[3]}, self->data);
+        self->visit(self->name, &(DrvNameEntries){found[0], found[1]}, &(DrvNameEntries){found[2], found[3]},
+                    self->data);
     for (int slot = 0; slot < SLOTS; slot++)
         g_clear_pointer(&self->items[slot], g_bytes_unref);
     self->name = NULL;

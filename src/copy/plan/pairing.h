@@ -11,9 +11,9 @@ typedef enum { DRV_SOURCE, DRV_DESTINATION } DrvSide;
 typedef struct {
     const DrvEntry *file; /* or an OTHER */
     const DrvEntry *directory;
-} DrvNamesakes;
+} DrvNameEntries;
 
-typedef void (*DrvPairVisit)(const char *name, const DrvNamesakes *source, const DrvNamesakes *destination,
+typedef void (*DrvPairVisit)(const char *name, const DrvNameEntries *source, const DrvNameEntries *destination,
                              gpointer data);
 
 DrvPairing *drv_pairing_new(void);

@@ -64,7 +64,7 @@ DrvVerdict drv_patterns_judge(const DrvPatterns *self, const char *path, gboolea
         return DRV_LEAVE_OUT;
     if (self->includes->len == 0 || drv_regex_any_matches(self->includes, text, error))
         return DRV_TAKE;
-    return is_directory && !*error ? DRV_PASS_OVER : DRV_LEAVE_OUT;
+    return is_directory && !*error ? DRV_DESCEND : DRV_LEAVE_OUT;
 }
 
 DrvVerdict drv_patterns_filter(const char *path, const DrvEntry *entry, G_GNUC_UNUSED gboolean is_source, gpointer data,

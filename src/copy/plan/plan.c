@@ -32,7 +32,7 @@ void drv_plan_sweep(DrvRun *run, const char *path, const DrvEntry *entry)
         return;
     if (entry->type == DRV_ENTRY_DIRECTORY && !drv_is_reserved(entry))
         drv_action_push(&action, run->listers);
-    else if (entry->type == DRV_ENTRY_FILE && drv_recovery_is_litter(run->recovery, entry->name))
+    else if (entry->type == DRV_ENTRY_FILE && drv_recovery_is_leftover(run->recovery, entry->name))
         drv_action_push(&action, run->workers);
 }
 
@@ -81,7 +81,7 @@ static void refuse(DrvRun *run, const char *path, const DrvEntry *source, const 
     drv_run_fail(run, path, run->spec->compares_only ? "compare" : "copy", source->storage, source->path, &error);
 }
 
-static void doom(const DrvParent *parent, DrvAction *action)
+static void plan_delete(const DrvParent *parent, DrvAction *action)
 {
     DrvRun *run = parent->run;
     const DrvEntry *entry = &action->destination;
@@ -90,16 +90,16 @@ static void doom(const DrvParent *parent, DrvAction *action)
         g_autoptr(GError) error = g_error_new_literal(DRV_ERROR, DRV_ERROR_FAILED, entry->problem);
         drv_run_fail(run, action->path, "delete", run->to, entry->path, &error);
     } else if (entry->type == DRV_ENTRY_DIRECTORY) {
-        action->is_doomed = !parent->source || drv_plan_confirm_extra(run, action->path, entry->type, parent->source);
-        if (action->is_doomed && !action->is_implied)
-            drv_run_doom(run, action->path, entry->type);
-        if (action->is_doomed)
+        action->is_extra = !parent->source || drv_plan_confirm_extra(run, action->path, entry->type, parent->source);
+        if (action->is_extra && !action->is_implied)
+            drv_run_delete_later(run, action->path, entry->type);
+        if (action->is_extra)
             drv_action_push(action, run->listers);
     } else if (parent->source) {
         DrvAction extra = drv_action_new(DRV_ACTION_EXTRA, action->path, parent->source, entry);
         drv_action_push(&extra, run->workers);
     } else {
-        drv_run_doom(run, action->path, entry->type);
+        drv_run_delete_later(run, action->path, entry->type);
     }
 }
 
@@ -109,17 +109,17 @@ static void plan_extra(const DrvParent *parent, const char *path, const DrvEntry
     DrvRun *run = parent->run;
     DrvAction action = drv_action_new(DRV_ACTION_DIRECTORY, path, NULL, entry);
     DrvVerdict verdict =
-        run->spec->compares_only || run->spec->deletes ? drv_run_judge(run, path, entry, FALSE) : DRV_LEAVE_OUT;
+        run->spec->compares_only || run->spec->deletes ? drv_run_filter(run, path, entry, FALSE) : DRV_LEAVE_OUT;
 
     if (verdict != DRV_LEAVE_OUT && drv_entry_is_stale_prefix(entry))
         return;
-    action.is_implied = verdict == DRV_PASS_OVER;
-    if (verdict != DRV_TAKE && parent->is_doomed)
-        drv_run_spare(run, path);
+    action.is_implied = verdict == DRV_DESCEND;
+    if (verdict != DRV_TAKE && parent->is_extra)
+        drv_run_keep_parents(run, path);
     if (verdict == DRV_LEAVE_OUT) {
         drv_plan_sweep(run, path, entry);
     } else if (!run->spec->compares_only) {
-        doom(parent, &action);
+        plan_delete(parent, &action);
     } else {
         if (verdict == DRV_TAKE)
             drv_run_note_difference(run, "extra", path, entry->type, NULL);
@@ -144,7 +144,7 @@ static void plan_clash(const DrvParent *parent, const DrvAction *action, const D
     } else {
         g_autoptr(GByteArray) item = drv_action_pack(action);
         plan_extra(parent, action->path, destination);
-        drv_run_keep(run, run->displaced, action->path, item);
+        drv_run_defer(run, run->displaced, action->path, item);
     }
 }
 
@@ -165,7 +165,8 @@ static gboolean is_refused(DrvRun *run, const char *path, const DrvEntry *source
     return TRUE;
 }
 
-void drv_plan_name(DrvParent *parent, const char *path, const DrvNamesakes *sources, const DrvNamesakes *destinations)
+void drv_plan_name(DrvParent *parent, const char *path, const DrvNameEntries *sources,
+                   const DrvNameEntries *destinations)
 {
     DrvRun *run = parent->run;
     const DrvEntry *source = sources->directory ?: sources->file;
@@ -174,7 +175,7 @@ void drv_plan_name(DrvParent *parent, const char *path, const DrvNamesakes *sour
 
     if (run->spec->only_newer && (!source || !like || source->type == DRV_ENTRY_OTHER))
         return;
-    DrvVerdict verdict = source ? drv_run_judge(run, path, source, TRUE) : DRV_TAKE;
+    DrvVerdict verdict = source ? drv_run_filter(run, path, source, TRUE) : DRV_TAKE;
     DrvAction action = drv_action_new(DRV_ACTION_FILE, path, source, like);
     if (verdict == DRV_LEAVE_OUT) {
         if (destinations->directory)
@@ -186,7 +187,7 @@ void drv_plan_name(DrvParent *parent, const char *path, const DrvNamesakes *sour
     if (is_refused(run, path, source) || (source && !sources->directory && !parent->provide(parent)))
         return;
     parent->taken += source && verdict == DRV_TAKE;
-    action.is_implied = verdict == DRV_PASS_OVER;
+    action.is_implied = verdict == DRV_DESCEND;
     action.is_shallow = parent->reach == DRV_REACH_ITSELF;
     action.may_lack_parent = parent->may_be_missing;
     action.hidden = parent->hidden;

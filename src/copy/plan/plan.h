@@ -9,7 +9,7 @@ typedef struct DrvParent DrvParent;
 struct DrvParent {
     DrvRun *run;
     const DrvEntry *source; /* NULL if the source lacks it, or is known to lack the name */
-    gboolean is_doomed;
+    gboolean is_extra;
     DrvReach reach; /* of the name */
 
     /* Called before a file is queued, since the directory may not exist yet. It reports its own failure. */
@@ -19,7 +19,8 @@ struct DrvParent {
     guint64 taken;           /* counts what the source has there and the filter lets through */
 };
 
-void drv_plan_name(DrvParent *parent, const char *path, const DrvNamesakes *sources, const DrvNamesakes *destinations);
+void drv_plan_name(DrvParent *parent, const char *path, const DrvNameEntries *sources,
+                   const DrvNameEntries *destinations);
 
 /* Queues a directory or a file of the source, with its counterpart if there is one. */
 void drv_plan_source(DrvRun *run, DrvAction *action);

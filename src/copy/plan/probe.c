@@ -37,11 +37,11 @@ static gboolean provide(DrvParent *parent)
            drv_directory_provide_parents(run, self->path, self->source, &parent->hidden);
 }
 
-static DrvNamesakes namesakes_of(const DrvEntry *entry)
+static DrvNameEntries entries_of(const DrvEntry *entry)
 {
     gboolean is_directory = entry && entry->type == DRV_ENTRY_DIRECTORY;
 
-    return (DrvNamesakes){is_directory ? NULL : entry, is_directory ? entry : NULL};
+    return (DrvNameEntries){is_directory ? NULL : entry, is_directory ? entry : NULL};
 }
 
 void drv_probe(DrvRun *run, const DrvAction *action)
@@ -77,7 +77,7 @@ void drv_probe(DrvRun *run, const DrvAction *action)
                   action->path,
                   action->source.path,
                   destination != NULL};
-    DrvNamesakes sources = namesakes_of(source), destinations = namesakes_of(destination);
+    DrvNameEntries sources = entries_of(source), destinations = entries_of(destination);
     if ((source || destination) && !drv_is_reserved(source ?: destination))
         drv_plan_name(&self.parent, action->path, &sources, &destinations);
 }

@@ -71,7 +71,7 @@ typedef struct {
     DrvStorage *storage; /* of the source before, and whether that is the destination's store too */
     gboolean is_shared;
     DrvOverlap *overlap;
-} Survey;
+} OverlapCheck;
 
 /* A raw file is ciphertext, which only its raw attributes make readable again. */
 static gboolean check_raw(DrvRun *run, const DrvEntry *source, GError **error)
@@ -84,24 +84,24 @@ static gboolean check_raw(DrvRun *run, const DrvEntry *source, GError **error)
 }
 
 /* `name` is the source's place under the root. */
-static gboolean find_overlap(Survey *survey, const DrvEntry *source, const char *name, GError **error)
+static gboolean find_overlap(OverlapCheck *check, const DrvEntry *source, const char *name, GError **error)
 {
-    DrvRun *run = survey->run;
+    DrvRun *run = check->run;
 
-    if (source->storage != survey->storage) {
+    if (source->storage != check->storage) {
         g_autofree char *in_one_store = drv_storage_nesting(source->storage, "/", run->to, "/");
-        *survey = (Survey){run, source->storage, in_one_store && !*in_one_store, survey->overlap};
+        *check = (OverlapCheck){run, source->storage, in_one_store && !*in_one_store, check->overlap};
     }
     /* A snapshot shares names and ids with the live tree, but nothing done there can touch it. */
     if (drv_storage_is_in_snapshot(source->storage, source->path) ||
-        (run->spec->sources && !survey->is_shared && source->type == DRV_ENTRY_FILE &&
+        (run->spec->sources && !check->is_shared && source->type == DRV_ENTRY_FILE &&
          !drv_path_below(run->destination_root, source->path)))
         return TRUE;
-    run->is_one_store = survey->is_shared && !run->spec->sources;
-    if (!drv_overlap_find(survey->overlap, (DrvLocation){source->storage, (char *)source->path},
+    run->is_one_store = check->is_shared && !run->spec->sources;
+    if (!drv_overlap_find(check->overlap, (DrvLocation){source->storage, (char *)source->path},
                           (DrvLocation){run->to, run->destination_root}, !run->spec->dry_run, error))
         return FALSE;
-    const char *inner = survey->overlap->destination_in_source, *outer = survey->overlap->source_in_destination;
+    const char *inner = check->overlap->destination_in_source, *outer = check->overlap->source_in_destination;
     if (inner && !run->destination_in_source)
         run->destination_in_source = drv_path_join(name, inner);
     if (outer && !run->spec->sources)
@@ -119,16 +119,16 @@ static gboolean gives_contents(const DrvRun *run, const DrvEntry *source)
     return source->type == DRV_ENTRY_DIRECTORY && (run->spec->merges || !*source->name);
 }
 
-static gboolean survey_source(GBytes *item, gpointer data, GError **error)
+static gboolean check_source(GBytes *item, gpointer data, GError **error)
 {
-    Survey *survey = data;
+    OverlapCheck *check = data;
     DrvEntry source;
 
     drv_entry_unpack(&source, g_bytes_get_data(item, NULL));
-    gboolean is_merged = gives_contents(survey->run, &source);
+    gboolean is_merged = gives_contents(check->run, &source);
     if (is_merged)
-        g_ptr_array_add(survey->run->merged, drv_entry_copy(&source));
-    return check_raw(survey->run, &source, error) && find_overlap(survey, &source, is_merged ? "" : source.name, error);
+        g_ptr_array_add(check->run->merged, drv_entry_copy(&source));
+    return check_raw(check->run, &source, error) && find_overlap(check, &source, is_merged ? "" : source.name, error);
 }
 
 typedef struct {
@@ -180,7 +180,7 @@ gboolean drv_roots_list_sources(DrvRun *run, DrvListVisit visit, gpointer data, 
 gboolean drv_roots_find(DrvRoots *self, DrvRun *run, GError **error)
 {
     g_auto(DrvOverlap) overlap = {0};
-    Survey survey = {.run = run, .overlap = &overlap};
+    OverlapCheck check = {.run = run, .overlap = &overlap};
 
     if (run->spec->uses_trash && !(drv_storage_caps(run->to, run->spec->destination.path) & DRV_CAP_TRASH))
         return drv_fail(error, DRV_ERROR_USAGE, "--trash needs a destination on HDFS");
@@ -193,6 +193,6 @@ gboolean drv_roots_find(DrvRoots *self, DrvRun *run, GError **error)
     if (!drv_plaintext_check(run, self->source, "", error))
         return drv_prefix(error, "cannot copy %s%s: ", run->from->url, run->source_root);
     if (run->spec->sources)
-        return drv_spool_each(run->spec->sources, survey_source, &survey, error);
-    return check_raw(run, self->source, error) && find_overlap(&survey, self->source, "", error);
+        return drv_spool_each(run->spec->sources, check_source, &check, error);
+    return check_raw(run, self->source, error) && find_overlap(&check, self->source, "", error);
 }

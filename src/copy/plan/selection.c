@@ -13,7 +13,7 @@ struct DrvSelection {
     DrvSpool *items; /* the reach, the path, and the source or "" */
 
     DrvMutex mutex;
-    DrvSpool *loners; /* the same again, of the items that no tree covers */
+    DrvSpool *standalone; /* the same again, of the items that no tree covers */
 };
 
 typedef struct {
@@ -32,14 +32,14 @@ DrvSelection *drv_selection_new(void)
     DrvSelection *self = g_new0(DrvSelection, 1);
 
     self->items = drv_spool_new(SPOOL_MEMORY);
-    self->loners = drv_spool_new(SPOOL_MEMORY);
+    self->standalone = drv_spool_new(SPOOL_MEMORY);
     return self;
 }
 
 void drv_selection_free(DrvSelection *self)
 {
     drv_spool_free(self->items);
-    drv_spool_free(self->loners);
+    drv_spool_free(self->standalone);
     g_free(self);
 }
 
@@ -55,7 +55,7 @@ static Item unpack(GBytes *bytes)
     return (Item){(DrvReach)*data, data + 1, *source ? source : NULL};
 }
 
-static gboolean is_loner(Item item)
+static gboolean is_standalone(Item item)
 {
     return item.reach == DRV_REACH_ALONE || item.source;
 }
@@ -75,8 +75,8 @@ gboolean drv_selection_add(DrvSelection *self, const char *path, DrvReach reach,
     drv_bytes_append_text(item, path);
     drv_bytes_append_text(item, source ?: "");
     return drv_spool_put(self->items, key, strlen(key), item, error) &&
-           (!(before || is_loner((Item){reach, path, source})) ||
-            drv_spool_put(self->loners, key, strlen(key), item, error));
+           (!(before || is_standalone((Item){reach, path, source})) ||
+            drv_spool_put(self->standalone, key, strlen(key), item, error));
 }
 
 static gboolean visit_item(GBytes *bytes, gpointer data, GError **error)
@@ -91,7 +91,7 @@ static gboolean visit_item(GBytes *bytes, gpointer data, GError **error)
             break;
         }
     }
-    if (parent.reach == DRV_REACH_TREE && !is_loner(item))
+    if (parent.reach == DRV_REACH_TREE && !is_standalone(item))
         return TRUE;
     g_ptr_array_add(walk->above, g_bytes_ref(bytes));
     return walk->visit(item.path, item.reach, item.source, walk->data, error);
@@ -110,5 +110,5 @@ gboolean drv_selection_stands_alone(DrvSelection *self, const char *path, GError
     g_autoptr(GBytes) item = NULL;
 
     DRV_GUARD(&self->mutex);
-    return drv_spool_get(self->loners, key, strlen(key), &item, error) && item && is_loner(unpack(item));
+    return drv_spool_get(self->standalone, key, strlen(key), &item, error) && item && is_standalone(unpack(item));
 }

@@ -7,26 +7,26 @@ struct DrvRemote {
     DrvYarnDriver *farm;
     DrvSettle settle;
     guint threads;
-    _Atomic guint64 errands, bytes; /* the second, of this round */
-    atomic_bool has_remains;        /* a task has said that it left something */
+    _Atomic guint64 requests, bytes; /* the second, of this round */
+    atomic_bool has_remains;         /* a task has said that it left something */
 
     DrvMutex mutex;
-    DrvSpool *memos;       /* by the errand's number */
-    DrvSpool *large;       /* of errands that may be worth splitting: their JSON, and then their packed source */
+    DrvSpool *memos;       /* by the request's number */
+    DrvSpool *large;       /* of requests that may be worth splitting: their JSON, and then their packed source */
     DrvSpool *directories; /* of the paths that tasks write in */
     char *last_directory;
-    GHashTable *seen;  /* the stores that tasks must prove that they see */
-    GHashTable *loans; /* of DrvRemoteLoan, by the errand's number */
+    GHashTable *seen;   /* the stores that tasks must prove that they see */
+    GHashTable *splits; /* of DrvRemoteSplit, by the request's number */
 };
 
 typedef struct {
     guint64 number;
-    json_t *errand;
-    DrvLoan *loan;
-} DrvRemoteLoan;
+    json_t *request;
+    DrvSplitFile *split_file;
+} DrvRemoteSplit;
 
-/* Gives the farm an errand. A failure stops the run. */
-void drv_remote_add(DrvRemote *self, const json_t *errand, guint64 bytes, guint64 files);
+/* Gives the farm an request. A failure stops the run. */
+void drv_remote_add(DrvRemote *self, const json_t *request, guint64 bytes, guint64 files);
 
 /* An entry as tasks get it. NULL with `error`: its store cannot be shared. */
 json_t *drv_remote_entry(DrvRemote *self, const DrvEntry *entry, GError **error);
@@ -37,9 +37,9 @@ gboolean drv_remote_may_split(const DrvRemote *self, const DrvEntry *source);
 /* A pool's work on an item of `large`: adds it to the round, whole or in parts. */
 void drv_remote_split(GBytes *item, gpointer remote);
 
-/* Takes a task's answer to an errand of parts. */
-void drv_remote_adopt(DrvRemoteLoan *lent, const json_t *errand, const json_t *answer);
-void drv_remote_loan_free(gpointer lent);
+/* Takes a task's answer to an request of parts. */
+void drv_remote_adopt(DrvRemoteSplit *lent, const json_t *request, const json_t *answer);
+void drv_remote_split_free(gpointer lent);
 
 /* Notes that a task will write beside `path`. */
 void drv_remote_note_output(DrvRemote *self, const char *path);

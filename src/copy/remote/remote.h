@@ -1,13 +1,14 @@
 /* copy/remote/remote.h: the driver's side of a job on YARN.
  *
- * The driver plans as ever, but its workers post the steps that read data as errands. A round has tasks run those. Each
- * file then goes to a worker again, with its receipt: so the driver alone deletes, commits and keeps the job's lists.
+ * The driver plans as ever, but its workers post the steps that read data as requests. A round has tasks run those.
+ * Each file then goes to a worker again, with its task_result: so the driver alone deletes, commits and keeps the job's
+ * lists.
  */
 #pragma once
-#include "copy/bulk/private.h"
+#include "copy/plan/bulk/private.h"
 
 /* `memo` is the worker's item. */
-typedef void (*DrvSettle)(DrvRun *run, GBytes *memo, const DrvReceipt *receipt);
+typedef void (*DrvSettle)(DrvRun *run, GBytes *memo, const DrvCopyResult *task_result);
 
 /* NULL unless the job has a farm, and is no dry run. */
 DrvRemote *drv_remote_new(DrvRun *run, DrvSettle settle, guint threads);
@@ -21,13 +22,13 @@ typedef struct {
     gboolean copies, converts;            /* unless they are found equal; the second is drv_bulk_convert() */
     guint32 hidden;                       /* see copy/attributes/modes.h */
     gboolean is_deferred;                 /* a commit will publish it */
-} DrvErrand;
+} DrvCopyRequest;
 
 /* From any thread. FALSE: the caller must do it itself, as always where `self` is NULL. */
-gboolean drv_remote_post(DrvRemote *self, const DrvErrand *errand, GBytes *memo);
+gboolean drv_remote_submit(DrvRemote *self, const DrvCopyRequest *request, GBytes *memo);
 
 /* Once the workers are idle: runs and settles what they have posted. A failure stops the run. Takes NULL. */
 void drv_remote_run(DrvRemote *self);
 
 /* Once no prepared file waits for a commit: removes what lost attempts have left. Takes NULL. */
-void drv_remote_tidy(DrvRemote *self);
+void drv_remote_clean_up(DrvRemote *self);

@@ -4,7 +4,7 @@
 
 #include "copy/remote/wire.h"
 
-#define SPLIT_SHARE 2 /* more than half of a task's share; so the loans in memory are at most twice the tasks */
+#define SPLIT_SHARE 2 /* more than half of a task's share; so the splits in memory are at most twice the tasks */
 #define RANGE_SHARE 8
 
 gboolean drv_remote_may_split(const DrvRemote *self, const DrvEntry *source)
@@ -16,18 +16,18 @@ gboolean drv_remote_may_split(const DrvRemote *self, const DrvEntry *source)
            !drv_storage_copies_from(run->to, source->storage);
 }
 
-void drv_remote_loan_free(gpointer lent)
+void drv_remote_split_free(gpointer lent)
 {
-    DrvRemoteLoan *self = lent;
+    DrvRemoteSplit *self = lent;
 
-    drv_loan_free(self->loan);
-    json_decref(self->errand);
+    drv_split_file_free(self->split_file);
+    json_decref(self->request);
     g_free(self);
 }
 
-static void add_ranges(DrvRemote *self, const DrvRemoteLoan *lent, json_t *source, guint64 share)
+static void add_ranges(DrvRemote *self, const DrvRemoteSplit *lent, json_t *source, guint64 share)
 {
-    const DrvWriter *writer = drv_draft_writer(lent->loan->draft);
+    const DrvWriter *writer = drv_pending_file_writer(lent->split_file->pending);
     const DrvHandle *handle = &writer->handle;
     guint64 most = MAX(share / RANGE_SHARE / handle->part_size, 1);
 
@@ -35,14 +35,14 @@ static void add_ranges(DrvRemote *self, const DrvRemoteLoan *lent, json_t *sourc
         guint64 bytes = 0;
         for (count = 0; count < most && first + count < writer->part_count && !writer->parts[first + count].finished;)
             bytes += drv_writer_part_length(writer, first + count++);
-        g_autoptr(json_t) errand =
+        g_autoptr(json_t) request =
             json_pack("{s:I, s:O, s:O, s:o, s:{s:i, s:i, s:s, s:o, s:I, s:I}}", "number", (json_int_t)lent->number,
-                      "path", json_object_get(lent->errand, "path"), "source", source, "attributes",
+                      "path", json_object_get(lent->request, "path"), "source", source, "attributes",
                       drv_attributes_to_json(&writer->spec.attributes), "parts", "first", first, "count", count,
                       "temp_name", handle->temp_name, "token", drv_json_name(handle->token), "size",
                       (json_int_t)handle->part_size, "overhead", (json_int_t)writer->overhead);
         if (count > 0)
-            drv_remote_add(self, errand, bytes, 1);
+            drv_remote_add(self, request, bytes, 1);
     }
 }
 
@@ -50,41 +50,42 @@ void drv_remote_split(GBytes *item, gpointer remote)
 {
     DrvRemote *self = remote;
     const char *text = g_bytes_get_data(item, NULL);
-    g_autoptr(json_t) errand = json_loads(text, 0, NULL);
-    g_autofree char *path = drv_json_get_name(errand, "path");
-    const DrvAttributes wanted = drv_wire_attributes(errand);
+    g_autoptr(json_t) request = json_loads(text, 0, NULL);
+    g_autofree char *path = drv_json_get_name(request, "path");
+    const DrvAttributes wanted = drv_wire_attributes(request);
     guint64 share = self->bytes / drv_yarn_tasks(self->farm);
     DrvEntry source;
 
     drv_entry_unpack(&source, (const guint8 *)strchr(text, 0) + 1);
     const DrvTransferOrder order = {path, &source, .wanted = &wanted};
-    DrvLoan *loan =
-        source.size > share / SPLIT_SHARE ? drv_loan_new(self->run, &order, drv_wire_flag(errand, "defer")) : NULL;
-    g_autoptr(json_t) version = loan ? drv_remote_entry(self, loan->source, NULL) : NULL;
+    DrvSplitFile *split_file = source.size > share / SPLIT_SHARE
+                                   ? drv_split_file_new(self->run, &order, drv_wire_flag(request, "defer"))
+                                   : NULL;
+    g_autoptr(json_t) version = split_file ? drv_remote_entry(self, split_file->source, NULL) : NULL;
     if (!version) {
-        g_clear_pointer(&loan, drv_loan_free);
-        drv_remote_add(self, errand, source.size, 1);
+        g_clear_pointer(&split_file, drv_split_file_free);
+        drv_remote_add(self, request, source.size, 1);
         return;
     }
-    DrvRemoteLoan *lent = g_new(DrvRemoteLoan, 1);
-    *lent = (DrvRemoteLoan){drv_wire_number(errand, "number"), json_incref(errand), loan};
+    DrvRemoteSplit *lent = g_new(DrvRemoteSplit, 1);
+    *lent = (DrvRemoteSplit){drv_wire_number(request, "number"), json_incref(request), split_file};
     add_ranges(self, lent, version, share);
     DRV_GUARD(&self->mutex);
-    g_hash_table_insert(self->loans, &lent->number, lent);
+    g_hash_table_insert(self->splits, &lent->number, lent);
 }
 
-void drv_remote_adopt(DrvRemoteLoan *lent, const json_t *errand, const json_t *answer)
+void drv_remote_adopt(DrvRemoteSplit *lent, const json_t *request, const json_t *answer)
 {
-    DrvLoan *loan = lent->loan;
-    DrvWriter *writer = drv_draft_writer(loan->draft);
-    const json_t *range = json_object_get(errand, "parts"), *parts = json_object_get(answer, "parts");
+    DrvSplitFile *split_file = lent->split_file;
+    DrvWriter *writer = drv_pending_file_writer(split_file->pending);
+    const json_t *range = json_object_get(request, "parts"), *parts = json_object_get(answer, "parts");
 
-    loan->unverified |= drv_wire_flag(answer, "unverified");
+    split_file->unverified |= drv_wire_flag(answer, "unverified");
     for (guint i = 0; i < MIN(json_array_size(parts), drv_wire_number(range, "count")); i++) {
         const json_t *part = json_array_get(parts, i);
         guint index = drv_wire_number(range, "first") + i;
         g_autofree char *token = drv_json_get_name(part, "token");
         if (token && drv_writer_add_shared_part(writer, index, drv_wire_number(part, "crc32c"), token))
-            loan->adopted += drv_writer_part_length(writer, index);
+            split_file->adopted += drv_writer_part_length(writer, index);
     }
 }

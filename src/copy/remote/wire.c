@@ -38,11 +38,11 @@ DrvEntry *drv_wire_read_entry(const json_t *json, DrvTask *task, GError **error)
                                                  .erasure_policy = drv_json_get_text(json, "policy")});
 }
 
-DrvAttributes drv_wire_attributes(const json_t *errand)
+DrvAttributes drv_wire_attributes(const json_t *request)
 {
     DrvAttributes attributes = {0};
 
-    drv_attributes_merge_json(&attributes, json_object_get(errand, "attributes"));
+    drv_attributes_merge_json(&attributes, json_object_get(request, "attributes"));
     return attributes;
 }
 
@@ -102,6 +102,6 @@ gboolean drv_wire_read_job(DrvTask *task, DrvRun *run, DrvCopySpec *spec, DrvBul
     if (!(run->to = drv_task_storage(task, drv_wire_number(json, "to"), error)) ||
         !(run->from = drv_task_storage(task, drv_wire_number(json, "from"), error)))
         return FALSE;
-    run->recovery = spec->compares_only ? NULL : drv_recovery_new_deputy(run->to, run_id, journal, facts->serial);
+    run->recovery = spec->compares_only ? NULL : drv_recovery_new_for_task(run->to, run_id, journal, facts->serial);
     return TRUE;
 }

@@ -1,7 +1,7 @@
 /* copy/remote/wire.h: the forms in which a job and its entries travel. Driver and tasks are the same build. */
 #pragma once
-#include "copy/bulk/bulk.h"
-#include "copy/remote/shift.h"
+#include "copy/plan/bulk/bulk.h"
+#include "copy/remote/task.h"
 
 static inline guint64 drv_wire_number(const json_t *object, const char *key)
 {
@@ -19,8 +19,8 @@ GByteArray *drv_wire_print(const json_t *json);
 json_t *drv_wire_entry(const DrvEntry *entry, gint store);
 DrvEntry *drv_wire_read_entry(const json_t *json, DrvTask *task, GError **error);
 
-/* The errand's attributes, which borrow from it. */
-DrvAttributes drv_wire_attributes(const json_t *errand);
+/* The request's attributes, which borrow from it. */
+DrvAttributes drv_wire_attributes(const json_t *request);
 
 /* What tasks need of a run. */
 json_t *drv_wire_job(DrvRun *run, GError **error);

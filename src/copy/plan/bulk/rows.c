@@ -1,5 +1,5 @@
 /* The plan's rows, and where they wait. */
-#include "copy/bulk/private.h"
+#include "copy/plan/bulk/private.h"
 
 #include "base/file.h"
 

@@ -1,5 +1,5 @@
 /* The workers' part: one output, or one directory, at a time. */
-#include "copy/bulk/private.h"
+#include "copy/plan/bulk/private.h"
 
 #include "base/path.h"
 #include "copy/attributes/modes.h"
@@ -19,11 +19,11 @@ typedef struct {
     gboolean is_skipped;
     gboolean is_plain; /* the output is that one file, byte for byte */
     guint32 hidden;    /* see copy/attributes/modes.h */
-    DrvDelivery delivery;
+    DrvPublication publication;
 
     GBytes *item;
-    const DrvReceipt *receipt; /* on an output's second turn, or NULL */
-    gboolean is_posted;        /* it will have one */
+    const DrvCopyResult *task_result; /* on an output's second turn, or NULL */
+    gboolean is_posted;               /* it will have one */
 } Work;
 
 static gboolean take_first(const DrvBulkRow *member, gpointer data, G_GNUC_UNUSED GError **error)
@@ -75,20 +75,20 @@ static gboolean post(Work *self, gboolean compares)
     DrvRun *run = self->run;
     const DrvBulkRow *output = self->output;
 
-    if (!run->remote || self->receipt || (compares && !comparison_reads(self)))
+    if (!run->remote || self->task_result || (compares && !comparison_reads(self)))
         return FALSE;
     gboolean compares_contents = compares && !compares_bytes(self);
-    const DrvErrand errand = {output->path,
-                              self->first,
-                              output->has_entry ? &output->entry : NULL,
-                              .output = compares_contents || !self->is_plain ? output : NULL,
-                              .compares = compares,
-                              .compares_contents = compares_contents,
-                              .copies = !run->spec->compares_only,
-                              .converts = !self->is_plain,
-                              .hidden = self->hidden,
-                              .is_deferred = run->transaction || has_own_commit(self)};
-    self->is_posted = drv_remote_post(run->remote, &errand, self->item);
+    const DrvCopyRequest request = {output->path,
+                                    self->first,
+                                    output->has_entry ? &output->entry : NULL,
+                                    .output = compares_contents || !self->is_plain ? output : NULL,
+                                    .compares = compares,
+                                    .compares_contents = compares_contents,
+                                    .copies = !run->spec->compares_only,
+                                    .converts = !self->is_plain,
+                                    .hidden = self->hidden,
+                                    .is_deferred = run->transaction || has_own_commit(self)};
+    self->is_posted = drv_remote_submit(run->remote, &request, self->item);
     return self->is_posted;
 }
 
@@ -107,13 +107,13 @@ static gboolean find_likeness(const Work *self, DrvComparison *found, GError **e
 {
     const DrvEntry *existing = &self->output->entry;
 
-    if (self->receipt)
-        return drv_receipt_compare(self->receipt, found, error);
+    if (self->task_result)
+        return drv_copy_result_compare(self->task_result, found, error);
     if (compares_bytes(self))
         return drv_compare(self->run, self->first, existing, found, error);
     if (self->run->equality != DRV_EQUAL_BY_MTIME)
-        return drv_bulk_compare(self->bulk, self->output, &found->likeness, error);
-    found->likeness = is_made_from_source(self) ? DRV_SAME : DRV_OTHER_MTIME;
+        return drv_bulk_compare(self->bulk, self->output, &found->difference, error);
+    found->difference = is_made_from_source(self) ? DRV_SAME : DRV_OTHER_MTIME;
     return TRUE;
 }
 
@@ -122,17 +122,17 @@ static gboolean compare(const Work *self, DrvBulkOutcome *outcome, GError **erro
     DrvComparison found = {0};
 
     *outcome = DRV_OUTCOME_MISSING;
-    if (!self->output->has_entry || (self->receipt && !self->receipt->has_comparison))
+    if (!self->output->has_entry || (self->task_result && !self->task_result->has_comparison))
         return TRUE;
     if (!find_likeness(self, &found, error)) {
         if (!found.destination_failed || !drv_error_is(*error, DRV_ERROR_CHECKSUM))
             return FALSE;
         g_clear_error(error);
-        found.likeness = DRV_OTHER_CHECKSUM;
+        found.difference = DRV_OTHER_CHECKSUM;
     }
-    *outcome = found.likeness == DRV_SAME         ? DRV_OUTCOME_SAME
-               : found.likeness == DRV_OTHER_SIZE ? DRV_OUTCOME_OTHER_SIZE
-                                                  : DRV_OUTCOME_OTHER_CHECKSUM;
+    *outcome = found.difference == DRV_SAME         ? DRV_OUTCOME_SAME
+               : found.difference == DRV_OTHER_SIZE ? DRV_OUTCOME_OTHER_SIZE
+                                                    : DRV_OUTCOME_OTHER_CHECKSUM;
     return TRUE;
 }
 
@@ -148,7 +148,7 @@ static void verify(Work *self)
 
     if (post(self, TRUE))
         return;
-    report->bytes_done += self->receipt ? 0 : output->bytes;
+    report->bytes_done += self->task_result ? 0 : output->bytes;
     if (self->run->spec->dry_run && output->has_entry) {
         drv_run_note_action(self->run, "compare", output->path, DRV_ENTRY_FILE, output->bytes);
         return;
@@ -169,13 +169,13 @@ static void verify(Work *self)
 static gboolean release(const DrvBulkRow *member, gpointer data, G_GNUC_UNUSED GError **error)
 {
     const Work *self = data;
-    const DrvMoved moved = {member->path, &member->entry, self->output->path, self->delivery.is_doubtful};
+    const DrvMoved moved = {member->path, &member->entry, self->output->path, self->publication.is_doubtful};
     g_autoptr(GError) failure = NULL;
 
     if (!drv_run_writes(self->run))
         self->run->report->files_deleted++;
-    else if (self->delivery.commit && !moved.is_doubtful)
-        drv_commit_add_source(self->delivery.commit, member->path, &member->entry,
+    else if (self->publication.commit && !moved.is_doubtful)
+        drv_commit_add_source(self->publication.commit, member->path, &member->entry,
                               self->is_skipped ? NULL : self->output->path);
     else
         drv_move_delete_source(self->run, &moved, &failure);
@@ -196,14 +196,14 @@ static gboolean convert(Work *self, GError **error)
     const char *path = self->output->path;
     guint32 limit = 0;
 
-    if (self->receipt && self->receipt->has_copy) {
-        if (!drv_receipt_deliver(self->receipt, path, &self->delivery, error))
+    if (self->task_result && self->task_result->has_copy) {
+        if (!drv_copy_result_deliver(self->task_result, path, &self->publication, error))
             return FALSE;
     } else if (!drv_modes_limit(self->run, self->first, self->hidden, &limit, error) ||
-               !drv_bulk_convert(self->bulk, self->output, limit, &self->delivery, error)) {
+               !drv_bulk_convert(self->bulk, self->output, limit, &self->publication, error)) {
         return FALSE;
     }
-    drv_modes_finish_file(self->run, path, self->first, self->delivery.commit != NULL);
+    drv_modes_finish_file(self->run, path, self->first, self->publication.commit != NULL);
     return TRUE;
 }
 
@@ -214,7 +214,7 @@ static gboolean transfer(Work *self, GError **error)
     if (drv_run_writes(self->run) && self->is_plain)
         return drv_transfer(self->run,
                             (DrvTransferOrder){.path = output->path, .source = self->first, .hidden = self->hidden},
-                            self->receipt, &self->delivery, error);
+                            self->task_result, &self->publication, error);
     if (drv_run_writes(self->run))
         return convert(self, error);
     self->run->report->files_copied += output->count;
@@ -234,8 +234,8 @@ static gboolean copy(Work *self, GError **error)
 
     if (commits && !own)
         return FALSE;
-    self->delivery.commit = own ?: self->delivery.commit;
-    if (!transfer(self, error) || !release_sources(self, error) || (own && !drv_commit_carry_out(own, error)))
+    self->publication.commit = own ?: self->publication.commit;
+    if (!transfer(self, error) || !release_sources(self, error) || (own && !drv_commit_execute(own, error)))
         return FALSE;
     drv_bulk_note_members(self->bulk, DRV_OUTCOME_COPIED, self->output);
     return TRUE;
@@ -285,7 +285,7 @@ static gboolean check_member(const DrvBulkRow *member, gpointer data, GError **e
 
 static gboolean check_members(Work *self, GError **error)
 {
-    if (self->receipt)
+    if (self->task_result)
         return TRUE;
     if (self->output->count == 1)
         return check_member(&(DrvBulkRow){.entry = *self->first}, self, error);
@@ -304,7 +304,7 @@ static void update(Work *self)
     g_autoptr(GError) error = NULL;
     DrvBulkOutcome outcome = DRV_OUTCOME_MISSING;
 
-    if (self->run->transaction && !self->receipt && drv_run_has_trouble(self->run))
+    if (self->run->transaction && !self->task_result && drv_run_has_errors(self->run))
         return; /* it would only be discarded */
     self->is_posted = drv_success_defer(self->run, self->output->path, self->item);
     if (self->is_posted)
@@ -340,10 +340,11 @@ static void make_directory(DrvRun *run, const DrvBulkRow *row)
 }
 
 /* A task has counted the progress of an output that it had whole. */
-void drv_bulk_settle(DrvRun *run, GBytes *item, const DrvReceipt *receipt)
+void drv_bulk_settle(DrvRun *run, GBytes *item, const DrvCopyResult *task_result)
 {
     const DrvBulkRow row = drv_bulk_row_unpack(item);
-    Work self = {run->bulk, run, &row, .delivery = {.commit = run->transaction}, .item = item, .receipt = receipt};
+    Work self = {
+        run->bulk, run, &row, .publication = {.commit = run->transaction}, .item = item, .task_result = task_result};
     DrvBulkRow head = row;
     g_autoptr(GError) error = NULL;
 
@@ -354,7 +355,7 @@ void drv_bulk_settle(DrvRun *run, GBytes *item, const DrvReceipt *receipt)
         drv_run_stop(run, &error);
     } else {
         run->spec->compares_only ? verify(&self) : update(&self);
-        run->report->files_done += (receipt ? receipt->loan != NULL : !self.is_posted) ? row.count : 0;
+        run->report->files_done += (task_result ? task_result->split_file != NULL : !self.is_posted) ? row.count : 0;
         g_free(self.first);
     }
 }

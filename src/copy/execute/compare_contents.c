@@ -1,5 +1,5 @@
 /* Whether a file at the destination holds what an output's members hold, once both sides are decompressed. */
-#include "copy/bulk/private.h"
+#include "copy/plan/bulk/private.h"
 
 #include "base/retry.h"
 #include "checksum/crc.h"
@@ -62,19 +62,19 @@ static gboolean add_member(const DrvBulkRow *member, gpointer data, GError **err
            drv_prefix(error, "at %s%s: ", from->url, member->entry.path);
 }
 
-gboolean drv_bulk_compare(DrvBulk *self, const DrvBulkRow *output, DrvLikeness *likeness, GError **error)
+gboolean drv_bulk_compare(DrvBulk *self, const DrvBulkRow *output, DrvDifference *difference, GError **error)
 {
     Sum sources = {.bulk = self}, copy = {.bulk = self};
     g_autoptr(GError) local = NULL;
 
     if (!drv_roster_each(self, output, add_member, &sources, error))
         return FALSE;
-    *likeness = DRV_OTHER_CHECKSUM;
+    *difference = DRV_OTHER_CHECKSUM;
     if (!add_file(&copy, &output->entry, drv_codec_by_suffix(output->entry.path, NULL), &local))
         return copy.is_damaged || drv_error_is(local, DRV_ERROR_CHECKSUM) || drv_propagate(error, &local);
     if (sources.length != copy.length)
-        *likeness = DRV_OTHER_SIZE;
+        *difference = DRV_OTHER_SIZE;
     else if (sources.crc == copy.crc)
-        *likeness = DRV_SAME;
+        *difference = DRV_SAME;
     return TRUE;
 }

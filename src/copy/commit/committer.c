@@ -1,6 +1,6 @@
-#include "copy/commit/tenure.h"
+#include "copy/commit/committer.h"
 
-#include "copy/bulk/bulk.h"
+#include "copy/plan/bulk/bulk.h"
 #include "copy/commit/commit.h"
 #include "copy/commit/flush.h"
 
@@ -26,7 +26,7 @@ static gboolean take_lock(DrvRun *run, DrvEntryType root_type, GError **error)
     return run->lock || drv_prefix(error, "cannot lock %s%s: ", run->to->url, run->destination_root);
 }
 
-gboolean drv_tenure_begin(DrvRun *run, DrvEntryType root_type, GError **error)
+gboolean drv_committer_setup(DrvRun *run, DrvEntryType root_type, GError **error)
 {
     if (!check_support(run, error) || !take_lock(run, root_type, error))
         return FALSE;
@@ -40,21 +40,21 @@ gboolean drv_tenure_begin(DrvRun *run, DrvEntryType root_type, GError **error)
     return !*error;
 }
 
-void drv_tenure_commit(DrvRun *run)
+void drv_committer_commit(DrvRun *run)
 {
     g_autoptr(DrvCommit) transaction = g_steal_pointer(&run->transaction);
     g_autoptr(GError) error = NULL;
 
-    if (transaction && drv_run_has_trouble(run)) {
+    if (transaction && drv_run_has_errors(run)) {
         run->report->files_copied = run->report->bytes_copied = run->report->bytes_resumed = 0;
         if (drv_proceed(&error))
             drv_error_set(&error, DRV_ERROR_FAILED, "nothing was published, because not every file could be copied");
     }
-    if (error || (transaction && !drv_commit_carry_out(transaction, &error)))
+    if (error || (transaction && !drv_commit_execute(transaction, &error)))
         drv_run_stop(run, &error);
 }
 
-void drv_tenure_end_journal(DrvRun *run)
+void drv_committer_end_journal(DrvRun *run)
 {
     if (!run->recovery)
         return;
@@ -62,9 +62,9 @@ void drv_tenure_end_journal(DrvRun *run)
     drv_recovery_end(g_steal_pointer(&run->recovery), !run->fatal && !run->has_gaps);
 }
 
-void drv_tenure_end(DrvRun *run)
+void drv_committer_cleanup(DrvRun *run)
 {
-    drv_tenure_end_journal(run);
+    drv_committer_end_journal(run);
     if (!run->fatal)
         drv_flush(run); /* the directories' attributes */
     if (run->locked_folder)

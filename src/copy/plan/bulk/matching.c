@@ -1,6 +1,6 @@
 /* Meets each output and directory with whatever else has its name. Names that differ only in a codec's suffix come
  * together, so that a comparison finds a copy that was compressed. */
-#include "copy/bulk/private.h"
+#include "copy/plan/bulk/private.h"
 
 #include "base/path.h"
 
@@ -112,7 +112,7 @@ static void note_if_extra(const Matching *self, const DrvBulkRow *existing)
 
     if (!drv_bulk_lists_extras(self->bulk) || is_wanted(self, existing->path))
         return;
-    if (drv_run_judge(run, is_directory ? existing->path : self->stem, &existing->entry, FALSE) != DRV_TAKE)
+    if (drv_run_filter(run, is_directory ? existing->path : self->stem, &existing->entry, FALSE) != DRV_TAKE)
         return;
     if (!is_directory || is_extra_directory(run, existing))
         drv_run_note_difference(run, "extra", existing->path, existing->entry.type, NULL);

@@ -1,12 +1,12 @@
 /* The stages in their order. */
-#include "copy/bulk/private.h"
+#include "copy/plan/bulk/private.h"
 
 #include "base/file.h"
 #include "base/path.h"
 #include "base/units.h"
 #include "copy/attributes/preserve.h"
 #include "copy/attributes/recorded.h"
-#include "copy/commit/tenure.h"
+#include "copy/commit/committer.h"
 #include "copy/execute/directories.h"
 #include "copy/execute/success.h"
 #include "copy/plan/guards.h"
@@ -45,9 +45,9 @@ static gboolean plan(DrvBulk *self, const DrvRoots *roots, GError **error)
     if ((self->spec->supply && !self->spec->supply(self, self->spec->data, error)) ||
         (run->spec->selection && !drv_selection_each(run->spec->selection, take_selected, self, error)))
         return FALSE;
-    drv_bulk_survey_source(self, roots->source);
+    drv_bulk_list_source(self, roots->source);
     if (!await(run, run->listers, error) || !drv_bulk_name_files(self, error) ||
-        !drv_bulk_survey_destination(self, error) || !await(run, run->listers, error))
+        !drv_bulk_list_destination(self, error) || !await(run, run->listers, error))
         return FALSE;
     run->report->is_listed = TRUE;
     drv_guard_listed(run);
@@ -109,9 +109,9 @@ static gboolean transfer(DrvBulk *self, GError **error)
         return !drv_run_is_stopped(run);
     if (!run->has_gaps)
         drv_recovery_discard_unwanted(run->recovery);
-    if (self->spec->supplement && !drv_run_has_trouble(run) && !self->spec->supplement(run, self->spec->data, error))
+    if (self->spec->supplement && !drv_run_has_errors(run) && !self->spec->supplement(run, self->spec->data, error))
         return FALSE;
-    drv_tenure_commit(run);
+    drv_committer_commit(run);
     drv_preserve_end(run, (guint)MIN(run->spec->workers, G_MAXUINT));
     return !drv_run_is_stopped(run);
 }
@@ -121,8 +121,7 @@ static gboolean remove_emptied(DrvBulk *self, GError **error)
 {
     DrvRun *run = self->run;
 
-    while (self->spec->moves && drv_run_writes(run) && drv_spool_count(self->folders) > 0 &&
-           !drv_run_has_trouble(run)) {
+    while (self->spec->moves && drv_run_writes(run) && drv_spool_count(self->folders) > 0 && !drv_run_has_errors(run)) {
         g_autoptr(GBytes) item = drv_spool_pop_last(self->folders, error);
         if (!item)
             return FALSE;
@@ -158,9 +157,9 @@ static gboolean run_stages(DrvBulk *self, GError **error)
         return FALSE;
     if (roots.source->type == DRV_ENTRY_FILE)
         widen_roots_of_file(self, roots.source);
-    return (!drv_run_writes(run) || drv_tenure_begin(run, DRV_ENTRY_DIRECTORY, error)) && plan(self, &roots, error) &&
-           provide_roots(self, &roots, error) && transfer(self, error) && remove_emptied(self, error) &&
-           (!self->spec->conclude || self->spec->conclude(run, self->spec->data, error));
+    return (!drv_run_writes(run) || drv_committer_setup(run, DRV_ENTRY_DIRECTORY, error)) &&
+           plan(self, &roots, error) && provide_roots(self, &roots, error) && transfer(self, error) &&
+           remove_emptied(self, error) && (!self->spec->conclude || self->spec->conclude(run, self->spec->data, error));
 }
 
 void drv_bulk_run(DrvRun *run)
@@ -177,8 +176,8 @@ void drv_bulk_run(DrvRun *run)
         drv_run_stop(run, &error);
     drv_pool_wait(run->listers, NULL);
     drv_pool_wait(run->workers, NULL);
-    drv_tenure_commit(run); /* after a stop, to discard it */
-    drv_remote_tidy(run->remote);
+    drv_committer_commit(run); /* after a stop, to discard it */
+    drv_remote_clean_up(run->remote);
     if (!drv_run_emit_findings(run, &error))
         drv_run_stop(run, &error);
     for (gsize i = 0; i < G_N_ELEMENTS(spools); i++)

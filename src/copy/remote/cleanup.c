@@ -57,11 +57,11 @@ static gboolean push(GBytes *item, gpointer pool, GError **error)
 }
 
 /* After a cancel a pool starts nothing, and the rest is left to the next run. */
-void drv_remote_tidy(DrvRemote *self)
+void drv_remote_clean_up(DrvRemote *self)
 {
     DrvRecovery *recovery = self ? self->run->recovery : NULL;
 
-    if (!recovery || self->errands == 0 || drv_recovery_has_remains(recovery) ||
+    if (!recovery || self->requests == 0 || drv_recovery_has_remains(recovery) ||
         !(self->has_remains || drv_yarn_lost_attempts(self->farm)))
         return;
     g_autoptr(DrvPool) pool = drv_pool_new("sweep", MIN(self->threads, THREADS), sweep, self->run);

@@ -1,6 +1,6 @@
-/* copy/bulk/private.h: what the stages of a bulk job share. */
+/* copy/plan/bulk/private.h: what the stages of a bulk job share. */
 #pragma once
-#include "copy/bulk/bulk.h"
+#include "copy/plan/bulk/bulk.h"
 #include "copy/commit/commit.h"
 #include "copy/execute/compare.h"
 #include "copy/execute/transfer.h"
@@ -33,7 +33,7 @@ static inline gboolean drv_bulk_lists_extras(const DrvBulk *self)
 
 typedef enum {
     DRV_BULK_EXISTING,
-    DRV_BULK_PASSED,
+    DRV_BULK_SKIPPED,
     DRV_BULK_SOURCE,
     DRV_BULK_DIRECTORY,
     DRV_BULK_OUTPUT
@@ -81,9 +81,9 @@ void drv_bulk_note_members(DrvBulk *self, DrvBulkOutcome outcome, const DrvBulkR
 void drv_bulk_refuse(DrvBulk *self, const char *path, const char *hint, const char *format, ...) G_GNUC_PRINTF(4, 5);
 
 /* The stages of the plan, in their order. The first two only queue work for the listers. */
-void drv_bulk_survey_source(DrvBulk *self, const DrvEntry *root);
+void drv_bulk_list_source(DrvBulk *self, const DrvEntry *root);
 gboolean drv_bulk_name_files(DrvBulk *self, GError **error);
-gboolean drv_bulk_survey_destination(DrvBulk *self, GError **error);
+gboolean drv_bulk_list_destination(DrvBulk *self, GError **error);
 gboolean drv_bulk_cut_groups(DrvBulk *self, GError **error);
 gboolean drv_bulk_match_names(DrvBulk *self, GError **error);
 
@@ -91,8 +91,8 @@ gboolean drv_bulk_match_names(DrvBulk *self, GError **error);
 void drv_bulk_note_numbers(DrvBulk *self, const char *name);
 
 /* Writes an output that is not simply a copy of one file. */
-gboolean drv_bulk_convert(DrvBulk *self, const DrvBulkRow *output, guint32 mode_limit, DrvDelivery *delivery,
+gboolean drv_bulk_convert(DrvBulk *self, const DrvBulkRow *output, guint32 mode_limit, DrvPublication *publication,
                           GError **error);
 
 /* Compares the members' contents with those of the output's `entry`, whatever the codecs. */
-gboolean drv_bulk_compare(DrvBulk *self, const DrvBulkRow *output, DrvLikeness *likeness, GError **error);
+gboolean drv_bulk_compare(DrvBulk *self, const DrvBulkRow *output, DrvDifference *difference, GError **error);

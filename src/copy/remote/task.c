@@ -1,9 +1,9 @@
-#include "copy/remote/shift.h"
+#include "copy/remote/task.h"
 
 #include "base/file.h"
 #include "base/path.h"
-#include "copy/bulk/private.h"
-#include "copy/execute/pump.h"
+#include "copy/plan/bulk/private.h"
+#include "copy/execute/part_copy.h"
 #include "copy/limits.h"
 #include "copy/remote/wire.h"
 
@@ -19,18 +19,18 @@ typedef struct {
     DrvEntry *source, *destination;
     DrvBulk bulk; /* with the output's members as its roster */
     DrvBulkRow output;
-} Errand;
+} Request;
 
-static void errand_clear(Errand *self)
+static void request_clear(Request *self)
 {
     g_free(self->path);
     g_free(self->source);
     g_free(self->destination);
     drv_fd_close(self->bulk.roster);
 }
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Errand, errand_clear)
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Request, request_clear)
 
-static gboolean read_members(Errand *self, GError **error)
+static gboolean read_members(Request *self, GError **error)
 {
     const json_t *members = json_object_get(self->json, "members");
     const char *codec = drv_json_get_text(self->json, "codec");
@@ -47,7 +47,7 @@ static gboolean read_members(Errand *self, GError **error)
     return TRUE;
 }
 
-static gboolean read_errand(Errand *self, GError **error)
+static gboolean read_request(Request *self, GError **error)
 {
     const json_t *destination = json_object_get(self->json, "destination");
     DrvTask *task = self->shift->run.task;
@@ -60,7 +60,7 @@ static gboolean read_errand(Errand *self, GError **error)
     return !*error && read_members(self, error);
 }
 
-static gboolean is_of_contents(const Errand *self, const char *step)
+static gboolean is_of_contents(const Request *self, const char *step)
 {
     return g_strcmp0(drv_json_get_text(self->json, step), "contents") == 0;
 }
@@ -73,57 +73,57 @@ static gboolean is_replaced(const DrvEntry *listed)
 }
 
 /* A file that another attempt has replaced was one that needed a copy. */
-static gboolean compare(Errand *self, DrvComparison *found, GError **error)
+static gboolean compare(Request *self, DrvComparison *found, GError **error)
 {
     gboolean ok = is_of_contents(self, "compare")
-                      ? drv_bulk_compare(&self->bulk, &self->output, &found->likeness, error)
+                      ? drv_bulk_compare(&self->bulk, &self->output, &found->difference, error)
                       : drv_compare(&self->shift->run, self->source, self->destination, found, error);
 
     if ((ok && !drv_task_facts(self->shift->run.task)->is_retry) || !json_object_get(self->json, "copy") ||
         !self->destination || !is_replaced(self->destination))
         return ok;
     g_clear_error(error);
-    found->likeness = DRV_OTHER_MTIME;
+    found->difference = DRV_OTHER_MTIME;
     return TRUE;
 }
 
-static gboolean copy(Errand *self, DrvDelivery *delivery, GError **error)
+static gboolean copy(Request *self, DrvPublication *publication, GError **error)
 {
     const DrvAttributes wanted = drv_wire_attributes(self->json);
-    g_autofree char *twin = drv_json_get_name(self->json, "twin");
-    gboolean may_be_done = drv_task_facts(self->shift->run.task)->is_retry && !delivery->line;
+    g_autofree char *duplicate = drv_json_get_name(self->json, "twin");
+    gboolean may_be_done = drv_task_facts(self->shift->run.task)->is_retry && !publication->line;
     const DrvTransferOrder order = {self->path, self->source, self->destination,
-                                    &wanted,    twin,         .may_be_done = may_be_done};
+                                    &wanted,    duplicate,    .may_be_done = may_be_done};
 
     return is_of_contents(self, "copy")
-               ? drv_bulk_convert(&self->bulk, &self->output, wanted.mode_limit, delivery, error)
-               : drv_transfer_bytes(&self->shift->run, &order, delivery, error);
+               ? drv_bulk_convert(&self->bulk, &self->output, wanted.mode_limit, publication, error)
+               : drv_transfer_bytes(&self->shift->run, &order, publication, error);
 }
 
-static json_t *do_whole(Errand *self, GError **error)
+static json_t *do_whole(Request *self, GError **error)
 {
     DrvReport *report = self->shift->run.report;
     g_autofree char *line = NULL;
-    DrvDelivery delivery = {.line = drv_wire_flag(self->json, "defer") ? &line : NULL};
-    DrvReceipt receipt = {.has_comparison = json_object_get(self->json, "compare") != NULL};
+    DrvPublication publication = {.line = drv_wire_flag(self->json, "defer") ? &line : NULL};
+    DrvCopyResult task_result = {.has_comparison = json_object_get(self->json, "compare") != NULL};
 
-    receipt.has_copy = (!receipt.has_comparison ||
-                        (compare(self, &receipt.comparison, error) && receipt.comparison.likeness != DRV_SAME)) &&
-                       json_object_get(self->json, "copy");
-    if (receipt.has_copy)
-        copy(self, &delivery, error);
+    task_result.has_copy = (!task_result.has_comparison || (compare(self, &task_result.comparison, error) &&
+                                                            task_result.comparison.difference != DRV_SAME)) &&
+                           json_object_get(self->json, "copy");
+    if (task_result.has_copy)
+        copy(self, &publication, error);
     if (self->shift->run.spec->compares_only)
         report->bytes_done += self->output.count ? self->output.bytes : self->source->size;
     report->files_done += MAX(self->output.count, 1);
-    receipt.error = *error;
-    receipt.size = delivery.size;
-    receipt.is_open = delivery.is_open;
-    receipt.is_doubtful = delivery.is_doubtful;
-    receipt.line = line;
-    return drv_receipt_to_json(&receipt);
+    task_result.error = *error;
+    task_result.size = publication.size;
+    task_result.is_open = publication.is_open;
+    task_result.is_doubtful = publication.is_doubtful;
+    task_result.line = line;
+    return drv_copy_result_to_json(&task_result);
 }
 
-static DrvWriter *join(const Errand *self, const json_t *range, GError **error)
+static DrvWriter *join(const Request *self, const json_t *range, GError **error)
 {
     DrvRun *run = &self->shift->run;
     g_autofree char *path = drv_run_destination(run, self->path), *own_name = drv_recovery_temp_name(run->recovery);
@@ -143,18 +143,18 @@ static DrvWriter *join(const Errand *self, const json_t *range, GError **error)
 }
 
 /* The driver copies a part that has no token itself, and so meets and reports the cause. */
-static json_t *do_parts(const Errand *self, const json_t *range, GError **error)
+static json_t *do_parts(const Request *self, const json_t *range, GError **error)
 {
     g_autoptr(DrvReader) reader = drv_storage_open(self->source->storage, self->source, error);
     gboolean is_as_lent = reader && !reader->being_written && drv_entry_is_same(reader->entry, self->source);
     g_autoptr(DrvWriter) writer = is_as_lent ? join(self, range, error) : NULL;
-    DrvPump pump = {&self->shift->run, reader, writer, .first = drv_wire_number(range, "first"),
-                    .count = drv_wire_number(range, "count")};
+    DrvPartCopy part_copy = {&self->shift->run, reader, writer, .first = drv_wire_number(range, "first"),
+                             .count = drv_wire_number(range, "count")};
     json_t *parts = json_array();
 
-    if (writer && (guint64)pump.first + pump.count <= writer->part_count)
-        drv_pump_run(&pump, error);
-    for (guint i = pump.first; i < pump.first + pump.count; i++) {
+    if (writer && (guint64)part_copy.first + part_copy.count <= writer->part_count)
+        drv_part_copy_run(&part_copy, error);
+    for (guint i = part_copy.first; i < part_copy.first + part_copy.count; i++) {
         gboolean is_written = writer && i < writer->part_count && writer->parts[i].finished;
         g_autofree char *token = is_written ? drv_writer_part_token(writer, i) : NULL;
         json_array_append_new(parts, json_pack("{s:o, s:I}", "token", drv_json_name(token), "crc32c",
@@ -165,7 +165,7 @@ static json_t *do_parts(const Errand *self, const json_t *range, GError **error)
     return json_pack("{s:o, s:b}", "parts", parts, "unverified", reader && reader->unverified);
 }
 
-static gboolean answer(Errand *self, guint64 number, GError **error)
+static gboolean answer(Request *self, guint64 number, GError **error)
 {
     const json_t *range = json_object_get(self->json, "parts");
     const DrvRecovery *recovery = self->shift->run.recovery;
@@ -182,27 +182,27 @@ static gboolean answer(Errand *self, guint64 number, GError **error)
     return drv_task_answer(self->shift->run.task, number, result, error);
 }
 
-/* The item is the errand's number in its shard, and then its JSON. */
+/* The item is the request's number in its shard, and then its JSON. */
 static void work(GBytes *item, gpointer data)
 {
     Shift *shift = data;
     const char *bytes = g_bytes_get_data(item, NULL);
     guint64 number = 0;
     g_autoptr(json_t) json = json_loadb(bytes + sizeof number, g_bytes_get_size(item) - sizeof number, 0, NULL);
-    g_auto(Errand) errand = {shift, json, .bulk = {.run = &shift->run, .spec = &shift->bulk, .roster = -1}};
+    g_auto(Request) request = {shift, json, .bulk = {.run = &shift->run, .spec = &shift->bulk, .roster = -1}};
     g_autoptr(GError) error = NULL;
 
     memcpy(&number, bytes, sizeof number);
-    if (!read_errand(&errand, &error) || !answer(&errand, number, &error))
+    if (!read_request(&request, &error) || !answer(&request, number, &error))
         drv_run_stop(&shift->run, &error);
 }
 
-static gboolean push(guint64 number, GBytes *errand, gpointer pool, GError **error)
+static gboolean push(guint64 number, GBytes *request, gpointer pool, GError **error)
 {
     g_autoptr(GByteArray) item = g_byte_array_append(g_byte_array_new(), (const guint8 *)&number, sizeof number);
     g_autofree char *key = g_strdup_printf("%016" G_GINT64_MODIFIER "x", number);
 
-    drv_pool_push(pool, key, g_byte_array_append(item, g_bytes_get_data(errand, NULL), g_bytes_get_size(errand)));
+    drv_pool_push(pool, key, g_byte_array_append(item, g_bytes_get_data(request, NULL), g_bytes_get_size(request)));
     return drv_proceed(error);
 }
 
@@ -219,13 +219,13 @@ static gboolean work_through(Shift *self, GError **error)
            (!run->fatal || drv_propagate(error, &run->fatal));
 }
 
-gboolean drv_copy_serve(DrvTask *task, GError **error)
+gboolean drv_copy_run_task(DrvTask *task, GError **error)
 {
     DrvCopySpec spec;
     Shift self = {.run = {.spec = &spec, .report = drv_task_facts(task)->report, .task = task}};
     gboolean ok = drv_wire_read_job(task, &self.run, &spec, &self.bulk, error) && work_through(&self, error);
 
-    g_clear_pointer(&self.run.recovery, drv_recovery_free_deputy);
+    g_clear_pointer(&self.run.recovery, drv_recovery_free_for_task);
     g_clear_error(&self.run.fatal);
     g_free(self.run.destination_root);
     return ok;

@@ -1,37 +1,38 @@
-#include "copy/execute/receipt.h"
+#include "copy/execute/task_result.h"
 
-static gboolean fail_as_task(const DrvReceipt *self, GError **error)
+static gboolean fail_as_task(const DrvCopyResult *self, GError **error)
 {
     g_propagate_error(error, g_error_copy(self->error));
     return FALSE;
 }
 
-gboolean drv_receipt_compare(const DrvReceipt *self, DrvComparison *result, GError **error)
+gboolean drv_copy_result_compare(const DrvCopyResult *self, DrvComparison *result, GError **error)
 {
     *result = self->comparison;
     return self->has_copy || !self->error || fail_as_task(self, error);
 }
 
-gboolean drv_receipt_deliver(const DrvReceipt *self, const char *path, DrvDelivery *delivery, GError **error)
+gboolean drv_copy_result_deliver(const DrvCopyResult *self, const char *path, DrvPublication *publication,
+                                 GError **error)
 {
     if (self->error)
         return fail_as_task(self, error);
-    if (!self->line != !delivery->commit)
+    if (!self->line != !publication->commit)
         return drv_fail(error, DRV_ERROR_MALFORMED, "its task has not done what it was told");
-    delivery->size = self->size;
-    delivery->is_open = self->is_open;
-    delivery->is_doubtful = self->is_doubtful;
-    return !self->line || drv_commit_add_line(delivery->commit, path, self->line, error);
+    publication->size = self->size;
+    publication->is_open = self->is_open;
+    publication->is_doubtful = self->is_doubtful;
+    return !self->line || drv_commit_add_line(publication->commit, path, self->line, error);
 }
 
-json_t *drv_receipt_to_json(const DrvReceipt *self)
+json_t *drv_copy_result_to_json(const DrvCopyResult *self)
 {
     const DrvComparison *found = &self->comparison;
     json_t *json = json_object();
 
     if (self->has_comparison)
         json_object_set_new(json, "comparison",
-                            json_pack("[iIIIIbb]", found->likeness, (json_int_t)found->sizes[0],
+                            json_pack("[iIIIIbb]", found->difference, (json_int_t)found->sizes[0],
                                       (json_int_t)found->sizes[1], (json_int_t)found->crcs[0],
                                       (json_int_t)found->crcs[1], found->source_is_open, found->destination_failed));
     if (self->has_copy)
@@ -65,16 +66,16 @@ static GError *error_from_json(const json_t *json)
     return error;
 }
 
-DrvReceipt drv_receipt_from_json(const json_t *json)
+DrvCopyResult drv_copy_result_from_json(const json_t *json)
 {
     const json_t *found = json_object_get(json, "comparison"), *copy = json_object_get(json, "copy");
     const json_t *failure = json_object_get(json, "error");
 
-    return (DrvReceipt){
+    return (DrvCopyResult){
         .has_comparison = json_is_integer(json_array_get(found, 0)),
         .has_copy = json_is_integer(json_array_get(copy, 0)),
         .error = failure ? error_from_json(failure) : NULL,
-        .comparison = {(DrvLikeness)MIN(number_at(found, 0), DRV_OTHER_CHECKSUM),
+        .comparison = {(DrvDifference)MIN(number_at(found, 0), DRV_OTHER_CHECKSUM),
                        {number_at(found, 1), number_at(found, 2)},
                        {number_at(found, 3), number_at(found, 4)},
                        number_at(found, 5) != 0,

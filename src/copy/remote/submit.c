@@ -5,7 +5,7 @@
 #include "copy/attributes/preserve.h"
 #include "copy/remote/wire.h"
 
-#define MAX_MEMBERS 20000 /* an errand is in memory as a whole */
+#define MAX_MEMBERS 20000 /* an request is in memory as a whole */
 
 json_t *drv_remote_entry(DrvRemote *self, const DrvEntry *entry, GError **error)
 {
@@ -14,9 +14,9 @@ json_t *drv_remote_entry(DrvRemote *self, const DrvEntry *entry, GError **error)
     return store < 0 ? NULL : drv_wire_entry(entry, store);
 }
 
-void drv_remote_add(DrvRemote *self, const json_t *errand, guint64 bytes, guint64 files)
+void drv_remote_add(DrvRemote *self, const json_t *request, guint64 bytes, guint64 files)
 {
-    g_autoptr(GByteArray) item = drv_wire_print(errand);
+    g_autoptr(GByteArray) item = drv_wire_print(request);
     g_autoptr(GError) error = NULL;
 
     if (!drv_yarn_add(self->farm, item, bytes, files, &error))
@@ -47,14 +47,15 @@ static gboolean add_member(const DrvBulkRow *member, gpointer data, GError **err
     return json && json_array_append_new(self->members, json) == 0;
 }
 
-static gboolean add_entries(DrvRemote *self, const DrvErrand *errand, json_t *json, GError **error)
+static gboolean add_entries(DrvRemote *self, const DrvCopyRequest *request, json_t *json, GError **error)
 {
-    const DrvBulkRow *output = errand->output;
-    gboolean has_file = errand->destination && errand->destination->type == DRV_ENTRY_FILE;
+    const DrvBulkRow *output = request->output;
+    gboolean has_file = request->destination && request->destination->type == DRV_ENTRY_FILE;
 
-    if (!expect_source(self, errand->source, error) ||
-        json_object_set_new(json, "source", drv_remote_entry(self, errand->source, error)) != 0 ||
-        (has_file && json_object_set_new(json, "destination", drv_remote_entry(self, errand->destination, error)) != 0))
+    if (!expect_source(self, request->source, error) ||
+        json_object_set_new(json, "source", drv_remote_entry(self, request->source, error)) != 0 ||
+        (has_file &&
+         json_object_set_new(json, "destination", drv_remote_entry(self, request->destination, error)) != 0))
         return FALSE;
     if (!output)
         return TRUE;
@@ -70,21 +71,24 @@ static json_t *step(gboolean is_taken, gboolean is_of_contents)
 }
 
 /* NULL if the source's attributes cannot be read, which is for the worker to report. */
-static json_t *start_errand(DrvRun *run, const DrvErrand *errand, guint64 number)
+static json_t *start_request(DrvRun *run, const DrvCopyRequest *request, guint64 number)
 {
     const DrvCopyHooks *hooks = &run->spec->hooks;
-    gboolean keeps = errand->copies && (run->keep || drv_modes_are_limited(run));
+    gboolean keeps = request->copies && (run->keep || drv_modes_are_limited(run));
     g_autoptr(GError) error = NULL;
     g_autoptr(DrvAttributes) wanted =
-        keeps ? drv_preserve_wanted(run, errand->path, errand->source, errand->hidden, &error) : NULL;
-    g_autofree char *twin = errand->copies && hooks->twin ? hooks->twin(errand->path, hooks->data) : NULL;
+        keeps ? drv_preserve_wanted(run, request->path, request->source, request->hidden, &error) : NULL;
+    g_autofree char *duplicate =
+        request->copies && hooks->duplicate ? hooks->duplicate(request->path, hooks->data) : NULL;
 
-    return error ? NULL
-                 : json_pack("{s:I, s:o, s:o*, s:o*, s:o*, s:o*, s:o*}", "number", (json_int_t)number, "path",
-                             drv_json_name(errand->path), "compare", step(errand->compares, errand->compares_contents),
-                             "copy", step(errand->copies, errand->converts), "defer",
-                             errand->is_deferred ? json_true() : NULL, "attributes",
-                             wanted ? drv_attributes_to_json(wanted) : NULL, "twin", twin ? drv_json_name(twin) : NULL);
+    return error
+               ? NULL
+               : json_pack("{s:I, s:o, s:o*, s:o*, s:o*, s:o*, s:o*}", "number", (json_int_t)number, "path",
+                           drv_json_name(request->path), "compare", step(request->compares, request->compares_contents),
+                           "copy", step(request->copies, request->converts), "defer",
+                           request->is_deferred ? json_true() : NULL, "attributes",
+                           wanted ? drv_attributes_to_json(wanted) : NULL, "twin",
+                           duplicate ? drv_json_name(duplicate) : NULL);
 }
 
 static gboolean keep(DrvRemote *self, DrvSpool *spool, guint64 number, const GByteArray *item, GError **error)
@@ -95,36 +99,36 @@ static gboolean keep(DrvRemote *self, DrvSpool *spool, guint64 number, const GBy
     return drv_spool_put(spool, &key, sizeof key, item, error);
 }
 
-static gboolean keep_large(DrvRemote *self, const DrvErrand *errand, const json_t *json, GError **error)
+static gboolean keep_large(DrvRemote *self, const DrvCopyRequest *request, const json_t *json, GError **error)
 {
     g_autofree char *text = json_dumps(json, JSON_COMPACT);
     g_autoptr(GByteArray) item = g_byte_array_new();
 
     drv_bytes_append_text(item, text);
-    drv_entry_pack(errand->source, item);
+    drv_entry_pack(request->source, item);
     return keep(self, self->large, drv_wire_number(json, "number"), item, error);
 }
 
-gboolean drv_remote_post(DrvRemote *self, const DrvErrand *errand, GBytes *memo)
+gboolean drv_remote_submit(DrvRemote *self, const DrvCopyRequest *request, GBytes *memo)
 {
-    if (!self || self->run->releases_success_files || (errand->output && errand->output->count > MAX_MEMBERS))
+    if (!self || self->run->releases_success_files || (request->output && request->output->count > MAX_MEMBERS))
         return FALSE;
-    guint64 number = ++self->errands, bytes = errand->output ? errand->output->bytes : errand->source->size;
-    g_autoptr(json_t) json = start_errand(self->run, errand, number);
+    guint64 number = ++self->requests, bytes = request->output ? request->output->bytes : request->source->size;
+    g_autoptr(json_t) json = start_request(self->run, request, number);
     g_autoptr(GError) error = NULL;
     const GByteArray item = {(guint8 *)g_bytes_get_data(memo, NULL), g_bytes_get_size(memo)};
 
     if (!json)
         return FALSE;
     self->bytes += bytes;
-    if (errand->copies)
-        drv_remote_note_output(self, errand->path);
-    gboolean is_large = !errand->compares && !errand->converts && !json_object_get(json, "twin") &&
-                        drv_remote_may_split(self, errand->source);
-    if (!add_entries(self, errand, json, &error) || !keep(self, self->memos, number, &item, &error) ||
-        (is_large && !keep_large(self, errand, json, &error)))
+    if (request->copies)
+        drv_remote_note_output(self, request->path);
+    gboolean is_large = !request->compares && !request->converts && !json_object_get(json, "twin") &&
+                        drv_remote_may_split(self, request->source);
+    if (!add_entries(self, request, json, &error) || !keep(self, self->memos, number, &item, &error) ||
+        (is_large && !keep_large(self, request, json, &error)))
         drv_run_stop(self->run, &error);
     else if (!is_large)
-        drv_remote_add(self, json, bytes, errand->output ? errand->output->count : 1);
+        drv_remote_add(self, json, bytes, request->output ? request->output->count : 1);
     return TRUE;
 }

@@ -1,4 +1,4 @@
-/* copy/execute/pump.h: moves a file's bytes once, part by part and in parallel, from a reader to a writer. */
+/* copy/execute/part_copy.h: moves a file's bytes once, part by part and in parallel, from a reader to a writer. */
 #pragma once
 #include "copy/run.h"
 
@@ -14,7 +14,7 @@ typedef struct {
     guint32 crc;             /* of those parts */
     _Atomic guint64 counted; /* what was added to the progress, even after a failure */
     guint64 resumed;         /* bytes that the writer had already */
-} DrvPump;
+} DrvPartCopy;
 
 /* A part that fails on the writer's side is sent again. The source's own checks are left to drv_reader_finish(). */
-gboolean drv_pump_run(DrvPump *self, GError **error);
+gboolean drv_part_copy_run(DrvPartCopy *self, GError **error);

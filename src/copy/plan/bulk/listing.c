@@ -1,5 +1,5 @@
 /* The listers' work: the source's files, and then what the destination has where they will go. */
-#include "copy/bulk/private.h"
+#include "copy/plan/bulk/private.h"
 
 #include "base/failpoint.h"
 #include "base/path.h"
@@ -26,9 +26,9 @@ void drv_bulk_take(DrvBulk *self, const char *path)
     queue(self, &(DrvBulkRow){.kind = DRV_BULK_SOURCE, .path = path});
 }
 
-void drv_bulk_pass_over(DrvBulk *self, const DrvBulkFile *file)
+void drv_bulk_skip(DrvBulk *self, const DrvBulkFile *file)
 {
-    const DrvBulkRow row = {.kind = DRV_BULK_PASSED, .path = file->path, .label = file->output, .bytes = file->size};
+    const DrvBulkRow row = {.kind = DRV_BULK_SKIPPED, .path = file->path, .label = file->output, .bytes = file->size};
 
     drv_bulk_put(self, self->sources, &row, file->path, "0", NULL);
 }
@@ -58,13 +58,13 @@ static void meet(DrvBulk *self, const char *path, const DrvEntry *entry)
 {
     if (self->run->destination_in_source && drv_path_below(self->run->destination_in_source, path))
         return;
-    DrvVerdict verdict = drv_run_judge(self->run, path, entry, TRUE);
+    DrvVerdict verdict = drv_run_filter(self->run, path, entry, TRUE);
     if (entry->type == DRV_ENTRY_DIRECTORY && verdict != DRV_LEAVE_OUT)
         queue(self, &(DrvBulkRow){.kind = DRV_BULK_SOURCE,
                                   .path = path,
                                   .has_entry = TRUE,
                                   .entry = *entry,
-                                  .count = verdict == DRV_PASS_OVER});
+                                  .count = verdict == DRV_DESCEND});
     else if (verdict == DRV_TAKE)
         offer(self, path, entry);
 }
@@ -120,7 +120,7 @@ static void look_up(DrvBulk *self, const char *path)
     drv_bulk_note(self, DRV_OUTCOME_FAILED, &(DrvBulkFile){path, NULL, 0});
 }
 
-void drv_bulk_survey_source(DrvBulk *self, const DrvEntry *root)
+void drv_bulk_list_source(DrvBulk *self, const DrvEntry *root)
 {
     if (root->type != DRV_ENTRY_DIRECTORY)
         meet(self, drv_path_name(root->path), root);
@@ -146,7 +146,7 @@ static gboolean on_existing(const DrvEntry *entry, gpointer data, GError **error
     g_autofree char *path = g_strconcat(self->path, *self->path ? "/" : "", entry->name, NULL);
 
     if (drv_is_reserved(entry)) {
-        if (sweeps(run) && entry->type == DRV_ENTRY_FILE && drv_recovery_is_litter(run->recovery, entry->name))
+        if (sweeps(run) && entry->type == DRV_ENTRY_FILE && drv_recovery_is_leftover(run->recovery, entry->name))
             return drv_failpoint("sweeping", error) && drv_storage_remove(run->to, entry->path, DRV_ENTRY_FILE, error);
         return TRUE;
     }
@@ -155,7 +155,7 @@ static gboolean on_existing(const DrvEntry *entry, gpointer data, GError **error
         drv_bulk_note_numbers(bulk, entry->name);
     if (entry->type != DRV_ENTRY_DIRECTORY || !lists_all(bulk))
         return TRUE;
-    if (sweeps(run) || drv_run_judge(run, path, entry, FALSE) != DRV_LEAVE_OUT)
+    if (sweeps(run) || drv_run_filter(run, path, entry, FALSE) != DRV_LEAVE_OUT)
         queue(bulk, &(DrvBulkRow){.kind = DRV_BULK_EXISTING, .path = path});
     return TRUE;
 }
@@ -183,13 +183,13 @@ static gboolean queue_folder(GBytes *item, gpointer self, GError **error)
 }
 
 /* A dead run may have left files anywhere, and then the whole destination is listed. */
-gboolean drv_bulk_survey_destination(DrvBulk *self, GError **error)
+gboolean drv_bulk_list_destination(DrvBulk *self, GError **error)
 {
     queue(self, &(DrvBulkRow){.kind = DRV_BULK_EXISTING, .path = ""});
     return lists_all(self) || drv_spool_each(self->folders, queue_folder, self, error);
 }
 
-void drv_bulk_survey(GBytes *item, gpointer run)
+void drv_bulk_list(GBytes *item, gpointer run)
 {
     DrvBulk *self = ((DrvRun *)run)->bulk;
     const DrvBulkRow row = drv_bulk_row_unpack(item);

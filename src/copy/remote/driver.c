@@ -1,4 +1,4 @@
-/* A round: the farm runs the errands, and a pool settles each file as its receipt comes. */
+/* A round: the farm runs the requests, and a pool settles each file as its task_result comes. */
 #include "copy/remote/private.h"
 
 #include "base/failpoint.h"
@@ -21,7 +21,7 @@ DrvRemote *drv_remote_new(DrvRun *run, DrvSettle settle, guint threads)
                         .large = drv_spool_new(SPOOL_MEMORY),
                         .directories = drv_spool_new(SPOOL_MEMORY),
                         .seen = g_hash_table_new(NULL, NULL),
-                        .loans = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, drv_remote_loan_free)};
+                        .splits = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, drv_remote_split_free)};
     return self;
 }
 
@@ -31,7 +31,7 @@ void drv_remote_free(DrvRemote *self)
     drv_spool_free(self->large);
     drv_spool_free(self->directories);
     g_hash_table_unref(self->seen);
-    g_hash_table_unref(self->loans);
+    g_hash_table_unref(self->splits);
     g_free(self->last_directory);
     g_free(self);
 }
@@ -47,28 +47,29 @@ static GBytes *find_memo(DrvRemote *self, guint64 number, GError **error)
     return memo;
 }
 
-/* The item is an array of the errand's number and attributes, and of the receipt unless the file is lent. */
+/* The item is an array of the request's number and attributes, and of the task_result unless the file is lent. */
 static void settle(GBytes *item, gpointer data)
 {
     DrvRemote *self = data;
     g_autoptr(json_t) pair = json_loadb(g_bytes_get_data(item, NULL), g_bytes_get_size(item), 0, NULL);
-    const json_t *errand = json_array_get(pair, 0);
-    guint64 number = drv_wire_number(errand, "number");
-    const DrvRemoteLoan *lent = g_hash_table_lookup(self->loans, &number);
-    const DrvAttributes wanted = drv_wire_attributes(errand);
-    DrvReceipt receipt = drv_receipt_from_json(json_array_get(pair, 1));
-    g_autoptr(GError) failure = receipt.error, error = NULL;
+    const json_t *request = json_array_get(pair, 0);
+    guint64 number = drv_wire_number(request, "number");
+    const DrvRemoteSplit *lent = g_hash_table_lookup(self->splits, &number);
+    const DrvAttributes wanted = drv_wire_attributes(request);
+    DrvCopyResult task_result = drv_copy_result_from_json(json_array_get(pair, 1));
+    g_autoptr(GError) failure = task_result.error, error = NULL;
     g_autoptr(GBytes) memo = find_memo(self, number, &error);
 
-    receipt.wanted = &wanted;
-    receipt.loan = lent ? lent->loan : NULL;
+    task_result.wanted = &wanted;
+    task_result.split_file = lent ? lent->split_file : NULL;
     self->has_remains |= failure != NULL;
-    if (receipt.has_copy && drv_error_is(failure, DRV_ERROR_NO_SPACE)) { /* other tasks' open blocks count as full */
-        receipt.has_copy = FALSE;
-        receipt.error = NULL;
+    if (task_result.has_copy &&
+        drv_error_is(failure, DRV_ERROR_NO_SPACE)) { /* other tasks' open blocks count as full */
+        task_result.has_copy = FALSE;
+        task_result.error = NULL;
     }
     if (memo && drv_failpoint("settling", &error))
-        self->settle(self->run, memo, &receipt);
+        self->settle(self->run, memo, &task_result);
     else
         drv_run_stop(self->run, &error);
 }
@@ -87,39 +88,39 @@ static void push(Round *self, const GByteArray *item)
     drv_pool_push(self->pool, key, item);
 }
 
-static void push_receipt(Round *self, const json_t *errand, json_t *receipt)
+static void push_result(Round *self, const json_t *request, json_t *task_result)
 {
-    g_autoptr(json_t) pair = json_pack("[{s:O, s:O*}, O*]", "number", json_object_get(errand, "number"), "attributes",
-                                       json_object_get(errand, "attributes"), receipt);
+    g_autoptr(json_t) pair = json_pack("[{s:O, s:O*}, O*]", "number", json_object_get(request, "number"), "attributes",
+                                       json_object_get(request, "attributes"), task_result);
     g_autoptr(GByteArray) item = drv_wire_print(pair);
 
     push(self, item);
 }
 
-static gboolean answers(const json_t *errand, const json_t *receipt)
+static gboolean answers(const json_t *request, const json_t *task_result)
 {
-    const char *first = json_object_get(errand, "parts")     ? "parts"
-                        : json_object_get(errand, "compare") ? "comparison"
-                                                             : "copy";
+    const char *first = json_object_get(request, "parts")     ? "parts"
+                        : json_object_get(request, "compare") ? "comparison"
+                                                              : "copy";
 
-    return json_array_size(json_object_get(receipt, first)) > 0;
+    return json_array_size(json_object_get(task_result, first)) > 0;
 }
 
 static gboolean collect(GBytes *item, GBytes *result, gpointer data, GError **error)
 {
     Round *self = data;
-    g_autoptr(json_t) errand = json_loadb(g_bytes_get_data(item, NULL), g_bytes_get_size(item), 0, NULL);
-    g_autoptr(json_t) receipt = json_loadb(g_bytes_get_data(result, NULL) ?: "", g_bytes_get_size(result), 0, NULL);
-    guint64 number = drv_wire_number(errand, "number");
-    DrvRemoteLoan *lent = g_hash_table_lookup(self->remote->loans, &number);
+    g_autoptr(json_t) request = json_loadb(g_bytes_get_data(item, NULL), g_bytes_get_size(item), 0, NULL);
+    g_autoptr(json_t) task_result = json_loadb(g_bytes_get_data(result, NULL) ?: "", g_bytes_get_size(result), 0, NULL);
+    guint64 number = drv_wire_number(request, "number");
+    DrvRemoteSplit *lent = g_hash_table_lookup(self->remote->splits, &number);
 
-    if (number == 0 || !answers(errand, receipt))
+    if (number == 0 || !answers(request, task_result))
         return drv_fail(error, DRV_ERROR_MALFORMED, "a task's result is damaged");
-    self->remote->has_remains |= drv_wire_flag(receipt, "remains");
+    self->remote->has_remains |= drv_wire_flag(task_result, "remains");
     if (lent)
-        drv_remote_adopt(lent, errand, receipt);
+        drv_remote_adopt(lent, request, task_result);
     else
-        push_receipt(self, errand, receipt);
+        push_result(self, request, task_result);
     return TRUE;
 }
 
@@ -151,14 +152,14 @@ static gboolean run_round(DrvRemote *self, GError **error)
     g_autoptr(json_t) job = expect_destination(self, error) ? drv_wire_job(self->run, error) : NULL;
     g_autoptr(DrvPool) pool = drv_pool_new("settle", self->threads, settle, self);
     Round round = {self, pool, 0};
-    GHashTableIter loans;
+    GHashTableIter splits;
 
     if (!job || !add_large(self, error) || drv_run_is_stopped(self->run))
         return FALSE;
     gboolean ok = drv_yarn_run_job(self->farm, DRV_COPY_TASK, job, collect, &round, error);
-    g_hash_table_iter_init(&loans, self->loans);
-    for (gpointer lent = NULL; ok && g_hash_table_iter_next(&loans, NULL, &lent);)
-        push_receipt(&round, ((DrvRemoteLoan *)lent)->errand, NULL);
+    g_hash_table_iter_init(&splits, self->splits);
+    for (gpointer lent = NULL; ok && g_hash_table_iter_next(&splits, NULL, &lent);)
+        push_result(&round, ((DrvRemoteSplit *)lent)->request, NULL);
     return drv_pool_wait(pool, ok ? error : NULL) && ok;
 }
 
@@ -168,10 +169,10 @@ void drv_remote_run(DrvRemote *self)
 
     if (!self || drv_spool_count(self->memos) == 0 || drv_run_is_stopped(self->run))
         return;
-    gboolean is_in_vain = self->run->transaction && drv_run_has_trouble(self->run);
+    gboolean is_in_vain = self->run->transaction && drv_run_has_errors(self->run);
     if (is_in_vain || !run_round(self, &error))
         self->has_remains = TRUE;
-    g_hash_table_remove_all(self->loans);
+    g_hash_table_remove_all(self->splits);
     self->bytes = 0;
     if (error || !drv_spool_clear(self->memos, &error) || !drv_spool_clear(self->large, &error))
         drv_run_stop(self->run, &error);

@@ -1,4 +1,4 @@
-#include "copy/execute/pump.h"
+#include "copy/execute/part_copy.h"
 
 #include "base/failpoint.h"
 #include "base/retry.h"
@@ -11,7 +11,7 @@
 #define MAX_READ_PARTS 10000
 
 typedef struct {
-    DrvPump *pump;
+    DrvPartCopy *part_copy;
     guint64 size, part_size;
     guint part_count; /* up to the last that is ours */
     gsize buffer_size, overhead;
@@ -29,8 +29,8 @@ static guint64 part_length(const Work *self, guint index)
 
 static void count(const Work *self, guint64 bytes)
 {
-    self->pump->counted += bytes;
-    self->pump->run->report->bytes_done += bytes;
+    self->part_copy->counted += bytes;
+    self->part_copy->run->report->bytes_done += bytes;
 }
 
 typedef struct {
@@ -48,25 +48,25 @@ static gboolean drain(DrvBuffer *buffer, gpointer data, GError **error)
 
 static gboolean stream_part(Work *self, guint index, DrvBuffer *buffer, GError **error)
 {
-    DrvPump *pump = self->pump;
-    g_autoptr(DrvPart) part = pump->writer ? drv_writer_open_part(pump->writer, index, error) : NULL;
-    Outlet outlet = {&pump->run->rate, part};
-    DrvSink sink = {.buffer = buffer, .progress = &pump->run->report->bytes_done};
+    DrvPartCopy *part_copy = self->part_copy;
+    g_autoptr(DrvPart) part = part_copy->writer ? drv_writer_open_part(part_copy->writer, index, error) : NULL;
+    Outlet outlet = {&part_copy->run->rate, part};
+    DrvSink sink = {.buffer = buffer, .progress = &part_copy->run->report->bytes_done};
 
-    if (pump->writer && !part)
+    if (part_copy->writer && !part)
         return FALSE;
     if (part) {
-        sink.wants_sums = pump->writer->wants_sums;
+        sink.wants_sums = part_copy->writer->wants_sums;
         sink.drain = drain;
         sink.data = &outlet;
     }
     buffer->length = 0;
-    if (!drv_reader_read(pump->reader, index * self->part_size, part_length(self, index), &sink, error) ||
+    if (!drv_reader_read(part_copy->reader, index * self->part_size, part_length(self, index), &sink, error) ||
         !drv_sink_flush(&sink, error) || (part && !drv_part_close(part, sink.crc, error))) {
-        pump->run->report->bytes_done -= sink.total;
+        part_copy->run->report->bytes_done -= sink.total;
         return FALSE;
     }
-    pump->counted += sink.total;
+    part_copy->counted += sink.total;
     self->parts[index] = (DrvPartState){TRUE, sink.crc};
     return TRUE;
 }
@@ -74,17 +74,18 @@ static gboolean stream_part(Work *self, guint index, DrvBuffer *buffer, GError *
 /* FALSE without an error: the store will not, and the part must be streamed. */
 static gboolean copy_part_in_store(Work *self, guint index, GError **error)
 {
-    DrvPump *pump = self->pump;
+    DrvPartCopy *part_copy = self->part_copy;
 
-    if (!pump->store_copies || pump->run->no_part_copies)
+    if (!part_copy->store_copies || part_copy->run->no_part_copies)
         return FALSE;
-    if (drv_writer_copy_part(pump->writer, index, pump->reader->entry->storage, pump->reader->entry, error)) {
+    if (drv_writer_copy_part(part_copy->writer, index, part_copy->reader->entry->storage, part_copy->reader->entry,
+                             error)) {
         count(self, part_length(self, index));
         return TRUE;
     }
     if (drv_error_is(*error, DRV_ERROR_UNSUPPORTED)) {
         drv_debug("streaming parts instead: %s", (*error)->message);
-        pump->run->no_part_copies = TRUE;
+        part_copy->run->no_part_copies = TRUE;
         g_clear_error(error);
     }
     return FALSE;
@@ -125,7 +126,7 @@ static void work(gpointer data)
 
     while (!error && next_part(self, FALSE) < self->part_count) {
         g_autoptr(DrvBuffer) buffer =
-            drv_buffer_acquire(self->pump->run->budget, self->buffer_size, self->overhead, &error);
+            drv_buffer_acquire(self->part_copy->run->budget, self->buffer_size, self->overhead, &error);
         guint index = buffer ? next_part(self, TRUE) : self->part_count;
         if (index < self->part_count && move_part(self, index, buffer, &error))
             drv_failpoint("part-done", &error);
@@ -136,20 +137,21 @@ static void work(gpointer data)
 
 static guint count_streams(const Work *self)
 {
-    const DrvReader *reader = self->pump->reader;
-    guint64 affordable = self->pump->run->buffer_memory / MAX(self->buffer_size + self->overhead, 1);
+    const DrvReader *reader = self->part_copy->reader;
+    guint64 affordable = self->part_copy->run->buffer_memory / MAX(self->buffer_size + self->overhead, 1);
 
     if (self->part_count == 1 ||
         (reader->order == DRV_READ_ALIGNED && self->part_size % MAX(reader->alignment, 1) != 0))
         return 1;
-    return MAX(MIN(MIN(self->part_count - self->pump->first, affordable), MAX_STREAMS), 1);
+    return MAX(MIN(MIN(self->part_count - self->part_copy->first, affordable), MAX_STREAMS), 1);
 }
 
-gboolean drv_pump_run(DrvPump *self, GError **error)
+gboolean drv_part_copy_run(DrvPartCopy *self, GError **error)
 {
     const DrvWriter *writer = self->writer;
     const DrvWriteSpec shape = {.size = self->reader->entry->size, .alignment = self->reader->alignment};
-    Work job = {.pump = self, .size = shape.size, .overhead = self->reader->overhead + (writer ? writer->overhead : 0)};
+    Work job = {
+        .part_copy = self, .size = shape.size, .overhead = self->reader->overhead + (writer ? writer->overhead : 0)};
 
     job.part_size =
         writer ? writer->handle.part_size : drv_writer_choose_part_size(&shape, READ_PART, DRV_CHUNK, MAX_READ_PARTS);

@@ -1,5 +1,5 @@
 /* Outputs that are compressed, decompressed or joined: source, checksum, decoder, encoder, destination, in one pass. */
-#include "copy/bulk/private.h"
+#include "copy/plan/bulk/private.h"
 
 #include "base/retry.h"
 #include "base/units.h"
@@ -14,7 +14,7 @@
 typedef struct {
     DrvBulk *bulk;
     const DrvBulkRow *output;
-    DrvDelivery *delivery;
+    DrvPublication *publication;
     guint32 mode_limit;
     guint64 expansion; /* how far the compressed members are expected to grow */
 
@@ -111,7 +111,7 @@ static gboolean read_member(const DrvBulkRow *member, gpointer data, GError **er
         return self->output->count > 1 && drv_prefix(error, "at %s%s: ", run->from->url, member->entry.path);
     DrvEntry as_read = member->entry;
     as_read.size = content.stored;
-    self->delivery->is_doubtful |= drv_run_note_doubts(run, &as_read, content.being_written, content.unverified);
+    self->publication->is_doubtful |= drv_run_note_doubts(run, &as_read, content.being_written, content.unverified);
     self->has_open_member |= content.being_written;
     return TRUE;
 }
@@ -136,7 +136,7 @@ static gboolean convert(Conversion *self, gboolean *is_outgrown, GError **error)
                                  .mode_limit = self->mode_limit},
                   .part_size = run->spec->part_size,
                   .durable = run->spec->durable,
-                  .resumable = drv_delivery_is_deferred(self->delivery),
+                  .resumable = drv_publication_is_deferred(self->publication),
                   .storage_class = run->spec->storage_class},
         .most = self->most + self->most / 4 + DRV_KIB,
         .overhead = self->read_memory + (codec ? drv_encoder_memory(codec, lanes) : 0),
@@ -153,30 +153,30 @@ static gboolean convert(Conversion *self, gboolean *is_outgrown, GError **error)
     *is_outgrown = drv_stream_is_outgrown(stream);
     if (self->has_open_member)
         drv_stream_forget_mtime(stream); /* so that the next run copies it again */
-    g_autoptr(DrvDraft) draft = ok ? drv_stream_finish(stream, error) : NULL;
-    return draft && drv_deliver(run, self->delivery, self->output->path, draft, error);
+    g_autoptr(DrvPendingFile) pending = ok ? drv_stream_finish(stream, error) : NULL;
+    return pending && drv_publish_or_defer(run, self->publication, self->output->path, pending, error);
 }
 
 /* That a store checks nothing shows only once something was written to it. */
-static void note_unchecked(DrvRun *run, const DrvBulkRow *output, DrvDelivery *delivery)
+static void note_unchecked(DrvRun *run, const DrvBulkRow *output, DrvPublication *publication)
 {
-    if (delivery->is_doubtful || !(drv_storage_caps(run->to, run->destination_root) & DRV_CAP_UNCHECKED_WRITES))
+    if (publication->is_doubtful || !(drv_storage_caps(run->to, run->destination_root) & DRV_CAP_UNCHECKED_WRITES))
         return;
-    delivery->is_doubtful = TRUE;
+    publication->is_doubtful = TRUE;
     run->report->files_unverified += output->count;
 }
 
-gboolean drv_bulk_convert(DrvBulk *self, const DrvBulkRow *output, guint32 mode_limit, DrvDelivery *delivery,
+gboolean drv_bulk_convert(DrvBulk *self, const DrvBulkRow *output, guint32 mode_limit, DrvPublication *publication,
                           GError **error)
 {
     DrvReport *report = self->run->report;
     DrvRetry retry = {.pause = 50 * DRV_MS, .max_pause = DRV_SECOND, .retries = 3};
 
     for (guint64 expansion = USUAL_EXPANSION;;) {
-        Conversion conversion = {self, output, delivery, .mode_limit = mode_limit, .expansion = expansion};
+        Conversion conversion = {self, output, publication, .mode_limit = mode_limit, .expansion = expansion};
         gboolean is_outgrown = FALSE;
         if (drv_roster_each(self, output, size_up, &conversion, error) && convert(&conversion, &is_outgrown, error)) {
-            note_unchecked(self->run, output, delivery);
+            note_unchecked(self->run, output, publication);
             report->files_copied += output->count;
             report->bytes_copied += conversion.read;
             report->bytes_total += conversion.read - output->bytes;

@@ -1,5 +1,5 @@
 /* From sources to outputs: each file's new name, or the outputs of its group. */
-#include "copy/bulk/private.h"
+#include "copy/plan/bulk/private.h"
 
 #include "base/path.h"
 #include "state/names.h"
@@ -116,11 +116,11 @@ static gboolean on_source(GBytes *item, gpointer data, GError **error)
                      before = previous ? drv_bulk_row_unpack(previous) : (DrvBulkRow){0};
 
     self->previous = g_bytes_new(g_bytes_get_data(item, NULL), g_bytes_get_size(item));
-    if (row.kind == DRV_BULK_PASSED)
+    if (row.kind == DRV_BULK_SKIPPED)
         return drv_proceed(error);
     if (row.entry.type == DRV_ENTRY_FILE)
         drv_bulk_note(bulk, DRV_OUTCOME_PLANNED, &(DrvBulkFile){row.path, NULL, row.entry.size});
-    if (row.entry.type == DRV_ENTRY_FILE && before.kind == DRV_BULK_PASSED && g_str_equal(before.path, row.path) &&
+    if (row.entry.type == DRV_ENTRY_FILE && before.kind == DRV_BULK_SKIPPED && g_str_equal(before.path, row.path) &&
         before.bytes == row.entry.size) {
         bulk->run->report->files_skipped++;
         bulk->run->report->bytes_skipped += row.entry.size;

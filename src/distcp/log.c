@@ -1,4 +1,4 @@
-#include "distcp/trail.h"
+#include "distcp/log.h"
 
 #include "base/bytes.h"
 #include "base/path.h"
@@ -9,7 +9,7 @@
 #include "state/names.h"
 #include "storage/whole_file.h"
 
-struct DrvTrail {
+struct DrvDistcpLog {
     DrvLocation target, log_place, track_place; /* the stores are borrowed, as is the target's path */
     const char *name;
     gboolean is_file, logs_copies;
@@ -26,12 +26,12 @@ static gboolean open_place(DrvLocation *place, DrvStores *stores, const char *te
     return !*error || drv_prefix(error, "cannot use %s: ", option);
 }
 
-DrvTrail *drv_trail_new(const DrvDistcp *options, DrvStores *stores, DrvLocation target, const char *name,
-                        gboolean is_file, GError **error)
+DrvDistcpLog *drv_distcp_log_new(const DrvDistcp *options, DrvStores *stores, DrvLocation target, const char *name,
+                                 gboolean is_file, GError **error)
 {
-    g_autoptr(DrvTrail) self = g_new(DrvTrail, 1);
+    g_autoptr(DrvDistcpLog) self = g_new(DrvDistcpLog, 1);
 
-    *self = (DrvTrail){.target = target, .name = name, .is_file = is_file, .logs_copies = options->logs_copies};
+    *self = (DrvDistcpLog){.target = target, .name = name, .is_file = is_file, .logs_copies = options->logs_copies};
     self->listing = drv_spool_new(2 * DRV_MIB);
     if (open_place(&self->log_place, stores, options->log, "-log", error) &&
         open_place(&self->track_place, stores, options->track, "-xtrack", error) && options->log)
@@ -39,7 +39,7 @@ DrvTrail *drv_trail_new(const DrvDistcp *options, DrvStores *stores, DrvLocation
     return *error ? NULL : g_steal_pointer(&self);
 }
 
-void drv_trail_free(DrvTrail *self)
+void drv_distcp_log_free(DrvDistcpLog *self)
 {
     g_clear_pointer(&self->log, drv_scratch_free);
     drv_spool_free(self->listing);
@@ -49,7 +49,7 @@ void drv_trail_free(DrvTrail *self)
 }
 
 /* The value is a CopyListingFileStatus without an ACL or extended attributes. */
-static gboolean add_record(DrvTrail *self, const char *path, const DrvEntry *entry, GError **error)
+static gboolean add_record(DrvDistcpLog *self, const char *path, const DrvEntry *entry, GError **error)
 {
     g_autofree char *key = g_strconcat(*path ? "/" : "", path, NULL),
                     *url = drv_storage_qualify(entry->storage, entry->path);
@@ -74,7 +74,7 @@ static gboolean add_record(DrvTrail *self, const char *path, const DrvEntry *ent
     return drv_spool_put(self->listing, key, strlen(key) + 1, item, error);
 }
 
-gboolean drv_trail_note_source(DrvTrail *self, const char *path, const DrvEntry *entry, GError **error)
+gboolean drv_distcp_log_note_source(DrvDistcpLog *self, const char *path, const DrvEntry *entry, GError **error)
 {
     g_autofree char *in_target = drv_path_join(self->name, self->is_file ? "" : path);
 
@@ -82,7 +82,7 @@ gboolean drv_trail_note_source(DrvTrail *self, const char *path, const DrvEntry 
 }
 
 /* A failed write stays in the stream, for its save. */
-void drv_trail_note_outcome(DrvTrail *self, const DrvOutcome *outcome)
+void drv_distcp_log_note_outcome(DrvDistcpLog *self, const DrvOutcome *outcome)
 {
     if (!self->log)
         return;
@@ -93,12 +93,12 @@ void drv_trail_note_outcome(DrvTrail *self, const DrvOutcome *outcome)
     g_autofree char *cause = outcome->error ? drv_text_printable(outcome->error->message) : NULL;
 
     DRV_GUARD(&self->mutex);
-    if (outcome->fate != DRV_COPIED)
+    if (outcome->status != DRV_COPIED)
         (void)fprintf(self->log, "%s: %s%s%s\n", cause ? "FAIL" : "SKIP", source, cause ? " - " : "", cause ?: "");
-    if (outcome->fate != DRV_FAILED && self->logs_copies)
+    if (outcome->status != DRV_FAILED && self->logs_copies)
         (void)fprintf(self->log,
                       "FILE_%s: source=%s, size=%" G_GUINT64_FORMAT " --> target=%s, size=%" G_GUINT64_FORMAT "\n",
-                      outcome->fate == DRV_COPIED ? "COPIED" : "SKIPPED", source, outcome->source->size, target,
+                      outcome->status == DRV_COPIED ? "COPIED" : "SKIPPED", source, outcome->source->size, target,
                       outcome->destination ? outcome->destination->size : 0);
 }
 
@@ -124,7 +124,7 @@ static gboolean write_record(GBytes *item, gpointer writer, GError **error)
                                    (DrvInput){(const guint8 *)name + skip, length - skip}, error);
 }
 
-static gboolean save_listing(DrvTrail *self, const char *name, GError **error)
+static gboolean save_listing(DrvDistcpLog *self, const char *name, GError **error)
 {
     static const DrvSequenceHeader header = {DRV_WRITABLE_PACKAGE "Text",
                                              "org.apache.hadoop.tools.CopyListingFileStatus", DRV_SEQUENCE_PLAIN, NULL};
@@ -139,13 +139,13 @@ static gboolean save_listing(DrvTrail *self, const char *name, GError **error)
 
 static gboolean add_target(const DrvEntry *entry, gpointer data, GError **error)
 {
-    DrvTrail *self = data;
+    DrvDistcpLog *self = data;
     const char *path = drv_path_below(self->target.path, entry->path);
 
     return drv_path_is_reserved(path) || add_record(self, path, entry, error);
 }
 
-static gboolean save_listings(DrvTrail *self, GError **error)
+static gboolean save_listings(DrvDistcpLog *self, GError **error)
 {
     g_autoptr(DrvEntry) root = save_listing(self, "source_sorted.seq", error)
                                    ? drv_storage_stat(self->target.storage, self->target.path, error)
@@ -157,7 +157,7 @@ static gboolean save_listings(DrvTrail *self, GError **error)
            save_listing(self, "target_sorted.seq", error);
 }
 
-gboolean drv_trail_save(DrvTrail *self, gboolean has_succeeded, GError **error)
+gboolean drv_distcp_log_save(DrvDistcpLog *self, gboolean has_succeeded, GError **error)
 {
     if (self->log && !save(self->log_place, "part-m-00000", self->log, error))
         return FALSE;

@@ -1,4 +1,4 @@
-/* copy/bulk/bulk.h: a job that is planned whole before its first transfer, because its names can collide, its
+/* copy/plan/bulk/bulk.h: a job that is planned whole before its first transfer, because its names can collide, its
  * files are joined, or its sources are to be deleted.
  *
  *     survey both sides -> name the outputs -> refuse collisions -> transfer or compare -> commit -> conclude
@@ -6,7 +6,7 @@
  * Paths are relative to the roots. A job of one file has their two directories as its roots. */
 #pragma once
 #include "codec/codec.h"
-#include "copy/execute/receipt.h"
+#include "copy/execute/task_result.h"
 
 typedef enum {
     DRV_OUTCOME_PLANNED, /* each source has this, and then at most one of the others */
@@ -60,10 +60,10 @@ struct DrvBulkSpec {
 void drv_bulk_take(DrvBulk *self, const char *path);
 
 /* A source of this path and size was copied before, and is skipped without a look at the destination. */
-void drv_bulk_pass_over(DrvBulk *self, const DrvBulkFile *file);
+void drv_bulk_skip(DrvBulk *self, const DrvBulkFile *file);
 
 /* For the engine: the stages in place of those of a plain copy, and the work of its two pools. */
 void drv_bulk_run(DrvRun *run);
-void drv_bulk_survey(GBytes *item, gpointer run);
+void drv_bulk_list(GBytes *item, gpointer run);
 void drv_bulk_work(GBytes *item, gpointer run);
-void drv_bulk_settle(DrvRun *run, GBytes *item, const DrvReceipt *receipt);
+void drv_bulk_settle(DrvRun *run, GBytes *item, const DrvCopyResult *task_result);

@@ -1,4 +1,4 @@
-#include "copy/execute/removal.h"
+#include "copy/execute/delete.h"
 
 #include "base/failpoint.h"
 #include "base/path.h"
@@ -10,10 +10,10 @@ static gboolean may_delete(DrvRun *run)
 {
     g_autoptr(GError) error = NULL;
 
-    if (run->recovery && !drv_run_has_trouble(run) &&
+    if (run->recovery && !drv_run_has_errors(run) &&
         (!drv_failpoint("deleting", &error) || !drv_run_check(run, &error)))
         drv_run_stop(run, &error);
-    return !drv_run_has_trouble(run);
+    return !drv_run_has_errors(run);
 }
 
 static void account(DrvRun *run, const char *path, DrvEntryType type, GError **error)
@@ -127,7 +127,7 @@ static gboolean remove_all(DrvRun *run, guint threads)
 
     if (files + drv_spool_count(run->doomed_directories) == 0)
         return TRUE;
-    if (drv_run_has_trouble(run) || !drv_flush(run)) {
+    if (drv_run_has_errors(run) || !drv_flush(run)) {
         if (!run->report->stopped_by)
             drv_warn("nothing was deleted, because the copy did not fully succeed");
         return FALSE;
@@ -141,10 +141,10 @@ static gboolean remove_all(DrvRun *run, guint threads)
     }
     if (error || !remove_files(run, threads, &error) || !remove_directories(run, &error))
         drv_run_stop(run, &error);
-    return !drv_run_has_trouble(run);
+    return !drv_run_has_errors(run);
 }
 
-gboolean drv_remove_doomed(DrvRun *run, guint threads)
+gboolean drv_delete_extras(DrvRun *run, guint threads)
 {
     g_autoptr(GError) error = NULL;
 

@@ -1,17 +1,17 @@
-/* copy/commit/tenure.h: a run's hold on its destination: the lock, the journal and the transaction. */
+/* copy/commit/committer.h: a run's hold on its destination: the lock, the journal and the transaction. */
 #pragma once
 #include "copy/run.h"
 
 /* For a run that writes. Ordered work takes the lock first, unless the caller has it. Then the commits of dead runs
  * are finished. `root_type` is that of the destination's root. */
-gboolean drv_tenure_begin(DrvRun *run, DrvEntryType root_type, GError **error);
+gboolean drv_committer_setup(DrvRun *run, DrvEntryType root_type, GError **error);
 
 /* Once no worker runs: publishes the transaction, if there is one, or after any trouble discards it. A failure stops
  * the run. Files that are written afterwards are published one by one. */
-void drv_tenure_commit(DrvRun *run);
+void drv_committer_commit(DrvRun *run);
 
 /* Once no more files will be written: flushes them, and removes the journal. */
-void drv_tenure_end_journal(DrvRun *run);
+void drv_committer_end_journal(DrvRun *run);
 
 /* The same if it is not done yet, and then releases the lock. */
-void drv_tenure_end(DrvRun *run);
+void drv_committer_cleanup(DrvRun *run);
