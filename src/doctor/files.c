@@ -5,8 +5,8 @@
 #include "base/units.h"
 #include "checksum/crc.h"
 #include "state/names.h"
-#include "storage/hdfs/cluster.h"
-#include "storage/hdfs/diagnostics.h"
+#include "storage/cluster.h"
+#include "storage/diagnostics.h"
 #include "storage/whole_file.h"
 
 #define MAX_LISTINGS 16
@@ -163,12 +163,14 @@ gboolean drv_doctor_write(DrvDoctor *self, DrvStorage *storage, const char *path
     return drv_doctor_fail(self, "write", error, WRITE_CURE);
 }
 
-/* On HDFS the start of a file tells as much as all of it. */
+/* The start of a file tells as much as all of it. */
 static gboolean ask_checksum(const DrvEntry *file, guint32 *crc, GError **error)
 {
-    return file->storage->ops->caps & DRV_CAP_CLUSTER
-               ? drv_hdfs_ask_checksum(file->storage, file, MIN(file->size, SAMPLE_BYTES), crc, error)
-               : drv_storage_checksum(file->storage, file, crc, error);
+    const DrvDiagnostics *store = file->storage->ops->diagnostics;
+
+    if (store && store->start_checksum)
+        return store->start_checksum(file->storage, file, MIN(file->size, SAMPLE_BYTES), crc, error);
+    return drv_storage_checksum(file->storage, file, crc, error);
 }
 
 void drv_doctor_checksums(DrvDoctor *self, const DrvEntry *file, gboolean is_probe)

@@ -1,6 +1,6 @@
 /* hdfs fetchdt. */
 #include "job/command.h"
-#include "storage/hdfs/cluster.h"
+#include "storage/cluster.h"
 #include "storage/location/location.h"
 
 typedef struct {

@@ -1,6 +1,6 @@
 /* -getfacl, -setfacl, -getfattr and -setfattr. */
 #include "shell/path_data.h"
-#include "storage/hdfs/cluster.h"
+#include "storage/cluster.h"
 
 static guint mask_of(const GArray *acl, gboolean is_default)
 {

@@ -4,7 +4,7 @@
 #include "hadoop/sequence_file.h"
 #include "hadoop/writable.h"
 #include "shell/path_data.h"
-#include "storage/hdfs/cluster.h"
+#include "storage/cluster.h"
 #include "storage/whole_file.h"
 
 #define GLIMPSE 1024 /* the bytes that -head and -tail show */

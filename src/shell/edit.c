@@ -2,7 +2,7 @@
 #include "base/context.h"
 #include "base/path.h"
 #include "shell/path_data.h"
-#include "storage/hdfs/cluster.h"
+#include "storage/cluster.h"
 
 #include <errno.h>
 #include <time.h>

@@ -1,7 +1,7 @@
 /* -ls, -stat and -test. */
 #include "shell/format.h"
 #include "shell/path_data.h"
-#include "storage/hdfs/cluster.h"
+#include "storage/cluster.h"
 
 #include <unistd.h>
 

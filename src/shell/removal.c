@@ -2,7 +2,7 @@
 #include "base/context.h"
 #include "base/path.h"
 #include "shell/copy_move.h"
-#include "storage/hdfs/cluster.h"
+#include "storage/cluster.h"
 
 /* NULL without an error if the trash is off. */
 static char *find_trash(const DrvShell *shell, const DrvPathData *item, GError **error)

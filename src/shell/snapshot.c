@@ -1,7 +1,7 @@
 /* The verbs and commands about snapshots. */
 #include "shell/format.h"
 #include "shell/path_data.h"
-#include "storage/hdfs/cluster.h"
+#include "storage/cluster.h"
 
 static gboolean change_snapshot(DrvShell *shell, GError **error)
 {

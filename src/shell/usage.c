@@ -1,7 +1,7 @@
 /* -du, -df and -count. */
 #include "shell/format.h"
 #include "shell/path_data.h"
-#include "storage/hdfs/cluster.h"
+#include "storage/cluster.h"
 
 #include <errno.h>
 #include <sys/statvfs.h>

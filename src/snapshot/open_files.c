@@ -6,7 +6,7 @@
 #include "base/units.h"
 #include "copy/engine.h"
 #include "state/names.h"
-#include "storage/hdfs/cluster.h"
+#include "storage/cluster.h"
 
 #define LISTERS 16
 

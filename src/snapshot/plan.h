@@ -1,7 +1,7 @@
 /* snapshot/plan.h: from a snapshot diff to the steps that replay it. It asks no store, and its memory is bounded. */
 #pragma once
 #include "base/spool.h"
-#include "storage/hdfs/cluster.h"
+#include "storage/cluster.h"
 
 typedef struct DrvDiffPlan DrvDiffPlan; /* one thread at a time */
 

@@ -151,6 +151,14 @@ void drv_attributes_merge_json(DrvAttributes *self, const json_t *json)
     self->summing.chunk = get_number(json, "sum_chunk", self->summing.chunk, NULL);
 }
 
+const char *drv_storage_policy_name(guint id)
+{
+    static const char *const names[] = {[1] = "PROVIDED", [2] = "COLD",     [5] = "WARM",        [7] = "HOT",
+                                        [10] = "ONE_SSD", [12] = "ALL_SSD", [14] = "ALL_NVDIMM", [15] = "LAZY_PERSIST"};
+
+    return id < G_N_ELEMENTS(names) && names[id] ? names[id] : "";
+}
+
 void drv_xattrs_append(GString *text, const char *name, const void *value, gsize length)
 {
     g_autofree char *escaped = g_uri_escape_bytes(value ?: "", length, NULL);

@@ -65,6 +65,9 @@ json_t *drv_attributes_to_json(const DrvAttributes *self);
 /* Sets those that `json` has, and borrows its strings. */
 void drv_attributes_merge_json(DrvAttributes *self, const json_t *json);
 
+/* The name of one of HDFS's storage policies; "" for 0, and for an id that is not known. */
+const char *drv_storage_policy_name(guint id);
+
 /* Extended attributes are one text: NAME=VALUE pairs, both percent-encoded, joined by "&". */
 void drv_xattrs_append(GString *text, const char *name, const void *value, gsize length);
 

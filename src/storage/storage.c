@@ -202,13 +202,13 @@ gboolean drv_storage_discard(DrvStorage *self, const char *path, const DrvHandle
 
 DrvLockFile *drv_storage_create_lock_file(DrvStorage *self, const char *path, const char *holder, GError **error)
 {
-    return self->ops->claim(self, path, holder, error);
+    return self->ops->create_lock_file(self, path, holder, error);
 }
 
 gboolean drv_storage_read_lock_file(DrvStorage *self, const char *path, DrvLockFileState *state, GError **error)
 {
     *state = (DrvLockFileState){0};
-    return self->ops->probe(self, path, state, error);
+    return self->ops->read_lock_file(self, path, state, error);
 }
 
 gboolean drv_storage_recorded_mtime(DrvStorage *self, const DrvEntry *entry, gint64 *mtime, GError **error)

@@ -20,7 +20,7 @@ typedef enum {
     DRV_CAP_SNAPSHOTS = 1 << 7,
     DRV_CAP_TRASH = 1 << 8,
     DRV_CAP_DIRECT_WRITE = 1 << 9, /* a file of one part leaves nothing behind, whenever its writer dies */
-    DRV_CAP_CLUSTER = 1 << 10,     /* every kind of attribute, and all of storage/hdfs/cluster.h */
+    DRV_CAP_CLUSTER = 1 << 10,     /* every kind of attribute, and all of storage/cluster.h */
     DRV_CAP_LINKS = 1 << 11,       /* a path may lead through a symbolic link */
     DRV_CAP_STORAGE_CLASSES = 1 << 12,
     DRV_CAP_NOTES_CRC = 1 << 13,        /* a file of several parts gets a stored CRC32C only if its spec has one */
@@ -46,6 +46,9 @@ typedef struct {
     guint64 aborted, spared;
 } DrvPendingCount;
 
+typedef struct DrvClusterOps DrvClusterOps;   /* storage/cluster.h */
+typedef struct DrvDiagnostics DrvDiagnostics; /* storage/diagnostics.h */
+
 /* Each is described at the function of the same name below. */
 typedef struct {
     DrvCaps caps;
@@ -62,8 +65,8 @@ typedef struct {
     DrvWriter *(*create)(DrvStorage *self, const DrvWriteSpec *spec, GError **error);
     DrvWriter *(*resume)(DrvStorage *self, const DrvWriteSpec *spec, const DrvHandle *handle, GError **error);
     gboolean (*discard)(DrvStorage *self, const char *path, const DrvHandle *handle, gint64 started, GError **error);
-    DrvLockFile *(*claim)(DrvStorage *self, const char *path, const char *holder, GError **error);
-    gboolean (*probe)(DrvStorage *self, const char *path, DrvLockFileState *state, GError **error);
+    DrvLockFile *(*create_lock_file)(DrvStorage *self, const char *path, const char *holder, GError **error);
+    gboolean (*read_lock_file)(DrvStorage *self, const char *path, DrvLockFileState *state, GError **error);
     GStrv (*identify)(DrvStorage *self, const char *path);
     void (*free)(DrvStorage *self);
 
@@ -80,8 +83,10 @@ typedef struct {
     gboolean (*snapshot)(DrvStorage *self, DrvSnapshotAction action, const char *path, const char *name,
                          GError **error);
     gboolean (*trash)(DrvStorage *self, const char *path, GError **error);
+    const DrvClusterOps *cluster;
 
     /* Optional. */
+    const DrvDiagnostics *diagnostics;
     DrvCaps (*caps_at)(DrvStorage *self, const char *path);
     void (*remove_files)(DrvStorage *self, const char *const *paths, guint count, GError **errors);
     gboolean (*recorded_mtime)(DrvStorage *self, const DrvEntry *entry, gint64 *mtime, GError **error);

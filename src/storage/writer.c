@@ -101,7 +101,7 @@ gboolean drv_writer_copy_part(DrvWriter *self, guint index, DrvStorage *from, co
 
 gboolean drv_writer_share(DrvWriter *self, GError **error)
 {
-    return !self->ops->lend || self->ops->lend(self, error);
+    return !self->ops->share || self->ops->share(self, error);
 }
 
 char *drv_writer_part_token(DrvWriter *self, guint index)
@@ -111,7 +111,7 @@ char *drv_writer_part_token(DrvWriter *self, guint index)
 
 gboolean drv_writer_add_shared_part(DrvWriter *self, guint index, guint32 crc, const char *token)
 {
-    if (index >= self->part_count || (self->ops->adopt && !self->ops->adopt(self, index, token)))
+    if (index >= self->part_count || (self->ops->add_shared_part && !self->ops->add_shared_part(self, index, token)))
         return FALSE;
     self->parts[index] = (DrvPartState){TRUE, crc};
     return TRUE;

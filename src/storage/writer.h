@@ -64,9 +64,9 @@ typedef struct {
     gboolean (*copy_part)(DrvWriter *self, guint index, DrvStorage *from, const DrvEntry *source, guint32 *crc,
                           GError **error);
     /* With DRV_CAP_SHARED_PARTS; each is optional. */
-    gboolean (*lend)(DrvWriter *self, GError **error);
+    gboolean (*share)(DrvWriter *self, GError **error);
     char *(*part_token)(DrvWriter *self, guint index);
-    gboolean (*adopt)(DrvWriter *self, guint index, const char *token);
+    gboolean (*add_shared_part)(DrvWriter *self, guint index, const char *token);
     gboolean (*prepare)(DrvWriter *self, GError **error);
     gboolean (*publish)(DrvWriter *self, GError **error);
     gboolean (*abort)(DrvWriter *self, GError **error);

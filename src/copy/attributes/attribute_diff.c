@@ -1,6 +1,6 @@
 #include "copy/attributes/attribute_diff.h"
 
-#include "storage/hdfs/cluster.h"
+#include "storage/cluster.h"
 
 char *drv_xattrs_subtract(const char *these, const char *those, gboolean by_value)
 {

@@ -6,7 +6,7 @@
 #include "copy/attributes/modes.h"
 #include "copy/attributes/quotas.h"
 #include "copy/attributes/recorded.h"
-#include "storage/hdfs/cluster.h"
+#include "storage/cluster.h"
 
 #define LAYOUT (DRV_KEEP_BLOCK_SIZE | DRV_KEEP_CHECKSUM_TYPE | DRV_KEEP_ERASURE)
 #define OWNERS (DRV_KEEP_OWNER | DRV_KEEP_GROUP)
@@ -34,7 +34,7 @@ static const char *if_any(const char *text)
 static void adapt_root(const DrvEntry *source, DrvKeep kinds, DrvAttributes *wanted)
 {
     if ((kinds & DRV_KEEP_STORAGE_POLICY) && source->storage_policy)
-        wanted->storage_policy = drv_cluster_storage_policy_name(source->storage_policy);
+        wanted->storage_policy = drv_storage_policy_name(source->storage_policy);
     wanted->storage_policy = if_any(wanted->storage_policy);
     wanted->quotas = if_any(wanted->quotas);
 }
@@ -227,7 +227,7 @@ static gboolean compare(DrvRun *run, const DrvAction *pair, GError **error)
     if (!*pair->path && copy->type == DRV_ENTRY_DIRECTORY)
         kinds &= ~DRV_KEEP_TIMES; /* a snapshot, or drover's state, moves the root's */
     if (if_any(wanted->storage_policy) &&
-        g_str_equal(wanted->storage_policy, drv_cluster_storage_policy_name(copy->storage_policy)))
+        g_str_equal(wanted->storage_policy, drv_storage_policy_name(copy->storage_policy)))
         kinds &= ~DRV_KEEP_STORAGE_POLICY; /* inherited there */
     g_autofree char *detail = kinds ? drv_attributes_describe_diff(wanted, now, kinds) : NULL;
     if (detail)

@@ -1,6 +1,5 @@
 /* A file's checksums from the chunk CRCs that its DataNodes store, without reading the data. */
-#include "storage/hdfs/cluster.h"
-#include "storage/hdfs/diagnostics.h"
+#include "storage/cluster.h"
 
 #include "base/bytes.h"
 #include "base/units.h"
@@ -178,7 +177,7 @@ static char *md5_text(Total *self)
                            per_block, hex);
 }
 
-char *drv_cluster_checksum_text(DrvStorage *storage, const DrvEntry *entry, gboolean is_composite, GError **error)
+char *drv_hdfs_checksum_text(DrvStorage *storage, const DrvEntry *entry, gboolean is_composite, GError **error)
 {
     g_autoptr(GByteArray) md5s = g_byte_array_new();
     g_autofree char *inner = NULL;

@@ -1,10 +1,8 @@
 /* The calls of cluster.h that are neither attributes, checksums nor diffs. */
-#include "storage/hdfs/cluster.h"
-
 #include "base/path.h"
 #include "storage/hdfs/private.h"
 
-gboolean drv_cluster_check_access(DrvStorage *storage, const char *path, guint rights, GError **error)
+static gboolean hdfs_check_access(DrvStorage *storage, const char *path, guint rights, GError **error)
 {
     Hdfs__NumberCall call = HDFS__NUMBER_CALL__INIT;
     g_autofree char *inner = NULL;
@@ -15,7 +13,7 @@ gboolean drv_cluster_check_access(DrvStorage *storage, const char *path, guint r
     return self && drv_namenode_do(self->namenode, "checkAccess", &call, error);
 }
 
-gboolean drv_cluster_truncate(DrvStorage *storage, const char *path, guint64 size, gboolean *is_done, GError **error)
+static gboolean hdfs_truncate(DrvStorage *storage, const char *path, guint64 size, gboolean *is_done, GError **error)
 {
     Hdfs__NumberCall call = HDFS__NUMBER_CALL__INIT;
     g_autofree char *inner = NULL;
@@ -27,7 +25,7 @@ gboolean drv_cluster_truncate(DrvStorage *storage, const char *path, guint64 siz
     return self && drv_namenode_ask(self->namenode, "truncate", &call, is_done, error);
 }
 
-gboolean drv_cluster_count_replicas(DrvStorage *storage, const DrvEntry *entry, guint *fewest, guint *most,
+static gboolean hdfs_count_replicas(DrvStorage *storage, const DrvEntry *entry, guint *fewest, guint *most,
                                     GError **error)
 {
     g_autofree char *inner = NULL;
@@ -49,7 +47,7 @@ gboolean drv_cluster_count_replicas(DrvStorage *storage, const DrvEntry *entry, 
     return self != NULL;
 }
 
-gboolean drv_cluster_usage(DrvStorage *storage, const char *path, DrvUsage *usage, GError **error)
+static gboolean hdfs_usage(DrvStorage *storage, const char *path, DrvUsage *usage, GError **error)
 {
     DRV_AUTO_MESSAGE Hdfs__SummaryReply *reply =
         drv_hdfs_call_on(storage, path, "getContentSummary", &hdfs__summary_reply__descriptor, error);
@@ -68,7 +66,7 @@ gboolean drv_cluster_usage(DrvStorage *storage, const char *path, DrvUsage *usag
     return TRUE;
 }
 
-gboolean drv_cluster_capacity(DrvStorage *storage, const char *path, DrvCapacity *capacity, GError **error)
+static gboolean hdfs_capacity(DrvStorage *storage, const char *path, DrvCapacity *capacity, GError **error)
 {
     DRV_AUTO_MESSAGE Hdfs__CapacityReply *reply =
         drv_hdfs_call_on(storage, path, "getFsStats", &hdfs__capacity_reply__descriptor, error);
@@ -79,7 +77,7 @@ gboolean drv_cluster_capacity(DrvStorage *storage, const char *path, DrvCapacity
 }
 
 /* Nothing can be moved out of an encryption zone, so each has a trash of its own. */
-char *drv_cluster_trash_root(DrvStorage *storage, const DrvEntry *entry, gboolean *is_on, GError **error)
+char *drv_hdfs_trash_root(DrvStorage *storage, const DrvEntry *entry, gboolean *is_on, GError **error)
 {
     g_autofree char *inner = NULL, *parent = drv_path_parent(entry->path);
     DrvHdfs *self = drv_hdfs_resolve(storage, entry->path, &inner, error);
@@ -96,7 +94,7 @@ char *drv_cluster_trash_root(DrvStorage *storage, const DrvEntry *entry, gboolea
     return drv_path_join(self->home, ".Trash");
 }
 
-gboolean drv_cluster_rename_snapshot(DrvStorage *storage, const char *path, const char *from, const char *to,
+static gboolean hdfs_rename_snapshot(DrvStorage *storage, const char *path, const char *from, const char *to,
                                      GError **error)
 {
     Hdfs__SnapshotCall call = HDFS__SNAPSHOT_CALL__INIT;
@@ -109,7 +107,7 @@ gboolean drv_cluster_rename_snapshot(DrvStorage *storage, const char *path, cons
     return self && drv_namenode_do(self->namenode, "renameSnapshot", &call, error);
 }
 
-gboolean drv_cluster_list_snapshottable(DrvStorage *storage, DrvSnapshottableVisit visit, gpointer data, GError **error)
+static gboolean hdfs_list_snapshottable(DrvStorage *storage, DrvSnapshottableVisit visit, gpointer data, GError **error)
 {
     DRV_AUTO_MESSAGE Hdfs__SnapshottablesReply *reply =
         drv_hdfs_call_on(storage, "/", "getSnapshottableDirListing", &hdfs__snapshottables_reply__descriptor, error);
@@ -125,3 +123,23 @@ gboolean drv_cluster_list_snapshottable(DrvStorage *storage, DrvSnapshottableVis
     }
     return reply != NULL;
 }
+
+const DrvClusterOps drv_hdfs_cluster_ops = {
+    .edit_acl = drv_hdfs_edit_acl,
+    .remove_xattr = drv_hdfs_remove_xattr,
+    .list_open_files = drv_hdfs_list_open_files,
+    .check_access = hdfs_check_access,
+    .truncate = hdfs_truncate,
+    .count_replicas = hdfs_count_replicas,
+    .usage = hdfs_usage,
+    .capacity = hdfs_capacity,
+    .is_in_zone = drv_hdfs_is_in_zone,
+    .trash_root = drv_hdfs_trash_root,
+    .trash_as = drv_hdfs_trash_as,
+    .checksum_text = drv_hdfs_checksum_text,
+    .rename_snapshot = hdfs_rename_snapshot,
+    .list_snapshottable = hdfs_list_snapshottable,
+    .fetch_tokens = drv_hdfs_fetch_tokens,
+    .renew_token = drv_hdfs_renew_token,
+    .diff = drv_hdfs_diff,
+};

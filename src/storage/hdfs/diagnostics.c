@@ -1,16 +1,17 @@
-#include "storage/hdfs/diagnostics.h"
+/* What drover doctor asks a cluster. */
+#include "storage/diagnostics.h"
 
 #include "hadoop/security/kerberos.h"
 #include "storage/hdfs/private.h"
 
 #define REPORT_LIVE 2
 
-GStrv drv_hdfs_namenodes(DrvStorage *storage)
+static GStrv namenodes(DrvStorage *storage, G_GNUC_UNUSED char **description)
 {
     return drv_namenode_names(((DrvHdfs *)storage)->namenode, NULL);
 }
 
-char *drv_hdfs_describe_login(DrvStorage *storage)
+static char *describe_login(DrvStorage *storage)
 {
     const DrvHdfs *self = (DrvHdfs *)storage;
     guint current = 0;
@@ -29,6 +30,14 @@ char *drv_hdfs_describe_login(DrvStorage *storage)
                                                     : "Kerberos, from the ticket cache");
 }
 
+/* Anyone who is let in may look at the root. */
+static char *log_in(DrvStorage *storage, G_GNUC_UNUSED const char *path, GError **error)
+{
+    g_autoptr(DrvEntry) root = drv_storage_stat(storage, "/", error);
+
+    return root ? describe_login(storage) : NULL;
+}
+
 static void add_nodes(const DrvHdfs *self, GHashTable *addresses, Hdfs__Node *const *nodes, gsize count)
 {
     for (gsize i = 0; i < count; i++) {
@@ -44,7 +53,8 @@ static GStrv list_of(GHashTable *addresses)
     return g_strdupv((char **)keys);
 }
 
-GStrv drv_hdfs_live_datanodes(DrvStorage *storage, GError **error)
+/* Some releases tell that to the superuser alone. */
+static GStrv live_datanodes(DrvStorage *storage, GError **error)
 {
     const DrvHdfs *self = (DrvHdfs *)storage;
     g_autoptr(GHashTable) addresses = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
@@ -59,8 +69,10 @@ GStrv drv_hdfs_live_datanodes(DrvStorage *storage, GError **error)
     return list_of(addresses);
 }
 
-GStrv drv_hdfs_datanodes_of(DrvStorage *storage, const char *path, GError **error)
+static GStrv datanodes(DrvStorage *storage, const char *path, GError **error)
 {
+    if (!path)
+        return live_datanodes(storage, error);
     DrvHdfs *self = (DrvHdfs *)storage;
     g_autoptr(GHashTable) addresses = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     DRV_AUTO_MESSAGE Hdfs__LocateReply *reply = drv_hdfs_locate(self, path, 0, error);
@@ -69,3 +81,13 @@ GStrv drv_hdfs_datanodes_of(DrvStorage *storage, const char *path, GError **erro
         add_nodes(self, addresses, reply->layout->placements[i]->nodes, reply->layout->placements[i]->n_nodes);
     return reply ? list_of(addresses) : NULL;
 }
+
+const DrvDiagnostics drv_hdfs_diagnostics = {
+    .servers = namenodes,
+    .servers_name = "NameNodes",
+    .resolve_cure = "add it to DNS or /etc/hosts; if it is a name service, set HADOOP_CONF_DIR",
+    .connect_cure = "check that the NameNode runs, its RPC port (often 8020), and any firewall",
+    .log_in = log_in,
+    .datanodes = datanodes,
+    .start_checksum = drv_hdfs_ask_checksum,
+};

@@ -1,6 +1,6 @@
 #include "storage/hdfs/encryption_zone.h"
 
-#include "storage/hdfs/cluster.h"
+#include "storage/cluster.h"
 
 #define SUITE_AES 2
 
@@ -47,7 +47,7 @@ DrvCipher *drv_file_key_cipher(const DrvFileKey *self, guint64 offset, GError **
                           (DrvInput){self->description->start.data, self->description->start.len}, offset, error);
 }
 
-gboolean drv_cluster_is_in_zone(DrvStorage *storage, const char *path, gboolean *is_in_zone, GError **error)
+gboolean drv_hdfs_is_in_zone(DrvStorage *storage, const char *path, gboolean *is_in_zone, GError **error)
 {
     DRV_AUTO_MESSAGE Hdfs__ZoneReply *reply =
         drv_hdfs_call_on(storage, path, "getEZForPath", &hdfs__zone_reply__descriptor, error);

@@ -2,7 +2,6 @@
 #include "storage/hdfs/private.h"
 
 #include "base/path.h"
-#include "storage/hdfs/cluster.h"
 #include "base/units.h"
 #include "storage/hdfs/datanode/erasure.h"
 
@@ -66,10 +65,6 @@ DrvHdfs *drv_hdfs_resolve(DrvStorage *storage, const char *path, char **inner, G
 {
     if (storage->ops->resolve)
         return (DrvHdfs *)storage->ops->resolve(storage, path, inner, error);
-    if (!(storage->ops->caps & DRV_CAP_CLUSTER)) {
-        drv_error_set(error, DRV_ERROR_UNSUPPORTED, "only HDFS can do that");
-        return NULL;
-    }
     *inner = g_strdup(path);
     return drv_hdfs_check_path(path, error) ? (DrvHdfs *)storage : NULL;
 }
@@ -278,7 +273,7 @@ static gboolean move_under(DrvHdfs *self, const char *path, const char *trash, c
 
 /* Where the name is taken in the current trash, by a file or a directory, the file goes under a directory of its own,
  * which keeps its name whole and is emptied with the rest. */
-gboolean drv_cluster_trash_as(DrvStorage *storage, const char *path, const char *name, GError **error)
+gboolean drv_hdfs_trash_as(DrvStorage *storage, const char *path, const char *name, GError **error)
 {
     g_autofree char *inner = NULL, *inner_name = NULL;
     DrvHdfs *self = drv_hdfs_resolve(storage, path, &inner, error);
@@ -286,7 +281,7 @@ gboolean drv_cluster_trash_as(DrvStorage *storage, const char *path, const char 
 
     g_autoptr(DrvEntry) entry =
         self && drv_hdfs_resolve(storage, name, &inner_name, error) ? hdfs_stat(&self->base, inner, error) : NULL;
-    g_autofree char *trash = entry ? drv_cluster_trash_root(&self->base, entry, &(gboolean){FALSE}, error) : NULL;
+    g_autofree char *trash = entry ? drv_hdfs_trash_root(&self->base, entry, &(gboolean){FALSE}, error) : NULL;
 
     return trash && (move_under(self, inner, trash, inner_name, "Current", NULL) ||
                      move_under(self, inner, trash, inner_name, aside, error));
@@ -294,7 +289,7 @@ gboolean drv_cluster_trash_as(DrvStorage *storage, const char *path, const char 
 
 static gboolean hdfs_trash(DrvStorage *storage, const char *path, GError **error)
 {
-    return drv_cluster_trash_as(storage, path, path, error);
+    return drv_hdfs_trash_as(storage, path, path, error);
 }
 
 static gboolean hdfs_concat(DrvStorage *storage, const char *path, const char *const *pieces, GError **error)
@@ -360,8 +355,8 @@ static const DrvStorageOps hdfs_ops = {
     .resume = drv_hdfs_resume,
     .join = drv_hdfs_join,
     .discard = drv_hdfs_discard,
-    .claim = drv_hdfs_claim,
-    .probe = drv_hdfs_probe,
+    .create_lock_file = drv_hdfs_claim,
+    .read_lock_file = drv_hdfs_probe,
     .free = hdfs_free,
     .rename = hdfs_rename,
     .append = drv_hdfs_append,
@@ -378,6 +373,8 @@ static const DrvStorageOps hdfs_ops = {
     .snapshot = hdfs_snapshot,
     .trash = hdfs_trash,
     .identify = hdfs_identify,
+    .cluster = &drv_hdfs_cluster_ops,
+    .diagnostics = &drv_hdfs_diagnostics,
 };
 
 /* Octal, or the permissions to keep as in "u=rwx,g=rx,o=". */

@@ -2,6 +2,7 @@
 #pragma once
 #include "base/thread.h"
 #include "hadoop/security/kms.h"
+#include "storage/cluster.h"
 #include "storage/hdfs/datanode/client.h"
 #include "storage/hdfs/hdfs.h"
 #include "storage/hdfs/lease_renewer.h"
@@ -33,7 +34,7 @@ typedef struct {
 
 #define DRV_HDFS_VERSION_SIZE 24
 
-/* The cluster that holds a path of any store, and the path there. */
+/* The cluster that holds a path of HDFS or of a mount table, and the path there. */
 DrvHdfs *drv_hdfs_resolve(DrvStorage *storage, const char *path, char **inner, GError **error);
 
 /* A call to that cluster whose request is just the path. */
@@ -84,3 +85,25 @@ gboolean drv_hdfs_discard(DrvStorage *storage, const char *path, const DrvHandle
                           GError **error);
 DrvLockFile *drv_hdfs_claim(DrvStorage *storage, const char *path, const char *holder, GError **error);
 gboolean drv_hdfs_probe(DrvStorage *storage, const char *path, DrvLockFileState *state, GError **error);
+
+/* The calls of storage/cluster.h. Each takes a mount table too. */
+extern const DrvClusterOps drv_hdfs_cluster_ops;
+gboolean drv_hdfs_edit_acl(DrvStorage *storage, const char *path, DrvAclEdit edit, const GArray *entries,
+                           GError **error);
+gboolean drv_hdfs_remove_xattr(DrvStorage *storage, const char *path, const char *name, GError **error);
+gboolean drv_hdfs_list_open_files(DrvStorage *storage, const char *directory, DrvOpenFileVisit visit, gpointer data,
+                                  GError **error);
+gboolean drv_hdfs_is_in_zone(DrvStorage *storage, const char *path, gboolean *is_in_zone, GError **error);
+char *drv_hdfs_trash_root(DrvStorage *storage, const DrvEntry *entry, gboolean *is_on, GError **error);
+gboolean drv_hdfs_trash_as(DrvStorage *storage, const char *path, const char *name, GError **error);
+char *drv_hdfs_checksum_text(DrvStorage *storage, const DrvEntry *entry, gboolean is_composite, GError **error);
+gboolean drv_hdfs_fetch_tokens(DrvStorage *storage, const char *renewer, GPtrArray *tokens, GError **error);
+gboolean drv_hdfs_renew_token(DrvStorage *storage, const DrvToken *token, gint64 *expiry, GError **error);
+gboolean drv_hdfs_diff(DrvStorage *storage, const char *root, const char *from, const char *to, DrvChangeVisit visit,
+                       gpointer data, GError **error);
+
+extern const DrvDiagnostics drv_hdfs_diagnostics;
+
+/* As drv_storage_prefix_checksum(), but even where reading the bytes would be quicker than asking. */
+gboolean drv_hdfs_ask_checksum(DrvStorage *storage, const DrvEntry *entry, guint64 length, guint32 *crc,
+                               GError **error);

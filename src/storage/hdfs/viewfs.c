@@ -324,8 +324,8 @@ static const DrvStorageOps view_ops = {
     .resume = view_resume,
     .join = view_join,
     .discard = view_discard,
-    .claim = view_claim,
-    .probe = view_probe,
+    .create_lock_file = view_claim,
+    .read_lock_file = view_probe,
     .identify = view_identify,
     .free = view_free,
     .checksum = view_checksum,
@@ -340,6 +340,7 @@ static const DrvStorageOps view_ops = {
     .get_acl = drv_hdfs_get_acl,
     .is_open = drv_hdfs_is_open,
     .resolve = view_resolve,
+    .cluster = &drv_hdfs_cluster_ops,
     .share = view_share,
 };
 

@@ -1,6 +1,6 @@
 #include "storage/location/plaintext.h"
 
-#include "storage/hdfs/cluster.h"
+#include "storage/cluster.h"
 
 gboolean drv_plaintext_check_at(const DrvEntry *source, DrvLocation destination, GError **error)
 {

@@ -51,6 +51,7 @@ gboolean drv_s3_fail_frozen(DrvS3 *self, const char *path, GError **error);
 /* Makes `call` a copy from `source`, which is in the bucket of `self`. */
 void drv_s3_copy_from(const DrvS3 *self, DrvS3Call *call, const DrvEntry *source);
 
+extern const DrvDiagnostics drv_s3_diagnostics;
 gboolean drv_s3_list(DrvStorage *storage, const char *path, DrvListMode mode, DrvListVisit visit, gpointer data,
                      GError **error);
 DrvEntry *drv_s3_stat(DrvStorage *storage, const char *path, GError **error);

@@ -1,6 +1,4 @@
 /* Owners, modes, times, ACLs, extended attributes and storage policies. */
-#include "storage/hdfs/cluster.h"
-
 #include "base/path.h"
 #include "storage/hdfs/private.h"
 
@@ -9,9 +7,6 @@
 static const char *const spaces[] = {"user.", "trusted.", "security.", "system.", "raw."};
 
 /* By id. A cluster cannot define others. */
-static const char *const storage_policies[] = {
-    [1] = "PROVIDED", [2] = "COLD",     [5] = "WARM",        [7] = "HOT",
-    [10] = "ONE_SSD", [12] = "ALL_SSD", [14] = "ALL_NVDIMM", [15] = "LAZY_PERSIST"};
 #define LAZY_PERSIST 15 /* a file takes it from its directory when it is created, and in no other way */
 
 GArray *drv_hdfs_get_acl(const DrvEntry *entry, GError **error)
@@ -29,11 +24,6 @@ GArray *drv_hdfs_get_acl(const DrvEntry *entry, GError **error)
     return drv_acl_complete(entry->mode, extended);
 }
 
-const char *drv_cluster_storage_policy_name(guint id)
-{
-    return id < G_N_ELEMENTS(storage_policies) && storage_policies[id] ? storage_policies[id] : "";
-}
-
 /* An entry does not say whether its policy is its own. One that its directory has too is taken as inherited. */
 static const char *get_storage_policy(const DrvEntry *entry, GError **error)
 {
@@ -43,8 +33,7 @@ static const char *get_storage_policy(const DrvEntry *entry, GError **error)
     g_autoptr(DrvEntry) parent = drv_storage_stat(entry->storage, path, error);
     if (!parent)
         return NULL;
-    return parent->storage_policy == entry->storage_policy ? ""
-                                                           : drv_cluster_storage_policy_name(entry->storage_policy);
+    return parent->storage_policy == entry->storage_policy ? "" : drv_storage_policy_name(entry->storage_policy);
 }
 
 static gboolean get_xattrs(const DrvEntry *entry, DrvKeep kinds, GString *text, GError **error)
@@ -95,8 +84,8 @@ DrvAttributes *drv_hdfs_get_attributes(const DrvEntry *entry, DrvKeep kinds, Drv
     return drv_attributes_copy(&known);
 }
 
-gboolean drv_cluster_edit_acl(DrvStorage *storage, const char *path, DrvAclEdit edit, const GArray *entries,
-                              GError **error)
+gboolean drv_hdfs_edit_acl(DrvStorage *storage, const char *path, DrvAclEdit edit, const GArray *entries,
+                           GError **error)
 {
     static const char *const methods[] = {"setAcl", "modifyAclEntries", "removeAclEntries", "removeDefaultAcl",
                                           "removeAcl"};
@@ -141,7 +130,7 @@ static gboolean change_xattr(DrvHdfs *self, const char *path, const char *name, 
     return drv_namenode_do(self->namenode, value ? "setXAttr" : "removeXAttr", &call, error);
 }
 
-gboolean drv_cluster_remove_xattr(DrvStorage *storage, const char *path, const char *name, GError **error)
+gboolean drv_hdfs_remove_xattr(DrvStorage *storage, const char *path, const char *name, GError **error)
 {
     g_autofree char *inner = NULL;
     DrvHdfs *self = drv_hdfs_resolve(storage, path, &inner, error);
@@ -165,8 +154,8 @@ static gboolean set_acl(DrvStorage *storage, const char *path, const char *text,
     g_autoptr(GArray) entries = drv_acl_parse(text, TRUE, error);
 
     return entries &&
-           (strstr(text, "default:") || drv_cluster_edit_acl(storage, path, DRV_ACL_REMOVE_DEFAULT, NULL, error)) &&
-           drv_cluster_edit_acl(storage, path, DRV_ACL_SET, entries, error);
+           (strstr(text, "default:") || drv_hdfs_edit_acl(storage, path, DRV_ACL_REMOVE_DEFAULT, NULL, error)) &&
+           drv_hdfs_edit_acl(storage, path, DRV_ACL_SET, entries, error);
 }
 
 static guint64 wire_time(gboolean is_set, gint64 time)

@@ -1,6 +1,4 @@
 /* Which files others hold open for writing. */
-#include "storage/hdfs/cluster.h"
-
 #include "base/path.h"
 #include "storage/hdfs/private.h"
 
@@ -29,8 +27,8 @@ gboolean drv_hdfs_is_open(const DrvEntry *entry, gboolean *is_open, GError **err
 }
 
 /* The NameNode takes the directory as a mere prefix of paths, and before 3.1 not at all. */
-gboolean drv_cluster_list_open_files(DrvStorage *storage, const char *directory, DrvOpenFileVisit visit, gpointer data,
-                                     GError **error)
+gboolean drv_hdfs_list_open_files(DrvStorage *storage, const char *directory, DrvOpenFileVisit visit, gpointer data,
+                                  GError **error)
 {
     Hdfs__OpenFilesCall call = HDFS__OPEN_FILES_CALL__INIT;
     g_autofree char *inner = NULL;

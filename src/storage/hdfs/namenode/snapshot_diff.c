@@ -1,7 +1,5 @@
 /* Snapshot diffs. The paged call gives raw lists, in which the two halves of a rename may be pages apart, so they are
  * gathered in spools. */
-#include "storage/hdfs/cluster.h"
-
 #include "base/path.h"
 #include "base/spool.h"
 #include "base/units.h"
@@ -137,8 +135,8 @@ static gboolean diff_in_one(const Diff *self, DrvHdfs *hdfs, const Hdfs__DiffCal
 }
 
 /* Pages of the live tree would not fit together, and Hadoop 2 has no pages. */
-gboolean drv_cluster_diff(DrvStorage *storage, const char *root, const char *from, const char *to, DrvChangeVisit visit,
-                          gpointer data, GError **error)
+gboolean drv_hdfs_diff(DrvStorage *storage, const char *root, const char *from, const char *to, DrvChangeVisit visit,
+                       gpointer data, GError **error)
 {
     g_autoptr(DrvSpool) entries = drv_spool_new(SPOOL_MEMORY), renamed = drv_spool_new(SPOOL_MEMORY);
     Diff self = {.entries = entries, .renamed = renamed, .visit = visit, .data = data};

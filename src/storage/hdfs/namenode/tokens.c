@@ -1,5 +1,5 @@
 /* The calls of cluster.h that are about delegation tokens. */
-#include "storage/hdfs/cluster.h"
+#include "storage/cluster.h"
 
 #include "hadoop/ipc.pb-c.h"
 #include "storage/hdfs/encryption_zone.h"
@@ -9,7 +9,7 @@ static ProtobufCBinaryData view(GBytes *bytes)
     return (ProtobufCBinaryData){g_bytes_get_size(bytes), (guint8 *)g_bytes_get_data(bytes, NULL)};
 }
 
-gboolean drv_cluster_fetch_tokens(DrvStorage *storage, const char *renewer, GPtrArray *tokens, GError **error)
+gboolean drv_hdfs_fetch_tokens(DrvStorage *storage, const char *renewer, GPtrArray *tokens, GError **error)
 {
     Hdfs__PathCall call = HDFS__PATH_CALL__INIT;
     g_autofree char *inner = NULL;
@@ -36,7 +36,7 @@ gboolean drv_cluster_fetch_tokens(DrvStorage *storage, const char *renewer, GPtr
     return second != NULL;
 }
 
-gboolean drv_cluster_renew_token(DrvStorage *storage, const DrvToken *token, gint64 *expiry, GError **error)
+gboolean drv_hdfs_renew_token(DrvStorage *storage, const DrvToken *token, gint64 *expiry, GError **error)
 {
     Ipc__TokenHolder call = IPC__TOKEN_HOLDER__INIT;
     Ipc__Token message = IPC__TOKEN__INIT;
@@ -92,5 +92,5 @@ gboolean drv_hdfs_share(DrvStorage *storage, DrvSharing *sharing, GError **error
     if (!drv_namenode_is_secure(self->namenode))
         return TRUE;
     const char *renewer = is_unrenewed(storage, sharing->unrenewed) ? NULL : sharing->renewer;
-    return drv_cluster_fetch_tokens(storage, renewer ?: "", sharing->tokens, error);
+    return drv_hdfs_fetch_tokens(storage, renewer ?: "", sharing->tokens, error);
 }
