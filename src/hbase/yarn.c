@@ -89,7 +89,7 @@ static gboolean publish(guint index, gpointer data, GError **error)
     const Publishing *self = data;
     DrvFile *file = index < self->files->len ? self->files->pdata[index] : self->more->pdata[index - self->files->len];
 
-    return drv_pending_file_publish(self->folder, file, error) ||
+    return drv_file_publish_pending(self->folder, file, error) ||
            drv_folder_prefix_error(self->folder, file->name, error);
 }
 

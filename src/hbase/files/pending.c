@@ -5,7 +5,7 @@
 
 #define ANY_AGE (-60 * DRV_SECOND) /* a store tells the time in whole seconds */
 
-json_t *drv_pending_file_describe(const DrvWriter *writer)
+json_t *drv_file_describe_pending(const DrvWriter *writer)
 {
     const DrvHandle *handle = &writer->handle;
 
@@ -18,7 +18,7 @@ static gboolean is_scratch(const char *name)
     return g_str_has_prefix(name, DRV_SCRATCH_PREFIX);
 }
 
-gboolean drv_pending_file_publish(const DrvFolder *folder, DrvFile *file, GError **error)
+gboolean drv_file_publish_pending(const DrvFolder *folder, DrvFile *file, GError **error)
 {
     g_autoptr(json_t) draft = g_steal_pointer(&file->draft);
     g_autofree char *path = drv_path_join(folder->path, file->name), *token = drv_json_get_name(draft, "token");

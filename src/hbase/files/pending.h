@@ -3,10 +3,10 @@
 #include "hbase/files/file.h"
 
 /* For DrvFile.draft, from a writer that is prepared and resumable. */
-json_t *drv_pending_file_describe(const DrvWriter *writer);
+json_t *drv_file_describe_pending(const DrvWriter *writer);
 
 /* The file then has no draft. */
-gboolean drv_pending_file_publish(const DrvFolder *folder, DrvFile *file, GError **error);
+gboolean drv_file_publish_pending(const DrvFolder *folder, DrvFile *file, GError **error);
 
 /* Removes all drafts from a folder, in which no one is writing. */
 gboolean drv_folder_remove_pending(const DrvFolder *folder, GError **error);

@@ -156,7 +156,7 @@ static gboolean upload(const DrvRollingWriter *self, const char *name, json_t **
     ok = ok && drv_writer_prepare(writer, self->crc, error) && check_lock(self->folder, error) &&
          (spec.resumable || drv_writer_publish(writer, error));
     if (ok && spec.resumable)
-        *draft = drv_pending_file_describe(writer);
+        *draft = drv_file_describe_pending(writer);
     if (writer && !ok)
         drv_writer_abort(writer, NULL);
     return ok;
