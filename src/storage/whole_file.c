@@ -91,6 +91,8 @@ gboolean drv_part_drain(DrvBuffer *buffer, gpointer part, GError **error)
 typedef struct {
     const guint8 *data;
     int fd;
+    DrvSaveFinish finish; /* NULL: publish */
+    gpointer finish_data;
 } Contents;
 
 static gboolean fill(DrvSink *sink, const Contents *contents, guint64 offset, guint64 length, GError **error)
@@ -124,12 +126,16 @@ static gboolean put_part(DrvWriter *self, guint index, const Contents *contents,
 
 gboolean drv_writer_put_part(DrvWriter *self, guint index, const void *data, GError **error)
 {
-    return put_part(self, index, &(Contents){data ?: "", -1}, error);
+    return put_part(self, index, &(Contents){data ?: "", .fd = -1}, error);
 }
 
 static gboolean save_once(DrvStorage *self, const DrvWriteSpec *spec, const Contents *contents, GError **error)
 {
-    g_autoptr(DrvWriter) writer = drv_storage_create(self, spec, error);
+    g_autofree char *temp_name = spec->temp_name ? NULL : drv_scratch_name();
+    DrvWriteSpec named = *spec;
+
+    named.temp_name = spec->temp_name ?: temp_name;
+    g_autoptr(DrvWriter) writer = drv_storage_create(self, &named, error);
     gboolean ok = writer != NULL;
     guint32 crc = 0;
 
@@ -137,7 +143,11 @@ static gboolean save_once(DrvStorage *self, const DrvWriteSpec *spec, const Cont
         ok = put_part(writer, i, contents, error);
         crc = drv_crc32c_combine(crc, writer->parts[i].crc, drv_writer_part_length(writer, i));
     }
-    ok = ok && drv_writer_prepare(writer, crc, error) && drv_writer_publish(writer, error);
+    if (ok && drv_writer_prepare(writer, crc, error))
+        ok = contents->finish ? contents->finish(writer, contents->finish_data, error)
+                              : drv_writer_publish(writer, error);
+    else
+        ok = FALSE;
     if (writer && !ok)
         drv_writer_abort(writer, NULL);
     return ok;
@@ -157,7 +167,7 @@ static gboolean save(DrvStorage *self, const DrvWriteSpec *spec, const Contents 
 
 gboolean drv_storage_save(DrvStorage *self, const DrvWriteSpec *spec, const void *data, GError **error)
 {
-    return save(self, spec, &(Contents){data ?: "", -1}, error);
+    return save(self, spec, &(Contents){data ?: "", .fd = -1}, error);
 }
 
 static gboolean fail_scratch(GError **error)
@@ -202,14 +212,18 @@ gboolean drv_scratch_flush(DrvScratch *self, GError **error)
     return fail_scratch(error);
 }
 
-gboolean drv_storage_save_scratch(DrvStorage *self, const DrvWriteSpec *spec, DrvScratch *scratch, GError **error)
+gboolean drv_storage_save_scratch_with(DrvStorage *self, const DrvWriteSpec *spec, DrvScratch *scratch,
+                                       DrvSaveFinish finish, gpointer data, GError **error)
 {
-    g_autofree char *temp_name = drv_scratch_name();
     DrvWriteSpec sized = *spec;
 
     if (!drv_scratch_flush(scratch, error))
         return FALSE;
     sized.size = ftello(scratch);
-    sized.temp_name = spec->temp_name ?: temp_name;
-    return save(self, &sized, &(Contents){NULL, fileno(scratch)}, error);
+    return save(self, &sized, &(Contents){NULL, fileno(scratch), finish, data}, error);
+}
+
+gboolean drv_storage_save_scratch(DrvStorage *self, const DrvWriteSpec *spec, DrvScratch *scratch, GError **error)
+{
+    return drv_storage_save_scratch_with(self, spec, scratch, NULL, NULL, error);
 }

@@ -38,6 +38,11 @@ gboolean drv_scratch_flush(DrvScratch *self, GError **error);
 /* As drv_storage_save(), for all that was written to `scratch`. The spec needs no size, and no temporary name. */
 gboolean drv_storage_save_scratch(DrvStorage *self, const DrvWriteSpec *spec, DrvScratch *scratch, GError **error);
 
+/* The same, but `finish` gets the prepared writer, to publish it or to leave that to another process. */
+typedef gboolean (*DrvSaveFinish)(DrvWriter *writer, gpointer data, GError **error);
+gboolean drv_storage_save_scratch_with(DrvStorage *self, const DrvWriteSpec *spec, DrvScratch *scratch,
+                                       DrvSaveFinish finish, gpointer data, GError **error);
+
 /* The CRC32C of a file: the stored one, or else by reading it. */
 gboolean drv_storage_crc(DrvStorage *self, const DrvEntry *entry, guint32 *crc, GError **error);
 
