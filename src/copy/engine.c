@@ -46,8 +46,9 @@ static gboolean prepare_parent(DrvRun *run, GError **error)
 {
     g_autofree char *parent = drv_path_parent(run->destination_root);
 
-    if (drv_recovery_sweeps(run->recovery) && !drv_storage_list(run->to, parent, DRV_LIST_LINKS, on_sibling, run, NULL))
-        run->has_gaps = TRUE;
+    if (drv_recovery_sweeps(run->commit.recovery) &&
+        !drv_storage_list(run->to, parent, DRV_LIST_LINKS, on_sibling, run, NULL))
+        run->commit.has_gaps = TRUE;
     if (!(drv_storage_caps(run->to, parent) & DRV_CAP_DIRECTORIES))
         return TRUE;
     g_autoptr(DrvEntry) existing = drv_storage_stat(run->to, parent, NULL);
@@ -94,10 +95,11 @@ static gboolean list_as_failed(GBytes *item, gpointer run, G_GNUC_UNUSED GError 
 static void commit(DrvRun *run)
 {
     /* A commit publishes success files last. Where deletes follow it, they wait for those too. */
-    if (run->transaction && drv_spool_count(run->doomed_files) + drv_spool_count(run->doomed_directories) == 0)
+    if (run->commit.transaction &&
+        drv_spool_count(run->deferred.extra_files) + drv_spool_count(run->deferred.extra_directories) == 0)
         drv_success_release(run);
-    if (run->recovery && !run->fatal && !run->has_gaps)
-        drv_recovery_discard_unwanted(run->recovery);
+    if (run->commit.recovery && !run->fatal && !run->commit.has_gaps)
+        drv_recovery_discard_unwanted(run->commit.recovery);
     drv_committer_commit(run);
     drv_remote_clean_up(run->remote);
 }
@@ -107,7 +109,8 @@ static void delete_and_replace(DrvRun *run, guint threads)
 {
     g_autoptr(GError) error = NULL;
 
-    if (!drv_spool_each(run->displaced, drv_delete_extras(run, threads) ? replan : list_as_failed, run, &error))
+    if (!drv_spool_each(run->deferred.replacements, drv_delete_extras(run, threads) ? replan : list_as_failed, run,
+                        &error))
         drv_run_stop(run, &error);
     finish_queued(run);
     drv_remote_clean_up(run->remote);
@@ -159,25 +162,18 @@ gboolean drv_copy_run(const DrvCopySpec *spec, DrvReport *report, GError **error
         .from = spec->source.storage,
         .source_root = g_strdup(spec->source.path),
         .to = spec->destination.storage,
-        .merged = merged,
-        .equality = spec->equality,
-        .keep = spec->keep,
-        .rate = {.bytes_per_second = spec->bandwidth},
-        .directories = directories,
-        .buffer_memory = limits.buffers,
-        .budget = budget,
-        .doomed_files = doomed_files,
-        .doomed_directories = doomed_directories,
-        .displaced = displaced,
-        .findings = findings,
-        .success_files = success_files,
-        .failed_directories = failed_directories,
+        .equality = spec->existing.equality,
+        .roots.merged = merged,
+        .attributes.keep = spec->attributes.keep,
+        .io = {limits.buffers, budget, .rate.bytes_per_second = spec->limits.bandwidth},
+        .deferred = {doomed_files, doomed_directories, displaced, success_files, failed_directories, directories, NULL,
+                     findings, FALSE},
         .failed_list = spec->failed_list ? fopen(spec->failed_list, "we") : NULL,
     };
 
     if (spec->failed_list && !run.failed_list)
         return drv_fail(error, DRV_ERROR_FAILED, "cannot write %s: %s", spec->failed_list, g_strerror(errno));
-    run.provided = drv_directories_new();
+    run.attributes.directories = drv_directories_new();
     run.listers = drv_pool_new("list", limits.listers, spec->bulk ? drv_bulk_list : drv_list_directory, &run);
     run.workers = drv_pool_new("copy", limits.workers, spec->bulk ? drv_bulk_work : drv_work_on_file, &run);
     run.remote = drv_remote_new(&run, spec->bulk ? drv_bulk_settle : drv_settle_file, limits.workers);
@@ -190,14 +186,14 @@ gboolean drv_copy_run(const DrvCopySpec *spec, DrvReport *report, GError **error
     close_failed_list(&run);
     drv_pool_free(run.listers);
     drv_pool_free(run.workers);
-    drv_directories_free(run.provided);
+    drv_directories_free(run.attributes.directories);
     g_free(run.source_root);
     g_free(run.destination_root);
-    g_free(run.destination_in_source);
-    g_free(run.source_in_destination);
-    g_free(run.destination_id);
-    g_clear_pointer(&run.source_sidecar, drv_sidecar_free);
-    g_clear_pointer(&run.destination_sidecar, drv_sidecar_free);
+    g_free(run.roots.destination_in_source);
+    g_free(run.roots.source_in_destination);
+    g_free(run.roots.destination_id);
+    g_clear_pointer(&run.attributes.source_sidecar, drv_sidecar_free);
+    g_clear_pointer(&run.attributes.destination_sidecar, drv_sidecar_free);
     if (drv_error_is(run.fatal, DRV_ERROR_CLASH))
         report->stopped_by = "same-name";
     return !run.fatal || drv_propagate(error, &run.fatal);

@@ -15,13 +15,14 @@
 
 DrvLimits drv_limits_of(const DrvCopySpec *spec)
 {
-    guint64 memory = spec->memory - FIXED_MEMORY, workers = MIN(spec->workers, memory / 4 / WORKER_MEMORY);
+    guint64 memory = spec->limits.memory - FIXED_MEMORY,
+            workers = MIN(spec->limits.workers, memory / 4 / WORKER_MEMORY);
     struct rlimit descriptors;
 
     if (getrlimit(RLIMIT_NOFILE, &descriptors) == 0)
         workers = MIN(workers, (MAX(descriptors.rlim_cur, SPARE_DESCRIPTORS) - SPARE_DESCRIPTORS) / WORKER_DESCRIPTORS);
-    if (spec->bandwidth)
-        workers = MIN(workers, MAX(spec->bandwidth / WORKER_BANDWIDTH, 8));
+    if (spec->limits.bandwidth)
+        workers = MIN(workers, MAX(spec->limits.bandwidth / WORKER_BANDWIDTH, 8));
     DrvLimits limits = {.workers = MAX(workers, 1)};
     limits.listers = MIN(MIN(limits.workers, memory / 6 / LISTER_MEMORY), MAX_LISTERS);
     limits.buffers = memory - limits.listers * LISTER_MEMORY - limits.workers * WORKER_MEMORY;

@@ -16,7 +16,7 @@ DrvStateFolder *drv_run_state_folder(const DrvRun *self, DrvEntryType type)
 {
     DrvStateFolder *folder = drv_state_folder_new(self->to, self->destination_root, type);
 
-    folder->mode = self->state_mode;
+    folder->mode = self->roots.state_mode;
     return folder;
 }
 
@@ -64,12 +64,12 @@ gboolean drv_run_has_errors(DrvRun *self)
 
 gboolean drv_run_check(DrvRun *self, GError **error)
 {
-    if (self->lock && !drv_writer_lock_check(self->lock, error)) {
+    if (self->commit.lock && !drv_writer_lock_check(self->commit.lock, error)) {
         if (drv_error_is(*error, DRV_ERROR_LOCKED))
             drv_error_recode(error, DRV_ERROR_UNREACHABLE);
         return FALSE;
     }
-    return self->task ? drv_task_confirm(self->task, error) : drv_recovery_check(self->recovery, error);
+    return self->task ? drv_task_confirm(self->task, error) : drv_recovery_check(self->commit.recovery, error);
 }
 
 static DrvVerdict ask_filter(DrvRun *self, const char *path, const DrvEntry *entry, gboolean is_source)
@@ -227,7 +227,8 @@ static void keep_path(DrvRun *self, const char *path, DrvEntryType type, gboolea
     drv_bytes_append_text(item, path);
     if (is_spared)
         drv_bytes_append_text(item, "");
-    drv_run_defer(self, type == DRV_ENTRY_DIRECTORY ? self->doomed_directories : self->doomed_files, key, item);
+    drv_run_defer(self, type == DRV_ENTRY_DIRECTORY ? self->deferred.extra_directories : self->deferred.extra_files,
+                  key, item);
 }
 
 void drv_run_delete_later(DrvRun *self, const char *path, DrvEntryType type)
@@ -250,7 +251,7 @@ static void keep_finding(DrvRun *self, const DrvEvent *event)
     drv_bytes_append_text(item, event->name);
     drv_bytes_append_text(item, event->path);
     drv_bytes_append_text(item, event->message ?: "");
-    drv_run_defer(self, self->findings, key, item);
+    drv_run_defer(self, self->deferred.events, key, item);
 }
 
 static gboolean emit_finding(GBytes *item, gpointer data, GError **error)
@@ -271,7 +272,7 @@ static gboolean emit_finding(GBytes *item, gpointer data, GError **error)
 gboolean drv_run_emit_findings(DrvRun *self, GError **error)
 {
     DRV_GRACE_SCOPE();
-    return drv_spool_each(self->findings, emit_finding, self, error);
+    return drv_spool_each(self->deferred.events, emit_finding, self, error);
 }
 
 void drv_run_note_action(DrvRun *self, const char *name, const char *path, DrvEntryType type, guint64 size)

@@ -15,64 +15,95 @@ typedef struct DrvCommit DrvCommit;
 typedef struct DrvDirectories DrvDirectories;
 typedef struct DrvRemote DrvRemote;
 
+/* Set by copy/plan/roots.h, and then constant. */
+typedef struct {
+    DrvEntryType type;
+    GPtrArray *merged; /* of DrvEntry: those of several sources that give their contents */
+    gboolean is_one_store;
+    char *destination_in_source, *source_in_destination; /* where one root lies under the other, or NULL */
+    char *destination_id;                                /* its root's version, if a link could lead there */
+    guint32 state_mode;                                  /* see DrvStateFolder */
+} DrvRunRoots;
+
+/* What all transfers share. */
+typedef struct {
+    gsize buffer_memory;
+    DrvBudget *budget;
+    DrvRate rate;
+    atomic_bool no_part_copies; /* the store has refused to copy a part by itself */
+} DrvRunIo;
+
+/* See copy/commit/. */
+typedef struct {
+    DrvRecovery *recovery;         /* NULL if nothing is to be written, and once the journal has ended */
+    DrvWriterLock *lock;           /* the spec's, our own, or NULL */
+    DrvStateFolder *locked_folder; /* if it is our own */
+    DrvCommit *transaction;        /* takes the prepared files; or NULL */
+    atomic_bool has_gaps;          /* some directory of the destination was not seen whole */
+    DrvTicker *flusher;
+    gboolean follows_unflushed_run;
+    gint64 unflushed_since;
+} DrvRunCommit;
+
+/* See copy/attributes/ and copy/execute/directories.h. */
+typedef struct {
+    DrvKeep keep;                                     /* the spec's, and what a raw path adds */
+    DrvSidecar *source_sidecar, *destination_sidecar; /* or NULL */
+    DrvDirectories *directories;
+    gboolean is_root_checked;
+    atomic_bool is_root_shared, has_met_open_copy;
+    _Atomic guint32 hidden_by_root; /* from the exact modes of what a shared root holds */
+} DrvRunAttributes;
+
+/* Work for a later stage. The run's mutex guards the spools while workers add to them. */
+typedef struct {
+    DrvSpool *extra_files, *extra_directories; /* of paths, to delete if all else succeeds */
+    DrvSpool *replacements;                    /* of actions that must wait for those deletes */
+    DrvSpool *success_files;                   /* of actions; see copy/execute/success.h */
+    DrvSpool *failed_directories;              /* where those must not be published */
+    DrvSpool *attributes;                      /* of actions, whose attributes are set at the end */
+    DrvSpool *moved_sources;                   /* of actions, whose sources are deleted after that */
+    DrvSpool *events;                          /* to be given in order */
+    atomic_bool releases_success_files;
+} DrvRunDeferred;
+
 typedef struct {
     const DrvCopySpec *spec;
     DrvReport *report;
     DrvStorage *from, *to; /* `from` is NULL if there are several sources */
     char *source_root, *destination_root;
-    DrvEntryType root_type;
-    GPtrArray *merged;    /* of DrvEntry: those of several sources that give their contents */
     DrvEquality equality; /* the spec's, or a stricter one */
-    DrvKeep keep;         /* the spec's, and what a raw path adds */
-    DrvSidecar *source_sidecar, *destination_sidecar; /* or NULL */
-    DrvRate rate;
-    gboolean is_one_store;
-
-    char *destination_in_source, *source_in_destination; /* where one root lies under the other, or NULL */
-    char *destination_id;                                /* its root's version, if a link could lead there */
-    gsize buffer_memory;
-    DrvBudget *budget;
     DrvPool *listers, *workers;
-    DrvRecovery *recovery;         /* NULL if nothing is to be written */
-    DrvWriterLock *lock;           /* the spec's, our own, or NULL */
-    DrvStateFolder *locked_folder; /* if it is our own */
-    DrvCommit *transaction;        /* takes the prepared files; or NULL */
-    DrvBulk *bulk;
-    DrvRemote *remote;    /* in a driver on YARN, or NULL */
-    DrvTask *task;        /* in one of its tasks, or NULL */
-    atomic_bool has_gaps; /* some directory of the destination was not seen whole */
-    atomic_bool no_part_copies;
+    DrvBulk *bulk;     /* the bulk planner, or NULL */
+    DrvRemote *remote; /* in a driver on YARN, or NULL */
+    DrvTask *task;     /* in one of its tasks, or NULL */
+
+    DrvRunRoots roots;
+    DrvRunIo io;
+    DrvRunCommit commit;
+    DrvRunAttributes attributes;
+    DrvRunDeferred deferred;
+
     atomic_bool has_taken_file;
-    guint32 state_mode; /* see DrvStateFolder */
-
-    /* See copy/execute/directories.h, copy/attributes/shared_root.h and copy/attributes/modes.h. */
-    DrvDirectories *provided;
-    gboolean is_root_checked;
-    atomic_bool is_root_shared, has_met_open_copy;
-    _Atomic guint32 hidden_by_root; /* from the exact modes of what a shared root holds */
-
-    /* See copy/commit/flush.h. */
-    DrvTicker *flusher;
-    gboolean follows_unflushed_run;
-    gint64 unflushed_since;
-
-    atomic_bool releases_success_files; /* see copy/execute/success.h */
-
-    DrvMutex mutex;
+    DrvMutex mutex; /* guards the rest */
     GError *fatal;
-    DrvSpool *doomed_files, *doomed_directories; /* of paths, to delete if all else succeeds */
-    DrvSpool *displaced;                         /* of actions that must wait for those deletes */
-    DrvSpool *directories;                       /* of actions, to get their attributes at the end */
-    DrvSpool *findings;                          /* of events, to be given in order at the end */
-    DrvSpool *success_files;                     /* of the workers' items */
-    DrvSpool *failed_directories;                /* where those must not be published */
     FILE *failed_list;
     int failed_list_errno;
 } DrvRun;
 
+static inline gboolean drv_run_compares(const DrvRun *self)
+{
+    return self->spec->mode >= DRV_MODE_COMPARE;
+}
+
+static inline gboolean drv_run_moves(const DrvRun *self)
+{
+    return self->spec->mode == DRV_MODE_MOVE;
+}
+
 static inline gboolean drv_run_writes(const DrvRun *self)
 {
-    return !self->spec->dry_run && !self->spec->compares_only;
+    return !self->spec->dry_run && !drv_run_compares(self);
 }
 
 char *drv_run_destination(const DrvRun *self, const char *path);

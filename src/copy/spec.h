@@ -49,49 +49,83 @@ typedef struct {
 
 typedef struct DrvBulkSpec DrvBulkSpec;
 
+typedef enum {
+    DRV_MODE_COPY,
+    DRV_MODE_MOVE,       /* delete each source that is copied or equal; needs `write.durable` and one `source` */
+    DRV_MODE_COMPARE,    /* from here on: list the differences, and change nothing */
+    DRV_MODE_FIND_NEWER, /* only the files that the destination has with a later mtime */
+} DrvCopyMode;
+
+/* Where the sources land. */
+typedef struct {
+    /* Of a source that is one file. By default it goes into a destination that is a directory, and becomes any other.
+     */
+    enum { DRV_FILE_AS_FOUND, DRV_FILE_INTO_DIRECTORY, DRV_FILE_ALWAYS_WRITTEN } single_file;
+    gboolean merges;      /* the directories among `sources` give their contents, and not themselves */
+    gboolean is_recorded; /* see copy/commit/layout.h */
+} DrvLayoutRules;
+
+/* What becomes of a file that the destination has. */
+typedef struct {
+    DrvEquality equality;
+    enum {
+        DRV_EXISTING_REPLACE,
+        DRV_EXISTING_APPEND, /* if it is the start of its source, it gets the rest in place; not with `is_atomic` */
+        DRV_EXISTING_REFUSE,
+    } policy; /* unless it is equal */
+} DrvExistingRules;
+
+typedef struct {
+    guint64 part_size;
+    DrvStorageClass storage_class;
+    gboolean records_mtime, durable;
+    gboolean is_atomic; /* lock, and publish no file unless all are verified */
+} DrvWriteRules;
+
+typedef struct {
+    DrvKeep keep;          /* on skipped files too, and on directories last */
+    gboolean limits_modes; /* what is made is no more open than its source; see copy/attributes/modes.h */
+    gboolean mirrors;      /* those that the source has lost go too; but see copy/attributes/shared_root.h */
+    gboolean keeps_root;   /* the root directory gets them as well */
+    gboolean uses_sidecar; /* what a store cannot hold is kept in its state folder, and looked for in the source's */
+} DrvAttributeRules;
+
+/* Of what the destination has and the source lacks. */
+typedef struct {
+    guint64 max; /* files; G_MAXUINT64: no limit */
+    gboolean is_on, uses_trash;
+    gboolean guards_empty_source; /* without `max`: none is deleted if the source has no file */
+    gboolean keeps_clashes;       /* a file that meets a directory is a failure, and does not replace it */
+} DrvDeleteRules;
+
+typedef struct {
+    guint64 workers, memory;
+    guint64 bandwidth;      /* bytes per second for all transfers together; 0: no limit */
+    guint64 task_bandwidth; /* for each task on YARN; 0: an equal share of `bandwidth` */
+} DrvResourceLimits;
+
 typedef struct {
     DrvLocation source, destination;
 
-    /* In place of `source`: packed entries of any stores, which go into the destination under their names. With
-     * `merges`, directories give their contents instead. Two of one name stop the job before it starts. */
+    /* In place of `source`: entries of any stores, as records, which go into the destination under their names. Two of
+     * one name stop the job before it starts. */
     DrvSpool *sources;
-    gboolean merges;
-
     DrvSelection *selection; /* only these paths under the two roots; NULL: all */
     DrvCopyHooks hooks;
-    const DrvBulkSpec *bulk; /* to recode, join or move, from one `source` and without `keep` or `deletes`; or NULL */
-
-    gboolean into_directory; /* a source that is one file goes into the destination, even if that does not exist yet */
-    gboolean replaces_file;  /* a destination that is itself a file is always written */
-    gboolean compares_only;  /* list the differences, and change nothing */
-    gboolean only_newer;     /* and of those, only the files that the destination has with a later mtime */
-    gboolean expects_files;  /* it is a failure to take none of a source that has some */
-    gboolean ignores_open_files; /* of a snapshot, since the caller deals with them */
-    DrvEquality equality;
-    gboolean appends;          /* a file that is the start of its source gets the rest, in place */
-    gboolean refuses_existing; /* a file that exists is a failure */
-    gboolean records_mtime;
-    gboolean records_layout;  /* see copy/commit/layout.h */
-    gboolean deletes_sources; /* each file that is copied or equal; needs `durable`, one `source`, and no `bulk` */
-    gboolean is_atomic;       /* lock, and publish no file unless all are verified; not with `appends` */
-    DrvStorageClass storage_class;
-
-    DrvKeep keep;                /* on skipped files too, and on directories last */
-    gboolean limits_modes;       /* what is made is no more open than its source; see copy/attributes/modes.h */
-    gboolean mirrors_attributes; /* those that the source has lost go too; but see copy/attributes/shared_root.h */
-    gboolean keeps_root;         /* the root directory gets them as well */
-    gboolean uses_sidecar; /* what a store cannot hold is kept in its state folder, and looked for in the source's */
-    DrvWriterLock *lock;   /* the destination's, if the caller holds it: nothing is changed once it is lost */
-
-    gboolean deletes, uses_trash;
-    gboolean guards_deletes; /* without `max_deletes`: none if the source has no file */
-    gboolean keeps_clashes;  /* even with `deletes`, a file that meets a directory is a failure */
-    guint64 max_deletes;     /* G_MAXUINT64: no limit */
-    gboolean dry_run, durable, verbose;
-    guint64 workers, memory, part_size;
-    guint64 bandwidth;       /* bytes per second for all transfers together; 0: no limit */
+    const DrvBulkSpec *bulk; /* for the planner of that name, from one `source`; NULL: the streaming planner */
+    DrvWriterLock *lock;     /* the destination's, if the caller holds it: nothing is changed once it is lost */
     const char *failed_list; /* a local file, or NULL */
+    DrvYarnDriver *yarn;     /* whose tasks read and write the data; NULL: this process does */
 
-    DrvYarnDriver *farm;    /* whose tasks read and write the data; NULL: this process does */
-    guint64 task_bandwidth; /* for each of those; 0: an equal share of `bandwidth` */
+    /* All from here on reaches the tasks on YARN as it is, so none of it may be a pointer. */
+    DrvCopyMode mode;
+    gboolean dry_run, verbose;
+    gboolean expects_files;      /* it is a failure to take none of a source that has some */
+    gboolean ignores_open_files; /* of a snapshot, since the caller deals with them */
+    DrvLayoutRules layout;
+    DrvExistingRules existing;
+    DrvWriteRules write;
+    DrvAttributeRules attributes;
+    DrvDeleteRules deletes;
+    DrvResourceLimits limits;
 } DrvCopySpec;

@@ -66,9 +66,9 @@ static gboolean stage(const DrvCopySpec *spec, DrvWriterLock *lock, char *stagin
 
     aside.destination.path = staging;
     aside.lock = lock;
-    aside.equality = DRV_EQUAL_BY_CHECKSUM;
-    aside.deletes = TRUE;
-    aside.keeps_clashes = FALSE;
+    aside.existing.equality = DRV_EQUAL_BY_CHECKSUM;
+    aside.deletes.is_on = TRUE;
+    aside.deletes.keeps_clashes = FALSE;
     aside.hooks = (DrvCopyHooks){judge, NULL, on_file, (gpointer)&spec->hooks};
     return clear_unless_reusable(&aside, error) && drv_copy_run(&aside, report, error) && report->errors == 0;
 }
@@ -95,8 +95,8 @@ static gboolean run_transaction(const DrvCopySpec *spec, DrvReport *report, GErr
 {
     DrvCopySpec whole = *spec;
 
-    whole.is_atomic = TRUE;
-    whole.equality = DRV_EQUAL_BY_CHECKSUM;
+    whole.write.is_atomic = TRUE;
+    whole.existing.equality = DRV_EQUAL_BY_CHECKSUM;
     return (has_journal(spec->destination, error) || (!*error && expect_absent(spec->destination, report, error))) &&
            drv_copy_run(&whole, report, error);
 }

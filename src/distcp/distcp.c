@@ -111,8 +111,8 @@ static gboolean parse_bandwidth(const char *text, guint64 maps, DrvCopySpec *spe
 
     if (text && (*end || !(each > 0)))
         return drv_fail(error, DRV_ERROR_USAGE, "-bandwidth %s is no number of MiB a second above 0", text);
-    spec->bandwidth = text ? (guint64)CLAMP(each * (double)MAX(maps, 1) * DRV_MIB, 1, 1e18) : 0;
-    spec->task_bandwidth = text ? (guint64)CLAMP(each * DRV_MIB, 1, 1e18) : 0;
+    spec->limits.bandwidth = text ? (guint64)CLAMP(each * (double)MAX(maps, 1) * DRV_MIB, 1, 1e18) : 0;
+    spec->limits.task_bandwidth = text ? (guint64)CLAMP(each * DRV_MIB, 1, 1e18) : 0;
     return TRUE;
 }
 
@@ -123,26 +123,25 @@ static gboolean translate(const DrvDistcp *self, DrvConf *conf, DrvCopySpec *spe
 
     if (drv_conf_get(conf, "distcp.copy.listing.class"))
         return drv_fail(error, DRV_ERROR_USAGE, "distcp.copy.listing.class is not supported, since it needs Java");
-    spec->equality = self->overwrite    ? DRV_EQUAL_NEVER
-                     : !self->update    ? DRV_EQUAL_ALWAYS
-                     : !self->skips_crc ? DRV_EQUAL_BY_CHECKSUM
-                     : trusts_age       ? DRV_EQUAL_BY_AGE
-                                        : DRV_EQUAL_BY_SIZE;
-    spec->appends = self->append && !self->blocks_per_chunk;
-    spec->merges = merges;
-    spec->keep = self->blocks_per_chunk ? DRV_KEEP_BLOCK_SIZE : 0;
-    spec->keeps_root = !merges || self->updates_root;
-    spec->into_directory = spec->uses_sidecar = spec->limits_modes = spec->mirrors_attributes = FALSE;
-    spec->replaces_file = spec->keeps_clashes = TRUE;
-    return drv_conf_check(conf, error) && parse_kept(self->kept, &spec->keep, error) &&
+    spec->existing.equality = self->overwrite    ? DRV_EQUAL_NEVER
+                              : !self->update    ? DRV_EQUAL_ALWAYS
+                              : !self->skips_crc ? DRV_EQUAL_BY_CHECKSUM
+                              : trusts_age       ? DRV_EQUAL_BY_AGE
+                                                 : DRV_EQUAL_BY_SIZE;
+    spec->existing.policy = self->append && !self->blocks_per_chunk ? DRV_EXISTING_APPEND : DRV_EXISTING_REPLACE;
+    spec->layout = (DrvLayoutRules){DRV_FILE_ALWAYS_WRITTEN, .merges = merges};
+    spec->attributes = (DrvAttributeRules){.keep = self->blocks_per_chunk ? DRV_KEEP_BLOCK_SIZE : 0,
+                                           .keeps_root = !merges || self->updates_root};
+    spec->deletes.keeps_clashes = TRUE;
+    return drv_conf_check(conf, error) && parse_kept(self->kept, &spec->attributes.keep, error) &&
            parse_bandwidth(self->bandwidth ?: drv_conf_get(conf, "distcp.map.bandwidth.mb"), self->maps, spec, error);
 }
 
 static gboolean check_kept(const DrvCopySpec *spec, const Sources *sources, GError **error)
 {
-    gboolean is_acl = (spec->keep & DRV_KEEP_ACL) != 0;
+    gboolean is_acl = (spec->attributes.keep & DRV_KEEP_ACL) != 0;
 
-    if (!(spec->keep & (DRV_KEEP_ACL | DRV_KEEP_XATTRS)) ||
+    if (!(spec->attributes.keep & (DRV_KEEP_ACL | DRV_KEEP_XATTRS)) ||
         (!sources->lacks_cluster &&
          (drv_storage_caps(spec->destination.storage, spec->destination.path) & DRV_CAP_CLUSTER)))
         return TRUE;
@@ -172,7 +171,7 @@ static gboolean run_diff(const DrvDistcp *self, DrvCopySpec *spec, DrvReport *re
 
     if (spec->sources)
         return drv_fail(error, DRV_ERROR_USAGE, "-diff and -rdiff take exactly one source");
-    spec->keeps_root = FALSE;
+    spec->attributes.keeps_root = FALSE;
     return drv_diff_run(spec, g_str_equal(names[0], ".") ? "" : names[0], g_str_equal(names[1], ".") ? "" : names[1],
                         self->rdiff != NULL, report, error);
 }
@@ -181,7 +180,7 @@ static gboolean run_diff(const DrvDistcp *self, DrvCopySpec *spec, DrvReport *re
 static const char *name_in_target(const DrvCopySpec *spec, const DrvEntry *source, const DrvEntry *target)
 {
     gboolean goes_inside = target && target->type == DRV_ENTRY_DIRECTORY && source &&
-                           (source->type != DRV_ENTRY_DIRECTORY || !spec->merges);
+                           (source->type != DRV_ENTRY_DIRECTORY || !spec->layout.merges);
 
     return goes_inside ? source->name : "";
 }
@@ -199,21 +198,22 @@ static gboolean run_copy(const DrvDistcp *self, DrvCopySpec *spec, DrvStores *to
     inner.destination.path = root;
     if (!drv_copy_run(&inner, report, error))
         return FALSE;
-    return !spec->records_layout || spec->dry_run || report->errors > 0 || drv_layout_remove(spec->destination, error);
+    return !spec->layout.is_recorded || spec->dry_run || report->errors > 0 ||
+           drv_layout_remove(spec->destination, error);
 }
 
 /* Only a plain copy of one directory lands elsewhere once its target exists. TRUE if an earlier run made that. */
 static gboolean resume_layout(const DrvDistcp *self, DrvCopySpec *spec, const DrvEntry *source, const DrvEntry *target,
                               GError **error)
 {
-    if (!source || source->type != DRV_ENTRY_DIRECTORY || spec->merges || self->is_atomic)
+    if (!source || source->type != DRV_ENTRY_DIRECTORY || spec->layout.merges || self->is_atomic)
         return FALSE;
     gboolean resumes = target && target->type == DRV_ENTRY_DIRECTORY &&
                        drv_layout_is_unfinished(spec->source, spec->destination, error);
-    spec->records_layout = resumes || !target;
+    spec->layout.is_recorded = resumes || !target;
     if (resumes) {
         drv_warn("an earlier run of this copy made the target and did not finish, so this one goes on there");
-        spec->equality = DRV_EQUAL_BY_CHECKSUM;
+        spec->existing.equality = DRV_EQUAL_BY_CHECKSUM;
     }
     return resumes;
 }
@@ -259,7 +259,7 @@ gboolean drv_distcp_run(const DrvDistcp *self, DrvCopySpec spec, DrvStores *from
         return FALSE;
     if (drv_spool_count(entries) > 1) {
         spec.sources = entries;
-        spec.keeps_root = FALSE;
+        spec.attributes.keeps_root = FALSE;
         return run_with(self, &spec, NULL, filter, to, report, error);
     }
     g_autoptr(GBytes) only = drv_spool_pop_last(entries, error);

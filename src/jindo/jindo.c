@@ -37,7 +37,7 @@ static gboolean note(DrvBulkOutcome outcome, const DrvBulkFile *file, gpointer d
     self->bytes[outcome] += file->size;
     if (!self->manifest)
         return TRUE;
-    if (self->spec.compares_only)
+    if (self->spec.mode >= DRV_MODE_COMPARE)
         return outcome <= DRV_OUTCOME_SAME ||
                drv_manifest_add(self->manifest, &(DrvBulkFile){file->path, file->path, file->size}, error);
     if (outcome == DRV_OUTCOME_PLANNED && !g_utf8_validate(file->path, -1, NULL))
@@ -48,17 +48,18 @@ static gboolean note(DrvBulkOutcome outcome, const DrvBulkFile *file, gpointer d
 
 static gboolean deliver_manifest(DrvJindo *self, DrvRun *run, GError **error)
 {
-    const DrvStreamSpec spec = {.path = self->options->output_manifest,
-                                .write = {.durable = run->spec->durable, .resumable = run->transaction != NULL},
-                                .most = (drv_manifest_count(self->manifest) + 1) * 4096,
-                                .overhead = drv_encoder_memory(drv_codec_by_name("gzip"), 1)};
+    const DrvStreamSpec spec = {
+        .path = self->options->output_manifest,
+        .write = {.durable = run->spec->write.durable, .resumable = run->commit.transaction != NULL},
+        .most = (drv_manifest_count(self->manifest) + 1) * 4096,
+        .overhead = drv_encoder_memory(drv_codec_by_name("gzip"), 1)};
     g_autoptr(DrvStream) stream = drv_stream_new(run, &spec, error);
     g_autoptr(DrvPendingFile) pending = stream && drv_manifest_write(self->manifest, drv_stream_write, stream, error)
                                             ? drv_stream_finish(stream, error)
                                             : NULL;
 
-    return (pending &&
-            drv_publish_or_defer(run, &(DrvPublication){.commit = run->transaction}, spec.path, pending, error)) ||
+    return (pending && drv_publish_or_defer(run, &(DrvPublication){.commit = run->commit.transaction}, spec.path,
+                                            pending, error)) ||
            drv_prefix(error, "cannot write the manifest %s: ", spec.path);
 }
 
@@ -70,7 +71,7 @@ static gboolean supplement(DrvRun *run, gpointer data, GError **error)
     if (!self->manifest)
         return TRUE;
     g_autofree char *path = drv_run_destination(run, self->options->output_manifest);
-    gboolean is_void = run->spec->bulk->moves && drv_manifest_count(self->manifest) == 0;
+    gboolean is_void = drv_run_moves(run) && drv_manifest_count(self->manifest) == 0;
     g_autoptr(DrvEntry) existing = is_void ? drv_storage_find(run->to, path, error) : NULL;
     self->is_listed = existing || (!*error && deliver_manifest(self, run, error));
     return self->is_listed;
@@ -79,11 +80,11 @@ static gboolean supplement(DrvRun *run, gpointer data, GError **error)
 /* A transaction's uploads may rest for long, and then still be wanted. */
 static gboolean clean_up(const DrvJindo *self, DrvRun *run, GError **error)
 {
-    g_autoptr(GPtrArray) journals = drv_recovery_other_journals(run->recovery, TRUE, error);
+    g_autoptr(GPtrArray) journals = drv_recovery_other_journals(run->commit.recovery, TRUE, error);
     DrvPendingCount count = {0};
 
     for (guint i = 0; journals && i < journals->len; i++) {
-        if (!drv_recovery_inherited(run->recovery, journals->pdata[i])) {
+        if (!drv_recovery_inherited(run->commit.recovery, journals->pdata[i])) {
             drv_warn("another run is writing to the destination, so unfinished uploads are left alone");
             return TRUE;
         }
@@ -126,7 +127,7 @@ static gboolean save_differences(DrvJindo *self, DrvReport *report, GError **err
 static json_t *counters(const DrvJindo *self, const DrvReport *report)
 {
     const _Atomic guint64 *files = self->files;
-    gboolean compares = self->spec.compares_only;
+    gboolean compares = self->spec.mode >= DRV_MODE_COMPARE;
     guint64 failed = files[DRV_OUTCOME_FAILED] + files[DRV_OUTCOME_FAILED_CHECKSUM];
     const struct {
         const char *name;
@@ -173,7 +174,7 @@ static gboolean run_job(DrvJindo *self, DrvReport *report, GError **error)
         return drv_prefix(error, "cannot use the destination: ");
     if (!drv_conf_check(drv_stores_conf(self->stores), error) || !drv_jindo_prepare_sources(self, error))
         return FALSE;
-    gboolean lists_differences = self->spec.compares_only && !self->group_by && !self->spec.dry_run;
+    gboolean lists_differences = self->spec.mode >= DRV_MODE_COMPARE && !self->group_by && !self->spec.dry_run;
     g_autofree char *directory = lists_differences ? source_directory(&self->spec.source)
                                                    : drv_storage_qualify(destination->storage, destination->path);
     self->manifest = lists_differences || self->options->output_manifest ? drv_manifest_new(directory) : NULL;
@@ -193,7 +194,8 @@ gboolean drv_jindo_run(const DrvJindoOptions *options, const DrvCopySpec *spec, 
     DrvBulkSpec bulk = *spec->bulk;
 
     bulk.joins = options->group_by != NULL;
-    bulk.adds = bulk.joins && (bulk.moves || options->previous_manifest) && !spec->compares_only;
+    bulk.adds =
+        bulk.joins && (spec->mode == DRV_MODE_MOVE || options->previous_manifest) && spec->mode < DRV_MODE_COMPARE;
     bulk.reserved = options->output_manifest;
     bulk.takes_named_only = options->prefixes || options->copies_from_manifest;
     bulk.supply = drv_jindo_supply;
@@ -204,7 +206,7 @@ gboolean drv_jindo_run(const DrvJindoOptions *options, const DrvCopySpec *spec, 
     bulk.data = &self;
     self.spec.bulk = &bulk;
     /* Only the manifest says what has been joined, so the outputs must not appear without it. */
-    self.spec.is_atomic |= bulk.adds && !bulk.moves;
+    self.spec.write.is_atomic |= bulk.adds && spec->mode != DRV_MODE_MOVE;
     gboolean ok = run_job(&self, report, error);
 
     json_object_set_new(report->results, DRV_JINDO_COUNTERS, counters(&self, report));

@@ -143,7 +143,7 @@ static gboolean refuse_repeat(DrvJindo *self, GError **error)
     const DrvLocation *destination = &self->spec.destination;
     const char *name = self->options->output_manifest;
 
-    if (!name || !self->spec.bulk->adds || self->spec.bulk->moves)
+    if (!name || !self->spec.bulk->adds || self->spec.mode == DRV_MODE_MOVE)
         return TRUE;
     g_autofree char *path = drv_path_join(destination->path, name);
     g_autoptr(DrvEntry) entry = drv_storage_find(destination->storage, path, error);

@@ -166,23 +166,14 @@ DrvCopySpec drv_copy_settings_spec(const DrvCopySettings *self)
 
     parse_preserve(self->preserve, &keep, NULL); /* the command's check has refused a bad one */
     return (DrvCopySpec){
-        .into_directory = g_str_has_suffix(self->destination, "/"),
-        .deletes = self->delete,
-        .uses_trash = self->trash,
-        .max_deletes = self->max_delete,
-        .dry_run = self->common.dry_run,
-        .durable = self->fsync,
-        .verbose = self->common.verbose,
-        .workers = self->common.workers,
-        .memory = self->common.memory,
-        .part_size = self->part_size,
-        .bandwidth = self->bandwidth,
-        .keep = keep,
-        .limits_modes = TRUE,
-        .mirrors_attributes = TRUE,
-        .keeps_root = TRUE,
-        .uses_sidecar = TRUE,
         .failed_list = self->failed_list,
+        .dry_run = self->common.dry_run,
+        .verbose = self->common.verbose,
+        .layout.single_file = g_str_has_suffix(self->destination, "/") ? DRV_FILE_INTO_DIRECTORY : DRV_FILE_AS_FOUND,
+        .write = {.part_size = self->part_size, .durable = self->fsync},
+        .attributes = {keep, .limits_modes = TRUE, .mirrors = TRUE, .keeps_root = TRUE, .uses_sidecar = TRUE},
+        .deletes = {.is_on = self->delete, .uses_trash = self->trash, .max = self->max_delete},
+        .limits = {self->common.workers, self->common.memory, .bandwidth = self->bandwidth},
     };
 }
 
@@ -209,7 +200,7 @@ gboolean drv_copy_settings_locate(const DrvCopySettings *self, DrvBarePath bare,
            drv_overlap_expect_two_clusters(source->storage, destination->storage, error);
 }
 
-DrvYarnDriver *drv_copy_open_farm(const DrvSettings *settings, const char *name, const DrvLocation *destination,
+DrvYarnDriver *drv_copy_open_yarn(const DrvSettings *settings, const char *name, const DrvLocation *destination,
                                   DrvReport *report, GError **error)
 {
     g_autofree char *url = drv_storage_url(destination->storage, destination->path);
@@ -219,7 +210,7 @@ DrvYarnDriver *drv_copy_open_farm(const DrvSettings *settings, const char *name,
     return farm;
 }
 
-DrvYarnDriver *drv_copy_open_farm_at(const DrvSettings *settings, const char *name, DrvStores *stores,
+DrvYarnDriver *drv_copy_open_yarn_at(const DrvSettings *settings, const char *name, DrvStores *stores,
                                      const char *destination, DrvReport *report, GError **error)
 {
     g_autofree char *path = NULL;
@@ -227,7 +218,7 @@ DrvYarnDriver *drv_copy_open_farm_at(const DrvSettings *settings, const char *na
     if (!drv_settings_want_yarn(settings))
         return NULL;
     DrvStorage *storage = drv_stores_open(stores, destination, DRV_BARE_IS_DEFAULT_FS, &path, error);
-    return storage ? drv_copy_open_farm(settings, name, &(DrvLocation){storage, path}, report, error) : NULL;
+    return storage ? drv_copy_open_yarn(settings, name, &(DrvLocation){storage, path}, report, error) : NULL;
 }
 
 static gboolean select_line(const char *line, gpointer selection, GError **error)
@@ -255,10 +246,10 @@ static gboolean run_engine(const Settings *self, DrvCopySpec *spec, DrvReport *r
     spec->source = source;
     spec->destination = destination;
     if (!drv_copy_check_globs(&self->copy, source, destination, error) ||
-        (spec->deletes && !drv_guard_root(spec, error)))
+        (spec->deletes.is_on && !drv_guard_root(spec, error)))
         return FALSE;
-    G_GNUC_UNUSED g_autoptr(DrvYarnDriver) farm = spec->farm =
-        drv_copy_open_farm(&self->copy.common, spec->compares_only ? "verify" : "copy", &destination, report, error);
+    G_GNUC_UNUSED g_autoptr(DrvYarnDriver) farm = spec->yarn = drv_copy_open_yarn(
+        &self->copy.common, spec->mode >= DRV_MODE_COMPARE ? "verify" : "copy", &destination, report, error);
     spec->selection = selection;
     spec->hooks = (DrvCopyHooks){.filter = drv_patterns_filter, .data = patterns};
     return !*error && drv_copy_run(spec, report, error);
@@ -267,22 +258,23 @@ static gboolean run_engine(const Settings *self, DrvCopySpec *spec, DrvReport *r
 static gboolean translate_copy(const Settings *self, DrvCopySpec *spec, DrvBulkSpec *bulk, GError **error)
 {
     *spec = drv_copy_settings_spec(&self->copy);
-    *bulk = (DrvBulkSpec){.moves = self->move};
+    spec->mode = self->move ? DRV_MODE_MOVE : DRV_MODE_COPY;
+    *bulk = (DrvBulkSpec){0};
     if (!drv_parse_codec(codec.name, self->codec, bulk, error) ||
-        !drv_parse_storage_class(storage_class.name, self->storage_class, &spec->storage_class, error))
+        !drv_parse_storage_class(storage_class.name, self->storage_class, &spec->write.storage_class, error))
         return FALSE;
     /* A matching mtime is no reason to delete a source. */
-    spec->equality = self->checksum || self->move ? DRV_EQUAL_BY_CHECKSUM : DRV_EQUAL_BY_MTIME;
-    spec->records_mtime = TRUE;
-    spec->guards_deletes = TRUE;
+    spec->existing.equality = self->checksum || self->move ? DRV_EQUAL_BY_CHECKSUM : DRV_EQUAL_BY_MTIME;
+    spec->write.records_mtime = TRUE;
+    spec->deletes.guards_empty_source = TRUE;
     spec->expects_files =
         (self->copy.includes || self->copy.excludes) && !self->move; /* it may have moved all before */
-    spec->is_atomic = self->atomic;
-    spec->durable |= self->move || self->atomic;
-    spec->bulk = bulk->moves || bulk->recodes ? bulk : NULL;
-    return !spec->bulk || !(spec->deletes || spec->keep) ||
+    spec->write.is_atomic = self->atomic;
+    spec->write.durable |= self->move || self->atomic;
+    spec->bulk = self->move || bulk->recodes ? bulk : NULL;
+    return !spec->bulk || !(spec->deletes.is_on || spec->attributes.keep) ||
            drv_fail(error, DRV_ERROR_USAGE, "--%s cannot be used with --%s", self->move ? "move" : "codec",
-                    spec->deletes ? "delete" : "preserve");
+                    spec->deletes.is_on ? "delete" : "preserve");
 }
 
 static gboolean check_copy(gconstpointer settings, GError **error)
@@ -304,12 +296,13 @@ static gboolean run_verify(gconstpointer settings, DrvReport *report, GError **e
     DrvCopySpec spec = drv_copy_settings_spec(&self->copy);
     DrvBulkSpec bulk = {.lists_extras = TRUE};
 
-    spec.equality = self->read ? DRV_EQUAL_BY_READING : DRV_EQUAL_BY_CHECKSUM;
-    spec.compares_only = spec.expects_files = TRUE;
+    spec.existing.equality = self->read ? DRV_EQUAL_BY_READING : DRV_EQUAL_BY_CHECKSUM;
+    spec.mode = DRV_MODE_COMPARE;
+    spec.expects_files = TRUE;
     if (!drv_parse_codec(codec.name, self->codec, &bulk, error))
         return FALSE;
     spec.bulk = bulk.recodes ? &bulk : NULL;
-    if (spec.bulk && spec.keep)
+    if (spec.bulk && spec.attributes.keep)
         return drv_fail(error, DRV_ERROR_USAGE, "--codec cannot be used with --preserve");
     return run_engine(self, &spec, report, error);
 }

@@ -31,11 +31,11 @@ gboolean drv_copy_check(gconstpointer settings, GError **error);
 DrvCopySpec drv_copy_settings_spec(const DrvCopySettings *self);
 
 /* The farm for a job with that destination, or NULL without an error: the job runs here. */
-DrvYarnDriver *drv_copy_open_farm(const DrvSettings *settings, const char *name, const DrvLocation *destination,
+DrvYarnDriver *drv_copy_open_yarn(const DrvSettings *settings, const char *name, const DrvLocation *destination,
                                   DrvReport *report, GError **error);
 
 /* The same for a destination as Hadoop's tools take it. */
-DrvYarnDriver *drv_copy_open_farm_at(const DrvSettings *settings, const char *name, DrvStores *stores,
+DrvYarnDriver *drv_copy_open_yarn_at(const DrvSettings *settings, const char *name, DrvStores *stores,
                                      const char *destination, DrvReport *report, GError **error);
 
 /* Refuses a glob that starts with the path of the source or the destination, and warns of one that cannot match. */

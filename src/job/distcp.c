@@ -134,7 +134,7 @@ static DrvYarnDriver *open_farm(const Settings *self, DrvStores *to, DrvReport *
 
     common.yarn.tasks = MAX(self->distcp.maps, 1);
     common.yarn.is_dynamic = has_strategy(self, "dynamic");
-    return drv_copy_open_farm_at(&common, "distcp", to, self->copy.destination, report, error);
+    return drv_copy_open_yarn_at(&common, "distcp", to, self->copy.destination, report, error);
 }
 
 static gboolean run(gconstpointer settings, DrvReport *report, GError **error)
@@ -147,7 +147,7 @@ static gboolean run(gconstpointer settings, DrvReport *report, GError **error)
                                   : NULL;
 
     DrvCopySpec spec = drv_copy_settings_spec(copy);
-    G_GNUC_UNUSED g_autoptr(DrvYarnDriver) farm = spec.farm =
+    G_GNUC_UNUSED g_autoptr(DrvYarnDriver) farm = spec.yarn =
         *error ? NULL : open_farm(self, to ?: from, report, error);
     DrvDistcp distcp = self->distcp;
 

@@ -84,8 +84,8 @@ static gboolean parse_bandwidth(const Settings *self, DrvCopySpec *spec, GError 
 
     if (*end || !(each == -1 || (each >= 0.001 && each <= 1e6)))
         return drv_fail(error, DRV_ERROR_USAGE, "--bandwidth must be a number of MiB above zero, or -1 for no limit");
-    spec->task_bandwidth = each < 0 ? 0 : (guint64)(each * DRV_MIB);
-    spec->bandwidth = spec->task_bandwidth * self->parallelism;
+    spec->limits.task_bandwidth = each < 0 ? 0 : (guint64)(each * DRV_MIB);
+    spec->limits.bandwidth = spec->limits.task_bandwidth * self->parallelism;
     return TRUE;
 }
 
@@ -100,24 +100,25 @@ static gboolean translate(const Settings *self, Job *job, GError **error)
     guint64 tasks_here = drv_settings_want_yarn(&self->common) ? 1 : self->parallelism;
 
     job->jindo = self->jindo;
-    job->bulk = (DrvBulkSpec){.target_size = self->target_size * DRV_MIB,
-                              .moves = self->moves,
-                              .largest_first = self->balances || self->is_dynamic};
-    job->spec = (DrvCopySpec){.bulk = &job->bulk,
-                              .into_directory = TRUE,
-                              .is_atomic = self->is_atomic && !self->compares,
-                              .compares_only = self->compares,
-                              .equality = self->updates || self->compares ? DRV_EQUAL_BY_CHECKSUM : DRV_EQUAL_NEVER,
-                              .dry_run = self->common.dry_run,
-                              .durable = self->moves || self->is_atomic,
-                              .verbose = self->common.verbose,
-                              .workers = MIN(self->common.workers, tasks_here * WORKERS_PER_TASK),
-                              .memory = self->common.memory};
+    job->bulk =
+        (DrvBulkSpec){.target_size = self->target_size * DRV_MIB, .largest_first = self->balances || self->is_dynamic};
+    job->spec = (DrvCopySpec){
+        .bulk = &job->bulk,
+        .mode = self->compares ? DRV_MODE_COMPARE
+                : self->moves  ? DRV_MODE_MOVE
+                               : DRV_MODE_COPY,
+        .dry_run = self->common.dry_run,
+        .verbose = self->common.verbose,
+        .layout.single_file = DRV_FILE_INTO_DIRECTORY,
+        .existing.equality = self->updates || self->compares ? DRV_EQUAL_BY_CHECKSUM : DRV_EQUAL_NEVER,
+        .write = {.durable = self->moves || self->is_atomic, .is_atomic = self->is_atomic && !self->compares},
+        .limits = {MIN(self->common.workers, tasks_here * WORKERS_PER_TASK), .memory = self->common.memory},
+    };
     job->jindo.requires_previous = g_ascii_strcasecmp(self->require_previous, "true") == 0;
     if (!job->jindo.requires_previous && g_ascii_strcasecmp(self->require_previous, "false") != 0)
         return drv_fail(error, DRV_ERROR_USAGE, "--requirePreviousManifest must be true or false");
     return parse_bandwidth(self, &job->spec, error) && drv_parse_codec("outputCodec", self->codec, &job->bulk, error) &&
-           drv_parse_storage_class("policy", self->policy, &job->spec.storage_class, error);
+           drv_parse_storage_class("policy", self->policy, &job->spec.write.storage_class, error);
 }
 
 static gboolean check_clashes(const Settings *self, GError **error)
@@ -217,8 +218,8 @@ static gboolean run_job(const Settings *self, Job *job, DrvConf *conf, DrvReport
     common.yarn.tasks = self->parallelism;
     common.yarn.is_dynamic = self->is_dynamic;
     g_autoptr(DrvStores) stores = drv_stores_new(conf);
-    G_GNUC_UNUSED g_autoptr(DrvYarnDriver) farm = job->spec.farm =
-        drv_copy_open_farm_at(&common, "jindo distcp", stores, self->jindo.destination, report, error);
+    G_GNUC_UNUSED g_autoptr(DrvYarnDriver) farm = job->spec.yarn =
+        drv_copy_open_yarn_at(&common, "jindo distcp", stores, self->jindo.destination, report, error);
     return !*error && drv_jindo_run(&job->jindo, &job->spec, stores, report, error) && drv_stores_flush(stores, error);
 }
 

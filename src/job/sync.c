@@ -50,16 +50,16 @@ static gboolean run(gconstpointer settings, DrvReport *report, GError **error)
         return FALSE;
     if (!drv_copy_check_globs(copy, source, destination, error))
         return FALSE;
-    G_GNUC_UNUSED g_autoptr(DrvYarnDriver) farm = spec.farm =
-        drv_copy_open_farm(&copy->common, "sync", &destination, report, error);
+    G_GNUC_UNUSED g_autoptr(DrvYarnDriver) farm = spec.yarn =
+        drv_copy_open_yarn(&copy->common, "sync", &destination, report, error);
     if (*error)
         return FALSE;
     append_globs(filters, '+', copy->includes);
     append_globs(filters, '-', copy->excludes);
     spec.source = source;
     spec.destination = destination;
-    spec.equality = DRV_EQUAL_BY_CHECKSUM;
-    spec.records_mtime = TRUE;
+    spec.existing.equality = DRV_EQUAL_BY_CHECKSUM;
+    spec.write.records_mtime = TRUE;
     if (copy->includes || copy->excludes)
         spec.hooks = (DrvCopyHooks){.filter = drv_patterns_filter, .data = patterns};
     const DrvSyncOptions options = {self->keep, copy->preserve != NULL, self->reconcile, self->finish, filters->str};

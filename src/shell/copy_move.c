@@ -30,13 +30,13 @@ gboolean drv_shell_copy_spec(const DrvShell *shell, DrvCopySpec *spec, GError **
 {
     const char *threads = drv_shell_value(shell, "t") ?: WORKERS;
 
-    *spec = (DrvCopySpec){.equality = DRV_EQUAL_NEVER,
-                          .refuses_existing = !drv_shell_has(shell, "f"),
-                          .keeps_root = TRUE,
-                          .memory = MEMORY};
-    if (!g_ascii_string_to_unsigned(threads, 10, 1, G_MAXINT32, &spec->workers, NULL))
+    *spec = (DrvCopySpec){
+        .existing = {DRV_EQUAL_NEVER, drv_shell_has(shell, "f") ? DRV_EXISTING_REPLACE : DRV_EXISTING_REFUSE},
+        .attributes.keeps_root = TRUE,
+        .limits.memory = MEMORY};
+    if (!g_ascii_string_to_unsigned(threads, 10, 1, G_MAXINT32, &spec->limits.workers, NULL))
         return drv_fail(error, DRV_ERROR_USAGE, "-t %s is no number of threads", threads);
-    return !drv_shell_has(shell, "p") || parse_kept(drv_shell_value(shell, "p"), &spec->keep, error);
+    return !drv_shell_has(shell, "p") || parse_kept(drv_shell_value(shell, "p"), &spec->attributes.keep, error);
 }
 
 static DrvLocation location_of(const DrvPathData *item)
@@ -63,7 +63,7 @@ gboolean drv_shell_copy(const DrvShell *shell, DrvCopySpec spec, const DrvPathDa
 
     if (!run_engine(shell, spec, source, target, error))
         return FALSE;
-    return !spec.records_layout || shell->report->errors > errors || drv_layout_remove(target, error);
+    return !spec.layout.is_recorded || shell->report->errors > errors || drv_layout_remove(target, error);
 }
 
 /* drover's state goes too, where the engine has taken the attributes in it along. */
@@ -121,12 +121,13 @@ gboolean drv_shell_move(const DrvShell *shell, DrvCopySpec spec, const DrvPathDa
     const DrvEntry *root = &source->entry;
     guint64 errors = shell->report->errors;
 
-    if (root->storage == target.storage && drv_path_data_can(source, DRV_CAP_RENAME) && spec.refuses_existing &&
-        !spec.keep && spec.equality == DRV_EQUAL_NEVER)
+    if (root->storage == target.storage && drv_path_data_can(source, DRV_CAP_RENAME) &&
+        spec.existing.policy == DRV_EXISTING_REFUSE && !spec.attributes.keep &&
+        spec.existing.equality == DRV_EQUAL_NEVER)
         return rename_with_state(root, target.path, error);
     gboolean is_link = is_link_to_directory(source);
-    spec.durable = TRUE;
-    spec.deletes_sources = !is_link;
+    spec.write.durable = TRUE;
+    spec.mode = is_link ? DRV_MODE_COPY : DRV_MODE_MOVE;
     if (!run_engine(shell, spec, source, target, error))
         return FALSE;
     if (shell->report->errors > errors)
@@ -134,7 +135,7 @@ gboolean drv_shell_move(const DrvShell *shell, DrvCopySpec spec, const DrvPathDa
     if (!(is_link ? drv_storage_remove(root->storage, root->path, DRV_ENTRY_FILE, error)
                   : remove_emptied(root, target, error)))
         return FALSE;
-    return !spec.records_layout || (drv_failpoint("moved", error) && drv_layout_remove(target, error));
+    return !spec.layout.is_recorded || (drv_failpoint("moved", error) && drv_layout_remove(target, error));
 }
 
 gboolean drv_shell_move_is_unfinished(const DrvPathData *source, const DrvPathData *target, GError **error)

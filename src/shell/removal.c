@@ -35,7 +35,7 @@ static gboolean move_to_trash(const DrvShell *shell, const DrvPathData *item, co
         return FALSE;
     if (namesake)
         g_string_append_printf(target, "%" G_GINT64_FORMAT, g_get_real_time() / DRV_MS);
-    spec.refuses_existing = TRUE;
+    spec.existing.policy = DRV_EXISTING_REFUSE;
     if (!namesake && drv_path_data_can(item, DRV_CAP_TRASH)
             ? !drv_storage_trash(storage, item->entry.path, error)
             : !drv_storage_mkdir(storage, parent, error) ||

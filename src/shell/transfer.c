@@ -49,7 +49,7 @@ static gboolean check_target(const DrvShell *shell, const Transfer *self, const 
         return TRUE;
     if (drv_path_data_is_directory(source) && !self->moves)
         return drv_path_data_expect_directory(target, error) || drv_prefix(error, "to `%s': ", target->shown);
-    return (!self->spec.refuses_existing && target->entry.type == DRV_ENTRY_FILE &&
+    return (self->spec.existing.policy != DRV_EXISTING_REFUSE && target->entry.type == DRV_ENTRY_FILE &&
             !drv_path_data_is_directory(source)) ||
            drv_path_data_fail_existing(error) || drv_prefix(error, "to `%s': ", target->shown);
 }
@@ -60,7 +60,7 @@ static gboolean run_batch(const DrvShell *shell, const Transfer *self, GError **
 
     spec.sources = self->batch;
     spec.destination = (DrvLocation){self->destination->entry.storage, (char *)self->destination->entry.path};
-    spec.keeps_root = FALSE;
+    spec.attributes.keeps_root = FALSE;
     return drv_spool_count(self->batch) == 0 ||
            (drv_copy_run(&spec, shell->report, error) && drv_spool_clear(self->batch, error));
 }
@@ -108,9 +108,9 @@ static gboolean transfer_item(const DrvShell *shell, const DrvPathData *source, 
         return FALSE;
     if (resumes) {
         drv_warn("an earlier run made `%s' and did not finish, so this one goes on there", target->shown);
-        spec.equality = DRV_EQUAL_BY_CHECKSUM;
+        spec.existing.equality = DRV_EQUAL_BY_CHECKSUM;
     }
-    spec.records_layout = drv_path_data_is_directory(source) && (resumes || !target->exists);
+    spec.layout.is_recorded = drv_path_data_is_directory(source) && (resumes || !target->exists);
     return (self->moves ? drv_shell_move : drv_shell_copy)(shell, spec, source, place, error);
 }
 
@@ -118,10 +118,11 @@ static gboolean check_destination(const Transfer *self, guint64 sources, GError 
 {
     const DrvPathData *destination = self->destination;
 
-    if (sources > 1           ? drv_path_data_expect_directory(destination, error)
-        : destination->exists ? drv_path_data_is_directory(destination) || !self->spec.refuses_existing ||
-                                    drv_path_data_fail_existing(error)
-                              : drv_path_data_expect_parent(destination, error))
+    if (sources > 1 ? drv_path_data_expect_directory(destination, error)
+        : destination->exists
+            ? drv_path_data_is_directory(destination) || self->spec.existing.policy != DRV_EXISTING_REFUSE ||
+                  drv_path_data_fail_existing(error)
+            : drv_path_data_expect_parent(destination, error))
         return TRUE;
     return drv_prefix(error, "`%s': ", destination->shown);
 }
@@ -151,7 +152,7 @@ static gboolean put_input(const Transfer *self, GError **error)
 
     if (!scratch)
         return FALSE;
-    if (target->exists && (self->spec.refuses_existing || drv_path_data_is_directory(target)))
+    if (target->exists && (self->spec.existing.policy == DRV_EXISTING_REFUSE || drv_path_data_is_directory(target)))
         return drv_path_data_fail_existing(error) || drv_prefix(error, "`%s': ", target->shown);
     do {
         if (!read_piece(STDIN_FILENO, piece, error) || !drv_scratch_write(piece->data, piece->len, scratch, error))

@@ -110,11 +110,11 @@ gboolean drv_replay_prepare(const DrvDiffReplay *self, DrvReplayJournal *journal
         json_object_set_new(journal->head, DRV_REPLAY_DELETES, json_true());
     else if (plan && !drv_diff_plan_each(plan, survey_step, &survey, error))
         return FALSE;
-    if (survey.doomed > self->spec.max_deletes) {
+    if (survey.doomed > self->spec.deletes.max) {
         drv_error_set(error, DRV_ERROR_FAILED,
                       "nothing was changed: %" G_GUINT64_FORMAT
                       " files would be deleted, and --max-delete is %" G_GUINT64_FORMAT,
-                      survey.doomed, self->spec.max_deletes);
+                      survey.doomed, self->spec.deletes.max);
         return drv_hint(error, "see which with --dry-run and no limit; if that is right, raise the limit");
     }
     return self->spec.dry_run ||
@@ -130,7 +130,7 @@ static guint32 mode_of_source(const DrvDiffReplay *self, const char *path)
 
     if (!source || !drv_storage_plain_mode(source, &mode, NULL))
         return 0700;
-    return (self->spec.keep & (DRV_KEEP_MODE | DRV_KEEP_ACL) ? drv_modes_for_any_group(mode) : mode) | 0700;
+    return (self->spec.attributes.keep & (DRV_KEEP_MODE | DRV_KEEP_ACL) ? drv_modes_for_any_group(mode) : mode) | 0700;
 }
 
 static gboolean make_like_source(const DrvDiffReplay *self, const char *path, GError **error)
@@ -152,8 +152,8 @@ static gboolean make_parent(const DrvDiffReplay *self, const char *path, GError 
     if (drv_path_below(PARKED, path))
         return drv_storage_mkdir_mode(store(self), inside, drv_state_folder_mode(self->folder), error) &&
                drv_storage_mkdir_mode(store(self), lot, 0700, error);
-    return self->spec.limits_modes ? make_like_source(self, path, error)
-                                   : drv_storage_mkdir(store(self), parent, error);
+    return self->spec.attributes.limits_modes ? make_like_source(self, path, error)
+                                              : drv_storage_mkdir(store(self), parent, error);
 }
 
 static gboolean move_with_parent(const DrvDiffReplay *self, const char *from, const char *to, GError **error)
@@ -167,7 +167,7 @@ static gboolean move_with_parent(const DrvDiffReplay *self, const char *from, co
 /* Quotas that the job keeps fit the tree as it will be, and not on the way there. */
 static gboolean move_past_quotas(const DrvDiffReplay *self, const char *from, const char *to, GError **error)
 {
-    if (!drv_error_is(*error, DRV_ERROR_NO_SPACE) || !(self->spec.keep & DRV_KEEP_QUOTAS))
+    if (!drv_error_is(*error, DRV_ERROR_NO_SPACE) || !(self->spec.attributes.keep & DRV_KEEP_QUOTAS))
         return FALSE;
     g_clear_error(error);
     g_autoptr(GPtrArray) lifted = drv_quotas_lift(self->spec.destination, to, TRUE);
@@ -282,12 +282,12 @@ static gboolean purge(const DrvReplayStep *task, gpointer data, GError **error)
         self->report->directories_deleted += task->directories;
         note(self, "delete", task);
     }
-    if (self->spec.dry_run || (!self->spec.hooks.filter && !self->spec.uses_trash))
+    if (self->spec.dry_run || (!self->spec.hooks.filter && !self->spec.deletes.uses_trash))
         return TRUE;
     g_autoptr(DrvEntry) entry = drv_replay_find(self, aside, error);
     return entry ? (!is_removal || !self->spec.hooks.filter ||
                     rescue(entry, &(Rescue){self, &task->step, entry->path}, error)) &&
-                       (!self->spec.uses_trash || drv_cluster_trash_as(store(self), entry->path, name, error))
+                       (!self->spec.deletes.uses_trash || drv_cluster_trash_as(store(self), entry->path, name, error))
                  : !*error;
 }
 
@@ -304,11 +304,11 @@ gboolean drv_replay_purge(const DrvDiffReplay *self, const DrvReplayJournal *jou
     if (!root)
         return !*error;
     if (!drv_writer_lock_check(self->spec.lock, error) ||
-        !(is_inherited && self->spec.uses_trash ? drv_storage_trash : drv_storage_remove_tree)(store(self), lot->path,
-                                                                                               error))
+        !(is_inherited && self->spec.deletes.uses_trash ? drv_storage_trash
+                                                        : drv_storage_remove_tree)(store(self), lot->path, error))
         return drv_prefix(error, "cannot delete %s%s: ", store(self)->url, lot->path);
     drv_storage_remove(store(self), inside, DRV_ENTRY_DIRECTORY, NULL); /* unless the state folder is there */
-    return !self->spec.keeps_root || !(self->spec.keep & DRV_KEEP_TIMES) ||
+    return !self->spec.attributes.keeps_root || !(self->spec.attributes.keep & DRV_KEEP_TIMES) ||
            drv_storage_set_attributes(store(self), root->path,
                                       &(DrvAttributes){.has_mtime = TRUE, .mtime = root->mtime}, error);
 }

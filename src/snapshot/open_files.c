@@ -106,7 +106,7 @@ DrvOpenFiles *drv_open_files_find(const DrvCopySpec *spec, GError **error)
         return NULL;
     }
     drv_debug("listing the source to find its open files: %s", refusal->message);
-    return list_tree(self, spec->workers, error) ? g_steal_pointer(&self) : NULL;
+    return list_tree(self, spec->limits.workers, error) ? g_steal_pointer(&self) : NULL;
 }
 
 void drv_open_files_free(DrvOpenFiles *self)
@@ -203,10 +203,10 @@ gboolean drv_open_files_copy(DrvOpenFiles *self, const DrvCopySpec *spec, const 
     live.selection = selection;
     live.hooks =
         (DrvCopyHooks){.filter = take_same_file, .on_file = count_file, .data = &(Use){self, report, FALSE, snapshot}};
-    live.equality = DRV_EQUAL_BY_SIZE;
-    live.deletes = TRUE; /* so that a file that is gone is no failure; the filter lets nothing be deleted */
+    live.existing.equality = DRV_EQUAL_BY_SIZE;
+    live.deletes.is_on = TRUE; /* so that a file that is gone is no failure; the filter lets nothing be deleted */
     live.failed_list = NULL;
-    live.farm = NULL;
+    live.yarn = NULL;
     gboolean ok = drv_spool_each(self->paths, select_path, selection, error) && drv_copy_run(&live, &own, error);
     report->bytes_copied += own.bytes_copied;
     return ok;

@@ -142,7 +142,7 @@ gboolean drv_replay_copy(const DrvDiffReplay *self, const DrvReplayJournal *jour
 {
     DrvCopySpec spec = self->spec;
     gboolean is_whole = drv_replay_journal_flag(journal, DRV_REPLAY_WHOLE), renames = drv_replay_renames(self);
-    gboolean has_sidecar = spec.keep && spec.uses_sidecar &&
+    gboolean has_sidecar = spec.attributes.keep && spec.attributes.uses_sidecar &&
                            !(drv_storage_caps(spec.destination.storage, spec.destination.path) & DRV_CAP_CLUSTER);
     g_autoptr(DrvSelection) selection = is_whole ? NULL : drv_selection_new();
     g_autoptr(DrvSpool) origins = drv_spool_new(2 * DRV_MIB);
@@ -157,7 +157,7 @@ gboolean drv_replay_copy(const DrvDiffReplay *self, const DrvReplayJournal *jour
 
     spec.source = source;
     spec.selection = selection;
-    spec.deletes = is_whole ? drv_replay_journal_flag(journal, DRV_REPLAY_DELETES) : !renames;
+    spec.deletes.is_on = is_whole ? drv_replay_journal_flag(journal, DRV_REPLAY_DELETES) : !renames;
     spec.hooks = (DrvCopyHooks){judge, renames ? NULL : find_twin, on_file, &copy};
     if ((selection && !drv_replay_journal_each(journal, select_task, &copy, error)) ||
         !drv_copy_run(&spec, self->report, error))
@@ -165,11 +165,11 @@ gboolean drv_replay_copy(const DrvDiffReplay *self, const DrvReplayJournal *jour
     if (!copy.is_before_rescan || self->report->errors > 0)
         return TRUE;
     spec.selection = copy.selection = NULL;
-    spec.deletes = FALSE;
+    spec.deletes.is_on = FALSE;
     /* A run that died in its rescan may have left a file on disk with its size and without its bytes. */
     gboolean is_write_back =
         (drv_storage_caps(spec.destination.storage, spec.destination.path) & DRV_CAP_WRITE_BACK) != 0;
-    spec.equality = journal->is_resumed && is_write_back ? DRV_EQUAL_BY_CHECKSUM : DRV_EQUAL_BY_SIZE;
+    spec.existing.equality = journal->is_resumed && is_write_back ? DRV_EQUAL_BY_CHECKSUM : DRV_EQUAL_BY_SIZE;
     return drv_copy_run(&spec, self->report, error);
 }
 

@@ -59,7 +59,7 @@ static gboolean make_target(const DrvCopySpec *spec, GError **error)
 
     if (!source || !drv_storage_plain_mode(source, &mode, error))
         return drv_prefix(error, "cannot read %s%s: ", from->storage->url, from->path);
-    if (spec->keep & (DRV_KEEP_MODE | DRV_KEEP_ACL))
+    if (spec->attributes.keep & (DRV_KEEP_MODE | DRV_KEEP_ACL))
         mode = drv_modes_for_any_group(mode);
     return drv_storage_mkdir_mode(to->storage, to->path, mode | 0700, error) ||
            drv_prefix(error, "cannot create %s%s: ", to->storage->url, to->path);
@@ -197,7 +197,7 @@ static gboolean needs_rescan(const Sync *self, const char *base, const json_t *h
 
     if (!json_equal(json_object_get(head, "choices"), json_object_get(self->marker, "choices")))
         return TRUE;
-    if (self->options->finishes && self->replay.spec.keep)
+    if (self->options->finishes && self->replay.spec.attributes.keep)
         return TRUE; /* nor does a diff show a new mtime */
     return !drv_snapshot_dir_length(&self->source, base, &length, &ignored) ||
            length != json_integer_value(json_object_get(self->marker, "length"));
@@ -221,7 +221,7 @@ static gboolean expect_no_other_writer(const Sync *self, const json_t *head, Drv
 static DrvReplayJournal *agenda_new(const Sync *self, const char *base)
 {
     const DrvCopySpec *spec = &self->replay.spec;
-    g_autofree char *choices = drv_sync_marker_choices(self->options, spec->keep);
+    g_autofree char *choices = drv_sync_marker_choices(self->options, spec->attributes.keep);
     json_t *head =
         json_pack("{s:s, s:o, s:s?, s:s, s:s, s:b}", "command", COMMAND, "source", drv_json_name(spec->source.path),
                   "from", base, "to", "", "choices", choices, DRV_REPLAY_DELETES, self->options->reconciles);
@@ -342,8 +342,9 @@ static gboolean cut_over(Sync *self, GError **error)
     DrvReport *report = self->replay.report;
     DrvCopySpec spec = self->replay.spec;
 
-    spec.compares_only = spec.expects_files = TRUE;
-    spec.uses_trash = FALSE;
+    spec.mode = DRV_MODE_COMPARE;
+    spec.expects_files = TRUE;
+    spec.deletes.uses_trash = FALSE;
     if (!drv_copy_run(&spec, report, error))
         return FALSE;
     if (report->files_open > 0) {
@@ -384,7 +385,7 @@ static gboolean check_intent(Sync *self, gboolean is_resumed, GError **error)
     gboolean is_first = !drv_json_get_text(self->marker, "to") && !is_resumed;
 
     if (!drv_sync_marker_check_direction(self->marker, spec, options->reconciles, error) ||
-        !drv_sync_marker_remember(self->marker, options, &spec->keep, error))
+        !drv_sync_marker_remember(self->marker, options, &spec->attributes.keep, error))
         return FALSE;
     if ((options->reconciles && !drv_guard_root(spec, error)) ||
         !drv_sync_expect_files(spec, spec->source.path, report, error))

@@ -11,7 +11,7 @@ gboolean drv_sync_check_ends(const DrvCopySpec *spec, GError **error)
     if (!(drv_storage_caps(from->storage, from->path) & DRV_CAP_SNAPSHOTS))
         return drv_fail(error, DRV_ERROR_USAGE, "sync needs a source on HDFS") ||
                drv_hint(error, "for other sources, use drover copy --delete");
-    if (spec->uses_trash && !(drv_storage_caps(to->storage, to->path) & DRV_CAP_TRASH))
+    if (spec->deletes.uses_trash && !(drv_storage_caps(to->storage, to->path) & DRV_CAP_TRASH))
         return drv_fail(error, DRV_ERROR_USAGE, "--trash needs a destination on HDFS");
     g_auto(DrvOverlap) overlap = {0};
     if (!drv_overlap_find(&overlap, *from, *to, !spec->dry_run, error))
@@ -36,7 +36,7 @@ gboolean drv_sync_expect_files(const DrvCopySpec *spec, const char *tree, DrvRep
 {
     gboolean has_file = FALSE, would_lose = FALSE;
 
-    if (spec->max_deletes != G_MAXUINT64)
+    if (spec->deletes.max != G_MAXUINT64)
         return TRUE;
     if (!drv_guard_has_file((DrvLocation){spec->source.storage, (char *)tree}, NULL, &has_file, error) || has_file)
         return has_file;

@@ -20,11 +20,9 @@ gboolean drv_target_expect_none_newer(const DrvCopySpec *spec, DrvReport *report
     DrvCopySpec comparison = {.source = spec->source,
                               .destination = *to,
                               .hooks = spec->hooks,
-                              .compares_only = TRUE,
-                              .only_newer = TRUE,
-                              .equality = DRV_EQUAL_BY_CHECKSUM,
-                              .workers = spec->workers,
-                              .memory = spec->memory};
+                              .mode = DRV_MODE_FIND_NEWER,
+                              .existing.equality = DRV_EQUAL_BY_CHECKSUM,
+                              .limits = {.workers = spec->limits.workers, .memory = spec->limits.memory}};
 
     if (!target)
         return !*error;
@@ -160,7 +158,7 @@ gboolean drv_target_expect_safe(const DrvTargetCheck *self, DrvDiffPlan *plan, G
 {
     Search search = {.check = self};
 
-    search.pool = drv_pool_new("check", MIN(self->spec->workers, THREADS), check_step, &search);
+    search.pool = drv_pool_new("check", MIN(self->spec->limits.workers, THREADS), check_step, &search);
     gboolean ok = drv_diff_plan_each(plan, queue_step, search.pool, error) && drv_pool_wait(search.pool, error);
     drv_pool_free(search.pool);
     g_autoptr(GError) failure = search.failure;

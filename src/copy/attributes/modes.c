@@ -10,7 +10,7 @@ static gboolean has_modes(DrvStorage *storage, const char *path)
 
 gboolean drv_modes_are_limited(const DrvRun *run)
 {
-    return run->spec->limits_modes && has_modes(run->to, run->destination_root);
+    return run->spec->attributes.limits_modes && has_modes(run->to, run->destination_root);
 }
 
 gboolean drv_modes_limit(const DrvRun *run, const DrvEntry *source, guint32 hidden, guint32 *limit, GError **error)
@@ -34,7 +34,7 @@ void drv_modes_finish_file(DrvRun *run, const char *path, const DrvEntry *source
     if (is_deferred) {
         const DrvAction action = drv_action_new(DRV_ACTION_FILE, path, source, NULL);
         g_autoptr(GByteArray) item = drv_action_pack(&action);
-        drv_run_defer_by_depth(run, run->directories, path, item);
+        drv_run_defer_by_depth(run, run->deferred.attributes, path, item);
         return;
     }
     g_autofree char *where = drv_run_destination(run, path);
@@ -50,7 +50,7 @@ guint32 drv_modes_excess(const DrvRun *run, const DrvAction *action)
     const DrvEntry *source = &action->source;
     guint32 excess = action->destination.mode & ~(source->mode & ~(guint32)action->hidden) & 077;
 
-    if (!excess || !run->spec->mirrors_attributes || !drv_run_writes(run) || drv_preserve_keeps_modes(run))
+    if (!excess || !run->spec->attributes.mirrors || !drv_run_writes(run) || drv_preserve_keeps_modes(run))
         return 0;
     return drv_modes_are_limited(run) && has_modes(source->storage, source->path) ? excess : 0;
 }
@@ -66,7 +66,7 @@ guint32 drv_modes_narrow(DrvRun *run, const DrvAction *action)
         return narrowed.mode;
     if (!drv_error_is(error, DRV_ERROR_DENIED))
         drv_run_fail(run, action->path, "set the mode of", run->to, copy->path, &error);
-    else if (!atomic_exchange(&run->has_met_open_copy, TRUE))
+    else if (!atomic_exchange(&run->attributes.has_met_open_copy, TRUE))
         drv_warn("%s%s stays more open than its source, and others may too: %s", run->to->url, copy->path,
                  error->message);
     return copy->mode;
@@ -97,7 +97,7 @@ guint32 drv_modes_without_acl(const DrvAttributes *attributes)
 gboolean drv_modes_fold_acl(DrvRun *run, const char *path, const DrvEntry *source, guint32 *mode, GError **error)
 {
     g_autoptr(json_t) row =
-        drv_recorded_restores(run) ? drv_sidecar_get(run->source_sidecar, path, source, error) : NULL;
+        drv_recorded_restores(run) ? drv_sidecar_get(run->attributes.source_sidecar, path, source, error) : NULL;
     guint32 plain = 0;
 
     if (row)

@@ -48,18 +48,18 @@ static DrvAttributes *find(DrvRun *run, const char *path, const DrvEntry *source
     if (!*path)
         adapt_root(source, kinds, wanted);
     /* A copy that is without the ACL must not be open to more for that. */
-    gboolean loses_acl = run->spec->limits_modes && wanted->has_mode && !(kinds & DRV_KEEP_ACL & held(run)) &&
-                         !(wanted->acl && drv_recorded_saves(run));
+    gboolean loses_acl = run->spec->attributes.limits_modes && wanted->has_mode &&
+                         !(kinds & DRV_KEEP_ACL & held(run)) && !(wanted->acl && drv_recorded_saves(run));
     if (loses_acl && !drv_modes_fold_acl(run, path, source, &wanted->mode, error))
         return NULL;
-    if (run->hidden_by_root && *path && !strchr(path, '/'))
-        return drv_modes_hide(wanted, run->hidden_by_root);
+    if (run->attributes.hidden_by_root && *path && !strchr(path, '/'))
+        return drv_modes_hide(wanted, run->attributes.hidden_by_root);
     return drv_attributes_copy(wanted);
 }
 
 static DrvKeep kept(const DrvRun *run)
 {
-    return drv_recorded_saves(run) ? run->keep : run->keep & (held(run) | DRV_KEEP_TIMES);
+    return drv_recorded_saves(run) ? run->attributes.keep : run->attributes.keep & (held(run) | DRV_KEEP_TIMES);
 }
 
 /* What the destination's store itself is to have. On a disk, the ACL and the mode that goes with it are in the row. */
@@ -67,7 +67,7 @@ static DrvAttributes for_store(const DrvRun *run, const DrvAttributes *wanted)
 {
     DrvAttributes own = *wanted;
 
-    if (run->spec->limits_modes && !(held(run) & DRV_KEEP_ACL))
+    if (run->spec->attributes.limits_modes && !(held(run) & DRV_KEEP_ACL))
         own.mode = drv_modes_without_acl(wanted);
     return own;
 }
@@ -76,7 +76,7 @@ DrvAttributes *drv_preserve_wanted(DrvRun *run, const char *path, const DrvEntry
                                    GError **error)
 {
     g_autoptr(DrvAttributes) wanted =
-        run->keep ? find(run, path, source, kept(run), error) : drv_attributes_copy(&(DrvAttributes){0});
+        run->attributes.keep ? find(run, path, source, kept(run), error) : drv_attributes_copy(&(DrvAttributes){0});
 
     if (!wanted || (!wanted->has_mode && !drv_modes_limit(run, source, hidden, &wanted->mode_limit, error)))
         return NULL;
@@ -127,7 +127,7 @@ static gboolean record(DrvRun *run, const char *path, const DrvEntry *source, co
     rest.storage_policy = if_any(rest.storage_policy);
     rest.quotas = if_any(rest.quotas);
     rest.mode_limit = 0;
-    return drv_sidecar_put(run->destination_sidecar, path, source, &rest, error);
+    return drv_sidecar_put(run->attributes.destination_sidecar, path, source, &rest, error);
 }
 
 /* With a sidecar, an owner that this machine lacks or will not give is kept there. */
@@ -147,7 +147,7 @@ static gboolean apply_owners(DrvRun *run, const char *path, const DrvEntry *sour
 /* Names the way out for a user who is not the superuser. */
 static gboolean fail_with_choice(const DrvRun *run, GError **error)
 {
-    if (run->spec->mirrors_attributes && drv_error_is(*error, DRV_ERROR_DENIED))
+    if (run->spec->attributes.mirrors && drv_error_is(*error, DRV_ERROR_DENIED))
         drv_error_set_hint(error, "run as the superuser, or choose what to keep, as in --preserve=mode,acl,times");
     return FALSE;
 }
@@ -155,14 +155,15 @@ static gboolean fail_with_choice(const DrvRun *run, GError **error)
 gboolean drv_preserve_published(DrvRun *run, const char *path, const DrvEntry *source, const DrvAttributes *wanted,
                                 GError **error)
 {
-    return !run->keep || apply_owners(run, path, source, wanted, OWNERS, error) || fail_with_choice(run, error);
+    return !run->attributes.keep || apply_owners(run, path, source, wanted, OWNERS, error) ||
+           fail_with_choice(run, error);
 }
 
 /* Whether an extended attribute that `source` lacks is one that it has lost. A disk's own are not read. */
 static gboolean removes_xattrs(const DrvRun *run, const DrvEntry *source)
 {
-    return run->spec->mirrors_attributes && (run->keep & DRV_KEEP_XATTRS) &&
-           (has(source->storage, DRV_CAP_CLUSTER) || !drv_sidecar_is_empty(run->source_sidecar));
+    return run->spec->attributes.mirrors && (run->attributes.keep & DRV_KEEP_XATTRS) &&
+           (has(source->storage, DRV_CAP_CLUSTER) || !drv_sidecar_is_empty(run->attributes.source_sidecar));
 }
 
 static gboolean remove_xattr(const char *name, G_GNUC_UNUSED GBytes *value, gpointer data, GError **error)
@@ -239,11 +240,11 @@ gboolean drv_preserve_existing(DrvRun *run, const char *path, const DrvEntry *so
                                GError **error)
 {
     const DrvAction pair = drv_action_new(DRV_ACTION_FILE, path, source, destination);
-    DrvKeep kinds = drv_recorded_saves(run) ? run->keep : run->keep & ~LAYOUT & held(run);
+    DrvKeep kinds = drv_recorded_saves(run) ? run->attributes.keep : run->attributes.keep & ~LAYOUT & held(run);
 
-    if (!run->keep || run->spec->dry_run)
+    if (!run->attributes.keep || run->spec->dry_run)
         return TRUE;
-    if (run->spec->compares_only)
+    if (drv_run_compares(run))
         return compare(run, &pair, error);
     if (!kinds)
         return TRUE;
@@ -260,10 +261,11 @@ gboolean drv_preserve_existing(DrvRun *run, const char *path, const DrvEntry *so
 /* Only a DataNode knows a file's checksum type, so that is asked only where the two were compared by checksum. */
 gboolean drv_preserve_needs_rewrite(DrvRun *run, const DrvEntry *source, const DrvEntry *destination)
 {
-    DrvKeep kinds = run->keep & (run->equality == DRV_EQUAL_BY_CHECKSUM ? DRV_KEEP_ERASURE | DRV_KEEP_CHECKSUM_TYPE
-                                                                        : DRV_KEEP_ERASURE);
+    DrvKeep kinds =
+        run->attributes.keep &
+        (run->equality == DRV_EQUAL_BY_CHECKSUM ? DRV_KEEP_ERASURE | DRV_KEEP_CHECKSUM_TYPE : DRV_KEEP_ERASURE);
 
-    if (!run->spec->mirrors_attributes || !(kinds & held(run)))
+    if (!run->spec->attributes.mirrors || !(kinds & held(run)))
         return FALSE;
     g_autoptr(DrvAttributes) wanted = drv_storage_get_attributes(source, kinds, NULL);
     g_autoptr(DrvAttributes) now = drv_storage_get_attributes(destination, kinds, NULL);
@@ -272,7 +274,7 @@ gboolean drv_preserve_needs_rewrite(DrvRun *run, const DrvEntry *source, const D
 
 static gboolean give_erasure_policy(DrvRun *run, const DrvAction *action, GError **error)
 {
-    if (!(run->keep & held(run) & DRV_KEEP_ERASURE) || run->spec->compares_only)
+    if (!(run->attributes.keep & held(run) & DRV_KEEP_ERASURE) || drv_run_compares(run))
         return TRUE;
     g_autoptr(DrvAttributes) wanted = find(run, action->path, &action->source, DRV_KEEP_ERASURE, error);
     const char *now = action->has_destination ? action->destination.erasure_policy : NULL;
@@ -283,24 +285,25 @@ static gboolean give_erasure_policy(DrvRun *run, const DrvAction *action, GError
 
 gboolean drv_preserve_directory(DrvRun *run, const DrvAction *action, GError **error)
 {
-    gboolean is_left_alone = !*action->path && (!run->spec->keeps_root || run->is_root_shared);
+    gboolean is_left_alone = !*action->path && (!run->spec->attributes.keeps_root || run->attributes.is_root_shared);
 
-    if (is_left_alone || run->spec->dry_run || (run->spec->compares_only && !action->has_destination))
+    if (is_left_alone || run->spec->dry_run || (drv_run_compares(run) && !action->has_destination))
         return TRUE;
     drv_recorded_copy_row(run, action->path, &action->source);
-    if (!run->keep)
+    if (!run->attributes.keep)
         return TRUE;
     g_autoptr(GByteArray) item = drv_action_pack(action);
-    drv_run_defer_by_depth(run, run->directories, action->path, item);
+    drv_run_defer_by_depth(run, run->deferred.attributes, action->path, item);
     return give_erasure_policy(run, action, error);
 }
 
 gboolean drv_preserve_make_room(DrvRun *run, const char *path, GError **error)
 {
-    if (!drv_error_is(*error, DRV_ERROR_NO_SPACE) || !(run->keep & held(run) & DRV_KEEP_QUOTAS))
+    if (!drv_error_is(*error, DRV_ERROR_NO_SPACE) || !(run->attributes.keep & held(run) & DRV_KEEP_QUOTAS))
         return FALSE;
     g_autoptr(GError) unknown = NULL;
-    g_autoptr(DrvEntry) root = run->is_root_shared ? NULL : drv_storage_stat(run->from, run->source_root, NULL);
+    g_autoptr(DrvEntry) root =
+        run->attributes.is_root_shared ? NULL : drv_storage_stat(run->from, run->source_root, NULL);
     g_autoptr(DrvAttributes) wanted = root ? find(run, "", root, DRV_KEEP_QUOTAS, &unknown) : NULL;
     const DrvLocation destination = {run->to, run->destination_root};
     g_ptr_array_unref(drv_quotas_lift(destination, path, wanted && wanted->quotas));
@@ -325,7 +328,7 @@ static void finish(GBytes *item, gpointer data)
     else
         now = drv_entry_copy(&(DrvEntry){.path = path, .name = "", .type = DRV_ENTRY_DIRECTORY, .storage = run->to});
     if (!now || !drv_preserve_existing(run, action.path, &action.source, now, &error))
-        drv_run_fail(run, action.path, run->spec->compares_only ? "compare the attributes of" : "set the attributes of",
+        drv_run_fail(run, action.path, drv_run_compares(run) ? "compare the attributes of" : "set the attributes of",
                      run->to, path, &error);
 }
 
@@ -337,7 +340,7 @@ void drv_preserve_end(DrvRun *run, guint threads)
 
     if (run->fatal)
         return;
-    if ((run->keep && !drv_failpoint("attributes", &error)) || !drv_run_by_depth(run->directories, pool, &error) ||
-        !drv_recorded_save(run, &error))
+    if ((run->attributes.keep && !drv_failpoint("attributes", &error)) ||
+        !drv_run_by_depth(run->deferred.attributes, pool, &error) || !drv_recorded_save(run, &error))
         drv_run_stop(run, &error);
 }

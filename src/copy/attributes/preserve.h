@@ -7,7 +7,7 @@
 /* Whether the job gives copies their exact modes. */
 static inline gboolean drv_preserve_keeps_modes(const DrvRun *run)
 {
-    return (run->keep & (DRV_KEEP_MODE | DRV_KEEP_ACL)) != 0;
+    return (run->attributes.keep & (DRV_KEEP_MODE | DRV_KEEP_ACL)) != 0;
 }
 
 /* All that a new file should have, its mode limit included. For `hidden`, see copy/attributes/modes.h. */

@@ -13,23 +13,24 @@ static gboolean has(DrvStorage *storage, DrvCaps cap)
 
 static gboolean preserves(const DrvRun *run)
 {
-    return run->keep && run->spec->uses_sidecar;
+    return run->attributes.keep && run->spec->attributes.uses_sidecar;
 }
 
 gboolean drv_recorded_restores(const DrvRun *run)
 {
-    return preserves(run) && run->source_sidecar;
+    return preserves(run) && run->attributes.source_sidecar;
 }
 
 gboolean drv_recorded_saves(const DrvRun *run)
 {
-    return preserves(run) && run->destination_sidecar;
+    return preserves(run) && run->attributes.destination_sidecar;
 }
 
 /* Whether all that the job is to keep of an entry there can come from a row alone. */
 static gboolean needs_rows(const DrvRun *run, DrvStorage *source)
 {
-    return preserves(run) && !has(source, DRV_CAP_ATTRIBUTES) && (run->keep & DRV_KEEP_ALL & ~DRV_KEEP_TIMES);
+    return preserves(run) && !has(source, DRV_CAP_ATTRIBUTES) &&
+           (run->attributes.keep & DRV_KEEP_ALL & ~DRV_KEEP_TIMES);
 }
 
 /* Rows that are merely taken along are no reason to refuse a user who may read the data. */
@@ -59,7 +60,7 @@ static gboolean expect_any(DrvRun *run, const DrvEntry *root, GError **error)
 {
     g_autoptr(GError) local = NULL;
 
-    if (!drv_sidecar_is_empty(run->source_sidecar))
+    if (!drv_sidecar_is_empty(run->attributes.source_sidecar))
         return TRUE;
     if (!search(root, NULL, &local))
         return drv_error_is(local, DRV_ERROR_EXISTS) || drv_propagate(error, &local);
@@ -73,16 +74,17 @@ static gboolean expect_any(DrvRun *run, const DrvEntry *root, GError **error)
 static gboolean begin_preserving(DrvRun *run, const DrvEntry *source, const DrvEntry *destination, GError **error)
 {
     if (!has(run->to, DRV_CAP_CLUSTER) && !run->spec->dry_run)
-        run->destination_sidecar = drv_sidecar_new();
-    if (run->destination_sidecar && run->spec->compares_only && destination &&
-        !conclude_loading(run, drv_sidecar_load_with_parents(run->destination_sidecar, destination, "", error), error))
+        run->attributes.destination_sidecar = drv_sidecar_new();
+    if (run->attributes.destination_sidecar && drv_run_compares(run) && destination &&
+        !conclude_loading(
+            run, drv_sidecar_load_with_parents(run->attributes.destination_sidecar, destination, "", error), error))
         return FALSE;
     if (has(source->storage, DRV_CAP_CLUSTER))
         return TRUE;
-    run->source_sidecar = drv_sidecar_new();
-    if (!conclude_loading(run, drv_sidecar_load_with_parents(run->source_sidecar, source, "", error), error))
+    run->attributes.source_sidecar = drv_sidecar_new();
+    if (!conclude_loading(run, drv_sidecar_load_with_parents(run->attributes.source_sidecar, source, "", error), error))
         return FALSE;
-    gboolean has_rows = needs_rows(run, source->storage) || !drv_sidecar_is_empty(run->source_sidecar);
+    gboolean has_rows = needs_rows(run, source->storage) || !drv_sidecar_is_empty(run->attributes.source_sidecar);
     /* The mtime that a copy then gets is the sidecar's, which says nothing of the object as it is now. */
     if (run->equality == DRV_EQUAL_BY_MTIME && !has(source->storage, DRV_CAP_ATTRIBUTES) && has_rows)
         run->equality = DRV_EQUAL_BY_CHECKSUM;
@@ -93,9 +95,10 @@ static gboolean load_to_take_along(DrvRun *run, const DrvEntry *source, const ch
 {
     if (source->type != DRV_ENTRY_DIRECTORY || has(source->storage, DRV_CAP_CLUSTER))
         return TRUE;
-    run->source_sidecar = run->source_sidecar ?: drv_sidecar_new();
-    run->destination_sidecar = run->destination_sidecar ?: drv_sidecar_new();
-    return conclude_loading(run, drv_sidecar_load_with_parents(run->source_sidecar, source, path, error), error);
+    run->attributes.source_sidecar = run->attributes.source_sidecar ?: drv_sidecar_new();
+    run->attributes.destination_sidecar = run->attributes.destination_sidecar ?: drv_sidecar_new();
+    return conclude_loading(run, drv_sidecar_load_with_parents(run->attributes.source_sidecar, source, path, error),
+                            error);
 }
 
 static gboolean load_one_of_several(GBytes *item, gpointer data, GError **error)
@@ -104,7 +107,7 @@ static gboolean load_one_of_several(GBytes *item, gpointer data, GError **error)
     DrvEntry source;
 
     drv_entry_unpack(&source, g_bytes_get_data(item, NULL));
-    return load_to_take_along(run, &source, run->spec->merges ? "" : source.name, error);
+    return load_to_take_along(run, &source, run->spec->layout.merges ? "" : source.name, error);
 }
 
 gboolean drv_recorded_begin(DrvRun *run, const DrvEntry *source_root, const DrvEntry *destination_root, GError **error)
@@ -119,19 +122,19 @@ gboolean drv_recorded_begin(DrvRun *run, const DrvEntry *source_root, const DrvE
 
 gboolean drv_recorded_meet(DrvRun *run, DrvSide side, const DrvEntry *entry, const char *path, GError **error)
 {
-    DrvSidecar *sidecar = side == DRV_SOURCE ? run->source_sidecar : run->destination_sidecar;
+    DrvSidecar *sidecar = side == DRV_SOURCE ? run->attributes.source_sidecar : run->attributes.destination_sidecar;
     gboolean is_loaded = !*path && g_str_equal(entry->name, DRV_STATE_INSIDE);
 
     if (!sidecar || is_loaded || entry->type != DRV_ENTRY_DIRECTORY ||
-        (side == DRV_DESTINATION && !run->spec->compares_only))
+        (side == DRV_DESTINATION && !drv_run_compares(run)))
         return TRUE;
     return conclude_loading(run, drv_sidecar_load_folder(sidecar, entry, path, error), error);
 }
 
 gboolean drv_recorded_enter(DrvRun *run, const DrvEntry *directory, const char *path, GError **error)
 {
-    return !run->source_sidecar || !*path ||
-           conclude_loading(run, drv_sidecar_load(run->source_sidecar, directory, path, error), error);
+    return !run->attributes.source_sidecar || !*path ||
+           conclude_loading(run, drv_sidecar_load(run->attributes.source_sidecar, directory, path, error), error);
 }
 
 /* An object that another tool has added never had attributes. One that drover wrote has lost its row. */
@@ -163,7 +166,9 @@ static DrvAttributes *merge(const DrvEntry *entry, const json_t *row, DrvKeep ki
 DrvAttributes *drv_recorded_get(DrvRun *run, DrvSide side, const char *path, const DrvEntry *entry, DrvKeep kinds,
                                 GError **error)
 {
-    DrvSidecar *sidecar = !preserves(run) ? NULL : side == DRV_SOURCE ? run->source_sidecar : run->destination_sidecar;
+    DrvSidecar *sidecar = !preserves(run)      ? NULL
+                          : side == DRV_SOURCE ? run->attributes.source_sidecar
+                                               : run->attributes.destination_sidecar;
     g_autoptr(json_t) row = sidecar ? drv_sidecar_get(sidecar, path, entry, error) : NULL;
 
     if (*error)
@@ -176,25 +181,25 @@ void drv_recorded_copy_row(DrvRun *run, const char *path, const DrvEntry *source
 {
     g_autoptr(GError) error = NULL;
 
-    if (preserves(run) || !run->source_sidecar || drv_sidecar_is_empty(run->source_sidecar))
+    if (preserves(run) || !run->attributes.source_sidecar || drv_sidecar_is_empty(run->attributes.source_sidecar))
         return;
-    g_autoptr(json_t) row = drv_sidecar_get(run->source_sidecar, path, source, &error);
+    g_autoptr(json_t) row = drv_sidecar_get(run->attributes.source_sidecar, path, source, &error);
     g_autoptr(DrvAttributes) all = row ? merge(source, row, DRV_KEEP_ALL, &error) : NULL;
-    if (error || (all && !drv_sidecar_put(run->destination_sidecar, path, source, all, &error)))
+    if (error || (all && !drv_sidecar_put(run->attributes.destination_sidecar, path, source, all, &error)))
         drv_run_stop(run, &error);
 }
 
 static gboolean has_rows_to_save(const DrvRun *run)
 {
-    return run->destination_sidecar && drv_run_writes(run) &&
-           (preserves(run) || !drv_sidecar_is_empty(run->source_sidecar));
+    return run->attributes.destination_sidecar && drv_run_writes(run) &&
+           (preserves(run) || !drv_sidecar_is_empty(run->attributes.source_sidecar));
 }
 
 void drv_recorded_forget(DrvRun *run, const char *path)
 {
     g_autoptr(GError) error = NULL;
 
-    if (has_rows_to_save(run) && !drv_sidecar_put(run->destination_sidecar, path, NULL, NULL, &error))
+    if (has_rows_to_save(run) && !drv_sidecar_put(run->attributes.destination_sidecar, path, NULL, NULL, &error))
         drv_run_stop(run, &error);
 }
 
@@ -211,10 +216,11 @@ static gboolean was_moved(const char *path, gpointer data, GError **error)
 /* A move that was killed has left the rows of its files at the source. */
 static gboolean adopt_rows_of_moved(DrvRun *run, GError **error)
 {
-    gboolean moves = run->spec->deletes_sources || (run->spec->bulk && run->spec->bulk->moves);
+    gboolean moves = drv_run_moves(run);
 
     return !moves || preserves(run) ||
-           drv_sidecar_adopt(run->destination_sidecar, run->source_sidecar, was_moved, run, error);
+           drv_sidecar_adopt(run->attributes.destination_sidecar, run->attributes.source_sidecar, was_moved, run,
+                             error);
 }
 
 gboolean drv_recorded_save(DrvRun *run, GError **error)
@@ -223,8 +229,8 @@ gboolean drv_recorded_save(DrvRun *run, GError **error)
         return TRUE;
     if (!adopt_rows_of_moved(run, error))
         return FALSE;
-    g_autoptr(DrvStateFolder) folder = drv_run_state_folder(run, run->root_type);
-    DrvKeep kinds = preserves(run) ? run->keep : DRV_KEEP_ALL;
-    return drv_sidecar_save(run->destination_sidecar, kinds, folder, run->lock, error) ||
+    g_autoptr(DrvStateFolder) folder = drv_run_state_folder(run, run->roots.type);
+    DrvKeep kinds = preserves(run) ? run->attributes.keep : DRV_KEEP_ALL;
+    return drv_sidecar_save(run->attributes.destination_sidecar, kinds, folder, run->commit.lock, error) ||
            drv_prefix(error, "cannot keep the attributes of %s%s: ", run->to->url, run->destination_root);
 }

@@ -34,23 +34,23 @@ static void on_name(const char *name, const DrvNameEntries *source, const DrvNam
     if (self->own || source->file || source->directory)
         return;
     const DrvEntry *entry = destination->directory ?: destination->file;
-    if (!run->spec->deletes || drv_run_filter(run, name, entry, FALSE) != DRV_TAKE)
+    if (!run->spec->deletes.is_on || drv_run_filter(run, name, entry, FALSE) != DRV_TAKE)
         self->own = g_strdup(name);
 }
 
 gboolean drv_shared_root_check(DrvRun *run, const DrvAction *root, GError **error)
 {
     gboolean is_in_question =
-        run->keep && run->spec->mirrors_attributes && root->has_destination && drv_run_writes(run);
+        run->attributes.keep && run->spec->attributes.mirrors && root->has_destination && drv_run_writes(run);
 
-    if (!is_in_question || run->is_root_checked)
+    if (!is_in_question || run->attributes.is_root_checked)
         return TRUE;
-    run->is_root_checked = TRUE;
+    run->attributes.is_root_checked = TRUE;
     g_autoptr(DrvPairing) pairing = drv_pairing_new();
     Check check = {.run = run, .pairing = pairing};
     gboolean ok = list(&check, DRV_DESTINATION, &root->destination, error) &&
                   list(&check, DRV_SOURCE, &root->source, error) && drv_pairing_each(pairing, on_name, &check, error);
-    run->is_root_shared = !ok || check.own;
+    run->attributes.is_root_shared = !ok || check.own;
     if (check.own)
         drv_warn("%s%s keeps its own owner, mode and other attributes, since it holds entries that the source lacks, "
                  "such as %s",

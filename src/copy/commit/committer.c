@@ -8,9 +8,9 @@ static gboolean check_support(const DrvRun *run, GError **error)
 {
     DrvCaps caps = drv_storage_caps(run->to, run->destination_root);
 
-    if (run->spec->storage_class != DRV_CLASS_DEFAULT && !(caps & DRV_CAP_STORAGE_CLASSES))
+    if (run->spec->write.storage_class != DRV_CLASS_DEFAULT && !(caps & DRV_CAP_STORAGE_CLASSES))
         return drv_fail(error, DRV_ERROR_USAGE, "a storage class needs an object store as the destination");
-    return !(run->spec->is_atomic && run->keep && (caps & DRV_CAP_ATTRIBUTES)) ||
+    return !(run->spec->write.is_atomic && run->attributes.keep && (caps & DRV_CAP_ATTRIBUTES)) ||
            drv_fail(error, DRV_ERROR_USAGE, "a transaction can preserve attributes only on an object store");
 }
 
@@ -18,31 +18,30 @@ static gboolean take_lock(DrvRun *run, DrvEntryType root_type, GError **error)
 {
     const DrvCopySpec *spec = run->spec;
 
-    run->lock = spec->lock;
-    if (run->lock || !(spec->is_atomic || (spec->bulk && spec->bulk->adds)))
+    run->commit.lock = spec->lock;
+    if (run->commit.lock || !(spec->write.is_atomic || (spec->bulk && spec->bulk->adds)))
         return TRUE;
-    run->locked_folder = drv_run_state_folder(run, root_type);
-    run->lock = drv_writer_lock_acquire(run->locked_folder, error);
-    return run->lock || drv_prefix(error, "cannot lock %s%s: ", run->to->url, run->destination_root);
+    run->commit.locked_folder = drv_run_state_folder(run, root_type);
+    run->commit.lock = drv_writer_lock_acquire(run->commit.locked_folder, error);
+    return run->commit.lock || drv_prefix(error, "cannot lock %s%s: ", run->to->url, run->destination_root);
 }
 
 gboolean drv_committer_setup(DrvRun *run, DrvEntryType root_type, GError **error)
 {
     if (!check_support(run, error) || !take_lock(run, root_type, error))
         return FALSE;
-    run->recovery = drv_recovery_new(drv_run_state_folder(run, root_type), error);
-    if (!run->recovery)
+    run->commit.recovery = drv_recovery_new(drv_run_state_folder(run, root_type), error);
+    if (!run->commit.recovery)
         return drv_prefix(error, "cannot read the state of %s%s: ", run->to->url, run->destination_root);
-    if (!drv_flush_begin(run, error) ||
-        !drv_commit_finish_inherited(run, run->spec->bulk && run->spec->bulk->moves, error))
+    if (!drv_flush_begin(run, error) || !drv_commit_finish_inherited(run, drv_run_moves(run), error))
         return FALSE;
-    run->transaction = run->spec->is_atomic ? drv_commit_new(run, error) : NULL;
+    run->commit.transaction = run->spec->write.is_atomic ? drv_commit_new(run, error) : NULL;
     return !*error;
 }
 
 void drv_committer_commit(DrvRun *run)
 {
-    g_autoptr(DrvCommit) transaction = g_steal_pointer(&run->transaction);
+    g_autoptr(DrvCommit) transaction = g_steal_pointer(&run->commit.transaction);
     g_autoptr(GError) error = NULL;
 
     if (transaction && drv_run_has_errors(run)) {
@@ -56,10 +55,10 @@ void drv_committer_commit(DrvRun *run)
 
 void drv_committer_end_journal(DrvRun *run)
 {
-    if (!run->recovery)
+    if (!run->commit.recovery)
         return;
     drv_flush_end(run);
-    drv_recovery_end(g_steal_pointer(&run->recovery), !run->fatal && !run->has_gaps);
+    drv_recovery_end(g_steal_pointer(&run->commit.recovery), !run->fatal && !run->commit.has_gaps);
 }
 
 void drv_committer_cleanup(DrvRun *run)
@@ -67,7 +66,7 @@ void drv_committer_cleanup(DrvRun *run)
     drv_committer_end_journal(run);
     if (!run->fatal)
         drv_flush(run); /* the directories' attributes */
-    if (run->locked_folder)
-        g_clear_pointer(&run->lock, drv_writer_lock_release);
-    g_clear_pointer(&run->locked_folder, drv_state_folder_free);
+    if (run->commit.locked_folder)
+        g_clear_pointer(&run->commit.lock, drv_writer_lock_release);
+    g_clear_pointer(&run->commit.locked_folder, drv_state_folder_free);
 }

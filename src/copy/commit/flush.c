@@ -7,7 +7,7 @@
 static void flush_meanwhile(gpointer data)
 {
     DrvRun *run = data;
-    DrvJournal *journal = drv_recovery_begun_journal(run->recovery);
+    DrvJournal *journal = drv_recovery_begun_journal(run->commit.recovery);
     gint64 now = g_get_real_time() * 1000 - CLOCK_SLACK;
 
     if (journal && drv_storage_flush_changes(run->to, NULL))
@@ -18,13 +18,13 @@ gboolean drv_flush_begin(DrvRun *run, GError **error)
 {
     if (!(drv_storage_caps(run->to, run->destination_root) & DRV_CAP_WRITE_BACK))
         return TRUE;
-    run->unflushed_since = drv_recovery_unflushed_since(run->recovery);
-    run->follows_unflushed_run = run->unflushed_since != G_MAXINT64;
+    run->commit.unflushed_since = drv_recovery_unflushed_since(run->commit.recovery);
+    run->commit.follows_unflushed_run = run->commit.unflushed_since != G_MAXINT64;
     /* If the power stayed on, what the dead run wrote will compare as equal, and may still be in memory alone. */
-    if (run->follows_unflushed_run && !drv_storage_flush_tree(run->to, run->destination_root, error))
+    if (run->commit.follows_unflushed_run && !drv_storage_flush_tree(run->to, run->destination_root, error))
         return drv_prefix(error, "%s: ", run->destination_root);
-    run->flusher = drv_ticker_new("flush", PERIOD, flush_meanwhile, run, error);
-    return run->flusher != NULL;
+    run->commit.flusher = drv_ticker_new("flush", PERIOD, flush_meanwhile, run, error);
+    return run->commit.flusher != NULL;
 }
 
 gboolean drv_flush(DrvRun *run)
@@ -33,8 +33,8 @@ gboolean drv_flush(DrvRun *run)
 
     if (!drv_run_writes(run) || drv_storage_flush_changes(run->to, &error))
         return TRUE;
-    if (run->recovery)
-        drv_recovery_keep(run->recovery, NULL);
+    if (run->commit.recovery)
+        drv_recovery_keep(run->commit.recovery, NULL);
     g_prefix_error(&error, "%s: ", run->destination_root);
     drv_run_stop(run, &error);
     return FALSE;
@@ -42,6 +42,6 @@ gboolean drv_flush(DrvRun *run)
 
 void drv_flush_end(DrvRun *run)
 {
-    g_clear_pointer(&run->flusher, drv_ticker_free);
+    g_clear_pointer(&run->commit.flusher, drv_ticker_free);
     drv_flush(run);
 }

@@ -63,7 +63,7 @@ void drv_layout_record(DrvRun *run, gboolean is_created)
 {
     gboolean has_ids = (drv_storage_caps(run->to, run->destination_root) & DRV_CAP_DIRECTORIES) != 0;
 
-    if (run->spec->records_layout && drv_run_writes(run) && (has_ids || !is_created))
+    if (run->spec->layout.is_recorded && drv_run_writes(run) && (has_ids || !is_created))
         save_marker(run);
 }
 

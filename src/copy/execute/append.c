@@ -10,7 +10,7 @@ typedef struct {
 
 gboolean drv_may_append(const DrvRun *run, const DrvEntry *source, const DrvEntry *destination)
 {
-    return run->spec->appends && destination && destination->type == DRV_ENTRY_FILE &&
+    return run->spec->existing.policy == DRV_EXISTING_APPEND && destination && destination->type == DRV_ENTRY_FILE &&
            destination->size < source->size &&
            (drv_storage_caps(source->storage, source->path) & drv_storage_caps(run->to, destination->path) &
             DRV_CAP_APPEND);
@@ -18,7 +18,7 @@ gboolean drv_may_append(const DrvRun *run, const DrvEntry *source, const DrvEntr
 
 DrvEntry *drv_append_settle(DrvRun *run, const DrvEntry *destination, GError **error)
 {
-    if (!run->recovery || !drv_recovery_sweeps(run->recovery))
+    if (!run->commit.recovery || !drv_recovery_sweeps(run->commit.recovery))
         return drv_entry_copy(destination);
     return drv_storage_close_abandoned(run->to, destination->path, error)
                ? drv_storage_stat(run->to, destination->path, error)
@@ -40,15 +40,15 @@ static gboolean drain(DrvBuffer *buffer, gpointer data, GError **error)
 {
     const Tail *self = data;
 
-    return drv_rate_take(&self->run->rate, buffer->length, error) && drv_part_write(self->part, buffer, error) &&
+    return drv_rate_take(&self->run->io.rate, buffer->length, error) && drv_part_write(self->part, buffer, error) &&
            drv_failpoint("wrote", error);
 }
 
 static gboolean send_tail(DrvRun *run, DrvReader *reader, DrvWriter *writer, GError **error)
 {
     guint64 length = writer->spec.size;
-    g_autoptr(DrvBuffer) buffer =
-        drv_buffer_acquire(run->budget, MIN(length, writer->buffer_size), reader->overhead + writer->overhead, error);
+    g_autoptr(DrvBuffer) buffer = drv_buffer_acquire(run->io.budget, MIN(length, writer->buffer_size),
+                                                     reader->overhead + writer->overhead, error);
     g_autoptr(DrvPart) part = buffer ? drv_writer_open_part(writer, 0, error) : NULL;
     DrvSink sink = {.buffer = buffer, .wants_sums = writer->wants_sums, .drain = drain, .data = &(Tail){run, part}};
 
@@ -63,10 +63,10 @@ gboolean drv_append(DrvRun *run, DrvReader *reader, const DrvEntry *destination,
     const DrvWriteSpec spec = {.path = destination->path,
                                .size = reader->entry->size - destination->size,
                                .attributes = *attributes,
-                               .durable = run->spec->durable};
+                               .durable = run->spec->write.durable};
     g_autoptr(GError) local = NULL;
 
-    if (!is_start(reader, destination, error) || !drv_recovery_begin(run->recovery, error) ||
+    if (!is_start(reader, destination, error) || !drv_recovery_begin(run->commit.recovery, error) ||
         !drv_run_check(run, error))
         return FALSE;
     g_autoptr(DrvWriter) writer = drv_storage_append(run->to, &spec, &local);

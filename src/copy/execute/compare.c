@@ -46,8 +46,8 @@ static gint64 round_down(gint64 time, gint64 step)
 /* A block size cannot be changed afterwards, so a file with another one is copied again. */
 static gboolean has_other_layout(const DrvRun *run, const DrvEntry *source, const DrvEntry *destination)
 {
-    return (run->keep & DRV_KEEP_BLOCK_SIZE) && !run->spec->compares_only && source->size > 0 && source->block_size &&
-           destination->block_size && source->block_size != destination->block_size;
+    return (run->attributes.keep & DRV_KEEP_BLOCK_SIZE) && !drv_run_compares(run) && source->size > 0 &&
+           source->block_size && destination->block_size && source->block_size != destination->block_size;
 }
 
 /* Whether another mtime of the source could have been recorded as this one is. HDFS holds none before 1970, and no
@@ -77,7 +77,7 @@ DrvEquality drv_equality_for(const DrvRun *run, const DrvEntry *source, const Dr
 /* An open file's length and mtime are those of some time ago, so it is copied again. */
 static gboolean needs_copy_anyway(const DrvRun *run, const DrvEntry *source, const DrvEntry *destination)
 {
-    return has_other_layout(run, source, destination) || ((source->flags & DRV_IS_OPEN) && !run->spec->compares_only);
+    return has_other_layout(run, source, destination) || ((source->flags & DRV_IS_OPEN) && !drv_run_compares(run));
 }
 
 gboolean drv_is_plainly_same(const DrvRun *run, const DrvEntry *source, const DrvEntry *destination)
@@ -147,7 +147,7 @@ static gboolean compare_mtimes(DrvRun *run, const DrvEntry *source, const DrvEnt
 /* A listing gives too short a length for a file that is open, which matters where we report the difference. */
 static void find_true_size(DrvRun *run, const DrvEntry *source, DrvComparison *result)
 {
-    g_autoptr(DrvReader) reader = run->spec->compares_only ? drv_storage_open(source->storage, source, NULL) : NULL;
+    g_autoptr(DrvReader) reader = drv_run_compares(run) ? drv_storage_open(source->storage, source, NULL) : NULL;
 
     result->sizes[DRV_SOURCE] = reader ? reader->entry->size : source->size;
     result->source_is_open |= reader && reader->being_written;

@@ -25,9 +25,9 @@ static gboolean read_once(Sum *self, const DrvEntry *entry, const DrvCodec *code
 {
     DrvRun *run = self->bulk->run;
     g_autoptr(DrvBuffer) reservation =
-        drv_buffer_acquire(run->budget, 0, drv_content_memory(codec, entry->size), error);
+        drv_buffer_acquire(run->io.budget, 0, drv_content_memory(codec, entry->size), error);
     Sum sum = *self;
-    DrvContent content = {entry, codec, .emit = add_bytes, .data = &sum, .rate = &run->rate};
+    DrvContent content = {entry, codec, .emit = add_bytes, .data = &sum, .rate = &run->io.rate};
     gboolean ok = reservation && drv_content_read(&content, error);
 
     *self = ok ? sum : *self;

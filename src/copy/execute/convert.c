@@ -43,7 +43,7 @@ static gboolean size_up(const DrvBulkRow *member, gpointer data, G_GNUC_UNUSED G
     self->most += member->entry.size * (codec && !self->is_as_stored ? self->expansion : 1);
     self->read_memory = MAX(self->read_memory, drv_content_memory(codec, member->entry.size));
     self->mtime = MAX(self->mtime, member->entry.mtime);
-    if (self->output->count == 1 && self->bulk->run->spec->records_mtime)
+    if (self->output->count == 1 && self->bulk->run->spec->write.records_mtime)
         drv_source_stamp_format(self->stamp, &member->entry);
     return TRUE;
 }
@@ -84,7 +84,8 @@ static gboolean check_member(const Conversion *self, const DrvContent *content, 
 
     if (format)
         return drv_fail(error, DRV_ERROR_FAILED, "it has the %s format, which does not survive joining", format);
-    if (!spec->moves || !spec->joins || !(content->being_written || content->is_newer || content->unverified))
+    if (!drv_run_moves(self->bulk->run) || !spec->joins ||
+        !(content->being_written || content->is_newer || content->unverified))
         return TRUE;
     return drv_fail(error, DRV_ERROR_FAILED, "it %s, so it could not be deleted afterwards",
                     content->being_written ? "is open for writing"
@@ -101,7 +102,7 @@ static gboolean read_member(const DrvBulkRow *member, gpointer data, GError **er
                           .only_checks = self->is_as_stored,
                           .emit = on_plain,
                           .data = self,
-                          .rate = &run->rate,
+                          .rate = &run->io.rate,
                           .progress = &run->report->bytes_done};
 
     self->length = 0;
@@ -121,7 +122,7 @@ static guint count_lanes(const Conversion *self, const DrvCodec *codec)
 {
     guint64 lanes = MIN(MIN(g_get_num_processors() * 4, MAX_LANES), self->most / (4 * DRV_MIB));
 
-    return MAX(MIN(lanes, self->bulk->run->buffer_memory / 2 / drv_encoder_memory(codec, 1)), 1);
+    return MAX(MIN(lanes, self->bulk->run->io.buffer_memory / 2 / drv_encoder_memory(codec, 1)), 1);
 }
 
 static gboolean convert(Conversion *self, gboolean *is_outgrown, GError **error)
@@ -131,13 +132,13 @@ static gboolean convert(Conversion *self, gboolean *is_outgrown, GError **error)
     guint lanes = codec ? count_lanes(self, codec) : 0;
     DrvStreamSpec spec = {
         .path = self->output->path,
-        .write = {.attributes = {.has_mtime = run->spec->records_mtime,
+        .write = {.attributes = {.has_mtime = run->spec->write.records_mtime,
                                  .mtime = self->mtime,
                                  .mode_limit = self->mode_limit},
-                  .part_size = run->spec->part_size,
-                  .durable = run->spec->durable,
+                  .part_size = run->spec->write.part_size,
+                  .durable = run->spec->write.durable,
                   .resumable = drv_publication_is_deferred(self->publication),
-                  .storage_class = run->spec->storage_class},
+                  .storage_class = run->spec->write.storage_class},
         .most = self->most + self->most / 4 + DRV_KIB,
         .overhead = self->read_memory + (codec ? drv_encoder_memory(codec, lanes) : 0),
     };

@@ -10,7 +10,7 @@ static gboolean may_delete(DrvRun *run)
 {
     g_autoptr(GError) error = NULL;
 
-    if (run->recovery && !drv_run_has_errors(run) &&
+    if (run->commit.recovery && !drv_run_has_errors(run) &&
         (!drv_failpoint("deleting", &error) || !drv_run_check(run, &error)))
         drv_run_stop(run, &error);
     return !drv_run_has_errors(run);
@@ -44,9 +44,9 @@ static void remove_batch(GBytes *batch, gpointer data)
     for (const char *path = first; path < first + length; path = strchr(path, 0) + 1)
         g_ptr_array_add(destinations, drv_run_destination(run, path));
     g_autofree GError **errors = g_new0(GError *, destinations->len);
-    for (guint i = 0; drv_run_writes(run) && run->spec->uses_trash && i < destinations->len; i++)
+    for (guint i = 0; drv_run_writes(run) && run->spec->deletes.uses_trash && i < destinations->len; i++)
         drv_storage_trash(run->to, destinations->pdata[i], &errors[i]);
-    if (drv_run_writes(run) && !run->spec->uses_trash)
+    if (drv_run_writes(run) && !run->spec->deletes.uses_trash)
         drv_storage_remove_files(run->to, (const char *const *)destinations->pdata, destinations->len, errors);
     for (guint i = 0; i < destinations->len; i++, first = strchr(first, 0) + 1)
         account(run, first, DRV_ENTRY_FILE, &errors[i]);
@@ -83,18 +83,18 @@ static gboolean remove_files(DrvRun *run, guint threads, GError **error)
     g_autoptr(GByteArray) batch = g_byte_array_new();
     Batcher batcher = {.pool = pool, .batch = batch, .limit = limit};
 
-    if (!drv_spool_each(run->doomed_files, add_to_batch, &batcher, error))
+    if (!drv_spool_each(run->deferred.extra_files, add_to_batch, &batcher, error))
         return FALSE;
     push_batch(&batcher);
-    return drv_pool_wait(pool, error) && drv_spool_clear(run->doomed_files, error);
+    return drv_pool_wait(pool, error) && drv_spool_clear(run->deferred.extra_files, error);
 }
 
 static gboolean remove_directories(DrvRun *run, GError **error)
 {
     g_autofree char *spared = NULL; /* the latest, which lies in the next directory if any does */
 
-    while (drv_spool_count(run->doomed_directories) > 0 && may_delete(run)) {
-        g_autoptr(GBytes) item = drv_spool_pop_last(run->doomed_directories, error);
+    while (drv_spool_count(run->deferred.extra_directories) > 0 && may_delete(run)) {
+        g_autoptr(GBytes) item = drv_spool_pop_last(run->deferred.extra_directories, error);
         if (!item)
             return FALSE;
         const char *path = g_bytes_get_data(item, NULL);
@@ -122,21 +122,21 @@ static gboolean note_as_left(GBytes *path, gpointer run, G_GNUC_UNUSED GError **
 /* A file that is deleted may have moved at the source, so its new copy must be on disk first. */
 static gboolean remove_all(DrvRun *run, guint threads)
 {
-    guint64 files = drv_spool_count(run->doomed_files);
+    guint64 files = drv_spool_count(run->deferred.extra_files);
     g_autoptr(GError) error = NULL;
 
-    if (files + drv_spool_count(run->doomed_directories) == 0)
+    if (files + drv_spool_count(run->deferred.extra_directories) == 0)
         return TRUE;
     if (drv_run_has_errors(run) || !drv_flush(run)) {
         if (!run->report->stopped_by)
             drv_warn("nothing was deleted, because the copy did not fully succeed");
         return FALSE;
     }
-    if (files > run->spec->max_deletes) {
+    if (files > run->spec->deletes.max) {
         drv_error_set(&error, DRV_ERROR_FAILED,
                       "nothing was deleted: the source lacks %" G_GUINT64_FORMAT
                       " of the destination's files, and --max-delete is %" G_GUINT64_FORMAT,
-                      files, run->spec->max_deletes);
+                      files, run->spec->deletes.max);
         drv_error_set_hint(&error, "see which with --dry-run and no limit; if that is right, raise the limit");
     }
     if (error || !remove_files(run, threads, &error) || !remove_directories(run, &error))
@@ -150,7 +150,8 @@ gboolean drv_delete_extras(DrvRun *run, guint threads)
 
     if (remove_all(run, threads))
         return TRUE;
-    if (drv_spool_count(run->success_files) > 0 && !drv_spool_each(run->doomed_files, note_as_left, run, &error))
+    if (drv_spool_count(run->deferred.success_files) > 0 &&
+        !drv_spool_each(run->deferred.extra_files, note_as_left, run, &error))
         drv_run_stop(run, &error);
     return FALSE;
 }

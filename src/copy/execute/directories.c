@@ -64,7 +64,7 @@ static void prepare_for_exact_mode(DrvRun *run, const DrvEntry *existing, guint3
 /* Below the root of a mirror, which `--delete` and sync make, nothing is anyone else's. */
 static gboolean is_ours_alone(const DrvRun *run, const DrvAction *action)
 {
-    return *action->path && (run->spec->deletes || run->spec->lock);
+    return *action->path && (run->spec->deletes.is_on || run->spec->lock);
 }
 
 /* The owner keeps all rights on a directory whose mode is not kept, so that a later run can update it. */
@@ -83,8 +83,8 @@ static gboolean provide_limited(DrvRun *run, const DrvAction *action, guint32 *h
     if (!is_exact)
         *hidden =
             drv_modes_hidden_in(mode, is_ours_alone(run, action) ? drv_modes_narrow(run, action) : existing->mode);
-    else if (!*action->path && run->is_root_shared)
-        run->hidden_by_root = drv_modes_hidden_in(mode, existing->mode);
+    else if (!*action->path && run->attributes.is_root_shared)
+        run->attributes.hidden_by_root = drv_modes_hidden_in(mode, existing->mode);
     else
         prepare_for_exact_mode(run, existing,
                                existing->flags & action->source.flags & DRV_HAS_ACL ? action->source.mode : mode);
@@ -113,7 +113,7 @@ gboolean drv_directory_provide(DrvRun *run, const DrvAction *action, guint32 *hi
 {
     if (*action->path)
         return provide(run, action, hidden);
-    DRV_GUARD(&run->provided->root_turn);
+    DRV_GUARD(&run->attributes.directories->root_turn);
     return provide(run, action, hidden);
 }
 
@@ -147,7 +147,7 @@ static gboolean look_and_provide(DrvRun *run, const char *path, const char *sour
         return FALSE;
     }
     g_autoptr(DrvEntry) found =
-        are_real(run) || !*path || run->spec->compares_only ? drv_storage_find(run->to, where, &error) : NULL;
+        are_real(run) || !*path || drv_run_compares(run) ? drv_storage_find(run->to, where, &error) : NULL;
     if (error) {
         drv_run_fail(run, path, "use", run->to, where, &error);
         return FALSE;
@@ -161,24 +161,25 @@ static gboolean look_and_provide(DrvRun *run, const char *path, const char *sour
 gboolean drv_directory_follows_sources(const DrvRun *run)
 {
     const DrvBulkSpec *bulk = run->spec->bulk;
-    gboolean may_have_rows = run->source_sidecar && (!bulk || !drv_sidecar_is_empty(run->source_sidecar));
+    gboolean may_have_rows =
+        run->attributes.source_sidecar && (!bulk || !drv_sidecar_is_empty(run->attributes.source_sidecar));
 
-    if (!run->from || run->root_type != DRV_ENTRY_DIRECTORY || (bulk && bulk->joins))
+    if (!run->from || run->roots.type != DRV_ENTRY_DIRECTORY || (bulk && bulk->joins))
         return FALSE;
-    if (run->spec->compares_only)
-        return run->keep != 0;
+    if (drv_run_compares(run))
+        return run->attributes.keep != 0;
     return drv_modes_are_limited(run) || drv_recorded_saves(run) || may_have_rows;
 }
 
 gboolean drv_directory_provide_path(DrvRun *run, const char *path, const char *source, guint32 *hidden)
 {
-    DrvDirectories *self = run->provided;
+    DrvDirectories *self = run->attributes.directories;
 
     *hidden = 0;
     if (run->spec->dry_run || recall(self, path, hidden))
         return TRUE;
     if (!drv_directory_follows_sources(run))
-        return run->spec->compares_only || make(run, path, 0777);
+        return drv_run_compares(run) || make(run, path, 0777);
     if (!drv_directory_provide_parents(run, path, source, hidden))
         return FALSE;
     DRV_GUARD(&self->turns[g_str_hash(path) % LOCKS]);

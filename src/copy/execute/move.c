@@ -96,7 +96,7 @@ void drv_move_conclude(DrvRun *run, const DrvMoved *moved, const DrvEntry *exist
 {
     g_autoptr(GError) error = NULL;
 
-    if (!run->spec->deletes_sources || !drv_run_writes(run))
+    if (run->spec->bulk || !drv_run_moves(run) || !drv_run_writes(run))
         return;
     if ((existing && !drv_storage_flush(run->to, existing->path, &error)) ||
         !drv_move_delete_source(run, moved, &error))

@@ -50,7 +50,7 @@ static gboolean stream_part(Work *self, guint index, DrvBuffer *buffer, GError *
 {
     DrvPartCopy *part_copy = self->part_copy;
     g_autoptr(DrvPart) part = part_copy->writer ? drv_writer_open_part(part_copy->writer, index, error) : NULL;
-    Outlet outlet = {&part_copy->run->rate, part};
+    Outlet outlet = {&part_copy->run->io.rate, part};
     DrvSink sink = {.buffer = buffer, .progress = &part_copy->run->report->bytes_done};
 
     if (part_copy->writer && !part)
@@ -76,7 +76,7 @@ static gboolean copy_part_in_store(Work *self, guint index, GError **error)
 {
     DrvPartCopy *part_copy = self->part_copy;
 
-    if (!part_copy->store_copies || part_copy->run->no_part_copies)
+    if (!part_copy->store_copies || part_copy->run->io.no_part_copies)
         return FALSE;
     if (drv_writer_copy_part(part_copy->writer, index, part_copy->reader->entry->storage, part_copy->reader->entry,
                              error)) {
@@ -85,7 +85,7 @@ static gboolean copy_part_in_store(Work *self, guint index, GError **error)
     }
     if (drv_error_is(*error, DRV_ERROR_UNSUPPORTED)) {
         drv_debug("streaming parts instead: %s", (*error)->message);
-        part_copy->run->no_part_copies = TRUE;
+        part_copy->run->io.no_part_copies = TRUE;
         g_clear_error(error);
     }
     return FALSE;
@@ -126,7 +126,7 @@ static void work(gpointer data)
 
     while (!error && next_part(self, FALSE) < self->part_count) {
         g_autoptr(DrvBuffer) buffer =
-            drv_buffer_acquire(self->part_copy->run->budget, self->buffer_size, self->overhead, &error);
+            drv_buffer_acquire(self->part_copy->run->io.budget, self->buffer_size, self->overhead, &error);
         guint index = buffer ? next_part(self, TRUE) : self->part_count;
         if (index < self->part_count && move_part(self, index, buffer, &error))
             drv_failpoint("part-done", &error);
@@ -138,7 +138,7 @@ static void work(gpointer data)
 static guint count_streams(const Work *self)
 {
     const DrvReader *reader = self->part_copy->reader;
-    guint64 affordable = self->part_copy->run->buffer_memory / MAX(self->buffer_size + self->overhead, 1);
+    guint64 affordable = self->part_copy->run->io.buffer_memory / MAX(self->buffer_size + self->overhead, 1);
 
     if (self->part_count == 1 ||
         (reader->order == DRV_READ_ALIGNED && self->part_size % MAX(reader->alignment, 1) != 0))

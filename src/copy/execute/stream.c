@@ -39,7 +39,7 @@ struct DrvStream {
 DrvStream *drv_stream_new(DrvRun *run, const DrvStreamSpec *spec, GError **error)
 {
     g_autoptr(DrvStream) self = g_new(DrvStream, 1);
-    guint64 share = MAX(run->buffer_memory / 2 / DRV_MIB, 1) * DRV_MIB, capacity = FILE_BUFFER;
+    guint64 share = MAX(run->io.buffer_memory / 2 / DRV_MIB, 1) * DRV_MIB, capacity = FILE_BUFFER;
 
     *self = (DrvStream){.run = run, .spec = spec, .part_size = ENDLESS, .room = ENDLESS, .slot_count = 1};
     self->has_mtime = spec->write.attributes.has_mtime;
@@ -55,7 +55,7 @@ DrvStream *drv_stream_new(DrvRun *run, const DrvStreamSpec *spec, GError **error
     while (capacity < self->part_size && self->part_size % capacity != 0)
         capacity += DRV_CHUNK;
     gsize memory = self->slot_count * (capacity + MIN(capacity, DRV_HTTP_OVERHEAD));
-    self->reservation = drv_buffer_acquire(run->budget, 0, spec->overhead + memory, error);
+    self->reservation = drv_buffer_acquire(run->io.budget, 0, spec->overhead + memory, error);
     for (guint i = 0; self->reservation && i < self->slot_count; i++)
         self->slots[i].buffer = drv_buffer_acquire(NULL, capacity, 0, NULL);
     return self->reservation ? g_steal_pointer(&self) : NULL;
@@ -75,8 +75,8 @@ static gboolean create(DrvStream *self, const DrvBuffer *first, gboolean is_all,
     spec.in_one = TRUE;
     spec.has_crc = is_all;
     spec.crc = self->crc;
-    self->pending =
-        drv_pending_file_start(self->run->recovery, &(DrvPendingOrigin){self->spec->path, "", FALSE}, &spec, error);
+    self->pending = drv_pending_file_start(self->run->commit.recovery, &(DrvPendingOrigin){self->spec->path, "", FALSE},
+                                           &spec, error);
     return self->pending != NULL;
 }
 

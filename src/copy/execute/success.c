@@ -11,9 +11,9 @@ gboolean drv_is_success_file(const char *path)
 
 gboolean drv_success_defer(DrvRun *run, const char *path, GBytes *item)
 {
-    if (run->releases_success_files || !drv_run_writes(run) || !drv_is_success_file(path))
+    if (run->deferred.releases_success_files || !drv_run_writes(run) || !drv_is_success_file(path))
         return FALSE;
-    drv_run_defer_by_depth(run, run->success_files, path,
+    drv_run_defer_by_depth(run, run->deferred.success_files, path,
                            &(GByteArray){(guint8 *)g_bytes_get_data(item, NULL), g_bytes_get_size(item)});
     return TRUE;
 }
@@ -22,24 +22,25 @@ void drv_success_release(DrvRun *run)
 {
     g_autoptr(GError) error = NULL;
 
-    if (drv_spool_count(run->success_files) == 0 || !drv_flush(run) || drv_run_is_stopped(run))
+    if (drv_spool_count(run->deferred.success_files) == 0 || !drv_flush(run) || drv_run_is_stopped(run))
         return;
-    run->releases_success_files = TRUE;
-    if (!drv_run_by_depth(run->success_files, run->workers, &error) || !drv_spool_clear(run->success_files, &error))
+    run->deferred.releases_success_files = TRUE;
+    if (!drv_run_by_depth(run->deferred.success_files, run->workers, &error) ||
+        !drv_spool_clear(run->deferred.success_files, &error))
         drv_run_stop(run, &error);
     drv_pool_wait(run->workers, NULL);
-    run->releases_success_files = FALSE;
+    run->deferred.releases_success_files = FALSE;
 }
 
 gboolean drv_success_check(DrvRun *run, const char *path, GError **error)
 {
     g_autoptr(GBytes) failure = NULL;
 
-    if (!run->releases_success_files)
+    if (!run->deferred.releases_success_files)
         return TRUE;
     g_autofree char *key = g_strdup_printf("/%.*s", (int)(strlen(path) - strlen(NAME)), path);
     DRV_GUARD(&run->mutex);
-    if (!drv_spool_get(run->failed_directories, key, strlen(key), &failure, error))
+    if (!drv_spool_get(run->deferred.failed_directories, key, strlen(key), &failure, error))
         return FALSE;
     return !failure ||
            drv_fail(error, DRV_ERROR_FAILED, "it is held back, since not all in its directory is up to date");
@@ -51,8 +52,8 @@ void drv_success_note_failure(DrvRun *run, const char *path)
     g_autofree char *key = g_strconcat("/", path, *path ? "/" : "", NULL);
     const GByteArray item = {(guint8 *)"!", 1};
 
-    for (char *slash = NULL; run->failed_directories && (slash = strrchr(key, '/')); *slash = 0) {
+    for (char *slash = NULL; run->deferred.failed_directories && (slash = strrchr(key, '/')); *slash = 0) {
         slash[1] = 0;
-        drv_run_defer(run, run->failed_directories, key, &item);
+        drv_run_defer(run, run->deferred.failed_directories, key, &item);
     }
 }

@@ -33,18 +33,18 @@ static DrvWriteSpec write_spec(const Transfer *self, const DrvReader *reader, co
 
     if (!attributes.has_mtime || attributes.mtime == self->source->mtime)
         attributes.mtime = self->duplicate ? self->source->mtime : reader->entry->mtime;
-    attributes.has_mtime = spec->records_mtime ? !reader->being_written : attributes.has_mtime;
+    attributes.has_mtime = spec->write.records_mtime ? !reader->being_written : attributes.has_mtime;
     return (DrvWriteSpec){
         .path = destination,
         .size = reader->entry->size,
         .attributes = attributes,
-        .part_size = spec->part_size,
+        .part_size = spec->write.part_size,
         .alignment = reader->alignment,
-        .buffer_limit = self->run->buffer_memory / 2,
+        .buffer_limit = self->run->io.buffer_memory / 2,
         .in_one = self->in_one,
-        .durable = spec->durable,
+        .durable = spec->write.durable,
         .resumable = drv_publication_is_deferred(self->publication),
-        .storage_class = spec->storage_class,
+        .storage_class = spec->write.storage_class,
     };
 }
 
@@ -89,7 +89,7 @@ static DrvPendingFile *start_pending(const Transfer *self, const DrvReader *read
     g_autofree char *source = drv_transfer_source(reader->entry->storage, reader->entry);
     const DrvPendingOrigin origin = {self->path, source, may_leave_out_ranges(reader)};
 
-    return drv_pending_file_start(self->run->recovery, &origin, spec, error);
+    return drv_pending_file_start(self->run->commit.recovery, &origin, spec, error);
 }
 
 /* The lent pending serves once, and only while the source is as it was. */

@@ -32,8 +32,9 @@ static gboolean post(Work *self, gboolean compares)
                                     action->has_destination ? &action->destination : NULL,
                                     .hidden = action->hidden,
                                     .compares = compares,
-                                    .copies = !run->spec->compares_only && !(compares && run->spec->refuses_existing),
-                                    .is_deferred = run->transaction != NULL};
+                                    .copies = !drv_run_compares(run) &&
+                                              !(compares && run->spec->existing.policy == DRV_EXISTING_REFUSE),
+                                    .is_deferred = run->commit.transaction != NULL};
 
     /* A task that compares goes on to copy. */
     if (run->remote && compares && !drv_plaintext_check(run, request.source, action->path, NULL))
@@ -65,7 +66,7 @@ static void fail_file(DrvRun *run, const DrvAction *action, const char *verb, Dr
                       GError **error)
 {
     if (action->has_destination && drv_flush_is_in_doubt(run, &action->destination))
-        run->has_gaps = TRUE; /* so that the dead run's journal stays, and with it the doubt */
+        run->commit.has_gaps = TRUE; /* so that the dead run's journal stays, and with it the doubt */
     if (drv_proceed(NULL)) {
         run->report->files_failed++;
         run->report->bytes_failed += action->source.size;
@@ -116,7 +117,7 @@ static void verify_file(Work *self)
     DrvRun *run = self->run;
     const DrvAction *action = &self->action;
 
-    if (run->spec->only_newer &&
+    if (run->spec->mode == DRV_MODE_FIND_NEWER &&
         (action->destination.type != DRV_ENTRY_FILE || !drv_is_newer(run, &action->source, &action->destination)))
         return;
     if ((action->source.flags & DRV_IS_OPEN) && !self->task_result)
@@ -176,7 +177,7 @@ static gboolean copy_file(Work *self)
     const DrvTransferOrder order = {action->path, &action->source,
                                     .destination = action->has_destination ? &action->destination : NULL,
                                     .hidden = action->hidden};
-    DrvPublication publication = {.commit = run->transaction};
+    DrvPublication publication = {.commit = run->commit.transaction};
     g_autoptr(GError) error = NULL;
     gboolean is_allowed = self->task_result || drv_plaintext_check(run, &action->source, action->path, &error);
 
@@ -186,7 +187,7 @@ static gboolean copy_file(Work *self)
         drv_run_note_action(run, "copy", action->path, DRV_ENTRY_FILE, action->source.size);
         return FALSE;
     }
-    if (is_allowed && action->has_destination && run->spec->refuses_existing)
+    if (is_allowed && action->has_destination && run->spec->existing.policy == DRV_EXISTING_REFUSE)
         drv_error_set(&error, DRV_ERROR_EXISTS, "File exists");
     if (!error)
         drv_success_check(run, action->path, &error);
@@ -235,7 +236,7 @@ void drv_settle_file(DrvRun *run, GBytes *item, const DrvCopyResult *task_result
 {
     Work self = {run, item, drv_action_unpack(item), .task_result = task_result};
 
-    if (run->spec->compares_only)
+    if (drv_run_compares(run))
         verify_file(&self);
     else if (!update_file(&self) && !self.is_posted)
         run->report->bytes_total -= self.action.source.size;
@@ -249,7 +250,7 @@ static void sweep(DrvRun *run, const DrvAction *action)
     if (drv_failpoint("sweeping", &error) &&
         drv_storage_remove(run->to, action->destination.path, DRV_ENTRY_FILE, &error))
         return;
-    run->has_gaps = TRUE;
+    run->commit.has_gaps = TRUE;
     drv_warn("cannot remove the temporary file %s%s: %s", run->to->url, action->destination.path, error->message);
 }
 

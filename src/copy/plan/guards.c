@@ -58,7 +58,7 @@ gboolean drv_guard_root(const DrvCopySpec *spec, GError **error)
 {
     const DrvLocation *to = &spec->destination;
 
-    if (spec->max_deletes != G_MAXUINT64 || spec->dry_run)
+    if (spec->deletes.max != G_MAXUINT64 || spec->dry_run)
         return TRUE;
     g_autofree char *root_in_it = drv_storage_nesting(to->storage, to->path, to->storage, "/");
     if (!root_in_it)
@@ -82,16 +82,17 @@ gboolean drv_guard_fail_nothing_taken(const DrvCopySpec *spec, DrvReport *report
 {
     report->stopped_by = "nothing-selected";
     drv_error_set(error, DRV_ERROR_FAILED, "%s%s has files, but the filters took nothing of them, so none was %s",
-                  spec->source.storage->url, spec->source.path, spec->compares_only ? "compared" : "copied");
+                  spec->source.storage->url, spec->source.path, spec->mode >= DRV_MODE_COMPARE ? "compared" : "copied");
     return drv_hint(error, "check the spelling of --include, --exclude and --files-from; paths start below the source");
 }
 
 static gboolean check(DrvRun *run, GError **error)
 {
     const DrvCopySpec *spec = run->spec;
-    gboolean is_limited = spec->deletes && spec->max_deletes != G_MAXUINT64;
-    gboolean would_delete = drv_spool_count(run->doomed_files) + drv_spool_count(run->doomed_directories) > 0;
-    gboolean guards_deletes = spec->guards_deletes && would_delete, has_file = FALSE;
+    gboolean is_limited = spec->deletes.is_on && spec->deletes.max != G_MAXUINT64;
+    gboolean would_delete =
+        drv_spool_count(run->deferred.extra_files) + drv_spool_count(run->deferred.extra_directories) > 0;
+    gboolean guards_deletes = spec->deletes.guards_empty_source && would_delete, has_file = FALSE;
 
     if (run->has_taken_file || is_limited || drv_run_has_errors(run) || !(guards_deletes || spec->expects_files))
         return TRUE;

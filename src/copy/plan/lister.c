@@ -27,11 +27,11 @@ static gboolean on_entry(const DrvEntry *entry, gpointer data, GError **error)
 
     if (is_reserved && !drv_recorded_meet(run, self->side, entry, self->action->path, error))
         return FALSE;
-    if (is_reserved || (self->side == DRV_SOURCE && run->destination_in_source)) {
+    if (is_reserved || (self->side == DRV_SOURCE && run->roots.destination_in_source)) {
         g_autofree char *path = drv_path_join(self->action->path, entry->name);
         if (is_reserved && self->side == DRV_DESTINATION)
             drv_plan_sweep(run, path, entry);
-        if (is_reserved || g_str_equal(path, run->destination_in_source))
+        if (is_reserved || g_str_equal(path, run->roots.destination_in_source))
             return TRUE;
     }
     self->at_destination += self->side == DRV_DESTINATION;
@@ -57,7 +57,7 @@ static gboolean list_side(Directory *self, DrvSide side)
         return TRUE; /* it held nothing but another run's state */
     if (storage && drv_storage_forgive_stale_prefix(storage, directory->path, &error))
         return FALSE;
-    run->has_gaps = TRUE;
+    run->commit.has_gaps = TRUE;
     if (storage)
         drv_run_fail(run, self->action->path, "list", storage, directory->path, &error);
     else
@@ -108,11 +108,11 @@ static gboolean provide(DrvParent *parent)
     if (self->is_provided || !action->has_source)
         return !self->is_unprovidable;
     self->is_provided = TRUE;
-    run->report->directories_seen += *action->path || run->spec->keeps_root;
+    run->report->directories_seen += *action->path || run->spec->attributes.keeps_root;
     self->is_unprovidable = !provide_with_parents(self);
     if (self->is_unprovidable || action->has_destination)
         return !self->is_unprovidable;
-    if (run->spec->compares_only) {
+    if (drv_run_compares(run)) {
         drv_run_note_difference(run, "missing", action->path, DRV_ENTRY_DIRECTORY, NULL);
     } else {
         run->report->directories_created++;
@@ -127,8 +127,8 @@ static void mark_if_empty(Directory *self)
     const DrvRun *run = self->parent.run;
     const DrvAction *action = self->action;
 
-    if (self->is_provided && self->parent.taken == 0 && !are_directories_real(run) && !run->spec->compares_only &&
-        (!action->has_destination || (run->spec->deletes && self->at_destination > 0)))
+    if (self->is_provided && self->parent.taken == 0 && !are_directories_real(run) && !drv_run_compares(run) &&
+        (!action->has_destination || (run->spec->deletes.is_on && self->at_destination > 0)))
         make_marker(self);
 }
 
@@ -163,7 +163,7 @@ static void identify_destination(DrvRun *run)
     g_autoptr(DrvEntry) root = drv_storage_stat(run->to, run->destination_root, NULL);
 
     if (root && *root->version)
-        run->destination_id = g_strdup(root->version);
+        run->roots.destination_id = g_strdup(root->version);
 }
 
 static gboolean on_possible_leftover(const DrvEntry *entry, gpointer data, G_GNUC_UNUSED GError **error)
@@ -184,7 +184,7 @@ static void search_for_leftovers(Directory *self)
     if (drv_storage_list(run->to, path, DRV_LIST_LINKS, on_possible_leftover, self, &error) ||
         drv_error_is(error, DRV_ERROR_NOT_FOUND))
         return;
-    run->has_gaps = TRUE;
+    run->commit.has_gaps = TRUE;
     if (drv_proceed(NULL))
         drv_warn("cannot look for a dead run's files in %s%s: %s", run->to->url, path, error->message);
 }
@@ -199,7 +199,7 @@ static void list_both(Directory *self)
         (action->has_destination && !list_side(self, DRV_DESTINATION)) ||
         (!action->is_implied && !provide(&self->parent)))
         return;
-    if (!*action->path && run->is_one_store && !run->spec->selection)
+    if (!*action->path && run->roots.is_one_store && !run->spec->selection)
         identify_destination(run);
     if (drv_failpoint("listed", &error) && drv_pairing_each(self->pairing, on_name, self, &error))
         mark_if_empty(self);

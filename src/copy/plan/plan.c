@@ -12,7 +12,7 @@ void drv_plan_source(DrvRun *run, DrvAction *action)
     gboolean is_directory = source->type == DRV_ENTRY_DIRECTORY;
 
     action->kind = is_directory ? DRV_ACTION_DIRECTORY : DRV_ACTION_FILE;
-    if (!is_directory && action->has_destination && !run->keep && !drv_modes_excess(run, action) &&
+    if (!is_directory && action->has_destination && !run->attributes.keep && !drv_modes_excess(run, action) &&
         drv_is_plainly_same(run, source, &action->destination)) {
         drv_run_skip(run, action->path, source, &action->destination, FALSE);
         return;
@@ -28,11 +28,11 @@ void drv_plan_sweep(DrvRun *run, const char *path, const DrvEntry *entry)
 {
     DrvAction action = drv_action_new(DRV_ACTION_SWEEP, path, NULL, entry);
 
-    if (!run->recovery || !drv_recovery_sweeps(run->recovery))
+    if (!run->commit.recovery || !drv_recovery_sweeps(run->commit.recovery))
         return;
     if (entry->type == DRV_ENTRY_DIRECTORY && !drv_is_reserved(entry))
         drv_action_push(&action, run->listers);
-    else if (entry->type == DRV_ENTRY_FILE && drv_recovery_is_leftover(run->recovery, entry->name))
+    else if (entry->type == DRV_ENTRY_FILE && drv_recovery_is_leftover(run->commit.recovery, entry->name))
         drv_action_push(&action, run->workers);
 }
 
@@ -65,8 +65,8 @@ gboolean drv_plan_confirm_extra(DrvRun *run, const char *path, DrvEntryType type
 
     if (directory->storage)
         return confirm_in(&extra, directory);
-    for (guint i = 0; i < run->merged->len; i++) {
-        if (!confirm_in(&extra, run->merged->pdata[i]))
+    for (guint i = 0; i < run->roots.merged->len; i++) {
+        if (!confirm_in(&extra, run->roots.merged->pdata[i]))
             return FALSE;
     }
     return TRUE;
@@ -78,7 +78,7 @@ static void refuse(DrvRun *run, const char *path, const DrvEntry *source, const 
 
     if (hint)
         drv_error_set_hint(&error, "%s", hint);
-    drv_run_fail(run, path, run->spec->compares_only ? "compare" : "copy", source->storage, source->path, &error);
+    drv_run_fail(run, path, drv_run_compares(run) ? "compare" : "copy", source->storage, source->path, &error);
 }
 
 static void plan_delete(const DrvParent *parent, DrvAction *action)
@@ -109,7 +109,7 @@ static void plan_extra(const DrvParent *parent, const char *path, const DrvEntry
     DrvRun *run = parent->run;
     DrvAction action = drv_action_new(DRV_ACTION_DIRECTORY, path, NULL, entry);
     DrvVerdict verdict =
-        run->spec->compares_only || run->spec->deletes ? drv_run_filter(run, path, entry, FALSE) : DRV_LEAVE_OUT;
+        drv_run_compares(run) || run->spec->deletes.is_on ? drv_run_filter(run, path, entry, FALSE) : DRV_LEAVE_OUT;
 
     if (verdict != DRV_LEAVE_OUT && drv_entry_is_stale_prefix(entry))
         return;
@@ -118,7 +118,7 @@ static void plan_extra(const DrvParent *parent, const char *path, const DrvEntry
         drv_run_keep_parents(run, path);
     if (verdict == DRV_LEAVE_OUT) {
         drv_plan_sweep(run, path, entry);
-    } else if (!run->spec->compares_only) {
+    } else if (!drv_run_compares(run)) {
         plan_delete(parent, &action);
     } else {
         if (verdict == DRV_TAKE)
@@ -137,25 +137,26 @@ static void plan_clash(const DrvParent *parent, const DrvAction *action, const D
                               ? "the destination has a file of that name"
                               : "the destination has a link or a special file of that name";
 
-    if (run->spec->compares_only) {
+    if (drv_run_compares(run)) {
         drv_run_note_difference(run, "type", action->path, DRV_ENTRY_FILE, problem);
-    } else if (!run->spec->deletes || run->spec->keeps_clashes) {
+    } else if (!run->spec->deletes.is_on || run->spec->deletes.keeps_clashes) {
         refuse(run, action->path, &action->source, problem, "remove it, or let drover copy --delete do so");
     } else {
         g_autoptr(GByteArray) item = drv_action_pack(action);
         plan_extra(parent, action->path, destination);
-        drv_run_defer(run, run->displaced, action->path, item);
+        drv_run_defer(run, run->deferred.replacements, action->path, item);
     }
 }
 
 /* Whether the name is one that no copy may touch, in which case that has been reported. */
 static gboolean is_refused(DrvRun *run, const char *path, const DrvEntry *source)
 {
-    if (g_strcmp0(path, run->source_in_destination) == 0) {
+    if (g_strcmp0(path, run->roots.source_in_destination) == 0) {
         if (source)
             refuse(run, path, source, "its copy would overwrite the source",
                    "choose a destination that does not hold the source");
-    } else if (source && source->type == DRV_ENTRY_DIRECTORY && g_strcmp0(source->version, run->destination_id) == 0) {
+    } else if (source && source->type == DRV_ENTRY_DIRECTORY &&
+               g_strcmp0(source->version, run->roots.destination_id) == 0) {
         refuse(run, path, source, "it is the destination, reached through a symbolic link", NULL);
     } else if (source && source->type == DRV_ENTRY_OTHER) {
         refuse(run, path, source, source->problem, NULL);
@@ -173,7 +174,7 @@ void drv_plan_name(DrvParent *parent, const char *path, const DrvNameEntries *so
     const DrvEntry *like = sources->directory ? destinations->directory : destinations->file;
     const DrvEntry *unlike = sources->directory ? destinations->file : destinations->directory;
 
-    if (run->spec->only_newer && (!source || !like || source->type == DRV_ENTRY_OTHER))
+    if (run->spec->mode == DRV_MODE_FIND_NEWER && (!source || !like || source->type == DRV_ENTRY_OTHER))
         return;
     DrvVerdict verdict = source ? drv_run_filter(run, path, source, TRUE) : DRV_TAKE;
     DrvAction action = drv_action_new(DRV_ACTION_FILE, path, source, like);
@@ -203,6 +204,6 @@ void drv_plan_name(DrvParent *parent, const char *path, const DrvNameEntries *so
         drv_plan_source(run, &action);
     else if (like)
         plan_extra(parent, path, like);
-    if (unlike && !run->spec->only_newer)
+    if (unlike && run->spec->mode != DRV_MODE_FIND_NEWER)
         plan_extra(parent, path, unlike);
 }

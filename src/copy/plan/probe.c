@@ -51,7 +51,7 @@ void drv_probe(DrvRun *run, const DrvAction *action)
     g_autoptr(GError) error = NULL;
     g_autoptr(DrvEntry) source = drv_storage_find(from, action->source.path, &error);
 
-    if (!source && !error && !run->spec->deletes)
+    if (!source && !error && !run->spec->deletes.is_on)
         drv_error_set(&error, DRV_ERROR_NOT_FOUND, "No such file or directory");
     if (source && source->type == DRV_ENTRY_DIRECTORY)
         drv_recorded_enter(run, source, action->path, &error);

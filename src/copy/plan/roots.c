@@ -47,14 +47,14 @@ static gboolean place_destination(DrvRoots *self, DrvRun *run, GError **error)
     run->destination_root = g_strdup(run->spec->destination.path);
     if (!find_destination(self, run, error))
         return FALSE;
-    gboolean is_directory =
-        self->destination ? self->destination->type == DRV_ENTRY_DIRECTORY : run->spec->into_directory;
+    gboolean is_directory = self->destination ? self->destination->type == DRV_ENTRY_DIRECTORY
+                                              : run->spec->layout.single_file == DRV_FILE_INTO_DIRECTORY;
     if (self->source->type == DRV_ENTRY_FILE && is_directory) {
         g_free(run->destination_root);
         run->destination_root = drv_path_join(run->spec->destination.path, self->source->name);
         if (self->destination && !find_destination(self, run, error))
             return FALSE;
-    } else if (self->source->type == DRV_ENTRY_FILE && run->spec->replaces_file) {
+    } else if (self->source->type == DRV_ENTRY_FILE && run->spec->layout.single_file == DRV_FILE_ALWAYS_WRITTEN) {
         g_clear_pointer(&self->destination, g_free);
     }
     if (!self->destination || self->destination->type == self->source->type)
@@ -78,7 +78,7 @@ static gboolean check_raw(DrvRun *run, const DrvEntry *source, GError **error)
 {
     gboolean is_raw = drv_storage_is_raw(run->to, run->destination_root);
 
-    run->keep |= is_raw && drv_run_writes(run) ? DRV_KEEP_RAW_XATTRS : 0;
+    run->attributes.keep |= is_raw && drv_run_writes(run) ? DRV_KEEP_RAW_XATTRS : 0;
     return is_raw == drv_storage_is_raw(source->storage, source->path) ||
            drv_fail(error, DRV_ERROR_USAGE, "/.reserved/raw must start every source and the destination, or none");
 }
@@ -97,18 +97,18 @@ static gboolean find_overlap(OverlapCheck *check, const DrvEntry *source, const 
         (run->spec->sources && !check->is_shared && source->type == DRV_ENTRY_FILE &&
          !drv_path_below(run->destination_root, source->path)))
         return TRUE;
-    run->is_one_store = check->is_shared && !run->spec->sources;
+    run->roots.is_one_store = check->is_shared && !run->spec->sources;
     if (!drv_overlap_find(check->overlap, (DrvLocation){source->storage, (char *)source->path},
                           (DrvLocation){run->to, run->destination_root}, !run->spec->dry_run, error))
         return FALSE;
     const char *inner = check->overlap->destination_in_source, *outer = check->overlap->source_in_destination;
-    if (inner && !run->destination_in_source)
-        run->destination_in_source = drv_path_join(name, inner);
+    if (inner && !run->roots.destination_in_source)
+        run->roots.destination_in_source = drv_path_join(name, inner);
     if (outer && !run->spec->sources)
-        run->source_in_destination = g_strdup(outer);
+        run->roots.source_in_destination = g_strdup(outer);
     if (outer && !*outer)
         return drv_overlap_fail_same(run->to, error);
-    if (!outer || run->spec->compares_only || !run->spec->deletes)
+    if (!outer || drv_run_compares(run) || !run->spec->deletes.is_on)
         return TRUE;
     drv_error_set(error, DRV_ERROR_USAGE, "the source lies inside the destination, so deleting there would destroy it");
     return drv_hint(error, "choose a destination that does not hold the source");
@@ -116,7 +116,7 @@ static gboolean find_overlap(OverlapCheck *check, const DrvEntry *source, const 
 
 static gboolean gives_contents(const DrvRun *run, const DrvEntry *source)
 {
-    return source->type == DRV_ENTRY_DIRECTORY && (run->spec->merges || !*source->name);
+    return source->type == DRV_ENTRY_DIRECTORY && (run->spec->layout.merges || !*source->name);
 }
 
 static gboolean check_source(GBytes *item, gpointer data, GError **error)
@@ -127,7 +127,7 @@ static gboolean check_source(GBytes *item, gpointer data, GError **error)
     drv_entry_unpack(&source, g_bytes_get_data(item, NULL));
     gboolean is_merged = gives_contents(check->run, &source);
     if (is_merged)
-        g_ptr_array_add(check->run->merged, drv_entry_copy(&source));
+        g_ptr_array_add(check->run->roots.merged, drv_entry_copy(&source));
     return check_raw(check->run, &source, error) && find_overlap(check, &source, is_merged ? "" : source.name, error);
 }
 
@@ -182,14 +182,14 @@ gboolean drv_roots_find(DrvRoots *self, DrvRun *run, GError **error)
     g_auto(DrvOverlap) overlap = {0};
     OverlapCheck check = {.run = run, .overlap = &overlap};
 
-    if (run->spec->uses_trash && !(drv_storage_caps(run->to, run->spec->destination.path) & DRV_CAP_TRASH))
+    if (run->spec->deletes.uses_trash && !(drv_storage_caps(run->to, run->spec->destination.path) & DRV_CAP_TRASH))
         return drv_fail(error, DRV_ERROR_USAGE, "--trash needs a destination on HDFS");
     if (!find_source(self, run, error) || !place_destination(self, run, error))
         return FALSE;
     if (!drv_run_check_open(run, self->source, error))
         return drv_prefix(error, "cannot read %s%s: ", run->from->url, run->source_root);
-    run->root_type = self->source->type;
-    run->state_mode = run->spec->sources ? 0 : drv_state_mode_for(self->source);
+    run->roots.type = self->source->type;
+    run->roots.state_mode = run->spec->sources ? 0 : drv_state_mode_for(self->source);
     if (!drv_plaintext_check(run, self->source, "", error))
         return drv_prefix(error, "cannot copy %s%s: ", run->from->url, run->source_root);
     if (run->spec->sources)

@@ -33,7 +33,7 @@ static gboolean remove_if_ours(const DrvEntry *entry, gpointer data, GError **er
     DrvTempKind kind = DRV_TEMP_PLAIN;
 
     return entry->type != DRV_ENTRY_FILE || !drv_temp_name_parse(entry->name, &kind, run_id) ||
-           !g_str_equal(run_id, drv_recovery_run_id(run->recovery)) ||
+           !g_str_equal(run_id, drv_recovery_run_id(run->commit.recovery)) ||
            (drv_run_check(run, error) && drv_storage_remove(run->to, entry->path, DRV_ENTRY_FILE, error));
 }
 
@@ -45,7 +45,7 @@ static void sweep(GBytes *item, gpointer data)
     DRV_GRACE_SCOPE();
     if (!drv_storage_list(run->to, g_bytes_get_data(item, NULL), DRV_LIST_LINKS, remove_if_ours, run, &error) &&
         !drv_error_is_absence(error))
-        drv_recovery_keep(run->recovery, NULL);
+        drv_recovery_keep(run->commit.recovery, NULL);
 }
 
 static gboolean push(GBytes *item, gpointer pool, GError **error)
@@ -59,10 +59,10 @@ static gboolean push(GBytes *item, gpointer pool, GError **error)
 /* After a cancel a pool starts nothing, and the rest is left to the next run. */
 void drv_remote_clean_up(DrvRemote *self)
 {
-    DrvRecovery *recovery = self ? self->run->recovery : NULL;
+    DrvRecovery *recovery = self ? self->run->commit.recovery : NULL;
 
     if (!recovery || self->requests == 0 || drv_recovery_has_remains(recovery) ||
-        !(self->has_remains || drv_yarn_lost_attempts(self->farm)))
+        !(self->has_remains || drv_yarn_lost_attempts(self->yarn)))
         return;
     g_autoptr(DrvPool) pool = drv_pool_new("sweep", MIN(self->threads, THREADS), sweep, self->run);
     DRV_GRACE_SCOPE();

@@ -1,4 +1,4 @@
-/* A round: the farm runs the requests, and a pool settles each file as its task_result comes. */
+/* A round: the yarn runs the requests, and a pool settles each file as its task_result comes. */
 #include "copy/remote/private.h"
 
 #include "base/failpoint.h"
@@ -10,11 +10,11 @@
 
 DrvRemote *drv_remote_new(DrvRun *run, DrvSettle settle, guint threads)
 {
-    if (!run->spec->farm || run->spec->dry_run)
+    if (!run->spec->yarn || run->spec->dry_run)
         return NULL;
     DrvRemote *self = g_new(DrvRemote, 1);
     *self = (DrvRemote){.run = run,
-                        .farm = run->spec->farm,
+                        .yarn = run->spec->yarn,
                         .settle = settle,
                         .threads = threads,
                         .memos = drv_spool_new(SPOOL_MEMORY),
@@ -140,10 +140,10 @@ static gboolean add_large(DrvRemote *self, GError **error)
 static gboolean expect_destination(const DrvRemote *self, GError **error)
 {
     const DrvRun *run = self->run;
-    gboolean is_file = run->root_type == DRV_ENTRY_FILE && !run->bulk;
+    gboolean is_file = run->roots.type == DRV_ENTRY_FILE && !run->bulk;
     g_autofree char *path = is_file ? drv_path_parent(run->destination_root) : g_strdup(run->destination_root);
 
-    return drv_yarn_expect_shared_path(self->farm, run->to, path, error);
+    return drv_yarn_expect_shared_path(self->yarn, run->to, path, error);
 }
 
 /* What finished tasks have done is settled even if the round fails, as a local run's finished files would be. */
@@ -156,7 +156,7 @@ static gboolean run_round(DrvRemote *self, GError **error)
 
     if (!job || !add_large(self, error) || drv_run_is_stopped(self->run))
         return FALSE;
-    gboolean ok = drv_yarn_run_job(self->farm, DRV_COPY_TASK, job, collect, &round, error);
+    gboolean ok = drv_yarn_run_job(self->yarn, DRV_COPY_TASK, job, collect, &round, error);
     g_hash_table_iter_init(&splits, self->splits);
     for (gpointer lent = NULL; ok && g_hash_table_iter_next(&splits, NULL, &lent);)
         push_result(&round, ((DrvRemoteSplit *)lent)->request, NULL);
@@ -169,7 +169,7 @@ void drv_remote_run(DrvRemote *self)
 
     if (!self || drv_spool_count(self->memos) == 0 || drv_run_is_stopped(self->run))
         return;
-    gboolean is_in_vain = self->run->transaction && drv_run_has_errors(self->run);
+    gboolean is_in_vain = self->run->commit.transaction && drv_run_has_errors(self->run);
     if (is_in_vain || !run_round(self, &error))
         self->has_remains = TRUE;
     g_hash_table_remove_all(self->splits);

@@ -4,7 +4,7 @@
 
 struct DrvRemote {
     DrvRun *run;
-    DrvYarnDriver *farm;
+    DrvYarnDriver *yarn;
     DrvSettle settle;
     guint threads;
     _Atomic guint64 requests, bytes; /* the second, of this round */
@@ -25,7 +25,7 @@ typedef struct {
     DrvSplitFile *split_file;
 } DrvRemoteSplit;
 
-/* Gives the farm an request. A failure stops the run. */
+/* Gives the yarn an request. A failure stops the run. */
 void drv_remote_add(DrvRemote *self, const json_t *request, guint64 bytes, guint64 files);
 
 /* An entry as tasks get it. NULL with `error`: its store cannot be shared. */

@@ -10,7 +10,7 @@
 /* `memo` is the worker's item. */
 typedef void (*DrvSettle)(DrvRun *run, GBytes *memo, const DrvCopyResult *task_result);
 
-/* NULL unless the job has a farm, and is no dry run. */
+/* NULL unless the job has a yarn, and is no dry run. */
 DrvRemote *drv_remote_new(DrvRun *run, DrvSettle settle, guint threads);
 void drv_remote_free(DrvRemote *self);
 

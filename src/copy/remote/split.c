@@ -11,7 +11,7 @@ gboolean drv_remote_may_split(const DrvRemote *self, const DrvEntry *source)
 {
     const DrvRun *run = self->run;
 
-    return drv_yarn_tasks(self->farm) > 1 && source->size > (run->spec->part_size ?: run->to->ops->part_size) &&
+    return drv_yarn_tasks(self->yarn) > 1 && source->size > (run->spec->write.part_size ?: run->to->ops->part_size) &&
            (drv_storage_caps(run->to, run->destination_root) & DRV_CAP_SHARED_PARTS) &&
            !drv_storage_copies_from(run->to, source->storage);
 }
@@ -53,7 +53,7 @@ void drv_remote_split(GBytes *item, gpointer remote)
     g_autoptr(json_t) request = json_loads(text, 0, NULL);
     g_autofree char *path = drv_json_get_name(request, "path");
     const DrvAttributes wanted = drv_wire_attributes(request);
-    guint64 share = self->bytes / drv_yarn_tasks(self->farm);
+    guint64 share = self->bytes / drv_yarn_tasks(self->yarn);
     DrvEntry source;
 
     drv_entry_unpack(&source, (const guint8 *)strchr(text, 0) + 1);

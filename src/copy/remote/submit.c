@@ -1,4 +1,4 @@
-/* Errands, from the workers to the farm. */
+/* Errands, from the workers to the yarn. */
 #include "copy/remote/private.h"
 
 #include "copy/attributes/modes.h"
@@ -9,7 +9,7 @@
 
 json_t *drv_remote_entry(DrvRemote *self, const DrvEntry *entry, GError **error)
 {
-    gint store = drv_yarn_share(self->farm, entry->storage, error);
+    gint store = drv_yarn_share(self->yarn, entry->storage, error);
 
     return store < 0 ? NULL : drv_wire_entry(entry, store);
 }
@@ -19,7 +19,7 @@ void drv_remote_add(DrvRemote *self, const json_t *request, guint64 bytes, guint
     g_autoptr(GByteArray) item = drv_wire_print(request);
     g_autoptr(GError) error = NULL;
 
-    if (!drv_yarn_add(self->farm, item, bytes, files, &error))
+    if (!drv_yarn_add(self->yarn, item, bytes, files, &error))
         drv_run_stop(self->run, &error);
 }
 
@@ -30,7 +30,7 @@ static gboolean expect_source(DrvRemote *self, const DrvEntry *source, GError **
 
     DRV_GUARD(&self->mutex);
     return !g_hash_table_add(self->seen, source->storage) ||
-           drv_yarn_expect_shared_path(self->farm, source->storage,
+           drv_yarn_expect_shared_path(self->yarn, source->storage,
                                        source->storage == run->from ? run->source_root : source->path, error);
 }
 
@@ -74,7 +74,7 @@ static json_t *step(gboolean is_taken, gboolean is_of_contents)
 static json_t *start_request(DrvRun *run, const DrvCopyRequest *request, guint64 number)
 {
     const DrvCopyHooks *hooks = &run->spec->hooks;
-    gboolean keeps = request->copies && (run->keep || drv_modes_are_limited(run));
+    gboolean keeps = request->copies && (run->attributes.keep || drv_modes_are_limited(run));
     g_autoptr(GError) error = NULL;
     g_autoptr(DrvAttributes) wanted =
         keeps ? drv_preserve_wanted(run, request->path, request->source, request->hidden, &error) : NULL;
@@ -111,7 +111,8 @@ static gboolean keep_large(DrvRemote *self, const DrvCopyRequest *request, const
 
 gboolean drv_remote_submit(DrvRemote *self, const DrvCopyRequest *request, GBytes *memo)
 {
-    if (!self || self->run->releases_success_files || (request->output && request->output->count > MAX_MEMBERS))
+    if (!self || self->run->deferred.releases_success_files ||
+        (request->output && request->output->count > MAX_MEMBERS))
         return FALSE;
     guint64 number = ++self->requests, bytes = request->output ? request->output->bytes : request->source->size;
     g_autoptr(json_t) json = start_request(self->run, request, number);

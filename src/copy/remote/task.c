@@ -112,7 +112,7 @@ static json_t *do_whole(Request *self, GError **error)
                            json_object_get(self->json, "copy");
     if (task_result.has_copy)
         copy(self, &publication, error);
-    if (self->shift->run.spec->compares_only)
+    if (self->shift->run.spec->mode >= DRV_MODE_COMPARE)
         report->bytes_done += self->output.count ? self->output.bytes : self->source->size;
     report->files_done += MAX(self->output.count, 1);
     task_result.error = *error;
@@ -126,15 +126,16 @@ static json_t *do_whole(Request *self, GError **error)
 static DrvWriter *join(const Request *self, const json_t *range, GError **error)
 {
     DrvRun *run = &self->shift->run;
-    g_autofree char *path = drv_run_destination(run, self->path), *own_name = drv_recovery_temp_name(run->recovery);
+    g_autofree char *path = drv_run_destination(run, self->path),
+                    *own_name = drv_recovery_temp_name(run->commit.recovery);
     g_autofree char *name = drv_json_get_name(range, "temp_name"), *token = drv_json_get_name(range, "token");
     const DrvHandle handle = {name, token, self->source->size, drv_wire_number(range, "size")};
     const DrvWriteSpec spec = {.path = path,
                                .temp_name = own_name,
                                .size = handle.size,
                                .attributes = drv_wire_attributes(self->json),
-                               .buffer_limit = run->buffer_memory / 2,
-                               .durable = run->spec->durable};
+                               .buffer_limit = run->io.buffer_memory / 2,
+                               .durable = run->spec->write.durable};
     DrvWriter *writer = drv_storage_join(run->to, &spec, &handle, error);
 
     if (writer)
@@ -168,7 +169,7 @@ static json_t *do_parts(const Request *self, const json_t *range, GError **error
 static gboolean answer(Request *self, guint64 number, GError **error)
 {
     const json_t *range = json_object_get(self->json, "parts");
-    const DrvRecovery *recovery = self->shift->run.recovery;
+    const DrvRecovery *recovery = self->shift->run.commit.recovery;
     g_autoptr(GError) failure = NULL;
     g_autoptr(json_t) json = range ? do_parts(self, range, &failure) : do_whole(self, &failure);
 
@@ -213,8 +214,8 @@ static gboolean work_through(Shift *self, GError **error)
     g_autoptr(DrvBudget) budget = drv_budget_new(limits.buffers);
     g_autoptr(DrvPool) workers = run->workers = run->listers = drv_pool_new("copy", limits.workers, work, self);
 
-    run->budget = budget;
-    run->buffer_memory = limits.buffers;
+    run->io.budget = budget;
+    run->io.buffer_memory = limits.buffers;
     return drv_task_each(run->task, push, workers, error) && drv_pool_wait(workers, error) &&
            (!run->fatal || drv_propagate(error, &run->fatal));
 }
@@ -225,7 +226,7 @@ gboolean drv_copy_run_task(DrvTask *task, GError **error)
     Shift self = {.run = {.spec = &spec, .report = drv_task_facts(task)->report, .task = task}};
     gboolean ok = drv_wire_read_job(task, &self.run, &spec, &self.bulk, error) && work_through(&self, error);
 
-    g_clear_pointer(&self.run.recovery, drv_recovery_free_for_task);
+    g_clear_pointer(&self.run.commit.recovery, drv_recovery_free_for_task);
     g_clear_error(&self.run.fatal);
     g_free(self.run.destination_root);
     return ok;

@@ -2,6 +2,8 @@
 
 #include "state/names.h"
 
+#define SPEC_VALUES (sizeof(DrvCopySpec) - offsetof(DrvCopySpec, mode)) /* the bytes that tasks get */
+
 GByteArray *drv_wire_print(const json_t *json)
 {
     char *text = json_dumps(json, JSON_COMPACT);
@@ -48,25 +50,40 @@ DrvAttributes drv_wire_attributes(const json_t *request)
 
 json_t *drv_wire_job(DrvRun *run, GError **error)
 {
-    const DrvCopySpec *spec = run->spec;
-    const DrvBulkSpec bulk = spec->bulk ? *spec->bulk : (DrvBulkSpec){0};
-    gint to = drv_yarn_share(spec->farm, run->to, error);
-    gint from = to >= 0 && run->from ? drv_yarn_share(spec->farm, run->from, error) : to;
+    DrvCopySpec spec = *run->spec;
+    const DrvBulkSpec bulk = spec.bulk ? *spec.bulk : (DrvBulkSpec){0};
+    gint to = drv_yarn_share(spec.yarn, run->to, error);
+    gint from = to >= 0 && run->from ? drv_yarn_share(spec.yarn, run->from, error) : to;
     gboolean is_write_back = (drv_storage_caps(run->to, run->destination_root) & DRV_CAP_WRITE_BACK) != 0;
 
-    if (from < 0 || (run->recovery && !drv_recovery_begin(run->recovery, error)))
+    if (from < 0 || (run->commit.recovery && !drv_recovery_begin(run->commit.recovery, error)))
         return NULL;
-    const DrvJournal *journal = run->recovery ? drv_recovery_journal(run->recovery, NULL) : NULL;
-    /* The driver cannot flush what another machine has in memory. */
-    return json_pack("{s:i, s:i, s:o, s:s?, s:o, s:i, s:i, s:I, s:I, s:I, s:I, s:b, s:b, s:b, s:b, s:b, s:b, s:b, s:b}",
-                     "from", from, "to", to, "root", drv_json_name(run->destination_root), "run",
-                     run->recovery ? drv_recovery_run_id(run->recovery) : NULL, "journal",
-                     drv_json_name(journal ? drv_journal_directory(journal) : NULL), "equality", run->equality, "class",
-                     spec->storage_class, "workers", (json_int_t)spec->workers, "part_size",
-                     (json_int_t)spec->part_size, "bandwidth", (json_int_t)spec->bandwidth, "task_bandwidth",
-                     (json_int_t)spec->task_bandwidth, "compares_only", spec->compares_only, "records_mtime",
-                     spec->records_mtime, "durable", spec->durable || is_write_back, "limits_modes", spec->limits_modes,
-                     "verbose", spec->verbose, "recodes", bulk.recodes, "joins", bulk.joins, "moves", bulk.moves);
+    const DrvJournal *journal = run->commit.recovery ? drv_recovery_journal(run->commit.recovery, NULL) : NULL;
+    spec.existing.equality = run->equality;
+    spec.write.durable |= is_write_back; /* the driver cannot flush what another machine has in memory */
+    if (spec.existing.policy == DRV_EXISTING_APPEND)
+        spec.existing.policy = DRV_EXISTING_REPLACE; /* a task may run twice at once, so only the driver appends */
+    g_autofree char *values = g_base64_encode((const guint8 *)&spec + offsetof(DrvCopySpec, mode), SPEC_VALUES);
+    return json_pack("{s:i, s:i, s:o, s:s?, s:o, s:s, s:b, s:b}", "from", from, "to", to, "root",
+                     drv_json_name(run->destination_root), "run",
+                     run->commit.recovery ? drv_recovery_run_id(run->commit.recovery) : NULL, "journal",
+                     drv_json_name(journal ? drv_journal_directory(journal) : NULL), "spec", values, "recodes",
+                     bulk.recodes, "joins", bulk.joins);
+}
+
+static gboolean read_spec(const DrvTaskFacts *info, DrvCopySpec *spec)
+{
+    g_autoptr(GBytes) values = drv_base64_decode(drv_json_get_text(info->description, "spec") ?: "");
+    DrvResourceLimits *limits = &spec->limits;
+
+    *spec = (DrvCopySpec){0};
+    if (!values || g_bytes_get_size(values) != SPEC_VALUES)
+        return FALSE;
+    memcpy((guint8 *)spec + offsetof(DrvCopySpec, mode), g_bytes_get_data(values, NULL), SPEC_VALUES);
+    limits->memory = info->memory;
+    if (limits->bandwidth || limits->task_bandwidth)
+        limits->bandwidth = limits->task_bandwidth ?: MAX(limits->bandwidth / MAX(info->at_once, 1), 1);
+    return spec->write.storage_class <= DRV_CLASS_COLD_ARCHIVE;
 }
 
 gboolean drv_wire_read_job(DrvTask *task, DrvRun *run, DrvCopySpec *spec, DrvBulkSpec *bulk, GError **error)
@@ -74,34 +91,19 @@ gboolean drv_wire_read_job(DrvTask *task, DrvRun *run, DrvCopySpec *spec, DrvBul
     const DrvTaskFacts *facts = drv_task_facts(task);
     const json_t *json = facts->description;
     const char *run_id = drv_json_get_text(json, "run");
-    guint64 all = drv_wire_number(json, "bandwidth");
     g_autofree char *journal = drv_json_get_name(json, "journal");
 
-    *bulk = (DrvBulkSpec){.recodes = drv_wire_flag(json, "recodes"),
-                          .joins = drv_wire_flag(json, "joins"),
-                          .moves = drv_wire_flag(json, "moves")};
-    *spec = (DrvCopySpec){
-        .compares_only = drv_wire_flag(json, "compares_only"),
-        .records_mtime = drv_wire_flag(json, "records_mtime"),
-        .storage_class = (DrvStorageClass)MIN(drv_wire_number(json, "class"), DRV_CLASS_COLD_ARCHIVE),
-        .durable = drv_wire_flag(json, "durable"),
-        .limits_modes = drv_wire_flag(json, "limits_modes"),
-        .verbose = drv_wire_flag(json, "verbose"),
-        .workers = drv_wire_number(json, "workers"),
-        .memory = facts->memory,
-        .part_size = drv_wire_number(json, "part_size"),
-        .bandwidth = drv_wire_number(json, "task_bandwidth")
-                         ?: all ? MAX(all / MAX(facts->at_once, 1), 1)
-                                : 0,
-    };
-    run->equality = (DrvEquality)MIN(drv_wire_number(json, "equality"), DRV_EQUAL_NEVER);
-    run->rate.bytes_per_second = spec->bandwidth;
+    *bulk = (DrvBulkSpec){.recodes = drv_wire_flag(json, "recodes"), .joins = drv_wire_flag(json, "joins")};
+    gboolean is_valid = read_spec(facts, spec), writes = !drv_run_compares(run);
+    run->equality = spec->existing.equality;
+    run->io.rate.bytes_per_second = spec->limits.bandwidth;
     run->destination_root = drv_json_get_name(json, "root");
-    if (!run->destination_root || (!spec->compares_only && !(run_id && drv_is_run_id(run_id))))
+    if (!is_valid || !run->destination_root || (writes && !drv_is_run_id(run_id ?: "")))
         return drv_fail(error, DRV_ERROR_MALFORMED, "the description of the job is damaged");
     if (!(run->to = drv_task_storage(task, drv_wire_number(json, "to"), error)) ||
         !(run->from = drv_task_storage(task, drv_wire_number(json, "from"), error)))
         return FALSE;
-    run->recovery = spec->compares_only ? NULL : drv_recovery_new_for_task(run->to, run_id, journal, facts->serial);
+    run->commit.recovery =
+        spec->mode >= DRV_MODE_COMPARE ? NULL : drv_recovery_new_for_task(run->to, run_id, journal, facts->serial);
     return TRUE;
 }

@@ -30,11 +30,11 @@ static gboolean run_engine(DrvHiveJob *job, DrvCopySpec spec, GError **error)
 {
     guint64 errors = job->report->errors;
 
-    spec.equality = DRV_EQUAL_BY_MTIME;
-    spec.records_mtime = TRUE;
-    spec.workers = job->workers;
-    spec.memory = job->memory;
-    spec.bandwidth = job->bandwidth;
+    spec.existing.equality = DRV_EQUAL_BY_MTIME;
+    spec.write.records_mtime = TRUE;
+    spec.limits.workers = job->workers;
+    spec.limits.memory = job->memory;
+    spec.limits.bandwidth = job->bandwidth;
     if (!drv_copy_run(&spec, job->report, error)) {
         if (error && drv_error_is(*error, DRV_ERROR_USAGE))
             drv_error_recode(error, DRV_ERROR_FAILED);

@@ -23,10 +23,10 @@ static gboolean await(DrvRun *run, DrvPool *pool, GError **error)
 /* With a gap in the listing, a group would have other members than it should, and a transaction could not be whole. */
 static gboolean may_go_on(const DrvBulk *self, GError **error)
 {
-    gboolean needs_all = self->run->spec->is_atomic || self->spec->joins;
+    gboolean needs_all = self->run->spec->write.is_atomic || self->spec->joins;
 
     return (!self->is_refused && !(needs_all && self->run->report->errors > 0)) ||
-           drv_fail(error, DRV_ERROR_FAILED, "nothing was %s", self->run->spec->compares_only ? "compared" : "copied");
+           drv_fail(error, DRV_ERROR_FAILED, "nothing was %s", drv_run_compares(self->run) ? "compared" : "copied");
 }
 
 static gboolean take_selected(const char *path, G_GNUC_UNUSED DrvReach reach, G_GNUC_UNUSED const char *source,
@@ -92,7 +92,7 @@ static gboolean provide_roots(const DrvBulk *self, const DrvRoots *roots, GError
         return drv_fail(error, DRV_ERROR_FAILED, "nothing was copied");
     if (!roots->destination && (are_real || is_idle) && !provide(run->to, run->destination_root, error))
         return FALSE;
-    return !self->spec->moves || is_idle || roots->source->type != DRV_ENTRY_DIRECTORY ||
+    return !drv_run_moves(self->run) || is_idle || roots->source->type != DRV_ENTRY_DIRECTORY ||
            drv_storage_caps(run->from, run->source_root) & DRV_CAP_DIRECTORIES ||
            provide(run->from, run->source_root, error);
 }
@@ -107,12 +107,12 @@ static gboolean transfer(DrvBulk *self, GError **error)
     drv_success_release(run);
     if (drv_run_is_stopped(run) || !drv_run_writes(run))
         return !drv_run_is_stopped(run);
-    if (!run->has_gaps)
-        drv_recovery_discard_unwanted(run->recovery);
+    if (!run->commit.has_gaps)
+        drv_recovery_discard_unwanted(run->commit.recovery);
     if (self->spec->supplement && !drv_run_has_errors(run) && !self->spec->supplement(run, self->spec->data, error))
         return FALSE;
     drv_committer_commit(run);
-    drv_preserve_end(run, (guint)MIN(run->spec->workers, G_MAXUINT));
+    drv_preserve_end(run, (guint)MIN(run->spec->limits.workers, G_MAXUINT));
     return !drv_run_is_stopped(run);
 }
 
@@ -121,7 +121,8 @@ static gboolean remove_emptied(DrvBulk *self, GError **error)
 {
     DrvRun *run = self->run;
 
-    while (self->spec->moves && drv_run_writes(run) && drv_spool_count(self->folders) > 0 && !drv_run_has_errors(run)) {
+    while (drv_run_moves(self->run) && drv_run_writes(run) && drv_spool_count(self->folders) > 0 &&
+           !drv_run_has_errors(run)) {
         g_autoptr(GBytes) item = drv_spool_pop_last(self->folders, error);
         if (!item)
             return FALSE;

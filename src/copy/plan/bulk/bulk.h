@@ -33,7 +33,7 @@ struct DrvBulkSpec {
     gboolean joins;        /* `select` names groups */
     guint64 target_size;   /* of the sources in one output; 0: no limit */
     gboolean adds;         /* the groups' outputs join those of earlier runs, and take new names */
-    gboolean moves, largest_first;
+    gboolean largest_first;
     gboolean lists_extras;     /* a comparison also reports what only the destination has */
     const char *reserved;      /* a path that no output may have, or NULL */
     gboolean takes_named_only; /* and not the whole source; see drv_bulk_take() */

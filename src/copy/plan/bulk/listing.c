@@ -45,7 +45,7 @@ static void offer(DrvBulk *self, const char *path, const DrvEntry *entry)
     if (!error && entry->type == DRV_ENTRY_OTHER)
         drv_error_set(&error, DRV_ERROR_FAILED, "%s", entry->problem);
     if (error) {
-        drv_run_fail(self->run, path, self->run->spec->compares_only ? "compare" : "copy", self->run->from, entry->path,
+        drv_run_fail(self->run, path, drv_run_compares(self->run) ? "compare" : "copy", self->run->from, entry->path,
                      &error);
         drv_bulk_note(self, DRV_OUTCOME_FAILED, &(DrvBulkFile){path, NULL, 0});
         return;
@@ -56,7 +56,7 @@ static void offer(DrvBulk *self, const char *path, const DrvEntry *entry)
 
 static void meet(DrvBulk *self, const char *path, const DrvEntry *entry)
 {
-    if (self->run->destination_in_source && drv_path_below(self->run->destination_in_source, path))
+    if (self->run->roots.destination_in_source && drv_path_below(self->run->roots.destination_in_source, path))
         return;
     DrvVerdict verdict = drv_run_filter(self->run, path, entry, TRUE);
     if (entry->type == DRV_ENTRY_DIRECTORY && verdict != DRV_LEAVE_OUT)
@@ -89,15 +89,15 @@ static void list_source(DrvBulk *self, const DrvBulkRow *row)
     g_autoptr(GError) error = NULL;
 
     if (!drv_storage_list(run->from, row->entry.path,
-                          self->spec->moves ? DRV_LIST_LINKS : drv_run_source_list_mode(run, &row->entry), on_source,
-                          &directory, &error) ||
+                          drv_run_moves(self->run) ? DRV_LIST_LINKS : drv_run_source_list_mode(run, &row->entry),
+                          on_source, &directory, &error) ||
         !drv_failpoint("listed", &error)) {
         if (!drv_storage_forgive_stale_prefix(run->from, row->entry.path, &error))
             drv_run_fail(run, row->path, "list", run->from, row->entry.path, &error);
         return;
     }
     if (directory.count == 0 && *row->path && !self->spec->joins &&
-        (!run->spec->compares_only || self->spec->lists_extras))
+        (!drv_run_compares(run) || self->spec->lists_extras))
         offer(self, row->path, &row->entry);
 }
 
@@ -130,7 +130,7 @@ void drv_bulk_list_source(DrvBulk *self, const DrvEntry *root)
 
 static gboolean sweeps(const DrvRun *run)
 {
-    return run->recovery && drv_recovery_sweeps(run->recovery);
+    return run->commit.recovery && drv_recovery_sweeps(run->commit.recovery);
 }
 
 static gboolean lists_all(const DrvBulk *self)
@@ -146,7 +146,7 @@ static gboolean on_existing(const DrvEntry *entry, gpointer data, GError **error
     g_autofree char *path = g_strconcat(self->path, *self->path ? "/" : "", entry->name, NULL);
 
     if (drv_is_reserved(entry)) {
-        if (sweeps(run) && entry->type == DRV_ENTRY_FILE && drv_recovery_is_leftover(run->recovery, entry->name))
+        if (sweeps(run) && entry->type == DRV_ENTRY_FILE && drv_recovery_is_leftover(run->commit.recovery, entry->name))
             return drv_failpoint("sweeping", error) && drv_storage_remove(run->to, entry->path, DRV_ENTRY_FILE, error);
         return TRUE;
     }
@@ -172,7 +172,7 @@ static void list_destination(DrvBulk *self, const char *path)
     g_autoptr(DrvEntry) entry = drv_storage_stat(run->to, destination, NULL);
     if (entry && entry->type != DRV_ENTRY_DIRECTORY)
         return; /* its parent's listing shows the clash */
-    run->has_gaps = self->is_refused = TRUE;
+    run->commit.has_gaps = self->is_refused = TRUE;
     drv_run_fail(run, path, "list", run->to, destination, &error);
 }
 

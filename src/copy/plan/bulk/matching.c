@@ -68,7 +68,7 @@ static void find_existing(const Matching *self, guint index, DrvBulkRow *wanted)
             unlike = other;
         }
     }
-    if (unlike.has_entry && !wanted->has_entry && !bulk->run->spec->compares_only)
+    if (unlike.has_entry && !wanted->has_entry && !drv_run_compares(bulk->run))
         drv_bulk_refuse(bulk, wanted->path, "remove it, or choose another destination",
                         "cannot write %s%s: it exists, and is no %s", bulk->run->to->url, unlike.entry.path,
                         type == DRV_ENTRY_FILE ? "plain file" : "directory");
@@ -87,7 +87,7 @@ static void refuse_if_superseded(const Matching *self, const DrvBulkRow *existin
         stem[length - 1] = 0;
         drv_spool_get(bulk->stems, stem, length, &group, NULL);
     }
-    if (group && bulk->run->spec->compares_only)
+    if (group && drv_run_compares(bulk->run))
         drv_run_note_difference(bulk->run, "extra", existing->path, existing->entry.type, NULL);
     else if (group)
         drv_bulk_refuse(bulk, existing->path, "remove it, or choose another destination",
@@ -129,18 +129,19 @@ static void schedule(const Matching *self, guint index)
         note_if_extra(self, &row);
         return;
     }
-    if (run->source_in_destination && drv_path_below(run->source_in_destination, row.path) && !run->spec->compares_only)
+    if (run->roots.source_in_destination && drv_path_below(run->roots.source_in_destination, row.path) &&
+        !drv_run_compares(run))
         drv_bulk_refuse(bulk, row.path, "choose a destination that does not hold the source",
                         "the copy of %s would overwrite the source", row.path);
     find_existing(self, index, &row);
     if (row.kind == DRV_BULK_DIRECTORY) {
-        if (!row.has_entry && !run->spec->compares_only)
+        if (!row.has_entry && !drv_run_compares(run))
             drv_bulk_put(bulk, bulk->directories, &row, row.path, NULL);
         else if (!row.has_entry && bulk->spec->lists_extras)
             drv_run_note_difference(run, "missing", row.path, DRV_ENTRY_DIRECTORY, NULL);
         return;
     }
-    if (run->spec->compares_only && !bulk->spec->recodes)
+    if (drv_run_compares(run) && !bulk->spec->recodes)
         find_in_other_codec(self, &row);
     g_autofree char *rank = g_strdup_printf("%016" G_GINT64_MODIFIER "x", bulk->spec->largest_first ? ~row.bytes : 0);
     run->report->files_total += row.count;

@@ -28,7 +28,7 @@ struct DrvBulk {
 
 static inline gboolean drv_bulk_lists_extras(const DrvBulk *self)
 {
-    return self->spec->lists_extras && self->run->root_type == DRV_ENTRY_DIRECTORY && !self->run->spec->selection;
+    return self->spec->lists_extras && self->run->roots.type == DRV_ENTRY_DIRECTORY && !self->run->spec->selection;
 }
 
 typedef enum {

@@ -39,7 +39,7 @@ static void fail(const Work *self, const char *verb, const char *preposition, GE
 {
     DrvRun *run = self->run;
     guint64 others = self->output->count - 1;
-    gboolean is_checksum = drv_error_is(*error, DRV_ERROR_CHECKSUM) && !run->spec->compares_only;
+    gboolean is_checksum = drv_error_is(*error, DRV_ERROR_CHECKSUM) && !drv_run_compares(run);
     g_autofree char *more = others ? g_strdup_printf(" and %" G_GUINT64_FORMAT " more", others) : g_strdup("");
     g_autofree char *action = g_strconcat(verb, " ", run->from->url, self->first->path, more, " ", preposition, NULL);
     g_autofree char *destination = drv_run_destination(run, self->output->path);
@@ -60,7 +60,8 @@ static gboolean compares_bytes(const Work *self)
 /* Copying a file again does no harm, but joining it again would. So each output of such a move has a commit. */
 static gboolean has_own_commit(const Work *self)
 {
-    return self->bulk->spec->moves && self->bulk->spec->joins && !self->run->transaction && drv_run_writes(self->run);
+    return drv_run_moves(self->bulk->run) && self->bulk->spec->joins && !self->run->commit.transaction &&
+           drv_run_writes(self->run);
 }
 
 static gboolean comparison_reads(const Work *self)
@@ -84,10 +85,10 @@ static gboolean post(Work *self, gboolean compares)
                                     .output = compares_contents || !self->is_plain ? output : NULL,
                                     .compares = compares,
                                     .compares_contents = compares_contents,
-                                    .copies = !run->spec->compares_only,
+                                    .copies = !drv_run_compares(run),
                                     .converts = !self->is_plain,
                                     .hidden = self->hidden,
-                                    .is_deferred = run->transaction || has_own_commit(self)};
+                                    .is_deferred = run->commit.transaction || has_own_commit(self)};
     self->is_posted = drv_remote_submit(run->remote, &request, self->item);
     return self->is_posted;
 }
@@ -188,7 +189,7 @@ static gboolean release(const DrvBulkRow *member, gpointer data, G_GNUC_UNUSED G
 
 static gboolean release_sources(Work *self, GError **error)
 {
-    return !self->bulk->spec->moves || drv_roster_each(self->bulk, self->output, release, self, error);
+    return !drv_run_moves(self->bulk->run) || drv_roster_each(self->bulk, self->output, release, self, error);
 }
 
 static gboolean convert(Work *self, GError **error)
@@ -245,7 +246,7 @@ static gboolean skip(Work *self, GError **error)
 {
     DrvReport *report = self->run->report;
 
-    if (self->bulk->spec->moves && drv_run_writes(self->run) &&
+    if (drv_run_moves(self->bulk->run) && drv_run_writes(self->run) &&
         !drv_storage_flush(self->run->to, self->output->entry.path, error))
         return FALSE;
     if (self->is_plain)
@@ -268,7 +269,7 @@ static gboolean may_skip(const Work *self)
 
     if (self->run->equality == DRV_EQUAL_NEVER)
         return FALSE;
-    if (!self->bulk->spec->moves || !output->has_entry)
+    if (!drv_run_moves(self->bulk->run) || !output->has_entry)
         return TRUE;
     return !drv_entry_is_same(self->first, &output->entry) &&
            (!self->is_plain || drv_move_has_metadata(self->first, &output->entry));
@@ -280,7 +281,7 @@ static gboolean check_member(const DrvBulkRow *member, gpointer data, GError **e
 
     if (!drv_plaintext_check(self->run, &member->entry, self->output->path, error))
         return FALSE;
-    return !self->bulk->spec->moves || drv_move_check_source(self->run, &member->entry, !self->is_plain, error);
+    return !drv_run_moves(self->bulk->run) || drv_move_check_source(self->run, &member->entry, !self->is_plain, error);
 }
 
 static gboolean check_members(Work *self, GError **error)
@@ -304,7 +305,7 @@ static void update(Work *self)
     g_autoptr(GError) error = NULL;
     DrvBulkOutcome outcome = DRV_OUTCOME_MISSING;
 
-    if (self->run->transaction && !self->task_result && drv_run_has_errors(self->run))
+    if (self->run->commit.transaction && !self->task_result && drv_run_has_errors(self->run))
         return; /* it would only be discarded */
     self->is_posted = drv_success_defer(self->run, self->output->path, self->item);
     if (self->is_posted)
@@ -343,8 +344,9 @@ static void make_directory(DrvRun *run, const DrvBulkRow *row)
 void drv_bulk_settle(DrvRun *run, GBytes *item, const DrvCopyResult *task_result)
 {
     const DrvBulkRow row = drv_bulk_row_unpack(item);
-    Work self = {
-        run->bulk, run, &row, .publication = {.commit = run->transaction}, .item = item, .task_result = task_result};
+    Work self = {run->bulk,    run,
+                 &row,         .publication = {.commit = run->commit.transaction},
+                 .item = item, .task_result = task_result};
     DrvBulkRow head = row;
     g_autoptr(GError) error = NULL;
 
@@ -354,7 +356,7 @@ void drv_bulk_settle(DrvRun *run, GBytes *item, const DrvCopyResult *task_result
     } else if (!drv_roster_each(run->bulk, &head, take_first, &self, &error)) {
         drv_run_stop(run, &error);
     } else {
-        run->spec->compares_only ? verify(&self) : update(&self);
+        drv_run_compares(run) ? verify(&self) : update(&self);
         run->report->files_done += (task_result ? task_result->split_file != NULL : !self.is_posted) ? row.count : 0;
         g_free(self.first);
     }
