@@ -4,6 +4,12 @@
 
 #include <protobuf-c/protobuf-c.h>
 
+/* Starts a message's initializer: {DRV_MESSAGE(hdfs__delete_request), .src = path}. A proto's defaults do not apply. */
+#define DRV_MESSAGE(name) .base = PROTOBUF_C_MESSAGE_INIT(&name##__descriptor)
+
+/* A field of bytes as a DrvInput. */
+#define DRV_INPUT_OF(field) ((DrvInput){(field).data, (field).len})
+
 /* Marks a variable that owns an unpacked message, as g_autoptr() would. */
 #define DRV_AUTO_MESSAGE __attribute__((cleanup(drv_message_clear)))
 void drv_message_clear(void *variable);

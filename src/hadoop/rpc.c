@@ -44,9 +44,10 @@ void drv_remote_exception_clear(DrvRemoteException *self)
     g_clear_pointer(&self->text, g_free);
 }
 
-static DrvRemoteException exception_of(const Ipc__Outcome *outcome)
+static DrvRemoteException exception_of(const Ipc__RpcResponseHeader *outcome)
 {
-    return (DrvRemoteException){g_strdup(outcome->exception ?: "Exception"), g_strdup(outcome->text ?: "")};
+    return (DrvRemoteException){g_strdup(outcome->exception_class_name ?: "Exception"),
+                                g_strdup(outcome->error_msg ?: "")};
 }
 
 static void wake(G_GNUC_UNUSED gpointer id, gpointer waiter, G_GNUC_UNUSED gpointer data)
@@ -74,7 +75,8 @@ static gboolean receive_one(DrvRpc *self, GError **error)
         return FALSE;
     const guint8 *data = frame->data;
     gsize length = frame->len;
-    DRV_AUTO_MESSAGE Ipc__Outcome *outcome = drv_message_take(&ipc__outcome__descriptor, &data, &length, error);
+    DRV_AUTO_MESSAGE Ipc__RpcResponseHeader *outcome =
+        drv_message_take(&ipc__rpc_response_header__descriptor, &data, &length, error);
     if (!outcome)
         return FALSE;
 
@@ -83,7 +85,7 @@ static gboolean receive_one(DrvRpc *self, GError **error)
         self->fatal = exception_of(outcome);
         return drv_fail(error, DRV_ERROR_TRANSIENT, "%s ended the connection", drv_socket_peer(self->socket));
     }
-    Waiter *waiter = g_hash_table_lookup(self->waiters, GINT_TO_POINTER((gint32)outcome->id));
+    Waiter *waiter = g_hash_table_lookup(self->waiters, GINT_TO_POINTER((gint32)outcome->call_id));
     if (waiter && !waiter->frame) {
         waiter->frame = g_steal_pointer(&frame);
         pthread_cond_signal(&waiter->answered);
@@ -107,13 +109,11 @@ static void receive(gpointer data)
 static void append_frame(GByteArray *out, const DrvRpc *self, gint32 id, gint32 resends, const void *first,
                          const void *second)
 {
-    Ipc__Call header = IPC__CALL__INIT;
     guint start = out->len;
+    Ipc__RpcRequestHeader header = {
+        DRV_MESSAGE(ipc__rpc_request_header), .rpc_kind = KIND_PROTOBUF, .call_id = id, .retry_count = resends,
+        .client_id = (ProtobufCBinaryData){sizeof self->client->id, (guint8 *)self->client->id}};
 
-    header.kind = KIND_PROTOBUF;
-    header.id = id;
-    header.resends = resends;
-    header.client = (ProtobufCBinaryData){sizeof self->client->id, (guint8 *)self->client->id};
     g_byte_array_set_size(out, start + 4);
     drv_message_append(out, &header);
     drv_message_append(out, first);
@@ -129,17 +129,18 @@ static gboolean greet(DrvRpc *self, const char *host, GError **error)
     const guint8 opening[] = {
         'h', 'r', 'p', 'c', 9, 0, client->login ? WITH_SASL : 0}; /* version 9, no service class */
     g_autoptr(GByteArray) out = g_byte_array_append(g_byte_array_new(), opening, client->login ? 0 : sizeof opening);
-    Ipc__Caller caller = IPC__CALLER__INIT;
-    Ipc__Greeting greeting = IPC__GREETING__INIT;
 
     if (client->login && !(drv_socket_write(self->socket, opening, sizeof opening, error) &&
                            drv_rpc_log_in(client->login, self->socket, host, &self->method, error)))
         return FALSE;
     gboolean is_simple = self->method == DRV_LOGIN_SIMPLE;
-    caller.name = (char *)(client->proxy_user ?: client->user);
-    caller.real_name = is_simple && client->proxy_user ? (char *)client->user : NULL;
-    greeting.caller = is_simple || (client->proxy_user && self->method == DRV_LOGIN_KERBEROS) ? &caller : NULL;
-    greeting.protocol = (char *)client->protocol;
+    Ipc__UserInformation caller = {DRV_MESSAGE(ipc__user_information),
+                                   .effective_user = (char *)(client->proxy_user ?: client->user),
+                                   .real_user = is_simple && client->proxy_user ? (char *)client->user : NULL};
+    Ipc__IpcConnectionContext greeting = {
+        DRV_MESSAGE(ipc__ipc_connection_context),
+        .user_info = is_simple || (client->proxy_user && self->method == DRV_LOGIN_KERBEROS) ? &caller : NULL,
+        .protocol = (char *)client->protocol};
     append_frame(out, self, ID_GREETING, -1, &greeting, NULL);
     drv_socket_set_timeout(self->socket, 0);
     return drv_socket_write(self->socket, out->data, out->len, error);
@@ -194,11 +195,9 @@ gboolean drv_rpc_is_broken(DrvRpc *self)
 /* The mutex is held. Calls that come while one thread is sending go out together, in that thread's next write. */
 static void send_call(DrvRpc *self, const DrvRpcCall *call)
 {
-    Ipc__Method method = IPC__METHOD__INIT;
-
-    method.name = (char *)call->method;
-    method.protocol = (char *)self->client->protocol;
-    method.version = 1;
+    Ipc__RequestHeader method = {DRV_MESSAGE(ipc__request_header), .method_name = (char *)call->method,
+                                 .declaring_class_protocol_name = (char *)self->client->protocol,
+                                 .client_protocol_version = 1};
     append_frame(self->outbox, self, call->id, call->resends, &method, call->request);
     if (self->is_sending)
         return;
@@ -252,7 +251,8 @@ gpointer drv_rpc_call(DrvRpc *self, const DrvRpcCall *call, DrvRemoteException *
         return NULL;
     const guint8 *data = frame->data;
     gsize length = frame->len;
-    DRV_AUTO_MESSAGE Ipc__Outcome *outcome = drv_message_take(&ipc__outcome__descriptor, &data, &length, error);
+    DRV_AUTO_MESSAGE Ipc__RpcResponseHeader *outcome =
+        drv_message_take(&ipc__rpc_response_header__descriptor, &data, &length, error);
     if (outcome && outcome->status == STATUS_SUCCESS)
         return drv_message_take(call->reply_type, &data, &length, error);
     if (outcome)

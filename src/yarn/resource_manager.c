@@ -114,33 +114,32 @@ static gpointer ask(DrvResourceManager *self, const char *method, const void *re
     return NULL;
 }
 
-static Yarn__QueueReply *ask_queue(DrvResourceManager *self, const char *name, gboolean with_all_below, GError **error)
+static Yarn__GetQueueInfoResponse *ask_queue(DrvResourceManager *self, const char *name, gboolean with_all_below,
+                                             GError **error)
 {
-    Yarn__QueueCall call = YARN__QUEUE_CALL__INIT;
-
-    call.name = (char *)name;
-    call.with_children = call.is_recursive = with_all_below;
-    return ask(self, "getQueueInfo", &call, &yarn__queue_reply__descriptor, error);
+    Yarn__GetQueueInfoRequest call = {DRV_MESSAGE(yarn__get_queue_info_request), .queue_name = (char *)name};
+    call.include_child_queues = call.recursive = with_all_below;
+    return ask(self, "getQueueInfo", &call, &yarn__get_queue_info_response__descriptor, error);
 }
 
-static void name_leaves(const Yarn__Queue *queue, GString *names)
+static void name_leaves(const Yarn__QueueInfo *queue, GString *names)
 {
-    if (queue->n_children == 0 && queue->name && names->len < MAX_HINT)
-        g_string_append_printf(names, "%s%s", names->len ? ", " : "", queue->name);
-    for (gsize i = 0; i < queue->n_children; i++)
-        name_leaves(queue->children[i], names);
+    if (queue->n_child_queues == 0 && queue->queue_name && names->len < MAX_HINT)
+        g_string_append_printf(names, "%s%s", names->len ? ", " : "", queue->queue_name);
+    for (gsize i = 0; i < queue->n_child_queues; i++)
+        name_leaves(queue->child_queues[i], names);
 }
 
 gboolean drv_resource_manager_check_queue(DrvResourceManager *self, const char *queue, GError **error)
 {
-    DRV_AUTO_MESSAGE Yarn__QueueReply *reply = ask_queue(self, queue, FALSE, error);
+    DRV_AUTO_MESSAGE Yarn__GetQueueInfoResponse *reply = ask_queue(self, queue, FALSE, error);
 
-    if (!reply || reply->queue)
+    if (!reply || reply->queue_info)
         return reply != NULL;
-    DRV_AUTO_MESSAGE Yarn__QueueReply *root = ask_queue(self, "root", TRUE, NULL);
+    DRV_AUTO_MESSAGE Yarn__GetQueueInfoResponse *root = ask_queue(self, "root", TRUE, NULL);
     g_autoptr(GString) names = g_string_new(NULL);
-    if (root && root->queue)
-        name_leaves(root->queue, names);
+    if (root && root->queue_info)
+        name_leaves(root->queue_info, names);
     drv_error_set(error, DRV_ERROR_NOT_FOUND, "YARN has no queue \"%s\"", queue);
     return drv_hint(error, "its queues include %s; if it makes them on demand, add -D drover.yarn.check.queue=false",
                     names->str);
@@ -149,24 +148,23 @@ gboolean drv_resource_manager_check_queue(DrvResourceManager *self, const char *
 gboolean drv_resource_manager_kill(DrvResourceManager *self, const char *tag, GError **error)
 {
     gint32 unfinished[] = {1, 2, 3, 4, 5}; /* from NEW to RUNNING */
-    Yarn__ListCall list = YARN__LIST_CALL__INIT;
-    Yarn__KillCall kill = YARN__KILL_CALL__INIT;
+    Yarn__KillApplicationRequest kill = YARN__KILL_APPLICATION_REQUEST__INIT;
+    Yarn__GetApplicationsRequest list = {DRV_MESSAGE(yarn__get_applications_request), .application_states = unfinished,
+                                         .n_application_states = G_N_ELEMENTS(unfinished),
+                                         .application_tags = (char **)&tag, .n_application_tags = 1};
 
-    list.states = unfinished;
-    list.n_states = G_N_ELEMENTS(unfinished);
-    list.tags = (char **)&tag;
-    list.n_tags = 1;
-    DRV_AUTO_MESSAGE Yarn__ListReply *found = ask(self, "getApplications", &list, &yarn__list_reply__descriptor, error);
+    DRV_AUTO_MESSAGE Yarn__GetApplicationsResponse *found =
+        ask(self, "getApplications", &list, &yarn__get_applications_response__descriptor, error);
     for (gsize i = 0; found && i < found->n_applications; i++) {
-        const Yarn__Application *application = found->applications[i];
+        const Yarn__ApplicationReport *application = found->applications[i];
         gboolean is_ours = FALSE; /* a server that ignores the filter must not have us kill everything */
-        for (gsize j = 0; j < application->n_tags; j++)
-            is_ours |= g_str_equal(application->tags[j], tag);
-        if (!is_ours || !application->id)
+        for (gsize j = 0; j < application->n_application_tags; j++)
+            is_ours |= g_str_equal(application->application_tags[j], tag);
+        if (!is_ours || !application->application_id)
             continue;
-        kill.id = application->id;
-        DRV_AUTO_MESSAGE Yarn__KillReply *reply =
-            ask(self, "forceKillApplication", &kill, &yarn__kill_reply__descriptor, error);
+        kill.application_id = application->application_id;
+        DRV_AUTO_MESSAGE Yarn__KillApplicationResponse *reply =
+            ask(self, "forceKillApplication", &kill, &yarn__kill_application_response__descriptor, error);
         if (!reply)
             return FALSE;
     }

@@ -10,9 +10,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     int peer = -1;
     gsize offset = data[0], length = data[1] ?: DRV_TO_THE_END, room = data[2] + 1, total = 0;
     g_autoptr(DrvSocket) socket = socket_with(data + 3, size - 3, &peer);
-    DRV_AUTO_MESSAGE Hdfs__OpReply *reply = drv_message_read(&hdfs__op_reply__descriptor, socket, NULL);
+    DRV_AUTO_MESSAGE Hdfs__BlockOpResponse *reply =
+        drv_message_read(&hdfs__block_op_response__descriptor, socket, NULL);
     g_autoptr(DrvPacketReader) packets =
-        reply ? drv_packet_reader_new(socket, reply->read_start, offset, length, NULL) : NULL;
+        reply ? drv_packet_reader_new(socket, reply->read_op_checksum_info, offset, length, NULL) : NULL;
     g_autofree guint8 *bytes = g_malloc(room);
     const guint8 *sums = NULL;
     gssize count = -1;

@@ -29,26 +29,21 @@ void drv_rpc_login_clear(DrvRpcLogin *self)
     g_free(self->pattern);
 }
 
-static void append_step(GByteArray *frame, guint32 state, const DrvInput *token, Ipc__Way *way)
+static void append_step(GByteArray *frame, guint32 state, const DrvInput *token, Ipc__SaslAuth *way)
 {
-    Ipc__Call header = IPC__CALL__INIT;
-    Ipc__Sasl message = IPC__SASL__INIT;
-
-    header.kind = 2;
-    header.id = ID_SASL;
-    header.resends = -1;
-    message.state = state;
-    message.has_token = token != NULL;
+    Ipc__RpcRequestHeader header = {DRV_MESSAGE(ipc__rpc_request_header), .rpc_kind = 2, .call_id = ID_SASL,
+                                    .retry_count = -1};
+    Ipc__RpcSasl message = {DRV_MESSAGE(ipc__rpc_sasl), .state = state, .has_token = token != NULL};
     message.token = token ? (ProtobufCBinaryData){token->length, (guint8 *)token->bytes} : message.token;
-    message.n_ways = way != NULL;
-    message.ways = &way;
+    message.n_auths = way != NULL;
+    message.auths = &way;
     drv_message_append(frame, &header);
     drv_message_append(frame, &message);
 }
 
-static gboolean refuse(const Ipc__Outcome *outcome, GError **error)
+static gboolean refuse(const Ipc__RpcResponseHeader *outcome, GError **error)
 {
-    const char *class_name = outcome->exception ?: "", *text = outcome->text ?: "";
+    const char *class_name = outcome->exception_class_name ?: "", *text = outcome->error_msg ?: "";
 
     if (strstr(class_name, "Standby") || strstr(class_name, "Retriable"))
         return drv_fail(error, DRV_ERROR_TRANSIENT, "it is on standby");
@@ -63,17 +58,17 @@ static gboolean refuse(const Ipc__Outcome *outcome, GError **error)
                     text);
 }
 
-static Ipc__Sasl *parse_step(DrvInput frame, GError **error)
+static Ipc__RpcSasl *parse_step(DrvInput frame, GError **error)
 {
-    DRV_AUTO_MESSAGE Ipc__Outcome *outcome =
-        drv_message_take(&ipc__outcome__descriptor, &frame.bytes, &frame.length, error);
+    DRV_AUTO_MESSAGE Ipc__RpcResponseHeader *outcome =
+        drv_message_take(&ipc__rpc_response_header__descriptor, &frame.bytes, &frame.length, error);
 
     if (outcome && outcome->status != 0)
         refuse(outcome, error);
-    else if (outcome && (gint32)outcome->id != ID_SASL)
+    else if (outcome && (gint32)outcome->call_id != ID_SASL)
         drv_error_set(error, DRV_ERROR_MALFORMED, "the server sent an unprotected reply");
     else if (outcome)
-        return drv_message_take(&ipc__sasl__descriptor, &frame.bytes, &frame.length, error);
+        return drv_message_take(&ipc__rpc_sasl__descriptor, &frame.bytes, &frame.length, error);
     return NULL;
 }
 
@@ -84,12 +79,13 @@ static void seal(DrvInput token, GByteArray *frame)
 
 static GByteArray *open_frame(DrvInput frame, GError **error)
 {
-    DRV_AUTO_MESSAGE Ipc__Sasl *message = parse_step(frame, error);
+    DRV_AUTO_MESSAGE Ipc__RpcSasl *message = parse_step(frame, error);
 
     return message ? g_byte_array_append(g_byte_array_new(), message->token.data, message->token.len) : NULL;
 }
 
-static Ipc__Sasl *exchange(DrvSocket *socket, guint32 state, const GByteArray *token, Ipc__Way *way, GError **error)
+static Ipc__RpcSasl *exchange(DrvSocket *socket, guint32 state, const GByteArray *token, Ipc__SaslAuth *way,
+                              GError **error)
 {
     g_autoptr(GByteArray) out = g_byte_array_set_size(g_byte_array_new(), 4);
 
@@ -115,10 +111,10 @@ static gboolean is_in_realm(const char *principal, const char *name)
 }
 
 /* Whoever answers at the address says who it is, so that must be whom the configuration expects. */
-static char *server_principal(const DrvRpcLogin *self, const Ipc__Way *way, const char *host, GError **error)
+static char *server_principal(const DrvRpcLogin *self, const Ipc__SaslAuth *way, const char *host, GError **error)
 {
-    g_autofree char *name = g_strconcat(way->service ?: "", "/", way->host ?: "", NULL);
-    g_autofree char *claimed = drv_kerberos_principal(way->service ?: "", way->host ?: "");
+    g_autofree char *name = g_strconcat(way->protocol ?: "", "/", way->server_id ?: "", NULL);
+    g_autofree char *claimed = drv_kerberos_principal(way->protocol ?: "", way->server_id ?: "");
     g_autofree char *expected = self->principal ? with_host(self->principal, host) : NULL;
 
     if (expected && !is_in_realm(expected, name)) {
@@ -135,11 +131,11 @@ static char *server_principal(const DrvRpcLogin *self, const Ipc__Way *way, cons
     return NULL;
 }
 
-static Ipc__Way *find_way(const Ipc__Sasl *offer, const char *method)
+static Ipc__SaslAuth *find_way(const Ipc__RpcSasl *offer, const char *method)
 {
-    for (gsize i = 0; i < offer->n_ways; i++) {
-        if (g_str_equal(offer->ways[i]->method, method))
-            return offer->ways[i];
+    for (gsize i = 0; i < offer->n_auths; i++) {
+        if (g_str_equal(offer->auths[i]->method, method))
+            return offer->auths[i];
     }
     return NULL;
 }
@@ -149,33 +145,33 @@ static char *base64_of(GBytes *bytes)
     return g_base64_encode(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes));
 }
 
-static DrvSasl *start_mechanism(const DrvRpcLogin *self, const Ipc__Way *way, const char *host, DrvLoginMethod method,
-                                GError **error)
+static DrvSasl *start_mechanism(const DrvRpcLogin *self, const Ipc__SaslAuth *way, const char *host,
+                                DrvLoginMethod method, GError **error)
 {
     if (method == DRV_LOGIN_TOKEN) {
         g_autofree char *user = base64_of(self->token->identifier), *password = base64_of(self->token->password);
         /* Java names the service that it lacks "null". */
-        return drv_sasl_new_digest(user, password, way->service ?: "null", way->host ?: "default", self->levels,
+        return drv_sasl_new_digest(user, password, way->protocol ?: "null", way->server_id ?: "default", self->levels,
                                    SETTING, error);
     }
     g_autofree char *server = server_principal(self, way, host, error);
     return server ? drv_sasl_new_kerberos(self->identity, server, self->levels, SETTING, error) : NULL;
 }
 
-static gboolean converse(DrvSasl *sasl, DrvSocket *socket, const Ipc__Way *offered, GError **error)
+static gboolean converse(DrvSasl *sasl, DrvSocket *socket, const Ipc__SaslAuth *offered, GError **error)
 {
-    Ipc__Way way = *offered;
-    g_autoptr(GByteArray) answer = drv_sasl_step(sasl, (DrvInput){way.challenge.data, way.challenge.len}, error);
+    Ipc__SaslAuth way = *offered;
+    g_autoptr(GByteArray) answer = drv_sasl_step(sasl, DRV_INPUT_OF(way.challenge), error);
 
     way.has_challenge = FALSE;
     for (guint round = 0; answer && round < MAX_ROUNDS; round++) {
-        DRV_AUTO_MESSAGE Ipc__Sasl *reply =
+        DRV_AUTO_MESSAGE Ipc__RpcSasl *reply =
             exchange(socket, round ? RESPONSE : INITIATE, answer, round ? NULL : &way, error);
         if (!reply)
             return FALSE;
         if (reply->has_token) {
             g_byte_array_unref(answer);
-            answer = drv_sasl_step(sasl, (DrvInput){reply->token.data, reply->token.len}, error);
+            answer = drv_sasl_step(sasl, DRV_INPUT_OF(reply->token), error);
         }
         if (answer && reply->state == SUCCESS && sasl->is_complete)
             return TRUE;
@@ -197,11 +193,12 @@ gboolean drv_rpc_log_in(const DrvRpcLogin *self, DrvSocket *socket, const char *
                         GError **error)
 {
     static const DrvSaslFraming envelope = {seal, open_frame};
-    DRV_AUTO_MESSAGE Ipc__Sasl *offer = exchange(socket, NEGOTIATE, NULL, NULL, error);
+    DRV_AUTO_MESSAGE Ipc__RpcSasl *offer = exchange(socket, NEGOTIATE, NULL, NULL, error);
 
     if (!offer)
         return FALSE;
-    Ipc__Way *by_token = self->token ? find_way(offer, "TOKEN") : NULL, *way = by_token ?: find_way(offer, "KERBEROS");
+    Ipc__SaslAuth *by_token = self->token ? find_way(offer, "TOKEN") : NULL,
+                  *way = by_token ?: find_way(offer, "KERBEROS");
     *method = by_token ? DRV_LOGIN_TOKEN : way ? DRV_LOGIN_KERBEROS : DRV_LOGIN_SIMPLE;
     if (!way) {
         g_autoptr(GByteArray) frame = g_byte_array_set_size(g_byte_array_new(), 4);

@@ -117,15 +117,14 @@ static gboolean parse_writable(GPtrArray *tokens, DrvInput *input)
 
 static gboolean parse_protobuf(GPtrArray *tokens, DrvInput input)
 {
-    DRV_AUTO_MESSAGE Ipc__TokenFile *file =
-        drv_message_take(&ipc__token_file__descriptor, &input.bytes, &input.length, NULL);
+    DRV_AUTO_MESSAGE Ipc__Credentials *file =
+        drv_message_take(&ipc__credentials__descriptor, &input.bytes, &input.length, NULL);
 
-    for (gsize i = 0; file && i < file->n_entries; i++) {
-        const Ipc__Token *token = file->entries[i]->token;
+    for (gsize i = 0; file && i < file->n_tokens; i++) {
+        const Ipc__Token *token = file->tokens[i]->token;
         if (token)
-            g_ptr_array_add(tokens, drv_token_new((DrvInput){token->identifier.data, token->identifier.len},
-                                                  (DrvInput){token->password.data, token->password.len}, token->kind,
-                                                  token->service));
+            g_ptr_array_add(tokens, drv_token_new(DRV_INPUT_OF(token->identifier), DRV_INPUT_OF(token->password),
+                                                  token->kind, token->service));
     }
     return file != NULL;
 }
@@ -178,8 +177,8 @@ GBytes *drv_tokens_find_secret(DrvInput file, const char *alias)
     DrvInput rest = {file.bytes + sizeof MAGIC, file.length - sizeof MAGIC};
     if (file.bytes[strlen(MAGIC)] == FORMAT_WRITABLE)
         return find_writable_secret(rest, alias);
-    DRV_AUTO_MESSAGE Ipc__TokenFile *all =
-        drv_message_take(&ipc__token_file__descriptor, &rest.bytes, &rest.length, NULL);
+    DRV_AUTO_MESSAGE Ipc__Credentials *all =
+        drv_message_take(&ipc__credentials__descriptor, &rest.bytes, &rest.length, NULL);
     for (gsize i = 0; all && i < all->n_secrets; i++) {
         if (g_strcmp0(all->secrets[i]->alias, alias) == 0)
             return g_bytes_new(all->secrets[i]->secret.data, all->secrets[i]->secret.len);

@@ -29,49 +29,46 @@ static gboolean fail_none(GError **error)
     return drv_fail(error, DRV_ERROR_UNSUPPORTED, "the DataNodes give no such checksum for this file");
 }
 
-static gboolean ask(Total *self, const Hdfs__Node *node, DrvDataOp op, const void *request, guint64 length)
+static gboolean ask(Total *self, const Hdfs__DatanodeInfo *node, DrvDataOp op, const void *request, guint64 length)
 {
-    DRV_AUTO_MESSAGE Hdfs__OpReply *reply = NULL;
+    DRV_AUTO_MESSAGE Hdfs__BlockOpResponse *reply = NULL;
     g_autoptr(DrvSocket) socket = drv_datanodes_start(self->hdfs->datanodes, node, op, request, &reply, NULL);
-    const Hdfs__Digest *digest = socket ? reply->digest : NULL;
+    const Hdfs__OpBlockChecksumResponse *digest = socket ? reply->checksum_response : NULL;
 
     /* Before Hadoop 3.1.1 the answer is an MD5, whatever was asked for. */
-    if (!digest || digest->value.len != (self->kind == KIND_MD5 ? 16 : 4) || digest->sum_type == DRV_SUM_NONE ||
-        (self->blocks > 0 && digest->sum_type != self->summing.type))
+    if (!digest || digest->block_checksum.len != (self->kind == KIND_MD5 ? 16 : 4) ||
+        digest->crc_type == DRV_SUM_NONE || (self->blocks > 0 && digest->crc_type != self->summing.type))
         return FALSE;
     if (self->blocks++ == 0) {
-        self->summing = (DrvChecksumOpt){digest->sum_type, digest->chunk_size};
-        self->sums_per_block = digest->chunks;
+        self->summing = (DrvChecksumOpt){digest->crc_type, digest->bytes_per_crc};
+        self->sums_per_block = digest->crc_per_block;
     }
     if (self->kind == KIND_MD5)
-        g_byte_array_append(self->md5s, digest->value.data, digest->value.len);
+        g_byte_array_append(self->md5s, digest->block_checksum.data, digest->block_checksum.len);
     else
-        self->crc = drv_crc_combine(digest->sum_type == DRV_SUM_CRC32 ? DRV_CRC32 : DRV_CRC32C, self->crc,
-                                    drv_load_be32(digest->value.data), length);
+        self->crc = drv_crc_combine(digest->crc_type == DRV_SUM_CRC32 ? DRV_CRC32 : DRV_CRC32C, self->crc,
+                                    drv_load_be32(digest->block_checksum.data), length);
     return TRUE;
 }
 
-static Hdfs__DigestKind digest_kind(const Total *self)
+static Hdfs__BlockChecksumOptions digest_kind(const Total *self)
 {
-    Hdfs__DigestKind kind = HDFS__DIGEST_KIND__INIT;
-
-    kind.has_kind = TRUE;
-    kind.kind = self->kind;
+    Hdfs__BlockChecksumOptions kind = {DRV_MESSAGE(hdfs__block_checksum_options), .has_block_checksum_type = TRUE,
+                                       .block_checksum_type = self->kind};
     return kind;
 }
 
-static gboolean add_block(Total *self, const Hdfs__Placement *placement, guint64 length)
+static gboolean add_block(Total *self, const Hdfs__LocatedBlock *placement, guint64 length)
 {
     DrvReplicas replicas = drv_replicas_of_block(placement);
-    Hdfs__DigestKind kind = digest_kind(self);
+    Hdfs__BlockChecksumOptions kind = digest_kind(self);
 
-    replicas.block.length = length;
+    replicas.block.num_bytes = length;
     for (guint i = 0; i < replicas.count; i++) {
-        const Hdfs__Node *node = drv_replicas_node(&replicas, i);
-        Hdfs__Target target = drv_replicas_target(&replicas, i);
-        Hdfs__DigestOp op = HDFS__DIGEST_OP__INIT;
-        op.target = &target;
-        op.kind = &kind;
+        const Hdfs__DatanodeInfo *node = drv_replicas_node(&replicas, i);
+        Hdfs__BaseHeader target = drv_replicas_target(&replicas, i);
+        Hdfs__OpBlockChecksum op = {DRV_MESSAGE(hdfs__op_block_checksum), .header = &target,
+                                    .block_checksum_options = &kind};
         if (!drv_datanodes_is_excluded(self->hdfs->datanodes, node) && ask(self, node, DRV_OP_DIGEST, &op, length))
             return TRUE;
     }
@@ -79,14 +76,16 @@ static gboolean add_block(Total *self, const Hdfs__Placement *placement, guint64
 }
 
 /* Only for a whole group with all its data units: DataNodes have rebuilt the checksums of missing ones wrongly. */
-static gboolean add_group(Total *self, const Hdfs__Layout *layout, const Hdfs__Placement *placement, guint64 length)
+static gboolean add_group(Total *self, const Hdfs__LocatedBlocks *layout, const Hdfs__LocatedBlock *placement,
+                          guint64 length)
 {
     DrvErasure erasure;
     guint32 units[DRV_MAX_UNITS];
-    gsize count = placement->n_nodes;
+    gsize count = placement->n_locs;
 
-    if (!drv_erasure_init(&erasure, layout->striping, NULL) || count == 0 || count > DRV_MAX_UNITS ||
-        placement->units.len != count || placement->n_unit_tokens != count || length != placement->block->length)
+    if (!drv_erasure_init(&erasure, layout->ec_policy, NULL) || count == 0 || count > DRV_MAX_UNITS ||
+        placement->block_indices.len != count || placement->n_block_tokens != count ||
+        length != placement->b->num_bytes)
         return FALSE;
     for (guint unit = 0; unit < erasure.data_units; unit++) {
         DrvReplicas replicas = drv_replicas_of_unit(placement, unit, 0);
@@ -94,44 +93,41 @@ static gboolean add_group(Total *self, const Hdfs__Layout *layout, const Hdfs__P
             return FALSE;
     }
     for (gsize i = 0; i < count; i++)
-        units[i] = placement->units.data[i];
+        units[i] = placement->block_indices.data[i];
 
-    Hdfs__Target target = HDFS__TARGET__INIT;
-    Hdfs__Nodes nodes = HDFS__NODES__INIT;
-    Hdfs__DigestKind kind = digest_kind(self);
-    Hdfs__GroupDigestOp op = HDFS__GROUP_DIGEST_OP__INIT;
-    target.block = placement->block;
-    target.token = placement->token;
-    nodes.nodes = placement->nodes;
-    nodes.n_nodes = op.n_unit_tokens = op.n_units = count;
-    op.target = &target;
-    op.nodes = &nodes;
-    op.unit_tokens = placement->unit_tokens;
-    op.striping = layout->striping;
-    op.units = units;
-    op.length = length;
-    op.kind = &kind;
-    return ask(self, placement->nodes[0], DRV_OP_GROUP_DIGEST, &op, length);
+    Hdfs__BlockChecksumOptions kind = digest_kind(self);
+    Hdfs__OpBlockGroupChecksum op = HDFS__OP_BLOCK_GROUP_CHECKSUM__INIT;
+    Hdfs__BaseHeader target = {DRV_MESSAGE(hdfs__base_header), .block = placement->b, .token = placement->block_token};
+    Hdfs__DatanodeInfos nodes = {DRV_MESSAGE(hdfs__datanode_infos), .datanodes = placement->locs};
+    nodes.n_datanodes = op.n_block_tokens = op.n_block_indices = count;
+    op.header = &target;
+    op.datanodes = &nodes;
+    op.block_tokens = placement->block_tokens;
+    op.ec_policy = layout->ec_policy;
+    op.block_indices = units;
+    op.requested_num_bytes = length;
+    op.block_checksum_options = &kind;
+    return ask(self, placement->locs[0], DRV_OP_GROUP_DIGEST, &op, length);
 }
 
 /* Any trouble gives DRV_ERROR_UNSUPPORTED, upon which callers read the file, and meet the trouble by name. */
 static gboolean add_blocks(Total *self, const DrvEntry *entry, guint64 end, GError **error)
 {
     for (guint64 offset = 0; offset < end;) {
-        DRV_AUTO_MESSAGE Hdfs__LocateReply *located =
+        DRV_AUTO_MESSAGE Hdfs__GetBlockLocationsResponse *located =
             drv_hdfs_need_defaults(self->hdfs, error) ? drv_hdfs_locate(self->hdfs, entry->path, offset, error) : NULL;
         if (!located)
             return FALSE;
-        const Hdfs__Layout *layout = located->layout;
-        if (layout->being_written || layout->length != entry->size || layout->n_placements == 0 ||
-            (self->is_of_plaintext && layout->has_encryption))
+        const Hdfs__LocatedBlocks *layout = located->locations;
+        if (layout->under_construction || layout->file_length != entry->size || layout->n_blocks == 0 ||
+            (self->is_of_plaintext && layout->has_file_encryption_info))
             return fail_none(error);
-        for (gsize i = 0; i < layout->n_placements && offset < end; i++) {
-            const Hdfs__Placement *placement = layout->placements[i];
-            guint64 length = MIN(placement->block->length, end - offset);
+        for (gsize i = 0; i < layout->n_blocks && offset < end; i++) {
+            const Hdfs__LocatedBlock *placement = layout->blocks[i];
+            guint64 length = MIN(placement->b->num_bytes, end - offset);
             if (placement->offset != offset || placement->corrupt || length == 0 ||
-                !(placement->has_units ? add_group(self, layout, placement, length)
-                                       : add_block(self, placement, length)))
+                !(placement->has_block_indices ? add_group(self, layout, placement, length)
+                                               : add_block(self, placement, length)))
                 return fail_none(error);
             offset += length;
         }
@@ -197,17 +193,17 @@ char *drv_hdfs_checksum_text(DrvStorage *storage, const DrvEntry *entry, gboolea
 /* Only a DataNode knows, and it says so at the start of a read. */
 gboolean drv_hdfs_find_summing(DrvHdfs *self, const char *path, guint64 offset, DrvChecksumOpt *summing, GError **error)
 {
-    DRV_AUTO_MESSAGE Hdfs__LocateReply *located =
+    DRV_AUTO_MESSAGE Hdfs__GetBlockLocationsResponse *located =
         drv_hdfs_need_defaults(self, error) ? drv_hdfs_locate(self, path, offset, error) : NULL;
-    const Hdfs__Placement *first = located && located->layout->n_placements ? located->layout->placements[0] : NULL;
+    const Hdfs__LocatedBlock *first = located && located->locations->n_blocks ? located->locations->blocks[0] : NULL;
     atomic_bool unsummed = FALSE;
     const guint8 *sums = NULL;
     guint8 byte = 0;
 
-    if (!first || first->block->length == 0)
+    if (!first || first->b->num_bytes == 0)
         return located != NULL;
-    DrvReplicas replicas = first->has_units ? drv_replicas_of_unit(first, 0, 1) : drv_replicas_of_block(first);
-    if (first->has_units && replicas.count == 0)
+    DrvReplicas replicas = first->has_block_indices ? drv_replicas_of_unit(first, 0, 1) : drv_replicas_of_block(first);
+    if (first->has_block_indices && replicas.count == 0)
         return TRUE;
     g_autoptr(DrvBlockReader) source = drv_block_reader_new(self, &replicas, 0, 1, &unsummed);
     if (drv_block_reader_read(source, &byte, 1, &sums, error) < 0)

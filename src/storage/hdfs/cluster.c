@@ -4,24 +4,20 @@
 
 static gboolean hdfs_check_access(DrvStorage *storage, const char *path, guint rights, GError **error)
 {
-    Hdfs__NumberCall call = HDFS__NUMBER_CALL__INIT;
     g_autofree char *inner = NULL;
     DrvHdfs *self = drv_hdfs_resolve(storage, path, &inner, error);
+    Hdfs__PathNumberRequest call = {DRV_MESSAGE(hdfs__path_number_request), .src = inner, .number = rights};
 
-    call.path = inner;
-    call.number = rights;
     return self && drv_namenode_do(self->namenode, "checkAccess", &call, error);
 }
 
 static gboolean hdfs_truncate(DrvStorage *storage, const char *path, guint64 size, gboolean *is_done, GError **error)
 {
-    Hdfs__NumberCall call = HDFS__NUMBER_CALL__INIT;
     g_autofree char *inner = NULL;
     DrvHdfs *self = drv_hdfs_resolve(storage, path, &inner, error);
+    Hdfs__PathNumberRequest call = {DRV_MESSAGE(hdfs__path_number_request), .src = inner, .number = size,
+                                    .client_name = self ? (char *)drv_datanodes_client(self->datanodes) : NULL};
 
-    call.path = inner;
-    call.number = size;
-    call.client = self ? (char *)drv_datanodes_client(self->datanodes) : NULL;
     return self && drv_namenode_ask(self->namenode, "truncate", &call, is_done, error);
 }
 
@@ -34,14 +30,15 @@ static gboolean hdfs_count_replicas(DrvStorage *storage, const DrvEntry *entry, 
     *fewest = G_MAXUINT;
     *most = 0;
     for (guint64 offset = 0, before = 1; self && offset < entry->size && offset != before;) {
-        DRV_AUTO_MESSAGE Hdfs__LocateReply *located = drv_hdfs_locate(self, inner, before = offset, error);
+        DRV_AUTO_MESSAGE Hdfs__GetBlockLocationsResponse *located =
+            drv_hdfs_locate(self, inner, before = offset, error);
         if (!located)
             return FALSE;
-        for (gsize i = 0; i < located->layout->n_placements; i++) {
-            const Hdfs__Placement *placement = located->layout->placements[i];
-            *fewest = MIN(*fewest, placement->n_nodes);
-            *most = MAX(*most, placement->n_nodes);
-            offset = MAX(offset, placement->offset + placement->block->length);
+        for (gsize i = 0; i < located->locations->n_blocks; i++) {
+            const Hdfs__LocatedBlock *placement = located->locations->blocks[i];
+            *fewest = MIN(*fewest, placement->n_locs);
+            *most = MAX(*most, placement->n_locs);
+            offset = MAX(offset, placement->offset + placement->b->num_bytes);
         }
     }
     return self != NULL;
@@ -49,30 +46,30 @@ static gboolean hdfs_count_replicas(DrvStorage *storage, const DrvEntry *entry, 
 
 static gboolean hdfs_usage(DrvStorage *storage, const char *path, DrvUsage *usage, GError **error)
 {
-    DRV_AUTO_MESSAGE Hdfs__SummaryReply *reply =
-        drv_hdfs_call_on(storage, path, "getContentSummary", &hdfs__summary_reply__descriptor, error);
-    const Hdfs__Summary *found = reply ? reply->summary : NULL;
+    DRV_AUTO_MESSAGE Hdfs__GetContentSummaryResponse *reply =
+        drv_hdfs_call_on(storage, path, "getContentSummary", &hdfs__get_content_summary_response__descriptor, error);
+    const Hdfs__ContentSummary *found = reply ? reply->summary : NULL;
 
     if (!found)
         return FALSE;
     *usage = (DrvUsage){
-        .all = {found->length, found->files, found->directories, found->space},
-        .in_snapshots = {found->snapshot_length, found->snapshot_files, found->snapshot_directories,
-                         found->snapshot_space},
-        .name_quota = found->name_quota,
+        .all = {found->length, found->file_count, found->directory_count, found->space_consumed},
+        .in_snapshots = {found->snapshot_length, found->snapshot_file_count, found->snapshot_directory_count,
+                         found->snapshot_space_consumed},
+        .name_quota = found->quota,
         .space_quota = found->space_quota,
     };
-    g_strlcpy(usage->erasure_policy, found->erasure_policy ?: "", sizeof usage->erasure_policy);
+    g_strlcpy(usage->erasure_policy, found->erasure_coding_policy ?: "", sizeof usage->erasure_policy);
     return TRUE;
 }
 
 static gboolean hdfs_capacity(DrvStorage *storage, const char *path, DrvCapacity *capacity, GError **error)
 {
-    DRV_AUTO_MESSAGE Hdfs__CapacityReply *reply =
-        drv_hdfs_call_on(storage, path, "getFsStats", &hdfs__capacity_reply__descriptor, error);
+    DRV_AUTO_MESSAGE Hdfs__GetFsStatsResponse *reply =
+        drv_hdfs_call_on(storage, path, "getFsStats", &hdfs__get_fs_stats_response__descriptor, error);
 
     if (reply)
-        *capacity = (DrvCapacity){reply->size, reply->used, reply->available};
+        *capacity = (DrvCapacity){reply->capacity, reply->used, reply->remaining};
     return reply != NULL;
 }
 
@@ -85,9 +82,9 @@ char *drv_hdfs_trash_root(DrvStorage *storage, const DrvEntry *entry, gboolean *
     if (!self || !drv_hdfs_need_defaults(self, error))
         return NULL;
     *is_on = self->has_trash;
-    DRV_AUTO_MESSAGE Hdfs__ZoneReply *reply =
+    DRV_AUTO_MESSAGE Hdfs__GetEZForPathResponse *reply =
         entry->flags & DRV_IS_ENCRYPTED
-            ? drv_hdfs_call_on(storage, parent, "getEZForPath", &hdfs__zone_reply__descriptor, NULL)
+            ? drv_hdfs_call_on(storage, parent, "getEZForPath", &hdfs__get_ezfor_path_response__descriptor, NULL)
             : NULL;
     if (reply && reply->zone)
         return g_build_path("/", reply->zone->path, ".Trash", drv_path_name(self->home), NULL);
@@ -97,28 +94,28 @@ char *drv_hdfs_trash_root(DrvStorage *storage, const DrvEntry *entry, gboolean *
 static gboolean hdfs_rename_snapshot(DrvStorage *storage, const char *path, const char *from, const char *to,
                                      GError **error)
 {
-    Hdfs__SnapshotCall call = HDFS__SNAPSHOT_CALL__INIT;
     g_autofree char *inner = NULL;
     DrvHdfs *self = drv_hdfs_resolve(storage, path, &inner, error);
+    Hdfs__RenameSnapshotRequest call = {DRV_MESSAGE(hdfs__rename_snapshot_request), .snapshot_root = inner,
+                                        .snapshot_old_name = (char *)from, .snapshot_new_name = (char *)to};
 
-    call.path = inner;
-    call.name = (char *)from;
-    call.other_name = (char *)to;
     return self && drv_namenode_do(self->namenode, "renameSnapshot", &call, error);
 }
 
 static gboolean hdfs_list_snapshottable(DrvStorage *storage, DrvSnapshottableVisit visit, gpointer data, GError **error)
 {
-    DRV_AUTO_MESSAGE Hdfs__SnapshottablesReply *reply =
-        drv_hdfs_call_on(storage, "/", "getSnapshottableDirListing", &hdfs__snapshottables_reply__descriptor, error);
+    DRV_AUTO_MESSAGE Hdfs__GetSnapshottableDirListingResponse *reply = drv_hdfs_call_on(
+        storage, "/", "getSnapshottableDirListing", &hdfs__get_snapshottable_dir_listing_response__descriptor, error);
 
-    for (gsize i = 0; reply && reply->list && i < reply->list->n_directories; i++) {
-        const Hdfs__Snapshottable *found = reply->list->directories[i];
-        g_autofree char *parent = drv_hdfs_text(found->parent), *name = drv_hdfs_text(found->inode->name);
+    for (gsize i = 0;
+         reply && reply->snapshottable_dir_list && i < reply->snapshottable_dir_list->n_snapshottable_dir_listing;
+         i++) {
+        const Hdfs__SnapshottableDirectoryStatus *found = reply->snapshottable_dir_list->snapshottable_dir_listing[i];
+        g_autofree char *parent = drv_hdfs_text(found->parent_fullpath), *name = drv_hdfs_text(found->dir_status->path);
         g_autofree char *path = drv_path_join(*parent ? parent : "/", name);
         char version[DRV_HDFS_VERSION_SIZE];
-        DrvEntry entry = drv_hdfs_entry(found->inode, path, drv_path_name(path), version);
-        if (!visit(&entry, found->snapshots, found->quota, data, error))
+        DrvEntry entry = drv_hdfs_entry(found->dir_status, path, drv_path_name(path), version);
+        if (!visit(&entry, found->snapshot_number, found->snapshot_quota, data, error))
             return FALSE;
     }
     return reply != NULL;

@@ -38,11 +38,11 @@ static char *log_in(DrvStorage *storage, G_GNUC_UNUSED const char *path, GError 
     return root ? describe_login(storage) : NULL;
 }
 
-static void add_nodes(const DrvHdfs *self, GHashTable *addresses, Hdfs__Node *const *nodes, gsize count)
+static void add_nodes(const DrvHdfs *self, GHashTable *addresses, Hdfs__DatanodeInfo *const *nodes, gsize count)
 {
     for (gsize i = 0; i < count; i++) {
         const char *host = drv_datanodes_host(self->datanodes, nodes[i]);
-        g_hash_table_add(addresses, drv_socket_address(host, nodes[i]->address->port));
+        g_hash_table_add(addresses, drv_socket_address(host, nodes[i]->id->xfer_port));
     }
 }
 
@@ -58,14 +58,13 @@ static GStrv live_datanodes(DrvStorage *storage, GError **error)
 {
     const DrvHdfs *self = (DrvHdfs *)storage;
     g_autoptr(GHashTable) addresses = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    Hdfs__NodesCall call = HDFS__NODES_CALL__INIT;
+    Hdfs__GetDatanodeReportRequest call = {DRV_MESSAGE(hdfs__get_datanode_report_request), .type = REPORT_LIVE};
 
-    call.kind = REPORT_LIVE;
-    DRV_AUTO_MESSAGE Hdfs__Nodes *reply =
-        drv_namenode_call(self->namenode, "getDatanodeReport", &call, &hdfs__nodes__descriptor, error);
+    DRV_AUTO_MESSAGE Hdfs__DatanodeInfos *reply =
+        drv_namenode_call(self->namenode, "getDatanodeReport", &call, &hdfs__datanode_infos__descriptor, error);
     if (!reply)
         return NULL;
-    add_nodes(self, addresses, reply->nodes, reply->n_nodes);
+    add_nodes(self, addresses, reply->datanodes, reply->n_datanodes);
     return list_of(addresses);
 }
 
@@ -75,10 +74,10 @@ static GStrv datanodes(DrvStorage *storage, const char *path, GError **error)
         return live_datanodes(storage, error);
     DrvHdfs *self = (DrvHdfs *)storage;
     g_autoptr(GHashTable) addresses = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    DRV_AUTO_MESSAGE Hdfs__LocateReply *reply = drv_hdfs_locate(self, path, 0, error);
+    DRV_AUTO_MESSAGE Hdfs__GetBlockLocationsResponse *reply = drv_hdfs_locate(self, path, 0, error);
 
-    for (gsize i = 0; reply && i < reply->layout->n_placements; i++)
-        add_nodes(self, addresses, reply->layout->placements[i]->nodes, reply->layout->placements[i]->n_nodes);
+    for (gsize i = 0; reply && i < reply->locations->n_blocks; i++)
+        add_nodes(self, addresses, reply->locations->blocks[i]->locs, reply->locations->blocks[i]->n_locs);
     return reply ? list_of(addresses) : NULL;
 }
 

@@ -5,7 +5,7 @@
 #define SUITE_AES 2
 
 struct DrvFileKey {
-    Hdfs__Encryption *description;
+    Hdfs__FileEncryptionInfo *description;
     GBytes *key;
 };
 
@@ -21,16 +21,15 @@ DrvKms *drv_hdfs_need_kms(DrvHdfs *self, GError **error)
 DrvFileKey *drv_file_key_new(DrvHdfs *hdfs, ProtobufCBinaryData description, GError **error)
 {
     g_autoptr(DrvFileKey) self = g_new0(DrvFileKey, 1);
-    const Hdfs__Encryption *found = self->description =
-        drv_message_unpack(&hdfs__encryption__descriptor, description.data, description.len, error);
+    const Hdfs__FileEncryptionInfo *found = self->description =
+        drv_message_unpack(&hdfs__file_encryption_info__descriptor, description.data, description.len, error);
 
     if (found && found->suite != SUITE_AES)
         drv_error_set(error, DRV_ERROR_UNSUPPORTED, "its encryption zone uses another cipher than AES");
     DrvKms *kms = found && found->suite == SUITE_AES ? drv_hdfs_need_kms(hdfs, error) : NULL;
     if (kms)
-        self->key =
-            drv_kms_decrypt(kms, found->key_name, found->key_version, (DrvInput){found->start.data, found->start.len},
-                            (DrvInput){found->key.data, found->key.len}, error);
+        self->key = drv_kms_decrypt(kms, found->key_name, found->ez_key_version_name, DRV_INPUT_OF(found->iv),
+                                    DRV_INPUT_OF(found->key), error);
     return self->key ? g_steal_pointer(&self) : NULL;
 }
 
@@ -44,13 +43,13 @@ void drv_file_key_free(DrvFileKey *self)
 DrvCipher *drv_file_key_cipher(const DrvFileKey *self, guint64 offset, GError **error)
 {
     return drv_cipher_new((DrvInput){g_bytes_get_data(self->key, NULL), g_bytes_get_size(self->key)},
-                          (DrvInput){self->description->start.data, self->description->start.len}, offset, error);
+                          DRV_INPUT_OF(self->description->iv), offset, error);
 }
 
 gboolean drv_hdfs_is_in_zone(DrvStorage *storage, const char *path, gboolean *is_in_zone, GError **error)
 {
-    DRV_AUTO_MESSAGE Hdfs__ZoneReply *reply =
-        drv_hdfs_call_on(storage, path, "getEZForPath", &hdfs__zone_reply__descriptor, error);
+    DRV_AUTO_MESSAGE Hdfs__GetEZForPathResponse *reply =
+        drv_hdfs_call_on(storage, path, "getEZForPath", &hdfs__get_ezfor_path_response__descriptor, error);
 
     *is_in_zone = reply && reply->zone;
     return reply != NULL;

@@ -19,40 +19,39 @@ gboolean drv_hdfs_need_defaults(DrvHdfs *self, GError **error)
 {
     if (self->has_defaults)
         return TRUE;
-    Hdfs__Nothing call = HDFS__NOTHING__INIT;
-    DRV_AUTO_MESSAGE Hdfs__DefaultsReply *reply =
-        drv_namenode_call(self->namenode, "getServerDefaults", &call, &hdfs__defaults_reply__descriptor, error);
+    Hdfs__EmptyMessage call = HDFS__EMPTY_MESSAGE__INIT;
+    DRV_AUTO_MESSAGE Hdfs__GetServerDefaultsResponse *reply = drv_namenode_call(
+        self->namenode, "getServerDefaults", &call, &hdfs__get_server_defaults_response__descriptor, error);
     if (!reply)
         return FALSE;
-    if (reply->defaults->encrypts_transfers)
+    if (reply->server_defaults->encrypt_data_transfer)
         drv_handshake_expect_encryption(self->handshake);
 
     DRV_GUARD(&self->defaults_mutex);
     if (!self->has_defaults) {
         self->block_size =
-            drv_round_up(CLAMP(self->block_size ?: reply->defaults->block_size, 1, 1024 * DRV_GIB), DRV_CHUNK);
-        self->replication = self->replication ?: reply->defaults->replication;
-        self->has_trash = reply->defaults->trash_interval > 0;
-        if (!self->insists_on_provider && reply->defaults->key_provider && *reply->defaults->key_provider) {
+            drv_round_up(CLAMP(self->block_size ?: reply->server_defaults->block_size, 1, 1024 * DRV_GIB), DRV_CHUNK);
+        self->replication = self->replication ?: reply->server_defaults->replication;
+        self->has_trash = reply->server_defaults->trash_interval > 0;
+        if (!self->insists_on_provider && reply->server_defaults->key_provider_uri &&
+            *reply->server_defaults->key_provider_uri) {
             g_free(self->key_provider);
-            self->key_provider = g_strdup(reply->defaults->key_provider);
+            self->key_provider = g_strdup(reply->server_defaults->key_provider_uri);
         }
         self->has_defaults = TRUE;
     }
     return TRUE;
 }
 
-Hdfs__LocateReply *drv_hdfs_locate(DrvHdfs *self, const char *path, guint64 offset, GError **error)
+Hdfs__GetBlockLocationsResponse *drv_hdfs_locate(DrvHdfs *self, const char *path, guint64 offset, GError **error)
 {
-    Hdfs__LocateCall call = HDFS__LOCATE_CALL__INIT;
     g_autoptr(GError) local = NULL;
+    Hdfs__GetBlockLocationsRequest call = {DRV_MESSAGE(hdfs__get_block_locations_request), .src = (char *)path,
+                                           .offset = offset, .length = LOCATE_SPAN};
 
-    call.path = (char *)path;
-    call.offset = offset;
-    call.length = LOCATE_SPAN;
-    DRV_AUTO_MESSAGE Hdfs__LocateReply *reply =
-        drv_namenode_call(self->namenode, "getBlockLocations", &call, &hdfs__locate_reply__descriptor, &local);
-    if (reply ? !reply->layout : drv_error_is(local, DRV_ERROR_NOT_FOUND))
+    DRV_AUTO_MESSAGE Hdfs__GetBlockLocationsResponse *reply = drv_namenode_call(
+        self->namenode, "getBlockLocations", &call, &hdfs__get_block_locations_response__descriptor, &local);
+    if (reply ? !reply->locations : drv_error_is(local, DRV_ERROR_NOT_FOUND))
         drv_reader_fail_changed(TRUE, error);
     else if (!reply)
         g_propagate_error(error, g_steal_pointer(&local));
@@ -72,11 +71,10 @@ DrvHdfs *drv_hdfs_resolve(DrvStorage *storage, const char *path, char **inner, G
 gpointer drv_hdfs_call_on(DrvStorage *storage, const char *path, const char *method,
                           const ProtobufCMessageDescriptor *reply_type, GError **error)
 {
-    Hdfs__PathCall call = HDFS__PATH_CALL__INIT;
     g_autofree char *inner = NULL;
     DrvHdfs *self = drv_hdfs_resolve(storage, path, &inner, error);
+    Hdfs__PathRequest call = {DRV_MESSAGE(hdfs__path_request), .src = inner};
 
-    call.path = inner;
     return self ? drv_namenode_call(self->namenode, method, &call, reply_type, error) : NULL;
 }
 
@@ -90,45 +88,45 @@ static gint64 nanoseconds(guint64 milliseconds)
     return (gint64)MIN(milliseconds, (guint64)(G_MAXINT64 / DRV_NS_PER_MS)) * DRV_NS_PER_MS;
 }
 
-DrvEntry drv_hdfs_entry(const Hdfs__Inode *inode, const char *path, const char *name,
+DrvEntry drv_hdfs_entry(const Hdfs__HdfsFileStatus *inode, const char *path, const char *name,
                         char version[DRV_HDFS_VERSION_SIZE])
 {
-    DrvEntry entry = {.path = path, .name = name, .version = version, .mode = inode->mode->bits & 01777};
+    DrvEntry entry = {.path = path, .name = name, .version = version, .mode = inode->permission->perm & 01777};
 
-    g_snprintf(version, DRV_HDFS_VERSION_SIZE, "%" G_GUINT64_FORMAT, inode->id);
-    entry.mtime = nanoseconds(inode->mtime);
-    entry.atime = nanoseconds(inode->atime);
+    g_snprintf(version, DRV_HDFS_VERSION_SIZE, "%" G_GUINT64_FORMAT, inode->file_id);
+    entry.mtime = nanoseconds(inode->modification_time);
+    entry.atime = nanoseconds(inode->access_time);
     entry.owner = inode->owner;
     entry.group = inode->group;
-    entry.flags = (inode->flags & 15) | (inode->mode->bits & MODE_HAS_ACL ? DRV_HAS_ACL : 0);
-    entry.flags |= inode->layout && inode->layout->being_written ? DRV_IS_OPEN : 0;
+    entry.flags = (inode->flags & 15) | (inode->permission->perm & MODE_HAS_ACL ? DRV_HAS_ACL : 0);
+    entry.flags |= inode->locations && inode->locations->under_construction ? DRV_IS_OPEN : 0;
     entry.storage_policy = inode->storage_policy;
-    entry.flags |= inode->mode->bits & MODE_IS_ENCRYPTED ? DRV_IS_ENCRYPTED : 0;
-    entry.replication = inode->replication;
-    entry.block_size = inode->block_size;
-    entry.erasure_policy = drv_erasure_policy_name(inode->striping);
-    if (inode->type == INODE_DIRECTORY) {
+    entry.flags |= inode->permission->perm & MODE_IS_ENCRYPTED ? DRV_IS_ENCRYPTED : 0;
+    entry.replication = inode->block_replication;
+    entry.block_size = inode->blocksize;
+    entry.erasure_policy = drv_erasure_policy_name(inode->ec_policy);
+    if (inode->file_type == INODE_DIRECTORY) {
         entry.type = DRV_ENTRY_DIRECTORY;
-    } else if (inode->type == INODE_FILE && inode->length <= G_MAXINT64 / 2) {
+    } else if (inode->file_type == INODE_FILE && inode->length <= G_MAXINT64 / 2) {
         entry.size = inode->length;
     } else {
         entry.type = DRV_ENTRY_OTHER;
-        entry.problem = inode->type == INODE_FILE ? "its length is impossible" : "it is an HDFS symbolic link";
+        entry.problem = inode->file_type == INODE_FILE ? "its length is impossible" : "it is an HDFS symbolic link";
     }
     return entry;
 }
 
 static DrvEntry *hdfs_stat(DrvStorage *storage, const char *path, GError **error)
 {
-    DRV_AUTO_MESSAGE Hdfs__InodeReply *reply =
-        drv_hdfs_call_on(storage, path, "getFileInfo", &hdfs__inode_reply__descriptor, error);
+    DRV_AUTO_MESSAGE Hdfs__GetFileInfoResponse *reply =
+        drv_hdfs_call_on(storage, path, "getFileInfo", &hdfs__get_file_info_response__descriptor, error);
     char version[DRV_HDFS_VERSION_SIZE];
 
-    if (reply && !reply->inode)
+    if (reply && !reply->fs)
         drv_error_set(error, DRV_ERROR_NOT_FOUND, "No such file or directory");
-    if (!reply || !reply->inode)
+    if (!reply || !reply->fs)
         return NULL;
-    DrvEntry entry = drv_hdfs_entry(reply->inode, path, drv_path_name(path), version);
+    DrvEntry entry = drv_hdfs_entry(reply->fs, path, drv_path_name(path), version);
     return drv_entry_copy(&entry);
 }
 
@@ -144,18 +142,18 @@ gboolean drv_hdfs_check_unchanged(DrvHdfs *self, const DrvEntry *entry, gboolean
            drv_reader_fail_changed(FALSE, error);
 }
 
-static gboolean visit_page(const Hdfs__Page *page, const char *directory, DrvListVisit visit, gpointer data,
+static gboolean visit_page(const Hdfs__DirectoryListing *page, const char *directory, DrvListVisit visit, gpointer data,
                            GError **error)
 {
-    for (gsize i = 0; i < page->n_inodes; i++) {
-        const Hdfs__Inode *inode = page->inodes[i];
-        if (inode->name.len == 0)
+    for (gsize i = 0; i < page->n_partial_listing; i++) {
+        const Hdfs__HdfsFileStatus *inode = page->partial_listing[i];
+        if (inode->path.len == 0)
             return drv_fail(error, DRV_ERROR_NOT_A_DIRECTORY, "Not a directory"); /* a file lists as itself */
-        g_autofree char *name = g_strndup((const char *)inode->name.data, inode->name.len);
+        g_autofree char *name = g_strndup((const char *)inode->path.data, inode->path.len);
         g_autofree char *path = drv_path_join(directory, name);
         char version[DRV_HDFS_VERSION_SIZE];
         DrvEntry entry = drv_hdfs_entry(inode, path, strchr(path, 0) - strlen(name), version);
-        if (strlen(name) != inode->name.len) {
+        if (strlen(name) != inode->path.len) {
             entry.type = DRV_ENTRY_OTHER;
             entry.problem = "its name holds a zero byte";
         }
@@ -168,30 +166,31 @@ static gboolean visit_page(const Hdfs__Page *page, const char *directory, DrvLis
 static gboolean hdfs_list(DrvStorage *storage, const char *path, DrvListMode mode, DrvListVisit visit, gpointer data,
                           GError **error)
 {
-    Hdfs__ListCall call = HDFS__LIST_CALL__INIT;
     g_autofree guint8 *after = NULL;
+    Hdfs__GetListingRequest call = {DRV_MESSAGE(hdfs__get_listing_request), .src = (char *)path,
+                                    .need_location = mode == DRV_LIST_OPEN_FILES};
 
-    call.path = (char *)path;
-    call.with_layouts = mode == DRV_LIST_OPEN_FILES;
     while (drv_hdfs_check_path(path, error)) {
-        DRV_AUTO_MESSAGE Hdfs__ListReply *reply = drv_namenode_call(((DrvHdfs *)storage)->namenode, "getListing", &call,
-                                                                    &hdfs__list_reply__descriptor, error);
+        DRV_AUTO_MESSAGE Hdfs__GetListingResponse *reply = drv_namenode_call(
+            ((DrvHdfs *)storage)->namenode, "getListing", &call, &hdfs__get_listing_response__descriptor, error);
         if (!reply)
             return FALSE;
-        if (!reply->page)
+        if (!reply->dir_list)
             return drv_fail(error, DRV_ERROR_NOT_FOUND, "No such file or directory");
-        if (!visit_page(reply->page, path, visit, data, error))
+        if (!visit_page(reply->dir_list, path, visit, data, error))
             return FALSE;
-        if (reply->page->remaining == 0)
+        if (reply->dir_list->remaining_entries == 0)
             return TRUE;
 
         const ProtobufCBinaryData *last =
-            reply->page->n_inodes ? &reply->page->inodes[reply->page->n_inodes - 1]->name : NULL;
-        if (!last || (after && last->len == call.after.len && memcmp(last->data, after, last->len) == 0))
+            reply->dir_list->n_partial_listing
+                ? &reply->dir_list->partial_listing[reply->dir_list->n_partial_listing - 1]->path
+                : NULL;
+        if (!last || (after && last->len == call.start_after.len && memcmp(last->data, after, last->len) == 0))
             return drv_fail(error, DRV_ERROR_MALFORMED, "the listing does not advance");
         g_free(after);
         after = g_memdup2(last->data, last->len);
-        call.after = (ProtobufCBinaryData){last->len, after};
+        call.start_after = (ProtobufCBinaryData){last->len, after};
     }
     return FALSE;
 }
@@ -199,15 +198,12 @@ static gboolean hdfs_list(DrvStorage *storage, const char *path, DrvListMode mod
 static gboolean make_directory(DrvHdfs *self, const char *path, guint32 mode, guint32 umask, gboolean with_parents,
                                GError **error)
 {
-    Hdfs__MkdirCall call = HDFS__MKDIR_CALL__INIT;
-    Hdfs__Mode masked = HDFS__MODE__INIT, unmasked = HDFS__MODE__INIT;
+    Hdfs__FsPermission masked = HDFS__FS_PERMISSION__INIT, unmasked = HDFS__FS_PERMISSION__INIT;
 
-    masked.bits = mode & ~umask;
-    unmasked.bits = mode;
-    call.path = (char *)path;
-    call.mode = &masked;
-    call.mode_before_umask = &unmasked;
-    call.with_parents = with_parents;
+    masked.perm = mode & ~umask;
+    unmasked.perm = mode;
+    Hdfs__MkdirsRequest call = {DRV_MESSAGE(hdfs__mkdirs_request), .src = (char *)path, .masked = &masked,
+                                .unmasked = &unmasked, .create_parent = with_parents};
     return drv_hdfs_check_path(path, error) && drv_namenode_do(self->namenode, "mkdirs", &call, error);
 }
 
@@ -228,10 +224,7 @@ static gboolean hdfs_mkdir(DrvStorage *storage, const char *path, guint32 mode, 
 
 static gboolean delete (DrvStorage *storage, const char *path, gboolean recursive, GError **error)
 {
-    Hdfs__DeleteCall call = HDFS__DELETE_CALL__INIT;
-
-    call.path = (char *)path;
-    call.recursive = recursive;
+    Hdfs__DeleteRequest call = {DRV_MESSAGE(hdfs__delete_request), .src = (char *)path, .recursive = recursive};
     return drv_hdfs_check_path(path, error) && drv_namenode_do(((DrvHdfs *)storage)->namenode, "delete", &call, error);
 }
 
@@ -248,12 +241,9 @@ static gboolean hdfs_remove_tree(DrvStorage *storage, const char *path, GError *
 static gboolean move(DrvHdfs *self, const char *from, const char *to, gboolean replaces, gboolean to_trash,
                      GError **error)
 {
-    Hdfs__RenameCall call = HDFS__RENAME_CALL__INIT;
-
-    call.from = (char *)from;
-    call.to = (char *)to;
-    call.replace = replaces;
-    call.has_to_trash = call.to_trash = to_trash;
+    Hdfs__Rename2Request call = {DRV_MESSAGE(hdfs__rename2_request), .src = (char *)from, .dst = (char *)to,
+                                 .overwrite_dest = replaces};
+    call.has_move_to_trash = call.move_to_trash = to_trash;
     return drv_hdfs_check_path(to, error) && drv_namenode_do(self->namenode, "rename2", &call, error);
 }
 
@@ -294,11 +284,8 @@ static gboolean hdfs_trash(DrvStorage *storage, const char *path, GError **error
 
 static gboolean hdfs_concat(DrvStorage *storage, const char *path, const char *const *pieces, GError **error)
 {
-    Hdfs__ConcatCall call = HDFS__CONCAT_CALL__INIT;
-
-    call.path = (char *)path;
-    call.pieces = (char **)pieces;
-    call.n_pieces = g_strv_length(call.pieces);
+    Hdfs__ConcatRequest call = {DRV_MESSAGE(hdfs__concat_request), .trg = (char *)path, .srcs = (char **)pieces};
+    call.n_srcs = g_strv_length(call.srcs);
     return drv_namenode_do(((DrvHdfs *)storage)->namenode, "concat", &call, error);
 }
 
@@ -309,10 +296,9 @@ static gboolean hdfs_snapshot(DrvStorage *storage, DrvSnapshotAction action, con
                                           [DRV_SNAPSHOT_DISALLOW] = "disallowSnapshot",
                                           [DRV_SNAPSHOT_CREATE] = "createSnapshot",
                                           [DRV_SNAPSHOT_DELETE] = "deleteSnapshot"};
-    Hdfs__SnapshotCall call = HDFS__SNAPSHOT_CALL__INIT;
+    Hdfs__RenameSnapshotRequest call = {DRV_MESSAGE(hdfs__rename_snapshot_request), .snapshot_root = (char *)path,
+                                        .snapshot_old_name = (char *)name};
 
-    call.path = (char *)path;
-    call.name = (char *)name;
     return drv_namenode_do(((DrvHdfs *)storage)->namenode, methods[action], &call, error);
 }
 

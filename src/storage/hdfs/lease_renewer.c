@@ -33,9 +33,8 @@ void drv_lease_renewer_free(DrvLeaseRenewer *self)
 
 static gboolean renew(DrvLeaseRenewer *self, GError **error)
 {
-    Hdfs__RenewCall call = HDFS__RENEW_CALL__INIT;
-
-    call.client = (char *)drv_datanodes_client(self->datanodes);
+    Hdfs__RenewLeaseRequest call = {DRV_MESSAGE(hdfs__renew_lease_request),
+                                    .client_name = (char *)drv_datanodes_client(self->datanodes)};
     return drv_namenode_do(self->namenode, "renewLease", &call, error);
 }
 
@@ -92,10 +91,7 @@ void drv_lease_renewer_remove_pipeline(DrvLeaseRenewer *self, DrvPipeline *pipel
 
 gboolean drv_lease_renewer_confirm(DrvLeaseRenewer *self, const char *path, guint64 inode, GError **error)
 {
-    Hdfs__SyncCall call = HDFS__SYNC_CALL__INIT;
-
-    call.path = (char *)path;
-    call.client = (char *)drv_datanodes_client(self->datanodes);
-    call.inode = inode;
+    Hdfs__FsyncRequest call = {DRV_MESSAGE(hdfs__fsync_request), .src = (char *)path,
+                               .client = (char *)drv_datanodes_client(self->datanodes), .file_id = inode};
     return renew(self, error) && drv_namenode_do(self->namenode, "fsync", &call, error);
 }

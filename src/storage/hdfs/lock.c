@@ -50,13 +50,11 @@ DrvLockFile *drv_hdfs_claim(DrvStorage *storage, const char *path, const char *h
     DrvHdfs *hdfs = (DrvHdfs *)storage;
     g_autofree char *name = drv_scratch_name(), *aside = drv_path_sibling(path, name);
     g_autoptr(DrvOpenFile) file = drv_open_file_new(hdfs, aside, DRV_OPEN_CLAIM, NULL, error);
-    Hdfs__RenameCall call = HDFS__RENAME_CALL__INIT;
 
     if (!file)
         return NULL;
     write_holder(hdfs, aside, holder);
-    call.from = aside;
-    call.to = (char *)path;
+    Hdfs__Rename2Request call = {DRV_MESSAGE(hdfs__rename2_request), .src = aside, .dst = (char *)path};
     if (!drv_namenode_do(hdfs->namenode, "rename2", &call, error)) {
         drv_storage_remove(storage, aside, DRV_ENTRY_FILE, NULL);
         return NULL;
@@ -68,13 +66,11 @@ DrvLockFile *drv_hdfs_claim(DrvStorage *storage, const char *path, const char *h
 
 static char *read_holder(DrvHdfs *hdfs, const char *path)
 {
-    Hdfs__PathCall call = HDFS__PATH_CALL__INIT;
-
-    call.path = (char *)path;
-    DRV_AUTO_MESSAGE Hdfs__AttributesReply *reply =
-        drv_namenode_call(hdfs->namenode, "getXAttrs", &call, &hdfs__attributes_reply__descriptor, NULL);
-    for (gsize i = 0; reply && i < reply->n_attributes; i++) {
-        const Hdfs__Attribute *attribute = reply->attributes[i];
+    Hdfs__PathRequest call = {DRV_MESSAGE(hdfs__path_request), .src = (char *)path};
+    DRV_AUTO_MESSAGE Hdfs__GetXAttrsResponse *reply =
+        drv_namenode_call(hdfs->namenode, "getXAttrs", &call, &hdfs__get_xattrs_response__descriptor, NULL);
+    for (gsize i = 0; reply && i < reply->n_x_attrs; i++) {
+        const Hdfs__XAttr *attribute = reply->x_attrs[i];
         if (g_str_equal(attribute->name, HOLDER_ATTRIBUTE) && attribute->value.len > 0)
             return g_strndup((const char *)attribute->value.data, MIN(attribute->value.len, DRV_MAX_HOLDER));
     }

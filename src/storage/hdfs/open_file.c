@@ -20,23 +20,23 @@ struct DrvOpenFile {
     DrvCipher *cipher;              /* from the first write on, so that a lock needs no key */
     DrvErasure erasure;
     DrvPipelineSetup setup;
-    gboolean fills_last;   /* the last block was short, and is the next to be written */
-    Hdfs__Placement *last; /* the newest block, with its final length once it is written */
-    DrvBlockWriter *sink;  /* while it is being written */
-    guint64 room;          /* what it has yet to take */
-    gboolean charged;      /* it counts among the storage's open blocks */
+    gboolean fills_last;      /* the last block was short, and is the next to be written */
+    Hdfs__LocatedBlock *last; /* the newest block, with its final length once it is written */
+    DrvBlockWriter *sink;     /* while it is being written */
+    guint64 room;             /* what it has yet to take */
+    gboolean charged;         /* it counts among the storage's open blocks */
 };
 
-static gboolean adopt_inode(DrvOpenFile *self, const Hdfs__Inode *inode, GError **error)
+static gboolean adopt_inode(DrvOpenFile *self, const Hdfs__HdfsFileStatus *inode, GError **error)
 {
-    if (!inode || inode->block_size == 0 || inode->block_size > 1024 * DRV_GIB)
+    if (!inode || inode->blocksize == 0 || inode->blocksize > 1024 * DRV_GIB)
         return drv_fail(error, DRV_ERROR_MALFORMED, "the NameNode did not describe the open file");
-    self->encryption =
-        (ProtobufCBinaryData){inode->encryption.len, g_memdup2(inode->encryption.data, inode->encryption.len)};
-    if (!drv_erasure_init(&self->erasure, inode->striping, error))
+    self->encryption = (ProtobufCBinaryData){
+        inode->file_encryption_info.len, g_memdup2(inode->file_encryption_info.data, inode->file_encryption_info.len)};
+    if (!drv_erasure_init(&self->erasure, inode->ec_policy, error))
         return FALSE;
-    self->inode = inode->id;
-    self->block_size = inode->block_size;
+    self->inode = inode->file_id;
+    self->block_size = inode->blocksize;
     self->length = inode->length;
     self->has_acl = (drv_hdfs_entry(inode, "", "", (char[DRV_HDFS_VERSION_SIZE]){0}).flags & DRV_HAS_ACL) != 0;
     self->setup.sums_anew = self->setup.summing.type != DRV_SUM_CRC32C || self->setup.summing.chunk != DRV_CHUNK;
@@ -47,41 +47,39 @@ static gboolean adopt_inode(DrvOpenFile *self, const Hdfs__Inode *inode, GError 
 
 static gboolean create(DrvOpenFile *self, gboolean is_claim, const DrvWriteSpec *spec, GError **error)
 {
-    Hdfs__CreateCall call = HDFS__CREATE_CALL__INIT;
-    Hdfs__Mode masked = HDFS__MODE__INIT, unmasked = HDFS__MODE__INIT;
+    Hdfs__FsPermission masked = HDFS__FS_PERMISSION__INIT, unmasked = HDFS__FS_PERMISSION__INIT;
 
-    unmasked.bits = drv_write_spec_mode(spec);
-    masked.bits = unmasked.bits & ~(is_claim ? 0 : self->hdfs->umask); /* other users test a claim by appending to it */
-    call.path = self->path;
-    call.mode = &masked;
-    call.mode_before_umask = &unmasked;
-    call.client = (char *)drv_datanodes_client(self->hdfs->datanodes);
-    call.flags = FLAG_CREATE | (is_claim ? FLAG_REPLICATE : FLAG_OVERWRITE);
-    call.with_parents = is_claim;
-    call.encryption_version = ZONES_VERSION;
-    call.replication = spec->attributes.replication ?: self->hdfs->replication;
-    call.block_size = spec->attributes.block_size ?: self->hdfs->block_size;
-    call.erasure_policy = (char *)spec->attributes.erasure_policy;
-    DRV_AUTO_MESSAGE Hdfs__InodeReply *reply =
-        drv_namenode_call(self->hdfs->namenode, "create", &call, &hdfs__inode_reply__descriptor, error);
-    return reply && adopt_inode(self, reply->inode, error);
+    unmasked.perm = drv_write_spec_mode(spec);
+    masked.perm = unmasked.perm & ~(is_claim ? 0 : self->hdfs->umask); /* other users test a claim by appending to it */
+    Hdfs__CreateRequest call = {DRV_MESSAGE(hdfs__create_request),
+                                .src = self->path,
+                                .masked = &masked,
+                                .unmasked = &unmasked,
+                                .client_name = (char *)drv_datanodes_client(self->hdfs->datanodes),
+                                .create_flag = FLAG_CREATE | (is_claim ? FLAG_REPLICATE : FLAG_OVERWRITE),
+                                .create_parent = is_claim,
+                                .crypto_protocol_version = ZONES_VERSION,
+                                .replication = spec->attributes.replication ?: self->hdfs->replication,
+                                .block_size = spec->attributes.block_size ?: self->hdfs->block_size,
+                                .ec_policy_name = (char *)spec->attributes.erasure_policy};
+    DRV_AUTO_MESSAGE Hdfs__GetFileInfoResponse *reply =
+        drv_namenode_call(self->hdfs->namenode, "create", &call, &hdfs__get_file_info_response__descriptor, error);
+    return reply && adopt_inode(self, reply->fs, error);
 }
 
 static gboolean reopen(DrvOpenFile *self, gboolean new_block, GError **error)
 {
-    Hdfs__AppendCall call = HDFS__APPEND_CALL__INIT;
-
-    call.path = self->path;
-    call.client = (char *)drv_datanodes_client(self->hdfs->datanodes);
-    call.flags = FLAG_APPEND | (new_block ? FLAG_NEW_BLOCK : 0);
-    DRV_AUTO_MESSAGE Hdfs__AppendReply *reply =
-        drv_namenode_call(self->hdfs->namenode, "append", &call, &hdfs__append_reply__descriptor, error);
+    Hdfs__AppendRequest call = {DRV_MESSAGE(hdfs__append_request), .src = self->path,
+                                .client_name = (char *)drv_datanodes_client(self->hdfs->datanodes),
+                                .flag = FLAG_APPEND | (new_block ? FLAG_NEW_BLOCK : 0)};
+    DRV_AUTO_MESSAGE Hdfs__AppendResponse *reply =
+        drv_namenode_call(self->hdfs->namenode, "append", &call, &hdfs__append_response__descriptor, error);
     if (reply)
-        self->last = g_steal_pointer(&reply->last);
-    if (!reply || !adopt_inode(self, reply->inode, error))
+        self->last = g_steal_pointer(&reply->block);
+    if (!reply || !adopt_inode(self, reply->stat, error))
         return FALSE;
-    self->fills_last = !new_block && self->last && self->last->block->length < self->block_size;
-    self->setup.sums_anew |= self->fills_last && self->last->block->length % DRV_CHUNK != 0;
+    self->fills_last = !new_block && self->last && self->last->b->num_bytes < self->block_size;
+    self->setup.sums_anew |= self->fills_last && self->last->b->num_bytes % DRV_CHUNK != 0;
     return TRUE;
 }
 
@@ -180,19 +178,19 @@ static gboolean await_quota(DrvHdfs *hdfs, guint64 closed_before)
     return hdfs->closed_blocks != closed_before;
 }
 
-static Hdfs__AddBlockReply *ask_for_block(DrvOpenFile *self, GError **error)
+static Hdfs__AddBlockResponse *ask_for_block(DrvOpenFile *self, GError **error)
 {
     g_autoptr(GPtrArray) blamed = drv_datanodes_excluded(self->hdfs->datanodes);
-    Hdfs__AddBlockCall call = HDFS__ADD_BLOCK_CALL__INIT;
+    Hdfs__AddBlockRequest call = {DRV_MESSAGE(hdfs__add_block_request),
+                                  .src = self->path,
+                                  .client_name = (char *)drv_datanodes_client(self->hdfs->datanodes),
+                                  .previous = self->last ? self->last->b : NULL,
+                                  .n_exclude_nodes = blamed->len,
+                                  .exclude_nodes = (Hdfs__DatanodeInfo **)blamed->pdata,
+                                  .file_id = self->inode};
 
-    call.path = self->path;
-    call.client = (char *)drv_datanodes_client(self->hdfs->datanodes);
-    call.previous = self->last ? self->last->block : NULL;
-    call.n_avoid = blamed->len;
-    call.avoid = (Hdfs__Node **)blamed->pdata;
-    call.inode = self->inode;
-    Hdfs__AddBlockReply *reply =
-        drv_namenode_call(self->hdfs->namenode, "addBlock", &call, &hdfs__add_block_reply__descriptor, error);
+    Hdfs__AddBlockResponse *reply =
+        drv_namenode_call(self->hdfs->namenode, "addBlock", &call, &hdfs__add_block_response__descriptor, error);
     if (!reply && blamed->len > 0 && drv_error_is(*error, DRV_ERROR_TRANSIENT))
         drv_datanodes_clear_excluded(self->hdfs->datanodes); /* too few are left, so all get another chance */
     return reply;
@@ -200,7 +198,7 @@ static Hdfs__AddBlockReply *ask_for_block(DrvOpenFile *self, GError **error)
 
 static gboolean start_block(DrvOpenFile *self, guint64 remaining, GError **error)
 {
-    DRV_AUTO_MESSAGE Hdfs__AddBlockReply *reply = NULL;
+    DRV_AUTO_MESSAGE Hdfs__AddBlockResponse *reply = NULL;
 
     while (!reply) {
         g_autoptr(GError) local = NULL;
@@ -213,50 +211,50 @@ static gboolean start_block(DrvOpenFile *self, guint64 remaining, GError **error
             return drv_propagate(error, &local);
     }
     drv_message_free(self->last);
-    self->last = g_steal_pointer(&reply->placement);
+    self->last = g_steal_pointer(&reply->block);
     self->room = MIN(remaining, drv_open_file_block_span(self));
     self->sink = drv_block_writer_new(self->hdfs, self->last, &self->erasure, &self->setup, self->room, error);
     if (!self->sink && error && drv_error_is(*error, DRV_ERROR_TRANSIENT) &&
         drv_datanodes_are_unreachable(self->hdfs->datanodes))
         drv_error_recode(error, DRV_ERROR_UNREACHABLE);
-    self->last->block->has_length = TRUE;
-    self->last->block->length = self->room;
+    self->last->b->has_num_bytes = TRUE;
+    self->last->b->num_bytes = self->room;
     return self->sink != NULL;
 }
 
 /* The replicas take a new stamp, which the NameNode is then told, so that any that was left out counts as stale. */
 static gboolean reopen_block(DrvOpenFile *self, guint64 remaining, GError **error)
 {
-    Hdfs__RestampCall restamp = HDFS__RESTAMP_CALL__INIT;
-    Hdfs__PipelineCall update = HDFS__PIPELINE_CALL__INIT;
-    Hdfs__Block before = *self->last->block;
+    Hdfs__UpdateBlockForPipelineRequest restamp = HDFS__UPDATE_BLOCK_FOR_PIPELINE_REQUEST__INIT;
+    Hdfs__UpdatePipelineRequest update = HDFS__UPDATE_PIPELINE_REQUEST__INIT;
+    Hdfs__ExtendedBlock before = *self->last->b;
     DrvPipelineSetup setup = self->setup;
 
     self->fills_last = FALSE;
-    restamp.block = update.before = &before;
-    restamp.client = update.client = (char *)drv_datanodes_client(self->hdfs->datanodes);
-    DRV_AUTO_MESSAGE Hdfs__AddBlockReply *reply = drv_namenode_call(
-        self->hdfs->namenode, "updateBlockForPipeline", &restamp, &hdfs__add_block_reply__descriptor, error);
+    restamp.block = update.old_block = &before;
+    restamp.client_name = update.client_name = (char *)drv_datanodes_client(self->hdfs->datanodes);
+    DRV_AUTO_MESSAGE Hdfs__AddBlockResponse *reply = drv_namenode_call(
+        self->hdfs->namenode, "updateBlockForPipeline", &restamp, &hdfs__add_block_response__descriptor, error);
     if (!reply)
         return FALSE;
-    ProtobufCBinaryData old_token = self->last->token;
-    self->last->token = reply->placement->token;
-    reply->placement->token = old_token;
-    setup.new_stamp = reply->placement->block->stamp;
-    self->room = MIN(remaining, self->block_size - before.length);
+    ProtobufCBinaryData old_token = self->last->block_token;
+    self->last->block_token = reply->block->block_token;
+    reply->block->block_token = old_token;
+    setup.new_stamp = reply->block->b->generation_stamp;
+    self->room = MIN(remaining, self->block_size - before.num_bytes);
     self->sink = drv_block_writer_new(self->hdfs, self->last, &self->erasure, &setup, self->room, error);
 
-    g_autofree Hdfs__NodeAddress **nodes = g_new(Hdfs__NodeAddress *, self->last->n_nodes);
-    for (; update.n_nodes < self->last->n_nodes; update.n_nodes++)
-        nodes[update.n_nodes] = self->last->nodes[update.n_nodes]->address;
-    update.nodes = nodes;
+    g_autofree Hdfs__DatanodeID **nodes = g_new(Hdfs__DatanodeID *, self->last->n_locs);
+    for (; update.n_new_nodes < self->last->n_locs; update.n_new_nodes++)
+        nodes[update.n_new_nodes] = self->last->locs[update.n_new_nodes]->id;
+    update.new_nodes = nodes;
     update.storage_ids = self->last->storage_ids;
     update.n_storage_ids = self->last->n_storage_ids;
-    update.after = self->last->block;
-    update.after->stamp = setup.new_stamp;
+    update.new_block = self->last->b;
+    update.new_block->generation_stamp = setup.new_stamp;
     if (!self->sink || !drv_namenode_do(self->hdfs->namenode, "updatePipeline", &update, error))
         return FALSE;
-    self->last->block->length += self->room;
+    self->last->b->num_bytes += self->room;
     return TRUE;
 }
 
@@ -264,9 +262,9 @@ static gboolean write_stored(DrvOpenFile *self, const DrvBuffer *buffer, guint64
                              GError **error)
 {
     if (self->sink && remaining < self->room) { /* the file has turned out shorter than was announced */
-        self->last->block->length -= self->room - remaining;
+        self->last->b->num_bytes -= self->room - remaining;
         self->room = remaining;
-        drv_block_writer_shorten(self->sink, self->last->block->length);
+        drv_block_writer_shorten(self->sink, self->last->b->num_bytes);
     }
     for (gsize at = 0, step = 0; at < buffer->length; at += step) {
         if (!self->sink && !(self->fills_last ? reopen_block : start_block)(self, remaining - at, error))
@@ -302,14 +300,12 @@ gboolean drv_open_file_write(DrvOpenFile *self, const DrvBuffer *buffer, guint64
  */
 gboolean drv_open_file_close(DrvOpenFile *self, GError **error)
 {
-    Hdfs__CompleteCall call = HDFS__COMPLETE_CALL__INIT;
     DrvRetry retry = {.pause = 2 * DRV_MS, .max_pause = DRV_SECOND};
     gint64 deadline = g_get_monotonic_time() + CLOSE_TIMEOUT;
+    Hdfs__CompleteRequest call = {DRV_MESSAGE(hdfs__complete_request), .src = self->path,
+                                  .client_name = (char *)drv_datanodes_client(self->hdfs->datanodes),
+                                  .last = self->last ? self->last->b : NULL, .file_id = self->inode};
 
-    call.path = self->path;
-    call.client = (char *)drv_datanodes_client(self->hdfs->datanodes);
-    call.last = self->last ? self->last->block : NULL;
-    call.inode = self->inode;
     for (gboolean closed = FALSE; drv_namenode_ask(self->hdfs->namenode, "complete", &call, &closed, error);) {
         if (closed) {
             set_charged(self, FALSE, TRUE); /* a quota counts the whole block until now */

@@ -42,7 +42,7 @@ gpointer drv_hdfs_call_on(DrvStorage *storage, const char *path, const char *met
                           const ProtobufCMessageDescriptor *reply_type, GError **error);
 
 /* The entry borrows from all of the arguments. */
-DrvEntry drv_hdfs_entry(const Hdfs__Inode *inode, const char *path, const char *name,
+DrvEntry drv_hdfs_entry(const Hdfs__HdfsFileStatus *inode, const char *path, const char *name,
                         char version[DRV_HDFS_VERSION_SIZE]);
 char *drv_hdfs_text(ProtobufCBinaryData bytes);
 
@@ -53,7 +53,7 @@ gboolean drv_hdfs_check_path(const char *path, GError **error);
 gboolean drv_hdfs_need_defaults(DrvHdfs *self, GError **error);
 
 /* The blocks of about a gigabyte from `offset` on.  */
-Hdfs__LocateReply *drv_hdfs_locate(DrvHdfs *self, const char *path, guint64 offset, GError **error);
+Hdfs__GetBlockLocationsResponse *drv_hdfs_locate(DrvHdfs *self, const char *path, guint64 offset, GError **error);
 
 /* DRV_ERROR_CHANGED unless `entry` still describes its path. */
 gboolean drv_hdfs_check_unchanged(DrvHdfs *self, const DrvEntry *entry, gboolean may_grow, GError **error);

@@ -17,39 +17,39 @@ typedef struct {
     guint64 open_block_length; /* what is visible of a last block that is still being written */
     guint64 closed_length;     /* where that block starts */
 
-    Hdfs__LocateReply *located; /* at the start */
+    Hdfs__GetBlockLocationsResponse *located; /* at the start */
 
     DrvMutex mutex;
-    Hdfs__LocateReply *latest; /* of a long file, or after a failure; else NULL */
+    Hdfs__GetBlockLocationsResponse *latest; /* of a long file, or after a failure; else NULL */
 } Reader;
 
-static const Hdfs__Placement *find(const Reader *self, const Hdfs__Layout *layout, guint64 offset)
+static const Hdfs__LocatedBlock *find(const Reader *self, const Hdfs__LocatedBlocks *layout, guint64 offset)
 {
-    if (offset >= self->closed_length && layout->last && layout->last->offset == self->closed_length)
-        return layout->last;
-    for (gsize i = 0; i < layout->n_placements; i++) {
-        const Hdfs__Placement *placement = layout->placements[i];
-        if (offset >= placement->offset && offset - placement->offset < placement->block->length)
+    if (offset >= self->closed_length && layout->last_block && layout->last_block->offset == self->closed_length)
+        return layout->last_block;
+    for (gsize i = 0; i < layout->n_blocks; i++) {
+        const Hdfs__LocatedBlock *placement = layout->blocks[i];
+        if (offset >= placement->offset && offset - placement->offset < placement->b->num_bytes)
             return placement;
     }
     return NULL;
 }
 
 /* A copy of the placement of the block that holds `offset`. */
-static Hdfs__Placement *place(Reader *self, guint64 offset, gboolean afresh, GError **error)
+static Hdfs__LocatedBlock *place(Reader *self, guint64 offset, gboolean afresh, GError **error)
 {
     DRV_GUARD(&self->mutex);
-    const Hdfs__Placement *found = afresh || !self->latest ? NULL : find(self, self->latest->layout, offset);
+    const Hdfs__LocatedBlock *found = afresh || !self->latest ? NULL : find(self, self->latest->locations, offset);
 
     if (!found) {
         /* Blocks are found by path, so make sure that it still names our file. */
-        DRV_AUTO_MESSAGE Hdfs__LocateReply *located =
+        DRV_AUTO_MESSAGE Hdfs__GetBlockLocationsResponse *located =
             drv_hdfs_locate(self->hdfs, self->base.entry->path, offset, error);
         if (!located || !drv_hdfs_check_unchanged(self->hdfs, self->base.entry, self->base.being_written, error))
             return NULL;
         drv_message_free(self->latest);
         self->latest = g_steal_pointer(&located);
-        found = find(self, self->latest->layout, offset);
+        found = find(self, self->latest->locations, offset);
     }
     if (!found)
         drv_reader_fail_changed(FALSE, error);
@@ -60,13 +60,13 @@ static Hdfs__Placement *place(Reader *self, guint64 offset, gboolean afresh, GEr
 static gboolean read_block(Reader *self, guint64 offset, guint64 end, gboolean afresh, DrvBlockRead *read,
                            GError **error)
 {
-    const Hdfs__Placement *known = afresh ? NULL : find(self, self->located->layout, offset);
-    DRV_AUTO_MESSAGE Hdfs__Placement *found = known ? NULL : place(self, offset, afresh, error);
-    const Hdfs__Placement *placement = known ?: found;
+    const Hdfs__LocatedBlock *known = afresh ? NULL : find(self, self->located->locations, offset);
+    DRV_AUTO_MESSAGE Hdfs__LocatedBlock *found = known ? NULL : place(self, offset, afresh, error);
+    const Hdfs__LocatedBlock *placement = known ?: found;
 
     if (!placement)
         return FALSE;
-    guint64 block_length = offset >= self->closed_length ? self->open_block_length : placement->block->length;
+    guint64 block_length = offset >= self->closed_length ? self->open_block_length : placement->b->num_bytes;
     read->placement = placement;
     read->offset = offset - placement->offset;
     read->length = MIN(end - offset, block_length - read->offset);
@@ -153,13 +153,13 @@ static const DrvReaderOps reader_ops = {reader_read, reader_finish, reader_free}
 
 /* The NameNode does not know how long an open block is. A DataNode that is asked for "all" of it sends what is
  * visible, and unlike its RPC port, needs no SASL for that where blocks have tokens. */
-static gboolean measure_open_block(Reader *self, const Hdfs__Placement *last, GError **error)
+static gboolean measure_open_block(Reader *self, const Hdfs__LocatedBlock *last, GError **error)
 {
     g_autoptr(DrvBuffer) buffer = drv_buffer_acquire(NULL, 32 * DRV_KIB, 0, error);
     g_autoptr(GError) failure = NULL;
     guint absent = 0;
 
-    for (guint i = 0; i < MIN(last->n_nodes, DRV_MAX_REPLICAS); i++) {
+    for (guint i = 0; i < MIN(last->n_locs, DRV_MAX_REPLICAS); i++) {
         DrvReplicas one = drv_replicas_of_block(last);
         one.count = 1;
         one.slots[0] = i;
@@ -176,7 +176,7 @@ static gboolean measure_open_block(Reader *self, const Hdfs__Placement *last, GE
         absent += strstr(failure->message, "ReplicaNotFound") != NULL;
     }
     self->open_block_length = 0;
-    return absent == last->n_nodes || drv_propagate(error, &failure); /* nothing has been written to it yet */
+    return absent == last->n_locs || drv_propagate(error, &failure); /* nothing has been written to it yet */
 }
 
 static gboolean pin(Reader *self, const DrvEntry *listed, GError **error)
@@ -185,12 +185,12 @@ static gboolean pin(Reader *self, const DrvEntry *listed, GError **error)
 
     self->located =
         drv_hdfs_need_defaults(self->hdfs, error) ? drv_hdfs_locate(self->hdfs, listed->path, 0, error) : NULL;
-    if (!self->located || !drv_erasure_init(&self->erasure, self->located->layout->striping, error))
+    if (!self->located || !drv_erasure_init(&self->erasure, self->located->locations->ec_policy, error))
         return FALSE;
-    const Hdfs__Layout *layout = self->located->layout;
-    base->being_written = layout->being_written;
-    self->closed_length = layout->length;
-    if (!layout->being_written && layout->length == listed->size) {
+    const Hdfs__LocatedBlocks *layout = self->located->locations;
+    base->being_written = layout->under_construction;
+    self->closed_length = layout->file_length;
+    if (!layout->under_construction && layout->file_length == listed->size) {
         base->entry = drv_entry_copy(listed);
         return TRUE;
     }
@@ -199,13 +199,13 @@ static gboolean pin(Reader *self, const DrvEntry *listed, GError **error)
     base->entry = drv_storage_stat(&self->hdfs->base, listed->path, error);
     drv_message_free(self->located);
     self->located = base->entry ? drv_hdfs_locate(self->hdfs, listed->path, 0, error) : NULL;
-    if (!self->located || !drv_erasure_init(&self->erasure, self->located->layout->striping, error))
+    if (!self->located || !drv_erasure_init(&self->erasure, self->located->locations->ec_policy, error))
         return FALSE;
-    layout = self->located->layout;
-    base->being_written = layout->being_written;
-    gboolean has_open_block = layout->being_written && layout->last && !layout->last_is_complete;
-    self->closed_length = has_open_block ? layout->last->offset : layout->length;
-    if (has_open_block && !self->erasure.data_units && !measure_open_block(self, layout->last, error))
+    layout = self->located->locations;
+    base->being_written = layout->under_construction;
+    gboolean has_open_block = layout->under_construction && layout->last_block && !layout->is_last_block_complete;
+    self->closed_length = has_open_block ? layout->last_block->offset : layout->file_length;
+    if (has_open_block && !self->erasure.data_units && !measure_open_block(self, layout->last_block, error))
         return FALSE;
     base->entry->size = self->closed_length + self->open_block_length;
     return base->entry->size <= G_MAXINT64 / 2 || drv_fail(error, DRV_ERROR_MALFORMED, "its length is impossible");
@@ -220,9 +220,9 @@ DrvReader *drv_hdfs_open(DrvStorage *storage, const DrvEntry *entry, GError **er
     self->hdfs = (DrvHdfs *)storage;
     if (!pin(self, entry, error))
         return NULL;
-    const Hdfs__Layout *layout = self->located->layout;
-    if (layout->has_encryption && base->entry->size > 0) {
-        self->key = drv_file_key_new(self->hdfs, layout->encryption, error);
+    const Hdfs__LocatedBlocks *layout = self->located->locations;
+    if (layout->has_file_encryption_info && base->entry->size > 0) {
+        self->key = drv_file_key_new(self->hdfs, layout->file_encryption_info, error);
         if (!self->key)
             return NULL;
     }

@@ -161,18 +161,14 @@ static gboolean remove_pieces(DrvStorage *storage, const char *path, const DrvHa
 /* The NameNode then closes the file at what the DataNodes have, within a heartbeat or two. */
 static gboolean recover_lease(DrvHdfs *self, const char *path, gboolean *closed, GError **error)
 {
-    Hdfs__RecoverCall call = HDFS__RECOVER_CALL__INIT;
-
-    call.path = (char *)path;
-    call.client = (char *)drv_datanodes_client(self->datanodes);
+    Hdfs__RecoverLeaseRequest call = {DRV_MESSAGE(hdfs__recover_lease_request), .src = (char *)path,
+                                      .client_name = (char *)drv_datanodes_client(self->datanodes)};
     return drv_namenode_ask(self->namenode, "recoverLease", &call, closed, error);
 }
 
 static gboolean is_closed(DrvHdfs *self, const char *path, gboolean *closed, GError **error)
 {
-    Hdfs__PathCall call = HDFS__PATH_CALL__INIT;
-
-    call.path = (char *)path;
+    Hdfs__PathRequest call = {DRV_MESSAGE(hdfs__path_request), .src = (char *)path};
     return drv_namenode_ask(self->namenode, "isFileClosed", &call, closed, error);
 }
 
@@ -306,14 +302,15 @@ DrvWriter *drv_hdfs_resume(DrvStorage *storage, const DrvWriteSpec *spec, const 
     g_autoptr(DrvWriter) base = writer_new(storage, spec);
     Writer *self = (Writer *)base;
     g_autofree char *path = piece_path(spec->path, handle, 0);
-    DRV_AUTO_MESSAGE Hdfs__LocateReply *first = drv_hdfs_locate(self->hdfs, path, 0, error);
+    DRV_AUTO_MESSAGE Hdfs__GetBlockLocationsResponse *first = drv_hdfs_locate(self->hdfs, path, 0, error);
     DrvErasure erasure;
 
     if (!first && error && drv_error_is(*error, DRV_ERROR_CHANGED)) /* which is what a reader needs to hear */
         drv_error_recode(error, DRV_ERROR_NOT_FOUND);
-    if (!first || !drv_erasure_init(&erasure, first->layout->striping, error))
+    if (!first || !drv_erasure_init(&erasure, first->locations->ec_policy, error))
         return NULL;
-    drv_writer_divide(base, first->layout->length == spec->size ? spec->size : handle->part_size); /* joined already? */
+    drv_writer_divide(base, first->locations->file_length == spec->size ? spec->size
+                                                                        : handle->part_size); /* joined already? */
     base->overhead = parity_memory(&erasure, spec->size);
     self->touched = base->part_count;
     for (guint i = 0; i < base->part_count; i++)

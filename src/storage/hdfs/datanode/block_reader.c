@@ -51,7 +51,7 @@ static gboolean choose_replica(DrvBlockReader *self)
 {
     for (int take_blamed = 0; take_blamed <= 1; take_blamed++) {
         for (self->current = 0; self->current < self->replicas.count; self->current++) {
-            const Hdfs__Node *node = drv_replicas_node(&self->replicas, self->current);
+            const Hdfs__DatanodeInfo *node = drv_replicas_node(&self->replicas, self->current);
             if (!self->states[self->current].failed &&
                 (take_blamed || !drv_datanodes_is_excluded(self->hdfs->datanodes, node)))
                 return TRUE;
@@ -62,22 +62,21 @@ static gboolean choose_replica(DrvBlockReader *self)
 
 static gboolean connect_replica(DrvBlockReader *self, GError **error)
 {
-    Hdfs__Target target = drv_replicas_target(&self->replicas, self->current);
-    Hdfs__Access access = HDFS__ACCESS__INIT;
-    Hdfs__ReadOp op = HDFS__READ_OP__INIT;
-    DRV_AUTO_MESSAGE Hdfs__OpReply *reply = NULL;
+    Hdfs__BaseHeader target = drv_replicas_target(&self->replicas, self->current);
+    DRV_AUTO_MESSAGE Hdfs__BlockOpResponse *reply = NULL;
+    Hdfs__ClientOperationHeader access = {DRV_MESSAGE(hdfs__client_operation_header), .base_header = &target,
+                                          .client_name = (char *)drv_datanodes_client(self->hdfs->datanodes)};
+    Hdfs__OpReadBlock op = {DRV_MESSAGE(hdfs__op_read_block), .header = &access, .offset = self->offset,
+                            .len = self->length};
 
-    access.target = &target;
-    access.client = (char *)drv_datanodes_client(self->hdfs->datanodes);
-    op.access = &access;
-    op.offset = self->offset;
-    op.length = self->length;
     self->socket = drv_datanodes_start(self->hdfs->datanodes, drv_replicas_node(&self->replicas, self->current),
                                        DRV_OP_READ, &op, &reply, error);
-    self->packets =
-        self->socket ? drv_packet_reader_new(self->socket, reply->read_start, self->offset, self->length, error) : NULL;
+    self->packets = self->socket ? drv_packet_reader_new(self->socket, reply->read_op_checksum_info, self->offset,
+                                                         self->length, error)
+                                 : NULL;
     if (self->packets)
-        self->summing = (DrvChecksumOpt){reply->read_start->summing->type, reply->read_start->summing->chunk_size};
+        self->summing = (DrvChecksumOpt){reply->read_op_checksum_info->checksum->type,
+                                         reply->read_op_checksum_info->checksum->bytes_per_checksum};
     if (self->packets && !drv_packet_reader_are_summed(self->packets))
         *self->unsummed = TRUE;
     return self->packets != NULL;
@@ -85,18 +84,18 @@ static gboolean connect_replica(DrvBlockReader *self, GError **error)
 
 static void report(DrvBlockReader *self)
 {
-    Hdfs__Node *node = drv_replicas_node(&self->replicas, self->current);
-    Hdfs__Placement damaged = HDFS__PLACEMENT__INIT, *list = &damaged;
-    Hdfs__ReportCall call = HDFS__REPORT_CALL__INIT;
+    Hdfs__DatanodeInfo *node = drv_replicas_node(&self->replicas, self->current);
+    Hdfs__LocatedBlock damaged = HDFS__LOCATED_BLOCK__INIT, *list = &damaged;
+    Hdfs__ReportBadBlocksRequest call = HDFS__REPORT_BAD_BLOCKS_REQUEST__INIT;
 
-    damaged.block = &self->replicas.block;
-    damaged.token = self->replicas.placement->token;
-    damaged.n_nodes = call.n_damaged = 1;
-    damaged.nodes = &node;
-    call.damaged = &list;
+    damaged.b = &self->replicas.block;
+    damaged.block_token = self->replicas.placement->block_token;
+    damaged.n_locs = call.n_blocks = 1;
+    damaged.locs = &node;
+    call.blocks = &list;
     gboolean told = drv_namenode_do(self->hdfs->namenode, "reportBadBlocks", &call, NULL);
-    drv_warn("the replica of blk_%" G_GINT64_FORMAT " on %s:%u is damaged%s", (gint64)self->replicas.block.id,
-             node->address->ip, node->address->port, told ? ", and was reported to the NameNode" : "");
+    drv_warn("the replica of blk_%" G_GINT64_FORMAT " on %s:%u is damaged%s", (gint64)self->replicas.block.block_id,
+             node->id->ip_addr, node->id->xfer_port, told ? ", and was reported to the NameNode" : "");
 }
 
 /* Takes `failure`. One mismatch may be the network's doing, so the replica gets a second chance. */
@@ -105,7 +104,7 @@ static void note_failure(DrvBlockReader *self, GError *failure, gsize room)
     Replica *state = &self->states[self->current];
     gboolean mismatch = drv_error_is(failure, DRV_ERROR_CHECKSUM);
 
-    drv_debug("blk_%" G_GINT64_FORMAT ": %s", (gint64)self->replicas.block.id, failure->message);
+    drv_debug("blk_%" G_GINT64_FORMAT ": %s", (gint64)self->replicas.block.block_id, failure->message);
     if (self->packets && !mismatch)
         drv_datanodes_exclude(self->hdfs->datanodes, drv_replicas_node(&self->replicas, self->current));
     if (mismatch && self->offset >= self->careful_until)
@@ -144,8 +143,9 @@ static void fail_exhausted(DrvBlockReader *self, GError **error)
         drv_error_recode(&self->failure, DRV_ERROR_TRANSIENT);
     if (!drv_error_hint(self->failure))
         drv_error_set_hint(&self->failure, "hdfs fsck shows the state of the file's blocks");
-    g_propagate_prefixed_error(error, g_steal_pointer(&self->failure),
-                               "no replica of blk_%" G_GINT64_FORMAT " can be read: ", (gint64)self->replicas.block.id);
+    g_propagate_prefixed_error(
+        error, g_steal_pointer(&self->failure),
+        "no replica of blk_%" G_GINT64_FORMAT " can be read: ", (gint64)self->replicas.block.block_id);
 }
 
 gssize drv_block_reader_read(DrvBlockReader *self, guint8 *data, gsize room, const guint8 **sums, GError **error)

@@ -23,7 +23,7 @@ DrvChecksumOpt drv_block_reader_summing(const DrvBlockReader *self);
  */
 typedef struct {
     DrvHdfs *hdfs;
-    const Hdfs__Placement *placement;
+    const Hdfs__LocatedBlock *placement;
     guint64 offset, length; /* within the block or group */
     DrvSink *sink;
     atomic_bool *unsummed;

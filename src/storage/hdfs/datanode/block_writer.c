@@ -33,7 +33,7 @@ static gboolean open_pipeline(DrvBlockWriter *self, guint unit, const DrvReplica
     return self->pipelines[unit] != NULL;
 }
 
-static gboolean open_group(DrvBlockWriter *self, const Hdfs__Placement *placement, GError **error)
+static gboolean open_group(DrvBlockWriter *self, const Hdfs__LocatedBlock *placement, GError **error)
 {
     const DrvErasure *erasure = self->erasure;
     guint homeless = 0;
@@ -52,11 +52,11 @@ static gboolean open_group(DrvBlockWriter *self, const Hdfs__Placement *placemen
     }
     if (homeless > 0)
         drv_warn("too few DataNodes: blk_%" G_GINT64_FORMAT " lacks %u of its %u parity units until HDFS rebuilds them",
-                 (gint64)placement->block->id, homeless, erasure->parity_units);
+                 (gint64)placement->b->block_id, homeless, erasure->parity_units);
     return TRUE;
 }
 
-DrvBlockWriter *drv_block_writer_new(DrvHdfs *hdfs, const Hdfs__Placement *placement, const DrvErasure *erasure,
+DrvBlockWriter *drv_block_writer_new(DrvHdfs *hdfs, const Hdfs__LocatedBlock *placement, const DrvErasure *erasure,
                                      const DrvPipelineSetup *setup, guint64 length, GError **error)
 {
     DrvBlockWriter *self = g_new0(DrvBlockWriter, 1);

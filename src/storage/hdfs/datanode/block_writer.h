@@ -6,7 +6,7 @@
 typedef struct DrvBlockWriter DrvBlockWriter;
 
 /* `placement` and `erasure` must outlive the result. `length` is all that will be written. */
-DrvBlockWriter *drv_block_writer_new(DrvHdfs *hdfs, const Hdfs__Placement *placement, const DrvErasure *erasure,
+DrvBlockWriter *drv_block_writer_new(DrvHdfs *hdfs, const Hdfs__LocatedBlock *placement, const DrvErasure *erasure,
                                      const DrvPipelineSetup *setup, guint64 length, GError **error);
 void drv_block_writer_free(DrvBlockWriter *self);
 

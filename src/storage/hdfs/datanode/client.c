@@ -16,7 +16,7 @@ typedef struct {
 } Idle;
 
 typedef struct {
-    Hdfs__Node *node;
+    Hdfs__DatanodeInfo *node;
     gint64 until;
 } Blame;
 
@@ -76,9 +76,9 @@ gint64 drv_datanodes_timeout(const DrvDataNodes *self)
     return self->timeout;
 }
 
-const char *drv_datanodes_host(const DrvDataNodes *self, const Hdfs__Node *node)
+const char *drv_datanodes_host(const DrvDataNodes *self, const Hdfs__DatanodeInfo *node)
 {
-    return self->by_host_name ? node->address->host : node->address->ip;
+    return self->by_host_name ? node->id->host_name : node->id->ip_addr;
 }
 
 gboolean drv_datanodes_ever_answered(const DrvDataNodes *self)
@@ -102,10 +102,10 @@ static gboolean names(const char *address, const char *host, guint port)
            g_ascii_strtoull(colon + 1, NULL, 10) == port;
 }
 
-gboolean drv_node_is_at(const Hdfs__Node *node, const char *address)
+gboolean drv_node_is_at(const Hdfs__DatanodeInfo *node, const char *address)
 {
-    return names(address, node->address->ip, node->address->port) ||
-           names(address, node->address->host, node->address->port);
+    return names(address, node->id->ip_addr, node->id->xfer_port) ||
+           names(address, node->id->host_name, node->id->xfer_port);
 }
 
 /* The mutex is held. */
@@ -126,7 +126,7 @@ void drv_datanodes_keep(DrvDataNodes *self, DrvSocket *socket)
     drop_stale(self);
 }
 
-static DrvSocket *take_idle(DrvDataNodes *self, const Hdfs__Node *node)
+static DrvSocket *take_idle(DrvDataNodes *self, const Hdfs__DatanodeInfo *node)
 {
     DRV_GUARD(&self->mutex);
     drop_stale(self);
@@ -140,23 +140,23 @@ static DrvSocket *take_idle(DrvDataNodes *self, const Hdfs__Node *node)
     return NULL;
 }
 
-static Hdfs__OpReply *exchange(DrvSocket *socket, DrvDataOp op, const void *request, GError **error)
+static Hdfs__BlockOpResponse *exchange(DrvSocket *socket, DrvDataOp op, const void *request, GError **error)
 {
     const guint8 prefix[] = {0, TRANSFER_VERSION, op};
     g_autoptr(GByteArray) out = g_byte_array_append(g_byte_array_sized_new(512), prefix, sizeof prefix);
 
     drv_message_append(out, request);
     return drv_socket_write(socket, out->data, out->len, error)
-               ? drv_message_read(&hdfs__op_reply__descriptor, socket, error)
+               ? drv_message_read(&hdfs__block_op_response__descriptor, socket, error)
                : NULL;
 }
 
 static ProtobufCBinaryData token_of(DrvDataOp op, const void *request)
 {
-    return op == DRV_OP_READ     ? ((const Hdfs__ReadOp *)request)->access->target->token
-           : op == DRV_OP_WRITE  ? ((const Hdfs__WriteOp *)request)->access->target->token
-           : op == DRV_OP_DIGEST ? ((const Hdfs__DigestOp *)request)->target->token
-                                 : ((const Hdfs__GroupDigestOp *)request)->target->token;
+    return op == DRV_OP_READ     ? ((const Hdfs__OpReadBlock *)request)->header->base_header->token
+           : op == DRV_OP_WRITE  ? ((const Hdfs__OpWriteBlock *)request)->header->base_header->token
+           : op == DRV_OP_DIGEST ? ((const Hdfs__OpBlockChecksum *)request)->header->token
+                                 : ((const Hdfs__OpBlockGroupChecksum *)request)->header->token;
 }
 
 /* A DataNode that expects a handshake and gets none, or the other way round, just hangs up. */
@@ -174,10 +174,10 @@ static void explain(const DrvDataNodes *self, gboolean has_connected, GError **e
                 : "drover must reach the DataNodes directly; behind NAT, try -D dfs.client.use.datanode.hostname=true");
 }
 
-DrvSocket *drv_datanodes_start(DrvDataNodes *self, const Hdfs__Node *node, DrvDataOp op, const void *request,
-                               Hdfs__OpReply **reply, GError **error)
+DrvSocket *drv_datanodes_start(DrvDataNodes *self, const Hdfs__DatanodeInfo *node, DrvDataOp op, const void *request,
+                               Hdfs__BlockOpResponse **reply, GError **error)
 {
-    const Hdfs__NodeAddress *address = node->address;
+    const Hdfs__DatanodeID *address = node->id;
     g_autoptr(GError) local = NULL;
 
     /* A kept socket may have been closed, which is not the node's fault. A write is never sent twice. */
@@ -185,9 +185,9 @@ DrvSocket *drv_datanodes_start(DrvDataNodes *self, const Hdfs__Node *node, DrvDa
     *reply = socket ? exchange(socket, op, request, NULL) : NULL;
     if (!*reply) {
         g_clear_pointer(&socket, drv_socket_free);
-        socket = drv_socket_connect(drv_datanodes_host(self, node), address->port, self->connect_timeout, self->timeout,
-                                    &local);
-        if (socket && (!drv_handshake_is_needed(self->handshake, address->port) ||
+        socket = drv_socket_connect(drv_datanodes_host(self, node), address->xfer_port, self->connect_timeout,
+                                    self->timeout, &local);
+        if (socket && (!drv_handshake_is_needed(self->handshake, address->xfer_port) ||
                        drv_handshake_run(self->handshake, socket, token_of(op, request), &local)))
             *reply = exchange(socket, op, request, &local);
     }
@@ -201,26 +201,26 @@ DrvSocket *drv_datanodes_start(DrvDataNodes *self, const Hdfs__Node *node, DrvDa
     self->answered = TRUE;
     if ((*reply)->status == DRV_STATUS_SUCCESS)
         return g_steal_pointer(&socket);
-    const char *reason = (*reply)->text ?: (*reply)->bad_node;
+    const char *reason = (*reply)->message ?: (*reply)->first_bad_link;
     drv_error_set(error, DRV_ERROR_TRANSIENT, "the DataNode %s refused with status %u: %.200s", drv_socket_peer(socket),
                   (*reply)->status, reason ?: "");
     return NULL;
 }
 
 /* The index of the node's blame, or -1. Drops those that have run out. The mutex is held. */
-static int find_blame(DrvDataNodes *self, const Hdfs__Node *node)
+static int find_blame(DrvDataNodes *self, const Hdfs__DatanodeInfo *node)
 {
     while (self->blames->len > 0 && g_array_index(self->blames, Blame, 0).until < g_get_monotonic_time())
         g_array_remove_index(self->blames, 0);
     for (guint i = 0; node && i < self->blames->len; i++) {
-        const Hdfs__NodeAddress *address = g_array_index(self->blames, Blame, i).node->address;
-        if (address->port == node->address->port && g_str_equal(address->ip, node->address->ip))
+        const Hdfs__DatanodeID *address = g_array_index(self->blames, Blame, i).node->id;
+        if (address->xfer_port == node->id->xfer_port && g_str_equal(address->ip_addr, node->id->ip_addr))
             return (int)i;
     }
     return -1;
 }
 
-void drv_datanodes_exclude(DrvDataNodes *self, const Hdfs__Node *node)
+void drv_datanodes_exclude(DrvDataNodes *self, const Hdfs__DatanodeInfo *node)
 {
     DRV_GUARD(&self->mutex);
     if (find_blame(self, node) < 0) {
@@ -229,7 +229,7 @@ void drv_datanodes_exclude(DrvDataNodes *self, const Hdfs__Node *node)
     }
 }
 
-gboolean drv_datanodes_is_excluded(DrvDataNodes *self, const Hdfs__Node *node)
+gboolean drv_datanodes_is_excluded(DrvDataNodes *self, const Hdfs__DatanodeInfo *node)
 {
     DRV_GUARD(&self->mutex);
     return find_blame(self, node) >= 0;

@@ -17,20 +17,20 @@ const char *drv_datanodes_client(const DrvDataNodes *self);
 gint64 drv_datanodes_timeout(const DrvDataNodes *self);
 
 /* The name or address by which a node is reached. */
-const char *drv_datanodes_host(const DrvDataNodes *self, const Hdfs__Node *node);
+const char *drv_datanodes_host(const DrvDataNodes *self, const Hdfs__DatanodeInfo *node);
 
 /* Sends an operation and reads its reply. On success the caller owns the socket and `*reply`. A refusal is
  * DRV_ERROR_TRANSIENT, like a network failure, and leaves its reply too. A node that cannot be reached is blamed. */
-DrvSocket *drv_datanodes_start(DrvDataNodes *self, const Hdfs__Node *node, DrvDataOp op, const void *request,
-                               Hdfs__OpReply **reply, GError **error);
+DrvSocket *drv_datanodes_start(DrvDataNodes *self, const Hdfs__DatanodeInfo *node, DrvDataOp op, const void *request,
+                               Hdfs__BlockOpResponse **reply, GError **error);
 
 /* Takes back a socket after a whole read, for the next operation. */
 void drv_datanodes_keep(DrvDataNodes *self, DrvSocket *socket);
 
 /* For a while, a blamed node is tried last by readers and avoided by writers. */
-void drv_datanodes_exclude(DrvDataNodes *self, const Hdfs__Node *node);
-gboolean drv_datanodes_is_excluded(DrvDataNodes *self, const Hdfs__Node *node);
-GPtrArray *drv_datanodes_excluded(DrvDataNodes *self); /* of Hdfs__Node */
+void drv_datanodes_exclude(DrvDataNodes *self, const Hdfs__DatanodeInfo *node);
+gboolean drv_datanodes_is_excluded(DrvDataNodes *self, const Hdfs__DatanodeInfo *node);
+GPtrArray *drv_datanodes_excluded(DrvDataNodes *self); /* of Hdfs__DatanodeInfo */
 void drv_datanodes_clear_excluded(DrvDataNodes *self);
 
 /* Whether any DataNode has answered yet. Until then a failure is more likely a firewall than a passing fault. */
@@ -40,4 +40,4 @@ gboolean drv_datanodes_ever_answered(const DrvDataNodes *self);
 gboolean drv_datanodes_are_unreachable(const DrvDataNodes *self);
 
 /* Whether `address` is how other DataNodes name this one. */
-gboolean drv_node_is_at(const Hdfs__Node *node, const char *address);
+gboolean drv_node_is_at(const Hdfs__DatanodeInfo *node, const char *address);

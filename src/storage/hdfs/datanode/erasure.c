@@ -14,7 +14,7 @@ static const DrvErasure built_in[] = {
     {DRV_CODE_XOR, 2, 1, DRV_MIB}, {DRV_CODE_RS, 10, 4, DRV_MIB},
 };
 
-const char *drv_erasure_policy_name(const Hdfs__Striping *striping)
+const char *drv_erasure_policy_name(const Hdfs__ErasureCodingPolicy *striping)
 {
     static const char *const names[] = {
         NULL, "RS-6-3-1024k", "RS-3-2-1024k", "RS-LEGACY-6-3-1024k", "XOR-2-1-1024k", "RS-10-4-1024k"};
@@ -22,7 +22,7 @@ const char *drv_erasure_policy_name(const Hdfs__Striping *striping)
     return !striping ? NULL : striping->id < G_N_ELEMENTS(names) ? names[striping->id] : striping->name;
 }
 
-gboolean drv_erasure_init(DrvErasure *self, const Hdfs__Striping *striping, GError **error)
+gboolean drv_erasure_init(DrvErasure *self, const Hdfs__ErasureCodingPolicy *striping, GError **error)
 {
     *self = (DrvErasure){0};
     if (!striping || striping->id == 0)
@@ -31,15 +31,15 @@ gboolean drv_erasure_init(DrvErasure *self, const Hdfs__Striping *striping, GErr
         *self = built_in[striping->id - 1];
         return TRUE;
     }
-    const Hdfs__Code *code = striping->code;
+    const Hdfs__ECSchema *code = striping->schema;
     if (!code || code->data_units == 0 || code->parity_units == 0 ||
         (guint64)code->data_units + code->parity_units > DRV_MAX_UNITS || striping->cell_size == 0 ||
         striping->cell_size > MAX_CELL || striping->cell_size % DRV_CHUNK != 0)
         return drv_fail(error, DRV_ERROR_UNSUPPORTED, "the erasure coding policy %u is not supported", striping->id);
     *self = (DrvErasure){DRV_CODE_OTHER, code->data_units, code->parity_units, striping->cell_size};
-    if (g_str_equal(code->name, "rs"))
+    if (g_str_equal(code->codec_name, "rs"))
         self->code = DRV_CODE_RS;
-    else if (g_str_equal(code->name, "xor") && code->parity_units == 1)
+    else if (g_str_equal(code->codec_name, "xor") && code->parity_units == 1)
         self->code = DRV_CODE_XOR;
     return TRUE;
 }

@@ -16,10 +16,10 @@ typedef struct {
 } DrvErasure;
 
 /* `striping` may be NULL. */
-gboolean drv_erasure_init(DrvErasure *self, const Hdfs__Striping *striping, GError **error);
+gboolean drv_erasure_init(DrvErasure *self, const Hdfs__ErasureCodingPolicy *striping, GError **error);
 
 /* NULL for a replicated file. */
-const char *drv_erasure_policy_name(const Hdfs__Striping *striping);
+const char *drv_erasure_policy_name(const Hdfs__ErasureCodingPolicy *striping);
 
 static inline guint64 drv_erasure_stripe_size(const DrvErasure *self)
 {

@@ -25,22 +25,22 @@ struct DrvPacketReader {
     gsize spare_used;
 };
 
-DrvPacketReader *drv_packet_reader_new(DrvSocket *socket, const Hdfs__ReadStart *start, guint64 offset, guint64 length,
-                                       GError **error)
+DrvPacketReader *drv_packet_reader_new(DrvSocket *socket, const Hdfs__ReadOpChecksumInfo *start, guint64 offset,
+                                       guint64 length, GError **error)
 {
-    if (!start || start->summing->type > DRV_SUM_CRC32C || start->summing->chunk_size == 0 ||
-        start->summing->chunk_size > MAX_PACKET || start->offset > offset ||
-        offset - start->offset >= start->summing->chunk_size) {
+    if (!start || start->checksum->type > DRV_SUM_CRC32C || start->checksum->bytes_per_checksum == 0 ||
+        start->checksum->bytes_per_checksum > MAX_PACKET || start->chunk_offset > offset ||
+        offset - start->chunk_offset >= start->checksum->bytes_per_checksum) {
         drv_error_set(error, DRV_ERROR_MALFORMED, "the DataNode %s began the block wrongly", drv_socket_peer(socket));
         return NULL;
     }
     DrvPacketReader *self = g_new(DrvPacketReader, 1);
     *self = (DrvPacketReader){
         .socket = socket,
-        .sum_type = start->summing->type,
-        .chunk = start->summing->chunk_size,
-        .position = start->offset,
-        .skip = offset - start->offset,
+        .sum_type = start->checksum->type,
+        .chunk = start->checksum->bytes_per_checksum,
+        .position = start->chunk_offset,
+        .skip = offset - start->chunk_offset,
         .wanted = length,
         .sums = g_byte_array_new(),
         .spare = g_byte_array_new(),
@@ -78,13 +78,15 @@ static gboolean next_packet(DrvPacketReader *self, GError **error)
         return fail_malformed(self, error);
     if (!drv_socket_read(self->socket, bytes, header_length, error))
         return FALSE;
-    DRV_AUTO_MESSAGE Hdfs__Packet *header = drv_message_unpack(&hdfs__packet__descriptor, bytes, header_length, error);
+    DRV_AUTO_MESSAGE Hdfs__PacketHeader *header =
+        drv_message_unpack(&hdfs__packet_header__descriptor, bytes, header_length, error);
     if (!header)
         return FALSE;
 
-    gsize length = (guint32)header->length;
+    gsize length = (guint32)header->data_len;
     gsize sums_length = drv_packet_reader_are_summed(self) ? 4 * drv_divide_up(length, self->chunk) : 0;
-    if (payload != 4 + sums_length + length || (length > 0 ? (guint64)header->offset != self->position : !header->last))
+    if (payload != 4 + sums_length + length ||
+        (length > 0 ? (guint64)header->offset_in_block != self->position : !header->last_packet_in_block))
         return fail_malformed(self, error);
     self->unread = length;
     self->ended = length == 0;

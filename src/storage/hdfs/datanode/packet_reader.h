@@ -8,8 +8,8 @@ typedef struct DrvPacketReader DrvPacketReader;
 #define DRV_TO_THE_END G_MAXUINT64
 
 /* `socket` is borrowed. `start` is the DataNode's answer to a request for `length` bytes at `offset`. */
-DrvPacketReader *drv_packet_reader_new(DrvSocket *socket, const Hdfs__ReadStart *start, guint64 offset, guint64 length,
-                                       GError **error);
+DrvPacketReader *drv_packet_reader_new(DrvSocket *socket, const Hdfs__ReadOpChecksumInfo *start, guint64 offset,
+                                       guint64 length, GError **error);
 void drv_packet_reader_free(DrvPacketReader *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(DrvPacketReader, drv_packet_reader_free)
 

@@ -26,37 +26,33 @@ struct DrvPipeline {
 };
 
 static DrvSocket *start(DrvDataNodes *datanodes, const DrvReplicas *replicas, const DrvPipelineSetup *setup,
-                        Hdfs__OpReply **reply, GError **error)
+                        Hdfs__BlockOpResponse **reply, GError **error)
 {
-    const Hdfs__Placement *placement = replicas->placement;
-    Hdfs__Target target = drv_replicas_target(replicas, 0);
-    Hdfs__Access access = HDFS__ACCESS__INIT;
-    Hdfs__Summing summing = HDFS__SUMMING__INIT;
-    Hdfs__WriteOp op = HDFS__WRITE_OP__INIT;
+    const Hdfs__LocatedBlock *placement = replicas->placement;
+    Hdfs__BaseHeader target = drv_replicas_target(replicas, 0);
     guint first = replicas->slots[0], downstream = replicas->count - 1; /* a chain's slots are consecutive */
+    Hdfs__ClientOperationHeader access = {DRV_MESSAGE(hdfs__client_operation_header), .base_header = &target,
+                                          .client_name = (char *)drv_datanodes_client(datanodes)};
+    Hdfs__Checksum summing = {DRV_MESSAGE(hdfs__checksum), .type = setup->summing.type,
+                              .bytes_per_checksum = setup->summing.chunk};
+    Hdfs__OpWriteBlock op = {DRV_MESSAGE(hdfs__op_write_block), .header = &access, .requested_checksum = &summing,
+                             .stage = setup->new_stamp ? STAGE_APPEND : STAGE_CREATE,
+                             .latest_generation_stamp = setup->new_stamp};
 
-    access.target = &target;
-    access.client = (char *)drv_datanodes_client(datanodes);
-    summing.type = setup->summing.type;
-    summing.chunk_size = setup->summing.chunk;
-    op.access = &access;
-    op.summing = &summing;
-    op.stage = setup->new_stamp ? STAGE_APPEND : STAGE_CREATE;
-    op.new_stamp = setup->new_stamp;
-    op.least_received = op.most_received = setup->new_stamp ? replicas->block.length : 0;
+    op.min_bytes_rcvd = op.max_bytes_rcvd = setup->new_stamp ? replicas->block.num_bytes : 0;
     op.pipeline_size = replicas->count;
-    op.n_downstream = downstream;
-    op.downstream = placement->nodes + first + 1;
-    if (placement->n_storage_types == placement->n_nodes) {
+    op.n_targets = downstream;
+    op.targets = placement->locs + first + 1;
+    if (placement->n_storage_types == placement->n_locs) {
         op.has_storage_type = TRUE;
         op.storage_type = placement->storage_types[first];
-        op.n_downstream_storage_types = downstream;
-        op.downstream_storage_types = placement->storage_types + first + 1;
+        op.n_target_storage_types = downstream;
+        op.target_storage_types = placement->storage_types + first + 1;
     }
-    if (placement->n_storage_ids == placement->n_nodes) {
+    if (placement->n_storage_ids == placement->n_locs) {
         op.storage_id = placement->storage_ids[first];
-        op.n_downstream_storage_ids = downstream;
-        op.downstream_storage_ids = placement->storage_ids + first + 1;
+        op.n_target_storage_ids = downstream;
+        op.target_storage_ids = placement->storage_ids + first + 1;
     }
     return drv_datanodes_start(datanodes, drv_replicas_node(replicas, 0), DRV_OP_WRITE, &op, reply, error);
 }
@@ -64,7 +60,7 @@ static DrvSocket *start(DrvDataNodes *datanodes, const DrvReplicas *replicas, co
 DrvPipeline *drv_pipeline_new(DrvDataNodes *datanodes, const DrvReplicas *replicas, const DrvPipelineSetup *setup,
                               GError **error)
 {
-    DRV_AUTO_MESSAGE Hdfs__OpReply *reply = NULL;
+    DRV_AUTO_MESSAGE Hdfs__BlockOpResponse *reply = NULL;
 
     if (replicas->count == 0 || replicas->slots[replicas->count - 1] != replicas->slots[0] + replicas->count - 1) {
         drv_error_set(error, DRV_ERROR_TRANSIENT, "the NameNode chose no usable DataNodes");
@@ -73,7 +69,7 @@ DrvPipeline *drv_pipeline_new(DrvDataNodes *datanodes, const DrvReplicas *replic
     DrvSocket *socket = start(datanodes, replicas, setup, &reply, error);
     if (!socket && reply && reply->status != DRV_STATUS_BAD_TOKEN) {
         guint bad = replicas->count - 1;
-        while (bad > 0 && !drv_node_is_at(drv_replicas_node(replicas, bad), reply->bad_node ?: ""))
+        while (bad > 0 && !drv_node_is_at(drv_replicas_node(replicas, bad), reply->first_bad_link ?: ""))
             bad--;
         drv_datanodes_exclude(datanodes, drv_replicas_node(replicas, bad));
     }
@@ -81,7 +77,7 @@ DrvPipeline *drv_pipeline_new(DrvDataNodes *datanodes, const DrvReplicas *replic
         return NULL;
     DrvPipeline *self = g_new(DrvPipeline, 1);
     *self = (DrvPipeline){.datanodes = datanodes, .replicas = *replicas, .socket = socket, .summing = setup->summing};
-    self->offset = setup->new_stamp ? replicas->block.length : 0;
+    self->offset = setup->new_stamp ? replicas->block.num_bytes : 0;
     self->unsummed = setup->sums_anew ? g_byte_array_new() : NULL;
     return self;
 }
@@ -102,22 +98,22 @@ static gboolean blame(DrvPipeline *self, guint index, GError **error)
 }
 
 /* A node that fails makes the ones before it fail too, so the cause is the last bad status. */
-static gboolean check_ack(DrvPipeline *self, const Hdfs__Ack *ack, GError **error)
+static gboolean check_ack(DrvPipeline *self, const Hdfs__PipelineAck *ack, GError **error)
 {
-    for (guint i = MIN(ack->n_statuses, self->replicas.count); i-- > 0;) {
-        const Hdfs__NodeAddress *address = drv_replicas_node(&self->replicas, i)->address;
-        if (ack->statuses[i] == DRV_STATUS_BAD_CHECKSUM)
+    for (guint i = MIN(ack->n_reply, self->replicas.count); i-- > 0;) {
+        const Hdfs__DatanodeID *address = drv_replicas_node(&self->replicas, i)->id;
+        if (ack->reply[i] == DRV_STATUS_BAD_CHECKSUM)
             return drv_fail(error, DRV_ERROR_CHECKSUM, "checksum mismatch in what the DataNode %s:%u received",
-                            address->ip, address->port);
-        if (ack->statuses[i] != DRV_STATUS_SUCCESS) {
-            drv_error_set(error, DRV_ERROR_TRANSIENT, "%s:%u failed with status %u", address->ip, address->port,
-                          ack->statuses[i]);
+                            address->ip_addr, address->xfer_port);
+        if (ack->reply[i] != DRV_STATUS_SUCCESS) {
+            drv_error_set(error, DRV_ERROR_TRANSIENT, "%s:%u failed with status %u", address->ip_addr,
+                          address->xfer_port, ack->reply[i]);
             return blame(self, i, error);
         }
     }
-    if (ack->number == NUMBER_HEARTBEAT)
+    if (ack->seqno == NUMBER_HEARTBEAT)
         return TRUE;
-    if (ack->number != self->acknowledged || ack->n_statuses != self->replicas.count) {
+    if (ack->seqno != self->acknowledged || ack->n_reply != self->replicas.count) {
         drv_error_set(error, DRV_ERROR_TRANSIENT, "%s acknowledged out of turn", drv_socket_peer(self->socket));
         return blame(self, 0, error);
     }
@@ -127,7 +123,7 @@ static gboolean check_ack(DrvPipeline *self, const Hdfs__Ack *ack, GError **erro
 
 static gboolean read_ack(DrvPipeline *self, GError **error)
 {
-    DRV_AUTO_MESSAGE Hdfs__Ack *ack = drv_message_read(&hdfs__ack__descriptor, self->socket, error);
+    DRV_AUTO_MESSAGE Hdfs__PipelineAck *ack = drv_message_read(&hdfs__pipeline_ack__descriptor, self->socket, error);
 
     return ack ? check_ack(self, ack, error) : blame(self, 0, error);
 }
@@ -143,24 +139,24 @@ static gboolean read_waiting_acks(DrvPipeline *self, GError **error)
 
 #define MAX_PREFIX 64
 
-static gsize pack_prefix(const Hdfs__Packet *header, gsize sums_length, guint8 prefix[MAX_PREFIX])
+static gsize pack_prefix(const Hdfs__PacketHeader *header, gsize sums_length, guint8 prefix[MAX_PREFIX])
 {
-    drv_store_be32(prefix, 4 + sums_length + header->length);
+    drv_store_be32(prefix, 4 + sums_length + header->data_len);
     prefix[4] = 0;
-    prefix[5] = hdfs__packet__pack(header, prefix + 6);
+    prefix[5] = hdfs__packet_header__pack(header, prefix + 6);
     return 6 + prefix[5];
 }
 
-static gboolean send_packet(DrvPipeline *self, Hdfs__Packet *header, const guint8 *data, const guint8 *sums,
+static gboolean send_packet(DrvPipeline *self, Hdfs__PacketHeader *header, const guint8 *data, const guint8 *sums,
                             GError **error)
 {
-    gsize length = header->length,
+    gsize length = header->data_len,
           sums_length = self->summing.type == DRV_SUM_NONE ? 0 : 4 * drv_divide_up(length, self->summing.chunk);
     guint8 prefix[MAX_PREFIX];
     g_autoptr(GError) local = NULL;
 
-    header->offset = (gint64)self->offset;
-    header->number = self->sent++;
+    header->offset_in_block = (gint64)self->offset;
+    header->seqno = self->sent++;
     self->offset += length;
     struct iovec parts[] = {
         {prefix, pack_prefix(header, sums_length, prefix)}, {(void *)sums, sums_length}, {(void *)data, length}};
@@ -177,27 +173,27 @@ static gboolean send_unsummed(DrvPipeline *self, gboolean is_all, GError **error
 {
     GByteArray *bytes = self->unsummed;
     gsize chunk = self->summing.chunk;
-    Hdfs__Packet header = HDFS__PACKET__INIT;
+    Hdfs__PacketHeader header = HDFS__PACKET_HEADER__INIT;
 
     while (bytes->len > 0) {
         gsize to_boundary = chunk - self->offset % chunk;
         gsize length = to_boundary < chunk ? to_boundary : MAX(MIN(bytes->len, MAX_PACKET_DATA) / chunk, 1) * chunk;
         if (length > bytes->len && !is_all)
             break;
-        header.length = (gint32)MIN(length, bytes->len);
-        g_autofree guint8 *sums = g_malloc(4 * drv_divide_up(header.length, chunk));
-        drv_crc_sum_chunks(self->summing.type == DRV_SUM_CRC32 ? DRV_CRC32 : DRV_CRC32C, bytes->data, header.length,
+        header.data_len = (gint32)MIN(length, bytes->len);
+        g_autofree guint8 *sums = g_malloc(4 * drv_divide_up(header.data_len, chunk));
+        drv_crc_sum_chunks(self->summing.type == DRV_SUM_CRC32 ? DRV_CRC32 : DRV_CRC32C, bytes->data, header.data_len,
                            chunk, sums);
         if (!send_packet(self, &header, bytes->data, sums, error))
             return FALSE;
-        g_byte_array_remove_range(bytes, 0, header.length);
+        g_byte_array_remove_range(bytes, 0, header.data_len);
     }
     return TRUE;
 }
 
 gboolean drv_pipeline_send(DrvPipeline *self, const guint8 *data, gsize length, const guint8 *sums, GError **error)
 {
-    Hdfs__Packet header = HDFS__PACKET__INIT;
+    Hdfs__PacketHeader header = HDFS__PACKET_HEADER__INIT;
 
     DRV_GUARD(&self->mutex);
     if (self->unsummed) {
@@ -205,8 +201,8 @@ gboolean drv_pipeline_send(DrvPipeline *self, const guint8 *data, gsize length, 
         if (!send_unsummed(self, FALSE, error))
             return FALSE;
     }
-    for (gsize at = 0; at < length && !self->unsummed; at += header.length) {
-        header.length = (gint32)MIN(length - at, MAX_PACKET_DATA);
+    for (gsize at = 0; at < length && !self->unsummed; at += header.data_len) {
+        header.data_len = (gint32)MIN(length - at, MAX_PACKET_DATA);
         if (!send_packet(self, &header, data + at, sums + at / DRV_CHUNK * 4, error))
             return FALSE;
     }
@@ -215,10 +211,8 @@ gboolean drv_pipeline_send(DrvPipeline *self, const guint8 *data, gsize length, 
 
 gboolean drv_pipeline_end(DrvPipeline *self, gboolean durable, GError **error)
 {
-    Hdfs__Packet header = HDFS__PACKET__INIT;
-
-    header.last = TRUE;
-    header.has_sync = header.sync = durable;
+    Hdfs__PacketHeader header = {DRV_MESSAGE(hdfs__packet_header), .last_packet_in_block = TRUE};
+    header.has_sync_block = header.sync_block = durable;
     DRV_GUARD(&self->mutex);
     self->ended = TRUE;
     return (!self->unsummed || send_unsummed(self, TRUE, error)) && send_packet(self, &header, NULL, NULL, error);
@@ -237,12 +231,11 @@ gboolean drv_pipeline_await(DrvPipeline *self, GError **error)
 /* Half a heartbeat would spoil the stream, so a failed one ends the connection, for the writer to find. */
 void drv_pipeline_heartbeat(DrvPipeline *self)
 {
-    Hdfs__Packet header = HDFS__PACKET__INIT;
     guint8 prefix[MAX_PREFIX];
 
     if (pthread_mutex_trylock(&self->mutex) != 0)
         return;
-    header.number = NUMBER_HEARTBEAT;
+    Hdfs__PacketHeader header = {DRV_MESSAGE(hdfs__packet_header), .seqno = NUMBER_HEARTBEAT};
     if (!self->ended && drv_socket_is_writable(self->socket) &&
         !drv_socket_write_within(self->socket, prefix, pack_prefix(&header, 0, prefix), DRV_WAIT_SLICE, NULL))
         drv_socket_shutdown(self->socket);

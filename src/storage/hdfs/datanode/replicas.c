@@ -1,9 +1,9 @@
 #include "storage/hdfs/datanode/replicas.h"
 
-DrvReplicas drv_replicas_of_block(const Hdfs__Placement *placement)
+DrvReplicas drv_replicas_of_block(const Hdfs__LocatedBlock *placement)
 {
     DrvReplicas self = {
-        .block = *placement->block, .placement = placement, .count = MIN(placement->n_nodes, DRV_MAX_REPLICAS)};
+        .block = *placement->b, .placement = placement, .count = MIN(placement->n_locs, DRV_MAX_REPLICAS)};
 
     for (guint i = 0; i < self.count; i++)
         self.slots[i] = i;
@@ -11,32 +11,32 @@ DrvReplicas drv_replicas_of_block(const Hdfs__Placement *placement)
 }
 
 /* The lists may have gaps and repeats. */
-DrvReplicas drv_replicas_of_unit(const Hdfs__Placement *placement, guint unit, guint64 length)
+DrvReplicas drv_replicas_of_unit(const Hdfs__LocatedBlock *placement, guint unit, guint64 length)
 {
-    DrvReplicas self = {.block = *placement->block, .placement = placement};
+    DrvReplicas self = {.block = *placement->b, .placement = placement};
 
-    self.block.id += unit;
-    self.block.has_length = TRUE;
-    self.block.length = length;
-    for (guint i = 0; i < MIN(placement->n_nodes, placement->units.len) && self.count < DRV_MAX_REPLICAS; i++) {
-        if (placement->units.data[i] == unit)
+    self.block.block_id += unit;
+    self.block.has_num_bytes = TRUE;
+    self.block.num_bytes = length;
+    for (guint i = 0; i < MIN(placement->n_locs, placement->block_indices.len) && self.count < DRV_MAX_REPLICAS; i++) {
+        if (placement->block_indices.data[i] == unit)
             self.slots[self.count++] = i;
     }
     return self;
 }
 
-Hdfs__Node *drv_replicas_node(const DrvReplicas *self, guint index)
+Hdfs__DatanodeInfo *drv_replicas_node(const DrvReplicas *self, guint index)
 {
-    return self->placement->nodes[self->slots[index]];
+    return self->placement->locs[self->slots[index]];
 }
 
-Hdfs__Target drv_replicas_target(const DrvReplicas *self, guint index)
+Hdfs__BaseHeader drv_replicas_target(const DrvReplicas *self, guint index)
 {
-    const Hdfs__Placement *placement = self->placement;
-    Hdfs__Target target = HDFS__TARGET__INIT;
+    const Hdfs__LocatedBlock *placement = self->placement;
     guint slot = self->slots[index];
+    Hdfs__BaseHeader target = {DRV_MESSAGE(hdfs__base_header), .block = (Hdfs__ExtendedBlock *)&self->block,
+                               .token = slot < placement->n_block_tokens ? placement->block_tokens[slot]
+                                                                         : placement->block_token};
 
-    target.block = (Hdfs__Block *)&self->block;
-    target.token = slot < placement->n_unit_tokens ? placement->unit_tokens[slot] : placement->token;
     return target;
 }

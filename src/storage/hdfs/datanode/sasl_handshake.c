@@ -14,7 +14,7 @@ struct DrvHandshake {
     atomic_bool encrypts;
 
     DrvMutex mutex;
-    Hdfs__TransferKeyReply *key; /* the cluster's, while it is good */
+    Hdfs__GetDataEncryptionKeyResponse *key; /* the cluster's, while it is good */
 };
 
 DrvHandshake *drv_handshake_new(DrvNameNode *namenode, DrvConf *conf, GError **error)
@@ -49,22 +49,23 @@ static char *base64_of(ProtobufCBinaryData bytes)
 
 static DrvSasl *start_with_key(DrvHandshake *self, GError **error)
 {
-    Hdfs__Nothing call = HDFS__NOTHING__INIT;
+    Hdfs__EmptyMessage call = HDFS__EMPTY_MESSAGE__INIT;
 
     DRV_GUARD(&self->mutex);
-    if (self->key && (!self->key->key || self->key->key->expiry < (guint64)g_get_real_time() / DRV_MS))
+    if (self->key && (!self->key->data_encryption_key ||
+                      self->key->data_encryption_key->expiry_date < (guint64)g_get_real_time() / DRV_MS))
         g_clear_pointer(&self->key, drv_message_free);
     self->key = self->key
                     ?: drv_namenode_call(self->namenode, "getDataEncryptionKey", &call,
-                                         &hdfs__transfer_key_reply__descriptor, error);
-    const Hdfs__TransferKey *key = self->key ? self->key->key : NULL;
+                                         &hdfs__get_data_encryption_key_response__descriptor, error);
+    const Hdfs__DataEncryptionKey *key = self->key ? self->key->data_encryption_key : NULL;
     if (!key) {
         if (self->key)
             drv_error_set(error, DRV_ERROR_FAILED, "the NameNode has no key for encrypted transfers");
         return NULL;
     }
-    g_autofree char *nonce = base64_of(key->nonce), *password = base64_of(key->secret);
-    g_autofree char *user = g_strdup_printf("%d %s %s", (gint32)key->id, key->pool, nonce);
+    g_autofree char *nonce = base64_of(key->nonce), *password = base64_of(key->encryption_key);
+    g_autofree char *user = g_strdup_printf("%d %s %s", (gint32)key->key_id, key->block_pool_id, nonce);
     return drv_sasl_new_digest(user, password, "hdfs", "0", DRV_QOP_PRIVACY, SETTING, error);
 }
 
@@ -78,13 +79,14 @@ static DrvSasl *start_with_token(const DrvHandshake *self, ProtobufCBinaryData b
 }
 
 /* A refusal may pass with a new token or key. Its text could hold the old one's identifier, and is left out. */
-static Hdfs__Handshake *exchange(DrvHandshake *self, DrvSocket *socket, GByteArray *out, const Hdfs__Handshake *message,
-                                 GError **error)
+static Hdfs__DataTransferEncryptorMessage *exchange(DrvHandshake *self, DrvSocket *socket, GByteArray *out,
+                                                    const Hdfs__DataTransferEncryptorMessage *message, GError **error)
 {
     drv_message_append(out, message);
-    DRV_AUTO_MESSAGE Hdfs__Handshake *reply = drv_socket_write(socket, out->data, out->len, error)
-                                                  ? drv_message_read(&hdfs__handshake__descriptor, socket, error)
-                                                  : NULL;
+    DRV_AUTO_MESSAGE Hdfs__DataTransferEncryptorMessage *reply =
+        drv_socket_write(socket, out->data, out->len, error)
+            ? drv_message_read(&hdfs__data_transfer_encryptor_message__descriptor, socket, error)
+            : NULL;
     if (!reply || reply->status == STATUS_SUCCESS)
         return g_steal_pointer(&reply);
     DRV_GUARD(&self->mutex);
@@ -96,16 +98,16 @@ static Hdfs__Handshake *exchange(DrvHandshake *self, DrvSocket *socket, GByteArr
 
 static DrvCipher *cipher_of(DrvSasl *sasl, ProtobufCBinaryData wrapped, ProtobufCBinaryData start, GError **error)
 {
-    g_autoptr(GByteArray) key = drv_sasl_unwrap(sasl, (DrvInput){wrapped.data, wrapped.len}, error);
+    g_autoptr(GByteArray) key = drv_sasl_unwrap(sasl, DRV_INPUT_OF(wrapped), error);
 
-    return key ? drv_cipher_new((DrvInput){key->data, key->len}, (DrvInput){start.data, start.len}, 0, error) : NULL;
+    return key ? drv_cipher_new((DrvInput){key->data, key->len}, DRV_INPUT_OF(start), 0, error) : NULL;
 }
 
 /* "In" and "out" are as the DataNode sees them. */
-static gboolean use_aes(DrvSasl *sasl, DrvSocket *socket, const Hdfs__Cipher *chosen, GError **error)
+static gboolean use_aes(DrvSasl *sasl, DrvSocket *socket, const Hdfs__CipherOption *chosen, GError **error)
 {
-    g_autoptr(DrvCipher) sending = cipher_of(sasl, chosen->in_key, chosen->in_start, error);
-    DrvCipher *receiving = sending ? cipher_of(sasl, chosen->out_key, chosen->out_start, error) : NULL;
+    g_autoptr(DrvCipher) sending = cipher_of(sasl, chosen->in_key, chosen->in_iv, error);
+    DrvCipher *receiving = sending ? cipher_of(sasl, chosen->out_key, chosen->out_iv, error) : NULL;
 
     if (receiving)
         drv_cipher_protect(socket, g_steal_pointer(&sending), receiving);
@@ -117,26 +119,25 @@ gboolean drv_handshake_run(DrvHandshake *self, DrvSocket *socket, ProtobufCBinar
 {
     g_autoptr(DrvSasl) sasl = self->encrypts ? start_with_key(self, error) : start_with_token(self, token, error);
     g_autoptr(GByteArray) out = g_byte_array_append(g_byte_array_new(), (const guint8 *)"\xde\xad\xbe\xef", 4);
-    Hdfs__Handshake message = HDFS__HANDSHAKE__INIT;
-    Hdfs__Cipher aes = HDFS__CIPHER__INIT;
+    Hdfs__DataTransferEncryptorMessage message = {DRV_MESSAGE(hdfs__data_transfer_encryptor_message),
+                                                  .has_payload = TRUE};
 
-    message.has_token = TRUE;
-    DRV_AUTO_MESSAGE Hdfs__Handshake *challenge = sasl ? exchange(self, socket, out, &message, error) : NULL;
-    g_autoptr(GByteArray) answer =
-        challenge ? drv_sasl_step(sasl, (DrvInput){challenge->token.data, challenge->token.len}, error) : NULL;
+    DRV_AUTO_MESSAGE Hdfs__DataTransferEncryptorMessage *challenge =
+        sasl ? exchange(self, socket, out, &message, error) : NULL;
+    g_autoptr(GByteArray) answer = challenge ? drv_sasl_step(sasl, DRV_INPUT_OF(challenge->payload), error) : NULL;
     if (!answer)
         return FALSE;
-    aes.suite = SUITE_AES;
-    message.token = (ProtobufCBinaryData){answer->len, answer->data};
-    message.ciphers = (Hdfs__Cipher *[]){&aes};
-    message.n_ciphers = sasl->level == DRV_QOP_PRIVACY;
-    DRV_AUTO_MESSAGE Hdfs__Handshake *proof = exchange(self, socket, g_byte_array_set_size(out, 0), &message, error);
-    g_autoptr(GByteArray) nothing =
-        proof ? drv_sasl_step(sasl, (DrvInput){proof->token.data, proof->token.len}, error) : NULL;
+    Hdfs__CipherOption aes = {DRV_MESSAGE(hdfs__cipher_option), .suite = SUITE_AES};
+    message.payload = (ProtobufCBinaryData){answer->len, answer->data};
+    message.cipher_option = (Hdfs__CipherOption *[]){&aes};
+    message.n_cipher_option = sasl->level == DRV_QOP_PRIVACY;
+    DRV_AUTO_MESSAGE Hdfs__DataTransferEncryptorMessage *proof =
+        exchange(self, socket, g_byte_array_set_size(out, 0), &message, error);
+    g_autoptr(GByteArray) nothing = proof ? drv_sasl_step(sasl, DRV_INPUT_OF(proof->payload), error) : NULL;
     if (!nothing || !sasl->is_complete)
         return nothing && drv_fail(error, DRV_ERROR_TRANSIENT, "%s did not prove who it is", drv_socket_peer(socket));
-    if (message.n_ciphers > 0 && proof->n_ciphers > 0)
-        return use_aes(sasl, socket, proof->ciphers[0], error);
+    if (message.n_cipher_option > 0 && proof->n_cipher_option > 0)
+        return use_aes(sasl, socket, proof->cipher_option[0], error);
     drv_sasl_protect(g_steal_pointer(&sasl), socket, NULL);
     return TRUE;
 }

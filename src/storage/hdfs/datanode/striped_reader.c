@@ -29,7 +29,7 @@ static gboolean read_cell(Group *self, guint unit, guint64 stripe, gsize length,
     gsize cell_size = self->erasure->cell_size;
 
     if (!self->sources[unit]) {
-        guint64 unit_length = drv_erasure_unit_length(self->erasure, unit, read->placement->block->length);
+        guint64 unit_length = drv_erasure_unit_length(self->erasure, unit, read->placement->b->num_bytes);
         DrvReplicas replicas = drv_replicas_of_unit(read->placement, unit, unit_length);
         guint64 end = MIN(self->end_stripe * cell_size, unit_length);
         self->sources[unit] =
@@ -53,7 +53,7 @@ static gboolean fetch(Group *self, guint unit, guint64 stripe, guint64 stripe_le
     GError *local = NULL;
 
     self->cells[unit] =
-        self->cells[unit] ?: g_malloc(MIN(self->erasure->cell_size, self->read->placement->block->length));
+        self->cells[unit] ?: g_malloc(MIN(self->erasure->cell_size, self->read->placement->b->num_bytes));
     memset(self->cells[unit] + length, 0, padded - length); /* what a short stripe lacks counts as zeros */
     if (length == 0 || (!self->lost[unit] && read_cell(self, unit, stripe, length, &local)))
         return TRUE;
@@ -93,7 +93,7 @@ gboolean drv_striped_read(DrvBlockRead *read, const DrvErasure *erasure, GError 
 
     for (guint64 stripe = at / stripe_size; stripe < group.end_stripe; stripe++) {
         guint64 start = stripe * stripe_size;
-        if (!load_stripe(&group, stripe, MIN(stripe_size, read->placement->block->length - start), error))
+        if (!load_stripe(&group, stripe, MIN(stripe_size, read->placement->b->num_bytes - start), error))
             return FALSE;
         for (gsize step = 0; at < MIN(end, start + stripe_size); at += step) {
             gsize within = at % erasure->cell_size;

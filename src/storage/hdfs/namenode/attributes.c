@@ -12,14 +12,14 @@ static const char *const spaces[] = {"user.", "trusted.", "security.", "system."
 GArray *drv_hdfs_get_acl(const DrvEntry *entry, GError **error)
 {
     g_autoptr(GArray) extended = drv_acl_new();
-    DRV_AUTO_MESSAGE Hdfs__AclReply *reply = NULL;
+    DRV_AUTO_MESSAGE Hdfs__GetAclStatusResponse *reply = NULL;
 
-    if ((entry->flags & DRV_HAS_ACL) &&
-        !(reply = drv_hdfs_call_on(entry->storage, entry->path, "getAclStatus", &hdfs__acl_reply__descriptor, error)))
+    if ((entry->flags & DRV_HAS_ACL) && !(reply = drv_hdfs_call_on(entry->storage, entry->path, "getAclStatus",
+                                                                   &hdfs__get_acl_status_response__descriptor, error)))
         return NULL;
-    for (gsize i = 0; reply && i < reply->acl->n_entries; i++) {
-        const Hdfs__AclEntry *found = reply->acl->entries[i];
-        drv_acl_add(extended, found->is_default != 0, found->type, found->name, found->rights);
+    for (gsize i = 0; reply && i < reply->result->n_entries; i++) {
+        const Hdfs__AclEntry *found = reply->result->entries[i];
+        drv_acl_add(extended, found->scope != 0, found->type, found->name, found->permissions);
     }
     return drv_acl_complete(entry->mode, extended);
 }
@@ -38,12 +38,13 @@ static const char *get_storage_policy(const DrvEntry *entry, GError **error)
 
 static gboolean get_xattrs(const DrvEntry *entry, DrvKeep kinds, GString *text, GError **error)
 {
-    DRV_AUTO_MESSAGE Hdfs__AttributesReply *reply =
-        drv_hdfs_call_on(entry->storage, entry->path, "getXAttrs", &hdfs__attributes_reply__descriptor, error);
+    DRV_AUTO_MESSAGE Hdfs__GetXAttrsResponse *reply =
+        drv_hdfs_call_on(entry->storage, entry->path, "getXAttrs", &hdfs__get_xattrs_response__descriptor, error);
 
-    for (gsize i = 0; reply && i < reply->n_attributes; i++) {
-        const Hdfs__Attribute *found = reply->attributes[i];
-        g_autofree char *name = g_strconcat(spaces[MIN(found->space, G_N_ELEMENTS(spaces) - 1)], found->name, NULL);
+    for (gsize i = 0; reply && i < reply->n_x_attrs; i++) {
+        const Hdfs__XAttr *found = reply->x_attrs[i];
+        g_autofree char *name =
+            g_strconcat(spaces[MIN(found->name_space, G_N_ELEMENTS(spaces) - 1)], found->name, NULL);
         if (kinds & (g_str_has_prefix(name, "raw.") ? DRV_KEEP_RAW_XATTRS : DRV_KEEP_XATTRS))
             drv_xattrs_append(text, name, found->value.data, found->value.len);
     }
@@ -89,44 +90,41 @@ gboolean drv_hdfs_edit_acl(DrvStorage *storage, const char *path, DrvAclEdit edi
 {
     static const char *const methods[] = {"setAcl", "modifyAclEntries", "removeAclEntries", "removeDefaultAcl",
                                           "removeAcl"};
-    Hdfs__AclCall call = HDFS__ACL_CALL__INIT;
     g_autofree char *inner = NULL;
     DrvHdfs *self = drv_hdfs_resolve(storage, path, &inner, error);
+    Hdfs__SetAclRequest call = {DRV_MESSAGE(hdfs__set_acl_request), .n_acl_spec = entries ? entries->len : 0};
 
-    call.n_entries = entries ? entries->len : 0;
-    g_autofree Hdfs__AclEntry *rows = g_new(Hdfs__AclEntry, call.n_entries);
-    g_autofree Hdfs__AclEntry **pointers = g_new(Hdfs__AclEntry *, call.n_entries);
-    for (gsize i = 0; i < call.n_entries; i++) {
+    g_autofree Hdfs__AclEntry *rows = g_new(Hdfs__AclEntry, call.n_acl_spec);
+    g_autofree Hdfs__AclEntry **pointers = g_new(Hdfs__AclEntry *, call.n_acl_spec);
+    for (gsize i = 0; i < call.n_acl_spec; i++) {
         const DrvAclEntry *entry = &g_array_index(entries, DrvAclEntry, i);
         hdfs__acl_entry__init(pointers[i] = &rows[i]);
         rows[i].type = entry->type;
-        rows[i].is_default = entry->is_default;
-        rows[i].rights = entry->rights;
+        rows[i].scope = entry->is_default;
+        rows[i].permissions = entry->rights;
         rows[i].name = entry->name;
     }
-    call.path = inner;
-    call.entries = pointers;
+    call.src = inner;
+    call.acl_spec = pointers;
     return self && drv_namenode_do(self->namenode, methods[edit], &call, error);
 }
 
 /* Removes the attribute if `value` is NULL. */
 static gboolean change_xattr(DrvHdfs *self, const char *path, const char *name, GBytes *value, GError **error)
 {
-    Hdfs__Attribute attribute = HDFS__ATTRIBUTE__INIT;
-    Hdfs__SetAttributeCall call = HDFS__SET_ATTRIBUTE_CALL__INIT;
+    Hdfs__XAttr attribute = HDFS__XATTR__INIT;
 
-    while (attribute.space < G_N_ELEMENTS(spaces) &&
-           g_ascii_strncasecmp(name, spaces[attribute.space], strlen(spaces[attribute.space])) != 0)
-        attribute.space++;
-    if (attribute.space == G_N_ELEMENTS(spaces) || !name[strlen(spaces[attribute.space])])
+    while (attribute.name_space < G_N_ELEMENTS(spaces) &&
+           g_ascii_strncasecmp(name, spaces[attribute.name_space], strlen(spaces[attribute.name_space])) != 0)
+        attribute.name_space++;
+    if (attribute.name_space == G_N_ELEMENTS(spaces) || !name[strlen(spaces[attribute.name_space])])
         return drv_fail(error, DRV_ERROR_USAGE, "\"%s\" is not the name of an extended attribute, such as user.colour",
                         name);
-    attribute.name = (char *)name + strlen(spaces[attribute.space]);
+    attribute.name = (char *)name + strlen(spaces[attribute.name_space]);
     attribute.value.data = value ? (guint8 *)g_bytes_get_data(value, &attribute.value.len) : NULL;
     attribute.has_value = attribute.value.len > 0;
-    call.path = (char *)path;
-    call.attribute = &attribute;
-    call.flags = CREATE_OR_REPLACE;
+    Hdfs__SetXAttrRequest call = {DRV_MESSAGE(hdfs__set_xattr_request), .src = (char *)path, .x_attr = &attribute,
+                                  .flag = CREATE_OR_REPLACE};
     return drv_namenode_do(self->namenode, value ? "setXAttr" : "removeXAttr", &call, error);
 }
 
@@ -165,61 +163,51 @@ static guint64 wire_time(gboolean is_set, gint64 time)
 
 static gboolean set_times(DrvHdfs *self, const char *path, const DrvAttributes *attributes, GError **error)
 {
-    Hdfs__SetTimesCall call = HDFS__SET_TIMES_CALL__INIT;
-
-    call.path = (char *)path;
-    call.mtime = wire_time(attributes->has_mtime, attributes->mtime);
-    call.atime = wire_time(attributes->has_atime, attributes->atime);
+    Hdfs__SetTimesRequest call = {DRV_MESSAGE(hdfs__set_times_request), .src = (char *)path,
+                                  .mtime = wire_time(attributes->has_mtime, attributes->mtime),
+                                  .atime = wire_time(attributes->has_atime, attributes->atime)};
     return drv_namenode_do(self->namenode, "setTimes", &call, error);
 }
 
 static gboolean set_mode(DrvHdfs *self, const char *path, guint32 bits, GError **error)
 {
-    Hdfs__SetModeCall call = HDFS__SET_MODE_CALL__INIT;
-    Hdfs__Mode mode = HDFS__MODE__INIT;
-
-    mode.bits = bits & 01777;
-    call.path = (char *)path;
-    call.mode = &mode;
+    Hdfs__FsPermission mode = {DRV_MESSAGE(hdfs__fs_permission), .perm = bits & 01777};
+    Hdfs__SetPermissionRequest call = {DRV_MESSAGE(hdfs__set_permission_request), .src = (char *)path,
+                                       .permission = &mode};
     return drv_namenode_do(self->namenode, "setPermission", &call, error);
 }
 
 static gboolean set_replication(DrvHdfs *self, const char *path, guint32 replication, GError **error)
 {
-    Hdfs__NumberCall call = HDFS__NUMBER_CALL__INIT;
-
-    call.path = (char *)path;
-    call.number = replication;
+    Hdfs__PathNumberRequest call = {DRV_MESSAGE(hdfs__path_number_request), .src = (char *)path, .number = replication};
     return drv_namenode_do(self->namenode, "setReplication", &call, error);
 }
 
 static gboolean set_policy(DrvHdfs *self, const char *method, const char *path, const char *name, GError **error)
 {
-    Hdfs__SnapshotCall call = HDFS__SNAPSHOT_CALL__INIT; /* also a path and a name */
+    Hdfs__RenameSnapshotRequest call = HDFS__RENAME_SNAPSHOT_REQUEST__INIT; /* also a path and a name */
 
-    call.path = (char *)path;
-    call.name = *name ? (char *)name : NULL;
+    call.snapshot_root = (char *)path;
+    call.snapshot_old_name = *name ? (char *)name : NULL;
     return drv_namenode_do(self->namenode, method, &call, error);
 }
 
 /* The NameNode refuses a group that the user does not belong to even if the file has it already, and so an owner. */
 static gboolean set_owner(DrvHdfs *self, const char *path, const DrvAttributes *attributes, GError **error)
 {
-    Hdfs__SetOwnerCall call = HDFS__SET_OWNER_CALL__INIT;
     g_autoptr(GError) refusal = NULL;
+    Hdfs__SetOwnerRequest call = {DRV_MESSAGE(hdfs__set_owner_request), .src = (char *)path,
+                                  .username = (char *)attributes->owner, .groupname = (char *)attributes->group};
 
-    call.path = (char *)path;
-    call.owner = (char *)attributes->owner;
-    call.group = (char *)attributes->group;
     if (drv_namenode_do(self->namenode, "setOwner", &call, &refusal))
         return TRUE;
     g_autoptr(DrvEntry) now =
         drv_error_is(refusal, DRV_ERROR_DENIED) ? drv_storage_stat(&self->base, path, NULL) : NULL;
     if (!now)
         return drv_propagate(error, &refusal);
-    call.owner = g_strcmp0(call.owner, now->owner) != 0 ? call.owner : NULL;
-    call.group = g_strcmp0(call.group, now->group) != 0 ? call.group : NULL;
-    return (!call.owner && !call.group) || drv_namenode_do(self->namenode, "setOwner", &call, error);
+    call.username = g_strcmp0(call.username, now->owner) != 0 ? call.username : NULL;
+    call.groupname = g_strcmp0(call.groupname, now->group) != 0 ? call.groupname : NULL;
+    return (!call.username && !call.groupname) || drv_namenode_do(self->namenode, "setOwner", &call, error);
 }
 
 /* What needs write access goes before the mode, and the owner after it, since giving a file away ends all rights.

@@ -283,15 +283,17 @@ gpointer drv_namenode_call(DrvNameNode *self, const char *method, const void *re
 
 gboolean drv_namenode_do(DrvNameNode *self, const char *method, const void *request, GError **error)
 {
-    DRV_AUTO_MESSAGE Hdfs__Nothing *reply = drv_namenode_call(self, method, request, &hdfs__nothing__descriptor, error);
+    DRV_AUTO_MESSAGE Hdfs__EmptyMessage *reply =
+        drv_namenode_call(self, method, request, &hdfs__empty_message__descriptor, error);
 
     return reply != NULL;
 }
 
 gboolean drv_namenode_ask(DrvNameNode *self, const char *method, const void *request, gboolean *answer, GError **error)
 {
-    DRV_AUTO_MESSAGE Hdfs__Verdict *reply = drv_namenode_call(self, method, request, &hdfs__verdict__descriptor, error);
+    DRV_AUTO_MESSAGE Hdfs__BooleanResponse *reply =
+        drv_namenode_call(self, method, request, &hdfs__boolean_response__descriptor, error);
 
-    *answer = reply && reply->yes;
+    *answer = reply && reply->result;
     return reply != NULL;
 }

@@ -7,7 +7,6 @@
 /* In a snapshot every file looks closed. Its inode's id leads to the live one, under whatever name. */
 gboolean drv_hdfs_is_open(const DrvEntry *entry, gboolean *is_open, GError **error)
 {
-    Hdfs__PathCall call = HDFS__PATH_CALL__INIT;
     g_autofree char *inner = NULL, *by_id = g_strconcat("/.reserved/.inodes/", entry->version, NULL);
     DrvHdfs *self = drv_hdfs_resolve(entry->storage, entry->path, &inner, error);
     g_autoptr(GError) local = NULL;
@@ -16,7 +15,7 @@ gboolean drv_hdfs_is_open(const DrvEntry *entry, gboolean *is_open, GError **err
     if (!self)
         return FALSE;
     gboolean is_in_snapshot = strstr(inner, "/.snapshot/") != NULL;
-    call.path = is_in_snapshot ? by_id : inner;
+    Hdfs__PathRequest call = {DRV_MESSAGE(hdfs__path_request), .src = is_in_snapshot ? by_id : inner};
     if (drv_namenode_ask(self->namenode, "isFileClosed", &call, &is_closed, &local)) {
         *is_open = !is_closed;
         return TRUE;
@@ -30,30 +29,28 @@ gboolean drv_hdfs_is_open(const DrvEntry *entry, gboolean *is_open, GError **err
 gboolean drv_hdfs_list_open_files(DrvStorage *storage, const char *directory, DrvOpenFileVisit visit, gpointer data,
                                   GError **error)
 {
-    Hdfs__OpenFilesCall call = HDFS__OPEN_FILES_CALL__INIT;
     g_autofree char *inner = NULL;
     DrvHdfs *self = drv_hdfs_resolve(storage, directory, &inner, error);
     guint32 kind = ALL_OPEN_FILES;
+    Hdfs__ListOpenFilesRequest call = {DRV_MESSAGE(hdfs__list_open_files_request), .types = &kind, .n_types = 1,
+                                       .path = inner};
 
-    call.kinds = &kind;
-    call.n_kinds = 1;
-    call.path = inner;
     while (self) {
-        DRV_AUTO_MESSAGE Hdfs__OpenFilesReply *reply =
-            drv_namenode_call(self->namenode, "listOpenFiles", &call, &hdfs__open_files_reply__descriptor, error);
+        DRV_AUTO_MESSAGE Hdfs__ListOpenFilesResponse *reply = drv_namenode_call(
+            self->namenode, "listOpenFiles", &call, &hdfs__list_open_files_response__descriptor, error);
         if (!reply)
             return FALSE;
-        for (gsize i = 0; i < reply->n_files; i++) {
-            const char *below = drv_path_below(inner, reply->files[i]->path);
+        for (gsize i = 0; i < reply->n_entries; i++) {
+            const char *below = drv_path_below(inner, reply->entries[i]->path);
             g_autofree char *path = below ? drv_path_join(directory, below) : NULL;
             if (path && drv_path_is_relative(below) && !visit(path, data, error))
                 return FALSE;
         }
-        if (!reply->has_more || reply->n_files == 0)
+        if (!reply->has_more || reply->n_entries == 0)
             return TRUE;
-        if (reply->files[reply->n_files - 1]->id <= call.after)
+        if (reply->entries[reply->n_entries - 1]->id <= call.id)
             return drv_fail(error, DRV_ERROR_MALFORMED, "the list of open files does not advance");
-        call.after = reply->files[reply->n_files - 1]->id;
+        call.id = reply->entries[reply->n_entries - 1]->id;
     }
     return FALSE;
 }

@@ -31,18 +31,18 @@ static gint64 limit_of(gint64 number)
 
 static gboolean ask(DrvStorage *storage, const char *path, Quotas *self, GError **error)
 {
-    DRV_AUTO_MESSAGE Hdfs__QuotaUsageReply *reply =
-        drv_hdfs_call_on(storage, path, "getQuotaUsage", &hdfs__quota_usage_reply__descriptor, error);
+    DRV_AUTO_MESSAGE Hdfs__GetQuotaUsageResponse *reply =
+        drv_hdfs_call_on(storage, path, "getQuotaUsage", &hdfs__get_quota_usage_response__descriptor, error);
 
     *self = no_quotas();
     if (!reply)
         return FALSE;
-    self->limits[NAMES] = limit_of(reply->usage->name_quota);
+    self->limits[NAMES] = limit_of(reply->usage->quota);
     self->limits[SPACE] = limit_of(reply->usage->space_quota);
-    for (gsize i = 0; reply->usage->by_type && i < reply->usage->by_type->n_quotas; i++) {
-        const Hdfs__TypeQuota *found = reply->usage->by_type->quotas[i];
-        if (found->storage_type >= 1 && found->storage_type < KINDS - SPACE)
-            self->limits[SPACE + found->storage_type] = limit_of(found->quota);
+    for (gsize i = 0; reply->usage->type_quota_infos && i < reply->usage->type_quota_infos->n_type_quota_info; i++) {
+        const Hdfs__StorageTypeQuotaInfo *found = reply->usage->type_quota_infos->type_quota_info[i];
+        if (found->type >= 1 && found->type < KINDS - SPACE)
+            self->limits[SPACE + found->type] = limit_of(found->quota);
     }
     return TRUE;
 }
@@ -88,12 +88,12 @@ gboolean drv_hdfs_set_quotas(DrvHdfs *self, const char *path, const char *text, 
     if (!parse(text, &wanted, error) || !ask(&self->base, path, &now, error))
         return FALSE;
     for (int i = 0; i < KINDS; i++) {
-        Hdfs__SetQuotaCall call = HDFS__SET_QUOTA_CALL__INIT;
-        call.path = (char *)path;
-        call.name_quota = i == NAMES ? wanted.limits[i] : LEAVE_ALONE;
-        call.space_quota = i == NAMES ? LEAVE_ALONE : wanted.limits[i];
-        call.has_storage_type = i > SPACE;
-        call.storage_type = i - SPACE;
+        Hdfs__SetQuotaRequest call = {DRV_MESSAGE(hdfs__set_quota_request),
+                                      .path = (char *)path,
+                                      .namespace_quota = i == NAMES ? wanted.limits[i] : LEAVE_ALONE,
+                                      .storagespace_quota = i == NAMES ? LEAVE_ALONE : wanted.limits[i],
+                                      .has_storage_type = i > SPACE,
+                                      .storage_type = i - SPACE};
         if (wanted.limits[i] != now.limits[i] && !drv_namenode_do(self->namenode, "setQuota", &call, error))
             return drv_prefix(error, "its quota: ");
     }

@@ -37,10 +37,10 @@ static void append_order(GString *key, const char *path, gsize length)
     }
 }
 
-static gboolean keep_entry(Diff *self, List list, const Hdfs__DiffEntry *entry, GError **error)
+static gboolean keep_entry(Diff *self, List list, const Hdfs__SnapshotDiffReportListingEntry *entry, GError **error)
 {
-    g_autofree char *path = checked_path(entry->path, error);
-    g_autofree char *target = path ? checked_path(entry->target, error) : NULL;
+    g_autofree char *path = checked_path(entry->fullpath, error);
+    g_autofree char *target = path ? checked_path(entry->target_path, error) : NULL;
     g_autoptr(GString) key = g_string_new(NULL);
     g_autoptr(GByteArray) item = g_byte_array_new();
 
@@ -51,15 +51,16 @@ static gboolean keep_entry(Diff *self, List list, const Hdfs__DiffEntry *entry, 
     append_order(key, path, list == MODIFIED ? strlen(path) : slash ? (gsize)(slash - path) : 0);
     append_order(g_string_append_c(g_string_append_c(key, 0), (char)list), path, strlen(path));
     g_byte_array_append(item, &(guint8){list}, 1);
-    g_byte_array_append(item, (const guint8 *)&entry->inode, sizeof entry->inode);
-    if (is_rename && !drv_spool_put(self->renamed, &entry->inode, sizeof entry->inode, item, error))
+    g_byte_array_append(item, (const guint8 *)&entry->file_id, sizeof entry->file_id);
+    if (is_rename && !drv_spool_put(self->renamed, &entry->file_id, sizeof entry->file_id, item, error))
         return FALSE;
     drv_bytes_append_text(item, path);
     drv_bytes_append_text(item, is_rename ? target : "");
     return drv_spool_put(self->entries, key->str, key->len, item, error);
 }
 
-static gboolean keep_list(Diff *self, List list, Hdfs__DiffEntry **entries, gsize count, GError **error)
+static gboolean keep_list(Diff *self, List list, Hdfs__SnapshotDiffReportListingEntry **entries, gsize count,
+                          GError **error)
 {
     for (gsize i = 0; i < count; i++) {
         if (!keep_entry(self, list, entries[i], error))
@@ -86,27 +87,27 @@ static gboolean tell(GBytes *item, gpointer data, GError **error)
     return renamed || (drv_proceed(error) && self->visit(&change, self->data, error));
 }
 
-static gboolean is_same_cursor(const Hdfs__DiffCursor *a, const Hdfs__DiffCursor *b)
+static gboolean is_same_cursor(const Hdfs__SnapshotDiffReportCursor *a, const Hdfs__SnapshotDiffReportCursor *b)
 {
-    return a->index == b->index && a->path.len == b->path.len &&
-           (a->path.len == 0 || memcmp(a->path.data, b->path.data, a->path.len) == 0);
+    return a->index == b->index && a->start_path.len == b->start_path.len &&
+           (a->start_path.len == 0 || memcmp(a->start_path.data, b->start_path.data, a->start_path.len) == 0);
 }
 
-static gboolean gather(Diff *self, DrvHdfs *hdfs, Hdfs__DiffCall call, GError **error)
+static gboolean gather(Diff *self, DrvHdfs *hdfs, Hdfs__GetSnapshotDiffReportListingRequest call, GError **error)
 {
-    Hdfs__DiffCursor start = HDFS__DIFF_CURSOR__INIT;
-    DRV_AUTO_MESSAGE Hdfs__DiffPageReply *before = NULL;
+    DRV_AUTO_MESSAGE Hdfs__GetSnapshotDiffReportListingResponse *before = NULL;
+    Hdfs__SnapshotDiffReportCursor start = {DRV_MESSAGE(hdfs__snapshot_diff_report_cursor), .index = -1};
 
-    start.index = -1;
     for (call.cursor = &start;;) {
-        DRV_AUTO_MESSAGE Hdfs__DiffPageReply *reply = drv_namenode_call(
-            hdfs->namenode, "getSnapshotDiffReportListing", &call, &hdfs__diff_page_reply__descriptor, error);
-        const Hdfs__DiffPage *page = reply ? reply->page : NULL;
-        if (!page || !keep_list(self, MODIFIED, page->modified, page->n_modified, error) ||
-            !keep_list(self, CREATED, page->created, page->n_created, error) ||
-            !keep_list(self, DELETED, page->deleted, page->n_deleted, error))
+        DRV_AUTO_MESSAGE Hdfs__GetSnapshotDiffReportListingResponse *reply =
+            drv_namenode_call(hdfs->namenode, "getSnapshotDiffReportListing", &call,
+                              &hdfs__get_snapshot_diff_report_listing_response__descriptor, error);
+        const Hdfs__SnapshotDiffReportListing *page = reply ? reply->diff_report : NULL;
+        if (!page || !keep_list(self, MODIFIED, page->modified_entries, page->n_modified_entries, error) ||
+            !keep_list(self, CREATED, page->created_entries, page->n_created_entries, error) ||
+            !keep_list(self, DELETED, page->deleted_entries, page->n_deleted_entries, error))
             return FALSE;
-        self->is_forward = page->is_forward != 0;
+        self->is_forward = page->is_from_earlier != 0;
         if (!page->cursor || is_same_cursor(page->cursor, &start))
             return TRUE;
         if (is_same_cursor(page->cursor, call.cursor))
@@ -117,18 +118,20 @@ static gboolean gather(Diff *self, DrvHdfs *hdfs, Hdfs__DiffCall call, GError **
     }
 }
 
-static gboolean diff_in_one(const Diff *self, DrvHdfs *hdfs, const Hdfs__DiffCall *call, GError **error)
+static gboolean diff_in_one(const Diff *self, DrvHdfs *hdfs, const Hdfs__GetSnapshotDiffReportListingRequest *call,
+                            GError **error)
 {
-    DRV_AUTO_MESSAGE Hdfs__DiffReply *reply =
-        drv_namenode_call(hdfs->namenode, "getSnapshotDiffReport", call, &hdfs__diff_reply__descriptor, error);
+    DRV_AUTO_MESSAGE Hdfs__GetSnapshotDiffReportResponse *reply = drv_namenode_call(
+        hdfs->namenode, "getSnapshotDiffReport", call, &hdfs__get_snapshot_diff_report_response__descriptor, error);
 
-    for (gsize i = 0; reply && i < reply->report->n_changes; i++) {
-        const Hdfs__Change *change = reply->report->changes[i];
-        g_autofree char *path = checked_path(change->path, error);
-        g_autofree char *target = path ? checked_path(change->target, error) : NULL;
-        if (target && (strlen(change->label) != 1 || !strchr("M+-R", *change->label)))
+    for (gsize i = 0; reply && i < reply->diff_report->n_diff_report_entries; i++) {
+        const Hdfs__SnapshotDiffReportEntry *change = reply->diff_report->diff_report_entries[i];
+        g_autofree char *path = checked_path(change->fullpath, error);
+        g_autofree char *target = path ? checked_path(change->target_path, error) : NULL;
+        if (target && (strlen(change->modification_label) != 1 || !strchr("M+-R", *change->modification_label)))
             return drv_fail(error, DRV_ERROR_MALFORMED, "the snapshot diff has an unknown kind of change");
-        if (!target || !self->visit(&(DrvChange){*change->label, path, *target ? target : NULL}, self->data, error))
+        if (!target ||
+            !self->visit(&(DrvChange){*change->modification_label, path, *target ? target : NULL}, self->data, error))
             return FALSE;
     }
     return reply != NULL;
@@ -140,16 +143,15 @@ gboolean drv_hdfs_diff(DrvStorage *storage, const char *root, const char *from, 
 {
     g_autoptr(DrvSpool) entries = drv_spool_new(SPOOL_MEMORY), renamed = drv_spool_new(SPOOL_MEMORY);
     Diff self = {.entries = entries, .renamed = renamed, .visit = visit, .data = data};
-    Hdfs__DiffCall call = HDFS__DIFF_CALL__INIT;
     g_autoptr(GError) local = NULL;
     g_autofree char *inner = NULL;
     DrvHdfs *hdfs = drv_hdfs_resolve(storage, root, &inner, error);
 
     if (!hdfs)
         return FALSE;
-    call.root = inner;
-    call.from = (char *)from;
-    call.to = (char *)to;
+    Hdfs__GetSnapshotDiffReportListingRequest call = {DRV_MESSAGE(hdfs__get_snapshot_diff_report_listing_request),
+                                                      .snapshot_root = inner, .from_snapshot = (char *)from,
+                                                      .to_snapshot = (char *)to};
     if (*from && *to && gather(&self, hdfs, call, &local))
         return drv_spool_each(entries, tell, &self, error);
     if (local && !drv_error_is(local, DRV_ERROR_UNSUPPORTED))

@@ -11,22 +11,21 @@ static ProtobufCBinaryData view(GBytes *bytes)
 
 gboolean drv_hdfs_fetch_tokens(DrvStorage *storage, const char *renewer, GPtrArray *tokens, GError **error)
 {
-    Hdfs__PathCall call = HDFS__PATH_CALL__INIT;
     g_autofree char *inner = NULL;
     DrvHdfs *self = drv_hdfs_resolve(storage, "/", &inner, error);
+    Hdfs__PathRequest call = {DRV_MESSAGE(hdfs__path_request), .src = (char *)renewer};
 
-    call.path = (char *)renewer;
-    DRV_AUTO_MESSAGE Ipc__TokenHolder *reply =
+    DRV_AUTO_MESSAGE Ipc__GetDelegationTokenResponse *reply =
         self && drv_hdfs_need_defaults(self, error)
-            ? drv_namenode_call(self->namenode, "getDelegationToken", &call, &ipc__token_holder__descriptor, error)
+            ? drv_namenode_call(self->namenode, "getDelegationToken", &call,
+                                &ipc__get_delegation_token_response__descriptor, error)
             : NULL;
     const Ipc__Token *token = reply ? reply->token : NULL;
     if (!token)
         return reply && drv_fail(error, DRV_ERROR_UNSUPPORTED, "the cluster has no security, and so no tokens");
     g_auto(GStrv) services = drv_namenode_services(self->namenode);
-    g_ptr_array_add(tokens,
-                    drv_token_new((DrvInput){token->identifier.data, token->identifier.len},
-                                  (DrvInput){token->password.data, token->password.len}, token->kind, *services));
+    g_ptr_array_add(
+        tokens, drv_token_new(DRV_INPUT_OF(token->identifier), DRV_INPUT_OF(token->password), token->kind, *services));
     if (!self->key_provider || !g_str_has_prefix(self->key_provider, "kms://"))
         return TRUE;
     DrvKms *kms = drv_hdfs_need_kms(self, error);
@@ -38,8 +37,6 @@ gboolean drv_hdfs_fetch_tokens(DrvStorage *storage, const char *renewer, GPtrArr
 
 gboolean drv_hdfs_renew_token(DrvStorage *storage, const DrvToken *token, gint64 *expiry, GError **error)
 {
-    Ipc__TokenHolder call = IPC__TOKEN_HOLDER__INIT;
-    Ipc__Token message = IPC__TOKEN__INIT;
     g_autofree char *inner = NULL;
     DrvHdfs *self = drv_hdfs_resolve(storage, "/", &inner, error);
 
@@ -51,16 +48,14 @@ gboolean drv_hdfs_renew_token(DrvStorage *storage, const DrvToken *token, gint64
     if (!g_str_equal(token->kind, DRV_HDFS_TOKEN) || !g_strv_contains((const char *const *)services, token->service))
         return drv_fail(error, DRV_ERROR_UNSUPPORTED, "it is not a token of %s", storage->url) ||
                drv_hint(error, "name its cluster with -fs");
-    message.identifier = view(token->identifier);
-    message.password = view(token->password);
-    message.kind = token->kind;
-    message.service = token->service;
-    call.token = &message;
+    Ipc__Token message = {DRV_MESSAGE(ipc__token), .identifier = view(token->identifier),
+                          .password = view(token->password), .kind = token->kind, .service = token->service};
+    Ipc__GetDelegationTokenResponse call = {DRV_MESSAGE(ipc__get_delegation_token_response), .token = &message};
     if (!expiry)
         return drv_namenode_do(self->namenode, "cancelDelegationToken", &call, error);
-    DRV_AUTO_MESSAGE Hdfs__Time *reply =
-        drv_namenode_call(self->namenode, "renewDelegationToken", &call, &hdfs__time__descriptor, error);
-    *expiry = reply ? reply->milliseconds : 0;
+    DRV_AUTO_MESSAGE Hdfs__RenewDelegationTokenResponse *reply = drv_namenode_call(
+        self->namenode, "renewDelegationToken", &call, &hdfs__renew_delegation_token_response__descriptor, error);
+    *expiry = reply ? reply->new_expiry_time : 0;
     return reply != NULL;
 }
 
