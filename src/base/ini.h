@@ -12,15 +12,16 @@ typedef struct {
 typedef struct {
     char *name;
     guint line;
-    GPtrArray *keys; /* of DrvIniKey, each name once */
+    GPtrArray *keys; /* of DrvIniKey */
 } DrvIniSection;
 
 /* An array of DrvIniSection. Errors are DRV_ERROR_USAGE, start with the line, and quote no value. */
 GPtrArray *drv_ini_parse(const void *text, gsize length, GError **error);
 
-/* The same, less each line that is a mistake. */
+/* The same, less each line that is a mistake. It keeps a repeated key, and a section whose heading is malformed. */
 GPtrArray *drv_ini_parse_leniently(const void *text, gsize length);
 
+/* The first of that name, or NULL. */
 const DrvIniKey *drv_ini_find(const DrvIniSection *section, const char *name);
 
 /* A value without a comment after it, and without quotes around it. */

@@ -9,9 +9,8 @@
 typedef struct {
     XML_Parser parser;
     const char *root, *problem;
-    DrvXmlVisit visit;
-    gpointer data;
-    GPtrArray *open; /* the names of the elements we are in */
+    DrvXml *xml;
+    guint depth, open[MAX_DEPTH]; /* the indices of the elements we are in */
     GString *text;
 } Scan;
 
@@ -25,21 +24,28 @@ static void on_start(void *data, const char *name, G_GNUC_UNUSED const char **at
 {
     Scan *self = data;
 
-    if (self->open->len == 0 && !g_str_equal(name, self->root))
+    if (self->depth == 0 && !g_str_equal(name, self->root))
         refuse(self, "it is another kind of document");
-    if (self->open->len == MAX_DEPTH)
+    if (self->depth == MAX_DEPTH)
         refuse(self, "it is nested too deeply");
-    g_ptr_array_add(self->open, g_strdup(name));
+    if (self->problem)
+        return;
+    self->open[self->depth++] = self->xml->elements->len;
+    g_array_append_vals(self->xml->elements, &(DrvXmlElement){.name = g_string_chunk_insert(self->xml->strings, name)},
+                        1);
     g_string_truncate(self->text, 0);
 }
 
-static void on_end(void *data, const char *name)
+static void on_end(void *data, G_GNUC_UNUSED const char *name)
 {
     Scan *self = data;
 
-    g_ptr_array_remove_index(self->open, self->open->len - 1);
-    if (self->open->len > 0 && !self->problem)
-        self->visit(self->open->pdata[self->open->len - 1], name, self->text->str, self->data);
+    if (self->problem)
+        return;
+    guint index = self->open[--self->depth];
+    DrvXmlElement *element = &g_array_index(self->xml->elements, DrvXmlElement, index);
+    element->text = g_string_chunk_insert(self->xml->strings, self->text->str);
+    element->inside = self->xml->elements->len - index - 1;
     g_string_truncate(self->text, 0);
 }
 
@@ -54,14 +60,14 @@ static void on_doctype(void *data, G_GNUC_UNUSED const char *name, G_GNUC_UNUSED
     refuse(data, "it has a DOCTYPE");
 }
 
-gboolean drv_xml_scan(const void *xml, gsize length, const char *root, DrvXmlVisit visit, gpointer data, GError **error)
+DrvXml *drv_xml_parse(const void *xml, gsize length, const char *root, GError **error)
 {
-    g_autoptr(GPtrArray) open = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(DrvXml) document = g_new(DrvXml, 1);
     g_autoptr(GString) text = g_string_new(NULL);
-    Scan self = {
-        .parser = XML_ParserCreate(NULL), .root = root, .visit = visit, .data = data, .open = open, .text = text};
+    Scan self = {.parser = XML_ParserCreate(NULL), .root = root, .xml = document, .text = text};
     const char *start = xml;
 
+    *document = (DrvXml){NULL, g_array_new(FALSE, FALSE, sizeof(DrvXmlElement)), g_string_chunk_new(4096)};
     /* A slow reply is kept alive with blanks, which may come before the declaration. */
     for (; length > 0 && g_ascii_isspace(*start); length--)
         start++;
@@ -72,19 +78,35 @@ gboolean drv_xml_scan(const void *xml, gsize length, const char *root, DrvXmlVis
     if (XML_Parse(self.parser, start, (int)MIN(length, G_MAXINT), XML_TRUE) != XML_STATUS_OK && !self.problem)
         self.problem = XML_ErrorString(XML_GetErrorCode(self.parser));
     XML_ParserFree(self.parser);
-    return !self.problem || drv_fail(error, DRV_ERROR_MALFORMED, "the reply is not a whole %s: %s", root, self.problem);
+    document->root = (DrvXmlElement *)(void *)document->elements->data;
+    if (self.problem)
+        drv_error_set(error, DRV_ERROR_MALFORMED, "the reply is not a whole %s: %s", root, self.problem);
+    return self.problem ? NULL : g_steal_pointer(&document);
 }
 
-static void keep_field(G_GNUC_UNUSED const char *parent, const char *name, const char *text, gpointer fields)
+void drv_xml_free(DrvXml *self)
 {
-    g_hash_table_replace(fields, g_strdup(name), g_strdup(text));
+    g_array_unref(self->elements);
+    g_string_chunk_free(self->strings);
+    g_free(self);
 }
 
-GHashTable *drv_xml_fields(const void *xml, gsize length, const char *root, GError **error)
+const char *drv_xml_text(const DrvXmlElement *outer, const char *name)
 {
-    g_autoptr(GHashTable) fields = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    for (guint i = 1; i <= outer->inside; i++) {
+        if (g_str_equal(outer[i].name, name))
+            return outer[i].text;
+    }
+    return NULL;
+}
 
-    return drv_xml_scan(xml, length, root, keep_field, fields, error) ? g_steal_pointer(&fields) : NULL;
+const DrvXmlElement *drv_xml_next(const DrvXmlElement *parent, const DrvXmlElement *previous, const char *name)
+{
+    const DrvXmlElement *child = previous ? previous + previous->inside + 1 : parent + 1;
+
+    while (child <= parent + parent->inside && !g_str_equal(child->name, name))
+        child += child->inside + 1;
+    return child <= parent + parent->inside ? child : NULL;
 }
 
 void drv_xml_append(GString *xml, const char *name, const char *text)

@@ -2,6 +2,7 @@
 
 #include "base/context.h"
 #include "base/units.h"
+#include "storage/location/schemes.h"
 #include "storage/location/url.h"
 
 #define TOLERATED_SKEW 30 /* seconds, as between HBase's servers */
@@ -93,7 +94,8 @@ static char *label_of(const char *url, gboolean is_jdbc)
     char *start = strstr(label, "://"), *at = start ? strrchr(start, '@') : NULL;
     g_auto(DrvUrl) parsed = {0};
 
-    if (at && (is_jdbc || !drv_url_parse(&parsed, label, NULL) || g_str_has_suffix(parsed.authority, ":")))
+    gboolean is_plain = !is_jdbc && drv_url_parse(&parsed, label, NULL) && !g_str_has_suffix(parsed.authority, ":");
+    if (at && (!is_plain || (strchr(parsed.authority, '@') && !drv_scheme_of(label)->has_container)))
         return g_strdup_printf("%.*s://%s", (int)(start - label), label, at + 1);
     return g_steal_pointer(&label);
 }

@@ -1,4 +1,5 @@
-/* doctor/doctor.h: the checks of one URL, and how each is reported. A check that others depend on ends the doctor. */
+/* doctor/doctor.h: the checks of one URL, and how each is reported. A check that others depend on ends those of its
+ * URL. */
 #pragma once
 #include "base/report.h"
 #include "hadoop/conf.h"

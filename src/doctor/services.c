@@ -1,4 +1,4 @@
-/* The exams of Hive and HBase. They change nothing. */
+/* The checks of Hive and HBase. They change nothing. */
 #include "doctor/doctor.h"
 
 #include "hbase/client/admin.h"

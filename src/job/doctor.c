@@ -29,19 +29,19 @@ static gboolean check(gconstpointer settings, GError **error)
            drv_hint(error, "name each place that a job will use, as in drover doctor hdfs://old/warehouse s3://backup");
 }
 
-/* Each URL gets its own configuration, since an exam adds to it. */
+/* Each URL gets its own configuration, since its checks add to it. */
 static gboolean run(gconstpointer settings, DrvReport *report, GError **error)
 {
     const Settings *self = settings;
 
     for (guint i = 0; i < self->urls->len && drv_proceed(NULL); i++) {
         g_autoptr(DrvConf) conf = drv_settings_load_conf(&self->common, NULL, error);
-        DrvDoctor exam = {NULL, conf, report, self->is_read_only, self->password_file};
+        DrvDoctor doctor = {NULL, conf, report, self->is_read_only, self->password_file};
         if (!conf && !drv_error_hint(*error))
             drv_error_set_hint(error, "mend that, or point HADOOP_CONF_DIR at the cluster's client configuration");
         if (!conf)
             return FALSE;
-        drv_doctor_check(&exam, self->urls->pdata[i]);
+        drv_doctor_check(&doctor, self->urls->pdata[i]);
     }
     return drv_proceed(error);
 }

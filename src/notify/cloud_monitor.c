@@ -14,9 +14,10 @@ static gboolean is_safe_for_secrets(const char *url)
 {
     g_autofree char *scheme = NULL, *host = NULL;
 
-    return g_uri_split_network(url, G_URI_FLAGS_NONE, &scheme, &host, NULL, NULL) &&
-           (g_str_equal(scheme, "https") ||
-            (g_str_equal(scheme, "http") && g_hostname_is_ip_address(host) && g_str_has_prefix(host, "127.")));
+    if (!g_uri_split_network(url, G_URI_FLAGS_NONE, &scheme, &host, NULL, NULL))
+        return FALSE;
+    gboolean is_loopback = g_hostname_is_ip_address(host) && g_str_has_prefix(host, "127.");
+    return g_str_equal(scheme, "https") || (g_str_equal(scheme, "http") && is_loopback);
 }
 
 static char *find_endpoint(char **environment, GError **error)

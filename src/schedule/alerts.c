@@ -87,8 +87,8 @@ void drv_alerts_send_unrecorded(const DrvJobsFile *file, const DrvScheduledJob *
     if (blocks)
         drv_job_flags_set(directory, DRV_FLAG_BLOCKED);
     drv_job_state_read(&state, file, job, FALSE, NULL);
-    if (blocks && !state.obstruction)
-        state.obstruction = g_utf8_make_valid(failure, -1);
+    if (blocks && !state.start_error)
+        state.start_error = g_utf8_make_valid(failure, -1);
     guint before = state.history.alerted |= flagged;
     drv_alerts_send(file, &state, failure, report);
     drv_job_flags_set(directory, state.history.alerted & ~before);

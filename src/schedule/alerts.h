@@ -10,8 +10,8 @@ gboolean drv_alerts_check(const DrvJobsFile *file, GError **error);
  * history, which the caller saves. An alert that cannot be sent is reported as an error, and stays to be sent. */
 void drv_alerts_send(const DrvJobsFile *file, DrvJobState *state, const char *failure, DrvReport *report);
 
-/* The same without the job's lock or a place for its history; see flags.h. A failure that `blocks` the job makes it
- * stand as failed. */
+/* The same without the job's lock or a place for its history; see flag_files.h. A failure that `blocks` the job makes
+ * it stand as failed. */
 void drv_alerts_send_unrecorded(const DrvJobsFile *file, const DrvScheduledJob *job, const char *failure,
                                 gboolean blocks, DrvReport *report);
 

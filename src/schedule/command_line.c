@@ -6,8 +6,10 @@
 static gboolean is_typographic(const char *text, gboolean starts_word)
 {
     gunichar c = g_utf8_get_char_validated(text, -1);
+    gboolean is_space = c == 0xa0 || c == 0x3000, is_quote = c >= 0x2018 && c <= 0x201e,
+             is_dash = c >= 0x2010 && c <= 0x2015;
 
-    return c == 0xa0 || c == 0x3000 || (c >= 0x2018 && c <= 0x201e) || (starts_word && c >= 0x2010 && c <= 0x2015);
+    return is_space || is_quote || (starts_word && is_dash);
 }
 
 static gboolean refuse_shell(const char *line, GError **error)
@@ -16,8 +18,10 @@ static gboolean refuse_shell(const char *line, GError **error)
     gboolean starts_word = TRUE;
 
     for (const char *c = line; *c && (*c != '#' || !starts_word); c++) {
-        gboolean expands = *c == '`' || (*c == '$' && (g_ascii_isalpha(c[1]) || (c[1] && strchr("{(_", c[1]))));
-        if (quote != '\'' && (expands || (!quote && (strchr("|&;<>", *c) || (*c == '~' && starts_word)))))
+        gboolean is_variable = *c == '$' && c[1] && strchr(G_CSET_a_2_z G_CSET_A_2_Z "{(_", c[1]);
+        gboolean expands = quote != '\'' && (*c == '`' || is_variable);
+        gboolean is_operator = !quote && strchr(starts_word ? "|&;<>~" : "|&;<>", *c);
+        if (expands || is_operator)
             return drv_fail(error, DRV_ERROR_USAGE, "%c needs a shell, and there is none", *c) ||
                    drv_hint(error, "put it in single quotes to mean the character itself");
         if (!quote && is_typographic(c, starts_word))

@@ -23,49 +23,49 @@ void drv_job_history_clear(DrvJobHistory *self)
     *self = (DrvJobHistory){0};
 }
 
-static gint64 get_number(const json_t *object, const char *key, gboolean *is_sound)
+static gint64 get_number(const json_t *object, const char *key, gboolean *is_valid)
 {
     const json_t *value = json_object_get(object, key);
     gint64 number = json_integer_value(value);
 
-    *is_sound &= json_is_integer(value) && number >= 0 && (number <= LATEST || g_str_equal(key, "bytes"));
+    *is_valid &= json_is_integer(value) && number >= 0 && (number <= LATEST || g_str_equal(key, "bytes"));
     return number;
 }
 
-static DrvRunRecord get_run(const json_t *document, const char *key, gboolean *is_sound)
+static DrvRunRecord get_run(const json_t *document, const char *key, gboolean *is_valid)
 {
     const json_t *run = json_object_get(document, key);
     double seconds = json_number_value(json_object_get(run, "seconds"));
 
     if (json_is_null(run))
         return (DrvRunRecord){0};
-    *is_sound &= seconds >= 0 && seconds <= (double)LATEST;
-    gint64 began = get_number(run, "began", is_sound), bytes = get_number(run, "bytes", is_sound);
-    return (DrvRunRecord){began, seconds, bytes, get_number(run, "attempts", is_sound)};
+    *is_valid &= seconds >= 0 && seconds <= (double)LATEST;
+    gint64 began = get_number(run, "began", is_valid), bytes = get_number(run, "bytes", is_valid);
+    return (DrvRunRecord){began, seconds, bytes, get_number(run, "attempts", is_valid)};
 }
 
 gboolean drv_job_history_parse(DrvJobHistory *self, const char *text, gsize length, GError **error)
 {
     g_autoptr(json_t) document = drv_document_parse(&format, text, length, error);
     const json_t *alerted = json_object_get(document, "alerted");
-    gboolean is_sound = TRUE;
+    gboolean is_valid = TRUE;
 
     if (!document)
         return FALSE;
-    self->success = get_run(document, "success", &is_sound);
-    self->last = get_run(document, "last", &is_sound);
+    self->success = get_run(document, "success", &is_valid);
+    self->last = get_run(document, "last", &is_valid);
     self->error = g_strdup(drv_json_get_text(document, "error"));
-    self->running_since = get_number(document, "running_since", &is_sound);
-    self->successes = get_number(document, "successes", &is_sound);
-    self->failures = get_number(document, "failures", &is_sound);
-    self->followed = get_number(document, "followed", &is_sound);
+    self->running_since = get_number(document, "running_since", &is_valid);
+    self->successes = get_number(document, "successes", &is_valid);
+    self->failures = get_number(document, "failures", &is_valid);
+    self->followed = get_number(document, "followed", &is_valid);
     self->shrinks = json_integer_value(json_object_get(document, "shrinks"));
     self->is_complete = json_is_true(json_object_get(document, "complete"));
     for (guint channel = 0; channel < DRV_ALERT_CHANNELS; channel++)
         self->alerted |= (guint)json_is_true(json_object_get(alerted, drv_alert_channel_names[channel])) << channel;
-    if (!is_sound)
+    if (!is_valid)
         drv_job_history_clear(self);
-    return is_sound || drv_fail(error, DRV_ERROR_MALFORMED, "a number is missing or out of range");
+    return is_valid || drv_fail(error, DRV_ERROR_MALFORMED, "a number is missing or out of range");
 }
 
 gboolean drv_job_history_load(DrvJobHistory *self, const char *directory, GError **error)

@@ -12,7 +12,7 @@
 void drv_job_state_clear(DrvJobState *self)
 {
     drv_job_history_clear(&self->history);
-    g_clear_pointer(&self->obstruction, g_free);
+    g_clear_pointer(&self->start_error, g_free);
 }
 
 /* The history is read again after the lock, since a run may have ended between the two. */
@@ -37,23 +37,23 @@ static gboolean read_history(DrvJobState *self, const char *directory, gboolean 
 }
 
 /* When the last of the jobs in `after` ended well; 0 if one never has. */
-static gint64 read_leaders(DrvJobState *self, const DrvJobsFile *file)
+static gint64 read_upstream(DrvJobState *self, const DrvJobsFile *file)
 {
     gint64 latest = 0;
     gboolean have_all = TRUE;
 
     for (guint i = 0; i < self->job->after->len; i++) {
         g_autofree char *directory = drv_job_history_directory(file, self->job->after->pdata[i]);
-        g_auto(DrvJobHistory) leader = {0};
-        drv_job_history_load(&leader, directory, NULL);
-        self->leaders += leader.successes;
-        have_all &= leader.success.began != 0;
-        latest = MAX(latest, leader.success.began + (gint64)leader.success.seconds);
+        g_auto(DrvJobHistory) upstream = {0};
+        drv_job_history_load(&upstream, directory, NULL);
+        self->upstream_successes += upstream.successes;
+        have_all &= upstream.success.began != 0;
+        latest = MAX(latest, upstream.success.began + (gint64)upstream.success.seconds);
     }
     return have_all ? latest : 0;
 }
 
-static void find_next(DrvJobState *self, gint64 leaders_ended)
+static void find_next(DrvJobState *self, gint64 upstream_ended)
 {
     const DrvJobHistory *history = &self->history;
     const DrvRecurrence *recurrence = &self->job->recurrence;
@@ -62,8 +62,8 @@ static void find_next(DrvJobState *self, gint64 leaders_ended)
 
     self->is_ahead = recurrence->period && began > self->now + recurrence->period;
     if (!recurrence->period) {
-        self->is_due = !began || history->followed != self->leaders;
-        self->next = self->is_due ? leaders_ended : 0;
+        self->is_due = !began || history->followed != self->upstream_successes;
+        self->next = self->is_due ? upstream_ended : 0;
     } else {
         self->next = began && !self->is_ahead ? drv_recurrence_next(recurrence, began) : 0;
         self->is_due = self->now >= self->next;
@@ -92,10 +92,10 @@ gboolean drv_job_state_read(DrvJobState *self, const DrvJobsFile *file, const Dr
     if (!read_history(self, directory, is_locked, &local))
         drv_job_history_clear(&self->history);
     if (local && !drv_error_is(local, DRV_ERROR_MALFORMED))
-        self->obstruction = g_utf8_make_valid(local->message, -1);
+        self->start_error = g_utf8_make_valid(local->message, -1);
     else
-        self->obstruction = g_strdup(file->mistake);
-    find_next(self, read_leaders(self, file));
+        self->start_error = g_strdup(file->mistake);
+    find_next(self, read_upstream(self, file));
     self->deadline = find_deadline(self);
     return !local || drv_propagate(error, &local);
 }
@@ -123,12 +123,12 @@ void drv_job_state_probe(DrvJobState *self, const DrvJobsFile *file)
     g_autofree char *directory = drv_job_history_directory(file, self->job), *shown = g_utf8_make_valid(directory, -1);
     int number = foresee_write(directory);
 
-    if (self->obstruction)
+    if (self->start_error)
         return;
     if (number)
-        self->obstruction = g_strdup_printf("cannot keep its history in %s: %s", shown, g_strerror(number));
+        self->start_error = g_strdup_printf("cannot keep its history in %s: %s", shown, g_strerror(number));
     else if (drv_job_flags_load(directory) & DRV_FLAG_BLOCKED)
-        self->obstruction = g_strdup_printf("the last drover run could not keep its history in %s", shown);
+        self->start_error = g_strdup_printf("the last drover run could not keep its history in %s", shown);
 }
 
 gboolean drv_job_state_expect_on_time(const DrvJobState *self, GError **error)

@@ -5,21 +5,22 @@
 typedef struct {
     const DrvScheduledJob *job;
     DrvJobHistory history; /* a run whose process has died counts as failed */
-    char *obstruction;     /* why it cannot start, which the history cannot say; or NULL */
+    char *start_error;     /* why it cannot start, which the history cannot say; or NULL */
     gint64 now;
     gboolean is_running, has_died;
     gboolean is_due;
-    gboolean is_ahead; /* its last success lies so far in the future that a clock was wrong */
-    guint64 leaders;   /* the sum of the `successes` of the jobs in `after` */
-    gint64 next;       /* when it is or became due; 0 if that is not known */
-    gint64 deadline;   /* from when it is overdue; G_MAXINT64 if nothing is expected of it */
+    gboolean is_ahead;          /* its last success lies so far in the future that a clock was wrong */
+    guint64 upstream_successes; /* the sum of the `successes` of the jobs in `after` */
+    gint64 next;                /* when it is or became due; 0 if that is not known */
+    gint64 deadline;            /* from when it is overdue; G_MAXINT64 if nothing is expected of it */
 } DrvJobState;
 
 /* `is_locked`: the caller holds the job's lock. After an error the job stands as one that never ran. */
 gboolean drv_job_state_read(DrvJobState *self, const DrvJobsFile *file, const DrvScheduledJob *job, gboolean is_locked,
                             GError **error);
 
-/* Looks for an obstruction: a history that the last run could not keep, or that the next cannot. It changes nothing. */
+/* Looks for a `start_error`: a history that the last run could not keep, or that the next cannot. It changes nothing.
+ */
 void drv_job_state_probe(DrvJobState *self, const DrvJobsFile *file);
 void drv_job_state_clear(DrvJobState *self);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(DrvJobState, drv_job_state_clear)
@@ -35,13 +36,13 @@ gboolean drv_job_state_expect_on_time(const DrvJobState *self, GError **error);
 /* Why it stands as failed, or NULL. */
 static inline const char *drv_job_state_failure(const DrvJobState *self)
 {
-    return self->obstruction ?: self->history.error;
+    return self->start_error ?: self->history.error;
 }
 
-/* An obstruction counts as one. */
+/* A `start_error` counts as one. */
 static inline guint64 drv_job_state_failures(const DrvJobState *self)
 {
-    return self->history.failures + (self->obstruction != NULL);
+    return self->history.failures + (self->start_error != NULL);
 }
 
 /* "failed", "overdue", "running", "due" or "ok": the first that holds. */

@@ -423,8 +423,10 @@ DrvJobsFile *drv_jobs_file_load_settings(const char *path, const char *mistake)
         const DrvIniSection *section = sections->pdata[i];
         if (!is_settings(section))
             continue;
-        for (guint j = 0; j < section->keys->len; j++)
-            read_key(&reader, section->keys->pdata[j], settings_keys, NULL);
+        for (const Key *key = settings_keys; key->name; key++) {
+            if (drv_ini_find(section, key->name))
+                read_key(&reader, drv_ini_find(section, key->name), settings_keys, NULL);
+        }
         break;
     }
     g_clear_pointer(&reader.zone, g_time_zone_unref);

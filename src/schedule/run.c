@@ -28,7 +28,7 @@ static const char done[] = "done", failed[] = "failed", planned[] = "planned", n
 
 /* Tells what became of a job, and yields `outcome`. */
 G_GNUC_PRINTF(4, 5)
-static const char *tell(Run *self, const DrvScheduledJob *job, const char *outcome, const char *format, ...)
+static const char *report_outcome(Run *self, const DrvScheduledJob *job, const char *outcome, const char *format, ...)
 {
     va_list arguments;
 
@@ -56,16 +56,18 @@ static void write_metrics(Run *self)
 }
 
 /* A job in `after` that is not in order, or NULL. */
-static const DrvScheduledJob *find_obstacle(const Run *self, const DrvScheduledJob *job)
+static const DrvScheduledJob *find_blocker(const Run *self, const DrvScheduledJob *job)
 {
     for (guint i = 0; i < job->after->len; i++) {
-        const DrvScheduledJob *leader = job->after->pdata[i];
-        const char *outcome = g_hash_table_lookup(self->outcomes, leader);
+        const DrvScheduledJob *upstream = job->after->pdata[i];
+        const char *outcome = g_hash_table_lookup(self->outcomes, upstream);
         g_auto(DrvJobState) state = {0};
-        if (outcome ? outcome != done && outcome != planned && outcome != not_due
-                    : !self->options->force && (!drv_job_state_read(&state, self->file, leader, FALSE, NULL) ||
-                                                state.is_due || state.is_running))
-            return leader;
+        if (outcome && outcome != done && outcome != planned && outcome != not_due)
+            return upstream;
+        if (outcome || self->options->force)
+            continue;
+        if (!drv_job_state_read(&state, self->file, upstream, FALSE, NULL) || state.is_due || state.is_running)
+            return upstream;
     }
     return NULL;
 }
@@ -80,29 +82,29 @@ static gboolean follows_a_planned_job(const Run *self, const DrvScheduledJob *jo
 }
 
 /* The outcome of a job that is not to start now; NULL if it is. */
-static const char *pass_over(Run *self, const DrvJobState *state)
+static const char *outcome_if_skipped(Run *self, const DrvJobState *state)
 {
-    const DrvScheduledJob *job = state->job, *obstacle = find_obstacle(self, job);
+    const DrvScheduledJob *job = state->job, *blocker = find_blocker(self, job);
 
     if (!state->is_due && !self->options->force && !follows_a_planned_job(self, job)) {
         g_autofree char *next = state->next ? drv_recurrence_format(&job->recurrence, state->next) : NULL;
         if (self->options->dry_run || self->options->names)
-            tell(self, job, not_due, "not due%s%s", next ? " until " : "", next ?: "");
-        return obstacle && !job->recurrence.period ? waiting : not_due;
+            report_outcome(self, job, not_due, "not due%s%s", next ? " until " : "", next ?: "");
+        return blocker && !job->recurrence.period ? waiting : not_due;
     }
-    return obstacle ? tell(self, job, waiting, "waits for a success of %s", obstacle->name) : NULL;
+    return blocker ? report_outcome(self, job, waiting, "waits for a success of %s", blocker->name) : NULL;
 }
 
-/* Why a job that is kept from starting is overdue, or NULL if it is not. `obstacle` may be NULL. One that has never
+/* Why a job that is kept from starting is overdue, or NULL if it is not. `blocker` may be NULL. One that has never
  * succeeded has no time by which it is late. */
-static char *describe_overdue(const DrvJobState *state, const DrvScheduledJob *obstacle)
+static char *describe_overdue(const DrvJobState *state, const DrvScheduledJob *blocker)
 {
     g_autoptr(GError) error = NULL;
 
     if ((!state->is_running && !state->next) || drv_job_state_expect_on_time(state, &error))
         return NULL;
-    gboolean waits = obstacle && !state->is_running;
-    return g_strconcat(error->message, waits ? ", and waits for " : NULL, waits ? obstacle->name : NULL, NULL);
+    gboolean waits = blocker && !state->is_running;
+    return g_strconcat(error->message, waits ? ", and waits for " : NULL, waits ? blocker->name : NULL, NULL);
 }
 
 static void alert_if_overdue(Run *self, const DrvScheduledJob *job)
@@ -148,7 +150,8 @@ static gboolean attempt_all(Run *self, const DrvScheduledJob *job, DrvRunRecord 
         gboolean ok = self->options->attempt(job, attempt, self->options->data, &local);
         self->current = NULL;
         record->bytes += attempt->bytes;
-        if (record->attempts++ == job->retries || ok || attempt->is_final || !drv_proceed(NULL))
+        gboolean is_last = record->attempts++ == job->retries || attempt->is_final;
+        if (ok || is_last || !drv_proceed(NULL))
             return ok || drv_propagate(error, &local);
         drv_warn("%s: attempt %d failed, and the next is in %d s: %s", job->name, (int)record->attempts,
                  (int)job->retry_pause, local->message);
@@ -186,14 +189,14 @@ static gboolean execute(Run *self, DrvJobState *state, const char *directory, co
         return FALSE;
     drv_job_flags_unset(directory, DRV_FLAG_BLOCKED);
     write_metrics(self);
-    tell(self, job, "started", "started");
+    report_outcome(self, job, "started", "started");
     gboolean ok = attempt_all(self, job, &record, &attempt, &failure) && drv_failpoint("job-ran", &failure);
     g_autofree char *summary = attempt.summary;
 
     record.seconds = (double)((g_get_monotonic_time() - started) / DRV_MS) / 1000; // NOLINT(bugprone-integer-division)
     drv_job_history_record(history, &record, ok ? NULL : failure->message);
     if (ok || attempt.is_complete)
-        history->followed = state->leaders;
+        history->followed = state->upstream_successes;
     if (attempt.shrinks > history->shrinks) { /* news even to those who know that the job fails */
         history->alerted = 0;
         drv_job_flags_unset(directory, G_MAXUINT);
@@ -206,7 +209,7 @@ static gboolean execute(Run *self, DrvJobState *state, const char *directory, co
         return FALSE;
     g_autofree char *duration = drv_format_duration(record.seconds);
     if (ok)
-        *outcome = tell(self, job, done, "done in %s%s%s", duration, summary ? ": " : "", summary ?: "");
+        *outcome = report_outcome(self, job, done, "done in %s%s%s", duration, summary ? ": " : "", summary ?: "");
     return TRUE;
 }
 
@@ -224,7 +227,7 @@ static gboolean read_state(Run *self, DrvJobState *state, const DrvScheduledJob 
 }
 
 /* The flags are taken over first: only a history that can be saved again is a recovery. */
-static gboolean settle_alerts(Run *self, DrvJobState *state, const char *failure, const char *directory, GError **error)
+static gboolean send_alerts(Run *self, DrvJobState *state, const char *failure, const char *directory, GError **error)
 {
     DrvJobHistory *history = &state->history;
     guint flags = drv_job_flags_load(directory);
@@ -251,24 +254,24 @@ static gboolean run_if_due(Run *self, const DrvScheduledJob *job, const char *di
     if (!read_state(self, &state, job, error))
         return FALSE;
     /* Now, since it may die again. */
-    if (state.has_died && !settle_alerts(self, &state, state.history.error, directory, error))
+    if (state.has_died && !send_alerts(self, &state, state.history.error, directory, error))
         return FALSE;
-    *outcome = pass_over(self, &state);
+    *outcome = outcome_if_skipped(self, &state);
     if (!*outcome && (!execute(self, &state, directory, outcome, error) ||
                       !drv_job_state_read(&state, self->file, job, TRUE, error)))
         return FALSE;
 
     gboolean is_held_up = *outcome == waiting && state.is_due;
-    g_autofree char *overdue = is_held_up ? describe_overdue(&state, find_obstacle(self, job)) : NULL;
+    g_autofree char *overdue = is_held_up ? describe_overdue(&state, find_blocker(self, job)) : NULL;
     const char *failure = state.history.error ?: overdue;
     if (is_held_up && !failure) { /* which is no recovery either */
         drv_job_flags_unset(directory, DRV_FLAG_BLOCKED);
         return TRUE;
     }
-    return settle_alerts(self, &state, failure, directory, error);
+    return send_alerts(self, &state, failure, directory, error);
 }
 
-static const char *take_turn(Run *self, const DrvScheduledJob *job)
+static const char *run_job(Run *self, const DrvScheduledJob *job)
 {
     g_autofree char *directory = drv_job_history_directory(self->file, job);
     g_autoptr(GError) error = NULL;
@@ -278,7 +281,7 @@ static const char *take_turn(Run *self, const DrvScheduledJob *job)
 
     if (drv_error_is(error, DRV_ERROR_LOCKED)) {
         alert_if_overdue(self, job);
-        return tell(self, job, running, "still running: %s", error->message);
+        return report_outcome(self, job, running, "still running: %s", error->message);
     }
     if (!lock) {
         g_prefix_error(&error, "cannot keep its history in %s: ", directory);
@@ -288,7 +291,7 @@ static const char *take_turn(Run *self, const DrvScheduledJob *job)
     return lock && run_if_due(self, job, directory, &outcome, &error) ? outcome : fail_unrecorded(self, job, &error);
 }
 
-static const char *plan_turn(Run *self, const DrvScheduledJob *job)
+static const char *plan_job(Run *self, const DrvScheduledJob *job)
 {
     g_auto(DrvJobState) state = {0};
     g_autoptr(GError) error = NULL;
@@ -296,15 +299,15 @@ static const char *plan_turn(Run *self, const DrvScheduledJob *job)
     if (!read_state(self, &state, job, &error))
         return fail(self, job, &error);
     if (state.is_running)
-        return tell(self, job, running, "still running");
-    return pass_over(self, &state) ?: tell(self, job, planned, "would run");
+        return report_outcome(self, job, running, "still running");
+    return outcome_if_skipped(self, &state) ?: report_outcome(self, job, planned, "would run");
 }
 
 static gboolean is_ready(const Run *self, const DrvScheduledJob *job)
 {
     for (guint i = 0; i < job->after->len; i++) {
-        gpointer leader = job->after->pdata[i];
-        if (!g_hash_table_contains(self->outcomes, leader) && g_ptr_array_find(self->chosen, leader, NULL))
+        gpointer upstream = job->after->pdata[i];
+        if (!g_hash_table_contains(self->outcomes, upstream) && g_ptr_array_find(self->chosen, upstream, NULL))
             return FALSE;
     }
     return !g_hash_table_contains(self->outcomes, job);
@@ -313,7 +316,7 @@ static gboolean is_ready(const Run *self, const DrvScheduledJob *job)
 /* In the file's order, but a job that took its process down last time goes after the others. NULL at the end. */
 static const DrvScheduledJob *choose_next(const Run *self)
 {
-    const DrvScheduledJob *deadly = NULL;
+    const DrvScheduledJob *killed = NULL;
 
     for (guint i = 0; i < self->chosen->len; i++) {
         const DrvScheduledJob *job = self->chosen->pdata[i];
@@ -323,9 +326,9 @@ static const DrvScheduledJob *choose_next(const Run *self)
         drv_job_state_read(&state, self->file, job, FALSE, NULL);
         if (!state.has_died)
             return job;
-        deadly = deadly ?: job;
+        killed = killed ?: job;
     }
-    return deadly;
+    return killed;
 }
 
 static gboolean choose_jobs(Run *self, GError **error)
@@ -379,17 +382,17 @@ gboolean drv_schedule_run(const DrvJobsFile *file, const DrvScheduleOptions *opt
     g_autoptr(DrvStorage) local = drv_local_new();
     g_autoptr(GPtrArray) chosen = g_ptr_array_new();
     g_autoptr(GHashTable) outcomes = g_hash_table_new(NULL, NULL), overdue = g_hash_table_new(NULL, NULL);
-    g_autoptr(GError) mute = NULL;
+    g_autoptr(GError) unusable = NULL;
     Run self = {file, options, report, local, chosen, outcomes, .overdue = overdue, .began = g_get_monotonic_time()};
 
     if (!choose_jobs(&self, error))
         return FALSE;
-    if (!drv_alerts_check(file, &mute)) /* which is no reason to make no backup */
-        drv_report_error(report, NULL, mute);
+    if (!drv_alerts_check(file, &unusable)) /* which is no reason to make no backup */
+        drv_report_error(report, NULL, unusable);
     if (!options->dry_run)
         drv_alerts_send_for_file(file, report);
     for (const DrvScheduledJob *job; drv_proceed(NULL) && (job = choose_next(&self));)
-        g_hash_table_insert(outcomes, (gpointer)job, (gpointer)(options->dry_run ? plan_turn : take_turn)(&self, job));
+        g_hash_table_insert(outcomes, (gpointer)job, (gpointer)(options->dry_run ? plan_job : run_job)(&self, job));
     write_metrics(&self);
     if (self.metrics_error)
         drv_report_error(report, NULL, self.metrics_error);

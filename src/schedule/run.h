@@ -4,7 +4,7 @@
 #include "schedule/jobs_file.h"
 
 typedef struct {
-    /* For the attempter to call every so often while it waits. */
+    /* For the runner to call every so often while it waits. */
     void (*tick)(gpointer data);
     gpointer data;
 

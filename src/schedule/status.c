@@ -48,8 +48,8 @@ static void report_row(const DrvJobState *state, int width, DrvReport *report)
 
 static gboolean expect_healthy(const DrvJobState *state, GError **error)
 {
-    if (state->obstruction)
-        return drv_fail(error, DRV_ERROR_FAILED, "%s", state->obstruction);
+    if (state->start_error)
+        return drv_fail(error, DRV_ERROR_FAILED, "%s", state->start_error);
     if (state->history.error)
         return drv_fail(error, DRV_ERROR_FAILED, "it failed: %s", state->history.error);
     return drv_job_state_expect_on_time(state, error);

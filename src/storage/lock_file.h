@@ -5,9 +5,9 @@
 typedef struct DrvLockFile DrvLockFile; /* one thread at a time */
 
 struct DrvLockFile {
-    gint64 lease; /* others take the claim for dead this long after its last renewal */
+    gint64 lease; /* others take the lock file for dead this long after its last renewal */
 
-    /* DRV_ERROR_LOCKED: the claim is lost for good. Any other failure leaves that open. */
+    /* DRV_ERROR_LOCKED: it is lost for good. Any other failure leaves that open. */
     gboolean (*renew)(DrvLockFile *self, GError **error);
 
     /* Stops holding the file, which stays until it is removed. */
@@ -15,14 +15,15 @@ struct DrvLockFile {
 };
 
 typedef struct {
-    char *holder; /* as given to the claim; "" if unknown */
+    char *holder; /* as given to the lock file; "" if unknown */
     gboolean alive;
     gboolean certain; /* the store sees the process itself, and not just a lease that has yet to run out */
 } DrvLockFileState;
 
 #define DRV_MAX_HOLDER 1024
 
-/* How a name starts under which a claim or a state file is made. Whoever holds a directory's lock may remove these. */
+/* How a name starts under which a lock file or a state file is made. Whoever holds a directory's lock may remove these.
+ */
 #define DRV_SCRATCH_PREFIX ".tmp."
 
 static inline char *drv_scratch_name(void)

@@ -332,9 +332,9 @@ DrvWriter *drv_storage_join(DrvStorage *self, const DrvWriteSpec *spec, const Dr
                : NULL;
 }
 
-gboolean drv_storage_concat(DrvStorage *self, const char *path, const char *const *pieces, GError **error)
+gboolean drv_storage_concat(DrvStorage *self, const char *path, const char *const *sources, GError **error)
 {
-    return require(self, path, DRV_CAP_CONCAT, "concat", error) && self->ops->concat(self, path, pieces, error);
+    return require(self, path, DRV_CAP_CONCAT, "concat", error) && self->ops->concat(self, path, sources, error);
 }
 
 gboolean drv_storage_copy(DrvStorage *self, DrvStorage *from, const DrvEntry *source, guint32 crc, const char *path,

@@ -74,7 +74,7 @@ typedef struct {
     gboolean (*rename)(DrvStorage *self, const char *from, const char *to, gboolean replaces, GError **error);
     DrvWriter *(*append)(DrvStorage *self, const DrvWriteSpec *spec, GError **error);
     DrvWriter *(*join)(DrvStorage *self, const DrvWriteSpec *spec, const DrvHandle *handle, GError **error);
-    gboolean (*concat)(DrvStorage *self, const char *path, const char *const *pieces, GError **error);
+    gboolean (*concat)(DrvStorage *self, const char *path, const char *const *sources, GError **error);
     gboolean (*copy)(DrvStorage *self, DrvStorage *from, const DrvEntry *source, guint32 crc, const char *path,
                      GError **error);
     gboolean (*copies_from)(DrvStorage *self, DrvStorage *from);
@@ -246,12 +246,12 @@ gboolean drv_storage_move(DrvStorage *self, const char *from, const char *to, GE
  * holds its old bytes and a prefix of the new. */
 DrvWriter *drv_storage_append(DrvStorage *self, const DrvWriteSpec *spec, GError **error);
 
-/* A writer of parts of a file that another process has lent, and which that process publishes or aborts. Two that write
- * one part do no harm. What it leaves when it fails has the temporary name in `spec`, which is its own. */
+/* A writer of parts of a file that another process has shared, and which that process publishes or aborts. Two that
+ * write one part do no harm. What it leaves when it fails has the temporary name in `spec`, which is its own. */
 DrvWriter *drv_storage_join(DrvStorage *self, const DrvWriteSpec *spec, const DrvHandle *handle, GError **error);
 
-/* Moves the bytes of `pieces`, a NULL-terminated list of its siblings, to the end of `path`. */
-gboolean drv_storage_concat(DrvStorage *self, const char *path, const char *const *pieces, GError **error);
+/* Moves the bytes of `sources`, a NULL-terminated list of its siblings, to the end of `path`. */
+gboolean drv_storage_concat(DrvStorage *self, const char *path, const char *const *sources, GError **error);
 
 /* Has the store copy `source`, whose CRC32C is `crc`, in one call and with its metadata, and compares the result's. A
  * file that is too large for that gives DRV_ERROR_UNSUPPORTED; see drv_writer_copy_part(). */

@@ -7,7 +7,7 @@
 
 typedef gboolean (*DrvDrain)(DrvBuffer *buffer, gpointer data, GError **error);
 
-/* Hands a file to `drain` piece by piece. Only the result says whether the pieces were right. */
+/* Hands a file to `drain` a buffer at a time. Only the result says whether they were right. */
 gboolean drv_storage_stream(const DrvEntry *entry, DrvDrain drain, gpointer data, GError **error);
 
 /* The same for a range of an open file, which gets the range's CRC32C. It does not call drv_reader_finish(). */

@@ -111,8 +111,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(DrvPart, drv_part_free)
 /* DRV_ERROR_UNSUPPORTED: write the part instead. See drv_storage_copies_from(). */
 gboolean drv_writer_copy_part(DrvWriter *self, guint index, DrvStorage *from, const DrvEntry *source, GError **error);
 
-/* With DRV_CAP_SHARED_PARTS, other processes can write the unfinished parts: lend, then drv_storage_join() in each of
- * those, then adopt each part by its CRC32C and the token that its writer gave. FALSE: it is not such a token. */
+/* With DRV_CAP_SHARED_PARTS, other processes can write the unfinished parts: share, then drv_storage_join() in each of
+ * those, then add each part by its CRC32C and the token that its writer gave. FALSE: it is not such a token. */
 gboolean drv_writer_share(DrvWriter *self, GError **error);
 char *drv_writer_part_token(DrvWriter *self, guint index);
 gboolean drv_writer_add_shared_part(DrvWriter *self, guint index, guint32 crc, const char *token);

@@ -3,7 +3,7 @@
 
 #include "base/file.h"
 #include "hadoop/conf.h"
-#include "storage/object/profile.h"
+#include "storage/object/s3/s3.h"
 
 #include <sys/mman.h>
 

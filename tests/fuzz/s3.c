@@ -1,13 +1,14 @@
-/* An S3 reply: as a page of a listing, as a refusal, and as the headers that describe an object's checksum. */
+/* An S3 reply: as a page of a listing, as an error, and as the headers that describe an object's checksum. */
 #include "fuzz.h"
 
 #include "storage/object/integrity.h"
-#include "storage/object/page.h"
-#include "storage/object/refusal.h"
+#include "storage/object/oss/oss.h"
+#include "storage/object/s3/s3.h"
 
-static void check_download(const DrvHttpReply *reply, const uint8_t *data, size_t size)
+static void check_download(const DrvObjectProvider *provider, const DrvHttpReply *reply, const uint8_t *data,
+                           size_t size)
 {
-    g_autoptr(DrvIntegrity) integrity = drv_integrity_new(reply, size, TRUE);
+    g_autoptr(DrvIntegrity) integrity = drv_integrity_new(provider, reply, size, TRUE);
     DrvIntegrityCursor cursor = {0};
 
     if (!integrity)
@@ -28,14 +29,16 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     g_autoptr(GString) body = g_string_new_len((const char *)data, (gssize)size);
     g_auto(GStrv) words = g_strsplit(body->str, "\n", -1);
     const DrvHttpReply reply = {200, &(GPtrArray){(gpointer *)words, g_strv_length(words) / 2 * 2}, body};
-    g_auto(DrvPage) page = {0};
-    DrvRefusal refusal;
+    const DrvBucket bucket = {.provider = size % 2 ? &drv_oss_provider : &drv_s3_provider};
+    g_autoptr(DrvXml) xml = drv_xml_parse(body->str, size, "ListBucketResult", NULL);
+    g_auto(DrvListPage) page = {0};
 
-    if (drv_page_parse(&page, body->str, size, "p/", size % 2 != 0, NULL)) {
+    if (xml && drv_xml_api_read_page(&bucket, xml->root, "p/", &page, NULL)) {
         for (guint i = 0; i < page.entries->len; i++)
             g_assert(g_str_has_prefix(((DrvEntry *)page.entries->pdata[i])->path, "/p/"));
     }
-    drv_s3_is_refusal(&reply, &refusal, NULL);
-    check_download(&reply, data, size);
+    drv_xml_api_is_fault(&bucket, &reply, &(DrvFault){0}, NULL);
+    check_download(&drv_s3_provider, &reply, data, size);
+    check_download(&drv_oss_provider, &reply, data, size);
     return 0;
 }

@@ -1,8 +1,7 @@
 /* What can be checked of OSS and CloudMonitor without sending anything. */
 #include "checksum/crc.h"
 #include "notify/cloud_monitor.h"
-#include "storage/object/settings.h"
-#include "storage/object/sigv4.h"
+#include "storage/object/oss/oss.h"
 
 static void crc_is_the_published_one(void)
 {
@@ -17,14 +16,16 @@ static void signature_is_the_published_one(void)
 {
     static const char *const parameters[] = {"param1", "value1", "+param1", "value3", "|param1", "value4",
                                              "param2", "",       "+param2", "",       "|param2", ""};
+    const DrvXmlDialect *dialect = drv_oss_provider.dialect;
     g_autoptr(GPtrArray) headers = drv_pairs_new();
-    g_autofree char *path = drv_sigv4_path("/bucket/1234+-/123/1.txt");
-    g_autofree char *query = drv_sigv4_query(&(GPtrArray){(gpointer *)parameters, G_N_ELEMENTS(parameters)}, TRUE);
+    g_autofree char *path = g_uri_escape_string("/bucket/1234+-/123/1.txt", "/", FALSE);
+    g_autofree char *query =
+        drv_sigv4_query(&(GPtrArray){(gpointer *)parameters, G_N_ELEMENTS(parameters)}, dialect->after_bare_name);
 
     drv_pairs_add(headers, "content-type", "text/plain");
     drv_pairs_add(headers, "x-oss-head1", "value");
-    drv_sigv4_sign(&(DrvSigned){"PUT", "host", path, query, "cn-hangzhou", TRUE, 1702743657},
-                   &(DrvKeys){.id = "ak", .secret = "sk"}, headers);
+    drv_sigv4_sign(&dialect->signature, &(DrvSignedRequest){"PUT", "host", path, query},
+                   &(DrvSigner){{.id = "ak", .secret = "sk"}, "cn-hangzhou", 1702743657}, headers);
     g_assert_cmpstr(headers->pdata[headers->len - 1], ==,
                     "OSS4-HMAC-SHA256 Credential=ak/20231216/cn-hangzhou/oss/aliyun_v4_request,"
                     "Signature=e21d18daa82167720f9b1047ae7e7f1ce7cb77a31e8203a7d5f4624fa0284afe");
@@ -43,11 +44,10 @@ static void endpoints_give_their_regions(void)
     g_autoptr(DrvConf) conf = drv_conf_new();
 
     for (gsize i = 0; i < G_N_ELEMENTS(cases); i++) {
-        DrvS3Settings settings;
-        g_assert_cmpstr(drv_s3_settings_init(&settings, TRUE, cases[i][0], conf, NULL) ? settings.region : NULL, ==,
-                        cases[i][1]);
-        g_assert_true(g_str_equal(settings.bucket, "b") && !settings.path_style);
-        drv_s3_settings_clear(&settings);
+        g_autoptr(DrvStorage) storage = drv_bucket_new(&drv_oss_provider, "oss", cases[i][0], conf, NULL);
+        const DrvBucket *bucket = (DrvBucket *)storage;
+        g_assert_cmpstr(bucket ? bucket->region : NULL, ==, cases[i][1]);
+        g_assert_true(!bucket || (g_str_equal(bucket->name, "b") && !bucket->path_style));
     }
 }
 

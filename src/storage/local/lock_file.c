@@ -1,4 +1,4 @@
-/* A claim is a file under flock(), which the kernel drops when its holder dies. */
+/* A lock file is held by flock(), which the kernel drops when its holder dies. */
 #include "storage/local/private.h"
 
 #include "base/context.h"
@@ -10,11 +10,11 @@ typedef struct {
     DrvLockFile base;
     char *path;
     int fd;
-} Claim;
+} LockFile;
 
-static gboolean claim_renew(DrvLockFile *base, GError **error)
+static gboolean lock_file_renew(DrvLockFile *base, GError **error)
 {
-    const Claim *self = (Claim *)base;
+    const LockFile *self = (LockFile *)base;
     struct stat held, named;
 
     if (fstat(self->fd, &held) < 0 || stat(self->path, &named) < 0)
@@ -22,9 +22,9 @@ static gboolean claim_renew(DrvLockFile *base, GError **error)
     return held.st_ino == named.st_ino || drv_fail(error, DRV_ERROR_LOCKED, "it was replaced");
 }
 
-static void claim_free(DrvLockFile *base)
+static void lock_file_free(DrvLockFile *base)
 {
-    Claim *self = (Claim *)base;
+    LockFile *self = (LockFile *)base;
 
     close(self->fd);
     g_free(self->path);
@@ -32,7 +32,7 @@ static void claim_free(DrvLockFile *base)
 }
 
 /* Between the create and the flock, a rival can take the file for dead and remove it. The lock above notices that,
- * because it renews a claim before relying on it. */
+ * because it renews the file before relying on it. */
 DrvLockFile *drv_local_create_lock_file(DrvStorage *storage, const char *path, const char *holder, GError **error)
 {
     g_autofree char *parent = drv_path_parent(path);
@@ -46,8 +46,8 @@ DrvLockFile *drv_local_create_lock_file(DrvStorage *storage, const char *path, c
             unlink(path);
         return NULL;
     }
-    Claim *self = g_new(Claim, 1);
-    *self = (Claim){{60 * DRV_SECOND, claim_renew, claim_free}, g_strdup(path), g_steal_fd(&fd)};
+    LockFile *self = g_new(LockFile, 1);
+    *self = (LockFile){{60 * DRV_SECOND, lock_file_renew, lock_file_free}, g_strdup(path), g_steal_fd(&fd)};
     return &self->base;
 }
 

@@ -1,5 +1,5 @@
-/* Parts go to their offsets in one temporary file, and are read back to be checked. A file of several parts has a
- * ledger beside it, with a slot for each part's CRC, from which a later run learns what is finished. */
+/* Parts go to their offsets in one temporary file, and are read back to be checked. A file of several parts has an
+ * index beside it, with a slot for each part's CRC, from which a later run learns what is finished. */
 #include "storage/local/private.h"
 
 #include "base/bytes.h"
@@ -19,9 +19,8 @@ typedef struct {
     DrvWriter base;
     DrvStorage *storage;
     char *temp_path; /* NULL when appending */
-    int fd, ledger;
+    int fd, index_fd;
     DrvMutex writing; /* the kernel lets one write into a file at a time, and has the others spin */
-
 } Writer;
 
 typedef struct {
@@ -29,7 +28,7 @@ typedef struct {
     guint32 stored_crc;
 } Part;
 
-static char *ledger_path(const char *temp_path)
+static char *index_path(const char *temp_path)
 {
     return g_strconcat(temp_path, ".parts", NULL);
 }
@@ -76,7 +75,7 @@ static gboolean close_part(DrvPart *part, guint32 crc, GError **error)
         return drv_fail(error, DRV_ERROR_CHECKSUM, "checksum mismatch: the file does not read back as it was written");
     drv_store_be32(slot, 1);
     drv_store_be32(slot + 4, crc);
-    return self->ledger < 0 || drv_fd_write_at(self->ledger, slot, sizeof slot, (guint64)part->index * SLOT_SIZE) ||
+    return self->index_fd < 0 || drv_fd_write_at(self->index_fd, slot, sizeof slot, (guint64)part->index * SLOT_SIZE) ||
            drv_local_fail(error);
 }
 
@@ -104,9 +103,9 @@ static gboolean remove_file(const char *path, GError **error)
     return unlink(path) == 0 || errno == ENOENT || errno == ENOTDIR || drv_local_fail(error);
 }
 
-static gboolean remove_ledger(const char *temp_path, GError **error)
+static gboolean remove_index(const char *temp_path, GError **error)
 {
-    g_autofree char *path = ledger_path(temp_path);
+    g_autofree char *path = index_path(temp_path);
 
     return remove_file(path, error);
 }
@@ -136,7 +135,7 @@ static gboolean writer_publish(DrvWriter *base, GError **error)
         drv_local_note_change(self->storage, base->spec.path);
     if (!self->temp_path)
         return TRUE;
-    return (self->ledger < 0 || remove_ledger(self->temp_path, error)) &&
+    return (self->index_fd < 0 || remove_index(self->temp_path, error)) &&
            (!base->spec.durable || sync_directory(base->spec.path, error));
 }
 
@@ -152,7 +151,7 @@ static void writer_free(DrvWriter *base)
     Writer *self = (Writer *)base;
 
     drv_fd_close(self->fd);
-    drv_fd_close(self->ledger);
+    drv_fd_close(self->index_fd);
     g_free(self->temp_path);
 }
 
@@ -175,7 +174,7 @@ static DrvWriter *writer_new(DrvStorage *storage, const DrvWriteSpec *spec, guin
     drv_writer_divide(&self->base, part_size);
     self->base.buffer_size = BUFFER_SIZE;
     self->storage = storage;
-    self->fd = self->ledger = -1;
+    self->fd = self->index_fd = -1;
     return &self->base;
 }
 
@@ -185,10 +184,10 @@ static gboolean open_files(Writer *self, int flags, GError **error)
     self->temp_path = drv_path_sibling(self->base.spec.path, self->base.spec.temp_name);
     self->fd = open(self->temp_path, flags, drv_write_spec_mode(&self->base.spec));
     if (self->fd >= 0 && self->base.part_count > 1) {
-        g_autofree char *path = ledger_path(self->temp_path);
-        self->ledger = open(path, flags, 0600);
+        g_autofree char *path = index_path(self->temp_path);
+        self->index_fd = open(path, flags, 0600);
     }
-    return (self->fd >= 0 && (self->base.part_count == 1 || self->ledger >= 0)) || drv_local_fail(error);
+    return (self->fd >= 0 && (self->base.part_count == 1 || self->index_fd >= 0)) || drv_local_fail(error);
 }
 
 DrvWriter *drv_local_create(DrvStorage *storage, const DrvWriteSpec *spec, GError **error)
@@ -204,18 +203,18 @@ DrvWriter *drv_local_create(DrvStorage *storage, const DrvWriteSpec *spec, GErro
     return NULL;
 }
 
-/* The ledger is believed only as far as the file bears it out: a power cut may have kept one and lost the other. */
+/* The index is believed only as far as the file bears it out: a power cut may have kept one and lost the other. */
 static void recover_part(Writer *self, guint index)
 {
     DrvWriter *base = &self->base;
     guint8 slot[SLOT_SIZE] = {0};
     guint32 crc = 0;
 
-    if (self->ledger >= 0 &&
-        (drv_fd_read_at(self->ledger, slot, sizeof slot, (guint64)index * SLOT_SIZE) < 0 || drv_load_be32(slot) != 1))
+    if (self->index_fd >= 0 &&
+        (drv_fd_read_at(self->index_fd, slot, sizeof slot, (guint64)index * SLOT_SIZE) < 0 || drv_load_be32(slot) != 1))
         return;
     if (read_back(self, index * base->handle.part_size, drv_writer_part_length(base, index), &crc, NULL) &&
-        (self->ledger < 0 || crc == drv_load_be32(slot + 4)))
+        (self->index_fd < 0 || crc == drv_load_be32(slot + 4)))
         base->parts[index] = (DrvPartState){TRUE, crc};
 }
 
@@ -250,5 +249,5 @@ gboolean drv_local_discard(G_GNUC_UNUSED DrvStorage *storage, const char *path, 
 {
     g_autofree char *temp_path = drv_path_sibling(path, handle->temp_name);
 
-    return remove_file(temp_path, error) && remove_ledger(temp_path, error);
+    return remove_file(temp_path, error) && remove_index(temp_path, error);
 }

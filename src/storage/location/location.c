@@ -2,12 +2,11 @@
 
 #include "base/path.h"
 #include "hadoop/security/identity.h"
-#include "storage/hdfs/hdfs.h"
-#include "storage/hdfs/viewfs.h"
 #include "storage/local/local.h"
-#include "storage/object/s3.h"
 #include "storage/location/credential_store.h"
+#include "storage/location/schemes.h"
 #include "storage/location/url.h"
+#include "storage/object/provider.h"
 
 void drv_location_clear(DrvLocation *self)
 {
@@ -55,7 +54,7 @@ static gboolean complete_url(DrvUrl *url, DrvBarePath bare, DrvConf *conf, GErro
 
     if (!url->scheme && bare == DRV_BARE_IS_LOCAL)
         url->scheme = g_strdup("file");
-    if (*url->authority || g_strcmp0(url->scheme, "file") == 0)
+    if (*url->authority || drv_scheme_of(url->scheme)->kind == DRV_STORE_LOCAL)
         return TRUE;
     if (!drv_url_parse(&fallback, drv_conf_get(conf, "fs.defaultFS") ?: "file:///", error))
         return drv_prefix(error, "bad value for fs.defaultFS: ");
@@ -83,18 +82,17 @@ static gboolean open_local(DrvLocation *self, const DrvUrl *url, GError **error)
     return TRUE;
 }
 
-static DrvStorage *open_remote(const DrvUrl *url, DrvConf *conf, GError **error)
+static DrvStorage *open_remote(const DrvScheme *scheme, const DrvUrl *url, DrvConf *conf, GError **error)
 {
-    static const char *const s3_schemes[] = {"s3", "s3a", "s3n", "oss", NULL};
-
-    if (g_str_equal(url->scheme, "hdfs"))
-        return drv_hdfs_new(url->authority, conf, error);
-    if (g_str_equal(url->scheme, "viewfs"))
-        return drv_viewfs_new(url->authority, conf, error);
-    if (g_strv_contains(s3_schemes, url->scheme))
-        return drv_credential_stores_load(conf, error) ? drv_s3_new(url->scheme, url->authority, conf, error) : NULL;
+    if (scheme->open)
+        return scheme->open(url->authority, conf, error);
+    if (scheme->provider)
+        return drv_credential_stores_load(conf, error)
+                   ? drv_bucket_new(scheme->provider, url->scheme, url->authority, conf, error)
+                   : NULL;
+    g_autofree char *known = drv_schemes_describe();
     drv_error_set(error, DRV_ERROR_USAGE, "the scheme %s:// is not supported", url->scheme);
-    drv_error_set_hint(error, "use hdfs://, viewfs://, s3://, s3a://, s3n://, oss://, file:// or a local path");
+    drv_error_set_hint(error, "use %s, or a local path", known);
     return NULL;
 }
 
@@ -107,7 +105,10 @@ gboolean drv_location_open(DrvLocation *self, const char *text, DrvBarePath bare
         return FALSE;
     if (!complete_url(&url, bare, conf, error))
         return FALSE;
-    if (g_str_equal(url.scheme, "file"))
+    const DrvScheme *scheme = drv_scheme_of(url.scheme);
+    if (scheme->name && !scheme->has_container && strchr(url.authority, '@'))
+        return drv_url_refuse_user(error);
+    if (scheme->kind == DRV_STORE_LOCAL)
         return open_local(self, &url, error);
 
     const char *homes = drv_conf_get(conf, "dfs.user.home.dir.prefix") ?: "/user";
@@ -118,10 +119,10 @@ gboolean drv_location_open(DrvLocation *self, const char *text, DrvBarePath bare
     g_autofree char *user = identity ? drv_identity_user(identity) : NULL;
     g_autofree char *path = relative ? g_strjoin("/", homes, user, url.path, NULL) : g_strdup(url.path);
     self->path = drv_path_normalize(path);
-    self->storage = open_remote(&url, conf, error);
+    self->storage = open_remote(scheme, &url, conf, error);
     if (!self->storage)
         return FALSE;
-    self->storage->conf = drv_conf_ref(conf);
+    self->storage->conf = self->storage->conf ?: drv_conf_ref(conf);
     self->storage->allows_plaintext = drv_conf_get_boolean(conf, DRV_ALLOW_PLAINTEXT_KEY, FALSE);
     return drv_conf_check(conf, error);
 }

@@ -46,10 +46,10 @@ static char *find_sample(const DrvEntry *root)
     return g_strdup(sample->path);
 }
 
-typedef enum { UNLIKE, ALIKE, UNKNOWN } Likeness;
+typedef enum { DIFFERENT, SAME, UNKNOWN } Sameness;
 
 /* `*found` is the source's entry. One that changes meanwhile shows nothing. */
-static Likeness compare_at(DrvStorage *source, DrvStorage *other, const char *path, DrvEntry **found, GError **error)
+static Sameness compare_at(DrvStorage *source, DrvStorage *other, const char *path, DrvEntry **found, GError **error)
 {
     g_autoptr(GError) local = NULL;
     g_autoptr(DrvEntry) ours = drv_storage_find(source, path, &local);
@@ -61,23 +61,23 @@ static Likeness compare_at(DrvStorage *source, DrvStorage *other, const char *pa
         return UNKNOWN;
     if (theirs && drv_entry_is_same(ours, theirs)) {
         *found = g_steal_pointer(&ours);
-        return ALIKE;
+        return SAME;
     }
     g_autoptr(DrvEntry) again = drv_storage_stat(source, path, NULL);
-    return again && drv_entry_is_same(ours, again) ? UNLIKE : UNKNOWN;
+    return again && drv_entry_is_same(ours, again) ? DIFFERENT : UNKNOWN;
 }
 
-static Likeness compare_stores(DrvLocation source, DrvStorage *other, GError **error)
+static Sameness compare_stores(DrvLocation source, DrvStorage *other, GError **error)
 {
     g_autoptr(DrvEntry) root = NULL, file = NULL;
-    Likeness likeness = compare_at(source.storage, other, source.path, &root, error);
+    Sameness sameness = compare_at(source.storage, other, source.path, &root, error);
 
-    if (likeness != ALIKE || root->type != DRV_ENTRY_DIRECTORY)
-        return likeness;
+    if (sameness != SAME || root->type != DRV_ENTRY_DIRECTORY)
+        return sameness;
     g_autofree char *sample = find_sample(root);
-    likeness = compare_at(source.storage, other, sample, &file, error);
+    sameness = compare_at(source.storage, other, sample, &file, error);
     /* A prefix has neither an id nor a time. */
-    return likeness == ALIKE && !*file->version ? UNKNOWN : likeness;
+    return sameness == SAME && !*file->version ? UNKNOWN : sameness;
 }
 
 /* The destination, or the nearest directory above it, that a file can be put in. */
@@ -96,7 +96,7 @@ static char *find_directory(DrvLocation destination)
 }
 
 /* A replica, or a cluster that was cloned from its image, looks the same but does not show a new file at once. */
-static Likeness compare_by_writing(DrvStorage *source, DrvLocation destination)
+static Sameness compare_by_writing(DrvStorage *source, DrvLocation destination)
 {
     g_autofree char *directory = find_directory(destination), *name = drv_scratch_name(), *aside = drv_scratch_name();
     g_autofree char *path = drv_path_join(directory, name);
@@ -107,19 +107,20 @@ static Likeness compare_by_writing(DrvStorage *source, DrvLocation destination)
     g_autoptr(DrvEntry) seen = drv_storage_find(source, path, &error);
     DRV_GRACE_SCOPE();
     drv_storage_remove(destination.storage, path, DRV_ENTRY_FILE, NULL);
-    return seen ? ALIKE : error ? UNKNOWN : UNLIKE;
+    return seen ? SAME : error ? UNKNOWN : DIFFERENT;
 }
 
 static gboolean test_alias(DrvOverlap *self, DrvLocation source, DrvLocation destination, gboolean may_write,
                            GError **error)
 {
-    Likeness by_reading = compare_stores(source, destination.storage, error);
+    Sameness by_reading = compare_stores(source, destination.storage, error);
 
     if (*error)
         return drv_prefix(error, "cannot tell whether the source and the destination overlap: ");
-    Likeness by_writing = by_reading != UNLIKE && may_write ? compare_by_writing(source.storage, destination) : UNKNOWN;
+    Sameness by_writing =
+        by_reading != DIFFERENT && may_write ? compare_by_writing(source.storage, destination) : UNKNOWN;
     self->tested = source.storage;
-    self->is_alias = (by_writing == UNKNOWN ? by_reading : by_writing) == ALIKE;
+    self->is_alias = (by_writing == UNKNOWN ? by_reading : by_writing) == SAME;
     return TRUE;
 }
 

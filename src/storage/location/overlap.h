@@ -12,7 +12,7 @@ typedef struct {
 } DrvOverlap;
 
 /* Where the addresses differ, the paths nest and both sides show the very same file, it makes sure by writing a file
- * to the destination for a moment. Without `may_write`, or the right to, that likeness decides. */
+ * to the destination for a moment. Without `may_write`, or the right to, that file decides. */
 gboolean drv_overlap_find(DrvOverlap *self, DrvLocation source, DrvLocation destination, gboolean may_write,
                           GError **error);
 

@@ -9,6 +9,12 @@ void drv_url_clear(DrvUrl *self)
     g_clear_pointer(&self->path, g_free);
 }
 
+gboolean drv_url_refuse_user(GError **error)
+{
+    drv_error_set(error, DRV_ERROR_USAGE, "a URL may not hold a user name or key");
+    return drv_hint(error, "use HADOOP_USER_NAME for HDFS, and AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY for S3");
+}
+
 gboolean drv_url_parse(DrvUrl *self, const char *text, GError **error)
 {
     const char *start = text + strspn(text, " \t"); /* a pasted URL with a space in front is no local path */
@@ -26,10 +32,11 @@ gboolean drv_url_parse(DrvUrl *self, const char *text, GError **error)
     /* A secret key may hold a slash, so the @ of "key:secret@host" can come after what looks like the authority. */
     const char *colon = *authority == '[' ? NULL : memchr(authority, ':', authority_length);
     gboolean has_port = colon && colon + 1 + strspn(colon + 1, G_CSET_DIGITS) == authority + authority_length;
-    if (memchr(authority, '@', authority_length) || (colon && !has_port && strchr(colon, '@'))) {
-        drv_error_set(error, DRV_ERROR_USAGE, "a URL may not hold a user name or key");
-        return drv_hint(error, "use HADOOP_USER_NAME for HDFS, and AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY for S3");
-    }
+    const char *at = memrchr(authority, '@', authority_length);
+    gboolean has_secret =
+        at ? memchr(authority, ':', at - authority) != NULL : colon && !has_port && strchr(colon, '@');
+    if (has_secret)
+        return drv_url_refuse_user(error);
     self->scheme = g_ascii_strdown(start, (gssize)length);
     self->authority = g_strndup(authority, authority_length);
     self->path = g_strdup(authority + authority_length);
@@ -66,7 +73,11 @@ char *drv_url_split_host(const char *authority, guint16 *port, GError **error)
     g_autofree char *host = NULL;
     int number = -1;
 
-    if (strpbrk(authority, " /?#@%") || !g_uri_split_network(url, G_URI_FLAGS_NONE, NULL, &host, &number, NULL) ||
+    if (strchr(authority, '@')) { /* what stands before it is not repeated */
+        drv_url_refuse_user(error);
+        return NULL;
+    }
+    if (strpbrk(authority, " /?#%") || !g_uri_split_network(url, G_URI_FLAGS_NONE, NULL, &host, &number, NULL) ||
         !*host || number == 0) {
         drv_error_set(error, DRV_ERROR_USAGE, "\"%s\" is not a host, or a host and a port from 1 to 65535", authority);
         return NULL;

@@ -9,7 +9,10 @@ typedef struct {
     char *path;      /* as typed */
 } DrvUrl;
 
-/* DRV_ERROR_USAGE for what cannot be a location. */
+/* The error for a user name where none may stand. It yields FALSE. */
+gboolean drv_url_refuse_user(GError **error);
+
+/* DRV_ERROR_USAGE for what cannot be a location. The authority may be NAME@HOST, but not NAME:SECRET@HOST. */
 gboolean drv_url_parse(DrvUrl *self, const char *text, GError **error);
 void drv_url_clear(DrvUrl *self);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(DrvUrl, drv_url_clear)

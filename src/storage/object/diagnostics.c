@@ -2,7 +2,7 @@
 #include "storage/diagnostics.h"
 
 #include "base/context.h"
-#include "storage/object/private.h"
+#include "storage/object/request.h"
 
 #define SHOWN 4 /* characters of a key's id, as the AWS CLI shows it */
 
@@ -21,50 +21,42 @@ static gboolean may_use_proxy(DrvConf *conf)
 
 static GStrv endpoint(DrvStorage *storage, char **description)
 {
-    const DrvS3Client *client = &((DrvS3 *)storage)->client;
-    g_autofree char *host = drv_s3_host(&client->settings, client->region);
-    const char *colon = strrchr(host, ':');
+    const DrvBucket *self = (DrvBucket *)storage;
+    g_autofree char *host = self->provider->host(self, self->region);
+    const char *colon = strrchr(host, ':'), *usual_port = self->secure ? ":443" : ":80";
 
-    *description = g_strdup_printf("%s at %s://%s, region %s", drv_s3_service(&client->settings),
-                                   client->settings.secure ? "https" : "http", host, client->region ?: "not set");
+    *description = g_strdup_printf("%s at %s://%s, region %s", self->provider->name, self->secure ? "https" : "http",
+                                   host, self->region);
     if (may_use_proxy(storage->conf))
         return NULL;
-    return drv_storage_one_name(g_strconcat(host,
-                                            colon && !strchr(colon, ']') ? ""
-                                            : client->settings.secure    ? ":443"
-                                                                         : ":80",
-                                            NULL));
+    return drv_storage_one_name(g_strconcat(host, colon && !strchr(colon, ']') ? "" : usual_port, NULL));
 }
 
 /* A bucket's policy may allow no more than the path itself. */
 static char *log_in(DrvStorage *storage, const char *path, GError **error)
 {
-    const DrvS3Client *client = &((DrvS3 *)storage)->client;
-    g_auto(DrvKeys) keys = {0};
+    g_auto(DrvSigner) signer = {0};
+    const DrvKeys *keys = &signer.keys;
 
     g_free(drv_storage_find(storage, path, error));
-    if (*error ||
-        !drv_credentials_get(client->credentials, g_get_real_time() / DRV_SECOND + client->clock_offset, &keys, error))
+    if (*error || !drv_credentials_get((DrvBucket *)storage, &signer, error))
         return NULL;
-    if (!keys.id)
+    if (!keys->id)
         return g_strdup("anonymous");
-    return g_strdup_printf("the %saccess key ****%s", keys.token ? "temporary " : "",
-                           strlen(keys.id) > 2 * (gsize)SHOWN ? keys.id + strlen(keys.id) - SHOWN : "");
+    return g_strdup_printf("the %saccess key ****%s", keys->token ? "temporary " : "",
+                           strlen(keys->id) > 2 * (gsize)SHOWN ? keys->id + strlen(keys->id) - SHOWN : "");
 }
 
 static gint64 store_time(DrvStorage *storage, const char *path)
 {
-    g_auto(DrvS3Call) call = drv_s3_call("GET", "");
-    g_autofree char *prefix = drv_s3_prefix(path);
+    DrvBucket *self = (DrvBucket *)storage;
+    g_autofree char *prefix = drv_object_prefix(path);
+    g_auto(DrvListPage) page = {0};
 
-    drv_pairs_add(call.query, "list-type", "2");
-    drv_pairs_add(call.query, "max-keys", "1");
-    drv_pairs_add(call.query, "prefix", prefix);
-    g_autoptr(DrvHttpReply) reply = drv_s3_send(&((DrvS3 *)storage)->client, &call, NULL);
-    return reply ? drv_http_date(reply, "date") : -1;
+    return self->provider->api->list(self, prefix, 1, &page, NULL) ? page.time : -1;
 }
 
-const DrvDiagnostics drv_s3_diagnostics = {
+const DrvDiagnostics drv_bucket_diagnostics = {
     .servers = endpoint,
     .servers_name = "endpoints",
     .resolve_cure = "check the endpoint; a store without a name for each bucket needs -D fs.s3a.path.style.access=true",

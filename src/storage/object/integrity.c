@@ -1,11 +1,6 @@
 #include "storage/object/integrity.h"
 
-#include "base/bytes.h"
 #include "base/thread.h"
-#include "checksum/digest.h"
-#include "storage/object/page.h"
-
-#define MAX_PARTS 10000
 
 typedef struct {
     guint64 end, fed; /* offsets in the object */
@@ -18,10 +13,7 @@ typedef struct {
 } Range;
 
 struct DrvIntegrity {
-    const char *name;
-    DrvDigestKind kind;
-    DrvDigestValue expected;
-    gboolean is_composite;
+    DrvStoredChecksum stored;
     guint64 size;
     guint part_count;
     Part *parts; /* NULL for a CRC of the whole, which is combined from its ranges */
@@ -30,140 +22,52 @@ struct DrvIntegrity {
     GHashTable *ranges; /* start -> Range */
 };
 
-static const struct {
-    const char *header, *name;
-    DrvDigestKind kind;
-    gsize length;
-} checksums[] = {
-    {"x-amz-checksum-crc32c", "CRC32C", DRV_DIGEST_CRC32C, 4},
-    {"x-amz-checksum-crc64nvme", "CRC64NVME", DRV_DIGEST_CRC64NVME, 8},
-    {"x-amz-checksum-crc32", "CRC32", DRV_DIGEST_CRC32, 4},
-    {"x-amz-checksum-sha256", "SHA-256", DRV_DIGEST_SHA256, 32},
-    {"x-amz-checksum-sha1", "SHA-1", DRV_DIGEST_SHA1, 20},
-};
-
-char *drv_s3_encode_crc(guint32 crc)
-{
-    guint8 bytes[4];
-
-    drv_store_be32(bytes, crc);
-    return g_base64_encode(bytes, sizeof bytes);
-}
-
-gboolean drv_s3_decode_crc(const char *text, guint32 *crc)
-{
-    gsize length = 0;
-    g_autofree guint8 *bytes = text && strlen(text) == 8 ? g_base64_decode(text, &length) : NULL;
-
-    if (length == 4)
-        *crc = drv_load_be32(bytes);
-    return length == 4;
-}
-
-gboolean drv_oss_crc64(const DrvHttpReply *reply, guint64 *crc)
-{
-    const char *text = drv_http_header(reply, "x-oss-hash-crc64ecma");
-
-    return text && g_ascii_string_to_unsigned(text, 10, 0, G_MAXUINT64, crc, NULL);
-}
-
-static gboolean take_crc64(DrvIntegrity *self, const DrvHttpReply *reply)
-{
-    guint64 crc = 0;
-
-    if (!drv_oss_crc64(reply, &crc))
-        return FALSE;
-    self->name = "CRC-64";
-    self->kind = DRV_DIGEST_CRC64XZ;
-    self->expected = drv_digest_from_crc(DRV_CRC64XZ, crc);
-    self->part_count = 1;
-    return TRUE;
-}
-
-/* Cuts "-N" from a checksum. FALSE if that is no count of parts. */
-static gboolean take_part_count(DrvIntegrity *self, char *text)
+gboolean drv_cut_part_count(char *text, guint *parts)
 {
     char *dash = strchr(text, '-');
-    guint64 count = 1;
+    guint64 count = 0;
 
-    if (dash && !g_ascii_string_to_unsigned(dash + 1, 10, 1, MAX_PARTS, &count, NULL))
+    if (dash && !g_ascii_string_to_unsigned(dash + 1, 10, 1, DRV_MAX_PARTS, &count, NULL))
         return FALSE;
     if (dash)
         *dash = 0;
-    self->is_composite = dash != NULL;
-    self->part_count = count;
+    *parts = count;
     return TRUE;
 }
 
-static gboolean take_checksum(DrvIntegrity *self, const DrvHttpReply *reply, char *etag)
+gboolean drv_etag_checksum(const DrvObjectProvider *provider, const DrvHttpReply *reply, DrvStoredChecksum *checksum)
 {
-    for (gsize i = 0; i < G_N_ELEMENTS(checksums); i++) {
-        g_autofree char *text = g_strdup(drv_http_header(reply, checksums[i].header));
-        gsize length = 0;
-        if (!text || !take_part_count(self, text))
-            continue;
-        if (!self->is_composite && g_strcmp0(drv_http_header(reply, "x-amz-checksum-type"), "COMPOSITE") == 0 &&
-            !take_part_count(self, etag))
-            continue;
-        g_autofree guint8 *bytes = g_base64_decode(text, &length);
-        if (length == checksums[i].length) {
-            self->name = checksums[i].name;
-            self->kind = checksums[i].kind;
-            self->expected.length = length;
-            memcpy(self->expected.bytes, bytes, length);
-            return TRUE;
-        }
-    }
-    return FALSE;
-}
+    g_autofree char *hex = drv_bare_etag(drv_http_header(reply, "etag"));
 
-static gboolean parse_md5(const DrvHttpReply *reply, const char *hex, DrvDigestValue *md5)
-{
-    if (g_str_has_prefix(drv_http_header(reply, "x-amz-server-side-encryption") ?: "", "aws:kms") ||
-        drv_http_header(reply, "x-amz-server-side-encryption-customer-algorithm") ||
-        drv_http_header(reply, "x-oss-server-side-encryption") ||
-        !g_str_equal(drv_http_header(reply, "x-oss-object-type") ?: "Normal", "Normal"))
-        return FALSE; /* then it is no MD5 */
+    *checksum = (DrvStoredChecksum){.name = "MD5 (its ETag)", .kind = DRV_DIGEST_MD5, .value.length = 16};
+    if (!provider->has_md5_etag(reply) || !drv_cut_part_count(hex, &checksum->parts))
+        return FALSE;
     if (strlen(hex) != 32 || strspn(hex, "0123456789abcdefABCDEF") != 32)
         return FALSE;
-    md5->length = 16;
     for (gsize i = 0; i < 16; i++)
-        md5->bytes[i] = g_ascii_xdigit_value(hex[2 * i]) * 16 + g_ascii_xdigit_value(hex[2 * i + 1]);
+        checksum->value.bytes[i] = g_ascii_xdigit_value(hex[2 * i]) * 16 + g_ascii_xdigit_value(hex[2 * i + 1]);
     return TRUE;
 }
 
-gboolean drv_s3_etag_md5(const DrvHttpReply *reply, DrvDigestValue *md5)
+DrvIntegrity *drv_integrity_new(const DrvObjectProvider *provider, const DrvHttpReply *reply, guint64 size,
+                                gboolean etag_is_md5)
 {
-    g_autofree char *etag = drv_s3_bare_etag(drv_http_header(reply, "etag"));
+    DrvStoredChecksum stored = {0};
 
-    return parse_md5(reply, etag, md5);
-}
-
-static gboolean take_etag(DrvIntegrity *self, const DrvHttpReply *reply, char *etag)
-{
-    if (!take_part_count(self, etag) || !parse_md5(reply, etag, &self->expected))
-        return FALSE;
-    self->name = "MD5 (its ETag)";
-    self->kind = DRV_DIGEST_MD5;
-    return TRUE;
-}
-
-DrvIntegrity *drv_integrity_new(const DrvHttpReply *reply, guint64 size, gboolean etag_is_md5)
-{
-    g_autoptr(DrvIntegrity) self = g_new0(DrvIntegrity, 1);
-    g_autofree char *etag = drv_s3_bare_etag(drv_http_header(reply, "etag"));
-
-    self->size = size;
-    if (!take_crc64(self, reply) && !take_checksum(self, reply, etag) && !(etag_is_md5 && take_etag(self, reply, etag)))
+    if (!provider->stored_checksum(reply, &stored) && !(etag_is_md5 && drv_etag_checksum(provider, reply, &stored)))
         return NULL;
-    if (self->is_composite || !drv_digest_is_crc(self->kind)) {
+    DrvIntegrity *self = g_new0(DrvIntegrity, 1);
+    self->stored = stored;
+    self->size = size;
+    self->part_count = MAX(stored.parts, 1);
+    if (stored.parts > 0 || !drv_digest_is_crc(stored.kind)) {
         self->parts = g_new0(Part, self->part_count);
         for (guint i = 0; i < self->part_count; i++)
             self->parts[i].end = size;
-    } else if (self->kind != DRV_DIGEST_CRC32C) {
+    } else if (self->stored.kind != DRV_DIGEST_CRC32C) {
         self->ranges = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, g_free);
     }
-    return g_steal_pointer(&self);
+    return self;
 }
 
 void drv_integrity_free(DrvIntegrity *self)
@@ -173,12 +77,6 @@ void drv_integrity_free(DrvIntegrity *self)
     g_free(self->parts);
     g_clear_pointer(&self->ranges, g_hash_table_unref);
     g_free(self);
-}
-
-gboolean drv_integrity_crc32c(const DrvIntegrity *self, guint32 *crc)
-{
-    *crc = drv_load_be32(self->expected.bytes);
-    return !self->parts && !self->ranges;
 }
 
 guint drv_integrity_part_count(const DrvIntegrity *self)
@@ -238,7 +136,7 @@ static gsize feed_part(DrvIntegrity *self, guint64 offset, const guint8 *bytes, 
 
     if (offset == part_start(self, index) || offset != part->fed) {
         g_clear_pointer(&part->digest, drv_digest_free);
-        part->digest = offset == part_start(self, index) ? drv_digest_new(self->kind) : NULL;
+        part->digest = offset == part_start(self, index) ? drv_digest_new(self->stored.kind) : NULL;
         part->value.length = 0;
     }
     part->fed = offset + step;
@@ -255,7 +153,7 @@ void drv_integrity_feed(DrvIntegrity *self, DrvIntegrityCursor *cursor, const gu
 {
     length = MIN(length, self->size - cursor->offset);
     if (self->ranges)
-        cursor->crc = drv_crc_update((DrvCrcKind)self->kind, cursor->crc, bytes, length);
+        cursor->crc = drv_crc_update((DrvCrcKind)self->stored.kind, cursor->crc, bytes, length);
     for (gsize done = 0; self->parts && done < length;)
         done += feed_part(self, cursor->offset + done, bytes + done, length - done);
     cursor->offset += length;
@@ -279,20 +177,20 @@ static DrvDigestValue combine_ranges(const DrvIntegrity *self)
         const Range *range = g_hash_table_lookup(self->ranges, &offset);
         if (!range)
             return (DrvDigestValue){0};
-        crc = drv_crc_combine((DrvCrcKind)self->kind, crc, range->crc, range->end - offset);
+        crc = drv_crc_combine((DrvCrcKind)self->stored.kind, crc, range->crc, range->end - offset);
         offset = range->end;
     }
-    return drv_digest_from_crc((DrvCrcKind)self->kind, crc);
+    return drv_digest_from_crc((DrvCrcKind)self->stored.kind, crc);
 }
 
 static DrvDigestValue combine_parts(const DrvIntegrity *self)
 {
-    g_autoptr(DrvDigest) outer = drv_digest_new(self->kind);
+    g_autoptr(DrvDigest) outer = drv_digest_new(self->stored.kind);
 
     for (guint i = 0; i < self->part_count; i++) {
         DrvDigestValue value =
-            self->parts[i].end == part_start(self, i) ? drv_digest_of(self->kind, "", 0) : self->parts[i].value;
-        if (!self->is_composite || value.length == 0)
+            self->parts[i].end == part_start(self, i) ? drv_digest_of(self->stored.kind, "", 0) : self->parts[i].value;
+        if (self->stored.parts == 0 || value.length == 0)
             return value;
         drv_digest_update(outer, value.bytes, value.length);
     }
@@ -305,11 +203,11 @@ gboolean drv_integrity_check(DrvIntegrity *self, guint32 crc, GError **error)
                            : self->ranges ? combine_ranges(self)
                                           : drv_digest_from_crc(DRV_CRC32C, crc);
 
-    if (drv_digest_equal(&found, &self->expected))
+    if (drv_digest_equal(&found, &self->stored.value))
         return TRUE;
     drv_error_set(error, DRV_ERROR_CHECKSUM, "checksum mismatch: what arrived does not have the object's %s",
-                  self->name);
-    if (self->kind == DRV_DIGEST_MD5)
+                  self->stored.name);
+    if (self->stored.kind == DRV_DIGEST_MD5)
         return drv_hint(error, "the object or the way from it is damaged; if this store's ETags are no MD5s, add -D "
                                "drover.s3.etag.is.md5=false");
     return drv_hint(error, "the object or the way from it is damaged");

@@ -1,67 +1,52 @@
-/* Directories as S3 has them: a prefix that some key starts with. */
-#include "storage/object/private.h"
+/* Directories as object stores have them: a prefix that some key starts with. */
+#include "storage/object/request.h"
 
 #include "base/path.h"
 #include "storage/metadata.h"
-#include "storage/object/metadata.h"
-#include "storage/object/page.h"
 
 #define MAX_EMPTY_PAGES 100000 /* a bucket full of delete markers gives many; a broken store gives them for ever */
 
 typedef struct {
-    DrvS3 *s3;
+    DrvBucket *bucket;
     const char *prefix;
-    const char *page_size;
-    DrvPage page;
+    guint page_size; /* 0: the most */
+    DrvListPage page;
     guint pages, empty_pages;
-    char *landmark; /* a token from before, kept at doubling distances, which a cycle must meet again */
+    char *earlier_token; /* a token from before, kept at doubling distances, which a cycle must meet again */
 } Pager;
+
+void drv_list_page_clear(DrvListPage *self)
+{
+    g_clear_pointer(&self->entries, g_ptr_array_unref);
+    g_clear_pointer(&self->next, g_free);
+}
 
 static void pager_clear(Pager *self)
 {
-    drv_page_clear(&self->page);
-    g_free(self->landmark);
+    drv_list_page_clear(&self->page);
+    g_free(self->earlier_token);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Pager, pager_clear)
 
-static gboolean parse_page(const DrvHttpReply *reply, gpointer data, GError **error)
-{
-    Pager *self = data;
-
-    return drv_page_parse(&self->page, reply->body->str, reply->body->len, self->prefix,
-                          self->s3->client.settings.is_oss, error);
-}
-
 static gboolean next_page(Pager *self, GError **error)
 {
-    g_auto(DrvS3Call) call = drv_s3_call("GET", "");
-    const DrvS3Settings *settings = &self->s3->client.settings;
+    const DrvObjectProvider *provider = self->bucket->provider;
 
     if (!g_utf8_validate(self->prefix, -1, NULL))
-        return drv_fail(error, DRV_ERROR_FAILED, "%s takes only names in UTF-8", drv_s3_service(settings));
-    drv_pairs_add(call.query, "list-type", "2");
-    drv_pairs_add(call.query, "encoding-type", "url");
-    drv_pairs_add(call.query, "delimiter", "/");
-    drv_pairs_add(call.query, "prefix", *self->prefix ? self->prefix : NULL);
-    drv_pairs_add(call.query, "max-keys",
-                  self->page_size
-                      ?: settings->is_oss ? "1000"
-                                          : NULL); /* not its default of 100 */
-    drv_pairs_add(call.query, "continuation-token", self->page.next);
-    call.parse = parse_page;
-    call.data = self;
-    if (!drv_s3_do(&self->s3->client, &call, error)) {
+        return drv_fail(error, DRV_ERROR_FAILED, "%s takes only names in UTF-8", provider->name);
+    if (!provider->api->list(self->bucket, self->prefix, self->page_size, &self->page, error)) {
         if (error && drv_error_is(*error, DRV_ERROR_NOT_FOUND)) /* only an empty listing proves absence */
             drv_error_recode(error, DRV_ERROR_FAILED);
         return FALSE;
     }
     self->empty_pages = self->page.entries->len > 0 ? 0 : self->empty_pages + 1;
-    if (self->empty_pages > MAX_EMPTY_PAGES || (self->page.next && g_strcmp0(self->page.next, self->landmark) == 0))
+    if (self->empty_pages > MAX_EMPTY_PAGES ||
+        (self->page.next && g_strcmp0(self->page.next, self->earlier_token) == 0))
         return drv_fail(error, DRV_ERROR_MALFORMED, "the listing does not advance");
     self->pages++;
     if ((self->pages & (self->pages - 1)) == 0) {
-        g_free(self->landmark);
-        self->landmark = g_strdup(self->page.next);
+        g_free(self->earlier_token);
+        self->earlier_token = g_strdup(self->page.next);
     }
     return TRUE;
 }
@@ -87,11 +72,11 @@ static gboolean visit_key(const DrvEntry *listed, gsize prefix_length, DrvListVi
     return visit(&entry, data, error);
 }
 
-gboolean drv_s3_list(DrvStorage *storage, const char *path, G_GNUC_UNUSED DrvListMode mode, DrvListVisit visit,
-                     gpointer data, GError **error)
+gboolean drv_bucket_list(DrvStorage *storage, const char *path, G_GNUC_UNUSED DrvListMode mode, DrvListVisit visit,
+                         gpointer data, GError **error)
 {
-    g_autofree char *prefix = drv_s3_prefix(path);
-    g_auto(Pager) pager = {.s3 = (DrvS3 *)storage, .prefix = prefix};
+    g_autofree char *prefix = drv_object_prefix(path);
+    g_auto(Pager) pager = {.bucket = (DrvBucket *)storage, .prefix = prefix};
     gboolean exists = !*prefix;
 
     do {
@@ -107,9 +92,9 @@ gboolean drv_s3_list(DrvStorage *storage, const char *path, G_GNUC_UNUSED DrvLis
 }
 
 /* The first entry under `prefix`. NULL without an error: there is none. */
-static DrvEntry *first_entry(DrvS3 *self, const char *prefix, GError **error)
+static DrvEntry *first_entry(DrvBucket *self, const char *prefix, GError **error)
 {
-    g_auto(Pager) pager = {.s3 = self, .prefix = prefix, .page_size = "2"};
+    g_auto(Pager) pager = {.bucket = self, .prefix = prefix, .page_size = 2};
 
     while (next_page(&pager, error)) {
         if (pager.page.entries->len > 0)
@@ -120,10 +105,10 @@ static DrvEntry *first_entry(DrvS3 *self, const char *prefix, GError **error)
     return NULL;
 }
 
-static DrvEntry *stat_object(DrvS3 *self, const char *path, GError **error)
+static DrvEntry *stat_object(DrvBucket *self, const char *path, GError **error)
 {
     DrvEntry entry = {.path = path, .name = drv_path_name(path), .version = ""};
-    g_autoptr(DrvHttpReply) reply = drv_s3_head(self, &entry, 0, error);
+    g_autoptr(DrvHttpReply) reply = drv_bucket_head(self, &entry, 0, error);
 
     if (!reply)
         return NULL;
@@ -132,33 +117,33 @@ static DrvEntry *stat_object(DrvS3 *self, const char *path, GError **error)
         drv_error_set(error, DRV_ERROR_MALFORMED, "the store gave no length for the object");
         return NULL;
     }
-    g_autofree char *etag = drv_s3_bare_etag(drv_http_header(reply, "etag"));
+    g_autofree char *etag = drv_bare_etag(drv_http_header(reply, "etag"));
     gint64 seconds = drv_http_date(reply, "last-modified");
-    g_autofree char *metadata = drv_s3_metadata_of(reply);
+    g_autofree char *metadata = drv_object_metadata_of(self, reply);
     entry.flags = drv_metadata_has_client_key(metadata) ? DRV_HAS_CLIENT_KEY : 0;
     entry.version = etag;
     entry.mtime = CLAMP(seconds, 0, G_MAXUINT32) * DRV_NS_PER_SECOND;
 
     /* A listing may give the time more exactly, and the two must agree for a file to be skipped. */
-    g_autoptr(DrvEntry) listed = first_entry(self, drv_s3_key(path), NULL);
+    g_autoptr(DrvEntry) listed = first_entry(self, drv_object_key(path), NULL);
     if (listed && g_str_equal(listed->path, path) && g_str_equal(listed->version, etag))
         entry.mtime = listed->mtime;
     return drv_entry_copy(&entry);
 }
 
 /* Where a key and a prefix share a name, the prefix wins: some tools mark a directory with such a key. */
-DrvEntry *drv_s3_stat(DrvStorage *storage, const char *path, GError **error)
+DrvEntry *drv_bucket_stat(DrvStorage *storage, const char *path, GError **error)
 {
-    g_autofree char *prefix = drv_s3_prefix(path);
+    g_autofree char *prefix = drv_object_prefix(path);
     g_autoptr(GError) unlisted = NULL;
-    g_autoptr(DrvEntry) child = first_entry((DrvS3 *)storage, prefix, &unlisted);
+    g_autoptr(DrvEntry) child = first_entry((DrvBucket *)storage, prefix, &unlisted);
 
     if (child || (!*prefix && !unlisted))
         return drv_entry_copy(&(DrvEntry){.path = path, .name = drv_path_name(path), .type = DRV_ENTRY_DIRECTORY});
     if (!unlisted)
-        return stat_object((DrvS3 *)storage, path, error);
+        return stat_object((DrvBucket *)storage, path, error);
     DrvEntry *object =
-        *prefix && drv_error_is(unlisted, DRV_ERROR_DENIED) ? stat_object((DrvS3 *)storage, path, NULL) : NULL;
+        *prefix && drv_error_is(unlisted, DRV_ERROR_DENIED) ? stat_object((DrvBucket *)storage, path, NULL) : NULL;
     if (object && object->size > 0) /* the keys may allow reading this object and no listing */
         return object;
     g_free(object);
@@ -166,18 +151,18 @@ DrvEntry *drv_s3_stat(DrvStorage *storage, const char *path, GError **error)
     return NULL;
 }
 
-gboolean drv_s3_is_stale_prefix(DrvStorage *storage, const char *path)
+gboolean drv_bucket_is_stale_prefix(DrvStorage *storage, const char *path)
 {
-    g_autofree char *prefix = drv_s3_prefix(path);
+    g_autofree char *prefix = drv_object_prefix(path);
     g_autoptr(GError) error = NULL;
-    g_autoptr(DrvEntry) child = first_entry((DrvS3 *)storage, prefix, &error);
-    g_auto(Pager) around = {.s3 = (DrvS3 *)storage, .prefix = drv_s3_key(path)};
+    g_autoptr(DrvEntry) child = first_entry((DrvBucket *)storage, prefix, &error);
+    g_auto(Pager) around = {.bucket = (DrvBucket *)storage, .prefix = drv_object_key(path)};
 
     if (child || error || !next_page(&around, NULL))
         return FALSE;
     for (guint i = 0; i < around.page.entries->len; i++) {
         const DrvEntry *listed = around.page.entries->pdata[i];
-        if (g_str_equal(drv_s3_key(listed->path), prefix))
+        if (g_str_equal(drv_object_key(listed->path), prefix))
             return TRUE;
     }
     return FALSE;

@@ -1,6 +1,6 @@
-/* A claim is a create-only object that its holder writes again as a heartbeat. Its age is taken from the store's own
- * clock. The body has three lines: the holder, a nonce, and the lease in seconds. */
-#include "storage/object/private.h"
+/* A lock file is a create-only object that its holder writes again as a heartbeat. Its age is taken from the store's
+ * own clock. The body has three lines: the holder, a nonce, and the lease in seconds. */
+#include "storage/object/request.h"
 
 #include "base/units.h"
 
@@ -8,48 +8,43 @@
 
 typedef struct {
     DrvLockFile base;
-    DrvS3 *s3;
+    DrvBucket *bucket;
     char *path, *body;
-} Claim;
+} LockFile;
 
-static DrvHttpReply *get(DrvS3 *s3, const char *path, GError **error)
+static DrvHttpReply *get(DrvBucket *bucket, const char *path, GError **error)
 {
-    g_auto(DrvS3Call) call = drv_s3_call("GET", drv_s3_key(path));
+    g_auto(DrvObjectCall) call = drv_object_call("GET", drv_object_key(path));
 
     call.is_urgent = TRUE;
-    drv_pairs_add_all(call.headers, s3->client.settings.key_headers);
-    return drv_s3_send(&s3->client, &call, error);
+    drv_pairs_add_all(call.headers, bucket->key_headers);
+    return drv_bucket_send(bucket, &call, error);
 }
 
-static gboolean put(const Claim *self, const char *condition, const char *value, GError **error)
+static gboolean put(const LockFile *self, const char *condition, const char *value, GError **error)
 {
-    g_auto(DrvS3Call) call = drv_s3_call("PUT", drv_s3_key(self->path));
-    g_autoptr(GChecksum) md5 = g_checksum_new(G_CHECKSUM_MD5);
-    guint8 digest[16];
+    g_auto(DrvObjectCall) call = drv_object_call("PUT", drv_object_key(self->path));
 
-    g_checksum_update(md5, (const guchar *)self->body, -1);
-    g_checksum_get_digest(md5, digest, &(gsize){sizeof digest});
-    g_autofree char *encoded = g_base64_encode(digest, sizeof digest);
     call.is_urgent = TRUE;
-    call.body = (DrvHttpBody){.data = self->body, .length = strlen(self->body)};
-    drv_pairs_add(call.headers, "content-md5", encoded);
+    drv_object_call_set_text(&call, self->body);
     drv_pairs_add(call.headers, condition, value);
-    drv_s3_describe(self->s3, &call, &(DrvWriteSpec){0});
-    return drv_s3_do(&self->s3->client, &call, error);
+    drv_object_describe(self->bucket, call.headers, &(DrvWriteSpec){0});
+    return drv_bucket_do(self->bucket, &call, error);
 }
 
 /* The object is read first, because MinIO lets an If-Match create a key that is gone. For the same reason, a renewal
  * that took so long that a successor may have come between the two requests counts as lost. */
-static gboolean claim_renew(DrvLockFile *base, GError **error)
+static gboolean lock_file_renew(DrvLockFile *base, GError **error)
 {
-    const Claim *self = (Claim *)base;
+    const LockFile *self = (LockFile *)base;
     g_autoptr(GError) local = NULL;
-    g_autoptr(DrvHttpReply) reply = get(self->s3, self->path, &local);
+    g_autoptr(DrvHttpReply) reply = get(self->bucket, self->path, &local);
     gint64 seen_at = g_get_monotonic_time();
 
     if (reply && !g_str_equal(reply->body->str, self->body))
         return drv_fail(error, DRV_ERROR_LOCKED, "it was replaced");
-    const char *etag = reply && !self->s3->client.settings.is_oss ? drv_http_header(reply, "etag") : NULL;
+    const char *etag =
+        reply && self->bucket->provider->has_conditional_overwrite ? drv_http_header(reply, "etag") : NULL;
     if (reply && !put(self, "if-match", etag, &local) && drv_error_is(local, DRV_ERROR_UNSUPPORTED)) {
         g_clear_error(&local);
         put(self, NULL, NULL, &local);
@@ -62,59 +57,58 @@ static gboolean claim_renew(DrvLockFile *base, GError **error)
            drv_fail(error, DRV_ERROR_LOCKED, "it could not be renewed in time");
 }
 
-static void claim_free(DrvLockFile *base)
+static void lock_file_free(DrvLockFile *base)
 {
-    Claim *self = (Claim *)base;
+    LockFile *self = (LockFile *)base;
 
     g_free(self->path);
     g_free(self->body);
     g_free(self);
 }
 
-static gboolean put_if_absent(const Claim *self, GError **error)
+static gboolean put_if_absent(const LockFile *self, GError **error)
 {
-    return self->s3->client.settings.is_oss ? put(self, "x-oss-forbid-overwrite", "true", error)
-                                            : put(self, "if-none-match", "*", error);
+    return put(self, self->bucket->provider->create_only[0], self->bucket->provider->create_only[1], error);
 }
 
-static gboolean create(Claim *self, GError **error)
+static gboolean create(LockFile *self, GError **error)
 {
     g_autoptr(GError) local = NULL;
 
     if (put_if_absent(self, &local) || (drv_error_is(local, DRV_ERROR_UNSUPPORTED) && put(self, NULL, NULL, NULL))) {
-        if (!atomic_exchange(&self->s3->tested_create_only, TRUE) && (local || put_if_absent(self, NULL)))
+        if (!atomic_exchange(&self->bucket->tested_create_only, TRUE) && (local || put_if_absent(self, NULL)))
             drv_warn(
                 "%s ignores create-only writes, so a lock there cannot keep out a run that starts at the same moment",
-                self->s3->base.url);
+                self->bucket->base.url);
         return TRUE;
     }
     if (!drv_error_is(local, DRV_ERROR_CHANGED))
         return drv_propagate(error, &local);
-    g_autoptr(DrvHttpReply) reply = get(self->s3, self->path, NULL); /* our own retry can meet our first attempt */
+    g_autoptr(DrvHttpReply) reply = get(self->bucket, self->path, NULL); /* our own retry can meet our first attempt */
     return (reply && g_str_equal(reply->body->str, self->body)) || drv_fail(error, DRV_ERROR_EXISTS, "it exists");
 }
 
-DrvLockFile *drv_s3_claim(DrvStorage *storage, const char *path, const char *holder, GError **error)
+DrvLockFile *drv_bucket_create_lock_file(DrvStorage *storage, const char *path, const char *holder, GError **error)
 {
     DRV_GRACE_SCOPE();
-    Claim *self = g_new(Claim, 1);
-    gint64 lease = ((DrvS3 *)storage)->client.settings.lease;
+    LockFile *self = g_new(LockFile, 1);
+    gint64 lease = ((DrvBucket *)storage)->lease;
     g_autofree char *nonce = g_uuid_string_random();
 
     lease = CLAMP(lease / DRV_SECOND, 2, MAX_LEASE);
-    *self = (Claim){{lease * DRV_SECOND, claim_renew, claim_free},
-                    (DrvS3 *)storage,
-                    g_strdup(path),
-                    g_strdup_printf("%s\n%s\n%d\n", holder, nonce, (int)lease)};
+    *self = (LockFile){{lease * DRV_SECOND, lock_file_renew, lock_file_free},
+                       (DrvBucket *)storage,
+                       g_strdup(path),
+                       g_strdup_printf("%s\n%s\n%d\n", holder, nonce, (int)lease)};
     if (create(self, error))
         return &self->base;
-    claim_free(&self->base);
+    lock_file_free(&self->base);
     return NULL;
 }
 
-gboolean drv_s3_probe(DrvStorage *storage, const char *path, DrvLockFileState *state, GError **error)
+gboolean drv_bucket_read_lock_file(DrvStorage *storage, const char *path, DrvLockFileState *state, GError **error)
 {
-    g_autoptr(DrvHttpReply) reply = get((DrvS3 *)storage, path, error);
+    g_autoptr(DrvHttpReply) reply = get((DrvBucket *)storage, path, error);
 
     if (!reply)
         return FALSE;

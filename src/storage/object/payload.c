@@ -3,7 +3,6 @@
 #include "base/bytes.h"
 #include "base/file.h"
 #include "base/units.h"
-#include "checksum/digest.h"
 #include "storage/object/integrity.h"
 
 #include <errno.h>
@@ -56,31 +55,34 @@ static gboolean digest_bytes(const DrvPayload *self, DrvDigestKind kind, DrvDige
            drv_fail(error, DRV_ERROR_CHECKSUM, "checksum mismatch: a part changed while it was held");
 }
 
-gboolean drv_payload_sum(DrvPayload *self, GError **error)
+gboolean drv_payload_sum(DrvPayload *self, DrvCrcKind kind, GError **error)
 {
     DrvDigestValue value;
 
-    if (!digest_bytes(self, DRV_DIGEST_CRC64XZ, &value, error))
+    self->store_crc = self->crc;
+    if (kind == DRV_CRC32C)
+        return TRUE;
+    if (!digest_bytes(self, (DrvDigestKind)kind, &value, error))
         return FALSE;
-    self->crc64 = (guint64)drv_load_be32(value.bytes) << 32 | drv_load_be32(value.bytes + 4);
+    self->store_crc = (guint64)drv_load_be32(value.bytes) << 32 | drv_load_be32(value.bytes + 4);
     return TRUE;
 }
 
-gboolean drv_s3_rejects_crcs(DrvS3 *s3, const DrvS3Call *call, const GError *error)
+gboolean drv_bucket_rejects_crcs(DrvBucket *bucket, const DrvObjectCall *call, const GError *error)
 {
-    gboolean is_about_headers =
-        call->status == 501 || g_str_equal(call->code, "InvalidArgument") || g_str_equal(call->code, "InvalidRequest");
+    gboolean is_about_headers = call->status == 501 || g_str_equal(call->fault.code, "InvalidArgument") ||
+                                g_str_equal(call->fault.code, "InvalidRequest");
 
-    if (!is_about_headers || !strstr(error->message, "x-amz-checksum"))
+    if (!is_about_headers || !strstr(error->message, "-checksum"))
         return FALSE;
-    s3->rejects_crcs = s3->ignores_crcs = TRUE;
+    bucket->rejects_crcs = bucket->ignores_crcs = TRUE;
     return TRUE;
 }
 
 /* One PUT, through all its attempts. */
 typedef struct {
     const DrvPayload *payload;
-    DrvS3 *s3;
+    DrvBucket *bucket;
     DrvDigestValue md5;   /* empty until it is needed */
     gboolean is_verified; /* the latest reply shows that the store has these bytes */
     gboolean is_damaged;  /* or that it has others */
@@ -91,25 +93,18 @@ static gboolean need_md5(Put *self, GError **error)
     return self->md5.length > 0 || digest_bytes(self->payload, DRV_DIGEST_MD5, &self->md5, error);
 }
 
-/* The reply to a part need not repeat how the object is encrypted. */
-static gboolean asks_for_opaque_etags(const DrvS3Settings *settings)
-{
-    const GPtrArray *headers = settings->create_headers;
-
-    if (!settings->etag_is_md5)
-        return TRUE;
-    return headers->len > 0 && (settings->is_oss || headers->len > 2 || !g_str_equal(headers->pdata[1], "AES256"));
-}
-
 static gboolean compare_etag(Put *self, const DrvHttpReply *reply, GError **error)
 {
-    DrvDigestValue found;
+    const DrvBucket *bucket = self->bucket;
+    DrvStoredChecksum found;
 
-    if (asks_for_opaque_etags(&self->s3->client.settings) || !drv_s3_etag_md5(reply, &found))
+    /* The reply to a part need not repeat how the object is encrypted. */
+    if (!bucket->etag_is_md5 || bucket->has_opaque_etags || !drv_etag_checksum(bucket->provider, reply, &found) ||
+        found.parts > 0)
         return TRUE;
     if (!need_md5(self, error))
         return FALSE;
-    self->is_verified = drv_digest_equal(&found, &self->md5);
+    self->is_verified = drv_digest_equal(&found.value, &self->md5);
     self->is_damaged = !self->is_verified;
     if (self->is_verified)
         return TRUE;
@@ -122,95 +117,87 @@ static gboolean compare_etag(Put *self, const DrvHttpReply *reply, GError **erro
 static gboolean check_reply(const DrvHttpReply *reply, gpointer data, GError **error)
 {
     Put *self = data;
-    guint64 crc64 = 0;
-    guint32 crc = 0;
+    guint64 crc = 0;
 
     self->is_verified = self->is_damaged = FALSE;
-    if (self->s3->client.settings.is_oss && drv_oss_crc64(reply, &crc64)) {
-        self->is_verified = crc64 == self->payload->crc64;
-    } else if (drv_s3_decode_crc(drv_http_header(reply, DRV_S3_CRC_HEADER), &crc)) {
-        self->is_verified = crc == self->payload->crc;
-    } else {
-        self->s3->ignores_crcs = TRUE;
+    if (!self->bucket->provider->reply_crc(reply, &crc)) {
+        self->bucket->ignores_crcs = TRUE;
         return compare_etag(self, reply, error);
     }
+    self->is_verified = crc == self->payload->store_crc;
     self->is_damaged = !self->is_verified;
     return self->is_verified ||
            drv_fail(error, DRV_ERROR_CHECKSUM, "checksum mismatch: the store has received bytes with another %s",
-                    self->s3->client.settings.is_oss ? "CRC-64" : "CRC32C");
+                    self->bucket->provider->crc_name);
 }
 
-static DrvHttpReply *send_with(DrvS3 *s3, DrvS3Call *call, const DrvDigestValue *md5, const char *crc, GError **error)
+static DrvHttpReply *send_with(DrvBucket *bucket, DrvObjectCall *call, const DrvDigestValue *md5, const guint64 *crc,
+                               GError **error)
 {
     g_autofree char *encoded = md5 ? g_base64_encode(md5->bytes, md5->length) : NULL;
     guint own_headers = call->headers->len;
 
     drv_pairs_add(call->headers, "content-md5", encoded);
-    drv_pairs_add(call->headers, DRV_S3_CRC_HEADER, crc);
-    DrvHttpReply *reply = drv_s3_send(&s3->client, call, error);
+    if (crc && bucket->provider->add_crc)
+        bucket->provider->add_crc(call->headers, *crc);
+    DrvHttpReply *reply = drv_bucket_send(bucket, call, error);
     g_ptr_array_set_size(call->headers, (int)own_headers);
     return reply;
 }
 
-static gboolean is_bad_digest(const DrvS3Call *call)
-{
-    return call->status == 400 && strstr(call->code, "Digest");
-}
-
 /* Where replies prove nothing, the same bytes go once with a wrong MD5. A store that takes them checks nothing. */
-static gboolean test_md5(Put *self, DrvS3Call *call, DrvHttpReply **reply, GError **error)
+static gboolean test_md5(Put *self, DrvObjectCall *call, DrvHttpReply **reply, GError **error)
 {
     DrvDigestValue wrong = self->md5;
     g_autoptr(GError) local = NULL;
 
     wrong.bytes[0] ^= 1;
     call->expects_bad_digest = TRUE;
-    DrvHttpReply *accepted = send_with(self->s3, call, &wrong, NULL, &local);
+    DrvHttpReply *accepted = send_with(self->bucket, call, &wrong, NULL, &local);
     call->expects_bad_digest = FALSE;
-    if (!accepted && !is_bad_digest(call))
+    if (!accepted && call->fault.kind != DRV_FAULT_BAD_DIGEST)
         return drv_propagate(error, &local);
     if (accepted) {
         drv_http_reply_free(*reply);
         *reply = accepted;
-        if (!atomic_exchange(&self->s3->ignores_md5, TRUE))
+        if (!atomic_exchange(&self->bucket->ignores_md5, TRUE))
             drv_warn("%s neither checks nor returns a checksum, so what is written there is unverified",
-                     self->s3->base.url);
+                     self->bucket->base.url);
     }
-    self->s3->tested_md5 = TRUE;
+    self->bucket->tested_md5 = TRUE;
     return TRUE;
 }
 
-static DrvHttpReply *put(Put *self, DrvS3Call *call, gboolean with_crc, GError **error)
+static DrvHttpReply *put(Put *self, DrvObjectCall *call, gboolean with_crc, GError **error)
 {
-    DrvS3 *s3 = self->s3;
-    g_autofree char *crc = drv_s3_encode_crc(self->payload->crc);
+    DrvBucket *bucket = self->bucket;
 
     for (;;) {
-        gboolean sends_crc = with_crc && !s3->rejects_crcs, sends_md5 = !sends_crc || s3->ignores_crcs;
+        gboolean sends_crc = with_crc && !bucket->rejects_crcs, sends_md5 = !sends_crc || bucket->ignores_crcs;
         g_autoptr(GError) local = NULL;
         if (sends_md5 && !need_md5(self, error))
             return NULL;
-        g_autoptr(DrvHttpReply) reply =
-            send_with(s3, call, sends_md5 ? &self->md5 : NULL, sends_crc ? crc : NULL, &local);
-        if (!reply && !(sends_crc && drv_s3_rejects_crcs(s3, call, local))) {
+        g_autoptr(DrvHttpReply) reply = send_with(bucket, call, sends_md5 ? &self->md5 : NULL,
+                                                  sends_crc ? &self->payload->store_crc : NULL, &local);
+        if (!reply && !(sends_crc && drv_bucket_rejects_crcs(bucket, call, local))) {
             g_propagate_error(error, g_steal_pointer(&local));
             return NULL;
         }
         if (reply && self->is_verified)
             return g_steal_pointer(&reply);
         if (reply && sends_md5)
-            return s3->tested_md5 || test_md5(self, call, &reply, error) ? g_steal_pointer(&reply) : NULL;
+            return bucket->tested_md5 || test_md5(self, call, &reply, error) ? g_steal_pointer(&reply) : NULL;
     }
 }
 
-DrvHttpReply *drv_payload_put(const DrvPayload *self, DrvS3 *s3, DrvS3Call *call, gboolean with_crc,
+DrvHttpReply *drv_payload_put(const DrvPayload *self, DrvBucket *bucket, DrvObjectCall *call, gboolean with_crc,
                               gboolean *is_damaged, GError **error)
 {
-    Put attempts = {.payload = self, .s3 = s3};
+    Put attempts = {.payload = self, .bucket = bucket};
 
-    call->body = (DrvHttpBody){self->buffer        ? self->buffer->data
-                               : self->length == 0 ? (const guint8 *)""
-                                                   : NULL,
+    call->body = (DrvHttpBody){self->buffer   ? (const void *)self->buffer->data
+                               : self->length ? NULL
+                                              : "",
                                self->spill, self->length};
     call->parse = check_reply;
     call->data = &attempts;

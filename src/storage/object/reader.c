@@ -1,16 +1,14 @@
-#include "storage/object/private.h"
+#include "storage/object/request.h"
 
 #include "base/units.h"
 #include "storage/object/integrity.h"
-#include "storage/object/metadata.h"
-#include "storage/object/page.h"
 
 /* Up to this size an object is fetched whole, and its checksum comes with it: one request, not two. */
 #define SMALL (5 * DRV_MIB)
 
 typedef struct {
     DrvReader base;
-    DrvS3 *s3;
+    DrvBucket *bucket;
 
     DrvMutex mutex;
     atomic_bool is_described;
@@ -29,9 +27,9 @@ typedef struct {
 static gboolean part_length(Reader *self, guint number, guint64 *length, GError **error)
 {
     g_autoptr(GError) local = NULL;
-    g_autoptr(DrvHttpReply) reply = drv_s3_head(self->s3, self->base.entry, number, &local);
+    g_autoptr(DrvHttpReply) reply = drv_bucket_head(self->bucket, self->base.entry, number, &local);
 
-    *length = reply ? g_ascii_strtoull(drv_http_header(reply, "content-length") ?: "", NULL, 10) : 0;
+    *length = reply ? drv_reply_length(reply) : 0;
     return reply || drv_error_is(local, DRV_ERROR_FAILED) || drv_error_is(local, DRV_ERROR_UNSUPPORTED) ||
            drv_propagate(error, &local);
 }
@@ -46,7 +44,7 @@ static gboolean learn_parts(Reader *self, GError **error)
 
     if (!part_length(self, 1, &lengths[0], error))
         return FALSE;
-    gboolean are_even = !self->s3->has_uneven_parts && lengths[0] > 0 && drv_divide_up(size, lengths[0]) == count;
+    gboolean are_even = !self->bucket->has_uneven_parts && lengths[0] > 0 && drv_divide_up(size, lengths[0]) == count;
     for (guint i = 1; i < count && lengths[i - 1] > 0; i++) {
         if (are_even)
             lengths[i] = MIN(lengths[0], size - i * lengths[0]);
@@ -58,18 +56,24 @@ static gboolean learn_parts(Reader *self, GError **error)
     return TRUE;
 }
 
+static void take_headers(Reader *self, const DrvHttpReply *reply)
+{
+    g_free(self->base.metadata);
+    self->base.metadata = drv_object_metadata_of(self->bucket, reply);
+    g_clear_pointer(&self->integrity, drv_integrity_free);
+    self->integrity =
+        drv_integrity_new(self->bucket->provider, reply, self->base.entry->size, self->bucket->etag_is_md5);
+}
+
 static gboolean describe(Reader *self, GError **error)
 {
     DRV_GUARD(&self->mutex);
     if (self->is_described)
         return TRUE;
-    g_autoptr(DrvHttpReply) reply = drv_s3_head(self->s3, self->base.entry, 0, error);
+    g_autoptr(DrvHttpReply) reply = drv_bucket_head(self->bucket, self->base.entry, 0, error);
     if (!reply)
         return FALSE;
-    g_clear_pointer(&self->integrity, drv_integrity_free);
-    g_free(self->base.metadata);
-    self->base.metadata = drv_s3_metadata_of(reply);
-    self->integrity = drv_integrity_new(reply, self->base.entry->size, self->s3->client.settings.etag_is_md5);
+    take_headers(self, reply);
     self->is_described = !self->integrity || drv_integrity_part_count(self->integrity) == 1 || learn_parts(self, error);
     return self->is_described;
 }
@@ -79,9 +83,7 @@ static void describe_from_get(Reader *self, const DrvHttpReply *reply)
     DRV_GUARD(&self->mutex);
     if (self->is_described)
         return;
-    g_free(self->base.metadata);
-    self->base.metadata = drv_s3_metadata_of(reply);
-    self->integrity = drv_integrity_new(reply, self->base.entry->size, self->s3->client.settings.etag_is_md5);
+    take_headers(self, reply);
     if (self->integrity && drv_integrity_part_count(self->integrity) > 1)
         g_clear_pointer(&self->integrity, drv_integrity_free);
     self->is_described = TRUE;
@@ -91,7 +93,7 @@ static void describe_from_get(Reader *self, const DrvHttpReply *reply)
 static gboolean check_reply(Download *self, const DrvHttpReply *reply, GError **error)
 {
     const DrvEntry *entry = self->reader->base.entry;
-    g_autofree char *etag = drv_s3_bare_etag(drv_http_header(reply, "etag"));
+    g_autofree char *etag = drv_bare_etag(drv_http_header(reply, "etag"));
 
     if (*etag && *entry->version && !g_str_equal(etag, entry->version))
         return drv_reader_fail_changed(FALSE, error);
@@ -133,8 +135,7 @@ static gboolean check_end(G_GNUC_UNUSED const DrvHttpReply *reply, gpointer data
     return self->offset == self->end || drv_fail(error, DRV_ERROR_TRANSIENT, "the download ended early");
 }
 
-/* Asks for what has yet to arrive. */
-static gboolean aim(DrvS3Call *call)
+static gboolean ask_for_rest(DrvObjectCall *call)
 {
     Download *self = call->data;
     gboolean advanced = self->offset > self->asked_from;
@@ -145,32 +146,47 @@ static gboolean aim(DrvS3Call *call)
     self->is_whole = !self->reader->is_described;
     self->is_checked = FALSE;
     g_ptr_array_set_size(call->headers, 0);
-    drv_pairs_add(call->headers, self->is_whole ? "x-amz-checksum-mode" : "range", self->is_whole ? "ENABLED" : range);
-    drv_pairs_add_all(call->headers, self->reader->s3->client.settings.key_headers);
-    if (!self->is_whole && self->reader->s3->client.settings.is_oss) /* or a bad range gives the whole object */
-        drv_pairs_add(call->headers, "x-oss-range-behavior", "standard");
-    drv_s3_pin(call, "if-match", self->reader->base.entry);
+    const DrvBucket *bucket = self->reader->bucket;
+    const char *const *mode = self->is_whole ? bucket->provider->ask_for_checksum : bucket->provider->insist_on_range;
+    drv_pairs_add(call->headers, mode[0], mode[1]);
+    drv_pairs_add(call->headers, "range", self->is_whole ? NULL : range);
+    drv_pairs_add_all(call->headers, bucket->key_headers);
+    drv_object_call_pin(call, "if-match", self->reader->base.entry);
     call->expected = self->end - self->offset;
     return advanced;
+}
+
+/* Archived objects answer HEAD, but not GET. Restoring one costs money, so it is only asked for on request. */
+static gboolean fail_archived(DrvBucket *bucket, const char *path, const DrvFault *fault, GError **error)
+{
+    if (bucket->restore_days == 0) {
+        drv_error_set(error, DRV_ERROR_FAILED, "it is archived (%s)", fault->code);
+        return drv_hint(error, "restore it first: `drover copy --thaw` asks for that, and so does -D drover.thaw=true");
+    }
+    if (!bucket->provider->api->restore(bucket, path, error))
+        return drv_prefix(error, "it is archived, and the store will not restore it: ");
+    drv_error_set(error, DRV_ERROR_FAILED, "it is archived, and is now being restored");
+    return drv_hint(error, "run the same command again when that is done, which takes from a minute to two days");
 }
 
 static gboolean reader_read(DrvReader *base, guint64 offset, guint64 length, DrvSink *sink, GError **error)
 {
     Reader *self = (Reader *)base;
     Download download = {self, sink, {offset, offset, 0}, offset, offset + length, offset, FALSE, FALSE};
-    g_auto(DrvS3Call) call = drv_s3_call("GET", drv_s3_key(base->entry->path));
+    g_auto(DrvObjectCall) call = drv_object_call("GET", drv_object_key(base->entry->path));
     g_autoptr(GError) local = NULL;
 
     if (length < base->entry->size && !describe(self, error))
         return FALSE;
     call.receive = receive;
     call.parse = check_end;
-    call.resume = aim;
+    call.resume = ask_for_rest;
     call.data = &download;
-    aim(&call);
-    if (!drv_s3_do(&self->s3->client, &call, &local))
-        return g_str_equal(call.code, "InvalidObjectState") ? drv_s3_fail_frozen(self->s3, base->entry->path, error)
-                                                            : drv_s3_fail_pinned(&call, &local, error);
+    ask_for_rest(&call);
+    if (!drv_bucket_do(self->bucket, &call, &local))
+        return call.fault.kind == DRV_FAULT_ARCHIVED
+                   ? fail_archived(self->bucket, base->entry->path, &call.fault, error)
+                   : drv_object_call_fail_pinned(&call, &local, error);
     if (self->integrity)
         drv_integrity_end_range(self->integrity, &download.cursor);
     return TRUE;
@@ -180,7 +196,8 @@ static gboolean reader_read(DrvReader *base, guint64 offset, guint64 length, Drv
 static gboolean reader_finish(DrvReader *base, guint32 crc, GError **error)
 {
     Reader *self = (Reader *)base;
-    g_autoptr(DrvHttpReply) unchanged = base->entry->size > SMALL ? drv_s3_head(self->s3, base->entry, 0, error) : NULL;
+    g_autoptr(DrvHttpReply) unchanged =
+        base->entry->size > SMALL ? drv_bucket_head(self->bucket, base->entry, 0, error) : NULL;
 
     if ((base->entry->size > SMALL && !unchanged) || !describe(self, error))
         return FALSE;
@@ -188,7 +205,7 @@ static gboolean reader_finish(DrvReader *base, guint32 crc, GError **error)
     if (!self->integrity || drv_integrity_check(self->integrity, crc, error))
         return TRUE;
     if (drv_integrity_part_count(self->integrity) > 2)
-        self->s3->has_uneven_parts = TRUE;
+        self->bucket->has_uneven_parts = TRUE;
     return FALSE;
 }
 
@@ -201,7 +218,7 @@ static void reader_free(DrvReader *base)
 
 static const DrvReaderOps reader_ops = {reader_read, reader_finish, reader_free};
 
-DrvReader *drv_s3_open(DrvStorage *storage, const DrvEntry *entry, GError **error)
+DrvReader *drv_bucket_open(DrvStorage *storage, const DrvEntry *entry, GError **error)
 {
     Reader *self = g_new0(Reader, 1);
     g_autoptr(DrvReader) base = &self->base;
@@ -209,7 +226,7 @@ DrvReader *drv_s3_open(DrvStorage *storage, const DrvEntry *entry, GError **erro
     base->ops = &reader_ops;
     base->entry = drv_entry_copy(entry);
     base->overhead = MIN(entry->size, DRV_HTTP_OVERHEAD);
-    self->s3 = (DrvS3 *)storage;
+    self->bucket = (DrvBucket *)storage;
     if (entry->size <= SMALL && !strchr(entry->version, '-')) {
         base->order = DRV_READ_ALIGNED;
         base->alignment = entry->size;

@@ -1,14 +1,24 @@
 /* A file of one part is held until publish, and is then a single PUT. Any other is a multipart upload. */
-#include "storage/object/oss_writer.h"
+#include "storage/object/payload.h"
 
+#include "base/context.h"
 #include "base/units.h"
 
 #define MIN_PART (5 * DRV_MIB)
 #define MAX_PART (5 * DRV_GIB)
-#define MAX_PARTS 10000
 #define SPILL_BUFFER (4 * DRV_MIB)
+#define PREPARED_PREFIX (1 + 8 + 16) /* see DRV_UPLOAD_PREPARED */
 
-typedef DrvObjectWriter Writer;
+typedef struct {
+    DrvWriter base;
+    const DrvObjectProvider *provider;
+    DrvUpload upload; /* without an id for a single PUT */
+    GArray *sent;     /* a DrvUploadRow for each part, whose id is set once the store has it */
+    DrvPayload single;
+    gboolean is_published; /* by the dead run that prepared it */
+} Writer;
+
+#define SENT(self, index) (&g_array_index((self)->sent, DrvUploadRow, index))
 
 typedef struct {
     DrvPart base;
@@ -28,16 +38,45 @@ static gboolean write_part(DrvPart *part, DrvBuffer *buffer, GError **error)
     return drv_payload_add(&((Part *)part)->payload, buffer, buffer->length == part->length, error);
 }
 
-static gboolean is_oss(const Writer *self)
+static DrvUpload upload_of(DrvBucket *bucket, const char *path, const char *token)
 {
-    return self->upload.s3->client.settings.is_oss;
+    if (!token || !*token)
+        return (DrvUpload){.bucket = bucket, .path = path};
+    if (*token == DRV_UPLOAD_PREPARED && strlen(token) > PREPARED_PREFIX)
+        return (DrvUpload){bucket, path, DRV_UPLOAD_PREPARED, token + PREPARED_PREFIX};
+    return (DrvUpload){bucket, path, *token == DRV_UPLOAD_PREPARED ? DRV_UPLOAD_CRC64 : (DrvUploadKind)*token,
+                       token + 1};
+}
+
+/* The CRC32C, or the CRC-64, in a prepared token. */
+static guint64 prepared_crc(const Writer *self, DrvCrcKind kind)
+{
+    const char *token = self->base.handle.token;
+    g_autofree char *digits = kind == DRV_CRC32C ? g_strndup(token + 1, 8) : g_strndup(token + 9, 16);
+
+    return g_ascii_strtoull(digits, NULL, 16);
 }
 
 static gboolean keep_etag(Writer *self, guint index, char *etag)
 {
-    g_free(self->etags[index]);
-    self->etags[index] = etag;
+    g_free(SENT(self, index)->id);
+    SENT(self, index)->id = etag;
     return etag != NULL;
+}
+
+static gboolean put_part(Writer *self, guint index, DrvPayload *payload, GError **error)
+{
+    DrvUploadRow *sent = SENT(self, index);
+    g_auto(DrvObjectCall) call = self->provider->api->part_call(&self->upload, index);
+
+    if (sent->id && sent->has_crc && sent->crc == payload->store_crc)
+        return TRUE; /* a dead run has sent just these bytes */
+    keep_etag(self, index, NULL);
+    sent->crc = payload->store_crc;
+    g_autoptr(DrvHttpReply) reply =
+        drv_payload_put(payload, self->upload.bucket, &call, self->upload.kind != DRV_UPLOAD_MD5, NULL, error);
+    return reply && (keep_etag(self, index, g_strdup(drv_http_header(reply, "etag"))) ||
+                     drv_fail(error, DRV_ERROR_MALFORMED, "the store gave the part no ETag"));
 }
 
 static gboolean close_part(DrvPart *part, guint32 crc, GError **error)
@@ -46,10 +85,10 @@ static gboolean close_part(DrvPart *part, guint32 crc, GError **error)
     DrvPayload *payload = &((Part *)part)->payload;
 
     payload->crc = crc;
-    if (self->upload.token && is_oss(self))
-        return drv_oss_put_part(self, part->index, payload, error);
-    if (self->upload.token)
-        return keep_etag(self, part->index, drv_upload_put(&self->upload, part->index, payload, error));
+    if (!drv_payload_sum(payload, self->provider->crc_kind, error))
+        return FALSE;
+    if (self->upload.id)
+        return put_part(self, part->index, payload, error);
     drv_payload_clear(&self->single);
     self->single = *payload;
     *payload = DRV_PAYLOAD_INIT;
@@ -66,80 +105,145 @@ static gboolean copy_part(DrvWriter *base, guint index, DrvStorage *from, const 
                           GError **error)
 {
     Writer *self = (Writer *)base;
+    guint64 first = index * base->handle.part_size, last = first + drv_writer_part_length(base, index) - 1;
+    g_autofree char *range = g_strdup_printf("bytes=%" G_GUINT64_FORMAT "-%" G_GUINT64_FORMAT, first, last);
 
-    if (!self->upload.token || is_oss(self))
+    if (self->upload.kind != DRV_UPLOAD_WHOLE_CRC && self->upload.kind != DRV_UPLOAD_PART_CRCS)
         return drv_fail(error, DRV_ERROR_UNSUPPORTED, "only parts with a CRC32C can be copied by the store");
-    return keep_etag(self, index,
-                     drv_upload_copy(&self->upload, index, (DrvS3 *)from, source, index * base->handle.part_size,
-                                     drv_writer_part_length(base, index), crc, error));
+    SENT(self, index)->has_crc = FALSE;
+    return keep_etag(
+        self, index,
+        self->provider->api->copy_part(&self->upload, index, (DrvBucket *)from, source, range, crc, error));
 }
 
-/* The part's CRC-64 in hexadecimal, which only OSS has, and its ETag. */
+/* The store's CRC of the part in hexadecimal, and its ETag. */
 static char *part_token(DrvWriter *base, guint index)
 {
-    const Writer *self = (Writer *)base;
+    const DrvUploadRow *sent = SENT((Writer *)base, index);
 
-    return g_strdup_printf("%" G_GINT64_MODIFIER "x %s", self->crc64s[index], self->etags[index]);
+    return g_strdup_printf("%" G_GINT64_MODIFIER "x %s", sent->crc, sent->id);
 }
 
-static gboolean adopt(DrvWriter *base, guint index, const char *token)
+static gboolean add_shared_part(DrvWriter *base, guint index, const char *token)
 {
-    Writer *self = (Writer *)base;
     char *end = NULL;
 
-    self->crc64s[index] = g_ascii_strtoull(token, &end, 16);
-    return keep_etag(self, index, *end == ' ' ? g_strdup(end + 1) : NULL);
+    SENT((Writer *)base, index)->crc = g_ascii_strtoull(token, &end, 16);
+    return keep_etag((Writer *)base, index, *end == ' ' ? g_strdup(end + 1) : NULL);
 }
 
-/* The store has checked each part, and checks the whole as it publishes. */
+static guint64 whole_store_crc(const Writer *self)
+{
+    guint64 crc = 0;
+
+    for (guint i = 0; i < self->base.part_count; i++)
+        crc =
+            drv_crc_combine(self->provider->crc_kind, crc, SENT(self, i)->crc, drv_writer_part_length(&self->base, i));
+    return crc;
+}
+
+/* A store with CRC32Cs has checked each part, and checks the whole as it publishes. For any other, the CRCs of the
+ * whole go into the token, so that another process can publish the upload and check the result. */
 static gboolean writer_prepare(DrvWriter *base, GError **error)
 {
-    return !is_oss((Writer *)base) || drv_oss_prepare((Writer *)base, error);
+    Writer *self = (Writer *)base;
+
+    if (self->provider->crc_kind == DRV_CRC32C)
+        return TRUE;
+    if (base->spec.has_crc && base->spec.crc != base->crc)
+        return drv_fail(error, DRV_ERROR_CHECKSUM, "checksum mismatch: the source had the CRC32C %08x, and gave %08x",
+                        base->spec.crc, base->crc);
+    if (!self->upload.id || self->is_published)
+        return TRUE;
+    char *token = g_strdup_printf("%c%08x%016" G_GINT64_MODIFIER "x%s", DRV_UPLOAD_PREPARED, base->crc,
+                                         whole_store_crc(self), self->upload.id);
+    g_free(base->handle.token);
+    base->handle.token = token;
+    self->upload = upload_of(self->upload.bucket, base->spec.path, token);
+    return TRUE;
 }
 
-/* OSS answers with its CRC when the object is visible already, so there the MD5 must keep damage out. */
+/* A CRC that comes only with the reply comes when the object is visible, so then the MD5 must keep damage out. */
 static gboolean put_single(Writer *self, GError **error)
 {
+    DrvBucket *bucket = self->upload.bucket;
     DrvWriteSpec spec = self->base.spec;
-    g_auto(DrvS3Call) call = drv_s3_call("PUT", drv_s3_key(spec.path));
+    g_auto(DrvObjectCall) call = drv_object_call("PUT", drv_object_key(spec.path));
     gboolean is_damaged = FALSE;
 
     spec.has_crc = TRUE;
     spec.crc = self->base.crc;
-    drv_s3_describe(self->upload.s3, &call, &spec);
-    if (is_oss(self) && !drv_payload_sum(&self->single, error))
-        return FALSE;
+    drv_object_describe(bucket, call.headers, &spec);
     g_autoptr(DrvHttpReply) reply =
-        drv_payload_put(&self->single, self->upload.s3, &call, !is_oss(self), &is_damaged, error);
+        drv_payload_put(&self->single, bucket, &call, self->provider->add_crc != NULL, &is_damaged, error);
     if (!reply && is_damaged)
-        drv_s3_withdraw(self->upload.s3, spec.path, NULL);
+        drv_bucket_withdraw(bucket, spec.path, NULL);
     return reply != NULL;
+}
+
+/* The ETag that these parts give, where theirs are MD5s. */
+static char *etag_of_parts(const Writer *self)
+{
+    g_autoptr(GChecksum) md5 = g_checksum_new(G_CHECKSUM_MD5);
+
+    for (guint i = 0; i < self->base.part_count; i++) {
+        g_autofree char *etag = drv_bare_etag(SENT(self, i)->id);
+        for (const char *hex = etag; hex[0] && hex[1]; hex += 2)
+            g_checksum_update(md5, &(guchar){g_ascii_xdigit_value(hex[0]) * 16 + g_ascii_xdigit_value(hex[1])}, 1);
+    }
+    return g_strdup_printf("%s-%u", g_checksum_get_string(md5), self->base.part_count);
+}
+
+static gboolean is_published(const Writer *self)
+{
+    g_autoptr(DrvHttpReply) reply =
+        drv_bucket_head(self->upload.bucket, &(DrvEntry){.path = self->upload.path, .version = ""}, 0, NULL);
+    guint64 crc = 0;
+
+    if (!reply || drv_reply_length(reply) != self->base.spec.size)
+        return FALSE;
+    gboolean has_crc = self->provider->reply_crc(reply, &crc);
+    if (self->upload.kind == DRV_UPLOAD_PREPARED)
+        return has_crc && crc == prepared_crc(self, self->provider->crc_kind);
+    if (self->upload.kind == DRV_UPLOAD_WHOLE_CRC && has_crc)
+        return crc == self->base.crc;
+    g_autofree char *expected = etag_of_parts(self), *found = drv_bare_etag(drv_http_header(reply, "etag"));
+    return g_str_equal(expected, found);
 }
 
 static gboolean writer_publish(DrvWriter *base, GError **error)
 {
     Writer *self = (Writer *)base;
+    g_autoptr(GError) local = NULL;
+    guint64 crc = 0;
 
-    if (!self->upload.token)
+    if (!self->upload.id)
         return put_single(self, error);
-    return is_oss(self) ? drv_oss_complete(self, error) : drv_upload_complete(&self->upload, base, self->etags, error);
+    if (self->is_published)
+        return TRUE;
+    g_autoptr(DrvHttpReply) reply = self->provider->api->complete(&self->upload, base, SENT(self, 0), &local);
+    if (!reply) /* the upload is gone once it is complete, so this is also what a lost reply looks like */
+        return (drv_error_is(local, DRV_ERROR_NOT_FOUND) && is_published(self)) || drv_propagate(error, &local);
+    if (self->upload.kind != DRV_UPLOAD_PREPARED || !self->provider->reply_crc(reply, &crc) ||
+        crc == whole_store_crc(self))
+        return TRUE;
+    return drv_bucket_withdraw(self->upload.bucket, self->upload.path, error) &&
+           drv_fail(error, DRV_ERROR_CHECKSUM, "checksum mismatch: the store joined the parts to another %s",
+                    self->provider->crc_name);
 }
 
 static gboolean writer_abort(DrvWriter *base, GError **error)
 {
     const Writer *self = (Writer *)base;
 
-    return !self->upload.token || drv_upload_abort(&self->upload, error);
+    return !self->upload.id || drv_upload_abort(&self->upload, error);
 }
 
 static void writer_free(DrvWriter *base)
 {
     Writer *self = (Writer *)base;
 
-    for (guint i = 0; i < self->most_parts; i++)
-        g_free(self->etags[i]);
-    g_free(self->crc64s);
-    g_free(self->etags);
+    g_array_unref(self->sent);
     drv_payload_clear(&self->single);
 }
 
@@ -150,7 +254,7 @@ static const DrvWriterOps writer_ops = {
     .free_part = free_part,
     .copy_part = copy_part,
     .part_token = part_token,
-    .add_shared_part = adopt,
+    .add_shared_part = add_shared_part,
     .prepare = writer_prepare,
     .publish = writer_publish,
     .abort = writer_abort,
@@ -168,31 +272,97 @@ static DrvWriter *writer_new(DrvStorage *storage, const DrvWriteSpec *spec, guin
     base->handle.token = token;
     base->buffer_size = !spec->buffer_limit || largest <= spec->buffer_limit ? part_size : SPILL_BUFFER;
     base->overhead = MIN(largest, DRV_HTTP_OVERHEAD);
-    self->upload = (DrvUpload){(DrvS3 *)storage, base->spec.path, token};
-    self->most_parts = base->part_count;
-    self->crc64s = g_new0(guint64, base->part_count);
-    self->etags = g_new0(char *, base->part_count);
+    self->provider = ((DrvBucket *)storage)->provider;
+    self->upload = upload_of((DrvBucket *)storage, base->spec.path, token);
+    self->sent = g_array_set_size(drv_upload_rows_new(), base->part_count);
     self->single = DRV_PAYLOAD_INIT;
     return base;
 }
 
-DrvWriter *drv_s3_create(DrvStorage *storage, const DrvWriteSpec *spec, GError **error)
+/* The new upload's token. */
+static char *start_upload(DrvBucket *bucket, const DrvWriteSpec *spec, GError **error)
+{
+    DRV_GRACE_SCOPE(); /* an upload whose id we do not wait for cannot be aborted */
+    g_auto(DrvObjectCall) call = drv_object_call("POST", drv_object_key(spec->path));
+    gint64 begun = g_get_monotonic_time();
+
+    drv_object_describe(bucket, call.headers, spec);
+    char *token = bucket->provider->api->start_upload(bucket, &call, error);
+
+    /* An attempt whose reply was lost may have started an upload too. */
+    gint64 since = CLAMP(call.time, 0, G_MAXUINT32) * DRV_NS_PER_SECOND - (g_get_monotonic_time() - begun) * 1000;
+    for (guint i = 0; token && call.time > 0 && i < call.unanswered; i++)
+        drv_upload_abort_unnamed(bucket, spec->path, since, token + 1, NULL);
+    return token;
+}
+
+DrvWriter *drv_bucket_create(DrvStorage *storage, const DrvWriteSpec *spec, GError **error)
 {
     guint64 least = CLAMP(spec->part_size ?: storage->ops->part_size, MIN_PART, MAX_PART);
-    guint64 part_size = drv_writer_choose_part_size(spec, least, DRV_CHUNK, MAX_PARTS);
+    guint64 part_size = drv_writer_choose_part_size(spec, least, DRV_CHUNK, DRV_MAX_PARTS);
 
     part_size = MIN(part_size, MAX_PART);
-    if (drv_divide_up(spec->size, part_size) > MAX_PARTS) {
+    if (drv_divide_up(spec->size, part_size) > DRV_MAX_PARTS) {
         drv_error_set(error, DRV_ERROR_FAILED, "it is larger than an object can be");
         return NULL;
     }
     if (spec->size == 0 || (spec->size <= part_size && !spec->resumable))
         return writer_new(storage, spec, part_size, NULL);
-    char *token = drv_upload_start((DrvS3 *)storage, spec, error);
+    char *token = start_upload((DrvBucket *)storage, spec, error);
     return token ? writer_new(storage, spec, part_size, token) : NULL;
 }
 
-DrvWriter *drv_s3_resume(DrvStorage *storage, const DrvWriteSpec *spec, const DrvHandle *handle, GError **error)
+/* Takes over the parts that the store has whole, and counts them. One with a CRC32C is finished. One with another CRC
+ * is read again, but not sent again. */
+static guint recover_parts(Writer *self, GArray *rows)
+{
+    DrvWriter *base = &self->base;
+    guint found = 0;
+
+    for (guint i = 0; i < rows->len; i++) {
+        DrvUploadRow *row = &g_array_index(rows, DrvUploadRow, i);
+        guint index = row->number - 1;
+        if (index >= base->part_count || !row->id || SENT(self, index)->id)
+            continue;
+        if (row->size != drv_writer_part_length(base, index))
+            continue;
+        *SENT(self, index) = *row;
+        row->id = NULL;
+        found++;
+        if (row->has_crc && self->provider->crc_kind == DRV_CRC32C)
+            base->parts[index] = (DrvPartState){TRUE, (guint32)row->crc};
+    }
+    return found;
+}
+
+/* For an upload that was prepared, whose parts' own CRC32Cs are lost. Zeros before the whole's combine to the same. */
+static void finish_all(DrvWriter *base, guint32 crc)
+{
+    for (guint i = 0; i < base->part_count; i++)
+        base->parts[i] = (DrvPartState){TRUE, i == base->part_count - 1 ? crc : 0};
+}
+
+static gboolean recover(Writer *self, GError **error)
+{
+    DrvWriter *base = &self->base;
+    gboolean is_prepared = self->upload.kind == DRV_UPLOAD_PREPARED;
+    gboolean was_checked_by_md5 = self->upload.kind == DRV_UPLOAD_MD5 && base->spec.resumable && base->spec.has_crc;
+    g_autoptr(GError) local = NULL;
+    g_autoptr(GArray) rows = self->provider->api->list_parts(&self->upload, &local);
+
+    self->is_published = is_prepared && drv_error_is(local, DRV_ERROR_NOT_FOUND) && is_published(self);
+    if (!rows && !self->is_published)
+        return drv_propagate(error, &local);
+    gboolean has_all = rows && recover_parts(self, rows) == base->part_count;
+    if (has_all && was_checked_by_md5)
+        finish_all(base, base->spec.crc);
+    if (self->is_published ||
+        (has_all && is_prepared && whole_store_crc(self) == prepared_crc(self, self->provider->crc_kind)))
+        finish_all(base, (guint32)prepared_crc(self, DRV_CRC32C));
+    return TRUE;
+}
+
+DrvWriter *drv_bucket_resume(DrvStorage *storage, const DrvWriteSpec *spec, const DrvHandle *handle, GError **error)
 {
     if (spec->size == 0) { /* there was nothing to hold */
         DrvWriter *empty = writer_new(storage, spec, handle->part_size, NULL);
@@ -204,26 +374,10 @@ DrvWriter *drv_s3_resume(DrvStorage *storage, const DrvWriteSpec *spec, const Dr
         return NULL;
     }
     g_autoptr(DrvWriter) base = writer_new(storage, spec, handle->part_size, g_strdup(handle->token));
-    Writer *self = (Writer *)base;
-
-    if (is_oss(self))
-        return drv_oss_resume(self, error) ? g_steal_pointer(&base) : NULL;
-    gboolean was_checked_by_md5 = spec->resumable && spec->has_crc && *handle->token == DRV_UPLOAD_MD5;
-    g_autoptr(GArray) parts = drv_upload_list_parts(&self->upload, error);
-    for (guint i = 0; parts && i < parts->len; i++) {
-        DrvUploadedPart *part = &g_array_index(parts, DrvUploadedPart, i);
-        guint index = part->number - 1;
-        if (index < base->part_count && (part->has_crc || was_checked_by_md5) &&
-            part->size == drv_writer_part_length(base, index))
-            base->parts[index] = (DrvPartState){keep_etag(self, index, g_steal_pointer(&part->etag)),
-                                                was_checked_by_md5 ? 0 : part->crc};
-    }
-    if (was_checked_by_md5) /* zeros before the whole's CRC combine to the same */
-        base->parts[base->part_count - 1].crc = spec->crc;
-    return parts ? g_steal_pointer(&base) : NULL;
+    return recover((Writer *)base, error) ? g_steal_pointer(&base) : NULL;
 }
 
-DrvWriter *drv_s3_join(DrvStorage *storage, const DrvWriteSpec *spec, const DrvHandle *handle, GError **error)
+DrvWriter *drv_bucket_join(DrvStorage *storage, const DrvWriteSpec *spec, const DrvHandle *handle, GError **error)
 {
     if (handle->token && *handle->token)
         return writer_new(storage, spec, handle->part_size, g_strdup(handle->token));
@@ -231,9 +385,12 @@ DrvWriter *drv_s3_join(DrvStorage *storage, const DrvWriteSpec *spec, const DrvH
     return NULL;
 }
 
-gboolean drv_s3_discard(DrvStorage *storage, const char *path, const DrvHandle *handle, gint64 started, GError **error)
+gboolean drv_bucket_discard(DrvStorage *storage, const char *path, const DrvHandle *handle, gint64 started,
+                            GError **error)
 {
-    if (handle->token && *handle->token)
-        return drv_upload_abort(&(DrvUpload){(DrvS3 *)storage, path, handle->token}, error);
-    return handle->part_size > 0 || drv_upload_abort_unnamed((DrvS3 *)storage, path, started, NULL, error);
+    const DrvUpload upload = upload_of((DrvBucket *)storage, path, handle->token);
+
+    if (upload.id)
+        return drv_upload_abort(&upload, error);
+    return handle->part_size > 0 || drv_upload_abort_unnamed((DrvBucket *)storage, path, started, NULL, error);
 }

@@ -1,0 +1,126 @@
+#include "storage/object/bucket.h"
+
+#include "base/context.h"
+
+#define RENEW_AHEAD 300 /* seconds */
+
+void drv_keys_clear(DrvKeys *self)
+{
+    g_free(self->id);
+    g_free(self->secret);
+    g_free(self->token);
+    *self = (DrvKeys){0};
+}
+
+void drv_signer_clear(DrvSigner *self)
+{
+    drv_keys_clear(&self->keys);
+}
+
+void drv_credentials_clear(DrvCredentials *self)
+{
+    drv_keys_clear(&self->configured);
+    drv_keys_clear(&self->keys);
+}
+
+const char *drv_class_name(const char *name)
+{
+    return strrchr(name, '.') ? strrchr(name, '.') + 1 : name;
+}
+
+gboolean drv_credentials_refuse_class(const char *name, const char *key, GError **error)
+{
+    drv_error_set(error, DRV_ERROR_UNSUPPORTED, "the credentials provider %s is a Java class that drover cannot run",
+                  name);
+    return drv_hint(error, "add -D %s= to use keys, a profile or a role instead", key);
+}
+
+void drv_credentials_read_jindo_keys(DrvBucket *bucket, const char *prefix)
+{
+    DrvKeys *keys = &bucket->credentials.configured;
+
+    if (keys->id || keys->secret)
+        return;
+    drv_keys_clear(keys);
+    keys->id = g_strdup(drv_conf_getf(bucket->base.conf, "%saccessKeyId", prefix));
+    keys->secret = g_strdup(drv_conf_getf(bucket->base.conf, "%saccessKeySecret", prefix));
+    keys->token = g_strdup(drv_conf_getf(bucket->base.conf, "%ssecurityToken", prefix));
+}
+
+gboolean drv_keys_set(DrvKeys *self, const char *id, const char *secret, const char *token, const char *where,
+                      GError **error)
+{
+    if (!id && !secret)
+        return drv_fail(error, DRV_ERROR_NOT_FOUND, "no keys");
+    if (!id || !secret)
+        return drv_fail(error, DRV_ERROR_DENIED, "%s has %s key", where,
+                        id ? "an access key but no secret" : "a secret key but no access");
+    *self = (DrvKeys){g_strdup(id), g_strdup(secret), g_strdup(token), 0};
+    return TRUE;
+}
+
+gboolean drv_keys_from_configuration(const DrvBucket *bucket, DrvKeys *keys, GError **error)
+{
+    const DrvKeys *given = &bucket->credentials.configured;
+    g_autofree char *where = g_strconcat(bucket->provider->key_prefix, "*", NULL);
+
+    return drv_keys_set(keys, given->id, given->secret, given->token, where, error);
+}
+
+/* The mutex is held. */
+static gboolean load(DrvBucket *bucket, gint64 now, GError **error)
+{
+    DrvCredentials *self = &bucket->credentials;
+
+    for (const DrvKeySource *source = self->sources; *source; source++) {
+        g_autoptr(GError) local = NULL;
+        DrvKeys keys = {0};
+        if ((*source)(bucket, &keys, &local)) {
+            drv_keys_clear(&self->keys);
+            self->keys = keys;
+            self->sources[0] = *source;
+            self->sources[1] = NULL;
+            self->renew_at =
+                keys.expires ? MAX(keys.expires - RENEW_AHEAD, now + MAX((keys.expires - now) / 2, 1)) : G_MAXINT64;
+            return TRUE;
+        }
+        if (!drv_error_is(local, DRV_ERROR_NOT_FOUND))
+            return drv_propagate(error, &local);
+    }
+    g_autofree char *where = self->chosen_by ? g_strdup_printf(" where %s says", self->chosen_by) : NULL;
+    drv_error_set(error, DRV_ERROR_DENIED, "no %s credentials were found%s", bucket->provider->name, where ?: "");
+    return drv_hint(error, "set %s", bucket->provider->key_settings);
+}
+
+gboolean drv_credentials_get(DrvBucket *bucket, DrvSigner *signer, GError **error)
+{
+    DrvCredentials *self = &bucket->credentials;
+    gint64 now = g_get_real_time() / DRV_SECOND + bucket->clock_offset;
+    g_autoptr(GError) local = NULL;
+
+    DRV_GUARD(&self->mutex);
+    if (now >= self->renew_at && !load(bucket, now, &local)) {
+        if (self->renew_at == 0)
+            return drv_propagate(error, &local);
+        /* The old keys serve until the store refuses them. */
+        drv_debug("cannot renew the keys yet: %s", local->message);
+        self->renew_at = now + 5;
+    }
+    const DrvKeys *keys = &self->keys;
+    *signer = (DrvSigner){
+        {g_strdup(keys->id), g_strdup(keys->secret), g_strdup(keys->token), keys->expires}, bucket->region, now};
+    return TRUE;
+}
+
+static gboolean are_current(const DrvCredentials *self, const DrvKeys *keys)
+{
+    return g_strcmp0(self->keys.id, keys->id) == 0 && g_strcmp0(self->keys.token, keys->token) == 0;
+}
+
+gboolean drv_credentials_replace(DrvBucket *bucket, const DrvSigner *signer)
+{
+    DrvCredentials *self = &bucket->credentials;
+
+    DRV_GUARD(&self->mutex);
+    return !are_current(self, &signer->keys) || (load(bucket, signer->time, NULL) && !are_current(self, &signer->keys));
+}

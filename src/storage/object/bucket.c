@@ -1,0 +1,223 @@
+/* The calls of one request each, and the table of operations. */
+#include "storage/object/request.h"
+
+#include "base/bytes.h"
+#include "base/path.h"
+#include "base/units.h"
+
+char *drv_object_prefix(const char *path)
+{
+    return g_strconcat(drv_object_key(path), *drv_object_key(path) ? "/" : "", NULL);
+}
+
+DrvHttpReply *drv_bucket_head(DrvBucket *self, const DrvEntry *entry, guint part, GError **error)
+{
+    g_auto(DrvObjectCall) call = drv_object_call("HEAD", drv_object_key(entry->path));
+    g_autofree char *number = part ? g_strdup_printf("%u", part) : NULL;
+    g_autoptr(GError) local = NULL;
+
+    drv_pairs_add(call.query, "partNumber", number);
+    drv_pairs_add(call.headers, self->provider->ask_for_checksum[0], part ? NULL : self->provider->ask_for_checksum[1]);
+    drv_pairs_add_all(call.headers, self->key_headers);
+    drv_object_call_pin(&call, "if-match", entry);
+    DrvHttpReply *reply = drv_bucket_send(self, &call, &local);
+    if (!reply && call.status == 404 && !*entry->version)
+        drv_error_set(error, DRV_ERROR_NOT_FOUND, "No such file or directory");
+    else if (!reply)
+        drv_object_call_fail_pinned(&call, &local, error);
+    return reply;
+}
+
+static gboolean bucket_checksum(DrvStorage *storage, const DrvEntry *entry, guint32 *crc, GError **error)
+{
+    DrvBucket *self = (DrvBucket *)storage;
+    g_autoptr(DrvHttpReply) reply = drv_bucket_head(self, entry, 0, error);
+    DrvStoredChecksum stored = {0};
+
+    if (!reply || drv_object_noted_crc(self, reply, crc))
+        return reply != NULL;
+    if (!self->provider->stored_checksum(reply, &stored) || stored.kind != DRV_DIGEST_CRC32C || stored.parts > 0)
+        return drv_fail(error, DRV_ERROR_UNSUPPORTED, "the object has no CRC32C");
+    *crc = drv_load_be32(stored.value.bytes);
+    return TRUE;
+}
+
+static gboolean bucket_mkdir(DrvStorage *storage, const char *path, G_GNUC_UNUSED guint32 mode, GError **error)
+{
+    g_autofree char *marker = drv_object_prefix(path);
+    g_auto(DrvObjectCall) call = drv_object_call("PUT", marker);
+
+    drv_pairs_add(call.headers, "content-type", "application/x-directory");
+    drv_pairs_add_all(call.headers, ((DrvBucket *)storage)->create_headers);
+    return !*marker || drv_bucket_do((DrvBucket *)storage, &call, error);
+}
+
+static gboolean bucket_remove(DrvStorage *storage, const char *path, DrvEntryType type, GError **error)
+{
+    g_autofree char *key = type == DRV_ENTRY_DIRECTORY ? drv_object_prefix(path) : g_strdup(drv_object_key(path));
+    g_auto(DrvObjectCall) call = drv_object_call("DELETE", key);
+    g_autoptr(GError) local = NULL;
+
+    if (!*key)
+        return drv_fail(error, DRV_ERROR_DENIED, "drover removes no buckets");
+    return drv_bucket_do((DrvBucket *)storage, &call, &local) || drv_error_is(local, DRV_ERROR_NOT_FOUND) ||
+           drv_propagate(error, &local);
+}
+
+gboolean drv_bucket_withdraw(DrvBucket *self, const char *path, GError **error)
+{
+    DRV_GRACE_SCOPE();
+    return bucket_remove(&self->base, path, DRV_ENTRY_FILE, error);
+}
+
+/* A key that the batch does not confirm is deleted by itself, which retries it or finds out why not. */
+static void bucket_remove_files(DrvStorage *storage, const char *const *paths, guint count, GError **errors)
+{
+    DrvBucket *self = (DrvBucket *)storage;
+    g_autoptr(GHashTable) deleted = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GError) failure = NULL;
+
+    if (count > 1)
+        self->provider->api->remove_many(self, paths, count, deleted, &failure);
+    for (guint i = 0; i < count; i++) {
+        if (drv_error_is(failure, DRV_ERROR_UNREACHABLE))
+            errors[i] = g_error_copy(failure);
+        else if (!g_hash_table_contains(deleted, drv_object_key(paths[i])))
+            bucket_remove(storage, paths[i], DRV_ENTRY_FILE, &errors[i]);
+    }
+}
+
+typedef enum { COPY_EQUAL, COPY_DAMAGED, COPY_UNCHECKED } CopyCheck;
+
+/* `reported` is the CRC32C in the reply to the copy, or -1. */
+static CopyCheck check_crc32c(DrvBucket *self, const DrvEntry *copy, gint64 reported, guint32 expected)
+{
+    guint32 crc = (guint32)reported;
+
+    if (reported < 0 && !bucket_checksum(&self->base, copy, &crc, NULL))
+        return COPY_UNCHECKED;
+    return crc == expected ? COPY_EQUAL : COPY_DAMAGED;
+}
+
+/* A CRC32C that is only noted in the metadata goes with a copy whatever its bytes are. */
+static CopyCheck check_own_crc(DrvBucket *self, const DrvEntry *copy, DrvBucket *from, const DrvEntry *source)
+{
+    g_autoptr(DrvHttpReply) theirs = drv_bucket_head(from, source, 0, NULL);
+    g_autoptr(DrvHttpReply) ours = theirs ? drv_bucket_head(self, copy, 0, NULL) : NULL;
+    guint64 crcs[2];
+
+    if (!ours || !self->provider->reply_crc(theirs, &crcs[0]) || !self->provider->reply_crc(ours, &crcs[1]))
+        return COPY_UNCHECKED;
+    return crcs[0] == crcs[1] ? COPY_EQUAL : COPY_DAMAGED;
+}
+
+static gboolean bucket_copy(DrvStorage *storage, DrvStorage *from, const DrvEntry *source, guint32 crc,
+                            const char *path, GError **error)
+{
+    DrvBucket *self = (DrvBucket *)storage;
+    gint64 reported = -1;
+    const DrvEntry copy = {.path = path, .size = source->size, .version = ""};
+
+    if (source->size > self->copy_limit)
+        return drv_fail(error, DRV_ERROR_UNSUPPORTED, "the object is too large to copy in one call");
+    if (!self->provider->api->copy(self, (DrvBucket *)from, source, path, &reported, error))
+        return FALSE;
+    CopyCheck check = check_crc32c(self, &copy, reported, crc);
+    if (check == COPY_EQUAL && self->provider->crc_kind != DRV_CRC32C)
+        check = check_own_crc(self, &copy, (DrvBucket *)from, source);
+    if (check == COPY_EQUAL)
+        return TRUE;
+    /* The old object is gone by now, so only a copy that is known to be damaged is removed. */
+    if (check == COPY_DAMAGED && !drv_bucket_withdraw(self, path, error))
+        return FALSE;
+    return drv_fail(error, DRV_ERROR_UNSUPPORTED, "the store's own copy %s",
+                    check == COPY_DAMAGED ? "has another checksum" : "could not be checked");
+}
+
+static gboolean bucket_copies_from(DrvStorage *storage, DrvStorage *from)
+{
+    const DrvBucket *ours = (DrvBucket *)storage, *theirs = (DrvBucket *)from;
+
+    return ours->provider == theirs->provider && g_strcmp0(ours->host, theirs->host) == 0;
+}
+
+static GStrv bucket_identify(DrvStorage *storage, const char *path)
+{
+    const DrvBucket *self = (DrvBucket *)storage;
+    g_autofree char *bucket = g_strconcat("s3:", self->provider->cloud ?: self->host ?: "", ":", self->name, NULL);
+
+    return drv_storage_one_name(drv_path_join(bucket, drv_object_key(path)));
+}
+
+static void bucket_free(DrvStorage *storage)
+{
+    DrvBucket *self = (DrvBucket *)storage;
+
+    g_free(self->name);
+    g_free(self->host);
+    g_free(self->ca_file);
+    g_ptr_array_unref(self->common_headers);
+    g_ptr_array_unref(self->key_headers);
+    g_ptr_array_unref(self->create_headers);
+    g_clear_pointer(&self->http, drv_http_free);
+    drv_credentials_clear(&self->credentials);
+}
+
+static DrvCaps bucket_caps_at(DrvStorage *storage, G_GNUC_UNUSED const char *path)
+{
+    const DrvBucket *self = (DrvBucket *)storage;
+    DrvCaps caps = storage->ops->caps;
+
+    if (self->provider->crc_kind != DRV_CRC32C)
+        caps |= DRV_CAP_NOTES_CRC;
+    if (self->encrypts)
+        caps |= DRV_CAP_ENCRYPTS;
+    if (self->ignores_md5)
+        caps |= DRV_CAP_UNCHECKED_WRITES;
+    return caps;
+}
+
+static const DrvStorageOps bucket_ops = {
+    .caps = DRV_CAP_SERVER_COPY | DRV_CAP_CHECKSUM | DRV_CAP_DIRECT_WRITE | DRV_CAP_STORAGE_CLASSES |
+            DRV_CAP_SHARED_PARTS | DRV_CAP_METADATA,
+    .part_size = 8 * DRV_MIB,
+    .time_resolution = 1,
+    .remove_batch = 1000,
+    .stat = drv_bucket_stat,
+    .list = drv_bucket_list,
+    .mkdir = bucket_mkdir,
+    .remove = bucket_remove,
+    .open = drv_bucket_open,
+    .create = drv_bucket_create,
+    .resume = drv_bucket_resume,
+    .join = drv_bucket_join,
+    .discard = drv_bucket_discard,
+    .create_lock_file = drv_bucket_create_lock_file,
+    .read_lock_file = drv_bucket_read_lock_file,
+    .diagnostics = &drv_bucket_diagnostics,
+    .identify = bucket_identify,
+    .share = drv_bucket_share,
+    .free = bucket_free,
+    .copy = bucket_copy,
+    .copies_from = bucket_copies_from,
+    .checksum = bucket_checksum,
+    .caps_at = bucket_caps_at,
+    .abort_idle = drv_bucket_abort_idle,
+    .remove_files = bucket_remove_files,
+    .recorded_mtime = drv_bucket_recorded_mtime,
+    .is_stale_prefix = drv_bucket_is_stale_prefix,
+    .metadata = drv_bucket_metadata,
+    .source_stamp = drv_bucket_source_stamp,
+};
+
+DrvStorage *drv_bucket_new(const DrvObjectProvider *provider, const char *scheme, const char *authority, DrvConf *conf,
+                           GError **error)
+{
+    DrvBucket *self = g_new0(DrvBucket, 1);
+    g_autoptr(DrvStorage) storage = &self->base;
+
+    self->base = (DrvStorage){
+        .ops = &bucket_ops, .url = g_strconcat(scheme, "://", authority, NULL), .conf = drv_conf_ref(conf)};
+    self->provider = provider;
+    return drv_bucket_configure(self, authority, error) ? g_steal_pointer(&storage) : NULL;
+}

@@ -1,0 +1,130 @@
+/* storage/object/bucket.h: one bucket of any provider, for the files of this folder and for the providers. */
+#pragma once
+#include "base/gate.h"
+#include "storage/object/provider.h"
+
+#define DRV_MAX_PARTS 10000
+
+/* May be shared between threads. */
+struct DrvBucket {
+    DrvStorage base;
+    const DrvObjectProvider *provider;
+
+    /* Settings. The provider's configure() fills these in; the others are the same for all. */
+    char *name;
+    char *host;    /* the endpoint with its port; NULL if that follows from the region */
+    char *ca_file; /* NULL: the system's authorities */
+    gboolean secure, path_style;
+    gboolean host_is_bucket; /* a custom domain */
+    gboolean encrypts;
+    gboolean has_opaque_etags; /* what we write is encrypted in a way that makes its ETag no MD5 */
+    guint64 retries, copy_limit;
+    GPtrArray *common_headers; /* on every request */
+    GPtrArray *key_headers;    /* SSE-C: on whatever reads or writes an object's bytes */
+    GPtrArray *create_headers; /* on whatever starts an object; includes the above */
+    DrvCredentials credentials;
+
+    gboolean etag_is_md5;
+    guint restore_days; /* for how long archived objects are to be restored; 0: they are not */
+    gint64 outage_timeout, lease;
+    DrvHttp *http;
+
+    /* What we have learnt about the store. */
+    DrvGate gate;
+    _Atomic(const char *) region; /* interned; the store may correct the one that is configured */
+    _Atomic gint64 clock_offset;  /* the store's time less ours, in seconds */
+    _Atomic gint64 answered_at;   /* 0 until the store has answered anything */
+    atomic_bool ignores_crcs;     /* uploads need a Content-MD5 */
+    atomic_bool rejects_crcs;
+    atomic_bool tested_md5, ignores_md5; /* where its ETags do not show what it has received */
+    atomic_bool has_uneven_parts;        /* other tools' objects may not be taken for parts of one size */
+    atomic_bool tested_create_only;
+};
+
+static inline const char *drv_object_key(const char *path)
+{
+    return path + 1;
+}
+
+/* The key of a directory's marker, and the prefix of what it holds. */
+char *drv_object_prefix(const char *path);
+
+/* settings.c. These are for the time in which a store is opened, or shared. */
+
+gboolean drv_bucket_configure(DrvBucket *self, const char *authority, GError **error);
+
+/* The name is the first `length` bytes of the URL's authority. */
+gboolean drv_bucket_set_name(DrvBucket *self, const char *authority, gsize length, GError **error);
+
+/* Sets the host, and `secure` if the endpoint has a scheme. */
+gboolean drv_bucket_set_endpoint(DrvBucket *self, const char *endpoint, GError **error);
+
+/* The key that gives the bucket the setting `name`, and the value there. What -D defines comes before what files set,
+ * and within each, fs.s3a.bucket.BUCKET.NAME before fs.s3a.NAME. */
+const char *drv_bucket_key(const DrvBucket *self, const char *name);
+const char *drv_bucket_setting(const DrvBucket *self, const char *name);
+gboolean drv_bucket_flag(const DrvBucket *self, const char *name, gboolean fallback);
+
+/* Sets one of the bucket's own keys in `conf`, over any other. NULL unsets it. */
+void drv_bucket_define(const DrvBucket *self, DrvConf *conf, const char *name, const char *value);
+gboolean drv_bucket_share(DrvStorage *storage, DrvSharing *sharing, GError **error);
+
+/* Whether `text` can be a region, which becomes part of a host name. */
+gboolean drv_is_region(const char *text);
+
+/* An environment variable, trimmed, or NULL if it is unset or blank. It lives as long as the process. */
+const char *drv_variable(const char *name);
+
+/* bucket.c */
+
+/* A HEAD with checksums, pinned to the entry's ETag if it has one. `part` is 0, or a part's number. */
+DrvHttpReply *drv_bucket_head(DrvBucket *self, const DrvEntry *entry, guint part, GError **error);
+
+/* Removes an object that has its final name already and may not keep it, even in a cancelled job. */
+gboolean drv_bucket_withdraw(DrvBucket *self, const char *path, GError **error);
+
+/* metadata.c: between the provider's headers and the text of storage/metadata.h. */
+
+/* Adds the headers that start an object: its mtime, class, metadata and encryption. */
+void drv_object_describe(const DrvBucket *self, GPtrArray *headers, const DrvWriteSpec *spec);
+
+/* From a reply to HEAD or GET. It leaves out what drover notes about one object's bytes. */
+char *drv_object_metadata_of(const DrvBucket *self, const DrvHttpReply *reply);
+gboolean drv_object_noted_crc(const DrvBucket *self, const DrvHttpReply *reply, guint32 *crc);
+
+/* pending_uploads.c */
+
+GArray *drv_upload_rows_new(void);
+void drv_upload_page_clear(DrvUploadPage *self);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(DrvUploadPage, drv_upload_page_clear)
+
+/* One that is gone is no error. */
+gboolean drv_upload_abort(const DrvUpload *self, GError **error);
+
+/* Aborts an upload whose id was never learnt: the first one of exactly this path that began within a minute of
+ * `started`, on the store's clock, and has no parts. `spared` is an id to pass over, or NULL. */
+gboolean drv_upload_abort_unnamed(DrvBucket *bucket, const char *path, gint64 started, const char *spared,
+                                  GError **error);
+
+void drv_list_page_clear(DrvListPage *self);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(DrvListPage, drv_list_page_clear)
+
+/* For the table of operations. */
+extern const DrvDiagnostics drv_bucket_diagnostics;
+gboolean drv_bucket_list(DrvStorage *storage, const char *path, DrvListMode mode, DrvListVisit visit, gpointer data,
+                         GError **error);
+DrvEntry *drv_bucket_stat(DrvStorage *storage, const char *path, GError **error);
+gboolean drv_bucket_is_stale_prefix(DrvStorage *storage, const char *path);
+char *drv_bucket_metadata(DrvStorage *storage, const DrvEntry *entry, GError **error);
+char *drv_bucket_source_stamp(DrvStorage *storage, const DrvEntry *entry);
+gboolean drv_bucket_recorded_mtime(DrvStorage *storage, const DrvEntry *entry, gint64 *mtime, GError **error);
+DrvReader *drv_bucket_open(DrvStorage *storage, const DrvEntry *entry, GError **error);
+DrvWriter *drv_bucket_create(DrvStorage *storage, const DrvWriteSpec *spec, GError **error);
+DrvWriter *drv_bucket_join(DrvStorage *storage, const DrvWriteSpec *spec, const DrvHandle *handle, GError **error);
+DrvWriter *drv_bucket_resume(DrvStorage *storage, const DrvWriteSpec *spec, const DrvHandle *handle, GError **error);
+gboolean drv_bucket_discard(DrvStorage *storage, const char *path, const DrvHandle *handle, gint64 started,
+                            GError **error);
+gboolean drv_bucket_abort_idle(DrvStorage *storage, const char *directory, gint64 idle, DrvPendingCount *count,
+                               GError **error);
+DrvLockFile *drv_bucket_create_lock_file(DrvStorage *storage, const char *path, const char *holder, GError **error);
+gboolean drv_bucket_read_lock_file(DrvStorage *storage, const char *path, DrvLockFileState *state, GError **error);

@@ -1,0 +1,152 @@
+/* storage/object/provider.h: all in which one kind of object store differs from the others.
+ *
+ * HEAD, GET, PUT and DELETE of one object are plain HTTP on every store, and the generic layer sends them itself. So it
+ * does the retries, the paging, the parts, the locks and the comparing of checksums. */
+#pragma once
+#include "base/http.h"
+#include "checksum/digest.h"
+#include "storage/object/auth/credentials.h"
+#include "storage/storage.h"
+
+typedef struct DrvObjectCall DrvObjectCall; /* request.h */
+
+typedef enum {
+    DRV_FAULT_FINAL,
+    DRV_FAULT_NO_OBJECT, /* these two are final too */
+    DRV_FAULT_ARCHIVED,
+    DRV_FAULT_RETRY,
+    DRV_FAULT_BAD_DIGEST,
+    DRV_FAULT_THROTTLED,
+    DRV_FAULT_CLOCK_SKEW,
+    DRV_FAULT_EXPIRED_KEYS,
+} DrvFaultKind;
+
+/* What an error reply means for us. */
+typedef struct {
+    DrvFaultKind kind;
+    char code[48];   /* "" if the reply has none, as with HEAD */
+    char region[48]; /* "" unless the reply names the bucket's */
+} DrvFault;
+
+typedef struct {
+    GPtrArray *entries; /* of DrvEntry, whose path is "/" and the key; a common prefix is a directory, ending in "/" */
+    char *next;         /* the token for the next page; NULL on the last */
+    gint64 time;        /* the store's, in seconds; or -1 */
+} DrvListPage;
+
+/* What the store checks of a multipart upload. The letter starts the upload's token, which journals keep. */
+typedef enum {
+    DRV_UPLOAD_WHOLE_CRC = 'W', /* each part's CRC32C, and the whole object's */
+    DRV_UPLOAD_PART_CRCS = 'P',
+    DRV_UPLOAD_MD5 = 'M',
+    DRV_UPLOAD_CRC64 = 'O',    /* nothing, but it answers with CRC-64s */
+    DRV_UPLOAD_PREPARED = 'R', /* the same, with the whole's CRC32C and CRC-64 in hexadecimal before the id */
+} DrvUploadKind;
+
+typedef struct {
+    DrvBucket *bucket;
+    const char *path;
+    DrvUploadKind kind;
+    const char *id;
+} DrvUpload;
+
+/* A part of an upload, or an unfinished upload. */
+typedef struct {
+    char *id;    /* a part's ETag; an upload's id */
+    char *path;  /* of an upload */
+    gint64 time; /* when it was sent or begun, in nanoseconds; 0 or less if unknown */
+    guint number;
+    guint64 size, crc; /* the provider's kind of CRC */
+    gboolean has_crc;
+} DrvUploadRow;
+
+typedef struct {
+    GArray *rows; /* of DrvUploadRow */
+    gboolean is_truncated;
+    char *next_key, *next_id;
+    gint64 time; /* the store's, in seconds; or -1 */
+} DrvUploadPage;
+
+/* The requests that have no common form. */
+typedef struct {
+    /* FALSE for a success. Otherwise it also sets `error`. */
+    gboolean (*is_fault)(const DrvBucket *bucket, const DrvHttpReply *reply, DrvFault *fault, GError **error);
+
+    /* Each replaces the page by the one after it. A `limit` of 0 is the store's most. */
+    gboolean (*list)(DrvBucket *bucket, const char *prefix, guint limit, DrvListPage *page, GError **error);
+    gboolean (*list_uploads)(DrvBucket *bucket, const char *prefix, DrvUploadPage *page, GError **error);
+
+    /* Adds the keys that the store confirms to the set `deleted`. */
+    gboolean (*remove_many)(DrvBucket *bucket, const char *const *paths, guint count, GHashTable *deleted,
+                            GError **error);
+    gboolean (*restore)(DrvBucket *bucket, const char *path, GError **error);
+
+    /* `*crc` gets the copy's CRC32C if the reply has it. DRV_ERROR_UNSUPPORTED: send the bytes instead. */
+    gboolean (*copy)(DrvBucket *bucket, const DrvBucket *from, const DrvEntry *source, const char *path, gint64 *crc,
+                     GError **error);
+
+    /* Sends `call`, which describes the object, as the start of an upload. It gives the kind's letter and the id. */
+    char *(*start_upload)(DrvBucket *bucket, DrvObjectCall *call, GError **error);
+
+    /* The call that sends a part, less its bytes and checksums. `index` counts from 0. */
+    DrvObjectCall (*part_call)(const DrvUpload *upload, guint index);
+
+    /* Gives the part's ETag. */
+    char *(*copy_part)(const DrvUpload *upload, guint index, const DrvBucket *from, const DrvEntry *source,
+                       const char *range, guint32 *crc, GError **error);
+
+    /* An array of DrvUploadRow. These three give DRV_ERROR_NOT_FOUND for an upload that is gone. */
+    GArray *(*list_parts)(const DrvUpload *upload, GError **error);
+    DrvHttpReply *(*complete)(const DrvUpload *upload, const DrvWriter *writer, const DrvUploadRow *parts,
+                              GError **error);
+    gboolean (*abort)(const DrvUpload *upload, GError **error);
+} DrvObjectApi;
+
+/* The checksum that a store keeps of an object. */
+typedef struct {
+    const char *name;
+    DrvDigestKind kind;
+    DrvDigestValue value;
+    guint parts; /* 0, unless it is a digest of the digests of so many parts */
+} DrvStoredChecksum;
+
+typedef struct DrvObjectProvider {
+    const char *name;
+    const DrvObjectApi *api;
+    gconstpointer dialect; /* for an API that several providers share */
+
+    /* Settings and credentials. Texts that name settings are for messages. */
+    const char *key_prefix; /* "fs.s3a." */
+    const char *endpoint_settings, *key_settings;
+    gboolean (*configure)(DrvBucket *bucket, const char *authority, GError **error);
+
+    /* Defines the settings by which a task on YARN gets the same endpoint and `keys`. */
+    void (*share)(const DrvBucket *bucket, const DrvKeys *keys, DrvConf *conf);
+
+    /* Addressing and signing. `sign` completes the call's `headers`, and gives its URL. */
+    const char *cloud; /* where a bucket's name is unique across all endpoints; otherwise NULL */
+    char *(*host)(const DrvBucket *bucket, const char *region);
+    char *(*sign)(const DrvBucket *bucket, const DrvObjectCall *call, const DrvSigner *signer, GPtrArray *headers);
+
+    /* Headers. */
+    const char *metadata_prefix, *class_header;
+    const char *classes[DRV_CLASS_COLD_ARCHIVE + 1];
+    const char *create_only[2]; /* a name and a value, as are the next two, which are optional */
+    const char *ask_for_checksum[2], *insist_on_range[2];
+    gboolean has_conditional_overwrite; /* If-Match on a PUT */
+    gboolean may_ignore_upload_prefix;  /* list_uploads() may find an upload only by its whole key, or by none */
+
+    /* Checksums. With another kind of CRC than CRC32C, drover notes that one in the object's metadata. */
+    DrvCrcKind crc_kind;
+    const char *crc_name;
+    void (*add_crc)(GPtrArray *headers, guint64 crc); /* NULL if a request cannot have one checked */
+    gboolean (*reply_crc)(const DrvHttpReply *reply, guint64 *crc);
+    gboolean (*has_md5_etag)(const DrvHttpReply *reply);
+
+    /* From a HEAD, or a GET of the whole object: the best that it has, apart from its ETag. */
+    gboolean (*stored_checksum)(const DrvHttpReply *reply, DrvStoredChecksum *checksum);
+} DrvObjectProvider;
+
+/* It contacts nothing. */
+DrvStorage *drv_bucket_new(const DrvObjectProvider *provider, const char *scheme, const char *authority, DrvConf *conf,
+                           GError **error);
