@@ -8,6 +8,7 @@
 typedef struct {
     DrvLines lines;
     GPtrArray *sections;
+    gboolean is_lenient;
     DrvIniKey *unfinished; /* its line ended in a backslash */
 } Parser;
 
@@ -116,9 +117,8 @@ static gboolean add_key(Parser *self, const char *line, GError **error)
     return !first || drv_fail(error, DRV_ERROR_USAGE, "%s was set in line %u already", key->name, first->line);
 }
 
-static gboolean on_line(const char *saved, gpointer data, GError **error)
+static gboolean add_line(Parser *self, const char *saved, GError **error)
 {
-    Parser *self = data;
     g_autofree char *line = trimmed(saved, strlen(saved));
 
     if (is_end(line))
@@ -131,31 +131,21 @@ static gboolean on_line(const char *saved, gpointer data, GError **error)
     return TRUE;
 }
 
-GPtrArray *drv_ini_parse(const void *text, gsize length, GError **error)
+static gboolean on_line(const char *saved, gpointer data, GError **error)
+{
+    Parser *self = data;
+
+    return add_line(self, saved, self->is_lenient ? NULL : error) || self->is_lenient;
+}
+
+GPtrArray *drv_ini_parse(const void *text, gsize length, gboolean is_lenient, GError **error)
 {
     g_autoptr(GPtrArray) sections = g_ptr_array_new_with_free_func(section_free);
-    Parser self = {.lines = {.visit = on_line, .data = &self}, .sections = sections};
+    Parser self = {.lines = {.visit = on_line, .data = &self}, .sections = sections, .is_lenient = is_lenient};
     gboolean ok = drv_lines_feed(&self.lines, text, length, error) && drv_lines_finish(&self.lines, error);
 
     drv_lines_clear(&self.lines);
     if (ok && self.unfinished)
         ok = drv_fail(error, DRV_ERROR_USAGE, "line %u: nothing follows the backslash", self.unfinished->line);
-    return ok ? g_steal_pointer(&sections) : NULL;
-}
-
-static gboolean on_line_leniently(const char *saved, gpointer data, G_GNUC_UNUSED GError **error)
-{
-    on_line(saved, data, NULL);
-    return TRUE;
-}
-
-GPtrArray *drv_ini_parse_leniently(const void *text, gsize length)
-{
-    Parser self = {.lines = {.visit = on_line_leniently, .data = &self},
-                   .sections = g_ptr_array_new_with_free_func(section_free)};
-
-    if (drv_lines_feed(&self.lines, text, length, NULL))
-        drv_lines_finish(&self.lines, NULL);
-    drv_lines_clear(&self.lines);
-    return self.sections;
+    return ok || is_lenient ? g_steal_pointer(&sections) : NULL;
 }

@@ -15,11 +15,9 @@ typedef struct {
     GPtrArray *keys; /* of DrvIniKey */
 } DrvIniSection;
 
-/* An array of DrvIniSection. Errors are DRV_ERROR_USAGE, start with the line, and quote no value. */
-GPtrArray *drv_ini_parse(const void *text, gsize length, GError **error);
-
-/* The same, less each line that is a mistake. It keeps a repeated key, and a section whose heading is malformed. */
-GPtrArray *drv_ini_parse_leniently(const void *text, gsize length);
+/* An array of DrvIniSection. Errors are DRV_ERROR_USAGE, start with the line, and quote no value.
+ * `is_lenient` goes on after a mistake, keeps a repeated key and a section with a bad heading, and never gives NULL. */
+GPtrArray *drv_ini_parse(const void *text, gsize length, gboolean is_lenient, GError **error);
 
 /* The first of that name, or NULL. */
 const DrvIniKey *drv_ini_find(const DrvIniSection *section, const char *name);

@@ -55,46 +55,16 @@ gboolean drv_doctor_find_sample(const DrvEntry *entry, DrvEntry **sample, GError
     return drv_proceed(error);
 }
 
-static gboolean drop(G_GNUC_UNUSED DrvBuffer *buffer, G_GNUC_UNUSED gpointer data, G_GNUC_UNUSED GError **error)
-{
-    return TRUE;
-}
-
 gboolean drv_doctor_read(DrvDoctor *self, const DrvEntry *sample)
 {
     g_autoptr(GError) error = NULL;
     g_autoptr(DrvReader) reader = drv_storage_open(sample->storage, sample, &error);
     guint32 crc = 0;
 
-    if (reader && drv_reader_stream(reader, 0, MIN(reader->entry->size, SAMPLE_BYTES), drop, NULL, &crc, &error))
+    if (reader && drv_reader_stream(reader, 0, MIN(reader->entry->size, SAMPLE_BYTES), NULL, NULL, &crc, &error))
         return drv_doctor_pass(self, "read", "the start of %s", sample->path);
     g_prefix_error(&error, "cannot read %s: ", sample->path);
     return drv_doctor_fail(self, "read", error, "check the access to that file, and to the servers that hold it");
-}
-
-/* The directory in which a copy to `path` would create something first. */
-static char *find_directory(DrvStorage *storage, const char *path, GError **error)
-{
-    g_autofree char *at = g_strdup(path);
-
-    for (;;) {
-        g_autoptr(GError) local = NULL;
-        g_autoptr(DrvEntry) entry = drv_storage_find(storage, at, &local);
-        if (local) {
-            g_propagate_error(error, g_steal_pointer(&local));
-            return NULL;
-        }
-        if (entry ? entry->type == DRV_ENTRY_DIRECTORY
-                  : !(drv_storage_caps(storage, at) & DRV_CAP_DIRECTORIES) || g_str_equal(at, "/"))
-            return g_steal_pointer(&at);
-        if (entry && !g_str_equal(at, path)) {
-            drv_error_set(error, DRV_ERROR_NOT_A_DIRECTORY, "%s is not a directory", at);
-            drv_error_set_hint(error, "choose another path");
-            return NULL;
-        }
-        g_autofree char *child = at;
-        at = drv_path_parent(child);
-    }
 }
 
 /* Even a file that is gone again shows in the next diff, and sync and distcp -diff then refuse the target. */
@@ -154,7 +124,7 @@ gboolean drv_doctor_write(DrvDoctor *self, DrvStorage *storage, const char *path
 
     if (self->is_read_only)
         return !drv_doctor_skip(self, "write", "--read-only");
-    g_autofree char *directory = find_directory(storage, path, &error);
+    g_autofree char *directory = drv_storage_nearest_directory(storage, path, &error);
     if (directory && !((drv_storage_caps(storage, path) & DRV_CAP_SNAPSHOTS) && is_under_snapshots(storage, directory)))
         return probe(self, storage, directory, visit, data);
     if (directory && drv_cluster_check_access(storage, directory, WRITE_AND_ENTER, &error))

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "notify/webhook.h"
+#include "storage/location/url.h"
 
 static char *variable(char **environment, const char *name)
 {
@@ -10,21 +11,11 @@ static char *variable(char **environment, const char *name)
     return *value ? g_steal_pointer(&value) : NULL;
 }
 
-static gboolean is_safe_for_secrets(const char *url)
-{
-    g_autofree char *scheme = NULL, *host = NULL;
-
-    if (!g_uri_split_network(url, G_URI_FLAGS_NONE, &scheme, &host, NULL, NULL))
-        return FALSE;
-    gboolean is_loopback = g_hostname_is_ip_address(host) && g_str_has_prefix(host, "127.");
-    return g_str_equal(scheme, "https") || (g_str_equal(scheme, "http") && is_loopback);
-}
-
 static char *find_endpoint(char **environment, GError **error)
 {
     g_autofree char *endpoint = variable(environment, "cmsEndpoint"), *region = variable(environment, "cmsRegion");
 
-    if (endpoint && is_safe_for_secrets(endpoint))
+    if (endpoint && drv_url_is_safe_for_secrets(endpoint))
         return g_steal_pointer(&endpoint);
     if (endpoint)
         drv_error_set(error, DRV_ERROR_USAGE, "cmsEndpoint must be an https URL, or one on this machine");

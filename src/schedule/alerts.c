@@ -94,8 +94,3 @@ void drv_alerts_send_unrecorded(const DrvJobsFile *file, const DrvScheduledJob *
     drv_job_flags_set(directory, state.history.alerted & ~before);
     drv_job_flags_unset(directory, flagged & ~state.history.alerted);
 }
-
-void drv_alerts_send_for_file(const DrvJobsFile *file, DrvReport *report)
-{
-    drv_alerts_send_unrecorded(file, file->itself, file->mistake, FALSE, report);
-}

@@ -14,6 +14,3 @@ void drv_alerts_send(const DrvJobsFile *file, DrvJobState *state, const char *fa
  * it stand as failed. */
 void drv_alerts_send_unrecorded(const DrvJobsFile *file, const DrvScheduledJob *job, const char *failure,
                                 gboolean blocks, DrvReport *report);
-
-/* Tells of the file's mistake, or that it has been mended. */
-void drv_alerts_send_for_file(const DrvJobsFile *file, DrvReport *report);

@@ -30,6 +30,8 @@ typedef struct {
 typedef struct {
     const char *name;
     gboolean (*read)(Reader *self, const char *value, GError **error);
+    gsize period; /* in place of `read`: the offset of one in the job */
+    gboolean may_be_zero;
     gboolean is_command_line; /* it has its own rules for quotes and comments */
 } Key;
 
@@ -156,30 +158,12 @@ static gboolean read_command(Reader *self, const char *value, GError **error)
     return self->check(self->job->words, error);
 }
 
-static gboolean read_length(const char *value, gint64 *seconds, GError **error)
+static gboolean read_period(Reader *self, const Key *key, const char *value, GError **error)
 {
+    gint64 *seconds = G_STRUCT_MEMBER_P(self->job, key->period);
+
     return drv_parse_period(value, seconds, error) &&
-           (*seconds > 0 || drv_fail(error, DRV_ERROR_USAGE, "it must be at least 1s"));
-}
-
-static gboolean read_every(Reader *self, const char *value, GError **error)
-{
-    return read_length(value, &self->job->recurrence.period, error);
-}
-
-static gboolean read_timeout(Reader *self, const char *value, GError **error)
-{
-    return read_length(value, &self->job->timeout, error);
-}
-
-static gboolean read_retry_pause(Reader *self, const char *value, GError **error)
-{
-    return drv_parse_period(value, &self->job->retry_pause, error);
-}
-
-static gboolean read_grace(Reader *self, const char *value, GError **error)
-{
-    return drv_parse_period(value, &self->job->grace, error);
+           (*seconds > 0 || key->may_be_zero || drv_fail(error, DRV_ERROR_USAGE, "it must be at least 1s"));
 }
 
 static gboolean read_at(Reader *self, const char *value, GError **error)
@@ -224,19 +208,25 @@ static gboolean read_after(Reader *self, const char *value, GError **error)
 }
 
 static const Key settings_keys[] = {
-    {"state", read_state, FALSE},
-    {"timezone", read_zone, FALSE},
-    {"metrics", read_metrics, FALSE},
-    {"alert-webhook", read_webhook, FALSE},
-    {"alert-cloudmonitor", read_cloud_monitor, FALSE},
-    {"alert-command", read_alert_command, TRUE},
+    {"state", .read = read_state},
+    {"timezone", .read = read_zone},
+    {"metrics", .read = read_metrics},
+    {"alert-webhook", .read = read_webhook},
+    {"alert-cloudmonitor", .read = read_cloud_monitor},
+    {"alert-command", read_alert_command, .is_command_line = TRUE},
     {0},
 };
 
 static const Key job_keys[] = {
-    {"command", read_command, TRUE},  {"every", read_every, FALSE},     {"at", read_at, FALSE},
-    {"after", read_after, FALSE},     {"retries", read_retries, FALSE}, {"retry-pause", read_retry_pause, FALSE},
-    {"timeout", read_timeout, FALSE}, {"grace", read_grace, FALSE},     {0},
+    {"command", read_command, .is_command_line = TRUE},
+    {"every", .period = offsetof(DrvScheduledJob, recurrence.period)},
+    {"at", .read = read_at},
+    {"after", .read = read_after},
+    {"retries", .read = read_retries},
+    {"retry-pause", .period = offsetof(DrvScheduledJob, retry_pause), TRUE},
+    {"timeout", .period = offsetof(DrvScheduledJob, timeout)},
+    {"grace", .period = offsetof(DrvScheduledJob, grace), TRUE},
+    {0},
 };
 
 static const Key *find_key(const Key *keys, const char *name)
@@ -270,7 +260,8 @@ static gboolean read_key(Reader *self, const DrvIniKey *given, const Key *keys, 
     g_autofree char *value = key->is_command_line ? g_strdup(given->value) : drv_ini_plain(given->value);
     if (!*value)
         return drv_fail(error, DRV_ERROR_USAGE, "%s needs a value", key->name);
-    return key->read(self, value, error) || drv_prefix(error, "bad %s: ", key->name);
+    gboolean ok = key->read ? key->read(self, value, error) : read_period(self, key, value, error);
+    return ok || drv_prefix(error, "bad %s: ", key->name);
 }
 
 static gboolean read_keys(Reader *self, const DrvIniSection *section, const Key *keys, GError **error)
@@ -373,7 +364,7 @@ static DrvJobsFile *file_new(const char *path)
 DrvJobsFile *drv_jobs_file_parse(const char *path, const void *text, gsize length, DrvCommandCheck check,
                                  GError **error)
 {
-    g_autoptr(GPtrArray) sections = drv_ini_parse(text, length, error);
+    g_autoptr(GPtrArray) sections = drv_ini_parse(text, length, FALSE, error);
     g_autoptr(DrvJobsFile) file = file_new(path);
     Reader reader = {.file = file, .check = check, .zone = g_time_zone_new_local()};
 
@@ -416,7 +407,7 @@ DrvJobsFile *drv_jobs_file_load_settings(const char *path, const char *mistake)
 
     if (!text)
         return NULL;
-    g_autoptr(GPtrArray) sections = drv_ini_parse_leniently(text, length);
+    g_autoptr(GPtrArray) sections = drv_ini_parse(text, length, TRUE, NULL);
     Reader reader = {.file = file_new(path)};
     reader.file->mistake = g_utf8_make_valid(mistake, -1);
     for (guint i = 0; i < sections->len; i++) {

@@ -390,7 +390,7 @@ gboolean drv_schedule_run(const DrvJobsFile *file, const DrvScheduleOptions *opt
     if (!drv_alerts_check(file, &unusable)) /* which is no reason to make no backup */
         drv_report_error(report, NULL, unusable);
     if (!options->dry_run)
-        drv_alerts_send_for_file(file, report);
+        drv_alerts_send_unrecorded(file, file->itself, NULL, FALSE, report); /* a mistake has been mended */
     for (const DrvScheduledJob *job; drv_proceed(NULL) && (job = choose_next(&self));)
         g_hash_table_insert(outcomes, (gpointer)job, (gpointer)(options->dry_run ? plan_job : run_job)(&self, job));
     write_metrics(&self);
@@ -408,7 +408,7 @@ void drv_schedule_report_mistake(const char *path, const char *mistake, DrvRepor
 
     if (!file)
         return;
-    drv_alerts_send_for_file(file, report);
+    drv_alerts_send_unrecorded(file, file->itself, file->mistake, FALSE, report);
     if (!drv_schedule_write_metrics(file, &error))
         drv_report_error(report, NULL, error);
 }

@@ -15,9 +15,9 @@ typedef enum {
     DRV_HAS_ACL = 1,
     DRV_IS_ENCRYPTED = 2,
     DRV_IS_STRIPED = 4,
-    DRV_IS_SNAPSHOTTABLE = 8,
-    DRV_IS_OPEN = 16,        /* for writing; known only after DRV_LIST_OPEN_FILES */
-    DRV_HAS_CLIENT_KEY = 32, /* of an object, after a stat; see storage/metadata.h */
+    DRV_IS_SNAPSHOTTABLE = 8, /* these four are HDFS's own bits */
+    DRV_IS_OPEN = 16,         /* for writing; known only after DRV_LIST_OPEN_FILES */
+    DRV_HAS_CLIENT_KEY = 32,  /* of an object, after a stat; see storage/metadata.h */
 } DrvEntryFlags;
 
 #define DRV_NS_PER_SECOND G_GINT64_CONSTANT(1000000000)

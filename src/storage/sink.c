@@ -1,8 +1,13 @@
-#include "storage/sink.h"
+#include "storage/reader.h"
 
 #include "base/bytes.h"
 #include "base/context.h"
+#include "base/file.h"
 #include "checksum/crc.h"
+
+#include <errno.h>
+
+#define READ_STEP (256 << 10) /* small enough to be summed while it is in the cache */
 
 static guint8 *next_sum(const DrvSink *self)
 {
@@ -69,6 +74,21 @@ gboolean drv_sink_write(DrvSink *self, const guint8 *bytes, gsize length, GError
         room = MIN(room, length);
         memcpy(space, bytes, room);
         drv_sink_commit(self, room, NULL);
+    }
+    return TRUE;
+}
+
+gboolean drv_sink_read_fd(DrvSink *self, int fd, guint64 offset, guint64 length, GError **error)
+{
+    for (gsize step = 0; length > 0; offset += step, length -= step) {
+        guint8 *space = drv_sink_space(self, &step, error);
+        if (!space)
+            return FALSE;
+        step = MIN(MIN(step, length), READ_STEP);
+        gssize count = drv_fd_read_at(fd, space, step, offset);
+        if (count != (gssize)step)
+            return count < 0 ? drv_fail_errno(error, errno, NULL) : drv_reader_fail_changed(FALSE, error);
+        drv_sink_commit(self, step, NULL);
     }
     return TRUE;
 }

@@ -23,6 +23,7 @@ guint8 *drv_sink_space(DrvSink *self, gsize *room, GError **error);
 void drv_sink_commit(DrvSink *self, gsize length, const guint8 *sums);
 
 gboolean drv_sink_write(DrvSink *self, const guint8 *bytes, gsize length, GError **error);
+gboolean drv_sink_read_fd(DrvSink *self, int fd, guint64 offset, guint64 length, GError **error);
 
 /* Drains the rest. Nothing may be added afterwards. */
 gboolean drv_sink_flush(DrvSink *self, GError **error);

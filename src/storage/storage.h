@@ -142,6 +142,9 @@ DrvEntry *drv_storage_stat(DrvStorage *self, const char *path, GError **error);
 /* The same, but NULL without an error if nothing is there. */
 DrvEntry *drv_storage_find(DrvStorage *self, const char *path, GError **error);
 
+/* The directory in which a copy to `path` would create something first: that one, or the nearest above it. */
+char *drv_storage_nearest_directory(DrvStorage *storage, const char *path, GError **error);
+
 /* Fails if a symbolic link takes the relative `path` anywhere else than it says under `root`. */
 gboolean drv_storage_expect_inside(DrvStorage *self, const char *root, const char *path, GError **error);
 

@@ -2,7 +2,7 @@
 #include "storage/storage.h"
 
 #include "base/context.h"
-#include "base/spool.h"
+#include "base/path.h"
 #include "storage/stale_prefix.h"
 
 #define SPOOL_MEMORY (256 << 10)
@@ -14,11 +14,9 @@ typedef struct {
 
 static gboolean keep(const DrvEntry *entry, gpointer spool, GError **error)
 {
-    g_autoptr(GByteArray) item = g_byte_array_new();
     g_autofree char *key = g_strconcat(entry->name, entry->type == DRV_ENTRY_DIRECTORY ? "\x01" : "", NULL);
 
-    drv_entry_pack(entry, item);
-    return drv_spool_put(spool, key, strlen(key), item, error);
+    return drv_spool_put_record(spool, key, strlen(key), drv_entry_fields, entry, error);
 }
 
 static gboolean visit_kept(GBytes *item, gpointer data, GError **error)
@@ -26,7 +24,7 @@ static gboolean visit_kept(GBytes *item, gpointer data, GError **error)
     const Walk *walk = data;
     DrvEntry entry;
 
-    drv_entry_unpack(&entry, g_bytes_get_data(item, NULL));
+    drv_record_unpack(drv_entry_fields, item, &entry);
     return drv_proceed(error) && walk->visit(&entry, walk->data, error);
 }
 
@@ -84,7 +82,6 @@ static gboolean remove_entry(const DrvEntry *entry, gpointer data, GError **erro
 gboolean drv_storage_remove_tree(DrvStorage *self, const char *path, GError **error)
 {
     g_autoptr(GPtrArray) batch = g_ptr_array_new_with_free_func(g_free);
-
     g_autoptr(GError) local = NULL;
 
     if (self->ops->remove_tree)
@@ -95,4 +92,28 @@ gboolean drv_storage_remove_tree(DrvStorage *self, const char *path, GError **er
     if (!entry)
         return !local || drv_propagate(error, &local);
     return remove_entry(entry, batch, error) && flush(self, batch, error);
+}
+
+char *drv_storage_nearest_directory(DrvStorage *storage, const char *path, GError **error)
+{
+    g_autofree char *at = g_strdup(path);
+
+    for (;;) {
+        g_autoptr(GError) local = NULL;
+        g_autoptr(DrvEntry) entry = drv_storage_find(storage, at, &local);
+        if (local) {
+            g_propagate_error(error, g_steal_pointer(&local));
+            return NULL;
+        }
+        if (entry ? entry->type == DRV_ENTRY_DIRECTORY
+                  : !(drv_storage_caps(storage, at) & DRV_CAP_DIRECTORIES) || g_str_equal(at, "/"))
+            return g_steal_pointer(&at);
+        if (entry && !g_str_equal(at, path)) {
+            drv_error_set(error, DRV_ERROR_NOT_A_DIRECTORY, "%s is not a directory", at);
+            drv_error_set_hint(error, "choose another path");
+            return NULL;
+        }
+        g_autofree char *child = at;
+        at = drv_path_parent(child);
+    }
 }

@@ -95,23 +95,6 @@ typedef struct {
     gpointer finish_data;
 } Contents;
 
-static gboolean fill(DrvSink *sink, const Contents *contents, guint64 offset, guint64 length, GError **error)
-{
-    if (contents->fd < 0)
-        return drv_sink_write(sink, contents->data + offset, length, error);
-    for (gsize step = 0; length > 0; offset += step, length -= step) {
-        guint8 *space = drv_sink_space(sink, &step, error);
-        if (!space)
-            return FALSE;
-        step = MIN(step, length);
-        gssize count = drv_fd_read_at(contents->fd, space, step, offset);
-        if (count != (gssize)step)
-            return drv_fail_errno(error, count < 0 ? errno : EIO, "cannot read a temporary file");
-        drv_sink_commit(sink, step, NULL);
-    }
-    return TRUE;
-}
-
 static gboolean put_part(DrvWriter *self, guint index, const Contents *contents, GError **error)
 {
     g_autoptr(DrvPart) part = drv_writer_open_part(self, index, error);
@@ -120,8 +103,9 @@ static gboolean put_part(DrvWriter *self, guint index, const Contents *contents,
         return FALSE;
     g_autoptr(DrvBuffer) buffer = drv_buffer_acquire(NULL, MIN(part->length, self->buffer_size), 0, error);
     DrvSink sink = {.buffer = buffer, .wants_sums = self->wants_sums, .drain = drv_part_drain, .data = part};
-    return fill(&sink, contents, part->offset, part->length, error) && drv_sink_flush(&sink, error) &&
-           drv_part_close(part, sink.crc, error);
+    gboolean is_filled = contents->fd < 0 ? drv_sink_write(&sink, contents->data + part->offset, part->length, error)
+                                          : drv_sink_read_fd(&sink, contents->fd, part->offset, part->length, error);
+    return is_filled && drv_sink_flush(&sink, error) && drv_part_close(part, sink.crc, error);
 }
 
 gboolean drv_writer_put_part(DrvWriter *self, guint index, const void *data, GError **error)

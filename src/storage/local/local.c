@@ -3,7 +3,7 @@
 #include "base/path.h"
 #include "base/thread.h"
 #include "base/units.h"
-#include "storage/local/source_stamp.h"
+#include "storage/metadata.h"
 
 #include <dirent.h>
 #include <grp.h>
@@ -255,7 +255,8 @@ gboolean drv_local_set_attributes_fd(int fd, const DrvAttributes *attributes, GE
     return set_attributes(NULL, fd, attributes, error);
 }
 
-gboolean drv_local_set_attributes(DrvStorage *self, const char *path, const DrvAttributes *attributes, GError **error)
+static gboolean local_set_attributes(DrvStorage *self, const char *path, const DrvAttributes *attributes,
+                                     GError **error)
 {
     gboolean ok = set_attributes(path, -1, attributes, error);
 
@@ -293,6 +294,14 @@ static GArray *local_get_acl(const DrvEntry *entry, GError **error)
         add_acl_entry(extended, &row);
     }
     return drv_acl_complete(entry->mode, extended);
+}
+
+static char *local_source_stamp(G_GNUC_UNUSED DrvStorage *storage, const DrvEntry *entry)
+{
+    char stamp[DRV_SOURCE_STAMP_SIZE];
+    gssize length = lgetxattr(entry->path, DRV_SOURCE_STAMP_XATTR, stamp, sizeof stamp);
+
+    return length > 0 ? g_strndup(stamp, length) : NULL;
 }
 
 /* Resolves the links in as much of an absolute path as exists. */
@@ -349,9 +358,9 @@ static const DrvStorageOps local_ops = {
     .free = local_free,
     .rename = local_rename,
     .append = drv_local_append,
-    .set_attributes = drv_local_set_attributes,
+    .set_attributes = local_set_attributes,
     .identify = local_identify,
-    .source_stamp = drv_local_source_stamp,
+    .source_stamp = local_source_stamp,
 };
 
 DrvStorage *drv_local_new(void)

@@ -1,7 +1,6 @@
-#include "storage/local/mounts.h"
+#include "storage/local/local.h"
 
 #include "base/path.h"
-#include "storage/local/local.h"
 
 enum { FIELD_DEVICE = 2, FIELD_ROOT, FIELD_MOUNT_POINT, FIELD_COUNT };
 

@@ -30,7 +30,6 @@ DrvEntry drv_local_entry(const char *path, const struct stat *status, char versi
 
 /* Sets the error for errno. */
 gboolean drv_local_fail(GError **error);
-gboolean drv_local_set_attributes(DrvStorage *self, const char *path, const DrvAttributes *attributes, GError **error);
 gboolean drv_local_set_attributes_fd(int fd, const DrvAttributes *attributes, GError **error);
 
 DrvReader *drv_local_open(DrvStorage *storage, const DrvEntry *entry, GError **error);

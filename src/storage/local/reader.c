@@ -1,9 +1,5 @@
 #include "storage/local/private.h"
 
-#include "base/units.h"
-
-#define STEP (256 * DRV_KIB) /* small enough to be summed while it is in the cache */
-
 typedef struct {
     DrvReader base;
     int fd;
@@ -11,17 +7,7 @@ typedef struct {
 
 static gboolean reader_read(DrvReader *base, guint64 offset, guint64 length, DrvSink *sink, GError **error)
 {
-    for (gsize step = 0; length > 0; offset += step, length -= step) {
-        guint8 *space = drv_sink_space(sink, &step, error);
-        if (!space)
-            return FALSE;
-        step = MIN(MIN(step, length), STEP);
-        gssize count = drv_fd_read_at(((Reader *)base)->fd, space, step, offset);
-        if (count != (gssize)step)
-            return count < 0 ? drv_local_fail(error) : drv_reader_fail_changed(FALSE, error);
-        drv_sink_commit(sink, step, NULL);
-    }
-    return TRUE;
+    return drv_sink_read_fd(sink, ((Reader *)base)->fd, offset, length, error);
 }
 
 /* A local file stores no checksum: the bytes that were read are the original. */

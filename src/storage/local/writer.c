@@ -7,9 +7,10 @@
 #include "base/thread.h"
 #include "base/units.h"
 #include "checksum/crc.h"
-#include "storage/local/source_stamp.h"
+#include "storage/metadata.h"
 
 #include <stdio.h>
+#include <sys/xattr.h>
 
 #define BUFFER_SIZE (32 * DRV_KIB) /* larger writes make the page cache allocate large pages, at a higher cost */
 #define MAX_PARTS 10000
@@ -91,7 +92,8 @@ static gboolean writer_prepare(DrvWriter *base, GError **error)
     DrvAttributes rest = base->spec.attributes;
 
     drv_local_set_attributes_fd(self->fd, &(DrvAttributes){.group = g_steal_pointer(&rest.group)}, NULL);
-    drv_local_set_source_stamp(self->fd, &base->spec);
+    if (*base->spec.source_stamp) /* a file system may have no extended attributes */
+        (void)fsetxattr(self->fd, DRV_SOURCE_STAMP_XATTR, base->spec.source_stamp, strlen(base->spec.source_stamp), 0);
     if (!drv_local_set_attributes_fd(self->fd, &rest, error))
         return FALSE;
     return ((!base->spec.durable || fsync(self->fd) == 0) && close(g_steal_fd(&self->fd)) == 0) ||

@@ -2,7 +2,6 @@
 
 #include "base/path.h"
 #include "base/regex.h"
-#include "base/spool.h"
 
 #define SPOOL_MEMORY (256 << 10)
 
@@ -20,14 +19,12 @@ static gboolean search(Search self, const char *directory, GError **error);
 static gboolean on_entry(const DrvEntry *entry, gpointer data, GError **error)
 {
     const Search *self = data;
-    g_autoptr(GByteArray) path = NULL;
 
     if (!drv_regex_matches(*self->regexes, entry->name, NULL, error))
         return !*error;
     if (!self->steps[1])
         return self->visit(entry, self->data, error);
-    path = g_byte_array_append(g_byte_array_new(), (const guint8 *)entry->path, strlen(entry->path) + 1);
-    return entry->type != DRV_ENTRY_DIRECTORY || drv_spool_put(self->directories, path->data, path->len, path, error);
+    return entry->type != DRV_ENTRY_DIRECTORY || drv_spool_put_text(self->directories, entry->path, entry->path, error);
 }
 
 static gboolean descend(GBytes *path, gpointer data, GError **error)
@@ -62,8 +59,7 @@ static gboolean search(Search self, const char *directory, GError **error)
 
 static void free_regex(gpointer regex)
 {
-    if (regex)
-        drv_regex_free(regex);
+    g_clear_pointer(&regex, drv_regex_free);
 }
 
 static gboolean search_one(Search self, const char *pattern, GError **error)

@@ -90,7 +90,7 @@ static DrvStorage *open_remote(const DrvScheme *scheme, const DrvUrl *url, DrvCo
         return drv_credential_stores_load(conf, error)
                    ? drv_bucket_new(scheme->provider, url->scheme, url->authority, conf, error)
                    : NULL;
-    g_autofree char *known = drv_schemes_describe();
+    g_autofree char *known = drv_schemes_describe(TRUE);
     drv_error_set(error, DRV_ERROR_USAGE, "the scheme %s:// is not supported", url->scheme);
     drv_error_set_hint(error, "use %s, or a local path", known);
     return NULL;

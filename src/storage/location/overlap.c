@@ -2,7 +2,7 @@
 
 #include "base/context.h"
 #include "base/path.h"
-#include "storage/local/mounts.h"
+#include "storage/local/local.h"
 #include "storage/whole_file.h"
 
 #define MAX_DEPTH 64
@@ -80,29 +80,16 @@ static Sameness compare_stores(DrvLocation source, DrvStorage *other, GError **e
     return sameness == SAME && !*file->version ? UNKNOWN : sameness;
 }
 
-/* The destination, or the nearest directory above it, that a file can be put in. */
-static char *find_directory(DrvLocation destination)
-{
-    char *path = g_strdup(destination.path);
-
-    while (!g_str_equal(path, "/")) {
-        g_autoptr(DrvEntry) entry = drv_storage_stat(destination.storage, path, NULL);
-        if (entry ? entry->type == DRV_ENTRY_DIRECTORY : !has(destination, DRV_CAP_DIRECTORIES))
-            break;
-        g_autofree char *child = path;
-        path = drv_path_parent(child);
-    }
-    return path;
-}
-
 /* A replica, or a cluster that was cloned from its image, looks the same but does not show a new file at once. */
 static Sameness compare_by_writing(DrvStorage *source, DrvLocation destination)
 {
-    g_autofree char *directory = find_directory(destination), *name = drv_scratch_name(), *aside = drv_scratch_name();
-    g_autofree char *path = drv_path_join(directory, name);
+    g_autofree char *directory = drv_storage_nearest_directory(destination.storage, destination.path, NULL),
+                    *name = drv_scratch_name(), *aside = drv_scratch_name();
+    g_autofree char *path = directory ? drv_path_join(directory, name) : NULL;
     g_autoptr(GError) error = NULL;
 
-    if (!drv_storage_save(destination.storage, &(DrvWriteSpec){.path = path, .temp_name = aside}, NULL, &error))
+    if (!path ||
+        !drv_storage_save(destination.storage, &(DrvWriteSpec){.path = path, .temp_name = aside}, NULL, &error))
         return UNKNOWN;
     g_autoptr(DrvEntry) seen = drv_storage_find(source, path, &error);
     DRV_GRACE_SCOPE();

@@ -26,11 +26,16 @@ const DrvScheme *drv_scheme_of(const char *text)
     return scheme;
 }
 
-char *drv_schemes_describe(void)
+char *drv_schemes_describe(gboolean as_urls)
 {
     GString *text = g_string_new(NULL);
 
     for (const DrvScheme *scheme = schemes; scheme->name; scheme++)
-        g_string_append_printf(text, "%s%s://", scheme == schemes ? "" : scheme[1].name ? ", " : " or ", scheme->name);
+        g_string_append_printf(text, as_urls ? "%s%s://" : "%s%s",
+                               scheme == schemes ? ""
+                               : !as_urls        ? " "
+                               : scheme[1].name  ? ", "
+                                                 : " or ",
+                               scheme->name);
     return g_string_free(text, FALSE);
 }

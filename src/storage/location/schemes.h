@@ -21,5 +21,5 @@ typedef struct {
 /* The row for a scheme, or for a URL that starts with one. For any other text, a row of zeros. */
 const DrvScheme *drv_scheme_of(const char *text);
 
-/* "hdfs://, viewfs://, … or file://" */
-char *drv_schemes_describe(void);
+/* "hdfs://, viewfs://, … or file://", or else just the names. */
+char *drv_schemes_describe(gboolean as_urls);

@@ -86,3 +86,9 @@ char *drv_url_split_host(const char *authority, guint16 *port, GError **error)
         *port = number;
     return g_steal_pointer(&host);
 }
+
+gboolean drv_url_is_safe_for_secrets(const char *url)
+{
+    return g_regex_match_simple("^(https://|http://(127(\\.\\d+){3}|localhost|\\[::1\\])(:\\d+)?(/|$))", url,
+                                G_REGEX_CASELESS | G_REGEX_RAW, 0);
+}

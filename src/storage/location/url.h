@@ -22,3 +22,6 @@ char *drv_url_correct(const char *path);
 
 /* Splits "host", "host:port" or "[v6]:port". `*port` is left as it is if there is none. */
 char *drv_url_split_host(const char *authority, guint16 *port, GError **error);
+
+/* Whether an HTTP URL has TLS, or stays on this machine. */
+gboolean drv_url_is_safe_for_secrets(const char *url);

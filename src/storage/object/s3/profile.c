@@ -12,7 +12,7 @@ static gboolean is_profile(const char *heading, const char *profile)
 /* The files are the AWS tools', so a line that we cannot read is not ours to refuse. */
 gboolean drv_aws_profile_parse(const char *text, const char *profile, GHashTable *values)
 {
-    g_autoptr(GPtrArray) sections = drv_ini_parse_leniently(text, strlen(text));
+    g_autoptr(GPtrArray) sections = drv_ini_parse(text, strlen(text), TRUE, NULL);
     gboolean found = FALSE;
 
     for (guint i = 0; i < sections->len; i++) {

@@ -1,7 +1,9 @@
 /* Temporary keys from the role of a pod or a container. */
 #include "storage/object/s3/s3.h"
 
-#include "base/xml.h"
+#include "storage/location/url.h"
+
+#define AGENT "^http://(169\\.254\\.170\\.23?|\\[fd00:ec2::23\\])(:\\d+)?(/|$)" /* of ECS and EKS */
 
 static char *read_token(const char *path, GError **error)
 {
@@ -50,18 +52,6 @@ gboolean drv_s3_keys_from_web_identity(const DrvBucket *bucket, DrvKeys *keys, G
            drv_prefix(error, "cannot assume the role in AWS_ROLE_ARN: ");
 }
 
-/* The container's token must not cross a network in the clear. */
-static gboolean is_safe_for_a_token(const char *url)
-{
-    static const char *const agents[] = {"localhost", "::1", "169.254.170.2", "169.254.170.23", "fd00:ec2::23", NULL};
-    g_autofree char *scheme = NULL, *host = NULL;
-
-    if (!g_uri_split_network(url, G_URI_FLAGS_NONE, &scheme, &host, NULL, NULL))
-        return FALSE;
-    gboolean is_loopback = g_hostname_is_ip_address(host) && g_str_has_prefix(host, "127.");
-    return g_str_equal(scheme, "https") || is_loopback || g_strv_contains(agents, host);
-}
-
 gboolean drv_s3_keys_from_container(G_GNUC_UNUSED const DrvBucket *bucket, DrvKeys *keys, GError **error)
 {
     const char *relative = drv_variable("AWS_CONTAINER_CREDENTIALS_RELATIVE_URI");
@@ -71,7 +61,7 @@ gboolean drv_s3_keys_from_container(G_GNUC_UNUSED const DrvBucket *bucket, DrvKe
 
     if (!url)
         return drv_fail(error, DRV_ERROR_NOT_FOUND, "no container role");
-    if (!is_safe_for_a_token(url))
+    if (!drv_url_is_safe_for_secrets(url) && !g_regex_match_simple(AGENT, url, G_REGEX_RAW, 0))
         return drv_fail(error, DRV_ERROR_DENIED,
                         "the container's credentials URI must use https, or name this machine or its agent");
     g_autofree char *token =
