@@ -1,6 +1,7 @@
 #include "cli/help.h"
 
 #include "job/arguments.h"
+#include "storage/location/schemes.h"
 
 char *drv_help_overview(const char *family)
 {
@@ -13,9 +14,12 @@ char *drv_help_overview(const char *family)
         if (command->summary && (!family || g_str_has_prefix(command->name, family)))
             g_string_append_printf(text, "  %-19s %s\n", command->name, command->summary);
     }
-    g_string_append(text, "\nPlaces are hdfs://, viewfs://, s3://, s3a://, s3n://, oss:// or file:// URLs, or paths.\n"
-                          "Configuration comes from HADOOP_CONF_DIR, -D and the AWS_* variables.\n"
-                          "See drover COMMAND --help for the options, and drover --version for the version.\n");
+    g_autofree char *schemes = drv_schemes_describe(TRUE);
+    g_string_append_printf(text,
+                           "\nPlaces are %s URLs, or paths.\n"
+                           "Configuration comes from HADOOP_CONF_DIR, -D and the AWS_* variables.\n"
+                           "See drover COMMAND --help for the options, and drover --version for the version.\n",
+                           schemes);
     return g_string_free(text, FALSE);
 }
 

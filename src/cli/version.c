@@ -4,6 +4,7 @@
 #include "codec/codec.h"
 #include "drover.h"
 #include "orc/protocol.h"
+#include "storage/location/schemes.h"
 
 #include <curl/curl.h>
 #include <expat.h>
@@ -44,11 +45,11 @@ static void append_libraries(GString *text)
 
 char *drv_version_text(void)
 {
-    g_autofree char *orc = drv_self_find(DRV_ORC_HELPER);
+    g_autofree char *orc = drv_self_find(DRV_ORC_HELPER), *schemes = drv_schemes_describe(FALSE);
     GString *text = g_string_new(NULL);
 
     g_string_printf(text, "drover %s\n", drover_version());
-    g_string_append(text, "Stores: file hdfs viewfs s3 s3a s3n oss\nSecurity: Kerberos, delegation tokens, KMS, TLS\n");
+    g_string_append_printf(text, "Stores: %s\nSecurity: Kerberos, delegation tokens, KMS, TLS\n", schemes);
     append_codecs(text);
     g_string_append_printf(text, "\nORC helper: %s\n", orc ?: "not found");
     append_libraries(text);

@@ -1,5 +1,7 @@
 #include "cli/reference/reference.h"
 
+#include "storage/location/schemes.h"
+
 static const char *const variables[][2] = {
     {"HADOOP_CONF_DIR, HBASE_CONF_DIR, HIVE_CONF_DIR", "The folders of the clusters' client configuration."},
     {"HADOOP_USER_NAME, HADOOP_PROXY_USER", "Whom to act as."},
@@ -44,10 +46,12 @@ char *drv_reference_overview(void)
 
     put(page, ".SH SYNOPSIS\n.B drover\n", "COMMAND [OPTION]... [ARGUMENT]...");
     put(page, ".br\n.B drover\n", "--help | --version");
+    g_autofree char *schemes = drv_schemes_describe(TRUE);
     put(page, ".SH DESCRIPTION\n",
         "drover copies files, HBase tables and Hive tables. It speaks each system's own protocol, and needs no JVM.\n"
-        "Places are hdfs://, viewfs://, s3://, s3a://, s3n://, oss:// or file:// URLs, or paths.\n"
-        "A run that was killed is finished by running the same command again.");
+        "Places are %s URLs, or paths.\n"
+        "A run that was killed is finished by running the same command again.",
+        schemes);
     g_string_append(page, ".SH COMMANDS\n");
     for (guint i = 0; (command = drv_reference_command(i)); i++) {
         g_autofree char *name = drv_reference_page_name(command);

@@ -1,6 +1,7 @@
 #include "hive/model/filesystem.h"
 
 #include "base/path.h"
+#include "storage/location/schemes.h"
 
 /* "scheme://authority", or NULL if the URL leaves either to the default file system. `path` may be NULL. */
 static char *split(const char *url, char **path)
@@ -14,9 +15,10 @@ static char *split(const char *url, char **path)
 
     if (path)
         *path = *rest == '/' ? drv_path_normalize(rest) : g_strdup(rest);
-    if (!has_scheme || (rest == authority && g_str_equal(scheme, "hdfs")))
+    if (!has_scheme || (rest == authority && drv_scheme_of(scheme)->kind == DRV_STORE_HDFS))
         return NULL;
-    return g_strdup_printf("%s:%s%.*s", scheme, rest == authority && g_str_equal(scheme, "file") ? "" : "//",
+    return g_strdup_printf("%s:%s%.*s", scheme,
+                           rest == authority && drv_scheme_of(scheme)->kind == DRV_STORE_LOCAL ? "" : "//",
                            (int)(rest - authority), authority);
 }
 
@@ -53,13 +55,14 @@ const char *drv_url_below(const char *directory, const char *url)
 
 static gboolean is_hdfs(const char *filesystem)
 {
-    return g_str_has_prefix(filesystem, "hdfs:");
+    return drv_scheme_of(filesystem)->kind == DRV_STORE_HDFS;
 }
 
 /* A NameNode has several names. No other store is opened, since drover may not know its kind. */
 static gboolean is_same(DrvHiveJob *job, const char *first, const char *second)
 {
-    if (g_str_has_prefix(first, "s3") && g_str_has_prefix(second, "s3"))
+    if (drv_scheme_of(first)->provider &&
+        drv_scheme_of(first)->provider == drv_scheme_of(second)->provider) /* as s3 and s3a */
         return g_str_equal(strchr(first, ':'), strchr(second, ':'));
     if (g_ascii_strcasecmp(first, second) == 0)
         return TRUE;
@@ -143,7 +146,7 @@ static const char *find_spelling(DrvHiveJob *job, const char *filesystem)
         const char *known = job->filesystems->pdata[i];
         if (is_same(job, known, filesystem))
             return known;
-        has_mount_table |= g_str_has_prefix(known, "viewfs:");
+        has_mount_table |= drv_scheme_of(known)->kind == DRV_STORE_MOUNT_TABLE;
     }
     /* Any cluster may be behind a mount table. */
     gboolean may_be_mounted = has_mount_table && is_hdfs(filesystem);

@@ -3,6 +3,7 @@
 #include "base/path.h"
 #include "hive/model/definition.h"
 #include "storage/location/url.h"
+#include "storage/location/schemes.h"
 
 enum { OWNER = 6, OWNER_TYPE = 7 };
 
@@ -37,9 +38,10 @@ static char *directory_under(const char *root, const char *database)
 static void find_service_user(DrvHiveSide *side, const char *root)
 {
     g_autofree char *path = NULL;
-    DrvStorage *storage = g_str_has_prefix(root, "hdfs:") || g_str_has_prefix(root, "viewfs:")
-                              ? drv_hive_side_locate(side, root, &path, NULL)
-                              : NULL;
+    DrvStorage *storage =
+        drv_scheme_of(root)->kind == DRV_STORE_HDFS || drv_scheme_of(root)->kind == DRV_STORE_MOUNT_TABLE
+            ? drv_hive_side_locate(side, root, &path, NULL)
+            : NULL;
     g_autoptr(DrvEntry) entry = storage ? drv_storage_stat(storage, path, NULL) : NULL;
     g_autoptr(DrvEntry) top = entry ? drv_storage_stat(storage, "/", NULL) : NULL;
 

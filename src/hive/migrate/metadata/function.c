@@ -6,6 +6,7 @@
 #include "hive/model/target_dir.h"
 #include "hive/model/sql.h"
 #include "storage/whole_file.h"
+#include "storage/location/schemes.h"
 
 #define RELOAD "RELOAD FUNCTION"
 #define RESOURCES "_drover_functions" /* in the database's directory */
@@ -53,7 +54,7 @@ GStrv drv_function_names(DrvHiveSide *side, GError **error)
 /* A local file is on the host of each HiveServer2, where drover can neither read nor write. */
 static gboolean must_copy(DrvHiveJob *job, const char *uri)
 {
-    return !g_str_has_prefix(uri, "file:") && drv_is_on_source(job, uri);
+    return drv_scheme_of(uri)->kind != DRV_STORE_LOCAL && drv_is_on_source(job, uri);
 }
 
 /* `*entry` stays NULL if the file is missing. Gives a name for its contents. */
@@ -90,7 +91,7 @@ static char *describe(const Function *self, gboolean is_source, GError **error)
         const char *uri = uri_at(function, i);
         gboolean is_copy = is_source ? must_copy(self->job, uri)
                                      : strstr(uri, "/" RESOURCES "/") ||
-                                           (g_str_has_prefix(uri, "hdfs:") && !must_copy(self->job, uri));
+                                           (drv_scheme_of(uri)->kind == DRV_STORE_HDFS && !must_copy(self->job, uri));
         for (guint j = 0; !is_source && uri_at(self->source, j); j++)
             is_copy &= !g_str_equal(uri, uri_at(self->source, j));
         g_autofree char *url = is_source ? drv_source_url(self->job, uri) : g_strdup(uri);
@@ -163,7 +164,7 @@ static gboolean bring(const Function *self, const DrvWarehouse *warehouse, GErro
     g_autoptr(DrvThrift) wanted = drv_thrift_copy(self->source);
 
     for (guint i = 0; uri_at(wanted, i); i++) {
-        if (g_str_has_prefix(uri_at(wanted, i), "file:"))
+        if (drv_scheme_of(uri_at(wanted, i))->kind == DRV_STORE_LOCAL)
             drv_warn("the function %s needs %s on the host of each HiveServer2", self->name, uri_at(wanted, i));
         if (!must_copy(job, uri_at(wanted, i)))
             continue;
