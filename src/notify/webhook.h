@@ -17,4 +17,4 @@ typedef struct {
 gboolean drv_webhook_check_url(const char *url, GError **error);
 
 /* Tries three times. */
-gboolean drv_webhook_post(const DrvWebhook *post, const json_t *document, GError **error);
+gboolean drv_webhook_post(const DrvWebhook *webhook, const json_t *document, GError **error);

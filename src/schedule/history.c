@@ -1,8 +1,8 @@
 #include "schedule/history.h"
 
+#include "base/context.h"
 #include "base/path.h"
 #include "state/document.h"
-#include "base/context.h"
 
 #define FILE_NAME "history.json"
 #define MAX_ERROR 2000            /* characters */

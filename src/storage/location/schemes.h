@@ -13,9 +13,9 @@ typedef enum {
 typedef struct {
     const char *name;
     DrvStoreKind kind;
+    gboolean has_container; /* the authority is CONTAINER@HOST, as in Azure's URLs */
     DrvStorage *(*open)(const char *authority, DrvConf *conf, GError **error);
     const struct DrvObjectProvider *provider; /* of a bucket, in place of `open` */
-    gboolean has_container;                   /* the authority is CONTAINER@HOST, as in Azure's URLs */
 } DrvScheme;
 
 /* The row for a scheme, or for a URL that starts with one. For any other text, a row of zeros. */

@@ -156,7 +156,7 @@ static gboolean writer_prepare(DrvWriter *base, GError **error)
     if (!self->upload.id || self->is_published)
         return TRUE;
     char *token = g_strdup_printf("%c%08x%016" G_GINT64_MODIFIER "x%s", DRV_UPLOAD_PREPARED, base->crc,
-                                         whole_store_crc(self), self->upload.id);
+                                  whole_store_crc(self), self->upload.id);
     g_free(base->handle.token);
     base->handle.token = token;
     self->upload = upload_of(self->upload.bucket, base->spec.path, token);

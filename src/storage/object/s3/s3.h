@@ -6,7 +6,7 @@
 extern const DrvObjectProvider drv_s3_provider;
 
 /* What the files of this folder share. */
-gboolean drv_s3_configure(DrvBucket *bucket, const char *authority, GError **error);
+gboolean drv_s3_configure(DrvBucket *self, const char *authority, GError **error);
 gboolean drv_s3_choose_key_sources(DrvBucket *bucket, GError **error);
 gboolean drv_s3_keys_from_web_identity(const DrvBucket *bucket, DrvKeys *keys, GError **error);
 gboolean drv_s3_keys_from_container(const DrvBucket *bucket, DrvKeys *keys, GError **error);
