@@ -24,6 +24,12 @@ json_t *drv_json_text(const char *text);
 /* The string at `key`, or NULL. */
 const char *drv_json_get_text(const json_t *object, const char *key);
 
+/* The integer at `key`, or 0. */
+static inline gint64 drv_json_get_number(const json_t *object, const char *key)
+{
+    return json_integer_value(json_object_get(object, key));
+}
+
 /* A name need not be UTF-8, and JSON must be, so this form is percent-encoded. NULL is null, and the other way. */
 json_t *drv_json_name(const char *name);
 char *drv_json_get_name(const json_t *object, const char *key);

@@ -6,7 +6,7 @@
 #include "hadoop/ipc.pb-c.h"
 
 #define KIND_PROTOBUF 2
-#define ID_GREETING (-3)
+#define ID_CONNECTION_CONTEXT (-3)
 #define WITH_SASL 0xdf
 enum { STATUS_SUCCESS, STATUS_ERROR, STATUS_FATAL };
 
@@ -44,10 +44,10 @@ void drv_remote_exception_clear(DrvRemoteException *self)
     g_clear_pointer(&self->text, g_free);
 }
 
-static DrvRemoteException exception_of(const Ipc__RpcResponseHeader *outcome)
+static DrvRemoteException exception_of(const Ipc__RpcResponseHeader *header)
 {
-    return (DrvRemoteException){g_strdup(outcome->exception_class_name ?: "Exception"),
-                                g_strdup(outcome->error_msg ?: "")};
+    return (DrvRemoteException){g_strdup(header->exception_class_name ?: "Exception"),
+                                g_strdup(header->error_msg ?: "")};
 }
 
 static void wake(G_GNUC_UNUSED gpointer id, gpointer waiter, G_GNUC_UNUSED gpointer data)
@@ -75,17 +75,17 @@ static gboolean receive_one(DrvRpc *self, GError **error)
         return FALSE;
     const guint8 *data = frame->data;
     gsize length = frame->len;
-    DRV_AUTO_MESSAGE Ipc__RpcResponseHeader *outcome =
+    DRV_AUTO_MESSAGE Ipc__RpcResponseHeader *header =
         drv_message_take(&ipc__rpc_response_header__descriptor, &data, &length, error);
-    if (!outcome)
+    if (!header)
         return FALSE;
 
     DRV_GUARD(&self->mutex);
-    if (outcome->status == STATUS_FATAL) {
-        self->fatal = exception_of(outcome);
+    if (header->status == STATUS_FATAL) {
+        self->fatal = exception_of(header);
         return drv_fail(error, DRV_ERROR_TRANSIENT, "%s ended the connection", drv_socket_peer(self->socket));
     }
-    Waiter *waiter = g_hash_table_lookup(self->waiters, GINT_TO_POINTER((gint32)outcome->call_id));
+    Waiter *waiter = g_hash_table_lookup(self->waiters, GINT_TO_POINTER((gint32)header->call_id));
     if (waiter && !waiter->frame) {
         waiter->frame = g_steal_pointer(&frame);
         pthread_cond_signal(&waiter->answered);
@@ -123,7 +123,7 @@ static void append_frame(GByteArray *out, const DrvRpc *self, gint32 id, gint32 
 }
 
 /* After a login the server knows who we are, and needs a name only to act for someone else. */
-static gboolean greet(DrvRpc *self, const char *host, GError **error)
+static gboolean open_connection(DrvRpc *self, const char *host, GError **error)
 {
     const DrvRpcClient *client = self->client;
     const guint8 opening[] = {
@@ -137,11 +137,11 @@ static gboolean greet(DrvRpc *self, const char *host, GError **error)
     Ipc__UserInformation caller = {DRV_MESSAGE(ipc__user_information),
                                    .effective_user = (char *)(client->proxy_user ?: client->user),
                                    .real_user = is_simple && client->proxy_user ? (char *)client->user : NULL};
-    Ipc__IpcConnectionContext greeting = {
+    Ipc__IpcConnectionContext context = {
         DRV_MESSAGE(ipc__ipc_connection_context),
         .user_info = is_simple || (client->proxy_user && self->method == DRV_LOGIN_KERBEROS) ? &caller : NULL,
         .protocol = (char *)client->protocol};
-    append_frame(out, self, ID_GREETING, -1, &greeting, NULL);
+    append_frame(out, self, ID_CONNECTION_CONTEXT, -1, &context, NULL);
     drv_socket_set_timeout(self->socket, 0);
     return drv_socket_write(self->socket, out->data, out->len, error);
 }
@@ -160,7 +160,7 @@ DrvRpc *drv_rpc_new(DrvSocket *socket, const char *host, const DrvRpcClient *cli
     self->socket = socket;
     self->outbox = g_byte_array_new();
     self->waiters = g_hash_table_new(NULL, NULL);
-    if (greet(self, host, error))
+    if (open_connection(self, host, error))
         self->receiver = drv_thread_new("rpc", receive, self, error);
     return self->receiver ? g_steal_pointer(&self) : NULL;
 }
@@ -251,11 +251,11 @@ gpointer drv_rpc_call(DrvRpc *self, const DrvRpcCall *call, DrvRemoteException *
         return NULL;
     const guint8 *data = frame->data;
     gsize length = frame->len;
-    DRV_AUTO_MESSAGE Ipc__RpcResponseHeader *outcome =
+    DRV_AUTO_MESSAGE Ipc__RpcResponseHeader *header =
         drv_message_take(&ipc__rpc_response_header__descriptor, &data, &length, error);
-    if (outcome && outcome->status == STATUS_SUCCESS)
+    if (header && header->status == STATUS_SUCCESS)
         return drv_message_take(call->reply_type, &data, &length, error);
-    if (outcome)
-        *exception = exception_of(outcome);
+    if (header)
+        *exception = exception_of(header);
     return NULL;
 }

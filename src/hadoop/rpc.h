@@ -28,8 +28,8 @@ typedef struct {
 void drv_remote_exception_clear(DrvRemoteException *self);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(DrvRemoteException, drv_remote_exception_clear)
 
-/* Takes over `socket`, whose timeout holds for the login alone, and greets the server at `host`. `client` must outlive
- * the result. */
+/* Takes over `socket`, whose timeout holds for the login alone, and opens the connection to the server at `host`.
+ * `client` must outlive the result. */
 DrvRpc *drv_rpc_new(DrvSocket *socket, const char *host, const DrvRpcClient *client, GError **error);
 DrvRpc *drv_rpc_ref(DrvRpc *self);
 void drv_rpc_unref(DrvRpc *self);

@@ -42,18 +42,13 @@ gboolean drv_writable_get_vlong(DrvInput *input, gint64 *value)
     return TRUE;
 }
 
-gboolean drv_writable_get_int(DrvInput *input, gint32 *value)
+static gboolean get_int(DrvInput *input, gint32 *value)
 {
     guint64 bits = 0;
     gboolean ok = get_number(input, 4, &bits);
 
     *value = (gint32)bits;
     return ok;
-}
-
-gboolean drv_writable_get_long(DrvInput *input, gint64 *value)
-{
-    return get_number(input, 8, (guint64 *)value);
 }
 
 static gboolean get_contents(DrvInput *input, DrvInput rest, gint64 length, DrvInput *contents)
@@ -74,12 +69,12 @@ gboolean drv_writable_get_text(DrvInput *input, DrvInput *contents)
     return drv_writable_get_vlong(&rest, &length) && get_contents(input, rest, length, contents);
 }
 
-gboolean drv_writable_get_bytes(DrvInput *input, DrvInput *contents)
+static gboolean get_bytes(DrvInput *input, DrvInput *contents)
 {
     DrvInput rest = *input;
     gint32 length;
 
-    return drv_writable_get_int(&rest, &length) && get_contents(input, rest, length, contents);
+    return get_int(&rest, &length) && get_contents(input, rest, length, contents);
 }
 
 void drv_writable_put_vlong(GByteArray *out, gint64 value)
@@ -194,7 +189,7 @@ static gboolean print(Form form, guint width, DrvInput *value, GString *out)
         g_string_append(out, "(null)");
     } else if (form == TEXT && drv_writable_get_text(value, &contents)) {
         g_string_append_len(out, (const char *)contents.bytes, (gssize)contents.length);
-    } else if (form == BYTES && drv_writable_get_bytes(value, &contents)) {
+    } else if (form == BYTES && get_bytes(value, &contents)) {
         for (gsize i = 0; i < contents.length; i++)
             g_string_append_printf(out, i > 0 ? " %02x" : "%02x", contents.bytes[i]);
     } else if (form == VLONG && drv_writable_get_vlong(value, &number)) {

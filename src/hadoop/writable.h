@@ -9,12 +9,9 @@
 gsize drv_vlong_length(guint8 first);
 
 /* Each takes one value from `input`. FALSE, with `input` as it was, if that is too short or a length is negative.
- * The contents of a Text or a BytesWritable point into `input`'s bytes. */
+ * The contents of a Text point into `input`'s bytes. */
 gboolean drv_writable_get_vlong(DrvInput *input, gint64 *value);
-gboolean drv_writable_get_int(DrvInput *input, gint32 *value);
-gboolean drv_writable_get_long(DrvInput *input, gint64 *value);
 gboolean drv_writable_get_text(DrvInput *input, DrvInput *contents);
-gboolean drv_writable_get_bytes(DrvInput *input, DrvInput *contents);
 
 void drv_writable_put_vlong(GByteArray *out, gint64 value);
 void drv_writable_put_int(GByteArray *out, gint32 value);

@@ -50,7 +50,7 @@ static gboolean run(gconstpointer settings, DrvReport *report, GError **error)
         return FALSE;
     if (!drv_copy_check_globs(copy, source, destination, error))
         return FALSE;
-    G_GNUC_UNUSED g_autoptr(DrvYarnDriver) farm = spec.yarn =
+    G_GNUC_UNUSED g_autoptr(DrvYarnDriver) driver = spec.yarn =
         drv_copy_open_yarn(&copy->common, "sync", &destination, report, error);
     if (*error)
         return FALSE;

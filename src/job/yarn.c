@@ -34,16 +34,16 @@ gboolean drv_settings_want_yarn(const DrvSettings *self)
 }
 
 gboolean drv_settings_open_yarn(const DrvSettings *self, const char *name, const char *subject, DrvReport *report,
-                                DrvYarnDriver **farm, GError **error)
+                                DrvYarnDriver **driver, GError **error)
 {
-    *farm = NULL;
+    *driver = NULL;
     if (!drv_settings_want_yarn(self) || self->dry_run)
         return TRUE;
     g_autoptr(DrvConf) conf = drv_settings_load_conf(self, NULL, error);
     const DrvYarnSpec spec = {name,        subject, conf, self->yarn.queue, self->yarn.tasks, self->yarn.is_dynamic,
                               self->memory};
-    *farm = conf ? drv_yarn_driver_new(&spec, report, error) : NULL;
-    return *farm != NULL;
+    *driver = conf ? drv_yarn_driver_new(&spec, report, error) : NULL;
+    return *driver != NULL;
 }
 
 static gboolean check(G_GNUC_UNUSED gconstpointer settings, G_GNUC_UNUSED GError **error)

@@ -10,6 +10,6 @@ extern const DrvOption drv_option_yarn, drv_option_queue, drv_option_tasks;
 /* Whether --yarn or --queue was given. */
 gboolean drv_settings_want_yarn(const DrvSettings *self);
 
-/* `*farm` is NULL without those, and in a dry run. See DrvYarnSpec for `name` and `subject`. */
+/* `*driver` is NULL without those, and in a dry run. See DrvYarnSpec for `name` and `subject`. */
 gboolean drv_settings_open_yarn(const DrvSettings *self, const char *name, const char *subject, DrvReport *report,
-                                DrvYarnDriver **farm, GError **error);
+                                DrvYarnDriver **driver, GError **error);

@@ -39,15 +39,10 @@ gboolean drv_shell_copy_spec(const DrvShell *shell, DrvCopySpec *spec, GError **
     return !drv_shell_has(shell, "p") || parse_kept(drv_shell_value(shell, "p"), &spec->attributes.keep, error);
 }
 
-static DrvLocation location_of(const DrvPathData *item)
-{
-    return (DrvLocation){item->entry.storage, (char *)item->entry.path};
-}
-
 static gboolean run_engine(const DrvShell *shell, DrvCopySpec spec, const DrvPathData *source, DrvLocation target,
                            GError **error)
 {
-    spec.source = location_of(source);
+    spec.source = drv_path_data_location(source);
     spec.destination = target;
     if (drv_copy_run(&spec, shell->report, error))
         return TRUE;
@@ -120,10 +115,10 @@ gboolean drv_shell_move(const DrvShell *shell, DrvCopySpec spec, const DrvPathDa
 {
     const DrvEntry *root = &source->entry;
     guint64 errors = shell->report->errors;
+    gboolean is_plain = spec.existing.policy == DRV_EXISTING_REFUSE && spec.existing.equality == DRV_EQUAL_NEVER &&
+                        !spec.attributes.keep;
 
-    if (root->storage == target.storage && drv_path_data_can(source, DRV_CAP_RENAME) &&
-        spec.existing.policy == DRV_EXISTING_REFUSE && !spec.attributes.keep &&
-        spec.existing.equality == DRV_EQUAL_NEVER)
+    if (is_plain && root->storage == target.storage && drv_path_data_can(source, DRV_CAP_RENAME))
         return rename_with_state(root, target.path, error);
     gboolean is_link = is_link_to_directory(source);
     spec.write.durable = TRUE;
@@ -142,5 +137,5 @@ gboolean drv_shell_move_is_unfinished(const DrvPathData *source, const DrvPathDa
 {
     if (!drv_path_data_is_directory(target) || (source->exists && !drv_path_data_is_directory(source)))
         return FALSE;
-    return drv_layout_is_unfinished(location_of(source), location_of(target), error);
+    return drv_layout_is_unfinished(drv_path_data_location(source), drv_path_data_location(target), error);
 }

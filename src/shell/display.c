@@ -7,7 +7,7 @@
 #include "storage/cluster.h"
 #include "storage/whole_file.h"
 
-#define GLIMPSE 1024 /* the bytes that -head and -tail show */
+#define HEAD_SIZE 1024 /* the bytes that -head and -tail show */
 #define MAX_RECORD (256 * DRV_MIB)
 #define MAGIC 3
 
@@ -110,7 +110,7 @@ static gboolean print_range(const DrvShell *shell, const DrvEntry *entry, gint64
 
 static gboolean head(const DrvShell *shell, const DrvPathData *item, G_GNUC_UNUSED gpointer data, GError **error)
 {
-    return drv_path_data_expect_file(item, error) && print_range(shell, &item->entry, &(gint64){0}, GLIMPSE, error);
+    return drv_path_data_expect_file(item, error) && print_range(shell, &item->entry, &(gint64){0}, HEAD_SIZE, error);
 }
 
 static gboolean run_head(DrvShell *shell, GError **error)
@@ -120,7 +120,7 @@ static gboolean run_head(DrvShell *shell, GError **error)
 
 static gboolean tail(const DrvShell *shell, const DrvPathData *item, gpointer milliseconds, GError **error)
 {
-    gint64 offset = -GLIMPSE;
+    gint64 offset = -HEAD_SIZE;
 
     if (!drv_path_data_expect_file(item, error) || !print_range(shell, &item->entry, &offset, G_MAXINT64, error))
         return FALSE;

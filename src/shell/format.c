@@ -7,56 +7,47 @@
 
 #define MAX_COLUMNS 12
 
-DrvWord drv_word_size(gint64 size, gboolean is_human)
+DrvShortText drv_show_size(gint64 size, gboolean is_human)
 {
     guint64 amount = size < 0 ? -(guint64)size : (guint64)size;
     guint step = is_human ? (g_bit_storage(amount) - 1) / 10 : 0;
     guint64 whole = amount >> (10 * step), rest = amount - (whole << (10 * step));
     guint64 tenths = whole * 10 + (guint64)((double)rest * 10 / (double)((guint64)1 << (10 * step)) + 0.5);
-    DrvWord word;
+    DrvShortText shown;
 
     if (step > 0 && tenths == 10240) {
         tenths = 10;
         step++;
     }
     if (step == 0)
-        g_snprintf(word.text, sizeof word.text, "%" G_GINT64_FORMAT, size);
+        g_snprintf(shown.text, sizeof shown.text, "%" G_GINT64_FORMAT, size);
     else if (rest == 0)
-        g_snprintf(word.text, sizeof word.text, "%s%u %c", size < 0 ? "-" : "", (guint)whole, " KMGTPE"[step]);
+        g_snprintf(shown.text, sizeof shown.text, "%s%u %c", size < 0 ? "-" : "", (guint)whole, " KMGTPE"[step]);
     else
-        g_snprintf(word.text, sizeof word.text, "%s%u.%u %c", size < 0 ? "-" : "", (guint)(tenths / 10),
+        g_snprintf(shown.text, sizeof shown.text, "%s%u.%u %c", size < 0 ? "-" : "", (guint)(tenths / 10),
                    (guint)(tenths % 10), " KMGTPE"[step]);
-    return word;
+    return shown;
 }
 
-DrvWord drv_word_mode(guint32 mode)
+DrvShortText drv_show_mode(guint32 mode)
 {
-    DrvWord word;
+    DrvShortText shown;
 
-    g_snprintf(word.text, sizeof word.text, "%s%s%s", drv_rights_text(mode >> 6 & 7), drv_rights_text(mode >> 3 & 7),
+    g_snprintf(shown.text, sizeof shown.text, "%s%s%s", drv_rights_text(mode >> 6 & 7), drv_rights_text(mode >> 3 & 7),
                drv_rights_text(mode & 7));
     if (mode & 01000)
-        word.text[8] = mode & 1 ? 't' : 'T';
-    return word;
+        shown.text[8] = mode & 1 ? 't' : 'T';
+    return shown;
 }
 
-DrvWord drv_word_local_time(gint64 nanoseconds)
+DrvShortText drv_show_time(gint64 nanoseconds, gboolean is_utc)
 {
-    DrvWord word = {0};
+    DrvShortText shown = {0};
     struct tm parts;
 
-    (void)strftime(word.text, sizeof word.text, "%F %R",
-                   localtime_r(&(time_t){nanoseconds / DRV_NS_PER_SECOND}, &parts));
-    return word;
-}
-
-DrvWord drv_word_utc_time(gint64 nanoseconds)
-{
-    DrvWord word = {0};
-    struct tm parts;
-
-    (void)strftime(word.text, sizeof word.text, "%F %T", gmtime_r(&(time_t){nanoseconds / DRV_NS_PER_SECOND}, &parts));
-    return word;
+    (is_utc ? gmtime_r : localtime_r)(&(time_t){nanoseconds / DRV_NS_PER_SECOND}, &parts);
+    (void)strftime(shown.text, sizeof shown.text, is_utc ? "%F %T" : "%F %R", &parts);
+    return shown;
 }
 
 int drv_text_width(const char *text)

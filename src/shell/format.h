@@ -6,17 +6,16 @@
 /* Short enough to return by value, and to use within the same statement. */
 typedef struct {
     char text[40];
-} DrvWord;
+} DrvShortText;
 
 /* "1536000", or for people "1.5 M". */
-DrvWord drv_word_size(gint64 size, gboolean is_human);
+DrvShortText drv_show_size(gint64 size, gboolean is_human);
 
 /* "rwxr-x--T" */
-DrvWord drv_word_mode(guint32 mode);
+DrvShortText drv_show_mode(guint32 mode);
 
 /* In the local time zone to the minute, or in UTC to the second. */
-DrvWord drv_word_local_time(gint64 nanoseconds);
-DrvWord drv_word_utc_time(gint64 nanoseconds);
+DrvShortText drv_show_time(gint64 nanoseconds, gboolean is_utc);
 
 /* Java's length of a text, by which columns are padded. */
 int drv_text_width(const char *text);

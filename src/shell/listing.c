@@ -25,10 +25,10 @@ static gboolean measure(GBytes *bytes, gpointer data, G_GNUC_UNUSED GError **err
     Listing *self = data;
     DrvEntry entry = drv_path_data_unpack(bytes).entry;
 
-    self->replication = MAX(self->replication, drv_text_width(drv_word_size(entry.replication, FALSE).text));
+    self->replication = MAX(self->replication, drv_text_width(drv_show_size(entry.replication, FALSE).text));
     self->owner = MAX(self->owner, drv_text_width(entry.owner));
     self->group = MAX(self->group, drv_text_width(entry.group));
-    self->size = MAX(self->size, drv_text_width(drv_word_size((gint64)entry.size, FALSE).text));
+    self->size = MAX(self->size, drv_text_width(drv_show_size((gint64)entry.size, FALSE).text));
     return TRUE;
 }
 
@@ -56,11 +56,11 @@ static void print_line(const Listing *self, const DrvPathData *item)
     }
     drv_shell_print(
         shell, "%c%s%c%*s %-*s %-*s %*s %s %s\n", drv_path_data_is_directory(item) ? 'd' : '-',
-        drv_word_mode(entry->mode).text, entry->flags & DRV_HAS_ACL ? '+' : ' ', self->replication,
-        entry->type == DRV_ENTRY_FILE ? drv_word_size(entry->replication, FALSE).text : "-",
+        drv_show_mode(entry->mode).text, entry->flags & DRV_HAS_ACL ? '+' : ' ', self->replication,
+        entry->type == DRV_ENTRY_FILE ? drv_show_size(entry->replication, FALSE).text : "-",
         drv_text_padding(entry->owner, self->owner), entry->owner, drv_text_padding(entry->group, self->group),
-        entry->group, self->size, drv_word_size((gint64)entry->size, drv_shell_has(shell, "h")).text,
-        drv_word_local_time(drv_shell_has(shell, "u") ? entry->atime : entry->mtime).text, hidden ?: item->shown);
+        entry->group, self->size, drv_show_size((gint64)entry->size, drv_shell_has(shell, "h")).text,
+        drv_show_time(drv_shell_has(shell, "u") ? entry->atime : entry->mtime, FALSE).text, hidden ?: item->shown);
 }
 
 static gboolean list_directory(Listing *self, const DrvPathData *directory, GError **error);
@@ -157,13 +157,13 @@ static void append_field(GString *line, char letter, const DrvEntry *entry)
         }
     }
     if (strchr(number_letters, letter))
-        g_string_append(line, drv_word_size(numbers[strchr(number_letters, letter) - number_letters], FALSE).text);
+        g_string_append(line, drv_show_size(numbers[strchr(number_letters, letter) - number_letters], FALSE).text);
     else if (letter == 'a')
         g_string_append_printf(line, "%o", entry->mode);
     else if (letter == 'A')
-        g_string_append(line, drv_word_mode(entry->mode).text);
+        g_string_append(line, drv_show_mode(entry->mode).text);
     else if (letter == 'x' || letter == 'y')
-        g_string_append(line, drv_word_utc_time(letter == 'x' ? entry->atime : entry->mtime).text);
+        g_string_append(line, drv_show_time(letter == 'x' ? entry->atime : entry->mtime, TRUE).text);
     else
         g_string_append_c(line, letter);
 }

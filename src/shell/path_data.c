@@ -2,6 +2,7 @@
 
 #include "base/context.h"
 #include "base/path.h"
+#include "base/record.h"
 #include "base/units.h"
 #include "hadoop/rpc.h"
 #include "storage/location/glob.h"
@@ -12,34 +13,20 @@
 #define SPOOL_MEMORY DRV_MIB
 #define NOMINAL_BLOCK_SIZE (32 * DRV_MIB)
 
-static void pack(const DrvPathData *self, GByteArray *out)
-{
-    g_byte_array_append(out, &(guint8){self->exists}, 1);
-    drv_bytes_append_text(out, self->shown);
-    drv_entry_pack(&self->entry, out);
-}
-
-static DrvPathData unpack(const guint8 *data)
-{
-    DrvPathData self = {.exists = *data, .shown = (const char *)data + 1};
-
-    drv_entry_unpack(&self.entry, data + strlen(self.shown) + 2);
-    return self;
-}
+static const DrvField fields[] = {
+    DRV_ENTRY_FIELD(DrvPathData, entry), DRV_FIELD(DrvPathData, exists), DRV_FIELD(DrvPathData, shown), {0}};
 
 DrvPathData drv_path_data_unpack(GBytes *bytes)
 {
-    return unpack(g_bytes_get_data(bytes, NULL));
+    DrvPathData self = {0};
+
+    drv_record_unpack(fields, bytes, &self);
+    return self;
 }
 
 DrvPathData *drv_path_data_copy(const DrvPathData *self)
 {
-    g_autoptr(GByteArray) packed = g_byte_array_new();
-
-    pack(self, packed);
-    DrvPathData *copy = g_malloc(sizeof *copy + packed->len);
-    *copy = unpack(memcpy(copy + 1, packed->data, packed->len));
-    return copy;
+    return drv_record_copy(fields, self, sizeof *self);
 }
 
 static DrvPathData item_of(const DrvEntry *entry, const char *shown)
@@ -144,7 +131,7 @@ typedef struct {
     guint operand;
     const char *prefix; /* what stands before an absolute path */
     const char *base;   /* or NULL: what paths are shown relative to */
-} Gathering;
+} Expansion;
 
 static void append_number(GString *key, guint64 number)
 {
@@ -152,11 +139,10 @@ static void append_number(GString *key, guint64 number)
 }
 
 /* Java sorts paths as URIs, and HDFS lists names by their bytes taken as signed. */
-static gboolean keep(const Gathering *self, const DrvPathData *item, GError **error)
+static gboolean keep(const Expansion *self, const DrvPathData *item, GError **error)
 {
     const DrvEntry *entry = &item->entry;
     g_autoptr(GString) key = g_string_new(NULL);
-    g_autoptr(GByteArray) value = g_byte_array_new();
     guint8 flip = self->order == DRV_BY_NAME && self->is_reversed ? 0xff : 0;
     gint64 rank = self->order == DRV_BY_MTIME   ? entry->mtime / DRV_NS_PER_MS
                   : self->order == DRV_BY_ATIME ? entry->atime / DRV_NS_PER_MS
@@ -174,8 +160,7 @@ static gboolean keep(const Gathering *self, const DrvPathData *item, GError **er
     for (gsize i = start; i < key->len; i++)
         key->str[i] = (char)(key->str[i] ^ flip);
     g_string_append_c(g_string_append_c(key, flip == 0xff ? '\xff' : 0), (char)entry->type);
-    pack(item, value);
-    return drv_spool_put(self->items, key->str, key->len, value, error);
+    return drv_spool_put_record(self->items, key->str, key->len, fields, item, error);
 }
 
 static char *relative_to(const char *base, const char *path)
@@ -194,7 +179,7 @@ static char *relative_to(const char *base, const char *path)
 
 static gboolean keep_entry(const DrvEntry *entry, gpointer data, GError **error)
 {
-    const Gathering *self = data;
+    const Expansion *self = data;
     g_autofree char *shown = self->directory ? show_child(self->directory, entry->name)
                              : self->base    ? relative_to(self->base, entry->path)
                                              : g_strconcat(self->prefix, entry->path, NULL);
@@ -204,15 +189,17 @@ static gboolean keep_entry(const DrvEntry *entry, gpointer data, GError **error)
 }
 
 /* A path without wildcards is kept even if it is missing. */
-static gboolean expand_glob(const DrvShell *shell, Gathering self, const char *text, GError **error)
+static gboolean expand_glob(const DrvShell *shell, Expansion self, const char *text, GError **error)
 {
     g_auto(DrvUrl) url = {0};
     g_autofree char *pattern = NULL, *base = NULL;
     DrvStorage *storage = drv_stores_open(shell->stores, text, DRV_BARE_IS_DEFAULT_FS, &pattern, error);
     guint64 before = drv_spool_count(self.items);
 
-    if (!storage || !drv_url_parse(&url, text, error) ||
-        (!url.scheme && *text != '/' && !drv_stores_open(shell->stores, ".", DRV_BARE_IS_DEFAULT_FS, &base, error)))
+    if (!storage || !drv_url_parse(&url, text, error))
+        return FALSE;
+    gboolean is_relative = !url.scheme && *text != '/';
+    if (is_relative && !drv_stores_open(shell->stores, ".", DRV_BARE_IS_DEFAULT_FS, &base, error))
         return FALSE;
     g_autofree char *prefix = url.scheme ? g_strconcat(url.scheme, "://", url.authority, NULL) : g_strdup("");
     self.prefix = prefix;
@@ -227,7 +214,7 @@ static gboolean expand_glob(const DrvShell *shell, Gathering self, const char *t
                 error);
 }
 
-static gboolean expand(const DrvShell *shell, Gathering self, DrvOperands kind, const char *text, GError **error)
+static gboolean expand(const DrvShell *shell, Expansion self, DrvOperands kind, const char *text, GError **error)
 {
     if (kind == DRV_OPERANDS_GLOB || kind == DRV_OPERANDS_OPTIONAL)
         return expand_glob(shell, self, text, error);
@@ -253,7 +240,7 @@ DrvSpool *drv_path_data_expand(const DrvShell *shell, DrvOperands kind, GError *
     char **operands = *shell->operands ? shell->operands : (char *[]){".", NULL};
 
     for (guint i = 0; operands[i]; i++) {
-        if (expand(shell, (Gathering){.items = items, .order = DRV_BY_NAME, .operand = i}, kind, operands[i], error))
+        if (expand(shell, (Expansion){.items = items, .order = DRV_BY_NAME, .operand = i}, kind, operands[i], error))
             continue;
         if (kind == DRV_OPERANDS_OPTIONAL && drv_error_is_absence(*error)) {
             g_clear_error(error);
@@ -269,7 +256,7 @@ DrvPathData *drv_path_data_match(const DrvShell *shell, const char *text, GError
 {
     g_autoptr(DrvSpool) items = drv_spool_new(SPOOL_MEMORY);
 
-    if (expand_glob(shell, (Gathering){.items = items, .order = DRV_BY_NAME}, text, error) &&
+    if (expand_glob(shell, (Expansion){.items = items, .order = DRV_BY_NAME}, text, error) &&
         drv_spool_count(items) > 1)
         drv_error_set(error, DRV_ERROR_FAILED, "Too many matches");
     g_autoptr(GBytes) only = *error ? NULL : drv_spool_pop_last(items, error);
@@ -284,7 +271,7 @@ DrvPathData *drv_path_data_match(const DrvShell *shell, const char *text, GError
 DrvSpool *drv_path_data_list(const DrvPathData *directory, DrvListOrder order, gboolean is_reversed, GError **error)
 {
     g_autoptr(DrvSpool) items = drv_spool_new(SPOOL_MEMORY);
-    Gathering self = {.items = items, .directory = directory, .order = order, .is_reversed = is_reversed};
+    Expansion self = {.items = items, .directory = directory, .order = order, .is_reversed = is_reversed};
 
     if (!drv_storage_list(directory->entry.storage, directory->entry.path, DRV_LIST_FOLLOW, keep_entry, &self, error) &&
         !drv_storage_forgive_stale_prefix(directory->entry.storage, directory->entry.path, error))
@@ -297,11 +284,12 @@ static gboolean visit_item(GBytes *bytes, gpointer data, GError **error)
     const DrvVisitor *self = data;
     DrvPathData item = drv_path_data_unpack(bytes);
 
-    return (drv_proceed(error) && (item.exists || self->takes_missing || drv_path_data_fail_missing(error)) &&
-            self->visit(self->shell, &item, self->data, error) &&
-            (!self->recurses || !drv_path_data_is_directory(&item) ||
-             drv_visit_children(self, &item, DRV_AS_LISTED, error))) ||
-           drv_shell_fail(self->shell, item.shown, error);
+    if (drv_proceed(error) && !item.exists && !self->takes_missing)
+        drv_path_data_fail_missing(error);
+    gboolean descends = self->recurses && drv_path_data_is_directory(&item);
+    if (!*error && self->visit(self->shell, &item, self->data, error) && descends)
+        drv_visit_children(self, &item, DRV_AS_LISTED, error);
+    return !*error || drv_shell_fail(self->shell, item.shown, error);
 }
 
 gboolean drv_visit_paths(const DrvVisitor *self, DrvSpool *items, GError **error)

@@ -26,6 +26,11 @@ static inline gboolean drv_path_data_can(const DrvPathData *self, DrvCaps cap)
     return (drv_storage_caps(self->entry.storage, self->entry.path) & cap) != 0;
 }
 
+static inline DrvLocation drv_path_data_location(const DrvPathData *self)
+{
+    return (DrvLocation){self->entry.storage, (char *)self->entry.path};
+}
+
 /* Each fails in the stock tool's words. */
 gboolean drv_path_data_expect_file(const DrvPathData *self, GError **error);
 gboolean drv_path_data_expect_directory(const DrvPathData *self, GError **error);

@@ -30,13 +30,13 @@ static gboolean move_to_trash(const DrvShell *shell, const DrvPathData *item, co
 
     if (drv_path_below(item->entry.path, trash))
         return drv_fail(error, DRV_ERROR_FAILED, "it holds the trash");
-    g_autoptr(DrvEntry) namesake = drv_storage_find(storage, target->str, error);
+    g_autoptr(DrvEntry) same_name = drv_storage_find(storage, target->str, error);
     if (*error || !drv_shell_copy_spec(shell, &spec, error))
         return FALSE;
-    if (namesake)
+    if (same_name)
         g_string_append_printf(target, "%" G_GINT64_FORMAT, g_get_real_time() / DRV_MS);
     spec.existing.policy = DRV_EXISTING_REFUSE;
-    if (!namesake && drv_path_data_can(item, DRV_CAP_TRASH)
+    if (!same_name && drv_path_data_can(item, DRV_CAP_TRASH)
             ? !drv_storage_trash(storage, item->entry.path, error)
             : !drv_storage_mkdir(storage, parent, error) ||
                   !drv_shell_move(shell, spec, item, (DrvLocation){storage, target->str}, error))

@@ -99,13 +99,14 @@ const DrvVerb drv_snapshot_diff_verb = {"snapshotDiff", "DIRECTORY FROM TO", 3, 
 static gboolean add_snapshottable(const DrvEntry *directory, guint snapshots, guint quota, gpointer columns,
                                   GError **error)
 {
-    g_autofree char *mode = g_strconcat("d", drv_word_mode(directory->mode).text, NULL);
+    g_autofree char *mode = g_strconcat("d", drv_show_mode(directory->mode).text, NULL);
 
-    return drv_columns_add(
-        columns,
-        (const char *[]){mode, "0", directory->owner, directory->group, "0", drv_word_local_time(directory->mtime).text,
-                         drv_word_size(snapshots, FALSE).text, drv_word_size(quota, FALSE).text, directory->path},
-        error);
+    return drv_columns_add(columns,
+                           (const char *[]){mode, "0", directory->owner, directory->group, "0",
+                                            drv_show_time(directory->mtime, FALSE).text,
+                                            drv_show_size(snapshots, FALSE).text, drv_show_size(quota, FALSE).text,
+                                            directory->path},
+                           error);
 }
 
 static gboolean run_list(DrvShell *shell, GError **error)

@@ -12,7 +12,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#define PIECE (32 * DRV_MIB) /* of a stream: what one append takes */
+#define CHUNK (32 * DRV_MIB) /* of a stream: what one append takes */
 #define MANY 8               /* this many sources go through the engine together */
 
 typedef struct {
@@ -49,9 +49,10 @@ static gboolean check_target(const DrvShell *shell, const Transfer *self, const 
         return TRUE;
     if (drv_path_data_is_directory(source) && !self->moves)
         return drv_path_data_expect_directory(target, error) || drv_prefix(error, "to `%s': ", target->shown);
-    return (self->spec.existing.policy != DRV_EXISTING_REFUSE && target->entry.type == DRV_ENTRY_FILE &&
-            !drv_path_data_is_directory(source)) ||
-           drv_path_data_fail_existing(error) || drv_prefix(error, "to `%s': ", target->shown);
+    gboolean are_files = target->entry.type == DRV_ENTRY_FILE && !drv_path_data_is_directory(source);
+    if (are_files && self->spec.existing.policy != DRV_EXISTING_REFUSE)
+        return TRUE;
+    return drv_path_data_fail_existing(error) || drv_prefix(error, "to `%s': ", target->shown);
 }
 
 static gboolean run_batch(const DrvShell *shell, const Transfer *self, GError **error)
@@ -59,7 +60,7 @@ static gboolean run_batch(const DrvShell *shell, const Transfer *self, GError **
     DrvCopySpec spec = self->spec;
 
     spec.sources = self->batch;
-    spec.destination = (DrvLocation){self->destination->entry.storage, (char *)self->destination->entry.path};
+    spec.destination = drv_path_data_location(self->destination);
     spec.attributes.keeps_root = FALSE;
     return drv_spool_count(self->batch) == 0 ||
            (drv_copy_run(&spec, shell->report, error) && drv_spool_clear(self->batch, error));
@@ -69,11 +70,11 @@ static gboolean run_batch(const DrvShell *shell, const Transfer *self, GError **
 static gboolean add_to_batch(const DrvShell *shell, const Transfer *self, const DrvEntry *source, GError **error)
 {
     g_autoptr(GByteArray) item = g_byte_array_new();
-    g_autoptr(GBytes) namesake = NULL;
+    g_autoptr(GBytes) same_name = NULL;
 
     drv_entry_pack(source, item);
-    return drv_spool_get(self->batch, source->name, strlen(source->name) + 1, &namesake, error) &&
-           (!namesake || run_batch(shell, self, error)) &&
+    return drv_spool_get(self->batch, source->name, strlen(source->name) + 1, &same_name, error) &&
+           (!same_name || run_batch(shell, self, error)) &&
            drv_spool_put(self->batch, source->name, strlen(source->name) + 1, item, error);
 }
 
@@ -101,7 +102,7 @@ static gboolean transfer_item(const DrvShell *shell, const DrvPathData *source, 
     g_autoptr(DrvPathData) target = find_target(self, source, &resumes, error);
     if (!target)
         return FALSE;
-    const DrvLocation place = {target->entry.storage, (char *)target->entry.path};
+    const DrvLocation place = drv_path_data_location(target);
     if (!source->exists) /* a move may have been killed after its last delete */
         return resumes ? drv_layout_remove(place, error) : drv_path_data_fail_missing(error);
     if (!resumes && !check_target(shell, self, source, target, error))
@@ -118,27 +119,27 @@ static gboolean check_destination(const Transfer *self, guint64 sources, GError 
 {
     const DrvPathData *destination = self->destination;
 
-    if (sources > 1 ? drv_path_data_expect_directory(destination, error)
-        : destination->exists
-            ? drv_path_data_is_directory(destination) || self->spec.existing.policy != DRV_EXISTING_REFUSE ||
-                  drv_path_data_fail_existing(error)
-            : drv_path_data_expect_parent(destination, error))
-        return TRUE;
-    return drv_prefix(error, "`%s': ", destination->shown);
+    if (sources > 1)
+        drv_path_data_expect_directory(destination, error);
+    else if (!destination->exists)
+        drv_path_data_expect_parent(destination, error);
+    else if (!drv_path_data_is_directory(destination) && self->spec.existing.policy == DRV_EXISTING_REFUSE)
+        drv_path_data_fail_existing(error);
+    return !*error || drv_prefix(error, "`%s': ", destination->shown);
 }
 
-/* Fills `piece` with the next bytes of a stream. It is short only at the end. */
-static gboolean read_piece(int fd, GByteArray *piece, GError **error)
+/* Fills `chunk` with the next bytes of a stream. It is short only at the end. */
+static gboolean read_chunk(int fd, GByteArray *chunk, GError **error)
 {
     gsize length = 0;
 
-    g_byte_array_set_size(piece, PIECE);
-    for (gssize count = 1; count != 0 && length < PIECE; length += MAX(count, 0)) {
-        count = read(fd, piece->data + length, PIECE - length);
+    g_byte_array_set_size(chunk, CHUNK);
+    for (gssize count = 1; count != 0 && length < CHUNK; length += MAX(count, 0)) {
+        count = read(fd, chunk->data + length, CHUNK - length);
         if (count < 0 && errno != EINTR)
             return drv_fail_errno(error, errno, "cannot read");
     }
-    g_byte_array_set_size(piece, length);
+    g_byte_array_set_size(chunk, length);
     return drv_proceed(error);
 }
 
@@ -148,16 +149,16 @@ static gboolean put_input(const Transfer *self, GError **error)
                                         ? drv_path_data_find_child(self->destination, "-", error)
                                         : drv_path_data_copy(self->destination);
     g_autoptr(DrvScratch) scratch = target ? drv_scratch_new(error) : NULL;
-    g_autoptr(GByteArray) piece = g_byte_array_new();
+    g_autoptr(GByteArray) chunk = g_byte_array_new();
 
     if (!scratch)
         return FALSE;
     if (target->exists && (self->spec.existing.policy == DRV_EXISTING_REFUSE || drv_path_data_is_directory(target)))
         return drv_path_data_fail_existing(error) || drv_prefix(error, "`%s': ", target->shown);
     do {
-        if (!read_piece(STDIN_FILENO, piece, error) || !drv_scratch_write(piece->data, piece->len, scratch, error))
+        if (!read_chunk(STDIN_FILENO, chunk, error) || !drv_scratch_write(chunk->data, chunk->len, scratch, error))
             return FALSE;
-    } while (piece->len == PIECE);
+    } while (chunk->len == CHUNK);
     g_autofree char *parent = drv_path_parent(target->entry.path);
     return (!drv_path_data_can(target, DRV_CAP_DIRECTORIES) ||
             drv_storage_mkdir(target->entry.storage, parent, error)) &&
@@ -178,7 +179,8 @@ static gboolean run_transfer(DrvShell *shell, GError **error)
     g_autoptr(DrvPathData) destination =
         gets ? drv_path_data_find(shell, last, DRV_BARE_IS_LOCAL, error) : drv_path_data_match(shell, last, error);
     self.destination = destination;
-    if (!destination || (puts && !shell->operands[1] && g_str_equal(*shell->operands, "-")))
+    gboolean reads_input = puts && !shell->operands[1] && g_str_equal(*shell->operands, "-");
+    if (!destination || reads_input)
         return destination && put_input(&self, error);
     g_autoptr(DrvSpool) sources = drv_path_data_expand(shell, puts ? DRV_OPERANDS_LOCAL : DRV_OPERANDS_GLOB, error);
     if (!sources || !check_destination(&self, drv_spool_count(sources), error))
@@ -192,13 +194,13 @@ static gboolean run_transfer(DrvShell *shell, GError **error)
 
 static gboolean append_stream(const DrvShell *shell, const DrvEntry *target, int fd, GError **error)
 {
-    g_autoptr(GByteArray) piece = g_byte_array_new();
+    g_autoptr(GByteArray) chunk = g_byte_array_new();
 
-    for (gboolean is_first = TRUE; read_piece(fd, piece, error) && piece->len > 0; is_first = FALSE) {
+    for (gboolean is_first = TRUE; read_chunk(fd, chunk, error) && chunk->len > 0; is_first = FALSE) {
         const DrvWriteSpec spec = {
-            .path = target->path, .size = piece->len, .new_block = is_first && drv_shell_has(shell, "n")};
+            .path = target->path, .size = chunk->len, .new_block = is_first && drv_shell_has(shell, "n")};
         g_autoptr(DrvWriter) writer = drv_storage_append(target->storage, &spec, error);
-        if (writer && !(drv_writer_put_part(writer, 0, piece->data, error) &&
+        if (writer && !(drv_writer_put_part(writer, 0, chunk->data, error) &&
                         drv_writer_prepare(writer, writer->parts[0].crc, error) && drv_writer_publish(writer, error)))
             drv_writer_abort(writer, NULL);
         if (*error)

@@ -6,7 +6,7 @@
 #include <errno.h>
 #include <sys/statvfs.h>
 
-static gboolean tally(const DrvEntry *entry, gpointer data, G_GNUC_UNUSED GError **error)
+static gboolean add_counts(const DrvEntry *entry, gpointer data, G_GNUC_UNUSED GError **error)
 {
     DrvContentCounts *self = data;
 
@@ -22,9 +22,9 @@ static gboolean measure(const DrvPathData *item, gboolean is_live_only, DrvUsage
 
     *usage = (DrvUsage){.name_quota = -1, .space_quota = -1};
     if (!drv_path_data_can(item, DRV_CAP_CLUSTER))
-        return tally(entry, &usage->all, error) &&
+        return add_counts(entry, &usage->all, error) &&
                (!drv_path_data_is_directory(item) ||
-                drv_storage_walk(entry->storage, entry->path, tally, &usage->all, error));
+                drv_storage_walk(entry->storage, entry->path, add_counts, &usage->all, error));
     if (!drv_cluster_usage(entry->storage, entry->path, usage, error))
         return FALSE;
     const DrvContentCounts all = usage->all, old = usage->in_snapshots;
@@ -34,9 +34,9 @@ static gboolean measure(const DrvPathData *item, gboolean is_live_only, DrvUsage
     return TRUE;
 }
 
-static DrvWord size_of(const DrvShell *shell, gint64 size)
+static DrvShortText size_of(const DrvShell *shell, gint64 size)
 {
-    return drv_word_size(size, drv_shell_has(shell, "h"));
+    return drv_show_size(size, drv_shell_has(shell, "h"));
 }
 
 static gboolean add_usage(const DrvShell *shell, const DrvPathData *item, gpointer columns, GError **error)
@@ -63,8 +63,9 @@ static gboolean tabulate(DrvVisitor visitor, const char *layout, const char *con
     g_autoptr(DrvColumns) columns = drv_columns_new(layout, "  ");
 
     visitor.data = columns;
-    return (!header || drv_columns_add(columns, header, error)) && drv_visit_operands(&visitor, error) &&
-           (drv_columns_rows(columns) == (header != NULL) || drv_columns_print(columns, visitor.shell, error));
+    if ((header && !drv_columns_add(columns, header, error)) || !drv_visit_operands(&visitor, error))
+        return FALSE;
+    return drv_columns_rows(columns) == (header != NULL) || drv_columns_print(columns, visitor.shell, error);
 }
 
 static gboolean run_du(DrvShell *shell, GError **error)

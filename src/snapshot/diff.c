@@ -29,9 +29,9 @@ static void diff_clear(Diff *self)
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Diff, diff_clear)
 
-static gboolean find_history(DrvSnapshotDir *history, DrvLocation directory, GError **error)
+static gboolean find_snapshots(DrvSnapshotDir *snapshots, DrvLocation directory, GError **error)
 {
-    if (!drv_snapshot_dir_find(history, directory, error) || history->root)
+    if (!drv_snapshot_dir_find(snapshots, directory, error) || snapshots->root)
         return !*error;
     drv_error_set(error, DRV_ERROR_FAILED, "%s%s has no snapshots", directory.storage->url, directory.path);
     return drv_hint(error, "drover sync takes them by itself, and also writes to stores without any");
@@ -66,11 +66,6 @@ static gboolean check_snapshots(Diff *self, DrvReport *report, GError **error)
                     self->undoes ? self->to : self->from, self->undoes ? self->from : self->to);
 }
 
-static gint64 number_in(const json_t *object, const char *key)
-{
-    return json_integer_value(json_object_get(object, key));
-}
-
 static gboolean has_name(const json_t *object, const char *key, const char *name)
 {
     g_autofree char *found = drv_json_get_name(object, key);
@@ -81,7 +76,7 @@ static gboolean has_name(const json_t *object, const char *key, const char *name
 static gboolean is_this_diff(const Diff *self, const json_t *head)
 {
     return has_name(head, "from", self->from) && has_name(head, "to", self->to) &&
-           number_in(head, "stamp") == (*self->to ? self->to_stamp : self->from_stamp);
+           drv_json_get_number(head, "stamp") == (*self->to ? self->to_stamp : self->from_stamp);
 }
 
 static gboolean note_witness(const DrvReplayStep *task, gpointer marker, G_GNUC_UNUSED GError **error)
@@ -103,10 +98,11 @@ static gboolean finish(const Diff *self, DrvReplayJournal *journal, GError **err
     json_object_del(marker, "version");
     if (!drv_replay_run(replay, journal, (DrvLocation){self->source.storage, path}, NULL, error))
         return FALSE;
-    return replay->spec.dry_run ||
-           (drv_replay_journal_each(journal, note_witness, marker, error) &&
-            drv_marker_save_private(replay->spec.lock, &marker_format, marker, error) &&
-            drv_failpoint("recorded", error) && drv_replay_journal_remove(replay->spec.lock, error));
+    if (replay->spec.dry_run || !drv_replay_journal_each(journal, note_witness, marker, error))
+        return !*error;
+    /* The journal goes last: until then, the next run finishes this diff first. */
+    return drv_marker_save_private(replay->spec.lock, &marker_format, marker, error) &&
+           drv_failpoint("recorded", error) && drv_replay_journal_remove(replay->spec.lock, error);
 }
 
 static gboolean finish_earlier(const Diff *self, DrvReplayJournal *journal, GError **error)
@@ -148,7 +144,7 @@ static gboolean has_moved(const Diff *self, const json_t *marker, json_t *head, 
 static gboolean check_chain(const Diff *self, const json_t *marker, json_t *head, GError **error)
 {
     g_autofree char *held = drv_json_get_name(marker, "to");
-    gint64 stamp = number_in(marker, "stamp");
+    gint64 stamp = drv_json_get_number(marker, "stamp");
 
     if (!held || self->undoes || (g_str_equal(held, self->from) && stamp == self->from_stamp))
         return TRUE;
@@ -174,8 +170,8 @@ static gboolean start(const Diff *self, gboolean was_unfinished, GError **error)
 
     if (*error)
         return FALSE;
-    if (!was_unfinished && *self->from &&
-        !drv_snapshot_dir_expect_unchanged(&self->target, self->from, self->replay.report, error))
+    gboolean checks_target = !was_unfinished && *self->from;
+    if (checks_target && !drv_snapshot_dir_expect_unchanged(&self->target, self->from, self->replay.report, error))
         return marker && is_this_diff(self, marker) &&
                drv_hint(error, "this diff is applied already: take the target's snapshot %s, and go on from there",
                         self->to);
@@ -197,8 +193,9 @@ gboolean drv_diff_run(const DrvCopySpec *spec, const char *from, const char *to,
 {
     g_auto(Diff) self = {.from = from, .to = to, .undoes = undoes};
 
-    if (!find_history(&self.source, spec->source, error) || !find_history(&self.target, spec->destination, error) ||
-        !identify(&self, spec, error) || !check_snapshots(&self, report, error) ||
+    if (!find_snapshots(&self.source, spec->source, error) || !find_snapshots(&self.target, spec->destination, error))
+        return FALSE;
+    if (!identify(&self, spec, error) || !check_snapshots(&self, report, error) ||
         !drv_replay_open(&self.replay, spec, report, error))
         return FALSE;
     g_autoptr(DrvReplayJournal) earlier = drv_replay_journal_load(self.replay.folder, error);

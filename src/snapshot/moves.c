@@ -15,8 +15,9 @@ typedef struct {
     const DrvDiffReplay *replay;
     DrvReplayJournal *journal;
     DrvSpool *ids; /* by number, of what is to be placed */
-    guint64 doomed;
-} Survey;
+    guint64 deleted_files;
+} Preparation;
+static const DrvField id_fields[] = {DRV_FIELD(DrvReplayStep, id), {0}};
 
 static DrvStorage *store(const DrvDiffReplay *self)
 {
@@ -65,56 +66,57 @@ static gboolean count_tree(const DrvEntry *entry, DrvReplayStep *task, GError **
 }
 
 /* What is excluded stays where it is, and what is renamed to an excluded name is removed. */
-static gboolean survey_parking(Survey *self, DrvReplayStep task, GError **error)
+static gboolean prepare_parking(Preparation *self, DrvReplayStep task, GError **error)
 {
     const DrvStep *step = &task.step;
     g_autoptr(DrvEntry) entry = drv_replay_find(self->replay, step->before, error);
-    g_autoptr(GByteArray) id = g_byte_array_new();
 
     if (!entry || is_excluded(self->replay, step->before, entry, error) || *error)
         return !*error;
     task.id = entry->version;
     if (step->kind == DRV_STEP_PARK && is_excluded(self->replay, step->after, entry, error))
         task.step = (DrvStep){DRV_STEP_REMOVE, step->number, step->before, step->before};
-    drv_bytes_append_text(id, task.id);
-    if (*error ||
-        !(step->kind == DRV_STEP_PARK ? drv_spool_put(self->ids, &step->number, sizeof step->number, id, error)
-                                      : count_tree(entry, &task, error)))
+    if (*error)
         return FALSE;
-    self->doomed += task.files;
+    if (!(step->kind == DRV_STEP_PARK
+              ? drv_spool_put_record(self->ids, &step->number, sizeof step->number, id_fields, &task, error)
+              : count_tree(entry, &task, error)))
+        return FALSE;
+    self->deleted_files += task.files;
     return drv_replay_journal_add(self->journal, &task, error);
 }
 
-static gboolean survey_step(const DrvStep *step, gpointer data, GError **error)
+static gboolean prepare_step(const DrvStep *step, gpointer data, GError **error)
 {
-    Survey *self = data;
+    Preparation *self = data;
     DrvReplayStep task = {*step, .id = ""};
     g_autoptr(GBytes) id = NULL;
 
     if (step->kind <= DRV_STEP_REMOVE && drv_replay_renames(self->replay))
-        return drv_replay_journal_flag(self->journal, DRV_REPLAY_NO_MOVES) || survey_parking(self, task, error);
+        return drv_replay_journal_flag(self->journal, DRV_REPLAY_NO_MOVES) || prepare_parking(self, task, error);
     if (step->kind == DRV_STEP_PLACE && !drv_spool_get(self->ids, &step->number, sizeof step->number, &id, error))
         return FALSE;
-    task.id = id ? g_bytes_get_data(id, NULL) : "";
+    if (id)
+        drv_record_unpack(id_fields, id, &task);
     return drv_replay_journal_add(self->journal, &task, error);
 }
 
 gboolean drv_replay_prepare(const DrvDiffReplay *self, DrvReplayJournal *journal, DrvDiffPlan *plan, GError **error)
 {
     g_autoptr(DrvSpool) ids = drv_spool_new(2 * DRV_MIB);
-    Survey survey = {self, journal, ids, 0};
+    Preparation preparation = {self, journal, ids, 0};
 
     if (!plan || drv_diff_plan_is_void(plan))
         json_object_set_new(journal->head, DRV_REPLAY_WHOLE, json_true());
     if (plan && drv_diff_plan_is_void(plan))
         json_object_set_new(journal->head, DRV_REPLAY_DELETES, json_true());
-    else if (plan && !drv_diff_plan_each(plan, survey_step, &survey, error))
+    else if (plan && !drv_diff_plan_each(plan, prepare_step, &preparation, error))
         return FALSE;
-    if (survey.doomed > self->spec.deletes.max) {
+    if (preparation.deleted_files > self->spec.deletes.max) {
         drv_error_set(error, DRV_ERROR_FAILED,
                       "nothing was changed: %" G_GUINT64_FORMAT
                       " files would be deleted, and --max-delete is %" G_GUINT64_FORMAT,
-                      survey.doomed, self->spec.deletes.max);
+                      preparation.deleted_files, self->spec.deletes.max);
         return drv_hint(error, "see which with --dry-run and no limit; if that is right, raise the limit");
     }
     return self->spec.dry_run ||
@@ -146,12 +148,12 @@ static gboolean make_like_source(const DrvDiffReplay *self, const char *path, GE
 /* What is parked has left the directories that guarded it. */
 static gboolean make_parent(const DrvDiffReplay *self, const char *path, GError **error)
 {
-    g_autofree char *inside = locate(self, DRV_STATE_INSIDE), *lot = locate(self, PARKED);
+    g_autofree char *inside = locate(self, DRV_STATE_INSIDE), *parked = locate(self, PARKED);
     g_autofree char *where = locate(self, path), *parent = drv_path_parent(where);
 
     if (drv_path_below(PARKED, path))
         return drv_storage_mkdir_mode(store(self), inside, drv_state_folder_mode(self->folder), error) &&
-               drv_storage_mkdir_mode(store(self), lot, 0700, error);
+               drv_storage_mkdir_mode(store(self), parked, 0700, error);
     return self->spec.attributes.limits_modes ? make_like_source(self, path, error)
                                               : drv_storage_mkdir(store(self), parent, error);
 }
@@ -222,8 +224,9 @@ static gboolean place(const DrvReplayStep *task, gpointer data, GError **error)
         return TRUE;
     g_autoptr(DrvEntry) parked = self->spec.dry_run ? NULL : drv_replay_find(self, aside, error);
     g_autoptr(DrvEntry) occupant = parked ? drv_replay_find(self, task->step.after, error) : NULL;
-    if (*error || (occupant && !move(self, task->step.after, replaced, error)) ||
-        (parked && !move(self, aside, task->step.after, error)))
+    if (*error || (occupant && !move(self, task->step.after, replaced, error)))
+        return FALSE;
+    if (parked && !move(self, aside, task->step.after, error))
         return FALSE;
     drv_report_add(self->report, "renamed", 1);
     note(self, "rename", task);
@@ -242,22 +245,24 @@ gboolean drv_replay_move(const DrvDiffReplay *self, DrvReplayJournal *journal, G
 
     if (!drv_replay_journal_each(journal, find_parking, &has_moves, error) || !has_moves)
         return !*error;
-    return (self->spec.dry_run || journal->is_parked ||
-            (drv_replay_journal_each(journal, park, (gpointer)self, error) &&
-             drv_replay_journal_set_parked(journal, self->spec.lock, error))) &&
-           drv_replay_journal_each(journal, place, (gpointer)self, error);
+    /* Once something is placed, an old name may belong to another file, so parking must not be repeated. */
+    gboolean parks = !self->spec.dry_run && !journal->is_parked;
+    if (parks && !(drv_replay_journal_each(journal, park, (gpointer)self, error) &&
+                   drv_replay_journal_set_parked(journal, self->spec.lock, error)))
+        return FALSE;
+    return drv_replay_journal_each(journal, place, (gpointer)self, error);
 }
 
 typedef struct {
     const DrvDiffReplay *replay;
     const DrvStep *step;
     const char *root; /* of the parked tree */
-} Rescue;
+} Restore;
 
 /* Puts back what is excluded, since a delete must spare that. */
-static gboolean rescue(const DrvEntry *entry, gpointer data, GError **error)
+static gboolean restore_excluded(const DrvEntry *entry, gpointer data, GError **error)
 {
-    const Rescue *self = data;
+    const Restore *self = data;
     const char *rest = drv_path_below(self->root, entry->path);
     g_autofree char *before = drv_path_join(self->step->before, rest), *after = drv_path_join(self->step->after, rest);
 
@@ -265,7 +270,7 @@ static gboolean rescue(const DrvEntry *entry, gpointer data, GError **error)
         return move(self->replay, drv_path_below(self->replay->spec.destination.path, entry->path), after, error);
     if (entry->type != DRV_ENTRY_DIRECTORY || *error)
         return !*error;
-    return drv_storage_list_in_order(entry->storage, entry->path, rescue, data, error);
+    return drv_storage_list_in_order(entry->storage, entry->path, restore_excluded, data, error);
 }
 
 static gboolean purge(const DrvReplayStep *task, gpointer data, GError **error)
@@ -286,7 +291,7 @@ static gboolean purge(const DrvReplayStep *task, gpointer data, GError **error)
         return TRUE;
     g_autoptr(DrvEntry) entry = drv_replay_find(self, aside, error);
     return entry ? (!is_removal || !self->spec.hooks.filter ||
-                    rescue(entry, &(Rescue){self, &task->step, entry->path}, error)) &&
+                    restore_excluded(entry, &(Restore){self, &task->step, entry->path}, error)) &&
                        (!self->spec.deletes.uses_trash || drv_cluster_trash_as(store(self), entry->path, name, error))
                  : !*error;
 }
@@ -299,14 +304,14 @@ gboolean drv_replay_purge(const DrvDiffReplay *self, const DrvReplayJournal *jou
     if (!drv_replay_journal_each(journal, purge, (gpointer)self, error) || self->spec.dry_run ||
         !drv_replay_renames(self))
         return !*error;
-    g_autoptr(DrvEntry) lot = drv_replay_find(self, PARKED, error);
-    g_autoptr(DrvEntry) root = lot ? drv_replay_find(self, "", error) : NULL;
+    g_autoptr(DrvEntry) parked = drv_replay_find(self, PARKED, error);
+    g_autoptr(DrvEntry) root = parked ? drv_replay_find(self, "", error) : NULL;
     if (!root)
         return !*error;
     if (!drv_writer_lock_check(self->spec.lock, error) ||
         !(is_inherited && self->spec.deletes.uses_trash ? drv_storage_trash
-                                                        : drv_storage_remove_tree)(store(self), lot->path, error))
-        return drv_prefix(error, "cannot delete %s%s: ", store(self)->url, lot->path);
+                                                        : drv_storage_remove_tree)(store(self), parked->path, error))
+        return drv_prefix(error, "cannot delete %s%s: ", store(self)->url, parked->path);
     drv_storage_remove(store(self), inside, DRV_ENTRY_DIRECTORY, NULL); /* unless the state folder is there */
     return !self->spec.attributes.keeps_root || !(self->spec.attributes.keep & DRV_KEEP_TIMES) ||
            drv_storage_set_attributes(store(self), root->path,

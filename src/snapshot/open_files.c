@@ -1,7 +1,7 @@
 #include "snapshot/open_files.h"
 
 #include "base/path.h"
-#include "base/pool.h"
+#include "base/record.h"
 #include "base/thread.h"
 #include "base/units.h"
 #include "copy/engine.h"
@@ -24,7 +24,7 @@ struct DrvOpenFiles {
 static gboolean put_path(DrvOpenFiles *self, DrvSpool *spool, const char *path, GError **error)
 {
     DRV_GUARD(&self->mutex);
-    return drv_spool_put(spool, path, strlen(path), &(GByteArray){(guint8 *)path, strlen(path) + 1}, error);
+    return drv_spool_put_text(spool, path, path, error);
 }
 
 static gboolean has_path(DrvOpenFiles *self, DrvSpool *spool, const char *path)
@@ -54,17 +54,12 @@ static gboolean add_file(const char *path, gpointer data, GError **error)
                : !*error;
 }
 
-static void queue_directory(DrvOpenFiles *self, const char *path)
-{
-    drv_pool_push(self->listers, path, &(GByteArray){(guint8 *)path, strlen(path) + 1});
-}
-
 static gboolean on_entry(const DrvEntry *entry, gpointer self, GError **error)
 {
     if (entry->flags & DRV_IS_OPEN)
         return add_file(entry->path, self, error);
     if (entry->type == DRV_ENTRY_DIRECTORY && judge(self, entry, error) != DRV_LEAVE_OUT)
-        queue_directory(self, entry->path);
+        drv_pool_push_text(((DrvOpenFiles *)self)->listers, entry->path, entry->path);
     return !*error;
 }
 
@@ -88,24 +83,24 @@ static gboolean list_tree(DrvOpenFiles *self, guint64 workers, GError **error)
 {
     g_autoptr(DrvPool) pool = self->listers = drv_pool_new("open files", MIN(workers, LISTERS), list_directory, self);
 
-    queue_directory(self, self->root.path);
+    drv_pool_push_text(pool, self->root.path, self->root.path);
     return drv_pool_wait(pool, error) && (!self->failure || drv_propagate(error, &self->failure));
 }
 
 DrvOpenFiles *drv_open_files_find(const DrvCopySpec *spec, GError **error)
 {
     g_autoptr(DrvOpenFiles) self = g_new(DrvOpenFiles, 1);
-    g_autoptr(GError) refusal = NULL;
+    g_autoptr(GError) failure = NULL;
 
     *self =
         (DrvOpenFiles){spec->source, spec->hooks, .paths = drv_spool_new(DRV_MIB), .copied = drv_spool_new(DRV_MIB)};
-    if (drv_cluster_list_open_files(self->root.storage, self->root.path, add_file, self, &refusal))
+    if (drv_cluster_list_open_files(self->root.storage, self->root.path, add_file, self, &failure))
         return g_steal_pointer(&self);
-    if (drv_error_is(refusal, DRV_ERROR_UNREACHABLE) || drv_error_is(refusal, DRV_ERROR_CANCELLED)) {
-        g_propagate_error(error, g_steal_pointer(&refusal));
+    if (drv_error_is(failure, DRV_ERROR_UNREACHABLE) || drv_error_is(failure, DRV_ERROR_CANCELLED)) {
+        g_propagate_error(error, g_steal_pointer(&failure));
         return NULL;
     }
-    drv_debug("listing the source to find its open files: %s", refusal->message);
+    drv_debug("listing the source to find its open files: %s", failure->message);
     return list_tree(self, spec->limits.workers, error) ? g_steal_pointer(&self) : NULL;
 }
 

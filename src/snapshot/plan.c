@@ -2,16 +2,20 @@
 
 #include "base/context.h"
 #include "base/path.h"
+#include "base/record.h"
 #include "base/units.h"
 
 #define SPOOL_MEMORY (8 * DRV_MIB)
 
+static const DrvField change_fields[] = {
+    DRV_FIELD(DrvChange, label), DRV_FIELD(DrvChange, path), DRV_FIELD(DrvChange, target), {0}};
+const DrvField drv_step_fields[] = {
+    DRV_FIELD(DrvStep, kind), DRV_FIELD(DrvStep, number), DRV_FIELD(DrvStep, before), DRV_FIELD(DrvStep, after), {0}};
+
 struct DrvDiffPlan {
     char *scope;
     gboolean undoes, is_void;
-    DrvSpool *changes; /* the label, the path, and the target or "" */
-    DrvSpool *renames;
-    DrvSpool *steps; /* the kind, the number and the two paths */
+    DrvSpool *changes, *renames, *steps;
     guint64 number;
 };
 
@@ -41,14 +45,6 @@ void drv_diff_plan_free(DrvDiffPlan *self)
     g_free(self);
 }
 
-gboolean drv_renames_add(DrvSpool *renames, const char *from, const char *to, GError **error)
-{
-    g_autoptr(GByteArray) item = g_byte_array_new();
-
-    drv_bytes_append_text(item, to);
-    return drv_spool_put(renames, from, strlen(from), item, error);
-}
-
 char *drv_renames_apply(DrvSpool *renames, const char *path, GError **error)
 {
     for (const char *end = strchr(path, 0); end && end > path; end = memrchr(path, '/', end - path)) {
@@ -69,17 +65,14 @@ static const char *below(const char *directory, const char *path)
 gboolean drv_diff_plan_add(const DrvChange *change, gpointer plan, GError **error)
 {
     DrvDiffPlan *self = plan;
-    g_autoptr(GByteArray) item = g_byte_array_append(g_byte_array_new(), &(guint8){change->label}, 1);
+    g_autofree char *key = g_strdup_printf("%c%s", change->label, change->path);
 
     if ((change->label == 'R') != (change->target != NULL))
         return drv_fail(error, DRV_ERROR_MALFORMED, "the snapshot diff has a rename without a target");
     self->is_void |= (change->label != 'M' && below(change->path, self->scope)) ||
                      (change->target && below(change->target, self->scope));
-    drv_bytes_append_text(item, change->path);
-    gsize key_length = item->len;
-    drv_bytes_append_text(item, change->target ?: "");
-    return drv_spool_put(self->changes, item->data, key_length, item, error) &&
-           (!change->target || drv_renames_add(self->renames, change->path, change->target, error));
+    return drv_spool_put_record(self->changes, key, strlen(key) + 1, change_fields, change, error) &&
+           (!change->target || drv_spool_put_text(self->renames, change->path, change->target, error));
 }
 
 char *drv_diff_plan_later_name(DrvDiffPlan *self, const char *path, GError **error)
@@ -97,15 +90,12 @@ static gboolean add_step(DrvDiffPlan *self, DrvStepKind kind, const char *before
 {
     gboolean parks = kind <= DRV_STEP_REMOVE;
     g_autoptr(GByteArray) key = g_byte_array_append(g_byte_array_new(), &(guint8){parks ? 0 : kind}, 1);
-    g_autoptr(GByteArray) item = g_byte_array_append(g_byte_array_new(), &(guint8){kind}, 1);
+    const DrvStep step = {kind, self->number, before ?: "", after};
 
     drv_bytes_append_text(key, parks ? before : after);
     for (guint i = 1; parks && i < key->len; i++)
         key->data[i] ^= 0xff;
-    g_byte_array_append(item, (const guint8 *)&self->number, sizeof self->number);
-    drv_bytes_append_text(item, before ?: "");
-    drv_bytes_append_text(item, after);
-    return drv_spool_put(self->steps, key->data, key->len, item, error);
+    return drv_spool_put_record(self->steps, key->data, key->len, drv_step_fields, &step, error);
 }
 
 /* A change names its directory as the earlier tree does. Only a modification follows a rename of the path itself:
@@ -124,9 +114,11 @@ static char *later_name(DrvDiffPlan *self, char label, const char *path, GError 
 static gboolean plan_change(GBytes *item, gpointer data, GError **error)
 {
     DrvDiffPlan *self = data;
-    const char *bytes = g_bytes_get_data(item, NULL), label = *bytes, *earlier = bytes + 1;
-    g_autofree char *later = label == 'R' ? g_strdup(strchr(earlier, 0) + 1) : later_name(self, label, earlier, error);
+    DrvChange change;
 
+    drv_record_unpack(change_fields, item, &change);
+    const char label = change.label, *earlier = change.path;
+    g_autofree char *later = label == 'R' ? g_strdup(change.target) : later_name(self, label, earlier, error);
     if (!later)
         return FALSE;
     const char *before = below(self->scope, self->undoes ? later : earlier);
@@ -147,11 +139,9 @@ static gboolean plan_change(GBytes *item, gpointer data, GError **error)
 static gboolean visit_step(GBytes *item, gpointer data, GError **error)
 {
     const Visitor *visitor = data;
-    const char *bytes = g_bytes_get_data(item, NULL);
-    DrvStep step = {.kind = (DrvStepKind)*bytes, .before = bytes + 1 + sizeof step.number};
+    DrvStep step;
 
-    memcpy(&step.number, bytes + 1, sizeof step.number);
-    step.after = strchr(step.before, 0) + 1;
+    drv_record_unpack(drv_step_fields, item, &step);
     return drv_proceed(error) && visitor->visit(&step, visitor->data, error);
 }
 

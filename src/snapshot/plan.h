@@ -1,6 +1,6 @@
 /* snapshot/plan.h: from a snapshot diff to the steps that replay it. It asks no store, and its memory is bounded. */
 #pragma once
-#include "base/spool.h"
+#include "base/record.h"
 #include "storage/cluster.h"
 
 typedef struct DrvDiffPlan DrvDiffPlan; /* one thread at a time */
@@ -20,6 +20,7 @@ typedef struct {
     guint64 number;
     const char *before, *after;
 } DrvStep;
+extern const DrvField drv_step_fields[];
 
 /* `scope` is the directory to replay, relative to the diff's root. With `undoes`, the steps lead from the later tree
  * to the earlier; the diff is the forward one either way. */
@@ -39,8 +40,5 @@ gboolean drv_diff_plan_is_void(const DrvDiffPlan *self);
 typedef gboolean (*DrvStepVisit)(const DrvStep *step, gpointer data, GError **error);
 gboolean drv_diff_plan_each(DrvDiffPlan *self, DrvStepVisit visit, gpointer data, GError **error);
 
-/* Renames, as a spool from old paths to new ones. */
-gboolean drv_renames_add(DrvSpool *renames, const char *from, const char *to, GError **error);
-
-/* The new name of a path, by the deepest rename of it or of a directory above it. */
+/* The new name of a path, by the deepest rename of it or above it. `renames` has new paths as texts under old ones. */
 char *drv_renames_apply(DrvSpool *renames, const char *path, GError **error);

@@ -13,7 +13,7 @@ typedef struct {
     DrvLocation source;
     const char *earlier;
     DrvSelection *selection;
-    gboolean doubts;
+    gboolean compares_renamed;
     gboolean is_before_rescan;
 
     DrvMutex mutex;
@@ -55,14 +55,15 @@ static gboolean select_placed(Copy *self, const DrvReplayStep *task, GError **er
 {
     const DrvDiffReplay *replay = self->replay;
     const DrvStep *step = &task->step;
-    gboolean trusts = *task->id && !self->doubts;
+    gboolean trusts = *task->id && !self->compares_renamed;
     g_autoptr(DrvEntry) placed = trusts && !replay->spec.dry_run ? drv_replay_find(replay, step->after, error) : NULL;
 
     trusts &= replay->spec.dry_run || (placed && g_str_equal(placed->version, task->id));
-    return !*error &&
-           drv_selection_add(self->selection, step->after, trusts ? DRV_REACH_ALONE : DRV_REACH_TREE, NULL, error) &&
-           ((drv_replay_renames(replay) && !*task->id) ||
-            drv_renames_add(self->origins, step->after, step->before, error));
+    if (*error ||
+        !drv_selection_add(self->selection, step->after, trusts ? DRV_REACH_ALONE : DRV_REACH_TREE, NULL, error))
+        return FALSE;
+    gboolean was_missing = drv_replay_renames(replay) && !*task->id;
+    return was_missing || drv_spool_put_text(self->origins, step->after, step->before, error);
 }
 
 static gboolean select_task(const DrvReplayStep *task, gpointer data, GError **error)
@@ -85,7 +86,7 @@ static gboolean select_task(const DrvReplayStep *task, gpointer data, GError **e
                              step->kind == DRV_STEP_CREATE ? DRV_REACH_TREE : DRV_REACH_ITSELF, NULL, error);
 }
 
-static char *find_twin(const char *path, gpointer data)
+static char *find_old_name(const char *path, gpointer data)
 {
     Copy *self = data;
 
@@ -104,7 +105,8 @@ static gboolean is_rename_target(Copy *self, const char *path, GError **error)
 
 /* Of an object store, only what the earlier snapshot had is deleted. A dry run has renamed nothing, so it must not
  * take a new name for one that needs copying. */
-static DrvVerdict judge(const char *path, const DrvEntry *entry, gboolean is_source, gpointer data, GError **error)
+static DrvVerdict filter_entry(const char *path, const DrvEntry *entry, gboolean is_source, gpointer data,
+                               GError **error)
 {
     Copy *self = data;
     const DrvCopyHooks *hooks = &self->replay->spec.hooks;
@@ -137,8 +139,8 @@ static void on_file(const DrvOutcome *outcome, gpointer data)
 }
 
 /* After a rename, a filter may take what it left out before, and a sidecar must learn the new names. */
-gboolean drv_replay_copy(const DrvDiffReplay *self, const DrvReplayJournal *journal, DrvLocation source,
-                         const char *earlier, GError **error)
+static gboolean copy_changes(const DrvDiffReplay *self, const DrvReplayJournal *journal, DrvLocation source,
+                             const char *earlier, GError **error)
 {
     DrvCopySpec spec = self->spec;
     gboolean is_whole = drv_replay_journal_flag(journal, DRV_REPLAY_WHOLE), renames = drv_replay_renames(self);
@@ -146,19 +148,14 @@ gboolean drv_replay_copy(const DrvDiffReplay *self, const DrvReplayJournal *jour
                            !(drv_storage_caps(spec.destination.storage, spec.destination.path) & DRV_CAP_CLUSTER);
     g_autoptr(DrvSelection) selection = is_whole ? NULL : drv_selection_new();
     g_autoptr(DrvSpool) origins = drv_spool_new(2 * DRV_MIB);
-    Copy copy = {self,
-                 journal,
-                 source,
-                 earlier,
-                 selection,
-                 .doubts = drv_replay_journal_flag(journal, DRV_REPLAY_DOUBTS) || spec.hooks.filter || has_sidecar,
-                 .is_before_rescan = !is_whole && drv_replay_journal_flag(journal, DRV_REPLAY_RESCANS) && !spec.dry_run,
-                 .origins = origins};
+    Copy copy = {self, journal, source, earlier, selection, .origins = origins};
 
+    copy.compares_renamed = drv_replay_journal_flag(journal, DRV_REPLAY_DOUBTS) || spec.hooks.filter || has_sidecar;
+    copy.is_before_rescan = !is_whole && drv_replay_journal_flag(journal, DRV_REPLAY_RESCANS) && !spec.dry_run;
     spec.source = source;
     spec.selection = selection;
     spec.deletes.is_on = is_whole ? drv_replay_journal_flag(journal, DRV_REPLAY_DELETES) : !renames;
-    spec.hooks = (DrvCopyHooks){judge, renames ? NULL : find_twin, on_file, &copy};
+    spec.hooks = (DrvCopyHooks){filter_entry, renames ? NULL : find_old_name, on_file, &copy};
     if ((selection && !drv_replay_journal_each(journal, select_task, &copy, error)) ||
         !drv_copy_run(&spec, self->report, error))
         return FALSE;
@@ -179,7 +176,7 @@ gboolean drv_replay_run(const DrvDiffReplay *self, DrvReplayJournal *journal, Dr
     DrvDiffReplay with_tree = *self;
 
     with_tree.tree = source.path;
-    if (!drv_replay_move(&with_tree, journal, error) || !drv_replay_copy(self, journal, source, earlier, error))
+    if (!drv_replay_move(&with_tree, journal, error) || !copy_changes(self, journal, source, earlier, error))
         return FALSE;
     if (self->report->errors > 0) {
         drv_error_set(error, DRV_ERROR_FAILED, "%s%s is not up to date yet, and nothing was deleted for good",

@@ -1,6 +1,6 @@
 /* snapshot/replay.h: brings a destination from one snapshot of its source to another.
  *
- *     survey -> save the journal -> park -> place -> copy -> purge -> (the caller records it) -> remove the journal
+ *     prepare -> save the journal -> park -> place -> copy -> purge -> (the caller records it) -> remove the journal
  *
  * Each phase can be repeated. Nothing is deleted for good before all is copied. */
 #pragma once
@@ -17,7 +17,7 @@ typedef struct {
     gpointer on_file_data;
 } DrvDiffReplay;
 
-/* Flags in an journal's head. */
+/* Flags in a journal's head. */
 #define DRV_REPLAY_WHOLE "whole"       /* the whole tree is copied, not a list of paths */
 #define DRV_REPLAY_DELETES "deletes"   /* and what the source lacks is deleted */
 #define DRV_REPLAY_DOUBTS "doubts"     /* what is renamed is compared too */
@@ -29,18 +29,17 @@ gboolean drv_replay_open(DrvDiffReplay *self, const DrvCopySpec *spec, DrvReport
 void drv_replay_clear(DrvDiffReplay *self);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(DrvDiffReplay, drv_replay_clear)
 
-/* Fills an journal from what the destination holds now, and saves it. `plan` is NULL for the whole tree. */
+/* Fills a journal from what the destination holds now, and saves it. `plan` is NULL for the whole tree. */
 gboolean drv_replay_prepare(const DrvDiffReplay *self, DrvReplayJournal *journal, DrvDiffPlan *plan, GError **error);
 
 /* Park and place. */
 gboolean drv_replay_move(const DrvDiffReplay *self, DrvReplayJournal *journal, GError **error);
 
-/* `earlier`, if not NULL, is the tree that the destination equalled, on the source's store. */
-gboolean drv_replay_copy(const DrvDiffReplay *self, const DrvReplayJournal *journal, DrvLocation source,
-                         const char *earlier, GError **error);
+/* Deletes what is still parked. */
 gboolean drv_replay_purge(const DrvDiffReplay *self, const DrvReplayJournal *journal, GError **error);
 
-/* Those three in turn. A failure with one file makes it fail too. */
+/* Moves, copies and purges. A failure with one file makes it fail too. `earlier`, if not NULL, is the tree that the
+ * destination equalled, on the source's store. */
 gboolean drv_replay_run(const DrvDiffReplay *self, DrvReplayJournal *journal, DrvLocation source, const char *earlier,
                         GError **error);
 

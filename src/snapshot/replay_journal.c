@@ -12,6 +12,10 @@
 static const DrvFormat format = {"drover-replay", 1};
 static const char *const kinds[] = {"park", "remove", "place", "create", "update"};
 
+#define FIELD(member) DRV_FIELD(DrvReplayStep, member)
+static const DrvField fields[] = {FIELD(step.kind), FIELD(step.number), FIELD(step.before), FIELD(step.after),
+                                  FIELD(id),        FIELD(files),       FIELD(directories), {0}};
+
 typedef struct {
     DrvReplayStepVisit visit;
     gpointer data;
@@ -39,25 +43,17 @@ gboolean drv_replay_journal_flag(const DrvReplayJournal *self, const char *name)
 
 gboolean drv_replay_journal_add(DrvReplayJournal *self, const DrvReplayStep *task, GError **error)
 {
-    g_autoptr(GByteArray) item = g_byte_array_append(g_byte_array_new(), (const guint8 *)task, sizeof *task);
     guint64 key = GUINT64_TO_BE(drv_spool_count(self->tasks));
 
-    drv_bytes_append_text(item, task->step.before);
-    drv_bytes_append_text(item, task->step.after);
-    drv_bytes_append_text(item, task->id);
-    return drv_spool_put(self->tasks, &key, sizeof key, item, error);
+    return drv_spool_put_record(self->tasks, &key, sizeof key, fields, task, error);
 }
 
 static gboolean visit_task(GBytes *item, gpointer data, GError **error)
 {
     const Visitor *visitor = data;
-    const char *bytes = g_bytes_get_data(item, NULL);
     DrvReplayStep task;
 
-    memcpy(&task, bytes, sizeof task);
-    task.step.before = bytes + sizeof task;
-    task.step.after = strchr(task.step.before, 0) + 1;
-    task.id = strchr(task.step.after, 0) + 1;
+    drv_record_unpack(fields, item, &task);
     return drv_proceed(error) && visitor->visit(&task, visitor->data, error);
 }
 
@@ -66,21 +62,27 @@ gboolean drv_replay_journal_each(const DrvReplayJournal *self, DrvReplayStepVisi
     return drv_spool_each(self->tasks, visit_task, &(Visitor){visit, data}, error);
 }
 
+/* No path may leave the destination, and none that is moved may be its root. */
+static gboolean is_safe_path(const char *path, DrvStepKind kind)
+{
+    return path && drv_path_is_relative(path) && (*path || kind > DRV_STEP_PLACE);
+}
+
 static gboolean load_row(json_t *row, gboolean is_head, gpointer data, GError **error)
 {
     DrvReplayJournal *self = data;
     g_autofree char *before = drv_json_get_name(row, "before"), *after = drv_json_get_name(row, "after");
-    DrvReplayStep task = {{0, json_integer_value(json_object_get(row, "number")), before, after},
+    DrvReplayStep task = {{0, drv_json_get_number(row, "number"), before, after},
                           drv_json_get_text(row, "id"),
-                          json_integer_value(json_object_get(row, "files")),
-                          json_integer_value(json_object_get(row, "directories"))};
+                          drv_json_get_number(row, "files"),
+                          drv_json_get_number(row, "directories")};
 
     if (is_head)
         return json_object_update(self->head, row) == 0;
     while (task.step.kind <= DRV_STEP_UPDATE && g_strcmp0(kinds[task.step.kind], drv_json_get_text(row, "step")) != 0)
         task.step.kind++;
-    if (task.step.kind > DRV_STEP_UPDATE || !task.id || !before || !after || !drv_path_is_relative(before) ||
-        !drv_path_is_relative(after) || (task.step.kind <= DRV_STEP_PLACE && (!*before || !*after)))
+    gboolean is_inside = is_safe_path(before, task.step.kind) && is_safe_path(after, task.step.kind);
+    if (task.step.kind > DRV_STEP_UPDATE || !task.id || !is_inside)
         return drv_fail(error, DRV_ERROR_MALFORMED, "it is damaged");
     return drv_replay_journal_add(self, &task, error);
 }
@@ -92,7 +94,7 @@ DrvReplayJournal *drv_replay_journal_load(DrvStateFolder *folder, GError **error
 
     if (!file || !drv_table_load(file, &format, load_row, self, error))
         return NULL;
-    if ((guint64)json_integer_value(json_object_get(self->head, "steps")) != drv_spool_count(self->tasks)) {
+    if ((guint64)drv_json_get_number(self->head, "steps") != drv_spool_count(self->tasks)) {
         drv_error_set(error, DRV_ERROR_MALFORMED, "%s%s is cut short", file->storage->url, file->path);
         return NULL;
     }
@@ -118,8 +120,10 @@ gboolean drv_replay_journal_save(const DrvReplayJournal *self, DrvWriterLock *lo
     json_object_set_new(self->head, "steps", json_integer((json_int_t)drv_spool_count(self->tasks)));
     g_autoptr(DrvScratch) table = drv_table_new(&format, self->head, error);
 
-    return table && drv_replay_journal_each(self, save_task, table, error) &&
-           (drv_spool_count(self->tasks) == 0 || drv_replay_journal_remove(lock, error)) &&
+    if (!table || !drv_replay_journal_each(self, save_task, table, error))
+        return FALSE;
+    /* An earlier journal's replay.parked would make these steps look half done. */
+    return (drv_spool_count(self->tasks) == 0 || drv_replay_journal_remove(lock, error)) &&
            drv_writer_lock_save(lock, FILE_NAME, table, error);
 }
 

@@ -65,7 +65,7 @@ static gboolean make_target(const DrvCopySpec *spec, GError **error)
            drv_prefix(error, "cannot create %s%s: ", to->storage->url, to->path);
 }
 
-static gboolean find_histories(Sync *self, gboolean starts, GError **error)
+static gboolean find_snapshots(Sync *self, gboolean starts, GError **error)
 {
     const DrvCopySpec *spec = &self->replay.spec;
     const DrvLocation *to = &spec->destination;
@@ -91,7 +91,7 @@ static gboolean save_marker(Sync *self, GError **error)
     return TRUE;
 }
 
-/* That the snapshot of a marker or an journal is still the source's. */
+/* That the snapshot of a marker or a journal is still the source's. */
 static gboolean expect_snapshot(const Sync *self, const json_t *record, GError **error)
 {
     g_autofree char *source = drv_json_get_name(record, "source");
@@ -101,7 +101,7 @@ static gboolean expect_snapshot(const Sync *self, const json_t *record, GError *
     if (g_strcmp0(source, self->replay.spec.source.path) != 0 || !self->source.root)
         drv_error_set(error, DRV_ERROR_FAILED, "the target was synced from another source, %s", source ?: "?");
     else if (drv_snapshot_dir_stamp(&self->source, name, &stamp, error) &&
-             stamp != json_integer_value(json_object_get(record, "stamp")))
+             stamp != drv_json_get_number(record, "stamp"))
         drv_error_set(error, DRV_ERROR_FAILED, "the source's snapshot %s was replaced", name);
     return !*error || drv_hint(error, MEND);
 }
@@ -110,7 +110,7 @@ static gboolean record(Sync *self, const DrvReplayJournal *journal, GError **err
 {
     static const char *const kept[] = {"source", "to", "stamp", "length", "choices", "filters"};
     const char *name = drv_json_get_text(journal->head, "to");
-    g_autofree char *twin = self->target.root ? target_name(self, name) : NULL;
+    g_autofree char *target_snapshot = self->target.root ? target_name(self, name) : NULL;
     DrvWriterLock *lock = self->replay.spec.lock;
 
     for (gsize i = 0; i < G_N_ELEMENTS(kept); i++)
@@ -118,7 +118,8 @@ static gboolean record(Sync *self, const DrvReplayJournal *journal, GError **err
     json_object_del(self->marker, "finished");
     drv_sync_marker_set_origin(self->marker, self->replay.spec.source);
     json_object_set_new(self->replay.report->results, "snapshot", json_string(name));
-    if (twin && (!drv_writer_lock_check(lock, error) || !drv_snapshot_dir_take(&self->target, twin, error)))
+    if (target_snapshot &&
+        (!drv_writer_lock_check(lock, error) || !drv_snapshot_dir_take(&self->target, target_snapshot, error)))
         return FALSE;
     g_clear_pointer(&self->saved, json_decref); /* its time counts too */
     if (!drv_failpoint("recording", error) || !save_marker(self, error))
@@ -164,9 +165,9 @@ static gboolean expect_base(Sync *self, const char *base, GError **error)
 
     if (!expect_snapshot(self, self->marker, error))
         return FALSE;
-    g_autofree char *twin = self->target.root ? target_name(self, base) : NULL;
-    if (twin)
-        return drv_snapshot_dir_expect_unchanged(&self->target, twin, self->replay.report, error) ||
+    g_autofree char *target_snapshot = self->target.root ? target_name(self, base) : NULL;
+    if (target_snapshot)
+        return drv_snapshot_dir_expect_unchanged(&self->target, target_snapshot, self->replay.report, error) ||
                drv_hint(error, MEND);
     g_autoptr(DrvEntry) target = drv_replay_find(&self->replay, "", error);
     if (!*error && !target && (drv_storage_caps(to->storage, to->path) & DRV_CAP_DIRECTORIES))
@@ -200,7 +201,7 @@ static gboolean needs_rescan(const Sync *self, const char *base, const json_t *h
     if (self->options->finishes && self->replay.spec.attributes.keep)
         return TRUE; /* nor does a diff show a new mtime */
     return !drv_snapshot_dir_length(&self->source, base, &length, &ignored) ||
-           length != json_integer_value(json_object_get(self->marker, "length"));
+           length != drv_json_get_number(self->marker, "length");
 }
 
 /* A target with snapshots has been compared with its own already, and --finish goes on to compare all. */
@@ -218,7 +219,7 @@ static gboolean expect_no_other_writer(const Sync *self, const json_t *head, Drv
     return drv_error_is(*error, DRV_ERROR_CHANGED) && drv_hint(error, MEND);
 }
 
-static DrvReplayJournal *agenda_new(const Sync *self, const char *base)
+static DrvReplayJournal *journal_new(const Sync *self, const char *base)
 {
     const DrvCopySpec *spec = &self->replay.spec;
     g_autofree char *choices = drv_sync_marker_choices(self->options, spec->attributes.keep);
@@ -254,7 +255,7 @@ static void note_copied(const DrvOutcome *outcome, gpointer open_files)
 static gboolean advance(Sync *self, GError **error)
 {
     g_autofree char *base = self->options->reconciles ? NULL : g_strdup(drv_json_get_text(self->marker, "to"));
-    g_autoptr(DrvReplayJournal) journal = agenda_new(self, base);
+    g_autoptr(DrvReplayJournal) journal = journal_new(self, base);
 
     if ((base && !expect_base(self, base, error)) || !start_snapshot(self, journal->head, error))
         return FALSE;
@@ -283,13 +284,13 @@ static gboolean prune(const Sync *self, guint64 keep, GError **error)
 {
     const char *current = drv_json_get_text(self->marker, "to");
     g_autofree char *prefix = name_prefix(self);
-    g_autofree char *twin_prefix = self->target.root ? target_name(self, prefix) : NULL;
-    g_autofree char *twin = twin_prefix && current ? target_name(self, current) : NULL;
+    g_autofree char *target_prefix = self->target.root ? target_name(self, prefix) : NULL;
+    g_autofree char *target_snapshot = target_prefix && current ? target_name(self, current) : NULL;
 
     if (!drv_failpoint("pruning", error) || !drv_writer_lock_check(self->replay.spec.lock, error))
         return FALSE;
     return (!self->source.root || drv_snapshot_dir_prune(&self->source, prefix, current, keep, error)) &&
-           (!twin_prefix || drv_snapshot_dir_prune(&self->target, twin_prefix, twin, keep, error));
+           (!target_prefix || drv_snapshot_dir_prune(&self->target, target_prefix, target_snapshot, keep, error));
 }
 
 /* A marker of version 1 has no "keep". With one snapshot that was the default, and with more it is not known. */
@@ -312,7 +313,7 @@ static gboolean recall_keep(Sync *self, GError **error)
 
 static guint64 kept_snapshots(const Sync *self)
 {
-    json_int_t keep = json_integer_value(json_object_get(self->marker, "keep"));
+    json_int_t keep = drv_json_get_number(self->marker, "keep");
 
     return keep > 0 ? (guint64)keep : G_MAXUINT64;
 }
@@ -359,7 +360,7 @@ static gboolean cut_over(Sync *self, GError **error)
 }
 
 /* A --finish that was killed may have left snapshots. */
-static gboolean meet_cut_over(Sync *self, GError **error)
+static gboolean handle_finished(Sync *self, GError **error)
 {
     const DrvCopySpec *spec = &self->replay.spec;
     const char *time = drv_json_get_text(self->marker, "finished");
@@ -373,7 +374,7 @@ static gboolean meet_cut_over(Sync *self, GError **error)
         return drv_hint(error, "remove this job; or to give up all that was written there since, add --reconcile");
     }
     json_object_set_new(self->replay.report->results, "finished_before", json_string(time));
-    return spec->dry_run || (find_histories(self, FALSE, error) && prune(self, 0, error));
+    return spec->dry_run || (find_snapshots(self, FALSE, error) && prune(self, 0, error));
 }
 
 /* All that can be refused before anything is changed. */
@@ -427,8 +428,8 @@ gboolean drv_sync_run(const DrvCopySpec *spec, const DrvSyncOptions *options, Dr
     self.saved = json_object_get(self.marker, "serial") ? json_copy(self.marker) : NULL;
     if (drv_json_get_text(self.marker, "finished") && !options->reconciles &&
         !earlier) /* that would be of a --reconcile */
-        return meet_cut_over(&self, error);
-    if (!check_intent(&self, earlier != NULL, error) || !find_histories(&self, !spec->dry_run, error))
+        return handle_finished(&self, error);
+    if (!check_intent(&self, earlier != NULL, error) || !find_snapshots(&self, !spec->dry_run, error))
         return FALSE;
     if (!recall_keep(&self, error) || !catch_up(&self, earlier, error))
         return FALSE;

@@ -13,11 +13,6 @@ static char *short_digest(const char *first, const char *second)
     return digest;
 }
 
-static gint64 number_in(const json_t *marker, const char *key)
-{
-    return json_integer_value(json_object_get(marker, key));
-}
-
 /* A new tag follows from the two places, so that a target that starts afresh clears its old snapshots away. */
 static json_t *marker_new(const DrvCopySpec *spec)
 {
@@ -56,14 +51,14 @@ static gboolean has_base_snapshot(const json_t *marker, DrvLocation directory)
 {
     g_autofree char *path = drv_json_get_name(marker, "source");
     const char *name = drv_json_get_text(marker, "to");
-    g_auto(DrvSnapshotDir) history = {0};
+    g_auto(DrvSnapshotDir) snapshots = {0};
     g_autoptr(GError) error = NULL;
     gint64 stamp = 0;
 
-    if (!name || g_strcmp0(path, directory.path) != 0 || !drv_snapshot_dir_find(&history, directory, &error) ||
-        !history.root)
+    if (!name || g_strcmp0(path, directory.path) != 0 || !drv_snapshot_dir_find(&snapshots, directory, &error) ||
+        !snapshots.root)
         return FALSE;
-    return drv_snapshot_dir_stamp(&history, name, &stamp, &error) && stamp == number_in(marker, "stamp");
+    return drv_snapshot_dir_stamp(&snapshots, name, &stamp, &error) && stamp == drv_json_get_number(marker, "stamp");
 }
 
 gboolean drv_sync_marker_names(const json_t *marker, DrvLocation directory)
@@ -98,7 +93,7 @@ gboolean drv_sync_marker_check_direction(json_t *marker, const DrvCopySpec *spec
         json_equal(json_object_get(marker, "overrules"), json_object_get(reverse, "serial")))
         return TRUE;
     if (overrules)
-        return json_object_set_new(marker, "overrules", json_integer(number_in(reverse, "serial"))) == 0;
+        return json_object_set_new(marker, "overrules", json_integer(drv_json_get_number(reverse, "serial"))) == 0;
     drv_error_set(error, DRV_ERROR_FAILED, "nothing was changed: the direction on record is from %s%s to %s%s",
                   to->storage->url, to->path, from->storage->url, from->path);
     return drv_hint(error, "swap the two; or to fail back, and make the original equal to its copy, add --reconcile");

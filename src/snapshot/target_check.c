@@ -1,7 +1,6 @@
 #include "snapshot/target_check.h"
 
 #include "base/path.h"
-#include "base/pool.h"
 #include "base/thread.h"
 #include "copy/engine.h"
 #include "copy/plan/pairing.h"
@@ -119,22 +118,22 @@ static gboolean check_file(const DrvEntry *entry, gpointer data, GError **error)
     return !*error;
 }
 
-/* The item is the step's kind, and then the path. */
 static void check_step(GBytes *item, gpointer data)
 {
     Search *search = data;
     const DrvLocation *to = &search->check->spec->destination;
-    const char *bytes = g_bytes_get_data(item, NULL);
-    DrvStepKind kind = (DrvStepKind)*bytes;
+    DrvStep step;
+
+    drv_record_unpack(drv_step_fields, item, &step);
     gboolean renames = (drv_storage_caps(to->storage, to->path) & DRV_CAP_RENAME) != 0;
-    Tree tree = {search->check, renames && (kind == DRV_STEP_REMOVE || kind == DRV_STEP_PLACE)};
-    g_autofree char *where = drv_path_join(to->path, bytes + 1);
+    Tree tree = {search->check, renames && (step.kind == DRV_STEP_REMOVE || step.kind == DRV_STEP_PLACE)};
+    g_autofree char *where = drv_path_join(to->path, step.kind <= DRV_STEP_REMOVE ? step.before : step.after);
     g_autoptr(GError) error = NULL;
     g_autoptr(DrvEntry) entry = drv_storage_find(to->storage, where, &error);
 
     if (entry && entry->type != DRV_ENTRY_DIRECTORY)
         check_file(entry, &tree, &error);
-    else if (entry && kind != DRV_STEP_UPDATE)
+    else if (entry && step.kind != DRV_STEP_UPDATE)
         drv_storage_walk(to->storage, where, check_file, &tree, &error);
     if (!error)
         return;
@@ -145,12 +144,10 @@ static void check_step(GBytes *item, gpointer data)
 
 static gboolean queue_step(const DrvStep *step, gpointer pool, G_GNUC_UNUSED GError **error)
 {
-    g_autoptr(GByteArray) item = g_byte_array_append(g_byte_array_new(), &(guint8){step->kind}, 1);
-    const char *path = step->kind <= DRV_STEP_REMOVE ? step->before : step->after;
-    g_autofree char *key = g_strdup_printf("%d%s", step->kind, path);
+    g_autofree char *key =
+        g_strdup_printf("%d%s", step->kind, step->kind <= DRV_STEP_REMOVE ? step->before : step->after);
 
-    drv_bytes_append_text(item, path);
-    drv_pool_push(pool, key, item);
+    drv_pool_push_record(pool, key, drv_step_fields, step);
     return TRUE;
 }
 

@@ -5,7 +5,7 @@
 
 typedef struct {
     DrvYarnSession *session;
-    DrvStagingDir stage;
+    DrvStagingDir staging;
     DrvReport *report;
     const GArray *shards; /* of DrvTaskFile */
     DrvYarnCollect collect;
@@ -14,5 +14,5 @@ typedef struct {
     gboolean has_lost; /* a result: an attempt did not count */
 } DrvYarnApplication;
 
-/* The stage is ready. See drv_yarn_run_job(). */
+/* The staging directory is ready. See drv_yarn_run_job(). */
 gboolean drv_yarn_application_run(DrvYarnApplication *self, const GPtrArray *arguments, GError **error);

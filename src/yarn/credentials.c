@@ -14,12 +14,12 @@
 
 static const DrvFormat format = {"drover-pass", 1};
 
-void drv_job_credentials_init(DrvJobCredentials *self, const char *user, const char *stage)
+void drv_job_credentials_init(DrvJobCredentials *self, const char *user, const char *staging)
 {
     *self = (DrvJobCredentials){
         .tokens = drv_tokens_new(),
         .files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
-        .body = json_pack("{s:o, s:o, s:[]}", "user", drv_json_name(user), "stage", drv_json_name(stage), "stores")};
+        .body = json_pack("{s:o, s:o, s:[]}", "user", drv_json_name(user), "stage", drv_json_name(staging), "stores")};
 }
 
 void drv_job_credentials_clear(DrvJobCredentials *self)

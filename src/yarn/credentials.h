@@ -10,15 +10,15 @@ typedef struct {
     gboolean has_borrowed; /* a token that the driver was given itself */
     const char *renewer;   /* NULL if it is not known */
     const char *unrenewed; /* hosts and name services, with commas, whose tokens YARN cannot renew */
-    GHashTable *files;     /* for the bundle */
+    GHashTable *files;     /* for the job archive */
     json_t *body;
 } DrvJobCredentials;
 
-void drv_job_credentials_init(DrvJobCredentials *self, const char *user, const char *stage);
+void drv_job_credentials_init(DrvJobCredentials *self, const char *user, const char *staging);
 void drv_job_credentials_clear(DrvJobCredentials *self);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(DrvJobCredentials, drv_job_credentials_clear)
 
-/* Stores are numbered as they are added. The first holds the stage. */
+/* Stores are numbered as they are added. The first holds the staging directory. */
 gboolean drv_job_credentials_add_store(DrvJobCredentials *self, DrvStorage *storage, GError **error);
 
 /* A file of credentials that has no name on any disk. Returns its descriptor, or -1. */

@@ -27,8 +27,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(DrvYarnDriver, drv_yarn_driver_free)
 guint drv_yarn_tasks(const DrvYarnDriver *self);
 
 /* Lets tasks open a store, with its configuration and credentials, by the number that this returns; -1 is a failure.
- * A store keeps its number, and must outlive the last round. Any thread may call it, and it is cheap after the first
- * time. */
+ * A store keeps its number, and must outlive the last application. Any thread may call it, and it is cheap after the
+ * first time. */
 gint drv_yarn_share(DrvYarnDriver *self, DrvStorage *storage, GError **error);
 
 /* Lets tasks have a configuration that is no store's, secrets and all; see drv_task_conf(). */
@@ -37,18 +37,19 @@ void drv_yarn_share_conf(DrvYarnDriver *self, DrvConf *conf);
 /* On local disk, has every task prove before it takes an item that it sees the driver's own `path`, which exists. */
 gboolean drv_yarn_expect_shared_path(DrvYarnDriver *self, DrvStorage *storage, const char *path, GError **error);
 
-/* Adds an item to the next round. Shards are balanced by both weights. Any thread may call it. Memory stays bounded. */
+/* Adds an item to the next application. Shards are balanced by both weights. Any thread may call it. Memory stays
+ * bounded. */
 gboolean drv_yarn_add(DrvYarnDriver *self, const GByteArray *item, guint64 bytes, guint64 files, GError **error);
 
 /* Both are valid during the call. A result is a task's output: check its lengths. */
 typedef gboolean (*DrvYarnCollect)(GBytes *item, GBytes *result, gpointer data, GError **error);
 
-/* Runs the items that were added since the last round, if any, in tasks of that `kind`, which all get `description`.
- * The report's `bytes_done` and `files_done` move meanwhile. Of each shard one finished attempt counts: its counters
- * and events go to the report, and its results to `collect`, in the calling thread. An item without a result fails the
- * round. When this returns, failed or not, no task is running, unless the error says so. */
+/* Runs the items that were added since the last application, if any, in tasks of that `kind`, which all get
+ * `description`. The report's `bytes_done` and `files_done` move meanwhile. Of each shard one finished attempt counts:
+ * its counters and events go to the report, and its results to `collect`, in the calling thread. An item without a
+ * result fails the application. When this returns, failed or not, no task is running, unless the error says so. */
 gboolean drv_yarn_run_job(DrvYarnDriver *self, const char *kind, const json_t *description, DrvYarnCollect collect,
                           gpointer data, GError **error);
 
-/* Whether an attempt of any round so far did not finish or did not count, and so may have left files. */
+/* Whether an attempt of any application so far did not finish or did not count, and so may have left files. */
 gboolean drv_yarn_lost_attempts(const DrvYarnDriver *self);

@@ -79,15 +79,21 @@ static gboolean take(DrvBuffer *buffer, gpointer data, GError **error)
     return !self->out || drv_coder_write(self->out, buffer->data, buffer->length, error);
 }
 
+static gboolean pack_entry(Packing *self, const char *name, const DrvEntry *entry, GError **error)
+{
+    if (!self->out)
+        return drv_storage_stream(entry, take, self, error);
+    return put_header(self->out, name, entry->size, error) && drv_storage_stream(entry, take, self, error) &&
+           drv_coder_write(self->out, zeros, -entry->size % BLOCK, error);
+}
+
 static gboolean pack_file(Packing *self, DrvStorage *disk, const char *name, const char *file, GError **error)
 {
     g_autofree char *path = drv_local_absolute(file);
     g_autoptr(DrvEntry) entry = drv_storage_stat(disk, path, error);
 
     self->crc = 0;
-    if (!entry || (self->out && !put_header(self->out, name, entry->size, error)) ||
-        !drv_storage_stream(entry, take, self, error) ||
-        (self->out && !drv_coder_write(self->out, zeros, -entry->size % BLOCK, error)))
+    if (!entry || !pack_entry(self, name, entry, error))
         return drv_prefix(error, "%s: ", path);
     g_autofree char *line = g_strdup_printf("%s %" G_GUINT64_FORMAT " %08x\n", name, entry->size, self->crc);
     g_checksum_update(self->name, (const guchar *)line, -1);

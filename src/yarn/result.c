@@ -40,12 +40,12 @@ gboolean drv_result_end(FILE *out, const DrvReport *report, DrvSpool *answers, G
     if (!drv_spool_each(answers, put_answer, out, error))
         return FALSE;
     drv_task_file_put(out, DRV_TASK_RECORD_END, NULL, 0);
-    return drv_task_file_flush(out, error);
+    return drv_scratch_flush(out, error);
 }
 
 static gboolean take_event(const json_t *body, DrvReport *report)
 {
-    json_int_t type = json_integer_value(json_object_get(body, "type"));
+    json_int_t type = drv_json_get_number(body, "type");
     g_autofree char *name = drv_json_get_name(body, "name"), *path = drv_json_get_name(body, "path");
     g_autofree char *message = drv_json_get_name(body, "message"), *hint = drv_json_get_name(body, "hint");
     g_autofree char *fields = drv_json_get_name(body, "fields");
@@ -54,9 +54,8 @@ static gboolean take_event(const json_t *body, DrvReport *report)
     if (type < 0 || type >= DRV_EVENT_OUTPUT || !(has_name ? name : message))
         return FALSE;
     if (report)
-        report->event(
-            &(DrvEvent){type, name, path, message, hint, json_integer_value(json_object_get(body, "size")), fields},
-            report->data);
+        report->event(&(DrvEvent){type, name, path, message, hint, drv_json_get_number(body, "size"), fields},
+                      report->data);
     return TRUE;
 }
 
@@ -68,7 +67,7 @@ static gboolean take_json(DrvTaskRecordKind kind, GBytes *bytes, DrvReport *repo
         (kind == DRV_TASK_RECORD_EVENT ? !take_event(body, report) : kind != DRV_TASK_RECORD_COUNTERS))
         return drv_fail(error, DRV_ERROR_MALFORMED, "it has a damaged record");
     if (report && kind == DRV_TASK_RECORD_COUNTERS) {
-#define ADD(name) report->name += json_integer_value(json_object_get(body, #name));
+#define ADD(name) report->name += drv_json_get_number(body, #name);
         DRV_COUNTERS(ADD)
 #undef ADD
     }

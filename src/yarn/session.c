@@ -8,7 +8,7 @@
 
 #define STAGING_KEY "drover.yarn.staging"
 #define SUBJECT_DIGITS 16
-#define PULSE_PER_TASK (10 * DRV_MS) /* so that a job makes some 300 calls a second for it, at most */
+#define INTERVAL_PER_TASK (10 * DRV_MS) /* so that a job makes some 300 calls a second for it, at most */
 #define CLEANUP_LIMIT (30 * DRV_SECOND)
 #define LONG_AGO (86400 * DRV_NS_PER_SECOND)
 
@@ -73,7 +73,7 @@ static gboolean find_home(DrvYarnSession *self, GError **error)
                     "set HADOOP_CONF_DIR to the cluster's configuration, or name a folder with -D " STAGING_KEY "=URL");
 }
 
-static void beat(gpointer data)
+static void send_heartbeat(gpointer data)
 {
     const DrvYarnSession *self = data;
     g_autofree char *a = drv_path_join(self->path, DRV_DRIVER_HEARTBEAT_DIR "/a"), *b = drv_path_sibling(a, "b");
@@ -86,17 +86,19 @@ static gboolean make_folder(DrvYarnSession *self, const char *prefix, GError **e
 {
     g_autofree char *name = g_strdup_printf("%s%08x%08x", prefix, g_random_int(), g_random_int()),
                     *holder = drv_holder_self();
-    g_autoptr(json_t) body = json_pack("{s:s, s:I, s:I}", "holder", holder, "pulse", (json_int_t)self->pulse, "lease",
-                                       (json_int_t)self->lease);
+    g_autoptr(json_t) body = json_pack("{s:s, s:I, s:I}", "holder", holder, "pulse", (json_int_t)self->interval,
+                                       "lease", (json_int_t)self->lease);
     DrvStorage *storage = self->home.storage;
 
     self->path = drv_path_join(self->home.path, name);
-    g_autofree char *pulse = drv_path_join(self->path, DRV_DRIVER_HEARTBEAT_DIR "/a");
-    return (drv_storage_mkdir(storage, pulse, error) &&
-            drv_storage_set_attributes(storage, self->home.path, &(DrvAttributes){.has_mode = TRUE, .mode = 0700},
-                                       error) &&
-            drv_staging_save(&(DrvStagingDir){storage, self->path}, "driver", &driver_format, body, error) &&
-            (self->heart = drv_ticker_new("pulse", self->pulse, beat, self, error))) ||
+    g_autofree char *beat_path = drv_path_join(self->path, DRV_DRIVER_HEARTBEAT_DIR "/a");
+    /* The mode comes before the first file, since a plan names the user's files. */
+    gboolean is_private =
+        drv_storage_mkdir(storage, beat_path, error) &&
+        drv_storage_set_attributes(storage, self->home.path, &(DrvAttributes){.has_mode = TRUE, .mode = 0700}, error);
+    if (is_private && drv_staging_save(&(DrvStagingDir){storage, self->path}, "driver", &driver_format, body, error))
+        self->heartbeat = drv_ticker_new("heartbeat", self->interval, send_heartbeat, self, error);
+    return self->heartbeat ||
            drv_prefix(error, "cannot make the job's folder in %s%s: ", storage->url, self->home.path) ||
            drv_hint(error, "choose another with -D " STAGING_KEY "=URL");
 }
@@ -121,7 +123,7 @@ void drv_yarn_session_kill(DrvYarnSession *self, const char *path, const char *a
         drv_warn("cannot kill %s, whose tasks will stop by themselves: %s", id, local->message);
 }
 
-static gboolean bury(DrvYarnSession *self, const DrvStagingDir *run, gint64 pulse, GError **error)
+static gboolean remove_dead_run(DrvYarnSession *self, const DrvStagingDir *run, gint64 interval, GError **error)
 {
     g_autoptr(GPtrArray) entries = drv_storage_list_all(run->storage, run->path, error);
     g_autoptr(json_t) noted = drv_staging_load(run, "application", &application_format, NULL);
@@ -129,14 +131,14 @@ static gboolean bury(DrvYarnSession *self, const DrvStagingDir *run, gint64 puls
 
     for (guint i = 0; entries && i < entries->len; i++) {
         const DrvEntry *entry = entries->pdata[i];
-        const DrvStagingDir round = {run->storage, entry->path};
+        const DrvStagingDir staging = {run->storage, entry->path};
         if (!g_str_has_prefix(entry->name, "round-"))
             continue;
         drv_warn("stopping %s, which a dead run has left", application ?: "the application");
-        if (!drv_staging_close(&round, error))
+        if (!drv_staging_close(&staging, error))
             return FALSE;
         drv_yarn_session_kill(self, run->path, application);
-        g_autoptr(GArray) attempts = drv_staging_await_attempts(&round, pulse, error);
+        g_autoptr(GArray) attempts = drv_staging_await_attempts(&staging, interval, error);
         if (!attempts)
             return FALSE;
     }
@@ -144,36 +146,37 @@ static gboolean bury(DrvYarnSession *self, const DrvStagingDir *run, gint64 puls
 }
 
 /* `now` is by the store's clock. */
-static gboolean bury_if_dead(DrvYarnSession *self, const DrvEntry *folder, gint64 now, GError **error)
+static gboolean remove_if_dead(DrvYarnSession *self, const DrvEntry *folder, gint64 now, GError **error)
 {
     const DrvStagingDir run = {self->home.storage, folder->path};
     g_autofree char *path = drv_path_join(folder->path, DRV_DRIVER_HEARTBEAT_DIR);
     g_autoptr(GError) local = NULL;
-    g_autoptr(DrvEntry) pulse = drv_storage_find(run.storage, path, &local);
+    g_autoptr(DrvEntry) heartbeat = drv_storage_find(run.storage, path, &local);
     g_autoptr(json_t) driver = drv_staging_load(&run, "driver", &driver_format, NULL);
-    gint64 lease = json_integer_value(json_object_get(driver, "lease")) ?: self->lease;
+    gint64 lease = drv_json_get_number(driver, "lease") ?: self->lease;
 
     if (local)
         return drv_propagate(error, &local);
-    if ((now - (pulse ?: folder)->mtime) / 1000 <= lease &&
+    if ((now - (heartbeat ?: folder)->mtime) / 1000 <= lease &&
         !drv_holder_is_dead(drv_json_get_text(driver, "holder") ?: ""))
         return TRUE;
-    return bury(self, &run, CLAMP(json_integer_value(json_object_get(driver, "pulse")), DRV_MS, lease), error);
+    return remove_dead_run(self, &run, CLAMP(drv_json_get_number(driver, "pulse"), DRV_MS, lease), error);
 }
 
 /* Runs with other subjects are no danger to this one, and are only cleared away in the end. */
-static gboolean bury_dead_runs(DrvYarnSession *self, const char *prefix, GError **error)
+static gboolean remove_dead_runs(DrvYarnSession *self, const char *prefix, GError **error)
 {
     g_autoptr(DrvEntry) own = drv_storage_stat(self->home.storage, self->path, error);
     g_autoptr(GPtrArray) entries = own ? drv_storage_list_all(self->home.storage, self->home.path, error) : NULL;
 
     for (guint i = 0; entries && i < entries->len; i++) {
         const DrvEntry *entry = entries->pdata[i];
-        gboolean is_rival = g_str_has_prefix(entry->name, prefix);
-        if (entry->type != DRV_ENTRY_DIRECTORY || !g_str_has_prefix(entry->name, "drover-") ||
-            g_str_equal(entry->path, self->path) || (!is_rival && own->mtime - entry->mtime < LONG_AGO))
+        gboolean has_same_subject = g_str_has_prefix(entry->name, prefix);
+        gboolean is_run = entry->type == DRV_ENTRY_DIRECTORY && g_str_has_prefix(entry->name, "drover-");
+        gboolean is_due = has_same_subject || own->mtime - entry->mtime >= LONG_AGO;
+        if (!is_run || !is_due || g_str_equal(entry->path, self->path))
             continue;
-        if (!bury_if_dead(self, entry, own->mtime, is_rival ? error : NULL) && is_rival)
+        if (!remove_if_dead(self, entry, own->mtime, has_same_subject ? error : NULL) && has_same_subject)
             return drv_prefix(error, "cannot stop the dead run in %s%s: ", self->home.storage->url, entry->path);
     }
     return entries != NULL;
@@ -191,11 +194,14 @@ gboolean drv_yarn_session_open(DrvYarnSession *self, DrvConf *given, const char 
     queue = queue ?: drv_conf_get(self->given, "mapreduce.job.queuename");
     self->queue = g_strdup(queue ?: drv_conf_get(self->given, "mapred.job.queue.name"));
     self->lease = drv_conf_get_duration(self->conf, "drover.yarn.lease", DRV_SECOND, 30 * DRV_SECOND);
-    self->pulse = drv_conf_get_duration(self->conf, "drover.yarn.pulse", DRV_SECOND, DRV_SECOND);
-    self->pulse = MIN(MAX(self->pulse, tasks * PULSE_PER_TASK), self->lease / 6);
-    return drv_conf_check(self->conf, error) && (self->submitter = drv_submitter_new(self->conf, error)) &&
-           (self->manager = drv_resource_manager_new(self->conf, error)) && check_queue(self, error) &&
-           find_home(self, error) && make_folder(self, prefix, error) && bury_dead_runs(self, prefix, error);
+    self->interval = drv_conf_get_duration(self->conf, "drover.yarn.pulse", DRV_SECOND, DRV_SECOND);
+    self->interval = MIN(MAX(self->interval, tasks * INTERVAL_PER_TASK), self->lease / 6);
+    self->submitter = drv_conf_check(self->conf, error) ? drv_submitter_new(self->conf, error) : NULL;
+    self->manager = self->submitter ? drv_resource_manager_new(self->conf, error) : NULL;
+    if (!self->manager || !check_queue(self, error) || !find_home(self, error))
+        return FALSE;
+    /* Our own folder comes first: its mtime is the store's clock, by which the others are judged. */
+    return make_folder(self, prefix, error) && remove_dead_runs(self, prefix, error);
 }
 
 DrvContext *drv_yarn_session_begin_cleanup(DrvYarnSession *self)
@@ -220,7 +226,7 @@ void drv_yarn_session_end_cleanup(DrvContext *outer)
 
 void drv_yarn_session_close(DrvYarnSession *self)
 {
-    g_clear_pointer(&self->heart, drv_ticker_free);
+    g_clear_pointer(&self->heartbeat, drv_ticker_free);
     g_clear_pointer(&self->submitter, drv_submitter_free);
     if (self->path) {
         DRV_GRACE_SCOPE();

@@ -1,6 +1,4 @@
-/* yarn/session.h: one run's session on a cluster: its folder there, its sign of life, and the means to stop
- * applications.
- */
+/* yarn/session.h: one run's presence on a cluster: its folder, its heartbeat, and the means to kill applications. */
 #pragma once
 #include "base/thread.h"
 #include "storage/location/location.h"
@@ -11,13 +9,13 @@
 typedef struct {
     DrvConf *given, *conf; /* the user's settings; those over the cluster's files */
     char *user, *queue;
-    gint64 pulse, lease; /* how often each side shows life, and after how long without that it is taken for dead */
+    gint64 interval, lease; /* between heartbeats; and how long without one makes a side dead */
     DrvResourceManager *manager;
     DrvSubmitter *submitter;
 
-    DrvLocation home; /* of all this user's runs, and the bundles */
+    DrvLocation home; /* of all this user's runs, and the job archives */
     char *path;       /* of this run; its name is the tag of its applications */
-    DrvTicker *heart;
+    DrvTicker *heartbeat;
     DrvContext cleanup;
 } DrvYarnSession;
 
@@ -28,11 +26,11 @@ gboolean drv_yarn_session_open(DrvYarnSession *self, DrvConf *given, const char 
 /* Removes the folder. */
 void drv_yarn_session_close(DrvYarnSession *self);
 
-/* Records the application of the current round, for a successor that cannot ask the ResourceManager. */
+/* Records the id of the current application, for a successor that cannot ask the ResourceManager. */
 void drv_yarn_session_note_application(DrvYarnSession *self, const char *application);
 
 /* Kills the applications of the run in `path`. `application` is the latest, or NULL. A failure is only a warning, since
- * the tasks of a closed round stop by themselves. */
+ * the tasks of a closed application stop by themselves. */
 void drv_yarn_session_kill(DrvYarnSession *self, const char *path, const char *application);
 
 /* Between these two, a cancel does not end the calling thread's waits, but a time limit does. */

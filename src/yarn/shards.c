@@ -46,12 +46,7 @@ gboolean drv_shards_add(DrvShards *self, const GByteArray *item, guint64 bytes, 
     (void)fwrite(&head, sizeof head, 1, self->items);
     if (item->len > 0)
         (void)fwrite(item->data, item->len, 1, self->items);
-    return !ferror(self->items) || drv_task_file_flush(self->items, error);
-}
-
-guint64 drv_shards_items(const DrvShards *self)
-{
-    return self->count;
+    return !ferror(self->items) || drv_scratch_flush(self->items, error);
 }
 
 typedef struct {
@@ -75,20 +70,20 @@ typedef struct {
     guint heavy_seen;
     guint64 *cursors; /* where each shard's next item goes */
     int out;
-} Deal;
+} Assignment;
 
-static double share(const Deal *self, const Head *head, Weight weight)
+static double share(const Assignment *self, const Head *head, Weight weight)
 {
     return (double)head->weights[weight] / (double)MAX(self->shards->totals[weight], 1);
 }
 
-static double size_of(const Deal *self, const Head *head)
+static double size_of(const Assignment *self, const Head *head)
 {
     return MAX(share(self, head, BYTES), share(self, head, FILES));
 }
 
 /* An empty shard is lighter than any other, so that none stays empty. */
-static void play(Deal *self, Weight weight, gsize node)
+static void update_node(Assignment *self, Weight weight, gsize node)
 {
     guint *tree = self->trees[weight];
     const Load *a = &self->loads[tree[2 * node]], *b = &self->loads[tree[2 * node + 1]];
@@ -99,7 +94,7 @@ static void play(Deal *self, Weight weight, gsize node)
 }
 
 /* An item goes where there is least of the weight that it has most of. */
-static guint place(Deal *self, const Head *head)
+static guint place(Assignment *self, const Head *head)
 {
     guint shard = self->trees[share(self, head, BYTES) >= share(self, head, FILES) ? BYTES : FILES][1];
     Load *load = &self->loads[shard];
@@ -109,7 +104,7 @@ static guint place(Deal *self, const Head *head)
     for (Weight weight = BYTES; weight < WEIGHTS; weight++) {
         load->shares[weight] += share(self, head, weight);
         for (gsize node = (self->count + shard) / 2; node > 0; node /= 2)
-            play(self, weight, node);
+            update_node(self, weight, node);
     }
     return shard;
 }
@@ -127,14 +122,14 @@ static int heaviest_first(gconstpointer a, gconstpointer b, gpointer self)
 }
 
 /* Starts over, with only the heavy items placed. The same items then go to the same shards each time. */
-static void begin(Deal *self)
+static void begin(Assignment *self)
 {
     memset(self->loads, 0, self->count * sizeof(Load));
     for (Weight weight = BYTES; weight < WEIGHTS; weight++) {
         for (guint i = 0; i < self->count; i++)
             self->trees[weight][self->count + i] = i;
         for (gsize node = self->count - 1; node > 0; node--)
-            play(self, weight, node);
+            update_node(self, weight, node);
     }
     g_array_sort_with_data(self->heavy, heaviest_first, self);
     for (guint i = 0; i < self->heavy->len; i++)
@@ -144,9 +139,9 @@ static void begin(Deal *self)
 }
 
 /* `record` is the item with a record's head before it. */
-typedef gboolean (*Pass)(Deal *self, guint64 number, const Head *head, const GByteArray *record);
+typedef gboolean (*ItemVisit)(Assignment *self, guint64 number, const Head *head, const GByteArray *record);
 
-static gboolean run_pass(Deal *self, Pass pass, GError **error)
+static gboolean each_item(Assignment *self, ItemVisit visit, GError **error)
 {
     g_autoptr(GByteArray) record = g_byte_array_new();
     FILE *items = self->shards->items;
@@ -161,20 +156,20 @@ static gboolean run_pass(Deal *self, Pass pass, GError **error)
         record->data[0] = DRV_TASK_RECORD_ITEM;
         drv_store_be32(record->data + 1, record->len - DRV_TASK_RECORD_HEAD);
         ok = ok && fread(record->data + DRV_TASK_RECORD_HEAD, 1, head.length, items) == head.length &&
-             pass(self, i, &head, record);
+             visit(self, i, &head, record);
     }
     return ok || drv_fail_errno(error, errno ?: EIO, "cannot keep the plan in a temporary file") ||
            drv_hint(error, "set TMPDIR to a directory with free space");
 }
 
-static gboolean note_heavy(Deal *self, guint64 number, const Head *head, G_GNUC_UNUSED const GByteArray *record)
+static gboolean note_heavy(Assignment *self, guint64 number, const Head *head, G_GNUC_UNUSED const GByteArray *record)
 {
     if (size_of(self, head) * self->count * HEAVY_PER_SHARD > 1)
         g_array_append_vals(self->heavy, &(Heavy){.number = number, .head = *head}, 1);
     return TRUE;
 }
 
-static gboolean deal_item(Deal *self, guint64 number, const Head *head, const GByteArray *record)
+static gboolean assign_item(Assignment *self, guint64 number, const Head *head, const GByteArray *record)
 {
     const Heavy *next =
         self->heavy_seen < self->heavy->len ? &g_array_index(self->heavy, Heavy, self->heavy_seen) : NULL;
@@ -189,7 +184,7 @@ static gboolean deal_item(Deal *self, guint64 number, const Head *head, const GB
 }
 
 /* Writes each shard's first and last record, and leaves room between them. */
-static gboolean lay_out(Deal *self, FILE *out, GArray *ranges, GError **error)
+static gboolean lay_out(Assignment *self, FILE *out, GArray *ranges, GError **error)
 {
     guint64 offset = 0;
 
@@ -204,13 +199,13 @@ static gboolean lay_out(Deal *self, FILE *out, GArray *ranges, GError **error)
         g_array_append_val(ranges, range);
         offset += range.length;
     }
-    return drv_task_file_flush(out, error);
+    return drv_scratch_flush(out, error);
 }
 
-static gboolean deal_all(Deal *self, GError **error)
+static gboolean assign_all(Assignment *self, GError **error)
 {
     begin(self);
-    return run_pass(self, deal_item, error);
+    return each_item(self, assign_item, error);
 }
 
 GArray *drv_shards_cut(DrvShards *self, guint most, FILE *out, GError **error)
@@ -220,11 +215,15 @@ GArray *drv_shards_cut(DrvShards *self, guint most, FILE *out, GError **error)
     g_autofree guint *by_bytes = g_new0(guint, 2 * (gsize)count), *by_files = g_new0(guint, 2 * (gsize)count);
     g_autoptr(GArray) heavy = g_array_new(FALSE, FALSE, sizeof(Heavy));
     g_autoptr(GArray) ranges = g_array_new(FALSE, FALSE, sizeof(DrvTaskFile));
-    Deal deal = {self, count, loads, {by_bytes, by_files}, heavy, .out = fileno(out)};
-    gboolean ok =
-        count == 0 || (drv_task_file_flush(self->items, error) && run_pass(&deal, note_heavy, error) &&
-                       deal_all(&deal, error) && lay_out(&deal, out, ranges, error) && deal_all(&deal, error));
+    Assignment assignment = {self, count, loads, {by_bytes, by_files}, heavy, .out = fileno(out)};
 
-    g_free(deal.cursors);
+    if (count == 0)
+        return g_steal_pointer(&ranges);
+    if (!drv_scratch_flush(self->items, error) || !each_item(&assignment, note_heavy, error))
+        return NULL;
+    /* The first assignment only measures the shards. The second makes the same choices, and writes the items. */
+    gboolean ok =
+        assign_all(&assignment, error) && lay_out(&assignment, out, ranges, error) && assign_all(&assignment, error);
+    g_free(assignment.cursors);
     return ok ? g_steal_pointer(&ranges) : NULL;
 }

@@ -9,7 +9,6 @@ void drv_shards_free(DrvShards *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(DrvShards, drv_shards_free)
 
 gboolean drv_shards_add(DrvShards *self, const GByteArray *item, guint64 bytes, guint64 files, GError **error);
-guint64 drv_shards_items(const DrvShards *self);
 
 /* Writes at most `most` shards to `out`, one after the other, and gives their ranges as an array of DrvTaskFile. None
  * is empty, and each has its items in the order in which they were added. */

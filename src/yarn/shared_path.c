@@ -50,8 +50,7 @@ gboolean drv_shared_path_check(const json_t *description, GError **error)
     g_autoptr(json_t) here = drv_shared_path_describe(path ?: "", &local);
     gboolean is_same_disk = agree(here, description, "boot") && agree(here, description, "device");
 
-    if (agree(here, description, "inode") &&
-        (is_same_disk || !is_one_hosts(json_integer_value(json_object_get(here, "type")))))
+    if (agree(here, description, "inode") && (is_same_disk || !is_one_hosts(drv_json_get_number(here, "type"))))
         return TRUE;
     drv_error_set(error, DRV_ERROR_FAILED, "the YARN node %s cannot see the local path %s: %s", g_get_host_name(),
                   path ?: "", local ? local->message : "it has another of that name");

@@ -9,19 +9,9 @@ const DrvFormat drv_yarn_job_format = {"drover-round", 1}, drv_failure_format = 
 
 static const char *const endings[] = {"", "stopped", "error", "result"};
 
-char *drv_staging_path(const DrvStagingDir *self, const char *format, ...)
-{
-    va_list arguments;
-
-    va_start(arguments, format);
-    g_autofree char *name = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
-    return drv_path_join(self->path, name);
-}
-
 gboolean drv_staging_create(const DrvStagingDir *self, GError **error)
 {
-    g_autofree char *live = drv_staging_path(self, "live"), *ended = drv_staging_path(self, "ended");
+    g_autofree char *live = drv_path_join(self->path, "live"), *ended = drv_path_join(self->path, "ended");
 
     return drv_storage_mkdir(self->storage, live, error) && drv_storage_mkdir(self->storage, ended, error);
 }
@@ -36,6 +26,13 @@ gboolean drv_staging_save(const DrvStagingDir *self, const char *name, const Drv
                             text, error);
 }
 
+gboolean drv_staging_save_scratch(const DrvStagingDir *self, const char *name, DrvScratch *contents, GError **error)
+{
+    g_autofree char *path = drv_path_join(self->path, name);
+
+    return drv_storage_save_scratch(self->storage, &(DrvWriteSpec){.path = path}, contents, error);
+}
+
 json_t *drv_staging_load(const DrvStagingDir *self, const char *name, const DrvFormat *format, GError **error)
 {
     g_autofree char *path = drv_path_join(self->path, name);
@@ -47,7 +44,7 @@ json_t *drv_staging_load(const DrvStagingDir *self, const char *name, const DrvF
 
 static gboolean keep(DrvBuffer *buffer, gpointer file, GError **error)
 {
-    return fwrite(buffer->data, 1, buffer->length, file) == buffer->length || drv_task_file_flush(file, error);
+    return fwrite(buffer->data, 1, buffer->length, file) == buffer->length || drv_scratch_flush(file, error);
 }
 
 gboolean drv_staging_fetch(const DrvStagingDir *self, const char *name, guint64 offset, guint64 length, DrvTaskFile *to,
@@ -62,7 +59,7 @@ gboolean drv_staging_fetch(const DrvStagingDir *self, const char *name, guint64 
         to->length = MIN(length, entry->size - offset);
     }
     return (reader && drv_reader_stream(reader, offset, to->length, keep, to->file, &(guint32){0}, error) &&
-            drv_task_file_flush(to->file, error)) ||
+            drv_scratch_flush(to->file, error)) ||
            drv_prefix(error, "cannot read %s%s: ", self->storage->url, path);
 }
 
@@ -151,7 +148,7 @@ GArray *drv_staging_list_attempts(const DrvStagingDir *self, gboolean *is_open, 
 
 gboolean drv_staging_close(const DrvStagingDir *self, GError **error)
 {
-    g_autofree char *live = drv_staging_path(self, "live"), *closed = drv_staging_path(self, "closed");
+    g_autofree char *live = drv_path_join(self->path, "live"), *closed = drv_path_join(self->path, "closed");
     g_autoptr(GError) local = NULL, unknown = NULL;
 
     if (drv_storage_move(self->storage, live, closed, &local))
@@ -160,9 +157,9 @@ gboolean drv_staging_close(const DrvStagingDir *self, GError **error)
     return (!left && !unknown) || drv_propagate(error, &local);
 }
 
-GArray *drv_staging_await_attempts(const DrvStagingDir *self, gint64 pulse, GError **error)
+GArray *drv_staging_await_attempts(const DrvStagingDir *self, gint64 interval, GError **error)
 {
-    gint64 end = g_get_monotonic_time() + 2 * pulse + TIME_TO_STOP;
+    gint64 end = g_get_monotonic_time() + 2 * interval + TIME_TO_STOP;
 
     for (;;) {
         gboolean is_over = g_get_monotonic_time() > end, runs = FALSE;
@@ -171,7 +168,7 @@ GArray *drv_staging_await_attempts(const DrvStagingDir *self, gint64 pulse, GErr
             runs |= g_array_index(attempts, DrvTaskAttempt, i).state == DRV_ATTEMPT_RUNS;
         if (!runs || is_over)
             return g_steal_pointer(&attempts);
-        if (!drv_sleep(pulse / 4, error))
+        if (!drv_sleep(interval / 4, error))
             return NULL;
     }
 }

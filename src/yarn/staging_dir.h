@@ -1,11 +1,11 @@
-/* yarn/staging_dir.h: the folder of one round, through which the driver and its tasks talk.
+/* yarn/staging_dir.h: the folder of one application, through which the driver and its tasks talk.
  *
  *     job, plan, input           what to do; the shards; a line for each, which is Streaming's input
  *     live/SHARD.TRY             an attempt has begun
  *     live/SHARD.TRY.BYTES.FILES.N   its progress: an empty directory that it renames, which costs a NameNode one call
  *     ended/SHARD.TRY.HOW        it has stopped working; HOW is "result", "error" or "stopped"
  *
- * The round is closed by renaming live/. No attempt can begin after that, and each finds out at its next pulse.
+ * It is closed by renaming live/. No attempt can begin after that, and each finds out at its next heartbeat.
  * A rename also sets a folder's mtime, so the two sides tell each other's age by the store's clock alone. */
 #pragma once
 #include "state/document.h"
@@ -13,7 +13,7 @@
 #include "yarn/task_file.h"
 
 #define DRV_MAX_TRIES 128
-#define DRV_DRIVER_HEARTBEAT_DIR "pulse" /* beside the rounds; the driver keeps renaming what is in it */
+#define DRV_DRIVER_HEARTBEAT_DIR "pulse" /* beside the applications; the driver keeps renaming what is in it */
 
 extern const DrvFormat drv_yarn_job_format, drv_failure_format;
 
@@ -22,12 +22,12 @@ typedef struct {
     const char *path;
 } DrvStagingDir;
 
-char *drv_staging_path(const DrvStagingDir *self, const char *format, ...) G_GNUC_PRINTF(2, 3);
 gboolean drv_staging_create(const DrvStagingDir *self, GError **error);
 
 /* Documents of any size. */
 gboolean drv_staging_save(const DrvStagingDir *self, const char *name, const DrvFormat *format, json_t *body,
                           GError **error);
+gboolean drv_staging_save_scratch(const DrvStagingDir *self, const char *name, DrvScratch *contents, GError **error);
 json_t *drv_staging_load(const DrvStagingDir *self, const char *name, const DrvFormat *format, GError **error);
 
 /* Copies a range of a file, or with G_MAXUINT64 all of it, to the empty `to->file`, and sets `to->length`. */
@@ -45,7 +45,7 @@ typedef struct {
     guint64 bytes, files;
 } DrvTaskAttempt;
 
-/* The name, within the stage, that says that the attempt has ended in its state. */
+/* The name, within the staging directory, that says that the attempt has ended in its state. */
 char *drv_attempt_end_name(const DrvTaskAttempt *self);
 
 /* Adds what a name in live/ or ended/ says. FALSE if it is no such name. */
@@ -57,5 +57,5 @@ GArray *drv_staging_list_attempts(const DrvStagingDir *self, gboolean *is_open, 
 /* It may be closed already, or gone. */
 gboolean drv_staging_close(const DrvStagingDir *self, GError **error);
 
-/* After that, waits until each attempt has ended, or has had the time to find out and stop. Gives the last survey. */
-GArray *drv_staging_await_attempts(const DrvStagingDir *self, gint64 pulse, GError **error);
+/* After that, waits until each attempt has ended, or has had the time to find out and stop. Gives the last list. */
+GArray *drv_staging_await_attempts(const DrvStagingDir *self, gint64 interval, GError **error);

@@ -89,7 +89,7 @@ GPtrArray *drv_streaming_arguments(const DrvStreamingJob *job, DrvConf *given, D
 {
     g_autoptr(GTree) settings = g_tree_new_full(compare_keys, NULL, g_free, g_free);
     g_auto(GStrv) keys = drv_conf_keys(given, "");
-    g_autofree char *url = g_uri_escape_string(job->bundle, ":/[]", FALSE),
+    g_autofree char *url = g_uri_escape_string(job->archive, ":/[]", FALSE),
                     *archive = g_strconcat(url, "#" DRV_JOB_ARCHIVE_DIR, NULL);
     const char *const rest[][2] = {
         {"-archives", archive},

@@ -5,9 +5,9 @@
 
 typedef struct {
     const char *name, *queue, *tag;
-    const char *bundle, *input, *output; /* URLs */
-    const char *credentials;             /* a local file */
-    gboolean keeps_tokens;               /* they are not the job's own to cancel */
+    const char *archive, *input, *output; /* URLs */
+    const char *credentials;              /* a local file */
+    gboolean keeps_tokens;                /* they are not the job's own to cancel */
     guint at_once;
     guint64 memory;
 } DrvStreamingJob;

@@ -3,6 +3,7 @@
 #include "base/context.h"
 #include "base/file.h"
 #include "base/self.h"
+#include "base/text.h"
 #include "hadoop/security/identity.h"
 
 #include <errno.h>
@@ -162,11 +163,7 @@ gboolean drv_submitter_submit(DrvSubmitter *self, const GPtrArray *arguments, GE
 /* Sets `*kept`, unless it is set, to what the pattern's group matches. */
 static void keep_first(char **kept, const char *pattern, const char *line)
 {
-    g_autoptr(GRegex) regex = *kept ? NULL : g_regex_new(pattern, G_REGEX_RAW, 0, NULL);
-    g_autoptr(GMatchInfo) match = NULL;
-
-    if (regex && g_regex_match(regex, line, 0, &match))
-        *kept = g_match_info_fetch(match, 1);
+    *kept = *kept ?: drv_text_capture(pattern, line);
 }
 
 static void take_line(DrvSubmitter *self, const char *line)
@@ -264,6 +261,6 @@ gboolean drv_submitter_kill_application(DrvSubmitter *self, const char *applicat
     while (ok && drv_submitter_listen(self, DRV_WAIT_SLICE))
         ok = drv_proceed(error);
     drv_submitter_stop(self);
-    g_autofree char *complaint = ok ? drv_submitter_failure(self) : NULL;
-    return ok && (!complaint || drv_fail(error, DRV_ERROR_FAILED, "%s", complaint));
+    g_autofree char *reason = ok ? drv_submitter_failure(self) : NULL;
+    return ok && (!reason || drv_fail(error, DRV_ERROR_FAILED, "%s", reason));
 }

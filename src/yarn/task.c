@@ -1,7 +1,6 @@
 #include "yarn/task.h"
 
 #include "base/failpoint.h"
-#include "base/path.h"
 #include "base/units.h"
 #include "yarn/credentials.h"
 #include "yarn/result.h"
@@ -14,8 +13,8 @@ struct DrvTask {
     DrvTaskFacts facts;
     DrvReport report;
     DrvTaskHeartbeat heartbeat;
-    json_t *pass, *job;
-    char *stage_path;
+    json_t *credentials, *job;
+    char *staging_path;
     DrvTaskFile shard;
     guint64 items;
     gboolean is_final; /* no other attempt would fare better */
@@ -38,14 +37,14 @@ DrvStorage *drv_task_storage(DrvTask *self, guint number, GError **error)
     DRV_GUARD(&self->stores_mutex);
     DrvStorage *storage = g_hash_table_lookup(self->stores, GUINT_TO_POINTER(number));
 
-    if (!storage && (storage = drv_job_credentials_open_store(self->pass, number, error)))
+    if (!storage && (storage = drv_job_credentials_open_store(self->credentials, number, error)))
         g_hash_table_insert(self->stores, GUINT_TO_POINTER(number), storage);
     return storage;
 }
 
 DrvConf *drv_task_conf(const DrvTask *self)
 {
-    return drv_job_credentials_unpack_conf(json_object_get(self->pass, "settings"));
+    return drv_job_credentials_unpack_conf(json_object_get(self->credentials, "settings"));
 }
 
 gboolean drv_task_confirm(DrvTask *self, GError **error)
@@ -111,14 +110,9 @@ static gboolean read_input(guint64 numbers[3], GError **error)
     return ok || drv_fail(error, DRV_ERROR_MALFORMED, "the input names no shard");
 }
 
-static gint64 job_number(const DrvTask *self, const char *key)
+static gboolean join_application(DrvTask *self, guint shard, GError **error)
 {
-    return json_integer_value(json_object_get(self->job, key));
-}
-
-static gboolean join_round(DrvTask *self, guint shard, GError **error)
-{
-    g_autofree char *user = drv_json_get_name(self->pass, "user");
+    g_autofree char *user = drv_json_get_name(self->credentials, "user");
     g_autoptr(GError) local = NULL;
     DrvTaskHeartbeat *heartbeat = &self->heartbeat;
 
@@ -126,19 +120,19 @@ static gboolean join_round(DrvTask *self, guint shard, GError **error)
     g_unsetenv("HADOOP_PROXY_USER");
     g_setenv("HOME", ".", TRUE); /* nothing is taken from a profile on the node */
     g_unsetenv("AWS_PROFILE");
-    self->stage_path = drv_json_get_name(self->pass, "stage") ?: g_strdup("/");
-    heartbeat->stage = (DrvStagingDir){drv_task_storage(self, 0, error), self->stage_path};
-    if (!heartbeat->stage.storage)
+    self->staging_path = drv_json_get_name(self->credentials, "stage") ?: g_strdup("/");
+    heartbeat->staging = (DrvStagingDir){drv_task_storage(self, 0, error), self->staging_path};
+    if (!heartbeat->staging.storage)
         return FALSE;
-    self->job = drv_staging_load(&heartbeat->stage, "job", &drv_yarn_job_format, &local);
-    heartbeat->is_dismissed = drv_error_is_absence(local);
+    self->job = drv_staging_load(&heartbeat->staging, "job", &drv_yarn_job_format, &local);
+    heartbeat->is_unwanted = drv_error_is_absence(local);
     if (!self->job)
         return drv_propagate(error, &local);
     drv_context_current()->verbose = json_is_true(json_object_get(self->job, "verbose"));
     heartbeat->attempt.shard = shard;
     heartbeat->report = &self->report;
-    heartbeat->pulse = job_number(self, "pulse");
-    heartbeat->lease = job_number(self, "lease");
+    heartbeat->interval = drv_json_get_number(self->job, "pulse");
+    heartbeat->lease = drv_json_get_number(self->job, "lease");
     return drv_heartbeat_start(heartbeat, error);
 }
 
@@ -166,19 +160,22 @@ static gboolean work(DrvTask *self, const DrvTaskKind *kind, const guint64 input
     if (!kind->name)
         return drv_fail(error, DRV_ERROR_UNSUPPORTED,
                         "the drover that was shipped is of another release than the driver");
-    self->facts =
-        (DrvTaskFacts){.description = json_object_get(self->job, "description"),
-                       .report = &self->report,
-                       .memory = job_number(self, "memory"),
-                       .at_once = job_number(self, "at_once"),
-                       .serial = (guint)job_number(self, "serial") + attempt->shard * DRV_MAX_TRIES + attempt->number,
-                       .is_retry = attempt->number > 0};
-    return check_paths(self, error) &&
-           drv_staging_fetch(&self->heartbeat.stage, "plan", input[1], input[2], &self->shard, error) &&
-           drv_task_each(self, count_item, self, error) && drv_failpoint("task-started", error) &&
-           kind->main(self, error) && drv_failpoint("task-finished", error) && drv_task_confirm(self, error) &&
-           (drv_spool_count(self->answers) == self->items ||
-            drv_fail(error, DRV_ERROR_FAILED, "some of its work has no result"));
+    self->facts = (DrvTaskFacts){.description = json_object_get(self->job, "description"),
+                                 .report = &self->report,
+                                 .memory = drv_json_get_number(self->job, "memory"),
+                                 .at_once = drv_json_get_number(self->job, "at_once"),
+                                 .serial = (guint)drv_json_get_number(self->job, "serial") +
+                                           attempt->shard * DRV_MAX_TRIES + attempt->number,
+                                 .is_retry = attempt->number > 0};
+    if (!check_paths(self, error) ||
+        !drv_staging_fetch(&self->heartbeat.staging, "plan", input[1], input[2], &self->shard, error))
+        return FALSE;
+    if (!drv_task_each(self, count_item, self, error) || !drv_failpoint("task-started", error))
+        return FALSE;
+    if (!kind->main(self, error) || !drv_failpoint("task-finished", error) || !drv_task_confirm(self, error))
+        return FALSE;
+    return drv_spool_count(self->answers) == self->items ||
+           drv_fail(error, DRV_ERROR_FAILED, "some of its work has no result");
 }
 
 static DrvScratch *take_result(DrvTask *self)
@@ -187,22 +184,22 @@ static DrvScratch *take_result(DrvTask *self)
     return g_steal_pointer(&self->result);
 }
 
-static gboolean hand_in(DrvTask *self, GError **error)
+static gboolean save_result(DrvTask *self, GError **error)
 {
     DrvTaskHeartbeat *heartbeat = &self->heartbeat;
     DrvScratch *result = take_result(self);
 
     heartbeat->attempt.state = DRV_ATTEMPT_DONE;
-    g_autofree char *name = drv_attempt_end_name(&heartbeat->attempt), *path = drv_path_join(self->stage_path, name);
+    g_autofree char *name = drv_attempt_end_name(&heartbeat->attempt);
     return drv_result_end(result, &self->report, self->answers, error) &&
-           drv_storage_save_scratch(heartbeat->stage.storage, &(DrvWriteSpec){.path = path}, result, error);
+           drv_staging_save_scratch(&heartbeat->staging, name, result, error);
 }
 
-static void own_up(DrvTask *self, const GError *error)
+static void save_failure(DrvTask *self, const GError *error)
 {
     DRV_GRACE_SCOPE();
     DrvTaskHeartbeat *heartbeat = &self->heartbeat;
-    gboolean has_stopped = drv_error_is(error, DRV_ERROR_CANCELLED) || heartbeat->is_dismissed;
+    gboolean has_stopped = drv_error_is(error, DRV_ERROR_CANCELLED) || heartbeat->is_unwanted;
     g_autoptr(json_t) body = json_pack(
         "{s:o, s:o, s:o, s:b, s:b}", "host", drv_json_name(g_get_host_name()), "message", drv_json_name(error->message),
         "hint", drv_json_name(drv_error_hint(error)), "is_final", self->is_final, "is_damage",
@@ -211,9 +208,9 @@ static void own_up(DrvTask *self, const GError *error)
     heartbeat->attempt.state = has_stopped ? DRV_ATTEMPT_STOPPED : DRV_ATTEMPT_FAILED;
     g_autofree char *name = drv_attempt_end_name(&heartbeat->attempt);
     if (has_stopped)
-        drv_staging_mark(&heartbeat->stage, name, NULL);
+        drv_staging_mark(&heartbeat->staging, name, NULL);
     else
-        drv_staging_save(&heartbeat->stage, name, &drv_failure_format, body, NULL);
+        drv_staging_save(&heartbeat->staging, name, &drv_failure_format, body, NULL);
 }
 
 static gboolean attempt_shard(DrvTask *self, const DrvTaskKind *kinds, GError **error)
@@ -221,16 +218,16 @@ static gboolean attempt_shard(DrvTask *self, const DrvTaskKind *kinds, GError **
     g_autoptr(GError) local = NULL;
     guint64 input[3] = {0};
 
-    if (!(self->pass = drv_job_credentials_load(error)) || !read_input(input, error))
+    if (!(self->credentials = drv_job_credentials_load(error)) || !read_input(input, error))
         return FALSE;
-    gboolean ok = join_round(self, input[0], &local) && work(self, kinds, input, &local);
+    gboolean ok = join_application(self, input[0], &local) && work(self, kinds, input, &local);
     if (self->job)
         drv_heartbeat_stop(&self->heartbeat);
-    if (ok && hand_in(self, &local))
+    if (ok && save_result(self, &local))
         return TRUE;
     if (self->heartbeat.beats > 0)
-        own_up(self, local);
-    if (self->heartbeat.is_dismissed) /* a failure would only have YARN try again */
+        save_failure(self, local);
+    if (self->heartbeat.is_unwanted) /* a failure would only have YARN try again */
         return TRUE;
     return self->heartbeat.is_cut_off ? drv_fail(error, DRV_ERROR_FAILED, "lost touch with the driver")
                                       : drv_propagate(error, &local);
@@ -258,8 +255,8 @@ gboolean drv_task_serve(const DrvTaskKind *kinds, GError **error)
     context->data = before.data;
     drv_spool_free(task.answers);
     json_decref(task.report.results);
-    json_decref(task.pass);
+    json_decref(task.credentials);
     json_decref(task.job);
-    g_free(task.stage_path);
+    g_free(task.staging_path);
     return ok;
 }

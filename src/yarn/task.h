@@ -10,8 +10,8 @@ typedef struct {
     DrvReport
         *report; /* its counters and events reach the driver, and YARN's counters and the progress while it runs */
     guint64 memory;
-    guint at_once; /* how many tasks of this round may run together */
-    guint serial;  /* different for every attempt of every shard and round of the job; from 1, and below 1 << 23 */
+    guint at_once; /* how many tasks of this application may run together */
+    guint serial; /* different for every attempt of every shard and application of the job; from 1, and below 1 << 23 */
     gboolean is_retry;
 } DrvTaskFacts;
 

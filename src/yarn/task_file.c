@@ -59,8 +59,3 @@ gboolean drv_task_file_next_item(DrvTaskFile *self, GBytes **item, GError **erro
     return bytes && (*item || kind == DRV_TASK_RECORD_END ||
                      drv_fail(error, DRV_ERROR_MALFORMED, "it has a record of an unknown kind"));
 }
-
-gboolean drv_task_file_flush(FILE *file, GError **error)
-{
-    return drv_scratch_flush(file, error);
-}

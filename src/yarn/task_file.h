@@ -1,7 +1,7 @@
 /* yarn/task_file.h: the framing of shards and results. A record is a letter, a length of four bytes, and that many
  * bytes. The first names the format and its version, and the last is an end mark. */
 #pragma once
-#include "base/error.h"
+#include "storage/whole_file.h"
 
 #include <stdio.h>
 
@@ -36,6 +36,3 @@ GBytes *drv_task_file_next(DrvTaskFile *self, DrvTaskRecordKind *kind, GError **
 
 /* The next item of a shard, or NULL in `*item` after the last. */
 gboolean drv_task_file_next_item(DrvTaskFile *self, GBytes **item, GError **error);
-
-/* Flushes a temporary file, and says whether all was written. */
-gboolean drv_task_file_flush(FILE *file, GError **error);

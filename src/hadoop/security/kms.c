@@ -211,6 +211,6 @@ gboolean drv_kms_renew_token(DrvKms *self, const DrvToken *token, gint64 *expiry
     append_parameter(path, "token", text);
     g_autoptr(json_t) answer = call(self, &(Request){"PUT", path->str, NULL, TRUE}, error);
     if (expiry)
-        *expiry = json_integer_value(json_object_get(answer, "long"));
+        *expiry = drv_json_get_number(answer, "long");
     return answer || drv_prefix(error, "the KMS %s: ", self->uri);
 }

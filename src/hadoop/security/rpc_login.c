@@ -29,21 +29,21 @@ void drv_rpc_login_clear(DrvRpcLogin *self)
     g_free(self->pattern);
 }
 
-static void append_step(GByteArray *frame, guint32 state, const DrvInput *token, Ipc__SaslAuth *way)
+static void append_step(GByteArray *frame, guint32 state, const DrvInput *token, Ipc__SaslAuth *auth)
 {
     Ipc__RpcRequestHeader header = {DRV_MESSAGE(ipc__rpc_request_header), .rpc_kind = 2, .call_id = ID_SASL,
                                     .retry_count = -1};
     Ipc__RpcSasl message = {DRV_MESSAGE(ipc__rpc_sasl), .state = state, .has_token = token != NULL};
     message.token = token ? (ProtobufCBinaryData){token->length, (guint8 *)token->bytes} : message.token;
-    message.n_auths = way != NULL;
-    message.auths = &way;
+    message.n_auths = auth != NULL;
+    message.auths = &auth;
     drv_message_append(frame, &header);
     drv_message_append(frame, &message);
 }
 
-static gboolean refuse(const Ipc__RpcResponseHeader *outcome, GError **error)
+static gboolean refuse(const Ipc__RpcResponseHeader *header, GError **error)
 {
-    const char *class_name = outcome->exception_class_name ?: "", *text = outcome->error_msg ?: "";
+    const char *class_name = header->exception_class_name ?: "", *text = header->error_msg ?: "";
 
     if (strstr(class_name, "Standby") || strstr(class_name, "Retriable"))
         return drv_fail(error, DRV_ERROR_TRANSIENT, "it is on standby");
@@ -60,14 +60,14 @@ static gboolean refuse(const Ipc__RpcResponseHeader *outcome, GError **error)
 
 static Ipc__RpcSasl *parse_step(DrvInput frame, GError **error)
 {
-    DRV_AUTO_MESSAGE Ipc__RpcResponseHeader *outcome =
+    DRV_AUTO_MESSAGE Ipc__RpcResponseHeader *header =
         drv_message_take(&ipc__rpc_response_header__descriptor, &frame.bytes, &frame.length, error);
 
-    if (outcome && outcome->status != 0)
-        refuse(outcome, error);
-    else if (outcome && (gint32)outcome->call_id != ID_SASL)
+    if (header && header->status != 0)
+        refuse(header, error);
+    else if (header && (gint32)header->call_id != ID_SASL)
         drv_error_set(error, DRV_ERROR_MALFORMED, "the server sent an unprotected reply");
-    else if (outcome)
+    else if (header)
         return drv_message_take(&ipc__rpc_sasl__descriptor, &frame.bytes, &frame.length, error);
     return NULL;
 }
@@ -84,12 +84,12 @@ static GByteArray *open_frame(DrvInput frame, GError **error)
     return message ? g_byte_array_append(g_byte_array_new(), message->token.data, message->token.len) : NULL;
 }
 
-static Ipc__RpcSasl *exchange(DrvSocket *socket, guint32 state, const GByteArray *token, Ipc__SaslAuth *way,
+static Ipc__RpcSasl *exchange(DrvSocket *socket, guint32 state, const GByteArray *token, Ipc__SaslAuth *auth,
                               GError **error)
 {
     g_autoptr(GByteArray) out = g_byte_array_set_size(g_byte_array_new(), 4);
 
-    append_step(out, state, token ? &(DrvInput){token->data, token->len} : NULL, way);
+    append_step(out, state, token ? &(DrvInput){token->data, token->len} : NULL, auth);
     drv_store_be32(out->data, out->len - 4);
     g_autoptr(GByteArray) frame =
         drv_socket_write(socket, out->data, out->len, error) ? drv_frame_read(socket, drv_socket_read, error) : NULL;
@@ -111,10 +111,10 @@ static gboolean is_in_realm(const char *principal, const char *name)
 }
 
 /* Whoever answers at the address says who it is, so that must be whom the configuration expects. */
-static char *server_principal(const DrvRpcLogin *self, const Ipc__SaslAuth *way, const char *host, GError **error)
+static char *server_principal(const DrvRpcLogin *self, const Ipc__SaslAuth *auth, const char *host, GError **error)
 {
-    g_autofree char *name = g_strconcat(way->protocol ?: "", "/", way->server_id ?: "", NULL);
-    g_autofree char *claimed = drv_kerberos_principal(way->protocol ?: "", way->server_id ?: "");
+    g_autofree char *name = g_strconcat(auth->protocol ?: "", "/", auth->server_id ?: "", NULL);
+    g_autofree char *claimed = drv_kerberos_principal(auth->protocol ?: "", auth->server_id ?: "");
     g_autofree char *expected = self->principal ? with_host(self->principal, host) : NULL;
 
     if (expected && !is_in_realm(expected, name)) {
@@ -131,7 +131,7 @@ static char *server_principal(const DrvRpcLogin *self, const Ipc__SaslAuth *way,
     return NULL;
 }
 
-static Ipc__SaslAuth *find_way(const Ipc__RpcSasl *offer, const char *method)
+static Ipc__SaslAuth *find_auth(const Ipc__RpcSasl *offer, const char *method)
 {
     for (gsize i = 0; i < offer->n_auths; i++) {
         if (g_str_equal(offer->auths[i]->method, method))
@@ -145,28 +145,28 @@ static char *base64_of(GBytes *bytes)
     return g_base64_encode(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes));
 }
 
-static DrvSasl *start_mechanism(const DrvRpcLogin *self, const Ipc__SaslAuth *way, const char *host,
+static DrvSasl *start_mechanism(const DrvRpcLogin *self, const Ipc__SaslAuth *auth, const char *host,
                                 DrvLoginMethod method, GError **error)
 {
     if (method == DRV_LOGIN_TOKEN) {
         g_autofree char *user = base64_of(self->token->identifier), *password = base64_of(self->token->password);
         /* Java names the service that it lacks "null". */
-        return drv_sasl_new_digest(user, password, way->protocol ?: "null", way->server_id ?: "default", self->levels,
+        return drv_sasl_new_digest(user, password, auth->protocol ?: "null", auth->server_id ?: "default", self->levels,
                                    SETTING, error);
     }
-    g_autofree char *server = server_principal(self, way, host, error);
+    g_autofree char *server = server_principal(self, auth, host, error);
     return server ? drv_sasl_new_kerberos(self->identity, server, self->levels, SETTING, error) : NULL;
 }
 
-static gboolean converse(DrvSasl *sasl, DrvSocket *socket, const Ipc__SaslAuth *offered, GError **error)
+static gboolean negotiate(DrvSasl *sasl, DrvSocket *socket, const Ipc__SaslAuth *offered, GError **error)
 {
-    Ipc__SaslAuth way = *offered;
-    g_autoptr(GByteArray) answer = drv_sasl_step(sasl, DRV_INPUT_OF(way.challenge), error);
+    Ipc__SaslAuth auth = *offered;
+    g_autoptr(GByteArray) answer = drv_sasl_step(sasl, DRV_INPUT_OF(auth.challenge), error);
 
-    way.has_challenge = FALSE;
+    auth.has_challenge = FALSE;
     for (guint round = 0; answer && round < MAX_ROUNDS; round++) {
         DRV_AUTO_MESSAGE Ipc__RpcSasl *reply =
-            exchange(socket, round ? RESPONSE : INITIATE, answer, round ? NULL : &way, error);
+            exchange(socket, round ? RESPONSE : INITIATE, answer, round ? NULL : &auth, error);
         if (!reply)
             return FALSE;
         if (reply->has_token) {
@@ -192,24 +192,24 @@ static gboolean fall_back(const DrvRpcLogin *self, GError **error)
 gboolean drv_rpc_log_in(const DrvRpcLogin *self, DrvSocket *socket, const char *host, DrvLoginMethod *method,
                         GError **error)
 {
-    static const DrvSaslFraming envelope = {seal, open_frame};
+    static const DrvSaslFraming framing = {seal, open_frame};
     DRV_AUTO_MESSAGE Ipc__RpcSasl *offer = exchange(socket, NEGOTIATE, NULL, NULL, error);
 
     if (!offer)
         return FALSE;
-    Ipc__SaslAuth *by_token = self->token ? find_way(offer, "TOKEN") : NULL,
-                  *way = by_token ?: find_way(offer, "KERBEROS");
-    *method = by_token ? DRV_LOGIN_TOKEN : way ? DRV_LOGIN_KERBEROS : DRV_LOGIN_SIMPLE;
-    if (!way) {
+    Ipc__SaslAuth *by_token = self->token ? find_auth(offer, "TOKEN") : NULL,
+                  *auth = by_token ?: find_auth(offer, "KERBEROS");
+    *method = by_token ? DRV_LOGIN_TOKEN : auth ? DRV_LOGIN_KERBEROS : DRV_LOGIN_SIMPLE;
+    if (!auth) {
         g_autoptr(GByteArray) frame = g_byte_array_set_size(g_byte_array_new(), 4);
-        append_step(frame, INITIATE, &(DrvInput){0}, find_way(offer, "SIMPLE"));
+        append_step(frame, INITIATE, &(DrvInput){0}, find_auth(offer, "SIMPLE"));
         drv_store_be32(frame->data, frame->len - 4);
         return fall_back(self, error) &&
                (offer->state == SUCCESS || drv_socket_write(socket, frame->data, frame->len, error));
     }
-    g_autoptr(DrvSasl) sasl = start_mechanism(self, way, host, *method, error);
-    if (sasl && converse(sasl, socket, way, error)) {
-        drv_sasl_protect(g_steal_pointer(&sasl), socket, &envelope);
+    g_autoptr(DrvSasl) sasl = start_mechanism(self, auth, host, *method, error);
+    if (sasl && negotiate(sasl, socket, auth, error)) {
+        drv_sasl_protect(g_steal_pointer(&sasl), socket, &framing);
         return TRUE;
     }
     if (!by_token && drv_error_is(*error, DRV_ERROR_DENIED) && !drv_error_hint(*error))

@@ -7,7 +7,7 @@ static const char *const level_names[] = {"authentication", "integrity", "privac
 
 typedef struct {
     DrvSasl *sasl;
-    const DrvSaslFraming *envelope;
+    const DrvSaslFraming *framing;
     GByteArray *plain; /* the latest frame */
     gsize taken;
 } Wrapping;
@@ -64,8 +64,8 @@ GByteArray *drv_sasl_unwrap(DrvSasl *self, DrvInput token, GError **error)
 static gboolean read_next(Wrapping *self, DrvSocket *socket, GError **error)
 {
     g_autoptr(GByteArray) frame = drv_frame_read(socket, drv_socket_read_raw, error);
-    g_autoptr(GByteArray) token = frame && self->envelope
-                                      ? self->envelope->open((DrvInput){frame->data, frame->len}, error)
+    g_autoptr(GByteArray) token = frame && self->framing
+                                      ? self->framing->open((DrvInput){frame->data, frame->len}, error)
                                       : g_steal_pointer(&frame);
 
     g_clear_pointer(&self->plain, g_byte_array_unref);
@@ -107,8 +107,8 @@ static gboolean seal(gpointer data, GByteArray *piece, GError **error)
     if (!self->sasl->ops->wrap(self->sasl, (DrvInput){piece->data, piece->len}, token, error))
         return FALSE;
     g_byte_array_set_size(piece, 4);
-    if (self->envelope)
-        self->envelope->seal((DrvInput){token->data, token->len}, piece);
+    if (self->framing)
+        self->framing->seal((DrvInput){token->data, token->len}, piece);
     else
         g_byte_array_append(piece, token->data, token->len);
     drv_store_be32(piece->data, piece->len - 4);
@@ -124,14 +124,14 @@ static void wrapping_free(gpointer data)
     g_free(self);
 }
 
-void drv_sasl_protect(DrvSasl *self, DrvSocket *socket, const DrvSaslFraming *envelope)
+void drv_sasl_protect(DrvSasl *self, DrvSocket *socket, const DrvSaslFraming *framing)
 {
     if (self->level == DRV_QOP_AUTHENTICATION) {
         drv_sasl_free(self);
         return;
     }
     Wrapping *wrapping = g_new(Wrapping, 1);
-    *wrapping = (Wrapping){.sasl = self, .envelope = envelope};
+    *wrapping = (Wrapping){.sasl = self, .framing = framing};
     drv_socket_set_layer(socket,
                          &(DrvSocketLayer){read_wrapped, has_bytes, seal, self->max_plain, wrapping_free, wrapping});
 }

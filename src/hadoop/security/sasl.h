@@ -53,4 +53,4 @@ typedef struct {
 } DrvSaslFraming;
 
 /* From now on, all on the socket is wrapped if the level asks for that. Takes `self`. */
-void drv_sasl_protect(DrvSasl *self, DrvSocket *socket, const DrvSaslFraming *envelope);
+void drv_sasl_protect(DrvSasl *self, DrvSocket *socket, const DrvSaslFraming *framing);

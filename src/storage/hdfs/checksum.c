@@ -8,6 +8,10 @@
 #include "storage/hdfs/datanode/erasure.h"
 
 enum { KIND_MD5 = 1, KIND_COMPOSITE_CRC = 2 };
+#define OPTIONS(kind)                                                                                                  \
+    {                                                                                                                  \
+        DRV_MESSAGE(hdfs__block_checksum_options), .has_block_checksum_type = TRUE, .block_checksum_type = (kind)      \
+    }
 
 /* A digest costs a new connection, and a read reuses one: up to this size, reading is the cheaper. */
 #define WORTH_ASKING (64 * DRV_KIB)
@@ -15,7 +19,7 @@ enum { KIND_MD5 = 1, KIND_COMPOSITE_CRC = 2 };
 /* The digests of a file's blocks, so far. */
 typedef struct {
     DrvHdfs *hdfs;
-    guint32 kind;
+    Hdfs__BlockChecksumOptions options;
     gboolean is_of_plaintext; /* and so an encrypted file has none */
     guint blocks;
     DrvChecksumOpt summing;
@@ -36,14 +40,16 @@ static gboolean ask(Total *self, const Hdfs__DatanodeInfo *node, DrvDataOp op, c
     const Hdfs__OpBlockChecksumResponse *digest = socket ? reply->checksum_response : NULL;
 
     /* Before Hadoop 3.1.1 the answer is an MD5, whatever was asked for. */
-    if (!digest || digest->block_checksum.len != (self->kind == KIND_MD5 ? 16 : 4) ||
-        digest->crc_type == DRV_SUM_NONE || (self->blocks > 0 && digest->crc_type != self->summing.type))
+    if (!digest || digest->block_checksum.len != (self->options.block_checksum_type == KIND_MD5 ? 16 : 4))
+        return FALSE;
+    gboolean changes_type = self->blocks > 0 && digest->crc_type != self->summing.type;
+    if (digest->crc_type == DRV_SUM_NONE || changes_type)
         return FALSE;
     if (self->blocks++ == 0) {
         self->summing = (DrvChecksumOpt){digest->crc_type, digest->bytes_per_crc};
         self->sums_per_block = digest->crc_per_block;
     }
-    if (self->kind == KIND_MD5)
+    if (self->options.block_checksum_type == KIND_MD5)
         g_byte_array_append(self->md5s, digest->block_checksum.data, digest->block_checksum.len);
     else
         self->crc = drv_crc_combine(digest->crc_type == DRV_SUM_CRC32 ? DRV_CRC32 : DRV_CRC32C, self->crc,
@@ -51,24 +57,16 @@ static gboolean ask(Total *self, const Hdfs__DatanodeInfo *node, DrvDataOp op, c
     return TRUE;
 }
 
-static Hdfs__BlockChecksumOptions digest_kind(const Total *self)
-{
-    Hdfs__BlockChecksumOptions kind = {DRV_MESSAGE(hdfs__block_checksum_options), .has_block_checksum_type = TRUE,
-                                       .block_checksum_type = self->kind};
-    return kind;
-}
-
 static gboolean add_block(Total *self, const Hdfs__LocatedBlock *placement, guint64 length)
 {
     DrvReplicas replicas = drv_replicas_of_block(placement);
-    Hdfs__BlockChecksumOptions kind = digest_kind(self);
 
     replicas.block.num_bytes = length;
     for (guint i = 0; i < replicas.count; i++) {
         const Hdfs__DatanodeInfo *node = drv_replicas_node(&replicas, i);
         Hdfs__BaseHeader target = drv_replicas_target(&replicas, i);
         Hdfs__OpBlockChecksum op = {DRV_MESSAGE(hdfs__op_block_checksum), .header = &target,
-                                    .block_checksum_options = &kind};
+                                    .block_checksum_options = &self->options};
         if (!drv_datanodes_is_excluded(self->hdfs->datanodes, node) && ask(self, node, DRV_OP_DIGEST, &op, length))
             return TRUE;
     }
@@ -82,10 +80,11 @@ static gboolean add_group(Total *self, const Hdfs__LocatedBlocks *layout, const 
     DrvErasure erasure;
     guint32 units[DRV_MAX_UNITS];
     gsize count = placement->n_locs;
+    gboolean has_every_index = placement->block_indices.len == count && placement->n_block_tokens == count;
 
-    if (!drv_erasure_init(&erasure, layout->ec_policy, NULL) || count == 0 || count > DRV_MAX_UNITS ||
-        placement->block_indices.len != count || placement->n_block_tokens != count ||
-        length != placement->b->num_bytes)
+    if (count == 0 || count > DRV_MAX_UNITS || !has_every_index)
+        return FALSE;
+    if (length != placement->b->num_bytes || !drv_erasure_init(&erasure, layout->ec_policy, NULL))
         return FALSE;
     for (guint unit = 0; unit < erasure.data_units; unit++) {
         DrvReplicas replicas = drv_replicas_of_unit(placement, unit, 0);
@@ -95,18 +94,14 @@ static gboolean add_group(Total *self, const Hdfs__LocatedBlocks *layout, const 
     for (gsize i = 0; i < count; i++)
         units[i] = placement->block_indices.data[i];
 
-    Hdfs__BlockChecksumOptions kind = digest_kind(self);
-    Hdfs__OpBlockGroupChecksum op = HDFS__OP_BLOCK_GROUP_CHECKSUM__INIT;
     Hdfs__BaseHeader target = {DRV_MESSAGE(hdfs__base_header), .block = placement->b, .token = placement->block_token};
-    Hdfs__DatanodeInfos nodes = {DRV_MESSAGE(hdfs__datanode_infos), .datanodes = placement->locs};
-    nodes.n_datanodes = op.n_block_tokens = op.n_block_indices = count;
-    op.header = &target;
-    op.datanodes = &nodes;
+    Hdfs__DatanodeInfos nodes = {DRV_MESSAGE(hdfs__datanode_infos), .n_datanodes = count, .datanodes = placement->locs};
+    Hdfs__OpBlockGroupChecksum op = {DRV_MESSAGE(hdfs__op_block_group_checksum), .header = &target, .datanodes = &nodes,
+                                     .ec_policy = layout->ec_policy, .requested_num_bytes = length};
+    op.n_block_tokens = op.n_block_indices = count;
     op.block_tokens = placement->block_tokens;
-    op.ec_policy = layout->ec_policy;
     op.block_indices = units;
-    op.requested_num_bytes = length;
-    op.block_checksum_options = &kind;
+    op.block_checksum_options = &self->options;
     return ask(self, placement->locs[0], DRV_OP_GROUP_DIGEST, &op, length);
 }
 
@@ -119,8 +114,8 @@ static gboolean add_blocks(Total *self, const DrvEntry *entry, guint64 end, GErr
         if (!located)
             return FALSE;
         const Hdfs__LocatedBlocks *layout = located->locations;
-        if (layout->under_construction || layout->file_length != entry->size || layout->n_blocks == 0 ||
-            (self->is_of_plaintext && layout->has_file_encryption_info))
+        gboolean is_as_listed = !layout->under_construction && layout->file_length == entry->size;
+        if (!is_as_listed || layout->n_blocks == 0 || (self->is_of_plaintext && layout->has_file_encryption_info))
             return fail_none(error);
         for (gsize i = 0; i < layout->n_blocks && offset < end; i++) {
             const Hdfs__LocatedBlock *placement = layout->blocks[i];
@@ -137,7 +132,7 @@ static gboolean add_blocks(Total *self, const DrvEntry *entry, guint64 end, GErr
 
 gboolean drv_hdfs_ask_checksum(DrvStorage *storage, const DrvEntry *entry, guint64 length, guint32 *crc, GError **error)
 {
-    Total total = {.hdfs = (DrvHdfs *)storage, .kind = KIND_COMPOSITE_CRC, .is_of_plaintext = TRUE};
+    Total total = {.hdfs = (DrvHdfs *)storage, .options = OPTIONS(KIND_COMPOSITE_CRC), .is_of_plaintext = TRUE};
 
     if (!add_blocks(&total, entry, length, error))
         return FALSE;
@@ -178,7 +173,7 @@ char *drv_hdfs_checksum_text(DrvStorage *storage, const DrvEntry *entry, gboolea
     g_autoptr(GByteArray) md5s = g_byte_array_new();
     g_autofree char *inner = NULL;
     Total total = {.hdfs = drv_hdfs_resolve(storage, entry->path, &inner, error),
-                   .kind = is_composite ? KIND_COMPOSITE_CRC : KIND_MD5,
+                   .options = OPTIONS(is_composite ? KIND_COMPOSITE_CRC : KIND_MD5),
                    .md5s = md5s};
     DrvEntry moved = *entry;
 

@@ -10,7 +10,7 @@ struct DrvLeaseRenewer {
     atomic_uint open_files;
 
     DrvMutex mutex;
-    DrvTicker *renewer, *beater; /* apart, so that a failover does not starve the pipelines */
+    DrvTicker *renewer, *heartbeats; /* apart, so that a failover does not starve the pipelines */
     GHashTable *pipelines;
 };
 
@@ -25,7 +25,7 @@ DrvLeaseRenewer *drv_lease_renewer_new(DrvNameNode *namenode, DrvDataNodes *data
 void drv_lease_renewer_free(DrvLeaseRenewer *self)
 {
     g_clear_pointer(&self->renewer, drv_ticker_free);
-    g_clear_pointer(&self->beater, drv_ticker_free);
+    g_clear_pointer(&self->heartbeats, drv_ticker_free);
     drv_namenode_free(self->namenode);
     g_hash_table_unref(self->pipelines);
     g_free(self);
@@ -47,29 +47,29 @@ static void on_renewal_due(gpointer data)
         drv_debug("cannot renew the lease: %s", error->message);
 }
 
-static void beat(gpointer pipeline, G_GNUC_UNUSED gpointer value, G_GNUC_UNUSED gpointer data)
+static void send_heartbeat(gpointer pipeline, G_GNUC_UNUSED gpointer value, G_GNUC_UNUSED gpointer data)
 {
     drv_pipeline_heartbeat(pipeline);
 }
 
-static void on_beat_due(gpointer data)
+static void on_heartbeat_due(gpointer data)
 {
     DrvLeaseRenewer *self = data;
 
     DRV_GUARD(&self->mutex);
-    g_hash_table_foreach(self->pipelines, beat, NULL);
+    g_hash_table_foreach(self->pipelines, send_heartbeat, NULL);
 }
 
 gboolean drv_lease_renewer_add_file(DrvLeaseRenewer *self, GError **error)
 {
-    gint64 beat_period = MIN(drv_datanodes_timeout(self->datanodes), 60 * DRV_SECOND) / 4;
+    gint64 heartbeat_period = MIN(drv_datanodes_timeout(self->datanodes), 60 * DRV_SECOND) / 4;
 
     DRV_GUARD(&self->mutex);
     self->renewer = self->renewer ?: drv_ticker_new("lease", RENEWAL_PERIOD, on_renewal_due, self, error);
-    if (self->renewer && !self->beater)
-        self->beater = drv_ticker_new("heartbeat", beat_period, on_beat_due, self, error);
-    self->open_files += self->beater != NULL;
-    return self->beater != NULL;
+    if (self->renewer && !self->heartbeats)
+        self->heartbeats = drv_ticker_new("heartbeat", heartbeat_period, on_heartbeat_due, self, error);
+    self->open_files += self->heartbeats != NULL;
+    return self->heartbeats != NULL;
 }
 
 void drv_lease_renewer_remove_file(DrvLeaseRenewer *self)

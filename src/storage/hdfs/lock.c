@@ -1,4 +1,4 @@
-/* A claim is an empty file that is kept open, under the client's lease. Its holder is in an extended attribute. */
+/* A lock is an empty file that is kept open, under the client's lease. Its holder is in an extended attribute. */
 #include "storage/hdfs/open_file.h"
 
 #include "base/path.h"
@@ -11,23 +11,23 @@ typedef struct {
     DrvHdfs *hdfs;
     char *path;
     DrvOpenFile *file;
-} Claim;
+} Lock;
 
-static gboolean claim_renew(DrvLockFile *base, GError **error)
+static gboolean lock_renew(DrvLockFile *base, GError **error)
 {
-    const Claim *self = (Claim *)base;
+    const Lock *self = (Lock *)base;
     g_autoptr(GError) local = NULL;
 
-    if (drv_lease_renewer_confirm(self->hdfs->renewer, self->path, drv_open_file_inode(self->file), &local))
+    if (drv_lease_renewer_confirm(self->hdfs->renewer, self->path, drv_open_file_status(self->file)->inode, &local))
         return TRUE;
     if (drv_error_is(local, DRV_ERROR_NOT_FOUND))
         drv_error_recode(&local, DRV_ERROR_LOCKED);
     return drv_propagate(error, &local);
 }
 
-static void claim_free(DrvLockFile *base)
+static void lock_free(DrvLockFile *base)
 {
-    Claim *self = (Claim *)base;
+    Lock *self = (Lock *)base;
 
     drv_open_file_free(self->file);
     g_free(self->path);
@@ -43,13 +43,13 @@ static void write_holder(DrvHdfs *hdfs, const char *path, const char *holder)
     drv_hdfs_set_attributes(&hdfs->base, path, &(DrvAttributes){.xattrs = xattrs->str}, NULL);
 }
 
-/* It is made aside and renamed, so that no kill can leave a claim that does not say whose it is. */
-DrvLockFile *drv_hdfs_claim(DrvStorage *storage, const char *path, const char *holder, GError **error)
+/* It is made aside and renamed, so that no kill can leave a lock that does not say whose it is. */
+DrvLockFile *drv_hdfs_create_lock_file(DrvStorage *storage, const char *path, const char *holder, GError **error)
 {
     DRV_GRACE_SCOPE();
     DrvHdfs *hdfs = (DrvHdfs *)storage;
     g_autofree char *name = drv_scratch_name(), *aside = drv_path_sibling(path, name);
-    g_autoptr(DrvOpenFile) file = drv_open_file_new(hdfs, aside, DRV_OPEN_CLAIM, NULL, error);
+    g_autoptr(DrvOpenFile) file = drv_open_file_new(hdfs, aside, DRV_OPEN_LOCK, NULL, error);
 
     if (!file)
         return NULL;
@@ -59,8 +59,8 @@ DrvLockFile *drv_hdfs_claim(DrvStorage *storage, const char *path, const char *h
         drv_storage_remove(storage, aside, DRV_ENTRY_FILE, NULL);
         return NULL;
     }
-    Claim *self = g_new(Claim, 1);
-    *self = (Claim){{SOFT_LIMIT, claim_renew, claim_free}, hdfs, g_strdup(path), g_steal_pointer(&file)};
+    Lock *self = g_new(Lock, 1);
+    *self = (Lock){{SOFT_LIMIT, lock_renew, lock_free}, hdfs, g_strdup(path), g_steal_pointer(&file)};
     return &self->base;
 }
 
@@ -78,7 +78,7 @@ static char *read_holder(DrvHdfs *hdfs, const char *path)
 }
 
 /* The NameNode lets an append through only if the holder's lease has run out, and ends that lease for good. */
-gboolean drv_hdfs_probe(DrvStorage *storage, const char *path, DrvLockFileState *state, GError **error)
+gboolean drv_hdfs_read_lock_file(DrvStorage *storage, const char *path, DrvLockFileState *state, GError **error)
 {
     g_autoptr(GError) local = NULL;
     g_autoptr(DrvOpenFile) file = drv_open_file_new((DrvHdfs *)storage, path, DRV_OPEN_NEW_BLOCK, NULL, &local);

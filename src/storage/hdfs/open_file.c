@@ -14,11 +14,10 @@ enum { FLAG_CREATE = 1, FLAG_OVERWRITE = 2, FLAG_APPEND = 4, FLAG_NEW_BLOCK = 32
 struct DrvOpenFile {
     DrvHdfs *hdfs;
     char *path;
-    guint64 inode, block_size, length;
-    gboolean has_acl;
+    DrvOpenFileStatus status;
+    guint64 block_size;
     ProtobufCBinaryData encryption; /* as the NameNode describes it; empty outside a zone */
     DrvCipher *cipher;              /* from the first write on, so that a lock needs no key */
-    DrvErasure erasure;
     DrvPipelineSetup setup;
     gboolean fills_last;      /* the last block was short, and is the next to be written */
     Hdfs__LocatedBlock *last; /* the newest block, with its final length once it is written */
@@ -33,31 +32,33 @@ static gboolean adopt_inode(DrvOpenFile *self, const Hdfs__HdfsFileStatus *inode
         return drv_fail(error, DRV_ERROR_MALFORMED, "the NameNode did not describe the open file");
     self->encryption = (ProtobufCBinaryData){
         inode->file_encryption_info.len, g_memdup2(inode->file_encryption_info.data, inode->file_encryption_info.len)};
-    if (!drv_erasure_init(&self->erasure, inode->ec_policy, error))
+    if (!drv_erasure_init(&self->status.erasure, inode->ec_policy, error))
         return FALSE;
-    self->inode = inode->file_id;
+    self->status.inode = inode->file_id;
     self->block_size = inode->blocksize;
-    self->length = inode->length;
-    self->has_acl = (drv_hdfs_entry(inode, "", "", (char[DRV_HDFS_VERSION_SIZE]){0}).flags & DRV_HAS_ACL) != 0;
+    self->status.length = inode->length;
+    self->status.block_span = self->block_size * MAX(self->status.erasure.data_units, 1);
+    self->status.is_encrypted = self->encryption.len > 0;
+    self->status.has_acl = (drv_hdfs_entry(inode, "", "", (char[DRV_HDFS_VERSION_SIZE]){0}).flags & DRV_HAS_ACL) != 0;
     self->setup.sums_anew = self->setup.summing.type != DRV_SUM_CRC32C || self->setup.summing.chunk != DRV_CHUNK;
-    guint unit = MAX(self->erasure.cell_size, self->setup.summing.chunk);
+    guint unit = MAX(self->status.erasure.cell_size, self->setup.summing.chunk);
     return self->block_size % unit == 0 ||
            drv_fail(error, DRV_ERROR_UNSUPPORTED, "the block size (dfs.blocksize) must be a multiple of %u here", unit);
 }
 
-static gboolean create(DrvOpenFile *self, gboolean is_claim, const DrvWriteSpec *spec, GError **error)
+static gboolean create(DrvOpenFile *self, gboolean is_lock, const DrvWriteSpec *spec, GError **error)
 {
     Hdfs__FsPermission masked = HDFS__FS_PERMISSION__INIT, unmasked = HDFS__FS_PERMISSION__INIT;
 
     unmasked.perm = drv_write_spec_mode(spec);
-    masked.perm = unmasked.perm & ~(is_claim ? 0 : self->hdfs->umask); /* other users test a claim by appending to it */
+    masked.perm = unmasked.perm & ~(is_lock ? 0 : self->hdfs->umask); /* other users test a lock by appending to it */
     Hdfs__CreateRequest call = {DRV_MESSAGE(hdfs__create_request),
                                 .src = self->path,
                                 .masked = &masked,
                                 .unmasked = &unmasked,
                                 .client_name = (char *)drv_datanodes_client(self->hdfs->datanodes),
-                                .create_flag = FLAG_CREATE | (is_claim ? FLAG_REPLICATE : FLAG_OVERWRITE),
-                                .create_parent = is_claim,
+                                .create_flag = FLAG_CREATE | (is_lock ? FLAG_REPLICATE : FLAG_OVERWRITE),
+                                .create_parent = is_lock,
                                 .crypto_protocol_version = ZONES_VERSION,
                                 .replication = spec->attributes.replication ?: self->hdfs->replication,
                                 .block_size = spec->attributes.block_size ?: self->hdfs->block_size,
@@ -102,7 +103,7 @@ DrvOpenFile *drv_open_file_new(DrvHdfs *hdfs, const char *path, DrvOpenMode mode
         spec->attributes.summing.chunk ? spec->attributes.summing : (DrvChecksumOpt){DRV_SUM_CRC32C, DRV_CHUNK};
     gboolean ok = mode == DRV_OPEN_APPEND || mode == DRV_OPEN_NEW_BLOCK
                       ? reopen(self, mode == DRV_OPEN_NEW_BLOCK, error)
-                      : create(self, mode == DRV_OPEN_CLAIM, spec, error);
+                      : create(self, mode == DRV_OPEN_LOCK, spec, error);
     return ok ? g_steal_pointer(&self) : NULL;
 }
 
@@ -132,34 +133,9 @@ void drv_open_file_free(DrvOpenFile *self)
     g_free(self);
 }
 
-guint64 drv_open_file_inode(const DrvOpenFile *self)
+const DrvOpenFileStatus *drv_open_file_status(const DrvOpenFile *self)
 {
-    return self->inode;
-}
-
-guint64 drv_open_file_length(const DrvOpenFile *self)
-{
-    return self->length;
-}
-
-gboolean drv_open_file_has_acl(const DrvOpenFile *self)
-{
-    return self->has_acl;
-}
-
-gboolean drv_open_file_is_encrypted(const DrvOpenFile *self)
-{
-    return self->encryption.len > 0;
-}
-
-const DrvErasure *drv_open_file_erasure(const DrvOpenFile *self)
-{
-    return &self->erasure;
-}
-
-guint64 drv_open_file_block_span(const DrvOpenFile *self)
-{
-    return self->block_size * MAX(self->erasure.data_units, 1);
+    return &self->status;
 }
 
 static guint64 closed_blocks(DrvHdfs *hdfs)
@@ -180,18 +156,18 @@ static gboolean await_quota(DrvHdfs *hdfs, guint64 closed_before)
 
 static Hdfs__AddBlockResponse *ask_for_block(DrvOpenFile *self, GError **error)
 {
-    g_autoptr(GPtrArray) blamed = drv_datanodes_excluded(self->hdfs->datanodes);
+    g_autoptr(GPtrArray) excluded = drv_datanodes_excluded(self->hdfs->datanodes);
     Hdfs__AddBlockRequest call = {DRV_MESSAGE(hdfs__add_block_request),
                                   .src = self->path,
                                   .client_name = (char *)drv_datanodes_client(self->hdfs->datanodes),
                                   .previous = self->last ? self->last->b : NULL,
-                                  .n_exclude_nodes = blamed->len,
-                                  .exclude_nodes = (Hdfs__DatanodeInfo **)blamed->pdata,
-                                  .file_id = self->inode};
+                                  .n_exclude_nodes = excluded->len,
+                                  .exclude_nodes = (Hdfs__DatanodeInfo **)excluded->pdata,
+                                  .file_id = self->status.inode};
 
     Hdfs__AddBlockResponse *reply =
         drv_namenode_call(self->hdfs->namenode, "addBlock", &call, &hdfs__add_block_response__descriptor, error);
-    if (!reply && blamed->len > 0 && drv_error_is(*error, DRV_ERROR_TRANSIENT))
+    if (!reply && excluded->len > 0 && drv_error_is(*error, DRV_ERROR_TRANSIENT))
         drv_datanodes_clear_excluded(self->hdfs->datanodes); /* too few are left, so all get another chance */
     return reply;
 }
@@ -212,8 +188,8 @@ static gboolean start_block(DrvOpenFile *self, guint64 remaining, GError **error
     }
     drv_message_free(self->last);
     self->last = g_steal_pointer(&reply->block);
-    self->room = MIN(remaining, drv_open_file_block_span(self));
-    self->sink = drv_block_writer_new(self->hdfs, self->last, &self->erasure, &self->setup, self->room, error);
+    self->room = MIN(remaining, self->status.block_span);
+    self->sink = drv_block_writer_new(self->hdfs, self->last, &self->status.erasure, &self->setup, self->room, error);
     if (!self->sink && error && drv_error_is(*error, DRV_ERROR_TRANSIENT) &&
         drv_datanodes_are_unreachable(self->hdfs->datanodes))
         drv_error_recode(error, DRV_ERROR_UNREACHABLE);
@@ -242,7 +218,7 @@ static gboolean reopen_block(DrvOpenFile *self, guint64 remaining, GError **erro
     reply->block->block_token = old_token;
     setup.new_stamp = reply->block->b->generation_stamp;
     self->room = MIN(remaining, self->block_size - before.num_bytes);
-    self->sink = drv_block_writer_new(self->hdfs, self->last, &self->erasure, &setup, self->room, error);
+    self->sink = drv_block_writer_new(self->hdfs, self->last, &self->status.erasure, &setup, self->room, error);
 
     g_autofree Hdfs__DatanodeID **nodes = g_new(Hdfs__DatanodeID *, self->last->n_locs);
     for (; update.n_new_nodes < self->last->n_locs; update.n_new_nodes++)
@@ -283,10 +259,10 @@ static gboolean write_stored(DrvOpenFile *self, const DrvBuffer *buffer, guint64
 gboolean drv_open_file_write(DrvOpenFile *self, const DrvBuffer *buffer, guint64 remaining, gboolean durable,
                              GError **error)
 {
-    if (!drv_open_file_is_encrypted(self) || buffer->length == 0)
+    if (!self->status.is_encrypted || buffer->length == 0)
         return write_stored(self, buffer, remaining, durable, error);
     g_autoptr(DrvFileKey) key = self->cipher ? NULL : drv_file_key_new(self->hdfs, self->encryption, error);
-    self->cipher = key ? drv_file_key_cipher(key, self->length, error) : self->cipher;
+    self->cipher = key ? drv_file_key_cipher(key, self->status.length, error) : self->cipher;
     g_autoptr(DrvBuffer) stored = self->cipher ? drv_buffer_acquire(NULL, buffer->length, 0, error) : NULL;
     if (!stored)
         return FALSE;
@@ -304,7 +280,7 @@ gboolean drv_open_file_close(DrvOpenFile *self, GError **error)
     gint64 deadline = g_get_monotonic_time() + CLOSE_TIMEOUT;
     Hdfs__CompleteRequest call = {DRV_MESSAGE(hdfs__complete_request), .src = self->path,
                                   .client_name = (char *)drv_datanodes_client(self->hdfs->datanodes),
-                                  .last = self->last ? self->last->b : NULL, .file_id = self->inode};
+                                  .last = self->last ? self->last->b : NULL, .file_id = self->status.inode};
 
     for (gboolean closed = FALSE; drv_namenode_ask(self->hdfs->namenode, "complete", &call, &closed, error);) {
         if (closed) {

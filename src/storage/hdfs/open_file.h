@@ -7,7 +7,7 @@ typedef struct DrvOpenFile DrvOpenFile; /* one thread at a time */
 
 typedef enum {
     DRV_OPEN_REPLACE,   /* a new file, in place of any other */
-    DRV_OPEN_CLAIM,     /* a new file and its parents, unless it exists; never erasure-coded */
+    DRV_OPEN_LOCK,      /* a new file and its parents, unless it exists; never erasure-coded */
     DRV_OPEN_APPEND,    /* an existing file; what is added fills its last block first */
     DRV_OPEN_NEW_BLOCK, /* the same, but it starts a new block */
 } DrvOpenMode;
@@ -20,16 +20,14 @@ DrvOpenFile *drv_open_file_new(DrvHdfs *hdfs, const char *path, DrvOpenMode mode
 void drv_open_file_free(DrvOpenFile *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(DrvOpenFile, drv_open_file_free)
 
-guint64 drv_open_file_inode(const DrvOpenFile *self);
-
 /* As it was when it was opened. */
-guint64 drv_open_file_length(const DrvOpenFile *self);
-gboolean drv_open_file_has_acl(const DrvOpenFile *self);
-gboolean drv_open_file_is_encrypted(const DrvOpenFile *self);
-const DrvErasure *drv_open_file_erasure(const DrvOpenFile *self);
-
-/* The data that one block, or one group, holds. */
-guint64 drv_open_file_block_span(const DrvOpenFile *self);
+typedef struct {
+    guint64 inode, length;
+    guint64 block_span; /* the data that one block, or one group, holds */
+    gboolean has_acl, is_encrypted;
+    DrvErasure erasure;
+} DrvOpenFileStatus;
+const DrvOpenFileStatus *drv_open_file_status(const DrvOpenFile *self);
 
 /* `buffer` has its sums. `remaining` is all that is still to come, this buffer included. */
 gboolean drv_open_file_write(DrvOpenFile *self, const DrvBuffer *buffer, guint64 remaining, gboolean durable,

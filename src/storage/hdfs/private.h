@@ -83,8 +83,8 @@ DrvWriter *drv_hdfs_resume(DrvStorage *storage, const DrvWriteSpec *spec, const 
 DrvWriter *drv_hdfs_append(DrvStorage *storage, const DrvWriteSpec *spec, GError **error);
 gboolean drv_hdfs_discard(DrvStorage *storage, const char *path, const DrvHandle *handle, gint64 started,
                           GError **error);
-DrvLockFile *drv_hdfs_claim(DrvStorage *storage, const char *path, const char *holder, GError **error);
-gboolean drv_hdfs_probe(DrvStorage *storage, const char *path, DrvLockFileState *state, GError **error);
+DrvLockFile *drv_hdfs_create_lock_file(DrvStorage *storage, const char *path, const char *holder, GError **error);
+gboolean drv_hdfs_read_lock_file(DrvStorage *storage, const char *path, DrvLockFileState *state, GError **error);
 
 /* The calls of storage/cluster.h. Each takes a mount table too. */
 extern const DrvClusterOps drv_hdfs_cluster_ops;

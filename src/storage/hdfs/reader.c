@@ -36,7 +36,7 @@ static const Hdfs__LocatedBlock *find(const Reader *self, const Hdfs__LocatedBlo
 }
 
 /* A copy of the placement of the block that holds `offset`. */
-static Hdfs__LocatedBlock *place(Reader *self, guint64 offset, gboolean afresh, GError **error)
+static Hdfs__LocatedBlock *locate_block(Reader *self, guint64 offset, gboolean afresh, GError **error)
 {
     DRV_GUARD(&self->mutex);
     const Hdfs__LocatedBlock *found = afresh || !self->latest ? NULL : find(self, self->latest->locations, offset);
@@ -61,7 +61,7 @@ static gboolean read_block(Reader *self, guint64 offset, guint64 end, gboolean a
                            GError **error)
 {
     const Hdfs__LocatedBlock *known = afresh ? NULL : find(self, self->located->locations, offset);
-    DRV_AUTO_MESSAGE Hdfs__LocatedBlock *found = known ? NULL : place(self, offset, afresh, error);
+    DRV_AUTO_MESSAGE Hdfs__LocatedBlock *found = known ? NULL : locate_block(self, offset, afresh, error);
     const Hdfs__LocatedBlock *placement = known ?: found;
 
     if (!placement)
@@ -179,7 +179,7 @@ static gboolean measure_open_block(Reader *self, const Hdfs__LocatedBlock *last,
     return absent == last->n_locs || drv_propagate(error, &failure); /* nothing has been written to it yet */
 }
 
-static gboolean pin(Reader *self, const DrvEntry *listed, GError **error)
+static gboolean locate_first_blocks(Reader *self, const DrvEntry *listed, GError **error)
 {
     DrvReader *base = &self->base;
 
@@ -218,7 +218,7 @@ DrvReader *drv_hdfs_open(DrvStorage *storage, const DrvEntry *entry, GError **er
 
     base->ops = &reader_ops;
     self->hdfs = (DrvHdfs *)storage;
-    if (!pin(self, entry, error))
+    if (!locate_first_blocks(self, entry, error))
         return NULL;
     const Hdfs__LocatedBlocks *layout = self->located->locations;
     if (layout->has_file_encryption_info && base->entry->size > 0) {

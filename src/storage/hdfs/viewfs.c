@@ -204,7 +204,7 @@ static gboolean view_discard(DrvStorage *storage, const char *path, const DrvHan
            drv_storage_discard(target.storage, target.path, handle, started, error);
 }
 
-static DrvLockFile *view_claim(DrvStorage *storage, const char *path, const char *holder, GError **error)
+static DrvLockFile *view_create_lock_file(DrvStorage *storage, const char *path, const char *holder, GError **error)
 {
     g_auto(Target) target = {0};
 
@@ -213,7 +213,7 @@ static DrvLockFile *view_claim(DrvStorage *storage, const char *path, const char
                : NULL;
 }
 
-static gboolean view_probe(DrvStorage *storage, const char *path, DrvLockFileState *state, GError **error)
+static gboolean view_read_lock_file(DrvStorage *storage, const char *path, DrvLockFileState *state, GError **error)
 {
     g_auto(Target) target = {0};
 
@@ -324,8 +324,8 @@ static const DrvStorageOps view_ops = {
     .resume = view_resume,
     .join = view_join,
     .discard = view_discard,
-    .create_lock_file = view_claim,
-    .read_lock_file = view_probe,
+    .create_lock_file = view_create_lock_file,
+    .read_lock_file = view_read_lock_file,
     .identify = view_identify,
     .free = view_free,
     .checksum = view_checksum,

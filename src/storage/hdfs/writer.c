@@ -19,9 +19,9 @@ typedef struct {
     DrvHdfs *hdfs;
     gboolean appends;
     gboolean lacks_acl;  /* it is known to have inherited none */
-    DrvOpenFile *first;  /* the first piece, until its part is opened */
-    atomic_uint touched; /* pieces from this index on cannot exist */
-    char *lender;        /* the temporary name of the file whose parts this writes, if that is another process's */
+    DrvOpenFile *first;  /* the first part file, until its part is opened */
+    atomic_uint touched; /* part files from this index on cannot exist */
+    char *shared_name;   /* the temporary name of the file whose parts this writes, if that is another process's */
 } Writer;
 
 typedef struct {
@@ -29,16 +29,16 @@ typedef struct {
     DrvOpenFile *file;
 } Part;
 
-static char *piece_path(const char *path, const DrvHandle *handle, guint index)
+static char *part_path(const char *path, const DrvHandle *handle, guint index)
 {
     g_autofree char *name = index ? g_strdup_printf("%s.%u", handle->temp_name, index) : g_strdup(handle->temp_name);
 
     return drv_path_sibling(path, name);
 }
 
-static DrvOpenFile *create_piece(Writer *self, guint index, GError **error)
+static DrvOpenFile *create_part_file(Writer *self, guint index, GError **error)
 {
-    g_autofree char *path = piece_path(self->base.spec.path, &self->base.handle, index);
+    g_autofree char *path = part_path(self->base.spec.path, &self->base.handle, index);
 
     for (guint seen = self->touched; seen <= index && !atomic_compare_exchange_weak(&self->touched, &seen, index + 1);)
         ;
@@ -53,7 +53,7 @@ static DrvPart *open_part(DrvWriter *base, guint index, GError **error)
     if (!file && self->appends)
         drv_error_set(error, DRV_ERROR_FAILED, "an append cannot start again");
     else if (!file)
-        file = create_piece(self, index, error);
+        file = create_part_file(self, index, error);
     if (!file)
         return NULL;
     Part *part = g_new(Part, 1);
@@ -67,14 +67,15 @@ static gboolean write_part(DrvPart *part, DrvBuffer *buffer, GError **error)
                                error);
 }
 
-/* A lent file's pieces appear whole and are never replaced, so that a late writer cannot spoil what was checked. */
-static gboolean hand_in(const Writer *self, guint index, GError **error)
+/* A shared file's part files appear whole and are never replaced, so that a late writer cannot spoil what was checked.
+ */
+static gboolean publish_shared_part(const Writer *self, guint index, GError **error)
 {
-    g_autofree char *own = piece_path(self->base.spec.path, &self->base.handle, index);
-    g_autofree char *piece = piece_path(self->base.spec.path, &(DrvHandle){.temp_name = self->lender}, index);
+    g_autofree char *own = part_path(self->base.spec.path, &self->base.handle, index);
+    g_autofree char *part_file = part_path(self->base.spec.path, &(DrvHandle){.temp_name = self->shared_name}, index);
     g_autoptr(GError) local = NULL;
 
-    if (drv_storage_move(&self->hdfs->base, own, piece, &local))
+    if (drv_storage_move(&self->hdfs->base, own, part_file, &local))
         return TRUE;
     return drv_error_is(local, DRV_ERROR_EXISTS) ? drv_storage_remove(&self->hdfs->base, own, DRV_ENTRY_FILE, error)
                                                  : drv_propagate(error, &local);
@@ -84,17 +85,18 @@ static gboolean close_part(DrvPart *part, G_GNUC_UNUSED guint32 crc, GError **er
 {
     const Writer *self = (Writer *)part->writer;
 
-    return drv_open_file_close(((Part *)part)->file, error) && (!self->lender || hand_in(self, part->index, error));
+    return drv_open_file_close(((Part *)part)->file, error) &&
+           (!self->shared_name || publish_shared_part(self, part->index, error));
 }
 
-static gboolean writer_lend(DrvWriter *base, GError **error)
+static gboolean writer_share(DrvWriter *base, GError **error)
 {
     Writer *self = (Writer *)base;
 
     g_clear_pointer(&self->first, drv_open_file_free);
     for (guint i = 0, count = atomic_exchange(&self->touched, base->part_count); i < count; i++) {
-        g_autofree char *piece = piece_path(base->spec.path, &base->handle, i);
-        if (!base->parts[i].finished && !drv_storage_remove(&self->hdfs->base, piece, DRV_ENTRY_FILE, error))
+        g_autofree char *part_file = part_path(base->spec.path, &base->handle, i);
+        if (!base->parts[i].finished && !drv_storage_remove(&self->hdfs->base, part_file, DRV_ENTRY_FILE, error))
             return FALSE;
     }
     return TRUE;
@@ -106,15 +108,15 @@ static void free_part(DrvPart *part)
     g_free(part);
 }
 
-static gboolean join_pieces(Writer *self, const char *first, GError **error)
+static gboolean concat_parts(Writer *self, const char *first, GError **error)
 {
     DrvWriter *base = &self->base;
     g_auto(GStrv) rest = g_new0(char *, base->part_count);
 
     for (guint i = 1; i < base->part_count; i++)
-        rest[i - 1] = piece_path(base->spec.path, &base->handle, i);
+        rest[i - 1] = part_path(base->spec.path, &base->handle, i);
     if (!drv_storage_concat(&self->hdfs->base, first, (const char *const *)rest, error)) {
-        if (error && drv_error_is(*error, DRV_ERROR_FAILED)) /* as when a snapshot was taken of the pieces */
+        if (error && drv_error_is(*error, DRV_ERROR_FAILED)) /* as when a snapshot was taken of the part files */
             drv_error_recode(error, DRV_ERROR_UNSUPPORTED);
         return FALSE;
     }
@@ -126,33 +128,34 @@ static gboolean join_pieces(Writer *self, const char *first, GError **error)
 static gboolean writer_prepare(DrvWriter *base, GError **error)
 {
     Writer *self = (Writer *)base;
-    g_autofree char *path = self->appends ? g_strdup(base->spec.path) : piece_path(base->spec.path, &base->handle, 0);
+    g_autofree char *path = self->appends ? g_strdup(base->spec.path) : part_path(base->spec.path, &base->handle, 0);
     DrvAttributes rest = base->spec.attributes;
 
     drv_attributes_restrict(&rest, ~(DRV_KEEP_REPLICATION | DRV_KEEP_ERASURE | DRV_KEEP_GROUP));
+    /* A user may give a file only to a group of their own, and that must not fail the other attributes. */
     if (base->spec.attributes.group)
         drv_storage_set_attributes(&self->hdfs->base, path, &(DrvAttributes){.group = base->spec.attributes.group},
                                    NULL);
     drv_storage_set_source_stamp(&self->hdfs->base, path, &base->spec);
     rest.acl = self->lacks_acl && rest.has_mode && !drv_acl_is_extended(rest.acl) ? NULL : rest.acl;
-    return (base->part_count == 1 || join_pieces(self, path, error)) &&
+    return (base->part_count == 1 || concat_parts(self, path, error)) &&
            drv_storage_set_attributes(&self->hdfs->base, path, &rest, error);
 }
 
 static gboolean writer_publish(DrvWriter *base, GError **error)
 {
     Writer *self = (Writer *)base;
-    g_autofree char *path = self->appends ? NULL : piece_path(base->spec.path, &base->handle, 0);
+    g_autofree char *path = self->appends ? NULL : part_path(base->spec.path, &base->handle, 0);
 
     return !path || drv_storage_rename(&self->hdfs->base, path, base->spec.path, error);
 }
 
-static gboolean remove_pieces(DrvStorage *storage, const char *path, const DrvHandle *handle, guint count,
-                              GError **error)
+static gboolean remove_part_files(DrvStorage *storage, const char *path, const DrvHandle *handle, guint count,
+                                  GError **error)
 {
     while (count-- > 0) {
-        g_autofree char *piece = piece_path(path, handle, count);
-        if (!drv_storage_remove(storage, piece, DRV_ENTRY_FILE, error))
+        g_autofree char *part_file = part_path(path, handle, count);
+        if (!drv_storage_remove(storage, part_file, DRV_ENTRY_FILE, error))
             return FALSE;
     }
     return TRUE;
@@ -197,13 +200,13 @@ static gboolean writer_abort(DrvWriter *base, GError **error)
     Writer *self = (Writer *)base;
 
     return self->appends ? recover_lease(self->hdfs, base->spec.path, &(gboolean){FALSE}, error)
-                         : remove_pieces(&self->hdfs->base, base->spec.path, &base->handle, self->touched, error);
+                         : remove_part_files(&self->hdfs->base, base->spec.path, &base->handle, self->touched, error);
 }
 
 static void writer_free(DrvWriter *base)
 {
     g_clear_pointer(&((Writer *)base)->first, drv_open_file_free);
-    g_free(((Writer *)base)->lender);
+    g_free(((Writer *)base)->shared_name);
 }
 
 static const DrvWriterOps writer_ops = {
@@ -211,7 +214,7 @@ static const DrvWriterOps writer_ops = {
     .write = write_part,
     .close_part = close_part,
     .free_part = free_part,
-    .share = writer_lend,
+    .share = writer_share,
     .prepare = writer_prepare,
     .publish = writer_publish,
     .abort = writer_abort,
@@ -236,11 +239,11 @@ static gsize parity_memory(const DrvErasure *erasure, guint64 size)
 
 static gsize file_memory(const DrvOpenFile *file, guint64 size)
 {
-    return parity_memory(drv_open_file_erasure(file), size) +
-           (drv_open_file_is_encrypted(file) ? MIN(size, BUFFER_SIZE) : 0);
+    return parity_memory(&drv_open_file_status(file)->erasure, size) +
+           (drv_open_file_status(file)->is_encrypted ? MIN(size, BUFFER_SIZE) : 0);
 }
 
-/* The first piece is made at once, because only its inode tells whether the directory is erasure-coded. */
+/* The first part file is made at once, because only its inode tells whether the directory is erasure-coded. */
 DrvWriter *drv_hdfs_create(DrvStorage *storage, const DrvWriteSpec *spec, GError **error)
 {
     g_autoptr(DrvWriter) base = drv_hdfs_check_path(spec->path, error) ? writer_new(storage, spec) : NULL;
@@ -248,15 +251,16 @@ DrvWriter *drv_hdfs_create(DrvStorage *storage, const DrvWriteSpec *spec, GError
 
     if (!base)
         return NULL;
-    self->first = create_piece(self, 0, error);
+    self->first = create_part_file(self, 0, error);
     if (!self->first) {
         drv_writer_abort(base, NULL); /* the file may have been made, and then refused by us */
         return NULL;
     }
-    self->lacks_acl = !drv_open_file_has_acl(self->first);
-    gboolean can_join = !drv_open_file_is_encrypted(self->first) && !drv_storage_is_raw(storage, spec->path);
+    self->lacks_acl = !drv_open_file_status(self->first)->has_acl;
+    gboolean can_join = !drv_open_file_status(self->first)->is_encrypted && !drv_storage_is_raw(storage, spec->path);
     guint64 least = spec->in_one || !can_join ? spec->size : spec->part_size ?: storage->ops->part_size;
-    drv_writer_divide(base, drv_writer_choose_part_size(spec, least, drv_open_file_block_span(self->first), MAX_PARTS));
+    drv_writer_divide(
+        base, drv_writer_choose_part_size(spec, least, drv_open_file_status(self->first)->block_span, MAX_PARTS));
     base->overhead = file_memory(self->first, spec->size);
     return g_steal_pointer(&base);
 }
@@ -277,31 +281,32 @@ DrvWriter *drv_hdfs_append(DrvStorage *storage, const DrvWriteSpec *spec, GError
         drv_open_file_new(self->hdfs, spec->path, new_block ? DRV_OPEN_NEW_BLOCK : DRV_OPEN_APPEND, &base->spec, error);
     if (!self->first)
         return NULL;
-    base->start = drv_open_file_length(self->first);
+    base->start = drv_open_file_status(self->first)->length;
     drv_writer_divide(base, spec->size);
     base->overhead = file_memory(self->first, spec->size);
     return g_steal_pointer(&base);
 }
 
-/* A piece is finished if it is closed at its full length: the DataNodes checked each chunk that it holds. */
+/* A part file is finished if it is closed at its full length: the DataNodes checked each chunk that it holds. */
 static void recover_part(Writer *self, guint index)
 {
     DrvStorage *storage = &self->hdfs->base;
-    g_autofree char *path = piece_path(self->base.spec.path, &self->base.handle, index);
-    g_autoptr(DrvEntry) piece = drv_storage_stat(storage, path, NULL);
+    g_autofree char *path = part_path(self->base.spec.path, &self->base.handle, index);
+    g_autoptr(DrvEntry) part_file = drv_storage_stat(storage, path, NULL);
     DrvPartState *part = &self->base.parts[index];
     gboolean closed = FALSE;
 
-    part->finished = piece && piece->size == drv_writer_part_length(&self->base, index) &&
-                     is_closed(self->hdfs, path, &closed, NULL) && closed &&
-                     drv_storage_crc(storage, piece, &part->crc, NULL);
+    if (!part_file || part_file->size != drv_writer_part_length(&self->base, index))
+        return;
+    part->finished =
+        is_closed(self->hdfs, path, &closed, NULL) && closed && drv_storage_crc(storage, part_file, &part->crc, NULL);
 }
 
 DrvWriter *drv_hdfs_resume(DrvStorage *storage, const DrvWriteSpec *spec, const DrvHandle *handle, GError **error)
 {
     g_autoptr(DrvWriter) base = writer_new(storage, spec);
     Writer *self = (Writer *)base;
-    g_autofree char *path = piece_path(spec->path, handle, 0);
+    g_autofree char *path = part_path(spec->path, handle, 0);
     DRV_AUTO_MESSAGE Hdfs__GetBlockLocationsResponse *first = drv_hdfs_locate(self->hdfs, path, 0, error);
     DrvErasure erasure;
 
@@ -323,7 +328,7 @@ DrvWriter *drv_hdfs_join(DrvStorage *storage, const DrvWriteSpec *spec, const Dr
 {
     DrvWriter *base = writer_new(storage, spec);
 
-    ((Writer *)base)->lender = g_strdup(handle->temp_name);
+    ((Writer *)base)->shared_name = g_strdup(handle->temp_name);
     drv_writer_divide(base, handle->part_size);
     return base;
 }
@@ -333,5 +338,5 @@ gboolean drv_hdfs_discard(DrvStorage *storage, const char *path, const DrvHandle
 {
     guint64 count = handle->part_size ? drv_divide_up(handle->size, handle->part_size) : 1;
 
-    return remove_pieces(storage, path, handle, CLAMP(count, 1, MAX_PARTS), error);
+    return remove_part_files(storage, path, handle, CLAMP(count, 1, MAX_PARTS), error);
 }

@@ -49,11 +49,11 @@ void drv_block_reader_free(DrvBlockReader *self)
 /* The NameNode lists the nearest first. */
 static gboolean choose_replica(DrvBlockReader *self)
 {
-    for (int take_blamed = 0; take_blamed <= 1; take_blamed++) {
+    for (int take_excluded = 0; take_excluded <= 1; take_excluded++) {
         for (self->current = 0; self->current < self->replicas.count; self->current++) {
             const Hdfs__DatanodeInfo *node = drv_replicas_node(&self->replicas, self->current);
             if (!self->states[self->current].failed &&
-                (take_blamed || !drv_datanodes_is_excluded(self->hdfs->datanodes, node)))
+                (take_excluded || !drv_datanodes_is_excluded(self->hdfs->datanodes, node)))
                 return TRUE;
         }
     }

@@ -36,7 +36,7 @@ static gboolean open_pipeline(DrvBlockWriter *self, guint unit, const DrvReplica
 static gboolean open_group(DrvBlockWriter *self, const Hdfs__LocatedBlock *placement, GError **error)
 {
     const DrvErasure *erasure = self->erasure;
-    guint homeless = 0;
+    guint unplaced = 0;
 
     if (!drv_erasure_encoder(erasure, &self->tables, error))
         return FALSE;
@@ -45,14 +45,14 @@ static gboolean open_group(DrvBlockWriter *self, const Hdfs__LocatedBlock *place
     for (guint unit = 0; unit < erasure->data_units + erasure->parity_units; unit++) {
         DrvReplicas replicas = drv_replicas_of_unit(placement, unit, 0);
         if (unit >= erasure->data_units && replicas.count == 0)
-            homeless++;
+            unplaced++;
         else if (drv_erasure_unit_length(erasure, unit, self->length) > 0 &&
                  !open_pipeline(self, unit, &replicas, error))
             return FALSE;
     }
-    if (homeless > 0)
+    if (unplaced > 0)
         drv_warn("too few DataNodes: blk_%" G_GINT64_FORMAT " lacks %u of its %u parity units until HDFS rebuilds them",
-                 (gint64)placement->b->block_id, homeless, erasure->parity_units);
+                 (gint64)placement->b->block_id, unplaced, erasure->parity_units);
     return TRUE;
 }
 
@@ -122,6 +122,7 @@ gboolean drv_block_writer_write(DrvBlockWriter *self, const guint8 *data, gsize 
     return TRUE;
 }
 
+/* All pipelines are ended before any is waited for, so that their round trips overlap. */
 gboolean drv_block_writer_close(DrvBlockWriter *self, gboolean durable, GError **error)
 {
     for (guint unit = 0; unit < DRV_MAX_UNITS; unit++) {

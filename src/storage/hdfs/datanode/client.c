@@ -8,7 +8,7 @@
 #define KEEP_ALIVE (3 * DRV_SECOND) /* a DataNode waits four */
 #define FIRST_ANSWER (3 * DRV_SECOND)
 #define MAX_IDLE 256
-#define BLAME_TIME (60 * DRV_SECOND)
+#define EXCLUSION_TIME (60 * DRV_SECOND)
 
 typedef struct {
     DrvSocket *socket;
@@ -18,7 +18,7 @@ typedef struct {
 typedef struct {
     Hdfs__DatanodeInfo *node;
     gint64 until;
-} Blame;
+} Exclusion;
 
 struct DrvDataNodes {
     char *client;
@@ -29,8 +29,8 @@ struct DrvDataNodes {
     _Atomic gint64 first_failure_at;
 
     DrvMutex mutex;
-    GQueue idle;    /* of Idle, the newest first */
-    GArray *blames; /* of Blame */
+    GQueue idle;        /* of Idle, the newest first */
+    GArray *exclusions; /* of Exclusion */
 };
 
 static void idle_free(gpointer data)
@@ -39,9 +39,9 @@ static void idle_free(gpointer data)
     g_free(data);
 }
 
-static void blame_clear(gpointer blame)
+static void exclusion_clear(gpointer exclusion)
 {
-    drv_message_free(((Blame *)blame)->node);
+    drv_message_free(((Exclusion *)exclusion)->node);
 }
 
 DrvDataNodes *drv_datanodes_new(DrvHandshake *handshake, DrvConf *conf)
@@ -53,15 +53,15 @@ DrvDataNodes *drv_datanodes_new(DrvHandshake *handshake, DrvConf *conf)
     self->by_host_name = drv_conf_get_boolean(conf, "dfs.client.use.datanode.hostname", FALSE);
     self->connect_timeout = drv_conf_get_duration(conf, "ipc.client.connect.timeout", DRV_MS, 5 * DRV_SECOND);
     self->timeout = drv_conf_get_duration(conf, "dfs.client.socket-timeout", DRV_MS, 60 * DRV_SECOND);
-    self->blames = g_array_new(FALSE, FALSE, sizeof(Blame));
-    g_array_set_clear_func(self->blames, blame_clear);
+    self->exclusions = g_array_new(FALSE, FALSE, sizeof(Exclusion));
+    g_array_set_clear_func(self->exclusions, exclusion_clear);
     return self;
 }
 
 void drv_datanodes_free(DrvDataNodes *self)
 {
     g_queue_clear_full(&self->idle, idle_free);
-    g_array_unref(self->blames);
+    g_array_unref(self->exclusions);
     g_free(self->client);
     g_free(self);
 }
@@ -207,13 +207,13 @@ DrvSocket *drv_datanodes_start(DrvDataNodes *self, const Hdfs__DatanodeInfo *nod
     return NULL;
 }
 
-/* The index of the node's blame, or -1. Drops those that have run out. The mutex is held. */
-static int find_blame(DrvDataNodes *self, const Hdfs__DatanodeInfo *node)
+/* The index of the node's exclusion, or -1. Drops those that have run out. The mutex is held. */
+static int find_exclusion(DrvDataNodes *self, const Hdfs__DatanodeInfo *node)
 {
-    while (self->blames->len > 0 && g_array_index(self->blames, Blame, 0).until < g_get_monotonic_time())
-        g_array_remove_index(self->blames, 0);
-    for (guint i = 0; node && i < self->blames->len; i++) {
-        const Hdfs__DatanodeID *address = g_array_index(self->blames, Blame, i).node->id;
+    while (self->exclusions->len > 0 && g_array_index(self->exclusions, Exclusion, 0).until < g_get_monotonic_time())
+        g_array_remove_index(self->exclusions, 0);
+    for (guint i = 0; node && i < self->exclusions->len; i++) {
+        const Hdfs__DatanodeID *address = g_array_index(self->exclusions, Exclusion, i).node->id;
         if (address->xfer_port == node->id->xfer_port && g_str_equal(address->ip_addr, node->id->ip_addr))
             return (int)i;
     }
@@ -223,16 +223,16 @@ static int find_blame(DrvDataNodes *self, const Hdfs__DatanodeInfo *node)
 void drv_datanodes_exclude(DrvDataNodes *self, const Hdfs__DatanodeInfo *node)
 {
     DRV_GUARD(&self->mutex);
-    if (find_blame(self, node) < 0) {
-        Blame blame = {drv_message_copy(node), g_get_monotonic_time() + BLAME_TIME};
-        g_array_append_val(self->blames, blame);
+    if (find_exclusion(self, node) < 0) {
+        Exclusion exclusion = {drv_message_copy(node), g_get_monotonic_time() + EXCLUSION_TIME};
+        g_array_append_val(self->exclusions, exclusion);
     }
 }
 
 gboolean drv_datanodes_is_excluded(DrvDataNodes *self, const Hdfs__DatanodeInfo *node)
 {
     DRV_GUARD(&self->mutex);
-    return find_blame(self, node) >= 0;
+    return find_exclusion(self, node) >= 0;
 }
 
 GPtrArray *drv_datanodes_excluded(DrvDataNodes *self)
@@ -240,14 +240,14 @@ GPtrArray *drv_datanodes_excluded(DrvDataNodes *self)
     GPtrArray *nodes = g_ptr_array_new_with_free_func(drv_message_free);
 
     DRV_GUARD(&self->mutex);
-    find_blame(self, NULL);
-    for (guint i = 0; i < self->blames->len; i++)
-        g_ptr_array_add(nodes, drv_message_copy(g_array_index(self->blames, Blame, i).node));
+    find_exclusion(self, NULL);
+    for (guint i = 0; i < self->exclusions->len; i++)
+        g_ptr_array_add(nodes, drv_message_copy(g_array_index(self->exclusions, Exclusion, i).node));
     return nodes;
 }
 
 void drv_datanodes_clear_excluded(DrvDataNodes *self)
 {
     DRV_GUARD(&self->mutex);
-    g_array_set_size(self->blames, 0);
+    g_array_set_size(self->exclusions, 0);
 }

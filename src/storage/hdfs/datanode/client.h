@@ -20,14 +20,14 @@ gint64 drv_datanodes_timeout(const DrvDataNodes *self);
 const char *drv_datanodes_host(const DrvDataNodes *self, const Hdfs__DatanodeInfo *node);
 
 /* Sends an operation and reads its reply. On success the caller owns the socket and `*reply`. A refusal is
- * DRV_ERROR_TRANSIENT, like a network failure, and leaves its reply too. A node that cannot be reached is blamed. */
+ * DRV_ERROR_TRANSIENT, like a network failure, and leaves its reply too. A node that cannot be reached is excluded. */
 DrvSocket *drv_datanodes_start(DrvDataNodes *self, const Hdfs__DatanodeInfo *node, DrvDataOp op, const void *request,
                                Hdfs__BlockOpResponse **reply, GError **error);
 
 /* Takes back a socket after a whole read, for the next operation. */
 void drv_datanodes_keep(DrvDataNodes *self, DrvSocket *socket);
 
-/* For a while, a blamed node is tried last by readers and avoided by writers. */
+/* For a while, an excluded node is tried last by readers and avoided by writers. */
 void drv_datanodes_exclude(DrvDataNodes *self, const Hdfs__DatanodeInfo *node);
 gboolean drv_datanodes_is_excluded(DrvDataNodes *self, const Hdfs__DatanodeInfo *node);
 GPtrArray *drv_datanodes_excluded(DrvDataNodes *self); /* of Hdfs__DatanodeInfo */

@@ -32,9 +32,10 @@ gboolean drv_erasure_init(DrvErasure *self, const Hdfs__ErasureCodingPolicy *str
         return TRUE;
     }
     const Hdfs__ECSchema *code = striping->schema;
-    if (!code || code->data_units == 0 || code->parity_units == 0 ||
-        (guint64)code->data_units + code->parity_units > DRV_MAX_UNITS || striping->cell_size == 0 ||
-        striping->cell_size > MAX_CELL || striping->cell_size % DRV_CHUNK != 0)
+    gboolean has_units = code && code->data_units > 0 && code->parity_units > 0;
+    gboolean has_usable_cells =
+        striping->cell_size > 0 && striping->cell_size <= MAX_CELL && striping->cell_size % DRV_CHUNK == 0;
+    if (!has_units || (guint64)code->data_units + code->parity_units > DRV_MAX_UNITS || !has_usable_cells)
         return drv_fail(error, DRV_ERROR_UNSUPPORTED, "the erasure coding policy %u is not supported", striping->id);
     *self = (DrvErasure){DRV_CODE_OTHER, code->data_units, code->parity_units, striping->cell_size};
     if (g_str_equal(code->codec_name, "rs"))

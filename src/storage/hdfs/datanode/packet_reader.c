@@ -28,9 +28,11 @@ struct DrvPacketReader {
 DrvPacketReader *drv_packet_reader_new(DrvSocket *socket, const Hdfs__ReadOpChecksumInfo *start, guint64 offset,
                                        guint64 length, GError **error)
 {
-    if (!start || start->checksum->type > DRV_SUM_CRC32C || start->checksum->bytes_per_checksum == 0 ||
-        start->checksum->bytes_per_checksum > MAX_PACKET || start->chunk_offset > offset ||
-        offset - start->chunk_offset >= start->checksum->bytes_per_checksum) {
+    gsize chunk = start && start->checksum->type <= DRV_SUM_CRC32C ? start->checksum->bytes_per_checksum : 0;
+    gboolean is_known_checksum = chunk > 0 && chunk <= MAX_PACKET;
+
+    /* The stream begins at the start of the chunk that holds `offset`. */
+    if (!is_known_checksum || start->chunk_offset > offset || offset - start->chunk_offset >= chunk) {
         drv_error_set(error, DRV_ERROR_MALFORMED, "the DataNode %s began the block wrongly", drv_socket_peer(socket));
         return NULL;
     }
@@ -38,7 +40,7 @@ DrvPacketReader *drv_packet_reader_new(DrvSocket *socket, const Hdfs__ReadOpChec
     *self = (DrvPacketReader){
         .socket = socket,
         .sum_type = start->checksum->type,
-        .chunk = start->checksum->bytes_per_checksum,
+        .chunk = chunk,
         .position = start->chunk_offset,
         .skip = offset - start->chunk_offset,
         .wanted = length,
@@ -155,8 +157,10 @@ gssize drv_packet_reader_read(DrvPacketReader *self, guint8 *data, gsize room, c
 
 gboolean drv_packet_reader_finish(DrvPacketReader *self)
 {
+    /* A ClientReadStatus: its length, the tag of its one field, and the value. */
     const guint8 status[] = {2, 8, drv_packet_reader_are_summed(self) ? DRV_STATUS_CHECKSUM_OK : DRV_STATUS_SUCCESS};
 
-    return self->unread == 0 && (self->ended || next_packet(self, NULL)) && self->ended &&
-           drv_socket_write(self->socket, status, sizeof status, NULL);
+    if (self->unread > 0 || (!self->ended && !next_packet(self, NULL)))
+        return FALSE;
+    return self->ended && drv_socket_write(self->socket, status, sizeof status, NULL);
 }

@@ -89,7 +89,7 @@ void drv_pipeline_free(DrvPipeline *self)
     g_free(self);
 }
 
-static gboolean blame(DrvPipeline *self, guint index, GError **error)
+static gboolean fail_node(DrvPipeline *self, guint index, GError **error)
 {
     drv_datanodes_exclude(self->datanodes, drv_replicas_node(&self->replicas, index));
     if (error && drv_error_is(*error, DRV_ERROR_MALFORMED))
@@ -108,14 +108,14 @@ static gboolean check_ack(DrvPipeline *self, const Hdfs__PipelineAck *ack, GErro
         if (ack->reply[i] != DRV_STATUS_SUCCESS) {
             drv_error_set(error, DRV_ERROR_TRANSIENT, "%s:%u failed with status %u", address->ip_addr,
                           address->xfer_port, ack->reply[i]);
-            return blame(self, i, error);
+            return fail_node(self, i, error);
         }
     }
     if (ack->seqno == NUMBER_HEARTBEAT)
         return TRUE;
     if (ack->seqno != self->acknowledged || ack->n_reply != self->replicas.count) {
         drv_error_set(error, DRV_ERROR_TRANSIENT, "%s acknowledged out of turn", drv_socket_peer(self->socket));
-        return blame(self, 0, error);
+        return fail_node(self, 0, error);
     }
     self->acknowledged++;
     return TRUE;
@@ -125,7 +125,7 @@ static gboolean read_ack(DrvPipeline *self, GError **error)
 {
     DRV_AUTO_MESSAGE Hdfs__PipelineAck *ack = drv_message_read(&hdfs__pipeline_ack__descriptor, self->socket, error);
 
-    return ack ? check_ack(self, ack, error) : blame(self, 0, error);
+    return ack ? check_ack(self, ack, error) : fail_node(self, 0, error);
 }
 
 static gboolean read_waiting_acks(DrvPipeline *self, GError **error)
@@ -165,7 +165,7 @@ static gboolean send_packet(DrvPipeline *self, Hdfs__PacketHeader *header, const
     if (!read_waiting_acks(self, error)) /* they may name the true cause */
         return FALSE;
     g_propagate_error(error, g_steal_pointer(&local));
-    return blame(self, 0, error);
+    return fail_node(self, 0, error);
 }
 
 /* A packet that starts in mid-chunk may only fill that chunk, and only the last may end in one. */
@@ -209,6 +209,7 @@ gboolean drv_pipeline_send(DrvPipeline *self, const guint8 *data, gsize length, 
     return self->sent - self->acknowledged < ACKS_UNREAD || read_waiting_acks(self, error);
 }
 
+/* A DataNode ignores data in the last packet, so that one is empty. */
 gboolean drv_pipeline_end(DrvPipeline *self, gboolean durable, GError **error)
 {
     Hdfs__PacketHeader header = {DRV_MESSAGE(hdfs__packet_header), .last_packet_in_block = TRUE};

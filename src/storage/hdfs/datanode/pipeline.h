@@ -1,5 +1,5 @@
 /* storage/hdfs/datanode/pipeline.h: writes one block through a chain of DataNodes, the last of which checks every chunk
- * against the CRC that we send. After a failure the node at fault is blamed and the block is lost: a copier can read
+ * against the CRC that we send. After a failure the node at fault is excluded and the block is lost: a copier can read
  * its source again, so there is no recovery in mid-block. */
 #pragma once
 #include "storage/attributes.h"

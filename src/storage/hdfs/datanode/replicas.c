@@ -34,9 +34,8 @@ Hdfs__BaseHeader drv_replicas_target(const DrvReplicas *self, guint index)
 {
     const Hdfs__LocatedBlock *placement = self->placement;
     guint slot = self->slots[index];
-    Hdfs__BaseHeader target = {DRV_MESSAGE(hdfs__base_header), .block = (Hdfs__ExtendedBlock *)&self->block,
-                               .token = slot < placement->n_block_tokens ? placement->block_tokens[slot]
-                                                                         : placement->block_token};
 
-    return target;
+    return (Hdfs__BaseHeader){DRV_MESSAGE(hdfs__base_header), .block = (Hdfs__ExtendedBlock *)&self->block,
+                              .token = slot < placement->n_block_tokens ? placement->block_tokens[slot]
+                                                                        : placement->block_token};
 }

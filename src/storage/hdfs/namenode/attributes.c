@@ -195,16 +195,16 @@ static gboolean set_policy(DrvHdfs *self, const char *method, const char *path, 
 /* The NameNode refuses a group that the user does not belong to even if the file has it already, and so an owner. */
 static gboolean set_owner(DrvHdfs *self, const char *path, const DrvAttributes *attributes, GError **error)
 {
-    g_autoptr(GError) refusal = NULL;
+    g_autoptr(GError) failure = NULL;
     Hdfs__SetOwnerRequest call = {DRV_MESSAGE(hdfs__set_owner_request), .src = (char *)path,
                                   .username = (char *)attributes->owner, .groupname = (char *)attributes->group};
 
-    if (drv_namenode_do(self->namenode, "setOwner", &call, &refusal))
+    if (drv_namenode_do(self->namenode, "setOwner", &call, &failure))
         return TRUE;
     g_autoptr(DrvEntry) now =
-        drv_error_is(refusal, DRV_ERROR_DENIED) ? drv_storage_stat(&self->base, path, NULL) : NULL;
+        drv_error_is(failure, DRV_ERROR_DENIED) ? drv_storage_stat(&self->base, path, NULL) : NULL;
     if (!now)
-        return drv_propagate(error, &refusal);
+        return drv_propagate(error, &failure);
     call.username = g_strcmp0(call.username, now->owner) != 0 ? call.username : NULL;
     call.groupname = g_strcmp0(call.groupname, now->group) != 0 ? call.groupname : NULL;
     return (!call.username && !call.groupname) || drv_namenode_do(self->namenode, "setOwner", &call, error);

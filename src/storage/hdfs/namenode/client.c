@@ -9,7 +9,7 @@
 #define DEFAULT_PORT 8020
 #define FIRST_ANSWER (8 * DRV_SECOND)       /* a wrong address should fail soon */
 #define RETRY_CACHE_LIFE (480 * DRV_SECOND) /* the server forgets a call after ten minutes */
-#define MAX_PATIENCE (RETRY_CACHE_LIFE / 2)
+#define MAX_FAILOVER_TIMEOUT (RETRY_CACHE_LIFE / 2)
 
 typedef struct {
     char *host;
@@ -22,16 +22,16 @@ struct DrvNameNode {
     DrvRpcClient client;
     DrvRpcLogin login;
     atomic_bool is_secure;
-    gint64 connect_timeout, call_timeout, patience;
+    gint64 connect_timeout, call_timeout, failover_timeout;
     _Atomic guint64 calls;
     atomic_bool answered; /* some NameNode has, at some time, if only to say that it is on standby */
     atomic_bool given_up; /* a call has waited in vain, so the others need not */
 
     DrvMutex mutex;
     guint current;
-    guint64 turn; /* counts failovers, so that the calls that saw one failure move on just once */
+    guint64 failovers; /* so that the calls that saw one failure move on just once */
     DrvRpc *rpc;
-    GError *refusal; /* why the last connection could not be made */
+    GError *connect_error; /* why the last connection could not be made */
 };
 
 static void address_clear(gpointer address)
@@ -94,7 +94,7 @@ static gboolean prepare_login(DrvNameNode *self, const DrvIdentity *identity, Dr
 DrvNameNode *drv_namenode_new(const char *authority, const DrvIdentity *identity, DrvConf *conf, GError **error)
 {
     DrvNameNode *self = g_new0(DrvNameNode, 1);
-    gint64 patience = drv_conf_get_duration(conf, "drover.failover.timeout", DRV_SECOND, 120 * DRV_SECOND);
+    gint64 failover_timeout = drv_conf_get_duration(conf, "drover.failover.timeout", DRV_SECOND, 120 * DRV_SECOND);
 
     self->addresses = g_array_new(FALSE, FALSE, sizeof(Address));
     g_array_set_clear_func(self->addresses, address_clear);
@@ -102,7 +102,7 @@ DrvNameNode *drv_namenode_new(const char *authority, const DrvIdentity *identity
     self->client.protocol = "org.apache.hadoop.hdfs.protocol.ClientProtocol";
     self->connect_timeout = drv_conf_get_duration(conf, "ipc.client.connect.timeout", DRV_MS, 5 * DRV_SECOND);
     self->call_timeout = drv_conf_get_duration(conf, "ipc.client.rpc-timeout.ms", DRV_MS, 60 * DRV_SECOND);
-    self->patience = MIN(patience, MAX_PATIENCE);
+    self->failover_timeout = MIN(failover_timeout, MAX_FAILOVER_TIMEOUT);
     if (!find_addresses(self, authority, conf, error) || !prepare_login(self, identity, conf, error) ||
         !drv_random_bytes(self->client.id, sizeof self->client.id, error))
         g_clear_pointer(&self, drv_namenode_free);
@@ -112,7 +112,7 @@ DrvNameNode *drv_namenode_new(const char *authority, const DrvIdentity *identity
 void drv_namenode_free(DrvNameNode *self)
 {
     g_clear_pointer(&self->rpc, drv_rpc_unref);
-    g_clear_error(&self->refusal);
+    g_clear_error(&self->connect_error);
     g_array_unref(self->addresses);
     drv_rpc_login_clear(&self->login);
     g_free(self->name_service);
@@ -163,58 +163,59 @@ gboolean drv_namenode_is_secure(const DrvNameNode *self)
 }
 
 /* The mutex is held. */
-static void next_turn(DrvNameNode *self)
+static void next_namenode(DrvNameNode *self)
 {
     g_clear_pointer(&self->rpc, drv_rpc_unref);
     self->current = (self->current + 1) % self->addresses->len;
-    self->turn++;
+    self->failovers++;
 }
 
-static void fail_over(DrvNameNode *self, guint64 turn)
+static void fail_over(DrvNameNode *self, guint64 failovers)
 {
     DRV_GUARD(&self->mutex);
-    if (self->turn == turn)
-        next_turn(self);
+    if (self->failovers == failovers)
+        next_namenode(self);
 }
 
-static guint64 current_turn(DrvNameNode *self)
+static guint64 count_failovers(DrvNameNode *self)
 {
     DRV_GUARD(&self->mutex);
-    return self->turn;
+    return self->failovers;
 }
 
 /* Callers that queued behind a failed attempt to connect share its failure. */
-static DrvRpc *connection(DrvNameNode *self, guint64 *turn, GError **error)
+static DrvRpc *connection(DrvNameNode *self, guint64 *failovers, GError **error)
 {
     DRV_GUARD(&self->mutex);
     const Address *address = &g_array_index(self->addresses, Address, self->current);
 
     if (self->rpc && drv_rpc_is_broken(self->rpc)) /* the server drops idle connections */
         g_clear_pointer(&self->rpc, drv_rpc_unref);
-    if (!self->rpc && (self->turn == *turn || !drv_error_is(self->refusal, DRV_ERROR_TRANSIENT))) {
-        g_clear_error(&self->refusal);
-        DrvSocket *socket = drv_socket_connect(address->host, address->port, self->connect_timeout,
-                                               self->answered ? self->call_timeout : FIRST_ANSWER, &self->refusal);
-        self->rpc = socket ? drv_rpc_new(socket, address->host, &self->client, &self->refusal) : NULL;
-        *turn = self->turn;
+    if (!self->rpc && (self->failovers == *failovers || !drv_error_is(self->connect_error, DRV_ERROR_TRANSIENT))) {
+        g_clear_error(&self->connect_error);
+        DrvSocket *socket =
+            drv_socket_connect(address->host, address->port, self->connect_timeout,
+                               self->answered ? self->call_timeout : FIRST_ANSWER, &self->connect_error);
+        self->rpc = socket ? drv_rpc_new(socket, address->host, &self->client, &self->connect_error) : NULL;
+        *failovers = self->failovers;
         if (self->rpc)
             self->is_secure = drv_rpc_method(self->rpc) != DRV_LOGIN_SIMPLE;
         else
-            next_turn(self);
+            next_namenode(self);
     }
     if (!self->rpc) {
-        g_propagate_error(error, g_error_copy(self->refusal));
+        g_propagate_error(error, g_error_copy(self->connect_error));
         return NULL;
     }
-    *turn = self->turn;
+    *failovers = self->failovers;
     return drv_rpc_ref(self->rpc);
 }
 
-static gpointer attempt(DrvNameNode *self, DrvRpcCall *call, DrvRetryAction *remedy, GError **error)
+static gpointer attempt(DrvNameNode *self, DrvRpcCall *call, DrvRetryAction *action, GError **error)
 {
     g_auto(DrvRemoteException) exception = {0};
-    guint64 turn = current_turn(self);
-    g_autoptr(DrvRpc) rpc = connection(self, &turn, error);
+    guint64 failovers = count_failovers(self);
+    g_autoptr(DrvRpc) rpc = connection(self, &failovers, error);
 
     call->timeout = self->answered ? self->call_timeout : MIN(self->call_timeout, FIRST_ANSWER);
     gpointer reply = rpc ? drv_rpc_call(rpc, call, &exception, error) : NULL;
@@ -223,19 +224,19 @@ static gpointer attempt(DrvNameNode *self, DrvRpcCall *call, DrvRetryAction *rem
     if (reply)
         return reply;
     if (exception.class_name)
-        *remedy = drv_hdfs_translate(&exception, error);
+        *action = drv_hdfs_translate(&exception, error);
     else if (!rpc && drv_error_is(*error, DRV_ERROR_DENIED))
         drv_error_recode(error, DRV_ERROR_UNREACHABLE); /* without a login, nothing else can succeed either */
     else
-        *remedy = drv_error_is(*error, DRV_ERROR_CANCELLED) ? DRV_ACTION_FAIL_CALL : DRV_ACTION_FAIL_OVER;
-    if (*remedy == DRV_ACTION_FAIL_OVER)
-        fail_over(self, turn);
+        *action = drv_error_is(*error, DRV_ERROR_CANCELLED) ? DRV_ACTION_FAIL_CALL : DRV_ACTION_FAIL_OVER;
+    if (*action == DRV_ACTION_FAIL_OVER)
+        fail_over(self, failovers);
     return NULL;
 }
 
-static void give_up(DrvNameNode *self, const GError *last, DrvRetryAction remedy, GError **error)
+static void give_up(DrvNameNode *self, const GError *last, DrvRetryAction action, GError **error)
 {
-    if (remedy == DRV_ACTION_RETRY_CALL) {
+    if (action == DRV_ACTION_RETRY_CALL) {
         drv_error_set(error, DRV_ERROR_FAILED, "the NameNode is still not ready: %s", last->message);
         return;
     }
@@ -257,22 +258,22 @@ gpointer drv_namenode_call(DrvNameNode *self, const char *method, const void *re
 
     for (;; call.resends++) {
         g_autoptr(GError) local = NULL;
-        DrvRetryAction remedy = DRV_ACTION_FAIL_CALL;
-        gpointer reply = attempt(self, &call, &remedy, &local);
+        DrvRetryAction action = DRV_ACTION_FAIL_CALL;
+        gpointer reply = attempt(self, &call, &action, &local);
         if (reply) {
             self->given_up = FALSE;
             return reply;
         }
-        if (remedy == DRV_ACTION_FAIL_CALL) {
+        if (action == DRV_ACTION_FAIL_CALL) {
             g_propagate_error(error, g_steal_pointer(&local));
             return NULL;
         }
         gint64 now = g_get_monotonic_time();
         gboolean tried_all = (guint)call.resends + 1 >= self->addresses->len;
-        deadline = deadline ?: now + self->patience;
-        if ((tried_all && (!self->answered || self->given_up || now > deadline)) ||
-            now > first_sent + RETRY_CACHE_LIFE) {
-            give_up(self, local, remedy, error);
+        deadline = deadline ?: now + self->failover_timeout;
+        gboolean has_waited_enough = !self->answered || self->given_up || now > deadline;
+        if ((tried_all && has_waited_enough) || now > first_sent + RETRY_CACHE_LIFE) {
+            give_up(self, local, action, error);
             return NULL;
         }
         drv_debug("sending %s again: %s", method, local->message);

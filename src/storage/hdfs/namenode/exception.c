@@ -8,15 +8,15 @@ typedef struct {
     const char *class_name;
     const char *mentions; /* NULL: any text */
     DrvErrorCode code;
-    DrvRetryAction remedy;
+    DrvRetryAction action;
     const char *cause; /* in place of the server's words; NULL keeps them */
     const char *hint;
-} Meaning;
+} Rule;
 
 #define QUOTA_HINT                                                                                                     \
     "raise the quota (hdfs dfsadmin -setQuota or -setSpaceQuota) or free some space, then run the same command again"
 
-static const Meaning meanings[] = {
+static const Rule rules[] = {
     {"StandbyException", NULL, DRV_ERROR_TRANSIENT, DRV_ACTION_FAIL_OVER, "it is on standby", NULL},
     {"ObserverRetryOnActiveException", NULL, DRV_ERROR_TRANSIENT, DRV_ACTION_FAIL_OVER, "it is an observer", NULL},
     {"RetriableException", NULL, DRV_ERROR_TRANSIENT, DRV_ACTION_RETRY_CALL, NULL, NULL},
@@ -63,13 +63,12 @@ DrvRetryAction drv_hdfs_translate(const DrvRemoteException *exception, GError **
     gsize length = trace ? (gsize)(trace - exception->text) : strlen(exception->text);
     g_autofree char *text = g_strstrip(g_strndup(exception->text, MIN(length, MAX_TEXT)));
 
-    for (const Meaning *meaning = meanings; meaning < meanings + G_N_ELEMENTS(meanings); meaning++) {
-        if (g_str_equal(class_name, meaning->class_name) &&
-            (!meaning->mentions || strstr(exception->text, meaning->mentions))) {
-            drv_error_set(error, meaning->code, "%s", meaning->cause ?: text);
-            if (meaning->hint)
-                drv_error_set_hint(error, "%s", meaning->hint);
-            return meaning->remedy;
+    for (const Rule *rule = rules; rule < rules + G_N_ELEMENTS(rules); rule++) {
+        if (g_str_equal(class_name, rule->class_name) && (!rule->mentions || strstr(exception->text, rule->mentions))) {
+            drv_error_set(error, rule->code, "%s", rule->cause ?: text);
+            if (rule->hint)
+                drv_error_set_hint(error, "%s", rule->hint);
+            return rule->action;
         }
     }
     drv_error_set(error, DRV_ERROR_FAILED, "%s (%s)", text, class_name);

@@ -1,7 +1,7 @@
 /* Snapshot diffs. The paged call gives raw lists, in which the two halves of a rename may be pages apart, so they are
  * gathered in spools. */
 #include "base/path.h"
-#include "base/spool.h"
+#include "base/record.h"
 #include "base/units.h"
 #include "storage/hdfs/private.h"
 
@@ -10,7 +10,15 @@
 typedef enum { MODIFIED, CREATED, DELETED } List;
 
 typedef struct {
-    DrvSpool *entries; /* in Hadoop's order: the list, the inode's id, the path, and the target or "" */
+    List list;
+    guint64 inode;
+    const char *path, *target; /* the second of a rename, or NULL */
+} Entry;
+static const DrvField entry_fields[] = {
+    DRV_FIELD(Entry, list), DRV_FIELD(Entry, inode), DRV_FIELD(Entry, path), DRV_FIELD(Entry, target), {0}};
+
+typedef struct {
+    DrvSpool *entries; /* in Hadoop's order */
     DrvSpool *renamed; /* by inode id */
     gboolean is_forward;
     DrvChangeVisit visit;
@@ -42,7 +50,6 @@ static gboolean keep_entry(Diff *self, List list, const Hdfs__SnapshotDiffReport
     g_autofree char *path = checked_path(entry->fullpath, error);
     g_autofree char *target = path ? checked_path(entry->target_path, error) : NULL;
     g_autoptr(GString) key = g_string_new(NULL);
-    g_autoptr(GByteArray) item = g_byte_array_new();
 
     if (!target)
         return FALSE;
@@ -50,13 +57,10 @@ static gboolean keep_entry(Diff *self, List list, const Hdfs__SnapshotDiffReport
     gboolean is_rename = list == DELETED && entry->is_reference && *target;
     append_order(key, path, list == MODIFIED ? strlen(path) : slash ? (gsize)(slash - path) : 0);
     append_order(g_string_append_c(g_string_append_c(key, 0), (char)list), path, strlen(path));
-    g_byte_array_append(item, &(guint8){list}, 1);
-    g_byte_array_append(item, (const guint8 *)&entry->file_id, sizeof entry->file_id);
-    if (is_rename && !drv_spool_put(self->renamed, &entry->file_id, sizeof entry->file_id, item, error))
+    const Entry kept = {list, entry->file_id, path, is_rename ? target : NULL};
+    if (is_rename && !drv_spool_put_record(self->renamed, &kept.inode, sizeof kept.inode, entry_fields, &kept, error))
         return FALSE;
-    drv_bytes_append_text(item, path);
-    drv_bytes_append_text(item, is_rename ? target : "");
-    return drv_spool_put(self->entries, key->str, key->len, item, error);
+    return drv_spool_put_record(self->entries, key->str, key->len, entry_fields, &kept, error);
 }
 
 static gboolean keep_list(Diff *self, List list, Hdfs__SnapshotDiffReportListingEntry **entries, gsize count,
@@ -69,21 +73,21 @@ static gboolean keep_list(Diff *self, List list, Hdfs__SnapshotDiffReportListing
     return TRUE;
 }
 
-static gboolean tell(GBytes *item, gpointer data, GError **error)
+/* The new name of what was renamed is listed as created, and is not told again. */
+static gboolean visit_entry(GBytes *item, gpointer data, GError **error)
 {
     const Diff *self = data;
-    const char *bytes = g_bytes_get_data(item, NULL), *path = bytes + 1 + sizeof(guint64),
-               *target = strchr(path, 0) + 1;
-    DrvChange change = {.label = "M+-"[*bytes == MODIFIED                        ? 0
-                                       : (*bytes == CREATED) == self->is_forward ? 1
-                                                                                 : 2],
-                        .path = path};
     g_autoptr(GBytes) renamed = NULL;
+    Entry entry;
 
-    if (*bytes == CREATED && !drv_spool_get(self->renamed, bytes + 1, sizeof(guint64), &renamed, error))
+    drv_record_unpack(entry_fields, item, &entry);
+    if (entry.list == CREATED && !drv_spool_get(self->renamed, &entry.inode, sizeof entry.inode, &renamed, error))
         return FALSE;
-    if (*target)
-        change = (DrvChange){'R', self->is_forward ? path : target, self->is_forward ? target : path};
+    gboolean is_added = (entry.list == CREATED) == self->is_forward;
+    DrvChange change = {(char)(entry.list == MODIFIED ? 'M' : is_added ? '+' : '-'), entry.path, NULL};
+    if (entry.target)
+        change =
+            self->is_forward ? (DrvChange){'R', entry.path, entry.target} : (DrvChange){'R', entry.target, entry.path};
     return renamed || (drv_proceed(error) && self->visit(&change, self->data, error));
 }
 
@@ -153,7 +157,7 @@ gboolean drv_hdfs_diff(DrvStorage *storage, const char *root, const char *from, 
                                                       .snapshot_root = inner, .from_snapshot = (char *)from,
                                                       .to_snapshot = (char *)to};
     if (*from && *to && gather(&self, hdfs, call, &local))
-        return drv_spool_each(entries, tell, &self, error);
+        return drv_spool_each(entries, visit_entry, &self, error);
     if (local && !drv_error_is(local, DRV_ERROR_UNSUPPORTED))
         return drv_propagate(error, &local);
     return diff_in_one(&self, hdfs, &call, error);

@@ -23,7 +23,7 @@ def start(stand_in, *settings, items=ITEMS, tasks=3, **options):
         print(*items, sep="\n", file=lines, flush=True)
         lines.seek(0)
         env = {**(stand_in.env if stand_in else {}), **options.pop("env", {})}
-        return Process(tasks, *settings, program="tests/programs-farm", stdin=lines, env=env, **options)
+        return Process(tasks, *settings, program="tests/programs-yarn_driver", stdin=lines, env=env, **options)
 
 
 def echo(*args, code=0, **options):

@@ -1,4 +1,4 @@
-/* Both sides of yarn/driver.h, with tasks that echo their items. Usage: programs-farm TASKS [KEY=VALUE]...
+/* Both sides of yarn/driver.h, with tasks that echo their items. Usage: programs-yarn_driver TASKS [KEY=VALUE]...
  * Each line of the input is an item, "BYTES FILES [TEXT]", and an empty line ends a round. Each answer is printed as
  * "SERIAL ITEM". With test.cut=true, the items are only cut into shards, and the size of each is printed. */
 #include "base/context.h"
@@ -50,13 +50,14 @@ static GByteArray *read_item(guint64 *bytes, guint64 *files)
     return g_byte_array_append(g_byte_array_new(), (const guint8 *)line, strlen(line) + 1);
 }
 
-static gboolean add_items(DrvYarnDriver *farm, DrvShards *shards, GError **error)
+static gboolean add_items(DrvYarnDriver *driver, DrvShards *shards, GError **error)
 {
     for (guint64 bytes = 0, files = 0;;) {
         g_autoptr(GByteArray) item = read_item(&bytes, &files);
         if (!item)
             return TRUE;
-        if (!(farm ? drv_yarn_add(farm, item, bytes, files, error) : drv_shards_add(shards, item, bytes, files, error)))
+        if (!(driver ? drv_yarn_add(driver, item, bytes, files, error)
+                     : drv_shards_add(shards, item, bytes, files, error)))
             return FALSE;
     }
 }
@@ -92,13 +93,13 @@ static gboolean drive(guint tasks, char **definitions, GError **error)
         return cut(tasks, error);
     const DrvYarnSpec spec = {"echo",  "echo", conf, NULL, tasks, drv_conf_get_boolean(conf, "test.dynamic", FALSE),
                               64 << 20};
-    g_autoptr(DrvYarnDriver) farm =
+    g_autoptr(DrvYarnDriver) driver =
         drv_conf_load_directory(conf, NULL, error) ? drv_yarn_driver_new(&spec, &report, error) : NULL;
-    gboolean ok = farm != NULL;
+    gboolean ok = driver != NULL;
     while (ok && !feof(stdin))
-        ok = add_items(farm, NULL, error) && drv_yarn_run_job(farm, "echo", NULL, print_answer, NULL, error);
+        ok = add_items(driver, NULL, error) && drv_yarn_run_job(driver, "echo", NULL, print_answer, NULL, error);
     g_printerr("copied %u, done %u, lost %d\n", (guint)report.files_copied, (guint)report.files_done,
-               farm && drv_yarn_lost_attempts(farm));
+               driver && drv_yarn_lost_attempts(driver));
     return ok;
 }
 
