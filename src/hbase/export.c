@@ -2,33 +2,27 @@
 
 #include "hbase/export_folder.h"
 #include "hbase/export_scan.h"
-#include "hbase/yarn.h"
 
 #define COMPRESS "mapreduce.output.fileoutputformat.compress"
 #define SCAN "hbase.mapreduce.scan."
 
 typedef struct {
     DrvHbaseJob *job;
-    const DrvExportArguments *arguments;
     DrvHbaseTable *table;
     DrvQuery query;
-    GPtrArray *families, *regions;
-    GBytes *start, *stop, *prefix;
-    GByteArray *beyond_prefix;
-    GArray *ranges; /* of DrvKeyRange, one for each part */
+    GPtrArray *families;
+    GBytes *start, *stop;
+    json_t *ranges; /* one for each part */
 } Export;
 
 static void export_clear(Export *self)
 {
     g_clear_pointer(&self->table, drv_hbase_table_free);
-    g_clear_pointer(&self->regions, g_ptr_array_unref);
     g_clear_pointer(&self->families, g_ptr_array_unref);
-    g_clear_pointer(&self->beyond_prefix, g_byte_array_unref);
-    g_clear_pointer(&self->ranges, g_array_unref);
+    json_decref(self->ranges);
     g_strfreev(self->query.labels);
     g_bytes_unref(self->start);
     g_bytes_unref(self->stop);
-    g_bytes_unref(self->prefix);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Export, export_clear)
 
@@ -132,25 +126,23 @@ static gboolean check_families(Export *self, GError **error)
 }
 
 /* A prefix is a range of keys, so no region outside it is read. */
-static gboolean divide(Export *self, const char *prefix, GError **error)
+static gboolean divide(Export *self, const char *escaped_prefix, GError **error)
 {
     DrvKeyRange wanted = {drv_slice_of_bytes(self->start), drv_slice_of_bytes(self->stop)};
+    g_autoptr(GBytes) prefix = drv_key_unescape(escaped_prefix);
+    g_autoptr(GByteArray) beyond = g_byte_array_new();
+    g_autoptr(GPtrArray) regions = drv_hbase_table_regions(self->table, TRUE, error);
 
-    self->prefix = drv_key_unescape(prefix);
-    self->beyond_prefix = g_byte_array_new();
-    drv_key_assign(self->beyond_prefix, drv_slice_of_bytes(self->prefix));
-    drv_key_step_over_prefix(self->beyond_prefix);
-    drv_key_range_narrow(&wanted,
-                         (DrvKeyRange){drv_slice_of_bytes(self->prefix), drv_slice_of_array(self->beyond_prefix)});
-
-    self->ranges = g_array_new(FALSE, FALSE, sizeof(DrvKeyRange));
-    self->regions = drv_hbase_table_regions(self->table, TRUE, error);
-    for (guint i = 0; self->regions && i < self->regions->len; i++) {
-        DrvKeyRange range = drv_region_range(self->regions->pdata[i]);
+    drv_key_assign(beyond, drv_slice_of_bytes(prefix));
+    drv_key_step_over_prefix(beyond);
+    drv_key_range_narrow(&wanted, (DrvKeyRange){drv_slice_of_bytes(prefix), drv_slice_of_array(beyond)});
+    self->ranges = json_array();
+    for (guint i = 0; regions && i < regions->len; i++) {
+        DrvKeyRange range = drv_region_range(regions->pdata[i]);
         if (drv_key_range_narrow(&range, wanted))
-            g_array_append_val(self->ranges, range);
+            json_array_append_new(self->ranges, drv_range_to_json(range));
     }
-    return self->regions != NULL;
+    return regions != NULL;
 }
 
 typedef struct {
@@ -170,90 +162,58 @@ static gboolean write_row(DrvRow *row, gpointer data, GError **error)
     return TRUE;
 }
 
-static gboolean scan_range(const Export *self, DrvKeyRange range, DrvPartWriter *out, GError **error)
-{
-    return drv_export_scan(self->table, &self->query, range, write_row, &(Output){self->job, out}, error);
-}
-
-static gboolean scan_part(guint index, DrvPartWriter *out, gpointer data, GError **error)
+static gboolean scan_part(const DrvWorkItem *item, DrvPartWriter *out, gpointer data, GError **error)
 {
     const Export *self = data;
 
-    return scan_range(self, g_array_index(self->ranges, DrvKeyRange, index), out, error);
+    return drv_export_scan(self->table, &self->query, item->range, write_row, &(Output){self->job, out}, error);
 }
 
-static gboolean spread(const DrvFolder *folder, const DrvPartFormat *format, GPtrArray *files, gpointer data,
-                       GError **error)
+static json_t *describe_for_tasks(const Export *self, const DrvExportArguments *given, const DrvPartFormat *format)
 {
-    const Export *self = data;
-    const DrvExportArguments *given = self->arguments;
-    g_autoptr(json_t) items = json_array();
-    g_autoptr(json_t) description =
-        json_pack("{s:s, s:b, s:s?, s:s?, s:s?, s:o, s:o}", "table", self->table->name, "has_mob", self->query.has_mob,
-                  "versions", given->versions, "start", given->start, "end", given->end, "filter",
-                  drv_json_name(given->filter), "format", drv_part_format_to_json(format));
-
-    for (guint i = 0; i < self->ranges->len; i++)
-        json_array_append_new(items, drv_range_to_item(g_array_index(self->ranges, DrvKeyRange, i)));
-    g_autoptr(json_t) answers = drv_hbase_yarn_run(self->job, DRV_EXPORT_TASK, folder, description, items, error);
-    gboolean ok = answers != NULL;
-    for (guint i = 0; ok && i < self->ranges->len; i++)
-        ok = drv_hbase_yarn_take_files(json_array_get(answers, i), "files", files, error);
-    return ok && drv_hbase_yarn_publish(self->job, folder, files, NULL, error);
+    return json_pack("{s:s, s:b, s:s?, s:s?, s:s?, s:o, s:o}", "table", self->table->name, "has_mob",
+                     self->query.has_mob, "versions", given->versions, "start", given->start, "end", given->end,
+                     "filter", drv_json_name(given->filter), "format", drv_part_format_to_json(format));
 }
 
 static void print_plan(const Export *self)
 {
-    for (guint i = 0; i < self->ranges->len; i++) {
-        const DrvKeyRange *range = &g_array_index(self->ranges, DrvKeyRange, i);
-        g_autofree char *start = drv_key_escape(range->start), *end = drv_key_escape(range->end);
-        drv_report_result(self->job->report, "range", json_pack("{s:s, s:s}", "start", start, "end", end),
-                          DRV_PART_PREFIX "%05u  from \"%s\" to \"%s\"", i, start, end);
+    for (guint i = 0; i < json_array_size(self->ranges); i++) {
+        json_t *range = json_array_get(self->ranges, i);
+        drv_report_result(self->job->report, "range", json_copy(range), DRV_PART_PREFIX "%05u  from \"%s\" to \"%s\"",
+                          i, drv_json_get_text(range, "start"), drv_json_get_text(range, "end"));
     }
 }
 
 gboolean drv_hbase_export(DrvHbaseJob *job, const DrvExportArguments *arguments, GError **error)
 {
-    g_auto(Export) self = {.job = job, .arguments = arguments, .query = drv_hbase_job_query(job, NULL)};
+    g_auto(Export) self = {.job = job, .query = drv_hbase_job_query(job, NULL)};
     g_auto(DrvLocation) place = {0};
     g_autofree char *name = drv_table_name_parse(arguments->table, error);
-    DrvExportPlan plan = {
-        .table = name, .format.file_size = job->file_size, .fill = scan_part, .data = &self, .spread = spread};
+    DrvExportPlan plan = {.table = name, .format.file_size = job->file_size, .fill = scan_part, .data = &self};
 
-    if (!name || !parse_arguments(arguments, &self.query, error) || !drv_hbase_job_connect(job, error) ||
-        !read_settings(&self, &plan.format, error) ||
+    if (!name || !parse_arguments(arguments, &self.query, error) || !drv_hbase_job_connect(job, error))
+        return FALSE;
+    /* Connecting has loaded hbase-site.xml, which may have some of the settings. */
+    if (!read_settings(&self, &plan.format, error) ||
         !drv_location_open(&place, arguments->directory, DRV_BARE_IS_DEFAULT_FS, job->conf, error))
         return FALSE;
     self.table = drv_hbase_table_new(job->hbase, name);
     if (!check_families(&self, error) ||
         !divide(&self, arguments->filter && !self.query.row_regex ? arguments->filter : "", error))
         return drv_prefix(error, "cannot export %s: ", name);
-    plan.parts = self.ranges->len;
-    plan.extra_memory = plan.format.codec ? drv_encoder_memory(plan.format.codec, 1) : 0;
+    g_autoptr(json_t) description = describe_for_tasks(&self, arguments, &plan.format);
+    plan.work = (DrvWork){.extra_memory = drv_part_writer_memory(&plan.format),
+                          .count = json_array_size(self.ranges),
+                          .inputs = self.ranges,
+                          .task = DRV_EXPORT_TASK,
+                          .description = description};
     if (!drv_export_folder_write(job, &place, &plan, error))
         return drv_prefix(error, "cannot export %s: ", name);
     if (job->dry_run)
         print_plan(&self);
     job->tables++;
     return TRUE;
-}
-
-typedef struct {
-    const Export *export;
-    const DrvFolder *folder;
-    DrvPartFormat format;
-} Serving;
-
-static gboolean serve_part(guint index, const json_t *item, json_t *answer, gpointer data, GError **error)
-{
-    const Serving *self = data;
-    g_auto(DrvBounds) bounds = {0};
-    g_autoptr(GPtrArray) files = drv_files_new();
-    g_autoptr(DrvPartWriter) out = drv_part_writer_new(self->folder, index, &self->format, files);
-
-    return drv_part_writer_begin(out, error) &&
-           scan_range(self->export, drv_range_of_item(item, &bounds), out, error) &&
-           drv_part_writer_finish(out, error) && json_object_set_new(answer, "files", drv_files_to_json(files)) == 0;
 }
 
 gboolean drv_hbase_export_serve(DrvTask *task, GError **error)
@@ -272,8 +232,9 @@ gboolean drv_hbase_export_serve(DrvTask *task, GError **error)
                            .query = drv_hbase_job_query(&hand.job, NULL),
                            .table = drv_hbase_table_new(hand.job.hbase, drv_json_get_text(given, "table"))};
     self.query.has_mob = json_is_true(json_object_get(given, "has_mob"));
-    Serving serving = {&self, &hand.folder, drv_part_format_of_json(json_object_get(given, "format"))};
+    DrvExportPlan plan = {
+        .format = drv_part_format_of_json(json_object_get(given, "format")), .fill = scan_part, .data = &self};
+    const DrvWork work = {drv_export_write_part, &plan, .extra_memory = drv_part_writer_memory(&plan.format)};
     return parse_arguments(&arguments, &self.query, error) && read_settings(&self, &(DrvPartFormat){0}, error) &&
-           drv_hbase_shard_work(&hand, serving.format.codec ? drv_encoder_memory(serving.format.codec, 1) : 0,
-                                serve_part, &serving, error);
+           drv_hbase_shard_work(&hand, &work, error);
 }

@@ -15,7 +15,7 @@
 
 static const DrvFormat sidecar_format = {"drover-hbase-export", 1};
 
-static gboolean look(DrvStorage *storage, const char *path, gboolean *exists, GError **error)
+static gboolean check_exists(DrvStorage *storage, const char *path, gboolean *exists, GError **error)
 {
     g_autoptr(GError) local = NULL;
     g_autoptr(DrvEntry) entry = drv_storage_stat(storage, path, &local);
@@ -35,19 +35,19 @@ static gboolean expect_unused(const DrvLocation *place, const char *unfinished, 
 {
     gboolean exists = FALSE;
 
-    if (!look(place->storage, place->path, &exists, error) ||
-        (exists && !look(place->storage, unfinished, is_rerun, error)))
+    if (!check_exists(place->storage, place->path, &exists, error) ||
+        (exists && !check_exists(place->storage, unfinished, is_rerun, error)))
         return drv_prefix(error, "%s%s: ", place->storage->url, place->path);
     return !exists || *is_rerun || refuse_existing(place, error);
 }
 
 /* Another export may have begun and finished between our look and our lock. Its work is not ours to clear. */
-static gboolean expect_no_rival(const DrvLocation *place, GError **error)
+static gboolean expect_no_other_export(const DrvLocation *place, GError **error)
 {
     g_autofree char *path = drv_path_join(place->path, SUCCESS);
     gboolean exists = FALSE;
 
-    return look(place->storage, path, &exists, error) && (!exists || refuse_existing(place, error));
+    return check_exists(place->storage, path, &exists, error) && (!exists || refuse_existing(place, error));
 }
 
 static gboolean is_ours(const char *name)
@@ -61,47 +61,29 @@ static gboolean is_no_claim(const char *name)
     return g_str_equal(name, UNFINISHED_FILE) || g_str_has_prefix(name, DRV_SCRATCH_PREFIX);
 }
 
-typedef struct {
-    const DrvExportPlan *plan;
-    const DrvFolder *folder;
-    GPtrArray *parts; /* the files of each */
-} Writing;
-
-static gboolean write_part(guint index, gpointer data, GError **error)
+gboolean drv_export_write_part(const DrvWorkItem *item, gpointer plan, GError **error)
 {
-    const Writing *self = data;
-    g_autoptr(DrvPartWriter) out =
-        drv_part_writer_new(self->folder, index, &self->plan->format, self->parts->pdata[index]);
+    const DrvExportPlan *self = plan;
+    g_autoptr(DrvPartWriter) out = drv_part_writer_new(item->folder, item->index, &self->format, item->files);
 
-    return drv_part_writer_begin(out, error) && self->plan->fill(index, out, self->plan->data, error) &&
+    return drv_part_writer_begin(out, error) && self->fill(item, out, self->data, error) &&
            drv_part_writer_finish(out, error);
-}
-
-static gboolean write_here(DrvHbaseJob *job, const DrvFolder *folder, const DrvExportPlan *plan, GPtrArray *files,
-                           GError **error)
-{
-    g_autoptr(GPtrArray) parts = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
-
-    for (guint i = 0; i < plan->parts; i++)
-        g_ptr_array_add(parts, drv_files_new());
-    if (!drv_hbase_job_parallel(job, plan->parts, plan->extra_memory, write_part, &(Writing){plan, folder, parts},
-                                error))
-        return FALSE;
-    while (parts->len > 0)
-        g_ptr_array_extend_and_steal(files, g_ptr_array_steal_index(parts, 0));
-    return TRUE;
 }
 
 static gboolean write_files(DrvHbaseJob *job, const DrvFolder *folder, const DrvExportPlan *plan, GError **error)
 {
     g_autoptr(GPtrArray) files = drv_files_new();
+    DrvWork work = plan->work;
 
-    if (job->farm ? !plan->spread(folder, &plan->format, files, plan->data, error)
-                  : !write_here(job, folder, plan, files, error))
+    work.run = drv_export_write_part;
+    work.data = (gpointer)plan;
+    g_autoptr(json_t) answers = drv_work_run(job, &work, folder, files, error);
+    if (!answers)
         return FALSE;
     job->files = files->len;
     job->bytes = drv_files_size(files);
 
+    /* _SUCCESS comes last, since other jobs wait for it. */
     g_autoptr(json_t) sidecar = json_pack("{s:s, s:I, s:I, s:o}", "table", plan->table, "rows", (json_int_t)job->rows,
                                           "cells", (json_int_t)job->cells, "files", drv_files_to_json(files));
     return drv_checked_json_save(folder, SIDECAR, &sidecar_format, sidecar, error) &&
@@ -113,7 +95,7 @@ static gboolean remove_unfinished(const DrvFolder *folder, const char *unfinishe
     gboolean is_left = FALSE;
 
     if (drv_storage_remove(folder->storage, unfinished, DRV_ENTRY_DIRECTORY, error) &&
-        look(folder->storage, unfinished, &is_left, error) && is_left)
+        check_exists(folder->storage, unfinished, &is_left, error) && is_left)
         drv_error_set(error, DRV_ERROR_FAILED, "cannot remove it");
     return *error ? drv_folder_prefix_error(folder, UNFINISHED, error) : drv_folder_flush(folder, error);
 }
@@ -136,7 +118,7 @@ gboolean drv_export_folder_write(DrvHbaseJob *job, const DrvLocation *place, con
     if (!lock)
         return drv_folder_prefix_error(&folder, "", error);
     folder.lock = state.lock = lock;
-    if (!is_rerun && !expect_no_rival(place, error)) {
+    if (!is_rerun && !expect_no_other_export(place, error)) {
         g_clear_pointer(&lock, drv_lock_release);
         drv_storage_remove(place->storage, unfinished, DRV_ENTRY_DIRECTORY, NULL);
         return FALSE;

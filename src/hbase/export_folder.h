@@ -3,24 +3,22 @@
  * While it is being written it also holds _unfinished/, with the writer's lock. That is how a rerun knows the
  * directory for a dead run's, and how an import knows that rows are missing. */
 #pragma once
-#include "hbase/files/part.h"
-#include "hbase/job.h"
+#include "hbase/work.h"
 
 /* Writes the rows of one part. */
-typedef gboolean (*DrvExportFill)(guint index, DrvPartWriter *out, gpointer data, GError **error);
+typedef gboolean (*DrvExportFill)(const DrvWorkItem *item, DrvPartWriter *out, gpointer data, GError **error);
 
 typedef struct {
     const char *table;
     DrvPartFormat format;
-    guint parts;
-    gsize extra_memory; /* for each worker */
+    DrvWork work; /* an item for each part; without `run` and `data` */
     DrvExportFill fill;
     gpointer data;
 
-    /* With a farm, in place of `fill`: has all parts written, and adds their files. */
-    gboolean (*spread)(const DrvFolder *folder, const DrvPartFormat *format, GPtrArray *files, gpointer data,
-                       GError **error);
 } DrvExportPlan;
+
+/* The `run` of that work, whose data is the plan. */
+gboolean drv_export_write_part(const DrvWorkItem *item, gpointer plan, GError **error);
 
 /* Refuses a directory that exists, unless an unfinished export left it. A dry run goes no further than that. */
 gboolean drv_export_folder_write(DrvHbaseJob *job, const DrvLocation *place, const DrvExportPlan *plan, GError **error);

@@ -5,7 +5,6 @@
 #include "hbase/client/mutator.h"
 #include "hbase/export_folder.h"
 #include "hbase/read_back.h"
-#include "hbase/yarn.h"
 
 #define RENAMES "HBASE_IMPORTER_RENAME_CFS"
 #define DURABILITY "import.wal.durability"
@@ -72,6 +71,11 @@ static gboolean read_durability(Import *self, GError **error)
     }
     return drv_fail(error, DRV_ERROR_USAGE,
                     DURABILITY " must be USE_DEFAULT, SKIP_WAL, ASYNC_WAL, SYNC_WAL or FSYNC_WAL");
+}
+
+static gboolean read_settings(Import *self, GError **error)
+{
+    return refuse_java(self->job->conf, error) && read_renames(self, error) && read_durability(self, error);
 }
 
 static gboolean find_files(Import *self, const DrvLocation *place, GError **error)
@@ -141,15 +145,20 @@ static gboolean take_cell(const DrvCell *found, gpointer data, GError **error)
     return drv_mutator_add(self->mutator, &cell, error);
 }
 
-static gboolean import_file(const Import *self, const DrvFile *file, GError **error)
+static gboolean import_file(const DrvWorkItem *item, gpointer data, GError **error)
 {
+    const Import *self = data;
+    g_autofree char *name = drv_json_get_name(item->input, "name");
+    const DrvFile file = {.name = name,
+                          .size = drv_json_count(item->input, "size"),
+                          .sha256 = (char *)drv_json_get_text(item->input, "sha256")};
     DrvHbaseJob *job = self->job;
     g_autoptr(DrvMutator) mutator =
         self->is_writing ? drv_mutator_new(self->table, self->durability, &job->rate) : NULL;
     g_autoptr(GByteArray) row = g_byte_array_new();
     g_autoptr(DrvReadBack) read_back = drv_read_back_new(job, self->table, self->families);
     Reading reading = {.import = self, .mutator = mutator, .read_back = read_back, .row = row};
-    g_autoptr(DrvPartReader) reader = drv_part_reader_open(&self->folder, file, DRV_HBASE_READ_BUFFER,
+    g_autoptr(DrvPartReader) reader = drv_part_reader_open(item->folder, &file, DRV_HBASE_READ_BUFFER,
                                                            DRV_CELLS_PUTS_FIRST, take_cell, &reading, error);
     gsize consumed = 1;
     gboolean ok = reader != NULL;
@@ -159,28 +168,19 @@ static gboolean import_file(const Import *self, const DrvFile *file, GError **er
         job->report->bytes_done += consumed;
     }
     if (!ok || (mutator && !flush_and_read_back(&reading, error)))
-        return drv_folder_prefix_error(&self->folder, file->name, error);
+        return drv_folder_prefix_error(item->folder, name, error);
     if (mutator || job->dry_run) {
         job->rows += reading.rows;
         job->cells += reading.cells;
         job->files++;
-        job->files_unverified += !file->sha256;
-        job->bytes += file->size;
+        job->files_unverified += !file.sha256;
+        job->bytes += file.size;
     }
     return TRUE;
 }
 
-static gboolean import_nth(guint index, gpointer data, GError **error)
-{
-    const Import *self = data;
-
-    return import_file(self, self->files->pdata[index], error);
-}
-
 static gboolean read_all(Import *self, GError **error)
 {
-    if (!self->job->farm)
-        return drv_hbase_job_parallel(self->job, self->files->len, 0, import_nth, self, error);
     g_autoptr(json_t) items = json_array();
     g_autoptr(json_t) description = json_pack("{s:s, s:O, s:b}", "table", self->table->name, "schema", self->schema,
                                               "is_writing", self->is_writing);
@@ -189,8 +189,8 @@ static gboolean read_all(Import *self, GError **error)
         json_array_append_new(items, json_pack("{s:o, s:I, s:s?}", "name", drv_json_name(file->name), "size",
                                                (json_int_t)file->size, "sha256", file->sha256));
     }
-    g_autoptr(json_t) answers =
-        drv_hbase_yarn_run(self->job, DRV_IMPORT_TASK, &self->folder, description, items, error);
+    const DrvWork work = {import_file, self, 0, self->files->len, items, DRV_IMPORT_TASK, description};
+    g_autoptr(json_t) answers = drv_work_run(self->job, &work, &self->folder, NULL, error);
     return answers != NULL;
 }
 
@@ -237,8 +237,7 @@ gboolean drv_hbase_import(DrvHbaseJob *job, const char *table, const char *input
     g_auto(Import) self = {.job = job};
     g_autofree char *name = drv_table_name_parse(table, error);
 
-    if (!name || !refuse_java(job->conf, error) || !read_renames(&self, error) || !read_durability(&self, error) ||
-        !drv_hbase_job_connect(job, error) ||
+    if (!name || !read_settings(&self, error) || !drv_hbase_job_connect(job, error) ||
         !drv_location_open(&place, input, DRV_BARE_IS_DEFAULT_FS, job->conf, error))
         return FALSE;
     self.table = drv_hbase_table_new(job->hbase, name);
@@ -250,16 +249,6 @@ gboolean drv_hbase_import(DrvHbaseJob *job, const char *table, const char *input
     return TRUE;
 }
 
-static gboolean serve_file(G_GNUC_UNUSED guint index, const json_t *item, G_GNUC_UNUSED json_t *answer, gpointer self,
-                           GError **error)
-{
-    g_autofree char *name = drv_json_get_name(item, "name");
-    const DrvFile file = {
-        .name = name, .size = drv_json_count(item, "size"), .sha256 = (char *)drv_json_get_text(item, "sha256")};
-
-    return import_file(self, &file, error);
-}
-
 gboolean drv_hbase_import_serve(DrvTask *task, GError **error)
 {
     g_auto(DrvHbaseShard) hand = {0};
@@ -269,8 +258,8 @@ gboolean drv_hbase_import_serve(DrvTask *task, GError **error)
     g_auto(Import) self = {.job = &hand.job,
                            .table = drv_hbase_table_new(hand.job.hbase, drv_json_get_text(hand.description, "table")),
                            .families = drv_families_of(json_object_get(hand.description, "schema")),
-                           .folder = hand.folder,
+
                            .is_writing = json_is_true(json_object_get(hand.description, "is_writing"))};
     return read_renames(&self, error) && read_durability(&self, error) &&
-           drv_hbase_shard_work(&hand, 0, serve_file, &self, error);
+           drv_hbase_shard_work(&hand, &(DrvWork){.run = import_file, .data = &self}, error);
 }

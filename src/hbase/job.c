@@ -65,78 +65,14 @@ void drv_hbase_job_advance(DrvHbaseJob *self, guint64 bytes)
     self->report->bytes_done += bytes;
 }
 
-typedef struct {
-    DrvReport *report;
-    guint count;
-    DrvHbaseTask task;
-    gpointer data;
-    DrvContext context; /* the workers' own, so that a failure can end their waits */
-    atomic_uint next;
-
-    DrvMutex mutex;
-    DrvCond ended;
-    guint running;
-    GError *error;
-} Team;
-
-/* Takes `*error`. The mutex is held. */
-static void stop_team(Team *self, GError **error)
-{
-    if (!self->error)
-        self->error = g_steal_pointer(error);
-    g_clear_error(error);
-    drv_context_cancel(&self->context);
-}
-
-static void work(gpointer data)
-{
-    Team *self = data;
-    GError *error = NULL;
-
-    drv_context_enter(&self->context);
-    for (guint i = self->next++; i < self->count && drv_proceed(&error) && self->task(i, self->data, &error);
-         i = self->next++)
-        self->report->files_done++;
-
-    DRV_GUARD(&self->mutex);
-    if (error)
-        stop_team(self, &error);
-    self->running--;
-    pthread_cond_signal(&self->ended);
-}
-
-static void run_team(Team *self, guint size, GPtrArray *threads)
-{
-    GError *error = NULL;
-
-    DRV_GUARD(&self->mutex);
-    while (threads->len < size && !error) {
-        DrvThread *thread = drv_thread_new("hbase", work, self, &error);
-        if (thread)
-            g_ptr_array_add(threads, thread);
-    }
-    for (self->running = threads->len; self->running > 0 && !error;)
-        drv_cond_wait(&self->ended, &self->mutex, &error);
-    if (error)
-        stop_team(self, &error);
-}
-
-gboolean drv_hbase_job_parallel(DrvHbaseJob *self, guint count, gsize extra, DrvHbaseTask task, gpointer data,
+gboolean drv_hbase_job_parallel(DrvHbaseJob *self, guint count, gsize extra, DrvIndexWork work, gpointer data,
                                 GError **error)
 {
-    const DrvContext *parent = drv_context_current();
-    Team team = {.report = self->report, .count = count, .task = task, .data = data};
-    GPtrArray *threads = g_ptr_array_new_with_free_func((GDestroyNotify)drv_thread_join);
     guint64 affordable = (self->memory - BASE_MEMORY) / (WORKER_MEMORY + extra);
-    guint64 size = CLAMP(affordable, 1, self->workers);
 
-    if (parent)
-        team.context = (DrvContext){.log = parent->log, .data = parent->data, .verbose = parent->verbose};
     self->report->files_total += count;
     self->report->is_listed = TRUE;
-    run_team(&team, MIN(size, count), threads);
-    g_ptr_array_unref(threads);
-    return !team.error || drv_propagate(error, &team.error);
+    return drv_parallel_for(CLAMP(affordable, 1, self->workers), count, work, data, &self->report->files_done, error);
 }
 
 gboolean drv_selector_is_single(const char *selector)

@@ -9,6 +9,7 @@
 #include "storage/location/location.h"
 #include "yarn/driver.h"
 #include "yarn/task.h"
+#include "base/parallel.h"
 
 /* Each is in the summary under its name. */
 #define DRV_HBASE_COUNTERS(X)                                                                                          \
@@ -56,10 +57,8 @@ gboolean drv_hbase_expect_readable(DrvHbaseTable *table, const GPtrArray *famili
 /* For the progress display. */
 void drv_hbase_job_advance(DrvHbaseJob *self, guint64 bytes);
 
-/* Runs `task` for each index below `count`, in as many threads as the memory allows if each needs `extra` bytes beyond
- * the usual. The first failure cancels the others, and is the one that is returned. */
-typedef gboolean (*DrvHbaseTask)(guint index, gpointer data, GError **error);
-gboolean drv_hbase_job_parallel(DrvHbaseJob *self, guint count, gsize extra, DrvHbaseTask task, gpointer data,
+/* drv_parallel_for(), in as many threads as the memory allows if each needs `extra` bytes beyond the usual. */
+gboolean drv_hbase_job_parallel(DrvHbaseJob *self, guint count, gsize extra, DrvIndexWork work, gpointer data,
                                 GError **error);
 
 /* One table, "NAMESPACE:*", or NULL for all. */

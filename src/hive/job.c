@@ -25,7 +25,6 @@ static void clear_side(DrvHiveSide *self)
 
 void drv_hive_job_clear(DrvHiveJob *self)
 {
-    g_clear_pointer(&self->pool, drv_pool_free);
     g_clear_pointer(&self->selections, g_ptr_array_unref);
     g_clear_pointer(&self->filesystems, g_ptr_array_unref);
     g_clear_pointer(&self->spellings, g_hash_table_unref);
@@ -230,36 +229,8 @@ char *drv_hive_hex(guint64 hash)
     return g_strdup_printf("%016" G_GINT64_MODIFIER "x", hash);
 }
 
-typedef struct {
-    const GPtrArray *items;
-    DrvHiveWork work;
-    gpointer data;
-    atomic_uint next;
-    DrvMutex mutex;
-    GError *error;
-} Shared;
-
-static void take_items(gpointer data)
+gboolean drv_hive_in_parallel(DrvHiveJob *self, const GPtrArray *items, DrvElementWork work, gpointer data,
+                              GError **error)
 {
-    Shared *shared = data;
-    g_autoptr(GError) error = NULL;
-
-    for (guint i = 0; (i = shared->next++) < shared->items->len;) {
-        if (!drv_proceed(&error) || !shared->work(shared->items->pdata[i], shared->data, &error)) {
-            DRV_GUARD(&shared->mutex);
-            shared->next = shared->items->len;
-            shared->error = shared->error ?: g_steal_pointer(&error);
-            return;
-        }
-    }
-}
-
-gboolean drv_hive_in_parallel(DrvHiveJob *self, const GPtrArray *items, DrvHiveWork work, gpointer data, GError **error)
-{
-    Shared shared = {.items = items, .work = work, .data = data};
-    guint threads = CLAMP(self->workers, 1, MAX_THREADS);
-
-    self->pool = self->pool ?: drv_pool_new("hive", threads, NULL, NULL);
-    drv_pool_share(self->pool, CLAMP(items->len, 1, threads) - 1, take_items, &shared);
-    return !shared.error || drv_propagate(error, &shared.error);
+    return drv_parallel_each(CLAMP(self->workers, 1, MAX_THREADS), items, work, data, error);
 }

@@ -1,6 +1,6 @@
 /* hive/job.h: what the Hive commands share: the two sides, their stores, and the telling of each step. */
 #pragma once
-#include "base/pool.h"
+#include "base/parallel.h"
 #include "base/thread.h"
 #include "base/report.h"
 #include "hive/client/metastore.h"
@@ -36,7 +36,6 @@ typedef struct {
     guint64 workers, memory, bandwidth;
     gboolean dry_run, verbose;
     DrvReport *report;
-    DrvPool *pool;
     _Atomic guint64 steps; /* how many have been told of */
 
     /* See hive/model/filesystem.h. */
@@ -49,7 +48,7 @@ typedef struct {
     const char *source, *target;
 } DrvHiveNames;
 
-/* Frees what the sides hold, the selections and the pool. */
+/* Frees what the sides hold, and the selections. */
 void drv_hive_job_clear(DrvHiveJob *self);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(DrvHiveJob, drv_hive_job_clear)
 
@@ -91,9 +90,8 @@ gboolean drv_hive_is_own_name(const char *table);
 gboolean drv_hive_step(DrvHiveJob *self, const char *kind, const char *format, ...) G_GNUC_PRINTF(3, 4);
 void drv_hive_differ(DrvHiveJob *self, const char *kind, const char *what, const char *format, ...) G_GNUC_PRINTF(4, 5);
 
-/* Calls `work` with each item, in several threads, until one fails. */
-typedef gboolean (*DrvHiveWork)(gpointer item, gpointer data, GError **error);
-gboolean drv_hive_in_parallel(DrvHiveJob *self, const GPtrArray *items, DrvHiveWork work, gpointer data,
+/* drv_parallel_each(), in no more threads than a NameNode is glad of. */
+gboolean drv_hive_in_parallel(DrvHiveJob *self, const GPtrArray *items, DrvElementWork work, gpointer data,
                               GError **error);
 
 /* 64 bits of a digest, as a number and in hexadecimal. */

@@ -202,9 +202,10 @@ static gboolean specify_backup(const Settings *settings, DrvBackupSpec *spec, GE
                             .codec = drv_codec_by_name(settings->compress ?: "snappy")};
     if (!spec->codec && g_strcmp0(settings->compress, "none") != 0)
         return drv_fail(error, DRV_ERROR_USAGE, "--compress: there is no codec \"%s\"", settings->compress);
-    return check_tables(settings, &to, error) &&
-           refuse_both(spec->is_full, "--full", spec->is_window, "--window", error) &&
-           parse_age(&full_every, settings->full_every, &spec->full_every, error) &&
+    if (!check_tables(settings, &to, error) ||
+        !refuse_both(spec->is_full, "--full", spec->is_window, "--window", error))
+        return FALSE;
+    return parse_age(&full_every, settings->full_every, &spec->full_every, error) &&
            (!spec->codec || drv_codec_check(spec->codec, error));
 }
 
@@ -242,7 +243,9 @@ static gboolean specify_restore(const Settings *settings, DrvRestoreSpec *spec, 
     if ((spec->with_coprocessors || spec->with_replication) && !spec->name)
         return drv_fail(error, DRV_ERROR_USAGE, "--with-coprocessors and --with-replication are for --as");
     g_autofree char *name = spec->name ? drv_table_name_parse(spec->name, error) : NULL;
-    return (name || !spec->name) && refuse_both(spec->id != NULL, "--backup", settings->at != NULL, "--at", error) &&
+    if (spec->name && !name)
+        return FALSE;
+    return refuse_both(spec->id != NULL, "--backup", settings->at != NULL, "--at", error) &&
            refuse_both(spec->name != NULL, "--as", spec->export_url != NULL, "--to-export", error) &&
            (!settings->at || drv_time_parse(settings->at, &spec->at, error));
 }
@@ -292,10 +295,11 @@ static gboolean specify_prune(const Settings *settings, DrvPruneSpec *spec, GErr
     *spec = (DrvPruneSpec){.selector = settings->stock.table,
                            .url = settings->url,
                            .retention = {.keep_last = settings->keep_last, .accepts_shrink = settings->accept_shrink}};
-    return check_catalog(settings, error) &&
-           parse_age(&keep_within, settings->keep_within, &spec->retention.keep_within, error) &&
-           (spec->retention.keep_last || spec->retention.keep_within ||
-            drv_fail(error, DRV_ERROR_USAGE, "hbase prune needs --keep-last, --keep-within or both"));
+    if (!check_catalog(settings, error) ||
+        !parse_age(&keep_within, settings->keep_within, &spec->retention.keep_within, error))
+        return FALSE;
+    return spec->retention.keep_last || spec->retention.keep_within ||
+           drv_fail(error, DRV_ERROR_USAGE, "hbase prune needs --keep-last, --keep-within or both");
 }
 
 static gboolean check_prune(gconstpointer settings, GError **error)

@@ -107,9 +107,9 @@ static gboolean on_entry(const DrvEntry *entry, gpointer data, GError **error)
 {
     const Dump *self = data;
     g_autofree char *steps = g_strconcat("/", drv_path_below(self->root, entry->path), NULL);
+    gboolean is_side_file = strstr(steps, "/_") || strstr(steps, "/.") || g_str_has_suffix(steps, "_flush_length");
 
-    return entry->type != DRV_ENTRY_FILE || entry->size == 0 || strstr(steps, "/_") || strstr(steps, "/.") ||
-           g_str_has_suffix(steps, "_flush_length") || dump_file(self, entry, error);
+    return entry->type != DRV_ENTRY_FILE || entry->size == 0 || is_side_file || dump_file(self, entry, error);
 }
 
 gboolean drv_orc_dump(DrvStorage *storage, const char *path, gboolean rows, DrvReport *report, GError **error)

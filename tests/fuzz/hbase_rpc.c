@@ -8,7 +8,7 @@
 
 static void read_reply(const uint8_t *data, size_t size)
 {
-    const Hbase__Nothing request = HBASE__NOTHING__INIT;
+    const Hbase__EmptyMsg request = HBASE__EMPTY_MSG__INIT;
     g_autoptr(GError) error = NULL;
     int peer = -1;
     g_autoptr(DrvHbaseConnection) connection =
@@ -16,8 +16,8 @@ static void read_reply(const uint8_t *data, size_t size)
     DrvSlice cells = {0};
 
     g_assert(drv_hbase_send(connection, "Scan", &request, cells, NULL));
-    DRV_AUTO_MESSAGE Hbase__ScanReply *reply =
-        drv_hbase_receive(connection, &hbase__scan_reply__descriptor, &cells, &error);
+    DRV_AUTO_MESSAGE Hbase__ScanResponse *reply =
+        drv_hbase_receive(connection, &hbase__scan_response__descriptor, &cells, &error);
     g_assert((reply != NULL) != (error != NULL));
     for (DrvCell cell, again; drv_cell_take(&cell, &cells);) {
         g_autoptr(GByteArray) block = g_byte_array_new();
@@ -42,12 +42,12 @@ static void read_challenge(const uint8_t *data, size_t size)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    DRV_AUTO_MESSAGE Hbase__Schema *message =
-        drv_hbase_unpack_node(&hbase__schema__descriptor, (DrvSlice){data, size}, NULL);
+    DRV_AUTO_MESSAGE Hbase__TableSchema *message =
+        drv_hbase_unpack_node(&hbase__table_schema__descriptor, (DrvSlice){data, size}, NULL);
 
     if (message) {
         g_autoptr(json_t) schema = drv_schema_from_message(message);
-        DRV_AUTO_MESSAGE Hbase__Schema *sent = drv_schema_to_message(schema, "t");
+        DRV_AUTO_MESSAGE Hbase__TableSchema *sent = drv_schema_to_message(schema, "t");
         g_autoptr(json_t) again = drv_schema_from_message(sent);
         g_assert(drv_schema_is_valid(schema) && json_equal(schema, again));
     }

@@ -4,22 +4,15 @@
 #include "hbase/backup/chain.h"
 #include "hbase/backup/history.h"
 #include "hbase/client/key_batch.h"
-#include "hbase/yarn.h"
+#include "hbase/work.h"
 
 /* A restore that divides the keys differently reads whole index files for the sake of their digests. */
 #define INDEX_FILES_PER_DATA_FILE 8
 
-/* What one range has stored. */
-typedef struct {
-    GPtrArray *data, *index;
-    guint64 added, stored, deleted;
-    gboolean has_empty_qualifiers, has_history;
-    json_t *family_rows;
-} Outcome;
-
 typedef struct {
     const DrvBackupScan *capture;
-    Outcome *outcome;
+    guint64 added, stored, deleted;
+    gboolean has_empty_qualifiers, has_history;
     DrvQuery query;
     GArray *families;
     guint64 *family_rows; /* for each of those */
@@ -41,12 +34,12 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Range, range_clear)
 
 static gboolean note_gone(Range *self, GError **error)
 {
-    self->outcome->deleted += !self->old->is_deleted;
+    self->deleted += !self->old->is_deleted;
     return drv_index_write(self->index, &(DrvIndexEntry){.key = self->old->key}, error);
 }
 
 /* Passes the chain's rows before `end`. After an exact scan that did not show them, they are gone. */
-static gboolean pass_old_rows(Range *self, DrvSlice end, GError **error)
+static gboolean skip_old_rows(Range *self, DrvSlice end, GError **error)
 {
     while (self->old && drv_key_is_before(self->old->key, end)) {
         if ((self->capture->manifest->is_exact && !note_gone(self, error)) ||
@@ -68,19 +61,19 @@ static gboolean store_if_changed(Range *self, const DrvHistoryRow *found, gboole
         return FALSE;
     if (is_known && drv_slice_equal(entry.digest, self->old->digest))
         return TRUE;
-    self->outcome->added += found->visible && !was_visible;
-    self->outcome->deleted += !found->visible && was_visible;
-    self->outcome->stored += found->visible != NULL;
-    self->outcome->has_empty_qualifiers |= row->has_empty_qualifier;
-    self->outcome->has_history |= row->has_markers;
+    self->added += found->visible && !was_visible;
+    self->deleted += !found->visible && was_visible;
+    self->stored += found->visible != NULL;
+    self->has_empty_qualifiers |= row->has_empty_qualifier;
+    self->has_history |= row->has_markers;
     self->capture->job->cells += row->cells;
     return drv_part_writer_add(self->data, row, error) && drv_index_write(self->index, &entry, error);
 }
 
 /* `row` is what the table has at `key`, or NULL for nothing. */
-static gboolean settle(Range *self, DrvSlice key, const DrvHistoryRow *row, GError **error)
+static gboolean merge_row(Range *self, DrvSlice key, const DrvHistoryRow *row, GError **error)
 {
-    if (!pass_old_rows(self, key, error))
+    if (!skip_old_rows(self, key, error))
         return FALSE;
     gboolean is_known = self->old && drv_slice_equal(self->old->key, key);
     if (row ? !store_if_changed(self, row, is_known, error) : is_known && !note_gone(self, error))
@@ -128,12 +121,10 @@ static gboolean scan_all(Range *self, DrvKeyRange range, GError **error)
         drv_history_scanner_new(self->capture->table, &self->query, self->families, range);
 
     for (DrvHistoryRow row; drv_history_scanner_next(scanner, &row, error);) {
-        if (!row.whole) {
-            self->outcome->family_rows = family_rows_to_json(self);
+        if (!row.whole)
             return TRUE;
-        }
         if ((row.visible && !count_families(self, row.visible, error)) ||
-            !settle(self, drv_row_key(row.whole), &row, error))
+            !merge_row(self, drv_row_key(row.whole), &row, error))
             break;
     }
     return FALSE;
@@ -154,7 +145,7 @@ static gboolean fetch_rows(const GPtrArray *keys, gpointer data, GError **error)
     for (guint i = 0; i < keys->len; i++) {
         DrvSlice key = drv_slice_of_bytes(keys->pdata[i]);
         gboolean is_there = row.whole && drv_slice_equal(drv_row_key(row.whole), key);
-        if (!settle(self, key, is_there ? &row : NULL, error) ||
+        if (!merge_row(self, key, is_there ? &row : NULL, error) ||
             (is_there && !drv_history_scanner_next(scanner, &row, error)))
             return FALSE;
     }
@@ -173,47 +164,43 @@ static gboolean scan_window(Range *self, DrvKeyRange range, GError **error)
     return drv_scan_recent_keys(capture->table, &query, range, capture->window_start, fetch_rows, self, error);
 }
 
-typedef struct {
-    const DrvBackupScan *capture;
-    const GPtrArray *families;
-    Outcome *outcomes;
-} Work;
-
-static gboolean capture_range(const Work *work, guint index, DrvKeyRange range, Outcome *outcome, GError **error)
+/* Only an exact scan has seen all rows, and so can count those of each family. */
+static json_t *summarize(const Range *self)
 {
-    const DrvBackupScan *capture = work->capture;
-    const DrvFolder *folder = &capture->manifest->folder;
-    g_auto(Range) self = {.capture = capture,
-                          .outcome = outcome,
-                          .query = drv_hbase_job_query(capture->job, capture->manifest->schema),
-                          .families = drv_families_of(capture->manifest->schema),
-                          .family_rows = g_new0(guint64, work->families->len),
-                          .chain = drv_chain_new(capture->chain, range),
-                          .data = drv_part_writer_new(folder, index, &capture->format, outcome->data),
-                          .index = drv_rolling_writer_new(folder, DRV_INDEX_PREFIX, index,
-                                                          capture->format.file_size / INDEX_FILES_PER_DATA_FILE,
-                                                          outcome->index)};
-
-    self.query.versions = DRV_ALL_VERSIONS;
-    self.query.families = work->families; /* one that is added meanwhile is not in the manifest's schema */
-    return drv_chain_next(self.chain, &self.old, error) &&
-           (capture->manifest->is_exact ? scan_all(&self, range, error) : scan_window(&self, range, error)) &&
-           pass_old_rows(&self, range.end, error) && drv_part_writer_finish(self.data, error) &&
-           drv_rolling_writer_roll(self.index, error);
+    return json_pack("{s:I, s:I, s:I, s:b, s:b, s:o*}", "added", (json_int_t)self->added, "stored",
+                     (json_int_t)self->stored, "deleted", (json_int_t)self->deleted, "has_empty_qualifiers",
+                     self->has_empty_qualifiers, "has_history", self->has_history, "family_rows",
+                     self->capture->manifest->is_exact ? family_rows_to_json(self) : NULL);
 }
 
-static gboolean capture_nth(guint index, gpointer data, GError **error)
+static gboolean scan_range(const DrvWorkItem *item, gpointer data, GError **error)
 {
-    const Work *work = data;
+    const DrvBackupScan *capture = data;
+    g_autoptr(GPtrArray) families = drv_schema_families(capture->manifest->schema);
+    guint64 index_size = capture->format.file_size / INDEX_FILES_PER_DATA_FILE;
+    g_auto(Range) self = {
+        .capture = capture,
+        .query = drv_hbase_job_query(capture->job, capture->manifest->schema),
+        .families = drv_families_of(capture->manifest->schema),
+        .family_rows = g_new0(guint64, families->len),
+        .chain = drv_chain_new(capture->chain, item->range),
+        .data = drv_part_writer_new(item->folder, item->index, &capture->format, item->files),
+        .index = drv_rolling_writer_new(item->folder, DRV_INDEX_PREFIX, item->index, index_size, item->files)};
 
-    return capture_range(work, index, drv_backup_manifest_range(work->capture->manifest, index), &work->outcomes[index],
-                         error);
+    self.query.versions = DRV_ALL_VERSIONS;
+    self.query.families = families; /* one that is added meanwhile is not in the manifest's schema */
+    if (!drv_chain_next(self.chain, &self.old, error) ||
+        !(capture->manifest->is_exact ? scan_all : scan_window)(&self, item->range, error) ||
+        !skip_old_rows(&self, item->range.end, error))
+        return FALSE;
+    json_object_update_new(item->answer, summarize(&self));
+    return drv_part_writer_finish(self.data, error) && drv_rolling_writer_roll(self.index, error);
 }
 
 static gsize extra_memory(const DrvBackupScan *self)
 {
     return drv_chain_memory(self->chain, FALSE) + drv_history_scanner_memory(self->manifest->schema) +
-           (self->format.codec ? drv_encoder_memory(self->format.codec, 1) : 0);
+           drv_part_writer_memory(&self->format);
 }
 
 static json_t *describe(const DrvBackupScan *self)
@@ -229,87 +216,45 @@ static json_t *describe(const DrvBackupScan *self)
                      drv_part_format_to_json(&self->format));
 }
 
-static gboolean spread(const DrvBackupScan *self, Outcome *outcomes, guint count, GError **error)
-{
-    g_autoptr(json_t) items = json_array(), description = describe(self);
-
-    for (guint i = 0; i < count; i++)
-        json_array_append_new(items, drv_range_to_item(drv_backup_manifest_range(self->manifest, i)));
-    g_autoptr(json_t) answers =
-        drv_hbase_yarn_run(self->job, DRV_BACKUP_TASK, &self->manifest->folder, description, items, error);
-    gboolean ok = answers != NULL;
-    for (guint i = 0; ok && i < count; i++) {
-        const json_t *answer = json_array_get(answers, i);
-        outcomes[i].added = drv_json_count(answer, "added");
-        outcomes[i].stored = drv_json_count(answer, "stored");
-        outcomes[i].deleted = drv_json_count(answer, "deleted");
-        outcomes[i].has_empty_qualifiers = json_is_true(json_object_get(answer, "has_empty_qualifiers"));
-        outcomes[i].has_history = json_is_true(json_object_get(answer, "has_history"));
-        outcomes[i].family_rows = json_incref(json_object_get(answer, "family_rows"));
-        ok = drv_hbase_yarn_take_files(answer, "data", outcomes[i].data, error) &&
-             drv_hbase_yarn_take_files(answer, "index", outcomes[i].index, error);
-    }
-    return ok;
-}
-
-/* Takes `counts`, which may be NULL. */
-static void add_family_rows(DrvBackupManifest *manifest, json_t *counts)
+/* Adds what summarize() gave. */
+static void add_counts(DrvBackupManifest *manifest, const json_t *answer)
 {
     const char *name = NULL;
     json_t *count = NULL;
 
-    json_object_foreach(counts, name, count)
+    manifest->rows += drv_json_count(answer, "added") - drv_json_count(answer, "deleted");
+    manifest->rows_stored += drv_json_count(answer, "stored");
+    manifest->rows_deleted += drv_json_count(answer, "deleted");
+    manifest->has_empty_qualifiers |= json_is_true(json_object_get(answer, "has_empty_qualifiers"));
+    manifest->has_history |= json_is_true(json_object_get(answer, "has_history"));
+    json_object_foreach(json_object_get(answer, "family_rows"), name, count)
     {
         guint64 sum = drv_json_count(manifest->family_rows, name) + json_integer_value(count);
         manifest->family_rows = manifest->family_rows ?: json_object();
         json_object_set_new(manifest->family_rows, name, json_integer((json_int_t)sum));
     }
-    json_decref(counts);
 }
 
 gboolean drv_backup_scan_run(const DrvBackupScan *self, GError **error)
 {
     DrvBackupManifest *manifest = self->manifest;
     guint count = manifest->splits->len + 1;
-    g_autoptr(GPtrArray) families = drv_schema_families(manifest->schema);
-    g_autofree Outcome *outcomes = g_new(Outcome, count);
+    g_autoptr(json_t) ranges = json_array(), description = describe(self);
+    g_autoptr(GPtrArray) files = drv_files_new();
 
     for (guint i = 0; i < count; i++)
-        outcomes[i] = (Outcome){.data = drv_files_new(), .index = drv_files_new()};
-    gboolean ok = self->job->farm ? spread(self, outcomes, count, error)
-                                  : drv_hbase_job_parallel(self->job, count, extra_memory(self), capture_nth,
-                                                           &(Work){self, families, outcomes}, error);
-
-    for (guint i = 0; i < count; i++) {
-        g_ptr_array_extend_and_steal(manifest->data, outcomes[i].data);
-        g_ptr_array_extend_and_steal(manifest->index, outcomes[i].index);
-        manifest->rows += outcomes[i].added - outcomes[i].deleted;
-        manifest->rows_stored += outcomes[i].stored;
-        manifest->rows_deleted += outcomes[i].deleted;
-        manifest->has_empty_qualifiers |= outcomes[i].has_empty_qualifiers;
-        manifest->has_history |= outcomes[i].has_history;
-        add_family_rows(manifest, outcomes[i].family_rows);
-    }
-    return ok && (!self->job->farm ||
-                  drv_hbase_yarn_publish(self->job, &manifest->folder, manifest->data, manifest->index, error));
-}
-
-static gboolean serve_range(guint index, const json_t *item, json_t *answer, gpointer work, GError **error)
-{
-    g_autoptr(GPtrArray) data = drv_files_new(), index_files = drv_files_new();
-    g_auto(DrvBounds) bounds = {0};
-    Outcome outcome = {.data = data, .index = index_files};
-    gboolean ok = capture_range(work, index, drv_range_of_item(item, &bounds), &outcome, error);
-    g_autoptr(json_t) family_rows = outcome.family_rows;
-
-    if (!ok)
+        json_array_append_new(ranges, drv_range_to_json(drv_backup_manifest_range(manifest, i)));
+    const DrvWork work = {scan_range, (gpointer)self, extra_memory(self), count, ranges, DRV_BACKUP_TASK, description};
+    g_autoptr(json_t) answers = drv_work_run(self->job, &work, &manifest->folder, files, error);
+    if (!answers)
         return FALSE;
-    json_object_update_new(answer,
-                           json_pack("{s:o, s:o, s:I, s:I, s:I, s:b, s:b, s:O*}", "data", drv_files_to_json(data),
-                                     "index", drv_files_to_json(index_files), "added", (json_int_t)outcome.added,
-                                     "stored", (json_int_t)outcome.stored, "deleted", (json_int_t)outcome.deleted,
-                                     "has_empty_qualifiers", outcome.has_empty_qualifiers, "has_history",
-                                     outcome.has_history, "family_rows", family_rows));
+    for (guint i = 0; i < count; i++)
+        add_counts(manifest, json_array_get(answers, i));
+    g_ptr_array_set_free_func(files, NULL);
+    for (guint i = 0; i < files->len; i++) {
+        DrvFile *file = files->pdata[i];
+        g_ptr_array_add(g_str_has_prefix(file->name, DRV_INDEX_PREFIX) ? manifest->index : manifest->data, file);
+    }
     return TRUE;
 }
 
@@ -337,16 +282,14 @@ gboolean drv_backup_scan_serve(DrvTask *task, GError **error)
         return FALSE;
     const json_t *given = hand.description;
     g_autoptr(DrvHbaseTable) table = drv_hbase_table_new(hand.job.hbase, drv_json_get_text(given, "table"));
-    g_autoptr(GPtrArray) families = drv_schema_families(json_object_get(given, "schema"));
-    DrvBackupManifest manifest = {.folder = hand.folder,
-                                  .schema = json_object_get(given, "schema"),
+    DrvBackupManifest manifest = {.schema = json_object_get(given, "schema"),
                                   .is_exact = json_is_true(json_object_get(given, "is_exact")),
                                   .has_empty_qualifiers = json_is_true(json_object_get(given, "has_empty_qualifiers"))};
-    const DrvBackupScan capture = {&hand.job,
-                                   table,
-                                   chain,
-                                   &manifest,
-                                   drv_part_format_of_json(json_object_get(given, "format")),
-                                   drv_json_count(given, "window_start")};
-    return drv_hbase_shard_work(&hand, extra_memory(&capture), serve_range, &(Work){&capture, families, NULL}, error);
+    DrvBackupScan capture = {&hand.job,
+                             table,
+                             chain,
+                             &manifest,
+                             drv_part_format_of_json(json_object_get(given, "format")),
+                             drv_json_count(given, "window_start")};
+    return drv_hbase_shard_work(&hand, &(DrvWork){scan_range, &capture, .extra_memory = extra_memory(&capture)}, error);
 }

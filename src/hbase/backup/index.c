@@ -16,11 +16,12 @@ gboolean drv_index_write(DrvRollingWriter *series, const DrvIndexEntry *entry, G
         !drv_rolling_writer_emit((const guint8 *)MAGIC, strlen(MAGIC), series, error))
         return FALSE;
     drv_rolling_writer_note_row(series, entry->key);
-    return drv_rolling_writer_emit(key_length, sizeof key_length, series, error) &&
-           drv_rolling_writer_emit(entry->key.data, entry->key.length, series, error) &&
-           drv_rolling_writer_emit(&digest_length, 1, series, error) &&
-           drv_rolling_writer_emit(entry->digest.data, entry->digest.length, series, error) &&
-           (!drv_rolling_writer_is_full(series) || drv_rolling_writer_roll(series, error));
+    const DrvSlice fields[] = {{key_length, sizeof key_length}, entry->key, {&digest_length, 1}, entry->digest};
+    for (gsize i = 0; i < G_N_ELEMENTS(fields); i++) {
+        if (!drv_rolling_writer_emit(fields[i].data, fields[i].length, series, error))
+            return FALSE;
+    }
+    return !drv_rolling_writer_is_full(series) || drv_rolling_writer_roll(series, error);
 }
 
 gboolean drv_index_take(DrvSlice *rest, DrvIndexEntry *entry)

@@ -106,16 +106,17 @@ gboolean drv_backup_manifest_read(DrvBackupManifest *self, json_t *document, GEr
 
     if (g_strcmp0(drv_json_get_text(document, "id"), self->id) != 0)
         return drv_fail(error, DRV_ERROR_MALFORMED, "it belongs to another backup");
-    gboolean is_valid = self->table && self->cluster && self->user && self->data && self->index &&
-                        has_valid_parent(self, document) && drv_schema_is_valid(self->schema) &&
-                        drv_schema_settings_are_valid(self->namespace_settings) &&
-                        read_splits(self, json_object_get(document, "splits")) &&
-                        read_number(document, "started", DRV_LAST_TIME, (guint64 *)&self->started) &&
-                        read_number(document, "finished", DRV_LAST_TIME, (guint64 *)&self->finished) &&
-                        read_number(document, "rows", G_MAXINT64, &self->rows) &&
-                        read_number(document, "rows_stored", G_MAXINT64, &self->rows_stored) &&
-                        read_number(document, "rows_deleted", G_MAXINT64, &self->rows_deleted);
-    return is_valid || drv_fail(error, DRV_ERROR_MALFORMED, "a field is missing or not valid");
+    gboolean has_origin = self->table && self->cluster && self->user && has_valid_parent(self, document);
+    gboolean has_schema = drv_schema_is_valid(self->schema) && drv_schema_settings_are_valid(self->namespace_settings);
+    gboolean has_files = self->data && self->index && read_splits(self, json_object_get(document, "splits"));
+    gboolean has_times = read_number(document, "started", DRV_LAST_TIME, (guint64 *)&self->started) &&
+                         read_number(document, "finished", DRV_LAST_TIME, (guint64 *)&self->finished);
+    gboolean has_counts = read_number(document, "rows", G_MAXINT64, &self->rows) &&
+                          read_number(document, "rows_stored", G_MAXINT64, &self->rows_stored) &&
+                          read_number(document, "rows_deleted", G_MAXINT64, &self->rows_deleted);
+    gboolean describes_table = has_origin && has_schema, describes_backup = has_files && has_times && has_counts;
+    return (describes_table && describes_backup) ||
+           drv_fail(error, DRV_ERROR_MALFORMED, "a field is missing or not valid");
 }
 
 gboolean drv_backup_manifest_load(DrvBackupManifest *self, GError **error)

@@ -126,7 +126,7 @@ static gboolean put_range(guint index, gpointer data, GError **error)
     return put_row(NULL, markers, &(Writing){mutator, NULL}, error) && drv_mutator_flush(mutator, error);
 }
 
-static gboolean each_range(Work *work, DrvHbaseTask task, GError **error)
+static gboolean each_range(Work *work, DrvIndexWork task, GError **error)
 {
     const DrvRestoreRows *self = work->replay;
     gsize memory = drv_chain_memory(self->chain, TRUE) + drv_history_scanner_memory(self->schema);
@@ -152,19 +152,19 @@ static gboolean export_row(Source *source, DrvRow *row, gpointer out, GError **e
     return drv_part_writer_add(out, row, error);
 }
 
-static gboolean export_range(guint index, DrvPartWriter *out, gpointer replay, GError **error)
+static gboolean export_range(const DrvWorkItem *item, DrvPartWriter *out, gpointer replay, GError **error)
 {
-    return each_row(replay, index, export_row, out, error);
+    return each_row(replay, item->index, export_row, out, error);
 }
 
 gboolean drv_restore_rows_into_export(const DrvRestoreRows *self, const DrvLocation *place, GError **error)
 {
-    const DrvExportPlan plan = {.table = point_of(self)->table,
-                                .format.file_size = self->job->file_size,
-                                .parts = point_of(self)->splits->len + 1,
-                                .extra_memory = drv_chain_memory(self->chain, TRUE),
-                                .fill = export_range,
-                                .data = (gpointer)self};
+    const DrvExportPlan plan = {
+        .table = point_of(self)->table,
+        .format.file_size = self->job->file_size,
+        .work = {.count = point_of(self)->splits->len + 1, .extra_memory = drv_chain_memory(self->chain, TRUE)},
+        .fill = export_range,
+        .data = (gpointer)self};
 
     return drv_export_folder_write(self->job, place, &plan, error);
 }

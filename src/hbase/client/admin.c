@@ -25,19 +25,19 @@ static gpointer call(DrvHbase *hbase, const char *method, const void *request, c
     return NULL;
 }
 
-static gboolean await_procedure(DrvHbase *hbase, const Hbase__Number *id, GError **error)
+static gboolean await_procedure(DrvHbase *hbase, const Hbase__GetProcedureResultRequest *id, GError **error)
 {
     DrvRetry pace = {.pause = 10 * DRV_MS, .max_pause = 100 * DRV_MS};
 
     for (gint64 end = g_get_monotonic_time() + PROCEDURE_TIMEOUT; g_get_monotonic_time() < end;) {
-        DRV_AUTO_MESSAGE Hbase__ProcedureState *reply =
-            call(hbase, "getProcedureResult", id, &hbase__procedure_state__descriptor, error);
+        DRV_AUTO_MESSAGE Hbase__GetProcedureResultResponse *reply =
+            call(hbase, "getProcedureResult", id, &hbase__get_procedure_result_response__descriptor, error);
         if (!reply)
             return FALSE;
-        if (reply->failure) {
-            const Hbase__Cause *cause = reply->failure->cause;
+        if (reply->exception) {
+            const Hbase__GenericExceptionMessage *cause = reply->exception->generic_exception;
             return drv_hbase_translate(cause && cause->class_name ? cause->class_name : "the procedure failed",
-                                       drv_slice_of_text(cause && cause->text ? cause->text : ""), TRUE, error);
+                                       drv_slice_of_text(cause && cause->message ? cause->message : ""), TRUE, error);
         }
         if (reply->state != PROCEDURE_RUNNING)
             return reply->state == PROCEDURE_FINISHED ||
@@ -50,9 +50,10 @@ static gboolean await_procedure(DrvHbase *hbase, const Hbase__Number *id, GError
 
 static gboolean run(DrvHbase *hbase, const char *method, const void *request, GError **error)
 {
-    DRV_AUTO_MESSAGE Hbase__Number *id = call(hbase, method, request, &hbase__number__descriptor, error);
+    DRV_AUTO_MESSAGE Hbase__GetProcedureResultRequest *id =
+        call(hbase, method, request, &hbase__get_procedure_result_request__descriptor, error);
 
-    return id && (!id->has_value || await_procedure(hbase, id, error));
+    return id && (!id->has_proc_id || await_procedure(hbase, id, error));
 }
 
 /* By a pair of these, the master knows a request that is sent again. */
@@ -63,15 +64,15 @@ static guint64 nonce(void)
 
 GPtrArray *drv_admin_list_tables(DrvHbase *hbase, GError **error)
 {
-    const Hbase__SchemaQuery all = HBASE__SCHEMA_QUERY__INIT;
-    DRV_AUTO_MESSAGE Hbase__Schemas *reply =
-        call(hbase, "GetTableDescriptors", &all, &hbase__schemas__descriptor, error);
+    const Hbase__GetTableDescriptorsRequest all = HBASE__GET_TABLE_DESCRIPTORS_REQUEST__INIT;
+    DRV_AUTO_MESSAGE Hbase__GetTableDescriptorsResponse *reply =
+        call(hbase, "GetTableDescriptors", &all, &hbase__get_table_descriptors_response__descriptor, error);
     g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
 
-    for (gsize i = 0; reply && i < reply->n_schemas; i++) {
-        const Hbase__Table *table = reply->schemas[i]->table;
-        g_autofree char *space = g_strndup((char *)table->space.data ?: "", table->space.len);
-        g_autofree char *qualifier = g_strndup((char *)table->name.data ?: "", table->name.len);
+    for (gsize i = 0; reply && i < reply->n_table_schema; i++) {
+        const Hbase__TableName *table = reply->table_schema[i]->table_name;
+        g_autofree char *space = g_strndup((char *)table->namespace_.data ?: "", table->namespace_.len);
+        g_autofree char *qualifier = g_strndup((char *)table->qualifier.data ?: "", table->qualifier.len);
         char *name = drv_table_name_join(space, qualifier);
         if (!name) {
             drv_error_set(error, DRV_ERROR_MALFORMED, "the master lists a table with the invalid name %s:%s", space,
@@ -87,36 +88,41 @@ GPtrArray *drv_admin_list_tables(DrvHbase *hbase, GError **error)
 /* A table that is being created counts as enabled: scans and writes wait for its regions. */
 static gboolean expect_enabled(DrvHbaseTable *table, GError **error)
 {
-    Hbase__Table name = drv_table_name_to_message(table->name);
-    const Hbase__TableRequest request = {PROTOBUF_C_MESSAGE_INIT(&hbase__table_request__descriptor), &name};
-    DRV_AUTO_MESSAGE Hbase__TableStateReply *reply =
-        call(table->hbase, "GetTableState", &request, &hbase__table_state_reply__descriptor, error);
+    Hbase__TableName name = drv_table_name_to_message(table->name);
+    const Hbase__GetTableStateRequest request = {PROTOBUF_C_MESSAGE_INIT(&hbase__get_table_state_request__descriptor),
+                                                 &name};
+    DRV_AUTO_MESSAGE Hbase__GetTableStateResponse *reply =
+        call(table->hbase, "GetTableState", &request, &hbase__get_table_state_response__descriptor, error);
 
-    return reply && (reply->state->value == TABLE_ENABLED || reply->state->value == TABLE_ENABLING ||
+    return reply && (reply->table_state->state == TABLE_ENABLED || reply->table_state->state == TABLE_ENABLING ||
                      drv_fail(error, DRV_ERROR_FAILED, "the table is disabled"));
 }
 
 json_t *drv_admin_describe(DrvHbaseTable *table, GError **error)
 {
-    Hbase__Table name = drv_table_name_to_message(table->name), *names = &name;
-    const Hbase__SchemaQuery query = {PROTOBUF_C_MESSAGE_INIT(&hbase__schema_query__descriptor), 1, &names};
-    DRV_AUTO_MESSAGE Hbase__Schemas *reply =
-        call(table->hbase, "GetTableDescriptors", &query, &hbase__schemas__descriptor, error);
+    Hbase__TableName name = drv_table_name_to_message(table->name), *names = &name;
+    const Hbase__GetTableDescriptorsRequest query = {
+        PROTOBUF_C_MESSAGE_INIT(&hbase__get_table_descriptors_request__descriptor), 1, &names};
+    DRV_AUTO_MESSAGE Hbase__GetTableDescriptorsResponse *reply =
+        call(table->hbase, "GetTableDescriptors", &query, &hbase__get_table_descriptors_response__descriptor, error);
 
-    if (reply && reply->n_schemas == 0)
+    if (reply && reply->n_table_schema == 0)
         drv_error_set(error, DRV_ERROR_NOT_FOUND, "the table does not exist");
     else if (reply && expect_enabled(table, error))
-        return drv_schema_from_message(reply->schemas[0]);
+        return drv_schema_from_message(reply->table_schema[0]);
     return NULL;
 }
 
 json_t *drv_admin_describe_namespace(DrvHbase *hbase, const char *name, GError **error)
 {
-    const Hbase__Text request = {PROTOBUF_C_MESSAGE_INIT(&hbase__text__descriptor), (char *)name};
-    DRV_AUTO_MESSAGE Hbase__NamespaceReply *reply =
-        call(hbase, "GetNamespaceDescriptor", &request, &hbase__namespace_reply__descriptor, error);
+    const Hbase__GetNamespaceDescriptorRequest request = {
+        PROTOBUF_C_MESSAGE_INIT(&hbase__get_namespace_descriptor_request__descriptor), (char *)name};
+    DRV_AUTO_MESSAGE Hbase__GetNamespaceDescriptorResponse *reply =
+        call(hbase, "GetNamespaceDescriptor", &request, &hbase__get_namespace_descriptor_response__descriptor, error);
 
-    return reply ? drv_schema_settings_from_pairs(reply->space->configuration, reply->space->n_configuration) : NULL;
+    return reply ? drv_schema_settings_from_pairs(reply->namespacedescriptor->configuration,
+                                                  reply->namespacedescriptor->n_configuration)
+                 : NULL;
 }
 
 gboolean drv_admin_ensure_namespace(DrvHbase *hbase, const char *name, json_t *configuration, GError **error)
@@ -127,9 +133,9 @@ gboolean drv_admin_ensure_namespace(DrvHbase *hbase, const char *name, json_t *c
     if (drv_error_is(local, DRV_ERROR_DENIED)) /* looking takes ADMIN, and making a table in it only CREATE */
         return TRUE;
     if (drv_error_is(local, DRV_ERROR_NOT_FOUND)) {
-        DRV_AUTO_MESSAGE Hbase__Namespace *space = drv_schema_namespace_to_message(configuration, name);
-        const Hbase__NamespaceCreation request = {PROTOBUF_C_MESSAGE_INIT(&hbase__namespace_creation__descriptor),
-                                                  space, nonce(), nonce()};
+        DRV_AUTO_MESSAGE Hbase__NamespaceDescriptor *space = drv_schema_namespace_to_message(configuration, name);
+        const Hbase__CreateNamespaceRequest request = {
+            PROTOBUF_C_MESSAGE_INIT(&hbase__create_namespace_request__descriptor), space, nonce(), nonce()};
         g_clear_error(&local);
         run(hbase, "CreateNamespace", &request, &local);
     }
@@ -138,10 +144,14 @@ gboolean drv_admin_ensure_namespace(DrvHbase *hbase, const char *name, json_t *c
 
 gboolean drv_admin_create(DrvHbaseTable *table, json_t *schema, const GPtrArray *splits, GError **error)
 {
-    DRV_AUTO_MESSAGE Hbase__Schema *message = drv_schema_to_message(schema, table->name);
+    DRV_AUTO_MESSAGE Hbase__TableSchema *message = drv_schema_to_message(schema, table->name);
     g_autofree ProtobufCBinaryData *keys = g_new(ProtobufCBinaryData, splits->len + 1);
-    const Hbase__TableCreation request = {
-        PROTOBUF_C_MESSAGE_INIT(&hbase__table_creation__descriptor), message, splits->len, keys, nonce(), nonce()};
+    const Hbase__CreateTableRequest request = {PROTOBUF_C_MESSAGE_INIT(&hbase__create_table_request__descriptor),
+                                               message,
+                                               splits->len,
+                                               keys,
+                                               nonce(),
+                                               nonce()};
 
     for (guint i = 0; i < splits->len; i++)
         keys[i] = drv_slice_to_field(drv_slice_of_bytes(splits->pdata[i]));
@@ -150,17 +160,18 @@ gboolean drv_admin_create(DrvHbaseTable *table, json_t *schema, const GPtrArray 
 
 gboolean drv_admin_modify(DrvHbaseTable *table, json_t *schema, GError **error)
 {
-    DRV_AUTO_MESSAGE Hbase__Schema *message = drv_schema_to_message(schema, table->name);
-    const Hbase__TableChange request = {PROTOBUF_C_MESSAGE_INIT(&hbase__table_change__descriptor), message->table,
-                                        message, nonce(), nonce()};
+    DRV_AUTO_MESSAGE Hbase__TableSchema *message = drv_schema_to_message(schema, table->name);
+    const Hbase__ModifyTableRequest request = {PROTOBUF_C_MESSAGE_INIT(&hbase__modify_table_request__descriptor),
+                                               message->table_name, message, nonce(), nonce()};
 
     return run(table->hbase, "ModifyTable", &request, error);
 }
 
 gboolean drv_admin_flush(DrvHbaseTable *table, GError **error)
 {
-    Hbase__Table name = drv_table_name_to_message(table->name);
-    const Hbase__TableRequest request = {PROTOBUF_C_MESSAGE_INIT(&hbase__table_request__descriptor), &name};
+    Hbase__TableName name = drv_table_name_to_message(table->name);
+    const Hbase__GetTableStateRequest request = {PROTOBUF_C_MESSAGE_INIT(&hbase__get_table_state_request__descriptor),
+                                                 &name};
 
     return run(table->hbase, "FlushTable", &request, error);
 }

@@ -101,27 +101,27 @@ static DrvSlice gather_cells(const DrvBatch *self, const Call *call, GByteArray 
 static gboolean send_call(const DrvBatch *self, const Call *call, GError **error)
 {
     guint count = call->mutations->len, region_count = call->ends->len;
-    g_autofree Hbase__Mutation *mutations = g_new(Hbase__Mutation, count);
+    g_autofree Hbase__MutationProto *mutations = g_new(Hbase__MutationProto, count);
     g_autofree Hbase__Action *actions = g_new(Hbase__Action, count);
     g_autofree Hbase__Action **action_list = g_new(Hbase__Action *, count);
-    g_autofree Hbase__RegionName *names = g_new(Hbase__RegionName, region_count);
-    g_autofree Hbase__RegionActions *regions = g_new(Hbase__RegionActions, region_count);
-    g_autofree Hbase__RegionActions **region_list = g_new(Hbase__RegionActions *, region_count);
+    g_autofree Hbase__RegionSpecifier *names = g_new(Hbase__RegionSpecifier, region_count);
+    g_autofree Hbase__RegionAction *regions = g_new(Hbase__RegionAction, region_count);
+    g_autofree Hbase__RegionAction **region_list = g_new(Hbase__RegionAction *, region_count);
     g_autoptr(GByteArray) spare = g_byte_array_new();
 
     for (guint i = 0; i < count; i++) {
         const Mutation *each = call->mutations->pdata[i];
-        mutations[i] =
-            (Hbase__Mutation){PROTOBUF_C_MESSAGE_INIT(&hbase__mutation__descriptor),
-                              drv_slice_to_field(row_of(self, each)), each->kind, self->durability, each->cell_count};
+        mutations[i] = (Hbase__MutationProto){PROTOBUF_C_MESSAGE_INIT(&hbase__mutation_proto__descriptor),
+                                              drv_slice_to_field(row_of(self, each)), each->kind, self->durability,
+                                              each->cell_count};
         actions[i] = (Hbase__Action){PROTOBUF_C_MESSAGE_INIT(&hbase__action__descriptor), i, &mutations[i]};
         action_list[i] = &actions[i];
     }
     for (guint i = 0, start = 0; i < region_count; start = g_array_index(call->ends, guint, i++)) {
         const Mutation *first = call->mutations->pdata[start];
         names[i] = drv_hbase_region_name(drv_slice_of_bytes(first->region->name));
-        regions[i] = (Hbase__RegionActions){PROTOBUF_C_MESSAGE_INIT(&hbase__region_actions__descriptor), &names[i],
-                                            g_array_index(call->ends, guint, i) - start, action_list + start};
+        regions[i] = (Hbase__RegionAction){PROTOBUF_C_MESSAGE_INIT(&hbase__region_action__descriptor), &names[i],
+                                           g_array_index(call->ends, guint, i) - start, action_list + start};
         region_list[i] = &regions[i];
     }
     Hbase__MultiRequest request = {PROTOBUF_C_MESSAGE_INIT(&hbase__multi_request__descriptor), region_count,
@@ -197,30 +197,30 @@ void drv_batch_send(DrvBatch *self)
     }
 }
 
-static void note_thrown(DrvBatch *self, const Hbase__Failure *failure)
+static void note_exception(DrvBatch *self, const Hbase__NameBytesPair *failure)
 {
     g_autoptr(GError) error = NULL;
 
-    drv_hbase_translate(failure->class_name, drv_slice_of_field(failure->trace), FALSE, &error);
+    drv_hbase_translate(failure->name, drv_slice_of_field(failure->value), FALSE, &error);
     note_failure(self, &error);
 }
 
 /* Only a result without a failure confirms its mutation; one that the reply leaves out stays unconfirmed. */
-static gboolean read_results(DrvBatch *self, const Call *call, const Hbase__MultiReply *reply)
+static gboolean read_results(DrvBatch *self, const Call *call, const Hbase__MultiResponse *reply)
 {
-    if (reply->n_regions != call->ends->len)
+    if (reply->n_regionactionresult != call->ends->len)
         return FALSE;
     for (guint i = 0, start = 0; i < call->ends->len; start = g_array_index(call->ends, guint, i++)) {
-        const Hbase__RegionResults *region = reply->regions[i];
-        if (region->failure)
-            note_thrown(self, region->failure);
-        for (gsize j = 0; !region->failure && j < region->n_results; j++) {
-            const Hbase__ActionResult *result = region->results[j];
+        const Hbase__RegionActionResult *region = reply->regionactionresult[i];
+        if (region->exception)
+            note_exception(self, region->exception);
+        for (gsize j = 0; !region->exception && j < region->n_resultorexception; j++) {
+            const Hbase__ResultOrException *result = region->resultorexception[j];
             if (!result->has_index || result->index < start || result->index >= g_array_index(call->ends, guint, i))
                 return FALSE;
             Mutation *mutation = call->mutations->pdata[result->index];
-            if (result->failure) {
-                note_thrown(self, result->failure);
+            if (result->exception) {
+                note_exception(self, result->exception);
             } else if (!mutation->is_confirmed) {
                 mutation->is_confirmed = TRUE;
                 self->unconfirmed--;
@@ -233,8 +233,8 @@ static gboolean read_results(DrvBatch *self, const Call *call, const Hbase__Mult
 static void receive_call(DrvBatch *self, const Call *call)
 {
     g_autoptr(GError) error = NULL;
-    DRV_AUTO_MESSAGE Hbase__MultiReply *reply =
-        drv_hbase_receive(call->link->connection, &hbase__multi_reply__descriptor, NULL, &error);
+    DRV_AUTO_MESSAGE Hbase__MultiResponse *reply =
+        drv_hbase_receive(call->link->connection, &hbase__multi_response__descriptor, NULL, &error);
 
     if (reply && !read_results(self, call, reply))
         drv_error_set(&error, DRV_ERROR_MALFORMED, "%s sent results for writes that we did not make",

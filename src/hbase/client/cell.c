@@ -29,9 +29,18 @@ gboolean drv_cell_is_valid(const DrvCell *self)
     }
     gboolean is_marker =
         self->type >= DRV_CELL_DELETE_VERSION && self->type <= DRV_CELL_DELETE_FAMILY && self->type % 2 == 0;
-    return (self->type == DRV_CELL_PUT || is_marker) && self->row.length > 0 && self->row.length <= DRV_MAX_ROW_KEY &&
-           self->family.length <= G_MAXINT8 && self->tags.length <= G_MAXUINT16 &&
-           self->qualifier.length + self->value.length <= MAX_CELL;
+    gboolean has_key = self->row.length > 0 && self->row.length <= DRV_MAX_ROW_KEY && self->family.length <= G_MAXINT8;
+    gboolean fits = self->tags.length <= G_MAXUINT16 && self->qualifier.length + self->value.length <= MAX_CELL;
+    return (self->type == DRV_CELL_PUT || is_marker) && has_key && fits;
+}
+
+/* The qualifier has no length of its own: it is what the timestamp and the type leave. */
+static gboolean parse_key(DrvCell *self, DrvSlice key)
+{
+    if (!take_counted(&key, 2, &self->row) || !take_counted(&key, 1, &self->family) || key.length < 8 + 1)
+        return FALSE;
+    drv_slice_take(&key, key.length - 8 - 1, &self->qualifier);
+    return drv_slice_take_number(&key, 8, &self->timestamp) && drv_slice_take_number(&key, 1, &self->type);
 }
 
 gboolean drv_cell_take(DrvCell *self, DrvSlice *block)
@@ -40,13 +49,13 @@ gboolean drv_cell_take(DrvCell *self, DrvSlice *block)
     guint64 key_length = 0, value_length = 0;
 
     self->tags = (DrvSlice){0};
-    return take_counted(block, 4, &rest) && drv_slice_take_number(&rest, 4, &key_length) &&
-           drv_slice_take_number(&rest, 4, &value_length) && drv_slice_take(&rest, key_length, &key) &&
-           drv_slice_take(&rest, value_length, &self->value) &&
-           (rest.length == 0 || (take_counted(&rest, 2, &self->tags) && rest.length == 0)) &&
-           take_counted(&key, 2, &self->row) && take_counted(&key, 1, &self->family) && key.length >= 9 &&
-           drv_slice_take(&key, key.length - 9, &self->qualifier) && drv_slice_take_number(&key, 8, &self->timestamp) &&
-           drv_slice_take_number(&key, 1, &self->type) && drv_cell_is_valid(self);
+    if (!take_counted(block, 4, &rest) || !drv_slice_take_number(&rest, 4, &key_length) ||
+        !drv_slice_take_number(&rest, 4, &value_length))
+        return FALSE;
+    if (!drv_slice_take(&rest, key_length, &key) || !drv_slice_take(&rest, value_length, &self->value))
+        return FALSE;
+    gboolean has_valid_tags = rest.length == 0 || (take_counted(&rest, 2, &self->tags) && rest.length == 0);
+    return has_valid_tags && parse_key(self, key) && drv_cell_is_valid(self);
 }
 
 static guint8 *put_number(guint8 *at, gsize width, guint64 number)
@@ -95,9 +104,7 @@ guint64 drv_cell_ttl(const DrvCell *self)
 
 gboolean drv_cell_equal(const DrvCell *a, const DrvCell *b)
 {
-    return a->timestamp == b->timestamp && a->type == b->type && drv_slice_equal(a->qualifier, b->qualifier) &&
-           drv_slice_equal(a->family, b->family) && drv_slice_equal(a->row, b->row) &&
-           drv_slice_equal(a->value, b->value) && drv_slice_equal(a->tags, b->tags);
+    return drv_cell_compare(a, b) == 0 && drv_slice_equal(a->value, b->value) && drv_slice_equal(a->tags, b->tags);
 }
 
 static int compare_descending(guint64 a, guint64 b)

@@ -18,28 +18,28 @@ struct DrvHbaseConnection {
     gsize capacity;
 };
 
-static gboolean greet(DrvHbaseConnection *self, const char *service, const char *user_name, GError **error)
+static gboolean send_header(DrvHbaseConnection *self, const char *service, const char *user_name, GError **error)
 {
-    Hbase__Text user = HBASE__TEXT__INIT;
-    Hbase__Release release = HBASE__RELEASE__INIT;
-    Hbase__Greeting greeting = HBASE__GREETING__INIT;
+    Hbase__UserInformation user = HBASE__USER_INFORMATION__INIT;
+    Hbase__VersionInfo release = HBASE__VERSION_INFO__INIT;
+    Hbase__ConnectionHeader header = HBASE__CONNECTION_HEADER__INIT;
 
-    user.text = (char *)user_name;
+    user.effective_user = (char *)user_name;
     /* The server chooses its exceptions by the release that a client claims. */
-    release.name = "2.6.0";
-    release.major = 2;
-    release.minor = 6;
-    release.url = release.builder = release.date = release.checksum = "";
+    release.version = "2.6.0";
+    release.version_major = 2;
+    release.version_minor = 6;
+    release.url = release.user = release.date = release.src_checksum = "";
     release.revision = "drover " DROVER_VERSION;
-    greeting.user = user_name ? &user : NULL;
-    greeting.service = (char *)service;
-    greeting.codec = CODEC;
-    greeting.release = &release;
+    header.user_info = user_name ? &user : NULL;
+    header.service_name = (char *)service;
+    header.cell_block_codec_class = CODEC;
+    header.version_info = &release;
 
-    gsize length = hbase__greeting__get_packed_size(&greeting);
+    gsize length = hbase__connection_header__get_packed_size(&header);
     g_autofree guint8 *bytes = g_malloc(4 + length);
     drv_store_be32(bytes, length);
-    hbase__greeting__pack(&greeting, bytes + 4);
+    hbase__connection_header__pack(&header, bytes + 4);
     return drv_socket_write(self->socket, bytes, 4 + length, error);
 }
 
@@ -50,7 +50,7 @@ DrvHbaseConnection *drv_hbase_connection_new(DrvSocket *socket, const char *serv
 
     self->socket = socket;
     self->timeout = timeout;
-    return greet(self, service, user, error) ? g_steal_pointer(&self) : NULL;
+    return send_header(self, service, user, error) ? g_steal_pointer(&self) : NULL;
 }
 
 void drv_hbase_connection_free(DrvHbaseConnection *self)
@@ -63,17 +63,17 @@ void drv_hbase_connection_free(DrvHbaseConnection *self)
 gboolean drv_hbase_send(DrvHbaseConnection *self, const char *method, const void *request, DrvSlice cells,
                         GError **error)
 {
-    Hbase__Number cell_bytes = HBASE__NUMBER__INIT;
-    Hbase__Call call = HBASE__CALL__INIT;
+    Hbase__CellBlockMeta cell_block_meta = HBASE__CELL_BLOCK_META__INIT;
+    Hbase__RequestHeader call = HBASE__REQUEST_HEADER__INIT;
     g_autoptr(GByteArray) head = g_byte_array_set_size(g_byte_array_new(), 4);
 
-    cell_bytes.has_value = TRUE;
-    cell_bytes.value = cells.length;
-    call.id = self->id = self->id % G_MAXINT32 + 1;
-    call.method = (char *)method;
-    call.has_request = TRUE;
-    call.cell_bytes = cells.length > 0 ? &cell_bytes : NULL;
-    call.timeout_ms = MIN(self->timeout / DRV_MS, G_MAXINT32);
+    cell_block_meta.has_length = TRUE;
+    cell_block_meta.length = cells.length;
+    call.call_id = self->id = self->id % G_MAXINT32 + 1;
+    call.method_name = (char *)method;
+    call.request_param = TRUE;
+    call.cell_block_meta = cells.length > 0 ? &cell_block_meta : NULL;
+    call.timeout = MIN(self->timeout / DRV_MS, G_MAXINT32);
     drv_message_append(head, &call);
     drv_message_append(head, request);
     drv_store_be32(head->data, head->len - 4 + cells.length);
@@ -108,14 +108,14 @@ static gboolean read_frame(DrvHbaseConnection *self, DrvSlice *frame, GError **e
 }
 
 /* An exception that answers no call is about the connection, which stays busy and so is not used again. */
-static gboolean accept_outcome(DrvHbaseConnection *self, const Hbase__Outcome *outcome, GError **error)
+static gboolean accept_response(DrvHbaseConnection *self, const Hbase__ResponseHeader *header, GError **error)
 {
-    const Hbase__Thrown *thrown = outcome->thrown;
+    const Hbase__ExceptionResponse *exception = header->exception;
 
-    self->is_busy = outcome->id != self->id;
-    if (thrown)
-        return drv_hbase_translate(thrown->class_name ?: "an exception", drv_slice_of_text(thrown->trace ?: ""),
-                                   thrown->is_final, error);
+    self->is_busy = header->call_id != self->id;
+    if (exception)
+        return drv_hbase_translate(exception->exception_class_name ?: "an exception",
+                                   drv_slice_of_text(exception->stack_trace ?: ""), exception->do_not_retry, error);
     return !self->is_busy || drv_fail(error, DRV_ERROR_MALFORMED, "%s answered a call that we did not make",
                                       drv_socket_peer(self->socket));
 }
@@ -127,12 +127,12 @@ gpointer drv_hbase_receive(DrvHbaseConnection *self, const ProtobufCMessageDescr
 
     if (!read_frame(self, &rest, error))
         return NULL;
-    DRV_AUTO_MESSAGE Hbase__Outcome *outcome =
-        drv_message_take(&hbase__outcome__descriptor, &rest.data, &rest.length, error);
-    if (!outcome || !accept_outcome(self, outcome, error))
+    DRV_AUTO_MESSAGE Hbase__ResponseHeader *header =
+        drv_message_take(&hbase__response_header__descriptor, &rest.data, &rest.length, error);
+    if (!header || !accept_response(self, header, error))
         return NULL;
     DRV_AUTO_MESSAGE ProtobufCMessage *reply = drv_message_take(type, &rest.data, &rest.length, error);
-    if (reply && rest.length != (outcome->cell_bytes ? outcome->cell_bytes->value : 0)) {
+    if (reply && rest.length != (header->cell_block_meta ? header->cell_block_meta->length : 0)) {
         drv_error_set(error, DRV_ERROR_MALFORMED, "%s sent cells of another length than it announced",
                       drv_socket_peer(self->socket));
         return NULL;

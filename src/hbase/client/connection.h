@@ -38,7 +38,8 @@ static inline DrvSlice drv_slice_of_field(ProtobufCBinaryData field)
     return (DrvSlice){field.data, field.len};
 }
 
-static inline Hbase__RegionName drv_hbase_region_name(DrvSlice name)
+static inline Hbase__RegionSpecifier drv_hbase_region_name(DrvSlice name)
 {
-    return (Hbase__RegionName){PROTOBUF_C_MESSAGE_INIT(&hbase__region_name__descriptor), 1, drv_slice_to_field(name)};
+    return (Hbase__RegionSpecifier){PROTOBUF_C_MESSAGE_INIT(&hbase__region_specifier__descriptor), 1,
+                                    drv_slice_to_field(name)};
 }

@@ -75,7 +75,7 @@ static GByteArray *read_bytes(DrvSocket *socket, guint32 length, GError **error)
 }
 
 /* It follows the name of the exception's class. */
-static void read_refusal(DrvSocket *socket, GError **error)
+static void read_error_message(DrvSocket *socket, GError **error)
 {
     guint32 length = 0;
     g_autoptr(GByteArray) bytes =
@@ -98,7 +98,7 @@ GByteArray *drv_hbase_read_challenge(DrvSocket *socket, GError **error)
     g_autoptr(GByteArray) bytes = read_bytes(socket, length, error);
     if (!bytes || status == 0)
         return g_steal_pointer(&bytes);
-    read_refusal(socket, error);
+    read_error_message(socket, error);
     return NULL;
 }
 
@@ -122,7 +122,7 @@ static gboolean answer(DrvSasl *sasl, DrvSocket *socket, const GByteArray *chall
 }
 
 /* It ends with `sasl` incomplete if the server has no security. Our last token gets no reply. */
-static gboolean converse(DrvSasl *sasl, DrvSocket *socket, GError **error)
+static gboolean exchange_tokens(DrvSasl *sasl, DrvSocket *socket, GError **error)
 {
     g_autoptr(GByteArray) challenge = g_byte_array_new();
 
@@ -157,14 +157,14 @@ gboolean drv_hbase_log_in(const DrvHbaseLogin *self, DrvSocket *socket, const ch
     /* Only the holder of this principal's key can finish the exchange. */
     g_autofree char *server = drv_kerberos_server(self->principals[role], host);
     g_autoptr(DrvSasl) sasl = drv_sasl_new_kerberos(self->identity, server, self->levels, PROTECTION_KEY, error);
-    if (sasl && send_preamble(socket, KERBEROS, error) && converse(sasl, socket, error) &&
-        (sasl->is_complete || fall_back(self, error))) {
-        if (sasl->is_complete) {
-            *user = self->identity->proxy_user;
-            drv_sasl_protect(g_steal_pointer(&sasl), socket, NULL);
-        }
+    gboolean has_answer = sasl && send_preamble(socket, KERBEROS, error) && exchange_tokens(sasl, socket, error);
+    if (has_answer && sasl->is_complete) {
+        *user = self->identity->proxy_user;
+        drv_sasl_protect(g_steal_pointer(&sasl), socket, NULL);
         return TRUE;
     }
+    if (has_answer && fall_back(self, error))
+        return TRUE;
     if (drv_error_is(*error, DRV_ERROR_DENIED) && (!drv_error_hint(*error) || strstr((*error)->message, server)))
         drv_error_set_hint(error, "check that the server is %s, as %s says, and that the clocks agree", server,
                            principal_keys[role]);

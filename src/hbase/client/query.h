@@ -35,4 +35,4 @@ static inline gboolean drv_query_fetches_mob(const DrvQuery *self)
 }
 
 /* The message for that part of the table, for drv_message_free(). */
-Hbase__Query *drv_query_to_message(const DrvQuery *self, DrvKeyRange range);
+Hbase__Scan *drv_query_to_message(const DrvQuery *self, DrvKeyRange range);

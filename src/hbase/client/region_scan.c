@@ -13,7 +13,7 @@ struct DrvRegionScan {
     gboolean is_asking;         /* a request is under way */
     gboolean fetches_mob;       /* each result is one cell */
 
-    Hbase__ScanReply *reply;
+    Hbase__ScanResponse *reply;
     DrvSlice cells;
     gsize results_begun;
     guint cells_left; /* of the result that was begun last */
@@ -22,7 +22,7 @@ struct DrvRegionScan {
 static gboolean ask(DrvRegionScan *self, GError **error)
 {
     self->is_asking = drv_hbase_send(self->link->connection, "Scan", &self->request, (DrvSlice){0}, error);
-    self->request.sequence++;
+    self->request.next_call_seq++;
     return self->is_asking;
 }
 
@@ -30,26 +30,26 @@ DrvRegionScan *drv_region_scan_open(DrvHbase *hbase, const char *address, DrvSli
                                     DrvKeyRange range, GError **error)
 {
     g_autoptr(DrvRegionScan) self = g_new0(DrvRegionScan, 1);
-    DRV_AUTO_MESSAGE Hbase__Query *message = drv_query_to_message(query, range);
-    Hbase__RegionName name = drv_hbase_region_name(region);
+    DRV_AUTO_MESSAGE Hbase__Scan *message = drv_query_to_message(query, range);
+    Hbase__RegionSpecifier name = drv_hbase_region_name(region);
     Hbase__ScanRequest *request = &self->request;
 
     hbase__scan_request__init(request);
     request->region = &name;
-    request->query = message;
+    request->scan = message;
     self->fetches_mob = drv_query_fetches_mob(query);
-    request->rows = self->fetches_mob ? 1 : query->rows_per_call ?: ROWS_PER_CALL;
-    request->has_sequence = request->takes_partials = request->takes_heartbeats = TRUE;
+    request->number_of_rows = self->fetches_mob ? 1 : query->rows_per_call ?: ROWS_PER_CALL;
+    request->has_next_call_seq = request->client_handles_partials = request->client_handles_heartbeats = TRUE;
     self->link = drv_hbase_acquire(hbase, address, DRV_HBASE_REGION_SERVICE, error);
     gboolean ok = self->link && ask(self, error);
     request->region = NULL;
-    request->query = NULL;
+    request->scan = NULL;
     return ok ? g_steal_pointer(&self) : NULL;
 }
 
-static gboolean goes_on(const Hbase__ScanReply *reply)
+static gboolean goes_on(const Hbase__ScanResponse *reply)
 {
-    return reply->region_goes_on && (reply->scan_goes_on || !reply->has_scan_goes_on);
+    return reply->more_results_in_region && (reply->more_results || !reply->has_more_results);
 }
 
 static gboolean await_reply(DrvRegionScan *self, GError **error)
@@ -57,10 +57,10 @@ static gboolean await_reply(DrvRegionScan *self, GError **error)
     g_clear_pointer(&self->reply, drv_message_free);
     self->is_asking = FALSE;
     self->results_begun = 0;
-    self->reply = drv_hbase_receive(self->link->connection, &hbase__scan_reply__descriptor, &self->cells, error);
-    if (self->reply && !self->request.has_scanner) {
-        self->request.has_scanner = self->reply->has_scanner;
-        self->request.scanner = self->reply->scanner;
+    self->reply = drv_hbase_receive(self->link->connection, &hbase__scan_response__descriptor, &self->cells, error);
+    if (self->reply && !self->request.has_scanner_id) {
+        self->request.has_scanner_id = self->reply->has_scanner_id;
+        self->request.scanner_id = self->reply->scanner_id;
     }
     return self->reply != NULL;
 }
@@ -76,12 +76,13 @@ static gboolean fetch(DrvRegionScan *self, GError **error)
     if (!await_reply(self, error) || !drv_failpoint("hbase-scanned", error))
         return FALSE;
 
-    const Hbase__ScanReply *reply = self->reply;
-    if (reply->n_inline_results > 0 || reply->n_partials != reply->n_cell_counts || !self->request.has_scanner)
+    const Hbase__ScanResponse *reply = self->reply;
+    if (reply->n_results > 0 || reply->n_partial_flag_per_result != reply->n_cells_per_result ||
+        !self->request.has_scanner_id)
         return drv_fail(error, DRV_ERROR_MALFORMED, "%s answered a scan in an unknown way", self->link->address);
     if (self->fetches_mob && self->cells.length > 0) {
-        guint64 fitting = MOB_BYTES_PER_CALL * reply->n_cell_counts / self->cells.length;
-        self->request.rows = CLAMP(fitting, 1, MOB_CELLS_PER_CALL);
+        guint64 fitting = MOB_BYTES_PER_CALL * reply->n_cells_per_result / self->cells.length;
+        self->request.number_of_rows = CLAMP(fitting, 1, MOB_CELLS_PER_CALL);
     }
     return !goes_on(reply) || ask(self, error);
 }
@@ -89,10 +90,11 @@ static gboolean fetch(DrvRegionScan *self, GError **error)
 DrvScanStep drv_region_scan_next(DrvRegionScan *self, DrvCell *cell, GError **error)
 {
     while (self->cells_left == 0) {
-        const Hbase__ScanReply *reply = self->reply;
-        if (reply && self->results_begun < reply->n_cell_counts)
-            self->cells_left = reply->cell_counts[self->results_begun++];
-        else if (reply && reply->has_region_goes_on && !reply->region_goes_on && self->cells.length == 0)
+        const Hbase__ScanResponse *reply = self->reply;
+        if (reply && self->results_begun < reply->n_cells_per_result)
+            self->cells_left = reply->cells_per_result[self->results_begun++];
+        else if (reply && reply->has_more_results_in_region && !reply->more_results_in_region &&
+                 self->cells.length == 0)
             return DRV_SCAN_END;
         else if (!fetch(self, error))
             return DRV_SCAN_FAILED;
@@ -101,16 +103,17 @@ DrvScanStep drv_region_scan_next(DrvRegionScan *self, DrvCell *cell, GError **er
         drv_error_set(error, DRV_ERROR_MALFORMED, "%s sent a damaged cell", self->link->address);
         return DRV_SCAN_FAILED;
     }
-    return --self->cells_left == 0 && !self->reply->partials[self->results_begun - 1] ? DRV_SCAN_LAST_CELL
-                                                                                      : DRV_SCAN_CELL;
+    return --self->cells_left == 0 && !self->reply->partial_flag_per_result[self->results_begun - 1]
+               ? DRV_SCAN_LAST_CELL
+               : DRV_SCAN_CELL;
 }
 
 void drv_region_scan_free(DrvRegionScan *self)
 {
     DRV_GRACE_SCOPE();
     if (self->is_asking && await_reply(self, NULL) && goes_on(self->reply)) {
-        self->request.rows = 0;
-        self->request.closes = TRUE;
+        self->request.number_of_rows = 0;
+        self->request.close_scanner = TRUE;
         if (ask(self, NULL))
             await_reply(self, NULL);
     }

@@ -45,7 +45,7 @@ static gpointer ask_zookeeper(DrvHbase *self, const char *name, const ProtobufCM
 /* Stays with the server that answered last. */
 static gpointer ask_servers(DrvHbase *self, const char *method, const ProtobufCMessageDescriptor *type, GError **error)
 {
-    const Hbase__Nothing request = HBASE__NOTHING__INIT;
+    const Hbase__EmptyMsg request = HBASE__EMPTY_MSG__INIT;
     guint count = g_strv_length(self->bootstrap);
 
     for (guint tried = 1;; tried++) {
@@ -64,35 +64,36 @@ static gpointer ask(DrvHbase *self, const char *node, const char *method, const 
     return self->zookeeper ? ask_zookeeper(self, node, type, error) : ask_servers(self, method, type, error);
 }
 
-static char *address_of(const Hbase__Server *server, const char *role, GError **error)
+static char *address_of(const Hbase__ServerName *server, const char *role, GError **error)
 {
-    if (server && *server->host)
-        return g_strdup_printf(strchr(server->host, ':') ? "[%s]:%u" : "%s:%u", server->host, server->port);
+    if (server && *server->host_name)
+        return g_strdup_printf(strchr(server->host_name, ':') ? "[%s]:%u" : "%s:%u", server->host_name, server->port);
     drv_error_set(error, DRV_ERROR_TRANSIENT, "HBase has no %s at the moment", role);
     return NULL;
 }
 
 char *drv_hbase_find_master(DrvHbase *self, GError **error)
 {
-    DRV_AUTO_MESSAGE Hbase__Announcement *reply =
-        ask(self, "master", "GetActiveMaster", &hbase__announcement__descriptor, error);
+    DRV_AUTO_MESSAGE Hbase__MetaRegionServer *reply =
+        ask(self, "master", "GetActiveMaster", &hbase__meta_region_server__descriptor, error);
 
     return reply ? address_of(reply->server, "active master", error) : NULL;
 }
 
 char *drv_hbase_find_meta(DrvHbase *self, GError **error)
 {
-    const ProtobufCMessageDescriptor *type =
-        self->zookeeper ? &hbase__announcement__descriptor : &hbase__placements__descriptor;
+    const ProtobufCMessageDescriptor *type = self->zookeeper ? &hbase__meta_region_server__descriptor
+                                                             : &hbase__get_meta_region_locations_response__descriptor;
     DRV_AUTO_MESSAGE ProtobufCMessage *reply = ask(self, "meta-region-server", "GetMetaRegionLocations", type, error);
 
     if (!reply)
         return NULL;
-    const Hbase__Placements *all = self->zookeeper ? NULL : (Hbase__Placements *)reply;
-    const Hbase__Server *server = all ? NULL : ((Hbase__Announcement *)reply)->server;
-    for (gsize i = 0; all && i < all->n_placements; i++) {
-        if (all->placements[i]->region->replica == 0)
-            server = all->placements[i]->server;
+    const Hbase__GetMetaRegionLocationsResponse *all =
+        self->zookeeper ? NULL : (Hbase__GetMetaRegionLocationsResponse *)reply;
+    const Hbase__ServerName *server = all ? NULL : ((Hbase__MetaRegionServer *)reply)->server;
+    for (gsize i = 0; all && i < all->n_meta_locations; i++) {
+        if (all->meta_locations[i]->region_info->replica_id == 0)
+            server = all->meta_locations[i]->server_name;
     }
     return address_of(server, "server for hbase:meta", error);
 }
@@ -104,9 +105,10 @@ char *drv_hbase_cluster_id(DrvHbase *self, GError **error)
 
     retry.retries = MIN(retry.retries, FIRST_CONTACT_RETRIES);
     do {
-        DRV_AUTO_MESSAGE Hbase__Text *id = ask(self, "hbaseid", "GetClusterId", &hbase__text__descriptor, &local);
+        DRV_AUTO_MESSAGE Hbase__ClusterId *id =
+            ask(self, "hbaseid", "GetClusterId", &hbase__cluster_id__descriptor, &local);
         if (id)
-            return drv_key_escape(drv_slice_of_text(id->text ?: ""));
+            return drv_key_escape(drv_slice_of_text(id->cluster_id ?: ""));
     } while (drv_hbase_again(&retry, &local));
     g_propagate_prefixed_error(error, g_steal_pointer(&local), "cannot reach HBase: ");
     return NULL;

@@ -2,24 +2,24 @@
 
 #include "hbase/client/table.h"
 
-json_t *drv_schema_settings_from_pairs(Hbase__Pair *const *pairs, gsize count)
+json_t *drv_schema_settings_from_pairs(Hbase__BytesBytesPair *const *pairs, gsize count)
 {
     json_t *settings = json_object();
 
     for (gsize i = 0; i < count; i++) {
-        g_autofree char *name = drv_key_escape(drv_slice_of_field(pairs[i]->name));
-        g_autofree char *value = drv_key_escape(drv_slice_of_field(pairs[i]->value));
+        g_autofree char *name = drv_key_escape(drv_slice_of_field(pairs[i]->first));
+        g_autofree char *value = drv_key_escape(drv_slice_of_field(pairs[i]->second));
         json_object_set_new(settings, name, json_string(value));
     }
     return settings;
 }
 
-json_t *drv_schema_from_message(const Hbase__Schema *message)
+json_t *drv_schema_from_message(const Hbase__TableSchema *message)
 {
     json_t *families = json_object();
 
-    for (gsize i = 0; i < message->n_families; i++) {
-        const Hbase__FamilySchema *family = message->families[i];
+    for (gsize i = 0; i < message->n_column_families; i++) {
+        const Hbase__ColumnFamilySchema *family = message->column_families[i];
         g_autofree char *name = drv_key_escape(drv_slice_of_field(family->name));
         json_object_set_new(families, name,
                             json_pack("{s:o, s:o}", "attributes",
@@ -49,37 +49,38 @@ static ProtobufCBinaryData field_of(const char *escaped, GPtrArray *keep)
     return field;
 }
 
-static Hbase__Pair **pairs_of(json_t *settings, gsize *count, GPtrArray *keep)
+static Hbase__BytesBytesPair **pairs_of(json_t *settings, gsize *count, GPtrArray *keep)
 {
-    Hbase__Pair **pairs = allocate(keep, json_object_size(settings), sizeof *pairs);
+    Hbase__BytesBytesPair **pairs = allocate(keep, json_object_size(settings), sizeof *pairs);
     const char *name = NULL;
     json_t *value = NULL;
 
     json_object_foreach(settings, name, value)
     {
-        Hbase__Pair *pair = pairs[(*count)++] = allocate(keep, 1, sizeof *pair);
-        *pair = (Hbase__Pair){PROTOBUF_C_MESSAGE_INIT(&hbase__pair__descriptor), field_of(name, keep), TRUE,
-                              field_of(json_string_value(value), keep)};
+        Hbase__BytesBytesPair *pair = pairs[(*count)++] = allocate(keep, 1, sizeof *pair);
+        *pair = (Hbase__BytesBytesPair){PROTOBUF_C_MESSAGE_INIT(&hbase__bytes_bytes_pair__descriptor),
+                                        field_of(name, keep), TRUE, field_of(json_string_value(value), keep)};
     }
     return pairs;
 }
 
-Hbase__Schema *drv_schema_to_message(json_t *schema, const char *table)
+Hbase__TableSchema *drv_schema_to_message(json_t *schema, const char *table)
 {
     g_autoptr(GPtrArray) keep = g_ptr_array_new_with_free_func(g_free);
-    Hbase__Table table_name = drv_table_name_to_message(table);
-    Hbase__Schema message = HBASE__SCHEMA__INIT;
+    Hbase__TableName table_name = drv_table_name_to_message(table);
+    Hbase__TableSchema message = HBASE__TABLE_SCHEMA__INIT;
     json_t *families = json_object_get(schema, "families"), *each = NULL;
     const char *name = NULL;
 
-    message.table = &table_name;
+    message.table_name = &table_name;
     message.attributes = pairs_of(json_object_get(schema, "attributes"), &message.n_attributes, keep);
     message.configuration = pairs_of(json_object_get(schema, "configuration"), &message.n_configuration, keep);
-    message.families = allocate(keep, json_object_size(families), sizeof *message.families);
+    message.column_families = allocate(keep, json_object_size(families), sizeof *message.column_families);
     json_object_foreach(families, name, each)
     {
-        Hbase__FamilySchema *family = message.families[message.n_families++] = allocate(keep, 1, sizeof *family);
-        hbase__family_schema__init(family);
+        Hbase__ColumnFamilySchema *family = message.column_families[message.n_column_families++] =
+            allocate(keep, 1, sizeof *family);
+        hbase__column_family_schema__init(family);
         family->name = field_of(name, keep);
         family->attributes = pairs_of(json_object_get(each, "attributes"), &family->n_attributes, keep);
         family->configuration = pairs_of(json_object_get(each, "configuration"), &family->n_configuration, keep);
@@ -87,10 +88,10 @@ Hbase__Schema *drv_schema_to_message(json_t *schema, const char *table)
     return drv_message_copy(&message);
 }
 
-Hbase__Namespace *drv_schema_namespace_to_message(json_t *configuration, const char *name)
+Hbase__NamespaceDescriptor *drv_schema_namespace_to_message(json_t *configuration, const char *name)
 {
     g_autoptr(GPtrArray) keep = g_ptr_array_new_with_free_func(g_free);
-    Hbase__Namespace message = HBASE__NAMESPACE__INIT;
+    Hbase__NamespaceDescriptor message = HBASE__NAMESPACE_DESCRIPTOR__INIT;
 
     message.name = drv_slice_to_field(drv_slice_of_text(name));
     message.configuration = pairs_of(configuration, &message.n_configuration, keep);

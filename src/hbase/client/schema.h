@@ -5,12 +5,12 @@
 #include "base/text.h"
 #include "hbase/client/connection.h"
 
-json_t *drv_schema_from_message(const Hbase__Schema *message);
-json_t *drv_schema_settings_from_pairs(Hbase__Pair *const *pairs, gsize count);
+json_t *drv_schema_from_message(const Hbase__TableSchema *message);
+json_t *drv_schema_settings_from_pairs(Hbase__BytesBytesPair *const *pairs, gsize count);
 
 /* Each result is for drv_message_free(). */
-Hbase__Schema *drv_schema_to_message(json_t *schema, const char *table);
-Hbase__Namespace *drv_schema_namespace_to_message(json_t *configuration, const char *name);
+Hbase__TableSchema *drv_schema_to_message(json_t *schema, const char *table);
+Hbase__NamespaceDescriptor *drv_schema_namespace_to_message(json_t *configuration, const char *name);
 
 /* Whether JSON from elsewhere has that shape. The functions here take no other. */
 gboolean drv_schema_is_valid(json_t *schema);

@@ -10,7 +10,9 @@
 
 static gboolean is_word(const char *text, const char *punctuation)
 {
-    if (!*text || strlen(text) > MAX_NAME || !g_utf8_validate(text, -1, NULL) || *text == '.' || *text == '-')
+    gboolean starts_well = *text && *text != '.' && *text != '-';
+
+    if (!starts_well || strlen(text) > MAX_NAME || !g_utf8_validate(text, -1, NULL))
         return FALSE;
     for (; *text; text = g_utf8_next_char(text)) {
         if (!g_unichar_isalnum(g_utf8_get_char(text)) && !strchr(punctuation, *text))
@@ -55,14 +57,14 @@ char *drv_table_name_parse(const char *text, GError **error)
     return name;
 }
 
-Hbase__Table drv_table_name_to_message(const char *name)
+Hbase__TableName drv_table_name_to_message(const char *name)
 {
     const char *qualifier = drv_table_qualifier(name);
-    Hbase__Table table = HBASE__TABLE__INIT;
+    Hbase__TableName table = HBASE__TABLE_NAME__INIT;
 
-    table.space = drv_slice_to_field(qualifier == name ? drv_slice_of_text(DEFAULT_NAMESPACE)
-                                                       : (DrvSlice){(const guint8 *)name, qualifier - 1 - name});
-    table.name = drv_slice_to_field(drv_slice_of_text(qualifier));
+    table.namespace_ = drv_slice_to_field(qualifier == name ? drv_slice_of_text(DEFAULT_NAMESPACE)
+                                                            : (DrvSlice){(const guint8 *)name, qualifier - 1 - name});
+    table.qualifier = drv_slice_to_field(drv_slice_of_text(qualifier));
     return table;
 }
 
@@ -97,14 +99,20 @@ static gboolean add_region(GPtrArray *regions, const DrvCell *cell, GError **err
 {
     if (cell->value.length == 0)
         return TRUE;
-    DRV_AUTO_MESSAGE Hbase__Region *info = drv_hbase_unpack_stored(&hbase__region__descriptor, cell->value, error);
-    if (info && !info->is_offline && !info->is_split && info->replica == 0) {
+    DRV_AUTO_MESSAGE Hbase__RegionInfo *info =
+        drv_hbase_unpack_stored(&hbase__region_info__descriptor, cell->value, error);
+    if (info && !info->offline && !info->split && info->replica_id == 0) {
         DrvRegion region = {g_bytes_new(cell->row.data, cell->row.length),
-                            g_bytes_new(info->start.data, info->start.len), g_bytes_new(info->end.data, info->end.len),
-                            NULL};
+                            g_bytes_new(info->start_key.data, info->start_key.len),
+                            g_bytes_new(info->end_key.data, info->end_key.len), NULL};
         g_ptr_array_add(regions, g_memdup2(&region, sizeof region));
     }
     return info != NULL;
+}
+
+static gboolean has_qualifier(const DrvCell *cell, const char *qualifier)
+{
+    return drv_slice_equal(cell->qualifier, drv_slice_of_text(qualifier));
 }
 
 /* Within a row of hbase:meta, the region comes before its server. */
@@ -112,57 +120,50 @@ static gboolean read_meta_cell(GPtrArray *regions, const DrvCell *cell, GError *
 {
     DrvRegion *last = regions->len > 0 ? regions->pdata[regions->len - 1] : NULL;
 
-    if (drv_slice_equal(cell->qualifier, drv_slice_of_text("regioninfo")))
+    if (has_qualifier(cell, "regioninfo"))
         return add_region(regions, cell, error);
-    if (drv_slice_equal(cell->qualifier, drv_slice_of_text("server")) && cell->value.length > 0 && last &&
-        !last->address && drv_slice_equal(cell->row, drv_slice_of_bytes(last->name)))
+    gboolean is_of_last = last && drv_slice_equal(cell->row, drv_slice_of_bytes(last->name));
+    if (is_of_last && !last->address && cell->value.length > 0 && has_qualifier(cell, "server"))
         last->address = g_strndup((const char *)cell->value.data, cell->value.length);
     return TRUE;
 }
 
-static DrvRegionScan *open_meta(DrvHbase *hbase, DrvKeyRange range, gboolean omits_values, GError **error)
+typedef gboolean (*MetaVisit)(GPtrArray *found, const DrvCell *cell, GError **error);
+
+static gboolean scan_meta(DrvHbase *hbase, DrvKeyRange range, gboolean omits_values, MetaVisit visit, GPtrArray *found,
+                          GError **error)
 {
     g_autofree char *address = drv_hbase_find_meta(hbase, error);
     g_autoptr(GPtrArray) families = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
+    const DrvQuery query = {.families = families, .omits_values = omits_values};
 
-    if (!address)
-        return NULL;
     g_ptr_array_add(families, g_bytes_new_static("info", strlen("info")));
-    return drv_region_scan_open(hbase, address, drv_slice_of_text(META_REGION),
-                                &(DrvQuery){.families = families, .omits_values = omits_values}, range, error);
+    g_autoptr(DrvRegionScan) scan =
+        address ? drv_region_scan_open(hbase, address, drv_slice_of_text(META_REGION), &query, range, error) : NULL;
+    for (DrvCell cell; scan;) {
+        DrvScanStep step = drv_region_scan_next(scan, &cell, error);
+        if (step == DRV_SCAN_END)
+            return TRUE;
+        if (step == DRV_SCAN_FAILED || !visit(found, &cell, error))
+            break;
+    }
+    return FALSE;
 }
 
 /* A region's name is its table's, a comma, and more. */
-static gboolean add_table_name(GPtrArray *names, DrvSlice region, GError **error)
+static gboolean add_table_name(GPtrArray *names, const DrvCell *cell, GError **error)
 {
-    g_autofree char *text = g_strndup((const char *)region.data, region.length);
+    g_autofree char *text = g_strndup((const char *)cell->row.data, cell->row.length);
 
     text[strcspn(text, ",")] = '\0';
-    if (g_str_has_prefix(text, SYSTEM_NAMESPACE ":") ||
-        (names->len > 0 && g_str_equal(text, names->pdata[names->len - 1])))
+    gboolean is_known = names->len > 0 && g_str_equal(text, names->pdata[names->len - 1]);
+    if (is_known || !has_qualifier(cell, "regioninfo") || g_str_has_prefix(text, SYSTEM_NAMESPACE ":"))
         return TRUE;
     char *name = drv_table_name_parse(text, NULL);
     if (!name)
         return drv_fail(error, DRV_ERROR_MALFORMED, "hbase:meta lists a table with the invalid name %s", text);
     g_ptr_array_add(names, name);
     return TRUE;
-}
-
-static GPtrArray *scan_table_names(DrvHbase *hbase, GError **error)
-{
-    g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
-    g_autoptr(DrvRegionScan) scan = open_meta(hbase, (DrvKeyRange){0}, TRUE, error);
-
-    for (DrvCell cell; scan;) {
-        DrvScanStep step = drv_region_scan_next(scan, &cell, error);
-        if (step == DRV_SCAN_END)
-            return g_steal_pointer(&names);
-        if (step == DRV_SCAN_FAILED)
-            break;
-        if (drv_slice_equal(cell.qualifier, drv_slice_of_text("regioninfo")) && !add_table_name(names, cell.row, error))
-            break;
-    }
-    return NULL;
 }
 
 int drv_table_names_compare(gconstpointer a, gconstpointer b)
@@ -176,31 +177,14 @@ GPtrArray *drv_hbase_list_all_tables(DrvHbase *hbase, GError **error)
     g_autoptr(GError) local = NULL;
 
     do {
-        GPtrArray *names = scan_table_names(hbase, &local);
-        if (names) {
+        g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
+        if (scan_meta(hbase, (DrvKeyRange){0}, TRUE, add_table_name, names, &local)) {
             g_ptr_array_sort(names, drv_table_names_compare);
-            return names;
+            return g_steal_pointer(&names);
         }
     } while (drv_hbase_again(&retry, &local));
     g_propagate_prefixed_error(error, g_steal_pointer(&local), "cannot list the tables: ");
     return NULL;
-}
-
-static gboolean scan_meta(DrvHbaseTable *self, GPtrArray *regions, GError **error)
-{
-    g_autofree char *start = g_strconcat(self->name, ",,", NULL);
-    g_autofree char *end = g_strconcat(self->name, " ,,", NULL);
-    g_autoptr(DrvRegionScan) scan =
-        open_meta(self->hbase, (DrvKeyRange){drv_slice_of_text(start), drv_slice_of_text(end)}, FALSE, error);
-
-    for (DrvCell cell; scan;) {
-        DrvScanStep step = drv_region_scan_next(scan, &cell, error);
-        if (step == DRV_SCAN_END)
-            return TRUE;
-        if (step == DRV_SCAN_FAILED || !read_meta_cell(regions, &cell, error))
-            break;
-    }
-    return FALSE;
 }
 
 /* hbase:meta is not read at one instant, so a split or a merge can show as a hole or an overlap. */
@@ -228,7 +212,11 @@ static GPtrArray *regions_once(DrvHbaseTable *self, GError **error)
 
     if (!self->regions || (self->is_stale && started >= self->fresh_until)) {
         g_autoptr(GPtrArray) regions = g_ptr_array_new_with_free_func(region_free);
-        if (!scan_meta(self, regions, error) || !check_tiling(self, regions, error))
+        /* hbase:meta sorts by the table's name first, and no name has a space, so this is just that table. */
+        g_autofree char *start = g_strconcat(self->name, ",,", NULL), *end = g_strconcat(self->name, " ,,", NULL);
+        DrvKeyRange range = {drv_slice_of_text(start), drv_slice_of_text(end)};
+        if (!scan_meta(self->hbase, range, FALSE, read_meta_cell, regions, error) ||
+            !check_tiling(self, regions, error))
             return NULL;
         g_clear_pointer(&self->regions, g_ptr_array_unref);
         self->regions = g_steal_pointer(&regions);

@@ -10,7 +10,7 @@ const char *drv_table_qualifier(const char *name);
 gboolean drv_table_is_namespace(const char *text);
 
 /* The message points into `name`. */
-Hbase__Table drv_table_name_to_message(const char *name);
+Hbase__TableName drv_table_name_to_message(const char *name);
 
 typedef struct {
     GBytes *name, *start, *end;

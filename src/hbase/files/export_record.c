@@ -95,12 +95,12 @@ static gboolean take_field(DrvSlice *rest, Field *field)
 {
     guint64 tag = 0;
 
-    if (!take_varint(rest, &tag))
+    if (!take_varint(rest, &tag) || tag >> 3 == 0)
         return FALSE;
     *field = (Field){.id = tag >> 3, .kind = tag & 7};
     if (field->kind == FIXED_64 || field->kind == FIXED_32)
-        return field->id > 0 && drv_slice_take(rest, field->kind == FIXED_64 ? 8 : 4, &field->bytes);
-    return field->id > 0 && take_varint(rest, &field->number) &&
+        return drv_slice_take(rest, field->kind == FIXED_64 ? 8 : 4, &field->bytes);
+    return take_varint(rest, &field->number) &&
            (field->kind == NUMBER || (field->kind == BYTES && drv_slice_take(rest, field->number, &field->bytes)));
 }
 

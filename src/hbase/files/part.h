@@ -15,6 +15,11 @@ typedef struct {
     gboolean drops_tags;
 } DrvPartFormat;
 
+static inline gsize drv_part_writer_memory(const DrvPartFormat *format)
+{
+    return format->codec ? drv_encoder_memory(format->codec, 1) : 0;
+}
+
 typedef struct DrvPartWriter DrvPartWriter; /* one thread at a time */
 
 /* As drv_rolling_writer_new(). */

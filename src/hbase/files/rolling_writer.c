@@ -1,16 +1,12 @@
 #include "hbase/files/rolling_writer.h"
 
 #include "base/failpoint.h"
-#include "base/file.h"
 #include "base/path.h"
-#include "base/retry.h"
 #include "base/units.h"
 #include "checksum/digest.h"
 #include "hbase/files/access.h"
 #include "hbase/files/pending.h"
 #include "storage/whole_file.h"
-
-#include <errno.h>
 
 #define HELD_BYTES (64 * DRV_KIB)
 #define UPLOAD_BUFFER DRV_MIB
@@ -24,10 +20,11 @@ struct DrvRollingWriter {
 
     GByteArray *first, *last;
     GByteArray *held; /* short writes, on their way to the scratch file */
-    int fd;
+    DrvScratch *scratch;
     guint64 staged;
     guint32 crc;
     DrvDigest *digest;
+    json_t *draft;
 };
 
 DrvRollingWriter *drv_rolling_writer_new(const DrvFolder *folder, const char *prefix, guint number, guint64 file_size,
@@ -40,7 +37,7 @@ DrvRollingWriter *drv_rolling_writer_new(const DrvFolder *folder, const char *pr
                                    .first = g_byte_array_new(),
                                    .last = g_byte_array_new(),
                                    .held = g_byte_array_new(),
-                                   .fd = -1,
+
                                    .digest = drv_digest_new(DRV_DIGEST_SHA256)};
 
     return g_memdup2(&self, sizeof self);
@@ -48,8 +45,7 @@ DrvRollingWriter *drv_rolling_writer_new(const DrvFolder *folder, const char *pr
 
 void drv_rolling_writer_free(DrvRollingWriter *self)
 {
-    if (self->fd >= 0)
-        drv_fd_close(self->fd);
+    g_clear_pointer(&self->scratch, drv_scratch_free);
     drv_digest_free(self->digest);
     g_byte_array_unref(self->first);
     g_byte_array_unref(self->last);
@@ -60,12 +56,9 @@ void drv_rolling_writer_free(DrvRollingWriter *self)
 
 static gboolean stage(DrvRollingWriter *self, const guint8 *bytes, gsize length, GError **error)
 {
-    if (self->fd < 0)
-        self->fd = drv_fd_scratch();
-    if (self->fd < 0 || !drv_fd_write_at(self->fd, bytes, length, self->staged)) {
-        drv_error_set_errno(error, errno, "cannot write a scratch file under %s", g_get_tmp_dir());
-        return drv_hint(error, "set TMPDIR to a directory with room for one file for each worker");
-    }
+    self->scratch = self->scratch ?: drv_scratch_new(error);
+    if (!self->scratch || !drv_scratch_write(bytes, length, self->scratch, error))
+        return FALSE;
     drv_digest_update(self->digest, bytes, length);
     self->crc = drv_crc32c(self->crc, bytes, length);
     self->staged += length;
@@ -109,65 +102,47 @@ gboolean drv_rolling_writer_is_full(const DrvRollingWriter *self)
     return self->staged + self->held->len >= self->file_size;
 }
 
-static gboolean upload_part(const DrvRollingWriter *self, DrvWriter *writer, guint index, GError **error)
-{
-    g_autoptr(DrvPart) part = drv_writer_open_part(writer, index, error);
-
-    if (!part)
-        return FALSE;
-    g_autoptr(DrvBuffer) buffer = drv_buffer_acquire(NULL, MIN(part->length, writer->buffer_size), 0, error);
-    DrvSink sink = {.buffer = buffer, .wants_sums = writer->wants_sums, .drain = drv_part_drain, .data = part};
-    for (gsize room = 0; sink.total < part->length; drv_sink_commit(&sink, room, NULL)) {
-        guint8 *space = drv_sink_space(&sink, &room, error);
-        if (!space)
-            return FALSE;
-        room = MIN(room, part->length - sink.total);
-        gssize count = drv_fd_read_at(self->fd, space, room, part->offset + sink.total);
-        if (count != (gssize)room)
-            return drv_fail_errno(error, count < 0 ? errno : EIO, "cannot read a scratch file");
-    }
-    return drv_sink_flush(&sink, error) && drv_part_close(part, sink.crc, error);
-}
-
 static gboolean check_lock(const DrvFolder *folder, GError **error)
 {
     return folder->takes_drafts || drv_lock_check(folder->lock, error);
 }
 
-/* As one part, so that a killed run leaves no multipart upload, which no listing would show. */
-static gboolean upload(const DrvRollingWriter *self, const char *name, json_t **draft, GError **error)
+/* The CRC was taken before the scratch file had the bytes, so it also finds a bad local disk. */
+static gboolean publish(DrvWriter *writer, gpointer data, GError **error)
 {
-    g_autofree char *path = drv_path_join(self->folder->path, name), *temp_name = drv_scratch_name();
+    DrvRollingWriter *self = data;
+
+    if (writer->crc != self->crc)
+        return drv_fail(error, DRV_ERROR_CHECKSUM, "it was damaged in a temporary file in %s", g_get_tmp_dir());
+    if (!self->folder->takes_drafts)
+        return check_lock(self->folder, error) && drv_writer_publish(writer, error);
+    self->draft = drv_file_describe_pending(writer);
+    return TRUE;
+}
+
+/* As one part, so that a killed run leaves no multipart upload, which no listing would show. */
+static gboolean upload(DrvRollingWriter *self, const char *name, GError **error)
+{
+    g_autofree char *path = drv_path_join(self->folder->path, name);
+    g_autoptr(DrvScratch) scratch = g_steal_pointer(&self->scratch);
     const DrvWriteSpec spec = {.path = path,
-                               .temp_name = temp_name,
-                               .size = self->staged,
                                .attributes = drv_folder_file_attributes(self->folder),
                                .part_size = drv_round_up(self->staged, DRV_MIB),
                                .buffer_limit = UPLOAD_BUFFER,
                                .in_one = TRUE,
                                .resumable = self->folder->takes_drafts,
                                .durable = TRUE};
-    g_autoptr(DrvWriter) writer =
-        check_lock(self->folder, error) ? drv_storage_create(self->folder->storage, &spec, error) : NULL;
-    gboolean ok = writer != NULL;
 
-    for (guint i = 0; ok && i < writer->part_count; i++)
-        ok = upload_part(self, writer, i, error);
-    ok = ok && drv_writer_prepare(writer, self->crc, error) && check_lock(self->folder, error) &&
-         (spec.resumable || drv_writer_publish(writer, error));
-    if (ok && spec.resumable)
-        *draft = drv_file_describe_pending(writer);
-    if (writer && !ok)
-        drv_writer_abort(writer, NULL);
-    return ok;
+    return check_lock(self->folder, error) &&
+           drv_storage_save_scratch_with(self->folder->storage, &spec, scratch, publish, self, error);
 }
 
-static void record_file(DrvRollingWriter *self, const char *name, json_t *draft)
+static void record_file(DrvRollingWriter *self, const char *name)
 {
     DrvFile *file = drv_files_add(self->files, name, self->staged);
     DrvDigestValue value = drv_digest_finish(self->digest);
 
-    file->draft = draft;
+    file->draft = g_steal_pointer(&self->draft);
     file->sha256 = drv_text_hex(value.bytes, value.length);
     file->first = g_bytes_new(self->first->data, self->first->len);
     file->last = g_bytes_new(self->last->data, self->last->len);
@@ -180,20 +155,15 @@ static void record_file(DrvRollingWriter *self, const char *name, json_t *draft)
 
 gboolean drv_rolling_writer_roll(DrvRollingWriter *self, GError **error)
 {
-    DrvRetry retry = {.pause = 100 * DRV_MS, .max_pause = 5 * DRV_SECOND, .retries = 8};
     g_autofree char *name =
         self->published ? g_strdup_printf("%s-%05u", self->stem, self->published) : g_strdup(self->stem);
-    g_autoptr(GError) local = NULL;
-    json_t *draft = NULL;
 
     if (drv_rolling_writer_is_empty(self))
         return TRUE;
     if (!stage_held(self, error))
         return FALSE;
-    while (!upload(self, name, &draft, &local)) {
-        if (!drv_retry_again(&retry, &local))
-            return drv_propagate(error, &local) || drv_folder_prefix_error(self->folder, name, error);
-    }
-    record_file(self, name, draft);
+    if (!upload(self, name, error))
+        return drv_folder_prefix_error(self->folder, name, error);
+    record_file(self, name);
     return drv_failpoint("hbase-file", error);
 }

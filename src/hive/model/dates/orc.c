@@ -5,33 +5,34 @@
 
 enum { TIMESTAMP = 9, DATE = 15, TIMESTAMP_INSTANT = 18 };
 
-static void free_ending(Orctail__Ending *ending)
+static void free_postscript(Orc__PostScript *postscript)
 {
-    orctail__ending__free_unpacked(ending, NULL);
+    orc__post_script__free_unpacked(postscript, NULL);
 }
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Orctail__Ending, free_ending)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Orc__PostScript, free_postscript)
 
-static void free_footer(Orctail__Footer *footer)
+static void free_footer(Orc__Footer *footer)
 {
-    orctail__footer__free_unpacked(footer, NULL);
+    orc__footer__free_unpacked(footer, NULL);
 }
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Orctail__Footer, free_footer)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Orc__Footer, free_footer)
 
 /* Each chunk starts with three bytes: twice its length, and 1 if it is not compressed. */
-static gboolean expand(const Orctail__Ending *ending, DrvThriftBytes packed, GByteArray *plain, GError **error)
+static gboolean expand(const Orc__PostScript *postscript, DrvThriftBytes packed, GByteArray *plain, GError **error)
 {
     static const char *const codecs[] = {"none", "raw-deflate", "raw-snappy", "raw-lzo", "raw-lz4", "zstd", "brotli"};
 
-    if (ending->codec == 0)
+    if (postscript->compression == 0)
         return drv_block_expand("none", packed, 0, plain, error);
     while (packed.left > 0) {
         guint8 head[3];
-        if (ending->codec >= G_N_ELEMENTS(codecs) || !drv_thrift_read_bytes(&packed, head, sizeof head, NULL))
+        if (postscript->compression >= G_N_ELEMENTS(codecs) || !drv_thrift_read_bytes(&packed, head, sizeof head, NULL))
             return drv_fail_damaged(error);
         DrvThriftBytes chunk = {packed.next, (head[0] | head[1] << 8 | head[2] << 16) >> 1};
         if (chunk.left > packed.left)
             return drv_fail_damaged(error);
-        if (!drv_block_expand(head[0] & 1 ? "none" : codecs[ending->codec], chunk, ending->chunk_size, plain, error))
+        if (!drv_block_expand(head[0] & 1 ? "none" : codecs[postscript->compression], chunk,
+                              postscript->compressionblocksize, plain, error))
             return FALSE;
         packed = (DrvThriftBytes){packed.next + chunk.left, packed.left - chunk.left};
     }
@@ -39,17 +40,18 @@ static gboolean expand(const Orctail__Ending *ending, DrvThriftBytes packed, GBy
 }
 
 /* Without statistics, a column may hold anything. */
-static gboolean may_be_old(guint32 kind, const Orctail__Summary *summary)
+static gboolean may_be_old(guint32 kind, const Orc__ColumnStatistics *statistics)
 {
-    if ((kind != DATE && kind != TIMESTAMP && kind != TIMESTAMP_INSTANT) ||
-        (summary && summary->has_count && summary->count == 0))
+    gboolean is_empty = statistics && statistics->has_numberofvalues && statistics->numberofvalues == 0;
+
+    if (is_empty || (kind != DATE && kind != TIMESTAMP && kind != TIMESTAMP_INSTANT))
         return FALSE;
-    const Orctail__Days *days = summary ? summary->days : NULL;
-    const Orctail__Moments *moments = summary ? summary->moments : NULL;
-    if (days && days->has_least)
-        return days->least < DRV_FIRST_GREGORIAN_DAY;
-    if (moments && (moments->has_least_in_utc || moments->has_least))
-        return (moments->has_least_in_utc ? moments->least_in_utc : moments->least) < DRV_FIRST_SAFE_MS;
+    const Orc__DateStatistics *days = statistics ? statistics->datestatistics : NULL;
+    const Orc__TimestampStatistics *times = statistics ? statistics->timestampstatistics : NULL;
+    if (days && days->has_minimum)
+        return days->minimum < DRV_FIRST_GREGORIAN_DAY;
+    if (times && (times->has_minimumutc || times->has_minimum))
+        return (times->has_minimumutc ? times->minimumutc : times->minimum) < DRV_FIRST_SAFE_MS;
     return TRUE;
 }
 
@@ -62,20 +64,21 @@ gboolean drv_orc_dates(DrvDataFile *file, const DrvDateSearch *search, DrvFileDa
     if (!drv_data_file_get(file, file->size - tail, tail, &bytes, error))
         return FALSE;
     guint length = bytes.next[tail - 1];
-    g_autoptr(Orctail__Ending) ending =
-        length < tail ? orctail__ending__unpack(NULL, length, bytes.next + tail - 1 - length) : NULL;
-    if (!ending || ending->footer_length == 0 || ending->footer_length > file->size - 1 - length)
+    g_autoptr(Orc__PostScript) postscript =
+        length < tail ? orc__post_script__unpack(NULL, length, bytes.next + tail - 1 - length) : NULL;
+    if (!postscript || postscript->footerlength == 0 || postscript->footerlength > file->size - 1 - length)
         return drv_fail_damaged(error);
-    if (!drv_data_file_get(file, file->size - 1 - length - ending->footer_length, ending->footer_length, &bytes,
+    if (!drv_data_file_get(file, file->size - 1 - length - postscript->footerlength, postscript->footerlength, &bytes,
                            error) ||
-        !expand(ending, bytes, plain, error))
+        !expand(postscript, bytes, plain, error))
         return FALSE;
-    g_autoptr(Orctail__Footer) footer = orctail__footer__unpack(NULL, plain->len, plain->data);
+    g_autoptr(Orc__Footer) footer = orc__footer__unpack(NULL, plain->len, plain->data);
     if (!footer)
         return drv_fail_damaged(error);
     dates->calendar = footer->calendar < DRV_CALENDARS ? footer->calendar : DRV_CALENDAR_UNMARKED;
-    for (gsize i = 0; search->by_calendar[DRV_ORC][dates->calendar] && footer->rows > 0 && i < footer->n_columns; i++)
+    for (gsize i = 0; search->by_calendar[DRV_ORC][dates->calendar] && footer->numberofrows > 0 && i < footer->n_types;
+         i++)
         dates->has_old_values |=
-            may_be_old(footer->columns[i]->kind, i < footer->n_summaries ? footer->summaries[i] : NULL);
+            may_be_old(footer->types[i]->kind, i < footer->n_statistics ? footer->statistics[i] : NULL);
     return TRUE;
 }

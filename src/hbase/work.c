@@ -1,4 +1,4 @@
-#include "hbase/yarn.h"
+#include "hbase/work.h"
 
 #include "hbase/client/registry.h"
 #include "hbase/files/pending.h"
@@ -22,12 +22,40 @@ static json_t *unpack(GBytes *bytes, GError **error)
 
 typedef struct {
     DrvHbaseJob *job;
-    json_t *answers;
-} Gathering;
+    const DrvWork *work;
+    const DrvFolder *folder;
+    const json_t *inputs;
+    json_t *answers; /* an object for each input */
+} Batch;
+
+static gboolean run_item(guint number, gpointer data, GError **error)
+{
+    const Batch *self = data;
+    const json_t *input = json_array_get(self->inputs, number);
+    g_autoptr(GBytes) start = drv_key_unescape(drv_json_get_text(input, "start") ?: "");
+    g_autoptr(GBytes) end = drv_key_unescape(drv_json_get_text(input, "end") ?: "");
+    g_autoptr(GPtrArray) files = drv_files_new();
+    const DrvWorkItem item = {.index = json_object_get(input, "index") ? drv_json_count(input, "index") : number,
+                              .input = input,
+                              .range = {drv_slice_of_bytes(start), drv_slice_of_bytes(end)},
+                              .folder = self->folder,
+                              .files = files,
+                              .answer = json_array_get(self->answers, number)};
+
+    return self->work->run(&item, self->work->data, error) &&
+           json_object_set_new(item.answer, "files", drv_files_to_json(files)) == 0;
+}
+
+static gboolean run_here(Batch *self, guint count, GError **error)
+{
+    for (guint i = 0; i < count; i++)
+        json_array_append_new(self->answers, json_object());
+    return drv_hbase_job_parallel(self->job, count, self->work->extra_memory, run_item, self, error);
+}
 
 static gboolean collect(GBytes *item_bytes, GBytes *result, gpointer data, GError **error)
 {
-    const Gathering *self = data;
+    const Batch *self = data;
     g_autoptr(json_t) item = unpack(item_bytes, error), answer = item ? unpack(result, error) : NULL;
     const json_t *counters = json_object_get(answer, "counters");
 
@@ -37,68 +65,76 @@ static gboolean collect(GBytes *item_bytes, GBytes *result, gpointer data, GErro
     return answer && json_array_set(self->answers, drv_json_count(item, "index"), answer) == 0;
 }
 
-json_t *drv_hbase_yarn_run(DrvHbaseJob *job, const char *kind, const DrvFolder *folder, json_t *description,
-                           const json_t *items, GError **error)
+static gboolean run_on_yarn(Batch *self, GError **error)
 {
-    g_autoptr(json_t) answers = json_array();
+    DrvHbaseJob *job = self->job;
+    const DrvFolder *folder = self->folder;
     gint store = drv_yarn_share(job->farm, folder->storage, error);
 
     if (store < 0 || !drv_yarn_expect_shared_path(job->farm, folder->storage, folder->path, error))
-        return NULL;
+        return FALSE;
     drv_yarn_share_conf(job->farm, job->conf);
-    json_object_set_new(description, "job",
+    json_object_set_new(self->work->description, "job",
                         json_pack("{s:i, s:o, s:o, s:s, s:I, s:I}", "store", store, "group",
                                   drv_json_name(folder->group), "path", drv_json_name(folder->path), "cluster",
                                   job->cluster_id, "workers", (json_int_t)job->workers, "bandwidth",
                                   (json_int_t)job->rate.bytes_per_second));
-    for (gsize i = 0; i < json_array_size(items); i++) {
-        json_t *item = json_array_get(items, i);
+    for (gsize i = 0; i < self->work->count; i++) {
+        json_t *item = json_array_get(self->inputs, i);
         json_object_set_new(item, "index", json_integer((json_int_t)i));
-        json_array_append_new(answers, json_null());
+        json_array_append_new(self->answers, json_null());
         g_autoptr(GByteArray) bytes = pack(item);
         if (!drv_yarn_add(job->farm, bytes, drv_json_count(item, "size"), 1, error))
-            return NULL;
+            return FALSE;
     }
-    job->report->files_total += json_array_size(items);
+    job->report->files_total += self->work->count;
     job->report->is_listed = TRUE;
-    gboolean ok = drv_yarn_run_job(job->farm, kind, description, collect, &(Gathering){job, answers}, error);
+    gboolean ok = drv_yarn_run_job(job->farm, self->work->task, self->work->description, collect, self, error);
     job->report->bytes_total = MAX(job->report->bytes_total, job->report->bytes_done);
     if (!ok && folder->lock) {
         DRV_GRACE_SCOPE();
         drv_folder_remove_pending(folder, NULL);
     }
-    return ok ? g_steal_pointer(&answers) : NULL;
-}
-
-gboolean drv_hbase_yarn_take_files(const json_t *answer, const char *key, GPtrArray *files, GError **error)
-{
-    GPtrArray *listed = drv_files_from_json(json_object_get(answer, key));
-
-    if (listed)
-        g_ptr_array_extend_and_steal(files, listed);
-    return listed || drv_fail(error, DRV_ERROR_MALFORMED, "a task's list of files is not valid");
+    return ok;
 }
 
 typedef struct {
     const DrvFolder *folder;
-    const GPtrArray *files, *more;
+    const GPtrArray *files;
 } Publishing;
 
 static gboolean publish(guint index, gpointer data, GError **error)
 {
     const Publishing *self = data;
-    DrvFile *file = index < self->files->len ? self->files->pdata[index] : self->more->pdata[index - self->files->len];
+    DrvFile *file = self->files->pdata[index];
 
     return drv_file_publish_pending(self->folder, file, error) ||
            drv_folder_prefix_error(self->folder, file->name, error);
 }
 
-gboolean drv_hbase_yarn_publish(DrvHbaseJob *job, const DrvFolder *folder, const GPtrArray *files,
-                                const GPtrArray *more, GError **error)
+/* What the attempts that do not count have left goes afterwards, since it has names of the same kind. */
+static gboolean publish_all(DrvHbaseJob *job, const DrvFolder *folder, const GPtrArray *files, GError **error)
 {
-    return drv_hbase_job_parallel(job, files->len + (more ? more->len : 0), 0, publish,
-                                  &(Publishing){folder, files, more}, error) &&
+    return drv_hbase_job_parallel(job, files->len, 0, publish, &(Publishing){folder, files}, error) &&
            (!drv_yarn_lost_attempts(job->farm) || drv_folder_remove_pending(folder, error));
+}
+
+json_t *drv_work_run(DrvHbaseJob *job, const DrvWork *work, const DrvFolder *folder, GPtrArray *files, GError **error)
+{
+    g_autoptr(json_t) answers = json_array();
+    Batch self = {job, work, folder, work->inputs, answers};
+
+    if (job->farm ? !run_on_yarn(&self, error) : !run_here(&self, work->count, error))
+        return NULL;
+    for (guint i = 0; files && i < work->count; i++) {
+        GPtrArray *listed = drv_files_from_json(json_object_get(json_array_get(answers, i), "files"));
+        if (!listed) {
+            drv_error_set(error, DRV_ERROR_MALFORMED, "a task's list of files is not valid");
+            return NULL;
+        }
+        g_ptr_array_extend_and_steal(files, listed);
+    }
+    return !job->farm || !files || publish_all(job, folder, files, error) ? g_steal_pointer(&answers) : NULL;
 }
 
 gboolean drv_hbase_shard_begin(DrvHbaseShard *self, DrvTask *task, GError **error)
@@ -133,34 +169,16 @@ void drv_hbase_shard_clear(DrvHbaseShard *self)
     g_free((char *)self->folder.group);
 }
 
-typedef struct {
-    json_t *items, *answers;
-    DrvHbaseShardWork work;
-    gpointer data;
-} Working;
-
-static gboolean take_item(G_GNUC_UNUSED guint64 number, GBytes *item, gpointer data, GError **error)
+static gboolean take_item(G_GNUC_UNUSED guint64 number, GBytes *item, gpointer inputs, GError **error)
 {
-    const Working *self = data;
-
-    return json_array_append_new(self->items, unpack(item, error)) == 0 &&
-           json_array_append_new(self->answers, json_object()) == 0;
+    return json_array_append_new(inputs, unpack(item, error)) == 0;
 }
 
-static gboolean work_on(guint number, gpointer data, GError **error)
-{
-    const Working *self = data;
-    const json_t *item = json_array_get(self->items, number);
-
-    return self->work(drv_json_count(item, "index"), item, json_array_get(self->answers, number), self->data, error);
-}
-
-gboolean drv_hbase_shard_work(DrvHbaseShard *self, gsize extra, DrvHbaseShardWork work, gpointer data, GError **error)
+gboolean drv_hbase_shard_work(DrvHbaseShard *self, const DrvWork *work, GError **error)
 {
     g_autoptr(json_t) items = json_array(), answers = json_array(), counters = json_object();
-    Working working = {items, answers, work, data};
-    gboolean ok = drv_task_each(self->task, take_item, &working, error) &&
-                  drv_hbase_job_parallel(&self->job, json_array_size(items), extra, work_on, &working, error);
+    Batch batch = {&self->job, work, &self->folder, items, answers};
+    gboolean ok = drv_task_each(self->task, take_item, items, error) && run_here(&batch, json_array_size(items), error);
 
 #define PUT(name)                                                                                                      \
     json_object_set_new(counters, #name, json_integer((json_int_t)self->job.name));                                    \
@@ -175,24 +193,11 @@ gboolean drv_hbase_shard_work(DrvHbaseShard *self, gsize extra, DrvHbaseShardWor
     return ok;
 }
 
-void drv_bounds_clear(DrvBounds *self)
-{
-    g_bytes_unref(self->start);
-    g_bytes_unref(self->end);
-}
-
-json_t *drv_range_to_item(DrvKeyRange range)
+json_t *drv_range_to_json(DrvKeyRange range)
 {
     g_autofree char *start = drv_key_escape(range.start), *end = drv_key_escape(range.end);
 
     return json_pack("{s:s, s:s}", "start", start, "end", end);
-}
-
-DrvKeyRange drv_range_of_item(const json_t *item, DrvBounds *bounds)
-{
-    bounds->start = drv_key_unescape(drv_json_get_text(item, "start") ?: "");
-    bounds->end = drv_key_unescape(drv_json_get_text(item, "end") ?: "");
-    return (DrvKeyRange){drv_slice_of_bytes(bounds->start), drv_slice_of_bytes(bounds->end)};
 }
 
 json_t *drv_part_format_to_json(const DrvPartFormat *format)
