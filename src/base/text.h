@@ -37,6 +37,12 @@ char *drv_json_get_name(const json_t *object, const char *key);
 /* The first group of a match of `pattern`, which is ours and not a user's; NULL if there is none. */
 char *drv_text_capture(const char *pattern, const char *text);
 
+/* For sorting an array of strings. */
+static inline int drv_compare_texts(gconstpointer a, gconstpointer b)
+{
+    return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
 char *drv_text_hex(const guint8 *bytes, gsize length);
 /* Takes the alphabet for URLs too, and needs no padding. */
 GBytes *drv_base64_decode(const char *text);

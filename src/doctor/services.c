@@ -4,7 +4,7 @@
 #include "hbase/client/admin.h"
 #include "hbase/client/registry.h"
 #include "hive/client/settings.h"
-#include "hive/client/metastore.h"
+#include "hive/client/calls.h"
 
 #define HIVE_CONF_CURE "mend the URL, or the hive-site.xml in HIVE_CONF_DIR"
 #define HBASE_CONF_CURE "mend the hbase-site.xml in HBASE_CONF_DIR, or write hbase://ZOOKEEPER:PORT"

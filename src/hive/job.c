@@ -93,26 +93,14 @@ gboolean drv_hive_find_directory(DrvHiveSide *side, const char *url, DrvEntry **
            drv_hive_refuse(error, "give it a directory as its location", "%s is a file, not a directory", url);
 }
 
-static gboolean has_method(DrvHiveSide *self, const char *method, DrvThrift *request, gboolean *has, GError **error)
-{
-    g_autoptr(GError) local = NULL;
-
-    *has = drv_metastore_call_void(self->metastore, method, drv_thrift_pack("1o", request), &local);
-    return *has || drv_error_is(local, DRV_ERROR_UNSUPPORTED) || drv_propagate(error, &local);
-}
-
 gboolean drv_hive_side_probe(DrvHiveSide *self, GError **error)
 {
     self->is_probed =
-        self->is_probed || (has_method(self, "get_valid_write_ids",
-                                       drv_thrift_pack("1o 2s", drv_thrift_new_list(DRV_THRIFT_STRING), "0:0::"),
-                                       &self->has_write_ids, error) &&
-                            has_method(self, "get_max_allocated_table_write_id",
-                                       drv_thrift_pack("1s 2s", "default", OWN_MARK), &self->is_modern, error));
+        self->is_probed || drv_metastore_probe(self->metastore, &self->has_write_ids, &self->is_modern, error);
     return self->is_probed;
 }
 
-static gboolean meet(DrvHiveSide *side, GError **error)
+static gboolean probe_with_catalog(DrvHiveSide *side, GError **error)
 {
     gboolean is_default = TRUE;
     const char *catalog =
@@ -129,12 +117,17 @@ static gboolean meet(DrvHiveSide *side, GError **error)
 
 gboolean drv_hive_probe_sides(DrvHiveJob *self, GError **error)
 {
-    return meet(&self->source, error) && meet(&self->target, error);
+    return probe_with_catalog(&self->source, error) && probe_with_catalog(&self->target, error);
 }
 
-int drv_hive_compare_texts(gconstpointer a, gconstpointer b)
+GHashTable *drv_name_set(GStrv names)
 {
-    return strcmp(*(char *const *)a, *(char *const *)b);
+    GHashTable *set = names ? g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL) : NULL;
+
+    for (char **name = names; names && *name; name++)
+        g_hash_table_add(set, *name);
+    g_free((void *)names);
+    return set;
 }
 
 GList *drv_keys_of_both(GHashTable *first, GHashTable *second)
@@ -155,36 +148,15 @@ GStrv drv_hive_side_tables(DrvHiveSide *self, GError **error)
     if (self->table)
         return g_strdupv((char *[]){self->table, NULL});
     g_autoptr(DrvThrift) database = drv_metastore_database(self->metastore, self->database, error);
-    g_autoptr(DrvThrift) names =
-        database ? drv_metastore_call(self->metastore, "get_all_tables", drv_thrift_pack("1s", self->database), error)
-                 : NULL;
-    if (!names)
-        return NULL;
-    GPtrArray *tables = g_ptr_array_new();
-    for (guint i = 0; i < drv_thrift_count(names); i++) {
-        const char *name = drv_thrift_text(drv_thrift_at(names, i)) ?: "";
-        if (!drv_hive_is_own_name(name))
-            g_ptr_array_add(tables, g_strdup(name));
+    GStrv names = database ? drv_metastore_table_names(self->metastore, self->database, error) : NULL;
+    for (char **name = names, **kept = names; names && *name; name++) {
+        char *each = g_steal_pointer(name);
+        if (drv_hive_is_own_name(each))
+            g_free(each);
+        else
+            *kept++ = each;
     }
-    g_ptr_array_sort(tables, drv_hive_compare_texts);
-    g_ptr_array_add(tables, NULL);
-    return (GStrv)g_ptr_array_free(tables, FALSE);
-}
-
-gboolean drv_hive_each_table(DrvHiveJob *self, char **tables, const char *verb, DrvHiveTableVisit visit, gpointer data,
-                             GError **error)
-{
-    for (; *tables; tables++) {
-        g_autoptr(GError) local = NULL;
-        g_autofree char *label = g_strconcat(self->source.database, ".", *tables, NULL);
-        if (visit(&(DrvHiveNames){*tables, self->target.table ?: *tables}, data, &local))
-            continue;
-        g_prefix_error(&local, "cannot %s %s: ", verb, label);
-        if (self->source.table || drv_hive_ends_run(local))
-            return drv_propagate(error, &local);
-        drv_report_error(self->report, label, local);
-    }
-    return TRUE;
+    return names;
 }
 
 char *drv_hive_own_name(const char *table, const char *purpose)

@@ -1,9 +1,9 @@
-/* hive/job.h: what the Hive commands share: the two sides, their stores, and the telling of each step. */
+/* hive/job.h: what the Hive commands share: the two sides, their stores, and the reporting of each step. */
 #pragma once
 #include "base/parallel.h"
 #include "base/thread.h"
 #include "base/report.h"
-#include "hive/client/metastore.h"
+#include "hive/client/calls.h"
 #include "hive/client/server.h"
 #include "storage/location/stores.h"
 
@@ -36,7 +36,7 @@ typedef struct {
     guint64 workers, memory, bandwidth;
     gboolean dry_run, verbose;
     DrvReport *report;
-    _Atomic guint64 steps; /* how many have been told of */
+    _Atomic guint64 steps; /* how many have been reported */
 
     /* See hive/model/filesystem.h. */
     GPtrArray *filesystems;
@@ -77,16 +77,11 @@ static inline gboolean drv_hive_ends_run(const GError *error)
     return drv_error_is(error, DRV_ERROR_CANCELLED) || drv_error_is(error, DRV_ERROR_UNREACHABLE);
 }
 
-/* Visits those tables of the source. In a whole database, a failure is reported and the rest are still visited. */
-typedef gboolean (*DrvHiveTableVisit)(const DrvHiveNames *names, gpointer data, GError **error);
-gboolean drv_hive_each_table(DrvHiveJob *self, char **tables, const char *verb, DrvHiveTableVisit visit, gpointer data,
-                             GError **error);
-
 /* The name of a table that drover keeps beside `table` for a while. */
 char *drv_hive_own_name(const char *table, const char *purpose);
 gboolean drv_hive_is_own_name(const char *table);
 
-/* Tells of a step, in a dry or verbose run. TRUE if it is to be taken. */
+/* Reports a step, in a dry or verbose run. TRUE if it is to be taken. */
 gboolean drv_hive_step(DrvHiveJob *self, const char *kind, const char *format, ...) G_GNUC_PRINTF(3, 4);
 void drv_hive_differ(DrvHiveJob *self, const char *kind, const char *what, const char *format, ...) G_GNUC_PRINTF(4, 5);
 
@@ -101,8 +96,8 @@ char *drv_hive_hex(guint64 hash);
 /* The keys of both tables, in order and each once. They are borrowed. */
 GList *drv_keys_of_both(GHashTable *first, GHashTable *second);
 
-/* For sorting an array of strings. */
-int drv_hive_compare_texts(gconstpointer a, gconstpointer b);
+/* It takes `names`. NULL gives NULL. */
+GHashTable *drv_name_set(GStrv names);
 
 /* Why a table cannot be migrated, and what can be done instead. Yields FALSE. */
 #define drv_hive_refuse(error, hint, ...)                                                                              \

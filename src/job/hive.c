@@ -79,9 +79,11 @@ static const DrvOption yes = {.name = "yes", FIELD(yes), .help = "Carry out the 
 
 static gboolean read_side(DrvHiveSide *side, const Side *given, GError **error)
 {
-    return (!given->name || drv_hive_side_name(side, given->name, error)) &&
-           (!given->metastore || (side->metastore = drv_metastore_new(given->metastore, error))) &&
-           (!given->server || (side->server = drv_hive_open_server(given->server, given->password_file, error)));
+    if (given->name && !drv_hive_side_name(side, given->name, error))
+        return FALSE;
+    if (given->metastore && !(side->metastore = drv_metastore_new(given->metastore, error)))
+        return FALSE;
+    return !given->server || (side->server = drv_hive_open_server(given->server, given->password_file, error));
 }
 
 static gboolean read_method(DrvHiveJob *job, const char *text, GError **error)
@@ -149,19 +151,23 @@ static gboolean check_pair(gconstpointer data, GError **error)
             return drv_fail(error, DRV_ERROR_USAGE,
                             "--source-fs takes a file system, such as hdfs://ns2 or s3a://bucket");
     }
-    return expect(settings->source.name != NULL, "name a database, or a table as DB.TABLE", error) &&
-           expect(settings->source.metastore && settings->target.metastore, "--from and --to are needed", error) &&
-           read_settings(&job, settings, error) &&
-           expect(job.source.table || !job.target.table, "--as names a table, but a whole database is given", error) &&
-           expect(job.source.table || !job.selections, "--partition needs one table", error) &&
-           expect(job.method == DRV_HIVE_FILES || (job.source.server && job.target.server),
-                  "this --method needs --from-server and --to-server", error) &&
-           expect(job.method != DRV_HIVE_REPL || !job.source.table,
-                  "--method repl takes a whole database; --method files takes one table", error) &&
-           expect(job.method != DRV_HIVE_EXPORT || !job.selections || job.selections->len == 1,
-                  "--method export takes one --partition; files and stage take several", error) &&
-           expect(*settings->staging == '/', "--staging takes an absolute path, without a scheme", error) &&
-           expect(!job.owner || g_regex_match_simple("^[^:]+(:[^:]+)?$", job.owner, G_REGEX_RAW, 0),
+    if (!expect(settings->source.name != NULL, "name a database, or a table as DB.TABLE", error) ||
+        !expect(settings->source.metastore && settings->target.metastore, "--from and --to are needed", error) ||
+        !read_settings(&job, settings, error))
+        return FALSE;
+    if (!job.source.table && job.target.table)
+        return drv_fail(error, DRV_ERROR_USAGE, "--as names a table, but a whole database is given");
+    if (!job.source.table && job.selections)
+        return drv_fail(error, DRV_ERROR_USAGE, "--partition needs one table");
+    if (job.method != DRV_HIVE_FILES && !(job.source.server && job.target.server))
+        return drv_fail(error, DRV_ERROR_USAGE, "this --method needs --from-server and --to-server");
+    if (job.method == DRV_HIVE_REPL && job.source.table)
+        return drv_fail(error, DRV_ERROR_USAGE, "--method repl takes a whole database; --method files takes one table");
+    if (job.method == DRV_HIVE_EXPORT && job.selections && job.selections->len != 1)
+        return drv_fail(error, DRV_ERROR_USAGE, "--method export takes one --partition; files and stage take several");
+    if (*settings->staging != '/')
+        return drv_fail(error, DRV_ERROR_USAGE, "--staging takes an absolute path, without a scheme");
+    return expect(!job.owner || g_regex_match_simple("^[^:]+(:[^:]+)?$", job.owner, G_REGEX_RAW, 0),
                   "--owner takes USER or USER:GROUP", error);
 }
 
@@ -178,9 +184,10 @@ static gboolean check_table(gconstpointer data, GError **error)
     const Settings *settings = data;
     g_auto(DrvHiveJob) job = {0};
 
-    return read_settings(&job, settings, error) &&
-           expect(settings->target.name && job.source.table && strchr(settings->target.name, '.'),
-                  "name a table as DB.TABLE", error) &&
+    if (!read_settings(&job, settings, error))
+        return FALSE;
+    gboolean names_table = settings->target.name && job.source.table && strchr(settings->target.name, '.');
+    return expect(names_table, "name a table as DB.TABLE", error) &&
            expect(!settings->source.name || job.source.metastore, "--source-table needs --from", error);
 }
 

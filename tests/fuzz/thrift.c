@@ -22,8 +22,8 @@ static void check_round_trip(const DrvThrift *value, const uint8_t *data, size_t
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    g_autoptr(GBytes) bytes = g_bytes_new_static(data, size);
-    g_autoptr(DrvThrift) value = drv_thrift_parse(bytes, NULL);
+    DrvThriftInput input = {drv_thrift_read_bytes, &(DrvThriftBytes){data, size}, G_MAXSIZE};
+    g_autoptr(DrvThrift) value = drv_thrift_decode(&input, DRV_THRIFT_STRUCT, NULL);
 
     if (value) {
         check_round_trip(value, data, size);

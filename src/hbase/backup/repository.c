@@ -40,7 +40,7 @@ GPtrArray *drv_repository_list_tables(const DrvLocation *root, GError **error)
     }
     if (!ok)
         g_prefix_error(error, "%s%s: ", root->storage->url, root->path);
-    g_ptr_array_sort(tables, drv_table_names_compare);
+    g_ptr_array_sort(tables, drv_compare_texts);
     return ok ? g_steal_pointer(&tables) : NULL;
 }
 
@@ -134,7 +134,7 @@ static gboolean survey(DrvRepository *self, GError **error)
         else if (entry->type == DRV_ENTRY_FILE)
             g_hash_table_add(self->notes, g_strdup(entry->name));
     }
-    g_ptr_array_sort(self->ids, drv_table_names_compare);
+    g_ptr_array_sort(self->ids, drv_compare_texts);
     for (guint i = 0; i < entries->len; i++) {
         const DrvEntry *entry = entries->pdata[i];
         if (entry->type == DRV_ENTRY_FILE && !settle_file(self, entry->name, error))

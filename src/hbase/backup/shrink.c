@@ -177,7 +177,7 @@ void drv_shrink_report_dropped(DrvHbaseJob *job, const DrvLocation *root, const 
         const char *table = tables->pdata[i];
         g_autoptr(GError) error = NULL;
         gboolean is_present = present->len > 0 && bsearch((const void *)&table, (const void *)present->pdata,
-                                                          present->len, sizeof table, drv_table_names_compare);
+                                                          present->len, sizeof table, drv_compare_texts);
         if (is_present || !drv_selector_matches(selector, table) || report_dropped(job, root, table, accepts, &error))
             continue;
         g_prefix_error(&error, "%s has backups but is gone: ", table);

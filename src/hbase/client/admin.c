@@ -81,7 +81,7 @@ GPtrArray *drv_admin_list_tables(DrvHbase *hbase, GError **error)
         }
         g_ptr_array_add(names, name);
     }
-    g_ptr_array_sort(names, drv_table_names_compare);
+    g_ptr_array_sort(names, drv_compare_texts);
     return reply ? g_steal_pointer(&names) : NULL;
 }
 

@@ -1,5 +1,6 @@
 #include "hbase/client/table.h"
 
+#include "base/text.h"
 #include "hbase/client/region_scan.h"
 #include "hbase/client/registry.h"
 
@@ -166,11 +167,6 @@ static gboolean add_table_name(GPtrArray *names, const DrvCell *cell, GError **e
     return TRUE;
 }
 
-int drv_table_names_compare(gconstpointer a, gconstpointer b)
-{
-    return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 GPtrArray *drv_hbase_list_all_tables(DrvHbase *hbase, GError **error)
 {
     DrvRetry retry = hbase->retry;
@@ -179,7 +175,7 @@ GPtrArray *drv_hbase_list_all_tables(DrvHbase *hbase, GError **error)
     do {
         g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
         if (scan_meta(hbase, (DrvKeyRange){0}, TRUE, add_table_name, names, &local)) {
-            g_ptr_array_sort(names, drv_table_names_compare);
+            g_ptr_array_sort(names, drv_compare_texts);
             return g_steal_pointer(&names);
         }
     } while (drv_hbase_again(&retry, &local));

@@ -49,8 +49,5 @@ void drv_hbase_table_invalidate(DrvHbaseTable *self, const GPtrArray *regions);
  * out, without a word, the tables on which the user lacks a right. */
 GPtrArray *drv_hbase_list_all_tables(DrvHbase *hbase, GError **error);
 
-/* For sorting an array of names. */
-int drv_table_names_compare(gconstpointer a, gconstpointer b);
-
 /* The region of that key. DRV_ERROR_TRANSIENT if it has no server. */
 const DrvRegion *drv_regions_find(const GPtrArray *regions, DrvSlice key, GError **error);

@@ -75,6 +75,8 @@ static gboolean check_protection(const DrvJdbcUrl *self, GError **error)
 
 static gboolean apply_option(DrvJdbcUrl *self, const char *key, const char *value, GError **error)
 {
+    gboolean is_known_auth = is(value, "noSasl") || is(value, "none") || is(value, "ldap") || is(value, "kerberos");
+
     if (is(key, "password"))
         return drv_fail(error, DRV_ERROR_USAGE,
                         "every user of this host can read a password in a URL; use DROVER_HIVE_PASSWORD or a file");
@@ -96,8 +98,7 @@ static gboolean apply_option(DrvJdbcUrl *self, const char *key, const char *valu
         replace(&self->http_path, value);
     else if (is(key, "transportMode") && (is(value, "http") || is(value, "binary")))
         self->is_http = is(value, "http");
-    else if (is(key, "auth") &&
-             (is(value, "noSasl") || is(value, "none") || is(value, "ldap") || is(value, "kerberos")))
+    else if (is(key, "auth") && is_known_auth)
         self->skips_sasl = is(value, "noSasl");
     else if (!is(key, "zooKeeperNamespace") && !(is(key, "serviceDiscoveryMode") && is(value, "zooKeeper")))
         return drv_fail(error, DRV_ERROR_USAGE, "the URL's setting %s is not supported, or not with that value", key);

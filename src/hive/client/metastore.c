@@ -11,7 +11,6 @@
 #define CONNECT_TIMEOUT (20 * DRV_SECOND)
 #define CALL_TIMEOUT (600 * DRV_SECOND) /* that of Hive's own client */
 #define SIGN_IN_TIMEOUT (60 * DRV_SECOND)
-#define INSERT_ONLY_TABLES 2
 #define PROTECTION_KEY "hadoop.rpc.protection"
 
 struct DrvMetastore {
@@ -118,7 +117,7 @@ static DrvThriftTransport *sign_in(const DrvMetastore *self, DrvSocket *socket, 
     return NULL;
 }
 
-static DrvThriftTransport *greet(const DrvMetastore *self, GError **error)
+static DrvThriftTransport *connect_one(const DrvMetastore *self, GError **error)
 {
     guint16 port = 0;
     g_autofree char *host = split_uri(drv_metastore_uri(self), &port, error);
@@ -147,7 +146,7 @@ static gboolean connect_any(DrvMetastore *self, GError **error)
     if (self->channel && drv_transport_is_broken(self->channel))
         g_clear_pointer(&self->channel, drv_transport_free);
     for (guint tries = 1; !self->channel; tries++) {
-        self->channel = greet(self, tries == count ? error : NULL);
+        self->channel = connect_one(self, tries == count ? error : NULL);
         if (!self->channel && tries == count)
             return drv_prefix(error, "cannot reach the metastore %s: ", drv_metastore_uri(self));
         if (!self->channel)
@@ -202,7 +201,7 @@ static DrvThrift *call(DrvMetastore *self, const char *method, DrvThrift *argume
     return NULL;
 }
 
-static DrvThrift *ask(DrvMetastore *self, const char *method, DrvThrift *arguments, int missing, GError **error)
+DrvThrift *drv_metastore_get(DrvMetastore *self, const char *method, DrvThrift *arguments, int missing, GError **error)
 {
     g_autoptr(DrvThrift) reply = call(self, method, arguments, missing, error);
 
@@ -213,7 +212,7 @@ static DrvThrift *ask(DrvMetastore *self, const char *method, DrvThrift *argumen
 
 DrvThrift *drv_metastore_call(DrvMetastore *self, const char *method, DrvThrift *arguments, GError **error)
 {
-    return ask(self, method, arguments, 0, error);
+    return drv_metastore_get(self, method, arguments, 0, error);
 }
 
 gboolean drv_metastore_call_void(DrvMetastore *self, const char *method, DrvThrift *arguments, GError **error)
@@ -221,99 +220,6 @@ gboolean drv_metastore_call_void(DrvMetastore *self, const char *method, DrvThri
     g_autoptr(DrvThrift) reply = call(self, method, arguments, 0, error);
 
     return reply != NULL;
-}
-
-DrvThrift *drv_metastore_database(DrvMetastore *self, const char *name, GError **error)
-{
-    g_autoptr(GError) local = NULL;
-    DrvThrift *database = ask(self, "get_database", drv_thrift_pack("1s", name), 1, &local);
-
-    if (drv_error_is(local, DRV_ERROR_NOT_FOUND))
-        drv_error_set(error, DRV_ERROR_NOT_FOUND, "%s has no database %s", drv_metastore_uri(self), name);
-    else if (local)
-        g_propagate_error(error, g_steal_pointer(&local));
-    return database;
-}
-
-DrvThrift *drv_metastore_table(DrvMetastore *self, const char *database, const char *name, GError **error)
-{
-    g_autoptr(GError) local = NULL;
-    DrvThrift *abilities = drv_thrift_list_of(drv_thrift_new_number(DRV_THRIFT_I32, INSERT_ONLY_TABLES));
-    DrvThrift *request = drv_thrift_pack("1s 2s 3o", database, name, drv_thrift_pack("1o", abilities));
-    g_autoptr(DrvThrift) result = ask(self, "get_table_req", drv_thrift_pack("1o", request), 2, &local);
-    g_autoptr(DrvThrift) table = drv_thrift_take(result, 1);
-
-    if (drv_error_is(local, DRV_ERROR_UNSUPPORTED)) {
-        g_clear_error(&local);
-        table = ask(self, "get_table", drv_thrift_pack("1s 2s", database, name), 2, &local);
-    }
-    if (drv_error_is(local, DRV_ERROR_NOT_FOUND))
-        drv_error_set(error, DRV_ERROR_NOT_FOUND, "%s has no table %s.%s", drv_metastore_uri(self), database, name);
-    else if (local)
-        g_propagate_error(error, g_steal_pointer(&local));
-    else if (!drv_thrift_get_text(table, DRV_TABLE_NAME) || !drv_thrift_get_text(table, DRV_TABLE_DATABASE))
-        drv_error_set(error, DRV_ERROR_MALFORMED, "%s describes a table without a name", drv_metastore_uri(self));
-    else
-        return g_steal_pointer(&table);
-    return NULL;
-}
-
-gboolean drv_metastore_find_table(DrvMetastore *self, const char *database, const char *name, DrvThrift **table,
-                                  GError **error)
-{
-    g_autoptr(GError) local = NULL;
-
-    *table = drv_metastore_table(self, database, name, &local);
-    return *table || drv_error_is(local, DRV_ERROR_NOT_FOUND) || drv_propagate(error, &local);
-}
-
-DrvThrift *drv_metastore_tables(DrvMetastore *self, const char *database, const char *const *names, guint count,
-                                GError **error)
-{
-    g_autoptr(GError) local = NULL;
-    DrvThrift *abilities = drv_thrift_list_of(drv_thrift_new_number(DRV_THRIFT_I32, INSERT_ONLY_TABLES));
-    DrvThrift *request =
-        drv_thrift_pack("1s 2o 3o", database, drv_thrift_new_texts(names, count), drv_thrift_pack("1o", abilities));
-    g_autoptr(DrvThrift) result =
-        drv_metastore_call(self, "get_table_objects_by_name_req", drv_thrift_pack("1o", request), &local);
-
-    if (drv_error_is(local, DRV_ERROR_UNSUPPORTED))
-        return drv_metastore_call(self, "get_table_objects_by_name",
-                                  drv_thrift_pack("1s 2o", database, drv_thrift_new_texts(names, count)), error);
-    if (local) {
-        g_propagate_error(error, g_steal_pointer(&local));
-        return NULL;
-    }
-    return drv_thrift_take(result, 1) ?: drv_thrift_new_list(DRV_THRIFT_STRUCT);
-}
-
-gboolean drv_metastore_create_table(DrvMetastore *self, const DrvThrift *table, GError **error)
-{
-    static const char *const abilities[] = {"HIVEFULLACIDWRITE", "HIVEMANAGEDINSERTWRITE", "EXTWRITE", "HIVEBUCKET2"};
-    DrvThrift *request =
-        drv_thrift_pack("1O 9o 10s", table, drv_thrift_new_texts(abilities, G_N_ELEMENTS(abilities)), "drover");
-    g_autoptr(GError) local = NULL;
-
-    if (drv_metastore_call_void(self, "create_table_req", drv_thrift_pack("1o", request), &local))
-        return TRUE;
-    if (!drv_error_is(local, DRV_ERROR_UNSUPPORTED))
-        return drv_propagate(error, &local);
-    return drv_metastore_call_void(self, "create_table", drv_thrift_pack("1O", table), error);
-}
-
-gboolean drv_metastore_alter_table(DrvMetastore *self, const char *name, const DrvThrift *table, GError **error)
-{
-    DrvThrift *context = drv_thrift_pack("");
-
-    drv_thrift_put(context, 1, "DO_NOT_UPDATE_STATS", "true");
-    return drv_metastore_call_void(
-        self, "alter_table_with_environment_context",
-        drv_thrift_pack("1s 2s 3O 4o", drv_thrift_get_text(table, DRV_TABLE_DATABASE), name, table, context), error);
-}
-
-gboolean drv_metastore_drop_table(DrvMetastore *self, const char *database, const char *name, GError **error)
-{
-    return drv_metastore_call_void(self, "drop_table", drv_thrift_pack("1s 2s 3b", database, name, TRUE), error);
 }
 
 char *drv_metastore_setting(DrvMetastore *self, const char *key, GError **error)

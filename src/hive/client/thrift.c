@@ -201,29 +201,37 @@ static guint find_key(const DrvThrift *map, const char *key)
     return i;
 }
 
-const char *drv_thrift_lookup(const DrvThrift *self, int id, const char *key)
+const char *drv_thrift_text_at(const DrvThrift *self, guint index)
 {
-    const DrvThrift *map = drv_thrift_get(self, id);
+    return drv_thrift_text(drv_thrift_at(self, index)) ?: "";
+}
 
+const char *drv_thrift_lookup(const DrvThrift *map, const char *key)
+{
     return drv_thrift_text(drv_thrift_at(map, find_key(map, key) + 1));
+}
+
+/* The new texts are made first, since `key` may point into the map. */
+void drv_thrift_map_put(DrvThrift *map, const char *key, const char *value)
+{
+    g_autoptr(DrvThrift) name = drv_thrift_new_text(key), text = drv_thrift_new_text(value);
+    guint index = find_key(map, key);
+
+    if (!map || map->type != DRV_THRIFT_MAP)
+        return;
+    if (index < map->items->len)
+        g_ptr_array_remove_range(map->items, index, 2);
+    if (text) {
+        drv_thrift_add(map, g_steal_pointer(&name));
+        drv_thrift_add(map, g_steal_pointer(&text));
+    }
 }
 
 void drv_thrift_put(DrvThrift *self, int id, const char *key, const char *value)
 {
-    DrvThrift *map = drv_thrift_take(self, id), *text = drv_thrift_new_text(value), *name = drv_thrift_new_text(key);
+    const DrvThrift *map = drv_thrift_get(self, id);
 
-    if (!map || map->type != DRV_THRIFT_MAP) {
-        drv_thrift_free(map);
-        map = drv_thrift_new_map(DRV_THRIFT_STRING, DRV_THRIFT_STRING);
-    }
-    guint index = find_key(map, key);
-    if (index < map->items->len)
-        g_ptr_array_remove_range(map->items, index, 2);
-    if (text) {
-        drv_thrift_add(map, name);
-        drv_thrift_add(map, text);
-    } else {
-        drv_thrift_free(name);
-    }
-    drv_thrift_set(self, id, map);
+    if (!map || map->type != DRV_THRIFT_MAP)
+        drv_thrift_set(self, id, drv_thrift_new_map(DRV_THRIFT_STRING, DRV_THRIFT_STRING));
+    drv_thrift_map_put(drv_thrift_get(self, id), key, value);
 }

@@ -66,8 +66,12 @@ void drv_thrift_add(DrvThrift *self, DrvThrift *item);
 /* Whether bit `index` of a binary value is set, counting from the lowest bit of its first byte. */
 gboolean drv_thrift_bit(const DrvThrift *self, guint index);
 
-/* The map of strings in field `id` of a struct. Putting creates the map if need be; a NULL value removes the key. */
-const char *drv_thrift_lookup(const DrvThrift *self, int id, const char *key);
+/* The string at `index` of a list or a map, or "". */
+const char *drv_thrift_text_at(const DrvThrift *self, guint index);
+
+/* A map of strings. A NULL value removes the key. The last is for field `id` of a struct, and creates the map. */
+const char *drv_thrift_lookup(const DrvThrift *map, const char *key);
+void drv_thrift_map_put(DrvThrift *map, const char *key, const char *value);
 void drv_thrift_put(DrvThrift *self, int id, const char *key, const char *value);
 
 void drv_thrift_encode(const DrvThrift *self, GByteArray *out);
@@ -101,5 +105,6 @@ static inline gint64 drv_unzigzag(guint64 number)
     return (gint64)((number >> 1) ^ (0 - (number & 1)));
 }
 
-/* The struct that `bytes` start with. */
-DrvThrift *drv_thrift_parse(GBytes *bytes, GError **error);
+/* A value of any type as a text of this process's own, and back. NULL gives NULL. */
+char *drv_thrift_to_base64(const DrvThrift *self);
+DrvThrift *drv_thrift_from_base64(const char *text);

@@ -52,7 +52,7 @@ static gboolean read_number(DrvThriftInput *input, gsize width, gint64 *number, 
     return TRUE;
 }
 
-static gboolean spend(DrvThriftInput *input, gint64 bytes, GError **error)
+static gboolean reserve(DrvThriftInput *input, gint64 bytes, GError **error)
 {
     if (bytes < 0 || (guint64)bytes > MIN(input->allowance, MAX_VALUE))
         return drv_fail(error, DRV_ERROR_MALFORMED, "a Thrift value has a length that is negative or too large");
@@ -81,9 +81,10 @@ static gboolean decode_items(DrvThriftInput *input, DrvThrift *self, guint depth
     gboolean is_map = self->type == DRV_THRIFT_MAP;
     gint64 count = 0;
 
-    if ((is_map && !input->read(input->data, &self->key_type, 1, error)) ||
-        !input->read(input->data, &self->item_type, 1, error) || !read_number(input, 4, &count, error) ||
-        !spend(input, count, error))
+    if (is_map && !input->read(input->data, &self->key_type, 1, error))
+        return FALSE;
+    if (!input->read(input->data, &self->item_type, 1, error) || !read_number(input, 4, &count, error) ||
+        !reserve(input, count, error))
         return FALSE;
     for (gint64 i = 0; i < count * (is_map ? 2 : 1); i++) {
         DrvThrift *item = decode(input, is_map && i % 2 == 0 ? self->key_type : self->item_type, depth, error);
@@ -98,8 +99,8 @@ static DrvThrift *decode(DrvThriftInput *input, int type, guint depth, GError **
 {
     gint64 length = 0;
 
-    if (!spend(input, VALUE_COST + (drv_thrift_is_container(type) ? CONTAINER_COST : 0), error) ||
-        (type == DRV_THRIFT_STRING && (!read_number(input, 4, &length, error) || !spend(input, length, error))))
+    if (!reserve(input, VALUE_COST + (drv_thrift_is_container(type) ? CONTAINER_COST : 0), error) ||
+        (type == DRV_THRIFT_STRING && (!read_number(input, 4, &length, error) || !reserve(input, length, error))))
         return NULL;
     g_autoptr(DrvThrift) self = drv_thrift_new_blank(type, length);
     gboolean is_read = FALSE;
@@ -133,9 +134,22 @@ gboolean drv_thrift_read_bytes(gpointer data, void *bytes, gsize length, GError 
     return TRUE;
 }
 
-DrvThrift *drv_thrift_parse(GBytes *bytes, GError **error)
+char *drv_thrift_to_base64(const DrvThrift *self)
 {
-    DrvThriftBytes source = {g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes)};
+    if (!self)
+        return NULL;
+    g_autoptr(GByteArray) bytes = g_byte_array_append(g_byte_array_new(), &self->type, 1);
+    drv_thrift_encode(self, bytes);
+    return g_base64_encode(bytes->data, bytes->len);
+}
 
-    return decode(&(DrvThriftInput){drv_thrift_read_bytes, &source, G_MAXSIZE}, DRV_THRIFT_STRUCT, 0, error);
+DrvThrift *drv_thrift_from_base64(const char *text)
+{
+    gsize length = 0;
+    g_autofree guint8 *bytes = text ? g_base64_decode(text, &length) : NULL;
+
+    if (length == 0)
+        return NULL;
+    DrvThriftBytes source = {bytes + 1, length - 1};
+    return decode(&(DrvThriftInput){drv_thrift_read_bytes, &source, G_MAXSIZE}, bytes[0], 0, NULL);
 }

@@ -66,8 +66,7 @@ static gboolean expect_method(const DrvHiveJob *job, const DrvThrift *table, GEr
     if (!job->source.has_write_ids && job->method != DRV_HIVE_STAGE)
         return drv_hive_refuse(error, "use --method stage",
                                "the source is Hive 1 or 2, whose ACID files are different");
-    if (job->method == DRV_HIVE_EXPORT &&
-        g_regex_match_simple("\\W", drv_thrift_get_text(table, DRV_TABLE_NAME), G_REGEX_RAW, 0))
+    if (job->method == DRV_HIVE_EXPORT && g_regex_match_simple("\\W", drv_table_name(table), G_REGEX_RAW, 0))
         return drv_hive_refuse(error, "use --method files or stage", "EXPORT fails on a name that needs backticks");
     return job->method != DRV_HIVE_EXPORT || kind != DRV_TABLE_INSERT_ONLY ||
            drv_hive_refuse(error, "use --method files or stage",
@@ -100,10 +99,10 @@ static gboolean move_view(Migration *self, const DrvThrift *view, const char *na
     DrvHiveJob *job = self->job;
     g_auto(DrvBaseline) baseline = {0};
 
-    if (job->source.table && !(drv_baseline_load(&baseline, job, &self->warehouse, NULL, error) &&
-                               drv_functions_mirror(job, &self->warehouse, &baseline,
-                                                    drv_thrift_get_text(view, DRV_TABLE_VIEW_EXPANDED) ?: "", error) &&
-                               drv_baseline_save(&baseline, error)))
+    if (job->source.table &&
+        !(drv_baseline_load(&baseline, job, &self->warehouse, NULL, error) &&
+          drv_functions_mirror(job, &self->warehouse, &baseline, drv_table_view_text(view) ?: "", error) &&
+          drv_baseline_save(&baseline, error)))
         return FALSE;
     return drv_view_migrate(job, view, name, is_changed, error);
 }

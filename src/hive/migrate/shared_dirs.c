@@ -75,38 +75,32 @@ void drv_shared_dirs_note(DrvSharedDirs *self, const DrvHiveNames *names, const 
     add(self, directory, &(Copy){source, target, (char *)location, is_table});
 }
 
-/* Appends the records of a database's tables that are not transactional. Takes `names`. */
-static gboolean fetch(DrvMetastore *metastore, const char *database, GStrv names, GPtrArray *tables, GError **error)
+static int compare_names(gconstpointer a, gconstpointer b)
 {
-    g_auto(GStrv) owned = names;
-    guint count = g_strv_length(owned);
-
-    for (guint first = 0; first < count; first += TABLE_BATCH) {
-        g_autoptr(DrvThrift) batch = drv_metastore_tables(metastore, database, (const char *const *)owned + first,
-                                                          MIN(TABLE_BATCH, count - first), error);
-        if (!batch)
-            return FALSE;
-        for (guint i = 0; i < drv_thrift_count(batch); i++) {
-            DrvThrift *table = drv_thrift_at(batch, i);
-            if (drv_table_kind(table) != DRV_TABLE_PLAIN || !drv_thrift_get_text(table, DRV_TABLE_NAME))
-                continue;
-            drv_thrift_set(drv_thrift_get(table, DRV_TABLE_STORAGE), DRV_SD_COLUMNS, NULL); /* for the memory */
-            g_ptr_array_add(tables, drv_thrift_copy(table));
-        }
-    }
-    return TRUE;
+    return strcmp(drv_table_name(*(DrvThrift *const *)a), drv_table_name(*(DrvThrift *const *)b));
 }
 
+/* The records of a database's tables that are not transactional, in order of name. */
 static GPtrArray *fetch_all(DrvMetastore *metastore, const char *database, GError **error)
 {
     g_autoptr(GPtrArray) tables = g_ptr_array_new_with_free_func((GDestroyNotify)drv_thrift_free);
-    g_autoptr(DrvThrift) names =
-        drv_metastore_call(metastore, "get_all_tables", drv_thrift_pack("1s", database), error);
-    GStrv list = g_new0(char *, drv_thrift_count(names) + 1);
+    g_auto(GStrv) names = drv_metastore_table_names(metastore, database, error);
+    guint count = names ? g_strv_length(names) : 0;
 
-    for (guint i = 0; i < drv_thrift_count(names); i++)
-        list[i] = g_strdup(drv_thrift_text(drv_thrift_at(names, i)) ?: "");
-    return fetch(metastore, database, list, tables, error) && names ? g_steal_pointer(&tables) : NULL;
+    for (guint first = 0; first < count; first += TABLE_BATCH) {
+        g_autoptr(DrvThrift) batch = drv_metastore_tables(metastore, database, (const char *const *)names + first,
+                                                          MIN(TABLE_BATCH, count - first), error);
+        if (!batch)
+            return NULL;
+        for (guint i = 0; i < drv_thrift_count(batch); i++) {
+            DrvThrift *table = drv_thrift_at(batch, i);
+            drv_table_forget_columns(table); /* for the memory */
+            if (drv_table_kind(table) == DRV_TABLE_PLAIN && drv_table_name(table))
+                g_ptr_array_add(tables, drv_thrift_copy(table));
+        }
+    }
+    g_ptr_array_sort(tables, compare_names);
+    return names ? g_steal_pointer(&tables) : NULL;
 }
 
 typedef struct {
@@ -153,19 +147,13 @@ static gboolean add_pair(DrvSharedDirs *self, const DrvThrift *source, const Drv
 /* Of tables with one directory, a managed one gets the copy, so that DROP TABLE means what it did. */
 static void add_pending(DrvSharedDirs *self, const DrvThrift *table)
 {
-    const char *name = drv_thrift_get_text(table, DRV_TABLE_NAME);
+    const char *name = drv_table_name(table);
     char *directory = drv_source_url(self->job, drv_table_location(table));
 
     if (!g_hash_table_contains(self->pending, directory) || !drv_table_is_external(table))
         g_hash_table_insert(self->pending, directory, g_strdup(name));
     else
         g_free(directory);
-}
-
-static int compare_names(gconstpointer a, gconstpointer b)
-{
-    return strcmp(drv_thrift_get_text(*(DrvThrift *const *)a, DRV_TABLE_NAME),
-                  drv_thrift_get_text(*(DrvThrift *const *)b, DRV_TABLE_NAME));
 }
 
 static gboolean load_database(DrvSharedDirs *self, const char *source, const char *target, gboolean is_migrated,
@@ -179,7 +167,7 @@ static gboolean load_database(DrvSharedDirs *self, const char *source, const cha
         return FALSE;
     for (guint i = targets->len; i > 0; i--) {
         const DrvThrift *table = targets->pdata[i - 1];
-        const char *name = drv_thrift_get_text(table, DRV_TABLE_NAME);
+        const char *name = drv_table_name(table);
         if (g_str_equal(target, self->job->target.database) && !drv_table_parameter(table, DRV_TARGET_DIR_PARAMETER))
             g_hash_table_insert(self->occupants, drv_url_normalize(drv_table_location(table)), g_strdup(name));
         if (!drv_table_parameter(table, DRV_MIGRATION_PARAMETER) || drv_hive_is_own_name(name))
@@ -190,13 +178,12 @@ static gboolean load_database(DrvSharedDirs *self, const char *source, const cha
     g_autoptr(GPtrArray) sources = fetch_all(self->job->source.metastore, source, error);
     if (!sources)
         return FALSE;
-    g_ptr_array_sort(sources, compare_names);
     for (guint i = 0; i < sources->len; i++) {
-        const char *name = drv_thrift_get_text(sources->pdata[i], DRV_TABLE_NAME);
+        const char *name = drv_table_name(sources->pdata[i]);
         g_hash_table_insert(by_label, g_strconcat(source, ".", name, NULL), sources->pdata[i]);
     }
     for (guint i = 0; i < targets->len; i++) {
-        const char *name = drv_thrift_get_text(targets->pdata[i], DRV_TABLE_NAME);
+        const char *name = drv_table_name(targets->pdata[i]);
         g_autofree char *label = g_strconcat(target, ".", name, NULL), *same = g_strconcat(source, ".", name, NULL);
         const char *origin = drv_table_parameter(targets->pdata[i], DRV_SOURCE_PARAMETER) ?: same;
         const DrvThrift *model = g_hash_table_lookup(by_label, origin);
@@ -206,36 +193,11 @@ static gboolean load_database(DrvSharedDirs *self, const char *source, const cha
             return FALSE;
     }
     for (guint i = 0; is_migrated && i < sources->len; i++) {
-        const char *name = drv_thrift_get_text(sources->pdata[i], DRV_TABLE_NAME);
+        const char *name = drv_table_name(sources->pdata[i]);
         if (!g_hash_table_contains(present, name) && !drv_hive_is_own_name(name))
             add_pending(self, sources->pdata[i]);
     }
     return TRUE;
-}
-
-static GHashTable *list_databases(DrvMetastore *metastore, GError **error)
-{
-    g_autoptr(DrvThrift) names = drv_metastore_call(metastore, "get_databases", drv_thrift_pack("1s", "*"), error);
-    GHashTable *set = names ? g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL) : NULL;
-
-    for (guint i = 0; i < drv_thrift_count(names); i++)
-        g_hash_table_add(set, g_strdup(drv_thrift_text(drv_thrift_at(names, i)) ?: ""));
-    return set;
-}
-
-/* Those that can have a copy. On Hive 4, every table that is not transactional is external. */
-static GHashTable *list_target_databases(const DrvHiveSide *side, GError **error)
-{
-    if (!side->is_modern)
-        return list_databases(side->metastore, error);
-    DrvThrift *types = drv_thrift_list_of(drv_thrift_new_text("EXTERNAL_TABLE"));
-    g_autoptr(DrvThrift) tables =
-        drv_metastore_call(side->metastore, "get_table_meta", drv_thrift_pack("1s 2s 3o", "*", "*", types), error);
-    GHashTable *set = tables ? g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL) : NULL;
-
-    for (guint i = 0; i < drv_thrift_count(tables); i++)
-        g_hash_table_add(set, g_strdup(drv_thrift_get_text(drv_thrift_at(tables, i), 1) ?: ""));
-    return set;
 }
 
 static gboolean load(DrvSharedDirs *self, GError **error)
@@ -244,8 +206,13 @@ static gboolean load(DrvSharedDirs *self, GError **error)
 
     if (self->is_loaded)
         return TRUE;
-    g_autoptr(GHashTable) sources = list_databases(job->source.metastore, error);
-    g_autoptr(GHashTable) targets = sources ? list_target_databases(&job->target, error) : NULL;
+    g_autoptr(GHashTable) sources = drv_name_set(drv_metastore_database_names(job->source.metastore, error));
+    if (!sources)
+        return FALSE;
+    /* On Hive 4, every table that is not transactional is external, so only some databases can have a copy. */
+    g_autoptr(GHashTable) targets =
+        drv_name_set(job->target.is_modern ? drv_metastore_databases_with_external_tables(job->target.metastore, error)
+                                           : drv_metastore_database_names(job->target.metastore, error));
     if (!targets ||
         !load_database(self, job->source.database, job->target.database, self->first && !job->source.table, error))
         return FALSE;

@@ -97,12 +97,12 @@ static void pair_name(Walk *walk, DrvDirectoryPair *parent, const char *name, co
         .target = is_directory(target) ? drv_entry_copy(target) : NULL,
         .place = place,
         .partition = place && place->is_registered ? place : parent->partition,
-        .is_selected = parent->is_selected || (place && place->is_selected),
-        .replaced = target && !is_directory(target) ? drv_entry_copy(target) : NULL,
         .is_in_extra = parent->is_extra || file,
         .missing = g_strdup(parent->missing),
         .depth = parent->depth + 1,
     };
+    child.replaced = target && !is_directory(target) ? drv_entry_copy(target) : NULL;
+    child.is_selected = parent->is_selected || (place && place->is_selected);
     child.is_extra = child.is_selected && (!is_wanted || file);
     child.is_in_new_partition = !child.partition && (parent->is_in_new_partition || (place && place->is_wanted));
     DRV_GUARD(&walk->mutex);

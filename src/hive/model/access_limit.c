@@ -4,6 +4,16 @@
 
 enum { SEARCH = 1, WRITE = 2, READ = 4, ALL_RIGHTS = 7, STICKY = 01000 };
 
+DrvAclEntry *drv_acl_find(const GArray *acl, gboolean is_default, DrvAclType type, const char *name)
+{
+    for (guint i = 0; i < acl->len; i++) {
+        DrvAclEntry *entry = &g_array_index(acl, DrvAclEntry, i);
+        if (entry->is_default == is_default && entry->type == type && g_strcmp0(entry->name, name) == 0)
+            return entry;
+    }
+    return NULL;
+}
+
 GArray *drv_entry_acl(const DrvEntry *entry, GError **error)
 {
     if (!(entry->flags & DRV_HAS_ACL))
@@ -25,12 +35,8 @@ gboolean drv_limit_read(const DrvEntry *entry, DrvAccessLimit **limit, GError **
     if (!acl)
         return FALSE;
     /* The right to write to a sticky directory is less than the same right to a copy that is not. */
-    guint most = entry->mode & STICKY ? READ | SEARCH : ALL_RIGHTS, mask = ALL_RIGHTS;
-    for (guint i = 0; i < acl->len; i++) {
-        const DrvAclEntry *each = &g_array_index(acl, DrvAclEntry, i);
-        if (!each->is_default && each->type == DRV_ACL_MASK)
-            mask = each->rights;
-    }
+    guint most = entry->mode & STICKY ? READ | SEARCH : ALL_RIGHTS;
+    const DrvAclEntry *mask = drv_acl_find(acl, FALSE, DRV_ACL_MASK, NULL);
     *limit = drv_acl_new();
     for (guint i = 0; i < acl->len; i++) {
         const DrvAclEntry *each = &g_array_index(acl, DrvAclEntry, i);
@@ -41,7 +47,8 @@ gboolean drv_limit_read(const DrvEntry *entry, DrvAccessLimit **limit, GError **
         else if (each->type == DRV_ACL_USER && !each->name)
             drv_acl_add(*limit, FALSE, each->type, entry->owner, each->rights);
         else
-            drv_acl_add(*limit, FALSE, each->type, each->name ?: entry->group, each->rights & mask & most);
+            drv_acl_add(*limit, FALSE, each->type, each->name ?: entry->group,
+                        each->rights & (mask ? mask->rights : ALL_RIGHTS) & most);
     }
     return TRUE;
 }
@@ -66,16 +73,6 @@ guint drv_limit_rights(const DrvAccessLimit *self, DrvAclType type, const char *
     return type == DRV_ACL_GROUP ? own->rights & named_users : own->rights;
 }
 
-static gboolean has_entry(const DrvAccessLimit *self, const DrvAclEntry *wanted)
-{
-    for (guint i = 0; i < self->len; i++) {
-        const DrvAclEntry *each = &g_array_index(self, DrvAclEntry, i);
-        if (each->type == wanted->type && g_strcmp0(each->name, wanted->name) == 0)
-            return TRUE;
-    }
-    return FALSE;
-}
-
 void drv_limit_require(DrvAccessLimit **self, const DrvAccessLimit *other, guint rights)
 {
     if (!other || (drv_limit_rights(other, DRV_ACL_OTHER, NULL) & rights) == rights)
@@ -88,7 +85,7 @@ void drv_limit_require(DrvAccessLimit **self, const DrvAccessLimit *other, guint
             gboolean passes = (drv_limit_rights(other, each->type, each->name) & rights) == rights;
             /* A user's entry also limits every group, since the user may be in it. So few are kept. */
             gboolean is_needed = each->type != DRV_ACL_USER || result->len == 0 || (passes && side == 0);
-            if (is_needed && !has_entry(result, each))
+            if (is_needed && !drv_acl_find(result, FALSE, each->type, each->name))
                 drv_acl_add(result, FALSE, each->type, each->name,
                             passes ? drv_limit_rights(*self, each->type, each->name) : 0);
         }

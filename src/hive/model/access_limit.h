@@ -9,6 +9,9 @@
 typedef GArray DrvAccessLimit;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(DrvAccessLimit, g_array_unref)
 
+/* NULL if there is no such entry. */
+DrvAclEntry *drv_acl_find(const GArray *acl, gboolean is_default, DrvAclType type, const char *name);
+
 /* The whole ACL of a file or directory, also where it has only a mode. */
 GArray *drv_entry_acl(const DrvEntry *entry, GError **error);
 

@@ -43,7 +43,7 @@ const char *drv_table_parameter(const DrvThrift *table, const char *key)
 {
     g_autofree char *upper = g_ascii_strup(key, -1);
 
-    return drv_thrift_lookup(table, DRV_TABLE_PARAMETERS, key) ?: drv_thrift_lookup(table, DRV_TABLE_PARAMETERS, upper);
+    return drv_thrift_lookup(drv_table_parameters(table), key) ?: drv_thrift_lookup(drv_table_parameters(table), upper);
 }
 
 static gboolean says(const DrvThrift *table, const char *key, const char *value)
@@ -53,7 +53,7 @@ static gboolean says(const DrvThrift *table, const char *key, const char *value)
 
 static gboolean has_type(const DrvThrift *table, const char *type)
 {
-    return g_strcmp0(drv_thrift_get_text(table, DRV_TABLE_TYPE), type) == 0;
+    return g_strcmp0(drv_table_type(table), type) == 0;
 }
 
 DrvTableKind drv_table_kind(const DrvThrift *table)
@@ -77,53 +77,34 @@ gboolean drv_table_is_external(const DrvThrift *table)
     return has_type(table, "EXTERNAL_TABLE") || says(table, "external", "true");
 }
 
-const char *drv_table_stated_location(const DrvThrift *table)
+/* Spark takes the key in any letter case. Gives it as it is spelt here, or NULL. */
+static const char *path_key(const DrvThrift *sd)
 {
-    return drv_thrift_get_text(drv_thrift_get(table, DRV_TABLE_STORAGE), DRV_SD_LOCATION);
-}
+    const DrvThrift *map = drv_serde_parameters(drv_sd_serde(sd));
 
-/* Spark takes the key in any letter case. Gives the index of the value in the map, or 0. */
-static guint find_path(const DrvThrift *descriptor, const DrvThrift **map)
-{
-    *map = drv_thrift_get(drv_thrift_get(descriptor, DRV_SD_SERDE), DRV_SERDE_PARAMETERS);
-    for (guint i = 0; i + 1 < drv_thrift_count(*map); i += 2) {
-        if (g_ascii_strcasecmp(drv_thrift_text(drv_thrift_at(*map, i)) ?: "", SPARK_PATH) == 0)
-            return i + 1;
+    for (guint i = 0; i + 1 < drv_thrift_count(map); i += 2) {
+        if (g_ascii_strcasecmp(drv_thrift_text_at(map, i), SPARK_PATH) == 0)
+            return drv_thrift_text_at(map, i);
     }
-    return 0;
+    return NULL;
 }
 
-static const char *path_of(const DrvThrift *descriptor)
+static const char *path_of(const DrvThrift *sd)
 {
-    const DrvThrift *map = NULL;
-    guint index = find_path(descriptor, &map);
-
-    return index ? drv_thrift_text(drv_thrift_at(map, index)) : NULL;
+    return path_key(sd) ? drv_thrift_lookup(drv_serde_parameters(drv_sd_serde(sd)), path_key(sd)) : NULL;
 }
 
 /* To another SerDe, a parameter of this name may mean something else. */
-static gboolean has_path(const DrvThrift *descriptor)
+static gboolean has_path(const DrvThrift *sd)
 {
-    const char *path = path_of(descriptor);
+    const char *path = path_of(sd);
 
     return path && (*path == '/' || strstr(path, ":/"));
 }
 
-static void set_path(DrvThrift *descriptor, const char *location)
-{
-    const DrvThrift *map = NULL;
-    guint index = find_path(descriptor, &map);
-    g_autofree char *key = has_path(descriptor) ? g_strdup(drv_thrift_text(drv_thrift_at(map, index - 1))) : NULL;
-
-    if (key)
-        drv_thrift_put(drv_thrift_get(descriptor, DRV_SD_SERDE), DRV_SERDE_PARAMETERS, key, location);
-}
-
 const char *drv_table_path(const DrvThrift *table)
 {
-    const DrvThrift *descriptor = drv_thrift_get(table, DRV_TABLE_STORAGE);
-
-    return has_path(descriptor) ? path_of(descriptor) : NULL;
+    return has_path(drv_table_sd(table)) ? path_of(drv_table_sd(table)) : NULL;
 }
 
 gboolean drv_table_has_placeholder(const DrvThrift *table)
@@ -133,27 +114,21 @@ gboolean drv_table_has_placeholder(const DrvThrift *table)
 
 const char *drv_table_location(const DrvThrift *table)
 {
-    const DrvThrift *descriptor = drv_thrift_get(table, DRV_TABLE_STORAGE);
     gboolean is_sparks = drv_table_parameter(table, SPARK_PROVIDER) || drv_table_has_placeholder(table);
 
-    if (is_sparks && has_path(descriptor) && drv_table_kind(table) == DRV_TABLE_PLAIN)
-        return path_of(descriptor);
+    if (is_sparks && drv_table_path(table) && drv_table_kind(table) == DRV_TABLE_PLAIN)
+        return drv_table_path(table);
     return drv_table_stated_location(table);
-}
-
-const char *drv_partition_location(const DrvThrift *partition)
-{
-    return drv_thrift_get_text(drv_thrift_get(partition, DRV_PARTITION_STORAGE), DRV_SD_LOCATION);
 }
 
 guint drv_table_key_count(const DrvThrift *table)
 {
-    return drv_thrift_count(drv_thrift_get(table, DRV_TABLE_KEYS));
+    return drv_thrift_count(drv_table_keys(table));
 }
 
-gboolean drv_storage_is_symlinked(const DrvThrift *descriptor)
+gboolean drv_storage_is_symlinked(const DrvThrift *sd)
 {
-    return strstr(drv_thrift_get_text(descriptor, DRV_SD_INPUT) ?: "", "SymlinkTextInputFormat") != NULL;
+    return strstr(drv_sd_input_format(sd) ?: "", "SymlinkTextInputFormat") != NULL;
 }
 
 gboolean drv_refuse_symlinks(GError **error)
@@ -164,18 +139,16 @@ gboolean drv_refuse_symlinks(GError **error)
 
 gboolean drv_partition_has_statistics(const DrvThrift *partition)
 {
-    return drv_thrift_lookup(partition, DRV_PARTITION_PARAMETERS, ACCURATE) != NULL;
+    return drv_thrift_lookup(drv_partition_parameters(partition), ACCURATE) != NULL;
 }
 
 gboolean drv_partition_had_files(const DrvThrift *partition)
 {
-    return g_ascii_strtoll(drv_thrift_lookup(partition, DRV_PARTITION_PARAMETERS, "numFiles") ?: "0", NULL, 10) > 0;
+    return g_ascii_strtoll(drv_thrift_lookup(drv_partition_parameters(partition), "numFiles") ?: "0", NULL, 10) > 0;
 }
 
 gboolean drv_table_expect_supported(const DrvThrift *table, GError **error)
 {
-    enum { STORED_AS_DIRECTORIES = 12 };
-
     if (has_type(table, "MATERIALIZED_VIEW"))
         return drv_hive_refuse(error, "create it on the target, where it is built from the migrated tables",
                                "it is a materialized view");
@@ -186,85 +159,71 @@ gboolean drv_table_expect_supported(const DrvThrift *table, GError **error)
     if (drv_table_parameter(table, "storage_handler"))
         return drv_hive_refuse(error, "move its data with that system's tools, and create the table on the target",
                                "the storage handler %s keeps its rows", drv_table_parameter(table, "storage_handler"));
-    if (drv_table_has_placeholder(table) && !has_path(drv_thrift_get(table, DRV_TABLE_STORAGE)))
+    if (drv_table_has_placeholder(table) && !has_path(drv_table_sd(table)))
         return drv_hive_refuse(error, "create it on the target with Spark",
                                "Spark reads its rows from the provider %s, and not from a path",
                                drv_table_parameter(table, SPARK_PROVIDER) ?: "that it names");
-    if (drv_storage_is_symlinked(drv_thrift_get(table, DRV_TABLE_STORAGE)))
+    if (drv_storage_is_symlinked(drv_table_sd(table)))
         return drv_refuse_symlinks(error);
     if (drv_table_kind(table) == DRV_TABLE_VIEW && drv_table_key_count(table) > 0)
         return drv_hive_refuse(error, "create it on the target", "it is a partitioned view");
-    if (drv_thrift_get_number(drv_thrift_get(table, DRV_TABLE_STORAGE), STORED_AS_DIRECTORIES))
+    if (drv_sd_is_list_bucketed(drv_table_sd(table)))
         return drv_hive_refuse(error, "copy its rows into a table without STORED AS DIRECTORIES, and migrate that",
                                "it is list-bucketed");
     return TRUE;
 }
 
-static void drop_parameters(DrvThrift *record, int id, const char *const *patterns)
+static void drop_parameters(DrvThrift *map, const char *const *patterns)
 {
-    const DrvThrift *map = drv_thrift_get(record, id);
-
     for (guint i = map && map->type == DRV_THRIFT_MAP ? drv_thrift_count(map) : 0; i > 0; i -= 2) {
-        if (is_among(drv_thrift_text(drv_thrift_at(map, i - 2)) ?: "", patterns))
+        if (is_among(drv_thrift_text_at(map, i - 2), patterns))
             g_ptr_array_remove_range(map->items, i - 2, 2);
     }
 }
 
-gboolean drv_hive_clear_statistics(DrvThrift *record, int id)
+gboolean drv_hive_clear_statistics(DrvThrift *parameters)
 {
-    gboolean were_accurate = drv_thrift_lookup(record, id, ACCURATE) != NULL;
+    gboolean were_accurate = drv_thrift_lookup(parameters, ACCURATE) != NULL;
 
-    drop_parameters(record, id, statistics);
+    drop_parameters(parameters, statistics);
     return were_accurate;
 }
 
-static DrvThrift *translate(const DrvThrift *record, const int *dropped, int parameters, int storage,
-                            const char *location)
+static void translate(DrvThrift *parameters, DrvThrift *sd, const char *location)
 {
-    DrvThrift *copy = drv_thrift_copy(record), *descriptor = drv_thrift_get(copy, storage);
-
-    for (; *dropped; dropped++)
-        drv_thrift_set(copy, *dropped, NULL);
-    drop_parameters(copy, parameters, statistics);
-    drop_parameters(copy, parameters, local);
-    drv_thrift_set_text(descriptor, DRV_SD_LOCATION, location);
-    set_path(descriptor, location);
-    return copy;
+    drop_parameters(parameters, statistics);
+    drop_parameters(parameters, local);
+    drv_sd_set_location(sd, location);
+    if (has_path(sd))
+        drv_serde_put(drv_sd_serde(sd), path_key(sd), location);
 }
 
 DrvThrift *drv_table_translate(const DrvThrift *table, const char *database, const char *name, const char *location)
 {
-    /* Privileges, the catalog, write and table ids, statistics, and what the server says about this client. */
-    static const int dropped[] = {13, 16, 17, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 0};
-    DrvThrift *copy = translate(table, dropped, DRV_TABLE_PARAMETERS, DRV_TABLE_STORAGE, location);
+    DrvThrift *copy = drv_table_copy_as(table, database, name);
 
-    drv_thrift_set_text(copy, DRV_TABLE_DATABASE, database);
-    drv_thrift_set_text(copy, DRV_TABLE_NAME, name);
+    translate(drv_table_parameters(copy), drv_table_sd(copy), location);
     /* Hive cannot read such a table's files, and so is kept away from them on the target too. */
     if (location && drv_table_has_placeholder(table)) {
         g_autofree char *placeholder = g_strconcat(location, PLACEHOLDER, NULL);
-        drv_thrift_set_text(drv_thrift_get(copy, DRV_TABLE_STORAGE), DRV_SD_LOCATION, placeholder);
+        drv_sd_set_location(drv_table_sd(copy), placeholder);
     }
     return copy;
 }
 
 DrvThrift *drv_partition_translate(const DrvThrift *partition, const DrvThrift *target_table, const char *location)
 {
-    enum { CATALOG = 9 };
-    static const int dropped[] = {8, 10, 11, 12, 13, 0}; /* privileges, the write id and statistics */
-    DrvThrift *copy = translate(partition, dropped, DRV_PARTITION_PARAMETERS, DRV_PARTITION_STORAGE, location);
+    DrvThrift *copy = drv_partition_copy_into(partition, target_table);
 
-    drv_thrift_set_text(copy, DRV_PARTITION_DATABASE, drv_thrift_get_text(target_table, DRV_TABLE_DATABASE));
-    drv_thrift_set_text(copy, DRV_PARTITION_TABLE, drv_thrift_get_text(target_table, DRV_TABLE_NAME));
-    drv_thrift_set_text(copy, CATALOG, drv_thrift_get_text(target_table, DRV_TABLE_CATALOG));
+    translate(drv_partition_parameters(copy), drv_partition_sd(copy), location);
     return copy;
 }
 
 void drv_table_make_external(DrvThrift *table, gboolean purges)
 {
-    drv_thrift_set_text(table, DRV_TABLE_TYPE, "EXTERNAL_TABLE");
-    drv_thrift_put(table, DRV_TABLE_PARAMETERS, "EXTERNAL", "TRUE");
-    drv_thrift_put(table, DRV_TABLE_PARAMETERS, "external.table.purge", purges ? "TRUE" : NULL);
+    drv_table_set_type(table, "EXTERNAL_TABLE");
+    drv_table_put(table, "EXTERNAL", "TRUE");
+    drv_table_put(table, "external.table.purge", purges ? "TRUE" : NULL);
 }
 
 static void set(json_t *object, const char *key, const char *text)
@@ -281,8 +240,8 @@ static void set_list(json_t *object, const char *key, const DrvThrift *list)
     g_autoptr(GString) text = g_string_new(NULL);
 
     for (guint i = 0; i < drv_thrift_count(list); i++) {
-        const DrvThrift *item = drv_thrift_at(list, i), *second = drv_thrift_get(item, 2);
-        const char *name = drv_thrift_text(item) ?: drv_thrift_get_text(item, 1);
+        const DrvThrift *item = drv_thrift_at(list, i), *second = drv_column_type_or_order(item);
+        const char *name = drv_thrift_text(item) ?: drv_column_name(item);
         g_string_append_printf(text, "%s%s", i ? ", " : "", name ?: "");
         if (second)
             g_string_append_printf(text, " %s", drv_thrift_text(second) ?: drv_thrift_number(second) ? "asc" : "desc");
@@ -293,38 +252,35 @@ static void set_list(json_t *object, const char *key, const DrvThrift *list)
 static void set_parameters(json_t *object, const char *prefix, const DrvThrift *map)
 {
     for (guint i = 0; i < drv_thrift_count(map); i += 2) {
-        const char *name = drv_thrift_text(drv_thrift_at(map, i)) ?: "";
+        const char *name = drv_thrift_text_at(map, i);
         g_autofree char *key = g_strconcat(prefix, name, NULL);
         if (!is_among(name, statistics) && !is_among(name, local) && !is_among(name, adapted))
             set(object, key, drv_thrift_text(drv_thrift_at(map, i + 1)));
     }
 }
 
-static json_t *describe_storage(const DrvThrift *descriptor)
+static json_t *describe_storage(const DrvThrift *sd)
 {
     json_t *object = json_object();
-    const DrvThrift *serde = drv_thrift_get(descriptor, DRV_SD_SERDE);
-    gint64 buckets = drv_thrift_get_number(descriptor, DRV_SD_BUCKETS);
+    const DrvThrift *serde = drv_sd_serde(sd);
+    gint64 buckets = drv_sd_buckets(sd);
     g_autofree char *count = buckets > 0 ? g_strdup_printf("%" G_GINT64_FORMAT, buckets) : NULL;
 
-    set_list(object, "columns", drv_thrift_get(descriptor, DRV_SD_COLUMNS));
-    set(object, "input format", drv_thrift_get_text(descriptor, DRV_SD_INPUT));
-    set(object, "output format", drv_thrift_get_text(descriptor, DRV_SD_OUTPUT));
-    set(object, "SerDe", drv_thrift_get_text(serde, DRV_SERDE_LIBRARY));
+    set_list(object, "columns", drv_sd_columns(sd));
+    set(object, "input format", drv_sd_input_format(sd));
+    set(object, "output format", drv_sd_output_format(sd));
+    set(object, "SerDe", drv_serde_library(serde));
     set(object, "buckets", count);
-    set_list(object, "bucket columns", drv_thrift_get(descriptor, DRV_SD_BUCKET_COLUMNS));
-    set_list(object, "sort columns", drv_thrift_get(descriptor, DRV_SD_SORT_COLUMNS));
+    set_list(object, "bucket columns", drv_sd_bucket_columns(sd));
+    set_list(object, "sort columns", drv_sd_sort_columns(sd));
     return object;
 }
 
-static void set_serde_parameters(json_t *object, const DrvThrift *descriptor)
+static void set_serde_parameters(json_t *object, const DrvThrift *sd)
 {
-    set_parameters(object, "SerDe parameter ",
-                   drv_thrift_get(drv_thrift_get(descriptor, DRV_SD_SERDE), DRV_SERDE_PARAMETERS));
-    if (has_path(descriptor)) {
-        const DrvThrift *map = NULL;
-        guint index = find_path(descriptor, &map);
-        g_autofree char *key = g_strconcat("SerDe parameter ", drv_thrift_text(drv_thrift_at(map, index - 1)), NULL);
+    set_parameters(object, "SerDe parameter ", drv_serde_parameters(drv_sd_serde(sd)));
+    if (has_path(sd)) {
+        g_autofree char *key = g_strconcat("SerDe parameter ", path_key(sd), NULL);
         json_object_del(object, key);
     }
     /* This is the default, which Hive 3 spells out and Hive 4 removes. */
@@ -334,10 +290,10 @@ static void set_serde_parameters(json_t *object, const DrvThrift *descriptor)
 
 json_t *drv_table_shape(const DrvThrift *table)
 {
-    json_t *object = describe_storage(drv_thrift_get(table, DRV_TABLE_STORAGE));
+    json_t *object = describe_storage(drv_table_sd(table));
 
     set(object, "kind", drv_kind_name(drv_table_kind(table)));
-    set_list(object, "partition keys", drv_thrift_get(table, DRV_TABLE_KEYS));
+    set_list(object, "partition keys", drv_table_keys(table));
     if (json_object_get(object, "buckets"))
         set(object, "bucketing version", drv_table_parameter(table, "bucketing_version") ?: "1");
     return object;
@@ -347,22 +303,22 @@ static void set_comments(json_t *object, const DrvThrift *columns)
 {
     for (guint i = 0; i < drv_thrift_count(columns); i++) {
         const DrvThrift *column = drv_thrift_at(columns, i);
-        g_autofree char *key = g_strconcat("comment on ", drv_thrift_get_text(column, DRV_COLUMN_NAME), NULL);
-        set(object, key, drv_thrift_get_text(column, DRV_COLUMN_COMMENT));
+        g_autofree char *key = g_strconcat("comment on ", drv_column_name(column), NULL);
+        set(object, key, drv_column_comment(column));
     }
 }
 
 json_t *drv_table_describe(const DrvThrift *table)
 {
     json_t *object = drv_table_shape(table);
-    const DrvThrift *descriptor = drv_thrift_get(table, DRV_TABLE_STORAGE);
+    const DrvThrift *sd = drv_table_sd(table);
 
-    set_serde_parameters(object, descriptor);
-    set_parameters(object, "parameter ", drv_thrift_get(table, DRV_TABLE_PARAMETERS));
-    set_comments(object, drv_thrift_get(descriptor, DRV_SD_COLUMNS));
-    set_comments(object, drv_thrift_get(table, DRV_TABLE_KEYS));
-    set_list(object, "skewed columns", drv_thrift_get(drv_thrift_get(descriptor, DRV_SD_SKEW), 1));
-    set(object, "query", drv_thrift_get_text(table, DRV_TABLE_VIEW_EXPANDED));
+    set_serde_parameters(object, sd);
+    set_parameters(object, "parameter ", drv_table_parameters(table));
+    set_comments(object, drv_sd_columns(sd));
+    set_comments(object, drv_table_keys(table));
+    set_list(object, "skewed columns", drv_skew_columns(drv_sd_skew(sd)));
+    set(object, "query", drv_table_view_text(table));
     return object;
 }
 
@@ -372,7 +328,7 @@ json_t *drv_table_describe_copy(const DrvThrift *table)
     g_autofree char *stated = drv_url_normalize(drv_table_stated_location(table));
 
     set(object, "location", stated);
-    set(object, "SerDe parameter " SPARK_PATH, path_of(drv_thrift_get(table, DRV_TABLE_STORAGE)));
+    set(object, "SerDe parameter " SPARK_PATH, path_of(drv_table_sd(table)));
     set(object, "parameter no_auto_compaction", drv_table_parameter(table, "no_auto_compaction"));
     set(object, "table type", drv_table_is_external(table) ? "external" : "managed");
     return object;
@@ -388,9 +344,9 @@ guint64 drv_definition_hash(json_t *definition)
 
 json_t *drv_partition_describe(const DrvThrift *partition)
 {
-    json_t *object = describe_storage(drv_thrift_get(partition, DRV_PARTITION_STORAGE));
+    json_t *object = describe_storage(drv_partition_sd(partition));
 
-    set_serde_parameters(object, drv_thrift_get(partition, DRV_PARTITION_STORAGE));
+    set_serde_parameters(object, drv_partition_sd(partition));
     return object;
 }
 

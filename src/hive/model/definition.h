@@ -1,7 +1,7 @@
 /* hive/model/definition.h: the records of tables and partitions: what they say, and what of that travels. */
 #pragma once
 #include "base/text.h"
-#include "hive/client/metastore.h"
+#include "hive/client/structs.h"
 
 typedef enum {
     DRV_TABLE_PLAIN, /* external, or managed without transactions */
@@ -21,6 +21,11 @@ static inline gboolean drv_kind_is_transactional(DrvTableKind kind)
     return kind == DRV_TABLE_ACID || kind == DRV_TABLE_INSERT_ONLY;
 }
 
+static inline const char *drv_table_stated_location(const DrvThrift *table)
+{
+    return drv_sd_location(drv_table_sd(table));
+}
+
 DrvTableKind drv_table_kind(const DrvThrift *table);
 const char *drv_kind_name(DrvTableKind kind);
 gboolean drv_table_is_external(const DrvThrift *table);
@@ -28,11 +33,9 @@ const char *drv_table_parameter(const DrvThrift *table, const char *key);
 
 /* Where its data is. For a table of Spark's, that need not be the location that it states to Hive. */
 const char *drv_table_location(const DrvThrift *table);
-const char *drv_table_stated_location(const DrvThrift *table);
 const char *drv_table_path(const DrvThrift *table); /* the SerDe parameter, or NULL */
 gboolean drv_table_has_placeholder(const DrvThrift *table);
 
-const char *drv_partition_location(const DrvThrift *partition);
 guint drv_table_key_count(const DrvThrift *table);
 
 /* By its statistics. */
@@ -50,8 +53,8 @@ DrvThrift *drv_table_translate(const DrvThrift *table, const char *database, con
 DrvThrift *drv_partition_translate(const DrvThrift *partition, const DrvThrift *target_table, const char *location);
 void drv_table_make_external(DrvThrift *table, gboolean purges);
 
-/* Removes the statistics from the parameters in field `id`. TRUE if they were marked as accurate. */
-gboolean drv_hive_clear_statistics(DrvThrift *record, int id);
+/* TRUE if they were marked as accurate. */
+gboolean drv_hive_clear_statistics(DrvThrift *parameters);
 
 /* Definitions as objects of texts, which are equal where the definitions are. The shape is what decides how files are
  * read; the whole has comments and parameters too. */

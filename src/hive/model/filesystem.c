@@ -98,8 +98,8 @@ static gboolean add_database(DrvHiveJob *job, const char *name, GError **error)
 {
     g_autoptr(DrvThrift) database = drv_metastore_database(job->source.metastore, name, error);
 
-    add(job, drv_thrift_get_text(database, DRV_DATABASE_LOCATION));
-    add(job, drv_thrift_get_text(database, DRV_DATABASE_MANAGED));
+    add(job, drv_database_location(database));
+    add(job, drv_database_managed_location(database));
     return database != NULL;
 }
 
@@ -120,7 +120,7 @@ static void add_name_services(DrvHiveJob *job, const char *target)
 gboolean drv_filesystems_load(DrvHiveJob *job, GError **error)
 {
     g_autoptr(DrvThrift) sample = drv_metastore_database(job->target.metastore, "default", error);
-    char *target = split(drv_thrift_get_text(sample, DRV_DATABASE_LOCATION), NULL);
+    char *target = split(drv_database_location(sample), NULL);
 
     job->filesystems = g_ptr_array_new_with_free_func(g_free);
     job->spellings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);

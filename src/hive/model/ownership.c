@@ -12,7 +12,7 @@ struct DrvOwnership {
     char *owner, *group, *own_user;
     GArray *model;
     GPtrArray *exempt, *needed; /* of users' names */
-    atomic_bool may_not_give;
+    atomic_bool cannot_chown;
 };
 
 void drv_ownership_free(DrvOwnership *self)
@@ -56,19 +56,9 @@ static GArray *child_acl(const GArray *model, DrvEntryType type, const char *gra
     return acl;
 }
 
-static DrvAclEntry *find_entry(GArray *acl, gboolean is_default, DrvAclType type, const char *name)
-{
-    for (guint i = 0; i < acl->len; i++) {
-        DrvAclEntry *entry = &g_array_index(acl, DrvAclEntry, i);
-        if (entry->is_default == is_default && entry->type == type && g_strcmp0(entry->name, name) == 0)
-            return entry;
-    }
-    return NULL;
-}
-
 static void put_entry(GArray *acl, gboolean is_default, DrvAclType type, const char *name, guint rights)
 {
-    DrvAclEntry *entry = find_entry(acl, is_default, type, name);
+    DrvAclEntry *entry = drv_acl_find(acl, is_default, type, name);
 
     if (entry)
         entry->rights = rights;
@@ -86,7 +76,7 @@ static gboolean is_exempt(const DrvOwnership *self, const char *name)
 static gboolean narrow(const DrvOwnership *self, GArray *acl, gboolean is_default, const DrvEntry *file,
                        const DrvAccessLimit *limit)
 {
-    const DrvAclEntry *old_mask = find_entry(acl, is_default, DRV_ACL_MASK, NULL);
+    const DrvAclEntry *old_mask = drv_acl_find(acl, is_default, DRV_ACL_MASK, NULL);
     guint most = file->type == DRV_ENTRY_FILE ? FILE_RIGHTS : ALL_RIGHTS;
     guint mask = old_mask ? old_mask->rights : ALL_RIGHTS, next_mask = 0;
     gboolean has_mask = old_mask != NULL, exceeds = FALSE;
@@ -133,8 +123,8 @@ static gboolean set_rights(const DrvOwnership *self, const DrvEntry *entry, GArr
         }
         attributes.has_mode = attributes.mode != entry->mode;
     }
-    return (!attributes.has_mode && !attributes.acl && !attributes.owner && !attributes.group) ||
-           drv_storage_set_attributes(self->storage, entry->path, &attributes, error);
+    gboolean is_changed = attributes.has_mode || attributes.acl || attributes.owner || attributes.group;
+    return !is_changed || drv_storage_set_attributes(self->storage, entry->path, &attributes, error);
 }
 
 static DrvEntry *stat_nearest(DrvStorage *storage, const char *path, GError **error)
@@ -202,7 +192,7 @@ static gboolean apply(DrvOwnership *self, const DrvEntry *entry, const char *gra
     return set_rights(self, entry, acl, attributes, error);
 }
 
-static gboolean give(DrvOwnership *self, const DrvEntry *entry, const DrvAccessLimit *limit, GError **error)
+static gboolean try_chown(DrvOwnership *self, const DrvEntry *entry, const DrvAccessLimit *limit, GError **error)
 {
     g_autoptr(GError) local = NULL;
 
@@ -210,7 +200,7 @@ static gboolean give(DrvOwnership *self, const DrvEntry *entry, const DrvAccessL
         return TRUE;
     if (!drv_error_is(local, DRV_ERROR_DENIED) || !(drv_storage_caps(self->storage, entry->path) & DRV_CAP_CLUSTER))
         return drv_propagate(error, &local);
-    self->may_not_give = TRUE;
+    self->cannot_chown = TRUE;
     return TRUE;
 }
 
@@ -223,8 +213,8 @@ gboolean drv_ownership_apply(DrvOwnership *self, const DrvEntry *entry, const Dr
 {
     if (!has_rights(self, entry))
         return TRUE;
-    if ((self->may_not_give || give(self, entry, limit, error)) &&
-        (!self->may_not_give || apply(self, entry, self->owner, limit, error)))
+    if ((self->cannot_chown || try_chown(self, entry, limit, error)) &&
+        (!self->cannot_chown || apply(self, entry, self->owner, limit, error)))
         return TRUE;
     g_prefix_error(error, "cannot let %s write to %s%s: ", self->owner, self->storage->url, entry->path);
     return drv_hint(error, "run drover as %s or as the superuser", self->owner);

@@ -48,12 +48,12 @@ GStrv drv_partition_split(const char *name)
 
 static char *join(const DrvThrift *table, const char *const *values, guint step, guint count)
 {
-    const DrvThrift *keys = drv_thrift_get(table, DRV_TABLE_KEYS);
+    const DrvThrift *keys = drv_table_keys(table);
     GString *name = g_string_new(NULL);
 
     for (gsize i = 0; i < count; i++) {
         g_string_append(name, i ? "/" : "");
-        append_escaped(name, drv_thrift_get_text(drv_thrift_at(keys, i), DRV_COLUMN_NAME) ?: "");
+        append_escaped(name, drv_column_name(drv_thrift_at(keys, i)) ?: "");
         g_string_append_c(name, '=');
         append_escaped(name, values[i * step] ?: "");
     }
@@ -62,7 +62,7 @@ static char *join(const DrvThrift *table, const char *const *values, guint step,
 
 static char *name_of(const DrvThrift *table, const DrvThrift *partition)
 {
-    const DrvThrift *list = drv_thrift_get(partition, DRV_PARTITION_VALUES);
+    const DrvThrift *list = drv_partition_values(partition);
     g_autofree const char **values = g_new(const char *, drv_thrift_count(list) + 1);
 
     for (guint i = 0; i < drv_thrift_count(list); i++)
@@ -93,8 +93,11 @@ GStrv drv_selection_parse(const char *text, GError **error)
     g_autoptr(GStrvBuilder) pairs = g_strv_builder_new();
 
     for (const char *next = text;; next++) {
-        g_autofree char *key = read_word(&next, "=,/"), *value = NULL;
-        if (!key || !*key || *next++ != '=' || !(value = read_word(&next, ",/")) || !strchr(",/", *next))
+        g_autofree char *key = read_word(&next, "=,/");
+        if (!key || !*key || *next++ != '=')
+            break;
+        g_autofree char *value = read_word(&next, ",/");
+        if (!value || !strchr(",/", *next))
             break;
         g_strv_builder_add_many(pairs, key, value, NULL);
         if (!*next)
@@ -146,14 +149,6 @@ gboolean drv_selections_check(const GPtrArray *selections, const DrvPartitions s
     return TRUE;
 }
 
-static DrvThrift *ask(const DrvPartitions *self, const char *method, DrvThrift *third, GError **error)
-{
-    return drv_metastore_call(self->metastore, method,
-                              drv_thrift_pack("1s 2s 3o", drv_thrift_get_text(self->table, DRV_TABLE_DATABASE),
-                                              drv_thrift_get_text(self->table, DRV_TABLE_NAME), third),
-                              error);
-}
-
 gboolean drv_partitions_load(DrvPartitions *self, DrvMetastore *metastore, const DrvThrift *table, GError **error)
 {
     guint keys = drv_table_key_count(table);
@@ -165,9 +160,9 @@ gboolean drv_partitions_load(DrvPartitions *self, DrvMetastore *metastore, const
                             .names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free)};
     if (keys == 0)
         return g_hash_table_insert(self->names, g_strdup(""), g_strdup(""));
-    g_autoptr(DrvThrift) names = ask(self, "get_partition_names", drv_thrift_new_number(DRV_THRIFT_I16, -1), error);
-    for (guint i = 0; i < drv_thrift_count(names); i++) {
-        const char *spelling = drv_thrift_text(drv_thrift_at(names, i)) ?: "";
+    g_auto(GStrv) names = drv_metastore_partition_names(metastore, table, error);
+    for (char **name = names; names && *name; name++) {
+        const char *spelling = *name;
         g_auto(GStrv) pairs = drv_partition_split(spelling);
         if (!pairs || g_strv_length(pairs) != 2 * keys)
             return drv_fail(error, DRV_ERROR_MALFORMED, "\"%s\" is not the name of a partition", spelling);
@@ -216,13 +211,13 @@ GPtrArray *drv_partitions_discover(DrvStorage *storage, const char *root, const 
             }
         }
     }
-    g_ptr_array_sort(names, drv_hive_compare_texts);
+    g_ptr_array_sort(names, drv_compare_texts);
     return g_steal_pointer(&names);
 }
 
 guint drv_partitions_batch(const DrvThrift *table)
 {
-    guint columns = drv_thrift_count(drv_thrift_get(drv_thrift_get(table, DRV_TABLE_STORAGE), DRV_SD_COLUMNS));
+    guint columns = drv_thrift_count(drv_sd_columns(drv_table_sd(table)));
 
     return CLAMP(BATCH_COLUMNS / MAX(columns, 1), 1, MAX_BATCH);
 }
@@ -244,17 +239,18 @@ static gboolean fetch(const DrvPartitions *self, int side, const GPtrArray *unit
     }
     if (drv_thrift_count(wanted) == 0)
         return TRUE;
-    *records = ask(self, "get_partitions_by_names", g_steal_pointer(&wanted), error);
+    *records = drv_metastore_partitions(self->metastore, self->table, wanted, error);
     for (guint i = 0; i < drv_thrift_count(*records); i++) {
         DrvThrift *record = drv_thrift_at(*records, i);
         g_autofree char *name = name_of(self->table, record);
         DrvPartitionPair *unit = g_hash_table_lookup(by_name, name);
         if (!unit)
             return drv_fail(error, DRV_ERROR_MALFORMED, "the values of the partition %s do not match its name", name);
-        if (self->job && !drv_partition_inline_schemas(self->job, record, self->schemas, error))
+        if (self->job && !drv_inline_schemas(self->job, drv_partition_parameters(record), drv_partition_sd(record),
+                                             self->schemas, error))
             return drv_prefix(error, "partition %s: ", name);
         unit->records[side] = record;
-        unit->locations[side] = drv_partition_location(record) ?: "";
+        unit->locations[side] = drv_sd_location(drv_partition_sd(record)) ?: "";
     }
     return *records != NULL;
 }
@@ -274,7 +270,7 @@ static GPtrArray *all_names(const DrvPartitions sides[2], const GPtrArray *selec
                 g_ptr_array_add(names, name);
         }
     }
-    g_ptr_array_sort(names, drv_hive_compare_texts);
+    g_ptr_array_sort(names, drv_compare_texts);
     return names;
 }
 

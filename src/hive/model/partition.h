@@ -21,7 +21,7 @@ typedef struct {
     const DrvThrift *table;
     const char *location; /* of the table */
     GHashTable *names;    /* to how the metastore spells each */
-    DrvHiveJob *job;      /* of a source whose records are to be detached (see hive/model/reference.h); or NULL */
+    DrvHiveJob *job;      /* of a source whose Avro schemas are to be inlined (see hive/model/reference.h); or NULL */
     GHashTable *schemas;
 } DrvPartitions;
 

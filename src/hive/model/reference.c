@@ -41,10 +41,10 @@ static const char *unless_none(const char *value)
 }
 
 /* A literal wins over a URL, wherever either stands. */
-static gboolean inline_schema(DrvHiveJob *job, DrvThrift *holder, int id, gboolean has_literal, GHashTable *schemas,
+static gboolean inline_schema(DrvHiveJob *job, DrvThrift *map, gboolean has_literal, GHashTable *schemas,
                               GError **error)
 {
-    const char *url = unless_none(drv_thrift_lookup(holder, id, SCHEMA_URL));
+    const char *url = unless_none(drv_thrift_lookup(map, SCHEMA_URL));
 
     if (!url || !drv_is_on_source(job, url))
         return TRUE;
@@ -55,18 +55,16 @@ static gboolean inline_schema(DrvHiveJob *job, DrvThrift *holder, int id, gboole
         g_hash_table_insert(schemas, g_strdup(url), text);
     }
     if (!has_literal)
-        drv_thrift_put(holder, id, SCHEMA_LITERAL, g_hash_table_lookup(schemas, url));
-    drv_thrift_put(holder, id, SCHEMA_URL, NULL);
+        drv_thrift_map_put(map, SCHEMA_LITERAL, g_hash_table_lookup(schemas, url));
+    drv_thrift_map_put(map, SCHEMA_URL, NULL);
     return TRUE;
 }
 
-static gboolean expect_no_urls(DrvHiveJob *job, const DrvThrift *serde, GError **error)
+static gboolean expect_no_urls(DrvHiveJob *job, const DrvThrift *map, GError **error)
 {
-    const DrvThrift *map = drv_thrift_get(serde, DRV_SERDE_PARAMETERS);
-
     for (guint i = 0; i < drv_thrift_count(map); i += 2) {
-        const char *key = drv_thrift_text(drv_thrift_at(map, i)) ?: "";
-        const char *value = drv_thrift_text(drv_thrift_at(map, i + 1)) ?: "";
+        const char *key = drv_thrift_text_at(map, i);
+        const char *value = drv_thrift_text_at(map, i + 1);
         if (g_ascii_strcasecmp(key, "path") != 0 && strstr(value, "://") &&
             g_regex_match_simple("^\\w+://[^/]+/", value, G_REGEX_RAW, 0) && drv_is_on_source(job, value))
             return drv_hive_refuse(error, "move that file to a store that both clusters read, and change the parameter",
@@ -75,36 +73,24 @@ static gboolean expect_no_urls(DrvHiveJob *job, const DrvThrift *serde, GError *
     return TRUE;
 }
 
-static gboolean detach(DrvHiveJob *job, DrvThrift *record, int parameters, int storage, GHashTable *schemas,
-                       GError **error)
+gboolean drv_inline_schemas(DrvHiveJob *job, DrvThrift *parameters, DrvThrift *sd, GHashTable *schemas, GError **error)
 {
-    DrvThrift *descriptor = drv_thrift_get(record, storage), *serde = drv_thrift_get(descriptor, DRV_SD_SERDE);
-    gboolean has_literal = unless_none(drv_thrift_lookup(record, parameters, SCHEMA_LITERAL)) ||
-                           unless_none(drv_thrift_lookup(serde, DRV_SERDE_PARAMETERS, SCHEMA_LITERAL));
-    gboolean is_overridden = unless_none(drv_thrift_lookup(record, parameters, SCHEMA_URL)) != NULL;
+    DrvThrift *serde = drv_serde_parameters(drv_sd_serde(sd));
+    gboolean has_literal = unless_none(drv_thrift_lookup(parameters, SCHEMA_LITERAL)) ||
+                           unless_none(drv_thrift_lookup(serde, SCHEMA_LITERAL));
+    gboolean is_overridden = unless_none(drv_thrift_lookup(parameters, SCHEMA_URL)) != NULL;
 
-    if (drv_storage_is_symlinked(descriptor))
+    if (drv_storage_is_symlinked(sd))
         return drv_refuse_symlinks(error);
-    return inline_schema(job, record, parameters, has_literal, schemas, error) &&
-           inline_schema(job, serde, DRV_SERDE_PARAMETERS, has_literal || is_overridden, schemas, error) &&
-           expect_no_urls(job, serde, error);
-}
-
-gboolean drv_table_inline_schemas(DrvHiveJob *job, DrvThrift *table, GHashTable *schemas, GError **error)
-{
-    return detach(job, table, DRV_TABLE_PARAMETERS, DRV_TABLE_STORAGE, schemas, error);
-}
-
-gboolean drv_partition_inline_schemas(DrvHiveJob *job, DrvThrift *partition, GHashTable *schemas, GError **error)
-{
-    return detach(job, partition, DRV_PARTITION_PARAMETERS, DRV_PARTITION_STORAGE, schemas, error);
+    return inline_schema(job, parameters, has_literal, schemas, error) &&
+           inline_schema(job, serde, has_literal || is_overridden, schemas, error) && expect_no_urls(job, serde, error);
 }
 
 const char *drv_table_schema_on_source(DrvHiveJob *job, const DrvThrift *target)
 {
-    const DrvThrift *serde = drv_thrift_get(drv_thrift_get(target, DRV_TABLE_STORAGE), DRV_SD_SERDE);
-    const char *url = unless_none(drv_thrift_lookup(target, DRV_TABLE_PARAMETERS, SCHEMA_URL))
-                          ?: unless_none(drv_thrift_lookup(serde, DRV_SERDE_PARAMETERS, SCHEMA_URL));
+    const DrvThrift *serde = drv_sd_serde(drv_table_sd(target));
+    const char *url = unless_none(drv_thrift_lookup(drv_table_parameters(target), SCHEMA_URL))
+                          ?: unless_none(drv_thrift_lookup(drv_serde_parameters(serde), SCHEMA_URL));
 
     return url && drv_is_on_source(job, url) ? url : NULL;
 }
@@ -114,7 +100,8 @@ DrvThrift *drv_source_table(DrvHiveJob *job, const char *name, GError **error)
     g_autoptr(DrvThrift) table = drv_metastore_table(job->source.metastore, job->source.database, name, error);
     g_autoptr(GHashTable) schemas = drv_schemas_new();
 
-    if (!table || !drv_table_expect_supported(table, error) || !drv_table_inline_schemas(job, table, schemas, error))
+    if (!table || !drv_table_expect_supported(table, error) ||
+        !drv_inline_schemas(job, drv_table_parameters(table), drv_table_sd(table), schemas, error))
         return NULL;
     return g_steal_pointer(&table);
 }

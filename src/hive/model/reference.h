@@ -7,13 +7,12 @@ GHashTable *drv_schemas_new(void);
 
 /* Puts each Avro schema that lies on the source into the record of a table or partition, as avro.schema.literal.
  * Refuses a record that names the source in another way. For the job's own thread. */
-gboolean drv_table_inline_schemas(DrvHiveJob *job, DrvThrift *table, GHashTable *schemas, GError **error);
-gboolean drv_partition_inline_schemas(DrvHiveJob *job, DrvThrift *partition, GHashTable *schemas, GError **error);
+gboolean drv_inline_schemas(DrvHiveJob *job, DrvThrift *parameters, DrvThrift *sd, GHashTable *schemas, GError **error);
 
 /* The Avro schema's URL in a table on the target, if that is on the source; or NULL. */
 const char *drv_table_schema_on_source(DrvHiveJob *job, const DrvThrift *target);
 
-/* A table of the source, detached. Refuses one that no method can migrate. */
+/* A table of the source, with its schema inline. Refuses one that no method can migrate. */
 DrvThrift *drv_source_table(DrvHiveJob *job, const char *name, GError **error);
 
 /* Refuses a file of a table that is not transactional, at `relative` in its directory, if readers would follow it to

@@ -46,8 +46,7 @@ char *drv_sql_raw_string(const char *text, GError **error)
 
 GPtrArray *drv_sql_all_columns(const DrvThrift *table, gboolean only_keys)
 {
-    const DrvThrift *lists[] = {drv_thrift_get(drv_thrift_get(table, DRV_TABLE_STORAGE), DRV_SD_COLUMNS),
-                                drv_thrift_get(table, DRV_TABLE_KEYS)};
+    const DrvThrift *lists[] = {drv_sd_columns(drv_table_sd(table)), drv_table_keys(table)};
     GPtrArray *columns = g_ptr_array_new();
 
     for (gsize i = only_keys; i < G_N_ELEMENTS(lists); i++) {
@@ -57,16 +56,10 @@ GPtrArray *drv_sql_all_columns(const DrvThrift *table, gboolean only_keys)
     return columns;
 }
 
-static const char *field(const GPtrArray *columns, guint index, int id)
-{
-    return drv_thrift_get_text(columns->pdata[index], id) ?: "";
-}
-
 gboolean drv_sql_expect_safe(const DrvThrift *table, const char *database, const char *name, GError **error)
 {
     g_autofree char *columns = drv_sql_columns(table), *target = drv_sql_table(database, name);
-    g_autofree char *source =
-        drv_sql_table(drv_thrift_get_text(table, DRV_TABLE_DATABASE), drv_thrift_get_text(table, DRV_TABLE_NAME));
+    g_autofree char *source = drv_sql_table(drv_table_database(table), drv_table_name(table));
     g_autofree char *all = g_strconcat(columns, source, target, NULL);
 
     return (!strstr(all, "${") && !strstr(all, "--")) ||
@@ -80,7 +73,7 @@ static char *join_names(const DrvThrift *table, gboolean only_keys)
     GString *text = g_string_new(NULL);
 
     for (guint i = 0; i < columns->len; i++) {
-        g_autofree char *name = drv_sql_name(field(columns, i, DRV_COLUMN_NAME));
+        g_autofree char *name = drv_sql_name(drv_column_name(columns->pdata[i]) ?: "");
         g_string_append_printf(text, "%s%s", i ? ", " : "", name);
     }
     return g_string_free(text, FALSE);

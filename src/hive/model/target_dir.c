@@ -67,20 +67,15 @@ char *drv_target_dir_own_path(const DrvTargetDir *self, const char *name)
     return self->is_encrypted ? drv_path_join(self->path, inside) : drv_path_join(self->folder->places[0], name);
 }
 
-gboolean drv_target_dir_move(const DrvTargetDir *self, DrvHiveJob *job, const char *from, const char *to,
-                             GError **error)
+gboolean drv_target_dir_move(const DrvTargetDir *self, const char *from, const char *to, GError **error)
 {
-    if (!drv_hive_step(job, "move", "%s%s to %s", self->storage->url, from, to))
-        return TRUE;
     return drv_writer_lock_check(self->lock, error) &&
            (drv_storage_move(self->storage, from, to, error) ||
             drv_prefix(error, "cannot move %s%s to %s: ", self->storage->url, from, to));
 }
 
-gboolean drv_target_dir_remove(const DrvTargetDir *self, DrvHiveJob *job, const char *path, GError **error)
+gboolean drv_target_dir_remove(const DrvTargetDir *self, const char *path, GError **error)
 {
-    if (!drv_hive_step(job, "remove", "%s%s", self->storage->url, path))
-        return TRUE;
     return drv_writer_lock_check(self->lock, error) &&
            (drv_storage_remove_tree(self->storage, path, error) ||
             drv_prefix(error, "cannot remove %s%s: ", self->storage->url, path));

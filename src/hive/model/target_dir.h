@@ -29,10 +29,9 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(DrvTargetDir, drv_target_dir_clear)
  * own, and then it is hidden in there. */
 char *drv_target_dir_own_path(const DrvTargetDir *self, const char *name);
 
-/* Each tells of itself, and changes nothing in a dry run or once the lock is lost. For any thread. */
-gboolean drv_target_dir_move(const DrvTargetDir *self, DrvHiveJob *job, const char *from, const char *to,
-                             GError **error);
-gboolean drv_target_dir_remove(const DrvTargetDir *self, DrvHiveJob *job, const char *path, GError **error);
+/* Neither changes anything once the lock is lost. For any thread. */
+gboolean drv_target_dir_move(const DrvTargetDir *self, const char *from, const char *to, GError **error);
+gboolean drv_target_dir_remove(const DrvTargetDir *self, const char *path, GError **error);
 
 /* Fails if a directory of the source lies in the site, or around it. */
 gboolean drv_target_dir_expect_apart(const DrvTargetDir *self, DrvStorage *storage, const char *path, GError **error);

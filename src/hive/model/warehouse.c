@@ -5,8 +5,6 @@
 #include "storage/location/url.h"
 #include "storage/location/schemes.h"
 
-enum { OWNER = 6, OWNER_TYPE = 7 };
-
 void drv_warehouse_clear(DrvWarehouse *self)
 {
     g_clear_pointer(&self->database, drv_thrift_free);
@@ -60,8 +58,8 @@ gboolean drv_warehouse_find_user(DrvHiveSide *side, const char *sample, GError *
 
 static gboolean find_directories(DrvWarehouse *self, DrvHiveSide *side, const char *sample, GError **error)
 {
-    const char *location = drv_thrift_get_text(self->database, DRV_DATABASE_LOCATION);
-    const char *managed = drv_thrift_get_text(self->database, DRV_DATABASE_MANAGED);
+    const char *location = drv_database_location(self->database);
+    const char *managed = drv_database_managed_location(self->database);
     g_autofree char *root = read_root(side, "hive.metastore.warehouse.dir", sample, error);
     g_autofree char *outer = root ? read_root(side, "hive.metastore.warehouse.external.dir", sample, error) : NULL;
 
@@ -99,25 +97,23 @@ gboolean drv_warehouse_load(DrvWarehouse *self, DrvHiveSide *side, GError **erro
         return FALSE;
     self->translates = *transformer != '\0';
     self->needs_external = self->translates || g_ascii_strcasecmp(strict, "true") == 0;
-    return find_directories(self, side, drv_thrift_get_text(sample, DRV_DATABASE_LOCATION) ?: "/", error);
+    return find_directories(self, side, drv_database_location(sample) ?: "/", error);
 }
 
 static gboolean create(DrvHiveJob *job, GError **error)
 {
     g_autoptr(DrvThrift) model = drv_metastore_database(job->source.metastore, job->source.database, error);
-    const DrvThrift *parameters = drv_thrift_get(model, DRV_DATABASE_PARAMETERS);
+    const DrvThrift *parameters = drv_database_parameters(model);
 
     if (!model)
         return FALSE;
-    DrvThrift *database =
-        drv_thrift_pack("1s 2O 6O 7O", job->target.database, drv_thrift_get(model, DRV_DATABASE_COMMENT),
-                        drv_thrift_get(model, OWNER), drv_thrift_get(model, OWNER_TYPE));
+    g_autoptr(DrvThrift) database = drv_database_new(model, job->target.database);
     for (guint i = 0; i < drv_thrift_count(parameters); i += 2) {
-        const char *key = drv_thrift_text(drv_thrift_at(parameters, i)) ?: "";
+        const char *key = drv_thrift_text_at(parameters, i);
         if (!strstr(key, "repl."))
-            drv_thrift_put(database, DRV_DATABASE_PARAMETERS, key, drv_thrift_text(drv_thrift_at(parameters, i + 1)));
+            drv_database_put(database, key, drv_thrift_text(drv_thrift_at(parameters, i + 1)));
     }
-    return drv_metastore_call_void(job->target.metastore, "create_database", drv_thrift_pack("1o", database), error);
+    return drv_metastore_create_database(job->target.metastore, database, error);
 }
 
 gboolean drv_warehouse_prepare(DrvWarehouse *self, DrvHiveJob *job, GError **error)
@@ -134,7 +130,7 @@ gboolean drv_warehouse_prepare(DrvWarehouse *self, DrvHiveJob *job, GError **err
             return drv_propagate(error, &local);
         self->is_new = is_created;
     }
-    if (drv_thrift_lookup(self->database, DRV_DATABASE_PARAMETERS, "repl.last.id"))
+    if (drv_thrift_lookup(drv_database_parameters(self->database), "repl.last.id"))
         return drv_hive_refuse(error, "use --method repl, or --as with another database",
                                "the target database %s is a replica that REPL maintains", job->target.database);
     return TRUE;
@@ -182,7 +178,7 @@ DrvThrift *drv_warehouse_place(const DrvWarehouse *self, const DrvThrift *table,
 
 gboolean drv_warehouse_expect_allowed(const DrvWarehouse *self, const DrvThrift *table, GError **error)
 {
-    const char *only = drv_thrift_lookup(self->database, DRV_DATABASE_PARAMETERS, "EXTERNAL_TABLES_ONLY") ?: "";
+    const char *only = drv_thrift_lookup(drv_database_parameters(self->database), "EXTERNAL_TABLES_ONLY") ?: "";
 
     return !self->translates || g_ascii_strcasecmp(only, "true") != 0 ||
            !drv_kind_is_transactional(drv_table_kind(table)) ||

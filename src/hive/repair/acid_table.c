@@ -78,8 +78,9 @@ gboolean drv_acid_table_each(DrvAcidTable *self, DrvAcidDirectoryVisit visit, gp
 
 gboolean drv_directory_claims_no_rows(const DrvAcidDirectory *self)
 {
-    int id = *self->name ? DRV_PARTITION_PARAMETERS : DRV_TABLE_PARAMETERS;
+    const DrvThrift *parameters =
+        *self->name ? drv_partition_parameters(self->record) : drv_table_parameters(self->record);
 
-    return self->pieces->len > 0 && drv_thrift_lookup(self->record, id, "COLUMN_STATS_ACCURATE") &&
-           g_strcmp0(drv_thrift_lookup(self->record, id, "numRows"), "0") == 0;
+    return self->pieces->len > 0 && drv_thrift_lookup(parameters, "COLUMN_STATS_ACCURATE") &&
+           g_strcmp0(drv_thrift_lookup(parameters, "numRows"), "0") == 0;
 }

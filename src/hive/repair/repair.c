@@ -7,6 +7,7 @@
 #include "hive/model/sql.h"
 #include "hive/repair/acid_table.h"
 #include "hive/client/transactions.h"
+#include "hive/model/plan.h"
 
 #include <inttypes.h>
 
@@ -16,24 +17,25 @@
 typedef struct {
     DrvHiveJob *job;
     DrvAcidTable survey;
-    DrvHiveSnapshot truth; /* what counts as committed in the files */
+    DrvHiveSnapshot committed; /* what counts as committed in the files */
     DrvTargetDir site;
     DrvTxns *hold;
     gint64 highest; /* the write id that the files need */
     gboolean has_false_statistics;
-    guint64 steps;
+    DrvTablePlan *plan;
 } Repair;
 
 static void clear_repair(Repair *self)
 {
+    g_clear_pointer(&self->plan, drv_table_plan_free);
     g_clear_pointer(&self->hold, drv_txns_free);
     drv_target_dir_clear(&self->site);
-    drv_hive_snapshot_clear(&self->truth);
+    drv_hive_snapshot_clear(&self->committed);
     drv_acid_table_clear(&self->survey);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Repair, clear_repair)
 
-#define step(self, ...) ((self)->steps++, drv_hive_step((self)->job, "call", __VA_ARGS__))
+enum { SET_ASIDE, RENAME_FILE, RENAME_DIRECTORY, ADD_PARTITION, ALTER_PARTITION, ALTER_TABLE, REGISTER_IDS, OPS };
 
 static gboolean lacks_ids(const Repair *self)
 {
@@ -44,7 +46,7 @@ static gboolean assess(const DrvAcidDirectory *directory, gpointer data, GError 
 {
     Repair *self = data;
 
-    drv_acid_classify(directory->pieces, &self->truth);
+    drv_acid_classify(directory->pieces, &self->committed);
     self->has_false_statistics |= drv_directory_claims_no_rows(directory);
     for (guint i = 0; i < directory->pieces->len; i++) {
         DrvSubtree *piece = directory->pieces->pdata[i];
@@ -54,33 +56,33 @@ static gboolean assess(const DrvAcidDirectory *directory, gpointer data, GError 
         if (piece->acid.verdict != DRV_ACID_READ)
             continue;
         if (!drv_subtree_fill(piece, directory->storage, self->survey.kind, DRV_NAMES_AS_THEY_ARE, error) ||
-            !drv_subtree_expect_whole(piece, &self->truth.writes, error))
+            !drv_subtree_expect_whole(piece, &self->committed.writes, error))
             return FALSE;
         self->highest = MAX(self->highest, piece->acid.last);
     }
     return TRUE;
 }
 
-static gboolean move(Repair *self, const DrvEntry *entry, const char *to, GError **error)
+static gboolean plan_move(Repair *self, guint op, const DrvEntry *entry, const char *to, GError **error)
 {
     if (entry->storage != self->site.storage)
         return drv_hive_refuse(error, MIGRATE, "%s%s is on another store than its table", entry->storage->url,
                                entry->path);
-    self->steps++;
-    return drv_target_dir_move(&self->site, self->job, entry->path, to, error) &&
-           (self->job->dry_run || drv_failpoint("hive-moved", error));
+    drv_table_plan_add(self->plan, (DrvTableStep){op, .path = to, .source = entry->path}, "%s%s to %s",
+                       entry->storage->url, entry->path, to);
+    return TRUE;
 }
 
 static gboolean set_aside(Repair *self, const DrvEntry *entry, GError **error)
 {
     g_autofree char *name = g_strdup_printf("aside/%" PRId64 "%s", g_get_real_time() / DRV_SECOND, entry->path);
-    g_autofree char *to = drv_target_dir_own_path(&self->site, name), *parent = drv_path_parent(to);
+    g_autofree char *to = drv_target_dir_own_path(&self->site, name);
 
-    return (self->job->dry_run || drv_storage_mkdir(self->site.storage, parent, error)) && move(self, entry, to, error);
+    return plan_move(self, SET_ASIDE, entry, to, error);
 }
 
 /* Gives the files in a piece the names that Hive 3 reads. */
-static gboolean adapt_files(Repair *self, DrvSubtree *piece, GError **error)
+static gboolean plan_hive_3_names(Repair *self, DrvSubtree *piece, GError **error)
 {
     g_autofree char *path = drv_path_join(piece->entry->path, DRV_ACID_MARKER);
 
@@ -89,7 +91,7 @@ static gboolean adapt_files(Repair *self, DrvSubtree *piece, GError **error)
     for (guint i = 1; i < piece->members->len; i++) {
         const DrvMember *member = piece->members->pdata[i];
         g_autofree char *to = drv_path_sibling(member->entry->path, drv_path_name(member->name));
-        if (!g_str_equal(to, member->entry->path) && !move(self, member->entry, to, error))
+        if (!g_str_equal(to, member->entry->path) && !plan_move(self, RENAME_FILE, member->entry, to, error))
             return FALSE;
     }
     return !piece->has_new_marker ||
@@ -101,12 +103,13 @@ static gboolean has_foreign_suffix(const Repair *self, const DrvAcidName *acid)
 {
     const DrvValidIds *ours = &self->survey.snapshot.transactions;
 
-    return acid->transaction &&
-           (lacks_ids(self) || acid->transaction > ours->high ||
-            (!self->job->target.is_modern && drv_ids_committed(ours, acid->transaction, acid->transaction)));
+    if (!acid->transaction)
+        return FALSE;
+    return lacks_ids(self) || acid->transaction > ours->high ||
+           (!self->job->target.is_modern && drv_ids_committed(ours, acid->transaction, acid->transaction));
 }
 
-static gboolean mend_piece(Repair *self, DrvSubtree *piece, GHashTable *names, GError **error)
+static gboolean plan_subtree(Repair *self, DrvSubtree *piece, GHashTable *names, GError **error)
 {
     DrvAcidState verdict = piece->acid.verdict;
     gboolean renames = has_foreign_suffix(self, &piece->acid);
@@ -117,67 +120,83 @@ static gboolean mend_piece(Repair *self, DrvSubtree *piece, GHashTable *names, G
         return TRUE;
     if (verdict != DRV_ACID_READ || (renames && g_hash_table_contains(names, name)))
         return set_aside(self, piece->entry, error);
-    if (!self->job->target.is_modern && !adapt_files(self, piece, error))
+    if (!self->job->target.is_modern && !plan_hive_3_names(self, piece, error))
         return FALSE;
     g_hash_table_add(names, g_steal_pointer(&name));
-    return !renames || move(self, piece->entry, to, error);
+    return !renames || plan_move(self, RENAME_DIRECTORY, piece->entry, to, error);
 }
 
-static gboolean add_partition(Repair *self, const DrvAcidDirectory *directory, GError **error)
+static void plan_partition(Repair *self, const DrvAcidDirectory *directory)
 {
-    const DrvThrift *table = self->survey.table;
     g_auto(GStrv) pairs = drv_partition_split(directory->name);
-    g_autoptr(DrvThrift) model =
-        drv_thrift_pack("1o 6O", drv_thrift_new_list(DRV_THRIFT_STRING), drv_thrift_get(table, DRV_TABLE_STORAGE));
+    DrvThrift *values = drv_thrift_new_list(DRV_THRIFT_STRING);
 
     for (char **pair = pairs; *pair; pair += 2)
-        drv_thrift_add(drv_thrift_get(model, DRV_PARTITION_VALUES), drv_thrift_new_text(pair[1]));
-    return !step(self, "add_partition %s", directory->name) ||
-           drv_metastore_call_void(self->job->target.metastore, "add_partition",
-                                   drv_thrift_pack("1o", drv_partition_translate(model, table, directory->location)),
-                                   error);
+        drv_thrift_add(values, drv_thrift_new_text(pair[1]));
+    g_autoptr(DrvThrift) partition = drv_partition_new(self->survey.table, values);
+    drv_table_plan_add(self->plan, (DrvTableStep){ADD_PARTITION, .source = directory->location, .value = partition},
+                       "add_partition %s", directory->name);
 }
 
-static gboolean clear_statistics(Repair *self, const DrvAcidDirectory *directory, GError **error)
+static void plan_statistics(Repair *self, const DrvAcidDirectory *directory)
 {
-    const DrvHiveSide *side = &self->job->target;
     g_autoptr(DrvThrift) record = drv_thrift_copy(directory->record);
+    gboolean is_table = !*directory->name;
 
-    if (!drv_hive_clear_statistics(record, *directory->name ? DRV_PARTITION_PARAMETERS : DRV_TABLE_PARAMETERS) ||
-        !step(self, "clear the statistics of %s", *directory->name ? directory->name : side->table))
-        return TRUE;
-    if (!*directory->name)
-        return drv_metastore_alter_table(side->metastore, side->table, record, error);
-    DrvThrift *partition = drv_partition_translate(record, self->survey.table, directory->location);
-    return drv_metastore_call_void(
-        side->metastore, "alter_partitions",
-        drv_thrift_pack("1s 2s 3o", side->database, side->table, drv_thrift_list_of(partition)), error);
+    if (drv_hive_clear_statistics(is_table ? drv_table_parameters(record) : drv_partition_parameters(record)))
+        drv_table_plan_add(
+            self->plan,
+            (DrvTableStep){is_table ? ALTER_TABLE : ALTER_PARTITION, .source = directory->location, .value = record},
+            "clear the statistics of %s", is_table ? self->job->target.table : directory->name);
 }
 
-static gboolean mend_directory(const DrvAcidDirectory *directory, gpointer data, GError **error)
+static gboolean plan_directory(const DrvAcidDirectory *directory, gpointer data, GError **error)
 {
     Repair *self = data;
     g_autoptr(GHashTable) names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 
-    drv_acid_classify(directory->pieces, &self->truth);
+    drv_acid_classify(directory->pieces, &self->committed);
     for (guint i = 0; i < directory->pieces->len; i++) {
         DrvSubtree *piece = directory->pieces->pdata[i];
         g_clear_pointer(&piece->members, g_ptr_array_unref);
-        if (!mend_piece(self, piece, names, error))
+        if (!plan_subtree(self, piece, names, error))
             return FALSE;
     }
     if (!directory->record)
-        return add_partition(self, directory, error);
-    return !(lacks_ids(self) || self->has_false_statistics) || clear_statistics(self, directory, error);
+        plan_partition(self, directory);
+    else if (lacks_ids(self) || self->has_false_statistics)
+        plan_statistics(self, directory);
+    return TRUE;
 }
 
-static gboolean give_ids(Repair *self, GError **error)
+static gboolean move(gpointer context, const DrvTableStep *step, GError **error)
 {
-    const DrvHiveSide *side = &self->job->target;
-    gint64 high = self->survey.snapshot.writes.high, wanted = MAX(high, self->highest);
+    const Repair *self = context;
+    g_autofree char *parent = drv_path_parent(step->path);
 
-    if (!lacks_ids(self) || !step(self, "register the write ids up to %" PRId64, wanted))
-        return TRUE;
+    return (step->op != SET_ASIDE || drv_storage_mkdir(self->site.storage, parent, error)) &&
+           drv_target_dir_move(&self->site, step->source, step->path, error) && drv_failpoint("hive-moved", error);
+}
+
+static gboolean send_record(gpointer context, const DrvTableStep *step, GError **error)
+{
+    const Repair *self = context;
+    const DrvHiveSide *side = &self->job->target;
+
+    if (step->op == ALTER_TABLE)
+        return drv_metastore_alter_table(side->metastore, side->table, step->value, error);
+    g_autoptr(DrvThrift) list =
+        drv_thrift_list_of(drv_partition_translate(step->value, self->survey.table, step->source));
+    return step->op == ADD_PARTITION ? drv_metastore_add_partitions(side->metastore, list, error)
+                                     : drv_metastore_alter_partitions(side->metastore, self->survey.table, list, error);
+}
+
+static gboolean register_ids(gpointer context, const DrvTableStep *step, GError **error)
+{
+    const Repair *self = context;
+    const DrvHiveSide *side = &self->job->target;
+    gint64 high = self->survey.snapshot.writes.high, wanted = (gint64)step->number;
+
     if (!drv_txns_check(self->hold, error) ||
         (high == 0 && !drv_ids_register(side->metastore, side->database, side->table, wanted, error)))
         return FALSE;
@@ -190,6 +209,16 @@ static gboolean give_ids(Repair *self, GError **error)
     return drv_txns_commit(self->hold, error) &&
            drv_ids_expect(side->metastore, side->database, side->table, wanted, error);
 }
+
+static const DrvTableOp ops[OPS] = {
+    [SET_ASIDE] = {"move", .run = move},
+    [RENAME_FILE] = {"move", .run = move},
+    [RENAME_DIRECTORY] = {"move", .run = move},
+    [ADD_PARTITION] = {"call", .run = send_record},
+    [ALTER_PARTITION] = {"call", .run = send_record},
+    [ALTER_TABLE] = {"call", .run = send_record},
+    [REGISTER_IDS] = {"call", .run = register_ids},
+};
 
 static gboolean expect_free_ids(const Repair *self, GError **error)
 {
@@ -205,7 +234,7 @@ static gboolean expect_free_ids(const Repair *self, GError **error)
            drv_hive_refuse(error, MIGRATE, "the table has write ids of its own, too far below those of the files");
 }
 
-static void tell_risks(const Repair *self)
+static void report_risks(const Repair *self)
 {
     DrvReport *report = self->job->report;
 
@@ -221,7 +250,7 @@ static void tell_risks(const Repair *self)
                           : "drover hive verify compares with the source.");
 }
 
-static gboolean take_table(Repair *self, GError **error)
+static gboolean lock_table(Repair *self, GError **error)
 {
     DrvHiveJob *job = self->job;
     const DrvHiveSide *side = &job->target;
@@ -231,17 +260,20 @@ static gboolean take_table(Repair *self, GError **error)
         return FALSE;
     g_autofree char *tag = g_strconcat("repair-", self->site.tag, NULL);
     self->hold = drv_txns_new(side->metastore, tag, error);
-    return self->hold && (job->dry_run || (drv_txns_recover(self->hold, error) &&
-                                           drv_txns_lock(self->hold, DRV_HIVE_LOCK_EXCLUSIVE, side->database,
-                                                         side->table, NULL, job->lock_wait, error) &&
-                                           drv_acid_table_open(&self->survey, job, error)));
+    if (!self->hold || job->dry_run)
+        return self->hold != NULL;
+    /* The table is read again under the lock, since a write may have ended meanwhile. */
+    return drv_txns_recover(self->hold, error) &&
+           drv_txns_lock(self->hold, DRV_HIVE_LOCK_EXCLUSIVE, side->database, side->table, NULL, job->lock_wait,
+                         error) &&
+           drv_acid_table_open(&self->survey, job, error);
 }
 
-static gboolean learn_truth(Repair *self, GError **error)
+static gboolean load_committed_ids(Repair *self, GError **error)
 {
     const DrvHiveSide *side = &self->job->source;
 
-    self->truth.writes.high = self->truth.transactions.high = G_MAXINT64;
+    self->committed.writes.high = self->committed.transactions.high = G_MAXINT64;
     if (!side->metastore)
         return TRUE;
     g_autoptr(DrvThrift) table = drv_metastore_table(side->metastore, side->database, side->table, error);
@@ -251,21 +283,32 @@ static gboolean learn_truth(Repair *self, GError **error)
     if (misfit)
         return drv_hive_refuse(error, "create the table as SHOW CREATE TABLE gives it on the source",
                                "the definitions differ in %s", misfit);
-    return drv_hive_snapshot_take(&self->truth, side->metastore, side->database, side->table, error);
+    return drv_hive_snapshot_take(&self->committed, side->metastore, side->database, side->table, error);
+}
+
+static gboolean plan(Repair *self, GError **error)
+{
+    if (!drv_acid_table_each(&self->survey, assess, self, error) || !expect_free_ids(self, error))
+        return FALSE;
+    gint64 wanted = MAX(self->survey.snapshot.writes.high, self->highest);
+    if (lacks_ids(self))
+        drv_table_plan_add(self->plan, (DrvTableStep){REGISTER_IDS, .number = wanted},
+                           "register the write ids up to %" PRId64, wanted);
+    return drv_acid_table_each(&self->survey, plan_directory, self, error);
 }
 
 gboolean drv_hive_repair(DrvHiveJob *job, GError **error)
 {
-    g_auto(Repair) self = {.job = job};
+    g_auto(Repair) self = {.job = job, .plan = drv_table_plan_new(job, ops, OPS, 0)};
 
     job->verbose = TRUE;
-    if (!take_table(&self, error) || !learn_truth(&self, error) ||
-        !drv_acid_table_each(&self.survey, assess, &self, error) || !expect_free_ids(&self, error) ||
-        !drv_acid_table_each(&self.survey, mend_directory, &self, error) || !give_ids(&self, error))
+    if (!lock_table(&self, error) || !load_committed_ids(&self, error) || !plan(&self, error) ||
+        !drv_table_plan_run(self.plan, &self, error))
         return drv_prefix(error, "cannot repair %s.%s: ", job->target.database, job->target.table);
-    drv_report_add(job->report, job->dry_run ? "steps_planned" : "steps_taken", (gint64)self.steps);
-    if (self.steps > 0) {
-        tell_risks(&self);
+    guint64 steps = drv_table_plan_count(self.plan, 0, OPS - 1);
+    drv_report_add(job->report, job->dry_run ? "steps_planned" : "steps_taken", (gint64)steps);
+    if (steps > 0) {
+        report_risks(&self);
         drv_sql_report_impala(job, job->target.table);
     }
     return TRUE;

@@ -11,7 +11,7 @@ static void clear_run(DrvFilesRun *run)
 {
     g_clear_pointer(&run->source_hold, drv_txns_free);
     g_clear_pointer(&run->target_hold, drv_txns_free);
-    drv_files_plan_clear(&run->plan);
+    g_clear_pointer(&run->plan.steps, drv_table_plan_free);
     drv_layout_clear(&run->layout);
     drv_date_check_clear(&run->dates);
     g_clear_pointer(&run->limit, g_array_unref);
@@ -108,7 +108,7 @@ static gboolean open_target(DrvFilesRun *run, const DrvWarehouse *warehouse, GEr
     return drv_migration_load(&run->marker, run->site.folder, error);
 }
 
-static DrvTxns *open_hold(const DrvFilesRun *run, const DrvHiveSide *side, GError **error)
+static DrvTxns *open_txns(const DrvFilesRun *run, const DrvHiveSide *side, GError **error)
 {
     g_autofree char *tag = g_strconcat(side == &run->job->source ? "source-" : "target-", run->site.tag, NULL);
     g_autoptr(DrvTxns) hold = drv_txns_new(side->metastore, tag, error);
@@ -139,14 +139,14 @@ static gboolean lock_partitions(DrvFilesRun *run, GError **error)
 }
 
 /* The partitions are listed after the snapshot, since a write adds its partitions before it commits. */
-static gboolean hold_source(DrvFilesRun *run, GError **error)
+static gboolean lock_source(DrvFilesRun *run, GError **error)
 {
     DrvHiveSide *side = &run->job->source;
     const char *name = run->names->source;
     const DrvValidIds *writes = &run->snapshot.writes;
     gboolean locks = drv_hive_step(run->job, "call", "lock %s.%s for reading, on the source", side->database, name);
 
-    if (!drv_hive_side_probe(side, error) || !(run->source_hold = open_hold(run, side, error)))
+    if (!drv_hive_side_probe(side, error) || !(run->source_hold = open_txns(run, side, error)))
         return FALSE;
     if (locks && !(drv_txns_lock(run->source_hold, DRV_HIVE_LOCK_SHARED, side->database, name, NULL,
                                  run->job->lock_wait, error) &&
@@ -155,8 +155,9 @@ static gboolean hold_source(DrvFilesRun *run, GError **error)
     if (!drv_hive_snapshot_take(&run->snapshot, side->metastore, side->database, name, error))
         return FALSE;
     gint64 lowest_open = writes->open ? g_array_index(writes->open, gint64, 0) : writes->high + 1;
-    return (!locks || drv_txns_pin(run->source_hold, side->database, name, lowest_open, error)) &&
-           drv_partitions_load_source(&run->partitions[DRV_SOURCE], run->job, run->source, error) &&
+    if (locks && !drv_txns_pin(run->source_hold, side->database, name, lowest_open, error))
+        return FALSE;
+    return drv_partitions_load_source(&run->partitions[DRV_SOURCE], run->job, run->source, error) &&
            (!locks || side->is_modern || lock_partitions(run, error));
 }
 
@@ -167,7 +168,7 @@ static gboolean read_both(DrvFilesRun *run, GError **error)
     if (!drv_kind_is_transactional(run->kind)) {
         if (!drv_partitions_load_source(&run->partitions[DRV_SOURCE], run->job, run->source, error))
             return FALSE;
-    } else if (!hold_source(run, error) || !(run->target_hold = open_hold(run, target, error)) ||
+    } else if (!lock_source(run, error) || !(run->target_hold = open_txns(run, target, error)) ||
                !drv_hive_snapshot_take(&run->target_ids, target->metastore, target->database,
                                        drv_files_current_name(run), error)) {
         return FALSE;
@@ -187,6 +188,22 @@ static gboolean must_register_anew(const DrvFilesRun *run)
            (ids->high > 0 && run->snapshot.writes.high - ids->high > MAX_ADVANCE);
 }
 
+/* The guard looks again under the lock. The marker is saved first, so that a rerun knows the files for drover's. */
+static gboolean drop_target(DrvFilesRun *run, GError **error)
+{
+    const DrvHiveSide *side = &run->job->target;
+    const char *name = drv_files_current_name(run);
+
+    if (!drv_txns_lock(run->target_hold, DRV_HIVE_LOCK_EXCLUSIVE, side->database, name, NULL, run->job->lock_wait,
+                       error) ||
+        !drv_hive_snapshot_take(&run->target_ids, side->metastore, side->database, name, error) ||
+        !drv_files_guard_table(run, error))
+        return FALSE;
+    return drv_migration_save(&run->marker, run->site.lock, error) &&
+           drv_metastore_drop_table(side->metastore, side->database, name, error) &&
+           drv_txns_commit(run->target_hold, error);
+}
+
 static gboolean forget_target(DrvFilesRun *run, GError **error)
 {
     const DrvHiveSide *side = &run->job->target;
@@ -199,29 +216,13 @@ static gboolean forget_target(DrvFilesRun *run, GError **error)
         "the write ids of %s.%s cannot be continued, so it is copied anew; repeat any GRANT that only the target had",
         side->database, run->names->target);
     run->marker.is_settled = FALSE;
-    if (drv_hive_step(run->job, "call", "drop_table %s.%s", side->database, name) &&
-        !(drv_txns_lock(run->target_hold, DRV_HIVE_LOCK_EXCLUSIVE, side->database, name, NULL, run->job->lock_wait,
-                        error) &&
-          drv_hive_snapshot_take(&run->target_ids, side->metastore, side->database, name, error) &&
-          drv_files_guard_table(run, error) && drv_migration_save(&run->marker, run->site.lock, error) &&
-          drv_metastore_drop_table(side->metastore, side->database, name, error) &&
-          drv_txns_commit(run->target_hold, error)))
+    if (drv_hive_step(run->job, "call", "drop_table %s.%s", side->database, name) && !drop_target(run, error))
         return FALSE;
     drv_partitions_clear(&run->partitions[DRV_TARGET]);
     drv_hive_snapshot_clear(&run->target_ids);
     g_clear_pointer(&run->target, drv_thrift_free);
     run->is_hidden = FALSE;
     return drv_files_plan(run, error);
-}
-
-/* Whose table it is, and whether DROP TABLE removes its files, are the target's to change. */
-static void keep_local_settings(DrvFilesRun *run)
-{
-    drv_thrift_set(run->wanted, DRV_TABLE_OWNER, drv_thrift_copy(drv_thrift_get(run->target, DRV_TABLE_OWNER)));
-    drv_thrift_set(run->wanted, DRV_TABLE_OWNER_TYPE,
-                   drv_thrift_copy(drv_thrift_get(run->target, DRV_TABLE_OWNER_TYPE)));
-    drv_thrift_put(run->wanted, DRV_TABLE_PARAMETERS, "external.table.purge",
-                   drv_table_parameter(run->target, "external.table.purge"));
 }
 
 static void decide_definition(DrvFilesRun *run, const DrvWarehouse *warehouse)
@@ -236,23 +237,26 @@ static void decide_definition(DrvFilesRun *run, const DrvWarehouse *warehouse)
     if (is_plain && !drv_table_is_external(run->wanted) &&
         (run->target ? drv_table_is_external(run->target) : warehouse->needs_external))
         drv_table_make_external(run->wanted, TRUE);
-    if (run->target && drv_files_is_ours(run))
-        keep_local_settings(run);
+    /* Whose table it is, and whether DROP TABLE removes its files, are the target's to change. */
+    if (run->target && drv_files_is_ours(run)) {
+        drv_table_copy_owner(run->wanted, run->target);
+        drv_table_put(run->wanted, "external.table.purge", drv_table_parameter(run->target, "external.table.purge"));
+    }
     /* To drop the table must not remove files that others read. */
     if (is_plain && (is_borrowed || run->layout.borrowed->len > 0))
         drv_table_make_external(run->wanted, FALSE);
-    drv_thrift_put(run->wanted, DRV_TABLE_PARAMETERS, DRV_SOURCE_PARAMETER, source);
+    drv_table_put(run->wanted, DRV_SOURCE_PARAMETER, source);
     if (is_borrowed)
-        drv_thrift_put(run->wanted, DRV_TABLE_PARAMETERS, DRV_TARGET_DIR_PARAMETER, run->site.location);
+        drv_table_put(run->wanted, DRV_TARGET_DIR_PARAMETER, run->site.location);
     if (is_plain && (g_hash_table_size(run->layout.outside) > 0 ||
                      (job->selections && drv_table_parameter(run->target, DRV_OUTSIDE_PARAMETER))))
-        drv_thrift_put(run->wanted, DRV_TABLE_PARAMETERS, DRV_OUTSIDE_PARAMETER, "true");
+        drv_table_put(run->wanted, DRV_OUTSIDE_PARAMETER, "true");
     /* A base made there would claim to cover the writes that are still to come. */
     if (run->snapshot.writes.open)
-        drv_thrift_put(run->wanted, DRV_TABLE_PARAMETERS, "no_auto_compaction", "true");
+        drv_table_put(run->wanted, "no_auto_compaction", "true");
 }
 
-static gboolean claim(DrvFilesRun *run, GError **error)
+static gboolean assign_id(DrvFilesRun *run, GError **error)
 {
     if (!drv_files_is_ours(run)) {
         run->marker = (DrvMigrationMarker){.source = drv_files_identity(run->source)};
@@ -260,14 +264,16 @@ static gboolean claim(DrvFilesRun *run, GError **error)
             return FALSE;
     }
     g_autofree char *id = drv_hive_hex(run->marker.id);
-    drv_thrift_put(run->wanted, DRV_TABLE_PARAMETERS, DRV_MIGRATION_PARAMETER, id);
+    drv_table_put(run->wanted, DRV_MIGRATION_PARAMETER, id);
     return TRUE;
 }
 
 static gboolean is_up_to_date(const DrvFilesRun *run)
 {
-    if (!run->target || !run->marker.is_settled || drv_spool_count(run->plan.directories) > 0 ||
-        drv_spool_count(run->plan.partitions) > 0 || run->target_ids.writes.high != run->snapshot.writes.high)
+    gboolean has_steps = drv_table_plan_count(run->plan.steps, 0, DRV_FILES_OPS - 1) > 0;
+
+    if (!run->target || !run->marker.is_settled || has_steps ||
+        run->target_ids.writes.high != run->snapshot.writes.high)
         return FALSE;
     g_autofree char *difference =
         drv_definition_difference(drv_table_describe_copy(run->wanted), drv_table_describe_copy(run->target));
@@ -288,7 +294,7 @@ static gboolean refresh_marker(DrvFilesRun *run, GError **error)
     return drv_migration_save(marker, run->site.lock, error);
 }
 
-static void tell_of_data_that_stays(const DrvFilesRun *run)
+static void report_data_that_stays(const DrvFilesRun *run)
 {
     const DrvUncopiedDir *first = NULL;
     guint count = 0;
@@ -318,10 +324,10 @@ static gboolean finish(DrvFilesRun *run, GError **error)
                  "compact it",
                  run->job->source.database, run->names->source, run->snapshot.writes.open->len);
     if (run->kind == DRV_TABLE_PLAIN) {
-        tell_of_data_that_stays(run);
+        report_data_that_stays(run);
         drv_layout_register_copies(&run->layout);
     }
-    return run->job->dry_run || drv_target_dir_remove(&run->site, run->job, stage, error);
+    return run->job->dry_run || drv_target_dir_remove(&run->site, stage, error);
 }
 
 static gboolean prepare(DrvFilesRun *run, const DrvWarehouse *warehouse, GError **error)
@@ -337,7 +343,28 @@ static gboolean prepare(DrvFilesRun *run, const DrvWarehouse *warehouse, GError 
     decide_definition(run, warehouse);
     if (!drv_files_guard_plan(run, error) || (must_register_anew(run) && !forget_target(run, error)))
         return FALSE;
-    return claim(run, error);
+    return assign_id(run, error);
+}
+
+static gboolean execute(DrvFilesRun *run, GError **error)
+{
+    DrvReport *report = run->job->report;
+    DrvTablePlan *steps = run->plan.steps;
+
+    drv_files_plan_table(run);
+    if (!drv_table_plan_run(steps, run, error))
+        return FALSE;
+    if (drv_files_count_partition_steps(run) > 0) {
+        drv_report_add(report, "partitions_added",
+                       (gint64)drv_table_plan_count(steps, DRV_OP_ADD_PARTITION, DRV_OP_ADD_PARTITION));
+        drv_report_add(report, "partitions_dropped",
+                       (gint64)drv_table_plan_count(steps, DRV_OP_DROP_PARTITION, DRV_OP_DROP_PARTITION));
+    }
+    if (run->job->dry_run) { /* otherwise the copy engine has counted them */
+        report->files_copied += drv_table_plan_count(steps, DRV_OP_COPY, DRV_OP_COPY);
+        report->bytes_copied += run->plan.sums.bytes;
+    }
+    return TRUE;
 }
 
 gboolean drv_files_migrate(DrvHiveJob *job, const DrvWarehouse *warehouse, DrvSharedDirs *shares,
@@ -351,8 +378,5 @@ gboolean drv_files_migrate(DrvHiveJob *job, const DrvWarehouse *warehouse, DrvSh
     if (!prepare(&run, warehouse, error))
         return FALSE;
     *is_changed = !is_up_to_date(&run);
-    if (*is_changed && !drv_files_stage(&run, error))
-        return FALSE;
-    g_clear_pointer(&run.source_hold, drv_txns_free);
-    return (*is_changed ? drv_files_publish : refresh_marker)(&run, error) && finish(&run, error);
+    return (*is_changed ? execute : refresh_marker)(&run, error) && finish(&run, error);
 }

@@ -1,7 +1,7 @@
 /* hive/migrate/files/files.h: the method that copies a table's files and registers their write ids, with no query
  * engine.
  *
- *     hold the source -> plan -> stage -> publish
+ *     lock the source -> plan -> guard the target -> execute
  *
  * The target's directories come to hold exactly the pieces that a reader of the source's snapshot uses. */
 #pragma once

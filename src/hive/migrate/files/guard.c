@@ -19,9 +19,8 @@ gboolean drv_files_refuse_altered(const char *what, GError **error)
 
 guint64 drv_files_identity(const DrvThrift *table)
 {
-    return drv_hive_hash("%s.%s %" PRId64 " %" PRId64, drv_thrift_get_text(table, DRV_TABLE_DATABASE),
-                         drv_thrift_get_text(table, DRV_TABLE_NAME), drv_thrift_get_number(table, DRV_TABLE_CREATED),
-                         drv_thrift_get_number(table, DRV_TABLE_ID));
+    return drv_hive_hash("%s.%s %" PRId64 " %" PRId64, drv_table_database(table), drv_table_name(table),
+                         drv_table_create_time(table), drv_table_id(table));
 }
 
 gboolean drv_files_is_ours(const DrvFilesRun *run)
@@ -83,7 +82,7 @@ static gboolean refuse_strange_files(const DrvFilesRun *run, GError **error)
 }
 
 /* The plan removes whatever the source lacks, so all that is there must be drover's own. */
-static gboolean admit_files(const DrvFilesRun *run, GError **error)
+static gboolean guard_files(const DrvFilesRun *run, GError **error)
 {
     const DrvMigrationMarker *marker = &run->marker;
     const DrvPlanSums *sums = &run->plan.sums;
@@ -115,7 +114,7 @@ static gboolean is_as_left(const DrvFilesRun *run)
            !drv_table_parameter(run->target, "last_modified_time");
 }
 
-static gboolean admit_definitions(const DrvFilesRun *run, GError **error)
+static gboolean guard_definitions(const DrvFilesRun *run, GError **error)
 {
     const DrvFilesPlan *plan = &run->plan;
 
@@ -129,14 +128,14 @@ static gboolean admit_definitions(const DrvFilesRun *run, GError **error)
     if (difference && !is_as_left(run))
         return drv_files_refuse_altered(difference, error);
     gboolean has_altered_partitions = run->marker.partitions && run->marker.partitions != plan->found_partitions;
-    if (has_altered_partitions && drv_spool_count(plan->partitions) > 0)
+    if (has_altered_partitions && drv_files_count_partition_steps(run) > 0)
         return drv_files_refuse_altered("their partitions", error);
     return TRUE;
 }
 
 gboolean drv_files_guard_plan(const DrvFilesRun *run, GError **error)
 {
-    return admit_files(run, error) && admit_definitions(run, error);
+    return guard_files(run, error) && guard_definitions(run, error);
 }
 
 static guint64 print_members(const char *path, const GPtrArray *pieces)

@@ -30,7 +30,8 @@ gboolean drv_migration_read(DrvMigrationMarker *self, const json_t *document, GE
     for (gsize i = 0; is_whole && i < (self->is_version_1 ? PRINTS_OF_VERSION_1 : G_N_ELEMENTS(prints)); i++)
         is_whole = g_ascii_string_to_unsigned(drv_json_get_text(document, prints[i].name) ?: "", 16, 0, G_MAXUINT64,
                                               G_STRUCT_MEMBER_P(self, prints[i].offset), NULL);
-    return (is_whole && cut >= 0 && cut < G_MAXINT64 && self->id != 0) ||
+    gboolean is_in_range = cut >= 0 && cut < G_MAXINT64 && self->id != 0;
+    return (is_whole && is_in_range) ||
            drv_fail(error, DRV_ERROR_MALFORMED, "the %s marker is damaged", drv_migration_format.name);
 }
 

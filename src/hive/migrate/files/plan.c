@@ -2,19 +2,9 @@
 #include "hive/migrate/files/private.h"
 
 #include "base/path.h"
-#include "base/units.h"
 #include "hive/model/filesystem.h"
 
-#define PLAN_MEMORY (4 * DRV_MIB)
-#define BATCH_BYTES (2 * DRV_MIB)
-
-static void append(DrvThrift *change, int id, DrvThrift *item)
-{
-    if (drv_thrift_get(change, id))
-        drv_thrift_add(drv_thrift_get(change, id), item);
-    else
-        drv_thrift_set(change, id, drv_thrift_list_of(item));
-}
+#include <inttypes.h>
 
 guint64 drv_files_subtrees_print(const char *path, const GPtrArray *pieces)
 {
@@ -25,50 +15,91 @@ guint64 drv_files_subtrees_print(const char *path, const GPtrArray *pieces)
     return sum;
 }
 
-static DrvThrift *describe_member(const DrvFilesRun *run, const char *directory, const DrvMember *member,
-                                  GError **error)
+static char *target_path(const DrvDirPlan *self, const char *name)
 {
-    g_autoptr(DrvAccessLimit) limit = NULL;
-    g_autofree char *path = drv_path_join(directory, member->name);
+    g_autofree char *directory = drv_path_join(self->run->site.path, self->path);
 
-    if (!drv_limit_read(member->entry, &limit, error) || !drv_date_check_file(&run->dates, member->entry, path, error))
-        return NULL;
-    g_autofree char *text = drv_limit_format(limit);
-    return drv_thrift_pack("1s 2s 3l 4s", member->name,
-                           member->entry->type == DRV_ENTRY_FILE ? member->entry->path : NULL,
-                           (gint64)member->entry->size, text);
+    return drv_path_join(directory, name);
 }
 
+/* A step that is printed as the URL of `name` in the directory. */
+static void add_step(const DrvDirPlan *self, DrvTableStep step, const char *name, const DrvAccessLimit *limit)
+{
+    g_autofree char *path = target_path(self, name), *text = drv_limit_format(limit);
+
+    step.path = path;
+    step.limit = text;
+    drv_table_plan_add(self->run->plan.steps, step, "%s%s", self->run->site.storage->url, path);
+}
+
+static gboolean stage_member(DrvDirPlan *self, const DrvSubtree *piece, guint index, const char *key, DrvThrift *limits,
+                             GError **error)
+{
+    DrvFilesRun *run = self->run;
+    const DrvMember *member = piece->members->pdata[index],
+                    *next = index + 1 < piece->members->len ? piece->members->pdata[index + 1] : NULL;
+    const DrvEntry *entry = member->entry;
+    g_autoptr(DrvAccessLimit) limit = NULL;
+    g_autofree char *relative = drv_path_join(self->path, member->name), *staged = drv_path_join(key, member->name);
+
+    if (!drv_limit_read(entry, &limit, error) || !drv_date_check_file(&run->dates, entry, relative, error))
+        return FALSE;
+    g_autofree char *text = drv_limit_format(limit);
+    drv_thrift_add(limits, drv_thrift_new_text(member->name));
+    drv_thrift_add(limits, drv_thrift_new_text(text ?: ""));
+    if (entry->type == DRV_ENTRY_FILE) {
+        drv_table_plan_add(
+            run->plan.steps,
+            (DrvTableStep){DRV_OP_COPY, .path = staged, .source = entry->path, .storage = entry->storage}, "%s%s",
+            entry->storage->url, entry->path);
+        self->sums.bytes += entry->size;
+    } else if (!next || !drv_path_below(member->name, next->name)) {
+        /* Files bring their directories with them. An empty base matters too: it is what a TRUNCATE leaves. */
+        drv_table_plan_add(run->plan.steps, (DrvTableStep){DRV_OP_STAGE_EMPTY, .path = staged}, NULL);
+    }
+    return TRUE;
+}
+
+/* The subtree's directory in the stage is named after its contents, so a rerun can use what is there. */
 gboolean drv_dir_plan_add(DrvDirPlan *self, const DrvSubtree *piece, gboolean replaces, GError **error)
 {
-    const char *path = drv_thrift_get_text(self->change, DRV_CHANGE_PATH);
-    g_autoptr(DrvThrift) members = drv_thrift_new_list(DRV_THRIFT_STRUCT);
-    g_autofree char *digest = drv_hive_hex(drv_hive_hash("%" G_GUINT64_FORMAT " %s", piece->print, path));
+    const DrvFilesRun *run = self->run;
+    const char *name = drv_subtree_name(piece);
+    g_autoptr(DrvThrift) limits = drv_thrift_new_list(DRV_THRIFT_STRING);
+    g_autofree char *digest = drv_hive_hex(drv_hive_hash("%" G_GUINT64_FORMAT " %s", piece->print, self->path));
     g_autofree char *key = g_strdup_printf("%.1s/%s", digest, digest);
+    g_autofree char *staged = g_strjoin("/", run->stage, key, name, NULL), *path = target_path(self, name);
 
     for (guint i = 0; i < piece->members->len; i++) {
-        DrvThrift *member = describe_member(self->run, path, piece->members->pdata[i], error);
-        if (!member)
+        if (!stage_member(self, piece, i, key, limits, error))
             return FALSE;
-        drv_thrift_add(members, member);
     }
-    append(self->change, DRV_CHANGE_ADDITIONS,
-           drv_thrift_pack("1s 2s 3l 4b 5o", drv_subtree_name(piece), key, (gint64)piece->print, replaces,
-                           g_steal_pointer(&members)));
+    drv_table_plan_add(run->plan.steps,
+                       (DrvTableStep){DRV_OP_CHECK_STAGED, .path = staged, .number = piece->print, .value = limits},
+                       NULL);
+    if (replaces)
+        add_step(self, (DrvTableStep){.op = DRV_OP_CLEAR}, name, NULL);
+    drv_table_plan_add(run->plan.steps, (DrvTableStep){DRV_OP_MOVE, .path = path, .source = staged}, "%s%s to %s",
+                       run->site.storage->url, staged, path);
+    self->adds = TRUE;
     return TRUE;
 }
 
 void drv_dir_plan_remove(DrvDirPlan *self, const char *name)
 {
-    append(self->change, DRV_CHANGE_REMOVALS, drv_thrift_new_text(name));
+    add_step(self, (DrvTableStep){.op = DRV_OP_REMOVE}, name, NULL);
+    self->removes = TRUE;
 }
 
 void drv_dir_plan_create(DrvDirPlan *self, const DrvAccessLimit *limit, gboolean replaces_file)
 {
-    g_autofree char *text = drv_limit_format(limit);
+    guint depth = *self->path != '\0';
 
-    drv_thrift_set(self->change, DRV_CHANGE_CREATE, drv_thrift_new_number(DRV_THRIFT_BOOL, replaces_file));
-    drv_thrift_set_text(self->change, DRV_CHANGE_LIMIT, text);
+    for (const char *next = self->path; *next; next++)
+        depth += *next == '/';
+    if (replaces_file)
+        add_step(self, (DrvTableStep){.op = DRV_OP_CLEAR}, "", NULL);
+    add_step(self, (DrvTableStep){DRV_OP_MKDIR, .depth = depth}, "", limit);
 }
 
 gboolean drv_dir_plan_restrict(DrvDirPlan *self, const char *name, const DrvEntry *target, const DrvAccessLimit *limit,
@@ -78,9 +109,8 @@ gboolean drv_dir_plan_restrict(DrvDirPlan *self, const char *name, const DrvEntr
 
     if (!drv_ownership_exceeds(self->run->site.owner, target, limit, &exceeds, error))
         return FALSE;
-    g_autofree char *text = exceeds ? drv_limit_format(limit) : NULL;
     if (exceeds)
-        append(self->change, DRV_CHANGE_RESTRICTIONS, drv_thrift_pack("1s 4s", name, text));
+        add_step(self, (DrvTableStep){.op = DRV_OP_RESTRICT}, name, limit);
     return TRUE;
 }
 
@@ -92,19 +122,7 @@ gboolean drv_dir_plan_restrict_as(DrvDirPlan *self, const char *name, const DrvE
     return drv_limit_read(source, &limit, error) && drv_dir_plan_restrict(self, name, target, limit, error);
 }
 
-/* In order of their keys, a directory comes before what is in it. */
-static gboolean put(DrvSpool *spool, const DrvThrift *change, guint64 *total, GError **error)
-{
-    const char *key = drv_thrift_get_text(change, DRV_CHANGE_PATH);
-    g_autoptr(GByteArray) bytes = g_byte_array_new();
-
-    drv_thrift_encode(change, bytes);
-    if (total)
-        *total += bytes->len;
-    return drv_spool_put(spool, key, strlen(key) + 1, bytes, error);
-}
-
-gboolean drv_dir_plan_keep(DrvDirPlan *self, const char *source, GError **error)
+void drv_dir_plan_finish(const DrvDirPlan *self)
 {
     DrvFilesPlan *plan = &self->run->plan;
 
@@ -115,16 +133,7 @@ gboolean drv_dir_plan_keep(DrvDirPlan *self, const char *source, GError **error)
     plan->sums.found += self->sums.found;
     plan->sums.stray += self->sums.stray;
     plan->sums.next += self->sums.next;
-    if (drv_thrift_count(self->change) == 1)
-        return TRUE;
-    drv_thrift_set_text(self->change, DRV_CHANGE_SOURCE, source);
-    return put(plan->directories, self->change, NULL, error);
-}
-
-gboolean drv_files_keep_partition(DrvFilesRun *run, const DrvThrift *change, GError **error)
-{
-    DRV_GUARD(&run->plan.mutex);
-    return put(run->plan.partitions, change, &run->plan.partition_bytes, error);
+    plan->sums.bytes += self->sums.bytes;
 }
 
 static gboolean is_at(const DrvPartitionPair *unit, const char *location)
@@ -135,29 +144,27 @@ static gboolean is_at(const DrvPartitionPair *unit, const char *location)
 }
 
 gboolean drv_files_plan_partition(DrvFilesRun *run, const DrvPartitionPair *unit, const char *location,
-                                  gboolean has_new_files, gboolean *is_visible, GError **error)
+                                  gboolean has_new_files)
 {
     const DrvThrift *source = unit->records[DRV_SOURCE], *target = unit->records[DRV_TARGET];
-    g_autoptr(DrvThrift) change = drv_thrift_pack("1s", unit->name);
     g_autofree char *difference =
         source && target ? drv_definition_difference(drv_partition_describe(source), drv_partition_describe(target))
                          : NULL;
+    gboolean is_visible = target && (!source || difference || !is_at(unit, location));
+    DrvTablePlan *steps = run->plan.steps;
 
-    *is_visible = target && (!source || difference || !is_at(unit, location));
     if (target && !source)
-        drv_thrift_set(change, DRV_CHANGE_DROP, drv_thrift_copy(drv_thrift_get(target, DRV_PARTITION_VALUES)));
+        drv_table_plan_add(steps, (DrvTableStep){DRV_OP_DROP_PARTITION, .value = drv_partition_values(target)},
+                           "drop_partition %s", unit->name);
     else if (source && !target)
-        drv_thrift_set(change, DRV_CHANGE_ADD, drv_thrift_copy(source));
-    else if (*is_visible || (has_new_files && drv_partition_has_statistics(target)))
-        drv_thrift_set(change, DRV_CHANGE_ALTER, drv_thrift_copy(source));
-    else
-        return TRUE;
-    drv_thrift_set_text(change, DRV_CHANGE_LOCATION, location);
-    if (*is_visible) {
-        DRV_GUARD(&run->plan.mutex);
-        run->plan.redefines_partitions = TRUE;
-    }
-    return drv_files_keep_partition(run, change, error);
+        drv_table_plan_add(steps, (DrvTableStep){DRV_OP_ADD_PARTITION, .source = location, .value = source},
+                           "add_partitions %s", unit->name);
+    else if (is_visible || (has_new_files && drv_partition_has_statistics(target)))
+        drv_table_plan_add(steps, (DrvTableStep){DRV_OP_ALTER_PARTITION, .source = location, .value = source},
+                           "alter_partitions %s", unit->name);
+    DRV_GUARD(&run->plan.mutex);
+    run->plan.redefines_partitions |= is_visible;
+    return is_visible;
 }
 
 guint64 drv_files_partition_fingerprint(const DrvPartitionPair *unit)
@@ -169,60 +176,62 @@ guint64 drv_files_partition_fingerprint(const DrvPartitionPair *unit)
                          unit->locations[DRV_TARGET]);
 }
 
-void drv_files_plan_clear(DrvFilesPlan *plan)
-{
-    g_clear_pointer(&plan->directories, drv_spool_free);
-    g_clear_pointer(&plan->partitions, drv_spool_free);
-}
-
 gboolean drv_files_plan(DrvFilesRun *run, GError **error)
 {
-    drv_files_plan_clear(&run->plan);
-    run->plan = (DrvFilesPlan){.directories = drv_spool_new(PLAN_MEMORY),
-                               .partitions = drv_spool_new(PLAN_MEMORY),
-                               .found_partitions = DRV_NO_PARTITIONS};
+    g_clear_pointer(&run->plan.steps, drv_table_plan_free);
+    run->plan = (DrvFilesPlan){.found_partitions = DRV_NO_PARTITIONS};
+    run->plan.steps = drv_table_plan_new(run->job, drv_files_ops, DRV_FILES_OPS, drv_partitions_batch(run->source));
     return (drv_kind_is_transactional(run->kind) ? drv_files_plan_transactional : drv_files_plan_tree)(run, error);
 }
 
-gboolean drv_files_has_one_partition_batch(const DrvFilesRun *run)
+guint64 drv_files_count_partition_steps(const DrvFilesRun *run)
 {
-    return drv_spool_count(run->plan.partitions) <= drv_partitions_batch(run->source) &&
-           run->plan.partition_bytes < BATCH_BYTES;
+    return drv_table_plan_count(run->plan.steps, DRV_OP_ALTER_PARTITION, DRV_OP_ALTER_PARTITION) +
+           drv_table_plan_count(run->plan.steps, DRV_OP_ADD_PARTITION, DRV_OP_ADD_PARTITION) +
+           drv_table_plan_count(run->plan.steps, DRV_OP_DROP_PARTITION, DRV_OP_DROP_PARTITION);
 }
 
-typedef struct {
-    DrvFilesRun *run;
-    DrvChangesVisit visit;
-    GPtrArray *changes;
-    gsize bytes;
-} Batch;
-
-static gboolean flush(Batch *batch, GError **error)
+/* With one step that readers can see, a kill leaves them the old state or the new one. With more it would not. */
+static gboolean must_hide(const DrvFilesRun *run)
 {
-    gboolean is_done = batch->changes->len == 0 || batch->visit(batch->run, batch->changes, error);
+    gint64 commits = run->snapshot.writes.high - drv_files_visible_id(run);
+    guint64 steps = run->plan.sums.visible_steps + (commits > 0);
 
-    g_ptr_array_set_size(batch->changes, 0);
-    batch->bytes = 0;
-    return is_done;
+    if (run->plan.sums.adds_visibly)
+        steps += drv_table_plan_is_one_batch(run->plan.steps, DRV_OP_ADD_PARTITION) ? 1 : 2;
+    steps += drv_definition_hash(drv_table_shape(run->source)) != drv_definition_hash(drv_table_shape(run->target));
+    return steps > 1 || commits > DRV_WRITE_ID_BATCH || (commits > 1 && run->plan.sums.skips_history);
 }
 
-static gboolean gather(GBytes *value, gpointer data, GError **error)
+void drv_files_plan_table(DrvFilesRun *run)
 {
-    Batch *batch = data;
-    DrvThrift *change = drv_thrift_parse(value, error);
+    static const guint always[] = {DRV_OP_START_STAGING, DRV_OP_END_STAGING, DRV_OP_BEGIN, DRV_OP_RECORD_IDS,
+                                   DRV_OP_COMMIT};
+    DrvTablePlan *steps = run->plan.steps;
+    gboolean hides = !run->target || run->is_hidden || must_hide(run);
+    const char *database = run->job->target.database, *final = run->names->target,
+               *name = hides ? run->hidden_name : final;
+    gint64 high = run->target_ids.writes.high, cut = run->snapshot.writes.high;
+    g_autofree char *location = drv_url_without_secret(drv_table_location(run->wanted));
+    const DrvTableStep define = {DRV_OP_DEFINE, .number = hides}, allocate = {.op = DRV_OP_ALLOCATE};
 
-    if (!change)
-        return FALSE;
-    g_ptr_array_add(batch->changes, change);
-    batch->bytes += g_bytes_get_size(value);
-    return (batch->changes->len < drv_partitions_batch(batch->run->source) && batch->bytes < BATCH_BYTES) ||
-           flush(batch, error);
-}
-
-gboolean drv_files_each_batch(DrvFilesRun *run, DrvSpool *spool, DrvChangesVisit visit, GError **error)
-{
-    g_autoptr(GPtrArray) changes = g_ptr_array_new_with_free_func((GDestroyNotify)drv_thrift_free);
-    Batch batch = {run, visit, changes, 0};
-
-    return drv_spool_each(spool, gather, &batch, error) && flush(&batch, error);
+    for (gsize i = 0; i < G_N_ELEMENTS(always); i++)
+        drv_table_plan_add(steps, (DrvTableStep){.op = always[i]}, NULL);
+    if (drv_kind_is_transactional(run->kind) && run->target && !run->is_hidden)
+        drv_table_plan_add(steps, (DrvTableStep){.op = DRV_OP_LOCK}, "lock %s.%s exclusively", database, final);
+    if (run->target)
+        drv_table_plan_add(steps, define, "alter_table %s.%s, as %s", database, drv_files_current_name(run), name);
+    else
+        drv_table_plan_add(steps, define, "create_table %s.%s at %s", database, name, location);
+    if (high != cut && high == 0 && hides)
+        drv_table_plan_add(steps, allocate, "repl_tbl_writeid_state %s.%s:%" PRId64, database, name, cut);
+    else if (high != cut)
+        drv_table_plan_add(steps, allocate, "allocate_table_write_ids %" PRId64 " to %" PRId64, high + 1, cut);
+    if (hides) {
+        drv_table_plan_add(steps, (DrvTableStep){.op = DRV_OP_CONSTRAINTS}, NULL);
+        drv_table_plan_add(steps, (DrvTableStep){.op = DRV_OP_REVEAL}, "alter_table %s.%s, as %s", database, name,
+                           final);
+    }
+    guint64 partitions = run->job->selections ? run->marker.partitions : run->plan.found_partitions;
+    drv_table_plan_add(steps, (DrvTableStep){DRV_OP_SETTLE, .number = partitions}, NULL);
 }

@@ -74,7 +74,7 @@ static GPtrArray *read_source(const DrvFilesRun *run, const DrvEntry *directory,
 static gboolean plan_directory(DrvDirPlan *draft, const DrvAccessLimit *limit, gboolean is_needed, GError **error)
 {
     const DrvFilesRun *run = draft->run;
-    g_autofree char *url = drv_path_join(run->site.location, drv_thrift_get_text(draft->change, DRV_CHANGE_PATH));
+    g_autofree char *url = drv_path_join(run->site.location, draft->path);
     g_autoptr(DrvEntry) target = NULL;
 
     if (!drv_hive_find_directory(&run->job->target, url, &target, error))
@@ -97,16 +97,17 @@ static gboolean read_limit(const DrvFilesRun *run, const DrvPartitionPair *unit,
 static gboolean plan_selected(DrvDirPlan *draft, const DrvPartitionPair *unit, const GPtrArray *present, GError **error)
 {
     DrvFilesRun *run = draft->run;
-    const char *path = drv_thrift_get_text(draft->change, DRV_CHANGE_PATH);
+    const char *path = draft->path;
     g_autofree char *location = drv_path_join(run->site.location, path);
     g_autoptr(DrvEntry) source = NULL;
     g_autoptr(DrvAccessLimit) limit = NULL;
-    gboolean is_visible = FALSE, is_new = unit->records[DRV_SOURCE] && !unit->records[DRV_TARGET];
+    gboolean is_new = unit->records[DRV_SOURCE] && !unit->records[DRV_TARGET];
 
     if (!unit->locations[DRV_SOURCE]) {
         drv_dir_plan_remove(draft, "");
         draft->sums.visible_steps = unit->locations[DRV_TARGET] != NULL;
-        return drv_files_plan_partition(run, unit, NULL, FALSE, &is_visible, error);
+        drv_files_plan_partition(run, unit, NULL, FALSE);
+        return TRUE;
     }
     if (!drv_hive_find_directory(&run->job->source, unit->locations[DRV_SOURCE], &source, error))
         return FALSE;
@@ -115,13 +116,12 @@ static gboolean plan_selected(DrvDirPlan *draft, const DrvPartitionPair *unit, c
     g_autoptr(GPtrArray) wanted = read_source(run, source, error);
     if (!wanted || !plan_pieces(draft, wanted, present, error) || !read_limit(run, unit, source, &limit, error))
         return FALSE;
-    gboolean adds = drv_thrift_get(draft->change, DRV_CHANGE_ADDITIONS) != NULL;
-    gboolean has_new_files = adds || drv_thrift_get(draft->change, DRV_CHANGE_REMOVALS);
+
     draft->sums.next = drv_files_subtrees_print(path, wanted);
-    if (!plan_directory(draft, limit, adds || is_new, error) ||
-        !drv_files_plan_partition(run, unit, unit->records[DRV_TARGET] ? unit->locations[DRV_TARGET] : location,
-                                  has_new_files, &is_visible, error))
+    if (!plan_directory(draft, limit, draft->adds || is_new, error))
         return FALSE;
+    gboolean is_visible = drv_files_plan_partition(
+        run, unit, unit->records[DRV_TARGET] ? unit->locations[DRV_TARGET] : location, draft->adds || draft->removes);
     draft->sums.adds_visibly = is_new && draft->sums.visible_steps > 0;
     draft->sums.visible_steps = is_new ? 0 : draft->sums.visible_steps + is_visible;
     return TRUE;
@@ -157,10 +157,12 @@ static gboolean plan_unit(gpointer item, gpointer data, GError **error)
         path ? drv_subtrees_read(run->site.storage, path, run->kind, NULL, DRV_NAMES_AS_THEY_ARE, error) : NULL;
     if (!present)
         return FALSE;
-    g_autoptr(DrvThrift) change = drv_thrift_pack("1s", place);
-    DrvDirPlan draft = {.run = run, .change = change};
+    DrvDirPlan draft = {.run = run, .path = place};
     *(unit->locations[DRV_TARGET] ? &draft.sums.found : &draft.sums.stray) = drv_files_subtrees_print(place, present);
-    return plan_selected(&draft, unit, present, error) && drv_dir_plan_keep(&draft, unit->locations[DRV_SOURCE], error);
+    if (!plan_selected(&draft, unit, present, error))
+        return FALSE;
+    drv_dir_plan_finish(&draft);
+    return TRUE;
 }
 
 static gboolean plan_batch(const GPtrArray *units, gpointer data, GError **error)
@@ -191,11 +193,8 @@ static gboolean plan_leftovers(DrvFilesRun *run, GError **error)
 
 gboolean drv_files_plan_transactional(DrvFilesRun *run, GError **error)
 {
-    g_autoptr(DrvThrift) change = drv_thrift_pack("1s", "");
-    DrvDirPlan top = {.run = run, .change = change};
-
     if (drv_table_key_count(run->source) > 0 &&
-        !(plan_directory(&top, run->limit, FALSE, error) && drv_dir_plan_keep(&top, NULL, error)))
+        !plan_directory(&(DrvDirPlan){.run = run, .path = ""}, run->limit, FALSE, error))
         return FALSE;
     if (!drv_partition_pairs_each(run->partitions, NULL, plan_batch, run, error))
         return FALSE;

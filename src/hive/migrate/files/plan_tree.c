@@ -3,22 +3,22 @@
 
 #include "base/failpoint.h"
 #include "base/path.h"
-#include "base/units.h"
 #include "hive/model/filesystem.h"
 #include "hive/model/reference.h"
 #include "hive/migrate/tree.h"
 
 typedef struct {
     DrvFilesRun *run;
-    DrvSpool *analyzed;     /* changes that clear a partition's statistics, for if its files change */
+    DrvTablePlan *analyzed; /* steps that clear a partition's statistics, for if its files change */
     _Atomic guint64 listed; /* the print of the source's files */
     atomic_bool has_new_files;
 } Planner;
 
 static gboolean is_same_file(const DrvEntry *source, const DrvEntry *target)
 {
-    return source && target && target->type == DRV_ENTRY_FILE && source->size == target->size &&
-           source->mtime / DRV_NS_PER_MS == target->mtime / DRV_NS_PER_MS;
+    gboolean are_files = source && target && target->type == DRV_ENTRY_FILE;
+
+    return are_files && source->size == target->size && source->mtime / DRV_NS_PER_MS == target->mtime / DRV_NS_PER_MS;
 }
 
 static gboolean plan_file(DrvDirPlan *draft, const DrvDirectoryPair *directory, const DrvFilePair *file, GError **error)
@@ -53,7 +53,8 @@ static gboolean plan_itself(DrvDirPlan *draft, const DrvDirectoryPair *directory
     }
     if (!directory->source && !(place && place->is_kept))
         return TRUE;
-    if (directory->source && (directory->depth == 0 || (place && place->source)) &&
+    gboolean is_a_root = directory->depth == 0 || (place && place->source);
+    if (directory->source && is_a_root &&
         !drv_target_dir_expect_apart(&run->site, directory->source->storage, directory->source->path, error))
         return FALSE;
     /* A partition that has no directory on the source needs one only to be added. */
@@ -78,8 +79,7 @@ static guint64 print_source(const DrvDirectoryPair *directory)
 static gboolean plan_directory(const DrvDirectoryPair *directory, gpointer data, GError **error)
 {
     Planner *planner = data;
-    g_autoptr(DrvThrift) change = drv_thrift_pack("1s", directory->path);
-    DrvDirPlan draft = {.run = planner->run, .change = change};
+    DrvDirPlan draft = {.run = planner->run, .path = directory->path};
     guint64 present = 0, listed = print_source(directory);
 
     if (!plan_itself(&draft, directory, error))
@@ -103,9 +103,8 @@ static gboolean plan_directory(const DrvDirectoryPair *directory, gpointer data,
     }
     if (directory->is_in_new_partition)
         draft.sums.visible_steps = 0;
-    g_autofree char *source =
-        directory->source ? drv_storage_qualify(directory->source->storage, directory->source->path) : NULL;
-    return drv_dir_plan_keep(&draft, source, error);
+    drv_dir_plan_finish(&draft);
+    return TRUE;
 }
 
 static gboolean add_listed(const DrvDirectoryPair *directory, gpointer sum, G_GNUC_UNUSED GError **error)
@@ -133,38 +132,34 @@ static gboolean plan_partitions(const GPtrArray *units, gpointer data, GError **
     for (guint i = 0; i < units->len; i++) {
         const DrvPartitionPair *unit = units->pdata[i];
         g_autofree char *location = NULL;
-        gboolean is_visible = FALSE;
         run->plan.found_partitions += drv_files_partition_fingerprint(unit);
         if (!drv_layout_add(&run->layout, unit, &location, error))
             return FALSE;
         if (!drv_selections_match(run->job->selections, unit->name))
             continue;
-        if (!drv_date_check_include(&run->dates, unit->records[DRV_SOURCE], error) ||
-            !drv_files_plan_partition(run, unit, location, FALSE, &is_visible, error))
+        if (!drv_date_check_include(&run->dates, unit->records[DRV_SOURCE], error))
             return FALSE;
+        gboolean is_visible = drv_files_plan_partition(run, unit, location, FALSE);
         run->plan.sums.visible_steps += is_visible;
         run->plan.sums.adds_visibly |= location && !unit->records[DRV_TARGET];
-        if (is_visible || !drv_partition_has_statistics(unit->records[DRV_TARGET]))
-            continue;
-        g_autoptr(DrvThrift) change = drv_thrift_pack("1s", unit->name);
-        g_autoptr(GByteArray) bytes = g_byte_array_new();
-        drv_thrift_set(change, DRV_CHANGE_ALTER, drv_thrift_copy(unit->records[DRV_SOURCE]));
-        drv_thrift_set_text(change, DRV_CHANGE_LOCATION, location);
-        drv_thrift_encode(change, bytes);
-        if (!drv_spool_put(planner->analyzed, unit->name, strlen(unit->name), bytes, error))
-            return FALSE;
+        if (!is_visible && drv_partition_has_statistics(unit->records[DRV_TARGET]))
+            drv_table_plan_add(planner->analyzed,
+                               (DrvTableStep){.source = location, .value = unit->records[DRV_SOURCE]},
+                               "alter_partitions %s", unit->name);
     }
     return TRUE;
 }
 
-static gboolean clear_statistics(DrvFilesRun *run, const GPtrArray *changes, GError **error)
+static gboolean clear_statistics(gpointer context, const DrvTableStep *step, G_GNUC_UNUSED GError **error)
 {
-    for (guint i = 0; i < changes->len; i++) {
-        const char *path = drv_url_below(run->layout.site, drv_thrift_get_text(changes->pdata[i], DRV_CHANGE_LOCATION));
-        const DrvLayoutNode *place = path ? g_hash_table_lookup(run->layout.places, path) : NULL;
-        if (place && place->is_changed && !drv_files_keep_partition(run, changes->pdata[i], error))
-            return FALSE;
-    }
+    const DrvFilesRun *run = context;
+    const char *path = drv_url_below(run->layout.site, step->source);
+    const DrvLayoutNode *place = path ? g_hash_table_lookup(run->layout.places, path) : NULL;
+
+    if (place && place->is_changed)
+        drv_table_plan_add(run->plan.steps,
+                           (DrvTableStep){DRV_OP_ALTER_PARTITION, .source = step->source, .value = step->value}, "%s",
+                           step->text);
     return TRUE;
 }
 
@@ -213,7 +208,8 @@ static gboolean expect_no_log(const DrvFilesRun *run, GError **error)
 
 gboolean drv_files_plan_tree(DrvFilesRun *run, GError **error)
 {
-    g_autoptr(DrvSpool) analyzed = drv_spool_new(DRV_MIB);
+    static const DrvTableOp if_changed = {.run = clear_statistics, .runs_in_dry_run = TRUE};
+    g_autoptr(DrvTablePlan) analyzed = drv_table_plan_new(run->job, &if_changed, 1, 0);
     Planner planner = {.run = run, .analyzed = analyzed};
 
     if (run->job->selections && !expect_no_log(run, error))
@@ -221,6 +217,5 @@ gboolean drv_files_plan_tree(DrvFilesRun *run, GError **error)
     if (!drv_partition_pairs_each(run->partitions, NULL, plan_partitions, &planner, error) ||
         !check_borrowed(run, error) || !drv_tree_walk(&run->layout, TRUE, plan_directory, &planner, error))
         return FALSE;
-    return !planner.has_new_files ||
-           (expect_still(&planner, error) && drv_files_each_batch(run, analyzed, clear_statistics, error));
+    return !planner.has_new_files || (expect_still(&planner, error) && drv_table_plan_run(analyzed, run, error));
 }

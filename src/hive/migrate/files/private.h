@@ -1,4 +1,4 @@
-/* hive/migrate/files/private.h: what the stages of the files method share. */
+/* hive/migrate/files/private.h: what the parts of the files method share. */
 #pragma once
 #include "hive/migrate/files/files.h"
 #include "hive/model/dates/check.h"
@@ -7,33 +7,37 @@
 #include "hive/model/subtree.h"
 #include "hive/model/target_dir.h"
 #include "hive/client/transactions.h"
+#include "hive/model/plan.h"
 
 #define DRV_START_AFRESH "drop the table on the target to migrate it afresh, or use --as with another name"
 
-/* The plan has a Thrift struct for each directory that changes, and one for each partition. Paths are relative to the
- * site or to that directory, and limits are as drv_limit_format() gives them. */
+/* The ops of the plan, in the order in which they run; execute.c says why. A `path` is on the target's store. */
 enum {
-    DRV_CHANGE_PATH = 1,     /* of a partition, its name */
-    DRV_CHANGE_SOURCE,       /* the location to copy from */
-    DRV_CHANGE_ADDITIONS,    /* a list of the next */
-    DRV_CHANGE_REMOVALS,     /* a list of names; "" is the directory itself */
-    DRV_CHANGE_RESTRICTIONS, /* a list of members that are more open than their source */
-    DRV_CHANGE_CREATE,       /* the directory is to be made; its value says whether a file is in the way */
-    DRV_CHANGE_LIMIT,
-
-    DRV_CHANGE_LOCATION,
-    DRV_CHANGE_ADD,   /* the source's record of a partition to add, */
-    DRV_CHANGE_ALTER, /* or to alter, */
-    DRV_CHANGE_DROP,  /* or the values of one to drop */
+    DRV_OP_START_STAGING,
+    DRV_OP_COPY,         /* from `source` on `storage` to `path` in the stage */
+    DRV_OP_STAGE_EMPTY,  /* a directory */
+    DRV_OP_CHECK_STAGED, /* a subtree, for the fingerprint `number`; `value` has each member's name and limit */
+    DRV_OP_END_STAGING,
+    DRV_OP_LOCK,
+    DRV_OP_BEGIN,
+    DRV_OP_DEFINE, /* under its hidden name if `number` says so */
+    DRV_OP_ALLOCATE,
+    DRV_OP_RECORD_IDS,
+    DRV_OP_ALTER_PARTITION, /* to the source's record `value`, at the location `source` */
+    DRV_OP_RESTRICT,
+    DRV_OP_CLEAR, /* what is in the way of the next two */
+    DRV_OP_MKDIR,
+    DRV_OP_MOVE, /* from `source` */
+    DRV_OP_ADD_PARTITION,
+    DRV_OP_COMMIT,
+    DRV_OP_REMOVE,
+    DRV_OP_DROP_PARTITION, /* with the values `value` */
+    DRV_OP_CONSTRAINTS,
+    DRV_OP_REVEAL,
+    DRV_OP_SETTLE, /* `number` is the fingerprint of the partitions, if no step changes them */
+    DRV_FILES_OPS,
 };
-enum {
-    DRV_ADDITION_NAME = 1,
-    DRV_ADDITION_KEY, /* its directory in the stage, which no other contents ever get */
-    DRV_ADDITION_FINGERPRINT,
-    DRV_ADDITION_REPLACES,
-    DRV_ADDITION_MEMBERS, /* a list of the next */
-};
-enum { DRV_MEMBER_NAME = 1, DRV_MEMBER_SOURCE, DRV_MEMBER_SIZE, DRV_MEMBER_LIMIT }; /* a directory has no source */
+extern const DrvTableOp drv_files_ops[DRV_FILES_OPS];
 
 typedef struct {
     guint64 visible_steps;  /* but for adding partitions and committing */
@@ -42,11 +46,11 @@ typedef struct {
 
     /* Prints of the target's files: in its partitions, in directories that it does not know, and afterwards. */
     guint64 found, stray, next;
+    guint64 bytes; /* to copy */
 } DrvPlanSums;
 
 typedef struct {
-    DrvSpool *directories, *partitions;
-    guint64 partition_bytes;
+    DrvTablePlan *steps;
     DrvPlanSums sums;
     guint64 found_partitions;      /* the print of the definitions of the target's */
     gboolean redefines_partitions; /* it drops one, or changes more than its statistics */
@@ -98,16 +102,20 @@ static inline gboolean drv_files_was_interrupted(const DrvFilesRun *run)
     return run->marker.id && !run->marker.is_settled;
 }
 
-/* Compares the two sides, and changes nothing. It calls one of the next two. */
+/* Compares the two sides, and changes nothing. One of the next two plans the steps for files and partitions. */
 gboolean drv_files_plan(DrvFilesRun *run, GError **error);
 gboolean drv_files_plan_transactional(DrvFilesRun *run, GError **error);
 gboolean drv_files_plan_tree(DrvFilesRun *run, GError **error);
-void drv_files_plan_clear(DrvFilesPlan *plan);
+
+/* Adds the steps for the table itself, once `wanted` is known. */
+void drv_files_plan_table(DrvFilesRun *run);
+guint64 drv_files_count_partition_steps(const DrvFilesRun *run);
 
 /* The plan for one directory while it is worked out, by any thread. */
 typedef struct {
     DrvFilesRun *run;
-    DrvThrift *change;
+    const char *path; /* in the target directory */
+    gboolean adds, removes;
     DrvPlanSums sums;
 } DrvDirPlan;
 
@@ -120,22 +128,16 @@ gboolean drv_dir_plan_restrict(DrvDirPlan *self, const char *name, const DrvEntr
                                GError **error);
 gboolean drv_dir_plan_restrict_as(DrvDirPlan *self, const char *name, const DrvEntry *target, const DrvEntry *source,
                                   GError **error);
-gboolean drv_dir_plan_keep(DrvDirPlan *self, const char *source, GError **error);
+void drv_dir_plan_finish(const DrvDirPlan *self);
 
-/* Plans what a selected partition's record needs, to be at `location`. `*is_visible`: readers would see that change. */
+/* Plans what a selected partition's record needs, to be at `location`. TRUE if readers would see that change. */
 gboolean drv_files_plan_partition(DrvFilesRun *run, const DrvPartitionPair *unit, const char *location,
-                                  gboolean has_new_files, gboolean *is_visible, GError **error);
-gboolean drv_files_keep_partition(DrvFilesRun *run, const DrvThrift *change, GError **error);
+                                  gboolean has_new_files);
 
 /* The print of the target's partitions is this, which is not 0 as an unknown one is, and the sum of theirs. */
 #define DRV_NO_PARTITIONS 1
 guint64 drv_files_partition_fingerprint(const DrvPartitionPair *unit);
 guint64 drv_files_subtrees_print(const char *path, const GPtrArray *pieces);
-
-/* Visits the changes of one of the plan's spools in batches, as arrays of DrvThrift. */
-typedef gboolean (*DrvChangesVisit)(DrvFilesRun *run, const GPtrArray *changes, GError **error);
-gboolean drv_files_each_batch(DrvFilesRun *run, DrvSpool *spool, DrvChangesVisit visit, GError **error);
-gboolean drv_files_has_one_partition_batch(const DrvFilesRun *run);
 
 /* Each refuses a target that is not as drover left it: before the plan, and once `wanted` is known. */
 gboolean drv_files_guard_table(const DrvFilesRun *run, GError **error);
@@ -146,10 +148,5 @@ guint64 drv_files_identity(const DrvThrift *table);
 /* Gives a marker of version 1 the prints of version 2, if the files are those that it describes. */
 gboolean drv_files_upgrade_marker(DrvFilesRun *run, GError **error);
 
-/* Copies the additions to the stage, and checks that they are what was planned. */
-gboolean drv_files_stage(DrvFilesRun *run, GError **error);
-char *drv_files_staged_path(const DrvFilesRun *run, const DrvThrift *addition);
-
-gboolean drv_files_publish(DrvFilesRun *run, GError **error);
 gboolean drv_files_refuse_own_writes(GError **error);
 gboolean drv_files_refuse_altered(const char *what, GError **error);

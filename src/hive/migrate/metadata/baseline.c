@@ -17,7 +17,7 @@ static char *find_location(const DrvWarehouse *warehouse, const DrvThrift *table
         g_autofree char *name = drv_hive_own_name("", "database");
         return drv_path_join(warehouse->external, name);
     }
-    return drv_warehouse_locate(warehouse, table, drv_thrift_get_text(table, DRV_TABLE_NAME));
+    return drv_warehouse_locate(warehouse, table, drv_table_name(table));
 }
 
 gboolean drv_baseline_load(DrvBaseline *self, DrvHiveJob *job, const DrvWarehouse *warehouse, const DrvThrift *table,
@@ -27,9 +27,8 @@ gboolean drv_baseline_load(DrvBaseline *self, DrvHiveJob *job, const DrvWarehous
     g_autoptr(GError) local = NULL;
 
     *self = (DrvBaseline){.job = job, .location = find_location(warehouse, table), .items = json_object()};
-    self->object =
-        drv_hive_hex(drv_hive_hash("%" G_GINT64_FORMAT " %s", drv_thrift_get_number(table, DRV_TABLE_CREATED),
-                                   drv_table_parameter(table, DRV_MIGRATION_PARAMETER) ?: ""));
+    self->object = drv_hive_hex(drv_hive_hash("%" G_GINT64_FORMAT " %s", drv_table_create_time(table),
+                                              drv_table_parameter(table, DRV_MIGRATION_PARAMETER) ?: ""));
     DrvStorage *storage = drv_hive_side_locate(&job->target, self->location, &path, error);
     if (!storage)
         return FALSE;

@@ -1,92 +1,51 @@
 #include "hive/migrate/metadata/constraint.h"
 
-/* The ids are those of a constraint's rows, of which it has one for each column. */
-typedef struct {
-    const char *words, *get, *add;
-    const char *request; /* for the database, the table and the catalog */
-    int database, table, name, catalog;
-    int column; /* 0 where a constraint need have none */
-} Kind;
+#include "hive/client/constraints.h"
 
-enum { PARENT_DATABASE = 1, PARENT_TABLE = 2, PARENT_KEY = 11 };
-
-static const Kind kinds[] = {
-    {"primary key", "get_primary_keys", "add_primary_key", "1s 2s 3s", 1, 2, 5, 9, 3},
-    {"unique", "get_unique_constraints", "add_unique_constraint", "2s 3s 1s", 2, 3, 6, 1, 4},
-    {"not null", "get_not_null_constraints", "add_not_null_constraint", "2s 3s 1s", 2, 3, 5, 1, 4},
-    {"default", "get_default_constraints", "add_default_constraint", "2s 3s 1s", 2, 3, 6, 1, 4},
-    {"check", "get_check_constraints", "add_check_constraint", "2s 3s 1s", 2, 3, 6, 1, 0},
-    {"foreign key", "get_foreign_keys", "add_foreign_key", "3s 4s 5s", 4, 5, 10, 15, 6},
-};
-static const Kind *const foreign = &kinds[G_N_ELEMENTS(kinds) - 1];
+typedef DrvConstraintKind Kind;
 
 static char *describe(const Kind *kind, const DrvThrift *rows)
 {
     g_autoptr(GPtrArray) lines = g_ptr_array_new_with_free_func(g_free);
 
-    for (guint i = 0; i < drv_thrift_count(rows); i++) {
-        const DrvThrift *row = drv_thrift_at(rows, i);
-        GString *line = g_string_new(NULL);
-        for (guint j = 0; j < drv_thrift_count(row); j++) {
-            const DrvThrift *field = drv_thrift_at(row, j);
-            if (field->id == kind->database || field->id == kind->table || field->id == kind->name ||
-                field->id == kind->catalog || (kind == foreign && field->id == PARENT_KEY))
-                continue;
-            if (drv_thrift_text(field))
-                g_string_append_printf(line, " %s", field->bytes);
-            else
-                g_string_append_printf(line, " %" G_GINT64_FORMAT, drv_thrift_number(field));
-        }
-        g_ptr_array_add(lines, g_string_free(line, FALSE));
-    }
-    g_ptr_array_sort(lines, drv_hive_compare_texts);
+    for (guint i = 0; i < drv_thrift_count(rows); i++)
+        g_ptr_array_add(lines, drv_constraint_describe(kind, drv_thrift_at(rows, i)));
+    g_ptr_array_sort(lines, drv_compare_texts);
     g_ptr_array_add(lines, NULL);
     g_autofree char *text = g_strjoinv(",", (char **)lines->pdata);
     return g_strconcat(kind->words, text, NULL);
 }
 
-static void translate(const DrvHiveJob *job, const DrvHiveNames *names, const Kind *kind, DrvThrift *row)
+/* A key that refers into the migrated database, or to its own table, does the same on the target. */
+static void translate_parent(const DrvHiveJob *job, const DrvHiveNames *names, DrvThrift *row)
 {
-    drv_thrift_set_text(row, kind->database, job->target.database);
-    drv_thrift_set_text(row, kind->table, names->target);
-    if (kind != foreign || g_strcmp0(drv_thrift_get_text(row, PARENT_DATABASE), job->source.database) != 0)
+    if (g_strcmp0(drv_foreign_key_database(row), job->source.database) != 0)
         return;
-    drv_thrift_set_text(row, PARENT_DATABASE, job->target.database);
-    if (g_strcmp0(drv_thrift_get_text(row, PARENT_TABLE), names->source) == 0)
-        drv_thrift_set_text(row, PARENT_TABLE, names->target);
-}
-
-static int compare_fields(gconstpointer a, gconstpointer b)
-{
-    return (*(DrvThrift *const *)a)->id - (*(DrvThrift *const *)b)->id;
+    drv_foreign_key_set_database(row, job->target.database);
+    if (g_strcmp0(drv_foreign_key_table(row), names->source) == 0)
+        drv_foreign_key_set_table(row, names->target);
 }
 
 /* From each constraint's description to the list of its rows, as they would be on the target. */
 static GHashTable *load(DrvHiveJob *job, DrvHiveSide *side, const DrvHiveNames *names, const Kind *kind, GError **error)
 {
     gboolean is_source = side == &job->source;
-    const char *catalog = drv_metastore_catalog(side->metastore, NULL, error);
-    const char *target_catalog = catalog ? drv_metastore_catalog(job->target.metastore, NULL, error) : NULL;
-
-    if (!target_catalog)
-        return NULL;
-    DrvThrift *request =
-        drv_thrift_pack(kind->request, side->database, is_source ? names->source : names->target, catalog);
-    g_autoptr(GError) local = NULL;
-    g_autoptr(DrvThrift) reply = drv_metastore_call(side->metastore, kind->get, drv_thrift_pack("1o", request), &local);
+    const char *catalog = drv_metastore_catalog(job->target.metastore, NULL, error),
+               *table = is_source ? names->source : names->target;
+    g_autoptr(DrvThrift) rows =
+        catalog ? drv_metastore_constraints(side->metastore, kind, side->database, table, error) : NULL;
     g_autoptr(GHashTable) by_name = g_hash_table_new(g_str_hash, g_str_equal);
 
-    if (!reply && !drv_error_is(local, DRV_ERROR_UNSUPPORTED))
-        return g_propagate_error(error, g_steal_pointer(&local)), NULL;
-    for (guint i = 0; i < drv_thrift_count(drv_thrift_get(reply, 1)); i++) {
-        DrvThrift *row = drv_thrift_at(drv_thrift_get(reply, 1), i);
-        char *name = (char *)drv_thrift_get_text(row, kind->name);
+    if (!rows)
+        return NULL;
+    for (guint i = 0; i < drv_thrift_count(rows); i++) {
+        DrvThrift *row = drv_thrift_at(rows, i);
+        char *name = (char *)drv_constraint_name(kind, row);
         if (!name)
             continue;
-        if (is_source)
-            translate(job, names, kind, row);
-        drv_thrift_set_text(row, kind->catalog, target_catalog);
-        g_ptr_array_sort(row->items, compare_fields);
+        if (is_source && kind == drv_foreign_keys)
+            translate_parent(job, names, row);
+        drv_constraint_move(kind, row, catalog, job->target.database, names->target);
         if (!g_hash_table_contains(by_name, name))
             g_hash_table_insert(by_name, name, drv_thrift_new_list(DRV_THRIFT_STRUCT));
         drv_thrift_add(g_hash_table_lookup(by_name, name), drv_thrift_copy(row));
@@ -112,60 +71,35 @@ static GList *only_in(GHashTable *some, GHashTable *others)
     return g_list_sort(found, (GCompareFunc)strcmp);
 }
 
-static gboolean send_rows(DrvHiveJob *job, const Kind *kind, const DrvThrift *rows, GError **error)
-{
-    return drv_metastore_call_void(job->target.metastore, kind->add, drv_thrift_pack("1o", drv_thrift_pack("1O", rows)),
-                                   error);
-}
-
-/* Hive 3 wants a name to be unique in the whole metastore. Without one, it makes one up. */
-static gboolean add(DrvHiveJob *job, const Kind *kind, DrvThrift *rows, GError **error)
-{
-    if (send_rows(job, kind, rows, NULL))
-        return TRUE;
-    for (guint i = 0; i < drv_thrift_count(rows); i++)
-        drv_thrift_set(drv_thrift_at(rows, i), kind->name, NULL);
-    return send_rows(job, kind, rows, error);
-}
-
 static gboolean add_foreign(DrvHiveJob *job, DrvThrift *rows, GError **error)
 {
-    const char *database = drv_thrift_get_text(drv_thrift_at(rows, 0), PARENT_DATABASE) ?: "";
-    const char *table = drv_thrift_get_text(drv_thrift_at(rows, 0), PARENT_TABLE) ?: "";
+    const char *database = drv_foreign_key_database(drv_thrift_at(rows, 0)) ?: "";
+    const char *table = drv_foreign_key_table(drv_thrift_at(rows, 0)) ?: "";
     g_autoptr(DrvThrift) parent = NULL;
 
     if (!drv_metastore_find_table(job->target.metastore, database, table, &parent, error))
         return FALSE;
     if (!parent)
         drv_warn("a foreign key is left out until the target has %s.%s and the command is run again", database, table);
-    return !parent || add(job, foreign, rows, error);
+    return !parent || drv_metastore_add_constraint(job->target.metastore, drv_foreign_keys, rows, error);
 }
 
 static const char *name_of(const Kind *kind, const DrvThrift *rows)
 {
-    return drv_thrift_get_text(drv_thrift_at(rows, 0), kind->name);
+    return drv_constraint_name(kind, drv_thrift_at(rows, 0));
 }
 
-static gboolean bring(DrvHiveJob *job, const Kind *kind, DrvThrift *rows, GError **error)
+static gboolean add(DrvHiveJob *job, const Kind *kind, DrvThrift *rows, GError **error)
 {
     return !drv_hive_step(job, "call", "%s %s", kind->add, name_of(kind, rows)) ||
-           (kind == foreign ? add_foreign(job, rows, error) : add(job, kind, rows, error));
-}
-
-static gboolean drop(DrvHiveJob *job, const char *table, const char *name, GError **error)
-{
-    return !drv_hive_step(job, "call", "drop_constraint %s", name) ||
-           drv_metastore_call_void(
-               job->target.metastore, "drop_constraint",
-               drv_thrift_pack("1o", drv_thrift_pack("1s 2s 3s", job->target.database, table, name)), error);
+           (kind == drv_foreign_keys ? add_foreign(job, rows, error)
+                                     : drv_metastore_add_constraint(job->target.metastore, kind, rows, error));
 }
 
 /* Hive 3 forgets a constraint's column when the table's columns are altered. */
-static gboolean has_lost_column(G_GNUC_UNUSED gpointer description, gpointer rows, gpointer data)
+static gboolean has_lost_column(G_GNUC_UNUSED gpointer description, gpointer rows, gpointer kind)
 {
-    const Kind *kind = data;
-
-    return kind->column && !drv_thrift_get(drv_thrift_at(rows, 0), kind->column);
+    return drv_constraint_lacks_column(kind, drv_thrift_at(rows, 0));
 }
 
 /* Such a one of the source's cannot be copied. One of its name that the target has stands for it. */
@@ -199,7 +133,7 @@ static gboolean expect_unaltered(DrvBaseline *baseline, const Kind *kind, GHashT
         DrvItemState state =
             drv_baseline_classify(baseline, each->data, g_hash_table_contains(wanted, each->data) ? "" : NULL,
                                   g_hash_table_contains(present, each->data) ? "" : NULL);
-        if (state == DRV_ITEM_OWN || (state == DRV_ITEM_DROPPED && kind != foreign))
+        if (state == DRV_ITEM_OWN || (state == DRV_ITEM_DROPPED && kind != drv_foreign_keys))
             return drv_hive_refuse(error, "undo that, or make the same change on the source",
                                    "the target was altered, and is left as it is: a %s constraint was %s there",
                                    kind->words, state == DRV_ITEM_OWN ? "added" : "dropped");
@@ -222,13 +156,15 @@ static gboolean mirror(DrvHiveJob *job, const DrvHiveNames *names, const Kind *k
         return TRUE;
     g_autoptr(GList) extra = only_in(present, wanted), missing = only_in(wanted, present);
     for (GList *each = extra; each; each = each->next) {
-        if (!drop(job, names->target, name_of(kind, g_hash_table_lookup(present, each->data)), error))
+        const char *name = name_of(kind, g_hash_table_lookup(present, each->data));
+        if (drv_hive_step(job, "call", "drop_constraint %s", name) &&
+            !drv_metastore_drop_constraint(job->target.metastore, job->target.database, names->target, name, error))
             return FALSE;
         if (baseline)
             drv_baseline_note(baseline, each->data, NULL);
     }
     for (GList *each = missing; each; each = each->next) {
-        if (!bring(job, kind, g_hash_table_lookup(wanted, each->data), error))
+        if (!add(job, kind, g_hash_table_lookup(wanted, each->data), error))
             return FALSE;
         if (baseline)
             drv_baseline_note(baseline, each->data, "");
@@ -239,7 +175,7 @@ static gboolean mirror(DrvHiveJob *job, const DrvHiveNames *names, const Kind *k
 gboolean drv_constraints_expect_unaltered(DrvHiveJob *job, const DrvHiveNames *names, DrvBaseline *baseline,
                                           GError **error)
 {
-    for (const Kind *kind = kinds; kind <= foreign; kind++) {
+    for (const Kind *kind = drv_constraint_kinds; kind <= drv_foreign_keys; kind++) {
         if (!mirror(job, names, kind, baseline, TRUE, error))
             return FALSE;
     }
@@ -249,8 +185,9 @@ gboolean drv_constraints_expect_unaltered(DrvHiveJob *job, const DrvHiveNames *n
 gboolean drv_constraints_mirror(DrvHiveJob *job, const DrvHiveNames *names, DrvConstraintSet set, DrvBaseline *baseline,
                                 GError **error)
 {
-    for (const Kind *kind = kinds; kind <= foreign; kind++) {
-        if ((kind == foreign) == (set == DRV_CONSTRAINTS_FOREIGN) && !mirror(job, names, kind, baseline, FALSE, error))
+    for (const Kind *kind = drv_constraint_kinds; kind <= drv_foreign_keys; kind++) {
+        if ((kind == drv_foreign_keys) == (set == DRV_CONSTRAINTS_FOREIGN) &&
+            !mirror(job, names, kind, baseline, FALSE, error))
             return FALSE;
     }
     return TRUE;
@@ -258,7 +195,7 @@ gboolean drv_constraints_mirror(DrvHiveJob *job, const DrvHiveNames *names, DrvC
 
 gboolean drv_constraints_compare(DrvHiveJob *job, const DrvHiveNames *names, const char *label, GError **error)
 {
-    for (const Kind *kind = kinds; kind <= foreign; kind++) {
+    for (const Kind *kind = drv_constraint_kinds; kind <= drv_foreign_keys; kind++) {
         g_autoptr(GHashTable) source = load(job, &job->source, names, kind, error);
         g_autoptr(GHashTable) target = source ? load(job, &job->target, names, kind, error) : NULL;
         if (!target)

@@ -10,16 +10,15 @@
 static GHashTable *describe(const DrvThrift *database)
 {
     GHashTable *items = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    const DrvThrift *map = drv_thrift_get(database, DRV_DATABASE_PARAMETERS);
-    const char *comment = drv_thrift_get_text(database, DRV_DATABASE_COMMENT);
+    const DrvThrift *map = drv_database_parameters(database);
+    const char *comment = drv_database_comment(database);
 
-    if (comment && *comment && g_strcmp0(drv_thrift_get_text(database, DRV_DATABASE_NAME), "default") != 0)
+    if (comment && *comment && g_strcmp0(drv_database_name(database), "default") != 0)
         g_hash_table_insert(items, g_strdup(COMMENT), (gpointer)comment);
     for (guint i = 0; i < drv_thrift_count(map); i += 2) {
-        const char *key = drv_thrift_text(drv_thrift_at(map, i)) ?: "";
+        const char *key = drv_thrift_text_at(map, i);
         if (!strstr(key, "repl."))
-            g_hash_table_insert(items, g_strconcat(PROPERTY, key, NULL),
-                                (gpointer)(drv_thrift_text(drv_thrift_at(map, i + 1)) ?: ""));
+            g_hash_table_insert(items, g_strconcat(PROPERTY, key, NULL), (gpointer)(drv_thrift_text_at(map, i + 1)));
     }
     return items;
 }
@@ -55,14 +54,13 @@ static gboolean mirror_properties(DrvHiveJob *job, const DrvWarehouse *warehouse
         if ((state != DRV_ITEM_BEHIND && state != DRV_ITEM_DROPPED) || (is_comment && !value))
             continue;
         if (is_comment)
-            drv_thrift_set_text(wanted, DRV_DATABASE_COMMENT, value);
+            drv_database_set_comment(wanted, value);
         else
-            drv_thrift_put(wanted, DRV_DATABASE_PARAMETERS, key + strlen(PROPERTY), value);
+            drv_database_put(wanted, key + strlen(PROPERTY), value);
         brought = g_list_prepend(brought, (gpointer)key);
     }
     if (brought && drv_hive_step(job, "call", "alter_database %s", job->target.database) &&
-        !drv_metastore_call_void(job->target.metastore, "alter_database",
-                                 drv_thrift_pack("1s 2O", job->target.database, wanted), error))
+        !drv_metastore_alter_database(job->target.metastore, wanted, error))
         return FALSE;
     for (GList *each = brought; each; each = each->next)
         drv_baseline_note(baseline, each->data, g_hash_table_lookup(source, each->data));

@@ -11,9 +11,6 @@
 #define RELOAD "RELOAD FUNCTION"
 #define RESOURCES "_drover_functions" /* in the database's directory */
 
-enum { FUNCTION_NAME = 1, FUNCTION_DATABASE, FUNCTION_CLASS, FUNCTION_RESOURCES = 8, FUNCTION_CATALOG };
-enum { RESOURCE_TYPE = 1, RESOURCE_URI };
-
 typedef struct {
     DrvHiveJob *job;
     const char *name;
@@ -34,21 +31,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Function, clear_function)
 
 static GHashTable *list(DrvHiveSide *side, GError **error)
 {
-    g_autoptr(DrvThrift) names =
-        drv_metastore_call(side->metastore, "get_functions", drv_thrift_pack("1s 2s", side->database, "*"), error);
-    GHashTable *set = names ? g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL) : NULL;
-
-    for (guint i = 0; i < drv_thrift_count(names); i++)
-        g_hash_table_add(set, g_strdup(drv_thrift_text(drv_thrift_at(names, i)) ?: ""));
-    return set;
-}
-
-GStrv drv_function_names(DrvHiveSide *side, GError **error)
-{
-    g_autoptr(GHashTable) set = list(side, error);
-    g_autofree char **names = set ? (char **)g_hash_table_get_keys_as_array(set, NULL) : NULL;
-
-    return g_strdupv(names);
+    return drv_name_set(drv_metastore_function_names(side->metastore, side->database, error));
 }
 
 /* A local file is on the host of each HiveServer2, where drover can neither read nor write. */
@@ -78,14 +61,14 @@ static char *identify(DrvHiveSide *side, const char *uri, DrvEntry **entry, GErr
 
 static const char *uri_at(const DrvThrift *function, guint index)
 {
-    return drv_thrift_get_text(drv_thrift_at(drv_thrift_get(function, FUNCTION_RESOURCES), index), RESOURCE_URI);
+    return drv_resource_uri(drv_thrift_at(drv_function_resources(function), index));
 }
 
 /* A copy of a resource is told by its contents, and any other by its URI. */
 static char *describe(const Function *self, gboolean is_source, GError **error)
 {
     const DrvThrift *function = is_source ? self->source : self->target;
-    g_autoptr(GString) text = g_string_new(drv_thrift_get_text(function, FUNCTION_CLASS));
+    g_autoptr(GString) text = g_string_new(drv_function_class(function));
 
     for (guint i = 0; uri_at(function, i); i++) {
         const char *uri = uri_at(function, i);
@@ -117,8 +100,7 @@ static gboolean load(Function *self, GHashTable *sources, GHashTable *targets, G
     for (gsize i = 0; i < G_N_ELEMENTS(sides); i++) {
         if (!g_hash_table_contains(names[i], self->name))
             continue;
-        *records[i] = drv_metastore_call(sides[i]->metastore, "get_function",
-                                         drv_thrift_pack("1s 2s", sides[i]->database, self->name), error);
+        *records[i] = drv_metastore_function(sides[i]->metastore, sides[i]->database, self->name, error);
         *words[i] = *records[i] ? describe(self, i == 0, error) : NULL;
         if (!*words[i])
             return FALSE;
@@ -157,7 +139,7 @@ static char *copy_resource(DrvHiveJob *job, const DrvWarehouse *warehouse, const
     return drv_path_join(home, relative);
 }
 
-static gboolean bring(const Function *self, const DrvWarehouse *warehouse, GError **error)
+static gboolean replace(const Function *self, const DrvWarehouse *warehouse, GError **error)
 {
     DrvHiveJob *job = self->job;
     const char *database = job->target.database;
@@ -171,19 +153,15 @@ static gboolean bring(const Function *self, const DrvWarehouse *warehouse, GErro
         g_autofree char *uri = copy_resource(job, warehouse, uri_at(wanted, i), error);
         if (!uri)
             return FALSE;
-        drv_thrift_set_text(drv_thrift_at(drv_thrift_get(wanted, FUNCTION_RESOURCES), i), RESOURCE_URI, uri);
+        drv_resource_set_uri(drv_thrift_at(drv_function_resources(wanted), i), uri);
     }
     drv_report_add(job->report, "functions_migrated", wanted != NULL);
     /* alter_function would keep the old resources. */
     if (self->target && drv_hive_step(job, "call", "drop_function %s.%s", database, self->name) &&
-        !drv_metastore_call_void(job->target.metastore, "drop_function", drv_thrift_pack("1s 2s", database, self->name),
-                                 error))
+        !drv_metastore_drop_function(job->target.metastore, database, self->name, error))
         return FALSE;
-    if (!wanted || !drv_hive_step(job, "call", "create_function %s.%s", database, self->name))
-        return TRUE;
-    drv_thrift_set_text(wanted, FUNCTION_DATABASE, database);
-    drv_thrift_set_text(wanted, FUNCTION_CATALOG, NULL);
-    return drv_metastore_call_void(job->target.metastore, "create_function", drv_thrift_pack("1O", wanted), error);
+    return !wanted || !drv_hive_step(job, "call", "create_function %s.%s", database, self->name) ||
+           drv_metastore_create_function(job->target.metastore, database, wanted, error);
 }
 
 static gboolean mirror(const Function *self, const DrvWarehouse *warehouse, DrvBaseline *baseline, GError **error)
@@ -196,7 +174,7 @@ static gboolean mirror(const Function *self, const DrvWarehouse *warehouse, DrvB
                                self->source_words);
     if (state != DRV_ITEM_BEHIND && state != DRV_ITEM_DROPPED)
         return TRUE;
-    if (!bring(self, warehouse, error))
+    if (!replace(self, warehouse, error))
         return FALSE;
     drv_baseline_note(baseline, self->key, self->source_words);
     return TRUE;

@@ -3,9 +3,6 @@
 #pragma once
 #include "hive/migrate/metadata/baseline.h"
 
-/* The names in a side's database. */
-GStrv drv_function_names(DrvHiveSide *side, GError **error);
-
 /* Brings all of them, or with the text of a view, those that it names. One that fails is reported, and the others still
  * go. */
 gboolean drv_functions_mirror(DrvHiveJob *job, const DrvWarehouse *warehouse, DrvBaseline *baseline, const char *view,

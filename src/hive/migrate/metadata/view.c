@@ -1,7 +1,6 @@
 #include "hive/migrate/metadata/view.h"
 
 #include "hive/model/definition.h"
-#include "hive/migrate/metadata/function.h"
 #include "hive/model/sql.h"
 
 #define DEFINITION_PARAMETER "drover.definition" /* a hash of what drover gave the view */
@@ -13,8 +12,14 @@ static gsize token_length(const char *text)
 
     if (!strchr("`'\"", *text))
         return 1;
-    while (text[length] && (text[length] != *text || (*text == '`' && text[length + 1] == '`')))
-        length += text[length + 1] && (text[length] == *text || (text[length] == '\\' && *text != '`')) ? 2 : 1;
+    /* In a name, a doubled backtick is one. In a string, a backslash escapes what follows. */
+    for (; text[length]; length++) {
+        gboolean is_escape = *text == '`' ? g_str_has_prefix(text + length, "``") : text[length] == '\\';
+        if (is_escape && text[length + 1])
+            length++;
+        else if (text[length] == *text)
+            break;
+    }
     return length + (text[length] != '\0');
 }
 
@@ -64,8 +69,8 @@ char *drv_view_rename_database(const char *text, const char *from, const char *t
                 break;
         }
         const char *after = next + token_length(next);
-        if (*next == '`' && (next == text || next[-1] != '.') && is_name(next, from) && after[0] == '.' &&
-            after[1] == '`' && is_table(after + 1, tables))
+        gboolean is_database = *next == '`' && (next == text || next[-1] != '.') && is_name(next, from);
+        if (is_database && g_str_has_prefix(after, ".`") && is_table(after + 1, tables))
             g_string_append(renamed, quoted);
         else
             g_string_append_len(renamed, next, after - next);
@@ -76,14 +81,15 @@ char *drv_view_rename_database(const char *text, const char *from, const char *t
 DrvThrift *drv_view_translate(DrvHiveJob *job, const DrvThrift *view, const char *name, GError **error)
 {
     g_autoptr(DrvThrift) copy = drv_table_translate(view, job->target.database, name, NULL);
-    const char *text = drv_thrift_get_text(view, DRV_TABLE_VIEW_EXPANDED) ?: "";
+    const char *text = drv_table_view_text(view) ?: "";
 
-    drv_thrift_put(copy, DRV_TABLE_PARAMETERS, DRV_MIGRATION_PARAMETER, "view");
+    drv_table_put(copy, DRV_MIGRATION_PARAMETER, "view");
     if (g_str_equal(job->source.database, job->target.database))
         return g_steal_pointer(&copy);
     DrvHiveSide whole = {.metastore = job->source.metastore, .database = job->source.database};
     g_auto(GStrv) tables = drv_hive_side_tables(&whole, error);
-    g_auto(GStrv) functions = tables ? drv_function_names(&job->source, error) : NULL;
+    g_auto(GStrv) functions =
+        tables ? drv_metastore_function_names(job->source.metastore, job->source.database, error) : NULL;
     if (!functions)
         return NULL;
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
@@ -92,10 +98,8 @@ DrvThrift *drv_view_translate(DrvHiveJob *job, const DrvThrift *view, const char
     g_auto(GStrv) names = g_strv_builder_end(builder);
     g_autofree char *renamed =
         drv_view_rename_database(text, job->source.database, job->target.database, (const char *const *)names);
-    if (!g_str_equal(text, renamed)) {
-        drv_thrift_set_text(copy, DRV_TABLE_VIEW_TYPED, renamed);
-        drv_thrift_set_text(copy, DRV_TABLE_VIEW_EXPANDED, renamed);
-    }
+    if (!g_str_equal(text, renamed))
+        drv_table_set_view_text(copy, renamed);
     return g_steal_pointer(&copy);
 }
 
@@ -118,7 +122,7 @@ gboolean drv_view_migrate(DrvHiveJob *job, const DrvThrift *view, const char *na
         return FALSE;
     g_autofree char *difference = drv_definition_difference(drv_table_describe(wanted), drv_table_describe(present));
     g_autofree char *hash = drv_hive_hex(drv_definition_hash(drv_table_describe(wanted)));
-    drv_thrift_put(wanted, DRV_TABLE_PARAMETERS, DEFINITION_PARAMETER, hash);
+    drv_table_put(wanted, DEFINITION_PARAMETER, hash);
     *is_changed = !present || difference;
     if (!present)
         return !drv_hive_step(job, "call", "create_table %s.%s, a view", side->database, name) ||
@@ -131,9 +135,8 @@ gboolean drv_view_migrate(DrvHiveJob *job, const DrvThrift *view, const char *na
         return drv_hive_refuse(error, "drop it there, or use --as with another name",
                                "the target %s, and is left as it is: the definitions differ in %s",
                                is_ours ? "was altered" : "has its own", difference);
-    drv_thrift_set(wanted, DRV_TABLE_OWNER, drv_thrift_copy(drv_thrift_get(present, DRV_TABLE_OWNER)));
-    drv_thrift_set(wanted, DRV_TABLE_OWNER_TYPE, drv_thrift_copy(drv_thrift_get(present, DRV_TABLE_OWNER_TYPE)));
-    drv_thrift_set_text(wanted, DRV_TABLE_CATALOG, drv_thrift_get_text(present, DRV_TABLE_CATALOG));
+    drv_table_copy_owner(wanted, present);
+    drv_table_set_catalog(wanted, drv_table_catalog(present));
     return !drv_hive_step(job, "call", "alter_table %s.%s, a view", side->database, name) ||
            drv_metastore_alter_table(side->metastore, name, wanted, error);
 }

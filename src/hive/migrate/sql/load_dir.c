@@ -11,11 +11,11 @@ typedef struct {
     DrvHiveJob *job;
     const char *root;
     DrvAccessLimit **limit;
-} Survey;
+} Walk;
 
 static gboolean add_partitions(const GPtrArray *units, gpointer data, GError **error)
 {
-    const Survey *survey = data;
+    const Walk *walk = data;
 
     for (guint i = 0; i < units->len; i++) {
         const DrvPartitionPair *unit = units->pdata[i];
@@ -26,16 +26,16 @@ static gboolean add_partitions(const GPtrArray *units, gpointer data, GError **e
         if (!unit->records[DRV_SOURCE])
             continue;
         /* What drover's user may not see is for Hive alone. */
-        if (!drv_hive_find_directory(&survey->job->source, location, &entry, &local) &&
+        if (!drv_hive_find_directory(&walk->job->source, location, &entry, &local) &&
             !drv_error_is(local, DRV_ERROR_DENIED))
             return drv_propagate(error, &local);
         if (local)
             limit = drv_limit_parse("");
         else if (!entry && drv_partition_had_files(unit->records[DRV_SOURCE]))
             return drv_fail_missing_directory(location, error);
-        else if (entry && !drv_path_below(survey->root, location) && !drv_limit_read_tree(entry, &limit, error))
+        else if (entry && !drv_path_below(walk->root, location) && !drv_limit_read_tree(entry, &limit, error))
             return FALSE;
-        drv_limit_require(survey->limit, limit, READ_AND_SEARCH);
+        drv_limit_require(walk->limit, limit, READ_AND_SEARCH);
     }
     return TRUE;
 }
@@ -53,7 +53,7 @@ gboolean drv_load_dir_limit(DrvHiveJob *job, const DrvThrift *table, DrvAccessLi
     return drv_limit_read_tree(entry, limit, error) &&
            drv_partitions_load(&partitions, job->source.metastore, table, error) &&
            drv_partition_pairs_each((DrvPartitions[]){partitions, {0}}, job->selections, add_partitions,
-                                    &(Survey){job, location, limit}, error);
+                                    &(Walk){job, location, limit}, error);
 }
 
 gboolean drv_load_dir_restrict(DrvHiveJob *job, const char *location, const DrvAccessLimit *limit, GError **error)

@@ -105,10 +105,11 @@ static gboolean put_back(Repl *self, const char *name, const char *text, GError 
 
 static gboolean restore_last_dump(Repl *self, GError **error)
 {
-    return self->job->dry_run || !self->header ||
-           (put_back(self, HEADER, self->header, error) && put_back(self, "_finished_dump", "", error) &&
-            put_back(self, "_finished_load", "", error) &&
-            drv_ownership_apply_below(self->staging.owners[DRV_SOURCE], self->staging.places[DRV_SOURCE].path, error));
+    if (self->job->dry_run || !self->header)
+        return TRUE;
+    return put_back(self, HEADER, self->header, error) && put_back(self, "_finished_dump", "", error) &&
+           put_back(self, "_finished_load", "", error) &&
+           drv_ownership_apply_below(self->staging.owners[DRV_SOURCE], self->staging.places[DRV_SOURCE].path, error);
 }
 
 static gboolean read_header(Repl *self, const char *url, GError **error)
@@ -137,8 +138,10 @@ static gboolean dump(Repl *self, GError **error)
     g_autofree char *with = with_clause(self, DRV_SOURCE, error), *name = drv_sql_name(job->source.database);
 
     if (!with || !drv_staging_remove(&self->staging, DRV_SOURCE, error) ||
-        !drv_staging_remove(&self->staging, DRV_TARGET, error) ||
-        !drv_staging_make(&self->staging, DRV_SOURCE, self->directory ?: "", error) || !restore_last_dump(self, error))
+        !drv_staging_remove(&self->staging, DRV_TARGET, error))
+        return FALSE;
+    /* Hive dumps only what has changed if it finds the last dump, marked as loaded. */
+    if (!drv_staging_make(&self->staging, DRV_SOURCE, self->directory ?: "", error) || !restore_last_dump(self, error))
         return FALSE;
     g_autofree char *sql = g_strdup_printf("REPL DUMP %s %s", name, with);
     if (!drv_hive_step(job, "sql", "source: %s", sql))
@@ -161,7 +164,7 @@ static gboolean load(Repl *self, GError **error)
     return job->dry_run || (drv_failpoint("hive-loaded", error) && save_state(self, error));
 }
 
-static gboolean admit(Repl *self, GError **error)
+static gboolean guard_target(Repl *self, GError **error)
 {
     DrvHiveJob *job = self->job;
 
@@ -170,8 +173,8 @@ static gboolean admit(Repl *self, GError **error)
     g_auto(GStrv) tables = drv_hive_side_tables(&job->target, error);
     if (!tables)
         return FALSE;
-    gboolean is_replica = drv_thrift_lookup(self->warehouse.database, DRV_DATABASE_PARAMETERS, "repl.last.id") ||
-                          drv_thrift_lookup(self->warehouse.database, DRV_DATABASE_PARAMETERS, "hive.repl.ckpt.key");
+    gboolean is_replica = drv_thrift_lookup(drv_database_parameters(self->warehouse.database), "repl.last.id") ||
+                          drv_thrift_lookup(drv_database_parameters(self->warehouse.database), "hive.repl.ckpt.key");
     if (is_replica && !load_state(self, error))
         return FALSE;
     return self->header || (!is_replica && !*tables) ||
@@ -205,9 +208,9 @@ static gboolean begin(Repl *self, GError **error)
 
     if (!database || !drv_warehouse_load(&self->warehouse, &job->target, error))
         return FALSE;
-    self->source = g_strdup(drv_thrift_get_text(database, DRV_DATABASE_LOCATION) ?: "");
+    self->source = g_strdup(drv_database_location(database) ?: "");
     if (!drv_target_dir_open(&self->site, job, self->warehouse.managed, FALSE, error) ||
-        !drv_warehouse_load(&self->warehouse, &job->target, error) || !admit(self, error) ||
+        !drv_warehouse_load(&self->warehouse, &job->target, error) || !guard_target(self, error) ||
         !expect_events(self, error))
         return FALSE;
     /* REPL LOAD would not create a database whose directory is there. */

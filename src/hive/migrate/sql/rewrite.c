@@ -8,7 +8,6 @@
 #include "hive/model/sql.h"
 #include "hive/migrate/sql/staging.h"
 
-#define ORC "org.apache.hadoop.hive.ql.io.orc."
 #define MANY "1000000"
 
 /* With the merge of small files on, Hive 4's EXPORT can lose rows and report success. */
@@ -57,8 +56,8 @@ static gboolean create(Rewrite *self, const DrvHiveSide *side, DrvThrift *table,
 {
     g_autoptr(DrvThrift) owned = table;
 
-    return !drv_hive_step(self->job, "call", "create_table %s.%s at %s", side->database,
-                          drv_thrift_get_text(table, DRV_TABLE_NAME), drv_table_location(table)) ||
+    return !drv_hive_step(self->job, "call", "create_table %s.%s at %s", side->database, drv_table_name(table),
+                          drv_table_location(table)) ||
            drv_metastore_create_table(side->metastore, owned, error);
 }
 
@@ -71,23 +70,25 @@ static gboolean drop(Rewrite *self, const DrvHiveSide *side, const char *name, G
             drv_metastore_drop_table(side->metastore, side->database, name, error));
 }
 
-static gboolean tidy(Rewrite *self, GError **error)
+/* The tables go before the directories that they lie in. */
+static gboolean clean_up(Rewrite *self, GError **error)
 {
-    return drop(self, &self->job->source, self->stages[DRV_SOURCE], error) &&
-           drop(self, &self->job->target, self->stages[DRV_TARGET], error) &&
-           drop(self, &self->job->target, self->draft, error) &&
-           drv_staging_remove(&self->staging, DRV_SOURCE, error) &&
+    if (!drop(self, &self->job->source, self->stages[DRV_SOURCE], error) ||
+        !drop(self, &self->job->target, self->stages[DRV_TARGET], error) ||
+        !drop(self, &self->job->target, self->draft, error))
+        return FALSE;
+    return drv_staging_remove(&self->staging, DRV_SOURCE, error) &&
            drv_staging_remove(&self->staging, DRV_TARGET, error);
 }
 
 static gboolean create_draft(Rewrite *self, GError **error)
 {
     DrvThrift *draft = drv_warehouse_place(self->warehouse, self->table, self->job->target.database, self->draft);
-    DrvThrift *serde = drv_thrift_get(drv_thrift_get(draft, DRV_TABLE_STORAGE), DRV_SD_SERDE);
+    DrvThrift *serde = drv_sd_serde(drv_table_sd(draft));
 
     /* IMPORT takes this default for the dump's, but not for the table's. */
-    if (serde && !drv_thrift_lookup(serde, DRV_SERDE_PARAMETERS, "serialization.format"))
-        drv_thrift_put(serde, DRV_SERDE_PARAMETERS, "serialization.format", "1");
+    if (serde && !drv_thrift_lookup(drv_serde_parameters(serde), "serialization.format"))
+        drv_serde_put(serde, "serialization.format", "1");
     if (!drv_load_dir_restrict(self->job, drv_table_location(draft), self->limit, error)) {
         drv_thrift_free(draft);
         return FALSE;
@@ -98,24 +99,10 @@ static gboolean create_draft(Rewrite *self, GError **error)
 /* An external ORC table over a side's staging, with the partition keys as its last columns. */
 static gboolean create_stage(Rewrite *self, int index, GError **error)
 {
-    enum { SD_PARAMETERS = 10 };
-    const DrvHiveSide *side = index == DRV_SOURCE ? &self->job->source : &self->job->target;
-    const DrvThrift *keys = drv_thrift_get(self->table, DRV_TABLE_KEYS);
     g_autofree char *location = drv_staging_url(&self->staging, index);
-    DrvThrift *columns =
-        drv_thrift_copy(drv_thrift_get(drv_thrift_get(self->table, DRV_TABLE_STORAGE), DRV_SD_COLUMNS));
+    const DrvHiveSide *side = index == DRV_SOURCE ? &self->job->source : &self->job->target;
+    DrvThrift *table = drv_table_new_orc(self->table, side->database, self->stages[index], location);
 
-    for (guint i = 0; i < drv_thrift_count(keys); i++)
-        drv_thrift_add(columns, drv_thrift_copy(drv_thrift_at(keys, i)));
-    DrvThrift *serde =
-        drv_thrift_pack("2s 3o", ORC "OrcSerde", drv_thrift_new_map(DRV_THRIFT_STRING, DRV_THRIFT_STRING));
-    DrvThrift *storage =
-        drv_thrift_pack("1o 2s 3s 4s 6i 7o 8o 9o", columns, location, ORC "OrcInputFormat", ORC "OrcOutputFormat", -1,
-                        serde, drv_thrift_new_list(DRV_THRIFT_STRING), drv_thrift_new_list(DRV_THRIFT_STRUCT));
-    drv_thrift_set(storage, SD_PARAMETERS, drv_thrift_new_map(DRV_THRIFT_STRING, DRV_THRIFT_STRING));
-    DrvThrift *table =
-        drv_thrift_pack("1s 2s 3O 7o 8o", self->stages[index], side->database,
-                        drv_thrift_get(self->table, DRV_TABLE_OWNER), storage, drv_thrift_new_list(DRV_THRIFT_STRUCT));
     drv_table_make_external(table, FALSE);
     return create(self, side, table, error);
 }
@@ -138,11 +125,13 @@ static gboolean run_stage(Rewrite *self, GError **error)
     g_autofree char *stage = drv_sql_table(side->database, self->stages[DRV_SOURCE]);
     g_autofree char *columns = drv_sql_columns(self->table), *where = drv_sql_where(self->job->selections);
 
-    return create_stage(self, DRV_SOURCE, error) &&
-           drv_sql_run(self->job, side, is_hive_3(&self->job->target) ? writing_for_hive_3 : settings, error,
-                       "INSERT OVERWRITE TABLE %s SELECT %s FROM %s%s", stage, columns, table, where) &&
-           drv_staging_copy(&self->staging, error) && create_stage(self, DRV_TARGET, error) &&
-           (self->target || (create_draft(self, error) && insert(self, self->stages[DRV_TARGET], self->draft, error)));
+    if (!create_stage(self, DRV_SOURCE, error) ||
+        !drv_sql_run(self->job, side, is_hive_3(&self->job->target) ? writing_for_hive_3 : settings, error,
+                     "INSERT OVERWRITE TABLE %s SELECT %s FROM %s%s", stage, columns, table, where))
+        return FALSE;
+    if (!drv_staging_copy(&self->staging, error) || !create_stage(self, DRV_TARGET, error))
+        return FALSE;
+    return self->target || (create_draft(self, error) && insert(self, self->stages[DRV_TARGET], self->draft, error));
 }
 
 static char *partition_clause(const GPtrArray *selections, GError **error)
@@ -169,29 +158,23 @@ static gboolean run_export(Rewrite *self, GError **error)
     g_autofree char *to = clause ? drv_sql_raw_string(out, error) : NULL,
                     *from = to ? drv_sql_raw_string(in, error) : NULL;
 
-    return from && drv_sql_run(job, &job->source, settings, error, "EXPORT TABLE %s%s TO %s", table, clause, to) &&
-           drv_staging_copy(&self->staging, error) && create_draft(self, error) &&
+    if (!from || !drv_sql_run(job, &job->source, settings, error, "EXPORT TABLE %s%s TO %s", table, clause, to))
+        return FALSE;
+    return drv_staging_copy(&self->staging, error) && create_draft(self, error) &&
            drv_sql_run(job, &job->target, settings, error, "IMPORT TABLE %s FROM %s", draft, from);
 }
 
-typedef struct {
-    Rewrite *rewrite;
-    const DrvThrift *table;
-} Filling;
-
 static gboolean add_missing(const GPtrArray *units, gpointer data, GError **error)
 {
-    const Filling *filling = data;
+    const DrvPartitions *target = data;
     g_autoptr(DrvThrift) records = drv_thrift_new_list(DRV_THRIFT_STRUCT);
 
     for (guint i = 0; i < units->len; i++) {
         const DrvPartitionPair *unit = units->pdata[i];
         if (unit->records[DRV_SOURCE] && !unit->records[DRV_TARGET])
-            drv_thrift_add(records, drv_partition_translate(unit->records[DRV_SOURCE], filling->table, NULL));
+            drv_thrift_add(records, drv_partition_translate(unit->records[DRV_SOURCE], target->table, NULL));
     }
-    return drv_thrift_count(records) == 0 ||
-           drv_metastore_call_void(filling->rewrite->job->target.metastore, "add_partitions",
-                                   drv_thrift_pack("1O", records), error);
+    return drv_thrift_count(records) == 0 || drv_metastore_add_partitions(target->metastore, records, error);
 }
 
 /* SQL carries neither partitions without rows nor constraints. */
@@ -204,12 +187,12 @@ static gboolean complete(Rewrite *self, const char *name, GError **error)
     if (job->dry_run)
         return TRUE;
     g_autoptr(DrvThrift) table = drv_metastore_table(job->target.metastore, job->target.database, name, error);
-    return table && drv_partitions_load_source(&source, job, self->table, error) &&
-           drv_partitions_load(&target, job->target.metastore, table, error) &&
-           drv_partition_pairs_each((DrvPartitions[]){source, target}, job->selections, add_missing,
-                                    &(Filling){self, table}, error) &&
-           (self->target ||
-            drv_constraints_mirror(job, &(DrvHiveNames){self->names->source, name}, DRV_CONSTRAINTS_OWN, NULL, error));
+    if (!table || !drv_partitions_load_source(&source, job, self->table, error) ||
+        !drv_partitions_load(&target, job->target.metastore, table, error) ||
+        !drv_partition_pairs_each((DrvPartitions[]){source, target}, job->selections, add_missing, &target, error))
+        return FALSE;
+    return self->target ||
+           drv_constraints_mirror(job, &(DrvHiveNames){self->names->source, name}, DRV_CONSTRAINTS_OWN, NULL, error);
 }
 
 static gboolean publish(Rewrite *self, GError **error)
@@ -232,7 +215,7 @@ static gboolean publish(Rewrite *self, GError **error)
            drv_sql_run(job, &job->target, NULL, error, "ALTER TABLE %s RENAME TO %s", draft, final);
 }
 
-static gboolean admit(Rewrite *self, gboolean *is_changed, GError **error)
+static gboolean guard_target(Rewrite *self, gboolean *is_changed, GError **error)
 {
     g_auto(DrvPartitions) source = {0};
     DrvRowComparison rows = {0};
@@ -276,7 +259,7 @@ static gboolean begin(Rewrite *self, GError **error)
     self->stages[DRV_SOURCE] = drv_hive_own_name(self->names->source, self->site.tag);
     self->stages[DRV_TARGET] = drv_hive_own_name(name, "stage");
     return drv_staging_open(&self->staging, job, drv_table_location(self->table), &self->site, error) &&
-           tidy(self, error) &&
+           clean_up(self, error) &&
            drv_metastore_find_table(job->target.metastore, job->target.database, name, &self->target, error);
 }
 
@@ -285,7 +268,7 @@ gboolean drv_rewrite_migrate(DrvHiveJob *job, const DrvWarehouse *warehouse, con
 {
     g_auto(Rewrite) self = {.job = job, .warehouse = warehouse, .table = table, .names = names};
 
-    if (!begin(&self, error) || !admit(&self, is_changed, error))
+    if (!begin(&self, error) || !guard_target(&self, is_changed, error))
         return FALSE;
     if (self.target && !drv_load_dir_restrict(job, drv_table_location(self.target), self.limit, error))
         return FALSE;
@@ -294,5 +277,5 @@ gboolean drv_rewrite_migrate(DrvHiveJob *job, const DrvWarehouse *warehouse, con
     gboolean is_done = drv_staging_make(&self.staging, DRV_SOURCE, "", error) &&
                        (job->method == DRV_HIVE_STAGE ? run_stage : run_export)(&self, error) && publish(&self, error);
     DRV_GRACE_SCOPE();
-    return tidy(&self, is_done ? error : NULL) && is_done;
+    return clean_up(&self, is_done ? error : NULL) && is_done;
 }

@@ -10,11 +10,6 @@
 #define MAX_CELL 200   /* characters of a value in an example */
 #define EXACT "hive.compute.query.using.stats", "false", "hive.query.results.cache.enabled", "false"
 
-static const char *field(const GPtrArray *columns, guint index, int id)
-{
-    return drv_thrift_get_text(columns->pdata[index], id) ?: "";
-}
-
 /* Hive 3's vectorized cast prints an old date by the wrong calendar, and so would hide just the shift that matters. */
 static void add_date_setting(const DrvHiveSide *side, const DrvThrift *table, const char **settings)
 {
@@ -23,7 +18,7 @@ static void add_date_setting(const DrvHiveSide *side, const DrvThrift *table, co
     while (*settings)
         settings++;
     for (guint i = 0; !side->is_modern && i < columns->len; i++) {
-        if (g_str_equal(field(columns, i, DRV_COLUMN_TYPE), "date")) {
+        if (g_str_equal(drv_column_type(columns->pdata[i]) ?: "", "date")) {
             settings[0] = "hive.vectorized.execution.enabled";
             settings[1] = "false";
         }
@@ -37,8 +32,8 @@ static char *hash_expression(const DrvThrift *table)
     g_autoptr(GString) cells = g_string_new(NULL);
 
     for (guint i = 0; i < columns->len; i++) {
-        g_autofree char *name = drv_sql_name(field(columns, i, DRV_COLUMN_NAME));
-        const char *type = field(columns, i, DRV_COLUMN_TYPE);
+        g_autofree char *name = drv_sql_name(drv_column_name(columns->pdata[i]) ?: "");
+        const char *type = drv_column_type(columns->pdata[i]) ?: "";
         if (strchr(type, '<'))
             return NULL;
         g_string_append(cells, ", coalesce(md5(");
@@ -97,7 +92,7 @@ static gboolean sum_rows(DrvHiveJob *job, DrvHiveSide *side, const DrvThrift *ta
 gboolean drv_sql_compare_rows(DrvHiveJob *job, const DrvThrift *table, const char *target_name, DrvRowComparison *rows,
                               GError **error)
 {
-    const char *name = drv_thrift_get_text(table, DRV_TABLE_NAME);
+    const char *name = drv_table_name(table);
     Rows source = {0}, target = {0};
 
     if (!drv_sql_expect_safe(table, job->target.database, target_name, error) ||
@@ -163,8 +158,8 @@ static char *describe_row(const GPtrArray *columns, const char *const *cells)
         const char *quote = cells[i] ? "'" : "";
         if (is_long)
             *g_utf8_offset_to_pointer(valid, MAX_CELL) = '\0';
-        g_string_append_printf(text, "%s%s=%s%s%s%s", i ? ", " : "", field(columns, i, DRV_COLUMN_NAME), quote, valid,
-                               is_long ? "…" : "", quote);
+        g_string_append_printf(text, "%s%s=%s%s%s%s", i ? ", " : "", drv_column_name(columns->pdata[i]) ?: "", quote,
+                               valid, is_long ? "…" : "", quote);
     }
     return g_string_free(text, FALSE);
 }
@@ -233,8 +228,8 @@ char *drv_sql_find_example(DrvHiveJob *job, const DrvThrift *table, const char *
         search.wants_rows = most <= FEW_ROWS || strlen(search.prefix) == MAX_PREFIX;
         for (search.side = DRV_SOURCE; search.side <= DRV_TARGET; search.side++) {
             DrvHiveSide *side = search.side == DRV_SOURCE ? &job->source : &job->target;
-            g_autofree char *from = drv_sql_table(
-                side->database, search.side == DRV_SOURCE ? drv_thrift_get_text(table, DRV_TABLE_NAME) : target_name);
+            g_autofree char *from =
+                drv_sql_table(side->database, search.side == DRV_SOURCE ? drv_table_name(table) : target_name);
             g_autofree char *sql = search_query(job, &search, table, from, hash);
             const char *settings[MAX_SETTINGS] = {EXACT};
             add_date_setting(side, table, settings);
@@ -303,11 +298,11 @@ gboolean drv_sql_expect_unmasked(DrvHiveJob *job, const DrvThrift *table, GError
     g_autoptr(GPtrArray) columns = drv_sql_all_columns(table, FALSE);
     g_autoptr(GString) expected = g_string_new(NULL);
     g_autofree char *names = drv_sql_columns(table);
-    g_autofree char *from = drv_sql_table(job->source.database, drv_thrift_get_text(table, DRV_TABLE_NAME));
+    g_autofree char *from = drv_sql_table(job->source.database, drv_table_name(table));
     g_autofree char *sql = g_strdup_printf("EXPLAIN SELECT %s FROM %s", names, from);
 
     for (guint i = 0; i < columns->len; i++)
-        g_string_append_printf(expected, "%s%s", i ? ", " : "", field(columns, i, DRV_COLUMN_NAME));
+        g_string_append_printf(expected, "%s%s", i ? ", " : "", drv_column_name(columns->pdata[i]) ?: "");
     Plan plan = {.expected = expected->str};
     if (!drv_hive_server_run(job->source.server, sql, settings, read_plan_line, &plan, error))
         return FALSE;

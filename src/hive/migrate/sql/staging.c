@@ -35,7 +35,7 @@ static char *find_place(const DrvHiveJob *job, DrvStorage *storage, const char *
 }
 
 /* Besides the owner of the table's directory: who runs Hive, and who it reads and writes as. */
-static gboolean admit_hive(DrvOwnership *owner, DrvHiveSide *side, const char *model, GError **error)
+static gboolean allow_hive(DrvOwnership *owner, DrvHiveSide *side, const char *model, GError **error)
 {
     g_autofree char *impersonates = drv_hive_server_setting(side->server, "hive.server2.enable.doAs", error);
 
@@ -65,7 +65,7 @@ gboolean drv_staging_open(DrvStaging *self, DrvHiveJob *job, const char *model, 
         self->places[index] = (DrvLocation){storages[index], find_place(job, storages[index], directory, name)};
         self->owners[index] =
             drv_ownership_new(storages[index], side->identity, directory, is_source ? NULL : job->owner, error);
-        if (!self->owners[index] || !admit_hive(self->owners[index], side, is_source ? model : site->location, error))
+        if (!self->owners[index] || !allow_hive(self->owners[index], side, is_source ? model : site->location, error))
             return FALSE;
     }
     return storages[DRV_SOURCE] != NULL;
@@ -97,11 +97,13 @@ gboolean drv_staging_copy(DrvStaging *self, GError **error)
 {
     g_autofree char *from = drv_staging_url(self, DRV_SOURCE), *to = drv_staging_url(self, DRV_TARGET);
 
-    return !drv_hive_step(self->job, "copy", "%s to %s", from, to) ||
-           (drv_failpoint("hive-planned", error) && drv_staging_make(self, DRV_TARGET, "", error) &&
-            drv_hive_copy_tree(self->job, self->places[DRV_SOURCE], self->places[DRV_TARGET], error) &&
-            drv_ownership_apply_below(self->owners[DRV_TARGET], self->places[DRV_TARGET].path, error) &&
-            drv_failpoint("hive-staged", error));
+    if (!drv_hive_step(self->job, "copy", "%s to %s", from, to))
+        return TRUE;
+    if (!drv_failpoint("hive-planned", error) || !drv_staging_make(self, DRV_TARGET, "", error) ||
+        !drv_hive_copy_tree(self->job, self->places[DRV_SOURCE], self->places[DRV_TARGET], error))
+        return FALSE;
+    return drv_ownership_apply_below(self->owners[DRV_TARGET], self->places[DRV_TARGET].path, error) &&
+           drv_failpoint("hive-staged", error);
 }
 
 gboolean drv_staging_remove(DrvStaging *self, int side, GError **error)

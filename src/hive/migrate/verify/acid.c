@@ -7,28 +7,16 @@
 
 #include <inttypes.h>
 
-typedef struct {
-    DrvTableComparison *table;
-    DrvHiveSnapshot snapshots[2];
-} Comparison;
-
-static void clear_comparison(Comparison *self)
+static DrvHiveSide *side_of(const DrvTableComparison *self, int side)
 {
-    drv_hive_snapshot_clear(&self->snapshots[DRV_SOURCE]);
-    drv_hive_snapshot_clear(&self->snapshots[DRV_TARGET]);
-}
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Comparison, clear_comparison)
-
-static DrvHiveSide *side_of(const Comparison *self, int side)
-{
-    return side == DRV_SOURCE ? &self->table->job->source : &self->table->job->target;
+    return side == DRV_SOURCE ? &self->job->source : &self->job->target;
 }
 
 /* From the names of the files that a reader uses to their entries. */
-static GHashTable *index_files(const Comparison *self, const DrvEntry *directory, int side, GError **error)
+static GHashTable *index_files(const DrvTableComparison *self, const DrvEntry *directory, int side, GError **error)
 {
-    DrvNaming naming = self->table->job->target.is_modern ? DRV_NAMES_FOR_HIVE_4 : DRV_NAMES_FOR_HIVE_3;
-    g_autoptr(GPtrArray) pieces = directory ? drv_subtrees_read(directory->storage, directory->path, self->table->kind,
+    DrvNaming naming = self->job->target.is_modern ? DRV_NAMES_FOR_HIVE_4 : DRV_NAMES_FOR_HIVE_3;
+    g_autoptr(GPtrArray) pieces = directory ? drv_subtrees_read(directory->storage, directory->path, self->kind,
                                                                 &self->snapshots[side], naming, error)
                                             : g_ptr_array_new();
     GHashTable *files = pieces ? g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free) : NULL;
@@ -44,7 +32,7 @@ static GHashTable *index_files(const Comparison *self, const DrvEntry *directory
     return files;
 }
 
-static gboolean compare_files(const Comparison *self, const DrvPartitionPair *unit, GError **error)
+static gboolean compare_files(DrvTableComparison *self, const DrvPartitionPair *unit, GError **error)
 {
     g_autoptr(DrvEntry) source = NULL, target = NULL;
     g_autoptr(DrvAccessLimit) limit = NULL;
@@ -59,12 +47,12 @@ static gboolean compare_files(const Comparison *self, const DrvPartitionPair *un
     if (!source && (g_hash_table_size(ours) > 0 || drv_partition_had_files(unit->records[DRV_SOURCE])))
         return drv_fail_missing_directory(unit->locations[DRV_SOURCE], error);
     if (source && *unit->name &&
-        !(drv_limit_read(source, &limit, error) && drv_compare_rights(self->table, unit->name, target, limit, error)))
+        !(drv_limit_read(source, &limit, error) && drv_compare_rights(self, unit->name, target, limit, error)))
         return FALSE;
     g_autoptr(GList) names = drv_keys_of_both(theirs, ours);
     for (GList *each = names; each; each = each->next) {
         g_autofree char *path = drv_path_join(unit->name, each->data);
-        if (!drv_compare_file(self->table, path, g_hash_table_lookup(theirs, each->data),
+        if (!drv_compare_file(self, path, g_hash_table_lookup(theirs, each->data),
                               g_hash_table_lookup(ours, each->data), error))
             return FALSE;
     }
@@ -73,14 +61,13 @@ static gboolean compare_files(const Comparison *self, const DrvPartitionPair *un
 
 static gboolean compare_unit(gpointer item, gpointer data, GError **error)
 {
-    const Comparison *self = data;
+    DrvTableComparison *self = data;
     const DrvPartitionPair *unit = item;
-    DrvHiveJob *job = self->table->job;
-    g_autofree char *label = drv_path_join(self->table->label, unit->name);
+    DrvHiveJob *job = self->job;
+    g_autofree char *label = drv_path_join(self->label, unit->name);
 
-    if (!drv_compare_presence(self->table, unit) ||
-        drv_compare_points_at_source(self->table, unit->name, unit->locations[DRV_SOURCE],
-                                     unit->locations[DRV_TARGET]) ||
+    if (!drv_compare_presence(self, unit) ||
+        drv_compare_points_at_source(self, unit->name, unit->locations[DRV_SOURCE], unit->locations[DRV_TARGET]) ||
         job->method != DRV_HIVE_FILES)
         return TRUE;
     drv_compare_definitions(job, label, drv_partition_describe(unit->records[DRV_SOURCE]),
@@ -90,21 +77,20 @@ static gboolean compare_unit(gpointer item, gpointer data, GError **error)
 
 static gboolean compare_batch(const GPtrArray *units, gpointer self, GError **error)
 {
-    return drv_hive_in_parallel(((Comparison *)self)->table->job, units, compare_unit, self, error);
+    return drv_hive_in_parallel(((DrvTableComparison *)self)->job, units, compare_unit, self, error);
 }
 
 /* Ids that were aborted, or are still open, change no rows. With --partition, later ones may belong to others. */
-static void compare_ids(const Comparison *self)
+static void compare_ids(const DrvTableComparison *self)
 {
     const DrvValidIds *source = &self->snapshots[DRV_SOURCE].writes, *target = &self->snapshots[DRV_TARGET].writes;
     gboolean is_behind = target->high < source->high && drv_ids_committed(source, target->high + 1, G_MAXINT64) > 0;
     gboolean is_ahead = source->high < target->high && drv_ids_committed(target, source->high + 1, G_MAXINT64) > 0;
 
-    if ((is_behind || is_ahead) && !self->table->job->selections)
-        drv_hive_differ(self->table->job, "write-ids", self->table->label,
-                        "%s: write id %" PRId64 " on the source, %" PRId64 " on the target",
-                        is_behind ? "the source has moved on" : "the target has writes of its own", source->high,
-                        target->high);
+    if ((is_behind || is_ahead) && !self->job->selections)
+        drv_hive_differ(
+            self->job, "write-ids", self->label, "%s: write id %" PRId64 " on the source, %" PRId64 " on the target",
+            is_behind ? "the source has moved on" : "the target has writes of its own", source->high, target->high);
 }
 
 static gboolean compare_directory(const DrvTableComparison *self, GError **error)
@@ -124,20 +110,19 @@ static gboolean compare_directory(const DrvTableComparison *self, GError **error
     return drv_compare_rights(self, "", target, limit, error);
 }
 
-gboolean drv_compare_transactional(DrvTableComparison *table, GError **error)
+gboolean drv_compare_transactional(DrvTableComparison *self, GError **error)
 {
-    g_auto(Comparison) self = {.table = table};
-    DrvHiveJob *job = table->job;
+    DrvHiveJob *job = self->job;
 
-    if (!drv_target_dir_open_read_only(&table->site, job, drv_table_location(table->tables[DRV_TARGET]), TRUE, error) ||
-        !compare_directory(table, error))
+    if (!drv_target_dir_open_read_only(&self->site, job, drv_table_location(self->tables[DRV_TARGET]), TRUE, error) ||
+        !compare_directory(self, error))
         return FALSE;
     for (int i = DRV_SOURCE; job->method == DRV_HIVE_FILES && i <= DRV_TARGET; i++) {
-        const DrvHiveSide *side = side_of(&self, i);
-        if (!drv_hive_snapshot_take(&self.snapshots[i], side->metastore, side->database,
-                                    drv_thrift_get_text(table->tables[i], DRV_TABLE_NAME), error))
+        const DrvHiveSide *side = side_of(self, i);
+        if (!drv_hive_snapshot_take(&self->snapshots[i], side->metastore, side->database,
+                                    drv_table_name(self->tables[i]), error))
             return FALSE;
     }
     compare_ids(&self);
-    return drv_partition_pairs_each(table->partitions, job->selections, compare_batch, &self, error);
+    return drv_partition_pairs_each(self->partitions, job->selections, compare_batch, self, error);
 }

@@ -5,6 +5,7 @@
 #include "hive/migrate/shared_dirs.h"
 #include "hive/model/target_dir.h"
 #include "hive/model/warehouse.h"
+#include "hive/migrate/layout.h"
 
 /* Of one table. */
 typedef struct {
@@ -19,6 +20,9 @@ typedef struct {
     DrvTargetDir site;
     DrvDateCheck dates;
     atomic_bool has_told_of_dates;
+    DrvHiveSnapshot snapshots[2]; /* of a transactional table */
+    DrvLayout layout;             /* of another */
+    gboolean is_shared;           /* the directory being walked is another table's, with that one's rights */
 } DrvTableComparison;
 
 /* Partitions, files and their rights. */

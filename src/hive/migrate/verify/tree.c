@@ -6,44 +6,31 @@
 #include "hive/model/reference.h"
 #include "hive/migrate/tree.h"
 
-typedef struct {
-    DrvTableComparison *table;
-    DrvLayout layout;
-    gboolean is_shared; /* the directory being walked is another table's, with that one's rights */
-} Comparison;
-
-static void clear_comparison(Comparison *self)
-{
-    drv_layout_clear(&self->layout);
-}
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Comparison, clear_comparison)
-
-static gboolean compare_location(const Comparison *self, const char *path, const char *wanted, const char *present)
+static gboolean compare_location(const DrvTableComparison *self, const char *path, const char *wanted,
+                                 const char *present)
 {
     g_autofree char *first = drv_url_normalize(wanted), *second = drv_url_normalize(present);
 
     if (g_str_equal(first, second))
         return TRUE;
-    g_autofree char *label = drv_path_join(self->table->label, path);
+    g_autofree char *label = drv_path_join(self->label, path);
     g_autofree char *right = drv_url_without_secret(first), *wrong = drv_url_without_secret(second);
-    drv_hive_differ(self->table->job, "location", label, "it is at %s on the target, and should be at %s", wrong,
-                    right);
+    drv_hive_differ(self->job, "location", label, "it is at %s on the target, and should be at %s", wrong, right);
     return FALSE;
 }
 
 static gboolean compare_partitions(const GPtrArray *units, gpointer data, GError **error)
 {
-    Comparison *self = data;
-    DrvHiveJob *job = self->table->job;
+    DrvTableComparison *self = data;
+    DrvHiveJob *job = self->job;
 
     for (guint i = 0; i < units->len; i++) {
         const DrvPartitionPair *unit = units->pdata[i];
-        g_autofree char *location = NULL, *label = drv_path_join(self->table->label, unit->name);
+        g_autofree char *location = NULL, *label = drv_path_join(self->label, unit->name);
         if (!drv_layout_add(&self->layout, unit, &location, error) ||
-            !drv_date_check_include(&self->table->dates, unit->records[DRV_SOURCE], error))
+            !drv_date_check_include(&self->dates, unit->records[DRV_SOURCE], error))
             return FALSE;
-        if (!*unit->name || !drv_selections_match(job->selections, unit->name) ||
-            !drv_compare_presence(self->table, unit))
+        if (!*unit->name || !drv_selections_match(job->selections, unit->name) || !drv_compare_presence(self, unit))
             continue;
         drv_compare_definitions(job, label, drv_partition_describe(unit->records[DRV_SOURCE]),
                                 drv_partition_describe(unit->records[DRV_TARGET]));
@@ -52,7 +39,7 @@ static gboolean compare_partitions(const GPtrArray *units, gpointer data, GError
     return TRUE;
 }
 
-static gboolean check_paths(const DrvTableComparison *table, const char *path, const DrvEntry *file, GError **error)
+static gboolean check_paths(const DrvTableComparison *self, const char *path, const DrvEntry *file, GError **error)
 {
     g_autoptr(GError) local = NULL;
 
@@ -60,64 +47,61 @@ static gboolean check_paths(const DrvTableComparison *table, const char *path, c
         return TRUE;
     if (!drv_error_is(local, DRV_ERROR_UNSUPPORTED))
         return drv_propagate(error, &local);
-    drv_hive_differ(table->job, "location", table->label, "%s", local->message);
+    drv_hive_differ(self->job, "location", self->label, "%s", local->message);
     return TRUE;
 }
 
 static gboolean compare_directory(const DrvDirectoryPair *directory, gpointer data, GError **error)
 {
-    const Comparison *self = data;
+    DrvTableComparison *self = data;
 
-    if (!self->is_shared &&
-        !drv_compare_rights(self->table, directory->path, directory->target, directory->limit, error))
+    if (!self->is_shared && !drv_compare_rights(self, directory->path, directory->target, directory->limit, error))
         return FALSE;
-    if (directory->replaced && !drv_compare_file(self->table, directory->path, NULL, directory->replaced, error))
+    if (directory->replaced && !drv_compare_file(self, directory->path, NULL, directory->replaced, error))
         return FALSE;
     for (guint i = 0; directory->is_selected && i < directory->files->len; i++) {
         const DrvFilePair *file = &g_array_index(directory->files, DrvFilePair, i);
         const DrvEntry *target = file->target && file->target->type == DRV_ENTRY_FILE ? file->target : NULL;
         g_autofree char *path = drv_path_join(directory->path, file->name);
-        if (!drv_compare_file(self->table, path, file->source, target, error) ||
-            !check_paths(self->table, path, target, error))
+        if (!drv_compare_file(self, path, file->source, target, error) || !check_paths(self, path, target, error))
             return FALSE;
     }
     return TRUE;
 }
 
-static gboolean compare_borrowed(Comparison *self, GError **error)
+static gboolean compare_borrowed(DrvTableComparison *self, GError **error)
 {
-    DrvHiveJob *job = self->table->job;
+    DrvHiveJob *job = self->job;
 
     self->is_shared = TRUE;
     for (guint i = 0; i < self->layout.borrowed->len; i++) {
         const DrvUncopiedDir *each = self->layout.borrowed->pdata[i];
         if (each->owner ? !drv_tree_walk_shared(job, each, compare_directory, self, error)
-                        : !drv_date_check_directory(&self->table->dates, &job->target, each->location, error))
+                        : !drv_date_check_directory(&self->dates, &job->target, each->location, error))
             return FALSE;
     }
     return TRUE;
 }
 
-gboolean drv_compare_tree(DrvTableComparison *table, GError **error)
+gboolean drv_compare_tree(DrvTableComparison *self, GError **error)
 {
-    g_auto(Comparison) self = {.table = table};
-    DrvHiveJob *job = table->job;
-    const DrvThrift *source = table->tables[DRV_SOURCE], *target = table->tables[DRV_TARGET];
-    g_autofree char *place = drv_warehouse_locate(table->warehouse, source, table->names->target);
+    DrvHiveJob *job = self->job;
+    const DrvThrift *source = self->tables[DRV_SOURCE], *target = self->tables[DRV_TARGET];
+    g_autofree char *place = drv_warehouse_locate(self->warehouse, source, self->names->target);
 
-    if (!drv_layout_open(&self.layout, job, table->shares, table->names, source, target, place, error))
+    if (!drv_layout_open(&self->layout, job, self->shares, self->names, source, target, place, error))
         return FALSE;
     g_autofree char *present = drv_source_url(job, drv_table_location(target));
-    if (self.layout.root && drv_compare_points_at_source(table, "", self.layout.root, present))
+    if (self->layout.root && drv_compare_points_at_source(self, "", self->layout.root, present))
         return TRUE;
     /* Hive goes by the one location, and Spark by the other. */
-    if (!compare_location(&self, "", self.layout.location, drv_table_location(target)) ||
-        (drv_table_path(source) &&
-         !compare_location(&self, "", self.layout.location, drv_table_path(target) ?: "no path")) ||
-        (!drv_table_has_placeholder(target) &&
-         !compare_location(&self, "", self.layout.location, drv_table_stated_location(target))))
+    const char *wanted = self->layout.location;
+    const char *path = drv_table_path(source) ? drv_table_path(target) ?: "no path" : wanted;
+    const char *stated = drv_table_has_placeholder(target) ? wanted : drv_table_stated_location(target);
+    if (!compare_location(self, "", wanted, drv_table_location(target)) || !compare_location(self, "", wanted, path) ||
+        !compare_location(self, "", wanted, stated))
         return TRUE;
-    return drv_target_dir_open_read_only(&table->site, job, self.layout.site, TRUE, error) &&
-           drv_partition_pairs_each(table->partitions, NULL, compare_partitions, &self, error) &&
-           drv_tree_walk(&self.layout, TRUE, compare_directory, &self, error) && compare_borrowed(&self, error);
+    return drv_target_dir_open_read_only(&self->site, job, self->layout.site, TRUE, error) &&
+           drv_partition_pairs_each(self->partitions, NULL, compare_partitions, self, error) &&
+           drv_tree_walk(&self->layout, TRUE, compare_directory, self, error) && compare_borrowed(self, error);
 }

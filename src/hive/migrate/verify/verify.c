@@ -17,6 +17,9 @@ static void clear_comparison(DrvTableComparison *self)
     drv_partitions_clear(&self->partitions[DRV_TARGET]);
     drv_target_dir_clear(&self->site);
     drv_date_check_clear(&self->dates);
+    drv_hive_snapshot_clear(&self->snapshots[DRV_SOURCE]);
+    drv_hive_snapshot_clear(&self->snapshots[DRV_TARGET]);
+    drv_layout_clear(&self->layout);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(DrvTableComparison, clear_comparison)
 
@@ -64,9 +67,8 @@ static gboolean compare_view(const DrvTableComparison *self, GError **error)
     if (!view)
         return FALSE;
     drv_compare_definitions(job, self->label, drv_table_describe(view), drv_table_describe(self->tables[DRV_TARGET]));
-    return !job->source.table ||
-           (drv_baseline_load(&baseline, job, self->warehouse, NULL, error) &&
-            drv_functions_compare(job, &baseline, drv_thrift_get_text(source, DRV_TABLE_VIEW_EXPANDED) ?: "", error));
+    return !job->source.table || (drv_baseline_load(&baseline, job, self->warehouse, NULL, error) &&
+                                  drv_functions_compare(job, &baseline, drv_table_view_text(source) ?: "", error));
 }
 
 static gboolean compare_tables(DrvTableComparison *self, GError **error)
@@ -90,10 +92,9 @@ static gboolean compare_tables(DrvTableComparison *self, GError **error)
                       compare_rows(self, error));
 }
 
-/* `data` has what all tables share. */
-static gboolean verify_table(const DrvHiveNames *names, gpointer data, GError **error)
+static gboolean verify_table(const DrvTableComparison *common, const DrvHiveNames *names, GError **error)
 {
-    g_auto(DrvTableComparison) self = *(const DrvTableComparison *)data;
+    g_auto(DrvTableComparison) self = *common;
     DrvHiveJob *job = self.job;
     guint64 differences = job->report->differences;
     g_autofree char *label = g_strconcat(job->target.database, ".", names->target, NULL);
@@ -101,7 +102,7 @@ static gboolean verify_table(const DrvHiveNames *names, gpointer data, GError **
 
     if (!drv_metastore_find_table(job->target.metastore, job->target.database, names->target, &target, error))
         return FALSE;
-    if (drv_storage_is_symlinked(drv_thrift_get(target, DRV_TABLE_STORAGE)))
+    if (drv_storage_is_symlinked(drv_table_sd(target)))
         return drv_symlinks_compare(job, target, label, error);
     g_autoptr(DrvThrift) source = drv_source_table(job, names->source, error);
     if (!source)
@@ -154,6 +155,16 @@ gboolean drv_hive_verify(DrvHiveJob *job, GError **error)
         return FALSE;
     if (!job->source.table && warehouse.database && !drv_database_compare(job, &warehouse, error))
         return FALSE;
-    return drv_hive_each_table(job, tables, "verify", verify_table, &common, error) &&
-           (job->source.table || find_leftovers(job, (const char *const *)tables, error));
+    /* In a whole database, a failure is reported and the other tables are still compared. */
+    for (char **name = tables; *name; name++) {
+        g_autoptr(GError) local = NULL;
+        g_autofree char *label = g_strconcat(job->source.database, ".", *name, NULL);
+        if (verify_table(&common, &(DrvHiveNames){*name, job->target.table ?: *name}, &local))
+            continue;
+        g_prefix_error(&local, "cannot verify %s: ", label);
+        if (job->source.table || drv_hive_ends_run(local))
+            return drv_propagate(error, &local);
+        drv_report_error(job->report, label, local);
+    }
+    return job->source.table || find_leftovers(job, (const char *const *)tables, error);
 }

@@ -74,7 +74,7 @@ static gint64 first_safe(const json_t *type)
     return g_str_equal(logical, "timestamp-millis") ? DRV_FIRST_SAFE_MS : G_MININT64;
 }
 
-static void survey(Reader *self, const json_t *type, const char *space)
+static void index_types(Reader *self, const json_t *type, const char *space)
 {
     static const char *const inner[] = {"type", "items", "values", "fields"};
     const char *name = drv_json_get_text(type, "name"), *kind = drv_json_get_text(type, "type") ?: "";
@@ -88,9 +88,9 @@ static void survey(Reader *self, const json_t *type, const char *space)
         g_hash_table_insert(self->named, g_strdup(last_part(name)), (gpointer)type);
     }
     for (gsize i = 0; i < json_array_size(type); i++)
-        survey(self, json_array_get(type, i), space);
+        index_types(self, json_array_get(type, i), space);
     for (gsize i = 0; json_is_object(type) && i < G_N_ELEMENTS(inner); i++)
-        survey(self, json_object_get(type, inner[i]), space);
+        index_types(self, json_object_get(type, inner[i]), space);
 }
 
 static gboolean read_value(Reader *self, const json_t *type, guint depth);
@@ -229,7 +229,7 @@ gboolean drv_avro_dates(DrvDataFile *file, const DrvDateSearch *search, DrvFileD
     const char *proleptic = g_hash_table_lookup(properties, "writer.proleptic");
     if (!schema)
         return drv_fail_damaged(error);
-    survey(&reader, schema, "");
+    index_types(&reader, schema, "");
     if (proleptic)
         dates->calendar = g_ascii_strcasecmp(proleptic, "true") == 0 ? DRV_CALENDAR_PROLEPTIC : DRV_CALENDAR_HYBRID;
     dates->has_zone = g_hash_table_contains(properties, "writer.time.zone");

@@ -80,7 +80,7 @@ static gboolean load(DrvDateCheck *self, GError **error)
 
 static gboolean include(DrvDateCheck *self, const DrvThrift *descriptor, GError **error)
 {
-    const char *input = drv_thrift_get_text(descriptor, DRV_SD_INPUT) ?: "";
+    const char *input = drv_sd_input_format(descriptor) ?: "";
 
     for (int format = 0; !self->is_needed && format < DRV_FILE_FORMATS; format++) {
         if (!strstr(input, format == DRV_ORC ? "Orc" : formats[format].name))
@@ -100,12 +100,11 @@ static gboolean include(DrvDateCheck *self, const DrvThrift *descriptor, GError 
 
 gboolean drv_date_check_open(DrvDateCheck *self, DrvHiveJob *job, const DrvThrift *table, GError **error)
 {
-    const DrvThrift *descriptor = drv_thrift_get(table, DRV_TABLE_STORAGE),
-                    *columns = drv_thrift_get(descriptor, DRV_SD_COLUMNS);
+    const DrvThrift *descriptor = drv_table_sd(table), *columns = drv_sd_columns(descriptor);
 
     *self = (DrvDateCheck){.job = job, .is_transactional = drv_kind_is_transactional(drv_table_kind(table))};
     for (guint i = 0; i < drv_thrift_count(columns); i++) {
-        const char *type = drv_thrift_get_text(drv_thrift_at(columns, i), DRV_COLUMN_TYPE) ?: "";
+        const char *type = drv_column_type(drv_thrift_at(columns, i)) ?: "";
         self->has_dates |= strstr(type, "date") != NULL;
         self->has_timestamps |= strstr(type, "timestamp") != NULL;
     }
@@ -114,7 +113,7 @@ gboolean drv_date_check_open(DrvDateCheck *self, DrvHiveJob *job, const DrvThrif
 
 gboolean drv_date_check_include(DrvDateCheck *self, const DrvThrift *partition, GError **error)
 {
-    return include(self, drv_thrift_get(partition, DRV_PARTITION_STORAGE), error);
+    return include(self, drv_partition_sd(partition), error);
 }
 
 void drv_date_check_clear(DrvDateCheck *self)
@@ -136,13 +135,13 @@ static gboolean read_range(gpointer reader, guint64 offset, gsize length, GByteA
     return drv_reader_stream(reader, offset, length, append_buffer, bytes, &crc, error);
 }
 
-static const char *rewrite_cure(const DrvDateCheck *self)
+static const char *rewrite_hint(const DrvDateCheck *self)
 {
     return self->is_transactional ? "use --method stage"
                                   : "copy its rows into a table STORED AS TEXTFILE on the source, and migrate that";
 }
 
-static void judge_calendar(const DrvDateCheck *self, const DrvFileDates *dates, const char *relative, GError **finding)
+static void check_calendar(const DrvDateCheck *self, const DrvFileDates *dates, const char *relative, GError **finding)
 {
     DrvCalendar wanted = self->rules[DRV_SOURCE].reads[dates->format][dates->calendar];
 
@@ -150,14 +149,14 @@ static void judge_calendar(const DrvDateCheck *self, const DrvFileDates *dates, 
                   "the %s file %s has %s before 1582-10-15, which the target's Hive would read as other days",
                   formats[dates->format].name, relative, dates->has_old_int96 ? "timestamps" : "dates or timestamps");
     if (dates->has_old_int96 || !self->job->target.is_modern || dates->calendar != DRV_CALENDAR_UNMARKED)
-        drv_error_set_hint(finding, "no setting changes that; %s", rewrite_cure(self));
+        drv_error_set_hint(finding, "no setting changes that; %s", rewrite_hint(self));
     else
         drv_error_set_hint(finding, "set %s=%s in the target's hive-site.xml, and give --to-server; or %s",
                            formats[dates->format].calendar_key, wanted == DRV_CALENDAR_PROLEPTIC ? "true" : "false",
-                           rewrite_cure(self));
+                           rewrite_hint(self));
 }
 
-static void judge_zone(const DrvDateCheck *self, const DrvFileDates *dates, const char *relative, GError **finding)
+static void check_zone(const DrvDateCheck *self, const DrvFileDates *dates, const char *relative, GError **finding)
 {
     const char *zones[2];
     gboolean skips[2];
@@ -177,7 +176,7 @@ static void judge_zone(const DrvDateCheck *self, const DrvFileDates *dates, cons
     if (!skips_alike)
         drv_error_set_hint(finding, "give the target the source's value of %s", formats[dates->format].conversion_key);
     else if (is_known)
-        drv_error_set_hint(finding, "run the target's Hive in the source's time zone; or %s", rewrite_cure(self));
+        drv_error_set_hint(finding, "run the target's Hive in the source's time zone; or %s", rewrite_hint(self));
     else
         drv_error_set_hint(finding,
                            "give --from-server and --to-server, so that drover compares the two; or --same-time-zone");
@@ -188,17 +187,17 @@ gboolean drv_date_check_examine(const DrvDateCheck *self, const DrvEntry *entry,
 {
     DrvFileDates dates = {0};
 
-    if (!self->is_needed || entry->type != DRV_ENTRY_FILE || entry->size == 0 || strchr("._", *relative) ||
-        strstr(relative, "/.") || strstr(relative, "/_"))
+    gboolean is_hidden = strchr("._", *relative) || strstr(relative, "/.") || strstr(relative, "/_");
+    if (!self->is_needed || entry->type != DRV_ENTRY_FILE || entry->size == 0 || is_hidden)
         return TRUE;
     g_autoptr(DrvReader) reader = drv_storage_open(entry->storage, entry, error);
     if (!reader || !drv_file_dates_read(&(DrvDataFile){.read = read_range, .data = reader, .size = reader->entry->size},
                                         &self->search, &dates, error))
         return drv_prefix(error, "cannot check the dates in %s%s: ", entry->storage->url, entry->path);
     if (dates.has_old_values || dates.has_old_int96)
-        judge_calendar(self, &dates, relative, finding);
+        check_calendar(self, &dates, relative, finding);
     else if (dates.has_timestamps && !dates.has_zone)
-        judge_zone(self, &dates, relative, finding);
+        check_zone(self, &dates, relative, finding);
     return TRUE;
 }
 

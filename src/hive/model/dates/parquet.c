@@ -7,6 +7,8 @@
 #define MAX_DEPTH 64
 #define FIRST_SAFE_JULIAN_DAY 2299162
 
+/* Fields of Parquet's own Thrift structs. */
+enum { PROPERTY_KEY = 1, PROPERTY_VALUE = 2, GROUP_CHUNKS = 1, CHUNK_METADATA = 3 };
 enum { FILE_SCHEMA = 2, FILE_ROW_GROUPS = 4, FILE_PROPERTIES = 5, FILE_WRITER = 6 };
 enum { ELEMENT_TYPE = 1, ELEMENT_REPETITION = 3, ELEMENT_CHILDREN = 5, ELEMENT_CONVERTED = 6, ELEMENT_LOGICAL = 10 };
 enum {
@@ -94,8 +96,9 @@ static gboolean scan_page(DrvDataFile *file, const Column *column, const char *c
     g_autoptr(GByteArray) plain = g_byte_array_new();
     DrvThriftBytes packed = {0};
 
-    if ((!first && !second && drv_thrift_get_number(header, PAGE_TYPE) != DICTIONARY_PAGE) ||
-        encoding == PLAIN_DICTIONARY || encoding == RLE_DICTIONARY || levels == size)
+    gboolean has_values = first || second || drv_thrift_get_number(header, PAGE_TYPE) == DICTIONARY_PAGE;
+    /* The values of a page that refers to a dictionary were seen there. */
+    if (!has_values || encoding == PLAIN_DICTIONARY || encoding == RLE_DICTIONARY || levels == size)
         return TRUE;
     if (encoding != PLAIN) {
         *is_old = TRUE; /* for all that is known */
@@ -160,8 +163,8 @@ static void read_properties(const DrvThrift *footer, DrvFileDates *dates)
     const DrvThrift *properties = drv_thrift_get(footer, FILE_PROPERTIES);
 
     for (guint i = 0; i < drv_thrift_count(properties); i++) {
-        const char *key = drv_thrift_get_text(drv_thrift_at(properties, i), 1);
-        const char *value = drv_thrift_get_text(drv_thrift_at(properties, i), 2) ?: "";
+        const char *key = drv_thrift_get_text(drv_thrift_at(properties, i), PROPERTY_KEY);
+        const char *value = drv_thrift_get_text(drv_thrift_at(properties, i), PROPERTY_VALUE) ?: "";
         dates->has_zone |= g_strcmp0(key, "writer.time.zone") == 0;
         if (g_strcmp0(key, "writer.date.proleptic") == 0)
             dates->calendar = g_ascii_strcasecmp(value, "true") == 0 ? DRV_CALENDAR_PROLEPTIC : DRV_CALENDAR_HYBRID;
@@ -190,13 +193,13 @@ gboolean drv_parquet_dates(DrvDataFile *file, const DrvDateSearch *search, DrvFi
     read_properties(footer, dates);
     const DrvThrift *groups = drv_thrift_get(footer, FILE_ROW_GROUPS);
     for (guint i = 0; i < drv_thrift_count(groups); i++) {
-        const DrvThrift *chunks = drv_thrift_get(drv_thrift_at(groups, i), 1);
+        const DrvThrift *chunks = drv_thrift_get(drv_thrift_at(groups, i), GROUP_CHUNKS);
         for (guint j = 0; j < MIN(columns->len, drv_thrift_count(chunks)); j++) {
             const Column *column = &g_array_index(columns, Column, j);
             gboolean is_searched =
                 column->is_int96 ? search->int96 : column->is_date && search->by_calendar[DRV_PARQUET][dates->calendar];
             dates->has_timestamps |= column->is_int96;
-            if (is_searched && !search_chunk(file, column, drv_thrift_get(drv_thrift_at(chunks, j), 3),
+            if (is_searched && !search_chunk(file, column, drv_thrift_get(drv_thrift_at(chunks, j), CHUNK_METADATA),
                                              column->is_int96 ? &dates->has_old_int96 : &dates->has_old_values, error))
                 return FALSE;
         }
