@@ -99,10 +99,9 @@ void drv_doctor_check_hbase(DrvDoctor *doctor, const char *url)
         !drv_doctor_reach(doctor, "connection", servers, "servers",
                           "open the master's and the region servers' RPC ports"))
         return;
-    g_autoptr(GPtrArray) tables = drv_admin_list_tables(hbase, &error);
-    if (tables)
-        drv_doctor_pass(doctor, "login", "the master shows this user %u table%s", tables->len,
-                        tables->len == 1 ? "" : "s");
+    guint tables = 0;
+    if (drv_admin_count_tables(hbase, &tables, &error))
+        drv_doctor_pass(doctor, "login", "the master shows this user %u table%s", tables, tables == 1 ? "" : "s");
     else
         drv_doctor_fail(doctor, "login", error, "check hbase.security.authentication, and run kinit if it is kerberos");
 }

@@ -218,23 +218,23 @@ gboolean drv_hbase_export(DrvHbaseJob *job, const DrvExportArguments *arguments,
 
 gboolean drv_hbase_export_serve(DrvTask *task, GError **error)
 {
-    g_auto(DrvHbaseShard) hand = {0};
+    g_auto(DrvHbaseShard) shard = {0};
 
-    if (!drv_hbase_shard_begin(&hand, task, error))
+    if (!drv_hbase_shard_begin(&shard, task, error))
         return FALSE;
-    const json_t *given = hand.description;
+    const json_t *given = shard.description;
     g_autofree char *filter = drv_json_get_name(given, "filter");
     const DrvExportArguments arguments = {.versions = (char *)drv_json_get_text(given, "versions"),
                                           .start = (char *)drv_json_get_text(given, "start"),
                                           .end = (char *)drv_json_get_text(given, "end"),
                                           .filter = filter};
-    g_auto(Export) self = {.job = &hand.job,
-                           .query = drv_hbase_job_query(&hand.job, NULL),
-                           .table = drv_hbase_table_new(hand.job.hbase, drv_json_get_text(given, "table"))};
+    g_auto(Export) self = {.job = &shard.job,
+                           .query = drv_hbase_job_query(&shard.job, NULL),
+                           .table = drv_hbase_table_new(shard.job.hbase, drv_json_get_text(given, "table"))};
     self.query.has_mob = json_is_true(json_object_get(given, "has_mob"));
     DrvExportPlan plan = {
         .format = drv_part_format_of_json(json_object_get(given, "format")), .fill = scan_part, .data = &self};
     const DrvWork work = {drv_export_write_part, &plan, .extra_memory = drv_part_writer_memory(&plan.format)};
     return parse_arguments(&arguments, &self.query, error) && read_settings(&self, &(DrvPartFormat){0}, error) &&
-           drv_hbase_shard_work(&hand, &work, error);
+           drv_hbase_shard_work(&shard, &work, error);
 }

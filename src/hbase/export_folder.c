@@ -4,8 +4,8 @@
 #include "base/path.h"
 #include "hbase/backup/manifest.h"
 #include "hbase/files/access.h"
-#include "hbase/files/pending.h"
 #include "hbase/files/checked_json.h"
+#include "hbase/files/pending.h"
 
 #define SIDECAR "_drover.json"
 #define SUCCESS "_SUCCESS"
@@ -56,7 +56,7 @@ static gboolean is_ours(const char *name)
            g_str_equal(name, SIDECAR) || g_str_equal(name, SUCCESS);
 }
 
-static gboolean is_no_claim(const char *name)
+static gboolean is_not_a_lock_file(const char *name)
 {
     return g_str_equal(name, UNFINISHED_FILE) || g_str_has_prefix(name, DRV_SCRATCH_PREFIX);
 }
@@ -129,7 +129,7 @@ gboolean drv_export_folder_write(DrvHbaseJob *job, const DrvLocation *place, con
         !drv_folder_clear(&folder, is_ours, error))
         return FALSE;
     if (!write_files(job, &folder, plan, error) || !drv_failpoint("hbase-committed", error) ||
-        !drv_folder_clear(&state, is_no_claim, error))
+        !drv_folder_clear(&state, is_not_a_lock_file, error))
         return FALSE;
 
     g_clear_pointer(&lock, drv_lock_release);

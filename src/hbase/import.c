@@ -251,15 +251,15 @@ gboolean drv_hbase_import(DrvHbaseJob *job, const char *table, const char *input
 
 gboolean drv_hbase_import_serve(DrvTask *task, GError **error)
 {
-    g_auto(DrvHbaseShard) hand = {0};
+    g_auto(DrvHbaseShard) shard = {0};
 
-    if (!drv_hbase_shard_begin(&hand, task, error))
+    if (!drv_hbase_shard_begin(&shard, task, error))
         return FALSE;
-    g_auto(Import) self = {.job = &hand.job,
-                           .table = drv_hbase_table_new(hand.job.hbase, drv_json_get_text(hand.description, "table")),
-                           .families = drv_families_of(json_object_get(hand.description, "schema")),
+    g_auto(Import) self = {.job = &shard.job,
+                           .table = drv_hbase_table_new(shard.job.hbase, drv_json_get_text(shard.description, "table")),
+                           .families = drv_families_of(json_object_get(shard.description, "schema")),
 
-                           .is_writing = json_is_true(json_object_get(hand.description, "is_writing"))};
+                           .is_writing = json_is_true(json_object_get(shard.description, "is_writing"))};
     return read_renames(&self, error) && read_durability(&self, error) &&
-           drv_hbase_shard_work(&hand, &(DrvWork){.run = import_file, .data = &self}, error);
+           drv_hbase_shard_work(&shard, &(DrvWork){.run = import_file, .data = &self}, error);
 }

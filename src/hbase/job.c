@@ -11,7 +11,7 @@
 gboolean drv_hbase_job_connect(DrvHbaseJob *self, GError **error)
 {
     self->hbase = drv_hbase_load_conf(self->conf, error) ? drv_hbase_new(self->conf, error) : NULL;
-    if (self->hbase && self->farm && self->hbase->login.identity) {
+    if (self->hbase && self->yarn && self->hbase->login.identity) {
         drv_error_set(error, DRV_ERROR_UNSUPPORTED, "--yarn is not supported for an HBase with Kerberos");
         return drv_hint(error, "run the command without it");
     }
@@ -24,7 +24,7 @@ void drv_hbase_job_end(DrvHbaseJob *self)
 #define ADD_COUNTER(name) json_object_set_new(self->report->results, #name, json_integer((json_int_t)self->name));
     DRV_HBASE_COUNTERS(ADD_COUNTER)
 #undef ADD_COUNTER
-    g_clear_pointer(&self->farm, drv_yarn_driver_free);
+    g_clear_pointer(&self->yarn, drv_yarn_driver_free);
     g_clear_pointer(&self->hbase, drv_hbase_free);
     g_clear_pointer(&self->conf, drv_conf_free);
     g_free(self->cluster_id);

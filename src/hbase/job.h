@@ -1,15 +1,15 @@
 /* hbase/job.h: what every HBase command has: its settings, its counters, and its workers. */
 #pragma once
+#include "base/parallel.h"
 #include "base/rate.h"
-#include "base/units.h"
 #include "base/report.h"
+#include "base/units.h"
 #include "hbase/client/admin.h"
 #include "hbase/client/family.h"
 #include "hbase/client/query.h"
 #include "storage/location/location.h"
 #include "yarn/driver.h"
 #include "yarn/task.h"
-#include "base/parallel.h"
 
 /* Each is in the summary under its name. */
 #define DRV_HBASE_COUNTERS(X)                                                                                          \
@@ -34,7 +34,7 @@ typedef struct {
     gboolean dry_run;
     const char *group; /* that may read what is written; NULL: none */
     DrvRate rate;
-    DrvYarnDriver *farm; /* NULL: all is done here */
+    DrvYarnDriver *yarn; /* NULL: all is done here */
 
     DrvHbase *hbase; /* after drv_hbase_job_connect() */
     char *cluster_id;

@@ -61,9 +61,9 @@ typedef struct {
     GPtrArray *family_markers;
     gint64 column_deleted_until, deleted_version;
     guint64 newer_shown, newer_noted; /* versions of the column */
-} Pass;
+} Merge;
 
-static gboolean next_shown(Pass *self, GError **error)
+static gboolean next_shown(Merge *self, GError **error)
 {
     if (self->cells_left == 0) {
         if (!drv_scanner_next(self->scanner, &self->row, error))
@@ -79,7 +79,7 @@ static gboolean next_shown(Pass *self, GError **error)
 }
 
 /* A plain range is the faster scan, unless it has many other rows. Then the server is told which rows to send. */
-static gboolean open_scanner(Pass *self, DrvSlice start, GError **error)
+static gboolean open_scanner(Merge *self, DrvSlice start, GError **error)
 {
     g_clear_pointer(&self->scanner, drv_scanner_free);
     self->query.rows = self->owner->is_sparse ? self->keys : NULL;
@@ -89,13 +89,13 @@ static gboolean open_scanner(Pass *self, DrvSlice start, GError **error)
     return next_shown(self, error);
 }
 
-static void pass_clear(Pass *self)
+static void merge_clear(Merge *self)
 {
     g_clear_pointer(&self->scanner, drv_scanner_free);
     g_byte_array_unref(self->end);
     g_ptr_array_unref(self->family_markers);
 }
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Pass, pass_clear)
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Merge, merge_clear)
 
 static gboolean share_family(const DrvCell *a, const DrvCell *b)
 {
@@ -107,7 +107,7 @@ static gboolean share_column(const DrvCell *a, const DrvCell *b)
     return drv_slice_equal(a->qualifier, b->qualifier) && share_family(a, b);
 }
 
-static void enter_column(Pass *self, const DrvCell *cell)
+static void enter_column(Merge *self, const DrvCell *cell)
 {
     if (!self->previous || !share_family(self->previous, cell)) {
         self->family = drv_families_find(self->owner->families, cell->family);
@@ -117,7 +117,7 @@ static void enter_column(Pass *self, const DrvCell *cell)
     self->newer_shown = self->newer_noted = 0;
 }
 
-static void note_marker(Pass *self, const DrvCell *marker)
+static void note_marker(Merge *self, const DrvCell *marker)
 {
     if (drv_cell_is_family_marker(marker))
         g_ptr_array_add(self->family_markers, (gpointer)marker);
@@ -127,7 +127,7 @@ static void note_marker(Pass *self, const DrvCell *marker)
         self->deleted_version = (gint64)marker->timestamp;
 }
 
-static gboolean is_deleted_by_the_import(const Pass *self, const DrvCell *put)
+static gboolean is_deleted_by_the_import(const Merge *self, const DrvCell *put)
 {
     for (guint i = 0; i < self->family_markers->len; i++) {
         const DrvCell *marker = self->family_markers->pdata[i];
@@ -138,7 +138,7 @@ static gboolean is_deleted_by_the_import(const Pass *self, const DrvCell *put)
     return (gint64)put->timestamp <= self->column_deleted_until || (gint64)put->timestamp == self->deleted_version;
 }
 
-static void count_absent(Pass *self, const DrvCell *put)
+static void count_absent(Merge *self, const DrvCell *put)
 {
     DrvReadBack *owner = self->owner;
 
@@ -156,7 +156,7 @@ static void count_absent(Pass *self, const DrvCell *put)
     }
 }
 
-static gboolean check_put(Pass *self, const DrvCell *put, GError **error)
+static gboolean check_put(Merge *self, const DrvCell *put, GError **error)
 {
     while (!self->has_ended && drv_cell_compare(&self->shown, put) < 0) {
         self->newer_shown += share_column(&self->shown, put);
@@ -175,35 +175,30 @@ static gboolean check_put(Pass *self, const DrvCell *put, GError **error)
 /* `cells` are sorted, and `keys` are those of their rows. */
 static gboolean check_rows(DrvReadBack *self, const DrvCell *cells, guint count, const GPtrArray *keys, GError **error)
 {
-    g_auto(Pass) pass = {.owner = self,
-                         .now = drv_now_ms() + DRV_CLOCK_SKEW_MS,
-                         .keys = keys,
-                         .query = drv_hbase_job_query(self->job, NULL),
-                         .end = g_byte_array_new(),
-                         .family_markers = g_ptr_array_new()};
+    g_auto(Merge) merge = {.owner = self,
+                           .now = drv_now_ms() + DRV_CLOCK_SKEW_MS,
+                           .keys = keys,
+                           .query = drv_hbase_job_query(self->job, NULL),
+                           .end = g_byte_array_new(),
+                           .family_markers = g_ptr_array_new()};
 
-    pass.query.versions = DRV_ALL_VERSIONS;
-    pass.query.omits_values = TRUE;
-    drv_key_assign(pass.end, cells[count - 1].row);
-    drv_key_step(pass.end);
-    if (!open_scanner(&pass, cells[0].row, error))
+    merge.query.versions = DRV_ALL_VERSIONS;
+    merge.query.omits_values = TRUE;
+    drv_key_assign(merge.end, cells[count - 1].row);
+    drv_key_step(merge.end);
+    if (!open_scanner(&merge, cells[0].row, error))
         return FALSE;
-    for (const DrvCell *cell = cells; cell < cells + count; pass.previous = cell++) {
-        if (!pass.previous || !share_column(pass.previous, cell))
-            enter_column(&pass, cell);
-        else if (drv_cell_compare(pass.previous, cell) == 0)
+    for (const DrvCell *cell = cells; cell < cells + count; merge.previous = cell++) {
+        if (!merge.previous || !share_column(merge.previous, cell))
+            enter_column(&merge, cell);
+        else if (drv_cell_compare(merge.previous, cell) == 0)
             continue;
         if (cell->type != DRV_CELL_PUT)
-            note_marker(&pass, cell);
-        else if (!check_put(&pass, cell, error))
+            note_marker(&merge, cell);
+        else if (!check_put(&merge, cell, error))
             return FALSE;
     }
     return TRUE;
-}
-
-static int compare_cells(gconstpointer a, gconstpointer b)
-{
-    return drv_cell_compare(a, b);
 }
 
 gboolean drv_read_back_check(DrvReadBack *self, GError **error)
@@ -214,7 +209,7 @@ gboolean drv_read_back_check(DrvReadBack *self, GError **error)
 
     for (DrvCell cell; drv_cell_take(&cell, &rest);)
         g_array_append_val(sorted, cell);
-    g_array_sort(sorted, compare_cells);
+    g_array_sort(sorted, (GCompareFunc)drv_cell_compare);
 
     for (guint first = 0, end = 1; end <= sorted->len; end++) {
         const DrvCell *last = &g_array_index(sorted, DrvCell, end - 1);

@@ -26,6 +26,7 @@ typedef struct {
     const DrvFolder *folder;
     const json_t *inputs;
     json_t *answers; /* an object for each input */
+    const GPtrArray *files;
 } Batch;
 
 static gboolean run_item(guint number, gpointer data, GError **error)
@@ -69,11 +70,11 @@ static gboolean run_on_yarn(Batch *self, GError **error)
 {
     DrvHbaseJob *job = self->job;
     const DrvFolder *folder = self->folder;
-    gint store = drv_yarn_share(job->farm, folder->storage, error);
+    gint store = drv_yarn_share(job->yarn, folder->storage, error);
 
-    if (store < 0 || !drv_yarn_expect_shared_path(job->farm, folder->storage, folder->path, error))
+    if (store < 0 || !drv_yarn_expect_shared_path(job->yarn, folder->storage, folder->path, error))
         return FALSE;
-    drv_yarn_share_conf(job->farm, job->conf);
+    drv_yarn_share_conf(job->yarn, job->conf);
     json_object_set_new(self->work->description, "job",
                         json_pack("{s:i, s:o, s:o, s:s, s:I, s:I}", "store", store, "group",
                                   drv_json_name(folder->group), "path", drv_json_name(folder->path), "cluster",
@@ -84,12 +85,12 @@ static gboolean run_on_yarn(Batch *self, GError **error)
         json_object_set_new(item, "index", json_integer((json_int_t)i));
         json_array_append_new(self->answers, json_null());
         g_autoptr(GByteArray) bytes = pack(item);
-        if (!drv_yarn_add(job->farm, bytes, drv_json_count(item, "size"), 1, error))
+        if (!drv_yarn_add(job->yarn, bytes, drv_json_count(item, "size"), 1, error))
             return FALSE;
     }
     job->report->files_total += self->work->count;
     job->report->is_listed = TRUE;
-    gboolean ok = drv_yarn_run_job(job->farm, self->work->task, self->work->description, collect, self, error);
+    gboolean ok = drv_yarn_run_job(job->yarn, self->work->task, self->work->description, collect, self, error);
     job->report->bytes_total = MAX(job->report->bytes_total, job->report->bytes_done);
     if (!ok && folder->lock) {
         DRV_GRACE_SCOPE();
@@ -98,33 +99,21 @@ static gboolean run_on_yarn(Batch *self, GError **error)
     return ok;
 }
 
-typedef struct {
-    const DrvFolder *folder;
-    const GPtrArray *files;
-} Publishing;
-
 static gboolean publish(guint index, gpointer data, GError **error)
 {
-    const Publishing *self = data;
+    const Batch *self = data;
     DrvFile *file = self->files->pdata[index];
 
     return drv_file_publish_pending(self->folder, file, error) ||
            drv_folder_prefix_error(self->folder, file->name, error);
 }
 
-/* What the attempts that do not count have left goes afterwards, since it has names of the same kind. */
-static gboolean publish_all(DrvHbaseJob *job, const DrvFolder *folder, const GPtrArray *files, GError **error)
-{
-    return drv_hbase_job_parallel(job, files->len, 0, publish, &(Publishing){folder, files}, error) &&
-           (!drv_yarn_lost_attempts(job->farm) || drv_folder_remove_pending(folder, error));
-}
-
 json_t *drv_work_run(DrvHbaseJob *job, const DrvWork *work, const DrvFolder *folder, GPtrArray *files, GError **error)
 {
     g_autoptr(json_t) answers = json_array();
-    Batch self = {job, work, folder, work->inputs, answers};
+    Batch self = {job, work, folder, work->inputs, answers, files};
 
-    if (job->farm ? !run_on_yarn(&self, error) : !run_here(&self, work->count, error))
+    if (job->yarn ? !run_on_yarn(&self, error) : !run_here(&self, work->count, error))
         return NULL;
     for (guint i = 0; files && i < work->count; i++) {
         GPtrArray *listed = drv_files_from_json(json_object_get(json_array_get(answers, i), "files"));
@@ -134,7 +123,12 @@ json_t *drv_work_run(DrvHbaseJob *job, const DrvWork *work, const DrvFolder *fol
         }
         g_ptr_array_extend_and_steal(files, listed);
     }
-    return !job->farm || !files || publish_all(job, folder, files, error) ? g_steal_pointer(&answers) : NULL;
+    if (!job->yarn || !files)
+        return g_steal_pointer(&answers);
+    /* What the attempts that do not count have left goes afterwards, since it has names of the same kind. */
+    gboolean is_done = drv_hbase_job_parallel(job, files->len, 0, publish, &self, error) &&
+                       (!drv_yarn_lost_attempts(job->yarn) || drv_folder_remove_pending(folder, error));
+    return is_done ? g_steal_pointer(&answers) : NULL;
 }
 
 gboolean drv_hbase_shard_begin(DrvHbaseShard *self, DrvTask *task, GError **error)
@@ -153,7 +147,7 @@ gboolean drv_hbase_shard_begin(DrvHbaseShard *self, DrvTask *task, GError **erro
     job->conf = drv_task_conf(task);
     self->folder = (DrvFolder){.storage = drv_task_storage(task, drv_json_count(common, "store"), error),
                                .path = drv_json_get_name(common, "path"),
-                               .takes_drafts = TRUE,
+                               .leaves_pending = TRUE,
                                .group = drv_json_get_name(common, "group")};
     job->hbase = self->folder.storage ? drv_hbase_new(job->conf, error) : NULL;
     job->cluster_id = job->hbase ? drv_hbase_cluster_id(job->hbase, error) : NULL;
@@ -177,7 +171,7 @@ static gboolean take_item(G_GNUC_UNUSED guint64 number, GBytes *item, gpointer i
 gboolean drv_hbase_shard_work(DrvHbaseShard *self, const DrvWork *work, GError **error)
 {
     g_autoptr(json_t) items = json_array(), answers = json_array(), counters = json_object();
-    Batch batch = {&self->job, work, &self->folder, items, answers};
+    Batch batch = {&self->job, work, &self->folder, items, answers, NULL};
     gboolean ok = drv_task_each(self->task, take_item, items, error) && run_here(&batch, json_array_size(items), error);
 
 #define PUT(name)                                                                                                      \

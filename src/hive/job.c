@@ -96,7 +96,7 @@ gboolean drv_hive_find_directory(DrvHiveSide *side, const char *url, DrvEntry **
 gboolean drv_hive_side_probe(DrvHiveSide *self, GError **error)
 {
     self->is_probed =
-        self->is_probed || drv_metastore_probe(self->metastore, &self->has_write_ids, &self->is_modern, error);
+        self->is_probed || drv_metastore_probe(self->metastore, &self->has_write_ids, &self->is_hive_4, error);
     return self->is_probed;
 }
 

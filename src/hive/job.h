@@ -1,8 +1,8 @@
 /* hive/job.h: what the Hive commands share: the two sides, their stores, and the reporting of each step. */
 #pragma once
 #include "base/parallel.h"
-#include "base/thread.h"
 #include "base/report.h"
+#include "base/thread.h"
 #include "hive/client/calls.h"
 #include "hive/client/server.h"
 #include "storage/location/stores.h"
@@ -14,7 +14,7 @@ typedef struct {
     char *database;
     char *table; /* NULL: all of the database */
 
-    gboolean is_probed, has_write_ids, is_modern;
+    gboolean is_probed, has_write_ids, is_hive_4;
     gboolean has_other_catalog; /* than its metastore's default */
     char *service_user;         /* who runs this Hive, where the warehouse shows that; or NULL */
     DrvThrift *fine_grants;     /* see hive/migrate/metadata/grant.h; NULL until they are needed */

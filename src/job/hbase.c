@@ -107,7 +107,9 @@ static const DrvOption workers = {.name = "workers",
 #define COMMON &drv_option_verbose, &drv_option_define, &drv_option_conf, DRV_LOGIN_OPTIONS
 #define WORK &workers, &drv_option_memory
 
-static gboolean begin_job(DrvHbaseJob *job, const Settings *settings, DrvReport *report, GError **error)
+/* `verb` is NULL unless the command can run on YARN. The stock tools are sent there by a definition. */
+static gboolean begin_job(DrvHbaseJob *job, const Settings *settings, const char *verb, DrvReport *report,
+                          GError **error)
 {
     job->report = report;
     job->workers = settings->common.workers;
@@ -117,22 +119,15 @@ static gboolean begin_job(DrvHbaseJob *job, const Settings *settings, DrvReport 
     job->file_size = settings->file_size;
     job->rate.bytes_per_second = settings->bandwidth;
     job->conf = drv_settings_load_conf(&settings->common, NULL, error);
-    return job->conf != NULL;
-}
+    if (!job->conf || !verb)
+        return job->conf != NULL;
 
-/* For the commands that can run on YARN. The stock tools are sent there by a definition. */
-static gboolean begin_shared_job(DrvHbaseJob *job, const Settings *settings, const char *verb, DrvReport *report,
-                                 GError **error)
-{
     g_autofree char *name = g_strjoin(" ", "drover hbase", verb, settings->stock.table ?: "--all", NULL);
     g_autofree char *subject = g_strjoin(" ", name, settings->url ?: settings->stock.directory, NULL);
     DrvSettings common = settings->common;
-
-    if (!begin_job(job, settings, report, error))
-        return FALSE;
     common.yarn.is_on |= drv_conf_is_defined(job->conf, "mapreduce.framework.name") &&
                          g_strcmp0(drv_conf_get(job->conf, "mapreduce.framework.name"), "yarn") == 0;
-    return drv_settings_open_yarn(&common, name, subject, report, &job->farm, error);
+    return drv_settings_open_yarn(&common, name, subject, report, &job->yarn, error);
 }
 
 static gboolean refuse_both(gboolean has_first, const char *first, gboolean has_second, const char *second,
@@ -173,7 +168,7 @@ static gboolean run_export(gconstpointer data, DrvReport *report, GError **error
     const Settings *settings = data;
     g_auto(DrvHbaseJob) job = {0};
 
-    return begin_shared_job(&job, settings, "export", report, error) && drv_hbase_export(&job, &settings->stock, error);
+    return begin_job(&job, settings, "export", report, error) && drv_hbase_export(&job, &settings->stock, error);
 }
 
 static gboolean check_import(gconstpointer settings, GError **error)
@@ -187,7 +182,7 @@ static gboolean run_import(gconstpointer data, DrvReport *report, GError **error
     const Settings *settings = data;
     g_auto(DrvHbaseJob) job = {0};
 
-    return begin_shared_job(&job, settings, "import", report, error) &&
+    return begin_job(&job, settings, "import", report, error) &&
            drv_hbase_import(&job, settings->stock.table, settings->stock.directory, error);
 }
 
@@ -207,20 +202,6 @@ static gboolean specify_backup(const Settings *settings, DrvBackupSpec *spec, GE
         return FALSE;
     return parse_age(&full_every, settings->full_every, &spec->full_every, error) &&
            (!spec->codec || drv_codec_check(spec->codec, error));
-}
-
-static gboolean check_backup(gconstpointer settings, GError **error)
-{
-    return specify_backup(settings, &(DrvBackupSpec){0}, error);
-}
-
-static gboolean run_backup(gconstpointer settings, DrvReport *report, GError **error)
-{
-    g_auto(DrvHbaseJob) job = {0};
-    DrvBackupSpec spec;
-
-    return begin_shared_job(&job, settings, "backup", report, error) && specify_backup(settings, &spec, error) &&
-           drv_hbase_backup(&job, &spec, error);
 }
 
 static gboolean specify_restore(const Settings *settings, DrvRestoreSpec *spec, GError **error)
@@ -250,20 +231,6 @@ static gboolean specify_restore(const Settings *settings, DrvRestoreSpec *spec, 
            (!settings->at || drv_time_parse(settings->at, &spec->at, error));
 }
 
-static gboolean check_restore(gconstpointer settings, GError **error)
-{
-    return specify_restore(settings, &(DrvRestoreSpec){0}, error);
-}
-
-static gboolean run_restore(gconstpointer settings, DrvReport *report, GError **error)
-{
-    g_auto(DrvHbaseJob) job = {0};
-    DrvRestoreSpec spec;
-
-    return begin_job(&job, settings, report, error) && specify_restore(settings, &spec, error) &&
-           drv_hbase_restore(&job, &spec, error);
-}
-
 static gboolean check_catalog(gconstpointer data, GError **error)
 {
     const Settings *settings = data;
@@ -277,8 +244,8 @@ static gboolean run_list(gconstpointer data, DrvReport *report, GError **error)
     const Settings *settings = data;
     g_auto(DrvHbaseJob) job = {0};
 
-    return begin_job(&job, settings, report, error) &&
-           drv_hbase_list(&job, settings->url, settings->stock.table, error);
+    return begin_job(&job, settings, NULL, report, error) &&
+           drv_hbase_list(&job, settings->url, settings->stock.table, FALSE, error);
 }
 
 static gboolean run_verify(gconstpointer data, DrvReport *report, GError **error)
@@ -286,8 +253,8 @@ static gboolean run_verify(gconstpointer data, DrvReport *report, GError **error
     const Settings *settings = data;
     g_auto(DrvHbaseJob) job = {0};
 
-    return begin_job(&job, settings, report, error) &&
-           drv_hbase_verify(&job, settings->url, settings->stock.table, error);
+    return begin_job(&job, settings, NULL, report, error) &&
+           drv_hbase_list(&job, settings->url, settings->stock.table, TRUE, error);
 }
 
 static gboolean specify_prune(const Settings *settings, DrvPruneSpec *spec, GError **error)
@@ -302,19 +269,23 @@ static gboolean specify_prune(const Settings *settings, DrvPruneSpec *spec, GErr
            drv_fail(error, DRV_ERROR_USAGE, "hbase prune needs --keep-last, --keep-within or both");
 }
 
-static gboolean check_prune(gconstpointer settings, GError **error)
-{
-    return specify_prune(settings, &(DrvPruneSpec){0}, error);
-}
+/* A command whose check and whose run both start from specify_NAME(). */
+#define DEFINE_COMMAND(name, Spec, yarn_verb)                                                                          \
+    static gboolean check_##name(gconstpointer settings, GError **error)                                               \
+    {                                                                                                                  \
+        return specify_##name(settings, &(Spec){0}, error);                                                            \
+    }                                                                                                                  \
+    static gboolean run_##name(gconstpointer settings, DrvReport *report, GError **error)                              \
+    {                                                                                                                  \
+        g_auto(DrvHbaseJob) job = {0};                                                                                 \
+        Spec spec;                                                                                                     \
+        return begin_job(&job, settings, yarn_verb, report, error) && specify_##name(settings, &spec, error) &&        \
+               drv_hbase_##name(&job, &spec, error);                                                                   \
+    }
 
-static gboolean run_prune(gconstpointer settings, DrvReport *report, GError **error)
-{
-    g_auto(DrvHbaseJob) job = {0};
-    DrvPruneSpec spec;
-
-    return begin_job(&job, settings, report, error) && specify_prune(settings, &spec, error) &&
-           drv_hbase_prune(&job, &spec, error);
-}
+DEFINE_COMMAND(backup, DrvBackupSpec, "backup")
+DEFINE_COMMAND(restore, DrvRestoreSpec, NULL)
+DEFINE_COMMAND(prune, DrvPruneSpec, NULL)
 
 static gboolean describe(GString *text, const json_t *summary)
 {

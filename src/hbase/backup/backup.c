@@ -1,11 +1,11 @@
 #include "hbase/backup/backup.h"
 
-#include "hbase/backup/calendar.h"
 #include "hbase/backup/backup_scan.h"
+#include "hbase/backup/calendar.h"
 #include "hbase/backup/catalog.h"
 #include "hbase/backup/repository.h"
-#include "hbase/backup/shrink.h"
 #include "hbase/backup/restore_target.h"
+#include "hbase/backup/shrink.h"
 #include "hbase/files/access.h"
 
 #define WINDOW_OVERLAP_MS G_GINT64_CONSTANT(600000) /* for slow clocks, and for writes that were in flight */
@@ -26,15 +26,15 @@ static gboolean is_full_due(const DrvBackupSpec *spec, const DrvBackupManifest *
 }
 
 /* The chain to add to, which is empty for a full backup. */
-static GPtrArray *choose_chain(const Backup *self, DrvRepository *shelf, GError **error)
+static GPtrArray *choose_chain(const Backup *self, DrvRepository *repo, GError **error)
 {
     g_autoptr(GError) local = NULL;
 
-    if (self->spec->is_full || shelf->ids->len == 0)
+    if (self->spec->is_full || repo->ids->len == 0)
         return g_ptr_array_new();
-    GPtrArray *chain = drv_repository_chain(shelf, shelf->ids->pdata[shelf->ids->len - 1], &local);
+    GPtrArray *chain = drv_repository_chain(repo, repo->ids->pdata[repo->ids->len - 1], &local);
     if (drv_is_damage(local)) {
-        drv_warn("starting a new chain for %s, since the last is damaged: %s", shelf->table, local->message);
+        drv_warn("starting a new chain for %s, since the last is damaged: %s", repo->table, local->message);
         return g_ptr_array_new();
     }
     if (!chain) {
@@ -43,7 +43,7 @@ static GPtrArray *choose_chain(const Backup *self, DrvRepository *shelf, GError 
     }
     gboolean is_foreign = !g_str_equal(((const DrvBackupManifest *)chain->pdata[0])->cluster, self->job->cluster_id);
     if (is_foreign)
-        drv_warn("starting a new chain for %s, since the last is of another cluster", shelf->table);
+        drv_warn("starting a new chain for %s, since the last is of another cluster", repo->table);
     if (is_foreign || is_full_due(self->spec, chain->pdata[0]))
         g_ptr_array_set_size(chain, 0);
     return chain;
@@ -55,37 +55,37 @@ static gboolean keeps_families(const DrvBackupManifest *parent, const json_t *sc
     return json_equal(json_object_get(parent->schema, "families"), json_object_get(schema, "families"));
 }
 
-static gboolean describe_table(const DrvBackupScan *capture, GError **error)
+static gboolean describe_table(const DrvBackupScan *backup, GError **error)
 {
-    DrvBackupManifest *manifest = capture->manifest;
+    DrvBackupManifest *manifest = backup->manifest;
     g_autofree char *space = drv_table_namespace(manifest->table);
-    g_autoptr(GPtrArray) regions = drv_hbase_table_regions(capture->table, TRUE, error);
+    g_autoptr(GPtrArray) regions = drv_hbase_table_regions(backup->table, TRUE, error);
 
     for (guint i = 1; regions && i < regions->len; i++)
         g_ptr_array_add(manifest->splits, g_bytes_ref(((DrvRegion *)regions->pdata[i])->start));
-    manifest->cluster = g_strdup(capture->job->cluster_id);
-    manifest->user = g_strdup(capture->job->hbase->login.user);
-    manifest->namespace_settings = regions ? drv_admin_describe_namespace(capture->job->hbase, space, error) : NULL;
+    manifest->cluster = g_strdup(backup->job->cluster_id);
+    manifest->user = g_strdup(backup->job->hbase->login.user);
+    manifest->namespace_settings = regions ? drv_admin_describe_namespace(backup->job->hbase, space, error) : NULL;
     if (regions && drv_error_is(*error, DRV_ERROR_DENIED))
         drv_error_set_hint(
             error, "the namespace's settings are backed up too, and reading them takes the right ADMIN on @%s", space);
     return manifest->namespace_settings != NULL;
 }
 
-static gboolean fill(DrvRepository *shelf, const DrvBackupScan *capture, gboolean accepts_shrink, GError **error)
+static gboolean fill(DrvRepository *repo, const DrvBackupScan *backup, gboolean accepts_shrink, GError **error)
 {
-    DrvBackupManifest *manifest = capture->manifest;
-    DrvHbaseJob *job = capture->job;
+    DrvBackupManifest *manifest = backup->manifest;
+    DrvHbaseJob *job = backup->job;
 
-    if (!describe_table(capture, error) || !drv_backup_scan_run(capture, error)) {
+    if (!describe_table(backup, error) || !drv_backup_scan_run(backup, error)) {
         if (manifest->parent && drv_is_damage(*error) && !drv_error_hint(*error))
             drv_error_set_hint(error, "if an earlier backup is damaged, --full starts a new chain");
         DRV_GRACE_SCOPE();
-        drv_repository_remove(shelf, manifest->id, NULL);
+        drv_repository_remove(repo, manifest->id, NULL);
         return FALSE;
     }
     manifest->finished = MAX(drv_now_ms(), manifest->started);
-    if (!drv_shrink_hold(shelf, manifest, error) || !drv_repository_commit(shelf, manifest, error))
+    if (!drv_shrink_hold(repo, manifest, error) || !drv_repository_commit(repo, manifest, error))
         return FALSE;
     job->backups++;
     job->rows += manifest->rows_stored;
@@ -93,7 +93,7 @@ static gboolean fill(DrvRepository *shelf, const DrvBackupScan *capture, gboolea
     job->files += manifest->data->len + manifest->index->len;
     job->bytes += drv_backup_manifest_size(manifest);
     drv_catalog_print(job->report, "backup", manifest);
-    return drv_shrink_report(job, shelf, manifest, accepts_shrink, error);
+    return drv_shrink_report(job, repo, manifest, accepts_shrink, error);
 }
 
 static void print_plan(DrvReport *report, const char *table, const DrvBackupManifest *planned)
@@ -110,7 +110,7 @@ static gboolean check_table(DrvHbaseTable *table, json_t *schema, GError **error
     return drv_restore_target_expect_finished(schema, error) && drv_hbase_expect_readable(table, families, error);
 }
 
-static DrvRepository *open_shelf(const Backup *self, const char *table, GError **error)
+static DrvRepository *open_repository(const Backup *self, const char *table, GError **error)
 {
     if (self->job->dry_run)
         return drv_repository_open(&self->root, table, FALSE, error);
@@ -123,8 +123,9 @@ static gboolean back_up_table(const char *name, gpointer data, GError **error)
     DrvHbaseJob *job = self->job;
     g_autoptr(DrvHbaseTable) table = drv_hbase_table_new(job->hbase, name);
     g_autoptr(json_t) schema = drv_admin_describe(table, error);
-    g_autoptr(DrvRepository) shelf = schema && check_table(table, schema, error) ? open_shelf(self, name, error) : NULL;
-    g_autoptr(GPtrArray) chain = shelf ? choose_chain(self, shelf, error) : NULL;
+    g_autoptr(DrvRepository) repo =
+        schema && check_table(table, schema, error) ? open_repository(self, name, error) : NULL;
+    g_autoptr(GPtrArray) chain = repo ? choose_chain(self, repo, error) : NULL;
 
     if (!chain)
         return FALSE;
@@ -135,7 +136,7 @@ static gboolean back_up_table(const char *name, gpointer data, GError **error)
                    &(DrvBackupManifest){.parent = parent ? parent->id : NULL, .is_exact = !is_window});
         return TRUE;
     }
-    g_autoptr(DrvBackupManifest) manifest = drv_repository_begin(shelf, error);
+    g_autoptr(DrvBackupManifest) manifest = drv_repository_begin(repo, error);
     if (!manifest)
         return FALSE;
     if (parent) {
@@ -147,15 +148,15 @@ static gboolean back_up_table(const char *name, gpointer data, GError **error)
     }
     manifest->is_exact = !is_window;
     manifest->schema = json_incref(schema);
-    const DrvBackupScan capture = {.job = job,
-                                   .table = table,
-                                   .chain = chain,
-                                   .manifest = manifest,
-                                   .format = {.layout = self->spec->codec ? DRV_SEQUENCE_BLOCK : DRV_SEQUENCE_PLAIN,
-                                              .codec = self->spec->codec,
-                                              .file_size = job->file_size},
-                                   .window_start = is_window ? MAX(parent->started - WINDOW_OVERLAP_MS, 0) : 0};
-    return fill(shelf, &capture, self->spec->accepts_shrink, error);
+    const DrvBackupScan backup = {.job = job,
+                                  .table = table,
+                                  .chain = chain,
+                                  .manifest = manifest,
+                                  .format = {.layout = self->spec->codec ? DRV_SEQUENCE_BLOCK : DRV_SEQUENCE_PLAIN,
+                                             .codec = self->spec->codec,
+                                             .file_size = job->file_size},
+                                  .window_start = is_window ? MAX(parent->started - WINDOW_OVERLAP_MS, 0) : 0};
+    return fill(repo, &backup, self->spec->accepts_shrink, error);
 }
 
 gboolean drv_hbase_backup(DrvHbaseJob *job, const DrvBackupSpec *spec, GError **error)

@@ -1,4 +1,4 @@
-/* hbase/backup/backup.h: adds a backup of each chosen table to its shelf. */
+/* hbase/backup/backup.h: adds a backup of each chosen table to its repository. */
 #pragma once
 #include "codec/codec.h"
 #include "hbase/job.h"

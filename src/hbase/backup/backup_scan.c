@@ -10,7 +10,7 @@
 #define INDEX_FILES_PER_DATA_FILE 8
 
 typedef struct {
-    const DrvBackupScan *capture;
+    const DrvBackupScan *backup;
     guint64 added, stored, deleted;
     gboolean has_empty_qualifiers, has_history;
     DrvQuery query;
@@ -42,7 +42,7 @@ static gboolean note_gone(Range *self, GError **error)
 static gboolean skip_old_rows(Range *self, DrvSlice end, GError **error)
 {
     while (self->old && drv_key_is_before(self->old->key, end)) {
-        if ((self->capture->manifest->is_exact && !note_gone(self, error)) ||
+        if ((self->backup->manifest->is_exact && !note_gone(self, error)) ||
             !drv_chain_next(self->chain, &self->old, error))
             return FALSE;
     }
@@ -56,7 +56,7 @@ static gboolean store_if_changed(Range *self, const DrvHistoryRow *found, gboole
     const DrvIndexEntry entry = {drv_row_key(row), {digest, sizeof digest}, .is_deleted = !found->visible};
     gboolean was_visible = is_known && !self->old->is_deleted;
 
-    drv_hbase_job_advance(self->capture->job, row->bytes);
+    drv_hbase_job_advance(self->backup->job, row->bytes);
     if (!drv_row_digest(row, digest, error))
         return FALSE;
     if (is_known && drv_slice_equal(entry.digest, self->old->digest))
@@ -66,7 +66,7 @@ static gboolean store_if_changed(Range *self, const DrvHistoryRow *found, gboole
     self->stored += found->visible != NULL;
     self->has_empty_qualifiers |= row->has_empty_qualifier;
     self->has_history |= row->has_markers;
-    self->capture->job->cells += row->cells;
+    self->backup->job->cells += row->cells;
     return drv_part_writer_add(self->data, row, error) && drv_index_write(self->index, &entry, error);
 }
 
@@ -118,7 +118,7 @@ static json_t *family_rows_to_json(const Range *self)
 static gboolean scan_all(Range *self, DrvKeyRange range, GError **error)
 {
     g_autoptr(DrvHistoryScanner) scanner =
-        drv_history_scanner_new(self->capture->table, &self->query, self->families, range);
+        drv_history_scanner_new(self->backup->table, &self->query, self->families, range);
 
     for (DrvHistoryRow row; drv_history_scanner_next(scanner, &row, error);) {
         if (!row.whole)
@@ -139,7 +139,7 @@ static gboolean fetch_rows(const GPtrArray *keys, gpointer data, GError **error)
 
     query.rows = keys;
     g_autoptr(DrvHistoryScanner) scanner =
-        drv_history_scanner_new(self->capture->table, &query, self->families, (DrvKeyRange){0});
+        drv_history_scanner_new(self->backup->table, &query, self->families, (DrvKeyRange){0});
     if (!drv_history_scanner_next(scanner, &row, error))
         return FALSE;
     for (guint i = 0; i < keys->len; i++) {
@@ -155,13 +155,13 @@ static gboolean fetch_rows(const GPtrArray *keys, gpointer data, GError **error)
 /* Where a start time could hang the server (see query.h), it sends the older keys too. */
 static gboolean scan_window(Range *self, DrvKeyRange range, GError **error)
 {
-    const DrvBackupScan *capture = self->capture;
+    const DrvBackupScan *backup = self->backup;
     DrvQuery query = self->query;
 
-    query.has_period = !capture->manifest->has_empty_qualifiers;
-    query.from = capture->window_start;
+    query.has_period = !backup->manifest->has_empty_qualifiers;
+    query.from = backup->window_start;
     query.until = G_MAXINT64;
-    return drv_scan_recent_keys(capture->table, &query, range, capture->window_start, fetch_rows, self, error);
+    return drv_scan_recent_keys(backup->table, &query, range, backup->window_start, fetch_rows, self, error);
 }
 
 /* Only an exact scan has seen all rows, and so can count those of each family. */
@@ -170,27 +170,27 @@ static json_t *summarize(const Range *self)
     return json_pack("{s:I, s:I, s:I, s:b, s:b, s:o*}", "added", (json_int_t)self->added, "stored",
                      (json_int_t)self->stored, "deleted", (json_int_t)self->deleted, "has_empty_qualifiers",
                      self->has_empty_qualifiers, "has_history", self->has_history, "family_rows",
-                     self->capture->manifest->is_exact ? family_rows_to_json(self) : NULL);
+                     self->backup->manifest->is_exact ? family_rows_to_json(self) : NULL);
 }
 
 static gboolean scan_range(const DrvWorkItem *item, gpointer data, GError **error)
 {
-    const DrvBackupScan *capture = data;
-    g_autoptr(GPtrArray) families = drv_schema_families(capture->manifest->schema);
-    guint64 index_size = capture->format.file_size / INDEX_FILES_PER_DATA_FILE;
+    const DrvBackupScan *backup = data;
+    g_autoptr(GPtrArray) families = drv_schema_families(backup->manifest->schema);
+    guint64 index_size = backup->format.file_size / INDEX_FILES_PER_DATA_FILE;
     g_auto(Range) self = {
-        .capture = capture,
-        .query = drv_hbase_job_query(capture->job, capture->manifest->schema),
-        .families = drv_families_of(capture->manifest->schema),
+        .backup = backup,
+        .query = drv_hbase_job_query(backup->job, backup->manifest->schema),
+        .families = drv_families_of(backup->manifest->schema),
         .family_rows = g_new0(guint64, families->len),
-        .chain = drv_chain_new(capture->chain, item->range),
-        .data = drv_part_writer_new(item->folder, item->index, &capture->format, item->files),
+        .chain = drv_chain_new(backup->chain, item->range),
+        .data = drv_part_writer_new(item->folder, item->index, &backup->format, item->files),
         .index = drv_rolling_writer_new(item->folder, DRV_INDEX_PREFIX, item->index, index_size, item->files)};
 
     self.query.versions = DRV_ALL_VERSIONS;
     self.query.families = families; /* one that is added meanwhile is not in the manifest's schema */
     if (!drv_chain_next(self.chain, &self.old, error) ||
-        !(capture->manifest->is_exact ? scan_all : scan_window)(&self, item->range, error) ||
+        !(backup->manifest->is_exact ? scan_all : scan_window)(&self, item->range, error) ||
         !skip_old_rows(&self, item->range.end, error))
         return FALSE;
     json_object_update_new(item->answer, summarize(&self));
@@ -258,15 +258,15 @@ gboolean drv_backup_scan_run(const DrvBackupScan *self, GError **error)
     return TRUE;
 }
 
-static GPtrArray *load_chain(const DrvHbaseShard *hand, GError **error)
+static GPtrArray *load_chain(const DrvHbaseShard *shard, GError **error)
 {
     g_autoptr(GPtrArray) chain = g_ptr_array_new_with_free_func((GDestroyNotify)drv_backup_manifest_free);
-    g_autofree char *path = drv_path_parent(hand->folder.path);
-    const DrvFolder shelf = {.storage = hand->folder.storage, .path = path};
-    const json_t *ids = json_object_get(hand->description, "chain");
+    g_autofree char *path = drv_path_parent(shard->folder.path);
+    const DrvFolder repo = {.storage = shard->folder.storage, .path = path};
+    const json_t *ids = json_object_get(shard->description, "chain");
 
     for (gsize i = 0; i < json_array_size(ids); i++) {
-        g_ptr_array_add(chain, drv_backup_manifest_new(&shelf, json_string_value(json_array_get(ids, i))));
+        g_ptr_array_add(chain, drv_backup_manifest_new(&repo, json_string_value(json_array_get(ids, i))));
         if (!drv_backup_manifest_load(chain->pdata[i], error))
             return NULL;
     }
@@ -275,21 +275,21 @@ static GPtrArray *load_chain(const DrvHbaseShard *hand, GError **error)
 
 gboolean drv_backup_scan_serve(DrvTask *task, GError **error)
 {
-    g_auto(DrvHbaseShard) hand = {0};
-    g_autoptr(GPtrArray) chain = drv_hbase_shard_begin(&hand, task, error) ? load_chain(&hand, error) : NULL;
+    g_auto(DrvHbaseShard) shard = {0};
+    g_autoptr(GPtrArray) chain = drv_hbase_shard_begin(&shard, task, error) ? load_chain(&shard, error) : NULL;
 
     if (!chain)
         return FALSE;
-    const json_t *given = hand.description;
-    g_autoptr(DrvHbaseTable) table = drv_hbase_table_new(hand.job.hbase, drv_json_get_text(given, "table"));
+    const json_t *given = shard.description;
+    g_autoptr(DrvHbaseTable) table = drv_hbase_table_new(shard.job.hbase, drv_json_get_text(given, "table"));
     DrvBackupManifest manifest = {.schema = json_object_get(given, "schema"),
                                   .is_exact = json_is_true(json_object_get(given, "is_exact")),
                                   .has_empty_qualifiers = json_is_true(json_object_get(given, "has_empty_qualifiers"))};
-    DrvBackupScan capture = {&hand.job,
-                             table,
-                             chain,
-                             &manifest,
-                             drv_part_format_of_json(json_object_get(given, "format")),
-                             drv_json_count(given, "window_start")};
-    return drv_hbase_shard_work(&hand, &(DrvWork){scan_range, &capture, .extra_memory = extra_memory(&capture)}, error);
+    DrvBackupScan backup = {&shard.job,
+                            table,
+                            chain,
+                            &manifest,
+                            drv_part_format_of_json(json_object_get(given, "format")),
+                            drv_json_count(given, "window_start")};
+    return drv_hbase_shard_work(&shard, &(DrvWork){scan_range, &backup, .extra_memory = extra_memory(&backup)}, error);
 }

@@ -31,20 +31,20 @@ typedef struct {
 static gboolean visit_table(const char *table, gpointer data, GError **error)
 {
     Walking *self = data;
-    g_autoptr(DrvRepository) shelf = drv_repository_open(self->root, table, FALSE, error);
+    g_autoptr(DrvRepository) repo = drv_repository_open(self->root, table, FALSE, error);
 
-    if (!shelf)
+    if (!repo)
         return FALSE;
-    if (shelf->ids->len == 0) {
-        drv_warn("%s%s holds no finished backup", shelf->folder.storage->url, shelf->folder.path);
+    if (repo->ids->len == 0) {
+        drv_warn("%s%s holds no finished backup", repo->folder.storage->url, repo->folder.path);
         return TRUE;
     }
-    /* Only now: a lock would leave a folder in what may be no shelf at all. */
+    /* Only now: a lock would leave a folder in what may be no repository at all. */
     if (self->walk->locks) {
-        drv_repository_free(shelf);
-        shelf = drv_repository_open(self->root, table, TRUE, error);
+        drv_repository_free(repo);
+        repo = drv_repository_open(self->root, table, TRUE, error);
     }
-    gboolean ok = shelf && self->walk->task(self->job, shelf, self->walk->data, error);
+    gboolean ok = repo && self->walk->task(self->job, repo, self->walk->data, error);
     self->tables_done += ok;
     return ok;
 }
@@ -129,63 +129,47 @@ gboolean drv_catalog_check_files(DrvHbaseJob *job, const GPtrArray *manifests, g
 }
 
 /* Adds the manifest to `sound`, or reports it as a difference. */
-static gboolean check_manifest(DrvHbaseJob *job, DrvRepository *shelf, const char *id, GPtrArray *sound, GError **error)
+static gboolean check_manifest(DrvHbaseJob *job, DrvRepository *repo, const char *id, GPtrArray *sound, GError **error)
 {
     g_autoptr(GError) local = NULL;
-    g_autofree char *path = drv_path_join(shelf->folder.path, id);
-    const DrvBackupManifest *manifest = drv_repository_load(shelf, id, &local);
+    g_autofree char *path = drv_path_join(repo->folder.path, id);
+    const DrvBackupManifest *manifest = drv_repository_load(repo, id, &local);
 
     if (!manifest && !drv_is_damage(local))
-        return drv_propagate(error, &local) || drv_folder_prefix_error(&shelf->folder, id, error);
+        return drv_propagate(error, &local) || drv_folder_prefix_error(&repo->folder, id, error);
     if (!manifest) {
         report_damage(job->report, path, DRV_MANIFEST_NAME, local);
         return TRUE;
     }
     job->backups++;
     g_ptr_array_add(sound, (gpointer)manifest);
-    if (manifest->parent && !g_ptr_array_find_with_equal_func(shelf->ids, manifest->parent, g_str_equal, NULL)) {
-        g_autofree char *parent_path = drv_path_join(shelf->folder.path, manifest->parent);
+    if (manifest->parent && !g_ptr_array_find_with_equal_func(repo->ids, manifest->parent, g_str_equal, NULL)) {
+        g_autofree char *parent_path = drv_path_join(repo->folder.path, manifest->parent);
         drv_error_set(&local, DRV_ERROR_NOT_FOUND, "backup %s builds on it", id);
         report_damage(job->report, parent_path, DRV_MANIFEST_NAME, local);
     }
     return TRUE;
 }
 
-static GPtrArray *sound_manifests(DrvHbaseJob *job, DrvRepository *shelf, GError **error)
+static gboolean list_or_verify(DrvHbaseJob *job, DrvRepository *repo, gconstpointer verifies, GError **error)
 {
     g_autoptr(GPtrArray) sound = g_ptr_array_new();
 
-    for (guint i = 0; i < shelf->ids->len; i++) {
-        if (!check_manifest(job, shelf, shelf->ids->pdata[i], sound, error))
-            return NULL;
+    for (guint i = 0; i < repo->ids->len; i++) {
+        if (!check_manifest(job, repo, repo->ids->pdata[i], sound, error))
+            return FALSE;
     }
-    return g_steal_pointer(&sound);
-}
-
-static gboolean list_shelf(DrvHbaseJob *job, DrvRepository *shelf, G_GNUC_UNUSED gconstpointer data, GError **error)
-{
-    g_autoptr(GPtrArray) manifests = sound_manifests(job, shelf, error);
-
-    for (guint i = 0; manifests && i < manifests->len; i++) {
-        drv_catalog_print(job->report, "backup", manifests->pdata[i]);
-        job->bytes += drv_backup_manifest_size(manifests->pdata[i]);
+    if (*(const gboolean *)verifies)
+        return drv_catalog_check_files(job, sound, TRUE, error);
+    for (guint i = 0; i < sound->len; i++) {
+        drv_catalog_print(job->report, "backup", sound->pdata[i]);
+        job->bytes += drv_backup_manifest_size(sound->pdata[i]);
     }
-    return manifests != NULL;
+    return TRUE;
 }
 
-gboolean drv_hbase_list(DrvHbaseJob *job, const char *url, const char *selector, GError **error)
+gboolean drv_hbase_list(DrvHbaseJob *job, const char *url, const char *selector, gboolean verifies, GError **error)
 {
-    return drv_catalog_walk(job, &(DrvCatalogWalk){url, selector, "list", .task = list_shelf}, error);
-}
-
-static gboolean verify_shelf(DrvHbaseJob *job, DrvRepository *shelf, G_GNUC_UNUSED gconstpointer data, GError **error)
-{
-    g_autoptr(GPtrArray) manifests = sound_manifests(job, shelf, error);
-
-    return manifests && drv_catalog_check_files(job, manifests, TRUE, error);
-}
-
-gboolean drv_hbase_verify(DrvHbaseJob *job, const char *url, const char *selector, GError **error)
-{
-    return drv_catalog_walk(job, &(DrvCatalogWalk){url, selector, "verify", .task = verify_shelf}, error);
+    return drv_catalog_walk(
+        job, &(DrvCatalogWalk){url, selector, verifies ? "verify" : "list", FALSE, list_or_verify, &verifies}, error);
 }

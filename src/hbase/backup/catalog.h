@@ -6,8 +6,9 @@
 /* One line about a backup, as a result called `name`. */
 void drv_catalog_print(DrvReport *report, const char *name, const DrvBackupManifest *manifest);
 
-/* Opens the shelf of each chosen table that has one at `url`, and runs `task` as drv_hbase_job_each_table() does. */
-typedef gboolean (*DrvRepositoryTask)(DrvHbaseJob *job, DrvRepository *shelf, gconstpointer data, GError **error);
+/* Opens the repository of each chosen table that has one at `url`, and runs `task` as drv_hbase_job_each_table() does.
+ */
+typedef gboolean (*DrvRepositoryTask)(DrvHbaseJob *job, DrvRepository *repo, gconstpointer data, GError **error);
 typedef struct {
     const char *url, *selector, *verb;
     gboolean locks;
@@ -19,5 +20,5 @@ gboolean drv_catalog_walk(DrvHbaseJob *job, const DrvCatalogWalk *walk, GError *
 /* Reads every file of these backups. Damage is an error, or with `reports` a difference, after which it goes on. */
 gboolean drv_catalog_check_files(DrvHbaseJob *job, const GPtrArray *manifests, gboolean reports, GError **error);
 
-gboolean drv_hbase_list(DrvHbaseJob *job, const char *url, const char *selector, GError **error);
-gboolean drv_hbase_verify(DrvHbaseJob *job, const char *url, const char *selector, GError **error);
+/* Both check the manifests. `verifies` reads the files too, and prints only what is wrong. */
+gboolean drv_hbase_list(DrvHbaseJob *job, const char *url, const char *selector, gboolean verifies, GError **error);

@@ -28,7 +28,7 @@ static void add_class(GString *names, const char *value)
     add_name(names, name, strcspn(name, "|"));
 }
 
-static char *take_coprocessors(json_t *schema, gboolean saves)
+char *drv_schema_remove_coprocessors(json_t *schema, gboolean saves)
 {
     GString *names = g_string_new(NULL);
 
@@ -50,7 +50,7 @@ static char *take_coprocessors(json_t *schema, gboolean saves)
     return g_string_free(names, names->len == 0);
 }
 
-static char *take_replication(json_t *schema, gboolean saves)
+char *drv_schema_remove_replication(json_t *schema, gboolean saves)
 {
     GString *names = g_string_new(NULL);
     const char *name = NULL;
@@ -67,22 +67,6 @@ static char *take_replication(json_t *schema, gboolean saves)
         drv_schema_set(family, SCOPE, "0");
     }
     return g_string_free(names, names->len == 0);
-}
-
-char *drv_schema_remove_coprocessors(json_t *schema)
-{
-    return take_coprocessors(schema, FALSE);
-}
-
-char *drv_schema_remove_replication(json_t *schema)
-{
-    return take_replication(schema, FALSE);
-}
-
-void drv_schema_detach(json_t *schema)
-{
-    g_free(take_coprocessors(schema, TRUE));
-    g_free(take_replication(schema, TRUE));
 }
 
 /* Of a table or a family. */

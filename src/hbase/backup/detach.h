@@ -2,12 +2,10 @@
 #pragma once
 #include "hbase/client/schema.h"
 
-/* Each returns what it took out of the schema, for people; NULL if there was nothing. */
-char *drv_schema_remove_coprocessors(json_t *schema);
-char *drv_schema_remove_replication(json_t *schema);
-
-/* Moves both to attributes of other names, which HBase ignores. The table itself so keeps them for a killed restore. */
-void drv_schema_detach(json_t *schema);
+/* Each returns what it took out of the schema, for people; NULL if there was nothing. With `saves` it moves that to
+ * attributes of other names, which HBase ignores. The table itself so keeps them for a killed restore. */
+char *drv_schema_remove_coprocessors(json_t *schema, gboolean saves);
+char *drv_schema_remove_replication(json_t *schema, gboolean saves);
 
 /* Moves them back. FALSE if there were none. */
 gboolean drv_schema_attach(json_t *schema);

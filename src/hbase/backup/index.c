@@ -7,21 +7,21 @@
 #define STEP (16 * DRV_KIB)
 
 /* An entry is its key and its digest, each after its length: two bytes for the key's, and one for the digest's. */
-gboolean drv_index_write(DrvRollingWriter *series, const DrvIndexEntry *entry, GError **error)
+gboolean drv_index_write(DrvRollingWriter *rolling, const DrvIndexEntry *entry, GError **error)
 {
     const guint8 key_length[] = {entry->key.length >> 8, entry->key.length & 255},
                  digest_length = entry->digest.length | (entry->is_deleted ? DELETED_FLAG : 0);
 
-    if (drv_rolling_writer_is_empty(series) &&
-        !drv_rolling_writer_emit((const guint8 *)MAGIC, strlen(MAGIC), series, error))
+    if (drv_rolling_writer_is_empty(rolling) &&
+        !drv_rolling_writer_emit((const guint8 *)MAGIC, strlen(MAGIC), rolling, error))
         return FALSE;
-    drv_rolling_writer_note_row(series, entry->key);
+    drv_rolling_writer_note_row(rolling, entry->key);
     const DrvSlice fields[] = {{key_length, sizeof key_length}, entry->key, {&digest_length, 1}, entry->digest};
     for (gsize i = 0; i < G_N_ELEMENTS(fields); i++) {
-        if (!drv_rolling_writer_emit(fields[i].data, fields[i].length, series, error))
+        if (!drv_rolling_writer_emit(fields[i].data, fields[i].length, rolling, error))
             return FALSE;
     }
-    return !drv_rolling_writer_is_full(series) || drv_rolling_writer_roll(series, error);
+    return !drv_rolling_writer_is_full(rolling) || drv_rolling_writer_roll(rolling, error);
 }
 
 gboolean drv_index_take(DrvSlice *rest, DrvIndexEntry *entry)

@@ -11,8 +11,8 @@ typedef struct {
     gboolean is_deleted; /* the row has only markers, and cells that they hide */
 } DrvIndexEntry;
 
-/* Adds to the series, and cuts it when it is full. */
-gboolean drv_index_write(DrvRollingWriter *series, const DrvIndexEntry *entry, GError **error);
+/* Adds to the rolling writer, and cuts it when it is full. */
+gboolean drv_index_write(DrvRollingWriter *rolling, const DrvIndexEntry *entry, GError **error);
 
 /* Moves past the first entry, if all of it is there. */
 gboolean drv_index_take(DrvSlice *rest, DrvIndexEntry *entry);

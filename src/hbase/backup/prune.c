@@ -3,7 +3,7 @@
 #include "hbase/backup/calendar.h"
 #include "hbase/backup/catalog.h"
 
-static gboolean refuse_doubt(GError **error)
+static gboolean hint_at_damage(GError **error)
 {
     if (drv_is_damage(*error))
         drv_error_set_hint(error, "nothing of this table was removed; see drover hbase verify, and remove the damaged "
@@ -14,31 +14,31 @@ static gboolean refuse_doubt(GError **error)
 /* A table's backups, oldest first. */
 typedef struct {
     DrvHbaseJob *job;
-    DrvRepository *shelf;
+    DrvRepository *repo;
     GPtrArray *manifests;
     DrvRestorePoint *points;
 } Pruning;
 
 static gboolean load_points(Pruning *self, GError **error)
 {
-    const GPtrArray *ids = self->shelf->ids;
+    const GPtrArray *ids = self->repo->ids;
 
     for (guint i = 0; i < ids->len; i++) {
-        const DrvBackupManifest *manifest = drv_repository_load(self->shelf, ids->pdata[i], error);
+        const DrvBackupManifest *manifest = drv_repository_load(self->repo, ids->pdata[i], error);
         guint parent = 0;
         if (!manifest)
             return drv_prefix(error, "the manifest of backup %s: ", (const char *)ids->pdata[i]);
         g_ptr_array_add(self->manifests, (gpointer)manifest);
         self->points[i].finished = manifest->finished;
-        self->points[i].is_held = drv_repository_has_marker(self->shelf, manifest->id, DRV_BACKUP_HELD);
+        self->points[i].is_held = drv_repository_has_marker(self->repo, manifest->id, DRV_BACKUP_HELD);
         if (manifest->parent &&
-            g_ptr_array_find_with_equal_func(self->shelf->ids, manifest->parent, g_str_equal, &parent))
+            g_ptr_array_find_with_equal_func(self->repo->ids, manifest->parent, g_str_equal, &parent))
             self->points[i].parent = &self->points[parent];
     }
     return TRUE;
 }
 
-/* A backup of version 1 left no note of a shrink. One is made now, while the backup that shows it is still there. */
+/* A backup of version 1 left no marker of a shrink. One is made now, while the backup that shows it is still there. */
 static gboolean hold_before_old_shrinks(Pruning *self, GError **error)
 {
     for (guint i = 1; i < self->manifests->len; i++) {
@@ -46,8 +46,8 @@ static gboolean hold_before_old_shrinks(Pruning *self, GError **error)
         if (after->version > 1 || self->points[i - 1].is_held || !drv_is_shrink(before->rows, after->rows))
             continue;
         self->points[i - 1].is_held = TRUE;
-        if (!self->job->dry_run && (!drv_repository_add_marker(self->shelf, before->id, DRV_BACKUP_ACCEPTED, error) ||
-                                    !drv_repository_add_marker(self->shelf, before->id, DRV_BACKUP_HELD, error)))
+        if (!self->job->dry_run && (!drv_repository_add_marker(self->repo, before->id, DRV_BACKUP_ACCEPTED, error) ||
+                                    !drv_repository_add_marker(self->repo, before->id, DRV_BACKUP_HELD, error)))
             return FALSE;
     }
     return TRUE;
@@ -96,10 +96,10 @@ static gboolean remove_others(const Pruning *self, GError **error)
         if (self->points[i].is_kept_as_held)
             drv_warn("backup %s of %s is kept as the last before a shrink, with %" G_GUINT64_FORMAT
                      " rows; prune --accept-shrink removes it",
-                     manifest->id, self->shelf->table, manifest->rows);
+                     manifest->id, self->repo->table, manifest->rows);
         if (self->points[i].is_kept)
             continue;
-        if (!job->dry_run && !drv_repository_remove(self->shelf, manifest->id, error))
+        if (!job->dry_run && !drv_repository_remove(self->repo, manifest->id, error))
             return FALSE;
         job->backups++;
         job->bytes += drv_backup_manifest_size(manifest);
@@ -108,23 +108,23 @@ static gboolean remove_others(const Pruning *self, GError **error)
     return TRUE;
 }
 
-static gboolean prune_shelf(DrvHbaseJob *job, DrvRepository *shelf, gconstpointer data, GError **error)
+static gboolean prune_table(DrvHbaseJob *job, DrvRepository *repo, gconstpointer data, GError **error)
 {
     const DrvPruneSpec *spec = data;
     g_autoptr(GPtrArray) manifests = g_ptr_array_new();
-    g_autofree DrvRestorePoint *points = g_new0(DrvRestorePoint, shelf->ids->len);
-    Pruning self = {job, shelf, manifests, points};
+    g_autofree DrvRestorePoint *points = g_new0(DrvRestorePoint, repo->ids->len);
+    Pruning self = {job, repo, manifests, points};
 
     if (!load_points(&self, error) || !hold_before_old_shrinks(&self, error))
-        return refuse_doubt(error);
+        return hint_at_damage(error);
     drv_retention_apply(&spec->retention, points, manifests->len, drv_now_ms());
     if (!check_kept(&self, error))
-        return refuse_doubt(error);
+        return hint_at_damage(error);
     return remove_others(&self, error);
 }
 
 gboolean drv_hbase_prune(DrvHbaseJob *job, const DrvPruneSpec *spec, GError **error)
 {
     return drv_catalog_walk(
-        job, &(DrvCatalogWalk){spec->url, spec->selector, "prune", !job->dry_run, prune_shelf, spec}, error);
+        job, &(DrvCatalogWalk){spec->url, spec->selector, "prune", !job->dry_run, prune_table, spec}, error);
 }

@@ -10,7 +10,7 @@
 
 #define MARK ".unfinished"
 
-static const char *const note_suffixes[DRV_BACKUP_MARKERS] = {".held", ".accepted", ".dropped"};
+static const char *const marker_suffixes[DRV_BACKUP_MARKERS] = {".held", ".accepted", ".dropped"};
 
 static gboolean add_tables(DrvStorage *storage, const DrvEntry *space, GPtrArray *tables, GError **error)
 {
@@ -60,25 +60,25 @@ static gboolean mark(const DrvRepository *self, const char *id, GError **error)
     return drv_folder_touch(&self->folder, name, error);
 }
 
-gboolean drv_repository_has_marker(const DrvRepository *self, const char *id, DrvBackupMarker note)
+gboolean drv_repository_has_marker(const DrvRepository *self, const char *id, DrvBackupMarker marker)
 {
-    g_autofree char *name = g_strconcat(id, note_suffixes[note], NULL);
+    g_autofree char *name = g_strconcat(id, marker_suffixes[marker], NULL);
 
-    return g_hash_table_contains(self->notes, name);
+    return g_hash_table_contains(self->markers, name);
 }
 
-gboolean drv_repository_add_marker(DrvRepository *self, const char *id, DrvBackupMarker note, GError **error)
+gboolean drv_repository_add_marker(DrvRepository *self, const char *id, DrvBackupMarker marker, GError **error)
 {
-    g_autofree char *name = g_strconcat(id, note_suffixes[note], NULL);
+    g_autofree char *name = g_strconcat(id, marker_suffixes[marker], NULL);
 
-    if (!g_hash_table_contains(self->notes, name) && !drv_folder_touch(&self->folder, name, error))
+    if (!g_hash_table_contains(self->markers, name) && !drv_folder_touch(&self->folder, name, error))
         return FALSE;
-    g_hash_table_add(self->notes, g_steal_pointer(&name));
+    g_hash_table_add(self->markers, g_steal_pointer(&name));
     return TRUE;
 }
 
 /* The backup is marked, and has no manifest. */
-static gboolean sweep(const DrvRepository *self, const char *id, GError **error)
+static gboolean remove_files(const DrvRepository *self, const char *id, GError **error)
 {
     g_autofree char *path = drv_path_join(self->folder.path, id);
     const DrvFolder folder = {.storage = self->folder.storage, .path = path, .lock = self->folder.lock};
@@ -86,16 +86,16 @@ static gboolean sweep(const DrvRepository *self, const char *id, GError **error)
     if (!drv_failpoint("hbase-sweeping", error) || !drv_folder_clear(&folder, NULL, error))
         return FALSE;
     drv_folder_remove_pending(&folder, NULL); /* a store may not let us look for uploads */
-    for (DrvBackupMarker note = 0; note < DRV_BACKUP_MARKERS; note++) {
-        if (drv_repository_has_marker(self, id, note) &&
-            !remove_entry(self, id, note_suffixes[note], DRV_ENTRY_FILE, error))
+    for (DrvBackupMarker marker = 0; marker < DRV_BACKUP_MARKERS; marker++) {
+        if (drv_repository_has_marker(self, id, marker) &&
+            !remove_entry(self, id, marker_suffixes[marker], DRV_ENTRY_FILE, error))
             return FALSE;
     }
     return remove_entry(self, id, "", DRV_ENTRY_DIRECTORY, error) &&
            remove_entry(self, id, MARK, DRV_ENTRY_FILE, error);
 }
 
-static gboolean settle_mark(DrvRepository *self, const char *id, GError **error)
+static gboolean recover_mark(DrvRepository *self, const char *id, GError **error)
 {
     g_autofree char *path = g_build_path("/", self->folder.path, id, DRV_MANIFEST_NAME, NULL);
     g_autoptr(GError) local = NULL;
@@ -108,20 +108,20 @@ static gboolean settle_mark(DrvRepository *self, const char *id, GError **error)
         return drv_propagate(error, &local) || drv_folder_prefix_error(&self->folder, id, error);
     if (g_ptr_array_find_with_equal_func(self->ids, id, g_str_equal, &place))
         g_ptr_array_remove_index(self->ids, place);
-    return !self->folder.lock || sweep(self, id, error);
+    return !self->folder.lock || remove_files(self, id, error);
 }
 
-static gboolean settle_file(DrvRepository *self, const char *name, GError **error)
+static gboolean recover_file(DrvRepository *self, const char *name, GError **error)
 {
     g_autofree char *id = g_str_has_suffix(name, MARK) ? g_strndup(name, strlen(name) - strlen(MARK)) : NULL;
 
     if (id && drv_backup_id_time(id) >= 0)
-        return settle_mark(self, id, error);
+        return recover_mark(self, id, error);
     return !self->folder.lock || !g_str_has_prefix(name, DRV_SCRATCH_PREFIX) ||
            remove_entry(self, name, "", DRV_ENTRY_FILE, error);
 }
 
-static gboolean survey(DrvRepository *self, GError **error)
+static gboolean scan_folder(DrvRepository *self, GError **error)
 {
     g_autoptr(GPtrArray) entries = drv_storage_list_all(self->folder.storage, self->folder.path, error);
 
@@ -132,12 +132,12 @@ static gboolean survey(DrvRepository *self, GError **error)
         if (entry->type == DRV_ENTRY_DIRECTORY && drv_backup_id_time(entry->name) >= 0)
             g_ptr_array_add(self->ids, g_strdup(entry->name));
         else if (entry->type == DRV_ENTRY_FILE)
-            g_hash_table_add(self->notes, g_strdup(entry->name));
+            g_hash_table_add(self->markers, g_strdup(entry->name));
     }
     g_ptr_array_sort(self->ids, drv_compare_texts);
     for (guint i = 0; i < entries->len; i++) {
         const DrvEntry *entry = entries->pdata[i];
-        if (entry->type == DRV_ENTRY_FILE && !settle_file(self, entry->name, error))
+        if (entry->type == DRV_ENTRY_FILE && !recover_file(self, entry->name, error))
             return FALSE;
     }
     return TRUE;
@@ -158,7 +158,7 @@ DrvRepository *drv_repository_open(const DrvLocation *root, const char *table, g
     self->table = g_strdup(table);
     self->ids = g_ptr_array_new_with_free_func(g_free);
     self->manifests = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)drv_backup_manifest_free);
-    self->notes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    self->markers = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 
     g_autofree char *lock_path = drv_path_join(self->folder.path, DRV_STATE_INSIDE);
     self->folder.lock = locks ? drv_lock_acquire(root->storage, lock_path, error) : NULL;
@@ -168,7 +168,7 @@ DrvRepository *drv_repository_open(const DrvLocation *root, const char *table, g
     }
     if (locks && !drv_folder_find_group(&self->folder, (char **)&self->folder.group, error))
         return NULL;
-    return survey(self, error) ? g_steal_pointer(&self) : NULL;
+    return scan_folder(self, error) ? g_steal_pointer(&self) : NULL;
 }
 
 DrvRepository *drv_repository_open_for_backup(const DrvLocation *root, const char *table, const char *group,
@@ -193,7 +193,7 @@ void drv_repository_free(DrvRepository *self)
     g_clear_pointer(&self->folder.lock, drv_lock_release);
     g_hash_table_unref(self->manifests);
     g_ptr_array_unref(self->ids);
-    g_hash_table_unref(self->notes);
+    g_hash_table_unref(self->markers);
     g_free((char *)self->folder.path);
     g_free((char *)self->folder.group);
     g_free(self->table);
@@ -259,5 +259,5 @@ gboolean drv_repository_remove(DrvRepository *self, const char *id, GError **err
     /* Or a power cut could bring the manifest back without its files. */
     if (!drv_folder_flush(&(DrvFolder){.storage = self->folder.storage, .path = path}, error))
         return FALSE;
-    return sweep(self, id, error);
+    return remove_files(self, id, error);
 }

@@ -11,7 +11,7 @@ typedef struct {
     char *table;
     GPtrArray *ids;        /* oldest first; the damaged too, but not the unfinished */
     GHashTable *manifests; /* those that were loaded */
-    GHashTable *notes;     /* the names of those files */
+    GHashTable *markers;   /* the names of those files */
 } DrvRepository;
 
 /* An empty file beside a backup, which goes with it. */
@@ -25,7 +25,7 @@ typedef enum {
 /* The names of the tables that have a folder under `root`, sorted. */
 GPtrArray *drv_repository_list_tables(const DrvLocation *root, GError **error);
 
-/* With `locks`, it becomes the shelf's one writer (DRV_ERROR_LOCKED), and clears away what dead runs left. */
+/* With `locks`, it becomes the repository's one writer (DRV_ERROR_LOCKED), and clears away what dead runs left. */
 DrvRepository *drv_repository_open(const DrvLocation *root, const char *table, gboolean locks, GError **error);
 
 /* The same with the lock, for a new backup. It creates the folder and keeps others out of it, but for `group`, or else
@@ -35,7 +35,7 @@ DrvRepository *drv_repository_open_for_backup(const DrvLocation *root, const cha
 void drv_repository_free(DrvRepository *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(DrvRepository, drv_repository_free)
 
-/* The result belongs to the shelf. Errors do not name the file; see drv_is_damage(). */
+/* The result belongs to the repository. Errors do not name the file; see drv_is_damage(). */
 const DrvBackupManifest *drv_repository_load(DrvRepository *self, const char *id, GError **error);
 
 /* The manifests from a full backup up to `id`, whose files are all there with their sizes. */
@@ -46,5 +46,5 @@ DrvBackupManifest *drv_repository_begin(DrvRepository *self, GError **error);
 gboolean drv_repository_commit(DrvRepository *self, const DrvBackupManifest *manifest, GError **error);
 gboolean drv_repository_remove(DrvRepository *self, const char *id, GError **error);
 
-gboolean drv_repository_has_marker(const DrvRepository *self, const char *id, DrvBackupMarker note);
-gboolean drv_repository_add_marker(DrvRepository *self, const char *id, DrvBackupMarker note, GError **error);
+gboolean drv_repository_has_marker(const DrvRepository *self, const char *id, DrvBackupMarker marker);
+gboolean drv_repository_add_marker(DrvRepository *self, const char *id, DrvBackupMarker marker, GError **error);

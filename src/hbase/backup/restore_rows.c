@@ -7,14 +7,14 @@
 #include "hbase/export_folder.h"
 
 typedef struct {
-    const DrvRestoreRows *replay;
+    const DrvRestoreRows *restore;
     DrvHbaseTable *table;
     atomic_bool shows_a_row;
 } Work;
 
 /* One range of the restore point. */
 typedef struct {
-    const DrvRestoreRows *replay;
+    const DrvRestoreRows *restore;
     DrvKeyRange range;
     DrvChain *chain;
     const DrvIndexEntry *entry;
@@ -27,16 +27,16 @@ static const DrvBackupManifest *point_of(const DrvRestoreRows *self)
     return self->chain->pdata[self->chain->len - 1];
 }
 
-static Source source_of(const DrvRestoreRows *replay, guint index)
+static Source source_of(const DrvRestoreRows *restore, guint index)
 {
-    DrvKeyRange range = drv_backup_manifest_range(point_of(replay), index);
+    DrvKeyRange range = drv_backup_manifest_range(point_of(restore), index);
 
-    return (Source){.replay = replay,
+    return (Source){.restore = restore,
                     .range = range,
-                    .chain = drv_chain_new(replay->chain, range),
+                    .chain = drv_chain_new(restore->chain, range),
                     .stored = drv_row_new(),
                     .stripped = drv_row_new(),
-                    .families = drv_families_of(replay->schema)};
+                    .families = drv_families_of(restore->schema)};
 }
 
 static void source_clear(Source *self)
@@ -55,7 +55,7 @@ static DrvRow *read_row(Source *self, GError **error)
 
     if (!drv_chain_read_row(self->chain, self->stored, error))
         return NULL;
-    if (!self->replay->drops_ttl)
+    if (!self->restore->drops_ttl)
         return self->stored;
     drv_row_reset(self->stripped);
     for (guint64 i = 0; i < self->stored->cells; i++) {
@@ -70,15 +70,15 @@ static gboolean has_expired(const Source *self, const DrvCell *cell, guint64 now
 {
     if (!drv_cell_has_expired(cell, drv_families_find(self->families, cell->family), now))
         return FALSE;
-    self->replay->job->cells_expired += cell->type == DRV_CELL_PUT;
+    self->restore->job->cells_expired += cell->type == DRV_CELL_PUT;
     return TRUE;
 }
 
 typedef gboolean (*RowVisit)(Source *source, DrvRow *row, gpointer data, GError **error);
 
-static gboolean each_row(const DrvRestoreRows *replay, guint index, RowVisit visit, gpointer data, GError **error)
+static gboolean each_row(const DrvRestoreRows *restore, guint index, RowVisit visit, gpointer data, GError **error)
 {
-    g_auto(Source) source = source_of(replay, index);
+    g_auto(Source) source = source_of(restore, index);
 
     while (drv_chain_next(source.chain, &source.entry, error)) {
         if (!source.entry)
@@ -86,9 +86,9 @@ static gboolean each_row(const DrvRestoreRows *replay, guint index, RowVisit vis
         DrvRow *row = read_row(&source, error);
         if (!row || !visit(&source, row, data, error))
             break;
-        replay->job->rows += !source.entry->is_deleted;
-        replay->job->cells += row->cells;
-        drv_hbase_job_advance(replay->job, row->bytes);
+        restore->job->rows += !source.entry->is_deleted;
+        restore->job->cells += row->cells;
+        drv_hbase_job_advance(restore->job, row->bytes);
     }
     return FALSE;
 }
@@ -117,10 +117,10 @@ static gboolean put_row(G_GNUC_UNUSED Source *source, DrvRow *row, gpointer data
 static gboolean put_range(guint index, gpointer data, GError **error)
 {
     const Work *work = data;
-    g_autoptr(DrvMutator) mutator = drv_mutator_new(work->table, DRV_WAL_DEFAULT, &work->replay->job->rate);
+    g_autoptr(DrvMutator) mutator = drv_mutator_new(work->table, DRV_WAL_DEFAULT, &work->restore->job->rate);
     g_autoptr(DrvRow) markers = drv_row_new();
 
-    if (!each_row(work->replay, index, put_row, &(Writing){mutator, markers}, error) ||
+    if (!each_row(work->restore, index, put_row, &(Writing){mutator, markers}, error) ||
         !drv_mutator_flush(mutator, error))
         return FALSE;
     return put_row(NULL, markers, &(Writing){mutator, NULL}, error) && drv_mutator_flush(mutator, error);
@@ -128,7 +128,7 @@ static gboolean put_range(guint index, gpointer data, GError **error)
 
 static gboolean each_range(Work *work, DrvIndexWork task, GError **error)
 {
-    const DrvRestoreRows *self = work->replay;
+    const DrvRestoreRows *self = work->restore;
     gsize memory = drv_chain_memory(self->chain, TRUE) + drv_history_scanner_memory(self->schema);
 
     return drv_hbase_job_parallel(self->job, point_of(self)->splits->len + 1, memory, task, work, error);
@@ -136,7 +136,7 @@ static gboolean each_range(Work *work, DrvIndexWork task, GError **error)
 
 gboolean drv_restore_rows_into_table(const DrvRestoreRows *self, DrvHbaseTable *table, GError **error)
 {
-    return each_range(&(Work){.replay = self, .table = table}, put_range, error);
+    return each_range(&(Work){.restore = self, .table = table}, put_range, error);
 }
 
 static gboolean export_row(Source *source, DrvRow *row, gpointer out, GError **error)
@@ -152,9 +152,9 @@ static gboolean export_row(Source *source, DrvRow *row, gpointer out, GError **e
     return drv_part_writer_add(out, row, error);
 }
 
-static gboolean export_range(const DrvWorkItem *item, DrvPartWriter *out, gpointer replay, GError **error)
+static gboolean export_range(const DrvWorkItem *item, DrvPartWriter *out, gpointer restore, GError **error)
 {
-    return each_row(replay, item->index, export_row, out, error);
+    return each_row(restore, item->index, export_row, out, error);
 }
 
 gboolean drv_restore_rows_into_export(const DrvRestoreRows *self, const DrvLocation *place, GError **error)
@@ -227,7 +227,7 @@ static gboolean compare_row(Source *self, DrvRow *shown, GError **error)
 {
     guint8 digest[DRV_ROW_DIGEST];
 
-    drv_hbase_job_advance(self->replay->job, shown->bytes);
+    drv_hbase_job_advance(self->restore->job, shown->bytes);
     return drv_row_digest(shown, digest, error) &&
            (drv_slice_equal((DrvSlice){digest, sizeof digest}, self->entry->digest) ||
             compare_cells(self, shown, error));
@@ -236,8 +236,8 @@ static gboolean compare_row(Source *self, DrvRow *shown, GError **error)
 static gboolean verify_range(guint index, gpointer data, GError **error)
 {
     Work *work = data;
-    g_auto(Source) source = source_of(work->replay, index);
-    DrvQuery query = drv_hbase_job_query(work->replay->job, work->replay->schema);
+    g_auto(Source) source = source_of(work->restore, index);
+    DrvQuery query = drv_hbase_job_query(work->restore->job, work->restore->schema);
     DrvHistoryRow shown = {0};
 
     query.versions = DRV_ALL_VERSIONS;
@@ -262,7 +262,7 @@ static gboolean verify_range(guint index, gpointer data, GError **error)
 gboolean drv_restore_rows_verify(const DrvRestoreRows *self, DrvHbaseTable *table, gboolean *shows_a_row,
                                  GError **error)
 {
-    Work work = {.replay = self, .table = table};
+    Work work = {.restore = self, .table = table};
     gboolean ok = each_range(&work, verify_range, error);
 
     *shows_a_row = work.shows_a_row;

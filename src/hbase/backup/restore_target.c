@@ -38,8 +38,8 @@ static json_t *schema_to_restore(const DrvRestoreTarget *self)
 
     if (g_str_equal(self->table->name, self->manifest->table))
         return schema;
-    g_autofree char *classes = self->with_coprocessors ? NULL : drv_schema_remove_coprocessors(schema);
-    g_autofree char *families = self->with_replication ? NULL : drv_schema_remove_replication(schema);
+    g_autofree char *classes = self->with_coprocessors ? NULL : drv_schema_remove_coprocessors(schema, FALSE);
+    g_autofree char *families = self->with_replication ? NULL : drv_schema_remove_replication(schema, FALSE);
     if (classes)
         drv_warn("%s is a copy, so the coprocessors of %s are left out (%s); --with-coprocessors attaches them",
                  self->table->name, self->manifest->table, classes);
@@ -104,7 +104,8 @@ gboolean drv_restore_target_inspect(DrvRestoreTarget *self, GError **error)
         return FALSE;
 
     drv_schema_set(self->schema, MARK, mark);
-    drv_schema_detach(self->schema);
+    g_free(drv_schema_remove_coprocessors(self->schema, TRUE));
+    g_free(drv_schema_remove_replication(self->schema, TRUE));
     if (drv_schema_get(self->schema, READ_ONLY))
         drv_schema_set(self->schema, READ_ONLY, "false");
     json_object_foreach(json_object_get(self->schema, "families"), name, family)

@@ -5,16 +5,16 @@
 #include <stdlib.h>
 
 /* NULL without an error if all are damaged, which the choice of a chain has said. */
-static const DrvBackupManifest *load_newest(DrvRepository *shelf, GError **error)
+static const DrvBackupManifest *load_newest(DrvRepository *repo, GError **error)
 {
-    for (guint i = shelf->ids->len; i-- > 0;) {
+    for (guint i = repo->ids->len; i-- > 0;) {
         g_autoptr(GError) local = NULL;
-        const DrvBackupManifest *manifest = drv_repository_load(shelf, shelf->ids->pdata[i], &local);
+        const DrvBackupManifest *manifest = drv_repository_load(repo, repo->ids->pdata[i], &local);
         if (manifest)
             return manifest;
         if (!drv_is_damage(local)) {
             g_propagate_error(error, g_steal_pointer(&local));
-            drv_folder_prefix_error(&shelf->folder, shelf->ids->pdata[i], error);
+            drv_folder_prefix_error(&repo->folder, repo->ids->pdata[i], error);
             break;
         }
     }
@@ -68,14 +68,14 @@ static char *describe_loss(const DrvBackupManifest *previous, const DrvBackupMan
                            made->rows_deleted, previous->rows);
 }
 
-gboolean drv_shrink_hold(DrvRepository *shelf, const DrvBackupManifest *made, GError **error)
+gboolean drv_shrink_hold(DrvRepository *repo, const DrvBackupManifest *made, GError **error)
 {
-    const DrvBackupManifest *previous = load_newest(shelf, error);
+    const DrvBackupManifest *previous = load_newest(repo, error);
 
     if (!previous)
         return !*error;
     g_autofree char *loss = describe_loss(previous, made);
-    return !loss || drv_repository_add_marker(shelf, previous->id, DRV_BACKUP_HELD, error);
+    return !loss || drv_repository_add_marker(repo, previous->id, DRV_BACKUP_HELD, error);
 }
 
 static void report(DrvHbaseJob *job, const GError *error)
@@ -84,51 +84,51 @@ static void report(DrvHbaseJob *job, const GError *error)
     drv_report_error(job->report, NULL, error);
 }
 
-static gboolean is_unaccepted(const DrvRepository *shelf, const char *id)
+static gboolean is_unaccepted(const DrvRepository *repo, const char *id)
 {
-    return drv_repository_has_marker(shelf, id, DRV_BACKUP_HELD) &&
-           !drv_repository_has_marker(shelf, id, DRV_BACKUP_ACCEPTED);
+    return drv_repository_has_marker(repo, id, DRV_BACKUP_HELD) &&
+           !drv_repository_has_marker(repo, id, DRV_BACKUP_ACCEPTED);
 }
 
 /* `previous` is the backup just before, or NULL to count only lasting losses. */
-static gboolean expect_no_loss(DrvRepository *shelf, const DrvBackupManifest *backup, const DrvBackupManifest *previous,
+static gboolean expect_no_loss(DrvRepository *repo, const DrvBackupManifest *backup, const DrvBackupManifest *previous,
                                GError **error)
 {
-    for (guint i = shelf->ids->len; i-- > 0;) {
-        const char *id = shelf->ids->pdata[i];
-        const DrvBackupManifest *held = is_unaccepted(shelf, id) ? drv_repository_load(shelf, id, NULL) : NULL;
+    for (guint i = repo->ids->len; i-- > 0;) {
+        const char *id = repo->ids->pdata[i];
+        const DrvBackupManifest *held = is_unaccepted(repo, id) ? drv_repository_load(repo, id, NULL) : NULL;
         if (!held)
             continue;
         g_autofree char *loss = held == previous ? describe_loss(held, backup) : describe_lasting_loss(held, backup);
         if (loss)
-            return drv_fail(error, DRV_ERROR_FAILED, "%s has shrunk: %s in backup %s", shelf->table, loss, id);
+            return drv_fail(error, DRV_ERROR_FAILED, "%s has shrunk: %s in backup %s", repo->table, loss, id);
     }
     return TRUE;
 }
 
-gboolean drv_shrink_expect_none(DrvRepository *shelf, const DrvBackupManifest *backup, GError **error)
+gboolean drv_shrink_expect_none(DrvRepository *repo, const DrvBackupManifest *backup, GError **error)
 {
-    return expect_no_loss(shelf, backup, NULL, error);
+    return expect_no_loss(repo, backup, NULL, error);
 }
 
-static gboolean accept_all(DrvRepository *shelf, GError **error)
+static gboolean accept_all(DrvRepository *repo, GError **error)
 {
-    for (guint i = 0; i < shelf->ids->len; i++) {
-        const char *id = shelf->ids->pdata[i];
-        if (is_unaccepted(shelf, id) && !drv_repository_add_marker(shelf, id, DRV_BACKUP_ACCEPTED, error))
+    for (guint i = 0; i < repo->ids->len; i++) {
+        const char *id = repo->ids->pdata[i];
+        if (is_unaccepted(repo, id) && !drv_repository_add_marker(repo, id, DRV_BACKUP_ACCEPTED, error))
             return FALSE;
     }
     return TRUE;
 }
 
-gboolean drv_shrink_report(DrvHbaseJob *job, DrvRepository *shelf, const DrvBackupManifest *made, gboolean accepts,
+gboolean drv_shrink_report(DrvHbaseJob *job, DrvRepository *repo, const DrvBackupManifest *made, gboolean accepts,
                            GError **error)
 {
     g_autoptr(GError) shrink = NULL;
 
     if (accepts)
-        return accept_all(shelf, error);
-    if (expect_no_loss(shelf, made, load_newest(shelf, NULL), &shrink))
+        return accept_all(repo, error);
+    if (expect_no_loss(repo, made, load_newest(repo, NULL), &shrink))
         return TRUE;
     drv_error_set_hint(&shrink, "the new backup is made, and prune keeps that one; check the table and the user's "
                                 "rights, and if all is as it should be, run the backup once with --accept-shrink");
@@ -138,23 +138,23 @@ gboolean drv_shrink_report(DrvHbaseJob *job, DrvRepository *shelf, const DrvBack
 
 static gboolean accept_dropped(const DrvLocation *root, const char *table, const char *id, GError **error)
 {
-    g_autoptr(DrvRepository) shelf = drv_repository_open(root, table, TRUE, error);
+    g_autoptr(DrvRepository) repo = drv_repository_open(root, table, TRUE, error);
 
-    return shelf && drv_repository_add_marker(shelf, id, DRV_BACKUP_ACCEPTED, error) &&
-           drv_repository_add_marker(shelf, id, DRV_BACKUP_DROPPED, error);
+    return repo && drv_repository_add_marker(repo, id, DRV_BACKUP_ACCEPTED, error) &&
+           drv_repository_add_marker(repo, id, DRV_BACKUP_DROPPED, error);
 }
 
 /* It needs no hold, since prune keeps a table's newest backup. */
 static gboolean report_dropped(DrvHbaseJob *job, const DrvLocation *root, const char *table, gboolean accepts,
                                GError **error)
 {
-    g_autoptr(DrvRepository) shelf = drv_repository_open(root, table, FALSE, error);
-    const DrvBackupManifest *last = shelf ? load_newest(shelf, error) : NULL;
+    g_autoptr(DrvRepository) repo = drv_repository_open(root, table, FALSE, error);
+    const DrvBackupManifest *last = repo ? load_newest(repo, error) : NULL;
     g_autoptr(GError) gone = NULL;
 
     if (!last)
         return !*error;
-    if (!g_str_equal(last->cluster, job->cluster_id) || drv_repository_has_marker(shelf, last->id, DRV_BACKUP_DROPPED))
+    if (!g_str_equal(last->cluster, job->cluster_id) || drv_repository_has_marker(repo, last->id, DRV_BACKUP_DROPPED))
         return TRUE;
     if (accepts)
         return job->dry_run || accept_dropped(root, table, last->id, error);

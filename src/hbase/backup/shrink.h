@@ -7,14 +7,14 @@
 #include "hbase/job.h"
 
 /* Before `made` is committed, so that no prune can see it without the hold. */
-gboolean drv_shrink_hold(DrvRepository *shelf, const DrvBackupManifest *made, GError **error);
+gboolean drv_shrink_hold(DrvRepository *repo, const DrvBackupManifest *made, GError **error);
 
 /* After that commit. */
-gboolean drv_shrink_report(DrvHbaseJob *job, DrvRepository *shelf, const DrvBackupManifest *made, gboolean accepts,
+gboolean drv_shrink_report(DrvHbaseJob *job, DrvRepository *repo, const DrvBackupManifest *made, gboolean accepts,
                            GError **error);
 
 /* Refuses a backup that shows a shrink which no one has accepted. */
-gboolean drv_shrink_expect_none(DrvRepository *shelf, const DrvBackupManifest *backup, GError **error);
+gboolean drv_shrink_expect_none(DrvRepository *repo, const DrvBackupManifest *backup, GError **error);
 
 /* For the tables that match and have backups of this cluster under `root`, but are not among the sorted `present`. */
 void drv_shrink_report_dropped(DrvHbaseJob *job, const DrvLocation *root, const char *selector,

@@ -62,27 +62,14 @@ static guint64 nonce(void)
     return (guint64)g_random_int() << 32 | g_random_int() | 1;
 }
 
-GPtrArray *drv_admin_list_tables(DrvHbase *hbase, GError **error)
+gboolean drv_admin_count_tables(DrvHbase *hbase, guint *count, GError **error)
 {
     const Hbase__GetTableDescriptorsRequest all = HBASE__GET_TABLE_DESCRIPTORS_REQUEST__INIT;
     DRV_AUTO_MESSAGE Hbase__GetTableDescriptorsResponse *reply =
         call(hbase, "GetTableDescriptors", &all, &hbase__get_table_descriptors_response__descriptor, error);
-    g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
 
-    for (gsize i = 0; reply && i < reply->n_table_schema; i++) {
-        const Hbase__TableName *table = reply->table_schema[i]->table_name;
-        g_autofree char *space = g_strndup((char *)table->namespace_.data ?: "", table->namespace_.len);
-        g_autofree char *qualifier = g_strndup((char *)table->qualifier.data ?: "", table->qualifier.len);
-        char *name = drv_table_name_join(space, qualifier);
-        if (!name) {
-            drv_error_set(error, DRV_ERROR_MALFORMED, "the master lists a table with the invalid name %s:%s", space,
-                          qualifier);
-            return NULL;
-        }
-        g_ptr_array_add(names, name);
-    }
-    g_ptr_array_sort(names, drv_compare_texts);
-    return reply ? g_steal_pointer(&names) : NULL;
+    *count = reply ? reply->n_table_schema : 0;
+    return reply != NULL;
 }
 
 /* A table that is being created counts as enabled: scans and writes wait for its regions. */

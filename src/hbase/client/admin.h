@@ -3,8 +3,8 @@
 #include "hbase/client/schema.h"
 #include "hbase/client/table.h"
 
-/* The names of the tables whose schemas the user may read, sorted, and without HBase's own. */
-GPtrArray *drv_admin_list_tables(DrvHbase *hbase, GError **error);
+/* The tables whose schemas the user may read, without HBase's own. */
+gboolean drv_admin_count_tables(DrvHbase *hbase, guint *count, GError **error);
 
 /* DRV_ERROR_NOT_FOUND if there is no such table. One that is disabled is an error too. */
 json_t *drv_admin_describe(DrvHbaseTable *table, GError **error);

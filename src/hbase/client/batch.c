@@ -13,7 +13,7 @@ typedef struct {
 } Mutation;
 
 typedef struct {
-    DrvPooledConnection *link;
+    DrvPooledConnection *pooled;
     GPtrArray *mutations; /* by region; the place of each is its index in the call */
     GArray *ends;         /* for each region, as guint: the place after its last mutation */
 } Call;
@@ -22,7 +22,7 @@ static void call_free(gpointer data)
 {
     Call *call = data;
 
-    g_clear_pointer(&call->link, drv_hbase_release);
+    g_clear_pointer(&call->pooled, drv_hbase_release);
     g_ptr_array_unref(call->mutations);
     g_array_unref(call->ends);
     g_free(call);
@@ -126,7 +126,7 @@ static gboolean send_call(const DrvBatch *self, const Call *call, GError **error
     }
     Hbase__MultiRequest request = {PROTOBUF_C_MESSAGE_INIT(&hbase__multi_request__descriptor), region_count,
                                    region_list};
-    return drv_hbase_send(call->link->connection, "Multi", &request, gather_cells(self, call, spare), error);
+    return drv_hbase_send(call->pooled->connection, "Multi", &request, gather_cells(self, call, spare), error);
 }
 
 /* By server, then by region, and within a region as they came. */
@@ -187,8 +187,8 @@ void drv_batch_send(DrvBatch *self)
     for (guint next = 0; next < placed->len;) {
         const char *address = ((Mutation *)placed->pdata[next])->region->address;
         Call *call = call_new(placed, &next, address);
-        call->link = drv_hbase_acquire(self->table->hbase, address, DRV_HBASE_REGION_SERVICE, &error);
-        if (call->link && send_call(self, call, &error)) {
+        call->pooled = drv_hbase_acquire(self->table->hbase, address, DRV_HBASE_REGION_SERVICE, &error);
+        if (call->pooled && send_call(self, call, &error)) {
             g_ptr_array_add(self->calls, call);
         } else {
             note_failure(self, &error);
@@ -234,11 +234,11 @@ static void receive_call(DrvBatch *self, const Call *call)
 {
     g_autoptr(GError) error = NULL;
     DRV_AUTO_MESSAGE Hbase__MultiResponse *reply =
-        drv_hbase_receive(call->link->connection, &hbase__multi_response__descriptor, NULL, &error);
+        drv_hbase_receive(call->pooled->connection, &hbase__multi_response__descriptor, NULL, &error);
 
     if (reply && !read_results(self, call, reply))
         drv_error_set(&error, DRV_ERROR_MALFORMED, "%s sent results for writes that we did not make",
-                      call->link->address);
+                      call->pooled->address);
     if (error)
         note_failure(self, &error);
 }

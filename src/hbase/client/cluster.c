@@ -89,18 +89,18 @@ DrvHbase *drv_hbase_new(DrvConf *conf, GError **error)
     return g_steal_pointer(&self);
 }
 
-static void link_free(gpointer data)
+static void pooled_free(gpointer data)
 {
-    DrvPooledConnection *link = data;
+    DrvPooledConnection *pooled = data;
 
-    drv_hbase_connection_free(link->connection);
-    g_free(link->address);
-    g_free(link);
+    drv_hbase_connection_free(pooled->connection);
+    g_free(pooled->address);
+    g_free(pooled);
 }
 
 void drv_hbase_free(DrvHbase *self)
 {
-    g_queue_clear_full(&self->idle, link_free);
+    g_queue_clear_full(&self->idle, pooled_free);
     g_clear_pointer(&self->zookeeper, drv_zookeeper_free);
     drv_hbase_login_clear(&self->login);
     g_strfreev(self->bootstrap);
@@ -112,14 +112,14 @@ static DrvPooledConnection *take_idle(DrvHbase *self, const char *address, const
 {
     DRV_GUARD(&self->mutex);
     for (GList *node = self->idle.head, *next = NULL; node; node = next) {
-        DrvPooledConnection *link = node->data;
+        DrvPooledConnection *pooled = node->data;
         next = node->next;
-        if (!g_str_equal(link->address, address) || !g_str_equal(link->service, service))
+        if (!g_str_equal(pooled->address, address) || !g_str_equal(pooled->service, service))
             continue;
         g_queue_delete_link(&self->idle, node);
-        if (drv_hbase_connection_make_idle(link->connection))
-            return link;
-        link_free(link);
+        if (drv_hbase_connection_make_idle(pooled->connection))
+            return pooled;
+        pooled_free(pooled);
     }
     return NULL;
 }
@@ -162,32 +162,32 @@ DrvPooledConnection *drv_hbase_acquire(DrvHbase *self, const char *address, cons
     DrvHbaseConnection *connection = connect_for(self, address, service, error);
     if (!connection)
         return NULL;
-    const DrvPooledConnection link = {self, g_strdup(address), service, connection};
-    return g_memdup2(&link, sizeof link);
+    const DrvPooledConnection pooled = {self, g_strdup(address), service, connection};
+    return g_memdup2(&pooled, sizeof pooled);
 }
 
-void drv_hbase_release(DrvPooledConnection *link)
+void drv_hbase_release(DrvPooledConnection *pooled)
 {
-    DrvHbase *self = link->hbase;
+    DrvHbase *self = pooled->hbase;
 
-    if (!drv_hbase_connection_make_idle(link->connection)) {
-        link_free(link);
+    if (!drv_hbase_connection_make_idle(pooled->connection)) {
+        pooled_free(pooled);
         return;
     }
     DRV_GUARD(&self->mutex);
-    g_queue_push_head(&self->idle, link);
+    g_queue_push_head(&self->idle, pooled);
     if (self->idle.length > MAX_IDLE)
-        link_free(g_queue_pop_tail(&self->idle));
+        pooled_free(g_queue_pop_tail(&self->idle));
 }
 
 gpointer drv_hbase_call(DrvHbase *self, const char *address, const char *service, const char *method,
                         const void *request, const ProtobufCMessageDescriptor *reply_type, GError **error)
 {
-    g_autoptr(DrvPooledConnection) link = drv_hbase_acquire(self, address, service, error);
+    g_autoptr(DrvPooledConnection) pooled = drv_hbase_acquire(self, address, service, error);
 
-    if (!link || !drv_hbase_send(link->connection, method, request, (DrvSlice){0}, error))
+    if (!pooled || !drv_hbase_send(pooled->connection, method, request, (DrvSlice){0}, error))
         return NULL;
-    return drv_hbase_receive(link->connection, reply_type, NULL, error);
+    return drv_hbase_receive(pooled->connection, reply_type, NULL, error);
 }
 
 gboolean drv_hbase_again(DrvRetry *retry, GError **error)

@@ -32,7 +32,7 @@ DrvHbase *drv_hbase_new(DrvConf *conf, GError **error);
 void drv_hbase_free(DrvHbase *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(DrvHbase, drv_hbase_free)
 
-/* A connection on loan. */
+/* A connection that is taken from the pool. */
 typedef struct {
     DrvHbase *hbase;
     char *address; /* "host:port" */
@@ -42,8 +42,8 @@ typedef struct {
 
 DrvPooledConnection *drv_hbase_acquire(DrvHbase *self, const char *address, const char *service, GError **error);
 
-/* Keeps the connection for the next borrower, if it is sound. */
-void drv_hbase_release(DrvPooledConnection *link);
+/* Keeps the connection for the next user, if it is sound. */
+void drv_hbase_release(DrvPooledConnection *pooled);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(DrvPooledConnection, drv_hbase_release)
 
 /* One attempt at a call that carries no cells. */

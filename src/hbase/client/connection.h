@@ -11,8 +11,8 @@ typedef struct DrvHbaseConnection DrvHbaseConnection; /* one thread at a time */
 #define DRV_HBASE_MASTER_SERVICE "MasterService"
 #define DRV_HBASE_REGISTRY_SERVICE "ClientMetaService"
 
-/* Takes over `socket` after drv_hbase_log_in(), and greets the server. `timeout` tells the server how long we wait for
- * each reply. */
+/* Takes over `socket` after drv_hbase_log_in(), and sends the connection header. `timeout` tells the server how long we
+ * wait for each reply. */
 DrvHbaseConnection *drv_hbase_connection_new(DrvSocket *socket, const char *service, const char *user, gint64 timeout,
                                              GError **error);
 void drv_hbase_connection_free(DrvHbaseConnection *self);

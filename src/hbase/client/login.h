@@ -1,7 +1,7 @@
-/* hbase/client/login.h: the start of a connection, up to its greeting: simple authentication, or Kerberos. */
+/* hbase/client/login.h: the start of a connection, up to its connection header: simple authentication, or Kerberos. */
 #pragma once
-#include "hadoop/security/sasl.h"
 #include "hadoop/security/identity.h"
+#include "hadoop/security/sasl.h"
 
 typedef enum { DRV_HBASE_MASTER, DRV_HBASE_REGION_SERVER, DRV_HBASE_ROLES } DrvHbaseRole;
 
@@ -18,7 +18,7 @@ typedef struct {
 gboolean drv_hbase_login_init(DrvHbaseLogin *self, DrvConf *conf, GError **error);
 void drv_hbase_login_clear(DrvHbaseLogin *self);
 
-/* `*user` is whom the greeting is to name; NULL if Kerberos has said it all. `error` must not be NULL. */
+/* `*user` is whom the connection header is to name; NULL if Kerberos has said it all. `error` must not be NULL. */
 gboolean drv_hbase_log_in(const DrvHbaseLogin *self, DrvSocket *socket, const char *host, DrvHbaseRole role,
                           const char **user, GError **error);
 

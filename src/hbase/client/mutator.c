@@ -32,7 +32,7 @@ void drv_mutator_free(DrvMutator *self)
 }
 
 /* Nothing new is sent meanwhile, which is how a busy server gets its rest. */
-static gboolean settle(DrvBatch *batch, GError **error)
+static gboolean await_confirmed(DrvBatch *batch, GError **error)
 {
     DrvRetry retry = batch->table->hbase->retry;
     g_autoptr(GError) local = NULL;
@@ -60,7 +60,7 @@ static gboolean rotate(DrvMutator *self, GError **error)
             return FALSE;
     }
     self->filling = (self->filling + 1) % BATCHES;
-    return settle(&self->batches[self->filling], error);
+    return await_confirmed(&self->batches[self->filling], error);
 }
 
 gboolean drv_mutator_add(DrvMutator *self, const DrvCell *cell, GError **error)

@@ -8,7 +8,7 @@
 #define MOB_BYTES_PER_CALL (2 * DRV_MIB)
 
 struct DrvRegionScan {
-    DrvPooledConnection *link;
+    DrvPooledConnection *pooled;
     Hbase__ScanRequest request; /* the next one */
     gboolean is_asking;         /* a request is under way */
     gboolean fetches_mob;       /* each result is one cell */
@@ -21,7 +21,7 @@ struct DrvRegionScan {
 
 static gboolean ask(DrvRegionScan *self, GError **error)
 {
-    self->is_asking = drv_hbase_send(self->link->connection, "Scan", &self->request, (DrvSlice){0}, error);
+    self->is_asking = drv_hbase_send(self->pooled->connection, "Scan", &self->request, (DrvSlice){0}, error);
     self->request.next_call_seq++;
     return self->is_asking;
 }
@@ -40,8 +40,8 @@ DrvRegionScan *drv_region_scan_open(DrvHbase *hbase, const char *address, DrvSli
     self->fetches_mob = drv_query_fetches_mob(query);
     request->number_of_rows = self->fetches_mob ? 1 : query->rows_per_call ?: ROWS_PER_CALL;
     request->has_next_call_seq = request->client_handles_partials = request->client_handles_heartbeats = TRUE;
-    self->link = drv_hbase_acquire(hbase, address, DRV_HBASE_REGION_SERVICE, error);
-    gboolean ok = self->link && ask(self, error);
+    self->pooled = drv_hbase_acquire(hbase, address, DRV_HBASE_REGION_SERVICE, error);
+    gboolean ok = self->pooled && ask(self, error);
     request->region = NULL;
     request->scan = NULL;
     return ok ? g_steal_pointer(&self) : NULL;
@@ -57,7 +57,7 @@ static gboolean await_reply(DrvRegionScan *self, GError **error)
     g_clear_pointer(&self->reply, drv_message_free);
     self->is_asking = FALSE;
     self->results_begun = 0;
-    self->reply = drv_hbase_receive(self->link->connection, &hbase__scan_response__descriptor, &self->cells, error);
+    self->reply = drv_hbase_receive(self->pooled->connection, &hbase__scan_response__descriptor, &self->cells, error);
     if (self->reply && !self->request.has_scanner_id) {
         self->request.has_scanner_id = self->reply->has_scanner_id;
         self->request.scanner_id = self->reply->scanner_id;
@@ -69,17 +69,17 @@ static gboolean await_reply(DrvRegionScan *self, GError **error)
 static gboolean fetch(DrvRegionScan *self, GError **error)
 {
     if (self->cells.length > 0)
-        return drv_fail(error, DRV_ERROR_MALFORMED, "%s sent more cells than it counted", self->link->address);
+        return drv_fail(error, DRV_ERROR_MALFORMED, "%s sent more cells than it counted", self->pooled->address);
     /* A scanner that the server has closed answers with nothing, which must not pass for the end. */
     if (!self->is_asking)
-        return drv_fail(error, DRV_ERROR_TRANSIENT, "%s closed a scanner before its end", self->link->address);
+        return drv_fail(error, DRV_ERROR_TRANSIENT, "%s closed a scanner before its end", self->pooled->address);
     if (!await_reply(self, error) || !drv_failpoint("hbase-scanned", error))
         return FALSE;
 
     const Hbase__ScanResponse *reply = self->reply;
     if (reply->n_results > 0 || reply->n_partial_flag_per_result != reply->n_cells_per_result ||
         !self->request.has_scanner_id)
-        return drv_fail(error, DRV_ERROR_MALFORMED, "%s answered a scan in an unknown way", self->link->address);
+        return drv_fail(error, DRV_ERROR_MALFORMED, "%s answered a scan in an unknown way", self->pooled->address);
     if (self->fetches_mob && self->cells.length > 0) {
         guint64 fitting = MOB_BYTES_PER_CALL * reply->n_cells_per_result / self->cells.length;
         self->request.number_of_rows = CLAMP(fitting, 1, MOB_CELLS_PER_CALL);
@@ -100,7 +100,7 @@ DrvScanStep drv_region_scan_next(DrvRegionScan *self, DrvCell *cell, GError **er
             return DRV_SCAN_FAILED;
     }
     if (!drv_cell_take(cell, &self->cells)) {
-        drv_error_set(error, DRV_ERROR_MALFORMED, "%s sent a damaged cell", self->link->address);
+        drv_error_set(error, DRV_ERROR_MALFORMED, "%s sent a damaged cell", self->pooled->address);
         return DRV_SCAN_FAILED;
     }
     return --self->cells_left == 0 && !self->reply->partial_flag_per_result[self->results_begun - 1]
@@ -118,6 +118,6 @@ void drv_region_scan_free(DrvRegionScan *self)
             await_reply(self, NULL);
     }
     g_clear_pointer(&self->reply, drv_message_free);
-    g_clear_pointer(&self->link, drv_hbase_release);
+    g_clear_pointer(&self->pooled, drv_hbase_release);
     g_free(self);
 }

@@ -111,7 +111,7 @@ static gboolean read_row(DrvScanner *self, GError **error)
     }
 }
 
-static gboolean read_row_patiently(DrvScanner *self, GError **error)
+static gboolean read_row_with_retries(DrvScanner *self, GError **error)
 {
     DrvRetry retry = self->table->hbase->retry;
     g_autoptr(GError) local = NULL;
@@ -132,7 +132,7 @@ gboolean drv_scanner_next(DrvScanner *self, DrvRow **row, GError **error)
 {
     *row = NULL;
     while (!self->is_finished) {
-        if (!read_row_patiently(self, error))
+        if (!read_row_with_retries(self, error))
             return FALSE;
         gboolean has_row = self->row->cells > 0;
         drv_key_assign(self->position, has_row ? drv_row_key(self->row) : self->scan_end);

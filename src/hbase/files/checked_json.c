@@ -7,9 +7,9 @@
 #include "storage/whole_file.h"
 
 #define MAX_SIZE (256 * DRV_MIB)
-#define SEAL_LENGTH (sizeof ",\"sha256\":\"\"}\n" - 1 + 64)
+#define TRAILER_LENGTH (sizeof ",\"sha256\":\"\"}\n" - 1 + 64)
 
-static char *seal_of(DrvSlice text)
+static char *trailer_of(DrvSlice text)
 {
     DrvDigestValue value = drv_digest_of(DRV_DIGEST_SHA256, text.data, text.length);
     g_autofree char *digits = drv_text_hex(value.bytes, value.length);
@@ -44,7 +44,7 @@ gboolean drv_checked_json_save(const DrvFolder *folder, const char *name, const 
     g_autofree char *open = drv_document_print(format, body);
 
     open[strlen(open) - 1] = '\0';
-    g_autofree char *seal = seal_of(drv_slice_of_text(open)), *text = g_strconcat(open, seal, NULL);
+    g_autofree char *trailer = trailer_of(drv_slice_of_text(open)), *text = g_strconcat(open, trailer, NULL);
     return save(folder, name, text, error);
 }
 
@@ -52,9 +52,9 @@ json_t *drv_checked_json_parse(const DrvFormat *format, DrvSlice text, GError **
 {
     DrvSlice rest = text, open = {0};
 
-    drv_slice_take(&rest, text.length - MIN(text.length, SEAL_LENGTH), &open);
-    g_autofree char *seal = seal_of(open);
-    if (drv_slice_equal(rest, drv_slice_of_text(seal)))
+    drv_slice_take(&rest, text.length - MIN(text.length, TRAILER_LENGTH), &open);
+    g_autofree char *trailer = trailer_of(open);
+    if (drv_slice_equal(rest, drv_slice_of_text(trailer)))
         return drv_document_parse(format, (const char *)text.data, text.length, error);
     drv_error_set(error, DRV_ERROR_CHECKSUM, "the file does not end with its own SHA-256");
     return NULL;

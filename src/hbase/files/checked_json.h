@@ -7,7 +7,7 @@
 gboolean drv_checked_json_save(const DrvFolder *folder, const char *name, const DrvFormat *format, json_t *body,
                                GError **error);
 
-/* DRV_ERROR_NOT_FOUND if it is missing, DRV_ERROR_CHECKSUM if its seal is broken, and otherwise as
+/* DRV_ERROR_NOT_FOUND if it is missing, DRV_ERROR_CHECKSUM if its digest is wrong, and otherwise as
  * drv_document_parse(). Errors do not name the file. */
 json_t *drv_checked_json_load(const DrvFolder *folder, const char *name, const DrvFormat *format, GError **error);
 json_t *drv_checked_json_parse(const DrvFormat *format, DrvSlice text, GError **error);

@@ -2,7 +2,6 @@
 
 #include "base/context.h"
 #include "base/path.h"
-#include "base/units.h"
 #include "checksum/digest.h"
 
 #define SHA256_DIGITS 64
@@ -13,7 +12,7 @@ static void file_free(gpointer data)
 
     g_free(file->name);
     g_free(file->sha256);
-    json_decref(file->draft);
+    json_decref(file->pending);
     g_bytes_unref(file->first);
     g_bytes_unref(file->last);
     g_free(file);
@@ -53,7 +52,7 @@ json_t *drv_files_to_json(const GPtrArray *files)
         g_autofree char *last = drv_key_escape(drv_slice_of_bytes(file->last));
         json_array_append_new(list, json_pack("{s:s, s:I, s:s, s:s, s:s, s:O*}", "name", file->name, "size",
                                               (json_int_t)file->size, "sha256", file->sha256, "first", first, "last",
-                                              last, "draft", file->draft));
+                                              last, "draft", file->pending));
     }
     return list;
 }
@@ -71,7 +70,7 @@ GPtrArray *drv_files_from_json(const json_t *list)
             return NULL;
         DrvFile *file = drv_files_add(files, name, size);
         file->sha256 = g_strdup(sha256);
-        file->draft = json_incref(json_object_get(json_array_get(list, i), "draft"));
+        file->pending = json_incref(json_object_get(json_array_get(list, i), "draft"));
         file->first = drv_key_unescape(first);
         file->last = drv_key_unescape(last);
     }
@@ -111,13 +110,13 @@ gboolean drv_files_expect(const DrvFolder *folder, const GPtrArray *files, GErro
     return TRUE;
 }
 
-gboolean drv_folder_clear(const DrvFolder *self, gboolean (*is_doomed)(const char *name), GError **error)
+gboolean drv_folder_clear(const DrvFolder *self, gboolean (*should_remove)(const char *name), GError **error)
 {
     g_autoptr(GPtrArray) entries = drv_storage_list_all(self->storage, self->path, error);
 
     for (guint i = 0; entries && i < entries->len; i++) {
         const DrvEntry *entry = entries->pdata[i];
-        if (entry->type != DRV_ENTRY_FILE || (is_doomed && !is_doomed(entry->name)))
+        if (entry->type != DRV_ENTRY_FILE || (should_remove && !should_remove(entry->name)))
             continue;
         if (!drv_lock_check(self->lock, error) ||
             !drv_storage_remove(self->storage, entry->path, DRV_ENTRY_FILE, error))

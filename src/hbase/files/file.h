@@ -7,9 +7,9 @@
 typedef struct {
     DrvStorage *storage;
     const char *path;
-    DrvLock *lock;         /* is checked before each change; NULL for a reader */
-    gboolean takes_drafts; /* new files are not published, and need no lock; see draft.h */
-    const char *group;     /* that may read what is written here; NULL: none. See access.h. */
+    DrvLock *lock;           /* is checked before each change; NULL for a reader */
+    gboolean leaves_pending; /* new files are not published, and need no lock; see pending.h */
+    const char *group;       /* that may read what is written here; NULL: none. See access.h. */
 } DrvFolder;
 
 typedef struct {
@@ -17,7 +17,7 @@ typedef struct {
     guint64 size;
     char *sha256;         /* in hexadecimal; NULL if it is not known */
     GBytes *first, *last; /* row keys; empty if they are not known */
-    json_t *draft;        /* NULL once it is published */
+    json_t *pending;      /* NULL once it is published */
 } DrvFile;
 
 /* An empty array of DrvFile. */
@@ -32,8 +32,8 @@ GPtrArray *drv_files_from_json(const json_t *list);
 /* From one listing: DRV_ERROR_NOT_FOUND for a missing file, DRV_ERROR_MALFORMED for one of another size. */
 gboolean drv_files_expect(const DrvFolder *folder, const GPtrArray *files, GError **error);
 
-/* Removes every file in the folder for which `is_doomed`, if given, is TRUE. */
-gboolean drv_folder_clear(const DrvFolder *self, gboolean (*is_doomed)(const char *name), GError **error);
+/* Removes every file in the folder for which `should_remove`, if given, is TRUE. */
+gboolean drv_folder_clear(const DrvFolder *self, gboolean (*should_remove)(const char *name), GError **error);
 
 /* Puts the file's URL before the error's message. Yields FALSE. */
 gboolean drv_folder_prefix_error(const DrvFolder *self, const char *name, GError **error);

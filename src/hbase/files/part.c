@@ -9,7 +9,7 @@
 
 struct DrvPartWriter {
     const DrvPartFormat *format;
-    DrvRollingWriter *series;
+    DrvRollingWriter *rolling;
     DrvSequenceWriter *sequence; /* NULL between files */
     GByteArray *key, *value;
 };
@@ -17,7 +17,7 @@ struct DrvPartWriter {
 DrvPartWriter *drv_part_writer_new(const DrvFolder *folder, guint number, const DrvPartFormat *format, GPtrArray *files)
 {
     const DrvPartWriter self = {.format = format,
-                                .series =
+                                .rolling =
                                     drv_rolling_writer_new(folder, DRV_PART_PREFIX, number, format->file_size, files),
                                 .key = g_byte_array_new(),
                                 .value = g_byte_array_new()};
@@ -28,7 +28,7 @@ DrvPartWriter *drv_part_writer_new(const DrvFolder *folder, guint number, const 
 void drv_part_writer_free(DrvPartWriter *self)
 {
     g_clear_pointer(&self->sequence, drv_sequence_writer_free);
-    drv_rolling_writer_free(self->series);
+    drv_rolling_writer_free(self->rolling);
     g_byte_array_unref(self->key);
     g_byte_array_unref(self->value);
     g_free(self);
@@ -40,7 +40,7 @@ gboolean drv_part_writer_begin(DrvPartWriter *self, GError **error)
                                       self->format->codec};
 
     if (!self->sequence)
-        self->sequence = drv_sequence_writer_new(&header, drv_rolling_writer_emit, self->series, error);
+        self->sequence = drv_sequence_writer_new(&header, drv_rolling_writer_emit, self->rolling, error);
     return self->sequence != NULL;
 }
 
@@ -48,7 +48,7 @@ gboolean drv_part_writer_finish(DrvPartWriter *self, GError **error)
 {
     g_autoptr(DrvSequenceWriter) sequence = g_steal_pointer(&self->sequence);
 
-    return !sequence || (drv_sequence_writer_flush(sequence, error) && drv_rolling_writer_roll(self->series, error));
+    return !sequence || (drv_sequence_writer_flush(sequence, error) && drv_rolling_writer_roll(self->rolling, error));
 }
 
 /* Takes some of the row's `*left` cells. */
@@ -73,14 +73,14 @@ gboolean drv_part_writer_add(DrvPartWriter *self, DrvRow *row, GError **error)
 {
     if (!drv_part_writer_begin(self, error))
         return FALSE;
-    drv_rolling_writer_note_row(self->series, drv_row_key(row));
+    drv_rolling_writer_note_row(self->rolling, drv_row_key(row));
     drv_export_record_write_key(self->key, drv_row_key(row));
     drv_row_rewind(row);
     for (guint64 left = row->cells; left > 0;) {
         if (!write_record(self, row, &left, error))
             return FALSE;
     }
-    return !drv_rolling_writer_is_full(self->series) || drv_part_writer_finish(self, error);
+    return !drv_rolling_writer_is_full(self->rolling) || drv_part_writer_finish(self, error);
 }
 
 struct DrvPartReader {

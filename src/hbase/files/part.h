@@ -2,8 +2,8 @@
 #pragma once
 #include "hadoop/sequence_file.h"
 #include "hbase/client/row.h"
-#include "hbase/files/file.h"
 #include "hbase/files/export_record.h"
+#include "hbase/files/file.h"
 
 #define DRV_PART_PREFIX "part-m-"
 

@@ -20,12 +20,12 @@ static gboolean is_scratch(const char *name)
 
 gboolean drv_file_publish_pending(const DrvFolder *folder, DrvFile *file, GError **error)
 {
-    g_autoptr(json_t) draft = g_steal_pointer(&file->draft);
-    g_autofree char *path = drv_path_join(folder->path, file->name), *token = drv_json_get_name(draft, "token");
+    g_autoptr(json_t) pending = g_steal_pointer(&file->pending);
+    g_autofree char *path = drv_path_join(folder->path, file->name), *token = drv_json_get_name(pending, "token");
     const char *temp_name = NULL;
     json_int_t part_size = 0, crc = 0;
 
-    if (json_unpack(draft, "{s:s, s:I, s:I}", "temp_name", &temp_name, "part_size", &part_size, "crc", &crc) != 0 ||
+    if (json_unpack(pending, "{s:s, s:I, s:I}", "temp_name", &temp_name, "part_size", &part_size, "crc", &crc) != 0 ||
         !drv_path_is_name(temp_name) || !is_scratch(temp_name) || part_size <= 0)
         return drv_fail(error, DRV_ERROR_MALFORMED, "its draft is not valid");
     const DrvHandle handle = {(char *)temp_name, token, file->size, part_size};

@@ -24,7 +24,7 @@ struct DrvRollingWriter {
     guint64 staged;
     guint32 crc;
     DrvDigest *digest;
-    json_t *draft;
+    json_t *pending;
 };
 
 DrvRollingWriter *drv_rolling_writer_new(const DrvFolder *folder, const char *prefix, guint number, guint64 file_size,
@@ -73,9 +73,9 @@ static gboolean stage_held(DrvRollingWriter *self, GError **error)
     return ok;
 }
 
-gboolean drv_rolling_writer_emit(const guint8 *bytes, gsize length, gpointer series, GError **error)
+gboolean drv_rolling_writer_emit(const guint8 *bytes, gsize length, gpointer rolling, GError **error)
 {
-    DrvRollingWriter *self = series;
+    DrvRollingWriter *self = rolling;
 
     if (self->held->len + length > HELD_BYTES && !stage_held(self, error))
         return FALSE;
@@ -102,11 +102,6 @@ gboolean drv_rolling_writer_is_full(const DrvRollingWriter *self)
     return self->staged + self->held->len >= self->file_size;
 }
 
-static gboolean check_lock(const DrvFolder *folder, GError **error)
-{
-    return folder->takes_drafts || drv_lock_check(folder->lock, error);
-}
-
 /* The CRC was taken before the scratch file had the bytes, so it also finds a bad local disk. */
 static gboolean publish(DrvWriter *writer, gpointer data, GError **error)
 {
@@ -114,9 +109,9 @@ static gboolean publish(DrvWriter *writer, gpointer data, GError **error)
 
     if (writer->crc != self->crc)
         return drv_fail(error, DRV_ERROR_CHECKSUM, "it was damaged in a temporary file in %s", g_get_tmp_dir());
-    if (!self->folder->takes_drafts)
-        return check_lock(self->folder, error) && drv_writer_publish(writer, error);
-    self->draft = drv_file_describe_pending(writer);
+    if (!self->folder->leaves_pending)
+        return drv_lock_check(self->folder->lock, error) && drv_writer_publish(writer, error);
+    self->pending = drv_file_describe_pending(writer);
     return TRUE;
 }
 
@@ -130,10 +125,10 @@ static gboolean upload(DrvRollingWriter *self, const char *name, GError **error)
                                .part_size = drv_round_up(self->staged, DRV_MIB),
                                .buffer_limit = UPLOAD_BUFFER,
                                .in_one = TRUE,
-                               .resumable = self->folder->takes_drafts,
+                               .resumable = self->folder->leaves_pending,
                                .durable = TRUE};
 
-    return check_lock(self->folder, error) &&
+    return (spec.resumable || drv_lock_check(self->folder->lock, error)) &&
            drv_storage_save_scratch_with(self->folder->storage, &spec, scratch, publish, self, error);
 }
 
@@ -142,7 +137,7 @@ static void record_file(DrvRollingWriter *self, const char *name)
     DrvFile *file = drv_files_add(self->files, name, self->staged);
     DrvDigestValue value = drv_digest_finish(self->digest);
 
-    file->draft = g_steal_pointer(&self->draft);
+    file->pending = g_steal_pointer(&self->pending);
     file->sha256 = drv_text_hex(value.bytes, value.length);
     file->first = g_bytes_new(self->first->data, self->first->len);
     file->last = g_bytes_new(self->last->data, self->last->len);

@@ -11,7 +11,7 @@ DrvRollingWriter *drv_rolling_writer_new(const DrvFolder *folder, const char *pr
 void drv_rolling_writer_free(DrvRollingWriter *self);
 
 /* A DrvEmit that adds to the current file. */
-gboolean drv_rolling_writer_emit(const guint8 *bytes, gsize length, gpointer series, GError **error);
+gboolean drv_rolling_writer_emit(const guint8 *bytes, gsize length, gpointer rolling, GError **error);
 
 /* Records that the current file holds this row, which follows the others. */
 void drv_rolling_writer_note_row(DrvRollingWriter *self, DrvSlice key);

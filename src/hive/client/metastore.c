@@ -21,7 +21,7 @@ struct DrvMetastore {
     DrvQop accepted;
     char *catalog;         /* as the configuration names it, or NULL */
     char *default_catalog; /* the server's; NULL until it is needed */
-    DrvThriftTransport *channel;
+    DrvThriftTransport *transport;
 };
 
 static char *split_uri(const char *uri, guint16 *port, GError **error)
@@ -87,7 +87,7 @@ DrvMetastore *drv_metastore_dup(const DrvMetastore *self)
 
 void drv_metastore_free(DrvMetastore *self)
 {
-    g_clear_pointer(&self->channel, drv_transport_free);
+    g_clear_pointer(&self->transport, drv_transport_free);
     g_strfreev(self->uris);
     g_free(self->principal);
     g_free(self->catalog);
@@ -102,13 +102,13 @@ const char *drv_metastore_uri(const DrvMetastore *self)
 
 static DrvThriftTransport *sign_in(const DrvMetastore *self, DrvSocket *socket, const char *host, GError **error)
 {
-    g_autoptr(DrvThriftTransport) channel = drv_transport_new(socket);
+    g_autoptr(DrvThriftTransport) transport = drv_transport_new(socket);
     g_autofree char *principal = drv_kerberos_server(self->principal, host);
 
     drv_socket_set_timeout(socket, SIGN_IN_TIMEOUT);
-    if (drv_transport_sign_in_kerberos(channel, self->identity, principal, self->accepted, PROTECTION_KEY, error)) {
+    if (drv_transport_sign_in_kerberos(transport, self->identity, principal, self->accepted, PROTECTION_KEY, error)) {
         drv_socket_set_timeout(socket, CALL_TIMEOUT);
-        return g_steal_pointer(&channel);
+        return g_steal_pointer(&transport);
     }
     if (error && !drv_error_hint(*error))
         drv_error_set_hint(
@@ -127,11 +127,12 @@ static DrvThriftTransport *connect_one(const DrvMetastore *self, GError **error)
         return NULL;
     if (self->principal)
         return sign_in(self, socket, host, error);
-    g_autoptr(DrvThriftTransport) channel = drv_transport_new(socket);
-    g_autoptr(DrvThrift) reply = drv_transport_call(
-        channel, "set_ugi", drv_thrift_pack("1s 2o", drv_hadoop_user(), drv_thrift_new_list(DRV_THRIFT_STRING)), error);
+    g_autoptr(DrvThriftTransport) transport = drv_transport_new(socket);
+    g_autoptr(DrvThrift) reply =
+        drv_transport_call(transport, "set_ugi",
+                           drv_thrift_pack("1s 2o", drv_hadoop_user(), drv_thrift_new_list(DRV_THRIFT_STRING)), error);
     if (reply)
-        return g_steal_pointer(&channel);
+        return g_steal_pointer(&transport);
     drv_error_recode(error, DRV_ERROR_FAILED);
     g_prefix_error(error, "it does not answer as a metastore: ");
     drv_error_set_hint(error, "check the port (often 9083), and for Kerberos set hive.metastore.sasl.enabled; TLS, "
@@ -143,13 +144,13 @@ static gboolean connect_any(DrvMetastore *self, GError **error)
 {
     guint count = g_strv_length(self->uris);
 
-    if (self->channel && drv_transport_is_broken(self->channel))
-        g_clear_pointer(&self->channel, drv_transport_free);
-    for (guint tries = 1; !self->channel; tries++) {
-        self->channel = connect_one(self, tries == count ? error : NULL);
-        if (!self->channel && tries == count)
+    if (self->transport && drv_transport_is_broken(self->transport))
+        g_clear_pointer(&self->transport, drv_transport_free);
+    for (guint tries = 1; !self->transport; tries++) {
+        self->transport = connect_one(self, tries == count ? error : NULL);
+        if (!self->transport && tries == count)
             return drv_prefix(error, "cannot reach the metastore %s: ", drv_metastore_uri(self));
-        if (!self->channel)
+        if (!self->transport)
             self->current = (self->current + 1) % count;
     }
     return TRUE;
@@ -189,7 +190,7 @@ static DrvThrift *call(DrvMetastore *self, const char *method, DrvThrift *argume
         drv_thrift_free(arguments);
         return NULL;
     }
-    g_autoptr(DrvThrift) reply = drv_transport_call(self->channel, method, arguments, error);
+    g_autoptr(DrvThrift) reply = drv_transport_call(self->transport, method, arguments, error);
     const DrvThrift *thrown = drv_thrift_at(reply, 0);
     if (reply && (!thrown || thrown->id == 0))
         return g_steal_pointer(&reply);

@@ -5,8 +5,8 @@
 #include "base/tls.h"
 #include "hadoop/rpc.h"
 #include "hadoop/zookeeper.h"
-#include "hive/client/transport.h"
 #include "hive/client/jdbc.h"
+#include "hive/client/transport.h"
 #include "storage/location/url.h"
 
 #include <inttypes.h>
@@ -27,7 +27,7 @@ struct DrvHiveServer {
     DrvJdbcUrl url;
     char *password, *peer, *zookeeper_principal;
     const DrvIdentity *identity;
-    DrvThriftTransport *channel;
+    DrvThriftTransport *transport;
     DrvThrift *session;
 };
 
@@ -55,7 +55,7 @@ static gboolean fail_with(const char *message, GError **error)
 /* Takes `request`. Every response starts with a status. */
 static DrvThrift *call(DrvHiveServer *self, const char *method, DrvThrift *request, GError **error)
 {
-    g_autoptr(DrvThrift) reply = drv_transport_call(self->channel, method, drv_thrift_pack("1o", request), error);
+    g_autoptr(DrvThrift) reply = drv_transport_call(self->transport, method, drv_thrift_pack("1o", request), error);
     const DrvThrift *status = drv_thrift_get(drv_thrift_get(reply, 0), 1);
 
     if (reply && (!status || drv_thrift_get_number(status, 1) > STATUS_WITH_INFO)) {
@@ -76,7 +76,7 @@ void drv_hive_server_free(DrvHiveServer *self)
     if (self->session)
         close_handle(self, "CloseSession", self->session);
     drv_thrift_free(self->session);
-    g_clear_pointer(&self->channel, drv_transport_free);
+    g_clear_pointer(&self->transport, drv_transport_free);
     drv_jdbc_clear(&self->url);
     g_free(self->password);
     g_free(self->zookeeper_principal);
@@ -94,24 +94,24 @@ static DrvThriftTransport *open_http(DrvHiveServer *self, const char *host, guin
     g_autofree char *path = g_uri_escape_string(self->url.http_path + strspn(self->url.http_path, "/"), "/", FALSE);
     g_autofree char *url = g_strdup_printf(strchr(host, ':') ? "%s://[%s]:%u/%s" : "%s://%s:%u/%s",
                                            self->url.has_tls ? "https" : "http", host, port, path);
-    DrvThriftTransport *channel = drv_transport_new_http(url, self->url.authorities, CALL_TIMEOUT);
+    DrvThriftTransport *transport = drv_transport_new_http(url, self->url.authorities, CALL_TIMEOUT);
 
     if (principal)
-        drv_transport_send_tickets(channel, self->identity, principal);
+        drv_transport_send_tickets(transport, self->identity, principal);
     else
-        drv_transport_send_password(channel, user_of(self), self->password);
-    return channel;
+        drv_transport_send_password(transport, user_of(self), self->password);
+    return transport;
 }
 
-static gboolean sign_in(DrvHiveServer *self, DrvThriftTransport *channel, const char *principal, GError **error)
+static gboolean sign_in(DrvHiveServer *self, DrvThriftTransport *transport, const char *principal, GError **error)
 {
     if (principal)
-        return drv_transport_sign_in_kerberos(channel, self->identity, principal, self->url.accepted, QOP_SETTING,
+        return drv_transport_sign_in_kerberos(transport, self->identity, principal, self->url.accepted, QOP_SETTING,
                                               error);
-    return self->url.skips_sasl || drv_transport_sign_in(channel, user_of(self), self->password, error);
+    return self->url.skips_sasl || drv_transport_sign_in(transport, user_of(self), self->password, error);
 }
 
-static DrvThriftTransport *open_channel(DrvHiveServer *self, GError **error)
+static DrvThriftTransport *open_transport(DrvHiveServer *self, GError **error)
 {
     guint16 port = self->url.is_http ? HTTP_PORT : BINARY_PORT;
     g_autofree char *host = drv_url_split_host(self->peer, &port, error);
@@ -123,21 +123,21 @@ static DrvThriftTransport *open_channel(DrvHiveServer *self, GError **error)
     if (self->url.is_http)
         return open_http(self, host, port, principal);
     DrvSocket *socket = drv_socket_connect(host, port, CONNECT_TIMEOUT, SIGN_IN_TIMEOUT, error);
-    g_autoptr(DrvThriftTransport) channel = socket ? drv_transport_new(socket) : NULL;
-    if (!channel || (self->url.has_tls && !drv_tls_start(socket, host, self->url.authorities, error)) ||
-        !sign_in(self, channel, principal, error))
+    g_autoptr(DrvThriftTransport) transport = socket ? drv_transport_new(socket) : NULL;
+    if (!transport || (self->url.has_tls && !drv_tls_start(socket, host, self->url.authorities, error)) ||
+        !sign_in(self, transport, principal, error))
         return NULL;
     drv_socket_set_timeout(socket, CALL_TIMEOUT);
-    return g_steal_pointer(&channel);
+    return g_steal_pointer(&transport);
 }
 
 static gboolean open_session(DrvHiveServer *self, const char *peer, GError **error)
 {
     g_free(self->peer);
     self->peer = g_strstrip(g_strdup(peer));
-    g_clear_pointer(&self->channel, drv_transport_free);
-    self->channel = open_channel(self, error);
-    if (!self->channel)
+    g_clear_pointer(&self->transport, drv_transport_free);
+    self->transport = open_transport(self, error);
+    if (!self->transport)
         return FALSE;
 
     DrvThrift *request = drv_thrift_pack("1i 2s", PROTOCOL_V10, user_of(self));
@@ -272,7 +272,7 @@ static gboolean fetch(DrvHiveServer *self, const DrvThrift *operation, DrvHiveRo
 gboolean drv_hive_server_run(DrvHiveServer *self, const char *sql, const char *const *settings, DrvHiveRow visit,
                              gpointer data, GError **error)
 {
-    if (self->session && drv_transport_is_broken(self->channel))
+    if (self->session && drv_transport_is_broken(self->transport))
         g_clear_pointer(&self->session, drv_thrift_free);
     if (!self->session && !connect_any(self, error))
         return FALSE;

@@ -4,7 +4,7 @@
 
 #define DRV_HIVE_PASSWORD_VARIABLE "DROVER_HIVE_PASSWORD"
 
-/* Adds hive-site.xml, if `directory` has one. NULL stands for HIVE_CONF_DIR. */
+/* Adds hive-target directory.xml, if `directory` has one. NULL stands for HIVE_CONF_DIR. */
 gboolean drv_hive_load_conf(DrvConf *conf, const char *directory, GError **error);
 
 /* The password is the first line of `password_file` or, if that is NULL, in the variable. It contacts nothing. */

@@ -22,10 +22,10 @@ struct DrvTxns {
     DrvMutex mutex; /* for changes to these, and for the ticker's reading */
     gint64 locker;  /* the transaction that has the locks, or 0 */
     GArray *writers;
-    DrvMetastore *heart; /* the ticker's connection */
+    DrvMetastore *heartbeats; /* the ticker's connection */
 };
 
-static gboolean beat(DrvMetastore *metastore, gint64 transaction, GError **error)
+static gboolean heartbeat(DrvMetastore *metastore, gint64 transaction, GError **error)
 {
     return drv_metastore_call_void(metastore, "heartbeat", drv_thrift_pack("1o", drv_thrift_pack("2l", transaction)),
                                    error);
@@ -52,7 +52,7 @@ static void tick(gpointer data)
     g_autoptr(GArray) all = list_transactions(self);
 
     for (guint i = 0; i < all->len; i++)
-        beat(self->heart, g_array_index(all, gint64, i), NULL);
+        heartbeat(self->heartbeats, g_array_index(all, gint64, i), NULL);
 }
 
 DrvTxns *drv_txns_new(const DrvMetastore *metastore, const char *tag, GError **error)
@@ -60,7 +60,7 @@ DrvTxns *drv_txns_new(const DrvMetastore *metastore, const char *tag, GError **e
     g_autoptr(DrvTxns) self = g_new0(DrvTxns, 1);
 
     self->metastore = drv_metastore_dup(metastore);
-    self->heart = drv_metastore_dup(metastore);
+    self->heartbeats = drv_metastore_dup(metastore);
     self->lock_tag = g_strconcat("drover-lock-", tag, NULL);
     self->write_tag = g_strconcat("drover-write-", tag, NULL);
     self->writers = g_array_new(FALSE, FALSE, sizeof(gint64));
@@ -77,7 +77,7 @@ void drv_txns_free(DrvTxns *self)
     if (self->locker && !commit(self, self->locker, &error))
         drv_debug("cannot end transaction %" PRId64 ": %s", self->locker, error->message);
     drv_metastore_free(self->metastore);
-    drv_metastore_free(self->heart);
+    drv_metastore_free(self->heartbeats);
     g_array_unref(self->writers);
     g_free(self->lock_tag);
     g_free(self->write_tag);
@@ -187,7 +187,7 @@ gboolean drv_txns_pin(DrvTxns *self, const char *database, const char *table, gi
 
 gboolean drv_txns_check(DrvTxns *self, GError **error)
 {
-    return !self->locker || beat(self->metastore, self->locker, error) ||
+    return !self->locker || heartbeat(self->metastore, self->locker, error) ||
            drv_prefix(error, "the lock on the table was lost: ");
 }
 

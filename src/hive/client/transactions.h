@@ -1,7 +1,7 @@
 /* hive/client/transactions.h: open transactions on a metastore, with their locks and write ids, kept alive by
  * heartbeats.
  *
- * Each carries the hold's tag in place of a host name. The successor of a killed run therefore finds all that it left,
+ * Each carries one tag in place of a host name. The successor of a killed run therefore finds all that it left,
  * with no journal that could miss one. Only one live process may use a tag. */
 #pragma once
 #include "hive/client/metastore.h"

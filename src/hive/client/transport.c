@@ -110,14 +110,14 @@ static gboolean receive_sasl(DrvThriftTransport *self, guint8 expected, GByteArr
     if (!drv_socket_read(self->socket, header, sizeof header, error))
         return FALSE;
     guint32 length = drv_load_be32(header + 1);
-    gboolean is_refusal = header[0] == SASL_BAD || header[0] == SASL_ERROR;
-    if ((header[0] != expected && !is_refusal) || length > MAX_SASL_MESSAGE)
+    gboolean is_error = header[0] == SASL_BAD || header[0] == SASL_ERROR;
+    if ((header[0] != expected && !is_error) || length > MAX_SASL_MESSAGE)
         return drv_fail(error, DRV_ERROR_MALFORMED, "the answer is not the next step of SASL");
     g_byte_array_set_size(message, length);
     if (length > 0 && !drv_socket_read(self->socket, message->data, length, error))
         return FALSE;
-    return !is_refusal || drv_fail(error, DRV_ERROR_DENIED, "it refuses the sign-in: %.*s", (int)MIN(length, MAX_BRIEF),
-                                   length > 0 ? (const char *)message->data : "");
+    return !is_error || drv_fail(error, DRV_ERROR_DENIED, "it refuses the sign-in: %.*s", (int)MIN(length, MAX_BRIEF),
+                                 length > 0 ? (const char *)message->data : "");
 }
 
 gboolean drv_transport_sign_in(DrvThriftTransport *self, const char *user, const char *password, GError **error)
@@ -247,7 +247,7 @@ static gboolean collect(G_GNUC_UNUSED const DrvHttpReply *reply, const guint8 *b
 }
 
 /* A server takes each proof once, and may have let its cookie run out. */
-static gboolean renew_proof(DrvThriftTransport *self, GError **error)
+static gboolean renew_authorization(DrvThriftTransport *self, GError **error)
 {
     g_autoptr(DrvSasl) sasl = start_kerberos(self->identity, self->server, DRV_QOP_AUTHENTICATION, "", error);
     g_autoptr(GByteArray) token = sasl ? drv_sasl_step(sasl, (DrvInput){0}, error) : NULL;
@@ -264,7 +264,7 @@ static gboolean post(DrvThriftTransport *self, const GByteArray *message, GByteA
 {
     g_autoptr(GPtrArray) headers = drv_pairs_new();
 
-    if (self->identity && !renew_proof(self, error))
+    if (self->identity && !renew_authorization(self, error))
         return FALSE;
     drv_pairs_add(headers, "Content-Type", "application/x-thrift");
     drv_pairs_add(headers, "Authorization", self->authorization);

@@ -1,19 +1,19 @@
 #include "hive/commands.h"
 
+#include "hive/migrate/files/files.h"
 #include "hive/migrate/metadata/constraint.h"
 #include "hive/migrate/metadata/database.h"
-#include "hive/model/definition.h"
-#include "hive/migrate/files/files.h"
-#include "hive/model/filesystem.h"
 #include "hive/migrate/metadata/function.h"
 #include "hive/migrate/metadata/grant.h"
+#include "hive/migrate/metadata/view.h"
 #include "hive/migrate/sql/load_dir.h"
-#include "hive/model/reference.h"
 #include "hive/migrate/sql/repl.h"
 #include "hive/migrate/sql/rewrite.h"
 #include "hive/migrate/sql/rows.h"
+#include "hive/model/definition.h"
+#include "hive/model/filesystem.h"
+#include "hive/model/reference.h"
 #include "hive/model/sql.h"
-#include "hive/migrate/metadata/view.h"
 
 typedef enum { MOVED, UNCHANGED, REFUSED, FAILED, UNDER_WAY } Outcome;
 
@@ -27,7 +27,7 @@ typedef struct {
 typedef struct {
     DrvHiveJob *job;
     DrvWarehouse warehouse;
-    DrvSharedDirs *shares;
+    DrvSharedDirs *shared_dirs;
     gboolean is_checked;
     GHashTable *tables; /* of Table, by the name on the target */
     GError *end;        /* why no further table can be tried */
@@ -46,7 +46,7 @@ static void free_table(gpointer data)
 static void clear_migration(Migration *self)
 {
     drv_warehouse_clear(&self->warehouse);
-    g_clear_pointer(&self->shares, drv_shared_dirs_free);
+    g_clear_pointer(&self->shared_dirs, drv_shared_dirs_free);
     g_hash_table_unref(self->tables);
     g_clear_error(&self->end);
 }
@@ -132,7 +132,7 @@ static gboolean move(Migration *self, const DrvThrift *table, const DrvHiveNames
     if (kind == DRV_TABLE_VIEW)
         return job->method == DRV_HIVE_REPL || move_view(self, table, names->target, is_changed, error);
     if (kind == DRV_TABLE_PLAIN || job->method == DRV_HIVE_FILES) {
-        if (!drv_files_migrate(job, &self->warehouse, self->shares, names, is_changed, error))
+        if (!drv_files_migrate(job, &self->warehouse, self->shared_dirs, names, is_changed, error))
             return FALSE;
     } else if (job->method != DRV_HIVE_REPL) {
         return drv_rewrite_migrate(job, &self->warehouse, table, names, is_changed, error);
@@ -146,7 +146,7 @@ static gboolean move(Migration *self, const DrvThrift *table, const DrvHiveNames
 typedef enum { BEFORE_THE_MOVE, AFTER_THE_MOVE, AFTER_ALL_TABLES } Phase;
 
 /* Constraints and grants, for a table that the target has. */
-static gboolean follow(Migration *self, Table *table, Phase phase, GError **error)
+static gboolean mirror_metadata(Migration *self, Table *table, Phase phase, GError **error)
 {
     DrvHiveJob *job = self->job;
     const DrvHiveNames *names = &table->names;
@@ -186,13 +186,13 @@ static gboolean migrate_table(Migration *self, Table *table, GError **error)
     DrvTableKind kind = drv_table_kind(source);
     table->is_view = kind == DRV_TABLE_VIEW;
     table->has_constraints = kind == DRV_TABLE_PLAIN || (!table->is_view && job->method != DRV_HIVE_REPL);
-    if (!prepare(self, drv_kind_is_transactional(kind), error) || !follow(self, table, BEFORE_THE_MOVE, error) ||
-        !move(self, source, &table->names, &is_changed, error))
+    if (!prepare(self, drv_kind_is_transactional(kind), error) ||
+        !mirror_metadata(self, table, BEFORE_THE_MOVE, error) || !move(self, source, &table->names, &is_changed, error))
         return FALSE;
     table->outcome = is_changed ? MOVED : UNCHANGED;
     if (is_changed)
         drv_sql_report_impala(job, table->names.target);
-    return follow(self, table, AFTER_THE_MOVE, error);
+    return mirror_metadata(self, table, AFTER_THE_MOVE, error);
 }
 
 /* Takes `error`. In a database, the other tables still go. */
@@ -226,7 +226,7 @@ static void try_table(const DrvHiveNames *names, gpointer data)
         note_failure(self, table, error);
 }
 
-static void tell_outcome(DrvHiveJob *job, const char *name, const Table *table)
+static void report_outcome(DrvHiveJob *job, const char *name, const Table *table)
 {
     static const char *const words[] = {"moved", "unchanged", "refused", "failed"};
     static const char *const counters[] = {"tables_migrated", "tables_unchanged", "tables_refused", "tables_failed"};
@@ -253,11 +253,11 @@ static gboolean migrate_tables(Migration *self, char **names, GError **error)
     for (char **name = names; *name && !self->end; name++) {
         Table *table = g_hash_table_lookup(self->tables, job->target.table ?: *name);
         GError *local = NULL;
-        if (table->outcome <= UNCHANGED && !follow(self, table, AFTER_ALL_TABLES, &local))
+        if (table->outcome <= UNCHANGED && !mirror_metadata(self, table, AFTER_ALL_TABLES, &local))
             note_failure(self, table, local);
     }
     for (char **name = names; *name; name++)
-        tell_outcome(job, *name, g_hash_table_lookup(self->tables, job->target.table ?: *name));
+        report_outcome(job, *name, g_hash_table_lookup(self->tables, job->target.table ?: *name));
     return !self->end || drv_propagate(error, &self->end);
 }
 
@@ -270,7 +270,7 @@ gboolean drv_hive_migrate(DrvHiveJob *job, GError **error)
     g_auto(GStrv) tables = drv_hive_side_tables(&job->source, error);
     if (!tables || !drv_filesystems_load(job, error))
         return FALSE;
-    self.shares = drv_shared_dirs_new(job, try_table, &self);
+    self.shared_dirs = drv_shared_dirs_new(job, try_table, &self);
     if (job->method == DRV_HIVE_REPL &&
         !((self.is_checked = drv_hive_preflight(job, error)) && drv_repl_migrate(job, error)))
         return FALSE;

@@ -104,23 +104,23 @@ static GPtrArray *fetch_all(DrvMetastore *metastore, const char *database, GErro
 }
 
 typedef struct {
-    DrvSharedDirs *shares;
+    DrvSharedDirs *shared_dirs;
     Copy copy;
-    const char *site, *root; /* `root` is NULL unless the site is a copy of that */
+    const char *target_dir, *root; /* `root` is NULL unless the target directory is a copy of that */
 } Partitions;
 
-static gboolean add_partitions(const GPtrArray *units, gpointer data, G_GNUC_UNUSED GError **error)
+static gboolean add_partitions(const GPtrArray *pairs, gpointer data, G_GNUC_UNUSED GError **error)
 {
     const Partitions *each = data;
 
-    for (guint i = 0; i < units->len; i++) {
-        const DrvPartitionPair *unit = units->pdata[i];
-        if (!unit->records[DRV_SOURCE] || !unit->records[DRV_TARGET])
+    for (guint i = 0; i < pairs->len; i++) {
+        const DrvPartitionPair *pair = pairs->pdata[i];
+        if (!pair->records[DRV_SOURCE] || !pair->records[DRV_TARGET])
             continue;
-        g_autofree char *directory = drv_source_url(each->shares->job, unit->locations[DRV_SOURCE]);
-        g_autofree char *location = drv_url_normalize(unit->locations[DRV_TARGET]);
-        if (drv_url_below(each->site, location) && !(each->root && drv_url_below(each->root, directory)))
-            add(each->shares, directory, &(Copy){each->copy.source, each->copy.target, location, FALSE});
+        g_autofree char *directory = drv_source_url(each->shared_dirs->job, pair->locations[DRV_SOURCE]);
+        g_autofree char *location = drv_url_normalize(pair->locations[DRV_TARGET]);
+        if (drv_url_below(each->target_dir, location) && !(each->root && drv_url_below(each->root, directory)))
+            add(each->shared_dirs, directory, &(Copy){each->copy.source, each->copy.target, location, FALSE});
     }
     return TRUE;
 }
@@ -128,20 +128,20 @@ static gboolean add_partitions(const GPtrArray *units, gpointer data, G_GNUC_UNU
 static gboolean add_pair(DrvSharedDirs *self, const DrvThrift *source, const DrvThrift *target, Copy copy,
                          GError **error)
 {
-    const char *other_site = drv_table_parameter(target, DRV_TARGET_DIR_PARAMETER);
-    g_autofree char *site = drv_url_normalize(other_site ?: drv_table_location(target));
-    g_autofree char *root = other_site ? NULL : drv_source_url(self->job, drv_table_location(source));
+    const char *other_dir = drv_table_parameter(target, DRV_TARGET_DIR_PARAMETER);
+    g_autofree char *target_dir = drv_url_normalize(other_dir ?: drv_table_location(target));
+    g_autofree char *root = other_dir ? NULL : drv_source_url(self->job, drv_table_location(source));
     g_auto(DrvPartitions) theirs = {0};
     g_auto(DrvPartitions) ours = {0};
 
     if (root)
-        add(self, root, &(Copy){copy.source, copy.target, site, TRUE});
+        add(self, root, &(Copy){copy.source, copy.target, target_dir, TRUE});
     if (!drv_table_parameter(target, DRV_OUTSIDE_PARAMETER))
         return TRUE;
     return drv_partitions_load(&theirs, self->job->source.metastore, source, error) &&
            drv_partitions_load(&ours, self->job->target.metastore, target, error) &&
            drv_partition_pairs_each((DrvPartitions[]){theirs, ours}, NULL, add_partitions,
-                                    &(Partitions){self, copy, site, root}, error);
+                                    &(Partitions){self, copy, target_dir, root}, error);
 }
 
 /* Of tables with one directory, a managed one gets the copy, so that DROP TABLE means what it did. */
@@ -211,7 +211,7 @@ static gboolean load(DrvSharedDirs *self, GError **error)
         return FALSE;
     /* On Hive 4, every table that is not transactional is external, so only some databases can have a copy. */
     g_autoptr(GHashTable) targets =
-        drv_name_set(job->target.is_modern ? drv_metastore_databases_with_external_tables(job->target.metastore, error)
+        drv_name_set(job->target.is_hive_4 ? drv_metastore_databases_with_external_tables(job->target.metastore, error)
                                            : drv_metastore_database_names(job->target.metastore, error));
     if (!targets ||
         !load_database(self, job->source.database, job->target.database, self->first && !job->source.table, error))
@@ -299,16 +299,16 @@ gboolean drv_shared_dirs_is_settled(const DrvSharedDirs *self, const DrvThrift *
            !drv_table_parameter(target, DRV_TARGET_DIR_PARAMETER);
 }
 
-gboolean drv_shared_dirs_expect_room(DrvSharedDirs *self, const DrvHiveNames *names, const char *directory,
-                                     const char *site, GError **error)
+gboolean drv_shared_dirs_expect_allowed(DrvSharedDirs *self, const DrvHiveNames *names, const char *directory,
+                                        const char *target_dir, GError **error)
 {
     g_autofree char *source = g_strconcat(self->job->source.database, ".", names->source, NULL);
-    const char *occupant = g_hash_table_lookup(self->occupants, site);
+    const char *occupant = g_hash_table_lookup(self->occupants, target_dir);
     GHashTableIter iterator;
 
     if (occupant)
         return drv_hive_refuse(error, "move that table's files and location, or use --as with another name",
-                               "its place on the target, %s, belongs to the table %s", site, occupant);
+                               "its place on the target, %s, belongs to the table %s", target_dir, occupant);
     g_hash_table_iter_init(&iterator, self->copies);
     for (gpointer inner = NULL, value = NULL; g_hash_table_iter_next(&iterator, &inner, &value);) {
         const GPtrArray *copies = value;

@@ -26,9 +26,9 @@ gboolean drv_shared_dirs_find(DrvSharedDirs *self, const DrvHiveNames *names, co
 gboolean drv_shared_dirs_is_settled(const DrvSharedDirs *self, const DrvThrift *target);
 
 /* After drv_shared_dirs_find(): refuses a first copy of a directory if another table has copied a part of it, or has
- * `site` as its location, as a renamed one does. */
-gboolean drv_shared_dirs_expect_room(DrvSharedDirs *self, const DrvHiveNames *names, const char *directory,
-                                     const char *site, GError **error);
+ * `target_dir` as its location, as a renamed one does. */
+gboolean drv_shared_dirs_expect_allowed(DrvSharedDirs *self, const DrvHiveNames *names, const char *directory,
+                                        const char *target_dir, GError **error);
 
 /* After a migration: the table has a copy of that directory, as its own location or as that of a partition. */
 void drv_shared_dirs_note(DrvSharedDirs *self, const DrvHiveNames *names, const char *directory, const char *location,

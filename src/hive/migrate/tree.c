@@ -7,7 +7,7 @@
 
 typedef struct {
     DrvHiveJob *job;
-    GHashTable *places; /* or NULL */
+    GHashTable *nodes; /* or NULL */
     const char *root;
     DrvTreeVisit visit;
     gpointer data;
@@ -37,22 +37,22 @@ static void free_pair(gpointer data)
 /* Finds a directory that the listing of its parent could not give. */
 static gboolean find_source(const Walk *walk, DrvDirectoryPair *pair, GError **error)
 {
-    const DrvLayoutNode *place = pair->place;
-    const char *url = pair->depth == 0 ? walk->root : place ? place->source : NULL;
+    const DrvLayoutNode *node = pair->node;
+    const char *url = pair->depth == 0 ? walk->root : node ? node->source : NULL;
 
     if (url && !drv_hive_find_directory(&walk->job->source, url, &pair->source, error))
         return FALSE;
     if (pair->source)
         return (url ? drv_limit_read_through : drv_limit_read)(pair->source, &pair->limit, error);
-    if (!place || !(place->is_wanted || url))
+    if (!node || !(node->is_wanted || url))
         return TRUE;
     g_free(pair->missing);
     pair->missing = url ? g_strdup(url) : drv_path_join(walk->root ?: "", pair->path);
-    return (place->is_wanted && !place->had_files) || drv_fail_missing_directory(pair->missing, error);
+    return (node->is_wanted && !node->had_files) || drv_fail_missing_directory(pair->missing, error);
 }
 
 /* From each name to its entry. */
-static GHashTable *list(const DrvEntry *directory, const DrvLayoutNode *place, GError **error)
+static GHashTable *list(const DrvEntry *directory, const DrvLayoutNode *node, GError **error)
 {
     g_autoptr(GPtrArray) entries = directory ? drv_list_sorted(directory->storage, directory->path, error) : NULL;
 
@@ -62,7 +62,7 @@ static GHashTable *list(const DrvEntry *directory, const DrvLayoutNode *place, G
     for (guint i = 0; entries && i < entries->len; i++) {
         const DrvEntry *entry = entries->pdata[i];
         if (!drv_is_left_out(entry, DRV_TABLE_PLAIN, FALSE) ||
-            (place && place->children && g_hash_table_contains(place->children, entry->name)))
+            (node && node->children && g_hash_table_contains(node->children, entry->name)))
             g_hash_table_replace(by_name, (gpointer)entry->name, g_steal_pointer(&entries->pdata[i]));
     }
     return by_name;
@@ -77,12 +77,12 @@ static void pair_name(Walk *walk, DrvDirectoryPair *parent, const char *name, co
                       const DrvEntry *target)
 {
     g_autofree char *path = drv_path_join(parent->path, name);
-    DrvLayoutNode *place = walk->places && parent->place ? g_hash_table_lookup(walk->places, path) : NULL;
-    gboolean is_kept = place && place->is_kept, is_wanted = is_kept || is_directory(source);
+    DrvLayoutNode *node = walk->nodes && parent->node ? g_hash_table_lookup(walk->nodes, path) : NULL;
+    gboolean is_kept = node && node->is_kept, is_wanted = is_kept || is_directory(source);
 
-    if (place && place->source)
+    if (node && node->source)
         source = NULL;
-    if (!parent->is_selected && !place) {
+    if (!parent->is_selected && !node) {
         source = NULL;
         is_wanted = FALSE;
     }
@@ -95,16 +95,16 @@ static void pair_name(Walk *walk, DrvDirectoryPair *parent, const char *name, co
         .path = g_steal_pointer(&path),
         .source = is_directory(source) ? drv_entry_copy(source) : NULL,
         .target = is_directory(target) ? drv_entry_copy(target) : NULL,
-        .place = place,
-        .partition = place && place->is_registered ? place : parent->partition,
+        .node = node,
+        .partition = node && node->is_registered ? node : parent->partition,
         .is_in_extra = parent->is_extra || file,
         .missing = g_strdup(parent->missing),
         .depth = parent->depth + 1,
     };
     child.replaced = target && !is_directory(target) ? drv_entry_copy(target) : NULL;
-    child.is_selected = parent->is_selected || (place && place->is_selected);
+    child.is_selected = parent->is_selected || (node && node->is_selected);
     child.is_extra = child.is_selected && (!is_wanted || file);
-    child.is_in_new_partition = !child.partition && (parent->is_in_new_partition || (place && place->is_wanted));
+    child.is_in_new_partition = !child.partition && (parent->is_in_new_partition || (node && node->is_wanted));
     DRV_GUARD(&walk->mutex);
     g_ptr_array_add(walk->next, g_memdup2(&child, sizeof child));
 }
@@ -119,14 +119,14 @@ static gboolean visit_pair(gpointer item, gpointer data, GError **error)
         return drv_fail(error, DRV_ERROR_FAILED, "the directories at %s nest too deep", pair->path);
     if (!find_source(walk, pair, error))
         return FALSE;
-    gboolean lists_source = pair->is_selected || (pair->place && pair->place->children);
-    g_autoptr(GHashTable) sources = list(lists_source ? pair->source : NULL, pair->place, error);
-    g_autoptr(GHashTable) targets = sources ? list(pair->target, pair->place, error) : NULL;
+    gboolean lists_source = pair->is_selected || (pair->node && pair->node->children);
+    g_autoptr(GHashTable) sources = list(lists_source ? pair->source : NULL, pair->node, error);
+    g_autoptr(GHashTable) targets = sources ? list(pair->target, pair->node, error) : NULL;
     if (!targets)
         return FALSE;
     GList *all = g_list_concat(g_hash_table_get_keys(sources), g_hash_table_get_keys(targets));
-    if (pair->place && pair->place->children)
-        all = g_list_concat(g_hash_table_get_keys(pair->place->children), all);
+    if (pair->node && pair->node->children)
+        all = g_list_concat(g_hash_table_get_keys(pair->node->children), all);
     g_autoptr(GList) names = g_list_sort(all, (GCompareFunc)strcmp);
     pair->files = files;
     for (GList *each = names; each; each = each->next) {
@@ -139,17 +139,17 @@ static gboolean visit_pair(gpointer item, gpointer data, GError **error)
     return walk->visit(pair, walk->data, error);
 }
 
-static gboolean walk_from(Walk *walk, DrvLayoutNode *top, const char *site, GError **error)
+static gboolean walk_from(Walk *walk, DrvLayoutNode *top, const char *target_dir, GError **error)
 {
     g_autoptr(GPtrArray) level = g_ptr_array_new_with_free_func(free_pair);
     DrvDirectoryPair *first = g_new(DrvDirectoryPair, 1);
 
     *first = (DrvDirectoryPair){.path = g_strdup(""),
-                                .place = top,
+                                .node = top,
                                 .partition = top->is_registered ? top : NULL,
                                 .is_selected = top->is_selected};
     g_ptr_array_add(level, first);
-    if (site && !drv_hive_find_directory(&walk->job->target, site, &first->target, error))
+    if (target_dir && !drv_hive_find_directory(&walk->job->target, target_dir, &first->target, error))
         return FALSE;
     while (level->len > 0) {
         g_autoptr(GPtrArray) current = g_steal_pointer(&level);
@@ -163,9 +163,9 @@ static gboolean walk_from(Walk *walk, DrvLayoutNode *top, const char *site, GErr
 gboolean drv_tree_walk(const DrvLayout *layout, gboolean lists_target, DrvTreeVisit visit, gpointer data,
                        GError **error)
 {
-    Walk walk = {.job = layout->job, .places = layout->places, .root = layout->root, .visit = visit, .data = data};
+    Walk walk = {.job = layout->job, .nodes = layout->nodes, .root = layout->root, .visit = visit, .data = data};
 
-    return walk_from(&walk, g_hash_table_lookup(layout->places, ""), lists_target ? layout->site : NULL, error);
+    return walk_from(&walk, g_hash_table_lookup(layout->nodes, ""), lists_target ? layout->target_dir : NULL, error);
 }
 
 gboolean drv_tree_walk_shared(DrvHiveJob *job, const DrvUncopiedDir *shared, DrvTreeVisit visit, gpointer data,

@@ -11,12 +11,12 @@ typedef struct {
 } DrvFilePair;
 
 typedef struct {
-    char *path;                /* in the site */
+    char *path;                /* in the target directory */
     DrvEntry *source, *target; /* NULL where that side has no such directory */
     DrvAccessLimit *limit;
-    const DrvLayoutNode *place; /* or NULL */
-    DrvLayoutNode *partition;   /* the nearest place around it that the target has registered, or NULL */
-    gboolean is_selected;       /* otherwise only the target's files are given */
+    const DrvLayoutNode *node; /* or NULL */
+    DrvLayoutNode *partition;  /* the nearest node around it that the target has registered, or NULL */
+    gboolean is_selected;      /* otherwise only the target's files are given */
     gboolean is_in_new_partition;
     DrvEntry *replaced;   /* a file of this name that the target has, or NULL */
     gboolean is_extra;    /* it is not to be, */
@@ -38,5 +38,5 @@ gboolean drv_tree_walk(const DrvLayout *layout, gboolean lists_target, DrvTreeVi
 gboolean drv_tree_walk_shared(DrvHiveJob *job, const DrvUncopiedDir *shared, DrvTreeVisit visit, gpointer data,
                               GError **error);
 
-/* Of a file's path in the site, its size and its mtime. */
+/* Of a file's path in the target directory, its size and its mtime. */
 guint64 drv_file_fingerprint(const char *directory, const char *name, const DrvEntry *entry);

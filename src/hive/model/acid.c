@@ -50,7 +50,7 @@ gsize drv_acid_bucket_length(const char *name)
     return read_number(&next, "_", &number) && !*next ? length : strlen(name);
 }
 
-static DrvAcidState judge_range(const DrvValidIds *writes, gint64 first, gint64 last)
+static DrvAcidState classify_range(const DrvValidIds *writes, gint64 first, gint64 last)
 {
     if (drv_ids_committed(writes, first, last) > 0)
         return DRV_ACID_READ;
@@ -59,7 +59,7 @@ static DrvAcidState judge_range(const DrvValidIds *writes, gint64 first, gint64 
     return last > writes->high ? DRV_ACID_UNKNOWN : DRV_ACID_ABORTED;
 }
 
-static DrvAcidState judge_alone(const DrvAcidName *name, const DrvHiveSnapshot *snapshot)
+static DrvAcidState classify_alone(const DrvAcidName *name, const DrvHiveSnapshot *snapshot)
 {
     const DrvValidIds *writes = &snapshot->writes;
 
@@ -69,7 +69,7 @@ static DrvAcidState judge_alone(const DrvAcidName *name, const DrvHiveSnapshot *
         return name->transaction > snapshot->transactions.high ? DRV_ACID_UNKNOWN_COMPACTION
                                                                : DRV_ACID_FAILED_COMPACTION;
     if (name->kind != DRV_ACID_BASE || !name->is_compacted)
-        return judge_range(writes, name->kind == DRV_ACID_BASE ? name->last : name->first, name->last);
+        return classify_range(writes, name->kind == DRV_ACID_BASE ? name->last : name->first, name->last);
     if (name->last > writes->high)
         return DRV_ACID_UNKNOWN;
     return drv_ids_within(writes->open, 0, name->last) > 0 ? DRV_ACID_OPEN : DRV_ACID_READ;
@@ -121,7 +121,7 @@ gboolean drv_acid_classify(const GPtrArray *names, const DrvHiveSnapshot *snapsh
 
     for (guint i = 0; i < names->len; i++) {
         DrvAcidName *name = names->pdata[i];
-        name->verdict = judge_alone(name, snapshot);
+        name->verdict = classify_alone(name, snapshot);
         if (name->kind > DRV_ACID_BASE && name->verdict == DRV_ACID_READ)
             g_ptr_array_add(deltas, name);
         if (name->kind != DRV_ACID_BASE || name->verdict >= DRV_ACID_UNKNOWN_COMPACTION)

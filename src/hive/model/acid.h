@@ -32,7 +32,7 @@ typedef struct {
 /* FALSE for a name that starts as a base's or a delta's and goes on otherwise, on which Hive fails. */
 gboolean drv_acid_parse(DrvAcidName *self, const char *name, gboolean is_directory);
 
-/* Sets the verdict of each DrvAcidName of one directory. FALSE if Hive would fail, because what the snapshot needs has
+/* Sets the state of each DrvAcidName of one directory. FALSE if Hive would fail, because what the snapshot needs has
  * been compacted into a newer base. */
 gboolean drv_acid_classify(const GPtrArray *names, const DrvHiveSnapshot *snapshot);
 

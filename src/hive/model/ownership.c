@@ -140,19 +140,19 @@ static DrvEntry *stat_nearest(DrvStorage *storage, const char *path, GError **er
     return entry;
 }
 
-DrvOwnership *drv_ownership_new(DrvStorage *storage, const DrvIdentity *identity, const char *model, const char *wish,
-                                GError **error)
+DrvOwnership *drv_ownership_new(DrvStorage *storage, const DrvIdentity *identity, const char *model,
+                                const char *wanted_owner, GError **error)
 {
     g_autoptr(DrvEntry) entry = stat_nearest(storage, model, error);
     GArray *acl = entry ? drv_entry_acl(entry, error) : NULL;
-    const char *colon = wish ? strchr(wish, ':') : NULL;
+    const char *colon = wanted_owner ? strchr(wanted_owner, ':') : NULL;
 
     if (!acl)
         return NULL;
     DrvOwnership *self = g_new0(DrvOwnership, 1);
     self->storage = storage;
     self->own_user = drv_identity_user(identity);
-    self->owner = wish ? g_strndup(wish, strcspn(wish, ":")) : g_strdup(entry->owner);
+    self->owner = wanted_owner ? g_strndup(wanted_owner, strcspn(wanted_owner, ":")) : g_strdup(entry->owner);
     self->group = g_strdup(colon ? colon + 1 : entry->group);
     self->model = acl;
     self->exempt = g_ptr_array_new_with_free_func(g_free);

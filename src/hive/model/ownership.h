@@ -6,9 +6,9 @@
 
 typedef struct DrvOwnership DrvOwnership; /* may be shared between threads */
 
-/* After `model`, or the nearest directory above it that exists. `wish` is USER[:GROUP], or NULL. */
-DrvOwnership *drv_ownership_new(DrvStorage *storage, const DrvIdentity *identity, const char *model, const char *wish,
-                                GError **error);
+/* After `model`, or the nearest directory above it that exists. `wanted_owner` is USER[:GROUP], or NULL. */
+DrvOwnership *drv_ownership_new(DrvStorage *storage, const DrvIdentity *identity, const char *model,
+                                const char *wanted_owner, GError **error);
 void drv_ownership_free(DrvOwnership *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(DrvOwnership, drv_ownership_free)
 

@@ -222,20 +222,20 @@ guint drv_partitions_batch(const DrvThrift *table)
     return CLAMP(BATCH_COLUMNS / MAX(columns, 1), 1, MAX_BATCH);
 }
 
-/* Fills in one side of `units`, which then borrow from `*records`. A partition that has just been dropped is absent. */
-static gboolean fetch(const DrvPartitions *self, int side, const GPtrArray *units, DrvThrift **records, GError **error)
+/* Fills in one side of `pairs`, which then borrow from `*records`. A partition that has just been dropped is absent. */
+static gboolean fetch(const DrvPartitions *self, int side, const GPtrArray *pairs, DrvThrift **records, GError **error)
 {
     g_autoptr(GHashTable) by_name = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(DrvThrift) wanted = drv_thrift_new_list(DRV_THRIFT_STRING);
 
-    for (guint i = 0; self->names && i < units->len; i++) {
-        DrvPartitionPair *unit = units->pdata[i];
-        const char *spelling = g_hash_table_lookup(self->names, unit->name);
-        g_hash_table_insert(by_name, (gpointer)unit->name, unit);
+    for (guint i = 0; self->names && i < pairs->len; i++) {
+        DrvPartitionPair *pair = pairs->pdata[i];
+        const char *spelling = g_hash_table_lookup(self->names, pair->name);
+        g_hash_table_insert(by_name, (gpointer)pair->name, pair);
         if (spelling && *spelling)
             drv_thrift_add(wanted, drv_thrift_new_text(spelling));
         else if (spelling)
-            unit->locations[side] = self->location ?: "";
+            pair->locations[side] = self->location ?: "";
     }
     if (drv_thrift_count(wanted) == 0)
         return TRUE;
@@ -243,14 +243,14 @@ static gboolean fetch(const DrvPartitions *self, int side, const GPtrArray *unit
     for (guint i = 0; i < drv_thrift_count(*records); i++) {
         DrvThrift *record = drv_thrift_at(*records, i);
         g_autofree char *name = name_of(self->table, record);
-        DrvPartitionPair *unit = g_hash_table_lookup(by_name, name);
-        if (!unit)
+        DrvPartitionPair *pair = g_hash_table_lookup(by_name, name);
+        if (!pair)
             return drv_fail(error, DRV_ERROR_MALFORMED, "the values of the partition %s do not match its name", name);
         if (self->job && !drv_inline_schemas(self->job, drv_partition_parameters(record), drv_partition_sd(record),
                                              self->schemas, error))
             return drv_prefix(error, "partition %s: ", name);
-        unit->records[side] = record;
-        unit->locations[side] = drv_sd_location(drv_partition_sd(record)) ?: "";
+        pair->records[side] = record;
+        pair->locations[side] = drv_sd_location(drv_partition_sd(record)) ?: "";
     }
     return *records != NULL;
 }
@@ -281,12 +281,12 @@ gboolean drv_partition_pairs_each(const DrvPartitions sides[2], const GPtrArray 
     guint batch = drv_partitions_batch(sides[DRV_SOURCE].table ?: sides[DRV_TARGET].table);
 
     for (guint first = 0; first < names->len; first += batch) {
-        g_autoptr(GPtrArray) units = g_ptr_array_new_with_free_func(g_free);
+        g_autoptr(GPtrArray) pairs = g_ptr_array_new_with_free_func(g_free);
         g_autoptr(DrvThrift) source = NULL, target = NULL;
         for (guint i = first; i < MIN(first + batch, names->len); i++)
-            g_ptr_array_add(units, g_memdup2(&(DrvPartitionPair){.name = names->pdata[i]}, sizeof(DrvPartitionPair)));
-        if (!fetch(&sides[DRV_SOURCE], DRV_SOURCE, units, &source, error) ||
-            !fetch(&sides[DRV_TARGET], DRV_TARGET, units, &target, error) || !visit(units, data, error))
+            g_ptr_array_add(pairs, g_memdup2(&(DrvPartitionPair){.name = names->pdata[i]}, sizeof(DrvPartitionPair)));
+        if (!fetch(&sides[DRV_SOURCE], DRV_SOURCE, pairs, &source, error) ||
+            !fetch(&sides[DRV_TARGET], DRV_TARGET, pairs, &target, error) || !visit(pairs, data, error))
             return FALSE;
     }
     return TRUE;

@@ -3,8 +3,8 @@
  * A name is "key=value/key=value" with Hive's escapes, and so also a relative path. "" stands for the one directory of
  * a table without partitions. */
 #pragma once
-#include "hive/model/definition.h"
 #include "hive/job.h"
+#include "hive/model/definition.h"
 
 /* The keys and values in a name, in turn and without escapes. NULL if it is no partition's name. */
 GStrv drv_partition_split(const char *name);
@@ -47,7 +47,7 @@ enum { DRV_SOURCE, DRV_TARGET };
 
 /* Visits the directories of either side in order, as arrays of DrvPartitionPair that hold a bounded number of columns.
  */
-typedef gboolean (*DrvPartitionPairsVisit)(const GPtrArray *units, gpointer data, GError **error);
+typedef gboolean (*DrvPartitionPairsVisit)(const GPtrArray *pairs, gpointer data, GError **error);
 gboolean drv_partition_pairs_each(const DrvPartitions sides[2], const GPtrArray *selections,
                                   DrvPartitionPairsVisit visit, gpointer data, GError **error);
 

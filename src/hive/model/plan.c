@@ -28,7 +28,7 @@ struct DrvTablePlan {
     GError *failure;
 
     gpointer context;
-    GPtrArray *batch; /* of Record, all with one op and depth */
+    GPtrArray *batch; /* of Record, all with one op, depth and storage */
     gsize batch_bytes;
 
     struct {
@@ -124,7 +124,8 @@ static gboolean gather(GBytes *item, gpointer data, GError **error)
     record->item = g_bytes_new(g_bytes_get_data(item, NULL), g_bytes_get_size(item));
     drv_record_unpack(fields, record->item, record);
     record->step.value = drv_thrift_from_base64(record->value);
-    gboolean is_of_batch = first && first->op == record->step.op && first->depth == record->step.depth;
+    gboolean is_of_batch = first && first->op == record->step.op && first->depth == record->step.depth &&
+                           first->storage == record->step.storage;
     gboolean is_full = self->batch_bytes >= BATCH_BYTES ||
                        (self->ops[record->step.op].sends_partitions && self->batch->len == self->partition_batch);
     gboolean is_done = (is_of_batch && !is_full) || flush(self, error);

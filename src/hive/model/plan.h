@@ -18,10 +18,11 @@ typedef struct {
 typedef struct {
     const char *event; /* the name under which its steps are printed; NULL if they are not */
     gboolean (*run)(gpointer context, const DrvTableStep *step, GError **error);
-    gboolean (*run_batch)(gpointer context, const GPtrArray *steps, GError **error); /* in place of `run` */
-    gboolean sends_partitions; /* a batch is no more than one call can take */
-    gboolean is_parallel;      /* steps of one depth may run at once */
-    gboolean runs_in_dry_run;  /* it changes nothing then, and prints what it finds to do */
+    gboolean (*run_batch)(gpointer context, const GPtrArray *steps,
+                          GError **error); /* in place of `run`; they have one `storage` */
+    gboolean sends_partitions;             /* a batch is no more than one call can take */
+    gboolean is_parallel;                  /* steps of one depth may run at once */
+    gboolean runs_in_dry_run;              /* it changes nothing then, and prints what it finds to do */
 } DrvTableOp;
 
 /* `partition_batch` is as drv_partitions_batch() gives it. */

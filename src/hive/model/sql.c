@@ -1,7 +1,5 @@
 #include "hive/model/sql.h"
 
-#include "hive/model/definition.h"
-
 #define DEFAULT_PARTITION "__HIVE_DEFAULT_PARTITION__"
 
 char *drv_sql_name(const char *name)
@@ -58,7 +56,7 @@ GPtrArray *drv_sql_all_columns(const DrvThrift *table, gboolean only_keys)
 
 gboolean drv_sql_expect_safe(const DrvThrift *table, const char *database, const char *name, GError **error)
 {
-    g_autofree char *columns = drv_sql_columns(table), *target = drv_sql_table(database, name);
+    g_autofree char *columns = drv_sql_columns(table, FALSE), *target = drv_sql_table(database, name);
     g_autofree char *source = drv_sql_table(drv_table_database(table), drv_table_name(table));
     g_autofree char *all = g_strconcat(columns, source, target, NULL);
 
@@ -67,7 +65,7 @@ gboolean drv_sql_expect_safe(const DrvThrift *table, const char *database, const
                            "a name in it has \"${\" or \"--\", which HiveServer2 would not take as part of a name");
 }
 
-static char *join_names(const DrvThrift *table, gboolean only_keys)
+char *drv_sql_columns(const DrvThrift *table, gboolean only_keys)
 {
     g_autoptr(GPtrArray) columns = drv_sql_all_columns(table, only_keys);
     GString *text = g_string_new(NULL);
@@ -77,16 +75,6 @@ static char *join_names(const DrvThrift *table, gboolean only_keys)
         g_string_append_printf(text, "%s%s", i ? ", " : "", name);
     }
     return g_string_free(text, FALSE);
-}
-
-char *drv_sql_columns(const DrvThrift *table)
-{
-    return join_names(table, FALSE);
-}
-
-char *drv_sql_keys(const DrvThrift *table)
-{
-    return join_names(table, TRUE);
 }
 
 char *drv_sql_where(const GPtrArray *selections)

@@ -16,17 +16,16 @@ gboolean drv_sql_expect_safe(const DrvThrift *table, const char *database, const
 GPtrArray *drv_sql_all_columns(const DrvThrift *table, gboolean only_keys);
 
 /* "`a`, `b`": the columns and then the partition keys, or just those. */
-char *drv_sql_columns(const DrvThrift *table);
-char *drv_sql_keys(const DrvThrift *table);
+char *drv_sql_columns(const DrvThrift *table, gboolean only_keys);
 
 /* " WHERE …" for the selected partitions, or "". */
 char *drv_sql_where(const GPtrArray *selections);
 
-/* Tells of a statement, and runs it unless the run is dry. See drv_hive_server_run(). */
+/* Reports a statement, and runs it unless the run is dry. See drv_hive_server_run(). */
 gboolean drv_sql_run(DrvHiveJob *job, DrvHiveSide *side, const char *const *settings, GError **error,
                      const char *format, ...) G_GNUC_PRINTF(5, 6);
 
-/* Only tells of it. TRUE if it is to be run. */
+/* Only reports it. TRUE if it is to be run. */
 gboolean drv_sql_announce(DrvHiveJob *job, const DrvHiveSide *side, const char *sql);
 
 /* Gives the statement that shows Impala a table of the target, as a result and in the summary. */

@@ -103,7 +103,7 @@ GPtrArray *drv_subtrees_list(DrvStorage *storage, const char *directory, DrvTabl
 {
     g_autoptr(GError) local = NULL;
     g_autoptr(GPtrArray) entries = drv_list_sorted(storage, directory, &local);
-    g_autoptr(GPtrArray) pieces = g_ptr_array_new_with_free_func((GDestroyNotify)drv_subtree_free);
+    g_autoptr(GPtrArray) subtrees = g_ptr_array_new_with_free_func((GDestroyNotify)drv_subtree_free);
 
     if (!entries && !drv_error_is(local, DRV_ERROR_NOT_FOUND)) {
         g_propagate_error(error, g_steal_pointer(&local));
@@ -112,16 +112,16 @@ GPtrArray *drv_subtrees_list(DrvStorage *storage, const char *directory, DrvTabl
     for (guint i = 0; entries && i < entries->len; i++) {
         if (drv_is_left_out(entries->pdata[i], kind, FALSE))
             continue;
-        DrvSubtree *piece = drv_subtree_new(entries->pdata[i]);
-        g_ptr_array_add(pieces, piece);
-        if (drv_kind_is_transactional(kind) && !classify(piece, storage, error))
+        DrvSubtree *subtree = drv_subtree_new(entries->pdata[i]);
+        g_ptr_array_add(subtrees, subtree);
+        if (drv_kind_is_transactional(kind) && !classify(subtree, storage, error))
             return NULL;
     }
-    return g_steal_pointer(&pieces);
+    return g_steal_pointer(&subtrees);
 }
 
 typedef struct {
-    DrvSubtree *piece;
+    DrvSubtree *subtree;
     DrvStorage *storage;
     DrvTableKind kind;
     DrvNaming naming;
@@ -131,26 +131,26 @@ typedef struct {
 /* Takes `name`. */
 static gboolean add_member(const Filling *filling, const DrvEntry *entry, char *name, guint depth, GError **error)
 {
-    DrvSubtree *piece = filling->piece;
+    DrvSubtree *subtree = filling->subtree;
     gboolean is_file = entry->type == DRV_ENTRY_FILE, is_for_3 = filling->naming == DRV_NAMES_FOR_HIVE_3;
 
-    g_ptr_array_add(piece->members, g_memdup2(&(DrvMember){drv_entry_copy(entry), name}, sizeof(DrvMember)));
-    piece->print += drv_hive_hash("%d %" G_GUINT64_FORMAT " %" G_GINT64_FORMAT " %s", is_file,
-                                  is_file ? entry->size : 0, is_file ? entry->mtime / DRV_NS_PER_MS : 0, name);
+    g_ptr_array_add(subtree->members, g_memdup2(&(DrvMember){drv_entry_copy(entry), name}, sizeof(DrvMember)));
+    subtree->fingerprint += drv_hive_hash("%d %" G_GUINT64_FORMAT " %" G_GINT64_FORMAT " %s", is_file,
+                                          is_file ? entry->size : 0, is_file ? entry->mtime / DRV_NS_PER_MS : 0, name);
     if (!g_hash_table_add(filling->names, name))
         return drv_hive_refuse(error, USE_SQL, "two files of %s%s differ only in an attempt number, which Hive 3 lacks",
-                               filling->storage->url, piece->entry->path);
+                               filling->storage->url, subtree->entry->path);
     if (is_file)
         return TRUE;
     if (depth > MAX_DEPTH)
-        return drv_fail(error, DRV_ERROR_FAILED, "the directories in %s nest too deep", piece->entry->path);
+        return drv_fail(error, DRV_ERROR_FAILED, "the directories in %s nest too deep", subtree->entry->path);
     g_autoptr(GPtrArray) entries = drv_list_sorted(filling->storage, entry->path, error);
     for (guint i = 0; entries && i < entries->len; i++) {
         const DrvEntry *inner = entries->pdata[i];
         if (drv_is_left_out(inner, filling->kind, TRUE) ||
-            (is_for_3 && piece->has_new_marker && g_str_equal(inner->name, DRV_ACID_MARKER)))
+            (is_for_3 && subtree->has_new_marker && g_str_equal(inner->name, DRV_ACID_MARKER)))
             continue;
-        gboolean cuts = is_for_3 && filling->kind == DRV_TABLE_ACID && piece->acid.kind != DRV_ACID_ORIGINAL;
+        gboolean cuts = is_for_3 && filling->kind == DRV_TABLE_ACID && subtree->acid.kind != DRV_ACID_ORIGINAL;
         int length = (int)(cuts ? drv_acid_bucket_length(inner->name) : strlen(inner->name));
         if (!add_member(filling, inner, g_strdup_printf("%s/%.*s", name, length, inner->name), depth + 1, error))
             return FALSE;
@@ -180,12 +180,12 @@ const DrvMember *drv_subtree_member(const DrvSubtree *self, const char *name, gu
 }
 
 /* A compaction that ran twice leaves two directories with the same rows. They are neighbours, and one is enough. */
-static gboolean repeats_last(const GPtrArray *pieces, const DrvSubtree *piece)
+static gboolean repeats_last(const GPtrArray *subtrees, const DrvSubtree *subtree)
 {
-    const DrvSubtree *last = pieces->len > 0 ? pieces->pdata[pieces->len - 1] : NULL;
+    const DrvSubtree *last = subtrees->len > 0 ? subtrees->pdata[subtrees->len - 1] : NULL;
 
-    return last && last->acid.bare_length == piece->acid.bare_length &&
-           strncmp(last->entry->name, piece->entry->name, piece->acid.bare_length) == 0;
+    return last && last->acid.bare_length == subtree->acid.bare_length &&
+           strncmp(last->entry->name, subtree->entry->name, subtree->acid.bare_length) == 0;
 }
 
 GPtrArray *drv_subtrees_read(DrvStorage *storage, const char *directory, DrvTableKind kind,
@@ -201,11 +201,11 @@ GPtrArray *drv_subtrees_read(DrvStorage *storage, const char *directory, DrvTabl
         return NULL;
     }
     for (guint i = 0; all && i < all->len; i++) {
-        DrvSubtree *piece = all->pdata[i];
-        if (piece->acid.verdict != DRV_ACID_READ || (snapshot && repeats_last(used, piece)))
+        DrvSubtree *subtree = all->pdata[i];
+        if (subtree->acid.verdict != DRV_ACID_READ || (snapshot && repeats_last(used, subtree)))
             continue;
         g_ptr_array_add(used, g_steal_pointer(&all->pdata[i]));
-        if (!drv_subtree_fill(piece, storage, kind, naming, error))
+        if (!drv_subtree_fill(subtree, storage, kind, naming, error))
             return NULL;
     }
     return all ? g_steal_pointer(&used) : NULL;

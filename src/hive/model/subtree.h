@@ -1,5 +1,5 @@
-/* hive/model/subtree.h: the directory of a table or partition, as pieces: its bases, deltas and other direct entries,
- * each with all that is in it. A piece is what one rename puts in place. */
+/* hive/model/subtree.h: the directory of a table or partition, as subtrees: its bases, deltas and other direct entries,
+ * each with all that is in it. A subtree is what one rename puts in place. */
 #pragma once
 #include "hive/model/acid.h"
 #include "hive/model/definition.h"
@@ -16,8 +16,8 @@ typedef struct {
     gboolean has_new_marker; /* a base that says "truncated" or "dropped", on which Hive 3 fails */
 
     /* Once filled. */
-    GPtrArray *members; /* of DrvMember: the piece itself, then what is in it, parents first */
-    guint64 print;      /* of their names, sizes and mtimes */
+    GPtrArray *members;  /* of DrvMember: the subtree itself, then what is in it, parents first */
+    guint64 fingerprint; /* of their names, sizes and mtimes */
 } DrvSubtree;
 
 #define DRV_ACID_MARKER "_metadata_acid"
@@ -33,7 +33,7 @@ gboolean drv_is_left_out(const DrvEntry *entry, DrvTableKind kind, gboolean is_i
 /* For a directory of the source's that should be there. Yields FALSE. */
 gboolean drv_fail_missing_directory(const char *url, GError **error);
 
-/* The pieces in order of name, not yet filled. A missing directory has none, as for Hive. */
+/* The subtrees in order of name, not yet filled. A missing directory has none, as for Hive. */
 GPtrArray *drv_subtrees_list(DrvStorage *storage, const char *directory, DrvTableKind kind, GError **error);
 
 typedef enum {
@@ -52,9 +52,9 @@ static inline const char *drv_subtree_name(const DrvSubtree *self)
 /* The member of that name, or NULL. It is looked for at `guess` first. */
 const DrvMember *drv_subtree_member(const DrvSubtree *self, const char *name, guint guess);
 
-/* The pieces that a reader with `snapshot` uses, filled; without one, all of them. */
+/* The subtrees that a reader with `snapshot` uses, filled; without one, all of them. */
 GPtrArray *drv_subtrees_read(DrvStorage *storage, const char *directory, DrvTableKind kind,
                              const DrvHiveSnapshot *snapshot, DrvNaming naming, GError **error);
 
-/* Fails if a filled piece might show other rows once all its write ids count as committed. */
+/* Fails if a filled subtree might show other rows once all its write ids count as committed. */
 gboolean drv_subtree_expect_whole(const DrvSubtree *self, const DrvValidIds *writes, GError **error);

@@ -1,8 +1,8 @@
 #include "hive/model/target_dir.h"
 
 #include "base/path.h"
-#include "storage/location/overlap.h"
 #include "state/names.h"
+#include "storage/location/overlap.h"
 
 gboolean drv_target_dir_open_read_only(DrvTargetDir *self, DrvHiveJob *job, const char *location, gboolean is_in_use,
                                        GError **error)

@@ -33,5 +33,5 @@ char *drv_target_dir_own_path(const DrvTargetDir *self, const char *name);
 gboolean drv_target_dir_move(const DrvTargetDir *self, const char *from, const char *to, GError **error);
 gboolean drv_target_dir_remove(const DrvTargetDir *self, const char *path, GError **error);
 
-/* Fails if a directory of the source lies in the site, or around it. */
+/* Fails if a directory of the source lies in the target directory, or around it. */
 gboolean drv_target_dir_expect_apart(const DrvTargetDir *self, DrvStorage *storage, const char *path, GError **error);

@@ -66,7 +66,7 @@ static gboolean find_directories(DrvWarehouse *self, DrvHiveSide *side, const ch
     if (!outer)
         return FALSE;
     find_service_user(side, root);
-    gboolean has_two_roots = self->translates || side->is_modern;
+    gboolean has_two_roots = self->translates || side->is_hive_4;
     if (has_two_roots && *outer && (!location || drv_path_below(root, location)))
         self->external = directory_under(outer, side->database);
     else

@@ -28,30 +28,24 @@ void drv_acid_table_clear(DrvAcidTable *self)
     g_clear_pointer(&self->table, drv_thrift_free);
 }
 
-typedef struct {
-    DrvAcidTable *survey;
-    DrvAcidDirectoryVisit visit;
-    gpointer data;
-} Walk;
-
-static gboolean visit_one(const Walk *walk, const char *name, const char *location, const DrvThrift *record,
+static gboolean visit_one(const DrvAcidTable *self, const char *name, const char *location, const DrvThrift *record,
                           GError **error)
 {
     g_autofree char *path = NULL;
-    DrvStorage *storage = drv_hive_side_locate(&walk->survey->job->target, location, &path, error);
-    g_autoptr(GPtrArray) pieces = storage ? drv_subtrees_list(storage, path, walk->survey->kind, error) : NULL;
+    DrvStorage *storage = drv_hive_side_locate(&self->job->target, location, &path, error);
+    g_autoptr(GPtrArray) subtrees = storage ? drv_subtrees_list(storage, path, self->kind, error) : NULL;
 
-    return pieces && walk->visit(&(DrvAcidDirectory){name, location, record, storage, pieces}, walk->data, error);
+    return subtrees && self->visit(&(DrvAcidDirectory){name, location, record, storage, subtrees}, self->data, error);
 }
 
-static gboolean visit_batch(const GPtrArray *units, gpointer data, GError **error)
+static gboolean visit_batch(const GPtrArray *pairs, gpointer data, GError **error)
 {
-    const Walk *walk = data;
+    const DrvAcidTable *self = data;
 
-    for (guint i = 0; i < units->len; i++) {
-        const DrvPartitionPair *unit = units->pdata[i];
-        if (unit->locations[DRV_TARGET] && !visit_one(walk, unit->name, unit->locations[DRV_TARGET],
-                                                      unit->records[DRV_TARGET] ?: walk->survey->table, error))
+    for (guint i = 0; i < pairs->len; i++) {
+        const DrvPartitionPair *pair = pairs->pdata[i];
+        if (pair->locations[DRV_TARGET] &&
+            !visit_one(self, pair->name, pair->locations[DRV_TARGET], pair->records[DRV_TARGET] ?: self->table, error))
             return FALSE;
     }
     return TRUE;
@@ -59,18 +53,19 @@ static gboolean visit_batch(const GPtrArray *units, gpointer data, GError **erro
 
 gboolean drv_acid_table_each(DrvAcidTable *self, DrvAcidDirectoryVisit visit, gpointer data, GError **error)
 {
-    Walk walk = {self, visit, data};
     const char *root = drv_table_location(self->table);
     g_autofree char *path = NULL;
     DrvStorage *storage = drv_hive_side_locate(&self->job->target, root, &path, error);
     g_autoptr(GPtrArray) names = storage ? drv_partitions_discover(storage, path, self->table, error) : NULL;
 
-    if (!names || !drv_partition_pairs_each(self->partitions, NULL, visit_batch, &walk, error))
+    self->visit = visit;
+    self->data = data;
+    if (!names || !drv_partition_pairs_each(self->partitions, NULL, visit_batch, self, error))
         return FALSE;
     for (guint i = 0; i < names->len; i++) {
         g_autofree char *location = drv_path_join(root, names->pdata[i]);
         if (!g_hash_table_contains(self->partitions[DRV_TARGET].names, names->pdata[i]) &&
-            !visit_one(&walk, names->pdata[i], location, NULL, error))
+            !visit_one(self, names->pdata[i], location, NULL, error))
             return FALSE;
     }
     return TRUE;
@@ -81,6 +76,6 @@ gboolean drv_directory_claims_no_rows(const DrvAcidDirectory *self)
     const DrvThrift *parameters =
         *self->name ? drv_partition_parameters(self->record) : drv_table_parameters(self->record);
 
-    return self->pieces->len > 0 && drv_thrift_lookup(parameters, "COLUMN_STATS_ACCURATE") &&
+    return self->subtrees->len > 0 && drv_thrift_lookup(parameters, "COLUMN_STATS_ACCURATE") &&
            g_strcmp0(drv_thrift_lookup(parameters, "numRows"), "0") == 0;
 }

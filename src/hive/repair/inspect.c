@@ -23,53 +23,53 @@ static const struct {
 };
 
 typedef struct {
-    DrvAcidTable survey;
+    DrvAcidTable acid_table;
     guint64 counts[VERDICTS];
     gint64 highest;
     gboolean claims_no_rows;
 } Inspection;
 
-static gboolean is_newer_format(const DrvSubtree *piece)
+static gboolean is_newer_format(const DrvSubtree *subtree)
 {
-    for (guint i = 1; i < piece->members->len; i++) {
-        const char *name = ((DrvMember *)piece->members->pdata[i])->entry->name;
-        if (piece->acid.kind != DRV_ACID_ORIGINAL && drv_acid_bucket_length(name) < strlen(name))
+    for (guint i = 1; i < subtree->members->len; i++) {
+        const char *name = ((DrvMember *)subtree->members->pdata[i])->entry->name;
+        if (subtree->acid.kind != DRV_ACID_ORIGINAL && drv_acid_bucket_length(name) < strlen(name))
             return TRUE;
     }
-    return piece->acid.transaction || piece->has_new_marker;
+    return subtree->acid.transaction || subtree->has_new_marker;
 }
 
-static void tell_piece(Inspection *self, const DrvAcidDirectory *directory, const DrvSubtree *piece)
+static void report_subtree(Inspection *self, const DrvAcidDirectory *directory, const DrvSubtree *subtree)
 {
     static const char *const kinds[] = {"original", "base", "delta", "delete delta"};
-    g_autofree char *path = drv_path_join(directory->name, piece->entry->name);
-    int verdict = directory->record ? (int)piece->acid.verdict : NO_PARTITION;
+    g_autofree char *path = drv_path_join(directory->name, subtree->entry->name);
+    int verdict = directory->record ? (int)subtree->acid.verdict : NO_PARTITION;
 
-    if (verdict == DRV_ACID_READ && !self->survey.job->target.is_modern && is_newer_format(piece))
+    if (verdict == DRV_ACID_READ && !self->acid_table.job->target.is_hive_4 && is_newer_format(subtree))
         verdict = NEWER_FORMAT;
     self->counts[verdict]++;
-    self->highest = MAX(self->highest, piece->acid.last);
-    drv_report_add(self->survey.job->report, verdict == DRV_ACID_READ ? "read" : "not_read", 1);
-    drv_report_result(self->survey.job->report, "piece",
-                      json_pack("{s:o, s:s, s:b, s:s}", "path", drv_json_text(path), "kind", kinds[piece->acid.kind],
+    self->highest = MAX(self->highest, subtree->acid.last);
+    drv_report_add(self->acid_table.job->report, verdict == DRV_ACID_READ ? "read" : "not_read", 1);
+    drv_report_result(self->acid_table.job->report, "piece",
+                      json_pack("{s:o, s:s, s:b, s:s}", "path", drv_json_text(path), "kind", kinds[subtree->acid.kind],
                                 "is_read", verdict == DRV_ACID_READ, "verdict", verdicts[verdict].name),
-                      "%-8s %-12s %s: %s", verdict == DRV_ACID_READ ? "read" : "not read", kinds[piece->acid.kind],
+                      "%-8s %-12s %s: %s", verdict == DRV_ACID_READ ? "read" : "not read", kinds[subtree->acid.kind],
                       path, verdicts[verdict].reason);
 }
 
-#define explain(self, ...) drv_report_result((self)->survey.job->report, "explanation", json_object(), __VA_ARGS__)
+#define explain(self, ...) drv_report_result((self)->acid_table.job->report, "explanation", json_object(), __VA_ARGS__)
 
 static gboolean inspect_directory(const DrvAcidDirectory *directory, gpointer data, GError **error)
 {
     Inspection *self = data;
-    gboolean has_history = drv_acid_classify(directory->pieces, &self->survey.snapshot);
+    gboolean has_history = drv_acid_classify(directory->subtrees, &self->acid_table.snapshot);
 
     self->claims_no_rows |= drv_directory_claims_no_rows(directory);
-    for (guint i = 0; i < directory->pieces->len; i++) {
-        DrvSubtree *piece = directory->pieces->pdata[i];
-        if (!drv_subtree_fill(piece, directory->storage, self->survey.kind, DRV_NAMES_AS_THEY_ARE, error))
+    for (guint i = 0; i < directory->subtrees->len; i++) {
+        DrvSubtree *subtree = directory->subtrees->pdata[i];
+        if (!drv_subtree_fill(subtree, directory->storage, self->acid_table.kind, DRV_NAMES_AS_THEY_ARE, error))
             return FALSE;
-        tell_piece(self, directory, piece);
+        report_subtree(self, directory, subtree);
     }
     if (!has_history && directory->record)
         explain(self, "A query on %s fails with \"Not enough history\": its only base is newer than the write ids.",
@@ -80,7 +80,7 @@ static gboolean inspect_directory(const DrvAcidDirectory *directory, gpointer da
 static void conclude(Inspection *self)
 {
     const guint64 *counts = self->counts;
-    gint64 known = self->survey.snapshot.writes.high;
+    gint64 known = self->acid_table.snapshot.writes.high;
     gboolean is_copy = self->highest > known || counts[DRV_ACID_UNKNOWN_COMPACTION] || counts[NO_PARTITION];
 
     if (self->highest > known)
@@ -102,18 +102,18 @@ static void conclude(Inspection *self)
 gboolean drv_hive_inspect(DrvHiveJob *job, GError **error)
 {
     Inspection self = {0};
-    gboolean is_done = drv_acid_table_open(&self.survey, job, error);
-    const DrvValidIds *ids = &self.survey.snapshot.writes;
+    gboolean is_done = drv_acid_table_open(&self.acid_table, job, error);
+    const DrvValidIds *ids = &self.acid_table.snapshot.writes;
 
     if (is_done)
         drv_report_result(
             job->report, "table",
-            json_pack("{s:s, s:I}", "kind", drv_kind_name(self.survey.kind), "write_id", (json_int_t)ids->high),
+            json_pack("{s:s, s:I}", "kind", drv_kind_name(self.acid_table.kind), "write_id", (json_int_t)ids->high),
             "%s.%s: %s; write ids up to %" PRId64 ", %u open, %u aborted", job->target.database, job->target.table,
-            drv_kind_name(self.survey.kind), ids->high, drv_ids_size(ids->open), drv_ids_size(ids->aborted));
-    is_done = is_done && drv_acid_table_each(&self.survey, inspect_directory, &self, error);
+            drv_kind_name(self.acid_table.kind), ids->high, drv_ids_size(ids->open), drv_ids_size(ids->aborted));
+    is_done = is_done && drv_acid_table_each(&self.acid_table, inspect_directory, &self, error);
     if (is_done)
         conclude(&self);
-    drv_acid_table_clear(&self.survey);
+    drv_acid_table_clear(&self.acid_table);
     return is_done;
 }

@@ -5,12 +5,12 @@
 
 #include "base/failpoint.h"
 #include "base/path.h"
+#include "hive/migrate/copy.h"
 #include "hive/migrate/metadata/constraint.h"
-#include "hive/migrate/copy_batch.h"
 
 static gboolean make_directory(const DrvFilesRun *run, const char *path, guint32 mode, GError **error)
 {
-    DrvStorage *storage = run->site.storage;
+    DrvStorage *storage = run->dir.storage;
 
     return (mode ? drv_storage_mkdir_mode(storage, path, mode, error) : drv_storage_mkdir(storage, path, error)) ||
            drv_prefix(error, "cannot create %s%s: ", storage->url, path);
@@ -29,14 +29,17 @@ static gboolean start_staging(gpointer context, G_GNUC_UNUSED const DrvTableStep
 static gboolean copy_files(gpointer context, const GPtrArray *steps, GError **error)
 {
     DrvFilesRun *run = context;
-    g_autoptr(DrvCopyBatch) batch = drv_copy_batch_new(run->job, run->site.storage, run->stage);
+    const DrvTableStep *first = steps->pdata[0];
+    g_autofree char *from = drv_path_parent(first->source);
+    g_autoptr(DrvSelection) selection = drv_selection_new();
 
     for (guint i = 0; i < steps->len; i++) {
         const DrvTableStep *step = steps->pdata[i];
-        if (!drv_copy_batch_add(batch, step->storage, step->source, step->path, error))
+        if (!drv_selection_add(selection, step->path, DRV_REACH_TREE, step->source, error))
             return FALSE;
     }
-    return drv_copy_batch_flush(batch, error);
+    return drv_hive_copy(run->job, (DrvLocation){first->storage, from}, (DrvLocation){run->dir.storage, run->stage},
+                         selection, error);
 }
 
 static gboolean stage_empty(gpointer context, const DrvTableStep *step, GError **error)
@@ -50,20 +53,20 @@ static gboolean stage_empty(gpointer context, const DrvTableStep *step, GError *
 static gboolean check_staged(gpointer context, const DrvTableStep *step, GError **error)
 {
     DrvFilesRun *run = context;
-    g_autoptr(DrvEntry) entry = drv_storage_stat(run->site.storage, step->path, error);
-    g_autoptr(DrvSubtree) piece = entry ? drv_subtree_new(entry) : NULL;
+    g_autoptr(DrvEntry) entry = drv_storage_stat(run->dir.storage, step->path, error);
+    g_autoptr(DrvSubtree) subtree = entry ? drv_subtree_new(entry) : NULL;
 
-    if (!piece || !drv_subtree_fill(piece, run->site.storage, run->kind, DRV_NAMES_AS_THEY_ARE, error))
-        return drv_prefix(error, "cannot read back %s%s: ", run->site.storage->url, step->path);
-    if (piece->print != step->number) {
+    if (!subtree || !drv_subtree_fill(subtree, run->dir.storage, run->kind, DRV_NAMES_AS_THEY_ARE, error))
+        return drv_prefix(error, "cannot read back %s%s: ", run->dir.storage->url, step->path);
+    if (subtree->fingerprint != step->number) {
         drv_error_set(error, DRV_ERROR_CHANGED, "%s changed on the source while it was copied", entry->name);
         return drv_hint(error, "run the command again");
     }
     for (guint i = 0; i < drv_thrift_count(step->value); i += 2) {
-        const DrvMember *member = drv_subtree_member(piece, drv_thrift_text_at(step->value, i), i / 2);
+        const DrvMember *member = drv_subtree_member(subtree, drv_thrift_text_at(step->value, i), i / 2);
         const char *text = drv_thrift_text_at(step->value, i + 1);
         g_autoptr(DrvAccessLimit) limit = drv_limit_parse(*text ? text : NULL);
-        if (member && !drv_ownership_apply(run->site.owner, member->entry, limit, error))
+        if (member && !drv_ownership_apply(run->dir.owner, member->entry, limit, error))
             return FALSE;
     }
     return TRUE;
@@ -73,7 +76,7 @@ static gboolean check_staged(gpointer context, const DrvTableStep *step, GError 
 static gboolean end_staging(gpointer context, G_GNUC_UNUSED const DrvTableStep *step, GError **error)
 {
     DrvFilesRun *run = context;
-    g_autoptr(DrvTxns) source = g_steal_pointer(&run->source_hold);
+    g_autoptr(DrvTxns) source = g_steal_pointer(&run->source_txns);
 
     return drv_failpoint("hive-staged", error) && (!source || drv_txns_check(source, error));
 }
@@ -81,8 +84,8 @@ static gboolean end_staging(gpointer context, G_GNUC_UNUSED const DrvTableStep *
 /* Before each call that changes the table. */
 static gboolean check_locks(DrvFilesRun *run, GError **error)
 {
-    return drv_writer_lock_check(run->site.lock, error) &&
-           (!run->target_hold || drv_txns_check(run->target_hold, error));
+    return drv_writer_lock_check(run->dir.lock, error) &&
+           (!run->target_txns || drv_txns_check(run->target_txns, error));
 }
 
 /* Waits for the target's readers and writers, and makes sure that none has written since the plan. */
@@ -92,7 +95,7 @@ static gboolean lock_target(gpointer context, G_GNUC_UNUSED const DrvTableStep *
     const DrvHiveSide *side = &run->job->target;
     g_auto(DrvHiveSnapshot) now = {0};
 
-    if (!drv_txns_lock(run->target_hold, DRV_HIVE_LOCK_EXCLUSIVE, side->database, run->names->target, NULL,
+    if (!drv_txns_lock(run->target_txns, DRV_HIVE_LOCK_EXCLUSIVE, side->database, run->names->target, NULL,
                        run->job->lock_wait, error) ||
         !drv_hive_snapshot_take(&now, side->metastore, side->database, run->names->target, error))
         return FALSE;
@@ -132,7 +135,7 @@ static gboolean begin(gpointer context, G_GNUC_UNUSED const DrvTableStep *step, 
     marker->next_definition = drv_definition_hash(drv_table_describe_copy(run->wanted));
     marker->partitions = 0;
     marker->has_gaps |= run->snapshot.writes.open || run->job->selections;
-    return expect_unaltered(run, error) && drv_migration_save(marker, run->site.lock, error);
+    return expect_unaltered(run, error) && drv_migration_save(marker, run->dir.lock, error);
 }
 
 /* Creates or alters the table, under either name. */
@@ -142,7 +145,7 @@ static gboolean define(gpointer context, const DrvTableStep *step, GError **erro
     gboolean hides = step->number != 0, has_own_location = !drv_table_parameter(run->wanted, DRV_TARGET_DIR_PARAMETER);
     const char *name = hides ? run->hidden_name : run->names->target;
     g_autoptr(DrvThrift) table = drv_thrift_copy(run->wanted);
-    g_autofree char *hidden = g_strconcat(run->site.location, DRV_HIDDEN_LOCATION, NULL);
+    g_autofree char *hidden = g_strconcat(run->dir.location, DRV_HIDDEN_LOCATION, NULL);
     DrvMetastore *metastore = run->job->target.metastore;
 
     drv_table_set_name(table, name);
@@ -156,7 +159,7 @@ static gboolean define(gpointer context, const DrvTableStep *step, GError **erro
             return FALSE;
     } else {
         /* The directory comes first, or the metastore would make it with the warehouse's rights. */
-        if (has_own_location && !drv_ownership_make(run->site.owner, run->site.path, run->limit, error))
+        if (has_own_location && !drv_ownership_make(run->dir.owner, run->dir.path, run->limit, error))
             return FALSE;
         if (!drv_metastore_create_table(metastore, table, error))
             return FALSE;
@@ -182,8 +185,8 @@ static gboolean allocate(gpointer context, G_GNUC_UNUSED const DrvTableStep *ste
         return drv_ids_register(run->job->target.metastore, database, name, cut, error);
     for (guint count = 0; high < cut; high += count) {
         count = MIN(cut - high, DRV_WRITE_ID_BATCH);
-        if (!check_locks(run, error) || (run->is_hidden && !drv_txns_commit(run->target_hold, error)) ||
-            !drv_txns_allocate(run->target_hold, database, name, high + 1, count, error))
+        if (!check_locks(run, error) || (run->is_hidden && !drv_txns_commit(run->target_txns, error)) ||
+            !drv_txns_allocate(run->target_txns, database, name, high + 1, count, error))
             return FALSE;
     }
     return TRUE;
@@ -197,7 +200,7 @@ static gboolean record_ids(gpointer context, G_GNUC_UNUSED const DrvTableStep *s
     run->marker.cut = run->snapshot.writes.high;
     run->marker.shape = drv_definition_hash(drv_table_shape(run->target));
     run->marker.definition = drv_definition_hash(drv_table_describe_copy(run->target));
-    return drv_failpoint("hive-allocated", error) && drv_migration_save(&run->marker, run->site.lock, error);
+    return drv_failpoint("hive-allocated", error) && drv_migration_save(&run->marker, run->dir.lock, error);
 }
 
 static gboolean send_partitions(gpointer context, const GPtrArray *steps, GError **error)
@@ -224,14 +227,14 @@ static gboolean restrict_path(gpointer context, const DrvTableStep *step, GError
     DrvFilesRun *run = context;
     g_autoptr(DrvAccessLimit) limit = drv_limit_parse(step->limit);
 
-    return drv_ownership_restrict(run->site.owner, step->path, limit, error);
+    return drv_ownership_restrict(run->dir.owner, step->path, limit, error);
 }
 
 static gboolean remove_path(gpointer context, const DrvTableStep *step, GError **error)
 {
     DrvFilesRun *run = context;
 
-    return drv_target_dir_remove(&run->site, step->path, error) &&
+    return drv_target_dir_remove(&run->dir, step->path, error) &&
            (step->op != DRV_OP_REMOVE || drv_failpoint("hive-removed", error));
 }
 
@@ -241,20 +244,20 @@ static gboolean create_directory(gpointer context, const DrvTableStep *step, GEr
     DrvFilesRun *run = context;
     g_autoptr(DrvAccessLimit) limit = drv_limit_parse(step->limit);
     g_autofree char *parent = drv_path_parent(step->path);
-    const char *between = drv_path_below(run->site.path, parent);
+    const char *between = drv_path_below(run->dir.path, parent);
 
     /* The plan for a transactional table has only the last level of each partition. */
     if (drv_kind_is_transactional(run->kind) && between && *between &&
-        !drv_ownership_mkdir(run->site.owner, run->site.path, between, run->limit, error))
+        !drv_ownership_mkdir(run->dir.owner, run->dir.path, between, run->limit, error))
         return FALSE;
-    return drv_ownership_make(run->site.owner, step->path, limit, error);
+    return drv_ownership_make(run->dir.owner, step->path, limit, error);
 }
 
 static gboolean move_in(gpointer context, const DrvTableStep *step, GError **error)
 {
     DrvFilesRun *run = context;
 
-    return drv_target_dir_move(&run->site, step->source, step->path, error) && drv_failpoint("hive-moved", error);
+    return drv_target_dir_move(&run->dir, step->source, step->path, error) && drv_failpoint("hive-moved", error);
 }
 
 static gboolean commit(gpointer context, G_GNUC_UNUSED const DrvTableStep *step, GError **error)
@@ -262,12 +265,12 @@ static gboolean commit(gpointer context, G_GNUC_UNUSED const DrvTableStep *step,
     DrvFilesRun *run = context;
     const DrvHiveSide *side = &run->job->target;
 
-    if (!run->target_hold)
+    if (!run->target_txns)
         return TRUE;
-    guint count = drv_txns_count_writes(run->target_hold);
+    guint count = drv_txns_count_writes(run->target_txns);
     if (count > 0)
         drv_hive_step(run->job, "call", "commit_txn, %u times", count);
-    return check_locks(run, error) && drv_txns_commit(run->target_hold, error) &&
+    return check_locks(run, error) && drv_txns_commit(run->target_txns, error) &&
            drv_ids_expect(side->metastore, side->database, drv_files_current_name(run), run->snapshot.writes.high,
                           error);
 }
@@ -294,10 +297,10 @@ static gboolean reveal(gpointer run, const DrvTableStep *step, GError **error)
     return define(run, step, error) && commit(run, step, error);
 }
 
-static gboolean add_prints(const GPtrArray *units, gpointer sum, G_GNUC_UNUSED GError **error)
+static gboolean add_fingerprints(const GPtrArray *pairs, gpointer sum, G_GNUC_UNUSED GError **error)
 {
-    for (guint i = 0; i < units->len; i++)
-        *(guint64 *)sum += drv_files_partition_fingerprint(units->pdata[i]);
+    for (guint i = 0; i < pairs->len; i++)
+        *(guint64 *)sum += drv_files_partition_fingerprint(pairs->pdata[i]);
     return TRUE;
 }
 
@@ -312,13 +315,13 @@ static gboolean settle(gpointer context, const DrvTableStep *step, GError **erro
     marker->partitions = reads_back ? DRV_NO_PARTITIONS : step->number;
     if (reads_back &&
         !(drv_partitions_load(&target, run->job->target.metastore, run->target, error) &&
-          drv_partition_pairs_each((DrvPartitions[]){{0}, target}, NULL, add_prints, &marker->partitions, error)))
+          drv_partition_pairs_each((DrvPartitions[]){{0}, target}, NULL, add_fingerprints, &marker->partitions, error)))
         return FALSE;
     marker->is_settled = TRUE;
     marker->files = run->plan.sums.next;
     marker->definition = drv_definition_hash(drv_table_describe_copy(run->target));
     marker->has_gaps = run->snapshot.writes.open || run->job->selections;
-    return drv_migration_save(marker, run->site.lock, error);
+    return drv_migration_save(marker, run->dir.lock, error);
 }
 
 const DrvTableOp drv_files_ops[] = {

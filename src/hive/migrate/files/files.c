@@ -9,13 +9,13 @@
 
 static void clear_run(DrvFilesRun *run)
 {
-    g_clear_pointer(&run->source_hold, drv_txns_free);
-    g_clear_pointer(&run->target_hold, drv_txns_free);
+    g_clear_pointer(&run->source_txns, drv_txns_free);
+    g_clear_pointer(&run->target_txns, drv_txns_free);
     g_clear_pointer(&run->plan.steps, drv_table_plan_free);
     drv_layout_clear(&run->layout);
     drv_date_check_clear(&run->dates);
     g_clear_pointer(&run->limit, g_array_unref);
-    drv_target_dir_clear(&run->site);
+    drv_target_dir_clear(&run->dir);
     drv_partitions_clear(&run->partitions[DRV_SOURCE]);
     drv_partitions_clear(&run->partitions[DRV_TARGET]);
     drv_hive_snapshot_clear(&run->snapshot);
@@ -58,19 +58,20 @@ static gboolean lay_out(DrvFilesRun *run, const char *place, GError **error)
 {
     const DrvLayout *layout = &run->layout;
 
-    if (!drv_layout_open(&run->layout, run->job, run->shares, run->names, run->source, run->target, place, error))
+    if (!drv_layout_open(&run->layout, run->job, run->shared_dirs, run->names, run->source, run->target, place, error))
         return FALSE;
     if (layout->root)
-        return run->target || drv_shared_dirs_expect_room(run->shares, run->names, layout->root, layout->site, error);
+        return run->target ||
+               drv_shared_dirs_expect_allowed(run->shared_dirs, run->names, layout->root, layout->target_dir, error);
     g_autofree char *present = drv_url_normalize(drv_table_location(run->target)),
                     *wanted = drv_url_normalize(layout->location);
     if (!run->target || drv_table_parameter(run->target, DRV_TARGET_DIR_PARAMETER) || g_str_equal(present, wanted))
         return TRUE;
-    const DrvUncopiedDir *borrowed = layout->borrowed->pdata[0];
-    if (borrowed->owner)
+    const DrvUncopiedDir *uncopied = layout->uncopied->pdata[0];
+    if (uncopied->owner)
         return drv_hive_refuse(error, DRV_START_AFRESH,
                                "it shares its directory with %s, but has one of its own on the target",
-                               borrowed->owner);
+                               uncopied->owner);
     return drv_hive_refuse(
         error, "give --source-fs to go on copying it; or " DRV_START_AFRESH,
         "its data is not on the source's file system, but it has a directory of its own on the target");
@@ -97,23 +98,23 @@ static gboolean open_target(DrvFilesRun *run, const DrvWarehouse *warehouse, GEr
     if ((run->kind == DRV_TABLE_PLAIN && !lay_out(run, place, error)) || !read_limit(run, error))
         return FALSE;
     g_autofree char *before = run->target ? drv_table_target_dir(run->target) : NULL;
-    gboolean is_borrowed = run->kind == DRV_TABLE_PLAIN && !run->layout.root;
-    const char *location = is_borrowed ? run->layout.site : before ?: place;
-    if (!drv_target_dir_open(&run->site, run->job, location, run->target != NULL, error) || !find_target(run, error))
+    gboolean is_uncopied = run->kind == DRV_TABLE_PLAIN && !run->layout.root;
+    const char *location = is_uncopied ? run->layout.target_dir : before ?: place;
+    if (!drv_target_dir_open(&run->dir, run->job, location, run->target != NULL, error) || !find_target(run, error))
         return FALSE;
     g_autofree char *locked = run->target ? drv_table_target_dir(run->target) : NULL;
     if (g_strcmp0(before, locked) != 0)
         return drv_hive_fail(error, "run the command again", "the table has just changed on the target");
-    run->stage = drv_target_dir_own_path(&run->site, "stage/files");
-    return drv_migration_load(&run->marker, run->site.folder, error);
+    run->stage = drv_target_dir_own_path(&run->dir, "stage/files");
+    return drv_migration_load(&run->marker, run->dir.folder, error);
 }
 
 static DrvTxns *open_txns(const DrvFilesRun *run, const DrvHiveSide *side, GError **error)
 {
-    g_autofree char *tag = g_strconcat(side == &run->job->source ? "source-" : "target-", run->site.tag, NULL);
-    g_autoptr(DrvTxns) hold = drv_txns_new(side->metastore, tag, error);
+    g_autofree char *tag = g_strconcat(side == &run->job->source ? "source-" : "target-", run->dir.tag, NULL);
+    g_autoptr(DrvTxns) txns = drv_txns_new(side->metastore, tag, error);
 
-    return hold && (run->job->dry_run || drv_txns_recover(hold, error)) ? g_steal_pointer(&hold) : NULL;
+    return txns && (run->job->dry_run || drv_txns_recover(txns, error)) ? g_steal_pointer(&txns) : NULL;
 }
 
 /* Hive 3's cleaner waits only for locks on the very partition that it cleans. */
@@ -130,7 +131,7 @@ static gboolean lock_partitions(DrvFilesRun *run, GError **error)
             drv_thrift_add(batch, drv_thrift_new_text(spelling));
         if ((--left > 0 && drv_thrift_count(batch) < LOCK_BATCH) || drv_thrift_count(batch) == 0)
             continue;
-        if (!drv_txns_lock(run->source_hold, DRV_HIVE_LOCK_SHARED, run->job->source.database, run->names->source, batch,
+        if (!drv_txns_lock(run->source_txns, DRV_HIVE_LOCK_SHARED, run->job->source.database, run->names->source, batch,
                            run->job->lock_wait, error))
             return FALSE;
         g_ptr_array_set_size(batch->items, 0);
@@ -146,19 +147,19 @@ static gboolean lock_source(DrvFilesRun *run, GError **error)
     const DrvValidIds *writes = &run->snapshot.writes;
     gboolean locks = drv_hive_step(run->job, "call", "lock %s.%s for reading, on the source", side->database, name);
 
-    if (!drv_hive_side_probe(side, error) || !(run->source_hold = open_txns(run, side, error)))
+    if (!drv_hive_side_probe(side, error) || !(run->source_txns = open_txns(run, side, error)))
         return FALSE;
-    if (locks && !(drv_txns_lock(run->source_hold, DRV_HIVE_LOCK_SHARED, side->database, name, NULL,
+    if (locks && !(drv_txns_lock(run->source_txns, DRV_HIVE_LOCK_SHARED, side->database, name, NULL,
                                  run->job->lock_wait, error) &&
                    read_source(run, error)))
         return FALSE;
     if (!drv_hive_snapshot_take(&run->snapshot, side->metastore, side->database, name, error))
         return FALSE;
     gint64 lowest_open = writes->open ? g_array_index(writes->open, gint64, 0) : writes->high + 1;
-    if (locks && !drv_txns_pin(run->source_hold, side->database, name, lowest_open, error))
+    if (locks && !drv_txns_pin(run->source_txns, side->database, name, lowest_open, error))
         return FALSE;
     return drv_partitions_load_source(&run->partitions[DRV_SOURCE], run->job, run->source, error) &&
-           (!locks || side->is_modern || lock_partitions(run, error));
+           (!locks || side->is_hive_4 || lock_partitions(run, error));
 }
 
 static gboolean read_both(DrvFilesRun *run, GError **error)
@@ -168,7 +169,7 @@ static gboolean read_both(DrvFilesRun *run, GError **error)
     if (!drv_kind_is_transactional(run->kind)) {
         if (!drv_partitions_load_source(&run->partitions[DRV_SOURCE], run->job, run->source, error))
             return FALSE;
-    } else if (!lock_source(run, error) || !(run->target_hold = open_txns(run, target, error)) ||
+    } else if (!lock_source(run, error) || !(run->target_txns = open_txns(run, target, error)) ||
                !drv_hive_snapshot_take(&run->target_ids, target->metastore, target->database,
                                        drv_files_current_name(run), error)) {
         return FALSE;
@@ -194,14 +195,14 @@ static gboolean drop_target(DrvFilesRun *run, GError **error)
     const DrvHiveSide *side = &run->job->target;
     const char *name = drv_files_current_name(run);
 
-    if (!drv_txns_lock(run->target_hold, DRV_HIVE_LOCK_EXCLUSIVE, side->database, name, NULL, run->job->lock_wait,
+    if (!drv_txns_lock(run->target_txns, DRV_HIVE_LOCK_EXCLUSIVE, side->database, name, NULL, run->job->lock_wait,
                        error) ||
         !drv_hive_snapshot_take(&run->target_ids, side->metastore, side->database, name, error) ||
         !drv_files_guard_table(run, error))
         return FALSE;
-    return drv_migration_save(&run->marker, run->site.lock, error) &&
+    return drv_migration_save(&run->marker, run->dir.lock, error) &&
            drv_metastore_drop_table(side->metastore, side->database, name, error) &&
-           drv_txns_commit(run->target_hold, error);
+           drv_txns_commit(run->target_txns, error);
 }
 
 static gboolean forget_target(DrvFilesRun *run, GError **error)
@@ -228,12 +229,12 @@ static gboolean forget_target(DrvFilesRun *run, GError **error)
 static void decide_definition(DrvFilesRun *run, const DrvWarehouse *warehouse)
 {
     const DrvHiveJob *job = run->job;
-    gboolean is_plain = run->kind == DRV_TABLE_PLAIN, is_borrowed = is_plain && !run->layout.root;
+    gboolean is_plain = run->kind == DRV_TABLE_PLAIN, is_uncopied = is_plain && !run->layout.root;
     g_autofree char *source = g_strconcat(job->source.database, ".", run->names->source, NULL);
 
     drv_thrift_free(run->wanted);
     run->wanted = drv_table_translate(run->source, job->target.database, run->names->target,
-                                      is_borrowed ? run->layout.location : run->site.location);
+                                      is_uncopied ? run->layout.location : run->dir.location);
     if (is_plain && !drv_table_is_external(run->wanted) &&
         (run->target ? drv_table_is_external(run->target) : warehouse->needs_external))
         drv_table_make_external(run->wanted, TRUE);
@@ -243,11 +244,11 @@ static void decide_definition(DrvFilesRun *run, const DrvWarehouse *warehouse)
         drv_table_put(run->wanted, "external.table.purge", drv_table_parameter(run->target, "external.table.purge"));
     }
     /* To drop the table must not remove files that others read. */
-    if (is_plain && (is_borrowed || run->layout.borrowed->len > 0))
+    if (is_plain && (is_uncopied || run->layout.uncopied->len > 0))
         drv_table_make_external(run->wanted, FALSE);
     drv_table_put(run->wanted, DRV_SOURCE_PARAMETER, source);
-    if (is_borrowed)
-        drv_table_put(run->wanted, DRV_TARGET_DIR_PARAMETER, run->site.location);
+    if (is_uncopied)
+        drv_table_put(run->wanted, DRV_TARGET_DIR_PARAMETER, run->dir.location);
     if (is_plain && (g_hash_table_size(run->layout.outside) > 0 ||
                      (job->selections && drv_table_parameter(run->target, DRV_OUTSIDE_PARAMETER))))
         drv_table_put(run->wanted, DRV_OUTSIDE_PARAMETER, "true");
@@ -291,7 +292,7 @@ static gboolean refresh_marker(DrvFilesRun *run, GError **error)
         return TRUE;
     marker->definition = definition;
     marker->partitions = partitions;
-    return drv_migration_save(marker, run->site.lock, error);
+    return drv_migration_save(marker, run->dir.lock, error);
 }
 
 static void report_data_that_stays(const DrvFilesRun *run)
@@ -299,8 +300,8 @@ static void report_data_that_stays(const DrvFilesRun *run)
     const DrvUncopiedDir *first = NULL;
     guint count = 0;
 
-    for (guint i = 0; i < run->layout.borrowed->len; i++) {
-        const DrvUncopiedDir *each = run->layout.borrowed->pdata[i];
+    for (guint i = 0; i < run->layout.uncopied->len; i++) {
+        const DrvUncopiedDir *each = run->layout.uncopied->pdata[i];
         first = first || each->owner ? first : each;
         count += !each->owner;
     }
@@ -327,7 +328,7 @@ static gboolean finish(DrvFilesRun *run, GError **error)
         report_data_that_stays(run);
         drv_layout_register_copies(&run->layout);
     }
-    return run->job->dry_run || drv_target_dir_remove(&run->site, stage, error);
+    return run->job->dry_run || drv_target_dir_remove(&run->dir, stage, error);
 }
 
 static gboolean prepare(DrvFilesRun *run, const DrvWarehouse *warehouse, GError **error)
@@ -367,11 +368,11 @@ static gboolean execute(DrvFilesRun *run, GError **error)
     return TRUE;
 }
 
-gboolean drv_files_migrate(DrvHiveJob *job, const DrvWarehouse *warehouse, DrvSharedDirs *shares,
+gboolean drv_files_migrate(DrvHiveJob *job, const DrvWarehouse *warehouse, DrvSharedDirs *shared_dirs,
                            const DrvHiveNames *names, gboolean *is_changed, GError **error)
 {
     g_auto(DrvFilesRun) run = {.job = job,
-                               .shares = shares,
+                               .shared_dirs = shared_dirs,
                                .names = names,
                                .hidden_name = drv_hive_own_name(names->target, DRV_HIDDEN_PURPOSE)};
 

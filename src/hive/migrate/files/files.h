@@ -3,11 +3,11 @@
  *
  *     lock the source -> plan -> guard the target -> execute
  *
- * The target's directories come to hold exactly the pieces that a reader of the source's snapshot uses. */
+ * The target's directories come to hold exactly the subtrees that a reader of the source's snapshot uses. */
 #pragma once
 #include "hive/migrate/shared_dirs.h"
 #include "hive/model/warehouse.h"
 
 /* `*is_changed` says whether the target needed anything. */
-gboolean drv_files_migrate(DrvHiveJob *job, const DrvWarehouse *warehouse, DrvSharedDirs *shares,
+gboolean drv_files_migrate(DrvHiveJob *job, const DrvWarehouse *warehouse, DrvSharedDirs *shared_dirs,
                            const DrvHiveNames *names, gboolean *is_changed, GError **error);

@@ -70,7 +70,7 @@ gboolean drv_files_guard_table(const DrvFilesRun *run, GError **error)
     if (run->is_hidden)
         return TRUE;
     if (drv_ids_committed(ids, run->marker.cut + 1, G_MAXINT64) > 0 ||
-        (!run->job->dry_run && run->target_hold && drv_ids_size(ids->open) > drv_txns_count_writes(run->target_hold)))
+        (!run->job->dry_run && run->target_txns && drv_ids_size(ids->open) > drv_txns_count_writes(run->target_txns)))
         return drv_files_refuse_own_writes(error);
     return TRUE;
 }
@@ -78,7 +78,7 @@ gboolean drv_files_guard_table(const DrvFilesRun *run, GError **error)
 static gboolean refuse_strange_files(const DrvFilesRun *run, GError **error)
 {
     return drv_hive_refuse(error, "move them away; or if they are a copy made by hand, see drover hive repair",
-                           "%s holds files that drover has not put there", run->site.location);
+                           "%s holds files that drover has not put there", run->dir.location);
 }
 
 /* The plan removes whatever the source lacks, so all that is there must be drover's own. */
@@ -138,12 +138,12 @@ gboolean drv_files_guard_plan(const DrvFilesRun *run, GError **error)
     return guard_files(run, error) && guard_definitions(run, error);
 }
 
-static guint64 print_members(const char *path, const GPtrArray *pieces)
+static guint64 fingerprint_members(const char *path, const GPtrArray *subtrees)
 {
     guint64 sum = 0;
 
-    for (guint i = 0; i < pieces->len; i++) {
-        const GPtrArray *members = ((const DrvSubtree *)pieces->pdata[i])->members;
+    for (guint i = 0; i < subtrees->len; i++) {
+        const GPtrArray *members = ((const DrvSubtree *)subtrees->pdata[i])->members;
         for (guint j = 0; j < members->len; j++) {
             const DrvMember *member = members->pdata[j];
             sum += member->entry->type == DRV_ENTRY_FILE ? drv_file_fingerprint(path, member->name, member->entry) : 0;
@@ -152,7 +152,7 @@ static guint64 print_members(const char *path, const GPtrArray *pieces)
     return sum;
 }
 
-/* Version 1 summed the pieces of each partition, all of which lay under their names. */
+/* Version 1 summed the subtrees of each partition, all of which lay under their names. */
 gboolean drv_files_upgrade_marker(DrvFilesRun *run, GError **error)
 {
     DrvMigrationMarker *marker = &run->marker;
@@ -161,7 +161,7 @@ gboolean drv_files_upgrade_marker(DrvFilesRun *run, GError **error)
 
     if (!marker->is_version_1 || drv_kind_is_transactional(run->kind))
         return TRUE;
-    g_autoptr(GPtrArray) names = drv_partitions_discover(run->site.storage, run->site.path, run->source, error);
+    g_autoptr(GPtrArray) names = drv_partitions_discover(run->dir.storage, run->dir.path, run->source, error);
     if (!names)
         return FALSE;
     if (drv_table_key_count(run->source) == 0)
@@ -169,13 +169,13 @@ gboolean drv_files_upgrade_marker(DrvFilesRun *run, GError **error)
     for (guint i = 0; i < names->len; i++) {
         if (registered && !g_hash_table_contains(registered, names->pdata[i]))
             continue;
-        g_autofree char *path = drv_path_join(run->site.path, names->pdata[i]);
-        g_autoptr(GPtrArray) pieces =
-            drv_subtrees_read(run->site.storage, path, run->kind, NULL, DRV_NAMES_AS_THEY_ARE, error);
-        if (!pieces)
+        g_autofree char *path = drv_path_join(run->dir.path, names->pdata[i]);
+        g_autoptr(GPtrArray) subtrees =
+            drv_subtrees_read(run->dir.storage, path, run->kind, NULL, DRV_NAMES_AS_THEY_ARE, error);
+        if (!subtrees)
             return FALSE;
-        before += drv_files_subtrees_print(names->pdata[i], pieces);
-        now += print_members(names->pdata[i], pieces);
+        before += drv_files_subtrees_fingerprint(names->pdata[i], subtrees);
+        now += fingerprint_members(names->pdata[i], subtrees);
     }
     if (before == marker->files || before == marker->next_files)
         marker->files = marker->next_files = marker->partition_files = now;

@@ -2,24 +2,24 @@
 
 #include "hive/job.h"
 
-const DrvFormat drv_migration_format = {"hive-migration", 2};
+static const DrvFormat format = {"hive-migration", 2};
 
-#define PRINTS_OF_VERSION_1 5
+#define VERSION_1_FINGERPRINTS 5
 
 static const struct {
     const char *name;
     gsize offset;
-} prints[] = {{"id", offsetof(DrvMigrationMarker, id)},
-              {"source", offsetof(DrvMigrationMarker, source)},
-              {"shape", offsetof(DrvMigrationMarker, shape)},
-              {"files", offsetof(DrvMigrationMarker, files)},
-              {"next_files", offsetof(DrvMigrationMarker, next_files)},
-              {"definition", offsetof(DrvMigrationMarker, definition)},
-              {"next_definition", offsetof(DrvMigrationMarker, next_definition)},
-              {"partitions", offsetof(DrvMigrationMarker, partitions)},
-              {"partition_files", offsetof(DrvMigrationMarker, partition_files)}};
+} fingerprints[] = {{"id", offsetof(DrvMigrationMarker, id)},
+                    {"source", offsetof(DrvMigrationMarker, source)},
+                    {"shape", offsetof(DrvMigrationMarker, shape)},
+                    {"files", offsetof(DrvMigrationMarker, files)},
+                    {"next_files", offsetof(DrvMigrationMarker, next_files)},
+                    {"definition", offsetof(DrvMigrationMarker, definition)},
+                    {"next_definition", offsetof(DrvMigrationMarker, next_definition)},
+                    {"partitions", offsetof(DrvMigrationMarker, partitions)},
+                    {"partition_files", offsetof(DrvMigrationMarker, partition_files)}};
 
-gboolean drv_migration_read(DrvMigrationMarker *self, const json_t *document, GError **error)
+static gboolean parse(DrvMigrationMarker *self, const json_t *document, GError **error)
 {
     json_int_t cut = 0;
     gboolean is_whole = json_unpack((json_t *)document, "{s:I, s:b, s:b}", "cut", &cut, "has_gaps", &self->has_gaps,
@@ -27,23 +27,22 @@ gboolean drv_migration_read(DrvMigrationMarker *self, const json_t *document, GE
 
     self->cut = cut;
     self->is_version_1 = json_integer_value(json_object_get(document, "version")) == 1;
-    for (gsize i = 0; is_whole && i < (self->is_version_1 ? PRINTS_OF_VERSION_1 : G_N_ELEMENTS(prints)); i++)
-        is_whole = g_ascii_string_to_unsigned(drv_json_get_text(document, prints[i].name) ?: "", 16, 0, G_MAXUINT64,
-                                              G_STRUCT_MEMBER_P(self, prints[i].offset), NULL);
+    for (gsize i = 0; is_whole && i < (self->is_version_1 ? VERSION_1_FINGERPRINTS : G_N_ELEMENTS(fingerprints)); i++)
+        is_whole = g_ascii_string_to_unsigned(drv_json_get_text(document, fingerprints[i].name) ?: "", 16, 0,
+                                              G_MAXUINT64, G_STRUCT_MEMBER_P(self, fingerprints[i].offset), NULL);
     gboolean is_in_range = cut >= 0 && cut < G_MAXINT64 && self->id != 0;
-    return (is_whole && is_in_range) ||
-           drv_fail(error, DRV_ERROR_MALFORMED, "the %s marker is damaged", drv_migration_format.name);
+    return (is_whole && is_in_range) || drv_fail(error, DRV_ERROR_MALFORMED, "the %s marker is damaged", format.name);
 }
 
 gboolean drv_migration_load(DrvMigrationMarker *self, DrvStateFolder *folder, GError **error)
 {
     g_autoptr(GError) local = NULL;
-    g_autoptr(json_t) document = drv_marker_load(folder, &drv_migration_format, &local);
+    g_autoptr(json_t) document = drv_marker_load(folder, &format, &local);
 
     *self = (DrvMigrationMarker){0};
     if (!document)
         return drv_error_is(local, DRV_ERROR_NOT_FOUND) || drv_propagate(error, &local);
-    return drv_migration_read(self, document, error);
+    return parse(self, document, error);
 }
 
 gboolean drv_migration_save(const DrvMigrationMarker *self, DrvWriterLock *lock, GError **error)
@@ -51,9 +50,9 @@ gboolean drv_migration_save(const DrvMigrationMarker *self, DrvWriterLock *lock,
     g_autoptr(json_t) body = json_pack("{s:I, s:b, s:b}", "cut", (json_int_t)self->cut, "has_gaps", self->has_gaps,
                                        "is_settled", self->is_settled);
 
-    for (gsize i = 0; i < G_N_ELEMENTS(prints); i++) {
-        g_autofree char *text = drv_hive_hex(G_STRUCT_MEMBER(guint64, self, prints[i].offset));
-        json_object_set_new(body, prints[i].name, json_string(text));
+    for (gsize i = 0; i < G_N_ELEMENTS(fingerprints); i++) {
+        g_autofree char *text = drv_hive_hex(G_STRUCT_MEMBER(guint64, self, fingerprints[i].offset));
+        json_object_set_new(body, fingerprints[i].name, json_string(text));
     }
-    return drv_marker_save(lock, &drv_migration_format, body, error);
+    return drv_marker_save(lock, &format, body, error);
 }

@@ -6,7 +6,7 @@ typedef struct {
     guint64 id;     /* also in the table's parameters, so that a table made anew is not taken for ours */
     guint64 source; /* which table it is a copy of */
     guint64 shape;
-    guint64 files, next_files; /* the print of its files, before and after the last change */
+    guint64 files, next_files; /* the fingerprint of its files, before and after the last change */
     gint64 cut;                /* the write ids up to this are drover's */
     gboolean has_gaps;         /* open writes, or partitions that were not selected, stayed behind */
     gboolean is_settled;       /* no change is under way */
@@ -16,12 +16,8 @@ typedef struct {
     guint64 partitions;      /* of their definitions */
     guint64 partition_files; /* of the files in them, before the last change */
 
-    gboolean is_version_1; /* as it was read; its prints of files are of another kind */
+    gboolean is_version_1; /* as it was read; its fingerprints of files are of another kind */
 } DrvMigrationMarker;
-
-extern const DrvFormat drv_migration_format;
-
-gboolean drv_migration_read(DrvMigrationMarker *self, const json_t *document, GError **error);
 
 /* Leaves zeros if there is no marker. */
 gboolean drv_migration_load(DrvMigrationMarker *self, DrvStateFolder *folder, GError **error);

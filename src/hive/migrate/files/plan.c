@@ -6,18 +6,18 @@
 
 #include <inttypes.h>
 
-guint64 drv_files_subtrees_print(const char *path, const GPtrArray *pieces)
+guint64 drv_files_subtrees_fingerprint(const char *path, const GPtrArray *subtrees)
 {
     guint64 sum = 0;
 
-    for (guint i = 0; i < pieces->len; i++)
-        sum += drv_hive_hash("%" G_GUINT64_FORMAT " %s", ((DrvSubtree *)pieces->pdata[i])->print, path);
+    for (guint i = 0; i < subtrees->len; i++)
+        sum += drv_hive_hash("%" G_GUINT64_FORMAT " %s", ((DrvSubtree *)subtrees->pdata[i])->fingerprint, path);
     return sum;
 }
 
 static char *target_path(const DrvDirPlan *self, const char *name)
 {
-    g_autofree char *directory = drv_path_join(self->run->site.path, self->path);
+    g_autofree char *directory = drv_path_join(self->run->dir.path, self->path);
 
     return drv_path_join(directory, name);
 }
@@ -29,15 +29,15 @@ static void add_step(const DrvDirPlan *self, DrvTableStep step, const char *name
 
     step.path = path;
     step.limit = text;
-    drv_table_plan_add(self->run->plan.steps, step, "%s%s", self->run->site.storage->url, path);
+    drv_table_plan_add(self->run->plan.steps, step, "%s%s", self->run->dir.storage->url, path);
 }
 
-static gboolean stage_member(DrvDirPlan *self, const DrvSubtree *piece, guint index, const char *key, DrvThrift *limits,
-                             GError **error)
+static gboolean stage_member(DrvDirPlan *self, const DrvSubtree *subtree, guint index, const char *key,
+                             DrvThrift *limits, GError **error)
 {
     DrvFilesRun *run = self->run;
-    const DrvMember *member = piece->members->pdata[index],
-                    *next = index + 1 < piece->members->len ? piece->members->pdata[index + 1] : NULL;
+    const DrvMember *member = subtree->members->pdata[index],
+                    *next = index + 1 < subtree->members->len ? subtree->members->pdata[index + 1] : NULL;
     const DrvEntry *entry = member->entry;
     g_autoptr(DrvAccessLimit) limit = NULL;
     g_autofree char *relative = drv_path_join(self->path, member->name), *staged = drv_path_join(key, member->name);
@@ -61,26 +61,26 @@ static gboolean stage_member(DrvDirPlan *self, const DrvSubtree *piece, guint in
 }
 
 /* The subtree's directory in the stage is named after its contents, so a rerun can use what is there. */
-gboolean drv_dir_plan_add(DrvDirPlan *self, const DrvSubtree *piece, gboolean replaces, GError **error)
+gboolean drv_dir_plan_add(DrvDirPlan *self, const DrvSubtree *subtree, gboolean replaces, GError **error)
 {
     const DrvFilesRun *run = self->run;
-    const char *name = drv_subtree_name(piece);
+    const char *name = drv_subtree_name(subtree);
     g_autoptr(DrvThrift) limits = drv_thrift_new_list(DRV_THRIFT_STRING);
-    g_autofree char *digest = drv_hive_hex(drv_hive_hash("%" G_GUINT64_FORMAT " %s", piece->print, self->path));
+    g_autofree char *digest = drv_hive_hex(drv_hive_hash("%" G_GUINT64_FORMAT " %s", subtree->fingerprint, self->path));
     g_autofree char *key = g_strdup_printf("%.1s/%s", digest, digest);
     g_autofree char *staged = g_strjoin("/", run->stage, key, name, NULL), *path = target_path(self, name);
 
-    for (guint i = 0; i < piece->members->len; i++) {
-        if (!stage_member(self, piece, i, key, limits, error))
+    for (guint i = 0; i < subtree->members->len; i++) {
+        if (!stage_member(self, subtree, i, key, limits, error))
             return FALSE;
     }
-    drv_table_plan_add(run->plan.steps,
-                       (DrvTableStep){DRV_OP_CHECK_STAGED, .path = staged, .number = piece->print, .value = limits},
-                       NULL);
+    drv_table_plan_add(
+        run->plan.steps,
+        (DrvTableStep){DRV_OP_CHECK_STAGED, .path = staged, .number = subtree->fingerprint, .value = limits}, NULL);
     if (replaces)
         add_step(self, (DrvTableStep){.op = DRV_OP_CLEAR}, name, NULL);
     drv_table_plan_add(run->plan.steps, (DrvTableStep){DRV_OP_MOVE, .path = path, .source = staged}, "%s%s to %s",
-                       run->site.storage->url, staged, path);
+                       run->dir.storage->url, staged, path);
     self->adds = TRUE;
     return TRUE;
 }
@@ -107,7 +107,7 @@ gboolean drv_dir_plan_restrict(DrvDirPlan *self, const char *name, const DrvEntr
 {
     gboolean exceeds = FALSE;
 
-    if (!drv_ownership_exceeds(self->run->site.owner, target, limit, &exceeds, error))
+    if (!drv_ownership_exceeds(self->run->dir.owner, target, limit, &exceeds, error))
         return FALSE;
     if (exceeds)
         add_step(self, (DrvTableStep){.op = DRV_OP_RESTRICT}, name, limit);
@@ -136,44 +136,44 @@ void drv_dir_plan_finish(const DrvDirPlan *self)
     plan->sums.bytes += self->sums.bytes;
 }
 
-static gboolean is_at(const DrvPartitionPair *unit, const char *location)
+static gboolean is_at(const DrvPartitionPair *pair, const char *location)
 {
-    g_autofree char *present = drv_url_normalize(unit->locations[DRV_TARGET]), *wanted = drv_url_normalize(location);
+    g_autofree char *present = drv_url_normalize(pair->locations[DRV_TARGET]), *wanted = drv_url_normalize(location);
 
     return g_str_equal(present, wanted);
 }
 
-gboolean drv_files_plan_partition(DrvFilesRun *run, const DrvPartitionPair *unit, const char *location,
+gboolean drv_files_plan_partition(DrvFilesRun *run, const DrvPartitionPair *pair, const char *location,
                                   gboolean has_new_files)
 {
-    const DrvThrift *source = unit->records[DRV_SOURCE], *target = unit->records[DRV_TARGET];
+    const DrvThrift *source = pair->records[DRV_SOURCE], *target = pair->records[DRV_TARGET];
     g_autofree char *difference =
         source && target ? drv_definition_difference(drv_partition_describe(source), drv_partition_describe(target))
                          : NULL;
-    gboolean is_visible = target && (!source || difference || !is_at(unit, location));
+    gboolean is_visible = target && (!source || difference || !is_at(pair, location));
     DrvTablePlan *steps = run->plan.steps;
 
     if (target && !source)
         drv_table_plan_add(steps, (DrvTableStep){DRV_OP_DROP_PARTITION, .value = drv_partition_values(target)},
-                           "drop_partition %s", unit->name);
+                           "drop_partition %s", pair->name);
     else if (source && !target)
         drv_table_plan_add(steps, (DrvTableStep){DRV_OP_ADD_PARTITION, .source = location, .value = source},
-                           "add_partitions %s", unit->name);
+                           "add_partitions %s", pair->name);
     else if (is_visible || (has_new_files && drv_partition_has_statistics(target)))
         drv_table_plan_add(steps, (DrvTableStep){DRV_OP_ALTER_PARTITION, .source = location, .value = source},
-                           "alter_partitions %s", unit->name);
+                           "alter_partitions %s", pair->name);
     DRV_GUARD(&run->plan.mutex);
     run->plan.redefines_partitions |= is_visible;
     return is_visible;
 }
 
-guint64 drv_files_partition_fingerprint(const DrvPartitionPair *unit)
+guint64 drv_files_partition_fingerprint(const DrvPartitionPair *pair)
 {
-    if (!unit->records[DRV_TARGET])
+    if (!pair->records[DRV_TARGET])
         return 0;
     return drv_hive_hash("%" G_GUINT64_FORMAT " %s %s",
-                         drv_definition_hash(drv_partition_describe(unit->records[DRV_TARGET])), unit->name,
-                         unit->locations[DRV_TARGET]);
+                         drv_definition_hash(drv_partition_describe(pair->records[DRV_TARGET])), pair->name,
+                         pair->locations[DRV_TARGET]);
 }
 
 gboolean drv_files_plan(DrvFilesRun *run, GError **error)

@@ -3,14 +3,14 @@
 
 #include "base/failpoint.h"
 #include "base/path.h"
+#include "hive/migrate/tree.h"
 #include "hive/model/filesystem.h"
 #include "hive/model/reference.h"
-#include "hive/migrate/tree.h"
 
 typedef struct {
     DrvFilesRun *run;
     DrvTablePlan *analyzed; /* steps that clear a partition's statistics, for if its files change */
-    _Atomic guint64 listed; /* the print of the source's files */
+    _Atomic guint64 listed; /* the fingerprint of the source's files */
     atomic_bool has_new_files;
 } Planner;
 
@@ -21,51 +21,51 @@ static gboolean is_same_file(const DrvEntry *source, const DrvEntry *target)
     return are_files && source->size == target->size && source->mtime / DRV_NS_PER_MS == target->mtime / DRV_NS_PER_MS;
 }
 
-static gboolean plan_file(DrvDirPlan *draft, const DrvDirectoryPair *directory, const DrvFilePair *file, GError **error)
+static gboolean plan_file(DrvDirPlan *plan, const DrvDirectoryPair *directory, const DrvFilePair *file, GError **error)
 {
     if (is_same_file(file->source, file->target))
-        return drv_dir_plan_restrict_as(draft, file->source->name, file->target, file->source, error);
+        return drv_dir_plan_restrict_as(plan, file->source->name, file->target, file->source, error);
     if (!file->source) {
         if (!directory->is_extra)
-            drv_dir_plan_remove(draft, file->name);
-        draft->sums.visible_steps += !directory->is_extra;
+            drv_dir_plan_remove(plan, file->name);
+        plan->sums.visible_steps += !directory->is_extra;
         return TRUE;
     }
     g_autofree char *relative = drv_path_join(directory->path, file->source->name);
-    g_autoptr(DrvSubtree) piece = drv_subtree_new(file->source);
-    draft->sums.visible_steps += file->target ? 2 : 1;
+    g_autoptr(DrvSubtree) subtree = drv_subtree_new(file->source);
+    plan->sums.visible_steps += file->target ? 2 : 1;
     return drv_file_expect_relative(file->source, relative, error) &&
-           drv_subtree_fill(piece, file->source->storage, DRV_TABLE_PLAIN, DRV_NAMES_AS_THEY_ARE, error) &&
-           drv_dir_plan_add(draft, piece, file->target != NULL, error);
+           drv_subtree_fill(subtree, file->source->storage, DRV_TABLE_PLAIN, DRV_NAMES_AS_THEY_ARE, error) &&
+           drv_dir_plan_add(plan, subtree, file->target != NULL, error);
 }
 
-static gboolean plan_itself(DrvDirPlan *draft, const DrvDirectoryPair *directory, GError **error)
+static gboolean plan_itself(DrvDirPlan *plan, const DrvDirectoryPair *directory, GError **error)
 {
-    const DrvFilesRun *run = draft->run;
-    const DrvLayoutNode *place = directory->place;
+    const DrvFilesRun *run = plan->run;
+    const DrvLayoutNode *node = directory->node;
 
     if (directory->is_extra) {
         if (!directory->is_in_extra)
-            drv_dir_plan_remove(draft, "");
+            drv_dir_plan_remove(plan, "");
         /* To drop a partition and remove its files is one step. */
-        draft->sums.visible_steps += !directory->is_in_extra && !(place && place->leads_to_dropped);
+        plan->sums.visible_steps += !directory->is_in_extra && !(node && node->leads_to_dropped);
         return TRUE;
     }
-    if (!directory->source && !(place && place->is_kept))
+    if (!directory->source && !(node && node->is_kept))
         return TRUE;
-    gboolean is_a_root = directory->depth == 0 || (place && place->source);
+    gboolean is_a_root = directory->depth == 0 || (node && node->source);
     if (directory->source && is_a_root &&
-        !drv_target_dir_expect_apart(&run->site, directory->source->storage, directory->source->path, error))
+        !drv_target_dir_expect_apart(&run->dir, directory->source->storage, directory->source->path, error))
         return FALSE;
     /* A partition that has no directory on the source needs one only to be added. */
-    gboolean is_needed = directory->source || !place->is_registered || place->children;
+    gboolean is_needed = directory->source || !node->is_registered || node->children;
     if (is_needed && (!directory->target || (drv_files_was_interrupted(run) && directory->source)))
-        drv_dir_plan_create(draft, directory->limit, directory->replaced != NULL);
-    draft->sums.visible_steps += directory->replaced != NULL;
-    return !directory->target || drv_dir_plan_restrict(draft, "", directory->target, directory->limit, error);
+        drv_dir_plan_create(plan, directory->limit, directory->replaced != NULL);
+    plan->sums.visible_steps += directory->replaced != NULL;
+    return !directory->target || drv_dir_plan_restrict(plan, "", directory->target, directory->limit, error);
 }
 
-static guint64 print_source(const DrvDirectoryPair *directory)
+static guint64 fingerprint_source(const DrvDirectoryPair *directory)
 {
     guint64 sum = 0;
 
@@ -79,37 +79,37 @@ static guint64 print_source(const DrvDirectoryPair *directory)
 static gboolean plan_directory(const DrvDirectoryPair *directory, gpointer data, GError **error)
 {
     Planner *planner = data;
-    DrvDirPlan draft = {.run = planner->run, .path = directory->path};
-    guint64 present = 0, listed = print_source(directory);
+    DrvDirPlan plan = {.run = planner->run, .path = directory->path};
+    guint64 present = 0, listed = fingerprint_source(directory);
 
-    if (!plan_itself(&draft, directory, error))
+    if (!plan_itself(&plan, directory, error))
         return FALSE;
     for (guint i = 0; i < directory->files->len; i++) {
         const DrvFilePair *file = &g_array_index(directory->files, DrvFilePair, i);
         if (file->target && file->target->type == DRV_ENTRY_FILE)
             present += drv_file_fingerprint(directory->path, file->target->name, file->target);
-        if (directory->is_selected && !plan_file(&draft, directory, file, error))
+        if (directory->is_selected && !plan_file(&plan, directory, file, error))
             return FALSE;
     }
     if (directory->replaced)
         present += drv_file_fingerprint("", directory->path, directory->replaced);
-    *(directory->partition ? &draft.sums.found : &draft.sums.stray) = present;
-    draft.sums.next = directory->is_selected ? listed : present;
+    *(directory->partition ? &plan.sums.found : &plan.sums.stray) = present;
+    plan.sums.next = directory->is_selected ? listed : present;
     planner->listed += listed;
-    if (draft.sums.visible_steps > 0) {
+    if (plan.sums.visible_steps > 0) {
         planner->has_new_files = TRUE;
         if (directory->partition)
             directory->partition->is_changed = TRUE;
     }
     if (directory->is_in_new_partition)
-        draft.sums.visible_steps = 0;
-    drv_dir_plan_finish(&draft);
+        plan.sums.visible_steps = 0;
+    drv_dir_plan_finish(&plan);
     return TRUE;
 }
 
 static gboolean add_listed(const DrvDirectoryPair *directory, gpointer sum, G_GNUC_UNUSED GError **error)
 {
-    *(_Atomic guint64 *)sum += print_source(directory);
+    *(_Atomic guint64 *)sum += fingerprint_source(directory);
     return TRUE;
 }
 
@@ -124,28 +124,28 @@ static gboolean expect_still(const Planner *planner, GError **error)
                                                      "its files changed while they were listed");
 }
 
-static gboolean plan_partitions(const GPtrArray *units, gpointer data, GError **error)
+static gboolean plan_partitions(const GPtrArray *pairs, gpointer data, GError **error)
 {
     Planner *planner = data;
     DrvFilesRun *run = planner->run;
 
-    for (guint i = 0; i < units->len; i++) {
-        const DrvPartitionPair *unit = units->pdata[i];
+    for (guint i = 0; i < pairs->len; i++) {
+        const DrvPartitionPair *pair = pairs->pdata[i];
         g_autofree char *location = NULL;
-        run->plan.found_partitions += drv_files_partition_fingerprint(unit);
-        if (!drv_layout_add(&run->layout, unit, &location, error))
+        run->plan.found_partitions += drv_files_partition_fingerprint(pair);
+        if (!drv_layout_add(&run->layout, pair, &location, error))
             return FALSE;
-        if (!drv_selections_match(run->job->selections, unit->name))
+        if (!drv_selections_match(run->job->selections, pair->name))
             continue;
-        if (!drv_date_check_include(&run->dates, unit->records[DRV_SOURCE], error))
+        if (!drv_date_check_include(&run->dates, pair->records[DRV_SOURCE], error))
             return FALSE;
-        gboolean is_visible = drv_files_plan_partition(run, unit, location, FALSE);
+        gboolean is_visible = drv_files_plan_partition(run, pair, location, FALSE);
         run->plan.sums.visible_steps += is_visible;
-        run->plan.sums.adds_visibly |= location && !unit->records[DRV_TARGET];
-        if (!is_visible && drv_partition_has_statistics(unit->records[DRV_TARGET]))
+        run->plan.sums.adds_visibly |= location && !pair->records[DRV_TARGET];
+        if (!is_visible && drv_partition_has_statistics(pair->records[DRV_TARGET]))
             drv_table_plan_add(planner->analyzed,
-                               (DrvTableStep){.source = location, .value = unit->records[DRV_SOURCE]},
-                               "alter_partitions %s", unit->name);
+                               (DrvTableStep){.source = location, .value = pair->records[DRV_SOURCE]},
+                               "alter_partitions %s", pair->name);
     }
     return TRUE;
 }
@@ -153,10 +153,10 @@ static gboolean plan_partitions(const GPtrArray *units, gpointer data, GError **
 static gboolean clear_statistics(gpointer context, const DrvTableStep *step, G_GNUC_UNUSED GError **error)
 {
     const DrvFilesRun *run = context;
-    const char *path = drv_url_below(run->layout.site, step->source);
-    const DrvLayoutNode *place = path ? g_hash_table_lookup(run->layout.places, path) : NULL;
+    const char *path = drv_url_below(run->layout.target_dir, step->source);
+    const DrvLayoutNode *node = path ? g_hash_table_lookup(run->layout.nodes, path) : NULL;
 
-    if (place && place->is_changed)
+    if (node && node->is_changed)
         drv_table_plan_add(run->plan.steps,
                            (DrvTableStep){DRV_OP_ALTER_PARTITION, .source = step->source, .value = step->value}, "%s",
                            step->text);
@@ -175,10 +175,10 @@ static gboolean expect_current(const DrvDirectoryPair *directory, gpointer owner
 }
 
 /* Data that stays is read by another Hive from now on, so its dates are checked once. */
-static gboolean check_borrowed(const DrvFilesRun *run, GError **error)
+static gboolean check_uncopied(const DrvFilesRun *run, GError **error)
 {
-    for (guint i = 0; i < run->layout.borrowed->len; i++) {
-        const DrvUncopiedDir *each = run->layout.borrowed->pdata[i];
+    for (guint i = 0; i < run->layout.uncopied->len; i++) {
+        const DrvUncopiedDir *each = run->layout.uncopied->pdata[i];
         if (each->owner && !run->job->dry_run &&
             !drv_tree_walk_shared(run->job, each, expect_current, each->owner, error))
             return FALSE;
@@ -215,7 +215,7 @@ gboolean drv_files_plan_tree(DrvFilesRun *run, GError **error)
     if (run->job->selections && !expect_no_log(run, error))
         return FALSE;
     if (!drv_partition_pairs_each(run->partitions, NULL, plan_partitions, &planner, error) ||
-        !check_borrowed(run, error) || !drv_tree_walk(&run->layout, TRUE, plan_directory, &planner, error))
+        !check_uncopied(run, error) || !drv_tree_walk(&run->layout, TRUE, plan_directory, &planner, error))
         return FALSE;
     return !planner.has_new_files || (expect_still(&planner, error) && drv_table_plan_run(analyzed, run, error));
 }

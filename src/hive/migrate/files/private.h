@@ -1,13 +1,13 @@
 /* hive/migrate/files/private.h: what the parts of the files method share. */
 #pragma once
+#include "hive/client/transactions.h"
 #include "hive/migrate/files/files.h"
-#include "hive/model/dates/check.h"
-#include "hive/migrate/layout.h"
 #include "hive/migrate/files/marker.h"
+#include "hive/migrate/layout.h"
+#include "hive/model/dates/check.h"
+#include "hive/model/plan.h"
 #include "hive/model/subtree.h"
 #include "hive/model/target_dir.h"
-#include "hive/client/transactions.h"
-#include "hive/model/plan.h"
 
 #define DRV_START_AFRESH "drop the table on the target to migrate it afresh, or use --as with another name"
 
@@ -44,7 +44,7 @@ typedef struct {
     gboolean adds_visibly;  /* the rows of some new partition show as soon as it is added */
     gboolean skips_history; /* some ids' rows are only in a later base, so the ids must count all at once */
 
-    /* Prints of the target's files: in its partitions, in directories that it does not know, and afterwards. */
+    /* Fingerprints of the target's files: in its partitions, in directories that it does not know, and afterwards. */
     guint64 found, stray, next;
     guint64 bytes; /* to copy */
 } DrvPlanSums;
@@ -52,20 +52,20 @@ typedef struct {
 typedef struct {
     DrvTablePlan *steps;
     DrvPlanSums sums;
-    guint64 found_partitions;      /* the print of the definitions of the target's */
+    guint64 found_partitions;      /* the fingerprint of the definitions of the target's */
     gboolean redefines_partitions; /* it drops one, or changes more than its statistics */
     DrvMutex mutex;
 } DrvFilesPlan;
 
 typedef struct {
     DrvHiveJob *job;
-    DrvSharedDirs *shares;
+    DrvSharedDirs *shared_dirs;
     const DrvHiveNames *names;
     char *hidden_name;
     DrvTableKind kind;
 
     DrvThrift *source;
-    DrvTxns *source_hold;
+    DrvTxns *source_txns;
     DrvHiveSnapshot snapshot;
     DrvPartitions partitions[2];
     DrvLayout layout;      /* of a table that is not transactional */
@@ -75,8 +75,8 @@ typedef struct {
     DrvThrift *target; /* under either name, or NULL */
     gboolean is_hidden;
     DrvThrift *wanted; /* what it is to be */
-    DrvTargetDir site;
-    DrvTxns *target_hold;
+    DrvTargetDir dir;
+    DrvTxns *target_txns;
     DrvHiveSnapshot target_ids;
     DrvMigrationMarker marker;
 
@@ -119,7 +119,7 @@ typedef struct {
     DrvPlanSums sums;
 } DrvDirPlan;
 
-gboolean drv_dir_plan_add(DrvDirPlan *self, const DrvSubtree *piece, gboolean replaces, GError **error);
+gboolean drv_dir_plan_add(DrvDirPlan *self, const DrvSubtree *subtree, gboolean replaces, GError **error);
 void drv_dir_plan_remove(DrvDirPlan *self, const char *name);
 void drv_dir_plan_create(DrvDirPlan *self, const DrvAccessLimit *limit, gboolean replaces_file);
 
@@ -131,13 +131,13 @@ gboolean drv_dir_plan_restrict_as(DrvDirPlan *self, const char *name, const DrvE
 void drv_dir_plan_finish(const DrvDirPlan *self);
 
 /* Plans what a selected partition's record needs, to be at `location`. TRUE if readers would see that change. */
-gboolean drv_files_plan_partition(DrvFilesRun *run, const DrvPartitionPair *unit, const char *location,
+gboolean drv_files_plan_partition(DrvFilesRun *run, const DrvPartitionPair *pair, const char *location,
                                   gboolean has_new_files);
 
-/* The print of the target's partitions is this, which is not 0 as an unknown one is, and the sum of theirs. */
+/* The fingerprint of the target's partitions is this, which is not 0 as an unknown one is, and the sum of theirs. */
 #define DRV_NO_PARTITIONS 1
-guint64 drv_files_partition_fingerprint(const DrvPartitionPair *unit);
-guint64 drv_files_subtrees_print(const char *path, const GPtrArray *pieces);
+guint64 drv_files_partition_fingerprint(const DrvPartitionPair *pair);
+guint64 drv_files_subtrees_fingerprint(const char *path, const GPtrArray *subtrees);
 
 /* Each refuses a target that is not as drover left it: before the plan, and once `wanted` is known. */
 gboolean drv_files_guard_table(const DrvFilesRun *run, GError **error);
@@ -145,7 +145,7 @@ gboolean drv_files_guard_plan(const DrvFilesRun *run, GError **error);
 gboolean drv_files_is_ours(const DrvFilesRun *run);
 guint64 drv_files_identity(const DrvThrift *table);
 
-/* Gives a marker of version 1 the prints of version 2, if the files are those that it describes. */
+/* Gives a marker of version 1 the fingerprints of version 2, if the files are those that it describes. */
 gboolean drv_files_upgrade_marker(DrvFilesRun *run, GError **error);
 
 gboolean drv_files_refuse_own_writes(GError **error);

@@ -50,14 +50,14 @@ gboolean drv_baseline_load(DrvBaseline *self, DrvHiveJob *job, const DrvWarehous
 
 gboolean drv_baseline_save(DrvBaseline *self, GError **error)
 {
-    g_auto(DrvTargetDir) site = {0};
+    g_auto(DrvTargetDir) dir = {0};
     g_autoptr(json_t) body = json_pack("{s:s, s:O}", "object", self->object, "items", self->items);
 
     if (!self->is_changed || self->job->dry_run)
         return TRUE;
     self->is_changed = FALSE;
-    return drv_target_dir_open(&site, self->job, self->location, FALSE, error) &&
-           drv_marker_save(site.lock, &format, body, error);
+    return drv_target_dir_open(&dir, self->job, self->location, FALSE, error) &&
+           drv_marker_save(dir.lock, &format, body, error);
 }
 
 void drv_baseline_clear(DrvBaseline *self)

@@ -1,10 +1,10 @@
 #include "hive/migrate/metadata/function.h"
 
 #include "base/path.h"
-#include "hive/migrate/copy_batch.h"
+#include "hive/migrate/copy.h"
 #include "hive/model/filesystem.h"
-#include "hive/model/target_dir.h"
 #include "hive/model/sql.h"
+#include "hive/model/target_dir.h"
 #include "storage/whole_file.h"
 #include "storage/location/schemes.h"
 
@@ -28,11 +28,6 @@ static void clear_function(Function *self)
     g_free(self->target_words);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Function, clear_function)
-
-static GHashTable *list(DrvHiveSide *side, GError **error)
-{
-    return drv_name_set(drv_metastore_function_names(side->metastore, side->database, error));
-}
 
 /* A local file is on the host of each HiveServer2, where drover can neither read nor write. */
 static gboolean must_copy(DrvHiveJob *job, const char *uri)
@@ -115,26 +110,28 @@ static char *copy_resource(DrvHiveJob *job, const DrvWarehouse *warehouse, const
     g_autoptr(DrvEntry) entry = NULL;
     g_autofree char *relative = identify(&job->source, url, &entry, error);
     g_autoptr(DrvAccessLimit) limit = NULL;
-    g_auto(DrvTargetDir) site = {0};
+    g_auto(DrvTargetDir) dir = {0};
 
     if (relative && !entry)
         drv_error_set(error, DRV_ERROR_FAILED, "%s is missing", url);
     if (!relative || !entry || !drv_limit_read_through(entry, &limit, error) ||
-        !drv_target_dir_open(&site, job, home, FALSE, error))
+        !drv_target_dir_open(&dir, job, home, FALSE, error))
         return NULL;
     if (!drv_hive_step(job, "copy", "%s", url))
         return drv_path_join(home, relative);
-    g_autofree char *path = drv_path_join(site.path, relative), *directory = drv_path_parent(path),
-                    *parent = drv_path_parent(site.path);
-    g_autoptr(DrvCopyBatch) copier = drv_copy_batch_new(job, site.storage, directory);
-    if (!drv_ownership_mkdir(site.owner, parent, RESOURCES, NULL, error) ||
-        !drv_storage_mkdir_mode(site.storage, directory, 0700, error) ||
-        !drv_copy_batch_add(copier, entry->storage, entry->path, entry->name, error) ||
-        !drv_copy_batch_flush(copier, error))
+    g_autofree char *path = drv_path_join(dir.path, relative), *directory = drv_path_parent(path),
+                    *parent = drv_path_parent(dir.path);
+    g_autofree char *from = drv_path_parent(entry->path);
+    g_autoptr(DrvSelection) selection = drv_selection_new();
+    if (!drv_ownership_mkdir(dir.owner, parent, RESOURCES, NULL, error) ||
+        !drv_storage_mkdir_mode(dir.storage, directory, 0700, error) ||
+        !drv_selection_add(selection, entry->name, DRV_REACH_TREE, entry->path, error) ||
+        !drv_hive_copy(job, (DrvLocation){entry->storage, from}, (DrvLocation){dir.storage, directory}, selection,
+                       error))
         return NULL;
-    g_autoptr(DrvEntry) copy = drv_storage_stat(site.storage, path, error);
-    if (!copy || !drv_ownership_apply(site.owner, copy, limit, error) ||
-        !drv_ownership_make(site.owner, directory, NULL, error))
+    g_autoptr(DrvEntry) copy = drv_storage_stat(dir.storage, path, error);
+    if (!copy || !drv_ownership_apply(dir.owner, copy, limit, error) ||
+        !drv_ownership_make(dir.owner, directory, NULL, error))
         return NULL;
     return drv_path_join(home, relative);
 }
@@ -205,7 +202,10 @@ static gboolean is_called(const char *name, const char *view)
 static gboolean visit_all(DrvHiveJob *job, const DrvWarehouse *warehouse, DrvBaseline *baseline, const char *view,
                           GError **error)
 {
-    g_autoptr(GHashTable) sources = list(&job->source, error), targets = sources ? list(&job->target, error) : NULL;
+    g_autoptr(GHashTable) sources =
+        drv_name_set(drv_metastore_function_names(job->source.metastore, job->source.database, error));
+    g_autoptr(GHashTable) targets =
+        sources ? drv_name_set(drv_metastore_function_names(job->target.metastore, job->target.database, error)) : NULL;
     g_autoptr(GList) names = targets ? drv_keys_of_both(sources, targets) : NULL;
 
     for (GList *each = names; each; each = each->next) {

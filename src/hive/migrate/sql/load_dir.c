@@ -13,17 +13,17 @@ typedef struct {
     DrvAccessLimit **limit;
 } Walk;
 
-static gboolean add_partitions(const GPtrArray *units, gpointer data, GError **error)
+static gboolean add_partitions(const GPtrArray *pairs, gpointer data, GError **error)
 {
     const Walk *walk = data;
 
-    for (guint i = 0; i < units->len; i++) {
-        const DrvPartitionPair *unit = units->pdata[i];
-        const char *location = unit->locations[DRV_SOURCE];
+    for (guint i = 0; i < pairs->len; i++) {
+        const DrvPartitionPair *pair = pairs->pdata[i];
+        const char *location = pair->locations[DRV_SOURCE];
         g_autoptr(DrvEntry) entry = NULL;
         g_autoptr(DrvAccessLimit) limit = NULL;
         g_autoptr(GError) local = NULL;
-        if (!unit->records[DRV_SOURCE])
+        if (!pair->records[DRV_SOURCE])
             continue;
         /* What drover's user may not see is for Hive alone. */
         if (!drv_hive_find_directory(&walk->job->source, location, &entry, &local) &&
@@ -31,7 +31,7 @@ static gboolean add_partitions(const GPtrArray *units, gpointer data, GError **e
             return drv_propagate(error, &local);
         if (local)
             limit = drv_limit_parse("");
-        else if (!entry && drv_partition_had_files(unit->records[DRV_SOURCE]))
+        else if (!entry && drv_partition_had_files(pair->records[DRV_SOURCE]))
             return drv_fail_missing_directory(location, error);
         else if (entry && !drv_path_below(walk->root, location) && !drv_limit_read_tree(entry, &limit, error))
             return FALSE;
@@ -58,13 +58,13 @@ gboolean drv_load_dir_limit(DrvHiveJob *job, const DrvThrift *table, DrvAccessLi
 
 gboolean drv_load_dir_restrict(DrvHiveJob *job, const char *location, const DrvAccessLimit *limit, GError **error)
 {
-    g_auto(DrvTargetDir) site = {0};
+    g_auto(DrvTargetDir) dir = {0};
     g_autoptr(DrvEntry) entry = NULL;
 
     if (job->dry_run)
         return TRUE;
-    if (!drv_target_dir_open_read_only(&site, job, location, FALSE, error) ||
+    if (!drv_target_dir_open_read_only(&dir, job, location, FALSE, error) ||
         !drv_hive_find_directory(&job->target, location, &entry, error))
         return FALSE;
-    return (entry ? drv_ownership_restrict : drv_ownership_make)(site.owner, site.path, limit, error);
+    return (entry ? drv_ownership_restrict : drv_ownership_make)(dir.owner, dir.path, limit, error);
 }

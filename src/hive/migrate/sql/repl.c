@@ -5,9 +5,9 @@
 #include "base/failpoint.h"
 #include "base/path.h"
 #include "hive/migrate/sql/load_dir.h"
+#include "hive/migrate/sql/staging.h"
 #include "hive/model/partition.h"
 #include "hive/model/sql.h"
-#include "hive/migrate/sql/staging.h"
 #include "hive/model/warehouse.h"
 #include "storage/whole_file.h"
 
@@ -20,7 +20,7 @@ static const DrvFormat format = {"hive-repl", 1};
 typedef struct {
     DrvHiveJob *job;
     DrvWarehouse warehouse;
-    DrvTargetDir site;
+    DrvTargetDir dir;
     DrvStaging staging;
     char *source; /* which database is replicated */
 
@@ -32,7 +32,7 @@ typedef struct {
 static void clear_repl(Repl *self)
 {
     drv_staging_clear(&self->staging);
-    drv_target_dir_clear(&self->site);
+    drv_target_dir_clear(&self->dir);
     drv_warehouse_clear(&self->warehouse);
     g_free(self->source);
     g_free(self->directory);
@@ -46,13 +46,13 @@ static gboolean save_state(const Repl *self, GError **error)
         json_pack("{s:o, s:o, s:o, s:b}", "source", drv_json_text(self->source), "directory",
                   drv_json_text(self->directory), "header", drv_json_text(self->header), "is_loaded", self->is_loaded);
 
-    return drv_marker_save(self->site.lock, &format, body, error);
+    return drv_marker_save(self->dir.lock, &format, body, error);
 }
 
 static gboolean load_state(Repl *self, GError **error)
 {
     g_autoptr(GError) local = NULL;
-    g_autoptr(json_t) state = drv_marker_load(self->site.folder, &format, &local);
+    g_autoptr(json_t) state = drv_marker_load(self->dir.folder, &format, &local);
 
     if (!state)
         return drv_error_is(local, DRV_ERROR_NOT_FOUND) || drv_propagate(error, &local);
@@ -209,7 +209,7 @@ static gboolean begin(Repl *self, GError **error)
     if (!database || !drv_warehouse_load(&self->warehouse, &job->target, error))
         return FALSE;
     self->source = g_strdup(drv_database_location(database) ?: "");
-    if (!drv_target_dir_open(&self->site, job, self->warehouse.managed, FALSE, error) ||
+    if (!drv_target_dir_open(&self->dir, job, self->warehouse.managed, FALSE, error) ||
         !drv_warehouse_load(&self->warehouse, &job->target, error) || !guard_target(self, error) ||
         !expect_events(self, error))
         return FALSE;
@@ -220,14 +220,14 @@ static gboolean begin(Repl *self, GError **error)
     g_autofree char *model = NULL;
     for (char **name = tables; tables && *name; name++)
         prepare_table(self, *name, &model);
-    return tables && drv_staging_open(&self->staging, job, model ?: self->source, &self->site, error);
+    return tables && drv_staging_open(&self->staging, job, model ?: self->source, &self->dir, error);
 }
 
 gboolean drv_repl_migrate(DrvHiveJob *job, GError **error)
 {
     g_auto(Repl) self = {.job = job};
 
-    if (!job->source.is_modern || !job->target.is_modern)
+    if (!job->source.is_hive_4 || !job->target.is_hive_4)
         return drv_hive_refuse(error, "use --method files",
                                "--method repl needs Hive 4 on both sides: Hive 3 leaves transactional tables out of "
                                "its dumps");

@@ -3,10 +3,10 @@
 #include "base/failpoint.h"
 #include "hive/migrate/metadata/constraint.h"
 #include "hive/migrate/sql/load_dir.h"
-#include "hive/model/partition.h"
 #include "hive/migrate/sql/rows.h"
-#include "hive/model/sql.h"
 #include "hive/migrate/sql/staging.h"
+#include "hive/model/partition.h"
+#include "hive/model/sql.h"
 
 #define MANY "1000000"
 
@@ -28,19 +28,19 @@ typedef struct {
     const DrvThrift *table;
     const DrvHiveNames *names;
     DrvThrift *target; /* or NULL */
-    DrvTargetDir site;
+    DrvTargetDir dir;
     DrvStaging staging;
     DrvAccessLimit *limit;
-    char *draft, *stages[2]; /* names of tables */
+    char *temporary, *stages[2]; /* names of tables */
 } Rewrite;
 
 static void clear_rewrite(Rewrite *self)
 {
     drv_staging_clear(&self->staging);
-    drv_target_dir_clear(&self->site);
+    drv_target_dir_clear(&self->dir);
     drv_thrift_free(self->target);
     g_clear_pointer(&self->limit, g_array_unref);
-    g_free(self->draft);
+    g_free(self->temporary);
     g_free(self->stages[DRV_SOURCE]);
     g_free(self->stages[DRV_TARGET]);
 }
@@ -48,7 +48,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Rewrite, clear_rewrite)
 
 static gboolean is_hive_3(const DrvHiveSide *side)
 {
-    return side->has_write_ids && !side->is_modern;
+    return side->has_write_ids && !side->is_hive_4;
 }
 
 /* Takes `table`. */
@@ -75,25 +75,26 @@ static gboolean clean_up(Rewrite *self, GError **error)
 {
     if (!drop(self, &self->job->source, self->stages[DRV_SOURCE], error) ||
         !drop(self, &self->job->target, self->stages[DRV_TARGET], error) ||
-        !drop(self, &self->job->target, self->draft, error))
+        !drop(self, &self->job->target, self->temporary, error))
         return FALSE;
     return drv_staging_remove(&self->staging, DRV_SOURCE, error) &&
            drv_staging_remove(&self->staging, DRV_TARGET, error);
 }
 
-static gboolean create_draft(Rewrite *self, GError **error)
+static gboolean create_temporary(Rewrite *self, GError **error)
 {
-    DrvThrift *draft = drv_warehouse_place(self->warehouse, self->table, self->job->target.database, self->draft);
-    DrvThrift *serde = drv_sd_serde(drv_table_sd(draft));
+    DrvThrift *temporary =
+        drv_warehouse_place(self->warehouse, self->table, self->job->target.database, self->temporary);
+    DrvThrift *serde = drv_sd_serde(drv_table_sd(temporary));
 
     /* IMPORT takes this default for the dump's, but not for the table's. */
     if (serde && !drv_thrift_lookup(drv_serde_parameters(serde), "serialization.format"))
         drv_serde_put(serde, "serialization.format", "1");
-    if (!drv_load_dir_restrict(self->job, drv_table_location(draft), self->limit, error)) {
-        drv_thrift_free(draft);
+    if (!drv_load_dir_restrict(self->job, drv_table_location(temporary), self->limit, error)) {
+        drv_thrift_free(temporary);
         return FALSE;
     }
-    return create(self, &self->job->target, draft, error);
+    return create(self, &self->job->target, temporary, error);
 }
 
 /* An external ORC table over a side's staging, with the partition keys as its last columns. */
@@ -111,7 +112,7 @@ static gboolean insert(Rewrite *self, const char *from, const char *into, GError
 {
     DrvHiveSide *side = &self->job->target;
     g_autofree char *source = drv_sql_table(side->database, from), *target = drv_sql_table(side->database, into);
-    g_autofree char *columns = drv_sql_columns(self->table), *keys = drv_sql_keys(self->table);
+    g_autofree char *columns = drv_sql_columns(self->table, FALSE), *keys = drv_sql_columns(self->table, TRUE);
 
     return drv_sql_run(self->job, side, is_hive_3(&self->job->source) ? reading_hive_3 : settings, error,
                        "INSERT INTO TABLE %s%s%s%s SELECT %s FROM %s", target, *keys ? " PARTITION (" : "", keys,
@@ -123,7 +124,7 @@ static gboolean run_stage(Rewrite *self, GError **error)
     DrvHiveSide *side = &self->job->source;
     g_autofree char *table = drv_sql_table(side->database, self->names->source);
     g_autofree char *stage = drv_sql_table(side->database, self->stages[DRV_SOURCE]);
-    g_autofree char *columns = drv_sql_columns(self->table), *where = drv_sql_where(self->job->selections);
+    g_autofree char *columns = drv_sql_columns(self->table, FALSE), *where = drv_sql_where(self->job->selections);
 
     if (!create_stage(self, DRV_SOURCE, error) ||
         !drv_sql_run(self->job, side, is_hive_3(&self->job->target) ? writing_for_hive_3 : settings, error,
@@ -131,7 +132,8 @@ static gboolean run_stage(Rewrite *self, GError **error)
         return FALSE;
     if (!drv_staging_copy(&self->staging, error) || !create_stage(self, DRV_TARGET, error))
         return FALSE;
-    return self->target || (create_draft(self, error) && insert(self, self->stages[DRV_TARGET], self->draft, error));
+    return self->target ||
+           (create_temporary(self, error) && insert(self, self->stages[DRV_TARGET], self->temporary, error));
 }
 
 static char *partition_clause(const GPtrArray *selections, GError **error)
@@ -151,7 +153,7 @@ static gboolean run_export(Rewrite *self, GError **error)
 {
     DrvHiveJob *job = self->job;
     g_autofree char *table = drv_sql_table(job->source.database, self->names->source);
-    g_autofree char *draft = drv_sql_table(job->target.database, self->draft);
+    g_autofree char *temporary = drv_sql_table(job->target.database, self->temporary);
     g_autofree char *out = drv_staging_url(&self->staging, DRV_SOURCE),
                     *in = drv_staging_url(&self->staging, DRV_TARGET);
     g_autofree char *clause = partition_clause(job->selections, error);
@@ -160,19 +162,19 @@ static gboolean run_export(Rewrite *self, GError **error)
 
     if (!from || !drv_sql_run(job, &job->source, settings, error, "EXPORT TABLE %s%s TO %s", table, clause, to))
         return FALSE;
-    return drv_staging_copy(&self->staging, error) && create_draft(self, error) &&
-           drv_sql_run(job, &job->target, settings, error, "IMPORT TABLE %s FROM %s", draft, from);
+    return drv_staging_copy(&self->staging, error) && create_temporary(self, error) &&
+           drv_sql_run(job, &job->target, settings, error, "IMPORT TABLE %s FROM %s", temporary, from);
 }
 
-static gboolean add_missing(const GPtrArray *units, gpointer data, GError **error)
+static gboolean add_missing(const GPtrArray *pairs, gpointer data, GError **error)
 {
     const DrvPartitions *target = data;
     g_autoptr(DrvThrift) records = drv_thrift_new_list(DRV_THRIFT_STRUCT);
 
-    for (guint i = 0; i < units->len; i++) {
-        const DrvPartitionPair *unit = units->pdata[i];
-        if (unit->records[DRV_SOURCE] && !unit->records[DRV_TARGET])
-            drv_thrift_add(records, drv_partition_translate(unit->records[DRV_SOURCE], target->table, NULL));
+    for (guint i = 0; i < pairs->len; i++) {
+        const DrvPartitionPair *pair = pairs->pdata[i];
+        if (pair->records[DRV_SOURCE] && !pair->records[DRV_TARGET])
+            drv_thrift_add(records, drv_partition_translate(pair->records[DRV_SOURCE], target->table, NULL));
     }
     return drv_thrift_count(records) == 0 || drv_metastore_add_partitions(target->metastore, records, error);
 }
@@ -199,8 +201,8 @@ static gboolean publish(Rewrite *self, GError **error)
 {
     DrvHiveJob *job = self->job;
     const char *name = self->names->target;
-    const char *loaded = self->target && job->method == DRV_HIVE_STAGE ? self->stages[DRV_TARGET] : self->draft;
-    g_autofree char *draft = drv_sql_table(job->target.database, self->draft);
+    const char *loaded = self->target && job->method == DRV_HIVE_STAGE ? self->stages[DRV_TARGET] : self->temporary;
+    g_autofree char *temporary = drv_sql_table(job->target.database, self->temporary);
     g_autofree char *final = drv_sql_table(job->target.database, name);
     static const char *const proleptic[] = {READ_PROLEPTIC};
     DrvRowComparison uncounted = {.target_setting = is_hive_3(&job->source) ? proleptic : NULL};
@@ -211,8 +213,8 @@ static gboolean publish(Rewrite *self, GError **error)
     if (self->target)
         return insert(self, loaded, name, error) && complete(self, name, error) &&
                drv_sql_expect_same_rows(job, self->table, name, NULL, error);
-    return complete(self, self->draft, error) &&
-           drv_sql_run(job, &job->target, NULL, error, "ALTER TABLE %s RENAME TO %s", draft, final);
+    return complete(self, self->temporary, error) &&
+           drv_sql_run(job, &job->target, NULL, error, "ALTER TABLE %s RENAME TO %s", temporary, final);
 }
 
 static gboolean guard_target(Rewrite *self, gboolean *is_changed, GError **error)
@@ -247,18 +249,18 @@ static gboolean begin(Rewrite *self, GError **error)
 
     if (!drv_sql_expect_safe(self->table, job->target.database, name, error) ||
         !drv_warehouse_expect_allowed(self->warehouse, self->table, error) ||
-        !drv_target_dir_open(&self->site, job, drv_table_location(placed), FALSE, error))
+        !drv_target_dir_open(&self->dir, job, drv_table_location(placed), FALSE, error))
         return FALSE;
-    if (self->site.is_encrypted && !self->site.is_parent_encrypted)
+    if (self->dir.is_encrypted && !self->dir.is_parent_encrypted)
         return drv_hive_refuse(error, "use --method files",
                                "%s is an encryption zone of its own, into which no draft can be renamed",
-                               self->site.location);
+                               self->dir.location);
     if (!drv_sql_expect_unmasked(job, self->table, error) || !drv_load_dir_limit(job, self->table, &self->limit, error))
         return FALSE;
-    self->draft = drv_hive_own_name(name, "draft");
-    self->stages[DRV_SOURCE] = drv_hive_own_name(self->names->source, self->site.tag);
+    self->temporary = drv_hive_own_name(name, "draft");
+    self->stages[DRV_SOURCE] = drv_hive_own_name(self->names->source, self->dir.tag);
     self->stages[DRV_TARGET] = drv_hive_own_name(name, "stage");
-    return drv_staging_open(&self->staging, job, drv_table_location(self->table), &self->site, error) &&
+    return drv_staging_open(&self->staging, job, drv_table_location(self->table), &self->dir, error) &&
            clean_up(self, error) &&
            drv_metastore_find_table(job->target.metastore, job->target.database, name, &self->target, error);
 }

@@ -1,7 +1,8 @@
 /* hive/migrate/sql/rewrite.h: the methods export and stage, in which the two servers rewrite a transactional table's
  * rows.
  *
- *     unload -> copy -> load into a draft -> compare rows -> rename the draft, or insert it in one statement */
+ *     unload -> copy -> load into a temporary table -> compare rows -> rename the temporary table, or insert it in one
+ * statement */
 #pragma once
 #include "hive/model/warehouse.h"
 

@@ -17,7 +17,7 @@ static void add_date_setting(const DrvHiveSide *side, const DrvThrift *table, co
 
     while (*settings)
         settings++;
-    for (guint i = 0; !side->is_modern && i < columns->len; i++) {
+    for (guint i = 0; !side->is_hive_4 && i < columns->len; i++) {
         if (g_str_equal(drv_column_type(columns->pdata[i]) ?: "", "date")) {
             settings[0] = "hive.vectorized.execution.enabled";
             settings[1] = "false";
@@ -78,7 +78,7 @@ static gboolean sum_rows(DrvHiveJob *job, DrvHiveSide *side, const DrvThrift *ta
 {
     const char *settings[MAX_SETTINGS] = {EXACT, more ? more[0] : NULL, more ? more[1] : NULL};
     g_autofree char *sum = hash ? sum_expression(hash) : NULL;
-    g_autofree char *what = hash ? g_strconcat("count(*), ", sum, NULL) : drv_sql_columns(table);
+    g_autofree char *what = hash ? g_strconcat("count(*), ", sum, NULL) : drv_sql_columns(table, FALSE);
     g_autofree char *from = drv_sql_table(side->database, name), *where = drv_sql_where(job->selections);
     g_autofree char *sql = g_strdup_printf("SELECT %s FROM %s%s", what, from, where);
 
@@ -200,7 +200,7 @@ static void take_found(const char *const *cells, guint count, gpointer data)
 static char *search_query(const DrvHiveJob *job, const Search *search, const DrvThrift *table, const char *from,
                           const char *hash)
 {
-    g_autofree char *columns = drv_sql_columns(table), *where = drv_sql_where(job->selections);
+    g_autofree char *columns = drv_sql_columns(table, FALSE), *where = drv_sql_where(job->selections);
     gsize length = strlen(search->prefix);
 
     if (!hash)
@@ -297,7 +297,7 @@ gboolean drv_sql_expect_unmasked(DrvHiveJob *job, const DrvThrift *table, GError
                                            NULL};
     g_autoptr(GPtrArray) columns = drv_sql_all_columns(table, FALSE);
     g_autoptr(GString) expected = g_string_new(NULL);
-    g_autofree char *names = drv_sql_columns(table);
+    g_autofree char *names = drv_sql_columns(table, FALSE);
     g_autofree char *from = drv_sql_table(job->source.database, drv_table_name(table));
     g_autofree char *sql = g_strdup_printf("EXPLAIN SELECT %s FROM %s", names, from);
 

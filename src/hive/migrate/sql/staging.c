@@ -2,7 +2,7 @@
 
 #include "base/failpoint.h"
 #include "base/path.h"
-#include "hive/migrate/copy_batch.h"
+#include "hive/migrate/copy.h"
 #include "hive/model/partition.h"
 #include "hive/model/warehouse.h"
 
@@ -50,22 +50,21 @@ static gboolean allow_hive(DrvOwnership *owner, DrvHiveSide *side, const char *m
     return user != NULL;
 }
 
-gboolean drv_staging_open(DrvStaging *self, DrvHiveJob *job, const char *model, const DrvTargetDir *site,
-                          GError **error)
+gboolean drv_staging_open(DrvStaging *self, DrvHiveJob *job, const char *model, const DrvTargetDir *dir, GError **error)
 {
     g_autofree char *path = NULL;
-    DrvStorage *storages[] = {drv_hive_side_locate(&job->source, model, &path, error), site->storage};
+    DrvStorage *storages[] = {drv_hive_side_locate(&job->source, model, &path, error), dir->storage};
 
     self->job = job;
     for (int index = DRV_SOURCE; storages[DRV_SOURCE] && index <= DRV_TARGET; index++) {
         gboolean is_source = index == DRV_SOURCE;
         DrvHiveSide *side = is_source ? &job->source : &job->target;
-        const char *directory = is_source ? path : site->path;
-        g_autofree char *name = g_strconcat("drover-", site->tag, is_source ? "-out" : "-in", NULL);
+        const char *directory = is_source ? path : dir->path;
+        g_autofree char *name = g_strconcat("drover-", dir->tag, is_source ? "-out" : "-in", NULL);
         self->places[index] = (DrvLocation){storages[index], find_place(job, storages[index], directory, name)};
         self->owners[index] =
             drv_ownership_new(storages[index], side->identity, directory, is_source ? NULL : job->owner, error);
-        if (!self->owners[index] || !allow_hive(self->owners[index], side, is_source ? model : site->location, error))
+        if (!self->owners[index] || !allow_hive(self->owners[index], side, is_source ? model : dir->location, error))
             return FALSE;
     }
     return storages[DRV_SOURCE] != NULL;
@@ -100,7 +99,7 @@ gboolean drv_staging_copy(DrvStaging *self, GError **error)
     if (!drv_hive_step(self->job, "copy", "%s to %s", from, to))
         return TRUE;
     if (!drv_failpoint("hive-planned", error) || !drv_staging_make(self, DRV_TARGET, "", error) ||
-        !drv_hive_copy_tree(self->job, self->places[DRV_SOURCE], self->places[DRV_TARGET], error))
+        !drv_hive_copy(self->job, self->places[DRV_SOURCE], self->places[DRV_TARGET], NULL, error))
         return FALSE;
     return drv_ownership_apply_below(self->owners[DRV_TARGET], self->places[DRV_TARGET].path, error) &&
            drv_failpoint("hive-staged", error);

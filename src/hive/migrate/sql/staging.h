@@ -8,9 +8,10 @@ typedef struct {
     DrvOwnership *owners[2];
 } DrvStaging;
 
-/* The directories lie on the stores of `model`, a directory of the source's, and of the site, and are encrypted where
- * those are. Only Hive and drover may enter them. Their names are the site's alone. Nothing is created yet. */
-gboolean drv_staging_open(DrvStaging *self, DrvHiveJob *job, const char *model, const DrvTargetDir *site,
+/* The directories lie on the stores of `model`, a directory of the source's, and of the target directory, and are
+ * encrypted where those are. Only Hive and drover may enter them. Their names are the target directory's alone. Nothing
+ * is created yet. */
+gboolean drv_staging_open(DrvStaging *self, DrvHiveJob *job, const char *model, const DrvTargetDir *dir,
                           GError **error);
 void drv_staging_clear(DrvStaging *self);
 

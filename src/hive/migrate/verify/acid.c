@@ -15,14 +15,14 @@ static DrvHiveSide *side_of(const DrvTableComparison *self, int side)
 /* From the names of the files that a reader uses to their entries. */
 static GHashTable *index_files(const DrvTableComparison *self, const DrvEntry *directory, int side, GError **error)
 {
-    DrvNaming naming = self->job->target.is_modern ? DRV_NAMES_FOR_HIVE_4 : DRV_NAMES_FOR_HIVE_3;
-    g_autoptr(GPtrArray) pieces = directory ? drv_subtrees_read(directory->storage, directory->path, self->kind,
-                                                                &self->snapshots[side], naming, error)
-                                            : g_ptr_array_new();
-    GHashTable *files = pieces ? g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free) : NULL;
+    DrvNaming naming = self->job->target.is_hive_4 ? DRV_NAMES_FOR_HIVE_4 : DRV_NAMES_FOR_HIVE_3;
+    g_autoptr(GPtrArray) subtrees = directory ? drv_subtrees_read(directory->storage, directory->path, self->kind,
+                                                                  &self->snapshots[side], naming, error)
+                                              : g_ptr_array_new();
+    GHashTable *files = subtrees ? g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free) : NULL;
 
-    for (guint i = 0; pieces && i < pieces->len; i++) {
-        const GPtrArray *members = ((DrvSubtree *)pieces->pdata[i])->members;
+    for (guint i = 0; subtrees && i < subtrees->len; i++) {
+        const GPtrArray *members = ((DrvSubtree *)subtrees->pdata[i])->members;
         for (guint j = 0; j < members->len; j++) {
             const DrvMember *member = members->pdata[j];
             if (member->entry->type == DRV_ENTRY_FILE)
@@ -32,26 +32,26 @@ static GHashTable *index_files(const DrvTableComparison *self, const DrvEntry *d
     return files;
 }
 
-static gboolean compare_files(DrvTableComparison *self, const DrvPartitionPair *unit, GError **error)
+static gboolean compare_files(DrvTableComparison *self, const DrvPartitionPair *pair, GError **error)
 {
     g_autoptr(DrvEntry) source = NULL, target = NULL;
     g_autoptr(DrvAccessLimit) limit = NULL;
 
-    if (!drv_hive_find_directory(side_of(self, DRV_SOURCE), unit->locations[DRV_SOURCE], &source, error) ||
-        !drv_hive_find_directory(side_of(self, DRV_TARGET), unit->locations[DRV_TARGET], &target, error))
+    if (!drv_hive_find_directory(side_of(self, DRV_SOURCE), pair->locations[DRV_SOURCE], &source, error) ||
+        !drv_hive_find_directory(side_of(self, DRV_TARGET), pair->locations[DRV_TARGET], &target, error))
         return FALSE;
     g_autoptr(GHashTable) theirs = index_files(self, source, DRV_SOURCE, error);
     g_autoptr(GHashTable) ours = theirs ? index_files(self, target, DRV_TARGET, error) : NULL;
     if (!ours)
         return FALSE;
-    if (!source && (g_hash_table_size(ours) > 0 || drv_partition_had_files(unit->records[DRV_SOURCE])))
-        return drv_fail_missing_directory(unit->locations[DRV_SOURCE], error);
-    if (source && *unit->name &&
-        !(drv_limit_read(source, &limit, error) && drv_compare_rights(self, unit->name, target, limit, error)))
+    if (!source && (g_hash_table_size(ours) > 0 || drv_partition_had_files(pair->records[DRV_SOURCE])))
+        return drv_fail_missing_directory(pair->locations[DRV_SOURCE], error);
+    if (source && *pair->name &&
+        !(drv_limit_read(source, &limit, error) && drv_compare_rights(self, pair->name, target, limit, error)))
         return FALSE;
     g_autoptr(GList) names = drv_keys_of_both(theirs, ours);
     for (GList *each = names; each; each = each->next) {
-        g_autofree char *path = drv_path_join(unit->name, each->data);
+        g_autofree char *path = drv_path_join(pair->name, each->data);
         if (!drv_compare_file(self, path, g_hash_table_lookup(theirs, each->data),
                               g_hash_table_lookup(ours, each->data), error))
             return FALSE;
@@ -59,25 +59,25 @@ static gboolean compare_files(DrvTableComparison *self, const DrvPartitionPair *
     return TRUE;
 }
 
-static gboolean compare_unit(gpointer item, gpointer data, GError **error)
+static gboolean compare_pair(gpointer item, gpointer data, GError **error)
 {
     DrvTableComparison *self = data;
-    const DrvPartitionPair *unit = item;
+    const DrvPartitionPair *pair = item;
     DrvHiveJob *job = self->job;
-    g_autofree char *label = drv_path_join(self->label, unit->name);
+    g_autofree char *label = drv_path_join(self->label, pair->name);
 
-    if (!drv_compare_presence(self, unit) ||
-        drv_compare_points_at_source(self, unit->name, unit->locations[DRV_SOURCE], unit->locations[DRV_TARGET]) ||
+    if (!drv_compare_presence(self, pair) ||
+        drv_compare_points_at_source(self, pair->name, pair->locations[DRV_SOURCE], pair->locations[DRV_TARGET]) ||
         job->method != DRV_HIVE_FILES)
         return TRUE;
-    drv_compare_definitions(job, label, drv_partition_describe(unit->records[DRV_SOURCE]),
-                            drv_partition_describe(unit->records[DRV_TARGET]));
-    return compare_files(self, unit, error);
+    drv_compare_definitions(job, label, drv_partition_describe(pair->records[DRV_SOURCE]),
+                            drv_partition_describe(pair->records[DRV_TARGET]));
+    return compare_files(self, pair, error);
 }
 
-static gboolean compare_batch(const GPtrArray *units, gpointer self, GError **error)
+static gboolean compare_batch(const GPtrArray *pairs, gpointer self, GError **error)
 {
-    return drv_hive_in_parallel(((DrvTableComparison *)self)->job, units, compare_unit, self, error);
+    return drv_hive_in_parallel(((DrvTableComparison *)self)->job, pairs, compare_pair, self, error);
 }
 
 /* Ids that were aborted, or are still open, change no rows. With --partition, later ones may belong to others. */
@@ -100,7 +100,7 @@ static gboolean compare_directory(const DrvTableComparison *self, GError **error
     g_autoptr(DrvAccessLimit) limit = NULL;
 
     if (!drv_hive_find_directory(&self->job->source, location, &source, error) ||
-        !drv_hive_find_directory(&self->job->target, self->site.location, &target, error))
+        !drv_hive_find_directory(&self->job->target, self->dir.location, &target, error))
         return FALSE;
     if (!source)
         return drv_fail_missing_directory(location, error);
@@ -114,7 +114,7 @@ gboolean drv_compare_transactional(DrvTableComparison *self, GError **error)
 {
     DrvHiveJob *job = self->job;
 
-    if (!drv_target_dir_open_read_only(&self->site, job, drv_table_location(self->tables[DRV_TARGET]), TRUE, error) ||
+    if (!drv_target_dir_open_read_only(&self->dir, job, drv_table_location(self->tables[DRV_TARGET]), TRUE, error) ||
         !compare_directory(self, error))
         return FALSE;
     for (int i = DRV_SOURCE; job->method == DRV_HIVE_FILES && i <= DRV_TARGET; i++) {
@@ -123,6 +123,6 @@ gboolean drv_compare_transactional(DrvTableComparison *self, GError **error)
                                     drv_table_name(self->tables[i]), error))
             return FALSE;
     }
-    compare_ids(&self);
+    compare_ids(self);
     return drv_partition_pairs_each(self->partitions, job->selections, compare_batch, self, error);
 }

@@ -5,14 +5,14 @@
 #include "hive/model/filesystem.h"
 #include "storage/whole_file.h"
 
-gboolean drv_compare_presence(const DrvTableComparison *self, const DrvPartitionPair *unit)
+gboolean drv_compare_presence(const DrvTableComparison *self, const DrvPartitionPair *pair)
 {
-    g_autofree char *label = drv_path_join(self->label, unit->name);
+    g_autofree char *label = drv_path_join(self->label, pair->name);
 
-    if (unit->locations[DRV_SOURCE] && unit->locations[DRV_TARGET])
+    if (pair->locations[DRV_SOURCE] && pair->locations[DRV_TARGET])
         return TRUE;
-    drv_hive_differ(self->job, unit->locations[DRV_SOURCE] ? "missing" : "extra", label,
-                    "only the %s has this partition", unit->locations[DRV_SOURCE] ? "source" : "target");
+    drv_hive_differ(self->job, pair->locations[DRV_SOURCE] ? "missing" : "extra", label,
+                    "only the %s has this partition", pair->locations[DRV_SOURCE] ? "source" : "target");
     return FALSE;
 }
 
@@ -29,7 +29,7 @@ gboolean drv_compare_rights(const DrvTableComparison *self, const char *path, co
 {
     gboolean exceeds = FALSE;
 
-    if (target && !drv_ownership_exceeds(self->site.owner, target, limit, &exceeds, error))
+    if (target && !drv_ownership_exceeds(self->dir.owner, target, limit, &exceeds, error))
         return FALSE;
     g_autofree char *label = exceeds ? drv_path_join(self->label, path) : NULL;
     if (exceeds)
@@ -59,9 +59,9 @@ static gboolean compare_dates(DrvTableComparison *self, const char *path, const 
 {
     g_autoptr(GError) finding = NULL;
 
-    if (!self->has_told_of_dates && !drv_date_check_examine(&self->dates, target, path, &finding, error))
+    if (!self->has_reported_dates && !drv_date_check_examine(&self->dates, target, path, &finding, error))
         return FALSE;
-    if (finding && !atomic_exchange(&self->has_told_of_dates, TRUE))
+    if (finding && !atomic_exchange(&self->has_reported_dates, TRUE))
         drv_hive_differ(self->job, "dates", self->label, "%s; %s", finding->message, drv_error_hint(finding));
     return TRUE;
 }

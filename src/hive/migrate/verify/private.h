@@ -1,25 +1,26 @@
 /* hive/migrate/verify/private.h: what the parts of hive verify share. */
 #pragma once
+#include "hive/client/valid_ids.h"
+#include "hive/migrate/layout.h"
+#include "hive/migrate/shared_dirs.h"
 #include "hive/model/dates/check.h"
 #include "hive/model/partition.h"
-#include "hive/migrate/shared_dirs.h"
 #include "hive/model/target_dir.h"
 #include "hive/model/warehouse.h"
-#include "hive/migrate/layout.h"
 
 /* Of one table. */
 typedef struct {
     DrvHiveJob *job;
     const DrvWarehouse *warehouse;
-    DrvSharedDirs *shares;
+    DrvSharedDirs *shared_dirs;
     const DrvHiveNames *names;
     const char *label;
     const DrvThrift *tables[2];
     DrvTableKind kind;
     DrvPartitions partitions[2];
-    DrvTargetDir site;
+    DrvTargetDir dir;
     DrvDateCheck dates;
-    atomic_bool has_told_of_dates;
+    atomic_bool has_reported_dates;
     DrvHiveSnapshot snapshots[2]; /* of a transactional table */
     DrvLayout layout;             /* of another */
     gboolean is_shared;           /* the directory being walked is another table's, with that one's rights */
@@ -32,7 +33,7 @@ gboolean drv_compare_tree(DrvTableComparison *table, GError **error);
 /* The rest are for any thread, and report what differs. Paths are relative to the table. */
 
 /* FALSE if only one side has the partition. */
-gboolean drv_compare_presence(const DrvTableComparison *self, const DrvPartitionPair *unit);
+gboolean drv_compare_presence(const DrvTableComparison *self, const DrvPartitionPair *pair);
 
 /* It takes both. */
 void drv_compare_definitions(DrvHiveJob *job, const char *label, json_t *source, json_t *target);

@@ -2,9 +2,9 @@
 #include "hive/migrate/verify/private.h"
 
 #include "base/path.h"
+#include "hive/migrate/tree.h"
 #include "hive/model/filesystem.h"
 #include "hive/model/reference.h"
-#include "hive/migrate/tree.h"
 
 static gboolean compare_location(const DrvTableComparison *self, const char *path, const char *wanted,
                                  const char *present)
@@ -19,22 +19,22 @@ static gboolean compare_location(const DrvTableComparison *self, const char *pat
     return FALSE;
 }
 
-static gboolean compare_partitions(const GPtrArray *units, gpointer data, GError **error)
+static gboolean compare_partitions(const GPtrArray *pairs, gpointer data, GError **error)
 {
     DrvTableComparison *self = data;
     DrvHiveJob *job = self->job;
 
-    for (guint i = 0; i < units->len; i++) {
-        const DrvPartitionPair *unit = units->pdata[i];
-        g_autofree char *location = NULL, *label = drv_path_join(self->label, unit->name);
-        if (!drv_layout_add(&self->layout, unit, &location, error) ||
-            !drv_date_check_include(&self->dates, unit->records[DRV_SOURCE], error))
+    for (guint i = 0; i < pairs->len; i++) {
+        const DrvPartitionPair *pair = pairs->pdata[i];
+        g_autofree char *location = NULL, *label = drv_path_join(self->label, pair->name);
+        if (!drv_layout_add(&self->layout, pair, &location, error) ||
+            !drv_date_check_include(&self->dates, pair->records[DRV_SOURCE], error))
             return FALSE;
-        if (!*unit->name || !drv_selections_match(job->selections, unit->name) || !drv_compare_presence(self, unit))
+        if (!*pair->name || !drv_selections_match(job->selections, pair->name) || !drv_compare_presence(self, pair))
             continue;
-        drv_compare_definitions(job, label, drv_partition_describe(unit->records[DRV_SOURCE]),
-                                drv_partition_describe(unit->records[DRV_TARGET]));
-        compare_location(self, unit->name, location, unit->locations[DRV_TARGET]);
+        drv_compare_definitions(job, label, drv_partition_describe(pair->records[DRV_SOURCE]),
+                                drv_partition_describe(pair->records[DRV_TARGET]));
+        compare_location(self, pair->name, location, pair->locations[DRV_TARGET]);
     }
     return TRUE;
 }
@@ -69,13 +69,13 @@ static gboolean compare_directory(const DrvDirectoryPair *directory, gpointer da
     return TRUE;
 }
 
-static gboolean compare_borrowed(DrvTableComparison *self, GError **error)
+static gboolean compare_uncopied(DrvTableComparison *self, GError **error)
 {
     DrvHiveJob *job = self->job;
 
     self->is_shared = TRUE;
-    for (guint i = 0; i < self->layout.borrowed->len; i++) {
-        const DrvUncopiedDir *each = self->layout.borrowed->pdata[i];
+    for (guint i = 0; i < self->layout.uncopied->len; i++) {
+        const DrvUncopiedDir *each = self->layout.uncopied->pdata[i];
         if (each->owner ? !drv_tree_walk_shared(job, each, compare_directory, self, error)
                         : !drv_date_check_directory(&self->dates, &job->target, each->location, error))
             return FALSE;
@@ -89,7 +89,7 @@ gboolean drv_compare_tree(DrvTableComparison *self, GError **error)
     const DrvThrift *source = self->tables[DRV_SOURCE], *target = self->tables[DRV_TARGET];
     g_autofree char *place = drv_warehouse_locate(self->warehouse, source, self->names->target);
 
-    if (!drv_layout_open(&self->layout, job, self->shares, self->names, source, target, place, error))
+    if (!drv_layout_open(&self->layout, job, self->shared_dirs, self->names, source, target, place, error))
         return FALSE;
     g_autofree char *present = drv_source_url(job, drv_table_location(target));
     if (self->layout.root && drv_compare_points_at_source(self, "", self->layout.root, present))
@@ -101,7 +101,7 @@ gboolean drv_compare_tree(DrvTableComparison *self, GError **error)
     if (!compare_location(self, "", wanted, drv_table_location(target)) || !compare_location(self, "", wanted, path) ||
         !compare_location(self, "", wanted, stated))
         return TRUE;
-    return drv_target_dir_open_read_only(&self->site, job, self->layout.site, TRUE, error) &&
+    return drv_target_dir_open_read_only(&self->dir, job, self->layout.target_dir, TRUE, error) &&
            drv_partition_pairs_each(self->partitions, NULL, compare_partitions, self, error) &&
-           drv_tree_walk(&self->layout, TRUE, compare_directory, self, error) && compare_borrowed(self, error);
+           drv_tree_walk(&self->layout, TRUE, compare_directory, self, error) && compare_uncopied(self, error);
 }

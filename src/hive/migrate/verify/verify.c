@@ -2,20 +2,20 @@
 
 #include "hive/migrate/metadata/constraint.h"
 #include "hive/migrate/metadata/database.h"
-#include "hive/model/filesystem.h"
 #include "hive/migrate/metadata/function.h"
 #include "hive/migrate/metadata/grant.h"
-#include "hive/model/reference.h"
-#include "hive/migrate/sql/rows.h"
-#include "hive/model/sql.h"
-#include "hive/migrate/verify/private.h"
 #include "hive/migrate/metadata/view.h"
+#include "hive/migrate/sql/rows.h"
+#include "hive/migrate/verify/private.h"
+#include "hive/model/filesystem.h"
+#include "hive/model/reference.h"
+#include "hive/model/sql.h"
 
 static void clear_comparison(DrvTableComparison *self)
 {
     drv_partitions_clear(&self->partitions[DRV_SOURCE]);
     drv_partitions_clear(&self->partitions[DRV_TARGET]);
-    drv_target_dir_clear(&self->site);
+    drv_target_dir_clear(&self->dir);
     drv_date_check_clear(&self->dates);
     drv_hive_snapshot_clear(&self->snapshots[DRV_SOURCE]);
     drv_hive_snapshot_clear(&self->snapshots[DRV_TARGET]);
@@ -145,8 +145,8 @@ static gboolean find_leftovers(DrvHiveJob *job, const char *const *tables, GErro
 gboolean drv_hive_verify(DrvHiveJob *job, GError **error)
 {
     g_auto(DrvWarehouse) warehouse = {0};
-    g_autoptr(DrvSharedDirs) shares = drv_shared_dirs_new(job, NULL, NULL);
-    DrvTableComparison common = {.job = job, .warehouse = &warehouse, .shares = shares};
+    g_autoptr(DrvSharedDirs) shared_dirs = drv_shared_dirs_new(job, NULL, NULL);
+    DrvTableComparison common = {.job = job, .warehouse = &warehouse, .shared_dirs = shared_dirs};
 
     if (!drv_hive_probe_sides(job, error))
         return FALSE;

@@ -44,16 +44,16 @@ static gboolean load_rules(DrvDateRules *rules, DrvHiveSide *side, GError **erro
 {
     DrvCalendar only = side->has_write_ids ? DRV_CALENDAR_PROLEPTIC : DRV_CALENDAR_HYBRID;
 
-    rules->reads_int96 = side->is_modern ? DRV_CALENDAR_HYBRID : only;
+    rules->reads_int96 = side->is_hive_4 ? DRV_CALENDAR_HYBRID : only;
     for (int format = 0; format < DRV_FILE_FORMATS; format++) {
         gboolean is_proleptic = FALSE;
         rules->skips_conversion[format] = formats[format].skips_by_default;
         if (!read_flag(side, formats[format].conversion_key, &rules->skips_conversion[format], error) ||
-            (side->is_modern && !read_flag(side, formats[format].calendar_key, &is_proleptic, error)))
+            (side->is_hive_4 && !read_flag(side, formats[format].calendar_key, &is_proleptic, error)))
             return FALSE;
         DrvCalendar fallback = is_proleptic ? DRV_CALENDAR_PROLEPTIC : DRV_CALENDAR_HYBRID;
         for (DrvCalendar stated = 0; stated < DRV_CALENDARS; stated++)
-            rules->reads[format][stated] = !side->is_modern                  ? only
+            rules->reads[format][stated] = !side->is_hive_4                  ? only
                                            : stated == DRV_CALENDAR_UNMARKED ? fallback
                                                                              : stated;
     }
@@ -148,7 +148,7 @@ static void check_calendar(const DrvDateCheck *self, const DrvFileDates *dates, 
     drv_error_set(finding, DRV_ERROR_FAILED,
                   "the %s file %s has %s before 1582-10-15, which the target's Hive would read as other days",
                   formats[dates->format].name, relative, dates->has_old_int96 ? "timestamps" : "dates or timestamps");
-    if (dates->has_old_int96 || !self->job->target.is_modern || dates->calendar != DRV_CALENDAR_UNMARKED)
+    if (dates->has_old_int96 || !self->job->target.is_hive_4 || dates->calendar != DRV_CALENDAR_UNMARKED)
         drv_error_set_hint(finding, "no setting changes that; %s", rewrite_hint(self));
     else
         drv_error_set_hint(finding, "set %s=%s in the target's hive-site.xml, and give --to-server; or %s",

@@ -4,8 +4,8 @@
  * states, and else by a setting that no table can make for itself. A timestamp without its writer's time zone is read
  * in the server's. */
 #pragma once
-#include "hive/model/dates/file.h"
 #include "hive/job.h"
+#include "hive/model/dates/file.h"
 
 typedef struct {
     DrvCalendar reads[DRV_FILE_FORMATS][DRV_CALENDARS]; /* by what a file states */

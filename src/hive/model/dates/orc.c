@@ -1,21 +1,10 @@
 /* An ORC file's footer has the least value of each column. Its timestamps always come with the writer's time zone. */
 #include "hive/model/dates/file.h"
 
+#include "hadoop/message.h"
 #include "hive/model/dates/orc.pb-c.h"
 
 enum { TIMESTAMP = 9, DATE = 15, TIMESTAMP_INSTANT = 18 };
-
-static void free_postscript(Orc__PostScript *postscript)
-{
-    orc__post_script__free_unpacked(postscript, NULL);
-}
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Orc__PostScript, free_postscript)
-
-static void free_footer(Orc__Footer *footer)
-{
-    orc__footer__free_unpacked(footer, NULL);
-}
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Orc__Footer, free_footer)
 
 /* Each chunk starts with three bytes: twice its length, and 1 if it is not compressed. */
 static gboolean expand(const Orc__PostScript *postscript, DrvThriftBytes packed, GByteArray *plain, GError **error)
@@ -64,7 +53,7 @@ gboolean drv_orc_dates(DrvDataFile *file, const DrvDateSearch *search, DrvFileDa
     if (!drv_data_file_get(file, file->size - tail, tail, &bytes, error))
         return FALSE;
     guint length = bytes.next[tail - 1];
-    g_autoptr(Orc__PostScript) postscript =
+    DRV_AUTO_MESSAGE Orc__PostScript *postscript =
         length < tail ? orc__post_script__unpack(NULL, length, bytes.next + tail - 1 - length) : NULL;
     if (!postscript || postscript->footerlength == 0 || postscript->footerlength > file->size - 1 - length)
         return drv_fail_damaged(error);
@@ -72,7 +61,7 @@ gboolean drv_orc_dates(DrvDataFile *file, const DrvDateSearch *search, DrvFileDa
                            error) ||
         !expand(postscript, bytes, plain, error))
         return FALSE;
-    g_autoptr(Orc__Footer) footer = orc__footer__unpack(NULL, plain->len, plain->data);
+    DRV_AUTO_MESSAGE Orc__Footer *footer = orc__footer__unpack(NULL, plain->len, plain->data);
     if (!footer)
         return drv_fail_damaged(error);
     dates->calendar = footer->calendar < DRV_CALENDARS ? footer->calendar : DRV_CALENDAR_UNMARKED;
