@@ -23,7 +23,8 @@ struct DrvPool {
     GQueue front; /* of GBytes: the next items, which come before any in the spool */
     gsize front_bytes;
     DrvSpool *items;
-    GQueue shares; /* of Share, while it wants helpers */
+    guint64 serial; /* for items without a key */
+    GQueue shares;  /* of Share, while it wants helpers */
     GPtrArray *threads;
     guint max_threads, busy;
     gboolean stopped, closing;
@@ -45,8 +46,9 @@ DrvPool *drv_pool_new(const char *name, guint max_threads, DrvPoolWork work, gpo
 
 static gboolean has_items(const DrvPool *self)
 {
-    return (self->front.head || drv_spool_count(self->items) > 0) && !self->stopped && !self->failure &&
-           drv_proceed(NULL);
+    if (self->stopped || self->failure)
+        return FALSE;
+    return (self->front.head || drv_spool_count(self->items) > 0) && drv_proceed(NULL);
 }
 
 static void thread_main(gpointer data);
@@ -55,7 +57,9 @@ static void thread_main(gpointer data);
  * waits for servers soon has them all. Where the system has no more threads, the pool makes do. */
 static void wake_one(DrvPool *self)
 {
-    if (self->waking || self->closing || self->busy == self->max_threads || (!self->shares.head && !has_items(self)))
+    gboolean may_wake = !self->waking && !self->closing && self->busy < self->max_threads;
+
+    if (!may_wake || !(self->shares.head || has_items(self)))
         return;
     if (self->busy == self->threads->len) {
         DrvThread *thread =
@@ -133,10 +137,12 @@ static void thread_main(gpointer data)
 void drv_pool_push(DrvPool *self, const char *key, const GByteArray *item)
 {
     DRV_GUARD(&self->mutex);
+    guint64 serial = GUINT64_TO_BE(self->serial++);
     if (self->front_bytes < FRONT_MEMORY && drv_spool_count(self->items) == 0)
         add_to_front(self, g_bytes_new(item->data, item->len));
     else if (!self->failure)
-        drv_spool_put(self->items, key, strlen(key), item, &self->failure);
+        drv_spool_put(self->items, key ?: (const char *)&serial, key ? strlen(key) : sizeof serial, item,
+                      &self->failure);
     wake_one(self);
 }
 

@@ -13,7 +13,7 @@ DrvPool *drv_pool_new(const char *name, guint max_threads, DrvPoolWork work, gpo
 void drv_pool_free(DrvPool *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(DrvPool, drv_pool_free)
 
-/* A failure here is kept for drv_pool_wait(). */
+/* Items whose key is NULL keep the order of their pushes. A failure here is kept for drv_pool_wait(). */
 void drv_pool_push(DrvPool *self, const char *key, const GByteArray *item);
 
 /* No further item starts. */
@@ -23,5 +23,5 @@ void drv_pool_stop(DrvPool *self);
 gboolean drv_pool_wait(DrvPool *self, GError **error);
 
 /* Calls `run` in this thread, and in up to `helpers` of the pool's as they become free, ahead of its items.
- * Each run should take pieces of one job until none is left. Returns when all runs have ended. */
+ * Each run should take parts of one job until none is left. Returns when all runs have ended. */
 void drv_pool_share(DrvPool *self, guint helpers, void (*run)(gpointer data), gpointer data);

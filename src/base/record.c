@@ -1,5 +1,7 @@
 #include "base/record.h"
 
+#include "base/context.h"
+
 #include <string.h>
 
 /* A string or a struct follows one byte that says whether it is there. */
@@ -94,4 +96,15 @@ void drv_pool_push_text(DrvPool *pool, const char *key, const char *text)
 void drv_pool_push_item(DrvPool *pool, const char *key, GBytes *item)
 {
     drv_pool_push(pool, key, &(GByteArray){(guint8 *)g_bytes_get_data(item, NULL), g_bytes_get_size(item)});
+}
+
+static gboolean push_next(GBytes *item, gpointer pool, GError **error)
+{
+    drv_pool_push_item(pool, NULL, item);
+    return drv_proceed(error);
+}
+
+gboolean drv_pool_push_all(DrvPool *pool, DrvSpool *spool, GError **error)
+{
+    return drv_spool_each(spool, push_next, pool, error);
 }

@@ -43,3 +43,6 @@ void drv_pool_push_text(DrvPool *pool, const char *key, const char *text);
 
 /* Queues an item of a spool as it is. */
 void drv_pool_push_item(DrvPool *pool, const char *key, GBytes *item);
+
+/* The same for each item in turn. It does not wait for them. */
+gboolean drv_pool_push_all(DrvPool *pool, DrvSpool *spool, GError **error);

@@ -26,7 +26,9 @@ gboolean drv_parse_size(const char *text, guint64 *bytes, GError **error)
 
     if (prefix)
         number *= (double)(DRV_KIB << 10 * (prefix - prefixes));
-    if (!rest || !(!*rest || g_str_equal(rest, "b") || (prefix && g_str_equal(rest, "ib"))) || number > LARGEST)
+    gboolean has_unit = rest && (!*rest || g_str_equal(rest, "b"));
+    gboolean has_binary_unit = prefix && g_str_equal(rest, "ib");
+    if (!(has_unit || has_binary_unit) || number > LARGEST)
         return drv_fail(error, DRV_ERROR_USAGE, "\"%s\" is not a size such as 4096, 64K or 2G", text);
     *bytes = (guint64)number;
     return TRUE;

@@ -24,6 +24,13 @@ const DrvCodec *drv_codec_at(guint index)
     return index < G_N_ELEMENTS(codecs) ? &codecs[index] : NULL;
 }
 
+const char *drv_codec_suffix_at(guint index)
+{
+    static const char *const others[] = {".gzip", ".lzop", NULL};
+
+    return index < G_N_ELEMENTS(codecs) ? codecs[index].suffix : others[MIN(index - G_N_ELEMENTS(codecs), 2)];
+}
+
 const DrvCodec *drv_codec_by_name(const char *name)
 {
     for (const DrvCodec *codec = codecs; codec < codecs + G_N_ELEMENTS(codecs); codec++) {

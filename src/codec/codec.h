@@ -33,6 +33,9 @@ const DrvCodec *drv_codec_by_class(const char *java_class);
  * stands before the suffix, or of the whole name. */
 const DrvCodec *drv_codec_by_suffix(const char *path, gsize *stem);
 
+/* Each suffix that it knows, and then NULL. */
+const char *drv_codec_suffix_at(guint index);
+
 /* DRV_ERROR_UNSUPPORTED, with a hint, if the codec's library is not installed. */
 gboolean drv_codec_check(const DrvCodec *codec, GError **error);
 

@@ -8,6 +8,7 @@
 #include "copy/commit/committer.h"
 #include "copy/execute/directories.h"
 #include "copy/execute/delete.h"
+#include "copy/execute/move.h"
 #include "copy/execute/success.h"
 #include "copy/execute/worker.h"
 #include "copy/limits.h"
@@ -26,6 +27,7 @@ static void finish_queued(DrvRun *run)
 {
     g_autoptr(GError) error = NULL;
 
+    /* Workers that probe a selection give the listers work. */
     if ((run->spec->selection && !drv_pool_wait(run->workers, &error)) || !drv_pool_wait(run->listers, &error))
         drv_run_stop(run, &error);
     run->report->is_listed = TRUE;
@@ -60,12 +62,16 @@ static gboolean start(DrvRun *run, GError **error)
 {
     g_auto(DrvRoots) roots = {0};
 
-    if (!drv_roots_find(&roots, run, error) || !drv_recorded_begin(run, roots.source, roots.destination, error))
+    if (!drv_roots_find(&roots, run, error))
+        return FALSE;
+    if (run->bulk)
+        return drv_bulk_start(run->bulk, &roots, error);
+    if (!drv_recorded_begin(run, roots.source, "", roots.destination, error))
         return FALSE;
     if (drv_run_filter(run, "", roots.source, TRUE) != DRV_TAKE)
         return TRUE;
     if (drv_run_writes(run)) {
-        if (!drv_committer_setup(run, roots.source->type, error))
+        if (!drv_committer_setup(run, error))
             return FALSE;
         if (roots.source->type == DRV_ENTRY_FILE && !prepare_parent(run, error))
             return FALSE;
@@ -94,41 +100,47 @@ static gboolean list_as_failed(GBytes *item, gpointer run, G_GNUC_UNUSED GError 
 
 static void commit(DrvRun *run)
 {
-    /* A commit publishes success files last. Where deletes follow it, they wait for those too. */
-    if (run->commit.transaction &&
-        drv_spool_count(run->deferred.extra_files) + drv_spool_count(run->deferred.extra_directories) == 0)
+    /* A commit publishes success files last, and a bulk job's manifest lists them. They wait for any deletes too. */
+    if ((run->commit.transaction || run->bulk) && !drv_delete_is_planned(run))
         drv_success_release(run);
     if (run->commit.recovery && !run->fatal && !run->commit.has_gaps)
         drv_recovery_discard_unwanted(run->commit.recovery);
+    if (run->bulk && drv_run_writes(run) && !drv_run_has_errors(run))
+        drv_bulk_call(run->bulk, run->spec->bulk->supplement);
     drv_committer_commit(run);
     drv_remote_clean_up(run->remote);
 }
 
-/* What was displaced has no counterpart any more, so this second round dooms and displaces nothing. */
-static void delete_and_replace(DrvRun *run, guint threads)
+/* What waited for a delete has no counterpart any more, so planning it again deletes and defers nothing. */
+static void delete_and_replace(DrvRun *run)
 {
     g_autoptr(GError) error = NULL;
 
-    if (!drv_spool_each(run->deferred.replacements, drv_delete_extras(run, threads) ? replan : list_as_failed, run,
-                        &error))
+    if (!drv_spool_each(run->deferred.replacements, drv_delete_extras(run) ? replan : list_as_failed, run, &error))
         drv_run_stop(run, &error);
     finish_queued(run);
     drv_remote_clean_up(run->remote);
 }
 
-static void run_stages(DrvRun *run, guint threads)
+static void run_stages(DrvRun *run)
 {
     g_autoptr(GError) error = NULL;
 
-    if (!start(run, &error))
+    if (!start(run, &error) && error)
         drv_run_stop(run, &error);
     finish_queued(run);
-    drv_guard_listed(run);
+    if (!run->bulk) /* that planner has done so before the first transfer */
+        drv_guard_listed(run);
     commit(run);
-    delete_and_replace(run, threads);
+    delete_and_replace(run);
     drv_success_release(run);
+    if (run->bulk && !run->fatal)
+        drv_bulk_call(run->bulk, run->spec->bulk->conclude);
     drv_committer_end_journal(run); /* it may lie in the root, whose mtime is set next */
-    drv_preserve_end(run, threads);
+    drv_preserve_end(run);
+    drv_move_delete_deferred(run);
+    if (run->bulk && drv_run_moves(run) && drv_run_writes(run))
+        drv_bulk_remove_emptied(run->bulk);
     if (!drv_run_emit_findings(run, &error))
         drv_run_stop(run, &error);
 }
@@ -151,10 +163,6 @@ gboolean drv_copy_run(const DrvCopySpec *spec, DrvReport *report, GError **error
 {
     const DrvLimits limits = drv_limits_of(spec);
     g_autoptr(DrvBudget) budget = drv_budget_new(limits.buffers);
-    g_autoptr(DrvSpool) doomed_files = drv_spool_new(SPOOL_MEMORY), doomed_directories = drv_spool_new(SPOOL_MEMORY);
-    g_autoptr(DrvSpool) displaced = drv_spool_new(SPOOL_MEMORY), findings = drv_spool_new(SPOOL_MEMORY);
-    g_autoptr(DrvSpool) directories = drv_spool_new(SPOOL_MEMORY);
-    g_autoptr(DrvSpool) success_files = drv_spool_new(SPOOL_MEMORY), failed_directories = drv_spool_new(SPOOL_MEMORY);
     g_autoptr(GPtrArray) merged = g_ptr_array_new_with_free_func(g_free);
     DrvRun run = {
         .spec = spec,
@@ -166,26 +174,33 @@ gboolean drv_copy_run(const DrvCopySpec *spec, DrvReport *report, GError **error
         .roots.merged = merged,
         .attributes.keep = spec->attributes.keep,
         .io = {limits.buffers, budget, .rate.bytes_per_second = spec->limits.bandwidth},
-        .deferred = {doomed_files, doomed_directories, displaced, success_files, failed_directories, directories, NULL,
-                     findings, FALSE},
+        .threads = limits.workers,
         .failed_list = spec->failed_list ? fopen(spec->failed_list, "we") : NULL,
     };
 
+    DrvRunDeferred *later = &run.deferred;
+    DrvSpool **spools[] = {
+        &later->extra_files,        &later->extra_directories, &later->replacements,  &later->success_files,
+        &later->failed_directories, &later->attributes,        &later->moved_sources, &later->events};
+
     if (spec->failed_list && !run.failed_list)
         return drv_fail(error, DRV_ERROR_FAILED, "cannot write %s: %s", spec->failed_list, g_strerror(errno));
+    for (gsize i = 0; i < G_N_ELEMENTS(spools); i++)
+        *spools[i] = drv_spool_new(SPOOL_MEMORY);
     run.attributes.directories = drv_directories_new();
+    run.bulk = spec->bulk ? drv_bulk_new(&run) : NULL;
     run.listers = drv_pool_new("list", limits.listers, spec->bulk ? drv_bulk_list : drv_list_directory, &run);
-    run.workers = drv_pool_new("copy", limits.workers, spec->bulk ? drv_bulk_work : drv_work_on_file, &run);
-    run.remote = drv_remote_new(&run, spec->bulk ? drv_bulk_settle : drv_settle_file, limits.workers);
-    if (spec->bulk)
-        drv_bulk_run(&run);
-    else
-        run_stages(&run, limits.workers);
+    run.workers = drv_pool_new("copy", limits.workers, drv_worker_run, &run);
+    run.remote = drv_remote_new(&run);
+    run_stages(&run);
     g_clear_pointer(&run.remote, drv_remote_free);
     drv_committer_cleanup(&run);
     close_failed_list(&run);
     drv_pool_free(run.listers);
     drv_pool_free(run.workers);
+    for (gsize i = 0; i < G_N_ELEMENTS(spools); i++)
+        drv_spool_free(*spools[i]);
+    g_clear_pointer(&run.bulk, drv_bulk_free);
     drv_directories_free(run.attributes.directories);
     g_free(run.source_root);
     g_free(run.destination_root);

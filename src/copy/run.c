@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "copy/attributes/recorded.h"
 #include "copy/execute/success.h"
+#include "storage/location/plaintext.h"
 
 #include <errno.h>
 
@@ -12,9 +13,23 @@ char *drv_run_destination(const DrvRun *self, const char *path)
     return drv_path_join(self->destination_root, path);
 }
 
-DrvStateFolder *drv_run_state_folder(const DrvRun *self, DrvEntryType type)
+gboolean drv_run_destination_can(const DrvRun *self, DrvCaps capability)
 {
-    DrvStateFolder *folder = drv_state_folder_new(self->to, self->destination_root, type);
+    return (drv_storage_caps(self->to, self->destination_root) & capability) != 0;
+}
+
+gboolean drv_run_check_plaintext(const DrvRun *self, const DrvEntry *source, const char *path, GError **error)
+{
+    if (!(source->flags & DRV_IS_ENCRYPTED) || drv_run_compares(self))
+        return TRUE;
+    g_autofree char *destination = drv_run_destination(self, path);
+    return drv_plaintext_check_at(source, (DrvLocation){self->to, destination}, error);
+}
+
+DrvStateFolder *drv_run_state_folder(const DrvRun *self)
+{
+    DrvStateFolder *folder =
+        drv_state_folder_new(self->to, self->destination_root, self->bulk ? DRV_ENTRY_DIRECTORY : self->roots.type);
 
     folder->mode = self->roots.state_mode;
     return folder;
@@ -69,7 +84,9 @@ gboolean drv_run_check(DrvRun *self, GError **error)
             drv_error_recode(error, DRV_ERROR_UNREACHABLE);
         return FALSE;
     }
-    return self->task ? drv_task_confirm(self->task, error) : drv_recovery_check(self->commit.recovery, error);
+    if (self->task)
+        return drv_task_confirm(self->task, error);
+    return !self->commit.recovery || drv_recovery_check(self->commit.recovery, error);
 }
 
 static DrvVerdict ask_filter(DrvRun *self, const char *path, const DrvEntry *entry, gboolean is_source)
@@ -95,20 +112,49 @@ DrvVerdict drv_run_filter(DrvRun *self, const char *path, const DrvEntry *entry,
     return verdict;
 }
 
-void drv_run_notify(DrvRun *self, const DrvOutcome *outcome)
+void drv_run_notify(DrvRun *self, DrvOutcome outcome)
 {
-    if (outcome->status != DRV_FAILED)
-        drv_recorded_copy_row(self, outcome->path, outcome->source);
+    g_autoptr(GError) error = NULL;
+
+    outcome.stop = &error;
     if (self->spec->hooks.on_file)
-        self->spec->hooks.on_file(outcome, self->spec->hooks.data);
+        self->spec->hooks.on_file(&outcome, self->spec->hooks.data);
+    if (error)
+        drv_run_stop(self, &error);
 }
 
-void drv_run_skip(DrvRun *self, const char *path, const DrvEntry *source, const DrvEntry *destination,
-                  gboolean was_open)
+typedef struct {
+    DrvRun *run;
+    DrvOutcome outcome;
+} Notice;
+
+static gboolean notify_source(const char *path, const DrvEntry *source, gpointer data, G_GNUC_UNUSED GError **error)
 {
-    self->report->files_skipped++;
-    self->report->bytes_skipped += source->size;
-    drv_run_notify(self, &(DrvOutcome){DRV_SKIPPED, path, source, destination, was_open, NULL});
+    Notice *self = data;
+
+    self->outcome.source_path = path;
+    self->outcome.source = source;
+    drv_run_notify(self->run, self->outcome);
+    return TRUE;
+}
+
+void drv_run_notify_all(DrvRun *self, const DrvAction *action, DrvOutcome outcome)
+{
+    g_autoptr(GError) error = NULL;
+
+    if ((outcome.status == DRV_COPIED || outcome.status == DRV_SKIPPED) && action->origin.conversion == DRV_AS_IS)
+        drv_recorded_copy_row(self, action);
+    outcome.path = action->path;
+    outcome.destination = drv_action_destination(action);
+    if (self->spec->hooks.on_file && !drv_action_each_source(action, notify_source, &(Notice){self, outcome}, &error))
+        drv_run_stop(self, &error);
+}
+
+void drv_run_skip(DrvRun *self, const DrvAction *action, gboolean was_open)
+{
+    self->report->files_skipped += drv_action_count(action);
+    self->report->bytes_skipped += drv_action_bytes(action);
+    drv_run_notify_all(self, action, (DrvOutcome){DRV_SKIPPED, .was_open = was_open});
 }
 
 gboolean drv_run_note_doubts(DrvRun *self, const DrvEntry *source, gboolean is_open, gboolean is_unverified)
@@ -161,12 +207,12 @@ void drv_run_fail(DrvRun *self, const char *path, const char *verb, DrvStorage *
     drv_report_error(self->report, *path ? path : ".", failure);
 }
 
-void drv_run_defer(DrvRun *self, DrvSpool *spool, const char *key, const GByteArray *item)
+void drv_run_defer(DrvRun *self, DrvSpool *spool, const char *key, const DrvField *fields, const void *record)
 {
     g_autoptr(GError) error = NULL;
 
     pthread_mutex_lock(&self->mutex);
-    gboolean kept = drv_spool_put(spool, key, strlen(key), item, &error);
+    gboolean kept = drv_spool_put_record(spool, key, strlen(key), fields, record, &error);
     pthread_mutex_unlock(&self->mutex);
     if (!kept)
         drv_run_stop(self, &error);
@@ -181,33 +227,27 @@ static guint32 depth_of(const char *path)
     return depth;
 }
 
-/* The depth goes before the item. */
-void drv_run_defer_by_depth(DrvRun *self, DrvSpool *spool, const char *path, const GByteArray *item)
+void drv_run_defer_by_depth(DrvRun *self, DrvSpool *spool, const DrvAction *action)
 {
-    guint32 depth = depth_of(path);
-    g_autofree char *key = g_strdup_printf("%08x%s", G_MAXUINT32 - depth, path);
-    g_autoptr(GByteArray) both = g_byte_array_append(g_byte_array_new(), (const guint8 *)&depth, sizeof depth);
+    g_autofree char *key = g_strdup_printf("%08x%s", G_MAXUINT32 - depth_of(action->path), action->path);
 
-    drv_run_defer(self, spool, key, g_byte_array_append(both, item->data, item->len));
+    drv_run_defer(self, spool, key, drv_action_fields, action);
 }
 
 typedef struct {
     DrvPool *pool;
     guint32 depth;
-    guint64 count;
 } Levels;
 
-static gboolean push_by_depth(GBytes *both, gpointer data, GError **error)
+static gboolean push_by_depth(GBytes *item, gpointer data, GError **error)
 {
     Levels *self = data;
-    gsize length = 0;
-    const guint8 *bytes = g_bytes_get_data(both, &length);
-    g_autofree char *key = g_strdup_printf("%016" G_GINT64_MODIFIER "x", self->count++);
+    guint32 depth = depth_of(drv_action_unpack(item).path);
 
-    if (memcmp(bytes, &self->depth, sizeof self->depth) != 0 && !drv_pool_wait(self->pool, error))
+    if (depth != self->depth && !drv_pool_wait(self->pool, error))
         return FALSE;
-    memcpy(&self->depth, bytes, sizeof self->depth);
-    drv_pool_push(self->pool, key, &(GByteArray){(guint8 *)bytes + sizeof self->depth, length - sizeof self->depth});
+    self->depth = depth;
+    drv_pool_push_item(self->pool, NULL, item);
     return TRUE;
 }
 
@@ -217,54 +257,23 @@ gboolean drv_run_by_depth(DrvSpool *spool, DrvPool *pool, GError **error)
            (drv_spool_each(spool, push_by_depth, &(Levels){.pool = pool}, error) && drv_pool_wait(pool, error));
 }
 
-/* The key of a directory ends in a slash, so that all that it holds follows it at once. An item is the path, and then
- * one more zero if it is spared. */
-static void keep_path(DrvRun *self, const char *path, DrvEntryType type, gboolean is_spared)
-{
-    g_autoptr(GByteArray) item = g_byte_array_new();
-    g_autofree char *key = g_strconcat(path, "/", NULL);
+static const DrvField event_fields[] = {DRV_FIELD(DrvEvent, type),    DRV_FIELD(DrvEvent, size),
+                                        DRV_FIELD(DrvEvent, name),    DRV_FIELD(DrvEvent, path),
+                                        DRV_FIELD(DrvEvent, message), {0}};
 
-    drv_bytes_append_text(item, path);
-    if (is_spared)
-        drv_bytes_append_text(item, "");
-    drv_run_defer(self, type == DRV_ENTRY_DIRECTORY ? self->deferred.extra_directories : self->deferred.extra_files,
-                  key, item);
-}
-
-void drv_run_delete_later(DrvRun *self, const char *path, DrvEntryType type)
+static void defer_event(DrvRun *self, const DrvEvent *event)
 {
-    keep_path(self, path, type, FALSE);
-}
-
-void drv_run_keep_parents(DrvRun *self, const char *path)
-{
-    keep_path(self, path, DRV_ENTRY_DIRECTORY, TRUE);
-}
-
-static void keep_finding(DrvRun *self, const DrvEvent *event)
-{
-    g_autoptr(GByteArray) item = g_byte_array_new();
     g_autofree char *key = g_strconcat(g_str_equal(event->path, "./") ? "" : event->path, "\x01", event->name, NULL);
 
-    g_byte_array_append(item, &(guint8){event->type}, 1);
-    g_byte_array_append(item, (const guint8 *)&event->size, sizeof event->size);
-    drv_bytes_append_text(item, event->name);
-    drv_bytes_append_text(item, event->path);
-    drv_bytes_append_text(item, event->message ?: "");
-    drv_run_defer(self, self->deferred.events, key, item);
+    drv_run_defer(self, self->deferred.events, key, event_fields, event);
 }
 
-static gboolean emit_finding(GBytes *item, gpointer data, GError **error)
+static gboolean emit_event(GBytes *item, gpointer data, GError **error)
 {
     const DrvRun *self = data;
-    const char *bytes = g_bytes_get_data(item, NULL);
-    DrvEvent event = {.type = (DrvEventType)*bytes++};
+    DrvEvent event = {0};
 
-    memcpy(&event.size, bytes, sizeof event.size);
-    event.name = bytes + sizeof event.size;
-    event.path = strchr(event.name, 0) + 1;
-    event.message = strchr(event.path, 0) + 1;
-    event.message = *event.message ? event.message : NULL;
+    drv_record_unpack(event_fields, item, &event);
     self->report->event(&event, self->report->data);
     return drv_proceed(error);
 }
@@ -272,7 +281,7 @@ static gboolean emit_finding(GBytes *item, gpointer data, GError **error)
 gboolean drv_run_emit_findings(DrvRun *self, GError **error)
 {
     DRV_GRACE_SCOPE();
-    return drv_spool_each(self->deferred.events, emit_finding, self, error);
+    return drv_spool_each(self->deferred.events, emit_event, self, error);
 }
 
 void drv_run_note_action(DrvRun *self, const char *name, const char *path, DrvEntryType type, guint64 size)
@@ -283,7 +292,7 @@ void drv_run_note_action(DrvRun *self, const char *name, const char *path, DrvEn
     const DrvEvent event = {.type = DRV_EVENT_ACTION, .name = name, .path = text, .size = size};
 
     if (self->spec->dry_run)
-        keep_finding(self, &event);
+        defer_event(self, &event);
     else
         self->report->event(&event, self->report->data);
 }
@@ -293,5 +302,5 @@ void drv_run_note_difference(DrvRun *self, const char *name, const char *path, D
     g_autofree char *text = shown(self, path, type);
 
     self->report->differences++;
-    keep_finding(self, &(DrvEvent){.type = DRV_EVENT_DIFFERENCE, .name = name, .path = text, .message = detail});
+    defer_event(self, &(DrvEvent){.type = DRV_EVENT_DIFFERENCE, .name = name, .path = text, .message = detail});
 }

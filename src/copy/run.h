@@ -5,6 +5,7 @@
 #include "base/report.h"
 #include "copy/attributes/sidecar.h"
 #include "copy/commit/recovery.h"
+#include "copy/plan/action.h"
 #include "copy/spec.h"
 #include "yarn/task.h"
 
@@ -74,6 +75,7 @@ typedef struct {
     char *source_root, *destination_root;
     DrvEquality equality; /* the spec's, or a stricter one */
     DrvPool *listers, *workers;
+    guint threads;     /* the most that `workers` has */
     DrvBulk *bulk;     /* the bulk planner, or NULL */
     DrvRemote *remote; /* in a driver on YARN, or NULL */
     DrvTask *task;     /* in one of its tasks, or NULL */
@@ -108,8 +110,13 @@ static inline gboolean drv_run_writes(const DrvRun *self)
 
 char *drv_run_destination(const DrvRun *self, const char *path);
 
-/* The destination's, if that is of this type. */
-DrvStateFolder *drv_run_state_folder(const DrvRun *self, DrvEntryType type);
+/* Whether the destination's store can do that at the root. */
+gboolean drv_run_destination_can(const DrvRun *self, DrvCaps capability);
+
+DrvStateFolder *drv_run_state_folder(const DrvRun *self);
+
+/* The check of storage/location/plaintext.h, for the copy at `path`. A comparison always passes. */
+gboolean drv_run_check_plaintext(const DrvRun *self, const DrvEntry *source, const char *path, GError **error);
 
 /* How to list a directory of the source whose files will be compared with copies, so that none is taken for unchanged
  * while it is open. */
@@ -134,10 +141,12 @@ gboolean drv_run_check(DrvRun *self, GError **error);
 /* What the job's filter says. Its failure is reported, and leaves the path out. */
 DrvVerdict drv_run_filter(DrvRun *self, const char *path, const DrvEntry *entry, gboolean is_source);
 
-/* Tells the job's hook. The second counts the file too. */
-void drv_run_notify(DrvRun *self, const DrvOutcome *outcome);
-void drv_run_skip(DrvRun *self, const char *path, const DrvEntry *source, const DrvEntry *destination,
-                  gboolean was_open);
+/* Calls the job's `on_file`. The second does so for each of the action's sources, and fills in what that says. */
+void drv_run_notify(DrvRun *self, DrvOutcome outcome);
+void drv_run_notify_all(DrvRun *self, const DrvAction *action, DrvOutcome outcome);
+
+/* The same for a file that needs no copy, which it also counts. */
+void drv_run_skip(DrvRun *self, const DrvAction *action, gboolean was_open);
 
 /* Counts a file that was read, and warns of it, if it is open for writing or has no checksum. TRUE if it does. */
 gboolean drv_run_note_doubts(DrvRun *self, const DrvEntry *source, gboolean is_open, gboolean is_unverified);
@@ -150,18 +159,12 @@ void drv_run_note_action(DrvRun *self, const char *name, const char *path, DrvEn
 void drv_run_note_difference(DrvRun *self, const char *name, const char *path, DrvEntryType type, const char *detail);
 gboolean drv_run_emit_findings(DrvRun *self, GError **error);
 
-/* Puts an item into one of the spools above, under the path's key. */
-void drv_run_defer(DrvRun *self, DrvSpool *spool, const char *key, const GByteArray *item);
+/* Puts a record into a spool that the run's mutex guards. A failure stops the run. */
+void drv_run_defer(DrvRun *self, DrvSpool *spool, const char *key, const DrvField *fields, const void *record);
 
-/* The same for drv_run_by_depth(), which has a pool work through the deepest paths, and then through each level above.
- */
-void drv_run_defer_by_depth(DrvRun *self, DrvSpool *spool, const char *path, const GByteArray *item);
+/* The same for drv_run_by_depth(), which has a pool work through the deepest actions, and then each level above. */
+void drv_run_defer_by_depth(DrvRun *self, DrvSpool *spool, const DrvAction *action);
 gboolean drv_run_by_depth(DrvSpool *spool, DrvPool *pool, GError **error);
-
-void drv_run_delete_later(DrvRun *self, const char *path, DrvEntryType type);
-
-/* The doomed directories above this path must stay. */
-void drv_run_keep_parents(DrvRun *self, const char *path);
 
 /* Adds a line to the list of failed paths. */
 void drv_run_list_failure(DrvRun *self, const char *path);

@@ -24,15 +24,27 @@ typedef enum {
     DRV_LEAVE_OUT,
 } DrvVerdict;
 
-typedef enum { DRV_COPIED, DRV_SKIPPED, DRV_FAILED } DrvFileStatus;
+typedef enum { DRV_SAME, DRV_MISSING, DRV_OTHER_SIZE, DRV_OTHER_MTIME, DRV_OTHER_CHECKSUM } DrvDifference;
 
+typedef enum {
+    DRV_PLANNED, /* only from the bulk planner; one of the others may follow */
+    DRV_COPIED,  /* within a transaction, it is not yet published */
+    DRV_SKIPPED,
+    DRV_FAILED,
+    DRV_COMPARED,
+} DrvFileStatus;
+
+/* What became of one source. */
 typedef struct {
     DrvFileStatus status;
-    const char *path;
-    const DrvEntry *source;
+    const char *path;            /* of its copy; NULL if the bulk planner has not named that */
+    const char *source_path;     /* relative to the source's root */
+    const DrvEntry *source;      /* NULL if the bulk planner could not read it */
     const DrvEntry *destination; /* as it was before; NULL if there was none */
     gboolean was_open;           /* the source was being written */
-    const GError *error;
+    DrvDifference difference;    /* if it was compared */
+    const GError *error;         /* if it failed */
+    GError **stop;               /* the hook may set it, to stop the job */
 } DrvOutcome;
 
 /* Each may be NULL, and is called from any thread. Paths are relative to the destination's root. */
@@ -45,6 +57,9 @@ typedef struct {
     char *(*duplicate)(const char *path, gpointer data);
     void (*on_file)(const DrvOutcome *outcome, gpointer data);
     gpointer data;
+
+    /* For a file to delete, whose name `filter` never sees since its source has another: whether it must stay. */
+    gboolean (*protects)(const char *path, gpointer data);
 } DrvCopyHooks;
 
 typedef struct DrvBulkSpec DrvBulkSpec;

@@ -69,7 +69,7 @@ static gboolean stage(const DrvCopySpec *spec, DrvWriterLock *lock, char *stagin
     aside.existing.equality = DRV_EQUAL_BY_CHECKSUM;
     aside.deletes.is_on = TRUE;
     aside.deletes.keeps_clashes = FALSE;
-    aside.hooks = (DrvCopyHooks){judge, NULL, on_file, (gpointer)&spec->hooks};
+    aside.hooks = (DrvCopyHooks){judge, NULL, on_file, .data = (gpointer)&spec->hooks};
     return clear_unless_reusable(&aside, error) && drv_copy_run(&aside, report, error) && report->errors == 0;
 }
 

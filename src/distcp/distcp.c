@@ -234,8 +234,8 @@ static gboolean run_with(const DrvDistcp *self, DrvCopySpec *spec, const DrvEntr
     if (!log)
         return FALSE;
     drv_distcp_filter_aim(filter, source, self->diff || self->rdiff);
-    spec->hooks =
-        (DrvCopyHooks){drv_distcp_filter_is_empty(filter) && !self->track ? NULL : judge, NULL, on_file, &hooks};
+    spec->hooks = (DrvCopyHooks){drv_distcp_filter_is_empty(filter) && !self->track ? NULL : judge, NULL, on_file,
+                                 .data = &hooks};
     gboolean ok = run_copy(self, spec, to, is_file ? "" : name, report, error);
     g_autoptr(GError) second = NULL;
     return (spec->dry_run || drv_distcp_log_save(log, ok && report->errors == 0, ok ? error : &second)) && ok;

@@ -29,21 +29,34 @@ gboolean drv_jindo_check(const DrvJindoOptions *options, GError **error)
     return check_pattern("srcPattern", options->pattern, error) && check_pattern("groupBy", options->group_by, error);
 }
 
-static gboolean note(DrvBulkOutcome outcome, const DrvBulkFile *file, gpointer data, GError **error)
+static void count(DrvJindo *self, const DrvOutcome *outcome)
+{
+    gboolean fails_checksum = self->spec.mode != DRV_MODE_COMPARE && drv_error_is(outcome->error, DRV_ERROR_CHECKSUM);
+
+    self->files[outcome->status]++;
+    if (outcome->status == DRV_PLANNED)
+        self->bytes_planned += outcome->source->size;
+    if (outcome->status == DRV_COMPARED)
+        self->compared[outcome->difference]++;
+    self->checksum_failures += fails_checksum;
+}
+
+static void on_file(const DrvOutcome *outcome, gpointer data)
 {
     DrvJindo *self = data;
+    const DrvBulkFile file = {outcome->source_path, outcome->path, outcome->source ? outcome->source->size : 0};
 
-    self->files[outcome]++;
-    self->bytes[outcome] += file->size;
+    count(self, outcome);
     if (!self->manifest)
-        return TRUE;
-    if (self->spec.mode >= DRV_MODE_COMPARE)
-        return outcome <= DRV_OUTCOME_SAME ||
-               drv_manifest_add(self->manifest, &(DrvBulkFile){file->path, file->path, file->size}, error);
-    if (outcome == DRV_OUTCOME_PLANNED && !g_utf8_validate(file->path, -1, NULL))
-        return drv_fail(error, DRV_ERROR_FAILED, "a manifest cannot hold %s, which is not in UTF-8", file->path);
-    return (outcome != DRV_OUTCOME_COPIED && outcome != DRV_OUTCOME_SKIPPED) ||
-           drv_manifest_add(self->manifest, file, error);
+        return;
+    if (self->spec.mode == DRV_MODE_COMPARE) {
+        if (outcome->difference != DRV_SAME)
+            drv_manifest_add(self->manifest, &(DrvBulkFile){file.path, file.path, file.size}, outcome->stop);
+    } else if (outcome->status == DRV_PLANNED && !g_utf8_validate(file.path, -1, NULL)) {
+        drv_error_set(outcome->stop, DRV_ERROR_FAILED, "a manifest cannot hold %s, which is not in UTF-8", file.path);
+    } else if (outcome->status == DRV_COPIED || outcome->status == DRV_SKIPPED) {
+        drv_manifest_add(self->manifest, &file, outcome->stop);
+    }
 }
 
 static gboolean deliver_manifest(DrvJindo *self, DrvRun *run, GError **error)
@@ -126,26 +139,26 @@ static gboolean save_differences(DrvJindo *self, DrvReport *report, GError **err
 
 static json_t *counters(const DrvJindo *self, const DrvReport *report)
 {
-    const _Atomic guint64 *files = self->files;
+    const _Atomic guint64 *compared = self->compared;
     gboolean compares = self->spec.mode >= DRV_MODE_COMPARE;
-    guint64 failed = files[DRV_OUTCOME_FAILED] + files[DRV_OUTCOME_FAILED_CHECKSUM];
+    guint64 failed = self->files[DRV_FAILED];
     const struct {
         const char *name;
         guint64 value;
     } rows[] = {
         {"BYTES_COPIED", report->bytes_copied},
-        {"BYTES_EXPECTED", self->bytes[DRV_OUTCOME_PLANNED]},
+        {"BYTES_EXPECTED", self->bytes_planned},
         {"BYTES_SKIPPED", report->bytes_skipped},
-        {"CHECKSUM_DIFF", files[DRV_OUTCOME_FAILED_CHECKSUM] + files[DRV_OUTCOME_OTHER_CHECKSUM]},
+        {"CHECKSUM_DIFF", self->checksum_failures + compared[DRV_OTHER_CHECKSUM]},
         {"COPY_FAILED", compares ? 0 : failed},
         {"DIFF_FAILED", compares ? failed : 0},
-        {"DIFF_FILES", files[DRV_OUTCOME_MISSING] + files[DRV_OUTCOME_OTHER_SIZE] + files[DRV_OUTCOME_OTHER_CHECKSUM]},
-        {"DST_MISS", files[DRV_OUTCOME_MISSING]},
+        {"DIFF_FILES", compared[DRV_MISSING] + compared[DRV_OTHER_SIZE] + compared[DRV_OTHER_CHECKSUM]},
+        {"DST_MISS", compared[DRV_MISSING]},
         {"FILES_COPIED", report->files_copied},
-        {"FILES_EXPECTED", files[DRV_OUTCOME_PLANNED]},
+        {"FILES_EXPECTED", self->files[DRV_PLANNED]},
         {"FILES_SKIPPED", report->files_skipped},
-        {"LENGTH_DIFF", files[DRV_OUTCOME_OTHER_SIZE]},
-        {"SAME_FILES", files[DRV_OUTCOME_SAME]},
+        {"LENGTH_DIFF", compared[DRV_OTHER_SIZE]},
+        {"SAME_FILES", compared[DRV_SAME]},
     };
     json_t *json = json_object();
 
@@ -200,7 +213,7 @@ gboolean drv_jindo_run(const DrvJindoOptions *options, const DrvCopySpec *spec, 
     bulk.takes_named_only = options->prefixes || options->copies_from_manifest;
     bulk.supply = drv_jindo_supply;
     bulk.select = drv_jindo_select;
-    bulk.note = note;
+    self.spec.hooks = (DrvCopyHooks){.on_file = on_file, .data = &self};
     bulk.supplement = supplement;
     bulk.conclude = conclude;
     bulk.data = &self;

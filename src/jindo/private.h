@@ -20,7 +20,7 @@ typedef struct {
     DrvManifest *manifest; /* of the copies or, in a comparison, of the sources that differ */
     gboolean is_listed;    /* the destination has its manifest */
     gint64 idle;           /* after which an upload is nobody's */
-    _Atomic guint64 files[DRV_OUTCOME_COUNT], bytes[DRV_OUTCOME_COUNT];
+    _Atomic guint64 files[DRV_COMPARED + 1], compared[DRV_OTHER_CHECKSUM + 1], bytes_planned, checksum_failures;
 } DrvJindo;
 
 /* Reads the patterns and the lists, and opens the source. The destination must be open. */

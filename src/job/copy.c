@@ -251,7 +251,7 @@ static gboolean run_engine(const Settings *self, DrvCopySpec *spec, DrvReport *r
     G_GNUC_UNUSED g_autoptr(DrvYarnDriver) farm = spec->yarn = drv_copy_open_yarn(
         &self->copy.common, spec->mode >= DRV_MODE_COMPARE ? "verify" : "copy", &destination, report, error);
     spec->selection = selection;
-    spec->hooks = (DrvCopyHooks){.filter = drv_patterns_filter, .data = patterns};
+    spec->hooks = (DrvCopyHooks){.filter = drv_patterns_filter, .protects = drv_patterns_exclude, .data = patterns};
     return !*error && drv_copy_run(spec, report, error);
 }
 
@@ -272,9 +272,12 @@ static gboolean translate_copy(const Settings *self, DrvCopySpec *spec, DrvBulkS
     spec->write.is_atomic = self->atomic;
     spec->write.durable |= self->move || self->atomic;
     spec->bulk = self->move || bulk->recodes ? bulk : NULL;
-    return !spec->bulk || !(spec->deletes.is_on || spec->attributes.keep) ||
-           drv_fail(error, DRV_ERROR_USAGE, "--%s cannot be used with --%s", self->move ? "move" : "codec",
-                    spec->deletes.is_on ? "delete" : "preserve");
+    if (self->move && spec->deletes.is_on) {
+        drv_error_set(error, DRV_ERROR_USAGE, "--move cannot be used with --delete");
+        return drv_hint(error, "its next run would delete all that the one before has moved");
+    }
+    return !(bulk->recodes && spec->deletes.is_on && self->files_from) ||
+           drv_fail(error, DRV_ERROR_USAGE, "--codec with --delete cannot be used with --files-from");
 }
 
 static gboolean check_copy(gconstpointer settings, GError **error)
@@ -302,8 +305,6 @@ static gboolean run_verify(gconstpointer settings, DrvReport *report, GError **e
     if (!drv_parse_codec(codec.name, self->codec, &bulk, error))
         return FALSE;
     spec.bulk = bulk.recodes ? &bulk : NULL;
-    if (spec.bulk && spec.attributes.keep)
-        return drv_fail(error, DRV_ERROR_USAGE, "--codec cannot be used with --preserve");
     return run_engine(self, &spec, report, error);
 }
 

@@ -155,7 +155,7 @@ static gboolean copy_changes(const DrvDiffReplay *self, const DrvReplayJournal *
     spec.source = source;
     spec.selection = selection;
     spec.deletes.is_on = is_whole ? drv_replay_journal_flag(journal, DRV_REPLAY_DELETES) : !renames;
-    spec.hooks = (DrvCopyHooks){filter_entry, renames ? NULL : find_old_name, on_file, &copy};
+    spec.hooks = (DrvCopyHooks){filter_entry, renames ? NULL : find_old_name, on_file, .data = &copy};
     if ((selection && !drv_replay_journal_each(journal, select_task, &copy, error)) ||
         !drv_copy_run(&spec, self->report, error))
         return FALSE;

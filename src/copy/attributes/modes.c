@@ -33,8 +33,7 @@ void drv_modes_finish_file(DrvRun *run, const char *path, const DrvEntry *source
         return;
     if (is_deferred) {
         const DrvAction action = drv_action_new(DRV_ACTION_FILE, path, source, NULL);
-        g_autoptr(GByteArray) item = drv_action_pack(&action);
-        drv_run_defer_by_depth(run, run->deferred.attributes, path, item);
+        drv_run_defer_by_depth(run, run->deferred.attributes, &action);
         return;
     }
     g_autofree char *where = drv_run_destination(run, path);

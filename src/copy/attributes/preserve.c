@@ -48,9 +48,9 @@ static DrvAttributes *find(DrvRun *run, const char *path, const DrvEntry *source
     if (!*path)
         adapt_root(source, kinds, wanted);
     /* A copy that is without the ACL must not be open to more for that. */
-    gboolean loses_acl = run->spec->attributes.limits_modes && wanted->has_mode &&
-                         !(kinds & DRV_KEEP_ACL & held(run)) && !(wanted->acl && drv_recorded_saves(run));
-    if (loses_acl && !drv_modes_fold_acl(run, path, source, &wanted->mode, error))
+    gboolean keeps_acl = (kinds & DRV_KEEP_ACL & held(run)) || (wanted->acl && drv_recorded_saves(run));
+    gboolean folds_acl = run->spec->attributes.limits_modes && wanted->has_mode && !keeps_acl;
+    if (folds_acl && !drv_modes_fold_acl(run, path, source, &wanted->mode, error))
         return NULL;
     if (run->attributes.hidden_by_root && *path && !strchr(path, '/'))
         return drv_modes_hide(wanted, run->attributes.hidden_by_root);
@@ -72,13 +72,14 @@ static DrvAttributes for_store(const DrvRun *run, const DrvAttributes *wanted)
     return own;
 }
 
-DrvAttributes *drv_preserve_wanted(DrvRun *run, const char *path, const DrvEntry *source, guint32 hidden,
-                                   GError **error)
+DrvAttributes *drv_preserve_wanted(DrvRun *run, const DrvAction *action, GError **error)
 {
-    g_autoptr(DrvAttributes) wanted =
-        run->attributes.keep ? find(run, path, source, kept(run), error) : drv_attributes_copy(&(DrvAttributes){0});
+    g_autoptr(DrvAttributes) wanted = run->attributes.keep
+                                          ? find(run, drv_action_source_path(action), &action->source, kept(run), error)
+                                          : drv_attributes_copy(&(DrvAttributes){0});
 
-    if (!wanted || (!wanted->has_mode && !drv_modes_limit(run, source, hidden, &wanted->mode_limit, error)))
+    if (!wanted ||
+        (!wanted->has_mode && !drv_modes_limit(run, &action->source, action->hidden, &wanted->mode_limit, error)))
         return NULL;
     return g_steal_pointer(&wanted);
 }
@@ -116,7 +117,7 @@ static gboolean apply(DrvRun *run, const char *path, DrvAttributes changes, GErr
     return !held(run) || drv_storage_set_attributes(run->to, destination, &changes, error);
 }
 
-static gboolean record(DrvRun *run, const char *path, const DrvEntry *source, const DrvAttributes *wanted,
+static gboolean record(DrvRun *run, const char *path, const DrvEntry *copy, const DrvAttributes *wanted,
                        gboolean has_owners, GError **error)
 {
     DrvAttributes rest = *wanted;
@@ -127,11 +128,11 @@ static gboolean record(DrvRun *run, const char *path, const DrvEntry *source, co
     rest.storage_policy = if_any(rest.storage_policy);
     rest.quotas = if_any(rest.quotas);
     rest.mode_limit = 0;
-    return drv_sidecar_put(run->attributes.destination_sidecar, path, source, &rest, error);
+    return drv_sidecar_put(run->attributes.destination_sidecar, path, copy, &rest, error);
 }
 
 /* With a sidecar, an owner that this machine lacks or will not give is kept there. */
-static gboolean apply_owners(DrvRun *run, const char *path, const DrvEntry *source, const DrvAttributes *wanted,
+static gboolean apply_owners(DrvRun *run, const char *path, const DrvEntry *copy, const DrvAttributes *wanted,
                              DrvKeep kinds, GError **error)
 {
     DrvAttributes owners = {.owner = wanted->owner, .group = wanted->group};
@@ -140,7 +141,7 @@ static gboolean apply_owners(DrvRun *run, const char *path, const DrvEntry *sour
     owners.mode = for_store(run, wanted).mode;
     owners.has_mode = wanted->has_mode && wanted->mode > 01777;
     if (drv_recorded_saves(run))
-        return record(run, path, source, wanted, apply(run, path, owners, NULL), error);
+        return record(run, path, copy, wanted, apply(run, path, owners, NULL), error);
     return apply(run, path, owners, error);
 }
 
@@ -152,10 +153,12 @@ static gboolean fail_with_choice(const DrvRun *run, GError **error)
     return FALSE;
 }
 
-gboolean drv_preserve_published(DrvRun *run, const char *path, const DrvEntry *source, const DrvAttributes *wanted,
+gboolean drv_preserve_published(DrvRun *run, const char *path, guint64 size, const DrvAttributes *wanted,
                                 GError **error)
 {
-    return !run->attributes.keep || apply_owners(run, path, source, wanted, OWNERS, error) ||
+    const DrvEntry copy = {.type = DRV_ENTRY_FILE, .size = size};
+
+    return !run->attributes.keep || apply_owners(run, path, &copy, wanted, OWNERS, error) ||
            fail_with_choice(run, error);
 }
 
@@ -210,7 +213,8 @@ static gboolean update(DrvRun *run, const DrvAction *pair, const DrvAttributes *
     changes.acl = no_acl ?: own.acl;
     changes.mode &= 01777;
     drv_attributes_restrict(&changes, kinds & ~(LAYOUT | OWNERS | XATTRS | DRV_KEEP_QUOTAS));
-    if (!apply(run, pair->path, changes, error) || !apply_owners(run, pair->path, &pair->source, wanted, kinds, error))
+    if (!apply(run, pair->path, changes, error) ||
+        !apply_owners(run, pair->path, &pair->destination, wanted, kinds, error))
         return FALSE;
     return !(kinds & DRV_KEEP_QUOTAS) || apply(run, pair->path, (DrvAttributes){.quotas = own.quotas}, error);
 }
@@ -218,7 +222,7 @@ static gboolean update(DrvRun *run, const DrvAction *pair, const DrvAttributes *
 static gboolean compare(DrvRun *run, const DrvAction *pair, GError **error)
 {
     const DrvEntry *copy = &pair->destination;
-    g_autoptr(DrvAttributes) wanted = find(run, pair->path, &pair->source, kept(run), error);
+    g_autoptr(DrvAttributes) wanted = find(run, drv_action_source_path(pair), &pair->source, kept(run), error);
     g_autoptr(DrvAttributes) now =
         wanted ? drv_recorded_get(run, DRV_DESTINATION, pair->path, copy, kept(run), error) : NULL;
 
@@ -236,26 +240,25 @@ static gboolean compare(DrvRun *run, const DrvAction *pair, GError **error)
     return TRUE;
 }
 
-gboolean drv_preserve_existing(DrvRun *run, const char *path, const DrvEntry *source, const DrvEntry *destination,
-                               GError **error)
+gboolean drv_preserve_existing(DrvRun *run, const DrvAction *pair, GError **error)
 {
-    const DrvAction pair = drv_action_new(DRV_ACTION_FILE, path, source, destination);
+    const DrvEntry *source = &pair->source;
     DrvKeep kinds = drv_recorded_saves(run) ? run->attributes.keep : run->attributes.keep & ~LAYOUT & held(run);
 
     if (!run->attributes.keep || run->spec->dry_run)
         return TRUE;
     if (drv_run_compares(run))
-        return compare(run, &pair, error);
+        return compare(run, pair, error);
     if (!kinds)
         return TRUE;
-    g_autoptr(DrvAttributes) wanted = find(run, path, source, kinds, error);
+    g_autoptr(DrvAttributes) wanted = find(run, drv_action_source_path(pair), source, kinds, error);
     if (!wanted)
         return fail_with_choice(run, error);
     kinds &= wanted->xattrs || removes_xattrs(run, source) ? ~LAYOUT : ~(LAYOUT | XATTRS);
     if (!wanted->quotas) /* to learn that there is none, a NameNode counts the whole tree */
         kinds &= ~DRV_KEEP_QUOTAS;
-    g_autoptr(DrvAttributes) now = drv_storage_get_attributes(destination, kinds, error);
-    return (now && update(run, &pair, wanted, now, error)) || fail_with_choice(run, error);
+    g_autoptr(DrvAttributes) now = drv_storage_get_attributes(&pair->destination, kinds, error);
+    return (now && update(run, pair, wanted, now, error)) || fail_with_choice(run, error);
 }
 
 /* Only a DataNode knows a file's checksum type, so that is asked only where the two were compared by checksum. */
@@ -289,11 +292,10 @@ gboolean drv_preserve_directory(DrvRun *run, const DrvAction *action, GError **e
 
     if (is_left_alone || run->spec->dry_run || (drv_run_compares(run) && !action->has_destination))
         return TRUE;
-    drv_recorded_copy_row(run, action->path, &action->source);
+    drv_recorded_copy_row(run, action);
     if (!run->attributes.keep)
         return TRUE;
-    g_autoptr(GByteArray) item = drv_action_pack(action);
-    drv_run_defer_by_depth(run, run->deferred.attributes, action->path, item);
+    drv_run_defer_by_depth(run, run->deferred.attributes, action);
     return give_erasure_policy(run, action, error);
 }
 
@@ -327,15 +329,17 @@ static void finish(GBytes *item, gpointer data)
         now = drv_storage_stat(run->to, path, &error);
     else
         now = drv_entry_copy(&(DrvEntry){.path = path, .name = "", .type = DRV_ENTRY_DIRECTORY, .storage = run->to});
-    if (!now || !drv_preserve_existing(run, action.path, &action.source, now, &error))
+    if (now)
+        action.destination = *now;
+    if (!now || !drv_preserve_existing(run, &action, &error))
         drv_run_fail(run, action.path, drv_run_compares(run) ? "compare the attributes of" : "set the attributes of",
                      run->to, path, &error);
 }
 
 /* A level ends before the one above it starts, whose new mode may shut us out. */
-void drv_preserve_end(DrvRun *run, guint threads)
+void drv_preserve_end(DrvRun *run)
 {
-    g_autoptr(DrvPool) pool = drv_pool_new("attributes", MIN(threads, 32), finish, run);
+    g_autoptr(DrvPool) pool = drv_pool_new("attributes", MIN(run->threads, 32), finish, run);
     g_autoptr(GError) error = NULL;
 
     if (run->fatal)

@@ -10,20 +10,18 @@ static inline gboolean drv_preserve_keeps_modes(const DrvRun *run)
     return (run->attributes.keep & (DRV_KEEP_MODE | DRV_KEEP_ACL)) != 0;
 }
 
-/* All that a new file should have, its mode limit included. For `hidden`, see copy/attributes/modes.h. */
-DrvAttributes *drv_preserve_wanted(DrvRun *run, const char *path, const DrvEntry *source, guint32 hidden,
-                                   GError **error);
+/* All that a new file should have, its mode limit included.  */
+DrvAttributes *drv_preserve_wanted(DrvRun *run, const DrvAction *action, GError **error);
 
 /* Those of them that the file gets before it is published. A refused owner must not cost the data. */
 DrvAttributes drv_preserve_early(const DrvRun *run, const DrvAttributes *wanted);
 
 /* And the rest, afterwards. */
-gboolean drv_preserve_published(DrvRun *run, const char *path, const DrvEntry *source, const DrvAttributes *wanted,
+gboolean drv_preserve_published(DrvRun *run, const char *path, guint64 size, const DrvAttributes *wanted,
                                 GError **error);
 
 /* Changes what differs on a file or directory that was there already. A job that compares notes it instead. */
-gboolean drv_preserve_existing(DrvRun *run, const char *path, const DrvEntry *source, const DrvEntry *destination,
-                               GError **error);
+gboolean drv_preserve_existing(DrvRun *run, const DrvAction *pair, GError **error);
 
 /* Whether an equal file must be written again, for what only a new file can be given. */
 gboolean drv_preserve_needs_rewrite(DrvRun *run, const DrvEntry *source, const DrvEntry *destination);
@@ -39,4 +37,4 @@ gboolean drv_preserve_directory(DrvRun *run, const DrvAction *action, GError **e
 gboolean drv_preserve_make_room(DrvRun *run, const char *path, GError **error);
 
 /* When nothing else will touch them: the directories, deepest first. Then the destination's sidecar. */
-void drv_preserve_end(DrvRun *run, guint threads);
+void drv_preserve_end(DrvRun *run);

@@ -71,7 +71,8 @@ static gboolean expect_any(DrvRun *run, const DrvEntry *root, GError **error)
     return drv_hint(error, "bring that file back or, " WITHOUT_THEM);
 }
 
-static gboolean begin_preserving(DrvRun *run, const DrvEntry *source, const DrvEntry *destination, GError **error)
+static gboolean begin_preserving(DrvRun *run, const DrvEntry *source, const char *path, const DrvEntry *destination,
+                                 GError **error)
 {
     if (!has(run->to, DRV_CAP_CLUSTER) && !run->spec->dry_run)
         run->attributes.destination_sidecar = drv_sidecar_new();
@@ -82,7 +83,8 @@ static gboolean begin_preserving(DrvRun *run, const DrvEntry *source, const DrvE
     if (has(source->storage, DRV_CAP_CLUSTER))
         return TRUE;
     run->attributes.source_sidecar = drv_sidecar_new();
-    if (!conclude_loading(run, drv_sidecar_load_with_parents(run->attributes.source_sidecar, source, "", error), error))
+    if (!conclude_loading(run, drv_sidecar_load_with_parents(run->attributes.source_sidecar, source, path, error),
+                          error))
         return FALSE;
     gboolean has_rows = needs_rows(run, source->storage) || !drv_sidecar_is_empty(run->attributes.source_sidecar);
     /* The mtime that a copy then gets is the sidecar's, which says nothing of the object as it is now. */
@@ -106,14 +108,15 @@ static gboolean load_one_of_several(GBytes *item, gpointer data, GError **error)
     DrvRun *run = data;
     DrvEntry source;
 
-    drv_entry_unpack(&source, g_bytes_get_data(item, NULL));
+    drv_record_unpack(drv_entry_fields, item, &source);
     return load_to_take_along(run, &source, run->spec->layout.merges ? "" : source.name, error);
 }
 
-gboolean drv_recorded_begin(DrvRun *run, const DrvEntry *source_root, const DrvEntry *destination_root, GError **error)
+gboolean drv_recorded_begin(DrvRun *run, const DrvEntry *source_root, const char *source_path,
+                            const DrvEntry *destination_root, GError **error)
 {
     if (preserves(run))
-        return begin_preserving(run, source_root, destination_root, error);
+        return begin_preserving(run, source_root, source_path, destination_root, error);
     if (!drv_run_writes(run) || has(run->to, DRV_CAP_CLUSTER))
         return TRUE;
     return run->spec->sources ? drv_spool_each(run->spec->sources, load_one_of_several, run, error)
@@ -123,10 +126,10 @@ gboolean drv_recorded_begin(DrvRun *run, const DrvEntry *source_root, const DrvE
 gboolean drv_recorded_meet(DrvRun *run, DrvSide side, const DrvEntry *entry, const char *path, GError **error)
 {
     DrvSidecar *sidecar = side == DRV_SOURCE ? run->attributes.source_sidecar : run->attributes.destination_sidecar;
+    gboolean is_wanted = sidecar && (side == DRV_SOURCE || drv_run_compares(run));
     gboolean is_loaded = !*path && g_str_equal(entry->name, DRV_STATE_INSIDE);
 
-    if (!sidecar || is_loaded || entry->type != DRV_ENTRY_DIRECTORY ||
-        (side == DRV_DESTINATION && !drv_run_compares(run)))
+    if (!is_wanted || is_loaded || entry->type != DRV_ENTRY_DIRECTORY)
         return TRUE;
     return conclude_loading(run, drv_sidecar_load_folder(sidecar, entry, path, error), error);
 }
@@ -177,15 +180,17 @@ DrvAttributes *drv_recorded_get(DrvRun *run, DrvSide side, const char *path, con
     return !lacks_row || check_without_row(entry, error) ? merge(entry, row, kinds, error) : NULL;
 }
 
-void drv_recorded_copy_row(DrvRun *run, const char *path, const DrvEntry *source)
+void drv_recorded_copy_row(DrvRun *run, const DrvAction *action)
 {
+    const DrvEntry *source = &action->source;
     g_autoptr(GError) error = NULL;
 
     if (preserves(run) || !run->attributes.source_sidecar || drv_sidecar_is_empty(run->attributes.source_sidecar))
         return;
-    g_autoptr(json_t) row = drv_sidecar_get(run->attributes.source_sidecar, path, source, &error);
+    g_autoptr(json_t) row =
+        drv_sidecar_get(run->attributes.source_sidecar, drv_action_source_path(action), source, &error);
     g_autoptr(DrvAttributes) all = row ? merge(source, row, DRV_KEEP_ALL, &error) : NULL;
-    if (error || (all && !drv_sidecar_put(run->attributes.destination_sidecar, path, source, all, &error)))
+    if (error || (all && !drv_sidecar_put(run->attributes.destination_sidecar, action->path, source, all, &error)))
         drv_run_stop(run, &error);
 }
 
@@ -216,9 +221,7 @@ static gboolean was_moved(const char *path, gpointer data, GError **error)
 /* A move that was killed has left the rows of its files at the source. */
 static gboolean adopt_rows_of_moved(DrvRun *run, GError **error)
 {
-    gboolean moves = drv_run_moves(run);
-
-    return !moves || preserves(run) ||
+    return !drv_run_moves(run) || preserves(run) ||
            drv_sidecar_adopt(run->attributes.destination_sidecar, run->attributes.source_sidecar, was_moved, run,
                              error);
 }
@@ -229,7 +232,7 @@ gboolean drv_recorded_save(DrvRun *run, GError **error)
         return TRUE;
     if (!adopt_rows_of_moved(run, error))
         return FALSE;
-    g_autoptr(DrvStateFolder) folder = drv_run_state_folder(run, run->roots.type);
+    g_autoptr(DrvStateFolder) folder = drv_run_state_folder(run);
     DrvKeep kinds = preserves(run) ? run->attributes.keep : DRV_KEEP_ALL;
     return drv_sidecar_save(run->attributes.destination_sidecar, kinds, folder, run->commit.lock, error) ||
            drv_prefix(error, "cannot keep the attributes of %s%s: ", run->to->url, run->destination_root);

@@ -6,8 +6,10 @@
 #include "copy/plan/pairing.h"
 #include "copy/run.h"
 
-/* Before anything is written. It fails if the job is to restore attributes, and there are none. */
-gboolean drv_recorded_begin(DrvRun *run, const DrvEntry *source_root, const DrvEntry *destination_root, GError **error);
+/* Before anything is written. It fails if the job is to restore attributes, and there are none.
+ * `source_path` is "", or the name of a file whose directory stands in as the root. */
+gboolean drv_recorded_begin(DrvRun *run, const DrvEntry *source_root, const char *source_path,
+                            const DrvEntry *destination_root, GError **error);
 
 /* For one of drover's own entries in the listing of the directory `path`. */
 gboolean drv_recorded_meet(DrvRun *run, DrvSide side, const DrvEntry *entry, const char *path, GError **error);
@@ -24,6 +26,6 @@ DrvAttributes *drv_recorded_get(DrvRun *run, DrvSide side, const char *path, con
                                 GError **error);
 
 /* Takes the row of what was copied along, if the job does that. A failure stops the run. */
-void drv_recorded_copy_row(DrvRun *run, const char *path, const DrvEntry *source);
+void drv_recorded_copy_row(DrvRun *run, const DrvAction *action);
 void drv_recorded_forget(DrvRun *run, const char *path);
 gboolean drv_recorded_save(DrvRun *run, GError **error);

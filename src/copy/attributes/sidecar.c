@@ -55,12 +55,10 @@ static json_t *parse_row(GBytes *text)
 static gboolean put_row(DrvSidecar *self, const char *path, const json_t *row, GError **error)
 {
     g_autofree char *text = json_dumps(row, JSON_COMPACT);
-    g_autoptr(GByteArray) item = g_byte_array_new();
 
-    drv_bytes_append_text(item, text);
     self->has_rows = TRUE;
     DRV_GUARD(&self->mutex);
-    return drv_spool_put(self->rows, path, strlen(path) + 1, item, error);
+    return drv_spool_put(self->rows, path, strlen(path) + 1, &(GByteArray){(guint8 *)text, strlen(text) + 1}, error);
 }
 
 static gboolean get_row(DrvSidecar *self, const char *path, json_t **row, GError **error)

@@ -159,9 +159,8 @@ static gboolean read_lines(Phase *phase, DrvPool *pool, GError **error)
     gsize capacity = 0;
     gssize length = fseeko(lines, 0, SEEK_SET) == 0 ? getline(&text, &capacity, lines) : -1;
 
-    for (guint64 number = 0; length > 0 && (length = getline(&text, &capacity, lines)) > 0; number++) {
+    while (length > 0 && (length = getline(&text, &capacity, lines)) > 0) {
         g_auto(DrvCommitLine) line = {0};
-        g_autofree char *key = g_strdup_printf("%016" G_GINT64_MODIFIER "x", number);
         if (!drv_proceed(error) || !drv_commit_line_parse(&line, text, length, error))
             return FALSE;
         phase->commit->has_sources |= line.is_source;
@@ -169,7 +168,7 @@ static gboolean read_lines(Phase *phase, DrvPool *pool, GError **error)
             !wait_for_turn(phase, &line, pool, error))
             return FALSE;
         if (line.is_source == phase->is_for_sources && pool)
-            drv_pool_push(pool, key, &(GByteArray){(guint8 *)text, (guint)length});
+            drv_pool_push(pool, NULL, &(GByteArray){(guint8 *)text, (guint)length});
         else if (line.is_source == phase->is_for_sources)
             phase->act(phase->commit, &line);
     }
@@ -319,7 +318,7 @@ static void delete_source(DrvCommit *self, const DrvCommitLine *line)
     DrvRun *run = self->run;
     g_autofree char *path = drv_path_join(run->source_root, line->record.path);
     const DrvEntry entry = {.path = path, .size = line->size, .mtime = line->mtime, .version = line->record.source};
-    const DrvMoved moved = {line->record.path, &entry, line->output, FALSE};
+    const DrvMoved moved = {line->record.path, entry, line->output, FALSE};
     g_autoptr(GError) error = NULL;
 
     if (line->output ? g_hash_table_contains(self->lost, line->output) : self->is_inherited)
@@ -463,8 +462,7 @@ static gboolean is_list(const DrvEntry *entry)
     return g_str_has_prefix(entry->name, PREFIX) && g_str_has_suffix(entry->name, LIST);
 }
 
-static gboolean finish(DrvRun *run, DrvJournal *journal, const DrvEntry *list, GPtrArray *siblings, gboolean moves,
-                       GError **error)
+static gboolean finish(DrvRun *run, DrvJournal *journal, const DrvEntry *list, GPtrArray *siblings, GError **error)
 {
     g_autoptr(DrvCommit) self = commit_new(run, error);
 
@@ -479,10 +477,10 @@ static gboolean finish(DrvRun *run, DrvJournal *journal, const DrvEntry *list, G
         return drv_prefix(error, "cannot read %s%s: ", run->to->url, list->path);
     drv_warn("finishing a commit of the dead run %s", drv_journal_run_id(journal));
     return go_forward(self, g_ptr_array_find_with_equal_func(siblings, mark, has_path, NULL),
-                      moves && names_our_source(run, heading), error);
+                      drv_run_moves(run) && names_our_source(run, heading), error);
 }
 
-gboolean drv_commit_finish_inherited(DrvRun *run, gboolean moves, GError **error)
+gboolean drv_commit_finish_inherited(DrvRun *run, GError **error)
 {
     g_autoptr(GPtrArray) directories =
         drv_recovery_other_journals(run->commit.recovery, run->commit.lock != NULL, error);
@@ -494,7 +492,7 @@ gboolean drv_commit_finish_inherited(DrvRun *run, gboolean moves, GError **error
             if (is_list(entries->pdata[j]) && !journal)
                 return drv_fail(error, DRV_ERROR_LOCKED, "the run that holds %s%s has an unfinished commit",
                                 run->to->url, (char *)directories->pdata[i]);
-            if (is_list(entries->pdata[j]) && !finish(run, journal, entries->pdata[j], entries, moves, error))
+            if (is_list(entries->pdata[j]) && !finish(run, journal, entries->pdata[j], entries, error))
                 return FALSE;
         }
         if (!entries)

@@ -42,6 +42,6 @@ gboolean drv_commit_execute(DrvCommit *self, GError **error);
 void drv_commit_free(DrvCommit *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(DrvCommit, drv_commit_free)
 
-/* Finishes the commits of dead runs. Their sources are deleted only by a run that `moves` the same source. If the
+/* Finishes the commits of dead runs. Their sources are deleted only by a run that moves the same source. If the
  * run has the lock, a commit whose run is not yet known to be dead gives DRV_ERROR_LOCKED. */
-gboolean drv_commit_finish_inherited(DrvRun *run, gboolean moves, GError **error);
+gboolean drv_commit_finish_inherited(DrvRun *run, GError **error);

@@ -14,26 +14,26 @@ static gboolean check_support(const DrvRun *run, GError **error)
            drv_fail(error, DRV_ERROR_USAGE, "a transaction can preserve attributes only on an object store");
 }
 
-static gboolean take_lock(DrvRun *run, DrvEntryType root_type, GError **error)
+static gboolean take_lock(DrvRun *run, GError **error)
 {
     const DrvCopySpec *spec = run->spec;
 
     run->commit.lock = spec->lock;
     if (run->commit.lock || !(spec->write.is_atomic || (spec->bulk && spec->bulk->adds)))
         return TRUE;
-    run->commit.locked_folder = drv_run_state_folder(run, root_type);
+    run->commit.locked_folder = drv_run_state_folder(run);
     run->commit.lock = drv_writer_lock_acquire(run->commit.locked_folder, error);
     return run->commit.lock || drv_prefix(error, "cannot lock %s%s: ", run->to->url, run->destination_root);
 }
 
-gboolean drv_committer_setup(DrvRun *run, DrvEntryType root_type, GError **error)
+gboolean drv_committer_setup(DrvRun *run, GError **error)
 {
-    if (!check_support(run, error) || !take_lock(run, root_type, error))
+    if (!check_support(run, error) || !take_lock(run, error))
         return FALSE;
-    run->commit.recovery = drv_recovery_new(drv_run_state_folder(run, root_type), error);
+    run->commit.recovery = drv_recovery_new(drv_run_state_folder(run), error);
     if (!run->commit.recovery)
         return drv_prefix(error, "cannot read the state of %s%s: ", run->to->url, run->destination_root);
-    if (!drv_flush_begin(run, error) || !drv_commit_finish_inherited(run, drv_run_moves(run), error))
+    if (!drv_flush_begin(run, error) || !drv_commit_finish_inherited(run, error))
         return FALSE;
     run->commit.transaction = run->spec->write.is_atomic ? drv_commit_new(run, error) : NULL;
     return !*error;

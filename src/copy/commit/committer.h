@@ -1,10 +1,10 @@
-/* copy/commit/committer.h: a run's hold on its destination: the lock, the journal and the transaction. */
+/* copy/commit/committer.h: sets up and ends a run at its destination: the lock, the journal and the transaction. */
 #pragma once
 #include "copy/run.h"
 
 /* For a run that writes. Ordered work takes the lock first, unless the caller has it. Then the commits of dead runs
- * are finished. `root_type` is that of the destination's root. */
-gboolean drv_committer_setup(DrvRun *run, DrvEntryType root_type, GError **error);
+ * are finished.  */
+gboolean drv_committer_setup(DrvRun *run, GError **error);
 
 /* Once no worker runs: publishes the transaction, if there is one, or after any trouble discards it. A failure stops
  * the run. Files that are written afterwards are published one by one. */

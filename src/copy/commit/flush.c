@@ -16,7 +16,7 @@ static void flush_meanwhile(gpointer data)
 
 gboolean drv_flush_begin(DrvRun *run, GError **error)
 {
-    if (!(drv_storage_caps(run->to, run->destination_root) & DRV_CAP_WRITE_BACK))
+    if (!drv_run_destination_can(run, DRV_CAP_WRITE_BACK))
         return TRUE;
     run->commit.unflushed_since = drv_recovery_unflushed_since(run->commit.recovery);
     run->commit.follows_unflushed_run = run->commit.unflushed_since != G_MAXINT64;

@@ -61,7 +61,7 @@ static void save_marker(DrvRun *run)
 /* Whoever cannot write the marker can hardly create the target, and that failure says more. */
 void drv_layout_record(DrvRun *run, gboolean is_created)
 {
-    gboolean has_ids = (drv_storage_caps(run->to, run->destination_root) & DRV_CAP_DIRECTORIES) != 0;
+    gboolean has_ids = drv_run_destination_can(run, DRV_CAP_DIRECTORIES);
 
     if (run->spec->layout.is_recorded && drv_run_writes(run) && (has_ids || !is_created))
         save_marker(run);

@@ -16,7 +16,7 @@ gboolean drv_may_append(const DrvRun *run, const DrvEntry *source, const DrvEntr
             DRV_CAP_APPEND);
 }
 
-DrvEntry *drv_append_settle(DrvRun *run, const DrvEntry *destination, GError **error)
+DrvEntry *drv_append_close_abandoned(DrvRun *run, const DrvEntry *destination, GError **error)
 {
     if (!run->commit.recovery || !drv_recovery_sweeps(run->commit.recovery))
         return drv_entry_copy(destination);

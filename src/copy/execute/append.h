@@ -7,7 +7,7 @@
 gboolean drv_may_append(const DrvRun *run, const DrvEntry *source, const DrvEntry *destination);
 
 /* The file as it is once a dead run no longer has it open. */
-DrvEntry *drv_append_settle(DrvRun *run, const DrvEntry *destination, GError **error);
+DrvEntry *drv_append_close_abandoned(DrvRun *run, const DrvEntry *destination, GError **error);
 
 /* FALSE without an error: the file is no such start, or the append failed, so it must be copied whole. */
 gboolean drv_append(DrvRun *run, DrvReader *reader, const DrvEntry *destination, const DrvAttributes *attributes,

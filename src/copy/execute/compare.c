@@ -46,8 +46,9 @@ static gint64 round_down(gint64 time, gint64 step)
 /* A block size cannot be changed afterwards, so a file with another one is copied again. */
 static gboolean has_other_layout(const DrvRun *run, const DrvEntry *source, const DrvEntry *destination)
 {
-    return (run->attributes.keep & DRV_KEEP_BLOCK_SIZE) && !drv_run_compares(run) && source->size > 0 &&
-           source->block_size && destination->block_size && source->block_size != destination->block_size;
+    if (!(run->attributes.keep & DRV_KEEP_BLOCK_SIZE) || drv_run_compares(run) || source->size == 0)
+        return FALSE;
+    return source->block_size && destination->block_size && source->block_size != destination->block_size;
 }
 
 /* Whether another mtime of the source could have been recorded as this one is. HDFS holds none before 1970, and no
@@ -153,19 +154,26 @@ static void find_true_size(DrvRun *run, const DrvEntry *source, DrvComparison *r
     result->source_is_open |= reader && reader->being_written;
 }
 
-gboolean drv_compare_needs_crcs(const DrvRun *run, const DrvEntry *source, const DrvEntry *destination)
+gboolean drv_compare_needs_crcs(const DrvRun *run, const DrvAction *action)
 {
-    return (run->equality == DRV_EQUAL_BY_CHECKSUM || run->equality == DRV_EQUAL_BY_READING) &&
-           destination->type == DRV_ENTRY_FILE && source->size == destination->size &&
+    const DrvEntry *source = &action->source, *destination = &action->destination;
+
+    if (run->equality != DRV_EQUAL_BY_CHECKSUM && run->equality != DRV_EQUAL_BY_READING)
+        return FALSE;
+    if (action->origin.conversion != DRV_AS_IS)
+        return TRUE;
+    return destination->type == DRV_ENTRY_FILE && source->size == destination->size &&
            !needs_copy_anyway(run, source, destination);
 }
 
-gboolean drv_compare(DrvRun *run, const DrvEntry *source, const DrvEntry *destination, DrvComparison *result,
-                     GError **error)
+gboolean drv_compare(DrvRun *run, const DrvAction *action, DrvComparison *result, GError **error)
 {
+    const DrvEntry *source = &action->source, *destination = &action->destination;
     DrvEquality equality = drv_equality_for(run, source, destination);
 
-    *result = (DrvComparison){.difference = DRV_OTHER_SIZE, .sizes = {source->size, destination->size}};
+    *result = (DrvComparison){.difference = DRV_OTHER_SIZE, .sizes = {drv_action_bytes(action), destination->size}};
+    if (action->origin.conversion != DRV_AS_IS)
+        return equality == DRV_EQUAL_NEVER || drv_compare_contents(run, action, &result->difference, error);
     if (drv_is_plainly_same(run, source, destination))
         result->difference = DRV_SAME;
     if (result->difference == DRV_SAME || equality > DRV_EQUAL_BY_READING ||

@@ -2,8 +2,6 @@
 #pragma once
 #include "copy/run.h"
 
-typedef enum { DRV_SAME, DRV_OTHER_SIZE, DRV_OTHER_MTIME, DRV_OTHER_CHECKSUM } DrvDifference;
-
 typedef struct {
     DrvDifference difference;
     guint64 sizes[2]; /* the source's, then the destination's */
@@ -24,9 +22,11 @@ gboolean drv_is_plainly_same(const DrvRun *run, const DrvEntry *source, const Dr
 /* Whether the destination was written with the source's mtime. On any doubt it was not. */
 gboolean drv_has_mtime_of(const DrvRun *run, const DrvEntry *source, const DrvEntry *destination);
 
-/* Whether drv_compare() will need their CRCs, which may mean reading them. */
-gboolean drv_compare_needs_crcs(const DrvRun *run, const DrvEntry *source, const DrvEntry *destination);
+/* Whether drv_compare() will need CRCs, which may mean reading the files. */
+gboolean drv_compare_needs_crcs(const DrvRun *run, const DrvAction *action);
 
-/* By the job's kind of equality. */
-gboolean drv_compare(DrvRun *run, const DrvEntry *source, const DrvEntry *destination, DrvComparison *result,
-                     GError **error);
+/* Compares the action's destination with its sources, by the job's kind of equality. */
+gboolean drv_compare(DrvRun *run, const DrvAction *action, DrvComparison *result, GError **error);
+
+/* The part of that for a converted file. Both sides are decompressed, and only the difference is set. */
+gboolean drv_compare_contents(DrvRun *run, const DrvAction *action, DrvDifference *difference, GError **error);

@@ -1,12 +1,13 @@
-/* Whether a file at the destination holds what an output's members hold, once both sides are decompressed. */
-#include "copy/plan/bulk/private.h"
+/* Whether a file at the destination holds what its sources hold, once both sides are decompressed. */
+#include "copy/execute/compare.h"
 
 #include "base/retry.h"
 #include "checksum/crc.h"
 #include "copy/execute/content.h"
+#include "storage/metadata.h"
 
 typedef struct {
-    DrvBulk *bulk;
+    DrvRun *run;
     guint64 length;
     guint32 crc;
     gboolean is_damaged;
@@ -23,7 +24,7 @@ static gboolean add_bytes(const guint8 *bytes, gsize length, gpointer data, G_GN
 
 static gboolean read_once(Sum *self, const DrvEntry *entry, const DrvCodec *codec, GError **error)
 {
-    DrvRun *run = self->bulk->run;
+    DrvRun *run = self->run;
     g_autoptr(DrvBuffer) reservation =
         drv_buffer_acquire(run->io.budget, 0, drv_content_memory(codec, entry->size), error);
     Sum sum = *self;
@@ -40,7 +41,7 @@ static gboolean add_file(Sum *self, const DrvEntry *entry, const DrvCodec *codec
     DrvRetry retry = {.pause = 50 * DRV_MS, .max_pause = DRV_SECOND, .retries = 3};
     guint32 crc = 0;
 
-    if (!codec && self->bulk->run->equality != DRV_EQUAL_BY_READING &&
+    if (!codec && self->run->equality != DRV_EQUAL_BY_READING &&
         drv_storage_checksum(entry->storage, entry, &crc, NULL)) {
         self->crc = drv_crc32c_combine(self->crc, crc, entry->size);
         self->length += entry->size;
@@ -53,24 +54,35 @@ static gboolean add_file(Sum *self, const DrvEntry *entry, const DrvCodec *codec
     return TRUE;
 }
 
-static gboolean add_member(const DrvBulkRow *member, gpointer data, GError **error)
+static gboolean add_source(G_GNUC_UNUSED const char *path, const DrvEntry *source, gpointer sum, GError **error)
 {
-    Sum *self = data;
-    DrvStorage *from = self->bulk->run->from;
-
-    return add_file(self, &member->entry, drv_codec_by_suffix(member->path, NULL), error) ||
-           drv_prefix(error, "at %s%s: ", from->url, member->entry.path);
+    return add_file(sum, source, drv_codec_by_suffix(source->path, NULL), error) ||
+           drv_prefix(error, "at %s%s: ", source->storage->url, source->path);
 }
 
-gboolean drv_bulk_compare(DrvBulk *self, const DrvBulkRow *output, DrvDifference *difference, GError **error)
+/* A file's own mtime also shows a change to the copy. An object's would cost another request, and show none. */
+static gboolean is_made_from_source(const DrvRun *run, const DrvAction *action)
 {
-    Sum sources = {.bulk = self}, copy = {.bulk = self};
+    gboolean has_own_mtime = (drv_storage_caps(run->to, action->destination.path) & DRV_CAP_ATTRIBUTES) != 0;
+
+    if (has_own_mtime && !drv_has_mtime_of(run, &action->source, &action->destination))
+        return FALSE;
+    return drv_has_source_stamp(&action->destination, &action->source);
+}
+
+gboolean drv_compare_contents(DrvRun *run, const DrvAction *action, DrvDifference *difference, GError **error)
+{
+    Sum sources = {.run = run}, copy = {.run = run};
     g_autoptr(GError) local = NULL;
 
-    if (!drv_roster_each(self, output, add_member, &sources, error))
+    if (run->equality == DRV_EQUAL_BY_MTIME) {
+        *difference = is_made_from_source(run, action) ? DRV_SAME : DRV_OTHER_MTIME;
+        return TRUE;
+    }
+    if (!drv_action_each_source(action, add_source, &sources, error))
         return FALSE;
     *difference = DRV_OTHER_CHECKSUM;
-    if (!add_file(&copy, &output->entry, drv_codec_by_suffix(output->entry.path, NULL), &local))
+    if (!add_file(&copy, &action->destination, drv_codec_by_suffix(action->destination.path, NULL), &local))
         return copy.is_damaged || drv_error_is(local, DRV_ERROR_CHECKSUM) || drv_propagate(error, &local);
     if (sources.length != copy.length)
         *difference = DRV_OTHER_SIZE;

@@ -1,5 +1,4 @@
-/* Outputs that are compressed, decompressed or joined: source, checksum, decoder, encoder, destination, in one pass. */
-#include "copy/plan/bulk/private.h"
+#include "copy/execute/convert.h"
 
 #include "base/retry.h"
 #include "base/units.h"
@@ -12,10 +11,10 @@
 #define USUAL_EXPANSION 32
 
 typedef struct {
-    DrvBulk *bulk;
-    const DrvBulkRow *output;
+    DrvRun *run;
+    const DrvAction *action;
     DrvPublication *publication;
-    guint32 mode_limit;
+    DrvAttributes attributes;
     guint64 expansion; /* how far the compressed members are expected to grow */
 
     /* What the members will need. */
@@ -34,17 +33,18 @@ typedef struct {
     guint8 head[MARK], tail[MARK];
 } Conversion;
 
-static gboolean size_up(const DrvBulkRow *member, gpointer data, G_GNUC_UNUSED GError **error)
+static gboolean measure(G_GNUC_UNUSED const char *path, const DrvEntry *member, gpointer data,
+                        G_GNUC_UNUSED GError **error)
 {
     Conversion *self = data;
-    const DrvCodec *codec = drv_bulk_decoder(self->bulk, member->path);
+    const DrvCodec *codec = drv_codec_by_suffix(member->path, NULL);
 
-    self->is_as_stored = self->output->count == 1 && codec && codec == self->output->codec;
-    self->most += member->entry.size * (codec && !self->is_as_stored ? self->expansion : 1);
-    self->read_memory = MAX(self->read_memory, drv_content_memory(codec, member->entry.size));
-    self->mtime = MAX(self->mtime, member->entry.mtime);
-    if (self->output->count == 1 && self->bulk->run->spec->write.records_mtime)
-        drv_source_stamp_format(self->stamp, &member->entry);
+    self->is_as_stored = drv_action_count(self->action) == 1 && codec && codec == self->action->origin.codec;
+    self->most += member->size * (codec && !self->is_as_stored ? self->expansion : 1);
+    self->read_memory = MAX(self->read_memory, drv_content_memory(codec, member->size));
+    self->mtime = MAX(self->mtime, member->mtime);
+    if (drv_action_count(self->action) == 1 && self->run->spec->write.records_mtime)
+        drv_source_stamp_format(self->stamp, member);
     return TRUE;
 }
 
@@ -79,13 +79,12 @@ static const char *unjoinable_format(const Conversion *self)
 /* A member that a move cannot delete would be joined again by the next run. */
 static gboolean check_member(const Conversion *self, const DrvContent *content, GError **error)
 {
-    const DrvBulkSpec *spec = self->bulk->spec;
-    const char *format = self->output->count > 1 ? unjoinable_format(self) : NULL;
+    gboolean is_doubtful = content->being_written || content->is_newer || content->unverified;
+    const char *format = drv_action_count(self->action) > 1 ? unjoinable_format(self) : NULL;
 
     if (format)
         return drv_fail(error, DRV_ERROR_FAILED, "it has the %s format, which does not survive joining", format);
-    if (!drv_run_moves(self->bulk->run) || !spec->joins ||
-        !(content->being_written || content->is_newer || content->unverified))
+    if (!is_doubtful || !drv_run_moves(self->run) || self->action->origin.conversion != DRV_JOINED)
         return TRUE;
     return drv_fail(error, DRV_ERROR_FAILED, "it %s, so it could not be deleted afterwards",
                     content->being_written ? "is open for writing"
@@ -93,12 +92,12 @@ static gboolean check_member(const Conversion *self, const DrvContent *content, 
                                            : "has no checksum to compare");
 }
 
-static gboolean read_member(const DrvBulkRow *member, gpointer data, GError **error)
+static gboolean read_member(G_GNUC_UNUSED const char *path, const DrvEntry *member, gpointer data, GError **error)
 {
     Conversion *self = data;
-    DrvRun *run = self->bulk->run;
-    DrvContent content = {.entry = &member->entry,
-                          .codec = drv_bulk_decoder(self->bulk, member->path),
+    DrvRun *run = self->run;
+    DrvContent content = {.entry = member,
+                          .codec = drv_codec_by_suffix(member->path, NULL),
                           .only_checks = self->is_as_stored,
                           .emit = on_plain,
                           .data = self,
@@ -109,8 +108,8 @@ static gboolean read_member(const DrvBulkRow *member, gpointer data, GError **er
     gboolean ok = drv_content_read(&content, error) && check_member(self, &content, error);
     self->read += content.stored;
     if (!ok)
-        return self->output->count > 1 && drv_prefix(error, "at %s%s: ", run->from->url, member->entry.path);
-    DrvEntry as_read = member->entry;
+        return drv_action_count(self->action) > 1 && drv_prefix(error, "at %s%s: ", member->storage->url, member->path);
+    DrvEntry as_read = *member;
     as_read.size = content.stored;
     self->publication->is_doubtful |= drv_run_note_doubts(run, &as_read, content.being_written, content.unverified);
     self->has_open_member |= content.being_written;
@@ -122,19 +121,17 @@ static guint count_lanes(const Conversion *self, const DrvCodec *codec)
 {
     guint64 lanes = MIN(MIN(g_get_num_processors() * 4, MAX_LANES), self->most / (4 * DRV_MIB));
 
-    return MAX(MIN(lanes, self->bulk->run->io.buffer_memory / 2 / drv_encoder_memory(codec, 1)), 1);
+    return MAX(MIN(lanes, self->run->io.buffer_memory / 2 / drv_encoder_memory(codec, 1)), 1);
 }
 
 static gboolean convert(Conversion *self, gboolean *is_outgrown, GError **error)
 {
-    DrvRun *run = self->bulk->run;
-    const DrvCodec *codec = self->is_as_stored ? NULL : self->output->codec;
+    DrvRun *run = self->run;
+    const DrvCodec *codec = self->is_as_stored ? NULL : self->action->origin.codec;
     guint lanes = codec ? count_lanes(self, codec) : 0;
     DrvStreamSpec spec = {
-        .path = self->output->path,
-        .write = {.attributes = {.has_mtime = run->spec->write.records_mtime,
-                                 .mtime = self->mtime,
-                                 .mode_limit = self->mode_limit},
+        .path = self->action->path,
+        .write = {.attributes = self->attributes,
                   .part_size = run->spec->write.part_size,
                   .durable = run->spec->write.durable,
                   .resumable = drv_publication_is_deferred(self->publication),
@@ -142,6 +139,10 @@ static gboolean convert(Conversion *self, gboolean *is_outgrown, GError **error)
         .most = self->most + self->most / 4 + DRV_KIB,
         .overhead = self->read_memory + (codec ? drv_encoder_memory(codec, lanes) : 0),
     };
+    if (!self->attributes.has_mtime) {
+        spec.write.attributes.has_mtime = run->spec->write.records_mtime;
+        spec.write.attributes.mtime = self->mtime;
+    }
     memcpy(spec.write.source_stamp, self->stamp, sizeof self->stamp);
     g_autoptr(DrvStream) stream = self->stream = drv_stream_new(run, &spec, error);
     g_autoptr(DrvCoder) encoder = self->encoder =
@@ -149,39 +150,41 @@ static gboolean convert(Conversion *self, gboolean *is_outgrown, GError **error)
 
     if (!stream || (codec && !encoder))
         return FALSE;
-    gboolean ok = drv_roster_each(self->bulk, self->output, read_member, self, error) &&
+    gboolean ok = drv_action_each_source(self->action, read_member, self, error) &&
                   (!encoder || drv_coder_finish(encoder, error));
     *is_outgrown = drv_stream_is_outgrown(stream);
     if (self->has_open_member)
         drv_stream_forget_mtime(stream); /* so that the next run copies it again */
     g_autoptr(DrvPendingFile) pending = ok ? drv_stream_finish(stream, error) : NULL;
-    return pending && drv_publish_or_defer(run, self->publication, self->output->path, pending, error);
+    self->publication->size = drv_stream_length(stream);
+    self->publication->is_open = self->has_open_member;
+    return pending && drv_publish_or_defer(run, self->publication, self->action->path, pending, error);
 }
 
 /* That a store checks nothing shows only once something was written to it. */
-static void note_unchecked(DrvRun *run, const DrvBulkRow *output, DrvPublication *publication)
+static void note_unchecked(DrvRun *run, const DrvAction *action, DrvPublication *publication)
 {
-    if (publication->is_doubtful || !(drv_storage_caps(run->to, run->destination_root) & DRV_CAP_UNCHECKED_WRITES))
+    if (publication->is_doubtful || !drv_run_destination_can(run, DRV_CAP_UNCHECKED_WRITES))
         return;
     publication->is_doubtful = TRUE;
-    run->report->files_unverified += output->count;
+    run->report->files_unverified += drv_action_count(action);
 }
 
-gboolean drv_bulk_convert(DrvBulk *self, const DrvBulkRow *output, guint32 mode_limit, DrvPublication *publication,
-                          GError **error)
+gboolean drv_convert(DrvRun *run, const DrvAction *action, const DrvAttributes *attributes, DrvPublication *publication,
+                     GError **error)
 {
-    DrvReport *report = self->run->report;
+    DrvReport *report = run->report;
     DrvRetry retry = {.pause = 50 * DRV_MS, .max_pause = DRV_SECOND, .retries = 3};
 
     for (guint64 expansion = USUAL_EXPANSION;;) {
-        Conversion conversion = {self, output, publication, .mode_limit = mode_limit, .expansion = expansion};
+        Conversion conversion = {run, action, publication, *attributes, .expansion = expansion};
         gboolean is_outgrown = FALSE;
-        if (drv_roster_each(self, output, size_up, &conversion, error) && convert(&conversion, &is_outgrown, error)) {
-            note_unchecked(self->run, output, publication);
-            report->files_copied += output->count;
+        if (drv_action_each_source(action, measure, &conversion, error) && convert(&conversion, &is_outgrown, error)) {
+            note_unchecked(run, action, publication);
+            report->files_copied += drv_action_count(action);
             report->bytes_copied += conversion.read;
-            report->bytes_total += conversion.read - output->bytes;
-            drv_run_note_action(self->run, "copy", output->path, DRV_ENTRY_FILE, conversion.read);
+            report->bytes_total += conversion.read - drv_action_bytes(action);
+            drv_run_note_action(run, "copy", action->path, DRV_ENTRY_FILE, conversion.read);
             return TRUE;
         }
         report->bytes_done -= conversion.read;

@@ -6,6 +6,45 @@
 #include "copy/commit/flush.h"
 #include "copy/execute/success.h"
 
+typedef struct {
+    const char *path;
+    gboolean is_kept;
+} Extra;
+
+static const DrvField extra_fields[] = {DRV_FIELD(Extra, path), DRV_FIELD(Extra, is_kept), {0}};
+
+static Extra unpack(GBytes *item)
+{
+    Extra extra;
+
+    drv_record_unpack(extra_fields, item, &extra);
+    return extra;
+}
+
+/* A key ends in a slash, so that all that a directory holds follows it at once. */
+static void defer(DrvRun *run, DrvSpool *spool, Extra extra)
+{
+    g_autofree char *key = g_strconcat(extra.path, "/", NULL);
+
+    drv_run_defer(run, spool, key, extra_fields, &extra);
+}
+
+void drv_delete_later(DrvRun *run, const char *path, DrvEntryType type)
+{
+    defer(run, type == DRV_ENTRY_DIRECTORY ? run->deferred.extra_directories : run->deferred.extra_files,
+          (Extra){path, FALSE});
+}
+
+void drv_delete_keep(DrvRun *run, const char *path)
+{
+    defer(run, run->deferred.extra_directories, (Extra){path, TRUE});
+}
+
+gboolean drv_delete_is_planned(const DrvRun *run)
+{
+    return drv_spool_count(run->deferred.extra_files) + drv_spool_count(run->deferred.extra_directories) > 0;
+}
+
 static gboolean may_delete(DrvRun *run)
 {
     g_autoptr(GError) error = NULL;
@@ -61,25 +100,25 @@ typedef struct {
 static void push_batch(Batcher *self)
 {
     if (self->count > 0)
-        drv_pool_push(self->pool, (const char *)self->batch->data, self->batch);
+        drv_pool_push(self->pool, NULL, self->batch);
     g_byte_array_set_size(self->batch, 0);
     self->count = 0;
 }
 
-static gboolean add_to_batch(GBytes *path, gpointer data, GError **error)
+static gboolean add_to_batch(GBytes *item, gpointer data, GError **error)
 {
     Batcher *self = data;
 
-    g_byte_array_append(self->batch, g_bytes_get_data(path, NULL), g_bytes_get_size(path));
+    drv_bytes_append_text(self->batch, unpack(item).path);
     if (++self->count == self->limit)
         push_batch(self);
     return drv_proceed(error);
 }
 
-static gboolean remove_files(DrvRun *run, guint threads, GError **error)
+static gboolean remove_files(DrvRun *run, GError **error)
 {
     guint limit = MAX(run->to->ops->remove_batch, 1);
-    g_autoptr(DrvPool) pool = drv_pool_new("delete", MIN(threads, limit > 1 ? 4 : 32), remove_batch, run);
+    g_autoptr(DrvPool) pool = drv_pool_new("delete", MIN(run->threads, limit > 1 ? 4 : 32), remove_batch, run);
     g_autoptr(GByteArray) batch = g_byte_array_new();
     Batcher batcher = {.pool = pool, .batch = batch, .limit = limit};
 
@@ -91,18 +130,18 @@ static gboolean remove_files(DrvRun *run, guint threads, GError **error)
 
 static gboolean remove_directories(DrvRun *run, GError **error)
 {
-    g_autofree char *spared = NULL; /* the latest, which lies in the next directory if any does */
+    g_autofree char *kept = NULL; /* the latest, which lies in the next directory if any does */
 
     while (drv_spool_count(run->deferred.extra_directories) > 0 && may_delete(run)) {
         g_autoptr(GBytes) item = drv_spool_pop_last(run->deferred.extra_directories, error);
         if (!item)
             return FALSE;
-        const char *path = g_bytes_get_data(item, NULL);
-        if (g_bytes_get_size(item) > strlen(path) + 1) {
-            g_free(spared);
-            spared = g_strdup(path);
+        const char *path = unpack(item).path;
+        if (unpack(item).is_kept) {
+            g_free(kept);
+            kept = g_strdup(path);
         }
-        if (spared && drv_path_below(path, spared))
+        if (kept && drv_path_below(path, kept))
             continue;
         g_autofree char *destination = drv_run_destination(run, path);
         g_autoptr(GError) failure = NULL;
@@ -113,19 +152,19 @@ static gboolean remove_directories(DrvRun *run, GError **error)
     return TRUE;
 }
 
-static gboolean note_as_left(GBytes *path, gpointer run, G_GNUC_UNUSED GError **error)
+static gboolean note_as_left(GBytes *item, gpointer run, G_GNUC_UNUSED GError **error)
 {
-    drv_success_note_failure(run, g_bytes_get_data(path, NULL));
+    drv_success_note_failure(run, unpack(item).path);
     return TRUE;
 }
 
 /* A file that is deleted may have moved at the source, so its new copy must be on disk first. */
-static gboolean remove_all(DrvRun *run, guint threads)
+static gboolean remove_all(DrvRun *run)
 {
     guint64 files = drv_spool_count(run->deferred.extra_files);
     g_autoptr(GError) error = NULL;
 
-    if (files + drv_spool_count(run->deferred.extra_directories) == 0)
+    if (!drv_delete_is_planned(run))
         return TRUE;
     if (drv_run_has_errors(run) || !drv_flush(run)) {
         if (!run->report->stopped_by)
@@ -139,16 +178,16 @@ static gboolean remove_all(DrvRun *run, guint threads)
                       files, run->spec->deletes.max);
         drv_error_set_hint(&error, "see which with --dry-run and no limit; if that is right, raise the limit");
     }
-    if (error || !remove_files(run, threads, &error) || !remove_directories(run, &error))
+    if (error || !remove_files(run, &error) || !remove_directories(run, &error))
         drv_run_stop(run, &error);
     return !drv_run_has_errors(run);
 }
 
-gboolean drv_delete_extras(DrvRun *run, guint threads)
+gboolean drv_delete_extras(DrvRun *run)
 {
     g_autoptr(GError) error = NULL;
 
-    if (remove_all(run, threads))
+    if (remove_all(run))
         return TRUE;
     if (drv_spool_count(run->deferred.success_files) > 0 &&
         !drv_spool_each(run->deferred.extra_files, note_as_left, run, &error))

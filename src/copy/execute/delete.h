@@ -3,5 +3,10 @@
 #pragma once
 #include "copy/run.h"
 
-/* Call it when all else has ended. FALSE if anything that was doomed is still there. */
-gboolean drv_delete_extras(DrvRun *run, guint threads);
+/* For the planners. The second keeps `path`, and so the directories above it. */
+void drv_delete_later(DrvRun *run, const char *path, DrvEntryType type);
+void drv_delete_keep(DrvRun *run, const char *path);
+gboolean drv_delete_is_planned(const DrvRun *run);
+
+/* Call it when all else has ended. FALSE if anything that was to go is still there. */
+gboolean drv_delete_extras(DrvRun *run);

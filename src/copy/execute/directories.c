@@ -32,17 +32,12 @@ void drv_directories_free(DrvDirectories *self)
     g_free(self);
 }
 
-static gboolean are_real(const DrvRun *run)
-{
-    return (drv_storage_caps(run->to, run->destination_root) & DRV_CAP_DIRECTORIES) != 0;
-}
-
 static gboolean make(DrvRun *run, const char *path, guint32 mode)
 {
     g_autofree char *where = drv_run_destination(run, path);
     g_autoptr(GError) error = NULL;
 
-    if (!are_real(run) || drv_storage_mkdir_mode(run->to, where, mode, &error))
+    if (!drv_run_destination_can(run, DRV_CAP_DIRECTORIES) || drv_storage_mkdir_mode(run->to, where, mode, &error))
         return TRUE;
     if (drv_preserve_make_room(run, path, &error) && drv_storage_mkdir_mode(run->to, where, mode, &error))
         return TRUE;
@@ -146,8 +141,9 @@ static gboolean look_and_provide(DrvRun *run, const char *path, const char *sour
         drv_run_fail(run, path, "read", run->from, source_path, &error);
         return FALSE;
     }
-    g_autoptr(DrvEntry) found =
-        are_real(run) || !*path || drv_run_compares(run) ? drv_storage_find(run->to, where, &error) : NULL;
+    g_autoptr(DrvEntry) found = drv_run_destination_can(run, DRV_CAP_DIRECTORIES) || !*path || drv_run_compares(run)
+                                    ? drv_storage_find(run->to, where, &error)
+                                    : NULL;
     if (error) {
         drv_run_fail(run, path, "use", run->to, where, &error);
         return FALSE;
@@ -198,4 +194,25 @@ gboolean drv_directory_provide_parents(DrvRun *run, const char *path, const char
 
     *hidden = 0;
     return !*path || drv_directory_provide_path(run, parent, source_parent, hidden);
+}
+
+/* An object store gets a marker only where nothing else will show the directory. */
+void drv_directory_make_marker(DrvRun *run, const char *path)
+{
+    g_autofree char *where = drv_run_destination(run, path);
+    g_autoptr(GError) error = NULL;
+
+    if (drv_run_writes(run) && !drv_run_destination_can(run, DRV_CAP_DIRECTORIES) &&
+        !drv_storage_mkdir(run->to, where, &error))
+        drv_run_fail(run, path, "create", run->to, where, &error);
+}
+
+void drv_directory_note_missing(DrvRun *run, const char *path)
+{
+    if (drv_run_compares(run)) {
+        drv_run_note_difference(run, "missing", path, DRV_ENTRY_DIRECTORY, NULL);
+    } else {
+        run->report->directories_created++;
+        drv_run_note_action(run, "mkdir", path, DRV_ENTRY_DIRECTORY, 0);
+    }
 }

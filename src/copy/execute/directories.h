@@ -20,3 +20,9 @@ gboolean drv_directory_provide_parents(DrvRun *run, const char *path, const char
 
 /* And for the directory `path` too. */
 gboolean drv_directory_provide_path(DrvRun *run, const char *path, const char *source, guint32 *hidden);
+
+/* For a directory that will hold nothing. It does nothing where directories are real. */
+void drv_directory_make_marker(DrvRun *run, const char *path);
+
+/* Counts a directory that the destination lacked as created or, in a comparison, as a difference. */
+void drv_directory_note_missing(DrvRun *run, const char *path);

@@ -2,6 +2,7 @@
 
 #include "base/failpoint.h"
 #include "base/path.h"
+#include "copy/commit/flush.h"
 #include "storage/metadata.h"
 
 static gboolean holds_metadata(DrvStorage *storage, const char *path)
@@ -70,7 +71,7 @@ static gboolean expect_inside(const DrvRun *run, const char *path, GError **erro
 
 gboolean drv_move_delete_source(DrvRun *run, const DrvMoved *moved, GError **error)
 {
-    const char *path = moved->source->path;
+    const char *path = moved->source.path;
     g_autoptr(GError) local = NULL;
 
     if (moved->is_doubtful) {
@@ -82,7 +83,7 @@ gboolean drv_move_delete_source(DrvRun *run, const DrvMoved *moved, GError **err
     g_autoptr(DrvEntry) found = drv_storage_stat(run->from, path, &local);
     if (!found)
         return drv_error_is(local, DRV_ERROR_NOT_FOUND) || drv_propagate(error, &local);
-    if (!expect_unchanged(found, moved->source, error))
+    if (!expect_unchanged(found, &moved->source, error))
         return FALSE;
     if ((found->flags & DRV_HAS_CLIENT_KEY) && moved->output && !expect_key_kept(run, found, moved->output, error))
         return FALSE;
@@ -92,13 +93,79 @@ gboolean drv_move_delete_source(DrvRun *run, const DrvMoved *moved, GError **err
     return TRUE;
 }
 
-void drv_move_conclude(DrvRun *run, const DrvMoved *moved, const DrvEntry *existing)
+static const DrvField moved_fields[] = {DRV_FIELD(DrvMoved, path),
+                                        DRV_ENTRY_FIELD(DrvMoved, source),
+                                        DRV_FIELD(DrvMoved, output),
+                                        DRV_FIELD(DrvMoved, is_doubtful),
+                                        {0}};
+
+static void delete_now(DrvRun *run, const DrvMoved *moved)
 {
     g_autoptr(GError) error = NULL;
 
-    if (run->spec->bulk || !drv_run_moves(run) || !drv_run_writes(run))
+    if (!drv_run_writes(run))
+        run->report->files_deleted++;
+    else if (!drv_move_delete_source(run, moved, &error)) {
+        drv_run_fail(run, moved->path, run->bulk ? "delete" : "remove", run->from, moved->source.path, &error);
         return;
-    if ((existing && !drv_storage_flush(run->to, existing->path, &error)) ||
-        !drv_move_delete_source(run, moved, &error))
-        drv_run_fail(run, moved->path, "remove", run->from, moved->source->path, &error);
+    }
+    drv_run_note_action(run, "delete-source", moved->path, DRV_ENTRY_FILE, moved->source.size);
+}
+
+typedef struct {
+    DrvRun *run;
+    const char *output;
+    const DrvPublication *publication;
+    gboolean was_skipped;
+} Move;
+
+static gboolean move_source(const char *path, const DrvEntry *source, gpointer data, G_GNUC_UNUSED GError **error)
+{
+    const Move *self = data;
+    DrvRun *run = self->run;
+    const DrvMoved moved = {path, *source, self->output, self->publication->is_doubtful};
+
+    if (run->attributes.keep && run->spec->attributes.uses_sidecar) {
+        drv_run_defer(run, run->deferred.moved_sources, path, moved_fields, &moved);
+    } else if (self->publication->commit && !moved.is_doubtful) {
+        drv_commit_add_source(self->publication->commit, path, source, self->was_skipped ? NULL : self->output);
+        drv_run_note_action(run, "delete-source", path, DRV_ENTRY_FILE, source->size);
+    } else {
+        delete_now(run, &moved);
+    }
+    return TRUE;
+}
+
+gboolean drv_move_sources(DrvRun *run, const DrvAction *action, const DrvPublication *publication, gboolean was_skipped,
+                          GError **error)
+{
+    if (!drv_run_moves(run))
+        return TRUE;
+    /* An equal copy that another run wrote may still be in memory alone. */
+    if (was_skipped && drv_run_writes(run) && !drv_storage_flush(run->to, action->destination.path, error))
+        return FALSE;
+    return drv_action_each_source(action, move_source, &(Move){run, action->path, publication, was_skipped}, error);
+}
+
+static void delete_deferred(GBytes *item, gpointer run)
+{
+    DrvMoved moved;
+
+    drv_record_unpack(moved_fields, item, &moved);
+    delete_now(run, &moved);
+}
+
+void drv_move_delete_deferred(DrvRun *run)
+{
+    g_autoptr(GError) error = NULL;
+
+    if (drv_spool_count(run->deferred.moved_sources) == 0)
+        return;
+    if (drv_run_has_errors(run) || !drv_flush(run)) {
+        drv_warn("no source was deleted, because the copy did not fully succeed");
+        return;
+    }
+    g_autoptr(DrvPool) pool = drv_pool_new("move", run->threads, delete_deferred, run);
+    if (!drv_pool_push_all(pool, run->deferred.moved_sources, &error) || !drv_pool_wait(pool, &error))
+        drv_run_stop(run, &error);
 }

@@ -1,10 +1,10 @@
 /* copy/execute/move.h: the one way in which a source is deleted, for every command that moves. */
 #pragma once
-#include "copy/run.h"
+#include "copy/commit/commit.h"
 
 typedef struct {
-    const char *path;       /* relative to the source's root */
-    const DrvEntry *source; /* as it was copied, or compared */
+    const char *path;   /* relative to the source's root */
+    DrvEntry source;    /* as it was copied, or compared */
     const char *output; /* holds its bytes, on disk; relative to the destination's root. NULL: it was checked before */
     gboolean is_doubtful; /* see drv_run_note_doubts() */
 } DrvMoved;
@@ -19,5 +19,11 @@ gboolean drv_move_has_metadata(const DrvEntry *source, const DrvEntry *copy);
  * One that is gone is no error. DRV_ERROR_CHANGED: it is not the file that was copied. */
 gboolean drv_move_delete_source(DrvRun *run, const DrvMoved *moved, GError **error);
 
-/* The same for a job with `deletes_sources`; a failure goes to the report. `existing` is a copy that was skipped. */
-void drv_move_conclude(DrvRun *run, const DrvMoved *moved, const DrvEntry *existing);
+/* Deals with the sources of a file that is copied or, with `was_skipped`, equal, if the job moves. They are deleted at
+ * once, or by the publication's commit, or by the next function. A failure with one of them goes to the report. */
+gboolean drv_move_sources(DrvRun *run, const DrvAction *action, const DrvPublication *publication, gboolean was_skipped,
+                          GError **error);
+
+/* The sources of a move that preserves attributes wait until those are all stored, and then go only if nothing has
+ * failed: a sidecar is written last, and deleting a file changes its directory's mtime. */
+void drv_move_delete_deferred(DrvRun *run);

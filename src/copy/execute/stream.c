@@ -166,6 +166,11 @@ void drv_stream_forget_mtime(DrvStream *self)
         drv_pending_file_writer(self->pending)->spec.attributes.has_mtime = FALSE;
 }
 
+guint64 drv_stream_length(const DrvStream *self)
+{
+    return self->length;
+}
+
 gboolean drv_stream_is_outgrown(const DrvStream *self)
 {
     return self->is_outgrown && self->part_size < MAX_PART;

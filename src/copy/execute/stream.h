@@ -20,6 +20,9 @@ gboolean drv_stream_write(const guint8 *bytes, gsize length, gpointer stream, GE
 /* The file gets no mtime after all, unless it is an object whose upload has begun. */
 void drv_stream_forget_mtime(DrvStream *self);
 
+/* Once it is finished. */
+guint64 drv_stream_length(const DrvStream *self);
+
 /* Whether a write failed because an object needs a larger `most`. */
 gboolean drv_stream_is_outgrown(const DrvStream *self);
 

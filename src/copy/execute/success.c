@@ -9,12 +9,11 @@ gboolean drv_is_success_file(const char *path)
     return g_str_equal(path, NAME) || g_str_has_suffix(path, "/" NAME);
 }
 
-gboolean drv_success_defer(DrvRun *run, const char *path, GBytes *item)
+gboolean drv_success_defer(DrvRun *run, const DrvAction *action)
 {
-    if (run->deferred.releases_success_files || !drv_run_writes(run) || !drv_is_success_file(path))
+    if (run->deferred.releases_success_files || !drv_run_writes(run) || !drv_is_success_file(action->path))
         return FALSE;
-    drv_run_defer_by_depth(run, run->deferred.success_files, path,
-                           &(GByteArray){(guint8 *)g_bytes_get_data(item, NULL), g_bytes_get_size(item)});
+    drv_run_defer_by_depth(run, run->deferred.success_files, action);
     return TRUE;
 }
 
@@ -50,10 +49,10 @@ gboolean drv_success_check(DrvRun *run, const char *path, GError **error)
 void drv_success_note_failure(DrvRun *run, const char *path)
 {
     g_autofree char *key = g_strconcat("/", path, *path ? "/" : "", NULL);
-    const GByteArray item = {(guint8 *)"!", 1};
+    static const DrvField fields[] = {{.size = 1}, {0}}; /* only the key matters */
 
     for (char *slash = NULL; run->deferred.failed_directories && (slash = strrchr(key, '/')); *slash = 0) {
         slash[1] = 0;
-        drv_run_defer(run, run->deferred.failed_directories, key, &item);
+        drv_run_defer(run, run->deferred.failed_directories, key, fields, "!");
     }
 }

@@ -5,8 +5,8 @@
 
 gboolean drv_is_success_file(const char *path);
 
-/* TRUE: `path` is such a file, and the worker gets its `item` again from drv_success_release(). */
-gboolean drv_success_defer(DrvRun *run, const char *path, GBytes *item);
+/* TRUE: it is such a file, and a worker gets the action again from drv_success_release(). */
+gboolean drv_success_defer(DrvRun *run, const DrvAction *action);
 
 /* Once all other files have had their turn. The driver copies these itself, also on YARN. */
 void drv_success_release(DrvRun *run);

@@ -7,6 +7,7 @@
 #include "copy/commit/commit.h"
 #include "copy/commit/record.h"
 #include "copy/execute/append.h"
+#include "copy/execute/convert.h"
 #include "copy/execute/part_copy.h"
 #include "storage/metadata.h"
 #include "storage/whole_file.h"
@@ -92,15 +93,16 @@ static DrvPendingFile *start_pending(const Transfer *self, const DrvReader *read
     return drv_pending_file_start(self->run->commit.recovery, &origin, spec, error);
 }
 
-/* The lent pending serves once, and only while the source is as it was. */
-static DrvPendingFile *recall(Transfer *self, DrvReader *reader, guint64 *adopted)
+/* The file that tasks have written to serves once, and only while the source is as it was. */
+static DrvPendingFile *take_split_file(Transfer *self, DrvReader *reader, guint64 *adopted)
 {
     DrvSplitFile *split_file = g_steal_pointer(&self->split_file);
     g_autoptr(DrvPendingFile) pending = split_file ? g_steal_pointer(&split_file->pending) : NULL;
 
     if (!split_file)
         return NULL;
-    self->run->report->bytes_done -= split_file->adopted; /* the tasks have counted them, and so will the part_copy */
+    self->run->report->bytes_done -=
+        split_file->adopted; /* the tasks have counted them, and so will our copy of the parts */
     if (!may_leave_out_ranges(reader) || !drv_entry_is_same(reader->entry, split_file->source))
         return NULL;
     reader->unverified |= split_file->unverified;
@@ -122,7 +124,8 @@ static gboolean stream(Transfer *self, DrvReader *reader, const DrvWriteSpec *sp
                        GError **error)
 {
     guint64 adopted = 0;
-    g_autoptr(DrvPendingFile) pending = recall(self, reader, &adopted) ?: start_pending(self, reader, spec, error);
+    g_autoptr(DrvPendingFile) pending =
+        take_split_file(self, reader, &adopted) ?: start_pending(self, reader, spec, error);
 
     if (!pending)
         return FALSE;
@@ -143,15 +146,23 @@ static gboolean stream(Transfer *self, DrvReader *reader, const DrvWriteSpec *sp
     return FALSE;
 }
 
+static gboolean has_same_crc(const DrvEntry *copy, const DrvEntry *source, gboolean may_read)
+{
+    guint32 crcs[2] = {0};
+
+    if (copy->type != DRV_ENTRY_FILE || copy->size != source->size ||
+        !drv_storage_checksum(copy->storage, copy, &crcs[0], NULL))
+        return FALSE;
+    return (may_read ? drv_storage_crc : drv_storage_checksum)(source->storage, source, &crcs[1], NULL) &&
+           crcs[0] == crcs[1];
+}
+
 static gboolean is_done_already(const Transfer *self, const DrvReader *reader, const char *path)
 {
     g_autoptr(DrvEntry) found = self->may_be_done ? drv_storage_stat(self->run->to, path, NULL) : NULL;
-    guint32 crcs[2] = {0};
+    gboolean is_new = found && !(self->destination && drv_entry_is_same(found, self->destination));
 
-    return found && found->type == DRV_ENTRY_FILE && found->size == reader->entry->size && !reader->being_written &&
-           !(self->destination && drv_entry_is_same(found, self->destination)) &&
-           drv_storage_checksum(self->run->to, found, &crcs[0], NULL) &&
-           drv_storage_checksum(reader->entry->storage, reader->entry, &crcs[1], NULL) && crcs[0] == crcs[1];
+    return is_new && !reader->being_written && has_same_crc(found, reader->entry, FALSE);
 }
 
 static gboolean write_copy(Transfer *self, DrvReader *reader, GError **error)
@@ -236,24 +247,19 @@ static DrvEntry *find_duplicate(DrvRun *run, const char *other, const DrvEntry *
 {
     g_autofree char *where = other ? drv_run_destination(run, other) : NULL;
     g_autoptr(DrvEntry) duplicate = where ? drv_storage_stat(run->to, where, NULL) : NULL;
-    guint32 crcs[2] = {0};
 
-    if (duplicate && duplicate->type == DRV_ENTRY_FILE && duplicate->size == source->size &&
-        drv_storage_checksum(run->to, duplicate, &crcs[0], NULL) &&
-        drv_storage_crc(source->storage, source, &crcs[1], NULL) && crcs[0] == crcs[1])
-        return g_steal_pointer(&duplicate);
-    return NULL;
+    return duplicate && has_same_crc(duplicate, source, TRUE) ? g_steal_pointer(&duplicate) : NULL;
 }
 
 static Transfer transfer_new(DrvRun *run, const DrvTransferOrder *order, DrvPublication *publication)
 {
-    static const DrvAttributes none = {0};
+    const DrvAction *action = order->action;
 
     return (Transfer){run,
-                      order->path,
-                      order->source,
-                      order->destination,
-                      .wanted = order->wanted ?: &none,
+                      action->path,
+                      &action->source,
+                      drv_action_destination(action),
+                      .wanted = order->wanted,
                       .publication = publication,
                       .may_be_done = order->may_be_done};
 }
@@ -261,7 +267,11 @@ static Transfer transfer_new(DrvRun *run, const DrvTransferOrder *order, DrvPubl
 static gboolean move_bytes(DrvRun *run, const DrvTransferOrder *order, DrvSplitFile *split_file,
                            DrvPublication *publication, GError **error)
 {
-    g_autoptr(DrvEntry) duplicate = find_duplicate(run, order->duplicate, order->source);
+    if (order->action->origin.conversion != DRV_AS_IS) {
+        const DrvAttributes early = drv_preserve_early(run, order->wanted);
+        return drv_convert(run, order->action, &early, publication, error);
+    }
+    g_autoptr(DrvEntry) duplicate = find_duplicate(run, order->duplicate, &order->action->source);
     Transfer self = transfer_new(run, order, publication);
     DrvRetry retry = {.pause = 50 * DRV_MS, .max_pause = DRV_SECOND, .retries = 3};
 
@@ -297,41 +307,40 @@ static gboolean note_if_open_in_snapshot(DrvRun *run, const DrvEntry *copied, GE
 
 static void follow_up(DrvRun *run, const DrvTransferOrder *order, const DrvPublication *publication)
 {
-    g_autofree char *destination = drv_run_destination(run, order->path);
+    DrvAction copied = *order->action;
+    const DrvEntry *source = &copied.source;
+    g_autofree char *destination = drv_run_destination(run, copied.path);
     g_autoptr(GError) error = NULL;
-    DrvEntry copied = *order->source;
 
-    copied.size = publication->size;
-    drv_run_notify(run,
-                   &(DrvOutcome){DRV_COPIED, order->path, &copied, order->destination, publication->is_open, NULL});
-    if (!note_if_open_in_snapshot(run, &copied, &error))
-        drv_run_fail(run, order->path, "read", copied.storage, copied.path, &error);
-    if (!drv_preserve_published(run, order->path, &copied, order->wanted, &error))
-        drv_run_fail(run, order->path, "set the attributes of", run->to, destination, &error);
-    drv_modes_finish_file(run, order->path, &copied, publication->commit != NULL);
+    if (copied.origin.conversion == DRV_AS_IS)
+        copied.source.size = publication->size;
+    drv_run_notify_all(run, &copied, (DrvOutcome){DRV_COPIED, .was_open = publication->is_open});
+    if (copied.origin.conversion != DRV_JOINED && !note_if_open_in_snapshot(run, source, &error))
+        drv_run_fail(run, copied.path, "read", source->storage, source->path, &error);
+    if (!drv_preserve_published(run, copied.path, publication->size, order->wanted, &error))
+        drv_run_fail(run, copied.path, "set the attributes of", run->to, destination, &error);
+    drv_modes_finish_file(run, copied.path, source, publication->commit != NULL);
 }
 
 static gboolean deliver(DrvRun *run, const DrvTransferOrder *order, const DrvCopyResult *task_result,
                         DrvPublication *publication, GError **error)
 {
     if (task_result && task_result->has_copy)
-        return drv_copy_result_deliver(task_result, order->path, publication, error);
+        return drv_copy_result_deliver(task_result, order->action->path, publication, error);
     if (move_bytes(run, order, task_result ? task_result->split_file : NULL, publication, error))
         return TRUE;
-    return drv_preserve_make_room(run, order->path, error) && move_bytes(run, order, NULL, publication, error);
+    return drv_preserve_make_room(run, order->action->path, error) && move_bytes(run, order, NULL, publication, error);
 }
 
-gboolean drv_transfer(DrvRun *run, DrvTransferOrder order, const DrvCopyResult *task_result,
+gboolean drv_transfer(DrvRun *run, const DrvAction *action, const DrvCopyResult *task_result,
                       DrvPublication *publication, GError **error)
 {
     const DrvCopyHooks *hooks = &run->spec->hooks;
     gboolean was_told = task_result && (task_result->has_copy || task_result->split_file);
-    g_autoptr(DrvAttributes) wanted =
-        was_told ? NULL : drv_preserve_wanted(run, order.path, order.source, order.hidden, error);
-    g_autofree char *duplicate = hooks->duplicate && !task_result ? hooks->duplicate(order.path, hooks->data) : NULL;
+    g_autoptr(DrvAttributes) wanted = was_told ? NULL : drv_preserve_wanted(run, action, error);
+    g_autofree char *duplicate = hooks->duplicate && !task_result ? hooks->duplicate(action->path, hooks->data) : NULL;
 
-    order.wanted = was_told ? task_result->wanted : wanted;
-    order.duplicate = duplicate;
+    const DrvTransferOrder order = {action, was_told ? task_result->wanted : wanted, .duplicate = duplicate};
     if (!order.wanted || !deliver(run, &order, task_result, publication, error))
         return FALSE;
     follow_up(run, &order, publication);
@@ -341,8 +350,8 @@ gboolean drv_transfer(DrvRun *run, DrvTransferOrder order, const DrvCopyResult *
 DrvSplitFile *drv_split_file_new(DrvRun *run, const DrvTransferOrder *order, gboolean is_deferred)
 {
     g_autoptr(GError) error = NULL;
-    g_autoptr(DrvReader) reader = drv_storage_open(order->source->storage, order->source, &error);
-    g_autofree char *destination = drv_run_destination(run, order->path);
+    g_autoptr(DrvReader) reader = drv_storage_open(order->action->source.storage, &order->action->source, &error);
+    g_autofree char *destination = drv_run_destination(run, order->action->path);
     DrvPublication publication = {0};
     const Transfer self = transfer_new(run, order, &publication);
 

@@ -3,17 +3,14 @@
 #include "copy/execute/task_result.h"
 
 typedef struct {
-    const char *path;
-    const DrvEntry *source;
-    const DrvEntry *destination; /* as it was listed, or NULL */
-    const DrvAttributes *wanted; /* or NULL */
-    const char *duplicate;       /* see DrvCopyHooks; or NULL */
-    gboolean may_be_done;        /* an earlier attempt of this task may have published it */
-    guint32 hidden;              /* see copy/attributes/modes.h */
+    const DrvAction *action;
+    const DrvAttributes *wanted;
+    const char *duplicate; /* see DrvCopyHooks; or NULL */
+    gboolean may_be_done;  /* an earlier attempt of this task may have published it */
 } DrvTransferOrder;
 
-/* All of it: the attributes, the bytes, the counters and the job's hook. With a `task_result`, what is left of that. */
-gboolean drv_transfer(DrvRun *run, DrvTransferOrder order, const DrvCopyResult *task_result,
+/* All of it: the attributes, the bytes, the counters and the job's hook. With a task's result, what is left of that. */
+gboolean drv_transfer(DrvRun *run, const DrvAction *action, const DrvCopyResult *task_result,
                       DrvPublication *publication, GError **error);
 
 /* A task's share: the bytes and the counters. */

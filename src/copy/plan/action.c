@@ -1,5 +1,30 @@
 #include "copy/plan/action.h"
 
+#include "base/file.h"
+
+#include <errno.h>
+
+#define FIELD(member) DRV_FIELD(DrvAction, member)
+
+typedef struct {
+    const char *path;
+    DrvEntry source;
+} Member;
+
+static const DrvField member_fields[] = {DRV_FIELD(Member, path), DRV_ENTRY_FIELD(Member, source), {0}};
+const DrvField drv_file_origin_fields[] = {DRV_FIELD(DrvFileOrigin, source_path),
+                                           DRV_FIELD(DrvFileOrigin, conversion),
+                                           DRV_FIELD(DrvFileOrigin, codec),
+                                           DRV_FIELD(DrvFileOrigin, members),
+                                           {0}};
+/* clang-format off */
+const DrvField drv_action_fields[] = {
+    FIELD(kind), FIELD(path), FIELD(has_source), FIELD(has_destination), FIELD(is_extra), FIELD(is_implied),
+    FIELD(is_shallow), FIELD(is_empty), FIELD(may_lack_parent), FIELD(hidden), DRV_ENTRY_FIELD(DrvAction, source),
+    DRV_ENTRY_FIELD(DrvAction, destination),
+    DRV_FIELD_AS(DrvAction, origin, DRV_FIELD_STRUCT, drv_file_origin_fields), {0}};
+/* clang-format on */
+
 DrvAction drv_action_new(DrvActionKind kind, const char *path, const DrvEntry *source, const DrvEntry *destination)
 {
     DrvAction self = {.kind = kind, .path = path, .has_source = source != NULL, .has_destination = destination != NULL};
@@ -11,46 +36,62 @@ DrvAction drv_action_new(DrvActionKind kind, const char *path, const DrvEntry *s
     return self;
 }
 
-GByteArray *drv_action_pack(const DrvAction *self)
-{
-    const guint8 head[] = {self->kind,       self->has_source, self->has_destination, self->is_extra,
-                           self->is_implied, self->is_shallow, self->may_lack_parent, self->hidden};
-    GByteArray *item = g_byte_array_append(g_byte_array_sized_new(512), head, sizeof head);
-
-    g_byte_array_append(item, (const guint8 *)self->path, strlen(self->path) + 1);
-    if (self->has_source)
-        drv_entry_pack(&self->source, item);
-    if (self->has_destination)
-        drv_entry_pack(&self->destination, item);
-    return item;
-}
-
 DrvAction drv_action_unpack(GBytes *item)
 {
-    const guint8 *data = g_bytes_get_data(item, NULL);
-    DrvAction self = {.kind = data[0],
-                      .has_source = data[1],
-                      .has_destination = data[2],
-                      .is_extra = data[3],
-                      .is_implied = data[4],
-                      .is_shallow = data[5],
-                      .may_lack_parent = data[6],
-                      .hidden = data[7],
-                      .path = (const char *)data + 8};
+    DrvAction self;
 
-    data = (const guint8 *)strchr(self.path, 0) + 1;
-    if (self.has_source)
-        data = drv_entry_unpack(&self.source, data);
-    if (self.has_destination)
-        drv_entry_unpack(&self.destination, data);
+    drv_record_unpack(drv_action_fields, item, &self);
     return self;
 }
 
 void drv_action_push(const DrvAction *self, DrvPool *pool)
 {
-    g_autoptr(GByteArray) item = drv_action_pack(self);
     g_autofree char *key = g_strconcat(self->path, self->kind == DRV_ACTION_DIRECTORY ? "/" : "",
                                        self->kind == DRV_ACTION_SWEEP ? "//" : "", NULL);
 
-    drv_pool_push(pool, key, item);
+    drv_pool_push_record(pool, key, drv_action_fields, self);
+}
+
+static gboolean fail_scratch(GError **error)
+{
+    return drv_fail_errno(error, errno, "cannot keep the plan in %s", g_get_tmp_dir());
+}
+
+/* Each member follows its length. */
+gboolean drv_members_add(DrvMembers *self, DrvMemberFile *file, const char *path, const DrvEntry *source,
+                         GError **error)
+{
+    g_autoptr(GByteArray) item = drv_record_pack(member_fields, &(Member){path, *source});
+    guint32 length = item->len;
+
+    g_byte_array_prepend(item, (const guint8 *)&length, sizeof length);
+    self->file = file->file = file->file < 0 ? drv_fd_scratch() : file->file;
+    if (file->file < 0 || !drv_fd_write_at(file->file, item->data, item->len, file->length))
+        return fail_scratch(error);
+    self->offset = self->count++ == 0 ? file->length : self->offset;
+    self->bytes += source->size;
+    file->length += item->len;
+    return TRUE;
+}
+
+gboolean drv_action_each_source(const DrvAction *self, DrvSourceVisit visit, gpointer data, GError **error)
+{
+    const DrvMembers *members = &self->origin.members;
+    guint32 length = 0;
+    Member member;
+
+    if (self->origin.conversion != DRV_JOINED)
+        return visit(drv_action_source_path(self), &self->source, data, error);
+    for (guint64 i = 0, at = members->offset; i < members->count; i++, at += sizeof length + length) {
+        if (drv_fd_read_at(members->file, &length, sizeof length, at) != sizeof length)
+            return fail_scratch(error);
+        guint8 *bytes = g_malloc(length);
+        g_autoptr(GBytes) item = g_bytes_new_take(bytes, length);
+        if (drv_fd_read_at(members->file, bytes, length, at + sizeof length) != length)
+            return fail_scratch(error);
+        drv_record_unpack(member_fields, item, &member);
+        if (!visit(member.path, &member.source, data, error))
+            return FALSE;
+    }
+    return TRUE;
 }

@@ -1,6 +1,7 @@
 #include "copy/plan/guards.h"
 
 #include "base/path.h"
+#include "copy/execute/delete.h"
 #include "state/names.h"
 
 typedef struct {
@@ -10,7 +11,7 @@ typedef struct {
 } Search;
 
 /* A directory that the user may not read, and has perhaps excluded, shows no file. Nor does one that has just gone. */
-static gboolean pass_by(GError **error)
+static gboolean ignore_unreadable(GError **error)
 {
     if (!drv_error_is(*error, DRV_ERROR_DENIED) && !drv_error_is_absence(*error))
         return FALSE;
@@ -34,7 +35,7 @@ static gboolean search(const DrvEntry *entry, gpointer data, GError **error)
         return !*error;
     if (entry->type == DRV_ENTRY_DIRECTORY)
         return drv_storage_list(entry->storage, entry->path, DRV_LIST_FOLLOW, search, self, error) ||
-               (!is_root && pass_by(error));
+               (!is_root && ignore_unreadable(error));
     self->has_file = verdict == DRV_TAKE && entry->type == DRV_ENTRY_FILE;
     return !self->has_file || drv_fail(error, DRV_ERROR_EXISTS, "it has a file");
 }
@@ -90,11 +91,10 @@ static gboolean check(DrvRun *run, GError **error)
 {
     const DrvCopySpec *spec = run->spec;
     gboolean is_limited = spec->deletes.is_on && spec->deletes.max != G_MAXUINT64;
-    gboolean would_delete =
-        drv_spool_count(run->deferred.extra_files) + drv_spool_count(run->deferred.extra_directories) > 0;
-    gboolean guards_deletes = spec->deletes.guards_empty_source && would_delete, has_file = FALSE;
+    gboolean guards_deletes = spec->deletes.guards_empty_source && drv_delete_is_planned(run), has_file = FALSE;
+    gboolean is_guarded = !is_limited && (guards_deletes || spec->expects_files);
 
-    if (run->has_taken_file || is_limited || drv_run_has_errors(run) || !(guards_deletes || spec->expects_files))
+    if (!is_guarded || run->has_taken_file || drv_run_has_errors(run))
         return TRUE;
     if (!drv_guard_has_file(spec->source, NULL, &has_file, error))
         return FALSE;

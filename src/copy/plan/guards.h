@@ -12,6 +12,6 @@ gboolean drv_guard_root(const DrvCopySpec *spec, GError **error);
 gboolean drv_guard_fail_empty_source(const DrvCopySpec *spec, DrvReport *report, GError **error);
 gboolean drv_guard_fail_nothing_taken(const DrvCopySpec *spec, DrvReport *report, GError **error);
 
-/* Once the source is listed, and before anything is deleted: applies those two as the spec says. A refusal stops the
+/* Once the source is listed, and before anything is deleted: applies those two as the spec says. A failure stops the
  * run. */
 void drv_guard_listed(DrvRun *run);

@@ -65,21 +65,6 @@ static gboolean list_side(Directory *self, DrvSide side)
     return FALSE;
 }
 
-static void make_marker(Directory *self)
-{
-    DrvRun *run = self->parent.run;
-    g_autofree char *path = drv_run_destination(run, self->action->path);
-    g_autoptr(GError) error = NULL;
-
-    if (!run->spec->dry_run && !drv_storage_mkdir(run->to, path, &error))
-        drv_run_fail(run, self->action->path, "create", run->to, path, &error);
-}
-
-static gboolean are_directories_real(const DrvRun *run)
-{
-    return (drv_storage_caps(run->to, run->destination_root) & DRV_CAP_DIRECTORIES) != 0;
-}
-
 static gboolean provide_with_parents(Directory *self)
 {
     DrvRun *run = self->parent.run;
@@ -110,26 +95,18 @@ static gboolean provide(DrvParent *parent)
     self->is_provided = TRUE;
     run->report->directories_seen += *action->path || run->spec->attributes.keeps_root;
     self->is_unprovidable = !provide_with_parents(self);
-    if (self->is_unprovidable || action->has_destination)
-        return !self->is_unprovidable;
-    if (drv_run_compares(run)) {
-        drv_run_note_difference(run, "missing", action->path, DRV_ENTRY_DIRECTORY, NULL);
-    } else {
-        run->report->directories_created++;
-        drv_run_note_action(run, "mkdir", action->path, DRV_ENTRY_DIRECTORY, 0);
-    }
-    return TRUE;
+    if (!self->is_unprovidable && !action->has_destination)
+        drv_directory_note_missing(run, action->path);
+    return !self->is_unprovidable;
 }
 
-/* An object store gets a marker only where nothing else will show the directory. */
 static void mark_if_empty(Directory *self)
 {
-    const DrvRun *run = self->parent.run;
-    const DrvAction *action = self->action;
+    DrvRun *run = self->parent.run;
+    gboolean is_emptied = run->spec->deletes.is_on && self->at_destination > 0;
 
-    if (self->is_provided && self->parent.taken == 0 && !are_directories_real(run) && !drv_run_compares(run) &&
-        (!action->has_destination || (run->spec->deletes.is_on && self->at_destination > 0)))
-        make_marker(self);
+    if (self->is_provided && self->parent.taken == 0 && (!self->action->has_destination || is_emptied))
+        drv_directory_make_marker(run, self->action->path);
 }
 
 /* The same for a directory that is not listed. What is deleted from it is selected by itself. */
@@ -138,7 +115,8 @@ static void mark_if_source_is_empty(Directory *self)
     const DrvEntry *source = &self->action->source;
 
     self->at_destination = 1;
-    if (!are_directories_real(self->parent.run) && drv_storage_is_empty(source->storage, source->path, NULL))
+    if (!drv_run_destination_can(self->parent.run, DRV_CAP_DIRECTORIES) &&
+        drv_storage_is_empty(source->storage, source->path, NULL))
         mark_if_empty(self);
 }
 
@@ -195,9 +173,11 @@ static void list_both(Directory *self)
     const DrvAction *action = self->action;
     g_autoptr(GError) error = NULL;
 
-    if ((action->has_source && !list_side(self, DRV_SOURCE)) ||
-        (action->has_destination && !list_side(self, DRV_DESTINATION)) ||
-        (!action->is_implied && !provide(&self->parent)))
+    if (action->has_source && !list_side(self, DRV_SOURCE))
+        return;
+    if (action->has_destination && !list_side(self, DRV_DESTINATION))
+        return;
+    if (!action->is_implied && !provide(&self->parent))
         return;
     if (!*action->path && run->roots.is_one_store && !run->spec->selection)
         identify_destination(run);

@@ -55,8 +55,12 @@ void drv_patterns_free(DrvPatterns *self)
     g_free(self);
 }
 
-DrvVerdict drv_patterns_judge(const DrvPatterns *self, const char *path, gboolean is_directory, GError **error)
+DrvVerdict drv_patterns_filter(const char *path, const DrvEntry *entry, G_GNUC_UNUSED gboolean is_source, gpointer data,
+                               GError **error)
 {
+    const DrvPatterns *self = data;
+    gboolean is_directory = entry->type == DRV_ENTRY_DIRECTORY;
+
     if (self->includes->len + self->excludes->len == 0)
         return DRV_TAKE;
     g_autofree char *text = g_strconcat(path, is_directory ? "/" : "", NULL);
@@ -67,8 +71,9 @@ DrvVerdict drv_patterns_judge(const DrvPatterns *self, const char *path, gboolea
     return is_directory && !*error ? DRV_DESCEND : DRV_LEAVE_OUT;
 }
 
-DrvVerdict drv_patterns_filter(const char *path, const DrvEntry *entry, G_GNUC_UNUSED gboolean is_source, gpointer data,
-                               GError **error)
+gboolean drv_patterns_exclude(const char *path, gpointer data)
 {
-    return drv_patterns_judge(data, path, entry->type == DRV_ENTRY_DIRECTORY, error);
+    g_autoptr(GError) error = NULL;
+
+    return drv_regex_any_matches(((const DrvPatterns *)data)->excludes, path, &error) || error;
 }

@@ -11,9 +11,7 @@ DrvPatterns *drv_patterns_new(const GPtrArray *includes, const GPtrArray *exclud
 void drv_patterns_free(DrvPatterns *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(DrvPatterns, drv_patterns_free)
 
-/* What is excluded is left out. So is, if anything is included, all else. */
-DrvVerdict drv_patterns_judge(const DrvPatterns *self, const char *path, gboolean is_directory, GError **error);
-
-/* The same as a hook, whose data is the patterns. */
+/* Hooks, whose data is the patterns. What is excluded is left out. So is, if anything is included, all else. */
 DrvVerdict drv_patterns_filter(const char *path, const DrvEntry *entry, gboolean is_source, gpointer data,
                                GError **error);
+gboolean drv_patterns_exclude(const char *path, gpointer data);

@@ -3,8 +3,15 @@
 #include "base/path.h"
 #include "copy/attributes/modes.h"
 #include "copy/execute/compare.h"
+#include "copy/execute/delete.h"
 #include "state/names.h"
 #include "storage/stale_prefix.h"
+
+static gboolean needs_no_worker(const DrvRun *run, const DrvAction *action)
+{
+    return !run->attributes.keep && !drv_modes_excess(run, action) &&
+           drv_is_plainly_same(run, &action->source, &action->destination);
+}
 
 void drv_plan_source(DrvRun *run, DrvAction *action)
 {
@@ -12,12 +19,12 @@ void drv_plan_source(DrvRun *run, DrvAction *action)
     gboolean is_directory = source->type == DRV_ENTRY_DIRECTORY;
 
     action->kind = is_directory ? DRV_ACTION_DIRECTORY : DRV_ACTION_FILE;
-    if (!is_directory && action->has_destination && !run->attributes.keep && !drv_modes_excess(run, action) &&
-        drv_is_plainly_same(run, source, &action->destination)) {
-        drv_run_skip(run, action->path, source, &action->destination, FALSE);
+    if (!is_directory && action->has_destination && needs_no_worker(run, action)) {
+        drv_run_skip(run, action, FALSE);
         return;
     }
     if (!is_directory) {
+        action->may_lack_parent = FALSE; /* its parent's `provide` was called */
         run->report->files_total++;
         run->report->bytes_total += source->size;
     }
@@ -92,14 +99,14 @@ static void plan_delete(const DrvParent *parent, DrvAction *action)
     } else if (entry->type == DRV_ENTRY_DIRECTORY) {
         action->is_extra = !parent->source || drv_plan_confirm_extra(run, action->path, entry->type, parent->source);
         if (action->is_extra && !action->is_implied)
-            drv_run_delete_later(run, action->path, entry->type);
+            drv_delete_later(run, action->path, entry->type);
         if (action->is_extra)
             drv_action_push(action, run->listers);
     } else if (parent->source) {
         DrvAction extra = drv_action_new(DRV_ACTION_EXTRA, action->path, parent->source, entry);
         drv_action_push(&extra, run->workers);
     } else {
-        drv_run_delete_later(run, action->path, entry->type);
+        drv_delete_later(run, action->path, entry->type);
     }
 }
 
@@ -115,7 +122,7 @@ static void plan_extra(const DrvParent *parent, const char *path, const DrvEntry
         return;
     action.is_implied = verdict == DRV_DESCEND;
     if (verdict != DRV_TAKE && parent->is_extra)
-        drv_run_keep_parents(run, path);
+        drv_delete_keep(run, path);
     if (verdict == DRV_LEAVE_OUT) {
         drv_plan_sweep(run, path, entry);
     } else if (!drv_run_compares(run)) {
@@ -142,9 +149,9 @@ static void plan_clash(const DrvParent *parent, const DrvAction *action, const D
     } else if (!run->spec->deletes.is_on || run->spec->deletes.keeps_clashes) {
         refuse(run, action->path, &action->source, problem, "remove it, or let drover copy --delete do so");
     } else {
-        g_autoptr(GByteArray) item = drv_action_pack(action);
+
         plan_extra(parent, action->path, destination);
-        drv_run_defer(run, run->deferred.replacements, action->path, item);
+        drv_run_defer(run, run->deferred.replacements, action->path, drv_action_fields, action);
     }
 }
 

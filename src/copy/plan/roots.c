@@ -1,7 +1,6 @@
 #include "copy/plan/roots.h"
 
 #include "base/path.h"
-#include "copy/execute/plaintext.h"
 #include "state/names.h"
 #include "storage/location/overlap.h"
 
@@ -190,7 +189,7 @@ gboolean drv_roots_find(DrvRoots *self, DrvRun *run, GError **error)
         return drv_prefix(error, "cannot read %s%s: ", run->from->url, run->source_root);
     run->roots.type = self->source->type;
     run->roots.state_mode = run->spec->sources ? 0 : drv_state_mode_for(self->source);
-    if (!drv_plaintext_check(run, self->source, "", error))
+    if (!drv_run_check_plaintext(run, self->source, "", error))
         return drv_prefix(error, "cannot copy %s%s: ", run->from->url, run->source_root);
     if (run->spec->sources)
         return drv_spool_each(run->spec->sources, check_source, &check, error);

@@ -11,7 +11,7 @@ void drv_remote_note_output(DrvRemote *self, const char *path)
     DrvRun *run = self->run;
     g_autofree char *output = drv_run_destination(run, path);
     g_autofree char *directory = drv_path_parent(output);
-    g_autoptr(GByteArray) item = g_byte_array_new();
+
     g_autoptr(GError) error = NULL;
 
     if (drv_storage_caps(run->to, output) & DRV_CAP_DIRECT_WRITE)
@@ -19,10 +19,10 @@ void drv_remote_note_output(DrvRemote *self, const char *path)
     DRV_GUARD(&self->mutex);
     if (g_strcmp0(directory, self->last_directory) == 0)
         return;
-    drv_bytes_append_text(item, directory);
+
     g_free(self->last_directory);
     self->last_directory = g_steal_pointer(&directory);
-    if (!drv_spool_put(self->directories, item->data, item->len, item, &error))
+    if (!drv_spool_put_text(self->directories, self->last_directory, self->last_directory, &error))
         drv_run_stop(run, &error);
 }
 
@@ -32,9 +32,11 @@ static gboolean remove_if_ours(const DrvEntry *entry, gpointer data, GError **er
     char run_id[DRV_RUN_ID_LENGTH + 1];
     DrvTempKind kind = DRV_TEMP_PLAIN;
 
-    return entry->type != DRV_ENTRY_FILE || !drv_temp_name_parse(entry->name, &kind, run_id) ||
-           !g_str_equal(run_id, drv_recovery_run_id(run->commit.recovery)) ||
-           (drv_run_check(run, error) && drv_storage_remove(run->to, entry->path, DRV_ENTRY_FILE, error));
+    if (entry->type != DRV_ENTRY_FILE || !drv_temp_name_parse(entry->name, &kind, run_id))
+        return TRUE;
+    if (!g_str_equal(run_id, drv_recovery_run_id(run->commit.recovery)))
+        return TRUE;
+    return drv_run_check(run, error) && drv_storage_remove(run->to, entry->path, DRV_ENTRY_FILE, error);
 }
 
 static void sweep(GBytes *item, gpointer data)
@@ -48,26 +50,19 @@ static void sweep(GBytes *item, gpointer data)
         drv_recovery_keep(run->commit.recovery, NULL);
 }
 
-static gboolean push(GBytes *item, gpointer pool, GError **error)
-{
-    const char *path = g_bytes_get_data(item, NULL);
-
-    drv_pool_push(pool, path, &(GByteArray){(guint8 *)path, g_bytes_get_size(item)});
-    return drv_proceed(error);
-}
-
 /* After a cancel a pool starts nothing, and the rest is left to the next run. */
 void drv_remote_clean_up(DrvRemote *self)
 {
     DrvRecovery *recovery = self ? self->run->commit.recovery : NULL;
 
-    if (!recovery || self->requests == 0 || drv_recovery_has_remains(recovery) ||
-        !(self->has_remains || drv_yarn_lost_attempts(self->yarn)))
+    if (!recovery || self->requests == 0 || drv_recovery_has_remains(recovery))
         return;
-    g_autoptr(DrvPool) pool = drv_pool_new("sweep", MIN(self->threads, THREADS), sweep, self->run);
+    if (!self->has_remains && !drv_yarn_lost_attempts(self->yarn))
+        return;
+    g_autoptr(DrvPool) pool = drv_pool_new("sweep", MIN(self->run->threads, THREADS), sweep, self->run);
     DRV_GRACE_SCOPE();
     drv_recovery_discard_abandoned(recovery);
-    if (!drv_spool_each(self->directories, push, pool, NULL) || !drv_pool_wait(pool, NULL) ||
+    if (!drv_pool_push_all(pool, self->directories, NULL) || !drv_pool_wait(pool, NULL) ||
         !drv_spool_clear(self->directories, NULL))
         drv_recovery_keep(recovery, NULL);
     g_clear_pointer(&self->last_directory, g_free);

@@ -1,23 +1,23 @@
-/* A round: the yarn runs the requests, and a pool settles each file as its task_result comes. */
+/* One YARN job: tasks run the requests, and a pool finishes each file as its result comes. */
 #include "copy/remote/private.h"
 
 #include "base/failpoint.h"
 #include "base/path.h"
 #include "base/units.h"
+#include "copy/execute/worker.h"
 #include "copy/remote/wire.h"
 
 #define SPOOL_MEMORY (512 * DRV_KIB)
 
-DrvRemote *drv_remote_new(DrvRun *run, DrvSettle settle, guint threads)
+DrvRemote *drv_remote_new(DrvRun *run)
 {
     if (!run->spec->yarn || run->spec->dry_run)
         return NULL;
     DrvRemote *self = g_new(DrvRemote, 1);
     *self = (DrvRemote){.run = run,
                         .yarn = run->spec->yarn,
-                        .settle = settle,
-                        .threads = threads,
-                        .memos = drv_spool_new(SPOOL_MEMORY),
+
+                        .actions = drv_spool_new(SPOOL_MEMORY),
                         .large = drv_spool_new(SPOOL_MEMORY),
                         .directories = drv_spool_new(SPOOL_MEMORY),
                         .seen = g_hash_table_new(NULL, NULL),
@@ -27,7 +27,7 @@ DrvRemote *drv_remote_new(DrvRun *run, DrvSettle settle, guint threads)
 
 void drv_remote_free(DrvRemote *self)
 {
-    drv_spool_free(self->memos);
+    drv_spool_free(self->actions);
     drv_spool_free(self->large);
     drv_spool_free(self->directories);
     g_hash_table_unref(self->seen);
@@ -36,40 +36,40 @@ void drv_remote_free(DrvRemote *self)
     g_free(self);
 }
 
-static GBytes *find_memo(DrvRemote *self, guint64 number, GError **error)
+GBytes *drv_remote_find_action(DrvRemote *self, guint64 number, GError **error)
 {
     guint64 key = GUINT64_TO_BE(number);
-    GBytes *memo = NULL;
+    GBytes *action = NULL;
 
     DRV_GUARD(&self->mutex);
-    if (drv_spool_get(self->memos, &key, sizeof key, &memo, error) && !memo)
-        drv_error_set(error, DRV_ERROR_MALFORMED, "a task has answered an errand that nobody gave");
-    return memo;
+    if (drv_spool_get(self->actions, &key, sizeof key, &action, error) && !action)
+        drv_error_set(error, DRV_ERROR_MALFORMED, "a task has answered a request that nobody gave");
+    return action;
 }
 
-/* The item is an array of the request's number and attributes, and of the task_result unless the file is lent. */
-static void settle(GBytes *item, gpointer data)
+/* The item is an array of the request's number and attributes, and of the result unless the file is split. */
+static void finish_file(GBytes *item, gpointer data)
 {
     DrvRemote *self = data;
-    g_autoptr(json_t) pair = json_loadb(g_bytes_get_data(item, NULL), g_bytes_get_size(item), 0, NULL);
+    g_autoptr(json_t) pair = drv_wire_parse(item);
     const json_t *request = json_array_get(pair, 0);
     guint64 number = drv_wire_number(request, "number");
-    const DrvRemoteSplit *lent = g_hash_table_lookup(self->splits, &number);
+    const DrvRemoteSplit *split = g_hash_table_lookup(self->splits, &number);
     const DrvAttributes wanted = drv_wire_attributes(request);
     DrvCopyResult task_result = drv_copy_result_from_json(json_array_get(pair, 1));
     g_autoptr(GError) failure = task_result.error, error = NULL;
-    g_autoptr(GBytes) memo = find_memo(self, number, &error);
+    g_autoptr(GBytes) action = drv_remote_find_action(self, number, &error);
 
     task_result.wanted = &wanted;
-    task_result.split_file = lent ? lent->split_file : NULL;
+    task_result.split_file = split ? split->split_file : NULL;
     self->has_remains |= failure != NULL;
     if (task_result.has_copy &&
         drv_error_is(failure, DRV_ERROR_NO_SPACE)) { /* other tasks' open blocks count as full */
         task_result.has_copy = FALSE;
         task_result.error = NULL;
     }
-    if (memo && drv_failpoint("settling", &error))
-        self->settle(self->run, memo, &task_result);
+    if (action && drv_failpoint("settling", &error))
+        drv_worker_run_file(self->run, action, &task_result);
     else
         drv_run_stop(self->run, &error);
 }
@@ -77,24 +77,15 @@ static void settle(GBytes *item, gpointer data)
 typedef struct {
     DrvRemote *remote;
     DrvPool *pool;
-    guint64 count;
-} Round;
+} Results;
 
-static void push(Round *self, const GByteArray *item)
-{
-    char key[17];
-
-    g_snprintf(key, sizeof key, "%016" G_GINT64_MODIFIER "x", self->count++);
-    drv_pool_push(self->pool, key, item);
-}
-
-static void push_result(Round *self, const json_t *request, json_t *task_result)
+static void push_result(Results *self, const json_t *request, json_t *task_result)
 {
     g_autoptr(json_t) pair = json_pack("[{s:O, s:O*}, O*]", "number", json_object_get(request, "number"), "attributes",
                                        json_object_get(request, "attributes"), task_result);
     g_autoptr(GByteArray) item = drv_wire_print(pair);
 
-    push(self, item);
+    drv_pool_push(self->pool, NULL, item);
 }
 
 static gboolean answers(const json_t *request, const json_t *task_result)
@@ -108,33 +99,27 @@ static gboolean answers(const json_t *request, const json_t *task_result)
 
 static gboolean collect(GBytes *item, GBytes *result, gpointer data, GError **error)
 {
-    Round *self = data;
-    g_autoptr(json_t) request = json_loadb(g_bytes_get_data(item, NULL), g_bytes_get_size(item), 0, NULL);
-    g_autoptr(json_t) task_result = json_loadb(g_bytes_get_data(result, NULL) ?: "", g_bytes_get_size(result), 0, NULL);
+    Results *self = data;
+    g_autoptr(json_t) request = drv_wire_parse(item);
+    g_autoptr(json_t) task_result = drv_wire_parse(result);
     guint64 number = drv_wire_number(request, "number");
-    DrvRemoteSplit *lent = g_hash_table_lookup(self->remote->splits, &number);
+    DrvRemoteSplit *split = g_hash_table_lookup(self->remote->splits, &number);
 
     if (number == 0 || !answers(request, task_result))
         return drv_fail(error, DRV_ERROR_MALFORMED, "a task's result is damaged");
     self->remote->has_remains |= drv_wire_flag(task_result, "remains");
-    if (lent)
-        drv_remote_adopt(lent, request, task_result);
+    if (split)
+        drv_remote_adopt(split, request, task_result);
     else
         push_result(self, request, task_result);
     return TRUE;
 }
 
-static gboolean push_large(GBytes *item, gpointer round, GError **error)
-{
-    push(round, &(GByteArray){(guint8 *)g_bytes_get_data(item, NULL), g_bytes_get_size(item)});
-    return drv_proceed(error);
-}
-
 static gboolean add_large(DrvRemote *self, GError **error)
 {
-    g_autoptr(DrvPool) pool = drv_pool_new("split", self->threads, drv_remote_split, self);
+    g_autoptr(DrvPool) pool = drv_pool_new("split", self->run->threads, drv_remote_split, self);
 
-    return drv_spool_each(self->large, push_large, &(Round){self, pool, 0}, error) && drv_pool_wait(pool, error);
+    return drv_pool_push_all(pool, self->large, error) && drv_pool_wait(pool, error);
 }
 
 static gboolean expect_destination(const DrvRemote *self, GError **error)
@@ -146,20 +131,20 @@ static gboolean expect_destination(const DrvRemote *self, GError **error)
     return drv_yarn_expect_shared_path(self->yarn, run->to, path, error);
 }
 
-/* What finished tasks have done is settled even if the round fails, as a local run's finished files would be. */
-static gboolean run_round(DrvRemote *self, GError **error)
+/* What finished tasks have done is finished even if the YARN job fails, as a local run's finished files would be. */
+static gboolean run_job(DrvRemote *self, GError **error)
 {
     g_autoptr(json_t) job = expect_destination(self, error) ? drv_wire_job(self->run, error) : NULL;
-    g_autoptr(DrvPool) pool = drv_pool_new("settle", self->threads, settle, self);
-    Round round = {self, pool, 0};
+    g_autoptr(DrvPool) pool = drv_pool_new("finish", self->run->threads, finish_file, self);
+    Results results = {self, pool};
     GHashTableIter splits;
 
     if (!job || !add_large(self, error) || drv_run_is_stopped(self->run))
         return FALSE;
-    gboolean ok = drv_yarn_run_job(self->yarn, DRV_COPY_TASK, job, collect, &round, error);
+    gboolean ok = drv_yarn_run_job(self->yarn, DRV_COPY_TASK, job, collect, &results, error);
     g_hash_table_iter_init(&splits, self->splits);
-    for (gpointer lent = NULL; ok && g_hash_table_iter_next(&splits, NULL, &lent);)
-        push_result(&round, ((DrvRemoteSplit *)lent)->request, NULL);
+    for (gpointer split = NULL; ok && g_hash_table_iter_next(&splits, NULL, &split);)
+        push_result(&results, ((DrvRemoteSplit *)split)->request, NULL);
     return drv_pool_wait(pool, ok ? error : NULL) && ok;
 }
 
@@ -167,13 +152,13 @@ void drv_remote_run(DrvRemote *self)
 {
     g_autoptr(GError) error = NULL;
 
-    if (!self || drv_spool_count(self->memos) == 0 || drv_run_is_stopped(self->run))
+    if (!self || drv_spool_count(self->actions) == 0 || drv_run_is_stopped(self->run))
         return;
     gboolean is_in_vain = self->run->commit.transaction && drv_run_has_errors(self->run);
-    if (is_in_vain || !run_round(self, &error))
+    if (is_in_vain || !run_job(self, &error))
         self->has_remains = TRUE;
     g_hash_table_remove_all(self->splits);
     self->bytes = 0;
-    if (error || !drv_spool_clear(self->memos, &error) || !drv_spool_clear(self->large, &error))
+    if (error || !drv_spool_clear(self->actions, &error) || !drv_spool_clear(self->large, &error))
         drv_run_stop(self->run, &error);
 }

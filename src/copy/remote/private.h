@@ -5,14 +5,13 @@
 struct DrvRemote {
     DrvRun *run;
     DrvYarnDriver *yarn;
-    DrvSettle settle;
-    guint threads;
-    _Atomic guint64 requests, bytes; /* the second, of this round */
+
+    _Atomic guint64 requests, bytes; /* the second, of the next YARN job */
     atomic_bool has_remains;         /* a task has said that it left something */
 
     DrvMutex mutex;
-    DrvSpool *memos;       /* by the request's number */
-    DrvSpool *large;       /* of requests that may be worth splitting: their JSON, and then their packed source */
+    DrvSpool *actions;     /* by the request's number */
+    DrvSpool *large;       /* of the requests that may be worth splitting */
     DrvSpool *directories; /* of the paths that tasks write in */
     char *last_directory;
     GHashTable *seen;   /* the stores that tasks must prove that they see */
@@ -25,21 +24,24 @@ typedef struct {
     DrvSplitFile *split_file;
 } DrvRemoteSplit;
 
-/* Gives the yarn an request. A failure stops the run. */
+/* Adds a request to the next YARN job. A failure stops the run. */
 void drv_remote_add(DrvRemote *self, const json_t *request, guint64 bytes, guint64 files);
+
+/* The worker's item for the request with that number. */
+GBytes *drv_remote_find_action(DrvRemote *self, guint64 number, GError **error);
 
 /* An entry as tasks get it. NULL with `error`: its store cannot be shared. */
 json_t *drv_remote_entry(DrvRemote *self, const DrvEntry *entry, GError **error);
 
-/* Whether a copy is long enough to be shared between tasks, should the rest of the round be short. */
+/* Whether a copy is long enough to be shared between tasks, should the rest of the job be short. */
 gboolean drv_remote_may_split(const DrvRemote *self, const DrvEntry *source);
 
-/* A pool's work on an item of `large`: adds it to the round, whole or in parts. */
+/* A pool's work on an item of `large`: adds it to the job, whole or in parts. */
 void drv_remote_split(GBytes *item, gpointer remote);
 
-/* Takes a task's answer to an request of parts. */
-void drv_remote_adopt(DrvRemoteSplit *lent, const json_t *request, const json_t *answer);
-void drv_remote_split_free(gpointer lent);
+/* Takes a task's answer to a request for parts. */
+void drv_remote_adopt(DrvRemoteSplit *split, const json_t *request, const json_t *answer);
+void drv_remote_split_free(gpointer split);
 
 /* Notes that a task will write beside `path`. */
 void drv_remote_note_output(DrvRemote *self, const char *path);

@@ -4,7 +4,7 @@
 
 #include "copy/remote/wire.h"
 
-#define SPLIT_SHARE 2 /* more than half of a task's share; so the splits in memory are at most twice the tasks */
+#define SPLIT_SHARE 2 /* more than half of a task's share; so the split files in memory are at most twice the tasks */
 #define RANGE_SHARE 8
 
 gboolean drv_remote_may_split(const DrvRemote *self, const DrvEntry *source)
@@ -12,22 +12,21 @@ gboolean drv_remote_may_split(const DrvRemote *self, const DrvEntry *source)
     const DrvRun *run = self->run;
 
     return drv_yarn_tasks(self->yarn) > 1 && source->size > (run->spec->write.part_size ?: run->to->ops->part_size) &&
-           (drv_storage_caps(run->to, run->destination_root) & DRV_CAP_SHARED_PARTS) &&
-           !drv_storage_copies_from(run->to, source->storage);
+           drv_run_destination_can(run, DRV_CAP_SHARED_PARTS) && !drv_storage_copies_from(run->to, source->storage);
 }
 
-void drv_remote_split_free(gpointer lent)
+void drv_remote_split_free(gpointer split)
 {
-    DrvRemoteSplit *self = lent;
+    DrvRemoteSplit *self = split;
 
     drv_split_file_free(self->split_file);
     json_decref(self->request);
     g_free(self);
 }
 
-static void add_ranges(DrvRemote *self, const DrvRemoteSplit *lent, json_t *source, guint64 share)
+static void add_ranges(DrvRemote *self, const DrvRemoteSplit *split, json_t *source, guint64 share)
 {
-    const DrvWriter *writer = drv_pending_file_writer(lent->split_file->pending);
+    const DrvWriter *writer = drv_pending_file_writer(split->split_file->pending);
     const DrvHandle *handle = &writer->handle;
     guint64 most = MAX(share / RANGE_SHARE / handle->part_size, 1);
 
@@ -36,8 +35,8 @@ static void add_ranges(DrvRemote *self, const DrvRemoteSplit *lent, json_t *sour
         for (count = 0; count < most && first + count < writer->part_count && !writer->parts[first + count].finished;)
             bytes += drv_writer_part_length(writer, first + count++);
         g_autoptr(json_t) request =
-            json_pack("{s:I, s:O, s:O, s:o, s:{s:i, s:i, s:s, s:o, s:I, s:I}}", "number", (json_int_t)lent->number,
-                      "path", json_object_get(lent->request, "path"), "source", source, "attributes",
+            json_pack("{s:I, s:O, s:O, s:o, s:{s:i, s:i, s:s, s:o, s:I, s:I}}", "number", (json_int_t)split->number,
+                      "path", json_object_get(split->request, "path"), "source", source, "attributes",
                       drv_attributes_to_json(&writer->spec.attributes), "parts", "first", first, "count", count,
                       "temp_name", handle->temp_name, "token", drv_json_name(handle->token), "size",
                       (json_int_t)handle->part_size, "overhead", (json_int_t)writer->overhead);
@@ -49,34 +48,37 @@ static void add_ranges(DrvRemote *self, const DrvRemoteSplit *lent, json_t *sour
 void drv_remote_split(GBytes *item, gpointer remote)
 {
     DrvRemote *self = remote;
-    const char *text = g_bytes_get_data(item, NULL);
-    g_autoptr(json_t) request = json_loads(text, 0, NULL);
-    g_autofree char *path = drv_json_get_name(request, "path");
+    g_autoptr(json_t) request = drv_wire_parse(item);
     const DrvAttributes wanted = drv_wire_attributes(request);
     guint64 share = self->bytes / drv_yarn_tasks(self->yarn);
-    DrvEntry source;
+    g_autoptr(GError) error = NULL;
+    g_autoptr(GBytes) packed = drv_remote_find_action(self, drv_wire_number(request, "number"), &error);
 
-    drv_entry_unpack(&source, (const guint8 *)strchr(text, 0) + 1);
-    const DrvTransferOrder order = {path, &source, .wanted = &wanted};
-    DrvSplitFile *split_file = source.size > share / SPLIT_SHARE
+    if (!packed) {
+        drv_run_stop(self->run, &error);
+        return;
+    }
+    const DrvAction action = drv_action_unpack(packed);
+    const DrvTransferOrder order = {&action, .wanted = &wanted};
+    DrvSplitFile *split_file = action.source.size > share / SPLIT_SHARE
                                    ? drv_split_file_new(self->run, &order, drv_wire_flag(request, "defer"))
                                    : NULL;
     g_autoptr(json_t) version = split_file ? drv_remote_entry(self, split_file->source, NULL) : NULL;
     if (!version) {
         g_clear_pointer(&split_file, drv_split_file_free);
-        drv_remote_add(self, request, source.size, 1);
+        drv_remote_add(self, request, action.source.size, 1);
         return;
     }
-    DrvRemoteSplit *lent = g_new(DrvRemoteSplit, 1);
-    *lent = (DrvRemoteSplit){drv_wire_number(request, "number"), json_incref(request), split_file};
-    add_ranges(self, lent, version, share);
+    DrvRemoteSplit *split = g_new(DrvRemoteSplit, 1);
+    *split = (DrvRemoteSplit){drv_wire_number(request, "number"), json_incref(request), split_file};
+    add_ranges(self, split, version, share);
     DRV_GUARD(&self->mutex);
-    g_hash_table_insert(self->splits, &lent->number, lent);
+    g_hash_table_insert(self->splits, &split->number, split);
 }
 
-void drv_remote_adopt(DrvRemoteSplit *lent, const json_t *request, const json_t *answer)
+void drv_remote_adopt(DrvRemoteSplit *split, const json_t *request, const json_t *answer)
 {
-    DrvSplitFile *split_file = lent->split_file;
+    DrvSplitFile *split_file = split->split_file;
     DrvWriter *writer = drv_pending_file_writer(split_file->pending);
     const json_t *range = json_object_get(request, "parts"), *parts = json_object_get(answer, "parts");
 

@@ -1,11 +1,11 @@
-/* Errands, from the workers to the yarn. */
+/* Requests, from the workers to the YARN job. */
 #include "copy/remote/private.h"
 
 #include "copy/attributes/modes.h"
 #include "copy/attributes/preserve.h"
 #include "copy/remote/wire.h"
 
-#define MAX_MEMBERS 20000 /* an request is in memory as a whole */
+#define MAX_MEMBERS 20000 /* a request is in memory as a whole */
 
 json_t *drv_remote_entry(DrvRemote *self, const DrvEntry *entry, GError **error)
 {
@@ -37,37 +37,37 @@ static gboolean expect_source(DrvRemote *self, const DrvEntry *source, GError **
 typedef struct {
     DrvRemote *remote;
     json_t *members;
-} Roster;
+} Members;
 
-static gboolean add_member(const DrvBulkRow *member, gpointer data, GError **error)
+static gboolean add_member(G_GNUC_UNUSED const char *path, const DrvEntry *member, gpointer data, GError **error)
 {
-    const Roster *self = data;
-    json_t *json = drv_remote_entry(self->remote, &member->entry, error);
+    const Members *self = data;
+    json_t *json = drv_remote_entry(self->remote, member, error);
 
     return json && json_array_append_new(self->members, json) == 0;
 }
 
-static gboolean add_entries(DrvRemote *self, const DrvCopyRequest *request, json_t *json, GError **error)
+static gboolean add_entries(DrvRemote *self, const DrvAction *action, json_t *json, GError **error)
 {
-    const DrvBulkRow *output = request->output;
-    gboolean has_file = request->destination && request->destination->type == DRV_ENTRY_FILE;
+    gboolean has_file = action->has_destination && action->destination.type == DRV_ENTRY_FILE;
 
-    if (!expect_source(self, request->source, error) ||
-        json_object_set_new(json, "source", drv_remote_entry(self, request->source, error)) != 0 ||
-        (has_file &&
-         json_object_set_new(json, "destination", drv_remote_entry(self, request->destination, error)) != 0))
+    if (!expect_source(self, &action->source, error) ||
+        json_object_set_new(json, "source", drv_remote_entry(self, &action->source, error)) != 0)
         return FALSE;
-    if (!output)
+    if (has_file && json_object_set_new(json, "destination", drv_remote_entry(self, &action->destination, error)) != 0)
+        return FALSE;
+    if (action->origin.conversion == DRV_AS_IS)
         return TRUE;
-    json_object_set_new(json, "codec", output->codec ? json_string(output->codec->name) : json_null());
+    json_object_set_new(json, "codec", action->origin.codec ? json_string(action->origin.codec->name) : json_null());
+    if (action->origin.conversion != DRV_JOINED)
+        return TRUE;
     json_object_set_new(json, "members", json_array());
-    return drv_roster_each(self->run->bulk, output, add_member, &(Roster){self, json_object_get(json, "members")},
-                           error);
+    return drv_action_each_source(action, add_member, &(Members){self, json_object_get(json, "members")}, error);
 }
 
-static json_t *step(gboolean is_taken, gboolean is_of_contents)
+static json_t *flag(gboolean is_set)
 {
-    return is_taken ? json_string(is_of_contents ? "contents" : "bytes") : NULL;
+    return is_set ? json_true() : NULL;
 }
 
 /* NULL if the source's attributes cannot be read, which is for the worker to report. */
@@ -76,19 +76,16 @@ static json_t *start_request(DrvRun *run, const DrvCopyRequest *request, guint64
     const DrvCopyHooks *hooks = &run->spec->hooks;
     gboolean keeps = request->copies && (run->attributes.keep || drv_modes_are_limited(run));
     g_autoptr(GError) error = NULL;
-    g_autoptr(DrvAttributes) wanted =
-        keeps ? drv_preserve_wanted(run, request->path, request->source, request->hidden, &error) : NULL;
+    g_autoptr(DrvAttributes) wanted = keeps ? drv_preserve_wanted(run, request->action, &error) : NULL;
     g_autofree char *duplicate =
-        request->copies && hooks->duplicate ? hooks->duplicate(request->path, hooks->data) : NULL;
+        request->copies && hooks->duplicate ? hooks->duplicate(request->action->path, hooks->data) : NULL;
 
-    return error
-               ? NULL
-               : json_pack("{s:I, s:o, s:o*, s:o*, s:o*, s:o*, s:o*}", "number", (json_int_t)number, "path",
-                           drv_json_name(request->path), "compare", step(request->compares, request->compares_contents),
-                           "copy", step(request->copies, request->converts), "defer",
-                           request->is_deferred ? json_true() : NULL, "attributes",
-                           wanted ? drv_attributes_to_json(wanted) : NULL, "twin",
-                           duplicate ? drv_json_name(duplicate) : NULL);
+    return error ? NULL
+                 : json_pack("{s:I, s:o, s:o*, s:o*, s:o*, s:o*, s:o*}", "number", (json_int_t)number, "path",
+                             drv_json_name(request->action->path), "compare", flag(request->compares), "copy",
+                             flag(request->copies), "defer", flag(request->is_deferred), "attributes",
+                             wanted ? drv_attributes_to_json(wanted) : NULL, "twin",
+                             duplicate ? drv_json_name(duplicate) : NULL);
 }
 
 static gboolean keep(DrvRemote *self, DrvSpool *spool, guint64 number, const GByteArray *item, GError **error)
@@ -99,37 +96,32 @@ static gboolean keep(DrvRemote *self, DrvSpool *spool, guint64 number, const GBy
     return drv_spool_put(spool, &key, sizeof key, item, error);
 }
 
-static gboolean keep_large(DrvRemote *self, const DrvCopyRequest *request, const json_t *json, GError **error)
+gboolean drv_remote_submit(DrvRemote *self, const DrvCopyRequest *request, GBytes *item)
 {
-    g_autofree char *text = json_dumps(json, JSON_COMPACT);
-    g_autoptr(GByteArray) item = g_byte_array_new();
+    const DrvAction *action = request->action;
 
-    drv_bytes_append_text(item, text);
-    drv_entry_pack(request->source, item);
-    return keep(self, self->large, drv_wire_number(json, "number"), item, error);
-}
-
-gboolean drv_remote_submit(DrvRemote *self, const DrvCopyRequest *request, GBytes *memo)
-{
-    if (!self || self->run->deferred.releases_success_files ||
-        (request->output && request->output->count > MAX_MEMBERS))
+    if (self->run->deferred.releases_success_files || drv_action_count(action) > MAX_MEMBERS)
         return FALSE;
-    guint64 number = ++self->requests, bytes = request->output ? request->output->bytes : request->source->size;
+    guint64 number = ++self->requests;
     g_autoptr(json_t) json = start_request(self->run, request, number);
     g_autoptr(GError) error = NULL;
-    const GByteArray item = {(guint8 *)g_bytes_get_data(memo, NULL), g_bytes_get_size(memo)};
+    const GByteArray packed = {(guint8 *)g_bytes_get_data(item, NULL), g_bytes_get_size(item)};
 
     if (!json)
         return FALSE;
-    self->bytes += bytes;
+    self->bytes += drv_action_bytes(action);
     if (request->copies)
-        drv_remote_note_output(self, request->path);
-    gboolean is_large = !request->compares && !request->converts && !json_object_get(json, "twin") &&
-                        drv_remote_may_split(self, request->source);
-    if (!add_entries(self, request, json, &error) || !keep(self, self->memos, number, &item, &error) ||
-        (is_large && !keep_large(self, request, json, &error)))
+        drv_remote_note_output(self, action->path);
+    gboolean is_plain_copy =
+        !request->compares && action->origin.conversion == DRV_AS_IS && !json_object_get(json, "twin");
+    if (!add_entries(self, action, json, &error) || !keep(self, self->actions, number, &packed, &error)) {
         drv_run_stop(self->run, &error);
-    else if (!is_large)
-        drv_remote_add(self, json, bytes, request->output ? request->output->count : 1);
+    } else if (is_plain_copy && drv_remote_may_split(self, &action->source)) {
+        g_autoptr(GByteArray) text = drv_wire_print(json);
+        if (!keep(self, self->large, number, text, &error))
+            drv_run_stop(self->run, &error);
+    } else {
+        drv_remote_add(self, json, drv_action_bytes(action), drv_action_count(action));
+    }
     return TRUE;
 }

@@ -2,23 +2,18 @@
 
 #include "base/file.h"
 #include "base/path.h"
-#include "copy/plan/bulk/private.h"
+#include "copy/execute/transfer.h"
 #include "copy/execute/part_copy.h"
 #include "copy/limits.h"
 #include "copy/remote/wire.h"
 
 typedef struct {
-    DrvRun run;
-    DrvBulkSpec bulk;
-} Shift;
-
-typedef struct {
-    Shift *shift;
+    DrvRun *run;
     const json_t *json;
     char *path;
     DrvEntry *source, *destination;
-    DrvBulk bulk; /* with the output's members as its roster */
-    DrvBulkRow output;
+    DrvMemberFile members;
+    DrvAction action; /* borrows from those */
 } Request;
 
 static void request_clear(Request *self)
@@ -26,22 +21,20 @@ static void request_clear(Request *self)
     g_free(self->path);
     g_free(self->source);
     g_free(self->destination);
-    drv_fd_close(self->bulk.roster);
+    drv_fd_close(self->members.file);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Request, request_clear)
 
-static gboolean read_members(Request *self, GError **error)
+static gboolean read_origin(Request *self, DrvFileOrigin *origin, GError **error)
 {
     const json_t *members = json_object_get(self->json, "members");
     const char *codec = drv_json_get_text(self->json, "codec");
 
-    self->output = (DrvBulkRow){.path = self->path, .codec = codec ? drv_codec_by_name(codec) : NULL};
-    if (self->destination)
-        self->output.entry = *self->destination;
+    origin->conversion = members ? DRV_JOINED : json_object_get(self->json, "codec") ? DRV_RECODED : DRV_AS_IS;
+    origin->codec = codec ? drv_codec_by_name(codec) : NULL;
     for (gsize i = 0; i < json_array_size(members); i++) {
-        g_autoptr(DrvEntry) entry = drv_wire_read_entry(json_array_get(members, i), self->shift->run.task, error);
-        if (!entry || !drv_roster_add(&self->bulk, &self->output,
-                                      &(DrvBulkRow){.path = entry->name, .has_entry = TRUE, .entry = *entry}, error))
+        g_autoptr(DrvEntry) entry = drv_wire_read_entry(json_array_get(members, i), self->run->task, error);
+        if (!entry || !drv_members_add(&origin->members, &self->members, entry->name, entry, error))
             return FALSE;
     }
     return TRUE;
@@ -50,19 +43,14 @@ static gboolean read_members(Request *self, GError **error)
 static gboolean read_request(Request *self, GError **error)
 {
     const json_t *destination = json_object_get(self->json, "destination");
-    DrvTask *task = self->shift->run.task;
 
     self->path = drv_json_get_name(self->json, "path");
-    if (!self->path || !drv_path_is_relative(self->path) || (json_object_get(self->json, "compare") && !destination))
-        return drv_fail(error, DRV_ERROR_MALFORMED, "an errand is damaged");
-    self->source = drv_wire_read_entry(json_object_get(self->json, "source"), task, error);
-    self->destination = self->source && destination ? drv_wire_read_entry(destination, task, error) : NULL;
-    return !*error && read_members(self, error);
-}
-
-static gboolean is_of_contents(const Request *self, const char *step)
-{
-    return g_strcmp0(drv_json_get_text(self->json, step), "contents") == 0;
+    if (!self->path || !drv_path_is_relative(self->path) || (drv_wire_flag(self->json, "compare") && !destination))
+        return drv_fail(error, DRV_ERROR_MALFORMED, "a request is damaged");
+    self->source = drv_wire_read_entry(json_object_get(self->json, "source"), self->run->task, error);
+    self->destination = self->source && destination ? drv_wire_read_entry(destination, self->run->task, error) : NULL;
+    self->action = drv_action_new(DRV_ACTION_FILE, self->path, self->source, self->destination);
+    return !*error && read_origin(self, &self->action.origin, error);
 }
 
 static gboolean is_replaced(const DrvEntry *listed)
@@ -75,12 +63,10 @@ static gboolean is_replaced(const DrvEntry *listed)
 /* A file that another attempt has replaced was one that needed a copy. */
 static gboolean compare(Request *self, DrvComparison *found, GError **error)
 {
-    gboolean ok = is_of_contents(self, "compare")
-                      ? drv_bulk_compare(&self->bulk, &self->output, &found->difference, error)
-                      : drv_compare(&self->shift->run, self->source, self->destination, found, error);
+    gboolean ok = drv_compare(self->run, &self->action, found, error);
+    gboolean is_in_question = !ok || drv_task_facts(self->run->task)->is_retry;
 
-    if ((ok && !drv_task_facts(self->shift->run.task)->is_retry) || !json_object_get(self->json, "copy") ||
-        !self->destination || !is_replaced(self->destination))
+    if (!is_in_question || !drv_wire_flag(self->json, "copy") || !is_replaced(self->destination))
         return ok;
     g_clear_error(error);
     found->difference = DRV_OTHER_MTIME;
@@ -91,18 +77,15 @@ static gboolean copy(Request *self, DrvPublication *publication, GError **error)
 {
     const DrvAttributes wanted = drv_wire_attributes(self->json);
     g_autofree char *duplicate = drv_json_get_name(self->json, "twin");
-    gboolean may_be_done = drv_task_facts(self->shift->run.task)->is_retry && !publication->line;
-    const DrvTransferOrder order = {self->path, self->source, self->destination,
-                                    &wanted,    duplicate,    .may_be_done = may_be_done};
+    gboolean may_be_done = drv_task_facts(self->run->task)->is_retry && !publication->line;
 
-    return is_of_contents(self, "copy")
-               ? drv_bulk_convert(&self->bulk, &self->output, wanted.mode_limit, publication, error)
-               : drv_transfer_bytes(&self->shift->run, &order, publication, error);
+    return drv_transfer_bytes(self->run, &(DrvTransferOrder){&self->action, &wanted, duplicate, may_be_done},
+                              publication, error);
 }
 
 static json_t *do_whole(Request *self, GError **error)
 {
-    DrvReport *report = self->shift->run.report;
+    DrvReport *report = self->run->report;
     g_autofree char *line = NULL;
     DrvPublication publication = {.line = drv_wire_flag(self->json, "defer") ? &line : NULL};
     DrvCopyResult task_result = {.has_comparison = json_object_get(self->json, "compare") != NULL};
@@ -112,9 +95,9 @@ static json_t *do_whole(Request *self, GError **error)
                            json_object_get(self->json, "copy");
     if (task_result.has_copy)
         copy(self, &publication, error);
-    if (self->shift->run.spec->mode >= DRV_MODE_COMPARE)
-        report->bytes_done += self->output.count ? self->output.bytes : self->source->size;
-    report->files_done += MAX(self->output.count, 1);
+    if (drv_run_compares(self->run))
+        report->bytes_done += drv_action_bytes(&self->action);
+    report->files_done += drv_action_count(&self->action);
     task_result.error = *error;
     task_result.size = publication.size;
     task_result.is_open = publication.is_open;
@@ -125,7 +108,7 @@ static json_t *do_whole(Request *self, GError **error)
 
 static DrvWriter *join(const Request *self, const json_t *range, GError **error)
 {
-    DrvRun *run = &self->shift->run;
+    DrvRun *run = self->run;
     g_autofree char *path = drv_run_destination(run, self->path),
                     *own_name = drv_recovery_temp_name(run->commit.recovery);
     g_autofree char *name = drv_json_get_name(range, "temp_name"), *token = drv_json_get_name(range, "token");
@@ -147,9 +130,9 @@ static DrvWriter *join(const Request *self, const json_t *range, GError **error)
 static json_t *do_parts(const Request *self, const json_t *range, GError **error)
 {
     g_autoptr(DrvReader) reader = drv_storage_open(self->source->storage, self->source, error);
-    gboolean is_as_lent = reader && !reader->being_written && drv_entry_is_same(reader->entry, self->source);
-    g_autoptr(DrvWriter) writer = is_as_lent ? join(self, range, error) : NULL;
-    DrvPartCopy part_copy = {&self->shift->run, reader, writer, .first = drv_wire_number(range, "first"),
+    gboolean is_as_split = reader && !reader->being_written && drv_entry_is_same(reader->entry, self->source);
+    g_autoptr(DrvWriter) writer = is_as_split ? join(self, range, error) : NULL;
+    DrvPartCopy part_copy = {self->run, reader, writer, .first = drv_wire_number(range, "first"),
                              .count = drv_wire_number(range, "count")};
     json_t *parts = json_array();
 
@@ -169,7 +152,7 @@ static json_t *do_parts(const Request *self, const json_t *range, GError **error
 static gboolean answer(Request *self, guint64 number, GError **error)
 {
     const json_t *range = json_object_get(self->json, "parts");
-    const DrvRecovery *recovery = self->shift->run.commit.recovery;
+    const DrvRecovery *recovery = self->run->commit.recovery;
     g_autoptr(GError) failure = NULL;
     g_autoptr(json_t) json = range ? do_parts(self, range, &failure) : do_whole(self, &failure);
 
@@ -180,39 +163,41 @@ static gboolean answer(Request *self, guint64 number, GError **error)
     if (recovery && (failure || drv_recovery_has_remains(recovery)))
         json_object_set_new(json, "remains", json_true());
     g_autoptr(GByteArray) result = drv_wire_print(json);
-    return drv_task_answer(self->shift->run.task, number, result, error);
+    return drv_task_answer(self->run->task, number, result, error);
 }
 
-/* The item is the request's number in its shard, and then its JSON. */
-static void work(GBytes *item, gpointer data)
-{
-    Shift *shift = data;
-    const char *bytes = g_bytes_get_data(item, NULL);
-    guint64 number = 0;
-    g_autoptr(json_t) json = json_loadb(bytes + sizeof number, g_bytes_get_size(item) - sizeof number, 0, NULL);
-    g_auto(Request) request = {shift, json, .bulk = {.run = &shift->run, .spec = &shift->bulk, .roster = -1}};
-    g_autoptr(GError) error = NULL;
+typedef struct {
+    guint64 number; /* in its shard */
+    const char *json;
+} Item;
 
-    memcpy(&number, bytes, sizeof number);
-    if (!read_request(&request, &error) || !answer(&request, number, &error))
-        drv_run_stop(&shift->run, &error);
+static const DrvField item_fields[] = {DRV_FIELD(Item, number), DRV_FIELD(Item, json), {0}};
+
+static void work(GBytes *packed, gpointer run)
+{
+    Item item;
+
+    drv_record_unpack(item_fields, packed, &item);
+    g_autoptr(json_t) json = json_loads(item.json, 0, NULL);
+    g_auto(Request) request = {run, json, .members.file = -1};
+    g_autoptr(GError) error = NULL;
+    if (!read_request(&request, &error) || !answer(&request, item.number, &error))
+        drv_run_stop(run, &error);
 }
 
 static gboolean push(guint64 number, GBytes *request, gpointer pool, GError **error)
 {
-    g_autoptr(GByteArray) item = g_byte_array_append(g_byte_array_new(), (const guint8 *)&number, sizeof number);
-    g_autofree char *key = g_strdup_printf("%016" G_GINT64_MODIFIER "x", number);
+    g_autofree char *json = g_strndup(g_bytes_get_data(request, NULL) ?: "", g_bytes_get_size(request));
 
-    drv_pool_push(pool, key, g_byte_array_append(item, g_bytes_get_data(request, NULL), g_bytes_get_size(request)));
+    drv_pool_push_record(pool, NULL, item_fields, &(Item){number, json});
     return drv_proceed(error);
 }
 
-static gboolean work_through(Shift *self, GError **error)
+static gboolean work_through(DrvRun *run, GError **error)
 {
-    DrvRun *run = &self->run;
     const DrvLimits limits = drv_limits_of(run->spec);
     g_autoptr(DrvBudget) budget = drv_budget_new(limits.buffers);
-    g_autoptr(DrvPool) workers = run->workers = run->listers = drv_pool_new("copy", limits.workers, work, self);
+    g_autoptr(DrvPool) workers = run->workers = run->listers = drv_pool_new("copy", limits.workers, work, run);
 
     run->io.budget = budget;
     run->io.buffer_memory = limits.buffers;
@@ -223,11 +208,11 @@ static gboolean work_through(Shift *self, GError **error)
 gboolean drv_copy_run_task(DrvTask *task, GError **error)
 {
     DrvCopySpec spec;
-    Shift self = {.run = {.spec = &spec, .report = drv_task_facts(task)->report, .task = task}};
-    gboolean ok = drv_wire_read_job(task, &self.run, &spec, &self.bulk, error) && work_through(&self, error);
+    DrvRun run = {.spec = &spec, .report = drv_task_facts(task)->report, .task = task};
+    gboolean ok = drv_wire_read_job(task, &run, &spec, error) && work_through(&run, error);
 
-    g_clear_pointer(&self.run.commit.recovery, drv_recovery_free_for_task);
-    g_clear_error(&self.run.fatal);
-    g_free(self.run.destination_root);
+    g_clear_pointer(&run.commit.recovery, drv_recovery_free_for_task);
+    g_clear_error(&run.fatal);
+    g_free(run.destination_root);
     return ok;
 }

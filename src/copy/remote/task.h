@@ -1,4 +1,5 @@
-/* copy/remote/task.h: a task's side of a job on YARN. It compares and copies, and deletes nothing but its own drafts.
+/* copy/remote/task.h: a task's side of a job on YARN. It compares and copies, and deletes nothing but its own pending
+ * files.
  */
 #pragma once
 #include "yarn/task.h"

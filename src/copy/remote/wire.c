@@ -11,6 +11,11 @@ GByteArray *drv_wire_print(const json_t *json)
     return g_byte_array_new_take((guint8 *)text, strlen(text));
 }
 
+json_t *drv_wire_parse(GBytes *text)
+{
+    return json_loadb(g_bytes_get_data(text, NULL) ?: "", g_bytes_get_size(text), 0, NULL);
+}
+
 json_t *drv_wire_entry(const DrvEntry *entry, gint store)
 {
     return json_pack("{s:i, s:o, s:I, s:I, s:o, s:i, s:I, s:s*}", "store", store, "path", drv_json_name(entry->path),
@@ -26,7 +31,7 @@ DrvEntry *drv_wire_read_entry(const json_t *json, DrvTask *task, GError **error)
     DrvStorage *storage = slash ? drv_task_storage(task, drv_wire_number(json, "store"), error) : NULL;
 
     if (!slash)
-        drv_error_set(error, DRV_ERROR_MALFORMED, "an errand names no file");
+        drv_error_set(error, DRV_ERROR_MALFORMED, "a request names no file");
     return !storage ? NULL
                     : drv_entry_copy(&(DrvEntry){.path = path,
                                                  .name = slash + 1,
@@ -51,10 +56,9 @@ DrvAttributes drv_wire_attributes(const json_t *request)
 json_t *drv_wire_job(DrvRun *run, GError **error)
 {
     DrvCopySpec spec = *run->spec;
-    const DrvBulkSpec bulk = spec.bulk ? *spec.bulk : (DrvBulkSpec){0};
     gint to = drv_yarn_share(spec.yarn, run->to, error);
     gint from = to >= 0 && run->from ? drv_yarn_share(spec.yarn, run->from, error) : to;
-    gboolean is_write_back = (drv_storage_caps(run->to, run->destination_root) & DRV_CAP_WRITE_BACK) != 0;
+    gboolean is_write_back = drv_run_destination_can(run, DRV_CAP_WRITE_BACK);
 
     if (from < 0 || (run->commit.recovery && !drv_recovery_begin(run->commit.recovery, error)))
         return NULL;
@@ -64,11 +68,10 @@ json_t *drv_wire_job(DrvRun *run, GError **error)
     if (spec.existing.policy == DRV_EXISTING_APPEND)
         spec.existing.policy = DRV_EXISTING_REPLACE; /* a task may run twice at once, so only the driver appends */
     g_autofree char *values = g_base64_encode((const guint8 *)&spec + offsetof(DrvCopySpec, mode), SPEC_VALUES);
-    return json_pack("{s:i, s:i, s:o, s:s?, s:o, s:s, s:b, s:b}", "from", from, "to", to, "root",
+    return json_pack("{s:i, s:i, s:o, s:s?, s:o, s:s}", "from", from, "to", to, "root",
                      drv_json_name(run->destination_root), "run",
                      run->commit.recovery ? drv_recovery_run_id(run->commit.recovery) : NULL, "journal",
-                     drv_json_name(journal ? drv_journal_directory(journal) : NULL), "spec", values, "recodes",
-                     bulk.recodes, "joins", bulk.joins);
+                     drv_json_name(journal ? drv_journal_directory(journal) : NULL), "spec", values);
 }
 
 static gboolean read_spec(const DrvTaskFacts *info, DrvCopySpec *spec)
@@ -86,14 +89,13 @@ static gboolean read_spec(const DrvTaskFacts *info, DrvCopySpec *spec)
     return spec->write.storage_class <= DRV_CLASS_COLD_ARCHIVE;
 }
 
-gboolean drv_wire_read_job(DrvTask *task, DrvRun *run, DrvCopySpec *spec, DrvBulkSpec *bulk, GError **error)
+gboolean drv_wire_read_job(DrvTask *task, DrvRun *run, DrvCopySpec *spec, GError **error)
 {
     const DrvTaskFacts *facts = drv_task_facts(task);
     const json_t *json = facts->description;
     const char *run_id = drv_json_get_text(json, "run");
     g_autofree char *journal = drv_json_get_name(json, "journal");
 
-    *bulk = (DrvBulkSpec){.recodes = drv_wire_flag(json, "recodes"), .joins = drv_wire_flag(json, "joins")};
     gboolean is_valid = read_spec(facts, spec), writes = !drv_run_compares(run);
     run->equality = spec->existing.equality;
     run->io.rate.bytes_per_second = spec->limits.bandwidth;

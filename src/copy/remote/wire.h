@@ -1,7 +1,7 @@
 /* copy/remote/wire.h: the forms in which a job and its entries travel. Driver and tasks are the same build. */
 #pragma once
-#include "copy/plan/bulk/bulk.h"
 #include "copy/remote/task.h"
+#include "copy/run.h"
 
 static inline guint64 drv_wire_number(const json_t *object, const char *key)
 {
@@ -14,6 +14,7 @@ static inline gboolean drv_wire_flag(const json_t *object, const char *key)
 }
 
 GByteArray *drv_wire_print(const json_t *json);
+json_t *drv_wire_parse(GBytes *text);
 
 /* What tasks need of an entry. `store` is its store's number. */
 json_t *drv_wire_entry(const DrvEntry *entry, gint store);
@@ -25,5 +26,5 @@ DrvAttributes drv_wire_attributes(const json_t *request);
 /* What tasks need of a run. */
 json_t *drv_wire_job(DrvRun *run, GError **error);
 
-/* Fills in those parts of `run`, and of the two specs that it is to point to. */
-gboolean drv_wire_read_job(DrvTask *task, DrvRun *run, DrvCopySpec *spec, DrvBulkSpec *bulk, GError **error);
+/* Fills in those parts of `run`, and of the spec that it is to point to. */
+gboolean drv_wire_read_job(DrvTask *task, DrvRun *run, DrvCopySpec *spec, GError **error);

@@ -1,25 +1,13 @@
-/* copy/plan/bulk/bulk.h: a job that is planned whole before its first transfer, because its names can collide, its
- * files are joined, or its sources are to be deleted.
+/* copy/plan/bulk/bulk.h: the planner for a job that is planned whole before its first transfer, because its names can
+ * collide, its files are joined, or its sources are to be deleted.
  *
- *     survey both sides -> name the outputs -> refuse collisions -> transfer or compare -> commit -> conclude
+ *     list both sides -> name the outputs -> refuse collisions -> queue the actions
  *
  * Paths are relative to the roots. A job of one file has their two directories as its roots. */
 #pragma once
-#include "codec/codec.h"
-#include "copy/execute/task_result.h"
+#include "copy/plan/roots.h"
 
-typedef enum {
-    DRV_OUTCOME_PLANNED, /* each source has this, and then at most one of the others */
-    DRV_OUTCOME_COPIED,
-    DRV_OUTCOME_SKIPPED,
-    DRV_OUTCOME_FAILED,
-    DRV_OUTCOME_FAILED_CHECKSUM,
-    DRV_OUTCOME_SAME, /* from here on, of a comparison */
-    DRV_OUTCOME_MISSING,
-    DRV_OUTCOME_OTHER_SIZE,
-    DRV_OUTCOME_OTHER_CHECKSUM,
-    DRV_OUTCOME_COUNT,
-} DrvBulkOutcome;
+typedef gboolean (*DrvBulkHook)(DrvRun *run, gpointer data, GError **error);
 
 typedef struct {
     const char *path, *output; /* `output` is NULL while it is only planned */
@@ -38,21 +26,18 @@ struct DrvBulkSpec {
     const char *reserved;      /* a path that no output may have, or NULL */
     gboolean takes_named_only; /* and not the whole source; see drv_bulk_take() */
 
-    /* Before the survey, in the job's thread: may call the two functions below. */
+    /* Before the listing, in the job's thread: may call the two functions below. */
     gboolean (*supply)(DrvBulk *bulk, gpointer data, GError **error);
 
     /* For each file and empty directory, in any thread. Sets `*is_taken`, and where files are joined their `*group`,
      * whose last step names the outputs. */
     gboolean (*select)(const DrvEntry *entry, gboolean *is_taken, char **group, gpointer data, GError **error);
 
-    /* In any thread. A file that is copied within a transaction is not yet published. */
-    gboolean (*note)(DrvBulkOutcome outcome, const DrvBulkFile *file, gpointer data, GError **error);
-
-    /* If all has gone well, before any transaction is committed: may deliver files of its own. */
-    gboolean (*supplement)(DrvRun *run, gpointer data, GError **error);
+    /* If all has gone well, before any transaction is committed: may publish files of its own. */
+    DrvBulkHook supplement;
 
     /* At the end, even if some files have failed, while the destination is still locked. */
-    gboolean (*conclude)(DrvRun *run, gpointer data, GError **error);
+    DrvBulkHook conclude;
     gpointer data;
 };
 
@@ -62,8 +47,18 @@ void drv_bulk_take(DrvBulk *self, const char *path);
 /* A source of this path and size was copied before, and is skipped without a look at the destination. */
 void drv_bulk_skip(DrvBulk *self, const DrvBulkFile *file);
 
-/* For the engine: the stages in place of those of a plain copy, and the work of its two pools. */
-void drv_bulk_run(DrvRun *run);
+/* The rest is for the engine. */
+DrvBulk *drv_bulk_new(DrvRun *run);
+void drv_bulk_free(DrvBulk *self);
+
+/* Plans all, and queues it for the workers. FALSE without an error: the run has been stopped already. */
+gboolean drv_bulk_start(DrvBulk *self, DrvRoots *roots, GError **error);
+
+/* The listers' work. */
 void drv_bulk_list(GBytes *item, gpointer run);
-void drv_bulk_work(GBytes *item, gpointer run);
-void drv_bulk_settle(DrvRun *run, GBytes *item, const DrvCopyResult *task_result);
+
+/* Calls one of the spec's hooks, if it is set. A failure stops the run. */
+void drv_bulk_call(DrvBulk *self, DrvBulkHook hook);
+
+/* Removes the source's directories that a move has emptied. */
+void drv_bulk_remove_emptied(DrvBulk *self);

@@ -15,10 +15,10 @@ typedef struct {
 
 static void queue(DrvBulk *self, const DrvBulkRow *row)
 {
-    g_autoptr(GByteArray) item = drv_bulk_row_pack(row);
+
     g_autofree char *key = g_strdup_printf("%d%d%s", row->kind, row->has_entry, row->path);
 
-    drv_pool_push(self->run->listers, key, item);
+    drv_pool_push_record(self->run->listers, key, drv_bulk_row_fields, row);
 }
 
 void drv_bulk_take(DrvBulk *self, const char *path)
@@ -28,7 +28,7 @@ void drv_bulk_take(DrvBulk *self, const char *path)
 
 void drv_bulk_skip(DrvBulk *self, const DrvBulkFile *file)
 {
-    const DrvBulkRow row = {.kind = DRV_BULK_SKIPPED, .path = file->path, .label = file->output, .bytes = file->size};
+    const DrvBulkRow row = {.kind = DRV_BULK_SKIPPED, .path = file->path, .label = file->output, .count = file->size};
 
     drv_bulk_put(self, self->sources, &row, file->path, "0", NULL);
 }
@@ -47,7 +47,7 @@ static void offer(DrvBulk *self, const char *path, const DrvEntry *entry)
     if (error) {
         drv_run_fail(self->run, path, drv_run_compares(self->run) ? "compare" : "copy", self->run->from, entry->path,
                      &error);
-        drv_bulk_note(self, DRV_OUTCOME_FAILED, &(DrvBulkFile){path, NULL, 0});
+        drv_run_notify(self->run, (DrvOutcome){DRV_FAILED, .source_path = path});
         return;
     }
     const DrvBulkRow row = {.kind = DRV_BULK_SOURCE, .path = path, .label = group, .has_entry = TRUE, .entry = *entry};
@@ -85,7 +85,8 @@ static gboolean on_source(const DrvEntry *entry, gpointer data, GError **error)
 static void list_source(DrvBulk *self, const DrvBulkRow *row)
 {
     DrvRun *run = self->run;
-    Directory directory = {self, row->path, row->count}; /* one that is passed over is not copied for being empty */
+    Directory directory = {self, row->path,
+                           row->count}; /* one that is only descended into is not copied for being empty */
     g_autoptr(GError) error = NULL;
 
     if (!drv_storage_list(run->from, row->entry.path,
@@ -96,8 +97,8 @@ static void list_source(DrvBulk *self, const DrvBulkRow *row)
             drv_run_fail(run, row->path, "list", run->from, row->entry.path, &error);
         return;
     }
-    if (directory.count == 0 && *row->path && !self->spec->joins &&
-        (!drv_run_compares(run) || self->spec->lists_extras))
+    gboolean takes_empty = !self->spec->joins && (!drv_run_compares(run) || self->spec->lists_extras);
+    if (directory.count == 0 && *row->path && takes_empty)
         offer(self, row->path, &row->entry);
 }
 
@@ -117,7 +118,7 @@ static void look_up(DrvBulk *self, const char *path)
     if (entry)
         drv_error_set(&error, DRV_ERROR_FAILED, "drover keeps that name for itself");
     drv_run_fail(run, path, "read", run->from, source, &error);
-    drv_bulk_note(self, DRV_OUTCOME_FAILED, &(DrvBulkFile){path, NULL, 0});
+    drv_run_notify(self->run, (DrvOutcome){DRV_FAILED, .source_path = path});
 }
 
 void drv_bulk_list_source(DrvBulk *self, const DrvEntry *root)
@@ -148,7 +149,7 @@ static gboolean on_existing(const DrvEntry *entry, gpointer data, GError **error
     if (drv_is_reserved(entry)) {
         if (sweeps(run) && entry->type == DRV_ENTRY_FILE && drv_recovery_is_leftover(run->commit.recovery, entry->name))
             return drv_failpoint("sweeping", error) && drv_storage_remove(run->to, entry->path, DRV_ENTRY_FILE, error);
-        return TRUE;
+        return drv_recorded_meet(run, DRV_DESTINATION, entry, self->path, error);
     }
     drv_bulk_put_name(bulk, &(DrvBulkRow){.kind = DRV_BULK_EXISTING, .path = path, .has_entry = TRUE, .entry = *entry});
     if (bulk->spec->joins)
@@ -194,7 +195,9 @@ void drv_bulk_list(GBytes *item, gpointer run)
     DrvBulk *self = ((DrvRun *)run)->bulk;
     const DrvBulkRow row = drv_bulk_row_unpack(item);
 
-    if (row.kind == DRV_BULK_EXISTING)
+    if (row.kind == DRV_BULK_EXTRA)
+        drv_bulk_confirm_extra(self, &row);
+    else if (row.kind == DRV_BULK_EXISTING)
         list_destination(self, row.path);
     else if (row.has_entry)
         list_source(self, &row);

@@ -3,6 +3,7 @@
 #include "copy/plan/bulk/private.h"
 
 #include "base/path.h"
+#include "copy/attributes/modes.h"
 
 typedef struct {
     DrvBulk *bulk;
@@ -15,14 +16,15 @@ static DrvBulkRow row_at(const Matching *self, guint index)
     return drv_bulk_row_unpack(self->items->pdata[index]);
 }
 
-static char *describe(const DrvBulk *self, const DrvBulkRow *row)
+static char *describe(const DrvBulkRow *row)
 {
-    return row->kind == DRV_BULK_DIRECTORY ? g_strdup("a directory") : drv_roster_first_url(self, row);
+    return row->kind == DRV_BULK_DIRECTORY ? g_strdup("a directory")
+                                           : drv_storage_url(row->entry.storage, row->entry.path);
 }
 
 static void refuse_collision(DrvBulk *self, const DrvBulkRow *first, const DrvBulkRow *second)
 {
-    g_autofree char *one = describe(self, first), *other = describe(self, second);
+    g_autofree char *one = describe(first), *other = describe(second);
     g_autofree char *path = drv_run_destination(self->run, first->path);
 
     drv_bulk_refuse(self, first->path, "rename one of them, or leave it out", "%s and %s would both become %s%s", one,
@@ -38,18 +40,28 @@ static gboolean is_wanted(const Matching *self, const char *path)
     return FALSE;
 }
 
-static void find_in_other_codec(const Matching *self, DrvBulkRow *output)
+static gboolean has_output(const Matching *self)
 {
-    for (guint i = 0; i < self->items->len && !output->has_entry; i++) {
+    for (guint i = 0; i < self->items->len; i++) {
+        if (row_at(self, i).kind == DRV_BULK_OUTPUT)
+            return TRUE;
+    }
+    return FALSE;
+}
+
+static void find_in_other_codec(const Matching *self, DrvAction *action)
+{
+    for (guint i = 0; i < self->items->len && !action->has_destination; i++) {
         const DrvBulkRow other = row_at(self, i);
         if (other.kind == DRV_BULK_EXISTING && other.entry.type == DRV_ENTRY_FILE && !is_wanted(self, other.path)) {
-            output->has_entry = TRUE;
-            output->entry = other.entry;
+            action->has_destination = TRUE;
+            action->destination = other.entry;
+            action->origin.conversion = MAX(action->origin.conversion, DRV_RECODED);
         }
     }
 }
 
-static void find_existing(const Matching *self, guint index, DrvBulkRow *wanted)
+static void find_existing(const Matching *self, guint index, const DrvBulkRow *wanted, DrvAction *action)
 {
     DrvBulk *bulk = self->bulk;
     DrvEntryType type = wanted->kind == DRV_BULK_DIRECTORY ? DRV_ENTRY_DIRECTORY : DRV_ENTRY_FILE;
@@ -62,13 +74,13 @@ static void find_existing(const Matching *self, guint index, DrvBulkRow *wanted)
             return;
         }
         if (other.entry.type == type) {
-            wanted->has_entry = TRUE;
-            wanted->entry = other.entry;
+            action->has_destination = TRUE;
+            action->destination = other.entry;
         } else if (!drv_entry_is_stale_prefix(&other.entry)) {
             unlike = other;
         }
     }
-    if (unlike.has_entry && !wanted->has_entry && !drv_run_compares(bulk->run))
+    if (unlike.has_entry && !action->has_destination && !drv_run_compares(bulk->run))
         drv_bulk_refuse(bulk, wanted->path, "remove it, or choose another destination",
                         "cannot write %s%s: it exists, and is no %s", bulk->run->to->url, unlike.entry.path,
                         type == DRV_ENTRY_FILE ? "plain file" : "directory");
@@ -95,27 +107,23 @@ static void refuse_if_superseded(const Matching *self, const DrvBulkRow *existin
                         bulk->run->to->url, existing->entry.path);
 }
 
-/* A directory whose files are all filtered out is not planned, and is no extra for that. */
-static gboolean is_extra_directory(const DrvRun *run, const DrvBulkRow *existing)
+static void queue(DrvBulk *self, DrvSpool *spool, const DrvAction *action, guint64 rank)
 {
-    g_autofree char *path = drv_path_join(run->source_root, existing->path);
-    g_autoptr(DrvEntry) source = drv_storage_stat(run->from, path, NULL);
+    g_autofree char *key = g_strdup_printf("%016" G_GINT64_MODIFIER "x%s", rank, action->path);
 
-    return !(source && source->type == DRV_ENTRY_DIRECTORY) && !drv_entry_is_stale_prefix(&existing->entry);
+    drv_run_defer(self->run, spool, key, drv_action_fields, action);
 }
 
-/* Filters are written for the sources, so a file goes by its name without the codec's suffix. */
-static void note_if_extra(const Matching *self, const DrvBulkRow *existing)
+/* One that exists needs a worker only for its attributes, or for a marker once the deletes have emptied it. */
+static void queue_directory(DrvBulk *self, const DrvAction *action)
 {
-    DrvRun *run = self->bulk->run;
-    gboolean is_directory = existing->entry.type == DRV_ENTRY_DIRECTORY;
+    const DrvRun *run = self->run;
+    gboolean is_needed = action->has_destination
+                             ? run->attributes.keep || (action->is_empty && run->spec->deletes.is_on)
+                             : !drv_run_compares(run) || self->spec->lists_extras;
 
-    if (!drv_bulk_lists_extras(self->bulk) || is_wanted(self, existing->path))
-        return;
-    if (drv_run_filter(run, is_directory ? existing->path : self->stem, &existing->entry, FALSE) != DRV_TAKE)
-        return;
-    if (!is_directory || is_extra_directory(run, existing))
-        drv_run_note_difference(run, "extra", existing->path, existing->entry.type, NULL);
+    if (is_needed)
+        queue(self, self->directories, action, 0);
 }
 
 static void schedule(const Matching *self, guint index)
@@ -126,27 +134,30 @@ static void schedule(const Matching *self, guint index)
 
     if (row.kind == DRV_BULK_EXISTING) {
         refuse_if_superseded(self, &row);
-        note_if_extra(self, &row);
+        if (drv_bulk_lists_extras(bulk) && !is_wanted(self, row.path))
+            drv_bulk_plan_extra(bulk, &row, has_output(self));
         return;
     }
     if (run->roots.source_in_destination && drv_path_below(run->roots.source_in_destination, row.path) &&
         !drv_run_compares(run))
         drv_bulk_refuse(bulk, row.path, "choose a destination that does not hold the source",
                         "the copy of %s would overwrite the source", row.path);
-    find_existing(self, index, &row);
-    if (row.kind == DRV_BULK_DIRECTORY) {
-        if (!row.has_entry && !drv_run_compares(run))
-            drv_bulk_put(bulk, bulk->directories, &row, row.path, NULL);
-        else if (!row.has_entry && bulk->spec->lists_extras)
-            drv_run_note_difference(run, "missing", row.path, DRV_ENTRY_DIRECTORY, NULL);
+    gboolean is_directory = row.kind == DRV_BULK_DIRECTORY;
+    DrvAction action = drv_action_new(is_directory ? DRV_ACTION_DIRECTORY : DRV_ACTION_FILE, row.path,
+                                      is_directory ? NULL : &row.entry, NULL);
+    action.origin = row.origin;
+    action.is_empty = is_directory && row.count == 0;
+    action.may_lack_parent = drv_modes_are_limited(run); /* only then does a file depend on its directory's mode */
+    find_existing(self, index, &row, &action);
+    if (is_directory) {
+        queue_directory(bulk, &action);
         return;
     }
     if (drv_run_compares(run) && !bulk->spec->recodes)
-        find_in_other_codec(self, &row);
-    g_autofree char *rank = g_strdup_printf("%016" G_GINT64_MODIFIER "x", bulk->spec->largest_first ? ~row.bytes : 0);
-    run->report->files_total += row.count;
-    run->report->bytes_total += row.bytes;
-    drv_bulk_put(bulk, bulk->queue, &row, rank, row.path, NULL);
+        find_in_other_codec(self, &action);
+    run->report->files_total += drv_action_count(&action);
+    run->report->bytes_total += drv_action_bytes(&action);
+    queue(bulk, bulk->queue, &action, bulk->spec->largest_first ? ~drv_action_bytes(&action) : 0);
 }
 
 static void flush(Matching *self)
@@ -159,11 +170,8 @@ static void flush(Matching *self)
 static gboolean on_row(GBytes *item, gpointer data, GError **error)
 {
     Matching *self = data;
-    const char *path = drv_bulk_row_unpack(item).path;
-    gsize length = 0;
+    g_autofree char *stem = drv_bulk_stem(drv_bulk_row_unpack(item).path);
 
-    drv_codec_by_suffix(path, &length);
-    g_autofree char *stem = g_strndup(path, length);
     if (g_strcmp0(stem, self->stem) != 0) {
         flush(self);
         g_free(self->stem);

@@ -6,31 +6,11 @@
 
 #define MAX_DIGITS 18
 
-const DrvCodec *drv_bulk_decoder(const DrvBulk *self, const char *path)
-{
-    return self->spec->recodes || self->spec->joins ? drv_codec_by_suffix(path, NULL) : NULL;
-}
-
 static char *directory_of(const char *path)
 {
     const char *slash = strrchr(path, '/');
 
     return g_strndup(path, slash ? (gsize)(slash - path) : 0);
-}
-
-static char *without_suffix(const char *path)
-{
-    gsize length = 0;
-
-    drv_codec_by_suffix(path, &length);
-    return g_strndup(path, length);
-}
-
-static const char *last_step(const char *path)
-{
-    const char *slash = strrchr(path, '/');
-
-    return slash ? slash + 1 : path;
 }
 
 /* Adds the directories above `path`, unless they are those of `*previous`: to the folders, or else to the names. */
@@ -57,12 +37,14 @@ typedef struct {
     /* Of the group at hand. */
     char *group, *name, *stem;
     guint64 highest, number;
-    DrvBulkRow output;
+    DrvFileOrigin output;
+    GBytes *first; /* its first member */
 } Naming;
 
 static void naming_clear(Naming *self)
 {
     g_clear_pointer(&self->previous, g_bytes_unref);
+    g_clear_pointer(&self->first, g_bytes_unref);
     g_free(self->folder);
     g_free(self->directory);
     g_free(self->group);
@@ -73,7 +55,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Naming, naming_clear)
 
 static void add_output(Naming *self, const DrvBulkRow *output)
 {
-    const char *name = last_step(output->path);
+    const char *name = drv_path_name(output->path);
 
     if (!drv_path_is_name(name) || drv_is_reserved(&(DrvEntry){.name = name}) ||
         g_strcmp0(output->path, self->bulk->spec->reserved) == 0)
@@ -83,22 +65,27 @@ static void add_output(Naming *self, const DrvBulkRow *output)
     drv_bulk_put_name(self->bulk, output);
 }
 
-static gboolean name_file(Naming *self, const DrvBulkRow *source, GError **error)
+static void add_file(Naming *self, const char *path, const DrvBulkRow *first, DrvFileOrigin origin)
+{
+    origin.source_path = first->path;
+    add_output(self, &(DrvBulkRow){DRV_BULK_OUTPUT, path, .entry = first->entry, .count = self->bulk->outputs++,
+                                   .origin = origin});
+}
+
+static void name_file(Naming *self, const DrvBulkRow *source)
 {
     const DrvBulkSpec *spec = self->bulk->spec;
-    g_autofree char *stem = spec->recodes ? without_suffix(source->path) : g_strdup(source->path);
+    g_autofree char *stem = spec->recodes ? drv_bulk_stem(source->path) : g_strdup(source->path);
     g_autofree char *path = g_strconcat(stem, spec->codec ? spec->codec->suffix : "", NULL);
-    DrvBulkRow output = {.kind = DRV_BULK_OUTPUT, .path = self->bulk->only_name ?: path, .codec = spec->codec};
+    gboolean is_recoded = spec->codec || !g_str_equal(stem, source->path);
 
-    if (!drv_roster_add(self->bulk, &output, source, error))
-        return FALSE;
-    add_output(self, &output);
-    return TRUE;
+    add_file(self, self->bulk->only_name ?: path, source,
+             (DrvFileOrigin){.conversion = is_recoded ? DRV_RECODED : DRV_AS_IS, .codec = spec->codec});
 }
 
 static void add_to_group(DrvBulk *self, const DrvBulkRow *source)
 {
-    g_autofree char *name = without_suffix(last_step(source->label)), *plain = without_suffix(source->path);
+    g_autofree char *name = drv_bulk_stem(drv_path_name(source->label)), *plain = drv_bulk_stem(source->path);
 
     if (g_str_has_suffix(plain, ".orc") || g_str_has_suffix(plain, ".parquet"))
         drv_bulk_refuse(self, source->path, "leave such files out of the groups",
@@ -119,12 +106,12 @@ static gboolean on_source(GBytes *item, gpointer data, GError **error)
     if (row.kind == DRV_BULK_SKIPPED)
         return drv_proceed(error);
     if (row.entry.type == DRV_ENTRY_FILE)
-        drv_bulk_note(bulk, DRV_OUTCOME_PLANNED, &(DrvBulkFile){row.path, NULL, row.entry.size});
+        drv_run_notify(bulk->run, (DrvOutcome){DRV_PLANNED, NULL, row.path, .source = &row.entry});
     if (row.entry.type == DRV_ENTRY_FILE && before.kind == DRV_BULK_SKIPPED && g_str_equal(before.path, row.path) &&
-        before.bytes == row.entry.size) {
+        before.count == row.entry.size) {
         bulk->run->report->files_skipped++;
         bulk->run->report->bytes_skipped += row.entry.size;
-        drv_bulk_note(bulk, DRV_OUTCOME_SKIPPED, &(DrvBulkFile){row.path, before.label, row.entry.size});
+        drv_run_notify(bulk->run, (DrvOutcome){DRV_SKIPPED, before.label, row.path, .source = &row.entry});
         return drv_proceed(error);
     }
     add_parents(bulk, row.path, TRUE, &self->folder);
@@ -134,8 +121,8 @@ static gboolean on_source(GBytes *item, gpointer data, GError **error)
         add_output(self, &directory);
     } else if (bulk->spec->joins) {
         add_to_group(bulk, &row);
-    } else if (!name_file(self, &row, error)) {
-        return FALSE;
+    } else {
+        name_file(self, &row);
     }
     return drv_proceed(error);
 }
@@ -150,7 +137,7 @@ gboolean drv_bulk_name_files(DrvBulk *self, GError **error)
 /* "a12" may be the twelfth of "a" or the second of "a1". */
 void drv_bulk_note_numbers(DrvBulk *self, const char *name)
 {
-    g_autofree char *stem = without_suffix(name);
+    g_autofree char *stem = drv_bulk_stem(name);
     gsize length = strlen(stem);
 
     for (gsize digits = 1; digits <= MIN(length, MAX_DIGITS) && g_ascii_isdigit(name[length - digits]); digits++) {
@@ -163,16 +150,17 @@ void drv_bulk_note_numbers(DrvBulk *self, const char *name)
 /* An output's number counts the members so far, so that no two of a group are the same. */
 static void close_output(Naming *self)
 {
-    DrvBulkRow *output = &self->output;
+    DrvFileOrigin *output = &self->output;
 
-    if (output->count == 0)
+    if (output->members.count == 0)
         return;
-    self->number += output->count;
+    self->number += output->members.count;
     g_autofree char *path = g_strdup_printf("%s%" G_GUINT64_FORMAT "%s", self->stem, self->number,
                                             output->codec ? output->codec->suffix : "");
-    output->path = path;
-    add_output(self, output);
-    *output = (DrvBulkRow){.kind = DRV_BULK_OUTPUT, .codec = output->codec};
+    g_autoptr(GBytes) item = g_steal_pointer(&self->first);
+    const DrvBulkRow first = drv_bulk_row_unpack(item);
+    add_file(self, path, &first, *output);
+    output->members = (DrvMembers){0};
 }
 
 /* The outputs lie in the directory of the first member, and unless the job says otherwise they have its codec. */
@@ -187,7 +175,7 @@ static void start_group(Naming *self, const DrvBulkRow *first)
     self->stem = g_strconcat(directory, *directory ? "/" : "", self->name, NULL);
     drv_bulk_put(self->bulk, self->bulk->stems, first, self->stem, NULL);
     self->number = spec->adds ? self->highest : 0;
-    self->output = (DrvBulkRow){.kind = DRV_BULK_OUTPUT};
+    self->output.conversion = DRV_JOINED;
     self->output.codec = spec->recodes ? spec->codec : drv_codec_by_suffix(first->path, NULL);
 }
 
@@ -195,7 +183,8 @@ static gboolean on_member(GBytes *item, gpointer data, GError **error)
 {
     Naming *self = data;
     const DrvBulkRow row = drv_bulk_row_unpack(item);
-    g_autofree char *name = row.kind == DRV_BULK_EXISTING ? g_strdup(row.path) : without_suffix(last_step(row.label));
+    g_autofree char *name =
+        row.kind == DRV_BULK_EXISTING ? g_strdup(row.path) : drv_bulk_stem(drv_path_name(row.label));
     guint64 limit = self->bulk->spec->target_size ?: G_MAXUINT64;
 
     if (g_strcmp0(name, self->name) != 0) {
@@ -208,11 +197,13 @@ static gboolean on_member(GBytes *item, gpointer data, GError **error)
         return drv_proceed(error);
     }
     gboolean starts = g_strcmp0(row.label, self->group) != 0;
-    if (starts || self->output.bytes + row.entry.size > limit)
+    if (starts || self->output.members.bytes + row.entry.size > limit)
         close_output(self);
     if (starts)
         start_group(self, &row);
-    return drv_proceed(error) && drv_roster_add(self->bulk, &self->output, &row, error);
+    self->first = self->first ?: g_bytes_new(g_bytes_get_data(item, NULL), g_bytes_get_size(item));
+    return drv_proceed(error) &&
+           drv_members_add(&self->output.members, &self->bulk->members, row.path, &row.entry, error);
 }
 
 gboolean drv_bulk_cut_groups(DrvBulk *self, GError **error)
