@@ -18,7 +18,7 @@ typedef struct {
     GString *body;
 } DrvHttpReply;
 
-/* Takes a successful reply's body piece by piece, in place of `body`. */
+/* Takes a successful reply's body chunk by chunk, in place of `body`. */
 typedef gboolean (*DrvHttpReceive)(const DrvHttpReply *reply, const guint8 *bytes, gsize length, gpointer data,
                                    GError **error);
 

@@ -11,7 +11,7 @@
 #include <poll.h>
 #include <unistd.h>
 
-#define MAX_PIECE ((gsize)128 << 10)
+#define MAX_CHUNK ((gsize)128 << 10)
 
 typedef struct addrinfo AddressList;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(AddressList, freeaddrinfo)
@@ -158,7 +158,7 @@ gboolean drv_socket_read(DrvSocket *self, void *data, gsize length, GError **err
 void drv_socket_set_layer(DrvSocket *self, const DrvSocketLayer *layer)
 {
     self->layer = *layer;
-    self->layer.piece_size = CLAMP(layer->piece_size, 1, MAX_PIECE);
+    self->layer.chunk_size = CLAMP(layer->chunk_size, 1, MAX_CHUNK);
 }
 
 void drv_socket_set_timeout(DrvSocket *self, gint64 timeout)
@@ -200,12 +200,12 @@ static gboolean write_raw(DrvSocket *self, struct iovec *parts, int count, gint6
     return TRUE;
 }
 
-static gboolean send_piece(DrvSocket *self, GByteArray *piece, gint64 timeout, GError **error)
+static gboolean send_chunk(DrvSocket *self, GByteArray *chunk, gint64 timeout, GError **error)
 {
-    gboolean sent = self->layer.seal(self->layer.data, piece, error) &&
-                    write_raw(self, &(struct iovec){piece->data, piece->len}, 1, timeout, error);
+    gboolean sent = self->layer.seal(self->layer.data, chunk, error) &&
+                    write_raw(self, &(struct iovec){chunk->data, chunk->len}, 1, timeout, error);
 
-    g_byte_array_set_size(piece, 0);
+    g_byte_array_set_size(chunk, 0);
     return sent;
 }
 
@@ -213,16 +213,16 @@ static gboolean write_parts(DrvSocket *self, struct iovec *parts, int count, gin
 {
     if (!self->layer.seal)
         return write_raw(self, parts, count, timeout, error);
-    g_autoptr(GByteArray) piece = g_byte_array_new();
+    g_autoptr(GByteArray) chunk = g_byte_array_new();
     for (; count > 0; parts++, count--) {
         for (gsize done = 0, step = 0; done < parts->iov_len; done += step) {
-            step = MIN(parts->iov_len - done, self->layer.piece_size - piece->len);
-            g_byte_array_append(piece, (const guint8 *)parts->iov_base + done, step);
-            if (piece->len == self->layer.piece_size && !send_piece(self, piece, timeout, error))
+            step = MIN(parts->iov_len - done, self->layer.chunk_size - chunk->len);
+            g_byte_array_append(chunk, (const guint8 *)parts->iov_base + done, step);
+            if (chunk->len == self->layer.chunk_size && !send_chunk(self, chunk, timeout, error))
                 return FALSE;
         }
     }
-    return piece->len == 0 || send_piece(self, piece, timeout, error);
+    return chunk->len == 0 || send_chunk(self, chunk, timeout, error);
 }
 
 gboolean drv_socket_writev(DrvSocket *self, struct iovec *parts, int count, GError **error)

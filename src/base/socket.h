@@ -34,9 +34,9 @@ typedef struct {
     gboolean (*read)(gpointer data, DrvSocket *socket, guint8 *bytes, gsize length, GError **error);
     gboolean (*has_bytes)(gpointer data); /* that it has taken off the socket already; may be NULL */
 
-    /* Turns a piece of at most `piece_size` bytes into what is sent for it. */
-    gboolean (*seal)(gpointer data, GByteArray *piece, GError **error);
-    gsize piece_size;
+    /* Turns a chunk of at most `chunk_size` bytes into what is sent for it. */
+    gboolean (*seal)(gpointer data, GByteArray *chunk, GError **error);
+    gsize chunk_size;
     void (*free)(gpointer data);
     gpointer data;
 } DrvSocketLayer;

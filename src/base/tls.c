@@ -66,11 +66,11 @@ static gboolean has_bytes(gpointer tls)
     return SSL_pending(tls) > 0;
 }
 
-static gboolean seal(gpointer tls, GByteArray *piece, GError **error)
+static gboolean seal(gpointer tls, GByteArray *chunk, GError **error)
 {
-    if (!SSL_write_ex(tls, piece->data, piece->len, &(gsize){0}))
+    if (!SSL_write_ex(tls, chunk->data, chunk->len, &(gsize){0}))
         return fail(tls, error);
-    take_output(tls, piece);
+    take_output(tls, chunk);
     return TRUE;
 }
 

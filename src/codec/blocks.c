@@ -7,7 +7,7 @@
 #include <lz4.h>
 #include <snappy-c.h>
 
-#define PIECE 218422 /* what fits the 256 KiB buffer of Hadoop's reader at worst */
+#define CHUNK_SIZE 218422 /* what fits the 256 KiB buffer of Hadoop's reader at worst */
 #define HEADER 8
 #define LZ4_FRAME_MAGIC 0x04224d18
 #define MAX_EXPANSION 256 /* none of the three packs a run more tightly */
@@ -21,37 +21,37 @@ typedef struct {
     gsize capacity;
 } State;
 
-static gboolean frame(DrvPiece *piece, gsize stored)
+static gboolean frame(DrvCodecChunk *chunk, gsize stored)
 {
-    g_byte_array_set_size(piece->packed, HEADER + (guint)stored);
-    drv_store_be32(piece->packed->data, piece->plain->len);
-    drv_store_be32(piece->packed->data + 4, (guint32)stored);
+    g_byte_array_set_size(chunk->packed, HEADER + (guint)stored);
+    drv_store_be32(chunk->packed->data, chunk->plain->len);
+    drv_store_be32(chunk->packed->data + 4, (guint32)stored);
     return stored > 0;
 }
 
-static gboolean snappy_pack(DrvPiece *piece)
+static gboolean snappy_pack(DrvCodecChunk *chunk)
 {
-    size_t stored = snappy_max_compressed_length(piece->plain->len);
+    size_t stored = snappy_max_compressed_length(chunk->plain->len);
 
-    g_byte_array_set_size(piece->packed, HEADER + (guint)stored);
-    return snappy_compress((char *)piece->plain->data, piece->plain->len, (char *)piece->packed->data + HEADER,
+    g_byte_array_set_size(chunk->packed, HEADER + (guint)stored);
+    return snappy_compress((char *)chunk->plain->data, chunk->plain->len, (char *)chunk->packed->data + HEADER,
                            &stored) == SNAPPY_OK &&
-           frame(piece, stored);
+           frame(chunk, stored);
 }
 
-static gboolean lz4_pack(DrvPiece *piece)
+static gboolean lz4_pack(DrvCodecChunk *chunk)
 {
-    int length = (int)piece->plain->len, room = LZ4_compressBound(length);
+    int length = (int)chunk->plain->len, room = LZ4_compressBound(length);
 
-    g_byte_array_set_size(piece->packed, HEADER + room);
-    return frame(piece,
-                 LZ4_compress_default((char *)piece->plain->data, (char *)piece->packed->data + HEADER, length, room));
+    g_byte_array_set_size(chunk->packed, HEADER + room);
+    return frame(chunk,
+                 LZ4_compress_default((char *)chunk->plain->data, (char *)chunk->packed->data + HEADER, length, room));
 }
 
-static gboolean lzo_pack(DrvPiece *piece)
+static gboolean lzo_pack(DrvCodecChunk *chunk)
 {
-    g_byte_array_set_size(piece->packed, HEADER);
-    return drv_lzo_compress(piece->plain, piece->packed) && frame(piece, piece->packed->len - HEADER);
+    g_byte_array_set_size(chunk->packed, HEADER);
+    return drv_lzo_compress(chunk->plain, chunk->packed) && frame(chunk, chunk->packed->len - HEADER);
 }
 
 /* Hadoop stops reading at an empty block, so only an empty stream has one. */
@@ -126,7 +126,7 @@ static void clear(gpointer state)
 }
 
 #define FRAMING                                                                                                        \
-    .piece_size = PIECE, .pack_memory = DRV_LZO_MEMORY, .end = end, .state_size = sizeof(State),                       \
+    .chunk_size = CHUNK_SIZE, .pack_memory = DRV_LZO_MEMORY, .end = end, .state_size = sizeof(State),                       \
     .decode_memory = 512 * DRV_KIB, .may_be_empty = TRUE, .clear = clear
 
 const DrvCodecOps drv_snappy_ops = {FRAMING, .pack = snappy_pack, .decode = snappy_decode};

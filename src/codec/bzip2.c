@@ -1,11 +1,11 @@
-/* bzip2. Hadoop before 3.1 reads only the first of several streams in a file. So each piece is compressed to a stream
+/* bzip2. Hadoop before 3.1 reads only the first of several streams in a file. So each chunk is compressed to a stream
  * of one block, and the blocks, which do not end on bytes, are spliced into a single stream. */
 #include "base/bytes.h"
 #include "codec/private.h"
 
 #include <bzlib.h>
 
-#define PIECE 716800 /* still one block of 900,000 bytes after the first stage has added a quarter at worst */
+#define CHUNK_SIZE 716800 /* still one block of 900,000 bytes after the first stage has added a quarter at worst */
 #define HEADER "BZh9"
 #define HEADER_LENGTH 4
 #define END_MARK "\x17\x72\x45\x38\x50\x90"
@@ -17,16 +17,16 @@ typedef struct {
     char plain[DRV_DECODE_BUFFER];
 } State;
 
-static gboolean pack(DrvPiece *piece)
+static gboolean pack(DrvCodecChunk *chunk)
 {
-    guint length = piece->plain->len + piece->plain->len / 100 + 600;
-    GByteArray *packed = g_byte_array_set_size(piece->packed, length);
+    guint length = chunk->plain->len + chunk->plain->len / 100 + 600;
+    GByteArray *packed = g_byte_array_set_size(chunk->packed, length);
 
-    if (BZ2_bzBuffToBuffCompress((char *)packed->data, &length, (char *)piece->plain->data, piece->plain->len, 9, 0,
+    if (BZ2_bzBuffToBuffCompress((char *)packed->data, &length, (char *)chunk->plain->data, chunk->plain->len, 9, 0,
                                  0) != BZ_OK)
         return FALSE;
     g_byte_array_set_size(packed, length);
-    piece->check = drv_load_be32(packed->data + HEADER_LENGTH + MARK_LENGTH);
+    chunk->check = drv_load_be32(packed->data + HEADER_LENGTH + MARK_LENGTH);
     return TRUE;
 }
 
@@ -62,15 +62,15 @@ static gboolean has_end_mark(const guint8 *bytes, gsize bit)
     return TRUE;
 }
 
-static gboolean join(DrvJoint *joint, DrvPiece *piece, GError **error)
+static gboolean join(DrvJoint *joint, DrvCodecChunk *chunk, GError **error)
 {
-    guint8 *block = piece->packed->data + HEADER_LENGTH;
-    gsize bits = (gsize)8 * (piece->packed->len - HEADER_LENGTH) - TRAILER_BITS;
+    guint8 *block = chunk->packed->data + HEADER_LENGTH;
+    gsize bits = (gsize)8 * (chunk->packed->len - HEADER_LENGTH) - TRAILER_BITS;
 
     /* Up to seven bits of padding follow the trailer. The mark does not overlap itself at such a shift. */
     for (int padding = 0; padding < 7 && !has_end_mark(block, bits); padding++)
         bits--;
-    joint->check = (joint->check << 1 | joint->check >> 31) ^ piece->check;
+    joint->check = (joint->check << 1 | joint->check >> 31) ^ chunk->check;
     return emit_bits(joint, block, bits, error);
 }
 
@@ -115,7 +115,7 @@ static void clear(gpointer state)
 }
 
 const DrvCodecOps drv_bzip2_ops = {
-    .piece_size = PIECE,
+    .chunk_size = CHUNK_SIZE,
     .pack_memory = 7600 * DRV_KIB,
     .pack = pack,
     .begin = begin,

@@ -43,7 +43,7 @@ gboolean drv_codec_check(const DrvCodec *codec, GError **error);
  * and its errors are passed on. After any error a coder can only be freed. */
 typedef struct DrvCoder DrvCoder;
 
-/* With `lanes` above 1, that many pieces of a long stream are compressed at once, in threads of the encoder's own.
+/* With `lanes` above 1, that many chunks of a long stream are compressed at once, in threads of the encoder's own.
  * The output depends neither on that nor on how the input is cut. */
 DrvCoder *drv_encoder_new(const DrvCodec *codec, guint lanes, DrvEmit emit, gpointer data, GError **error);
 

@@ -1,5 +1,5 @@
-/* Writing gzip and zlib streams, and reading the latter. Each piece ends on a byte and refers to nothing before it,
- * so the pieces make one member, which every reader takes. */
+/* Writing gzip and zlib streams, and reading the latter. Each chunk ends on a byte and refers to nothing before it,
+ * so the chunks make one member, which every reader takes. */
 #include "codec/deflate.h"
 
 #include "base/bytes.h"
@@ -19,32 +19,32 @@ typedef struct {
 
 G_STATIC_ASSERT(sizeof(Deflater) <= DRV_DEFLATE_MEMORY);
 
-static gboolean deflate_piece(DrvPiece *piece)
+static gboolean deflate_chunk(DrvCodecChunk *chunk)
 {
     g_autofree Deflater *self = g_new(Deflater, 1);
     struct isal_zstream *stream = &self->stream;
 
-    g_byte_array_set_size(piece->packed, piece->plain->len + piece->plain->len / 16 + 1024);
+    g_byte_array_set_size(chunk->packed, chunk->plain->len + chunk->plain->len / 16 + 1024);
     memset(self->tables, 0, sizeof self->tables); /* ISA-L reads them before it has filled them */
     isal_deflate_stateless_init(stream);
     stream->level = LEVEL;
     stream->level_buf = self->tables;
     stream->level_buf_size = sizeof self->tables;
     stream->flush = FULL_FLUSH;
-    stream->next_in = piece->plain->data;
-    stream->avail_in = piece->plain->len;
-    stream->next_out = piece->packed->data;
-    stream->avail_out = piece->packed->len;
+    stream->next_in = chunk->plain->data;
+    stream->avail_in = chunk->plain->len;
+    stream->next_out = chunk->packed->data;
+    stream->avail_out = chunk->packed->len;
     if (isal_deflate_stateless(stream) != COMP_OK)
         return FALSE;
-    g_byte_array_set_size(piece->packed, stream->total_out);
+    g_byte_array_set_size(chunk->packed, stream->total_out);
     return TRUE;
 }
 
-gboolean drv_gzip_pack(DrvPiece *piece)
+gboolean drv_gzip_pack(DrvCodecChunk *chunk)
 {
-    piece->check = crc32_gzip_refl(0, piece->plain->data, piece->plain->len);
-    return deflate_piece(piece);
+    chunk->check = crc32_gzip_refl(0, chunk->plain->data, chunk->plain->len);
+    return deflate_chunk(chunk);
 }
 
 /* No name and no time, so that equal input gives equal output. */
@@ -55,10 +55,10 @@ gboolean drv_gzip_begin(DrvJoint *joint, GError **error)
     return drv_joint_emit(joint, header, sizeof header, error);
 }
 
-gboolean drv_gzip_join(DrvJoint *joint, DrvPiece *piece, GError **error)
+gboolean drv_gzip_join(DrvJoint *joint, DrvCodecChunk *chunk, GError **error)
 {
-    joint->check = (guint32)crc32_combine(joint->check, piece->check, piece->plain->len);
-    return drv_joint_emit(joint, piece->packed->data, piece->packed->len, error);
+    joint->check = (guint32)crc32_combine(joint->check, chunk->check, chunk->plain->len);
+    return drv_joint_emit(joint, chunk->packed->data, chunk->packed->len, error);
 }
 
 gboolean drv_gzip_end(DrvJoint *joint, GError **error)
@@ -70,10 +70,10 @@ gboolean drv_gzip_end(DrvJoint *joint, GError **error)
     return drv_joint_emit(joint, trailer, sizeof trailer, error);
 }
 
-static gboolean zlib_pack(DrvPiece *piece)
+static gboolean zlib_pack(DrvCodecChunk *chunk)
 {
-    piece->check = isal_adler32(1, piece->plain->data, piece->plain->len);
-    return deflate_piece(piece);
+    chunk->check = isal_adler32(1, chunk->plain->data, chunk->plain->len);
+    return deflate_chunk(chunk);
 }
 
 static gboolean zlib_begin(DrvJoint *joint, GError **error)
@@ -82,10 +82,10 @@ static gboolean zlib_begin(DrvJoint *joint, GError **error)
     return drv_joint_emit(joint, "\x78\x5e", 2, error);
 }
 
-static gboolean zlib_join(DrvJoint *joint, DrvPiece *piece, GError **error)
+static gboolean zlib_join(DrvJoint *joint, DrvCodecChunk *chunk, GError **error)
 {
-    joint->check = (guint32)adler32_combine(joint->check, piece->check, piece->plain->len);
-    return drv_joint_emit(joint, piece->packed->data, piece->packed->len, error);
+    joint->check = (guint32)adler32_combine(joint->check, chunk->check, chunk->plain->len);
+    return drv_joint_emit(joint, chunk->packed->data, chunk->packed->len, error);
 }
 
 static gboolean zlib_end(DrvJoint *joint, GError **error)
@@ -132,7 +132,7 @@ static void zlib_clear(gpointer state)
 }
 
 const DrvCodecOps drv_deflate_ops = {
-    .piece_size = DRV_DEFLATE_PIECE,
+    .chunk_size = DRV_DEFLATE_CHUNK,
     .pack_memory = DRV_DEFLATE_MEMORY,
     .pack = zlib_pack,
     .begin = zlib_begin,

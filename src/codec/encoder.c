@@ -1,11 +1,11 @@
 #include "base/thread.h"
 #include "codec/private.h"
 
-/* The caller fills the lanes in turn, and joins each one's last piece to the stream before it fills it again. */
+/* The caller fills the lanes in turn, and joins each one's last chunk to the stream before it fills it again. */
 typedef struct {
     const DrvCodecOps *ops;
-    DrvPiece piece;
-    gboolean pending; /* its piece has yet to be joined */
+    DrvCodecChunk chunk;
+    gboolean pending; /* its chunk has yet to be joined */
     DrvThread *thread;
 
     DrvMutex mutex;
@@ -37,13 +37,13 @@ static void lane_main(gpointer data)
             pthread_cond_wait(&self->changed, &self->mutex);
             continue;
         }
-        self->packed = self->ops->pack(&self->piece);
+        self->packed = self->ops->pack(&self->chunk);
         self->packing = FALSE;
         pthread_cond_signal(&self->changed);
     }
 }
 
-/* Without a thread, the piece is packed here and now. */
+/* Without a thread, the chunk is packed here and now. */
 static void start(Lane *self, gboolean in_thread)
 {
     if (in_thread && !self->thread)
@@ -55,10 +55,10 @@ static void start(Lane *self, gboolean in_thread)
     if (self->packing)
         pthread_cond_signal(&self->changed);
     else
-        self->packed = self->ops->pack(&self->piece);
+        self->packed = self->ops->pack(&self->chunk);
 }
 
-/* One piece takes a fraction of a second at most, so this wait needs no deadline. */
+/* One chunk takes a fraction of a second at most, so this wait needs no deadline. */
 static gboolean await(Lane *self)
 {
     DRV_GUARD(&self->mutex);
@@ -80,18 +80,18 @@ static gboolean advance(Encoder *self, GError **error)
 {
     self->current = (self->current + 1) % self->lane_count;
     Lane *lane = &self->lanes[self->current];
-    DrvPiece *piece = &lane->piece;
+    DrvCodecChunk *chunk = &lane->chunk;
 
     if (!lane->pending)
         return TRUE;
     if (!await(lane))
         return drv_fail(error, DRV_ERROR_FAILED, "there is not enough memory to compress");
     if (!begin(self, error) ||
-        !(self->ops->join ? self->ops->join(&self->joint, piece, error)
-                          : drv_joint_emit(&self->joint, piece->packed->data, piece->packed->len, error)))
+        !(self->ops->join ? self->ops->join(&self->joint, chunk, error)
+                          : drv_joint_emit(&self->joint, chunk->packed->data, chunk->packed->len, error)))
         return FALSE;
-    self->joint.length += piece->plain->len;
-    g_byte_array_set_size(piece->plain, 0);
+    self->joint.length += chunk->plain->len;
+    g_byte_array_set_size(chunk->plain, 0);
     lane->pending = FALSE;
     return TRUE;
 }
@@ -101,10 +101,10 @@ static gboolean encoder_write(DrvCoder *base, DrvInput *input, GError **error)
     Encoder *self = (Encoder *)base;
     Lane *lane = &self->lanes[self->current];
     const guint8 *bytes = input->bytes;
-    gsize taken = drv_input_skip(input, self->ops->piece_size - lane->piece.plain->len);
+    gsize taken = drv_input_skip(input, self->ops->chunk_size - lane->chunk.plain->len);
 
-    g_byte_array_append(lane->piece.plain, bytes, (guint)taken);
-    if (lane->piece.plain->len < self->ops->piece_size)
+    g_byte_array_append(lane->chunk.plain, bytes, (guint)taken);
+    if (lane->chunk.plain->len < self->ops->chunk_size)
         return TRUE;
     start(lane, self->lane_count > 1);
     return advance(self, error);
@@ -114,7 +114,7 @@ static gboolean encoder_finish(DrvCoder *base, GError **error)
 {
     Encoder *self = (Encoder *)base;
 
-    if (self->lanes[self->current].piece.plain->len > 0)
+    if (self->lanes[self->current].chunk.plain->len > 0)
         start(&self->lanes[self->current], FALSE);
     for (guint i = 0; i < self->lane_count; i++) {
         if (!advance(self, error))
@@ -137,8 +137,8 @@ static void encoder_free(DrvCoder *base)
         pthread_cond_signal(&lane->changed);
         pthread_mutex_unlock(&lane->mutex);
         g_clear_pointer(&lane->thread, drv_thread_join);
-        g_byte_array_unref(lane->piece.plain);
-        g_byte_array_unref(lane->piece.packed);
+        g_byte_array_unref(lane->chunk.plain);
+        g_byte_array_unref(lane->chunk.packed);
     }
     g_free(self);
 }
@@ -155,11 +155,11 @@ DrvCoder *drv_encoder_new(const DrvCodec *codec, guint lanes, DrvEmit emit, gpoi
     self->joint = (DrvJoint){.emit = emit, .data = data};
     self->lane_count = count;
     for (guint i = 0; i < count; i++)
-        self->lanes[i] = (Lane){.ops = codec->ops, .piece = {g_byte_array_new(), g_byte_array_new(), 0}};
+        self->lanes[i] = (Lane){.ops = codec->ops, .chunk = {g_byte_array_new(), g_byte_array_new(), 0}};
     return &self->base;
 }
 
 gsize drv_encoder_memory(const DrvCodec *codec, guint lanes)
 {
-    return MAX(lanes, 1) * (codec->ops->piece_size * 9 / 4 + codec->ops->pack_memory);
+    return MAX(lanes, 1) * (codec->ops->chunk_size * 9 / 4 + codec->ops->pack_memory);
 }

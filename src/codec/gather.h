@@ -1,8 +1,8 @@
-/* codec/gather.h: fields of a known length, from input that arrives in pieces of any size. */
+/* codec/gather.h: fields of a known length, from input that arrives in chunks of any size. */
 #pragma once
 #include <glib.h>
 
-/* What is left of the piece at hand. */
+/* What is left of the chunk at hand. */
 typedef struct {
     const guint8 *bytes;
     gsize length;
@@ -24,7 +24,7 @@ static inline gsize drv_input_skip(DrvInput *self, guint64 length)
     return taken;
 }
 
-/* The next `length` bytes in one run, valid until the next call or the end of `input`'s piece. NULL means that
- * `input` is used up: ask for the same length again with the next piece. */
+/* The next `length` bytes in one run, valid until the next call or the end of `input`'s chunk. NULL means that
+ * `input` is used up: ask for the same length again with the next chunk. */
 const guint8 *drv_gather(DrvGather *self, DrvInput *input, gsize length);
 void drv_gather_clear(DrvGather *self);

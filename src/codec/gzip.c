@@ -1,4 +1,4 @@
-/* Reading gzip. The header is read here, because ISA-L 2.30 forgets its flags when it comes in two pieces. */
+/* Reading gzip. The header is read here, because ISA-L 2.30 forgets its flags when it comes in two chunks. */
 #include "codec/deflate.h"
 
 #include <isa-l/igzip_lib.h>
@@ -88,7 +88,7 @@ static gboolean decode(DrvDecoding *self, DrvInput *input, GError **error)
 }
 
 const DrvCodecOps drv_gzip_ops = {
-    .piece_size = DRV_DEFLATE_PIECE,
+    .chunk_size = DRV_DEFLATE_CHUNK,
     .pack_memory = DRV_DEFLATE_MEMORY,
     .pack = drv_gzip_pack,
     .begin = drv_gzip_begin,

@@ -3,7 +3,7 @@
 #pragma once
 #include <glib.h>
 
-#define DRV_LZO_PIECE 245693 /* what fits the 256 KiB buffer of Hadoop's reader at worst */
+#define DRV_LZO_CHUNK 245693 /* what fits the 256 KiB buffer of Hadoop's reader at worst */
 #define DRV_LZO_MEMORY ((gsize)16384 * sizeof(void *))
 
 /* The others may be called once this has succeeded. */

@@ -47,9 +47,9 @@ static gboolean begin(DrvJoint *joint, GError **error)
     return drv_joint_emit(joint, header, sizeof header, error);
 }
 
-static gboolean pack(DrvPiece *piece)
+static gboolean pack(DrvCodecChunk *chunk)
 {
-    GByteArray *plain = piece->plain, *packed = g_byte_array_set_size(piece->packed, BLOCK_HEADER);
+    GByteArray *plain = chunk->plain, *packed = g_byte_array_set_size(chunk->packed, BLOCK_HEADER);
 
     if (!drv_lzo_compress(plain, packed))
         return FALSE;
@@ -162,7 +162,7 @@ static void clear(gpointer state)
 
 const DrvCodecOps drv_lzop_ops = {
     .load = drv_lzo_load,
-    .piece_size = DRV_LZO_PIECE,
+    .chunk_size = DRV_LZO_CHUNK,
     .pack_memory = DRV_LZO_MEMORY,
     .pack = pack,
     .begin = begin,

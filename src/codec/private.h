@@ -7,13 +7,13 @@
 #define DRV_DECODE_BUFFER (128 * DRV_KIB)
 #define DRV_MAX_CODEC_BLOCK (32 * DRV_MIB) /* so that no header can ask for more; the usual block is 256 KiB */
 
-/* A stream is compressed in pieces that do not depend on each other, so that any thread can take any piece. */
+/* A stream is compressed in chunks that do not depend on each other, so that any thread can take any chunk. */
 typedef struct {
     GByteArray *plain, *packed;
     guint32 check; /* of `plain`, where the stream ends with a checksum */
-} DrvPiece;
+} DrvCodecChunk;
 
-/* The stream that pieces are joined into. */
+/* The stream that chunks are joined into. */
 typedef struct {
     DrvEmit emit;
     gpointer data;
@@ -34,10 +34,10 @@ typedef struct {
 struct DrvCodecOps {
     gboolean (*load)(GError **error); /* optional */
 
-    gsize piece_size, pack_memory;
-    gboolean (*pack)(DrvPiece *piece);                                  /* FALSE only if the library has no memory */
+    gsize chunk_size, pack_memory;
+    gboolean (*pack)(DrvCodecChunk *chunk);                                  /* FALSE only if the library has no memory */
     gboolean (*begin)(DrvJoint *joint, GError **error);                 /* optional */
-    gboolean (*join)(DrvJoint *joint, DrvPiece *piece, GError **error); /* optional: emits `packed` as it is */
+    gboolean (*join)(DrvJoint *joint, DrvCodecChunk *chunk, GError **error); /* optional: emits `packed` as it is */
     gboolean (*end)(DrvJoint *joint, GError **error);
 
     gsize state_size, decode_memory;

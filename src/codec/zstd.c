@@ -1,4 +1,4 @@
-/* Zstandard. Each piece is a frame with its own checksum. */
+/* Zstandard. Each chunk is a frame with its own checksum. */
 #include "codec/private.h"
 
 #include <zstd.h>
@@ -13,15 +13,15 @@ typedef struct {
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ZSTD_CCtx, ZSTD_freeCCtx)
 
-static gboolean pack(DrvPiece *piece)
+static gboolean pack(DrvCodecChunk *chunk)
 {
     g_autoptr(ZSTD_CCtx) context = ZSTD_createCCtx();
-    GByteArray *packed = g_byte_array_set_size(piece->packed, (guint)ZSTD_compressBound(piece->plain->len));
+    GByteArray *packed = g_byte_array_set_size(chunk->packed, (guint)ZSTD_compressBound(chunk->plain->len));
 
     if (!context)
         return FALSE;
     ZSTD_CCtx_setParameter(context, ZSTD_c_checksumFlag, 1);
-    size_t length = ZSTD_compress2(context, packed->data, packed->len, piece->plain->data, piece->plain->len);
+    size_t length = ZSTD_compress2(context, packed->data, packed->len, chunk->plain->data, chunk->plain->len);
     if (ZSTD_isError(length))
         return FALSE;
     g_byte_array_set_size(packed, (guint)length);
@@ -69,7 +69,7 @@ static void clear(gpointer state)
 }
 
 const DrvCodecOps drv_zstd_ops = {
-    .piece_size = 2 * DRV_MIB,
+    .chunk_size = 2 * DRV_MIB,
     .pack_memory = 1536 * DRV_KIB,
     .pack = pack,
     .end = end,

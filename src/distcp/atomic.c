@@ -55,8 +55,11 @@ static gboolean clear_unless_reusable(const DrvCopySpec *spec, GError **error)
         *error ? NULL : drv_storage_find(spec->destination.storage, spec->destination.path, error);
     const DrvCopyHooks *hooks = spec->hooks.data;
 
-    if (!left || (left->type == DRV_ENTRY_DIRECTORY && (!source || source->type == left->type) && !hooks->filter))
-        return !*error;
+    if (!left)
+ return !*error;
+gboolean are_directories = left->type == DRV_ENTRY_DIRECTORY && (!source || source->type == left->type);
+if (are_directories && !hooks->filter)
+ return TRUE;
     return drv_storage_remove_tree(left->storage, left->path, error);
 }
 

@@ -30,12 +30,9 @@ static gboolean add_source(const DrvEntry *entry, gpointer data, GError **error)
 {
     Sources *self = data;
     g_autofree char *url = drv_storage_url(entry->storage, entry->path);
-    g_autoptr(GByteArray) item = g_byte_array_new();
-
     self->matches++;
     self->lacks_cluster |= !(drv_storage_caps(entry->storage, entry->path) & DRV_CAP_CLUSTER);
-    drv_entry_pack(entry, item);
-    return drv_spool_put(self->entries, url, strlen(url), item, error);
+    return drv_spool_put_record(self->entries, url, strlen(url), drv_entry_fields, entry, error);
 }
 
 static gboolean add_matches(GBytes *item, gpointer data, GError **error)
@@ -58,10 +55,7 @@ static gboolean add_matches(GBytes *item, gpointer data, GError **error)
 
 static gboolean add_text(const char *text, gpointer texts, GError **error)
 {
-    g_autoptr(GByteArray) item = g_byte_array_new();
-
-    drv_bytes_append_text(item, text);
-    return drv_spool_put(texts, item->data, item->len, item, error);
+    return drv_spool_put_text(texts, text, text, error);
 }
 
 static gboolean read_list(Sources *self, const char *list, DrvSpool *texts, GError **error)
@@ -179,10 +173,9 @@ static gboolean run_diff(const DrvDistcp *self, DrvCopySpec *spec, DrvReport *re
 /* The name under which one source goes into the target, or "" if it becomes the target. */
 static const char *name_in_target(const DrvCopySpec *spec, const DrvEntry *source, const DrvEntry *target)
 {
-    gboolean goes_inside = target && target->type == DRV_ENTRY_DIRECTORY && source &&
-                           (source->type != DRV_ENTRY_DIRECTORY || !spec->layout.merges);
-
-    return goes_inside ? source->name : "";
+    if (!source || !target || target->type != DRV_ENTRY_DIRECTORY)
+        return "";
+    return source->type == DRV_ENTRY_DIRECTORY && spec->layout.merges ? "" : source->name;
 }
 
 static gboolean run_copy(const DrvDistcp *self, DrvCopySpec *spec, DrvStores *to, const char *name, DrvReport *report,
@@ -265,7 +258,7 @@ gboolean drv_distcp_run(const DrvDistcp *self, DrvCopySpec spec, DrvStores *from
     g_autoptr(GBytes) only = drv_spool_pop_last(entries, error);
     if (!only)
         return FALSE;
-    drv_entry_unpack(&source, g_bytes_get_data(only, NULL));
+    drv_record_unpack(drv_entry_fields, only, &source);
     spec.source = (DrvLocation){source.storage, (char *)source.path};
     return run_with(self, &spec, &source, filter, to, report, error);
 }

@@ -132,9 +132,9 @@ static gboolean save_listing(DrvDistcpLog *self, const char *name, GError **erro
     g_autoptr(DrvSequenceWriter) writer =
         file ? drv_sequence_writer_new(&header, drv_scratch_write, file, error) : NULL;
 
-    return writer && drv_spool_each(self->listing, write_record, writer, error) &&
-           drv_sequence_writer_flush(writer, error) && drv_spool_clear(self->listing, error) &&
-           save(self->track_place, name, file, error);
+    if (!writer || !drv_spool_each(self->listing, write_record, writer, error) || !drv_sequence_writer_flush(writer, error))
+        return FALSE;
+    return drv_spool_clear(self->listing, error) && save(self->track_place, name, file, error);
 }
 
 static gboolean add_target(const DrvEntry *entry, gpointer data, GError **error)
@@ -161,7 +161,10 @@ gboolean drv_distcp_log_save(DrvDistcpLog *self, gboolean has_succeeded, GError 
 {
     if (self->log && !save(self->log_place, "part-m-00000", self->log, error))
         return FALSE;
-    g_autoptr(DrvScratch) nothing = self->log && has_succeeded ? drv_scratch_new(error) : NULL;
-    return !*error && (!nothing || save(self->log_place, "_SUCCESS", nothing, error)) &&
-           (!has_succeeded || !self->track_place.storage || save_listings(self, error));
+    if (!has_succeeded)
+        return TRUE;
+    g_autoptr(DrvScratch) nothing = self->log ? drv_scratch_new(error) : NULL;
+    if (self->log && (!nothing || !save(self->log_place, "_SUCCESS", nothing, error)))
+        return FALSE;
+    return !self->track_place.storage || save_listings(self, error);
 }

@@ -78,9 +78,8 @@ static void blank_secret(const DrvOption *option, char *value)
 
     if (option->is_secret)
         memset(value, 'x', strlen(value));
-    else if (key &&
-             (strstr(key, "secret") || strstr(key, "token") || strstr(key, "password") || g_str_has_suffix(key, "key")))
-        memset(equals + 1, 'x', strlen(equals + 1));
+    else if (key && g_regex_match_simple("secret|token|password|key$", key, G_REGEX_RAW, 0))
+memset(equals + 1, 'x', strlen(equals + 1));
 }
 
 static gboolean set(Parser *self, const char *name, const char *value, GError **error)

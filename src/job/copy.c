@@ -204,10 +204,10 @@ DrvYarnDriver *drv_copy_open_yarn(const DrvSettings *settings, const char *name,
                                   DrvReport *report, GError **error)
 {
     g_autofree char *url = drv_storage_url(destination->storage, destination->path);
-    DrvYarnDriver *farm = NULL;
+    DrvYarnDriver *yarn = NULL;
 
-    drv_settings_open_yarn(settings, name, url, report, &farm, error);
-    return farm;
+    drv_settings_open_yarn(settings, name, url, report, &yarn, error);
+    return yarn;
 }
 
 DrvYarnDriver *drv_copy_open_yarn_at(const DrvSettings *settings, const char *name, DrvStores *stores,
@@ -248,7 +248,7 @@ static gboolean run_engine(const Settings *self, DrvCopySpec *spec, DrvReport *r
     if (!drv_copy_check_globs(&self->copy, source, destination, error) ||
         (spec->deletes.is_on && !drv_guard_root(spec, error)))
         return FALSE;
-    G_GNUC_UNUSED g_autoptr(DrvYarnDriver) farm = spec->yarn = drv_copy_open_yarn(
+    G_GNUC_UNUSED g_autoptr(DrvYarnDriver) yarn = spec->yarn = drv_copy_open_yarn(
         &self->copy.common, spec->mode >= DRV_MODE_COMPARE ? "verify" : "copy", &destination, report, error);
     spec->selection = selection;
     spec->hooks = (DrvCopyHooks){.filter = drv_patterns_filter, .protects = drv_patterns_exclude, .data = patterns};

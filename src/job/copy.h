@@ -30,7 +30,7 @@ gboolean drv_copy_check(gconstpointer settings, GError **error);
 /* A description with all that these settings say, but for the two locations. It borrows from `self`. */
 DrvCopySpec drv_copy_settings_spec(const DrvCopySettings *self);
 
-/* The farm for a job with that destination, or NULL without an error: the job runs here. */
+/* The YARN driver for a job with that destination, or NULL without an error: the job runs here. */
 DrvYarnDriver *drv_copy_open_yarn(const DrvSettings *settings, const char *name, const DrvLocation *destination,
                                   DrvReport *report, GError **error);
 

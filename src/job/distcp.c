@@ -78,7 +78,9 @@ static gboolean is_pair(const char *names)
 {
     const char *slash = names ? strchr(names, '/') : NULL;
 
-    return !names || (slash && slash > names && slash[1] && !strchr(slash + 1, '/'));
+    if (!slash)
+return !names;
+return slash > names && slash[1] && !strchr(slash + 1, '/');
 }
 
 static gboolean has_strategy(const Settings *self, const char *name)
@@ -147,7 +149,7 @@ static gboolean run(gconstpointer settings, DrvReport *report, GError **error)
                                   : NULL;
 
     DrvCopySpec spec = drv_copy_settings_spec(copy);
-    G_GNUC_UNUSED g_autoptr(DrvYarnDriver) farm = spec.yarn =
+    G_GNUC_UNUSED g_autoptr(DrvYarnDriver) yarn = spec.yarn =
         *error ? NULL : open_farm(self, to ?: from, report, error);
     DrvDistcp distcp = self->distcp;
 

@@ -11,7 +11,8 @@ static char *first_step(const char *glob)
     const char *slash = strchr(glob, '/'), *start = glob + (g_str_has_prefix(glob, "./") ? 2 : *glob == '/');
     gsize length = strcspn(start, "/");
 
-    if (!slash || (!slash[1] && start == glob) || length == 0 || strcspn(start, "*?[{\\") < length)
+    gboolean is_tied_to_root = slash && (slash[1] || start != glob);
+if (!is_tied_to_root || length == 0 || strcspn(start, "*?[{\\") < length)
         return NULL;
     return g_strndup(start, length);
 }

@@ -135,8 +135,8 @@ static gboolean check_clashes(const Settings *self, GError **error)
         return drv_fail(error, DRV_ERROR_USAGE, "--targetSize needs --groupBy");
     if (self->compares && writes)
         return drv_fail(error, DRV_ERROR_USAGE, "--diff changes nothing, so it cannot be used with --%s", writes);
-    if (self->jindo.group_by && self->jindo.previous_manifest && !self->jindo.output_manifest && !self->moves &&
-        !self->compares)
+    gboolean leaves_sources = !self->moves && !self->compares;
+if (self->jindo.group_by && self->jindo.previous_manifest && !self->jindo.output_manifest && leaves_sources)
         return drv_fail(error, DRV_ERROR_USAGE,
                         "--groupBy with --previousManifest needs --outputManifest, or the next run would join the same "
                         "files again");
@@ -218,7 +218,7 @@ static gboolean run_job(const Settings *self, Job *job, DrvConf *conf, DrvReport
     common.yarn.tasks = self->parallelism;
     common.yarn.is_dynamic = self->is_dynamic;
     g_autoptr(DrvStores) stores = drv_stores_new(conf);
-    G_GNUC_UNUSED g_autoptr(DrvYarnDriver) farm = job->spec.yarn =
+    G_GNUC_UNUSED g_autoptr(DrvYarnDriver) yarn = job->spec.yarn =
         drv_copy_open_yarn_at(&common, "jindo distcp", stores, self->jindo.destination, report, error);
     return !*error && drv_jindo_run(&job->jindo, &job->spec, stores, report, error) && drv_stores_flush(stores, error);
 }
@@ -236,7 +236,8 @@ static gboolean run(gconstpointer settings, DrvReport *report, GError **error)
         drv_warn("CloudMonitor will get no alert: %s", unusable->message);
     DrvConf *conf = translate(self, &job, error) ? drv_settings_load_conf(&self->common, NULL, error) : NULL;
     gboolean ok = conf && run_job(self, &job, conf, report, error);
-    if (monitor.url && !self->common.dry_run && (!ok || report->errors + report->differences > 0))
+    gboolean is_bad = !ok || report->errors + report->differences > 0;
+if (monitor.url && !self->common.dry_run && is_bad)
         alert(&monitor, self, began, report, !ok || report->errors > 0);
     json_object_set_new(report->results, "compares", json_boolean(self->compares));
     return ok;

@@ -4,10 +4,14 @@
 #include "base/thread.h"
 #include "job/command.h"
 
-G_STATIC_ASSERT((int)DROVER_EVENT_ACTION == DRV_EVENT_ACTION && (int)DROVER_EVENT_DIFFERENCE == DRV_EVENT_DIFFERENCE &&
-                (int)DROVER_EVENT_ERROR == DRV_EVENT_ERROR && (int)DROVER_EVENT_WARNING == DRV_EVENT_WARNING &&
-                (int)DROVER_EVENT_DEBUG == DRV_EVENT_DEBUG && (int)DROVER_EVENT_RESULT == DRV_EVENT_RESULT &&
-                (int)DROVER_EVENT_OUTPUT == DRV_EVENT_OUTPUT);
+#define SAME_EVENT(name) G_STATIC_ASSERT((int)DROVER_EVENT_##name == DRV_EVENT_##name)
+SAME_EVENT(ACTION);
+SAME_EVENT(DIFFERENCE);
+SAME_EVENT(ERROR);
+SAME_EVENT(WARNING);
+SAME_EVENT(DEBUG);
+SAME_EVENT(RESULT);
+SAME_EVENT(OUTPUT);
 
 struct drover_job {
     const DrvCommand *command;
@@ -15,7 +19,7 @@ struct drover_job {
     DrvContext context;
     DrvReport report;
     DrvThread *thread;
-    GError *refusal; /* of the latest set or submit */
+    GError *usage_error; /* of the latest set or submit */
 
     DrvMutex event_mutex;
     drover_event_handler handler;
@@ -79,8 +83,8 @@ drover_job *drover_job_new(const char *command)
 
 static int refuse(drover_job *job, const GError *error)
 {
-    g_clear_error(&job->refusal);
-    job->refusal = error ? g_error_copy(error) : NULL;
+    g_clear_error(&job->usage_error);
+    job->usage_error = error ? g_error_copy(error) : NULL;
     return !error ? 0 : drv_error_is(error, DRV_ERROR_USAGE) ? DROVER_USAGE : DROVER_FAILED;
 }
 
@@ -216,15 +220,15 @@ int drover_job_result(drover_job *job, const char **summary)
 
 const char *drover_job_error(drover_job *job)
 {
-    if (job->refusal)
-        return job->refusal->message;
+    if (job->usage_error)
+        return job->usage_error->message;
     return drover_job_result(job, NULL) == DROVER_RUNNING ? NULL : job->first_error;
 }
 
 const char *drover_job_hint(drover_job *job)
 {
-    if (job->refusal)
-        return drv_error_hint(job->refusal);
+    if (job->usage_error)
+        return drv_error_hint(job->usage_error);
     return drover_job_result(job, NULL) == DROVER_RUNNING ? NULL : job->first_hint;
 }
 
@@ -248,7 +252,7 @@ void drover_job_free(drover_job *job)
     drv_options_clear(job->command->options, job->settings);
     g_free(job->settings);
     json_decref(job->report.results);
-    g_clear_error(&job->refusal);
+    g_clear_error(&job->usage_error);
     g_free(job->first_error);
     g_free(job->first_hint);
     g_free(job->summary);

@@ -54,9 +54,9 @@ gboolean drv_holder_is_dead(const char *holder)
     json_int_t pid = json_integer_value(json_object_get(body, "pid"));
     json_int_t started = json_integer_value(json_object_get(body, "start_ticks"));
 
-    if (!space || pid <= 0 || pid > G_MAXINT32 || g_strcmp0(drv_json_get_text(body, "process_space"), space) != 0 ||
-        g_strcmp0(drv_json_get_text(body, "host"), g_get_host_name()) != 0)
-        return FALSE;
+    gboolean is_here = space && g_strcmp0(drv_json_get_text(body, "process_space"), space) == 0 && g_strcmp0(drv_json_get_text(body, "host"), g_get_host_name()) == 0;
+    if (!is_here || pid <= 0 || pid > G_MAXINT32)
+return FALSE;
     if (kill((pid_t)pid, 0) < 0 && errno == ESRCH)
         return TRUE;
     gint64 now_started = start_ticks((pid_t)pid);

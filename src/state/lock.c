@@ -51,7 +51,7 @@ static gboolean expect_dead(DrvStorage *storage, const char *path, GError **erro
 }
 
 /* The directory's entries, if every claim but `own` is dead. */
-static GPtrArray *survey(DrvStorage *storage, const char *directory, const char *own, GError **error)
+static GPtrArray *list_locks(DrvStorage *storage, const char *directory, const char *own, GError **error)
 {
     g_autoptr(GPtrArray) entries = drv_storage_list_all(storage, directory, error);
 
@@ -65,7 +65,7 @@ static GPtrArray *survey(DrvStorage *storage, const char *directory, const char 
 
 gboolean drv_lock_expect_free(DrvStorage *storage, const char *directory, GError **error)
 {
-    g_autoptr(GPtrArray) entries = survey(storage, directory, NULL, error);
+    g_autoptr(GPtrArray) entries = list_locks(storage, directory, NULL, error);
 
     return entries != NULL;
 }
@@ -135,7 +135,7 @@ void drv_lock_release(DrvLock *self)
 
 static gboolean claim_next(DrvLock *self, const char *directory, GError **error)
 {
-    g_autoptr(GPtrArray) entries = survey(self->storage, directory, NULL, error);
+    g_autoptr(GPtrArray) entries = list_locks(self->storage, directory, NULL, error);
     guint64 last = 0;
 
     if (!entries)
@@ -151,10 +151,10 @@ static gboolean claim_next(DrvLock *self, const char *directory, GError **error)
     return self->claim != NULL;
 }
 
-/* The second survey matters: numbers start again when a lock is released, so a slow rival may hold another one. */
+/* The second listing matters: numbers start again when a lock is released, so a slow rival may hold another one. */
 static gboolean confirm(DrvLock *self, const char *directory, GError **error)
 {
-    g_autoptr(GPtrArray) entries = survey(self->storage, directory, self->path, error);
+    g_autoptr(GPtrArray) entries = list_locks(self->storage, directory, self->path, error);
     gboolean is_listed = FALSE;
 
     for (guint i = 0; entries && i < entries->len; i++)

@@ -27,7 +27,7 @@ struct DrvCommit {
     atomic_bool has_lines, has_sources, is_stuck;
 
     DrvMutex mutex;
-    GHashTable *lost; /* the paths whose drafts are gone; complete before any source is looked at */
+    GHashTable *lost; /* the paths whose pending files are gone; complete before any source is looked at */
 };
 
 typedef struct {
@@ -192,7 +192,7 @@ static gboolean is_whole(const DrvWriter *writer)
     return TRUE;
 }
 
-/* DRV_ERROR_NOT_FOUND: the pending is gone. */
+/* DRV_ERROR_NOT_FOUND: the pending file is gone. */
 static gboolean publish_pending(DrvStorage *storage, const char *path, const DrvCommitLine *line, GError **error)
 {
     const DrvWriteSpec spec = {.path = path,
@@ -354,7 +354,7 @@ static gboolean remove_file(const DrvCommit *self, const char *ending, GError **
     return drv_journal_check(self->journal, error) && drv_storage_remove(self->run->to, path, DRV_ENTRY_FILE, error);
 }
 
-/* The sources of a lost pending stay, so that the same command can make it again. */
+/* The sources of a lost pending file stay, so that the same command can make it again. */
 static gboolean go_forward(DrvCommit *self, gboolean is_published_already, gboolean may_delete, GError **error)
 {
     g_autoptr(GError) local = NULL;

@@ -18,13 +18,13 @@ typedef struct {
     gboolean is_open, is_doubtful;
 } DrvPublication;
 
-/* The pending of such a publication must be created as resumable. */
+/* The pending file of such a publication must be created as resumable. */
 static inline gboolean drv_publication_is_deferred(const DrvPublication *self)
 {
     return self->commit || self->line;
 }
 
-/* Publishes a prepared pending at `path`, or leaves that to a commit. The caller still frees it. */
+/* Publishes a prepared pending file at `path`, or leaves that to a commit. The caller still frees it. */
 gboolean drv_publish_or_defer(DrvRun *run, const DrvPublication *publication, const char *path, DrvPendingFile *pending,
                               GError **error);
 
@@ -38,7 +38,7 @@ void drv_commit_add_source(DrvCommit *self, const char *path, const DrvEntry *en
 /* Failures with single files go to the run's report. */
 gboolean drv_commit_execute(DrvCommit *self, GError **error);
 
-/* Discards the drafts, unless the commit was begun. */
+/* Discards the pending files, unless the commit was begun. */
 void drv_commit_free(DrvCommit *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(DrvCommit, drv_commit_free)
 

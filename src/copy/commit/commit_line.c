@@ -41,15 +41,15 @@ gboolean drv_commit_line_parse(DrvCommitLine *self, const char *text, gsize leng
         .mtime = json_integer_value(json_object_get(json, "mtime")),
         .storage_class = CLAMP(storage_class, DRV_CLASS_DEFAULT, DRV_CLASS_COLD_ARCHIVE),
     };
+    gboolean ok = FALSE;
     if (self->is_source) {
         self->record.path = drv_json_get_name(json, "delete");
         self->record.source = drv_json_get_name(json, "version");
+        ok = self->record.path && *self->record.path && drv_path_is_relative(self->record.path) && self->record.source;
+    } else {
+        ok = drv_transfer_record_from_json(&self->record, json, NULL) && self->record.handle.part_size > 0;
     }
-    gboolean ok =
-        self->is_source
-            ? self->record.path && *self->record.path && drv_path_is_relative(self->record.path) && self->record.source
-            : drv_transfer_record_from_json(&self->record, json, NULL) && self->record.handle.part_size > 0;
-    return (ok && !strchr(self->record_name ?: "", '/')) ||
+return (ok && !strchr(self->record_name ?: "", '/')) ||
            drv_fail(error, DRV_ERROR_MALFORMED, "a line of the commit is damaged");
 }
 

@@ -9,7 +9,7 @@ typedef struct {
 
     /* Of a source, only `path`, relative to its root, and in `source` its version. */
     DrvTransferRecord record;
-    char *record_name; /* of the journal's record of the pending, or NULL */
+    char *record_name; /* of the journal's record of the pending file, or NULL */
     char *output;      /* of a source, or NULL */
     char *metadata;    /* of an empty object, which has no upload to hold that; or NULL */
     guint64 size;

@@ -22,6 +22,13 @@ json_t *drv_transfer_record_to_json(const DrvTransferRecord *self)
                      drv_json_name(self->handle.token));
 }
 
+static gboolean are_valid_sizes(json_int_t size, json_int_t part_size)
+{
+    if (size < 0 || part_size <= 0)
+        return size >= 0 && part_size == 0; /* the store has not chosen one yet */
+    return (part_size % DRV_CHUNK == 0 || part_size >= size) && drv_divide_up(size, part_size) <= MAX_PARTS;
+}
+
 gboolean drv_transfer_record_from_json(DrvTransferRecord *self, const json_t *json, GError **error)
 {
     json_int_t size = json_integer_value(json_object_get(json, "size")),
@@ -33,11 +40,10 @@ gboolean drv_transfer_record_from_json(DrvTransferRecord *self, const json_t *js
         (DrvTransferRecord){drv_json_get_name(json, "path"),
                             drv_json_get_name(json, "source"),
                             {drv_json_get_name(json, "temp_name"), drv_json_get_name(json, "token"), size, part_size}};
-    if (self->path && drv_path_is_relative(self->path) && self->source && self->handle.temp_name &&
-        drv_temp_name_parse(self->handle.temp_name, &kind, run_id) && size >= 0 && part_size >= 0 &&
-        (part_size == 0 ||
-         ((part_size % DRV_CHUNK == 0 || part_size >= size) && drv_divide_up(size, part_size) <= MAX_PARTS)))
-        return TRUE;
+    gboolean has_paths = self->path && drv_path_is_relative(self->path) && self->source;
+    gboolean has_temp_name = self->handle.temp_name && drv_temp_name_parse(self->handle.temp_name, &kind, run_id);
+    if (has_paths && has_temp_name && are_valid_sizes(size, part_size))
+return TRUE;
     drv_transfer_record_clear(self);
     return drv_fail(error, DRV_ERROR_MALFORMED, "a record of the journal is damaged");
 }

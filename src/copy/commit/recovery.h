@@ -20,10 +20,10 @@ char *drv_recovery_temp_name(DrvRecovery *self);
 /* Whether something of this run's could not be removed, or is part of an unfinished commit. */
 gboolean drv_recovery_has_remains(const DrvRecovery *self);
 
-/* While this run has no drafts: discards those that its lost tasks have journaled. */
+/* While this run has no pending files: discards those that its lost tasks have journaled. */
 void drv_recovery_discard_abandoned(DrvRecovery *self);
 
-/* Once every file has had its turn: removes the dead runs' drafts that none went on with. */
+/* Once every file has had its turn: removes the dead runs' pending files that none went on with. */
 void drv_recovery_discard_unwanted(DrvRecovery *self);
 
 /* `is_complete`: the whole destination was swept, so that the dead runs' journals can go. What could not be removed
@@ -67,7 +67,7 @@ typedef struct {
     gboolean may_resume;
 } DrvPendingOrigin;
 
-/* Goes on with a dead run's pending of the same source, or starts a new one. `spec` needs no temporary name. */
+/* Goes on with a dead run's pending file of the same source, or starts a new one. `spec` needs no temporary name. */
 DrvPendingFile *drv_pending_file_start(DrvRecovery *recovery, const DrvPendingOrigin *origin, const DrvWriteSpec *spec,
                                        GError **error);
 DrvWriter *drv_pending_file_writer(const DrvPendingFile *self);

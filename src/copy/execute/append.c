@@ -10,10 +10,10 @@ typedef struct {
 
 gboolean drv_may_append(const DrvRun *run, const DrvEntry *source, const DrvEntry *destination)
 {
-    return run->spec->existing.policy == DRV_EXISTING_APPEND && destination && destination->type == DRV_ENTRY_FILE &&
-           destination->size < source->size &&
-           (drv_storage_caps(source->storage, source->path) & drv_storage_caps(run->to, destination->path) &
-            DRV_CAP_APPEND);
+    if (run->spec->existing.policy != DRV_EXISTING_APPEND || !destination || destination->type != DRV_ENTRY_FILE)
+        return FALSE;
+    DrvCaps both = drv_storage_caps(source->storage, source->path) & drv_storage_caps(run->to, destination->path);
+    return destination->size < source->size && (both & DRV_CAP_APPEND);
 }
 
 DrvEntry *drv_append_close_abandoned(DrvRun *run, const DrvEntry *destination, GError **error)
@@ -30,10 +30,11 @@ static gboolean is_start(DrvReader *reader, const DrvEntry *destination, GError 
     const DrvEntry *source = reader->entry;
     guint32 crcs[2] = {0};
 
-    return destination->size < source->size && drv_storage_crc(destination->storage, destination, &crcs[1], NULL) &&
-           (drv_storage_prefix_checksum(source->storage, source, destination->size, &crcs[0], NULL) ||
-            drv_reader_stream(reader, 0, destination->size, NULL, NULL, &crcs[0], error)) &&
-           crcs[0] == crcs[1];
+    if (destination->size >= source->size || !drv_storage_crc(destination->storage, destination, &crcs[1], NULL))
+        return FALSE;
+    gboolean has_crc = drv_storage_prefix_checksum(source->storage, source, destination->size, &crcs[0], NULL) ||
+            drv_reader_stream(reader, 0, destination->size, NULL, NULL, &crcs[0], error);
+    return has_crc && crcs[0] == crcs[1];
 }
 
 static gboolean drain(DrvBuffer *buffer, gpointer data, GError **error)
@@ -52,9 +53,11 @@ static gboolean send_tail(DrvRun *run, DrvReader *reader, DrvWriter *writer, GEr
     g_autoptr(DrvPart) part = buffer ? drv_writer_open_part(writer, 0, error) : NULL;
     DrvSink sink = {.buffer = buffer, .wants_sums = writer->wants_sums, .drain = drain, .data = &(Tail){run, part}};
 
-    return part && drv_reader_read(reader, writer->start, length, &sink, error) && drv_sink_flush(&sink, error) &&
-           drv_part_close(part, sink.crc, error) && drv_reader_finish(reader, 0, error) &&
-           drv_writer_prepare(writer, sink.crc, error) && drv_writer_publish(writer, error);
+    if (!part || !drv_reader_read(reader, writer->start, length, &sink, error) || !drv_sink_flush(&sink, error))
+        return FALSE;
+    if (!drv_part_close(part, sink.crc, error) || !drv_reader_finish(reader, 0, error))
+        return FALSE;
+    return drv_writer_prepare(writer, sink.crc, error) && drv_writer_publish(writer, error);
 }
 
 gboolean drv_append(DrvRun *run, DrvReader *reader, const DrvEntry *destination, const DrvAttributes *attributes,

@@ -46,7 +46,7 @@ static gboolean make(DrvRun *run, const char *path, guint32 mode)
 }
 
 /* A directory gets its exact mode at the end. Until then it is no more open than that, and its owner can write to it.
- * A refusal here is met again then. */
+ * An error here comes again then. */
 static void prepare_for_exact_mode(DrvRun *run, const DrvEntry *existing, guint32 mode)
 {
     guint32 narrowed = existing->mode & (mode | ~077U);

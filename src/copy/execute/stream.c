@@ -178,11 +178,11 @@ gboolean drv_stream_is_outgrown(const DrvStream *self)
 
 DrvPendingFile *drv_stream_finish(DrvStream *self, GError **error)
 {
-    return drain(self, TRUE, error) && drv_failpoint("written", error) &&
-                   drv_writer_prepare(drv_pending_file_writer(self->pending), self->crc, error) &&
-                   drv_failpoint("prepared", error)
-               ? g_steal_pointer(&self->pending)
-               : NULL;
+    if (!drain(self, TRUE, error) || !drv_failpoint("written", error))
+ return NULL;
+if (!drv_writer_prepare(drv_pending_file_writer(self->pending), self->crc, error) || !drv_failpoint("prepared", error))
+ return NULL;
+return g_steal_pointer(&self->pending);
 }
 
 void drv_stream_free(DrvStream *self)

@@ -1,5 +1,5 @@
 /* copy/execute/task_result.h: what a task has done about one file. A worker that is given it takes the same steps as it
- * would alone, but for the two that read data: the task_result answers those. */
+ * would alone, but for the two that read data: the result answers those. */
 #pragma once
 #include "copy/commit/commit.h"
 #include "copy/execute/compare.h"

@@ -1,16 +1,22 @@
 #include "copy/plan/pairing.h"
 
 #include "base/context.h"
-#include "base/spool.h"
+
 #include "base/units.h"
 
 /* Most directories are small, and are sorted in memory. A larger one moves to a spool. */
 #define MEMORY (512 * DRV_KIB)
 #define SLOTS 4
 
-/* An item is its slot (side and whether it is a directory), then the entry. */
+typedef struct {
+    guint8 slot; /* the side, and whether it is a directory */
+    DrvEntry entry;
+} Item;
+
+static const DrvField item_fields[] = {DRV_FIELD(Item, slot), DRV_ENTRY_FIELD(Item, entry), {0}};
+
 struct DrvPairing {
-    GPtrArray *items; /* of GByteArray */
+    GPtrArray *items; /* of Item */
     gsize bytes;
     DrvSpool *spool;
 };
@@ -19,15 +25,15 @@ typedef struct {
     DrvPairVisit visit;
     gpointer data;
     const char *name;
-    GBytes *items[SLOTS];
-    DrvEntry entries[SLOTS];
+    const DrvEntry *entries[SLOTS];
+Item *unpacked[SLOTS]; /* that hold them, if they come from the spool */
 } Group;
 
 DrvPairing *drv_pairing_new(void)
 {
     DrvPairing *self = g_new0(DrvPairing, 1);
 
-    self->items = g_ptr_array_new_with_free_func((GDestroyNotify)g_byte_array_unref);
+    self->items = g_ptr_array_new_with_free_func(g_free);
     return self;
 }
 
@@ -38,23 +44,14 @@ void drv_pairing_free(DrvPairing *self)
     g_free(self);
 }
 
-static const char *name_in(const GByteArray *item)
-{
-    DrvEntry entry;
-
-    drv_entry_unpack(&entry, item->data + 1);
-    return entry.name;
-}
-
 static gboolean spill(DrvPairing *self, GError **error)
 {
     self->spool = self->spool ?: drv_spool_new(MEMORY);
     for (guint i = 0; i < self->items->len; i++) {
-        const GByteArray *item = self->items->pdata[i];
-        g_autoptr(GString) key =
-            g_string_append_c(g_string_append_c(g_string_new(name_in(item)), 0), (char)item->data[0]);
-        if (!drv_spool_put(self->spool, key->str, key->len, item, error))
-            return FALSE;
+        const Item *item = self->items->pdata[i];
+        g_autoptr(GString) key = g_string_append_c(g_string_append_c(g_string_new(item->entry.name), 0), (char)item->slot);
+        if (!drv_spool_put_record(self->spool, key->str, key->len, item_fields, item, error))
+return FALSE;
     }
     g_ptr_array_set_size(self->items, 0);
     self->bytes = 0;
@@ -63,57 +60,56 @@ static gboolean spill(DrvPairing *self, GError **error)
 
 gboolean drv_pairing_add(DrvPairing *self, DrvSide side, const DrvEntry *entry, GError **error)
 {
-    const guint8 slot = 2 * side + (entry->type == DRV_ENTRY_DIRECTORY);
-    GByteArray *item = g_byte_array_append(g_byte_array_sized_new(128), &slot, 1);
+    const Item item = {2 * side + (entry->type == DRV_ENTRY_DIRECTORY), *entry};
 
-    drv_entry_pack(entry, item);
-    g_ptr_array_add(self->items, item);
-    self->bytes += 2 * item->len + 64;
+    g_ptr_array_add(self->items, drv_record_copy(item_fields, &item, sizeof item));
+    self->bytes += sizeof item + 2 * strlen(entry->path) + 256;
     return self->bytes < MEMORY || spill(self, error);
 }
 
 static void finish_group(Group *self, gboolean visits)
 {
-    const DrvEntry *found[SLOTS];
+    const DrvEntry **found = self->entries;
 
-    for (int slot = 0; slot < SLOTS; slot++)
-        found[slot] = self->items[slot] ? &self->entries[slot] : NULL;
     if (self->name && visits)
-        self->visit(self->name, &(DrvNameEntries){found[0], found[1]}, &(DrvNameEntries){found[2], found[3]},
-                    self->data);
+        self->visit(self->name, &(DrvNameEntries){found[0], found[1]}, &(DrvNameEntries){found[2], found[3]}, self->data);
     for (int slot = 0; slot < SLOTS; slot++)
-        g_clear_pointer(&self->items[slot], g_bytes_unref);
-    self->name = NULL;
+        g_free(self->unpacked[slot]);
+    *self = (Group){self->visit, .data = self->data};
 }
 
-static gboolean add_to_group(GBytes *item, gpointer data, GError **error)
+static gboolean add_to_group(Group *self, const Item *item, GError **error)
+{
+    if (self->name && !g_str_equal(self->name, item->entry.name))
+        finish_group(self, TRUE);
+    self->entries[item->slot] = &item->entry;
+    self->name = item->entry.name;
+    return drv_proceed(error);
+}
+
+/* The spool has each name and slot once. */
+static gboolean add_spooled(GBytes *packed, gpointer data, GError **error)
 {
     Group *self = data;
-    const guint8 *bytes = g_bytes_get_data(item, NULL);
-    DrvEntry entry;
+    Item item;
 
-    drv_entry_unpack(&entry, bytes + 1);
-    if (self->name && !g_str_equal(self->name, entry.name))
-        finish_group(self, TRUE);
-    g_clear_pointer(&self->items[*bytes], g_bytes_unref);
-    self->items[*bytes] = g_bytes_ref(item);
-    self->entries[*bytes] = entry;
-    self->name = entry.name;
-    return drv_proceed(error);
+    drv_record_unpack(item_fields, packed, &item);
+    Item *copy = drv_record_copy(item_fields, &item, sizeof item);
+    gboolean ok = add_to_group(self, copy, error);
+    self->unpacked[item.slot] = copy;
+    return ok;
 }
 
 static int compare_items(gconstpointer a, gconstpointer b)
 {
-    return strcmp(name_in(*(GByteArray *const *)a), name_in(*(GByteArray *const *)b));
+    return strcmp((*(Item *const *)a)->entry.name, (*(Item *const *)b)->entry.name);
 }
 
 static gboolean each_in_memory(DrvPairing *self, Group *group, GError **error)
 {
     g_ptr_array_sort(self->items, compare_items);
     for (guint i = 0; i < self->items->len; i++) {
-        const GByteArray *array = self->items->pdata[i];
-        g_autoptr(GBytes) item = g_bytes_new_static(array->data, array->len);
-        if (!add_to_group(item, group, error))
+        if (!add_to_group(group, self->items->pdata[i], error))
             return FALSE;
     }
     return TRUE;
@@ -122,7 +118,7 @@ static gboolean each_in_memory(DrvPairing *self, Group *group, GError **error)
 gboolean drv_pairing_each(DrvPairing *self, DrvPairVisit visit, gpointer data, GError **error)
 {
     Group group = {.visit = visit, .data = data};
-    gboolean ok = self->spool ? spill(self, error) && drv_spool_each(self->spool, add_to_group, &group, error)
+    gboolean ok = self->spool ? spill(self, error) && drv_spool_each(self->spool, add_spooled, &group, error)
                               : each_in_memory(self, &group, error);
 
     finish_group(&group, ok); /* a group that may lack a side must not be acted on */

@@ -92,10 +92,12 @@ static gboolean find_overlap(OverlapCheck *check, const DrvEntry *source, const 
         *check = (OverlapCheck){run, source->storage, in_one_store && !*in_one_store, check->overlap};
     }
     /* A snapshot shares names and ids with the live tree, but nothing done there can touch it. */
-    if (drv_storage_is_in_snapshot(source->storage, source->path) ||
-        (run->spec->sources && !check->is_shared && source->type == DRV_ENTRY_FILE &&
-         !drv_path_below(run->destination_root, source->path)))
+    if (drv_storage_is_in_snapshot(source->storage, source->path))
         return TRUE;
+    /* Among many sources, a file of another store is not worth the probe. */
+    gboolean is_one_of_many = run->spec->sources && source->type == DRV_ENTRY_FILE;
+    if (is_one_of_many && !check->is_shared && !drv_path_below(run->destination_root, source->path))
+return TRUE;
     run->roots.is_one_store = check->is_shared && !run->spec->sources;
     if (!drv_overlap_find(check->overlap, (DrvLocation){source->storage, (char *)source->path},
                           (DrvLocation){run->to, run->destination_root}, !run->spec->dry_run, error))
@@ -123,7 +125,7 @@ static gboolean check_source(GBytes *item, gpointer data, GError **error)
     OverlapCheck *check = data;
     DrvEntry source;
 
-    drv_entry_unpack(&source, g_bytes_get_data(item, NULL));
+    drv_record_unpack(drv_entry_fields, item, &source);
     gboolean is_merged = gives_contents(check->run, &source);
     if (is_merged)
         g_ptr_array_add(check->run->roots.merged, drv_entry_copy(&source));
@@ -141,16 +143,16 @@ static gboolean add_to_union(const DrvEntry *entry, gpointer data, GError **erro
 {
     const Union *self = data;
     g_autofree char *url = drv_storage_url(entry->storage, entry->path);
-    g_autoptr(GByteArray) item = g_byte_array_new();
+    
     g_autoptr(GBytes) other = NULL;
 
-    if (!drv_spool_get(self->origins, entry->name, strlen(entry->name) + 1, &other, error))
+    if (!drv_spool_get(self->origins, entry->name, strlen(entry->name), &other, error))
         return FALSE;
     if (other && !g_str_equal(url, g_bytes_get_data(other, NULL)) && !drv_is_reserved(entry))
         return drv_fail(error, DRV_ERROR_CLASH, "%s and %s would have the same name",
                         (const char *)g_bytes_get_data(other, NULL), url);
-    drv_bytes_append_text(item, url);
-    return drv_spool_put(self->origins, entry->name, strlen(entry->name) + 1, item, error) &&
+    
+    return drv_spool_put_text(self->origins, entry->name, url, error) &&
            self->visit(entry, self->data, error);
 }
 
@@ -159,7 +161,7 @@ static gboolean add_source(GBytes *item, gpointer data, GError **error)
     const DrvRun *run = ((Union *)data)->run;
     DrvEntry source;
 
-    drv_entry_unpack(&source, g_bytes_get_data(item, NULL));
+    drv_record_unpack(drv_entry_fields, item, &source);
     DrvListMode mode = drv_run_source_list_mode(run, &source);
     if (!gives_contents(run, &source))
         return drv_run_check_open(run, &source, error)

@@ -1,8 +1,8 @@
 #include "copy/plan/selection.h"
 
+#include "base/error.h"
 #include "base/path.h"
-#include "base/spool.h"
-#include "base/text.h"
+#include "base/record.h"
 #include "base/thread.h"
 #include "base/units.h"
 
@@ -10,7 +10,7 @@
 
 /* Keys end in a slash, so that all of a directory follows it at once. */
 struct DrvSelection {
-    DrvSpool *items; /* the reach, the path, and the source or "" */
+    DrvSpool *items; /* of Item */
 
     DrvMutex mutex;
     DrvSpool *standalone; /* the same again, of the items that no tree covers */
@@ -48,11 +48,14 @@ static char *key_of(const char *path)
     return g_strconcat("/", path, *path ? "/" : "", NULL);
 }
 
+static const DrvField item_fields[] = {DRV_FIELD(Item, reach), DRV_FIELD(Item, path), DRV_FIELD(Item, source), {0}};
+
 static Item unpack(GBytes *bytes)
 {
-    const char *data = g_bytes_get_data(bytes, NULL), *source = strchr(data + 1, 0) + 1;
+    Item item;
 
-    return (Item){(DrvReach)*data, data + 1, *source ? source : NULL};
+    drv_record_unpack(item_fields, bytes, &item);
+    return item;
 }
 
 static gboolean is_standalone(Item item)
@@ -63,7 +66,7 @@ static gboolean is_standalone(Item item)
 gboolean drv_selection_add(DrvSelection *self, const char *path, DrvReach reach, const char *source, GError **error)
 {
     g_autofree char *key = key_of(path);
-    g_autoptr(GByteArray) item = g_byte_array_append(g_byte_array_new(), &(guint8){reach}, 1);
+    g_autoptr(GByteArray) item = drv_record_pack(item_fields, &(Item){reach, path, source});
     g_autoptr(GBytes) before = NULL;
 
     if (!drv_path_is_relative(path))
@@ -72,8 +75,7 @@ gboolean drv_selection_add(DrvSelection *self, const char *path, DrvReach reach,
         return FALSE;
     if (before && unpack(before).reach >= reach)
         return TRUE;
-    drv_bytes_append_text(item, path);
-    drv_bytes_append_text(item, source ?: "");
+    
     return drv_spool_put(self->items, key, strlen(key), item, error) &&
            (!(before || is_standalone((Item){reach, path, source})) ||
             drv_spool_put(self->standalone, key, strlen(key), item, error));
