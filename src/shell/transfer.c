@@ -69,13 +69,12 @@ static gboolean run_batch(const DrvShell *shell, const Transfer *self, GError **
 /* A name that the batch has already must wait for it, and then finds its place taken. */
 static gboolean add_to_batch(const DrvShell *shell, const Transfer *self, const DrvEntry *source, GError **error)
 {
-    g_autoptr(GByteArray) item = g_byte_array_new();
+
     g_autoptr(GBytes) same_name = NULL;
 
-    drv_entry_pack(source, item);
     return drv_spool_get(self->batch, source->name, strlen(source->name) + 1, &same_name, error) &&
            (!same_name || run_batch(shell, self, error)) &&
-           drv_spool_put(self->batch, source->name, strlen(source->name) + 1, item, error);
+           drv_spool_put_record(self->batch, source->name, strlen(source->name) + 1, drv_entry_fields, source, error);
 }
 
 /* `*resumes` says that an earlier run has begun it. */

@@ -59,8 +59,3 @@ gboolean drv_entry_is_same(const DrvEntry *a, const DrvEntry *b);
 /* An entry as a record of its own, and as a field of one. Its NULL strings come back as "". */
 extern const DrvField drv_entry_fields[];
 #define DRV_ENTRY_FIELD(Type, member) DRV_FIELD_AS(Type, member, DRV_FIELD_STRUCT, drv_entry_fields)
-
-/* A form for the spool, which only this process reads back. The unpacked strings point into `data`, and the result
- * is the first byte after the entry. */
-void drv_entry_pack(const DrvEntry *self, GByteArray *out);
-const guint8 *drv_entry_unpack(DrvEntry *self, const guint8 *data);

@@ -25,6 +25,14 @@ def owned(filled):
     return source
 
 
+def decompressed(stock, place):
+    """The attributes, without the one in which `--codec` records each file's source."""
+    found = attributes(stock, place)
+    for row in found.values():
+        row["xattrs"].pop("user.drover.source", None)
+    return found
+
+
 @pytest.mark.parametrize(("store", "more"), [("hdfs2", []), ("s3", ["--yarn"]), ("local", [])])
 def test_attributes_survive_compression_and_its_reverse(stock, owned, place, stand_in, store, more):
     packed, back = place(store), place("hdfs2")
@@ -36,20 +44,20 @@ def test_attributes_survive_compression_and_its_reverse(stock, owned, place, sta
     assert sorted(found) == [("attributes", "hollow/"), ("attributes", "top.gz")]
     assert copy(*words, env=stand_in.env).summary["files_copied"] == 0
     copy("--codec", "none", "--preserve", packed, back)
-    assert attributes(stock, back) == attributes(stock, owned)
+    assert decompressed(stock, back) == attributes(stock, owned)
 
 
 def test_one_compressed_file_keeps_its_attributes(stock, owned, place):
     packed, back = place("s3"), place("hdfs2")
     copy("--codec", "zstd", "--preserve", f"{owned.url}/d/f", f"{packed.url}/")
     copy("--codec", "none", "--preserve", f"{packed.url}/f.zst", f"{back.url}/")
-    assert attributes(stock, back)["data/f"] == attributes(stock, owned)["data/d/f"]
+    assert decompressed(stock, back)["data/f"] == attributes(stock, owned)["data/d/f"]
 
 
 @pytest.mark.parametrize(("store", "point"), [("hdfs2", "published"), ("s3", "attributes"), ("local", "deleting")])
 def test_a_killed_move_loses_no_attributes(stock, owned, place, store, point):
     before, moved, back = attributes(stock, owned), place(store), place("hdfs2")
-    copy("--move", "--preserve", owned, moved, env=kill_at(point), code=KILLED)
+    copy("--move", "--preserve", owned, moved, fail=kill_at(point), code=KILLED)
     assert copy("--move", "--preserve", owned, moved).summary["files_deleted"] == 3
     assert owned.read() == {"": None}
     copy("--preserve", moved, back)

@@ -1,6 +1,7 @@
 #include "copy/attributes/attribute_diff.h"
 
 #include "storage/cluster.h"
+#include "storage/metadata.h"
 
 char *drv_xattrs_subtract(const char *these, const char *those, gboolean by_value)
 {
@@ -12,7 +13,7 @@ char *drv_xattrs_subtract(const char *these, const char *those, gboolean by_valu
     for (char **pair = pairs; *pair; pair++) {
         int length = (int)(by_value ? strlen(*pair) : strcspn(*pair, "="));
         g_autofree char *sought = g_strdup_printf("&%.*s%c", length, *pair, by_value ? '&' : '=');
-        if (!strstr(all, sought))
+        if (!strstr(all, sought) && !g_str_has_prefix(*pair, DRV_SOURCE_STAMP_XATTR "="))
             g_string_append(g_string_append(rest, rest->len ? "&" : ""), *pair);
     }
     return g_string_free(rest, rest->len == 0);

@@ -9,5 +9,6 @@ DrvKeep drv_attributes_diff(const DrvAttributes *wanted, const DrvAttributes *no
 /* Such as "owner alice in the source, root in the destination; xattrs". */
 char *drv_attributes_describe_diff(const DrvAttributes *wanted, const DrvAttributes *now, DrvKeep kinds);
 
-/* The extended attributes of `these` that `those` lacks or, `by_value`, has with another value. NULL if none. */
+/* The extended attributes of `these` that `those` lacks or, `by_value`, has with another value. NULL if none.
+ * drover's record of a converted file's source is never among them, since each such file has its own. */
 char *drv_xattrs_subtract(const char *these, const char *those, gboolean by_value);

@@ -2,6 +2,7 @@
 
 #include "base/failpoint.h"
 #include "base/retry.h"
+#include "copy/attributes/attribute_diff.h"
 #include "copy/attributes/modes.h"
 #include "copy/attributes/preserve.h"
 #include "copy/commit/commit.h"
@@ -268,7 +269,9 @@ static gboolean move_bytes(DrvRun *run, const DrvTransferOrder *order, DrvSplitF
                            DrvPublication *publication, GError **error)
 {
     if (order->action->origin.conversion != DRV_AS_IS) {
-        const DrvAttributes early = drv_preserve_early(run, order->wanted);
+        DrvAttributes early = drv_preserve_early(run, order->wanted);
+        g_autofree char *without_stamp = drv_xattrs_subtract(early.xattrs, NULL, FALSE);
+        early.xattrs = without_stamp;
         return drv_convert(run, order->action, &early, publication, error);
     }
     g_autoptr(DrvEntry) duplicate = find_duplicate(run, order->duplicate, &order->action->source);
