@@ -1,8 +1,8 @@
 /* The checks of names and connections. */
 #include "doctor/doctor.h"
 
+#include "base/parallel.h"
 #include "base/socket.h"
-#include "base/thread.h"
 #include "storage/location/url.h"
 
 #define CONNECT_TIMEOUT (5 * DRV_SECOND)
@@ -14,10 +14,8 @@ typedef gboolean (*Try)(const char *host, guint16 port, GError **error);
 typedef struct {
     char **addresses;
     GError **errors;
-    guint count;
-    atomic_uint next;
     Try try;
-} Round;
+} Attempts;
 
 static gboolean try_connecting(const char *host, guint16 port, GError **error)
 {
@@ -33,32 +31,26 @@ static gboolean try_resolving(const char *host, G_GNUC_UNUSED guint16 port, GErr
     return g_hostname_is_ip_address(numeric) || drv_fail(error, DRV_ERROR_FAILED, "cannot find the host %s", host);
 }
 
-static void work(gpointer data)
+/* One that fails must not end the others. */
+static gboolean try_one(guint index, gpointer data, GError **error)
 {
-    Round *self = data;
+    const Attempts *self = data;
+    guint16 port = 0;
+    g_autofree char *host = drv_url_split_host(self->addresses[index], &port, &self->errors[index]);
 
-    for (guint i; (i = self->next++) < self->count;) {
-        guint16 port = 0;
-        g_autofree char *host = drv_url_split_host(self->addresses[i], &port, &self->errors[i]);
-        if (host && drv_proceed(&self->errors[i]))
-            self->try(host, port, &self->errors[i]);
-    }
+    if (host)
+        self->try(host, port, &self->errors[index]);
+    return drv_proceed(error);
 }
 
 /* How many failed. `causes` gets the first few. */
 static guint try_all(char **addresses, Try try, GString *causes)
 {
-    Round self = {.addresses = addresses, .count = g_strv_length(addresses), .try = try};
-    g_autofree GError **errors = self.errors = g_new0(GError *, self.count);
-    DrvThread *threads[THREADS] = {0};
-    guint failures = 0;
+    guint count = g_strv_length(addresses), failures = 0;
+    g_autofree GError **errors = g_new0(GError *, count);
 
-    for (guint i = 1; i < MIN(self.count, THREADS); i++)
-        threads[i] = drv_thread_new("doctor", work, &self, NULL);
-    work(&self);
-    for (guint i = 0; i < THREADS; i++)
-        g_clear_pointer(&threads[i], drv_thread_join);
-    for (guint i = 0; i < self.count; i++) {
+    drv_parallel_for(THREADS, count, try_one, &(Attempts){addresses, errors, try}, NULL, NULL);
+    for (guint i = 0; i < count; i++) {
         if (errors[i] && failures++ < NAMED)
             g_string_append_printf(causes, "%s%s", causes->len ? "; " : "", errors[i]->message);
         g_clear_error(&errors[i]);
