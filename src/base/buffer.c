@@ -21,10 +21,7 @@ struct DrvBudget {
 
 DrvBudget *drv_budget_new(gsize bytes)
 {
-    DrvBudget *self = g_new0(DrvBudget, 1);
-
-    self->limit = bytes;
-    return self;
+    return DRV_NEW(DrvBudget, .limit = bytes);
 }
 
 static void destroy(gpointer data)

@@ -23,3 +23,10 @@ static inline void drv_append_be(GByteArray *out, gsize width, guint64 value)
     value = GUINT64_TO_BE(value);
     g_byte_array_append(out, (const guint8 *)&value + sizeof value - width, width);
 }
+
+/* The bytes after their length, which takes four. */
+static inline void drv_append_counted(GByteArray *out, const void *bytes, gsize length)
+{
+    drv_append_be(out, 4, length);
+    g_byte_array_append(out, bytes, length);
+}

@@ -59,3 +59,6 @@ static inline gboolean drv_false(void)
 #define drv_hint(...) (drv_error_set_hint(__VA_ARGS__), drv_false())
 #define drv_prefix(...) (g_prefix_error(__VA_ARGS__), drv_false())
 #define drv_propagate(error, local) (g_propagate_error(error, g_steal_pointer(local)), drv_false())
+
+/* A struct on the heap, with those fields and the rest zero. For g_free(). */
+#define DRV_NEW(Type, ...) ((Type *)g_memdup2(&(Type){__VA_ARGS__}, sizeof(Type)))

@@ -299,8 +299,7 @@ DrvHttpReply *drv_http_send(DrvHttp *self, const DrvHttpRequest *request, GError
 
     if (!headers || !drv_proceed(error))
         return NULL;
-    g_autoptr(DrvHttpReply) reply = g_new(DrvHttpReply, 1);
-    *reply = (DrvHttpReply){.headers = drv_pairs_new(), .body = g_string_new(NULL)};
+    g_autoptr(DrvHttpReply) reply = DRV_NEW(DrvHttpReply, .headers = drv_pairs_new(), .body = g_string_new(NULL));
     Exchange exchange = {.request = request, .reply = reply};
     Handle *handle = take_idle(self) ?: handle_new(self);
 

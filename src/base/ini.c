@@ -77,10 +77,9 @@ char *drv_ini_plain(const char *value)
 static gboolean add_section(Parser *self, const char *line, GError **error)
 {
     const char *closing = line + strcspn(line, "]");
-    DrvIniSection *section = g_new(DrvIniSection, 1);
+    DrvIniSection *section = DRV_NEW(DrvIniSection, trimmed(line + 1, closing - line - 1), self->lines.number + 1,
+                                     g_ptr_array_new_with_free_func(key_free));
 
-    *section = (DrvIniSection){trimmed(line + 1, closing - line - 1), self->lines.number + 1,
-                               g_ptr_array_new_with_free_func(key_free)};
     g_ptr_array_add(self->sections, section);
     return (*closing && is_end(closing + 1)) ||
            drv_fail(error, DRV_ERROR_USAGE, "a section's heading must be [NAME], alone on its line");
@@ -110,8 +109,7 @@ static gboolean add_key(Parser *self, const char *line, GError **error)
     if (!section)
         return drv_fail(error, DRV_ERROR_USAGE, "%s stands before any [NAME]", name);
     const DrvIniKey *first = drv_ini_find(section, name);
-    DrvIniKey *key = g_new(DrvIniKey, 1);
-    *key = (DrvIniKey){.name = g_steal_pointer(&name), .line = self->lines.number + 1};
+    DrvIniKey *key = DRV_NEW(DrvIniKey, .name = g_steal_pointer(&name), .line = self->lines.number + 1);
     g_ptr_array_add(section->keys, key);
     extend(self, key, line + length + 1);
     return !first || drv_fail(error, DRV_ERROR_USAGE, "%s was set in line %u already", key->name, first->line);

@@ -25,6 +25,16 @@ typedef struct {
     const char *help;       /* NULL: an operand, not listed among the options */
 } DrvOption;
 
+/* The usual rows. The file defines FIELD(member) as the `.offset` in its settings. Other fields may follow the help. */
+/* clang-format off */
+#define DRV_FLAG(name_, member, ...) \
+    (const DrvOption){.name = (name_), FIELD(member), .help = __VA_ARGS__}
+#define DRV_OPERAND(name_, type_, member) \
+    (const DrvOption){.name = (name_), .type = DRV_OPTION_##type_, FIELD(member)}
+#define DRV_VALUE(name_, type_, member, value, ...) \
+    (const DrvOption){.name = (name_), .type = DRV_OPTION_##type_, FIELD(member), .value_name = (value), .help = __VA_ARGS__}
+/* clang-format on */
+
 /* A table is a NULL-terminated array, so that commands can share rows. */
 typedef const DrvOption *const *DrvOptionTable;
 

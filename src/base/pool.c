@@ -34,9 +34,8 @@ struct DrvPool {
 
 DrvPool *drv_pool_new(const char *name, guint max_threads, DrvPoolWork work, gpointer data)
 {
-    DrvPool *self = g_new(DrvPool, 1);
+    DrvPool *self = DRV_NEW(DrvPool, .name = name, .work = work, .data = data, .max_threads = max_threads);
 
-    *self = (DrvPool){.name = name, .work = work, .data = data, .max_threads = max_threads};
     self->items = drv_spool_new(SPOOL_MEMORY);
     self->threads = g_ptr_array_new_with_free_func((GDestroyNotify)drv_thread_join);
     return self;

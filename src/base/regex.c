@@ -199,3 +199,12 @@ char *drv_glob_literal(const char *glob)
     }
     return g_string_free(g_steal_pointer(&text), FALSE);
 }
+
+gboolean drv_regex_add(const char *pattern, gpointer regexes, GError **error)
+{
+    DrvRegex *regex = drv_regex_new(pattern, error);
+
+    if (regex)
+        g_ptr_array_add(regexes, regex);
+    return regex != NULL;
+}

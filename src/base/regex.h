@@ -24,3 +24,6 @@ char *drv_glob_translate(const char *glob, GError **error);
 
 /* The one text that a glob without braces matches, or NULL if it has a wildcard. */
 char *drv_glob_literal(const char *glob);
+
+/* Compiles a pattern into an array of DrvRegex. It suits a reader of lines. */
+gboolean drv_regex_add(const char *pattern, gpointer regexes, GError **error);

@@ -17,7 +17,7 @@ void drv_report_result(DrvReport *self, const char *name, json_t *fields, const 
 void drv_report_add(DrvReport *self, const char *name, gint64 more)
 {
     self->results = self->results ?: json_object();
-    json_int_t before = json_integer_value(json_object_get(self->results, name));
+    json_int_t before = drv_json_get_number(self->results, name);
     json_object_set_new(self->results, name, json_integer(before + more));
 }
 

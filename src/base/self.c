@@ -69,7 +69,7 @@ char *drv_self_find(const char *name)
     return g_find_program_in_path(name);
 }
 
-char *drv_self_program(GError **error)
+static char *find_program(GError **error)
 {
     char *found = is_program ? own_file() : drv_self_find(DRV_SELF_PROGRAM);
 
@@ -143,7 +143,7 @@ static gboolean add_libraries(GHashTable *files, const char *loader, const char 
 GHashTable *drv_self_files(GError **error)
 {
     g_autoptr(GHashTable) files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-    g_autofree char *program = drv_self_program(error);
+    g_autofree char *program = find_program(error);
     g_autofree char *loader =
         getauxval(AT_BASE) ? file_at(getauxval(AT_BASE)) : g_file_read_link("/proc/self/exe", NULL);
 

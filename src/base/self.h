@@ -12,9 +12,6 @@
 /* The path of one of drover's programs: beside the running code, installed with it, or else on the PATH. Or NULL. */
 char *drv_self_find(const char *name);
 
-/* The path of `drover` itself. */
-char *drv_self_program(GError **error);
-
 /* The first words of a command line that starts a program which those have found. The array frees its words, and has
  * no NULL at its end yet. */
 GPtrArray *drv_self_command(const char *program);

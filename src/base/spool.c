@@ -26,10 +26,7 @@ struct DrvSpool {
 
 DrvSpool *drv_spool_new(gsize memory)
 {
-    DrvSpool *self = g_new0(DrvSpool, 1);
-
-    self->memory = memory;
-    return self;
+    return DRV_NEW(DrvSpool, .memory = memory);
 }
 
 void drv_spool_free(DrvSpool *self)

@@ -116,3 +116,15 @@ GBytes *drv_base64_decode(const char *text)
 
     return g_bytes_new_take(bytes, length);
 }
+
+GByteArray *drv_json_print(const json_t *json)
+{
+    char *text = json_dumps(json, JSON_COMPACT);
+
+    return g_byte_array_new_take((guint8 *)text, strlen(text));
+}
+
+json_t *drv_json_parse(GBytes *text)
+{
+    return json_loadb(g_bytes_get_data(text, NULL) ?: "", g_bytes_get_size(text), 0, NULL);
+}

@@ -30,6 +30,15 @@ static inline gint64 drv_json_get_number(const json_t *object, const char *key)
     return json_integer_value(json_object_get(object, key));
 }
 
+static inline gboolean drv_json_get_flag(const json_t *object, const char *key)
+{
+    return json_is_true(json_object_get(object, key));
+}
+
+/* Its compact text, as an item of a spool or a task. The second gives NULL for text that is no JSON. */
+GByteArray *drv_json_print(const json_t *json);
+json_t *drv_json_parse(GBytes *text);
+
 /* A name need not be UTF-8, and JSON must be, so this form is percent-encoded. NULL is null, and the other way. */
 json_t *drv_json_name(const char *name);
 char *drv_json_get_name(const json_t *object, const char *key);

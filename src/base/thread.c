@@ -55,8 +55,7 @@ static void fill_glib_caches(void)
 
 DrvThread *drv_thread_new(const char *name, void (*run)(gpointer data), gpointer data, GError **error)
 {
-    DrvThread *self = g_new(DrvThread, 1);
-    *self = (DrvThread){.name = name, .run = run, .data = data, .context = drv_context_current()};
+    DrvThread *self = DRV_NEW(DrvThread, .name = name, .run = run, .data = data, .context = drv_context_current());
 
     pthread_attr_t attributes;
     sigset_t all, before;

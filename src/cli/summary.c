@@ -5,11 +5,10 @@
 char *drv_summary_text(const DrvCommand *command, const json_t *summary)
 {
     const char *stopped_by = drv_json_get_text(summary, "stopped_by");
-    gboolean is_interrupted = g_strcmp0(stopped_by, "interrupted") == 0,
-             is_dry = json_is_true(json_object_get(summary, "dry_run"));
-    guint64 errors = drv_summary_count(summary, "errors") - is_interrupted;
-    guint64 differences = drv_summary_count(summary, "differences");
-    guint64 moved = drv_summary_count(summary, "bytes_copied") - drv_summary_count(summary, "bytes_resumed");
+    gboolean is_interrupted = g_strcmp0(stopped_by, "interrupted") == 0, is_dry = drv_json_get_flag(summary, "dry_run");
+    guint64 errors = drv_json_get_number(summary, "errors") - is_interrupted;
+    guint64 differences = drv_json_get_number(summary, "differences");
+    guint64 moved = drv_json_get_number(summary, "bytes_copied") - drv_json_get_number(summary, "bytes_resumed");
     double seconds = json_number_value(json_object_get(summary, "seconds"));
     GString *text = g_string_new(NULL);
 

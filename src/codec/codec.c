@@ -1,7 +1,6 @@
 #include "base/context.h"
 #include "codec/private.h"
 
-#include <errno.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -94,20 +93,10 @@ void drv_coder_free(DrvCoder *self)
     self->free(self);
 }
 
-gboolean drv_emit_to_coder(const guint8 *bytes, gsize length, gpointer coder, GError **error)
-{
-    return drv_coder_write(coder, bytes, length, error);
-}
-
 gboolean drv_emit_to_array(const guint8 *bytes, gsize length, gpointer array, GError **error)
 {
     if (((GByteArray *)array)->len + length > G_MAXINT32)
         return drv_fail(error, DRV_ERROR_UNSUPPORTED, "more than 2 GiB would have to be held in memory");
     g_byte_array_append(array, bytes, (guint)length);
     return TRUE;
-}
-
-gboolean drv_emit_to_file(const guint8 *bytes, gsize length, gpointer file, GError **error)
-{
-    return fwrite(bytes, 1, length, file) == length || drv_fail_errno(error, errno, "cannot write a local file");
 }

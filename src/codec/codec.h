@@ -8,9 +8,6 @@ typedef gboolean (*DrvEmit)(const guint8 *bytes, gsize length, gpointer data, GE
 /* A DrvEmit whose data is a GByteArray to add to. It refuses to go beyond 2 GiB. */
 gboolean drv_emit_to_array(const guint8 *bytes, gsize length, gpointer array, GError **error);
 
-/* And one whose data is a FILE. */
-gboolean drv_emit_to_file(const guint8 *bytes, gsize length, gpointer file, GError **error);
-
 typedef struct DrvCodecOps DrvCodecOps;
 
 typedef struct {
@@ -57,9 +54,6 @@ gboolean drv_coder_write(DrvCoder *self, const void *bytes, gsize length, GError
 gboolean drv_coder_finish(DrvCoder *self, GError **error);
 void drv_coder_free(DrvCoder *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(DrvCoder, drv_coder_free)
-
-/* A DrvEmit whose data is a DrvCoder to write to. */
-gboolean drv_emit_to_coder(const guint8 *bytes, gsize length, gpointer coder, GError **error);
 
 /* About how much memory a coder allocates, however long the stream is and however far it expands. */
 gsize drv_encoder_memory(const DrvCodec *codec, guint lanes);

@@ -51,11 +51,10 @@ static gboolean prepare_parent(DrvRun *run, GError **error)
     if (drv_recovery_sweeps(run->commit.recovery) &&
         !drv_storage_list(run->to, parent, DRV_LIST_LINKS, on_sibling, run, NULL))
         run->commit.has_gaps = TRUE;
-    if (!(drv_storage_caps(run->to, parent) & DRV_CAP_DIRECTORIES))
+    if (!drv_storage_can(run->to, parent, DRV_CAP_DIRECTORIES))
         return TRUE;
     g_autoptr(DrvEntry) existing = drv_storage_stat(run->to, parent, NULL);
-    return existing || drv_storage_mkdir(run->to, parent, error) ||
-           drv_prefix(error, "cannot create %s%s: ", run->to->url, parent);
+    return existing || drv_storage_mkdir(run->to, parent, error) || drv_prefix(error, "cannot create %s%s: ", run->to->url, parent);
 }
 
 static gboolean start(DrvRun *run, GError **error)

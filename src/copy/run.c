@@ -15,7 +15,7 @@ char *drv_run_destination(const DrvRun *self, const char *path)
 
 gboolean drv_run_destination_can(const DrvRun *self, DrvCaps capability)
 {
-    return (drv_storage_caps(self->to, self->destination_root) & capability) != 0;
+    return drv_storage_can(self->to, self->destination_root, capability);
 }
 
 gboolean drv_run_check_plaintext(const DrvRun *self, const DrvEntry *source, const char *path, GError **error)

@@ -1,5 +1,4 @@
-/* copy/spec.h: the description of a copy or a comparison. A dialect only fills this in. It borrows all that it names.
- */
+/* copy/spec.h: describes a copy or a comparison. A dialect only fills this in. It borrows all that it names. */
 #pragma once
 #include "base/spool.h"
 #include "copy/plan/selection.h"
@@ -73,8 +72,7 @@ typedef enum {
 
 /* Where the sources land. */
 typedef struct {
-    /* Of a source that is one file. By default it goes into a destination that is a directory, and becomes any other.
-     */
+    /* By default a source that is one file goes into a destination that is a directory, and becomes any other. */
     enum { DRV_FILE_AS_FOUND, DRV_FILE_INTO_DIRECTORY, DRV_FILE_ALWAYS_WRITTEN } single_file;
     gboolean merges;      /* the directories among `sources` give their contents, and not themselves */
     gboolean is_recorded; /* see copy/commit/layout.h */

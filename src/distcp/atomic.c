@@ -56,10 +56,10 @@ static gboolean clear_unless_reusable(const DrvCopySpec *spec, GError **error)
     const DrvCopyHooks *hooks = spec->hooks.data;
 
     if (!left)
- return !*error;
-gboolean are_directories = left->type == DRV_ENTRY_DIRECTORY && (!source || source->type == left->type);
-if (are_directories && !hooks->filter)
- return TRUE;
+        return !*error;
+    gboolean are_directories = left->type == DRV_ENTRY_DIRECTORY && (!source || source->type == left->type);
+    if (are_directories && !hooks->filter)
+        return TRUE;
     return drv_storage_remove_tree(left->storage, left->path, error);
 }
 
@@ -108,7 +108,7 @@ gboolean drv_atomic_run(const DrvCopySpec *spec, DrvStores *stores, const char *
 {
     const DrvLocation target = spec->destination;
 
-    if (!(drv_storage_caps(target.storage, target.path) & DRV_CAP_RENAME))
+    if (!drv_storage_can(target.storage, target.path, DRV_CAP_RENAME))
         return run_transaction(spec, report, error);
     g_autofree char *staging = expect_absent(target, report, error) ? staging_path(target, stores, temp, error) : NULL;
 

@@ -31,7 +31,7 @@ static gboolean add_source(const DrvEntry *entry, gpointer data, GError **error)
     Sources *self = data;
     g_autofree char *url = drv_storage_url(entry->storage, entry->path);
     self->matches++;
-    self->lacks_cluster |= !(drv_storage_caps(entry->storage, entry->path) & DRV_CAP_CLUSTER);
+    self->lacks_cluster |= !drv_storage_can(entry->storage, entry->path, DRV_CAP_CLUSTER);
     return drv_spool_put_record(self->entries, url, strlen(url), drv_entry_fields, entry, error);
 }
 
@@ -137,7 +137,7 @@ static gboolean check_kept(const DrvCopySpec *spec, const Sources *sources, GErr
 
     if (!(spec->attributes.keep & (DRV_KEEP_ACL | DRV_KEEP_XATTRS)) ||
         (!sources->lacks_cluster &&
-         (drv_storage_caps(spec->destination.storage, spec->destination.path) & DRV_CAP_CLUSTER)))
+         drv_storage_can(spec->destination.storage, spec->destination.path, DRV_CAP_CLUSTER)))
         return TRUE;
     sources->report->stopped_by = is_acl ? "no-acls" : "no-xattrs";
     drv_error_set(error, DRV_ERROR_UNSUPPORTED, "-p%c needs HDFS on both sides", is_acl ? 'a' : 'x');

@@ -13,22 +13,13 @@ struct DrvDistcpFilter {
     gboolean is_diff;
 };
 
-static gboolean add_regex(const char *pattern, gpointer regexes, GError **error)
-{
-    DrvRegex *regex = drv_regex_new(pattern, error);
-
-    if (regex)
-        g_ptr_array_add(regexes, regex);
-    return regex != NULL;
-}
-
 static gboolean load(GPtrArray *regexes, const char *file, DrvConf *conf, GError **error)
 {
     const char *class = drv_conf_get(conf, "distcp.filters.class") ?: CLASSES "RegexCopyFilter";
     const char *pattern = drv_conf_get(conf, "distcp.exclude-file-regex");
 
     if (g_str_equal(class, CLASSES "RegexpInConfigurationFilter")) {
-        if (pattern && !add_regex(pattern, regexes, error))
+        if (pattern && !drv_regex_add(pattern, regexes, error))
             return drv_prefix(error, "distcp.exclude-file-regex: ");
     } else if (!g_str_equal(class, CLASSES "RegexCopyFilter") && !g_str_equal(class, CLASSES "TrueCopyFilter")) {
         return drv_fail(error, DRV_ERROR_USAGE, "the distcp.filters.class %s is not supported, since it needs Java",
@@ -36,8 +27,8 @@ static gboolean load(GPtrArray *regexes, const char *file, DrvConf *conf, GError
     }
     file = file ?: drv_conf_get(conf, "distcp.filters.file");
     return !file ||
-           drv_lines_read_file(file + (g_str_has_prefix(file, "file:///") ? strlen("file://") : 0), add_regex, regexes,
-                               error) ||
+           drv_lines_read_file(file + (g_str_has_prefix(file, "file:///") ? strlen("file://") : 0), drv_regex_add,
+                               regexes, error) ||
            drv_prefix(error, "-filters: ");
 }
 

@@ -29,9 +29,9 @@ static gboolean open_place(DrvLocation *place, DrvStores *stores, const char *te
 DrvDistcpLog *drv_distcp_log_new(const DrvDistcp *options, DrvStores *stores, DrvLocation target, const char *name,
                                  gboolean is_file, GError **error)
 {
-    g_autoptr(DrvDistcpLog) self = g_new(DrvDistcpLog, 1);
+    g_autoptr(DrvDistcpLog) self =
+        DRV_NEW(DrvDistcpLog, .target = target, .name = name, .is_file = is_file, .logs_copies = options->logs_copies);
 
-    *self = (DrvDistcpLog){.target = target, .name = name, .is_file = is_file, .logs_copies = options->logs_copies};
     self->listing = drv_spool_new(2 * DRV_MIB);
     if (open_place(&self->log_place, stores, options->log, "-log", error) &&
         open_place(&self->track_place, stores, options->track, "-xtrack", error) && options->log)
@@ -106,7 +106,7 @@ static gboolean save(DrvLocation place, const char *name, DrvScratch *contents, 
 {
     g_autofree char *path = drv_path_join(place.path, name);
 
-    return ((!(drv_storage_caps(place.storage, path) & DRV_CAP_DIRECTORIES) ||
+    return ((!drv_storage_can(place.storage, path, DRV_CAP_DIRECTORIES) ||
              drv_storage_mkdir(place.storage, place.path, error)) &&
             drv_storage_save_scratch(place.storage, &(DrvWriteSpec){.path = path}, contents, error)) ||
            drv_prefix(error, "cannot write %s%s: ", place.storage->url, path);
@@ -132,7 +132,8 @@ static gboolean save_listing(DrvDistcpLog *self, const char *name, GError **erro
     g_autoptr(DrvSequenceWriter) writer =
         file ? drv_sequence_writer_new(&header, drv_scratch_write, file, error) : NULL;
 
-    if (!writer || !drv_spool_each(self->listing, write_record, writer, error) || !drv_sequence_writer_flush(writer, error))
+    if (!writer || !drv_spool_each(self->listing, write_record, writer, error) ||
+        !drv_sequence_writer_flush(writer, error))
         return FALSE;
     return drv_spool_clear(self->listing, error) && save(self->track_place, name, file, error);
 }

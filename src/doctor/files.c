@@ -125,7 +125,7 @@ gboolean drv_doctor_write(DrvDoctor *self, DrvStorage *storage, const char *path
     if (self->is_read_only)
         return !drv_doctor_skip(self, "write", "--read-only");
     g_autofree char *directory = drv_storage_nearest_directory(storage, path, &error);
-    if (directory && !((drv_storage_caps(storage, path) & DRV_CAP_SNAPSHOTS) && is_under_snapshots(storage, directory)))
+    if (directory && !(drv_storage_can(storage, path, DRV_CAP_SNAPSHOTS) && is_under_snapshots(storage, directory)))
         return probe(self, storage, directory, visit, data);
     if (directory && drv_cluster_check_access(storage, directory, WRITE_AND_ENTER, &error))
         return !drv_doctor_pass(self, "write", "permitted in %s; not tried, since that would show in a snapshot diff",

@@ -38,14 +38,9 @@ static const char *const renamed[][2] = {
 
 DrvConf *drv_conf_new(void)
 {
-    DrvConf *self = g_new0(DrvConf, 1);
-
-    self->references = 1;
-    self->strings = g_string_chunk_new(4096);
-    self->files = g_string_new(NULL);
-    self->properties = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
-    self->spellings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    return self;
+    return DRV_NEW(DrvConf, .references = 1, .strings = g_string_chunk_new(4096), .files = g_string_new(NULL),
+                   .properties = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free),
+                   .spellings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL));
 }
 
 DrvConf *drv_conf_copy(const DrvConf *self)

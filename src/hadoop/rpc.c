@@ -153,13 +153,9 @@ DrvLoginMethod drv_rpc_method(const DrvRpc *self)
 
 DrvRpc *drv_rpc_new(DrvSocket *socket, const char *host, const DrvRpcClient *client, GError **error)
 {
-    g_autoptr(DrvRpc) self = g_new0(DrvRpc, 1);
+    g_autoptr(DrvRpc) self = DRV_NEW(DrvRpc, .references = 1, .client = client, .socket = socket,
+                                     .outbox = g_byte_array_new(), .waiters = g_hash_table_new(NULL, NULL));
 
-    self->references = 1;
-    self->client = client;
-    self->socket = socket;
-    self->outbox = g_byte_array_new();
-    self->waiters = g_hash_table_new(NULL, NULL);
     if (open_connection(self, host, error))
         self->receiver = drv_thread_new("rpc", receive, self, error);
     return self->receiver ? g_steal_pointer(&self) : NULL;

@@ -303,9 +303,9 @@ static gboolean take_magic(Reader *self, const guint8 *field, GError **error)
 
 DrvSequenceReader *drv_sequence_reader_new(gsize limit, DrvSequenceVisit visit, gpointer data)
 {
-    Reader *self = g_new(Reader, 1);
+    Reader *self =
+        DRV_NEW(Reader, .limit = limit, .visit = visit, .data = data, .names = g_ptr_array_new_with_free_func(g_free));
 
-    *self = (Reader){.limit = limit, .visit = visit, .data = data, .names = g_ptr_array_new_with_free_func(g_free)};
     for (int i = 0; i < STREAM_COUNT; i++)
         self->plain[i] = g_byte_array_new();
     expect(self, 4, take_magic);

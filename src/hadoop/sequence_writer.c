@@ -130,9 +130,9 @@ static void put_header(DrvSequenceWriter *self, const DrvSequenceHeader *header)
 
 DrvSequenceWriter *drv_sequence_writer_new(const DrvSequenceHeader *header, DrvEmit emit, gpointer data, GError **error)
 {
-    g_autoptr(DrvSequenceWriter) self = g_new(DrvSequenceWriter, 1);
+    g_autoptr(DrvSequenceWriter) self =
+        DRV_NEW(DrvSequenceWriter, .emit = emit, .data = data, .layout = header->layout);
 
-    *self = (DrvSequenceWriter){.emit = emit, .data = data, .layout = header->layout};
     self->out = g_byte_array_new();
     self->packed = g_byte_array_new();
     self->key_lengths = g_byte_array_new();

@@ -106,12 +106,6 @@ void drv_writable_put_text(GByteArray *out, const char *text)
     g_byte_array_append(out, (const guint8 *)text, (guint)strlen(text));
 }
 
-void drv_writable_put_bytes(GByteArray *out, const void *bytes, gsize length)
-{
-    drv_append_be(out, 4, length);
-    g_byte_array_append(out, bytes, (guint)length);
-}
-
 /* As Java does: the fewest digits that give the value back, with an exponent outside 0.001 to 10,000,000. */
 static void print_real(double value, gboolean is_float, GString *out)
 {

@@ -17,7 +17,6 @@ void drv_writable_put_vlong(GByteArray *out, gint64 value);
 void drv_writable_put_int(GByteArray *out, gint32 value);
 void drv_writable_put_long(GByteArray *out, gint64 value);
 void drv_writable_put_text(GByteArray *out, const char *text);
-void drv_writable_put_bytes(GByteArray *out, const void *bytes, gsize length);
 
 /* Adds what Java's toString() gives for a value of that class: Text, BytesWritable, NullWritable, HBase's
  * ImmutableBytesWritable, or one of the Writables of a boolean or a number. DRV_ERROR_UNSUPPORTED for any other. */

@@ -12,12 +12,6 @@
 enum { GET_DATA = 4, GET_CHILDREN = 8, SASL = 102, CLOSE = -11 };
 enum { BAD_ARGUMENTS = -8, NO_NODE = -101, NO_ACCESS = -102, LOGIN_FAILED = -115, LOGIN_REQUIRED = -124 };
 
-static void append_bytes(GByteArray *out, const void *bytes, gsize length)
-{
-    drv_append_be(out, 4, length);
-    g_byte_array_append(out, bytes, length);
-}
-
 static gboolean take_number(DrvInput *input, gint32 *number)
 {
     if (input->length < 4)
@@ -48,7 +42,7 @@ static gboolean send_frame(DrvSocket *socket, const GByteArray *body, GError **e
 {
     g_autoptr(GByteArray) frame = g_byte_array_new();
 
-    append_bytes(frame, body->data, body->len);
+    drv_append_counted(frame, body->data, body->len);
     return drv_socket_write(socket, frame->data, frame->len, error);
 }
 
@@ -104,7 +98,7 @@ static GByteArray *call_on_node(DrvSocket *socket, gint32 operation, const char 
 {
     g_autoptr(GByteArray) request = request_new(operation);
 
-    append_bytes(request, path, strlen(path));
+    drv_append_counted(request, path, strlen(path));
     g_byte_array_append(request, &(guint8){FALSE}, 1); /* no watch */
     return call(socket, request, path, error);
 }
@@ -117,7 +111,7 @@ gboolean drv_zookeeper_session_begin(DrvSocket *socket, GError **error)
     g_byte_array_append(request, zeros, 4 + 8); /* the protocol's version, and the last transaction seen */
     drv_append_be(request, 4, SESSION_MS);
     g_byte_array_append(request, zeros, 8); /* no earlier session */
-    append_bytes(request, zeros, PASSWORD_BYTES);
+    drv_append_counted(request, zeros, PASSWORD_BYTES);
     g_byte_array_append(request, zeros, 1); /* a member that is cut off from the others will not do */
 
     g_autoptr(GByteArray) reply = exchange(socket, request, error);
@@ -128,7 +122,7 @@ static GByteArray *send_token(DrvSocket *socket, const GByteArray *token, GError
 {
     g_autoptr(GByteArray) request = request_new(SASL);
 
-    append_bytes(request, token->data, token->len);
+    drv_append_counted(request, token->data, token->len);
     return call(socket, request, NULL, error);
 }
 

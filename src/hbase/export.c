@@ -231,7 +231,7 @@ gboolean drv_hbase_export_serve(DrvTask *task, GError **error)
     g_auto(Export) self = {.job = &shard.job,
                            .query = drv_hbase_job_query(&shard.job, NULL),
                            .table = drv_hbase_table_new(shard.job.hbase, drv_json_get_text(given, "table"))};
-    self.query.has_mob = json_is_true(json_object_get(given, "has_mob"));
+    self.query.has_mob = drv_json_get_flag(given, "has_mob");
     DrvExportPlan plan = {
         .format = drv_part_format_of_json(json_object_get(given, "format")), .fill = scan_part, .data = &self};
     const DrvWork work = {drv_export_write_part, &plan, .extra_memory = drv_part_writer_memory(&plan.format)};

@@ -259,7 +259,7 @@ gboolean drv_hbase_import_serve(DrvTask *task, GError **error)
                            .table = drv_hbase_table_new(shard.job.hbase, drv_json_get_text(shard.description, "table")),
                            .families = drv_families_of(json_object_get(shard.description, "schema")),
 
-                           .is_writing = json_is_true(json_object_get(shard.description, "is_writing"))};
+                           .is_writing = drv_json_get_flag(shard.description, "is_writing")};
     return read_renames(&self, error) && read_durability(&self, error) &&
            drv_hbase_shard_work(&shard, &(DrvWork){.run = import_file, .data = &self}, error);
 }

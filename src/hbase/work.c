@@ -3,16 +3,9 @@
 #include "hbase/client/registry.h"
 #include "hbase/files/pending.h"
 
-static GByteArray *pack(const json_t *json)
-{
-    char *text = json_dumps(json, JSON_COMPACT);
-
-    return g_byte_array_new_take((guint8 *)text, strlen(text));
-}
-
 static json_t *unpack(GBytes *bytes, GError **error)
 {
-    g_autoptr(json_t) json = json_loadb(g_bytes_get_data(bytes, NULL) ?: "", g_bytes_get_size(bytes), 0, NULL);
+    g_autoptr(json_t) json = drv_json_parse(bytes);
 
     if (json_is_object(json))
         return g_steal_pointer(&json);
@@ -84,7 +77,7 @@ static gboolean run_on_yarn(Batch *self, GError **error)
         json_t *item = json_array_get(self->inputs, i);
         json_object_set_new(item, "index", json_integer((json_int_t)i));
         json_array_append_new(self->answers, json_null());
-        g_autoptr(GByteArray) bytes = pack(item);
+        g_autoptr(GByteArray) bytes = drv_json_print(item);
         if (!drv_yarn_add(job->yarn, bytes, drv_json_count(item, "size"), 1, error))
             return FALSE;
     }
@@ -181,7 +174,7 @@ gboolean drv_hbase_shard_work(DrvHbaseShard *self, const DrvWork *work, GError *
 #undef PUT
     json_object_set(json_array_get(answers, 0), "counters", counters); /* the whole shard's */
     for (gsize i = 0; ok && i < json_array_size(answers); i++) {
-        g_autoptr(GByteArray) bytes = pack(json_array_get(answers, i));
+        g_autoptr(GByteArray) bytes = drv_json_print(json_array_get(answers, i));
         ok = drv_task_answer(self->task, i, bytes, error);
     }
     return ok;
@@ -207,5 +200,5 @@ DrvPartFormat drv_part_format_of_json(const json_t *json)
 
     return (DrvPartFormat){drv_json_count(json, "layout"), codec ? drv_codec_by_name(codec) : NULL,
                            drv_json_count(json, "file_size"), drv_json_count(json, "record_cells"),
-                           json_is_true(json_object_get(json, "drops_tags"))};
+                           drv_json_get_flag(json, "drops_tags")};
 }

@@ -52,5 +52,5 @@ DrvPartFormat drv_part_format_of_json(const json_t *json);
 
 static inline guint64 drv_json_count(const json_t *object, const char *key)
 {
-    return json_integer_value(json_object_get(object, key));
+    return drv_json_get_number(object, key);
 }

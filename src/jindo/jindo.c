@@ -129,7 +129,7 @@ static gboolean save_differences(DrvJindo *self, DrvReport *report, GError **err
     g_autoptr(DrvStorage) disk = drv_local_new();
     g_autoptr(DrvScratch) scratch = drv_scratch_new(error);
 
-    if (!scratch || !drv_manifest_write(self->manifest, drv_emit_to_file, scratch, error) ||
+    if (!scratch || !drv_manifest_write(self->manifest, drv_scratch_write, scratch, error) ||
         !drv_storage_save_scratch(disk, &(DrvWriteSpec){.path = path}, scratch, error))
         return drv_prefix(error, "cannot write %s: ", path);
     json_object_set_new(report->results, "manifest", drv_json_text(path));

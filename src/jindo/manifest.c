@@ -81,11 +81,7 @@ struct DrvManifest {
 
 DrvManifest *drv_manifest_new(const char *directory)
 {
-    DrvManifest *self = g_new0(DrvManifest, 1);
-
-    self->directory = g_strdup(directory);
-    self->lines = drv_spool_new(SPOOL_MEMORY);
-    return self;
+    return DRV_NEW(DrvManifest, .directory = g_strdup(directory), .lines = drv_spool_new(SPOOL_MEMORY));
 }
 
 gboolean drv_manifest_add(DrvManifest *self, const DrvBulkFile *file, GError **error)

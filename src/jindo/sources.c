@@ -25,21 +25,12 @@ static DrvEntry *find_file(DrvJindo *self, const char *url, DrvBarePath bare, GE
 }
 
 static gboolean read_list(DrvJindo *self, const char *option, const char *url, DrvBarePath bare, DrvLineVisit visit,
-                          GError **error)
+                          gpointer data, GError **error)
 {
     g_autoptr(DrvEntry) entry = url ? find_file(self, url, bare, error) : NULL;
 
-    return !url || (entry && drv_storage_read_lines(entry, visit, self, error)) ||
+    return !url || (entry && drv_storage_read_lines(entry, visit, data, error)) ||
            drv_prefix(error, "cannot use --%s %s: ", option, url);
-}
-
-static gboolean add_filter(const char *line, gpointer data, GError **error)
-{
-    DrvRegex *regex = drv_regex_new(line, error);
-
-    if (regex)
-        g_ptr_array_add(((DrvJindo *)data)->filters, regex);
-    return regex != NULL;
 }
 
 /* The path of `url` under `directory`. NULL without an error: it lies elsewhere. */
@@ -114,12 +105,12 @@ gboolean drv_jindo_prepare_sources(DrvJindo *self, GError **error)
 
     self->pattern = options->pattern ? drv_regex_new(options->pattern, NULL) : NULL;
     self->group_by = options->group_by ? drv_regex_new(options->group_by, NULL) : NULL;
-    if (!read_list(self, "filters", options->filters, DRV_BARE_IS_LOCAL, add_filter, error))
+    if (!read_list(self, "filters", options->filters, DRV_BARE_IS_LOCAL, drv_regex_add, self->filters, error))
         return FALSE;
     if (options->copies_from_manifest && !(find_previous(self, error) && read_manifest(self, note_directory, error)))
         return FALSE;
     if (!open_source(self, error) ||
-        !read_list(self, "srcPrefixesFile", options->prefixes, DRV_BARE_IS_DEFAULT_FS, add_prefix, error))
+        !read_list(self, "srcPrefixesFile", options->prefixes, DRV_BARE_IS_DEFAULT_FS, add_prefix, self, error))
         return FALSE;
     if (options->prefixes && self->prefixes->len == 0)
         return drv_fail(error, DRV_ERROR_USAGE, "--srcPrefixesFile %s lists no path", options->prefixes);

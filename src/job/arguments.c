@@ -4,11 +4,9 @@
 
 #define FIELD(name) .offset = offsetof(DrvDisplayOptions, name)
 
-static const DrvOption json = {
-    .name = "json", FIELD(json), .help = "Print JSON, an object a line; the last is the summary"};
-static const DrvOption quiet = {
-    .name = "quiet", .letter = 'q', FIELD(quiet), .help = "Print no progress and no summary"};
-static const DrvOption help = {.name = "help", .letter = 'h', FIELD(help), .help = "Print this help"};
+static const DrvOption json = DRV_FLAG("json", json, "Print JSON, an object a line; the last is the summary");
+static const DrvOption quiet = DRV_FLAG("quiet", quiet, "Print no progress and no summary", .letter = 'q');
+static const DrvOption help = DRV_FLAG("help", help, "Print this help", .letter = 'h');
 
 DrvOptionTable drv_display_options(const DrvCommand *command)
 {
@@ -79,7 +77,7 @@ static void blank_secret(const DrvOption *option, char *value)
     if (option->is_secret)
         memset(value, 'x', strlen(value));
     else if (key && g_regex_match_simple("secret|token|password|key$", key, G_REGEX_RAW, 0))
-memset(equals + 1, 'x', strlen(equals + 1));
+        memset(equals + 1, 'x', strlen(equals + 1));
 }
 
 static gboolean set(Parser *self, const char *name, const char *value, GError **error)

@@ -5,48 +5,22 @@
 
 #define FIELD(name) .offset = offsetof(DrvSettings, name)
 
-const DrvOption drv_option_dry_run = {
-    .name = "dry-run", .letter = 'n', FIELD(dry_run), .help = "Print the plan, and change nothing"};
-const DrvOption drv_option_verbose = {.name = "verbose", FIELD(verbose), .help = "Print each action and each retry"};
-const DrvOption drv_option_define = {.name = "define",
-                                     .letter = 'D',
-                                     .type = DRV_OPTION_LIST,
-                                     FIELD(definitions),
-                                     .value_name = "KEY=VALUE",
-                                     .help = "Set a Hadoop configuration key"};
-const DrvOption drv_option_workers = {.name = "workers",
-                                      .type = DRV_OPTION_COUNT,
-                                      FIELD(workers),
-                                      .value_name = "N",
-                                      .default_value = "256",
-                                      .least = 1,
-                                      .most = 4096,
-                                      .help = "Work on at most N files or parts at once"};
-const DrvOption drv_option_memory = {.name = "memory",
-                                     .type = DRV_OPTION_SIZE,
-                                     FIELD(memory),
-                                     .value_name = "SIZE",
-                                     .default_value = "128M",
-                                     .least = 64 * DRV_MIB,
-                                     .help = "Use at most this much memory"};
-const DrvOption drv_option_conf = {.name = "conf",
-                                   .type = DRV_OPTION_LIST,
-                                   FIELD(conf_files),
-                                   .value_name = "FILE",
-                                   .help = "Read this Hadoop configuration file too"};
-const DrvOption drv_option_fs = {
-    .name = "fs", .type = DRV_OPTION_TEXT, FIELD(default_fs), .value_name = "URL", .help = "Set fs.defaultFS"};
+const DrvOption drv_option_dry_run = DRV_FLAG("dry-run", dry_run, "Print the plan, and change nothing", .letter = 'n');
+const DrvOption drv_option_verbose = DRV_FLAG("verbose", verbose, "Print each action and each retry");
+const DrvOption drv_option_define =
+    DRV_VALUE("define", LIST, definitions, "KEY=VALUE", "Set a Hadoop configuration key", .letter = 'D');
+const DrvOption drv_option_workers =
+    DRV_VALUE("workers", COUNT, workers, "N", "Work on at most N files or parts at once", .default_value = "256",
+              .least = 1, .most = 4096);
+const DrvOption drv_option_memory = DRV_VALUE("memory", SIZE, memory, "SIZE", "Use at most this much memory",
+                                              .default_value = "128M", .least = 64 * DRV_MIB);
+const DrvOption drv_option_conf =
+    DRV_VALUE("conf", LIST, conf_files, "FILE", "Read this Hadoop configuration file too");
+const DrvOption drv_option_fs = DRV_VALUE("fs", TEXT, default_fs, "URL", "Set fs.defaultFS");
 
-const DrvOption drv_option_keytab = {.name = "keytab",
-                                     .type = DRV_OPTION_TEXT,
-                                     FIELD(keytab),
-                                     .value_name = "FILE",
-                                     .help = "Log in to Kerberos from this keytab, not the ticket cache"};
-const DrvOption drv_option_principal = {.name = "principal",
-                                        .type = DRV_OPTION_TEXT,
-                                        FIELD(principal),
-                                        .value_name = "NAME",
-                                        .help = "Log in as this principal"};
+const DrvOption drv_option_keytab =
+    DRV_VALUE("keytab", TEXT, keytab, "FILE", "Log in to Kerberos from this keytab, not the ticket cache");
+const DrvOption drv_option_principal = DRV_VALUE("principal", TEXT, principal, "NAME", "Log in as this principal");
 
 DrvConf *drv_settings_load_conf(const DrvSettings *self, const char *directory, GError **error)
 {
@@ -104,11 +78,6 @@ const DrvDialect *drv_command_dialect(const DrvCommand *self)
                                        "0 done, 1 failed, 2 usage, 3 differences found, 4 destination locked"};
 
     return self->dialect ?: &own;
-}
-
-guint64 drv_summary_count(const json_t *summary, const char *name)
-{
-    return json_integer_value(json_object_get(summary, name));
 }
 
 void drv_summary_append_count(GString *text, const char *before, guint64 count, const char *one, const char *many)

@@ -95,6 +95,5 @@ const DrvCommand *drv_command_find(const char *name);
 const DrvDialect *drv_command_dialect(const DrvCommand *self);
 
 /* For `describe`: a number of the summary, and text such as ", 3 files". */
-guint64 drv_summary_count(const json_t *summary, const char *name);
 void drv_summary_append_count(GString *text, const char *before, guint64 count, const char *one, const char *many);
 void drv_summary_append_if_any(GString *text, guint64 count, const char *one, const char *many);

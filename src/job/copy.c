@@ -16,94 +16,48 @@ typedef struct {
 
 #define FIELD(name) .offset = offsetof(Settings, name)
 
-const DrvOption drv_option_source = {.name = "source", .type = DRV_OPTION_TEXT, FIELD(copy.source)};
-const DrvOption drv_option_destination = {.name = "destination", .type = DRV_OPTION_TEXT, FIELD(copy.destination)};
-const DrvOption drv_option_source_conf = {.name = "src-conf",
-                                          .type = DRV_OPTION_TEXT,
-                                          FIELD(copy.source_conf),
-                                          .value_name = "DIR",
-                                          .help = "Read the source's Hadoop configuration from DIR"};
-const DrvOption drv_option_destination_conf = {.name = "dst-conf",
-                                               .type = DRV_OPTION_TEXT,
-                                               FIELD(copy.destination_conf),
-                                               .value_name = "DIR",
-                                               .help = "Read the destination's Hadoop configuration from DIR"};
-const DrvOption drv_option_failed_list = {.name = "failed-list",
-                                          .type = DRV_OPTION_TEXT,
-                                          FIELD(copy.failed_list),
-                                          .value_name = "FILE",
-                                          .help = "Write the paths that failed to FILE, one a line"};
-const DrvOption drv_option_part_size = {.name = "part-size",
-                                        .type = DRV_OPTION_SIZE,
-                                        FIELD(copy.part_size),
-                                        .value_name = "SIZE",
-                                        .least = DRV_MIB,
-                                        .most = 5 * DRV_GIB,
-                                        .help = "Cut large files into parts of at least SIZE"};
-const DrvOption drv_option_delete = {
-    .name = "delete", FIELD(copy.delete), .help = "Delete what the source lacks, if all else succeeds"};
-const DrvOption drv_option_max_delete = {.name = "max-delete",
-                                         .type = DRV_OPTION_COUNT,
-                                         FIELD(copy.max_delete),
-                                         .value_name = "N",
-                                         .unset = G_MAXUINT64,
-                                         .help = "Delete nothing if more than N files would go"};
-const DrvOption drv_option_trash = {.name = "trash", FIELD(copy.trash), .help = "Move deleted files to the HDFS trash"};
-const DrvOption drv_option_fsync = {
-    .name = "fsync", FIELD(copy.fsync), .help = "Have each file on disk before it is published"};
-const DrvOption drv_option_preserve = {.name = "preserve",
-                                       .type = DRV_OPTION_TEXT,
-                                       FIELD(copy.preserve),
-                                       .value_name = "[=KINDS]",
-                                       .bare_value = "all",
-                                       .help = "Keep all attributes, or those such as mode,acl,times"};
-static const DrvOption compare_preserved = {.name = "preserve",
-                                            .type = DRV_OPTION_TEXT,
-                                            FIELD(copy.preserve),
-                                            .value_name = "[=KINDS]",
-                                            .bare_value = "all",
-                                            .help = "Also compare all attributes, or those such as owner,mode"};
-const DrvOption drv_option_include = {.name = "include",
-                                      .type = DRV_OPTION_LIST,
-                                      FIELD(copy.includes),
-                                      .value_name = "GLOB",
-                                      .help = "Take only the paths that match this or another --include"};
-const DrvOption drv_option_exclude = {.name = "exclude",
-                                      .type = DRV_OPTION_LIST,
-                                      FIELD(copy.excludes),
-                                      .value_name = "GLOB",
-                                      .help = "Neither copy nor delete the paths that match"};
-const DrvOption drv_option_bandwidth = {.name = "bandwidth",
-                                        .type = DRV_OPTION_SIZE,
-                                        FIELD(copy.bandwidth),
-                                        .value_name = "SIZE",
-                                        .least = DRV_KIB,
-                                        .help = "Copy at most SIZE a second"};
-static const DrvOption files_from = {.name = "files-from",
-                                     .type = DRV_OPTION_TEXT,
-                                     FIELD(files_from),
-                                     .value_name = "FILE",
-                                     .help = "Take only the paths in FILE, such as a --failed-list"};
-static const DrvOption checksum = {
-    .name = "checksum", FIELD(checksum), .help = "Skip a file by its size and CRC32C, not its mtime"};
-static const DrvOption read_all = {
-    .name = "read", FIELD(read), .help = "Read every byte, even where a CRC32C is stored"};
+const DrvOption drv_option_source = DRV_OPERAND("source", TEXT, copy.source);
+const DrvOption drv_option_destination = DRV_OPERAND("destination", TEXT, copy.destination);
+const DrvOption drv_option_source_conf =
+    DRV_VALUE("src-conf", TEXT, copy.source_conf, "DIR", "Read the source's Hadoop configuration from DIR");
+const DrvOption drv_option_destination_conf =
+    DRV_VALUE("dst-conf", TEXT, copy.destination_conf, "DIR", "Read the destination's Hadoop configuration from DIR");
+const DrvOption drv_option_failed_list =
+    DRV_VALUE("failed-list", TEXT, copy.failed_list, "FILE", "Write the paths that failed to FILE, one a line");
+const DrvOption drv_option_part_size =
+    DRV_VALUE("part-size", SIZE, copy.part_size, "SIZE", "Cut large files into parts of at least SIZE",
+              .least = DRV_MIB, .most = 5 * DRV_GIB);
+const DrvOption drv_option_delete =
+    DRV_FLAG("delete", copy.delete, "Delete what the source lacks, if all else succeeds");
+const DrvOption drv_option_max_delete = DRV_VALUE("max-delete", COUNT, copy.max_delete, "N",
+                                                  "Delete nothing if more than N files would go", .unset = G_MAXUINT64);
+const DrvOption drv_option_trash = DRV_FLAG("trash", copy.trash, "Move deleted files to the HDFS trash");
+const DrvOption drv_option_fsync = DRV_FLAG("fsync", copy.fsync, "Have each file on disk before it is published");
+const DrvOption drv_option_preserve =
+    DRV_VALUE("preserve", TEXT, copy.preserve, "[=KINDS]", "Keep all attributes, or those such as mode,acl,times",
+              .bare_value = "all");
+static const DrvOption compare_preserved =
+    DRV_VALUE("preserve", TEXT, copy.preserve, "[=KINDS]", "Also compare all attributes, or those such as owner,mode",
+              .bare_value = "all");
+const DrvOption drv_option_include =
+    DRV_VALUE("include", LIST, copy.includes, "GLOB", "Take only the paths that match this or another --include");
+const DrvOption drv_option_exclude =
+    DRV_VALUE("exclude", LIST, copy.excludes, "GLOB", "Neither copy nor delete the paths that match");
+const DrvOption drv_option_bandwidth =
+    DRV_VALUE("bandwidth", SIZE, copy.bandwidth, "SIZE", "Copy at most SIZE a second", .least = DRV_KIB);
+static const DrvOption files_from =
+    DRV_VALUE("files-from", TEXT, files_from, "FILE", "Take only the paths in FILE, such as a --failed-list");
+static const DrvOption checksum = DRV_FLAG("checksum", checksum, "Skip a file by its size and CRC32C, not its mtime");
+static const DrvOption read_all = DRV_FLAG("read", read, "Read every byte, even where a CRC32C is stored");
 
-static const DrvOption move = {.name = "move", FIELD(move), .help = "Delete each source once its copy is verified"};
-static const DrvOption atomic = {.name = "atomic", FIELD(atomic), .help = "Publish no file unless all are verified"};
-static const DrvOption thaw = {.name = "thaw", FIELD(copy.thaw), .help = "Ask for archived sources to be restored"};
-static const DrvOption codec = {
-    .name = "codec", .type = DRV_OPTION_TEXT, FIELD(codec), .value_name = "NAME", .help = "Write " DRV_CODEC_CHOICES};
-static const DrvOption copied_codec = {.name = "codec",
-                                       .type = DRV_OPTION_TEXT,
-                                       FIELD(codec),
-                                       .value_name = "NAME",
-                                       .help = "DST was written with this --codec: compare the decompressed contents"};
-static const DrvOption storage_class = {.name = "storage-class",
-                                        .type = DRV_OPTION_TEXT,
-                                        FIELD(storage_class),
-                                        .value_name = "CLASS",
-                                        .help = "Store objects as " DRV_CLASS_CHOICES};
+static const DrvOption move = DRV_FLAG("move", move, "Delete each source once its copy is verified");
+static const DrvOption atomic = DRV_FLAG("atomic", atomic, "Publish no file unless all are verified");
+static const DrvOption thaw = DRV_FLAG("thaw", copy.thaw, "Ask for archived sources to be restored");
+static const DrvOption codec = DRV_VALUE("codec", TEXT, codec, "NAME", "Write " DRV_CODEC_CHOICES);
+static const DrvOption copied_codec =
+    DRV_VALUE("codec", TEXT, codec, "NAME", "DST was written with this --codec: compare the decompressed contents");
+static const DrvOption storage_class =
+    DRV_VALUE("storage-class", TEXT, storage_class, "CLASS", "Store objects as " DRV_CLASS_CHOICES);
 
 gboolean drv_parse_codec(const char *option, const char *text, DrvBulkSpec *bulk, GError **error)
 {
@@ -318,26 +272,27 @@ static void append_files(GString *text, const char *verb, guint64 files, guint64
 
 gboolean drv_copy_describe(GString *text, const json_t *summary)
 {
-    gboolean is_dry = json_is_true(json_object_get(summary, "dry_run"));
-    guint64 copied = drv_summary_count(summary, "files_copied"), skipped = drv_summary_count(summary, "files_skipped");
-    guint64 unverified = drv_summary_count(summary, "files_unverified");
+    gboolean is_dry = drv_json_get_flag(summary, "dry_run");
+    guint64 copied = drv_json_get_number(summary, "files_copied"),
+            skipped = drv_json_get_number(summary, "files_skipped");
+    guint64 unverified = drv_json_get_number(summary, "files_unverified");
 
     append_files(text,
                  is_dry       ? "would copy "
                  : unverified ? "copied "
                               : "copied and verified ",
-                 copied, drv_summary_count(summary, "bytes_copied"));
-    if (drv_summary_count(summary, "bytes_resumed") > 0) {
-        g_autofree char *size = drv_format_size(drv_summary_count(summary, "bytes_resumed"));
+                 copied, drv_json_get_number(summary, "bytes_copied"));
+    if (drv_json_get_number(summary, "bytes_resumed") > 0) {
+        g_autofree char *size = drv_format_size(drv_json_get_number(summary, "bytes_resumed"));
         g_string_append_printf(text, ", %s of it by an earlier run", size);
     }
     drv_summary_append_if_any(text, unverified, "unverified", "unverified");
-    drv_summary_append_if_any(text, drv_summary_count(summary, "files_open"), "still open for writing",
+    drv_summary_append_if_any(text, drv_json_get_number(summary, "files_open"), "still open for writing",
                               "still open for writing");
     drv_summary_append_if_any(text, skipped, "unchanged", "unchanged");
-    drv_summary_append_if_any(text, drv_summary_count(summary, "files_deleted"),
+    drv_summary_append_if_any(text, drv_json_get_number(summary, "files_deleted"),
                               is_dry ? "file to delete" : "file deleted", is_dry ? "files to delete" : "files deleted");
-    drv_summary_append_if_any(text, drv_summary_count(summary, "directories_deleted"),
+    drv_summary_append_if_any(text, drv_json_get_number(summary, "directories_deleted"),
                               is_dry ? "directory to delete" : "directory deleted",
                               is_dry ? "directories to delete" : "directories deleted");
     return copied + skipped > 0;
@@ -345,14 +300,14 @@ gboolean drv_copy_describe(GString *text, const json_t *summary)
 
 gboolean drv_verify_describe(GString *text, const json_t *summary)
 {
-    guint64 equal = drv_summary_count(summary, "files_equal");
+    guint64 equal = drv_json_get_number(summary, "files_equal");
 
-    if (json_is_true(json_object_get(summary, "dry_run"))) {
+    if (drv_json_get_flag(summary, "dry_run")) {
         g_string_append(text, "no contents were compared");
     } else {
-        append_files(text, "", equal, drv_summary_count(summary, "bytes_equal"));
+        append_files(text, "", equal, drv_json_get_number(summary, "bytes_equal"));
         g_string_append(text, " equal");
-        drv_summary_append_if_any(text, drv_summary_count(summary, "files_open"), "still open for writing",
+        drv_summary_append_if_any(text, drv_json_get_number(summary, "files_open"), "still open for writing",
                                   "still open for writing");
     }
     return equal > 0;

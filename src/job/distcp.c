@@ -16,52 +16,42 @@ typedef struct {
 } Settings;
 
 #define FIELD(name) .offset = offsetof(Settings, name)
-#define FLAG(name_, field, ...)                                                                                        \
-    &(const DrvOption)                                                                                                 \
-    {                                                                                                                  \
-        .name = name_, FIELD(field), .help = __VA_ARGS__                                                               \
-    }
-#define VALUE(name_, type_, field, value, ...)                                                                         \
-    &(const DrvOption)                                                                                                 \
-    {                                                                                                                  \
-        .name = name_, .type = DRV_OPTION_##type_, FIELD(field), .value_name = value, .help = __VA_ARGS__              \
-    }
 
 static const DrvOption *const options[] = {
-    VALUE("source", LIST, distcp.sources, NULL, NULL),
+    &DRV_OPERAND("source", LIST, distcp.sources),
     &drv_option_destination,
-    FLAG("update", distcp.update, "Copy the files that differ in size or CRC32C"),
-    FLAG("overwrite", distcp.overwrite, "Copy every file"),
-    FLAG("append", distcp.append, "Send only the new end of a file that has grown"),
-    FLAG("skipcrccheck", distcp.skips_crc, "Skip a file by its size and age; copies are still verified"),
+    &DRV_FLAG("update", distcp.update, "Copy the files that differ in size or CRC32C"),
+    &DRV_FLAG("overwrite", distcp.overwrite, "Copy every file"),
+    &DRV_FLAG("append", distcp.append, "Send only the new end of a file that has grown"),
+    &DRV_FLAG("skipcrccheck", distcp.skips_crc, "Skip a file by its size and age; copies are still verified"),
     &drv_option_delete,
-    VALUE("diff", TEXT, distcp.diff, "OLD NEW", "Apply the difference between two snapshots", .takes_two = TRUE),
-    VALUE("rdiff", TEXT, distcp.rdiff, "NEW OLD", "Take the target back to an older snapshot", .takes_two = TRUE),
-    VALUE("keep", TEXT, distcp.kept, "[LETTERS]", "Keep attributes, as in -pugp: any of " DRV_KEEP_LETTERS,
-          .letter = 'p', .bare_value = "rbugpct"),
-    FLAG("updateRoot", distcp.updates_root, "Give the target itself its attributes too"),
-    FLAG("atomic", distcp.is_atomic, "Copy aside, and rename the result to the target"),
-    VALUE("tmp", TEXT, distcp.temp, "DIR", "Where -atomic works"),
-    VALUE("list", TEXT, distcp.list, "URL", "Read the sources from this file", .letter = 'f'),
-    VALUE("filters", TEXT, distcp.filters, "FILE", "Leave out the URLs that a line of this local file matches"),
-    VALUE("log", TEXT, distcp.log, "DIR", "Write a log of skipped and failed files"),
-    FLAG("log-copies", distcp.logs_copies, "And of copied ones", .letter = 'v'),
-    VALUE("xtrack", TEXT, distcp.track, "DIR", "Write sorted listings of the source and the target"),
-    VALUE("bandwidth", TEXT, distcp.bandwidth, "MIB", "Copy at most this much a second, times -m"),
-    VALUE("maps", COUNT, distcp.maps, "N", "The factor for -bandwidth; with --yarn, the number of tasks", .letter = 'm',
-          .default_value = "20"),
-    VALUE("blocksperchunk", COUNT, distcp.blocks_per_chunk, "N", "Keep block sizes; large files are always split"),
-    VALUE("strategy", TEXT, strategy, "NAME", "With --yarn: uniformsize, or dynamic for many small shards"),
-    FLAG("ignore-failures", unused_flag, "No effect: drover always goes on, and fails at the end", .letter = 'i'),
-    FLAG("async", unused_flag, "No effect: the copy runs to its end"),
-    FLAG("direct", unused_flag, "No effect: no file has its name before it is verified"),
-    FLAG("useiterator", unused_flag, "No effect: memory is always bounded"),
+    &DRV_VALUE("diff", TEXT, distcp.diff, "OLD NEW", "Apply the difference between two snapshots", .takes_two = TRUE),
+    &DRV_VALUE("rdiff", TEXT, distcp.rdiff, "NEW OLD", "Take the target back to an older snapshot", .takes_two = TRUE),
+    &DRV_VALUE("keep", TEXT, distcp.kept, "[LETTERS]", "Keep attributes, as in -pugp: any of " DRV_KEEP_LETTERS,
+               .letter = 'p', .bare_value = "rbugpct"),
+    &DRV_FLAG("updateRoot", distcp.updates_root, "Give the target itself its attributes too"),
+    &DRV_FLAG("atomic", distcp.is_atomic, "Copy aside, and rename the result to the target"),
+    &DRV_VALUE("tmp", TEXT, distcp.temp, "DIR", "Where -atomic works"),
+    &DRV_VALUE("list", TEXT, distcp.list, "URL", "Read the sources from this file", .letter = 'f'),
+    &DRV_VALUE("filters", TEXT, distcp.filters, "FILE", "Leave out the URLs that a line of this local file matches"),
+    &DRV_VALUE("log", TEXT, distcp.log, "DIR", "Write a log of skipped and failed files"),
+    &DRV_FLAG("log-copies", distcp.logs_copies, "And of copied ones", .letter = 'v'),
+    &DRV_VALUE("xtrack", TEXT, distcp.track, "DIR", "Write sorted listings of the source and the target"),
+    &DRV_VALUE("bandwidth", TEXT, distcp.bandwidth, "MIB", "Copy at most this much a second, times -m"),
+    &DRV_VALUE("maps", COUNT, distcp.maps, "N", "The factor for -bandwidth; with --yarn, the number of tasks",
+               .letter = 'm', .default_value = "20"),
+    &DRV_VALUE("blocksperchunk", COUNT, distcp.blocks_per_chunk, "N", "Keep block sizes; large files are always split"),
+    &DRV_VALUE("strategy", TEXT, strategy, "NAME", "With --yarn: uniformsize, or dynamic for many small shards"),
+    &DRV_FLAG("ignore-failures", unused_flag, "No effect: drover always goes on, and fails at the end", .letter = 'i'),
+    &DRV_FLAG("async", unused_flag, "No effect: the copy runs to its end"),
+    &DRV_FLAG("direct", unused_flag, "No effect: no file has its name before it is verified"),
+    &DRV_FLAG("useiterator", unused_flag, "No effect: memory is always bounded"),
 
-    VALUE("numListstatusThreads", COUNT, unused_count, "N", "No effect: listing is always parallel"),
-    VALUE("copybuffersize", COUNT, unused_count, "N", "No effect: buffers follow from --memory"),
-    VALUE("filelimit", COUNT, unused_count, "N", "No effect, as in DistCp"),
-    VALUE("sizelimit", COUNT, unused_count, "N", "No effect, as in DistCp"),
-    VALUE("libjars", TEXT, unused_text, "JARS", "No effect: there is no JVM"),
+    &DRV_VALUE("numListstatusThreads", COUNT, unused_count, "N", "No effect: listing is always parallel"),
+    &DRV_VALUE("copybuffersize", COUNT, unused_count, "N", "No effect: buffers follow from --memory"),
+    &DRV_VALUE("filelimit", COUNT, unused_count, "N", "No effect, as in DistCp"),
+    &DRV_VALUE("sizelimit", COUNT, unused_count, "N", "No effect, as in DistCp"),
+    &DRV_VALUE("libjars", TEXT, unused_text, "JARS", "No effect: there is no JVM"),
     &drv_option_conf,
     &drv_option_fs,
     &drv_option_max_delete,
@@ -79,8 +69,8 @@ static gboolean is_pair(const char *names)
     const char *slash = names ? strchr(names, '/') : NULL;
 
     if (!slash)
-return !names;
-return slash > names && slash[1] && !strchr(slash + 1, '/');
+        return !names;
+    return slash > names && slash[1] && !strchr(slash + 1, '/');
 }
 
 static gboolean has_strategy(const Settings *self, const char *name)
@@ -180,10 +170,12 @@ static int exit_code(int status, const char *stopped_by)
 /* As in Hadoop, a counter that nothing touched is left out. */
 static void append_counters(GString *text, const json_t *summary)
 {
-    guint64 copied = drv_summary_count(summary, "files_copied"), skipped = drv_summary_count(summary, "files_skipped");
-    guint64 failed = drv_summary_count(summary, "files_failed"), expected = drv_summary_count(summary, "bytes_copied");
-    guint64 directories = drv_summary_count(summary, "directories_seen");
-    guint64 sent = expected - drv_summary_count(summary, "bytes_resumed");
+    guint64 copied = drv_json_get_number(summary, "files_copied"),
+            skipped = drv_json_get_number(summary, "files_skipped");
+    guint64 failed = drv_json_get_number(summary, "files_failed"),
+            expected = drv_json_get_number(summary, "bytes_copied");
+    guint64 directories = drv_json_get_number(summary, "directories_seen");
+    guint64 sent = expected - drv_json_get_number(summary, "bytes_resumed");
     double seconds = MAX(json_number_value(json_object_get(summary, "seconds")), 1);
     const struct {
         const char *name;
@@ -191,8 +183,8 @@ static void append_counters(GString *text, const json_t *summary)
     } counters[] = {{"Bandwidth in Bytes", (guint64)((double)sent / seconds), copied + skipped + failed + directories},
                     {"Bytes Copied", sent, copied},
                     {"Bytes Expected", expected, copied},
-                    {"Bytes Failed", drv_summary_count(summary, "bytes_failed"), failed},
-                    {"Bytes Skipped", drv_summary_count(summary, "bytes_skipped"), skipped},
+                    {"Bytes Failed", drv_json_get_number(summary, "bytes_failed"), failed},
+                    {"Bytes Skipped", drv_json_get_number(summary, "bytes_skipped"), skipped},
                     {"Files Copied", copied, copied},
                     {"DIR_COPY", directories, directories},
                     {"Files Failed", failed, failed},

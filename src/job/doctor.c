@@ -13,15 +13,11 @@ typedef struct {
 
 #define FIELD(name) .offset = offsetof(Settings, name)
 
-static const DrvOption urls = {.name = "urls", .type = DRV_OPTION_LIST, FIELD(urls)};
-static const DrvOption read_only = {.name = "read-only",
-                                    FIELD(is_read_only),
-                                    .help = "The places are sources: expect them to exist, and write nothing"};
-static const DrvOption password = {.name = "password-file",
-                                   .type = DRV_OPTION_TEXT,
-                                   FIELD(password_file),
-                                   .value_name = "FILE",
-                                   .help = "HiveServer2's password, in place of $" DRV_HIVE_PASSWORD_VARIABLE};
+static const DrvOption urls = DRV_OPERAND("urls", LIST, urls);
+static const DrvOption read_only =
+    DRV_FLAG("read-only", is_read_only, "The places are sources: expect them to exist, and write nothing");
+static const DrvOption password = DRV_VALUE("password-file", TEXT, password_file, "FILE",
+                                            "HiveServer2's password, in place of $" DRV_HIVE_PASSWORD_VARIABLE);
 
 static gboolean check(gconstpointer settings, GError **error)
 {
@@ -48,9 +44,9 @@ static gboolean run(gconstpointer settings, DrvReport *report, GError **error)
 
 static gboolean describe(GString *text, const json_t *summary)
 {
-    drv_summary_append_count(text, "", drv_summary_count(summary, "checks_ok"), "check passed", "checks passed");
-    drv_summary_append_if_any(text, drv_summary_count(summary, "checks_warning"), "warning", "warnings");
-    drv_summary_append_if_any(text, drv_summary_count(summary, "checks_skipped"), "skipped", "skipped");
+    drv_summary_append_count(text, "", drv_json_get_number(summary, "checks_ok"), "check passed", "checks passed");
+    drv_summary_append_if_any(text, drv_json_get_number(summary, "checks_warning"), "warning", "warnings");
+    drv_summary_append_if_any(text, drv_json_get_number(summary, "checks_skipped"), "skipped", "skipped");
     return json_object_get(summary, "checks_ok") != NULL;
 }
 

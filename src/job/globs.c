@@ -1,5 +1,4 @@
-/* Globs start below the source. One that starts with the source's own path would match nothing, and nobody would know.
- */
+/* Globs start below the source. One that starts with the source's own path would match nothing, unnoticed. */
 #include "job/copy.h"
 
 #include "base/context.h"

@@ -20,89 +20,57 @@ typedef struct {
 } Settings;
 
 #define FIELD(member) .offset = offsetof(Settings, member)
-#define OPERAND(text, member)                                                                                          \
-    {                                                                                                                  \
-        .name = (text), .type = DRV_OPTION_TEXT, FIELD(member)                                                         \
-    }
-#define TEXT(text, member, value, words)                                                                               \
-    {                                                                                                                  \
-        .name = (text), .type = DRV_OPTION_TEXT, FIELD(member), .value_name = (value), .help = (words)                 \
-    }
 
-static const DrvOption table = OPERAND("table", stock.table);
-static const DrvOption directory = OPERAND("directory", stock.directory);
-static const DrvOption versions = OPERAND("versions", stock.versions);
-static const DrvOption start = OPERAND("start", stock.start);
-static const DrvOption end = OPERAND("end", stock.end);
-static const DrvOption filter = OPERAND("filter", stock.filter);
-static const DrvOption url = OPERAND("url", url);
+static const DrvOption table = DRV_OPERAND("table", TEXT, stock.table);
+static const DrvOption directory = DRV_OPERAND("directory", TEXT, stock.directory);
+static const DrvOption versions = DRV_OPERAND("versions", TEXT, stock.versions);
+static const DrvOption start = DRV_OPERAND("start", TEXT, stock.start);
+static const DrvOption end = DRV_OPERAND("end", TEXT, stock.end);
+static const DrvOption filter = DRV_OPERAND("filter", TEXT, stock.filter);
+static const DrvOption url = DRV_OPERAND("url", TEXT, url);
 
-static const DrvOption to = TEXT("to", url, "URL", "Keep the backups under URL");
-static const DrvOption from = TEXT("from", url, "URL", "Find the backups under URL");
+static const DrvOption to = DRV_VALUE("to", TEXT, url, "URL", "Keep the backups under URL");
+static const DrvOption from = DRV_VALUE("from", TEXT, url, "URL", "Find the backups under URL");
 static const DrvOption full_every =
-    TEXT("full-every", full_every, "TIME", "Start a new chain once the last is this old, such as 30d");
+    DRV_VALUE("full-every", TEXT, full_every, "TIME", "Start a new chain once the last is this old, such as 30d");
 static const DrvOption compress =
-    TEXT("compress", compress, "CODEC", "Compress rows with snappy (the default), zstd, gzip, lz4 or none");
-static const DrvOption backup_id = TEXT("backup", backup, "ID", "Restore this backup, not the newest");
+    DRV_VALUE("compress", TEXT, compress, "CODEC", "Compress rows with snappy (the default), zstd, gzip, lz4 or none");
+static const DrvOption backup_id = DRV_VALUE("backup", TEXT, backup, "ID", "Restore this backup, not the newest");
 static const DrvOption at =
-    TEXT("at", at, "TIME", "Restore the newest backup that had finished by TIME; a date means its end");
-static const DrvOption as = TEXT("as", name, "NAME", "Restore into the table NAME");
-static const DrvOption to_export = TEXT("to-export", to_export, "DIR", "Write files for stock Import, not a table");
+    DRV_VALUE("at", TEXT, at, "TIME", "Restore the newest backup that had finished by TIME; a date means its end");
+static const DrvOption as = DRV_VALUE("as", TEXT, name, "NAME", "Restore into the table NAME");
+static const DrvOption to_export =
+    DRV_VALUE("to-export", TEXT, to_export, "DIR", "Write files for stock Import, not a table");
 static const DrvOption keep_within =
-    TEXT("keep-within", keep_within, "TIME", "Keep the backups that are no older than this, such as 90d");
-static const DrvOption group = TEXT("group", group, "GROUP", "Let GROUP read the files, not just their owner");
+    DRV_VALUE("keep-within", TEXT, keep_within, "TIME", "Keep the backups that are no older than this, such as 90d");
+static const DrvOption group =
+    DRV_VALUE("group", TEXT, group, "GROUP", "Let GROUP read the files, not just their owner");
 
-static const DrvOption accept_shrink = {.name = "accept-shrink",
-                                        FIELD(accept_shrink),
-                                        .help = "Do not fail for tables that are gone or have lost most rows"};
-static const DrvOption prune_shrunk = {.name = "accept-shrink",
-                                       FIELD(accept_shrink),
-                                       .help = "Do not keep a backup just because it is the last before a shrink"};
-static const DrvOption with_coprocessors = {
-    .name = "with-coprocessors", FIELD(with_coprocessors), .help = "Attach the coprocessors even under another name"};
-static const DrvOption with_replication = {
-    .name = "with-replication", FIELD(with_replication), .help = "Keep REPLICATION_SCOPE even under another name"};
-static const DrvOption all = {.name = "all", FIELD(all), .help = "Take every table"};
-static const DrvOption full = {.name = "full", FIELD(full), .help = "Start a new chain"};
-static const DrvOption window = {
-    .name = "window", FIELD(window), .help = "Look only at rows with a recent timestamp: fast, but inexact"};
-static const DrvOption drop_ttl = {
-    .name = "drop-ttl", FIELD(drop_ttl), .help = "Leave out the TTLs of families and cells"};
-static const DrvOption full_on_day = {.name = "full-on-day",
-                                      .type = DRV_OPTION_COUNT,
-                                      FIELD(full_on_day),
-                                      .value_name = "DAY",
-                                      .least = 1,
-                                      .most = 31,
-                                      .help =
-                                          "Start a new chain on this day of each month, or at the first run after it"};
-static const DrvOption keep_last = {.name = "keep-last",
-                                    .type = DRV_OPTION_COUNT,
-                                    FIELD(keep_last),
-                                    .value_name = "N",
-                                    .least = 1,
-                                    .help = "Keep each table's N newest backups"};
-static const DrvOption bandwidth = {.name = "bandwidth",
-                                    .type = DRV_OPTION_SIZE,
-                                    FIELD(bandwidth),
-                                    .value_name = "SIZE",
-                                    .help = "Move at most SIZE of cells a second to or from HBase, such as 50M"};
-static const DrvOption file_size = {.name = "file-size",
-                                    .type = DRV_OPTION_SIZE,
-                                    FIELD(file_size),
-                                    .value_name = "SIZE",
-                                    .default_value = "128M",
-                                    .least = DRV_KIB,
-                                    .most = 4 * DRV_GIB,
-                                    .help = "Begin a new file after about SIZE"};
-static const DrvOption workers = {.name = "workers",
-                                  .type = DRV_OPTION_COUNT,
-                                  FIELD(common.workers),
-                                  .value_name = "N",
-                                  .default_value = "8",
-                                  .least = 1,
-                                  .most = 1024,
-                                  .help = "Work on at most N regions or files at once, as far as --memory allows"};
+static const DrvOption accept_shrink =
+    DRV_FLAG("accept-shrink", accept_shrink, "Do not fail for tables that are gone or have lost most rows");
+static const DrvOption prune_shrunk =
+    DRV_FLAG("accept-shrink", accept_shrink, "Do not keep a backup just because it is the last before a shrink");
+static const DrvOption with_coprocessors =
+    DRV_FLAG("with-coprocessors", with_coprocessors, "Attach the coprocessors even under another name");
+static const DrvOption with_replication =
+    DRV_FLAG("with-replication", with_replication, "Keep REPLICATION_SCOPE even under another name");
+static const DrvOption all = DRV_FLAG("all", all, "Take every table");
+static const DrvOption full = DRV_FLAG("full", full, "Start a new chain");
+static const DrvOption window =
+    DRV_FLAG("window", window, "Look only at rows with a recent timestamp: fast, but inexact");
+static const DrvOption drop_ttl = DRV_FLAG("drop-ttl", drop_ttl, "Leave out the TTLs of families and cells");
+static const DrvOption full_on_day =
+    DRV_VALUE("full-on-day", COUNT, full_on_day, "DAY",
+              "Start a new chain on this day of each month, or at the first run after it", .least = 1, .most = 31);
+static const DrvOption keep_last =
+    DRV_VALUE("keep-last", COUNT, keep_last, "N", "Keep each table's N newest backups", .least = 1);
+static const DrvOption bandwidth = DRV_VALUE("bandwidth", SIZE, bandwidth, "SIZE",
+                                             "Move at most SIZE of cells a second to or from HBase, such as 50M");
+static const DrvOption file_size = DRV_VALUE("file-size", SIZE, file_size, "SIZE", "Begin a new file after about SIZE",
+                                             .default_value = "128M", .least = DRV_KIB, .most = 4 * DRV_GIB);
+static const DrvOption workers = DRV_VALUE("workers", COUNT, common.workers, "N",
+                                           "Work on at most N regions or files at once, as far as --memory allows",
+                                           .default_value = "8", .least = 1, .most = 1024);
 
 #define COMMON &drv_option_verbose, &drv_option_define, &drv_option_conf, DRV_LOGIN_OPTIONS
 #define WORK &workers, &drv_option_memory
@@ -299,12 +267,12 @@ static gboolean describe(GString *text, const json_t *summary)
         {"files", "file", "files"},
         {"files_unverified", "without a digest to check", "without a digest to check"},
     };
-    guint64 tables = drv_summary_count(summary, "tables"), bytes = drv_summary_count(summary, "bytes");
+    guint64 tables = drv_json_get_number(summary, "tables"), bytes = drv_json_get_number(summary, "bytes");
     g_autofree char *size = drv_format_size(bytes);
 
     drv_summary_append_count(text, "", tables, "table", "tables");
     for (gsize i = 0; i < G_N_ELEMENTS(counts); i++)
-        drv_summary_append_if_any(text, drv_summary_count(summary, counts[i][0]), counts[i][1], counts[i][2]);
+        drv_summary_append_if_any(text, drv_json_get_number(summary, counts[i][0]), counts[i][1], counts[i][2]);
     if (bytes > 0)
         g_string_append_printf(text, ", %s", size);
     return tables > 0;
@@ -312,12 +280,12 @@ static gboolean describe(GString *text, const json_t *summary)
 
 static gboolean describe_prune(GString *text, const json_t *summary)
 {
-    g_autofree char *size = drv_format_size(drv_summary_count(summary, "bytes"));
+    g_autofree char *size = drv_format_size(drv_json_get_number(summary, "bytes"));
 
-    drv_summary_append_count(text, json_is_true(json_object_get(summary, "dry_run")) ? "would remove " : "removed ",
-                             drv_summary_count(summary, "backups"), "backup", "backups");
+    drv_summary_append_count(text, drv_json_get_flag(summary, "dry_run") ? "would remove " : "removed ",
+                             drv_json_get_number(summary, "backups"), "backup", "backups");
     g_string_append_printf(text, " (%s)", size);
-    return drv_summary_count(summary, "tables") > 0;
+    return drv_json_get_number(summary, "tables") > 0;
 }
 
 static int stock_exit_code(int status, G_GNUC_UNUSED const char *stopped_by)

@@ -21,61 +21,51 @@ typedef struct {
 } Settings;
 
 #define FIELD(member) .offset = offsetof(Settings, member)
-#define TEXT(text, member, value, words, ...)                                                                          \
-    {                                                                                                                  \
-        .name = (text), .type = DRV_OPTION_TEXT, FIELD(member), .value_name = (value), .help = (words), __VA_ARGS__    \
-    }
 
-static const DrvOption source_name = TEXT("name", source.name, NULL, NULL);
-static const DrvOption from = TEXT("from", source.metastore, "URI", "The source's metastore, thrift://HOST:PORT");
-static const DrvOption to = TEXT("to", target.metastore, "URI", "The target's metastore");
-static const DrvOption as = TEXT("as", target.name, "DB[.TABLE]", "The name on the target, if it is another");
+static const DrvOption source_name = DRV_OPERAND("name", TEXT, source.name);
+static const DrvOption from =
+    DRV_VALUE("from", TEXT, source.metastore, "URI", "The source's metastore, thrift://HOST:PORT");
+static const DrvOption to = DRV_VALUE("to", TEXT, target.metastore, "URI", "The target's metastore");
+static const DrvOption as =
+    DRV_VALUE("as", TEXT, target.name, "DB[.TABLE]", "The name on the target, if it is another");
 static const DrvOption method =
-    TEXT("method", method, "METHOD", "files, export, stage or repl", .default_value = "files");
+    DRV_VALUE("method", TEXT, method, "METHOD", "files, export, stage or repl", .default_value = "files");
 static const DrvOption from_server =
-    TEXT("from-server", source.server, "URL", "The source's HiveServer2, jdbc:hive2://HOST:PORT");
-static const DrvOption to_server = TEXT("to-server", target.server, "URL", "The target's HiveServer2");
-static const DrvOption from_password =
-    TEXT("from-password-file", source.password_file, "FILE", "Its password, in place of $" DRV_HIVE_PASSWORD_VARIABLE);
-static const DrvOption to_password =
-    TEXT("to-password-file", target.password_file, "FILE", "Its password, in place of $" DRV_HIVE_PASSWORD_VARIABLE);
+    DRV_VALUE("from-server", TEXT, source.server, "URL", "The source's HiveServer2, jdbc:hive2://HOST:PORT");
+static const DrvOption to_server = DRV_VALUE("to-server", TEXT, target.server, "URL", "The target's HiveServer2");
+static const DrvOption from_password = DRV_VALUE("from-password-file", TEXT, source.password_file, "FILE",
+                                                 "Its password, in place of $" DRV_HIVE_PASSWORD_VARIABLE);
+static const DrvOption to_password = DRV_VALUE("to-password-file", TEXT, target.password_file, "FILE",
+                                               "Its password, in place of $" DRV_HIVE_PASSWORD_VARIABLE);
 static const DrvOption source_conf =
-    TEXT("src-conf", source.conf, "DIR", "Read the source's Hadoop and Hive configuration from DIR");
+    DRV_VALUE("src-conf", TEXT, source.conf, "DIR", "Read the source's Hadoop and Hive configuration from DIR");
 static const DrvOption target_conf =
-    TEXT("dst-conf", target.conf, "DIR", "Read the target's Hadoop and Hive configuration from DIR");
-static const DrvOption owner =
-    TEXT("owner", owner, "USER[:GROUP]", "Give the files to USER, not to the owner of the database's directory");
-static const DrvOption staging =
-    TEXT("staging", staging, "PATH", "Where export, stage and repl put files, on each side", .default_value = "/tmp");
+    DRV_VALUE("dst-conf", TEXT, target.conf, "DIR", "Read the target's Hadoop and Hive configuration from DIR");
+static const DrvOption owner = DRV_VALUE("owner", TEXT, owner, "USER[:GROUP]",
+                                         "Give the files to USER, not to the owner of the database's directory");
+static const DrvOption staging = DRV_VALUE(
+    "staging", TEXT, staging, "PATH", "Where export, stage and repl put files, on each side", .default_value = "/tmp");
 static const DrvOption lock_wait =
-    TEXT("lock-wait", lock_wait, "TIME", "Wait this long for a table's lock", .default_value = "5m");
-static const DrvOption partition = {.name = "partition",
-                                    .type = DRV_OPTION_LIST,
-                                    FIELD(partitions),
-                                    .value_name = "SPEC",
-                                    .help = "Take only the partitions that match this or another, such as dt=2024"};
-static const DrvOption source_fs = {.name = "source-fs",
-                                    .type = DRV_OPTION_LIST,
-                                    FIELD(filesystems),
-                                    .value_name = "URL",
-                                    .help = "Copy the data on this file system too, rather than leave it there"};
-static const DrvOption same_time_zone = {
-    .name = "same-time-zone", FIELD(has_one_time_zone), .help = "Take it that the two Hives run in one time zone"};
-static const DrvOption bandwidth = {.name = "bandwidth",
-                                    .type = DRV_OPTION_SIZE,
-                                    FIELD(bandwidth),
-                                    .value_name = "SIZE",
-                                    .least = DRV_KIB,
-                                    .help = "Copy at most SIZE a second"};
+    DRV_VALUE("lock-wait", TEXT, lock_wait, "TIME", "Wait this long for a table's lock", .default_value = "5m");
+static const DrvOption partition = DRV_VALUE("partition", LIST, partitions, "SPEC",
+                                             "Take only the partitions that match this or another, such as dt=2024");
+static const DrvOption source_fs = DRV_VALUE("source-fs", LIST, filesystems, "URL",
+                                             "Copy the data on this file system too, rather than leave it there");
+static const DrvOption same_time_zone =
+    DRV_FLAG("same-time-zone", has_one_time_zone, "Take it that the two Hives run in one time zone");
+static const DrvOption bandwidth =
+    DRV_VALUE("bandwidth", SIZE, bandwidth, "SIZE", "Copy at most SIZE a second", .least = DRV_KIB);
 
-static const DrvOption table_name = TEXT("name", target.name, NULL, NULL);
-static const DrvOption metastore =
-    TEXT("metastore", target.metastore, "URI", "thrift://HOST:PORT; by default that of $HIVE_CONF_DIR/hive-site.xml");
-static const DrvOption server = TEXT("server", target.server, "URL", "Ask this HiveServer2, jdbc:hive2://HOST:PORT");
-static const DrvOption password =
-    TEXT("password-file", target.password_file, "FILE", "Its password, in place of $" DRV_HIVE_PASSWORD_VARIABLE);
-static const DrvOption source_table = TEXT("source-table", source.name, "DB.TABLE", "The name there, if it is another");
-static const DrvOption yes = {.name = "yes", FIELD(yes), .help = "Carry out the plan"};
+static const DrvOption table_name = DRV_OPERAND("name", TEXT, target.name);
+static const DrvOption metastore = DRV_VALUE("metastore", TEXT, target.metastore, "URI",
+                                             "thrift://HOST:PORT; by default that of $HIVE_CONF_DIR/hive-site.xml");
+static const DrvOption server =
+    DRV_VALUE("server", TEXT, target.server, "URL", "Ask this HiveServer2, jdbc:hive2://HOST:PORT");
+static const DrvOption password = DRV_VALUE("password-file", TEXT, target.password_file, "FILE",
+                                            "Its password, in place of $" DRV_HIVE_PASSWORD_VARIABLE);
+static const DrvOption source_table =
+    DRV_VALUE("source-table", TEXT, source.name, "DB.TABLE", "The name there, if it is another");
+static const DrvOption yes = DRV_FLAG("yes", yes, "Carry out the plan");
 
 static gboolean read_side(DrvHiveSide *side, const Side *given, GError **error)
 {
@@ -260,14 +250,14 @@ static gboolean run_repair(gconstpointer settings, DrvReport *report, GError **e
 
 static void append_some(GString *text, const json_t *summary, const char *name, const char *one, const char *many)
 {
-    drv_summary_append_if_any(text, drv_summary_count(summary, name), one, many);
+    drv_summary_append_if_any(text, drv_json_get_number(summary, name), one, many);
 }
 
 static gboolean describe_migrate(GString *text, const json_t *summary)
 {
-    gboolean is_dry = json_is_true(json_object_get(summary, "dry_run"));
-    guint64 tables = drv_summary_count(summary, "tables_migrated");
-    g_autofree char *size = drv_format_size(drv_summary_count(summary, "bytes_copied"));
+    gboolean is_dry = drv_json_get_flag(summary, "dry_run");
+    guint64 tables = drv_json_get_number(summary, "tables_migrated");
+    g_autofree char *size = drv_format_size(drv_json_get_number(summary, "bytes_copied"));
 
     drv_summary_append_count(text, is_dry ? "would migrate " : "migrated ", tables, "table", "tables");
     append_some(text, summary, "views_migrated", "view", "views");
@@ -278,7 +268,7 @@ static gboolean describe_migrate(GString *text, const json_t *summary)
     append_some(text, summary, "grants_not_copied", "grant not copied", "grants not copied");
     append_some(text, summary, "partitions_added", "new partition", "new partitions");
     append_some(text, summary, "partitions_dropped", "dropped partition", "dropped partitions");
-    drv_summary_append_count(text, ", ", drv_summary_count(summary, "files_copied"), "file", "files");
+    drv_summary_append_count(text, ", ", drv_json_get_number(summary, "files_copied"), "file", "files");
     g_string_append_printf(text, " (%s)", size);
     append_some(text, summary, "rows_equal", "row compared", "rows compared");
     return tables > 0;
@@ -286,15 +276,15 @@ static gboolean describe_migrate(GString *text, const json_t *summary)
 
 static gboolean describe_verify(GString *text, const json_t *summary)
 {
-    drv_summary_append_count(text, "", drv_summary_count(summary, "tables_equal"), "table equal", "tables equal");
+    drv_summary_append_count(text, "", drv_json_get_number(summary, "tables_equal"), "table equal", "tables equal");
     append_some(text, summary, "files_equal", "file equal", "files equal");
     append_some(text, summary, "rows_equal", "row equal", "rows equal");
-    return drv_summary_count(summary, "tables_equal") > 0;
+    return drv_json_get_number(summary, "tables_equal") > 0;
 }
 
 static gboolean describe_inspect(GString *text, const json_t *summary)
 {
-    guint64 read = drv_summary_count(summary, "read"), all = read + drv_summary_count(summary, "not_read");
+    guint64 read = drv_json_get_number(summary, "read"), all = read + drv_json_get_number(summary, "not_read");
 
     drv_summary_append_count(text, "Hive reads ", read, "of", "of");
     drv_summary_append_count(text, " ", all, "entry", "entries");
@@ -303,7 +293,8 @@ static gboolean describe_inspect(GString *text, const json_t *summary)
 
 static gboolean describe_repair(GString *text, const json_t *summary)
 {
-    guint64 planned = drv_summary_count(summary, "steps_planned"), taken = drv_summary_count(summary, "steps_taken");
+    guint64 planned = drv_json_get_number(summary, "steps_planned"),
+            taken = drv_json_get_number(summary, "steps_taken");
 
     if (planned > 0)
         drv_summary_append_count(text, "changed nothing; --yes takes ", planned, "step", "steps");
@@ -316,7 +307,8 @@ static gboolean describe_repair(GString *text, const json_t *summary)
 
 static gboolean describe_check(GString *text, const json_t *summary)
 {
-    drv_summary_append_count(text, "", drv_summary_count(summary, "settings_right"), "setting right", "settings right");
+    drv_summary_append_count(text, "", drv_json_get_number(summary, "settings_right"), "setting right",
+                             "settings right");
     return FALSE;
 }
 

@@ -17,53 +17,43 @@ typedef struct {
     gboolean moves, balances, is_dynamic, is_atomic, compares, updates, alerts;
 } Settings;
 
-#define FLAG(option, field, words)                                                                                     \
-    &(const DrvOption)                                                                                                 \
-    {                                                                                                                  \
-        .name = (option), .offset = offsetof(Settings, field), .help = (words)                                         \
-    }
-#define VALUE(option, field, kind, value, ...)                                                                         \
-    &(const DrvOption)                                                                                                 \
-    {                                                                                                                  \
-        .name = (option), .type = (kind), .offset = offsetof(Settings, field), .value_name = (value), __VA_ARGS__      \
-    }
-#define TEXT(option, field, value, ...) VALUE(option, field, DRV_OPTION_TEXT, value, __VA_ARGS__)
+#define FIELD(name) .offset = offsetof(Settings, name)
 
 static const DrvOption *const options[] = {
-    TEXT("jar", jar, NULL, .help = NULL),
-    TEXT("src", jindo.source, "URL", .help = "The directory to copy from"),
-    TEXT("dest", jindo.destination, "URL", .help = "The directory that gets its contents"),
-    VALUE("parallelism", parallelism, DRV_OPTION_COUNT, "N", .default_value = "7", .least = 1, .most = 1000000,
-          .help = "Work like N tasks, of up to 32 transfers each; on YARN, run N"),
-    TEXT("bandwidth", bandwidth, "MB", .help = "Copy at most MB MiB a second for each of those tasks"),
-    TEXT("srcPattern", jindo.pattern, "REGEX", .help = "Take only the files whose whole path matches"),
-    TEXT("srcPrefixesFile", jindo.prefixes, "URL", .help = "Take only the paths under --src that this file lists"),
-    TEXT("filters", jindo.filters, "FILE", .help = "Leave out the paths that match a regex in FILE"),
-    FLAG("update", updates, "Skip the files whose size and checksum are equal"),
-    FLAG("diff", compares, "Only compare, and list what differs in ./manifest-TIME.gz"),
-    FLAG("deleteOnSuccess", moves, "Delete each source once its copy is verified"),
-    FLAG("enableTransaction", is_atomic, "Publish nothing unless every file is verified"),
-    TEXT("outputCodec", codec, "NAME", .default_value = "keep", .help = "Write " DRV_CODEC_CHOICES),
-    TEXT("groupBy", jindo.group_by, "REGEX", .help = "Join the files whose paths give the same captures"),
-    VALUE("targetSize", target_size, DRV_OPTION_COUNT, "MB", .least = 1, .most = G_MAXUINT32,
-          .help = "Put at most MB MiB of sources into one joined file"),
-    TEXT("outputManifest", jindo.output_manifest, "NAME",
-         .help = "List the files in NAME, ending in .gz, under --dest"),
-    TEXT("previousManifest", jindo.previous_manifest, "URL", .help = "Skip the files whose name and size it lists"),
-    TEXT("requirePreviousManifest", require_previous, "BOOL", .default_value = "true",
-         .help = "Fail if that manifest does not exist"),
-    FLAG("copyFromManifest", jindo.copies_from_manifest, "Copy just the files of --previousManifest"),
-    FLAG("enableBalancePlan", balances, "Start with the largest files"),
-    FLAG("enableDynamicPlan", is_dynamic, "The same, and on YARN make many small shards"),
-    TEXT("policy", policy, "CLASS", .help = "Store objects as " DRV_CLASS_CHOICES),
-    FLAG("cleanUpPending", jindo.cleans_up, "At the end, abort the uploads under --dest that were idle for a day"),
-    TEXT("ossKey", oss_key, "ID", .is_secret = TRUE, .help = "The access key for OSS"),
-    TEXT("ossSecret", oss_secret, "SECRET", .is_secret = TRUE, .help = "Its secret"),
-    TEXT("ossEndPoint", oss_endpoint, "HOST", .help = "The OSS endpoint"),
-    TEXT("s3Key", s3_key, "ID", .is_secret = TRUE, .help = "The access key for S3"),
-    TEXT("s3Secret", s3_secret, "SECRET", .is_secret = TRUE, .help = "Its secret"),
-    TEXT("s3EndPoint", s3_endpoint, "HOST", .help = "The S3 endpoint"),
-    FLAG("enableCMS", alerts, "Report a failure or a difference to CloudMonitor, as the cms* variables say"),
+    &DRV_OPERAND("jar", TEXT, jar),
+    &DRV_VALUE("src", TEXT, jindo.source, "URL", "The directory to copy from"),
+    &DRV_VALUE("dest", TEXT, jindo.destination, "URL", "The directory that gets its contents"),
+    &DRV_VALUE("parallelism", COUNT, parallelism, "N", "Work like N tasks, of up to 32 transfers each; on YARN, run N",
+               .default_value = "7", .least = 1, .most = 1000000),
+    &DRV_VALUE("bandwidth", TEXT, bandwidth, "MB", "Copy at most MB MiB a second for each of those tasks"),
+    &DRV_VALUE("srcPattern", TEXT, jindo.pattern, "REGEX", "Take only the files whose whole path matches"),
+    &DRV_VALUE("srcPrefixesFile", TEXT, jindo.prefixes, "URL", "Take only the paths under --src that this file lists"),
+    &DRV_VALUE("filters", TEXT, jindo.filters, "FILE", "Leave out the paths that match a regex in FILE"),
+    &DRV_FLAG("update", updates, "Skip the files whose size and checksum are equal"),
+    &DRV_FLAG("diff", compares, "Only compare, and list what differs in ./manifest-TIME.gz"),
+    &DRV_FLAG("deleteOnSuccess", moves, "Delete each source once its copy is verified"),
+    &DRV_FLAG("enableTransaction", is_atomic, "Publish nothing unless every file is verified"),
+    &DRV_VALUE("outputCodec", TEXT, codec, "NAME", "Write " DRV_CODEC_CHOICES, .default_value = "keep"),
+    &DRV_VALUE("groupBy", TEXT, jindo.group_by, "REGEX", "Join the files whose paths give the same captures"),
+    &DRV_VALUE("targetSize", COUNT, target_size, "MB", "Put at most MB MiB of sources into one joined file", .least = 1,
+               .most = G_MAXUINT32),
+    &DRV_VALUE("outputManifest", TEXT, jindo.output_manifest, "NAME",
+               "List the files in NAME, ending in .gz, under --dest"),
+    &DRV_VALUE("previousManifest", TEXT, jindo.previous_manifest, "URL", "Skip the files whose name and size it lists"),
+    &DRV_VALUE("requirePreviousManifest", TEXT, require_previous, "BOOL", "Fail if that manifest does not exist",
+               .default_value = "true"),
+    &DRV_FLAG("copyFromManifest", jindo.copies_from_manifest, "Copy just the files of --previousManifest"),
+    &DRV_FLAG("enableBalancePlan", balances, "Start with the largest files"),
+    &DRV_FLAG("enableDynamicPlan", is_dynamic, "The same, and on YARN make many small shards"),
+    &DRV_VALUE("policy", TEXT, policy, "CLASS", "Store objects as " DRV_CLASS_CHOICES),
+    &DRV_FLAG("cleanUpPending", jindo.cleans_up, "At the end, abort the uploads under --dest that were idle for a day"),
+    &DRV_VALUE("ossKey", TEXT, oss_key, "ID", "The access key for OSS", .is_secret = TRUE),
+    &DRV_VALUE("ossSecret", TEXT, oss_secret, "SECRET", "Its secret", .is_secret = TRUE),
+    &DRV_VALUE("ossEndPoint", TEXT, oss_endpoint, "HOST", "The OSS endpoint"),
+    &DRV_VALUE("s3Key", TEXT, s3_key, "ID", "The access key for S3", .is_secret = TRUE),
+    &DRV_VALUE("s3Secret", TEXT, s3_secret, "SECRET", "Its secret", .is_secret = TRUE),
+    &DRV_VALUE("s3EndPoint", TEXT, s3_endpoint, "HOST", "The S3 endpoint"),
+    &DRV_FLAG("enableCMS", alerts, "Report a failure or a difference to CloudMonitor, as the cms* variables say"),
     &drv_option_yarn,
     &drv_option_queue,
     &drv_option_dry_run,
@@ -136,7 +126,7 @@ static gboolean check_clashes(const Settings *self, GError **error)
     if (self->compares && writes)
         return drv_fail(error, DRV_ERROR_USAGE, "--diff changes nothing, so it cannot be used with --%s", writes);
     gboolean leaves_sources = !self->moves && !self->compares;
-if (self->jindo.group_by && self->jindo.previous_manifest && !self->jindo.output_manifest && leaves_sources)
+    if (self->jindo.group_by && self->jindo.previous_manifest && !self->jindo.output_manifest && leaves_sources)
         return drv_fail(error, DRV_ERROR_USAGE,
                         "--groupBy with --previousManifest needs --outputManifest, or the next run would join the same "
                         "files again");
@@ -237,7 +227,7 @@ static gboolean run(gconstpointer settings, DrvReport *report, GError **error)
     DrvConf *conf = translate(self, &job, error) ? drv_settings_load_conf(&self->common, NULL, error) : NULL;
     gboolean ok = conf && run_job(self, &job, conf, report, error);
     gboolean is_bad = !ok || report->errors + report->differences > 0;
-if (monitor.url && !self->common.dry_run && is_bad)
+    if (monitor.url && !self->common.dry_run && is_bad)
         alert(&monitor, self, began, report, !ok || report->errors > 0);
     json_object_set_new(report->results, "compares", json_boolean(self->compares));
     return ok;
@@ -264,10 +254,10 @@ static void append_counters(GString *text, const json_t *summary)
 
 static gboolean describe(GString *text, const json_t *summary)
 {
-    gboolean did_anything = json_is_true(json_object_get(summary, "compares")) ? drv_verify_describe(text, summary)
-                                                                               : drv_copy_describe(text, summary);
+    gboolean did_anything =
+        drv_json_get_flag(summary, "compares") ? drv_verify_describe(text, summary) : drv_copy_describe(text, summary);
 
-    return did_anything || drv_summary_count(json_object_get(summary, DRV_JINDO_COUNTERS), "FILES_EXPECTED") > 0;
+    return did_anything || drv_json_get_number(json_object_get(summary, DRV_JINDO_COUNTERS), "FILES_EXPECTED") > 0;
 }
 
 static const DrvDialect dialect = {

@@ -69,9 +69,7 @@ drover_job *drover_job_new(const char *command)
 
     if (!found)
         return NULL;
-    drover_job *job = g_new0(drover_job, 1);
-    job->command = found;
-    job->status = DROVER_RUNNING;
+    drover_job *job = DRV_NEW(drover_job, .command = found, .status = DROVER_RUNNING);
     job->context.log = on_log;
     job->report.event = on_event;
     job->context.data = job->report.data = job;

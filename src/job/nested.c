@@ -106,13 +106,13 @@ static gboolean await(drover_job *inner, gint64 timeout, const DrvJobAttempt *at
 
 static gboolean explain(drover_job *inner, int status, const json_t *summary, GError **error)
 {
-    guint64 count = drv_summary_count(summary, status == DROVER_DIFFERENT ? "differences" : "errors");
+    guint64 count = drv_json_get_number(summary, status == DROVER_DIFFERENT ? "differences" : "errors");
 
     if (status == DROVER_DIFFERENT)
         return drv_fail(error, DRV_ERROR_FAILED, "it found %" G_GUINT64_FORMAT " difference%s", count,
                         count == 1 ? "" : "s");
     drv_job_fail(inner, DRV_ERROR_FAILED, error);
-    guint64 shrinks = drv_summary_count(summary, "shrinks");
+    guint64 shrinks = drv_json_get_number(summary, "shrinks");
     if (count > 1 && shrinks > 0)
         return drv_prefix(error,
                           "%" G_GUINT64_FORMAT " errors, %" G_GUINT64_FORMAT
@@ -139,9 +139,9 @@ gboolean drv_nested_attempt(const DrvScheduledJob *job, DrvJobAttempt *attempt, 
     gboolean is_late = await(inner, job->timeout, attempt, report);
     int status = drover_job_result(inner, &line);
     g_autoptr(json_t) summary = json_loads(line, 0, NULL);
-    attempt->bytes = drv_summary_count(summary, "bytes_copied") ?: drv_summary_count(summary, "bytes");
-    attempt->shrinks = drv_summary_count(summary, "shrinks");
-    attempt->is_complete = attempt->shrinks > 0 && attempt->shrinks == drv_summary_count(summary, "errors");
+    attempt->bytes = drv_json_get_number(summary, "bytes_copied") ?: drv_json_get_number(summary, "bytes");
+    attempt->shrinks = drv_json_get_number(summary, "shrinks");
+    attempt->is_complete = attempt->shrinks > 0 && attempt->shrinks == (guint64)drv_json_get_number(summary, "errors");
     /* Another attempt might not find the shrink again, and no one would hear of it. */
     attempt->is_final = status == DROVER_USAGE || status == DROVER_DIFFERENT || attempt->shrinks > 0;
     if (command->describe && command->describe(text, summary))

@@ -13,10 +13,9 @@ typedef struct {
 
 #define FIELD(name) .offset = offsetof(Settings, name)
 
-static const DrvOption jobs_file = {.name = "file", .type = DRV_OPTION_TEXT, FIELD(file)};
-static const DrvOption only = {
-    .name = "job", .type = DRV_OPTION_LIST, FIELD(names), .value_name = "NAME", .help = "Look at this job alone"};
-static const DrvOption force = {.name = "force", FIELD(force), .help = "Run it even if it is not due"};
+static const DrvOption jobs_file = DRV_OPERAND("file", TEXT, file);
+static const DrvOption only = DRV_VALUE("job", LIST, names, "NAME", "Look at this job alone");
+static const DrvOption force = DRV_FLAG("force", force, "Run it even if it is not due");
 
 static gboolean check(gconstpointer settings, GError **error)
 {
@@ -41,14 +40,14 @@ static gboolean run(gconstpointer settings, DrvReport *report, GError **error)
 
 static gboolean describe_run(GString *text, const json_t *summary)
 {
-    gboolean is_dry = json_is_true(json_object_get(summary, "dry_run"));
+    gboolean is_dry = drv_json_get_flag(summary, "dry_run");
 
-    drv_summary_append_count(text, "", drv_summary_count(summary, "jobs_done"), is_dry ? "job to run" : "job done",
+    drv_summary_append_count(text, "", drv_json_get_number(summary, "jobs_done"), is_dry ? "job to run" : "job done",
                              is_dry ? "jobs to run" : "jobs done");
-    drv_summary_append_if_any(text, drv_summary_count(summary, "jobs_failed"), "failed", "failed");
-    drv_summary_append_if_any(text, drv_summary_count(summary, "jobs_waiting"), "waiting", "waiting");
-    drv_summary_append_if_any(text, drv_summary_count(summary, "jobs_running"), "still running", "still running");
-    drv_summary_append_if_any(text, drv_summary_count(summary, "jobs_not_due"), "not due", "not due");
+    drv_summary_append_if_any(text, drv_json_get_number(summary, "jobs_failed"), "failed", "failed");
+    drv_summary_append_if_any(text, drv_json_get_number(summary, "jobs_waiting"), "waiting", "waiting");
+    drv_summary_append_if_any(text, drv_json_get_number(summary, "jobs_running"), "still running", "still running");
+    drv_summary_append_if_any(text, drv_json_get_number(summary, "jobs_not_due"), "not due", "not due");
     return json_object_get(summary, "jobs_done") != NULL;
 }
 

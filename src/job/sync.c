@@ -11,16 +11,12 @@ typedef struct {
 
 #define FIELD(name) .offset = offsetof(Settings, name)
 
-static const DrvOption keep = {.name = "keep",
-                               .type = DRV_OPTION_COUNT,
-                               FIELD(keep),
-                               .value_name = "N",
-                               .least = 1,
-                               .help = "Keep the latest N of drover's snapshots, from now on (at first 1)"};
-static const DrvOption reconcile = {
-    .name = "reconcile", FIELD(reconcile), .help = "Compare in full, and delete what the source lacks"};
-static const DrvOption finish = {
-    .name = "finish", FIELD(finish), .help = "Then verify all, remove drover's snapshots, and refuse later runs"};
+static const DrvOption keep = DRV_VALUE(
+    "keep", COUNT, keep, "N", "Keep the latest N of drover's snapshots, from now on (at first 1)", .least = 1);
+static const DrvOption reconcile =
+    DRV_FLAG("reconcile", reconcile, "Compare in full, and delete what the source lacks");
+static const DrvOption finish =
+    DRV_FLAG("finish", finish, "Then verify all, remove drover's snapshots, and refuse later runs");
 
 static gboolean check(gconstpointer settings, GError **error)
 {
@@ -75,7 +71,7 @@ static gboolean describe(GString *text, const json_t *summary)
         return TRUE;
     }
     gboolean did_any = drv_copy_describe(text, summary);
-    drv_summary_append_if_any(text, drv_summary_count(summary, "files_equal"), "file verified", "files verified");
+    drv_summary_append_if_any(text, drv_json_get_number(summary, "files_equal"), "file verified", "files verified");
     return did_any;
 }
 

@@ -11,15 +11,11 @@ typedef struct {
 
 #define FIELD(name) .offset = offsetof(Settings, name)
 
-static const DrvOption file = {.name = "file", .type = DRV_OPTION_TEXT, FIELD(file)};
-static const DrvOption renewer = {.name = "renewer",
-                                  .type = DRV_OPTION_TEXT,
-                                  FIELD(renewer),
-                                  .value_name = "USER",
-                                  .help = "Who may renew the tokens"};
-static const DrvOption renew = {.name = "renew", FIELD(renew), .help = "Renew the tokens in FILE"};
-static const DrvOption cancel = {.name = "cancel", FIELD(cancel), .help = "Cancel them"};
-static const DrvOption print = {.name = "print", FIELD(print), .help = "List them, without their secrets"};
+static const DrvOption file = DRV_OPERAND("file", TEXT, file);
+static const DrvOption renewer = DRV_VALUE("renewer", TEXT, renewer, "USER", "Who may renew the tokens");
+static const DrvOption renew = DRV_FLAG("renew", renew, "Renew the tokens in FILE");
+static const DrvOption cancel = DRV_FLAG("cancel", cancel, "Cancel them");
+static const DrvOption print = DRV_FLAG("print", print, "List them, without their secrets");
 
 static gboolean check(gconstpointer settings, GError **error)
 {

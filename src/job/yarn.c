@@ -17,16 +17,10 @@ static const DrvTaskKind kinds[] = {
 
 #define FIELD(name) .offset = offsetof(DrvSettings, yarn.name)
 
-const DrvOption drv_option_yarn = {.name = "yarn", FIELD(is_on), .help = "Share the work out among tasks on YARN"};
-const DrvOption drv_option_queue = {
-    .name = "queue", .type = DRV_OPTION_TEXT, FIELD(queue), .value_name = "NAME", .help = "Run on YARN, in this queue"};
-const DrvOption drv_option_tasks = {.name = "tasks",
-                                    .type = DRV_OPTION_COUNT,
-                                    FIELD(tasks),
-                                    .value_name = "N",
-                                    .least = 1,
-                                    .most = 10000,
-                                    .help = "On YARN, run at most N tasks at once (default 20)"};
+const DrvOption drv_option_yarn = DRV_FLAG("yarn", is_on, "Share the work out among tasks on YARN");
+const DrvOption drv_option_queue = DRV_VALUE("queue", TEXT, queue, "NAME", "Run on YARN, in this queue");
+const DrvOption drv_option_tasks = DRV_VALUE(
+    "tasks", COUNT, tasks, "N", "On YARN, run at most N tasks at once (default 20)", .least = 1, .most = 10000);
 
 gboolean drv_settings_want_yarn(const DrvSettings *self)
 {

@@ -61,7 +61,7 @@ static gboolean expect_taken(const DrvHttpReply *reply, GError **error)
 {
     g_autoptr(json_t) answer = json_loadb(reply->body->str, reply->body->len, 0, NULL);
     const char *text = drv_json_get_text(answer, "code");
-    gint64 code = text ? g_ascii_strtoll(text, NULL, 10) : json_integer_value(json_object_get(answer, "code"));
+    gint64 code = text ? g_ascii_strtoll(text, NULL, 10) : drv_json_get_number(answer, "code");
 
     return code == 200 || drv_fail(error, DRV_ERROR_FAILED, "it refused with the code %" G_GINT64_FORMAT, code);
 }

@@ -1,6 +1,5 @@
 /* notify/webhook.h: a JSON document, posted to a webhook. No error repeats the URL or the answer: both may hold
- * secrets.
- */
+ * secrets. */
 #pragma once
 #include "base/http.h"
 #include "base/text.h"

@@ -59,10 +59,10 @@ gboolean drv_job_history_parse(DrvJobHistory *self, const char *text, gsize leng
     self->successes = get_number(document, "successes", &is_valid);
     self->failures = get_number(document, "failures", &is_valid);
     self->followed = get_number(document, "followed", &is_valid);
-    self->shrinks = json_integer_value(json_object_get(document, "shrinks"));
-    self->is_complete = json_is_true(json_object_get(document, "complete"));
+    self->shrinks = drv_json_get_number(document, "shrinks");
+    self->is_complete = drv_json_get_flag(document, "complete");
     for (guint channel = 0; channel < DRV_ALERT_CHANNELS; channel++)
-        self->alerted |= (guint)json_is_true(json_object_get(alerted, drv_alert_channel_names[channel])) << channel;
+        self->alerted |= (guint)drv_json_get_flag(alerted, drv_alert_channel_names[channel]) << channel;
     if (!is_valid)
         drv_job_history_clear(self);
     return is_valid || drv_fail(error, DRV_ERROR_MALFORMED, "a number is missing or out of range");

@@ -19,8 +19,7 @@ typedef struct {
 gboolean drv_job_state_read(DrvJobState *self, const DrvJobsFile *file, const DrvScheduledJob *job, gboolean is_locked,
                             GError **error);
 
-/* Looks for a `start_error`: a history that the last run could not keep, or that the next cannot. It changes nothing.
- */
+/* Looks for a `start_error`: a history that the last run could not keep, or that the next cannot. It only reads. */
 void drv_job_state_probe(DrvJobState *self, const DrvJobsFile *file);
 void drv_job_state_clear(DrvJobState *self);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(DrvJobState, drv_job_state_clear)

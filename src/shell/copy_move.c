@@ -76,7 +76,7 @@ static gboolean remove_directories(const DrvEntry *entry, gpointer removes_state
 static gboolean remove_emptied(const DrvEntry *root, DrvLocation target, GError **error)
 {
     g_autoptr(DrvEntry) left = drv_storage_find(root->storage, root->path, error);
-    gboolean removes_state = !(drv_storage_caps(target.storage, target.path) & DRV_CAP_CLUSTER);
+    gboolean removes_state = !drv_storage_can(target.storage, target.path, DRV_CAP_CLUSTER);
 
     return left ? remove_directories(left, &removes_state, error) : !*error;
 }
@@ -94,7 +94,7 @@ static gboolean rename_with_state(const DrvEntry *root, const char *target, GErr
     DrvStorage *storage = root->storage;
     g_autofree char *old = state_beside(root->path), *new = state_beside(target);
     g_autoptr(DrvEntry) state =
-        drv_storage_caps(storage, old) & DRV_CAP_CLUSTER ? NULL : drv_storage_stat(storage, old, NULL);
+        drv_storage_can(storage, old, DRV_CAP_CLUSTER) ? NULL : drv_storage_stat(storage, old, NULL);
 
     if (!drv_storage_move(storage, root->path, target, error))
         return FALSE;

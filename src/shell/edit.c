@@ -1,6 +1,5 @@
 /* -mkdir, -touch, -touchz, -truncate and -setrep. */
 #include "base/context.h"
-#include "base/path.h"
 #include "shell/path_data.h"
 #include "storage/cluster.h"
 

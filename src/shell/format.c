@@ -73,10 +73,7 @@ struct DrvColumns {
 
 DrvColumns *drv_columns_new(const char *layout, const char *gap)
 {
-    DrvColumns *self = g_new(DrvColumns, 1);
-
-    *self = (DrvColumns){.layout = layout, .gap = gap, .rows = drv_spool_new(DRV_MIB)};
-    return self;
+    return DRV_NEW(DrvColumns, .layout = layout, .gap = gap, .rows = drv_spool_new(DRV_MIB));
 }
 
 void drv_columns_free(DrvColumns *self)

@@ -23,7 +23,7 @@ static inline gboolean drv_path_data_is_directory(const DrvPathData *self)
 
 static inline gboolean drv_path_data_can(const DrvPathData *self, DrvCaps cap)
 {
-    return (drv_storage_caps(self->entry.storage, self->entry.path) & cap) != 0;
+    return drv_storage_can(self->entry.storage, self->entry.path, cap);
 }
 
 static inline DrvLocation drv_path_data_location(const DrvPathData *self)

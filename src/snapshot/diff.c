@@ -181,7 +181,7 @@ static gboolean start(const Diff *self, gboolean was_unfinished, GError **error)
                                       ? drv_snapshot_dir_plan(&self->target, self->to, self->from, TRUE, error)
                                       : drv_snapshot_dir_plan(&self->source, self->from, self->to, FALSE, error);
     gboolean may_have_grown =
-        plan && !self->undoes && *self->from && !drv_replay_journal_flag(journal, DRV_REPLAY_NO_MOVES);
+        plan && !self->undoes && *self->from && !drv_json_get_flag(journal->head, DRV_REPLAY_NO_MOVES);
     if (may_have_grown &&
         !drv_grown_files_add(plan, &self->source, self->from, self->to, self->replay.spec.destination, error))
         return FALSE;

@@ -16,23 +16,14 @@ typedef struct {
     const Search *search;
     const char *path;
     DrvPairing *pairing;
-    DrvSide side;
 } Directory;
-
-static gboolean add_entry(const DrvEntry *entry, gpointer data, GError **error)
-{
-    const Directory *self = data;
-
-    return drv_pairing_add(self->pairing, self->side, entry, error);
-}
 
 /* A directory that the user may not read is none that this user has copied. */
 static gboolean list(Directory *self, DrvSide side, DrvStorage *storage, const char *path)
 {
     g_autoptr(GError) local = NULL;
 
-    self->side = side;
-    if (drv_storage_list(storage, path, DRV_LIST_LINKS, add_entry, self, &local))
+    if (drv_pairing_list(self->pairing, side, storage, path, &local))
         return TRUE;
     if (!drv_error_is(local, DRV_ERROR_DENIED) && !drv_error_is_absence(local))
         g_propagate_prefixed_error(self->search->error, g_steal_pointer(&local), "cannot list %s%s: ", storage->url,

@@ -54,7 +54,7 @@ static gboolean count_tree(const DrvEntry *entry, DrvReplayStep *task, GError **
 {
     DrvUsage usage;
 
-    if (entry->type != DRV_ENTRY_DIRECTORY || !(drv_storage_caps(entry->storage, entry->path) & DRV_CAP_CLUSTER))
+    if (entry->type != DRV_ENTRY_DIRECTORY || !drv_storage_can(entry->storage, entry->path, DRV_CAP_CLUSTER))
         return count_entry(entry, task, error) &&
                (entry->type != DRV_ENTRY_DIRECTORY ||
                 drv_storage_walk(entry->storage, entry->path, count_entry, task, error));
@@ -93,7 +93,7 @@ static gboolean prepare_step(const DrvStep *step, gpointer data, GError **error)
     g_autoptr(GBytes) id = NULL;
 
     if (step->kind <= DRV_STEP_REMOVE && drv_replay_renames(self->replay))
-        return drv_replay_journal_flag(self->journal, DRV_REPLAY_NO_MOVES) || prepare_parking(self, task, error);
+        return drv_json_get_flag(self->journal->head, DRV_REPLAY_NO_MOVES) || prepare_parking(self, task, error);
     if (step->kind == DRV_STEP_PLACE && !drv_spool_get(self->ids, &step->number, sizeof step->number, &id, error))
         return FALSE;
     if (id)
@@ -299,7 +299,7 @@ static gboolean purge(const DrvReplayStep *task, gpointer data, GError **error)
 gboolean drv_replay_purge(const DrvDiffReplay *self, const DrvReplayJournal *journal, GError **error)
 {
     g_autofree char *inside = locate(self, DRV_STATE_INSIDE);
-    gboolean is_inherited = drv_replay_journal_flag(journal, DRV_REPLAY_WHOLE); /* from a run that was given up */
+    gboolean is_inherited = drv_json_get_flag(journal->head, DRV_REPLAY_WHOLE); /* from a run that was given up */
 
     if (!drv_replay_journal_each(journal, purge, (gpointer)self, error) || self->spec.dry_run ||
         !drv_replay_renames(self))

@@ -2,7 +2,6 @@
 
 #include "base/context.h"
 #include "base/path.h"
-#include "base/record.h"
 #include "base/units.h"
 
 #define SPOOL_MEMORY (8 * DRV_MIB)
@@ -26,14 +25,8 @@ typedef struct {
 
 DrvDiffPlan *drv_diff_plan_new(const char *scope, gboolean undoes)
 {
-    DrvDiffPlan *self = g_new(DrvDiffPlan, 1);
-
-    *self = (DrvDiffPlan){.scope = g_strdup(scope),
-                          .undoes = undoes,
-                          .changes = drv_spool_new(SPOOL_MEMORY),
-                          .renames = drv_spool_new(SPOOL_MEMORY),
-                          .steps = drv_spool_new(SPOOL_MEMORY)};
-    return self;
+    return DRV_NEW(DrvDiffPlan, .scope = g_strdup(scope), .undoes = undoes, .changes = drv_spool_new(SPOOL_MEMORY),
+                   .renames = drv_spool_new(SPOOL_MEMORY), .steps = drv_spool_new(SPOOL_MEMORY));
 }
 
 void drv_diff_plan_free(DrvDiffPlan *self)

@@ -143,18 +143,18 @@ static gboolean copy_changes(const DrvDiffReplay *self, const DrvReplayJournal *
                              const char *earlier, GError **error)
 {
     DrvCopySpec spec = self->spec;
-    gboolean is_whole = drv_replay_journal_flag(journal, DRV_REPLAY_WHOLE), renames = drv_replay_renames(self);
+    gboolean is_whole = drv_json_get_flag(journal->head, DRV_REPLAY_WHOLE), renames = drv_replay_renames(self);
     gboolean has_sidecar = spec.attributes.keep && spec.attributes.uses_sidecar &&
-                           !(drv_storage_caps(spec.destination.storage, spec.destination.path) & DRV_CAP_CLUSTER);
+                           !drv_storage_can(spec.destination.storage, spec.destination.path, DRV_CAP_CLUSTER);
     g_autoptr(DrvSelection) selection = is_whole ? NULL : drv_selection_new();
     g_autoptr(DrvSpool) origins = drv_spool_new(2 * DRV_MIB);
     Copy copy = {self, journal, source, earlier, selection, .origins = origins};
 
-    copy.compares_renamed = drv_replay_journal_flag(journal, DRV_REPLAY_DOUBTS) || spec.hooks.filter || has_sidecar;
-    copy.is_before_rescan = !is_whole && drv_replay_journal_flag(journal, DRV_REPLAY_RESCANS) && !spec.dry_run;
+    copy.compares_renamed = drv_json_get_flag(journal->head, DRV_REPLAY_DOUBTS) || spec.hooks.filter || has_sidecar;
+    copy.is_before_rescan = !is_whole && drv_json_get_flag(journal->head, DRV_REPLAY_RESCANS) && !spec.dry_run;
     spec.source = source;
     spec.selection = selection;
-    spec.deletes.is_on = is_whole ? drv_replay_journal_flag(journal, DRV_REPLAY_DELETES) : !renames;
+    spec.deletes.is_on = is_whole ? drv_json_get_flag(journal->head, DRV_REPLAY_DELETES) : !renames;
     spec.hooks = (DrvCopyHooks){filter_entry, renames ? NULL : find_old_name, on_file, .data = &copy};
     if ((selection && !drv_replay_journal_each(journal, select_task, &copy, error)) ||
         !drv_copy_run(&spec, self->report, error))
@@ -164,8 +164,7 @@ static gboolean copy_changes(const DrvDiffReplay *self, const DrvReplayJournal *
     spec.selection = copy.selection = NULL;
     spec.deletes.is_on = FALSE;
     /* A run that died in its rescan may have left a file on disk with its size and without its bytes. */
-    gboolean is_write_back =
-        (drv_storage_caps(spec.destination.storage, spec.destination.path) & DRV_CAP_WRITE_BACK) != 0;
+    gboolean is_write_back = drv_storage_can(spec.destination.storage, spec.destination.path, DRV_CAP_WRITE_BACK);
     spec.existing.equality = journal->is_resumed && is_write_back ? DRV_EQUAL_BY_CHECKSUM : DRV_EQUAL_BY_SIZE;
     return drv_copy_run(&spec, self->report, error);
 }

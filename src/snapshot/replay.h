@@ -45,7 +45,7 @@ gboolean drv_replay_run(const DrvDiffReplay *self, DrvReplayJournal *journal, Dr
 
 static inline gboolean drv_replay_renames(const DrvDiffReplay *self)
 {
-    return (drv_storage_caps(self->spec.destination.storage, self->spec.destination.path) & DRV_CAP_RENAME) != 0;
+    return drv_storage_can(self->spec.destination.storage, self->spec.destination.path, DRV_CAP_RENAME);
 }
 
 /* What the destination has at a relative path. NULL without an error if nothing. */

@@ -23,10 +23,7 @@ typedef struct {
 
 DrvReplayJournal *drv_replay_journal_new(json_t *head)
 {
-    DrvReplayJournal *self = g_new(DrvReplayJournal, 1);
-
-    *self = (DrvReplayJournal){.head = head, .tasks = drv_spool_new(SPOOL_MEMORY)};
-    return self;
+    return DRV_NEW(DrvReplayJournal, .head = head, .tasks = drv_spool_new(SPOOL_MEMORY));
 }
 
 void drv_replay_journal_free(DrvReplayJournal *self)
@@ -34,11 +31,6 @@ void drv_replay_journal_free(DrvReplayJournal *self)
     json_decref(self->head);
     drv_spool_free(self->tasks);
     g_free(self);
-}
-
-gboolean drv_replay_journal_flag(const DrvReplayJournal *self, const char *name)
-{
-    return json_is_true(json_object_get(self->head, name));
 }
 
 gboolean drv_replay_journal_add(DrvReplayJournal *self, const DrvReplayStep *task, GError **error)

@@ -26,8 +26,6 @@ gboolean drv_replay_journal_add(DrvReplayJournal *self, const DrvReplayStep *tas
 typedef gboolean (*DrvReplayStepVisit)(const DrvReplayStep *task, gpointer data, GError **error);
 gboolean drv_replay_journal_each(const DrvReplayJournal *self, DrvReplayStepVisit visit, gpointer data, GError **error);
 
-gboolean drv_replay_journal_flag(const DrvReplayJournal *self, const char *name);
-
 /* What an earlier run left unfinished. NULL without an error if there is nothing. */
 DrvReplayJournal *drv_replay_journal_load(DrvStateFolder *folder, GError **error);
 /* Only one without tasks may replace one that is unfinished, which it does in one step. */

@@ -35,7 +35,7 @@ gboolean drv_snapshot_dir_find(DrvSnapshotDir *self, DrvLocation directory, GErr
     g_autofree char *candidate = g_strdup(directory.path);
 
     *self = (DrvSnapshotDir){.storage = directory.storage};
-    while (drv_storage_caps(self->storage, candidate) & DRV_CAP_SNAPSHOTS) {
+    while (drv_storage_can(self->storage, candidate, DRV_CAP_SNAPSHOTS)) {
         g_autofree char *inner = g_steal_pointer(&candidate);
         gboolean found = is_snapshottable(self->storage, inner, error);
         if (found) {

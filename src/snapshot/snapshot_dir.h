@@ -21,8 +21,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(DrvSnapshotDir, drv_snapshot_dir_clear)
 /* The directory as a snapshot shows it. */
 char *drv_snapshot_dir_path(const DrvSnapshotDir *self, const char *name);
 
-/* When a snapshot was taken, in milliseconds, which tells it from another of that name. DRV_ERROR_NOT_FOUND names it.
- */
+/* When a snapshot was taken, in ms, which tells it from another of that name. DRV_ERROR_NOT_FOUND names it. */
 gboolean drv_snapshot_dir_stamp(const DrvSnapshotDir *self, const char *name, gint64 *stamp, GError **error);
 
 /* The bytes of all files in a snapshot. This grows while it holds files that are still being written. */

@@ -2,7 +2,6 @@
 
 #include "base/context.h"
 #include "base/failpoint.h"
-#include "base/path.h"
 #include "copy/attributes/modes.h"
 #include "copy/engine.h"
 #include "copy/plan/guards.h"
@@ -75,7 +74,7 @@ static gboolean find_snapshots(Sync *self, gboolean starts, GError **error)
                drv_snapshot_dir_find(&self->target, *to, error);
     if (!drv_snapshot_dir_start(&self->source, spec->source, error))
         return FALSE;
-    if (!(drv_storage_caps(to->storage, to->path) & DRV_CAP_SNAPSHOTS))
+    if (!drv_storage_can(to->storage, to->path, DRV_CAP_SNAPSHOTS))
         return TRUE;
     return make_target(spec, error) && drv_snapshot_dir_start(&self->target, *to, error);
 }
@@ -170,7 +169,7 @@ static gboolean expect_base(Sync *self, const char *base, GError **error)
         return drv_snapshot_dir_expect_unchanged(&self->target, target_snapshot, self->replay.report, error) ||
                drv_hint(error, MEND);
     g_autoptr(DrvEntry) target = drv_replay_find(&self->replay, "", error);
-    if (!*error && !target && (drv_storage_caps(to->storage, to->path) & DRV_CAP_DIRECTORIES))
+    if (!*error && !target && drv_storage_can(to->storage, to->path, DRV_CAP_DIRECTORIES))
         return drv_fail(error, DRV_ERROR_FAILED, "%s%s is gone", to->storage->url, to->path) || drv_hint(error, MEND);
     return !*error && drv_sync_marker_time(self->replay.folder, &self->synced_at, error);
 }

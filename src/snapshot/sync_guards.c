@@ -8,10 +8,10 @@ gboolean drv_sync_check_ends(const DrvCopySpec *spec, GError **error)
 {
     const DrvLocation *from = &spec->source, *to = &spec->destination;
 
-    if (!(drv_storage_caps(from->storage, from->path) & DRV_CAP_SNAPSHOTS))
+    if (!drv_storage_can(from->storage, from->path, DRV_CAP_SNAPSHOTS))
         return drv_fail(error, DRV_ERROR_USAGE, "sync needs a source on HDFS") ||
                drv_hint(error, "for other sources, use drover copy --delete");
-    if (spec->deletes.uses_trash && !(drv_storage_caps(to->storage, to->path) & DRV_CAP_TRASH))
+    if (spec->deletes.uses_trash && !drv_storage_can(to->storage, to->path, DRV_CAP_TRASH))
         return drv_fail(error, DRV_ERROR_USAGE, "--trash needs a destination on HDFS");
     g_auto(DrvOverlap) overlap = {0};
     if (!drv_overlap_find(&overlap, *from, *to, !spec->dry_run, error))

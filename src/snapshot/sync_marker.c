@@ -1,7 +1,5 @@
 #include "snapshot/sync_marker.h"
 
-#include "base/path.h"
-
 const DrvFormat drv_sync_marker_format = {"drover-sync", 2};
 
 static char *short_digest(const char *first, const char *second)

@@ -125,7 +125,7 @@ static void check_step(GBytes *item, gpointer data)
     DrvStep step;
 
     drv_record_unpack(drv_step_fields, item, &step);
-    gboolean renames = (drv_storage_caps(to->storage, to->path) & DRV_CAP_RENAME) != 0;
+    gboolean renames = drv_storage_can(to->storage, to->path, DRV_CAP_RENAME);
     Tree tree = {search->check, renames && (step.kind == DRV_STEP_REMOVE || step.kind == DRV_STEP_PLACE)};
     g_autofree char *where = drv_path_join(to->path, step.kind <= DRV_STEP_REMOVE ? step.before : step.after);
     g_autoptr(GError) error = NULL;

@@ -17,7 +17,7 @@ json_t *drv_document_parse(const DrvFormat *format, const char *text, gsize leng
 {
     json_error_t problem;
     g_autoptr(json_t) document = json_loadb(text ?: "", length, JSON_REJECT_DUPLICATES, &problem);
-    json_int_t version = json_integer_value(json_object_get(document, "version"));
+    json_int_t version = drv_json_get_number(document, "version");
 
     if (!document)
         drv_error_set(error, DRV_ERROR_MALFORMED, "it is not JSON (line %d, column %d)", problem.line, problem.column);

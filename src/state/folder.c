@@ -13,8 +13,7 @@ DrvStateFolder *drv_state_folder_new(DrvStorage *storage, const char *destinatio
 
     self->storage = storage;
     self->destination = g_strdup(destination);
-    if (!is_directory ||
-        ((drv_storage_caps(storage, destination) & DRV_CAP_DIRECTORIES) && !g_str_equal(destination, "/")))
+    if (!is_directory || (drv_storage_can(storage, destination, DRV_CAP_DIRECTORIES) && !g_str_equal(destination, "/")))
         *place++ = drv_path_sibling(destination, beside);
     if (is_directory)
         *place = drv_path_join(destination, DRV_STATE_INSIDE);
@@ -41,7 +40,7 @@ guint32 drv_state_mode_for(const DrvEntry *data)
 
 guint32 drv_state_folder_mode(DrvStateFolder *self)
 {
-    if (self->mode || !(drv_storage_caps(self->storage, self->destination) & DRV_CAP_ATTRIBUTES))
+    if (self->mode || !drv_storage_can(self->storage, self->destination, DRV_CAP_ATTRIBUTES))
         return self->mode ?: 0700;
     g_autoptr(DrvEntry) data = drv_storage_stat(self->storage, self->destination, NULL);
     return data ? drv_state_mode_for(data) : 0700;
@@ -49,7 +48,7 @@ guint32 drv_state_folder_mode(DrvStateFolder *self)
 
 static gboolean make_place(DrvStateFolder *self, const char *place, GError **error)
 {
-    return !(drv_storage_caps(self->storage, place) & DRV_CAP_DIRECTORIES) ||
+    return !drv_storage_can(self->storage, place, DRV_CAP_DIRECTORIES) ||
            drv_storage_mkdir_mode(self->storage, place, drv_state_folder_mode(self), error);
 }
 
@@ -109,7 +108,7 @@ void drv_state_folder_tidy(DrvStateFolder *self, const char *directory)
     g_autofree char *place = drv_path_parent(directory);
 
     DRV_GRACE_SCOPE();
-    if ((drv_storage_caps(self->storage, place) & DRV_CAP_DIRECTORIES) &&
+    if (drv_storage_can(self->storage, place, DRV_CAP_DIRECTORIES) &&
         drv_storage_remove(self->storage, directory, DRV_ENTRY_DIRECTORY, NULL))
         drv_storage_remove(self->storage, place, DRV_ENTRY_DIRECTORY, NULL);
 }

@@ -51,12 +51,13 @@ gboolean drv_holder_is_dead(const char *holder)
 {
     g_autoptr(json_t) body = drv_document_parse(&format, holder, strlen(holder), NULL);
     g_autofree char *space = process_space();
-    json_int_t pid = json_integer_value(json_object_get(body, "pid"));
-    json_int_t started = json_integer_value(json_object_get(body, "start_ticks"));
+    json_int_t pid = drv_json_get_number(body, "pid");
+    json_int_t started = drv_json_get_number(body, "start_ticks");
 
-    gboolean is_here = space && g_strcmp0(drv_json_get_text(body, "process_space"), space) == 0 && g_strcmp0(drv_json_get_text(body, "host"), g_get_host_name()) == 0;
+    gboolean is_here = space && g_strcmp0(drv_json_get_text(body, "process_space"), space) == 0 &&
+                       g_strcmp0(drv_json_get_text(body, "host"), g_get_host_name()) == 0;
     if (!is_here || pid <= 0 || pid > G_MAXINT32)
-return FALSE;
+        return FALSE;
     if (kill((pid_t)pid, 0) < 0 && errno == ESRCH)
         return TRUE;
     gint64 now_started = start_ticks((pid_t)pid);
@@ -69,7 +70,7 @@ char *drv_holder_describe(const char *holder)
 
     if (!body)
         return g_strdup("another process");
-    return g_strdup_printf("process %" JSON_INTEGER_FORMAT " of %s on %s, since %s",
-                           json_integer_value(json_object_get(body, "pid")), drv_json_get_text(body, "user") ?: "?",
-                           drv_json_get_text(body, "host") ?: "?", drv_json_get_text(body, "since") ?: "?");
+    return g_strdup_printf("process %" G_GINT64_FORMAT " of %s on %s, since %s", drv_json_get_number(body, "pid"),
+                           drv_json_get_text(body, "user") ?: "?", drv_json_get_text(body, "host") ?: "?",
+                           drv_json_get_text(body, "since") ?: "?");
 }

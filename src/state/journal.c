@@ -18,12 +18,7 @@ struct DrvJournal {
 
 static DrvJournal *journal_new(DrvStateFolder *folder, char *directory, DrvLock *lock, gboolean is_inherited)
 {
-    return g_memdup2(&(DrvJournal){folder, directory, lock, is_inherited}, sizeof(DrvJournal));
-}
-
-static gboolean is_write_back(const DrvJournal *self)
-{
-    return (drv_storage_caps(self->folder->storage, self->directory) & DRV_CAP_WRITE_BACK) != 0;
+    return DRV_NEW(DrvJournal, folder, directory, lock, is_inherited);
 }
 
 /* The journal must outlast a power cut that anything which the run writes may outlast in part. */
@@ -33,7 +28,7 @@ static DrvJournal *flush_new(DrvJournal *self, GError **error)
     g_autofree char *path = drv_path_join(self->directory, FLUSHED), *temp_name = drv_scratch_name();
     const DrvWriteSpec spec = {.path = path, .temp_name = temp_name, .attributes.mode_limit = DRV_STATE_MODE};
 
-    if (!is_write_back(self) ||
+    if (!drv_storage_can(self->folder->storage, self->directory, DRV_CAP_WRITE_BACK) ||
         (drv_storage_save(storage, &spec, "", error) && drv_storage_flush_changes(storage, error)))
         return self;
     drv_journal_end(self);
@@ -138,7 +133,9 @@ void drv_journal_end(DrvJournal *self)
     DRV_GRACE_SCOPE();
     DrvStorage *storage = self->folder->storage;
     g_autoptr(GPtrArray) entries =
-        self->is_inherited || is_write_back(self) ? drv_storage_list_all(storage, self->directory, NULL) : NULL;
+        self->is_inherited || drv_storage_can(self->folder->storage, self->directory, DRV_CAP_WRITE_BACK)
+            ? drv_storage_list_all(storage, self->directory, NULL)
+            : NULL;
 
     for (guint i = 0; entries && i < entries->len && drv_journal_check(self, NULL); i++) {
         if (!drv_lock_is_claim(entries->pdata[i]))

@@ -61,7 +61,7 @@ void drv_writer_lock_release(DrvWriterLock *self)
     g_free(self);
 }
 
-char *drv_writer_lock_path(const DrvWriterLock *self, const char *name)
+static char *path_in_folder(const DrvWriterLock *self, const char *name)
 {
     return drv_path_sibling(self->directory, name);
 }
@@ -74,7 +74,7 @@ static gboolean prepare_to_save(DrvWriterLock *self, GError **error)
 
 gboolean drv_writer_lock_save(DrvWriterLock *self, const char *name, DrvScratch *contents, GError **error)
 {
-    g_autofree char *path = drv_writer_lock_path(self, name);
+    g_autofree char *path = path_in_folder(self, name);
     const DrvWriteSpec spec = {.path = path, .attributes.mode_limit = DRV_STATE_MODE, .durable = TRUE};
 
     return prepare_to_save(self, error) && drv_storage_save_scratch(self->folder->storage, &spec, contents, error);
@@ -104,7 +104,7 @@ static char *marker_path(const char *place, const DrvFormat *format)
 
 static json_int_t serial_of(const json_t *marker)
 {
-    return json_integer_value(json_object_get(marker, SERIAL));
+    return drv_json_get_number(marker, SERIAL);
 }
 
 json_t *drv_marker_load(DrvStateFolder *folder, const DrvFormat *format, GError **error)

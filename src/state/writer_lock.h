@@ -14,9 +14,6 @@ gboolean drv_writer_lock_check(DrvWriterLock *self, GError **error);
 void drv_writer_lock_release(DrvWriterLock *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(DrvWriterLock, drv_writer_lock_release)
 
-/* The path of a name in the place of the folder that the lock is in. */
-char *drv_writer_lock_path(const DrvWriterLock *self, const char *name);
-
 /* Replaces the file `name` there durably and in one step, unless the lock is lost. */
 gboolean drv_writer_lock_save(DrvWriterLock *self, const char *name, DrvScratch *contents, GError **error);
 

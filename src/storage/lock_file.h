@@ -22,8 +22,7 @@ typedef struct {
 
 #define DRV_MAX_HOLDER 1024
 
-/* How a name starts under which a lock file or a state file is made. Whoever holds a directory's lock may remove these.
- */
+/* How a name starts under which a lock file or a state file is made. A directory's lock holder may remove these. */
 #define DRV_SCRATCH_PREFIX ".tmp."
 
 static inline char *drv_scratch_name(void)

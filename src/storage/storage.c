@@ -70,7 +70,7 @@ DrvEntry *drv_storage_find(DrvStorage *self, const char *path, GError **error)
 
 gboolean drv_storage_expect_inside(DrvStorage *self, const char *root, const char *path, GError **error)
 {
-    if (!(drv_storage_caps(self, root) & DRV_CAP_LINKS))
+    if (!drv_storage_can(self, root, DRV_CAP_LINKS))
         return TRUE;
     g_autofree char *whole = drv_path_join(root, path);
     g_auto(GStrv) outer = drv_storage_identify(self, root);
@@ -224,7 +224,7 @@ static const char *if_any(const char *text)
 
 DrvAttributes *drv_storage_get_attributes(const DrvEntry *entry, DrvKeep kinds, GError **error)
 {
-    gboolean has_all = (drv_storage_caps(entry->storage, entry->path) & DRV_CAP_ATTRIBUTES) != 0;
+    gboolean has_all = drv_storage_can(entry->storage, entry->path, DRV_CAP_ATTRIBUTES);
     gboolean is_file = entry->type == DRV_ENTRY_FILE;
     DrvAttributes known = {
         .has_mtime = has_all || is_file,
@@ -249,7 +249,7 @@ gboolean drv_storage_plain_mode(const DrvEntry *entry, guint32 *mode, GError **e
 {
     DrvStorage *storage = entry->storage;
 
-    *mode = drv_storage_caps(storage, entry->path) & DRV_CAP_ATTRIBUTES ? entry->mode & 01777 : 0777;
+    *mode = drv_storage_can(storage, entry->path, DRV_CAP_ATTRIBUTES) ? entry->mode & 01777 : 0777;
     if (!storage->ops->get_acl || !(*mode & 077))
         return TRUE;
     g_autoptr(GArray) acl = storage->ops->get_acl(entry, error);
@@ -286,12 +286,12 @@ gboolean drv_storage_flush(DrvStorage *self, const char *path, GError **error)
 
 gboolean drv_storage_is_in_snapshot(DrvStorage *self, const char *path)
 {
-    return (drv_storage_caps(self, path) & DRV_CAP_SNAPSHOTS) && strstr(path, "/.snapshot/");
+    return drv_storage_can(self, path, DRV_CAP_SNAPSHOTS) && strstr(path, "/.snapshot/");
 }
 
 gboolean drv_storage_is_raw(DrvStorage *self, const char *path)
 {
-    return (drv_storage_caps(self, path) & DRV_CAP_CLUSTER) && drv_path_below("/.reserved/raw", path);
+    return drv_storage_can(self, path, DRV_CAP_CLUSTER) && drv_path_below("/.reserved/raw", path);
 }
 
 gboolean drv_storage_abort_idle(DrvStorage *self, const char *directory, gint64 idle, DrvPendingCount *count,
@@ -307,7 +307,7 @@ gboolean drv_storage_copies_from(DrvStorage *self, DrvStorage *from)
 
 static gboolean require(DrvStorage *self, const char *path, DrvCaps cap, const char *what, GError **error)
 {
-    return (drv_storage_caps(self, path) & cap) || drv_fail(error, DRV_ERROR_UNSUPPORTED, "this store has no %s", what);
+    return drv_storage_can(self, path, cap) || drv_fail(error, DRV_ERROR_UNSUPPORTED, "this store has no %s", what);
 }
 
 gboolean drv_storage_rename(DrvStorage *self, const char *from, const char *to, GError **error)

@@ -125,6 +125,11 @@ void drv_storage_free(DrvStorage *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(DrvStorage, drv_storage_free)
 
 DrvCaps drv_storage_caps(DrvStorage *self, const char *path);
+
+static inline gboolean drv_storage_can(DrvStorage *self, const char *path, DrvCaps capability)
+{
+    return (drv_storage_caps(self, path) & capability) != 0;
+}
 char *drv_storage_url(const DrvStorage *self, const char *path);
 
 /* Path-like names of a place, which nest as the places do. Two spellings of one place have a name in common. */

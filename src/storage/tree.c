@@ -86,7 +86,7 @@ gboolean drv_storage_remove_tree(DrvStorage *self, const char *path, GError **er
 
     if (self->ops->remove_tree)
         return self->ops->remove_tree(self, path, error);
-    if ((drv_storage_caps(self, path) & DRV_CAP_LINKS) && drv_storage_remove(self, path, DRV_ENTRY_FILE, NULL))
+    if (drv_storage_can(self, path, DRV_CAP_LINKS) && drv_storage_remove(self, path, DRV_ENTRY_FILE, NULL))
         return TRUE; /* a link, which a stat would follow */
     g_autoptr(DrvEntry) entry = drv_storage_find(self, path, &local);
     if (!entry)
@@ -106,7 +106,7 @@ char *drv_storage_nearest_directory(DrvStorage *storage, const char *path, GErro
             return NULL;
         }
         if (entry ? entry->type == DRV_ENTRY_DIRECTORY
-                  : !(drv_storage_caps(storage, at) & DRV_CAP_DIRECTORIES) || g_str_equal(at, "/"))
+                  : !drv_storage_can(storage, at, DRV_CAP_DIRECTORIES) || g_str_equal(at, "/"))
             return g_steal_pointer(&at);
         if (entry && !g_str_equal(at, path)) {
             drv_error_set(error, DRV_ERROR_NOT_A_DIRECTORY, "%s is not a directory", at);

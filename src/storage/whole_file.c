@@ -82,7 +82,7 @@ gboolean drv_storage_crc(DrvStorage *self, const DrvEntry *entry, guint32 *crc, 
     return reader && read_whole(reader, NULL, NULL, crc, error);
 }
 
-gboolean drv_part_drain(DrvBuffer *buffer, gpointer part, GError **error)
+static gboolean drain_to_part(DrvBuffer *buffer, gpointer part, GError **error)
 {
     return drv_part_write(part, buffer, error);
 }
@@ -102,7 +102,7 @@ static gboolean put_part(DrvWriter *self, guint index, const Contents *contents,
     if (!part)
         return FALSE;
     g_autoptr(DrvBuffer) buffer = drv_buffer_acquire(NULL, MIN(part->length, self->buffer_size), 0, error);
-    DrvSink sink = {.buffer = buffer, .wants_sums = self->wants_sums, .drain = drv_part_drain, .data = part};
+    DrvSink sink = {.buffer = buffer, .wants_sums = self->wants_sums, .drain = drain_to_part, .data = part};
     gboolean is_filled = contents->fd < 0 ? drv_sink_write(&sink, contents->data + part->offset, part->length, error)
                                           : drv_sink_read_fd(&sink, contents->fd, part->offset, part->length, error);
     return is_filled && drv_sink_flush(&sink, error) && drv_part_close(part, sink.crc, error);
@@ -154,7 +154,7 @@ gboolean drv_storage_save(DrvStorage *self, const DrvWriteSpec *spec, const void
     return save(self, spec, &(Contents){data ?: "", .fd = -1}, error);
 }
 
-static gboolean fail_scratch(GError **error)
+gboolean drv_scratch_fail(GError **error)
 {
     drv_error_set_errno(error, errno, "cannot write a temporary file in %s", g_get_tmp_dir());
     return drv_hint(error, "set TMPDIR to a directory with free space");
@@ -166,7 +166,7 @@ DrvScratch *drv_scratch_new(GError **error)
     FILE *file = fd < 0 ? NULL : fdopen(fd, "w+");
 
     if (!file) {
-        fail_scratch(error);
+        drv_scratch_fail(error);
         drv_fd_close(fd);
     }
     return file;
@@ -179,7 +179,7 @@ void drv_scratch_free(DrvScratch *self)
 
 gboolean drv_scratch_write(const guint8 *bytes, gsize length, gpointer scratch, GError **error)
 {
-    return length == 0 || fwrite(bytes, 1, length, scratch) == length || fail_scratch(error);
+    return length == 0 || fwrite(bytes, 1, length, scratch) == length || drv_scratch_fail(error);
 }
 
 gboolean drv_scratch_flush(DrvScratch *self, GError **error)
@@ -187,13 +187,13 @@ gboolean drv_scratch_flush(DrvScratch *self, GError **error)
     static const guint8 block[BUFSIZ];
 
     if (fflush(self) != 0)
-        return fail_scratch(error);
+        return drv_scratch_fail(error);
     if (!ferror(self))
         return TRUE;
     /* The stream keeps no errno, and the failure may be old or another thread's. Writing again shows its cause. */
     if (drv_fd_write_at(fileno(self), block, sizeof block, lseek(fileno(self), 0, SEEK_END)))
         errno = EIO;
-    return fail_scratch(error);
+    return drv_scratch_fail(error);
 }
 
 gboolean drv_storage_save_scratch_with(DrvStorage *self, const DrvWriteSpec *spec, DrvScratch *scratch,

@@ -32,6 +32,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(DrvScratch, drv_scratch_free)
 /* A DrvEmit whose data is the file. */
 gboolean drv_scratch_write(const guint8 *bytes, gsize length, gpointer scratch, GError **error);
 
+/* Sets the error for such a file from errno. */
+gboolean drv_scratch_fail(GError **error);
+
 /* Fails, with the cause, if any write to the file has failed. */
 gboolean drv_scratch_flush(DrvScratch *self, GError **error);
 
@@ -48,6 +51,3 @@ gboolean drv_storage_crc(DrvStorage *self, const DrvEntry *entry, guint32 *crc, 
 
 /* Writes one part from `data`, which holds the whole file. */
 gboolean drv_writer_put_part(DrvWriter *self, guint index, const void *data, GError **error);
-
-/* For a sink's `drain`, with a DrvPart as its data. */
-gboolean drv_part_drain(DrvBuffer *buffer, gpointer part, GError **error);

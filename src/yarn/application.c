@@ -43,9 +43,8 @@ static void read_failure(Monitor *self, const DrvTaskAttempt *attempt)
         return;
     g_clear_error(&self->failure);
     self->failed_shard = attempt->shard;
-    self->is_final = json_is_true(json_object_get(body, "is_final"));
-    drv_error_set(&self->failure,
-                  json_is_true(json_object_get(body, "is_damage")) ? DRV_ERROR_MALFORMED : DRV_ERROR_FAILED,
+    self->is_final = drv_json_get_flag(body, "is_final");
+    drv_error_set(&self->failure, drv_json_get_flag(body, "is_damage") ? DRV_ERROR_MALFORMED : DRV_ERROR_FAILED,
                   "a task failed on %s: %s", host ?: "a node", message);
     if (hint)
         drv_error_set_hint(&self->failure, "%s", hint);

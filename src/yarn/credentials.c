@@ -51,8 +51,7 @@ DrvConf *drv_job_credentials_unpack_conf(const json_t *packed)
     for (gsize i = 0; i < json_array_size(packed); i++) {
         const json_t *each = json_array_get(packed, i);
         g_autofree char *key = drv_json_get_name(each, "k"), *value = drv_json_get_name(each, "v");
-        drv_conf_set(conf, key ?: "", value ?: "",
-                     json_is_true(json_object_get(each, "d")) ? DRV_CONF_DEFINED : DRV_CONF_FILE);
+        drv_conf_set(conf, key ?: "", value ?: "", drv_json_get_flag(each, "d") ? DRV_CONF_DEFINED : DRV_CONF_FILE);
     }
     return conf;
 }

@@ -35,16 +35,11 @@ struct DrvYarnDriver {
 
 DrvYarnDriver *drv_yarn_driver_new(const DrvYarnSpec *spec, DrvReport *report, GError **error)
 {
-    g_autoptr(DrvYarnDriver) self = g_new0(DrvYarnDriver, 1);
+    g_autoptr(DrvYarnDriver) self =
+        DRV_NEW(DrvYarnDriver, .report = report, .name = drv_text_printable(spec->name),
+                .tasks = MIN(spec->tasks ?: DEFAULT_TASKS, MAX_SHARDS), .is_dynamic = spec->is_dynamic,
+                .memory = spec->memory, .next_serial = 1, .stores = g_ptr_array_new(), .shared_paths = json_object());
 
-    self->report = report;
-    self->name = drv_text_printable(spec->name);
-    self->tasks = MIN(spec->tasks ?: DEFAULT_TASKS, MAX_SHARDS);
-    self->is_dynamic = spec->is_dynamic;
-    self->memory = spec->memory;
-    self->next_serial = 1;
-    self->stores = g_ptr_array_new();
-    self->shared_paths = json_object();
     if (!drv_yarn_session_open(&self->session, spec->conf, spec->queue, spec->subject, self->tasks, error))
         return NULL;
     g_ptr_array_add(self->stores, self->session.home.storage);

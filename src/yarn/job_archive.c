@@ -122,7 +122,7 @@ static gboolean upload(GHashTable *files, DrvStorage *storage, const char *path,
 {
     g_autoptr(DrvScratch) scratch = drv_scratch_new(error);
     g_autoptr(DrvCoder) out =
-        scratch ? drv_encoder_new(drv_codec_by_name("gzip"), 1, drv_emit_to_file, scratch, error) : NULL;
+        scratch ? drv_encoder_new(drv_codec_by_name("gzip"), 1, drv_scratch_write, scratch, error) : NULL;
     g_autofree char *name = out ? pack(files, out, error) : NULL;
     g_autofree char *temp_name = drv_scratch_name(), *aside = drv_path_sibling(path, temp_name);
     g_autoptr(GError) local = NULL;

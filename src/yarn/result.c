@@ -61,7 +61,7 @@ static gboolean take_event(const json_t *body, DrvReport *report)
 
 static gboolean take_json(DrvTaskRecordKind kind, GBytes *bytes, DrvReport *report, GError **error)
 {
-    g_autoptr(json_t) body = json_loadb(g_bytes_get_data(bytes, NULL) ?: "", g_bytes_get_size(bytes), 0, NULL);
+    g_autoptr(json_t) body = drv_json_parse(bytes);
 
     if (!json_is_object(body) ||
         (kind == DRV_TASK_RECORD_EVENT ? !take_event(body, report) : kind != DRV_TASK_RECORD_COUNTERS))

@@ -1,5 +1,4 @@
-/* yarn/result.h: what one attempt brings back: its events, its counters, and an answer for each item, in their order.
- */
+/* yarn/result.h: what one attempt brings back: its events, its counters, and an answer for each item, in order. */
 #pragma once
 #include "base/spool.h"
 #include "yarn/driver.h"

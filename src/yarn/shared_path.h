@@ -1,6 +1,5 @@
 /* yarn/shared_path.h: whether a path on a node is the same file or directory as on the driver's host. Nothing is
- * written.
- */
+ * written. */
 #pragma once
 #include "base/text.h"
 

@@ -128,7 +128,7 @@ static gboolean join_application(DrvTask *self, guint shard, GError **error)
     heartbeat->is_unwanted = drv_error_is_absence(local);
     if (!self->job)
         return drv_propagate(error, &local);
-    drv_context_current()->verbose = json_is_true(json_object_get(self->job, "verbose"));
+    drv_context_current()->verbose = drv_json_get_flag(self->job, "verbose");
     heartbeat->attempt.shard = shard;
     heartbeat->report = &self->report;
     heartbeat->interval = drv_json_get_number(self->job, "pulse");

@@ -1,7 +1,6 @@
 #include "yarn/task_file.h"
 
 #include "base/bytes.h"
-#include "storage/whole_file.h"
 
 void drv_task_file_put(FILE *file, DrvTaskRecordKind kind, const void *bytes, gsize length)
 {

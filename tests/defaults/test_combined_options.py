@@ -57,7 +57,7 @@ def test_one_compressed_file_keeps_its_attributes(stock, owned, place):
 @pytest.mark.parametrize(("store", "point"), [("hdfs2", "published"), ("s3", "attributes"), ("local", "deleting")])
 def test_a_killed_move_loses_no_attributes(stock, owned, place, store, point):
     before, moved, back = attributes(stock, owned), place(store), place("hdfs2")
-    copy("--move", "--preserve", owned, moved, fail=kill_at(point), code=KILLED)
+    copy("--move", "--preserve", owned, moved, at=kill_at(point), code=KILLED)
     assert copy("--move", "--preserve", owned, moved).summary["files_deleted"] == 3
     assert owned.read() == {"": None}
     copy("--preserve", moved, back)

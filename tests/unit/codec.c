@@ -1,6 +1,12 @@
+#include "base/bytes.h"
 #include "codec/codec.h"
 #include "hadoop/sequence_file.h"
 #include "hadoop/writable.h"
+
+static gboolean emit_to_coder(const guint8 *bytes, gsize length, gpointer coder, GError **error)
+{
+    return drv_coder_write(coder, bytes, length, error);
+}
 
 static const char *const names[] = {"gzip", "deflate", "snappy", "lz4", "zstd", "bzip2", "lzop", "lzo_deflate"};
 
@@ -34,7 +40,7 @@ static GByteArray *encode(const DrvCodec *codec, const GByteArray *plain, guint 
     GByteArray *packed = g_byte_array_new();
     g_autoptr(DrvCoder) encoder = drv_encoder_new(codec, lanes, drv_emit_to_array, packed, NULL);
 
-    g_assert_true(feed(drv_emit_to_coder, encoder, plain, 300000, NULL) && drv_coder_finish(encoder, NULL));
+    g_assert_true(feed(emit_to_coder, encoder, plain, 300000, NULL) && drv_coder_finish(encoder, NULL));
     return packed;
 }
 
@@ -43,7 +49,7 @@ static GByteArray *decode(const DrvCodec *codec, const GByteArray *packed, int m
     g_autoptr(GByteArray) plain = g_byte_array_new();
     g_autoptr(DrvCoder) decoder = drv_decoder_new(codec, drv_emit_to_array, plain, NULL);
 
-    return feed(drv_emit_to_coder, decoder, packed, most, error) && drv_coder_finish(decoder, error)
+    return feed(emit_to_coder, decoder, packed, most, error) && drv_coder_finish(decoder, error)
                ? g_steal_pointer(&plain)
                : NULL;
 }
@@ -142,8 +148,8 @@ static void writables_read_as_in_java(void)
 static gboolean note_record(G_GNUC_UNUSED const DrvSequenceHeader *header, DrvInput key, DrvInput value, gpointer all,
                             G_GNUC_UNUSED GError **error)
 {
-    drv_writable_put_bytes(all, key.bytes, key.length);
-    drv_writable_put_bytes(all, value.bytes, value.length);
+    drv_append_counted(all, key.bytes, key.length);
+    drv_append_counted(all, value.bytes, value.length);
     return TRUE;
 }
 

@@ -1,6 +1,5 @@
 #include "copy/attributes/attribute_diff.h"
 
-#include "storage/cluster.h"
 #include "storage/metadata.h"
 
 char *drv_xattrs_subtract(const char *these, const char *those, gboolean by_value)
@@ -64,7 +63,7 @@ static DrvKeep diff_layout(const DrvAttributes *wanted, const DrvAttributes *now
 DrvKeep drv_attributes_diff(const DrvAttributes *wanted, const DrvAttributes *now, const DrvEntry *copy)
 {
     DrvKeep kinds = diff_layout(wanted, now, copy);
-    gboolean has_set_id = (drv_storage_caps(copy->storage, copy->path) & DRV_CAP_LINKS) != 0; /* as a disk has */
+    gboolean has_set_id = drv_storage_can(copy->storage, copy->path, DRV_CAP_LINKS); /* as a disk has */
 
     if (is_other_text(wanted->owner, now->owner))
         kinds |= DRV_KEEP_OWNER;

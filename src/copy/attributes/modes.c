@@ -3,14 +3,9 @@
 #include "copy/attributes/preserve.h"
 #include "copy/attributes/recorded.h"
 
-static gboolean has_modes(DrvStorage *storage, const char *path)
-{
-    return (drv_storage_caps(storage, path) & DRV_CAP_ATTRIBUTES) != 0;
-}
-
 gboolean drv_modes_are_limited(const DrvRun *run)
 {
-    return run->spec->attributes.limits_modes && has_modes(run->to, run->destination_root);
+    return run->spec->attributes.limits_modes && drv_storage_can(run->to, run->destination_root, DRV_CAP_ATTRIBUTES);
 }
 
 gboolean drv_modes_limit(const DrvRun *run, const DrvEntry *source, guint32 hidden, guint32 *limit, GError **error)
@@ -20,7 +15,8 @@ gboolean drv_modes_limit(const DrvRun *run, const DrvEntry *source, guint32 hidd
     *limit = 0;
     if (!drv_modes_are_limited(run))
         return TRUE;
-    if (has_modes(source->storage, source->path) && !drv_storage_plain_mode(source, &mode, error))
+    if (drv_storage_can(source->storage, source->path, DRV_CAP_ATTRIBUTES) &&
+        !drv_storage_plain_mode(source, &mode, error))
         return FALSE;
     *limit = (mode & 0777 & ~hidden) | 0600;
     return TRUE;
@@ -29,7 +25,7 @@ gboolean drv_modes_limit(const DrvRun *run, const DrvEntry *source, guint32 hidd
 void drv_modes_finish_file(DrvRun *run, const char *path, const DrvEntry *source, gboolean is_deferred)
 {
     if ((source->mode & 0200) || !drv_modes_are_limited(run) || drv_preserve_keeps_modes(run) ||
-        !has_modes(source->storage, source->path))
+        !drv_storage_can(source->storage, source->path, DRV_CAP_ATTRIBUTES))
         return;
     if (is_deferred) {
         const DrvAction action = drv_action_new(DRV_ACTION_FILE, path, source, NULL);
@@ -51,7 +47,8 @@ guint32 drv_modes_excess(const DrvRun *run, const DrvAction *action)
 
     if (!excess || !run->spec->attributes.mirrors || !drv_run_writes(run) || drv_preserve_keeps_modes(run))
         return 0;
-    return drv_modes_are_limited(run) && has_modes(source->storage, source->path) ? excess : 0;
+    return drv_modes_are_limited(run) && drv_storage_can(source->storage, source->path, DRV_CAP_ATTRIBUTES) ? excess
+                                                                                                            : 0;
 }
 
 /* A file of another user's, or on a disk without modes, is not ours to change. */

@@ -1,7 +1,6 @@
 #include "copy/attributes/preserve.h"
 
 #include "base/failpoint.h"
-#include "base/path.h"
 #include "copy/attributes/attribute_diff.h"
 #include "copy/attributes/modes.h"
 #include "copy/attributes/quotas.h"
@@ -12,17 +11,12 @@
 #define OWNERS (DRV_KEEP_OWNER | DRV_KEEP_GROUP)
 #define XATTRS (DRV_KEEP_XATTRS | DRV_KEEP_RAW_XATTRS)
 
-static gboolean has(DrvStorage *storage, DrvCaps cap)
-{
-    return (drv_storage_caps(storage, "/") & cap) != 0;
-}
-
 /* The kinds that the destination's store holds by itself. */
 static DrvKeep held(const DrvRun *run)
 {
-    return has(run->to, DRV_CAP_CLUSTER)      ? DRV_KEEP_ALL | DRV_KEEP_RAW_XATTRS
-           : has(run->to, DRV_CAP_ATTRIBUTES) ? DRV_KEEP_MODE | DRV_KEEP_TIMES | OWNERS
-                                              : 0;
+    return drv_storage_can(run->to, "/", DRV_CAP_CLUSTER)      ? DRV_KEEP_ALL | DRV_KEEP_RAW_XATTRS
+           : drv_storage_can(run->to, "/", DRV_CAP_ATTRIBUTES) ? DRV_KEEP_MODE | DRV_KEEP_TIMES | OWNERS
+                                                               : 0;
 }
 
 static const char *if_any(const char *text)
@@ -166,7 +160,8 @@ gboolean drv_preserve_published(DrvRun *run, const char *path, guint64 size, con
 static gboolean removes_xattrs(const DrvRun *run, const DrvEntry *source)
 {
     return run->spec->attributes.mirrors && (run->attributes.keep & DRV_KEEP_XATTRS) &&
-           (has(source->storage, DRV_CAP_CLUSTER) || !drv_sidecar_is_empty(run->attributes.source_sidecar));
+           (drv_storage_can(source->storage, "/", DRV_CAP_CLUSTER) ||
+            !drv_sidecar_is_empty(run->attributes.source_sidecar));
 }
 
 static gboolean remove_xattr(const char *name, G_GNUC_UNUSED GBytes *value, gpointer data, GError **error)

@@ -1,15 +1,9 @@
 #include "copy/attributes/recorded.h"
 
 #include "base/path.h"
-#include "copy/plan/bulk/bulk.h"
 #include "state/names.h"
 
 #define WITHOUT_THEM "to copy without them, give --preserve=times"
-
-static gboolean has(DrvStorage *storage, DrvCaps cap)
-{
-    return (drv_storage_caps(storage, "/") & cap) != 0;
-}
 
 static gboolean preserves(const DrvRun *run)
 {
@@ -29,7 +23,7 @@ gboolean drv_recorded_saves(const DrvRun *run)
 /* Whether all that the job is to keep of an entry there can come from a row alone. */
 static gboolean needs_rows(const DrvRun *run, DrvStorage *source)
 {
-    return preserves(run) && !has(source, DRV_CAP_ATTRIBUTES) &&
+    return preserves(run) && !drv_storage_can(source, "/", DRV_CAP_ATTRIBUTES) &&
            (run->attributes.keep & DRV_KEEP_ALL & ~DRV_KEEP_TIMES);
 }
 
@@ -74,13 +68,13 @@ static gboolean expect_any(DrvRun *run, const DrvEntry *root, GError **error)
 static gboolean begin_preserving(DrvRun *run, const DrvEntry *source, const char *path, const DrvEntry *destination,
                                  GError **error)
 {
-    if (!has(run->to, DRV_CAP_CLUSTER) && !run->spec->dry_run)
+    if (!drv_storage_can(run->to, "/", DRV_CAP_CLUSTER) && !run->spec->dry_run)
         run->attributes.destination_sidecar = drv_sidecar_new();
     if (run->attributes.destination_sidecar && drv_run_compares(run) && destination &&
         !conclude_loading(
             run, drv_sidecar_load_with_parents(run->attributes.destination_sidecar, destination, "", error), error))
         return FALSE;
-    if (has(source->storage, DRV_CAP_CLUSTER))
+    if (drv_storage_can(source->storage, "/", DRV_CAP_CLUSTER))
         return TRUE;
     run->attributes.source_sidecar = drv_sidecar_new();
     if (!conclude_loading(run, drv_sidecar_load_with_parents(run->attributes.source_sidecar, source, path, error),
@@ -88,14 +82,14 @@ static gboolean begin_preserving(DrvRun *run, const DrvEntry *source, const char
         return FALSE;
     gboolean has_rows = needs_rows(run, source->storage) || !drv_sidecar_is_empty(run->attributes.source_sidecar);
     /* The mtime that a copy then gets is the sidecar's, which says nothing of the object as it is now. */
-    if (run->equality == DRV_EQUAL_BY_MTIME && !has(source->storage, DRV_CAP_ATTRIBUTES) && has_rows)
+    if (run->equality == DRV_EQUAL_BY_MTIME && !drv_storage_can(source->storage, "/", DRV_CAP_ATTRIBUTES) && has_rows)
         run->equality = DRV_EQUAL_BY_CHECKSUM;
     return !needs_rows(run, source->storage) || expect_any(run, source, error);
 }
 
 static gboolean load_to_take_along(DrvRun *run, const DrvEntry *source, const char *path, GError **error)
 {
-    if (source->type != DRV_ENTRY_DIRECTORY || has(source->storage, DRV_CAP_CLUSTER))
+    if (source->type != DRV_ENTRY_DIRECTORY || drv_storage_can(source->storage, "/", DRV_CAP_CLUSTER))
         return TRUE;
     run->attributes.source_sidecar = run->attributes.source_sidecar ?: drv_sidecar_new();
     run->attributes.destination_sidecar = run->attributes.destination_sidecar ?: drv_sidecar_new();
@@ -117,7 +111,7 @@ gboolean drv_recorded_begin(DrvRun *run, const DrvEntry *source_root, const char
 {
     if (preserves(run))
         return begin_preserving(run, source_root, source_path, destination_root, error);
-    if (!drv_run_writes(run) || has(run->to, DRV_CAP_CLUSTER))
+    if (!drv_run_writes(run) || drv_storage_can(run->to, "/", DRV_CAP_CLUSTER))
         return TRUE;
     return run->spec->sources ? drv_spool_each(run->spec->sources, load_one_of_several, run, error)
                               : load_to_take_along(run, source_root, "", error);

@@ -1,28 +1,18 @@
 #include "copy/attributes/shared_root.h"
 
 #include "copy/plan/pairing.h"
-#include "state/names.h"
 
 typedef struct {
     DrvRun *run;
     DrvPairing *pairing;
-    DrvSide side;
     char *own; /* the first name that only the destination has, and will go on having */
 } Check;
-
-static gboolean add(const DrvEntry *entry, gpointer data, GError **error)
-{
-    const Check *self = data;
-
-    return drv_is_reserved(entry) || drv_pairing_add(self->pairing, self->side, entry, error);
-}
 
 static gboolean list(Check *self, DrvSide side, const DrvEntry *root, GError **error)
 {
     g_autoptr(GError) local = NULL;
 
-    self->side = side;
-    return drv_storage_list(root->storage, root->path, DRV_LIST_LINKS, add, self, &local) ||
+    return drv_pairing_list(self->pairing, side, root->storage, root->path, &local) ||
            drv_error_is(local, DRV_ERROR_NOT_FOUND) || drv_propagate(error, &local);
 }
 

@@ -30,10 +30,7 @@ typedef struct {
 
 DrvSidecar *drv_sidecar_new(void)
 {
-    DrvSidecar *self = g_new0(DrvSidecar, 1);
-
-    self->rows = drv_spool_new(SPOOL_MEMORY);
-    return self;
+    return DRV_NEW(DrvSidecar, .rows = drv_spool_new(SPOOL_MEMORY));
 }
 
 void drv_sidecar_free(DrvSidecar *self)
@@ -86,7 +83,7 @@ static gboolean on_stored_row(json_t *row, gboolean is_head, gpointer data, GErr
     g_autofree char *path = drv_path_join(self->path, below);
     if (self->has_rivals && !get_row(self->sidecar, path, &rival, error))
         return FALSE;
-    if (json_integer_value(json_object_get(rival, FILE_TIME)) > self->time)
+    if (drv_json_get_number(rival, FILE_TIME) > self->time)
         return TRUE;
     json_object_set_new(row, "path", drv_json_name(path));
     if (self->time)

@@ -11,8 +11,6 @@
 #include "copy/execute/success.h"
 #include "storage/whole_file.h"
 
-#include <errno.h>
-
 #define PREFIX "commit-"
 #define LIST ".jsonl"
 #define PUBLISHED ".published"
@@ -37,21 +35,14 @@ typedef struct {
     guint success_depth;
 } Phase;
 
-static gboolean fail_scratch(GError **error)
-{
-    return drv_fail_errno(error, errno, "cannot keep the list of a commit in %s", g_get_tmp_dir());
-}
-
 static DrvCommit *commit_new(DrvRun *run, GError **error)
 {
     DrvScratch *lines = drv_scratch_new(error);
 
     if (!lines)
         return NULL;
-    DrvCommit *self = g_new(DrvCommit, 1);
-    *self =
-        (DrvCommit){.run = run, .lines = lines, .lost = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
-    return self;
+    return DRV_NEW(DrvCommit, .run = run, .lines = lines,
+                   .lost = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL));
 }
 
 DrvCommit *drv_commit_new(DrvRun *run, GError **error)
@@ -78,7 +69,7 @@ static gboolean add(DrvCommit *self, const DrvCommitLine *line)
 
 static gboolean add_pending(DrvCommit *self, const DrvCommitLine *line, GError **error)
 {
-    return (add(self, line) && fflush(self->lines) == 0) || fail_scratch(error);
+    return (add(self, line) && fflush(self->lines) == 0) || drv_scratch_fail(error);
 }
 
 gboolean drv_commit_add_line(DrvCommit *self, const char *path, const char *text, GError **error)
@@ -172,7 +163,7 @@ static gboolean read_lines(Phase *phase, DrvPool *pool, GError **error)
         else if (line.is_source == phase->is_for_sources)
             phase->act(phase->commit, &line);
     }
-    return feof(lines) || fail_scratch(error);
+    return feof(lines) || drv_scratch_fail(error);
 }
 
 static gboolean run_phase(Phase phase, GError **error)
@@ -207,7 +198,7 @@ static gboolean publish_pending(DrvStorage *storage, const char *path, const Drv
                                .storage_class = line->storage_class};
     g_autoptr(DrvWriter) writer = drv_storage_resume(storage, &spec, &line->record.handle, error);
 
-    if (writer && !is_whole(writer) && (drv_storage_caps(storage, path) & DRV_CAP_DIRECT_WRITE))
+    if (writer && !is_whole(writer) && drv_storage_can(storage, path, DRV_CAP_DIRECT_WRITE))
         return drv_writer_abort(writer, error) && drv_fail(error, DRV_ERROR_NOT_FOUND, "the upload has lost parts");
     return writer && drv_writer_prepare(writer, line->crc, error) && drv_writer_publish(writer, error);
 }
@@ -433,23 +424,14 @@ void drv_commit_free(DrvCommit *self)
 /* Gives the heading. */
 static json_t *fetch(DrvCommit *self, const DrvEntry *list, GError **error)
 {
-    DrvContent content = {.entry = list, .emit = drv_emit_to_file, .data = self->lines};
+    DrvContent content = {.entry = list, .emit = drv_scratch_write, .data = self->lines};
     g_autofree char *text = NULL;
     gsize capacity = 0;
 
-    if (!drv_content_read(&content, error) || (fseeko(self->lines, 0, SEEK_SET) != 0 && !fail_scratch(error)))
+    if (!drv_content_read(&content, error) || (fseeko(self->lines, 0, SEEK_SET) != 0 && !drv_scratch_fail(error)))
         return NULL;
     gssize length = getline(&text, &capacity, self->lines);
     return drv_document_parse(&drv_commit_format, length > 0 ? text : "", MAX(length, 0), error);
-}
-
-static gboolean names_our_source(const DrvRun *run, const json_t *heading)
-{
-    g_autofree char *source = drv_json_get_name(heading, "source"), *identity = drv_json_get_name(heading, "identity");
-    g_autofree char *url = drv_storage_url(run->from, run->source_root);
-    g_auto(GStrv) names = drv_storage_identify(run->from, run->source_root);
-
-    return g_strcmp0(source, url) == 0 || (identity && g_strv_contains((const char *const *)names, identity));
 }
 
 static gboolean has_path(gconstpointer entry, gconstpointer path)
@@ -476,8 +458,9 @@ static gboolean finish(DrvRun *run, DrvJournal *journal, const DrvEntry *list, G
     if (!heading)
         return drv_prefix(error, "cannot read %s%s: ", run->to->url, list->path);
     drv_warn("finishing a commit of the dead run %s", drv_journal_run_id(journal));
-    return go_forward(self, g_ptr_array_find_with_equal_func(siblings, mark, has_path, NULL),
-                      drv_run_moves(run) && names_our_source(run, heading), error);
+    return go_forward(
+        self, g_ptr_array_find_with_equal_func(siblings, mark, has_path, NULL),
+        drv_run_moves(run) && drv_document_names_source(heading, (DrvLocation){run->from, run->source_root}), error);
 }
 
 gboolean drv_commit_finish_inherited(DrvRun *run, GError **error)

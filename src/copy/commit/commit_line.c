@@ -28,17 +28,17 @@ char *drv_commit_line_print(const DrvCommitLine *self)
 gboolean drv_commit_line_parse(DrvCommitLine *self, const char *text, gsize length, GError **error)
 {
     g_autoptr(json_t) json = json_loadb(text, length, 0, NULL);
-    json_int_t storage_class = json_integer_value(json_object_get(json, "class"));
+    json_int_t storage_class = drv_json_get_number(json, "class");
 
     *self = (DrvCommitLine){
         .is_source = json_object_get(json, "delete") != NULL,
         .record_name = drv_json_get_name(json, "record"),
         .output = drv_json_get_name(json, "output"),
         .metadata = drv_json_get_name(json, "metadata"),
-        .size = json_integer_value(json_object_get(json, "size")),
-        .crc = (guint32)json_integer_value(json_object_get(json, "crc32c")),
+        .size = drv_json_get_number(json, "size"),
+        .crc = (guint32)drv_json_get_number(json, "crc32c"),
         .has_mtime = json_is_integer(json_object_get(json, "mtime")),
-        .mtime = json_integer_value(json_object_get(json, "mtime")),
+        .mtime = drv_json_get_number(json, "mtime"),
         .storage_class = CLAMP(storage_class, DRV_CLASS_DEFAULT, DRV_CLASS_COLD_ARCHIVE),
     };
     gboolean ok = FALSE;
@@ -49,7 +49,7 @@ gboolean drv_commit_line_parse(DrvCommitLine *self, const char *text, gsize leng
     } else {
         ok = drv_transfer_record_from_json(&self->record, json, NULL) && self->record.handle.part_size > 0;
     }
-return (ok && !strchr(self->record_name ?: "", '/')) ||
+    return (ok && !strchr(self->record_name ?: "", '/')) ||
            drv_fail(error, DRV_ERROR_MALFORMED, "a line of the commit is damaged");
 }
 

@@ -1,8 +1,8 @@
 #include "copy/commit/committer.h"
 
-#include "copy/plan/bulk/bulk.h"
 #include "copy/commit/commit.h"
 #include "copy/commit/flush.h"
+#include "copy/plan/bulk/bulk.h"
 
 static gboolean check_support(const DrvRun *run, GError **error)
 {

@@ -1,5 +1,6 @@
 #include "copy/commit/layout.h"
 
+#include "copy/commit/record.h"
 #include "base/path.h"
 
 #define MARKER "drover-layout.json"
@@ -14,15 +15,6 @@ static char *marker_path(DrvLocation target)
     return drv_path_join(folder->places[0], MARKER);
 }
 
-static gboolean names_source(const json_t *marker, DrvLocation source)
-{
-    g_autofree char *recorded = drv_json_get_name(marker, "source"), *identity = drv_json_get_name(marker, "identity");
-    g_autofree char *url = drv_storage_url(source.storage, source.path);
-    g_auto(GStrv) names = drv_storage_identify(source.storage, source.path);
-
-    return g_strcmp0(recorded, url) == 0 || (identity && g_strv_contains((const char *const *)names, identity));
-}
-
 gboolean drv_layout_is_unfinished(DrvLocation source, DrvLocation target, GError **error)
 {
     g_autofree char *path = marker_path(target);
@@ -34,7 +26,7 @@ gboolean drv_layout_is_unfinished(DrvLocation source, DrvLocation target, GError
         g_propagate_prefixed_error(error, g_steal_pointer(&local), "cannot read %s%s: ", target.storage->url, path);
         return FALSE;
     }
-    if (!marker || !names_source(marker, source))
+    if (!marker || !drv_document_names_source(marker, source))
         return FALSE;
     g_autofree char *id = drv_json_get_name(marker, "id");
     g_autoptr(DrvEntry) root = drv_storage_find(target.storage, target.path, error);
@@ -44,7 +36,7 @@ gboolean drv_layout_is_unfinished(DrvLocation source, DrvLocation target, GError
 static void save_marker(DrvRun *run)
 {
     g_autofree char *path = marker_path((DrvLocation){run->to, run->destination_root}), *place = drv_path_parent(path);
-    gboolean has_directories = (drv_storage_caps(run->to, path) & DRV_CAP_DIRECTORIES) != 0;
+    gboolean has_directories = drv_storage_can(run->to, path, DRV_CAP_DIRECTORIES);
     g_autoptr(DrvEntry) root = has_directories ? drv_storage_stat(run->to, run->destination_root, NULL) : NULL;
     g_autofree char *url = drv_storage_url(run->from, run->source_root);
     g_auto(GStrv) names = drv_storage_identify(run->from, run->source_root);
@@ -74,7 +66,7 @@ gboolean drv_layout_remove(DrvLocation target, GError **error)
     DRV_GRACE_SCOPE();
     if (!drv_storage_remove(target.storage, path, DRV_ENTRY_FILE, error))
         return drv_prefix(error, "cannot remove %s%s: ", target.storage->url, path);
-    if (drv_storage_caps(target.storage, place) & DRV_CAP_DIRECTORIES)
+    if (drv_storage_can(target.storage, place, DRV_CAP_DIRECTORIES))
         drv_storage_remove(target.storage, place, DRV_ENTRY_DIRECTORY, NULL); /* unless it holds other state */
     return TRUE;
 }

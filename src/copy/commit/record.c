@@ -31,8 +31,7 @@ static gboolean are_valid_sizes(json_int_t size, json_int_t part_size)
 
 gboolean drv_transfer_record_from_json(DrvTransferRecord *self, const json_t *json, GError **error)
 {
-    json_int_t size = json_integer_value(json_object_get(json, "size")),
-               part_size = json_integer_value(json_object_get(json, "part_size"));
+    json_int_t size = drv_json_get_number(json, "size"), part_size = drv_json_get_number(json, "part_size");
     char run_id[DRV_RUN_ID_LENGTH + 1];
     DrvTempKind kind = DRV_TEMP_PLAIN;
 
@@ -43,7 +42,7 @@ gboolean drv_transfer_record_from_json(DrvTransferRecord *self, const json_t *js
     gboolean has_paths = self->path && drv_path_is_relative(self->path) && self->source;
     gboolean has_temp_name = self->handle.temp_name && drv_temp_name_parse(self->handle.temp_name, &kind, run_id);
     if (has_paths && has_temp_name && are_valid_sizes(size, part_size))
-return TRUE;
+        return TRUE;
     drv_transfer_record_clear(self);
     return drv_fail(error, DRV_ERROR_MALFORMED, "a record of the journal is damaged");
 }
@@ -54,4 +53,13 @@ void drv_transfer_record_clear(DrvTransferRecord *self)
     g_clear_pointer(&self->source, g_free);
     g_clear_pointer(&self->handle.temp_name, g_free);
     g_clear_pointer(&self->handle.token, g_free);
+}
+
+gboolean drv_document_names_source(const json_t *body, DrvLocation source)
+{
+    g_autofree char *recorded = drv_json_get_name(body, "source"), *identity = drv_json_get_name(body, "identity");
+    g_autofree char *url = drv_storage_url(source.storage, source.path);
+    g_auto(GStrv) names = drv_storage_identify(source.storage, source.path);
+
+    return g_strcmp0(recorded, url) == 0 || (identity && g_strv_contains((const char *const *)names, identity));
 }

@@ -1,6 +1,7 @@
 /* copy/commit/record.h: the journal's record of a large file under way. */
 #pragma once
 #include "state/document.h"
+#include "storage/location/location.h"
 
 extern const DrvFormat drv_transfer_format;
 
@@ -17,3 +18,6 @@ json_t *drv_transfer_record_to_json(const DrvTransferRecord *self);
 gboolean drv_transfer_record_from_json(DrvTransferRecord *self, const json_t *json, GError **error);
 void drv_transfer_record_clear(DrvTransferRecord *self);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(DrvTransferRecord, drv_transfer_record_clear)
+
+/* Whether the "source" or the "identity" of a commit or a layout marker is this place. */
+gboolean drv_document_names_source(const json_t *body, DrvLocation source);

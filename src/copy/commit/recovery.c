@@ -78,8 +78,7 @@ DrvRecovery *drv_recovery_new(DrvStateFolder *state_folder, GError **error)
 
     if (!dead)
         return NULL;
-    DrvRecovery *self = g_new(DrvRecovery, 1);
-    *self = (DrvRecovery){.storage = folder->storage, .root = g_strdup(folder->destination)};
+    DrvRecovery *self = DRV_NEW(DrvRecovery, .storage = folder->storage, .root = g_strdup(folder->destination));
     self->folder = g_steal_pointer(&folder);
     g_snprintf(self->spare_id, sizeof self->spare_id, "%08x%08x", g_random_int(), g_random_int());
     self->inherited = g_ptr_array_new_with_free_func(g_free);
@@ -99,14 +98,11 @@ DrvRecovery *drv_recovery_new(DrvStateFolder *state_folder, GError **error)
 
 DrvRecovery *drv_recovery_new_for_task(DrvStorage *storage, const char *run_id, const char *journal, guint serial)
 {
-    DrvRecovery *self = g_new(DrvRecovery, 1);
+    DrvRecovery *self =
+        DRV_NEW(DrvRecovery, .storage = storage, .folder = drv_state_folder_new(storage, "/", DRV_ENTRY_DIRECTORY),
+                .inherited = g_ptr_array_new(), .leftovers = g_ptr_array_new(),
+                .files_started = (guint64)serial << TASK_SERIAL_SHIFT, .has_begun = TRUE);
 
-    *self = (DrvRecovery){.storage = storage,
-                          .folder = drv_state_folder_new(storage, "/", DRV_ENTRY_DIRECTORY),
-                          .inherited = g_ptr_array_new(),
-                          .leftovers = g_ptr_array_new(),
-                          .files_started = (guint64)serial << TASK_SERIAL_SHIFT,
-                          .has_begun = TRUE};
     g_strlcpy(self->spare_id, run_id, sizeof self->spare_id);
     self->own.journal = journal ? drv_journal_join(self->folder, journal) : NULL;
     return self;
@@ -129,7 +125,7 @@ gboolean drv_recovery_has_remains(const DrvRecovery *self)
 
 gboolean drv_recovery_sweeps(const DrvRecovery *self)
 {
-    return self->inherited->len > 0 && !(drv_storage_caps(self->storage, self->root) & DRV_CAP_DIRECT_WRITE);
+    return self && self->inherited->len > 0 && !drv_storage_can(self->storage, self->root, DRV_CAP_DIRECT_WRITE);
 }
 
 gint64 drv_recovery_unflushed_since(const DrvRecovery *self)
@@ -236,7 +232,8 @@ void drv_recovery_end(DrvRecovery *self, gboolean is_complete)
     if (self->own.is_needed)
         drv_warn("this run has left files of its own at the destination; the same command will clear them");
     if (self->journal_error && self->has_published)
-        drv_warn("this run had no journal, so a kill would have left temporary files: %s", self->journal_error->message);
+        drv_warn("this run had no journal, so a kill would have left temporary files: %s",
+                 self->journal_error->message);
     end_journal(&self->own, TRUE);
     recovery_free(self);
 }
@@ -271,7 +268,8 @@ GPtrArray *drv_recovery_other_journals(DrvRecovery *self, gboolean all, GError *
     guint index = 0;
 
     for (guint i = 0; !all && i < self->inherited->len; i++)
-        g_ptr_array_add(directories, g_strdup(drv_journal_directory(((HeldJournal *)self->inherited->pdata[i])->journal)));
+        g_ptr_array_add(directories,
+                        g_strdup(drv_journal_directory(((HeldJournal *)self->inherited->pdata[i])->journal)));
     if (directories && self->own.journal &&
         g_ptr_array_find_with_equal_func(directories, drv_journal_directory(self->own.journal), g_str_equal, &index))
         g_ptr_array_remove_index(directories, index);
@@ -353,7 +351,7 @@ static gboolean create(DrvPendingFile *self, const DrvPendingOrigin *origin, Drv
     DrvRecovery *recovery = self->recovery;
     DrvStorage *storage = recovery->storage;
     gboolean is_large = spec.size > (spec.part_size ?: storage->ops->part_size);
-    gboolean is_direct = (drv_storage_caps(storage, spec.path) & DRV_CAP_DIRECT_WRITE) != 0;
+    gboolean is_direct = drv_storage_can(storage, spec.path, DRV_CAP_DIRECT_WRITE);
     gboolean is_recorded = is_large || (is_direct && spec.resumable), leaves_nothing = is_direct && !is_recorded;
     guint64 number = ++recovery->files_started;
 
@@ -393,8 +391,7 @@ DrvWriter *drv_pending_file_writer(const DrvPendingFile *self)
 gboolean drv_pending_file_publish(DrvPendingFile *self, GError **error)
 {
     self->is_published = drv_recovery_check(self->recovery, error) &&
-                         (!self->held || check_journal(self->held, error)) &&
-                         drv_writer_publish(self->writer, error);
+                         (!self->held || check_journal(self->held, error)) && drv_writer_publish(self->writer, error);
     if (self->is_published)
         self->recovery->has_published = TRUE;
     return self->is_published && drv_failpoint("published", error);
@@ -419,7 +416,7 @@ static gboolean clean_up(DrvPendingFile *self)
     if (must_abort && self->record_name && !check_journal(self->held, NULL))
         return FALSE;
     if (must_abort && !drv_writer_abort(self->writer, NULL))
-return FALSE;
+        return FALSE;
     return !self->record_name || (!self->writer && self->held->is_needed) ||
            drv_journal_remove(self->held->journal, self->record_name, NULL);
 }

@@ -30,7 +30,7 @@ void drv_recovery_discard_unwanted(DrvRecovery *self);
  * stays in its journal, for the next run. */
 void drv_recovery_end(DrvRecovery *self, gboolean is_complete);
 
-/* Whether dead runs may have left files, and whether this is one. */
+/* Whether dead runs may have left files, and whether this is one. The first takes NULL. */
 gboolean drv_recovery_sweeps(const DrvRecovery *self);
 gboolean drv_recovery_is_leftover(const DrvRecovery *self, const char *name);
 

@@ -1,12 +1,7 @@
 #include "copy/execute/append.h"
 
-#include "base/failpoint.h"
+#include "copy/execute/part_copy.h"
 #include "storage/whole_file.h"
-
-typedef struct {
-    DrvRun *run;
-    DrvPart *part;
-} Tail;
 
 gboolean drv_may_append(const DrvRun *run, const DrvEntry *source, const DrvEntry *destination)
 {
@@ -18,7 +13,7 @@ gboolean drv_may_append(const DrvRun *run, const DrvEntry *source, const DrvEntr
 
 DrvEntry *drv_append_close_abandoned(DrvRun *run, const DrvEntry *destination, GError **error)
 {
-    if (!run->commit.recovery || !drv_recovery_sweeps(run->commit.recovery))
+    if (!drv_recovery_sweeps(run->commit.recovery))
         return drv_entry_copy(destination);
     return drv_storage_close_abandoned(run->to, destination->path, error)
                ? drv_storage_stat(run->to, destination->path, error)
@@ -33,16 +28,8 @@ static gboolean is_start(DrvReader *reader, const DrvEntry *destination, GError 
     if (destination->size >= source->size || !drv_storage_crc(destination->storage, destination, &crcs[1], NULL))
         return FALSE;
     gboolean has_crc = drv_storage_prefix_checksum(source->storage, source, destination->size, &crcs[0], NULL) ||
-            drv_reader_stream(reader, 0, destination->size, NULL, NULL, &crcs[0], error);
+                       drv_reader_stream(reader, 0, destination->size, NULL, NULL, &crcs[0], error);
     return has_crc && crcs[0] == crcs[1];
-}
-
-static gboolean drain(DrvBuffer *buffer, gpointer data, GError **error)
-{
-    const Tail *self = data;
-
-    return drv_rate_take(&self->run->io.rate, buffer->length, error) && drv_part_write(self->part, buffer, error) &&
-           drv_failpoint("wrote", error);
 }
 
 static gboolean send_tail(DrvRun *run, DrvReader *reader, DrvWriter *writer, GError **error)
@@ -51,7 +38,10 @@ static gboolean send_tail(DrvRun *run, DrvReader *reader, DrvWriter *writer, GEr
     g_autoptr(DrvBuffer) buffer = drv_buffer_acquire(run->io.budget, MIN(length, writer->buffer_size),
                                                      reader->overhead + writer->overhead, error);
     g_autoptr(DrvPart) part = buffer ? drv_writer_open_part(writer, 0, error) : NULL;
-    DrvSink sink = {.buffer = buffer, .wants_sums = writer->wants_sums, .drain = drain, .data = &(Tail){run, part}};
+    DrvSink sink = {.buffer = buffer,
+                    .wants_sums = writer->wants_sums,
+                    .drain = drv_part_outlet_drain,
+                    .data = &(DrvPartOutlet){&run->io.rate, part}};
 
     if (!part || !drv_reader_read(reader, writer->start, length, &sink, error) || !drv_sink_flush(&sink, error))
         return FALSE;

@@ -95,8 +95,7 @@ gboolean drv_is_plainly_same(const DrvRun *run, const DrvEntry *source, const Dr
     case DRV_EQUAL_BY_AGE:
         return fits && (source->size == 0 || mtime <= destination->mtime);
     case DRV_EQUAL_BY_MTIME:
-        return fits && (drv_storage_caps(run->to, destination->path) & DRV_CAP_ATTRIBUTES) &&
-               destination->mtime == mtime;
+        return fits && drv_storage_can(run->to, destination->path, DRV_CAP_ATTRIBUTES) && destination->mtime == mtime;
     default:
         return FALSE;
     }

@@ -63,7 +63,7 @@ static gboolean add_source(G_GNUC_UNUSED const char *path, const DrvEntry *sourc
 /* A file's own mtime also shows a change to the copy. An object's would cost another request, and show none. */
 static gboolean is_made_from_source(const DrvRun *run, const DrvAction *action)
 {
-    gboolean has_own_mtime = (drv_storage_caps(run->to, action->destination.path) & DRV_CAP_ATTRIBUTES) != 0;
+    gboolean has_own_mtime = drv_storage_can(run->to, action->destination.path, DRV_CAP_ATTRIBUTES);
 
     if (has_own_mtime && !drv_has_mtime_of(run, &action->source, &action->destination))
         return FALSE;

@@ -20,10 +20,7 @@ struct DrvDirectories {
 
 DrvDirectories *drv_directories_new(void)
 {
-    DrvDirectories *self = g_new0(DrvDirectories, 1);
-
-    self->known = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    return self;
+    return DRV_NEW(DrvDirectories, .known = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL));
 }
 
 void drv_directories_free(DrvDirectories *self)

@@ -1,19 +1,13 @@
 #include "copy/execute/move.h"
 
 #include "base/failpoint.h"
-#include "base/path.h"
 #include "copy/commit/flush.h"
 #include "storage/metadata.h"
 
-static gboolean holds_metadata(DrvStorage *storage, const char *path)
-{
-    return (drv_storage_caps(storage, path) & DRV_CAP_METADATA) != 0;
-}
-
 gboolean drv_move_check_source(const DrvRun *run, const DrvEntry *source, gboolean is_converted, GError **error)
 {
-    if (!holds_metadata(source->storage, source->path) ||
-        (!is_converted && holds_metadata(run->to, run->destination_root)))
+    if (!drv_storage_can(source->storage, source->path, DRV_CAP_METADATA) ||
+        (!is_converted && drv_storage_can(run->to, run->destination_root, DRV_CAP_METADATA)))
         return TRUE;
     g_autofree char *metadata = drv_storage_metadata(source, error);
     if (!drv_metadata_has_client_key(metadata))
@@ -25,7 +19,8 @@ gboolean drv_move_check_source(const DrvRun *run, const DrvEntry *source, gboole
 
 gboolean drv_move_has_metadata(const DrvEntry *source, const DrvEntry *copy)
 {
-    if (!holds_metadata(source->storage, source->path) || !holds_metadata(copy->storage, copy->path))
+    if (!drv_storage_can(source->storage, source->path, DRV_CAP_METADATA) ||
+        !drv_storage_can(copy->storage, copy->path, DRV_CAP_METADATA))
         return TRUE;
     g_autofree char *wanted = drv_storage_metadata(source, NULL), *found = drv_storage_metadata(copy, NULL);
     return wanted && found && drv_metadata_is_kept(wanted, found);

@@ -33,14 +33,9 @@ static void count(const Work *self, guint64 bytes)
     self->part_copy->run->report->bytes_done += bytes;
 }
 
-typedef struct {
-    DrvRate *rate;
-    DrvPart *part;
-} Outlet;
-
-static gboolean drain(DrvBuffer *buffer, gpointer data, GError **error)
+gboolean drv_part_outlet_drain(DrvBuffer *buffer, gpointer data, GError **error)
 {
-    const Outlet *self = data;
+    const DrvPartOutlet *self = data;
 
     return drv_rate_take(self->rate, buffer->length, error) && drv_part_write(self->part, buffer, error) &&
            drv_failpoint("wrote", error);
@@ -50,14 +45,14 @@ static gboolean stream_part(Work *self, guint index, DrvBuffer *buffer, GError *
 {
     DrvPartCopy *part_copy = self->part_copy;
     g_autoptr(DrvPart) part = part_copy->writer ? drv_writer_open_part(part_copy->writer, index, error) : NULL;
-    Outlet outlet = {&part_copy->run->io.rate, part};
+    DrvPartOutlet outlet = {&part_copy->run->io.rate, part};
     DrvSink sink = {.buffer = buffer, .progress = &part_copy->run->report->bytes_done};
 
     if (part_copy->writer && !part)
         return FALSE;
     if (part) {
         sink.wants_sums = part_copy->writer->wants_sums;
-        sink.drain = drain;
+        sink.drain = drv_part_outlet_drain;
         sink.data = &outlet;
     }
     buffer->length = 0;

@@ -18,3 +18,10 @@ typedef struct {
 
 /* A part that fails on the writer's side is sent again. The source's own checks are left to drv_reader_finish(). */
 gboolean drv_part_copy_run(DrvPartCopy *self, GError **error);
+
+/* The data of a sink's `drain` that writes to a part, within the job's bandwidth. */
+typedef struct {
+    DrvRate *rate;
+    DrvPart *part;
+} DrvPartOutlet;
+gboolean drv_part_outlet_drain(DrvBuffer *buffer, gpointer data, GError **error);

@@ -43,7 +43,7 @@ DrvStream *drv_stream_new(DrvRun *run, const DrvStreamSpec *spec, GError **error
 
     *self = (DrvStream){.run = run, .spec = spec, .part_size = ENDLESS, .room = ENDLESS, .slot_count = 1};
     self->has_mtime = spec->write.attributes.has_mtime;
-    if (drv_storage_caps(run->to, run->destination_root) & DRV_CAP_DIRECT_WRITE) {
+    if (drv_storage_can(run->to, run->destination_root, DRV_CAP_DIRECT_WRITE)) {
         guint64 least = MAX(MAX(spec->write.part_size, run->to->ops->part_size), spec->most / MAX_PARTS + 1);
         self->part_size = MIN(drv_round_up(least, DRV_MIB), MAX_PART);
         self->room = self->part_size * MAX_PARTS;
@@ -179,10 +179,11 @@ gboolean drv_stream_is_outgrown(const DrvStream *self)
 DrvPendingFile *drv_stream_finish(DrvStream *self, GError **error)
 {
     if (!drain(self, TRUE, error) || !drv_failpoint("written", error))
- return NULL;
-if (!drv_writer_prepare(drv_pending_file_writer(self->pending), self->crc, error) || !drv_failpoint("prepared", error))
- return NULL;
-return g_steal_pointer(&self->pending);
+        return NULL;
+    if (!drv_writer_prepare(drv_pending_file_writer(self->pending), self->crc, error) ||
+        !drv_failpoint("prepared", error))
+        return NULL;
+    return g_steal_pointer(&self->pending);
 }
 
 void drv_stream_free(DrvStream *self)

@@ -56,7 +56,7 @@ static guint64 number_at(const json_t *array, gsize index)
 static GError *error_from_json(const json_t *json)
 {
     g_autofree char *message = drv_json_get_name(json, "message"), *hint = drv_json_get_name(json, "hint");
-    json_int_t code = json_integer_value(json_object_get(json, "code"));
+    json_int_t code = drv_json_get_number(json, "code");
     GError *error = NULL;
 
     drv_error_set(&error, (DrvErrorCode)CLAMP(code, DRV_ERROR_FAILED, DRV_ERROR_MALFORMED), "%s",

@@ -55,13 +55,12 @@ static void announce_crc(const Transfer *self, const DrvReader *reader, DrvWrite
 {
     DrvStorage *to = self->run->to;
 
-    if ((drv_storage_caps(to, spec->path) & DRV_CAP_NOTES_CRC) && !reader->being_written &&
+    if (drv_storage_can(to, spec->path, DRV_CAP_NOTES_CRC) && !reader->being_written &&
         (spec->resumable || spec->size > (spec->part_size ?: to->ops->part_size)))
         spec->has_crc = drv_storage_checksum(reader->entry->storage, reader->entry, &spec->crc, NULL);
 }
 
-/* An upload in parts needs the metadata at its start. A small object's comes with its bytes, in time for its one PUT.
- */
+/* An upload in parts needs the metadata at its start. A small object's comes with its bytes, in time for the PUT. */
 static gboolean announce_metadata(const Transfer *self, DrvReader *reader, DrvWriteSpec *spec, GError **error)
 {
     DrvStorage *from = reader->entry->storage, *to = self->run->to;
@@ -100,8 +99,8 @@ static DrvPendingFile *take_split_file(Transfer *self, DrvReader *reader, guint6
     DrvSplitFile *split_file = g_steal_pointer(&self->split_file);
     g_autoptr(DrvPendingFile) pending = split_file ? g_steal_pointer(&split_file->pending) : NULL;
 
-    if (!split_file)
-        return NULL;
+    if (!pending)
+return NULL;
     self->run->report->bytes_done -=
         split_file->adopted; /* the tasks have counted them, and so will our copy of the parts */
     if (!may_leave_out_ranges(reader) || !drv_entry_is_same(reader->entry, split_file->source))
@@ -265,7 +264,7 @@ static Transfer transfer_new(DrvRun *run, const DrvTransferOrder *order, DrvPubl
                       .may_be_done = order->may_be_done};
 }
 
-static gboolean move_bytes(DrvRun *run, const DrvTransferOrder *order, DrvSplitFile *split_file,
+gboolean drv_transfer_bytes(DrvRun *run, const DrvTransferOrder *order,
                            DrvPublication *publication, GError **error)
 {
     if (order->action->origin.conversion != DRV_AS_IS) {
@@ -279,7 +278,7 @@ static gboolean move_bytes(DrvRun *run, const DrvTransferOrder *order, DrvSplitF
     DrvRetry retry = {.pause = 50 * DRV_MS, .max_pause = DRV_SECOND, .retries = 3};
 
     self.duplicate = duplicate;
-    self.split_file = split_file;
+    self.split_file = order->split_file;
     gboolean is_done = duplicate && attempt(&self, error);
     g_clear_error(error);
     self.duplicate = NULL;
@@ -288,11 +287,6 @@ static gboolean move_bytes(DrvRun *run, const DrvTransferOrder *order, DrvSplitF
             return FALSE;
     }
     return TRUE;
-}
-
-gboolean drv_transfer_bytes(DrvRun *run, const DrvTransferOrder *order, DrvPublication *publication, GError **error)
-{
-    return move_bytes(run, order, NULL, publication, error);
 }
 
 /* A snapshot has only the length that the NameNode knew, of a file that was open. */
@@ -330,9 +324,9 @@ static gboolean deliver(DrvRun *run, const DrvTransferOrder *order, const DrvCop
 {
     if (task_result && task_result->has_copy)
         return drv_copy_result_deliver(task_result, order->action->path, publication, error);
-    if (move_bytes(run, order, task_result ? task_result->split_file : NULL, publication, error))
+    if (drv_transfer_bytes(run, order, publication, error))
         return TRUE;
-    return drv_preserve_make_room(run, order->action->path, error) && move_bytes(run, order, NULL, publication, error);
+    return drv_preserve_make_room(run, order->action->path, error) && drv_transfer_bytes(run, order, publication, error);
 }
 
 gboolean drv_transfer(DrvRun *run, const DrvAction *action, const DrvCopyResult *task_result,
@@ -343,7 +337,7 @@ gboolean drv_transfer(DrvRun *run, const DrvAction *action, const DrvCopyResult 
     g_autoptr(DrvAttributes) wanted = was_told ? NULL : drv_preserve_wanted(run, action, error);
     g_autofree char *duplicate = hooks->duplicate && !task_result ? hooks->duplicate(action->path, hooks->data) : NULL;
 
-    const DrvTransferOrder order = {action, was_told ? task_result->wanted : wanted, .duplicate = duplicate};
+    const DrvTransferOrder order = {action, was_told ? task_result->wanted : wanted, duplicate, .split_file = task_result ? task_result->split_file : NULL};
     if (!order.wanted || !deliver(run, &order, task_result, publication, error))
         return FALSE;
     follow_up(run, &order, publication);
@@ -369,8 +363,7 @@ DrvSplitFile *drv_split_file_new(DrvRun *run, const DrvTransferOrder *order, gbo
     if (!pending || drv_pending_file_writer(pending)->part_count == 1 ||
         !drv_writer_share(drv_pending_file_writer(pending), &error))
         return NULL;
-    return g_memdup2(&(DrvSplitFile){.pending = g_steal_pointer(&pending), .source = drv_entry_copy(reader->entry)},
-                     sizeof(DrvSplitFile));
+    return DRV_NEW(DrvSplitFile, .pending = g_steal_pointer(&pending), .source = drv_entry_copy(reader->entry));
 }
 
 void drv_split_file_free(DrvSplitFile *self)

@@ -7,6 +7,7 @@ typedef struct {
     const DrvAttributes *wanted;
     const char *duplicate; /* see DrvCopyHooks; or NULL */
     gboolean may_be_done;  /* an earlier attempt of this task may have published it */
+DrvSplitFile *split_file; /* whose parts tasks have written; or NULL */
 } DrvTransferOrder;
 
 /* All of it: the attributes, the bytes, the counters and the job's hook. With a task's result, what is left of that. */

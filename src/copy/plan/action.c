@@ -1,8 +1,7 @@
 #include "copy/plan/action.h"
 
 #include "base/file.h"
-
-#include <errno.h>
+#include "storage/whole_file.h"
 
 #define FIELD(member) DRV_FIELD(DrvAction, member)
 
@@ -52,11 +51,6 @@ void drv_action_push(const DrvAction *self, DrvPool *pool)
     drv_pool_push_record(pool, key, drv_action_fields, self);
 }
 
-static gboolean fail_scratch(GError **error)
-{
-    return drv_fail_errno(error, errno, "cannot keep the plan in %s", g_get_tmp_dir());
-}
-
 /* Each member follows its length. */
 gboolean drv_members_add(DrvMembers *self, DrvMemberFile *file, const char *path, const DrvEntry *source,
                          GError **error)
@@ -67,7 +61,7 @@ gboolean drv_members_add(DrvMembers *self, DrvMemberFile *file, const char *path
     g_byte_array_prepend(item, (const guint8 *)&length, sizeof length);
     self->file = file->file = file->file < 0 ? drv_fd_scratch() : file->file;
     if (file->file < 0 || !drv_fd_write_at(file->file, item->data, item->len, file->length))
-        return fail_scratch(error);
+        return drv_scratch_fail(error);
     self->offset = self->count++ == 0 ? file->length : self->offset;
     self->bytes += source->size;
     file->length += item->len;
@@ -84,11 +78,11 @@ gboolean drv_action_each_source(const DrvAction *self, DrvSourceVisit visit, gpo
         return visit(drv_action_source_path(self), &self->source, data, error);
     for (guint64 i = 0, at = members->offset; i < members->count; i++, at += sizeof length + length) {
         if (drv_fd_read_at(members->file, &length, sizeof length, at) != sizeof length)
-            return fail_scratch(error);
+            return drv_scratch_fail(error);
         guint8 *bytes = g_malloc(length);
         g_autoptr(GBytes) item = g_bytes_new_take(bytes, length);
         if (drv_fd_read_at(members->file, bytes, length, at + sizeof length) != length)
-            return fail_scratch(error);
+            return drv_scratch_fail(error);
         drv_record_unpack(member_fields, item, &member);
         if (!visit(member.path, &member.source, data, error))
             return FALSE;

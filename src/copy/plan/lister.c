@@ -53,7 +53,7 @@ static gboolean list_side(Directory *self, DrvSide side)
                 : drv_roots_list_sources(run, on_entry, self, &error))
         return TRUE;
     if (side == DRV_DESTINATION && drv_error_is(error, DRV_ERROR_NOT_FOUND) &&
-        !(drv_storage_caps(storage, directory->path) & DRV_CAP_DIRECTORIES))
+        !drv_storage_can(storage, directory->path, DRV_CAP_DIRECTORIES))
         return TRUE; /* it held nothing but another run's state */
     if (storage && drv_storage_forgive_stale_prefix(storage, directory->path, &error))
         return FALSE;

@@ -3,6 +3,7 @@
 #include "base/context.h"
 
 #include "base/units.h"
+#include "state/names.h"
 
 /* Most directories are small, and are sorted in memory. A larger one moves to a spool. */
 #define MEMORY (512 * DRV_KIB)
@@ -18,6 +19,7 @@ static const DrvField item_fields[] = {DRV_FIELD(Item, slot), DRV_ENTRY_FIELD(It
 struct DrvPairing {
     GPtrArray *items; /* of Item */
     gsize bytes;
+    DrvSide listed;
     DrvSpool *spool;
 };
 
@@ -26,15 +28,12 @@ typedef struct {
     gpointer data;
     const char *name;
     const DrvEntry *entries[SLOTS];
-Item *unpacked[SLOTS]; /* that hold them, if they come from the spool */
+    Item *unpacked[SLOTS]; /* that hold them, if they come from the spool */
 } Group;
 
 DrvPairing *drv_pairing_new(void)
 {
-    DrvPairing *self = g_new0(DrvPairing, 1);
-
-    self->items = g_ptr_array_new_with_free_func(g_free);
-    return self;
+    return DRV_NEW(DrvPairing, .items = g_ptr_array_new_with_free_func(g_free));
 }
 
 void drv_pairing_free(DrvPairing *self)
@@ -49,9 +48,10 @@ static gboolean spill(DrvPairing *self, GError **error)
     self->spool = self->spool ?: drv_spool_new(MEMORY);
     for (guint i = 0; i < self->items->len; i++) {
         const Item *item = self->items->pdata[i];
-        g_autoptr(GString) key = g_string_append_c(g_string_append_c(g_string_new(item->entry.name), 0), (char)item->slot);
+        g_autoptr(GString) key =
+            g_string_append_c(g_string_append_c(g_string_new(item->entry.name), 0), (char)item->slot);
         if (!drv_spool_put_record(self->spool, key->str, key->len, item_fields, item, error))
-return FALSE;
+            return FALSE;
     }
     g_ptr_array_set_size(self->items, 0);
     self->bytes = 0;
@@ -67,12 +67,24 @@ gboolean drv_pairing_add(DrvPairing *self, DrvSide side, const DrvEntry *entry, 
     return self->bytes < MEMORY || spill(self, error);
 }
 
+static gboolean add_listed(const DrvEntry *entry, gpointer self, GError **error)
+{
+    return drv_is_reserved(entry) || drv_pairing_add(self, ((DrvPairing *)self)->listed, entry, error);
+}
+
+gboolean drv_pairing_list(DrvPairing *self, DrvSide side, DrvStorage *storage, const char *path, GError **error)
+{
+    self->listed = side;
+    return drv_storage_list(storage, path, DRV_LIST_LINKS, add_listed, self, error);
+}
+
 static void finish_group(Group *self, gboolean visits)
 {
     const DrvEntry **found = self->entries;
 
     if (self->name && visits)
-        self->visit(self->name, &(DrvNameEntries){found[0], found[1]}, &(DrvNameEntries){found[2], found[3]}, self->data);
+        self->visit(self->name, &(DrvNameEntries){found[0], found[1]}, &(DrvNameEntries){found[2], found[3]},
+                    self->data);
     for (int slot = 0; slot < SLOTS; slot++)
         g_free(self->unpacked[slot]);
     *self = (Group){self->visit, .data = self->data};

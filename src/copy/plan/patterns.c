@@ -18,10 +18,7 @@ static gboolean add_plain(GPtrArray *regexes, const char *glob, GError **error)
         return FALSE;
     g_autofree char *whole =
         g_strconcat(strchr(body, '/') ? "" : "(?s:.*/)?", translated, is_for_directories ? "/.*" : "(?:/.*)?", NULL);
-    DrvRegex *regex = drv_regex_new(whole, error);
-    if (regex)
-        g_ptr_array_add(regexes, regex);
-    return regex != NULL;
+    return drv_regex_add(whole, regexes, error);
 }
 
 static gboolean add_all(GPtrArray *regexes, const GPtrArray *globs, GError **error)

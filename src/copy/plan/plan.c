@@ -35,7 +35,7 @@ void drv_plan_sweep(DrvRun *run, const char *path, const DrvEntry *entry)
 {
     DrvAction action = drv_action_new(DRV_ACTION_SWEEP, path, NULL, entry);
 
-    if (!run->commit.recovery || !drv_recovery_sweeps(run->commit.recovery))
+    if (!drv_recovery_sweeps(run->commit.recovery))
         return;
     if (entry->type == DRV_ENTRY_DIRECTORY && !drv_is_reserved(entry))
         drv_action_push(&action, run->listers);

@@ -25,8 +25,7 @@ void drv_plan_name(DrvParent *parent, const char *path, const DrvNameEntries *so
 /* Queues a directory or a file of the source, with its counterpart if there is one. */
 void drv_plan_source(DrvRun *run, DrvAction *action);
 
-/* After a dead run: queues the removal of `entry` if it is that run's temporary file, or a search if it is a directory.
- */
+/* After a dead run: queues the removal of `entry` if it is that run's temporary file, or a search of a directory. */
 void drv_plan_sweep(DrvRun *run, const char *path, const DrvEntry *entry);
 
 /* Before a delete, the source is asked for the path itself, since a listing can miss what is renamed under it.

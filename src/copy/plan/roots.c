@@ -97,7 +97,7 @@ static gboolean find_overlap(OverlapCheck *check, const DrvEntry *source, const 
     /* Among many sources, a file of another store is not worth the probe. */
     gboolean is_one_of_many = run->spec->sources && source->type == DRV_ENTRY_FILE;
     if (is_one_of_many && !check->is_shared && !drv_path_below(run->destination_root, source->path))
-return TRUE;
+        return TRUE;
     run->roots.is_one_store = check->is_shared && !run->spec->sources;
     if (!drv_overlap_find(check->overlap, (DrvLocation){source->storage, (char *)source->path},
                           (DrvLocation){run->to, run->destination_root}, !run->spec->dry_run, error))
@@ -143,7 +143,7 @@ static gboolean add_to_union(const DrvEntry *entry, gpointer data, GError **erro
 {
     const Union *self = data;
     g_autofree char *url = drv_storage_url(entry->storage, entry->path);
-    
+
     g_autoptr(GBytes) other = NULL;
 
     if (!drv_spool_get(self->origins, entry->name, strlen(entry->name), &other, error))
@@ -151,9 +151,8 @@ static gboolean add_to_union(const DrvEntry *entry, gpointer data, GError **erro
     if (other && !g_str_equal(url, g_bytes_get_data(other, NULL)) && !drv_is_reserved(entry))
         return drv_fail(error, DRV_ERROR_CLASH, "%s and %s would have the same name",
                         (const char *)g_bytes_get_data(other, NULL), url);
-    
-    return drv_spool_put_text(self->origins, entry->name, url, error) &&
-           self->visit(entry, self->data, error);
+
+    return drv_spool_put_text(self->origins, entry->name, url, error) && self->visit(entry, self->data, error);
 }
 
 static gboolean add_source(GBytes *item, gpointer data, GError **error)
@@ -183,7 +182,7 @@ gboolean drv_roots_find(DrvRoots *self, DrvRun *run, GError **error)
     g_auto(DrvOverlap) overlap = {0};
     OverlapCheck check = {.run = run, .overlap = &overlap};
 
-    if (run->spec->deletes.uses_trash && !(drv_storage_caps(run->to, run->spec->destination.path) & DRV_CAP_TRASH))
+    if (run->spec->deletes.uses_trash && !drv_storage_can(run->to, run->spec->destination.path, DRV_CAP_TRASH))
         return drv_fail(error, DRV_ERROR_USAGE, "--trash needs a destination on HDFS");
     if (!find_source(self, run, error) || !place_destination(self, run, error))
         return FALSE;

@@ -29,11 +29,7 @@ typedef struct {
 
 DrvSelection *drv_selection_new(void)
 {
-    DrvSelection *self = g_new0(DrvSelection, 1);
-
-    self->items = drv_spool_new(SPOOL_MEMORY);
-    self->standalone = drv_spool_new(SPOOL_MEMORY);
-    return self;
+    return DRV_NEW(DrvSelection, .items = drv_spool_new(SPOOL_MEMORY), .standalone = drv_spool_new(SPOOL_MEMORY));
 }
 
 void drv_selection_free(DrvSelection *self)
@@ -75,7 +71,7 @@ gboolean drv_selection_add(DrvSelection *self, const char *path, DrvReach reach,
         return FALSE;
     if (before && unpack(before).reach >= reach)
         return TRUE;
-    
+
     return drv_spool_put(self->items, key, strlen(key), item, error) &&
            (!(before || is_standalone((Item){reach, path, source})) ||
             drv_spool_put(self->standalone, key, strlen(key), item, error));

@@ -14,7 +14,7 @@ void drv_remote_note_output(DrvRemote *self, const char *path)
 
     g_autoptr(GError) error = NULL;
 
-    if (drv_storage_caps(run->to, output) & DRV_CAP_DIRECT_WRITE)
+    if (drv_storage_can(run->to, output, DRV_CAP_DIRECT_WRITE))
         return;
     DRV_GUARD(&self->mutex);
     if (g_strcmp0(directory, self->last_directory) == 0)

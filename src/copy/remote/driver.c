@@ -13,16 +13,11 @@ DrvRemote *drv_remote_new(DrvRun *run)
 {
     if (!run->spec->yarn || run->spec->dry_run)
         return NULL;
-    DrvRemote *self = g_new(DrvRemote, 1);
-    *self = (DrvRemote){.run = run,
-                        .yarn = run->spec->yarn,
+    return DRV_NEW(DrvRemote, .run = run, .yarn = run->spec->yarn,
 
-                        .actions = drv_spool_new(SPOOL_MEMORY),
-                        .large = drv_spool_new(SPOOL_MEMORY),
-                        .directories = drv_spool_new(SPOOL_MEMORY),
-                        .seen = g_hash_table_new(NULL, NULL),
-                        .splits = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, drv_remote_split_free)};
-    return self;
+                   .actions = drv_spool_new(SPOOL_MEMORY), .large = drv_spool_new(SPOOL_MEMORY),
+                   .directories = drv_spool_new(SPOOL_MEMORY), .seen = g_hash_table_new(NULL, NULL),
+                   .splits = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, drv_remote_split_free));
 }
 
 void drv_remote_free(DrvRemote *self)
@@ -51,9 +46,9 @@ GBytes *drv_remote_find_action(DrvRemote *self, guint64 number, GError **error)
 static void finish_file(GBytes *item, gpointer data)
 {
     DrvRemote *self = data;
-    g_autoptr(json_t) pair = drv_wire_parse(item);
+    g_autoptr(json_t) pair = drv_json_parse(item);
     const json_t *request = json_array_get(pair, 0);
-    guint64 number = drv_wire_number(request, "number");
+    guint64 number = drv_json_get_number(request, "number");
     const DrvRemoteSplit *split = g_hash_table_lookup(self->splits, &number);
     const DrvAttributes wanted = drv_wire_attributes(request);
     DrvCopyResult task_result = drv_copy_result_from_json(json_array_get(pair, 1));
@@ -83,7 +78,7 @@ static void push_result(Results *self, const json_t *request, json_t *task_resul
 {
     g_autoptr(json_t) pair = json_pack("[{s:O, s:O*}, O*]", "number", json_object_get(request, "number"), "attributes",
                                        json_object_get(request, "attributes"), task_result);
-    g_autoptr(GByteArray) item = drv_wire_print(pair);
+    g_autoptr(GByteArray) item = drv_json_print(pair);
 
     drv_pool_push(self->pool, NULL, item);
 }
@@ -100,14 +95,14 @@ static gboolean answers(const json_t *request, const json_t *task_result)
 static gboolean collect(GBytes *item, GBytes *result, gpointer data, GError **error)
 {
     Results *self = data;
-    g_autoptr(json_t) request = drv_wire_parse(item);
-    g_autoptr(json_t) task_result = drv_wire_parse(result);
-    guint64 number = drv_wire_number(request, "number");
+    g_autoptr(json_t) request = drv_json_parse(item);
+    g_autoptr(json_t) task_result = drv_json_parse(result);
+    guint64 number = drv_json_get_number(request, "number");
     DrvRemoteSplit *split = g_hash_table_lookup(self->remote->splits, &number);
 
     if (number == 0 || !answers(request, task_result))
         return drv_fail(error, DRV_ERROR_MALFORMED, "a task's result is damaged");
-    self->remote->has_remains |= drv_wire_flag(task_result, "remains");
+    self->remote->has_remains |= drv_json_get_flag(task_result, "remains");
     if (split)
         drv_remote_adopt(split, request, task_result);
     else

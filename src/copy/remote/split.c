@@ -48,11 +48,11 @@ static void add_ranges(DrvRemote *self, const DrvRemoteSplit *split, json_t *sou
 void drv_remote_split(GBytes *item, gpointer remote)
 {
     DrvRemote *self = remote;
-    g_autoptr(json_t) request = drv_wire_parse(item);
+    g_autoptr(json_t) request = drv_json_parse(item);
     const DrvAttributes wanted = drv_wire_attributes(request);
     guint64 share = self->bytes / drv_yarn_tasks(self->yarn);
     g_autoptr(GError) error = NULL;
-    g_autoptr(GBytes) packed = drv_remote_find_action(self, drv_wire_number(request, "number"), &error);
+    g_autoptr(GBytes) packed = drv_remote_find_action(self, drv_json_get_number(request, "number"), &error);
 
     if (!packed) {
         drv_run_stop(self->run, &error);
@@ -61,7 +61,7 @@ void drv_remote_split(GBytes *item, gpointer remote)
     const DrvAction action = drv_action_unpack(packed);
     const DrvTransferOrder order = {&action, .wanted = &wanted};
     DrvSplitFile *split_file = action.source.size > share / SPLIT_SHARE
-                                   ? drv_split_file_new(self->run, &order, drv_wire_flag(request, "defer"))
+                                   ? drv_split_file_new(self->run, &order, drv_json_get_flag(request, "defer"))
                                    : NULL;
     g_autoptr(json_t) version = split_file ? drv_remote_entry(self, split_file->source, NULL) : NULL;
     if (!version) {
@@ -69,8 +69,8 @@ void drv_remote_split(GBytes *item, gpointer remote)
         drv_remote_add(self, request, action.source.size, 1);
         return;
     }
-    DrvRemoteSplit *split = g_new(DrvRemoteSplit, 1);
-    *split = (DrvRemoteSplit){drv_wire_number(request, "number"), json_incref(request), split_file};
+    DrvRemoteSplit *split =
+        DRV_NEW(DrvRemoteSplit, drv_json_get_number(request, "number"), json_incref(request), split_file);
     add_ranges(self, split, version, share);
     DRV_GUARD(&self->mutex);
     g_hash_table_insert(self->splits, &split->number, split);
@@ -82,12 +82,12 @@ void drv_remote_adopt(DrvRemoteSplit *split, const json_t *request, const json_t
     DrvWriter *writer = drv_pending_file_writer(split_file->pending);
     const json_t *range = json_object_get(request, "parts"), *parts = json_object_get(answer, "parts");
 
-    split_file->unverified |= drv_wire_flag(answer, "unverified");
-    for (guint i = 0; i < MIN(json_array_size(parts), drv_wire_number(range, "count")); i++) {
+    split_file->unverified |= drv_json_get_flag(answer, "unverified");
+    for (guint i = 0; i < MIN(json_array_size(parts), (gsize)drv_json_get_number(range, "count")); i++) {
         const json_t *part = json_array_get(parts, i);
-        guint index = drv_wire_number(range, "first") + i;
+        guint index = drv_json_get_number(range, "first") + i;
         g_autofree char *token = drv_json_get_name(part, "token");
-        if (token && drv_writer_add_shared_part(writer, index, drv_wire_number(part, "crc32c"), token))
+        if (token && drv_writer_add_shared_part(writer, index, drv_json_get_number(part, "crc32c"), token))
             split_file->adopted += drv_writer_part_length(writer, index);
     }
 }

@@ -16,7 +16,7 @@ json_t *drv_remote_entry(DrvRemote *self, const DrvEntry *entry, GError **error)
 
 void drv_remote_add(DrvRemote *self, const json_t *request, guint64 bytes, guint64 files)
 {
-    g_autoptr(GByteArray) item = drv_wire_print(request);
+    g_autoptr(GByteArray) item = drv_json_print(request);
     g_autoptr(GError) error = NULL;
 
     if (!drv_yarn_add(self->yarn, item, bytes, files, &error))
@@ -117,7 +117,7 @@ gboolean drv_remote_submit(DrvRemote *self, const DrvCopyRequest *request, GByte
     if (!add_entries(self, action, json, &error) || !keep(self, self->actions, number, &packed, &error)) {
         drv_run_stop(self->run, &error);
     } else if (is_plain_copy && drv_remote_may_split(self, &action->source)) {
-        g_autoptr(GByteArray) text = drv_wire_print(json);
+        g_autoptr(GByteArray) text = drv_json_print(json);
         if (!keep(self, self->large, number, text, &error))
             drv_run_stop(self->run, &error);
     } else {

@@ -45,7 +45,7 @@ static gboolean read_request(Request *self, GError **error)
     const json_t *destination = json_object_get(self->json, "destination");
 
     self->path = drv_json_get_name(self->json, "path");
-    if (!self->path || !drv_path_is_relative(self->path) || (drv_wire_flag(self->json, "compare") && !destination))
+    if (!self->path || !drv_path_is_relative(self->path) || (drv_json_get_flag(self->json, "compare") && !destination))
         return drv_fail(error, DRV_ERROR_MALFORMED, "a request is damaged");
     self->source = drv_wire_read_entry(json_object_get(self->json, "source"), self->run->task, error);
     self->destination = self->source && destination ? drv_wire_read_entry(destination, self->run->task, error) : NULL;
@@ -66,7 +66,7 @@ static gboolean compare(Request *self, DrvComparison *found, GError **error)
     gboolean ok = drv_compare(self->run, &self->action, found, error);
     gboolean is_in_question = !ok || drv_task_facts(self->run->task)->is_retry;
 
-    if (!is_in_question || !drv_wire_flag(self->json, "copy") || !is_replaced(self->destination))
+    if (!is_in_question || !drv_json_get_flag(self->json, "copy") || !is_replaced(self->destination))
         return ok;
     g_clear_error(error);
     found->difference = DRV_OTHER_MTIME;
@@ -79,7 +79,7 @@ static gboolean copy(Request *self, DrvPublication *publication, GError **error)
     g_autofree char *duplicate = drv_json_get_name(self->json, "twin");
     gboolean may_be_done = drv_task_facts(self->run->task)->is_retry && !publication->line;
 
-    return drv_transfer_bytes(self->run, &(DrvTransferOrder){&self->action, &wanted, duplicate, may_be_done},
+    return drv_transfer_bytes(self->run, &(DrvTransferOrder){&self->action, &wanted, duplicate, .may_be_done = may_be_done},
                               publication, error);
 }
 
@@ -87,7 +87,7 @@ static json_t *do_whole(Request *self, GError **error)
 {
     DrvReport *report = self->run->report;
     g_autofree char *line = NULL;
-    DrvPublication publication = {.line = drv_wire_flag(self->json, "defer") ? &line : NULL};
+    DrvPublication publication = {.line = drv_json_get_flag(self->json, "defer") ? &line : NULL};
     DrvCopyResult task_result = {.has_comparison = json_object_get(self->json, "compare") != NULL};
 
     task_result.has_copy = (!task_result.has_comparison || (compare(self, &task_result.comparison, error) &&
@@ -112,7 +112,7 @@ static DrvWriter *join(const Request *self, const json_t *range, GError **error)
     g_autofree char *path = drv_run_destination(run, self->path),
                     *own_name = drv_recovery_temp_name(run->commit.recovery);
     g_autofree char *name = drv_json_get_name(range, "temp_name"), *token = drv_json_get_name(range, "token");
-    const DrvHandle handle = {name, token, self->source->size, drv_wire_number(range, "size")};
+    const DrvHandle handle = {name, token, self->source->size, drv_json_get_number(range, "size")};
     const DrvWriteSpec spec = {.path = path,
                                .temp_name = own_name,
                                .size = handle.size,
@@ -122,7 +122,7 @@ static DrvWriter *join(const Request *self, const json_t *range, GError **error)
     DrvWriter *writer = drv_storage_join(run->to, &spec, &handle, error);
 
     if (writer)
-        writer->overhead = MAX(writer->overhead, drv_wire_number(range, "overhead"));
+        writer->overhead = MAX(writer->overhead, (gsize)drv_json_get_number(range, "overhead"));
     return writer;
 }
 
@@ -132,8 +132,8 @@ static json_t *do_parts(const Request *self, const json_t *range, GError **error
     g_autoptr(DrvReader) reader = drv_storage_open(self->source->storage, self->source, error);
     gboolean is_as_split = reader && !reader->being_written && drv_entry_is_same(reader->entry, self->source);
     g_autoptr(DrvWriter) writer = is_as_split ? join(self, range, error) : NULL;
-    DrvPartCopy part_copy = {self->run, reader, writer, .first = drv_wire_number(range, "first"),
-                             .count = drv_wire_number(range, "count")};
+    DrvPartCopy part_copy = {self->run, reader, writer, .first = drv_json_get_number(range, "first"),
+                             .count = drv_json_get_number(range, "count")};
     json_t *parts = json_array();
 
     if (writer && (guint64)part_copy.first + part_copy.count <= writer->part_count)
@@ -162,7 +162,7 @@ static gboolean answer(Request *self, guint64 number, GError **error)
     }
     if (recovery && (failure || drv_recovery_has_remains(recovery)))
         json_object_set_new(json, "remains", json_true());
-    g_autoptr(GByteArray) result = drv_wire_print(json);
+    g_autoptr(GByteArray) result = drv_json_print(json);
     return drv_task_answer(self->run->task, number, result, error);
 }
 

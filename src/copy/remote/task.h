@@ -1,6 +1,4 @@
-/* copy/remote/task.h: a task's side of a job on YARN. It compares and copies, and deletes nothing but its own pending
- * files.
- */
+/* copy/remote/task.h: a task's side of a job on YARN. It compares and copies, and deletes only its own files. */
 #pragma once
 #include "yarn/task.h"
 

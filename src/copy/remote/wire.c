@@ -4,18 +4,6 @@
 
 #define SPEC_VALUES (sizeof(DrvCopySpec) - offsetof(DrvCopySpec, mode)) /* the bytes that tasks get */
 
-GByteArray *drv_wire_print(const json_t *json)
-{
-    char *text = json_dumps(json, JSON_COMPACT);
-
-    return g_byte_array_new_take((guint8 *)text, strlen(text));
-}
-
-json_t *drv_wire_parse(GBytes *text)
-{
-    return json_loadb(g_bytes_get_data(text, NULL) ?: "", g_bytes_get_size(text), 0, NULL);
-}
-
 json_t *drv_wire_entry(const DrvEntry *entry, gint store)
 {
     return json_pack("{s:i, s:o, s:I, s:I, s:o, s:i, s:I, s:s*}", "store", store, "path", drv_json_name(entry->path),
@@ -28,7 +16,7 @@ DrvEntry *drv_wire_read_entry(const json_t *json, DrvTask *task, GError **error)
 {
     g_autofree char *path = drv_json_get_name(json, "path"), *version = drv_json_get_name(json, "version");
     const char *slash = path ? strrchr(path, '/') : NULL;
-    DrvStorage *storage = slash ? drv_task_storage(task, drv_wire_number(json, "store"), error) : NULL;
+    DrvStorage *storage = slash ? drv_task_storage(task, drv_json_get_number(json, "store"), error) : NULL;
 
     if (!slash)
         drv_error_set(error, DRV_ERROR_MALFORMED, "a request names no file");
@@ -36,12 +24,12 @@ DrvEntry *drv_wire_read_entry(const json_t *json, DrvTask *task, GError **error)
                     : drv_entry_copy(&(DrvEntry){.path = path,
                                                  .name = slash + 1,
                                                  .type = DRV_ENTRY_FILE,
-                                                 .size = drv_wire_number(json, "size"),
-                                                 .mtime = (gint64)drv_wire_number(json, "mtime"),
+                                                 .size = drv_json_get_number(json, "size"),
+                                                 .mtime = (gint64)drv_json_get_number(json, "mtime"),
                                                  .version = version,
                                                  .storage = storage,
-                                                 .flags = (DrvEntryFlags)drv_wire_number(json, "flags"),
-                                                 .block_size = drv_wire_number(json, "block"),
+                                                 .flags = (DrvEntryFlags)drv_json_get_number(json, "flags"),
+                                                 .block_size = drv_json_get_number(json, "block"),
                                                  .erasure_policy = drv_json_get_text(json, "policy")});
 }
 
@@ -102,8 +90,8 @@ gboolean drv_wire_read_job(DrvTask *task, DrvRun *run, DrvCopySpec *spec, GError
     run->destination_root = drv_json_get_name(json, "root");
     if (!is_valid || !run->destination_root || (writes && !drv_is_run_id(run_id ?: "")))
         return drv_fail(error, DRV_ERROR_MALFORMED, "the description of the job is damaged");
-    if (!(run->to = drv_task_storage(task, drv_wire_number(json, "to"), error)) ||
-        !(run->from = drv_task_storage(task, drv_wire_number(json, "from"), error)))
+    if (!(run->to = drv_task_storage(task, drv_json_get_number(json, "to"), error)) ||
+        !(run->from = drv_task_storage(task, drv_json_get_number(json, "from"), error)))
         return FALSE;
     run->commit.recovery =
         spec->mode >= DRV_MODE_COMPARE ? NULL : drv_recovery_new_for_task(run->to, run_id, journal, facts->serial);

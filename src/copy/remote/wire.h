@@ -3,19 +3,6 @@
 #include "copy/remote/task.h"
 #include "copy/run.h"
 
-static inline guint64 drv_wire_number(const json_t *object, const char *key)
-{
-    return json_integer_value(json_object_get(object, key));
-}
-
-static inline gboolean drv_wire_flag(const json_t *object, const char *key)
-{
-    return json_is_true(json_object_get(object, key));
-}
-
-GByteArray *drv_wire_print(const json_t *json);
-json_t *drv_wire_parse(GBytes *text);
-
 /* What tasks need of an entry. `store` is its store's number. */
 json_t *drv_wire_entry(const DrvEntry *entry, gint store);
 DrvEntry *drv_wire_read_entry(const json_t *json, DrvTask *task, GError **error);

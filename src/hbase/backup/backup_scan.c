@@ -225,8 +225,8 @@ static void add_counts(DrvBackupManifest *manifest, const json_t *answer)
     manifest->rows += drv_json_count(answer, "added") - drv_json_count(answer, "deleted");
     manifest->rows_stored += drv_json_count(answer, "stored");
     manifest->rows_deleted += drv_json_count(answer, "deleted");
-    manifest->has_empty_qualifiers |= json_is_true(json_object_get(answer, "has_empty_qualifiers"));
-    manifest->has_history |= json_is_true(json_object_get(answer, "has_history"));
+    manifest->has_empty_qualifiers |= drv_json_get_flag(answer, "has_empty_qualifiers");
+    manifest->has_history |= drv_json_get_flag(answer, "has_history");
     json_object_foreach(json_object_get(answer, "family_rows"), name, count)
     {
         guint64 sum = drv_json_count(manifest->family_rows, name) + json_integer_value(count);
@@ -283,8 +283,8 @@ gboolean drv_backup_scan_serve(DrvTask *task, GError **error)
     const json_t *given = shard.description;
     g_autoptr(DrvHbaseTable) table = drv_hbase_table_new(shard.job.hbase, drv_json_get_text(given, "table"));
     DrvBackupManifest manifest = {.schema = json_object_get(given, "schema"),
-                                  .is_exact = json_is_true(json_object_get(given, "is_exact")),
-                                  .has_empty_qualifiers = json_is_true(json_object_get(given, "has_empty_qualifiers"))};
+                                  .is_exact = drv_json_get_flag(given, "is_exact"),
+                                  .has_empty_qualifiers = drv_json_get_flag(given, "has_empty_qualifiers")};
     DrvBackupScan backup = {&shard.job,
                             table,
                             chain,

@@ -6,8 +6,7 @@
 /* One line about a backup, as a result called `name`. */
 void drv_catalog_print(DrvReport *report, const char *name, const DrvBackupManifest *manifest);
 
-/* Opens the repository of each chosen table that has one at `url`, and runs `task` as drv_hbase_job_each_table() does.
- */
+/* Opens the repository of each chosen table found at `url`, and runs `task` as drv_hbase_job_each_table() does. */
 typedef gboolean (*DrvRepositoryTask)(DrvHbaseJob *job, DrvRepository *repo, gconstpointer data, GError **error);
 typedef struct {
     const char *url, *selector, *verb;

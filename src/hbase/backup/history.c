@@ -52,11 +52,9 @@ gsize drv_history_scanner_memory(json_t *schema)
 DrvHistoryScanner *drv_history_scanner_new(DrvHbaseTable *table, const DrvQuery *query, const GArray *families,
                                            DrvKeyRange range)
 {
-    DrvHistoryScanner *self = g_new0(DrvHistoryScanner, 1);
+    DrvHistoryScanner *self = DRV_NEW(DrvHistoryScanner, .families = families,
+                                      .raw_families = families_with_history(families), .raw_query = *query);
 
-    self->families = families;
-    self->raw_families = families_with_history(families);
-    self->raw_query = *query;
     self->raw_query.is_raw = TRUE;
     self->raw_query.families = self->raw_families;
     self->visible.scanner = drv_scanner_new(table, query, range);

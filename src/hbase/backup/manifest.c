@@ -90,15 +90,15 @@ gboolean drv_backup_manifest_read(DrvBackupManifest *self, json_t *document, GEr
 {
     json_t *family_rows = json_object_get(document, "family_rows");
 
-    self->version = (int)json_integer_value(json_object_get(document, "version"));
+    self->version = (int)drv_json_get_number(document, "version");
     self->family_rows = json_is_object(family_rows) ? json_incref(family_rows) : NULL;
-    self->has_history = json_is_true(json_object_get(document, "history"));
+    self->has_history = drv_json_get_flag(document, "history");
     self->parent = g_strdup(drv_json_get_text(document, "parent"));
     self->table = g_strdup(drv_json_get_text(document, "table"));
     self->cluster = g_strdup(drv_json_get_text(document, "cluster"));
     self->user = g_strdup(drv_json_get_text(document, "user"));
-    self->is_exact = json_is_true(json_object_get(document, "exact"));
-    self->has_empty_qualifiers = json_is_true(json_object_get(document, "empty_qualifiers"));
+    self->is_exact = drv_json_get_flag(document, "exact");
+    self->has_empty_qualifiers = drv_json_get_flag(document, "empty_qualifiers");
     self->schema = json_incref(json_object_get(document, "schema"));
     self->namespace_settings = json_incref(json_object_get(document, "namespace"));
     self->data = drv_files_from_json(json_object_get(document, "data"));

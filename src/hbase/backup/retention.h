@@ -1,5 +1,4 @@
-/* hbase/backup/retention.h: which restore points to keep. It knows nothing of what they hold. Times are milliseconds.
- */
+/* hbase/backup/retention.h: which restore points to keep. It ignores what they hold. Times are milliseconds. */
 #pragma once
 #include <glib.h>
 

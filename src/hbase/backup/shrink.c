@@ -33,8 +33,7 @@ static char *describe_lasting_loss(const DrvBackupManifest *before, const DrvBac
     json_object_foreach(made->family_rows ? before->family_rows : NULL, family, count)
     {
         guint64 rows = MIN((guint64)json_integer_value(count), before->rows);
-        if (drv_is_shrink(before->rows, before->rows - rows) &&
-            json_integer_value(json_object_get(made->family_rows, family)) == 0)
+        if (drv_is_shrink(before->rows, before->rows - rows) && drv_json_get_number(made->family_rows, family) == 0)
             return g_strdup_printf("it has nothing in the family %s, which %" G_GUINT64_FORMAT " rows had", family,
                                    rows);
     }

@@ -46,10 +46,8 @@ static gboolean send_header(DrvHbaseConnection *self, const char *service, const
 DrvHbaseConnection *drv_hbase_connection_new(DrvSocket *socket, const char *service, const char *user, gint64 timeout,
                                              GError **error)
 {
-    g_autoptr(DrvHbaseConnection) self = g_new0(DrvHbaseConnection, 1);
+    g_autoptr(DrvHbaseConnection) self = DRV_NEW(DrvHbaseConnection, .socket = socket, .timeout = timeout);
 
-    self->socket = socket;
-    self->timeout = timeout;
     return send_header(self, service, user, error) ? g_steal_pointer(&self) : NULL;
 }
 

@@ -1,7 +1,6 @@
 #include "hbase/client/login.h"
 
 #include "base/bytes.h"
-#include "hadoop/message.h"
 #include "hadoop/rpc.h"
 #include "hadoop/security/kerberos.h"
 

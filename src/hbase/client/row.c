@@ -11,14 +11,8 @@
 
 DrvRow *drv_row_new(void)
 {
-    DrvRow *self = g_new0(DrvRow, 1);
-
-    self->key = g_byte_array_new();
-    self->tail = g_byte_array_new();
-    self->loaded = g_byte_array_new();
-    self->blocks = g_array_new(FALSE, FALSE, sizeof(guint));
-    self->fd = -1;
-    return self;
+    return DRV_NEW(DrvRow, .key = g_byte_array_new(), .tail = g_byte_array_new(), .loaded = g_byte_array_new(),
+                   .blocks = g_array_new(FALSE, FALSE, sizeof(guint)), .fd = -1);
 }
 
 void drv_row_free(DrvRow *self)

@@ -20,11 +20,8 @@ struct DrvScanner {
 
 DrvScanner *drv_scanner_new(DrvHbaseTable *table, const DrvQuery *query, DrvKeyRange range)
 {
-    DrvScanner *self = g_new0(DrvScanner, 1);
+    DrvScanner *self = DRV_NEW(DrvScanner, .table = table, .query = query, .beyond_rows = g_byte_array_new());
 
-    self->table = table;
-    self->query = query;
-    self->beyond_rows = g_byte_array_new();
     if (query->rows) {
         drv_key_assign(self->beyond_rows, drv_slice_of_bytes(query->rows->pdata[query->rows->len - 1]));
         drv_key_step(self->beyond_rows);

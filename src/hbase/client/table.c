@@ -71,11 +71,7 @@ Hbase__TableName drv_table_name_to_message(const char *name)
 
 DrvHbaseTable *drv_hbase_table_new(DrvHbase *hbase, const char *name)
 {
-    DrvHbaseTable *self = g_new0(DrvHbaseTable, 1);
-
-    self->hbase = hbase;
-    self->name = g_strdup(name);
-    return self;
+    return DRV_NEW(DrvHbaseTable, .hbase = hbase, .name = g_strdup(name));
 }
 
 void drv_hbase_table_free(DrvHbaseTable *self)

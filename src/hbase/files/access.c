@@ -4,11 +4,6 @@
 
 #define PERMISSIONS 0777
 
-static gboolean has_modes(const DrvFolder *self)
-{
-    return (drv_storage_caps(self->storage, self->path) & DRV_CAP_ATTRIBUTES) != 0;
-}
-
 static guint32 mode_of(const DrvFolder *self, DrvEntryType type)
 {
     return (self->group ? 0750 : 0700) & (type == DRV_ENTRY_DIRECTORY ? 0777 : 0666);
@@ -16,7 +11,7 @@ static guint32 mode_of(const DrvFolder *self, DrvEntryType type)
 
 gboolean drv_folder_check_group(const DrvFolder *self, GError **error)
 {
-    if (!self->group || has_modes(self))
+    if (!self->group || drv_storage_can(self->storage, self->path, DRV_CAP_ATTRIBUTES))
         return TRUE;
     drv_error_set(error, DRV_ERROR_USAGE, "--group is not supported on %s, which has no groups", self->storage->url);
     return drv_hint(error, "the bucket's policy says who may read there");
@@ -45,7 +40,7 @@ static GPtrArray *find_missing(const DrvFolder *self, GError **error)
 
 static gboolean create(const DrvFolder *self, GError **error)
 {
-    if (!has_modes(self))
+    if (!drv_storage_can(self->storage, self->path, DRV_CAP_ATTRIBUTES))
         return TRUE;
     g_autoptr(GPtrArray) missing = find_missing(self, error);
     if (!missing || missing->len == 0)
@@ -67,7 +62,9 @@ gboolean drv_folder_create(const DrvFolder *self, GError **error)
 gboolean drv_folder_find_group(const DrvFolder *self, char **group, GError **error)
 {
     g_autoptr(GError) local = NULL;
-    g_autoptr(DrvEntry) entry = has_modes(self) ? drv_storage_find(self->storage, self->path, &local) : NULL;
+    g_autoptr(DrvEntry) entry = drv_storage_can(self->storage, self->path, DRV_CAP_ATTRIBUTES)
+                                    ? drv_storage_find(self->storage, self->path, &local)
+                                    : NULL;
 
     *group = entry && (entry->mode & 057) == 050 ? g_strdup(entry->group) : NULL;
     return !local || drv_propagate(error, &local) || drv_folder_prefix_error(self, "", error);
@@ -121,7 +118,7 @@ static gboolean set_access(const DrvFolder *self, const DrvEntry *entry, GError 
 
 gboolean drv_folder_set_access(const DrvFolder *self, GError **error)
 {
-    if (!has_modes(self))
+    if (!drv_storage_can(self->storage, self->path, DRV_CAP_ATTRIBUTES))
         return TRUE;
     g_autoptr(DrvEntry) entry = drv_storage_stat(self->storage, self->path, error);
     if (entry && set_access(self, entry, error))
@@ -132,7 +129,7 @@ gboolean drv_folder_set_access(const DrvFolder *self, GError **error)
 
 DrvAttributes drv_folder_file_attributes(const DrvFolder *self)
 {
-    gboolean inherits_group = (drv_storage_caps(self->storage, self->path) & DRV_CAP_CLUSTER) != 0;
+    gboolean inherits_group = drv_storage_can(self->storage, self->path, DRV_CAP_CLUSTER);
 
     if (!self->group)
         return (DrvAttributes){.mode_limit = mode_of(self, DRV_ENTRY_FILE)};

@@ -25,10 +25,8 @@ GPtrArray *drv_files_new(void)
 
 DrvFile *drv_files_add(GPtrArray *files, const char *name, guint64 size)
 {
-    DrvFile *file = g_new0(DrvFile, 1);
+    DrvFile *file = DRV_NEW(DrvFile, .name = g_strdup(name), .size = size);
 
-    file->name = g_strdup(name);
-    file->size = size;
     g_ptr_array_add(files, file);
     return file;
 }

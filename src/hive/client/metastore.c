@@ -74,15 +74,9 @@ gboolean drv_metastore_configure(DrvMetastore *self, DrvConf *conf, const DrvIde
 
 DrvMetastore *drv_metastore_dup(const DrvMetastore *self)
 {
-    DrvMetastore *copy = g_new0(DrvMetastore, 1);
-
-    copy->uris = g_strdupv(self->uris);
-    copy->current = self->current;
-    copy->identity = self->identity;
-    copy->principal = g_strdup(self->principal);
-    copy->accepted = self->accepted;
-    copy->catalog = g_strdup(self->catalog);
-    return copy;
+    return DRV_NEW(DrvMetastore, .uris = g_strdupv(self->uris), .current = self->current, .identity = self->identity,
+                   .principal = g_strdup(self->principal), .accepted = self->accepted,
+                   .catalog = g_strdup(self->catalog));
 }
 
 void drv_metastore_free(DrvMetastore *self)

@@ -57,13 +57,11 @@ static void tick(gpointer data)
 
 DrvTxns *drv_txns_new(const DrvMetastore *metastore, const char *tag, GError **error)
 {
-    g_autoptr(DrvTxns) self = g_new0(DrvTxns, 1);
+    g_autoptr(DrvTxns) self = DRV_NEW(
+        DrvTxns, .metastore = drv_metastore_dup(metastore), .heartbeats = drv_metastore_dup(metastore),
+        .lock_tag = g_strconcat("drover-lock-", tag, NULL), .write_tag = g_strconcat("drover-write-", tag, NULL),
+        .writers = g_array_new(FALSE, FALSE, sizeof(gint64)));
 
-    self->metastore = drv_metastore_dup(metastore);
-    self->heartbeats = drv_metastore_dup(metastore);
-    self->lock_tag = g_strconcat("drover-lock-", tag, NULL);
-    self->write_tag = g_strconcat("drover-write-", tag, NULL);
-    self->writers = g_array_new(FALSE, FALSE, sizeof(gint64));
     self->ticker = drv_ticker_new("heartbeat", HEARTBEAT, tick, self, error);
     return self->ticker ? g_steal_pointer(&self) : NULL;
 }

@@ -29,10 +29,7 @@ struct DrvThriftTransport {
 
 DrvThriftTransport *drv_transport_new(DrvSocket *socket)
 {
-    DrvThriftTransport *self = g_new0(DrvThriftTransport, 1);
-
-    self->socket = socket;
-    return self;
+    return DRV_NEW(DrvThriftTransport, .socket = socket);
 }
 
 DrvThriftTransport *drv_transport_new_http(const char *url, const char *authorities, gint64 timeout)
@@ -82,12 +79,6 @@ char *drv_transport_brief(const char *message)
     return g_strndup(message, MIN(strcspn(message, "\r\n"), MAX_BRIEF));
 }
 
-static void append_counted(GByteArray *out, const void *bytes, gsize length)
-{
-    drv_append_be(out, 4, length);
-    g_byte_array_append(out, bytes, length);
-}
-
 /* The first message goes out with the name of the `mechanism`; the others have NULL for it. */
 static gboolean send_sasl(DrvThriftTransport *self, const char *mechanism, guint8 status, DrvInput message,
                           GError **error)
@@ -96,10 +87,10 @@ static gboolean send_sasl(DrvThriftTransport *self, const char *mechanism, guint
 
     if (mechanism) {
         g_byte_array_append(out, &(guint8){SASL_START}, 1);
-        append_counted(out, mechanism, strlen(mechanism));
+        drv_append_counted(out, mechanism, strlen(mechanism));
     }
     g_byte_array_append(out, &status, 1);
-    append_counted(out, message.bytes, message.length);
+    drv_append_counted(out, message.bytes, message.length);
     return drv_socket_write(self->socket, out->data, out->len, error);
 }
 
@@ -307,7 +298,7 @@ DrvThrift *drv_transport_call(DrvThriftTransport *self, const char *method, DrvT
     g_autoptr(GByteArray) message = g_byte_array_new();
 
     drv_append_be(message, 4, VERSION_1 | CALL);
-    append_counted(message, method, strlen(method));
+    drv_append_counted(message, method, strlen(method));
     drv_append_be(message, 4, ++self->sequence);
     drv_thrift_encode(arguments, message);
     drv_thrift_free(arguments);

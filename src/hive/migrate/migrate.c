@@ -219,8 +219,7 @@ static void try_table(const DrvHiveNames *names, gpointer data)
 
     if (self->end || g_hash_table_contains(self->tables, names->target))
         return;
-    Table *table = g_new(Table, 1);
-    *table = (Table){.names = {g_strdup(names->source), g_strdup(names->target)}, .outcome = UNDER_WAY};
+    Table *table = DRV_NEW(Table, .names = {g_strdup(names->source), g_strdup(names->target)}, .outcome = UNDER_WAY);
     g_hash_table_insert(self->tables, (gpointer)table->names.target, table);
     if (!migrate_table(self, table, &error))
         note_failure(self, table, error);

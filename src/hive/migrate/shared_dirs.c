@@ -34,9 +34,8 @@ static void free_copy(gpointer data)
 
 DrvSharedDirs *drv_shared_dirs_new(DrvHiveJob *job, DrvMigrateFirst first, gpointer data)
 {
-    DrvSharedDirs *self = g_new(DrvSharedDirs, 1);
+    DrvSharedDirs *self = DRV_NEW(DrvSharedDirs, .job = job, .first = first, .data = data);
 
-    *self = (DrvSharedDirs){.job = job, .first = first, .data = data};
     self->copies = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_ptr_array_unref);
     self->pending = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     self->occupants = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);

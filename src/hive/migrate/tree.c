@@ -142,12 +142,9 @@ static gboolean visit_pair(gpointer item, gpointer data, GError **error)
 static gboolean walk_from(Walk *walk, DrvLayoutNode *top, const char *target_dir, GError **error)
 {
     g_autoptr(GPtrArray) level = g_ptr_array_new_with_free_func(free_pair);
-    DrvDirectoryPair *first = g_new(DrvDirectoryPair, 1);
+    DrvDirectoryPair *first = DRV_NEW(DrvDirectoryPair, .path = g_strdup(""), .node = top,
+                                      .partition = top->is_registered ? top : NULL, .is_selected = top->is_selected);
 
-    *first = (DrvDirectoryPair){.path = g_strdup(""),
-                                .node = top,
-                                .partition = top->is_registered ? top : NULL,
-                                .is_selected = top->is_selected};
     g_ptr_array_add(level, first);
     if (target_dir && !drv_hive_find_directory(&walk->job->target, target_dir, &first->target, error))
         return FALSE;

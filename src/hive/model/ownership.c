@@ -149,14 +149,11 @@ DrvOwnership *drv_ownership_new(DrvStorage *storage, const DrvIdentity *identity
 
     if (!acl)
         return NULL;
-    DrvOwnership *self = g_new0(DrvOwnership, 1);
-    self->storage = storage;
-    self->own_user = drv_identity_user(identity);
-    self->owner = wanted_owner ? g_strndup(wanted_owner, strcspn(wanted_owner, ":")) : g_strdup(entry->owner);
-    self->group = g_strdup(colon ? colon + 1 : entry->group);
-    self->model = acl;
-    self->exempt = g_ptr_array_new_with_free_func(g_free);
-    self->needed = g_ptr_array_new_with_free_func(g_free);
+    DrvOwnership *self =
+        DRV_NEW(DrvOwnership, .storage = storage, .own_user = drv_identity_user(identity),
+                .owner = wanted_owner ? g_strndup(wanted_owner, strcspn(wanted_owner, ":")) : g_strdup(entry->owner),
+                .group = g_strdup(colon ? colon + 1 : entry->group), .model = acl,
+                .exempt = g_ptr_array_new_with_free_func(g_free), .needed = g_ptr_array_new_with_free_func(g_free));
     drv_ownership_exempt(self, self->owner, FALSE);
     drv_ownership_exempt(self, HIVE, FALSE);
     return self;
@@ -198,7 +195,7 @@ static gboolean try_chown(DrvOwnership *self, const DrvEntry *entry, const DrvAc
 
     if (apply(self, entry, NULL, limit, &local))
         return TRUE;
-    if (!drv_error_is(local, DRV_ERROR_DENIED) || !(drv_storage_caps(self->storage, entry->path) & DRV_CAP_CLUSTER))
+    if (!drv_error_is(local, DRV_ERROR_DENIED) || !drv_storage_can(self->storage, entry->path, DRV_CAP_CLUSTER))
         return drv_propagate(error, &local);
     self->cannot_chown = TRUE;
     return TRUE;
@@ -206,7 +203,7 @@ static gboolean try_chown(DrvOwnership *self, const DrvEntry *entry, const DrvAc
 
 static gboolean has_rights(const DrvOwnership *self, const DrvEntry *entry)
 {
-    return entry->type != DRV_ENTRY_OTHER && (drv_storage_caps(self->storage, entry->path) & DRV_CAP_ATTRIBUTES);
+    return entry->type != DRV_ENTRY_OTHER && drv_storage_can(self->storage, entry->path, DRV_CAP_ATTRIBUTES);
 }
 
 gboolean drv_ownership_apply(DrvOwnership *self, const DrvEntry *entry, const DrvAccessLimit *limit, GError **error)

@@ -284,7 +284,7 @@ gboolean drv_partition_pairs_each(const DrvPartitions sides[2], const GPtrArray 
         g_autoptr(GPtrArray) pairs = g_ptr_array_new_with_free_func(g_free);
         g_autoptr(DrvThrift) source = NULL, target = NULL;
         for (guint i = first; i < MIN(first + batch, names->len); i++)
-            g_ptr_array_add(pairs, g_memdup2(&(DrvPartitionPair){.name = names->pdata[i]}, sizeof(DrvPartitionPair)));
+            g_ptr_array_add(pairs, DRV_NEW(DrvPartitionPair, .name = names->pdata[i]));
         if (!fetch(&sides[DRV_SOURCE], DRV_SOURCE, pairs, &source, error) ||
             !fetch(&sides[DRV_TARGET], DRV_TARGET, pairs, &target, error) || !visit(pairs, data, error))
             return FALSE;

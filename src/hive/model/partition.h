@@ -45,8 +45,7 @@ typedef struct {
 
 enum { DRV_SOURCE, DRV_TARGET };
 
-/* Visits the directories of either side in order, as arrays of DrvPartitionPair that hold a bounded number of columns.
- */
+/* Visits the directories of either side in order, as arrays of DrvPartitionPair with a bounded number of columns. */
 typedef gboolean (*DrvPartitionPairsVisit)(const GPtrArray *pairs, gpointer data, GError **error);
 gboolean drv_partition_pairs_each(const DrvPartitions sides[2], const GPtrArray *selections,
                                   DrvPartitionPairsVisit visit, gpointer data, GError **error);

@@ -85,7 +85,7 @@ static gboolean read_marker(DrvSubtree *self, DrvStorage *storage, GError **erro
     if (!bytes)
         return drv_error_is(local, DRV_ERROR_NOT_FOUND) ||
                (drv_propagate(error, &local), drv_prefix(error, "cannot read %s%s: ", storage->url, path));
-    g_autoptr(json_t) marker = json_loadb(g_bytes_get_data(bytes, NULL) ?: "", g_bytes_get_size(bytes), 0, NULL);
+    g_autoptr(json_t) marker = drv_json_parse(bytes);
     self->acid.is_compacted = g_strcmp0(drv_json_get_text(marker, "dataFormat"), "compacted") == 0;
     self->has_new_marker = !self->acid.is_compacted;
     return TRUE;
@@ -134,7 +134,7 @@ static gboolean add_member(const Filling *filling, const DrvEntry *entry, char *
     DrvSubtree *subtree = filling->subtree;
     gboolean is_file = entry->type == DRV_ENTRY_FILE, is_for_3 = filling->naming == DRV_NAMES_FOR_HIVE_3;
 
-    g_ptr_array_add(subtree->members, g_memdup2(&(DrvMember){drv_entry_copy(entry), name}, sizeof(DrvMember)));
+    g_ptr_array_add(subtree->members, DRV_NEW(DrvMember, drv_entry_copy(entry), name));
     subtree->fingerprint += drv_hive_hash("%d %" G_GUINT64_FORMAT " %" G_GINT64_FORMAT " %s", is_file,
                                           is_file ? entry->size : 0, is_file ? entry->mtime / DRV_NS_PER_MS : 0, name);
     if (!g_hash_table_add(filling->names, name))

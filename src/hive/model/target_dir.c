@@ -34,7 +34,7 @@ gboolean drv_target_dir_open(DrvTargetDir *self, DrvHiveJob *job, const char *lo
     g_autofree char *path = NULL;
     DrvStorage *storage = drv_hive_side_locate(&job->target, location, &path, error);
 
-    if (storage && !(drv_storage_caps(storage, path) & DRV_CAP_RENAME))
+    if (storage && !drv_storage_can(storage, path, DRV_CAP_RENAME))
         return drv_fail(error, DRV_ERROR_UNSUPPORTED, "a target on an object store, as %s is, is not supported",
                         location);
     if (!storage || !drv_target_dir_open_read_only(self, job, location, is_in_use, error))

@@ -1,5 +1,4 @@
-/* hive/repair/acid_table.h: the directories of one transactional table on the target, as inspect and repair see them.
- */
+/* hive/repair/acid_table.h: the directories of one transactional table on the target, for inspect and repair. */
 #pragma once
 #include "hive/job.h"
 #include "hive/model/partition.h"

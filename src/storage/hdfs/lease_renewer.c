@@ -16,10 +16,8 @@ struct DrvLeaseRenewer {
 
 DrvLeaseRenewer *drv_lease_renewer_new(DrvNameNode *namenode, DrvDataNodes *datanodes)
 {
-    DrvLeaseRenewer *self = g_new(DrvLeaseRenewer, 1);
-
-    *self = (DrvLeaseRenewer){.namenode = namenode, .datanodes = datanodes, .pipelines = g_hash_table_new(NULL, NULL)};
-    return self;
+    return DRV_NEW(DrvLeaseRenewer, .namenode = namenode, .datanodes = datanodes,
+                   .pipelines = g_hash_table_new(NULL, NULL));
 }
 
 void drv_lease_renewer_free(DrvLeaseRenewer *self)

@@ -59,8 +59,7 @@ DrvLockFile *drv_hdfs_create_lock_file(DrvStorage *storage, const char *path, co
         drv_storage_remove(storage, aside, DRV_ENTRY_FILE, NULL);
         return NULL;
     }
-    Lock *self = g_new(Lock, 1);
-    *self = (Lock){{SOFT_LIMIT, lock_renew, lock_free}, hdfs, g_strdup(path), g_steal_pointer(&file)};
+    Lock *self = DRV_NEW(Lock, {SOFT_LIMIT, lock_renew, lock_free}, hdfs, g_strdup(path), g_steal_pointer(&file));
     return &self->base;
 }
 

@@ -97,8 +97,7 @@ DrvOpenFile *drv_open_file_new(DrvHdfs *hdfs, const char *path, DrvOpenMode mode
     if (!drv_hdfs_check_path(path, error) || !drv_hdfs_need_defaults(hdfs, error) ||
         !drv_lease_renewer_add_file(hdfs->renewer, error))
         return NULL;
-    g_autoptr(DrvOpenFile) self = g_new(DrvOpenFile, 1);
-    *self = (DrvOpenFile){.hdfs = hdfs, .path = g_strdup(path)};
+    g_autoptr(DrvOpenFile) self = DRV_NEW(DrvOpenFile, .hdfs = hdfs, .path = g_strdup(path));
     self->setup.summing =
         spec->attributes.summing.chunk ? spec->attributes.summing : (DrvChecksumOpt){DRV_SUM_CRC32C, DRV_CHUNK};
     gboolean ok = mode == DRV_OPEN_APPEND || mode == DRV_OPEN_NEW_BLOCK
@@ -272,8 +271,7 @@ gboolean drv_open_file_write(DrvOpenFile *self, const DrvBuffer *buffer, guint64
     return write_stored(self, stored, remaining, durable, error);
 }
 
-/* The NameNode says no until the DataNodes' reports of the last block have come in, which is a matter of milliseconds.
- */
+/* The NameNode says no until the DataNodes' reports of the last block have come in, which takes milliseconds. */
 gboolean drv_open_file_close(DrvOpenFile *self, GError **error)
 {
     DrvRetry retry = {.pause = 2 * DRV_MS, .max_pause = DRV_SECOND};

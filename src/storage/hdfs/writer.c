@@ -67,8 +67,7 @@ static gboolean write_part(DrvPart *part, DrvBuffer *buffer, GError **error)
                                error);
 }
 
-/* A shared file's part files appear whole and are never replaced, so that a late writer cannot spoil what was checked.
- */
+/* A shared file's part files appear whole and are never replaced, so a late writer cannot spoil what was checked. */
 static gboolean publish_shared_part(const Writer *self, guint index, GError **error)
 {
     g_autofree char *own = part_path(self->base.spec.path, &self->base.handle, index);

@@ -30,11 +30,8 @@ static void close_descriptor(gpointer fd)
 
 DrvLocalChanges *drv_local_changes_new(void)
 {
-    DrvLocalChanges *self = g_new0(DrvLocalChanges, 1);
-
-    self->paths = path_set_new();
-    self->descriptors = g_hash_table_new_full(NULL, NULL, NULL, close_descriptor);
-    return self;
+    return DRV_NEW(DrvLocalChanges, .paths = path_set_new(),
+                   .descriptors = g_hash_table_new_full(NULL, NULL, NULL, close_descriptor));
 }
 
 void drv_local_changes_free(DrvLocalChanges *self)

@@ -365,8 +365,7 @@ static const DrvStorageOps local_ops = {
 
 DrvStorage *drv_local_new(void)
 {
-    DrvLocal *self = g_new(DrvLocal, 1);
+    DrvLocal *self = DRV_NEW(DrvLocal, {.ops = &local_ops, .url = g_strdup("")}, drv_local_changes_new());
 
-    *self = (DrvLocal){{.ops = &local_ops, .url = g_strdup("")}, drv_local_changes_new()};
     return &self->base;
 }

@@ -46,8 +46,8 @@ DrvLockFile *drv_local_create_lock_file(DrvStorage *storage, const char *path, c
             unlink(path);
         return NULL;
     }
-    LockFile *self = g_new(LockFile, 1);
-    *self = (LockFile){{60 * DRV_SECOND, lock_file_renew, lock_file_free}, g_strdup(path), g_steal_fd(&fd)};
+    LockFile *self =
+        DRV_NEW(LockFile, {60 * DRV_SECOND, lock_file_renew, lock_file_free}, g_strdup(path), g_steal_fd(&fd));
     return &self->base;
 }
 

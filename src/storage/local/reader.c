@@ -49,7 +49,6 @@ DrvReader *drv_local_open(G_GNUC_UNUSED DrvStorage *storage, const DrvEntry *ent
         drv_reader_fail_changed(FALSE, error);
         return NULL;
     }
-    Reader *self = g_new(Reader, 1);
-    *self = (Reader){{.ops = &reader_ops, .entry = drv_entry_copy(&now)}, g_steal_fd(&fd)};
+    Reader *self = DRV_NEW(Reader, {.ops = &reader_ops, .entry = drv_entry_copy(&now)}, g_steal_fd(&fd));
     return &self->base;
 }

@@ -15,7 +15,7 @@ void drv_overlap_clear(DrvOverlap *self)
 
 static gboolean has(DrvLocation place, DrvCaps cap)
 {
-    return (drv_storage_caps(place.storage, place.path) & cap) != 0;
+    return drv_storage_can(place.storage, place.path, cap);
 }
 
 static gboolean keep_sample(const DrvEntry *entry, gpointer data, GError **error)

@@ -13,11 +13,8 @@ static DrvMutex mutex; /* for additions to `by_url`, which the other reads */
 
 DrvStores *drv_stores_new(DrvConf *conf)
 {
-    DrvStores *self = g_new(DrvStores, 1);
-
-    *self =
-        (DrvStores){conf, g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)drv_storage_free), NULL};
-    return self;
+    return DRV_NEW(DrvStores, conf,
+                   g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)drv_storage_free), NULL);
 }
 
 void drv_stores_free(DrvStores *self)

@@ -1,7 +1,6 @@
 /* What drover doctor asks a bucket. */
 #include "storage/diagnostics.h"
 
-#include "base/context.h"
 #include "storage/object/request.h"
 
 #define SHOWN 4 /* characters of a key's id, as the AWS CLI shows it */

@@ -56,10 +56,7 @@ DrvIntegrity *drv_integrity_new(const DrvObjectProvider *provider, const DrvHttp
 
     if (!provider->stored_checksum(reply, &stored) && !(etag_is_md5 && drv_etag_checksum(provider, reply, &stored)))
         return NULL;
-    DrvIntegrity *self = g_new0(DrvIntegrity, 1);
-    self->stored = stored;
-    self->size = size;
-    self->part_count = MAX(stored.parts, 1);
+    DrvIntegrity *self = DRV_NEW(DrvIntegrity, .stored = stored, .size = size, .part_count = MAX(stored.parts, 1));
     if (stored.parts > 0 || !drv_digest_is_crc(stored.kind)) {
         self->parts = g_new0(Part, self->part_count);
         for (guint i = 0; i < self->part_count; i++)

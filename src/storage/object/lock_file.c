@@ -2,8 +2,6 @@
  * own clock. The body has three lines: the holder, a nonce, and the lease in seconds. */
 #include "storage/object/request.h"
 
-#include "base/units.h"
-
 #define MAX_LEASE 86400
 
 typedef struct {

@@ -21,8 +21,7 @@ gboolean drv_payload_sum(DrvPayload *self, DrvCrcKind kind, GError **error);
 
 /* Sends `call` with the payload. On success the store has checked it: by its CRC, if `with_crc` allows and the store
  * answers with that, and otherwise by its MD5, which its ETag or a test of the store proves. A store that fails that
- * test gets DRV_CAP_UNCHECKED_WRITES. `is_damaged`, if not NULL, says after a failure that the store kept other bytes.
- */
+ * test gets DRV_CAP_UNCHECKED_WRITES. `is_damaged`, if not NULL, after a failure says the store kept other bytes. */
 DrvHttpReply *drv_payload_put(const DrvPayload *self, DrvBucket *bucket, DrvObjectCall *call, gboolean with_crc,
                               gboolean *is_damaged, GError **error);
 

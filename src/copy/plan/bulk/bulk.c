@@ -82,7 +82,7 @@ static gboolean provide_roots(const DrvBulk *self, const DrvRoots *roots, GError
     if (needs_root && !provide(run->to, run->destination_root, error))
         return FALSE;
     gboolean empties_source = drv_run_moves(run) && !is_idle && roots->source->type == DRV_ENTRY_DIRECTORY;
-    return !empties_source || drv_storage_caps(run->from, run->source_root) & DRV_CAP_DIRECTORIES ||
+    return !empties_source || drv_storage_can(run->from, run->source_root, DRV_CAP_DIRECTORIES) ||
            provide(run->from, run->source_root, error);
 }
 
@@ -153,7 +153,7 @@ void drv_bulk_remove_emptied(DrvBulk *self)
 
 DrvBulk *drv_bulk_new(DrvRun *run)
 {
-    DrvBulk *self = g_memdup2(&(DrvBulk){.run = run, .spec = run->spec->bulk, .members.file = -1}, sizeof *self);
+    DrvBulk *self = DRV_NEW(DrvBulk, .run = run, .spec = run->spec->bulk, .members.file = -1);
     DrvSpool **spools[] = SPOOLS(self);
 
     for (gsize i = 0; i < G_N_ELEMENTS(spools); i++)

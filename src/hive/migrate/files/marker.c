@@ -26,7 +26,7 @@ static gboolean parse(DrvMigrationMarker *self, const json_t *document, GError *
                                     "is_settled", &self->is_settled) == 0;
 
     self->cut = cut;
-    self->is_version_1 = json_integer_value(json_object_get(document, "version")) == 1;
+    self->is_version_1 = drv_json_get_number(document, "version") == 1;
     for (gsize i = 0; is_whole && i < (self->is_version_1 ? VERSION_1_FINGERPRINTS : G_N_ELEMENTS(fingerprints)); i++)
         is_whole = g_ascii_string_to_unsigned(drv_json_get_text(document, fingerprints[i].name) ?: "", 16, 0,
                                               G_MAXUINT64, G_STRUCT_MEMBER_P(self, fingerprints[i].offset), NULL);

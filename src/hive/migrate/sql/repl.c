@@ -58,7 +58,7 @@ static gboolean load_state(Repl *self, GError **error)
         return drv_error_is(local, DRV_ERROR_NOT_FOUND) || drv_propagate(error, &local);
     self->directory = g_strdup(drv_json_get_text(state, "directory"));
     self->header = g_strdup(drv_json_get_text(state, "header"));
-    self->is_loaded = json_is_true(json_object_get(state, "is_loaded"));
+    self->is_loaded = drv_json_get_flag(state, "is_loaded");
     if (!self->directory || !self->header || !drv_path_is_relative(self->directory))
         return drv_fail(error, DRV_ERROR_MALFORMED, "the %s marker is damaged", format.name);
     return g_strcmp0(drv_json_get_text(state, "source"), self->source) == 0 ||

@@ -142,7 +142,7 @@ static gboolean read_value(Reader *self, const json_t *type, guint depth)
     if (g_str_equal(kind, "float") || g_str_equal(kind, "double"))
         return skip(&self->bytes, *kind == 'f' ? 4 : 8);
     if (g_str_equal(kind, "fixed"))
-        return skip(&self->bytes, json_integer_value(json_object_get(type, "size")));
+        return skip(&self->bytes, drv_json_get_number(type, "size"));
     if (g_str_equal(kind, "array") || g_str_equal(kind, "map"))
         return read_items(self, json_object_get(type, *kind == 'm' ? "values" : "items"), *kind == 'm', depth);
     return read_value(self, g_hash_table_lookup(self->named, kind) ?: g_hash_table_lookup(self->named, last_part(kind)),

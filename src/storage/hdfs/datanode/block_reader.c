@@ -26,11 +26,8 @@ struct DrvBlockReader {
 DrvBlockReader *drv_block_reader_new(DrvHdfs *hdfs, const DrvReplicas *replicas, guint64 offset, guint64 length,
                                      atomic_bool *unsummed)
 {
-    DrvBlockReader *self = g_new(DrvBlockReader, 1);
-
-    *self =
-        (DrvBlockReader){.hdfs = hdfs, .replicas = *replicas, .offset = offset, .length = length, .unsummed = unsummed};
-    return self;
+    return DRV_NEW(DrvBlockReader, .hdfs = hdfs, .replicas = *replicas, .offset = offset, .length = length,
+                   .unsummed = unsummed);
 }
 
 static void disconnect(DrvBlockReader *self)

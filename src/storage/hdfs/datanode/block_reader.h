@@ -19,8 +19,7 @@ gssize drv_block_reader_read(DrvBlockReader *self, guint8 *data, gsize room, con
 /* After a read. */
 DrvChecksumOpt drv_block_reader_summing(const DrvBlockReader *self);
 
-/* Puts a range of a replicated block or a striped group into `sink`. A failure of the sink's own sets `*sink_failed`.
- */
+/* Puts a range of a replicated block or a striped group into `sink`. The sink's own failure sets `*sink_failed`. */
 typedef struct {
     DrvHdfs *hdfs;
     const Hdfs__LocatedBlock *placement;

@@ -46,14 +46,13 @@ static void exclusion_clear(gpointer exclusion)
 
 DrvDataNodes *drv_datanodes_new(DrvHandshake *handshake, DrvConf *conf)
 {
-    DrvDataNodes *self = g_new0(DrvDataNodes, 1);
+    DrvDataNodes *self = DRV_NEW(
+        DrvDataNodes, .client = g_strdup_printf("drover_%d_%08x%08x", (int)getpid(), g_random_int(), g_random_int()),
+        .handshake = handshake, .by_host_name = drv_conf_get_boolean(conf, "dfs.client.use.datanode.hostname", FALSE),
+        .connect_timeout = drv_conf_get_duration(conf, "ipc.client.connect.timeout", DRV_MS, 5 * DRV_SECOND),
+        .timeout = drv_conf_get_duration(conf, "dfs.client.socket-timeout", DRV_MS, 60 * DRV_SECOND),
+        .exclusions = g_array_new(FALSE, FALSE, sizeof(Exclusion)));
 
-    self->client = g_strdup_printf("drover_%d_%08x%08x", (int)getpid(), g_random_int(), g_random_int());
-    self->handshake = handshake;
-    self->by_host_name = drv_conf_get_boolean(conf, "dfs.client.use.datanode.hostname", FALSE);
-    self->connect_timeout = drv_conf_get_duration(conf, "ipc.client.connect.timeout", DRV_MS, 5 * DRV_SECOND);
-    self->timeout = drv_conf_get_duration(conf, "dfs.client.socket-timeout", DRV_MS, 60 * DRV_SECOND);
-    self->exclusions = g_array_new(FALSE, FALSE, sizeof(Exclusion));
     g_array_set_clear_func(self->exclusions, exclusion_clear);
     return self;
 }

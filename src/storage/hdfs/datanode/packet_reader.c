@@ -36,18 +36,9 @@ DrvPacketReader *drv_packet_reader_new(DrvSocket *socket, const Hdfs__ReadOpChec
         drv_error_set(error, DRV_ERROR_MALFORMED, "the DataNode %s began the block wrongly", drv_socket_peer(socket));
         return NULL;
     }
-    DrvPacketReader *self = g_new(DrvPacketReader, 1);
-    *self = (DrvPacketReader){
-        .socket = socket,
-        .sum_type = start->checksum->type,
-        .chunk = chunk,
-        .position = start->chunk_offset,
-        .skip = offset - start->chunk_offset,
-        .wanted = length,
-        .sums = g_byte_array_new(),
-        .spare = g_byte_array_new(),
-    };
-    return self;
+    return DRV_NEW(DrvPacketReader, .socket = socket, .sum_type = start->checksum->type, .chunk = chunk,
+                   .position = start->chunk_offset, .skip = offset - start->chunk_offset, .wanted = length,
+                   .sums = g_byte_array_new(), .spare = g_byte_array_new(), );
 }
 
 void drv_packet_reader_free(DrvPacketReader *self)

@@ -75,8 +75,8 @@ DrvPipeline *drv_pipeline_new(DrvDataNodes *datanodes, const DrvReplicas *replic
     }
     if (!socket)
         return NULL;
-    DrvPipeline *self = g_new(DrvPipeline, 1);
-    *self = (DrvPipeline){.datanodes = datanodes, .replicas = *replicas, .socket = socket, .summing = setup->summing};
+    DrvPipeline *self = DRV_NEW(DrvPipeline, .datanodes = datanodes, .replicas = *replicas, .socket = socket,
+                                .summing = setup->summing);
     self->offset = setup->new_stamp ? replicas->block.num_bytes : 0;
     self->unsummed = setup->sums_anew ? g_byte_array_new() : NULL;
     return self;

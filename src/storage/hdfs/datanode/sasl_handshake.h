@@ -1,5 +1,4 @@
-/* storage/hdfs/datanode/sasl_handshake.h: the SASL exchange with which a secure cluster's DataNodes start a connection.
- */
+/* storage/hdfs/datanode/sasl_handshake.h: the SASL exchange that starts a connection to a secure DataNode. */
 #pragma once
 #include "storage/hdfs/namenode/client.h"
 

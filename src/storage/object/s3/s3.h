@@ -1,5 +1,4 @@
-/* storage/object/s3/s3.h: Amazon S3 and the stores that speak its protocol, with the settings of S3A and the AWS tools.
- */
+/* storage/object/s3/s3.h: Amazon S3 and compatible stores, with the settings of S3A and the AWS tools. */
 #pragma once
 #include "storage/object/xml_api/xml_api.h"
 
