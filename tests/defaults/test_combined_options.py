@@ -59,7 +59,7 @@ def test_a_killed_move_loses_no_attributes(stock, owned, place, store, point):
     before, moved, back = attributes(stock, owned), place(store), place("hdfs2")
     copy("--move", "--preserve", owned, moved, at=kill_at(point), code=KILLED)
     assert copy("--move", "--preserve", owned, moved).summary["files_deleted"] == 3
-    assert owned.read() == {"": None}
+    assert owned.read() == {}
     copy("--preserve", moved, back)
     assert attributes(stock, back) == before
 
