@@ -142,6 +142,10 @@ static gboolean claim_next(DrvLock *self, const char *directory, GError **error)
         return FALSE;
     for (guint i = 0; i < entries->len; i++)
         last = MAX(last, claim_number(entries->pdata[i]));
+    /* Where two could both create one name, each takes its own. Both list after they write, so at least one of them
+     * sees the other in confirm(), and steps back. */
+    if (drv_storage_caps(self->storage, directory) & DRV_CAP_RACY_CREATE)
+        last = (guint64)g_random_int() << 30 ^ g_random_int();
     g_autofree char *name = g_strdup_printf(PREFIX "%" G_GUINT64_FORMAT, last + 1);
     g_autofree char *holder = drv_holder_self();
     self->path = drv_path_join(directory, name);

@@ -337,11 +337,20 @@ gboolean drv_storage_concat(DrvStorage *self, const char *path, const char *cons
     return require(self, path, DRV_CAP_CONCAT, "concat", error) && self->ops->concat(self, path, sources, error);
 }
 
-gboolean drv_storage_copy(DrvStorage *self, DrvStorage *from, const DrvEntry *source, guint32 crc, const char *path,
-                          GError **error)
+gboolean drv_storage_copy(DrvStorage *self, DrvStorage *from, const DrvEntry *source, guint32 crc,
+                          const DrvWriteSpec *spec, GError **error)
 {
-    return require(self, path, DRV_CAP_SERVER_COPY, "server-side copy", error) &&
-           self->ops->copy(self, from, source, crc, path, error);
+    return require(self, spec->path, DRV_CAP_SERVER_COPY, "server-side copy", error) &&
+           self->ops->copy(self, from, source, crc, spec, error);
+}
+
+const char *drv_storage_class_name(const DrvEntry *entry, GError **error)
+{
+    DrvStorage *self = entry->storage;
+
+    return require(self, entry->path, DRV_CAP_STORAGE_CLASSES, "storage classes", error)
+               ? self->ops->class_name(self, entry, error)
+               : NULL;
 }
 
 gboolean drv_storage_checksum(DrvStorage *self, const DrvEntry *entry, guint32 *crc, GError **error)

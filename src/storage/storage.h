@@ -29,6 +29,7 @@ typedef enum {
     DRV_CAP_METADATA = 1 << 16,         /* see storage/metadata.h */
     DRV_CAP_ENCRYPTS = 1 << 17,         /* it is told to encrypt all that is written */
     DRV_CAP_UNCHECKED_WRITES = 1 << 18, /* it has proved to check nothing that it receives */
+    DRV_CAP_RACY_CREATE = 1 << 19,      /* two that create one lock file at the same moment may both succeed */
 } DrvCaps;
 
 typedef enum {
@@ -75,7 +76,7 @@ typedef struct {
     DrvWriter *(*append)(DrvStorage *self, const DrvWriteSpec *spec, GError **error);
     DrvWriter *(*join)(DrvStorage *self, const DrvWriteSpec *spec, const DrvHandle *handle, GError **error);
     gboolean (*concat)(DrvStorage *self, const char *path, const char *const *sources, GError **error);
-    gboolean (*copy)(DrvStorage *self, DrvStorage *from, const DrvEntry *source, guint32 crc, const char *path,
+    gboolean (*copy)(DrvStorage *self, DrvStorage *from, const DrvEntry *source, guint32 crc, const DrvWriteSpec *spec,
                      GError **error);
     gboolean (*copies_from)(DrvStorage *self, DrvStorage *from);
     gboolean (*checksum)(DrvStorage *self, const DrvEntry *entry, guint32 *crc, GError **error);
@@ -100,6 +101,7 @@ typedef struct {
     gboolean (*close_abandoned)(DrvStorage *self, const char *path, GError **error);
 
     char *(*metadata)(DrvStorage *self, const DrvEntry *entry, GError **error);
+    const char *(*class_name)(DrvStorage *self, const DrvEntry *entry, GError **error);
     char *(*source_stamp)(DrvStorage *self, const DrvEntry *entry);
     gboolean (*is_stale_prefix)(DrvStorage *self, const char *path);
 
@@ -261,10 +263,14 @@ DrvWriter *drv_storage_join(DrvStorage *self, const DrvWriteSpec *spec, const Dr
 /* Moves the bytes of `sources`, a NULL-terminated list of its siblings, to the end of `path`. */
 gboolean drv_storage_concat(DrvStorage *self, const char *path, const char *const *sources, GError **error);
 
-/* Has the store copy `source`, whose CRC32C is `crc`, in one call and with its metadata, and compares the result's. A
- * file that is too large for that gives DRV_ERROR_UNSUPPORTED; see drv_writer_copy_part(). */
-gboolean drv_storage_copy(DrvStorage *self, DrvStorage *from, const DrvEntry *source, guint32 crc, const char *path,
-                          GError **error);
+/* Has the store copy `source`, whose CRC32C is `crc`, in one call and with its metadata, to the spec's path and class,
+ * and compares the result's. A file that is too large for that gives DRV_ERROR_UNSUPPORTED; see drv_writer_copy_part().
+ */
+gboolean drv_storage_copy(DrvStorage *self, DrvStorage *from, const DrvEntry *source, guint32 crc,
+                          const DrvWriteSpec *spec, GError **error);
+
+/* The store's own name for an object's storage class, which lives as long as the process. */
+const char *drv_storage_class_name(const DrvEntry *entry, GError **error);
 
 /* The stored CRC32C of the whole file. DRV_ERROR_UNSUPPORTED if this file has none. */
 gboolean drv_storage_checksum(DrvStorage *self, const DrvEntry *entry, guint32 *crc, GError **error);

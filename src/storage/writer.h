@@ -34,6 +34,7 @@ typedef struct {
     gboolean new_block;       /* an append leaves the last block as short as it is */
 
     DrvStorageClass storage_class; /* with DRV_CAP_STORAGE_CLASSES */
+    const char *class_name;        /* without that: one from drv_storage_class_name() on this store, or NULL */
     gboolean has_crc;              /* its CRC32C is known: for DRV_CAP_NOTES_CRC, or as it was prepared */
     guint32 crc;
 

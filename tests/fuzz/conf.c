@@ -21,6 +21,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         drv_conf_get_size(conf, *key, 0);
         g_assert(drv_conf_get_duration(conf, *key, 1000, 1) > 0);
     }
-    drv_aws_profile_parse(text ?: "", "default", profile);
+    drv_aws_profile_parse(text ?: "", "profile", "default", profile);
+    drv_aws_profile_parse(text ?: "", "services", "default", profile);
     return 0;
 }

@@ -74,7 +74,9 @@ def test_a_senseless_command_is_refused_by_name(filled, place, words, cause):
     assert (cause in result.out + result.err, target.stamps()) == (True, {})
 
 
-@pytest.mark.parametrize("words", ["--move --delete", "--codec=gz --delete --files-from=/dev/null", "--atomic --preserve", "--codec=rar"])
+@pytest.mark.parametrize(
+    "words", ["--move --delete", "--codec=gz --delete --files-from=/dev/null", "--atomic --preserve", "--codec=rar"]
+)
 def test_copy_refuses_what_it_cannot_combine(filled, place, words):
     copy(*words.split(), source := filled("local", {"a": b"a"}), target := place("local"), code=2)
     assert (list(files(source)), target.stamps()) == (["a"], {})

@@ -1,6 +1,6 @@
 """usage: python -m lab up NAME...   download if need be, and start: hdfs hdfs2 ha hdfs-old secure s3 s3-tls yarn hbase
                                   hbase-secure hive3 hive4 hive4b hive-authentication hive-integrity hive-privacy
-                                  yarn-secure
+                                  yarn-secure seaweed
        python -m lab download        get every server now, and not at its first use
        python -m lab down [NAME...]  kill services, or single processes such as ha.datanode2; all by default
        python -m lab wipe            kill all, and remove their data and logs
@@ -20,6 +20,7 @@ CLUSTERS = (hdfs.FIRST, hdfs.SECOND, hdfs.HA, hdfs.OLD, secure.SECURE, hbase.HBA
 SERVICES: dict[str, Callable[[], None]] = {
     "s3": s3.up,
     "s3-tls": s3.up_tls,
+    "seaweed": s3.up_seaweed,
     "yarn": yarn.up,
     "yarn-secure": yarn.SECURE.up,
 }

@@ -1,13 +1,16 @@
-"""MinIO: one server on plain HTTP, and one on TLS under a private authority, with a key for SSE."""
+"""MinIO: one server on plain HTTP, and one on TLS under a private authority, with a key for SSE. And SeaweedFS."""
 
 import base64
+import json
 import os
 
-from lab.process import once, start
+from lab.process import once, start, write
 from lab.software import RUN, Word, conda, need
 
 PORT, TLS_PORT = 18900, 18901
 ENDPOINT, TLS_ENDPOINT = f"http://127.0.0.1:{PORT}", f"https://127.0.0.1:{TLS_PORT}"
+SEAWEED_PORT = 18910  # and the seven after it
+SEAWEED_ENDPOINT = f"http://127.0.0.1:{SEAWEED_PORT}"
 BUCKET, KEY, SECRET = "lab", "labkey", "labsecret-7f3a"
 CERTS = RUN / "s3-tls/certs"
 AUTHORITY = RUN / "s3-tls/authority.pem"
@@ -53,3 +56,16 @@ def up_tls() -> None:
         files: list[Word] = ["-keyout", CERTS / "private.key", "-out", CERTS / "public.crt"]
         once("s3-tls.certs", [*request, *names, "-CA", AUTHORITY, "-CAkey", signer, *files])
     start_minio("s3-tls", TLS_PORT, {"MINIO_KMS_SECRET_KEY": f"lab-key:{base64.b64encode(bytes(range(32))).decode()}"})
+
+
+def up_seaweed() -> None:
+    """A second S3 server. It has no bucket yet."""
+    home = RUN / "seaweed"
+    (home / "data").mkdir(parents=True, exist_ok=True)
+    user = {"name": "lab", "credentials": [{"accessKey": KEY, "secretKey": SECRET}], "actions": ["Admin"]}
+    write(home / "users.json", json.dumps({"identities": [user]}))
+    names = [f"{part}.port{kind}" for part in ("s3", "master", "volume", "filer") for kind in ("", ".grpc")]
+    options = [f"-{name}={SEAWEED_PORT + i}" for i, name in enumerate(names)]
+    options += ["-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false", "-s3.port.iceberg=0"]
+    options += ["-master.volumeSizeLimitMB=256", "-volume.max=32", f"-dir={home}/data", f"-s3.config={home}/users.json"]
+    start("seaweed.weed", [conda("seaweed") / "weed", "server", "-s3", *options], SEAWEED_PORT)

@@ -29,7 +29,12 @@ JARS = {
     "lz4": ("1.8.0", "org.lz4:lz4-java"),
 }
 UNUSED_GROUPS = ["org.pac4j", "org.glassfish"]  # parts of them cannot be resolved
-CONDA = {"minio": ["minio-server=2025.01.20.14.49.07"], "jdk8": ["openjdk=8"], "peers": ["rclone", "s5cmd"]}
+CONDA = {
+    "seaweed": ["seaweedfs=4.18"],
+    "minio": ["minio-server=2025.01.20.14.49.07"],
+    "jdk8": ["openjdk=8"],
+    "peers": ["rclone", "s5cmd"],
+}
 OPENED = "java.lang java.lang.reflect java.net java.nio java.io java.util java.util.concurrent sun.nio.ch"
 OPENS = [f"--add-opens=java.base/{package}=ALL-UNNAMED" for package in OPENED.split()]
 QUICK = ["-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"]  # a faster start, where throughput is not measured

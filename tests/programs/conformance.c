@@ -190,7 +190,7 @@ static void parts_in_any_order(void)
         g_assert_true(has(DRV_CAP_CHECKSUM) && stored == crc);
 }
 
-static void lent_parts(void)
+static void shared_parts(void)
 {
     DrvWriteSpec spec = spec_for("f", 2 * PART + 5), other = spec;
     g_autoptr(DrvWriter) writer = create(&spec);
@@ -232,6 +232,13 @@ static void the_far_side_checks(void)
     g_assert_cmpuint(count_entries(""), ==, 0);
 }
 
+/* For a store that is known to keep no CRC32Cs of parts. It must be told the whole's when it resumes, as the engine
+ * does, and it may decline a copy that it cannot check. */
+static gboolean lacks_crcs(void)
+{
+    return g_getenv("STORE_LACKS_CRCS") != NULL;
+}
+
 static void handles(void)
 {
     static const gsize lengths[] = {0, 100, 2 * PART + 5};
@@ -244,6 +251,8 @@ static void handles(void)
         for (guint part = 0; part < dead->part_count; part++)
             OK(drv_writer_put_part(dead, part, noise, &error));
         OK(drv_writer_prepare(dead, crc, &error));
+        spec.has_crc = lacks_crcs();
+        spec.crc = crc;
         OK(heir = drv_storage_resume(storage, &spec, &dead->handle, &error));
         OK(drv_writer_prepare(heir, crc, &error) && drv_writer_publish(heir, &error));
         assert_holds("f", noise, spec.size);
@@ -256,21 +265,21 @@ static void handles(void)
     }
 }
 
-static void claims(void)
+static void lock_files(void)
 {
-    DrvLockFile *claim = NULL;
+    DrvLockFile *lock_file = NULL;
     DrvLockFileState state;
 
-    OK(claim = drv_storage_create_lock_file(storage, at("new/lock"), "me", &error));
+    OK(lock_file = drv_storage_create_lock_file(storage, at("new/lock"), "me", &error));
     FAILS(drv_storage_create_lock_file(storage, at("new/lock"), "you", &error), DRV_ERROR_EXISTS);
-    OK(claim->renew(claim, &error) && drv_storage_read_lock_file(storage, at("new/lock"), &state, &error));
+    OK(lock_file->renew(lock_file, &error) && drv_storage_read_lock_file(storage, at("new/lock"), &state, &error));
     g_assert_true(state.alive);
     g_assert_cmpstr(state.holder, ==, "me");
     g_free(state.holder);
     OK(drv_storage_remove(storage, at("new/lock"), DRV_ENTRY_FILE, &error));
-    FAILS(claim->renew(claim, &error), DRV_ERROR_LOCKED);
+    FAILS(lock_file->renew(lock_file, &error), DRV_ERROR_LOCKED);
     FAILS(drv_storage_read_lock_file(storage, at("new/lock"), &state, &error), DRV_ERROR_NOT_FOUND);
-    claim->free(claim);
+    lock_file->free(lock_file);
 }
 
 /* TRUE if the store claims `cap`, and the call succeeded. Otherwise it must have been refused as unsupported. */
@@ -299,9 +308,11 @@ static void capabilities(void)
     save("b", "two", 3);
     save("c", "old", 3);
     save("grows", "abc", 3);
-    if (offered(DRV_CAP_SERVER_COPY,
-                drv_storage_copy(storage, storage, entry_at("a"), drv_crc32c(0, "one", 3), at("copy"), &failure),
-                &failure))
+    gboolean copied = drv_storage_copy(storage, storage, entry_at("a"), drv_crc32c(0, "one", 3),
+                                       &(DrvWriteSpec){.path = at("copy")}, &failure);
+    if (lacks_crcs() && drv_error_is(failure, DRV_ERROR_UNSUPPORTED))
+        g_clear_error(&failure);
+    else if (offered(DRV_CAP_SERVER_COPY, copied, &failure))
         assert_holds("copy", "one", 3);
     if (offered(DRV_CAP_ATTRIBUTES, drv_storage_set_attributes(storage, at("a"), &attributes, &failure), &failure))
         g_assert_true(entry_at("a")->mtime == attributes.mtime && entry_at("a")->mode == attributes.mode);
@@ -337,10 +348,10 @@ static const struct Case {
     {"/storage/directories-may-be-empty-and-are-removed-alone", directories},
     {"/storage/ranges-are-exact-and-pinned", ranges},
     {"/storage/parts-go-in-any-order-and-appear-at-once", parts_in_any_order},
-    {"/storage/lent-parts-may-be-written-twice", lent_parts},
+    {"/storage/shared-parts-may-be-written-twice", shared_parts},
     {"/storage/the-far-side-refuses-damaged-bytes", the_far_side_checks},
     {"/storage/a-handle-publishes-or-discards", handles},
-    {"/storage/a-claim-is-exclusive", claims},
+    {"/storage/a-lock-file-is-exclusive", lock_files},
     {"/storage/capabilities-work-or-are-refused", capabilities},
 };
 

@@ -27,7 +27,7 @@ MIN_PART, MAX_PARTS, MAX_PAGE, MAX_SKEW = 100 * 1024, 10000, 1000, 900
 CRC = "x-oss-hash-crc64ecma"
 KEPT_HEADERS = re.compile("x-oss-meta-.*|x-oss-storage-class|x-oss-server-side-encryption.*|content-type")
 KNOWN_HEADERS = re.compile(
-    "x-oss-(date|content-sha256|security-token|forbid-overwrite|range-behavior|copy-source(-if-match)?)"
+    "x-oss-(date|content-sha256|security-token|forbid-overwrite|object-acl|range-behavior|copy-source(-if-match)?)"
 )
 
 crc64 = crcmod.mkCrcFun(0x142F0E1EBA9EA3693, initCrc=0, xorOut=(1 << 64) - 1, rev=True)
@@ -98,6 +98,7 @@ class Bucket:
 
     def __init__(self):
         self.objects, self.uploads, self.clock_offset = {}, {}, 0
+        self.default_class, self.has_versions = "Standard", False
 
     def now(self):
         return time.time() + self.clock_offset
@@ -129,14 +130,14 @@ class Bucket:
         require(key in self.objects, 404, "NoSuchKey")
         return self.objects[key]
 
-    @staticmethod
-    def kept(request):
+    def kept(self, request):
         require(request.headers.get("x-oss-storage-class", "Standard") in CLASSES, 400, "InvalidArgument")
-        return {name: value for name, value in request.headers.items() if KEPT_HEADERS.fullmatch(name)}
+        headers = {"x-oss-storage-class": self.default_class, **request.headers}
+        return {name: value for name, value in headers.items() if KEPT_HEADERS.fullmatch(name)}
 
     def store(self, request, key, blob):
         forbidden = request.headers.get("x-oss-forbid-overwrite") == "true" and key in self.objects
-        require(not forbidden, 409, "FileAlreadyExists")
+        require(self.has_versions or not forbidden, 409, "FileAlreadyExists")
         self.objects[key] = blob
         return blob
 

@@ -24,7 +24,7 @@ static void signature_is_the_published_one(void)
 
     drv_pairs_add(headers, "content-type", "text/plain");
     drv_pairs_add(headers, "x-oss-head1", "value");
-    drv_sigv4_sign(&dialect->signature, &(DrvSignedRequest){"PUT", "host", path, query},
+    drv_sigv4_sign(&dialect->signature, &(DrvSignedRequest){"PUT", "host", path, query, NULL},
                    &(DrvSigner){{.id = "ak", .secret = "sk"}, "cn-hangzhou", 1702743657}, headers);
     g_assert_cmpstr(headers->pdata[headers->len - 1], ==,
                     "OSS4-HMAC-SHA256 Credential=ak/20231216/cn-hangzhou/oss/aliyun_v4_request,"

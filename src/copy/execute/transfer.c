@@ -72,6 +72,20 @@ static gboolean announce_metadata(const Transfer *self, DrvReader *reader, DrvWr
     return spec->metadata != NULL;
 }
 
+/* An object store has no rename, and would give the copy that stands for one the default class. */
+static gboolean keep_class(const Transfer *self, const DrvEntry *source, DrvWriteSpec *spec, GError **error)
+{
+    DrvStorage *to = self->run->to;
+    gboolean is_rename = self->duplicate || self->run->spec->mode == DRV_MODE_MOVE;
+
+    if (!is_rename || spec->storage_class != DRV_CLASS_DEFAULT ||
+        !(drv_storage_caps(to, spec->path) & DRV_CAP_STORAGE_CLASSES))
+        return TRUE;
+    g_autofree char *same_bucket = drv_storage_nesting(to, "/", source->storage, "/");
+    spec->class_name = same_bucket ? drv_storage_class_name(source, error) : NULL;
+    return !same_bucket || spec->class_name;
+}
+
 /* The store may copy by itself only what has a CRC32C to check the copy against. */
 static gboolean may_copy_in_store(const Transfer *self, const DrvEntry *source, guint32 *crc)
 {
@@ -181,7 +195,7 @@ static gboolean write_copy(Transfer *self, DrvReader *reader, GError **error)
             return appended;
     }
     announce_crc(self, reader, &spec);
-    if (!announce_metadata(self, reader, &spec, error))
+    if (!announce_metadata(self, reader, &spec, error) || !keep_class(self, reader->entry, &spec, error))
         return FALSE;
     if (!may_copy_in_store(self, reader->entry, &crc))
         return stream(self, reader, &spec, FALSE, error);
@@ -189,7 +203,7 @@ static gboolean write_copy(Transfer *self, DrvReader *reader, GError **error)
         spec.storage_class != DRV_CLASS_DEFAULT) /* a copy in one call is published as the source is */
         return stream(self, reader, &spec, reader->order == DRV_READ_FREE, error);
     if (drv_run_check(run, error) &&
-        drv_storage_copy(run->to, reader->entry->storage, reader->entry, crc, destination, error))
+        drv_storage_copy(run->to, reader->entry->storage, reader->entry, crc, &spec, error))
         return TRUE;
     if (!drv_error_is(*error, DRV_ERROR_UNSUPPORTED))
         return FALSE;

@@ -5,12 +5,25 @@
 #include "storage/location/location.h"
 #include "storage/whole_file.h"
 
-#define LOADED "drover.secrets.loaded"
 #define MAX_FILE (1 << 20)
 
-static void set_secret(const char *alias, const char *secret, gpointer conf)
+typedef struct {
+    DrvConf *conf;
+    const char *provider;
+} Store;
+
+/* Under the alias "" stands that the store has been read. */
+static char *key_of(const char *provider, const char *alias)
 {
-    drv_conf_set(conf, alias, secret, DRV_CONF_DEFINED);
+    return g_strconcat("drover.secret.", alias, "@", provider, NULL);
+}
+
+static void set_secret(const char *alias, const char *secret, gpointer data)
+{
+    const Store *store = data;
+    g_autofree char *key = key_of(store->provider, alias);
+
+    drv_conf_set(store->conf, key, secret, DRV_CONF_DEFINED);
 }
 
 static gboolean keep_line(const char *line, gpointer password, G_GNUC_UNUSED GError **error)
@@ -53,23 +66,31 @@ static gboolean load(DrvConf *conf, const char *provider, const char *password, 
     g_autoptr(GBytes) bytes = entry ? drv_storage_load(place.storage, entry, MAX_FILE, error) : NULL;
 
     return (bytes && drv_keystore_read((DrvInput){g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes)}, password,
-                                       set_secret, conf, error)) ||
+                                       set_secret, &(Store){conf, provider}, error)) ||
            drv_prefix(error, "cannot read the credential store %s: ", provider);
 }
 
-/* The first store that has an alias decides, so they are read from the last. */
-gboolean drv_credential_stores_load(DrvConf *conf, GError **error)
+gboolean drv_credential_stores_load(DrvConf *conf, char *const *providers, GError **error)
 {
-    g_autofree char *list = g_strjoin(",", drv_conf_get(conf, "fs.s3a.security.credential.provider.path") ?: "",
-                                      drv_conf_get(conf, "hadoop.security.credential.provider.path") ?: "", NULL);
-    g_auto(GStrv) providers = g_strsplit(list, ",", -1);
     g_autoptr(GString) password = g_string_new(NULL);
 
-    for (guint i = drv_conf_get(conf, LOADED) ? 0 : g_strv_length(providers); i-- > 0;) {
-        if (*g_strstrip(providers[i]) &&
-            !(find_password(conf, password, error) && load(conf, providers[i], password->str, error)))
+    for (; *providers; providers++) {
+        g_autofree char *is_read = key_of(*providers, "");
+        if (!**providers || drv_conf_get(conf, is_read))
+            continue;
+        if (!find_password(conf, password, error) || !load(conf, *providers, password->str, error))
             return FALSE;
+        drv_conf_set(conf, is_read, "true", DRV_CONF_DEFINED);
     }
-    drv_conf_set(conf, LOADED, "true", DRV_CONF_DEFINED);
     return TRUE;
+}
+
+const char *drv_credential_stores_get(DrvConf *conf, char *const *providers, const char *alias)
+{
+    for (; providers && *providers; providers++) {
+        g_autofree char *key = key_of(*providers, alias);
+        if (drv_conf_get(conf, key))
+            return drv_conf_get(conf, key);
+    }
+    return drv_conf_get(conf, alias);
 }

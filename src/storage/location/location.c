@@ -3,7 +3,6 @@
 #include "base/path.h"
 #include "hadoop/security/identity.h"
 #include "storage/local/local.h"
-#include "storage/location/credential_store.h"
 #include "storage/location/schemes.h"
 #include "storage/location/url.h"
 #include "storage/object/provider.h"
@@ -87,9 +86,7 @@ static DrvStorage *open_remote(const DrvScheme *scheme, const DrvUrl *url, DrvCo
     if (scheme->open)
         return scheme->open(url->authority, conf, error);
     if (scheme->provider)
-        return drv_credential_stores_load(conf, error)
-                   ? drv_bucket_new(scheme->provider, url->scheme, url->authority, conf, error)
-                   : NULL;
+        return drv_bucket_new(scheme->provider, url->scheme, url->authority, conf, error);
     g_autofree char *known = drv_schemes_describe(TRUE);
     drv_error_set(error, DRV_ERROR_USAGE, "the scheme %s:// is not supported", url->scheme);
     drv_error_set_hint(error, "use %s, or a local path", known);

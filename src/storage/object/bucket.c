@@ -47,21 +47,35 @@ static gboolean bucket_mkdir(DrvStorage *storage, const char *path, G_GNUC_UNUSE
     g_autofree char *marker = drv_object_prefix(path);
     g_auto(DrvObjectCall) call = drv_object_call("PUT", marker);
 
+    drv_object_call_set_text(&call, ""); /* Object Lock takes no PUT without a checksum */
     drv_pairs_add(call.headers, "content-type", "application/x-directory");
-    drv_pairs_add_all(call.headers, ((DrvBucket *)storage)->create_headers);
+    drv_object_protect((DrvBucket *)storage, call.headers, path);
     return !*marker || drv_bucket_do((DrvBucket *)storage, &call, error);
+}
+
+static gboolean remove_key(DrvBucket *self, const char *key, GError **error)
+{
+    g_auto(DrvObjectCall) call = drv_object_call("DELETE", key);
+    g_autoptr(GError) local = NULL;
+
+    return drv_bucket_do(self, &call, &local) || drv_error_is(local, DRV_ERROR_NOT_FOUND) ||
+           drv_propagate(error, &local);
 }
 
 static gboolean bucket_remove(DrvStorage *storage, const char *path, DrvEntryType type, GError **error)
 {
-    g_autofree char *key = type == DRV_ENTRY_DIRECTORY ? drv_object_prefix(path) : g_strdup(drv_object_key(path));
-    g_auto(DrvObjectCall) call = drv_object_call("DELETE", key);
-    g_autoptr(GError) local = NULL;
+    DrvBucket *self = (DrvBucket *)storage;
+    gboolean is_marked = FALSE;
 
-    if (!*key)
+    if (!*drv_object_key(path))
         return drv_fail(error, DRV_ERROR_DENIED, "drover removes no buckets");
-    return drv_bucket_do((DrvBucket *)storage, &call, &local) || drv_error_is(local, DRV_ERROR_NOT_FOUND) ||
-           drv_propagate(error, &local);
+    if (type != DRV_ENTRY_DIRECTORY)
+        return remove_key(self, drv_object_key(path), error);
+    g_autofree char *prefix = drv_object_prefix(path);
+    g_autofree char *marker = g_strconcat(drv_object_key(path), self->provider->directory_suffix, NULL);
+    if (!remove_key(self, prefix, error) || !drv_bucket_find_marker(self, path, &is_marked, error))
+        return FALSE;
+    return !is_marked || remove_key(self, marker, error);
 }
 
 gboolean drv_bucket_withdraw(DrvBucket *self, const char *path, GError **error)
@@ -112,15 +126,15 @@ static CopyCheck check_own_crc(DrvBucket *self, const DrvEntry *copy, DrvBucket 
 }
 
 static gboolean bucket_copy(DrvStorage *storage, DrvStorage *from, const DrvEntry *source, guint32 crc,
-                            const char *path, GError **error)
+                            const DrvWriteSpec *spec, GError **error)
 {
     DrvBucket *self = (DrvBucket *)storage;
     gint64 reported = -1;
-    const DrvEntry copy = {.path = path, .size = source->size, .version = ""};
+    const DrvEntry copy = {.path = spec->path, .size = source->size, .version = ""};
 
     if (source->size > self->copy_limit)
         return drv_fail(error, DRV_ERROR_UNSUPPORTED, "the object is too large to copy in one call");
-    if (!self->provider->api->copy(self, (DrvBucket *)from, source, path, &reported, error))
+    if (!self->provider->api->copy(self, (DrvBucket *)from, source, spec, &reported, error))
         return FALSE;
     CopyCheck check = check_crc32c(self, &copy, reported, crc);
     if (check == COPY_EQUAL && self->provider->crc_kind != DRV_CRC32C)
@@ -128,7 +142,7 @@ static gboolean bucket_copy(DrvStorage *storage, DrvStorage *from, const DrvEntr
     if (check == COPY_EQUAL)
         return TRUE;
     /* The old object is gone by now, so only a copy that is known to be damaged is removed. */
-    if (check == COPY_DAMAGED && !drv_bucket_withdraw(self, path, error))
+    if (check == COPY_DAMAGED && !drv_bucket_withdraw(self, spec->path, error))
         return FALSE;
     return drv_fail(error, DRV_ERROR_UNSUPPORTED, "the store's own copy %s",
                     check == COPY_DAMAGED ? "has another checksum" : "could not be checked");
@@ -156,6 +170,8 @@ static void bucket_free(DrvStorage *storage)
     g_free(self->name);
     g_free(self->host);
     g_free(self->ca_file);
+    g_strfreev(self->credential_stores);
+    g_hash_table_unref(self->options);
     g_ptr_array_unref(self->common_headers);
     g_ptr_array_unref(self->key_headers);
     g_ptr_array_unref(self->create_headers);
@@ -179,7 +195,7 @@ static DrvCaps bucket_caps_at(DrvStorage *storage, G_GNUC_UNUSED const char *pat
 
 static const DrvStorageOps bucket_ops = {
     .caps = DRV_CAP_SERVER_COPY | DRV_CAP_CHECKSUM | DRV_CAP_DIRECT_WRITE | DRV_CAP_STORAGE_CLASSES |
-            DRV_CAP_SHARED_PARTS | DRV_CAP_METADATA,
+            DRV_CAP_SHARED_PARTS | DRV_CAP_METADATA | DRV_CAP_RACY_CREATE,
     .part_size = 8 * DRV_MIB,
     .time_resolution = 1,
     .remove_batch = 1000,
@@ -207,6 +223,7 @@ static const DrvStorageOps bucket_ops = {
     .recorded_mtime = drv_bucket_recorded_mtime,
     .is_stale_prefix = drv_bucket_is_stale_prefix,
     .metadata = drv_bucket_metadata,
+    .class_name = drv_bucket_class_name,
     .source_stamp = drv_bucket_source_stamp,
 };
 

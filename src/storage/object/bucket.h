@@ -22,7 +22,11 @@ struct DrvBucket {
     GPtrArray *common_headers; /* on every request */
     GPtrArray *key_headers;    /* SSE-C: on whatever reads or writes an object's bytes */
     GPtrArray *create_headers; /* on whatever starts an object; includes the above */
+    const char *acl;           /* interned, as is the next; NULL if the bucket decides */
+    const char *storage_class; /* for data that is given none */
     DrvCredentials credentials;
+    GStrv credential_stores;
+    GHashTable *options; /* name -> text: whatever else the provider needs once the store is open */
 
     gboolean etag_is_md5;
     guint restore_days; /* for how long archived objects are to be restored; 0: they are not */
@@ -31,14 +35,18 @@ struct DrvBucket {
 
     /* What we have learnt about the store. */
     DrvGate gate;
-    _Atomic(const char *) region; /* interned; the store may correct the one that is configured */
-    _Atomic gint64 clock_offset;  /* the store's time less ours, in seconds */
-    _Atomic gint64 answered_at;   /* 0 until the store has answered anything */
-    atomic_bool ignores_crcs;     /* uploads need a Content-MD5 */
-    atomic_bool rejects_crcs;
+    _Atomic(const char *) region;   /* interned; the store may correct the one that is configured */
+    _Atomic gint64 clock_offset;    /* the store's time less ours, in seconds */
+    _Atomic gint64 answered_at;     /* 0 until the store has answered anything */
+    _Atomic guint64 successes;      /* of requests other than heartbeats */
+    _Atomic(const char *) redirect; /* interned: the host that the store has sent us to for now, or NULL */
+    atomic_bool ignores_crcs;       /* uploads need a Content-MD5 */
+    atomic_bool rejects_crcs, rejects_upload_crcs;
     atomic_bool tested_md5, ignores_md5; /* where its ETags do not show what it has received */
     atomic_bool has_uneven_parts;        /* other tools' objects may not be taken for parts of one size */
-    atomic_bool tested_create_only;
+    atomic_bool alters_backslashes;      /* it takes them for slashes, so such a key would name another object */
+    atomic_bool wants_bare_etags;        /* in the If-Match of a PUT */
+    atomic_bool unpacks_gzip;            /* unless the request accepts it */
 };
 
 static inline const char *drv_object_key(const char *path)
@@ -53,19 +61,33 @@ char *drv_object_prefix(const char *path);
 
 gboolean drv_bucket_configure(DrvBucket *self, const char *authority, GError **error);
 
-/* The name is the first `length` bytes of the URL's authority. */
+/* The name is the first `length` bytes of the URL's authority. It also reads the bucket's credential stores. */
 gboolean drv_bucket_set_name(DrvBucket *self, const char *authority, gsize length, GError **error);
 
 /* Sets the host, and `secure` if the endpoint has a scheme. */
 gboolean drv_bucket_set_endpoint(DrvBucket *self, const char *endpoint, GError **error);
 
-/* The key that gives the bucket the setting `name`, and the value there. What -D defines comes before what files set,
- * and within each, fs.s3a.bucket.BUCKET.NAME before fs.s3a.NAME. */
+/* The value of a whole key, from the bucket's credential stores or else from the configuration. */
+const char *drv_bucket_value(const DrvBucket *self, const char *key);
+
+/* The key that gives the bucket the setting `name`, and the value there: fs.s3a.bucket.BUCKET.NAME before fs.s3a.NAME,
+ * unless -D defines just the second. */
 const char *drv_bucket_key(const DrvBucket *self, const char *name);
 const char *drv_bucket_setting(const DrvBucket *self, const char *name);
+
+/* For what decides where objects land and who can read them. As in S3A, the bucket's own key always comes first, under
+ * its name and then under `old_name`, which may be NULL. */
+const char *drv_bucket_strict_setting(const DrvBucket *self, const char *name, const char *old_name);
+
+/* Sets `acl` from a name in Hadoop's spelling, such as BucketOwnerFullControl. `name` may be NULL. */
+gboolean drv_bucket_set_acl(DrvBucket *self, const char *name, GError **error);
+
+/* A NULL value sets nothing. */
+void drv_bucket_set_option(DrvBucket *self, const char *name, const char *value);
+const char *drv_bucket_option(const DrvBucket *self, const char *name);
 gboolean drv_bucket_flag(const DrvBucket *self, const char *name, gboolean fallback);
 
-/* Sets one of the bucket's own keys in `conf`, over any other. NULL unsets it. */
+/* Gives the bucket a setting in `conf`, over any other and over the credential stores. NULL unsets it. */
 void drv_bucket_define(const DrvBucket *self, DrvConf *conf, const char *name, const char *value);
 gboolean drv_bucket_share(DrvStorage *storage, DrvSharing *sharing, GError **error);
 
@@ -88,15 +110,32 @@ gboolean drv_bucket_withdraw(DrvBucket *self, const char *path, GError **error);
 /* Adds the headers that start an object: its mtime, class, metadata and encryption. */
 void drv_object_describe(const DrvBucket *self, GPtrArray *headers, const DrvWriteSpec *spec);
 
+/* Just the ACL and the encryption, for a marker or a copy at `path`. */
+void drv_object_protect(const DrvBucket *self, GPtrArray *headers, const char *path);
+
+/* The class that a new object is to have, by the store's name for it; or NULL. */
+const char *drv_object_class(const DrvBucket *self, const DrvWriteSpec *spec);
+
 /* From a reply to HEAD or GET. It leaves out what drover notes about one object's bytes. */
 char *drv_object_metadata_of(const DrvBucket *self, const DrvHttpReply *reply);
 gboolean drv_object_noted_crc(const DrvBucket *self, const DrvHttpReply *reply, guint32 *crc);
+
+/* Whether an empty object whose name ends in the provider's `directory_suffix` is a file that drover has written. */
+gboolean drv_object_is_noted_as_file(const DrvBucket *self, const DrvHttpReply *reply);
+
+/* listing.c */
+
+/* Whether another tool's marker stands for the directory `path`. */
+gboolean drv_bucket_find_marker(DrvBucket *self, const char *path, gboolean *exists, GError **error);
 
 /* pending_uploads.c */
 
 GArray *drv_upload_rows_new(void);
 void drv_upload_page_clear(DrvUploadPage *self);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(DrvUploadPage, drv_upload_page_clear)
+
+/* FALSE only if the store's list of uploads shows that it is gone. */
+gboolean drv_upload_may_exist(const DrvUpload *self);
 
 /* One that is gone is no error. */
 gboolean drv_upload_abort(const DrvUpload *self, GError **error);
@@ -116,6 +155,7 @@ gboolean drv_bucket_list(DrvStorage *storage, const char *path, DrvListMode mode
 DrvEntry *drv_bucket_stat(DrvStorage *storage, const char *path, GError **error);
 gboolean drv_bucket_is_stale_prefix(DrvStorage *storage, const char *path);
 char *drv_bucket_metadata(DrvStorage *storage, const DrvEntry *entry, GError **error);
+const char *drv_bucket_class_name(DrvStorage *storage, const DrvEntry *entry, GError **error);
 char *drv_bucket_source_stamp(DrvStorage *storage, const DrvEntry *entry);
 gboolean drv_bucket_recorded_mtime(DrvStorage *storage, const DrvEntry *entry, gint64 *mtime, GError **error);
 DrvReader *drv_bucket_open(DrvStorage *storage, const DrvEntry *entry, GError **error);

@@ -180,7 +180,7 @@ static DrvDigestValue combine_ranges(const DrvIntegrity *self)
     return drv_digest_from_crc((DrvCrcKind)self->stored.kind, crc);
 }
 
-static DrvDigestValue combine_parts(const DrvIntegrity *self)
+static DrvDigestValue combine_parts(const DrvIntegrity *self, gboolean in_hexadecimal)
 {
     g_autoptr(DrvDigest) outer = drv_digest_new(self->stored.kind);
 
@@ -189,17 +189,21 @@ static DrvDigestValue combine_parts(const DrvIntegrity *self)
             self->parts[i].end == part_start(self, i) ? drv_digest_of(self->stored.kind, "", 0) : self->parts[i].value;
         if (self->stored.parts == 0 || value.length == 0)
             return value;
-        drv_digest_update(outer, value.bytes, value.length);
+        g_autofree char *hex = in_hexadecimal ? drv_text_hex(value.bytes, value.length) : NULL;
+        drv_digest_update(outer, hex ? (void *)hex : value.bytes, hex ? strlen(hex) : value.length);
     }
     return drv_digest_finish(outer);
 }
 
 gboolean drv_integrity_check(DrvIntegrity *self, guint32 crc, GError **error)
 {
-    DrvDigestValue found = self->parts    ? combine_parts(self)
+    DrvDigestValue found = self->parts    ? combine_parts(self, FALSE)
                            : self->ranges ? combine_ranges(self)
                                           : drv_digest_from_crc(DRV_CRC32C, crc);
 
+    /* Ozone's ETag is the MD5 of the parts' ETags as text. */
+    if (self->parts && self->stored.kind == DRV_DIGEST_MD5 && !drv_digest_equal(&found, &self->stored.value))
+        found = combine_parts(self, TRUE);
     if (drv_digest_equal(&found, &self->stored.value))
         return TRUE;
     drv_error_set(error, DRV_ERROR_CHECKSUM, "checksum mismatch: what arrived does not have the object's %s",

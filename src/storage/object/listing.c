@@ -32,8 +32,8 @@ static gboolean next_page(Pager *self, GError **error)
 {
     const DrvObjectProvider *provider = self->bucket->provider;
 
-    if (!g_utf8_validate(self->prefix, -1, NULL))
-        return drv_fail(error, DRV_ERROR_FAILED, "%s takes only names in UTF-8", provider->name);
+    if (!drv_bucket_check_key(self->bucket, self->prefix, error))
+        return FALSE;
     if (!provider->api->list(self->bucket, self->prefix, self->page_size, &self->page, error)) {
         if (error && drv_error_is(*error, DRV_ERROR_NOT_FOUND)) /* only an empty listing proves absence */
             drv_error_recode(error, DRV_ERROR_FAILED);
@@ -51,12 +51,84 @@ static gboolean next_page(Pager *self, GError **error)
     return TRUE;
 }
 
-static gboolean visit_key(const DrvEntry *listed, gsize prefix_length, DrvListVisit visit, gpointer data,
-                          GError **error)
+/* The first entry under `prefix`. NULL without an error: there is none. */
+static DrvEntry *first_entry(DrvBucket *self, const char *prefix, GError **error)
+{
+    g_auto(Pager) pager = {.bucket = self, .prefix = prefix, .page_size = 2};
+
+    while (next_page(&pager, error)) {
+        if (pager.page.entries->len > 0)
+            return drv_entry_copy(pager.page.entries->pdata[0]);
+        if (!pager.page.next)
+            break;
+    }
+    return NULL;
+}
+
+/* `*reply` stays NULL if the object is missing or cannot be read. That is no error: a marker lies beside its directory,
+ * where a policy may allow nothing, its key may be too long to exist, and another tool may have encrypted it. */
+static gboolean head_marker(DrvBucket *self, const char *path, DrvHttpReply **reply, GError **error)
+{
+    g_auto(DrvObjectCall) call = drv_object_call("HEAD", drv_object_key(path));
+    g_autoptr(GError) local = NULL;
+
+    call.trusts_keys = TRUE;
+    drv_pairs_add_all(call.headers, self->key_headers);
+    *reply = drv_bucket_send(self, &call, &local);
+    return *reply || (call.status >= 400 && call.status <= 404) || drv_propagate(error, &local);
+}
+
+gboolean drv_bucket_find_marker(DrvBucket *self, const char *path, gboolean *exists, GError **error)
+{
+    g_autofree char *marker = g_strconcat(path, self->provider->directory_suffix, NULL);
+    g_autoptr(DrvHttpReply) reply = NULL;
+
+    if (self->provider->directory_suffix && *drv_object_key(path) && !head_marker(self, marker, &reply, error))
+        return FALSE;
+    *exists = reply && drv_reply_length(reply) == 0 && !drv_object_is_noted_as_file(self, reply);
+    return TRUE;
+}
+
+static gboolean has_prefix_entry(const DrvListPage *page, const char *prefix)
+{
+    for (guint i = 0; i < page->entries->len; i++) {
+        const DrvEntry *entry = page->entries->pdata[i];
+        if (entry->type == DRV_ENTRY_DIRECTORY && g_str_equal(drv_object_key(entry->path), prefix))
+            return TRUE;
+    }
+    return FALSE;
+}
+
+/* Turns the entry of another tool's marker into that of its directory. `*is_redundant`: the directory holds something,
+ * and so the listing has its prefix too, on this page or another. */
+static gboolean read_marker(const Pager *pager, DrvEntry *entry, char *path, gboolean *is_redundant, GError **error)
+{
+    const char *suffix = pager->bucket->provider->directory_suffix;
+    g_autoptr(GError) local = NULL;
+
+    if (!suffix || entry->size > 0 || !g_str_has_suffix(entry->name, suffix) || g_str_equal(entry->name, suffix))
+        return TRUE;
+    g_autoptr(DrvHttpReply) reply = NULL;
+    if (!head_marker(pager->bucket, path, &reply, error))
+        return FALSE;
+    if (reply && drv_object_is_noted_as_file(pager->bucket, reply))
+        return TRUE;
+    path[strlen(path) - strlen(suffix)] = 0;
+    entry->type = DRV_ENTRY_DIRECTORY;
+    entry->version = "";
+    g_autofree char *prefix = drv_object_prefix(path);
+    *is_redundant = has_prefix_entry(&pager->page, prefix);
+    g_autoptr(DrvEntry) child = *is_redundant ? NULL : first_entry(pager->bucket, prefix, &local);
+    *is_redundant |= child != NULL;
+    return !local || drv_propagate(error, &local);
+}
+
+static gboolean visit_key(const Pager *pager, const DrvEntry *listed, DrvListVisit visit, gpointer data, GError **error)
 {
     g_autofree char *path = g_strdup(listed->path);
     DrvEntry entry = *listed;
-    char *name = path + 1 + prefix_length;
+    char *name = path + 1 + strlen(pager->prefix);
+    gboolean is_redundant = FALSE;
 
     entry.path = path;
     entry.name = name;
@@ -68,8 +140,10 @@ static gboolean visit_key(const DrvEntry *listed, gsize prefix_length, DrvListVi
     } else if (g_str_has_suffix(name, "/")) {
         name[strlen(name) - 1] = 0;
         entry.type = DRV_ENTRY_DIRECTORY;
+    } else if (!read_marker(pager, &entry, path, &is_redundant, error)) {
+        return FALSE;
     }
-    return visit(&entry, data, error);
+    return is_redundant || visit(&entry, data, error);
 }
 
 gboolean drv_bucket_list(DrvStorage *storage, const char *path, G_GNUC_UNUSED DrvListMode mode, DrvListVisit visit,
@@ -84,25 +158,13 @@ gboolean drv_bucket_list(DrvStorage *storage, const char *path, G_GNUC_UNUSED Dr
             return FALSE;
         for (guint i = 0; i < pager.page.entries->len; i++) {
             exists = TRUE;
-            if (!visit_key(pager.page.entries->pdata[i], strlen(prefix), visit, data, error))
+            if (!visit_key(&pager, pager.page.entries->pdata[i], visit, data, error))
                 return FALSE;
         }
     } while (pager.page.next);
+    if (!exists && !drv_bucket_find_marker(pager.bucket, path, &exists, error))
+        return FALSE;
     return exists || drv_fail(error, DRV_ERROR_NOT_FOUND, "No such file or directory");
-}
-
-/* The first entry under `prefix`. NULL without an error: there is none. */
-static DrvEntry *first_entry(DrvBucket *self, const char *prefix, GError **error)
-{
-    g_auto(Pager) pager = {.bucket = self, .prefix = prefix, .page_size = 2};
-
-    while (next_page(&pager, error)) {
-        if (pager.page.entries->len > 0)
-            return drv_entry_copy(pager.page.entries->pdata[0]);
-        if (!pager.page.next)
-            break;
-    }
-    return NULL;
 }
 
 static DrvEntry *stat_object(DrvBucket *self, const char *path, GError **error)
@@ -131,6 +193,24 @@ static DrvEntry *stat_object(DrvBucket *self, const char *path, GError **error)
     return drv_entry_copy(&entry);
 }
 
+static DrvEntry *directory_entry(const char *path)
+{
+    return drv_entry_copy(&(DrvEntry){.path = path, .name = drv_path_name(path), .type = DRV_ENTRY_DIRECTORY});
+}
+
+static DrvEntry *stat_object_or_marker(DrvBucket *self, const char *path, GError **error)
+{
+    g_autoptr(GError) local = NULL;
+    DrvEntry *object = stat_object(self, path, &local);
+    gboolean is_marked = FALSE;
+
+    if (drv_error_is(local, DRV_ERROR_NOT_FOUND) && !drv_bucket_find_marker(self, path, &is_marked, error))
+        return NULL;
+    if (local && !is_marked)
+        g_propagate_error(error, g_steal_pointer(&local));
+    return is_marked ? directory_entry(path) : object;
+}
+
 /* Where a key and a prefix share a name, the prefix wins: some tools mark a directory with such a key. */
 DrvEntry *drv_bucket_stat(DrvStorage *storage, const char *path, GError **error)
 {
@@ -139,9 +219,9 @@ DrvEntry *drv_bucket_stat(DrvStorage *storage, const char *path, GError **error)
     g_autoptr(DrvEntry) child = first_entry((DrvBucket *)storage, prefix, &unlisted);
 
     if (child || (!*prefix && !unlisted))
-        return drv_entry_copy(&(DrvEntry){.path = path, .name = drv_path_name(path), .type = DRV_ENTRY_DIRECTORY});
+        return directory_entry(path);
     if (!unlisted)
-        return stat_object((DrvBucket *)storage, path, error);
+        return stat_object_or_marker((DrvBucket *)storage, path, error);
     DrvEntry *object =
         *prefix && drv_error_is(unlisted, DRV_ERROR_DENIED) ? stat_object((DrvBucket *)storage, path, NULL) : NULL;
     if (object && object->size > 0) /* the keys may allow reading this object and no listing */

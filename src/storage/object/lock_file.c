@@ -1,4 +1,4 @@
-/* A lock file is a create-only object that its holder writes again as a heartbeat. Its age is taken from the store's
+/* A lock file is a new object that its holder writes again as a heartbeat. Its age is taken from the store's
  * own clock. The body has three lines: the holder, a nonce, and the lease in seconds. */
 #include "storage/object/request.h"
 
@@ -26,8 +26,30 @@ static gboolean put(const LockFile *self, const char *condition, const char *val
     call.is_urgent = TRUE;
     drv_object_call_set_text(&call, self->body);
     drv_pairs_add(call.headers, condition, value);
-    drv_object_describe(self->bucket, call.headers, &(DrvWriteSpec){0});
+    drv_object_describe(self->bucket, call.headers, &(DrvWriteSpec){.path = self->path});
     return drv_bucket_do(self->bucket, &call, error);
+}
+
+/* Ceph and Spaces compare If-Match with an ETag that has no quotes, and so refuse the standard form. */
+static gboolean put_if_unchanged(const LockFile *self, const char *etag, GError **error)
+{
+    g_autofree char *bare = drv_bare_etag(etag);
+    g_autoptr(GError) local = NULL;
+
+    if (!etag || !self->bucket->provider->has_conditional_overwrite)
+        return put(self, NULL, NULL, error);
+    if (self->bucket->wants_bare_etags)
+        return put(self, "if-match", bare, error);
+    if (put(self, "if-match", etag, &local))
+        return TRUE;
+    if (drv_error_is(local, DRV_ERROR_UNSUPPORTED))
+        return put(self, NULL, NULL, error);
+    if (!drv_error_is(local, DRV_ERROR_CHANGED))
+        return drv_propagate(error, &local);
+    if (!put(self, "if-match", bare, error))
+        return FALSE;
+    self->bucket->wants_bare_etags = TRUE;
+    return TRUE;
 }
 
 /* The object is read first, because MinIO lets an If-Match create a key that is gone. For the same reason, a renewal
@@ -41,12 +63,8 @@ static gboolean lock_file_renew(DrvLockFile *base, GError **error)
 
     if (reply && !g_str_equal(reply->body->str, self->body))
         return drv_fail(error, DRV_ERROR_LOCKED, "it was replaced");
-    const char *etag =
-        reply && self->bucket->provider->has_conditional_overwrite ? drv_http_header(reply, "etag") : NULL;
-    if (reply && !put(self, "if-match", etag, &local) && drv_error_is(local, DRV_ERROR_UNSUPPORTED)) {
-        g_clear_error(&local);
-        put(self, NULL, NULL, &local);
-    }
+    if (reply)
+        put_if_unchanged(self, drv_http_header(reply, "etag"), &local);
     if (drv_error_is(local, DRV_ERROR_NOT_FOUND) || drv_error_is(local, DRV_ERROR_CHANGED))
         return drv_fail(error, DRV_ERROR_LOCKED, "it was removed");
     if (local)
@@ -64,22 +82,20 @@ static void lock_file_free(DrvLockFile *base)
     g_free(self);
 }
 
-static gboolean put_if_absent(const LockFile *self, GError **error)
-{
-    return put(self, self->bucket->provider->create_only[0], self->bucket->provider->create_only[1], error);
-}
-
+/* Some stores refuse the condition, and some ignore it, as OSS does in a bucket with versions. So two that create one
+ * name at the same moment may both succeed; see DRV_CAP_RACY_CREATE. */
 static gboolean create(LockFile *self, GError **error)
 {
+    const char *const *condition = self->bucket->provider->create_only;
+    g_autoptr(DrvHttpReply) before = get(self->bucket, self->path, NULL);
     g_autoptr(GError) local = NULL;
 
-    if (put_if_absent(self, &local) || (drv_error_is(local, DRV_ERROR_UNSUPPORTED) && put(self, NULL, NULL, NULL))) {
-        if (!atomic_exchange(&self->bucket->tested_create_only, TRUE) && (local || put_if_absent(self, NULL)))
-            drv_warn(
-                "%s ignores create-only writes, so a lock there cannot keep out a run that starts at the same moment",
-                self->bucket->base.url);
+    if (before)
+        return drv_fail(error, DRV_ERROR_EXISTS, "it exists");
+    if (put(self, condition[0], condition[1], &local))
         return TRUE;
-    }
+    if (drv_error_is(local, DRV_ERROR_UNSUPPORTED))
+        return put(self, NULL, NULL, error);
     if (!drv_error_is(local, DRV_ERROR_CHANGED))
         return drv_propagate(error, &local);
     g_autoptr(DrvHttpReply) reply = get(self->bucket, self->path, NULL); /* our own retry can meet our first attempt */

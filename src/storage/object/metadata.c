@@ -1,11 +1,13 @@
 #include "storage/object/bucket.h"
 
+#include "base/path.h"
 #include "storage/metadata.h"
 
 /* Names in the user's metadata. */
 #define MTIME "mtime" /* seconds with a fraction, as rclone keeps it */
 #define OWN_PREFIX "drover-"
 #define STAMP OWN_PREFIX "source"
+#define IS_FILE OWN_PREFIX "file"  /* although it looks like a directory's marker */
 #define CRC32C OWN_PREFIX "crc32c" /* in hexadecimal, where it was known before the object began */
 
 /* The name under which a header goes with a copy, with the prefix `to` in place of `from`; or NULL if it does not. */
@@ -82,6 +84,36 @@ static const char *find_note(const DrvBucket *self, const DrvHttpReply *reply, c
     return drv_http_header(reply, header);
 }
 
+/* The files that drover reads back in order to go on: its state, and the catalogues of HBase's exports and backups. */
+static gboolean is_state(const char *path)
+{
+    const char *name = drv_path_name(path);
+
+    if (strstr(path, ".drover/") || g_str_has_prefix(name, "_index-"))
+        return TRUE;
+    return g_str_equal(name, "_manifest.json") || g_str_equal(name, "_drover.json");
+}
+
+/* A bucket's policy may demand its owner's ACL on every object. One that lets others read is for the data alone. */
+void drv_object_protect(const DrvBucket *self, GPtrArray *headers, const char *path)
+{
+    if (self->acl &&
+        (g_str_has_prefix(self->acl, "bucket-owner") || g_str_equal(self->acl, "private") || !strstr(path, ".drover/")))
+        drv_pairs_add(headers, self->provider->acl_header, self->acl);
+    drv_pairs_add_all(headers, self->create_headers);
+}
+
+const char *drv_object_class(const DrvBucket *self, const DrvWriteSpec *spec)
+{
+    const DrvObjectProvider *provider = self->provider;
+
+    if (spec->storage_class != DRV_CLASS_DEFAULT)
+        return provider->classes[spec->storage_class];
+    if (is_state(spec->path))
+        return provider->may_archive_by_default ? provider->classes[DRV_CLASS_STANDARD] : NULL;
+    return spec->class_name ?: self->storage_class;
+}
+
 void drv_object_describe(const DrvBucket *self, GPtrArray *headers, const DrvWriteSpec *spec)
 {
     const DrvObjectProvider *provider = self->provider;
@@ -96,13 +128,15 @@ void drv_object_describe(const DrvBucket *self, GPtrArray *headers, const DrvWri
                magnitude / DRV_NS_PER_SECOND, (guint)(magnitude % DRV_NS_PER_SECOND));
     add_note(&target, MTIME, attributes->has_mtime ? mtime : NULL); /* first, so that it wins over the source's */
     add_note(&target, CRC32C, crc);
+    if (spec->size == 0 && provider->directory_suffix && g_str_has_suffix(spec->path, provider->directory_suffix))
+        add_note(&target, IS_FILE, "true");
     add_note(&target, STAMP, *spec->source_stamp ? spec->source_stamp : NULL);
-    drv_pairs_add(headers, provider->class_header, provider->classes[spec->storage_class]);
+    drv_pairs_add(headers, provider->class_header, drv_object_class(self, spec));
     if (spec->metadata)
         drv_xattrs_each(spec->metadata, add_header, &target, NULL);
     if (!has_header(headers, "content-type"))
         drv_pairs_add(headers, "content-type", "application/octet-stream");
-    drv_pairs_add_all(headers, self->create_headers);
+    drv_object_protect(self, headers, spec->path);
 }
 
 gboolean drv_object_noted_crc(const DrvBucket *self, const DrvHttpReply *reply, guint32 *crc)
@@ -116,11 +150,26 @@ gboolean drv_object_noted_crc(const DrvBucket *self, const DrvHttpReply *reply, 
     return TRUE;
 }
 
+gboolean drv_object_is_noted_as_file(const DrvBucket *self, const DrvHttpReply *reply)
+{
+    return find_note(self, reply, IS_FILE) != NULL;
+}
+
 char *drv_bucket_metadata(DrvStorage *storage, const DrvEntry *entry, GError **error)
 {
     g_autoptr(DrvHttpReply) reply = drv_bucket_head((DrvBucket *)storage, entry, 0, error);
 
     return reply ? drv_object_metadata_of((DrvBucket *)storage, reply) : NULL;
+}
+
+const char *drv_bucket_class_name(DrvStorage *storage, const DrvEntry *entry, GError **error)
+{
+    const DrvObjectProvider *provider = ((DrvBucket *)storage)->provider;
+    g_autoptr(DrvHttpReply) reply = drv_bucket_head((DrvBucket *)storage, entry, 0, error);
+
+    return reply ? g_intern_string(drv_http_header(reply, provider->class_header)
+                                       ?: provider->classes[DRV_CLASS_STANDARD])
+                 : NULL;
 }
 
 char *drv_bucket_source_stamp(DrvStorage *storage, const DrvEntry *entry)

@@ -68,12 +68,13 @@ gboolean drv_payload_sum(DrvPayload *self, DrvCrcKind kind, GError **error)
     return TRUE;
 }
 
-gboolean drv_bucket_rejects_crcs(DrvBucket *bucket, const DrvObjectCall *call, const GError *error)
+/* Whether `error`, of a call with a CRC, says that the store will not have that. It is then remembered. */
+static gboolean rejects_crcs(DrvBucket *bucket, const DrvObjectCall *call, const GError *error)
 {
-    gboolean is_about_headers = call->status == 501 || g_str_equal(call->fault.code, "InvalidArgument") ||
-                                g_str_equal(call->fault.code, "InvalidRequest");
+    g_autofree char *message = g_ascii_strdown(error->message, -1);
 
-    if (!is_about_headers || !strstr(error->message, "-checksum"))
+    if (call->fault.kind != DRV_FAULT_FINAL || (call->status != 400 && call->status != 501) ||
+        !strstr(message, "checksum"))
         return FALSE;
     bucket->rejects_crcs = bucket->ignores_crcs = TRUE;
     return TRUE;
@@ -179,7 +180,7 @@ static DrvHttpReply *put(Put *self, DrvObjectCall *call, gboolean with_crc, GErr
             return NULL;
         g_autoptr(DrvHttpReply) reply = send_with(bucket, call, sends_md5 ? &self->md5 : NULL,
                                                   sends_crc ? &self->payload->store_crc : NULL, &local);
-        if (!reply && !(sends_crc && drv_bucket_rejects_crcs(bucket, call, local))) {
+        if (!reply && !(sends_crc && rejects_crcs(bucket, call, local))) {
             g_propagate_error(error, g_steal_pointer(&local));
             return NULL;
         }

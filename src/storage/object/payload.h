@@ -24,6 +24,3 @@ gboolean drv_payload_sum(DrvPayload *self, DrvCrcKind kind, GError **error);
  * test gets DRV_CAP_UNCHECKED_WRITES. `is_damaged`, if not NULL, after a failure says the store kept other bytes. */
 DrvHttpReply *drv_payload_put(const DrvPayload *self, DrvBucket *bucket, DrvObjectCall *call, gboolean with_crc,
                               gboolean *is_damaged, GError **error);
-
-/* Whether `error`, of a call with CRC headers, says that the store will not have them. It is then remembered. */
-gboolean drv_bucket_rejects_crcs(DrvBucket *bucket, const DrvObjectCall *call, const GError *error);

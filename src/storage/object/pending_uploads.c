@@ -42,6 +42,19 @@ static gboolean next_page(DrvBucket *bucket, const char *prefix, DrvUploadPage *
            drv_fail(error, DRV_ERROR_MALFORMED, "the list of uploads does not advance");
 }
 
+gboolean drv_upload_may_exist(const DrvUpload *self)
+{
+    g_auto(DrvUploadPage) page = {0};
+
+    if (!next_page(self->bucket, drv_object_key(self->path), &page, NULL) || page.is_truncated)
+        return TRUE;
+    for (guint i = 0; i < page.rows->len; i++) {
+        if (g_str_equal(g_array_index(page.rows, DrvUploadRow, i).id, self->id))
+            return TRUE;
+    }
+    return FALSE;
+}
+
 gboolean drv_upload_abort_unnamed(DrvBucket *bucket, const char *path, gint64 started, const char *spared,
                                   GError **error)
 {

@@ -82,8 +82,8 @@ typedef struct {
     gboolean (*restore)(DrvBucket *bucket, const char *path, GError **error);
 
     /* `*crc` gets the copy's CRC32C if the reply has it. DRV_ERROR_UNSUPPORTED: send the bytes instead. */
-    gboolean (*copy)(DrvBucket *bucket, const DrvBucket *from, const DrvEntry *source, const char *path, gint64 *crc,
-                     GError **error);
+    gboolean (*copy)(DrvBucket *bucket, const DrvBucket *from, const DrvEntry *source, const DrvWriteSpec *spec,
+                     gint64 *crc, GError **error);
 
     /* Sends `call`, which describes the object, as the start of an upload. It gives the kind's letter and the id. */
     char *(*start_upload)(DrvBucket *bucket, DrvObjectCall *call, GError **error);
@@ -128,11 +128,18 @@ typedef struct DrvObjectProvider {
     char *(*host)(const DrvBucket *bucket, const char *region);
     char *(*sign)(const DrvBucket *bucket, const DrvObjectCall *call, const DrvSigner *signer, GPtrArray *headers);
 
+    /* Optional: takes from any reply what it shows of the store. */
+    void (*learn)(DrvBucket *bucket, const DrvHttpReply *reply);
+
+    /* An empty object NAME + this marks the directory NAME for other tools; or NULL. */
+    const char *directory_suffix;
+
     /* Headers. */
-    const char *metadata_prefix, *class_header;
+    const char *metadata_prefix, *class_header, *acl_header;
     const char *classes[DRV_CLASS_COLD_ARCHIVE + 1];
     const char *create_only[2]; /* a name and a value, as are the next two, which are optional */
     const char *ask_for_checksum[2], *insist_on_range[2];
+    gboolean may_archive_by_default;    /* a bucket can have a default class whose objects cannot be read */
     gboolean has_conditional_overwrite; /* If-Match on a PUT */
     gboolean may_ignore_upload_prefix;  /* list_uploads() may find an upload only by its whole key, or by none */
 

@@ -1,9 +1,11 @@
 #include "storage/object/request.h"
 
 #include "base/retry.h"
+#include "storage/location/url.h"
 
 #define FIRST_ANSWER (8 * DRV_SECOND) /* a wrong address should fail soon */
-#define MAX_SKEW 300                  /* seconds; the store allows 900 */
+#define MAX_THROTTLED (3600 * DRV_SECOND)
+#define MAX_SKEW 300 /* seconds; the store allows 900 */
 
 typedef enum { OUTCOME_FINAL, OUTCOME_RETRY, OUTCOME_SLOW_DOWN, OUTCOME_NO_ANSWER } Outcome;
 
@@ -88,8 +90,36 @@ static DrvHttpReply *transmit(DrvBucket *self, const DrvSigner *signer, Receivin
     return drv_http_send(self->http, &request, error);
 }
 
+/* The host less all but its last two labels. An address stays whole. */
+static char *domain_of(const char *authority)
+{
+    g_autofree char *host = drv_url_split_host(authority, &(guint16){0}, NULL);
+
+    if (!host || g_hostname_is_ip_address(host))
+        return g_steal_pointer(&host);
+    return drv_text_capture("([^.]+(?:\\.[^.]+)?)$", host);
+}
+
+/* For its first day, a new bucket's name may lead to another region, which answers 307. Requests hold keys and data, so
+ * they follow only within the endpoint's domain, and never out of TLS. */
+static gboolean follow_redirect(DrvBucket *self, const DrvHttpReply *reply, GError **error)
+{
+    g_autofree char *host = self->provider->host(self, self->region), *ours = domain_of(host);
+    g_auto(DrvUrl) url = {0};
+
+    if (!drv_url_parse(&url, drv_http_header(reply, "location") ?: "", NULL))
+        return FALSE;
+    g_autofree char *theirs = domain_of(url.authority);
+    if (!theirs || g_ascii_strcasecmp(ours ?: "", theirs) != 0 ||
+        g_strcmp0(url.scheme, self->secure ? "https" : "http") != 0)
+        return drv_hint(error, "the store redirects to %.10s://%.100s; if you trust that, make it the endpoint",
+                        url.scheme ?: "", url.authority);
+    self->redirect = g_intern_string(url.authority);
+    return TRUE;
+}
+
 /* Mends what the fault points to, if that is in our power. A HEAD's fault has no code, so the signs count too. */
-static Outcome react(DrvBucket *self, const DrvObjectCall *call, const DrvSigner *signer)
+static Outcome react(DrvBucket *self, DrvObjectCall *call, const DrvSigner *signer)
 {
     const DrvFault *fault = &call->fault;
     gboolean is_unexplained = !*fault->code && (call->status == 400 || call->status == 403);
@@ -101,16 +131,27 @@ static Outcome react(DrvBucket *self, const DrvObjectCall *call, const DrvSigner
         return OUTCOME_RETRY;
     }
     if (names_other_region && (call->status == 301 || call->status == 400)) {
+        self->redirect = self->host ? self->redirect : NULL;
         self->region = g_intern_string(fault->region);
         return OUTCOME_RETRY;
     }
-    if (fault->kind == DRV_FAULT_EXPIRED_KEYS || (is_unexplained && signer->keys.token))
+    if (fault->kind == DRV_FAULT_EXPIRED_KEYS || (is_unexplained && signer->keys.token && !call->trusts_keys)) {
+        call->trusts_keys = TRUE; /* STS gives new keys every time, and they mend no missing permission */
         return drv_credentials_replace(self, signer) ? OUTCOME_RETRY : OUTCOME_FINAL;
+    }
     if (fault->kind == DRV_FAULT_THROTTLED)
         return OUTCOME_SLOW_DOWN;
     if (fault->kind == DRV_FAULT_BAD_DIGEST && call->expects_bad_digest)
         return OUTCOME_FINAL;
     return fault->kind < DRV_FAULT_RETRY ? OUTCOME_FINAL : OUTCOME_RETRY;
+}
+
+gboolean drv_bucket_check_key(const DrvBucket *self, const char *key, GError **error)
+{
+    if (!g_utf8_validate(key, -1, NULL))
+        return drv_fail(error, DRV_ERROR_FAILED, "%s takes only names in UTF-8", self->provider->name);
+    return !self->alters_backslashes || !strchr(key, '\\') ||
+           drv_fail(error, DRV_ERROR_FAILED, "this store cannot keep a backslash in a name");
 }
 
 static gboolean is_worth_repeating(const GError *error)
@@ -135,11 +176,16 @@ static DrvHttpReply *attempt(DrvBucket *self, DrvObjectCall *call, Outcome *outc
         return NULL;
     }
     self->answered_at = g_get_monotonic_time();
+    if (self->provider->learn)
+        self->provider->learn(self, reply);
+    if (self->alters_backslashes && !drv_bucket_check_key(self, call->key, error)) /* this reply may be the first */
+        return NULL;
     call->status = reply->status;
     call->time = drv_http_date(reply, "date");
     call->unanswered -= call->unanswered > 0 && (reply->status < 500 || reply->status == 503);
     if (self->provider->api->is_fault(self, reply, &call->fault, error)) {
-        *outcome = react(self, call, &signer);
+        *outcome =
+            reply->status == 307 && follow_redirect(self, reply, error) ? OUTCOME_RETRY : react(self, call, &signer);
         return NULL;
     }
     if (call->parse && !call->parse(reply, call->data, error)) {
@@ -179,13 +225,11 @@ DrvHttpReply *drv_bucket_send(DrvBucket *self, DrvObjectCall *call, GError **err
 {
     const DrvRetry fresh = {.pause = 50 * DRV_MS, .max_pause = 5 * DRV_SECOND, .retries = self->retries};
     DrvRetry retry = fresh;
-    gint64 failing_since = g_get_monotonic_time();
-    guint64 ticket = 0;
+    gint64 begun = g_get_monotonic_time(), failing_since = begun;
+    guint64 ticket = 0, successes = self->successes;
 
-    if (!g_utf8_validate(call->key, -1, NULL)) {
-        drv_error_set(error, DRV_ERROR_FAILED, "%s takes only names in UTF-8", self->provider->name);
+    if (!drv_bucket_check_key(self, call->key, error))
         return NULL;
-    }
     while (call->is_urgent || drv_gate_enter(&self->gate, &ticket, error)) {
         g_autoptr(GError) local = NULL;
         Outcome outcome = OUTCOME_FINAL;
@@ -194,9 +238,15 @@ DrvHttpReply *drv_bucket_send(DrvBucket *self, DrvObjectCall *call, GError **err
         DrvHttpReply *reply = attempt(self, call, &outcome, &local);
         if (!call->is_urgent)
             drv_gate_leave(&self->gate, ticket, outcome == OUTCOME_SLOW_DOWN);
-        if (reply)
+        if (reply) {
+            self->successes += !call->is_urgent;
             return reply;
-
+        }
+        /* While others get through, the store is only sharing out its capacity, and this call's turn will come. */
+        if (outcome == OUTCOME_SLOW_DOWN && self->successes != successes &&
+            g_get_monotonic_time() - begun < MAX_THROTTLED)
+            retry.retries = MAX(fresh.retries, 1);
+        successes = self->successes;
         if (outcome != OUTCOME_FINAL && call->resume && call->resume(call)) {
             retry = fresh;
             self->answered_at = g_get_monotonic_time();

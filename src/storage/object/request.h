@@ -8,6 +8,7 @@ struct DrvObjectCall {
     GPtrArray *query, *headers;
     DrvHttpBody body;
     gboolean is_urgent;          /* passes the gate: a heartbeat must not queue behind the transfers */
+    gboolean trusts_keys;        /* a refusal without a code does not mean that they have expired */
     gboolean expects_bad_digest; /* so that such a fault is final */
 
     /* Optional: reads a successful reply. DRV_ERROR_MALFORMED, TRANSIENT or CHECKSUM has the request sent again. */
@@ -38,6 +39,9 @@ void drv_object_call_set_text(DrvObjectCall *self, const char *text);
 /* Pins a call to an ETag. The second turns the failure of such a call into DRV_ERROR_CHANGED, where it means that. */
 void drv_object_call_pin(DrvObjectCall *self, const char *header, const DrvEntry *entry);
 gboolean drv_object_call_fail_pinned(const DrvObjectCall *self, GError **local, GError **error);
+
+/* Refuses a key, or a prefix, that the store cannot keep as it is. */
+gboolean drv_bucket_check_key(const DrvBucket *self, const char *key, GError **error);
 
 /* A reply with a status of 2xx. Errors are never transient: all has been tried by then. */
 DrvHttpReply *drv_bucket_send(DrvBucket *self, DrvObjectCall *call, GError **error);

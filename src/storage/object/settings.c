@@ -2,7 +2,10 @@
 #include "storage/object/bucket.h"
 
 #include "base/context.h"
+#include "storage/location/credential_store.h"
 #include "storage/location/url.h"
+
+#define SHARED_PREFIX "drover.shared." /* of what a driver has settled for its tasks */
 
 const char *drv_variable(const char *name)
 {
@@ -11,23 +14,88 @@ const char *drv_variable(const char *name)
     return *value ? g_intern_string(value) : NULL;
 }
 
-static char *own_key(const DrvBucket *self, const char *name)
+const char *drv_bucket_value(const DrvBucket *self, const char *key)
 {
-    return g_strdup_printf("%sbucket.%s.%s", self->provider->key_prefix, self->name, name);
+    return drv_credential_stores_get(self->base.conf, self->credential_stores, key);
+}
+
+/* The first of the bucket's own keys for `name` that is set, if only to nothing by -D; or NULL. S3A has a long form. */
+static const char *own_key(const DrvBucket *self, const char *name)
+{
+    const char *prefix = self->provider->key_prefix;
+    const char *const forms[][2] = {{SHARED_PREFIX, ""}, {"", prefix}, {"", ""}};
+
+    for (gsize i = 0; i < G_N_ELEMENTS(forms); i++) {
+        g_autofree char *key = g_strconcat(forms[i][0], prefix, "bucket.", self->name, ".", forms[i][1], name, NULL);
+        if (drv_conf_is_defined(self->base.conf, key) || drv_bucket_value(self, key))
+            return g_intern_string(key);
+    }
+    return NULL;
+}
+
+static const char *common_key(const DrvBucket *self, const char *name)
+{
+    g_autofree char *key = g_strconcat(self->provider->key_prefix, name, NULL);
+
+    return g_intern_string(key);
 }
 
 const char *drv_bucket_key(const DrvBucket *self, const char *name)
 {
     DrvConf *conf = self->base.conf;
-    g_autofree char *own = own_key(self, name), *common = g_strconcat(self->provider->key_prefix, name, NULL);
-    gboolean is_own = drv_conf_is_defined(conf, own) || (drv_conf_get(conf, own) && !drv_conf_is_defined(conf, common));
+    const char *own = own_key(self, name), *common = common_key(self, name);
 
-    return g_intern_string(is_own ? own : common);
+    return own && (drv_conf_is_defined(conf, own) || !drv_conf_is_defined(conf, common)) ? own : common;
 }
 
 const char *drv_bucket_setting(const DrvBucket *self, const char *name)
 {
-    return drv_conf_get(self->base.conf, drv_bucket_key(self, name));
+    return drv_bucket_value(self, drv_bucket_key(self, name));
+}
+
+const char *drv_bucket_strict_setting(const DrvBucket *self, const char *name, const char *old_name)
+{
+    const char *own = own_key(self, name) ?: own_key(self, old_name ?: name);
+
+    if (own)
+        return drv_bucket_value(self, own);
+    return drv_bucket_value(self, common_key(self, name)) ?: drv_bucket_value(self, common_key(self, old_name ?: name));
+}
+
+void drv_bucket_set_option(DrvBucket *self, const char *name, const char *value)
+{
+    if (value)
+        g_hash_table_replace(self->options, g_strdup(name), g_strdup(value));
+}
+
+const char *drv_bucket_option(const DrvBucket *self, const char *name)
+{
+    return g_hash_table_lookup(self->options, name);
+}
+
+gboolean drv_bucket_set_acl(DrvBucket *self, const char *name, GError **error)
+{
+    static const char *const acls[][2] = {
+        {"Private", "private"},
+        {"PublicRead", "public-read"},
+        {"PublicReadWrite", "public-read-write"},
+        {"AuthenticatedRead", "authenticated-read"},
+        {"AwsExecRead", "aws-exec-read"},
+        {"BucketOwnerRead", "bucket-owner-read"},
+        {"BucketOwnerFullControl", "bucket-owner-full-control"},
+        {"LogDeliveryWrite", "log-delivery-write"},
+        {"Default", NULL},
+    };
+
+    for (gsize i = 0; name && i < G_N_ELEMENTS(acls); i++) {
+        if (g_ascii_strcasecmp(name, acls[i][0]) == 0 || g_ascii_strcasecmp(name, acls[i][1] ?: "") == 0) {
+            self->acl = acls[i][1];
+            return TRUE;
+        }
+    }
+    return !name || drv_fail(error, DRV_ERROR_USAGE, "\"%s\" is not a canned ACL", name) ||
+           drv_hint(error, "set %sacl.default to one such as Private or BucketOwnerFullControl",
+                    self->provider->key_prefix);
 }
 
 gboolean drv_bucket_flag(const DrvBucket *self, const char *name, gboolean fallback)
@@ -37,9 +105,24 @@ gboolean drv_bucket_flag(const DrvBucket *self, const char *name, gboolean fallb
 
 void drv_bucket_define(const DrvBucket *self, DrvConf *conf, const char *name, const char *value)
 {
-    g_autofree char *key = own_key(self, name);
+    g_autofree char *key =
+        g_strconcat(SHARED_PREFIX, self->provider->key_prefix, "bucket.", self->name, ".", name, NULL);
 
     drv_conf_set(conf, key, value ?: "", DRV_CONF_DEFINED);
+}
+
+/* The bucket's own list replaces that of all buckets, and either comes before Hadoop's. */
+static gboolean load_credential_stores(DrvBucket *self, GError **error)
+{
+    DrvConf *conf = self->base.conf;
+    const char *own = drv_bucket_strict_setting(self, "security.credential.provider.path", NULL);
+    g_autofree char *list = g_strjoin(",", own ?: drv_conf_get(conf, "fs.s3a.security.credential.provider.path") ?: "",
+                                      drv_conf_get(conf, "hadoop.security.credential.provider.path") ?: "", NULL);
+
+    self->credential_stores = g_strsplit(list, ",", -1);
+    for (char **each = self->credential_stores; *each; each++)
+        g_strstrip(*each);
+    return drv_credential_stores_load(conf, self->credential_stores, error);
 }
 
 gboolean drv_bucket_set_name(DrvBucket *self, const char *authority, gsize length, GError **error)
@@ -48,7 +131,7 @@ gboolean drv_bucket_set_name(DrvBucket *self, const char *authority, gsize lengt
 
     self->name = g_strndup(authority, length);
     if (g_ascii_isalnum(*authority) && strspn(authority, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "-._") >= length)
-        return TRUE;
+        return load_credential_stores(self, error);
     drv_error_set(error, DRV_ERROR_USAGE, "\"%s\" is not the name of a bucket", authority);
     return drv_hint(error, "write %.*s://BUCKET/PATH; the endpoint goes in %s", (int)strcspn(url, ":"), url,
                     self->provider->endpoint_settings);
@@ -102,6 +185,7 @@ gboolean drv_bucket_configure(DrvBucket *self, const char *authority, GError **e
     DrvConf *conf = self->base.conf;
     guint64 days = drv_conf_get_size(conf, "drover.thaw.days", 3);
 
+    self->options = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     self->common_headers = drv_pairs_new();
     self->key_headers = drv_pairs_new();
     self->create_headers = drv_pairs_new();

@@ -1,8 +1,10 @@
 /* A file of one part is held until publish, and is then a single PUT. Any other is a multipart upload. */
 #include "storage/object/payload.h"
 
+#include "base/bytes.h"
 #include "base/context.h"
 #include "base/units.h"
+#include "storage/object/integrity.h"
 
 #define MIN_PART (5 * DRV_MIB)
 #define MAX_PART (5 * DRV_GIB)
@@ -181,17 +183,22 @@ static gboolean put_single(Writer *self, GError **error)
     return reply != NULL;
 }
 
-/* The ETag that these parts give, where theirs are MD5s. */
-static char *etag_of_parts(const Writer *self)
+/* Whether these parts give that ETag, where theirs are MD5s. Amazon digests their bytes, and Ozone their text. */
+static gboolean is_etag_of_parts(const Writer *self, const char *etag)
 {
-    g_autoptr(GChecksum) md5 = g_checksum_new(G_CHECKSUM_MD5);
+    g_autoptr(GChecksum) of_bytes = g_checksum_new(G_CHECKSUM_MD5), of_text = g_checksum_new(G_CHECKSUM_MD5);
+    g_autofree char *digest = drv_bare_etag(etag);
+    guint count = 0;
 
     for (guint i = 0; i < self->base.part_count; i++) {
-        g_autofree char *etag = drv_bare_etag(SENT(self, i)->id);
-        for (const char *hex = etag; hex[0] && hex[1]; hex += 2)
-            g_checksum_update(md5, &(guchar){g_ascii_xdigit_value(hex[0]) * 16 + g_ascii_xdigit_value(hex[1])}, 1);
+        g_autofree char *part = drv_bare_etag(SENT(self, i)->id);
+        g_checksum_update(of_text, (guchar *)part, -1);
+        for (const char *hex = part; hex[0] && hex[1]; hex += 2)
+            g_checksum_update(of_bytes, &(guchar){g_ascii_xdigit_value(hex[0]) * 16 + g_ascii_xdigit_value(hex[1])}, 1);
     }
-    return g_strdup_printf("%s-%u", g_checksum_get_string(md5), self->base.part_count);
+    return drv_cut_part_count(digest, &count) && count == self->base.part_count &&
+           (g_str_equal(digest, g_checksum_get_string(of_bytes)) ||
+            g_str_equal(digest, g_checksum_get_string(of_text)));
 }
 
 static gboolean is_published(const Writer *self)
@@ -202,13 +209,14 @@ static gboolean is_published(const Writer *self)
 
     if (!reply || drv_reply_length(reply) != self->base.spec.size)
         return FALSE;
-    gboolean has_crc = self->provider->reply_crc(reply, &crc);
     if (self->upload.kind == DRV_UPLOAD_PREPARED)
-        return has_crc && crc == prepared_crc(self, self->provider->crc_kind);
-    if (self->upload.kind == DRV_UPLOAD_WHOLE_CRC && has_crc)
-        return crc == self->base.crc;
-    g_autofree char *expected = etag_of_parts(self), *found = drv_bare_etag(drv_http_header(reply, "etag"));
-    return g_str_equal(expected, found);
+        return self->provider->reply_crc(reply, &crc) && crc == prepared_crc(self, self->provider->crc_kind);
+    DrvStoredChecksum stored = {0};
+    gboolean is_of_whole = self->upload.kind != DRV_UPLOAD_PART_CRCS &&
+                           self->provider->stored_checksum(reply, &stored) && stored.parts == 0;
+    if (is_of_whole && stored.kind == DRV_DIGEST_CRC32C)
+        return drv_load_be32(stored.value.bytes) == self->base.crc;
+    return is_etag_of_parts(self, drv_http_header(reply, "etag"));
 }
 
 static gboolean writer_publish(DrvWriter *base, GError **error)
@@ -353,6 +361,9 @@ static gboolean recover(Writer *self, GError **error)
     self->is_published = is_prepared && drv_error_is(local, DRV_ERROR_NOT_FOUND) && is_published(self);
     if (!rows && !self->is_published)
         return drv_propagate(error, &local);
+    if (rows && rows->len == 0 &&
+        !drv_upload_may_exist(&self->upload)) /* SeaweedFS lists no parts, and gives no error */
+        return drv_fail(error, DRV_ERROR_NOT_FOUND, "its upload is gone");
     gboolean has_all = rows && recover_parts(self, rows) == base->part_count;
     if (has_all && was_checked_by_md5)
         finish_all(base, base->spec.crc);

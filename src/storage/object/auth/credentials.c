@@ -35,16 +35,18 @@ gboolean drv_credentials_refuse_class(const char *name, const char *key, GError 
     return drv_hint(error, "add -D %s= to use keys, a profile or a role instead", key);
 }
 
-void drv_credentials_read_jindo_keys(DrvBucket *bucket, const char *prefix)
+void drv_credentials_read_keys(DrvBucket *bucket, const char *prefix, const char *const names[3])
 {
     DrvKeys *keys = &bucket->credentials.configured;
+    char **const fields[] = {&keys->id, &keys->secret, &keys->token};
 
     if (keys->id || keys->secret)
         return;
     drv_keys_clear(keys);
-    keys->id = g_strdup(drv_conf_getf(bucket->base.conf, "%saccessKeyId", prefix));
-    keys->secret = g_strdup(drv_conf_getf(bucket->base.conf, "%saccessKeySecret", prefix));
-    keys->token = g_strdup(drv_conf_getf(bucket->base.conf, "%ssecurityToken", prefix));
+    for (gsize i = 0; i < G_N_ELEMENTS(fields); i++) {
+        g_autofree char *key = g_strconcat(prefix, names[i], NULL);
+        *fields[i] = g_strdup(drv_bucket_value(bucket, key));
+    }
 }
 
 gboolean drv_keys_set(DrvKeys *self, const char *id, const char *secret, const char *token, const char *where,
@@ -67,26 +69,37 @@ gboolean drv_keys_from_configuration(const DrvBucket *bucket, DrvKeys *keys, GEr
     return drv_keys_set(keys, given->id, given->secret, given->token, where, error);
 }
 
+gboolean drv_keys_from_first(const DrvBucket *bucket, const DrvKeySource **sources, DrvKeys *keys, GError **error)
+{
+    for (; **sources; (*sources)++) {
+        g_autoptr(GError) local = NULL;
+        if ((**sources)(bucket, keys, &local))
+            return TRUE;
+        if (!drv_error_is(local, DRV_ERROR_NOT_FOUND))
+            return drv_propagate(error, &local);
+    }
+    return drv_fail(error, DRV_ERROR_NOT_FOUND, "no keys were found");
+}
+
 /* The mutex is held. */
 static gboolean load(DrvBucket *bucket, gint64 now, GError **error)
 {
     DrvCredentials *self = &bucket->credentials;
+    const DrvKeySource *source = self->sources;
+    g_autoptr(GError) local = NULL;
+    DrvKeys keys = {0};
 
-    for (const DrvKeySource *source = self->sources; *source; source++) {
-        g_autoptr(GError) local = NULL;
-        DrvKeys keys = {0};
-        if ((*source)(bucket, &keys, &local)) {
-            drv_keys_clear(&self->keys);
-            self->keys = keys;
-            self->sources[0] = *source;
-            self->sources[1] = NULL;
-            self->renew_at =
-                keys.expires ? MAX(keys.expires - RENEW_AHEAD, now + MAX((keys.expires - now) / 2, 1)) : G_MAXINT64;
-            return TRUE;
-        }
-        if (!drv_error_is(local, DRV_ERROR_NOT_FOUND))
-            return drv_propagate(error, &local);
+    if (drv_keys_from_first(bucket, &source, &keys, &local)) {
+        drv_keys_clear(&self->keys);
+        self->keys = keys;
+        self->sources[0] = *source;
+        self->sources[1] = NULL;
+        self->renew_at =
+            keys.expires ? MAX(keys.expires - RENEW_AHEAD, now + MAX((keys.expires - now) / 2, 1)) : G_MAXINT64;
+        return TRUE;
     }
+    if (!drv_error_is(local, DRV_ERROR_NOT_FOUND))
+        return drv_propagate(error, &local);
     g_autofree char *where = self->chosen_by ? g_strdup_printf(" where %s says", self->chosen_by) : NULL;
     drv_error_set(error, DRV_ERROR_DENIED, "no %s credentials were found%s", bucket->provider->name, where ?: "");
     return drv_hint(error, "set %s", bucket->provider->key_settings);

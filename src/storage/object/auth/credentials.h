@@ -30,7 +30,8 @@ typedef gboolean (*DrvKeySource)(const DrvBucket *bucket, DrvKeys *keys, GError 
 typedef struct {
     /* The provider sets these. Once a source has given keys, only it is left: a run does not change its identity. */
     DrvKeySource sources[DRV_MAX_KEY_SOURCES + 1];
-    const char *chosen_by; /* the setting that names the sources, or NULL */
+    const char *chosen_by;                              /* the setting that names the sources, or NULL */
+    DrvKeySource role_sources[DRV_MAX_KEY_SOURCES + 1]; /* of the keys with which a role is assumed */
     DrvKeys configured;
 
     DrvMutex mutex;
@@ -48,12 +49,16 @@ gboolean drv_credentials_replace(DrvBucket *bucket, const DrvSigner *signer);
 
 /* For providers. */
 
-/* Reads `configured` from PREFIXaccessKeyId, accessKeySecret and securityToken, unless it has keys already. */
-void drv_credentials_read_jindo_keys(DrvBucket *bucket, const char *prefix);
+/* Reads `configured` from the three `names` after `prefix`, unless it has keys already. */
+void drv_credentials_read_keys(DrvBucket *bucket, const char *prefix, const char *const names[3]);
+#define DRV_JINDO_KEY_NAMES ((const char *const[]){"accessKeyId", "accessKeySecret", "securityToken"})
 
 /* A Java class without its package; and the error for a credentials provider in `key` that is not known. */
 const char *drv_class_name(const char *name);
 gboolean drv_credentials_refuse_class(const char *name, const char *key, GError **error);
+
+/* From the first of `*sources` that has any, where it leaves `*sources`. DRV_ERROR_NOT_FOUND if none has. */
+gboolean drv_keys_from_first(const DrvBucket *bucket, const DrvKeySource **sources, DrvKeys *keys, GError **error);
 
 /* DRV_ERROR_NOT_FOUND without either key. `where` is for the message if just one is there. */
 gboolean drv_keys_set(DrvKeys *self, const char *id, const char *secret, const char *token, const char *where,
@@ -68,6 +73,7 @@ DrvHttpReply *drv_token_service_send(const DrvHttpRequest *request, gboolean is_
 /* `expires` is in ISO 8601, or NULL. */
 gboolean drv_keys_set_temporary(DrvKeys *self, const char *id, const char *secret, const char *token,
                                 const char *expires, GError **error);
+gboolean drv_keys_parse_json(const char *text, DrvKeys *keys, GError **error);
 gboolean drv_keys_fetch_json(const char *url, const GPtrArray *headers, DrvKeys *keys, GError **error);
 
 /* The clouds' services for an instance's role differ only in names. */

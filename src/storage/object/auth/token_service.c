@@ -41,17 +41,24 @@ gboolean drv_keys_set_temporary(DrvKeys *self, const char *id, const char *secre
     return TRUE;
 }
 
+/* The services, and the programs of credential_process, differ in the names. */
+gboolean drv_keys_parse_json(const char *text, DrvKeys *keys, GError **error)
+{
+    g_autoptr(json_t) json = json_loads(text, 0, NULL);
+    const char *secret = drv_json_get_text(json, "SecretAccessKey") ?: drv_json_get_text(json, "AccessKeySecret");
+    const char *token = drv_json_get_text(json, "Token") ?: drv_json_get_text(json, "SecurityToken");
+
+    return drv_keys_set_temporary(keys, drv_json_get_text(json, "AccessKeyId"), secret,
+                                  token ?: drv_json_get_text(json, "SessionToken"),
+                                  drv_json_get_text(json, "Expiration"), error);
+}
+
 gboolean drv_keys_fetch_json(const char *url, const GPtrArray *headers, DrvKeys *keys, GError **error)
 {
     g_autoptr(DrvHttpReply) reply =
         drv_token_service_send(&(DrvHttpRequest){.method = "GET", .url = url, .headers = headers}, TRUE, 3, error);
-    g_autoptr(json_t) json = reply ? json_loadb(reply->body->str, reply->body->len, 0, NULL) : NULL;
 
-    const char *secret = drv_json_get_text(json, "SecretAccessKey") ?: drv_json_get_text(json, "AccessKeySecret");
-    const char *token = drv_json_get_text(json, "Token") ?: drv_json_get_text(json, "SecurityToken");
-
-    return reply && drv_keys_set_temporary(keys, drv_json_get_text(json, "AccessKeyId"), secret, token,
-                                           drv_json_get_text(json, "Expiration"), error);
+    return reply && drv_keys_parse_json(reply->body->str, keys, error);
 }
 
 gboolean drv_keys_from_instance(const DrvMetadataService *service, DrvKeys *keys, GError **error)

@@ -37,7 +37,7 @@ static gboolean find_address(DrvBucket *self, const char *endpoint, GError **err
     self->host_is_bucket = drv_bucket_flag(self, "cname.enabled", FALSE);
     self->path_style = !self->host_is_bucket && is_address(self->host);
     g_autofree char *implied = self->host_is_bucket ? NULL : region_in_host(self->host);
-    self->region = g_intern_string(implied ?: region);
+    self->region = g_intern_string(drv_bucket_setting(self, "region") ?: implied ?: region);
     if (self->region)
         return TRUE;
     drv_error_set(error, DRV_ERROR_USAGE, "the OSS endpoint %s names no region, which signatures need", self->host);
@@ -46,7 +46,7 @@ static gboolean find_address(DrvBucket *self, const char *endpoint, GError **err
 
 static gboolean find_encryption(DrvBucket *self, GError **error)
 {
-    const char *method = drv_bucket_setting(self, "server-side-encryption-algorithm");
+    const char *method = drv_bucket_strict_setting(self, "server-side-encryption-algorithm", NULL);
 
     if (method && !g_strv_contains((const char *const[]){"AES256", "KMS", "SM4", NULL}, method)) {
         drv_error_set(error, DRV_ERROR_UNSUPPORTED, "the encryption method %.20s is not supported", method);
@@ -56,7 +56,7 @@ static gboolean find_encryption(DrvBucket *self, GError **error)
     drv_pairs_add(self->create_headers, "x-oss-server-side-encryption", method);
     if (g_strcmp0(method, "KMS") == 0)
         drv_pairs_add(self->create_headers, "x-oss-server-side-encryption-key-id",
-                      drv_bucket_setting(self, "server-side-encryption-key-id"));
+                      drv_bucket_strict_setting(self, "server-side-encryption-key-id", NULL));
     return TRUE;
 }
 
@@ -90,9 +90,9 @@ static gboolean choose_key_sources(DrvBucket *self, GError **error)
         if (!g_regex_match_simple(known, drv_class_name(*name), G_REGEX_RAW, 0))
             return drv_credentials_refuse_class(*name, provider_key, error);
     }
-    drv_credentials_read_jindo_keys(self, prefix);
-    drv_credentials_read_jindo_keys(self, "fs.jfs.cache.oss.");
-    drv_credentials_read_jindo_keys(self, "jindo.common.");
+    drv_credentials_read_keys(self, prefix, DRV_JINDO_KEY_NAMES);
+    drv_credentials_read_keys(self, "fs.jfs.cache.oss.", DRV_JINDO_KEY_NAMES);
+    drv_credentials_read_keys(self, "jindo.common.", DRV_JINDO_KEY_NAMES);
     memcpy(self->credentials.sources, sources, sizeof sources);
     return TRUE;
 }
@@ -106,6 +106,8 @@ gboolean drv_oss_configure(DrvBucket *self, const char *authority, GError **erro
     if (drv_bucket_flag(self, "requester.pays.enabled", FALSE))
         drv_pairs_add(self->common_headers, "x-oss-request-payer", "requester");
     self->retries = drv_conf_get_size(self->base.conf, drv_bucket_key(self, "attempts.maximum"), 10);
+    if (!drv_bucket_set_acl(self, drv_bucket_strict_setting(self, "acl.default", NULL), error))
+        return FALSE;
     self->copy_limit = DRV_GIB;
     self->ca_file = self->ca_file ?: g_strdup(drv_variable("OSS_CA_BUNDLE"));
     return find_address(self, dot ? dot + 1 : NULL, error) && find_encryption(self, error) &&

@@ -12,9 +12,34 @@ char *drv_aws_host(const char *service, const char *region)
 
 static char *host(const DrvBucket *bucket, const char *region)
 {
-    g_autofree char *amazon = bucket->host ? NULL : drv_aws_host("s3", region);
+    const char *access_point = drv_bucket_option(bucket, "accesspoint");
+    g_autofree char *service = bucket->host ? NULL
+                                            : g_strconcat("s3", access_point ? "-accesspoint" : "",
+                                                          drv_bucket_option(bucket, "fips") ? "-fips" : "", NULL);
+    g_autofree char *amazon = service ? drv_aws_host(service, region) : NULL;
 
+    if (access_point)
+        return g_strconcat(access_point, ".", bucket->host ?: amazon, NULL);
     return drv_xml_api_host(bucket, bucket->host ?: amazon);
+}
+
+static void learn(DrvBucket *bucket, const DrvHttpReply *reply)
+{
+    if (!bucket->unpacks_gzip && drv_http_header(reply, "x-guploader-uploadid")) /* every reply of Google's has it */
+        bucket->unpacks_gzip = TRUE;
+    if (!bucket->alters_backslashes && g_str_has_prefix(drv_http_header(reply, "server") ?: "", "SeaweedFS"))
+        bucket->alters_backslashes = TRUE;
+}
+
+/* Google unpacks an object whose Content-Encoding is gzip, unless the request accepts that. Other stores, or a proxy,
+ * might take the header as leave to pack one. */
+static char *sign(const DrvBucket *bucket, const DrvObjectCall *call, const DrvSigner *signer, GPtrArray *headers)
+{
+    gboolean reads_object =
+        *call->key && call->query->len == 0 && (g_str_equal(call->method, "GET") || g_str_equal(call->method, "HEAD"));
+
+    drv_pairs_add(headers, "accept-encoding", bucket->unpacks_gzip && reads_object ? "gzip" : NULL);
+    return drv_xml_api_sign(bucket, call, signer, headers);
 }
 
 static void share(const DrvBucket *bucket, const DrvKeys *keys, DrvConf *conf)
@@ -24,6 +49,7 @@ static void share(const DrvBucket *bucket, const DrvKeys *keys, DrvConf *conf)
 
     drv_bucket_define(bucket, conf, "endpoint", endpoint);
     drv_bucket_define(bucket, conf, "endpoint.region", bucket->region);
+    drv_bucket_define(bucket, conf, "auth.profile.name", NULL); /* a task has no profiles */
     drv_bucket_define(bucket, conf, "access.key", keys->id);
     drv_bucket_define(bucket, conf, "secret.key", keys->secret);
     drv_bucket_define(bucket, conf, "session.token", keys->token);
@@ -48,6 +74,19 @@ static gboolean has_md5_etag(const DrvHttpReply *reply)
            !drv_http_header(reply, "x-amz-server-side-encryption-customer-algorithm");
 }
 
+/* Google keeps a CRC32C of every object, and its ETag of an upload in parts is no MD5. */
+static const char *google_crc(const DrvHttpReply *reply)
+{
+    for (guint i = 0; i < reply->headers->len; i += 2) {
+        const char *found = g_str_equal(reply->headers->pdata[i], "x-goog-hash")
+                                ? strstr(reply->headers->pdata[i + 1], "crc32c=")
+                                : NULL;
+        if (found)
+            return found + strlen("crc32c=");
+    }
+    return NULL;
+}
+
 static gboolean stored_checksum(const DrvHttpReply *reply, DrvStoredChecksum *checksum)
 {
     static const struct {
@@ -62,7 +101,13 @@ static gboolean stored_checksum(const DrvHttpReply *reply, DrvStoredChecksum *ch
         {"x-amz-checksum-sha1", "SHA-1", DRV_DIGEST_SHA1, 20},
     };
     gboolean is_composite = g_strcmp0(drv_http_header(reply, "x-amz-checksum-type"), "COMPOSITE") == 0;
+    g_autofree char *google = g_strndup(google_crc(reply), 8);
+    guint64 crc = 0;
 
+    if (drv_xml_api_decode_crc(google, &crc)) {
+        *checksum = (DrvStoredChecksum){"CRC32C", DRV_DIGEST_CRC32C, drv_digest_from_crc(DRV_CRC32C, crc), 0};
+        return TRUE;
+    }
     for (gsize i = 0; i < G_N_ELEMENTS(known); i++) {
         g_autofree char *text = g_strdup(drv_http_header(reply, known[i].header));
         *checksum = (DrvStoredChecksum){.name = known[i].name, .kind = known[i].kind};
@@ -110,9 +155,12 @@ const DrvObjectProvider drv_s3_provider = {
     .configure = drv_s3_configure,
     .share = share,
     .host = host,
-    .sign = drv_xml_api_sign,
+    .sign = sign,
+    .learn = learn,
+    .directory_suffix = "_$folder$", /* EMR's, and that of Hadoop's old s3n */
     .metadata_prefix = "x-amz-meta-",
     .class_header = "x-amz-storage-class",
+    .acl_header = "x-amz-acl",
     .classes = {NULL, "STANDARD", "STANDARD_IA", "GLACIER", "DEEP_ARCHIVE"},
     .create_only = {"if-none-match", "*"},
     .ask_for_checksum = {"x-amz-checksum-mode", "ENABLED"},

@@ -1,4 +1,4 @@
-/* Temporary keys from the role of a pod or a container. */
+/* Temporary keys from STS, and from the agent of a container. */
 #include "storage/object/s3/s3.h"
 
 #include "storage/location/url.h"
@@ -15,41 +15,69 @@ static char *read_token(const char *path, GError **error)
     return token ? g_strstrip(token) : NULL;
 }
 
-static gboolean assume_role(const char *region, const char *role, const char *token, DrvKeys *keys, GError **error)
+static char *role_form(const DrvAwsRole *role, const char *action, const char *web_token)
 {
-    g_autofree char *host = drv_aws_host("sts", region), *regional = g_strconcat("https://", host, "/", NULL);
     g_autoptr(GPtrArray) form = drv_pairs_new();
 
-    drv_pairs_add(form, "Action", "AssumeRoleWithWebIdentity");
+    drv_pairs_add(form, "Action", action);
     drv_pairs_add(form, "Version", "2011-06-15");
-    drv_pairs_add(form, "RoleArn", role);
-    drv_pairs_add(form, "RoleSessionName", drv_variable("AWS_ROLE_SESSION_NAME") ?: "drover");
-    drv_pairs_add(form, "WebIdentityToken", token);
-    g_autofree char *body = drv_sigv4_query(form, "=");
-    g_autoptr(GPtrArray) headers = drv_pairs_new();
-    drv_pairs_add(headers, "content-type", "application/x-www-form-urlencoded");
-    const char *url = drv_variable("AWS_ENDPOINT_URL_STS") ?: drv_variable("AWS_ENDPOINT_URL") ?: regional;
+    drv_pairs_add(form, "RoleArn", role->arn);
+    drv_pairs_add(form, "RoleSessionName", role->session_name ?: "drover");
+    drv_pairs_add(form, "DurationSeconds", role->seconds);
+    drv_pairs_add(form, "Policy", role->policy);
+    drv_pairs_add(form, web_token ? "WebIdentityToken" : "ExternalId", web_token ?: role->external_id);
+    return drv_sigv4_query(form, "=");
+}
 
-    g_autoptr(DrvHttpReply) reply = drv_token_service_send(
-        &(DrvHttpRequest){
-            .method = "POST", .url = url, .headers = headers, .body = {.data = body, .length = strlen(body)}},
-        FALSE, 3, error);
-    g_autoptr(DrvXml) xml =
-        reply ? drv_xml_parse(reply->body->str, reply->body->len, "AssumeRoleWithWebIdentityResponse", error) : NULL;
+/* Unlike S3, STS wants the body signed. */
+static gboolean sign(const char *url, const char *body, const DrvSigner *signer, GPtrArray *headers, GError **error)
+{
+    static const DrvSigV4 sts = {"AWS4-HMAC-SHA256", "AWS4", "sts", "aws4_request", "x-amz-", "host", TRUE};
+    g_autofree char *hash = g_compute_checksum_for_string(G_CHECKSUM_SHA256, body, -1);
+    g_auto(DrvUrl) parts = {0};
+
+    if (!drv_url_parse(&parts, url, error))
+        return FALSE;
+    drv_sigv4_sign(&sts, &(DrvSignedRequest){"POST", parts.authority, *parts.path ? parts.path : "/", "", hash}, signer,
+                   headers);
+    return TRUE;
+}
+
+static gboolean ask_sts(const DrvBucket *bucket, const DrvAwsRole *role, const DrvKeys *base, const char *web_token,
+                        DrvKeys *keys, GError **error)
+{
+    const char *region = role->region ?: bucket->region, *action = base ? "AssumeRole" : "AssumeRoleWithWebIdentity";
+    g_autofree char *regional = drv_aws_host("sts", region);
+    const char *endpoint = role->endpoint ?: drv_bucket_option(bucket, "sts") ?: regional;
+    g_autofree char *url = g_strconcat(strstr(endpoint, "://") ? "" : "https://", endpoint, NULL);
+    g_autofree char *body = role_form(role, action, web_token), *root = g_strconcat(action, "Response", NULL);
+    g_autoptr(GPtrArray) headers = drv_pairs_new();
+
+    if (!drv_is_region(region))
+        return drv_fail(error, DRV_ERROR_USAGE, "\"%s\" is not a region", region);
+    if (g_str_has_prefix(url, "https://sts.amazonaws.com")) /* the global endpoint */
+        region = "us-east-1";
+    drv_pairs_add(headers, "content-type", "application/x-www-form-urlencoded");
+    if (base && !sign(url, body, &(DrvSigner){*base, region, g_get_real_time() / G_USEC_PER_SEC + bucket->clock_offset},
+                      headers, error))
+        return FALSE;
+    const DrvHttpRequest request = {
+        .method = "POST", .url = url, .headers = headers, .body = {.data = body, .length = strlen(body)}};
+    g_autoptr(DrvHttpReply) reply = drv_token_service_send(&request, FALSE, 3, error);
+    g_autoptr(DrvXml) xml = reply ? drv_xml_parse(reply->body->str, reply->body->len, root, error) : NULL;
     return xml && drv_keys_set_temporary(
                       keys, drv_xml_text(xml->root, "AccessKeyId"), drv_xml_text(xml->root, "SecretAccessKey"),
                       drv_xml_text(xml->root, "SessionToken"), drv_xml_text(xml->root, "Expiration"), error);
 }
 
-gboolean drv_s3_keys_from_web_identity(const DrvBucket *bucket, DrvKeys *keys, GError **error)
+gboolean drv_aws_assume_role(const DrvBucket *bucket, const DrvAwsRole *role, const DrvKeys *base,
+                             const char *token_file, DrvKeys *keys, GError **error)
 {
-    const char *path = drv_variable("AWS_WEB_IDENTITY_TOKEN_FILE"), *role = drv_variable("AWS_ROLE_ARN");
+    g_autofree char *web_token = base ? NULL : read_token(token_file, error);
 
-    if (!path || !role)
-        return drv_fail(error, DRV_ERROR_NOT_FOUND, "no web identity");
-    g_autofree char *token = read_token(path, error);
-    return (token && assume_role(bucket->region, role, token, keys, error)) ||
-           drv_prefix(error, "cannot assume the role in AWS_ROLE_ARN: ");
+    if ((base || web_token) && ask_sts(bucket, role, base, web_token, keys, error))
+        return TRUE;
+    return drv_prefix(error, "cannot assume the role %s: ", role->arn);
 }
 
 gboolean drv_s3_keys_from_container(G_GNUC_UNUSED const DrvBucket *bucket, DrvKeys *keys, GError **error)

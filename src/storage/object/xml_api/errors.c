@@ -20,6 +20,7 @@ static const DrvErrorMeaning common[] = {
     {"InvalidObjectState", 0, DRV_FAULT_ARCHIVED, DRV_ERROR_FAILED, "the object is archived; restore it first"},
     {"InvalidDigest", 0, DRV_FAULT_BAD_DIGEST, DRV_ERROR_FAILED, DRV_DAMAGE_HINT},
     {"NoSuchKey", 0, DRV_FAULT_NO_OBJECT, DRV_ERROR_NOT_FOUND, NULL},
+    {"NotImplemented", 0, DRV_FAULT_FINAL, DRV_ERROR_UNSUPPORTED, NULL}, /* some stores say so with status 400 */
     {"NoSuchUpload", 0, DRV_FAULT_FINAL, DRV_ERROR_NOT_FOUND, NULL},
     {NULL, 401, DRV_FAULT_FINAL, DRV_ERROR_DENIED, KEYS_HINT},
     {NULL, 403, DRV_FAULT_FINAL, DRV_ERROR_DENIED,

@@ -103,14 +103,15 @@ static gboolean read_uploads(const DrvBucket *bucket, const DrvXmlElement *root,
                              G_GNUC_UNUSED GError **error)
 {
     DrvUploadPage *page = data;
+    gboolean is_encoded = g_strcmp0(drv_xml_text(root, "EncodingType"), "url") == 0; /* a store may ignore our wish */
 
     drv_upload_page_clear(page);
     page->rows = drv_upload_rows_new();
     page->is_truncated = g_strcmp0(drv_xml_text(root, "IsTruncated"), "true") == 0;
-    page->next_key = decode(bucket, drv_xml_text(root, "NextKeyMarker"), TRUE);
+    page->next_key = decode(bucket, drv_xml_text(root, "NextKeyMarker"), is_encoded);
     page->next_id = g_strdup(drv_xml_text(root, "NextUploadIdMarker"));
     for (const DrvXmlElement *row = NULL; (row = drv_xml_next(root, row, "Upload"));) {
-        g_autofree char *key = decode(bucket, drv_xml_text(row, "Key"), TRUE);
+        g_autofree char *key = decode(bucket, drv_xml_text(row, "Key"), is_encoded);
         const char *id = drv_xml_text(row, "UploadId");
         gint64 time = drv_xml_api_parse_time(drv_xml_text(row, "Initiated"));
         if (key && id && time > 0)

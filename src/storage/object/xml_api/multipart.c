@@ -1,8 +1,6 @@
 /* The requests of a multipart upload. */
 #include "storage/object/xml_api/xml_api.h"
 
-#include "storage/object/payload.h"
-
 static DrvObjectCall upload_call(const DrvUpload *upload, const char *method)
 {
     DrvObjectCall call = drv_object_call(method, drv_object_key(upload->path));
@@ -39,26 +37,31 @@ static DrvUploadKind agreed_kind(const DrvBucket *bucket, const DrvHttpReply *re
                                                                                         : DRV_UPLOAD_PART_CRCS;
 }
 
+/* R2 and others have no CRC32C of a whole upload, and each refuses it in its own words. So any refusal is followed by
+ * an attempt without it, whose success shows the cause. */
 char *drv_xml_api_start_upload(DrvBucket *bucket, DrvObjectCall *call, GError **error)
 {
     g_autoptr(GString) id = g_string_new(NULL);
+    g_autoptr(GError) local = NULL;
+    gboolean with_crc = bucket->provider->add_crc && !bucket->rejects_crcs && !bucket->rejects_upload_crcs;
     int own_headers = (int)call->headers->len;
 
     drv_pairs_add(call->query, "uploads", "");
-    for (;; g_ptr_array_set_size(call->headers, own_headers)) {
-        g_autoptr(GError) local = NULL;
-        gboolean with_crc = bucket->provider->add_crc && !bucket->rejects_crcs;
-        drv_pairs_add(call->headers, "x-amz-checksum-algorithm", with_crc ? "CRC32C" : NULL);
-        drv_pairs_add(call->headers, "x-amz-checksum-type", with_crc ? "FULL_OBJECT" : NULL);
-        g_autoptr(DrvHttpReply) reply =
-            drv_xml_api_send(bucket, call, "InitiateMultipartUploadResult", read_id, id, &local);
-        if (reply)
-            return g_strdup_printf("%c%s", agreed_kind(bucket, reply), id->str);
-        if (!with_crc || !drv_bucket_rejects_crcs(bucket, call, local)) {
-            g_propagate_error(error, g_steal_pointer(&local));
-            return NULL;
-        }
+    drv_pairs_add(call->headers, "x-amz-checksum-algorithm", with_crc ? "CRC32C" : NULL);
+    drv_pairs_add(call->headers, "x-amz-checksum-type", with_crc ? "FULL_OBJECT" : NULL);
+    g_autoptr(DrvHttpReply) reply =
+        drv_xml_api_send(bucket, call, "InitiateMultipartUploadResult", read_id, id, &local);
+    gboolean is_refused = !reply && call->fault.kind == DRV_FAULT_FINAL && (call->status == 400 || call->status == 501);
+    if (with_crc && is_refused) {
+        g_clear_error(&local);
+        g_ptr_array_set_size(call->headers, own_headers);
+        reply = drv_xml_api_send(bucket, call, "InitiateMultipartUploadResult", read_id, id, &local);
+        bucket->rejects_upload_crcs |= reply != NULL;
     }
+    if (reply)
+        return g_strdup_printf("%c%s", agreed_kind(bucket, reply), id->str);
+    g_propagate_error(error, g_steal_pointer(&local));
+    return NULL;
 }
 
 char *drv_xml_api_copy_part(const DrvUpload *upload, guint index, const DrvBucket *from, const DrvEntry *source,

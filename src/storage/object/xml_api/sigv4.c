@@ -6,6 +6,7 @@
 #include <time.h>
 
 #define SHA256_SIZE 32
+#define UNSIGNED "UNSIGNED-PAYLOAD"
 
 static int compare_names(const void *a, const void *b)
 {
@@ -91,7 +92,8 @@ static char *hash_request(const DrvSigV4 *scheme, const DrvSignedRequest *reques
         if (scheme->lists_headers)
             g_string_append(g_string_append(names, names->len ? ";" : ""), name);
     }
-    g_string_append(g_string_append(g_string_append_c(text, '\n'), names->str), "\nUNSIGNED-PAYLOAD");
+    g_string_append(g_string_append(g_string_append_c(text, '\n'), names->str), "\n");
+    g_string_append(text, request->payload ?: UNSIGNED);
     return g_compute_checksum_for_string(G_CHECKSUM_SHA256, text->str, (gssize)text->len);
 }
 
@@ -117,7 +119,7 @@ void drv_sigv4_sign(const DrvSigV4 *scheme, const DrvSignedRequest *request, con
     (void)strftime(moment, sizeof moment, "%Y%m%dT%H%M%SZ", &fields);
     g_strlcpy(day, moment, sizeof "YYYYMMDD");
     add_own(scheme, headers, "date", moment);
-    add_own(scheme, headers, "content-sha256", "UNSIGNED-PAYLOAD");
+    add_own(scheme, headers, "content-sha256", request->payload ?: UNSIGNED);
     add_own(scheme, headers, "security-token", keys->token);
     sort_pairs(headers);
 

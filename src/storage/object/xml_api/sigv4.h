@@ -13,6 +13,7 @@ typedef struct {
 typedef struct {
     const char *method, *host;
     const char *path, *query; /* encoded */
+    const char *payload;      /* its SHA-256 in hexadecimal, for a service that insists; or NULL */
 } DrvSignedRequest;
 
 /* Encodes and sorts names and values (see drv_pairs_new()). `after_bare_name` follows a name whose value is empty. */

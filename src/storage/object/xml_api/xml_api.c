@@ -14,13 +14,18 @@ char *drv_xml_api_host(const DrvBucket *bucket, const char *endpoint)
 char *drv_xml_api_sign(const DrvBucket *bucket, const DrvObjectCall *call, const DrvSigner *signer, GPtrArray *headers)
 {
     const DrvXmlDialect *dialect = DRV_DIALECT(bucket);
-    g_autofree char *host = bucket->provider->host(bucket, signer->region);
+    g_autofree char *host = g_strdup(bucket->redirect) ?: bucket->provider->host(bucket, signer->region);
     g_autofree char *key = g_uri_escape_string(call->key, "/", FALSE);
     g_autofree char *in_bucket =
         g_strconcat("/", bucket->name, *key || dialect->signs_bucket_in_path ? "/" : "", key, NULL);
-    const char *path = bucket->path_style ? in_bucket : *key ? in_bucket + 1 + strlen(bucket->name) : "/";
+    /* Amazon may redirect a request in path style to a host with the bucket's name. */
+    gboolean is_in_host = bucket->redirect && g_str_has_prefix(host, bucket->name) && host[strlen(bucket->name)] == '.';
+    const char *path = bucket->path_style && !is_in_host ? in_bucket
+                       : *key                            ? in_bucket + 1 + strlen(bucket->name)
+                                                         : "/";
     g_autofree char *query = drv_sigv4_query(call->query, dialect->after_bare_name);
-    const DrvSignedRequest request = {call->method, host, dialect->signs_bucket_in_path ? in_bucket : path, query};
+    const DrvSignedRequest request = {call->method, host, dialect->signs_bucket_in_path ? in_bucket : path, query,
+                                      NULL};
 
     for (guint i = 0; i < headers->len && !g_str_equal(dialect->signature.prefix, COMMON_PREFIX); i += 2) {
         g_autofree char *name = headers->pdata[i];
@@ -125,9 +130,17 @@ static gboolean remove_many(DrvBucket *bucket, const char *const *paths, guint c
     return drv_xml_api_do(bucket, &call, "DeleteResult", read_deletions, deleted, error);
 }
 
+/* An object in an archive tier of Intelligent-Tiering comes back for good, and so S3 refuses a number of days. */
 static gboolean restore(DrvBucket *bucket, const char *path, GError **error)
 {
-    g_autofree char *xml = g_strdup_printf("<RestoreRequest><Days>%u</Days></RestoreRequest>", bucket->restore_days);
+    const char *class_name = drv_bucket_class_name(&bucket->base, &(DrvEntry){.path = path, .version = ""}, error);
+
+    if (!class_name)
+        return FALSE;
+    g_autofree char *days = g_str_equal(class_name, "INTELLIGENT_TIERING")
+                                ? NULL
+                                : g_strdup_printf("<Days>%u</Days>", bucket->restore_days);
+    g_autofree char *xml = g_strconcat("<RestoreRequest>", days ?: "", "</RestoreRequest>", NULL);
     g_auto(DrvObjectCall) call = post(drv_object_key(path), "restore", xml);
     g_autoptr(GError) local = NULL;
 
@@ -138,8 +151,9 @@ static gboolean restore(DrvBucket *bucket, const char *path, GError **error)
 DrvXml *drv_xml_api_send_copy(DrvBucket *bucket, DrvObjectCall *call, const DrvBucket *from, const DrvEntry *source,
                               const char *root, GError **error)
 {
-    g_autofree char *path = g_uri_escape_string(source->path, "/", FALSE),
-                    *origin = g_strconcat("/", from->name, path, NULL);
+    g_autofree char *path = g_uri_escape_string(source->path, "/", FALSE);
+    const char *arn = drv_bucket_option(from, DRV_OPTION_ACCESS_POINT_ARN);
+    g_autofree char *origin = arn ? g_strconcat(arn, "/object", path, NULL) : g_strconcat("/", from->name, path, NULL);
     g_autoptr(GError) local = NULL;
 
     drv_pairs_add(call->headers, "x-amz-copy-source", origin);
@@ -159,13 +173,14 @@ DrvXml *drv_xml_api_send_copy(DrvBucket *bucket, DrvObjectCall *call, const DrvB
 }
 
 /* The copy keeps the source's metadata: when told to replace that, MinIO drops the CRC. */
-static gboolean copy(DrvBucket *bucket, const DrvBucket *from, const DrvEntry *source, const char *path, gint64 *crc,
-                     GError **error)
+static gboolean copy(DrvBucket *bucket, const DrvBucket *from, const DrvEntry *source, const DrvWriteSpec *spec,
+                     gint64 *crc, GError **error)
 {
-    g_auto(DrvObjectCall) call = drv_object_call("PUT", drv_object_key(path));
+    g_auto(DrvObjectCall) call = drv_object_call("PUT", drv_object_key(spec->path));
     guint64 reported = 0;
 
-    drv_pairs_add_all(call.headers, bucket->create_headers);
+    drv_object_protect(bucket, call.headers, spec->path);
+    drv_pairs_add(call.headers, bucket->provider->class_header, drv_object_class(bucket, spec));
     drv_pairs_add(call.headers, "x-amz-checksum-algorithm", bucket->provider->add_crc ? "CRC32C" : NULL);
     g_autoptr(DrvXml) xml = drv_xml_api_send_copy(bucket, &call, from, source, "CopyObjectResult", error);
     if (xml && drv_xml_api_decode_crc(drv_xml_text(xml->root, "ChecksumCRC32C"), &reported))

@@ -8,6 +8,9 @@
 #define DRV_DAMAGE_HINT "something on the way to the store damages data"
 #define DRV_EXPIRY_HINT "get new temporary keys, then run the same command again"
 
+/* The option of a bucket that is reached through an access point. */
+#define DRV_OPTION_ACCESS_POINT_ARN "accesspoint.arn"
+
 typedef struct {
     const char *code; /* NULL: any */
     long status;      /* 0: any; a row with neither ends a table */
