@@ -1,13 +1,16 @@
 """A highly available cluster with block tokens and five DataNodes, some of which is always failing."""
 
 import gzip
+import os
+import re
+import signal
 import time
 
 import pytest
 
 from lab.hdfs import DATA, HA, ZONE_KEY
 from lab.places import HdfsPlace, digests_of
-from lab.process import down, wait_for
+from lab.process import down, running, wait_for
 from support import trees
 from support.doctor import doctor
 from support.run import copy, drover, stopped_copy, verify
@@ -134,6 +137,23 @@ def test_a_datanode_killed_in_mid_write(ha, filled, judge, victim):
     many, more = filled("local", {f"f{i}": b"x" for i in range(30)}), ha()
     copy(many, more, env=CONF)
     assert more.read() == many.read()
+
+
+@pytest.mark.parametrize("moment", ["wrote@4", pytest.param("created", marks=pytest.mark.long)])
+def test_a_hung_datanode_down_the_pipeline_is_the_one_excluded(ha, filled, moment):
+    """With five replicas, every DataNode is in the pipeline. The timeout is the DataNodes' own."""
+    source, destination = filled("local", {"f": noise(40 * MIB)}), ha()
+    ports = {HA.port + DATA + n: pid for n in range(5) for pid in running([f"ha.datanode{n}"]).values()}
+    words = ["--verbose", "-Ddfs.client.socket-timeout=8000", "-Ddfs.replication=5", source, destination]
+    with stopped_copy(*words, at=moment, env=CONF) as run:
+        hung = min(ports.keys() - run.peer_ports())
+        os.kill(ports[hung], signal.SIGSTOP)
+        try:
+            retries = [line for line in run.finish().err.splitlines() if "trying again" in line]
+        finally:
+            os.kill(ports[hung], signal.SIGCONT)
+    assert [re.findall(r":(184\d\d)\b", line)[-1] for line in retries] == [str(hung)], retries
+    assert destination.read() == source.read()
 
 
 def test_a_stalled_writer_keeps_its_pipeline(ha, filled):

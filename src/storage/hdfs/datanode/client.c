@@ -8,6 +8,7 @@
 #define KEEP_ALIVE (3 * DRV_SECOND) /* a DataNode waits four */
 #define FIRST_ANSWER (3 * DRV_SECOND)
 #define MAX_IDLE 256
+#define TIMEOUT_PER_NODE (5 * DRV_SECOND)
 #define EXCLUSION_TIME (60 * DRV_SECOND)
 
 typedef struct {
@@ -158,6 +159,15 @@ static ProtobufCBinaryData token_of(DrvDataOp op, const void *request)
                                  : ((const Hdfs__OpBlockGroupChecksum *)request)->header->token;
 }
 
+/* Each node of a pipeline waits 5 s longer for every node after it. If we do so too, the node just before a hung one
+ * is the first to time out, and its answer says which is at fault. */
+static gint64 timeout_of(const DrvDataNodes *self, DrvDataOp op, const void *request)
+{
+    guint nodes = op == DRV_OP_WRITE && self->timeout > 0 ? ((const Hdfs__OpWriteBlock *)request)->pipeline_size : 0;
+
+    return self->timeout + nodes * TIMEOUT_PER_NODE;
+}
+
 /* A DataNode that expects a handshake and gets none, or the other way round, just hangs up. */
 static void explain(const DrvDataNodes *self, gboolean has_connected, GError **error)
 {
@@ -185,7 +195,7 @@ DrvSocket *drv_datanodes_start(DrvDataNodes *self, const Hdfs__DatanodeInfo *nod
     if (!*reply) {
         g_clear_pointer(&socket, drv_socket_free);
         socket = drv_socket_connect(drv_datanodes_host(self, node), address->xfer_port, self->connect_timeout,
-                                    self->timeout, &local);
+                                    timeout_of(self, op, request), &local);
         if (socket && (!drv_handshake_is_needed(self->handshake, address->xfer_port) ||
                        drv_handshake_run(self->handshake, socket, token_of(op, request), &local)))
             *reply = exchange(socket, op, request, &local);
