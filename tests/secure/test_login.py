@@ -67,6 +67,24 @@ def test_a_user_of_a_trusted_realm(realm, filled):
     assert (target.read(), target.inodes()["a"]["owner"]) == (source.read(), "bob")
 
 
+def test_a_cluster_in_another_realm_than_the_configuration_names(realm, tmp_path):
+    """The client's Hadoop configuration is its own cluster's. Only krb5.conf knows the other cluster's realm."""
+    keytab("bob", realm=OTHER_REALM)
+    at_home = KRB5_CONF.replace(f"default_realm = {REALM}", f"default_realm = {OTHER_REALM}")
+    (tmp_path / "krb5.conf").write_text(f"{at_home}[domain_realm]\n  localhost = {REALM}\n")
+    env = {**realm.alice, **log_in("bob", f"bob@{OTHER_REALM}"), "KRB5_CONFIG": tmp_path / "krb5.conf"}
+    key, source = "-Ddfs.namenode.kerberos.principal", realm.place(TREE, owner="bob")
+
+    def cat(service, pattern, code=0):
+        words = [f"{key}={service}/_HOST@{OTHER_REALM}", f"{key}.pattern={pattern}", "-cat", f"{source.url}/a"]
+        return drover("dfs", *words, env=env, code=code)
+
+    for service, pattern in (("hdfs", "*"), ("hdfs", ""), ("nn", "*"), ("nn", f"{{nn,hdfs}}/*@{{X,{REALM}}}")):
+        assert cat(service, pattern).out == "1", (service, pattern)
+    assert_explains(cat("nn", "", 1), f"it is hdfs/localhost@{REALM}", ".pattern")
+    assert_explains(cat("nn", "*@{X,Y}", 1), "expects *@{X,Y}")
+
+
 def test_an_insecure_cluster_is_joined_only_where_that_is_allowed(realm, filled):
     source, target = realm.place(TREE), filled("hdfs", {})
     target.tool("dfs", "-chown", "-R", "alice", target.parent)

@@ -5,6 +5,8 @@
 #include "hadoop/message.h"
 #include "hadoop/security/kerberos.h"
 
+#include <fnmatch.h>
+
 #define SETTING "hadoop.rpc.protection"
 #define ID_SASL (-33)
 #define MAX_ROUNDS 8
@@ -110,24 +112,61 @@ static gboolean is_in_realm(const char *principal, const char *name)
     return g_str_has_prefix(principal, name) && strchr("@", principal[strlen(name)]);
 }
 
-/* Whoever answers at the address says who it is, so that must be whom the configuration expects. */
-static char *server_principal(const DrvRpcLogin *self, const Ipc__SaslAuth *auth, const char *host, GError **error)
+/* Hadoop's globs have {a,b} where fnmatch() has @(a|b). */
+static gboolean matches(const char *glob, const char *principal)
+{
+    g_autoptr(GString) pattern = g_string_new(NULL);
+    guint depth = 0;
+
+    for (const char *at = glob; *at; at++) {
+        if (*at == '{')
+            g_string_append(pattern, "@(");
+        else if (depth > 0 && (*at == ',' || *at == '}'))
+            g_string_append_c(pattern, *at == ',' ? '|' : ')');
+        else
+            g_string_append_c(pattern, *at);
+        depth += (*at == '{') - (depth > 0 && *at == '}');
+    }
+    return fnmatch(pattern->str, principal, FNM_EXTMATCH) == 0;
+}
+
+/* The configured principal, if it is that of SERVICE/HOST in some realm. */
+static char *configured_principal(const DrvRpcLogin *self, const char *name, const char *host)
+{
+    g_autofree char *principal = self->principal ? with_host(self->principal, host) : NULL;
+
+    if (principal && !is_in_realm(principal, name)) {
+        g_autofree char *canonical = drv_socket_canonical_name(host);
+        g_free(principal);
+        principal = with_host(self->principal, canonical);
+    }
+    return principal && is_in_realm(principal, name) ? g_steal_pointer(&principal) : NULL;
+}
+
+/* Whoever answers at the address says who it is, so that must be whom the configuration expects. It names no realm.
+ * Hadoop takes the one that krb5.conf gives the host, so that one configuration serves clusters of several realms.
+ * The configured principal's realm is the other candidate. Gives them in the order in which to try them. */
+static GPtrArray *server_principals(const DrvRpcLogin *self, const Ipc__SaslAuth *auth, const char *host,
+                                    GError **error)
 {
     g_autofree char *name = g_strconcat(auth->protocol ?: "", "/", auth->server_id ?: "", NULL);
-    g_autofree char *claimed = drv_kerberos_principal(auth->protocol ?: "", auth->server_id ?: "");
-    g_autofree char *expected = self->principal ? with_host(self->principal, host) : NULL;
+    g_autofree char *mapped = drv_kerberos_principal(auth->protocol ?: "", auth->server_id ?: "");
+    g_autofree char *configured = configured_principal(self, name, host);
+    g_autoptr(GPtrArray) principals = g_ptr_array_new_with_free_func(g_free);
 
-    if (expected && !is_in_realm(expected, name)) {
-        g_autofree char *canonical = drv_socket_canonical_name(host);
-        g_free(expected);
-        expected = with_host(self->principal, canonical);
+    if (configured && (!self->pattern || matches(self->pattern, configured)))
+        g_ptr_array_add(principals, g_strdup(configured));
+    if (self->pattern ? matches(self->pattern, mapped) : configured != NULL) {
+        if (principals->len == 0 || !g_str_equal(mapped, principals->pdata[0]))
+            g_ptr_array_insert(principals, self->pattern ? 0 : -1, g_strdup(mapped));
     }
-    char **found = expected && is_in_realm(expected, name) ? &expected : self->pattern ? &claimed : NULL;
-    if (found && (!self->pattern || g_pattern_match_simple(self->pattern, *found)))
-        return g_steal_pointer(found);
-    drv_error_set(error, DRV_ERROR_DENIED, "the server says that it is %s, but the configuration expects %s", name,
+    if (principals->len > 0)
+        return g_steal_pointer(&principals);
+    g_autofree char *expected = self->principal ? with_host(self->principal, host) : NULL;
+    drv_error_set(error, DRV_ERROR_DENIED, "the server says that it is %s, but the configuration expects %s", mapped,
                   self->pattern ?: expected ?: "no one");
-    drv_error_set_hint(error, "if that is the right server, set %s", self->principal_key);
+    drv_error_set_hint(error, "if that is the right server, set %s%s", self->principal_key,
+                       self->pattern ? ".pattern" : " or its .pattern");
     return NULL;
 }
 
@@ -145,23 +184,46 @@ static char *base64_of(GBytes *bytes)
     return g_base64_encode(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes));
 }
 
-static DrvSasl *start_mechanism(const DrvRpcLogin *self, const Ipc__SaslAuth *auth, const char *host,
-                                DrvLoginMethod method, GError **error)
+/* Each of these two also takes the mechanism's first step, whose result is `*answer`. */
+static DrvSasl *start_with_token(const DrvRpcLogin *self, const Ipc__SaslAuth *auth, GByteArray **answer,
+                                 GError **error)
 {
-    if (method == DRV_LOGIN_TOKEN) {
-        g_autofree char *user = base64_of(self->token->identifier), *password = base64_of(self->token->password);
-        /* Java names the service that it lacks "null". */
-        return drv_sasl_new_digest(user, password, auth->protocol ?: "null", auth->server_id ?: "default", self->levels,
-                                   SETTING, error);
-    }
-    g_autofree char *server = server_principal(self, auth, host, error);
-    return server ? drv_sasl_new_kerberos(self->identity, server, self->levels, SETTING, error) : NULL;
+    g_autofree char *user = base64_of(self->token->identifier), *password = base64_of(self->token->password);
+    /* Java names the service that it lacks "null". */
+    g_autoptr(DrvSasl) sasl = drv_sasl_new_digest(user, password, auth->protocol ?: "null",
+                                                  auth->server_id ?: "default", self->levels, SETTING, error);
+
+    *answer = sasl ? drv_sasl_step(sasl, DRV_INPUT_OF(auth->challenge), error) : NULL;
+    return *answer ? g_steal_pointer(&sasl) : NULL;
 }
 
-static gboolean negotiate(DrvSasl *sasl, DrvSocket *socket, const Ipc__SaslAuth *offered, GError **error)
+/* That step gets the ticket, and so shows whether the KDC knows the principal. */
+static DrvSasl *start_with_kerberos(const DrvRpcLogin *self, const Ipc__SaslAuth *auth, const char *host,
+                                    GByteArray **answer, GError **error)
+{
+    g_autoptr(GPtrArray) servers = server_principals(self, auth, host, error);
+    g_autoptr(GError) first = NULL;
+
+    for (guint i = 0; servers && i < servers->len; i++) {
+        g_autoptr(GError) local = NULL;
+        g_autoptr(DrvSasl) sasl =
+            drv_sasl_new_kerberos(self->identity, servers->pdata[i], self->levels, SETTING, &local);
+        *answer = sasl ? drv_sasl_step(sasl, DRV_INPUT_OF(auth->challenge), &local) : NULL;
+        if (*answer)
+            return g_steal_pointer(&sasl);
+        first = first ?: g_steal_pointer(&local);
+    }
+    if (first)
+        g_propagate_error(error, g_steal_pointer(&first));
+    return NULL;
+}
+
+/* Takes `first_answer`. */
+static gboolean negotiate(DrvSasl *sasl, DrvSocket *socket, const Ipc__SaslAuth *offered, GByteArray *first_answer,
+                          GError **error)
 {
     Ipc__SaslAuth auth = *offered;
-    g_autoptr(GByteArray) answer = drv_sasl_step(sasl, DRV_INPUT_OF(auth.challenge), error);
+    g_autoptr(GByteArray) answer = first_answer;
 
     auth.has_challenge = FALSE;
     for (guint round = 0; answer && round < MAX_ROUNDS; round++) {
@@ -207,8 +269,10 @@ gboolean drv_rpc_log_in(const DrvRpcLogin *self, DrvSocket *socket, const char *
         return fall_back(self, error) &&
                (offer->state == SUCCESS || drv_socket_write(socket, frame->data, frame->len, error));
     }
-    g_autoptr(DrvSasl) sasl = start_mechanism(self, auth, host, *method, error);
-    if (sasl && negotiate(sasl, socket, auth, error)) {
+    GByteArray *answer = NULL;
+    g_autoptr(DrvSasl) sasl =
+        by_token ? start_with_token(self, auth, &answer, error) : start_with_kerberos(self, auth, host, &answer, error);
+    if (sasl && negotiate(sasl, socket, auth, answer, error)) {
         drv_sasl_protect(g_steal_pointer(&sasl), socket, &framing);
         return TRUE;
     }
