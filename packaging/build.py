@@ -18,7 +18,7 @@ Version: {version}
 Architecture: {architecture}
 Maintainer: {maintainer}
 Installed-Size: {size}
-Depends: {depends}, libsasl2-modules
+Depends: {depends}
 Recommends: ca-certificates, tzdata
 Suggests: krb5-user, liblzo2-2
 Section: admin

@@ -19,7 +19,7 @@ target_include_directories(drover_shared INTERFACE include)
 # The soname changes only when a program built against an earlier drover.h would break.
 set_target_properties(drover_shared PROPERTIES OUTPUT_NAME drover VERSION ${PROJECT_VERSION} SOVERSION 0
   LINK_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/libdrover.map)
-# It stays loaded, since Cyrus SASL keeps pointers to its functions.
+# It stays loaded, since GLib keeps pointers to the functions of its error domain.
 target_link_options(drover_shared PRIVATE
   LINKER:--version-script=${CMAKE_CURRENT_LIST_DIR}/libdrover.map LINKER:--no-undefined LINKER:-z,nodelete)
 file(RELATIVE_PATH PKGCONFIG_TO_PREFIX ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_PREFIX})

@@ -10,12 +10,6 @@
 
 #define DELETED " (deleted)"
 
-/* What libraries load by themselves. Each folder lies beside its library, as it does in a portable folder. */
-static const struct {
-    const char *library, *variable, *folder, *file;
-} modules[] = {{"libsasl2.so", "SASL_PATH", "sasl2", "libdigestmd5.so"},
-               {"libcrypto.so", "OPENSSL_MODULES", "ossl-modules", "legacy.so"}};
-
 /* A host's name service modules may ask for these, and the host's own do not work with another libc. */
 static const char *const parts_of_libc[] = {"libpthread.so.0", "libdl.so.2",     "librt.so.1",        "libutil.so.1",
                                             "libm.so.6",       "libresolv.so.2", "libnss_compat.so.2"};
@@ -105,11 +99,6 @@ static void add_if_there(GHashTable *files, const char *name, const char *librar
 static void add_library(GHashTable *files, const char *name, const char *path)
 {
     g_hash_table_insert(files, g_strdup(name), g_strdup(path));
-    for (gsize i = 0; i < G_N_ELEMENTS(modules); i++) {
-        g_autofree char *module = drv_path_join(modules[i].folder, modules[i].file);
-        if (g_str_has_prefix(name, modules[i].library))
-            add_if_there(files, module, path);
-    }
     for (gsize i = 0; g_str_equal(name, "libc.so.6") && i < G_N_ELEMENTS(parts_of_libc); i++)
         add_if_there(files, parts_of_libc[i], path);
 }
@@ -168,10 +157,6 @@ void drv_self_prepare(void)
         return;
     host_environ = g_get_environ();
     prctl(PR_SET_NAME, DRV_SELF_PROGRAM);
-    for (gsize i = 0; i < G_N_ELEMENTS(modules); i++) {
-        g_autofree char *path = drv_path_join(folder, modules[i].folder);
-        g_setenv(modules[i].variable, path, TRUE);
-    }
     /* The host's settings are for its own OpenSSL, and may name modules that ours cannot load. */
     g_setenv("OPENSSL_CONF", "/dev/null", FALSE);
     for (gsize i = 0; i < G_N_ELEMENTS(authorities); i++) {

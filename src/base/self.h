@@ -21,7 +21,7 @@ GPtrArray *drv_self_command(const char *program);
 GHashTable *drv_self_files(GError **error);
 
 /* For drover's own main(), before there are threads. In a portable folder, it sets variables that point the libraries
- * at its modules and at the host's certificates. */
+ * at the host's certificates. */
 void drv_self_prepare(void);
 
 /* The environment as it was before that, for programs that are not drover's. The caller frees it. */

@@ -12,7 +12,6 @@
 #include <jansson.h>
 #include <openssl/crypto.h>
 #include <protobuf-c/protobuf-c.h>
-#include <sasl/sasl.h>
 #include <sqlite3.h>
 
 static void append_codecs(GString *text)
@@ -32,13 +31,10 @@ static void append_codecs(GString *text)
 static void append_libraries(GString *text)
 {
     XML_Expat_Version expat = XML_ExpatVersionInfo();
-    int sasl[3] = {0};
 
-    sasl_version_info(NULL, NULL, &sasl[0], &sasl[1], &sasl[2], NULL);
-    g_string_append_printf(text, "Libraries: glibc %s, GLib %u.%u.%u, OpenSSL %s, curl %s, Cyrus SASL %d.%d.%d, ",
-                           gnu_get_libc_version(), glib_major_version, glib_minor_version, glib_micro_version,
-                           OpenSSL_version(OPENSSL_VERSION_STRING), curl_version_info(CURLVERSION_NOW)->version,
-                           sasl[0], sasl[1], sasl[2]);
+    g_string_append_printf(text, "Libraries: glibc %s, GLib %u.%u.%u, OpenSSL %s, curl %s, ", gnu_get_libc_version(),
+                           glib_major_version, glib_minor_version, glib_micro_version,
+                           OpenSSL_version(OPENSSL_VERSION_STRING), curl_version_info(CURLVERSION_NOW)->version);
     g_string_append_printf(text, "SQLite %s, Expat %d.%d.%d, Jansson %s, protobuf-c %s\n", sqlite3_libversion(),
                            expat.major, expat.minor, expat.micro, jansson_version_str(), protobuf_c_version());
 }

@@ -1,7 +1,9 @@
-/* Token files and credential stores. */
+/* Token files, credential stores, and what a server sends in DIGEST-MD5. */
 #include "fuzz.h"
 
+#include "hadoop/security/digest_layer.h"
 #include "hadoop/security/keystore.h"
+#include "hadoop/security/sasl.h"
 #include "hadoop/security/token.h"
 
 static void on_secret(const char *alias, const char *secret, G_GNUC_UNUSED gpointer data)
@@ -20,6 +22,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         g_autoptr(DrvToken) again = drv_token_from_text(text);
         g_assert(again && g_bytes_equal(again->password, token->password));
         g_free(drv_token_owner(token));
+    }
+    g_autoptr(DrvSasl) sasl = drv_sasl_new_digest("user", "password", "hdfs", "0", 7, "", NULL);
+    g_autoptr(GByteArray) answer = drv_sasl_step(sasl, (DrvInput){data, size}, NULL);
+    for (DrvDigestCipher cipher = DRV_DIGEST_NO_CIPHER; cipher <= DRV_DIGEST_3DES; cipher++) {
+        g_autoptr(GByteArray) plain = g_byte_array_new();
+        DrvDigestLayer *layer = drv_digest_layer_new(&(DrvDigestValue){.length = 16}, cipher, FALSE, NULL);
+        g_assert(drv_digest_layer_unwrap(layer, (DrvInput){data, size}, plain, NULL) || plain->len == 0);
+        drv_digest_layer_free(layer);
     }
     drv_keystore_read_entries((DrvInput){data, size}, "none", 4, on_secret, NULL, NULL);
     return 0;

@@ -18,7 +18,7 @@ def test_it_installs_works_and_leaves_nothing_behind(home, tmp_path):
     assert_is_complete(root / "usr", tmp_path)
     assert run(*dpkg, "--verify", "drover").count("??5") == 0
     depends = run("dpkg-deb", "--field", package, "Depends")
-    assert "libisal2" in depends and "libsasl2-modules" in depends and "lzo" not in depends
+    assert "libisal2" in depends and "libsasl2" not in depends and "lzo" not in depends
     assert run("pkg-config", "--modversion", root / "usr/lib/pkgconfig/drover.pc").strip() in package.name
 
     run(*dpkg, "--purge", "drover")

@@ -106,7 +106,7 @@ def secure_place(request):
 
 
 def test_it_logs_in_by_keytab_and_by_token_under_privacy(host, secure_place):
-    """A token's SASL needs the bundled DIGEST-MD5, and at this level the RC4 of OpenSSL's legacy provider."""
+    """At this level a token's SASL needs RC4, and the host has no legacy provider of OpenSSL."""
     host.put("/etc/krb5.conf", log_in("alice")["KRB5_CONFIG"])
     env = {"HADOOP_CONF_DIR": host.put("/etc/hadoop", SECURE.conf)}
     host.drover("fetchdt", "--keytab", host.put("/etc/alice.keytab", keytab("alice")), "/tmp/tokens", env=env)
@@ -133,5 +133,5 @@ def test_lzo_is_left_out_but_taken_from_the_host(host):
 def test_it_has_the_licences_of_what_it_bundles(host):
     (notices,) = host.root.glob("opt/*/*/share/doc/drover/third-party")
     listed = [line.partition(":")[0] for line in (notices / "SOURCES").read_text().splitlines()]
-    assert {"libc6", "libsasl2-modules", "orc"} <= set(listed)
+    assert {"libc6", "libssl3", "orc"} <= set(listed)
     assert all((notices / name).stat().st_size > 100 for name in listed)

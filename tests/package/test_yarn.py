@@ -9,7 +9,7 @@ from support.trees import simple
 def assert_ran(stand_in, program, source, target):
     shipped = stand_in.jobs[0] / "0.0/drover"
     assert filecmp.cmp(shipped / "drover", program, shallow=False)
-    assert (shipped / "sasl2/libdigestmd5.so").exists() and (shipped / "ossl-modules/legacy.so").exists()
+    assert (shipped / "libcrypto.so.3").exists() and not (shipped / "sasl2").exists()
     assert set(stand_in.exits().values()) == {0}
     assert target.read() == source.read()
 

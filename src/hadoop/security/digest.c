@@ -1,208 +1,252 @@
-/* DIGEST-MD5, by Cyrus SASL. */
+/* The client's side of DIGEST-MD5 (RFC 2831). Cyrus SASL has it too, but with OpenSSL 3 that leaks memory for each
+ * private connection, and its Triple DES fails. */
 #include "hadoop/security/sasl.h"
 
-#include "base/bytes.h"
+#include "base/text.h"
+#include "hadoop/security/digest_layer.h"
 
-#include <sasl/sasl.h>
-
-/* Cyrus SASL 2.1.28 loses its handle on OpenSSL 3's RC4, once for each connection; see docs/security.md. */
-#if defined(__has_feature)
-#if __has_feature(address_sanitizer)
-#include <sanitizer/lsan_interface.h>
-#define LEAKING(statement) __lsan_disable(), statement, __lsan_enable()
-#endif
-#endif
-#ifndef LEAKING
-#define LEAKING(statement) statement
-#endif
-
+#define MAX_CHALLENGE 2048
 #define MAX_TOKEN 0xffffff /* Java wraps a whole reply in one, whatever size we ask for */
-#define LEAST_PRIVACY 112  /* bits: neither DES nor a shortened RC4 */
-#define CALLBACK(function) ((int (*)(void))(void (*)(void))(function))
+#define NONCE_COUNT "00000001"
+
+static const char *const qop_names[] = {"auth", "auth-int", "auth-conf"}; /* in the order of DrvQop's bits */
+static const char *const cipher_names[] = {
+    [DRV_DIGEST_RC4] = "rc4", [DRV_DIGEST_3DES] = "3des", [DRV_DIGEST_DES] = "des"};
 
 typedef struct {
     DrvSasl base;
-    sasl_conn_t *connection;
-    char *user;
-    sasl_secret_t *secret;
-    sasl_callback_t callbacks[5];
-    gboolean is_challenged;
+    char *user, *password, *uri;
+    DrvDigestCipher cipher;
+    DrvDigestValue session_key;
+    char *server_proof; /* what the server must send, once we have answered its challenge */
+    DrvDigestLayer *sending, *receiving;
 } Digest;
 
-static void *mutex_new(void)
+/* A word, or a text in quotes with backslashes as escapes. NULL if the quotes do not end. */
+static char *take_value(const char **text)
 {
-    return g_new0(DrvMutex, 1);
+    const char *at = *text;
+
+    if (*at != '"') {
+        *text += strcspn(at, ", \t\r\n");
+        return g_strndup(at, *text - at);
+    }
+    GString *value = g_string_new(NULL);
+    for (at++; *at && *at != '"'; at++) {
+        at += at[0] == '\\' && at[1];
+        g_string_append_c(value, *at);
+    }
+    *text = at + (*at == '"');
+    return g_string_free(value, *at != '"');
 }
 
-static int mutex_lock(void *mutex)
+/* NAME=VALUE pairs with commas between. Of a name that is repeated, as realm may be, the first counts. */
+static GHashTable *parse_directives(DrvInput message, GError **error)
 {
-    return pthread_mutex_lock(mutex);
+    g_autoptr(GHashTable) directives = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    gboolean ok = message.length > 0 && message.length <= MAX_CHALLENGE;
+    g_autofree char *text = g_strndup(ok ? (const char *)message.bytes : "", ok ? message.length : 0);
+
+    for (const char *at = text; ok && *(at += strspn(at, ", \t\r\n"));) {
+        gsize length = strcspn(at, "=");
+        g_autofree char *name = g_strchomp(g_ascii_strdown(at, (gssize)length)), *value = NULL;
+        if (at[length] == '=') {
+            at += length + 1 + strspn(at + length + 1, " \t");
+            value = take_value(&at);
+        }
+        ok = value != NULL;
+        if (ok && !g_hash_table_contains(directives, name))
+            g_hash_table_insert(directives, g_steal_pointer(&name), g_steal_pointer(&value));
+    }
+    if (!ok)
+        drv_error_set(error, DRV_ERROR_MALFORMED, "the server's DIGEST-MD5 challenge is damaged");
+    return ok ? g_steal_pointer(&directives) : NULL;
 }
 
-static int mutex_unlock(void *mutex)
+static gboolean list_has(const char *list, const char *word)
 {
-    return pthread_mutex_unlock(mutex);
+    g_auto(GStrv) words = g_strsplit_set(list, ", \t", -1);
+
+    return g_strv_contains((const char *const *)words, word);
 }
 
-static int keep_quiet(G_GNUC_UNUSED void *context, G_GNUC_UNUSED int level, G_GNUC_UNUSED const char *message)
+static gboolean choose_level(Digest *self, const char *list, GError **error)
 {
-    return SASL_OK;
+    DrvQop offered = 0;
+
+    for (guint i = 0; i < G_N_ELEMENTS(qop_names); i++)
+        offered |= list_has(list, qop_names[i]) << i;
+    if (!(offered & self->base.accepted))
+        return drv_sasl_fail_mismatch(&self->base, offered, error);
+    self->base.level = 1U << (g_bit_storage(offered & self->base.accepted) - 1);
+    return TRUE;
 }
 
-static void start_library(void)
+/* RC4 comes first, since Triple DES is many times slower. Single DES is taken only if it is asked for by name. */
+static gboolean choose_cipher(Digest *self, const char *list, GError **error)
 {
-    static const sasl_callback_t callbacks[] = {{SASL_CB_LOG, CALLBACK(keep_quiet), NULL},
-                                                {SASL_CB_LIST_END, NULL, NULL}};
+    const char *wanted = self->base.cipher;
 
-    sasl_set_mutex(mutex_new, mutex_lock, mutex_unlock, g_free);
-    sasl_client_init(callbacks);
+    for (self->cipher = DRV_DIGEST_RC4; self->cipher <= DRV_DIGEST_DES; self->cipher++) {
+        const char *name = cipher_names[self->cipher];
+        if (list_has(list, name) && (wanted ? g_ascii_strcasecmp(wanted, name) == 0 : self->cipher != DRV_DIGEST_DES))
+            return TRUE;
+    }
+    return drv_fail(error, DRV_ERROR_DENIED,
+                    "cannot encrypt with %.40s: the server offers %.80s, and drover has rc4, 3des and des",
+                    wanted ?: "rc4 or 3des", *list ? list : "no cipher");
 }
 
-static int give_name(void *context, int id, const char **name, unsigned *length)
+static char *md5_hex(const char *text)
 {
-    *name = id == SASL_CB_AUTHNAME ? ((Digest *)context)->user : "";
-    if (length)
-        *length = strlen(*name);
-    return SASL_OK;
+    return drv_text_hex(drv_digest_of(DRV_DIGEST_MD5, text, strlen(text)).bytes, 16);
 }
 
-static int give_secret(G_GNUC_UNUSED sasl_conn_t *connection, void *context, G_GNUC_UNUSED int id,
-                       sasl_secret_t **secret)
+static DrvDigestValue make_session_key(const Digest *self, const char *realm, const char *nonce, const char *cnonce)
 {
-    *secret = ((Digest *)context)->secret;
-    return SASL_OK;
+    g_autofree char *login = g_strjoin(":", self->user, realm, self->password, NULL);
+    g_autofree char *nonces = g_strjoin(":", "", nonce, cnonce, NULL);
+    g_autoptr(DrvDigest) md5 = drv_digest_new(DRV_DIGEST_MD5);
+
+    drv_digest_update(md5, drv_digest_of(DRV_DIGEST_MD5, login, strlen(login)).bytes, 16);
+    drv_digest_update(md5, nonces, strlen(nonces));
+    explicit_bzero(login, strlen(login));
+    return drv_digest_finish(md5);
 }
 
-static int give_realm(G_GNUC_UNUSED void *context, G_GNUC_UNUSED int id, const char **offered, const char **realm)
+static const char *qop_name(const Digest *self)
 {
-    *realm = offered && *offered ? *offered : "";
-    return SASL_OK;
+    return qop_names[g_bit_storage(self->base.level) - 1];
 }
 
-static gboolean check(const Digest *self, int status, GError **error)
+/* The two sides' proofs differ only in `method`, which is "" for the server's. */
+static char *make_proof(const Digest *self, const char *method, const char *nonce, const char *cnonce)
 {
-    if (status == SASL_OK || status == SASL_CONTINUE)
-        return TRUE;
-    drv_error_set(error, self->base.is_complete ? DRV_ERROR_TRANSIENT : DRV_ERROR_DENIED, "DIGEST-MD5: %s",
-                  sasl_errstring(status, NULL, NULL));
-    return status == SASL_NOMECH &&
-           drv_hint(error, "install Cyrus SASL's modules (libsasl2-modules, or cyrus-sasl-md5)");
+    const char *no_body = self->base.level == DRV_QOP_AUTHENTICATION ? NULL : "00000000000000000000000000000000";
+    g_autofree char *request = g_strjoin(":", method, self->uri, no_body, NULL), *request_sum = md5_hex(request);
+    g_autofree char *key = drv_text_hex(self->session_key.bytes, self->session_key.length);
+    g_autofree char *all = g_strjoin(":", key, nonce, NONCE_COUNT, cnonce, qop_name(self), request_sum, NULL);
+
+    return md5_hex(all);
 }
 
-static DrvQop offered_in(DrvInput challenge)
+static void append_quoted(GString *text, const char *name, const char *value)
 {
-    g_autofree char *text = g_strndup(challenge.length ? (const char *)challenge.bytes : "", challenge.length);
-    const char *start = strstr(text, "qop=\"");
-    g_autofree char *list = start ? g_strndup(start + 5, strcspn(start + 5, "\"")) : g_strdup("auth");
-    g_auto(GStrv) names = g_strsplit_set(list, ", ", -1);
-
-    return (g_strv_contains((const char *const *)names, "auth") ? DRV_QOP_AUTHENTICATION : 0) |
-           (g_strv_contains((const char *const *)names, "auth-int") ? DRV_QOP_INTEGRITY : 0) |
-           (g_strv_contains((const char *const *)names, "auth-conf") ? DRV_QOP_PRIVACY : 0);
+    g_string_append_printf(text, ",%s=\"", name);
+    for (; *value; value++)
+        g_string_append_printf(text, "%s%c", strchr("\"\\", *value) ? "\\" : "", *value);
+    g_string_append_c(text, '"');
 }
 
-/* The library knows only a range of strengths, so the level is chosen here. */
-static gboolean start(Digest *self, DrvInput challenge, GError **error)
+static gboolean negotiate(Digest *self, GHashTable *challenge, GError **error)
 {
-    DrvQop offered = offered_in(challenge), shared = offered & self->base.accepted;
-    DrvQop level = self->base.level = 1U << (g_bit_storage(shared) - 1);
-    const sasl_security_properties_t wanted = {.min_ssf = level == DRV_QOP_PRIVACY ? LEAST_PRIVACY
-                                                                                   : level == DRV_QOP_INTEGRITY,
-                                               .max_ssf = level == DRV_QOP_PRIVACY ? 256 : level == DRV_QOP_INTEGRITY,
-                                               .maxbufsize = MAX_TOKEN};
+    const char *limit = g_hash_table_lookup(challenge, "maxbuf") ?: "65536";
+    guint64 size = 0;
 
-    self->is_challenged = TRUE;
-    return (shared || drv_sasl_fail_mismatch(&self->base, offered, error)) &&
-           check(self, sasl_setprop(self->connection, SASL_SEC_PROPS, &wanted), error) &&
-           check(self, sasl_client_start(self->connection, "DIGEST-MD5", NULL, NULL, NULL, NULL), error);
+    if (!g_hash_table_contains(challenge, "nonce") ||
+        !g_ascii_string_to_unsigned(limit, 10, DRV_DIGEST_OVERHEAD + 1, G_MAXINT32, &size, NULL))
+        return drv_fail(error, DRV_ERROR_MALFORMED, "the server's DIGEST-MD5 challenge is damaged");
+    self->base.max_plain = MIN(size, MAX_TOKEN) - DRV_DIGEST_OVERHEAD;
+    if (!choose_level(self, g_hash_table_lookup(challenge, "qop") ?: "auth", error))
+        return FALSE;
+    return self->base.level != DRV_QOP_PRIVACY ||
+           choose_cipher(self, g_hash_table_lookup(challenge, "cipher") ?: "", error);
 }
 
-static gboolean step(DrvSasl *base, DrvInput challenge, GByteArray *out, GError **error)
+static gboolean respond(Digest *self, GHashTable *challenge, GByteArray *out, GError **error)
+{
+    const char *nonce = g_hash_table_lookup(challenge, "nonce"), *realm = g_hash_table_lookup(challenge, "realm");
+    guint8 random[16];
+
+    if (!negotiate(self, challenge, error) || !drv_random_bytes(random, sizeof random, error))
+        return FALSE;
+    g_autofree char *cnonce = drv_text_hex(random, sizeof random);
+    self->session_key = make_session_key(self, realm ?: "", nonce, cnonce);
+    self->server_proof = make_proof(self, "", nonce, cnonce);
+
+    g_autofree char *proof = make_proof(self, "AUTHENTICATE", nonce, cnonce);
+    g_autoptr(GString) text = g_string_new(g_hash_table_contains(challenge, "charset") ? "charset=utf-8," : "");
+    g_string_append_printf(text, "nc=" NONCE_COUNT ",qop=%s,maxbuf=%d,response=%s", qop_name(self), MAX_TOKEN, proof);
+    append_quoted(text, "username", self->user);
+    if (realm)
+        append_quoted(text, "realm", realm);
+    append_quoted(text, "nonce", nonce);
+    append_quoted(text, "cnonce", cnonce);
+    append_quoted(text, "digest-uri", self->uri);
+    if (self->cipher)
+        append_quoted(text, "cipher", cipher_names[self->cipher]);
+    g_byte_array_append(out, (const guint8 *)text->str, text->len);
+    return TRUE;
+}
+
+static gboolean check_server(Digest *self, const char *proof, GError **error)
+{
+    if (g_strcmp0(proof, self->server_proof) != 0)
+        return drv_fail(error, DRV_ERROR_DENIED, "the server did not prove who it is");
+    if (self->base.level != DRV_QOP_AUTHENTICATION) {
+        self->sending = drv_digest_layer_new(&self->session_key, self->cipher, TRUE, error);
+        self->receiving = self->sending ? drv_digest_layer_new(&self->session_key, self->cipher, FALSE, error) : NULL;
+        if (!self->receiving)
+            return FALSE;
+    }
+    self->base.cipher = cipher_names[self->cipher];
+    self->base.is_complete = TRUE;
+    return TRUE;
+}
+
+static gboolean step(DrvSasl *base, DrvInput message, GByteArray *out, GError **error)
 {
     Digest *self = (Digest *)base;
-    const char *answer = NULL;
-    const void *limit = NULL;
-    unsigned length = 0;
+    g_autoptr(GHashTable) directives = parse_directives(message, error);
 
-    if (challenge.length == 0)
-        return drv_fail(error, DRV_ERROR_MALFORMED, "the server's challenge is empty");
-    if (!self->is_challenged && !start(self, challenge, error))
+    if (!directives)
         return FALSE;
-    int status = SASL_OK;
-    LEAKING(status = sasl_client_step(self->connection, (const char *)challenge.bytes, challenge.length, NULL, &answer,
-                                      &length));
-    if (!check(self, status, error))
-        return status == SASL_FAIL && base->level == DRV_QOP_PRIVACY &&
-               !memmem(challenge.bytes, challenge.length, "rc4", 3) &&
-               drv_hint(error, "the server offers no RC4, and this Cyrus SASL's Triple DES does not work; unset "
-                               "dfs.encrypt.data.transfer.algorithm there");
-    g_byte_array_append(out, (const guint8 *)answer, length);
-    base->is_complete = status == SASL_OK;
-    if (base->is_complete && sasl_getprop(self->connection, SASL_MAXOUTBUF, &limit) == SASL_OK)
-        base->max_plain = *(const unsigned *)limit;
-    return TRUE;
+    return self->server_proof ? check_server(self, g_hash_table_lookup(directives, "rspauth"), error)
+                              : respond(self, directives, out, error);
 }
 
-/* The library's tokens start with their length, and Hadoop's do not. */
+static gboolean fail_unprotected(GError **error)
+{
+    return drv_fail(error, DRV_ERROR_MALFORMED, "no protection was agreed on for this connection");
+}
+
 static gboolean wrap(DrvSasl *base, DrvInput plain, GByteArray *out, GError **error)
 {
-    const Digest *self = (Digest *)base;
-    const char *token = NULL;
-    unsigned length = 0;
+    DrvDigestLayer *layer = ((Digest *)base)->sending;
 
-    if (!check(self, sasl_encode(self->connection, (const char *)plain.bytes, plain.length, &token, &length), error))
-        return FALSE;
-    g_byte_array_append(out, (const guint8 *)token + 4, length - 4);
-    return TRUE;
+    return layer ? drv_digest_layer_wrap(layer, plain, out, error) : fail_unprotected(error);
 }
 
 static gboolean unwrap(DrvSasl *base, DrvInput token, GByteArray *out, GError **error)
 {
-    const Digest *self = (Digest *)base;
-    const char *plain = NULL;
-    unsigned length = 0;
-    char prefix[4];
+    DrvDigestLayer *layer = ((Digest *)base)->receiving;
 
-    drv_store_be32(prefix, token.length);
-    if (token.length < 16)
-        return drv_fail(error, DRV_ERROR_MALFORMED, "a wrapped message is too short");
-    if (!check(self, sasl_decode(self->connection, prefix, sizeof prefix, &plain, &length), error) ||
-        !check(self, sasl_decode(self->connection, (const char *)token.bytes, token.length, &plain, &length), error))
-        return FALSE;
-    g_byte_array_append(out, (const guint8 *)plain, length);
-    return TRUE;
+    return layer ? drv_digest_layer_unwrap(layer, token, out, error) : fail_unprotected(error);
 }
 
 static void digest_free(DrvSasl *base)
 {
     Digest *self = (Digest *)base;
 
-    sasl_dispose(&self->connection);
-    explicit_bzero(self->secret->data, self->secret->len);
-    g_free(self->secret);
+    g_clear_pointer(&self->sending, drv_digest_layer_free);
+    g_clear_pointer(&self->receiving, drv_digest_layer_free);
+    explicit_bzero(self->password, strlen(self->password));
+    explicit_bzero(&self->session_key, sizeof self->session_key);
+    g_free(self->password);
+    g_free(self->server_proof);
     g_free(self->user);
+    g_free(self->uri);
 }
 
 DrvSasl *drv_sasl_new_digest(const char *user, const char *password, const char *service, const char *host,
-                             DrvQop accepted, const char *setting, GError **error)
+                             DrvQop accepted, const char *setting, G_GNUC_UNUSED GError **error)
 {
     static const DrvSaslOps ops = {step, wrap, unwrap, digest_free};
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
     Digest *self = g_new(Digest, 1);
-    g_autoptr(DrvSasl) base = &self->base;
 
     *self = (Digest){.base = {.ops = &ops, .accepted = accepted, .setting = setting},
                      .user = g_strdup(user),
-                     .secret = g_malloc0(sizeof(sasl_secret_t) + strlen(password)),
-                     .callbacks = {{SASL_CB_AUTHNAME, CALLBACK(give_name), self},
-                                   {SASL_CB_USER, CALLBACK(give_name), self},
-                                   {SASL_CB_PASS, CALLBACK(give_secret), self},
-                                   {SASL_CB_GETREALM, CALLBACK(give_realm), self},
-                                   {SASL_CB_LIST_END, NULL, NULL}}};
-    self->secret->len = strlen(password);
-    memcpy(self->secret->data, password, self->secret->len);
-    pthread_once(&once, start_library);
-    return check(self, sasl_client_new(service, host, NULL, NULL, self->callbacks, 0, &self->connection), error)
-               ? g_steal_pointer(&base)
-               : NULL;
+                     .password = g_strdup(password),
+                     .uri = g_strconcat(service, "/", host, NULL)};
+    return &self->base;
 }

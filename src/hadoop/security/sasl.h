@@ -26,6 +26,7 @@ struct DrvSasl {
     const DrvSaslOps *ops;
     DrvQop accepted;
     const char *setting; /* that says so, for messages */
+    const char *cipher;  /* DIGEST-MD5 under privacy: the one to insist on, or NULL; once complete, the one in use */
     DrvMutex mutex;
 
     gboolean is_complete; /* the server has proved itself too */

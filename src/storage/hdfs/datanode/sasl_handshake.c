@@ -11,7 +11,7 @@ enum { STATUS_SUCCESS, STATUS_UNKNOWN_KEY };
 struct DrvHandshake {
     DrvNameNode *namenode;
     DrvQop levels;
-    atomic_bool encrypts;
+    atomic_bool encrypts, has_logged_cipher;
 
     DrvMutex mutex;
     Hdfs__GetDataEncryptionKeyResponse *key; /* the cluster's, while it is good */
@@ -66,7 +66,11 @@ static DrvSasl *start_with_key(DrvHandshake *self, GError **error)
     }
     g_autofree char *nonce = base64_of(key->nonce), *password = base64_of(key->encryption_key);
     g_autofree char *user = g_strdup_printf("%d %s %s", (gint32)key->key_id, key->block_pool_id, nonce);
-    return drv_sasl_new_digest(user, password, "hdfs", "0", DRV_QOP_PRIVACY, SETTING, error);
+    DrvSasl *sasl = drv_sasl_new_digest(user, password, "hdfs", "0", DRV_QOP_PRIVACY, SETTING, error);
+    /* dfs.encrypt.data.transfer.algorithm is the client's to obey: a DataNode offers every cipher. */
+    if (sasl && key->encryption_algorithm && *key->encryption_algorithm)
+        sasl->cipher = g_intern_string(key->encryption_algorithm);
+    return sasl;
 }
 
 static DrvSasl *start_with_token(const DrvHandshake *self, ProtobufCBinaryData bytes, GError **error)
@@ -136,7 +140,10 @@ gboolean drv_handshake_run(DrvHandshake *self, DrvSocket *socket, ProtobufCBinar
     g_autoptr(GByteArray) nothing = proof ? drv_sasl_step(sasl, DRV_INPUT_OF(proof->payload), error) : NULL;
     if (!nothing || !sasl->is_complete)
         return nothing && drv_fail(error, DRV_ERROR_TRANSIENT, "%s did not prove who it is", drv_socket_peer(socket));
-    if (message.n_cipher_option > 0 && proof->n_cipher_option > 0)
+    gboolean uses_aes = message.n_cipher_option > 0 && proof->n_cipher_option > 0;
+    if (sasl->cipher && !atomic_exchange(&self->has_logged_cipher, TRUE))
+        drv_debug("DataNode connections use DIGEST-MD5 with %s%s", sasl->cipher, uses_aes ? ", and then AES" : "");
+    if (uses_aes)
         return use_aes(sasl, socket, proof->cipher_option[0], error);
     drv_sasl_protect(g_steal_pointer(&sasl), socket, NULL);
     return TRUE;
