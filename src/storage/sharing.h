@@ -10,6 +10,10 @@ typedef struct DrvSharing {
     const char *renewer;   /* of those; NULL if it is not known */
     const char *unrenewed; /* hosts and name services, with commas, whose tokens get no renewer; or NULL */
 
+    /* The first HDFS cluster that was shared, which holds the job's folder; NULL until then. Only its tokens go to
+     * `tokens`, for YARN to renew. */
+    struct DrvStorage *job_cluster;
+
     /* Results. */
     gboolean has_borrowed; /* a token is this process's own, and must not be cancelled */
     const char *ca_file;   /* the authorities that the store trusts, if not the system's; lives as long as the store */

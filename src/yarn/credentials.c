@@ -60,10 +60,15 @@ gboolean drv_job_credentials_add_store(DrvJobCredentials *self, DrvStorage *stor
 {
     json_t *stores = json_object_get(self->body, "stores");
     g_autoptr(DrvConf) conf = storage->conf ? drv_conf_copy(storage->conf) : drv_conf_new();
-    DrvSharing sharing = {.conf = conf, .tokens = self->tokens, .renewer = self->renewer, .unrenewed = self->unrenewed};
+    DrvSharing sharing = {.conf = conf,
+                          .tokens = self->tokens,
+                          .renewer = self->renewer,
+                          .unrenewed = self->unrenewed,
+                          .job_cluster = self->job_cluster};
 
     if (storage->ops->share && !storage->ops->share(storage, &sharing, error))
         return drv_prefix(error, "cannot give the tasks access to %s: ", storage->url);
+    self->job_cluster = sharing.job_cluster;
     self->has_borrowed |= sharing.has_borrowed;
     if (sharing.ca_file) {
         char *name = g_strdup_printf("store-%u.pem", (guint)json_array_size(stores));

@@ -7,10 +7,11 @@
 
 typedef struct {
     GPtrArray *tokens;
-    gboolean has_borrowed; /* a token that the driver was given itself */
-    const char *renewer;   /* NULL if it is not known */
-    const char *unrenewed; /* hosts and name services, with commas, whose tokens YARN cannot renew */
-    GHashTable *files;     /* for the job archive */
+    gboolean has_borrowed;   /* a token that the driver was given itself */
+    const char *renewer;     /* NULL if it is not known */
+    const char *unrenewed;   /* hosts and name services, with commas, whose tokens YARN cannot renew */
+    DrvStorage *job_cluster; /* see storage/sharing.h */
+    GHashTable *files;       /* for the job archive */
     json_t *body;
 } DrvJobCredentials;
 

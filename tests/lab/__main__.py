@@ -1,6 +1,6 @@
 """usage: python -m lab up NAME...   download if need be, and start: hdfs hdfs2 ha hdfs-old secure s3 s3-tls yarn hbase
                                   hbase-secure hive3 hive4 hive4b hive-authentication hive-integrity hive-privacy
-                                  yarn-secure seaweed
+                                  yarn-secure secure-ha seaweed
        python -m lab download        get every server now, and not at its first use
        python -m lab down [NAME...]  kill services, or single processes such as ha.datanode2; all by default
        python -m lab wipe            kill all, and remove their data and logs
@@ -16,7 +16,7 @@ from lab import hbase, hdfs, hive, s3, secure, secure_hive, yarn
 from lab.process import down
 from lab.software import JARS, RUN, conda, jars
 
-CLUSTERS = (hdfs.FIRST, hdfs.SECOND, hdfs.HA, hdfs.OLD, secure.SECURE, hbase.HBASE, hbase.SECURE_HBASE)
+CLUSTERS = (hdfs.FIRST, hdfs.SECOND, hdfs.HA, hdfs.OLD, secure.SECURE, secure.SECURE_HA, hbase.HBASE, hbase.SECURE_HBASE)
 SERVICES: dict[str, Callable[[], None]] = {
     "s3": s3.up,
     "s3-tls": s3.up_tls,

@@ -133,7 +133,7 @@ class HaCluster(Cluster):
             f"dfs.client.failover.proxy.provider.{self.name}": provider,
         }
         for role, port in self.ports.items():
-            settings[f"dfs.namenode.rpc-address.{self.name}.{role}"] = f"127.0.0.1:{port}"
+            settings[f"dfs.namenode.rpc-address.{self.name}.{role}"] = f"{self.host}:{port}"
             settings[f"dfs.namenode.http-address.{self.name}.{role}"] = f"127.0.0.1:{port + WEB}"
         return settings
 
@@ -142,17 +142,20 @@ class HaCluster(Cluster):
         roles = (role for role in self.ports if f"{self.name}.{role}" in alive)
         return next((role for role in roles if status(self.ports[role]).get("State") == "active"), None)
 
+    def haadmin(self, *words: str) -> None:
+        admin = java(*self.flags, "org.apache.hadoop.hdfs.tools.DFSHAAdmin", conf=[self.conf])
+        once(f"{self.name}.haadmin", [*admin, *words], self.env)
+
     def up(self) -> None:
         self.configure()
-        if not KEYSTORE.exists():  # a NameNode reads its keys at its start
+        if not KEYSTORE.exists() and str(KEYSTORE) in str(self.server):  # a NameNode reads its keys at its start
             shell = java(*QUICK, "org.apache.hadoop.crypto.key.KeyShell")
             once(f"{self.name}.key", [*shell, "create", ZONE_KEY, "-provider", f"jceks://file{KEYSTORE}"])
         for (role, port), prepare in zip(self.ports.items(), ("-format", "-bootstrapStandby"), strict=True):
             self.start_namenode(role, port, prepare, {"dfs.ha.namenode.id": role})
         self.start_datanodes()
         if not self.active():
-            admin = java(*QUICK, "org.apache.hadoop.hdfs.tools.DFSHAAdmin", conf=[self.conf])
-            once(f"{self.name}.haadmin", [*admin, "-transitionToActive", "namenode0"])
+            self.haadmin("-transitionToActive", "namenode0")
         for port in self.ports.values():
             self.await_writable(port)
 

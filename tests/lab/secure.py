@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from lab.hdfs import Cluster
+from lab.hdfs import Cluster, HaCluster
 from lab.process import Settings, configure, down, once, site, start, together, write
 from lab.software import CONF, JARS, QUICK, RUN, Word, java, lock, need
 
@@ -16,12 +16,15 @@ KEY, DENIED_KEY = "labkey", "deniedkey"  # only hdfs may decrypt with the second
 JARS["kms"] = (JARS["hadoop"][0], "hadoop-kms")
 
 AES = {"dfs.encrypt.data.transfer.cipher.suites": "AES/CTR/NoPadding"}
+ALGORITHM = "dfs.encrypt.data.transfer.algorithm"
 # hadoop.rpc.protection, what clients are told about DataNodes, and what only the servers are told.
 PROTECTIONS: dict[str, tuple[str, Settings, Settings]] = {
     "authentication": ("authentication", {"dfs.data.transfer.protection": "authentication"}, {}),
     "integrity": ("integrity", {"dfs.data.transfer.protection": "integrity"}, {}),
     "privacy-no-aes": ("privacy", {"dfs.data.transfer.protection": "privacy"}, {}),
-    "encrypt": ("privacy", AES, {"dfs.encrypt.data.transfer": "true"}),
+    "encrypt": ("privacy", AES, {"dfs.encrypt.data.transfer": "true", ALGORITHM: "3des"}),
+    "encrypt-3des": ("privacy", {}, {"dfs.encrypt.data.transfer": "true", ALGORITHM: "3des"}),
+    "encrypt-des": ("privacy", {}, {"dfs.encrypt.data.transfer": "true", ALGORITHM: "des"}),
     "rpc-only": ("authentication", {}, {}),
     "privacy": ("privacy", {"dfs.data.transfer.protection": "privacy", **AES}, {}),
 }
@@ -116,14 +119,28 @@ def up_kms() -> None:
     start("secure.kms", command, KMS_PORT, ready="Started ServerConnector")
 
 
+PRINCIPALS = {f"dfs.{role}.kerberos.principal": f"hdfs/_HOST@{REALM}" for role in ("namenode", "datanode")}
+
+
+def server_settings() -> Settings:
+    keys = service_keytab()
+    return {
+        **{f"dfs.{role}.keytab.file": keys for role in ("namenode", "datanode")},
+        "dfs.web.authentication.kerberos.principal": f"HTTP/localhost@{REALM}",
+        "dfs.web.authentication.kerberos.keytab": keys,
+        "dfs.block.access.token.enable": "true",
+        "dfs.heartbeat.interval": 1,
+        "ignore.secure.ports.for.testing": "true",  # else the DataNode needs HTTPS
+    }
+
+
 class SecureCluster(Cluster):
     """Its superuser is hdfs, and alice may act for carol."""
 
     protection = "privacy"
 
     def client_settings(self) -> Settings:
-        principals = {f"dfs.{role}.kerberos.principal": f"hdfs/_HOST@{REALM}" for role in ("namenode", "datanode")}
-        return {**super().client_settings(), **principals, **PROTECTIONS[self.protection][1]}
+        return {**super().client_settings(), **PRINCIPALS, **PROTECTIONS[self.protection][1]}
 
     def protect(self, protection: str) -> None:
         """Starts it with one of PROTECTIONS. A change restarts HDFS, which keeps its data."""
@@ -138,16 +155,7 @@ class SecureCluster(Cluster):
             "hadoop.proxyuser.alice.users": "carol",
             "hadoop.proxyuser.alice.hosts": "*",
         }
-        keys = service_keytab()
-        self.server = {
-            **{f"dfs.{role}.keytab.file": keys for role in ("namenode", "datanode")},
-            "dfs.web.authentication.kerberos.principal": f"HTTP/localhost@{REALM}",
-            "dfs.web.authentication.kerberos.keytab": keys,
-            "dfs.block.access.token.enable": "true",
-            "dfs.heartbeat.interval": 1,
-            "ignore.secure.ports.for.testing": "true",  # else the DataNode needs HTTPS
-            **hidden,
-        }
+        self.server = {**server_settings(), **hidden}
         self.env = log_in("hdfs", "hdfs/localhost")
         record = FOLDER / "protection"
         if record.exists() and record.read_text() != protection:
@@ -160,4 +168,26 @@ class SecureCluster(Cluster):
         self.protect(self.protection)
 
 
+class SecureHaCluster(HaCluster):
+    """Under privacy. Its delegation tokens expire unless they are renewed within TOKEN_SECONDS."""
+
+    def client_settings(self) -> Settings:
+        return {**super().client_settings(), **PRINCIPALS, **PROTECTIONS["privacy"][1], "dfs.replication": 1}
+
+    def up(self) -> None:
+        self.core = {"hadoop.security.authentication": "kerberos", "hadoop.rpc.protection": "privacy"}
+        self.server = {
+            **server_settings(),
+            "dfs.namenode.shared.edits.dir": f"file://{self.home}/edits",
+            "dfs.namenode.delegation.token.renew-interval": TOKEN_SECONDS * 1000,
+            "dfs.namenode.fs-limits.min-block-size": 512,
+            "dfs.namenode.edits.noeditlogchannelflush": "true",  # 100,000 blocks should not wait for the disk
+            "ipc.client.connect.max.retries": 0,
+        }
+        self.env = log_in("hdfs", "hdfs/localhost")
+        super().up()
+
+
+TOKEN_SECONDS = 20
+SECURE_HA = SecureHaCluster("secure-ha", 18700, host="localhost", flags=JAVA_FLAGS[-1:], heaps=("1g", "512m"))
 SECURE = SecureCluster("secure", PORT, host="localhost", flags=JAVA_FLAGS)

@@ -1,8 +1,8 @@
-"""Each of the six configurations, in both directions, by ticket and by token."""
+"""Each configuration, in both directions, by ticket and by token."""
 
 import pytest
 
-from lab.secure import PROTECTIONS
+from lab.secure import ALGORITHM, PROTECTIONS
 from support.run import copy, drover, verify
 from support.trees import KIB, MIB, SMALL_PARTS, noise
 
@@ -16,7 +16,11 @@ def test_the_stock_client_and_drover_read_each_other(realms, place, tmp_path, pr
     realm = realms.protect(protection)
     source = realm.place({"big": noise(6 * MIB + 1), "d/empty": b"", **{f"f{i}": noise(KIB, i) for i in range(8)}})
     wanted, local = source.read(), place("local")
-    copy(source, local, env=realm.alice)
+    log = copy("--verbose", source, local, env=realm.alice).err
+    rpc, told, hidden = PROTECTIONS[protection]
+    if rpc == "privacy":
+        assert f"DIGEST-MD5 with {hidden.get(ALGORITHM, 'rc4')}" in log
+        assert ("and then AES" in log) == ("dfs.encrypt.data.transfer.cipher.suites" in told)
     assert local.read() == wanted
 
     drover("fetchdt", tmp_path / "tokens", env=realm.alice)

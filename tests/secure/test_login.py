@@ -1,6 +1,7 @@
 """Tickets, keytabs, tokens, proxy users, trust, and what each mistake says."""
 
 import os
+import re
 import shutil
 import subprocess
 import time
@@ -9,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from lab.places import digests_of
+from lab.process import wait_for
 from lab.secure import FOLDER, KRB5_CONF, OTHER_REALM, REALM, SECURE, kadmin, keytab, log_in
 from lab.software import RUN
 from support.run import Process, copy, drover, environment
@@ -158,3 +160,12 @@ def test_a_skewed_clock_is_named(realm, place, nobody, tmp_path):
     subprocess.run(command, env=environment({**skewed, "LD_PRELOAD": library, "FAKETIME": "+2h"}), check=True)
     result = drover("copy", realm.place(TREE), place("local"), env=skewed, code=1)
     assert_explains(result, "skew", "clock")
+
+
+def test_given_tokens_are_renewed_during_a_run_by_their_renewer_alone(realm, place, tmp_path):
+    source, env = realm.zone(TREE), {**realm.alice, "HADOOP_TOKEN_FILE_LOCATION": tmp_path / "tokens"}
+    for renewer, renewed in (("alice", ["HDFS_DELEGATION_TOKEN", "kms-dt"]), ("hdfs", [])):
+        drover("fetchdt", "--renewer", renewer, tmp_path / "tokens", env=realm.alice)
+        with Process("copy", "--verbose", PLAINTEXT, source, place("local"), env=env, at="listed=sleep:600000") as run:
+            wait_for(lambda: len(re.findall("renewed the|not renewing", run.output(1))) >= 2, "no renewal is tried", 60)
+            assert re.findall(r"renewed the (\S+)", run.output(1)) == renewed and "warning" not in run.output(1)

@@ -10,6 +10,19 @@ static const char *variable(const char *name)
     return value && *value ? value : NULL;
 }
 
+static gboolean add_configured_tokens(GPtrArray *tokens, DrvConf *conf, GError **error)
+{
+    g_auto(GStrv) texts = g_strsplit(drv_conf_get(conf, DRV_TOKENS_KEY) ?: "", ",", -1);
+
+    for (char **text = texts; *text; text++) {
+        DrvToken *token = drv_token_from_text(*text);
+        if (!token)
+            return drv_fail(error, DRV_ERROR_MALFORMED, DRV_TOKENS_KEY " holds something that is no token");
+        g_ptr_array_add(tokens, token);
+    }
+    return TRUE;
+}
+
 DrvIdentity *drv_identity_new(DrvConf *conf, GError **error)
 {
     const char *method = drv_conf_get(conf, "hadoop.security.authentication") ?: "simple";
@@ -25,6 +38,7 @@ DrvIdentity *drv_identity_new(DrvConf *conf, GError **error)
     gboolean ok =
         self->uses_kerberos || g_ascii_strcasecmp(method, "simple") == 0 ||
         drv_fail(error, DRV_ERROR_UNSUPPORTED, "hadoop.security.authentication is %s, not simple or kerberos", method);
+    ok = ok && add_configured_tokens(self->tokens, conf, error);
     for (char **file = files; ok && *file; file++)
         ok = drv_tokens_load(self->tokens, g_strstrip(*file), error);
     return ok ? g_steal_pointer(&self) : NULL;

@@ -3,6 +3,7 @@
 #include "hadoop/conf.h"
 #include "hadoop/security/token.h"
 
+#define DRV_TOKENS_KEY "drover.delegation.tokens" /* as text, with commas; a driver sets it for its tasks */
 #define DRV_KEYTAB_KEY "drover.kerberos.keytab"
 #define DRV_PRINCIPAL_KEY "drover.kerberos.principal"
 
@@ -11,7 +12,7 @@ typedef struct {
     gboolean uses_kerberos, allows_simple;
     char *keytab, *principal; /* NULL: the ticket cache, and its principal or the keytab's first */
     char *proxy_user;         /* HADOOP_PROXY_USER, or NULL */
-    GPtrArray *tokens;        /* of HADOOP_TOKEN_FILE_LOCATION */
+    GPtrArray *tokens;        /* of DRV_TOKENS_KEY, and then of HADOOP_TOKEN_FILE_LOCATION */
 } DrvIdentity;
 
 /* It contacts nothing. */

@@ -74,6 +74,11 @@ void drv_kms_free(DrvKms *self)
     g_free(self);
 }
 
+const DrvToken *drv_kms_token(const DrvKms *self)
+{
+    return self->token;
+}
+
 static void append_parameter(GString *url, const char *name, const char *value)
 {
     if (value)

@@ -14,6 +14,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(DrvKms, drv_kms_free)
 GBytes *drv_kms_decrypt(DrvKms *self, const char *name, const char *version, DrvInput start, DrvInput encrypted,
                         GError **error);
 
+/* The one of the identity's tokens that is for this server, or NULL. */
+const DrvToken *drv_kms_token(const DrvKms *self);
+
 DrvToken *drv_kms_fetch_token(DrvKms *self, const char *renewer, GError **error);
 
 /* `*expiry` is in milliseconds since 1970. Without it, the token is cancelled. */

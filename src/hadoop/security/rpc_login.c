@@ -9,6 +9,7 @@
 
 #define SETTING "hadoop.rpc.protection"
 #define ID_SASL (-33)
+#define ON_STANDBY "it is on standby"
 #define MAX_ROUNDS 8
 enum { SUCCESS, NEGOTIATE, INITIATE, CHALLENGE, RESPONSE, WRAP };
 
@@ -48,7 +49,7 @@ static gboolean refuse(const Ipc__RpcResponseHeader *header, GError **error)
     const char *class_name = header->exception_class_name ?: "", *text = header->error_msg ?: "";
 
     if (strstr(class_name, "Standby") || strstr(class_name, "Retriable"))
-        return drv_fail(error, DRV_ERROR_TRANSIENT, "it is on standby");
+        return drv_fail(error, DRV_ERROR_TRANSIENT, ON_STANDBY);
     if (strstr(class_name, "InvalidToken") ||
         strstr(text, "DIGEST-MD5")) /* whose text would show the token's owner and times */
         return drv_fail(error, DRV_ERROR_DENIED, "the server does not accept the delegation token") ||
@@ -279,4 +280,9 @@ gboolean drv_rpc_log_in(const DrvRpcLogin *self, DrvSocket *socket, const char *
     if (!by_token && drv_error_is(*error, DRV_ERROR_DENIED) && !drv_error_hint(*error))
         drv_kerberos_explain(self->identity, error);
     return FALSE;
+}
+
+gboolean drv_rpc_login_met_standby(const GError *error)
+{
+    return drv_error_is(error, DRV_ERROR_TRANSIENT) && g_str_equal(error->message, ON_STANDBY);
 }

@@ -21,3 +21,6 @@ void drv_rpc_login_clear(DrvRpcLogin *self);
  * server on standby is DRV_ERROR_TRANSIENT. `host` is the server's, as configured. */
 gboolean drv_rpc_log_in(const DrvRpcLogin *self, DrvSocket *socket, const char *host, DrvLoginMethod *method,
                         GError **error);
+
+/* Whether that was its error. A server on standby refuses a token at the login, and a ticket only at the first call. */
+gboolean drv_rpc_login_met_standby(const GError *error);

@@ -44,15 +44,32 @@ static char *text_of(DrvInput input)
     return g_strndup(input.length ? (const char *)input.bytes : "", input.length);
 }
 
-char *drv_token_owner(const DrvToken *self)
+/* An identifier starts with a version, and then has the owner and the renewer. */
+static char *identifier_text(const DrvToken *self, guint index)
 {
     gsize length = g_bytes_get_size(self->identifier);
-    DrvInput owner;
+    DrvInput text;
 
-    if (length < 2) /* a version, then the owner */
+    if (length < 2)
         return NULL;
     DrvInput rest = {(const guint8 *)g_bytes_get_data(self->identifier, NULL) + 1, length - 1};
-    return drv_writable_get_text(&rest, &owner) ? text_of(owner) : NULL;
+    for (guint i = 0; i <= index; i++) {
+        if (!drv_writable_get_text(&rest, &text))
+            return NULL;
+    }
+    return text_of(text);
+}
+
+char *drv_token_owner(const DrvToken *self)
+{
+    return identifier_text(self, 0);
+}
+
+gboolean drv_token_is_renewable(const DrvToken *self)
+{
+    g_autofree char *renewer = identifier_text(self, 1);
+
+    return renewer && *renewer;
 }
 
 static DrvToken *take_token(DrvInput *input)

@@ -15,6 +15,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(DrvToken, drv_token_free)
 /* The user whom it stands for, or NULL. */
 char *drv_token_owner(const DrvToken *self);
 
+/* Whether it names a renewer. */
+gboolean drv_token_is_renewable(const DrvToken *self);
+
 /* The form for HTTP. The second gives NULL for anything else. */
 char *drv_token_to_text(const DrvToken *self);
 DrvToken *drv_token_from_text(const char *text);

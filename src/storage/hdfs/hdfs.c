@@ -317,6 +317,8 @@ static void hdfs_free(DrvStorage *storage)
 {
     DrvHdfs *self = (DrvHdfs *)storage;
 
+    g_clear_pointer(&self->token_renewer, drv_token_renewer_free);
+    g_clear_pointer(&self->by_kerberos, drv_namenode_free);
     g_clear_pointer(&self->renewer, drv_lease_renewer_free);
     g_clear_pointer(&self->namenode, drv_namenode_free);
     g_clear_pointer(&self->datanodes, drv_datanodes_free);
@@ -405,7 +407,7 @@ static gboolean configure(DrvHdfs *self, const char *authority, DrvConf *conf, G
     self->datanodes = self->handshake ? drv_datanodes_new(self->handshake, conf) : NULL;
     DrvNameNode *for_leases = self->datanodes ? drv_namenode_new(authority, self->identity, conf, error) : NULL;
     self->renewer = for_leases ? drv_lease_renewer_new(for_leases, self->datanodes) : NULL;
-    return self->renewer != NULL;
+    return self->renewer && drv_hdfs_prepare_tokens(self, authority, conf, error);
 }
 
 DrvStorage *drv_hdfs_new(const char *authority, DrvConf *conf, GError **error)

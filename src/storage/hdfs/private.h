@@ -7,6 +7,7 @@
 #include "storage/hdfs/hdfs.h"
 #include "storage/hdfs/lease_renewer.h"
 #include "storage/hdfs/namenode/client.h"
+#include "storage/hdfs/namenode/token_renewer.h"
 
 typedef struct {
     DrvStorage base;
@@ -15,6 +16,8 @@ typedef struct {
     DrvHandshake *handshake;
     DrvDataNodes *datanodes;
     DrvLeaseRenewer *renewer;
+    DrvNameNode *by_kerberos; /* for the calls about tokens, if `namenode` logs in with one; or NULL */
+    DrvTokenRenewer *token_renewer;
     guint32 umask;
     char *home;
 
@@ -73,6 +76,9 @@ gboolean drv_hdfs_set_attributes(DrvStorage *storage, const char *path, const Dr
                                  GError **error);
 gboolean drv_hdfs_prefix_checksum(DrvStorage *storage, const DrvEntry *entry, guint64 length, guint32 *crc,
                                   GError **error);
+
+/* Part of opening the store: if it was given a token that it may be able to renew, this sees to that. */
+gboolean drv_hdfs_prepare_tokens(DrvHdfs *self, const char *authority, DrvConf *conf, GError **error);
 gboolean drv_hdfs_share(DrvStorage *storage, DrvSharing *sharing, GError **error);
 gboolean drv_hdfs_close_abandoned(DrvStorage *storage, const char *path, GError **error);
 DrvReader *drv_hdfs_open(DrvStorage *storage, const DrvEntry *entry, GError **error);

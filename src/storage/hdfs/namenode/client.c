@@ -157,6 +157,16 @@ GStrv drv_namenode_services(const DrvNameNode *self)
     return names;
 }
 
+const DrvToken *drv_namenode_token(const DrvNameNode *self)
+{
+    return self->login.token;
+}
+
+void drv_namenode_ignore_token(DrvNameNode *self)
+{
+    self->login.token = NULL;
+}
+
 gboolean drv_namenode_is_secure(const DrvNameNode *self)
 {
     return self->is_secure;
@@ -219,7 +229,7 @@ static gpointer attempt(DrvNameNode *self, DrvRpcCall *call, DrvRetryAction *act
 
     call->timeout = self->answered ? self->call_timeout : MIN(self->call_timeout, FIRST_ANSWER);
     gpointer reply = rpc ? drv_rpc_call(rpc, call, &exception, error) : NULL;
-    if (reply || exception.class_name)
+    if (reply || exception.class_name || drv_rpc_login_met_standby(*error))
         self->answered = TRUE;
     if (reply)
         return reply;

@@ -13,6 +13,12 @@ typedef struct DrvNameNode DrvNameNode; /* may be shared between threads */
 DrvNameNode *drv_namenode_new(const char *authority, const DrvIdentity *identity, DrvConf *conf, GError **error);
 void drv_namenode_free(DrvNameNode *self);
 
+/* The token that it logs in with, or NULL. */
+const DrvToken *drv_namenode_token(const DrvNameNode *self);
+
+/* Before the first call: has it log in by Kerberos all the same. */
+void drv_namenode_ignore_token(DrvNameNode *self);
+
 /* The numeric address and port of each NameNode. */
 GStrv drv_namenode_addresses(const DrvNameNode *self);
 

@@ -1,0 +1,150 @@
+"""Runs that outlast their tickets and tokens, on a secure cluster with two NameNodes."""
+
+import contextlib
+import re
+import shutil
+import threading
+import time
+from pathlib import Path
+
+import pytest
+
+from lab import yarn
+from lab.judge import Judge
+from lab.places import HdfsPlace, digests_of
+from lab.process import down, site, wait_for
+from lab.secure import KRB5_CONF, SECURE, SECURE_HA, TOKEN_SECONDS, keytab, log_in
+from lab.software import RUN
+from support.run import SANITIZER_EXIT, Process, copy, drover, stopped_copy
+from support.trees import KIB, PLAINTEXT, noise
+
+pytestmark = pytest.mark.long
+
+TREE = {f"d/{n}": noise(100 * KIB, n) for n in range(6)}
+
+
+@pytest.fixture(scope="module")
+def ha_judge(request):
+    SECURE_HA.up()
+    with contextlib.closing(Judge(SECURE_HA)) as judge:
+        yield judge
+    if not request.config.getoption("--keep-servers"):
+        down(SECURE_HA.name, yarn.SECURE.name)
+
+
+@pytest.fixture
+def ha(ha_judge):
+    def make(tree=None, owner="alice"):
+        made = HdfsPlace(ha_judge, SECURE_HA)
+        made.write(tree or {})
+        made.tool("dfs", "-chown", "-R", owner, made.parent)
+        return made
+
+    return make
+
+
+@pytest.fixture
+def alice(ha_judge):
+    return {**log_in("alice"), "HADOOP_CONF_DIR": SECURE_HA.conf}
+
+
+def fail_over(meanwhile=lambda: None):
+    """A client must then log in again, at the other NameNode."""
+    active = SECURE_HA.active()
+    SECURE_HA.haadmin("-transitionToStandby", active)
+    meanwhile()
+    SECURE_HA.haadmin("-transitionToActive", next(role for role in SECURE_HA.ports if role != active))
+
+
+def test_a_keytab_outlasts_tickets_of_a_minute_and_a_failover(ha, alice, tmp_path):
+    source, target = ha(TREE, "minute"), ha(owner="minute")
+    (tmp_path / "krb5.conf").write_text(KRB5_CONF.replace("rdns", "clockskew = 1\n  rdns"))
+    env = {**alice, "KRB5CCNAME": tmp_path / "none", "KRB5_CONFIG": tmp_path / "krb5.conf"}
+
+    def logins():
+        return len(re.findall(r"AS_REQ.*ISSUE.* minute@", (RUN / "secure.kdc.log").read_text()))
+
+    words = ["--keytab", keytab("minute", life="1min"), "--workers", "1", source, target]
+    with stopped_copy(*words, at="listed", env=env) as run:
+        before = logins()
+        time.sleep(65)  # the tickets' life is what is under test
+        fail_over()
+        run.finish()
+    assert target.read() == digests_of(TREE) and logins() > before
+
+
+def test_a_token_logs_in_while_both_namenodes_are_on_standby(ha, alice, tmp_path):
+    source, file = ha({"a": b"1"}), tmp_path / "tokens"
+    drover("fetchdt", "--renewer", "alice", file, env=alice)
+    env = {**alice, "KRB5CCNAME": tmp_path / "none", "HADOOP_TOKEN_FILE_LOCATION": file}
+    runs = []
+
+    def start():
+        runs.append(stack.enter_context(Process("dfs", "-cat", f"{source.url}/a", env=env)))
+        wait_for(lambda: runs[0].child.poll() is not None or runs[0].peer_ports(), "drover does not connect")
+
+    with contextlib.ExitStack() as stack:
+        fail_over(start)
+        assert runs[0].finish().out == "1"
+
+
+@pytest.mark.parametrize("has_ticket", [True, False])
+def test_a_given_token_outlasts_its_renew_interval_if_drover_can_log_in(ha, alice, place, tmp_path, has_ticket):
+    source, target, file = ha(TREE), place("local"), tmp_path / "tokens"
+    drover("fetchdt", "--renewer", "alice", file, env=alice)
+    env = {**alice, "HADOOP_TOKEN_FILE_LOCATION": file, **({} if has_ticket else {"KRB5CCNAME": tmp_path / "none"})}
+    with Process("copy", source, target, env=env, at=f"listed=sleep:{3 * TOKEN_SECONDS}000@1") as run:
+        time.sleep(TOKEN_SECONDS + 2)
+        fail_over()
+        result = run.finish(0 if has_ticket else 1)
+    assert target.read() == digests_of(TREE) if has_ticket else "delegation token" in result.err
+
+
+def as_namesake(folder):
+    """A configuration in which the other secure cluster's name service has the name of this one's."""
+    shutil.copytree(SECURE.conf, folder)
+    settings = {**SECURE.client_settings(), f"dfs.ha.namenodes.{SECURE_HA.name}": "nn"}
+    address = {f"dfs.namenode.rpc-address.{SECURE_HA.name}.nn": f"localhost:{SECURE.port}"}
+    site(folder / "hdfs-site.xml", settings | address)
+    return folder
+
+
+def test_two_clusters_with_one_name_each_get_their_token(ha, alice, realm, stand_in, tmp_path):
+    """The tasks start after an unrenewed token of the target would have expired."""
+    source, target = realm.zone(TREE), ha()
+    stand_in.inject(at={"*.*.*": f"task-started=sleep:{TOKEN_SECONDS + 5}000"})
+    words = ["--src-conf", as_namesake(tmp_path / "conf"), f"{SECURE_HA.url}{source.path}", target]
+    copy("--yarn", "--tasks", "2", PLAINTEXT, *words, env={**alice, **stand_in.env})
+    assert target.read() == digests_of(TREE) and set(stand_in.exits().values()) == {0}
+
+
+def test_real_yarn_need_not_know_the_other_cluster(ha, realm):
+    source, target = ha(TREE), realm.place()
+    yarn.SECURE.up()
+    target.tool("dfs", "-mkdir", "-p", "/tmp/hadoop-yarn/staging/history/done_intermediate")
+    target.tool("dfs", "-chmod", "-R", "1777", "/tmp")
+    copy("--yarn", "--tasks", "1", "--src-conf", SECURE_HA.conf, source, target, env={**realm.alice, **yarn.SECURE.env})
+    assert target.read() == digests_of(TREE)
+
+
+def test_memory_stays_flat_over_100000_private_connections(ha, alice, filled):
+    """Each block that is written has a connection of its own. A leak of 6 KiB for each would be 500 MiB."""
+    source, target = filled("local", {f"f{n}": noise(512 * 1000, n) for n in range(100)}), ha()
+    env = {**alice, "ASAN_OPTIONS": f"quarantine_size_mb=1:exitcode={SANITIZER_EXIT}"}
+    samples = []
+
+    def sample(pid):
+        with contextlib.suppress(OSError, TypeError):
+            while True:
+                samples.append(int(re.search(r"RssAnon:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]))
+                time.sleep(0.5)
+
+    with Process("copy", "--workers", "8", "-Ddfs.blocksize=512", source, target, env=env) as run:
+        threading.Thread(target=sample, args=[run.child.pid], daemon=True).start()
+        run.child.wait(3600)
+        run.finish()
+    early, late = max(samples[: len(samples) // 5]), max(samples)
+    print(f"{early} KiB in the first fifth of the run, and {late} KiB at most")
+    assert late - early < 16 * KIB
+    assert re.search(r"Total blocks \(validated\):\s*100000 ", target.tool("fsck", target.path))
+    target.remove()
