@@ -140,18 +140,22 @@ def test_a_datanode_killed_in_mid_write(ha, filled, judge, victim):
 
 
 @pytest.mark.parametrize("moment", ["wrote@4", pytest.param("created", marks=pytest.mark.long)])
-def test_a_hung_datanode_down_the_pipeline_is_the_one_excluded(ha, filled, moment):
-    """With five replicas, every DataNode is in the pipeline. The timeout is the DataNodes' own."""
+def test_a_hung_datanode_down_the_pipeline_is_the_one_excluded(ha, filled, judge, moment):
+    """Before a pipeline is set up, only five replicas make sure that a node is in it. The timeout is the lab's."""
     source, destination = filled("local", {"f": noise(40 * MIB)}), ha()
-    ports = {HA.port + DATA + n: pid for n in range(5) for pid in running([f"ha.datanode{n}"]).values()}
-    words = ["--verbose", "-Ddfs.client.socket-timeout=8000", "-Ddfs.replication=5", source, destination]
-    with stopped_copy(*words, at=moment, env=CONF) as run:
-        hung = min(ports.keys() - run.peer_ports())
-        os.kill(ports[hung], signal.SIGSTOP)
+    pids = {HA.port + DATA + n: pid for n in range(5) for pid in running([f"ha.datanode{n}"]).values()}
+    words = ["--verbose", "-Ddfs.client.socket-timeout=8000", f"-Ddfs.replication={5 if moment == 'created' else 3}"]
+    with stopped_copy(*words, source, destination, at=moment, env=CONF) as run:
+        [temporary] = destination.inodes()
+        blocks = judge("blocks", f"{destination.url}/{temporary}")
+        hung = min(
+            ({replica["port"] for replica in blocks[0]["replicas"]} if blocks else pids.keys()) - run.peer_ports()
+        )
+        os.kill(pids[hung], signal.SIGSTOP)
         try:
             retries = [line for line in run.finish().err.splitlines() if "trying again" in line]
         finally:
-            os.kill(ports[hung], signal.SIGCONT)
+            os.kill(pids[hung], signal.SIGCONT)
     assert [re.findall(r":(184\d\d)\b", line)[-1] for line in retries] == [str(hung)], retries
     assert destination.read() == source.read()
 

@@ -16,7 +16,16 @@ from lab import hbase, hdfs, hive, s3, secure, secure_hive, yarn
 from lab.process import down
 from lab.software import JARS, RUN, conda, jars
 
-CLUSTERS = (hdfs.FIRST, hdfs.SECOND, hdfs.HA, hdfs.OLD, secure.SECURE, secure.SECURE_HA, hbase.HBASE, hbase.SECURE_HBASE)
+CLUSTERS = (
+    hdfs.FIRST,
+    hdfs.SECOND,
+    hdfs.HA,
+    hdfs.OLD,
+    secure.SECURE,
+    secure.SECURE_HA,
+    hbase.HBASE,
+    hbase.SECURE_HBASE,
+)
 SERVICES: dict[str, Callable[[], None]] = {
     "s3": s3.up,
     "s3-tls": s3.up_tls,

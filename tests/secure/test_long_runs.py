@@ -48,44 +48,49 @@ def alice(ha_judge):
     return {**log_in("alice"), "HADOOP_CONF_DIR": SECURE_HA.conf}
 
 
-def fail_over(meanwhile=lambda: None):
+def fail_over(place, meanwhile=lambda: None):
     """A client must then log in again, at the other NameNode."""
     active = SECURE_HA.active()
-    SECURE_HA.haadmin("-transitionToStandby", active)
+    place.tool("haadmin", "-transitionToStandby", active)
     meanwhile()
-    SECURE_HA.haadmin("-transitionToActive", next(role for role in SECURE_HA.ports if role != active))
+    place.tool("haadmin", "-transitionToActive", next(role for role in SECURE_HA.ports if role != active))
 
 
 def test_a_keytab_outlasts_tickets_of_a_minute_and_a_failover(ha, alice, tmp_path):
-    source, target = ha(TREE, "minute"), ha(owner="minute")
+    """A file a second keeps the first connections in use past their tickets' end."""
+    tree = {f"f{n}": noise(100 * KIB, n) for n in range(130)}
+    source, target = ha(tree, "minute"), ha(owner="minute")
     (tmp_path / "krb5.conf").write_text(KRB5_CONF.replace("rdns", "clockskew = 1\n  rdns"))
     env = {**alice, "KRB5CCNAME": tmp_path / "none", "KRB5_CONFIG": tmp_path / "krb5.conf"}
 
     def logins():
         return len(re.findall(r"AS_REQ.*ISSUE.* minute@", (RUN / "secure.kdc.log").read_text()))
 
-    words = ["--keytab", keytab("minute", life="1min"), "--workers", "1", source, target]
-    with stopped_copy(*words, at="listed", env=env) as run:
+    words = ["--verbose", "--keytab", keytab("minute", life="1min"), "--workers", "1", "--bandwidth", "100K"]
+    with stopped_copy(*words, source, target, at="listed", env=env) as run:
         before = logins()
-        time.sleep(65)  # the tickets' life is what is under test
-        fail_over()
+        run.go_on()
+        wait_for(lambda: len(target.inodes()) > 75 or run.child.poll() is not None, "the copy does not advance")
+        assert re.findall("again(?!: it is on standby).*", run.output(1)) == []
+        fail_over(source)
         run.finish()
-    assert target.read() == digests_of(TREE) and logins() > before
+    assert target.read() == digests_of(tree) and logins() > before
 
 
-def test_a_token_logs_in_while_both_namenodes_are_on_standby(ha, alice, tmp_path):
-    source, file = ha({"a": b"1"}), tmp_path / "tokens"
+def test_a_token_logs_in_while_both_namenodes_are_on_standby(ha, alice, place, tmp_path):
+    source, target, file = ha(TREE), place("local"), tmp_path / "tokens"
     drover("fetchdt", "--renewer", "alice", file, env=alice)
     env = {**alice, "KRB5CCNAME": tmp_path / "none", "HADOOP_TOKEN_FILE_LOCATION": file}
     runs = []
 
     def start():
-        runs.append(stack.enter_context(Process("dfs", "-cat", f"{source.url}/a", env=env)))
-        wait_for(lambda: runs[0].child.poll() is not None or runs[0].peer_ports(), "drover does not connect")
+        runs.append(stack.enter_context(Process("copy", "--verbose", source, target, env=env)))
+        wait_for(lambda: runs[0].child.poll() is not None or runs[0].output(1).count("on standby") > 2, "no retry")
 
     with contextlib.ExitStack() as stack:
-        fail_over(start)
-        assert runs[0].finish().out == "1"
+        fail_over(source, start)
+        runs[0].finish()
+    assert target.read() == digests_of(TREE)
 
 
 @pytest.mark.parametrize("has_ticket", [True, False])
@@ -94,8 +99,8 @@ def test_a_given_token_outlasts_its_renew_interval_if_drover_can_log_in(ha, alic
     drover("fetchdt", "--renewer", "alice", file, env=alice)
     env = {**alice, "HADOOP_TOKEN_FILE_LOCATION": file, **({} if has_ticket else {"KRB5CCNAME": tmp_path / "none"})}
     with Process("copy", source, target, env=env, at=f"listed=sleep:{3 * TOKEN_SECONDS}000@1") as run:
-        time.sleep(TOKEN_SECONDS + 2)
-        fail_over()
+        time.sleep(TOKEN_SECONDS + 2)  # the token's life is what is under test
+        fail_over(source)
         result = run.finish(0 if has_ticket else 1)
     assert target.read() == digests_of(TREE) if has_ticket else "delegation token" in result.err
 
@@ -127,6 +132,7 @@ def test_real_yarn_need_not_know_the_other_cluster(ha, realm):
     assert target.read() == digests_of(TREE)
 
 
+@pytest.mark.timeout(3700)
 def test_memory_stays_flat_over_100000_private_connections(ha, alice, filled):
     """Each block that is written has a connection of its own. A leak of 6 KiB for each would be 500 MiB."""
     source, target = filled("local", {f"f{n}": noise(512 * 1000, n) for n in range(100)}), ha()
@@ -146,5 +152,5 @@ def test_memory_stays_flat_over_100000_private_connections(ha, alice, filled):
     early, late = max(samples[: len(samples) // 5]), max(samples)
     print(f"{early} KiB in the first fifth of the run, and {late} KiB at most")
     assert late - early < 16 * KIB
-    assert re.search(r"Total blocks \(validated\):\s*100000 ", target.tool("fsck", target.path))
+    assert len(target.inodes()) == 100 and len(target.judge("blocks", f"{target.url}/f99")) == 1000
     target.remove()

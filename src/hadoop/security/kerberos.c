@@ -213,17 +213,22 @@ static krb5_principal first_in_keytab(krb5_context context, const char *path)
 char *drv_kerberos_client(const DrvIdentity *identity)
 {
     krb5_context context = NULL;
+    krb5_principal principal = NULL;
     krb5_ccache cache = NULL;
     char *text = NULL;
 
-    if (identity->principal || krb5_init_context(&context) != 0)
+    if (krb5_init_context(&context) != 0)
         return g_strdup(identity->principal);
-    krb5_principal principal = identity->keytab ? first_in_keytab(context, identity->keytab) : NULL;
-    if (!identity->keytab && krb5_cc_default(context, &cache) == 0) {
+    if (identity->principal) {
+        (void)krb5_parse_name(context, identity->principal, &principal); /* which adds the default realm */
+    } else if (identity->keytab) {
+        principal = first_in_keytab(context, identity->keytab);
+    } else if (krb5_cc_default(context, &cache) == 0) {
         (void)krb5_cc_get_principal(context, cache, &principal);
         krb5_cc_close(context, cache);
     }
-    char *name = principal && krb5_unparse_name(context, principal, &text) == 0 ? g_strdup(text) : NULL;
+    char *name =
+        principal && krb5_unparse_name(context, principal, &text) == 0 ? g_strdup(text) : g_strdup(identity->principal);
     krb5_free_unparsed_name(context, text);
     krb5_free_principal(context, principal);
     krb5_free_context(context);

@@ -4,7 +4,7 @@
 #include "hadoop/security/identity.h"
 #include "hadoop/security/sasl.h"
 
-/* The principal that we would be, or NULL. It asks no KDC. */
+/* The principal that we would be, with its realm, or NULL. It asks no KDC. */
 char *drv_kerberos_client(const DrvIdentity *identity);
 
 /* SERVICE/HOST in the realm that krb5.conf gives that host. */
