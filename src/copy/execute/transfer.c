@@ -188,7 +188,7 @@ static gboolean write_copy(Transfer *self, DrvReader *reader, GError **error)
 
     if (is_done_already(self, reader, destination))
         return TRUE;
-    if (drv_may_append(run, reader->entry, self->destination)) {
+    if (self->destination && drv_may_append(run, reader->entry, self->destination)) {
         gboolean appended = drv_append(run, reader, self->destination, &spec.attributes, error);
         self->resumed = appended ? self->destination->size : 0;
         if (appended || *error)
