@@ -3,7 +3,7 @@
 import pytest
 
 from hive.tools import fill_shop, new_name
-from lab import hive, secure_hive
+from lab import hive, hive_kinds, secure_hive
 from lab.hive_client import Client
 from lab.hive_zones import ZONES
 from lab.process import down, together
@@ -13,7 +13,12 @@ from lab.process import down, together
 def _stop_hives(request):
     yield
     if not request.config.getoption("--keep-servers"):
-        down(*(each.name for each in (*hive.ALL, *secure_hive.HIVES.values(), secure_hive.WAREHOUSE, ZONES)))
+        down(
+            *(
+                each.name
+                for each in (*hive.ALL, *hive_kinds.ALL, *secure_hive.HIVES.values(), secure_hive.WAREHOUSE, ZONES)
+            )
+        )
 
 
 @pytest.fixture(scope="package")

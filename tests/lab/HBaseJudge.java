@@ -53,6 +53,7 @@ public class HBaseJudge {
         TableName table = TableName.valueOf(q.get("table").asText());
         switch (q.get("op").asText()) {
             case "exists": return admin.tableExists(table);
+            case "ports": return List.of(admin.getMaster().getPort(), connection.getRegionLocator(table).getRegionLocation(new byte[0], true).getPort());
             case "describe": return describe(table);
             case "scan": return scan(table, q);
             case "tool": return tool(q);

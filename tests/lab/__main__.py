@@ -1,6 +1,7 @@
 """usage: python -m lab up NAME...   download if need be, and start: hdfs hdfs2 ha hdfs-old secure s3 s3-tls yarn hbase
                                   hbase-secure hive3 hive4 hive4b hive-authentication hive-integrity hive-privacy
                                   yarn-secure secure-ha seaweed
+                                  hbase-old hbase-tls hbase-distributed hive2 hive-tls hive-http hive-https
        python -m lab download        get every server now, and not at its first use
        python -m lab down [NAME...]  kill services, or single processes such as ha.datanode2; all by default
        python -m lab wipe            kill all, and remove their data and logs
@@ -12,7 +13,7 @@ import shutil
 import sys
 from collections.abc import Callable
 
-from lab import hbase, hdfs, hive, s3, secure, secure_hive, yarn
+from lab import hbase, hbase_kinds, hdfs, hive, hive_kinds, s3, secure, secure_hive, yarn
 from lab.process import down
 from lab.software import JARS, RUN, conda, jars
 
@@ -35,12 +36,14 @@ SERVICES: dict[str, Callable[[], None]] = {
 }
 SERVICES.update({cluster.name: cluster.up for cluster in CLUSTERS})
 SERVICES.update({each.name: each.up for each in (*hive.ALL, *secure_hive.HIVES.values())})
+SERVICES.update({each.name: each.up for each in hbase_kinds.ALL})
+SERVICES.update({each.name: each.up for each in hive_kinds.ALL})
 
 
 def download() -> None:
     for name in ("minio", "jdk8"):
         conda(name)
-    for name in JARS:
+    for name in JARS.keys() - {"hbase1"}:  # only a long test needs that
         jars(name)
     for release in (hive.THREE, hive.FOUR):
         release.download()

@@ -16,6 +16,7 @@ from lab.software import HERE, JARS, QUICK, RUN, LabError, Word, jars, java
 JARS["hbase"] = ("2.6.1-hadoop3", "org.apache.hbase:hbase-server org.apache.hbase:hbase-mapreduce")
 TOOLS = "org.apache.hadoop.hbase.mapreduce"
 ACCESS_CONTROL = "org.apache.hadoop.hbase.security.access.AccessController"
+TOKEN_PROVIDER = "org.apache.hadoop.hbase.security.token.TokenProvider"
 LEASE_SECONDS = 4
 
 
@@ -98,6 +99,8 @@ class HBase:
 class SecureHBase(HBase):
     """With Kerberos, on a ZooKeeper that demands it too. alice is a superuser, and may act for carol, who is none."""
 
+    closes_zookeeper = True
+
     def configure(self) -> None:
         super().configure()
         core = {
@@ -122,7 +125,7 @@ class SecureHBase(HBase):
             *JAVA_FLAGS,
             f"-Djava.security.auth.login.config={self.home}/jaas.conf",
             "-Dzookeeper.authProvider.1=org.apache.zookeeper.server.auth.SASLAuthenticationProvider",
-            "-Dzookeeper.sessionRequireClientSASLAuth=true",
+            f"-Dzookeeper.sessionRequireClientSASLAuth={str(self.closes_zookeeper).lower()}",
         ]
         self.client = {
             "hbase.security.authentication": "kerberos",
@@ -132,7 +135,8 @@ class SecureHBase(HBase):
         self.server = {
             **FOR_TESTS,
             **{f"hbase.{role}.keytab.file": keytab("hbase", "hbase/localhost") for role in roles},
-            **{f"hbase.coprocessor.{kind}.classes": ACCESS_CONTROL for kind in ("master", "region")},
+            "hbase.coprocessor.master.classes": ACCESS_CONTROL,
+            "hbase.coprocessor.region.classes": f"{TOKEN_PROVIDER},{ACCESS_CONTROL}",
             "hbase.security.authorization": "true",
             "hbase.superuser": "alice",
         }

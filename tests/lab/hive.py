@@ -167,13 +167,16 @@ class Hive:
             javac: list[Word] = [conda("jdk8") / "javac", "-proc:none", "-cp", path, "-d", self.home / "conf"]
             once(f"{self.name}.javac", [*javac, *(HERE / f"{name}.java" for name in names)])
 
+    def make_schema(self) -> None:
+        database = f"-Dij.database=jdbc:derby:{self.home}/derby;create=true"
+        script = self.release.home / self.release.script
+        once(f"{self.name}.schema", self.release.java(database, "org.apache.derby.tools.ij", script))
+
     def up_metastore(self) -> None:
         self.cluster.up()
         self.configure()
         if not (self.home / "derby").exists():
-            database = f"-Dij.database=jdbc:derby:{self.home}/derby;create=true"
-            script = self.release.home / self.release.script
-            once(f"{self.name}.schema", self.release.java(database, "org.apache.derby.tools.ij", script))
+            self.make_schema()
         if not running([f"{self.name}.metastore"]):
             self.compile_plugins()
         self.start("metastore", self.port, "org.apache.hadoop.hive.metastore.HiveMetaStore", "-p", str(self.port))

@@ -1,6 +1,7 @@
 """A MIT KDC with two realms, HDFS with Kerberos, and a KMS. Nothing under /etc is read or written."""
 
 import os
+import re
 from pathlib import Path
 
 from lab.hdfs import Cluster, HaCluster
@@ -83,6 +84,16 @@ def log_in(name: str, principal: str = "", *options: str) -> dict[str, str]:
     cache = FOLDER / f"{name}{''.join(options)}.ticket"
     once("secure.kinit", [need("kinit"), "-k", "-t", keytab(name), "-c", cache, *options, principal or name], ENV)
     return {"KRB5_CONFIG": ENV["KRB5_CONFIG"], "KRB5CCNAME": str(cache)}
+
+
+def without_clock_skew(folder: Path) -> dict[str, str]:
+    """The variables of a client without a ticket, which grants a ticket no five minutes beyond its end."""
+    write(folder / "krb5.conf", KRB5_CONF.replace("rdns", "clockskew = 1\n  rdns"))
+    return {"KRB5_CONFIG": str(folder / "krb5.conf"), "KRB5CCNAME": str(folder / "none")}
+
+
+def logins_of(name: str) -> int:
+    return len(re.findall(rf"AS_REQ.*ISSUE.* {name}@", (RUN / "secure.kdc.log").read_text()))
 
 
 def service_keytab() -> Path:

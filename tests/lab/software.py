@@ -28,7 +28,7 @@ JARS = {
     "aws": ("3.4.2", "hadoop-aws"),
     "lz4": ("1.8.0", "org.lz4:lz4-java"),
 }
-UNUSED_GROUPS = ["org.pac4j", "org.glassfish"]  # parts of them cannot be resolved
+UNUSED_GROUPS = ["org.pac4j", "org.glassfish", "org.pentaho", "jdk.tools"]  # parts of them cannot be resolved
 CONDA = {
     "seaweed": ["seaweedfs=4.18"],
     "minio": ["minio-server=2025.01.20.14.49.07"],

@@ -73,16 +73,38 @@ gboolean drv_admin_count_tables(DrvHbase *hbase, guint *count, GError **error)
 }
 
 /* A table that is being created counts as enabled: scans and writes wait for its regions. */
+static gboolean check_state(const Hbase__TableState *state, GError **error)
+{
+    if (state && state->state != TABLE_ENABLED && state->state != TABLE_ENABLING)
+        return drv_fail(error, DRV_ERROR_FAILED, "the table is disabled");
+    return TRUE;
+}
+
+static gboolean expect_enabled_in_zookeeper(DrvHbaseTable *table, GError **error)
+{
+    DrvRetry retry = table->hbase->retry;
+    g_autoptr(GError) local = NULL;
+
+    do {
+        DRV_AUTO_MESSAGE Hbase__TableState *state = drv_hbase_read_table_node(table->hbase, table->name, &local);
+        if (!local)
+            return check_state(state, error);
+    } while (drv_hbase_again(&retry, &local));
+    return drv_propagate(error, &local);
+}
+
 static gboolean expect_enabled(DrvHbaseTable *table, GError **error)
 {
     Hbase__TableName name = drv_table_name_to_message(table->name);
     const Hbase__GetTableStateRequest request = {PROTOBUF_C_MESSAGE_INIT(&hbase__get_table_state_request__descriptor),
                                                  &name};
+    g_autoptr(GError) local = NULL;
     DRV_AUTO_MESSAGE Hbase__GetTableStateResponse *reply =
-        call(table->hbase, "GetTableState", &request, &hbase__get_table_state_response__descriptor, error);
+        call(table->hbase, "GetTableState", &request, &hbase__get_table_state_response__descriptor, &local);
 
-    return reply && (reply->table_state->state == TABLE_ENABLED || reply->table_state->state == TABLE_ENABLING ||
-                     drv_fail(error, DRV_ERROR_FAILED, "the table is disabled"));
+    if (drv_error_is(local, DRV_ERROR_UNSUPPORTED) && table->hbase->zookeeper) /* HBase 1 */
+        return expect_enabled_in_zookeeper(table, error);
+    return reply ? check_state(reply->table_state, error) : drv_propagate(error, &local);
 }
 
 json_t *drv_admin_describe(DrvHbaseTable *table, GError **error)

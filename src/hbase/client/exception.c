@@ -59,6 +59,8 @@ gboolean drv_hbase_translate(const char *class_name, DrvSlice trace, gboolean is
             hint = known[i].hint;
         }
     }
+    if (code == DRV_ERROR_FAILED && strstr(text, "UnsupportedOperationException")) /* HBase 1, for a method it lacks */
+        code = DRV_ERROR_UNSUPPORTED;
     if (code == DRV_ERROR_DENIED && strstr(text, "Authentication is required"))
         hint = "use the cluster's own hbase-site.xml, which has hbase.security.authentication=kerberos";
     if (code == DRV_ERROR_DENIED && strstr(text, "impersonate"))

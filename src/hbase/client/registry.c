@@ -98,6 +98,20 @@ char *drv_hbase_find_meta(DrvHbase *self, GError **error)
     return address_of(server, "server for hbase:meta", error);
 }
 
+Hbase__TableState *drv_hbase_read_table_node(DrvHbase *self, const char *table, GError **error)
+{
+    g_autofree char *path = g_build_path("/", self->znode, "table", table, NULL);
+    g_autoptr(GError) local = NULL;
+
+    DRV_GUARD(&self->registry_mutex);
+    g_autoptr(GBytes) node = drv_zookeeper_read(self->zookeeper, path, &local);
+    if (node && g_bytes_get_size(node) > 0)
+        return drv_hbase_unpack_node(&hbase__table_state__descriptor, drv_slice_of_bytes(node), error);
+    if (local && !drv_error_is(local, DRV_ERROR_NOT_FOUND))
+        g_propagate_error(error, g_steal_pointer(&local));
+    return NULL;
+}
+
 char *drv_hbase_cluster_id(DrvHbase *self, GError **error)
 {
     DrvRetry retry = self->retry;

@@ -6,7 +6,6 @@
 
 #define DEFAULT_NAMESPACE "default"
 #define SYSTEM_NAMESPACE "hbase"
-#define META_REGION "hbase:meta,,1"
 #define MAX_NAME 255 /* each half is a directory's name in HBase itself */
 
 static gboolean is_word(const char *text, const char *punctuation)
@@ -136,7 +135,8 @@ static gboolean scan_meta(DrvHbase *hbase, DrvKeyRange range, gboolean omits_val
 
     g_ptr_array_add(families, g_bytes_new_static("info", strlen("info")));
     g_autoptr(DrvRegionScan) scan =
-        address ? drv_region_scan_open(hbase, address, drv_slice_of_text(META_REGION), &query, range, error) : NULL;
+        address ? drv_region_scan_open(hbase, address, drv_slice_of_text(DRV_HBASE_META_REGION), &query, range, error)
+                : NULL;
     for (DrvCell cell; scan;) {
         DrvScanStep step = drv_region_scan_next(scan, &cell, error);
         if (step == DRV_SCAN_END)

@@ -114,6 +114,9 @@ gboolean drv_compare_transactional(DrvTableComparison *self, GError **error)
 {
     DrvHiveJob *job = self->job;
 
+    if (job->method == DRV_HIVE_FILES && !job->source.has_write_ids)
+        return drv_hive_refuse(error, "use --method stage",
+                               "the source is Hive 1 or 2, whose ACID files are different");
     if (!drv_target_dir_open_read_only(&self->dir, job, drv_table_location(self->tables[DRV_TARGET]), TRUE, error) ||
         !compare_directory(self, error))
         return FALSE;
