@@ -21,6 +21,7 @@ struct DrvSocket {
     char *peer;
     gint64 timeout;
     DrvSocketLayer layer;
+    DrvSocket *beneath; /* the same connection with its earlier layer, as TLS under SASL; or NULL */
     gsize start, end;   /* what is left in `ahead` */
     guint8 ahead[8192]; /* filled by the same call that ends a read, so that headers cost no call of their own */
 };
@@ -39,6 +40,7 @@ DrvSocket *drv_socket_new(int fd, const char *peer, gint64 timeout)
     self->peer = g_strdup(peer);
     self->timeout = timeout;
     self->layer = (DrvSocketLayer){0};
+    self->beneath = NULL;
     self->start = self->end = 0;
     return self;
 }
@@ -47,8 +49,12 @@ void drv_socket_free(DrvSocket *self)
 {
     if (self->layer.free)
         self->layer.free(self->layer.data);
-    close(self->fd);
-    g_free(self->peer);
+    if (self->beneath) {
+        drv_socket_free(self->beneath);
+    } else {
+        close(self->fd);
+        g_free(self->peer);
+    }
     g_free(self);
 }
 
@@ -125,6 +131,8 @@ static gboolean keep_waiting(DrvSocket *self, gint64 timeout, gint64 *waited, GE
 
 gboolean drv_socket_read_raw(DrvSocket *self, void *data, gsize length, GError **error)
 {
+    if (self->beneath)
+        return drv_socket_read(self->beneath, data, length, error);
     gsize done = MIN(length, self->end - self->start);
 
     if (done > 0)
@@ -157,19 +165,26 @@ gboolean drv_socket_read(DrvSocket *self, void *data, gsize length, GError **err
 
 void drv_socket_set_layer(DrvSocket *self, const DrvSocketLayer *layer)
 {
+    if (self->layer.read) {
+        self->beneath = g_memdup2(self, sizeof *self);
+        self->start = self->end = 0;
+    }
     self->layer = *layer;
     self->layer.chunk_size = CLAMP(layer->chunk_size, 1, MAX_CHUNK);
 }
 
 void drv_socket_set_timeout(DrvSocket *self, gint64 timeout)
 {
-    self->timeout = timeout;
+    for (; self; self = self->beneath)
+        self->timeout = timeout;
 }
 
 gboolean drv_socket_is_readable(DrvSocket *self)
 {
     if (self->layer.has_bytes && self->layer.has_bytes(self->layer.data))
         return TRUE;
+    if (self->beneath)
+        return drv_socket_is_readable(self->beneath);
     return self->start < self->end || poll(&(struct pollfd){.fd = self->fd, .events = POLLIN}, 1, 0) > 0;
 }
 
@@ -200,11 +215,15 @@ static gboolean write_raw(DrvSocket *self, struct iovec *parts, int count, gint6
     return TRUE;
 }
 
+static gboolean write_parts(DrvSocket *self, struct iovec *parts, int count, gint64 timeout, GError **error);
+
 static gboolean send_chunk(DrvSocket *self, GByteArray *chunk, gint64 timeout, GError **error)
 {
-    gboolean sent = self->layer.seal(self->layer.data, chunk, error) &&
-                    write_raw(self, &(struct iovec){chunk->data, chunk->len}, 1, timeout, error);
-
+    if (!self->layer.seal(self->layer.data, chunk, error))
+        return FALSE;
+    struct iovec part = {chunk->data, chunk->len};
+    gboolean sent = self->beneath ? write_parts(self->beneath, &part, 1, timeout, error)
+                                  : write_raw(self, &part, 1, timeout, error);
     g_byte_array_set_size(chunk, 0);
     return sent;
 }

@@ -11,12 +11,30 @@
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(SSL_CTX, SSL_CTX_free)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(SSL, SSL_free)
 
+static gboolean refuses_our_certificate(int alert)
+{
+    switch (alert) {
+    case SSL_AD_BAD_CERTIFICATE:
+    case SSL_AD_CERTIFICATE_EXPIRED:
+    case SSL_AD_CERTIFICATE_REQUIRED:
+    case SSL_AD_CERTIFICATE_UNKNOWN:
+    case SSL_AD_UNKNOWN_CA:
+        return TRUE;
+    default:
+        return FALSE;
+    }
+}
+
 static gboolean fail(const SSL *tls, GError **error)
 {
     long verdict = SSL_get_verify_result(tls);
     const char *reason = ERR_reason_error_string(ERR_peek_error());
+    int alert = ERR_GET_REASON(ERR_peek_error()) - SSL_AD_REASON_OFFSET;
 
     ERR_clear_error();
+    if (refuses_our_certificate(alert))
+        return drv_fail(error, DRV_ERROR_DENIED, "the server demands a client's certificate that it trusts: %s",
+                        reason);
     if (verdict != X509_V_OK)
         return drv_fail(error, DRV_ERROR_DENIED, "its certificate is not accepted: %s",
                         X509_verify_cert_error_string(verdict));
@@ -105,19 +123,23 @@ static gboolean expect_host(SSL *tls, const char *host)
     return *host && SSL_set1_host(tls, host) && SSL_set_tlsext_host_name(tls, host);
 }
 
-gboolean drv_tls_start(DrvSocket *socket, const char *host, const char *authorities, GError **error)
+gboolean drv_tls_start(DrvSocket *socket, const char *host, const DrvTlsSettings *settings, GError **error)
 {
+    const char *authorities = settings->authorities, *own_key = settings->own_key;
     g_autoptr(SSL_CTX) context = SSL_CTX_new(TLS_client_method());
 
     if (!(authorities ? SSL_CTX_load_verify_file(context, authorities) : SSL_CTX_set_default_verify_paths(context)))
         return drv_fail(error, DRV_ERROR_DENIED, "cannot read certificates in PEM form from %s",
                         authorities ?: "the system's store");
+    if (own_key && !(SSL_CTX_use_certificate_chain_file(context, own_key) &&
+                     SSL_CTX_use_PrivateKey_file(context, own_key, SSL_FILETYPE_PEM)))
+        return drv_fail(error, DRV_ERROR_DENIED, "the key store has no private key with its certificate");
     SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);
     SSL_CTX_set_options(context, SSL_OP_NO_RENEGOTIATION);
     SSL_CTX_set_verify(context, SSL_VERIFY_PEER, NULL);
     g_autoptr(SSL) tls = SSL_new(context);
     SSL_set_bio(tls, BIO_new(BIO_s_mem()), BIO_new(BIO_s_mem()));
-    if (!expect_host(tls, host))
+    if (!settings->accepts_any_host && !expect_host(tls, host))
         return drv_fail(error, DRV_ERROR_DENIED, "no certificate can be for the host \"%s\"", host);
     if (!shake_hands(tls, socket, error))
         return FALSE;

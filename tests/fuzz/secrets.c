@@ -1,9 +1,10 @@
-/* Token files, credential stores, and what a server sends in DIGEST-MD5. */
+/* Token files, credential stores, key stores, and what a server sends in DIGEST-MD5. */
 #include "fuzz.h"
 
 #include "hadoop/security/digest_layer.h"
 #include "hadoop/security/keystore.h"
 #include "hadoop/security/sasl.h"
+#include "hadoop/security/pem_file.h"
 #include "hadoop/security/token.h"
 
 static void on_secret(const char *alias, const char *secret, G_GNUC_UNUSED gpointer data)
@@ -32,5 +33,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         drv_digest_layer_free(layer);
     }
     drv_keystore_read_entries((DrvInput){data, size}, "none", 4, on_secret, NULL, NULL);
+    g_autoptr(GString) pem = g_string_new(NULL);
+    drv_jks_to_pem(data, size, "labstore", pem, NULL);
     return 0;
 }

@@ -1,16 +1,18 @@
 """Kerberos at each protection, and TLS, which the Hive with privacy has as well."""
 
 import socketserver
+import time
 
 import pytest
 
-from hive.tools import migrate, new_table, serving, verify
+from hive.tools import arguments, migrate, new_table, serving, verify
 from lab import secure
 from lab.hive import HIVE3
 from lab.hive_client import Client
+from lab.process import down
 from lab.secure_hive import CERTIFICATE, HIVES, PRINCIPAL, QOPS
 from support import manual
-from support.run import drover
+from support.run import drover, stopped_drover
 
 USER = "hive-user"
 LONG = pytest.mark.long
@@ -55,6 +57,23 @@ def test_a_table_is_migrated_from_a_plain_hive_with_a_keytab(plain, each):
     verify(name, plain, each, *login, env=no_ticket())
     *rows, kept = each.sql(f"SELECT id FROM {name}", f"SHOW TBLPROPERTIES {name} ('note')")
     assert sorted(rows) == ["[1]", "[2]"] and note in kept
+
+
+@LONG
+def test_a_keytab_outlasts_tickets_of_a_minute(plain, private, tmp_path):
+    """The metastore is restarted, so that drover must log in again."""
+    name = new_table(plain, 1, 2)
+    private.sql(OPEN_ROOT)
+    login = ["--dst-conf", private.client_conf, "--keytab", secure.keytab("minute", life="1min")]
+    words, env = arguments(name, plain, private, *login), secure.without_clock_skew(tmp_path)
+    with stopped_drover("hive", "migrate", *words, at="hive-staged", env=env) as run:
+        before = secure.logins_of("minute")
+        down(f"{private.name}.metastore")
+        time.sleep(65)  # the tickets' life is what is under test
+        private.up()
+        run.finish()
+    assert secure.logins_of("minute") > before
+    verify(name, plain, private, *login, env=env)
 
 
 def test_each_service_answers_with_a_ticket(each):

@@ -5,12 +5,17 @@
 #include "hive/client/catalog.h"
 #include "hive/client/transport.h"
 #include "storage/location/url.h"
+#include "base/tls.h"
+#include "storage/location/tls_store.h"
 
 #define SCHEME "thrift://"
 #define DEFAULT_PORT 9083
 #define CONNECT_TIMEOUT (20 * DRV_SECOND)
 #define CALL_TIMEOUT (600 * DRV_SECOND) /* that of Hive's own client */
 #define SIGN_IN_TIMEOUT (60 * DRV_SECOND)
+#define MODE_KEY "hive.metastore.client.thrift.transport.mode"
+#define LOGIN_KEY "hive.metastore.client.auth.mode"
+#define TLS_HINT "check hive.metastore.use.SSL and hive.metastore.truststore.path, and use the certificate's host name"
 #define PROTECTION_KEY "hadoop.rpc.protection"
 
 struct DrvMetastore {
@@ -19,8 +24,11 @@ struct DrvMetastore {
     const DrvIdentity *identity;
     char *principal; /* NULL without Kerberos */
     DrvQop accepted;
-    char *catalog;         /* as the configuration names it, or NULL */
-    char *default_catalog; /* the server's; NULL until it is needed */
+    gboolean has_tls;
+    DrvPemFile *authorities; /* NULL: the system's */
+    char *http_path;         /* NULL: Thrift on a bare socket */
+    char *catalog;           /* as the configuration names it, or NULL */
+    char *default_catalog;   /* the server's; NULL until it is needed */
     DrvThriftTransport *transport;
 };
 
@@ -55,13 +63,38 @@ static const char *name_in(DrvConf *conf, const char *key)
     return drv_conf_get(conf, key + strlen("hive.")) ? key + strlen("hive.") : key;
 }
 
+static gboolean configure_transport(DrvMetastore *self, DrvConf *conf, GError **error)
+{
+    const char *mode = drv_conf_get(conf, name_in(conf, MODE_KEY)) ?: "binary";
+    const char *login = drv_conf_get(conf, name_in(conf, LOGIN_KEY)) ?: "";
+    const char *path = drv_conf_get(conf, name_in(conf, "hive.metastore.server.thrift.http.path")) ?: "metastore";
+
+    if (g_ascii_strcasecmp(login, "jwt") == 0 || g_ascii_strcasecmp(login, "plain") == 0)
+        return drv_fail(error, DRV_ERROR_UNSUPPORTED, LOGIN_KEY "=%s is not supported", login);
+    if (g_ascii_strcasecmp(mode, "http") == 0)
+        self->http_path = g_uri_escape_string(path + strspn(path, "/"), "/", FALSE);
+    else if (g_ascii_strcasecmp(mode, "binary") != 0)
+        return drv_fail(error, DRV_ERROR_USAGE, MODE_KEY " is %s, not binary or http", mode);
+    self->has_tls = drv_conf_get_boolean(conf, name_in(conf, "hive.metastore.use.SSL"), FALSE);
+    if (!self->has_tls)
+        return TRUE;
+    return drv_tls_store_load(&self->authorities, conf, name_in(conf, "hive.metastore.truststore.path"),
+                              name_in(conf, "hive.metastore.truststore.password"), error);
+}
+
 gboolean drv_metastore_configure(DrvMetastore *self, DrvConf *conf, const DrvIdentity *identity, GError **error)
 {
     const char *catalog = drv_conf_get(conf, name_in(conf, "hive." DRV_CATALOG_KEY));
 
     self->catalog = catalog ? g_ascii_strdown(catalog, -1) : NULL;
+    if (!configure_transport(self, conf, error))
+        return FALSE;
     if (!drv_conf_get_boolean(conf, name_in(conf, "hive.metastore.sasl.enabled"), FALSE))
         return drv_conf_check(conf, error);
+    if (self->http_path) {
+        drv_error_set(error, DRV_ERROR_UNSUPPORTED, "a metastore has no Kerberos over HTTP");
+        return drv_hint(error, "if that is as it should be, set hive.metastore.sasl.enabled=false");
+    }
     self->identity = identity;
     self->principal = g_strdup(drv_conf_get(conf, name_in(conf, "hive.metastore.kerberos.principal")));
     if (!self->principal)
@@ -75,7 +108,8 @@ gboolean drv_metastore_configure(DrvMetastore *self, DrvConf *conf, const DrvIde
 DrvMetastore *drv_metastore_dup(const DrvMetastore *self)
 {
     return DRV_NEW(DrvMetastore, .uris = g_strdupv(self->uris), .current = self->current, .identity = self->identity,
-                   .principal = g_strdup(self->principal), .accepted = self->accepted,
+                   .principal = g_strdup(self->principal), .accepted = self->accepted, .has_tls = self->has_tls,
+                   .authorities = drv_pem_file_ref(self->authorities), .http_path = g_strdup(self->http_path),
                    .catalog = g_strdup(self->catalog));
 }
 
@@ -84,6 +118,8 @@ void drv_metastore_free(DrvMetastore *self)
     g_clear_pointer(&self->transport, drv_transport_free);
     g_strfreev(self->uris);
     g_free(self->principal);
+    drv_pem_file_unref(self->authorities);
+    g_free(self->http_path);
     g_free(self->catalog);
     g_free(self->default_catalog);
     g_free(self);
@@ -111,27 +147,63 @@ static DrvThriftTransport *sign_in(const DrvMetastore *self, DrvSocket *socket, 
     return NULL;
 }
 
-static DrvThriftTransport *connect_one(const DrvMetastore *self, GError **error)
+static DrvThriftTransport *open_http(const DrvMetastore *self, const char *host, guint16 port)
 {
-    guint16 port = 0;
-    g_autofree char *host = split_uri(drv_metastore_uri(self), &port, error);
-    DrvSocket *socket = drv_socket_connect(host, port, CONNECT_TIMEOUT, CALL_TIMEOUT, error);
+    g_autofree char *address = drv_socket_address(host, port);
+    g_autofree char *url = g_strdup_printf("%s://%s/%s", self->has_tls ? "https" : "http", address, self->http_path);
+    DrvThriftTransport *transport = drv_transport_new_http(url, drv_pem_file_path(self->authorities), CALL_TIMEOUT);
+
+    drv_transport_send_name(transport, drv_hadoop_user());
+    return transport;
+}
+
+static DrvSocket *open_socket(const DrvMetastore *self, const char *host, guint16 port, GError **error)
+{
+    g_autoptr(DrvSocket) socket = drv_socket_connect(host, port, CONNECT_TIMEOUT, SIGN_IN_TIMEOUT, error);
+    const DrvTlsSettings tls = {.authorities = drv_pem_file_path(self->authorities)};
 
     if (!socket)
         return NULL;
-    if (self->principal)
-        return sign_in(self, socket, host, error);
-    g_autoptr(DrvThriftTransport) transport = drv_transport_new(socket);
+    if (self->has_tls && !drv_tls_start(socket, host, &tls, error)) {
+        drv_error_set_hint(error, TLS_HINT);
+        return NULL;
+    }
+    drv_socket_set_timeout(socket, CALL_TIMEOUT);
+    return g_steal_pointer(&socket);
+}
+
+/* The first call without Kerberos, which also shows whether a metastore is there. Takes `opened`. */
+static DrvThriftTransport *name_user(DrvThriftTransport *opened, GError **error)
+{
+    g_autoptr(DrvThriftTransport) transport = opened;
     g_autoptr(DrvThrift) reply =
         drv_transport_call(transport, "set_ugi",
                            drv_thrift_pack("1s 2o", drv_hadoop_user(), drv_thrift_new_list(DRV_THRIFT_STRING)), error);
+
     if (reply)
         return g_steal_pointer(&transport);
     drv_error_recode(error, DRV_ERROR_FAILED);
     g_prefix_error(error, "it does not answer as a metastore: ");
-    drv_error_set_hint(error, "check the port (often 9083), and for Kerberos set hive.metastore.sasl.enabled; TLS, "
-                              "HTTP and framed or compact Thrift are not supported");
+    if (error && strstr((*error)->message, "certificate"))
+        drv_error_set_hint(error, TLS_HINT);
+    else
+        drv_error_set_hint(
+            error, "check the port (often 9083), hive.metastore.sasl.enabled, hive.metastore.use.SSL and " MODE_KEY
+                   "; framed or compact Thrift is not supported");
     return NULL;
+}
+
+static DrvThriftTransport *connect_one(const DrvMetastore *self, GError **error)
+{
+    guint16 port = 0;
+    g_autofree char *host = split_uri(drv_metastore_uri(self), &port, error);
+
+    if (self->http_path)
+        return name_user(open_http(self, host, port), error);
+    DrvSocket *socket = open_socket(self, host, port, error);
+    if (!socket)
+        return NULL;
+    return self->principal ? sign_in(self, socket, host, error) : name_user(drv_transport_new(socket), error);
 }
 
 static gboolean connect_any(DrvMetastore *self, GError **error)

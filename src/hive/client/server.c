@@ -124,7 +124,9 @@ static DrvThriftTransport *open_transport(DrvHiveServer *self, GError **error)
         return open_http(self, host, port, principal);
     DrvSocket *socket = drv_socket_connect(host, port, CONNECT_TIMEOUT, SIGN_IN_TIMEOUT, error);
     g_autoptr(DrvThriftTransport) transport = socket ? drv_transport_new(socket) : NULL;
-    if (!transport || (self->url.has_tls && !drv_tls_start(socket, host, self->url.authorities, error)) ||
+    if (!transport ||
+        (self->url.has_tls &&
+         !drv_tls_start(socket, host, &(DrvTlsSettings){.authorities = self->url.authorities}, error)) ||
         !sign_in(self, transport, principal, error))
         return NULL;
     drv_socket_set_timeout(socket, CALL_TIMEOUT);

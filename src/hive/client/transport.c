@@ -20,10 +20,10 @@ struct DrvThriftTransport {
     guint32 sequence;
     GByteArray *frame; /* the latest, in the clear */
     gsize taken;
-    DrvSasl *sasl; /* NULL unless frames are wrapped. That is not left to the socket, whose one layer may be TLS. */
+    DrvSasl *sasl; /* NULL unless frames are wrapped.  */
 
     DrvHttp *http;
-    char *url, *authorization, *cookie, *server;
+    char *url, *authorization, *cookie, *server, *user;
     const DrvIdentity *identity;
 };
 
@@ -50,6 +50,11 @@ void drv_transport_send_password(DrvThriftTransport *self, const char *user, con
     self->authorization = g_strconcat("Basic ", encoded, NULL);
 }
 
+void drv_transport_send_name(DrvThriftTransport *self, const char *user)
+{
+    self->user = g_strdup(user);
+}
+
 void drv_transport_send_tickets(DrvThriftTransport *self, const DrvIdentity *identity, const char *server)
 {
     self->identity = identity;
@@ -64,6 +69,7 @@ void drv_transport_free(DrvThriftTransport *self)
     g_free(self->authorization);
     g_free(self->cookie);
     g_free(self->server);
+    g_free(self->user);
     g_clear_pointer(&self->frame, g_byte_array_unref);
     g_clear_pointer(&self->sasl, drv_sasl_free);
     g_free(self);
@@ -259,6 +265,7 @@ static gboolean post(DrvThriftTransport *self, const GByteArray *message, GByteA
         return FALSE;
     drv_pairs_add(headers, "Content-Type", "application/x-thrift");
     drv_pairs_add(headers, "Authorization", self->authorization);
+    drv_pairs_add(headers, "x-actor-username", self->user);
     drv_pairs_add(headers, "Cookie", self->cookie);
     drv_pairs_add(headers, "X-XSRF-HEADER", "true");
     drv_pairs_add(headers, "X-CSRF-TOKEN", "true");

@@ -21,6 +21,7 @@ DrvThriftTransport *drv_transport_new_http(const char *url, const char *authorit
 
 /* What each request over HTTP proves itself with. `identity` must outlive `self`. */
 void drv_transport_send_password(DrvThriftTransport *self, const char *user, const char *password);
+void drv_transport_send_name(DrvThriftTransport *self, const char *user); /* a metastore takes it on trust */
 void drv_transport_send_tickets(DrvThriftTransport *self, const DrvIdentity *identity, const char *server);
 void drv_transport_free(DrvThriftTransport *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(DrvThriftTransport, drv_transport_free)
