@@ -41,6 +41,7 @@ typedef struct {
     gpointer data;
 } DrvSocketLayer;
 
+/* A second layer goes on top of the first. */
 void drv_socket_set_layer(DrvSocket *self, const DrvSocketLayer *layer);
 
 /* For a layer: reads what lies beneath it. */

@@ -2,21 +2,29 @@
 
 #include "hbase/client/registry.h"
 #include "hbase/client/scanner.h"
+#include "hbase/client/token.h"
 
 #define BASE_MEMORY (16 * DRV_MIB)
 #define WORKER_MEMORY (14 * DRV_MIB) /* a reply, a row, a record, a codec, and a store's buffers */
 #define PROBED_KEY "drover.probe"
 #define MIN_REPLY (16 * DRV_KIB)
 
+static gboolean add_token_for_tasks(DrvHbaseJob *self, GError **error)
+{
+    g_autofree char *token = drv_hbase_fetch_token(self->hbase, error);
+
+    if (token)
+        drv_conf_set(self->conf, DRV_HBASE_TOKEN_KEY, token, DRV_CONF_DEFINED);
+    return token != NULL;
+}
+
 gboolean drv_hbase_job_connect(DrvHbaseJob *self, GError **error)
 {
     self->hbase = drv_hbase_load_conf(self->conf, error) ? drv_hbase_new(self->conf, error) : NULL;
-    if (self->hbase && self->yarn && self->hbase->login.identity) {
-        drv_error_set(error, DRV_ERROR_UNSUPPORTED, "--yarn is not supported for an HBase with Kerberos");
-        return drv_hint(error, "run the command without it");
-    }
     self->cluster_id = self->hbase ? drv_hbase_cluster_id(self->hbase, error) : NULL;
-    return self->cluster_id != NULL;
+    if (!self->cluster_id)
+        return FALSE;
+    return !self->yarn || !self->hbase->login.identity || add_token_for_tasks(self, error);
 }
 
 void drv_hbase_job_end(DrvHbaseJob *self)

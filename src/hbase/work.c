@@ -144,7 +144,11 @@ gboolean drv_hbase_shard_begin(DrvHbaseShard *self, DrvTask *task, GError **erro
                                .group = drv_json_get_name(common, "group")};
     job->hbase = self->folder.storage ? drv_hbase_new(job->conf, error) : NULL;
     job->cluster_id = job->hbase ? drv_hbase_cluster_id(job->hbase, error) : NULL;
+    if (job->hbase && job->hbase->login.token && job->hbase->zookeeper && drv_error_is(*error, DRV_ERROR_DENIED))
+        drv_error_set_hint(error, "a task has no ticket for ZooKeeper; set hbase.client.registry.impl to "
+                                  "RpcConnectionRegistry and hbase.client.bootstrap.servers");
     return job->cluster_id &&
+
            (g_strcmp0(job->cluster_id, drv_json_get_text(common, "cluster")) == 0 ||
             drv_fail(error, DRV_ERROR_FAILED, "from this node, the configuration leads to another HBase"));
 }

@@ -52,6 +52,7 @@ class HBaseProxy:
             "-Dhbase.client.registry.impl=org.apache.hadoop.hbase.client.RpcConnectionRegistry",
             f"-Dhbase.client.bootstrap.servers=127.0.0.1:{first}",
             "-Dhbase.client.pause=10",
+            "-Dhbase.client.retries.number=15",
         ]
         self.calls = []  # (method, request, reply), of user tables only
         self.fault = lambda number, reply: reply  # the calls count from 1

@@ -2,14 +2,16 @@
 
 import contextlib
 import json
+import time
 
 import pytest
 
-from hbase.tables import CENTURY, Table, back_up, delete, hbase, new_name, put, restore, shelf
+from hbase.tables import CENTURY, Table, back_up, delete, hbase, new_name, put, restore, shelf, with_cluster
 from lab.hbase import HBASE, SECURE_HBASE, HBaseJudge
 from lab.process import down, wait_for
-from lab.secure import REALM, keytab, log_in
+from lab.secure import REALM, keytab, log_in, logins_of, without_clock_skew
 from support import manual
+from support.run import stopped_drover
 
 LONG = [pytest.param(level, marks=pytest.mark.long) for level in ("authentication", "integrity")]
 NO_TICKET = {"KRB5CCNAME": "/nonexistent"}
@@ -173,6 +175,33 @@ def test_a_page_of_the_manual_can_be_followed(page, table, tmp_path):
     assert len(list(tmp_path.rglob("_manifest.json"))) == 1
 
 
-def test_yarn_is_refused_by_name(table, stand_in, tmp_path):
-    assert "--yarn is not supported" in complaint(table, tmp_path, "--yarn", **stand_in.env)
-    assert stand_in.jobs == []
+def test_tasks_log_in_with_a_token_of_the_user(judge, table, stand_in, tmp_path):
+    stand_in.inject(env=NO_TICKET)
+    on_yarn, login = ["--yarn", *BY_REGISTRY], as_alice(**stand_in.env)
+    assert back_up(table, tmp_path / "backups", *on_yarn, **login)["rows"] == 2
+    hbase("export", *on_yarn, table, tmp_path / "out", **login)
+    hbase("import", *on_yarn, copy := Table(judge).create(), tmp_path / "out", **login)
+    assert copy.cells() == table.cells() and stand_in.jobs
+
+
+def test_tasks_cannot_use_a_zookeeper_that_demands_a_login(table, stand_in, tmp_path):
+    said = hbase("backup", "--yarn", table, "--to", tmp_path, code=1, **as_alice(**stand_in.env)).err
+    assert "hbase.client.bootstrap.servers" in said
+
+
+@pytest.mark.long
+def test_a_keytab_outlasts_tickets_of_a_minute(judge, protection, tmp_path):
+    """After the wait, the master is called on its old connection, and a region server on a new one."""
+    if protection != "privacy":
+        pytest.skip("one level is enough")
+    table = Table(judge).create(splits=["b", "c", "d"]).write(*map(put, "abcd"))
+    back_up(table, tmp_path / "backups", **as_alice())
+    copy = Table(judge, f"{new_name()}:copy")
+    Table(judge, f"{copy}2").create()("grant", user="minute", rights="RWCA", namespace=True)
+    words = ["restore", table, "--from", tmp_path / "backups", "--as", copy, "--keytab", keytab("minute", life="1min")]
+    options = with_cluster(as_alice(**without_clock_skew(tmp_path)))
+    with stopped_drover("hbase", *words, at="hbase-created", **options) as run:
+        before = logins_of("minute")
+        time.sleep(65)  # the tickets' life is what is under test
+        run.finish()
+    assert copy.cells() == table.cells() and logins_of("minute") > before

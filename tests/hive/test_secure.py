@@ -15,6 +15,7 @@ from support import manual
 from support.run import drover, stopped_drover
 
 USER = "hive-user"
+BRIEF_USER = f"{USER}/minute"  # the same user to the servers, with tickets of a minute
 LONG = pytest.mark.long
 OPEN_ROOT = "dfs -chmod 777 /"  # a metastore makes a database's directory as the caller
 
@@ -64,15 +65,15 @@ def test_a_keytab_outlasts_tickets_of_a_minute(plain, private, tmp_path):
     """The metastore is restarted, so that drover must log in again."""
     name = new_table(plain, 1, 2)
     private.sql(OPEN_ROOT)
-    login = ["--dst-conf", private.client_conf, "--keytab", secure.keytab("minute", life="1min")]
+    login = ["--dst-conf", private.client_conf, "--keytab", secure.keytab("hive-minute", BRIEF_USER, life="1min")]
     words, env = arguments(name, plain, private, *login), secure.without_clock_skew(tmp_path)
     with stopped_drover("hive", "migrate", *words, at="hive-staged", env=env) as run:
-        before = secure.logins_of("minute")
+        before = secure.logins_of(BRIEF_USER)
         down(f"{private.name}.metastore")
         time.sleep(65)  # the tickets' life is what is under test
         private.up()
         run.finish()
-    assert secure.logins_of("minute") > before
+    assert secure.logins_of(BRIEF_USER) > before
     verify(name, plain, private, *login, env=env)
 
 

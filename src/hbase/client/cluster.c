@@ -1,9 +1,16 @@
 #include "hbase/client/cluster.h"
 
 #include "storage/location/url.h"
+#include "base/tls.h"
+#include "storage/location/tls_store.h"
 
 #define MASTER_PORT 16000
 #define MAX_IDLE 64
+#define TLS_KEY "hbase.client.netty.tls.enabled"
+#define TLS_PREFIX "hbase.rpc.tls."
+#define SHORT_PAUSES 7                  /* the doubling takes so many to reach the longest pause */
+#define LONGEST_PAUSE (10 * DRV_SECOND) /* with the default hbase.client.pause */
+#define REPLAY_TIME (210 * DRV_SECOND)  /* for a dead server's log to be split and its regions to open */
 
 gboolean drv_hbase_load_conf(DrvConf *conf, GError **error)
 {
@@ -22,12 +29,27 @@ gboolean drv_hbase_load_conf(DrvConf *conf, GError **error)
     return drv_propagate(error, &local);
 }
 
-static gboolean refuse_tls(DrvConf *conf, GError **error)
+static gboolean configure_tls(DrvHbase *self, DrvConf *conf, GError **error)
 {
-    if (drv_conf_get_boolean(conf, "hbase.client.netty.tls.enabled", FALSE))
-        return drv_fail(error, DRV_ERROR_UNSUPPORTED,
-                        "HBase with TLS (hbase.client.netty.tls.enabled) is not supported");
-    return TRUE;
+    self->has_tls = drv_conf_get_boolean(conf, TLS_KEY, FALSE);
+    if (!self->has_tls)
+        return TRUE;
+    if (drv_conf_get_boolean(conf, TLS_PREFIX "clr", FALSE) || drv_conf_get_boolean(conf, TLS_PREFIX "ocsp", FALSE))
+        return drv_fail(error, DRV_ERROR_UNSUPPORTED, TLS_PREFIX "clr and " TLS_PREFIX "ocsp are not supported");
+    self->accepts_any_host = !drv_conf_get_boolean(conf, "hbase.client.netty.tls.verify.server.hostname", TRUE);
+    if (!drv_tls_store_load(&self->authorities, conf, TLS_PREFIX "truststore.location",
+                            TLS_PREFIX "truststore.password", error))
+        return FALSE;
+    return drv_tls_store_load(&self->own_key, conf, TLS_PREFIX "keystore.location", TLS_PREFIX "keystore.password",
+                              error);
+}
+
+/* The cluster notices a dead server only when its session in ZooKeeper ends, and recovery starts then. */
+static guint64 retries_for_a_crash(DrvConf *conf)
+{
+    gint64 session = drv_conf_get_duration(conf, "zookeeper.session.timeout", DRV_MS, 90 * DRV_SECOND);
+
+    return SHORT_PAUSES + session / LONGEST_PAUSE + REPLAY_TIME / LONGEST_PAUSE;
 }
 
 static gboolean use_zookeeper(DrvHbase *self, DrvConf *conf, const char *quorum, GError **error)
@@ -75,7 +97,7 @@ static gboolean choose_registry(DrvHbase *self, DrvConf *conf, GError **error)
 DrvHbase *drv_hbase_new(DrvConf *conf, GError **error)
 {
     g_autoptr(DrvHbase) self = g_new0(DrvHbase, 1);
-    guint64 retries = drv_conf_get_size(conf, "hbase.client.retries.number", 15);
+    guint64 retries = drv_conf_get_size(conf, "hbase.client.retries.number", retries_for_a_crash(conf));
 
     self->retry.pause = drv_conf_get_duration(conf, "hbase.client.pause", DRV_MS, 100 * DRV_MS);
     self->retry.max_pause = 100 * MIN(self->retry.pause, 3600 * DRV_SECOND);
@@ -83,7 +105,7 @@ DrvHbase *drv_hbase_new(DrvConf *conf, GError **error)
     self->timeout = drv_conf_get_duration(conf, "hbase.rpc.timeout", DRV_MS, 60 * DRV_SECOND);
     self->connect_timeout =
         drv_conf_get_duration(conf, "hbase.ipc.client.socket.timeout.connect", DRV_MS, 10 * DRV_SECOND);
-    if (!refuse_tls(conf, error) || !drv_hbase_login_init(&self->login, conf, error) ||
+    if (!configure_tls(self, conf, error) || !drv_hbase_login_init(&self->login, conf, error) ||
         !choose_registry(self, conf, error) || !drv_conf_check(conf, error))
         return NULL;
     return g_steal_pointer(&self);
@@ -103,6 +125,8 @@ void drv_hbase_free(DrvHbase *self)
     g_queue_clear_full(&self->idle, pooled_free);
     g_clear_pointer(&self->zookeeper, drv_zookeeper_free);
     drv_hbase_login_clear(&self->login);
+    drv_pem_file_unref(self->authorities);
+    drv_pem_file_unref(self->own_key);
     g_strfreev(self->bootstrap);
     g_free(self->znode);
     g_free(self);
@@ -124,6 +148,18 @@ static DrvPooledConnection *take_idle(DrvHbase *self, const char *address, const
     return NULL;
 }
 
+static gboolean start_tls(const DrvHbase *self, DrvSocket *socket, const char *host, GError **error)
+{
+    const DrvTlsSettings settings = {drv_pem_file_path(self->authorities), drv_pem_file_path(self->own_key),
+                                     self->accepts_any_host};
+
+    if (drv_tls_start(socket, host, &settings, error))
+        return TRUE;
+    drv_error_set_hint(error,
+                       "check " TLS_KEY ", " TLS_PREFIX "truststore.location and " TLS_PREFIX "keystore.location");
+    return drv_prefix(error, "cannot start TLS with %s: ", drv_socket_peer(socket));
+}
+
 static DrvHbaseConnection *connect_as(DrvHbase *self, const char *address, const char *service, DrvHbaseRole role,
                                       GError **error)
 {
@@ -133,7 +169,9 @@ static DrvHbaseConnection *connect_as(DrvHbase *self, const char *address, const
     g_autoptr(DrvSocket) socket =
         host ? drv_socket_connect(host, port, self->connect_timeout, self->timeout, error) : NULL;
 
-    if (!socket || !drv_hbase_log_in(&self->login, socket, host, role, &user, error))
+    if (!socket || (self->has_tls && !start_tls(self, socket, host, error)))
+        return NULL;
+    if (!drv_hbase_log_in(&self->login, socket, host, role, &user, error))
         return NULL;
     return drv_hbase_connection_new(g_steal_pointer(&socket), service, user, self->timeout, error);
 }

@@ -6,12 +6,15 @@
 #include "hadoop/zookeeper.h"
 #include "hbase/client/connection.h"
 #include "hbase/client/login.h"
+#include "hadoop/security/pem_file.h"
 
 /* May be shared between threads. */
 typedef struct {
     DrvRetry retry; /* to be copied for each operation */
     gint64 timeout, connect_timeout;
     DrvHbaseLogin login;
+    gboolean has_tls, accepts_any_host;
+    DrvPemFile *authorities, *own_key; /* either may be NULL */
 
     /* The registry: ZooKeeper, or else servers to ask. */
     DrvMutex registry_mutex;

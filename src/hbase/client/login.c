@@ -12,10 +12,18 @@
 #define MAX_TEXT 300
 #define MAX_ROUNDS 8
 
-enum { SIMPLE = 80, KERBEROS = 81 };
+enum { SIMPLE = 80, KERBEROS = 81, DIGEST = 82 };
 
 static const char *const principal_keys[] = {"hbase.master.kerberos.principal",
                                              "hbase.regionserver.kerberos.principal"};
+
+static gboolean use_token(DrvHbaseLogin *self, const char *text, GError **error)
+{
+    self->token = drv_token_from_text(text);
+    if (!self->token)
+        return drv_fail(error, DRV_ERROR_USAGE, DRV_HBASE_TOKEN_KEY " is not a token");
+    return TRUE;
+}
 
 gboolean drv_hbase_login_init(DrvHbaseLogin *self, DrvConf *conf, GError **error)
 {
@@ -27,14 +35,18 @@ gboolean drv_hbase_login_init(DrvHbaseLogin *self, DrvConf *conf, GError **error
     }
     if (g_ascii_strcasecmp(method, "kerberos") != 0)
         return drv_fail(error, DRV_ERROR_UNSUPPORTED, METHOD_KEY " is %s, not simple or kerberos", method);
+    if (!drv_qop_read(conf, PROTECTION_KEY, &self->levels, error))
+        return FALSE;
+    self->levels = self->levels ?: DRV_QOP_AUTHENTICATION;
+    if (drv_conf_get(conf, DRV_HBASE_TOKEN_KEY))
+        return use_token(self, drv_conf_get(conf, DRV_HBASE_TOKEN_KEY), error);
     self->identity = drv_identity_new(conf, error);
-    if (!self->identity || !drv_qop_read(conf, PROTECTION_KEY, &self->levels, error))
+    if (!self->identity)
         return FALSE;
     /* Hadoop's own setting and tokens are for HDFS. */
     self->identity->uses_kerberos = TRUE;
     g_ptr_array_set_size(self->identity->tokens, 0);
     self->user = drv_identity_user(self->identity);
-    self->levels = self->levels ?: DRV_QOP_AUTHENTICATION;
     self->allows_simple = drv_conf_get_boolean(conf, FALLBACK_KEY, FALSE);
     for (guint role = 0; role < DRV_HBASE_ROLES; role++) {
         self->principals[role] = g_strdup(drv_conf_get(conf, principal_keys[role]));
@@ -48,6 +60,7 @@ gboolean drv_hbase_login_init(DrvHbaseLogin *self, DrvConf *conf, GError **error
 void drv_hbase_login_clear(DrvHbaseLogin *self)
 {
     g_clear_pointer(&self->identity, drv_identity_free);
+    g_clear_pointer(&self->token, drv_token_free);
     g_free(self->user);
     for (guint role = 0; role < DRV_HBASE_ROLES; role++)
         g_free(self->principals[role]);
@@ -108,13 +121,10 @@ static gboolean send_preamble(DrvSocket *socket, guint8 method, GError **error)
     return drv_socket_write(socket, preamble, sizeof preamble, error);
 }
 
-static gboolean answer(DrvSasl *sasl, DrvSocket *socket, const GByteArray *challenge, GError **error)
+static gboolean send_token(DrvSocket *socket, GByteArray *token, GError **error)
 {
-    g_autoptr(GByteArray) token = drv_sasl_step(sasl, (DrvInput){challenge->data, challenge->len}, error);
     guint8 length[4];
 
-    if (!token)
-        return FALSE;
     drv_store_be32(length, token->len);
     g_byte_array_prepend(token, length, sizeof length);
     return drv_socket_write(socket, token->data, token->len, error);
@@ -126,7 +136,8 @@ static gboolean exchange_tokens(DrvSasl *sasl, DrvSocket *socket, GError **error
     g_autoptr(GByteArray) challenge = g_byte_array_new();
 
     for (guint round = 0; challenge && round < MAX_ROUNDS; round++) {
-        if (!answer(sasl, socket, challenge, error))
+        g_autoptr(GByteArray) token = drv_sasl_step(sasl, (DrvInput){challenge->data, challenge->len}, error);
+        if (!token || !send_token(socket, token, error))
             return FALSE;
         if (sasl->is_complete)
             return TRUE;
@@ -146,10 +157,48 @@ static gboolean fall_back(const DrvHbaseLogin *self, GError **error)
     return drv_hint(error, "if that is as it should be, set " FALLBACK_KEY "=true");
 }
 
+static char *base64_of(GBytes *bytes)
+{
+    return g_base64_encode(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes));
+}
+
+/* In DIGEST-MD5 the server speaks first, but only after an empty message. */
+static gboolean exchange_digests(DrvSasl *sasl, DrvSocket *socket, GError **error)
+{
+    if (!send_preamble(socket, DIGEST, error) || !drv_socket_write(socket, (guint8[4]){0}, 4, error))
+        return FALSE;
+    for (guint round = 0; round < MAX_ROUNDS; round++) {
+        g_autoptr(GByteArray) challenge = drv_hbase_read_challenge(socket, error);
+        if (!challenge)
+            break;
+        g_autoptr(GByteArray) token = drv_sasl_step(sasl, (DrvInput){challenge->data, challenge->len}, error);
+        if (token && sasl->is_complete)
+            return TRUE;
+        if (!token || !send_token(socket, token, error))
+            return FALSE;
+    }
+    return !*error && drv_fail(error, DRV_ERROR_DENIED, "the server did not prove who it is");
+}
+
+static gboolean log_in_with_token(const DrvHbaseLogin *self, DrvSocket *socket, GError **error)
+{
+    g_autofree char *name = base64_of(self->token->identifier), *password = base64_of(self->token->password);
+    /* Java names the service that it lacks "null". */
+    g_autoptr(DrvSasl) sasl =
+        drv_sasl_new_digest(name, password, "null", "default", self->levels, PROTECTION_KEY, error);
+
+    if (!sasl || !exchange_digests(sasl, socket, error))
+        return drv_prefix(error, "cannot log in to HBase at %s with the job's token: ", drv_socket_peer(socket));
+    drv_sasl_protect(g_steal_pointer(&sasl), socket, NULL);
+    return TRUE;
+}
+
 gboolean drv_hbase_log_in(const DrvHbaseLogin *self, DrvSocket *socket, const char *host, DrvHbaseRole role,
                           const char **user, GError **error)
 {
     *user = self->user;
+    if (self->token)
+        return log_in_with_token(self, socket, error);
     if (!self->identity)
         return send_preamble(socket, SIMPLE, error);
 

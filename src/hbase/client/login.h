@@ -1,13 +1,17 @@
-/* hbase/client/login.h: the start of a connection, up to its connection header: simple authentication, or Kerberos. */
+/* hbase/client/login.h: the start of a connection, up to its connection header: simple, Kerberos or a token. */
 #pragma once
 #include "hadoop/security/identity.h"
 #include "hadoop/security/sasl.h"
+
+/* How a delegation token reaches the tasks on YARN, whose settings travel as a secret. */
+#define DRV_HBASE_TOKEN_KEY "drover.hbase.token"
 
 typedef enum { DRV_HBASE_MASTER, DRV_HBASE_REGION_SERVER, DRV_HBASE_ROLES } DrvHbaseRole;
 
 /* It does not change, and so may be shared between threads. */
 typedef struct {
-    DrvIdentity *identity; /* NULL: simple authentication */
+    DrvIdentity *identity; /* for Kerberos, or NULL */
+    DrvToken *token;       /* in its place, or NULL */
     char *user;            /* the short name of whom we act as */
     char *principals[DRV_HBASE_ROLES];
     DrvQop levels;
