@@ -27,8 +27,8 @@ typedef struct {
 } DrvTableComparison;
 
 /* Partitions, files and their rights. */
-gboolean drv_compare_transactional(DrvTableComparison *table, GError **error);
-gboolean drv_compare_tree(DrvTableComparison *table, GError **error);
+gboolean drv_compare_transactional(DrvTableComparison *self, GError **error);
+gboolean drv_compare_tree(DrvTableComparison *self, GError **error);
 
 /* The rest are for any thread, and report what differs. Paths are relative to the table. */
 
