@@ -26,6 +26,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     }
     g_autoptr(DrvSasl) sasl = drv_sasl_new_digest("user", "password", "hdfs", "0", 7, "", NULL);
     g_autoptr(GByteArray) answer = drv_sasl_step(sasl, (DrvInput){data, size}, NULL);
+    g_assert(!answer || (answer->len > 0 && !sasl->is_complete));
     for (DrvDigestCipher cipher = DRV_DIGEST_NO_CIPHER; cipher <= DRV_DIGEST_3DES; cipher++) {
         g_autoptr(GByteArray) plain = g_byte_array_new();
         DrvDigestLayer *layer = drv_digest_layer_new(&(DrvDigestValue){.length = 16}, cipher, FALSE, NULL);
