@@ -209,6 +209,17 @@ static void send_call(DrvRpc *self, const DrvRpcCall *call)
     self->is_sending = FALSE;
 }
 
+/* The mutex is held. */
+static gboolean may_wait_on(DrvRpc *self, const DrvRpcCall *call)
+{
+    if (!call->is_alive)
+        return FALSE;
+    pthread_mutex_unlock(&self->mutex);
+    gboolean is_alive = call->is_alive(self, call->data);
+    pthread_mutex_lock(&self->mutex);
+    return is_alive;
+}
+
 static GByteArray *exchange(DrvRpc *self, const DrvRpcCall *call, DrvRemoteException *exception, GError **error)
 {
     DRV_GRACE_SCOPE(); /* a call that is out is waited for, or it could undo the clean-up that follows it */
@@ -223,6 +234,8 @@ static GByteArray *exchange(DrvRpc *self, const DrvRpcCall *call, DrvRemoteExcep
     for (gint64 waited = 0; proceeds && !waiter.frame && !self->failure; waited += DRV_WAIT_SLICE) {
         if (self->unsent && waited > 0)
             end_connection(self, g_error_copy(self->unsent));
+        else if (waited >= call->timeout && may_wait_on(self, call))
+            waited = 0;
         else if (waited >= call->timeout)
             end_connection(self, g_error_new(DRV_ERROR, DRV_ERROR_TRANSIENT, "%s did not answer within %d s",
                                              drv_socket_peer(self->socket), (int)(waited / DRV_SECOND)));

@@ -18,6 +18,10 @@ typedef struct {
     const ProtobufCMessageDescriptor *reply_type;
     gint32 id, resends; /* a resend keeps its id, and no other call may ever use it */
     gint64 timeout;
+
+    /* If set, it is asked whenever the timeout has passed, and the call goes on waiting for as long as it says so. */
+    gboolean (*is_alive)(DrvRpc *rpc, gpointer data);
+    gpointer data;
 } DrvRpcCall;
 
 /* What a server threw. */

@@ -1,5 +1,5 @@
 /* The phases of replay.h that rename and delete. What is parked lies in the destination itself, as .drover/parked/N,
- * since a rename may not be able to leave it. */
+ * since a rename may not be able to leave it. For the same reason, an encryption zone has such a folder of its own. */
 #include "snapshot/replay.h"
 
 #include "base/failpoint.h"
@@ -7,6 +7,7 @@
 #include "base/units.h"
 #include "copy/attributes/modes.h"
 #include "copy/attributes/quotas.h"
+#include "snapshot/zones.h"
 #include "state/names.h"
 
 #define PARKED DRV_STATE_INSIDE "/parked"
@@ -15,6 +16,7 @@ typedef struct {
     const DrvDiffReplay *replay;
     DrvReplayJournal *journal;
     DrvSpool *ids; /* by number, of what is to be placed */
+    DrvZones *zones;
     guint64 deleted_files;
 } Preparation;
 static const DrvField id_fields[] = {DRV_FIELD(DrvReplayStep, id), {0}};
@@ -29,9 +31,13 @@ static char *locate(const DrvDiffReplay *self, const char *path)
     return drv_path_join(self->spec.destination.path, path);
 }
 
-static char *parked_name(const DrvReplayStep *task, const char *suffix)
+/* A step's zone has its earlier name until all is parked, and its later one from when it is needed again. */
+static char *parked_name(const DrvDiffReplay *self, const DrvReplayStep *task, gboolean is_later, const char *suffix)
 {
-    return g_strdup_printf(PARKED "/%" G_GUINT64_FORMAT "%s", task->step.number, suffix);
+    g_autofree char *zone = drv_zones_find(self->journal, task->step.before, is_later);
+    g_autofree char *name = g_strdup_printf(PARKED "/%" G_GUINT64_FORMAT "%s", task->step.number, suffix);
+
+    return drv_path_join(zone, name);
 }
 
 static gboolean is_excluded(const DrvDiffReplay *self, const char *path, const DrvEntry *entry, GError **error)
@@ -65,7 +71,7 @@ static gboolean count_tree(const DrvEntry *entry, DrvReplayStep *task, GError **
     return TRUE;
 }
 
-/* What is excluded stays where it is, and what is renamed to an excluded name is removed. */
+/* What is excluded stays where it is. What is renamed to an excluded name or into another zone is removed. */
 static gboolean prepare_parking(Preparation *self, DrvReplayStep task, GError **error)
 {
     const DrvStep *step = &task.step;
@@ -74,7 +80,10 @@ static gboolean prepare_parking(Preparation *self, DrvReplayStep task, GError **
     if (!entry || is_excluded(self->replay, step->before, entry, error) || *error)
         return !*error;
     task.id = entry->version;
-    if (step->kind == DRV_STEP_PARK && is_excluded(self->replay, step->after, entry, error))
+    gboolean crosses = FALSE;
+    if (!drv_zones_note(self->zones, step, &crosses, error))
+        return FALSE;
+    if (step->kind == DRV_STEP_PARK && (crosses || is_excluded(self->replay, step->after, entry, error)))
         task.step = (DrvStep){DRV_STEP_REMOVE, step->number, step->before, step->before};
     if (*error)
         return FALSE;
@@ -104,7 +113,11 @@ static gboolean prepare_step(const DrvStep *step, gpointer data, GError **error)
 gboolean drv_replay_prepare(const DrvDiffReplay *self, DrvReplayJournal *journal, DrvDiffPlan *plan, GError **error)
 {
     g_autoptr(DrvSpool) ids = drv_spool_new(2 * DRV_MIB);
-    Preparation preparation = {self, journal, ids, 0};
+    g_autoptr(DrvZones) zones = drv_zones_new(self, plan, journal, error);
+    Preparation preparation = {self, journal, ids, zones, 0};
+
+    if (!zones)
+        return FALSE;
 
     if (!plan || drv_diff_plan_is_void(plan))
         json_object_set_new(journal->head, DRV_REPLAY_WHOLE, json_true());
@@ -148,12 +161,11 @@ static gboolean make_like_source(const DrvDiffReplay *self, const char *path, GE
 /* What is parked has left the directories that guarded it. */
 static gboolean make_parent(const DrvDiffReplay *self, const char *path, GError **error)
 {
-    g_autofree char *inside = locate(self, DRV_STATE_INSIDE), *parked = locate(self, PARKED);
-    g_autofree char *where = locate(self, path), *parent = drv_path_parent(where);
+    g_autofree char *where = locate(self, path), *parent = drv_path_parent(where), *inside = drv_path_parent(parent);
 
-    if (drv_path_below(PARKED, path))
+    if (g_str_has_suffix(parent, "/" PARKED))
         return drv_storage_mkdir_mode(store(self), inside, drv_state_folder_mode(self->folder), error) &&
-               drv_storage_mkdir_mode(store(self), parked, 0700, error);
+               drv_storage_mkdir_mode(store(self), parent, 0700, error);
     return self->spec.attributes.limits_modes ? make_like_source(self, path, error)
                                               : drv_storage_mkdir(store(self), parent, error);
 }
@@ -185,6 +197,12 @@ static gboolean move(const DrvDiffReplay *self, const char *from, const char *to
     if (move_with_parent(self, from, to, error) || move_past_quotas(self, from, to, error))
         return TRUE;
     g_autofree char *old = locate(self, from), *new = locate(self, to);
+    if (drv_error_is(*error, DRV_ERROR_UNSUPPORTED) && self->reconciles) {
+        g_clear_error(error); /* the full comparison that follows copies it */
+        return TRUE;
+    }
+    if (drv_error_is(*error, DRV_ERROR_UNSUPPORTED))
+        drv_error_set_hint(error, "compare in full and mend the target with drover sync --reconcile");
     return drv_prefix(error, "cannot move %s%s to %s: ", store(self)->url, old, new);
 }
 
@@ -202,7 +220,7 @@ static void note(const DrvDiffReplay *self, const char *name, const DrvReplaySte
 static gboolean park(const DrvReplayStep *task, gpointer data, GError **error)
 {
     const DrvDiffReplay *self = data;
-    g_autofree char *aside = parked_name(task, "");
+    g_autofree char *aside = parked_name(self, task, FALSE, "");
     g_autoptr(DrvEntry) entry =
         task->step.kind <= DRV_STEP_REMOVE ? drv_replay_find(self, task->step.before, error) : NULL;
 
@@ -218,7 +236,7 @@ static gboolean park(const DrvReplayStep *task, gpointer data, GError **error)
 static gboolean place(const DrvReplayStep *task, gpointer data, GError **error)
 {
     const DrvDiffReplay *self = data;
-    g_autofree char *aside = parked_name(task, ""), *replaced = parked_name(task, ".replaced");
+    g_autofree char *aside = parked_name(self, task, TRUE, ""), *replaced = parked_name(self, task, TRUE, ".replaced");
 
     if (task->step.kind != DRV_STEP_PLACE || !*task->id)
         return TRUE;
@@ -239,8 +257,9 @@ static gboolean find_parking(const DrvReplayStep *task, gpointer found, G_GNUC_U
     return TRUE;
 }
 
-gboolean drv_replay_move(const DrvDiffReplay *self, DrvReplayJournal *journal, GError **error)
+gboolean drv_replay_move(const DrvDiffReplay *self, GError **error)
 {
+    DrvReplayJournal *journal = self->journal;
     gboolean has_moves = FALSE;
 
     if (!drv_replay_journal_each(journal, find_parking, &has_moves, error) || !has_moves)
@@ -277,7 +296,7 @@ static gboolean purge(const DrvReplayStep *task, gpointer data, GError **error)
 {
     const DrvDiffReplay *self = data;
     gboolean is_removal = task->step.kind == DRV_STEP_REMOVE;
-    g_autofree char *aside = parked_name(task, is_removal ? "" : ".replaced");
+    g_autofree char *aside = parked_name(self, task, TRUE, is_removal ? "" : ".replaced");
     g_autofree char *name = locate(self, is_removal ? task->step.before : task->step.after);
 
     if (!*task->id || task->step.kind == DRV_STEP_PARK)
@@ -296,24 +315,37 @@ static gboolean purge(const DrvReplayStep *task, gpointer data, GError **error)
                  : !*error;
 }
 
-gboolean drv_replay_purge(const DrvDiffReplay *self, const DrvReplayJournal *journal, GError **error)
+/* `zone` is "" for the root. What a run parked that was then given up goes to the trash as a whole. */
+static gboolean remove_parked(const DrvDiffReplay *self, const char *zone, GError **error)
 {
-    g_autofree char *inside = locate(self, DRV_STATE_INSIDE);
-    gboolean is_inherited = drv_json_get_flag(journal->head, DRV_REPLAY_WHOLE); /* from a run that was given up */
+    gboolean to_trash = self->spec.deletes.uses_trash && drv_json_get_flag(self->journal->head, DRV_REPLAY_WHOLE);
+    g_autofree char *folder = drv_path_join(zone, PARKED);
+    g_autoptr(DrvEntry) parked = drv_replay_find(self, folder, error);
+    g_autoptr(DrvEntry) root = parked ? drv_replay_find(self, zone, error) : NULL;
 
-    if (!drv_replay_journal_each(journal, purge, (gpointer)self, error) || self->spec.dry_run ||
-        !drv_replay_renames(self))
-        return !*error;
-    g_autoptr(DrvEntry) parked = drv_replay_find(self, PARKED, error);
-    g_autoptr(DrvEntry) root = parked ? drv_replay_find(self, "", error) : NULL;
     if (!root)
         return !*error;
     if (!drv_writer_lock_check(self->spec.lock, error) ||
-        !(is_inherited && self->spec.deletes.uses_trash ? drv_storage_trash
-                                                        : drv_storage_remove_tree)(store(self), parked->path, error))
+        !(to_trash ? drv_storage_trash : drv_storage_remove_tree)(store(self), parked->path, error))
         return drv_prefix(error, "cannot delete %s%s: ", store(self)->url, parked->path);
+    g_autofree char *inside = drv_path_parent(parked->path);
     drv_storage_remove(store(self), inside, DRV_ENTRY_DIRECTORY, NULL); /* unless the state folder is there */
-    return !self->spec.attributes.keeps_root || !(self->spec.attributes.keep & DRV_KEEP_TIMES) ||
-           drv_storage_set_attributes(store(self), root->path,
+    if (!(self->spec.attributes.keep & DRV_KEEP_TIMES) || (!*zone && !self->spec.attributes.keeps_root))
+        return TRUE;
+    return drv_storage_set_attributes(store(self), root->path,
                                       &(DrvAttributes){.has_mtime = TRUE, .mtime = root->mtime}, error);
+}
+
+gboolean drv_replay_purge(const DrvDiffReplay *self, GError **error)
+{
+    g_autoptr(GPtrArray) zones = drv_zones_list(self->journal);
+
+    if (!drv_replay_journal_each(self->journal, purge, (gpointer)self, error) || self->spec.dry_run ||
+        !drv_replay_renames(self))
+        return !*error;
+    for (guint i = 0; i < zones->len; i++) {
+        if (!remove_parked(self, zones->pdata[i], error))
+            return FALSE;
+    }
+    return remove_parked(self, "", error);
 }

@@ -206,3 +206,13 @@ gboolean drv_open_files_copy(DrvOpenFiles *self, const DrvCopySpec *spec, const 
     report->bytes_copied += own.bytes_copied;
     return ok;
 }
+
+gboolean drv_open_files_each(DrvOpenFiles *self, DrvSpoolVisit visit, gpointer data, GError **error)
+{
+    return drv_spool_each(self->paths, visit, data, error);
+}
+
+gboolean drv_open_files_were_walked(const DrvOpenFiles *self)
+{
+    return self->listers != NULL;
+}

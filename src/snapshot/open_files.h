@@ -22,3 +22,9 @@ void drv_open_files_note_copied(DrvOpenFiles *self, const char *path);
  * or removed meanwhile stays as the snapshot has it. */
 gboolean drv_open_files_copy(DrvOpenFiles *self, const DrvCopySpec *spec, const char *snapshot, DrvReport *report,
                              GError **error);
+
+/* Each item is a relative path. */
+gboolean drv_open_files_each(DrvOpenFiles *self, DrvSpoolVisit visit, gpointer data, GError **error);
+
+/* Whether they were found by listing the tree, and not in one call. */
+gboolean drv_open_files_were_walked(const DrvOpenFiles *self);

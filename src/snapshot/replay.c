@@ -6,6 +6,7 @@
 #include "base/units.h"
 #include "copy/engine.h"
 #include "copy/execute/success.h"
+#include "snapshot/zones.h"
 
 typedef struct {
     const DrvDiffReplay *replay;
@@ -86,6 +87,20 @@ static gboolean select_task(const DrvReplayStep *task, gpointer data, GError **e
                              step->kind == DRV_STEP_CREATE ? DRV_REACH_TREE : DRV_REACH_ITSELF, NULL, error);
 }
 
+/* Parking has changed the mtime of each zone that it used. */
+static gboolean select_steps(Copy *self, GError **error)
+{
+    g_autoptr(GPtrArray) zones = drv_zones_list(self->journal);
+
+    for (guint i = 0; self->replay->spec.attributes.keep && i < zones->len; i++) {
+        g_autofree char *path = drv_path_join(self->source.path, zones->pdata[i]);
+        g_autoptr(DrvEntry) kept = drv_storage_find(self->source.storage, path, error);
+        if (*error || (kept && !drv_selection_add(self->selection, zones->pdata[i], DRV_REACH_ITSELF, NULL, error)))
+            return FALSE;
+    }
+    return drv_replay_journal_each(self->journal, select_task, self, error);
+}
+
 static char *find_old_name(const char *path, gpointer data)
 {
     Copy *self = data;
@@ -156,8 +171,7 @@ static gboolean copy_changes(const DrvDiffReplay *self, const DrvReplayJournal *
     spec.selection = selection;
     spec.deletes.is_on = is_whole ? drv_json_get_flag(journal->head, DRV_REPLAY_DELETES) : !renames;
     spec.hooks = (DrvCopyHooks){filter_entry, renames ? NULL : find_old_name, on_file, .data = &copy};
-    if ((selection && !drv_replay_journal_each(journal, select_task, &copy, error)) ||
-        !drv_copy_run(&spec, self->report, error))
+    if ((selection && !select_steps(&copy, error)) || !drv_copy_run(&spec, self->report, error))
         return FALSE;
     if (!copy.is_before_rescan || self->report->errors > 0)
         return TRUE;
@@ -175,12 +189,13 @@ gboolean drv_replay_run(const DrvDiffReplay *self, DrvReplayJournal *journal, Dr
     DrvDiffReplay with_tree = *self;
 
     with_tree.tree = source.path;
-    if (!drv_replay_move(&with_tree, journal, error) || !copy_changes(self, journal, source, earlier, error))
+    with_tree.journal = journal;
+    if (!drv_replay_move(&with_tree, error) || !copy_changes(self, journal, source, earlier, error))
         return FALSE;
     if (self->report->errors > 0) {
         drv_error_set(error, DRV_ERROR_FAILED, "%s%s is not up to date yet, and nothing was deleted for good",
                       self->spec.destination.storage->url, self->spec.destination.path);
         return drv_hint(error, "mend the cause, and run the same command again");
     }
-    return drv_failpoint("copied", error) && drv_replay_purge(self, journal, error) && drv_failpoint("purged", error);
+    return drv_failpoint("copied", error) && drv_replay_purge(&with_tree, error) && drv_failpoint("purged", error);
 }

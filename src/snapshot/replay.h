@@ -15,6 +15,10 @@ typedef struct {
     const char *tree;                                          /* the source as it is in the later snapshot, or NULL */
     void (*on_file)(const DrvOutcome *outcome, gpointer data); /* beside the spec's; or NULL */
     gpointer on_file_data;
+
+    /* For moving and purging. */
+    DrvReplayJournal *journal;
+    gboolean reconciles; /* a full comparison follows, so a rename that HDFS refuses across zones is left out */
 } DrvDiffReplay;
 
 /* Flags in a journal's head. */
@@ -33,10 +37,10 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(DrvDiffReplay, drv_replay_clear)
 gboolean drv_replay_prepare(const DrvDiffReplay *self, DrvReplayJournal *journal, DrvDiffPlan *plan, GError **error);
 
 /* Park and place. */
-gboolean drv_replay_move(const DrvDiffReplay *self, DrvReplayJournal *journal, GError **error);
+gboolean drv_replay_move(const DrvDiffReplay *self, GError **error);
 
 /* Deletes what is still parked. */
-gboolean drv_replay_purge(const DrvDiffReplay *self, const DrvReplayJournal *journal, GError **error);
+gboolean drv_replay_purge(const DrvDiffReplay *self, GError **error);
 
 /* Moves, copies and purges. A failure with one file makes it fail too. `earlier`, if not NULL, is the tree that the
  * destination equalled, on the source's store. */

@@ -49,7 +49,7 @@ gboolean drv_snapshot_dir_find(DrvSnapshotDir *self, DrvLocation directory, GErr
     return !*error || drv_prefix(error, "cannot read %s%s: ", self->storage->url, directory.path);
 }
 
-gboolean drv_snapshot_dir_start(DrvSnapshotDir *self, DrvLocation directory, GError **error)
+static gboolean allow(DrvSnapshotDir *self, DrvLocation directory, GError **error)
 {
     if (!drv_snapshot_dir_find(self, directory, error) || self->root)
         return !*error;
@@ -64,6 +64,26 @@ gboolean drv_snapshot_dir_start(DrvSnapshotDir *self, DrvLocation directory, GEr
     if (drv_error_is(*error, DRV_ERROR_DENIED))
         drv_error_set_hint(error, "ask an administrator to run: hdfs dfsadmin -allowSnapshot %s", word);
     return drv_prefix(error, "cannot allow snapshots of %s: ", url);
+}
+
+static gboolean ignore_change(G_GNUC_UNUSED const DrvChange *change, G_GNUC_UNUSED gpointer data,
+                              G_GNUC_UNUSED GError **error)
+{
+    return TRUE;
+}
+
+/* A store that gives no diffs is refused before the first snapshot. That of the live tree with itself costs nothing. */
+gboolean drv_snapshot_dir_start(DrvSnapshotDir *self, DrvLocation directory, GError **error)
+{
+    g_autoptr(GError) local = NULL;
+
+    if (!allow(self, directory, error))
+        return FALSE;
+    if (drv_cluster_diff(self->storage, self->root, "", "", ignore_change, NULL, &local) ||
+        !drv_error_is(local, DRV_ERROR_UNSUPPORTED))
+        return TRUE;
+    g_prefix_error(&local, "cannot use snapshots of %s%s: ", self->storage->url, self->root);
+    return drv_propagate(error, &local);
 }
 
 char *drv_snapshot_dir_path(const DrvSnapshotDir *self, const char *name)

@@ -8,9 +8,11 @@
 #include "snapshot/snapshot_dir.h"
 #include "snapshot/open_files.h"
 #include "snapshot/replay.h"
+#include "snapshot/snapshot_growth.h"
 #include "snapshot/sync_guards.h"
 #include "snapshot/sync_marker.h"
 #include "snapshot/target_check.h"
+#include "snapshot/zones.h"
 
 #define COMMAND "sync"
 #define MEND "compare in full and mend the target with --reconcile"
@@ -107,7 +109,8 @@ static gboolean expect_snapshot(const Sync *self, const json_t *record, GError *
 
 static gboolean record(Sync *self, const DrvReplayJournal *journal, GError **error)
 {
-    static const char *const kept[] = {"source", "to", "stamp", "length", "choices", "filters"};
+    static const char *const kept[] = {"source",     "to",         "stamp",   "length",
+                                       "open_files", "was_walked", "choices", "filters"};
     const char *name = drv_json_get_text(journal->head, "to");
     g_autofree char *target_snapshot = self->target.root ? target_name(self, name) : NULL;
     DrvWriterLock *lock = self->replay.spec.lock;
@@ -179,28 +182,21 @@ static gboolean take_snapshot(const Sync *self, json_t *head, GError **error)
     g_autoptr(GDateTime) now = g_date_time_new_now_utc();
     g_autofree char *prefix = name_prefix(self), *time = g_date_time_format(now, "%Y%m%d-%H%M%S.%f");
     g_autofree char *name = g_strconcat(prefix, time, NULL);
-    gint64 stamp = 0, length = 0;
+    gint64 stamp = 0;
 
     if (!drv_snapshot_dir_take(&self->source, name, error) || !drv_failpoint("snapshotted", error) ||
-        !drv_snapshot_dir_stamp(&self->source, name, &stamp, error) ||
-        !drv_snapshot_dir_length(&self->source, name, &length, error))
+        !drv_snapshot_dir_stamp(&self->source, name, &stamp, error))
         return FALSE;
-    return json_object_update_new(head, json_pack("{s:s, s:I, s:I}", "to", name, "stamp", (json_int_t)stamp, "length",
-                                                  (json_int_t)length)) == 0;
+    return json_object_update_new(head, json_pack("{s:s, s:I}", "to", name, "stamp", (json_int_t)stamp)) == 0;
 }
 
-/* A file that was open at a snapshot goes on growing in it, and no diff shows that. The snapshot's length does. */
-static gboolean needs_rescan(const Sync *self, const char *base, const json_t *head)
+static gboolean needs_rescan(const Sync *self, const char *base, const json_t *head, DrvDiffPlan *plan)
 {
-    g_autoptr(GError) ignored = NULL;
-    gint64 length = 0;
-
     if (!json_equal(json_object_get(head, "choices"), json_object_get(self->marker, "choices")))
         return TRUE;
     if (self->options->finishes && self->replay.spec.attributes.keep)
         return TRUE; /* nor does a diff show a new mtime */
-    return !drv_snapshot_dir_length(&self->source, base, &length, &ignored) ||
-           length != drv_json_get_number(self->marker, "length");
+    return drv_snapshot_has_grown(&self->source, base, self->marker, drv_replay_renames(&self->replay) ? plan : NULL);
 }
 
 /* A target with snapshots has been compared with its own already, and --finish goes on to compare all. */
@@ -251,32 +247,45 @@ static void note_copied(const DrvOutcome *outcome, gpointer open_files)
         drv_open_files_note_copied(open_files, outcome->path);
 }
 
-static gboolean advance(Sync *self, GError **error)
+/* --finish has found them before the snapshot, in which others may be open. */
+static gboolean find_open_files(Sync *self, json_t *head, GError **error)
+{
+    DrvOpenFiles *at_snapshot = self->open_files ? NULL : drv_open_files_find(&self->replay.spec, error);
+
+    self->open_files = self->open_files ?: at_snapshot;
+    return self->open_files &&
+           (self->replay.spec.dry_run || drv_snapshot_note_sizes(&self->source, at_snapshot, head, error));
+}
+
+static gboolean advance(Sync *self, const DrvReplayJournal *given_up, GError **error)
 {
     g_autofree char *base = self->options->reconciles ? NULL : g_strdup(drv_json_get_text(self->marker, "to"));
     g_autoptr(DrvReplayJournal) journal = journal_new(self, base);
 
     if ((base && !expect_base(self, base, error)) || !start_snapshot(self, journal->head, error))
         return FALSE;
+    if (!find_open_files(self, journal->head, error))
+        return FALSE;
     g_autoptr(DrvDiffPlan) plan =
         base ? drv_snapshot_dir_plan(&self->source, base, drv_json_get_text(journal->head, "to"), FALSE, error) : NULL;
     if (*error || !expect_no_other_writer(self, journal->head, plan, error))
         return FALSE;
-    self->open_files = self->open_files ?: drv_open_files_find(&self->replay.spec, error);
-    if (!self->open_files)
-        return FALSE;
+    drv_zones_inherit(journal, given_up);
     self->replay.on_file = note_copied;
     self->replay.on_file_data = self->open_files;
     json_object_set_new(journal->head, DRV_REPLAY_RESCANS,
-                        json_boolean(plan && needs_rescan(self, base, journal->head)));
+                        json_boolean(plan && needs_rescan(self, base, journal->head, plan)));
     return drv_replay_prepare(&self->replay, journal, plan, error) && finish(self, journal, error);
 }
 
 /* The earlier run's renames are completed, so that nothing is copied again. What it parked for good goes at the end. */
 static gboolean reconcile(Sync *self, DrvReplayJournal *earlier, GError **error)
 {
-    return (!earlier || self->replay.spec.dry_run || drv_replay_move(&self->replay, earlier, error)) &&
-           advance(self, error);
+    DrvDiffReplay replay = self->replay;
+
+    replay.journal = earlier;
+    replay.reconciles = TRUE;
+    return (!earlier || replay.spec.dry_run || drv_replay_move(&replay, error)) && advance(self, earlier, error);
 }
 
 static gboolean prune(const Sync *self, guint64 keep, GError **error)
@@ -409,7 +418,7 @@ static gboolean catch_up(Sync *self, DrvReplayJournal *earlier, GError **error)
         return reconcile(self, earlier, error);
     if (earlier && !finish_earlier(self, earlier, error))
         return FALSE;
-    return (earlier && self->replay.spec.dry_run) || advance(self, error);
+    return (earlier && self->replay.spec.dry_run) || advance(self, NULL, error);
 }
 
 gboolean drv_sync_run(const DrvCopySpec *spec, const DrvSyncOptions *options, DrvReport *report, GError **error)

@@ -56,8 +56,8 @@ struct DrvClusterOps {
     gboolean (*usage)(DrvStorage *storage, const char *path, DrvUsage *usage, GError **error);
     gboolean (*capacity)(DrvStorage *storage, const char *path, DrvCapacity *capacity, GError **error);
 
-    /* Whether a path, which need not exist, lies in an encryption zone. */
-    gboolean (*is_in_zone)(DrvStorage *storage, const char *path, gboolean *is_in_zone, GError **error);
+    /* The root of the encryption zone that a path, which need not exist, lies in; or NULL. */
+    gboolean (*find_zone)(DrvStorage *storage, const char *path, char **root, GError **error);
 
     /* The user's trash for this path, and whether the cluster itself turns the trash on. */
     char *(*trash_root)(DrvStorage *storage, const DrvEntry *entry, gboolean *is_on, GError **error);
@@ -98,7 +98,7 @@ struct DrvClusterOps {
 #define drv_cluster_count_replicas(s, a, b, c, error) DRV_CLUSTER_CALL(count_replicas, s, error, a, b, c)
 #define drv_cluster_usage(s, a, b, error) DRV_CLUSTER_CALL(usage, s, error, a, b)
 #define drv_cluster_capacity(s, a, b, error) DRV_CLUSTER_CALL(capacity, s, error, a, b)
-#define drv_cluster_is_in_zone(s, a, b, error) DRV_CLUSTER_CALL(is_in_zone, s, error, a, b)
+#define drv_cluster_find_zone(s, a, b, error) DRV_CLUSTER_CALL(find_zone, s, error, a, b)
 #define drv_cluster_trash_root(s, a, b, error) DRV_CLUSTER_CALL(trash_root, s, error, a, b)
 #define drv_cluster_trash_as(s, a, b, error) DRV_CLUSTER_CALL(trash_as, s, error, a, b)
 #define drv_cluster_checksum_text(s, a, b, error) DRV_CLUSTER_CALL(checksum_text, s, error, a, b)

@@ -13,7 +13,7 @@ import shutil
 import sys
 from collections.abc import Callable
 
-from lab import hbase, hbase_kinds, hdfs, hive, hive_kinds, s3, secure, secure_hive, yarn
+from lab import hbase, hbase_kinds, hdfs, hive, hive_kinds, router, s3, secure, secure_hive, yarn
 from lab.process import down
 from lab.software import JARS, RUN, conda, jars
 
@@ -34,7 +34,7 @@ SERVICES: dict[str, Callable[[], None]] = {
     "yarn": yarn.up,
     "yarn-secure": yarn.SECURE.up,
 }
-SERVICES.update({cluster.name: cluster.up for cluster in CLUSTERS})
+SERVICES.update({cluster.name: cluster.up for cluster in (*CLUSTERS, hdfs.OLDEST, router.ROUTER)})
 SERVICES.update({each.name: each.up for each in (*hive.ALL, *secure_hive.HIVES.values())})
 SERVICES.update({each.name: each.up for each in hbase_kinds.ALL})
 SERVICES.update({each.name: each.up for each in hive_kinds.ALL})
@@ -43,7 +43,7 @@ SERVICES.update({each.name: each.up for each in hive_kinds.ALL})
 def download() -> None:
     for name in ("minio", "jdk8"):
         conda(name)
-    for name in JARS.keys() - {"hbase1"}:  # only a long test needs that
+    for name in JARS.keys() - {"hbase1", "hadoop26"}:  # only long tests need those
         jars(name)
     for release in (hive.THREE, hive.FOUR):
         release.download()

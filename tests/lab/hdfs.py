@@ -164,6 +164,7 @@ class HaCluster(Cluster):
 FIRST = Cluster("hdfs", 18000, flags=(), heaps=("3g", "1g"))
 SECOND = Cluster("hdfs2", 18200, flags=(), heaps=("2g", "1g"))
 OLD = Cluster("hdfs-old", 18600, jar_set="hadoop2")
+OLDEST = Cluster("hdfs-oldest", 19500, jar_set="hadoop26")
 HA = HaCluster(
     "ha",
     18400,

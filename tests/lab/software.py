@@ -25,6 +25,7 @@ JARS = {
         hadoop-mapreduce-client-app hadoop-mapreduce-client-shuffle""",
     ),
     "hadoop2": ("2.10.2", "hadoop-common hadoop-hdfs hadoop-hdfs-client"),
+    "hadoop26": ("2.6.5", "hadoop-common hadoop-hdfs"),
     "aws": ("3.4.2", "hadoop-aws"),
     "lz4": ("1.8.0", "org.lz4:lz4-java"),
 }
@@ -117,6 +118,6 @@ def conda(name: str) -> Path:
 
 
 def java(*args: Word, jar_sets: Iterable[str] = ("hadoop",), conf: Iterable[Path] = (), heap: str = "1g") -> list[Word]:
-    runtime: list[Word] = [conda("jdk8") / "java"] if "hadoop2" in jar_sets else [need("java"), *OPENS]
+    runtime: list[Word] = [conda("jdk8") / "java"] if {"hadoop2", "hadoop26"} & {*jar_sets} else [need("java"), *OPENS]
     path = [*conf, CONF, *(jars(name) / "*" for name in jar_sets)]
     return [*runtime, f"-Xmx{heap}", "-cp", os.pathsep.join(map(str, path)), *args]

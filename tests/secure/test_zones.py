@@ -4,7 +4,8 @@ import pytest
 
 from lab import s3
 from lab.places import S3Place, digests_of, s3_client
-from lab.secure import DENIED_KEY, SECURE
+from lab.secure import DENIED_KEY, KEY, SECURE
+from snapshots.tools import KILLED, kill_at
 from support.run import copy, drover, verify
 from support.trees import MIB, PLAINTEXT, SMALL_PARTS, flipped, noise
 
@@ -108,3 +109,25 @@ def test_a_zone_may_go_to_a_store_that_is_told_to_encrypt(realm):
     copy("-Dfs.s3a.encryption.algorithm=AES256", zone, bucket, env=env)
     assert bucket.client.head_object(**bucket.at("f"))["ServerSideEncryption"] == "AES256"
     assert bucket.read() == zone.read()
+
+
+@pytest.mark.parametrize("point", [None, "parked@3", "placed@2"])
+def test_sync_renames_and_deletes_in_a_zone_below_the_root(realm, point):
+    names = ["top/z/a/x", "top/z/gone", "top/z/leaves", "top/z/one", "top/z/two", "enters"]
+    source, target = realm.place({name: name.encode() for name in names}), realm.place({"top/z/": None})
+    realm.zone()  # for its key
+    target.tool("crypto", "-createZone", "-keyName", KEY, "-path", f"{target.path}/top/z")
+    target.remove("top/z/.Trash")
+    words = ["sync", "--preserve=mode,times", source, target]
+    drover(*words, env=realm.superuser)
+    before = target.inodes()["top/z/a/x"]["id"]
+    source.remove("top/z/gone")
+    moves = "top/z/a top/z/b, top/z/leaves left, enters top/z/in, top/z/one top/z/t, top/z/two top/z/one, top renamed"
+    for move in moves.split(", "):
+        source.tool("dfs", "-mv", *(f"{source.path}/{name}" for name in move.split()))
+    if point:
+        drover(*words, at=kill_at(point), env=realm.superuser, code=KILLED)
+    drover(*words, "--finish", env=realm.superuser)
+    assert (target.read(), target.inodes()["renamed/z/b/x"]["id"]) == (source.read(), before)
+    assert not [name for name in target.litter() if "parked" in name]
+    assert realm.judge("tree", raw(target))["renamed/z/in"]["digest"] != source.read()["renamed/z/in"]

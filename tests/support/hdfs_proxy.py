@@ -72,6 +72,7 @@ class HdfsProxy:
         self.url = f"hdfs://127.0.0.1:{self.namenode.port}"
         self.calls = []  # (method, call id, client id)
         self.lossy = None  # a method; the first reply to each of its calls is lost, with the connection
+        self.held = None  # a method, whose reply waits until the client has probed the server twice
         self.flips = {"up": 0, "down": 0}  # how many DataNode connections get a bit flipped
         self.flip_at = 40_000  # in the connection's bytes
 
@@ -82,7 +83,7 @@ class HdfsProxy:
         return sum(call[0] == method for call in self.calls)
 
     def serve_namenode(self, client):
-        doomed = set()
+        doomed, held = set(), {}
 
         def upward(stream, send):
             send(stream.read(7))
@@ -95,15 +96,20 @@ class HdfsProxy:
                     self.calls.append((method, zigzag // 2, frame[after + 2 : after + 18]))
                     if method == self.lossy and self.calls.count(self.calls[-1]) == 1:
                         doomed.add(zigzag // 2)
+                    if method == self.held:
+                        held[zigzag // 2] = self.count("getServerDefaults") + 2
                 send(frame)
 
         def downward(stream, send):
             real, ours = (b"\x20" + varint(port) for port in (self.cluster.port + DATA, self.datanode.port))
             assert len(real) == len(ours)
+            waiting = {}
             for frame in frames(stream):
-                if take_varint(frame, take_varint(frame, 4)[1] + 1)[0] in doomed:
+                if (call := take_varint(frame, take_varint(frame, 4)[1] + 1)[0]) in doomed:
                     return
-                send(frame.replace(real, ours))
+                waiting[call] = frame.replace(real, ours)
+                for each in [each for each in waiting if held.get(each, 0) <= self.count("getServerDefaults")]:
+                    send(waiting.pop(each))
 
         relay(client, self.cluster.port, upward, downward)
 

@@ -1,5 +1,6 @@
 #include "storage/hdfs/encryption_zone.h"
 
+#include "base/path.h"
 #include "storage/cluster.h"
 
 #define SUITE_AES 2
@@ -46,11 +47,21 @@ DrvCipher *drv_file_key_cipher(const DrvFileKey *self, guint64 offset, GError **
                           DRV_INPUT_OF(self->description->iv), offset, error);
 }
 
-gboolean drv_hdfs_is_in_zone(DrvStorage *storage, const char *path, gboolean *is_in_zone, GError **error)
+/* The NameNode names the zone by its own path, which under a mount table is not the caller's. */
+gboolean drv_hdfs_find_zone(DrvStorage *storage, const char *path, char **root, GError **error)
 {
+    g_autofree char *inner = NULL;
     DRV_AUTO_MESSAGE Hdfs__GetEZForPathResponse *reply =
-        drv_hdfs_call_on(storage, path, "getEZForPath", &hdfs__get_ezfor_path_response__descriptor, error);
+        drv_hdfs_resolve(storage, path, &inner, error)
+            ? drv_hdfs_call_on(storage, path, "getEZForPath", &hdfs__get_ezfor_path_response__descriptor, error)
+            : NULL;
 
-    *is_in_zone = reply && reply->zone;
-    return reply != NULL;
+    *root = NULL;
+    if (!reply || !reply->zone)
+        return reply != NULL;
+    const char *below = drv_path_below(reply->zone->path, inner);
+    g_autofree char *head =
+        below && g_str_has_suffix(path, below) ? g_strndup(path, strlen(path) - strlen(below)) : NULL;
+    *root = drv_path_normalize(head ?: "/");
+    return TRUE;
 }

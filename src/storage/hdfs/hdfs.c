@@ -3,7 +3,9 @@
 
 #include "base/path.h"
 #include "base/units.h"
+#include "base/text.h"
 #include "storage/hdfs/datanode/erasure.h"
+#include "storage/hdfs/router.h"
 
 enum { INODE_DIRECTORY = 1, INODE_FILE = 2 };
 #define MODE_HAS_ACL (1 << 12) /* as Hadoop 2 says it */
@@ -249,6 +251,8 @@ static gboolean move(DrvHdfs *self, const char *from, const char *to, gboolean r
 
 static gboolean hdfs_rename(DrvStorage *storage, const char *from, const char *to, gboolean replaces, GError **error)
 {
+    if (replaces && !drv_router_prepare_replace((DrvHdfs *)storage, from, to, error))
+        return FALSE;
     return move((DrvHdfs *)storage, from, to, replaces, FALSE, error);
 }
 
@@ -410,8 +414,17 @@ static gboolean configure(DrvHdfs *self, const char *authority, DrvConf *conf, G
     return self->renewer && drv_hdfs_prepare_tokens(self, authority, conf, error);
 }
 
-DrvStorage *drv_hdfs_new(const char *authority, DrvConf *conf, GError **error)
+/* Old Hive metadata spells a name service with the default port, which Hadoop then ignores. */
+static char *without_default_port(const char *authority, DrvConf *conf)
 {
+    g_autofree char *name = drv_text_capture("^(.+):(?:8020|9820)\\z", authority);
+
+    return name && drv_conf_getf(conf, "dfs.ha.namenodes.%s", name) ? g_steal_pointer(&name) : g_strdup(authority);
+}
+
+DrvStorage *drv_hdfs_new(const char *written, DrvConf *conf, GError **error)
+{
+    g_autofree char *authority = without_default_port(written, conf);
     DrvHdfs *self = g_new0(DrvHdfs, 1);
     g_autoptr(DrvStorage) storage = &self->base;
 

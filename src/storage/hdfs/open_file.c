@@ -75,11 +75,17 @@ static gboolean reopen(DrvOpenFile *self, gboolean new_block, GError **error)
                                 .flag = FLAG_APPEND | (new_block ? FLAG_NEW_BLOCK : 0)};
     DRV_AUTO_MESSAGE Hdfs__AppendResponse *reply =
         drv_namenode_call(self->hdfs->namenode, "append", &call, &hdfs__append_response__descriptor, error);
-    if (reply)
-        self->last = g_steal_pointer(&reply->block);
-    if (!reply || !adopt_inode(self, reply->stat, error))
+    if (!reply)
         return FALSE;
-    self->fills_last = !new_block && self->last && self->last->b->num_bytes < self->block_size;
+    self->last = g_steal_pointer(&reply->block);
+    /* Hadoop 2.6 does not describe the file, and cannot start a new block while the last has room. */
+    DRV_AUTO_MESSAGE Hdfs__GetFileInfoResponse *old =
+        reply->stat ? NULL
+                    : drv_hdfs_call_on(&self->hdfs->base, self->path, "getFileInfo",
+                                       &hdfs__get_file_info_response__descriptor, error);
+    if ((!reply->stat && !old) || !adopt_inode(self, old ? old->fs : reply->stat, error))
+        return FALSE;
+    self->fills_last = (!new_block || old) && self->last && self->last->b->num_bytes < self->block_size;
     self->setup.sums_anew |= self->fills_last && self->last->b->num_bytes % DRV_CHUNK != 0;
     return TRUE;
 }

@@ -21,6 +21,10 @@ typedef struct {
     guint32 umask;
     char *home;
 
+    DrvMutex router_mutex;
+    _Atomic enum { DRV_SERVER_UNKNOWN, DRV_SERVER_NAMENODE, DRV_SERVER_ROUTER } kind; /* see storage/hdfs/router.h */
+    atomic_bool is_spread; /* a concat has failed since its parts were in several subclusters */
+
     DrvMutex defaults_mutex;
     atomic_bool has_defaults;
     gboolean has_trash, insists_on_provider;
@@ -99,7 +103,7 @@ gboolean drv_hdfs_edit_acl(DrvStorage *storage, const char *path, DrvAclEdit edi
 gboolean drv_hdfs_remove_xattr(DrvStorage *storage, const char *path, const char *name, GError **error);
 gboolean drv_hdfs_list_open_files(DrvStorage *storage, const char *directory, DrvOpenFileVisit visit, gpointer data,
                                   GError **error);
-gboolean drv_hdfs_is_in_zone(DrvStorage *storage, const char *path, gboolean *is_in_zone, GError **error);
+gboolean drv_hdfs_find_zone(DrvStorage *storage, const char *path, char **root, GError **error);
 char *drv_hdfs_trash_root(DrvStorage *storage, const DrvEntry *entry, gboolean *is_on, GError **error);
 gboolean drv_hdfs_trash_as(DrvStorage *storage, const char *path, const char *name, GError **error);
 char *drv_hdfs_checksum_text(DrvStorage *storage, const DrvEntry *entry, gboolean is_composite, GError **error);

@@ -115,6 +115,8 @@ static gboolean concat_parts(Writer *self, const char *first, GError **error)
     for (guint i = 1; i < base->part_count; i++)
         rest[i - 1] = part_path(base->spec.path, &base->handle, i);
     if (!drv_storage_concat(&self->hdfs->base, first, (const char *const *)rest, error)) {
+        if (error && strstr((*error)->message, "different namespace"))
+            self->hdfs->is_spread = TRUE;
         if (error && drv_error_is(*error, DRV_ERROR_FAILED)) /* as when a snapshot was taken of the part files */
             drv_error_recode(error, DRV_ERROR_UNSUPPORTED);
         return FALSE;
@@ -257,7 +259,7 @@ DrvWriter *drv_hdfs_create(DrvStorage *storage, const DrvWriteSpec *spec, GError
     }
     self->lacks_acl = !drv_open_file_status(self->first)->has_acl;
     gboolean can_join = !drv_open_file_status(self->first)->is_encrypted && !drv_storage_is_raw(storage, spec->path);
-    guint64 least = spec->in_one || !can_join ? spec->size : spec->part_size ?: storage->ops->part_size;
+    guint64 least = spec->in_one || !can_join || self->hdfs->is_spread ? spec->size : spec->part_size ?: storage->ops->part_size;
     drv_writer_divide(
         base, drv_writer_choose_part_size(spec, least, drv_open_file_status(self->first)->block_span, MAX_PARTS));
     base->overhead = file_memory(self->first, spec->size);

@@ -8,12 +8,11 @@ gboolean drv_plaintext_check_at(const DrvEntry *source, DrvLocation destination,
         drv_storage_is_raw(source->storage, source->path))
         return TRUE;
     DrvCaps caps = drv_storage_caps(destination.storage, destination.path);
-    gboolean is_encrypted = (caps & DRV_CAP_ENCRYPTS) != 0;
+    g_autofree char *zone = NULL;
 
-    if ((caps & DRV_CAP_CLUSTER) &&
-        !drv_cluster_is_in_zone(destination.storage, destination.path, &is_encrypted, error))
+    if ((caps & DRV_CAP_CLUSTER) && !drv_cluster_find_zone(destination.storage, destination.path, &zone, error))
         return FALSE;
-    if (is_encrypted)
+    if (zone || (caps & DRV_CAP_ENCRYPTS))
         return TRUE;
     drv_error_set(error, DRV_ERROR_FAILED, "it is in an encryption zone, and its copy would be in plain text");
     return drv_hint(error, "%s, or allow that with -D " DRV_ALLOW_PLAINTEXT_KEY "=true",

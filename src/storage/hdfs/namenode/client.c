@@ -7,6 +7,7 @@
 #include "storage/location/url.h"
 
 #define DEFAULT_PORT 8020
+#define CALL_TIMEOUT (60 * DRV_SECOND)
 #define FIRST_ANSWER (8 * DRV_SECOND)       /* a wrong address should fail soon */
 #define RETRY_CACHE_LIFE (480 * DRV_SECOND) /* the server forgets a call after ten minutes */
 #define MAX_FAILOVER_TIMEOUT (RETRY_CACHE_LIFE / 2)
@@ -23,6 +24,7 @@ struct DrvNameNode {
     DrvRpcLogin login;
     atomic_bool is_secure;
     gint64 connect_timeout, call_timeout, failover_timeout;
+    gboolean has_no_limit; /* any call may take longer than `call_timeout`, as the slow ones may */
     _Atomic guint64 calls;
     atomic_bool answered; /* some NameNode has, at some time, if only to say that it is on standby */
     atomic_bool given_up; /* a call has waited in vain, so the others need not */
@@ -101,7 +103,9 @@ DrvNameNode *drv_namenode_new(const char *authority, const DrvIdentity *identity
     self->client.user = self->user = identity->proxy_user ? g_strdup(drv_hadoop_user()) : drv_identity_user(identity);
     self->client.protocol = "org.apache.hadoop.hdfs.protocol.ClientProtocol";
     self->connect_timeout = drv_conf_get_duration(conf, "ipc.client.connect.timeout", DRV_MS, 5 * DRV_SECOND);
-    self->call_timeout = drv_conf_get_duration(conf, "ipc.client.rpc-timeout.ms", DRV_MS, 60 * DRV_SECOND);
+    self->call_timeout = drv_conf_get_duration(conf, "ipc.client.rpc-timeout.ms", DRV_MS, CALL_TIMEOUT);
+    self->has_no_limit = self->call_timeout <= 0;
+    self->call_timeout = self->has_no_limit ? CALL_TIMEOUT : self->call_timeout;
     self->failover_timeout = MIN(failover_timeout, MAX_FAILOVER_TIMEOUT);
     if (!find_addresses(self, authority, conf, error) || !prepare_login(self, identity, conf, error) ||
         !drv_random_bytes(self->client.id, sizeof self->client.id, error))
@@ -221,13 +225,45 @@ static DrvRpc *connection(DrvNameNode *self, guint64 *failovers, GError **error)
     return drv_rpc_ref(self->rpc);
 }
 
-static gpointer attempt(DrvNameNode *self, DrvRpcCall *call, DrvRetryAction *action, GError **error)
+/* Their time grows with the tree. Sending one again would only start that work a second time. */
+static gboolean is_slow(const char *method)
+{
+    static const char *const methods[] = {"getContentSummary",
+                                          "getQuotaUsage",
+                                          "getSnapshotDiffReport",
+                                          "getSnapshotDiffReportListing",
+                                          "deleteSnapshot",
+                                          "delete",
+                                          "setQuota",
+                                          NULL};
+
+    return g_strv_contains(methods, method);
+}
+
+/* This call takes no lock, so a NameNode that is at work answers it, and one that hangs does not. */
+static gboolean is_alive(DrvRpc *rpc, gpointer data)
+{
+    DrvNameNode *self = data;
+    g_auto(DrvRemoteException) exception = {0};
+    g_autoptr(GError) error = NULL;
+    const DrvRpcCall call = {"getServerDefaults", &(Hdfs__EmptyMessage)HDFS__EMPTY_MESSAGE__INIT,
+                             &hdfs__empty_message__descriptor, (gint32)(self->calls++ & G_MAXINT32),
+                             .timeout = self->call_timeout};
+    DRV_AUTO_MESSAGE Hdfs__EmptyMessage *reply = drv_rpc_call(rpc, &call, &exception, &error);
+
+    /* After a cancel, the wait ends by itself. */
+    return reply || exception.class_name || drv_error_is(error, DRV_ERROR_CANCELLED);
+}
+
+static gpointer attempt(DrvNameNode *self, DrvRpcCall *call, DrvRetryAction *action, char **trace, GError **error)
 {
     g_auto(DrvRemoteException) exception = {0};
     guint64 failovers = count_failovers(self);
     g_autoptr(DrvRpc) rpc = connection(self, &failovers, error);
 
     call->timeout = self->answered ? self->call_timeout : MIN(self->call_timeout, FIRST_ANSWER);
+    call->is_alive = self->answered && (self->has_no_limit || is_slow(call->method)) ? is_alive : NULL;
+    call->data = self;
     gpointer reply = rpc ? drv_rpc_call(rpc, call, &exception, error) : NULL;
     if (reply || exception.class_name || drv_rpc_login_met_standby(*error))
         self->answered = TRUE;
@@ -239,6 +275,8 @@ static gpointer attempt(DrvNameNode *self, DrvRpcCall *call, DrvRetryAction *act
         drv_error_recode(error, DRV_ERROR_UNREACHABLE); /* without a login, nothing else can succeed either */
     else
         *action = drv_error_is(*error, DRV_ERROR_CANCELLED) ? DRV_ACTION_FAIL_CALL : DRV_ACTION_FAIL_OVER;
+    if (trace && *action == DRV_ACTION_FAIL_CALL)
+        *trace = g_steal_pointer(&exception.text);
     if (*action == DRV_ACTION_FAIL_OVER)
         fail_over(self, failovers);
     return NULL;
@@ -258,8 +296,8 @@ static void give_up(DrvNameNode *self, const GError *last, DrvRetryAction action
                            : "check the host and the RPC port (often 8020); a name service needs HADOOP_CONF_DIR");
 }
 
-gpointer drv_namenode_call(DrvNameNode *self, const char *method, const void *request,
-                           const ProtobufCMessageDescriptor *reply_type, GError **error)
+static gpointer call_with_retries(DrvNameNode *self, const char *method, const void *request,
+                                  const ProtobufCMessageDescriptor *reply_type, char **trace, GError **error)
 {
     DrvRpcCall call = {
         .method = method, .request = request, .reply_type = reply_type, .id = (gint32)(self->calls++ & G_MAXINT32)};
@@ -269,7 +307,7 @@ gpointer drv_namenode_call(DrvNameNode *self, const char *method, const void *re
     for (;; call.resends++) {
         g_autoptr(GError) local = NULL;
         DrvRetryAction action = DRV_ACTION_FAIL_CALL;
-        gpointer reply = attempt(self, &call, &action, &local);
+        gpointer reply = attempt(self, &call, &action, trace, &local);
         if (reply) {
             self->given_up = FALSE;
             return reply;
@@ -292,6 +330,12 @@ gpointer drv_namenode_call(DrvNameNode *self, const char *method, const void *re
     }
 }
 
+gpointer drv_namenode_call(DrvNameNode *self, const char *method, const void *request,
+                           const ProtobufCMessageDescriptor *reply_type, GError **error)
+{
+    return call_with_retries(self, method, request, reply_type, NULL, error);
+}
+
 gboolean drv_namenode_do(DrvNameNode *self, const char *method, const void *request, GError **error)
 {
     DRV_AUTO_MESSAGE Hdfs__EmptyMessage *reply =
@@ -307,4 +351,17 @@ gboolean drv_namenode_ask(DrvNameNode *self, const char *method, const void *req
 
     *answer = reply && reply->result;
     return reply != NULL;
+}
+
+char *drv_namenode_trace(DrvNameNode *self, const char *method, const void *request, GError **error)
+{
+    g_autoptr(GError) local = NULL;
+    char *trace = NULL;
+    gpointer reply = call_with_retries(self, method, request, &hdfs__empty_message__descriptor, &trace, &local);
+
+    drv_message_free(reply);
+    if (reply || trace)
+        return trace ?: g_strdup("");
+    g_propagate_error(error, g_steal_pointer(&local));
+    return NULL;
 }

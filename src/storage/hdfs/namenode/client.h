@@ -41,3 +41,6 @@ gboolean drv_namenode_do(DrvNameNode *self, const char *method, const void *requ
 
 /* For a reply that holds one boolean. */
 gboolean drv_namenode_ask(DrvNameNode *self, const char *method, const void *request, gboolean *answer, GError **error);
+
+/* The server's stack trace for a call that is meant to fail; "" if it does not. */
+char *drv_namenode_trace(DrvNameNode *self, const char *method, const void *request, GError **error);

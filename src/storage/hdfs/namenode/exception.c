@@ -29,6 +29,7 @@ static const Rule rules[] = {
     {"FileAlreadyExistsException", NULL, DRV_ERROR_EXISTS, DRV_ACTION_FAIL_CALL, NULL, NULL},
     {"PathIsNotEmptyDirectoryException", NULL, DRV_ERROR_EXISTS, DRV_ACTION_FAIL_CALL, NULL, NULL},
     {"IOException", "is non empty", DRV_ERROR_EXISTS, DRV_ACTION_FAIL_CALL, NULL, NULL},
+    {"IOException", "encryption zone", DRV_ERROR_UNSUPPORTED, DRV_ACTION_FAIL_CALL, NULL, NULL},
     {"AlreadyBeingCreatedException", NULL, DRV_ERROR_LOCKED, DRV_ACTION_FAIL_CALL, NULL, NULL},
     {"RecoveryInProgressException", NULL, DRV_ERROR_TRANSIENT, DRV_ACTION_FAIL_CALL, NULL, NULL},
     {"LeaseExpiredException", NULL, DRV_ERROR_LOCKED, DRV_ACTION_FAIL_CALL, NULL, NULL},

@@ -3,7 +3,7 @@
 #include "base/path.h"
 #include "base/record.h"
 #include "base/units.h"
-#include "storage/hdfs/private.h"
+#include "storage/hdfs/router.h"
 
 #define SPOOL_MEMORY (4 * DRV_MIB)
 
@@ -156,6 +156,8 @@ gboolean drv_hdfs_diff(DrvStorage *storage, const char *root, const char *from, 
     Hdfs__GetSnapshotDiffReportListingRequest call = {DRV_MESSAGE(hdfs__get_snapshot_diff_report_listing_request),
                                                       .snapshot_root = inner, .from_snapshot = (char *)from,
                                                       .to_snapshot = (char *)to};
+    if (!drv_router_check_diff(hdfs, inner, error))
+        return FALSE;
     if (*from && *to && gather(&self, hdfs, call, &local))
         return drv_spool_each(entries, visit_entry, &self, error);
     if (local && !drv_error_is(local, DRV_ERROR_UNSUPPORTED))
