@@ -42,7 +42,7 @@ guint drv_table_key_count(const DrvThrift *table);
 gboolean drv_partition_had_files(const DrvThrift *partition);
 gboolean drv_partition_has_statistics(const DrvThrift *partition); /* that are marked as accurate */
 
-gboolean drv_storage_is_symlinked(const DrvThrift *descriptor);
+gboolean drv_storage_is_symlinked(const DrvThrift *sd);
 gboolean drv_refuse_symlinks(GError **error);
 
 /* Fails for what no method can migrate. */

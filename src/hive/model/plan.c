@@ -115,17 +115,20 @@ static gboolean flush(DrvTablePlan *self, GError **error)
     return is_done;
 }
 
+static gboolean is_alike(const DrvTableStep *one, const DrvTableStep *other)
+{
+    return one->op == other->op && one->depth == other->depth && one->storage == other->storage;
+}
+
 static gboolean gather(GBytes *item, gpointer data, GError **error)
 {
     DrvTablePlan *self = data;
-    const DrvTableStep *first = self->batch->len > 0 ? self->batch->pdata[0] : NULL;
     Record *record = g_new0(Record, 1);
 
     record->item = g_bytes_new(g_bytes_get_data(item, NULL), g_bytes_get_size(item));
     drv_record_unpack(fields, record->item, record);
     record->step.value = drv_thrift_from_base64(record->value);
-    gboolean is_of_batch = first && first->op == record->step.op && first->depth == record->step.depth &&
-                           first->storage == record->step.storage;
+    gboolean is_of_batch = self->batch->len > 0 && is_alike(self->batch->pdata[0], &record->step);
     gboolean is_full = self->batch_bytes >= BATCH_BYTES ||
                        (self->ops[record->step.op].sends_partitions && self->batch->len == self->partition_batch);
     gboolean is_done = (is_of_batch && !is_full) || flush(self, error);
