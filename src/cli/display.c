@@ -159,7 +159,7 @@ void drv_display_summary(DrvDisplay *self, const DrvCommand *command, const char
     }
 }
 
-void drv_display_refusal(DrvDisplay *self, const char *command, const GError *error)
+void drv_display_usage_error(DrvDisplay *self, const char *command, const GError *error)
 {
     g_autofree char *see_help = g_strconcat("see drover ", command ?: "", command ? " " : "", "--help", NULL);
     g_autoptr(json_t) summary = json_pack("{s:s, s:s?, s:s, s:o}", "type", "summary", "command", command, "status",

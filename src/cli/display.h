@@ -29,4 +29,4 @@ void drv_display_progress(DrvDisplay *self, const drover_progress *progress);
 void drv_display_summary(DrvDisplay *self, const DrvCommand *command, const char *summary);
 
 /* Reports a command line that was refused before any job ran. `command` may be NULL. */
-void drv_display_refusal(DrvDisplay *self, const char *command, const GError *error);
+void drv_display_usage_error(DrvDisplay *self, const char *command, const GError *error);

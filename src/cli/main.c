@@ -119,7 +119,7 @@ static int run_command(const DrvCommand *command, char **words)
     if (!error && (status = drover_job_submit(job)) != 0)
         drv_job_fail(job, DRV_ERROR_USAGE, &error);
     if (error)
-        drv_display_refusal(&display, command->name, error);
+        drv_display_usage_error(&display, command->name, error);
     int code = error ? exit_code(command, status, NULL) : watch(job, command, &display);
     running = NULL;
     return code;
@@ -136,7 +136,7 @@ static int refuse_command(char **words)
                       (int)strcspn(*words, "="), *words);
     else
         drv_error_set(&error, DRV_ERROR_USAGE, "a command is needed");
-    drv_display_refusal(&display, family, error);
+    drv_display_usage_error(&display, family, error);
     return DROVER_USAGE;
 }
 

@@ -29,13 +29,13 @@ gboolean drv_jindo_check(const DrvJindoOptions *options, GError **error)
     return check_pattern("srcPattern", options->pattern, error) && check_pattern("groupBy", options->group_by, error);
 }
 
-static void count(DrvJindo *self, const DrvOutcome *outcome)
+static void count(DrvJindo *self, const DrvOutcome *outcome, guint64 size)
 {
     gboolean fails_checksum = self->spec.mode != DRV_MODE_COMPARE && drv_error_is(outcome->error, DRV_ERROR_CHECKSUM);
 
     self->files[outcome->status]++;
     if (outcome->status == DRV_PLANNED)
-        self->bytes_planned += outcome->source->size;
+        self->bytes_planned += size;
     if (outcome->status == DRV_COMPARED)
         self->compared[outcome->difference]++;
     self->checksum_failures += fails_checksum;
@@ -46,7 +46,7 @@ static void on_file(const DrvOutcome *outcome, gpointer data)
     DrvJindo *self = data;
     const DrvBulkFile file = {outcome->source_path, outcome->path, outcome->source ? outcome->source->size : 0};
 
-    count(self, outcome);
+    count(self, outcome, file.size);
     if (!self->manifest)
         return;
     if (self->spec.mode == DRV_MODE_COMPARE) {

@@ -56,7 +56,7 @@ static gboolean run(gconstpointer settings, DrvReport *report, GError **error)
     for (guint i = 0; i < tokens->len; i++) {
         const DrvToken *token = tokens->pdata[i];
         gint64 expiry = 0;
-        if ((self->renew || self->cancel) &&
+        if (root.storage && (self->renew || self->cancel) &&
             !drv_cluster_renew_token(root.storage, token, self->renew ? &expiry : NULL, error))
             return drv_prefix(error, "cannot %s the token for %s: ", self->renew ? "renew" : "cancel", token->service);
         tell(report, fetches ? "Fetched " : self->renew ? "Renewed " : self->cancel ? "Cancelled " : "", token, expiry);

@@ -55,7 +55,7 @@ static gboolean read_request(Request *self, GError **error)
 
 static gboolean is_replaced(const DrvEntry *listed)
 {
-    g_autoptr(DrvEntry) now = drv_storage_stat(listed->storage, listed->path, NULL);
+    g_autoptr(DrvEntry) now = listed ? drv_storage_stat(listed->storage, listed->path, NULL) : NULL;
 
     return now && !drv_entry_is_same(now, listed);
 }
@@ -79,7 +79,8 @@ static gboolean copy(Request *self, DrvPublication *publication, GError **error)
     g_autofree char *duplicate = drv_json_get_name(self->json, "twin");
     gboolean may_be_done = drv_task_facts(self->run->task)->is_retry && !publication->line;
 
-    return drv_transfer_bytes(self->run, &(DrvTransferOrder){&self->action, &wanted, duplicate, .may_be_done = may_be_done},
+    return drv_transfer_bytes(self->run,
+                              &(DrvTransferOrder){&self->action, &wanted, duplicate, .may_be_done = may_be_done},
                               publication, error);
 }
 

@@ -253,7 +253,7 @@ static gboolean begin(Rewrite *self, GError **error)
         return FALSE;
     if (self->dir.is_encrypted && !self->dir.is_parent_encrypted)
         return drv_hive_refuse(error, "use --method files",
-                               "%s is an encryption zone of its own, into which no draft can be renamed",
+                               "%s is an encryption zone of its own, into which no new copy can be renamed",
                                self->dir.location);
     if (!drv_sql_expect_unmasked(job, self->table, error) || !drv_load_dir_limit(job, self->table, &self->limit, error))
         return FALSE;
