@@ -126,7 +126,7 @@ static void clear(gpointer state)
 }
 
 #define FRAMING                                                                                                        \
-    .chunk_size = CHUNK_SIZE, .pack_memory = DRV_LZO_MEMORY, .end = end, .state_size = sizeof(State),                       \
+    .chunk_size = CHUNK_SIZE, .pack_memory = DRV_LZO_MEMORY, .end = end, .state_size = sizeof(State),                  \
     .decode_memory = 512 * DRV_KIB, .may_be_empty = TRUE, .clear = clear
 
 const DrvCodecOps drv_snappy_ops = {FRAMING, .pack = snappy_pack, .decode = snappy_decode};

@@ -35,8 +35,8 @@ struct DrvCodecOps {
     gboolean (*load)(GError **error); /* optional */
 
     gsize chunk_size, pack_memory;
-    gboolean (*pack)(DrvCodecChunk *chunk);                                  /* FALSE only if the library has no memory */
-    gboolean (*begin)(DrvJoint *joint, GError **error);                 /* optional */
+    gboolean (*pack)(DrvCodecChunk *chunk);             /* FALSE only if the library has no memory */
+    gboolean (*begin)(DrvJoint *joint, GError **error); /* optional */
     gboolean (*join)(DrvJoint *joint, DrvCodecChunk *chunk, GError **error); /* optional: emits `packed` as it is */
     gboolean (*end)(DrvJoint *joint, GError **error);
 

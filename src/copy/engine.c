@@ -54,7 +54,8 @@ static gboolean prepare_parent(DrvRun *run, GError **error)
     if (!drv_storage_can(run->to, parent, DRV_CAP_DIRECTORIES))
         return TRUE;
     g_autoptr(DrvEntry) existing = drv_storage_stat(run->to, parent, NULL);
-    return existing || drv_storage_mkdir(run->to, parent, error) || drv_prefix(error, "cannot create %s%s: ", run->to->url, parent);
+    return existing || drv_storage_mkdir(run->to, parent, error) ||
+           drv_prefix(error, "cannot create %s%s: ", run->to->url, parent);
 }
 
 static gboolean start(DrvRun *run, GError **error)

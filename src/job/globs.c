@@ -11,7 +11,7 @@ static char *first_step(const char *glob)
     gsize length = strcspn(start, "/");
 
     gboolean is_tied_to_root = slash && (slash[1] || start != glob);
-if (!is_tied_to_root || length == 0 || strcspn(start, "*?[{\\") < length)
+    if (!is_tied_to_root || length == 0 || strcspn(start, "*?[{\\") < length)
         return NULL;
     return g_strndup(start, length);
 }

@@ -114,7 +114,7 @@ static DrvPendingFile *take_split_file(Transfer *self, DrvReader *reader, guint6
     g_autoptr(DrvPendingFile) pending = split_file ? g_steal_pointer(&split_file->pending) : NULL;
 
     if (!pending)
-return NULL;
+        return NULL;
     self->run->report->bytes_done -=
         split_file->adopted; /* the tasks have counted them, and so will our copy of the parts */
     if (!may_leave_out_ranges(reader) || !drv_entry_is_same(reader->entry, split_file->source))
@@ -278,8 +278,7 @@ static Transfer transfer_new(DrvRun *run, const DrvTransferOrder *order, DrvPubl
                       .may_be_done = order->may_be_done};
 }
 
-gboolean drv_transfer_bytes(DrvRun *run, const DrvTransferOrder *order,
-                           DrvPublication *publication, GError **error)
+gboolean drv_transfer_bytes(DrvRun *run, const DrvTransferOrder *order, DrvPublication *publication, GError **error)
 {
     if (order->action->origin.conversion != DRV_AS_IS) {
         DrvAttributes early = drv_preserve_early(run, order->wanted);
@@ -340,7 +339,8 @@ static gboolean deliver(DrvRun *run, const DrvTransferOrder *order, const DrvCop
         return drv_copy_result_deliver(task_result, order->action->path, publication, error);
     if (drv_transfer_bytes(run, order, publication, error))
         return TRUE;
-    return drv_preserve_make_room(run, order->action->path, error) && drv_transfer_bytes(run, order, publication, error);
+    return drv_preserve_make_room(run, order->action->path, error) &&
+           drv_transfer_bytes(run, order, publication, error);
 }
 
 gboolean drv_transfer(DrvRun *run, const DrvAction *action, const DrvCopyResult *task_result,
@@ -351,7 +351,8 @@ gboolean drv_transfer(DrvRun *run, const DrvAction *action, const DrvCopyResult 
     g_autoptr(DrvAttributes) wanted = was_told ? NULL : drv_preserve_wanted(run, action, error);
     g_autofree char *duplicate = hooks->duplicate && !task_result ? hooks->duplicate(action->path, hooks->data) : NULL;
 
-    const DrvTransferOrder order = {action, was_told ? task_result->wanted : wanted, duplicate, .split_file = task_result ? task_result->split_file : NULL};
+    const DrvTransferOrder order = {action, was_told ? task_result->wanted : wanted, duplicate,
+                                    .split_file = task_result ? task_result->split_file : NULL};
     if (!order.wanted || !deliver(run, &order, task_result, publication, error))
         return FALSE;
     follow_up(run, &order, publication);

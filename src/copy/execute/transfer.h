@@ -5,9 +5,9 @@
 typedef struct {
     const DrvAction *action;
     const DrvAttributes *wanted;
-    const char *duplicate; /* see DrvCopyHooks; or NULL */
-    gboolean may_be_done;  /* an earlier attempt of this task may have published it */
-DrvSplitFile *split_file; /* whose parts tasks have written; or NULL */
+    const char *duplicate;    /* see DrvCopyHooks; or NULL */
+    gboolean may_be_done;     /* an earlier attempt of this task may have published it */
+    DrvSplitFile *split_file; /* whose parts tasks have written; or NULL */
 } DrvTransferOrder;
 
 /* All of it: the attributes, the bytes, the counters and the job's hook. With a task's result, what is left of that. */

@@ -136,14 +136,16 @@ static gboolean on_existing(const DrvEntry *entry, gpointer data, GError **error
     g_autofree char *path = g_strconcat(self->path, *self->path ? "/" : "", entry->name, NULL);
 
     if (drv_is_reserved(entry)) {
-        if (drv_recovery_sweeps(run->commit.recovery) && entry->type == DRV_ENTRY_FILE && drv_recovery_is_leftover(run->commit.recovery, entry->name))
+        if (drv_recovery_sweeps(run->commit.recovery) && entry->type == DRV_ENTRY_FILE &&
+            drv_recovery_is_leftover(run->commit.recovery, entry->name))
             return drv_failpoint("sweeping", error) && drv_storage_remove(run->to, entry->path, DRV_ENTRY_FILE, error);
         return drv_recorded_meet(run, DRV_DESTINATION, entry, self->path, error);
     }
     drv_bulk_put_name(bulk, &(DrvBulkRow){.kind = DRV_BULK_EXISTING, .path = path, .has_entry = TRUE, .entry = *entry});
     if (bulk->spec->joins)
         drv_bulk_note_numbers(bulk, entry->name);
-    if (entry->type != DRV_ENTRY_DIRECTORY || !(drv_recovery_sweeps(run->commit.recovery) || drv_bulk_lists_extras(bulk)))
+    if (entry->type != DRV_ENTRY_DIRECTORY ||
+        !(drv_recovery_sweeps(run->commit.recovery) || drv_bulk_lists_extras(bulk)))
         return TRUE;
     if (drv_recovery_sweeps(run->commit.recovery) || drv_run_filter(run, path, entry, FALSE) != DRV_LEAVE_OUT)
         queue(bulk, &(DrvBulkRow){.kind = DRV_BULK_EXISTING, .path = path});
@@ -176,7 +178,8 @@ static gboolean queue_folder(GBytes *item, gpointer self, GError **error)
 gboolean drv_bulk_list_destination(DrvBulk *self, GError **error)
 {
     queue(self, &(DrvBulkRow){.kind = DRV_BULK_EXISTING, .path = ""});
-    return drv_recovery_sweeps(self->run->commit.recovery) || drv_bulk_lists_extras(self) || drv_spool_each(self->folders, queue_folder, self, error);
+    return drv_recovery_sweeps(self->run->commit.recovery) || drv_bulk_lists_extras(self) ||
+           drv_spool_each(self->folders, queue_folder, self, error);
 }
 
 void drv_bulk_list(GBytes *item, gpointer run)
