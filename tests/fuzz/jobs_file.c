@@ -29,7 +29,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         g_assert(job->recurrence.period ? drv_recurrence_next(&job->recurrence, 1768442400) > 1768442400
                                         : job->after->len > 0);
     }
-    g_ptr_array_unref(drv_ini_parse_leniently(data, size));
+    g_ptr_array_unref(drv_ini_parse(data, size, TRUE, NULL));
     drv_job_history_parse(&history, (const char *)data, size, NULL);
     return 0;
 }
