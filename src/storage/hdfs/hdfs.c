@@ -422,13 +422,13 @@ static char *without_default_port(const char *authority, DrvConf *conf)
     return name && drv_conf_getf(conf, "dfs.ha.namenodes.%s", name) ? g_steal_pointer(&name) : g_strdup(authority);
 }
 
-DrvStorage *drv_hdfs_new(const char *written, DrvConf *conf, GError **error)
+DrvStorage *drv_hdfs_new(const char *authority, DrvConf *conf, GError **error)
 {
-    g_autofree char *authority = without_default_port(written, conf);
+    g_autofree char *name = without_default_port(authority, conf);
     DrvHdfs *self = g_new0(DrvHdfs, 1);
     g_autoptr(DrvStorage) storage = &self->base;
 
-    self->base = (DrvStorage){.ops = &hdfs_ops, .url = g_strconcat("hdfs://", authority, NULL)};
+    self->base = (DrvStorage){.ops = &hdfs_ops, .url = g_strconcat("hdfs://", name, NULL)};
 
-    return configure(self, authority, conf, error) ? g_steal_pointer(&storage) : NULL;
+    return configure(self, name, conf, error) ? g_steal_pointer(&storage) : NULL;
 }
