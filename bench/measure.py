@@ -6,11 +6,13 @@ import tempfile
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
 
 from lab import s3
 from lab.hdfs import FIRST
 from lab.process import clean_environment
-from lab.software import Word, need
+from lab.software import RUN, Word, need
 
 
 @dataclass(frozen=True)
@@ -66,3 +68,15 @@ class Scoreboard:
         print(f"  {what}: {value:.3f} (at most {limit:.3f}) {'ok' if value <= limit else 'MISSED'}", flush=True)
         if value > limit:
             self.missed.append(f"{self.title}: {what}")
+
+
+@cache
+def _far_program() -> str:
+    program = RUN / "far"
+    subprocess.run([need("cc"), "-O2", "-o", program, Path(__file__).with_name("far.c")], check=True)
+    return str(program)
+
+
+def far(milliseconds: int, low_port: int, high_port: int) -> list[str]:
+    """The words before a command that put those ports of 127.0.0.1 a round trip away from it. It needs root."""
+    return [_far_program(), str(milliseconds), f"{low_port}-{high_port}"]
