@@ -36,6 +36,10 @@ typedef enum {
     DRV_LIST_FOLLOW,     /* symbolic links stand for their targets */
     DRV_LIST_LINKS,      /* they are entries of type OTHER */
     DRV_LIST_OPEN_FILES, /* as FOLLOW, and DRV_IS_OPEN is set. That costs a NameNode more. */
+
+    /* With DRV_CAP_CLUSTER, which has no links to follow. Either way an entry may lack its `locations`. */
+    DRV_LIST_LOCATIONS, /* as OPEN_FILES, with the locations of files' blocks */
+    DRV_LIST_TO_READ,   /* as FOLLOW, with those of small files where that makes reading them quicker */
 } DrvListMode;
 
 /* `entry` is valid during the call. FALSE ends the listing with `error`. */
