@@ -1,6 +1,7 @@
 #include "base/spool.h"
 
 #include "base/error.h"
+#include "base/thread.h"
 
 #include <sqlite3.h>
 
@@ -18,6 +19,7 @@ static const char *const sql[STATEMENTS] = {
 };
 
 struct DrvSpool {
+    DrvMutex mutex; /* for puts and gets */
     gsize memory;
     guint64 count;
     sqlite3 *database; /* opened by the first put */
@@ -78,6 +80,7 @@ static gboolean change(DrvSpool *self, Statement which, const void *key, gsize k
 
 gboolean drv_spool_put(DrvSpool *self, const void *key, gsize key_length, const GByteArray *value, GError **error)
 {
+    DRV_GUARD(&self->mutex);
     if ((!self->database && !open_database(self, error)) || !change(self, INSERT, key, key_length, value, error))
         return FALSE;
     if (sqlite3_changes(self->database) == 0)
@@ -100,6 +103,7 @@ static GBytes *column(sqlite3_stmt *row, int index)
 
 gboolean drv_spool_get(DrvSpool *self, const void *key, gsize key_length, GBytes **value, GError **error)
 {
+    DRV_GUARD(&self->mutex);
     sqlite3_stmt *query = self->statements[FIND];
 
     *value = NULL;

@@ -2,7 +2,7 @@
 #pragma once
 #include <glib.h>
 
-typedef struct DrvSpool DrvSpool; /* one thread at a time */
+typedef struct DrvSpool DrvSpool; /* puts and gets may come from several threads at once; all else from one */
 
 DrvSpool *drv_spool_new(gsize memory);
 void drv_spool_free(DrvSpool *self);

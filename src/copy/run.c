@@ -1,12 +1,56 @@
 #include "copy/run.h"
 
 #include "base/path.h"
-#include "base/text.h"
+#include "copy/attributes/preserve.h"
 #include "copy/attributes/recorded.h"
+#include "copy/commit/committer.h"
+#include "copy/execute/delete.h"
+#include "copy/execute/directories.h"
+#include "copy/execute/move.h"
 #include "copy/execute/success.h"
+#include "copy/findings.h"
+#include "copy/limits.h"
 #include "storage/location/plaintext.h"
 
-#include <errno.h>
+void drv_run_init(DrvRun *self, DrvPoolWork list, DrvPoolWork work)
+{
+    const DrvLimits limits = drv_limits_of(self->spec);
+
+    self->equality = self->spec->existing.equality;
+    self->threads = limits.workers;
+    self->listers = drv_pool_new("list", limits.listers, list, self);
+    self->workers = drv_pool_new("copy", limits.workers, work, self);
+    self->io = (DrvCopyIo){self->workers, limits.buffers, drv_budget_new(limits.buffers), &self->report->bytes_done,
+                           .rate.bytes_per_second = self->spec->limits.bandwidth};
+    self->roots.merged = g_ptr_array_new_with_free_func(g_free);
+    self->findings = drv_findings_new();
+    self->committer = drv_committer_new();
+    self->preserve = drv_preserve_new();
+    self->directories = drv_directories_new();
+    self->deletes = drv_deletes_new();
+    self->success = drv_success_files_new();
+    self->moves = drv_moves_new();
+}
+
+void drv_run_clear(DrvRun *self)
+{
+    drv_pool_free(self->listers);
+    drv_pool_free(self->workers);
+    drv_moves_free(self->moves);
+    drv_success_files_free(self->success);
+    drv_deletes_free(self->deletes);
+    drv_directories_free(self->directories);
+    drv_preserve_free(self->preserve);
+    drv_committer_free(self->committer);
+    drv_findings_free(self->findings);
+    drv_budget_free(self->io.budget);
+    g_ptr_array_unref(self->roots.merged);
+    g_free(self->roots.destination_in_source);
+    g_free(self->roots.source_in_destination);
+    g_free(self->roots.destination_id);
+    g_free(self->source_root);
+    g_free(self->destination_root);
+}
 
 char *drv_run_destination(const DrvRun *self, const char *path)
 {
@@ -53,40 +97,6 @@ gboolean drv_run_check_open(const DrvRun *self, DrvEntry *source, GError **error
         return FALSE;
     source->flags |= is_open ? DRV_IS_OPEN : 0;
     return TRUE;
-}
-
-void drv_run_stop(DrvRun *self, GError **error)
-{
-    drv_pool_stop(self->listers);
-    drv_pool_stop(self->workers);
-    DRV_GUARD(&self->mutex);
-    if (!self->fatal)
-        self->fatal = g_steal_pointer(error);
-    g_clear_error(error);
-}
-
-gboolean drv_run_is_stopped(DrvRun *self)
-{
-    DRV_GUARD(&self->mutex);
-    return self->fatal != NULL;
-}
-
-gboolean drv_run_has_errors(DrvRun *self)
-{
-    DRV_GUARD(&self->mutex);
-    return self->fatal || self->report->errors > 0 || !drv_proceed(NULL);
-}
-
-gboolean drv_run_check(DrvRun *self, GError **error)
-{
-    if (self->commit.lock && !drv_writer_lock_check(self->commit.lock, error)) {
-        if (drv_error_is(*error, DRV_ERROR_LOCKED))
-            drv_error_recode(error, DRV_ERROR_UNREACHABLE);
-        return FALSE;
-    }
-    if (self->task)
-        return drv_task_confirm(self->task, error);
-    return !self->commit.recovery || drv_recovery_check(self->commit.recovery, error);
 }
 
 static DrvVerdict ask_filter(DrvRun *self, const char *path, const DrvEntry *entry, gboolean is_source)
@@ -157,64 +167,11 @@ void drv_run_skip(DrvRun *self, const DrvAction *action, gboolean was_open)
     drv_run_notify_all(self, action, (DrvOutcome){DRV_SKIPPED, .was_open = was_open});
 }
 
-gboolean drv_run_note_doubts(DrvRun *self, const DrvEntry *source, gboolean is_open, gboolean is_unverified)
-{
-    const char *url = source->storage->url;
-
-    if (is_open) {
-        self->report->files_open++;
-        drv_warn("%s%s is open for writing; its first %" G_GUINT64_FORMAT " bytes were copied", url, source->path,
-                 source->size);
-    }
-    if (is_unverified) {
-        self->report->files_unverified++;
-        drv_warn("%s%s has no checksum to compare, so its copy is unverified", url, source->path);
-    }
-    return is_open || is_unverified;
-}
-
-/* The root of a job that is one file goes by that file's name. */
-static char *shown(const DrvRun *self, const char *path, DrvEntryType type)
-{
-    if (!*path)
-        return g_strdup(type == DRV_ENTRY_DIRECTORY ? "./" : drv_path_name(self->destination_root));
-    return g_strconcat(path, type == DRV_ENTRY_DIRECTORY ? "/" : "", NULL);
-}
-
-void drv_run_list_failure(DrvRun *self, const char *path)
-{
-    g_autofree char *line = drv_text_line(*path ? path : ".");
-
-    drv_success_note_failure(self, path);
-    DRV_GUARD(&self->mutex);
-    if (self->failed_list && (fprintf(self->failed_list, "%s\n", line) < 0 || fflush(self->failed_list) != 0))
-        self->failed_list_errno = errno;
-}
-
-void drv_run_fail(DrvRun *self, const char *path, const char *verb, DrvStorage *storage, const char *where,
-                  GError **error)
-{
-    g_autoptr(GError) failure = g_steal_pointer(error);
-
-    if (drv_error_is(failure, DRV_ERROR_CANCELLED) && !drv_proceed(NULL))
-        return; /* the job as a whole reports that */
-    g_prefix_error(&failure, "cannot %s %s%s: ", verb, storage->url, where);
-    if (drv_error_is(failure, DRV_ERROR_UNREACHABLE)) {
-        drv_run_stop(self, &failure);
-        return;
-    }
-    drv_run_list_failure(self, path);
-    drv_report_error(self->report, *path ? path : ".", failure);
-}
-
 void drv_run_defer(DrvRun *self, DrvSpool *spool, const char *key, const DrvField *fields, const void *record)
 {
     g_autoptr(GError) error = NULL;
 
-    pthread_mutex_lock(&self->mutex);
-    gboolean kept = drv_spool_put_record(spool, key, strlen(key), fields, record, &error);
-    pthread_mutex_unlock(&self->mutex);
-    if (!kept)
+    if (!drv_spool_put_record(spool, key, strlen(key), fields, record, &error))
         drv_run_stop(self, &error);
 }
 
@@ -255,52 +212,4 @@ gboolean drv_run_by_depth(DrvSpool *spool, DrvPool *pool, GError **error)
 {
     return drv_spool_count(spool) == 0 ||
            (drv_spool_each(spool, push_by_depth, &(Levels){.pool = pool}, error) && drv_pool_wait(pool, error));
-}
-
-static const DrvField event_fields[] = {DRV_FIELD(DrvEvent, type),    DRV_FIELD(DrvEvent, size),
-                                        DRV_FIELD(DrvEvent, name),    DRV_FIELD(DrvEvent, path),
-                                        DRV_FIELD(DrvEvent, message), {0}};
-
-static void defer_event(DrvRun *self, const DrvEvent *event)
-{
-    g_autofree char *key = g_strconcat(g_str_equal(event->path, "./") ? "" : event->path, "\x01", event->name, NULL);
-
-    drv_run_defer(self, self->deferred.events, key, event_fields, event);
-}
-
-static gboolean emit_event(GBytes *item, gpointer data, GError **error)
-{
-    const DrvRun *self = data;
-    DrvEvent event = {0};
-
-    drv_record_unpack(event_fields, item, &event);
-    self->report->event(&event, self->report->data);
-    return drv_proceed(error);
-}
-
-gboolean drv_run_emit_findings(DrvRun *self, GError **error)
-{
-    DRV_GRACE_SCOPE();
-    return drv_spool_each(self->deferred.events, emit_event, self, error);
-}
-
-void drv_run_note_action(DrvRun *self, const char *name, const char *path, DrvEntryType type, guint64 size)
-{
-    if (!self->spec->dry_run && !self->spec->verbose)
-        return;
-    g_autofree char *text = shown(self, path, type);
-    const DrvEvent event = {.type = DRV_EVENT_ACTION, .name = name, .path = text, .size = size};
-
-    if (self->spec->dry_run)
-        defer_event(self, &event);
-    else
-        self->report->event(&event, self->report->data);
-}
-
-void drv_run_note_difference(DrvRun *self, const char *name, const char *path, DrvEntryType type, const char *detail)
-{
-    g_autofree char *text = shown(self, path, type);
-
-    self->report->differences++;
-    defer_event(self, &(DrvEvent){.type = DRV_EVENT_DIFFERENCE, .name = name, .path = text, .message = detail});
 }

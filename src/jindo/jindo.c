@@ -2,6 +2,7 @@
 
 #include "base/path.h"
 #include "copy/commit/commit.h"
+#include "copy/commit/committer.h"
 #include "copy/engine.h"
 #include "copy/execute/stream.h"
 #include "storage/local/local.h"
@@ -63,7 +64,7 @@ static gboolean deliver_manifest(DrvJindo *self, DrvRun *run, GError **error)
 {
     const DrvStreamSpec spec = {
         .path = self->options->output_manifest,
-        .write = {.durable = run->spec->write.durable, .resumable = run->commit.transaction != NULL},
+        .write = {.durable = run->spec->write.durable, .resumable = drv_committer_transaction(run) != NULL},
         .most = (drv_manifest_count(self->manifest) + 1) * 4096,
         .overhead = drv_encoder_memory(drv_codec_by_name("gzip"), 1)};
     g_autoptr(DrvStream) stream = drv_stream_new(run, &spec, error);
@@ -71,7 +72,7 @@ static gboolean deliver_manifest(DrvJindo *self, DrvRun *run, GError **error)
                                             ? drv_stream_finish(stream, error)
                                             : NULL;
 
-    return (pending && drv_publish_or_defer(run, &(DrvPublication){.commit = run->commit.transaction}, spec.path,
+    return (pending && drv_publish_or_defer(run, &(DrvPublication){.commit = drv_committer_transaction(run)}, spec.path,
                                             pending, error)) ||
            drv_prefix(error, "cannot write the manifest %s: ", spec.path);
 }
@@ -93,11 +94,11 @@ static gboolean supplement(DrvRun *run, gpointer data, GError **error)
 /* A transaction's uploads may rest for long, and then still be wanted. */
 static gboolean clean_up(const DrvJindo *self, DrvRun *run, GError **error)
 {
-    g_autoptr(GPtrArray) journals = drv_recovery_other_journals(run->commit.recovery, TRUE, error);
+    g_autoptr(GPtrArray) journals = drv_recovery_other_journals(drv_committer_recovery(run), TRUE, error);
     DrvPendingCount count = {0};
 
     for (guint i = 0; journals && i < journals->len; i++) {
-        if (!drv_recovery_inherited(run->commit.recovery, journals->pdata[i])) {
+        if (!drv_recovery_inherited(drv_committer_recovery(run), journals->pdata[i])) {
             drv_warn("another run is writing to the destination, so unfinished uploads are left alone");
             return TRUE;
         }

@@ -1,7 +1,9 @@
 #include "copy/attributes/modes.h"
 
 #include "copy/attributes/preserve.h"
+#include "copy/attributes/private.h"
 #include "copy/attributes/recorded.h"
+#include "copy/findings.h"
 
 gboolean drv_modes_are_limited(const DrvRun *run)
 {
@@ -29,7 +31,7 @@ void drv_modes_finish_file(DrvRun *run, const char *path, const DrvEntry *source
         return;
     if (is_deferred) {
         const DrvAction action = drv_action_new(DRV_ACTION_FILE, path, source, NULL);
-        drv_run_defer_by_depth(run, run->deferred.attributes, &action);
+        drv_run_defer_by_depth(run, run->preserve->deferred, &action);
         return;
     }
     g_autofree char *where = drv_run_destination(run, path);
@@ -62,7 +64,7 @@ guint32 drv_modes_narrow(DrvRun *run, const DrvAction *action)
         return narrowed.mode;
     if (!drv_error_is(error, DRV_ERROR_DENIED))
         drv_run_fail(run, action->path, "set the mode of", run->to, copy->path, &error);
-    else if (!atomic_exchange(&run->attributes.has_met_open_copy, TRUE))
+    else if (!atomic_exchange(&run->preserve->has_met_open_copy, TRUE))
         drv_warn("%s%s stays more open than its source, and others may too: %s", run->to->url, copy->path,
                  error->message);
     return copy->mode;
@@ -93,7 +95,7 @@ guint32 drv_modes_without_acl(const DrvAttributes *attributes)
 gboolean drv_modes_fold_acl(DrvRun *run, const char *path, const DrvEntry *source, guint32 *mode, GError **error)
 {
     g_autoptr(json_t) row =
-        drv_recorded_restores(run) ? drv_sidecar_get(run->attributes.source_sidecar, path, source, error) : NULL;
+        drv_recorded_restores(run) ? drv_sidecar_get(run->preserve->source_sidecar, path, source, error) : NULL;
     guint32 plain = 0;
 
     if (row)

@@ -3,13 +3,28 @@
 #include "base/failpoint.h"
 #include "copy/attributes/attribute_diff.h"
 #include "copy/attributes/modes.h"
+#include "copy/attributes/private.h"
 #include "copy/attributes/quotas.h"
 #include "copy/attributes/recorded.h"
+#include "copy/findings.h"
 #include "storage/cluster.h"
 
 #define LAYOUT (DRV_KEEP_BLOCK_SIZE | DRV_KEEP_CHECKSUM_TYPE | DRV_KEEP_ERASURE)
 #define OWNERS (DRV_KEEP_OWNER | DRV_KEEP_GROUP)
 #define XATTRS (DRV_KEEP_XATTRS | DRV_KEEP_RAW_XATTRS)
+
+DrvPreserve *drv_preserve_new(void)
+{
+    return DRV_NEW(DrvPreserve, .deferred = drv_spool_new(DRV_RUN_SPOOL_MEMORY));
+}
+
+void drv_preserve_free(DrvPreserve *self)
+{
+    g_clear_pointer(&self->source_sidecar, drv_sidecar_free);
+    g_clear_pointer(&self->destination_sidecar, drv_sidecar_free);
+    drv_spool_free(self->deferred);
+    g_free(self);
+}
 
 /* The kinds that the destination's store holds by itself. */
 static DrvKeep held(const DrvRun *run)
@@ -46,14 +61,14 @@ static DrvAttributes *find(DrvRun *run, const char *path, const DrvEntry *source
     gboolean folds_acl = run->spec->attributes.limits_modes && wanted->has_mode && !keeps_acl;
     if (folds_acl && !drv_modes_fold_acl(run, path, source, &wanted->mode, error))
         return NULL;
-    if (run->attributes.hidden_by_root && *path && !strchr(path, '/'))
-        return drv_modes_hide(wanted, run->attributes.hidden_by_root);
+    if (run->preserve->hidden_by_root && *path && !strchr(path, '/'))
+        return drv_modes_hide(wanted, run->preserve->hidden_by_root);
     return drv_attributes_copy(wanted);
 }
 
 static DrvKeep kept(const DrvRun *run)
 {
-    return drv_recorded_saves(run) ? run->attributes.keep : run->attributes.keep & (held(run) | DRV_KEEP_TIMES);
+    return drv_recorded_saves(run) ? run->keep : run->keep & (held(run) | DRV_KEEP_TIMES);
 }
 
 /* What the destination's store itself is to have. On a disk, the ACL and the mode that goes with it are in the row. */
@@ -68,7 +83,7 @@ static DrvAttributes for_store(const DrvRun *run, const DrvAttributes *wanted)
 
 DrvAttributes *drv_preserve_wanted(DrvRun *run, const DrvAction *action, GError **error)
 {
-    g_autoptr(DrvAttributes) wanted = run->attributes.keep
+    g_autoptr(DrvAttributes) wanted = run->keep
                                           ? find(run, drv_action_source_path(action), &action->source, kept(run), error)
                                           : drv_attributes_copy(&(DrvAttributes){0});
 
@@ -122,7 +137,7 @@ static gboolean record(DrvRun *run, const char *path, const DrvEntry *copy, cons
     rest.storage_policy = if_any(rest.storage_policy);
     rest.quotas = if_any(rest.quotas);
     rest.mode_limit = 0;
-    return drv_sidecar_put(run->attributes.destination_sidecar, path, copy, &rest, error);
+    return drv_sidecar_put(run->preserve->destination_sidecar, path, copy, &rest, error);
 }
 
 /* With a sidecar, an owner that this machine lacks or will not give is kept there. */
@@ -152,16 +167,15 @@ gboolean drv_preserve_published(DrvRun *run, const char *path, guint64 size, con
 {
     const DrvEntry copy = {.type = DRV_ENTRY_FILE, .size = size};
 
-    return !run->attributes.keep || apply_owners(run, path, &copy, wanted, OWNERS, error) ||
-           fail_with_choice(run, error);
+    return !run->keep || apply_owners(run, path, &copy, wanted, OWNERS, error) || fail_with_choice(run, error);
 }
 
 /* Whether an extended attribute that `source` lacks is one that it has lost. A disk's own are not read. */
 static gboolean removes_xattrs(const DrvRun *run, const DrvEntry *source)
 {
-    return run->spec->attributes.mirrors && (run->attributes.keep & DRV_KEEP_XATTRS) &&
+    return run->spec->attributes.mirrors && (run->keep & DRV_KEEP_XATTRS) &&
            (drv_storage_can(source->storage, "/", DRV_CAP_CLUSTER) ||
-            !drv_sidecar_is_empty(run->attributes.source_sidecar));
+            !drv_sidecar_is_empty(run->preserve->source_sidecar));
 }
 
 static gboolean remove_xattr(const char *name, G_GNUC_UNUSED GBytes *value, gpointer data, GError **error)
@@ -238,9 +252,9 @@ static gboolean compare(DrvRun *run, const DrvAction *pair, GError **error)
 gboolean drv_preserve_existing(DrvRun *run, const DrvAction *pair, GError **error)
 {
     const DrvEntry *source = &pair->source;
-    DrvKeep kinds = drv_recorded_saves(run) ? run->attributes.keep : run->attributes.keep & ~LAYOUT & held(run);
+    DrvKeep kinds = drv_recorded_saves(run) ? run->keep : run->keep & ~LAYOUT & held(run);
 
-    if (!run->attributes.keep || run->spec->dry_run)
+    if (!run->keep || run->spec->dry_run)
         return TRUE;
     if (drv_run_compares(run))
         return compare(run, pair, error);
@@ -259,9 +273,8 @@ gboolean drv_preserve_existing(DrvRun *run, const DrvAction *pair, GError **erro
 /* Only a DataNode knows a file's checksum type, so that is asked only where the two were compared by checksum. */
 gboolean drv_preserve_needs_rewrite(DrvRun *run, const DrvEntry *source, const DrvEntry *destination)
 {
-    DrvKeep kinds =
-        run->attributes.keep &
-        (run->equality == DRV_EQUAL_BY_CHECKSUM ? DRV_KEEP_ERASURE | DRV_KEEP_CHECKSUM_TYPE : DRV_KEEP_ERASURE);
+    DrvKeep kinds = run->keep & (run->equality == DRV_EQUAL_BY_CHECKSUM ? DRV_KEEP_ERASURE | DRV_KEEP_CHECKSUM_TYPE
+                                                                        : DRV_KEEP_ERASURE);
 
     if (!run->spec->attributes.mirrors || !(kinds & held(run)))
         return FALSE;
@@ -272,7 +285,7 @@ gboolean drv_preserve_needs_rewrite(DrvRun *run, const DrvEntry *source, const D
 
 static gboolean give_erasure_policy(DrvRun *run, const DrvAction *action, GError **error)
 {
-    if (!(run->attributes.keep & held(run) & DRV_KEEP_ERASURE) || drv_run_compares(run))
+    if (!(run->keep & held(run) & DRV_KEEP_ERASURE) || drv_run_compares(run))
         return TRUE;
     g_autoptr(DrvAttributes) wanted = find(run, action->path, &action->source, DRV_KEEP_ERASURE, error);
     const char *now = action->has_destination ? action->destination.erasure_policy : NULL;
@@ -283,24 +296,24 @@ static gboolean give_erasure_policy(DrvRun *run, const DrvAction *action, GError
 
 gboolean drv_preserve_directory(DrvRun *run, const DrvAction *action, GError **error)
 {
-    gboolean is_left_alone = !*action->path && (!run->spec->attributes.keeps_root || run->attributes.is_root_shared);
+    gboolean is_left_alone = !*action->path && (!run->spec->attributes.keeps_root || run->preserve->is_root_shared);
 
     if (is_left_alone || run->spec->dry_run || (drv_run_compares(run) && !action->has_destination))
         return TRUE;
     drv_recorded_copy_row(run, action);
-    if (!run->attributes.keep)
+    if (!run->keep)
         return TRUE;
-    drv_run_defer_by_depth(run, run->deferred.attributes, action);
+    drv_run_defer_by_depth(run, run->preserve->deferred, action);
     return give_erasure_policy(run, action, error);
 }
 
 gboolean drv_preserve_make_room(DrvRun *run, const char *path, GError **error)
 {
-    if (!drv_error_is(*error, DRV_ERROR_NO_SPACE) || !(run->attributes.keep & held(run) & DRV_KEEP_QUOTAS))
+    if (!drv_error_is(*error, DRV_ERROR_NO_SPACE) || !(run->keep & held(run) & DRV_KEEP_QUOTAS))
         return FALSE;
     g_autoptr(GError) unknown = NULL;
     g_autoptr(DrvEntry) root =
-        run->attributes.is_root_shared ? NULL : drv_storage_stat(run->from, run->source_root, NULL);
+        run->preserve->is_root_shared ? NULL : drv_storage_stat(run->from, run->source_root, NULL);
     g_autoptr(DrvAttributes) wanted = root ? find(run, "", root, DRV_KEEP_QUOTAS, &unknown) : NULL;
     const DrvLocation destination = {run->to, run->destination_root};
     g_ptr_array_unref(drv_quotas_lift(destination, path, wanted && wanted->quotas));
@@ -337,9 +350,9 @@ void drv_preserve_end(DrvRun *run)
     g_autoptr(DrvPool) pool = drv_pool_new("attributes", MIN(run->threads, 32), finish, run);
     g_autoptr(GError) error = NULL;
 
-    if (run->fatal)
+    if (drv_run_is_stopped(run))
         return;
-    if ((run->attributes.keep && !drv_failpoint("attributes", &error)) ||
-        !drv_run_by_depth(run->deferred.attributes, pool, &error) || !drv_recorded_save(run, &error))
+    if ((run->keep && !drv_failpoint("attributes", &error)) ||
+        !drv_run_by_depth(run->preserve->deferred, pool, &error) || !drv_recorded_save(run, &error))
         drv_run_stop(run, &error);
 }

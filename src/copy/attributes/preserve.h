@@ -4,10 +4,15 @@
 #include "copy/plan/action.h"
 #include "copy/run.h"
 
+typedef struct DrvPreserve DrvPreserve;
+
+DrvPreserve *drv_preserve_new(void);
+void drv_preserve_free(DrvPreserve *self);
+
 /* Whether the job gives copies their exact modes. */
 static inline gboolean drv_preserve_keeps_modes(const DrvRun *run)
 {
-    return (run->attributes.keep & (DRV_KEEP_MODE | DRV_KEEP_ACL)) != 0;
+    return (run->keep & (DRV_KEEP_MODE | DRV_KEEP_ACL)) != 0;
 }
 
 /* All that a new file should have, its mode limit included.  */

@@ -1,30 +1,33 @@
 #include "copy/attributes/recorded.h"
 
 #include "base/path.h"
+#include "copy/attributes/private.h"
+#include "copy/commit/committer.h"
+#include "copy/findings.h"
 #include "state/names.h"
 
 #define WITHOUT_THEM "to copy without them, give --preserve=times"
 
 static gboolean preserves(const DrvRun *run)
 {
-    return run->attributes.keep && run->spec->attributes.uses_sidecar;
+    return run->keep && run->spec->attributes.uses_sidecar;
 }
 
 gboolean drv_recorded_restores(const DrvRun *run)
 {
-    return preserves(run) && run->attributes.source_sidecar;
+    return preserves(run) && run->preserve->source_sidecar;
 }
 
 gboolean drv_recorded_saves(const DrvRun *run)
 {
-    return preserves(run) && run->attributes.destination_sidecar;
+    return preserves(run) && run->preserve->destination_sidecar;
 }
 
 /* Whether all that the job is to keep of an entry there can come from a row alone. */
 static gboolean needs_rows(const DrvRun *run, DrvStorage *source)
 {
     return preserves(run) && !drv_storage_can(source, "/", DRV_CAP_ATTRIBUTES) &&
-           (run->attributes.keep & DRV_KEEP_ALL & ~DRV_KEEP_TIMES);
+           (run->keep & DRV_KEEP_ALL & ~DRV_KEEP_TIMES);
 }
 
 /* Rows that are merely taken along are no reason to refuse a user who may read the data. */
@@ -54,7 +57,7 @@ static gboolean expect_any(DrvRun *run, const DrvEntry *root, GError **error)
 {
     g_autoptr(GError) local = NULL;
 
-    if (!drv_sidecar_is_empty(run->attributes.source_sidecar))
+    if (!drv_sidecar_is_empty(run->preserve->source_sidecar))
         return TRUE;
     if (!search(root, NULL, &local))
         return drv_error_is(local, DRV_ERROR_EXISTS) || drv_propagate(error, &local);
@@ -69,18 +72,18 @@ static gboolean begin_preserving(DrvRun *run, const DrvEntry *source, const char
                                  GError **error)
 {
     if (!drv_storage_can(run->to, "/", DRV_CAP_CLUSTER) && !run->spec->dry_run)
-        run->attributes.destination_sidecar = drv_sidecar_new();
-    if (run->attributes.destination_sidecar && drv_run_compares(run) && destination &&
+        run->preserve->destination_sidecar = drv_sidecar_new();
+    if (run->preserve->destination_sidecar && drv_run_compares(run) && destination &&
         !conclude_loading(
-            run, drv_sidecar_load_with_parents(run->attributes.destination_sidecar, destination, "", error), error))
+            run, drv_sidecar_load_with_parents(run->preserve->destination_sidecar, destination, "", error), error))
         return FALSE;
     if (drv_storage_can(source->storage, "/", DRV_CAP_CLUSTER))
         return TRUE;
-    run->attributes.source_sidecar = drv_sidecar_new();
-    if (!conclude_loading(run, drv_sidecar_load_with_parents(run->attributes.source_sidecar, source, path, error),
+    run->preserve->source_sidecar = drv_sidecar_new();
+    if (!conclude_loading(run, drv_sidecar_load_with_parents(run->preserve->source_sidecar, source, path, error),
                           error))
         return FALSE;
-    gboolean has_rows = needs_rows(run, source->storage) || !drv_sidecar_is_empty(run->attributes.source_sidecar);
+    gboolean has_rows = needs_rows(run, source->storage) || !drv_sidecar_is_empty(run->preserve->source_sidecar);
     /* The mtime that a copy then gets is the sidecar's, which says nothing of the object as it is now. */
     if (run->equality == DRV_EQUAL_BY_MTIME && !drv_storage_can(source->storage, "/", DRV_CAP_ATTRIBUTES) && has_rows)
         run->equality = DRV_EQUAL_BY_CHECKSUM;
@@ -91,9 +94,9 @@ static gboolean load_to_take_along(DrvRun *run, const DrvEntry *source, const ch
 {
     if (source->type != DRV_ENTRY_DIRECTORY || drv_storage_can(source->storage, "/", DRV_CAP_CLUSTER))
         return TRUE;
-    run->attributes.source_sidecar = run->attributes.source_sidecar ?: drv_sidecar_new();
-    run->attributes.destination_sidecar = run->attributes.destination_sidecar ?: drv_sidecar_new();
-    return conclude_loading(run, drv_sidecar_load_with_parents(run->attributes.source_sidecar, source, path, error),
+    run->preserve->source_sidecar = run->preserve->source_sidecar ?: drv_sidecar_new();
+    run->preserve->destination_sidecar = run->preserve->destination_sidecar ?: drv_sidecar_new();
+    return conclude_loading(run, drv_sidecar_load_with_parents(run->preserve->source_sidecar, source, path, error),
                             error);
 }
 
@@ -119,7 +122,7 @@ gboolean drv_recorded_begin(DrvRun *run, const DrvEntry *source_root, const char
 
 gboolean drv_recorded_meet(DrvRun *run, DrvSide side, const DrvEntry *entry, const char *path, GError **error)
 {
-    DrvSidecar *sidecar = side == DRV_SOURCE ? run->attributes.source_sidecar : run->attributes.destination_sidecar;
+    DrvSidecar *sidecar = side == DRV_SOURCE ? run->preserve->source_sidecar : run->preserve->destination_sidecar;
     gboolean is_wanted = sidecar && (side == DRV_SOURCE || drv_run_compares(run));
     gboolean is_loaded = !*path && g_str_equal(entry->name, DRV_STATE_INSIDE);
 
@@ -130,8 +133,8 @@ gboolean drv_recorded_meet(DrvRun *run, DrvSide side, const DrvEntry *entry, con
 
 gboolean drv_recorded_enter(DrvRun *run, const DrvEntry *directory, const char *path, GError **error)
 {
-    return !run->attributes.source_sidecar || !*path ||
-           conclude_loading(run, drv_sidecar_load(run->attributes.source_sidecar, directory, path, error), error);
+    return !run->preserve->source_sidecar || !*path ||
+           conclude_loading(run, drv_sidecar_load(run->preserve->source_sidecar, directory, path, error), error);
 }
 
 /* An object that another tool has added never had attributes. One that drover wrote has lost its row. */
@@ -164,8 +167,8 @@ DrvAttributes *drv_recorded_get(DrvRun *run, DrvSide side, const char *path, con
                                 GError **error)
 {
     DrvSidecar *sidecar = !preserves(run)      ? NULL
-                          : side == DRV_SOURCE ? run->attributes.source_sidecar
-                                               : run->attributes.destination_sidecar;
+                          : side == DRV_SOURCE ? run->preserve->source_sidecar
+                                               : run->preserve->destination_sidecar;
     g_autoptr(json_t) row = sidecar ? drv_sidecar_get(sidecar, path, entry, error) : NULL;
 
     if (*error)
@@ -179,26 +182,26 @@ void drv_recorded_copy_row(DrvRun *run, const DrvAction *action)
     const DrvEntry *source = &action->source;
     g_autoptr(GError) error = NULL;
 
-    if (preserves(run) || !run->attributes.source_sidecar || drv_sidecar_is_empty(run->attributes.source_sidecar))
+    if (preserves(run) || !run->preserve->source_sidecar || drv_sidecar_is_empty(run->preserve->source_sidecar))
         return;
     g_autoptr(json_t) row =
-        drv_sidecar_get(run->attributes.source_sidecar, drv_action_source_path(action), source, &error);
+        drv_sidecar_get(run->preserve->source_sidecar, drv_action_source_path(action), source, &error);
     g_autoptr(DrvAttributes) all = row ? merge(source, row, DRV_KEEP_ALL, &error) : NULL;
-    if (error || (all && !drv_sidecar_put(run->attributes.destination_sidecar, action->path, source, all, &error)))
+    if (error || (all && !drv_sidecar_put(run->preserve->destination_sidecar, action->path, source, all, &error)))
         drv_run_stop(run, &error);
 }
 
 static gboolean has_rows_to_save(const DrvRun *run)
 {
-    return run->attributes.destination_sidecar && drv_run_writes(run) &&
-           (preserves(run) || !drv_sidecar_is_empty(run->attributes.source_sidecar));
+    return run->preserve->destination_sidecar && drv_run_writes(run) &&
+           (preserves(run) || !drv_sidecar_is_empty(run->preserve->source_sidecar));
 }
 
 void drv_recorded_forget(DrvRun *run, const char *path)
 {
     g_autoptr(GError) error = NULL;
 
-    if (has_rows_to_save(run) && !drv_sidecar_put(run->attributes.destination_sidecar, path, NULL, NULL, &error))
+    if (has_rows_to_save(run) && !drv_sidecar_put(run->preserve->destination_sidecar, path, NULL, NULL, &error))
         drv_run_stop(run, &error);
 }
 
@@ -216,8 +219,7 @@ static gboolean was_moved(const char *path, gpointer data, GError **error)
 static gboolean adopt_rows_of_moved(DrvRun *run, GError **error)
 {
     return !drv_run_moves(run) || preserves(run) ||
-           drv_sidecar_adopt(run->attributes.destination_sidecar, run->attributes.source_sidecar, was_moved, run,
-                             error);
+           drv_sidecar_adopt(run->preserve->destination_sidecar, run->preserve->source_sidecar, was_moved, run, error);
 }
 
 gboolean drv_recorded_save(DrvRun *run, GError **error)
@@ -227,7 +229,12 @@ gboolean drv_recorded_save(DrvRun *run, GError **error)
     if (!adopt_rows_of_moved(run, error))
         return FALSE;
     g_autoptr(DrvStateFolder) folder = drv_run_state_folder(run);
-    DrvKeep kinds = preserves(run) ? run->attributes.keep : DRV_KEEP_ALL;
-    return drv_sidecar_save(run->attributes.destination_sidecar, kinds, folder, run->commit.lock, error) ||
+    DrvKeep kinds = preserves(run) ? run->keep : DRV_KEEP_ALL;
+    return drv_sidecar_save(run->preserve->destination_sidecar, kinds, folder, drv_committer_lock(run), error) ||
            drv_prefix(error, "cannot keep the attributes of %s%s: ", run->to->url, run->destination_root);
+}
+
+gboolean drv_recorded_may_have_rows(const DrvRun *run)
+{
+    return run->preserve->source_sidecar && (!run->bulk || !drv_sidecar_is_empty(run->preserve->source_sidecar));
 }

@@ -21,6 +21,10 @@ gboolean drv_recorded_enter(DrvRun *run, const DrvEntry *directory, const char *
 gboolean drv_recorded_restores(const DrvRun *run);
 gboolean drv_recorded_saves(const DrvRun *run);
 
+/* Whether a sidecar at the source has rows, or one may still turn up. A bulk job meets all before its first transfer.
+ */
+gboolean drv_recorded_may_have_rows(const DrvRun *run);
+
 /* Those kinds of an entry's attributes: its store's, and over them its row's. */
 DrvAttributes *drv_recorded_get(DrvRun *run, DrvSide side, const char *path, const DrvEntry *entry, DrvKeep kinds,
                                 GError **error);

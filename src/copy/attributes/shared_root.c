@@ -1,5 +1,7 @@
 #include "copy/attributes/shared_root.h"
 
+#include "copy/attributes/modes.h"
+#include "copy/attributes/private.h"
 #include "copy/plan/pairing.h"
 
 typedef struct {
@@ -31,20 +33,27 @@ static void on_name(const char *name, const DrvNameEntries *source, const DrvNam
 gboolean drv_shared_root_check(DrvRun *run, const DrvAction *root, GError **error)
 {
     gboolean is_in_question =
-        run->attributes.keep && run->spec->attributes.mirrors && root->has_destination && drv_run_writes(run);
+        run->keep && run->spec->attributes.mirrors && root->has_destination && drv_run_writes(run);
 
-    if (!is_in_question || run->attributes.is_root_checked)
+    if (!is_in_question || run->preserve->is_root_checked)
         return TRUE;
-    run->attributes.is_root_checked = TRUE;
+    run->preserve->is_root_checked = TRUE;
     g_autoptr(DrvPairing) pairing = drv_pairing_new();
     Check check = {.run = run, .pairing = pairing};
     gboolean ok = list(&check, DRV_DESTINATION, &root->destination, error) &&
                   list(&check, DRV_SOURCE, &root->source, error) && drv_pairing_each(pairing, on_name, &check, error);
-    run->attributes.is_root_shared = !ok || check.own;
+    run->preserve->is_root_shared = !ok || check.own;
     if (check.own)
         drv_warn("%s%s keeps its own owner, mode and other attributes, since it holds entries that the source lacks, "
                  "such as %s",
                  run->to->url, run->destination_root, check.own);
     g_free(check.own);
     return ok;
+}
+
+gboolean drv_shared_root_keeps_mode(DrvRun *run, guint32 wanted, guint32 own)
+{
+    if (run->preserve->is_root_shared)
+        run->preserve->hidden_by_root = drv_modes_hidden_in(wanted, own);
+    return run->preserve->is_root_shared;
 }

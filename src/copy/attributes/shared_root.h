@@ -4,5 +4,8 @@
 #include "copy/plan/action.h"
 #include "copy/run.h"
 
-/* Sets the run's `is_root_shared`, and says so. Call it before anything in the root is planned. */
+/* Finds out whether the root is shared, and says so. Call it before anything in the root is planned. */
 gboolean drv_shared_root_check(DrvRun *run, const DrvAction *root, GError **error);
+
+/* TRUE if the root is shared, and so stays at its `own` mode. What it holds then hides what `wanted` would have. */
+gboolean drv_shared_root_keeps_mode(DrvRun *run, guint32 wanted, guint32 own);

@@ -6,9 +6,11 @@
 #include "base/path.h"
 #include "base/retry.h"
 #include "copy/commit/commit_line.h"
+#include "copy/commit/private.h"
 #include "copy/execute/content.h"
 #include "copy/execute/move.h"
 #include "copy/execute/success.h"
+#include "copy/findings.h"
 #include "storage/whole_file.h"
 
 #define PREFIX "commit-"
@@ -105,7 +107,7 @@ static gboolean defer(const DrvPublication *publication, const char *path, DrvPe
 gboolean drv_publish_or_defer(DrvRun *run, const DrvPublication *publication, const char *path, DrvPendingFile *pending,
                               GError **error)
 {
-    return drv_run_check(run, error) &&
+    return drv_committer_check(run, error) &&
            (drv_publication_is_deferred(publication) ? defer(publication, path, pending, error)
                                                      : drv_pending_file_publish(pending, error));
 }
@@ -242,7 +244,7 @@ static gboolean see_published(const DrvCommit *self, const char *path, const Drv
 static void forget_record(const DrvCommit *self, DrvJournal *journal, const DrvCommitLine *line)
 {
     if (line->record_name && journal && !drv_journal_remove(journal, line->record_name, NULL))
-        drv_recovery_keep(self->run->commit.recovery, journal);
+        drv_recovery_keep(self->run->committer->recovery, journal);
 }
 
 static void note_lost(DrvCommit *self, const DrvCommitLine *line, const char *path)
@@ -293,7 +295,7 @@ static void publish(DrvCommit *self, const DrvCommitLine *line)
 
     if (drv_is_success_file(line->record.path) && is_held_back(self, line, path))
         return;
-    if (drv_run_check(run, &error) && drv_journal_check(self->journal, &error) &&
+    if (drv_committer_check(run, &error) && drv_journal_check(self->journal, &error) &&
         !see_published(self, path, line, &error) && drv_error_is(error, DRV_ERROR_NOT_FOUND)) {
         note_lost(self, line, path);
     } else if (error || !drv_failpoint("published", &error)) {
@@ -357,12 +359,12 @@ static gboolean go_forward(DrvCommit *self, gboolean is_published_already, gbool
     ok = ok && (!deletes || !may_delete || run_phase((Phase){self, TRUE, .act = delete_source}, &local));
     if (ok && deletes && !may_delete) {
         drv_warn("an earlier move to this destination has sources left to delete; run it again");
-        drv_recovery_keep(self->run->commit.recovery, self->journal);
+        drv_recovery_keep(self->run->committer->recovery, self->journal);
         return TRUE;
     }
     if (ok && remove_file(self, LIST, &local) && (!deletes || remove_file(self, PUBLISHED, &local)))
         return TRUE;
-    drv_recovery_keep(self->run->commit.recovery, self->journal);
+    drv_recovery_keep(self->run->committer->recovery, self->journal);
     if (local)
         g_propagate_prefixed_error(error, g_steal_pointer(&local), "a commit is unfinished: ");
     else
@@ -375,8 +377,8 @@ gboolean drv_commit_execute(DrvCommit *self, GError **error)
     static _Atomic guint64 commits;
     if (!self->has_lines)
         return TRUE;
-    DrvJournal *journal = drv_recovery_journal(self->run->commit.recovery, error);
-    if (!journal || !drv_failpoint("committing", error) || !drv_run_check(self->run, error) ||
+    DrvJournal *journal = drv_recovery_journal(self->run->committer->recovery, error);
+    if (!journal || !drv_failpoint("committing", error) || !drv_committer_check(self->run, error) ||
         !drv_journal_check(journal, error))
         return FALSE;
     if (!drv_scratch_flush(self->lines, error))
@@ -386,11 +388,11 @@ gboolean drv_commit_execute(DrvCommit *self, GError **error)
     g_autofree char *path = g_strconcat(self->stem, LIST, NULL);
     const DrvWriteSpec spec = {.path = path, .attributes.mode_limit = DRV_STATE_MODE, .in_one = TRUE, .durable = TRUE};
     if (!drv_storage_save_scratch(self->run->to, &spec, self->lines, error)) {
-        drv_recovery_keep(self->run->commit.recovery, journal); /* only the reply may have been lost */
+        drv_recovery_keep(self->run->committer->recovery, journal); /* only the reply may have been lost */
         return drv_prefix(error, "cannot save the list of the commit: ");
     }
     if (!drv_failpoint("committed", error)) {
-        drv_recovery_keep(self->run->commit.recovery, journal);
+        drv_recovery_keep(self->run->committer->recovery, journal);
         return FALSE;
     }
     return go_forward(self, FALSE, TRUE, error) &&
@@ -401,7 +403,7 @@ gboolean drv_commit_execute(DrvCommit *self, GError **error)
 static void discard(DrvCommit *self, const DrvCommitLine *line)
 {
     DrvRun *run = self->run;
-    DrvJournal *journal = line->record_name ? drv_recovery_journal(run->commit.recovery, NULL) : NULL;
+    DrvJournal *journal = line->record_name ? drv_recovery_journal(run->committer->recovery, NULL) : NULL;
     g_autofree char *path = drv_run_destination(run, line->record.path);
 
     if (drv_storage_discard(run->to, path, &line->record.handle, 0, NULL))
@@ -414,7 +416,7 @@ void drv_commit_free(DrvCommit *self)
 {
     DRV_GRACE_SCOPE();
     if (!self->journal && (!read_lines(&(Phase){self, FALSE, .act = discard}, NULL, NULL) || self->is_stuck))
-        drv_recovery_keep(self->run->commit.recovery, NULL);
+        drv_recovery_keep(self->run->committer->recovery, NULL);
     drv_scratch_free(self->lines);
     g_hash_table_unref(self->lost);
     g_free(self->stem);
@@ -466,10 +468,10 @@ static gboolean finish(DrvRun *run, DrvJournal *journal, const DrvEntry *list, G
 gboolean drv_commit_finish_inherited(DrvRun *run, GError **error)
 {
     g_autoptr(GPtrArray) directories =
-        drv_recovery_other_journals(run->commit.recovery, run->commit.lock != NULL, error);
+        drv_recovery_other_journals(run->committer->recovery, run->committer->lock != NULL, error);
 
     for (guint i = 0; directories && i < directories->len; i++) {
-        DrvJournal *journal = drv_recovery_inherited(run->commit.recovery, directories->pdata[i]);
+        DrvJournal *journal = drv_recovery_inherited(run->committer->recovery, directories->pdata[i]);
         g_autoptr(GPtrArray) entries = drv_storage_list_all(run->to, directories->pdata[i], error);
         for (guint j = 0; entries && j < entries->len; j++) {
             if (is_list(entries->pdata[j]) && !journal)

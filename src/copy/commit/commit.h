@@ -3,6 +3,7 @@
  * The list is saved in the run's journal before the first is published. From then on the commit only goes forward: a
  * run that inherits the journal finishes it before it does anything else. */
 #pragma once
+#include "copy/commit/committer.h"
 #include "copy/run.h"
 
 /* Adding may be shared between threads. */

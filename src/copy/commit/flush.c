@@ -1,5 +1,8 @@
 #include "copy/commit/flush.h"
 
+#include "copy/commit/private.h"
+#include "copy/findings.h"
+
 #define PERIOD (10 * DRV_SECOND)
 #define CLOCK_SLACK (2 * DRV_NS_PER_SECOND) /* a file system's clock may be coarser than ours */
 
@@ -7,7 +10,7 @@
 static void flush_meanwhile(gpointer data)
 {
     DrvRun *run = data;
-    DrvJournal *journal = drv_recovery_begun_journal(run->commit.recovery);
+    DrvJournal *journal = drv_recovery_begun_journal(run->committer->recovery);
     gint64 now = g_get_real_time() * 1000 - CLOCK_SLACK;
 
     if (journal && drv_storage_flush_changes(run->to, NULL))
@@ -18,13 +21,13 @@ gboolean drv_flush_begin(DrvRun *run, GError **error)
 {
     if (!drv_run_destination_can(run, DRV_CAP_WRITE_BACK))
         return TRUE;
-    run->commit.unflushed_since = drv_recovery_unflushed_since(run->commit.recovery);
-    run->commit.follows_unflushed_run = run->commit.unflushed_since != G_MAXINT64;
+    run->committer->unflushed_since = drv_recovery_unflushed_since(run->committer->recovery);
+    run->committer->follows_unflushed_run = run->committer->unflushed_since != G_MAXINT64;
     /* If the power stayed on, what the dead run wrote will compare as equal, and may still be in memory alone. */
-    if (run->commit.follows_unflushed_run && !drv_storage_flush_tree(run->to, run->destination_root, error))
+    if (run->committer->follows_unflushed_run && !drv_storage_flush_tree(run->to, run->destination_root, error))
         return drv_prefix(error, "%s: ", run->destination_root);
-    run->commit.flusher = drv_ticker_new("flush", PERIOD, flush_meanwhile, run, error);
-    return run->commit.flusher != NULL;
+    run->committer->flusher = drv_ticker_new("flush", PERIOD, flush_meanwhile, run, error);
+    return run->committer->flusher != NULL;
 }
 
 gboolean drv_flush(DrvRun *run)
@@ -33,8 +36,8 @@ gboolean drv_flush(DrvRun *run)
 
     if (!drv_run_writes(run) || drv_storage_flush_changes(run->to, &error))
         return TRUE;
-    if (run->commit.recovery)
-        drv_recovery_keep(run->commit.recovery, NULL);
+    if (run->committer->recovery)
+        drv_recovery_keep(run->committer->recovery, NULL);
     g_prefix_error(&error, "%s: ", run->destination_root);
     drv_run_stop(run, &error);
     return FALSE;
@@ -42,6 +45,11 @@ gboolean drv_flush(DrvRun *run)
 
 void drv_flush_end(DrvRun *run)
 {
-    g_clear_pointer(&run->commit.flusher, drv_ticker_free);
+    g_clear_pointer(&run->committer->flusher, drv_ticker_free);
     drv_flush(run);
+}
+
+gboolean drv_flush_is_in_doubt(const DrvRun *run, const DrvEntry *destination)
+{
+    return run->committer->follows_unflushed_run && destination->ctime >= run->committer->unflushed_since;
 }

@@ -15,7 +15,4 @@ gboolean drv_flush(DrvRun *run);
 void drv_flush_end(DrvRun *run);
 
 /* Whether a dead run may have left this file of the destination unflushed. */
-static inline gboolean drv_flush_is_in_doubt(const DrvRun *run, const DrvEntry *destination)
-{
-    return run->commit.follows_unflushed_run && destination->ctime >= run->commit.unflushed_since;
-}
+gboolean drv_flush_is_in_doubt(const DrvRun *run, const DrvEntry *destination);

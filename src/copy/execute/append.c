@@ -1,5 +1,6 @@
 #include "copy/execute/append.h"
 
+#include "copy/commit/committer.h"
 #include "copy/execute/part_copy.h"
 #include "storage/whole_file.h"
 
@@ -13,7 +14,7 @@ gboolean drv_may_append(const DrvRun *run, const DrvEntry *source, const DrvEntr
 
 DrvEntry *drv_append_close_abandoned(DrvRun *run, const DrvEntry *destination, GError **error)
 {
-    if (!drv_recovery_sweeps(run->commit.recovery))
+    if (!drv_recovery_sweeps(drv_committer_recovery(run)))
         return drv_entry_copy(destination);
     return drv_storage_close_abandoned(run->to, destination->path, error)
                ? drv_storage_stat(run->to, destination->path, error)
@@ -59,8 +60,8 @@ gboolean drv_append(DrvRun *run, DrvReader *reader, const DrvEntry *destination,
                                .durable = run->spec->write.durable};
     g_autoptr(GError) local = NULL;
 
-    if (!is_start(reader, destination, error) || !drv_recovery_begin(run->commit.recovery, error) ||
-        !drv_run_check(run, error))
+    if (!is_start(reader, destination, error) || !drv_recovery_begin(drv_committer_recovery(run), error) ||
+        !drv_committer_check(run, error))
         return FALSE;
     g_autoptr(DrvWriter) writer = drv_storage_append(run->to, &spec, &local);
     if (writer && writer->start != destination->size)

@@ -8,7 +8,7 @@
 static gboolean read_crc(DrvRun *run, const DrvEntry *entry, DrvSide side, DrvComparison *result, GError **error)
 {
     g_autoptr(DrvReader) reader = drv_storage_open(entry->storage, entry, error);
-    DrvPartCopy part_copy = {.run = run, .reader = reader};
+    DrvPartCopy part_copy = {.io = &run->io, .reader = reader};
 
     if (!reader)
         return FALSE;
@@ -46,7 +46,7 @@ static gint64 round_down(gint64 time, gint64 step)
 /* A block size cannot be changed afterwards, so a file with another one is copied again. */
 static gboolean has_other_layout(const DrvRun *run, const DrvEntry *source, const DrvEntry *destination)
 {
-    if (!(run->attributes.keep & DRV_KEEP_BLOCK_SIZE) || drv_run_compares(run) || source->size == 0)
+    if (!(run->keep & DRV_KEEP_BLOCK_SIZE) || drv_run_compares(run) || source->size == 0)
         return FALSE;
     return source->block_size && destination->block_size && source->block_size != destination->block_size;
 }

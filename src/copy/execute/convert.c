@@ -4,6 +4,7 @@
 #include "base/units.h"
 #include "copy/execute/content.h"
 #include "copy/execute/stream.h"
+#include "copy/findings.h"
 #include "storage/metadata.h"
 
 #define MARK 4 /* the length of a format's magic bytes */

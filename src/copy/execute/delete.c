@@ -3,8 +3,30 @@
 #include "base/failpoint.h"
 #include "base/path.h"
 #include "copy/attributes/recorded.h"
+#include "copy/commit/committer.h"
 #include "copy/commit/flush.h"
 #include "copy/execute/success.h"
+#include "copy/findings.h"
+
+struct DrvDeletes {
+    DrvSpool *files, *directories; /* of paths, to delete if all else succeeds */
+    DrvSpool *replacements;        /* of actions that must wait for those deletes */
+};
+
+DrvDeletes *drv_deletes_new(void)
+{
+    return DRV_NEW(DrvDeletes, .files = drv_spool_new(DRV_RUN_SPOOL_MEMORY),
+                   .directories = drv_spool_new(DRV_RUN_SPOOL_MEMORY),
+                   .replacements = drv_spool_new(DRV_RUN_SPOOL_MEMORY));
+}
+
+void drv_deletes_free(DrvDeletes *self)
+{
+    drv_spool_free(self->files);
+    drv_spool_free(self->directories);
+    drv_spool_free(self->replacements);
+    g_free(self);
+}
 
 typedef struct {
     const char *path;
@@ -31,26 +53,35 @@ static void defer(DrvRun *run, DrvSpool *spool, Extra extra)
 
 void drv_delete_later(DrvRun *run, const char *path, DrvEntryType type)
 {
-    defer(run, type == DRV_ENTRY_DIRECTORY ? run->deferred.extra_directories : run->deferred.extra_files,
-          (Extra){path, FALSE});
+    defer(run, type == DRV_ENTRY_DIRECTORY ? run->deletes->directories : run->deletes->files, (Extra){path, FALSE});
 }
 
 void drv_delete_keep(DrvRun *run, const char *path)
 {
-    defer(run, run->deferred.extra_directories, (Extra){path, TRUE});
+    defer(run, run->deletes->directories, (Extra){path, TRUE});
 }
 
 gboolean drv_delete_is_planned(const DrvRun *run)
 {
-    return drv_spool_count(run->deferred.extra_files) + drv_spool_count(run->deferred.extra_directories) > 0;
+    return drv_spool_count(run->deletes->files) + drv_spool_count(run->deletes->directories) > 0;
+}
+
+void drv_delete_then_replace(DrvRun *run, const DrvAction *action)
+{
+    drv_run_defer(run, run->deletes->replacements, action->path, drv_action_fields, action);
+}
+
+gboolean drv_delete_each_replacement(DrvRun *run, DrvSpoolVisit visit, GError **error)
+{
+    return drv_spool_each(run->deletes->replacements, visit, run, error);
 }
 
 static gboolean may_delete(DrvRun *run)
 {
     g_autoptr(GError) error = NULL;
 
-    if (run->commit.recovery && !drv_run_has_errors(run) &&
-        (!drv_failpoint("deleting", &error) || !drv_run_check(run, &error)))
+    if (drv_committer_recovery(run) && !drv_run_has_errors(run) &&
+        (!drv_failpoint("deleting", &error) || !drv_committer_check(run, &error)))
         drv_run_stop(run, &error);
     return !drv_run_has_errors(run);
 }
@@ -122,18 +153,18 @@ static gboolean remove_files(DrvRun *run, GError **error)
     g_autoptr(GByteArray) batch = g_byte_array_new();
     Batcher batcher = {.pool = pool, .batch = batch, .limit = limit};
 
-    if (!drv_spool_each(run->deferred.extra_files, add_to_batch, &batcher, error))
+    if (!drv_spool_each(run->deletes->files, add_to_batch, &batcher, error))
         return FALSE;
     push_batch(&batcher);
-    return drv_pool_wait(pool, error) && drv_spool_clear(run->deferred.extra_files, error);
+    return drv_pool_wait(pool, error) && drv_spool_clear(run->deletes->files, error);
 }
 
 static gboolean remove_directories(DrvRun *run, GError **error)
 {
     g_autofree char *kept = NULL; /* the latest, which lies in the next directory if any does */
 
-    while (drv_spool_count(run->deferred.extra_directories) > 0 && may_delete(run)) {
-        g_autoptr(GBytes) item = drv_spool_pop_last(run->deferred.extra_directories, error);
+    while (drv_spool_count(run->deletes->directories) > 0 && may_delete(run)) {
+        g_autoptr(GBytes) item = drv_spool_pop_last(run->deletes->directories, error);
         if (!item)
             return FALSE;
         const char *path = unpack(item).path;
@@ -161,7 +192,7 @@ static gboolean note_as_left(GBytes *item, gpointer run, G_GNUC_UNUSED GError **
 /* A file that is deleted may have moved at the source, so its new copy must be on disk first. */
 static gboolean remove_all(DrvRun *run)
 {
-    guint64 files = drv_spool_count(run->deferred.extra_files);
+    guint64 files = drv_spool_count(run->deletes->files);
     g_autoptr(GError) error = NULL;
 
     if (!drv_delete_is_planned(run))
@@ -189,8 +220,7 @@ gboolean drv_delete_extras(DrvRun *run)
 
     if (remove_all(run))
         return TRUE;
-    if (drv_spool_count(run->deferred.success_files) > 0 &&
-        !drv_spool_each(run->deferred.extra_files, note_as_left, run, &error))
+    if (drv_success_has_waiting(run) && !drv_spool_each(run->deletes->files, note_as_left, run, &error))
         drv_run_stop(run, &error);
     return FALSE;
 }

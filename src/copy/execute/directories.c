@@ -5,6 +5,7 @@
 #include "copy/attributes/preserve.h"
 #include "copy/attributes/recorded.h"
 #include "copy/attributes/shared_root.h"
+#include "copy/findings.h"
 #include "copy/plan/bulk/bulk.h"
 
 #define MAX_KNOWN 10000 /* one that is forgotten is only looked at again */
@@ -75,9 +76,7 @@ static gboolean provide_limited(DrvRun *run, const DrvAction *action, guint32 *h
     if (!is_exact)
         *hidden =
             drv_modes_hidden_in(mode, is_ours_alone(run, action) ? drv_modes_narrow(run, action) : existing->mode);
-    else if (!*action->path && run->attributes.is_root_shared)
-        run->attributes.hidden_by_root = drv_modes_hidden_in(mode, existing->mode);
-    else
+    else if (*action->path || !drv_shared_root_keeps_mode(run, mode, existing->mode))
         prepare_for_exact_mode(run, existing,
                                existing->flags & action->source.flags & DRV_HAS_ACL ? action->source.mode : mode);
     return TRUE;
@@ -105,7 +104,7 @@ gboolean drv_directory_provide(DrvRun *run, const DrvAction *action, guint32 *hi
 {
     if (*action->path)
         return provide(run, action, hidden);
-    DRV_GUARD(&run->attributes.directories->root_turn);
+    DRV_GUARD(&run->directories->root_turn);
     return provide(run, action, hidden);
 }
 
@@ -150,23 +149,21 @@ static gboolean look_and_provide(DrvRun *run, const char *path, const char *sour
     return drv_directory_provide(run, &action, hidden);
 }
 
-/* A bulk job has met every sidecar by now, and the directories of joined files may have no source. */
+/* The directories of joined files may have no source. */
 gboolean drv_directory_follows_sources(const DrvRun *run)
 {
     const DrvBulkSpec *bulk = run->spec->bulk;
-    gboolean may_have_rows =
-        run->attributes.source_sidecar && (!bulk || !drv_sidecar_is_empty(run->attributes.source_sidecar));
 
     if (!run->from || run->roots.type != DRV_ENTRY_DIRECTORY || (bulk && bulk->joins))
         return FALSE;
     if (drv_run_compares(run))
-        return run->attributes.keep != 0;
-    return drv_modes_are_limited(run) || drv_recorded_saves(run) || may_have_rows;
+        return run->keep != 0;
+    return drv_modes_are_limited(run) || drv_recorded_saves(run) || drv_recorded_may_have_rows(run);
 }
 
 gboolean drv_directory_provide_path(DrvRun *run, const char *path, const char *source, guint32 *hidden)
 {
-    DrvDirectories *self = run->attributes.directories;
+    DrvDirectories *self = run->directories;
 
     *hidden = 0;
     if (run->spec->dry_run || recall(self, path, hidden))

@@ -4,6 +4,8 @@
 #include "copy/plan/action.h"
 #include "copy/run.h"
 
+typedef struct DrvDirectories DrvDirectories;
+
 DrvDirectories *drv_directories_new(void);
 void drv_directories_free(DrvDirectories *self);
 

@@ -1,8 +1,25 @@
 #include "copy/execute/move.h"
 
 #include "base/failpoint.h"
+#include "copy/commit/committer.h"
 #include "copy/commit/flush.h"
+#include "copy/findings.h"
 #include "storage/metadata.h"
+
+struct DrvMoves {
+    DrvSpool *deferred; /* of DrvMoved; see drv_move_delete_deferred() */
+};
+
+DrvMoves *drv_moves_new(void)
+{
+    return DRV_NEW(DrvMoves, .deferred = drv_spool_new(DRV_RUN_SPOOL_MEMORY));
+}
+
+void drv_moves_free(DrvMoves *self)
+{
+    drv_spool_free(self->deferred);
+    g_free(self);
+}
 
 gboolean drv_move_check_source(const DrvRun *run, const DrvEntry *source, gboolean is_converted, GError **error)
 {
@@ -73,7 +90,8 @@ gboolean drv_move_delete_source(DrvRun *run, const DrvMoved *moved, GError **err
         drv_error_set(error, DRV_ERROR_FAILED, "it was open for writing, or has no checksum to compare");
         return drv_hint(error, "once it is closed and drover verify finds its copy equal, it can be removed");
     }
-    if (!drv_failpoint("deleting", error) || !drv_run_check(run, error) || !expect_inside(run, moved->path, error))
+    if (!drv_failpoint("deleting", error) || !drv_committer_check(run, error) ||
+        !expect_inside(run, moved->path, error))
         return FALSE;
     g_autoptr(DrvEntry) found = drv_storage_stat(run->from, path, &local);
     if (!found)
@@ -120,8 +138,8 @@ static gboolean move_source(const char *path, const DrvEntry *source, gpointer d
     DrvRun *run = self->run;
     const DrvMoved moved = {path, *source, self->output, self->publication->is_doubtful};
 
-    if (run->attributes.keep && run->spec->attributes.uses_sidecar) {
-        drv_run_defer(run, run->deferred.moved_sources, path, moved_fields, &moved);
+    if (run->keep && run->spec->attributes.uses_sidecar) {
+        drv_run_defer(run, run->moves->deferred, path, moved_fields, &moved);
     } else if (self->publication->commit && !moved.is_doubtful) {
         drv_commit_add_source(self->publication->commit, path, source, self->was_skipped ? NULL : self->output);
         drv_run_note_action(run, "delete-source", path, DRV_ENTRY_FILE, source->size);
@@ -154,13 +172,13 @@ void drv_move_delete_deferred(DrvRun *run)
 {
     g_autoptr(GError) error = NULL;
 
-    if (drv_spool_count(run->deferred.moved_sources) == 0)
+    if (drv_spool_count(run->moves->deferred) == 0)
         return;
     if (drv_run_has_errors(run) || !drv_flush(run)) {
         drv_warn("no source was deleted, because the copy did not fully succeed");
         return;
     }
     g_autoptr(DrvPool) pool = drv_pool_new("move", run->threads, delete_deferred, run);
-    if (!drv_pool_push_all(pool, run->deferred.moved_sources, &error) || !drv_pool_wait(pool, &error))
+    if (!drv_pool_push_all(pool, run->moves->deferred, &error) || !drv_pool_wait(pool, &error))
         drv_run_stop(run, &error);
 }

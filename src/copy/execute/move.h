@@ -2,6 +2,11 @@
 #pragma once
 #include "copy/commit/commit.h"
 
+typedef struct DrvMoves DrvMoves;
+
+DrvMoves *drv_moves_new(void);
+void drv_moves_free(DrvMoves *self);
+
 typedef struct {
     const char *path;   /* relative to the source's root */
     DrvEntry source;    /* as it was copied, or compared */

@@ -30,7 +30,7 @@ static guint64 part_length(const Work *self, guint index)
 static void count(const Work *self, guint64 bytes)
 {
     self->part_copy->counted += bytes;
-    self->part_copy->run->report->bytes_done += bytes;
+    *self->part_copy->io->progress += bytes;
 }
 
 gboolean drv_part_outlet_drain(DrvBuffer *buffer, gpointer data, GError **error)
@@ -45,8 +45,8 @@ static gboolean stream_part(Work *self, guint index, DrvBuffer *buffer, GError *
 {
     DrvPartCopy *part_copy = self->part_copy;
     g_autoptr(DrvPart) part = part_copy->writer ? drv_writer_open_part(part_copy->writer, index, error) : NULL;
-    DrvPartOutlet outlet = {&part_copy->run->io.rate, part};
-    DrvSink sink = {.buffer = buffer, .progress = &part_copy->run->report->bytes_done};
+    DrvPartOutlet outlet = {&part_copy->io->rate, part};
+    DrvSink sink = {.buffer = buffer, .progress = part_copy->io->progress};
 
     if (part_copy->writer && !part)
         return FALSE;
@@ -58,7 +58,7 @@ static gboolean stream_part(Work *self, guint index, DrvBuffer *buffer, GError *
     buffer->length = 0;
     if (!drv_reader_read(part_copy->reader, index * self->part_size, part_length(self, index), &sink, error) ||
         !drv_sink_flush(&sink, error) || (part && !drv_part_close(part, sink.crc, error))) {
-        part_copy->run->report->bytes_done -= sink.total;
+        *part_copy->io->progress -= sink.total;
         return FALSE;
     }
     part_copy->counted += sink.total;
@@ -71,7 +71,7 @@ static gboolean copy_part_in_store(Work *self, guint index, GError **error)
 {
     DrvPartCopy *part_copy = self->part_copy;
 
-    if (!part_copy->store_copies || part_copy->run->io.no_part_copies)
+    if (!part_copy->store_copies || part_copy->io->no_part_copies)
         return FALSE;
     if (drv_writer_copy_part(part_copy->writer, index, part_copy->reader->entry->storage, part_copy->reader->entry,
                              error)) {
@@ -80,7 +80,7 @@ static gboolean copy_part_in_store(Work *self, guint index, GError **error)
     }
     if (drv_error_is(*error, DRV_ERROR_UNSUPPORTED)) {
         drv_debug("streaming parts instead: %s", (*error)->message);
-        part_copy->run->io.no_part_copies = TRUE;
+        part_copy->io->no_part_copies = TRUE;
         g_clear_error(error);
     }
     return FALSE;
@@ -121,7 +121,7 @@ static void work(gpointer data)
 
     while (!error && next_part(self, FALSE) < self->part_count) {
         g_autoptr(DrvBuffer) buffer =
-            drv_buffer_acquire(self->part_copy->run->io.budget, self->buffer_size, self->overhead, &error);
+            drv_buffer_acquire(self->part_copy->io->budget, self->buffer_size, self->overhead, &error);
         guint index = buffer ? next_part(self, TRUE) : self->part_count;
         if (index < self->part_count && move_part(self, index, buffer, &error))
             drv_failpoint("part-done", &error);
@@ -133,7 +133,7 @@ static void work(gpointer data)
 static guint count_streams(const Work *self)
 {
     const DrvReader *reader = self->part_copy->reader;
-    guint64 affordable = self->part_copy->run->io.buffer_memory / MAX(self->buffer_size + self->overhead, 1);
+    guint64 affordable = self->part_copy->io->buffer_memory / MAX(self->buffer_size + self->overhead, 1);
 
     if (self->part_count == 1 ||
         (reader->order == DRV_READ_ALIGNED && self->part_size % MAX(reader->alignment, 1) != 0))
@@ -159,7 +159,7 @@ gboolean drv_part_copy_run(DrvPartCopy *self, GError **error)
         self->resumed += job.parts[i].finished ? part_length(&job, i) : 0;
     count(&job, self->resumed);
 
-    drv_pool_share(self->run->workers, count_streams(&job) - 1, work, &job);
+    drv_pool_share(self->io->workers, count_streams(&job) - 1, work, &job);
     if (job.failure)
         return drv_propagate(error, &job.failure);
     for (guint i = self->first; i < job.part_count; i++)

@@ -1,9 +1,21 @@
 /* copy/execute/part_copy.h: moves a file's bytes once, part by part and in parallel, from a reader to a writer. */
 #pragma once
-#include "copy/run.h"
+#include "base/pool.h"
+#include "base/rate.h"
+#include "storage/storage.h"
+
+/* What all transfers of a job share. */
+typedef struct {
+    DrvPool *workers; /* which help with the parts */
+    gsize buffer_memory;
+    DrvBudget *budget;
+    _Atomic guint64 *progress;
+    DrvRate rate;
+    atomic_bool no_part_copies; /* the store has refused to copy a part by itself */
+} DrvCopyIo;
 
 typedef struct {
-    DrvRun *run;
+    DrvCopyIo *io;
     DrvReader *reader;
     DrvWriter *writer;     /* NULL: only read */
     gboolean store_copies; /* let the destination's store fill the parts, for as long as it will */

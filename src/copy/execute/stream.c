@@ -6,6 +6,7 @@
 #include "base/http.h"
 #include "base/units.h"
 #include "checksum/crc.h"
+#include "copy/commit/committer.h"
 
 #define ENDLESS (G_GUINT64_CONSTANT(1) << 50)
 #define FILE_BUFFER (512 * DRV_KIB)
@@ -75,8 +76,8 @@ static gboolean create(DrvStream *self, const DrvBuffer *first, gboolean is_all,
     spec.in_one = TRUE;
     spec.has_crc = is_all;
     spec.crc = self->crc;
-    self->pending = drv_pending_file_start(self->run->commit.recovery, &(DrvPendingOrigin){self->spec->path, "", FALSE},
-                                           &spec, error);
+    self->pending = drv_pending_file_start(drv_committer_recovery(self->run),
+                                           &(DrvPendingOrigin){self->spec->path, "", FALSE}, &spec, error);
     return self->pending != NULL;
 }
 

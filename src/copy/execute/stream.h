@@ -1,5 +1,6 @@
 /* copy/execute/stream.h: a file at the destination whose length is not known until its last byte. */
 #pragma once
+#include "copy/commit/recovery.h"
 #include "copy/run.h"
 
 typedef struct DrvStream DrvStream; /* one thread at a time */

@@ -3,6 +3,11 @@
 #pragma once
 #include "copy/run.h"
 
+typedef struct DrvSuccessFiles DrvSuccessFiles;
+
+DrvSuccessFiles *drv_success_files_new(void);
+void drv_success_files_free(DrvSuccessFiles *self);
+
 gboolean drv_is_success_file(const char *path);
 
 /* TRUE: it is such a file, and a worker gets the action again from drv_success_release(). */
@@ -10,6 +15,8 @@ gboolean drv_success_defer(DrvRun *run, const DrvAction *action);
 
 /* Once all other files have had their turn. The driver copies these itself, also on YARN. */
 void drv_success_release(DrvRun *run);
+gboolean drv_success_has_waiting(const DrvRun *run);
+gboolean drv_success_is_releasing(const DrvRun *run);
 
 /* Fails if `path` is such a file, and something beneath its directory has failed. */
 gboolean drv_success_check(DrvRun *run, const char *path, GError **error);

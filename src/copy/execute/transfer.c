@@ -6,10 +6,12 @@
 #include "copy/attributes/modes.h"
 #include "copy/attributes/preserve.h"
 #include "copy/commit/commit.h"
+#include "copy/commit/committer.h"
 #include "copy/commit/record.h"
 #include "copy/execute/append.h"
 #include "copy/execute/convert.h"
 #include "copy/execute/part_copy.h"
+#include "copy/findings.h"
 #include "storage/metadata.h"
 #include "storage/whole_file.h"
 
@@ -104,7 +106,7 @@ static DrvPendingFile *start_pending(const Transfer *self, const DrvReader *read
     g_autofree char *source = drv_transfer_source(reader->entry->storage, reader->entry);
     const DrvPendingOrigin origin = {self->path, source, may_leave_out_ranges(reader)};
 
-    return drv_pending_file_start(self->run->commit.recovery, &origin, spec, error);
+    return drv_pending_file_start(drv_committer_recovery(self->run), &origin, spec, error);
 }
 
 /* The file that tasks have written to serves once, and only while the source is as it was. */
@@ -143,7 +145,7 @@ static gboolean stream(Transfer *self, DrvReader *reader, const DrvWriteSpec *sp
 
     if (!pending)
         return FALSE;
-    DrvPartCopy part_copy = {.run = self->run, .reader = reader, .writer = drv_pending_file_writer(pending)};
+    DrvPartCopy part_copy = {.io = &self->run->io, .reader = reader, .writer = drv_pending_file_writer(pending)};
     part_copy.store_copies = store_copies && part_copy.writer->part_count > 1;
     gboolean moved = drv_part_copy_run(&part_copy, error);
     self->counted = part_copy.counted;
@@ -202,7 +204,7 @@ static gboolean write_copy(Transfer *self, DrvReader *reader, GError **error)
     if (spec.resumable ||
         spec.storage_class != DRV_CLASS_DEFAULT) /* a copy in one call is published as the source is */
         return stream(self, reader, &spec, reader->order == DRV_READ_FREE, error);
-    if (drv_run_check(run, error) &&
+    if (drv_committer_check(run, error) &&
         drv_storage_copy(run->to, reader->entry->storage, reader->entry, crc, &spec, error))
         return TRUE;
     if (!drv_error_is(*error, DRV_ERROR_UNSUPPORTED))

@@ -4,6 +4,7 @@
 #include "base/path.h"
 #include "copy/attributes/modes.h"
 #include "copy/attributes/preserve.h"
+#include "copy/commit/committer.h"
 #include "copy/commit/flush.h"
 #include "copy/execute/append.h"
 #include "copy/execute/delete.h"
@@ -11,6 +12,7 @@
 #include "copy/execute/move.h"
 #include "copy/execute/success.h"
 #include "copy/execute/transfer.h"
+#include "copy/findings.h"
 #include "copy/plan/plan.h"
 #include "copy/plan/probe.h"
 #include "copy/remote/remote.h"
@@ -42,7 +44,8 @@ static gboolean check_sources(Work *self, GError **error)
 /* Copying a file again does no harm, but joining it again would. So each joined file of a move has a commit. */
 static gboolean has_own_commit(const Work *self)
 {
-    return drv_run_moves(self->run) && self->action.origin.conversion == DRV_JOINED && !self->run->commit.transaction;
+    return drv_run_moves(self->run) && self->action.origin.conversion == DRV_JOINED &&
+           !drv_committer_transaction(self->run);
 }
 
 /* TRUE: a task on YARN will compare the file or copy it. One that compares goes on to copy. */
@@ -51,7 +54,7 @@ static gboolean submit(Work *self, gboolean compares)
     DrvRun *run = self->run;
     gboolean refuses = compares && run->spec->existing.policy == DRV_EXISTING_REFUSE;
     const DrvCopyRequest request = {&self->action, compares, .copies = !drv_run_compares(run) && !refuses,
-                                    .is_deferred = run->commit.transaction || has_own_commit(self)};
+                                    .is_deferred = drv_committer_transaction(run) || has_own_commit(self)};
 
     if (!run->remote || self->task_result || self->stays_here)
         return FALSE;
@@ -75,7 +78,7 @@ static void fail_file(const Work *self, const char *verb, DrvStorage *storage, c
     const DrvAction *action = &self->action;
 
     if (action->has_destination && drv_flush_is_in_doubt(run, &action->destination))
-        run->commit.has_gaps = TRUE; /* so that the dead run's journal stays, and with it the doubt */
+        drv_committer_note_gap(run); /* so that the dead run's journal stays, and with it the doubt */
     if (drv_proceed(NULL)) {
         run->report->files_failed += drv_action_count(action);
         run->report->bytes_failed += drv_action_bytes(action);
@@ -198,7 +201,7 @@ static void skip_file(const Work *self, gboolean was_open)
 {
     DrvRun *run = self->run;
     const DrvAction *action = &self->action;
-    const DrvPublication publication = {.commit = run->commit.transaction, .is_doubtful = was_open};
+    const DrvPublication publication = {.commit = drv_committer_transaction(run), .is_doubtful = was_open};
     g_autoptr(GError) error = NULL;
 
     drv_run_skip(run, action, was_open);
@@ -239,7 +242,7 @@ static gboolean copy_file(Work *self, GError **error)
 {
     DrvRun *run = self->run;
     const DrvAction *action = &self->action;
-    DrvPublication publication = {.commit = run->commit.transaction};
+    DrvPublication publication = {.commit = drv_committer_transaction(run)};
     g_autoptr(DrvCommit) own = NULL;
 
     if (!drv_run_moves(run) && !check_sources(self, error))
@@ -286,7 +289,7 @@ static gboolean update_file(Work *self)
     g_autoptr(GError) error = NULL;
     g_autoptr(DrvEntry) closed = NULL;
 
-    gboolean is_in_vain = run->bulk && run->commit.transaction && drv_run_has_errors(run);
+    gboolean is_in_vain = run->bulk && drv_committer_transaction(run) && drv_run_has_errors(run);
     if (is_in_vain && !self->task_result)
         return FALSE; /* it would only be discarded */
     self->has_second_turn = drv_success_defer(run, action);
@@ -343,7 +346,7 @@ static void sweep(DrvRun *run, const DrvAction *action)
     if (drv_failpoint("sweeping", &error) &&
         drv_storage_remove(run->to, action->destination.path, DRV_ENTRY_FILE, &error))
         return;
-    run->commit.has_gaps = TRUE;
+    drv_committer_note_gap(run);
     drv_warn("cannot remove the temporary file %s%s: %s", run->to->url, action->destination.path, error->message);
 }
 

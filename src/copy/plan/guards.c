@@ -2,6 +2,7 @@
 
 #include "base/path.h"
 #include "copy/execute/delete.h"
+#include "copy/findings.h"
 #include "state/names.h"
 
 typedef struct {

@@ -3,8 +3,10 @@
 #include "base/failpoint.h"
 #include "base/path.h"
 #include "copy/attributes/recorded.h"
+#include "copy/commit/committer.h"
 #include "copy/commit/layout.h"
 #include "copy/execute/directories.h"
+#include "copy/findings.h"
 #include "copy/plan/plan.h"
 #include "copy/plan/roots.h"
 #include "state/names.h"
@@ -57,7 +59,7 @@ static gboolean list_side(Directory *self, DrvSide side)
         return TRUE; /* it held nothing but another run's state */
     if (storage && drv_storage_forgive_stale_prefix(storage, directory->path, &error))
         return FALSE;
-    run->commit.has_gaps = TRUE;
+    drv_committer_note_gap(run);
     if (storage)
         drv_run_fail(run, self->action->path, "list", storage, directory->path, &error);
     else
@@ -162,7 +164,7 @@ static void search_for_leftovers(Directory *self)
     if (drv_storage_list(run->to, path, DRV_LIST_LINKS, on_possible_leftover, self, &error) ||
         drv_error_is(error, DRV_ERROR_NOT_FOUND))
         return;
-    run->commit.has_gaps = TRUE;
+    drv_committer_note_gap(run);
     if (drv_proceed(NULL))
         drv_warn("cannot look for a dead run's files in %s%s: %s", run->to->url, path, error->message);
 }

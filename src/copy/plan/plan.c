@@ -2,14 +2,16 @@
 
 #include "base/path.h"
 #include "copy/attributes/modes.h"
+#include "copy/commit/committer.h"
 #include "copy/execute/compare.h"
 #include "copy/execute/delete.h"
+#include "copy/findings.h"
 #include "state/names.h"
 #include "storage/stale_prefix.h"
 
 static gboolean needs_no_worker(const DrvRun *run, const DrvAction *action)
 {
-    return !run->attributes.keep && !drv_modes_excess(run, action) &&
+    return !run->keep && !drv_modes_excess(run, action) &&
            drv_is_plainly_same(run, &action->source, &action->destination);
 }
 
@@ -35,11 +37,11 @@ void drv_plan_sweep(DrvRun *run, const char *path, const DrvEntry *entry)
 {
     DrvAction action = drv_action_new(DRV_ACTION_SWEEP, path, NULL, entry);
 
-    if (!drv_recovery_sweeps(run->commit.recovery))
+    if (!drv_recovery_sweeps(drv_committer_recovery(run)))
         return;
     if (entry->type == DRV_ENTRY_DIRECTORY && !drv_is_reserved(entry))
         drv_action_push(&action, run->listers);
-    else if (entry->type == DRV_ENTRY_FILE && drv_recovery_is_leftover(run->commit.recovery, entry->name))
+    else if (entry->type == DRV_ENTRY_FILE && drv_recovery_is_leftover(drv_committer_recovery(run), entry->name))
         drv_action_push(&action, run->workers);
 }
 
@@ -151,7 +153,7 @@ static void plan_clash(const DrvParent *parent, const DrvAction *action, const D
     } else {
 
         plan_extra(parent, action->path, destination);
-        drv_run_defer(run, run->deferred.replacements, action->path, drv_action_fields, action);
+        drv_delete_then_replace(run, action);
     }
 }
 

@@ -3,6 +3,7 @@
 #include "base/path.h"
 #include "copy/attributes/recorded.h"
 #include "copy/execute/directories.h"
+#include "copy/findings.h"
 #include "copy/plan/plan.h"
 #include "state/names.h"
 

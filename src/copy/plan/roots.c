@@ -77,7 +77,7 @@ static gboolean check_raw(DrvRun *run, const DrvEntry *source, GError **error)
 {
     gboolean is_raw = drv_storage_is_raw(run->to, run->destination_root);
 
-    run->attributes.keep |= is_raw && drv_run_writes(run) ? DRV_KEEP_RAW_XATTRS : 0;
+    run->keep |= is_raw && drv_run_writes(run) ? DRV_KEEP_RAW_XATTRS : 0;
     return is_raw == drv_storage_is_raw(source->storage, source->path) ||
            drv_fail(error, DRV_ERROR_USAGE, "/.reserved/raw must start every source and the destination, or none");
 }

@@ -2,6 +2,8 @@
 #include "copy/remote/private.h"
 
 #include "base/path.h"
+#include "copy/commit/committer.h"
+#include "copy/findings.h"
 #include "state/names.h"
 
 #define THREADS 32
@@ -34,9 +36,9 @@ static gboolean remove_if_ours(const DrvEntry *entry, gpointer data, GError **er
 
     if (entry->type != DRV_ENTRY_FILE || !drv_temp_name_parse(entry->name, &kind, run_id))
         return TRUE;
-    if (!g_str_equal(run_id, drv_recovery_run_id(run->commit.recovery)))
+    if (!g_str_equal(run_id, drv_recovery_run_id(drv_committer_recovery(run))))
         return TRUE;
-    return drv_run_check(run, error) && drv_storage_remove(run->to, entry->path, DRV_ENTRY_FILE, error);
+    return drv_committer_check(run, error) && drv_storage_remove(run->to, entry->path, DRV_ENTRY_FILE, error);
 }
 
 static void sweep(GBytes *item, gpointer data)
@@ -47,13 +49,13 @@ static void sweep(GBytes *item, gpointer data)
     DRV_GRACE_SCOPE();
     if (!drv_storage_list(run->to, g_bytes_get_data(item, NULL), DRV_LIST_LINKS, remove_if_ours, run, &error) &&
         !drv_error_is_absence(error))
-        drv_recovery_keep(run->commit.recovery, NULL);
+        drv_recovery_keep(drv_committer_recovery(run), NULL);
 }
 
 /* After a cancel a pool starts nothing, and the rest is left to the next run. */
 void drv_remote_clean_up(DrvRemote *self)
 {
-    DrvRecovery *recovery = self ? self->run->commit.recovery : NULL;
+    DrvRecovery *recovery = self ? drv_committer_recovery(self->run) : NULL;
 
     if (!recovery || self->requests == 0 || drv_recovery_has_remains(recovery))
         return;

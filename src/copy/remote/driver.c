@@ -4,7 +4,9 @@
 #include "base/failpoint.h"
 #include "base/path.h"
 #include "base/units.h"
+#include "copy/commit/committer.h"
 #include "copy/execute/worker.h"
+#include "copy/findings.h"
 #include "copy/remote/wire.h"
 
 #define SPOOL_MEMORY (512 * DRV_KIB)
@@ -36,7 +38,6 @@ GBytes *drv_remote_find_action(DrvRemote *self, guint64 number, GError **error)
     guint64 key = GUINT64_TO_BE(number);
     GBytes *action = NULL;
 
-    DRV_GUARD(&self->mutex);
     if (drv_spool_get(self->actions, &key, sizeof key, &action, error) && !action)
         drv_error_set(error, DRV_ERROR_MALFORMED, "a task has answered a request that nobody gave");
     return action;
@@ -149,7 +150,7 @@ void drv_remote_run(DrvRemote *self)
 
     if (!self || drv_spool_count(self->actions) == 0 || drv_run_is_stopped(self->run))
         return;
-    gboolean is_in_vain = self->run->commit.transaction && drv_run_has_errors(self->run);
+    gboolean is_in_vain = drv_committer_transaction(self->run) && drv_run_has_errors(self->run);
     if (is_in_vain || !run_job(self, &error))
         self->has_remains = TRUE;
     g_hash_table_remove_all(self->splits);

@@ -5,6 +5,8 @@
 #pragma once
 #include "copy/execute/transfer.h"
 
+typedef struct DrvRemote DrvRemote;
+
 /* NULL unless the job runs on YARN, and is no dry run. */
 DrvRemote *drv_remote_new(DrvRun *run);
 void drv_remote_free(DrvRemote *self);

@@ -2,6 +2,7 @@
  * the whole against the source and publishes it. */
 #include "copy/remote/private.h"
 
+#include "copy/findings.h"
 #include "copy/remote/wire.h"
 
 #define SPLIT_SHARE 2 /* more than half of a task's share; so the split files in memory are at most twice the tasks */

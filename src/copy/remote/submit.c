@@ -3,6 +3,8 @@
 
 #include "copy/attributes/modes.h"
 #include "copy/attributes/preserve.h"
+#include "copy/execute/success.h"
+#include "copy/findings.h"
 #include "copy/remote/wire.h"
 
 #define MAX_MEMBERS 20000 /* a request is in memory as a whole */
@@ -74,7 +76,7 @@ static json_t *flag(gboolean is_set)
 static json_t *start_request(DrvRun *run, const DrvCopyRequest *request, guint64 number)
 {
     const DrvCopyHooks *hooks = &run->spec->hooks;
-    gboolean keeps = request->copies && (run->attributes.keep || drv_modes_are_limited(run));
+    gboolean keeps = request->copies && (run->keep || drv_modes_are_limited(run));
     g_autoptr(GError) error = NULL;
     g_autoptr(DrvAttributes) wanted = keeps ? drv_preserve_wanted(run, request->action, &error) : NULL;
     g_autofree char *duplicate =
@@ -88,11 +90,10 @@ static json_t *start_request(DrvRun *run, const DrvCopyRequest *request, guint64
                              duplicate ? drv_json_name(duplicate) : NULL);
 }
 
-static gboolean keep(DrvRemote *self, DrvSpool *spool, guint64 number, const GByteArray *item, GError **error)
+static gboolean keep(DrvSpool *spool, guint64 number, const GByteArray *item, GError **error)
 {
     guint64 key = GUINT64_TO_BE(number);
 
-    DRV_GUARD(&self->mutex);
     return drv_spool_put(spool, &key, sizeof key, item, error);
 }
 
@@ -100,7 +101,7 @@ gboolean drv_remote_submit(DrvRemote *self, const DrvCopyRequest *request, GByte
 {
     const DrvAction *action = request->action;
 
-    if (self->run->deferred.releases_success_files || drv_action_count(action) > MAX_MEMBERS)
+    if (drv_success_is_releasing(self->run) || drv_action_count(action) > MAX_MEMBERS)
         return FALSE;
     guint64 number = ++self->requests;
     g_autoptr(json_t) json = start_request(self->run, request, number);
@@ -114,11 +115,11 @@ gboolean drv_remote_submit(DrvRemote *self, const DrvCopyRequest *request, GByte
         drv_remote_note_output(self, action->path);
     gboolean is_plain_copy =
         !request->compares && action->origin.conversion == DRV_AS_IS && !json_object_get(json, "twin");
-    if (!add_entries(self, action, json, &error) || !keep(self, self->actions, number, &packed, &error)) {
+    if (!add_entries(self, action, json, &error) || !keep(self->actions, number, &packed, &error)) {
         drv_run_stop(self->run, &error);
     } else if (is_plain_copy && drv_remote_may_split(self, &action->source)) {
         g_autoptr(GByteArray) text = drv_json_print(json);
-        if (!keep(self, self->large, number, text, &error))
+        if (!keep(self->large, number, text, &error))
             drv_run_stop(self->run, &error);
     } else {
         drv_remote_add(self, json, drv_action_bytes(action), drv_action_count(action));

@@ -2,9 +2,10 @@
 
 #include "base/file.h"
 #include "base/path.h"
+#include "copy/commit/committer.h"
 #include "copy/execute/transfer.h"
 #include "copy/execute/part_copy.h"
-#include "copy/limits.h"
+#include "copy/findings.h"
 #include "copy/remote/wire.h"
 
 typedef struct {
@@ -111,7 +112,7 @@ static DrvWriter *join(const Request *self, const json_t *range, GError **error)
 {
     DrvRun *run = self->run;
     g_autofree char *path = drv_run_destination(run, self->path),
-                    *own_name = drv_recovery_temp_name(run->commit.recovery);
+                    *own_name = drv_recovery_temp_name(drv_committer_recovery(run));
     g_autofree char *name = drv_json_get_name(range, "temp_name"), *token = drv_json_get_name(range, "token");
     const DrvHandle handle = {name, token, self->source->size, drv_json_get_number(range, "size")};
     const DrvWriteSpec spec = {.path = path,
@@ -133,7 +134,7 @@ static json_t *do_parts(const Request *self, const json_t *range, GError **error
     g_autoptr(DrvReader) reader = drv_storage_open(self->source->storage, self->source, error);
     gboolean is_as_split = reader && !reader->being_written && drv_entry_is_same(reader->entry, self->source);
     g_autoptr(DrvWriter) writer = is_as_split ? join(self, range, error) : NULL;
-    DrvPartCopy part_copy = {self->run, reader, writer, .first = drv_json_get_number(range, "first"),
+    DrvPartCopy part_copy = {&self->run->io, reader, writer, .first = drv_json_get_number(range, "first"),
                              .count = drv_json_get_number(range, "count")};
     json_t *parts = json_array();
 
@@ -153,7 +154,7 @@ static json_t *do_parts(const Request *self, const json_t *range, GError **error
 static gboolean answer(Request *self, guint64 number, GError **error)
 {
     const json_t *range = json_object_get(self->json, "parts");
-    const DrvRecovery *recovery = self->run->commit.recovery;
+    const DrvRecovery *recovery = drv_committer_recovery(self->run);
     g_autoptr(GError) failure = NULL;
     g_autoptr(json_t) json = range ? do_parts(self, range, &failure) : do_whole(self, &failure);
 
@@ -194,26 +195,18 @@ static gboolean push(guint64 number, GBytes *request, gpointer pool, GError **er
     return drv_proceed(error);
 }
 
-static gboolean work_through(DrvRun *run, GError **error)
-{
-    const DrvLimits limits = drv_limits_of(run->spec);
-    g_autoptr(DrvBudget) budget = drv_budget_new(limits.buffers);
-    g_autoptr(DrvPool) workers = run->workers = run->listers = drv_pool_new("copy", limits.workers, work, run);
-
-    run->io.budget = budget;
-    run->io.buffer_memory = limits.buffers;
-    return drv_task_each(run->task, push, workers, error) && drv_pool_wait(workers, error) &&
-           (!run->fatal || drv_propagate(error, &run->fatal));
-}
-
 gboolean drv_copy_run_task(DrvTask *task, GError **error)
 {
     DrvCopySpec spec;
-    DrvRun run = {.spec = &spec, .report = drv_task_facts(task)->report, .task = task};
-    gboolean ok = drv_wire_read_job(task, &run, &spec, error) && work_through(&run, error);
+    g_autoptr(GError) local = NULL;
 
-    g_clear_pointer(&run.commit.recovery, drv_recovery_free_for_task);
-    g_clear_error(&run.fatal);
-    g_free(run.destination_root);
-    return ok;
+    if (!drv_wire_read_spec(task, &spec, error))
+        return FALSE;
+    g_auto(DrvRun) run = {.spec = &spec, .report = drv_task_facts(task)->report, .task = task};
+    drv_run_init(&run, NULL, work);
+    if (!drv_wire_read_job(task, &run, &local) || !drv_task_each(task, push, run.workers, &local))
+        drv_run_stop(&run, &local);
+    if (!drv_pool_wait(run.workers, &local))
+        drv_run_stop(&run, &local);
+    return drv_findings_end(&run, error);
 }

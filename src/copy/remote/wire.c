@@ -1,7 +1,9 @@
 #include "copy/remote/wire.h"
 
+#include "copy/commit/committer.h"
 #include "state/names.h"
 
+#define DAMAGED "the description of the job is damaged"
 #define SPEC_VALUES (sizeof(DrvCopySpec) - offsetof(DrvCopySpec, mode)) /* the bytes that tasks get */
 
 json_t *drv_wire_entry(const DrvEntry *entry, gint store)
@@ -48,9 +50,10 @@ json_t *drv_wire_job(DrvRun *run, GError **error)
     gint from = to >= 0 && run->from ? drv_yarn_share(spec.yarn, run->from, error) : to;
     gboolean is_write_back = drv_run_destination_can(run, DRV_CAP_WRITE_BACK);
 
-    if (from < 0 || (run->commit.recovery && !drv_recovery_begin(run->commit.recovery, error)))
+    if (from < 0 || (drv_committer_recovery(run) && !drv_recovery_begin(drv_committer_recovery(run), error)))
         return NULL;
-    const DrvJournal *journal = run->commit.recovery ? drv_recovery_journal(run->commit.recovery, NULL) : NULL;
+    const DrvJournal *journal =
+        drv_committer_recovery(run) ? drv_recovery_journal(drv_committer_recovery(run), NULL) : NULL;
     spec.existing.equality = run->equality;
     spec.write.durable |= is_write_back; /* the driver cannot flush what another machine has in memory */
     if (spec.existing.policy == DRV_EXISTING_APPEND)
@@ -58,7 +61,7 @@ json_t *drv_wire_job(DrvRun *run, GError **error)
     g_autofree char *values = g_base64_encode((const guint8 *)&spec + offsetof(DrvCopySpec, mode), SPEC_VALUES);
     return json_pack("{s:i, s:i, s:o, s:s?, s:o, s:s}", "from", from, "to", to, "root",
                      drv_json_name(run->destination_root), "run",
-                     run->commit.recovery ? drv_recovery_run_id(run->commit.recovery) : NULL, "journal",
+                     drv_committer_recovery(run) ? drv_recovery_run_id(drv_committer_recovery(run)) : NULL, "journal",
                      drv_json_name(journal ? drv_journal_directory(journal) : NULL), "spec", values);
 }
 
@@ -77,23 +80,27 @@ static gboolean read_spec(const DrvTaskFacts *info, DrvCopySpec *spec)
     return spec->write.storage_class <= DRV_CLASS_COLD_ARCHIVE;
 }
 
-gboolean drv_wire_read_job(DrvTask *task, DrvRun *run, DrvCopySpec *spec, GError **error)
+gboolean drv_wire_read_spec(DrvTask *task, DrvCopySpec *spec, GError **error)
+{
+    return read_spec(drv_task_facts(task), spec) || drv_fail(error, DRV_ERROR_MALFORMED, DAMAGED);
+}
+
+gboolean drv_wire_read_job(DrvTask *task, DrvRun *run, GError **error)
 {
     const DrvTaskFacts *facts = drv_task_facts(task);
     const json_t *json = facts->description;
     const char *run_id = drv_json_get_text(json, "run");
     g_autofree char *journal = drv_json_get_name(json, "journal");
 
-    gboolean is_valid = read_spec(facts, spec), writes = !drv_run_compares(run);
-    run->equality = spec->existing.equality;
-    run->io.rate.bytes_per_second = spec->limits.bandwidth;
+    gboolean writes = !drv_run_compares(run);
+
     run->destination_root = drv_json_get_name(json, "root");
-    if (!is_valid || !run->destination_root || (writes && !drv_is_run_id(run_id ?: "")))
-        return drv_fail(error, DRV_ERROR_MALFORMED, "the description of the job is damaged");
+    if (!run->destination_root || (writes && !drv_is_run_id(run_id ?: "")))
+        return drv_fail(error, DRV_ERROR_MALFORMED, DAMAGED);
     if (!(run->to = drv_task_storage(task, drv_json_get_number(json, "to"), error)) ||
         !(run->from = drv_task_storage(task, drv_json_get_number(json, "from"), error)))
         return FALSE;
-    run->commit.recovery =
-        spec->mode >= DRV_MODE_COMPARE ? NULL : drv_recovery_new_for_task(run->to, run_id, journal, facts->serial);
+    if (writes)
+        drv_committer_join(run, drv_recovery_new_for_task(run->to, run_id, journal, facts->serial));
     return TRUE;
 }

@@ -14,4 +14,5 @@ DrvAttributes drv_wire_attributes(const json_t *request);
 json_t *drv_wire_job(DrvRun *run, GError **error);
 
 /* Fills in those parts of `run`, and of the spec that it is to point to. */
-gboolean drv_wire_read_job(DrvTask *task, DrvRun *run, DrvCopySpec *spec, GError **error);
+gboolean drv_wire_read_spec(DrvTask *task, DrvCopySpec *spec, GError **error);
+gboolean drv_wire_read_job(DrvTask *task, DrvRun *run, GError **error);

@@ -7,6 +7,7 @@
 #include "copy/attributes/recorded.h"
 #include "copy/commit/committer.h"
 #include "copy/execute/directories.h"
+#include "copy/findings.h"
 #include "copy/plan/guards.h"
 
 #define SPOOL_MEMORY (512 * DRV_KIB)
@@ -96,7 +97,7 @@ static gboolean begin_with_file(DrvBulk *self, const DrvEntry *source, GError **
         self->only_name = g_strdup(drv_path_name(destination_file));
     run->source_root = drv_path_parent(source_file);
     run->destination_root = drv_path_parent(destination_file);
-    g_autoptr(DrvEntry) parent = run->attributes.keep ? drv_storage_stat(run->to, run->destination_root, NULL) : NULL;
+    g_autoptr(DrvEntry) parent = run->keep ? drv_storage_stat(run->to, run->destination_root, NULL) : NULL;
     return drv_recorded_begin(run, source, source->name, parent, error);
 }
 

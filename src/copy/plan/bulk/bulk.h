@@ -7,6 +7,8 @@
 #pragma once
 #include "copy/plan/roots.h"
 
+typedef struct DrvBulk DrvBulk;
+
 typedef gboolean (*DrvBulkHook)(DrvRun *run, gpointer data, GError **error);
 
 typedef struct {

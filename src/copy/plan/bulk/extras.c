@@ -3,6 +3,7 @@
 
 #include "base/path.h"
 #include "copy/execute/delete.h"
+#include "copy/findings.h"
 
 /* A directory whose files are all filtered out is not planned, and is no extra for that. */
 static gboolean has_source_directory(const DrvRun *run, const char *path)

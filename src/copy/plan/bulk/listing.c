@@ -4,6 +4,8 @@
 #include "base/failpoint.h"
 #include "base/path.h"
 #include "copy/attributes/recorded.h"
+#include "copy/commit/committer.h"
+#include "copy/findings.h"
 #include "state/names.h"
 
 typedef struct {
@@ -136,8 +138,8 @@ static gboolean on_existing(const DrvEntry *entry, gpointer data, GError **error
     g_autofree char *path = g_strconcat(self->path, *self->path ? "/" : "", entry->name, NULL);
 
     if (drv_is_reserved(entry)) {
-        if (drv_recovery_sweeps(run->commit.recovery) && entry->type == DRV_ENTRY_FILE &&
-            drv_recovery_is_leftover(run->commit.recovery, entry->name))
+        if (drv_recovery_sweeps(drv_committer_recovery(run)) && entry->type == DRV_ENTRY_FILE &&
+            drv_recovery_is_leftover(drv_committer_recovery(run), entry->name))
             return drv_failpoint("sweeping", error) && drv_storage_remove(run->to, entry->path, DRV_ENTRY_FILE, error);
         return drv_recorded_meet(run, DRV_DESTINATION, entry, self->path, error);
     }
@@ -145,9 +147,9 @@ static gboolean on_existing(const DrvEntry *entry, gpointer data, GError **error
     if (bulk->spec->joins)
         drv_bulk_note_numbers(bulk, entry->name);
     if (entry->type != DRV_ENTRY_DIRECTORY ||
-        !(drv_recovery_sweeps(run->commit.recovery) || drv_bulk_lists_extras(bulk)))
+        !(drv_recovery_sweeps(drv_committer_recovery(run)) || drv_bulk_lists_extras(bulk)))
         return TRUE;
-    if (drv_recovery_sweeps(run->commit.recovery) || drv_run_filter(run, path, entry, FALSE) != DRV_LEAVE_OUT)
+    if (drv_recovery_sweeps(drv_committer_recovery(run)) || drv_run_filter(run, path, entry, FALSE) != DRV_LEAVE_OUT)
         queue(bulk, &(DrvBulkRow){.kind = DRV_BULK_EXISTING, .path = path});
     return TRUE;
 }
@@ -164,7 +166,8 @@ static void list_destination(DrvBulk *self, const char *path)
     g_autoptr(DrvEntry) entry = drv_storage_stat(run->to, destination, NULL);
     if (entry && entry->type != DRV_ENTRY_DIRECTORY)
         return; /* its parent's listing shows the clash */
-    run->commit.has_gaps = self->is_refused = TRUE;
+    drv_committer_note_gap(run);
+    self->is_refused = TRUE;
     drv_run_fail(run, path, "list", run->to, destination, &error);
 }
 
@@ -178,7 +181,7 @@ static gboolean queue_folder(GBytes *item, gpointer self, GError **error)
 gboolean drv_bulk_list_destination(DrvBulk *self, GError **error)
 {
     queue(self, &(DrvBulkRow){.kind = DRV_BULK_EXISTING, .path = ""});
-    return drv_recovery_sweeps(self->run->commit.recovery) || drv_bulk_lists_extras(self) ||
+    return drv_recovery_sweeps(drv_committer_recovery(self->run)) || drv_bulk_lists_extras(self) ||
            drv_spool_each(self->folders, queue_folder, self, error);
 }
 

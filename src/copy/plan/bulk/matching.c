@@ -4,6 +4,7 @@
 
 #include "base/path.h"
 #include "copy/attributes/modes.h"
+#include "copy/findings.h"
 
 typedef struct {
     DrvBulk *bulk;
@@ -118,9 +119,8 @@ static void queue(DrvBulk *self, DrvSpool *spool, const DrvAction *action, guint
 static void queue_directory(DrvBulk *self, const DrvAction *action)
 {
     const DrvRun *run = self->run;
-    gboolean is_needed = action->has_destination
-                             ? run->attributes.keep || (action->is_empty && run->spec->deletes.is_on)
-                             : !drv_run_compares(run) || self->spec->lists_extras;
+    gboolean is_needed = action->has_destination ? run->keep || (action->is_empty && run->spec->deletes.is_on)
+                                                 : !drv_run_compares(run) || self->spec->lists_extras;
 
     if (is_needed)
         queue(self, self->directories, action, 0);

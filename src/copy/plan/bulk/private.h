@@ -9,7 +9,7 @@ struct DrvBulk {
     char *only_name;        /* what the one file of the job is to be called, if not by its own name */
     atomic_bool is_refused; /* the plan makes no sense, and nothing will be copied */
 
-    /* In the order in which they are filled; guarded by the run's mutex. */
+    /* In the order in which they are filled. */
     DrvSpool *sources;     /* of DrvBulkRow: what the listing found and what is skipped, by path */
     DrvSpool *folders;     /* of paths: the directories that hold those which are taken */
     DrvSpool *groups;      /* of DrvBulkRow: sources to be joined, after the numbers that their outputs' name has had */

@@ -1,6 +1,8 @@
 /* The plan's rows, and where they wait. */
 #include "copy/plan/bulk/private.h"
 
+#include "copy/findings.h"
+
 #define FIELD(member) DRV_FIELD(DrvBulkRow, member)
 
 const DrvField drv_bulk_row_fields[] = {FIELD(kind),
@@ -38,10 +40,7 @@ void drv_bulk_put(DrvBulk *self, DrvSpool *spool, const DrvBulkRow *row, ...)
     for (const char *text; (text = va_arg(texts, const char *));)
         g_byte_array_append(key, (const guint8 *)text, strlen(text) + 1);
     va_end(texts);
-    pthread_mutex_lock(&self->run->mutex);
-    gboolean kept = drv_spool_put(spool, key->data, key->len, item, &error);
-    pthread_mutex_unlock(&self->run->mutex);
-    if (!kept)
+    if (!drv_spool_put(spool, key->data, key->len, item, &error))
         drv_run_stop(self->run, &error);
 }
 
