@@ -11,6 +11,7 @@ import codec_speed
 import dialect_speed
 import hbase_speed
 import hive_speed
+import link_speed
 import scale
 import secure_speed
 import speed
@@ -37,6 +38,7 @@ def main() -> int:
     with tempfile.TemporaryDirectory(dir=RUN) as folder:
         bench = speed.Bench(judge, Path(folder), board, options.rounds, not options.no_distcp)
         cases = [*speed.cases(bench), *scale.cases(board, Path(folder), judge)]
+        cases += link_speed.cases(bench)
         cases += yarn_speed.cases(bench)
         cases += dialect_speed.cases(board, judge, options.rounds)
         cases += secure_speed.cases(board, Path(folder), options.rounds)

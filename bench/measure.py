@@ -20,31 +20,47 @@ class Cost:
     wall: float
     cpu: float
     memory: float  # MiB
+    is_stopped: bool = False  # before it had finished
 
 
 def environment() -> dict[str, str]:
     return {**clean_environment(), **s3.CLIENT_VARIABLES, "HADOOP_CONF_DIR": str(FIRST.conf)}
 
 
-def measure(command: Sequence[Word], env: Mapping[str, str] | None = None, code: int = 0) -> Cost:
-    """GNU time is the parent, because a child of Python would start with Python's own peak memory."""
+def measure(
+    command: Sequence[Word],
+    env: Mapping[str, str] | None = None,
+    code: int = 0,
+    link: Sequence[str] = (),
+    limit: float | None = None,
+) -> Cost:
+    """Runs it behind `link`, which is from far(), and stops it after `limit` seconds.
+
+    GNU time is the parent, because a child of Python would start with Python's own peak memory."""
     variables = {**environment(), **(env or {})}
+    stopper = ["timeout", "--kill-after=2", f"{limit:.1f}"] if limit else []
     subprocess.run(["sync"], check=True)  # so that no run pays for the one before
     with tempfile.NamedTemporaryFile("r") as usage:
         started = time.perf_counter()
-        timed = [need("time"), "-o", usage.name, "-f", "%U %S %M", *command]
+        timed = [*link, need("time"), "-o", usage.name, "-f", "%e %U %S %M", *stopper, *command]
         done = subprocess.run(timed, env=variables, stdin=subprocess.DEVNULL, capture_output=True, text=True)
         wall = time.perf_counter() - started
-        if done.returncode != code:
+        is_stopped = limit is not None and done.returncode in (124, 137)
+        if done.returncode != code and not is_stopped:
             raise RuntimeError(f"{command[0]} exited {done.returncode}:\n{done.stderr[-2000:]}")
-        user, system, peak = map(float, usage.read().split()[-3:])
-    return Cost(wall, user + system, peak / 1024)
+        elapsed, user, system, peak = map(float, usage.read().split()[-4:])
+    if link:  # setting that up is not the command's time
+        wall = min(elapsed, limit or elapsed)
+    return Cost(wall, user + system, peak / 1024, is_stopped)
 
 
 def summarize(costs: Sequence[Cost]) -> Cost:
     """Median times, and the highest memory."""
     return Cost(
-        statistics.median(c.wall for c in costs), statistics.median(c.cpu for c in costs), max(c.memory for c in costs)
+        statistics.median(c.wall for c in costs),
+        statistics.median(c.cpu for c in costs),
+        max(c.memory for c in costs),
+        any(c.is_stopped for c in costs),
     )
 
 
@@ -62,7 +78,9 @@ class Scoreboard:
 
     def row(self, name: str, cost: Cost) -> None:
         self.costs.setdefault(self.title, {})[name] = cost
-        print(f"  {name:<22}{cost.wall:9.3f}{cost.cpu:9.2f}{cost.memory:7.0f}", flush=True)
+        print(
+            f"  {name:<22}{cost.wall:9.3f}{cost.cpu:9.2f}{cost.memory:7.0f}" + "  stopped" * cost.is_stopped, flush=True
+        )
 
     def target(self, what: str, value: float, limit: float) -> None:
         print(f"  {what}: {value:.3f} (at most {limit:.3f}) {'ok' if value <= limit else 'MISSED'}", flush=True)

@@ -75,9 +75,28 @@ def huge_file(board: Scoreboard, folder: Path, judge: Judge) -> None:
         place.remove()
 
 
+def move_deep(board: Scoreboard) -> None:
+    """Ten times the levels are ten times the files, each with a path ten times as long."""
+    board.begin("copy --move of a chain of directories with a file in each, on tmpfs")
+    costs = []
+    for levels in (90, 900):
+        with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
+            directory = source = Path(folder, "source")
+            for _ in range(levels):
+                (directory := directory / "d").mkdir(parents=True)
+                (directory / "f").write_bytes(b"x")
+            costs.append(measure([DROVER, "copy", "--move", source, Path(folder, "copy")]))
+            if not Path(folder, "copy", directory.relative_to(source), "f").exists() or any(source.iterdir()):
+                raise RuntimeError("the move is not whole")
+            subprocess.run(["rm", "-rf", Path(folder, "copy")], check=True)  # too deep for Python's recursion
+        board.row(f"{levels} levels", costs[-1])
+    board.target("wall time for a hundred times the paths' bytes", costs[1].wall / costs[0].wall, 100)
+
+
 def cases(board: Scoreboard, folder: Path, judge: Judge) -> Sequence[tuple[str, Callable[[], None]]]:
     return [
         ("scale-tree", partial(many_files, board, [(200, 1000), (2000, 1000)], "Directories of 1,000 files, on tmpfs")),
         ("scale-directory", partial(many_files, board, [(1, 100_000), (1, 1_000_000)], "One directory, on tmpfs")),
+        ("scale-depth", partial(move_deep, board)),
         ("scale-huge", partial(huge_file, board, folder, judge)),
     ]

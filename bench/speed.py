@@ -2,15 +2,13 @@
 
 import random
 import subprocess
-import sys
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from lab import s3, yarn
+from lab import yarn
 from lab.hdfs import FIRST, SECOND
 from lab.judge import Judge
 from lab.places import Digests, HdfsPlace, LocalPlace, Place, S3Place, s3_client
@@ -19,8 +17,20 @@ from measure import Cost, Scoreboard, environment, measure, summarize
 from tools import TOOLS, drover
 
 MIB = 1 << 20
-SETS = {"small": (2000, 4096), "large": (4, 512 * MIB), "one": (1, 4096)}
-TITLES = {"small": "2,000 files of 4 KiB", "large": "4 files of 512 MiB", "one": "One small file"}
+SETS = {
+    "small": (2000, 4096),
+    "large": (4, 512 * MIB),
+    "one": (1, 4096),
+    "many": (20_000, 4096),
+    "huge": (1, 4096 * MIB),
+}
+TITLES = {
+    "small": "2,000 files of 4 KiB",
+    "large": "4 files of 512 MiB",
+    "one": "One small file",
+    "many": "20,000 files of 4 KiB",
+    "huge": "One file of 4 GiB",
+}
 MEMORY_LIMIT = 128
 
 
@@ -57,6 +67,7 @@ class Bench:
         self.client = s3_client()
         self.sources: dict[tuple[str, str], Place] = {}
         self.digests: dict[str, Digests] = {}
+        self.loopback: dict[str, Cost] = {}  # by a work's name, for the cases with a long link
 
     def place(self, store: str, is_source: bool = False) -> Place:
         if store == "HDFS":
@@ -68,10 +79,10 @@ class Bench:
         if store == "local":
             count, size = SETS[data]
             generator = random.Random(1)
+            place.write({})
             for i in range(count):
-                place.write(
-                    {f"part-{i:05}": b"".join(generator.randbytes(min(size, MIB)) for _ in range(0, size, MIB))}
-                )
+                with open(f"{place.url}/part-{i:05}", "wb") as file:
+                    file.writelines(generator.randbytes(min(size, MIB)) for _ in range(0, size, MIB))
             self.digests[data] = place.read()
         elif store == "HDFS":
             self.judge("put", place.url, local=self.source(data, "local").url)
@@ -84,10 +95,17 @@ class Bench:
             self.sources[data, store] = self.make_source(data, store)
         return self.sources[data, store]
 
-    def run(self, work: Work, tool: str, env: dict[str, str] | None = None) -> Cost:
+    def run(
+        self,
+        work: Work,
+        tool: str,
+        env: dict[str, str] | None = None,
+        link: Sequence[str] = (),
+        limit: float | None = None,
+    ) -> Cost:
         source, destination = self.source(work.data, work.source), self.place(work.destination)
-        cost = measure(TOOLS[tool](source, destination), env)
-        if destination.read() != self.digests[work.data]:
+        cost = measure(TOOLS[tool](source, destination), env, link=link, limit=limit)
+        if not cost.is_stopped and destination.read() != self.digests[work.data]:
             raise RuntimeError(f"{tool} made a wrong copy in {work.name}")
         destination.remove()
         self.await_deletions(work)
@@ -135,17 +153,6 @@ class Bench:
             self.board.target(f"CPU / {peer}'s", costs["drover"].cpu / costs[peer].cpu, limit)
         self.board.target("MiB", costs["drover"].memory, MEMORY_LIMIT)
 
-    def latency(self) -> None:
-        work = Work("small", "HDFS", "S3", {}, {})
-        self.warm(work)
-        self.board.begin(f"{TITLES['small']}, HDFS to S3 through a proxy")
-        with delayed_s3(0) as near, delayed_s3(20) as far:
-            runs = {"no delay": near, "20 ms round trip": far}
-            costs = self.in_turn(
-                {name: partial(self.run, work, "drover", env) for name, env in runs.items()}, self.rounds
-            )
-        self.board.target("share of the rate lost", 1 - costs["no delay"].wall / costs["20 ms round trip"].wall, 1 / 3)
-
     def stopping(self) -> None:
         self.board.begin("SIGTERM in mid-copy")
         for work in (work for work in WORKS if work.source == "HDFS" and work.data != "one"):
@@ -160,20 +167,8 @@ class Bench:
             destination.remove()
 
 
-@contextmanager
-def delayed_s3(milliseconds: int) -> Iterator[dict[str, str]]:
-    command = [sys.executable, str(Path(__file__).with_name("delay.py")), str(s3.PORT), str(milliseconds)]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as proxy:
-        assert proxy.stdout
-        try:
-            yield {"AWS_ENDPOINT_URL": f"http://127.0.0.1:{int(proxy.stdout.readline())}"}
-        finally:
-            proxy.kill()
-
-
 def cases(bench: Bench) -> Sequence[tuple[str, Callable[[], None]]]:
     return [
         *((f"speed-{work.name}", partial(bench.compare, work)) for work in WORKS),
-        ("speed-latency", bench.latency),
         ("speed-stop", bench.stopping),
     ]

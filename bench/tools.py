@@ -7,11 +7,12 @@ from pathlib import Path
 
 from lab import s3, yarn
 from lab.hdfs import FIRST
-from lab.places import HdfsPlace, Place, S3Place
+from lab.places import HdfsPlace, LocalPlace, Place, S3Place
 from lab.software import Word, conda, java
 
 DROVER = Path(os.environ.get("DROVER", Path(__file__).resolve().parents[1] / "build/drover"))
 TRANSFERS, MAPS = "64", "4"
+FAR_TRANSFERS, FAR_MAPS = "256", "64"
 
 Tool = Callable[[Place, Place], list[Word]]
 
@@ -37,26 +38,39 @@ def rclone(source: Place, destination: Place) -> list[Word]:
     return [conda("peers") / "rclone", "copy", *options, rclone_remote(source), rclone_remote(destination)]
 
 
+def rclone_far(source: Place, destination: Place) -> list[Word]:
+    """As many transfers as drover may have, and one file in many streams where rclone can do that."""
+    options = f"--transfers {FAR_TRANSFERS} --checkers {FAR_TRANSFERS} --fast-list --multi-thread-streams 16"
+    return [*rclone(source, destination), *options.split(), "--s3-upload-concurrency=16", "--s3-chunk-size=16M"]
+
+
 def s5cmd(source: Place, destination: Place) -> list[Word]:
     options = ["--endpoint-url", s3.ENDPOINT, "--numworkers", TRANSFERS, "--log", "error"]
     pattern = "/*" if isinstance(source, S3Place) else "/"
-    return [conda("peers") / "s5cmd", *options, "cp", source.url + pattern, destination.url + "/"]
+    command: list[Word] = [conda("peers") / "s5cmd", *options, "cp", source.url + pattern, destination.url + "/"]
+    if isinstance(destination, LocalPlace):  # drover ends only once its files are on disk
+        return ["sh", "-c", '"$@" && sync --file-system "$0"', destination.url, *command]
+    return command
 
 
-def distcp(framework: str) -> Tool:
+def distcp(framework: str, maps: str = MAPS) -> Tool:
     def command(source: Place, destination: Place) -> list[Word]:
         settings = {
             "mapreduce.framework.name": framework,
+            "mapreduce.local.map.tasks.maximum": maps,
+            "fs.s3a.connection.maximum": FAR_TRANSFERS,
             **s3.S3A_SETTINGS,
         }
         to_s3 = isinstance(destination, S3Place)
         # -direct is what Hadoop advises for object stores, and the default bandwidth would hold each map to 100 MB/s.
-        options = ["-m", MAPS, "-bandwidth", "100000", *(["-direct"] if to_s3 else [])]
+        options = ["-m", maps, "-bandwidth", "100000", *(["-direct"] if to_s3 else [])]
+        if maps == FAR_MAPS and not to_s3 and isinstance(source, HdfsPlace):
+            options += ["-blocksperchunk", "1"]  # it needs blocks at the source, and concat at the destination
         return java(
             "org.apache.hadoop.tools.DistCp",
             *(f"-D{key}={value}" for key, value in settings.items()),
             *options,
-            source.url,
+            source.url.replace("s3://", "s3a://"),
             destination.url.replace("s3://", "s3a://"),
             jar_sets=["hadoop", "aws"],
             conf=[yarn.PLAIN.conf, FIRST.conf],
@@ -70,6 +84,8 @@ TOOLS: dict[str, Tool] = {
     "drover": drover,
     "drover, YARN": drover_on_yarn,
     "rclone": rclone,
+    "rclone, tuned": rclone_far,
+    "DistCp, tuned": distcp("local", FAR_MAPS),
     "s5cmd": s5cmd,
     "DistCp, local": distcp("local"),
     "DistCp, YARN": distcp("yarn"),

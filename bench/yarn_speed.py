@@ -52,7 +52,10 @@ def plan(board: Scoreboard) -> None:
         cost = measure([DROVER, "copy", "--yarn", "--tasks", "200", home / "source/data", home / "copy"], env, code=1)
         if not (home / "submitted").exists():
             raise RuntimeError("the plan was not finished")
+        listing = measure(["sh", "-c", 'find -L "$0" -ls >/dev/null', home / "source/data"])
     board.row("drover", cost)
+    board.row("find -ls", listing)
+    board.target("CPU / find's", cost.cpu / listing.cpu, 3)
     board.target("MiB", cost.memory, MEMORY_LIMIT)
 
 
