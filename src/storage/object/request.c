@@ -5,6 +5,7 @@
 
 #define FIRST_ANSWER (8 * DRV_SECOND) /* a wrong address should fail soon */
 #define MAX_THROTTLED (3600 * DRV_SECOND)
+#define SHORT_BODY 65536
 #define MAX_SKEW 300 /* seconds; the store allows 900 */
 
 typedef enum { OUTCOME_FINAL, OUTCOME_RETRY, OUTCOME_SLOW_DOWN, OUTCOME_NO_ANSWER } Outcome;
@@ -221,6 +222,16 @@ static gboolean may_try_again(DrvBucket *self, Outcome outcome, gint64 failing_s
     return FALSE;
 }
 
+/* Only the time of a short request says how busy the store is. A POST, or a PUT without a body, may have it copy. */
+static gboolean is_short(const DrvObjectCall *call, const DrvHttpReply *reply)
+{
+    if (g_str_equal(call->method, "PUT"))
+        return call->body.length > 0 && call->body.length <= SHORT_BODY;
+    if (g_str_equal(call->method, "GET"))
+        return call->receive && drv_reply_length(reply) <= SHORT_BODY;
+    return !g_str_equal(call->method, "POST");
+}
+
 DrvHttpReply *drv_bucket_send(DrvBucket *self, DrvObjectCall *call, GError **error)
 {
     const DrvRetry fresh = {.pause = 50 * DRV_MS, .max_pause = 5 * DRV_SECOND, .retries = self->retries};
@@ -235,9 +246,11 @@ DrvHttpReply *drv_bucket_send(DrvBucket *self, DrvObjectCall *call, GError **err
         Outcome outcome = OUTCOME_FINAL;
         call->status = 0;
         call->fault = (DrvFault){0};
+        gint64 sent = g_get_monotonic_time();
         DrvHttpReply *reply = attempt(self, call, &outcome, &local);
+        gint64 time = reply && is_short(call, reply) ? g_get_monotonic_time() - sent : 0;
         if (!call->is_urgent)
-            drv_gate_leave(&self->gate, ticket, outcome == OUTCOME_SLOW_DOWN);
+            drv_gate_leave(&self->gate, ticket, outcome == OUTCOME_SLOW_DOWN, time);
         if (reply) {
             self->successes += !call->is_urgent;
             return reply;

@@ -1,5 +1,6 @@
 #include "storage/hdfs/namenode/client.h"
 
+#include "base/gate.h"
 #include "base/retry.h"
 #include "base/text.h"
 #include "base/thread.h"
@@ -28,6 +29,7 @@ struct DrvNameNode {
     _Atomic guint64 calls;
     atomic_bool answered; /* some NameNode has, at some time, if only to say that it is on standby */
     atomic_bool given_up; /* a call has waited in vain, so the others need not */
+    DrvGate gate;
 
     DrvMutex mutex;
     guint current;
@@ -282,6 +284,22 @@ static gpointer attempt(DrvNameNode *self, DrvRpcCall *call, DrvRetryAction *act
     return NULL;
 }
 
+/* With ipc.PORT.backoff.enable, a NameNode whose call queue is full says so. */
+static gpointer attempt_in_turn(DrvNameNode *self, DrvRpcCall *call, DrvRetryAction *action, char **trace,
+                                GError **error)
+{
+    guint64 ticket = 0;
+
+    if (!drv_gate_enter(&self->gate, &ticket, error))
+        return NULL;
+    gint64 sent = g_get_monotonic_time();
+    gpointer reply = attempt(self, call, action, trace, error);
+    gboolean is_throttled = *action == DRV_ACTION_RETRY_CALL && strstr((*error)->message, "too busy");
+    drv_gate_leave(&self->gate, ticket, is_throttled,
+                   reply && !is_slow(call->method) ? g_get_monotonic_time() - sent : 0);
+    return reply;
+}
+
 static void give_up(DrvNameNode *self, const GError *last, DrvRetryAction action, GError **error)
 {
     if (action == DRV_ACTION_RETRY_CALL) {
@@ -307,7 +325,7 @@ static gpointer call_with_retries(DrvNameNode *self, const char *method, const v
     for (;; call.resends++) {
         g_autoptr(GError) local = NULL;
         DrvRetryAction action = DRV_ACTION_FAIL_CALL;
-        gpointer reply = attempt(self, &call, &action, trace, &local);
+        gpointer reply = attempt_in_turn(self, &call, &action, trace, &local);
         if (reply) {
             self->given_up = FALSE;
             return reply;
