@@ -27,6 +27,8 @@ struct DrvPool {
     GQueue shares;  /* of Share, while it wants helpers */
     GPtrArray *threads;
     guint max_threads, busy;
+    gsize (*weigh)(GBytes *item); /* or NULL */
+    gsize memory, in_use;
     gboolean stopped, closing;
     gboolean waking; /* a thread is on its way to look for work */
     GError *failure;
@@ -41,6 +43,12 @@ DrvPool *drv_pool_new(const char *name, guint max_threads, DrvPoolWork work, gpo
     return self;
 }
 
+void drv_pool_limit_memory(DrvPool *self, gsize memory, gsize (*weigh)(GBytes *item))
+{
+    self->memory = memory;
+    self->weigh = weigh;
+}
+
 /* The mutex is held in all that follows, except around the work itself. */
 
 static gboolean has_items(const DrvPool *self)
@@ -48,6 +56,14 @@ static gboolean has_items(const DrvPool *self)
     if (self->stopped || self->failure)
         return FALSE;
     return (self->front.head || drv_spool_count(self->items) > 0) && drv_proceed(NULL);
+}
+
+/* An item in the spool is weighed when it has come to the front. */
+static gboolean may_start_item(const DrvPool *self)
+{
+    gboolean must_fit = self->in_use > 0 && self->front.head;
+
+    return has_items(self) && (!must_fit || self->in_use + self->weigh(self->front.head->data) <= self->memory);
 }
 
 static void thread_main(gpointer data);
@@ -58,7 +74,7 @@ static void wake_one(DrvPool *self)
 {
     gboolean may_wake = !self->waking && !self->closing && self->busy < self->max_threads;
 
-    if (!may_wake || !(self->shares.head || has_items(self)))
+    if (!may_wake || !(self->shares.head || may_start_item(self)))
         return;
     if (self->busy == self->threads->len) {
         DrvThread *thread =
@@ -103,15 +119,19 @@ static gboolean on_spooled(GBytes *item, gpointer self, G_GNUC_UNUSED GError **e
 
 static void take_item(DrvPool *self)
 {
-    if (!self->front.head && !drv_spool_take(self->items, FRONT_MEMORY / 4, on_spooled, self, &self->failure))
+    if (!self->front.head) {
+        drv_spool_take(self->items, FRONT_MEMORY / 4, on_spooled, self, &self->failure);
         return;
+    }
     g_autoptr(GBytes) item = g_queue_pop_head(&self->front);
-
+    gsize weight = self->weigh ? self->weigh(item) : 0;
     self->front_bytes -= g_bytes_get_size(item);
+    self->in_use += weight;
     wake_one(self);
     pthread_mutex_unlock(&self->mutex);
     self->work(item, self->data);
     pthread_mutex_lock(&self->mutex);
+    self->in_use -= weight;
 }
 
 static void thread_main(gpointer data)
@@ -121,7 +141,7 @@ static void thread_main(gpointer data)
     DRV_GUARD(&self->mutex);
     while (!self->closing) {
         self->waking = FALSE;
-        while (!self->closing && (self->shares.head || has_items(self))) {
+        while (!self->closing && (self->shares.head || may_start_item(self))) {
             self->busy++;
             self->shares.head ? help(self) : take_item(self);
             self->busy--;

@@ -9,6 +9,9 @@ typedef void (*DrvPoolWork)(GBytes *item, gpointer data);
 
 DrvPool *drv_pool_new(const char *name, guint max_threads, DrvPoolWork work, gpointer data);
 
+/* Before the first push: items run at once only while the memory that `weigh` expects of them fits. One always does. */
+void drv_pool_limit_memory(DrvPool *self, gsize memory, gsize (*weigh)(GBytes *item));
+
 /* Drops what has not started, and waits for the rest. */
 void drv_pool_free(DrvPool *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(DrvPool, drv_pool_free)

@@ -148,7 +148,10 @@ gboolean drv_copy_run(const DrvCopySpec *spec, DrvReport *report, GError **error
                           g_strdup(spec->source.path),
                           .keep = spec->attributes.keep};
 
-    drv_run_init(&run, spec->bulk ? drv_bulk_list : drv_list_directory, drv_worker_run);
+    if (spec->bulk)
+        drv_run_init(&run, drv_bulk_list, drv_bulk_listing_memory, drv_worker_run);
+    else
+        drv_run_init(&run, drv_list_directory, drv_list_directory_memory, drv_worker_run);
     if (!drv_findings_begin(&run, error))
         return FALSE;
     run.bulk = spec->bulk ? drv_bulk_new(&run) : NULL;

@@ -6,9 +6,10 @@
 
 /* How --memory is spent. The rest is for buffers. */
 #define FIXED_MEMORY (24 * DRV_MIB)  /* the libraries and the spools */
-#define LISTER_MEMORY (2 * DRV_MIB)  /* a page of a listing, and its directory's pairing */
+#define LISTER_MEMORY (48 * DRV_KIB) /* its stack */
+#define ENTRY_MEMORY (2 * DRV_KIB)   /* in a page of a listing, and in its directory's pairing */
+#define PAGE_ENTRIES 1000
 #define WORKER_MEMORY (96 * DRV_KIB) /* a stack, a connection and a file's description */
-#define MAX_LISTERS 32
 #define SPARE_DESCRIPTORS 128
 #define WORKER_DESCRIPTORS 8
 #define WORKER_BANDWIDTH (128 * DRV_KIB) /* with less, its connections would idle until the servers drop them */
@@ -24,7 +25,14 @@ DrvLimits drv_limits_of(const DrvCopySpec *spec)
     if (spec->limits.bandwidth)
         workers = MIN(workers, MAX(spec->limits.bandwidth / WORKER_BANDWIDTH, 8));
     DrvLimits limits = {.workers = MAX(workers, 1)};
-    limits.listers = MIN(MIN(limits.workers, memory / 6 / LISTER_MEMORY), MAX_LISTERS);
-    limits.buffers = memory - limits.listers * LISTER_MEMORY - limits.workers * WORKER_MEMORY;
+    limits.listings = MIN(memory / 6, limits.workers * drv_limits_listing_memory(NULL));
+    limits.buffers = memory - limits.listings - limits.workers * WORKER_MEMORY;
     return limits;
+}
+
+gsize drv_limits_listing_memory(const DrvEntry *directory)
+{
+    guint entries = directory && directory->children ? MIN(directory->children, PAGE_ENTRIES) : PAGE_ENTRIES;
+
+    return LISTER_MEMORY + entries * ENTRY_MEMORY;
 }

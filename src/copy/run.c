@@ -12,13 +12,14 @@
 #include "copy/limits.h"
 #include "storage/location/plaintext.h"
 
-void drv_run_init(DrvRun *self, DrvPoolWork list, DrvPoolWork work)
+void drv_run_init(DrvRun *self, DrvPoolWork list, gsize (*weigh_listing)(GBytes *item), DrvPoolWork work)
 {
     const DrvLimits limits = drv_limits_of(self->spec);
 
     self->equality = self->spec->existing.equality;
     self->threads = limits.workers;
-    self->listers = drv_pool_new("list", limits.listers, list, self);
+    self->listers = drv_pool_new("list", limits.workers, list, self);
+    drv_pool_limit_memory(self->listers, limits.listings, weigh_listing);
     self->workers = drv_pool_new("copy", limits.workers, work, self);
     self->io = (DrvCopyIo){self->workers, limits.buffers, drv_budget_new(limits.buffers), &self->report->bytes_done,
                            .rate.bytes_per_second = self->spec->limits.bandwidth};

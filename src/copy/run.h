@@ -46,7 +46,7 @@ typedef struct {
 #define DRV_RUN_SPOOL_MEMORY (512 * (gsize)1024)
 
 /* Once `spec` and `report` are set: shares out the limits, and sets up the pools and the stages. */
-void drv_run_init(DrvRun *self, DrvPoolWork list, DrvPoolWork work);
+void drv_run_init(DrvRun *self, DrvPoolWork list, gsize (*weigh_listing)(GBytes *item), DrvPoolWork work);
 void drv_run_clear(DrvRun *self);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(DrvRun, drv_run_clear)
 

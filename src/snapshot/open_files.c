@@ -6,9 +6,8 @@
 #include "base/units.h"
 #include "copy/engine.h"
 #include "state/names.h"
+#include "copy/limits.h"
 #include "storage/cluster.h"
-
-#define LISTERS 16
 
 struct DrvOpenFiles {
     DrvLocation root; /* borrowed */
@@ -59,15 +58,30 @@ static gboolean on_entry(const DrvEntry *entry, gpointer self, GError **error)
     if (entry->flags & DRV_IS_OPEN)
         return add_file(entry->path, self, error);
     if (entry->type == DRV_ENTRY_DIRECTORY && judge(self, entry, error) != DRV_LEAVE_OUT)
-        drv_pool_push_text(((DrvOpenFiles *)self)->listers, entry->path, entry->path);
+        drv_pool_push_record(((DrvOpenFiles *)self)->listers, entry->path, drv_entry_fields, entry);
     return !*error;
+}
+
+static DrvEntry unpack_directory(GBytes *item)
+{
+    DrvEntry directory;
+
+    drv_record_unpack(drv_entry_fields, item, &directory);
+    return directory;
+}
+
+static gsize listing_memory(GBytes *item)
+{
+    const DrvEntry directory = unpack_directory(item);
+
+    return drv_limits_listing_memory(&directory);
 }
 
 /* The tree is live, so a directory may be gone. One that the user may not list fails the copy by itself. */
 static void list_directory(GBytes *item, gpointer data)
 {
     DrvOpenFiles *self = data;
-    const char *path = g_bytes_get_data(item, NULL);
+    const char *path = unpack_directory(item).path;
     g_autoptr(GError) error = NULL;
 
     if (drv_storage_list(self->root.storage, path, DRV_LIST_OPEN_FILES, on_entry, self, &error) ||
@@ -79,11 +93,12 @@ static void list_directory(GBytes *item, gpointer data)
     self->failure = self->failure ?: g_steal_pointer(&error);
 }
 
-static gboolean list_tree(DrvOpenFiles *self, guint64 workers, GError **error)
+static gboolean list_tree(DrvOpenFiles *self, DrvLimits limits, GError **error)
 {
-    g_autoptr(DrvPool) pool = self->listers = drv_pool_new("open files", MIN(workers, LISTERS), list_directory, self);
+    g_autoptr(DrvPool) pool = self->listers = drv_pool_new("open files", limits.workers, list_directory, self);
 
-    drv_pool_push_text(pool, self->root.path, self->root.path);
+    drv_pool_limit_memory(pool, limits.listings + limits.buffers, listing_memory);
+    drv_pool_push_record(pool, self->root.path, drv_entry_fields, &(DrvEntry){.path = self->root.path});
     return drv_pool_wait(pool, error) && (!self->failure || drv_propagate(error, &self->failure));
 }
 
@@ -101,7 +116,7 @@ DrvOpenFiles *drv_open_files_find(const DrvCopySpec *spec, GError **error)
         return NULL;
     }
     drv_debug("listing the source to find its open files: %s", failure->message);
-    return list_tree(self, spec->limits.workers, error) ? g_steal_pointer(&self) : NULL;
+    return list_tree(self, drv_limits_of(spec), error) ? g_steal_pointer(&self) : NULL;
 }
 
 void drv_open_files_free(DrvOpenFiles *self)

@@ -34,6 +34,7 @@ typedef struct {
     const char *version; /* the file's id or ETag; "" if the store has none */
     const char *problem;
     DrvStorage *storage; /* that described it */
+    guint32 children;    /* of a directory: 1 more than it has entries, or 0 if that is unknown. Only an estimate. */
 
     /* With DRV_CAP_ATTRIBUTES; otherwise zero, and the strings NULL or "". */
     guint32 mode;

@@ -8,6 +8,7 @@
 #include <errno.h>
 
 #define HEAVY_PER_SHARD 16
+#define WRITE_MEMORY (2 << 20) /* shared between the shards */
 
 typedef enum { BYTES, FILES, WEIGHTS } Weight;
 
@@ -68,7 +69,8 @@ typedef struct {
     guint *trees[WEIGHTS]; /* tournaments: node 1 names the shard with the least of a weight */
     GArray *heavy;
     guint heavy_seen;
-    guint64 *cursors; /* where each shard's next item goes */
+    guint64 *cursors;     /* where each shard's next item goes */
+    GPtrArray *unwritten; /* of GByteArray: each shard's items from its cursor on */
     int out;
 } Assignment;
 
@@ -169,6 +171,17 @@ static gboolean note_heavy(Assignment *self, guint64 number, const Head *head, G
     return TRUE;
 }
 
+static gboolean write_shard(Assignment *self, guint shard)
+{
+    GByteArray *items = self->unwritten->pdata[shard];
+    gboolean ok = drv_fd_write_at(self->out, items->data, items->len, self->cursors[shard]);
+
+    self->cursors[shard] += items->len;
+    g_byte_array_unref(items);
+    self->unwritten->pdata[shard] = g_byte_array_new();
+    return ok;
+}
+
 static gboolean assign_item(Assignment *self, guint64 number, const Head *head, const GByteArray *record)
 {
     const Heavy *next =
@@ -179,8 +192,11 @@ static gboolean assign_item(Assignment *self, guint64 number, const Head *head, 
     self->heavy_seen += is_heavy;
     if (!self->cursors)
         return TRUE;
-    self->cursors[shard] += record->len;
-    return drv_fd_write_at(self->out, record->data, record->len, self->cursors[shard] - record->len);
+    const GByteArray *items = g_byte_array_append(self->unwritten->pdata[shard], record->data, record->len);
+    gboolean ok = items->len < WRITE_MEMORY / self->count || write_shard(self, shard);
+    for (guint i = 0; ok && number + 1 == self->shards->count && i < self->count; i++)
+        ok = write_shard(self, i);
+    return ok;
 }
 
 /* Writes each shard's first and last record, and leaves room between them. */
@@ -191,6 +207,7 @@ static gboolean lay_out(Assignment *self, FILE *out, GArray *ranges, GError **er
     self->cursors = g_new(guint64, self->count);
     for (guint i = 0; i < self->count; i++) {
         self->cursors[i] = offset + DRV_TASK_RECORD_HEAD + strlen(DRV_SHARD_FORMAT);
+        g_ptr_array_add(self->unwritten, g_byte_array_new());
         const DrvTaskFile range = {out, offset, self->cursors[i] - offset + self->loads[i].size + DRV_TASK_RECORD_HEAD};
         drv_task_file_put(out, DRV_TASK_RECORD_FORMAT, DRV_SHARD_FORMAT, strlen(DRV_SHARD_FORMAT));
         if (fseeko(out, (off_t)self->loads[i].size, SEEK_CUR) != 0)
@@ -215,7 +232,9 @@ GArray *drv_shards_cut(DrvShards *self, guint most, FILE *out, GError **error)
     g_autofree guint *by_bytes = g_new0(guint, 2 * (gsize)count), *by_files = g_new0(guint, 2 * (gsize)count);
     g_autoptr(GArray) heavy = g_array_new(FALSE, FALSE, sizeof(Heavy));
     g_autoptr(GArray) ranges = g_array_new(FALSE, FALSE, sizeof(DrvTaskFile));
-    Assignment assignment = {self, count, loads, {by_bytes, by_files}, heavy, .out = fileno(out)};
+    g_autoptr(GPtrArray) unwritten = g_ptr_array_new_with_free_func((GDestroyNotify)g_byte_array_unref);
+    Assignment assignment = {
+        self, count, loads, {by_bytes, by_files}, heavy, .unwritten = unwritten, .out = fileno(out)};
 
     if (count == 0)
         return g_steal_pointer(&ranges);

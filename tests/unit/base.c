@@ -1,4 +1,5 @@
 #include "base/buffer.h"
+#include "base/gate.h"
 #include "base/path.h"
 #include "base/pool.h"
 #include "base/text.h"
@@ -117,6 +118,66 @@ static void pool_and_budget(void)
     g_assert_cmpuint(load.done, ==, 2000);
 }
 
+static gsize weigh_by_length(GBytes *item)
+{
+    return g_bytes_get_size(item);
+}
+
+static void occupy(GBytes *item, gpointer data)
+{
+    _Atomic gsize *in_use = data;
+    gsize own = g_bytes_get_size(item), all = *in_use += own;
+
+    g_assert_true(all <= 5000 || all == own);
+    g_thread_yield();
+    *in_use -= own;
+    in_use[1]++;
+}
+
+static void pool_memory(void)
+{
+    _Atomic gsize counts[2] = {0};
+    g_autoptr(DrvPool) pool = drv_pool_new("test", 32, occupy, counts);
+    g_autoptr(GByteArray) item = g_byte_array_new();
+
+    drv_pool_limit_memory(pool, 5000, weigh_by_length);
+    for (int i = 0; i < 3000; i++)
+        drv_pool_push(pool, NULL, g_byte_array_set_size(item, i % 100 ? g_test_rand_int_range(1, 2000) : 9000));
+    g_assert_true(drv_pool_wait(pool, NULL));
+    g_assert_cmpuint(counts[1], ==, 3000);
+}
+
+/* 256 workers send all that the gate lets through to a server that takes `service` for each request, one at a time.
+ * Returns how many are then in flight. */
+static guint load_server(DrvGate *gate, gint64 round_trip, gint64 service, guint replies)
+{
+    g_autoptr(GArray) tickets = g_array_new(FALSE, FALSE, sizeof(guint64));
+    guint in_flight = 0;
+
+    for (guint i = 0; i < replies || tickets->len > 0; i++) {
+        for (guint64 ticket = 0; i < replies && tickets->len < MIN(gate->limit ?: 256, 256);) {
+            g_assert_true(drv_gate_enter(gate, &ticket, NULL));
+            in_flight = g_array_append_val(tickets, ticket)->len;
+        }
+        gint64 time = MAX(round_trip, tickets->len * service) + g_test_rand_int_range(1, 50 * DRV_MS);
+        drv_gate_leave(gate, g_array_index(tickets, guint64, 0), FALSE, i < replies ? time : 0);
+        g_array_remove_index(tickets, 0);
+    }
+    return in_flight;
+}
+
+static void gate_follows_the_server(void)
+{
+    DrvGate gate = {0};
+
+    g_assert_cmpuint(load_server(&gate, 150 * DRV_MS, 10, 5000), ==, 256); /* far is not slow */
+    guint when_slow = load_server(&gate, 150 * DRV_MS, 20 * DRV_MS, 5000);
+    g_assert_cmpuint(when_slow, >=, 8);
+    g_assert_cmpuint(when_slow, <=, 24); /* twice the round trip and 100 ms hold 20 */
+    g_assert_cmpuint(load_server(&gate, 150 * DRV_MS, 10, 10000), ==, 256);
+    g_assert_cmpuint(load_server(&gate, 900 * DRV_MS, 10, 20000), ==, 256); /* a longer route is no load of ours */
+}
+
 int main(int count, char **arguments)
 {
     g_test_init(&count, &arguments, NULL);
@@ -125,5 +186,7 @@ int main(int count, char **arguments)
     g_test_add_func("/text/any-name-is-one-line-that-reads-back", lines_read_back);
     g_test_add_func("/spool/keeps-its-order-when-it-spills", spool_keeps_order);
     g_test_add_func("/pool/does-all-work-within-the-budget", pool_and_budget);
+    g_test_add_func("/pool/starts-only-what-fits-its-memory", pool_memory);
+    g_test_add_func("/gate/backs-off-from-a-slow-server-and-comes-back", gate_follows_the_server);
     return g_test_run();
 }

@@ -347,7 +347,7 @@ static void finish(GBytes *item, gpointer data)
 /* A level ends before the one above it starts, whose new mode may shut us out. */
 void drv_preserve_end(DrvRun *run)
 {
-    g_autoptr(DrvPool) pool = drv_pool_new("attributes", MIN(run->threads, 32), finish, run);
+    g_autoptr(DrvPool) pool = drv_pool_new("attributes", run->threads, finish, run);
     g_autoptr(GError) error = NULL;
 
     if (drv_run_is_stopped(run))

@@ -149,7 +149,8 @@ static gboolean add_to_batch(GBytes *item, gpointer data, GError **error)
 static gboolean remove_files(DrvRun *run, GError **error)
 {
     guint limit = MAX(run->to->ops->remove_batch, 1);
-    g_autoptr(DrvPool) pool = drv_pool_new("delete", MIN(run->threads, limit > 1 ? 4 : 32), remove_batch, run);
+    g_autoptr(DrvPool) pool =
+        drv_pool_new("delete", limit > 1 ? MIN(run->threads, 4) : run->threads, remove_batch, run);
     g_autoptr(GByteArray) batch = g_byte_array_new();
     Batcher batcher = {.pool = pool, .batch = batch, .limit = limit};
 
@@ -159,11 +160,27 @@ static gboolean remove_files(DrvRun *run, GError **error)
     return drv_pool_wait(pool, error) && drv_spool_clear(run->deletes->files, error);
 }
 
+static void remove_directory(GBytes *item, gpointer data)
+{
+    DrvRun *run = data;
+    const char *path = drv_action_unpack(item).path;
+    g_autofree char *destination = drv_run_destination(run, path);
+    g_autoptr(GError) failure = NULL;
+
+    if (!may_delete(run))
+        return;
+    if (drv_run_writes(run))
+        drv_storage_remove(run->to, destination, DRV_ENTRY_DIRECTORY, &failure);
+    account(run, path, DRV_ENTRY_DIRECTORY, &failure);
+}
+
 static gboolean remove_directories(DrvRun *run, GError **error)
 {
+    g_autoptr(DrvSpool) going = drv_spool_new(DRV_RUN_SPOOL_MEMORY);
+    g_autoptr(DrvPool) pool = drv_pool_new("delete", run->threads, remove_directory, run);
     g_autofree char *kept = NULL; /* the latest, which lies in the next directory if any does */
 
-    while (drv_spool_count(run->deletes->directories) > 0 && may_delete(run)) {
+    while (drv_spool_count(run->deletes->directories) > 0) {
         g_autoptr(GBytes) item = drv_spool_pop_last(run->deletes->directories, error);
         if (!item)
             return FALSE;
@@ -172,15 +189,11 @@ static gboolean remove_directories(DrvRun *run, GError **error)
             g_free(kept);
             kept = g_strdup(path);
         }
-        if (kept && drv_path_below(path, kept))
-            continue;
-        g_autofree char *destination = drv_run_destination(run, path);
-        g_autoptr(GError) failure = NULL;
-        if (drv_run_writes(run))
-            drv_storage_remove(run->to, destination, DRV_ENTRY_DIRECTORY, &failure);
-        account(run, path, DRV_ENTRY_DIRECTORY, &failure);
+        const DrvAction action = drv_action_new(DRV_ACTION_DIRECTORY, path, NULL, NULL);
+        if (!kept || !drv_path_below(path, kept))
+            drv_run_defer_by_depth(run, going, &action);
     }
-    return TRUE;
+    return drv_run_by_depth(going, pool, error);
 }
 
 static gboolean note_as_left(GBytes *item, gpointer run, G_GNUC_UNUSED GError **error)

@@ -7,6 +7,7 @@
 #include "copy/commit/layout.h"
 #include "copy/execute/directories.h"
 #include "copy/findings.h"
+#include "copy/limits.h"
 #include "copy/plan/plan.h"
 #include "copy/plan/roots.h"
 #include "state/names.h"
@@ -204,4 +205,13 @@ void drv_list_directory(GBytes *item, gpointer run)
         list_both(&self);
     else if (!action.is_implied && provide(&self.parent))
         mark_if_source_is_empty(&self);
+}
+
+/* The two sides are listed one after the other, and mostly have the same names. */
+gsize drv_list_directory_memory(GBytes *item)
+{
+    const DrvAction action = drv_action_unpack(item);
+    gsize source = action.has_source ? drv_limits_listing_memory(&action.source) : 0;
+
+    return MAX(source, action.has_destination ? drv_limits_listing_memory(&action.destination) : 0);
 }

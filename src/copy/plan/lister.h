@@ -5,3 +5,4 @@
 
 /* The listers' work: `item` is a packed action, and `run` the DrvRun. */
 void drv_list_directory(GBytes *item, gpointer run);
+gsize drv_list_directory_memory(GBytes *item);

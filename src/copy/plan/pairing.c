@@ -6,7 +6,7 @@
 #include "state/names.h"
 
 /* Most directories are small, and are sorted in memory. A larger one moves to a spool. */
-#define MEMORY (512 * DRV_KIB)
+#define MEMORY DRV_MIB
 #define SLOTS 4
 
 typedef struct {
@@ -45,7 +45,7 @@ void drv_pairing_free(DrvPairing *self)
 
 static gboolean spill(DrvPairing *self, GError **error)
 {
-    self->spool = self->spool ?: drv_spool_new(MEMORY);
+    self->spool = self->spool ?: drv_spool_new(MEMORY / 4);
     for (guint i = 0; i < self->items->len; i++) {
         const Item *item = self->items->pdata[i];
         g_autoptr(GString) key =

@@ -5,6 +5,7 @@
 #include "copy/commit/committer.h"
 #include "copy/execute/compare.h"
 #include "copy/execute/delete.h"
+#include "copy/execute/worker.h"
 #include "copy/findings.h"
 #include "state/names.h"
 #include "storage/stale_prefix.h"
@@ -13,6 +14,14 @@ static gboolean needs_no_worker(const DrvRun *run, const DrvAction *action)
 {
     return !run->keep && !drv_modes_excess(run, action) &&
            drv_is_plainly_same(run, &action->source, &action->destination);
+}
+
+/* A new file is only noted, in a dry run or for a task. That asks no server, and is quicker done than queued. */
+static gboolean is_only_noted(const DrvRun *run, const DrvAction *action)
+{
+    gboolean asks_for_attributes = run->keep || (action->source.flags & DRV_HAS_ACL) || run->spec->hooks.duplicate;
+
+    return (run->remote || run->spec->dry_run) && !action->has_destination && !asks_for_attributes;
 }
 
 void drv_plan_source(DrvRun *run, DrvAction *action)
@@ -30,7 +39,12 @@ void drv_plan_source(DrvRun *run, DrvAction *action)
         run->report->files_total++;
         run->report->bytes_total += source->size;
     }
-    drv_action_push(action, is_directory ? run->listers : run->workers);
+    if (is_directory || !is_only_noted(run, action)) {
+        drv_action_push(action, is_directory ? run->listers : run->workers);
+    } else if (!drv_run_is_stopped(run)) {
+        g_autoptr(GBytes) item = g_byte_array_free_to_bytes(drv_record_pack(drv_action_fields, action));
+        drv_worker_run_file(run, item, NULL);
+    }
 }
 
 void drv_plan_sweep(DrvRun *run, const char *path, const DrvEntry *entry)

@@ -7,6 +7,7 @@
 #include "state/names.h"
 
 #define THREADS 32
+#define MAX_RECENT 1000
 
 void drv_remote_note_output(DrvRemote *self, const char *path)
 {
@@ -19,12 +20,10 @@ void drv_remote_note_output(DrvRemote *self, const char *path)
     if (drv_storage_can(run->to, output, DRV_CAP_DIRECT_WRITE))
         return;
     DRV_GUARD(&self->mutex);
-    if (g_strcmp0(directory, self->last_directory) == 0)
-        return;
-
-    g_free(self->last_directory);
-    self->last_directory = g_steal_pointer(&directory);
-    if (!drv_spool_put_text(self->directories, self->last_directory, self->last_directory, &error))
+    if (g_hash_table_size(self->recent) == MAX_RECENT)
+        g_hash_table_remove_all(self->recent);
+    if (g_hash_table_add(self->recent, g_strdup(directory)) &&
+        !drv_spool_put_text(self->directories, directory, directory, &error))
         drv_run_stop(run, &error);
 }
 
@@ -57,7 +56,7 @@ void drv_remote_clean_up(DrvRemote *self)
 {
     DrvRecovery *recovery = self ? drv_committer_recovery(self->run) : NULL;
 
-    if (!recovery || self->requests == 0 || drv_recovery_has_remains(recovery))
+    if (!recovery || !self->actions || drv_recovery_has_remains(recovery))
         return;
     if (!self->has_remains && !drv_yarn_lost_attempts(self->yarn))
         return;
@@ -67,5 +66,5 @@ void drv_remote_clean_up(DrvRemote *self)
     if (!drv_pool_push_all(pool, self->directories, NULL) || !drv_pool_wait(pool, NULL) ||
         !drv_spool_clear(self->directories, NULL))
         drv_recovery_keep(recovery, NULL);
-    g_clear_pointer(&self->last_directory, g_free);
+    g_hash_table_remove_all(self->recent);
 }

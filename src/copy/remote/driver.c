@@ -2,6 +2,7 @@
 #include "copy/remote/private.h"
 
 #include "base/failpoint.h"
+#include "base/file.h"
 #include "base/path.h"
 #include "base/units.h"
 #include "copy/commit/committer.h"
@@ -17,30 +18,38 @@ DrvRemote *drv_remote_new(DrvRun *run)
         return NULL;
     return DRV_NEW(DrvRemote, .run = run, .yarn = run->spec->yarn,
 
-                   .actions = drv_spool_new(SPOOL_MEMORY), .large = drv_spool_new(SPOOL_MEMORY),
-                   .directories = drv_spool_new(SPOOL_MEMORY), .seen = g_hash_table_new(NULL, NULL),
+                   .large = drv_spool_new(SPOOL_MEMORY), .directories = drv_spool_new(SPOOL_MEMORY),
+                   .recent = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+                   .seen = g_hash_table_new(NULL, NULL),
                    .splits = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, drv_remote_split_free));
 }
 
 void drv_remote_free(DrvRemote *self)
 {
-    drv_spool_free(self->actions);
+    g_clear_pointer(&self->actions, drv_scratch_free);
     drv_spool_free(self->large);
     drv_spool_free(self->directories);
     g_hash_table_unref(self->seen);
     g_hash_table_unref(self->splits);
-    g_free(self->last_directory);
+    g_hash_table_unref(self->recent);
     g_free(self);
 }
 
 GBytes *drv_remote_find_action(DrvRemote *self, guint64 number, GError **error)
 {
-    guint64 key = GUINT64_TO_BE(number);
-    GBytes *action = NULL;
+    int file = fileno(self->actions);
+    DrvActionHead head = {0};
 
-    if (drv_spool_get(self->actions, &key, sizeof key, &action, error) && !action)
+    if (number < sizeof head || drv_fd_read_at(file, &head, sizeof head, number - sizeof head) != sizeof head ||
+        head.number != number) {
         drv_error_set(error, DRV_ERROR_MALFORMED, "a task has answered a request that nobody gave");
-    return action;
+        return NULL;
+    }
+    g_autofree guint8 *action = g_malloc(head.length);
+    if (drv_fd_read_at(file, action, head.length, number) == (gssize)head.length)
+        return g_bytes_new_take(g_steal_pointer(&action), head.length);
+    drv_scratch_fail(error);
+    return NULL;
 }
 
 /* The item is an array of the request's number and attributes, and of the result unless the file is split. */
@@ -135,7 +144,7 @@ static gboolean run_job(DrvRemote *self, GError **error)
     Results results = {self, pool};
     GHashTableIter splits;
 
-    if (!job || !add_large(self, error) || drv_run_is_stopped(self->run))
+    if (!job || !drv_scratch_flush(self->actions, error) || !add_large(self, error) || drv_run_is_stopped(self->run))
         return FALSE;
     gboolean ok = drv_yarn_run_job(self->yarn, DRV_COPY_TASK, job, collect, &results, error);
     g_hash_table_iter_init(&splits, self->splits);
@@ -148,13 +157,13 @@ void drv_remote_run(DrvRemote *self)
 {
     g_autoptr(GError) error = NULL;
 
-    if (!self || drv_spool_count(self->actions) == 0 || drv_run_is_stopped(self->run))
+    if (!self || self->requests == 0 || drv_run_is_stopped(self->run))
         return;
     gboolean is_in_vain = drv_committer_transaction(self->run) && drv_run_has_errors(self->run);
     if (is_in_vain || !run_job(self, &error))
         self->has_remains = TRUE;
     g_hash_table_remove_all(self->splits);
-    self->bytes = 0;
-    if (error || !drv_spool_clear(self->actions, &error) || !drv_spool_clear(self->large, &error))
+    self->requests = self->bytes = 0;
+    if (error || !drv_spool_clear(self->large, &error))
         drv_run_stop(self->run, &error);
 }

@@ -1,22 +1,29 @@
 /* copy/remote/private.h: what the driver's parts share. */
 #pragma once
 #include "copy/remote/remote.h"
+#include "storage/whole_file.h"
 
 struct DrvRemote {
     DrvRun *run;
     DrvYarnDriver *yarn;
 
-    _Atomic guint64 requests, bytes; /* the second, of the next YARN job */
+    _Atomic guint64 requests, bytes; /* of the next YARN job */
     atomic_bool has_remains;         /* a task has said that it left something */
 
     DrvMutex mutex;
-    DrvSpool *actions;     /* by the request's number */
+    DrvScratch *actions; /* of all requests so far, each after a DrvActionHead; or NULL */
+    guint64 actions_length;
     DrvSpool *large;       /* of the requests that may be worth splitting */
     DrvSpool *directories; /* of the paths that tasks write in */
-    char *last_directory;
-    GHashTable *seen;   /* the stores that tasks must prove that they see */
-    GHashTable *splits; /* of DrvRemoteSplit, by the request's number */
+    GHashTable *recent;    /* some of those, so that most files need not go to the spool */
+    GHashTable *seen;      /* the stores that tasks must prove that they see */
+    GHashTable *splits;    /* of DrvRemoteSplit, by the request's number */
 };
+
+/* A request's number is where its action starts, so the actions need no index. */
+typedef struct {
+    guint64 number, length;
+} DrvActionHead;
 
 typedef struct {
     guint64 number;

@@ -90,11 +90,17 @@ static json_t *start_request(DrvRun *run, const DrvCopyRequest *request, guint64
                              duplicate ? drv_json_name(duplicate) : NULL);
 }
 
-static gboolean keep(DrvSpool *spool, guint64 number, const GByteArray *item, GError **error)
+/* The request's number, or 0 after a failure. */
+static guint64 keep_action(DrvRemote *self, GBytes *item, GError **error)
 {
-    guint64 key = GUINT64_TO_BE(number);
+    DRV_GUARD(&self->mutex);
+    const DrvActionHead head = {self->actions_length + sizeof head, g_bytes_get_size(item)};
 
-    return drv_spool_put(spool, &key, sizeof key, item, error);
+    self->actions = self->actions ?: drv_scratch_new(error);
+    self->actions_length = head.number + head.length;
+    if (!self->actions || !drv_scratch_write((const guint8 *)&head, sizeof head, self->actions, error))
+        return 0;
+    return drv_scratch_write(g_bytes_get_data(item, NULL), head.length, self->actions, error) ? head.number : 0;
 }
 
 gboolean drv_remote_submit(DrvRemote *self, const DrvCopyRequest *request, GBytes *item)
@@ -103,23 +109,23 @@ gboolean drv_remote_submit(DrvRemote *self, const DrvCopyRequest *request, GByte
 
     if (drv_success_is_releasing(self->run) || drv_action_count(action) > MAX_MEMBERS)
         return FALSE;
-    guint64 number = ++self->requests;
-    g_autoptr(json_t) json = start_request(self->run, request, number);
     g_autoptr(GError) error = NULL;
-    const GByteArray packed = {(guint8 *)g_bytes_get_data(item, NULL), g_bytes_get_size(item)};
+    guint64 number = keep_action(self, item, &error), key = GUINT64_TO_BE(number);
+    g_autoptr(json_t) json = start_request(self->run, request, number);
 
     if (!json)
         return FALSE;
+    self->requests++;
     self->bytes += drv_action_bytes(action);
     if (request->copies)
         drv_remote_note_output(self, action->path);
     gboolean is_plain_copy =
         !request->compares && action->origin.conversion == DRV_AS_IS && !json_object_get(json, "twin");
-    if (!add_entries(self, action, json, &error) || !keep(self->actions, number, &packed, &error)) {
+    if (error || !add_entries(self, action, json, &error)) {
         drv_run_stop(self->run, &error);
     } else if (is_plain_copy && drv_remote_may_split(self, &action->source)) {
         g_autoptr(GByteArray) text = drv_json_print(json);
-        if (!keep(self->large, number, text, &error))
+        if (!drv_spool_put(self->large, &key, sizeof key, text, &error))
             drv_run_stop(self->run, &error);
     } else {
         drv_remote_add(self, json, drv_action_bytes(action), drv_action_count(action));

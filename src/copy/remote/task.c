@@ -203,7 +203,7 @@ gboolean drv_copy_run_task(DrvTask *task, GError **error)
     if (!drv_wire_read_spec(task, &spec, error))
         return FALSE;
     g_auto(DrvRun) run = {.spec = &spec, .report = drv_task_facts(task)->report, .task = task};
-    drv_run_init(&run, NULL, work);
+    drv_run_init(&run, NULL, NULL, work);
     if (!drv_wire_read_job(task, &run, &local) || !drv_task_each(task, push, run.workers, &local))
         drv_run_stop(&run, &local);
     if (!drv_pool_wait(run.workers, &local))

@@ -109,6 +109,7 @@ DrvEntry drv_hdfs_entry(const Hdfs__HdfsFileStatus *inode, const char *path, con
     entry.erasure_policy = drv_erasure_policy_name(inode->ec_policy);
     if (inode->file_type == INODE_DIRECTORY) {
         entry.type = DRV_ENTRY_DIRECTORY;
+        entry.children = inode->children_num < 0 ? 0 : (guint32)inode->children_num + 1;
     } else if (inode->file_type == INODE_FILE && inode->length <= G_MAXINT64 / 2) {
         entry.size = inode->length;
     } else {

@@ -304,15 +304,29 @@ static char *local_source_stamp(G_GNUC_UNUSED DrvStorage *storage, const DrvEntr
     return length > 0 ? g_strndup(stamp, length) : NULL;
 }
 
+/* The kernel walks a path once, where realpath() walks each of its prefixes. That one serves if /proc is not mounted.
+ */
+static char *real_path(const char *path)
+{
+    int fd = open(path, O_PATH | O_CLOEXEC);
+    char link[32];
+
+    if (fd < 0)
+        return NULL;
+    g_snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
+    char *real = g_file_read_link(link, NULL);
+    close(fd);
+    return real ?: realpath(path, NULL);
+}
+
 /* Resolves the links in as much of an absolute path as exists. */
 static char *resolve(const char *path)
 {
-    g_autofree char *head = g_strdup(path);
-    char real[PATH_MAX];
+    g_autofree char *head = g_strdup(path), *real = NULL;
 
-    while (!realpath(*head ? head : "/", real))
+    while (*head && !(real = real_path(head)))
         *strrchr(head, '/') = 0;
-    g_autofree char *joined = g_strconcat(real, "/", path + strlen(head), NULL);
+    g_autofree char *joined = g_strconcat(real ?: "", "/", path + strlen(head), NULL);
     return drv_path_normalize(joined);
 }
 

@@ -125,25 +125,48 @@ void drv_bulk_call(DrvBulk *self, DrvBulkHook hook)
         drv_run_stop(self->run, &error);
 }
 
-/* Deepest first. One that still holds something stays. */
+/* One that still holds something stays. */
+static void remove_if_empty(GBytes *item, gpointer data)
+{
+    DrvRun *run = data;
+    const char *folder = drv_action_unpack(item).path;
+    g_autofree char *path = drv_path_join(run->source_root, folder);
+    g_autoptr(GError) error = NULL;
+
+    if (drv_run_has_errors(run))
+        return;
+    if (drv_storage_remove(run->from, path, DRV_ENTRY_DIRECTORY, &error))
+        run->report->directories_deleted++;
+    else if (!drv_error_is(error, DRV_ERROR_EXISTS))
+        drv_run_fail(run, folder, "delete", run->from, path, &error);
+}
+
+typedef struct {
+    DrvRun *run;
+    DrvSpool *spool;
+} ByDepth;
+
+static gboolean order_by_depth(GBytes *item, gpointer data, GError **error)
+{
+    const ByDepth *self = data;
+    const DrvAction action = drv_action_new(DRV_ACTION_DIRECTORY, drv_bulk_row_unpack(item).path, NULL, NULL);
+
+    drv_run_defer_by_depth(self->run, self->spool, &action);
+    return drv_proceed(error);
+}
+
 void drv_bulk_remove_emptied(DrvBulk *self)
 {
     DrvRun *run = self->run;
+    g_autoptr(DrvSpool) folders = drv_spool_new(SPOOL_MEMORY);
+    g_autoptr(DrvPool) pool = drv_pool_new("delete", run->threads, remove_if_empty, run);
+    g_autoptr(GError) error = NULL;
 
-    while (drv_spool_count(self->folders) > 0 && !drv_run_has_errors(run)) {
-        g_autoptr(GError) error = NULL;
-        g_autoptr(GBytes) item = drv_spool_pop_last(self->folders, &error);
-        if (!item) {
-            drv_run_stop(run, &error);
-            return;
-        }
-        const char *folder = drv_bulk_row_unpack(item).path;
-        g_autofree char *path = drv_path_join(run->source_root, folder);
-        if (drv_storage_remove(run->from, path, DRV_ENTRY_DIRECTORY, &error))
-            run->report->directories_deleted++;
-        else if (!drv_error_is(error, DRV_ERROR_EXISTS))
-            drv_run_fail(run, folder, "delete", run->from, path, &error);
-    }
+    if (drv_run_has_errors(run))
+        return;
+    if (!drv_spool_each(self->folders, order_by_depth, &(ByDepth){run, folders}, &error) ||
+        !drv_run_by_depth(folders, pool, &error))
+        drv_run_stop(run, &error);
 }
 
 #define SPOOLS(self)                                                                                                   \

@@ -58,6 +58,7 @@ gboolean drv_bulk_start(DrvBulk *self, DrvRoots *roots, GError **error);
 
 /* The listers' work. */
 void drv_bulk_list(GBytes *item, gpointer run);
+gsize drv_bulk_listing_memory(GBytes *item);
 
 /* Calls one of the spec's hooks, if it is set. A failure stops the run. */
 void drv_bulk_call(DrvBulk *self, DrvBulkHook hook);

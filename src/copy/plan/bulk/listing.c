@@ -6,6 +6,7 @@
 #include "copy/attributes/recorded.h"
 #include "copy/commit/committer.h"
 #include "copy/findings.h"
+#include "copy/limits.h"
 #include "state/names.h"
 
 typedef struct {
@@ -198,4 +199,12 @@ void drv_bulk_list(GBytes *item, gpointer run)
         list_source(self, &row);
     else
         look_up(self, row.path);
+}
+
+gsize drv_bulk_listing_memory(GBytes *item)
+{
+    const DrvBulkRow row = drv_bulk_row_unpack(item);
+    gboolean lists = row.kind == DRV_BULK_EXISTING || (row.kind == DRV_BULK_SOURCE && row.has_entry);
+
+    return drv_limits_listing_memory(lists ? &row.entry : &(DrvEntry){.children = 1});
 }

@@ -13,17 +13,16 @@ static char *directory_of(const char *path)
     return g_strndup(path, slash ? (gsize)(slash - path) : 0);
 }
 
-/* Adds the directories above `path`, unless they are those of `*previous`: to the folders, or else to the names. */
+/* Adds the directories above `path` that `*previous` does not lie in: to the folders, or else to the names. */
 static void add_parents(DrvBulk *self, const char *path, gboolean to_folders, char **previous)
 {
-    g_autofree char *parent = directory_of(path);
+    g_autofree char *parent = directory_of(path), *known = *previous;
 
-    if (g_strcmp0(parent, *previous) == 0)
-        return;
-    g_free(*previous);
     *previous = g_strdup(parent);
     for (char *end = strchr(parent, 0); end && end > parent; end = strrchr(parent, '/')) {
         *end = 0;
+        if (known && drv_path_below(parent, known))
+            return;
         const DrvBulkRow row = {.kind = DRV_BULK_DIRECTORY, .path = parent, .count = 1};
         to_folders ? drv_bulk_put(self, self->folders, &row, parent, NULL) : drv_bulk_put_name(self, &row);
     }
