@@ -126,7 +126,7 @@ static gsize weigh_by_length(GBytes *item)
 static void occupy(GBytes *item, gpointer data)
 {
     _Atomic gsize *in_use = data;
-    gsize own = g_bytes_get_size(item), all = *in_use += own;
+    gsize own = g_bytes_get_size(item), all = atomic_fetch_add(in_use, own) + own;
 
     g_assert_true(all <= 5000 || all == own);
     g_thread_yield();
