@@ -116,6 +116,8 @@ static void delete_and_replace(DrvRun *run)
     drv_remote_clean_up(run->remote);
 }
 
+/* All that destroys comes late, and only after success: deletes after the copies, and a move's sources after its
+ * attributes. _SUCCESS files follow the deletes, and directories get their times once nothing more changes in them. */
 static void run_stages(DrvRun *run)
 {
     g_autoptr(GError) error = NULL;

@@ -109,6 +109,7 @@ void drv_run_list_failure(DrvRun *self, const char *path)
         self->findings->failed_list_errno = errno;
 }
 
+/* A store that is out of reach would fail every remaining path, each after its own wait. So that stops the run. */
 void drv_run_fail(DrvRun *self, const char *path, const char *verb, DrvStorage *storage, const char *where,
                   GError **error)
 {
@@ -129,6 +130,7 @@ static const DrvField event_fields[] = {DRV_FIELD(DrvEvent, type),    DRV_FIELD(
                                         DRV_FIELD(DrvEvent, name),    DRV_FIELD(DrvEvent, path),
                                         DRV_FIELD(DrvEvent, message), {0}};
 
+/* Workers finish in any order. The key sorts the events by path, with the root first. */
 static void defer_event(DrvRun *self, const DrvEvent *event)
 {
     g_autofree char *key = g_strconcat(g_str_equal(event->path, "./") ? "" : event->path, "\x01", event->name, NULL);

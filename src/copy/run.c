@@ -33,6 +33,7 @@ void drv_run_init(DrvRun *self, DrvPoolWork list, gsize (*weigh_listing)(GBytes 
     self->moves = drv_moves_new();
 }
 
+/* The pools go first, since their threads use all the rest. */
 void drv_run_clear(DrvRun *self)
 {
     drv_pool_free(self->listers);
@@ -80,6 +81,7 @@ DrvStateFolder *drv_run_state_folder(const DrvRun *self)
     return folder;
 }
 
+/* The NameNode's length and mtime of an open file lag behind its bytes, so it would look unchanged. */
 DrvListMode drv_run_source_list_mode(const DrvRun *self, const DrvEntry *directory)
 {
     gboolean compares = self->equality != DRV_EQUAL_ALWAYS && self->equality != DRV_EQUAL_NEVER;
@@ -185,6 +187,7 @@ static guint32 depth_of(const char *path)
     return depth;
 }
 
+/* The key puts the deepest first. */
 void drv_run_defer_by_depth(DrvRun *self, DrvSpool *spool, const DrvAction *action)
 {
     g_autofree char *key = g_strdup_printf("%08x%s", G_MAXUINT32 - depth_of(action->path), action->path);

@@ -124,6 +124,7 @@ gboolean drv_atomic_run(const DrvCopySpec *spec, DrvStores *stores, const char *
             return TRUE;
         g_prefix_error(error, "cannot publish %s%s: ", target.storage->url, target.path);
     }
+    /* After a cancel the staged files stay, for the rerun. After the loss of the lock they may be another run's. */
     g_autoptr(GError) second = NULL;
     if (drv_proceed(NULL) && drv_writer_lock_check(lock, &second) &&
         !drv_storage_remove_tree(target.storage, staging, &second))

@@ -183,6 +183,7 @@ static gboolean copy_changes(const DrvDiffReplay *self, const DrvReplayJournal *
     return drv_copy_run(&spec, self->report, error);
 }
 
+/* What was deleted is only parked until the copy has succeeded, so a failed run has lost nothing. */
 gboolean drv_replay_run(const DrvDiffReplay *self, DrvReplayJournal *journal, DrvLocation source, const char *earlier,
                         GError **error)
 {

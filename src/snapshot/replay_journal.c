@@ -127,6 +127,7 @@ gboolean drv_replay_journal_set_parked(DrvReplayJournal *self, DrvWriterLock *lo
     return self->is_parked;
 }
 
+/* The steps go first: without replay.parked they would be taken for not begun. */
 gboolean drv_replay_journal_remove(DrvWriterLock *lock, GError **error)
 {
     return drv_writer_lock_remove(lock, FILE_NAME, error) && drv_writer_lock_remove(lock, PARKED_NAME, error);

@@ -107,6 +107,8 @@ static gboolean expect_snapshot(const Sync *self, const json_t *record, GError *
     return !*error || drv_hint(error, MEND);
 }
 
+/* The target's snapshot, then the marker that names it, and only then do the saved steps go. After a kill between any
+ * two, the next run finds the steps and repeats them, which changes nothing. */
 static gboolean record(Sync *self, const DrvReplayJournal *journal, GError **error)
 {
     static const char *const kept[] = {"source",     "to",         "stamp",   "length",
@@ -161,6 +163,7 @@ static gboolean finish_earlier(Sync *self, DrvReplayJournal *journal, GError **e
     return expect_snapshot(self, journal->head, error) && finish(self, journal, error);
 }
 
+/* A diff is right only for a target that still equals its first snapshot. */
 static gboolean expect_base(Sync *self, const char *base, GError **error)
 {
     const DrvLocation *to = &self->replay.spec.destination;

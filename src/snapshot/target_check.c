@@ -69,6 +69,7 @@ static DrvVerdict judge(const DrvTargetCheck *self, const char *path, const DrvE
     return hooks->filter ? hooks->filter(path, entry, FALSE, hooks->data, error) : DRV_TAKE;
 }
 
+/* drover sets a copy's mtime to its source's, so on a disk only the ctime shows when it was last written. */
 static gboolean is_recent(const DrvTargetCheck *self, const DrvEntry *entry)
 {
     return entry->type == DRV_ENTRY_FILE && (entry->ctime ?: entry->mtime) > self->since;
@@ -112,6 +113,7 @@ static gboolean check_file(const DrvEntry *entry, gpointer data, GError **error)
     g_autoptr(DrvEntry) after = *error ? NULL : find_in(self, self->next, path, error);
     if (*error || (!before && !after && !tree->goes_whole))
         return !*error;
+    /* A killed run may have brought the new version already, so either snapshot explains a file. */
     gboolean is_known = are_equal(before, entry, error) || (!*error && are_equal(after, entry, error));
     if (!is_known && !*error)
         note(self, before ? "changed" : "extra", path);
@@ -213,6 +215,8 @@ static void check_name(const char *name, const DrvNameEntries *base, const DrvNa
         note(self->check, "changed", path);
 }
 
+/* A sync must cost what changed, so it looks at a bounded, random part of the target. Over many runs that covers all.
+ */
 gboolean drv_target_spot_check(const DrvTargetCheck *self, GError **error)
 {
     const DrvLocation *to = &self->spec->destination;

@@ -95,6 +95,8 @@ GPtrArray *drv_journal_list(DrvStateFolder *folder, GError **error)
     return g_steal_pointer(&directories);
 }
 
+/* Whoever gets a journal's lock has outlived its run. One that is held, or that we may not open, is not our business.
+ */
 static gboolean take_if_dead(DrvStateFolder *folder, const char *directory, GPtrArray *taken, GError **error)
 {
     g_autoptr(GError) local = NULL;
@@ -141,6 +143,7 @@ void drv_journal_end(DrvJournal *self)
         if (!drv_lock_is_claim(entries->pdata[i]))
             drv_storage_remove(storage, ((DrvEntry *)entries->pdata[i])->path, DRV_ENTRY_FILE, NULL);
     }
+    /* The lock goes last, or another run could take the journal over while it is half removed. */
     g_clear_pointer(&self->lock, drv_lock_release);
     drv_state_folder_tidy(self->folder, self->directory);
     drv_journal_leave(self);

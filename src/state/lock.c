@@ -35,6 +35,7 @@ gboolean drv_lock_is_claim(const DrvEntry *entry)
     return claim_number(entry) > 0;
 }
 
+/* A holder on this host is known to be dead as soon as its process is gone, so a rerun need not wait for the lease. */
 static gboolean expect_dead(DrvStorage *storage, const char *path, GError **error)
 {
     g_autoptr(GError) local = NULL;
@@ -70,6 +71,7 @@ gboolean drv_lock_expect_free(DrvStorage *storage, const char *directory, GError
     return entries != NULL;
 }
 
+/* Only half the lease is trusted, so that a request which starts now has the other half to arrive in. */
 static gboolean is_fresh(const DrvLock *self)
 {
     return self->renewed_at && g_get_monotonic_time() - self->renewed_at < self->lease / 2;
@@ -133,6 +135,8 @@ void drv_lock_release(DrvLock *self)
     g_free(self);
 }
 
+/* A dead holder's file is never replaced: two that did so at once would both think they had won. Each creates the next
+ * number, which only one can. */
 static gboolean claim_next(DrvLock *self, const char *directory, GError **error)
 {
     g_autoptr(GPtrArray) entries = list_locks(self->storage, directory, NULL, error);

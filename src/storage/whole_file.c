@@ -137,6 +137,7 @@ static gboolean save_once(DrvStorage *self, const DrvWriteSpec *spec, const Cont
     return ok;
 }
 
+/* Each attempt takes a new temporary name unless the spec has one, since a failed one may still be open on HDFS. */
 static gboolean save(DrvStorage *self, const DrvWriteSpec *spec, const Contents *contents, GError **error)
 {
     DrvRetry retry = {.pause = 100 * DRV_MS, .max_pause = 5 * DRV_SECOND, .retries = 8};

@@ -25,6 +25,7 @@ static void add_address(DrvResourceManager *self, DrvConf *conf, const char *suf
     const char *address =
         drv_conf_getf(conf, PREFIX "address%s", suffix) ?: drv_conf_getf(conf, PREFIX "hostname%s", suffix);
 
+    /* The default address refers to the hostname's key, and stays unexpanded if that is not set. */
     if (address && !strstr(address, "${"))
         g_ptr_array_add(self->addresses, g_strdup(address));
 }
@@ -107,6 +108,7 @@ static gpointer ask(DrvResourceManager *self, const char *method, const void *re
             g_propagate_error(error, g_steal_pointer(&local));
             return NULL;
         }
+        /* The one that answers stays first, for the next call. */
         g_ptr_array_add(self->addresses, g_ptr_array_steal_index(self->addresses, 0));
     }
     drv_error_set(error, DRV_ERROR_UNREACHABLE, "no active ResourceManager answers: %s", local->message);
@@ -134,6 +136,7 @@ gboolean drv_resource_manager_check_queue(DrvResourceManager *self, const char *
 {
     DRV_AUTO_MESSAGE Yarn__GetQueueInfoResponse *reply = ask_queue(self, queue, FALSE, error);
 
+    /* An unknown queue is no exception, but a reply without one. */
     if (!reply || reply->queue_info)
         return reply != NULL;
     DRV_AUTO_MESSAGE Yarn__GetQueueInfoResponse *root = ask_queue(self, "root", TRUE, NULL);

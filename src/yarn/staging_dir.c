@@ -63,6 +63,7 @@ gboolean drv_staging_fetch(const DrvStagingDir *self, const char *name, guint64 
            drv_prefix(error, "cannot read %s%s: ", self->storage->url, path);
 }
 
+/* A mkdir would make a missing parent anew, and so reopen a closed job. A rename into it fails instead. */
 gboolean drv_staging_mark(const DrvStagingDir *self, const char *name, GError **error)
 {
     g_autofree char *scratch = drv_scratch_name(), *aside = drv_path_join(self->path, scratch);
@@ -127,6 +128,7 @@ GArray *drv_staging_list_attempts(const DrvStagingDir *self, gboolean *is_open, 
     g_autoptr(GArray) names = g_array_new(FALSE, FALSE, sizeof(DrvTaskAttempt));
     gboolean is_live = FALSE, ignored = FALSE;
 
+    /* In the order in which an attempt's names come about, so that one which ends meanwhile is seen as ended. */
     if (!list(self, "live", names, &is_live, error) || (!is_live && !list(self, "closed", names, &ignored, error)) ||
         !list(self, "ended", names, &ignored, error))
         return NULL;
@@ -146,6 +148,7 @@ GArray *drv_staging_list_attempts(const DrvStagingDir *self, gboolean *is_open, 
     return attempts;
 }
 
+/* One rename fails the next heartbeat of every task. If only its reply was lost, the directory is gone all the same. */
 gboolean drv_staging_close(const DrvStagingDir *self, GError **error)
 {
     g_autofree char *live = drv_path_join(self->path, "live"), *closed = drv_path_join(self->path, "closed");
@@ -157,6 +160,7 @@ gboolean drv_staging_close(const DrvStagingDir *self, GError **error)
     return (!left && !unknown) || drv_propagate(error, &local);
 }
 
+/* A live task notices the closing within two heartbeats. One that stays silent for longer is dead or cut off. */
 GArray *drv_staging_await_attempts(const DrvStagingDir *self, gint64 interval, GError **error)
 {
     gint64 end = g_get_monotonic_time() + 2 * interval + TIME_TO_STOP;

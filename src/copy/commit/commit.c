@@ -16,7 +16,7 @@
 #define PREFIX "commit-"
 #define LIST ".jsonl"
 #define PUBLISHED ".published"
-#define THREADS 16
+#define THREADS 16 /* for the commit of one joined file, of which each worker may have one */
 
 struct DrvCommit {
     DrvRun *run;
@@ -170,8 +170,9 @@ static gboolean read_lines(Phase *phase, DrvPool *pool, GError **error)
 
 static gboolean run_phase(Phase phase, GError **error)
 {
-    g_autoptr(DrvPool) pool =
-        drv_pool_new("commit", MIN(phase.commit->run->spec->limits.workers, THREADS), act_on_line, &phase);
+    const DrvRun *run = phase.commit->run;
+    guint threads = run->spec->write.is_atomic ? run->threads : MIN(run->threads, THREADS);
+    g_autoptr(DrvPool) pool = drv_pool_new("commit", threads, act_on_line, &phase);
 
     return read_lines(&phase, pool, error) && drv_pool_wait(pool, error) && !phase.commit->is_stuck;
 }
@@ -314,6 +315,7 @@ static void delete_source(DrvCommit *self, const DrvCommitLine *line)
     const DrvMoved moved = {line->record.path, entry, line->output, FALSE};
     g_autoptr(GError) error = NULL;
 
+    /* A source without an output was found equal to a copy. A dead run's word for that may be out of date. */
     if (line->output ? g_hash_table_contains(self->lost, line->output) : self->is_inherited)
         return;
     if (drv_journal_check(self->journal, &error) && drv_move_delete_source(run, &moved, &error))
@@ -348,20 +350,31 @@ static gboolean remove_file(const DrvCommit *self, const char *ending, GError **
 }
 
 /* The sources of a lost pending file stay, so that the same command can make it again. */
+static gboolean publish_and_delete(DrvCommit *self, gboolean is_published_already, gboolean may_delete, GError **error)
+{
+    if (!is_published_already) {
+        if (!run_phase((Phase){self, FALSE, .act = publish}, error))
+            return FALSE;
+        if (self->has_sources && !mark_published(self, error))
+            return FALSE;
+    } else if (may_delete && !run_phase((Phase){self, FALSE, .act = confirm}, error)) {
+        return FALSE;
+    }
+    return !self->has_sources || !may_delete || run_phase((Phase){self, TRUE, .act = delete_source}, error);
+}
+
 static gboolean go_forward(DrvCommit *self, gboolean is_published_already, gboolean may_delete, GError **error)
 {
     g_autoptr(GError) local = NULL;
-    gboolean ok = is_published_already ? !may_delete || run_phase((Phase){self, FALSE, .act = confirm}, &local)
-                                       : run_phase((Phase){self, FALSE, .act = publish}, &local);
+    gboolean ok = publish_and_delete(self, is_published_already, may_delete, &local);
     gboolean deletes = is_published_already || self->has_sources;
 
-    ok = ok && (!deletes || is_published_already || mark_published(self, &local));
-    ok = ok && (!deletes || !may_delete || run_phase((Phase){self, TRUE, .act = delete_source}, &local));
     if (ok && deletes && !may_delete) {
         drv_warn("an earlier move to this destination has sources left to delete; run it again");
         drv_recovery_keep(self->run->committer->recovery, self->journal);
         return TRUE;
     }
+    /* The list goes first: without its mark, the next run would publish it again. */
     if (ok && remove_file(self, LIST, &local) && (!deletes || remove_file(self, PUBLISHED, &local)))
         return TRUE;
     drv_recovery_keep(self->run->committer->recovery, self->journal);
@@ -387,6 +400,7 @@ gboolean drv_commit_execute(DrvCommit *self, GError **error)
     self->journal = journal;
     g_autofree char *path = g_strconcat(self->stem, LIST, NULL);
     const DrvWriteSpec spec = {.path = path, .attributes.mode_limit = DRV_STATE_MODE, .in_one = TRUE, .durable = TRUE};
+    /* Saving the list is the decision. Before it nothing is published; after it, this run or the next publishes all. */
     if (!drv_storage_save_scratch(self->run->to, &spec, self->lines, error)) {
         drv_recovery_keep(self->run->committer->recovery, journal); /* only the reply may have been lost */
         return drv_prefix(error, "cannot save the list of the commit: ");
@@ -465,6 +479,7 @@ static gboolean finish(DrvRun *run, DrvJournal *journal, const DrvEntry *list, G
         drv_run_moves(run) && drv_document_names_source(heading, (DrvLocation){run->from, run->source_root}), error);
 }
 
+/* It comes before any listing, or the dead run's files would be published over this run's. */
 gboolean drv_commit_finish_inherited(DrvRun *run, GError **error)
 {
     g_autoptr(GPtrArray) directories =
