@@ -3,7 +3,7 @@
 #include "base/bytes.h"
 #include "base/error.h"
 #include "checksum/digest.h"
-#include "codec/gather.h"
+#include "hadoop/security/field_reader.h"
 
 #include <errno.h>
 #include <openssl/err.h>
@@ -47,37 +47,6 @@ static void append_block(GString *pem, const char *kind, DrvInput der)
     append_written(pem, out);
 }
 
-typedef struct {
-    DrvInput rest;
-    gboolean is_damaged;
-} Reader;
-
-static DrvInput take(Reader *self, gsize length)
-{
-    DrvInput taken = {self->rest.bytes, length};
-
-    self->is_damaged |= length > self->rest.length;
-    if (self->is_damaged)
-        return (DrvInput){0};
-    self->rest = (DrvInput){taken.bytes + length, self->rest.length - length};
-    return taken;
-}
-
-static guint32 take_number(Reader *self, gsize width)
-{
-    DrvInput bytes = take(self, width);
-    guint32 number = 0;
-
-    for (gsize i = 0; i < bytes.length; i++)
-        number = number << 8 | bytes.bytes[i];
-    return number;
-}
-
-static DrvInput take_counted(Reader *self, gsize width)
-{
-    return take(self, take_number(self, width));
-}
-
 /* The password counts in UTF-16; Java allows only ASCII in it. */
 static DrvDigestValue hash_with_password(const char *password, const guint8 *bytes, gsize length)
 {
@@ -117,24 +86,24 @@ static gboolean append_jks_key(GString *pem, DrvInput der, const char *password,
 
 gboolean drv_jks_to_pem(const guint8 *bytes, gsize length, const char *password, GString *pem, GError **error)
 {
-    Reader file = {.rest = {bytes, length}};
+    DrvFieldReader file = {.rest = {bytes, length}};
     g_autoptr(GString) trusted = g_string_new(NULL); /* last, since a key's own certificate must come first */
 
-    take(&file, 8); /* the magic number and the version */
-    for (guint32 entries = take_number(&file, 4); entries > 0 && !file.is_damaged; entries--) {
-        guint32 kind = take_number(&file, 4), certificates = 1;
-        take_counted(&file, 2); /* the alias */
-        take(&file, 8);         /* the time */
+    drv_fields_take(&file, 8); /* the magic number and the version */
+    for (guint32 entries = drv_fields_take_number(&file, 4); entries > 0 && !file.is_damaged; entries--) {
+        guint32 kind = drv_fields_take_number(&file, 4), certificates = 1;
+        drv_fields_take_counted(&file, 2); /* the alias */
+        drv_fields_take(&file, 8);         /* the time */
         file.is_damaged |= kind != JKS_KEY && kind != JKS_CERTIFICATE;
         if (kind == JKS_KEY) {
-            DrvInput key = take_counted(&file, 4);
+            DrvInput key = drv_fields_take_counted(&file, 4);
             if (password && !file.is_damaged && !append_jks_key(pem, key, password, error))
                 return FALSE;
-            certificates = take_number(&file, 4);
+            certificates = drv_fields_take_number(&file, 4);
         }
         for (; certificates > 0 && !file.is_damaged; certificates--) {
-            take_counted(&file, 2); /* "X.509" */
-            append_block(kind == JKS_KEY ? pem : trusted, "CERTIFICATE", take_counted(&file, 4));
+            drv_fields_take_counted(&file, 2); /* "X.509" */
+            append_block(kind == JKS_KEY ? pem : trusted, "CERTIFICATE", drv_fields_take_counted(&file, 4));
         }
     }
     g_string_append(pem, trusted->str);
