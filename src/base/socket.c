@@ -4,7 +4,6 @@
 #include "base/file.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <netdb.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
@@ -12,6 +11,7 @@
 #include <unistd.h>
 
 #define MAX_CHUNK ((gsize)128 << 10)
+#define MAX_LOW_WATER (256 << 10)
 
 typedef struct addrinfo AddressList;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(AddressList, freeaddrinfo)
@@ -22,27 +22,39 @@ struct DrvSocket {
     gint64 timeout;
     DrvSocketLayer layer;
     DrvSocket *beneath; /* the same connection with its earlier layer, as TLS under SASL; or NULL */
+    guint64 expected;   /* see drv_socket_expect() */
+    int low_water;      /* SO_RCVLOWAT, as it is set */
     gsize start, end;   /* what is left in `ahead` */
     guint8 ahead[8192]; /* filled by the same call that ends a read, so that headers cost no call of their own */
 };
 
 /* The descriptor blocks for one slice at a time: a wait costs one system call, not a poll and a read. */
-DrvSocket *drv_socket_new(int fd, const char *peer, gint64 timeout)
+static void set_options(int fd)
 {
-    DrvSocket *self = g_new(DrvSocket, 1);
     struct timeval slice = {.tv_usec = DRV_WAIT_SLICE};
     int on = 1;
 
     setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &slice, sizeof slice);
     setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &slice, sizeof slice);
     setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+}
+
+static DrvSocket *wrap(int fd, const char *peer, gint64 timeout)
+{
+    DrvSocket *self = g_new(DrvSocket, 1);
+
+    memset(self, 0, offsetof(DrvSocket, ahead));
     self->fd = fd;
     self->peer = g_strdup(peer);
     self->timeout = timeout;
-    self->layer = (DrvSocketLayer){0};
-    self->beneath = NULL;
-    self->start = self->end = 0;
+    self->low_water = 1;
     return self;
+}
+
+DrvSocket *drv_socket_new(int fd, const char *peer, gint64 timeout)
+{
+    set_options(fd);
+    return wrap(fd, peer, timeout);
 }
 
 void drv_socket_free(DrvSocket *self)
@@ -73,20 +85,21 @@ static int await_connection(int fd, gint64 timeout)
     return getsockopt(fd, SOL_SOCKET, SO_ERROR, &failure, &size) < 0 ? errno : failure;
 }
 
+/* connect() too waits for one slice, and the connection is still under way after that. */
 static int connect_to(const AddressList *address, gint64 timeout)
 {
-    int fd = socket(address->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    int fd = socket(address->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
 
     if (fd < 0)
         return -1;
+    set_options(fd);
     if (connect(fd, address->ai_addr, address->ai_addrlen) < 0) {
-        errno = errno == EINPROGRESS ? await_connection(fd, timeout) : errno;
+        errno = errno == EINPROGRESS || errno == EINTR ? await_connection(fd, timeout - DRV_WAIT_SLICE) : errno;
         if (errno) {
             drv_fd_close(fd);
             return -1;
         }
     }
-    fcntl(fd, F_SETFL, 0);
     return fd;
 }
 
@@ -104,7 +117,7 @@ DrvSocket *drv_socket_connect(const char *host, guint16 port, gint64 connect_tim
     for (const AddressList *address = addresses; address; address = address->ai_next) {
         int fd = connect_to(address, connect_timeout);
         if (fd >= 0)
-            return drv_socket_new(fd, peer, timeout);
+            return wrap(fd, peer, timeout);
         failure = errno;
     }
     if (drv_proceed(error))
@@ -129,6 +142,27 @@ static gboolean keep_waiting(DrvSocket *self, gint64 timeout, gint64 *waited, GE
     return drv_proceed(error);
 }
 
+void drv_socket_expect(DrvSocket *self, guint64 bytes)
+{
+    while (self->beneath)
+        self = self->beneath;
+    self->expected = bytes - MIN(bytes, self->end - self->start);
+}
+
+static gssize receive(DrvSocket *self, void *data, gsize length)
+{
+    struct iovec parts[] = {{data, length}, {self->ahead, sizeof self->ahead}};
+    int low_water = (int)CLAMP(self->expected, 1, MAX_LOW_WATER);
+
+    if (low_water != self->low_water)
+        setsockopt(self->fd, SOL_SOCKET, SO_RCVLOWAT, &low_water, sizeof low_water);
+    self->low_water = low_water;
+    gssize count = recvmsg(self->fd, &(struct msghdr){.msg_iov = parts, .msg_iovlen = 2}, 0);
+    if (count > 0)
+        self->expected -= MIN(self->expected, (guint64)count);
+    return count;
+}
+
 gboolean drv_socket_read_raw(DrvSocket *self, void *data, gsize length, GError **error)
 {
     if (self->beneath)
@@ -139,8 +173,7 @@ gboolean drv_socket_read_raw(DrvSocket *self, void *data, gsize length, GError *
         memcpy(data, self->ahead + self->start, done);
     self->start += done;
     for (gint64 waited = 0; done < length;) {
-        struct iovec parts[] = {{(char *)data + done, length - done}, {self->ahead, sizeof self->ahead}};
-        gssize count = recvmsg(self->fd, &(struct msghdr){.msg_iov = parts, .msg_iovlen = 2}, 0);
+        gssize count = receive(self, (char *)data + done, length - done);
         if (count == 0)
             return drv_fail(error, DRV_ERROR_TRANSIENT, "%s closed the connection", self->peer);
         if (count < 0) {

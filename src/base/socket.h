@@ -20,6 +20,10 @@ const char *drv_socket_peer(const DrvSocket *self);
 /* Reads exactly `length` bytes. Large reads go straight to `data`. */
 gboolean drv_socket_read(DrvSocket *self, void *data, gsize length, GError **error);
 
+/* Says that at least so many bytes will come, or else the end of the connection. A read that has to wait then sleeps
+ * until a good part of them is there, and is not woken by each segment. A wrong guess costs one DRV_WAIT_SLICE. */
+void drv_socket_expect(DrvSocket *self, guint64 bytes);
+
 /* Whether a read, or a short write, would end without waiting. */
 gboolean drv_socket_is_readable(DrvSocket *self);
 gboolean drv_socket_is_writable(DrvSocket *self);

@@ -45,9 +45,10 @@ static void any_cut_combines(void)
 static void any_flip_fails_its_chunk(void)
 {
     for (int round = 0; round < 500; round++) {
-        gsize length = g_test_rand_int_range(1, 9000), at = g_test_rand_int_range(0, (int)length);
+        gsize length = g_test_rand_int_range(1, round % 10 ? 9000 : 200 * DRV_CHUNK),
+              at = g_test_rand_int_range(0, (int)length);
         g_autofree guint8 *data = noise(length);
-        guint8 sums[4 * 18];
+        guint8 sums[4 * 200];
         drv_crc_sum_chunks(DRV_CRC32C, data, length, DRV_CHUNK, sums);
         gsize start = at / DRV_CHUNK * DRV_CHUNK;
         g_assert_cmphex(drv_load_be32(sums + at / DRV_CHUNK * 4), ==,
