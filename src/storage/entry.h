@@ -18,6 +18,10 @@ typedef enum {
     DRV_IS_SNAPSHOTTABLE = 8, /* these four are HDFS's own bits */
     DRV_IS_OPEN = 16,         /* for writing; known only after DRV_LIST_OPEN_FILES */
     DRV_HAS_CLIENT_KEY = 32,  /* of an object, after a stat; see storage/metadata.h */
+
+    /* Set by a caller that wants only the file's checksum, and deletes nothing on the strength of it. */
+    DRV_IS_COMPARED = 1 << 14, /* a store that has just described the file need not be asked again after a quick read */
+    DRV_TRUSTS_LISTING = 1 << 15, /* `locations` may be used without asking at all; after a failure, try without this */
 } DrvEntryFlags;
 
 #define DRV_NS_PER_SECOND G_GINT64_CONSTANT(1000000000)
@@ -48,6 +52,7 @@ typedef struct {
     guint64 block_size;
     const char *erasure_policy;
     guint8 storage_policy; /* the id of its own, or of the one that it inherits; 0: none */
+    const char *locations; /* of its blocks, in the store's own form; see DRV_LIST_LOCATIONS */
 } DrvEntry;
 
 /* The copy and its strings are one allocation, for g_free(). */

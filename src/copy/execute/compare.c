@@ -20,9 +20,10 @@ static gboolean read_crc(DrvRun *run, const DrvEntry *entry, DrvSide side, DrvCo
     return ok;
 }
 
-static gboolean find_crc(DrvRun *run, const DrvEntry *entry, DrvSide side, DrvComparison *result, GError **error)
+static gboolean ask_for_crc(DrvRun *run, const DrvEntry *entry, DrvSide side, DrvComparison *result, GError **error)
 {
-    DrvRetry retry = {.pause = 50 * DRV_MS, .max_pause = DRV_SECOND, .retries = 3};
+    DrvRetry retry = {
+        .pause = 50 * DRV_MS, .max_pause = DRV_SECOND, .retries = entry->flags & DRV_TRUSTS_LISTING ? 0 : 3};
 
     result->destination_failed = side == DRV_DESTINATION;
     if (run->equality != DRV_EQUAL_BY_READING) {
@@ -36,6 +37,38 @@ static gboolean find_crc(DrvRun *run, const DrvEntry *entry, DrvSide side, DrvCo
             return FALSE;
     }
     return TRUE;
+}
+
+/* A copy skips a file on the listings' word where it goes by mtimes, and so it may where it goes by checksums. */
+static gboolean trusts_listed_locations(const DrvRun *run)
+{
+    return run->spec->mode == DRV_MODE_COPY && run->equality == DRV_EQUAL_BY_CHECKSUM;
+}
+
+DrvListMode drv_compare_list_mode(const DrvRun *run, const DrvEntry *directory, gboolean is_paired, DrvListMode usual)
+{
+    if (!directory->storage || !drv_storage_can(directory->storage, directory->path, DRV_CAP_CLUSTER))
+        return usual;
+    if (is_paired)
+        return trusts_listed_locations(run) ? DRV_LIST_LOCATIONS : usual;
+    return usual == DRV_LIST_FOLLOW && !drv_run_compares(run) && !run->spec->dry_run ? DRV_LIST_TO_READ : usual;
+}
+
+static gboolean find_crc(DrvRun *run, const DrvEntry *listed, DrvSide side, DrvComparison *result, GError **error)
+{
+    DrvEntry entry = *listed;
+
+    if (!drv_run_moves(run))
+        entry.flags |= DRV_IS_COMPARED;
+    if (trusts_listed_locations(run) && entry.locations && *entry.locations) {
+        g_autoptr(GError) outdated = NULL;
+        DrvEntry trusted = entry;
+        trusted.flags |= DRV_TRUSTS_LISTING;
+        if (ask_for_crc(run, &trusted, side, result, &outdated))
+            return TRUE;
+        drv_debug("%s: asking where its blocks are now: %s", entry.path, outdated->message);
+    }
+    return ask_for_crc(run, &entry, side, result, error);
 }
 
 static gint64 round_down(gint64 time, gint64 step)

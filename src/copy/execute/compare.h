@@ -22,6 +22,10 @@ gboolean drv_is_plainly_same(const DrvRun *run, const DrvEntry *source, const Dr
 /* Whether the destination was written with the source's mtime. On any doubt it was not. */
 gboolean drv_has_mtime_of(const DrvRun *run, const DrvEntry *source, const DrvEntry *destination);
 
+/* `usual`, or a mode that also brings block locations where those save work. `is_paired`: both sides have the
+ * directory. */
+DrvListMode drv_compare_list_mode(const DrvRun *run, const DrvEntry *directory, gboolean is_paired, DrvListMode usual);
+
 /* Whether drv_compare() will need CRCs, which may mean reading the files. */
 gboolean drv_compare_needs_crcs(const DrvRun *run, const DrvAction *action);
 

@@ -5,6 +5,7 @@
 #include "copy/attributes/recorded.h"
 #include "copy/commit/committer.h"
 #include "copy/commit/layout.h"
+#include "copy/execute/compare.h"
 #include "copy/execute/directories.h"
 #include "copy/findings.h"
 #include "copy/limits.h"
@@ -51,6 +52,7 @@ static gboolean list_side(Directory *self, DrvSide side)
 
     if (side == DRV_SOURCE && storage && self->action->has_destination)
         mode = drv_run_source_list_mode(run, directory);
+    mode = drv_compare_list_mode(run, directory, self->action->has_source && self->action->has_destination, mode);
     self->side = side;
     if (storage ? drv_storage_list(storage, directory->path, mode, on_entry, self, &error)
                 : drv_roots_list_sources(run, on_entry, self, &error))

@@ -105,12 +105,22 @@ static gboolean add_group(Total *self, const Hdfs__LocatedBlocks *layout, const 
     return ask(self, placement->locs[0], DRV_OP_GROUP_DIGEST, &op, length);
 }
 
+static Hdfs__GetBlockLocationsResponse *locate(DrvHdfs *hdfs, const DrvEntry *entry, guint64 offset, GError **error)
+{
+    if (!drv_hdfs_need_defaults(hdfs, error))
+        return NULL;
+    Hdfs__GetBlockLocationsResponse *listed =
+        offset == 0 && (entry->flags & DRV_TRUSTS_LISTING) ? drv_hdfs_listed_locations(entry) : NULL;
+    return listed ?: drv_hdfs_locate(hdfs, entry->path, offset, error);
+}
+
 /* Any trouble gives DRV_ERROR_UNSUPPORTED, upon which callers read the file, and meet the trouble by name. */
 static gboolean add_blocks(Total *self, const DrvEntry *entry, guint64 end, GError **error)
 {
-    for (guint64 offset = 0; offset < end;) {
-        DRV_AUTO_MESSAGE Hdfs__GetBlockLocationsResponse *located =
-            drv_hdfs_need_defaults(self->hdfs, error) ? drv_hdfs_locate(self->hdfs, entry->path, offset, error) : NULL;
+    guint answers = 0;
+
+    for (guint64 offset = 0; offset < end; answers++) {
+        DRV_AUTO_MESSAGE Hdfs__GetBlockLocationsResponse *located = locate(self->hdfs, entry, offset, error);
         if (!located)
             return FALSE;
         const Hdfs__LocatedBlocks *layout = located->locations;
@@ -127,6 +137,9 @@ static gboolean add_blocks(Total *self, const DrvEntry *entry, guint64 end, GErr
             offset += length;
         }
     }
+    /* The blocks of one answer are the file as it was at one moment. Those of two may be of different files. */
+    if (answers == 1 && (entry->flags & DRV_IS_COMPARED))
+        return TRUE;
     return drv_hdfs_check_unchanged(self->hdfs, entry, FALSE, error);
 }
 

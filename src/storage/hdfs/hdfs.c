@@ -10,7 +10,9 @@
 enum { INODE_DIRECTORY = 1, INODE_FILE = 2 };
 #define MODE_HAS_ACL (1 << 12) /* as Hadoop 2 says it */
 #define MODE_IS_ENCRYPTED (1 << 13)
+#define EMPTY_TOKEN_SIZE 8 /* four fields with nothing in them */
 #define LOCATE_SPAN DRV_GIB
+#define FIRST_REPORT_DELAY (8 * DRV_MS)
 
 gboolean drv_hdfs_check_path(const char *path, GError **error)
 {
@@ -53,6 +55,9 @@ Hdfs__GetBlockLocationsResponse *drv_hdfs_locate(DrvHdfs *self, const char *path
 
     DRV_AUTO_MESSAGE Hdfs__GetBlockLocationsResponse *reply = drv_namenode_call(
         self->namenode, "getBlockLocations", &call, &hdfs__get_block_locations_response__descriptor, &local);
+    if (reply && reply->locations && reply->locations->n_blocks > 0)
+        self->block_tokens =
+            reply->locations->blocks[0]->block_token.len > EMPTY_TOKEN_SIZE ? DRV_TOKENS_ON : DRV_TOKENS_OFF;
     if (reply ? !reply->locations : drv_error_is(local, DRV_ERROR_NOT_FOUND))
         drv_reader_fail_changed(TRUE, error);
     else if (!reply)
@@ -101,7 +106,6 @@ DrvEntry drv_hdfs_entry(const Hdfs__HdfsFileStatus *inode, const char *path, con
     entry.owner = inode->owner;
     entry.group = inode->group;
     entry.flags = (inode->flags & 15) | (inode->permission->perm & MODE_HAS_ACL ? DRV_HAS_ACL : 0);
-    entry.flags |= inode->locations && inode->locations->under_construction ? DRV_IS_OPEN : 0;
     entry.storage_policy = inode->storage_policy;
     entry.flags |= inode->permission->perm & MODE_IS_ENCRYPTED ? DRV_IS_ENCRYPTED : 0;
     entry.replication = inode->block_replication;
@@ -143,59 +147,6 @@ gboolean drv_hdfs_check_unchanged(DrvHdfs *self, const DrvEntry *entry, gboolean
                                                         : drv_propagate(error, &local);
     return (may_grow ? g_str_equal(now->version, entry->version) : drv_entry_is_same(now, entry)) ||
            drv_reader_fail_changed(FALSE, error);
-}
-
-static gboolean visit_page(const Hdfs__DirectoryListing *page, const char *directory, DrvListVisit visit, gpointer data,
-                           GError **error)
-{
-    for (gsize i = 0; i < page->n_partial_listing; i++) {
-        const Hdfs__HdfsFileStatus *inode = page->partial_listing[i];
-        if (inode->path.len == 0)
-            return drv_fail(error, DRV_ERROR_NOT_A_DIRECTORY, "Not a directory"); /* a file lists as itself */
-        g_autofree char *name = g_strndup((const char *)inode->path.data, inode->path.len);
-        g_autofree char *path = drv_path_join(directory, name);
-        char version[DRV_HDFS_VERSION_SIZE];
-        DrvEntry entry = drv_hdfs_entry(inode, path, strchr(path, 0) - strlen(name), version);
-        if (strlen(name) != inode->path.len) {
-            entry.type = DRV_ENTRY_OTHER;
-            entry.problem = "its name holds a zero byte";
-        }
-        if (!visit(&entry, data, error))
-            return FALSE;
-    }
-    return TRUE;
-}
-
-static gboolean hdfs_list(DrvStorage *storage, const char *path, DrvListMode mode, DrvListVisit visit, gpointer data,
-                          GError **error)
-{
-    g_autofree guint8 *after = NULL;
-    Hdfs__GetListingRequest call = {DRV_MESSAGE(hdfs__get_listing_request), .src = (char *)path,
-                                    .need_location = mode == DRV_LIST_OPEN_FILES};
-
-    while (drv_hdfs_check_path(path, error)) {
-        DRV_AUTO_MESSAGE Hdfs__GetListingResponse *reply = drv_namenode_call(
-            ((DrvHdfs *)storage)->namenode, "getListing", &call, &hdfs__get_listing_response__descriptor, error);
-        if (!reply)
-            return FALSE;
-        if (!reply->dir_list)
-            return drv_fail(error, DRV_ERROR_NOT_FOUND, "No such file or directory");
-        if (!visit_page(reply->dir_list, path, visit, data, error))
-            return FALSE;
-        if (reply->dir_list->remaining_entries == 0)
-            return TRUE;
-
-        const ProtobufCBinaryData *last =
-            reply->dir_list->n_partial_listing
-                ? &reply->dir_list->partial_listing[reply->dir_list->n_partial_listing - 1]->path
-                : NULL;
-        if (!last || (after && last->len == call.start_after.len && memcmp(last->data, after, last->len) == 0))
-            return drv_fail(error, DRV_ERROR_MALFORMED, "the listing does not advance");
-        g_free(after);
-        after = g_memdup2(last->data, last->len);
-        call.start_after = (ProtobufCBinaryData){last->len, after};
-    }
-    return FALSE;
 }
 
 static gboolean make_directory(DrvHdfs *self, const char *path, guint32 mode, guint32 umask, gboolean with_parents,
@@ -340,7 +291,7 @@ static const DrvStorageOps hdfs_ops = {
     .part_size = DRV_HDFS_PART_SIZE,
     .time_resolution = DRV_NS_PER_MS,
     .stat = hdfs_stat,
-    .list = hdfs_list,
+    .list = drv_hdfs_list,
     .mkdir = hdfs_mkdir,
     .remove = hdfs_remove,
     .open = drv_hdfs_open,
@@ -402,6 +353,7 @@ static gboolean configure(DrvHdfs *self, const char *authority, DrvConf *conf, G
         return FALSE;
     g_autofree char *user = drv_identity_user(self->identity);
     self->home = drv_path_join(drv_conf_get(conf, "dfs.user.home.dir.prefix") ?: "/user", user);
+    self->report_delay = FIRST_REPORT_DELAY;
     self->block_size = drv_conf_get_size(conf, "dfs.blocksize", 0);
     self->replication = drv_conf_get_size(conf, "dfs.replication", 0);
     self->key_provider = g_strdup(drv_conf_get(conf, "hadoop.security.key.provider.path")

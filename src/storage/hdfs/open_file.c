@@ -10,6 +10,7 @@ enum { FLAG_CREATE = 1, FLAG_OVERWRITE = 2, FLAG_APPEND = 4, FLAG_NEW_BLOCK = 32
 #define ZONES_VERSION 2
 #define MAX_CHUNK (8 * DRV_MIB)
 #define CLOSE_TIMEOUT (120 * DRV_SECOND)
+#define MAX_REPORT_DELAY (500 * DRV_MS) /* DataNodes may be set to report in batches */
 
 struct DrvOpenFile {
     DrvHdfs *hdfs;
@@ -195,9 +196,6 @@ static gboolean start_block(DrvOpenFile *self, guint64 remaining, GError **error
     self->last = g_steal_pointer(&reply->block);
     self->room = MIN(remaining, self->status.block_span);
     self->sink = drv_block_writer_new(self->hdfs, self->last, &self->status.erasure, &self->setup, self->room, error);
-    if (!self->sink && error && drv_error_is(*error, DRV_ERROR_TRANSIENT) &&
-        drv_datanodes_are_unreachable(self->hdfs->datanodes))
-        drv_error_recode(error, DRV_ERROR_UNREACHABLE);
     self->last->b->has_num_bytes = TRUE;
     self->last->b->num_bytes = self->room;
     return self->sink != NULL;
@@ -277,25 +275,41 @@ gboolean drv_open_file_write(DrvOpenFile *self, const DrvBuffer *buffer, guint64
     return write_stored(self, stored, remaining, durable, error);
 }
 
-/* The NameNode says no until the DataNodes' reports of the last block have come in, which takes milliseconds. */
+/* Each file that closes at the first call shortens the wait a little, and each that does not lengthens it 16 times as
+ * much. So it settles where one file in 17 needs another call. */
+static void adapt_report_delay(DrvHdfs *hdfs, gint64 waited, gboolean was_enough)
+{
+    gint64 delay = hdfs->report_delay, next = 0;
+
+    do
+        next = was_enough ? delay - delay / 256 : MIN(delay + MAX(waited, 4 * DRV_MS) / 16, MAX_REPORT_DELAY);
+    while (!atomic_compare_exchange_weak(&hdfs->report_delay, &delay, next));
+}
+
+/* The NameNode says no until the DataNodes have reported the last block, which they do after they acknowledge it.
+ * Asking at once would cost a busy NameNode two or three calls for each file, so the first call waits. */
 gboolean drv_open_file_close(DrvOpenFile *self, GError **error)
 {
-    DrvRetry retry = {.pause = 2 * DRV_MS, .max_pause = DRV_SECOND};
+    gint64 delay = self->last ? self->hdfs->report_delay : 0;
+    DrvRetry retry = {.pause = MAX(2 * delay, 8 * DRV_MS), .max_pause = DRV_SECOND};
     gint64 deadline = g_get_monotonic_time() + CLOSE_TIMEOUT;
     Hdfs__CompleteRequest call = {DRV_MESSAGE(hdfs__complete_request), .src = self->path,
                                   .client_name = (char *)drv_datanodes_client(self->hdfs->datanodes),
                                   .last = self->last ? self->last->b : NULL, .file_id = self->status.inode};
+    gboolean closed = FALSE;
 
-    for (gboolean closed = FALSE; drv_namenode_ask(self->hdfs->namenode, "complete", &call, &closed, error);) {
-        if (closed) {
-            set_charged(self, FALSE, TRUE); /* a quota counts the whole block until now */
-            return TRUE;
-        }
+    if (!drv_sleep(delay, error) || !drv_namenode_ask(self->hdfs->namenode, "complete", &call, &closed, error))
+        return FALSE;
+    if (self->last)
+        adapt_report_delay(self->hdfs, delay, closed);
+    while (!closed) {
         if (g_get_monotonic_time() > deadline)
             return drv_fail(error, DRV_ERROR_TRANSIENT,
                             "the DataNodes have not reported the last block to the NameNode");
-        if (!drv_retry_pause(&retry, error))
-            break;
+        if (!drv_retry_pause(&retry, error) ||
+            !drv_namenode_ask(self->hdfs->namenode, "complete", &call, &closed, error))
+            return FALSE;
     }
-    return FALSE;
+    set_charged(self, FALSE, TRUE); /* a quota counts the whole block until now */
+    return TRUE;
 }

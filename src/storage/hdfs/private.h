@@ -32,6 +32,9 @@ typedef struct {
     DrvKms *kms;                     /* once it is needed */
     guint64 block_size, replication; /* the client's settings, or else the cluster's */
 
+    _Atomic enum { DRV_TOKENS_UNKNOWN, DRV_TOKENS_OFF, DRV_TOKENS_ON } block_tokens;
+    _Atomic gint64 report_delay; /* how long the NameNode takes to hear of a finished block; see open_file.c */
+
     /* An open block is charged to the quota at its full size, so a full quota may be our own doing. */
     DrvMutex quota_mutex;
     DrvCond block_closed;
@@ -40,6 +43,7 @@ typedef struct {
 } DrvHdfs;
 
 #define DRV_HDFS_VERSION_SIZE 24
+#define DRV_HDFS_SMALL_FILE ((guint64)64 << 10) /* one packet, which a socket's buffer takes at once */
 
 /* The cluster that holds a path of HDFS or of a mount table, and the path there. */
 DrvHdfs *drv_hdfs_resolve(DrvStorage *storage, const char *path, char **inner, GError **error);
@@ -62,6 +66,9 @@ gboolean drv_hdfs_need_defaults(DrvHdfs *self, GError **error);
 /* The blocks of about a gigabyte from `offset` on.  */
 Hdfs__GetBlockLocationsResponse *drv_hdfs_locate(DrvHdfs *self, const char *path, guint64 offset, GError **error);
 
+/* The same from a listing, if the entry has them; otherwise NULL. They may be out of date. */
+Hdfs__GetBlockLocationsResponse *drv_hdfs_listed_locations(const DrvEntry *entry);
+
 /* DRV_ERROR_CHANGED unless `entry` still describes its path. */
 gboolean drv_hdfs_check_unchanged(DrvHdfs *self, const DrvEntry *entry, gboolean may_grow, GError **error);
 
@@ -69,6 +76,8 @@ gboolean drv_hdfs_check_unchanged(DrvHdfs *self, const DrvEntry *entry, gboolean
 gboolean drv_hdfs_find_summing(DrvHdfs *self, const char *path, guint64 offset, DrvChecksumOpt *summing,
                                GError **error);
 
+gboolean drv_hdfs_list(DrvStorage *storage, const char *path, DrvListMode mode, DrvListVisit visit, gpointer data,
+                       GError **error);
 DrvAttributes *drv_hdfs_get_attributes(const DrvEntry *entry, DrvKeep kinds, DrvAttributes known, GError **error);
 GArray *drv_hdfs_get_acl(const DrvEntry *entry, GError **error);
 gboolean drv_hdfs_is_open(const DrvEntry *entry, gboolean *is_open, GError **error);

@@ -18,6 +18,9 @@ typedef struct {
     guint64 closed_length;     /* where that block starts */
 
     Hdfs__GetBlockLocationsResponse *located; /* at the start */
+    gboolean is_as_listed;                    /* that came from the listing, and the NameNode was not asked */
+    gboolean needs_no_second_look;            /* see DRV_IS_COMPARED */
+    DrvSocket *_Atomic requested;             /* on which the whole of a small file is on its way; or NULL */
 
     DrvMutex mutex;
     Hdfs__GetBlockLocationsResponse *latest; /* of a long file, or after a failure; else NULL */
@@ -70,6 +73,8 @@ static gboolean read_block(Reader *self, guint64 offset, guint64 end, gboolean a
     read->placement = placement;
     read->offset = offset - placement->offset;
     read->length = MIN(end - offset, block_length - read->offset);
+    if (known && read->length == self->base.entry->size)
+        read->requested = atomic_exchange(&self->requested, NULL);
     gboolean ok =
         self->erasure.data_units ? drv_striped_read(read, &self->erasure, error) : drv_block_read(read, error);
     read->placement = NULL;
@@ -99,7 +104,7 @@ static gboolean read_stored(DrvReader *base, guint64 offset, guint64 length, Drv
             retry = fresh_retry(self);
         if (!failed)
             continue;
-        if (read.sink_failed)
+        if (read.sink_failed || self->is_as_listed)
             return drv_propagate(error, &local);
         if (drv_error_is(local, DRV_ERROR_CHECKSUM) || !drv_retry_again(&retry, &local)) {
             if (drv_error_is(local, DRV_ERROR_CHECKSUM) || drv_error_is(local, DRV_ERROR_TRANSIENT))
@@ -138,11 +143,15 @@ static gboolean reader_read(DrvReader *base, guint64 offset, guint64 length, Drv
 /* Every chunk was checked against its stored CRC on the way, and `crc` is made of those. */
 static gboolean reader_finish(DrvReader *base, G_GNUC_UNUSED guint32 crc, GError **error)
 {
-    return drv_hdfs_check_unchanged(((Reader *)base)->hdfs, base->entry, base->being_written, error);
+    const Reader *self = (Reader *)base;
+
+    return self->needs_no_second_look || drv_hdfs_check_unchanged(self->hdfs, base->entry, base->being_written, error);
 }
 
 static void reader_free(DrvReader *base)
 {
+    if (((Reader *)base)->requested)
+        drv_socket_free(((Reader *)base)->requested);
     drv_message_free(((Reader *)base)->located);
     drv_message_free(((Reader *)base)->latest);
     g_clear_pointer(&((Reader *)base)->key, drv_file_key_free);
@@ -179,23 +188,58 @@ static gboolean measure_open_block(Reader *self, const Hdfs__LocatedBlock *last,
     return absent == last->n_locs || drv_propagate(error, &failure); /* nothing has been written to it yet */
 }
 
+static const Hdfs__LocatedBlock *only_block(const Hdfs__GetBlockLocationsResponse *located)
+{
+    return located && located->locations->n_blocks == 1 ? located->locations->blocks[0] : NULL;
+}
+
+static gboolean is_same_block(const Hdfs__ExtendedBlock *a, const Hdfs__ExtendedBlock *b)
+{
+    return a->block_id == b->block_id && a->generation_stamp == b->generation_stamp && a->num_bytes == b->num_bytes &&
+           g_str_equal(a->pool_id, b->pool_id);
+}
+
+/* A small file's block is requested where the listing saw it, while the NameNode is asked, so that the two round
+ * trips overlap. Its bytes are used only if the NameNode then names the same block. */
+static Hdfs__GetBlockLocationsResponse *locate_listed_file(Reader *self, const DrvEntry *entry, GError **error)
+{
+    DRV_AUTO_MESSAGE Hdfs__GetBlockLocationsResponse *listed = drv_hdfs_listed_locations(entry);
+
+    self->is_as_listed = listed && (entry->flags & DRV_TRUSTS_LISTING);
+    if (self->is_as_listed)
+        return g_steal_pointer(&listed);
+    const Hdfs__LocatedBlock *expected = entry->size <= DRV_HDFS_SMALL_FILE ? only_block(listed) : NULL;
+    g_autoptr(DrvSocket) requested = expected ? drv_block_request(self->hdfs, expected) : NULL;
+    Hdfs__GetBlockLocationsResponse *located = drv_hdfs_locate(self->hdfs, entry->path, 0, error);
+    const Hdfs__LocatedBlock *found = only_block(located);
+
+    if (requested && found && !located->locations->under_construction && is_same_block(found->b, expected->b))
+        self->requested = g_steal_pointer(&requested);
+    return located;
+}
+
 static gboolean locate_first_blocks(Reader *self, const DrvEntry *listed, GError **error)
 {
     DrvReader *base = &self->base;
 
-    self->located =
-        drv_hdfs_need_defaults(self->hdfs, error) ? drv_hdfs_locate(self->hdfs, listed->path, 0, error) : NULL;
+    self->located = drv_hdfs_need_defaults(self->hdfs, error) ? locate_listed_file(self, listed, error) : NULL;
     if (!self->located || !drv_erasure_init(&self->erasure, self->located->locations->ec_policy, error))
         return FALSE;
     const Hdfs__LocatedBlocks *layout = self->located->locations;
     base->being_written = layout->under_construction;
     self->closed_length = layout->file_length;
     if (!layout->under_construction && layout->file_length == listed->size) {
+        /* Block ids and stamps pin the bytes to the moment of the NameNode's answer, and a small read follows at once.
+         */
+        self->needs_no_second_look =
+            self->is_as_listed || ((listed->flags & DRV_IS_COMPARED) && listed->size <= DRV_HDFS_SMALL_FILE);
         base->entry = drv_entry_copy(listed);
         return TRUE;
     }
 
     /* The listing is out of date. The version is fixed first, so that the final check covers the new locations. */
+    DrvSocket *outdated = atomic_exchange(&self->requested, NULL);
+    g_clear_pointer(&outdated, drv_socket_free);
     base->entry = drv_storage_stat(&self->hdfs->base, listed->path, error);
     drv_message_free(self->located);
     self->located = base->entry ? drv_hdfs_locate(self->hdfs, listed->path, 0, error) : NULL;

@@ -57,26 +57,60 @@ static gboolean choose_replica(DrvBlockReader *self)
     return FALSE;
 }
 
-static gboolean connect_replica(DrvBlockReader *self, GError **error)
+/* Without `reply`, it does not wait for one. */
+static DrvSocket *request_range(const DrvBlockReader *self, Hdfs__BlockOpResponse **reply, GError **error)
 {
+    DrvDataNodes *datanodes = self->hdfs->datanodes;
+    const Hdfs__DatanodeInfo *node = drv_replicas_node(&self->replicas, self->current);
     Hdfs__BaseHeader target = drv_replicas_target(&self->replicas, self->current);
-    DRV_AUTO_MESSAGE Hdfs__BlockOpResponse *reply = NULL;
     Hdfs__ClientOperationHeader access = {DRV_MESSAGE(hdfs__client_operation_header), .base_header = &target,
-                                          .client_name = (char *)drv_datanodes_client(self->hdfs->datanodes)};
+                                          .client_name = (char *)drv_datanodes_client(datanodes)};
     Hdfs__OpReadBlock op = {DRV_MESSAGE(hdfs__op_read_block), .header = &access, .offset = self->offset,
                             .len = self->length};
 
-    self->socket = drv_datanodes_start(self->hdfs->datanodes, drv_replicas_node(&self->replicas, self->current),
-                                       DRV_OP_READ, &op, &reply, error);
-    self->packets = self->socket ? drv_packet_reader_new(self->socket, reply->read_op_checksum_info, self->offset,
-                                                         self->length, error)
-                                 : NULL;
-    if (self->packets)
-        self->summing = (DrvChecksumOpt){reply->read_op_checksum_info->checksum->type,
-                                         reply->read_op_checksum_info->checksum->bytes_per_checksum};
-    if (self->packets && !drv_packet_reader_are_summed(self->packets))
+    return reply ? drv_datanodes_start(datanodes, node, DRV_OP_READ, &op, reply, error)
+                 : drv_datanodes_request_read(datanodes, node, &op);
+}
+
+static gboolean expect_packets(DrvBlockReader *self, const Hdfs__ReadOpChecksumInfo *start, GError **error)
+{
+    self->packets = drv_packet_reader_new(self->socket, start, self->offset, self->length, error);
+    if (!self->packets)
+        return FALSE;
+    self->summing = (DrvChecksumOpt){start->checksum->type, start->checksum->bytes_per_checksum};
+    if (!drv_packet_reader_are_summed(self->packets))
         *self->unsummed = TRUE;
-    return self->packets != NULL;
+    return TRUE;
+}
+
+static gboolean connect_replica(DrvBlockReader *self, GError **error)
+{
+    DRV_AUTO_MESSAGE Hdfs__BlockOpResponse *reply = NULL;
+
+    self->socket = request_range(self, &reply, error);
+    return self->socket && expect_packets(self, reply->read_op_checksum_info, error);
+}
+
+DrvSocket *drv_block_request(DrvHdfs *hdfs, const Hdfs__LocatedBlock *placement)
+{
+    DrvBlockReader self = {
+        .hdfs = hdfs, .replicas = drv_replicas_of_block(placement), .length = placement->b->num_bytes};
+
+    return choose_replica(&self) ? request_range(&self, NULL, NULL) : NULL;
+}
+
+/* Takes `socket`. The request went by a listing and over a kept socket, so a failure says nothing about the replica. */
+static void adopt_request(DrvBlockReader *self, DrvSocket *socket)
+{
+    self->socket = socket;
+    while (self->current < self->replicas.count &&
+           !drv_node_is_at(drv_replicas_node(&self->replicas, self->current), drv_socket_peer(socket)))
+        self->current++;
+    DRV_AUTO_MESSAGE Hdfs__BlockOpResponse *reply =
+        self->current < self->replicas.count ? drv_message_read(&hdfs__block_op_response__descriptor, socket, NULL)
+                                             : NULL;
+    if (!reply || reply->status != DRV_STATUS_SUCCESS || !expect_packets(self, reply->read_op_checksum_info, NULL))
+        disconnect(self);
 }
 
 static void report(DrvBlockReader *self)
@@ -179,6 +213,8 @@ gboolean drv_block_read(DrvBlockRead *self, GError **error)
     g_autoptr(DrvBlockReader) source =
         drv_block_reader_new(self->hdfs, &replicas, self->offset, self->length, self->unsummed);
 
+    if (self->requested)
+        adopt_request(source, g_steal_pointer(&self->requested));
     while (source->length > 0) {
         gsize room = 0;
         const guint8 *sums = NULL;

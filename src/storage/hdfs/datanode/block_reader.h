@@ -27,6 +27,10 @@ typedef struct {
     DrvSink *sink;
     atomic_bool *unsummed;
     gboolean sink_failed;
+    DrvSocket *requested; /* from drv_block_request() for just this range, or NULL; drv_block_read() takes it */
 } DrvBlockRead;
 
 gboolean drv_block_read(DrvBlockRead *self, GError **error);
+
+/* Asks for the whole of a replicated block without waiting. NULL if that would need a new connection. */
+DrvSocket *drv_block_request(DrvHdfs *hdfs, const Hdfs__LocatedBlock *placement);

@@ -66,6 +66,8 @@ DrvBlockWriter *drv_block_writer_new(DrvHdfs *hdfs, const Hdfs__LocatedBlock *pl
     self->erasure = erasure;
     self->setup = *setup;
     self->length = length;
+    /* An append must have reached the DataNodes before the NameNode is told its new stamp. */
+    self->setup.is_small = length <= DRV_HDFS_SMALL_FILE && !erasure->data_units && !setup->new_stamp;
     if (!(erasure->data_units ? open_group(self, placement, error) : open_pipeline(self, 0, &replicas, error)))
         g_clear_pointer(&self, drv_block_writer_free);
     return self;

@@ -7,7 +7,8 @@
 #define TRANSFER_VERSION 28
 #define KEEP_ALIVE (3 * DRV_SECOND) /* a DataNode waits four */
 #define FIRST_ANSWER (3 * DRV_SECOND)
-#define MAX_IDLE 256
+#define MAX_IDLE 1024     /* each worker leaves one, and a long link has hundreds */
+#define UNTIL_CLOSED 4096 /* more than all answers to a small block, after which a DataNode hangs up */
 #define TIMEOUT_PER_NODE (5 * DRV_SECOND)
 #define EXCLUSION_TIME (60 * DRV_SECOND)
 
@@ -140,15 +141,39 @@ static DrvSocket *take_idle(DrvDataNodes *self, const Hdfs__DatanodeInfo *node)
     return NULL;
 }
 
-static Hdfs__BlockOpResponse *exchange(DrvSocket *socket, DrvDataOp op, const void *request, GError **error)
+/* A length of all ones asks for whatever there is. */
+static guint64 least_of_read(const Hdfs__OpReadBlock *request)
+{
+    return request->len == G_MAXUINT64 ? 0 : request->len;
+}
+
+static gboolean send_request(DrvSocket *socket, DrvDataOp op, const void *request, const GByteArray *packets,
+                             GError **error)
 {
     const guint8 prefix[] = {0, TRANSFER_VERSION, op};
     g_autoptr(GByteArray) out = g_byte_array_append(g_byte_array_sized_new(512), prefix, sizeof prefix);
 
     drv_message_append(out, request);
-    return drv_socket_write(socket, out->data, out->len, error)
-               ? drv_message_read(&hdfs__block_op_response__descriptor, socket, error)
-               : NULL;
+    drv_socket_expect(socket, packets ? UNTIL_CLOSED : op == DRV_OP_READ ? least_of_read(request) : 0);
+    struct iovec parts[] = {{out->data, out->len}, {packets ? packets->data : NULL, packets ? packets->len : 0}};
+    return drv_socket_writev(socket, parts, packets ? 2 : 1, error);
+}
+
+/* A DataNode that refuses a write hangs up without reading its packets. Its reply still names the cause. */
+static Hdfs__BlockOpResponse *exchange(DrvSocket *socket, DrvDataOp op, const void *request, const GByteArray *packets,
+                                       GError **error)
+{
+    g_autoptr(GError) unsent = NULL;
+
+    if (send_request(socket, op, request, packets, &unsent))
+        return drv_message_read(&hdfs__block_op_response__descriptor, socket, error);
+    DRV_AUTO_MESSAGE Hdfs__BlockOpResponse *refusal =
+        packets && drv_socket_is_readable(socket) ? drv_message_read(&hdfs__block_op_response__descriptor, socket, NULL)
+                                                  : NULL;
+    if (refusal && refusal->status != DRV_STATUS_SUCCESS)
+        return g_steal_pointer(&refusal);
+    g_propagate_error(error, g_steal_pointer(&unsent));
+    return NULL;
 }
 
 static ProtobufCBinaryData token_of(DrvDataOp op, const void *request)
@@ -183,22 +208,22 @@ static void explain(const DrvDataNodes *self, gboolean has_connected, GError **e
                 : "drover must reach the DataNodes directly; behind NAT, try -D dfs.client.use.datanode.hostname=true");
 }
 
-DrvSocket *drv_datanodes_start(DrvDataNodes *self, const Hdfs__DatanodeInfo *node, DrvDataOp op, const void *request,
-                               Hdfs__BlockOpResponse **reply, GError **error)
+static DrvSocket *start(DrvDataNodes *self, const Hdfs__DatanodeInfo *node, DrvDataOp op, const void *request,
+                        const GByteArray *packets, Hdfs__BlockOpResponse **reply, GError **error)
 {
     const Hdfs__DatanodeID *address = node->id;
     g_autoptr(GError) local = NULL;
 
     /* A kept socket may have been closed, which is not the node's fault. A write is never sent twice. */
     g_autoptr(DrvSocket) socket = op == DRV_OP_WRITE ? NULL : take_idle(self, node);
-    *reply = socket ? exchange(socket, op, request, NULL) : NULL;
+    *reply = socket ? exchange(socket, op, request, NULL, NULL) : NULL;
     if (!*reply) {
         g_clear_pointer(&socket, drv_socket_free);
         socket = drv_socket_connect(drv_datanodes_host(self, node), address->xfer_port, self->connect_timeout,
                                     timeout_of(self, op, request), &local);
         if (socket && (!drv_handshake_is_needed(self->handshake, address->xfer_port) ||
                        drv_handshake_run(self->handshake, socket, token_of(op, request), &local)))
-            *reply = exchange(socket, op, request, &local);
+            *reply = exchange(socket, op, request, packets, &local);
     }
     if (!*reply) {
         atomic_compare_exchange_strong(&self->first_failure_at, &(gint64){0}, g_get_monotonic_time());
@@ -214,6 +239,31 @@ DrvSocket *drv_datanodes_start(DrvDataNodes *self, const Hdfs__DatanodeInfo *nod
     drv_error_set(error, DRV_ERROR_TRANSIENT, "the DataNode %s refused with status %u: %.200s", drv_socket_peer(socket),
                   (*reply)->status, reason ?: "");
     return NULL;
+}
+
+DrvSocket *drv_datanodes_start(DrvDataNodes *self, const Hdfs__DatanodeInfo *node, DrvDataOp op, const void *request,
+                               Hdfs__BlockOpResponse **reply, GError **error)
+{
+    return start(self, node, op, request, NULL, reply, error);
+}
+
+DrvSocket *drv_datanodes_start_write(DrvDataNodes *self, const Hdfs__DatanodeInfo *node,
+                                     const Hdfs__OpWriteBlock *request, const GByteArray *packets,
+                                     Hdfs__BlockOpResponse **reply, GError **error)
+{
+    DrvSocket *socket = start(self, node, DRV_OP_WRITE, request, packets, reply, error);
+
+    if (!socket && error && drv_error_is(*error, DRV_ERROR_TRANSIENT) && drv_datanodes_are_unreachable(self))
+        drv_error_recode(error, DRV_ERROR_UNREACHABLE);
+    return socket;
+}
+
+DrvSocket *drv_datanodes_request_read(DrvDataNodes *self, const Hdfs__DatanodeInfo *node,
+                                      const Hdfs__OpReadBlock *request)
+{
+    g_autoptr(DrvSocket) socket = take_idle(self, node);
+
+    return socket && send_request(socket, DRV_OP_READ, request, NULL, NULL) ? g_steal_pointer(&socket) : NULL;
 }
 
 /* The index of the node's exclusion, or -1. Drops those that have run out. The mutex is held. */

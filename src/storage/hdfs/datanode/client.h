@@ -24,6 +24,15 @@ const char *drv_datanodes_host(const DrvDataNodes *self, const Hdfs__DatanodeInf
 DrvSocket *drv_datanodes_start(DrvDataNodes *self, const Hdfs__DatanodeInfo *node, DrvDataOp op, const void *request,
                                Hdfs__BlockOpResponse **reply, GError **error);
 
+/* The same for a write whose `packets`, if not NULL, go out with the request, which saves a round trip. */
+DrvSocket *drv_datanodes_start_write(DrvDataNodes *self, const Hdfs__DatanodeInfo *node,
+                                     const Hdfs__OpWriteBlock *request, const GByteArray *packets,
+                                     Hdfs__BlockOpResponse **reply, GError **error);
+
+/* Sends a read over a kept socket, and leaves its reply to the caller. NULL if there is no such socket. */
+DrvSocket *drv_datanodes_request_read(DrvDataNodes *self, const Hdfs__DatanodeInfo *node,
+                                      const Hdfs__OpReadBlock *request);
+
 /* Takes back a socket after a whole read, for the next operation. */
 void drv_datanodes_keep(DrvDataNodes *self, DrvSocket *socket);
 

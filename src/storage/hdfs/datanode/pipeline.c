@@ -15,8 +15,9 @@
 struct DrvPipeline {
     DrvDataNodes *datanodes;
     DrvReplicas replicas;
-    DrvSocket *socket;
-    DrvChecksumOpt summing;
+    DrvPipelineSetup setup;
+    DrvSocket *socket;    /* NULL while packets are held */
+    GByteArray *held;     /* the packets of a small block, until its end; otherwise NULL */
     GByteArray *unsummed; /* with sums anew: what does not fill a chunk yet; otherwise NULL */
 
     DrvMutex mutex;
@@ -25,14 +26,15 @@ struct DrvPipeline {
     gboolean ended;
 };
 
-static DrvSocket *start(DrvDataNodes *datanodes, const DrvReplicas *replicas, const DrvPipelineSetup *setup,
-                        Hdfs__BlockOpResponse **reply, GError **error)
+static DrvSocket *request_write(const DrvPipeline *self, Hdfs__BlockOpResponse **reply, GError **error)
 {
+    const DrvReplicas *replicas = &self->replicas;
+    const DrvPipelineSetup *setup = &self->setup;
     const Hdfs__LocatedBlock *placement = replicas->placement;
     Hdfs__BaseHeader target = drv_replicas_target(replicas, 0);
     guint first = replicas->slots[0], downstream = replicas->count - 1; /* a chain's slots are consecutive */
     Hdfs__ClientOperationHeader access = {DRV_MESSAGE(hdfs__client_operation_header), .base_header = &target,
-                                          .client_name = (char *)drv_datanodes_client(datanodes)};
+                                          .client_name = (char *)drv_datanodes_client(self->datanodes)};
     Hdfs__Checksum summing = {DRV_MESSAGE(hdfs__checksum), .type = setup->summing.type,
                               .bytes_per_checksum = setup->summing.chunk};
     Hdfs__OpWriteBlock op = {DRV_MESSAGE(hdfs__op_write_block), .header = &access, .requested_checksum = &summing,
@@ -54,37 +56,44 @@ static DrvSocket *start(DrvDataNodes *datanodes, const DrvReplicas *replicas, co
         op.n_target_storage_ids = downstream;
         op.target_storage_ids = placement->storage_ids + first + 1;
     }
-    return drv_datanodes_start(datanodes, drv_replicas_node(replicas, 0), DRV_OP_WRITE, &op, reply, error);
+    return drv_datanodes_start_write(self->datanodes, drv_replicas_node(replicas, 0), &op, self->held, reply, error);
+}
+
+static gboolean start(DrvPipeline *self, GError **error)
+{
+    const DrvReplicas *replicas = &self->replicas;
+    DRV_AUTO_MESSAGE Hdfs__BlockOpResponse *reply = NULL;
+
+    self->socket = request_write(self, &reply, error);
+    if (!self->socket && reply && reply->status != DRV_STATUS_BAD_TOKEN) {
+        guint bad = replicas->count - 1;
+        while (bad > 0 && !drv_node_is_at(drv_replicas_node(replicas, bad), reply->first_bad_link ?: ""))
+            bad--;
+        drv_datanodes_exclude(self->datanodes, drv_replicas_node(replicas, bad));
+    }
+    return self->socket != NULL;
 }
 
 DrvPipeline *drv_pipeline_new(DrvDataNodes *datanodes, const DrvReplicas *replicas, const DrvPipelineSetup *setup,
                               GError **error)
 {
-    DRV_AUTO_MESSAGE Hdfs__BlockOpResponse *reply = NULL;
-
     if (replicas->count == 0 || replicas->slots[replicas->count - 1] != replicas->slots[0] + replicas->count - 1) {
         drv_error_set(error, DRV_ERROR_TRANSIENT, "the NameNode chose no usable DataNodes");
         return NULL;
     }
-    DrvSocket *socket = start(datanodes, replicas, setup, &reply, error);
-    if (!socket && reply && reply->status != DRV_STATUS_BAD_TOKEN) {
-        guint bad = replicas->count - 1;
-        while (bad > 0 && !drv_node_is_at(drv_replicas_node(replicas, bad), reply->first_bad_link ?: ""))
-            bad--;
-        drv_datanodes_exclude(datanodes, drv_replicas_node(replicas, bad));
-    }
-    if (!socket)
-        return NULL;
-    DrvPipeline *self = DRV_NEW(DrvPipeline, .datanodes = datanodes, .replicas = *replicas, .socket = socket,
-                                .summing = setup->summing);
+    DrvPipeline *self = DRV_NEW(DrvPipeline, .datanodes = datanodes, .replicas = *replicas, .setup = *setup);
     self->offset = setup->new_stamp ? replicas->block.num_bytes : 0;
     self->unsummed = setup->sums_anew ? g_byte_array_new() : NULL;
+    self->held = setup->is_small ? g_byte_array_new() : NULL;
+    if (!self->held && !start(self, error))
+        g_clear_pointer(&self, drv_pipeline_free);
     return self;
 }
 
 void drv_pipeline_free(DrvPipeline *self)
 {
-    drv_socket_free(self->socket);
+    g_clear_pointer(&self->socket, drv_socket_free);
+    g_clear_pointer(&self->held, g_byte_array_unref);
     g_clear_pointer(&self->unsummed, g_byte_array_unref);
     g_free(self);
 }
@@ -150,8 +159,9 @@ static gsize pack_prefix(const Hdfs__PacketHeader *header, gsize sums_length, gu
 static gboolean send_packet(DrvPipeline *self, Hdfs__PacketHeader *header, const guint8 *data, const guint8 *sums,
                             GError **error)
 {
-    gsize length = header->data_len,
-          sums_length = self->summing.type == DRV_SUM_NONE ? 0 : 4 * drv_divide_up(length, self->summing.chunk);
+    gsize length = header->data_len, sums_length = self->setup.summing.type == DRV_SUM_NONE
+                                                       ? 0
+                                                       : 4 * drv_divide_up(length, self->setup.summing.chunk);
     guint8 prefix[MAX_PREFIX];
     g_autoptr(GError) local = NULL;
 
@@ -160,7 +170,11 @@ static gboolean send_packet(DrvPipeline *self, Hdfs__PacketHeader *header, const
     self->offset += length;
     struct iovec parts[] = {
         {prefix, pack_prefix(header, sums_length, prefix)}, {(void *)sums, sums_length}, {(void *)data, length}};
-    if (drv_socket_writev(self->socket, parts, G_N_ELEMENTS(parts), &local))
+    for (gsize i = 0; self->held && i < G_N_ELEMENTS(parts); i++) {
+        if (parts[i].iov_len > 0)
+            g_byte_array_append(self->held, parts[i].iov_base, parts[i].iov_len);
+    }
+    if (self->held || drv_socket_writev(self->socket, parts, G_N_ELEMENTS(parts), &local))
         return TRUE;
     if (!read_waiting_acks(self, error)) /* they may name the true cause */
         return FALSE;
@@ -172,7 +186,7 @@ static gboolean send_packet(DrvPipeline *self, Hdfs__PacketHeader *header, const
 static gboolean send_unsummed(DrvPipeline *self, gboolean is_all, GError **error)
 {
     GByteArray *bytes = self->unsummed;
-    gsize chunk = self->summing.chunk;
+    gsize chunk = self->setup.summing.chunk;
     Hdfs__PacketHeader header = HDFS__PACKET_HEADER__INIT;
 
     while (bytes->len > 0) {
@@ -182,8 +196,8 @@ static gboolean send_unsummed(DrvPipeline *self, gboolean is_all, GError **error
             break;
         header.data_len = (gint32)MIN(length, bytes->len);
         g_autofree guint8 *sums = g_malloc(4 * drv_divide_up(header.data_len, chunk));
-        drv_crc_sum_chunks(self->summing.type == DRV_SUM_CRC32 ? DRV_CRC32 : DRV_CRC32C, bytes->data, header.data_len,
-                           chunk, sums);
+        drv_crc_sum_chunks(self->setup.summing.type == DRV_SUM_CRC32 ? DRV_CRC32 : DRV_CRC32C, bytes->data,
+                           header.data_len, chunk, sums);
         if (!send_packet(self, &header, bytes->data, sums, error))
             return FALSE;
         g_byte_array_remove_range(bytes, 0, header.data_len);
@@ -206,7 +220,7 @@ gboolean drv_pipeline_send(DrvPipeline *self, const guint8 *data, gsize length, 
         if (!send_packet(self, &header, data + at, sums + at / DRV_CHUNK * 4, error))
             return FALSE;
     }
-    return self->sent - self->acknowledged < ACKS_UNREAD || read_waiting_acks(self, error);
+    return self->held || self->sent - self->acknowledged < ACKS_UNREAD || read_waiting_acks(self, error);
 }
 
 /* A DataNode ignores data in the last packet, so that one is empty. */
@@ -216,7 +230,9 @@ gboolean drv_pipeline_end(DrvPipeline *self, gboolean durable, GError **error)
     header.has_sync_block = header.sync_block = durable;
     DRV_GUARD(&self->mutex);
     self->ended = TRUE;
-    return (!self->unsummed || send_unsummed(self, TRUE, error)) && send_packet(self, &header, NULL, NULL, error);
+    if (self->unsummed && !send_unsummed(self, TRUE, error))
+        return FALSE;
+    return send_packet(self, &header, NULL, NULL, error) && (!self->held || start(self, error));
 }
 
 gboolean drv_pipeline_await(DrvPipeline *self, GError **error)
@@ -237,7 +253,7 @@ void drv_pipeline_heartbeat(DrvPipeline *self)
     if (pthread_mutex_trylock(&self->mutex) != 0)
         return;
     Hdfs__PacketHeader header = {DRV_MESSAGE(hdfs__packet_header), .seqno = NUMBER_HEARTBEAT};
-    if (!self->ended && drv_socket_is_writable(self->socket) &&
+    if (self->socket && !self->ended && drv_socket_is_writable(self->socket) &&
         !drv_socket_write_within(self->socket, prefix, pack_prefix(&header, 0, prefix), DRV_WAIT_SLICE, NULL))
         drv_socket_shutdown(self->socket);
     pthread_mutex_unlock(&self->mutex);

@@ -12,6 +12,7 @@ typedef struct {
     DrvChecksumOpt summing;
     gboolean sums_anew; /* the caller's sums do not fit: another kind, or chunks that start elsewhere */
     guint64 new_stamp;  /* not 0: add to the end of an existing block, which then has this generation stamp */
+    gboolean is_small;  /* the whole block is held back, and sent with the request in drv_pipeline_end() */
 } DrvPipelineSetup;
 
 /* The placement behind `replicas` must outlive the result. */

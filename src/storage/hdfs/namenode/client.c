@@ -27,6 +27,7 @@ struct DrvNameNode {
     gint64 connect_timeout, call_timeout, failover_timeout;
     gboolean has_no_limit; /* any call may take longer than `call_timeout`, as the slow ones may */
     _Atomic guint64 calls;
+    _Atomic gint64 round_trip;
     atomic_bool answered; /* some NameNode has, at some time, if only to say that it is on standby */
     atomic_bool given_up; /* a call has waited in vain, so the others need not */
     DrvGate gate;
@@ -178,6 +179,17 @@ gboolean drv_namenode_is_secure(const DrvNameNode *self)
     return self->is_secure;
 }
 
+gint64 drv_namenode_round_trip(const DrvNameNode *self)
+{
+    return self->round_trip;
+}
+
+static void note_call_time(DrvNameNode *self, gint64 time)
+{
+    if (self->round_trip == 0 || time < self->round_trip)
+        self->round_trip = MAX(time, 1);
+}
+
 /* The mutex is held. */
 static void next_namenode(DrvNameNode *self)
 {
@@ -266,7 +278,10 @@ static gpointer attempt(DrvNameNode *self, DrvRpcCall *call, DrvRetryAction *act
     call->timeout = self->answered ? self->call_timeout : MIN(self->call_timeout, FIRST_ANSWER);
     call->is_alive = self->answered && (self->has_no_limit || is_slow(call->method)) ? is_alive : NULL;
     call->data = self;
+    gint64 sent = g_get_monotonic_time();
     gpointer reply = rpc ? drv_rpc_call(rpc, call, &exception, error) : NULL;
+    if (reply)
+        note_call_time(self, g_get_monotonic_time() - sent);
     if (reply || exception.class_name || drv_rpc_login_met_standby(*error))
         self->answered = TRUE;
     if (reply)

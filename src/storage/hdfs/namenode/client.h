@@ -31,6 +31,9 @@ GStrv drv_namenode_services(const DrvNameNode *self);
 /* Whether the latest connection began with a login. */
 gboolean drv_namenode_is_secure(const DrvNameNode *self);
 
+/* The shortest time that a call has taken, in microseconds; 0 before the first. */
+gint64 drv_namenode_round_trip(const DrvNameNode *self);
+
 /* Resends, with the same ids, through lost connections, failovers and a busy server, so that a call runs at most
  * once. DRV_ERROR_UNREACHABLE when no NameNode answers in time. */
 gpointer drv_namenode_call(DrvNameNode *self, const char *method, const void *request,
