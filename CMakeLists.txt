@@ -66,6 +66,7 @@ endforeach()
 
 include(packaging/install.cmake)
 
+add_subdirectory(bench)
 if(DROVER_TESTS OR DROVER_FUZZERS)
   add_subdirectory(tests)
 endif()

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import chart
 import codec_speed
+import cost_speed
 import dialect_speed
 import hbase_speed
 import hive_speed
@@ -38,6 +39,7 @@ def main() -> int:
     with tempfile.TemporaryDirectory(dir=RUN) as folder:
         bench = speed.Bench(judge, Path(folder), board, options.rounds, not options.no_distcp)
         cases = [*speed.cases(bench), *scale.cases(board, Path(folder), judge)]
+        cases += cost_speed.cases(bench)
         cases += link_speed.cases(bench)
         cases += yarn_speed.cases(bench)
         cases += dialect_speed.cases(board, judge, options.rounds)
