@@ -88,6 +88,7 @@ class Bench:
             self.judge("put", place.url, local=self.source(data, "local").url)
         else:  # the way back starts from what drover uploaded
             measure(drover(self.source(data, "local"), place))
+            place.remove(S3Place.RECORD)  # which a peer would take for data
         return place
 
     def source(self, data: str, store: str) -> Place:

@@ -86,7 +86,7 @@ def test_a_file_with_contents_but_no_length_is_not_copied_as_empty(place):
 def test_few_descriptors_mean_fewer_workers(filled, place):
     source, destination = filled("local", {f"f{i}": b"1" for i in range(300)}), place("s3")
     copy(source, destination, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64)))
-    assert len(destination.objects(destination.prefix)) == 300
+    assert destination.read() == source.read()
 
 
 def test_a_full_disk_is_named_and_leaves_no_litter(filled, tmp_path):

@@ -112,7 +112,7 @@ def test_slow_down_cuts_the_requests_in_flight(filled, place, proxy):
     proxy.on("put", limited, ALWAYS)
     source, bucket = filled("local", {f"f{i}": b"x" for i in range(400)}), place("s3")
     copy("--workers", "64", source, bucket, env=proxy.env)
-    assert len(bucket.objects(bucket.prefix)) == 400
+    assert bucket.read() == source.read()
     assert proxy.count("put") < 400 + 200
 
 
@@ -324,7 +324,7 @@ def test_pages_of_a_listing_and_batches_of_deletes(filled, proxy):
     assert (summary["files_skipped"], summary["files_deleted"], proxy.count("list"), proxy.count("delete-batch")) == (
         2,
         1048,
-        2,
+        1 + 2,  # a flat page shows that the directory is large
         2,
     )
     assert bucket.read() == source.read()

@@ -15,6 +15,7 @@ typedef struct {
     void (*log)(DrvLogLevel level, const char *message, gpointer data); /* called from any thread */
     gpointer data;
     gboolean verbose;
+    _Atomic guint64 *requests;   /* counts those to object stores; or NULL */
     _Atomic gint64 cancelled_at; /* 0 until then */
 } DrvContext;
 

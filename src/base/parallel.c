@@ -75,7 +75,8 @@ gboolean drv_parallel_for(guint threads, guint count, DrvIndexWork work, gpointe
     if (MIN(threads, count) <= 1)
         return take_turns(&self, &self.error) || drv_propagate(error, &self.error);
     if (parent)
-        self.context = (DrvContext){.log = parent->log, .data = parent->data, .verbose = parent->verbose};
+        self.context = (DrvContext){
+            .log = parent->log, .data = parent->data, .verbose = parent->verbose, .requests = parent->requests};
     GPtrArray *started = g_ptr_array_new_with_free_func((GDestroyNotify)drv_thread_join);
     supervise(&self, MIN(threads, count), started);
     g_ptr_array_unref(started);

@@ -40,6 +40,7 @@ typedef struct {
     X(directories_deleted)                                                                                             \
     X(files_equal)                                                                                                     \
     X(bytes_equal)                                                                                                     \
+    X(requests)                                                                                                        \
     X(differences)                                                                                                     \
     X(errors)
 

@@ -115,7 +115,8 @@ DrvTicker *drv_ticker_new(const char *name, gint64 period, void (*tick)(gpointer
 
     *self = (DrvTicker){.period = period, .tick = tick, .data = data};
     if (parent)
-        self->context = (DrvContext){.log = parent->log, .data = parent->data, .verbose = parent->verbose};
+        self->context = (DrvContext){
+            .log = parent->log, .data = parent->data, .verbose = parent->verbose, .requests = parent->requests};
     self->thread = drv_thread_new(name, ticker_main, self, error);
     if (!self->thread)
         g_clear_pointer(&self, g_free);

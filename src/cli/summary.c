@@ -23,6 +23,7 @@ char *drv_summary_text(const DrvCommand *command, const json_t *summary)
         return g_string_free(g_string_truncate(text, 0), FALSE);
     drv_summary_append_if_any(text, differences, "difference", "differences");
     drv_summary_append_if_any(text, errors, "error", "errors");
+    drv_summary_append_if_any(text, drv_json_get_number(summary, "requests"), "request", "requests");
     g_autofree char *duration = drv_format_duration(seconds);
     g_autofree char *rate =
         moved > 0 && seconds > 0 && !is_dry ? drv_format_size((guint64)((double)moved / seconds)) : NULL;

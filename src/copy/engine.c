@@ -6,6 +6,7 @@
 #include "copy/findings.h"
 #include "copy/plan/bulk/bulk.h"
 #include "copy/commit/committer.h"
+#include "copy/execute/copy_record.h"
 #include "copy/execute/directories.h"
 #include "copy/execute/delete.h"
 #include "copy/execute/move.h"
@@ -29,6 +30,7 @@ static void finish_queued(DrvRun *run)
     if (!drv_pool_wait(run->workers, &error))
         drv_run_stop(run, &error);
     drv_remote_run(run->remote);
+    drv_move_delete_waiting(run);
 }
 
 static gboolean on_sibling(const DrvEntry *entry, gpointer run, G_GNUC_UNUSED GError **error)
@@ -132,6 +134,7 @@ static void run_stages(DrvRun *run)
     drv_success_release(run);
     if (run->bulk && !drv_run_is_stopped(run))
         drv_bulk_call(run->bulk, run->spec->bulk->conclude);
+    drv_copy_record_save(run);
     drv_committer_end_journal(run); /* it may lie in the root, whose mtime is set next */
     drv_preserve_end(run);
     drv_move_delete_deferred(run);

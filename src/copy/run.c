@@ -4,12 +4,14 @@
 #include "copy/attributes/preserve.h"
 #include "copy/attributes/recorded.h"
 #include "copy/commit/committer.h"
+#include "copy/execute/copy_record.h"
 #include "copy/execute/delete.h"
 #include "copy/execute/directories.h"
 #include "copy/execute/move.h"
 #include "copy/execute/success.h"
 #include "copy/findings.h"
 #include "copy/limits.h"
+#include "copy/listings.h"
 #include "storage/location/plaintext.h"
 
 void drv_run_init(DrvRun *self, DrvPoolWork list, gsize (*weigh_listing)(GBytes *item), DrvPoolWork work)
@@ -31,6 +33,8 @@ void drv_run_init(DrvRun *self, DrvPoolWork list, gsize (*weigh_listing)(GBytes 
     self->deletes = drv_deletes_new();
     self->success = drv_success_files_new();
     self->moves = drv_moves_new();
+    self->listings = drv_listings_new();
+    self->copy_record = drv_copy_record_new();
 }
 
 /* The pools go first, since their threads use all the rest. */
@@ -38,6 +42,8 @@ void drv_run_clear(DrvRun *self)
 {
     drv_pool_free(self->listers);
     drv_pool_free(self->workers);
+    drv_copy_record_free(self->copy_record);
+    drv_listings_free(self->listings);
     drv_moves_free(self->moves);
     drv_success_files_free(self->success);
     drv_deletes_free(self->deletes);

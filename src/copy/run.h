@@ -38,6 +38,8 @@ typedef struct {
     struct DrvDeletes *deletes;
     struct DrvSuccessFiles *success;
     struct DrvMoves *moves;
+    struct DrvListings *listings;
+    struct DrvCopyRecord *copy_record;
     struct DrvBulk *bulk;     /* NULL with the streaming planner */
     struct DrvRemote *remote; /* NULL but in a driver on YARN */
 } DrvRun;

@@ -92,7 +92,8 @@ typedef struct {
     guint64 part_size;
     DrvStorageClass storage_class;
     gboolean records_mtime, durable;
-    gboolean is_atomic; /* lock, and publish no file unless all are verified */
+    gboolean keeps_record; /* on an object store; see copy/execute/copy_record.h */
+    gboolean is_atomic;    /* lock, and publish no file unless all are verified */
 } DrvWriteRules;
 
 typedef struct {

@@ -71,6 +71,7 @@ drover_job *drover_job_new(const char *command)
         return NULL;
     drover_job *job = DRV_NEW(drover_job, .command = found, .status = DROVER_RUNNING);
     job->context.log = on_log;
+    job->context.requests = &job->report.requests;
     job->report.event = on_event;
     job->context.data = job->report.data = job;
     job->report.results = json_object();
@@ -138,6 +139,7 @@ static char *summarize(drover_job *job, int status, const GError *error, gint64 
     if (job->command->counts_files) {
         DRV_COUNTERS(ADD_COUNTER)
     }
+    ADD_COUNTER(requests)
     ADD_COUNTER(differences)
     ADD_COUNTER(errors)
 #undef ADD_COUNTER

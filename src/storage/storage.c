@@ -1,6 +1,7 @@
 #include "storage/storage.h"
 
 #include "base/path.h"
+#include "storage/listing_cache.h"
 
 #define MAX_SMALL_DIRECTORY 100000
 
@@ -102,6 +103,12 @@ gboolean drv_storage_list(DrvStorage *self, const char *path, DrvListMode mode, 
                           GError **error)
 {
     return self->ops->list(self, path, mode, screen_name, &(Visitor){self, visit, data}, error);
+}
+
+gboolean drv_listing_cache_list(DrvListingCache *self, const char *path, DrvListVisit visit, gpointer data,
+                                GError **error)
+{
+    return self->list(self, path, screen_name, &(Visitor){self->storage, visit, data}, error);
 }
 
 static gboolean collect(const DrvEntry *entry, gpointer data, GError **error)

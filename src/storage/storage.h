@@ -30,6 +30,7 @@ typedef enum {
     DRV_CAP_ENCRYPTS = 1 << 17,         /* it is told to encrypt all that is written */
     DRV_CAP_UNCHECKED_WRITES = 1 << 18, /* it has proved to check nothing that it receives */
     DRV_CAP_RACY_CREATE = 1 << 19,      /* two that create one lock file at the same moment may both succeed */
+    DRV_CAP_COPY_RECORD = 1 << 20,      /* a recorded mtime costs a request, which a record beside the data may save */
 } DrvCaps;
 
 typedef enum {
@@ -51,8 +52,9 @@ typedef struct {
     guint64 aborted, spared;
 } DrvPendingCount;
 
-typedef struct DrvClusterOps DrvClusterOps;   /* storage/cluster.h */
-typedef struct DrvDiagnostics DrvDiagnostics; /* storage/diagnostics.h */
+typedef struct DrvClusterOps DrvClusterOps;     /* storage/cluster.h */
+typedef struct DrvDiagnostics DrvDiagnostics;   /* storage/diagnostics.h */
+typedef struct DrvListingCache DrvListingCache; /* storage/listing_cache.h */
 
 /* Each is described at the function of the same name below. */
 typedef struct {
@@ -108,8 +110,19 @@ typedef struct {
     const char *(*class_name)(DrvStorage *self, const DrvEntry *entry, GError **error);
     char *(*source_stamp)(DrvStorage *self, const DrvEntry *entry);
     gboolean (*is_stale_prefix)(DrvStorage *self, const char *path);
+    DrvListingCache *(*cache_listings)(DrvStorage *self, const char *root);
+
+    /* Of files in the order of their paths, removes in one batch the first few that a new listing shows unchanged, and
+     * sets their `is_removed`. Returns how many it has looked at, at least 1. Why one stays is for the caller to ask.
+     */
+    guint (*remove_unchanged)(DrvStorage *self, const DrvEntry *files, guint count, gboolean *is_removed);
 
     gboolean (*share)(DrvStorage *self, DrvSharing *sharing, GError **error);
+
+    /* For a store whose sharing says `has_temporary_keys`. The first gives its present keys as a secret text. The
+     * second has a shared store take its keys from `fetch`, whenever it needs new ones. */
+    char *(*export_keys)(DrvStorage *self, GError **error);
+    void (*import_keys)(DrvStorage *self, DrvKeyFetch fetch, gpointer data);
 
     /* Adds what an entry does not say to `known`. */
     DrvAttributes *(*get_attributes)(const DrvEntry *entry, DrvKeep kinds, DrvAttributes known, GError **error);

@@ -20,6 +20,12 @@ typedef enum {
 
 #define DRV_SOURCE_STAMP_SIZE 48
 
+/* What an object store answered when it published a file. */
+typedef struct {
+    char version[80]; /* as a listing will give it; "" if the store did not say */
+    gint64 time;      /* the store's, in seconds */
+} DrvWriteReceipt;
+
 typedef struct {
     const char *path;
     const char *temp_name; /* for what is written beside `path`; a back end may add suffixes */
@@ -41,6 +47,8 @@ typedef struct {
     /* See storage/metadata.h. */
     const char *metadata;                     /* or NULL */
     char source_stamp[DRV_SOURCE_STAMP_SIZE]; /* or "" */
+
+    DrvWriteReceipt *receipt; /* to be filled, or NULL; it must live until the file is published */
 } DrvWriteSpec;
 
 /* With its path, all that another process needs to go on with an unpublished file, or to discard it. */

@@ -57,6 +57,7 @@ def test_no_move_deletes_through_a_link(filled, place, tmp_path):
         (["distcp"], ("hdfs", "local"), "written=kill@2"),
         (["distcp"], ("hdfs", "s3"), "published=kill@2"),
         (["distcp"], ("hdfs", "hdfs2"), "prepared=error@2"),
+        (["dfs", "-mv"], ("s3", "s3"), "deleting=kill@1"),
         (["dfs", "-mv"], ("s3", "s3"), "deleting=kill@2"),
         (["dfs", "-mv"], ("s3", "s3"), "moved=kill@1"),
         (["dfs", "-moveFromLocal"], ("local", "hdfs"), "deleting=kill@2"),
@@ -80,7 +81,8 @@ def test_a_rerun_takes_up_the_layout(filled, place, words, stores, at):
 
 def test_a_killed_move_into_a_directory_goes_on(filled):
     source, target = filled("s3", TREE), filled("s3", {"other": b"1"})
-    drover("dfs", "-mv", source, target, at="deleting=kill@2", code=-signal.SIGKILL)
+    drover("dfs", "-mv", source, target, at="deleting=kill@1", code=-signal.SIGKILL)
+    source.remove(next(name for name, data in TREE.items() if data))  # as if the store had begun with the batch
     drover("dfs", "-mv", source, target)
     moved = {f"data/{name}": data for name, data in TREE.items()}
     assert (target.read(), source.read()) == (digests_of({"other": b"1", **moved}), {})

@@ -138,7 +138,7 @@ def test_a_copy_by_the_store_stays_if_it_cannot_be_checked(filled, proxy):
 
     def copy_and_fail_from_then_on(request):
         reply = request.forward()
-        reply.body = reply.body.replace(b"ChecksumCRC32C", b"Other")
+        reply.body = reply.body.replace(b"ChecksumCRC32C", b"Other").replace(b"ETag", b"Other")
         for kind in ("head", "put"):
             proxy.on(kind, error_reply(503, "ServiceUnavailable"), ALWAYS)
         return reply

@@ -145,6 +145,8 @@ def s3_client(endpoint: str = s3.ENDPOINT, service: str = "s3") -> Any:
 
 
 class S3Place(Place):
+    RECORD = ".drover/_copies.jsonl"  # a larger copy keeps it for good, so it is neither data nor litter
+
     def __init__(self, client: Any) -> None:
         self.client = client
         self.parent = f"{uuid.uuid4().hex[:12]}/"
@@ -171,7 +173,7 @@ class S3Place(Place):
                 return None
             return hashlib.file_digest(self.client.get_object(**self.at(path), **options)["Body"], "sha256").hexdigest()
 
-        paths = [path for path in self.objects(self.prefix) if path]
+        paths = [path for path in self.objects(self.prefix) if path not in ("", self.RECORD)]
         with ThreadPoolExecutor(8) as pool:
             return with_parents(dict(zip(paths, pool.map(digest, paths), strict=True)))
 
@@ -184,7 +186,8 @@ class S3Place(Place):
         return {path: (row["ETag"], row["LastModified"]) for path, row in self.objects(self.parent).items()}
 
     def litter(self) -> list[str]:
-        return super().litter() + [f"upload of {upload['Key']}" for upload in self.uploads()]
+        files = [path for path in super().litter() if path != f"data/{self.RECORD}"]
+        return files + [f"upload of {upload['Key']}" for upload in self.uploads()]
 
     def remove(self, path: str = "") -> None:
         prefix = self.prefix + path if path else self.parent

@@ -63,9 +63,16 @@ def test_a_move_within_a_bucket_keeps_the_class_however_the_bytes_travel(place):
     assert classes(bucket) == {f"b{name[1:]}": value for name, value in before.items()}
 
 
-def test_a_rename_that_sync_replays_keeps_the_class(filled, place, stock):
+def without_crcs(request):
+    return request.signed_again(drop=lambda name: "checksum" in name).forward()
+
+
+@pytest.mark.parametrize("has_crc", [True, False])
+def test_a_rename_that_sync_replays_keeps_the_class(filled, place, stock, proxy, has_crc):
     source, bucket = filled("hdfs", {"a": b"1"}), place("s3")
-    sync("-Dfs.s3a.create.storage.class=REDUCED_REDUNDANCY", source, bucket)
+    proxy.on("put", without_crcs, 0 if has_crc else ALWAYS)
+    sync("-Dfs.s3a.create.storage.class=REDUCED_REDUNDANCY", source, bucket, env=proxy.env)
+    assert ("ChecksumCRC32C" in bucket.client.head_object(**bucket.at("a"), ChecksumMode="ENABLED")) == has_crc
     rename(stock, source, ("a", "b"))
     sync(source, bucket)
     assert classes(bucket) == {"b": "REDUCED_REDUNDANCY"}

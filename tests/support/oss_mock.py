@@ -106,7 +106,10 @@ class Bucket:
     def operation(self, method, key, query):
         subjects = ("list-type", "uploads", "uploadId", "delete", "restore")
         table = {
-            ("GET", False, "list-type"): (self.list, "prefix delimiter max-keys continuation-token encoding-type"),
+            ("GET", False, "list-type"): (
+                self.list,
+                "prefix delimiter start-after max-keys continuation-token encoding-type",
+            ),
             ("GET", False, "uploads"): (self.list_uploads, "prefix key-marker upload-id-marker encoding-type"),
             ("POST", False, "delete"): (self.delete_many, "encoding-type"),
             ("PUT", True, None): (self.put, ""),
@@ -200,6 +203,7 @@ class Bucket:
         prefix, delimiter, size = query.get("prefix", ""), query.get("delimiter"), int(query.get("max-keys", 100))
         require(1 <= size <= MAX_PAGE, 400, "InvalidArgument")
         after = base64.b64decode(query.get("continuation-token", ""), validate=True).decode()
+        after = after or query.get("start-after", "")
         rows = {}
         for key in self.objects:
             if key.startswith(prefix):

@@ -2,6 +2,7 @@
 
 #include "base/retry.h"
 #include "copy/commit/flush.h"
+#include "copy/execute/copy_record.h"
 #include "copy/execute/part_copy.h"
 #include "copy/plan/pairing.h"
 
@@ -198,12 +199,32 @@ gboolean drv_compare_needs_crcs(const DrvRun *run, const DrvAction *action)
            !needs_copy_anyway(run, source, destination);
 }
 
+/* Either way of asking costs an object store a request, which the record of earlier copies can save. */
+static gboolean compare_by_mtime(DrvRun *run, const DrvAction *action, DrvComparison *result, GError **error)
+{
+    gboolean has_row = action->origin.conversion != DRV_JOINED && !(action->source.flags & DRV_IS_OPEN);
+
+    if (has_row && drv_copy_record_vouches(run, action)) {
+        result->difference = DRV_SAME;
+        return TRUE;
+    }
+    if (action->origin.conversion == DRV_AS_IS
+            ? !compare_mtimes(run, &action->source, &action->destination, result, error)
+            : !drv_compare_contents(run, action, &result->difference, error))
+        return FALSE;
+    if (has_row && result->difference == DRV_SAME)
+        drv_copy_record_add_equal(run, action);
+    return TRUE;
+}
+
 gboolean drv_compare(DrvRun *run, const DrvAction *action, DrvComparison *result, GError **error)
 {
     const DrvEntry *source = &action->source, *destination = &action->destination;
     DrvEquality equality = drv_equality_for(run, source, destination);
 
     *result = (DrvComparison){.difference = DRV_OTHER_SIZE, .sizes = {drv_action_bytes(action), destination->size}};
+    if (action->origin.conversion != DRV_AS_IS && equality == DRV_EQUAL_BY_MTIME)
+        return compare_by_mtime(run, action, result, error);
     if (action->origin.conversion != DRV_AS_IS)
         return equality == DRV_EQUAL_NEVER || drv_compare_contents(run, action, &result->difference, error);
     if (drv_is_plainly_same(run, source, destination))
@@ -216,7 +237,7 @@ gboolean drv_compare(DrvRun *run, const DrvAction *action, DrvComparison *result
     if (result->sizes[DRV_SOURCE] != destination->size)
         return TRUE;
     if (equality == DRV_EQUAL_BY_MTIME)
-        return compare_mtimes(run, source, destination, result, error);
+        return compare_by_mtime(run, action, result, error);
     if (!find_crc(run, source, DRV_SOURCE, result, error) ||
         !find_crc(run, destination, DRV_DESTINATION, result, error))
         return FALSE;

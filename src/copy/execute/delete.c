@@ -7,6 +7,7 @@
 #include "copy/commit/flush.h"
 #include "copy/execute/success.h"
 #include "copy/findings.h"
+#include "copy/listings.h"
 
 struct DrvDeletes {
     DrvSpool *files, *directories; /* of paths, to delete if all else succeeds */
@@ -160,6 +161,18 @@ static gboolean remove_files(DrvRun *run, GError **error)
     return drv_pool_wait(pool, error) && drv_spool_clear(run->deletes->files, error);
 }
 
+static gboolean remove_with_markers(DrvRun *run, const char *path, GError **error)
+{
+    g_autoptr(GPtrArray) markers = g_ptr_array_new_with_free_func(g_free);
+    gboolean are_all = drv_run_find_markers(run, DRV_DESTINATION, path, markers);
+
+    for (guint i = 0; i < markers->len; i++) {
+        if (!drv_storage_remove(run->to, markers->pdata[i], DRV_ENTRY_FILE, error))
+            return FALSE;
+    }
+    return are_all || drv_storage_remove(run->to, path, DRV_ENTRY_DIRECTORY, error);
+}
+
 static void remove_directory(GBytes *item, gpointer data)
 {
     DrvRun *run = data;
@@ -170,7 +183,7 @@ static void remove_directory(GBytes *item, gpointer data)
     if (!may_delete(run))
         return;
     if (drv_run_writes(run))
-        drv_storage_remove(run->to, destination, DRV_ENTRY_DIRECTORY, &failure);
+        remove_with_markers(run, destination, &failure);
     account(run, path, DRV_ENTRY_DIRECTORY, &failure);
 }
 

@@ -6,6 +6,7 @@
 #include "copy/attributes/recorded.h"
 #include "copy/attributes/shared_root.h"
 #include "copy/findings.h"
+#include "copy/listings.h"
 #include "copy/plan/bulk/bulk.h"
 
 #define MAX_KNOWN 10000 /* one that is forgotten is only looked at again */
@@ -127,13 +128,21 @@ static void remember(DrvDirectories *self, const char *path, guint32 hidden)
     g_hash_table_insert(self->known, g_strdup(path), GUINT_TO_POINTER(hidden));
 }
 
+static DrvEntry *look_at_source(DrvRun *run, const char *path, const char *source_path, GError **error)
+{
+    g_autoptr(DrvEntry) source = drv_storage_stat(run->from, source_path, error);
+
+    return source && drv_recorded_enter(run, source, path, error) ? g_steal_pointer(&source) : NULL;
+}
+
 static gboolean look_and_provide(DrvRun *run, const char *path, const char *source_path, guint32 *hidden)
 {
     g_autofree char *where = drv_run_destination(run, path);
     g_autoptr(GError) error = NULL;
-    g_autoptr(DrvEntry) source = drv_storage_stat(run->from, source_path, &error);
+    g_autoptr(DrvEntry) source =
+        drv_run_find_listed_source(run, source_path) ?: look_at_source(run, path, source_path, &error);
 
-    if (!source || !drv_recorded_enter(run, source, path, &error)) {
+    if (!source) {
         drv_run_fail(run, path, "read", run->from, source_path, &error);
         return FALSE;
     }

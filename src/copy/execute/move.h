@@ -25,10 +25,18 @@ gboolean drv_move_has_metadata(const DrvEntry *source, const DrvEntry *copy);
 gboolean drv_move_delete_source(DrvRun *run, const DrvMoved *moved, GError **error);
 
 /* Deals with the sources of a file that is copied or, with `was_skipped`, equal, if the job moves. They are deleted at
- * once, or by the publication's commit, or by the next function. A failure with one of them goes to the report. */
+ * once, or with the next batch on an object store, or by the publication's commit, or by drv_move_delete_deferred(). A
+ * failure with one of them goes to the report. */
 gboolean drv_move_sources(DrvRun *run, const DrvAction *action, const DrvPublication *publication, gboolean was_skipped,
                           GError **error);
+
+/* Deletes those whose batch is not full yet. No worker may be running. */
+void drv_move_delete_waiting(DrvRun *run);
 
 /* The sources of a move that preserves attributes wait until those are all stored, and then go only if nothing has
  * failed: a sidecar is written last, and deleting a file changes its directory's mtime. */
 void drv_move_delete_deferred(DrvRun *run);
+
+/* Removes a directory of the source, unless it still holds something. The second must follow the last of them. */
+void drv_move_remove_directory(DrvRun *run, const char *directory);
+void drv_move_end_directories(DrvRun *run);

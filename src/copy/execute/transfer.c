@@ -10,6 +10,7 @@
 #include "copy/commit/record.h"
 #include "copy/execute/append.h"
 #include "copy/execute/convert.h"
+#include "copy/execute/copy_record.h"
 #include "copy/execute/part_copy.h"
 #include "copy/findings.h"
 #include "storage/metadata.h"
@@ -20,6 +21,7 @@ typedef struct {
     const char *path;
     const DrvEntry *source, *destination;
     const DrvEntry *duplicate; /* a file of the destination with the same bytes, or NULL */
+    const DrvEntry *renamed;   /* the copy under the source's former name, whatever it holds; or NULL */
     const DrvAttributes *wanted;
     DrvPublication *publication;
     DrvSplitFile *split_file;
@@ -27,6 +29,7 @@ typedef struct {
     gboolean distrusts_store; /* the bytes must pass through us */
     gboolean in_one;          /* the store would not join the parts */
     guint64 counted, resumed;
+    DrvWriteReceipt receipt;
 } Transfer;
 
 /* An open file gets no mtime, so that the next run copies it again. */
@@ -78,7 +81,7 @@ static gboolean announce_metadata(const Transfer *self, DrvReader *reader, DrvWr
 static gboolean keep_class(const Transfer *self, const DrvEntry *source, DrvWriteSpec *spec, GError **error)
 {
     DrvStorage *to = self->run->to;
-    gboolean is_rename = self->duplicate || self->run->spec->mode == DRV_MODE_MOVE;
+    gboolean is_rename = self->renamed || self->run->spec->mode == DRV_MODE_MOVE;
 
     if (!is_rename || spec->storage_class != DRV_CLASS_DEFAULT ||
         !(drv_storage_caps(to, spec->path) & DRV_CAP_STORAGE_CLASSES))
@@ -197,7 +200,10 @@ static gboolean write_copy(Transfer *self, DrvReader *reader, GError **error)
             return appended;
     }
     announce_crc(self, reader, &spec);
-    if (!announce_metadata(self, reader, &spec, error) || !keep_class(self, reader->entry, &spec, error))
+    if (!spec.resumable && spec.attributes.has_mtime && spec.attributes.mtime == self->source->mtime)
+        spec.receipt = &self->receipt;
+    if (!announce_metadata(self, reader, &spec, error) ||
+        !keep_class(self, self->renamed ?: reader->entry, &spec, error))
         return FALSE;
     if (!may_copy_in_store(self, reader->entry, &crc))
         return stream(self, reader, &spec, FALSE, error);
@@ -241,6 +247,8 @@ static void conclude(const Transfer *self, const DrvReader *reader)
     self->publication->size = copied.size = reader->entry->size;
     self->publication->is_open = reader->being_written;
     count_success(self, reader);
+    if (!is_unverified && drv_entry_is_same(reader->entry, self->source))
+        drv_copy_record_add_copied(self->run, self->path, self->source, &self->receipt);
     self->publication->is_doubtful = drv_run_note_doubts(self->run, &copied, reader->being_written, is_unverified);
 }
 
@@ -258,13 +266,12 @@ static gboolean attempt(Transfer *self, GError **error)
     return FALSE;
 }
 
-/* Only its checksum says that it is a duplicate, so a stale or overwritten one does no harm. */
-static DrvEntry *find_duplicate(DrvRun *run, const char *other, const DrvEntry *source)
+static DrvEntry *find_renamed(DrvRun *run, const char *other)
 {
     g_autofree char *where = other ? drv_run_destination(run, other) : NULL;
-    g_autoptr(DrvEntry) duplicate = where ? drv_storage_stat(run->to, where, NULL) : NULL;
+    g_autoptr(DrvEntry) found = where ? drv_storage_stat(run->to, where, NULL) : NULL;
 
-    return duplicate && has_same_crc(duplicate, source, TRUE) ? g_steal_pointer(&duplicate) : NULL;
+    return found && found->type == DRV_ENTRY_FILE ? g_steal_pointer(&found) : NULL;
 }
 
 static Transfer transfer_new(DrvRun *run, const DrvTransferOrder *order, DrvPublication *publication)
@@ -288,13 +295,15 @@ gboolean drv_transfer_bytes(DrvRun *run, const DrvTransferOrder *order, DrvPubli
         early.xattrs = without_stamp;
         return drv_convert(run, order->action, &early, publication, error);
     }
-    g_autoptr(DrvEntry) duplicate = find_duplicate(run, order->duplicate, &order->action->source);
+    g_autoptr(DrvEntry) renamed = find_renamed(run, order->duplicate);
     Transfer self = transfer_new(run, order, publication);
     DrvRetry retry = {.pause = 50 * DRV_MS, .max_pause = DRV_SECOND, .retries = 3};
 
-    self.duplicate = duplicate;
+    self.renamed = renamed;
+    /* Only its checksum says that it is a duplicate, so a stale or overwritten one does no harm. */
+    self.duplicate = renamed && has_same_crc(renamed, self.source, TRUE) ? renamed : NULL;
     self.split_file = order->split_file;
-    gboolean is_done = duplicate && attempt(&self, error);
+    gboolean is_done = self.duplicate && attempt(&self, error);
     g_clear_error(error);
     self.duplicate = NULL;
     while (!is_done && !attempt(&self, error)) {
@@ -374,7 +383,7 @@ DrvSplitFile *drv_split_file_new(DrvRun *run, const DrvTransferOrder *order, gbo
     DrvWriteSpec spec = write_spec(&self, reader, destination);
     spec.resumable = is_deferred;
     announce_crc(&self, reader, &spec);
-    if (!announce_metadata(&self, reader, &spec, &error))
+    if (!announce_metadata(&self, reader, &spec, &error) || !keep_class(&self, reader->entry, &spec, &error))
         return NULL;
     g_autoptr(DrvPendingFile) pending = start_pending(&self, reader, &spec, &error);
     if (!pending || drv_pending_file_writer(pending)->part_count == 1 ||

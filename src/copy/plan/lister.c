@@ -9,6 +9,7 @@
 #include "copy/execute/directories.h"
 #include "copy/findings.h"
 #include "copy/limits.h"
+#include "copy/listings.h"
 #include "copy/plan/plan.h"
 #include "copy/plan/roots.h"
 #include "state/names.h"
@@ -54,7 +55,7 @@ static gboolean list_side(Directory *self, DrvSide side)
         mode = drv_run_source_list_mode(run, directory);
     mode = drv_compare_list_mode(run, directory, self->action->has_source && self->action->has_destination, mode);
     self->side = side;
-    if (storage ? drv_storage_list(storage, directory->path, mode, on_entry, self, &error)
+    if (storage ? drv_run_list(run, side, storage, directory->path, mode, on_entry, self, &error)
                 : drv_roots_list_sources(run, on_entry, self, &error))
         return TRUE;
     if (side == DRV_DESTINATION && drv_error_is(error, DRV_ERROR_NOT_FOUND) &&

@@ -1,7 +1,6 @@
 /* The calls of one request each, and the table of operations. */
 #include "storage/object/request.h"
 
-#include "base/bytes.h"
 #include "base/path.h"
 #include "base/units.h"
 
@@ -30,15 +29,13 @@ DrvHttpReply *drv_bucket_head(DrvBucket *self, const DrvEntry *entry, guint part
 
 static gboolean bucket_checksum(DrvStorage *storage, const DrvEntry *entry, guint32 *crc, GError **error)
 {
-    DrvBucket *self = (DrvBucket *)storage;
-    g_autoptr(DrvHttpReply) reply = drv_bucket_head(self, entry, 0, error);
-    DrvStoredChecksum stored = {0};
+    g_auto(DrvObjectFacts) facts = {0};
 
-    if (!reply || drv_object_noted_crc(self, reply, crc))
-        return reply != NULL;
-    if (!self->provider->stored_checksum(reply, &stored) || stored.kind != DRV_DIGEST_CRC32C || stored.parts > 0)
+    if (!drv_bucket_get_facts((DrvBucket *)storage, entry, &facts, error))
+        return FALSE;
+    if (!facts.has_crc)
         return drv_fail(error, DRV_ERROR_UNSUPPORTED, "the object has no CRC32C");
-    *crc = drv_load_be32(stored.value.bytes);
+    *crc = facts.crc;
     return TRUE;
 }
 
@@ -92,7 +89,7 @@ static void bucket_remove_files(DrvStorage *storage, const char *const *paths, g
     g_autoptr(GError) failure = NULL;
 
     if (count > 1)
-        self->provider->api->remove_many(self, paths, count, deleted, &failure);
+        self->provider->api->remove_many(self, paths, NULL, count, deleted, &failure);
     for (guint i = 0; i < count; i++) {
         if (drv_error_is(failure, DRV_ERROR_UNREACHABLE))
             errors[i] = g_error_copy(failure);
@@ -125,18 +122,31 @@ static CopyCheck check_own_crc(DrvBucket *self, const DrvEntry *copy, DrvBucket 
     return crcs[0] == crcs[1] ? COPY_EQUAL : COPY_DAMAGED;
 }
 
+/* MinIO answers a copy with no CRC32C, but with an MD5 of the bytes that it has written. */
+static gboolean has_same_md5(const DrvBucket *self, const DrvBucket *from, const char *etag, const DrvEntry *source)
+{
+    if (!self->etag_is_md5 || self->has_opaque_etags || from->has_opaque_etags)
+        return FALSE;
+    return strlen(etag) == 32 && strspn(etag, "0123456789abcdef") == 32 && g_str_equal(etag, source->version);
+}
+
 static gboolean bucket_copy(DrvStorage *storage, DrvStorage *from, const DrvEntry *source, guint32 crc,
                             const DrvWriteSpec *spec, GError **error)
 {
     DrvBucket *self = (DrvBucket *)storage;
     gint64 reported = -1;
     const DrvEntry copy = {.path = spec->path, .size = source->size, .version = ""};
+    DrvWriteReceipt own_receipt = {0};
+    DrvWriteSpec asked = *spec;
 
     if (source->size > self->copy_limit)
         return drv_fail(error, DRV_ERROR_UNSUPPORTED, "the object is too large to copy in one call");
-    if (!self->provider->api->copy(self, (DrvBucket *)from, source, spec, &reported, error))
+    asked.receipt = spec->receipt ?: &own_receipt;
+    if (!self->provider->api->copy(self, (DrvBucket *)from, source, &asked, &reported, error))
         return FALSE;
-    CopyCheck check = check_crc32c(self, &copy, reported, crc);
+    CopyCheck check = reported < 0 && has_same_md5(self, (DrvBucket *)from, asked.receipt->version, source)
+                          ? COPY_EQUAL
+                          : check_crc32c(self, &copy, reported, crc);
     if (check == COPY_EQUAL && self->provider->crc_kind != DRV_CRC32C)
         check = check_own_crc(self, &copy, (DrvBucket *)from, source);
     if (check == COPY_EQUAL)
@@ -176,6 +186,7 @@ static void bucket_free(DrvStorage *storage)
     g_ptr_array_unref(self->key_headers);
     g_ptr_array_unref(self->create_headers);
     g_clear_pointer(&self->http, drv_http_free);
+    drv_head_cache_clear(&self->heads);
     drv_credentials_clear(&self->credentials);
 }
 
@@ -186,6 +197,8 @@ static DrvCaps bucket_caps_at(DrvStorage *storage, G_GNUC_UNUSED const char *pat
 
     if (self->provider->crc_kind != DRV_CRC32C)
         caps |= DRV_CAP_NOTES_CRC;
+    if (self->allows_record)
+        caps |= DRV_CAP_COPY_RECORD;
     if (self->encrypts)
         caps |= DRV_CAP_ENCRYPTS;
     if (self->ignores_md5)
@@ -222,6 +235,10 @@ static const DrvStorageOps bucket_ops = {
     .remove_files = bucket_remove_files,
     .recorded_mtime = drv_bucket_recorded_mtime,
     .is_stale_prefix = drv_bucket_is_stale_prefix,
+    .cache_listings = drv_bucket_cache_listings,
+    .remove_unchanged = drv_bucket_remove_unchanged,
+    .export_keys = drv_bucket_export_keys,
+    .import_keys = drv_bucket_import_keys,
     .metadata = drv_bucket_metadata,
     .class_name = drv_bucket_class_name,
     .source_stamp = drv_bucket_source_stamp,

@@ -5,6 +5,13 @@
 
 #define DRV_MAX_PARTS 10000
 
+/* What the latest replies have said of their objects; see head_cache.c. */
+typedef struct {
+    DrvMutex mutex;
+    GHashTable *by_version;
+    GQueue oldest_first;
+} DrvHeadCache;
+
 /* May be shared between threads. */
 struct DrvBucket {
     DrvStorage base;
@@ -28,10 +35,11 @@ struct DrvBucket {
     GStrv credential_stores;
     GHashTable *options; /* name -> text: whatever else the provider needs once the store is open */
 
-    gboolean etag_is_md5;
+    gboolean etag_is_md5, allows_record;
     guint restore_days; /* for how long archived objects are to be restored; 0: they are not */
     gint64 outage_timeout, lease;
     DrvHttp *http;
+    DrvHeadCache heads;
 
     /* What we have learnt about the store. */
     DrvGate gate;
@@ -46,6 +54,7 @@ struct DrvBucket {
     atomic_bool has_uneven_parts;        /* other tools' objects may not be taken for parts of one size */
     atomic_bool alters_backslashes;      /* it takes them for slashes, so such a key would name another object */
     atomic_bool wants_bare_etags;        /* in the If-Match of a PUT */
+    atomic_bool rejects_delete_etags;    /* in a batch of deletes */
     atomic_bool unpacks_gzip;            /* unless the request accepts it */
 };
 
@@ -123,7 +132,38 @@ gboolean drv_object_noted_crc(const DrvBucket *self, const DrvHttpReply *reply, 
 /* Whether an empty object whose name ends in the provider's `directory_suffix` is a file that drover has written. */
 gboolean drv_object_is_noted_as_file(const DrvBucket *self, const DrvHttpReply *reply);
 
+/* head_cache.c */
+
+typedef struct {
+    char *metadata;
+    const char *class_name; /* interned */
+    gboolean has_crc;
+    guint32 crc; /* the CRC32C of the whole */
+} DrvObjectFacts;
+
+void drv_object_facts_clear(DrvObjectFacts *self);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(DrvObjectFacts, drv_object_facts_clear)
+
+/* From a recent reply about just this version of the object, or else from a HEAD. */
+gboolean drv_bucket_get_facts(DrvBucket *self, const DrvEntry *entry, DrvObjectFacts *facts, GError **error);
+
+/* `reply` is to a HEAD, or to a GET of the whole, that was pinned to the entry and asked for its checksum. */
+void drv_bucket_keep_facts(DrvBucket *self, const DrvEntry *entry, const DrvHttpReply *reply);
+void drv_head_cache_clear(DrvHeadCache *self);
+
 /* listing.c */
+
+/* The marker that another tool would keep for a directory is NAME + `directory_suffix`. Gives the length of NAME if
+ * this listed key may be one, and otherwise 0. */
+gsize drv_bucket_marked_length(const DrvBucket *self, const DrvEntry *listed);
+
+/* Visits what a page of the listing of `prefix` stands for. */
+gboolean drv_bucket_visit_page(DrvBucket *self, const char *prefix, const DrvListPage *page, DrvListVisit visit,
+                               gpointer data, GError **error);
+
+/* Hands over the pages of one directory's listing. DRV_ERROR_NOT_FOUND if there is no such directory. */
+typedef gboolean (*DrvPageVisit)(const char *prefix, const DrvListPage *page, gpointer data, GError **error);
+gboolean drv_bucket_list_pages(DrvBucket *self, const char *path, DrvPageVisit visit, gpointer data, GError **error);
 
 /* Whether another tool's marker stands for the directory `path`. */
 gboolean drv_bucket_find_marker(DrvBucket *self, const char *path, gboolean *exists, GError **error);
@@ -152,6 +192,10 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(DrvListPage, drv_list_page_clear)
 extern const DrvDiagnostics drv_bucket_diagnostics;
 gboolean drv_bucket_list(DrvStorage *storage, const char *path, DrvListMode mode, DrvListVisit visit, gpointer data,
                          GError **error);
+DrvListingCache *drv_bucket_cache_listings(DrvStorage *storage, const char *root);
+guint drv_bucket_remove_unchanged(DrvStorage *storage, const DrvEntry *files, guint count, gboolean *is_removed);
+char *drv_bucket_export_keys(DrvStorage *storage, GError **error);
+void drv_bucket_import_keys(DrvStorage *storage, DrvKeyFetch fetch, gpointer data);
 DrvEntry *drv_bucket_stat(DrvStorage *storage, const char *path, GError **error);
 gboolean drv_bucket_is_stale_prefix(DrvStorage *storage, const char *path);
 char *drv_bucket_metadata(DrvStorage *storage, const DrvEntry *entry, GError **error);

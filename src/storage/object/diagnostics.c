@@ -52,7 +52,7 @@ static gint64 store_time(DrvStorage *storage, const char *path)
     g_autofree char *prefix = drv_object_prefix(path);
     g_auto(DrvListPage) page = {0};
 
-    return self->provider->api->list(self, prefix, 1, &page, NULL) ? page.time : -1;
+    return self->provider->api->list(self, &(DrvListQuery){prefix, .limit = 1}, &page, NULL) ? page.time : -1;
 }
 
 const DrvDiagnostics drv_bucket_diagnostics = {

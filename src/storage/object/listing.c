@@ -34,7 +34,8 @@ static gboolean next_page(Pager *self, GError **error)
 
     if (!drv_bucket_check_key(self->bucket, self->prefix, error))
         return FALSE;
-    if (!provider->api->list(self->bucket, self->prefix, self->page_size, &self->page, error)) {
+    if (!provider->api->list(self->bucket, &(DrvListQuery){self->prefix, .limit = self->page_size}, &self->page,
+                             error)) {
         if (error && drv_error_is(*error, DRV_ERROR_NOT_FOUND)) /* only an empty listing proves absence */
             drv_error_recode(error, DRV_ERROR_FAILED);
         return FALSE;
@@ -83,7 +84,10 @@ gboolean drv_bucket_find_marker(DrvBucket *self, const char *path, gboolean *exi
     g_autofree char *marker = g_strconcat(path, self->provider->directory_suffix, NULL);
     g_autoptr(DrvHttpReply) reply = NULL;
 
-    if (self->provider->directory_suffix && *drv_object_key(path) && !head_marker(self, marker, &reply, error))
+    /* No other tool makes a state folder. */
+    gboolean may_have_one = self->provider->directory_suffix && *drv_object_key(path) && !strstr(path, ".drover/") &&
+                            !g_str_has_suffix(path, "/.drover");
+    if (may_have_one && !head_marker(self, marker, &reply, error))
         return FALSE;
     *exists = reply && drv_reply_length(reply) == 0 && !drv_object_is_noted_as_file(self, reply);
     return TRUE;
@@ -99,6 +103,16 @@ static gboolean has_prefix_entry(const DrvListPage *page, const char *prefix)
     return FALSE;
 }
 
+gsize drv_bucket_marked_length(const DrvBucket *self, const DrvEntry *listed)
+{
+    const char *suffix = self->provider->directory_suffix, *key = drv_object_key(listed->path);
+
+    if (!suffix || listed->size > 0 || !g_str_has_suffix(key, suffix))
+        return 0;
+    gsize length = strlen(key) - strlen(suffix);
+    return length > 0 && key[length - 1] != '/' ? length : 0;
+}
+
 /* Turns the entry of another tool's marker into that of its directory. `*is_redundant`: the directory holds something,
  * and so the listing has its prefix too, on this page or another. */
 static gboolean read_marker(const Pager *pager, DrvEntry *entry, char *path, gboolean *is_redundant, GError **error)
@@ -106,7 +120,7 @@ static gboolean read_marker(const Pager *pager, DrvEntry *entry, char *path, gbo
     const char *suffix = pager->bucket->provider->directory_suffix;
     g_autoptr(GError) local = NULL;
 
-    if (!suffix || entry->size > 0 || !g_str_has_suffix(entry->name, suffix) || g_str_equal(entry->name, suffix))
+    if (drv_bucket_marked_length(pager->bucket, entry) == 0)
         return TRUE;
     g_autoptr(DrvHttpReply) reply = NULL;
     if (!head_marker(pager->bucket, path, &reply, error))
@@ -146,25 +160,53 @@ static gboolean visit_key(const Pager *pager, const DrvEntry *listed, DrvListVis
     return is_redundant || visit(&entry, data, error);
 }
 
-gboolean drv_bucket_list(DrvStorage *storage, const char *path, G_GNUC_UNUSED DrvListMode mode, DrvListVisit visit,
-                         gpointer data, GError **error)
+gboolean drv_bucket_visit_page(DrvBucket *self, const char *prefix, const DrvListPage *page, DrvListVisit visit,
+                               gpointer data, GError **error)
+{
+    const Pager pager = {.bucket = self, .prefix = prefix, .page = *page};
+
+    for (guint i = 0; i < page->entries->len; i++) {
+        if (!visit_key(&pager, page->entries->pdata[i], visit, data, error))
+            return FALSE;
+    }
+    return TRUE;
+}
+
+gboolean drv_bucket_list_pages(DrvBucket *self, const char *path, DrvPageVisit visit, gpointer data, GError **error)
 {
     g_autofree char *prefix = drv_object_prefix(path);
-    g_auto(Pager) pager = {.bucket = (DrvBucket *)storage, .prefix = prefix};
+    g_auto(Pager) pager = {.bucket = self, .prefix = prefix};
     gboolean exists = !*prefix;
 
     do {
-        if (!next_page(&pager, error))
+        if (!next_page(&pager, error) || !visit(prefix, &pager.page, data, error))
             return FALSE;
-        for (guint i = 0; i < pager.page.entries->len; i++) {
-            exists = TRUE;
-            if (!visit_key(&pager, pager.page.entries->pdata[i], visit, data, error))
-                return FALSE;
-        }
+        exists |= pager.page.entries->len > 0;
     } while (pager.page.next);
-    if (!exists && !drv_bucket_find_marker(pager.bucket, path, &exists, error))
+    if (!exists && !drv_bucket_find_marker(self, path, &exists, error))
         return FALSE;
     return exists || drv_fail(error, DRV_ERROR_NOT_FOUND, "No such file or directory");
+}
+
+typedef struct {
+    DrvBucket *bucket;
+    DrvListVisit visit;
+    gpointer data;
+} Visitor;
+
+static gboolean on_page(const char *prefix, const DrvListPage *page, gpointer data, GError **error)
+{
+    const Visitor *self = data;
+
+    return drv_bucket_visit_page(self->bucket, prefix, page, self->visit, self->data, error);
+}
+
+gboolean drv_bucket_list(DrvStorage *storage, const char *path, G_GNUC_UNUSED DrvListMode mode, DrvListVisit visit,
+                         gpointer data, GError **error)
+{
+    DrvBucket *self = (DrvBucket *)storage;
+
+    return drv_bucket_list_pages(self, path, on_page, &(Visitor){self, visit, data}, error);
 }
 
 static DrvEntry *stat_object(DrvBucket *self, const char *path, GError **error)

@@ -157,19 +157,16 @@ gboolean drv_object_is_noted_as_file(const DrvBucket *self, const DrvHttpReply *
 
 char *drv_bucket_metadata(DrvStorage *storage, const DrvEntry *entry, GError **error)
 {
-    g_autoptr(DrvHttpReply) reply = drv_bucket_head((DrvBucket *)storage, entry, 0, error);
+    DrvObjectFacts facts;
 
-    return reply ? drv_object_metadata_of((DrvBucket *)storage, reply) : NULL;
+    return drv_bucket_get_facts((DrvBucket *)storage, entry, &facts, error) ? facts.metadata : NULL;
 }
 
 const char *drv_bucket_class_name(DrvStorage *storage, const DrvEntry *entry, GError **error)
 {
-    const DrvObjectProvider *provider = ((DrvBucket *)storage)->provider;
-    g_autoptr(DrvHttpReply) reply = drv_bucket_head((DrvBucket *)storage, entry, 0, error);
+    g_auto(DrvObjectFacts) facts = {0};
 
-    return reply ? g_intern_string(drv_http_header(reply, provider->class_header)
-                                       ?: provider->classes[DRV_CLASS_STANDARD])
-                 : NULL;
+    return drv_bucket_get_facts((DrvBucket *)storage, entry, &facts, error) ? facts.class_name : NULL;
 }
 
 char *drv_bucket_source_stamp(DrvStorage *storage, const DrvEntry *entry)

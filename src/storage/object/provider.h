@@ -29,6 +29,13 @@ typedef struct {
 } DrvFault;
 
 typedef struct {
+    const char *prefix;
+    guint limit;       /* 0: the store's most */
+    gboolean is_flat;  /* every key under the prefix, and no common prefixes */
+    const char *after; /* only the keys that follow this one; or NULL */
+} DrvListQuery;
+
+typedef struct {
     GPtrArray *entries; /* of DrvEntry, whose path is "/" and the key; a common prefix is a directory, ending in "/" */
     char *next;         /* the token for the next page; NULL on the last */
     gint64 time;        /* the store's, in seconds; or -1 */
@@ -72,13 +79,14 @@ typedef struct {
     /* FALSE for a success. Otherwise it also sets `error`. */
     gboolean (*is_fault)(const DrvBucket *bucket, const DrvHttpReply *reply, DrvFault *fault, GError **error);
 
-    /* Each replaces the page by the one after it. A `limit` of 0 is the store's most. */
-    gboolean (*list)(DrvBucket *bucket, const char *prefix, guint limit, DrvListPage *page, GError **error);
+    /* Each replaces the page by the one after it. */
+    gboolean (*list)(DrvBucket *bucket, const DrvListQuery *query, DrvListPage *page, GError **error);
     gboolean (*list_uploads)(DrvBucket *bucket, const char *prefix, DrvUploadPage *page, GError **error);
 
-    /* Adds the keys that the store confirms to the set `deleted`. */
-    gboolean (*remove_many)(DrvBucket *bucket, const char *const *paths, guint count, GHashTable *deleted,
-                            GError **error);
+    /* Adds the keys that the store confirms to the set `deleted`. With `etags`, which may be NULL, it asks the store
+     * to keep each object that has another. */
+    gboolean (*remove_many)(DrvBucket *bucket, const char *const *paths, const char *const *etags, guint count,
+                            GHashTable *deleted, GError **error);
     gboolean (*restore)(DrvBucket *bucket, const char *path, GError **error);
 
     /* `*crc` gets the copy's CRC32C if the reply has it. DRV_ERROR_UNSUPPORTED: send the bytes instead. */
@@ -140,7 +148,7 @@ typedef struct DrvObjectProvider {
     const char *create_only[2]; /* a name and a value, as are the next two, which are optional */
     const char *ask_for_checksum[2], *insist_on_range[2];
     gboolean may_archive_by_default;    /* a bucket can have a default class whose objects cannot be read */
-    gboolean has_conditional_overwrite; /* If-Match on a PUT */
+    gboolean has_conditional_overwrite; /* If-Match on a PUT, and an ETag with each key of a batch of deletes */
     gboolean may_ignore_upload_prefix;  /* list_uploads() may find an upload only by its whole key, or by none */
 
     /* Checksums. With another kind of CRC than CRC32C, drover notes that one in the object's metadata. */

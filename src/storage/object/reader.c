@@ -58,6 +58,7 @@ static gboolean learn_parts(Reader *self, GError **error)
 
 static void take_headers(Reader *self, const DrvHttpReply *reply)
 {
+    drv_bucket_keep_facts(self->bucket, self->base.entry, reply);
     g_free(self->base.metadata);
     self->base.metadata = drv_object_metadata_of(self->bucket, reply);
     g_clear_pointer(&self->integrity, drv_integrity_free);

@@ -56,6 +56,16 @@ guint64 drv_reply_length(const DrvHttpReply *reply)
     return g_ascii_strtoull(drv_http_header(reply, "content-length") ?: "", NULL, 10);
 }
 
+void drv_object_fill_receipt(const DrvWriteSpec *spec, const char *etag, gint64 time)
+{
+    if (!spec->receipt)
+        return;
+    g_autofree char *bare = drv_bare_etag(etag);
+    *spec->receipt = (DrvWriteReceipt){.time = time};
+    if (strlen(bare) < sizeof spec->receipt->version)
+        g_strlcpy(spec->receipt->version, bare, sizeof spec->receipt->version);
+}
+
 typedef struct {
     DrvObjectCall *call;
     gboolean receiver_failed;
@@ -88,7 +98,12 @@ static DrvHttpReply *transmit(DrvBucket *self, const DrvSigner *signer, Receivin
         .sends = &receiving->call->unanswered,
         .timeout = self->answered_at ? 0 : FIRST_ANSWER,
     };
-    return drv_http_send(self->http, &request, error);
+    guint sent_before = call->unanswered;
+    DrvHttpReply *reply = drv_http_send(self->http, &request, error);
+    const DrvContext *context = drv_context_current();
+    if (context && context->requests)
+        *context->requests += call->unanswered - sent_before;
+    return reply;
 }
 
 /* The host less all but its last two labels. An address stays whole. */

@@ -50,3 +50,6 @@ gboolean drv_bucket_do(DrvBucket *self, DrvObjectCall *call, GError **error);
 /* An ETag without its quotes. */
 char *drv_bare_etag(const char *etag);
 guint64 drv_reply_length(const DrvHttpReply *reply);
+
+/* If the spec asks for one. `etag` may be NULL. */
+void drv_object_fill_receipt(const DrvWriteSpec *spec, const char *etag, gint64 time);

@@ -197,6 +197,7 @@ gboolean drv_bucket_configure(DrvBucket *self, const char *authority, GError **e
     self->retries = MIN(self->retries, 1000);
     self->restore_days = drv_conf_get_boolean(conf, "drover.thaw", FALSE) ? CLAMP(days, 1, 365) : 0;
     self->etag_is_md5 = drv_conf_get_boolean(conf, "drover.s3.etag.is.md5", TRUE);
+    self->allows_record = drv_conf_get_boolean(conf, "drover.s3.record", TRUE);
     self->copy_limit = drv_conf_get_size(conf, "drover.s3.copy.limit", self->copy_limit);
     self->outage_timeout = drv_conf_get_duration(conf, "drover.failover.timeout", DRV_SECOND, 120 * DRV_SECOND);
     self->lease = drv_conf_get_duration(conf, "drover.s3.lease", DRV_SECOND, 60 * DRV_SECOND);
@@ -213,8 +214,6 @@ gboolean drv_bucket_share(DrvStorage *storage, DrvSharing *sharing, GError **err
         return FALSE;
     self->provider->share(self, &signer.keys, sharing->conf);
     sharing->ca_file = self->ca_file;
-    if (signer.keys.expires)
-        drv_warn("the keys of %s expire in %d minutes, and tasks cannot renew them", self->name,
-                 (int)((signer.keys.expires - signer.time) / 60));
+    sharing->has_temporary_keys = signer.keys.expires || signer.keys.token;
     return TRUE;
 }

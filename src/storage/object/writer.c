@@ -180,6 +180,8 @@ static gboolean put_single(Writer *self, GError **error)
         drv_payload_put(&self->single, bucket, &call, self->provider->add_crc != NULL, &is_damaged, error);
     if (!reply && is_damaged)
         drv_bucket_withdraw(bucket, spec.path, NULL);
+    if (reply)
+        drv_object_fill_receipt(&spec, drv_http_header(reply, "etag"), call.time);
     return reply != NULL;
 }
 

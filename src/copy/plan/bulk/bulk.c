@@ -7,6 +7,7 @@
 #include "copy/attributes/recorded.h"
 #include "copy/commit/committer.h"
 #include "copy/execute/directories.h"
+#include "copy/execute/move.h"
 #include "copy/findings.h"
 #include "copy/plan/guards.h"
 
@@ -126,19 +127,10 @@ void drv_bulk_call(DrvBulk *self, DrvBulkHook hook)
 }
 
 /* One that still holds something stays. */
-static void remove_if_empty(GBytes *item, gpointer data)
+static void remove_if_empty(GBytes *item, gpointer run)
 {
-    DrvRun *run = data;
-    const char *folder = drv_action_unpack(item).path;
-    g_autofree char *path = drv_path_join(run->source_root, folder);
-    g_autoptr(GError) error = NULL;
-
-    if (drv_run_has_errors(run))
-        return;
-    if (drv_storage_remove(run->from, path, DRV_ENTRY_DIRECTORY, &error))
-        run->report->directories_deleted++;
-    else if (!drv_error_is(error, DRV_ERROR_EXISTS))
-        drv_run_fail(run, folder, "delete", run->from, path, &error);
+    if (!drv_run_has_errors(run))
+        drv_move_remove_directory(run, drv_action_unpack(item).path);
 }
 
 typedef struct {
@@ -167,6 +159,7 @@ void drv_bulk_remove_emptied(DrvBulk *self)
     if (!drv_spool_each(self->folders, order_by_depth, &(ByDepth){run, folders}, &error) ||
         !drv_run_by_depth(folders, pool, &error))
         drv_run_stop(run, &error);
+    drv_move_end_directories(run);
 }
 
 #define SPOOLS(self)                                                                                                   \

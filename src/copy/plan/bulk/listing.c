@@ -7,6 +7,7 @@
 #include "copy/commit/committer.h"
 #include "copy/findings.h"
 #include "copy/limits.h"
+#include "copy/listings.h"
 #include "state/names.h"
 
 typedef struct {
@@ -91,9 +92,9 @@ static void list_source(DrvBulk *self, const DrvBulkRow *row)
                            row->count}; /* one that is only descended into is not copied for being empty */
     g_autoptr(GError) error = NULL;
 
-    if (!drv_storage_list(run->from, row->entry.path,
-                          drv_run_moves(self->run) ? DRV_LIST_LINKS : drv_run_source_list_mode(run, &row->entry),
-                          on_source, &directory, &error) ||
+    if (!drv_run_list(run, DRV_SOURCE, run->from, row->entry.path,
+                      drv_run_moves(self->run) ? DRV_LIST_LINKS : drv_run_source_list_mode(run, &row->entry), on_source,
+                      &directory, &error) ||
         !drv_failpoint("listed", &error)) {
         if (!drv_storage_forgive_stale_prefix(run->from, row->entry.path, &error))
             drv_run_fail(run, row->path, "list", run->from, row->entry.path, &error);
@@ -161,7 +162,8 @@ static void list_destination(DrvBulk *self, const char *path)
     g_autofree char *destination = drv_run_destination(run, path);
     g_autoptr(GError) error = NULL;
 
-    if (drv_storage_list(run->to, destination, DRV_LIST_LINKS, on_existing, &(Directory){self, path, 0}, &error) ||
+    if (drv_run_list(run, DRV_DESTINATION, run->to, destination, DRV_LIST_LINKS, on_existing,
+                     &(Directory){self, path, 0}, &error) ||
         drv_error_is(error, DRV_ERROR_NOT_FOUND))
         return;
     g_autoptr(DrvEntry) entry = drv_storage_stat(run->to, destination, NULL);

@@ -1,8 +1,10 @@
 #include "storage/object/bucket.h"
 
 #include "base/context.h"
+#include "base/text.h"
 
 #define RENEW_AHEAD 300 /* seconds */
+#define REREAD_AFTER 60 /* for a session whose end is not known: another program may renew it in its file */
 
 void drv_keys_clear(DrvKeys *self)
 {
@@ -81,6 +83,13 @@ gboolean drv_keys_from_first(const DrvBucket *bucket, const DrvKeySource **sourc
     return drv_fail(error, DRV_ERROR_NOT_FOUND, "no keys were found");
 }
 
+static gint64 renewal_time(const DrvKeys *keys, gint64 now)
+{
+    if (!keys->expires)
+        return keys->token ? now + REREAD_AFTER : G_MAXINT64;
+    return MAX(keys->expires - RENEW_AHEAD, now + MAX((keys->expires - now) / 2, 1));
+}
+
 /* The mutex is held. */
 static gboolean load(DrvBucket *bucket, gint64 now, GError **error)
 {
@@ -94,8 +103,7 @@ static gboolean load(DrvBucket *bucket, gint64 now, GError **error)
         self->keys = keys;
         self->sources[0] = *source;
         self->sources[1] = NULL;
-        self->renew_at =
-            keys.expires ? MAX(keys.expires - RENEW_AHEAD, now + MAX((keys.expires - now) / 2, 1)) : G_MAXINT64;
+        self->renew_at = renewal_time(&keys, now);
         return TRUE;
     }
     if (!drv_error_is(local, DRV_ERROR_NOT_FOUND))
@@ -136,4 +144,41 @@ gboolean drv_credentials_replace(DrvBucket *bucket, const DrvSigner *signer)
 
     DRV_GUARD(&self->mutex);
     return !are_current(self, &signer->keys) || (load(bucket, signer->time, NULL) && !are_current(self, &signer->keys));
+}
+
+char *drv_bucket_export_keys(DrvStorage *storage, GError **error)
+{
+    g_auto(DrvSigner) signer = {0};
+
+    if (!drv_credentials_get((DrvBucket *)storage, &signer, error))
+        return NULL;
+    const DrvKeys *keys = &signer.keys;
+    g_autoptr(json_t) json =
+        json_pack("{s:o, s:o, s:o, s:I}", "id", drv_json_name(keys->id), "secret", drv_json_name(keys->secret), "token",
+                  drv_json_name(keys->token), "expires", (json_int_t)keys->expires);
+    return json_dumps(json, JSON_COMPACT);
+}
+
+static gboolean from_driver(const DrvBucket *bucket, DrvKeys *keys, GError **error)
+{
+    g_autofree char *text = bucket->credentials.fetch(&bucket->base, bucket->credentials.fetch_data, error);
+    g_autoptr(json_t) json = text ? json_loads(text, 0, NULL) : NULL;
+
+    if (!text)
+        return FALSE;
+    *keys = (DrvKeys){drv_json_get_name(json, "id"), drv_json_get_name(json, "secret"),
+                      drv_json_get_name(json, "token"), drv_json_get_number(json, "expires")};
+    return TRUE;
+}
+
+void drv_bucket_import_keys(DrvStorage *storage, DrvKeyFetch fetch, gpointer data)
+{
+    DrvCredentials *self = &((DrvBucket *)storage)->credentials;
+
+    DRV_GUARD(&self->mutex);
+    self->fetch = fetch;
+    self->fetch_data = data;
+    self->sources[0] = from_driver;
+    self->sources[1] = NULL;
+    self->renew_at = 0;
 }

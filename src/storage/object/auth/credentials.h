@@ -2,6 +2,7 @@
 #pragma once
 #include "base/http.h"
 #include "base/thread.h"
+#include "storage/sharing.h"
 
 #define DRV_MAX_KEY_SOURCES 16
 
@@ -33,6 +34,8 @@ typedef struct {
     const char *chosen_by;                              /* the setting that names the sources, or NULL */
     DrvKeySource role_sources[DRV_MAX_KEY_SOURCES + 1]; /* of the keys with which a role is assumed */
     DrvKeys configured;
+    DrvKeyFetch fetch; /* in a task on YARN whose driver renews the keys */
+    gpointer fetch_data;
 
     DrvMutex mutex;
     DrvKeys keys;

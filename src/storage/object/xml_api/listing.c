@@ -82,15 +82,17 @@ static gboolean read_objects(const DrvBucket *bucket, const DrvXmlElement *root,
     return drv_xml_api_read_page(bucket, root, ((Listing *)listing)->prefix, ((Listing *)listing)->page, error);
 }
 
-gboolean drv_xml_api_list(DrvBucket *bucket, const char *prefix, guint limit, DrvListPage *page, GError **error)
+gboolean drv_xml_api_list(DrvBucket *bucket, const DrvListQuery *query, DrvListPage *page, GError **error)
 {
     g_auto(DrvObjectCall) call = drv_object_call("GET", "");
+    const char *prefix = query->prefix;
+    guint limit = query->limit ?: DRV_DIALECT(bucket)->page_size;
 
-    limit = limit ?: DRV_DIALECT(bucket)->page_size;
     g_autofree char *max_keys = limit ? g_strdup_printf("%u", limit) : NULL;
     drv_pairs_add(call.query, "list-type", "2");
     drv_pairs_add(call.query, "encoding-type", "url");
-    drv_pairs_add(call.query, "delimiter", "/");
+    drv_pairs_add(call.query, "delimiter", query->is_flat ? NULL : "/");
+    drv_pairs_add(call.query, "start-after", page->next ? NULL : query->after);
     drv_pairs_add(call.query, "prefix", *prefix ? prefix : NULL);
     drv_pairs_add(call.query, "max-keys", max_keys);
     drv_pairs_add(call.query, "continuation-token", page->next);

@@ -119,6 +119,13 @@ GArray *drv_xml_api_list_parts(const DrvUpload *upload, GError **error)
     }
 }
 
+static gboolean read_etag(G_GNUC_UNUSED const DrvBucket *bucket, const DrvXmlElement *root, gpointer etag,
+                          G_GNUC_UNUSED GError **error)
+{
+    g_string_assign(etag, drv_xml_text(root, "ETag") ?: "");
+    return TRUE;
+}
+
 DrvHttpReply *drv_xml_api_complete(const DrvUpload *upload, const DrvWriter *writer, const DrvUploadRow *parts,
                                    GError **error)
 {
@@ -142,7 +149,12 @@ DrvHttpReply *drv_xml_api_complete(const DrvUpload *upload, const DrvWriter *wri
         drv_pairs_add(call.headers, "x-amz-checksum-type", "FULL_OBJECT");
         drv_pairs_add(call.headers, "x-amz-mp-object-size", size);
     }
-    return drv_xml_api_send(upload->bucket, &call, "CompleteMultipartUploadResult", NULL, NULL, error);
+    g_autoptr(GString) etag = g_string_new(NULL);
+    DrvHttpReply *reply =
+        drv_xml_api_send(upload->bucket, &call, "CompleteMultipartUploadResult", read_etag, etag, error);
+    if (reply)
+        drv_object_fill_receipt(&writer->spec, etag->str, call.time);
+    return reply;
 }
 
 gboolean drv_xml_api_abort(const DrvUpload *upload, GError **error)

@@ -115,14 +115,16 @@ static gboolean read_deletions(G_GNUC_UNUSED const DrvBucket *bucket, const DrvX
     return TRUE;
 }
 
-static gboolean remove_many(DrvBucket *bucket, const char *const *paths, guint count, GHashTable *deleted,
-                            GError **error)
+static gboolean remove_many(DrvBucket *bucket, const char *const *paths, const char *const *etags, guint count,
+                            GHashTable *deleted, GError **error)
 {
     g_autoptr(GString) xml = g_string_new("<Delete>");
 
     for (guint i = 0; i < count; i++) {
         if (fits_xml(drv_object_key(paths[i]))) {
             drv_xml_append(g_string_append(xml, "<Object>"), "Key", drv_object_key(paths[i]));
+            if (etags)
+                drv_xml_append(xml, "ETag", etags[i]);
             g_string_append(xml, "</Object>");
         }
     }
@@ -185,6 +187,8 @@ static gboolean copy(DrvBucket *bucket, const DrvBucket *from, const DrvEntry *s
     g_autoptr(DrvXml) xml = drv_xml_api_send_copy(bucket, &call, from, source, "CopyObjectResult", error);
     if (xml && drv_xml_api_decode_crc(drv_xml_text(xml->root, "ChecksumCRC32C"), &reported))
         *crc = (gint64)reported;
+    if (xml)
+        drv_object_fill_receipt(spec, drv_xml_text(xml->root, "ETag"), call.time);
     return xml != NULL;
 }
 

@@ -66,7 +66,7 @@ gboolean drv_xml_api_read_page(const DrvBucket *bucket, const DrvXmlElement *roo
                                DrvListPage *page, GError **error);
 
 gboolean drv_xml_api_is_fault(const DrvBucket *bucket, const DrvHttpReply *reply, DrvFault *fault, GError **error);
-gboolean drv_xml_api_list(DrvBucket *bucket, const char *prefix, guint limit, DrvListPage *page, GError **error);
+gboolean drv_xml_api_list(DrvBucket *bucket, const DrvListQuery *query, DrvListPage *page, GError **error);
 gboolean drv_xml_api_list_uploads(DrvBucket *bucket, const char *prefix, DrvUploadPage *page, GError **error);
 char *drv_xml_api_start_upload(DrvBucket *bucket, DrvObjectCall *call, GError **error);
 DrvObjectCall drv_xml_api_part_call(const DrvUpload *upload, guint index);
