@@ -19,6 +19,7 @@ void drv_job_credentials_init(DrvJobCredentials *self, const char *user, const c
     *self = (DrvJobCredentials){
         .tokens = drv_tokens_new(),
         .files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
+        .renewed = g_ptr_array_new(),
         .body = json_pack("{s:o, s:o, s:[]}", "user", drv_json_name(user), "stage", drv_json_name(staging), "stores")};
 }
 
@@ -26,6 +27,7 @@ void drv_job_credentials_clear(DrvJobCredentials *self)
 {
     g_clear_pointer(&self->tokens, g_ptr_array_unref);
     g_clear_pointer(&self->files, g_hash_table_unref);
+    g_clear_pointer(&self->renewed, g_ptr_array_unref);
     json_decref(self->body);
 }
 
@@ -76,8 +78,10 @@ gboolean drv_job_credentials_add_store(DrvJobCredentials *self, DrvStorage *stor
         g_hash_table_insert(self->files, name, g_strdup(sharing.ca_file));
         drv_conf_set(conf, DRV_CA_FILE_KEY, shipped, DRV_CONF_DEFINED);
     }
-    json_array_append_new(stores, json_pack("{s:o, s:o}", "url", drv_json_name(storage->url), "conf",
-                                            drv_job_credentials_pack_conf(conf)));
+    gboolean is_renewed = sharing.has_temporary_keys && storage->ops->export_keys;
+    g_ptr_array_add(self->renewed, is_renewed ? storage : NULL);
+    json_array_append_new(stores, json_pack("{s:o, s:o, s:b}", "url", drv_json_name(storage->url), "conf",
+                                            drv_job_credentials_pack_conf(conf), "is_renewed", is_renewed));
     return TRUE;
 }
 
@@ -109,7 +113,8 @@ json_t *drv_job_credentials_load(GError **error)
     return NULL;
 }
 
-DrvStorage *drv_job_credentials_open_store(const json_t *body, guint number, GError **error)
+DrvStorage *drv_job_credentials_open_store(const json_t *body, guint number, DrvKeyFetch fetch, gpointer data,
+                                           GError **error)
 {
     const json_t *store = json_array_get(json_object_get(body, "stores"), number);
     g_autofree char *url = drv_json_get_name(store, "url"), *root = g_strconcat(url, "/", NULL);
@@ -118,6 +123,9 @@ DrvStorage *drv_job_credentials_open_store(const json_t *body, guint number, GEr
 
     if (!url)
         drv_error_set(error, DRV_ERROR_MALFORMED, "the driver has shared no store %u", number);
-    return url && drv_location_open(&place, root, DRV_BARE_IS_LOCAL, conf, error) ? g_steal_pointer(&place.storage)
-                                                                                  : NULL;
+    if (!url || !drv_location_open(&place, root, DRV_BARE_IS_LOCAL, conf, error))
+        return NULL;
+    if (drv_json_get_flag(store, "is_renewed") && place.storage->ops->import_keys)
+        place.storage->ops->import_keys(place.storage, fetch, data);
+    return g_steal_pointer(&place.storage);
 }

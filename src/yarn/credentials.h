@@ -12,6 +12,7 @@ typedef struct {
     const char *unrenewed;   /* hosts and name services, with commas, whose tokens YARN cannot renew */
     DrvStorage *job_cluster; /* see storage/sharing.h */
     GHashTable *files;       /* for the job archive */
+    GPtrArray *renewed;      /* by number, the stores whose keys the driver must renew, and NULL for the others */
     json_t *body;
 } DrvJobCredentials;
 
@@ -27,7 +28,10 @@ int drv_job_credentials_write(const DrvJobCredentials *self, GError **error);
 
 /* In a task: the body, with "user" and "stage". */
 json_t *drv_job_credentials_load(GError **error);
-DrvStorage *drv_job_credentials_open_store(const json_t *body, guint number, GError **error);
+
+/* A store with temporary keys gets them through `fetch`; see yarn/key_file.h. */
+DrvStorage *drv_job_credentials_open_store(const json_t *body, guint number, DrvKeyFetch fetch, gpointer data,
+                                           GError **error);
 
 /* A configuration as a value, without the keys of MapReduce and of the driver's own login, and back. */
 json_t *drv_job_credentials_pack_conf(DrvConf *conf);

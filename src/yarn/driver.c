@@ -8,6 +8,7 @@
 #include "yarn/streaming_options.h"
 #include "yarn/credentials.h"
 #include "yarn/application.h"
+#include "yarn/key_file.h"
 #include "yarn/shards.h"
 #include "yarn/shared_path.h"
 
@@ -159,10 +160,12 @@ static gboolean submit(DrvYarnDriver *self, DrvYarnApplication *application, GEr
     g_auto(DrvJobCredentials) credentials = {0};
 
     drv_job_credentials_init(&credentials, session->user, application->staging.path);
+    if (!fill_credentials(self, &credentials, error))
+        return FALSE;
+    g_autoptr(DrvKeyPublisher) keys =
+        drv_key_publisher_new(&credentials, &application->staging, session->interval, error);
     g_autofree char *archive_path =
-        fill_credentials(self, &credentials, error)
-            ? drv_job_archive_provide(session->home.storage, session->home.path, credentials.files, error)
-            : NULL;
+        keys ? drv_job_archive_provide(session->home.storage, session->home.path, credentials.files, error) : NULL;
     g_auto(DrvFd) fd = archive_path ? drv_job_credentials_write(&credentials, error) : -1;
     if (fd < 0)
         return FALSE;

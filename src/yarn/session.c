@@ -209,7 +209,8 @@ DrvContext *drv_yarn_session_begin_cleanup(DrvYarnSession *self)
     DrvContext *outer = drv_context_current();
 
     if (outer)
-        self->cleanup = (DrvContext){.log = outer->log, .data = outer->data, .verbose = outer->verbose};
+        self->cleanup = (DrvContext){
+            .log = outer->log, .data = outer->data, .verbose = outer->verbose, .requests = outer->requests};
     self->cleanup.cancelled_at = g_get_monotonic_time() + CLEANUP_LIMIT; /* the grace lasts until after that */
     drv_context_enter(&self->cleanup);
     drv_grace_enter();

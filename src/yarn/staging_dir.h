@@ -1,6 +1,7 @@
 /* yarn/staging_dir.h: the folder of one application, through which the driver and its tasks talk.
  *
  *     job, plan, input           what to do; the shards; a line for each, which is Streaming's input
+ *     keys-STORE                 see yarn/key_file.h
  *     live/SHARD.TRY             an attempt has begun
  *     live/SHARD.TRY.BYTES.FILES.N   its progress: an empty directory that it renames, which costs a NameNode one call
  *     ended/SHARD.TRY.HOW        it has stopped working; HOW is "result", "error" or "stopped"

@@ -2,7 +2,7 @@
 
 #include "base/failpoint.h"
 #include "base/units.h"
-#include "yarn/credentials.h"
+#include "yarn/key_file.h"
 #include "yarn/result.h"
 #include "yarn/heartbeat.h"
 #include "yarn/shared_path.h"
@@ -32,12 +32,31 @@ const DrvTaskFacts *drv_task_facts(const DrvTask *self)
     return &self->facts;
 }
 
+static guint number_of(DrvTask *self, const DrvStorage *storage)
+{
+    GHashTableIter each;
+    gpointer number = NULL, found = NULL;
+
+    DRV_GUARD(&self->stores_mutex);
+    g_hash_table_iter_init(&each, self->stores);
+    while (found != storage && g_hash_table_iter_next(&each, &number, &found))
+        continue;
+    return GPOINTER_TO_UINT(number);
+}
+
+static char *fetch_keys(const DrvStorage *storage, gpointer data, GError **error)
+{
+    DrvTask *self = data;
+
+    return drv_key_file_read(&self->heartbeat.staging, self->credentials, number_of(self, storage), error);
+}
+
 DrvStorage *drv_task_storage(DrvTask *self, guint number, GError **error)
 {
     DRV_GUARD(&self->stores_mutex);
     DrvStorage *storage = g_hash_table_lookup(self->stores, GUINT_TO_POINTER(number));
 
-    if (!storage && (storage = drv_job_credentials_open_store(self->credentials, number, error)))
+    if (!storage && (storage = drv_job_credentials_open_store(self->credentials, number, fetch_keys, self, error)))
         g_hash_table_insert(self->stores, GUINT_TO_POINTER(number), storage);
     return storage;
 }
@@ -237,7 +256,7 @@ gboolean drv_task_serve(const DrvTaskKind *kinds, GError **error)
 {
     g_autoptr(DrvScratch) shard = drv_scratch_new(error), result = shard ? drv_scratch_new(error) : NULL;
     DrvContext *context = drv_context_current();
-    const DrvContext before = {.log = context->log, .data = context->data};
+    const DrvContext before = {.log = context->log, .data = context->data, .requests = context->requests};
 
     if (!result)
         return FALSE;
@@ -249,10 +268,12 @@ gboolean drv_task_serve(const DrvTaskKind *kinds, GError **error)
     drv_result_begin(result);
     context->log = on_log;
     context->data = &task;
+    context->requests = &task.report.requests;
     gboolean ok = attempt_shard(&task, kinds, error);
     g_hash_table_unref(task.stores);
     context->log = before.log;
     context->data = before.data;
+    context->requests = before.requests;
     drv_spool_free(task.answers);
     json_decref(task.report.results);
     json_decref(task.credentials);

@@ -1,5 +1,6 @@
 """Credentials as companies have them. STS is MinIO's, behind a proxy that also plays the SSO portal and its OIDC."""
 
+import base64
 import contextlib
 import hashlib
 import json
@@ -13,8 +14,8 @@ import pytest
 from lab import s3
 from lab.places import s3_client
 from lab.process import site
-from support.http_proxy import ALWAYS, HttpProxy, Reply
-from support.run import copy
+from support.http_proxy import ALWAYS, HttpProxy, Reply, error_reply
+from support.run import copy, stopped_drover
 from support.trees import MIB, noise
 
 NO_KEYS = {"AWS_ACCESS_KEY_ID": None, "AWS_SECRET_ACCESS_KEY": None}
@@ -230,3 +231,31 @@ def test_tasks_get_the_roles_keys_and_assume_nothing(source, place, identity, pr
     options = [*identity.configure("s3a"), "--yarn"]
     copy(*options, source, bucket := place("s3"), env={**stand_in.env, **identity.env, **proxy.env})
     assert (signers(proxy), len(identity.issued), bucket.read()) == (set(identity.issued), 1, source.read())
+
+
+@pytest.mark.parametrize("kind", ["s3a", *(pytest.param(kind, marks=pytest.mark.long) for kind in ("process", "sso"))])
+def test_tasks_outlast_their_keys_and_no_file_shows_them(filled, place, identity, proxy, stand_in, kind):
+    """The store takes no upload until it is signed with keys that were issued after the task had begun."""
+    source, bucket, identity.lifetime = filled("local", {"a": b"1", "b": b"2"}), place("s3"), 4
+    identity.log_in("corp", 3600)
+    known_at_start, refused = [], []
+
+    def demand_newer_keys(request):
+        known_at_start[:] = known_at_start or identity.issued
+        if signer(request) not in known_at_start:
+            return request.forward()
+        refused.append(request)
+        return error_reply(500, "InternalError")
+
+    proxy.on("put", demand_newer_keys, ALWAYS)
+    options = [*identity.configure(kind), "--yarn", "--tasks=1", "--verbose", "-Dfs.s3a.retry.limit=30"]
+    env = {**stand_in.env, **identity.env, **proxy.env}
+    with stopped_drover("copy", *options, source, bucket, env=env, at="yarn-finished") as driver:
+        files = {path: path.read_bytes() for path in stand_in.staging.glob("drover-*-*/**/*") if path.is_file()}
+        mode = stand_in.staging.stat().st_mode & 0o777
+        run = driver.finish()
+    assert refused and bucket.read() == source.read()
+    assert mode == 0o700 and any(path.name.startswith("keys-") for path in files)
+    encrypted = [base64.b64decode(json.loads(text)["keys"]) for path, text in files.items() if "keys-" in path.name]
+    for text in [*files.values(), *encrypted, (run.out + run.err).encode()]:
+        assert not any(key.encode() in text for key in identity.issued)
