@@ -151,3 +151,14 @@ def test_a_name_that_seaweedfs_would_change_fails_and_replaces_nothing(filled, s
     (bucket := S3Place(seaweed)).write({"a/b": b"other"})
     assert "backslash" in copy(filled("local", {"a\\b": b"1"}), bucket, env=ON_SEAWEED, code=1).err
     assert bucket.read() == digests_of({"a/b": b"other"})
+
+
+@pytest.mark.long
+def test_seaweedfs_gives_a_whole_tree_whatever_order_it_lists_keys_in(place, seaweed):
+    """By its bytes `d/` follows `d.x/`, and as a name it comes first. That shows only after the first page."""
+    names = [f"a{i:04}/f" for i in range(1010)] + [f"d{i}{end}" for i in range(5) for end in ("/f", ".x/f", "-y")]
+    (bucket := S3Place(seaweed)).write(tree := dict.fromkeys(names, b"1"))
+    copy(bucket, local := place("local"), env=ON_SEAWEED)
+    assert local.read() == digests_of(tree)
+    moved = copy("--move", bucket, local, env=ON_SEAWEED).summary
+    assert (moved["files_deleted"], bucket.objects(bucket.prefix).keys() - {""}) == (len(tree), set())

@@ -12,7 +12,11 @@
 #include <stdio.h>
 #include <sys/xattr.h>
 
-#define BUFFER_SIZE (32 * DRV_KIB) /* larger writes make the page cache allocate large pages, at a higher cost */
+/* Larger writes make the page cache take large pages. Those are cheaper only if it gets them back soon. */
+#define BUFFER_SIZE (32 * DRV_KIB)
+#define LARGE_BUFFER_SIZE (256 * DRV_KIB)
+#define WRITE_BACK_STEP (4 * DRV_MIB)
+#define LARGE_FILE (4 * WRITE_BACK_STEP)
 #define MAX_PARTS 10000
 #define SLOT_SIZE 8 /* a big-endian 1, then the CRC32C */
 
@@ -27,6 +31,7 @@ typedef struct {
 typedef struct {
     DrvPart base;
     guint32 stored_crc;
+    guint64 sent, released; /* how much of it is on its way to the disk, and has left the page cache */
 } Part;
 
 static char *index_path(const char *temp_path)
@@ -50,9 +55,43 @@ static gboolean read_back(const Writer *self, guint64 offset, guint64 length, gu
     return length == 0;
 }
 
-static DrvPart *open_part(G_GNUC_UNUSED DrvWriter *base, G_GNUC_UNUSED guint index, G_GNUC_UNUSED GError **error)
+/* Space that is allocated at once costs less than page by page, and lies in one piece. A file that is written `in_one`
+ * may be announced far longer than it will be. Where this fails, the writes find out whether that matters. */
+static DrvPart *open_part(DrvWriter *base, guint index, G_GNUC_UNUSED GError **error)
 {
+    const Writer *self = (Writer *)base;
+
+    if (self->temp_path && base->spec.size >= LARGE_FILE && !base->spec.in_one)
+        (void)fallocate(self->fd, FALLOC_FL_KEEP_SIZE, (off_t)(index * base->handle.part_size),
+                        (off_t)drv_writer_part_length(base, index));
     return g_malloc0(sizeof(Part));
+}
+
+/* The kernel tells of a lost write only once, so a failure here must fail the file. */
+static gboolean sync_range(const Writer *self, off_t offset, guint64 length, guint flags, GError **error)
+{
+    if (length == 0 || sync_file_range(self->fd, offset, (off_t)length, flags) == 0)
+        return TRUE;
+    return errno == ENOSYS || errno == EINVAL || errno == EOPNOTSUPP || errno == EPERM || drv_local_fail(error);
+}
+
+/* Sends the part's latest bytes to the disk, waits for those before them, and gives their pages back. So the disk works
+ * while the source sends, and a large copy does not push other programs' files out of memory. */
+static gboolean write_back(Part *part, guint64 written, GError **error)
+{
+    const Writer *self = (Writer *)part->base.writer;
+    guint64 start = self->base.start + part->base.offset, earlier = part->sent - part->released;
+    off_t latest_at = (off_t)(start + part->sent), earlier_at = (off_t)(start + part->released);
+
+    if (!sync_range(self, latest_at, written - part->sent, SYNC_FILE_RANGE_WRITE, error))
+        return FALSE;
+    if (!sync_range(self, earlier_at, earlier, SYNC_FILE_RANGE_WAIT_BEFORE, error))
+        return FALSE;
+    if (earlier > 0)
+        (void)posix_fadvise(self->fd, earlier_at, (off_t)earlier, POSIX_FADV_DONTNEED);
+    part->released = part->sent;
+    part->sent = written;
+    return TRUE;
 }
 
 static gboolean write_part(DrvPart *part, DrvBuffer *buffer, GError **error)
@@ -64,7 +103,12 @@ static gboolean write_part(DrvPart *part, DrvBuffer *buffer, GError **error)
     gboolean written =
         drv_fd_write_at(self->fd, buffer->data, buffer->length, self->base.start + offset) || drv_local_fail(error);
     pthread_mutex_unlock(&self->writing);
-    return written && read_back(self, offset, buffer->length, &((Part *)part)->stored_crc, error);
+    if (!written || !read_back(self, offset, buffer->length, &((Part *)part)->stored_crc, error))
+        return FALSE;
+    guint64 total = part->written + buffer->length;
+    if (self->base.spec.size < LARGE_FILE || total - ((Part *)part)->sent < WRITE_BACK_STEP)
+        return TRUE;
+    return write_back((Part *)part, total, error);
 }
 
 static gboolean close_part(DrvPart *part, guint32 crc, GError **error)
@@ -174,7 +218,7 @@ static DrvWriter *writer_new(DrvStorage *storage, const DrvWriteSpec *spec, guin
 
     drv_writer_init(&self->base, &writer_ops, spec);
     drv_writer_divide(&self->base, part_size);
-    self->base.buffer_size = BUFFER_SIZE;
+    self->base.buffer_size = spec->size >= LARGE_FILE ? LARGE_BUFFER_SIZE : BUFFER_SIZE;
     self->storage = storage;
     self->fd = self->index_fd = -1;
     return &self->base;
