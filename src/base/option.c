@@ -1,5 +1,6 @@
 #include "base/option.h"
 
+#include "base/bandwidth.h"
 #include "base/error.h"
 #include "base/units.h"
 
@@ -100,6 +101,17 @@ static gboolean set_number(const DrvOption *option, guint64 *field, const char *
     return TRUE;
 }
 
+/* A bare number is refused, since one user means seconds by it and another days. */
+static gboolean set_duration(guint64 *field, const char *value, GError **error)
+{
+    gint64 duration = 0;
+
+    if (!drv_parse_duration(value, 0, &duration, NULL) || duration == 0)
+        return drv_fail(error, DRV_ERROR_USAGE, "\"%s\" is not a duration such as 90s, 15m, 6h or 2d", value);
+    *field = duration;
+    return TRUE;
+}
+
 gboolean drv_option_set(const DrvOption *option, gpointer settings, const char *value, GError **error)
 {
     gpointer field = G_STRUCT_MEMBER_P(settings, option->offset);
@@ -116,6 +128,10 @@ gboolean drv_option_set(const DrvOption *option, gpointer settings, const char *
         GPtrArray **list = field;
         *list = *list ?: g_ptr_array_new_with_free_func(g_free);
         g_ptr_array_add(*list, g_strdup(value));
+    } else if (option->type == DRV_OPTION_DURATION) {
+        return set_duration(field, value, error);
+    } else if (option->type == DRV_OPTION_BANDWIDTH) {
+        return drv_bandwidth_parse(value, field, error);
     } else {
         return set_number(option, field, value, error);
     }

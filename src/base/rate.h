@@ -1,10 +1,11 @@
-/* base/rate.h: a limit on bytes per second. */
+/* base/rate.h: holds bytes, or calls, to so many a second. */
 #pragma once
+#include "base/bandwidth.h"
 #include "base/thread.h"
 
 /* Zeros are no limit. It may be shared between threads. */
 typedef struct {
-    guint64 bytes_per_second;
+    DrvBandwidth limit;
     DrvMutex mutex;
     double paid_until; /* monotonic time */
 } DrvRate;

@@ -34,6 +34,45 @@ gboolean drv_parse_size(const char *text, guint64 *bytes, GError **error)
     return TRUE;
 }
 
+static gboolean matches(const char *pattern, const char *text)
+{
+    return g_regex_match_simple(pattern, text, G_REGEX_RAW, 0);
+}
+
+gboolean drv_parse_rate(const char *text, guint64 *bytes_per_second, GError **error)
+{
+    g_autofree char *size = g_strstrip(g_strdup(text));
+    double number = 0;
+    g_autofree char *unit = split_number(size, &number);
+    gboolean is_bytes_ps = g_str_has_suffix(size, "Bps");
+
+    if (matches("[KMGT]b/s$", size))
+        return drv_fail(error, DRV_ERROR_USAGE, "\"%s\" may mean bits or bytes", size) ||
+               drv_hint(error, "write Mbit/s or MB/s");
+    if (unit && !is_bytes_ps && matches("^[kmgt]?(bits?(/s)?|bps)$", unit)) {
+        for (gsize power = strcspn("bkmgt", (char[]){*unit, 0}); power > 0; power--)
+            number *= 1000;
+        *bytes_per_second = (guint64)MIN(number / 8, LARGEST);
+        return TRUE;
+    }
+    if (is_bytes_ps || matches("/[sS]$", size))
+        size[strlen(size) - 2] = 0;
+    return drv_parse_size(size, bytes_per_second, NULL) ||
+           drv_fail(error, DRV_ERROR_USAGE, "\"%s\" is not a rate such as 50M, 200MB/s or 1Gbit", text);
+}
+
+gboolean drv_parse_time_of_day(const char *text, guint64 *minute, GError **error)
+{
+    g_autofree char *clean = g_strstrip(g_strdup(text));
+    char *colon = NULL;
+
+    if (!matches("^([01]?\\d|2[0-3]):[0-5]\\d$", clean))
+        return drv_fail(error, DRV_ERROR_USAGE, "\"%s\" is not a time of day from 00:00 to 23:59", clean);
+    *minute = 60 * g_ascii_strtoull(clean, &colon, 10);
+    *minute += g_ascii_strtoull(colon + 1, NULL, 10);
+    return TRUE;
+}
+
 gboolean drv_parse_count(const char *text, guint64 *count, GError **error)
 {
     g_autofree char *clean = g_strstrip(g_strdup(text));

@@ -8,6 +8,11 @@
 
 /* "4096", "64k", "1.5 GiB": powers of 1024, in any letter case. */
 gboolean drv_parse_size(const char *text, guint64 *bytes, GError **error);
+/* A size, perhaps with "/s"; or bits, in powers of 1000 as for networks: "1Gbit", "500 Mbit/s", "10Gbps". */
+gboolean drv_parse_rate(const char *text, guint64 *bytes_per_second, GError **error);
+
+/* "06:00" or "6:00", as the minute of the day. */
+gboolean drv_parse_time_of_day(const char *text, guint64 *minute, GError **error);
 gboolean drv_parse_count(const char *text, guint64 *count, GError **error);
 gboolean drv_parse_boolean(const char *text, gboolean *value, GError **error);
 

@@ -22,8 +22,9 @@ DrvLimits drv_limits_of(const DrvCopySpec *spec)
 
     if (getrlimit(RLIMIT_NOFILE, &descriptors) == 0)
         workers = MIN(workers, (MAX(descriptors.rlim_cur, SPARE_DESCRIPTORS) - SPARE_DESCRIPTORS) / WORKER_DESCRIPTORS);
-    if (spec->limits.bandwidth)
-        workers = MIN(workers, MAX(spec->limits.bandwidth / WORKER_BANDWIDTH, 8));
+    guint64 bandwidth = drv_bandwidth_lowest(&spec->limits.bandwidth);
+    if (bandwidth)
+        workers = MIN(workers, MAX(bandwidth / WORKER_BANDWIDTH, 8));
     DrvLimits limits = {.workers = MAX(workers, 1)};
     limits.listings = MIN(memory / 6, limits.workers * drv_limits_listing_memory(NULL));
     limits.buffers = memory - limits.listings - limits.workers * WORKER_MEMORY;

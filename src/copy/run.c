@@ -24,7 +24,7 @@ void drv_run_init(DrvRun *self, DrvPoolWork list, gsize (*weigh_listing)(GBytes 
     drv_pool_limit_memory(self->listers, limits.listings, weigh_listing);
     self->workers = drv_pool_new("copy", limits.workers, work, self);
     self->io = (DrvCopyIo){self->workers, limits.buffers, drv_budget_new(limits.buffers), &self->report->bytes_done,
-                           .rate.bytes_per_second = self->spec->limits.bandwidth};
+                           .rate.limit = self->spec->limits.bandwidth};
     self->roots.merged = g_ptr_array_new_with_free_func(g_free);
     self->findings = drv_findings_new();
     self->committer = drv_committer_new();

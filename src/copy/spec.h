@@ -1,5 +1,6 @@
 /* copy/spec.h: describes a copy or a comparison. A dialect only fills this in. It borrows all that it names. */
 #pragma once
+#include "base/bandwidth.h"
 #include "base/spool.h"
 #include "copy/plan/selection.h"
 #include "state/writer_lock.h"
@@ -114,7 +115,7 @@ typedef struct {
 
 typedef struct {
     guint64 workers, memory;
-    guint64 bandwidth;      /* bytes per second for all transfers together; 0: no limit */
+    DrvBandwidth bandwidth; /* for all transfers together */
     guint64 task_bandwidth; /* for each task on YARN; 0: an equal share of `bandwidth` */
 } DrvResourceLimits;
 

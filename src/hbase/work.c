@@ -68,11 +68,12 @@ static gboolean run_on_yarn(Batch *self, GError **error)
     if (store < 0 || !drv_yarn_expect_shared_path(job->yarn, folder->storage, folder->path, error))
         return FALSE;
     drv_yarn_share_conf(job->yarn, job->conf);
+    g_autofree char *bandwidth = g_base64_encode((const guint8 *)&job->rate.limit, sizeof job->rate.limit);
     json_object_set_new(self->work->description, "job",
-                        json_pack("{s:i, s:o, s:o, s:s, s:I, s:I}", "store", store, "group",
+                        json_pack("{s:i, s:o, s:o, s:s, s:I, s:s}", "store", store, "group",
                                   drv_json_name(folder->group), "path", drv_json_name(folder->path), "cluster",
                                   job->cluster_id, "workers", (json_int_t)job->workers, "bandwidth",
-                                  (json_int_t)job->rate.bytes_per_second));
+                                  bandwidth));
     for (gsize i = 0; i < self->work->count; i++) {
         json_t *item = json_array_get(self->inputs, i);
         json_object_set_new(item, "index", json_integer((json_int_t)i));
@@ -128,7 +129,7 @@ gboolean drv_hbase_shard_begin(DrvHbaseShard *self, DrvTask *task, GError **erro
 {
     const DrvTaskFacts *facts = drv_task_facts(task);
     const json_t *common = json_object_get(facts->description, "job");
-    guint64 bandwidth = drv_json_count(common, "bandwidth");
+    g_autoptr(GBytes) bandwidth = drv_base64_decode(drv_json_get_text(common, "bandwidth") ?: "");
     DrvHbaseJob *job = &self->job;
 
     self->task = task;
@@ -136,7 +137,8 @@ gboolean drv_hbase_shard_begin(DrvHbaseShard *self, DrvTask *task, GError **erro
     job->report = facts->report;
     job->memory = facts->memory;
     job->workers = drv_json_count(common, "workers");
-    job->rate.bytes_per_second = bandwidth ? MAX(bandwidth / facts->at_once, 1) : 0;
+    if (bandwidth && g_bytes_get_size(bandwidth) == sizeof job->rate.limit)
+        job->rate.limit = drv_bandwidth_share(g_bytes_get_data(bandwidth, NULL), facts->at_once);
     job->conf = drv_task_conf(task);
     self->folder = (DrvFolder){.storage = drv_task_storage(task, drv_json_count(common, "store"), error),
                                .path = drv_json_get_name(common, "path"),

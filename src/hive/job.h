@@ -1,5 +1,6 @@
 /* hive/job.h: what the Hive commands share: the two sides, their stores, and the reporting of each step. */
 #pragma once
+#include "base/bandwidth.h"
 #include "base/parallel.h"
 #include "base/report.h"
 #include "base/thread.h"
@@ -33,7 +34,8 @@ typedef struct {
     const GPtrArray *more_filesystems; /* URLs from --source-fs, or NULL */
     gboolean has_one_time_zone;        /* the user says so */
     gint64 lock_wait;
-    guint64 workers, memory, bandwidth;
+    guint64 workers, memory;
+    DrvBandwidth bandwidth;
     gboolean dry_run, verbose;
     DrvReport *report;
     _Atomic guint64 steps; /* how many have been reported */

@@ -44,7 +44,7 @@ const DrvOption drv_option_include =
 const DrvOption drv_option_exclude =
     DRV_VALUE("exclude", LIST, copy.excludes, "GLOB", "Neither copy nor delete the paths that match");
 const DrvOption drv_option_bandwidth =
-    DRV_VALUE("bandwidth", SIZE, copy.bandwidth, "SIZE", "Copy at most SIZE a second", .least = DRV_KIB);
+    DRV_VALUE("bandwidth", BANDWIDTH, copy.bandwidth, "RATE", "Copy at most 50M or 1Gbit a second, or as in '08:00=50M 20:00=off'");
 static const DrvOption files_from =
     DRV_VALUE("files-from", TEXT, files_from, "FILE", "Take only the paths in FILE, such as a --failed-list");
 static const DrvOption checksum = DRV_FLAG("checksum", checksum, "Skip a file by its size and CRC32C, not its mtime");

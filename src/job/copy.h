@@ -11,7 +11,8 @@ typedef struct {
     char *source_conf, *destination_conf, *failed_list;
     char *preserve; /* kinds of attributes, or a boolean; NULL if it was not given */
     GPtrArray *includes, *excludes;
-    guint64 part_size, max_delete, bandwidth;
+    guint64 part_size, max_delete;
+    DrvBandwidth bandwidth;
     gboolean delete, trash, fsync, thaw;
 } DrvCopySettings;
 

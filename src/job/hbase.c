@@ -15,7 +15,8 @@ typedef struct {
     DrvSettings common;
     DrvExportArguments stock; /* its table is every command's */
     char *url, *full_every, *compress, *backup, *at, *name, *to_export, *keep_within, *group;
-    guint64 bandwidth, file_size, full_on_day, keep_last;
+    DrvBandwidth bandwidth;
+    guint64 file_size, full_on_day, keep_last;
     gboolean all, full, window, drop_ttl, accept_shrink, with_coprocessors, with_replication;
 } Settings;
 
@@ -64,8 +65,7 @@ static const DrvOption full_on_day =
               "Start a new chain on this day of each month, or at the first run after it", .least = 1, .most = 31);
 static const DrvOption keep_last =
     DRV_VALUE("keep-last", COUNT, keep_last, "N", "Keep each table's N newest backups", .least = 1);
-static const DrvOption bandwidth = DRV_VALUE("bandwidth", SIZE, bandwidth, "SIZE",
-                                             "Move at most SIZE of cells a second to or from HBase, such as 50M");
+static const DrvOption bandwidth = DRV_VALUE("bandwidth", BANDWIDTH, bandwidth, "RATE", "Move at most 50M or 1Gbit of cells a second, or as in '08:00=50M 20:00=off'");
 static const DrvOption file_size = DRV_VALUE("file-size", SIZE, file_size, "SIZE", "Begin a new file after about SIZE",
                                              .default_value = "128M", .least = DRV_KIB, .most = 4 * DRV_GIB);
 static const DrvOption workers = DRV_VALUE("workers", COUNT, common.workers, "N",
@@ -85,7 +85,7 @@ static gboolean begin_job(DrvHbaseJob *job, const Settings *settings, const char
     job->dry_run = settings->common.dry_run;
     job->group = settings->group;
     job->file_size = settings->file_size;
-    job->rate.bytes_per_second = settings->bandwidth;
+    job->rate.limit = settings->bandwidth;
     job->conf = drv_settings_load_conf(&settings->common, NULL, error);
     if (!job->conf || !verb)
         return job->conf != NULL;

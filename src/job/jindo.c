@@ -75,7 +75,7 @@ static gboolean parse_bandwidth(const Settings *self, DrvCopySpec *spec, GError 
     if (*end || !(each == -1 || (each >= 0.001 && each <= 1e6)))
         return drv_fail(error, DRV_ERROR_USAGE, "--bandwidth must be a number of MiB above zero, or -1 for no limit");
     spec->limits.task_bandwidth = each < 0 ? 0 : (guint64)(each * DRV_MIB);
-    spec->limits.bandwidth = spec->limits.task_bandwidth * self->parallelism;
+    spec->limits.bandwidth = drv_bandwidth_constant(spec->limits.task_bandwidth * self->parallelism);
     return TRUE;
 }
 

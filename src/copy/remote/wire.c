@@ -75,8 +75,7 @@ static gboolean read_spec(const DrvTaskFacts *info, DrvCopySpec *spec)
         return FALSE;
     memcpy((guint8 *)spec + offsetof(DrvCopySpec, mode), g_bytes_get_data(values, NULL), SPEC_VALUES);
     limits->memory = info->memory;
-    if (limits->bandwidth || limits->task_bandwidth)
-        limits->bandwidth = limits->task_bandwidth ?: MAX(limits->bandwidth / MAX(info->at_once, 1), 1);
+    limits->bandwidth = limits->task_bandwidth ? drv_bandwidth_constant(limits->task_bandwidth) : drv_bandwidth_share(&limits->bandwidth, info->at_once);
     return spec->write.storage_class <= DRV_CLASS_COLD_ARCHIVE;
 }
 
