@@ -22,14 +22,15 @@ extern "C" {
 
 typedef struct drover_job drover_job;
 
-/* From 0 to 4, these are also the exit codes of drover's own commands. */
+/* From 0 to 5, these are also the exit codes of drover's own commands. */
 enum {
     DROVER_RUNNING = -1,
     DROVER_DONE = 0,
     DROVER_FAILED = 1,
     DROVER_USAGE = 2,
     DROVER_DIFFERENT = 3,
-    DROVER_LOCKED = 4
+    DROVER_LOCKED = 4,
+    DROVER_STOPPED = 5 /* only with "stop-after" or "stop-at" */
 };
 
 typedef enum {

@@ -96,6 +96,19 @@ def test_a_terminal_gets_a_live_bar_and_then_the_summary(filled, place):
     assert re.search(rb"\r\x1b\[KDone: copied and verified 1 file \(2.0 MiB\), in ", screen)
 
 
+def test_progress_counts_files_where_they_are_small(filled, place):
+    source = filled("local", {"a": b"1", "b": b"2", "c": b"3", "d": noise(100_000)})
+    ours, theirs = pty.openpty()
+    at = "published=sleep:900@4"
+    drover("copy", "--workers=1", source, place("local"), at=at, stderr=theirs, env={"TERM": "xterm"})
+    os.close(theirs)
+    screen = b""
+    with contextlib.suppress(OSError):
+        while data := os.read(ours, 4096):
+            screen += data
+    assert re.search(rb" 75% 97.7 KiB/97.7 KiB, 3/4 files, \d+ files/s", screen)
+
+
 def test_a_log_gets_an_occasional_plain_line(filled, place):
     source = filled("local", {"f": noise(2 * MIB)})
     lines = drover("copy", source, place("local"), at="wrote=sleep:5600@32").err.split("\n")

@@ -33,7 +33,8 @@ static gboolean add_step(DrvBandwidth *self, const char *text, GError **error)
 
     if (!halves[1])
         return drv_fail(error, DRV_ERROR_USAGE, "\"%s\" is not a step such as 08:00=50M", g_strstrip(halves[0]));
-    if (!drv_parse_time_of_day(halves[0], &step.minute, error) || !parse_limit(halves[1], &step.bytes_per_second, error))
+    if (!drv_parse_time_of_day(halves[0], &step.minute, error) ||
+        !parse_limit(halves[1], &step.bytes_per_second, error))
         return FALSE;
     if (self->count == DRV_MAX_BANDWIDTH_STEPS)
         return drv_fail(error, DRV_ERROR_USAGE, "a timetable has at most %d steps", DRV_MAX_BANDWIDTH_STEPS);
@@ -58,7 +59,8 @@ gboolean drv_bandwidth_parse(const char *text, DrvBandwidth *result, GError **er
         if (**step && !add_step(result, *step, error))
             return FALSE;
     }
-    return result->count > 1 || drv_fail(error, DRV_ERROR_USAGE, "a timetable needs a second step, where the first ends") ||
+    return result->count > 1 ||
+           drv_fail(error, DRV_ERROR_USAGE, "a timetable needs a second step, where the first ends") ||
            drv_hint(error, "write, for example, '08:00=50M 20:00=off'");
 }
 

@@ -5,7 +5,7 @@
 #define DRV_MAX_BANDWIDTH_STEPS 48
 
 typedef struct {
-    guint64 minute; /* of the day, from which it holds */
+    guint64 minute;           /* of the day, from which it holds */
     guint64 bytes_per_second; /* 0: no limit */
 } DrvBandwidthStep;
 
@@ -13,7 +13,7 @@ typedef struct {
 typedef struct {
     guint count;
     DrvBandwidthStep steps[DRV_MAX_BANDWIDTH_STEPS]; /* by minute; the last also holds from midnight to the first */
-    gint64 utc_offset; /* seconds, of the time zone in which it was given */
+    gint64 utc_offset;                               /* seconds, of the time zone in which it was given */
     gboolean is_share;
 } DrvBandwidth;
 

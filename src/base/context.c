@@ -30,6 +30,13 @@ gboolean drv_proceed(GError **error)
     return drv_fail(error, DRV_ERROR_CANCELLED, "interrupted");
 }
 
+gboolean drv_is_out_of_time(void)
+{
+    const DrvContext *context = drv_context_current();
+
+    return context && context->is_out_of_time;
+}
+
 gboolean drv_sleep(gint64 duration, GError **error)
 {
     gint64 end = g_get_monotonic_time() + duration;

@@ -17,6 +17,7 @@ typedef struct {
     gboolean verbose;
     _Atomic guint64 *requests;   /* counts those to object stores; or NULL */
     _Atomic gint64 cancelled_at; /* 0 until then */
+    atomic_bool is_out_of_time;  /* that cancel is the user's time limit, so finished parts are kept for the next run */
 } DrvContext;
 
 /* Binds the calling thread. A thread without a context logs nothing and is never cancelled. */
@@ -28,6 +29,7 @@ void drv_context_cancel(DrvContext *context);
 
 /* FALSE, with DRV_ERROR_CANCELLED, once the job is cancelled. */
 gboolean drv_proceed(GError **error);
+gboolean drv_is_out_of_time(void);
 gboolean drv_sleep(gint64 duration, GError **error);
 
 /* Until the end of the scope, drv_proceed() stays TRUE for a short grace after a cancel:

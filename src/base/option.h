@@ -3,13 +3,13 @@
 #include <glib.h>
 
 typedef enum {
-    DRV_OPTION_FLAG,  /* gboolean */
-    DRV_OPTION_COUNT, /* guint64 */
-    DRV_OPTION_SIZE,  /* guint64 */
-    DRV_OPTION_DURATION, /* guint64, in microseconds */
+    DRV_OPTION_FLAG,      /* gboolean */
+    DRV_OPTION_COUNT,     /* guint64 */
+    DRV_OPTION_SIZE,      /* guint64 */
+    DRV_OPTION_DURATION,  /* guint64, in microseconds */
     DRV_OPTION_BANDWIDTH, /* DrvBandwidth */
-    DRV_OPTION_TEXT,  /* char * */
-    DRV_OPTION_LIST,  /* GPtrArray * of char *, or NULL; each use adds one */
+    DRV_OPTION_TEXT,      /* char * */
+    DRV_OPTION_LIST,      /* GPtrArray * of char *, or NULL; each use adds one */
 } DrvOptionType;
 
 typedef struct {

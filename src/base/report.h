@@ -32,6 +32,8 @@ typedef struct {
     X(files_open)                                                                                                      \
     X(files_skipped)                                                                                                   \
     X(bytes_skipped)                                                                                                   \
+    X(files_too_new)                                                                                                   \
+    X(files_too_old)                                                                                                   \
     X(files_failed)                                                                                                    \
     X(bytes_failed)                                                                                                    \
     X(files_deleted)                                                                                                   \

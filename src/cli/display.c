@@ -97,6 +97,13 @@ static void print_trouble(DrvDisplay *self, const drover_event *event)
     }
 }
 
+/* Such a line is a scheduled job's progress or summary, and cron would mail it. */
+static gboolean tells_of_scheduled_job(const drover_event *event)
+{
+    return event->type == DROVER_EVENT_RESULT &&
+           g_strv_contains((const char *const[]){"started", "done", "waiting", "running", NULL}, event->name);
+}
+
 void drv_display_event(const drover_event *event, void *data)
 {
     DrvDisplay *self = data;
@@ -107,7 +114,7 @@ void drv_display_event(const drover_event *event, void *data)
     hide_bar(self);
     if (self->options.json && event->type != DROVER_EVENT_DEBUG)
         print_json(event);
-    else if (is_result)
+    else if (is_result && !(self->options.quiet && tells_of_scheduled_job(event)))
         print_result(self, event);
     if (!is_result)
         print_trouble(self, event);

@@ -131,11 +131,16 @@ static int refuse_command(char **words)
     g_autoptr(GError) error = NULL;
     const char *family = *words && drv_launcher_is_family(*words) ? *words++ : NULL;
 
-    if (*words)
-        drv_error_set(&error, DRV_ERROR_USAGE, "there is no command \"%s%s%.*s\"", family ?: "", family ? " " : "",
-                      (int)strcspn(*words, "="), *words);
-    else
+    g_autofree char *typed = *words ? g_strconcat(family ?: "", family ? " " : "", *words, NULL) : NULL;
+    if (typed) {
+        typed[strcspn(typed, "=")] = 0; /* what follows may be a secret */
+        drv_error_set(&error, DRV_ERROR_USAGE, "there is no command \"%s\"", typed);
+    } else {
         drv_error_set(&error, DRV_ERROR_USAGE, "a command is needed");
+    }
+    const char *nearest = typed ? drv_launcher_suggest(typed) : NULL;
+    if (nearest)
+        drv_error_set_hint(&error, "did you mean %s?", nearest);
     drv_display_usage_error(&display, family, error);
     return DROVER_USAGE;
 }

@@ -2,7 +2,8 @@
 
 #include "base/units.h"
 
-#define SMOOTHING 5.0 /* seconds */
+#define SMOOTHING 5.0    /* seconds */
+#define FILE_COST 262144 /* a file takes about as long as this many bytes do */
 #define MIN_BAR 10
 #define MAX_BAR 40
 
@@ -26,15 +27,26 @@ static double share(guint64 done, guint64 total)
     return total > 0 ? MIN((double)done / (double)total, 1) : 0;
 }
 
+/* As bytes. */
+static double work(double bytes, double files)
+{
+    return bytes + files * FILE_COST;
+}
+
+static gboolean are_files_the_work(const drover_progress *now)
+{
+    return now->files_total > now->bytes_total / FILE_COST;
+}
+
 static char *time_left(const DrvMeter *self)
 {
     const drover_progress *now = &self->progress;
-    gboolean by_bytes = self->byte_rate >= 1 && now->bytes_done < now->bytes_total;
+    double files = (double)now->files_total - (double)now->files_done,
+           bytes = (double)(now->bytes_total - now->bytes_done);
 
-    if (!now->totals_known || (!by_bytes && self->file_rate < 0.01))
+    if (!now->totals_known || (self->byte_rate < 1 && self->file_rate < 0.01))
         return g_strdup(now->totals_known ? "working" : "listing");
-    double seconds = by_bytes ? (double)(now->bytes_total - now->bytes_done) / self->byte_rate
-                              : ((double)now->files_total - (double)now->files_done) / self->file_rate;
+    double seconds = work(bytes, files) / work(MAX(self->byte_rate, 0), MAX(self->file_rate, 0));
     g_autofree char *duration =
         seconds < 10 ? g_strdup_printf("%.0f s", MAX(seconds, 1)) : drv_format_duration(seconds);
     return g_strconcat(duration, " left", NULL);
@@ -43,10 +55,12 @@ static char *time_left(const DrvMeter *self)
 char *drv_meter_line(const DrvMeter *self, guint width)
 {
     const drover_progress *now = &self->progress;
-    double fraction =
-        now->bytes_total > 0 ? share(now->bytes_done, now->bytes_total) : share(now->files_done, now->files_total);
+    gboolean by_files = are_files_the_work(now);
+    double fraction = by_files ? share(now->files_done, now->files_total) : share(now->bytes_done, now->bytes_total);
     g_autofree char *done = drv_format_size(now->bytes_done), *total = drv_format_size(now->bytes_total);
-    g_autofree char *rate = drv_format_size((guint64)MAX(self->byte_rate, 0)), *left = time_left(self);
+    g_autofree char *rate = by_files && self->file_rate >= 1 ? g_strdup_printf("%.0f files", self->file_rate)
+                                                             : drv_format_size((guint64)MAX(self->byte_rate, 0));
+    g_autofree char *left = time_left(self);
     GString *line = g_string_new(NULL);
 
     g_string_printf(line, "%d%% %s/%s, %" G_GUINT64_FORMAT "/%" G_GUINT64_FORMAT " files, %s/s, %s",

@@ -6,6 +6,7 @@ char *drv_summary_text(const DrvCommand *command, const json_t *summary)
 {
     const char *stopped_by = drv_json_get_text(summary, "stopped_by");
     gboolean is_interrupted = g_strcmp0(stopped_by, "interrupted") == 0, is_dry = drv_json_get_flag(summary, "dry_run");
+    gboolean is_stopped = g_strcmp0(stopped_by, "time-limit") == 0;
     guint64 errors = drv_json_get_number(summary, "errors") - is_interrupted;
     guint64 differences = drv_json_get_number(summary, "differences");
     guint64 moved = drv_json_get_number(summary, "bytes_copied") - drv_json_get_number(summary, "bytes_resumed");
@@ -16,10 +17,11 @@ char *drv_summary_text(const DrvCommand *command, const json_t *summary)
         drv_command_dialect(command)->append_counters(text, summary);
     g_string_append(text, is_interrupted ? "Interrupted: "
                           : errors       ? "Failed: "
+                          : is_stopped   ? "Stopped at the time limit: "
                           : differences  ? "Different: "
                           : is_dry       ? "Dry run: "
                                          : "Done: ");
-    if (!command->describe || (!command->describe(text, summary) && stopped_by && !is_interrupted))
+    if (!command->describe || (!command->describe(text, summary) && stopped_by && !is_interrupted && !is_stopped))
         return g_string_free(g_string_truncate(text, 0), FALSE);
     drv_summary_append_if_any(text, differences, "difference", "differences");
     drv_summary_append_if_any(text, errors, "error", "errors");

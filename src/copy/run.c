@@ -122,13 +122,29 @@ static DrvVerdict ask_filter(DrvRun *self, const char *path, const DrvEntry *ent
     return DRV_LEAVE_OUT;
 }
 
+static gboolean has_right_age(DrvRun *self, const char *path, const DrvEntry *file)
+{
+    const DrvAgeRules *ages = &self->spec->ages;
+
+    if (ages->newest && (file->mtime > ages->newest || (file->flags & DRV_IS_OPEN))) {
+        self->report->files_too_new++;
+        drv_success_note_failure(self, path); /* its directory will not be whole */
+        return FALSE;
+    }
+    gboolean is_too_old = ages->oldest && file->mtime < ages->oldest;
+    self->report->files_too_old += is_too_old;
+    return !is_too_old;
+}
+
 DrvVerdict drv_run_filter(DrvRun *self, const char *path, const DrvEntry *entry, gboolean is_source)
 {
     DrvVerdict verdict = ask_filter(self, path, entry, is_source);
 
-    if (!self->has_taken_file && is_source && verdict == DRV_TAKE && entry->type == DRV_ENTRY_FILE)
+    if (!is_source || verdict != DRV_TAKE || entry->type != DRV_ENTRY_FILE)
+        return verdict;
+    if (!self->has_taken_file) /* a source with no file of the right age is neither empty nor wrongly filtered */
         self->has_taken_file = TRUE;
-    return verdict;
+    return has_right_age(self, path, entry) ? DRV_TAKE : DRV_LEAVE_OUT;
 }
 
 void drv_run_notify(DrvRun *self, DrvOutcome outcome)

@@ -113,6 +113,11 @@ typedef struct {
     gboolean keeps_clashes;       /* a file that meets a directory is a failure, and does not replace it */
 } DrvDeleteRules;
 
+/* Source files with an mtime outside these are left out. Both are in nanoseconds since 1970, and 0 is no limit. */
+typedef struct {
+    gint64 oldest, newest; /* with `newest`, files that are open for writing are left out too */
+} DrvAgeRules;
+
 typedef struct {
     guint64 workers, memory;
     DrvBandwidth bandwidth; /* for all transfers together */
@@ -142,5 +147,6 @@ typedef struct {
     DrvWriteRules write;
     DrvAttributeRules attributes;
     DrvDeleteRules deletes;
+    DrvAgeRules ages;
     DrvResourceLimits limits;
 } DrvCopySpec;

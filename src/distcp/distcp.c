@@ -105,7 +105,8 @@ static gboolean parse_bandwidth(const char *text, guint64 maps, DrvCopySpec *spe
 
     if (text && (*end || !(each > 0)))
         return drv_fail(error, DRV_ERROR_USAGE, "-bandwidth %s is no number of MiB a second above 0", text);
-    spec->limits.bandwidth = drv_bandwidth_constant(text ? (guint64)CLAMP(each * (double)MAX(maps, 1) * DRV_MIB, 1, 1e18) : 0);
+    spec->limits.bandwidth =
+        drv_bandwidth_constant(text ? (guint64)CLAMP(each * (double)MAX(maps, 1) * DRV_MIB, 1, 1e18) : 0);
     spec->limits.task_bandwidth = text ? (guint64)CLAMP(each * DRV_MIB, 1, 1e18) : 0;
     return TRUE;
 }

@@ -41,7 +41,7 @@ void drv_hbase_job_end(DrvHbaseJob *self)
 /* Small replies under a low limit, so that the servers see an even load and no lease runs out. */
 DrvQuery drv_hbase_job_query(DrvHbaseJob *self, json_t *schema)
 {
-    guint64 limit = self->rate.bytes_per_second;
+    guint64 limit = drv_bandwidth_lowest(&self->rate.limit);
 
     return (DrvQuery){.has_mob = drv_schema_has_mob(schema),
                       .rate = &self->rate,

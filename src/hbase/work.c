@@ -72,8 +72,7 @@ static gboolean run_on_yarn(Batch *self, GError **error)
     json_object_set_new(self->work->description, "job",
                         json_pack("{s:i, s:o, s:o, s:s, s:I, s:s}", "store", store, "group",
                                   drv_json_name(folder->group), "path", drv_json_name(folder->path), "cluster",
-                                  job->cluster_id, "workers", (json_int_t)job->workers, "bandwidth",
-                                  bandwidth));
+                                  job->cluster_id, "workers", (json_int_t)job->workers, "bandwidth", bandwidth));
     for (gsize i = 0; i < self->work->count; i++) {
         json_t *item = json_array_get(self->inputs, i);
         json_object_set_new(item, "index", json_integer((json_int_t)i));

@@ -14,6 +14,12 @@ const DrvOption drv_option_workers =
               .least = 1, .most = 4096);
 const DrvOption drv_option_memory = DRV_VALUE("memory", SIZE, memory, "SIZE", "Use at most this much memory",
                                               .default_value = "128M", .least = 64 * DRV_MIB);
+const DrvOption drv_option_max_rpc_rate =
+    DRV_VALUE("max-rpc-rate", COUNT, max_rpc_rate, "N", "Send each NameNode at most N calls a second", .least = 10);
+const DrvOption drv_option_stop_after =
+    DRV_VALUE("stop-after", DURATION, stop_after, "TIME", "Stop after 6h or so, with exit 5; the next run goes on");
+const DrvOption drv_option_stop_at =
+    DRV_VALUE("stop-at", TEXT, stop_at, "HH:MM", "The same, when the local clock next shows that time");
 const DrvOption drv_option_conf =
     DRV_VALUE("conf", LIST, conf_files, "FILE", "Read this Hadoop configuration file too");
 const DrvOption drv_option_fs = DRV_VALUE("fs", TEXT, default_fs, "URL", "Set fs.defaultFS");
@@ -29,6 +35,9 @@ DrvConf *drv_settings_load_conf(const DrvSettings *self, const char *directory, 
     if (self->default_fs)
         drv_conf_set(conf, "fs.defaultFS", g_str_equal(self->default_fs, "local") ? "file:///" : self->default_fs,
                      DRV_CONF_DEFINED);
+    g_autofree char *rpc_rate = g_strdup_printf("%" G_GUINT64_FORMAT, self->max_rpc_rate);
+    if (self->max_rpc_rate)
+        drv_conf_set(conf, "drover.max.rpc.rate", rpc_rate, DRV_CONF_DEFINED);
     if (self->keytab)
         drv_conf_set(conf, DRV_KEYTAB_KEY, self->keytab, DRV_CONF_DEFINED);
     if (self->principal)
@@ -74,8 +83,8 @@ const DrvCommand *drv_command_find(const char *name)
 
 const DrvDialect *drv_command_dialect(const DrvCommand *self)
 {
-    static const DrvDialect own = {.exit_codes =
-                                       "0 done, 1 failed, 2 usage, 3 differences found, 4 destination locked"};
+    static const DrvDialect own = {
+        .exit_codes = "0 done, 1 failed, 2 usage, 3 differences found, 4 destination locked, 5 time limit"};
 
     return self->dialect ?: &own;
 }

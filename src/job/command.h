@@ -17,6 +17,8 @@ typedef struct {
     GPtrArray *definitions, *conf_files;
     char *default_fs, *keytab, *principal;
     guint64 workers, memory;
+    guint64 max_rpc_rate, stop_after; /* 0: no limit */
+    char *stop_at;
     gboolean dry_run, verbose;
     DrvYarnSettings yarn;
 } DrvSettings;
@@ -25,6 +27,7 @@ typedef struct {
 extern const DrvOption drv_option_dry_run, drv_option_verbose, drv_option_define, drv_option_workers, drv_option_memory,
     drv_option_conf, drv_option_fs;
 
+extern const DrvOption drv_option_max_rpc_rate, drv_option_stop_after, drv_option_stop_at;
 extern const DrvOption drv_option_keytab, drv_option_principal;
 #define DRV_LOGIN_OPTIONS &drv_option_keytab, &drv_option_principal
 

@@ -11,6 +11,7 @@
 typedef struct {
     DrvCopySettings copy;
     char *files_from, *codec, *storage_class;
+    guint64 min_age, max_age;
     gboolean checksum, read, move, atomic;
 } Settings;
 
@@ -43,10 +44,14 @@ const DrvOption drv_option_include =
     DRV_VALUE("include", LIST, copy.includes, "GLOB", "Take only the paths that match this or another --include");
 const DrvOption drv_option_exclude =
     DRV_VALUE("exclude", LIST, copy.excludes, "GLOB", "Neither copy nor delete the paths that match");
-const DrvOption drv_option_bandwidth =
-    DRV_VALUE("bandwidth", BANDWIDTH, copy.bandwidth, "RATE", "Copy at most 50M or 1Gbit a second, or as in '08:00=50M 20:00=off'");
+const DrvOption drv_option_bandwidth = DRV_VALUE("bandwidth", BANDWIDTH, copy.bandwidth, "RATE",
+                                                 "Copy at most 50M or 1Gbit a second, or as in '08:00=50M 20:00=off'");
 static const DrvOption files_from =
     DRV_VALUE("files-from", TEXT, files_from, "FILE", "Take only the paths in FILE, such as a --failed-list");
+static const DrvOption min_age = DRV_VALUE("min-age", DURATION, min_age, "TIME",
+                                           "Leave files that are newer than 15m or so, or open, for a later run");
+static const DrvOption max_age =
+    DRV_VALUE("max-age", DURATION, max_age, "TIME", "Leave out files that are older than 7d or so");
 static const DrvOption checksum = DRV_FLAG("checksum", checksum, "Skip a file by its size and CRC32C, not its mtime");
 static const DrvOption read_all = DRV_FLAG("read", read, "Read every byte, even where a CRC32C is stored");
 
@@ -102,6 +107,8 @@ static gboolean check_operands(gconstpointer settings, GError **error)
 
     if (!self->source || !self->destination)
         return drv_fail(error, DRV_ERROR_USAGE, "a source and a destination are needed");
+    if (self->common.stop_at && !drv_parse_time_of_day(self->common.stop_at, &(guint64){0}, error))
+        return drv_prefix(error, "bad --stop-at: ");
     return parse_preserve(self->preserve, &(DrvKeep){0}, error);
 }
 
@@ -209,6 +216,24 @@ static gboolean run_engine(const Settings *self, DrvCopySpec *spec, DrvReport *r
     return !*error && drv_copy_run(spec, report, error);
 }
 
+static gint64 time_before(guint64 age)
+{
+    return age ? MAX(g_get_real_time() - (gint64)age, 1) * 1000 : 0;
+}
+
+static gboolean translate_limits(const Settings *self, DrvCopySpec *spec, const DrvBulkSpec *bulk, GError **error)
+{
+    spec->ages = (DrvAgeRules){time_before(self->max_age), time_before(self->min_age)};
+    if (self->max_age && self->min_age >= self->max_age)
+        return drv_fail(error, DRV_ERROR_USAGE, "--min-age must be less than --max-age, or no file would be copied");
+    if ((self->min_age || self->max_age) && bulk->recodes && spec->deletes.is_on)
+        return drv_fail(error, DRV_ERROR_USAGE, "--codec with --delete cannot be used with --min-age or --max-age");
+    if (self->atomic && (self->copy.common.stop_after || self->copy.common.stop_at))
+        return drv_fail(error, DRV_ERROR_USAGE,
+                        "--atomic cannot be used with a time limit, since a stopped run keeps nothing");
+    return TRUE;
+}
+
 static gboolean translate_copy(const Settings *self, DrvCopySpec *spec, DrvBulkSpec *bulk, GError **error)
 {
     *spec = drv_copy_settings_spec(&self->copy);
@@ -226,6 +251,8 @@ static gboolean translate_copy(const Settings *self, DrvCopySpec *spec, DrvBulkS
     spec->write.is_atomic = self->atomic;
     spec->write.durable |= self->move || self->atomic;
     spec->bulk = self->move || bulk->recodes ? bulk : NULL;
+    if (!translate_limits(self, spec, bulk, error))
+        return FALSE;
     if (self->move && spec->deletes.is_on) {
         drv_error_set(error, DRV_ERROR_USAGE, "--move cannot be used with --delete");
         return drv_hint(error, "its next run would delete all that the one before has moved");
@@ -290,6 +317,8 @@ gboolean drv_copy_describe(GString *text, const json_t *summary)
     drv_summary_append_if_any(text, drv_json_get_number(summary, "files_open"), "still open for writing",
                               "still open for writing");
     drv_summary_append_if_any(text, skipped, "unchanged", "unchanged");
+    drv_summary_append_if_any(text, drv_json_get_number(summary, "files_too_new"), "too new", "too new");
+    drv_summary_append_if_any(text, drv_json_get_number(summary, "files_too_old"), "too old", "too old");
     drv_summary_append_if_any(text, drv_json_get_number(summary, "files_deleted"),
                               is_dry ? "file to delete" : "file deleted", is_dry ? "files to delete" : "files deleted");
     drv_summary_append_if_any(text, drv_json_get_number(summary, "directories_deleted"),
@@ -329,7 +358,11 @@ static const DrvCommand copy = {
                                           &drv_option_include,
                                           &drv_option_exclude,
                                           &files_from,
+                                          &min_age,
+                                          &max_age,
                                           &drv_option_bandwidth,
+                                          &drv_option_stop_after,
+                                          &drv_option_stop_at,
                                           &move,
                                           &atomic,
                                           &codec,

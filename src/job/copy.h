@@ -23,7 +23,7 @@ extern const DrvOption drv_option_source, drv_option_destination, drv_option_sou
 #define DRV_ENGINE_OPTIONS                                                                                             \
     &drv_option_dry_run, &drv_option_verbose, &drv_option_define, &drv_option_source_conf,                             \
         &drv_option_destination_conf, &drv_option_workers, &drv_option_memory, &drv_option_failed_list,                \
-        DRV_LOGIN_OPTIONS
+        &drv_option_max_rpc_rate, DRV_LOGIN_OPTIONS
 
 /* A command's `check`. */
 gboolean drv_copy_check(gconstpointer settings, GError **error);

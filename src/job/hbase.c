@@ -65,7 +65,9 @@ static const DrvOption full_on_day =
               "Start a new chain on this day of each month, or at the first run after it", .least = 1, .most = 31);
 static const DrvOption keep_last =
     DRV_VALUE("keep-last", COUNT, keep_last, "N", "Keep each table's N newest backups", .least = 1);
-static const DrvOption bandwidth = DRV_VALUE("bandwidth", BANDWIDTH, bandwidth, "RATE", "Move at most 50M or 1Gbit of cells a second, or as in '08:00=50M 20:00=off'");
+static const DrvOption bandwidth =
+    DRV_VALUE("bandwidth", BANDWIDTH, bandwidth, "RATE",
+              "Move at most 50M or 1Gbit of cells a second, or as in '08:00=50M 20:00=off'");
 static const DrvOption file_size = DRV_VALUE("file-size", SIZE, file_size, "SIZE", "Begin a new file after about SIZE",
                                              .default_value = "128M", .least = DRV_KIB, .most = 4 * DRV_GIB);
 static const DrvOption workers = DRV_VALUE("workers", COUNT, common.workers, "N",

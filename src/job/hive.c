@@ -53,8 +53,8 @@ static const DrvOption source_fs = DRV_VALUE("source-fs", LIST, filesystems, "UR
                                              "Copy the data on this file system too, rather than leave it there");
 static const DrvOption same_time_zone =
     DRV_FLAG("same-time-zone", has_one_time_zone, "Take it that the two Hives run in one time zone");
-static const DrvOption bandwidth =
-    DRV_VALUE("bandwidth", BANDWIDTH, bandwidth, "RATE", "Copy at most 50M or 1Gbit a second, or as in '08:00=50M 20:00=off'");
+static const DrvOption bandwidth = DRV_VALUE("bandwidth", BANDWIDTH, bandwidth, "RATE",
+                                             "Copy at most 50M or 1Gbit a second, or as in '08:00=50M 20:00=off'");
 
 static const DrvOption table_name = DRV_OPERAND("name", TEXT, target.name);
 static const DrvOption metastore = DRV_VALUE("metastore", TEXT, target.metastore, "URI",

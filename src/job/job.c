@@ -3,6 +3,7 @@
 
 #include "base/thread.h"
 #include "job/command.h"
+#include "job/time_limit.h"
 
 #define SAME_EVENT(name) G_STATIC_ASSERT((int)DROVER_EVENT_##name == DRV_EVENT_##name)
 SAME_EVENT(ACTION);
@@ -116,6 +117,8 @@ static int status_of(const drover_job *job, const GError *error)
         return DROVER_LOCKED;
     if (job->report.errors > 0)
         return DROVER_FAILED;
+    if (error)
+        return DROVER_STOPPED;
     return job->report.differences > 0 ? DROVER_DIFFERENT : DROVER_DONE;
 }
 
@@ -124,12 +127,14 @@ static const char *reason_of(const drover_job *job, const GError *error)
 {
     if (!error)
         return NULL;
+    if (job->context.is_out_of_time)
+        return "time-limit";
     return job->context.cancelled_at ? "interrupted" : job->report.stopped_by ?: "error";
 }
 
 static char *summarize(drover_job *job, int status, const GError *error, gint64 duration)
 {
-    static const char *const statuses[] = {"done", "failed", "usage", "different", "locked"};
+    static const char *const statuses[] = {"done", "failed", "usage", "different", "locked", "stopped"};
     g_autoptr(json_t) summary =
         json_pack("{s:s, s:s, s:s, s:s?, s:b, s:f}", "type", "summary", "command", job->command->name, "status",
                   statuses[status], "stopped_by", reason_of(job, error), "dry_run", job->settings->dry_run, "seconds",
@@ -154,13 +159,17 @@ static void job_main(gpointer data)
     gint64 started = g_get_monotonic_time();
     g_autoptr(GError) error = NULL;
 
-    drv_context_enter(&job->context);
-    if (!job->command->run(job->settings, &job->report, &error)) {
-        if (drv_error_is(error, DRV_ERROR_CANCELLED))
-            drv_error_set_hint(&error, "the same command will finish the job");
-        drv_report_error(&job->report, NULL, error);
-    }
+    DrvTimeLimit limit;
 
+    drv_context_enter(&job->context);
+    gboolean ok = drv_time_limit_start(&limit, job->settings, &job->context, &error) &&
+                  job->command->run(job->settings, &job->report, &error);
+    drv_time_limit_end(&limit);
+    gboolean is_cancelled = drv_error_is(error, DRV_ERROR_CANCELLED);
+    if (is_cancelled)
+        drv_error_set_hint(&error, "the same command will finish the job");
+    if (!ok && !(is_cancelled && job->context.is_out_of_time))
+        drv_report_error(&job->report, NULL, error);
     DRV_GUARD(&job->mutex);
     job->status = status_of(job, error);
     job->summary = summarize(job, job->status, error, g_get_monotonic_time() - started);

@@ -53,3 +53,20 @@ gboolean drv_launcher_is_family(const char *word)
         i++;
     return command != NULL;
 }
+
+const char *drv_launcher_suggest(const char *typed)
+{
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+    const DrvCommand *command = NULL;
+
+    for (guint i = 0; (command = drv_command_at(i)); i++) {
+        g_autofree char *family = g_strndup(command->name, strcspn(command->name, " "));
+        if (!command->summary)
+            continue;
+        g_ptr_array_add(names, (char *)command->name);
+        g_ptr_array_add(names, (char *)g_intern_string(family));
+    }
+    g_ptr_array_add(names, NULL);
+    const char *nearest = drv_suggest_word((const char *const *)names->pdata, typed);
+    return g_strcmp0(nearest, typed) != 0 ? nearest : NULL;
+}

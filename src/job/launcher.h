@@ -7,3 +7,6 @@ const DrvCommand *drv_launcher_find(char ***words);
 
 /* Whether `word` starts the names of several commands, as "hbase" does. */
 gboolean drv_launcher_is_family(const char *word);
+
+/* The command or the family that `typed` may be a slip for, or NULL. */
+const char *drv_launcher_suggest(const char *typed);

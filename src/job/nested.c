@@ -11,14 +11,9 @@ static void refuse_command(char **words, GError **error)
 {
     gboolean is_family = *words && words[1] && drv_launcher_is_family(*words);
     g_autofree char *typed = g_strjoin(" ", *words ?: "", is_family ? words[1] : NULL, NULL);
-    g_autoptr(GPtrArray) names = g_ptr_array_new();
-    const DrvCommand *command = NULL;
 
-    while ((command = drv_command_at(names->len)))
-        g_ptr_array_add(names, (char *)command->name);
-    g_ptr_array_add(names, NULL);
     typed[strcspn(typed, "=")] = 0;
-    const char *nearest = drv_suggest_word((const char *const *)names->pdata, typed);
+    const char *nearest = drv_launcher_suggest(typed);
     drv_error_set(error, DRV_ERROR_USAGE, "drover has no command \"%s\"", typed);
     if (nearest)
         drv_error_set_hint(error, "did you mean %s?", nearest);
@@ -111,6 +106,8 @@ static gboolean explain(drover_job *inner, int status, const json_t *summary, GE
     if (status == DROVER_DIFFERENT)
         return drv_fail(error, DRV_ERROR_FAILED, "it found %" G_GUINT64_FORMAT " difference%s", count,
                         count == 1 ? "" : "s");
+    if (status == DROVER_STOPPED)
+        return drv_fail(error, DRV_ERROR_FAILED, "it stopped at its time limit, and its next run will go on");
     drv_job_fail(inner, DRV_ERROR_FAILED, error);
     guint64 shrinks = drv_json_get_number(summary, "shrinks");
     if (count > 1 && shrinks > 0)
@@ -144,6 +141,7 @@ gboolean drv_nested_attempt(const DrvScheduledJob *job, DrvJobAttempt *attempt, 
     attempt->is_complete = attempt->shrinks > 0 && attempt->shrinks == (guint64)drv_json_get_number(summary, "errors");
     /* Another attempt might not find the shrink again, and no one would hear of it. */
     attempt->is_final = status == DROVER_USAGE || status == DROVER_DIFFERENT || attempt->shrinks > 0;
+    attempt->is_final |= g_strcmp0(drv_json_get_text(summary, "stopped_by"), "time-limit") == 0;
     if (command->describe && command->describe(text, summary))
         attempt->summary = g_strdup(text->str);
     if (status == DROVER_DONE || !drv_proceed(error))

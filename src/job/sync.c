@@ -81,11 +81,11 @@ static const DrvCommand sync_command = {
     .summary = "Snapshot an HDFS directory, and bring DST up to that snapshot",
     .details = "The first run copies all. Later ones apply the difference between two snapshots, deletes included.\n"
                "DST remembers --keep and --preserve until they are given again.",
-    .options =
-        (const DrvOption *const[]){&drv_option_source, &drv_option_destination, &keep, &reconcile, &finish,
-                                   &drv_option_max_delete, &drv_option_trash, &drv_option_preserve, &drv_option_include,
-                                   &drv_option_exclude, &drv_option_bandwidth, &drv_option_fsync, &drv_option_part_size,
-                                   DRV_YARN_OPTIONS, DRV_ENGINE_OPTIONS, NULL},
+    .options = (const DrvOption *const[]){&drv_option_source, &drv_option_destination, &keep, &reconcile, &finish,
+                                          &drv_option_max_delete, &drv_option_trash, &drv_option_preserve,
+                                          &drv_option_include, &drv_option_exclude, &drv_option_bandwidth,
+                                          &drv_option_stop_after, &drv_option_stop_at, &drv_option_fsync,
+                                          &drv_option_part_size, DRV_YARN_OPTIONS, DRV_ENGINE_OPTIONS, NULL},
     .settings_size = sizeof(Settings),
     .counts_files = TRUE,
     .check = check,

@@ -85,7 +85,7 @@ static void search_directory(const Search *self, const char *path)
 gboolean drv_grown_files_add(DrvDiffPlan *plan, const DrvSnapshotDir *source, const char *earlier, const char *later,
                              DrvLocation destination, GError **error)
 {
-    const DrvSnapshotDir whole = {source->storage, source->root, ""};
+    const DrvSnapshotDir whole = {source->storage, source->root, .scope = ""};
     g_autofree char *earlier_tree = drv_snapshot_dir_path(source, earlier),
                     *later_root = drv_snapshot_dir_path(&whole, later);
 

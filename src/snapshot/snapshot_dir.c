@@ -56,6 +56,7 @@ static gboolean allow(DrvSnapshotDir *self, DrvLocation directory, GError **erro
     if (drv_storage_snapshot(self->storage, DRV_SNAPSHOT_ALLOW, directory.path, NULL, error)) {
         self->root = g_strdup(directory.path);
         self->scope = g_strdup("");
+        self->was_allowed_now = TRUE;
         return TRUE;
     }
     g_autofree char *url = drv_storage_url(self->storage, directory.path);

@@ -9,6 +9,7 @@ typedef struct {
     DrvStorage *storage;
     char *root;  /* the snapshottable directory; NULL if there is none */
     char *scope; /* ours, relative to it */
+    gboolean was_allowed_now;
 } DrvSnapshotDir;
 
 gboolean drv_snapshot_dir_find(DrvSnapshotDir *self, DrvLocation directory, GError **error);

@@ -81,6 +81,26 @@ static gboolean find_snapshots(Sync *self, gboolean starts, GError **error)
     return make_target(spec, error) && drv_snapshot_dir_start(&self->target, *to, error);
 }
 
+static void note_permissions(Sync *self)
+{
+    if (self->source.was_allowed_now)
+        json_object_set_new(self->marker, "allowed_source", drv_json_name(self->source.root));
+    if (self->target.was_allowed_now)
+        json_object_set_new(self->marker, "allowed_target", drv_json_name(self->target.root));
+}
+
+/* HDFS refuses while the directory has any snapshot, and then someone else needs the permission. */
+static void take_back_permission(Sync *self, const DrvSnapshotDir *side, const char *field)
+{
+    g_autofree char *allowed = drv_json_get_name(self->marker, field);
+    g_autoptr(GError) error = NULL;
+
+    json_object_del(self->marker, field);
+    if (allowed && g_strcmp0(allowed, side->root) == 0 &&
+        !drv_storage_snapshot(side->storage, DRV_SNAPSHOT_DISALLOW, allowed, NULL, &error))
+        drv_warn("snapshots of %s%s stay allowed: %s", side->storage->url, allowed, error->message);
+}
+
 static gboolean save_marker(Sync *self, GError **error)
 {
     if (self->replay.spec.dry_run || json_equal(self->marker, self->saved))
@@ -329,6 +349,15 @@ static guint64 kept_snapshots(const Sync *self)
     return keep > 0 ? (guint64)keep : G_MAXUINT64;
 }
 
+static gboolean remove_snapshots(Sync *self, GError **error)
+{
+    if (!prune(self, 0, error))
+        return FALSE;
+    take_back_permission(self, &self->source, "allowed_source");
+    take_back_permission(self, &self->target, "allowed_target");
+    return save_marker(self, error);
+}
+
 /* The marker goes first: without it, the next run would be a first one. */
 static gboolean record_cut_over(Sync *self, GError **error)
 {
@@ -339,7 +368,7 @@ static gboolean record_cut_over(Sync *self, GError **error)
     for (gsize i = 0; i < G_N_ELEMENTS(obsolete); i++)
         json_object_del(self->marker, obsolete[i]);
     json_object_set_new(self->marker, "finished", json_string(time));
-    return save_marker(self, error) && prune(self, 0, error);
+    return save_marker(self, error) && remove_snapshots(self, error);
 }
 
 static gboolean fail_for_open_files(GError **error)
@@ -385,7 +414,7 @@ static gboolean handle_finished(Sync *self, GError **error)
         return drv_hint(error, "remove this job; or to give up all that was written there since, add --reconcile");
     }
     json_object_set_new(self->replay.report->results, "finished_before", json_string(time));
-    return spec->dry_run || (find_snapshots(self, FALSE, error) && prune(self, 0, error));
+    return spec->dry_run || (find_snapshots(self, FALSE, error) && remove_snapshots(self, error));
 }
 
 /* All that can be refused before anything is changed. */
@@ -442,6 +471,7 @@ gboolean drv_sync_run(const DrvCopySpec *spec, const DrvSyncOptions *options, Dr
         return handle_finished(&self, error);
     if (!check_intent(&self, earlier != NULL, error) || !find_snapshots(&self, !spec->dry_run, error))
         return FALSE;
+    note_permissions(&self);
     if (!recall_keep(&self, error) || !catch_up(&self, earlier, error))
         return FALSE;
     if (spec->dry_run)

@@ -35,10 +35,19 @@ def test_a_forgotten_sync_after_the_cut_over_is_refused(stock, synced, store):
     assert "--reconcile" in refused.err
     again = sync("--finish", source, target).summary
     assert (bool(again["finished_before"]), again["files_copied"], again["snapshot"]) == (True, 0, None)
-    assert (contents(target), snapshots(stock, source)) == (wanted, [])
+    assert (contents(target), snapshots(stock, source)) == (wanted, None)
     sync("--reconcile", source, target)
     sync(source, target)
     assert contents(target) == source.read()
+
+
+def test_a_finish_takes_back_only_the_permission_that_sync_gave(stock, filled, place):
+    source, target = filled("hdfs", {"a": b"1"}), place("hdfs2")
+    source.tool("dfsadmin", "-allowSnapshot", source.path)
+    sync(source, target)
+    assert len(snapshots(stock, target)) == 1
+    sync("--finish", source, target)
+    assert (snapshots(stock, source), snapshots(stock, target)) == ([], None)
 
 
 def test_a_finish_that_is_killed_is_finished_by_the_next(stock, synced):
@@ -46,7 +55,7 @@ def test_a_finish_that_is_killed_is_finished_by_the_next(stock, synced):
     sync("--finish", source, target, at=kill_at("pruning@2"), code=KILLED)
     sync(source, target, code=1)
     sync("--finish", source, target)
-    assert (snapshots(stock, source), snapshots(stock, target)) == ([], [])
+    assert (snapshots(stock, source), snapshots(stock, target)) == (None, None)
 
 
 @pytest.mark.parametrize("options", [[], ["--finish"]])

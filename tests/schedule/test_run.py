@@ -124,6 +124,21 @@ def test_force_and_dry_run(jobs):
     assert "hint: name each job" in file.run("--force", code=2).err
 
 
+def test_a_quiet_run_prints_nothing_of_a_job_that_succeeds(jobs, filled, place):
+    source, destination = filled("local", {"f": b"1"}), place("local")
+    file = jobs(f"[a]\ncommand = copy {source.url} {destination.url}\nevery = 1h\n")
+    result = drover("run", "--quiet", file.path, **file.options(now=NOW))
+    assert (result.out, result.err, destination.read()) == ("", "", source.read())
+
+
+def test_a_job_that_stops_at_its_time_limit_is_not_tried_again(jobs, filled, place):
+    source = filled("local", {"f": bytes(1 << 20)})
+    command = f"copy --bandwidth 1K --stop-after 200ms {source.url} {place('local').url}"
+    file = jobs(f"[a]\ncommand = {command}\nevery = 1h\nretries = 3\n")
+    assert "stopped at its time limit" in file.run(code=1).err
+    assert file.history("a")["last"]["attempts"] == 1
+
+
 def test_a_quiet_run_with_nothing_due_prints_nothing(jobs):
     (file := jobs(GOOD)).run(now=NOW)
     result = drover("run", "--quiet", file.path, **file.options(now=NOW))

@@ -26,6 +26,7 @@ def contents(place):
 
 
 def snapshots(stock, place):
+    """None where snapshots are not allowed."""
     return stock("tree", place.cluster.url + place.parent)["data"].get("snapshots")
 
 

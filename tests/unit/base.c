@@ -1,3 +1,4 @@
+#include "base/bandwidth.h"
 #include "base/buffer.h"
 #include "base/gate.h"
 #include "base/path.h"
@@ -21,6 +22,66 @@ static void sizes(void)
     }
     for (gsize i = 0; i < G_N_ELEMENTS(bad); i++)
         g_assert_false(drv_parse_size(bad[i], &bytes, NULL));
+}
+
+static void rates(void)
+{
+    static const struct {
+        const char *text;
+        guint64 bytes;
+    } good[] = {
+        {"50M", 50 * DRV_MIB},     {" 200 MB/s ", 200 * DRV_MIB}, {"200MBps", 200 * DRV_MIB}, {"1Gbit", 125000000},
+        {"2.5 gbit/s", 312500000}, {"80Mbps", 10000000},          {"16000bit", 2000},         {"OFF", 0}};
+    static const char *const bad[] = {"0",
+                                      "1000",
+                                      "100Mb/s",
+                                      "fast",
+                                      "1Gbyte",
+                                      "/s",
+                                      "08:00=50M",
+                                      "08:00 50M",
+                                      "=",
+                                      ":",
+                                      "8:00=1M 08:00=2M",
+                                      "24:00=1M 08:00=off",
+                                      "8=1M 20=off",
+                                      "08:00= 20:00=off"};
+    DrvBandwidth limit;
+
+    for (gsize i = 0; i < G_N_ELEMENTS(good); i++) {
+        g_assert_true(drv_bandwidth_parse(good[i].text, &limit, NULL));
+        g_assert_cmpuint(drv_bandwidth_at(&limit, 1), ==, good[i].bytes);
+    }
+    for (gsize i = 0; i < G_N_ELEMENTS(bad); i++) {
+        g_autoptr(GError) error = NULL;
+        g_assert_false(drv_bandwidth_parse(bad[i], &limit, &error));
+        g_assert_true(drv_error_is(error, DRV_ERROR_USAGE));
+    }
+}
+
+static void set_zone(const char *zone)
+{
+    g_setenv("TZ", zone, TRUE);
+    tzset();
+}
+
+static void timetables(void)
+{
+    const gint64 midnight = 20000 * G_GINT64_CONSTANT(86400) - 7200, hour = 3600; /* two hours east of UTC */
+    DrvBandwidth limit;
+
+    set_zone("EAST-2");
+    g_assert_true(drv_bandwidth_parse(" 20:00=off,  8:00=50 MB/s\t12:30=4M\r\n", &limit, NULL));
+    g_assert_cmpuint(drv_bandwidth_at(&limit, midnight + 8 * hour - 1), ==, 0);
+    g_assert_cmpuint(drv_bandwidth_at(&limit, midnight + 8 * hour), ==, 50 * DRV_MIB);
+    g_assert_cmpuint(drv_bandwidth_at(&limit, midnight + 20 * hour - 1), ==, 4 * DRV_MIB);
+    g_assert_cmpuint(drv_bandwidth_at(&limit, midnight + 20 * hour), ==, 0);
+    g_assert_cmpuint(drv_bandwidth_lowest(&limit), ==, 4 * DRV_MIB);
+
+    set_zone("UTC0");
+    const DrvBandwidth share = drv_bandwidth_share(&limit, 5);
+    g_assert_cmpuint(drv_bandwidth_at(&share, midnight + 8 * hour), ==, 10 * DRV_MIB);
+    g_assert_cmpuint(drv_bandwidth_at(&share, midnight + 20 * hour), ==, 0);
 }
 
 static void paths(void)
@@ -182,6 +243,8 @@ int main(int count, char **arguments)
 {
     g_test_init(&count, &arguments, NULL);
     g_test_add_func("/units/sizes-as-people-type-them", sizes);
+    g_test_add_func("/units/rates-as-people-type-them", rates);
+    g_test_add_func("/bandwidth/follows-the-clock-of-the-host-that-was-given-it", timetables);
     g_test_add_func("/path/steps-are-whole-names", paths);
     g_test_add_func("/text/any-name-is-one-line-that-reads-back", lines_read_back);
     g_test_add_func("/spool/keeps-its-order-when-it-spills", spool_keeps_order);

@@ -229,7 +229,7 @@ void drv_recovery_end(DrvRecovery *self, gboolean is_complete)
     drv_failpoint("ending", NULL);
     for (guint i = 0; i < self->inherited->len; i++)
         end_journal(self->inherited->pdata[i], is_complete && self->leftovers->len == 0);
-    if (self->own.is_needed)
+    if (self->own.is_needed && !drv_is_out_of_time())
         drv_warn("this run has left files of its own at the destination; the same command will clear them");
     if (self->journal_error && self->has_published)
         drv_warn("this run had no journal, so a kill would have left temporary files: %s",
@@ -408,12 +408,13 @@ void drv_pending_file_detach(DrvPendingFile *self)
     g_clear_pointer(&self->writer, drv_writer_free);
 }
 
-/* Once our journal is lost, a journaled file belongs to the successor. */
+/* Once our journal is lost, a journaled file belongs to the successor. At a time limit it is left for one, or a file
+ * that takes longer than the limit would never be finished. */
 static gboolean clean_up(DrvPendingFile *self)
 {
     DRV_GRACE_SCOPE();
     gboolean must_abort = self->writer && !self->is_published;
-    if (must_abort && self->record_name && !check_journal(self->held, NULL))
+    if (must_abort && self->record_name && (drv_is_out_of_time() || !check_journal(self->held, NULL)))
         return FALSE;
     if (must_abort && !drv_writer_abort(self->writer, NULL))
         return FALSE;

@@ -51,7 +51,7 @@ static gboolean list_side(Directory *self, DrvSide side)
     g_autoptr(GError) error = NULL;
     DrvListMode mode = side == DRV_SOURCE ? DRV_LIST_FOLLOW : DRV_LIST_LINKS;
 
-    if (side == DRV_SOURCE && storage && self->action->has_destination)
+    if (side == DRV_SOURCE && storage && (self->action->has_destination || run->spec->ages.newest))
         mode = drv_run_source_list_mode(run, directory);
     mode = drv_compare_list_mode(run, directory, self->action->has_source && self->action->has_destination, mode);
     self->side = side;

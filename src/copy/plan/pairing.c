@@ -63,7 +63,7 @@ gboolean drv_pairing_add(DrvPairing *self, DrvSide side, const DrvEntry *entry, 
     const Item item = {2 * side + (entry->type == DRV_ENTRY_DIRECTORY), *entry};
 
     g_ptr_array_add(self->items, drv_record_copy(item_fields, &item, sizeof item));
-    self->bytes += sizeof item + 2 * strlen(entry->path) + 256;
+    self->bytes += sizeof item + 2 * strlen(entry->path) + strlen(entry->locations ?: "") + 256;
     return self->bytes < MEMORY || spill(self, error);
 }
 

@@ -75,7 +75,8 @@ static gboolean read_spec(const DrvTaskFacts *info, DrvCopySpec *spec)
         return FALSE;
     memcpy((guint8 *)spec + offsetof(DrvCopySpec, mode), g_bytes_get_data(values, NULL), SPEC_VALUES);
     limits->memory = info->memory;
-    limits->bandwidth = limits->task_bandwidth ? drv_bandwidth_constant(limits->task_bandwidth) : drv_bandwidth_share(&limits->bandwidth, info->at_once);
+    limits->bandwidth = limits->task_bandwidth ? drv_bandwidth_constant(limits->task_bandwidth)
+                                               : drv_bandwidth_share(&limits->bandwidth, info->at_once);
     return spec->write.storage_class <= DRV_CLASS_COLD_ARCHIVE;
 }
 

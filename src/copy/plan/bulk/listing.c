@@ -85,6 +85,14 @@ static gboolean on_source(const DrvEntry *entry, gpointer data, GError **error)
 }
 
 /* A move follows no links: it would delete what lies outside its source. */
+static DrvListMode source_list_mode(const DrvRun *run, const DrvEntry *directory)
+{
+    gboolean must_see_open_files =
+        run->spec->ages.newest && drv_storage_can(run->from, directory->path, DRV_CAP_CLUSTER);
+
+    return drv_run_moves(run) && !must_see_open_files ? DRV_LIST_LINKS : drv_run_source_list_mode(run, directory);
+}
+
 static void list_source(DrvBulk *self, const DrvBulkRow *row)
 {
     DrvRun *run = self->run;
@@ -92,8 +100,7 @@ static void list_source(DrvBulk *self, const DrvBulkRow *row)
                            row->count}; /* one that is only descended into is not copied for being empty */
     g_autoptr(GError) error = NULL;
 
-    if (!drv_run_list(run, DRV_SOURCE, run->from, row->entry.path,
-                      drv_run_moves(self->run) ? DRV_LIST_LINKS : drv_run_source_list_mode(run, &row->entry), on_source,
+    if (!drv_run_list(run, DRV_SOURCE, run->from, row->entry.path, source_list_mode(run, &row->entry), on_source,
                       &directory, &error) ||
         !drv_failpoint("listed", &error)) {
         if (!drv_storage_forgive_stale_prefix(run->from, row->entry.path, &error))

@@ -1,6 +1,7 @@
 #include "storage/hdfs/namenode/client.h"
 
 #include "base/gate.h"
+#include "base/rate.h"
 #include "base/retry.h"
 #include "base/text.h"
 #include "base/thread.h"
@@ -31,6 +32,7 @@ struct DrvNameNode {
     atomic_bool answered; /* some NameNode has, at some time, if only to say that it is on standby */
     atomic_bool given_up; /* a call has waited in vain, so the others need not */
     DrvGate gate;
+    DrvRate *rate; /* or NULL */
 
     DrvMutex mutex;
     guint current;
@@ -96,6 +98,21 @@ static gboolean prepare_login(DrvNameNode *self, const DrvIdentity *identity, Dr
     return ok;
 }
 
+/* A job may have several clients of one NameNode, as when it copies within a cluster. The limit is for all together. */
+static DrvRate *shared_rate(const DrvNameNode *self, guint64 calls_per_second)
+{
+    static DrvMutex mutex;
+    static GHashTable *rates;
+    const Address *first = &g_array_index(self->addresses, Address, 0);
+    g_autofree char *key = g_strdup_printf("%s:%u %" G_GUINT64_FORMAT, first->host, first->port, calls_per_second);
+
+    DRV_GUARD(&mutex);
+    rates = rates ?: g_hash_table_new(g_str_hash, g_str_equal);
+    if (!g_hash_table_contains(rates, key))
+        g_hash_table_insert(rates, g_strdup(key), DRV_NEW(DrvRate, .limit = drv_bandwidth_constant(calls_per_second)));
+    return g_hash_table_lookup(rates, key);
+}
+
 DrvNameNode *drv_namenode_new(const char *authority, const DrvIdentity *identity, DrvConf *conf, GError **error)
 {
     DrvNameNode *self = g_new0(DrvNameNode, 1);
@@ -113,6 +130,9 @@ DrvNameNode *drv_namenode_new(const char *authority, const DrvIdentity *identity
     if (!find_addresses(self, authority, conf, error) || !prepare_login(self, identity, conf, error) ||
         !drv_random_bytes(self->client.id, sizeof self->client.id, error))
         g_clear_pointer(&self, drv_namenode_free);
+    guint64 rate = g_ascii_strtoull(drv_conf_get(conf, "drover.max.rpc.rate") ?: "", NULL, 10);
+    if (self && rate > 0)
+        self->rate = shared_rate(self, rate);
     return self;
 }
 
@@ -305,6 +325,9 @@ static gpointer attempt_in_turn(DrvNameNode *self, DrvRpcCall *call, DrvRetryAct
 {
     guint64 ticket = 0;
 
+    /* A lease must be renewed in time, however many calls are waiting. */
+    if (self->rate && !g_str_equal(call->method, "renewLease") && !drv_rate_take(self->rate, 1, error))
+        return NULL;
     if (!drv_gate_enter(&self->gate, &ticket, error))
         return NULL;
     gint64 sent = g_get_monotonic_time();
