@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from hive.tools import ODD_VALUES, dfs, ids, killed, migrate, names_in, new_table, relay, stopped, verify
+from hive.tools import ODD_VALUES, as_planned, dfs, ids, killed, migrate, names_in, new_table, relay, stopped, verify
 from support.run import SAMPLES
 
 long = pytest.mark.long
@@ -35,7 +35,7 @@ def test_rows_arrive_after_a_kill_and_the_staging_goes(judge, hives, shop, db, m
     run = ("shop.orders", source, target, "--method", method, "--as", db, "--staging", f"/tmp/{db}")
     killed(*run, at="hive-staged", servers=True)
     assert "orders" not in target.tables(db)
-    assert migrate(*run, servers=True).summary["rows_equal"] == 4
+    assert as_planned(*run, servers=True).summary["rows_equal"] == 4
     assert target.rows(f"{db}.orders") == source.rows("shop.orders")
     assert target.sql(f"SHOW PARTITIONS {db}.orders") == source.sql("SHOW PARTITIONS shop.orders")
     assert target.location(f"{db}.orders").endswith(f"/{db}.db/orders")
@@ -60,7 +60,7 @@ def test_partitions_are_added_one_by_one_and_other_rows_are_refused(shop, three,
     run = ("shop.orders", three, four, method, "--as", db)
     sql_migrate(*run, "--partition", "dt=b")
     assert "left as it is" in sql_migrate(*run, code=1).err
-    sql_migrate(*run, "--partition", "dt=a")
+    as_planned(*run[:3], "--method", *run[3:], "--partition", "dt=a", servers=True)
     assert ids(four, f"{db}.orders") == [1, 2, 3]
     assert sql_migrate(*run, "--partition", "dt=a").summary["tables_unchanged"] == 1
 
@@ -92,6 +92,20 @@ def test_a_dry_run_prints_the_sql(shop, four, db, method, words):
     assert db not in four.call("get_all_databases")
 
 
+@pytest.mark.parametrize("method", ["files", *(pytest.param(each, marks=long) for each in ("export", "stage"))])
+def test_a_first_run_takes_the_steps_of_its_dry_run(shop, three, four, db, method):
+    """The table has constraints."""
+    done = as_planned("shop.buckets", three, four, "--method", method, "--as", db, servers=method != "files")
+    assert any(what.startswith("add_primary_key") for _, what in done.events("action"))
+    assert ids(four, f"{db}.buckets") == [1, 3]
+
+
+@long
+def test_a_first_repl_takes_the_steps_of_its_dry_run(four, db):
+    as_planned(new_table(four, 1).split(".")[0], four, four, "--method", "repl", "--as", db, servers=True)
+    assert ids(four, f"{db}.t") == [1]
+
+
 def test_a_second_repl_is_incremental(judge, four, db):
     name = new_table(four, 1, 2)
     run = (name.split(".")[0], four, four, "--method", "repl", "--as", db, "--staging", f"/tmp/{db}")
@@ -99,7 +113,7 @@ def test_a_second_repl_is_incremental(judge, four, db):
     assert ids(four, f"{db}.t") == [1, 2]
     four.sql(f"INSERT INTO {name} VALUES (3)")
     before = judge("names", four.location(f"{db}.t"))
-    assert migrate(*run, servers=True).summary["rows_equal"] == 3
+    assert as_planned(*run, servers=True).summary["rows_equal"] == 3
     assert ids(four, f"{db}.t") == [1, 2, 3]
     after = judge("names", four.location(f"{db}.t"))
     assert all(after[path] == stamp for path, stamp in before.items() if "bucket" in path)

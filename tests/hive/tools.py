@@ -83,6 +83,14 @@ def migrate(*args, servers=False, **options):
     return drover("hive", "migrate", *arguments(*args, servers=servers), **options)
 
 
+def as_planned(*args, **options):
+    """A run that must take just the steps that a dry run before it prints."""
+    planned = migrate(*args, "--dry-run", **options)
+    done = migrate(*args, "--verbose", **options)
+    assert done.events("action") == planned.events("action") != []
+    return done
+
+
 def verify(*args, servers=False, **options):
     return drover("hive", "verify", *arguments(*args, servers=servers), **options)
 

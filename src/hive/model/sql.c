@@ -1,5 +1,7 @@
 #include "hive/model/sql.h"
 
+#include "hive/model/partition.h"
+
 #define DEFAULT_PARTITION "__HIVE_DEFAULT_PARTITION__"
 
 char *drv_sql_name(const char *name)
@@ -97,15 +99,15 @@ gboolean drv_sql_announce(DrvHiveJob *job, const DrvHiveSide *side, const char *
     return drv_hive_step(job, "sql", "%s: %s", side == &job->source ? "source" : "target", sql);
 }
 
-gboolean drv_sql_run(DrvHiveJob *job, DrvHiveSide *side, const char *const *settings, GError **error,
-                     const char *format, ...)
+void drv_sql_plan(DrvTablePlan *plan, guint op, int side, const char *format, ...)
 {
     va_list arguments;
 
     va_start(arguments, format);
     g_autofree char *sql = g_strdup_vprintf(format, arguments);
     va_end(arguments);
-    return !drv_sql_announce(job, side, sql) || drv_hive_server_run(side->server, sql, settings, NULL, NULL, error);
+    drv_table_plan_add(plan, (DrvTableStep){op, .source = sql}, "%s: %s", side == DRV_SOURCE ? "source" : "target",
+                       sql);
 }
 
 void drv_sql_report_impala(DrvHiveJob *job, const char *table)

@@ -1,6 +1,6 @@
 /* hive/model/sql.h: names and values as data in HiveQL, and what a table's rows come to. */
 #pragma once
-#include "hive/job.h"
+#include "hive/model/plan.h"
 
 char *drv_sql_name(const char *name);
 char *drv_sql_table(const char *database, const char *table);
@@ -21,11 +21,10 @@ char *drv_sql_columns(const DrvThrift *table, gboolean only_keys);
 /* " WHERE …" for the selected partitions, or "". */
 char *drv_sql_where(const GPtrArray *selections);
 
-/* Reports a statement, and runs it unless the run is dry. See drv_hive_server_run(). */
-gboolean drv_sql_run(DrvHiveJob *job, DrvHiveSide *side, const char *const *settings, GError **error,
-                     const char *format, ...) G_GNUC_PRINTF(5, 6);
+/* Adds a step for a statement on DRV_SOURCE or DRV_TARGET. The step's `source` is the statement. */
+void drv_sql_plan(DrvTablePlan *plan, guint op, int side, const char *format, ...) G_GNUC_PRINTF(4, 5);
 
-/* Only reports it. TRUE if it is to be run. */
+/* Reports a statement that is in no plan. TRUE if it is to be run. */
 gboolean drv_sql_announce(DrvHiveJob *job, const DrvHiveSide *side, const char *sql);
 
 /* Gives the statement that shows Impala a table of the target, as a result and in the summary. */

@@ -240,7 +240,8 @@ gboolean drv_functions_mirror(DrvHiveJob *job, const DrvWarehouse *warehouse, Dr
     /* A server reads the functions at its start, and each server of a cluster for itself. */
     drv_report_result(job->report, "reload", json_pack("{s:s}", "sql", RELOAD),
                       "On each %sHiveServer2 of the target, run: " RELOAD ";", job->target.server ? "other " : "");
-    return !job->target.server || drv_sql_run(job, &job->target, NULL, error, RELOAD);
+    return !job->target.server || !drv_sql_announce(job, &job->target, RELOAD) ||
+           drv_hive_server_run(job->target.server, RELOAD, NULL, NULL, NULL, error);
 }
 
 gboolean drv_functions_compare(DrvHiveJob *job, DrvBaseline *baseline, const char *view, GError **error)

@@ -61,8 +61,6 @@ gboolean drv_load_dir_restrict(DrvHiveJob *job, const char *location, const DrvA
     g_auto(DrvTargetDir) dir = {0};
     g_autoptr(DrvEntry) entry = NULL;
 
-    if (job->dry_run)
-        return TRUE;
     if (!drv_target_dir_open_read_only(&dir, job, location, FALSE, error) ||
         !drv_hive_find_directory(&job->target, location, &entry, error))
         return FALSE;

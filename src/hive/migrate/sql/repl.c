@@ -17,6 +17,9 @@
 
 static const DrvFormat format = {"hive-repl", 1};
 
+/* In the order in which they run. */
+enum { RESTRICT, RESUME_LOAD, RESET_STAGING, DUMP, COPY, LOAD, REMOVE_STAGING, OP_COUNT };
+
 typedef struct {
     DrvHiveJob *job;
     DrvWarehouse warehouse;
@@ -103,9 +106,22 @@ static gboolean put_back(Repl *self, const char *name, const char *text, GError 
         place->storage, &(DrvWriteSpec){.path = path, .temp_name = ".drover-new", .size = strlen(text)}, text, error);
 }
 
-static gboolean restore_last_dump(Repl *self, GError **error)
+static gboolean remove_staging(gpointer context, G_GNUC_UNUSED const DrvTableStep *step, GError **error)
 {
-    if (self->job->dry_run || !self->header)
+    DrvStaging *staging = &((Repl *)context)->staging;
+
+    return drv_staging_remove(staging, DRV_SOURCE, error) && drv_staging_remove(staging, DRV_TARGET, error);
+}
+
+/* Hive dumps only what has changed if it finds the last dump, marked as loaded. */
+static gboolean reset_staging(gpointer context, const DrvTableStep *step, GError **error)
+{
+    Repl *self = context;
+
+    if (!remove_staging(self, step, error) ||
+        !drv_staging_make(&self->staging, DRV_SOURCE, self->directory ?: "", error))
+        return FALSE;
+    if (!self->header)
         return TRUE;
     return put_back(self, HEADER, self->header, error) && put_back(self, "_finished_dump", "", error) &&
            put_back(self, "_finished_load", "", error) &&
@@ -132,36 +148,70 @@ static gboolean read_header(Repl *self, const char *url, GError **error)
     return TRUE;
 }
 
-static gboolean dump(Repl *self, GError **error)
+static gboolean dump(gpointer context, const DrvTableStep *step, GError **error)
 {
-    DrvHiveJob *job = self->job;
-    g_autofree char *with = with_clause(self, DRV_SOURCE, error), *name = drv_sql_name(job->source.database);
+    Repl *self = context;
+    g_auto(GStrv) row = drv_hive_server_row(self->job->source.server, step->source, NULL, error);
 
-    if (!with || !drv_staging_remove(&self->staging, DRV_SOURCE, error) ||
-        !drv_staging_remove(&self->staging, DRV_TARGET, error))
-        return FALSE;
-    /* Hive dumps only what has changed if it finds the last dump, marked as loaded. */
-    if (!drv_staging_make(&self->staging, DRV_SOURCE, self->directory ?: "", error) || !restore_last_dump(self, error))
-        return FALSE;
-    g_autofree char *sql = g_strdup_printf("REPL DUMP %s %s", name, with);
-    if (!drv_hive_step(job, "sql", "source: %s", sql))
-        return drv_staging_copy(&self->staging, error);
-    g_auto(GStrv) row = drv_hive_server_row(job->source.server, sql, NULL, error);
-    return row && read_header(self, row[0] ?: "", error) && drv_staging_copy(&self->staging, error) &&
-           save_state(self, error);
+    return row && read_header(self, row[0] ?: "", error);
 }
 
-/* Hive goes on with a load that was interrupted, if it is given the same dump. */
-static gboolean load(Repl *self, GError **error)
+/* The dump's header is saved only once all of the dump is on the target, from where a later run can load it. */
+static gboolean copy(gpointer context, G_GNUC_UNUSED const DrvTableStep *step, GError **error)
 {
-    DrvHiveJob *job = self->job;
-    g_autofree char *with = with_clause(self, DRV_TARGET, error);
-    g_autofree char *source = drv_sql_name(job->source.database), *target = drv_sql_name(job->target.database);
+    return drv_staging_copy(&((Repl *)context)->staging, error) && save_state(context, error);
+}
 
-    if (!with || !drv_sql_run(job, &job->target, NULL, error, "REPL LOAD %s INTO %s %s", source, target, with))
+static gboolean load(gpointer context, const DrvTableStep *step, GError **error)
+{
+    Repl *self = context;
+
+    if (!drv_hive_server_run(self->job->target.server, step->source, NULL, NULL, NULL, error))
         return FALSE;
     self->is_loaded = TRUE;
-    return job->dry_run || (drv_failpoint("hive-loaded", error) && save_state(self, error));
+    return drv_failpoint("hive-loaded", error) && save_state(self, error);
+}
+
+/* Hive keeps the rights of a directory that is there already. A table at fault is reported after the load, when it is
+ * compared. */
+static gboolean restrict_directory(gpointer context, const DrvTableStep *step, G_GNUC_UNUSED GError **error)
+{
+    DrvHiveJob *job = ((Repl *)context)->job;
+    g_autoptr(DrvAccessLimit) limit = NULL;
+
+    if (drv_load_dir_limit(job, step->value, &limit, NULL))
+        drv_load_dir_restrict(job, step->path, limit, NULL);
+    return TRUE;
+}
+
+static const DrvTableOp ops[OP_COUNT] = {
+    [RESTRICT] = {.run = restrict_directory},
+    [RESUME_LOAD] = {"sql", .run = load},
+    [RESET_STAGING] = {.run = reset_staging},
+    [DUMP] = {"sql", .run = dump},
+    [COPY] = {"copy", .run = copy},
+    [LOAD] = {"sql", .run = load},
+    [REMOVE_STAGING] = {.run = remove_staging},
+};
+
+static gboolean plan_replication(const Repl *self, DrvTablePlan *plan, GError **error)
+{
+    g_autofree char *source = drv_sql_name(self->job->source.database);
+    g_autofree char *target = drv_sql_name(self->job->target.database);
+    g_autofree char *out = with_clause(self, DRV_SOURCE, error),
+                    *in = out ? with_clause(self, DRV_TARGET, error) : NULL;
+
+    if (!in)
+        return FALSE;
+    /* Hive goes on with a load that was interrupted, if it is given the same dump. */
+    if (self->header && !self->is_loaded)
+        drv_sql_plan(plan, RESUME_LOAD, DRV_TARGET, "REPL LOAD %s INTO %s %s", source, target, in);
+    drv_table_plan_add(plan, (DrvTableStep){.op = RESET_STAGING}, NULL);
+    drv_sql_plan(plan, DUMP, DRV_SOURCE, "REPL DUMP %s %s", source, out);
+    drv_staging_plan_copy(&self->staging, plan, COPY);
+    drv_sql_plan(plan, LOAD, DRV_TARGET, "REPL LOAD %s INTO %s %s", source, target, in);
+    drv_table_plan_add(plan, (DrvTableStep){.op = REMOVE_STAGING}, NULL);
+    return TRUE;
 }
 
 static gboolean guard_target(Repl *self, GError **error)
@@ -182,26 +232,23 @@ static gboolean guard_target(Repl *self, GError **error)
                            "the target's database is neither empty nor a replica that drover has made");
 }
 
-/* Hive keeps the rights of a directory that is there already. `*model` becomes the location of a table in an encryption
- * zone, if there is one. A table at fault is reported after the load, when it is compared. */
-static void prepare_table(Repl *self, const char *name, char **model)
+/* `*model` becomes the location of a table in an encryption zone, if there is one. */
+static void plan_table(const Repl *self, DrvTablePlan *plan, const char *name, char **model)
 {
     DrvHiveJob *job = self->job;
     g_autoptr(DrvThrift) table = drv_metastore_table(job->source.metastore, job->source.database, name, NULL);
-    g_autoptr(DrvAccessLimit) limit = NULL;
     g_autoptr(DrvEntry) entry = NULL;
 
     if (!table || !drv_kind_is_transactional(drv_table_kind(table)))
         return;
     g_autofree char *location = drv_warehouse_locate(&self->warehouse, table, name);
-    if (drv_load_dir_limit(job, table, &limit, NULL))
-        drv_load_dir_restrict(job, location, limit, NULL);
+    drv_table_plan_add(plan, (DrvTableStep){RESTRICT, .path = location, .value = table}, NULL);
     if (!*model && drv_hive_find_directory(&job->source, drv_table_location(table), &entry, NULL) && entry &&
         (entry->flags & DRV_IS_ENCRYPTED))
         *model = g_strdup(drv_table_location(table));
 }
 
-static gboolean begin(Repl *self, GError **error)
+static gboolean begin(Repl *self, DrvTablePlan *plan, GError **error)
 {
     DrvHiveJob *job = self->job;
     g_autoptr(DrvThrift) database = drv_metastore_database(job->source.metastore, job->source.database, error);
@@ -219,22 +266,26 @@ static gboolean begin(Repl *self, GError **error)
     g_auto(GStrv) tables = drv_hive_side_tables(&job->source, error);
     g_autofree char *model = NULL;
     for (char **name = tables; tables && *name; name++)
-        prepare_table(self, *name, &model);
+        plan_table(self, plan, *name, &model);
     return tables && drv_staging_open(&self->staging, job, model ?: self->source, &self->dir, error);
 }
 
 gboolean drv_repl_migrate(DrvHiveJob *job, GError **error)
 {
     g_auto(Repl) self = {.job = job};
+    g_autoptr(DrvTablePlan) plan = drv_table_plan_new(job, ops, OP_COUNT, 0);
 
     if (!job->source.is_hive_4 || !job->target.is_hive_4)
         return drv_hive_refuse(error, "use --method files",
                                "--method repl needs Hive 4 on both sides: Hive 3 leaves transactional tables out of "
                                "its dumps");
-    if (!begin(&self, error) || (self.header && !self.is_loaded && !load(&self, error)))
+    if (!begin(&self, plan, error) || !plan_replication(&self, plan, error))
         return FALSE;
-    gboolean is_dumped = dump(&self, error), is_done = is_dumped && load(&self, error);
+    if (drv_table_plan_run(plan, &self, error))
+        return TRUE;
+    /* The target's copy of the dump stays, for the next run to load. */
     DRV_GRACE_SCOPE();
-    return drv_staging_remove(&self.staging, DRV_SOURCE, is_done ? error : NULL) && is_done &&
-           drv_staging_remove(&self.staging, DRV_TARGET, error);
+    if (!job->dry_run)
+        drv_staging_remove(&self.staging, DRV_SOURCE, NULL);
+    return FALSE;
 }

@@ -88,16 +88,19 @@ gboolean drv_staging_make(DrvStaging *self, int side, const char *relative, GErr
     g_autofree char *top = drv_path_parent(self->places[side].path), *steps = drv_path_join(FILES, relative);
     g_autoptr(DrvAccessLimit) nobody = drv_limit_parse("");
 
-    return self->job->dry_run || (drv_ownership_make(self->owners[side], top, nobody, error) &&
-                                  drv_ownership_mkdir(self->owners[side], top, steps, NULL, error));
+    return drv_ownership_make(self->owners[side], top, nobody, error) &&
+           drv_ownership_mkdir(self->owners[side], top, steps, NULL, error);
+}
+
+void drv_staging_plan_copy(const DrvStaging *self, DrvTablePlan *plan, guint op)
+{
+    g_autofree char *from = drv_staging_url(self, DRV_SOURCE), *to = drv_staging_url(self, DRV_TARGET);
+
+    drv_table_plan_add(plan, (DrvTableStep){.op = op}, "%s to %s", from, to);
 }
 
 gboolean drv_staging_copy(DrvStaging *self, GError **error)
 {
-    g_autofree char *from = drv_staging_url(self, DRV_SOURCE), *to = drv_staging_url(self, DRV_TARGET);
-
-    if (!drv_hive_step(self->job, "copy", "%s to %s", from, to))
-        return TRUE;
     if (!drv_failpoint("hive-planned", error) || !drv_staging_make(self, DRV_TARGET, "", error) ||
         !drv_hive_copy(self->job, self->places[DRV_SOURCE], self->places[DRV_TARGET], NULL, error))
         return FALSE;
@@ -110,6 +113,6 @@ gboolean drv_staging_remove(DrvStaging *self, int side, GError **error)
     DrvStorage *storage = self->places[side].storage;
     g_autofree char *path = drv_path_parent(self->places[side].path);
 
-    return self->job->dry_run || drv_storage_remove_tree(storage, path, error) ||
+    return drv_storage_remove_tree(storage, path, error) ||
            drv_prefix(error, "cannot remove %s%s: ", storage->url, path);
 }

@@ -1,5 +1,6 @@
 /* hive/migrate/sql/staging.h: a directory on each side, through which the methods that use SQL pass their files. */
 #pragma once
+#include "hive/model/plan.h"
 #include "hive/model/target_dir.h"
 
 typedef struct {
@@ -17,7 +18,9 @@ void drv_staging_clear(DrvStaging *self);
 
 char *drv_staging_url(const DrvStaging *self, int side);
 
-/* Each does nothing in a dry run. Making a directory also makes `relative` in it. */
+void drv_staging_plan_copy(const DrvStaging *self, DrvTablePlan *plan, guint op);
+
+/* For a plan's steps. Making a directory also makes `relative` in it. */
 gboolean drv_staging_make(DrvStaging *self, int side, const char *relative, GError **error);
 gboolean drv_staging_copy(DrvStaging *self, GError **error);
 gboolean drv_staging_remove(DrvStaging *self, int side, GError **error);
