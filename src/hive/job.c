@@ -20,7 +20,7 @@ static void clear_side(DrvHiveSide *self)
     g_free(self->database);
     g_free(self->table);
     g_free(self->service_user);
-    drv_thrift_free(self->fine_grants);
+    g_clear_pointer(&self->fine_grants, g_hash_table_unref);
 }
 
 void drv_hive_job_clear(DrvHiveJob *self)

@@ -18,7 +18,7 @@ typedef struct {
     gboolean is_probed, has_write_ids, is_hive_4;
     gboolean has_other_catalog; /* than its metastore's default */
     char *service_user;         /* who runs this Hive, where the warehouse shows that; or NULL */
-    DrvThrift *fine_grants;     /* see hive/migrate/metadata/grant.h; NULL until they are needed */
+    GHashTable *fine_grants;    /* by table; see hive/migrate/metadata/grant.h; NULL until they are needed */
     DrvMutex mutex;             /* for `stores` */
     DrvStores *stores;
 } DrvHiveSide;

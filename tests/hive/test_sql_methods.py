@@ -92,12 +92,18 @@ def test_a_dry_run_prints_the_sql(shop, four, db, method, words):
     assert db not in four.call("get_all_databases")
 
 
-@pytest.mark.parametrize("method", ["files", *(pytest.param(each, marks=long) for each in ("export", "stage"))])
+@long
+@pytest.mark.parametrize("method", ["export", "stage"])
 def test_a_first_run_takes_the_steps_of_its_dry_run(shop, three, four, db, method):
     """The table has constraints."""
-    done = as_planned("shop.buckets", three, four, "--method", method, "--as", db, servers=method != "files")
+    done = as_planned("shop.buckets", three, four, "--method", method, "--as", db, servers=True)
     assert any(what.startswith("add_primary_key") for _, what in done.events("action"))
     assert ids(four, f"{db}.buckets") == [1, 3]
+
+
+def test_a_whole_database_takes_the_steps_of_its_dry_run(shop, three, four, db):
+    done = as_planned("shop", three, four, "--as", db)
+    assert {"add_foreign_key", "grant_privileges"} <= {what.split()[0] for _, what in done.events("action")}
 
 
 @long

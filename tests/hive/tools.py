@@ -1,4 +1,5 @@
 import contextlib
+import itertools
 import signal
 import socket
 import socketserver
@@ -83,11 +84,17 @@ def migrate(*args, servers=False, **options):
     return drover("hive", "migrate", *arguments(*args, servers=servers), **options)
 
 
+def steps_of(result):
+    """Steps of one kind may run side by side."""
+    runs = itertools.groupby(result.events("action"), key=lambda step: step[0])
+    return [step for kind, steps in runs for step in (list if kind in ("call", "sql") else sorted)(steps)]
+
+
 def as_planned(*args, **options):
     """A run that must take just the steps that a dry run before it prints."""
     planned = migrate(*args, "--dry-run", **options)
     done = migrate(*args, "--verbose", **options)
-    assert done.events("action") == planned.events("action") != []
+    assert steps_of(done) == steps_of(planned) != [], f"{planned.out}\n{done.out}"
     return done
 
 

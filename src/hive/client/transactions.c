@@ -82,16 +82,15 @@ void drv_txns_free(DrvTxns *self)
     g_free(self);
 }
 
-static int compare_ids(gconstpointer a, gconstpointer b)
-{
-    return (*(const gint64 *)a > *(const gint64 *)b) - (*(const gint64 *)a < *(const gint64 *)b);
-}
-
+/* They stay in order, and nearly always come so. */
 static void add_writer(DrvTxns *self, gint64 transaction)
 {
     DRV_GUARD(&self->mutex);
-    g_array_append_val(self->writers, transaction);
-    g_array_sort(self->writers, compare_ids);
+    guint place = self->writers->len;
+
+    while (place > 0 && g_array_index(self->writers, gint64, place - 1) > transaction)
+        place--;
+    g_array_insert_val(self->writers, place, transaction);
 }
 
 gboolean drv_txns_recover(DrvTxns *self, GError **error)

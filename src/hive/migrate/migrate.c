@@ -158,6 +158,10 @@ static gboolean mirror_metadata(Migration *self, Table *table, Phase phase, GErr
         return TRUE;
     if (!drv_metastore_find_table(job->target.metastore, job->target.database, names->target, &target, error))
         return FALSE;
+    if (!target && job->dry_run && phase == AFTER_THE_MOVE) /* which grants a replica lacks is known only later */
+        return job->method == DRV_HIVE_REPL || drv_grants_announce(job, names, error);
+    if (!target && job->dry_run && phase == AFTER_ALL_TABLES)
+        return drv_constraints_mirror(job, names, DRV_CONSTRAINTS_FOREIGN, NULL, error);
     if (!target)
         return TRUE;
     if (!drv_baseline_load(&baseline, job, &self->warehouse, target, error))

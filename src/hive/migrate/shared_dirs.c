@@ -17,7 +17,7 @@ struct DrvSharedDirs {
     DrvMigrateFirst first;
     gpointer data;
     gboolean is_loaded;
-    GHashTable *copies;    /* from a directory to an array of Copy, in order of `target` */
+    GTree *copies;         /* from a directory to an array of Copy, in order of `target` */
     GHashTable *pending;   /* from a directory to the table of this run that is to copy it */
     GHashTable *occupants; /* from the own directory of each table in the target's database to its name */
 };
@@ -32,11 +32,16 @@ static void free_copy(gpointer data)
     g_free(copy);
 }
 
+static int compare_directories(gconstpointer a, gconstpointer b, G_GNUC_UNUSED gpointer data)
+{
+    return strcmp(a, b);
+}
+
 DrvSharedDirs *drv_shared_dirs_new(DrvHiveJob *job, DrvMigrateFirst first, gpointer data)
 {
     DrvSharedDirs *self = DRV_NEW(DrvSharedDirs, .job = job, .first = first, .data = data);
 
-    self->copies = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_ptr_array_unref);
+    self->copies = g_tree_new_full(compare_directories, NULL, g_free, (GDestroyNotify)g_ptr_array_unref);
     self->pending = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     self->occupants = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     return self;
@@ -45,19 +50,19 @@ DrvSharedDirs *drv_shared_dirs_new(DrvHiveJob *job, DrvMigrateFirst first, gpoin
 void drv_shared_dirs_free(DrvSharedDirs *self)
 {
     g_hash_table_unref(self->occupants);
-    g_hash_table_unref(self->copies);
+    g_tree_unref(self->copies);
     g_hash_table_unref(self->pending);
     g_free(self);
 }
 
 static void add(DrvSharedDirs *self, const char *directory, const Copy *model)
 {
-    GPtrArray *copies = g_hash_table_lookup(self->copies, directory);
+    GPtrArray *copies = g_tree_lookup(self->copies, directory);
     guint at = 0;
 
     if (!copies) {
         copies = g_ptr_array_new_with_free_func(free_copy);
-        g_hash_table_insert(self->copies, g_strdup(directory), copies);
+        g_tree_insert(self->copies, g_strdup(directory), copies);
     }
     while (at < copies->len && strcmp(((Copy *)copies->pdata[at])->target, model->target) < 0)
         at++;
@@ -232,7 +237,7 @@ static gboolean load(DrvSharedDirs *self, GError **error)
 /* A second copy of the same table, under another name, is meant to be apart from the first. */
 static const Copy *find_at(const DrvSharedDirs *self, const char *directory, gboolean is_table, const Copy *asker)
 {
-    const GPtrArray *copies = g_hash_table_lookup(self->copies, directory);
+    const GPtrArray *copies = g_tree_lookup(self->copies, directory);
 
     for (guint i = 0; copies && i < copies->len; i++) {
         const Copy *copy = copies->pdata[i];
@@ -303,14 +308,16 @@ gboolean drv_shared_dirs_expect_allowed(DrvSharedDirs *self, const DrvHiveNames 
 {
     g_autofree char *source = g_strconcat(self->job->source.database, ".", names->source, NULL);
     const char *occupant = g_hash_table_lookup(self->occupants, target_dir);
-    GHashTableIter iterator;
+    g_autofree char *prefix = g_strndup(directory, strlen(directory) - g_str_has_suffix(directory, "/"));
 
     if (occupant)
         return drv_hive_refuse(error, "move that table's files and location, or use --as with another name",
                                "its place on the target, %s, belongs to the table %s", target_dir, occupant);
-    g_hash_table_iter_init(&iterator, self->copies);
-    for (gpointer inner = NULL, value = NULL; g_hash_table_iter_next(&iterator, &inner, &value);) {
-        const GPtrArray *copies = value;
+    for (GTreeNode *node = g_tree_lower_bound(self->copies, prefix); node; node = g_tree_node_next(node)) {
+        const char *inner = g_tree_node_key(node);
+        const GPtrArray *copies = g_tree_node_value(node);
+        if (!g_str_has_prefix(inner, prefix))
+            break;
         for (guint i = 0; drv_url_below(directory, inner) && i < copies->len; i++) {
             const Copy *copy = copies->pdata[i];
             if (!g_str_equal(copy->source, source))

@@ -130,23 +130,34 @@ gboolean drv_selections_match(const GPtrArray *selections, const char *name)
     return !selections;
 }
 
-static gboolean is_selected(gpointer name, G_GNUC_UNUSED gpointer spelling, gpointer selection)
+/* Takes those selections out of `unmatched` that one of the partitions matches. */
+static void remove_matched(GPtrArray *unmatched, GHashTable *names)
 {
-    g_auto(GStrv) pairs = drv_partition_split(name);
+    GHashTableIter iterator;
 
-    return pairs && matches(selection, pairs);
+    g_hash_table_iter_init(&iterator, names);
+    for (gpointer name = NULL; unmatched->len > 0 && g_hash_table_iter_next(&iterator, &name, NULL);) {
+        g_auto(GStrv) pairs = drv_partition_split(name);
+        for (guint i = unmatched->len; pairs && i-- > 0;) {
+            if (matches(unmatched->pdata[i], pairs))
+                g_ptr_array_remove_index(unmatched, i);
+        }
+    }
 }
 
 gboolean drv_selections_check(const GPtrArray *selections, const DrvPartitions sides[2], GError **error)
 {
-    for (guint i = 0; selections && i < selections->len; i++) {
-        char **selection = selections->pdata[i];
-        if (!(sides[0].names && g_hash_table_find(sides[0].names, is_selected, selection)) &&
-            !(sides[1].names && g_hash_table_find(sides[1].names, is_selected, selection)))
-            return drv_fail(error, DRV_ERROR_FAILED, "no partition matches --partition %s=%s%s", selection[0],
-                            selection[1], selection[2] ? ",…" : "");
+    g_autoptr(GPtrArray) unmatched = g_ptr_array_new();
+
+    if (selections)
+        g_ptr_array_extend(unmatched, (GPtrArray *)selections, NULL, NULL);
+    for (int side = DRV_SOURCE; side <= DRV_TARGET; side++) {
+        if (sides[side].names)
+            remove_matched(unmatched, sides[side].names);
     }
-    return TRUE;
+    char **first = unmatched->len > 0 ? unmatched->pdata[0] : NULL;
+    return !first || drv_fail(error, DRV_ERROR_FAILED, "no partition matches --partition %s=%s%s", first[0], first[1],
+                              first[2] ? ",…" : "");
 }
 
 gboolean drv_partitions_load(DrvPartitions *self, DrvMetastore *metastore, const DrvThrift *table, GError **error)

@@ -73,7 +73,8 @@ static gboolean mirror(DrvHiveJob *job, const DrvWarehouse *warehouse, DrvBaseli
 
     if (!is_hives_work && warehouse->database && !mirror_properties(job, warehouse, baseline, error))
         return FALSE;
-    if (warehouse->database && !drv_grants_mirror(job, NULL, baseline, error))
+    if (warehouse->database ? !drv_grants_mirror(job, NULL, baseline, error)
+                            : job->dry_run && !drv_grants_announce(job, NULL, error))
         return FALSE;
     return is_hives_work || job->source.table || drv_functions_mirror(job, warehouse, baseline, NULL, error);
 }

@@ -4,7 +4,7 @@ static gboolean load_fine_grants(DrvHiveSide *side, GError **error)
 {
     if (side->fine_grants)
         return TRUE;
-    side->fine_grants = drv_thrift_new_list(DRV_THRIFT_STRUCT);
+    side->fine_grants = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)drv_thrift_free);
     for (DrvFineGrants kind = 0; kind < DRV_FINE_GRANT_KINDS; kind++) {
         g_autoptr(GError) local = NULL;
         g_autoptr(DrvThrift) all = drv_metastore_fine_grants(side->metastore, kind, &local);
@@ -14,8 +14,12 @@ static gboolean load_fine_grants(DrvHiveSide *side, GError **error)
             drv_warn("grants on columns and partitions are left out: %s", local->message);
         for (guint j = 0; j < drv_thrift_count(all); j++) {
             const DrvThrift *object = drv_grant_object(drv_thrift_at(all, j));
-            if (g_strcmp0(drv_grant_object_database(object), side->database) == 0)
-                drv_thrift_add(side->fine_grants, drv_thrift_copy(drv_thrift_at(all, j)));
+            const char *table = drv_grant_object_table(object);
+            if (!table || g_strcmp0(drv_grant_object_database(object), side->database) != 0)
+                continue;
+            if (!g_hash_table_contains(side->fine_grants, table))
+                g_hash_table_insert(side->fine_grants, g_strdup(table), drv_thrift_new_list(DRV_THRIFT_STRUCT));
+            drv_thrift_add(g_hash_table_lookup(side->fine_grants, table), drv_thrift_copy(drv_thrift_at(all, j)));
         }
     }
     return TRUE;
@@ -58,11 +62,9 @@ static GHashTable *load(DrvHiveSide *side, const char *table, GError **error)
     GHashTable *grants = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)drv_thrift_free);
     for (guint i = 0; i < drv_thrift_count(own); i++)
         keep(grants, drv_thrift_at(own, i));
-    for (guint i = 0; table && i < drv_thrift_count(side->fine_grants); i++) {
-        const DrvThrift *grant = drv_thrift_at(side->fine_grants, i);
-        if (g_strcmp0(drv_grant_object_table(drv_grant_object(grant)), table) == 0)
-            keep(grants, grant);
-    }
+    const DrvThrift *fine = table ? g_hash_table_lookup(side->fine_grants, table) : NULL;
+    for (guint i = 0; i < drv_thrift_count(fine); i++)
+        keep(grants, drv_thrift_at(fine, i));
     return grants;
 }
 
@@ -125,13 +127,15 @@ static DrvItemState classify(DrvBaseline *baseline, const char *words, GHashTabl
 }
 
 /* A metastore may keep its grants from a user who may move its tables. `*target` then stays NULL. */
-static gboolean load_both(DrvHiveJob *job, const DrvHiveNames *names, const char *label, GHashTable **source,
-                          GHashTable **target, GError **error)
+static gboolean load_both(DrvHiveJob *job, const DrvHiveNames *names, const char *label, gboolean is_new,
+                          GHashTable **source, GHashTable **target, GError **error)
 {
     g_autoptr(GError) local = NULL;
 
     *source = load(&job->source, names ? names->source : NULL, &local);
-    *target = *source ? load(&job->target, names ? names->target : NULL, &local) : NULL;
+    if (*source)
+        *target = is_new ? g_hash_table_new(g_str_hash, g_str_equal)
+                         : load(&job->target, names ? names->target : NULL, &local);
     if (drv_hive_ends_run(local))
         return drv_propagate(error, &local);
     if (local)
@@ -139,13 +143,14 @@ static gboolean load_both(DrvHiveJob *job, const DrvHiveNames *names, const char
     return TRUE;
 }
 
-gboolean drv_grants_mirror(DrvHiveJob *job, const DrvHiveNames *names, DrvBaseline *baseline, GError **error)
+static gboolean mirror(DrvHiveJob *job, const DrvHiveNames *names, DrvBaseline *baseline, gboolean is_new,
+                       GError **error)
 {
     g_autofree char *label = g_strconcat(job->source.database, names ? "." : NULL, names ? names->source : NULL, NULL);
     const Mirror self = {job, baseline, names ? names->target : NULL, label};
     g_autoptr(GHashTable) source = NULL, target = NULL;
 
-    if (!load_both(job, names, label, &source, &target, error))
+    if (!load_both(job, names, label, is_new, &source, &target, error))
         return FALSE;
     g_autoptr(GList) keys = target ? drv_keys_of_both(source, target) : NULL;
     /* To revoke comes first, since a grant that gains or loses its option is both. */
@@ -164,12 +169,24 @@ gboolean drv_grants_mirror(DrvHiveJob *job, const DrvHiveNames *names, DrvBaseli
     return TRUE;
 }
 
+gboolean drv_grants_mirror(DrvHiveJob *job, const DrvHiveNames *names, DrvBaseline *baseline, GError **error)
+{
+    return mirror(job, names, baseline, FALSE, error);
+}
+
+gboolean drv_grants_announce(DrvHiveJob *job, const DrvHiveNames *names, GError **error)
+{
+    g_auto(DrvBaseline) empty = {.job = job, .items = json_object()};
+
+    return mirror(job, names, &empty, TRUE, error);
+}
+
 gboolean drv_grants_compare(DrvHiveJob *job, const DrvHiveNames *names, DrvBaseline *baseline, const char *label,
                             GError **error)
 {
     g_autoptr(GHashTable) source = NULL, target = NULL;
 
-    if (!load_both(job, names, label, &source, &target, error))
+    if (!load_both(job, names, label, FALSE, &source, &target, error))
         return FALSE;
     g_autoptr(GList) keys = target ? drv_keys_of_both(source, target) : NULL;
     for (GList *each = keys; each; each = each->next) {

@@ -7,6 +7,9 @@
  * be copied is named in a warning. */
 gboolean drv_grants_mirror(DrvHiveJob *job, const DrvHiveNames *names, DrvBaseline *baseline, GError **error);
 
+/* The same steps in a dry run, for a database or a table that the run would have created. */
+gboolean drv_grants_announce(DrvHiveJob *job, const DrvHiveNames *names, GError **error);
+
 /* Reports those that the target lacks, and those that only the source has revoked. */
 gboolean drv_grants_compare(DrvHiveJob *job, const DrvHiveNames *names, DrvBaseline *baseline, const char *label,
                             GError **error);

@@ -125,11 +125,12 @@ static gboolean find_leftovers(DrvHiveJob *job, const char *const *tables, GErro
 {
     g_autoptr(GError) local = NULL;
     g_auto(GStrv) names = drv_hive_side_tables(&job->target, &local);
+    g_autoptr(GHashTable) on_source = drv_name_set(g_strdupv((char **)tables));
 
     for (char **name = names; names && *name; name++) {
         g_autoptr(DrvThrift) table = NULL;
         g_autofree char *label = g_strconcat(job->target.database, ".", *name, NULL);
-        if (!g_strv_contains(tables, *name) &&
+        if (!g_hash_table_contains(on_source, *name) &&
             !drv_metastore_find_table(job->target.metastore, job->target.database, *name, &table, error))
             return FALSE;
         if (table && drv_table_parameter(table, DRV_MIGRATION_PARAMETER))
