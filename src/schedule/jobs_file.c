@@ -6,6 +6,7 @@
 #include "notify/webhook.h"
 #include "base/ini.h"
 #include "schedule/command_line.h"
+#include "schedule/job_queue.h"
 #include "state/names.h"
 #include "storage/local/local.h"
 
@@ -44,6 +45,7 @@ static void job_free(gpointer data)
     g_strfreev(job->words);
     g_clear_pointer(&job->recurrence.zone, g_time_zone_unref);
     g_ptr_array_unref(job->after);
+    g_ptr_array_unref(job->followers);
     g_free(job);
 }
 
@@ -54,6 +56,7 @@ void drv_jobs_file_free(DrvJobsFile *self)
     g_free(self->metrics);
     g_free(self->webhook);
     g_strfreev(self->alert_command);
+    g_hash_table_unref(self->by_key);
     g_ptr_array_unref(self->jobs);
     job_free(self->itself);
     g_free(self->mistake);
@@ -70,16 +73,15 @@ static char *key_of(const char *name)
 DrvScheduledJob *drv_jobs_file_find(const DrvJobsFile *self, const char *name, GError **error)
 {
     g_autofree char *key = key_of(name);
-    g_autofree const char **names = g_new0(const char *, self->jobs->len + 1);
+    DrvScheduledJob *job = g_hash_table_lookup(self->by_key, key);
 
-    for (guint i = 0; i < self->jobs->len; i++) {
-        DrvScheduledJob *job = self->jobs->pdata[i];
-        if (g_str_equal(job->key, key))
-            return job;
-        names[i] = job->name;
-    }
+    if (job || !error)
+        return job;
+    g_autofree const char **names = g_new0(const char *, self->jobs->len + 1);
+    for (guint i = 0; i < self->jobs->len; i++)
+        names[i] = ((const DrvScheduledJob *)self->jobs->pdata[i])->name;
     drv_error_set(error, DRV_ERROR_USAGE, "there is no job \"%s\"", name);
-    const char *nearest = error ? drv_suggest_word(names, name) : NULL;
+    const char *nearest = drv_suggest_word(names, name);
     if (nearest)
         drv_error_set_hint(error, "did you mean %s?", nearest);
     return NULL;
@@ -178,30 +180,18 @@ static gboolean read_retries(Reader *self, const char *value, GError **error)
             drv_fail(error, DRV_ERROR_USAGE, "it must be at most %d", MAX_RETRIES));
 }
 
-static gboolean leads_to(const DrvScheduledJob *from, const DrvScheduledJob *to, GHashTable *seen)
-{
-    if (from == to || !g_hash_table_add(seen, (gpointer)from))
-        return from == to;
-    for (guint i = 0; i < from->after->len; i++) {
-        if (leads_to(from->after->pdata[i], to, seen))
-            return TRUE;
-    }
-    return FALSE;
-}
-
 static gboolean read_after(Reader *self, const char *value, GError **error)
 {
     g_auto(GStrv) names = g_strsplit_set(value, ", \t", -1);
-    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
 
+    self->job->after_line = self->line;
     for (char **name = names; *name; name++) {
         if (!**name)
             continue;
         DrvScheduledJob *other = drv_jobs_file_find(self->file, *name, error);
         if (!other)
             return FALSE;
-        if (leads_to(other, self->job, seen))
-            return drv_fail(error, DRV_ERROR_USAGE, "%s would wait for itself, through %s", self->job->name, *name);
+        g_ptr_array_add(other->followers, self->job);
         g_ptr_array_add(self->job->after, other);
     }
     return TRUE;
@@ -291,8 +281,12 @@ static gboolean is_job_name(const char *name)
 
 static DrvScheduledJob *job_new(const char *name)
 {
-    const DrvScheduledJob job = {
-        .name = g_strdup(name), .key = key_of(name), .after = g_ptr_array_new(), .retry_pause = 60, .grace = DRV_HOUR};
+    const DrvScheduledJob job = {.name = g_strdup(name),
+                                 .key = key_of(name),
+                                 .after = g_ptr_array_new(),
+                                 .followers = g_ptr_array_new(),
+                                 .retry_pause = 60,
+                                 .grace = DRV_HOUR};
 
     return g_memdup2(&job, sizeof job);
 }
@@ -304,7 +298,10 @@ static gboolean add_job(Reader *self, const DrvIniSection *section, GError **err
                drv_hint(error, "use up to %d letters and digits, with - _ or . between them", MAX_NAME);
     if (drv_jobs_file_find(self->file, section->name, NULL))
         return drv_fail(error, DRV_ERROR_USAGE, "there is a job %s already", section->name);
-    g_ptr_array_add(self->file->jobs, job_new(section->name));
+    DrvScheduledJob *job = job_new(section->name);
+    job->place = self->file->jobs->len;
+    g_ptr_array_add(self->file->jobs, job);
+    g_hash_table_insert(self->file->by_key, job->key, job);
     return TRUE;
 }
 
@@ -327,6 +324,17 @@ static gboolean read_job(Reader *self, const DrvIniSection *section, DrvSchedule
     return TRUE;
 }
 
+static gboolean expect_no_circle(Reader *self, GError **error)
+{
+    const DrvScheduledJob *through = NULL, *job = drv_jobs_find_circle(self->file->jobs, &through);
+
+    if (!job)
+        return TRUE;
+    self->line = job->after_line;
+    return drv_fail(error, DRV_ERROR_USAGE, "bad after: %s would wait for itself, through %s", job->name,
+                    through->name);
+}
+
 /* The settings and all names come first, so that the order of sections does not matter. */
 static gboolean read_sections(Reader *self, const GPtrArray *sections, GError **error)
 {
@@ -346,7 +354,7 @@ static gboolean read_sections(Reader *self, const GPtrArray *sections, GError **
             !read_job(self, sections->pdata[i], self->file->jobs->pdata[jobs++], error))
             return FALSE;
     }
-    return TRUE;
+    return expect_no_circle(self, error);
 }
 
 static DrvJobsFile *file_new(const char *path)
@@ -354,6 +362,7 @@ static DrvJobsFile *file_new(const char *path)
     DrvJobsFile *file = g_new0(DrvJobsFile, 1);
 
     file->jobs = g_ptr_array_new_with_free_func(job_free);
+    file->by_key = g_hash_table_new(g_str_hash, g_str_equal);
     file->itself = job_new(SETTINGS); /* the one name that no job can have */
     file->path = drv_local_absolute(path);
     g_autofree char *beside = drv_state_beside(drv_path_name(file->path));

@@ -8,6 +8,8 @@ typedef struct {
     GStrv words;
     DrvRecurrence recurrence; /* without a period, the job follows each success of those in `after` */
     GPtrArray *after;         /* of DrvScheduledJob; there is no circle */
+    GPtrArray *followers;     /* the jobs that have this one in `after` */
+    guint place, after_line;  /* in the file's jobs, and of that key */
     guint64 retries;
     gint64 retry_pause, timeout, grace; /* seconds; a timeout of 0 is none */
 } DrvScheduledJob;
@@ -18,6 +20,7 @@ typedef struct {
     GStrv alert_command;          /* or NULL */
     gboolean alerts_cloud_monitor;
     GPtrArray *jobs;         /* of DrvScheduledJob, in the file's order; at least one */
+    GHashTable *by_key;      /* the same */
     DrvScheduledJob *itself; /* stands for the file in alerts and metrics, and is never run */
     char *mistake;           /* for which no job can run, or NULL */
 } DrvJobsFile;

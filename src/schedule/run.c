@@ -5,10 +5,12 @@
 #include "base/units.h"
 #include "schedule/alerts.h"
 #include "schedule/flag_files.h"
+#include "schedule/job_queue.h"
 #include "schedule/status.h"
 #include "storage/local/local.h"
 
 #define WATCH_INTERVAL DRV_SECOND
+#define MAX_METRICS_WRITES 100 /* at the starts of one run's jobs */
 
 typedef struct {
     const DrvJobsFile *file;
@@ -18,6 +20,7 @@ typedef struct {
     GPtrArray *chosen;    /* of DrvScheduledJob */
     GHashTable *outcomes; /* for each job that has had its turn: one of the names below */
     GError *metrics_error;
+    guint unwritten_starts;         /* of jobs, since the metrics were written */
     const DrvScheduledJob *current; /* that is being executed */
     GHashTable *overdue;            /* the jobs for which this run has alerted that */
     gint64 began, next_watch;       /* by the monotonic clock */
@@ -50,6 +53,7 @@ static const char *fail(Run *self, const DrvScheduledJob *job, GError **error)
 static void write_metrics(Run *self)
 {
     DRV_GRACE_SCOPE();
+    self->unwritten_starts = 0;
     g_clear_error(&self->metrics_error);
     if (!self->options->dry_run)
         drv_schedule_write_metrics(self->file, &self->metrics_error);
@@ -129,6 +133,8 @@ static void watch(gpointer data)
 
     if (now < self->next_watch)
         return;
+    if (self->unwritten_starts > 0)
+        write_metrics(self);
     for (guint i = 0; i < self->chosen->len; i++) {
         const DrvScheduledJob *job = self->chosen->pdata[i];
         if ((now - self->began) / DRV_SECOND > job->grace)
@@ -188,7 +194,9 @@ static gboolean execute(Run *self, DrvJobState *state, const char *directory, co
     if (!drv_job_history_save(history, self->local, directory, error))
         return FALSE;
     drv_job_flags_unset(directory, DRV_FLAG_BLOCKED);
-    write_metrics(self);
+    /* The metrics describe every job, so with very many, most starts are left to watch(), a second later. */
+    if (++self->unwritten_starts * MAX_METRICS_WRITES >= self->file->jobs->len)
+        write_metrics(self);
     report_outcome(self, job, "started", "started");
     gboolean ok = attempt_all(self, job, &record, &attempt, &failure) && drv_failpoint("job-ran", &failure);
     g_autofree char *summary = attempt.summary;
@@ -303,32 +311,13 @@ static const char *plan_job(Run *self, const DrvScheduledJob *job)
     return outcome_if_skipped(self, &state) ?: report_outcome(self, job, planned, "would run");
 }
 
-static gboolean is_ready(const Run *self, const DrvScheduledJob *job)
+/* A job that took its process down last time goes after the others. */
+static gboolean has_died(const DrvScheduledJob *job, gconstpointer file)
 {
-    for (guint i = 0; i < job->after->len; i++) {
-        gpointer upstream = job->after->pdata[i];
-        if (!g_hash_table_contains(self->outcomes, upstream) && g_ptr_array_find(self->chosen, upstream, NULL))
-            return FALSE;
-    }
-    return !g_hash_table_contains(self->outcomes, job);
-}
+    g_auto(DrvJobState) state = {0};
 
-/* In the file's order, but a job that took its process down last time goes after the others. NULL at the end. */
-static const DrvScheduledJob *choose_next(const Run *self)
-{
-    const DrvScheduledJob *killed = NULL;
-
-    for (guint i = 0; i < self->chosen->len; i++) {
-        const DrvScheduledJob *job = self->chosen->pdata[i];
-        g_auto(DrvJobState) state = {0};
-        if (!is_ready(self, job))
-            continue;
-        drv_job_state_read(&state, self->file, job, FALSE, NULL);
-        if (!state.has_died)
-            return job;
-        killed = killed ?: job;
-    }
-    return killed;
+    drv_job_state_read(&state, file, job, FALSE, NULL);
+    return state.has_died;
 }
 
 static gboolean choose_jobs(Run *self, GError **error)
@@ -391,7 +380,8 @@ gboolean drv_schedule_run(const DrvJobsFile *file, const DrvScheduleOptions *opt
         drv_report_error(report, NULL, unusable);
     if (!options->dry_run)
         drv_alerts_send_unrecorded(file, file->itself, NULL, FALSE, report); /* a mistake has been mended */
-    for (const DrvScheduledJob *job; drv_proceed(NULL) && (job = choose_next(&self));)
+    g_autoptr(DrvJobQueue) queue = drv_job_queue_new(chosen, has_died, file);
+    for (const DrvScheduledJob *job; drv_proceed(NULL) && (job = drv_job_queue_next(queue));)
         g_hash_table_insert(outcomes, (gpointer)job, (gpointer)(options->dry_run ? plan_job : run_job)(&self, job));
     write_metrics(&self);
     if (self.metrics_error)

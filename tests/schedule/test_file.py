@@ -1,5 +1,7 @@
 """The jobs file as people write and save it."""
 
+from itertools import pairwise
+
 import pytest
 
 from support.saved import as_saved
@@ -27,6 +29,12 @@ JOB = "[a]\ncommand = copy good a\n"
         (JOB + "at = 2:00\nevery = 6h", 3, "whole days"),
         (JOB + "after = frist", 3, "did you mean first?"),
         (JOB + "after = b\n[b]\ncommand = copy a b\nafter = a", 6, "wait for itself"),
+        (JOB + "after = a", 3, "a would wait for itself, through a"),
+        (
+            JOB + "after = c\n[b]\ncommand = copy a b\nafter = first c\n[c]\ncommand = copy a b\nafter = b",
+            9,
+            "through b",
+        ),
         (JOB + "every = 1d\nretries = -1", 4, "not a whole number"),
         (JOB + "  --delete\nevery = 1d", 3, "end that line with a backslash"),
         (JOB, 1, "needs every"),
@@ -70,6 +78,13 @@ def test_a_mistake_is_named_with_its_line_before_any_job_starts(jobs, text, line
 )
 def test_a_file_that_is_no_jobs_file(jobs, text, words):
     assert words in jobs(text).run(code=2).err
+
+
+def test_a_long_chain_runs_in_its_order_whichever_way_it_is_written(jobs):
+    names = [f"j{n}" for n in range(3000)]
+    links = [f"[{name}]\ncommand = copy a b\nafter = {before}\n" for before, name in pairwise(["first", *names])]
+    lines = jobs("".join(reversed(links)) + FIRST).run("--dry-run").lines
+    assert [line["job"] for line in lines if line.get("name") == "planned"] == ["first", *names]
 
 
 def test_the_file_as_people_save_it(jobs):
