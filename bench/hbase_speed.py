@@ -9,13 +9,16 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from lab import s3
 from lab.hbase import BENCH, TOOLS, HBaseJudge
+from lab.places import S3Place, s3_client
 from lab.process import down
 from lab.software import Word
-from measure import Cost, Scoreboard, environment, measure, summarize
+from measure import Cost, Scoreboard, environment, far, measure, summarize
 from tools import DROVER
 
 ROWS, VALUE_SIZE, REGIONS = 500_000, 1024, 4
+FAR_ROWS = 400_000
 ROUNDS = 3
 MEMORY_LIMIT = 256
 CLUSTER = {"HBASE_CONF_DIR": str(BENCH.conf)}
@@ -37,11 +40,19 @@ class Lab:
     folder: Path
     judge: HBaseJudge
     rows: int
+    regions: int = REGIONS
     digest: object = None  # the source's, once it is known
 
     def create(self, table: str) -> None:
-        splits = [f"row{self.rows * i // REGIONS:08}" for i in range(1, REGIONS)]
+        splits = [f"row{self.rows * i // self.regions:08}" for i in range(1, self.regions)]
         self.judge("create", table, families={"f": {}}, splits=splits, settings={"SPLIT_ENABLED": "false"})
+
+    def fill(self) -> None:
+        """The values are random, so they do not compress."""
+        self.create("source")
+        self.judge("fill", "source", rows=self.rows, size=VALUE_SIZE)
+        self.judge("flush", "source")
+        self.digest = None
 
     def expect_copy(self, table: str) -> None:
         self.digest = self.digest or self.judge("scan", "source", brief=True)
@@ -66,14 +77,12 @@ class Lab:
 
 @contextmanager
 def filled(board: Scoreboard, folder: Path, rows: int) -> Iterator[Lab]:
-    """A server of its own, with HBase's default settings. The values are random, so they do not compress."""
+    """A server of its own, with HBase's default settings."""
     BENCH.up()
     try:
         with closing(HBaseJudge(BENCH)) as judge:
             lab = Lab(board, folder / "hbase", judge, rows)
-            lab.create("source")
-            judge("fill", "source", rows=rows, size=VALUE_SIZE)
-            judge("flush", "source")
+            lab.fill()
             yield lab
     finally:
         down(BENCH.name)
@@ -124,5 +133,44 @@ def scale(board: Scoreboard, folder: Path) -> None:
         lab.within_memory("import", lab.load(drover))
 
 
+def there_and_back(lab: Lab, link: Sequence[Word]) -> tuple[Cost, Cost]:
+    """A full backup to S3, and its restore."""
+    place = S3Place(s3_client())
+    backup = measure([*link, DROVER, "hbase", "backup", "source", "--to", place.url], CLUSTER)
+    restore = measure([*link, DROVER, "hbase", "restore", "source", "--from", place.url, "--as", "restored"], CLUSTER)
+    lab.expect_copy("restored")
+    place.remove()
+    return backup, restore
+
+
+def over_links(lab: Lab, round_trips: Sequence[int]) -> None:
+    lab.board.begin(f"HBase backups over a long link, {lab.rows:,} rows of 1 KiB in {lab.regions} region(s)")
+    near = there_and_back(lab, [])
+    lab.board.row("backup", near[0])
+    lab.board.row("restore", near[1])
+    for milliseconds in round_trips:
+        for side, low, high in (("HBase", BENCH.port, BENCH.server_ports[-1]), ("S3", s3.PORT, s3.PORT)):
+            costs = there_and_back(lab, far(milliseconds, low, high))
+            for command, cost, loopback in zip(("backup", "restore"), costs, near, strict=True):
+                name = f"{command}, {side} {milliseconds} ms"
+                lab.board.row(name, cost)
+                lab.board.target(f"{name}: MiB", cost.memory, 128)
+                if milliseconds == 40:
+                    lab.board.target(f"{name}: wall time, of loopback's", cost.wall / loopback.wall, 2)
+                else:
+                    print(f"  {name}: wall time, of loopback's: {cost.wall / loopback.wall:.3f} (no target)")
+
+
+def long_links(board: Scoreboard, folder: Path) -> None:
+    with filled(board, folder, FAR_ROWS) as lab:
+        there_and_back(lab, [])  # warms the server
+        over_links(lab, [40])
+        lab.judge("drop", "source")
+        lab.regions = 1
+        lab.fill()
+        over_links(lab, [40, 150])
+
+
 def cases(board: Scoreboard, folder: Path) -> Sequence[tuple[str, Callable[[], None]]]:
-    return [("hbase-speed", partial(speed, board, folder)), ("hbase-scale", partial(scale, board, folder))]
+    runs = {"hbase-speed": speed, "hbase-far": long_links, "hbase-scale": scale}
+    return [(name, partial(run, board, folder)) for name, run in runs.items()]

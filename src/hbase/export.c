@@ -165,8 +165,10 @@ static gboolean write_row(DrvRow *row, gpointer data, GError **error)
 static gboolean scan_part(const DrvWorkItem *item, DrvPartWriter *out, gpointer data, GError **error)
 {
     const Export *self = data;
+    DrvQuery query = self->query;
 
-    return drv_export_scan(self->table, &self->query, item->range, write_row, &(Output){self->job, out}, error);
+    query.read_ahead = self->job->spare.for_hbase;
+    return drv_export_scan(self->table, &query, item->range, write_row, &(Output){self->job, out}, error);
 }
 
 static json_t *describe_for_tasks(const Export *self, const DrvExportArguments *given, const DrvPartFormat *format)

@@ -154,12 +154,13 @@ static gboolean import_file(const DrvWorkItem *item, gpointer data, GError **err
                           .sha256 = (char *)drv_json_get_text(item->input, "sha256")};
     DrvHbaseJob *job = self->job;
     g_autoptr(DrvMutator) mutator =
-        self->is_writing ? drv_mutator_new(self->table, self->durability, &job->rate) : NULL;
+        self->is_writing ? drv_mutator_new(self->table, self->durability, &job->rate, job->spare.for_hbase) : NULL;
     g_autoptr(GByteArray) row = g_byte_array_new();
     g_autoptr(DrvReadBack) read_back = drv_read_back_new(job, self->table, self->families);
+    const DrvReadBuffers buffers = {DRV_HBASE_READ_BUFFER, job->spare.for_files};
     Reading reading = {.import = self, .mutator = mutator, .read_back = read_back, .row = row};
-    g_autoptr(DrvPartReader) reader = drv_part_reader_open(item->folder, &file, DRV_HBASE_READ_BUFFER,
-                                                           DRV_CELLS_PUTS_FIRST, take_cell, &reading, error);
+    g_autoptr(DrvPartReader) reader =
+        drv_part_reader_open(item->folder, &file, buffers, DRV_CELLS_PUTS_FIRST, take_cell, &reading, error);
     gsize consumed = 1;
     gboolean ok = reader != NULL;
 

@@ -1,5 +1,6 @@
 #include "hbase/job.h"
 
+#include "hbase/client/background.h"
 #include "hbase/client/registry.h"
 #include "hbase/client/scanner.h"
 #include "hbase/client/token.h"
@@ -7,6 +8,8 @@
 #define BASE_MEMORY (16 * DRV_MIB)
 #define WORKER_MEMORY (14 * DRV_MIB) /* a reply, a row, a record, a codec, and a store's buffers */
 #define PROBED_KEY "drover.probe"
+#define MAX_UPLOADS 3
+#define UPLOAD_MEMORY (3 * DRV_MIB)
 #define MIN_REPLY (16 * DRV_KIB)
 
 static gboolean add_token_for_tasks(DrvHbaseJob *self, GError **error)
@@ -45,6 +48,7 @@ DrvQuery drv_hbase_job_query(DrvHbaseJob *self, json_t *schema)
 
     return (DrvQuery){.has_mob = drv_schema_has_mob(schema),
                       .rate = &self->rate,
+                      .read_ahead = self->spare.for_hbase,
                       .bytes_per_call = limit ? MAX(limit / self->workers, MIN_REPLY) : 0};
 }
 
@@ -76,11 +80,18 @@ void drv_hbase_job_advance(DrvHbaseJob *self, guint64 bytes)
 gboolean drv_hbase_job_parallel(DrvHbaseJob *self, guint count, gsize extra, DrvIndexWork work, gpointer data,
                                 GError **error)
 {
-    guint64 affordable = (self->memory - BASE_MEMORY) / (WORKER_MEMORY + extra);
+    guint64 usable = self->memory - BASE_MEMORY, needed = WORKER_MEMORY + extra;
+    guint threads = CLAMP(MIN(usable / needed, count), 1, self->workers);
+    gsize spare = usable / threads - MIN(usable / threads, needed);
 
+    /* No more files lie under TMPDIR than if all of --workers were at work. */
+    self->spare.uploads = MIN(MIN(self->workers / threads - 1, MAX_UPLOADS), spare / UPLOAD_MEMORY);
+    spare -= self->spare.uploads * UPLOAD_MEMORY;
+    self->spare.for_hbase = self->hbase && self->hbase->round_trip >= DRV_LONG_LINK ? spare / 3 * 2 : 0;
+    self->spare.for_files = spare - self->spare.for_hbase;
     self->report->files_total += count;
     self->report->is_listed = TRUE;
-    return drv_parallel_for(CLAMP(affordable, 1, self->workers), count, work, data, &self->report->files_done, error);
+    return drv_parallel_for(threads, count, work, data, &self->report->files_done, error);
 }
 
 gboolean drv_selector_is_single(const char *selector)

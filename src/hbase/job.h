@@ -38,6 +38,12 @@ typedef struct {
 
     DrvHbase *hbase; /* after drv_hbase_job_connect() */
     char *cluster_id;
+
+    /* What each worker of the present drv_hbase_job_parallel() has beyond its needs, since there are few of them. */
+    struct {
+        gsize for_hbase, for_files; /* memory, for bytes that are under way on a long link */
+        guint uploads;              /* files under TMPDIR */
+    } spare;
     DRV_HBASE_COUNTERS(DRV_DECLARE_COUNTER)
 } DrvHbaseJob;
 

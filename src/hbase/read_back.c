@@ -184,6 +184,7 @@ static gboolean check_rows(DrvReadBack *self, const DrvCell *cells, guint count,
 
     merge.query.versions = DRV_ALL_VERSIONS;
     merge.query.omits_values = TRUE;
+    merge.query.read_ahead = 0; /* the mutator has that memory */
     drv_key_assign(merge.end, cells[count - 1].row);
     drv_key_step(merge.end);
     if (!open_scanner(&merge, cells[0].row, error))

@@ -29,13 +29,15 @@ static gboolean run_item(guint number, gpointer data, GError **error)
     g_autoptr(GBytes) start = drv_key_unescape(drv_json_get_text(input, "start") ?: "");
     g_autoptr(GBytes) end = drv_key_unescape(drv_json_get_text(input, "end") ?: "");
     g_autoptr(GPtrArray) files = drv_files_new();
+    DrvFolder folder = *self->folder;
     const DrvWorkItem item = {.index = json_object_get(input, "index") ? drv_json_count(input, "index") : number,
                               .input = input,
                               .range = {drv_slice_of_bytes(start), drv_slice_of_bytes(end)},
-                              .folder = self->folder,
+                              .folder = &folder,
                               .files = files,
                               .answer = json_array_get(self->answers, number)};
 
+    folder.uploads = self->job->spare.uploads;
     return self->work->run(&item, self->work->data, error) &&
            json_object_set_new(item.answer, "files", drv_files_to_json(files)) == 0;
 }

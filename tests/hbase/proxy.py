@@ -6,7 +6,7 @@ from support.hdfs_proxy import Listener, frames, relay, take_varint, varint
 
 
 class HangUp(OSError):
-    """Raised by a fault: the reply is lost, with the connection."""
+    """Raised by a fault: the reply is lost, with the connection. An argument is what arrives of it."""
 
 
 def fields(data):
@@ -55,6 +55,7 @@ class HBaseProxy:
             "-Dhbase.client.retries.number=15",
         ]
         self.calls = []  # (method, request, reply), of user tables only
+        self.connections = set()  # that have carried those
         self.fault = lambda number, reply: reply  # the calls count from 1
 
     def redirect(self, frame):
@@ -84,7 +85,12 @@ class HBaseProxy:
                     send(self.redirect(frame))
                 else:
                     self.calls.append((asked["method"], asked["request"], split(frame)[1]))
-                    send(self.fault(len(self.calls), frame))
+                    self.connections.add(client)
+                    try:
+                        send(self.fault(len(self.calls), frame))
+                    except HangUp as lost:
+                        send(b"".join(lost.args))
+                        raise
 
         relay(client, port, upward, downward)
 

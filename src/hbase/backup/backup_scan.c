@@ -183,7 +183,7 @@ static gboolean scan_range(const DrvWorkItem *item, gpointer data, GError **erro
         .query = drv_hbase_job_query(backup->job, backup->manifest->schema),
         .families = drv_families_of(backup->manifest->schema),
         .family_rows = g_new0(guint64, families->len),
-        .chain = drv_chain_new(backup->chain, item->range),
+        .chain = drv_chain_new(backup->chain, item->range, FALSE, backup->job->spare.for_files),
         .data = drv_part_writer_new(item->folder, item->index, &backup->format, item->files),
         .index = drv_rolling_writer_new(item->folder, DRV_INDEX_PREFIX, item->index, index_size, item->files)};
 
@@ -194,7 +194,9 @@ static gboolean scan_range(const DrvWorkItem *item, gpointer data, GError **erro
         !skip_old_rows(&self, item->range.end, error))
         return FALSE;
     json_object_update_new(item->answer, summarize(&self));
-    return drv_part_writer_finish(self.data, error) && drv_rolling_writer_roll(self.index, error);
+    /* The last files of the two go up side by side. */
+    return drv_rolling_writer_roll(self.index, error) && drv_part_writer_finish(self.data, error) &&
+           drv_rolling_writer_finish(self.index, error);
 }
 
 static gsize extra_memory(const DrvBackupScan *self)

@@ -96,7 +96,8 @@ static gboolean check_file(guint index, gpointer data, GError **error)
     const Checking *self = data;
     const Item *item = &g_array_index(self->items, Item, index);
     g_autoptr(GError) local = NULL;
-    g_autoptr(DrvFileReader) reader = drv_file_reader_open(item->folder, item->file, DRV_HBASE_READ_BUFFER, &local);
+    const DrvReadBuffers buffers = {DRV_HBASE_READ_BUFFER, self->job->spare.for_files + self->job->spare.for_hbase};
+    g_autoptr(DrvFileReader) reader = drv_file_reader_open(item->folder, item->file, buffers, &local);
 
     if (reader && drv_file_reader_drain(reader, &local)) {
         self->job->files++;
@@ -143,7 +144,7 @@ static gboolean check_manifest(DrvHbaseJob *job, DrvRepository *repo, const char
     }
     job->backups++;
     g_ptr_array_add(sound, (gpointer)manifest);
-    if (manifest->parent && !g_ptr_array_find_with_equal_func(repo->ids, manifest->parent, g_str_equal, NULL)) {
+    if (manifest->parent && !drv_repository_find(repo, manifest->parent, NULL)) {
         g_autofree char *parent_path = drv_path_join(repo->folder.path, manifest->parent);
         drv_error_set(&local, DRV_ERROR_NOT_FOUND, "backup %s builds on it", id);
         report_damage(job->report, parent_path, DRV_MANIFEST_NAME, local);
@@ -155,6 +156,7 @@ static gboolean list_or_verify(DrvHbaseJob *job, DrvRepository *repo, gconstpoin
 {
     g_autoptr(GPtrArray) sound = g_ptr_array_new();
 
+    drv_repository_preload(repo, 0, repo->ids->len);
     for (guint i = 0; i < repo->ids->len; i++) {
         if (!check_manifest(job, repo, repo->ids->pdata[i], sound, error))
             return FALSE;

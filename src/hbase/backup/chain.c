@@ -1,5 +1,6 @@
 #include "hbase/backup/chain.h"
 
+#include "base/parallel.h"
 #include "base/units.h"
 #include "hbase/files/part.h"
 
@@ -7,6 +8,7 @@
 #define FULL_BUFFER (4 * DRV_MIB)
 #define SMALL_BUFFER (256 * DRV_KIB)
 #define DECODER_MEMORY DRV_MIB
+#define OPENERS 8
 
 /* One backup's place in its two lists of files. */
 typedef struct {
@@ -14,6 +16,7 @@ typedef struct {
 
     guint next_index;
     const DrvFile *index_file;
+    gsize index_spare, data_spare;
     DrvIndexReader *index;
     DrvIndexEntry entry; /* an empty key is the end */
 
@@ -29,16 +32,31 @@ struct DrvChain {
     guint count;
     Link *links;
     gboolean has_begun;
-    Link *winner; /* whose entry was given out last */
+    Link **heap; /* those that have not ended, with the least key first, and of equal keys the newest */
+    guint heap_size;
+    Link *winner; /* whose entry was given out last; it is not in the heap */
 };
 
-DrvChain *drv_chain_new(const GPtrArray *manifests, DrvKeyRange range)
+/* All files are passed at one pace, so each list gets the share of `spare` that it has of the bytes. */
+DrvChain *drv_chain_new(const GPtrArray *manifests, DrvKeyRange range, gboolean reads_cells, gsize spare)
 {
-    const DrvChain self = {.range = range, .count = manifests->len, .links = g_new0(Link, manifests->len)};
+    DrvChain *self = DRV_NEW(DrvChain, .range = range, .count = manifests->len, .links = g_new0(Link, manifests->len),
+                             .heap = g_new0(Link *, manifests->len));
+    double total = 1;
 
-    for (guint i = 0; i < self.count; i++)
-        self.links[i] = (Link){.manifest = manifests->pdata[i], .cells = g_byte_array_new()};
-    return g_memdup2(&self, sizeof self);
+    for (guint i = 0; i < self->count; i++) {
+        const DrvBackupManifest *manifest = manifests->pdata[i];
+        total += (double)manifest->index_bytes + (reads_cells ? (double)manifest->data_bytes : 0);
+    }
+    for (guint i = 0; i < self->count; i++) {
+        const DrvBackupManifest *manifest = manifests->pdata[i];
+        self->links[i] =
+            (Link){.manifest = manifest,
+                   .index_spare = (gsize)((double)manifest->index_bytes / total * (double)spare),
+                   .data_spare = reads_cells ? (gsize)((double)manifest->data_bytes / total * (double)spare) : 0,
+                   .cells = g_byte_array_new()};
+    }
+    return self;
 }
 
 void drv_chain_free(DrvChain *self)
@@ -49,6 +67,7 @@ void drv_chain_free(DrvChain *self)
         g_byte_array_unref(self->links[i].cells);
     }
     g_free(self->links);
+    g_free((gpointer)self->heap);
     g_free(self);
 }
 
@@ -60,12 +79,15 @@ gsize drv_chain_memory(const GPtrArray *manifests, gboolean reads_cells)
 /* The next of `files` that may hold a key in `range`, or NULL. */
 static const DrvFile *pick_file(const GPtrArray *files, guint *next, DrvKeyRange range)
 {
-    for (; *next < files->len; ++*next) {
-        const DrvFile *file = files->pdata[*next];
-        if (drv_slice_compare(drv_slice_of_bytes(file->last), range.start) >= 0)
-            return drv_key_is_before(drv_slice_of_bytes(file->first), range.end) ? files->pdata[(*next)++] : NULL;
+    for (guint high = files->len; *next < high;) {
+        guint middle = *next + (high - *next) / 2;
+        if (drv_slice_compare(drv_slice_of_bytes(((const DrvFile *)files->pdata[middle])->last), range.start) < 0)
+            *next = middle + 1;
+        else
+            high = middle;
     }
-    return NULL;
+    const DrvFile *file = *next < files->len ? files->pdata[*next] : NULL;
+    return file && drv_key_is_before(drv_slice_of_bytes(file->first), range.end) ? files->pdata[(*next)++] : NULL;
 }
 
 static gboolean step_index(Link *self, DrvKeyRange range, GError **error)
@@ -76,7 +98,8 @@ static gboolean step_index(Link *self, DrvKeyRange range, GError **error)
             self->index_file = pick_file(self->manifest->index, &self->next_index, range);
             if (!self->index_file)
                 return TRUE;
-            self->index = drv_index_reader_open(&self->manifest->folder, self->index_file, SMALL_BUFFER, error);
+            self->index = drv_index_reader_open(&self->manifest->folder, self->index_file,
+                                                (DrvReadBuffers){SMALL_BUFFER, self->index_spare}, error);
         }
         if (!self->index || !drv_index_reader_next(self->index, &self->entry, error))
             break;
@@ -91,24 +114,78 @@ static gboolean step_index(Link *self, DrvKeyRange range, GError **error)
     return drv_folder_prefix_error(&self->manifest->folder, self->index_file->name, error);
 }
 
-/* The winner is the newest link with its key, and moves last, since the key is in its memory. */
+static gboolean comes_first(const Link *one, const Link *other)
+{
+    int order = drv_slice_compare(one->entry.key, other->entry.key);
+
+    return order ? order < 0 : one > other;
+}
+
+static void push(DrvChain *self, Link *link)
+{
+    if (link->entry.key.length == 0)
+        return;
+    guint place = self->heap_size++;
+    for (; place > 0 && comes_first(link, self->heap[(place - 1) / 2]); place = (place - 1) / 2)
+        self->heap[place] = self->heap[(place - 1) / 2];
+    self->heap[place] = link;
+}
+
+static Link *pop(DrvChain *self)
+{
+    Link *first = self->heap[0], *last = self->heap[--self->heap_size];
+    guint place = 0;
+
+    for (guint child = 1; child < self->heap_size; child = 2 * place + 1) {
+        child += child + 1 < self->heap_size && comes_first(self->heap[child + 1], self->heap[child]);
+        if (!comes_first(self->heap[child], last))
+            break;
+        self->heap[place] = self->heap[child];
+        place = child;
+    }
+    self->heap[place] = last;
+    return first;
+}
+
+static gboolean open_link(guint index, gpointer data, GError **error)
+{
+    DrvChain *self = data;
+
+    return step_index(&self->links[index], self->range, error);
+}
+
+static gboolean begin(DrvChain *self, GError **error)
+{
+    self->has_begun = TRUE;
+    if (!drv_parallel_for(OPENERS, self->count, open_link, self, NULL, error))
+        return FALSE;
+    for (guint i = 0; i < self->count; i++)
+        push(self, &self->links[i]);
+    return TRUE;
+}
+
+/* The winner is the newest link with its key, and moves last, since the key is in its memory. Most keys are the full
+ * backup's alone, which then stays the winner after one comparison. */
 static gboolean pass_key(DrvChain *self, GError **error)
 {
-    for (guint i = 0; i < self->count; i++) {
-        Link *link = &self->links[i];
-        gboolean has_key =
-            self->winner && link <= self->winner && drv_slice_equal(link->entry.key, self->winner->entry.key);
-        if ((!self->has_begun || has_key) && !step_index(link, self->range, error))
+    Link *winner = self->winner;
+
+    if (!self->has_begun && !begin(self, error))
+        return FALSE;
+    while (winner && self->heap_size > 0 && drv_slice_equal(self->heap[0]->entry.key, winner->entry.key)) {
+        Link *older = pop(self);
+        if (!step_index(older, self->range, error))
             return FALSE;
+        push(self, older);
     }
-    self->has_begun = TRUE;
-    self->winner = NULL;
-    for (guint i = 0; i < self->count; i++) {
-        Link *link = &self->links[i];
-        if (link->entry.key.length > 0 &&
-            (!self->winner || drv_slice_compare(link->entry.key, self->winner->entry.key) <= 0))
-            self->winner = link;
+    if (winner) {
+        if (!step_index(winner, self->range, error))
+            return FALSE;
+        if (winner->entry.key.length > 0 && (self->heap_size == 0 || comes_first(winner, self->heap[0])))
+            return TRUE;
+        push(self, winner);
     }
+    self->winner = self->heap_size > 0 ? pop(self) : NULL;
     return TRUE;
 }
 
@@ -138,9 +215,10 @@ static gboolean open_data(Link *self, DrvSlice key, GError **error)
     self->data_file = pick_file(self->manifest->data, &self->next_data, (DrvKeyRange){.start = key});
     if (!self->data_file)
         return drv_fail(error, DRV_ERROR_MALFORMED, "no file has a row that the index lists");
-    self->data = drv_part_reader_open(&self->manifest->folder, self->data_file,
-                                      self->manifest->parent ? SMALL_BUFFER : FULL_BUFFER, DRV_CELLS_AS_STORED,
-                                      keep_cell, self->cells, error);
+    self->data =
+        drv_part_reader_open(&self->manifest->folder, self->data_file,
+                             (DrvReadBuffers){self->manifest->parent ? SMALL_BUFFER : FULL_BUFFER, self->data_spare},
+                             DRV_CELLS_AS_STORED, keep_cell, self->cells, error);
     return self->data != NULL;
 }
 

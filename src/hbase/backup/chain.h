@@ -7,8 +7,9 @@
 
 typedef struct DrvChain DrvChain; /* one thread at a time */
 
-/* `manifests` is oldest first, and may be empty. The arguments must outlive the result. */
-DrvChain *drv_chain_new(const GPtrArray *manifests, DrvKeyRange range);
+/* `manifests` is oldest first, and may be empty. The arguments must outlive the result. It may take `spare` bytes to
+ * read ahead: of the indexes, or with `reads_cells` of all files. */
+DrvChain *drv_chain_new(const GPtrArray *manifests, DrvKeyRange range, gboolean reads_cells, gsize spare);
 void drv_chain_free(DrvChain *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(DrvChain, drv_chain_free)
 

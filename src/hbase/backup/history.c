@@ -22,7 +22,7 @@ typedef struct {
 struct DrvHistoryScanner {
     const GArray *families;
     GPtrArray *raw_families;
-    DrvQuery raw_query;
+    DrvQuery query, raw_query;
     Input visible, raw; /* the latter has no scanner if no family keeps deleted cells */
     DrvRow *merged, *chosen;
     GArray *items; /* one for each cell of `merged` */
@@ -53,11 +53,13 @@ DrvHistoryScanner *drv_history_scanner_new(DrvHbaseTable *table, const DrvQuery 
                                            DrvKeyRange range)
 {
     DrvHistoryScanner *self = DRV_NEW(DrvHistoryScanner, .families = families,
-                                      .raw_families = families_with_history(families), .raw_query = *query);
+                                      .raw_families = families_with_history(families), .query = *query);
 
+    self->query.read_ahead /= self->raw_families->len > 0 ? 2 : 1;
+    self->raw_query = self->query;
     self->raw_query.is_raw = TRUE;
     self->raw_query.families = self->raw_families;
-    self->visible.scanner = drv_scanner_new(table, query, range);
+    self->visible.scanner = drv_scanner_new(table, &self->query, range);
     self->raw.scanner = self->raw_families->len > 0 ? drv_scanner_new(table, &self->raw_query, range) : NULL;
     self->merged = drv_row_new();
     self->chosen = drv_row_new();

@@ -66,12 +66,13 @@ static gboolean read_magic(DrvIndexReader *self, GError **error)
                                               drv_fail(error, DRV_ERROR_MALFORMED, "the file is no index"));
 }
 
-DrvIndexReader *drv_index_reader_open(const DrvFolder *folder, const DrvFile *file, gsize buffer_size, GError **error)
+DrvIndexReader *drv_index_reader_open(const DrvFolder *folder, const DrvFile *file, DrvReadBuffers buffers,
+                                      GError **error)
 {
     DrvIndexReader *self = g_new0(DrvIndexReader, 1);
 
     self->window = g_byte_array_new();
-    self->file = drv_file_reader_open(folder, file, buffer_size, error);
+    self->file = drv_file_reader_open(folder, file, buffers, error);
     if (!self->file || !read_magic(self, error))
         g_clear_pointer(&self, drv_index_reader_free);
     return self;

@@ -20,7 +20,8 @@ gboolean drv_index_take(DrvSlice *rest, DrvIndexEntry *entry);
 typedef struct DrvIndexReader DrvIndexReader; /* one thread at a time */
 
 /* As drv_file_reader_open(). */
-DrvIndexReader *drv_index_reader_open(const DrvFolder *folder, const DrvFile *file, gsize buffer_size, GError **error);
+DrvIndexReader *drv_index_reader_open(const DrvFolder *folder, const DrvFile *file, DrvReadBuffers buffers,
+                                      GError **error);
 void drv_index_reader_free(DrvIndexReader *self);
 
 /* The entry is valid until the next call. An empty key means that the file has ended, and has its digest. */

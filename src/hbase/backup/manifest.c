@@ -109,6 +109,8 @@ gboolean drv_backup_manifest_read(DrvBackupManifest *self, json_t *document, GEr
     gboolean has_origin = self->table && self->cluster && self->user && has_valid_parent(self, document);
     gboolean has_schema = drv_schema_is_valid(self->schema) && drv_schema_settings_are_valid(self->namespace_settings);
     gboolean has_files = self->data && self->index && read_splits(self, json_object_get(document, "splits"));
+    self->data_bytes = has_files ? drv_files_size(self->data) : 0;
+    self->index_bytes = has_files ? drv_files_size(self->index) : 0;
     gboolean has_times = read_number(document, "started", DRV_LAST_TIME, (guint64 *)&self->started) &&
                          read_number(document, "finished", DRV_LAST_TIME, (guint64 *)&self->finished);
     gboolean has_counts = read_number(document, "rows", G_MAXINT64, &self->rows) &&

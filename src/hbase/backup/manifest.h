@@ -15,9 +15,10 @@ typedef struct {
     gboolean has_history;          /* likewise a delete marker; see history.h */
     gint64 started, finished;      /* milliseconds since 1970 */
     json_t *schema, *namespace_settings;
-    GPtrArray *splits;       /* of GBytes: where each range but the first starts */
-    GPtrArray *data, *index; /* of DrvFile, in key order */
-    guint64 rows;            /* in the table */
+    GPtrArray *splits;               /* of GBytes: where each range but the first starts */
+    GPtrArray *data, *index;         /* of DrvFile, in key order */
+    guint64 data_bytes, index_bytes; /* once it has been loaded */
+    guint64 rows;                    /* in the table */
     guint64 rows_stored, rows_deleted;
     json_t *family_rows; /* for each family, the rows with a cell in it; NULL if that is not known */
 } DrvBackupManifest;

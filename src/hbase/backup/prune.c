@@ -23,6 +23,7 @@ static gboolean load_points(Pruning *self, GError **error)
 {
     const GPtrArray *ids = self->repo->ids;
 
+    drv_repository_preload(self->repo, 0, ids->len);
     for (guint i = 0; i < ids->len; i++) {
         const DrvBackupManifest *manifest = drv_repository_load(self->repo, ids->pdata[i], error);
         guint parent = 0;
@@ -31,8 +32,7 @@ static gboolean load_points(Pruning *self, GError **error)
         g_ptr_array_add(self->manifests, (gpointer)manifest);
         self->points[i].finished = manifest->finished;
         self->points[i].is_held = drv_repository_has_marker(self->repo, manifest->id, DRV_BACKUP_HELD);
-        if (manifest->parent &&
-            g_ptr_array_find_with_equal_func(self->repo->ids, manifest->parent, g_str_equal, &parent))
+        if (manifest->parent && drv_repository_find(self->repo, manifest->parent, &parent))
             self->points[i].parent = &self->points[parent];
     }
     return TRUE;

@@ -1,6 +1,7 @@
 #include "hbase/backup/repository.h"
 
 #include "base/failpoint.h"
+#include "base/parallel.h"
 #include "base/path.h"
 #include "hbase/backup/calendar.h"
 #include "hbase/client/table.h"
@@ -8,7 +9,10 @@
 #include "hbase/files/pending.h"
 #include "state/names.h"
 
+#include <stdlib.h>
+
 #define MARK ".unfinished"
+#define READERS 8 /* of manifests and listings */
 
 static const char *const marker_suffixes[DRV_BACKUP_MARKERS] = {".held", ".accepted", ".dropped"};
 
@@ -95,6 +99,18 @@ static gboolean remove_files(const DrvRepository *self, const char *id, GError *
            remove_entry(self, id, MARK, DRV_ENTRY_FILE, error);
 }
 
+gboolean drv_repository_find(const DrvRepository *self, const char *id, guint *place)
+{
+    const GPtrArray *ids = self->ids;
+    gpointer *found = ids->len > 0 ? (gpointer *)bsearch((const void *)&id, (const void *)ids->pdata, ids->len,
+                                                         sizeof id, drv_compare_texts)
+                                   : NULL;
+
+    if (found && place)
+        *place = found - ids->pdata;
+    return found != NULL;
+}
+
 static gboolean recover_mark(DrvRepository *self, const char *id, GError **error)
 {
     g_autofree char *path = g_build_path("/", self->folder.path, id, DRV_MANIFEST_NAME, NULL);
@@ -106,7 +122,7 @@ static gboolean recover_mark(DrvRepository *self, const char *id, GError **error
         return !self->folder.lock || remove_entry(self, id, MARK, DRV_ENTRY_FILE, error);
     if (!drv_error_is(local, DRV_ERROR_NOT_FOUND))
         return drv_propagate(error, &local) || drv_folder_prefix_error(&self->folder, id, error);
-    if (g_ptr_array_find_with_equal_func(self->ids, id, g_str_equal, &place))
+    if (drv_repository_find(self, id, &place))
         g_ptr_array_remove_index(self->ids, place);
     return !self->folder.lock || remove_files(self, id, error);
 }
@@ -211,21 +227,57 @@ const DrvBackupManifest *drv_repository_load(DrvRepository *self, const char *id
     return g_steal_pointer(&manifest);
 }
 
+static gboolean preload_one(guint index, gpointer manifests, G_GNUC_UNUSED GError **error)
+{
+    DrvBackupManifest **manifest = (DrvBackupManifest **)&((GPtrArray *)manifests)->pdata[index];
+    g_autoptr(GError) local = NULL;
+
+    if (!drv_backup_manifest_load(*manifest, &local))
+        g_clear_pointer(manifest, drv_backup_manifest_free);
+    return TRUE;
+}
+
+void drv_repository_preload(DrvRepository *self, guint first, guint end)
+{
+    g_autoptr(GPtrArray) manifests = g_ptr_array_new();
+
+    for (guint i = first; i < end; i++) {
+        if (!g_hash_table_contains(self->manifests, self->ids->pdata[i]))
+            g_ptr_array_add(manifests, drv_backup_manifest_new(&self->folder, self->ids->pdata[i]));
+    }
+    gboolean is_done = drv_parallel_for(READERS, manifests->len, preload_one, manifests, NULL, NULL);
+    for (guint i = 0; i < manifests->len; i++) {
+        DrvBackupManifest *manifest = manifests->pdata[i];
+        if (manifest && is_done)
+            g_hash_table_insert(self->manifests, manifest->id, manifest);
+        else if (manifest)
+            drv_backup_manifest_free(manifest);
+    }
+}
+
+static gboolean expect_files(gpointer manifest, G_GNUC_UNUSED gpointer data, GError **error)
+{
+    return drv_backup_manifest_expect_files(manifest, error);
+}
+
 GPtrArray *drv_repository_chain(DrvRepository *self, const char *id, GError **error)
 {
     g_autoptr(GPtrArray) chain = g_ptr_array_new();
 
-    while (id) {
+    for (guint place = 0; id;) {
         g_autofree char *name = drv_path_join(id, DRV_MANIFEST_NAME);
+        /* Only a manifest names its parent, but that is nearly always the backup before it. */
+        if (chain->len > 0 && !g_hash_table_contains(self->manifests, id) && drv_repository_find(self, id, &place))
+            drv_repository_preload(self, place + 1 - MIN(place + 1, MIN(chain->len, READERS)), place + 1);
         const DrvBackupManifest *manifest = drv_repository_load(self, id, error);
-        if (!manifest)
+        if (!manifest) {
             drv_folder_prefix_error(&self->folder, name, error);
-        if (!manifest || !drv_backup_manifest_expect_files(manifest, error))
             return NULL;
+        }
         g_ptr_array_insert(chain, 0, (gpointer)manifest);
         id = manifest->parent;
     }
-    return g_steal_pointer(&chain);
+    return drv_parallel_each(READERS, chain, expect_files, NULL, error) ? g_steal_pointer(&chain) : NULL;
 }
 
 DrvBackupManifest *drv_repository_begin(DrvRepository *self, GError **error)

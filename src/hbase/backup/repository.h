@@ -38,6 +38,13 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(DrvRepository, drv_repository_free)
 /* The result belongs to the repository. Errors do not name the file; see drv_is_damage(). */
 const DrvBackupManifest *drv_repository_load(DrvRepository *self, const char *id, GError **error);
 
+/* Loads the manifests of `ids` from `first` up to `end` side by side. One that fails is left to drv_repository_load().
+ */
+void drv_repository_preload(DrvRepository *self, guint first, guint end);
+
+/* Whether `ids` has it, and where. `place` may be NULL. */
+gboolean drv_repository_find(const DrvRepository *self, const char *id, guint *place);
+
 /* The manifests from a full backup up to `id`, whose files are all there with their sizes. */
 GPtrArray *drv_repository_chain(DrvRepository *self, const char *id, GError **error);
 

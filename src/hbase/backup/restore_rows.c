@@ -27,13 +27,13 @@ static const DrvBackupManifest *point_of(const DrvRestoreRows *self)
     return self->chain->pdata[self->chain->len - 1];
 }
 
-static Source source_of(const DrvRestoreRows *restore, guint index)
+static Source source_of(const DrvRestoreRows *restore, guint index, gboolean reads_cells)
 {
     DrvKeyRange range = drv_backup_manifest_range(point_of(restore), index);
 
     return (Source){.restore = restore,
                     .range = range,
-                    .chain = drv_chain_new(restore->chain, range),
+                    .chain = drv_chain_new(restore->chain, range, reads_cells, restore->job->spare.for_files),
                     .stored = drv_row_new(),
                     .stripped = drv_row_new(),
                     .families = drv_families_of(restore->schema)};
@@ -78,7 +78,7 @@ typedef gboolean (*RowVisit)(Source *source, DrvRow *row, gpointer data, GError 
 
 static gboolean each_row(const DrvRestoreRows *restore, guint index, RowVisit visit, gpointer data, GError **error)
 {
-    g_auto(Source) source = source_of(restore, index);
+    g_auto(Source) source = source_of(restore, index, TRUE);
 
     while (drv_chain_next(source.chain, &source.entry, error)) {
         if (!source.entry)
@@ -117,7 +117,8 @@ static gboolean put_row(G_GNUC_UNUSED Source *source, DrvRow *row, gpointer data
 static gboolean put_range(guint index, gpointer data, GError **error)
 {
     const Work *work = data;
-    g_autoptr(DrvMutator) mutator = drv_mutator_new(work->table, DRV_WAL_DEFAULT, &work->restore->job->rate);
+    DrvHbaseJob *job = work->restore->job;
+    g_autoptr(DrvMutator) mutator = drv_mutator_new(work->table, DRV_WAL_DEFAULT, &job->rate, job->spare.for_hbase);
     g_autoptr(DrvRow) markers = drv_row_new();
 
     if (!each_row(work->restore, index, put_row, &(Writing){mutator, markers}, error) ||
@@ -236,7 +237,7 @@ static gboolean compare_row(Source *self, DrvRow *shown, GError **error)
 static gboolean verify_range(guint index, gpointer data, GError **error)
 {
     Work *work = data;
-    g_auto(Source) source = source_of(work->restore, index);
+    g_auto(Source) source = source_of(work->restore, index, FALSE);
     DrvQuery query = drv_hbase_job_query(work->restore->job, work->restore->schema);
     DrvHistoryRow shown = {0};
 

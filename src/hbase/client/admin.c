@@ -8,6 +8,17 @@
 enum { PROCEDURE_UNKNOWN, PROCEDURE_RUNNING, PROCEDURE_FINISHED };
 enum { TABLE_ENABLED, TABLE_ENABLING = 3 };
 
+/* Takes `address`, and gives what was kept before. */
+static char *swap_master(DrvHbase *hbase, char *address)
+{
+    DRV_GUARD(&hbase->mutex);
+    char *before = hbase->master;
+
+    hbase->master = address;
+    return before;
+}
+
+/* The registry is asked for the master only at first, and after a failure. */
 static gpointer call(DrvHbase *hbase, const char *method, const void *request, const ProtobufCMessageDescriptor *type,
                      GError **error)
 {
@@ -15,11 +26,13 @@ static gpointer call(DrvHbase *hbase, const char *method, const void *request, c
     g_autoptr(GError) local = NULL;
 
     do {
-        g_autofree char *address = drv_hbase_find_master(hbase, &local);
+        g_autofree char *address = swap_master(hbase, NULL) ?: drv_hbase_find_master(hbase, &local);
         gpointer reply =
             address ? drv_hbase_call(hbase, address, DRV_HBASE_MASTER_SERVICE, method, request, type, &local) : NULL;
-        if (reply)
+        if (reply) {
+            g_free(swap_master(hbase, g_steal_pointer(&address)));
             return reply;
+        }
     } while (drv_hbase_again(&retry, &local));
     g_propagate_error(error, g_steal_pointer(&local));
     return NULL;

@@ -105,6 +105,8 @@ DrvHbase *drv_hbase_new(DrvConf *conf, GError **error)
     self->timeout = drv_conf_get_duration(conf, "hbase.rpc.timeout", DRV_MS, 60 * DRV_SECOND);
     self->connect_timeout =
         drv_conf_get_duration(conf, "hbase.ipc.client.socket.timeout.connect", DRV_MS, 10 * DRV_SECOND);
+    self->round_trip = drv_conf_get_duration(conf, DRV_HBASE_ROUND_TRIP_KEY, DRV_MS, 0);
+    self->is_round_trip_given = self->round_trip > 0;
     if (!configure_tls(self, conf, error) || !drv_hbase_login_init(&self->login, conf, error) ||
         !choose_registry(self, conf, error) || !drv_conf_check(conf, error))
         return NULL;
@@ -129,6 +131,7 @@ void drv_hbase_free(DrvHbase *self)
     drv_pem_file_unref(self->own_key);
     g_strfreev(self->bootstrap);
     g_free(self->znode);
+    g_free(self->master);
     g_free(self);
 }
 
@@ -160,14 +163,25 @@ static gboolean start_tls(const DrvHbase *self, DrvSocket *socket, const char *h
     return drv_prefix(error, "cannot start TLS with %s: ", drv_socket_peer(socket));
 }
 
+static DrvSocket *connect_timed(DrvHbase *self, const char *host, guint16 port, GError **error)
+{
+    gint64 started = g_get_monotonic_time();
+    DrvSocket *socket = drv_socket_connect(host, port, self->connect_timeout, self->timeout, error);
+    gint64 taken = g_get_monotonic_time() - started;
+
+    DRV_GUARD(&self->mutex);
+    if (socket && !self->is_round_trip_given && (self->round_trip == 0 || taken < self->round_trip))
+        self->round_trip = taken;
+    return socket;
+}
+
 static DrvHbaseConnection *connect_as(DrvHbase *self, const char *address, const char *service, DrvHbaseRole role,
                                       GError **error)
 {
     guint16 port = MASTER_PORT;
     const char *user = NULL;
     g_autofree char *host = drv_url_split_host(address, &port, error);
-    g_autoptr(DrvSocket) socket =
-        host ? drv_socket_connect(host, port, self->connect_timeout, self->timeout, error) : NULL;
+    g_autoptr(DrvSocket) socket = host ? connect_timed(self, host, port, error) : NULL;
 
     if (!socket || (self->has_tls && !start_tls(self, socket, host, error)))
         return NULL;

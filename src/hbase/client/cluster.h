@@ -8,10 +8,14 @@
 #include "hbase/client/login.h"
 #include "hadoop/security/pem_file.h"
 
+#define DRV_HBASE_ROUND_TRIP_KEY "drover.hbase.round.trip"
+
 /* May be shared between threads. */
 typedef struct {
     DrvRetry retry; /* to be copied for each operation */
     gint64 timeout, connect_timeout;
+    _Atomic gint64 round_trip; /* the shortest time that it has taken to connect; 0 before that */
+    gboolean is_round_trip_given;
     DrvHbaseLogin login;
     gboolean has_tls, accepts_any_host;
     DrvPemFile *authorities, *own_key; /* either may be NULL */
@@ -25,6 +29,7 @@ typedef struct {
 
     DrvMutex mutex;
     GQueue idle;
+    char *master; /* the address that answered last, or NULL */
 } DrvHbase;
 
 /* Adds hbase-site.xml from HBASE_CONF_DIR or HBASE_HOME. */

@@ -7,6 +7,7 @@
 
 #define CODEC "org.apache.hadoop.hbase.codec.KeyValueCodecWithTags"
 #define MAX_REPLY (512 * DRV_MIB)
+#define MAX_VARINT 5
 #define FRAME_STEP (16 * DRV_MIB)
 
 struct DrvHbaseConnection {
@@ -15,7 +16,7 @@ struct DrvHbaseConnection {
     guint32 id;
     gboolean is_busy; /* a call is under way, or was cut off */
     guint8 *frame;
-    gsize capacity;
+    gsize capacity, length, arrived, taken; /* of the frame */
 };
 
 static gboolean send_header(DrvHbaseConnection *self, const char *service, const char *user_name, GError **error)
@@ -81,28 +82,54 @@ gboolean drv_hbase_send(DrvHbaseConnection *self, const char *method, const void
     return drv_proceed(error) && drv_socket_writev(self->socket, parts, cells.length > 0 ? 2 : 1, error);
 }
 
-static gboolean read_frame(DrvHbaseConnection *self, DrvSlice *frame, GError **error)
+static gboolean begin_frame(DrvHbaseConnection *self, GError **error)
 {
     guint8 prefix[4];
 
     if (!drv_socket_read(self->socket, prefix, sizeof prefix, error))
         return FALSE;
-    gsize length = drv_load_be32(prefix);
-    if (length == 0 || length > MAX_REPLY)
-        return drv_fail(error, DRV_ERROR_MALFORMED, "%s announced a reply of %" G_GSIZE_FORMAT " bytes; is it HBase?",
-                        drv_socket_peer(self->socket), length);
-    /* Memory grows with the bytes that arrive, not with those that are announced. */
-    for (gsize done = 0, step = 0; done < length; done += step) {
-        step = MIN(length - done, FRAME_STEP);
-        if (done + step > self->capacity) {
-            self->capacity = done + step + step / 8;
+    self->length = drv_load_be32(prefix);
+    self->arrived = self->taken = 0;
+    return (self->length > 0 && self->length <= MAX_REPLY) ||
+           drv_fail(error, DRV_ERROR_MALFORMED, "%s announced a reply of %" G_GSIZE_FORMAT " bytes; is it HBase?",
+                    drv_socket_peer(self->socket), self->length);
+}
+
+/* Until `count` bytes that have not been taken are there, or all of the frame. Memory grows with the bytes that arrive,
+ * not with those that are announced. */
+static gboolean read_frame(DrvHbaseConnection *self, guint64 count, GError **error)
+{
+    for (gsize end = MIN(self->taken + count, self->length); self->arrived < end;) {
+        gsize step = MIN(end - self->arrived, FRAME_STEP);
+        if (self->arrived + step > self->capacity) {
+            self->capacity = self->arrived + step + step / 8;
             self->frame = g_realloc(self->frame, self->capacity);
         }
-        if (!drv_socket_read(self->socket, self->frame + done, step, error))
+        if (!drv_socket_read(self->socket, self->frame + self->arrived, step, error))
             return FALSE;
+        self->arrived += step;
     }
-    *frame = (DrvSlice){self->frame, length};
     return TRUE;
+}
+
+/* The frame's next message, which follows its length. */
+static gpointer read_message(DrvHbaseConnection *self, const ProtobufCMessageDescriptor *type, GError **error)
+{
+    guint64 length = 0;
+
+    if (!read_frame(self, MAX_VARINT, error))
+        return NULL;
+    for (gsize i = 0; i < MAX_VARINT && self->taken + i < self->arrived; i++) {
+        length |= (guint64)(self->frame[self->taken + i] & 127) << (7 * i);
+        if (self->frame[self->taken + i] < 128)
+            break;
+    }
+    if (!read_frame(self, MAX_VARINT + length, error))
+        return NULL;
+    DrvSlice rest = {self->frame + self->taken, self->arrived - self->taken};
+    gpointer message = drv_message_take(type, &rest.data, &rest.length, error);
+    self->taken = self->arrived - rest.length;
+    return message;
 }
 
 /* An exception that answers no call is about the connection, which stays busy and so is not used again. */
@@ -110,34 +137,50 @@ static gboolean accept_response(DrvHbaseConnection *self, const Hbase__ResponseH
 {
     const Hbase__ExceptionResponse *exception = header->exception;
 
-    self->is_busy = header->call_id != self->id;
-    if (exception)
+    if (exception) {
+        self->is_busy = header->call_id != self->id || self->arrived < self->length;
         return drv_hbase_translate(exception->exception_class_name ?: "an exception",
                                    drv_slice_of_text(exception->stack_trace ?: ""), exception->do_not_retry, error);
-    return !self->is_busy || drv_fail(error, DRV_ERROR_MALFORMED, "%s answered a call that we did not make",
-                                      drv_socket_peer(self->socket));
+    }
+    return header->call_id == self->id ||
+           drv_fail(error, DRV_ERROR_MALFORMED, "%s answered a call that we did not make",
+                    drv_socket_peer(self->socket));
+}
+
+gpointer drv_hbase_receive_message(DrvHbaseConnection *self, const ProtobufCMessageDescriptor *type, gsize *cell_bytes,
+                                   GError **error)
+{
+    if (!begin_frame(self, error))
+        return NULL;
+    DRV_AUTO_MESSAGE Hbase__ResponseHeader *header = read_message(self, &hbase__response_header__descriptor, error);
+    if (!header || !accept_response(self, header, error))
+        return NULL;
+    DRV_AUTO_MESSAGE ProtobufCMessage *reply = read_message(self, type, error);
+    *cell_bytes = self->length - self->taken;
+    if (reply && *cell_bytes != (header->cell_block_meta ? header->cell_block_meta->length : 0)) {
+        drv_error_set(error, DRV_ERROR_MALFORMED, "%s sent cells of another length than it announced",
+                      drv_socket_peer(self->socket));
+        return NULL;
+    }
+    return g_steal_pointer(&reply);
+}
+
+gboolean drv_hbase_receive_cells(DrvHbaseConnection *self, DrvSlice *cells, GError **error)
+{
+    if (!read_frame(self, self->length, error))
+        return FALSE;
+    self->is_busy = FALSE;
+    if (cells)
+        *cells = (DrvSlice){self->frame + self->taken, self->length - self->taken};
+    return TRUE;
 }
 
 gpointer drv_hbase_receive(DrvHbaseConnection *self, const ProtobufCMessageDescriptor *type, DrvSlice *cells,
                            GError **error)
 {
-    DrvSlice rest = {0};
+    DRV_AUTO_MESSAGE ProtobufCMessage *reply = drv_hbase_receive_message(self, type, &(gsize){0}, error);
 
-    if (!read_frame(self, &rest, error))
-        return NULL;
-    DRV_AUTO_MESSAGE Hbase__ResponseHeader *header =
-        drv_message_take(&hbase__response_header__descriptor, &rest.data, &rest.length, error);
-    if (!header || !accept_response(self, header, error))
-        return NULL;
-    DRV_AUTO_MESSAGE ProtobufCMessage *reply = drv_message_take(type, &rest.data, &rest.length, error);
-    if (reply && rest.length != (header->cell_block_meta ? header->cell_block_meta->length : 0)) {
-        drv_error_set(error, DRV_ERROR_MALFORMED, "%s sent cells of another length than it announced",
-                      drv_socket_peer(self->socket));
-        return NULL;
-    }
-    if (cells)
-        *cells = rest;
-    return g_steal_pointer(&reply);
+    return reply && drv_hbase_receive_cells(self, cells, error) ? g_steal_pointer(&reply) : NULL;
 }
 
 gboolean drv_hbase_connection_make_idle(DrvHbaseConnection *self)

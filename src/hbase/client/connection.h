@@ -25,6 +25,11 @@ gboolean drv_hbase_send(DrvHbaseConnection *self, const char *method, const void
 gpointer drv_hbase_receive(DrvHbaseConnection *self, const ProtobufCMessageDescriptor *type, DrvSlice *cells,
                            GError **error);
 
+/* The same in two steps, so that the reply is known before its cells have arrived. */
+gpointer drv_hbase_receive_message(DrvHbaseConnection *self, const ProtobufCMessageDescriptor *type, gsize *cell_bytes,
+                                   GError **error);
+gboolean drv_hbase_receive_cells(DrvHbaseConnection *self, DrvSlice *cells, GError **error);
+
 /* Whether it can take a new call: none is under way, and the server has not hung up. Frees the last reply's cells. */
 gboolean drv_hbase_connection_make_idle(DrvHbaseConnection *self);
 

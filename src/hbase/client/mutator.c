@@ -2,33 +2,47 @@
 
 #include "base/failpoint.h"
 #include "base/units.h"
+#include "hbase/client/background.h"
 #include "hbase/client/batch.h"
 
 #define BATCHES 3 /* one fills while the others are under way */
+#define MAX_BATCHES 32
 #define BATCH_BYTES DRV_MIB
 #define BATCH_MUTATIONS 2000 /* twice this is still below the count that a server may reject */
 
 struct DrvMutator {
-    DrvBatch batches[BATCHES];
-    guint filling;
+    DrvBatch batches[MAX_BATCHES];
+    DrvBackground sends[MAX_BATCHES];
+    guint count, filling;
+    gboolean
+        is_far; /* then a new connection takes several round trips to send a batch, which others must not wait for */
     DrvRate *rate;
 };
 
-DrvMutator *drv_mutator_new(DrvHbaseTable *table, DrvDurability durability, DrvRate *rate)
+DrvMutator *drv_mutator_new(DrvHbaseTable *table, DrvDurability durability, DrvRate *rate, gsize spare)
 {
-    DrvMutator *self = g_new0(DrvMutator, 1);
+    gsize capacity = drv_link_capacity(table->hbase->round_trip);
+    DrvMutator *self = DRV_NEW(DrvMutator, .is_far = capacity > 0, .rate = rate);
 
-    for (guint i = 0; i < BATCHES; i++)
+    self->count = MIN(BATCHES + MIN(capacity, spare) / BATCH_BYTES, MAX_BATCHES);
+    for (guint i = 0; i < self->count; i++)
         drv_batch_init(&self->batches[i], table, durability);
-    self->rate = rate;
     return self;
 }
 
 void drv_mutator_free(DrvMutator *self)
 {
-    for (guint i = 0; i < BATCHES; i++)
+    for (guint i = 0; i < self->count; i++) {
+        drv_background_wait(&self->sends[i]);
         drv_batch_clear(&self->batches[i]);
+    }
     g_free(self);
+}
+
+static gboolean send_batch(gpointer batch, G_GNUC_UNUSED GError **error)
+{
+    drv_batch_send(batch);
+    return TRUE;
 }
 
 /* Nothing new is sent meanwhile, which is how a busy server gets its rest. */
@@ -55,11 +69,12 @@ static gboolean rotate(DrvMutator *self, GError **error)
     if (full->unconfirmed > 0) {
         if (!drv_rate_take(self->rate, full->cells->len, error))
             return FALSE;
-        drv_batch_send(full);
+        drv_background_start(&self->sends[self->filling], self->is_far, send_batch, full);
         if (!drv_failpoint("hbase-sent", error))
             return FALSE;
     }
-    self->filling = (self->filling + 1) % BATCHES;
+    self->filling = (self->filling + 1) % self->count;
+    drv_background_wait(&self->sends[self->filling]);
     return await_confirmed(&self->batches[self->filling], error);
 }
 
@@ -77,7 +92,7 @@ gboolean drv_mutator_add(DrvMutator *self, const DrvCell *cell, GError **error)
 
 gboolean drv_mutator_flush(DrvMutator *self, GError **error)
 {
-    for (guint i = 0; i < BATCHES; i++) {
+    for (guint i = 0; i < self->count; i++) {
         if (!rotate(self, error))
             return FALSE;
     }

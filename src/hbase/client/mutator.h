@@ -10,7 +10,8 @@ typedef struct DrvMutator DrvMutator; /* one thread at a time */
 /* HBase's own numbers. */
 typedef enum { DRV_WAL_DEFAULT, DRV_WAL_SKIP, DRV_WAL_ASYNC, DRV_WAL_SYNC, DRV_WAL_FSYNC } DrvDurability;
 
-DrvMutator *drv_mutator_new(DrvHbaseTable *table, DrvDurability durability, DrvRate *rate);
+/* On a long link it may take `spare` bytes more, for more batches. */
+DrvMutator *drv_mutator_new(DrvHbaseTable *table, DrvDurability durability, DrvRate *rate, gsize spare);
 
 /* What has not been flushed may or may not be written. */
 void drv_mutator_free(DrvMutator *self);

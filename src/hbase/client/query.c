@@ -1,9 +1,6 @@
 #include "hbase/client/query.h"
 
-#include "base/units.h"
-
 #define FILTERS "org.apache.hadoop.hbase.filter."
-#define BYTES_PER_CALL (2 * DRV_MIB)
 #define JAVA_DOTALL 32
 #define EQUALS 2
 #define MUST_PASS_ALL 1
@@ -111,6 +108,6 @@ Hbase__Scan *drv_query_to_message(const DrvQuery *self, DrvKeyRange range)
     query.max_versions = self->versions ?: 1;
     query.has_batch_size = drv_query_fetches_mob(self);
     query.batch_size = 1;
-    query.max_result_size = MIN(self->bytes_per_call ?: BYTES_PER_CALL, BYTES_PER_CALL);
+    query.max_result_size = MIN(self->bytes_per_call ?: DRV_SCAN_REPLY, DRV_SCAN_REPLY);
     return drv_message_copy(&query);
 }

@@ -1,9 +1,11 @@
 /* hbase/client/query.h: which cells a scan asks for. */
 #pragma once
 #include "base/rate.h"
+#include "base/units.h"
 #include "hbase/client/connection.h"
 
 #define DRV_ALL_VERSIONS G_MAXINT32
+#define DRV_SCAN_REPLY (2 * DRV_MIB) /* as HBase's own client asks for */
 
 /* Zeros ask for the latest version of everything that is visible.
  *
@@ -24,7 +26,8 @@ typedef struct {
 
     guint rows_per_call;
     gsize bytes_per_call;
-    DrvRate *rate; /* counts the bytes of cells */
+    gsize read_ahead; /* the memory that a scan may take beyond one reply, on a long link */
+    DrvRate *rate;    /* counts the bytes of cells */
 } DrvQuery;
 
 /* A server measures a MOB cell by its reference, and fetches the value afterwards. So only a limit on the number of

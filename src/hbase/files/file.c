@@ -3,8 +3,10 @@
 #include "base/context.h"
 #include "base/path.h"
 #include "checksum/digest.h"
+#include "hbase/client/background.h"
 
 #define SHA256_DIGITS 64
+#define MAX_RANGES 16
 
 static void file_free(gpointer data)
 {
@@ -123,22 +125,47 @@ gboolean drv_folder_clear(const DrvFolder *self, gboolean (*should_remove)(const
     return entries || drv_folder_prefix_error(self, "", error);
 }
 
+typedef struct {
+    DrvReader *reader;
+    guint64 offset, length;
+    DrvSink sink;
+    DrvBackground read;
+} Range;
+
 struct DrvFileReader {
     const DrvFile *file;
     DrvReader *reader;
-    DrvBuffer *buffer;
+    Range ranges[MAX_RANGES];
+    guint range_count;
+    gsize range_size;
+    guint64 started, begun; /* ranges that have been asked for, and of which bytes have been given out */
     DrvSlice unread;
-    guint64 offset;
     guint32 crc;
     DrvDigest *digest;
     gboolean has_ended;
 };
 
-DrvFileReader *drv_file_reader_open(const DrvFolder *folder, const DrvFile *file, gsize buffer_size, GError **error)
+/* A range takes about two round trips, and one more range is in use meanwhile. */
+static void fit_to_link(DrvFileReader *self, DrvReadBuffers buffers, gint64 round_trip)
+{
+    gsize ahead = MIN(buffers.spare, 3 * drv_link_capacity(round_trip));
+
+    self->range_size = buffers.size;
+    self->range_count = MIN(1 + ahead / buffers.size, MAX_RANGES);
+    if (self->range_count > 1 && self->reader->order == DRV_READ_ALIGNED) { /* its checksum allows one at a time */
+        self->range_size = (buffers.size + ahead) / 2;
+        self->range_count = 2;
+    }
+}
+
+DrvFileReader *drv_file_reader_open(const DrvFolder *folder, const DrvFile *file, DrvReadBuffers buffers,
+                                    GError **error)
 {
     g_autofree char *path = drv_path_join(folder->path, file->name);
     g_autoptr(GError) local = NULL;
+    gint64 started = g_get_monotonic_time();
     g_autoptr(DrvEntry) entry = drv_storage_stat(folder->storage, path, &local);
+    gint64 round_trip = g_get_monotonic_time() - started;
     g_autoptr(DrvFileReader) self = g_new0(DrvFileReader, 1);
 
     if (local && !drv_error_is(local, DRV_ERROR_NOT_FOUND)) {
@@ -149,15 +176,18 @@ DrvFileReader *drv_file_reader_open(const DrvFolder *folder, const DrvFile *file
     self->reader = expect_entry(file, entry, error) ? drv_storage_open(folder->storage, entry, error) : NULL;
     if (!self->reader || !expect_entry(file, self->reader->entry, error))
         return NULL;
-    self->buffer = drv_buffer_acquire(NULL, MIN(file->size, buffer_size), 0, error);
+    fit_to_link(self, buffers, round_trip);
     self->digest = file->sha256 ? drv_digest_new(DRV_DIGEST_SHA256) : NULL;
-    return self->buffer ? g_steal_pointer(&self) : NULL;
+    return g_steal_pointer(&self);
 }
 
 void drv_file_reader_free(DrvFileReader *self)
 {
+    for (Range *range = self->ranges; range < self->ranges + self->range_count; range++) {
+        drv_background_finish(&range->read, NULL);
+        g_clear_pointer(&range->sink.buffer, drv_buffer_unref);
+    }
     g_clear_pointer(&self->reader, drv_reader_free);
-    g_clear_pointer(&self->buffer, drv_buffer_unref);
     g_clear_pointer(&self->digest, drv_digest_free);
     g_free(self);
 }
@@ -175,22 +205,46 @@ static gboolean finish(DrvFileReader *self, GError **error)
            drv_fail(error, DRV_ERROR_CHECKSUM, "the file's SHA-256 is not the one that was recorded");
 }
 
+static gboolean read_range(gpointer data, GError **error)
+{
+    Range *self = data;
+
+    /* Only a file's last range is shorter than those before it. */
+    self->sink = (DrvSink){.buffer = self->sink.buffer ?: drv_buffer_acquire(NULL, self->length, 0, error)};
+    if (!self->sink.buffer || !drv_proceed(error))
+        return FALSE;
+    self->sink.buffer->length = 0;
+    return drv_reader_read(self->reader, self->offset, self->length, &self->sink, error) &&
+           drv_sink_flush(&self->sink, error);
+}
+
+static void start_ranges(DrvFileReader *self, guint64 until)
+{
+    for (; self->started < until && self->started * self->range_size < self->file->size; self->started++) {
+        Range *range = &self->ranges[self->started % self->range_count];
+        range->reader = self->reader;
+        range->offset = self->started * self->range_size;
+        range->length = MIN(self->range_size, self->file->size - range->offset);
+        drv_background_start(&range->read, self->range_count > 1, read_range, range);
+    }
+}
+
 static gboolean refill(DrvFileReader *self, GError **error)
 {
-    DrvSink sink = {.buffer = self->buffer};
-    guint64 length = MIN(self->buffer->capacity, self->file->size - self->offset);
+    Range *range = &self->ranges[self->begun % self->range_count];
+    guint64 until = self->begun + self->range_count;
 
-    if (length == 0)
+    if (self->begun * self->range_size >= self->file->size)
         return self->has_ended || finish(self, error);
-    self->buffer->length = 0;
-    if (!drv_proceed(error) || !drv_reader_read(self->reader, self->offset, length, &sink, error) ||
-        !drv_sink_flush(&sink, error))
+    start_ranges(self, self->reader->order == DRV_READ_ALIGNED ? self->begun + 1 : until);
+    if (!drv_background_finish(&range->read, error))
         return FALSE;
-    self->offset += length;
-    self->crc = drv_crc32c_combine(self->crc, sink.crc, length);
-    self->unread = (DrvSlice){self->buffer->data, length};
+    start_ranges(self, until);
+    self->begun++;
+    self->crc = drv_crc32c_combine(self->crc, range->sink.crc, range->length);
+    self->unread = (DrvSlice){range->sink.buffer->data, range->length};
     if (self->digest)
-        drv_digest_update(self->digest, self->unread.data, length);
+        drv_digest_update(self->digest, self->unread.data, self->unread.length);
     return TRUE;
 }
 

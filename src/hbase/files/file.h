@@ -10,6 +10,7 @@ typedef struct {
     DrvLock *lock;           /* is checked before each change; NULL for a reader */
     gboolean leaves_pending; /* new files are not published, and need no lock; see pending.h */
     const char *group;       /* that may read what is written here; NULL: none. See access.h. */
+    guint uploads;           /* how many files of a rolling writer may be on their way while it writes the next */
 } DrvFolder;
 
 typedef struct {
@@ -40,8 +41,14 @@ gboolean drv_folder_prefix_error(const DrvFolder *self, const char *name, GError
 
 typedef struct DrvFileReader DrvFileReader; /* one thread at a time */
 
+typedef struct {
+    gsize size;
+    gsize spare; /* the memory for further buffers, into which a store that is far away is read ahead */
+} DrvReadBuffers;
+
 /* Fails as drv_files_expect() does. Errors here do not name the file. `file` must outlive the result. */
-DrvFileReader *drv_file_reader_open(const DrvFolder *folder, const DrvFile *file, gsize buffer_size, GError **error);
+DrvFileReader *drv_file_reader_open(const DrvFolder *folder, const DrvFile *file, DrvReadBuffers buffers,
+                                    GError **error);
 void drv_file_reader_free(DrvFileReader *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(DrvFileReader, drv_file_reader_free)
 

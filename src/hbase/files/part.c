@@ -44,11 +44,16 @@ gboolean drv_part_writer_begin(DrvPartWriter *self, GError **error)
     return self->sequence != NULL;
 }
 
-gboolean drv_part_writer_finish(DrvPartWriter *self, GError **error)
+static gboolean end_file(DrvPartWriter *self, GError **error)
 {
     g_autoptr(DrvSequenceWriter) sequence = g_steal_pointer(&self->sequence);
 
     return !sequence || (drv_sequence_writer_flush(sequence, error) && drv_rolling_writer_roll(self->rolling, error));
+}
+
+gboolean drv_part_writer_finish(DrvPartWriter *self, GError **error)
+{
+    return end_file(self, error) && drv_rolling_writer_finish(self->rolling, error);
 }
 
 /* Takes some of the row's `*left` cells. */
@@ -80,7 +85,7 @@ gboolean drv_part_writer_add(DrvPartWriter *self, DrvRow *row, GError **error)
         if (!write_record(self, row, &left, error))
             return FALSE;
     }
-    return !drv_rolling_writer_is_full(self->rolling) || drv_part_writer_finish(self, error);
+    return !drv_rolling_writer_is_full(self->rolling) || end_file(self, error);
 }
 
 struct DrvPartReader {
@@ -110,10 +115,10 @@ static gboolean visit_record(const DrvSequenceHeader *header, DrvInput key, DrvI
                                   self->visit, self->data, error);
 }
 
-DrvPartReader *drv_part_reader_open(const DrvFolder *folder, const DrvFile *file, gsize buffer_size, DrvCellOrder order,
-                                    DrvCellVisit visit, gpointer data, GError **error)
+DrvPartReader *drv_part_reader_open(const DrvFolder *folder, const DrvFile *file, DrvReadBuffers buffers,
+                                    DrvCellOrder order, DrvCellVisit visit, gpointer data, GError **error)
 {
-    DrvFileReader *reader = drv_file_reader_open(folder, file, buffer_size, error);
+    DrvFileReader *reader = drv_file_reader_open(folder, file, buffers, error);
 
     if (!reader)
         return NULL;

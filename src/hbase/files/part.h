@@ -38,8 +38,8 @@ gboolean drv_part_writer_finish(DrvPartWriter *self, GError **error);
 typedef struct DrvPartReader DrvPartReader; /* one thread at a time */
 
 /* As drv_file_reader_open(). */
-DrvPartReader *drv_part_reader_open(const DrvFolder *folder, const DrvFile *file, gsize buffer_size, DrvCellOrder order,
-                                    DrvCellVisit visit, gpointer data, GError **error);
+DrvPartReader *drv_part_reader_open(const DrvFolder *folder, const DrvFile *file, DrvReadBuffers buffers,
+                                    DrvCellOrder order, DrvCellVisit visit, gpointer data, GError **error);
 void drv_part_reader_free(DrvPartReader *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(DrvPartReader, drv_part_reader_free)
 

@@ -4,6 +4,7 @@
 #include "base/path.h"
 #include "base/units.h"
 #include "checksum/digest.h"
+#include "hbase/client/background.h"
 #include "hbase/files/access.h"
 #include "hbase/files/pending.h"
 #include "storage/whole_file.h"
@@ -11,12 +12,21 @@
 #define HELD_BYTES (64 * DRV_KIB)
 #define UPLOAD_BUFFER DRV_MIB
 
+typedef struct {
+    const DrvFolder *folder;
+    DrvFile *file;
+    DrvScratch *scratch;
+    guint32 crc;
+    DrvBackground background;
+} Upload;
+
 struct DrvRollingWriter {
     const DrvFolder *folder;
     char *stem;
     guint64 file_size;
     GPtrArray *files;
-    guint published;
+    guint rolled;
+    GQueue uploads; /* the oldest first */
 
     GByteArray *first, *last;
     GByteArray *held; /* short writes, on their way to the scratch file */
@@ -24,7 +34,6 @@ struct DrvRollingWriter {
     guint64 staged;
     guint32 crc;
     DrvDigest *digest;
-    json_t *pending;
 };
 
 DrvRollingWriter *drv_rolling_writer_new(const DrvFolder *folder, const char *prefix, guint number, guint64 file_size,
@@ -43,8 +52,20 @@ DrvRollingWriter *drv_rolling_writer_new(const DrvFolder *folder, const char *pr
     return g_memdup2(&self, sizeof self);
 }
 
+static gboolean await_uploads(DrvRollingWriter *self, guint leave, GError **error)
+{
+    while (self->uploads.length > leave) {
+        g_autofree Upload *oldest = g_queue_pop_head(&self->uploads);
+        if (!drv_background_finish(&oldest->background, error))
+            return FALSE;
+    }
+    return TRUE;
+}
+
 void drv_rolling_writer_free(DrvRollingWriter *self)
 {
+    while (self->uploads.length > 0)
+        await_uploads(self, 0, NULL);
     g_clear_pointer(&self->scratch, drv_scratch_free);
     drv_digest_free(self->digest);
     g_byte_array_unref(self->first);
@@ -105,39 +126,42 @@ gboolean drv_rolling_writer_is_full(const DrvRollingWriter *self)
 /* The CRC was taken before the scratch file had the bytes, so it also finds a bad local disk. */
 static gboolean publish(DrvWriter *writer, gpointer data, GError **error)
 {
-    DrvRollingWriter *self = data;
+    const Upload *self = data;
 
     if (writer->crc != self->crc)
         return drv_fail(error, DRV_ERROR_CHECKSUM, "it was damaged in a temporary file in %s", g_get_tmp_dir());
     if (!self->folder->leaves_pending)
         return drv_lock_check(self->folder->lock, error) && drv_writer_publish(writer, error);
-    self->pending = drv_file_describe_pending(writer);
+    self->file->pending = drv_file_describe_pending(writer);
     return TRUE;
 }
 
 /* As one part, so that a killed run leaves no multipart upload, which no listing would show. */
-static gboolean upload(DrvRollingWriter *self, const char *name, GError **error)
+static gboolean upload(gpointer data, GError **error)
 {
-    g_autofree char *path = drv_path_join(self->folder->path, name);
+    Upload *self = data;
+    g_autofree char *path = drv_path_join(self->folder->path, self->file->name);
     g_autoptr(DrvScratch) scratch = g_steal_pointer(&self->scratch);
     const DrvWriteSpec spec = {.path = path,
                                .attributes = drv_folder_file_attributes(self->folder),
-                               .part_size = drv_round_up(self->staged, DRV_MIB),
+                               .part_size = drv_round_up(self->file->size, DRV_MIB),
                                .buffer_limit = UPLOAD_BUFFER,
                                .in_one = TRUE,
                                .resumable = self->folder->leaves_pending,
                                .durable = TRUE};
 
-    return (spec.resumable || drv_lock_check(self->folder->lock, error)) &&
-           drv_storage_save_scratch_with(self->folder->storage, &spec, scratch, publish, self, error);
+    if ((!spec.resumable && !drv_lock_check(self->folder->lock, error)) ||
+        !drv_storage_save_scratch_with(self->folder->storage, &spec, scratch, publish, self, error))
+        return drv_folder_prefix_error(self->folder, self->file->name, error);
+    return drv_failpoint("hbase-file", error);
 }
 
-static void record_file(DrvRollingWriter *self, const char *name)
+static DrvFile *record_file(DrvRollingWriter *self)
 {
+    g_autofree char *name = self->rolled ? g_strdup_printf("%s-%05u", self->stem, self->rolled) : g_strdup(self->stem);
     DrvFile *file = drv_files_add(self->files, name, self->staged);
     DrvDigestValue value = drv_digest_finish(self->digest);
 
-    file->pending = g_steal_pointer(&self->pending);
     file->sha256 = drv_text_hex(value.bytes, value.length);
     file->first = g_bytes_new(self->first->data, self->first->len);
     file->last = g_bytes_new(self->last->data, self->last->len);
@@ -145,20 +169,25 @@ static void record_file(DrvRollingWriter *self, const char *name)
     self->digest = drv_digest_new(DRV_DIGEST_SHA256);
     g_byte_array_set_size(self->first, 0);
     self->staged = self->crc = 0;
-    self->published++;
+    self->rolled++;
+    return file;
 }
 
 gboolean drv_rolling_writer_roll(DrvRollingWriter *self, GError **error)
 {
-    g_autofree char *name =
-        self->published ? g_strdup_printf("%s-%05u", self->stem, self->published) : g_strdup(self->stem);
-
     if (drv_rolling_writer_is_empty(self))
         return TRUE;
     if (!stage_held(self, error))
         return FALSE;
-    if (!upload(self, name, error))
-        return drv_folder_prefix_error(self->folder, name, error);
-    record_file(self, name);
-    return drv_failpoint("hbase-file", error);
+    Upload *next =
+        DRV_NEW(Upload, .folder = self->folder, .scratch = g_steal_pointer(&self->scratch), .crc = self->crc);
+    next->file = record_file(self);
+    g_queue_push_tail(&self->uploads, next);
+    drv_background_start(&next->background, self->folder->uploads > 0, upload, next);
+    return await_uploads(self, self->folder->uploads, error);
+}
+
+gboolean drv_rolling_writer_finish(DrvRollingWriter *self, GError **error)
+{
+    return drv_rolling_writer_roll(self, error) && await_uploads(self, 0, error);
 }

@@ -5,7 +5,7 @@
 
 typedef struct DrvRollingWriter DrvRollingWriter; /* one thread at a time */
 
-/* Each published file is added to `files`. The arguments must outlive the result. */
+/* Each file is added to `files` when it is rolled. The arguments must outlive the result. */
 DrvRollingWriter *drv_rolling_writer_new(const DrvFolder *folder, const char *prefix, guint number, guint64 file_size,
                                          GPtrArray *files);
 void drv_rolling_writer_free(DrvRollingWriter *self);
@@ -18,5 +18,8 @@ void drv_rolling_writer_note_row(DrvRollingWriter *self, DrvSlice key);
 gboolean drv_rolling_writer_is_empty(const DrvRollingWriter *self);
 gboolean drv_rolling_writer_is_full(const DrvRollingWriter *self);
 
-/* Publishes the current file durably, unless it is empty. */
+/* Begins to publish the current file, unless it is empty. A failure may be that of an earlier file. */
 gboolean drv_rolling_writer_roll(DrvRollingWriter *self, GError **error);
+
+/* The same, and waits until all files are published durably. */
+gboolean drv_rolling_writer_finish(DrvRollingWriter *self, GError **error);
