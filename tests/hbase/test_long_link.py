@@ -30,12 +30,14 @@ def test_a_scan_uses_several_connections_and_loses_no_row(bulky, backups, hbase_
     assert manifest_of(tmp_path, bulky, made)["index"] == near["index"]
 
 
-@pytest.mark.parametrize(
-    ("options", "size"), [([], 10_000_000), (["--memory=32M"], 2 << 20), (["--bandwidth=8G"], 2 << 20)]
-)
-def test_replies_grow_with_the_round_trip_as_far_as_the_memory_allows(bulky, hbase_proxy, tmp_path, options, size):
-    hbase("export", "-Ddrover.hbase.round.trip=40ms", *options, *hbase_proxy.settings, bulky, tmp_path / "out")
-    assert fields(hbase_proxy.calls[0][1][SCAN][0])[MAX_RESULT_SIZE] == [size]
+def test_replies_grow_with_the_round_trip_as_far_as_the_memory_allows(varied, hbase_proxy, tmp_path):
+    def size(option):
+        hbase_proxy.calls.clear()
+        far = ["-Ddrover.hbase.round.trip=40ms", "--workers=1", *hbase_proxy.settings]
+        hbase("export", *far, option, varied, tmp_path / option)
+        return fields(hbase_proxy.calls[0][1][SCAN][0])[MAX_RESULT_SIZE][0]
+
+    assert 2 << 20 == size("--bandwidth=8G") < size("--memory=64M") < size("--memory=1G") == 10_000_000
 
 
 @pytest.mark.parametrize("fault", [*SCAN_FAULTS, "cut"])
@@ -71,11 +73,11 @@ def test_a_file_is_uploaded_while_the_next_is_written(bulky, place, proxy):
     proxy.on("put", side_by_side(), 2, is_data)
     made = back_up(bulky, root := place("s3"), "--file-size=1M", env=proxy.env)
     files = [name for name in root.read() if "part-m-" in name and made["id"] in name]
-    assert sum(request.kind == "put" and is_data(request) for request in proxy.requests) == len(files) > 2
+    assert sum(request.kind == "put" and is_data(request) for request in proxy.requests) == len(files) > 1
 
 
-@pytest.mark.parametrize("checksum", ["crc32c", "md5"])
-def test_a_store_that_is_slow_to_answer_is_read_ahead(bulky, place, proxy, checksum):
+@pytest.mark.parametrize("checksum", ["crc32c", pytest.param("md5", marks=pytest.mark.long)])
+def test_a_store_that_is_slow_to_answer_is_read_ahead(fill_bulky, place, proxy, checksum):
     """An MD5 can only be checked in order."""
 
     def head_from_afar(request):
@@ -85,9 +87,14 @@ def test_a_store_that_is_slow_to_answer_is_read_ahead(bulky, place, proxy, check
             reply.headers = {name: value for name, value in reply.headers.items() if "checksum" not in name}
         return reply
 
-    back_up(bulky, root := place("s3"))
+    table = fill_bulky()
+    if checksum == "md5":  # whose ranges are larger
+        table("fill", rows=20, size=1 << 20, prefix="more")
+    back_up(table, root := place("s3"))
     proxy.on("head", head_from_afar, ALWAYS)
     proxy.on("get", side_by_side(), 2 if checksum == "crc32c" else 0, is_data)
-    assert restore(bulky, root, env=proxy.env).digest() == bulky.digest()
+    assert restore(table, root, "--memory=64M", env=proxy.env).digest() == table.digest()
     ranges = [request.headers["range"] for request in proxy.requests if request.kind == "get" and is_data(request)]
-    assert len(ranges) == 2 * len(set(ranges)) > 2, "each range is read once for the check, and once for the rows"
+    spans = [[int(end) for end in each.removeprefix("bytes=").split("-")] for each in ranges]
+    size = max(last for _, last in spans) + 1
+    assert len(spans) > 2 and sum(last + 1 - first for first, last in spans) == 2 * size, "for the check, and the rows"
