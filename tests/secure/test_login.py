@@ -13,7 +13,7 @@ from lab.places import digests_of
 from lab.process import wait_for
 from lab.secure import FOLDER, KRB5_CONF, OTHER_REALM, REALM, SECURE, kadmin, keytab, log_in
 from lab.software import RUN
-from support.run import Process, copy, drover, environment
+from support.run import Process, copy, drover, environment, stopped_copy
 from support.trees import PLAINTEXT
 
 TREE = {"a": b"1", "d/b": b"2"}
@@ -120,6 +120,27 @@ def test_tokens_are_fetched_renewed_and_cancelled(realm, place, nobody, tmp_path
     assert all(row["expires"] > time.strftime("%FT%T", time.gmtime()) for row in renewed)
     drover("fetchdt", "--cancel", file, env=realm.alice)
     assert_explains(copy(source, place("local"), env=by_token, code=1), "delegation token", "fetch another")
+
+
+@pytest.mark.parametrize("change", ["replaced", "cut", "another user's"])
+def test_a_token_file_is_read_again_during_a_run(realm, place, nobody, tmp_path, change):
+    """The KMS is first asked after the change. test_long_runs.py has the same for a NameNode."""
+    source, target, file, old = realm.zone(TREE), place("local"), tmp_path / "tokens", tmp_path / "old"
+    drover("fetchdt", "--renewer", "alice", file, env=realm.alice)
+    shutil.copy(file, old)
+    with stopped_copy(
+        PLAINTEXT, source, target, at="listed", env={**nobody, "HADOOP_TOKEN_FILE_LOCATION": file}
+    ) as run:
+        if change == "replaced":
+            drover("fetchdt", file, env=realm.alice)
+            drover("fetchdt", "--cancel", old, env=realm.alice)
+        elif change == "cut":
+            file.write_bytes(old.read_bytes()[:20])
+        else:
+            drover("fetchdt", "--renewer", "hdfs", file, env=realm.superuser)
+            drover("fetchdt", "--cancel", file, env=realm.superuser)
+        run.finish()
+    assert target.read() == digests_of(TREE)
 
 
 def test_each_mistake_names_its_cause_and_its_cure(realm, place, nobody, strict, tmp_path):

@@ -92,7 +92,8 @@ static gboolean authenticate(DrvKms *self, const Request *request, const char *h
     const DrvIdentity *identity = self->identity;
 
     if (self->token && !request->is_about_tokens) {
-        g_autofree char *text = drv_token_to_text(self->token);
+        g_autoptr(DrvToken) token = drv_identity_current_token(identity, self->token);
+        g_autofree char *text = drv_token_to_text(token);
         drv_pairs_add(headers, "X-Hadoop-Delegation-Token", text);
         return TRUE;
     }

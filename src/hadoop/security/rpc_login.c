@@ -189,7 +189,8 @@ static char *base64_of(GBytes *bytes)
 static DrvSasl *start_with_token(const DrvRpcLogin *self, const Ipc__SaslAuth *auth, GByteArray **answer,
                                  GError **error)
 {
-    g_autofree char *user = base64_of(self->token->identifier), *password = base64_of(self->token->password);
+    g_autoptr(DrvToken) token = drv_identity_current_token(self->identity, self->token);
+    g_autofree char *user = base64_of(token->identifier), *password = base64_of(token->password);
     /* Java names the service that it lacks "null". */
     g_autoptr(DrvSasl) sasl = drv_sasl_new_digest(user, password, auth->protocol ?: "null",
                                                   auth->server_id ?: "default", self->levels, SETTING, error);

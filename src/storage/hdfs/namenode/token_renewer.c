@@ -112,6 +112,17 @@ static Renewal *renewal_at(DrvTokenRenewer *self, guint index)
     return index < self->renewals->len ? self->renewals->pdata[index] : NULL;
 }
 
+/* Once a token file has been replaced, it is the new token that logs in, and so the one to keep alive. */
+static void follow_token_file(const DrvHdfs *hdfs, Renewal *self)
+{
+    g_autoptr(DrvToken) current = drv_identity_current_token(hdfs->identity, self->token);
+
+    if (g_bytes_equal(current->identifier, self->token->identifier))
+        return;
+    drv_token_free(self->token);
+    *self = (Renewal){g_steal_pointer(&current), self->origin, .due = 0};
+}
+
 static void renew_due(gpointer data)
 {
     DrvTokenRenewer *self = data;
@@ -120,6 +131,7 @@ static void renew_due(gpointer data)
     if (self->lacks_kms_token)
         add_kms_token(self);
     for (guint i = 0; (renewal = renewal_at(self, i)); i++) {
+        follow_token_file(self->hdfs, renewal);
         if (renewal->due <= g_get_monotonic_time())
             renew(self->hdfs, renewal);
     }

@@ -144,7 +144,8 @@ gboolean drv_hdfs_share(DrvStorage *storage, DrvSharing *sharing, GError **error
         return TRUE;
     if (drv_namenode_token(self->namenode)) {
         for (guint i = 0; i < self->identity->tokens->len; i++) /* those of its KMS too */
-            g_ptr_array_add(sharing->tokens, drv_token_copy(self->identity->tokens->pdata[i]));
+            g_ptr_array_add(sharing->tokens,
+                            drv_identity_current_token(self->identity, self->identity->tokens->pdata[i]));
         sharing->has_borrowed = TRUE;
         return TRUE;
     }
