@@ -7,9 +7,11 @@ import time
 import pytest
 
 from hbase.tables import CENTURY, Table, back_up, delete, hbase, new_name, put, restore, shelf, with_cluster
+from lab import yarn
 from lab.hbase import HBASE, SECURE_HBASE, HBaseJudge
 from lab.process import down, wait_for
 from lab.secure import REALM, keytab, log_in, logins_of, without_clock_skew
+from secure.conftest import Realm
 from support import manual
 from support.run import stopped_drover
 
@@ -182,6 +184,28 @@ def test_tasks_log_in_with_a_token_of_the_user(judge, table, stand_in, tmp_path)
     hbase("export", *on_yarn, table, tmp_path / "out", **login)
     hbase("import", *on_yarn, copy := Table(judge).create(), tmp_path / "out", **login)
     assert copy.cells() == table.cells() and stand_in.jobs
+
+
+@pytest.fixture
+def realm(request, protection):
+    if protection != "privacy":
+        pytest.skip("one level is enough")
+    with contextlib.closing(Realm().protect("privacy")) as made:
+        yarn.SECURE.up_for_jobs(made.judge)
+        yield made
+    if not request.config.getoption("--keep-servers"):
+        down(yarn.SECURE.name, "secure.namenode", "secure.datanode0", "secure.kms")
+
+
+@pytest.mark.long
+@pytest.mark.timeout(1800)
+def test_on_real_yarn_tasks_have_tokens_for_hbase_and_for_hdfs(table, realm):
+    """The NodeManager's containers have no ticket."""
+    place, login = realm.place(), as_alice(**yarn.SECURE.env)
+    run = hbase("backup", "--yarn", *BY_REGISTRY, table, "--to", place, **login)
+    (application,) = (line["id"] for line in run.lines if line.get("name") == "application")
+    assert yarn.SECURE.outcome(application)["finalStatus"] == "SUCCEEDED"
+    assert restore(table, place, **login).cells() == table.cells()
 
 
 def test_tasks_cannot_use_a_zookeeper_that_demands_a_login(table, stand_in, tmp_path):

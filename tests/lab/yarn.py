@@ -10,11 +10,13 @@ from urllib.request import ProxyHandler, build_opener
 
 from lab import secure
 from lab.hdfs import FIRST, Cluster
+from lab.judge import Judge
 from lab.process import Settings, loopback_library, site, start, together, wait_for, write
 from lab.software import CONF, JARS, OPENS, QUICK, RUN, jars, java, need
 
 SERVER = "org.apache.hadoop.yarn.server"
 JARS["streaming"] = (JARS["hadoop"][0], "hadoop-streaming")
+NAME_SERVICE = "nameservice1"  # by which the secure YARN also knows its HDFS
 WEB = 8  # added to the ResourceManager's port; the NodeManager's ports start at 10
 
 
@@ -126,13 +128,30 @@ exec {shlex.quote(runtime)} $HADOOP_CLIENT_OPTS {shlex.join(rest)} "$@"
         return self.ask(f"apps/{application}")["app"]
 
 
+def name_service(*ports: int) -> Settings:
+    """NAME_SERVICE, with NameNodes on those ports."""
+    provider = "org.apache.hadoop.hdfs.server.namenode.ha.ConfiguredFailoverProxyProvider"
+    return {
+        "dfs.nameservices": NAME_SERVICE,
+        f"dfs.ha.namenodes.{NAME_SERVICE}": ",".join(f"nn{port}" for port in ports),
+        f"dfs.client.failover.proxy.provider.{NAME_SERVICE}": provider,
+        **{f"dfs.namenode.rpc-address.{NAME_SERVICE}.nn{port}": f"localhost:{port}" for port in ports},
+    }
+
+
 class SecureYarn(Yarn):
+    def up_for_jobs(self, superuser: Judge) -> None:
+        """Also makes the directories that any user's job needs."""
+        self.up()
+        superuser.tool(self.cluster.url, "dfs", "-mkdir", "-p", "/tmp/hadoop-yarn/staging/history/done_intermediate")
+        superuser.tool(self.cluster.url, "dfs", "-chmod", "-R", "1777", "/tmp")
+
     def security(self) -> Settings:
         settings: dict[str, object] = {"mapreduce.jobhistory.principal": f"hdfs/localhost@{secure.REALM}"}
         for role in ("resourcemanager", "nodemanager"):
             settings[f"yarn.{role}.principal"] = f"hdfs/_HOST@{secure.REALM}"
             settings[f"yarn.{role}.keytab"] = secure.service_keytab()
-        return settings
+        return {**settings, **name_service(self.cluster.port)}
 
 
 PLAIN = Yarn("yarn", 18100, FIRST)

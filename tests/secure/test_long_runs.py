@@ -105,6 +105,19 @@ def test_a_given_token_outlasts_its_renew_interval_if_drover_can_log_in(ha, alic
     assert target.read() == digests_of(TREE) if has_ticket else "delegation token" in result.err
 
 
+def test_a_replaced_token_file_logs_in_after_a_failover(ha, alice, place, tmp_path):
+    source, target, file, old = ha(TREE), place("local"), tmp_path / "tokens", tmp_path / "old"
+    drover("fetchdt", "--renewer", "alice", file, env=alice)
+    shutil.copy(file, old)
+    env = {**alice, "KRB5CCNAME": tmp_path / "none", "HADOOP_TOKEN_FILE_LOCATION": file}
+    with stopped_copy(source, target, at="listed", env=env) as run:
+        drover("fetchdt", "--cancel", old, env=alice)
+        fail_over(source)
+        drover("fetchdt", file, env=alice)
+        run.finish()
+    assert target.read() == digests_of(TREE)
+
+
 def as_namesake(folder):
     """A configuration in which the other secure cluster's name service has the name of this one's."""
     shutil.copytree(SECURE.conf, folder)
@@ -125,11 +138,31 @@ def test_two_clusters_with_one_name_each_get_their_token(ha, alice, realm, stand
 
 def test_real_yarn_need_not_know_the_other_cluster(ha, realm):
     source, target = ha(TREE), realm.place()
-    yarn.SECURE.up()
-    target.tool("dfs", "-mkdir", "-p", "/tmp/hadoop-yarn/staging/history/done_intermediate")
-    target.tool("dfs", "-chmod", "-R", "1777", "/tmp")
+    yarn.SECURE.up_for_jobs(realm.judge)
     copy("--yarn", "--tasks", "1", "--src-conf", SECURE_HA.conf, source, target, env={**realm.alice, **yarn.SECURE.env})
     assert target.read() == digests_of(TREE)
+
+
+def as_twin(folder, cluster, *ports):
+    """A configuration of that cluster, with the name service that YARN knows as its own."""
+    shutil.copytree(cluster.conf, folder)
+    site(folder / "core-site.xml", {**cluster.core, "fs.defaultFS": f"hdfs://{yarn.NAME_SERVICE}"})
+    site(folder / "hdfs-site.xml", {**cluster.client_settings(), **yarn.name_service(*ports)})
+    return folder
+
+
+@pytest.mark.timeout(1800)
+def test_on_real_yarn_another_cluster_may_have_the_name_of_its_own(ha, realm, tmp_path):
+    source, target = ha(TREE), realm.zone()
+    own = as_twin(tmp_path / "own", SECURE, SECURE.port)
+    other = as_twin(tmp_path / "other", SECURE_HA, *SECURE_HA.ports.values())
+    yarn.SECURE.up_for_jobs(realm.judge)
+    urls = [f"hdfs://{yarn.NAME_SERVICE}{place.path}" for place in (source, target)]
+    env = {**realm.alice, **yarn.SECURE.env, "HADOOP_CONF_DIR": own}
+    run = copy("--yarn", "--tasks", "1", "--src-conf", other, *urls, env=env)
+    assert target.read() == digests_of(TREE)
+    (application,) = (line["id"] for line in run.lines if line.get("name") == "application")
+    assert yarn.SECURE.outcome(application)["finalStatus"] == "SUCCEEDED"
 
 
 @pytest.mark.timeout(3700)

@@ -89,9 +89,7 @@ def test_the_error_of_a_task_that_keeps_failing_reaches_the_driver(real_yarn, fi
 @pytest.fixture(scope="module")
 def realm(request):
     made = Realm().protect("privacy")
-    yarn.SECURE.up()
-    made.place().tool("dfs", "-mkdir", "-p", "/tmp/hadoop-yarn/staging/history/done_intermediate")
-    made.place().tool("dfs", "-chmod", "-R", "1777", "/tmp")
+    yarn.SECURE.up_for_jobs(made.judge)
     yield made
     made.close()
     if not request.config.getoption("--keep-servers"):
