@@ -16,6 +16,7 @@ import link_speed
 import scale
 import secure_speed
 import speed
+import table_growth
 import yarn_speed
 from lab import s3
 from lab.hdfs import FIRST, SECOND
@@ -46,6 +47,7 @@ def main() -> int:
         cases += secure_speed.cases(board, Path(folder), options.rounds)
         cases += codec_speed.cases(board, Path(folder), options.rounds)
         cases += hbase_speed.cases(board, Path(folder))
+        cases += table_growth.cases(board, Path(folder))
         cases += hive_speed.cases(board, judge)
         for name, run in cases:
             if re.search(options.pattern, name):

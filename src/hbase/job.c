@@ -85,7 +85,8 @@ gboolean drv_hbase_job_parallel(DrvHbaseJob *self, guint count, gsize extra, Drv
     gsize spare = usable / threads - MIN(usable / threads, needed);
 
     /* No more files lie under TMPDIR than if all of --workers were at work. */
-    self->spare.uploads = MIN(MIN(self->workers / threads - 1, MAX_UPLOADS), spare / UPLOAD_MEMORY);
+    guint uploads = self->writes_files ? MIN(self->workers / threads - 1, MAX_UPLOADS) : 0;
+    self->spare.uploads = MIN(uploads, spare / UPLOAD_MEMORY);
     spare -= self->spare.uploads * UPLOAD_MEMORY;
     self->spare.for_hbase = self->hbase && self->hbase->round_trip >= DRV_LONG_LINK ? spare / 3 * 2 : 0;
     self->spare.for_files = spare - self->spare.for_hbase;

@@ -38,6 +38,7 @@ typedef struct {
 
     DrvHbase *hbase; /* after drv_hbase_job_connect() */
     char *cluster_id;
+    gboolean writes_files; /* the workers of the next drv_hbase_job_parallel() do */
 
     /* What each worker of the present drv_hbase_job_parallel() has beyond its needs, since there are few of them. */
     struct {

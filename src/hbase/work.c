@@ -46,7 +46,10 @@ static gboolean run_here(Batch *self, guint count, GError **error)
 {
     for (guint i = 0; i < count; i++)
         json_array_append_new(self->answers, json_object());
-    return drv_hbase_job_parallel(self->job, count, self->work->extra_memory, run_item, self, error);
+    self->job->writes_files = self->folder->lock || self->folder->leaves_pending;
+    gboolean is_done = drv_hbase_job_parallel(self->job, count, self->work->extra_memory, run_item, self, error);
+    self->job->writes_files = FALSE;
+    return is_done;
 }
 
 static gboolean collect(GBytes *item_bytes, GBytes *result, gpointer data, GError **error)
