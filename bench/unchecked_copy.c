@@ -11,7 +11,7 @@
 #include <sched.h>
 
 #define THREADS 256
-#define BUFFER_SIZE (512 * DRV_KIB)
+#define BUFFER_SIZE (256 * DRV_KIB)
 
 /* The linker puts these two in the place of the functions that check chunks and make a file's CRC of them. */
 gboolean accept_chunks(void) __asm__("__wrap_drv_crc_check_chunks");

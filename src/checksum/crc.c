@@ -10,8 +10,6 @@
 #include <immintrin.h>
 #endif
 
-#define LANES ((gsize)8)
-
 /* All these CRCs are reflected: the top bit of a value is the coefficient of x^0. */
 typedef struct {
     guint64 polynomial, one;
@@ -145,61 +143,16 @@ guint32 drv_crc32c_combine(guint32 first, guint32 second, guint64 second_length)
     return (guint32)drv_crc_combine(DRV_CRC32C, first, second, second_length);
 }
 
-#ifdef __x86_64__
-/* The instruction takes three cycles, but a processor starts up to three in each, so chunks are summed side by side.
- * ISA-L splits one buffer to that end, and joining its pieces again costs too much for 512 bytes. */
-__attribute__((target("sse4.2"))) static void sum_lanes(const guint8 *data, guint8 *sums)
-{
-    guint64 states[LANES];
-
-    memset(states, 0xff, sizeof states);
-    for (gsize at = 0; at < DRV_CHUNK; at += 8) {
-#pragma GCC unroll 8
-        for (gsize lane = 0; lane < LANES; lane++) {
-            guint64 word = 0;
-            memcpy(&word, data + lane * DRV_CHUNK + at, sizeof word);
-            states[lane] = _mm_crc32_u64(states[lane], word);
-        }
-    }
-    for (gsize lane = 0; lane < LANES; lane++)
-        drv_store_be32(sums + 4 * lane, ~(guint32)states[lane]);
-}
-#endif
-
-/* Sums the leading chunks where there is a quick way to, and gives their length. */
-static gsize sum_quickly(DrvCrcKind kind, const guint8 *data, gsize length, gsize chunk, guint8 *sums)
-{
-    gsize done = 0;
-
-#ifdef __x86_64__
-    if (kind != DRV_CRC32C || chunk != DRV_CHUNK || !__builtin_cpu_supports("sse4.2"))
-        return 0;
-    for (; length - done >= LANES * DRV_CHUNK; done += LANES * DRV_CHUNK)
-        sum_lanes(data + done, sums + done / DRV_CHUNK * 4);
-#else
-    (void)kind, (void)data, (void)length, (void)chunk, (void)sums;
-#endif
-    return done;
-}
-
 void drv_crc_sum_chunks(DrvCrcKind kind, const guint8 *data, gsize length, gsize chunk, guint8 *sums)
 {
-    gsize done = sum_quickly(kind, data, length, chunk, sums);
-
-    sums += done / chunk * 4;
-    for (gsize at = done; at < length; at += chunk, sums += 4)
+    for (gsize at = 0; at < length; at += chunk, sums += 4)
         drv_store_be32(sums, (guint32)drv_crc_update(kind, 0, data + at, MIN(chunk, length - at)));
 }
 
 gboolean drv_crc_check_chunks(DrvCrcKind kind, const guint8 *data, gsize length, gsize chunk, const guint8 *sums)
 {
-    guint8 found[4 * 128];
-    gsize batch = sizeof found / 4 * chunk;
-
-    for (gsize at = 0; at < length; at += batch, sums += sizeof found) {
-        gsize step = MIN(batch, length - at);
-        drv_crc_sum_chunks(kind, data + at, step, chunk, found);
-        if (memcmp(found, sums, 4 * ((step + chunk - 1) / chunk)) != 0)
+    for (gsize at = 0; at < length; at += chunk, sums += 4) {
+        if (drv_load_be32(sums) != drv_crc_update(kind, 0, data + at, MIN(chunk, length - at)))
             return FALSE;
     }
     return TRUE;

@@ -10,7 +10,7 @@
 #include "storage/metadata.h"
 #include "storage/whole_file.h"
 
-#define BUFFER_SIZE (512 * DRV_KIB)
+#define BUFFER_SIZE (256 * DRV_KIB) /* still in the processor's cache when it is sent */
 #define MAX_PARTS 512
 #define RECOVERY_TIMEOUT (120 * DRV_SECOND)
 
