@@ -40,8 +40,8 @@ class Router(Cluster):
         if not (self.home / "mounted").exists():
             self.mount(SINGLE, "one")
             self.mount(SPREAD, "one,two", "-order", "HASH_ALL")
-            wait_for(self.routes, "the Router does not reach its subclusters")
             (self.home / "mounted").touch()
+        wait_for(self.routes, "the Router does not reach its subclusters")  # its ports open long before it answers
 
     def mount(self, path: str, subclusters: str, *more: str) -> None:
         admin = "org.apache.hadoop.hdfs.tools.federation.RouterAdmin"
