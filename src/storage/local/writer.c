@@ -72,7 +72,9 @@ static gboolean sync_range(const Writer *self, off_t offset, guint64 length, gui
 {
     if (length == 0 || sync_file_range(self->fd, offset, (off_t)length, flags) == 0)
         return TRUE;
-    return errno == ENOSYS || errno == EINVAL || errno == EOPNOTSUPP || errno == EPERM || drv_local_fail(error);
+    if (errno == ENOSYS || errno == EINVAL || errno == EOPNOTSUPP || errno == EPERM)
+        return TRUE; /* the file system or a sandbox lacks the call, and the final flush does all */
+    return drv_local_fail(error);
 }
 
 /* Sends the part's latest bytes to the disk, waits for those before them, and gives their pages back. So the disk works
