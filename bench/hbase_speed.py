@@ -164,11 +164,11 @@ def over_links(lab: Lab, round_trips: Sequence[int]) -> None:
 def long_links(board: Scoreboard, folder: Path) -> None:
     with filled(board, folder, FAR_ROWS) as lab:
         there_and_back(lab, [])  # warms the server
-        over_links(lab, [40])
+        over_links(lab, [40, 150])
         lab.judge("drop", "source")
         lab.regions = 1
         lab.fill()
-        over_links(lab, [40, 150])
+        over_links(lab, [40])
 
 
 def cases(board: Scoreboard, folder: Path) -> Sequence[tuple[str, Callable[[], None]]]:
