@@ -125,19 +125,18 @@ def test_a_file_replaced_after_the_listing_is_noticed(filled, place, judge, size
     source, destination = filled("hdfs", {"f": noise(size, 1)}), place("hdfs2")
     copy(source, destination)
 
-    def replace(seed):
-        [replica] = judge("blocks", f"{source.url}/f")[0]["replicas"]
-        block = source.cluster.replica_file(replica["port"], replica["id"])
-        source.write({"f": noise(size + seed // 3, seed)})
-        return block
-
     with stopped_drover("verify", "--json", source, destination, at="listed") as run:
-        replace(2)
+        source.write({"f": noise(size, 2)})
         assert run.finish(None).events("difference") == [("checksum", "f")]
     copy(source, destination)
     with stopped_drover("distcp", "--verbose", "-update", source, destination, at="listed") as run:
-        replace(3).unlink(missing_ok=True)  # as the DataNode will, some heartbeats later
-        assert "asking where its blocks are now" in run.finish().err
+        [replica] = judge("blocks", f"{source.url}/f")[0]["replicas"]
+        old_block = source.cluster.replica_file(replica["port"], replica["id"])
+        source.write({"f": noise(size + 1, 3)})
+        old_block.unlink(missing_ok=True)  # as the DataNode will, some heartbeats later
+        log = run.finish().err
+    assert "asking where its blocks are now" in log
+    assert "trying again" not in log
     assert destination.read() == digests_of({"f": noise(size + 1, 3)})
 
 

@@ -19,10 +19,8 @@ gboolean drv_hdfs_check_path(const char *path, GError **error)
     return g_utf8_validate(path, -1, NULL) || drv_fail(error, DRV_ERROR_FAILED, "HDFS takes only names in UTF-8");
 }
 
-gboolean drv_hdfs_need_defaults(DrvHdfs *self, GError **error)
+static gboolean ask_for_defaults(DrvHdfs *self, GError **error)
 {
-    if (self->has_defaults)
-        return TRUE;
     Hdfs__EmptyMessage call = HDFS__EMPTY_MESSAGE__INIT;
     DRV_AUTO_MESSAGE Hdfs__GetServerDefaultsResponse *reply = drv_namenode_call(
         self->namenode, "getServerDefaults", &call, &hdfs__get_server_defaults_response__descriptor, error);
@@ -45,6 +43,28 @@ gboolean drv_hdfs_need_defaults(DrvHdfs *self, GError **error)
         self->has_defaults = TRUE;
     }
     return TRUE;
+}
+
+/* All workers come here at once, and wait for the first one's answer. If that fails, they ask side by side: one after
+ * the other, their timeouts would add up. */
+gboolean drv_hdfs_need_defaults(DrvHdfs *self, GError **error)
+{
+    if (self->has_defaults)
+        return TRUE;
+    pthread_mutex_lock(&self->defaults_mutex);
+    gboolean is_first = !self->is_asking_for_defaults;
+    while (self->is_asking_for_defaults && drv_cond_wait(&self->defaults_answered, &self->defaults_mutex, NULL))
+        ;
+    self->is_asking_for_defaults |= is_first;
+    pthread_mutex_unlock(&self->defaults_mutex);
+
+    gboolean ok = self->has_defaults || ask_for_defaults(self, error);
+    if (is_first) {
+        DRV_GUARD(&self->defaults_mutex);
+        self->is_asking_for_defaults = FALSE;
+        pthread_cond_broadcast(&self->defaults_answered);
+    }
+    return ok;
 }
 
 Hdfs__GetBlockLocationsResponse *drv_hdfs_locate(DrvHdfs *self, const char *path, guint64 offset, GError **error)

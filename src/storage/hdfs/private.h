@@ -26,6 +26,8 @@ typedef struct {
     atomic_bool is_spread; /* a concat has failed since its parts were in several subclusters */
 
     DrvMutex defaults_mutex;
+    DrvCond defaults_answered;
+    gboolean is_asking_for_defaults;
     atomic_bool has_defaults;
     gboolean has_trash, insists_on_provider;
     char *key_provider;              /* or NULL */

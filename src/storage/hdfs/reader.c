@@ -104,8 +104,12 @@ static gboolean read_stored(DrvReader *base, guint64 offset, guint64 length, Drv
             retry = fresh_retry(self);
         if (!failed)
             continue;
-        if (read.sink_failed || self->is_as_listed)
+        if (read.sink_failed)
             return drv_propagate(error, &local);
+        if (self->is_as_listed) {
+            drv_error_recode(&local, DRV_ERROR_FAILED); /* so that no level retries what the listing had wrong */
+            return drv_propagate(error, &local);
+        }
         if (drv_error_is(local, DRV_ERROR_CHECKSUM) || !drv_retry_again(&retry, &local)) {
             if (drv_error_is(local, DRV_ERROR_CHECKSUM) || drv_error_is(local, DRV_ERROR_TRANSIENT))
                 drv_error_recode(&local, DRV_ERROR_FAILED); /* all has been tried */
