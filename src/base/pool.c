@@ -5,6 +5,9 @@
 
 #define SPOOL_MEMORY DRV_MIB
 #define FRONT_MEMORY DRV_MIB
+#define FIRST_THREADS 32
+#define SLOW_ITEM (25 * DRV_MS)
+#define GROWTH_PAUSE (50 * DRV_MS) /* for each further thread, while items are quick */
 
 typedef struct {
     void (*run)(gpointer data);
@@ -29,6 +32,10 @@ struct DrvPool {
     guint max_threads, busy;
     gsize (*weigh)(GBytes *item); /* or NULL */
     gsize memory, in_use;
+    guint free_threads; /* up to so many start without a pause */
+    gboolean has_paused_thread;
+    DrvCond closes;
+    guint64 finished;
     gboolean stopped, closing;
     gboolean waking; /* a thread is on its way to look for work */
     GError *failure;
@@ -38,9 +45,15 @@ DrvPool *drv_pool_new(const char *name, guint max_threads, DrvPoolWork work, gpo
 {
     DrvPool *self = DRV_NEW(DrvPool, .name = name, .work = work, .data = data, .max_threads = max_threads);
 
+    self->free_threads = max_threads;
     self->items = drv_spool_new(SPOOL_MEMORY);
     self->threads = g_ptr_array_new_with_free_func((GDestroyNotify)drv_thread_join);
     return self;
+}
+
+void drv_pool_grow_gradually(DrvPool *self)
+{
+    self->free_threads = FIRST_THREADS;
 }
 
 void drv_pool_limit_memory(DrvPool *self, gsize memory, gsize (*weigh)(GBytes *item))
@@ -68,26 +81,54 @@ static gboolean may_start_item(const DrvPool *self)
 
 static void thread_main(gpointer data);
 
+/* Fewer finished items than threads show that an item takes longer than the wait. */
+static void pause_and_start(gpointer data)
+{
+    DrvPool *self = data;
+
+    pthread_mutex_lock(&self->mutex);
+    guint64 before = self->finished;
+    if (!self->closing)
+        drv_cond_wait_for(&self->closes, &self->mutex, SLOW_ITEM);
+    if (self->finished - before < self->busy)
+        self->free_threads = 2 * self->threads->len;
+    else if (!self->closing)
+        drv_cond_wait_for(&self->closes, &self->mutex, GROWTH_PAUSE - SLOW_ITEM);
+    self->has_paused_thread = FALSE;
+    pthread_mutex_unlock(&self->mutex);
+    thread_main(self);
+}
+
+/* Where the system has no more threads, the pool makes do. */
+static void add_thread(DrvPool *self)
+{
+    gboolean pauses = self->threads->len >= self->free_threads;
+    DrvThread *thread = drv_thread_new(self->name, pauses ? pause_and_start : thread_main, self,
+                                       self->threads->len == 0 ? &self->failure : NULL);
+
+    if (!thread) {
+        self->max_threads = self->threads->len;
+        return;
+    }
+    g_ptr_array_add(self->threads, thread);
+    self->has_paused_thread = pauses;
+    self->waking = !pauses;
+}
+
 /* Threads are woken one at a time, each by the one before. So work that never waits is done by a few, and work that
- * waits for servers soon has them all. Where the system has no more threads, the pool makes do. */
+ * waits for servers soon has them all. */
 static void wake_one(DrvPool *self)
 {
     gboolean may_wake = !self->waking && !self->closing && self->busy < self->max_threads;
 
     if (!may_wake || !(self->shares.head || may_start_item(self)))
         return;
-    if (self->busy == self->threads->len) {
-        DrvThread *thread =
-            drv_thread_new(self->name, thread_main, self, self->threads->len == 0 ? &self->failure : NULL);
-        if (!thread) {
-            self->max_threads = self->threads->len;
-            return;
-        }
-        g_ptr_array_add(self->threads, thread);
-    } else {
+    if (self->busy + self->has_paused_thread < self->threads->len) {
         pthread_cond_signal(&self->has_work);
+        self->waking = TRUE;
+    } else if (!self->has_paused_thread) {
+        add_thread(self);
     }
-    self->waking = TRUE;
 }
 
 static void help(DrvPool *self)
@@ -132,6 +173,7 @@ static void take_item(DrvPool *self)
     self->work(item, self->data);
     pthread_mutex_lock(&self->mutex);
     self->in_use -= weight;
+    self->finished++;
 }
 
 static void thread_main(gpointer data)
@@ -204,6 +246,7 @@ void drv_pool_free(DrvPool *self)
 {
     pthread_mutex_lock(&self->mutex);
     self->closing = TRUE;
+    pthread_cond_signal(&self->closes);
     pthread_cond_broadcast(&self->has_work);
     pthread_mutex_unlock(&self->mutex);
     g_ptr_array_unref(self->threads);

@@ -12,6 +12,10 @@ DrvPool *drv_pool_new(const char *name, guint max_threads, DrvPoolWork work, gpo
 /* Before the first push: items run at once only while the memory that `weigh` expects of them fits. One always does. */
 void drv_pool_limit_memory(DrvPool *self, gsize memory, gsize (*weigh)(GBytes *item));
 
+/* Before the first push, where a thread is dear, as with a connection of its own. A few dozen are enough for items that
+ * take milliseconds, and more come only slowly. If the items are slow, as on a long link, the threads soon double. */
+void drv_pool_grow_gradually(DrvPool *self);
+
 /* Drops what has not started, and waits for the rest. */
 void drv_pool_free(DrvPool *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(DrvPool, drv_pool_free)

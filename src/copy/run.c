@@ -23,6 +23,7 @@ void drv_run_init(DrvRun *self, DrvPoolWork list, gsize (*weigh_listing)(GBytes 
     self->listers = drv_pool_new("list", limits.workers, list, self);
     drv_pool_limit_memory(self->listers, limits.listings, weigh_listing);
     self->workers = drv_pool_new("copy", limits.workers, work, self);
+    drv_pool_grow_gradually(self->workers);
     self->io = (DrvCopyIo){self->workers, limits.buffers, drv_budget_new(limits.buffers), &self->report->bytes_done,
                            .rate.limit = self->spec->limits.bandwidth};
     self->roots.merged = g_ptr_array_new_with_free_func(g_free);

@@ -208,6 +208,24 @@ static void pool_memory(void)
     g_assert_cmpuint(counts[1], ==, 3000);
 }
 
+static void await_the_others(G_GNUC_UNUSED GBytes *item, gpointer all)
+{
+    pthread_barrier_wait(all);
+}
+
+static void pool_grows(void)
+{
+    pthread_barrier_t all;
+    g_autoptr(GByteArray) item = g_byte_array_set_size(g_byte_array_new(), 1);
+
+    pthread_barrier_init(&all, NULL, 200);
+    g_autoptr(DrvPool) pool = drv_pool_new("test", 200, await_the_others, &all);
+    drv_pool_grow_gradually(pool);
+    for (int i = 0; i < 600; i++)
+        drv_pool_push(pool, NULL, item);
+    g_assert_true(drv_pool_wait(pool, NULL));
+}
+
 /* 256 workers send all that the gate lets through to a server that takes `service` for each request, one at a time.
  * Returns how many are then in flight. */
 static guint load_server(DrvGate *gate, gint64 round_trip, gint64 service, guint replies)
@@ -250,6 +268,7 @@ int main(int count, char **arguments)
     g_test_add_func("/spool/keeps-its-order-when-it-spills", spool_keeps_order);
     g_test_add_func("/pool/does-all-work-within-the-budget", pool_and_budget);
     g_test_add_func("/pool/starts-only-what-fits-its-memory", pool_memory);
+    g_test_add_func("/pool/grows-to-its-limit-while-items-wait", pool_grows);
     g_test_add_func("/gate/backs-off-from-a-slow-server-and-comes-back", gate_follows_the_server);
     return g_test_run();
 }
