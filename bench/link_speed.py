@@ -7,7 +7,7 @@ from functools import partial
 
 from lab import s3
 from lab.hdfs import FIRST, SECOND
-from lab.places import LocalPlace, digests_of
+from lab.places import LocalPlace, S3Place, digests_of
 from measure import Cost, far, measure
 from speed import MEMORY_LIMIT, TITLES, Bench, Work
 from tools import TOOLS, drover
@@ -85,6 +85,8 @@ def rerun(bench: Bench, route: Route) -> None:
     source, destination = bench.place(route.source, is_source=True), bench.place(route.destination)
     local.write(tree)
     measure(drover(local, source))
+    if isinstance(source, S3Place):
+        source.remove(S3Place.RECORD)  # a peer would take it for data
     for _ in range(5):  # a first copy, and reruns that warm the servers
         measure(drover(source, destination))
     if destination.read() != digests_of(tree):

@@ -91,7 +91,7 @@ DrvEntry *drv_state_folder_find(DrvStateFolder *self, const char *name, GError *
 
     for (char **place = self->places; *place && !local; place++) {
         g_autofree char *path = drv_path_join(*place, name);
-        g_autoptr(DrvEntry) entry = drv_storage_find(self->storage, path, &local);
+        g_autoptr(DrvEntry) entry = drv_storage_find_file(self->storage, path, &local);
         if (entry && (!newest || entry->mtime > newest->mtime)) {
             g_free(newest);
             newest = g_steal_pointer(&entry);

@@ -69,6 +69,18 @@ DrvEntry *drv_storage_find(DrvStorage *self, const char *path, GError **error)
     return entry;
 }
 
+DrvEntry *drv_storage_find_file(DrvStorage *self, const char *path, GError **error)
+{
+    g_autoptr(GError) local = NULL;
+    DrvEntry *entry = (self->ops->stat_file ?: self->ops->stat)(self, path, &local);
+
+    if (entry)
+        entry->storage = self;
+    else if (!drv_error_is_absence(local))
+        g_propagate_error(error, g_steal_pointer(&local));
+    return entry;
+}
+
 gboolean drv_storage_expect_inside(DrvStorage *self, const char *root, const char *path, GError **error)
 {
     if (!drv_storage_can(self, root, DRV_CAP_LINKS))

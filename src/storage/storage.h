@@ -94,6 +94,7 @@ typedef struct {
 
     /* Optional. */
     const DrvDiagnostics *diagnostics;
+    DrvEntry *(*stat_file)(DrvStorage *self, const char *path, GError **error);
     DrvCaps (*caps_at)(DrvStorage *self, const char *path);
     void (*remove_files)(DrvStorage *self, const char *const *paths, guint count, GError **errors);
     gboolean (*recorded_mtime)(DrvStorage *self, const DrvEntry *entry, gint64 *mtime, GError **error);
@@ -165,6 +166,9 @@ DrvEntry *drv_storage_stat(DrvStorage *self, const char *path, GError **error);
 
 /* The same, but NULL without an error if nothing is there. */
 DrvEntry *drv_storage_find(DrvStorage *self, const char *path, GError **error);
+
+/* The same where only a file is of use. On an object store that saves a request, and a directory is not found. */
+DrvEntry *drv_storage_find_file(DrvStorage *self, const char *path, GError **error);
 
 /* The directory in which a copy to `path` would create something first: that one, or the nearest above it. */
 char *drv_storage_nearest_directory(DrvStorage *storage, const char *path, GError **error);

@@ -24,7 +24,7 @@ typedef enum {
 typedef struct {
     char version[80]; /* as a listing will give it; "" if the store did not say */
     gint64 time;      /* the store's, in seconds */
-} DrvWriteReceipt;
+} DrvPublished;
 
 typedef struct {
     const char *path;
@@ -48,7 +48,7 @@ typedef struct {
     const char *metadata;                     /* or NULL */
     char source_stamp[DRV_SOURCE_STAMP_SIZE]; /* or "" */
 
-    DrvWriteReceipt *receipt; /* to be filled, or NULL; it must live until the file is published */
+    DrvPublished *published; /* to be filled, or NULL; it must live until the file is published */
 } DrvWriteSpec;
 
 /* With its path, all that another process needs to go on with an unpublished file, or to discard it. */

@@ -117,7 +117,7 @@ DrvEntry *drv_sidecar_find_in(const DrvEntry *folder, GError **error)
     g_autofree char *path = drv_path_join(folder->path, FILE_NAME);
     g_autoptr(GError) failure = NULL;
 
-    return unless_denied(drv_storage_find(folder->storage, path, &failure), &failure, error);
+    return unless_denied(drv_storage_find_file(folder->storage, path, &failure), &failure, error);
 }
 
 /* `owner` is `entry`'s path, or a directory above it. */

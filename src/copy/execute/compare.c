@@ -204,7 +204,7 @@ static gboolean compare_by_mtime(DrvRun *run, const DrvAction *action, DrvCompar
 {
     gboolean has_row = action->origin.conversion != DRV_JOINED && !(action->source.flags & DRV_IS_OPEN);
 
-    if (has_row && drv_copy_record_vouches(run, action)) {
+    if (has_row && drv_copy_record_shows_equal(run, action)) {
         result->difference = DRV_SAME;
         return TRUE;
     }

@@ -9,6 +9,7 @@
 
 #define MIN_ROWS 100                      /* a smaller copy is not worth a file of ours among the user's */
 #define BYTES_PER_REQUEST (256 * DRV_KIB) /* as much of a record costs about what asking one object does */
+#define FREE_REQUESTS 4                   /* so that a record of a megabyte is read at once */
 #define BYTES_PER_ROW 150
 #define ROWS_PER_NEW_ROW 1000 /* with fewer new rows, asking those objects each time is cheaper than writing all */
 #define KEPT_DAYS 30          /* of a row that no run uses: its object may be gone, or another job's */
@@ -155,7 +156,7 @@ static gboolean describes(const Row *row, const DrvEntry *object)
     return object->mtime / DRV_NS_PER_SECOND - CLOCK_SLACK <= row->time;
 }
 
-gboolean drv_copy_record_vouches(DrvRun *run, const DrvAction *action)
+gboolean drv_copy_record_shows_equal(DrvRun *run, const DrvAction *action)
 {
     DrvCopyRecord *self = run->copy_record;
     g_autoptr(GBytes) item = NULL;
@@ -167,7 +168,7 @@ gboolean drv_copy_record_vouches(DrvRun *run, const DrvAction *action)
     DRV_GUARD(&self->mutex);
     find_file(run);
     /* A small job must not pay for a huge record, so that is read only once the requests have cost as much. */
-    if (self->file && ++self->asked > self->file->size / BYTES_PER_REQUEST)
+    if (self->file && ++self->asked + FREE_REQUESTS > self->file->size / BYTES_PER_REQUEST)
         load(self);
     if (!drv_spool_get(self->stored, action->path, strlen(action->path), &item, NULL) || !item)
         return FALSE;
@@ -199,9 +200,9 @@ void drv_copy_record_add_equal(DrvRun *run, const DrvAction *action)
         (Row){action->path, object->version, .size = object->size, .time = object->mtime / DRV_NS_PER_SECOND});
 }
 
-void drv_copy_record_add_copied(DrvRun *run, const char *path, const DrvEntry *source, const DrvWriteReceipt *receipt)
+void drv_copy_record_add_copied(DrvRun *run, const char *path, const DrvEntry *source, const DrvPublished *published)
 {
-    add(run, source, (Row){path, receipt->version, .size = source->size, .time = receipt->time});
+    add(run, source, (Row){path, published->version, .size = source->size, .time = published->time});
 }
 
 typedef struct {

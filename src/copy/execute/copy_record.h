@@ -14,13 +14,13 @@ DrvCopyRecord *drv_copy_record_new(void);
 void drv_copy_record_free(DrvCopyRecord *self);
 
 /* Whether a row shows that the action's destination equals its source. */
-gboolean drv_copy_record_vouches(DrvRun *run, const DrvAction *action);
+gboolean drv_copy_record_shows_equal(DrvRun *run, const DrvAction *action);
 
 /* The action's destination has itself shown that it does. */
 void drv_copy_record_add_equal(DrvRun *run, const DrvAction *action);
 
 /* `source` was just copied to `path` as it is, and with its mtime. */
-void drv_copy_record_add_copied(DrvRun *run, const char *path, const DrvEntry *source, const DrvWriteReceipt *receipt);
+void drv_copy_record_add_copied(DrvRun *run, const char *path, const DrvEntry *source, const DrvPublished *published);
 
 /* Writes it, if that will save enough requests. */
 void drv_copy_record_save(DrvRun *run);

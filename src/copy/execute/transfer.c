@@ -29,7 +29,7 @@ typedef struct {
     gboolean distrusts_store; /* the bytes must pass through us */
     gboolean in_one;          /* the store would not join the parts */
     guint64 counted, resumed;
-    DrvWriteReceipt receipt;
+    DrvPublished published;
 } Transfer;
 
 /* An open file gets no mtime, so that the next run copies it again. */
@@ -201,7 +201,7 @@ static gboolean write_copy(Transfer *self, DrvReader *reader, GError **error)
     }
     announce_crc(self, reader, &spec);
     if (!spec.resumable && spec.attributes.has_mtime && spec.attributes.mtime == self->source->mtime)
-        spec.receipt = &self->receipt;
+        spec.published = &self->published;
     if (!announce_metadata(self, reader, &spec, error) ||
         !keep_class(self, self->renamed ?: reader->entry, &spec, error))
         return FALSE;
@@ -248,7 +248,7 @@ static void conclude(const Transfer *self, const DrvReader *reader)
     self->publication->is_open = reader->being_written;
     count_success(self, reader);
     if (!is_unverified && drv_entry_is_same(reader->entry, self->source))
-        drv_copy_record_add_copied(self->run, self->path, self->source, &self->receipt);
+        drv_copy_record_add_copied(self->run, self->path, self->source, &self->published);
     self->publication->is_doubtful = drv_run_note_doubts(self->run, &copied, reader->being_written, is_unverified);
 }
 

@@ -185,7 +185,8 @@ static void list_both(Directory *self)
         return;
     if (!action->is_implied && !provide(&self->parent))
         return;
-    if (!*action->path && run->roots.is_one_store && !run->spec->selection)
+    gboolean may_meet_itself = run->roots.is_one_store && drv_run_destination_can(run, DRV_CAP_DIRECTORIES);
+    if (!*action->path && may_meet_itself && !run->spec->selection)
         identify_destination(run);
     if (drv_failpoint("listed", &error) && drv_pairing_each(self->pairing, on_name, self, &error))
         mark_if_empty(self);

@@ -136,15 +136,15 @@ static gboolean bucket_copy(DrvStorage *storage, DrvStorage *from, const DrvEntr
     DrvBucket *self = (DrvBucket *)storage;
     gint64 reported = -1;
     const DrvEntry copy = {.path = spec->path, .size = source->size, .version = ""};
-    DrvWriteReceipt own_receipt = {0};
+    DrvPublished own_result = {0};
     DrvWriteSpec asked = *spec;
 
     if (source->size > self->copy_limit)
         return drv_fail(error, DRV_ERROR_UNSUPPORTED, "the object is too large to copy in one call");
-    asked.receipt = spec->receipt ?: &own_receipt;
+    asked.published = spec->published ?: &own_result;
     if (!self->provider->api->copy(self, (DrvBucket *)from, source, &asked, &reported, error))
         return FALSE;
-    CopyCheck check = reported < 0 && has_same_md5(self, (DrvBucket *)from, asked.receipt->version, source)
+    CopyCheck check = reported < 0 && has_same_md5(self, (DrvBucket *)from, asked.published->version, source)
                           ? COPY_EQUAL
                           : check_crc32c(self, &copy, reported, crc);
     if (check == COPY_EQUAL && self->provider->crc_kind != DRV_CRC32C)
@@ -213,6 +213,7 @@ static const DrvStorageOps bucket_ops = {
     .time_resolution = 1,
     .remove_batch = 1000,
     .stat = drv_bucket_stat,
+    .stat_file = drv_bucket_stat_file,
     .list = drv_bucket_list,
     .mkdir = bucket_mkdir,
     .remove = bucket_remove,

@@ -196,6 +196,7 @@ DrvListingCache *drv_bucket_cache_listings(DrvStorage *storage, const char *root
 guint drv_bucket_remove_unchanged(DrvStorage *storage, const DrvEntry *files, guint count, gboolean *is_removed);
 char *drv_bucket_export_keys(DrvStorage *storage, GError **error);
 void drv_bucket_import_keys(DrvStorage *storage, DrvKeyFetch fetch, gpointer data);
+DrvEntry *drv_bucket_stat_file(DrvStorage *storage, const char *path, GError **error);
 DrvEntry *drv_bucket_stat(DrvStorage *storage, const char *path, GError **error);
 gboolean drv_bucket_is_stale_prefix(DrvStorage *storage, const char *path);
 char *drv_bucket_metadata(DrvStorage *storage, const DrvEntry *entry, GError **error);

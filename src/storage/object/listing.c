@@ -235,6 +235,11 @@ static DrvEntry *stat_object(DrvBucket *self, const char *path, GError **error)
     return drv_entry_copy(&entry);
 }
 
+DrvEntry *drv_bucket_stat_file(DrvStorage *storage, const char *path, GError **error)
+{
+    return stat_object((DrvBucket *)storage, path, error);
+}
+
 static DrvEntry *directory_entry(const char *path)
 {
     return drv_entry_copy(&(DrvEntry){.path = path, .name = drv_path_name(path), .type = DRV_ENTRY_DIRECTORY});

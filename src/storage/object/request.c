@@ -56,14 +56,14 @@ guint64 drv_reply_length(const DrvHttpReply *reply)
     return g_ascii_strtoull(drv_http_header(reply, "content-length") ?: "", NULL, 10);
 }
 
-void drv_object_fill_receipt(const DrvWriteSpec *spec, const char *etag, gint64 time)
+void drv_object_note_published(const DrvWriteSpec *spec, const char *etag, gint64 time)
 {
-    if (!spec->receipt)
+    if (!spec->published)
         return;
     g_autofree char *bare = drv_bare_etag(etag);
-    *spec->receipt = (DrvWriteReceipt){.time = time};
-    if (strlen(bare) < sizeof spec->receipt->version)
-        g_strlcpy(spec->receipt->version, bare, sizeof spec->receipt->version);
+    *spec->published = (DrvPublished){.time = time};
+    if (strlen(bare) < sizeof spec->published->version)
+        g_strlcpy(spec->published->version, bare, sizeof spec->published->version);
 }
 
 typedef struct {

@@ -52,4 +52,4 @@ char *drv_bare_etag(const char *etag);
 guint64 drv_reply_length(const DrvHttpReply *reply);
 
 /* If the spec asks for one. `etag` may be NULL. */
-void drv_object_fill_receipt(const DrvWriteSpec *spec, const char *etag, gint64 time);
+void drv_object_note_published(const DrvWriteSpec *spec, const char *etag, gint64 time);

@@ -181,7 +181,7 @@ static gboolean put_single(Writer *self, GError **error)
     if (!reply && is_damaged)
         drv_bucket_withdraw(bucket, spec.path, NULL);
     if (reply)
-        drv_object_fill_receipt(&spec, drv_http_header(reply, "etag"), call.time);
+        drv_object_note_published(&spec, drv_http_header(reply, "etag"), call.time);
     return reply != NULL;
 }
 

@@ -153,7 +153,7 @@ DrvHttpReply *drv_xml_api_complete(const DrvUpload *upload, const DrvWriter *wri
     DrvHttpReply *reply =
         drv_xml_api_send(upload->bucket, &call, "CompleteMultipartUploadResult", read_etag, etag, error);
     if (reply)
-        drv_object_fill_receipt(&writer->spec, etag->str, call.time);
+        drv_object_note_published(&writer->spec, etag->str, call.time);
     return reply;
 }
 

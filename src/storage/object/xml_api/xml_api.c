@@ -188,7 +188,7 @@ static gboolean copy(DrvBucket *bucket, const DrvBucket *from, const DrvEntry *s
     if (xml && drv_xml_api_decode_crc(drv_xml_text(xml->root, "ChecksumCRC32C"), &reported))
         *crc = (gint64)reported;
     if (xml)
-        drv_object_fill_receipt(spec, drv_xml_text(xml->root, "ETag"), call.time);
+        drv_object_note_published(spec, drv_xml_text(xml->root, "ETag"), call.time);
     return xml != NULL;
 }
 
