@@ -12,11 +12,15 @@ from measure import Cost
 RESULTS = Path(__file__).with_name("results.json")
 CHART = Path(__file__).resolve().parents[1] / "docs/images/speed.svg"
 PANELS = [
-    f"{data}, {way}"
-    for way in ("HDFS to HDFS", "HDFS to S3", "local to S3")
-    for data in ("2,000 files of 4 KiB", "4 files of 512 MiB")
+    "20,000 files of 4 KiB, HDFS to far HDFS (40 ms)",
+    "One file of 4 GiB, HDFS to far HDFS (40 ms)",
+    *(
+        f"{data}, {way}"
+        for way in ("HDFS to HDFS", "HDFS to S3", "local to S3")
+        for data in ("2,000 files of 4 KiB", "4 files of 512 MiB")
+    ),
 ]
-PANEL_WIDTH, NAME_WIDTH, BAR_WIDTH, ROW, MARGIN = 420, 100, 180, 22, 20
+PANEL_WIDTH, NAME_WIDTH, BAR_WIDTH, ROW, MARGIN = 450, 115, 180, 22, 20
 OURS, THEIRS, INK = "#1f6feb", "#a8b1bb", "#1f2328"
 
 Results = dict[str, dict[str, dict[str, float]]]  # panel -> tool -> the fields of its Cost
@@ -26,14 +30,18 @@ def text(x: float, y: float, words: str, attributes: str = "") -> str:
     return f'<text x="{x:.0f}" y="{y:.0f}" {attributes}>{escape(words)}</text>'
 
 
-def panel(title: str, walls: dict[str, float], left: int, top: int) -> Iterator[str]:
+def panel(title: str, costs: dict[str, dict[str, float]], left: int, top: int) -> Iterator[str]:
+    walls = {tool: cost["wall"] for tool, cost in costs.items()}
     yield text(left, top, title, 'font-weight="600"')
     for number, (tool, wall) in enumerate(walls.items(), 1):
         y, x, length = top + number * ROW, left + NAME_WIDTH, max(BAR_WIDTH * wall / max(walls.values()), 1)
-        is_ours = tool == "drover"
+        is_ours = tool.startswith("drover")
+        times = "" if is_ours else f" ({wall / walls['drover']:.1f}×)"
         yield text(x - 8, y, tool, 'text-anchor="end"')
         yield f'<rect x="{x}" y="{y - 12}" width="{length:.1f}" height="15" fill="{OURS if is_ours else THEIRS}"/>'
-        yield text(x + length + 6, y, f"{wall:.1f} s" + ("" if is_ours else f" ({wall / walls['drover']:.1f}×)"))
+        yield text(
+            x + length + 6, y, f"stopped at {wall:.0f} s" if costs[tool].get("is_stopped") else f"{wall:.1f} s{times}"
+        )
 
 
 def draw(results: Results, cores: int) -> str:
@@ -44,8 +52,7 @@ def draw(results: Results, cores: int) -> str:
     shapes = [text(MARGIN, top, caption, 'fill="#59636e"')]
     for pair in (titles[i : i + 2] for i in range(0, len(titles), 2)):
         for column, title in enumerate(pair):
-            walls = {tool: cost["wall"] for tool, cost in results[title].items()}
-            shapes += panel(title, walls, MARGIN + column * PANEL_WIDTH, top + 36)
+            shapes += panel(title, results[title], MARGIN + column * PANEL_WIDTH, top + 36)
         top += 36 + ROW * max(len(results[title]) for title in pair)
     size = f'width="{2 * PANEL_WIDTH + MARGIN}" height="{top + MARGIN}"'
     head = f'<svg xmlns="http://www.w3.org/2000/svg" {size} font-family="sans-serif" font-size="13" fill="{INK}">'

@@ -12,7 +12,7 @@ from measure import Cost, far, measure
 from speed import MEMORY_LIMIT, TITLES, Bench, Work
 from tools import TOOLS, drover
 
-ROUND_TRIPS = (40, 150)  # milliseconds; the targets are for the first
+ROUND_TRIPS = (40, 150)  # milliseconds; the targets are for the first, and at the second a peer gets drover's time
 PEER_PATIENCE = 3.2  # a peer that takes this many times drover's time is stopped: the target of 1/3 is then met
 CLUSTER_PORTS = 199
 
@@ -60,13 +60,14 @@ def copy(bench: Bench, data: str, route: Route, milliseconds: int) -> None:
     board.row("drover, loopback", near)
     ours = bench.run(work, "drover", link=link)
     board.row("drover", ours)
-    peers = []
+    best = PEER_PATIENCE * ours.wall if milliseconds == ROUND_TRIPS[0] else ours.wall
     for tool in ["rclone, tuned", *["DistCp, tuned"] * bench.with_distcp]:
-        peers.append(bench.run(work, tool, link=link, limit=PEER_PATIENCE * ours.wall))
-        board.row(tool, peers[-1])
+        peer = bench.run(work, tool, link=link, limit=best)
+        board.row(tool, peer)
+        best = min(best, peer.wall)  # only the best peer counts
     if milliseconds == ROUND_TRIPS[0]:
         board.target("share of the loopback rate lost", 1 - near.wall / ours.wall, 1 / 3)
-        board.target("wall time / the best peer's", ours.wall / min(peer.wall for peer in peers), 1 / 3)
+        board.target("wall time / the best peer's", ours.wall / best, 1 / 3)
     board.target("MiB", ours.memory, MEMORY_LIMIT)
 
 

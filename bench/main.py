@@ -4,6 +4,8 @@ import argparse
 import re
 import sys
 import tempfile
+import traceback
+from collections.abc import Callable
 from pathlib import Path
 
 import chart
@@ -26,10 +28,20 @@ from lab.software import RUN
 from measure import Scoreboard
 
 
+def run_case(name: str, run: Callable[[], None], board: Scoreboard) -> None:
+    """A whole run takes hours, so a case that fails does not end it, and each case's figures are saved at once."""
+    try:
+        run()
+    except Exception:
+        traceback.print_exc()
+        board.missed.append(f"{name} failed")
+    chart.update(board.costs)
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(prog="bench/run", description=__doc__)
     parser.add_argument(
-        "pattern", nargs="?", default="", help="run the cases whose names match, such as speed or large"
+        "patterns", nargs="*", help="run the cases whose names match, such as speed or link-40, in this order"
     )
     parser.add_argument("--rounds", type=int, default=3, help="how often each tool but DistCp runs (default 3)")
     parser.add_argument("--no-distcp", action="store_true", help="leave out stock DistCp, which takes most of the time")
@@ -49,13 +61,13 @@ def main() -> int:
         cases += hbase_speed.cases(board, Path(folder))
         cases += table_growth.cases(board, Path(folder))
         cases += hive_speed.cases(board, judge)
-        for name, run in cases:
-            if re.search(options.pattern, name):
-                run()
+        waiting = dict(cases)
+        for pattern in options.patterns or [""]:
+            for name in [name for name in waiting if re.search(pattern, name)]:
+                run_case(name, waiting.pop(name), board)
         for source in bench.sources.values():
             source.remove()
     judge.close()
-    chart.update(board.costs)
     print("", *(f"Missed: {miss}" for miss in board.missed or []), sep="\n")
     return 1 if board.missed else 0
 
