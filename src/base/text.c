@@ -1,6 +1,7 @@
 #include "base/text.h"
 
 #include "base/error.h"
+#include "base/thread.h"
 
 #include <errno.h>
 #include <sys/random.h>
@@ -127,4 +128,12 @@ GByteArray *drv_json_print(const json_t *json)
 json_t *drv_json_parse(GBytes *text)
 {
     return json_loadb(g_bytes_get_data(text, NULL) ?: "", g_bytes_get_size(text), 0, NULL);
+}
+
+const char *drv_text_intern(const char *text)
+{
+    static DrvMutex mutex;
+
+    DRV_GUARD(&mutex);
+    return g_intern_string(text);
 }

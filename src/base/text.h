@@ -46,6 +46,10 @@ char *drv_json_get_name(const json_t *object, const char *key);
 /* The first group of a match of `pattern`, which is ours and not a user's; NULL if there is none. */
 char *drv_text_capture(const char *pattern, const char *text);
 
+/* The one copy of a text, which lives as long as the process; NULL for NULL. ThreadSanitizer cannot see the lock of
+ * g_intern_string(). */
+const char *drv_text_intern(const char *text);
+
 /* For sorting an array of strings. */
 static inline int drv_compare_texts(gconstpointer a, gconstpointer b)
 {

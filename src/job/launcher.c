@@ -1,5 +1,7 @@
 #include "job/launcher.h"
 
+#include "base/text.h"
+
 /* How many of `words` the spelling takes; 0 if it is another. */
 static guint match(const char *spelling, char **words)
 {
@@ -64,7 +66,7 @@ const char *drv_launcher_suggest(const char *typed)
         if (!command->summary)
             continue;
         g_ptr_array_add(names, (char *)command->name);
-        g_ptr_array_add(names, (char *)g_intern_string(family));
+        g_ptr_array_add(names, (char *)drv_text_intern(family));
     }
     g_ptr_array_add(names, NULL);
     const char *nearest = drv_suggest_word((const char *const *)names->pdata, typed);

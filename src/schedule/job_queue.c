@@ -83,14 +83,16 @@ const DrvScheduledJob *drv_job_queue_next(DrvJobQueue *self)
 const DrvScheduledJob *drv_jobs_find_circle(const GPtrArray *jobs, const DrvScheduledJob **through)
 {
     g_autoptr(DrvJobQueue) queue = drv_job_queue_new(jobs, NULL, NULL);
-    Entry *entries = queue->entries, *entry = entries;
+    Entry *entries = queue->entries;
+    guint stuck = 0;
 
     while (drv_job_queue_next(queue))
         continue;
-    while (entry < entries + jobs->len && entry->waits_for == 0)
-        entry++;
-    if (entry == entries + jobs->len)
+    while (stuck < jobs->len && entries[stuck].waits_for == 0)
+        stuck++;
+    if (stuck == jobs->len)
         return NULL;
+    Entry *entry = &entries[stuck];
     for (; !entry->upstream; entry = &entries[entry->upstream->place]) {
         for (guint i = 0; !entry->upstream; i++) {
             const DrvScheduledJob *upstream = entry->job->after->pdata[i];

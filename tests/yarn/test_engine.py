@@ -31,7 +31,8 @@ def matrix(names, rows, columns, *in_ci):
 
 
 def numbers(result):
-    return {name: value for name, value in result.summary.items() if isinstance(value, int) and name != "seconds"}
+    """Each task has requests of its own, to find out what the store checks."""
+    return {name: value for name, value in result.summary.items() if isinstance(value, int) and name != "requests"}
 
 
 def assert_whole(destination, tree):

@@ -2,6 +2,7 @@
 #include "storage/object/bucket.h"
 
 #include "base/bytes.h"
+#include "base/text.h"
 
 #define MAX_OBJECTS 2048 /* several times as many as there are workers */
 
@@ -42,7 +43,7 @@ static DrvObjectFacts read_facts(const DrvBucket *self, const DrvHttpReply *repl
 {
     const DrvObjectProvider *provider = self->provider;
     const char *class_name = drv_http_header(reply, provider->class_header) ?: provider->classes[DRV_CLASS_STANDARD];
-    DrvObjectFacts facts = {drv_object_metadata_of(self, reply), g_intern_string(class_name), FALSE, 0};
+    DrvObjectFacts facts = {drv_object_metadata_of(self, reply), drv_text_intern(class_name), FALSE, 0};
     DrvStoredChecksum stored = {0};
 
     facts.has_crc = drv_object_noted_crc(self, reply, &facts.crc);

@@ -1,6 +1,7 @@
 #include "storage/object/request.h"
 
 #include "base/retry.h"
+#include "base/text.h"
 #include "storage/location/url.h"
 
 #define FIRST_ANSWER (8 * DRV_SECOND) /* a wrong address should fail soon */
@@ -130,7 +131,7 @@ static gboolean follow_redirect(DrvBucket *self, const DrvHttpReply *reply, GErr
         g_strcmp0(url.scheme, self->secure ? "https" : "http") != 0)
         return drv_hint(error, "the store redirects to %.10s://%.100s; if you trust that, make it the endpoint",
                         url.scheme ?: "", url.authority);
-    self->redirect = g_intern_string(url.authority);
+    self->redirect = drv_text_intern(url.authority);
     return TRUE;
 }
 
@@ -148,7 +149,7 @@ static Outcome react(DrvBucket *self, DrvObjectCall *call, const DrvSigner *sign
     }
     if (names_other_region && (call->status == 301 || call->status == 400)) {
         self->redirect = self->host ? self->redirect : NULL;
-        self->region = g_intern_string(fault->region);
+        self->region = drv_text_intern(fault->region);
         return OUTCOME_RETRY;
     }
     if (fault->kind == DRV_FAULT_EXPIRED_KEYS || (is_unexplained && signer->keys.token && !call->trusts_keys)) {

@@ -2,6 +2,7 @@
 #include "storage/object/bucket.h"
 
 #include "base/context.h"
+#include "base/text.h"
 #include "storage/location/credential_store.h"
 #include "storage/location/url.h"
 
@@ -11,7 +12,7 @@ const char *drv_variable(const char *name)
 {
     g_autofree char *value = g_strstrip(g_strdup(g_getenv(name) ?: ""));
 
-    return *value ? g_intern_string(value) : NULL;
+    return *value ? drv_text_intern(value) : NULL;
 }
 
 const char *drv_bucket_value(const DrvBucket *self, const char *key)
@@ -28,7 +29,7 @@ static const char *own_key(const DrvBucket *self, const char *name)
     for (gsize i = 0; i < G_N_ELEMENTS(forms); i++) {
         g_autofree char *key = g_strconcat(forms[i][0], prefix, "bucket.", self->name, ".", forms[i][1], name, NULL);
         if (drv_conf_is_defined(self->base.conf, key) || drv_bucket_value(self, key))
-            return g_intern_string(key);
+            return drv_text_intern(key);
     }
     return NULL;
 }
@@ -37,7 +38,7 @@ static const char *common_key(const DrvBucket *self, const char *name)
 {
     g_autofree char *key = g_strconcat(self->provider->key_prefix, name, NULL);
 
-    return g_intern_string(key);
+    return drv_text_intern(key);
 }
 
 const char *drv_bucket_key(const DrvBucket *self, const char *name)

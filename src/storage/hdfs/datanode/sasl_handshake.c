@@ -1,5 +1,6 @@
 #include "storage/hdfs/datanode/sasl_handshake.h"
 
+#include "base/text.h"
 #include "hadoop/ipc.pb-c.h"
 #include "hadoop/security/cipher.h"
 
@@ -69,7 +70,7 @@ static DrvSasl *start_with_key(DrvHandshake *self, GError **error)
     DrvSasl *sasl = drv_sasl_new_digest(user, password, "hdfs", "0", DRV_QOP_PRIVACY, SETTING, error);
     /* dfs.encrypt.data.transfer.algorithm is the client's to obey: a DataNode offers every cipher. */
     if (sasl && key->encryption_algorithm && *key->encryption_algorithm)
-        sasl->cipher = g_intern_string(key->encryption_algorithm);
+        sasl->cipher = drv_text_intern(key->encryption_algorithm);
     return sasl;
 }
 

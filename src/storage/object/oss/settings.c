@@ -37,7 +37,7 @@ static gboolean find_address(DrvBucket *self, const char *endpoint, GError **err
     self->host_is_bucket = drv_bucket_flag(self, "cname.enabled", FALSE);
     self->path_style = !self->host_is_bucket && is_address(self->host);
     g_autofree char *implied = self->host_is_bucket ? NULL : region_in_host(self->host);
-    self->region = g_intern_string(drv_bucket_setting(self, "region") ?: implied ?: region);
+    self->region = drv_text_intern(drv_bucket_setting(self, "region") ?: implied ?: region);
     if (self->region)
         return TRUE;
     drv_error_set(error, DRV_ERROR_USAGE, "the OSS endpoint %s names no region, which signatures need", self->host);

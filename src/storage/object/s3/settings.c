@@ -29,7 +29,7 @@ static gboolean find_address(DrvBucket *self, GHashTable *profile, GError **erro
     g_autofree char *implied = self->host && is_amazon ? region_in_host(self->host) : NULL;
     const char *region = drv_bucket_setting(self, "endpoint.region") ?: implied;
     region = region ?: drv_variable("AWS_REGION") ?: drv_variable("AWS_DEFAULT_REGION");
-    self->region = g_intern_string(region ?: g_hash_table_lookup(profile, "region") ?: "us-east-1");
+    self->region = drv_text_intern(region ?: g_hash_table_lookup(profile, "region") ?: "us-east-1");
     return TRUE;
 }
 
@@ -55,7 +55,7 @@ static gboolean find_access_point(DrvBucket *self, GError **error)
     g_autofree char *label = g_strconcat(fields[6], "-", fields[4], NULL);
     drv_bucket_set_option(self, DRV_OPTION_ACCESS_POINT_ARN, arn);
     drv_bucket_set_option(self, "accesspoint", label);
-    self->region = g_intern_string(fields[3]);
+    self->region = drv_text_intern(fields[3]);
     self->path_style = FALSE;
     if (self->host && g_str_has_prefix(self->host, "s3") && strstr(self->host, ".amazonaws.com"))
         g_clear_pointer(&self->host, g_free); /* an endpoint for buckets serves no access points */
@@ -80,7 +80,7 @@ static gboolean find_storage_class(DrvBucket *self, GError **error)
 
     if (name && name[strspn(name, G_CSET_A_2_Z "_")])
         return drv_fail(error, DRV_ERROR_USAGE, "\"%s\" in fs.s3a.create.storage.class is not a storage class", given);
-    self->storage_class = g_intern_string(name);
+    self->storage_class = drv_text_intern(name);
     return TRUE;
 }
 
