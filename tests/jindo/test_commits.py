@@ -127,6 +127,7 @@ def test_a_later_grouped_move_takes_new_names(filled, place):
 def test_a_refused_delete_fails_the_run_and_the_next_finishes_it(filled, place, proxy, more):
     source, target = filled("s3", LOGS), place("local")
     proxy.on("delete", error_reply(403, "AccessDenied"), ALWAYS, lambda request: request.key.endswith("a-1.log"))
+    proxy.on("delete-batch", error_reply(403, "AccessDenied"), ALWAYS, lambda request: b"a-1.log" in request.body)
     assert "cannot delete" in errors(jindo(source, target, MOVE, *more, env=proxy.env, code=1))
     assert list(files(source)) == ["day1/a-1.log"]
     jindo(source, target, MOVE, *more)

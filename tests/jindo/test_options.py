@@ -204,7 +204,11 @@ def test_damage_and_failed_comparisons_have_their_counters(filled, place, oss, t
 
 def test_a_failed_listing_joins_nothing(filled, place, proxy):
     source, target = filled("s3", {"x/a1": b"1", "y/a2": b"2"}), place("local")
-    proxy.on("list", error_reply(403, "AccessDenied"), ALWAYS, lambda request: request.query["prefix"].endswith("y/"))
+
+    def would_show_y(request):
+        return "delimiter" not in request.query or request.query["prefix"].endswith("y/")
+
+    proxy.on("list", error_reply(403, "AccessDenied"), ALWAYS, would_show_y)
     jindo(source, target, r"--groupBy=.*/(a)\d", env=proxy.env, code=1)
     assert files(target) == {}
 
