@@ -8,10 +8,11 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from lab import yarn
 from lab.hdfs import FIRST, SECOND
 from lab.judge import Judge
 from lab.places import Digests, HdfsPlace, LocalPlace, Place, S3Place, s3_client
-from lab.process import wait_for
+from lab.process import down, wait_for
 from measure import Cost, Scoreboard, environment, measure, summarize
 from tools import TOOLS, drover
 
@@ -138,8 +139,12 @@ class Bench:
         return summary
 
     def distcp(self, work: Work) -> Cost:
-        """Once, and in local mode, which spares it the start of containers. yarn_speed.py has it on YARN."""
-        return self.in_turn({"DistCp, local": partial(self.run, work, "DistCp, local")}, 1)["DistCp, local"]
+        """The faster of its two modes, each run once."""
+        costs = self.in_turn({"DistCp, local": partial(self.run, work, "DistCp, local")}, 1)
+        yarn.PLAIN.up()
+        costs |= self.in_turn({"DistCp, YARN": partial(self.run, work, "DistCp, YARN")}, 1)
+        down("yarn")
+        return min(costs.values(), key=lambda cost: cost.wall)
 
     def compare(self, work: Work) -> None:
         self.warm(work)

@@ -2,13 +2,15 @@
 
 import getpass
 import os
+import subprocess
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 
 from lab import s3, yarn
 from lab.hdfs import FIRST
 from lab.places import HdfsPlace, LocalPlace, Place, S3Place
-from lab.software import Word, conda, java
+from lab.software import RUN, Word, conda, jars, java
 
 DROVER = Path(os.environ.get("DROVER", Path(__file__).resolve().parents[1] / "build/drover"))
 TRANSFERS, MAPS = "64", "4"
@@ -53,14 +55,28 @@ def s5cmd(source: Place, destination: Place) -> list[Word]:
     return command
 
 
+@cache
+def local_maps_class() -> Path:
+    folder = RUN / "local-maps"
+    folder.mkdir(exist_ok=True)
+    source = Path(__file__).with_name("LocalMaps.java")
+    subprocess.run(
+        [conda("jdk8") / "javac", "-proc:none", "-cp", jars("hadoop") / "*", "-d", folder, source], check=True
+    )
+    return folder
+
+
 def distcp(framework: str, maps: str = MAPS) -> Tool:
     def command(source: Place, destination: Place) -> list[Word]:
         settings = {
             "mapreduce.framework.name": framework,
-            "mapreduce.local.map.tasks.maximum": maps,
             "fs.s3a.connection.maximum": FAR_TRANSFERS,
             **s3.S3A_SETTINGS,
         }
+        conf = [yarn.PLAIN.conf, FIRST.conf]
+        if maps == FAR_MAPS:  # YARN's nodes would not be behind the link, so the maps are threads
+            settings |= {"mapreduce.local.map.tasks.maximum": maps, "distcp.uniformsize.strategy.impl": "LocalMaps"}
+            conf.append(local_maps_class())
         to_s3 = isinstance(destination, S3Place)
         # -direct is what Hadoop advises for object stores, and the default bandwidth would hold each map to 100 MB/s.
         options = ["-m", maps, "-bandwidth", "100000", *(["-direct"] if to_s3 else [])]
@@ -73,7 +89,7 @@ def distcp(framework: str, maps: str = MAPS) -> Tool:
             source.url.replace("s3://", "s3a://"),
             destination.url.replace("s3://", "s3a://"),
             jar_sets=["hadoop", "aws"],
-            conf=[yarn.PLAIN.conf, FIRST.conf],
+            conf=conf,
             heap="2g",
         )
 
