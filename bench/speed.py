@@ -115,9 +115,13 @@ class Bench:
         return cost
 
     def await_deletions(self, work: Work) -> None:
-        """A DataNode deletes in the background, which the next run must not pay for."""
+        """A DataNode deletes in the background, which the next run must not pay for.
+
+        The unfinished blocks of a peer that was stopped stay until the DataNode's next full report."""
         if work.destination == "HDFS":
-            wait_for(lambda: not any((SECOND.home / "data0").rglob("blk_*")), "the DataNode does not delete")
+            wait_for(
+                lambda: not any((SECOND.home / "data0").glob("**/finalized/**/blk_*")), "the DataNode does not delete"
+            )
 
     def warm(self, work: Work) -> None:
         """A new JVM is slow for its first thousands of calls."""
