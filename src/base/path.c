@@ -59,3 +59,12 @@ gboolean drv_path_is_relative(const char *path)
     }
     return TRUE;
 }
+
+guint32 drv_path_depth(const char *path)
+{
+    guint32 depth = *path != 0;
+
+    for (; *path; path++)
+        depth += *path == '/';
+    return depth;
+}

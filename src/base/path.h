@@ -21,3 +21,6 @@ gboolean drv_path_is_name(const char *name);
 
 /* Whether `path` is made of such steps, and so stays inside any directory that it is joined to. "" does. */
 gboolean drv_path_is_relative(const char *path);
+
+/* The number of names in a relative path. */
+guint32 drv_path_depth(const char *path);

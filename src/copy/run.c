@@ -201,19 +201,10 @@ void drv_run_defer(DrvRun *self, DrvSpool *spool, const char *key, const DrvFiel
         drv_run_stop(self, &error);
 }
 
-static guint32 depth_of(const char *path)
-{
-    guint32 depth = *path != 0;
-
-    for (; *path; path++)
-        depth += *path == '/';
-    return depth;
-}
-
 /* The key puts the deepest first. */
 void drv_run_defer_by_depth(DrvRun *self, DrvSpool *spool, const DrvAction *action)
 {
-    g_autofree char *key = g_strdup_printf("%08x%s", G_MAXUINT32 - depth_of(action->path), action->path);
+    g_autofree char *key = g_strdup_printf("%08x%s", G_MAXUINT32 - drv_path_depth(action->path), action->path);
 
     drv_run_defer(self, spool, key, drv_action_fields, action);
 }
@@ -226,7 +217,7 @@ typedef struct {
 static gboolean push_by_depth(GBytes *item, gpointer data, GError **error)
 {
     Levels *self = data;
-    guint32 depth = depth_of(drv_action_unpack(item).path);
+    guint32 depth = drv_path_depth(drv_action_unpack(item).path);
 
     if (depth != self->depth && !drv_pool_wait(self->pool, error))
         return FALSE;

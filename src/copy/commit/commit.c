@@ -134,14 +134,11 @@ static void act_on_line(GBytes *item, gpointer data)
 /* Success files are at the end of the list, the deepest first. Each level waits for all before it. */
 static gboolean wait_for_turn(Phase *phase, const DrvCommitLine *line, DrvPool *pool, GError **error)
 {
-    guint depth = 1;
+    guint depth = drv_path_depth(line->record.path);
+    gboolean is_new_level = depth != phase->success_depth;
 
-    for (const char *at = line->record.path; *at; at++)
-        depth += *at == '/';
-    if (depth == phase->success_depth)
-        return TRUE;
     phase->success_depth = depth;
-    return drv_pool_wait(pool, error);
+    return !is_new_level || drv_pool_wait(pool, error);
 }
 
 /* Acts on the lines of one kind, in parallel if there is a pool. */
