@@ -198,7 +198,7 @@ static void thread_main(gpointer data)
 void drv_pool_push(DrvPool *self, const char *key, const GByteArray *item)
 {
     DRV_GUARD(&self->mutex);
-    guint64 serial = GUINT64_TO_BE(self->serial++);
+    guint64 number = self->serial++, serial = GUINT64_TO_BE(number); /* the macro may repeat its argument */
     if (self->front_bytes < FRONT_MEMORY && drv_spool_count(self->items) == 0)
         add_to_front(self, g_bytes_new(item->data, item->len));
     else if (!self->failure)
