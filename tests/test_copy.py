@@ -10,6 +10,7 @@ import pytest
 
 from lab.places import digests_of
 from support import trees
+from support.marks import long_except
 from support.run import ON_YARN, copy, drover, stopped_copy, verify
 from support.trees import MIB, SMALL_PARTS, flipped, noise
 
@@ -20,7 +21,10 @@ PAIRS = [(a, b.replace("hdfs", "hdfs2")) for a, b in itertools.product(STORES, S
 every_store = pytest.mark.parametrize("store", STORES)
 
 
-@pytest.mark.parametrize(("source_store", "store"), PAIRS)
+@pytest.mark.parametrize(
+    ("source_store", "store"),
+    long_except(PAIRS, ("local", "hdfs2"), ("hdfs", "hdfs2"), ("hdfs", "s3"), ("s3", "local")),
+)
 def test_every_size_and_name_arrives_and_a_rerun_writes_nothing(filled, place, source_store, store):
     tree = {**trees.around_boundaries(), **trees.awkward(), "nested/hollow/": None}
     options = {"block": 2 * MIB} if source_store == "hdfs" else {}
@@ -259,7 +263,7 @@ def random_tree(generator):
     return tree
 
 
-@every_store
+@pytest.mark.parametrize("store", long_except(STORES, "hdfs"))
 def test_any_tree_becomes_any_other(filled, place, store):
     generator, destination = random.Random(store), place(store)
     for _ in range(25):

@@ -13,6 +13,7 @@ from lab.places import HdfsPlace, digests_of
 from lab.process import down, running, wait_for
 from support import trees
 from support.doctor import doctor
+from support.marks import long_except
 from support.run import copy, drover, stopped_copy, verify
 from support.trees import KIB, MIB, PLAINTEXT, SMALL_PARTS, flipped, noise
 from test_hdfs import write_open
@@ -87,7 +88,7 @@ def test_a_name_service_from_definitions_with_three_namenodes(ha, filled):
     assert destination.inodes()["a"]["replication"] == 3
 
 
-@pytest.mark.parametrize("fault", ["failover", "kill"])
+@pytest.mark.parametrize("fault", long_except(["failover", "kill"], "kill"))
 def test_a_copy_goes_on_when_the_active_namenode_changes(ha, judge, fault):
     tree = {**{f"f{i}": noise(1000, i) for i in range(60)}, "big": noise(12 * MIB)}
     source, destination, old, new = ha(tree, block=MIB), ha(), HA.active(), standby()
@@ -121,7 +122,7 @@ def test_a_datanode_killed_in_mid_read(ha, place, judge):
     assert destination.read() == digests_of(tree)
 
 
-@pytest.mark.parametrize("victim", ["first", "later"])
+@pytest.mark.parametrize("victim", long_except(["first", "later"], "later"))
 def test_a_datanode_killed_in_mid_write(ha, filled, judge, victim):
     source, destination = filled("local", {"f": noise(20 * MIB)}), ha()
     with stopped_copy("--verbose", source, destination, at="wrote@4", env=CONF) as run:
@@ -139,7 +140,8 @@ def test_a_datanode_killed_in_mid_write(ha, filled, judge, victim):
     assert more.read() == many.read()
 
 
-@pytest.mark.parametrize("moment", ["wrote@4", pytest.param("created", marks=pytest.mark.long)])
+@pytest.mark.long
+@pytest.mark.parametrize("moment", ["wrote@4", "created"])
 def test_a_hung_datanode_down_the_pipeline_is_the_one_excluded(ha, filled, judge, moment):
     """Before a pipeline is set up, only five replicas make sure that a node is in it. The timeout is the lab's."""
     source, destination = filled("local", {"f": noise(40 * MIB)}), ha()
@@ -160,6 +162,7 @@ def test_a_hung_datanode_down_the_pipeline_is_the_one_excluded(ha, filled, judge
     assert destination.read() == source.read()
 
 
+@pytest.mark.long
 def test_a_stalled_writer_keeps_its_pipeline(ha, filled):
     source, destination = filled("local", {"f": noise(2 * MIB)}), ha()
     result = copy(
@@ -206,7 +209,7 @@ def striped_tree():
     return {str(size): noise(size) for size in sizes}
 
 
-@pytest.mark.parametrize(("policy", "losses"), [("rs", 2), ("xor", 1)])
+@pytest.mark.parametrize(("policy", "losses"), long_except([("rs", 2), ("xor", 1)], ("rs", 2)))
 def test_erasure_coding_both_ways_with_datanodes_missing(ha, filled, place, judge, policy, losses):
     tree = striped_tree()
     theirs, ours, local = ha(tree, policy, block=2 * MIB), ha(under=policy), filled("local", tree)
@@ -243,6 +246,7 @@ def test_distcp_keeps_erasure_coding_and_the_checksum_type_on_request(ha, judge)
         assert (judge("crc", f"{copied.url}/crc32") == judge("crc", f"{source.url}/crc32")) == is_kept
 
 
+@pytest.mark.long
 def test_a_stream_of_unknown_length_is_erasure_coded(ha, filled, judge):
     tree = striped_tree()
     source, ours = filled("local", {f"{name}.gz": gzip.compress(tree[name], 0) for name in tree}), ha(under="rs")

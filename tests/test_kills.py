@@ -12,6 +12,7 @@ from lab.judge import JudgeError
 from lab.places import digests_of
 from lab.process import down, wait_for
 from support.http_proxy import ALWAYS, DROP
+from support.marks import long_except
 from support.run import SAMPLES, Process, copy, killed_copy, stopped_copy, verify
 from support.trees import MIB, SMALL_PARTS, flipped, noise
 
@@ -77,7 +78,7 @@ def test_a_kill_at_each_step(filled, store, point):
     assert destination.litter() == []
 
 
-@every_store
+@pytest.mark.parametrize("store", long_except(STORES, "hdfs2"))
 @pytest.mark.parametrize("seeds", [range(2), pytest.param(range(2, 30), marks=pytest.mark.long)], ids=["few", "many"])
 def test_random_kills_in_a_row(filled, store, seeds):
     tree = {**TREE, "big2": noise(16 * MIB), **{f"many/{i}": noise(100, i) for i in range(40)}}
@@ -199,7 +200,7 @@ def test_under_an_unwritable_parent_the_state_is_inside(filled):
 
 
 @every_store
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("number", long_except([signal.SIGINT, signal.SIGTERM], signal.SIGTERM))
 def test_a_signal_stops_cleans_up_and_prints_the_summary(filled, store, number):
     source, destination = filled("local", TREE), filled(store, {"extra": b"1"})
     with Process(

@@ -12,6 +12,7 @@ from awscrt.checksums import crc32c
 from lab.places import digests_of
 from support import trees
 from support.http_proxy import ALWAYS, DROP, Reply, Request, changed, error_reply, lose_reply
+from support.marks import long_except
 from support.run import copy, killed_copy, verify
 from support.trees import MIB, flipped, noise
 
@@ -221,7 +222,12 @@ WRITERS = {
 }
 
 
-@pytest.mark.parametrize("writer", WRITERS)
+@pytest.mark.parametrize(
+    "writer",
+    long_except(
+        WRITERS, "small, ETag", "ETag", "CRC32C", "CRC64", "SHA-256", "ETag of uneven parts", "CRC32C of parts"
+    ),
+)
 def test_a_bit_flipped_on_the_way_down_is_never_published_whoever_wrote_the_object(place, proxy, writer):
     bucket, damaged, mended = place("s3"), place("local"), place("local")
     WRITERS[writer](bucket)
@@ -250,7 +256,7 @@ def test_an_object_with_nothing_to_compare_is_counted_as_unverified(filled, plac
     assert "unverified" in result.err
 
 
-@pytest.mark.parametrize("size", [300_000, 11 * MIB])
+@pytest.mark.parametrize("size", long_except([300_000, 11 * MIB], 300_000))
 @pytest.mark.parametrize("stall", [False, True])
 def test_a_download_goes_on_from_where_it_broke(filled, place, proxy, size, stall):
     bucket, destination = filled("s3", {"f": noise(size)}), place("local")

@@ -12,6 +12,7 @@ from lab import s3
 from lab.places import S3Place, s3_client
 from lab.process import site
 from support.http_proxy import ALWAYS, HttpProxy, Reply, error_reply
+from support.marks import long_except
 from support.run import copy, stopped_copy
 from support.trees import MIB, noise
 
@@ -150,7 +151,7 @@ def signer(request):
     return request.headers["authorization"].split("Credential=")[1].split("/")[0]
 
 
-@pytest.mark.parametrize("kind", ["web identity", "container", "instance"])
+@pytest.mark.parametrize("kind", long_except(["web identity", "container", "instance"], "web identity"))
 def test_a_roles_keys_are_renewed_before_they_expire(filled, place, roles, proxy, kind):
     source, bucket, roles.lifetime = filled("local", {"big": noise(11 * MIB)}), place("s3"), 4
     env = {**NO_KEYS, **roles.variables[kind], **proxy.env}

@@ -88,6 +88,7 @@ def test_a_namenode_that_is_too_busy_gets_fewer_calls_at_once(first, filled, pla
     assert 0 < server.refused < 200
 
 
+@pytest.mark.long
 def test_an_object_store_that_slows_down_gets_fewer_requests_at_once(filled, place, proxy):
     turn, waiting, seen = threading.Lock(), set(), []
 

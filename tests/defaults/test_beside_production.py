@@ -6,6 +6,7 @@ import time
 import pytest
 
 from lab.places import digests_of
+from support.marks import long_except
 from support.run import Process, clock, copy, drover
 from support.trees import MIB, SMALL_PARTS, noise
 from test_hdfs import write_open
@@ -28,7 +29,7 @@ def test_a_timetable_limits_by_day_and_not_at_night(filled, place):
 
 
 @pytest.mark.one_process
-@pytest.mark.parametrize("store", ["local", "hdfs", "s3"])
+@pytest.mark.parametrize("store", long_except(["local", "hdfs", "s3"], "s3"))
 def test_the_run_after_a_time_limit_goes_on_from_the_finished_parts(filled, place, store):
     source, destination = filled("local", {"big": noise(16 * MIB)}), place(store)
     options = [*SMALL_PARTS, "--workers=1", source, destination]

@@ -7,6 +7,7 @@ import pytest
 from defaults.tools import attributes, dfs
 from snapshots.tools import KILLED, kill_at
 from support.jindo import contents
+from support.marks import long_except
 from support.run import copy, verify
 
 TREE = {"d/f": b"1" * 5000, "d/e/g": b"2", "top": b"3", "hollow/": None}
@@ -33,7 +34,9 @@ def decompressed(stock, place):
     return found
 
 
-@pytest.mark.parametrize(("store", "more"), [("hdfs2", []), ("s3", ["--yarn"]), ("local", [])])
+@pytest.mark.parametrize(
+    ("store", "more"), long_except([("hdfs2", []), ("s3", ["--yarn"]), ("local", [])], ("hdfs2", []), ("local", []))
+)
 def test_attributes_survive_compression_and_its_reverse(stock, owned, place, stand_in, store, more):
     packed, back = place(store), place("hdfs2")
     words = ["--codec", "gz", "--preserve", *more, owned, packed]

@@ -23,6 +23,7 @@ from hbase.tables import (
     stopped,
 )
 from lab.process import wait_for
+from support.marks import long_except
 
 
 def assert_restores(table, place, *args, cells=None):
@@ -94,7 +95,7 @@ def random_change(chance):
 
 
 @pytest.mark.parametrize("seed", [1, *(pytest.param(seed, marks=pytest.mark.long) for seed in range(2, 12))])
-@pytest.mark.parametrize("settings", [{}, {"KEEP_DELETED_CELLS": "TRUE"}], ids=["plain", "keeping"])
+@pytest.mark.parametrize("settings", long_except([{}, {"KEEP_DELETED_CELLS": "TRUE"}], {}), ids=["plain", "keeping"])
 def test_every_backup_of_a_random_history_restores(new_table, tmp_path, seed, settings):
     chance, points = random.Random(seed), []
     # A compaction changes what a scan shows, so none may run by itself.
@@ -136,7 +137,7 @@ def test_a_chain_survives_new_region_boundaries(new_table, tmp_path):
     assert assert_restores(table, tmp_path)("describe") == table("describe")
 
 
-@pytest.mark.parametrize("store", ["hdfs", "s3", pytest.param("local", marks=pytest.mark.long)])
+@pytest.mark.parametrize("store", long_except(["hdfs", "s3", "local"], "hdfs"))
 def test_a_lost_namespace_comes_back_from_the_destination_alone(client, new_table, place, store):
     space, target = new_name(), place(store)
     families = {"f": {"VERSIONS": 5, "BLOOMFILTER": "ROWCOL", "hbase.hstore.blockingStoreFiles": 33}, "g\xe9": {}}
@@ -178,6 +179,7 @@ def wide(new_table):
     return table
 
 
+@pytest.mark.long
 def test_a_row_of_70_mib_a_row_of_100000_cells_and_a_long_key(wide, tmp_path):
     back_up(wide, tmp_path)
     assert back_up(wide, tmp_path)["rows_stored"] == 0
@@ -298,7 +300,7 @@ def test_restore_warns_of_cells_that_a_ttl_hides(client, new_table, tmp_path):
     assert restore(table, place, "--drop-ttl").cells() == [[*cell[:6], ""] for cell in cells]
 
 
-@pytest.mark.parametrize("store", ["local", "s3", pytest.param("hdfs", marks=pytest.mark.long)])
+@pytest.mark.parametrize("store", long_except(["local", "s3", "hdfs"], "s3"))
 def test_a_killed_backup_harms_no_earlier_one_and_a_rerun_clears_it_away(new_table, place, store):
     table, target = new_table(splits=["b"]).write(put("a"), put("b"), put("c")), place(store)
     first, cells = back_up(table, target), table.cells()
@@ -316,7 +318,7 @@ def test_a_killed_backup_harms_no_earlier_one_and_a_rerun_clears_it_away(new_tab
     assert_restores(table, target)
 
 
-@pytest.mark.parametrize("at", ["hbase-created", "hbase-sent@4", "hbase-committing"])
+@pytest.mark.parametrize("at", long_except(["hbase-created", "hbase-sent@4", "hbase-committing"], "hbase-sent@4"))
 def test_a_killed_restore_finishes_on_a_rerun(client, bulky, tmp_path, at):
     first = back_up(bulky, tmp_path)
     arguments = [bulky, "--from", tmp_path, "--as", copy := Table(client)]

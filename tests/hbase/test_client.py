@@ -38,8 +38,8 @@ def exported(client, bulky, new_table, tmp_path_factory):
     ("splits", "event"),
     [
         ([], {"op": "split", "at": "row00002000"}),
-        ([], {"op": "move"}),
-        (["s"], {"op": "merge"}),
+        pytest.param([], {"op": "move"}, marks=pytest.mark.long),
+        pytest.param(["s"], {"op": "merge"}, marks=pytest.mark.long),
         pytest.param([], {"op": "restart_server"}, marks=pytest.mark.long),
     ],
 )

@@ -9,6 +9,7 @@ import pytest
 from hbase.tables import RAW, Table, back_up, delete, hbase, killed, offline, put, reseal, restore, shelf, stopped
 from lab.process import wait_for
 from lab.software import HERE
+from support.marks import long_except
 
 KEEPING = {"VERSIONS": 5, "KEEP_DELETED_CELLS": "TRUE"}
 
@@ -46,7 +47,7 @@ def test_a_copy_has_no_coprocessors_and_no_replication_unless_asked(client, coun
     assert puts() == 4
 
 
-@pytest.mark.parametrize("loss", ["drop", "truncate"])
+@pytest.mark.parametrize("loss", long_except(["drop", "truncate"], "drop"))
 def test_under_its_own_name_a_table_gets_them_after_its_rows(counted, tmp_path, loss):
     table, puts = counted
     before = table("describe"), table.cells()
@@ -128,7 +129,7 @@ def past(table):
     return [table("scan", until=until) for until in (11, 16, 21, 26, 31, 2**62)]
 
 
-@pytest.mark.parametrize("setting", ["TRUE", "TTL"])
+@pytest.mark.parametrize("setting", long_except(["TRUE", "TTL"], "TRUE"))
 def test_the_history_that_a_family_keeps_is_restored(new_table, stand_in, tmp_path, setting):
     table = new_table({"f": {**KEEPING, "KEEP_DELETED_CELLS": setting}, "g": {}}, splits=["c"])
     table.write(*(put(row, f"{row}{at}", at) for row in "abcde" for at in (10, 20)), put("a", "gone", 10, "g:q"))

@@ -7,6 +7,7 @@ import pytest
 from hbase.tables import back_up, delete, hbase, killed, new_name, offline, put, reseal, restore, results, shelf
 from lab.hbase import HBASE
 from support.jobs import Jobs
+from support.marks import long_except
 
 
 def rows_left(root):
@@ -18,7 +19,7 @@ def table(new_table):
     return new_table(name=f"{new_name()}:orders").write(*(put(row) for row in "abcdef"))
 
 
-@pytest.mark.parametrize("store", ["local", "s3"])
+@pytest.mark.parametrize("store", long_except(["local", "s3"], "s3"))
 def test_backups_fail_after_a_truncate_and_prune_keeps_the_last_good_one(table, place, store):
     root, cells = place(store), table.cells()
     back_up(table, root)

@@ -5,6 +5,7 @@ import signal
 import pytest
 
 from hbase.tables import ALL_VERSIONS, RAW, TAGS, back_up, delete, flip_bit, hbase, put, restore, results
+from support.marks import long_except
 
 COUNTS = ("tables", "backups", "rows", "cells", "rows_deleted", "files", "bytes")
 YARN = ("--yarn", "--tasks", "2")
@@ -36,7 +37,9 @@ def test_an_export_and_an_import_do_what_they_do_here(client, varied, new_table,
     assert by_us.cells(raw=True) == varied.cells(raw=True)
 
 
-@pytest.mark.parametrize("words", [["2", "15", "31"], ["1", "0", "99", "^[a-e]"], ["1", "0", "99", "zzz"]])
+@pytest.mark.parametrize(
+    "words", long_except([["2", "15", "31"], ["1", "0", "99", "^[a-e]"], ["1", "0", "99", "zzz"]], ["2", "15", "31"])
+)
 def test_the_arguments_of_an_export_reach_its_tasks(varied, stand_in, tmp_path, words):
     family = "-Dhbase.mapreduce.scan.column.family=f"
     there = hbase(
@@ -52,7 +55,7 @@ def test_no_task_writes_a_row_while_any_file_is_damaged(varied, new_table, stand
     assert "part-m-00002" in run.err and table.cells() == []
 
 
-@pytest.mark.parametrize("store", ["hdfs", "s3"])
+@pytest.mark.parametrize("store", long_except(["hdfs", "s3"], "hdfs"))
 def test_a_chain_is_exact_despite_a_killed_task_and_a_twin(new_table, place, stand_in, store):
     table, root = new_table(splits=["row00000100", "row00000200"]), place(store)
     table("fill", rows=300, size=100)

@@ -71,7 +71,8 @@ def test_old_days_go_between_two_hives_that_read_them_alike(four, db):
     assert set(outcomes(migrate(db, four, four, "--as", f"{db}_copy")).values()) == {"moved"}
 
 
-@pytest.mark.parametrize("way", ["34", pytest.param("43", marks=long)])
+@long
+@pytest.mark.parametrize("way", ["34", "43"])
 def test_stage_brings_the_old_days_of_a_transactional_table(hives, db, way):
     source, target, name = hives[way[0]], hives[way[1]], f"{db}.t"
     source.sql(f"CREATE DATABASE {db}", f"CREATE TABLE {name} (d date) {ACID}", f"INSERT INTO {name} VALUES ('{OLD}')")

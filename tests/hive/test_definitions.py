@@ -57,6 +57,7 @@ def test_no_alter_on_the_target_is_undone(hives, db, kind, way):
     assert "left as it is" in migrate(name, source, target, "--as", f"{db}.property_t", code=1).err
 
 
+@long
 def test_a_column_added_to_a_transactional_copy_stays(shop, four, three, db):
     """Hive 3 takes no write id for it, so only the definition tells."""
     migrate("shop.empty", four, three, "--as", db)
@@ -186,6 +187,7 @@ def test_grants_are_copied_or_named_and_revoked_with_the_source(three, four, new
     assert holders(table) == ["own"]
 
 
+@long
 def test_each_side_uses_the_catalog_of_its_configuration(judge, put, three, four, new_db, tmp_path):
     name, options = f"{new_db}.t", []
     for client, option in ((three, "--src-conf"), (four, "--dst-conf")):
@@ -222,6 +224,7 @@ def test_masked_or_filtered_rows_are_neither_copied_nor_compared(hives, shop, fo
     assert "masks its columns" in verify("shop.orders", reader, four, "--as", db, servers=True, code=1).err
 
 
+@long
 def test_a_strict_hive_3_gets_a_managed_table_as_an_external_one(request, judge, put, three, new_db):
     name = f"{new_db}.t"
     hive.STRICT3.up_metastore()

@@ -3,10 +3,11 @@
 import pytest
 
 from support.doctor import doctor, not_ok, verdicts
+from support.marks import long_except
 from support.run import clock
 
 
-@pytest.mark.parametrize("version", ["3", "4"])
+@pytest.mark.parametrize("version", long_except(["3", "4"], "4"))
 def test_doctor(hives, version):
     assert "/managed" in doctor(hives[version].metastore)["login"]["detail"]
     assert verdicts(doctor(hives[version].server)) == {"configuration": "ok", "login": "ok", "clock": "ok"}

@@ -22,6 +22,7 @@ from hive.tools import (
 )
 from lab.hive_client import Long
 from lab.process import wait_for
+from support.marks import long_except
 from support.run import SAMPLES
 
 long = pytest.mark.long
@@ -61,7 +62,7 @@ def check_whole_shop(source, target, db):
     assert ids(target, f"{db}.converted") == [2, 3]
 
 
-@pytest.mark.parametrize("way", ["34", "43", pytest.param("44", marks=long)])
+@pytest.mark.parametrize("way", long_except(["34", "43", "44"], "34"))
 def test_a_whole_database_arrives_and_takes_new_writes(shop, source, target, db):
     check_whole_shop(source, target, db)
 
@@ -146,7 +147,7 @@ FIRST_RUN = ["hive-staged", "hive-defined", "hive-allocated", "hive-moved@2", "h
 
 
 @ONE_WAY
-@pytest.mark.parametrize("point", FIRST_RUN)
+@pytest.mark.parametrize("point", long_except(FIRST_RUN, "hive-staged", "hive-moved@2", "hive-defined@2"))
 def test_a_killed_first_run_shows_all_or_nothing_and_is_finished(shop, source, target, db, point):
     run = ("shop.orders", source, target, "--as", db)
     killed(*run, at=point)
@@ -207,6 +208,7 @@ def test_partitions_are_selected_by_values_that_stay_data(shop, four, three, db)
     assert ids(three, f"{db}.odd") == [0, 1, 2, 3, 4]
 
 
+@long
 def test_partitions_go_in_batches(three, four):
     name = new_table(three, 1, partitioned=True)
     model = three.call("get_partition_by_name", *name.split("."), "p=1")
@@ -224,7 +226,7 @@ def test_a_dry_run_prints_files_and_calls_and_changes_nothing(shop, three, four,
     assert db not in four.call("get_all_databases")
 
 
-@pytest.mark.parametrize("user", ["superuser", "etl"])
+@pytest.mark.parametrize("user", long_except(["superuser", "etl"], "etl"))
 def test_files_take_after_the_databases_directory(judge, shop, four, three, db, user):
     three.sql(f"CREATE DATABASE {db}")
     directory = three.call("get_database", db)[3]

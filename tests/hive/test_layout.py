@@ -7,6 +7,7 @@ import pytest
 
 from hive.tools import define, dfs, differences, files_in, ids, killed, migrate, outcomes, partitioned, stopped, verify
 from lab import s3
+from support.marks import long_except
 from support.run import drover
 
 SPARK = {"spark.sql.sources.provider": "json"}
@@ -99,7 +100,7 @@ def test_files_that_change_while_they_are_listed_fail_the_table(put, three, four
     assert four.tables(new_db) == []
 
 
-@pytest.mark.parametrize("kind", ["external", "transactional"])
+@pytest.mark.parametrize("kind", long_except(["external", "transactional"], "external"))
 def test_a_missing_directory_is_no_empty_one(judge, three, four, new_db, kind):
     name = f"{new_db}.t"
     three.sql(
@@ -193,6 +194,7 @@ def test_a_database_ends_with_a_line_for_each_table_and_refusals_stop_no_other(j
     assert f"{data}/old/f" in differences(f"{new_db}.links", three, four)["location"]
 
 
+@pytest.mark.long
 def test_data_on_an_object_store_stays_there(judge, put, filled, three, four, new_db, data):
     name, copy = f"{new_db}.t", f"{new_db}.copy"
     bucket = filled("s3", {"p=1/f": b"1\n"})
@@ -243,6 +245,7 @@ def test_shared_directories_stay_shared(judge, put, three, four, new_db, data):
     assert f"should be at {shared}" in differences(f"{new_db}.rt", three, four)["location"]
 
 
+@pytest.mark.long
 def test_a_directory_is_shared_between_databases_and_never_copied_in_parts(put, three, four, new_db, data):
     other = f"{new_db}_other"
     put(data, {"inner/f": "1\n"})

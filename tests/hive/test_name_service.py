@@ -1,9 +1,12 @@
 """Two metastores may mean two clusters by one name service's name."""
 
+import pytest
+
 from hive.tools import new_table
 from support.run import drover
 
 
+@pytest.mark.long
 def test_a_shared_name_service_needs_both_configurations(four, db, tmp_path):
     """The lab's warehouses are under a NameNode's address, so that address is made the name of a name service."""
     name, address = new_table(four, 1), four.hive.cluster.url.removeprefix("hdfs://")

@@ -101,6 +101,7 @@ def unencrypted(judge, *zones):
     ]
 
 
+@long
 def test_files_for_a_table_that_is_a_zone_are_staged_inside_it(judge, put, zone, three, four, new_db):
     name, secret = f"{new_db}.t", zone(f"/{new_db}/t")
     put(f"{three.hive.root}/data/{new_db}", {"secret": "1\n"})
@@ -113,7 +114,8 @@ def test_files_for_a_table_that_is_a_zone_are_staged_inside_it(judge, put, zone,
     assert "drover.allow.plaintext" in migrate(name, four, three, "--as", f"{new_db}.plain", code=1).err
 
 
-@pytest.mark.parametrize("method", ["stage", pytest.param("export", marks=long)])
+@long
+@pytest.mark.parametrize("method", ["stage", "export"])
 def test_the_staging_of_an_encrypted_table_stays_in_its_zone(judge, zone, three, db, method):
     copy = new_name()
     zones = [zone(f"/{each}") for each in (db, copy)]

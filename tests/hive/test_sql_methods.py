@@ -101,6 +101,7 @@ def test_a_first_run_takes_the_steps_of_its_dry_run(shop, three, four, db, metho
     assert ids(four, f"{db}.buckets") == [1, 3]
 
 
+@long
 def test_a_whole_database_takes_the_steps_of_its_dry_run(shop, three, four, db):
     done = as_planned("shop", three, four, "--as", db)
     assert {"add_foreign_key", "grant_privileges"} <= {what.split()[0] for _, what in done.events("action")}
@@ -112,6 +113,7 @@ def test_a_first_repl_takes_the_steps_of_its_dry_run(four, db):
     assert ids(four, f"{db}.t") == [1]
 
 
+@long
 def test_a_second_repl_is_incremental(judge, four, db):
     name = new_table(four, 1, 2)
     run = (name.split(".")[0], four, four, "--method", "repl", "--as", db, "--staging", f"/tmp/{db}")
@@ -171,6 +173,7 @@ def test_verify_finds_one_changed_value_by_checksum_and_by_rows(judge, shop, thr
     assert verify(*run, code=3).events("difference") == [("definition", f"{db}.outside")]
 
 
+@long
 def test_verify_compares_nested_rows_and_odd_names(shop, three, four, db):
     for table, count in [("events", 1), ("odd", len(ODD_VALUES))]:
         migrate(f"shop.{table}", three, four, "--as", db)

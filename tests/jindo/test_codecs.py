@@ -9,6 +9,7 @@ import pytest
 
 from lab.places import digests_of
 from support.jindo import arguments, contents, counters, errors, fetch, files, jindo, killed, log
+from support.marks import long_except
 from support.run import BUILD, copy, drover, environment
 from support.trees import KIB, MIB, flipped, noise
 
@@ -64,7 +65,7 @@ def test_one_codec_replaces_another_and_keep_changes_nothing(filled, place):
 
 
 @pytest.mark.engine
-@pytest.mark.parametrize("store", ["local", "hdfs", "s3", "oss"])
+@pytest.mark.parametrize("store", long_except(["local", "hdfs", "s3", "oss"], "hdfs", "s3"))
 def test_a_stream_of_unknown_length_crosses_buffers_blocks_and_parts(filled, place, oss, store):
     tree = {str(size): noise(size) for size in (0, 512 * KIB, MIB, 5 * MIB, 10 * MIB, 10 * MIB + 1)}
     source, target = filled("local", {f"{path}.gz": gzip.compress(tree[path], 0) for path in tree}), place(store)
@@ -72,7 +73,7 @@ def test_a_stream_of_unknown_length_crosses_buffers_blocks_and_parts(filled, pla
     assert (target.read(), target.litter()) == (digests_of(tree), [])
 
 
-@pytest.mark.parametrize("store", ["local", "hdfs", "s3", "oss"])
+@pytest.mark.parametrize("store", long_except(["local", "hdfs", "s3", "oss"], "hdfs", "s3"))
 def test_a_killed_compression_shows_nothing_and_is_cleared(filled, place, oss, store):
     source, target = filled("local", {"large": (data := noise(20 * MIB))}), place(store)
     killed(source, target, "--outputCodec=gz", at="written", env=oss.env)
@@ -111,7 +112,7 @@ def test_two_sources_of_one_name_are_refused_before_any_copy(filled, place):
     assert files(target) == {}
 
 
-@pytest.mark.parametrize("store", ["local", "s3"])
+@pytest.mark.parametrize("store", long_except(["local", "s3"], "s3"))
 def test_a_thousandfold_expansion_stays_within_the_budget(filled, place, tmp_path, store):
     packer = zlib.compressobj(9, wbits=31)
     packed = (packer.compress(bytes(32 * MIB)) + packer.flush()) * 8

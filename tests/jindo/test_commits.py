@@ -11,6 +11,7 @@ import pytest
 from lab.places import digests_of
 from support.http_proxy import ALWAYS, error_reply
 from support.jindo import arguments, contents, counters, errors, fetch, files, jindo, killed, listed, log
+from support.marks import long_except
 from support.run import SAMPLES, Process, copy, killed_copy, stopped_drover
 from support.trees import KIB, MIB, SMALL_PARTS, noise, simple
 
@@ -41,7 +42,7 @@ def test_a_move_empties_the_source_but_for_what_is_left_out(filled, place, oss, 
 
 @pytest.mark.parametrize("point", ["prepared@2", "committed", "published@2", "deleting@2", "deleting@8", "ending"])
 @pytest.mark.parametrize("more", [GROUPED, [*GROUPED, ATOMIC]], ids=["grouped", "atomic"])
-@pytest.mark.parametrize("store", ["local", "s3"])
+@pytest.mark.parametrize("store", long_except(["local", "s3"], "s3"))
 def test_a_killed_grouped_move_ends_with_every_record_once(filled, place, store, more, point):
     source, target = filled("local", LOGS), place(store)
     killed(source, target, MOVE, *more, at=point)
@@ -49,7 +50,9 @@ def test_a_killed_grouped_move_ends_with_every_record_once(filled, place, store,
     assert_moved_once(source, target)
 
 
-@pytest.mark.parametrize(("origin", "store"), [("s3", "hdfs"), ("hdfs", "oss"), ("oss", "s3")])
+@pytest.mark.parametrize(
+    ("origin", "store"), long_except([("s3", "hdfs"), ("hdfs", "oss"), ("oss", "s3")], ("hdfs", "oss"))
+)
 @pytest.mark.parametrize("more", [[], GROUPED], ids=["plain", "grouped"])
 def test_a_move_survives_one_kill_after_another(filled, place, oss, origin, store, more):
     source, target = filled(origin, LOGS), place(store)

@@ -12,6 +12,7 @@ from lab.places import S3Place, digests_of, s3_client
 from lab.process import down, wait_for
 from support.http_proxy import ALWAYS, DROP
 from support.jindo import jindo
+from support.marks import long_except
 from support.oss_place import OssPlace
 from support.run import copy, drover, killed_copy, verify
 from support.s3_profiles import PROFILES
@@ -25,7 +26,7 @@ PARTS = "--part-size=5M"
 
 @pytest.mark.parametrize(
     "name",
-    [name if name in ("r2", "ozone", "google") else pytest.param(name, marks=pytest.mark.long) for name in PROFILES],
+    long_except(PROFILES, "ozone"),
 )
 def test_storage_conformance(place, playing, name):
     store = playing(name)

@@ -3,15 +3,12 @@
 import pytest
 
 from lab.secure import ALGORITHM, PROTECTIONS
+from support.marks import long_except
 from support.run import copy, drover, verify
 from support.trees import KIB, MIB, SMALL_PARTS, noise
 
-IN_CI = ("integrity", "encrypt", "privacy")
 
-
-@pytest.mark.parametrize(
-    "protection", [pytest.param(name, marks=[] if name in IN_CI else [pytest.mark.long]) for name in PROTECTIONS]
-)
+@pytest.mark.parametrize("protection", long_except(PROTECTIONS, "privacy"))
 def test_the_stock_client_and_drover_read_each_other(realms, place, tmp_path, protection):
     realm = realms.protect(protection)
     source = realm.place({"big": noise(6 * MIB + 1), "d/empty": b"", **{f"f{i}": noise(KIB, i) for i in range(8)}})

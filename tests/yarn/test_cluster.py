@@ -55,6 +55,7 @@ def test_an_unknown_queue_or_a_dead_resourcemanager_is_named_before_anything_is_
     assert target.stamps() == {}
 
 
+@pytest.mark.long
 def test_the_next_run_kills_an_orphan_and_ctrl_c_kills_its_own(real_yarn, filled, place):
     source, target = filled("hdfs", {"slow": noise(4 * MIB)}), place("hdfs")
     words = ("copy", "--yarn", "--tasks", "1", "--bandwidth", "10K", source, target)

@@ -2,7 +2,6 @@
 
 import contextlib
 import gzip
-import itertools
 import signal
 
 import pytest
@@ -10,6 +9,7 @@ import pytest
 from lab.places import digests_of
 from lab.process import wait_for
 from support.jindo import contents, counters, jindo, listed, log
+from support.marks import long_except, matrix
 from support.oss_mock import OssMock
 from support.oss_place import OssPlace
 from support.run import Process, copy, drover, verify
@@ -22,12 +22,6 @@ JOINED = {f"{group}.gz": b"".join(LOGS[f"{group}-{i}.log"] for i in range(3)) fo
 TASKS = ["--yarn", "--tasks", "2", *SMALL_PARTS]
 KILLED = -signal.SIGKILL
 STORES = ["local", "hdfs2", "s3"]
-
-
-def matrix(names, rows, columns, *in_ci):
-    """Every pair, of which only those named run without --all."""
-    marks = {pair: [] if pair in in_ci else [pytest.mark.long] for pair in itertools.product(rows, columns)}
-    return pytest.mark.parametrize(names, [pytest.param(*pair, marks=each) for pair, each in marks.items()])
 
 
 def numbers(result):
@@ -49,7 +43,7 @@ def joined(place):
 
 
 @pytest.mark.engine
-@pytest.mark.parametrize("store", STORES)
+@pytest.mark.parametrize("store", long_except(STORES, "s3"))
 def test_a_run_on_yarn_counts_what_a_local_one_does(stand_in, filled, store):
     old = {"a": b"ALPHA", "d/b": TREE["d/b"], "mid/was-a-directory": b"1", "extra/x": b"2"}
     source, here, there = filled("hdfs", TREE), filled(store, old), filled(store, old)
@@ -170,7 +164,7 @@ def test_a_huge_file_that_changes_under_its_tasks_is_not_pieced_together(stand_i
     assert_whole(destination, changed)
 
 
-@pytest.mark.parametrize("store", ["hdfs2", "s3"])
+@pytest.mark.parametrize("store", long_except(["hdfs2", "s3"], "hdfs2"))
 def test_after_a_killed_driver_the_same_command_keeps_the_finished_parts(stand_in, filled, place, store):
     source, destination = filled("hdfs", HUGE, block=MIB), place(store)
     command = ["copy", "--json", *TASKS, "--workers", "1", source, destination]
@@ -230,7 +224,11 @@ def test_distcp_takes_its_maps_strategy_queue_and_attributes(stand_in, stock, fi
 
 
 @pytest.mark.parametrize(
-    "command", [["copy", "--tasks", "2", "--bandwidth", "1M"], ["distcp", "-m", "2", "-bandwidth", "0.5"]]
+    "command",
+    long_except(
+        [["copy", "--tasks", "2", "--bandwidth", "1M"], ["distcp", "-m", "2", "-bandwidth", "0.5"]],
+        ["distcp", "-m", "2", "-bandwidth", "0.5"],
+    ),
 )
 def test_a_limit_is_for_the_job_or_for_each_map(stand_in, filled, place, command):
     source = filled("hdfs", {f"f{i}": noise(128 * KIB, i) for i in range(24)})
