@@ -60,5 +60,17 @@ static inline gboolean drv_false(void)
 #define drv_prefix(...) (g_prefix_error(__VA_ARGS__), drv_false())
 #define drv_propagate(error, local) (g_propagate_error(error, g_steal_pointer(local)), drv_false())
 
+static inline gpointer drv_null(void)
+{
+    return NULL;
+}
+
+/* The same for a function that returns a pointer. */
+#define drv_fail_null(...) (drv_error_set(__VA_ARGS__), drv_null())
+#define drv_fail_errno_null(...) (drv_error_set_errno(__VA_ARGS__), drv_null())
+#define drv_hint_null(...) (drv_error_set_hint(__VA_ARGS__), drv_null())
+#define drv_prefix_null(...) (g_prefix_error(__VA_ARGS__), drv_null())
+#define drv_propagate_null(error, local) (g_propagate_error(error, g_steal_pointer(local)), drv_null())
+
 /* A struct on the heap, with those fields and the rest zero. For g_free(). */
 #define DRV_NEW(Type, ...) ((Type *)g_memdup2(&(Type){__VA_ARGS__}, sizeof(Type)))

@@ -216,11 +216,9 @@ static HeaderList *header_list(const GPtrArray *headers, GError **error)
     for (guint i = 0; headers && i < headers->len; i += 2) {
         const char *value = headers->pdata[i + 1]; /* libcurl drops an empty one, unless a semicolon asks for it */
         g_autofree char *line = g_strconcat(headers->pdata[i], *value ? ": " : ";", value, NULL);
-        if (strpbrk(line, "\r\n")) {
-            drv_error_set(error, DRV_ERROR_USAGE, "the value for the header %s holds a line break",
-                          (char *)headers->pdata[i]);
-            return NULL;
-        }
+        if (strpbrk(line, "\r\n"))
+            return drv_fail_null(error, DRV_ERROR_USAGE, "the value for the header %s holds a line break",
+                                 (char *)headers->pdata[i]);
         list = curl_slist_append(list, line);
     }
     return g_steal_pointer(&list);

@@ -50,10 +50,8 @@ DrvRegex *drv_regex_new(const char *pattern, GError **error)
         self->code = pcre2_compile((PCRE2_SPTR)pattern, PCRE2_ZERO_TERMINATED, options, &code, &offset, NULL);
         pcre2_get_error_message(code, reason, sizeof reason);
     }
-    if (!self->code) {
-        drv_error_set(error, DRV_ERROR_USAGE, "bad regular expression \"%s\": %s", pattern, (char *)reason);
-        return NULL;
-    }
+    if (!self->code)
+        return drv_fail_null(error, DRV_ERROR_USAGE, "bad regular expression \"%s\": %s", pattern, (char *)reason);
     pcre2_jit_compile(self->code, PCRE2_JIT_COMPLETE);
     self->pattern = g_strdup(pattern);
     self->limits = pcre2_match_context_create(NULL);

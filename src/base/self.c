@@ -139,10 +139,8 @@ GHashTable *drv_self_files(GError **error)
     if (!program)
         return NULL;
     if (!(loader ? add_libraries(files, loader, program, error)
-                 : drv_fail(error, DRV_ERROR_UNSUPPORTED, "/proc is not mounted"))) {
-        g_prefix_error(error, "cannot list the libraries of %s: ", program);
-        return NULL;
-    }
+                 : drv_fail(error, DRV_ERROR_UNSUPPORTED, "/proc is not mounted")))
+        return drv_prefix_null(error, "cannot list the libraries of %s: ", program);
     g_hash_table_insert(files, g_strdup(DRV_SELF_PROGRAM), g_steal_pointer(&program));
     g_hash_table_insert(files, g_strdup(DRV_SELF_LOADER), g_steal_pointer(&loader));
     return g_steal_pointer(&files);

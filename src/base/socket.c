@@ -110,10 +110,8 @@ DrvSocket *drv_socket_connect(const char *host, guint16 port, gint64 connect_tim
     g_autoptr(AddressList) addresses = NULL;
     int failure = getaddrinfo(host, strrchr(peer, ':') + 1, &hints, &addresses);
 
-    if (failure) {
-        drv_error_set(error, DRV_ERROR_TRANSIENT, "cannot find the host %s: %s", host, gai_strerror(failure));
-        return NULL;
-    }
+    if (failure)
+        return drv_fail_null(error, DRV_ERROR_TRANSIENT, "cannot find the host %s: %s", host, gai_strerror(failure));
     for (const AddressList *address = addresses; address; address = address->ai_next) {
         int fd = connect_to(address, connect_timeout);
         if (fd >= 0)

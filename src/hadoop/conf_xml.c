@@ -40,23 +40,18 @@ static GBytes *read_file(Load *load, const char *path, GError **error)
     g_auto(DrvFd) fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     struct stat status;
 
-    if (fd < 0 || fstat(fd, &status) < 0) {
-        drv_error_set_errno(error, errno, "cannot read %s", path);
-        return NULL;
-    }
+    if (fd < 0 || fstat(fd, &status) < 0)
+        return drv_fail_errno_null(error, errno, "cannot read %s", path);
     if ((guint64)status.st_size > MAX_FILE || ++load->files > MAX_FILES || load->include_depth > MAX_INCLUDE_DEPTH) {
         drv_error_set(error, DRV_ERROR_MALFORMED,
                       "cannot read %s: the limits are 16 MiB a file, %d files and %d levels of includes", path,
                       MAX_FILES, MAX_INCLUDE_DEPTH);
-        drv_error_set_hint(error, "look for a file that includes itself");
-        return NULL;
+        return drv_hint_null(error, "look for a file that includes itself");
     }
     g_autofree char *data = g_malloc(status.st_size + 1);
     gssize length = drv_fd_read_at(fd, data, status.st_size, 0);
-    if (length < 0) {
-        drv_error_set_errno(error, errno, "cannot read %s", path);
-        return NULL;
-    }
+    if (length < 0)
+        return drv_fail_errno_null(error, errno, "cannot read %s", path);
     return g_bytes_new_take(g_steal_pointer(&data), length);
 }
 

@@ -66,8 +66,7 @@ gpointer drv_message_take(const ProtobufCMessageDescriptor *type, const guint8 *
         if (byte < 128)
             break;
     }
-    drv_error_set(error, DRV_ERROR_MALFORMED, "the server sent a message that is cut off (%s)", type->name);
-    return NULL;
+    return drv_fail_null(error, DRV_ERROR_MALFORMED, "the server sent a message that is cut off (%s)", type->name);
 }
 
 gpointer drv_message_read(const ProtobufCMessageDescriptor *type, DrvSocket *socket, GError **error)
@@ -80,11 +79,9 @@ gpointer drv_message_read(const ProtobufCMessageDescriptor *type, DrvSocket *soc
             return NULL;
         size |= (guint64)(byte & 127) << 7 * used;
     }
-    if (byte >= 128 || size > MAX_SHORT_MESSAGE) {
-        drv_error_set(error, DRV_ERROR_MALFORMED, "%s announced a message of %" G_GUINT64_FORMAT " bytes",
-                      drv_socket_peer(socket), size);
-        return NULL;
-    }
+    if (byte >= 128 || size > MAX_SHORT_MESSAGE)
+        return drv_fail_null(error, DRV_ERROR_MALFORMED, "%s announced a message of %" G_GUINT64_FORMAT " bytes",
+                             drv_socket_peer(socket), size);
     g_autofree guint8 *packed = g_malloc(size + 1);
     return drv_socket_read(socket, packed, size, error) ? drv_message_unpack(type, packed, size, error) : NULL;
 }
@@ -97,12 +94,10 @@ GByteArray *drv_frame_read(DrvSocket *socket, DrvSocketRead read, GError **error
     if (!read(socket, prefix, sizeof prefix, error))
         return NULL;
     guint32 length = drv_load_be32(prefix);
-    if (length > MAX_FRAME) {
-        drv_error_set(error, DRV_ERROR_MALFORMED,
-                      memcmp(prefix, "HTTP", 4) == 0 ? "%s is a web server" : "%s announced an oversized reply",
-                      drv_socket_peer(socket));
-        return NULL;
-    }
+    if (length > MAX_FRAME)
+        return drv_fail_null(error, DRV_ERROR_MALFORMED,
+                             memcmp(prefix, "HTTP", 4) == 0 ? "%s is a web server" : "%s announced an oversized reply",
+                             drv_socket_peer(socket));
     g_autoptr(GByteArray) frame = g_byte_array_new();
     while (frame->len < length) {
         guint step = MIN(length - frame->len, DRV_MIB);

@@ -98,10 +98,8 @@ static gpointer ask_member(DrvZooKeeper *self, Question question, const char *pa
 
     if (answer || self->logs_in || !drv_error_is(*error, DRV_ERROR_DENIED))
         return answer;
-    if (!self->identity) {
-        drv_error_set_hint(error, "use the cluster's own configuration, which asks for Kerberos");
-        return NULL;
-    }
+    if (!self->identity)
+        return drv_hint_null(error, "use the cluster's own configuration, which asks for Kerberos");
     g_clear_error(error);
     self->logs_in = TRUE;
     return ask_once(self, question, path, error);
@@ -119,10 +117,8 @@ static gpointer ask(DrvZooKeeper *self, Question question, const char *path, GEr
         gpointer answer = ask_member(self, question, whole, &local);
         if (answer)
             return answer;
-        if (!drv_error_is(local, DRV_ERROR_TRANSIENT) && !drv_error_is(local, DRV_ERROR_MALFORMED)) {
-            g_propagate_error(error, g_steal_pointer(&local));
-            return NULL;
-        }
+        if (!drv_error_is(local, DRV_ERROR_TRANSIENT) && !drv_error_is(local, DRV_ERROR_MALFORMED))
+            return drv_propagate_null(error, &local);
         self->current = (self->current + 1) % self->members->len;
     }
     g_propagate_prefixed_error(error, g_steal_pointer(&local), "ZooKeeper at %s does not answer: ", self->quorum);

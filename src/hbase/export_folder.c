@@ -202,15 +202,12 @@ GPtrArray *drv_export_folder_list(const DrvFolder *folder, DrvConf *conf, GError
         return NULL;
     if (has_entry(entries, SIDECAR))
         return files_of_sidecar(folder, files->len, error);
-    if (files->len == 0) {
-        drv_error_set(error, DRV_ERROR_NOT_FOUND, "%s%s holds no files", folder->storage->url, folder->path);
-        return NULL;
-    }
+    if (files->len == 0)
+        return drv_fail_null(error, DRV_ERROR_NOT_FOUND, "%s%s holds no files", folder->storage->url, folder->path);
     if (!has_entry(entries, SUCCESS) && drv_conf_get_boolean(conf, MARKS_SUCCESS, TRUE)) {
         drv_error_set(error, DRV_ERROR_FAILED, "%s%s has no " SUCCESS ", so the export may lack rows",
                       folder->storage->url, folder->path);
-        drv_error_set_hint(error, "if you know that it is whole, give -D " MARKS_SUCCESS "=false");
-        return NULL;
+        return drv_hint_null(error, "if you know that it is whole, give -D " MARKS_SUCCESS "=false");
     }
     return g_steal_pointer(&files);
 }

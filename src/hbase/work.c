@@ -9,8 +9,7 @@ static json_t *unpack(GBytes *bytes, GError **error)
 
     if (json_is_object(json))
         return g_steal_pointer(&json);
-    drv_error_set(error, DRV_ERROR_MALFORMED, "a task's item or answer is damaged");
-    return NULL;
+    return drv_fail_null(error, DRV_ERROR_MALFORMED, "a task's item or answer is damaged");
 }
 
 typedef struct {
@@ -115,10 +114,8 @@ json_t *drv_work_run(DrvHbaseJob *job, const DrvWork *work, const DrvFolder *fol
         return NULL;
     for (guint i = 0; files && i < work->count; i++) {
         GPtrArray *listed = drv_files_from_json(json_object_get(json_array_get(answers, i), "files"));
-        if (!listed) {
-            drv_error_set(error, DRV_ERROR_MALFORMED, "a task's list of files is not valid");
-            return NULL;
-        }
+        if (!listed)
+            return drv_fail_null(error, DRV_ERROR_MALFORMED, "a task's list of files is not valid");
         g_ptr_array_extend_and_steal(files, listed);
     }
     if (!job->yarn || !files)

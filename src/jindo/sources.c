@@ -17,10 +17,8 @@ static DrvEntry *find_file(DrvJindo *self, const char *url, DrvBarePath bare, GE
     DrvStorage *storage = drv_stores_open(self->stores, url, bare, &path, error);
     g_autoptr(DrvEntry) entry = storage ? drv_storage_stat(storage, path, error) : NULL;
 
-    if (entry && entry->type != DRV_ENTRY_FILE) {
-        drv_error_set(error, DRV_ERROR_FAILED, "it is not a file");
-        return NULL;
-    }
+    if (entry && entry->type != DRV_ENTRY_FILE)
+        return drv_fail_null(error, DRV_ERROR_FAILED, "it is not a file");
     return g_steal_pointer(&entry);
 }
 

@@ -35,8 +35,7 @@ static drover_job *prepare(char **line, const DrvCommand **command, GError **err
         return NULL;
     if (!display.help && !g_str_equal((*command)->name, "run"))
         return g_steal_pointer(&job);
-    drv_error_set(error, DRV_ERROR_USAGE, "%s cannot be a job", display.help ? "--help" : "drover run");
-    return NULL;
+    return drv_fail_null(error, DRV_ERROR_USAGE, "%s cannot be a job", display.help ? "--help" : "drover run");
 }
 
 gboolean drv_nested_check(char **words, GError **error)

@@ -382,8 +382,7 @@ DrvJobsFile *drv_jobs_file_parse(const char *path, const void *text, gsize lengt
     if (ok && (file->jobs->len > 0 || drv_fail(error, DRV_ERROR_USAGE, "it has no job")))
         return g_steal_pointer(&file);
     drv_error_recode(error, DRV_ERROR_USAGE);
-    g_prefix_error(error, "%s: ", path);
-    return NULL;
+    return drv_prefix_null(error, "%s: ", path);
 }
 
 static char *read_text(const char *path, gsize *length, GError **error)

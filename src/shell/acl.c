@@ -176,10 +176,8 @@ static GBytes *decode_value(const char *text, GError **error)
         return drv_base64_decode(text + 2);
     if (g_ascii_strncasecmp(text, "0x", 2) != 0)
         return g_bytes_new(text, length);
-    if (length % 2 || text[2 + strspn(text + 2, "0123456789abcdefABCDEF")]) {
-        drv_error_set(error, DRV_ERROR_FAILED, "-v %s is not hexadecimal", text);
-        return NULL;
-    }
+    if (length % 2 || text[2 + strspn(text + 2, "0123456789abcdefABCDEF")])
+        return drv_fail_null(error, DRV_ERROR_FAILED, "-v %s is not hexadecimal", text);
     GByteArray *bytes = g_byte_array_new();
     for (text += 2; *text; text += 2)
         g_byte_array_append(bytes, &(guint8){g_ascii_xdigit_value(text[0]) * 16 + g_ascii_xdigit_value(text[1])}, 1);

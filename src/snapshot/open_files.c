@@ -111,10 +111,8 @@ DrvOpenFiles *drv_open_files_find(const DrvCopySpec *spec, GError **error)
         (DrvOpenFiles){spec->source, spec->hooks, .paths = drv_spool_new(DRV_MIB), .copied = drv_spool_new(DRV_MIB)};
     if (drv_cluster_list_open_files(self->root.storage, self->root.path, add_file, self, &failure))
         return g_steal_pointer(&self);
-    if (drv_error_is(failure, DRV_ERROR_UNREACHABLE) || drv_error_is(failure, DRV_ERROR_CANCELLED)) {
-        g_propagate_error(error, g_steal_pointer(&failure));
-        return NULL;
-    }
+    if (drv_error_is(failure, DRV_ERROR_UNREACHABLE) || drv_error_is(failure, DRV_ERROR_CANCELLED))
+        return drv_propagate_null(error, &failure);
     drv_debug("listing the source to find its open files: %s", failure->message);
     return list_tree(self, drv_limits_of(spec), error) ? g_steal_pointer(&self) : NULL;
 }

@@ -86,10 +86,8 @@ DrvReplayJournal *drv_replay_journal_load(DrvStateFolder *folder, GError **error
 
     if (!file || !drv_table_load(file, &format, load_row, self, error))
         return NULL;
-    if ((guint64)drv_json_get_number(self->head, "steps") != drv_spool_count(self->tasks)) {
-        drv_error_set(error, DRV_ERROR_MALFORMED, "%s%s is cut short", file->storage->url, file->path);
-        return NULL;
-    }
+    if ((guint64)drv_json_get_number(self->head, "steps") != drv_spool_count(self->tasks))
+        return drv_fail_null(error, DRV_ERROR_MALFORMED, "%s%s is cut short", file->storage->url, file->path);
     g_autoptr(DrvEntry) parked = drv_state_folder_find(folder, PARKED_NAME, error);
     self->is_resumed = TRUE;
     self->is_parked = parked != NULL;

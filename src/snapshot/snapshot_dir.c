@@ -122,8 +122,7 @@ DrvDiffPlan *drv_snapshot_dir_plan(const DrvSnapshotDir *self, const char *earli
 
     if (drv_cluster_diff(self->storage, self->root, earlier, later, drv_diff_plan_add, plan, error))
         return g_steal_pointer(&plan);
-    g_prefix_error(error, "cannot compare the snapshots of %s%s: ", self->storage->url, self->root);
-    return NULL;
+    return drv_prefix_null(error, "cannot compare the snapshots of %s%s: ", self->storage->url, self->root);
 }
 
 static gboolean report_step(const DrvStep *step, gpointer data, G_GNUC_UNUSED GError **error)

@@ -65,10 +65,8 @@ DrvLock *drv_state_folder_claim(DrvStateFolder *self, const char *name, char **d
         if (!drv_error_is(local, DRV_ERROR_LOCKED) && !drv_error_is(local, DRV_ERROR_UNREACHABLE))
             drv_state_folder_tidy(self, path);
         gboolean is_unwritable = drv_error_is(local, DRV_ERROR_DENIED) || drv_error_is(local, DRV_ERROR_NO_SPACE);
-        if (!is_unwritable || !place[1]) {
-            g_propagate_error(error, g_steal_pointer(&local));
-            return NULL;
-        }
+        if (!is_unwritable || !place[1])
+            return drv_propagate_null(error, &local);
     }
 }
 
@@ -99,8 +97,7 @@ DrvEntry *drv_state_folder_find(DrvStateFolder *self, const char *name, GError *
     }
     if (!local)
         return g_steal_pointer(&newest);
-    g_propagate_error(error, g_steal_pointer(&local));
-    return NULL;
+    return drv_propagate_null(error, &local);
 }
 
 void drv_state_folder_tidy(DrvStateFolder *self, const char *directory)

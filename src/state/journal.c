@@ -65,10 +65,8 @@ DrvJournal *drv_journal_begin(DrvStateFolder *folder, GError **error)
         DrvLock *lock = drv_state_folder_claim(folder, name, &directory, &local);
         if (lock)
             return flush_new(journal_new(folder, directory, lock, FALSE), error);
-        if (tries == 0 || !drv_error_is(local, DRV_ERROR_LOCKED)) {
-            g_propagate_error(error, g_steal_pointer(&local));
-            return NULL;
-        }
+        if (tries == 0 || !drv_error_is(local, DRV_ERROR_LOCKED))
+            return drv_propagate_null(error, &local);
     }
 }
 
@@ -203,10 +201,8 @@ GPtrArray *drv_journal_read(DrvJournal *self, const DrvFormat *format, GError **
         if (entry->type != DRV_ENTRY_FILE || !g_str_has_suffix(entry->name, SUFFIX))
             continue;
         json_t *body = drv_document_load(self->folder->storage, entry, format, error);
-        if (!body) {
-            g_prefix_error(error, "cannot read %s%s: ", self->folder->storage->url, entry->path);
-            return NULL;
-        }
+        if (!body)
+            return drv_prefix_null(error, "cannot read %s%s: ", self->folder->storage->url, entry->path);
         DrvRecord record = {g_strndup(entry->name, strlen(entry->name) - strlen(SUFFIX)), body, entry->mtime};
         g_ptr_array_add(records, g_memdup2(&record, sizeof record));
     }

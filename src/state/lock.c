@@ -197,10 +197,8 @@ DrvLock *drv_lock_acquire(DrvStorage *storage, const char *directory, GError **e
         gboolean raced = drv_error_is(local, DRV_ERROR_EXISTS) || drv_error_is(local, DRV_ERROR_NOT_FOUND) ||
                          (self->claim && drv_error_is(local, DRV_ERROR_LOCKED));
         g_clear_pointer(&self, drv_lock_release);
-        if (!raced || retry.retries == 0) {
-            g_propagate_error(error, g_steal_pointer(&local));
-            return NULL;
-        }
+        if (!raced || retry.retries == 0)
+            return drv_propagate_null(error, &local);
         if (!drv_retry_pause(&retry, error))
             return NULL;
     }

@@ -57,11 +57,9 @@ GArray *drv_acl_parse(const char *text, gboolean has_rights, GError **error)
     g_auto(GStrv) entries = g_strsplit(text, ",", -1);
 
     for (char **entry = entries; *entry; entry++) {
-        if (**entry && !parse_entry(acl, *entry, has_rights)) {
-            drv_error_set(error, DRV_ERROR_USAGE, "\"%s\" is not an ACL entry such as user:bob%s", *entry,
-                          has_rights ? ":r-x" : "");
-            return NULL;
-        }
+        if (**entry && !parse_entry(acl, *entry, has_rights))
+            return drv_fail_null(error, DRV_ERROR_USAGE, "\"%s\" is not an ACL entry such as user:bob%s", *entry,
+                                 has_rights ? ":r-x" : "");
     }
     return g_steal_pointer(&acl);
 }

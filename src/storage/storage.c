@@ -143,8 +143,7 @@ GPtrArray *drv_storage_list_all(DrvStorage *self, const char *path, GError **err
     if (drv_storage_list(self, path, DRV_LIST_LINKS, collect, entries, &local) ||
         drv_error_is(local, DRV_ERROR_NOT_FOUND))
         return g_steal_pointer(&entries);
-    g_propagate_error(error, g_steal_pointer(&local));
-    return NULL;
+    return drv_propagate_null(error, &local);
 }
 
 static gboolean stop_at_first(G_GNUC_UNUSED const DrvEntry *entry, G_GNUC_UNUSED gpointer data, GError **error)
@@ -205,10 +204,8 @@ DrvWriter *drv_storage_resume(DrvStorage *self, const DrvWriteSpec *spec, const 
 {
     DrvWriteSpec resumed = *spec;
 
-    if (handle->size != spec->size || handle->part_size == 0) {
-        drv_error_set(error, DRV_ERROR_NOT_FOUND, "nothing of this file was written");
-        return NULL;
-    }
+    if (handle->size != spec->size || handle->part_size == 0)
+        return drv_fail_null(error, DRV_ERROR_NOT_FOUND, "nothing of this file was written");
     resumed.temp_name = handle->temp_name;
     return self->ops->resume(self, &resumed, handle, error);
 }

@@ -101,17 +101,14 @@ char *drv_storage_nearest_directory(DrvStorage *storage, const char *path, GErro
     for (;;) {
         g_autoptr(GError) local = NULL;
         g_autoptr(DrvEntry) entry = drv_storage_find(storage, at, &local);
-        if (local) {
-            g_propagate_error(error, g_steal_pointer(&local));
-            return NULL;
-        }
+        if (local)
+            return drv_propagate_null(error, &local);
         if (entry ? entry->type == DRV_ENTRY_DIRECTORY
                   : !drv_storage_can(storage, at, DRV_CAP_DIRECTORIES) || g_str_equal(at, "/"))
             return g_steal_pointer(&at);
         if (entry && !g_str_equal(at, path)) {
             drv_error_set(error, DRV_ERROR_NOT_A_DIRECTORY, "%s is not a directory", at);
-            drv_error_set_hint(error, "choose another path");
-            return NULL;
+            return drv_hint_null(error, "choose another path");
         }
         g_autofree char *child = at;
         at = drv_path_parent(child);

@@ -60,10 +60,8 @@ GBytes *drv_storage_load(DrvStorage *self, const DrvEntry *entry, gsize limit, G
 
     if (!reader)
         return NULL;
-    if (reader->entry->size > limit) {
-        drv_error_set(error, DRV_ERROR_MALFORMED, "it is larger than %" G_GSIZE_FORMAT " bytes", limit);
-        return NULL;
-    }
+    if (reader->entry->size > limit)
+        return drv_fail_null(error, DRV_ERROR_MALFORMED, "it is larger than %" G_GSIZE_FORMAT " bytes", limit);
     if (!read_whole(reader, gather, bytes, &(guint32){0}, error))
         return NULL;
     return g_byte_array_free_to_bytes(g_steal_pointer(&bytes));

@@ -109,8 +109,8 @@ json_t *drv_job_credentials_load(GError **error)
     g_autoptr(GBytes) secret = bytes ? drv_tokens_find_secret((DrvInput){(const guint8 *)bytes, length}, ALIAS) : NULL;
     if (secret)
         return drv_document_parse(&format, g_bytes_get_data(secret, NULL), g_bytes_get_size(secret), error);
-    drv_error_set(error, DRV_ERROR_FAILED, "this is not a container of a job of drover's: it has no such credentials");
-    return NULL;
+    return drv_fail_null(error, DRV_ERROR_FAILED,
+                         "this is not a container of a job of drover's: it has no such credentials");
 }
 
 DrvStorage *drv_job_credentials_open_store(const json_t *body, guint number, DrvKeyFetch fetch, gpointer data,

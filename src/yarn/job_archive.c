@@ -152,6 +152,5 @@ char *drv_job_archive_provide(DrvStorage *storage, const char *folder, GHashTabl
     g_autoptr(DrvEntry) there = path ? drv_storage_find(storage, path, NULL) : NULL;
     if (there || (path && upload(files, storage, path, error)))
         return g_steal_pointer(&path);
-    g_prefix_error(error, "cannot ship drover to %s%s: ", storage->url, folder);
-    return NULL;
+    return drv_prefix_null(error, "cannot ship drover to %s%s: ", storage->url, folder);
 }

@@ -42,8 +42,7 @@ static char *encrypt_text(const guint8 *secret, const char *text, GError **error
     ok = ok && EVP_EncryptFinal_ex(cipher, body + done, &done);
     if (ok && EVP_CIPHER_CTX_ctrl(cipher, EVP_CTRL_GCM_GET_TAG, TAG_SIZE, tag))
         return g_base64_encode(nonce, NONCE_SIZE + TAG_SIZE + length);
-    drv_error_set(error, DRV_ERROR_FAILED, "OpenSSL cannot encrypt with AES-256-GCM");
-    return NULL;
+    return drv_fail_null(error, DRV_ERROR_FAILED, "OpenSSL cannot encrypt with AES-256-GCM");
 }
 
 /* NULL unless it was encrypted with that secret. */

@@ -94,26 +94,21 @@ static gpointer ask(DrvResourceManager *self, const char *method, const void *re
 {
     g_autoptr(GError) local = NULL;
 
-    if (self->addresses->len == 0) {
-        drv_error_set(error, DRV_ERROR_UNSUPPORTED, "the configuration names no ResourceManager");
-        return NULL;
-    }
+    if (self->addresses->len == 0)
+        return drv_fail_null(error, DRV_ERROR_UNSUPPORTED, "the configuration names no ResourceManager");
     for (guint i = 0; i < self->addresses->len; i++) {
         const DrvRpcCall call = {method, request, type, .id = self->calls++, .timeout = TIMEOUT};
         g_clear_error(&local);
         gpointer reply = call_one(self, self->addresses->pdata[0], &call, &local);
         if (reply)
             return reply;
-        if (!drv_error_is(local, DRV_ERROR_TRANSIENT)) {
-            g_propagate_error(error, g_steal_pointer(&local));
-            return NULL;
-        }
+        if (!drv_error_is(local, DRV_ERROR_TRANSIENT))
+            return drv_propagate_null(error, &local);
         /* The one that answers stays first, for the next call. */
         g_ptr_array_add(self->addresses, g_ptr_array_steal_index(self->addresses, 0));
     }
     drv_error_set(error, DRV_ERROR_UNREACHABLE, "no active ResourceManager answers: %s", local->message);
-    drv_error_set_hint(error, "check that YARN runs, and " PREFIX "address in yarn-site.xml");
-    return NULL;
+    return drv_hint_null(error, "check that YARN runs, and " PREFIX "address in yarn-site.xml");
 }
 
 static Yarn__GetQueueInfoResponse *ask_queue(DrvResourceManager *self, const char *name, gboolean with_all_below,

@@ -27,10 +27,8 @@ json_t *drv_shared_path_describe(const char *path, GError **error)
     struct stat status;
     struct statfs system;
 
-    if (stat(path, &status) != 0 || statfs(path, &system) != 0) {
-        drv_error_set_errno(error, errno, NULL);
-        return NULL;
-    }
+    if (stat(path, &status) != 0 || statfs(path, &system) != 0)
+        return drv_fail_errno_null(error, errno, NULL);
     g_file_get_contents("/proc/sys/kernel/random/boot_id", &boot, NULL, NULL);
     return json_pack("{s:o, s:o, s:I, s:I, s:I}", "path", drv_json_name(path), "boot",
                      drv_json_text(boot ? g_strstrip(boot) : g_get_host_name()), "device", (json_int_t)status.st_dev,

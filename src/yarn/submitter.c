@@ -94,8 +94,8 @@ DrvSubmitter *drv_submitter_new(DrvConf *conf, GError **error)
     drv_submitter_free(self);
     drv_error_set(error, DRV_ERROR_FAILED,
                   "cannot submit to YARN: found neither mapred, nor hadoop with Streaming's jar");
-    drv_error_set_hint(error, "set HADOOP_HOME, or put the cluster's mapred on the PATH; " JAR_KEY " can name the jar");
-    return NULL;
+    return drv_hint_null(error,
+                         "set HADOOP_HOME, or put the cluster's mapred on the PATH; " JAR_KEY " can name the jar");
 }
 
 static void forget(DrvSubmitter *self)

@@ -29,10 +29,8 @@ GBytes *drv_task_file_next(DrvTaskFile *self, DrvTaskRecordKind *kind, GError **
         return NULL;
     gsize length = drv_load_be32(head + 1);
     *kind = head[0];
-    if (length > MIN(self->length, DRV_MAX_RECORD) || (*kind == DRV_TASK_RECORD_END && self->length > 0)) {
-        drv_error_set(error, DRV_ERROR_MALFORMED, "a record has a wrong length");
-        return NULL;
-    }
+    if (length > MIN(self->length, DRV_MAX_RECORD) || (*kind == DRV_TASK_RECORD_END && self->length > 0))
+        return drv_fail_null(error, DRV_ERROR_MALFORMED, "a record has a wrong length");
     g_autofree void *bytes = g_malloc(length + 1);
     return take(self, bytes, length, error) ? g_bytes_new_take(g_steal_pointer(&bytes), length) : NULL;
 }

@@ -19,10 +19,8 @@ DrvCipher *drv_cipher_new(DrvInput key, DrvInput start, guint64 offset, GError *
 
     for (int i = BLOCK - 1; start.length == BLOCK && i >= 0; i--, carry >>= 8)
         counter[i] = (guint8)(carry += start.bytes[i]);
-    if (!kind || start.length != BLOCK || !EVP_EncryptInit_ex((EVP_CIPHER_CTX *)self, kind, NULL, key.bytes, counter)) {
-        drv_error_set(error, DRV_ERROR_MALFORMED, "the server's key is no AES key");
-        return NULL;
-    }
+    if (!kind || start.length != BLOCK || !EVP_EncryptInit_ex((EVP_CIPHER_CTX *)self, kind, NULL, key.bytes, counter))
+        return drv_fail_null(error, DRV_ERROR_MALFORMED, "the server's key is no AES key");
     drv_cipher_apply(self, skipped, skipped, offset % BLOCK);
     return g_steal_pointer(&self);
 }

@@ -82,8 +82,8 @@ DrvDigestLayer *drv_digest_layer_new(const DrvDigestValue *session_key, DrvDiges
     if (ok)
         return self;
     drv_digest_layer_free(self);
-    drv_error_set(error, DRV_ERROR_UNSUPPORTED, "this OpenSSL does not allow the HMAC or the cipher of DIGEST-MD5");
-    return NULL;
+    return drv_fail_null(error, DRV_ERROR_UNSUPPORTED,
+                         "this OpenSSL does not allow the HMAC or the cipher of DIGEST-MD5");
 }
 
 void drv_digest_layer_free(DrvDigestLayer *self)

@@ -48,8 +48,7 @@ DrvKms *drv_kms_new(const char *uri, const DrvIdentity *identity, GError **error
     if (!g_regex_match(form, uri, 0, &match)) {
         drv_error_set(error, DRV_ERROR_UNSUPPORTED, "its encryption zone needs a KMS, and the key provider is %s",
                       *uri ? uri : "not set");
-        drv_error_set_hint(error, "set hadoop.security.key.provider.path to kms://https@HOST:PORT/kms");
-        return NULL;
+        return drv_hint_null(error, "set hadoop.security.key.provider.path to kms://https@HOST:PORT/kms");
     }
     DrvKms *self = g_new(DrvKms, 1);
     *self = (DrvKms){.identity = identity, .uri = g_strdup(uri), .parts = g_new0(char *, 6)};
@@ -153,9 +152,8 @@ static json_t *attempt(DrvKms *self, const Request *request, GError **error)
         return answer ? g_steal_pointer(&answer) : json_object();
     const char *text = drv_json_get_text(json_object_get(answer, "RemoteException"), "message");
     gboolean shows_text = text && !request->is_about_tokens && !strstr(text, "token");
-    drv_error_set(error, may_pass || reply->status >= 500 ? DRV_ERROR_TRANSIENT : DRV_ERROR_DENIED,
-                  "status %ld%s%.200s", reply->status, shows_text ? ": " : "", shows_text ? text : "");
-    return NULL;
+    return drv_fail_null(error, may_pass || reply->status >= 500 ? DRV_ERROR_TRANSIENT : DRV_ERROR_DENIED,
+                         "status %ld%s%.200s", reply->status, shows_text ? ": " : "", shows_text ? text : "");
 }
 
 static json_t *call(DrvKms *self, const Request *request, GError **error)
@@ -187,8 +185,7 @@ GBytes *drv_kms_decrypt(DrvKms *self, const char *name, const char *version, Drv
         return drv_base64_decode(drv_json_get_text(answer, "material") ?: "");
     if (error && drv_error_is(*error, DRV_ERROR_DENIED) && !drv_error_hint(*error))
         drv_error_set_hint(error, "ask the administrator for DECRYPT_EEK on that key in kms-acls.xml");
-    g_prefix_error(error, "the KMS %s does not decrypt with the key %s: ", self->uri, name);
-    return NULL;
+    return drv_prefix_null(error, "the KMS %s does not decrypt with the key %s: ", self->uri, name);
 }
 
 DrvToken *drv_kms_fetch_token(DrvKms *self, const char *renewer, GError **error)

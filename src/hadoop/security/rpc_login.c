@@ -166,9 +166,8 @@ static GPtrArray *server_principals(const DrvRpcLogin *self, const Ipc__SaslAuth
     g_autofree char *expected = self->principal ? with_host(self->principal, host) : NULL;
     drv_error_set(error, DRV_ERROR_DENIED, "the server says that it is %s, but the configuration expects %s", mapped,
                   self->pattern ?: expected ?: "no one");
-    drv_error_set_hint(error, "if that is the right server, set %s%s", self->principal_key,
-                       self->pattern ? ".pattern" : " or its .pattern");
-    return NULL;
+    return drv_hint_null(error, "if that is the right server, set %s%s", self->principal_key,
+                         self->pattern ? ".pattern" : " or its .pattern");
 }
 
 static Ipc__SaslAuth *find_auth(const Ipc__RpcSasl *offer, const char *method)

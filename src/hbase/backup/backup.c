@@ -37,10 +37,8 @@ static GPtrArray *choose_chain(const Backup *self, DrvRepository *repo, GError *
         drv_warn("starting a new chain for %s, since the last is damaged: %s", repo->table, local->message);
         return g_ptr_array_new();
     }
-    if (!chain) {
-        g_propagate_error(error, g_steal_pointer(&local));
-        return NULL;
-    }
+    if (!chain)
+        return drv_propagate_null(error, &local);
     gboolean is_foreign = !g_str_equal(((const DrvBackupManifest *)chain->pdata[0])->cluster, self->job->cluster_id);
     if (is_foreign)
         drv_warn("starting a new chain for %s, since the last is of another cluster", repo->table);

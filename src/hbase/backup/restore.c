@@ -21,8 +21,7 @@ static const char *choose_backup(const DrvRestoreSpec *spec, DrvRepository *repo
     g_autofree char *time = drv_time_format(spec->at);
     drv_error_set(error, DRV_ERROR_NOT_FOUND, spec->id ? "there is no backup %s" : "no backup had finished by %s",
                   spec->id ?: time);
-    drv_error_set_hint(error, "drover hbase list shows the backups");
-    return NULL;
+    return drv_hint_null(error, "drover hbase list shows the backups");
 }
 
 static gboolean restore_to_export(const DrvRestoreSpec *spec, const DrvRestoreRows *restore, GError **error)

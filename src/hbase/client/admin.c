@@ -34,8 +34,7 @@ static gpointer call(DrvHbase *hbase, const char *method, const void *request, c
             return reply;
         }
     } while (drv_hbase_again(&retry, &local));
-    g_propagate_error(error, g_steal_pointer(&local));
-    return NULL;
+    return drv_propagate_null(error, &local);
 }
 
 static gboolean await_procedure(DrvHbase *hbase, const Hbase__GetProcedureResultRequest *id, GError **error)

@@ -157,11 +157,9 @@ gpointer drv_hbase_receive_message(DrvHbaseConnection *self, const ProtobufCMess
         return NULL;
     DRV_AUTO_MESSAGE ProtobufCMessage *reply = read_message(self, type, error);
     *cell_bytes = self->length - self->taken;
-    if (reply && *cell_bytes != (header->cell_block_meta ? header->cell_block_meta->length : 0)) {
-        drv_error_set(error, DRV_ERROR_MALFORMED, "%s sent cells of another length than it announced",
-                      drv_socket_peer(self->socket));
-        return NULL;
-    }
+    if (reply && *cell_bytes != (header->cell_block_meta ? header->cell_block_meta->length : 0))
+        return drv_fail_null(error, DRV_ERROR_MALFORMED, "%s sent cells of another length than it announced",
+                             drv_socket_peer(self->socket));
     return g_steal_pointer(&reply);
 }
 

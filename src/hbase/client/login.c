@@ -78,10 +78,8 @@ static gboolean read_number(DrvSocket *socket, guint32 *number, GError **error)
 
 static GByteArray *read_bytes(DrvSocket *socket, guint32 length, GError **error)
 {
-    if (length > MAX_CHALLENGE) {
-        drv_error_set(error, DRV_ERROR_MALFORMED, "the reply is oversized; is it HBase?");
-        return NULL;
-    }
+    if (length > MAX_CHALLENGE)
+        return drv_fail_null(error, DRV_ERROR_MALFORMED, "the reply is oversized; is it HBase?");
     g_autoptr(GByteArray) bytes = g_byte_array_set_size(g_byte_array_sized_new(length + 1), length);
     return drv_socket_read(socket, bytes->data, length, error) ? g_steal_pointer(&bytes) : NULL;
 }

@@ -9,8 +9,7 @@ gpointer drv_hbase_unpack_stored(const ProtobufCMessageDescriptor *type, DrvSlic
 
     if (drv_slice_take(&stored, strlen(MAGIC), &magic) && drv_slice_equal(magic, drv_slice_of_text(MAGIC)))
         return drv_message_unpack(type, stored.data, stored.length, error);
-    drv_error_set(error, DRV_ERROR_MALFORMED, "HBase has stored a record in an unknown format (%s)", type->name);
-    return NULL;
+    return drv_fail_null(error, DRV_ERROR_MALFORMED, "HBase has stored a record in an unknown format (%s)", type->name);
 }
 
 gpointer drv_hbase_unpack_node(const ProtobufCMessageDescriptor *type, DrvSlice node, GError **error)
@@ -38,8 +37,7 @@ static gpointer ask_zookeeper(DrvHbase *self, const char *name, const ProtobufCM
         drv_error_recode(&local, DRV_ERROR_TRANSIENT);
         drv_error_set_hint(&local, "check that HBase is running, and that zookeeper.znode.parent is right");
     }
-    g_propagate_error(error, g_steal_pointer(&local));
-    return NULL;
+    return drv_propagate_null(error, &local);
 }
 
 /* Stays with the server that answered last. */
@@ -68,8 +66,7 @@ static char *address_of(const Hbase__ServerName *server, const char *role, GErro
 {
     if (server && *server->host_name)
         return g_strdup_printf(strchr(server->host_name, ':') ? "[%s]:%u" : "%s:%u", server->host_name, server->port);
-    drv_error_set(error, DRV_ERROR_TRANSIENT, "HBase has no %s at the moment", role);
-    return NULL;
+    return drv_fail_null(error, DRV_ERROR_TRANSIENT, "HBase has no %s at the moment", role);
 }
 
 char *drv_hbase_find_master(DrvHbase *self, GError **error)

@@ -229,8 +229,7 @@ GPtrArray *drv_hbase_table_regions(DrvHbaseTable *self, gboolean retries, GError
         if (regions)
             return regions;
     } while (retries && drv_hbase_again(&retry, &local));
-    g_propagate_error(error, g_steal_pointer(&local));
-    return NULL;
+    return drv_propagate_null(error, &local);
 }
 
 void drv_hbase_table_invalidate(DrvHbaseTable *self, const GPtrArray *regions)
@@ -254,6 +253,5 @@ const DrvRegion *drv_regions_find(const GPtrArray *regions, DrvSlice key, GError
     if (region->address)
         return region;
     g_autofree char *name = drv_key_describe(drv_slice_of_bytes(region->name));
-    drv_error_set(error, DRV_ERROR_TRANSIENT, "the region %s has no server", name);
-    return NULL;
+    return drv_fail_null(error, DRV_ERROR_TRANSIENT, "the region %s has no server", name);
 }

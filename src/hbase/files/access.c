@@ -26,10 +26,8 @@ static GPtrArray *find_missing(const DrvFolder *self, GError **error)
     while (!g_str_equal(path, "/")) {
         g_autoptr(GError) local = NULL;
         g_autoptr(DrvEntry) entry = drv_storage_find(self->storage, path, &local);
-        if (local) {
-            g_propagate_error(error, g_steal_pointer(&local));
-            return NULL;
-        }
+        if (local)
+            return drv_propagate_null(error, &local);
         if (entry)
             break;
         g_ptr_array_add(missing, path);

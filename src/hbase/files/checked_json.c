@@ -56,8 +56,7 @@ json_t *drv_checked_json_parse(const DrvFormat *format, DrvSlice text, GError **
     g_autofree char *trailer = trailer_of(open);
     if (drv_slice_equal(rest, drv_slice_of_text(trailer)))
         return drv_document_parse(format, (const char *)text.data, text.length, error);
-    drv_error_set(error, DRV_ERROR_CHECKSUM, "the file does not end with its own SHA-256");
-    return NULL;
+    return drv_fail_null(error, DRV_ERROR_CHECKSUM, "the file does not end with its own SHA-256");
 }
 
 json_t *drv_checked_json_load(const DrvFolder *folder, const char *name, const DrvFormat *format, GError **error)

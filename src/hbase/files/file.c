@@ -168,10 +168,8 @@ DrvFileReader *drv_file_reader_open(const DrvFolder *folder, const DrvFile *file
     gint64 round_trip = g_get_monotonic_time() - started;
     g_autoptr(DrvFileReader) self = g_new0(DrvFileReader, 1);
 
-    if (local && !drv_error_is(local, DRV_ERROR_NOT_FOUND)) {
-        g_propagate_error(error, g_steal_pointer(&local));
-        return NULL;
-    }
+    if (local && !drv_error_is(local, DRV_ERROR_NOT_FOUND))
+        return drv_propagate_null(error, &local);
     self->file = file;
     self->reader = expect_entry(file, entry, error) ? drv_storage_open(folder->storage, entry, error) : NULL;
     if (!self->reader || !expect_entry(file, self->reader->entry, error))

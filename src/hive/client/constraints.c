@@ -24,8 +24,7 @@ DrvThrift *drv_metastore_constraints(DrvMetastore *self, const DrvConstraintKind
     g_autoptr(DrvThrift) reply = drv_metastore_call(self, kind->get, drv_thrift_pack("1o", request), &local);
     if (reply || drv_error_is(local, DRV_ERROR_UNSUPPORTED))
         return drv_thrift_take(reply, 1) ?: drv_thrift_new_list(DRV_THRIFT_STRUCT);
-    g_propagate_error(error, g_steal_pointer(&local));
-    return NULL;
+    return drv_propagate_null(error, &local);
 }
 
 /* Hive 3 wants a name to be unique in the whole metastore. Without one, it makes one up. */

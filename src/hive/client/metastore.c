@@ -34,10 +34,8 @@ struct DrvMetastore {
 
 static char *split_uri(const char *uri, guint16 *port, GError **error)
 {
-    if (g_ascii_strncasecmp(uri, SCHEME, strlen(SCHEME)) != 0 || strchr(uri, '@')) {
-        drv_error_set(error, DRV_ERROR_USAGE, "a metastore's address has the form thrift://HOST:PORT");
-        return NULL;
-    }
+    if (g_ascii_strncasecmp(uri, SCHEME, strlen(SCHEME)) != 0 || strchr(uri, '@'))
+        return drv_fail_null(error, DRV_ERROR_USAGE, "a metastore's address has the form thrift://HOST:PORT");
     g_autofree char *authority = g_strndup(uri + strlen(SCHEME), strcspn(uri + strlen(SCHEME), "/"));
     *port = DEFAULT_PORT;
     return drv_url_split_host(authority, port, error);
@@ -164,10 +162,8 @@ static DrvSocket *open_socket(const DrvMetastore *self, const char *host, guint1
 
     if (!socket)
         return NULL;
-    if (self->has_tls && !drv_tls_start(socket, host, &tls, error)) {
-        drv_error_set_hint(error, TLS_HINT);
-        return NULL;
-    }
+    if (self->has_tls && !drv_tls_start(socket, host, &tls, error))
+        return drv_hint_null(error, TLS_HINT);
     drv_socket_set_timeout(socket, CALL_TIMEOUT);
     return g_steal_pointer(&socket);
 }
@@ -264,8 +260,7 @@ static DrvThrift *call(DrvMetastore *self, const char *method, DrvThrift *argume
         g_autofree char *message = drv_transport_brief(drv_thrift_get_text(thrown, 1) ?: "no reason given");
         drv_error_set(error, thrown->id == missing ? DRV_ERROR_NOT_FOUND : DRV_ERROR_FAILED, "%s", message);
     }
-    g_prefix_error(error, "%s failed on %s: ", method, drv_metastore_uri(self));
-    return NULL;
+    return drv_prefix_null(error, "%s failed on %s: ", method, drv_metastore_uri(self));
 }
 
 DrvThrift *drv_metastore_get(DrvMetastore *self, const char *method, DrvThrift *arguments, int missing, GError **error)

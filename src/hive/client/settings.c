@@ -25,9 +25,7 @@ DrvHiveServer *drv_hive_open_server(const char *url, const char *password_file, 
 
     if (password_file && !drv_lines_read_file(password_file, keep_first_line, &secret, error))
         return NULL;
-    if (password_file && !secret) {
-        drv_error_set(error, DRV_ERROR_USAGE, "%s holds no password", password_file);
-        return NULL;
-    }
+    if (password_file && !secret)
+        return drv_fail_null(error, DRV_ERROR_USAGE, "%s holds no password", password_file);
     return drv_hive_server_new(url, secret ?: g_getenv(DRV_HIVE_PASSWORD_VARIABLE), error);
 }

@@ -116,11 +116,9 @@ static DrvThrift *open_transactions(DrvTxns *self, const char *tag, guint count,
     g_autoptr(DrvThrift) reply =
         drv_metastore_call(self->metastore, "open_txns", drv_thrift_pack("1o", request), error);
 
-    if (reply && drv_thrift_count(drv_thrift_get(reply, 1)) != count) {
-        drv_error_set(error, DRV_ERROR_FAILED, "%s does not open %u transactions at once",
-                      drv_metastore_uri(self->metastore), count);
-        return NULL;
-    }
+    if (reply && drv_thrift_count(drv_thrift_get(reply, 1)) != count)
+        return drv_fail_null(error, DRV_ERROR_FAILED, "%s does not open %u transactions at once",
+                             drv_metastore_uri(self->metastore), count);
     return drv_thrift_take(reply, 1);
 }
 

@@ -133,8 +133,7 @@ static DrvSasl *start_kerberos(const DrvIdentity *identity, const char *server, 
     if (!identity->proxy_user)
         return drv_sasl_new_kerberos(identity, server, accepted, setting, error);
     drv_error_set(error, DRV_ERROR_UNSUPPORTED, "HADOOP_PROXY_USER is not supported for a Hive with Kerberos");
-    drv_error_set_hint(error, "unset it, and log in as that user");
-    return NULL;
+    return drv_hint_null(error, "unset it, and log in as that user");
 }
 
 gboolean drv_transport_sign_in_kerberos(DrvThriftTransport *self, const DrvIdentity *identity, const char *server,
@@ -211,25 +210,21 @@ static DrvThrift *read_reply(DrvThriftTransport *self, DrvThriftInput *input, co
     if (!input->read(input->data, word, sizeof word, error))
         return NULL;
     guint32 kind = drv_load_be32(word) ^ VERSION_1;
-    if (kind != REPLY && kind != EXCEPTION) {
-        drv_error_set(error, DRV_ERROR_MALFORMED, "the answer is not in Thrift's binary protocol");
-        return NULL;
-    }
+    if (kind != REPLY && kind != EXCEPTION)
+        return drv_fail_null(error, DRV_ERROR_MALFORMED, "the answer is not in Thrift's binary protocol");
     g_autoptr(DrvThrift) name = drv_thrift_decode(input, DRV_THRIFT_STRING, error);
     if (!name || !input->read(input->data, word, sizeof word, error))
         return NULL;
-    if (drv_load_be32(word) != self->sequence || !g_str_equal(name->bytes, method)) {
-        drv_error_set(error, DRV_ERROR_MALFORMED, "the answer belongs to another call");
-        return NULL;
-    }
+    if (drv_load_be32(word) != self->sequence || !g_str_equal(name->bytes, method))
+        return drv_fail_null(error, DRV_ERROR_MALFORMED, "the answer belongs to another call");
     g_autoptr(DrvThrift) reply = drv_thrift_decode(input, DRV_THRIFT_STRUCT, error);
     self->is_broken = !reply;
     if (!reply || kind == REPLY)
         return g_steal_pointer(&reply);
     g_autofree char *message = drv_transport_brief(drv_thrift_get_text(reply, 1) ?: "the server failed");
-    drv_error_set(error, drv_thrift_get_number(reply, 2) == UNKNOWN_METHOD ? DRV_ERROR_UNSUPPORTED : DRV_ERROR_FAILED,
-                  "%s", message);
-    return NULL;
+    return drv_fail_null(error,
+                         drv_thrift_get_number(reply, 2) == UNKNOWN_METHOD ? DRV_ERROR_UNSUPPORTED : DRV_ERROR_FAILED,
+                         "%s", message);
 }
 
 static gboolean collect(G_GNUC_UNUSED const DrvHttpReply *reply, const guint8 *bytes, gsize length, gpointer data,
@@ -311,10 +306,8 @@ DrvThrift *drv_transport_call(DrvThriftTransport *self, const char *method, DrvT
     drv_thrift_free(arguments);
     if (self->http)
         return call_over_http(self, method, message, error);
-    if (self->is_broken) {
-        drv_error_set(error, DRV_ERROR_FAILED, "the connection was lost");
-        return NULL;
-    }
+    if (self->is_broken)
+        return drv_fail_null(error, DRV_ERROR_FAILED, "the connection was lost");
     self->is_broken = TRUE;
     if (!write_socket(self, message, error))
         return NULL;

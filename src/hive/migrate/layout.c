@@ -149,10 +149,8 @@ static char *find_place(DrvLayout *self, const char *name, const char *directory
     g_autoptr(GError) local = NULL;
     DrvStorage *storage = usual ? drv_hive_side_locate(&self->job->source, usual, &path, &local) : NULL;
     g_autoptr(DrvEntry) taken = storage ? drv_storage_find(storage, path, &local) : NULL;
-    if (local) {
-        g_propagate_error(error, g_steal_pointer(&local));
-        return NULL;
-    }
+    if (local)
+        return drv_propagate_null(error, &local);
     char *place = drv_path_join(taken ? ELSEWHERE : "", name);
     add_node(self, place, TRUE, FALSE)->source = g_strdup(directory);
     g_hash_table_insert(self->outside, g_strdup(directory), g_strdup(place));

@@ -19,10 +19,8 @@ GArray *drv_entry_acl(const DrvEntry *entry, GError **error)
     if (!(entry->flags & DRV_HAS_ACL))
         return drv_acl_complete(entry->mode, NULL);
     g_autoptr(DrvAttributes) found = drv_storage_get_attributes(entry, DRV_KEEP_ACL, error);
-    if (!found) {
-        g_prefix_error(error, "cannot read the ACL of %s%s: ", entry->storage->url, entry->path);
-        return NULL;
-    }
+    if (!found)
+        return drv_prefix_null(error, "cannot read the ACL of %s%s: ", entry->storage->url, entry->path);
     return found->acl ? drv_acl_parse(found->acl, TRUE, error) : drv_acl_complete(entry->mode, NULL);
 }
 

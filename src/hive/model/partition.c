@@ -103,8 +103,7 @@ GStrv drv_selection_parse(const char *text, GError **error)
         if (!*next)
             return g_strv_builder_end(pairs);
     }
-    drv_error_set(error, DRV_ERROR_USAGE, "\"%s\" is not of the form KEY=VALUE[,KEY=VALUE…]", text);
-    return NULL;
+    return drv_fail_null(error, DRV_ERROR_USAGE, "\"%s\" is not of the form KEY=VALUE[,KEY=VALUE…]", text);
 }
 
 static gboolean matches(char *const *selection, char *const *pairs)

@@ -21,16 +21,13 @@ static char *load_schema(DrvHiveJob *job, const char *url, GError **error)
     g_autoptr(DrvEntry) entry = storage ? drv_storage_stat(storage, path, error) : NULL;
     g_autoptr(GBytes) bytes = entry ? drv_storage_load(storage, entry, MAX_SCHEMA, error) : NULL;
 
-    if (!bytes) {
-        g_prefix_error(error, "cannot read its " SCHEMA_URL " %s: ", qualified);
-        return NULL;
-    }
+    if (!bytes)
+        return drv_prefix_null(error, "cannot read its " SCHEMA_URL " %s: ", qualified);
     gsize length = 0;
     const char *text = g_bytes_get_data(bytes, &length);
-    if (length == 0 || !g_utf8_validate_len(text, length, NULL)) {
-        drv_error_set(error, DRV_ERROR_MALFORMED, "its " SCHEMA_URL " %s is empty, or not text in UTF-8", qualified);
-        return NULL;
-    }
+    if (length == 0 || !g_utf8_validate_len(text, length, NULL))
+        return drv_fail_null(error, DRV_ERROR_MALFORMED, "its " SCHEMA_URL " %s is empty, or not text in UTF-8",
+                             qualified);
     g_autofree char *whole = g_strndup(text, length);
     return g_strdup(g_str_has_prefix(whole, "\xEF\xBB\xBF") ? whole + 3 : whole);
 }

@@ -40,8 +40,7 @@ char *drv_sql_raw_string(const char *text, GError **error)
     if (strlen(literal) == strlen(text) + 2)
         return g_steal_pointer(&literal);
     drv_error_set(error, DRV_ERROR_FAILED, "Hive reads no escapes where \"%s\" would have to go", text);
-    drv_error_set_hint(error, "use --method files or stage");
-    return NULL;
+    return drv_hint_null(error, "use --method files or stage");
 }
 
 GPtrArray *drv_sql_all_columns(const DrvThrift *table, gboolean only_keys)

@@ -67,10 +67,8 @@ GPtrArray *drv_list_sorted(DrvStorage *storage, const char *path, GError **error
 {
     g_autoptr(GPtrArray) entries = g_ptr_array_new_with_free_func(g_free);
 
-    if (!drv_storage_list(storage, path, DRV_LIST_FOLLOW, keep_entry, entries, error)) {
-        g_prefix_error(error, "cannot list %s%s: ", storage->url, path);
-        return NULL;
-    }
+    if (!drv_storage_list(storage, path, DRV_LIST_FOLLOW, keep_entry, entries, error))
+        return drv_prefix_null(error, "cannot list %s%s: ", storage->url, path);
     g_ptr_array_sort(entries, compare_entries);
     return g_steal_pointer(&entries);
 }
@@ -105,10 +103,8 @@ GPtrArray *drv_subtrees_list(DrvStorage *storage, const char *directory, DrvTabl
     g_autoptr(GPtrArray) entries = drv_list_sorted(storage, directory, &local);
     g_autoptr(GPtrArray) subtrees = g_ptr_array_new_with_free_func((GDestroyNotify)drv_subtree_free);
 
-    if (!entries && !drv_error_is(local, DRV_ERROR_NOT_FOUND)) {
-        g_propagate_error(error, g_steal_pointer(&local));
-        return NULL;
-    }
+    if (!entries && !drv_error_is(local, DRV_ERROR_NOT_FOUND))
+        return drv_propagate_null(error, &local);
     for (guint i = 0; entries && i < entries->len; i++) {
         if (drv_is_left_out(entries->pdata[i], kind, FALSE))
             continue;
@@ -197,8 +193,7 @@ GPtrArray *drv_subtrees_read(DrvStorage *storage, const char *directory, DrvTabl
     if (all && snapshot && drv_kind_is_transactional(kind) && !drv_acid_classify(all, snapshot)) {
         drv_error_set(error, DRV_ERROR_CHANGED, "%s%s has been compacted past the write ids that are committed",
                       storage->url, directory);
-        drv_error_set_hint(error, "run the command again; if this stays, see drover hive inspect");
-        return NULL;
+        return drv_hint_null(error, "run the command again; if this stays, see drover hive inspect");
     }
     for (guint i = 0; all && i < all->len; i++) {
         DrvSubtree *subtree = all->pdata[i];

@@ -97,10 +97,8 @@ DrvOpenFile *drv_open_file_new(DrvHdfs *hdfs, const char *path, DrvOpenMode mode
     static const DrvWriteSpec plain;
 
     spec = spec ?: &plain;
-    if (spec->attributes.summing.type > DRV_SUM_CRC32C || spec->attributes.summing.chunk > MAX_CHUNK) {
-        drv_error_set(error, DRV_ERROR_UNSUPPORTED, "its kind of checksum is not supported");
-        return NULL;
-    }
+    if (spec->attributes.summing.type > DRV_SUM_CRC32C || spec->attributes.summing.chunk > MAX_CHUNK)
+        return drv_fail_null(error, DRV_ERROR_UNSUPPORTED, "its kind of checksum is not supported");
     if (!drv_hdfs_check_path(path, error) || !drv_hdfs_need_defaults(hdfs, error) ||
         !drv_lease_renewer_add_file(hdfs->renewer, error))
         return NULL;

@@ -172,8 +172,7 @@ static Hdfs__BlockOpResponse *exchange(DrvSocket *socket, DrvDataOp op, const vo
                                                   : NULL;
     if (refusal && refusal->status != DRV_STATUS_SUCCESS)
         return g_steal_pointer(&refusal);
-    g_propagate_error(error, g_steal_pointer(&unsent));
-    return NULL;
+    return drv_propagate_null(error, &unsent);
 }
 
 static ProtobufCBinaryData token_of(DrvDataOp op, const void *request)
@@ -236,9 +235,8 @@ static DrvSocket *start(DrvDataNodes *self, const Hdfs__DatanodeInfo *node, DrvD
     if ((*reply)->status == DRV_STATUS_SUCCESS)
         return g_steal_pointer(&socket);
     const char *reason = (*reply)->message ?: (*reply)->first_bad_link;
-    drv_error_set(error, DRV_ERROR_TRANSIENT, "the DataNode %s refused with status %u: %.200s", drv_socket_peer(socket),
-                  (*reply)->status, reason ?: "");
-    return NULL;
+    return drv_fail_null(error, DRV_ERROR_TRANSIENT, "the DataNode %s refused with status %u: %.200s",
+                         drv_socket_peer(socket), (*reply)->status, reason ?: "");
 }
 
 DrvSocket *drv_datanodes_start(DrvDataNodes *self, const Hdfs__DatanodeInfo *node, DrvDataOp op, const void *request,

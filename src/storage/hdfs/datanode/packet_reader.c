@@ -32,10 +32,9 @@ DrvPacketReader *drv_packet_reader_new(DrvSocket *socket, const Hdfs__ReadOpChec
     gboolean is_known_checksum = chunk > 0 && chunk <= MAX_PACKET;
 
     /* The stream begins at the start of the chunk that holds `offset`. */
-    if (!is_known_checksum || start->chunk_offset > offset || offset - start->chunk_offset >= chunk) {
-        drv_error_set(error, DRV_ERROR_MALFORMED, "the DataNode %s began the block wrongly", drv_socket_peer(socket));
-        return NULL;
-    }
+    if (!is_known_checksum || start->chunk_offset > offset || offset - start->chunk_offset >= chunk)
+        return drv_fail_null(error, DRV_ERROR_MALFORMED, "the DataNode %s began the block wrongly",
+                             drv_socket_peer(socket));
     return DRV_NEW(DrvPacketReader, .socket = socket, .sum_type = start->checksum->type, .chunk = chunk,
                    .position = start->chunk_offset, .skip = offset - start->chunk_offset, .wanted = length,
                    .sums = g_byte_array_new(), .spare = g_byte_array_new(), );

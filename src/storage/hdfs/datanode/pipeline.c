@@ -77,10 +77,8 @@ static gboolean start(DrvPipeline *self, GError **error)
 DrvPipeline *drv_pipeline_new(DrvDataNodes *datanodes, const DrvReplicas *replicas, const DrvPipelineSetup *setup,
                               GError **error)
 {
-    if (replicas->count == 0 || replicas->slots[replicas->count - 1] != replicas->slots[0] + replicas->count - 1) {
-        drv_error_set(error, DRV_ERROR_TRANSIENT, "the NameNode chose no usable DataNodes");
-        return NULL;
-    }
+    if (replicas->count == 0 || replicas->slots[replicas->count - 1] != replicas->slots[0] + replicas->count - 1)
+        return drv_fail_null(error, DRV_ERROR_TRANSIENT, "the NameNode chose no usable DataNodes");
     DrvPipeline *self = DRV_NEW(DrvPipeline, .datanodes = datanodes, .replicas = *replicas, .setup = *setup);
     self->offset = setup->new_stamp ? replicas->block.num_bytes : 0;
     self->unsummed = setup->sums_anew ? g_byte_array_new() : NULL;

@@ -97,8 +97,7 @@ static Hdfs__DataTransferEncryptorMessage *exchange(DrvHandshake *self, DrvSocke
     DRV_GUARD(&self->mutex);
     if (reply->status == STATUS_UNKNOWN_KEY)
         g_clear_pointer(&self->key, drv_message_free);
-    drv_error_set(error, DRV_ERROR_TRANSIENT, "%s refused the handshake", drv_socket_peer(socket));
-    return NULL;
+    return drv_fail_null(error, DRV_ERROR_TRANSIENT, "%s refused the handshake", drv_socket_peer(socket));
 }
 
 static DrvCipher *cipher_of(DrvSasl *sasl, ProtobufCBinaryData wrapped, ProtobufCBinaryData start, GError **error)

@@ -368,10 +368,8 @@ static gpointer call_with_retries(DrvNameNode *self, const char *method, const v
             self->given_up = FALSE;
             return reply;
         }
-        if (action == DRV_ACTION_FAIL_CALL) {
-            g_propagate_error(error, g_steal_pointer(&local));
-            return NULL;
-        }
+        if (action == DRV_ACTION_FAIL_CALL)
+            return drv_propagate_null(error, &local);
         gint64 now = g_get_monotonic_time();
         gboolean tried_all = (guint)call.resends + 1 >= self->addresses->len;
         deadline = deadline ?: now + self->failover_timeout;
@@ -418,6 +416,5 @@ char *drv_namenode_trace(DrvNameNode *self, const char *method, const void *requ
     drv_message_free(reply);
     if (reply || trace)
         return trace ?: g_strdup("");
-    g_propagate_error(error, g_steal_pointer(&local));
-    return NULL;
+    return drv_propagate_null(error, &local);
 }

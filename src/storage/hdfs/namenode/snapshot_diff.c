@@ -32,8 +32,7 @@ static char *checked_path(ProtobufCBinaryData bytes, GError **error)
 
     if (strlen(path) == bytes.len && drv_path_is_relative(path))
         return g_steal_pointer(&path);
-    drv_error_set(error, DRV_ERROR_MALFORMED, "the snapshot diff has an impossible path");
-    return NULL;
+    return drv_fail_null(error, DRV_ERROR_MALFORMED, "the snapshot diff has an impossible path");
 }
 
 /* Java compares name by name, and bytes as signed. No name holds a zero or a slash, which leaves room for 0 and 1. */
