@@ -63,9 +63,6 @@ void drv_log(DrvLogLevel level, const char *format, ...)
 {
     if (!current || !current->log || (level == DRV_LOG_DEBUG && !current->verbose))
         return;
-    va_list arguments;
-    va_start(arguments, format);
-    g_autofree char *message = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
+    DRV_PRINTED(message, format);
     current->log(level, message, current->data);
 }

@@ -57,10 +57,7 @@ static DrvErrorCode code_of_errno(int number)
 
 void drv_error_set_errno(GError **error, int number, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    g_autofree char *action = format ? g_strdup_vprintf(format, arguments) : NULL;
-    va_end(arguments);
+    DRV_PRINTED(action, format);
 
     DrvErrorCode code = code_of_errno(number);
     drv_error_set(error, code, "%s%s%s", action ?: "", action ? ": " : "", g_strerror(number));

@@ -74,3 +74,11 @@ static inline gpointer drv_null(void)
 
 /* A struct on the heap, with those fields and the rest zero. For g_free(). */
 #define DRV_NEW(Type, ...) ((Type *)g_memdup2(&(Type){__VA_ARGS__}, sizeof(Type)))
+
+/* In a function whose last named parameter is `format`: declares `text` as what it prints, or NULL without a format. */
+#define DRV_PRINTED(text, format)                                                                                      \
+    va_list drv_arguments;                                                                                             \
+    va_start(drv_arguments, format);                                                                                   \
+    g_autofree char *text = /* NOLINT(bugprone-macro-parentheses): a name */                                           \
+        (format) ? g_strdup_vprintf(format, drv_arguments) : NULL;                                                     \
+    va_end(drv_arguments)

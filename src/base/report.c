@@ -6,11 +6,7 @@ void drv_report_result(DrvReport *self, const char *name, json_t *fields, const 
 {
     g_autoptr(json_t) owned = fields;
     g_autofree char *text = fields ? json_dumps(owned, JSON_COMPACT | JSON_ENSURE_ASCII) : NULL;
-    va_list arguments;
-
-    va_start(arguments, format);
-    g_autofree char *line = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
+    DRV_PRINTED(line, format);
     self->event(&(DrvEvent){.type = DRV_EVENT_RESULT, .name = name, .message = line, .fields = text}, self->data);
 }
 

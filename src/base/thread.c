@@ -110,10 +110,9 @@ static void ticker_main(gpointer data)
 
 DrvTicker *drv_ticker_new(const char *name, gint64 period, void (*tick)(gpointer data), gpointer data, GError **error)
 {
-    DrvTicker *self = g_new(DrvTicker, 1);
+    DrvTicker *self = DRV_NEW(DrvTicker, .period = period, .tick = tick, .data = data);
     const DrvContext *parent = drv_context_current();
 
-    *self = (DrvTicker){.period = period, .tick = tick, .data = data};
     if (parent)
         self->context = (DrvContext){
             .log = parent->log, .data = parent->data, .verbose = parent->verbose, .requests = parent->requests};

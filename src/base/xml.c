@@ -62,12 +62,12 @@ static void on_doctype(void *data, G_GNUC_UNUSED const char *name, G_GNUC_UNUSED
 
 DrvXml *drv_xml_parse(const void *xml, gsize length, const char *root, GError **error)
 {
-    g_autoptr(DrvXml) document = g_new(DrvXml, 1);
+    g_autoptr(DrvXml) document =
+        DRV_NEW(DrvXml, NULL, g_array_new(FALSE, FALSE, sizeof(DrvXmlElement)), g_string_chunk_new(4096));
     g_autoptr(GString) text = g_string_new(NULL);
     Scan self = {.parser = XML_ParserCreate(NULL), .root = root, .xml = document, .text = text};
     const char *start = xml;
 
-    *document = (DrvXml){NULL, g_array_new(FALSE, FALSE, sizeof(DrvXmlElement)), g_string_chunk_new(4096)};
     /* A slow reply is kept alive with blanks, which may come before the declaration. */
     for (; length > 0 && g_ascii_isspace(*start); length--)
         start++;

@@ -236,10 +236,7 @@ const char *drv_conf_get(DrvConf *self, const char *key)
 
 const char *drv_conf_getf(DrvConf *self, const char *key_format, ...)
 {
-    va_list arguments;
-    va_start(arguments, key_format);
-    g_autofree char *key = g_strdup_vprintf(key_format, arguments);
-    va_end(arguments);
+    DRV_PRINTED(key, key_format);
     return drv_conf_get(self, key);
 }
 

@@ -21,9 +21,8 @@ struct DrvZooKeeper {
 
 DrvZooKeeper *drv_zookeeper_new(const char *quorum, guint16 default_port, gint64 timeout)
 {
-    DrvZooKeeper *self = g_new0(DrvZooKeeper, 1);
+    DrvZooKeeper *self = DRV_NEW(DrvZooKeeper, .quorum = g_strndup(quorum, strcspn(quorum, "/")));
 
-    self->quorum = g_strndup(quorum, strcspn(quorum, "/"));
     self->root = g_strdup(quorum + strlen(self->quorum));
     self->members = g_ptr_array_new_with_free_func(g_free);
     self->default_port = default_port;

@@ -5,12 +5,6 @@
 #define OWN_MARK "__drover_"
 #define MAX_THREADS 16
 
-#define PRINTED(text, format)                                                                                          \
-    va_list arguments;                                                                                                 \
-    va_start(arguments, format);                                                                                       \
-    g_autofree char *text = g_strdup_vprintf(format, arguments); /* NOLINT(bugprone-macro-parentheses): a name */      \
-    va_end(arguments)
-
 static void clear_side(DrvHiveSide *self)
 {
     g_clear_pointer(&self->metastore, drv_metastore_free);
@@ -173,7 +167,7 @@ gboolean drv_hive_step(DrvHiveJob *self, const char *kind, const char *format, .
 {
     self->steps++;
     if (self->dry_run || self->verbose) {
-        PRINTED(text, format);
+        DRV_PRINTED(text, format);
         self->report->event(&(DrvEvent){.type = DRV_EVENT_ACTION, .name = kind, .path = text}, self->report->data);
     }
     return !self->dry_run;
@@ -181,7 +175,7 @@ gboolean drv_hive_step(DrvHiveJob *self, const char *kind, const char *format, .
 
 void drv_hive_differ(DrvHiveJob *self, const char *kind, const char *what, const char *format, ...)
 {
-    PRINTED(text, format);
+    DRV_PRINTED(text, format);
     self->report->differences++;
     self->report->event(&(DrvEvent){.type = DRV_EVENT_DIFFERENCE, .name = kind, .path = what, .message = text},
                         self->report->data);
@@ -189,7 +183,7 @@ void drv_hive_differ(DrvHiveJob *self, const char *kind, const char *what, const
 
 guint64 drv_hive_hash(const char *format, ...)
 {
-    PRINTED(text, format);
+    DRV_PRINTED(text, format);
     g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, text, -1);
 
     digest[16] = '\0';

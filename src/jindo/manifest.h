@@ -28,4 +28,3 @@ guint64 drv_manifest_count(const DrvManifest *self);
 /* Emits it in gzip, in the order of the names. */
 gboolean drv_manifest_write(DrvManifest *self, DrvEmit emit, gpointer data, GError **error);
 void drv_manifest_free(DrvManifest *self);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(DrvManifest, drv_manifest_free)

@@ -33,11 +33,7 @@ static const char done[] = "done", failed[] = "failed", planned[] = "planned", n
 G_GNUC_PRINTF(4, 5)
 static const char *report_outcome(Run *self, const DrvScheduledJob *job, const char *outcome, const char *format, ...)
 {
-    va_list arguments;
-
-    va_start(arguments, format);
-    g_autofree char *text = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
+    DRV_PRINTED(text, format);
     drv_report_result(self->report, outcome, json_pack("{s:s}", "job", job->name), "%s: %s", job->name, text);
     return outcome;
 }

@@ -90,11 +90,7 @@ const char *drv_shell_pop(DrvShell *self)
 
 void drv_shell_print(const DrvShell *self, const char *format, ...)
 {
-    va_list arguments;
-
-    va_start(arguments, format);
-    g_autofree char *text = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
+    DRV_PRINTED(text, format);
     for (char *at = text; self->is_terminal && *at; at++) {
         if (at[0] == '\xc2' && ((guint8)at[1] & 0xe0) == 0x80)
             at[0] = at[1] = '?';

@@ -104,11 +104,10 @@ static gboolean list_tree(DrvOpenFiles *self, DrvLimits limits, GError **error)
 
 DrvOpenFiles *drv_open_files_find(const DrvCopySpec *spec, GError **error)
 {
-    g_autoptr(DrvOpenFiles) self = g_new(DrvOpenFiles, 1);
+    g_autoptr(DrvOpenFiles) self = DRV_NEW(DrvOpenFiles, spec->source, spec->hooks, .paths = drv_spool_new(DRV_MIB),
+                                           .copied = drv_spool_new(DRV_MIB));
     g_autoptr(GError) failure = NULL;
 
-    *self =
-        (DrvOpenFiles){spec->source, spec->hooks, .paths = drv_spool_new(DRV_MIB), .copied = drv_spool_new(DRV_MIB)};
     if (drv_cluster_list_open_files(self->root.storage, self->root.path, add_file, self, &failure))
         return g_steal_pointer(&self);
     if (drv_error_is(failure, DRV_ERROR_UNREACHABLE) || drv_error_is(failure, DRV_ERROR_CANCELLED))

@@ -31,7 +31,6 @@ typedef struct {
 /* Makes the state folder's description, and takes its lock unless this is a dry run. */
 gboolean drv_replay_open(DrvDiffReplay *self, const DrvCopySpec *spec, DrvReport *report, GError **error);
 void drv_replay_clear(DrvDiffReplay *self);
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(DrvDiffReplay, drv_replay_clear)
 
 /* Fills a journal from what the destination holds now, and saves it. `plan` is NULL for the whole tree. */
 gboolean drv_replay_prepare(const DrvDiffReplay *self, DrvReplayJournal *journal, DrvDiffPlan *plan, GError **error);

@@ -39,9 +39,8 @@ static gboolean sweep(const DrvWriterLock *self, GError **error)
 
 DrvWriterLock *drv_writer_lock_acquire(DrvStateFolder *folder, GError **error)
 {
-    g_autoptr(DrvWriterLock) self = g_new0(DrvWriterLock, 1);
+    g_autoptr(DrvWriterLock) self = DRV_NEW(DrvWriterLock, .folder = folder);
 
-    self->folder = folder;
     self->lock = drv_state_folder_claim(folder, LOCK_NAME, &self->directory, error);
     return self->lock && expect_alone(self, error) && sweep(self, error) ? g_steal_pointer(&self) : NULL;
 }

@@ -242,11 +242,9 @@ DrvSasl *drv_sasl_new_digest(const char *user, const char *password, const char 
                              DrvQop accepted, const char *setting, G_GNUC_UNUSED GError **error)
 {
     static const DrvSaslOps ops = {step, wrap, unwrap, digest_free};
-    Digest *self = g_new(Digest, 1);
+    Digest *self =
+        DRV_NEW(Digest, .base = {.ops = &ops, .accepted = accepted, .setting = setting}, .user = g_strdup(user),
+                .password = g_strdup(password), .uri = g_strconcat(service, "/", host, NULL));
 
-    *self = (Digest){.base = {.ops = &ops, .accepted = accepted, .setting = setting},
-                     .user = g_strdup(user),
-                     .password = g_strdup(password),
-                     .uri = g_strconcat(service, "/", host, NULL)};
     return &self->base;
 }

@@ -72,15 +72,13 @@ static gboolean add_configured_tokens(GPtrArray *tokens, DrvConf *conf, GError *
 DrvIdentity *drv_identity_new(DrvConf *conf, GError **error)
 {
     const char *method = drv_conf_get(conf, "hadoop.security.authentication") ?: "simple";
-    g_autoptr(DrvIdentity) self = g_new(DrvIdentity, 1);
+    g_autoptr(DrvIdentity) self =
+        DRV_NEW(DrvIdentity, g_ascii_strcasecmp(method, "kerberos") == 0,
+                drv_conf_get_boolean(conf, "ipc.client.fallback-to-simple-auth-allowed", FALSE),
+                g_strdup(drv_conf_get(conf, DRV_KEYTAB_KEY)), g_strdup(drv_conf_get(conf, DRV_PRINCIPAL_KEY)),
+                g_strdup(variable("HADOOP_PROXY_USER")), drv_tokens_new(),
+                files_new(variable("HADOOP_TOKEN_FILE_LOCATION") ?: ""));
 
-    *self = (DrvIdentity){g_ascii_strcasecmp(method, "kerberos") == 0,
-                          drv_conf_get_boolean(conf, "ipc.client.fallback-to-simple-auth-allowed", FALSE),
-                          g_strdup(drv_conf_get(conf, DRV_KEYTAB_KEY)),
-                          g_strdup(drv_conf_get(conf, DRV_PRINCIPAL_KEY)),
-                          g_strdup(variable("HADOOP_PROXY_USER")),
-                          drv_tokens_new(),
-                          files_new(variable("HADOOP_TOKEN_FILE_LOCATION") ?: "")};
     gboolean ok =
         self->uses_kerberos || g_ascii_strcasecmp(method, "simple") == 0 ||
         drv_fail(error, DRV_ERROR_UNSUPPORTED, "hadoop.security.authentication is %s, not simple or kerberos", method);

@@ -172,10 +172,10 @@ DrvSasl *drv_sasl_new_kerberos(const DrvIdentity *identity, const char *server, 
                                GError **error)
 {
     static const DrvSaslOps ops = {step, wrap, unwrap, kerberos_free};
-    Kerberos *self = g_new(Kerberos, 1);
+    Kerberos *self =
+        DRV_NEW(Kerberos, .base = {.ops = &ops, .accepted = accepted, .setting = setting}, .identity = identity);
     g_autoptr(DrvSasl) base = &self->base;
 
-    *self = (Kerberos){.base = {.ops = &ops, .accepted = accepted, .setting = setting}, .identity = identity};
     return import_name(self, server, &self->server, error) ? g_steal_pointer(&base) : NULL;
 }
 

@@ -9,7 +9,6 @@ typedef struct DrvKms DrvKms; /* may be shared between threads */
 /* `uri` is as in kms://https@HOST;HOST:PORT/kms. It contacts nothing. `identity` must outlive the result. */
 DrvKms *drv_kms_new(const char *uri, const DrvIdentity *identity, GError **error);
 void drv_kms_free(DrvKms *self);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(DrvKms, drv_kms_free)
 
 GBytes *drv_kms_decrypt(DrvKms *self, const char *name, const char *version, DrvInput start, DrvInput encrypted,
                         GError **error);

@@ -15,11 +15,8 @@ enum { FORMAT_WRITABLE, FORMAT_PROTOBUF };
 
 DrvToken *drv_token_new(DrvInput identifier, DrvInput password, const char *kind, const char *service)
 {
-    DrvToken *self = g_new(DrvToken, 1);
-
-    *self = (DrvToken){g_bytes_new(identifier.bytes, identifier.length), g_bytes_new(password.bytes, password.length),
-                       g_strdup(kind), g_strdup(service)};
-    return self;
+    return DRV_NEW(DrvToken, g_bytes_new(identifier.bytes, identifier.length),
+                   g_bytes_new(password.bytes, password.length), g_strdup(kind), g_strdup(service));
 }
 
 DrvToken *drv_token_copy(const DrvToken *self)

@@ -11,7 +11,6 @@ typedef struct DrvChain DrvChain; /* one thread at a time */
  * read ahead: of the indexes, or with `reads_cells` of all files. */
 DrvChain *drv_chain_new(const GPtrArray *manifests, DrvKeyRange range, gboolean reads_cells, gsize spare);
 void drv_chain_free(DrvChain *self);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(DrvChain, drv_chain_free)
 
 /* About how much memory one takes. */
 gsize drv_chain_memory(const GPtrArray *manifests, gboolean reads_cells);

@@ -69,9 +69,8 @@ static gboolean read_magic(DrvIndexReader *self, GError **error)
 DrvIndexReader *drv_index_reader_open(const DrvFolder *folder, const DrvFile *file, DrvReadBuffers buffers,
                                       GError **error)
 {
-    DrvIndexReader *self = g_new0(DrvIndexReader, 1);
+    DrvIndexReader *self = DRV_NEW(DrvIndexReader, .window = g_byte_array_new());
 
-    self->window = g_byte_array_new();
     self->file = drv_file_reader_open(folder, file, buffers, error);
     if (!self->file || !read_magic(self, error))
         g_clear_pointer(&self, drv_index_reader_free);

@@ -9,7 +9,6 @@ typedef struct {
 } DrvValidIds;
 
 void drv_ids_clear(DrvValidIds *self);
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(DrvValidIds, drv_ids_clear)
 
 /* Ids must be added in ascending order. */
 void drv_ids_add(GArray **list, gint64 id);

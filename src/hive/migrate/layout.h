@@ -46,7 +46,6 @@ typedef struct {
 gboolean drv_layout_open(DrvLayout *self, DrvHiveJob *job, DrvSharedDirs *shared_dirs, const DrvHiveNames *names,
                          const DrvThrift *source, const DrvThrift *target, const char *place, GError **error);
 void drv_layout_clear(DrvLayout *self);
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(DrvLayout, drv_layout_clear)
 
 /* Each partition of either side must be added. `*location` is where the target's is to be; it stays NULL unless the
  * source has the partition and it is selected. */

@@ -10,7 +10,6 @@ typedef struct DrvOwnership DrvOwnership; /* may be shared between threads */
 DrvOwnership *drv_ownership_new(DrvStorage *storage, const DrvIdentity *identity, const char *model,
                                 const char *wanted_owner, GError **error);
 void drv_ownership_free(DrvOwnership *self);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(DrvOwnership, drv_ownership_free)
 
 /* A user whom no limit binds, as none binds the owner and "hive". With `is_needed`, this user gets an ACL entry
  * wherever a limit takes rights from others. Before any thread uses `self`. */

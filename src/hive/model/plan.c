@@ -123,9 +123,8 @@ static gboolean is_alike(const DrvTableStep *one, const DrvTableStep *other)
 static gboolean gather(GBytes *item, gpointer data, GError **error)
 {
     DrvTablePlan *self = data;
-    Record *record = g_new0(Record, 1);
+    Record *record = DRV_NEW(Record, .item = g_bytes_new(g_bytes_get_data(item, NULL), g_bytes_get_size(item)));
 
-    record->item = g_bytes_new(g_bytes_get_data(item, NULL), g_bytes_get_size(item));
     drv_record_unpack(fields, record->item, record);
     record->step.value = drv_thrift_from_base64(record->value);
     gboolean is_of_batch = self->batch->len > 0 && is_alike(self->batch->pdata[0], &record->step);

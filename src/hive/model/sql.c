@@ -100,11 +100,7 @@ gboolean drv_sql_announce(DrvHiveJob *job, const DrvHiveSide *side, const char *
 
 void drv_sql_plan(DrvTablePlan *plan, guint op, int side, const char *format, ...)
 {
-    va_list arguments;
-
-    va_start(arguments, format);
-    g_autofree char *sql = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
+    DRV_PRINTED(sql, format);
     drv_table_plan_add(plan, (DrvTableStep){op, .source = sql}, "%s: %s", side == DRV_SOURCE ? "source" : "target",
                        sql);
 }

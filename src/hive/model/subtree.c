@@ -20,9 +20,8 @@ static void free_member(gpointer data)
 
 DrvSubtree *drv_subtree_new(const DrvEntry *entry)
 {
-    DrvSubtree *self = g_new0(DrvSubtree, 1);
+    DrvSubtree *self = DRV_NEW(DrvSubtree, .entry = drv_entry_copy(entry));
 
-    self->entry = drv_entry_copy(entry);
     self->acid.bare_length = strlen(entry->name);
     return self;
 }

@@ -26,7 +26,6 @@ typedef struct {
 
 gboolean drv_acid_table_open(DrvAcidTable *self, DrvHiveJob *job, GError **error);
 void drv_acid_table_clear(DrvAcidTable *self);
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(DrvAcidTable, drv_acid_table_clear)
 
 /* Visits the partitions that the metastore has, and then the directories that look like further ones. */
 gboolean drv_acid_table_each(DrvAcidTable *self, DrvAcidDirectoryVisit visit, gpointer data, GError **error);

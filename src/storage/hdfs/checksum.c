@@ -1,5 +1,4 @@
 /* A file's checksums from the chunk CRCs that its DataNodes store, without reading the data. */
-#include "storage/cluster.h"
 
 #include "base/bytes.h"
 #include "base/units.h"

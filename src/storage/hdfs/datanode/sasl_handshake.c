@@ -20,9 +20,8 @@ struct DrvHandshake {
 
 DrvHandshake *drv_handshake_new(DrvNameNode *namenode, DrvConf *conf, GError **error)
 {
-    g_autofree DrvHandshake *self = g_new0(DrvHandshake, 1);
+    g_autofree DrvHandshake *self = DRV_NEW(DrvHandshake, .namenode = namenode);
 
-    self->namenode = namenode;
     return drv_qop_read(conf, SETTING, &self->levels, error) ? g_steal_pointer(&self) : NULL;
 }
 

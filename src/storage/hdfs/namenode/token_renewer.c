@@ -27,10 +27,7 @@ struct DrvTokenRenewer {
 
 DrvTokenRenewer *drv_token_renewer_new(DrvStorage *storage)
 {
-    DrvTokenRenewer *self = g_new(DrvTokenRenewer, 1);
-
-    *self = (DrvTokenRenewer){.hdfs = (DrvHdfs *)storage, .renewals = g_ptr_array_new_with_free_func(g_free)};
-    return self;
+    return DRV_NEW(DrvTokenRenewer, .hdfs = (DrvHdfs *)storage, .renewals = g_ptr_array_new_with_free_func(g_free));
 }
 
 void drv_token_renewer_free(DrvTokenRenewer *self)

@@ -1,5 +1,4 @@
 /* The calls of cluster.h that are about delegation tokens. */
-#include "storage/cluster.h"
 
 #include "hadoop/ipc.pb-c.h"
 #include "hadoop/security/kerberos.h"
