@@ -166,6 +166,17 @@ def test_our_own_open_blocks_do_not_exhaust_a_quota(filled):
     assert destination.read() == source.read()
 
 
+def test_our_own_open_blocks_do_not_exhaust_the_datanodes(filled, place):
+    """The NameNode finds room for about four such blocks at a time."""
+    source, destination = filled("local", {f"f{i}": b"x" for i in range(400)}), place("hdfs")
+    free = int(destination.tool("dfs", "-df", "/").split()[-2])
+    assert (
+        "trying again"
+        not in copy("--verbose", f"-Ddfs.blocksize={min(free // 5, 1 << 40) >> 20}m", source, destination).err
+    )
+    assert destination.read() == source.read()
+
+
 def test_viewfs_spans_clusters(filled, place):
     one, two, rest = (
         filled("hdfs", {"a": b"1"}),

@@ -10,6 +10,7 @@ enum { FLAG_CREATE = 1, FLAG_OVERWRITE = 2, FLAG_APPEND = 4, FLAG_NEW_BLOCK = 32
 #define ZONES_VERSION 2
 #define MAX_CHUNK (8 * DRV_MIB)
 #define CLOSE_TIMEOUT (120 * DRV_SECOND)
+#define TURN_PATIENCE (5 * DRV_SECOND)
 #define MAX_REPORT_DELAY (500 * DRV_MS) /* DataNodes may be set to report in batches */
 
 struct DrvOpenFile {
@@ -111,6 +112,20 @@ DrvOpenFile *drv_open_file_new(DrvHdfs *hdfs, const char *path, DrvOpenMode mode
     return ok ? g_steal_pointer(&self) : NULL;
 }
 
+/* A thread may hold several files, so it waits for its turn only while others close theirs. The mutex is held. */
+static void await_turn(DrvHdfs *hdfs)
+{
+    guint64 closed = hdfs->closed_blocks;
+    gint64 since = g_get_monotonic_time();
+
+    while (hdfs->open_limit > 0 && hdfs->open_blocks >= hdfs->open_limit &&
+           g_get_monotonic_time() - since < TURN_PATIENCE &&
+           drv_cond_wait(&hdfs->block_closed, &hdfs->quota_mutex, NULL)) {
+        since = hdfs->closed_blocks == closed ? since : g_get_monotonic_time();
+        closed = hdfs->closed_blocks;
+    }
+}
+
 static void set_charged(DrvOpenFile *self, gboolean charged, gboolean was_allocated)
 {
     DrvHdfs *hdfs = self->hdfs;
@@ -119,8 +134,12 @@ static void set_charged(DrvOpenFile *self, gboolean charged, gboolean was_alloca
         return;
     self->charged = charged;
     DRV_GUARD(&hdfs->quota_mutex);
+    if (charged)
+        await_turn(hdfs);
     hdfs->open_blocks += charged ? 1 : -1;
     hdfs->closed_blocks += was_allocated;
+    if (was_allocated && hdfs->open_limit > 0 && hdfs->closed_blocks % (2 * (guint64)hdfs->open_limit) == 0)
+        hdfs->open_limit++;
     if (!charged)
         pthread_cond_signal(&hdfs->block_closed);
 }
@@ -148,11 +167,19 @@ static guint64 closed_blocks(DrvHdfs *hdfs)
     return hdfs->closed_blocks;
 }
 
-/* After a refusal for quota: TRUE once another of our blocks has closed, FALSE if none is open. */
-static gboolean await_quota(DrvHdfs *hdfs, guint64 closed_before)
+/* A NameNode counts every open block at its full size, against a quota and against a DataNode's free space. So our own
+ * small files can be why it refuses another. TRUE once one of our blocks has closed, FALSE if none does. */
+static gboolean await_room(DrvHdfs *hdfs, guint64 closed_before, const GError *refusal)
 {
+    gboolean lacks_nodes = drv_error_is(refusal, DRV_ERROR_TRANSIENT);
+    gint64 deadline = lacks_nodes ? g_get_monotonic_time() + TURN_PATIENCE : G_MAXINT64;
+
+    if (!lacks_nodes && !drv_error_is(refusal, DRV_ERROR_NO_SPACE))
+        return FALSE;
     DRV_GUARD(&hdfs->quota_mutex);
-    while (hdfs->closed_blocks == closed_before && hdfs->open_blocks > 0 &&
+    if (lacks_nodes && hdfs->open_blocks > 0)
+        hdfs->open_limit = hdfs->open_blocks;
+    while (hdfs->closed_blocks == closed_before && hdfs->open_blocks > 0 && g_get_monotonic_time() < deadline &&
            drv_cond_wait(&hdfs->block_closed, &hdfs->quota_mutex, NULL))
         ;
     return hdfs->closed_blocks != closed_before;
@@ -182,12 +209,12 @@ static gboolean start_block(DrvOpenFile *self, guint64 remaining, GError **error
 
     while (!reply) {
         g_autoptr(GError) local = NULL;
-        guint64 closed_before = closed_blocks(self->hdfs);
         set_charged(self, TRUE, FALSE);
+        guint64 closed_before = closed_blocks(self->hdfs);
         reply = ask_for_block(self, &local);
         if (!reply)
             set_charged(self, FALSE, FALSE);
-        if (!reply && !(drv_error_is(local, DRV_ERROR_NO_SPACE) && await_quota(self->hdfs, closed_before)))
+        if (!reply && !await_room(self->hdfs, closed_before, local))
             return drv_propagate(error, &local);
     }
     drv_message_free(self->last);

@@ -37,10 +37,11 @@ typedef struct {
     _Atomic enum { DRV_TOKENS_UNKNOWN, DRV_TOKENS_OFF, DRV_TOKENS_ON } block_tokens;
     _Atomic gint64 report_delay; /* how long the NameNode takes to hear of a finished block; see open_file.c */
 
-    /* An open block is charged to the quota at its full size, so a full quota may be our own doing. */
+    /* An open block is charged to the quota at its full size, so a full quota or DataNode may be our own doing. */
     DrvMutex quota_mutex;
     DrvCond block_closed;
     guint open_blocks;
+    guint open_limit; /* on those, once the DataNodes have had no room for more; or 0 */
     guint64 closed_blocks;
 } DrvHdfs;
 
