@@ -16,6 +16,7 @@ LAYERS = [
     "yarn",
     "copy",
     "snapshot shell",
+    "report",
     "distcp jindo orc",
     "hbase hive notify",
     "schedule doctor",

@@ -14,7 +14,7 @@ from support.run import clock, drover
 TREE = {"empty": b"", "d/e/f": b"12345"}
 DATA_CHECKS = {"path", "read", "write", "checksums", "clock"}
 REMOTE_CHECKS = DATA_CHECKS | {"configuration", "names", "connection", "login"}
-CLUSTER_CHECKS = REMOTE_CHECKS | {"datanodes"}
+CLUSTER_CHECKS = REMOTE_CHECKS | {"datanodes", "snapshots"}
 GUEST = {"HADOOP_USER_NAME": "guest"}
 
 
@@ -79,7 +79,8 @@ def test_datanodes_out_of_reach(filled, hdfs_proxy, user, closed_port):
     made = filled("hdfs", TREE)
     hdfs_proxy.datanode.port = closed_port
     checks = doctor(hdfs_proxy.at(made), env=user, code=1)
-    assert not_ok(checks) == {"datanodes": "failed"} and "use.datanode.hostname" in checks["datanodes"]["cure"]
+    assert not_ok(checks) == {"datanodes": "failed"} | ({"snapshots": "warning"} if user else {})
+    assert "use.datanode.hostname" in checks["datanodes"]["cure"]
 
 
 @pytest.mark.parametrize("store", ["hdfs", "old"])

@@ -29,3 +29,19 @@ void drv_report_error(DrvReport *self, const char *path, const GError *error)
         &(DrvEvent){.type = DRV_EVENT_ERROR, .path = path, .message = error->message, .hint = drv_error_hint(error)},
         self->data);
 }
+
+void drv_report_set_fact(DrvReport *self, const char *name, const char *text)
+{
+    if (!text)
+        return;
+    self->facts = self->facts ?: json_object();
+    json_object_set_new(self->facts, name, drv_json_text(text));
+}
+
+void drv_report_set_places(DrvReport *self, char *source_url, char *destination_url)
+{
+    drv_report_set_fact(self, "source", source_url);
+    drv_report_set_fact(self, "destination", destination_url);
+    g_free(source_url);
+    g_free(destination_url);
+}

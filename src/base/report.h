@@ -1,5 +1,6 @@
 /* base/report.h: what a job tells whoever started it. */
 #pragma once
+#include "base/report_row.h"
 #include "base/text.h"
 
 #include <stdatomic.h>
@@ -52,6 +53,11 @@ typedef struct {
     void (*event)(const DrvEvent *event, gpointer data); /* called from any thread */
     gpointer data;
 
+    DrvRowSink rows;
+    gboolean lists_all;      /* the rows name all that the destination should hold, not just changes or a selection */
+    gboolean is_of_tree;     /* the source is a directory */
+    gboolean is_unpublished; /* the files that were copied belong to a transaction that failed */
+
     DRV_COUNTERS(DRV_DECLARE_COUNTER)
 
     /* For a progress display. The totals grow while the job lists, and shrink as files prove to need no copy. */
@@ -61,7 +67,25 @@ typedef struct {
     /* For the summary; only the job's own thread may set these. */
     json_t *results;        /* an object of further fields */
     const char *stopped_by; /* a name for why the job failed as a whole, where a dialect has an exit code for that */
+    json_t *facts;          /* for the heading of --report; or NULL */
 } DrvReport;
+
+static inline gboolean drv_report_wants_rows(const DrvReport *self)
+{
+    return self->rows.add != NULL;
+}
+
+static inline void drv_report_row(const DrvReport *self, const DrvReportRow *row)
+{
+    if (self->rows.add)
+        self->rows.add(row, self->rows.data);
+}
+
+/* A NULL text changes nothing. */
+void drv_report_set_fact(DrvReport *self, const char *name, const char *text);
+
+/* The facts of where the job goes from and to, without secrets. Takes both; either may be NULL. */
+void drv_report_set_places(DrvReport *self, char *source_url, char *destination_url);
 
 /* One line of results for people, and the same for programs: `name` says what kind it is. Takes `fields`. */
 void drv_report_result(DrvReport *self, const char *name, json_t *fields, const char *format, ...) G_GNUC_PRINTF(4, 5);

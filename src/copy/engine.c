@@ -61,6 +61,9 @@ static gboolean start(DrvRun *run, GError **error)
 
     if (!drv_roots_find(&roots, run, error))
         return FALSE;
+    run->report->is_of_tree = roots.source->type == DRV_ENTRY_DIRECTORY;
+    /* The destination of a move also holds what earlier runs have moved. */
+    run->report->lists_all |= run->report->is_of_tree && !run->spec->selection && !drv_run_moves(run);
     if (run->bulk)
         return drv_bulk_start(run->bulk, &roots, error);
     if (!drv_recorded_begin(run, roots.source, "", roots.destination, error))
@@ -144,7 +147,7 @@ static void run_stages(DrvRun *run)
         drv_run_stop(run, &error);
 }
 
-gboolean drv_copy_run(const DrvCopySpec *spec, DrvReport *report, GError **error)
+static gboolean run_spec(const DrvCopySpec *spec, DrvReport *report, GError **error)
 {
     g_auto(DrvRun) run = {spec,
                           report,
@@ -166,4 +169,14 @@ gboolean drv_copy_run(const DrvCopySpec *spec, DrvReport *report, GError **error
     drv_committer_cleanup(&run);
     g_clear_pointer(&run.bulk, drv_bulk_free);
     return drv_findings_end(&run, error);
+}
+
+/* A report needs the checksums of unchanged files too. */
+gboolean drv_copy_run(const DrvCopySpec *spec, DrvReport *report, GError **error)
+{
+    DrvCopySpec strict = *spec;
+
+    if (drv_report_wants_rows(report) && spec->existing.equality == DRV_EQUAL_BY_MTIME)
+        strict.existing.equality = DRV_EQUAL_BY_CHECKSUM;
+    return run_spec(&strict, report, error);
 }

@@ -12,6 +12,7 @@
 #include "copy/findings.h"
 #include "copy/limits.h"
 #include "copy/listings.h"
+#include "copy/report_rows.h"
 #include "storage/location/plaintext.h"
 
 void drv_run_init(DrvRun *self, DrvPoolWork list, gsize (*weigh_listing)(GBytes *item), DrvPoolWork work)
@@ -129,11 +130,15 @@ static gboolean has_right_age(DrvRun *self, const char *path, const DrvEntry *fi
 
     if (ages->newest && (file->mtime > ages->newest || (file->flags & DRV_IS_OPEN))) {
         self->report->files_too_new++;
+        drv_rows_note_left_out(self, path, file,
+                               file->flags & DRV_IS_OPEN ? "it is open for writing" : "it is newer than --min-age");
         drv_success_note_failure(self, path); /* its directory will not be whole */
         return FALSE;
     }
     gboolean is_too_old = ages->oldest && file->mtime < ages->oldest;
     self->report->files_too_old += is_too_old;
+    if (is_too_old)
+        drv_rows_note_left_out(self, path, file, "it is older than --max-age");
     return !is_too_old;
 }
 
@@ -141,6 +146,8 @@ DrvVerdict drv_run_filter(DrvRun *self, const char *path, const DrvEntry *entry,
 {
     DrvVerdict verdict = ask_filter(self, path, entry, is_source);
 
+    if (is_source && verdict == DRV_LEAVE_OUT)
+        drv_rows_note_left_out(self, path, entry, "by --include or --exclude");
     if (!is_source || verdict != DRV_TAKE || entry->type != DRV_ENTRY_FILE)
         return verdict;
     if (!self->has_taken_file) /* a source with no file of the right age is neither empty nor wrongly filtered */

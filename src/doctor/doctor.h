@@ -3,6 +3,7 @@
 #pragma once
 #include "base/report.h"
 #include "hadoop/conf.h"
+#include "storage/location/location.h"
 
 typedef struct {
     const char *label; /* the URL without anything that could be a secret */
@@ -32,6 +33,9 @@ gboolean drv_doctor_reach(DrvDoctor *self, const char *check, char **addresses, 
 
 /* The check "names": the same for looking them up. */
 gboolean drv_doctor_resolve(DrvDoctor *self, char **addresses, const char *cure);
+
+/* The check "snapshots", on a store that has them. */
+void drv_doctor_check_snapshots(DrvDoctor *doctor, DrvLocation place);
 
 /* One for each kind of URL. */
 void drv_doctor_check_store(DrvDoctor *doctor, const char *url);

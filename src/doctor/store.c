@@ -132,4 +132,5 @@ void drv_doctor_check_store(DrvDoctor *doctor, const char *url)
     if (self.diagnostics->servers && !(reach_servers(&self) && log_in(&self)))
         return;
     check_data(&self);
+    drv_doctor_check_snapshots(doctor, (DrvLocation){storage, mounted ?: place.path});
 }

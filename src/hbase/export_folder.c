@@ -6,6 +6,7 @@
 #include "hbase/files/access.h"
 #include "hbase/files/checked_json.h"
 #include "hbase/files/pending.h"
+#include "hbase/report_rows.h"
 
 #define SIDECAR "_drover.json"
 #define SUCCESS "_SUCCESS"
@@ -86,8 +87,11 @@ static gboolean write_files(DrvHbaseJob *job, const DrvFolder *folder, const Drv
     /* _SUCCESS comes last, since other jobs wait for it. */
     g_autoptr(json_t) sidecar = json_pack("{s:s, s:I, s:I, s:o}", "table", plan->table, "rows", (json_int_t)job->rows,
                                           "cells", (json_int_t)job->cells, "files", drv_files_to_json(files));
-    return drv_checked_json_save(folder, SIDECAR, &sidecar_format, sidecar, error) &&
-           drv_folder_touch(folder, SUCCESS, error);
+    if (!drv_checked_json_save(folder, SIDECAR, &sidecar_format, sidecar, error) ||
+        !drv_folder_touch(folder, SUCCESS, error))
+        return FALSE;
+    drv_hbase_report_transfer(job, DRV_FILES_WRITTEN, plan->table, files);
+    return TRUE;
 }
 
 static gboolean remove_unfinished(const DrvFolder *folder, const char *unfinished, GError **error)

@@ -5,6 +5,7 @@
 #include "hbase/client/mutator.h"
 #include "hbase/export_folder.h"
 #include "hbase/read_back.h"
+#include "hbase/report_rows.h"
 
 #define RENAMES "HBASE_IMPORTER_RENAME_CFS"
 #define DURABILITY "import.wal.durability"
@@ -246,6 +247,7 @@ gboolean drv_hbase_import(DrvHbaseJob *job, const char *table, const char *input
     self.families = self.schema ? drv_families_of(self.schema) : NULL;
     if (!self.schema || !find_files(&self, &place, error) || !import_files(&self, error))
         return drv_prefix(error, "cannot import into %s: ", name);
+    drv_hbase_report_transfer(job, DRV_FILES_READ, name, self.files);
     job->tables++;
     return TRUE;
 }

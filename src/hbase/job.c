@@ -27,6 +27,8 @@ gboolean drv_hbase_job_connect(DrvHbaseJob *self, GError **error)
     self->cluster_id = self->hbase ? drv_hbase_cluster_id(self->hbase, error) : NULL;
     if (!self->cluster_id)
         return FALSE;
+    drv_report_set_fact(self->report, "hbase_cluster", self->cluster_id);
+    drv_report_set_fact(self->report, "hbase_user", self->hbase->login.user);
     return !self->yarn || !self->hbase->login.identity || add_token_for_tasks(self, error);
 }
 
@@ -135,6 +137,8 @@ gboolean drv_hbase_job_each_table(DrvHbaseJob *self, const GPtrArray *tables, co
             self->tables++;
             continue;
         }
+        drv_report_row(self->report,
+                       &(DrvReportRow){DRV_ROW_FAILED, DRV_ROW_TABLE, tables->pdata[i], .note = local->message});
         g_prefix_error(&local, "cannot %s %s: ", verb, (const char *)tables->pdata[i]);
         if (!kept || !drv_error_is(local, DRV_ERROR_LOCKED)) {
             GError *earlier = kept;

@@ -20,6 +20,8 @@ const DrvOption drv_option_stop_after =
     DRV_VALUE("stop-after", DURATION, stop_after, "TIME", "Stop after 6h or so, with exit 5; the next run goes on");
 const DrvOption drv_option_stop_at =
     DRV_VALUE("stop-at", TEXT, stop_at, "HH:MM", "The same, when the local clock next shows that time");
+const DrvOption drv_option_report =
+    DRV_VALUE("report", LIST, reports, "FILE", "Write what was found and done to a .jsonl, .csv or .html file");
 const DrvOption drv_option_conf =
     DRV_VALUE("conf", LIST, conf_files, "FILE", "Read this Hadoop configuration file too");
 const DrvOption drv_option_fs = DRV_VALUE("fs", TEXT, default_fs, "URL", "Set fs.defaultFS");

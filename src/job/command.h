@@ -19,6 +19,7 @@ typedef struct {
     guint64 workers, memory;
     guint64 max_rpc_rate, stop_after; /* 0: no limit */
     char *stop_at;
+    GPtrArray *reports;
     gboolean dry_run, verbose;
     DrvYarnSettings yarn;
 } DrvSettings;
@@ -28,6 +29,7 @@ extern const DrvOption drv_option_dry_run, drv_option_verbose, drv_option_define
     drv_option_conf, drv_option_fs;
 
 extern const DrvOption drv_option_max_rpc_rate, drv_option_stop_after, drv_option_stop_at;
+extern const DrvOption drv_option_report; /* see base/report_row.h */
 extern const DrvOption drv_option_keytab, drv_option_principal;
 #define DRV_LOGIN_OPTIONS &drv_option_keytab, &drv_option_principal
 
@@ -78,6 +80,8 @@ typedef struct {
     /* Appends what was done, such as "copied 3 files", to the summary line. FALSE if that is nothing at all. */
     gboolean (*describe)(GString *text, const json_t *summary);
 } DrvCommand;
+
+extern const DrvCommand drv_assess_command, drv_status_command;
 
 /* Each family is NULL-terminated. */
 extern const DrvCommand *const drv_copy_commands[];

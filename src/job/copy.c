@@ -10,7 +10,7 @@
 
 typedef struct {
     DrvCopySettings copy;
-    char *files_from, *codec, *storage_class;
+    char *files_from, *against, *codec, *storage_class;
     guint64 min_age, max_age;
     gboolean checksum, read, move, atomic;
 } Settings;
@@ -48,6 +48,8 @@ const DrvOption drv_option_bandwidth = DRV_VALUE("bandwidth", BANDWIDTH, copy.ba
                                                  "Copy at most 50M or 1Gbit a second, or as in '08:00=50M 20:00=off'");
 static const DrvOption files_from =
     DRV_VALUE("files-from", TEXT, files_from, "FILE", "Take only the paths in FILE, such as a --failed-list");
+static const DrvOption against =
+    DRV_VALUE("against", TEXT, against, "FILE", "Compare DST with this .jsonl or .csv report, in place of SRC");
 static const DrvOption min_age = DRV_VALUE("min-age", DURATION, min_age, "TIME",
                                            "Leave files that are newer than 15m or so, or open, for a later run");
 static const DrvOption max_age =
@@ -194,6 +196,18 @@ static gboolean select_line(const char *line, gpointer selection, GError **error
            drv_hint(error, "write each path relative to the source");
 }
 
+/* Without --report, a copy leaves nothing but the data. Nor has a single file a place for the record. */
+static gboolean run_and_record(const DrvCopySettings *self, const DrvCopySpec *spec, DrvReport *report, GError **error)
+{
+    gint64 started = g_get_real_time();
+    gboolean ok = drv_copy_run(spec, report, error);
+
+    drv_copy_note_logins(report, spec, *error);
+    if (self->common.reports && spec->mode < DRV_MODE_COMPARE && report->is_of_tree)
+        drv_copy_record_run(spec->mode == DRV_MODE_MOVE ? "move" : "copy", self, spec, started, report, *error);
+    return ok;
+}
+
 static gboolean run_engine(const Settings *self, DrvCopySpec *spec, DrvReport *report, GError **error)
 {
     g_auto(DrvLocation) source = {0};
@@ -206,6 +220,7 @@ static gboolean run_engine(const Settings *self, DrvCopySpec *spec, DrvReport *r
         return FALSE;
     spec->source = source;
     spec->destination = destination;
+    drv_copy_note_places(report, source, destination);
     if (!drv_copy_check_globs(&self->copy, source, destination, error) ||
         (spec->deletes.is_on && !drv_guard_root(spec, error)))
         return FALSE;
@@ -213,7 +228,7 @@ static gboolean run_engine(const Settings *self, DrvCopySpec *spec, DrvReport *r
         &self->copy.common, spec->mode >= DRV_MODE_COMPARE ? "verify" : "copy", &destination, report, error);
     spec->selection = selection;
     spec->hooks = (DrvCopyHooks){.filter = drv_patterns_filter, .protects = drv_patterns_exclude, .data = patterns};
-    return !*error && drv_copy_run(spec, report, error);
+    return !*error && run_and_record(&self->copy, spec, report, error);
 }
 
 static gint64 time_before(guint64 age)
@@ -274,12 +289,26 @@ static gboolean run_copy(gconstpointer settings, DrvReport *report, GError **err
     return translate_copy(settings, &spec, &bulk, error) && run_engine(settings, &spec, report, error);
 }
 
+static gboolean check_verify(gconstpointer settings, GError **error)
+{
+    const Settings *self = settings;
+
+    if (!self->against)
+        return check_operands(settings, error);
+    if (self->codec || self->files_from)
+        return drv_fail(error, DRV_ERROR_USAGE, "--against cannot be used with --%s",
+                        self->codec ? "codec" : "files-from");
+    return drv_against_check(&self->copy, self->against, error);
+}
+
 static gboolean run_verify(gconstpointer settings, DrvReport *report, GError **error)
 {
     const Settings *self = settings;
+
+    if (self->against)
+        return drv_against_run(&self->copy, self->against, self->read, report, error);
     DrvCopySpec spec = drv_copy_settings_spec(&self->copy);
     DrvBulkSpec bulk = {.lists_extras = TRUE};
-
     spec.existing.equality = self->read ? DRV_EQUAL_BY_READING : DRV_EQUAL_BY_CHECKSUM;
     spec.mode = DRV_MODE_COMPARE;
     spec.expects_files = TRUE;
@@ -336,6 +365,8 @@ gboolean drv_verify_describe(GString *text, const json_t *summary)
     } else {
         append_files(text, "", equal, drv_json_get_number(summary, "bytes_equal"));
         g_string_append(text, " equal");
+        drv_summary_append_if_any(text, drv_json_get_number(summary, "files_unverified"), "by size alone",
+                                  "by size alone");
         drv_summary_append_if_any(text, drv_json_get_number(summary, "files_open"), "still open for writing",
                                   "still open for writing");
     }
@@ -370,6 +401,7 @@ static const DrvCommand copy = {
                                           &thaw,
                                           &drv_option_fsync,
                                           &drv_option_part_size,
+                                          &drv_option_report,
                                           DRV_YARN_OPTIONS,
                                           DRV_ENGINE_OPTIONS,
                                           NULL},
@@ -388,10 +420,10 @@ static const DrvCommand verify = {
         "Files are compared by their stored CRC32C, and read where they have none. A bare path is on local disk.",
     .options = (const DrvOption *const[]){&drv_option_source, &drv_option_destination, &read_all, &compare_preserved,
                                           &copied_codec, &drv_option_include, &drv_option_exclude, &files_from,
-                                          DRV_YARN_OPTIONS, DRV_ENGINE_OPTIONS, NULL},
+                                          &against, &drv_option_report, DRV_YARN_OPTIONS, DRV_ENGINE_OPTIONS, NULL},
     .settings_size = sizeof(Settings),
     .counts_files = TRUE,
-    .check = check_operands,
+    .check = check_verify,
     .run = run_verify,
     .describe = drv_verify_describe,
 };

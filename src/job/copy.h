@@ -46,6 +46,23 @@ gboolean drv_copy_check_globs(const DrvCopySettings *self, DrvLocation source, D
 gboolean drv_copy_settings_locate(const DrvCopySettings *self, DrvBarePath bare, DrvLocation *source,
                                   DrvLocation *destination, GError **error);
 
+/* The same for a command with one location. `conf_directory` may be NULL. */
+gboolean drv_settings_locate(const DrvSettings *settings, const char *text, const char *conf_directory,
+                             DrvLocation *place, GError **error);
+
+/* For the heading of --report. Either place may have no store. `ending` is what ended the run early, or NULL. */
+void drv_copy_note_places(DrvReport *report, DrvLocation source, DrvLocation destination);
+void drv_copy_note_logins(DrvReport *report, const DrvCopySpec *spec, const GError *ending);
+
+/* For drover status. `started` is in microseconds since 1970. */
+void drv_copy_record_run(const char *command, const DrvCopySettings *settings, const DrvCopySpec *spec, gint64 started,
+                         DrvReport *report, const GError *ending);
+
+/* The `check` and the `run` of verify --against FILE. */
+gboolean drv_against_check(const DrvCopySettings *self, const char *file, GError **error);
+gboolean drv_against_run(const DrvCopySettings *self, const char *file, gboolean reads, DrvReport *report,
+                         GError **error);
+
 #define DRV_CODEC_CHOICES "gz, lzo, snappy, zstd, bzip2, lz4, none or keep"
 #define DRV_CLASS_CHOICES "standard, ia, archive or coldArchive"
 

@@ -66,4 +66,4 @@ static const DrvCommand doctor = {
     .describe = describe,
 };
 
-const DrvCommand *const drv_doctor_commands[] = {&doctor, NULL};
+const DrvCommand *const drv_doctor_commands[] = {&doctor, &drv_assess_command, NULL};

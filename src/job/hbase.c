@@ -9,6 +9,7 @@
 #include "hbase/backup/restore.h"
 #include "hbase/export.h"
 #include "hbase/import.h"
+#include "job/request.h"
 #include "job/yarn.h"
 
 typedef struct {
@@ -74,14 +75,25 @@ static const DrvOption workers = DRV_VALUE("workers", COUNT, common.workers, "N"
                                            "Work on at most N regions or files at once, as far as --memory allows",
                                            .default_value = "8", .least = 1, .most = 1024);
 
-#define COMMON &drv_option_verbose, &drv_option_define, &drv_option_conf, DRV_LOGIN_OPTIONS
+#define COMMON &drv_option_report, &drv_option_verbose, &drv_option_define, &drv_option_conf, DRV_LOGIN_OPTIONS
 #define WORK &workers, &drv_option_memory
+
+/* For --report. */
+static void name_places(DrvReport *report, const char *source, const char *destination)
+{
+    drv_report_set_places(report, source ? drv_request_url(source) : NULL,
+                          destination ? drv_request_url(destination) : NULL);
+}
 
 /* `verb` is NULL unless the command can run on YARN. The stock tools are sent there by a definition. */
 static gboolean begin_job(DrvHbaseJob *job, const Settings *settings, const char *verb, DrvReport *report,
                           GError **error)
 {
     job->report = report;
+    if (settings->url && g_strcmp0(verb, "backup") == 0)
+        name_places(report, settings->stock.table ?: "all tables", settings->url);
+    else if (settings->url)
+        name_places(report, settings->url, settings->to_export ?: settings->name);
     job->workers = settings->common.workers;
     job->memory = settings->common.memory;
     job->dry_run = settings->common.dry_run;
@@ -138,6 +150,7 @@ static gboolean run_export(gconstpointer data, DrvReport *report, GError **error
     const Settings *settings = data;
     g_auto(DrvHbaseJob) job = {0};
 
+    name_places(report, settings->stock.table, settings->stock.directory);
     return begin_job(&job, settings, "export", report, error) && drv_hbase_export(&job, &settings->stock, error);
 }
 
@@ -152,6 +165,7 @@ static gboolean run_import(gconstpointer data, DrvReport *report, GError **error
     const Settings *settings = data;
     g_auto(DrvHbaseJob) job = {0};
 
+    name_places(report, settings->stock.directory, settings->stock.table);
     return begin_job(&job, settings, "import", report, error) &&
            drv_hbase_import(&job, settings->stock.table, settings->stock.directory, error);
 }

@@ -6,6 +6,7 @@
 #include "hive/commands.h"
 #include "hive/model/partition.h"
 #include "job/orc.h"
+#include "job/request.h"
 
 typedef struct {
     char *metastore, *server, *password_file, *conf, *name;
@@ -211,11 +212,19 @@ static gboolean configure(DrvHiveSide *side, const Settings *settings, const Sid
     return TRUE;
 }
 
+static char *place_of(const Side *given)
+{
+    g_autofree char *address = drv_request_url(given->metastore ?: given->server ?: "");
+
+    return *address ? g_strconcat(given->name ?: "", given->name ? " at " : "", address, NULL) : g_strdup(given->name);
+}
+
 static gboolean begin(DrvHiveJob *job, const Settings *settings, DrvReport *report, GError **error)
 {
     if (!read_settings(job, settings, error))
         return FALSE;
     job->report = report;
+    drv_report_set_places(report, place_of(&settings->source), place_of(&settings->target));
     if (!configure(&job->source, settings, &settings->source, error) ||
         !configure(&job->target, settings, &settings->target, error))
         return FALSE;
@@ -314,8 +323,9 @@ static gboolean describe_check(GString *text, const json_t *summary)
 
 #define PAIR_OPTIONS                                                                                                   \
     &source_name, &from, &to, &as, &method, &partition, &from_server, &from_password, &to_server, &to_password,        \
-        &source_fs, &same_time_zone, &owner, &staging, &lock_wait, &bandwidth, &drv_option_verbose,                    \
-        &drv_option_define, DRV_LOGIN_OPTIONS, &source_conf, &target_conf, &drv_option_workers, &drv_option_memory
+        &source_fs, &same_time_zone, &owner, &staging, &lock_wait, &bandwidth, &drv_option_report,                     \
+        &drv_option_verbose, &drv_option_define, DRV_LOGIN_OPTIONS, &source_conf, &target_conf, &drv_option_workers,   \
+        &drv_option_memory
 
 static const DrvCommand migrate = {
     .name = "hive migrate",
@@ -350,8 +360,8 @@ static const DrvCommand inspect = {
     .operands = "DB.TABLE",
     .summary = "Say which of a transactional table's directories Hive reads, and why",
     .details = "It changes nothing, and explains why a table that was copied by hand shows 0 rows.",
-    .options = (const DrvOption *const[]){&table_name, &metastore, &drv_option_verbose, &drv_option_define,
-                                          DRV_LOGIN_OPTIONS, NULL},
+    .options = (const DrvOption *const[]){&table_name, &metastore, &drv_option_report, &drv_option_verbose,
+                                          &drv_option_define, DRV_LOGIN_OPTIONS, NULL},
     .settings_size = sizeof(Settings),
     .check = check_table,
     .run = run_inspect,
@@ -365,8 +375,8 @@ static const DrvCommand repair = {
     .details = "Without --yes it only shows its plan and the risks. With --from it sets aside the writes that the\n"
                "source has aborted or still has open. It deletes nothing.",
     .options = (const DrvOption *const[]){&table_name, &metastore, &from, &source_table, &source_conf, &yes, &lock_wait,
-                                          &drv_option_dry_run, &drv_option_verbose, &drv_option_define,
-                                          DRV_LOGIN_OPTIONS, NULL},
+                                          &drv_option_dry_run, &drv_option_report, &drv_option_verbose,
+                                          &drv_option_define, DRV_LOGIN_OPTIONS, NULL},
     .settings_size = sizeof(Settings),
     .check = check_table,
     .run = run_repair,
@@ -378,8 +388,8 @@ static const DrvCommand check = {
     .operands = "",
     .summary = "Check the settings that transactional tables need",
     .details = "A wrong one gives exit code 3. Without --server, the metastore's values stand for HiveServer2's.",
-    .options = (const DrvOption *const[]){&metastore, &server, &password, &drv_option_verbose, &drv_option_define,
-                                          DRV_LOGIN_OPTIONS, NULL},
+    .options = (const DrvOption *const[]){&metastore, &server, &password, &drv_option_report, &drv_option_verbose,
+                                          &drv_option_define, DRV_LOGIN_OPTIONS, NULL},
     .settings_size = sizeof(Settings),
     .check = check_check,
     .run = run_check,

@@ -3,7 +3,10 @@
 
 #include "base/thread.h"
 #include "job/command.h"
+#include "job/request.h"
 #include "job/time_limit.h"
+#include "report/recorder.h"
+#include "report/report_file.h"
 
 #define SAME_EVENT(name) G_STATIC_ASSERT((int)DROVER_EVENT_##name == DRV_EVENT_##name)
 SAME_EVENT(ACTION);
@@ -21,11 +24,13 @@ struct drover_job {
     DrvReport report;
     DrvThread *thread;
     GError *usage_error; /* of the latest set or submit */
+    json_t *options;     /* as they were given, for --report */
 
     DrvMutex event_mutex;
     drover_event_handler handler;
     void *handler_data;
     char *first_error, *first_hint;
+    DrvRecorder *recorder;
 
     DrvMutex mutex;
     DrvCond ended;
@@ -54,6 +59,8 @@ static void on_event(const DrvEvent *event, gpointer data)
         job->first_error = g_strdup(event->message);
         job->first_hint = g_strdup(event->hint);
     }
+    if (job->recorder)
+        drv_recorder_note_event(job->recorder, event);
     if (job->handler)
         job->handler(&outer, job->handler_data);
 }
@@ -76,6 +83,7 @@ drover_job *drover_job_new(const char *command)
     job->report.event = on_event;
     job->context.data = job->report.data = job;
     job->report.results = json_object();
+    job->options = json_object();
     job->settings = g_malloc0(found->settings_size);
     drv_options_init(found->options, job->settings);
     return job;
@@ -99,6 +107,8 @@ int drover_job_set(drover_job *job, const char *name, const char *value)
         drv_error_set(&error, DRV_ERROR_USAGE, "%s has no option --%s", job->command->name, name);
     else if (!drv_option_set(option, job->settings, value, &error))
         g_prefix_error(&error, "bad %s%s: ", option->help ? "--" : "", name);
+    else
+        drv_request_note(job->options, option, value);
     return refuse(job, error);
 }
 
@@ -132,13 +142,12 @@ static const char *reason_of(const drover_job *job, const GError *error)
     return job->context.cancelled_at ? "interrupted" : job->report.stopped_by ?: "error";
 }
 
-static char *summarize(drover_job *job, int status, const GError *error, gint64 duration)
+static json_t *summarize(drover_job *job, int status, const GError *error, gint64 duration)
 {
     static const char *const statuses[] = {"done", "failed", "usage", "different", "locked", "stopped"};
-    g_autoptr(json_t) summary =
-        json_pack("{s:s, s:s, s:s, s:s?, s:b, s:f}", "type", "summary", "command", job->command->name, "status",
-                  statuses[status], "stopped_by", reason_of(job, error), "dry_run", job->settings->dry_run, "seconds",
-                  (double)duration / DRV_SECOND);
+    json_t *summary = json_pack("{s:s, s:s, s:s, s:s?, s:b, s:f}", "type", "summary", "command", job->command->name,
+                                "status", statuses[status], "stopped_by", reason_of(job, error), "dry_run",
+                                job->settings->dry_run, "seconds", (double)duration / DRV_SECOND);
 
 #define ADD_COUNTER(name) json_object_set_new(summary, #name, json_integer((json_int_t)job->report.name));
     if (job->command->counts_files) {
@@ -150,7 +159,54 @@ static char *summarize(drover_job *job, int status, const GError *error, gint64 
 #undef ADD_COUNTER
     json_object_update_missing(summary, job->report.results);
     json_object_set_new(summary, "error", job->first_error ? drv_json_text(job->first_error) : json_null());
-    return json_dumps(summary, JSON_COMPACT | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(9));
+    return summary;
+}
+
+static DrvRecorder *swap_recorder(drover_job *job, DrvRecorder *recorder)
+{
+    DRV_GUARD(&job->event_mutex);
+    DrvRecorder *former = job->recorder;
+    job->recorder = recorder;
+    return former;
+}
+
+static gboolean start_recording(drover_job *job, GError **error)
+{
+    if (!job->settings->reports)
+        return TRUE;
+    g_autoptr(json_t) request = json_pack("{s:s, s:O}", "command", job->command->name, "options", job->options);
+    DrvRecorder *recorder = drv_recorder_start(job->settings->reports, request, &job->report, error);
+    swap_recorder(job, recorder);
+    return recorder != NULL;
+}
+
+static void end_recording(drover_job *job, const GError *ending, gint64 duration)
+{
+    g_autoptr(DrvRecorder) recorder = swap_recorder(job, NULL);
+    g_autoptr(GError) error = NULL;
+
+    if (!recorder)
+        return;
+    g_autoptr(json_t) summary = summarize(job, status_of(job, ending), ending, duration);
+    g_autoptr(GString) text = g_string_new(NULL);
+    if (job->command->describe)
+        job->command->describe(text, summary);
+    drv_summary_append_if_any(text, job->report.differences, "difference", "differences");
+    drv_summary_append_if_any(text, job->report.errors, "error", "errors");
+    if (!drv_recorder_finish(recorder, summary, text->str, &error))
+        drv_report_error(&job->report, NULL, error);
+}
+
+static gboolean run_command(drover_job *job, GError **error)
+{
+    DrvTimeLimit limit;
+
+    if (!start_recording(job, error))
+        return FALSE;
+    gboolean ok = drv_time_limit_start(&limit, job->settings, &job->context, error) &&
+                  job->command->run(job->settings, &job->report, error);
+    drv_time_limit_end(&limit);
+    return ok;
 }
 
 static void job_main(gpointer data)
@@ -159,20 +215,18 @@ static void job_main(gpointer data)
     gint64 started = g_get_monotonic_time();
     g_autoptr(GError) error = NULL;
 
-    DrvTimeLimit limit;
-
     drv_context_enter(&job->context);
-    gboolean ok = drv_time_limit_start(&limit, job->settings, &job->context, &error) &&
-                  job->command->run(job->settings, &job->report, &error);
-    drv_time_limit_end(&limit);
+    gboolean ok = run_command(job, &error);
     gboolean is_cancelled = drv_error_is(error, DRV_ERROR_CANCELLED);
     if (is_cancelled)
         drv_error_set_hint(&error, "the same command will finish the job");
     if (!ok && !(is_cancelled && job->context.is_out_of_time))
         drv_report_error(&job->report, NULL, error);
+    end_recording(job, error, g_get_monotonic_time() - started);
     DRV_GUARD(&job->mutex);
     job->status = status_of(job, error);
-    job->summary = summarize(job, job->status, error, g_get_monotonic_time() - started);
+    g_autoptr(json_t) summary = summarize(job, job->status, error, g_get_monotonic_time() - started);
+    job->summary = json_dumps(summary, JSON_COMPACT | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(9));
     pthread_cond_broadcast(&job->ended);
 }
 
@@ -182,7 +236,7 @@ int drover_job_submit(drover_job *job)
 
     if (job->thread) {
         drv_error_set(&error, DRV_ERROR_USAGE, "the job has been submitted already");
-    } else if (job->command->check(job->settings, &error)) {
+    } else if (drv_job_check(job, &error)) {
         job->context.verbose = job->settings->verbose;
         job->thread = drv_thread_new("job", job_main, job, &error);
     }
@@ -249,6 +303,12 @@ gboolean drv_job_fail(drover_job *job, DrvErrorCode code, GError **error)
 
 gboolean drv_job_check(drover_job *job, GError **error)
 {
+    const GPtrArray *reports = job->settings->reports;
+
+    for (guint i = 0; reports && i < reports->len; i++) {
+        if (!drv_report_file_check_name(reports->pdata[i], error))
+            return FALSE;
+    }
     return job->command->check(job->settings, error);
 }
 
@@ -261,6 +321,8 @@ void drover_job_free(drover_job *job)
     drv_options_clear(job->command->options, job->settings);
     g_free(job->settings);
     json_decref(job->report.results);
+    json_decref(job->report.facts);
+    json_decref(job->options);
     g_clear_error(&job->usage_error);
     g_free(job->first_error);
     g_free(job->first_hint);

@@ -1,8 +1,8 @@
-/* drover run and drover status. */
+/* drover run. */
 #include "base/error.h"
 #include "job/command.h"
 #include "job/nested.h"
-#include "schedule/status.h"
+#include "schedule/run.h"
 
 typedef struct {
     DrvSettings common;
@@ -51,15 +51,6 @@ static gboolean describe_run(GString *text, const json_t *summary)
     return json_object_get(summary, "jobs_done") != NULL;
 }
 
-static gboolean status(gconstpointer settings, DrvReport *report, GError **error)
-{
-    g_autoptr(DrvJobsFile) file = drv_jobs_file_load(((const Settings *)settings)->file, drv_nested_check, error);
-
-    if (file)
-        drv_schedule_status(file, report);
-    return file != NULL;
-}
-
 static const DrvCommand run_command = {
     .name = "run",
     .operands = "JOBS_FILE",
@@ -75,18 +66,4 @@ static const DrvCommand run_command = {
     .describe = describe_run,
 };
 
-static const DrvCommand status_command = {
-    .name = "status",
-    .operands = "JOBS_FILE",
-    .summary = "Show each job's last success and next run",
-    .details = "It changes nothing, and contacts no cluster.",
-    .dialect =
-        &(const DrvDialect){.exit_codes =
-                                "0 all is well, 1 a job has failed or is overdue, 2 usage or a mistake in the file"},
-    .options = (const DrvOption *const[]){&jobs_file, NULL},
-    .settings_size = sizeof(Settings),
-    .check = check,
-    .run = status,
-};
-
-const DrvCommand *const drv_schedule_commands[] = {&run_command, &status_command, NULL};
+const DrvCommand *const drv_schedule_commands[] = {&run_command, &drv_status_command, NULL};

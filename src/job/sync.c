@@ -54,12 +54,18 @@ static gboolean run(gconstpointer settings, DrvReport *report, GError **error)
     append_globs(filters, '-', copy->excludes);
     spec.source = source;
     spec.destination = destination;
+    drv_copy_note_places(report, source, destination);
     spec.existing.equality = DRV_EQUAL_BY_CHECKSUM;
     spec.write.records_mtime = TRUE;
     if (copy->includes || copy->excludes)
         spec.hooks = (DrvCopyHooks){.filter = drv_patterns_filter, .data = patterns};
     const DrvSyncOptions options = {self->keep, copy->preserve != NULL, self->reconcile, self->finish, filters->str};
-    return drv_sync_run(&spec, &options, report, error);
+    gint64 started = g_get_real_time();
+    gboolean ok = drv_sync_run(&spec, &options, report, error);
+    drv_copy_note_logins(report, &spec, *error);
+    if (!json_object_get(report->results, "finished_before"))
+        drv_copy_record_run("sync", copy, &spec, started, report, *error);
+    return ok;
 }
 
 static gboolean describe(GString *text, const json_t *summary)
@@ -81,11 +87,12 @@ static const DrvCommand sync_command = {
     .summary = "Snapshot an HDFS directory, and bring DST up to that snapshot",
     .details = "The first run copies all. Later ones apply the difference between two snapshots, deletes included.\n"
                "DST remembers --keep and --preserve until they are given again.",
-    .options = (const DrvOption *const[]){&drv_option_source, &drv_option_destination, &keep, &reconcile, &finish,
-                                          &drv_option_max_delete, &drv_option_trash, &drv_option_preserve,
-                                          &drv_option_include, &drv_option_exclude, &drv_option_bandwidth,
-                                          &drv_option_stop_after, &drv_option_stop_at, &drv_option_fsync,
-                                          &drv_option_part_size, DRV_YARN_OPTIONS, DRV_ENGINE_OPTIONS, NULL},
+    .options =
+        (const DrvOption *const[]){&drv_option_source, &drv_option_destination, &keep, &reconcile, &finish,
+                                   &drv_option_max_delete, &drv_option_trash, &drv_option_preserve, &drv_option_include,
+                                   &drv_option_exclude, &drv_option_bandwidth, &drv_option_stop_after,
+                                   &drv_option_stop_at, &drv_option_fsync, &drv_option_part_size, &drv_option_report,
+                                   DRV_YARN_OPTIONS, DRV_ENGINE_OPTIONS, NULL},
     .settings_size = sizeof(Settings),
     .counts_files = TRUE,
     .check = check,

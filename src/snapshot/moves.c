@@ -216,6 +216,24 @@ static void note(const DrvDiffReplay *self, const char *name, const DrvReplaySte
                             self->report->data);
 }
 
+/* For --report. A removal counts from when its path is parked, since something else may then take the name. */
+static gboolean report_row(const DrvReplayStep *task, gpointer data, GError **error)
+{
+    const DrvDiffReplay *self = data;
+    const DrvStep *step = &task->step;
+    DrvReportRow row = {DRV_ROW_DELETED, task->directories ? DRV_ROW_DIRECTORY : DRV_ROW_FILE, .path = step->before};
+
+    if (*task->id && step->kind == DRV_STEP_REMOVE)
+        drv_report_row(self->report, &row);
+    if (!*task->id || step->kind != DRV_STEP_PLACE)
+        return TRUE;
+    g_autoptr(DrvEntry) entry = drv_replay_find(self, self->spec.dry_run ? step->before : step->after, error);
+    DrvRowKind kind = entry && entry->type == DRV_ENTRY_DIRECTORY ? DRV_ROW_DIRECTORY : DRV_ROW_FILE;
+    drv_report_row(self->report, &(DrvReportRow){DRV_ROW_RENAMED, kind, step->after, .source_path = step->before});
+    self->report->lists_all = FALSE; /* what it holds has no rows under the new name */
+    return !*error;
+}
+
 /* A name with another id is a newcomer's, if ours is parked already. If not, a disk may just have got a new number. */
 static gboolean park(const DrvReplayStep *task, gpointer data, GError **error)
 {
@@ -269,7 +287,9 @@ gboolean drv_replay_move(const DrvDiffReplay *self, GError **error)
     if (parks && !(drv_replay_journal_each(journal, park, (gpointer)self, error) &&
                    drv_replay_journal_set_parked(journal, self->spec.lock, error)))
         return FALSE;
-    return drv_replay_journal_each(journal, place, (gpointer)self, error);
+    if (!drv_replay_journal_each(journal, place, (gpointer)self, error))
+        return FALSE;
+    return !drv_report_wants_rows(self->report) || drv_replay_journal_each(journal, report_row, (gpointer)self, error);
 }
 
 typedef struct {

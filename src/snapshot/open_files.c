@@ -204,7 +204,7 @@ gboolean drv_open_files_copy(DrvOpenFiles *self, const DrvCopySpec *spec, const 
     if (drv_spool_count(self->paths) == 0)
         return TRUE;
     g_autoptr(DrvSelection) selection = drv_selection_new();
-    DrvReport own = {.event = pass_on, .data = report};
+    DrvReport own = {.event = pass_on, .data = report, .rows = report->rows};
     DrvCopySpec live = *spec;
 
     live.selection = selection;

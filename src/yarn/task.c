@@ -276,6 +276,7 @@ gboolean drv_task_serve(const DrvTaskKind *kinds, GError **error)
     context->requests = before.requests;
     drv_spool_free(task.answers);
     json_decref(task.report.results);
+    json_decref(task.report.facts);
     json_decref(task.credentials);
     json_decref(task.job);
     g_free(task.staging_path);

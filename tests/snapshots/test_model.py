@@ -60,5 +60,8 @@ def test_every_target_ends_equal_to_the_source(stock, filled, place, seed):
             assert contents(target) == source.read()
     assert len(snapshots(stock, source)) == len(targets)
     assert [
-        name for target in targets for name in target.litter() if not name.endswith(("/", "drover-sync.json"))
+        name
+        for target in targets
+        for name in target.litter()
+        if not name.endswith(("/", "drover-sync.json", "runs.json"))
     ] == []

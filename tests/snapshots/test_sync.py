@@ -182,7 +182,10 @@ def test_finish_verifies_and_removes_all_of_drovers_but_its_marker(stock, synced
         assert len(snapshots(stock, source)) == 1
     summary = sync("--finish", *(["--reconcile"] if store != "hdfs2" else []), source, target).summary
     assert (contents(target), summary["files_equal"]) == (source.read(), 5)
-    assert [name.split("/")[-1] for name in target.litter() if not name.endswith("/")] == ["drover-sync.json"]
+    assert [name.split("/")[-1] for name in target.litter() if not name.endswith("/")] == [
+        "drover-sync.json",
+        "runs.json",
+    ]
     assert snapshots(stock, source) is None
     assert store != "hdfs2" or snapshots(stock, target) is None
 

@@ -17,6 +17,8 @@ typedef struct {
     /* Results. See drv_run_note_doubts(). */
     guint64 size;
     gboolean is_open, is_doubtful;
+    gboolean has_crc; /* not after an append */
+    guint32 crc;
 } DrvPublication;
 
 /* The pending file of such a publication must be created as resumable. */

@@ -106,8 +106,10 @@ void drv_committer_commit(DrvRun *run)
         if (drv_proceed(&error))
             drv_error_set(&error, DRV_ERROR_FAILED, "nothing was published, because not every file could be copied");
     }
-    if (error || (transaction && !drv_commit_execute(transaction, &error)))
+    if (error || (transaction && !drv_commit_execute(transaction, &error))) {
+        run->report->is_unpublished = TRUE;
         drv_run_stop(run, &error);
+    }
 }
 
 void drv_committer_end_journal(DrvRun *run)

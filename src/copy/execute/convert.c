@@ -159,6 +159,8 @@ static gboolean convert(Conversion *self, gboolean *is_outgrown, GError **error)
     g_autoptr(DrvPendingFile) pending = ok ? drv_stream_finish(stream, error) : NULL;
     self->publication->size = drv_stream_length(stream);
     self->publication->is_open = self->has_open_member;
+    self->publication->has_crc = pending != NULL;
+    self->publication->crc = pending ? drv_pending_file_writer(pending)->crc : 0;
     return pending && drv_publish_or_defer(run, self->publication, self->action->path, pending, error);
 }
 

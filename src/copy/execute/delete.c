@@ -8,6 +8,7 @@
 #include "copy/execute/success.h"
 #include "copy/findings.h"
 #include "copy/listings.h"
+#include "copy/report_rows.h"
 
 struct DrvDeletes {
     DrvSpool *files, *directories; /* of paths, to delete if all else succeeds */
@@ -99,6 +100,7 @@ static void account(DrvRun *run, const char *path, DrvEntryType type, GError **e
     }
     ++*(type == DRV_ENTRY_DIRECTORY ? &run->report->directories_deleted : &run->report->files_deleted);
     drv_recorded_forget(run, path);
+    drv_rows_note_deleted(run, path, type);
     drv_run_note_action(run, "delete", path, type, 0);
 }
 

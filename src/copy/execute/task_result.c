@@ -22,6 +22,8 @@ gboolean drv_copy_result_deliver(const DrvCopyResult *self, const char *path, Dr
     publication->size = self->size;
     publication->is_open = self->is_open;
     publication->is_doubtful = self->is_doubtful;
+    publication->has_crc = self->has_crc;
+    publication->crc = self->crc;
     return !self->line || drv_commit_add_line(publication->commit, path, self->line, error);
 }
 
@@ -37,7 +39,8 @@ json_t *drv_copy_result_to_json(const DrvCopyResult *self)
                                       (json_int_t)found->crcs[1], found->source_is_open, found->destination_failed));
     if (self->has_copy)
         json_object_set_new(json, "copy",
-                            json_pack("[Ibbs?]", (json_int_t)self->size, self->is_open, self->is_doubtful, self->line));
+                            json_pack("[Ibbs?bI]", (json_int_t)self->size, self->is_open, self->is_doubtful, self->line,
+                                      self->has_crc, (json_int_t)self->crc));
     if (self->error)
         json_object_set_new(json, "error",
                             json_pack("{s:i, s:o, s:o}", "code", self->error->code, "message",
@@ -84,5 +87,7 @@ DrvCopyResult drv_copy_result_from_json(const json_t *json)
         .is_open = number_at(copy, 1) != 0,
         .is_doubtful = number_at(copy, 2) != 0,
         .line = json_string_value(json_array_get(copy, 3)),
+        .has_crc = number_at(copy, 4) != 0,
+        .crc = number_at(copy, 5),
     };
 }

@@ -13,7 +13,8 @@ typedef struct {
 
     DrvComparison comparison;
     guint64 size;
-    gboolean is_open, is_doubtful;
+    gboolean is_open, is_doubtful, has_crc;
+    guint32 crc;
     const char *line;            /* of a commit, if the copy is not published */
     const DrvAttributes *wanted; /* as the task was told */
     DrvSplitFile *split_file;    /* in place of a copy: tasks have written its parts */

@@ -13,6 +13,7 @@
 #include "copy/execute/copy_record.h"
 #include "copy/execute/part_copy.h"
 #include "copy/findings.h"
+#include "copy/report_rows.h"
 #include "storage/metadata.h"
 #include "storage/whole_file.h"
 
@@ -155,6 +156,8 @@ static gboolean stream(Transfer *self, DrvReader *reader, const DrvWriteSpec *sp
     self->resumed = part_copy.resumed - adopted;
     if (!moved || !drv_failpoint("written", error) || !drv_reader_finish(reader, part_copy.crc, error))
         return FALSE;
+    self->publication->has_crc = TRUE;
+    self->publication->crc = part_copy.crc;
     drv_writer_set_metadata(part_copy.writer, reader->metadata);
     if (drv_writer_prepare(part_copy.writer, part_copy.crc, error))
         return drv_failpoint("prepared", error) && publish(self, pending, error);
@@ -191,6 +194,7 @@ static gboolean write_copy(Transfer *self, DrvReader *reader, GError **error)
     DrvWriteSpec spec = write_spec(self, reader, destination);
     guint32 crc = 0;
 
+    self->publication->has_crc = FALSE;
     if (is_done_already(self, reader, destination))
         return TRUE;
     if (self->destination && drv_may_append(run, reader->entry, self->destination)) {
@@ -211,8 +215,11 @@ static gboolean write_copy(Transfer *self, DrvReader *reader, GError **error)
         spec.storage_class != DRV_CLASS_DEFAULT) /* a copy in one call is published as the source is */
         return stream(self, reader, &spec, reader->order == DRV_READ_FREE, error);
     if (drv_committer_check(run, error) &&
-        drv_storage_copy(run->to, reader->entry->storage, reader->entry, crc, &spec, error))
+        drv_storage_copy(run->to, reader->entry->storage, reader->entry, crc, &spec, error)) {
+        self->publication->has_crc = TRUE;
+        self->publication->crc = crc;
         return TRUE;
+    }
     if (!drv_error_is(*error, DRV_ERROR_UNSUPPORTED))
         return FALSE;
     drv_debug("%s: %s", reader->entry->path, (*error)->message);
@@ -335,6 +342,7 @@ static void follow_up(DrvRun *run, const DrvTransferOrder *order, const DrvPubli
 
     if (copied.origin.conversion == DRV_AS_IS)
         copied.source.size = publication->size;
+    drv_rows_note_copied(run, &copied, publication);
     drv_run_notify_all(run, &copied, (DrvOutcome){DRV_COPIED, .was_open = publication->is_open});
     if (copied.origin.conversion != DRV_JOINED && !note_if_open_in_snapshot(run, source, &error))
         drv_run_fail(run, copied.path, "read", source->storage, source->path, &error);

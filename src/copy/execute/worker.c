@@ -16,6 +16,7 @@
 #include "copy/plan/plan.h"
 #include "copy/plan/probe.h"
 #include "copy/remote/remote.h"
+#include "copy/report_rows.h"
 
 typedef struct {
     DrvRun *run;
@@ -82,6 +83,7 @@ static void fail_file(const Work *self, const char *verb, DrvStorage *storage, c
     if (drv_proceed(NULL)) {
         run->report->files_failed += drv_action_count(action);
         run->report->bytes_failed += drv_action_bytes(action);
+        drv_rows_note_problem(run, action, DRV_ROW_FAILED);
         drv_run_notify_all(run, action, (DrvOutcome){DRV_FAILED, .error = *error});
     }
     drv_run_fail(run, action->path, verb, storage, where, error);
@@ -140,6 +142,7 @@ static void verify_contents(const Work *self)
     }
     if (found.source_is_open && !(action->source.flags & DRV_IS_OPEN))
         note_open(run, &action->source);
+    drv_rows_note_compared(run, action, &found);
     drv_run_notify_all(run, action, (DrvOutcome){DRV_COMPARED, .difference = found.difference});
     if (found.difference != DRV_SAME) {
         g_autofree char *detail = run->bulk ? NULL : describe_difference(&found);
@@ -165,6 +168,7 @@ static void verify_file(Work *self)
     if ((action->source.flags & DRV_IS_OPEN) && !self->task_result)
         note_open(run, &action->source);
     if (!action->has_destination) {
+        drv_rows_note_problem(run, action, DRV_ROW_MISSING);
         drv_run_notify_all(run, action, (DrvOutcome){DRV_COMPARED, .difference = DRV_MISSING});
         drv_run_note_difference(run, "missing", action->path, DRV_ENTRY_FILE, NULL);
     } else if (action->destination.type != DRV_ENTRY_FILE) {
@@ -227,6 +231,7 @@ static gboolean needs_copy(Work *self)
         if (found.difference != DRV_SAME ||
             drv_preserve_needs_rewrite(run, &self->action.source, &self->action.destination))
             return TRUE;
+        drv_rows_note_compared(run, &self->action, &found);
         skip_file(self, found.source_is_open);
         return FALSE;
     }
@@ -250,6 +255,7 @@ static gboolean copy_file(Work *self, GError **error)
     if (run->spec->dry_run) {
         run->report->files_copied += drv_action_count(action);
         run->report->bytes_copied += drv_action_bytes(action);
+        drv_rows_note_copied(run, action, NULL);
         drv_run_note_action(run, "copy", action->path, DRV_ENTRY_FILE, drv_action_bytes(action));
         return drv_move_sources(run, action, &publication, FALSE, error);
     }

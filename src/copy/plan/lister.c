@@ -12,6 +12,7 @@
 #include "copy/listings.h"
 #include "copy/plan/plan.h"
 #include "copy/plan/roots.h"
+#include "copy/report_rows.h"
 #include "state/names.h"
 #include "storage/stale_prefix.h"
 
@@ -101,9 +102,12 @@ static gboolean provide(DrvParent *parent)
     self->is_provided = TRUE;
     run->report->directories_seen += *action->path || run->spec->attributes.keeps_root;
     self->is_unprovidable = !provide_with_parents(self);
-    if (!self->is_unprovidable && !action->has_destination)
+    if (self->is_unprovidable)
+        return FALSE;
+    drv_rows_note_directory(run, action);
+    if (!action->has_destination)
         drv_directory_note_missing(run, action->path);
-    return !self->is_unprovidable;
+    return TRUE;
 }
 
 static void mark_if_empty(Directory *self)

@@ -7,6 +7,7 @@
 #include "copy/execute/delete.h"
 #include "copy/execute/worker.h"
 #include "copy/findings.h"
+#include "copy/report_rows.h"
 #include "state/names.h"
 #include "storage/stale_prefix.h"
 
@@ -31,6 +32,7 @@ void drv_plan_source(DrvRun *run, DrvAction *action)
 
     action->kind = is_directory ? DRV_ACTION_DIRECTORY : DRV_ACTION_FILE;
     if (!is_directory && action->has_destination && needs_no_worker(run, action)) {
+        drv_rows_note_compared(run, action, NULL);
         drv_run_skip(run, action, FALSE);
         return;
     }

@@ -104,6 +104,8 @@ static json_t *do_whole(Request *self, GError **error)
     task_result.size = publication.size;
     task_result.is_open = publication.is_open;
     task_result.is_doubtful = publication.is_doubtful;
+    task_result.has_crc = publication.has_crc;
+    task_result.crc = publication.crc;
     task_result.line = line;
     return drv_copy_result_to_json(&task_result);
 }

@@ -7,6 +7,7 @@
 #include "hbase/backup/restore_target.h"
 #include "hbase/backup/shrink.h"
 #include "hbase/files/access.h"
+#include "hbase/report_rows.h"
 
 #define WINDOW_OVERLAP_MS G_GINT64_CONSTANT(600000) /* for slow clocks, and for writes that were in flight */
 
@@ -91,6 +92,7 @@ static gboolean fill(DrvRepository *repo, const DrvBackupScan *backup, gboolean 
     job->files += manifest->data->len + manifest->index->len;
     job->bytes += drv_backup_manifest_size(manifest);
     drv_catalog_print(job->report, "backup", manifest);
+    drv_hbase_report_backup(job->report, DRV_FILES_WRITTEN, manifest->table, manifest);
     return drv_shrink_report(job, repo, manifest, accepts_shrink, error);
 }
 

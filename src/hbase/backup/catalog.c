@@ -2,6 +2,7 @@
 
 #include "base/path.h"
 #include "hbase/backup/calendar.h"
+#include "hbase/report_rows.h"
 
 void drv_catalog_print(DrvReport *report, const char *name, const DrvBackupManifest *manifest)
 {
@@ -70,9 +71,7 @@ gboolean drv_catalog_walk(DrvHbaseJob *job, const DrvCatalogWalk *walk, GError *
 /* The path is relative to the root: NAMESPACE/TABLE/ID/NAME. */
 static void report_damage(DrvReport *report, const char *backup_path, const char *name, const GError *error)
 {
-    g_autofree char *table = drv_path_parent(backup_path), *space = drv_path_parent(table);
-    g_autofree char *path =
-        g_build_path("/", drv_path_name(space), drv_path_name(table), drv_path_name(backup_path), name, NULL);
+    g_autofree char *folder = drv_backup_relative_path(backup_path), *path = drv_path_join(folder, name);
     const char *kind = drv_error_is(error, DRV_ERROR_NOT_FOUND) ? "missing" : "damaged";
 
     report->differences++;
@@ -103,6 +102,9 @@ static gboolean check_file(guint index, gpointer data, GError **error)
         self->job->files++;
         self->job->bytes += item->file->size;
         drv_hbase_job_advance(self->job, item->file->size);
+        g_autofree char *folder = drv_backup_relative_path(item->folder->path);
+        if (self->reports)
+            drv_hbase_report_file(self->job->report, DRV_FILES_VERIFIED, folder, item->file);
         return TRUE;
     }
     if (!self->reports || !drv_is_damage(local))

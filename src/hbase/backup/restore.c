@@ -6,6 +6,7 @@
 #include "hbase/backup/restore_rows.h"
 #include "hbase/backup/restore_target.h"
 #include "hbase/backup/shrink.h"
+#include "hbase/report_rows.h"
 
 /* A damaged backup is never passed over: an older one would be a wrong answer that looks right. */
 static const char *choose_backup(const DrvRestoreSpec *spec, DrvRepository *repo, GError **error)
@@ -96,11 +97,12 @@ static gboolean restore_to_table(const DrvRestoreSpec *spec, const char *name, D
 }
 
 /* Of several tables, one that was dropped on purpose stays so, unless an earlier time is asked for. */
-static gboolean is_left_dropped(const DrvRestoreSpec *spec, const DrvRepository *repo)
+static gboolean is_left_dropped(DrvReport *report, const DrvRestoreSpec *spec, const DrvRepository *repo)
 {
     if (drv_selector_is_single(spec->selector) || spec->at != DRV_LAST_TIME ||
         !drv_repository_has_marker(repo, repo->ids->pdata[repo->ids->len - 1], DRV_BACKUP_DROPPED))
         return FALSE;
+    drv_report_row(report, &(DrvReportRow){DRV_ROW_LEFT_OUT, DRV_ROW_TABLE, repo->table, .note = "it was dropped"});
     drv_warn("%s is not restored, since a backup with --accept-shrink found it dropped; name it to restore it",
              repo->table);
     return TRUE;
@@ -110,7 +112,7 @@ static gboolean restore_table(DrvHbaseJob *job, DrvRepository *repo, gconstpoint
 {
     const DrvRestoreSpec *spec = data;
 
-    if (is_left_dropped(spec, repo))
+    if (is_left_dropped(job->report, spec, repo))
         return TRUE;
     const char *id = choose_backup(spec, repo, error);
     g_autoptr(GPtrArray) chain = id ? drv_repository_chain(repo, id, error) : NULL;
@@ -140,6 +142,8 @@ static gboolean restore_table(DrvHbaseJob *job, DrvRepository *repo, gconstpoint
                  spec->export_url ? " and import into families without a TTL" : "");
     job->backups++;
     drv_catalog_print(job->report, "restored", point);
+    if (!spec->export_url)
+        drv_hbase_report_backup(job->report, DRV_FILES_READ, spec->name ?: repo->table, point);
     return TRUE;
 }
 

@@ -238,6 +238,8 @@ static void report_outcome(DrvHiveJob *job, const char *name, const Table *table
     g_autofree char *label = g_strconcat(job->source.database, ".", name, NULL);
 
     drv_report_add(job->report, outcome == MOVED && table->is_view ? "views_migrated" : counters[outcome], 1);
+    DrvRowStatus status = outcome == MOVED ? DRV_ROW_COPIED : outcome == UNCHANGED ? DRV_ROW_UNCHANGED : DRV_ROW_FAILED;
+    drv_report_row(job->report, &(DrvReportRow){status, DRV_ROW_TABLE, label, .note = reason});
     if (job->source.table)
         return;
     drv_report_result(job->report, "table",

@@ -349,6 +349,7 @@ static gboolean guard_target(Rewrite *self, gboolean *is_changed, GError **error
                                "the target has a table of that name, which differs in %s", misfit);
     if (!drv_sql_compare_rows(self->job, self->table, self->names->target, &rows, error))
         return FALSE;
+    drv_sql_report_rows(self->job, self->table, &rows);
     *is_changed = *rows.difference || self->job->dry_run;
     drv_report_add(self->job->report, "rows_equal", *is_changed ? 0 : (gint64)rows.source);
     return !*is_changed || rows.target == 0 ||

@@ -103,6 +103,8 @@ gboolean drv_sql_compare_rows(DrvHiveJob *job, const DrvThrift *table, const cha
         !sum_rows(job, &job->target, table, target_name, hash, rows->target_setting, &target, error))
         return FALSE;
     *rows = (DrvRowComparison){.source = source.count, .target = target.count};
+    g_snprintf(rows->digests[0], sizeof rows->digests[0], "rows:%016" G_GINT64_MODIFIER "x", source.hash);
+    g_snprintf(rows->digests[1], sizeof rows->digests[1], "rows:%016" G_GINT64_MODIFIER "x", target.hash);
     if (source.count != target.count)
         g_snprintf(rows->difference, sizeof rows->difference,
                    "%" G_GUINT64_FORMAT " rows on the source, %" G_GUINT64_FORMAT " on the target", source.count,
@@ -113,6 +115,22 @@ gboolean drv_sql_compare_rows(DrvHiveJob *job, const DrvThrift *table, const cha
     return TRUE;
 }
 
+void drv_sql_describe_rows(const DrvRowComparison *rows, DrvReportRow *row)
+{
+    row->source = (DrvRowSide){.has_rows = true, .rows = rows->source, .digest = rows->digests[0]};
+    row->destination = (DrvRowSide){.has_rows = true, .rows = rows->target, .digest = rows->digests[1]};
+}
+
+void drv_sql_report_rows(DrvHiveJob *job, const DrvThrift *table, const DrvRowComparison *rows)
+{
+    g_autofree char *label = g_strconcat(job->source.database, ".", drv_table_name(table), NULL);
+    DrvReportRow row = {DRV_ROW_UNCHANGED, DRV_ROW_TABLE, .path = label};
+
+    drv_sql_describe_rows(rows, &row);
+    if (!job->dry_run)
+        drv_report_row(job->report, &row);
+}
+
 gboolean drv_sql_expect_same_rows(DrvHiveJob *job, const DrvThrift *table, const char *target_name,
                                   DrvRowComparison *rows, GError **error)
 {
@@ -121,6 +139,7 @@ gboolean drv_sql_expect_same_rows(DrvHiveJob *job, const DrvThrift *table, const
     rows = rows ?: &counted;
     if (!drv_sql_compare_rows(job, table, target_name, rows, error))
         return FALSE;
+    drv_sql_report_rows(job, table, rows);
     if (*rows->difference)
         return drv_hive_fail(error, "if the source was written meanwhile, stop that or use --method files",
                              "the copy differs: %s", rows->difference);

@@ -5,6 +5,7 @@
 typedef struct {
     const char *const *target_setting; /* a key and its value, for the target's query; or NULL */
     guint64 source, target;            /* numbers of rows */
+    char digests[2][32];               /* of the rows on each side, for --report */
     char difference[96];               /* "" if the rows are equal */
 } DrvRowComparison;
 
@@ -12,7 +13,13 @@ typedef struct {
 gboolean drv_sql_compare_rows(DrvHiveJob *job, const DrvThrift *table, const char *target_name, DrvRowComparison *rows,
                               GError **error);
 
-/* The same, but a difference is an error. If `rows` is NULL, they are counted in the summary. */
+/* Sets the two sides of a table's row, which borrow from `rows`. */
+void drv_sql_describe_rows(const DrvRowComparison *rows, DrvReportRow *row);
+
+/* Gives the source table's row those sides. Its status follows later. */
+void drv_sql_report_rows(DrvHiveJob *job, const DrvThrift *table, const DrvRowComparison *rows);
+
+/* As drv_sql_compare_rows(), but a difference is an error. If `rows` is NULL, they are counted in the summary. */
 gboolean drv_sql_expect_same_rows(DrvHiveJob *job, const DrvThrift *table, const char *target_name,
                                   DrvRowComparison *rows, GError **error);
 

@@ -83,6 +83,10 @@ gboolean drv_compare_file(DrvTableComparison *self, const char *path, const DrvE
     if (source->size == target->size && (!drv_storage_crc(source->storage, source, &crcs[0], error) ||
                                          !drv_storage_crc(target->storage, target, &crcs[1], error)))
         return drv_prefix(error, "cannot get the checksum of %s: ", label);
+    DrvReportRow row = {DRV_ROW_EQUAL, DRV_ROW_FILE, label, .source = DRV_ROW_CHECKED(source->size, crcs[0]),
+                        .destination = DRV_ROW_CHECKED(target->size, crcs[1])};
+    row.source.has_crc = row.destination.has_crc = source->size == target->size;
+    drv_report_row(self->job->report, &row);
     if (source->size != target->size || crcs[0] != crcs[1]) {
         drv_hive_differ(self->job, "contents", label, "the %s differ", crcs[0] != crcs[1] ? "checksums" : "sizes");
         return TRUE;

@@ -47,6 +47,9 @@ static gboolean compare_rows(const DrvTableComparison *self, GError **error)
         !drv_sql_expect_unmasked(job, table, error) ||
         !drv_sql_compare_rows(job, table, self->names->target, &rows, error))
         return FALSE;
+    DrvReportRow row = {DRV_ROW_EQUAL, DRV_ROW_TABLE, .path = self->label};
+    drv_sql_describe_rows(&rows, &row);
+    drv_report_row(job->report, &row);
     if (!*rows.difference) {
         drv_report_add(job->report, "rows_equal", (gint64)rows.source);
         return TRUE;
@@ -96,7 +99,7 @@ static gboolean verify_table(const DrvTableComparison *common, const DrvHiveName
 {
     g_auto(DrvTableComparison) self = *common;
     DrvHiveJob *job = self.job;
-    guint64 differences = job->report->differences;
+    guint64 differences = job->report->differences, bytes = job->report->bytes_equal;
     g_autofree char *label = g_strconcat(job->target.database, ".", names->target, NULL);
     g_autoptr(DrvThrift) target = NULL;
 
@@ -117,6 +120,11 @@ static gboolean verify_table(const DrvTableComparison *common, const DrvHiveName
     else if (!compare_tables(&self, error))
         return FALSE;
     drv_report_add(job->report, "tables_equal", job->report->differences == differences);
+    DrvReportRow row = {job->report->differences == differences ? DRV_ROW_EQUAL : DRV_ROW_DIFFERENT, DRV_ROW_TABLE,
+                        .path = label};
+    if (row.status == DRV_ROW_EQUAL && job->report->bytes_equal > bytes)
+        row.source = row.destination = DRV_ROW_SIZE(job->report->bytes_equal - bytes);
+    drv_report_row(job->report, &row);
     return TRUE;
 }
 
@@ -162,6 +170,7 @@ gboolean drv_hive_verify(DrvHiveJob *job, GError **error)
         g_autofree char *label = g_strconcat(job->source.database, ".", *name, NULL);
         if (verify_table(&common, &(DrvHiveNames){*name, job->target.table ?: *name}, &local))
             continue;
+        drv_report_row(job->report, &(DrvReportRow){DRV_ROW_FAILED, DRV_ROW_TABLE, .path = label});
         g_prefix_error(&local, "cannot verify %s: ", label);
         if (job->source.table || drv_hive_ends_run(local))
             return drv_propagate(error, &local);

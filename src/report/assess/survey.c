@@ -1,0 +1,310 @@
+#include "report/assess/survey.h"
+
+#include "base/path.h"
+#include "base/units.h"
+#include "report/assess/destination.h"
+#include "report/assess/directory_sizes.h"
+#include "report/walk.h"
+#include "storage/cluster.h"
+#include "storage/location/plaintext.h"
+
+#define RANDOM_FILES 256
+#define HEAVY_FILES 8
+
+const guint64 drv_size_class_limits[] = {1, 4 * DRV_KIB, 128 * DRV_KIB, DRV_MIB, 16 * DRV_MIB, 128 * DRV_MIB, DRV_GIB};
+
+typedef struct {
+    DrvSurvey *survey;
+    const DrvAssessSpec *spec;
+    DrvReport *report;
+    DrvDestinationRules rules;
+    GHashTable *snapshottable; /* paths; before Hadoop 3, no listing shows that */
+    DrvSpool *sizes, *refusals;
+    atomic_bool lacks_quotas;
+
+    DrvMutex mutex; /* guards the survey and the rest */
+    GError *failure;
+} Surveyor;
+
+typedef struct {
+    DrvTally own;
+    guint64 entries;
+    gboolean has_encrypted_file;
+} Directory;
+
+static void keep_failure(Surveyor *self, GError **error)
+{
+    DRV_GUARD(&self->mutex);
+    self->failure = self->failure ?: g_steal_pointer(error);
+}
+
+static int compare_examples(gconstpointer a, gconstpointer b)
+{
+    return strcmp(((const DrvExample *)a)->path, ((const DrvExample *)b)->path);
+}
+
+static void clear_example(gpointer example)
+{
+    g_free(((DrvExample *)example)->path);
+    g_free(((DrvExample *)example)->detail);
+}
+
+static void note_feature(Surveyor *self, DrvFeature feature, const char *path, const char *detail)
+{
+    DrvFeatureTally *tally = &self->survey->features[feature];
+
+    DRV_GUARD(&self->mutex);
+    tally->count++;
+    g_array_append_vals(tally->examples, &(DrvExample){g_strdup(*path ? path : "."), g_strdup(detail)}, 1);
+    g_array_sort(tally->examples, compare_examples);
+    g_array_set_size(tally->examples, MIN(tally->examples->len, DRV_SURVEY_EXAMPLES));
+}
+
+static const DrvField refusal_fields[] = {DRV_FIELD(DrvEvent, path), DRV_FIELD(DrvEvent, message), {0}};
+
+static void refuse(Surveyor *self, const char *path, const DrvEntry *entry, const char *why)
+{
+    g_autofree char *shown = g_strconcat(*path ? path : ".", entry->type == DRV_ENTRY_DIRECTORY ? "/" : "", NULL);
+    g_autoptr(GError) error = NULL;
+
+    if (!drv_spool_put_record(self->refusals, shown, strlen(shown), refusal_fields,
+                              &(DrvEvent){.path = shown, .message = why}, &error))
+        keep_failure(self, &error);
+}
+
+static gboolean emit_refusal(GBytes *item, gpointer data, GError **error)
+{
+    DrvReport *report = data;
+    DrvEvent event = {.type = DRV_EVENT_DIFFERENCE, .name = "refused"};
+
+    drv_record_unpack(refusal_fields, item, &event);
+    report->differences++;
+    report->event(&event, report->data);
+    return drv_proceed(error);
+}
+
+static int compare_heavy(gconstpointer a, gconstpointer b)
+{
+    guint64 first = (*(const DrvEntry *const *)a)->size, second = (*(const DrvEntry *const *)b)->size;
+
+    return (first < second) - (first > second);
+}
+
+/* The mutex is held. Each file so far is equally likely to be among the random ones. */
+static void pick_for_sample(DrvSurvey *survey, const DrvEntry *file)
+{
+    guint64 slot = (guint64)(g_random_double() * (double)survey->all.files);
+    GPtrArray *heavy = survey->heavy;
+
+    if (survey->random->len < RANDOM_FILES) {
+        g_ptr_array_add(survey->random, drv_entry_copy(file));
+    } else if (slot < RANDOM_FILES) {
+        g_free(survey->random->pdata[slot]);
+        survey->random->pdata[slot] = drv_entry_copy(file);
+    }
+    if (heavy->len == HEAVY_FILES && file->size <= ((const DrvEntry *)heavy->pdata[HEAVY_FILES - 1])->size)
+        return;
+    g_ptr_array_add(heavy, drv_entry_copy(file));
+    g_ptr_array_sort(heavy, compare_heavy);
+    g_ptr_array_set_size(heavy, (gint)MIN(heavy->len, HEAVY_FILES));
+}
+
+static void count_file(Surveyor *self, const char *path, const DrvEntry *file)
+{
+    DrvSurvey *survey = self->survey;
+    guint class = 0;
+
+    if (file->flags & DRV_IS_OPEN)
+        note_feature(self, DRV_FEATURE_OPEN, path, NULL);
+    if (file->flags & DRV_IS_STRIPED)
+        note_feature(self, DRV_FEATURE_STRIPED, path, file->erasure_policy);
+    if (file->flags & DRV_HAS_ACL)
+        note_feature(self, DRV_FEATURE_ACL, path, NULL);
+    while (class < DRV_SIZE_CLASSES - 1 && file->size >= drv_size_class_limits[class])
+        class ++;
+    self->report->files_total++;
+    self->report->files_done++;
+    DRV_GUARD(&self->mutex);
+    survey->all.files++;
+    survey->all.bytes += file->size;
+    survey->classes[class].files++;
+    survey->classes[class].bytes += file->size;
+    survey->requests += drv_destination_requests_for_file(&self->rules, file->size);
+    pick_for_sample(survey, file);
+}
+
+static gboolean on_entry(const char *path, const DrvEntry *entry, gpointer state, gpointer data)
+{
+    Surveyor *self = data;
+    Directory *parent = state;
+    g_autoptr(GError) error = NULL;
+    DrvVerdict verdict = drv_patterns_filter(path, entry, TRUE, self->spec->patterns, &error);
+
+    if (error)
+        keep_failure(self, &error);
+    if (verdict == DRV_LEAVE_OUT)
+        return FALSE;
+    const char *refusal = entry->type == DRV_ENTRY_OTHER ? entry->problem : drv_destination_refusal(&self->rules, path);
+    if (refusal)
+        refuse(self, path, entry, refusal);
+    parent->entries++;
+    if (entry->type == DRV_ENTRY_FILE) {
+        parent->own.files++;
+        parent->own.bytes += entry->size;
+        parent->has_encrypted_file |= (entry->flags & DRV_IS_ENCRYPTED) != 0;
+        count_file(self, path, entry);
+    }
+    return TRUE;
+}
+
+/* A zone that lies around the source counts as its root's. */
+static gboolean survey_zone(Surveyor *self, const char *path, const DrvEntry *directory, GError **error)
+{
+    const DrvLocation *to = &self->spec->destination;
+    g_autofree char *zone = NULL;
+
+    if (!drv_cluster_find_zone(directory->storage, directory->path, &zone, error))
+        return FALSE;
+    if (!zone || (*path && !g_str_equal(zone, directory->path)))
+        return TRUE;
+    note_feature(self, DRV_FEATURE_ZONE, path, NULL);
+    DrvEntry encrypted = *directory;
+    g_autofree char *copy = to->storage ? drv_path_join(to->path, path) : NULL;
+    g_autoptr(GError) refusal = NULL;
+    encrypted.flags |= DRV_IS_ENCRYPTED;
+    if (copy && !drv_plaintext_check_at(&encrypted, (DrvLocation){to->storage, copy}, &refusal))
+        refuse(self, path, directory, refusal->message);
+    return TRUE;
+}
+
+static gboolean count_snapshot(G_GNUC_UNUSED const DrvEntry *entry, gpointer count, G_GNUC_UNUSED GError **error)
+{
+    ++*(guint64 *)count;
+    return TRUE;
+}
+
+static gboolean survey_snapshots(Surveyor *self, const char *path, const DrvEntry *directory, GError **error)
+{
+    g_autofree char *folder = drv_path_join(directory->path, ".snapshot");
+    guint64 count = 0;
+
+    if (!drv_storage_list(directory->storage, folder, DRV_LIST_FOLLOW, count_snapshot, &count, error))
+        return FALSE;
+    g_autofree char *detail = g_strdup_printf("%" G_GUINT64_FORMAT " taken", count);
+    note_feature(self, DRV_FEATURE_SNAPSHOTS, path, detail);
+    DRV_GUARD(&self->mutex);
+    self->survey->snapshots += count;
+    return TRUE;
+}
+
+/* The NameNode walks all below a directory to answer, which a user who may not list all of that is refused. */
+static void survey_quotas(Surveyor *self, const char *path, const DrvEntry *directory)
+{
+    g_autoptr(GError) error = NULL;
+    g_autoptr(DrvAttributes) found = drv_storage_get_attributes(directory, DRV_KEEP_QUOTAS, &error);
+
+    if (found && found->quotas && *found->quotas)
+        note_feature(self, DRV_FEATURE_QUOTA, path, found->quotas);
+    if (!found && drv_proceed(NULL) && !atomic_exchange(&self->lacks_quotas, TRUE))
+        drv_warn("not all quotas can be read, such as those of %s: %s", directory->path, error->message);
+}
+
+static gboolean survey_cluster(Surveyor *self, const char *path, const DrvEntry *directory, const Directory *listed,
+                               GError **error)
+{
+    gboolean may_be_zone = listed->has_encrypted_file || (directory->flags & DRV_IS_ENCRYPTED);
+    gboolean has_snapshots =
+        (directory->flags & DRV_IS_SNAPSHOTTABLE) || g_hash_table_contains(self->snapshottable, directory->path);
+
+    if (directory->flags & DRV_HAS_ACL)
+        note_feature(self, DRV_FEATURE_ACL, path, NULL);
+    survey_quotas(self, path, directory);
+    if (may_be_zone && !survey_zone(self, path, directory, error))
+        return FALSE;
+    return !has_snapshots || survey_snapshots(self, path, directory, error);
+}
+
+static void on_listed(const char *path, const DrvEntry *directory, gpointer state, gpointer data)
+{
+    Surveyor *self = data;
+    const Directory *listed = state;
+    DrvSurvey *survey = self->survey;
+    DrvStorage *storage = directory->storage;
+    g_autoptr(GError) error = NULL;
+
+    if (!drv_directory_sizes_put(self->sizes, path, listed->own, &error)) {
+        keep_failure(self, &error);
+    } else if (drv_storage_can(storage, directory->path, DRV_CAP_CLUSTER) &&
+               !survey_cluster(self, path, directory, listed, &error) && drv_proceed(NULL)) {
+        g_prefix_error(&error, "cannot read %s%s: ", storage->url, directory->path);
+        drv_report_error(self->report, *path ? path : ".", error);
+    }
+    DRV_GUARD(&self->mutex);
+    survey->directories += *path != 0;
+    survey->requests += drv_destination_requests_for_directory(&self->rules, listed->entries == 0);
+    guint64 most = survey->fullest.tally.files;
+    if (listed->entries > most || (listed->entries == most && g_strcmp0(path, survey->fullest.path) < 0)) {
+        g_free(survey->fullest.path);
+        survey->fullest = (DrvDirectorySize){g_strdup(path), {listed->entries, listed->own.bytes}};
+    }
+}
+
+static gboolean note_snapshottable(const DrvEntry *directory, G_GNUC_UNUSED guint snapshots, guint quota,
+                                   gpointer paths, G_GNUC_UNUSED GError **error)
+{
+    if (quota > 0)
+        g_hash_table_add(paths, g_strdup(directory->path));
+    return TRUE;
+}
+
+static void survey_init(DrvSurvey *self)
+{
+    *self = (DrvSurvey){.largest = drv_directory_sizes_new(),
+                        .random = g_ptr_array_new_with_free_func(g_free),
+                        .heavy = g_ptr_array_new_with_free_func(g_free)};
+    for (int i = 0; i < DRV_FEATURES; i++) {
+        self->features[i].examples = g_array_new(FALSE, FALSE, sizeof(DrvExample));
+        g_array_set_clear_func(self->features[i].examples, clear_example);
+    }
+}
+
+gboolean drv_survey_run(DrvSurvey *self, const DrvAssessSpec *spec, const DrvEntry *root, DrvReport *report,
+                        GError **error)
+{
+    g_autoptr(GHashTable) snapshottable = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(DrvSpool) sizes = drv_spool_new(DRV_MIB), refusals = drv_spool_new(DRV_MIB);
+    Surveyor surveyor = {self,
+                         spec,
+                         report,
+                         drv_destination_rules(spec->destination, spec->part_size),
+                         snapshottable,
+                         sizes,
+                         .refusals = refusals};
+    const DrvWalk walk = {DRV_LIST_OPEN_FILES, spec->workers,     spec->memory, report, on_entry,
+                          on_listed,           sizeof(Directory), &surveyor};
+    gboolean ok = TRUE;
+
+    survey_init(self);
+    self->requests = drv_destination_requests_for_job(&surveyor.rules);
+    if (root->type == DRV_ENTRY_DIRECTORY) {
+        drv_cluster_list_snapshottable(root->storage, note_snapshottable, snapshottable, NULL);
+        ok = drv_walk_tree(&walk, root, error);
+    } else {
+        on_entry(root->name, root, &(Directory){0}, &surveyor);
+    }
+    g_autoptr(GError) failure = surveyor.failure;
+    if (!ok || failure)
+        return ok && drv_propagate(error, &failure);
+    return drv_directory_sizes_rank(sizes, self->largest, error) &&
+           drv_spool_each(refusals, emit_refusal, report, error);
+}
+
+void drv_survey_clear(DrvSurvey *self)
+{
+    for (int i = 0; i < DRV_FEATURES; i++)
+        g_clear_pointer(&self->features[i].examples, g_array_unref);
+    g_clear_pointer(&self->largest, g_array_unref);
+    g_clear_pointer(&self->random, g_ptr_array_unref);
+    g_clear_pointer(&self->heavy, g_ptr_array_unref);
+    g_free(self->fullest.path);
+}
