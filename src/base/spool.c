@@ -5,13 +5,16 @@
 
 #include <sqlite3.h>
 
-typedef enum { INSERT, UPDATE, FIND, ASCENDING, DESCENDING, REMOVE, REMOVE_UP_TO, CLEAR, STATEMENTS } Statement;
+#define BATCH 128
+
+typedef enum { INSERT, UPDATE, FIND, ASCENDING, FROM, DESCENDING, REMOVE, REMOVE_UP_TO, CLEAR, STATEMENTS } Statement;
 
 static const char *const sql[STATEMENTS] = {
     [INSERT] = "INSERT OR IGNORE INTO spool VALUES (?1, ?2)",
     [UPDATE] = "UPDATE spool SET value = ?2 WHERE key = ?1",
     [FIND] = "SELECT value FROM spool WHERE key = ?1",
     [ASCENDING] = "SELECT key, value FROM spool ORDER BY key",
+    [FROM] = "SELECT key, value FROM spool WHERE key >= ?1 ORDER BY key",
     [DESCENDING] = "SELECT key, value FROM spool ORDER BY key DESC",
     [REMOVE] = "DELETE FROM spool WHERE key = ?1",
     [REMOVE_UP_TO] = "DELETE FROM spool WHERE key <= ?1",
@@ -115,6 +118,60 @@ gboolean drv_spool_get(DrvSpool *self, const void *key, gsize key_length, GBytes
     *value = result == SQLITE_ROW ? column(query, 0) : NULL;
     sqlite3_reset(query);
     return ok;
+}
+
+gboolean drv_spool_remove(DrvSpool *self, const void *key, gsize key_length, GError **error)
+{
+    DRV_GUARD(&self->mutex);
+    if (self->count == 0)
+        return TRUE;
+    if (!change(self, REMOVE, key, key_length, NULL, error))
+        return FALSE;
+    self->count -= sqlite3_changes(self->database);
+    return TRUE;
+}
+
+/* Reads values from the key `next` on, as long as keys share its first `length` bytes. After a full batch, `next` is
+ * the key to go on from. */
+static gboolean read_batch(DrvSpool *self, GString *next, gsize length, GPtrArray *values, GError **error)
+{
+    DRV_GUARD(&self->mutex);
+    sqlite3_stmt *query = self->statements[FROM];
+    int result = SQLITE_DONE;
+
+    if (self->count == 0)
+        return TRUE;
+    sqlite3_bind_blob64(query, 1, next->str, next->len, SQLITE_TRANSIENT);
+    while (values->len < BATCH && (result = sqlite3_step(query)) == SQLITE_ROW) {
+        const char *key = sqlite3_column_blob(query, 0) ?: "";
+        gsize key_length = sqlite3_column_bytes(query, 0);
+        if (key_length < length || memcmp(key, next->str, length) != 0)
+            break;
+        g_ptr_array_add(values, column(query, 1));
+        if (values->len == BATCH)
+            g_string_append_c(g_string_append_len(g_string_truncate(next, 0), key, (gssize)key_length), 0);
+    }
+    gboolean ok = result == SQLITE_ROW || result == SQLITE_DONE || fail(self, error);
+    sqlite3_reset(query);
+    return ok;
+}
+
+gboolean drv_spool_each_with_prefix(DrvSpool *self, const void *prefix, gsize length, DrvSpoolVisit visit,
+                                    gpointer data, GError **error)
+{
+    g_autoptr(GString) next = g_string_new_len(prefix, (gssize)length);
+
+    for (;;) {
+        g_autoptr(GPtrArray) values = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
+        if (!read_batch(self, next, length, values, error))
+            return FALSE;
+        for (guint i = 0; i < values->len; i++) {
+            if (!visit(values->pdata[i], data, error))
+                return FALSE;
+        }
+        if (values->len < BATCH)
+            return TRUE;
+    }
 }
 
 GBytes *drv_spool_pop_last(DrvSpool *self, GError **error)

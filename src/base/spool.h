@@ -15,6 +15,8 @@ guint64 drv_spool_count(const DrvSpool *self);
 /* `*value` is NULL if there is no such key. */
 gboolean drv_spool_get(DrvSpool *self, const void *key, gsize key_length, GBytes **value, GError **error);
 
+gboolean drv_spool_remove(DrvSpool *self, const void *key, gsize key_length, GError **error);
+
 /* Removes and returns the value with the greatest key. The spool must not be empty. */
 GBytes *drv_spool_pop_last(DrvSpool *self, GError **error);
 
@@ -22,6 +24,11 @@ GBytes *drv_spool_pop_last(DrvSpool *self, GError **error);
 typedef gboolean (*DrvSpoolVisit)(GBytes *value, gpointer data, GError **error);
 gboolean drv_spool_each(DrvSpool *self, DrvSpoolVisit visit, gpointer data, GError **error);
 
-/* The same for the first values, about `bytes` of them, which are removed. The spool must not be empty. */
+/* The same for the keys that start with `prefix`. It reads a batch at a time, so it may run beside puts, gets and
+ * removals, even in `visit`. A value that changes meanwhile may come as it was. */
+gboolean drv_spool_each_with_prefix(DrvSpool *self, const void *prefix, gsize length, DrvSpoolVisit visit,
+                                    gpointer data, GError **error);
+
+/* As drv_spool_each() for the first values, about `bytes` of them, which are removed. The spool must not be empty. */
 gboolean drv_spool_take(DrvSpool *self, gsize bytes, DrvSpoolVisit visit, gpointer data, GError **error);
 gboolean drv_spool_clear(DrvSpool *self, GError **error);

@@ -80,6 +80,13 @@ gboolean drv_run_check_plaintext(const DrvRun *self, const DrvEntry *source, con
     return drv_plaintext_check_at(source, (DrvLocation){self->to, destination}, error);
 }
 
+gboolean drv_run_keeps_attributes(const DrvRun *self, const DrvAction *action)
+{
+    const DrvCopyHooks *hooks = &self->spec->hooks;
+
+    return action->has_destination && hooks->keeps_attributes && hooks->keeps_attributes(action->path, hooks->data);
+}
+
 DrvStateFolder *drv_run_state_folder(const DrvRun *self)
 {
     DrvStateFolder *folder =

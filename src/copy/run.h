@@ -72,6 +72,9 @@ char *drv_run_destination(const DrvRun *self, const char *path);
 /* Whether the destination's store can do that at the root. */
 gboolean drv_run_destination_can(const DrvRun *self, DrvCaps capability);
 
+/* Whether the action's destination exists, and is to keep its attributes. */
+gboolean drv_run_keeps_attributes(const DrvRun *self, const DrvAction *action);
+
 DrvStateFolder *drv_run_state_folder(const DrvRun *self);
 
 /* The check of storage/location/plaintext.h, for the copy at `path`. A comparison always passes. */

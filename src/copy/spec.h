@@ -42,9 +42,11 @@ typedef struct {
     const DrvEntry *source;      /* NULL if the bulk planner could not read it */
     const DrvEntry *destination; /* as it was before; NULL if there was none */
     gboolean was_open;           /* the source was being written */
-    DrvDifference difference;    /* if it was compared */
-    const GError *error;         /* if it failed */
-    GError **stop;               /* the hook may set it, to stop the job */
+    gboolean has_crc;            /* of a copy, and most have */
+    guint32 crc;
+    DrvDifference difference; /* if it was compared */
+    const GError *error;      /* if it failed */
+    GError **stop;            /* the hook may set it, to stop the job */
 } DrvOutcome;
 
 /* Each may be NULL, and is called from any thread. Paths are relative to the destination's root. */
@@ -60,6 +62,12 @@ typedef struct {
 
     /* For a file to delete, whose name `filter` never sees since its source has another: whether it must stay. */
     gboolean (*protects)(const char *path, gpointer data);
+
+    /* For a file or directory that the destination has already: whether it keeps its mode and other attributes. */
+    gboolean (*keeps_attributes)(const char *path, gpointer data);
+
+    /* Gets each state folder that is met in the source's directory `path`. The job then reads no sidecar itself. */
+    gboolean (*on_state_folder)(const DrvEntry *folder, const char *path, gpointer data, GError **error);
 } DrvCopyHooks;
 
 typedef struct DrvBulkSpec DrvBulkSpec;
@@ -110,6 +118,7 @@ typedef struct {
     guint64 max; /* files; G_MAXUINT64: no limit */
     gboolean is_on, uses_trash;
     gboolean guards_empty_source; /* without `max`: none is deleted if the source has no file */
+    gboolean takes_backups;       /* otherwise a directory of backups among them is a failure */
     gboolean keeps_clashes;       /* a file that meets a directory is a failure, and does not replace it */
 } DrvDeleteRules;
 

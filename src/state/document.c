@@ -1,8 +1,11 @@
 #include "state/document.h"
 
+#include "checksum/digest.h"
 #include "storage/whole_file.h"
 
 #include <stdlib.h>
+
+#define TRAILER_LENGTH (sizeof ",\"sha256\":\"\"}\n" - 1 + 64)
 
 char *drv_document_print(const DrvFormat *format, json_t *body)
 {
@@ -28,6 +31,32 @@ json_t *drv_document_parse(const DrvFormat *format, const char *text, gsize leng
     else
         return g_steal_pointer(&document);
     return NULL;
+}
+
+static char *trailer_of(const char *text, gsize length)
+{
+    DrvDigestValue value = drv_digest_of(DRV_DIGEST_SHA256, text, length);
+    g_autofree char *digits = drv_text_hex(value.bytes, value.length);
+
+    return g_strdup_printf(",\"sha256\":\"%s\"}\n", digits);
+}
+
+char *drv_document_print_checked(const DrvFormat *format, json_t *body)
+{
+    g_autofree char *open = drv_document_print(format, body);
+
+    open[strlen(open) - 1] = '\0';
+    g_autofree char *trailer = trailer_of(open, strlen(open));
+    return g_strconcat(open, trailer, NULL);
+}
+
+json_t *drv_document_parse_checked(const DrvFormat *format, const char *text, gsize length, GError **error)
+{
+    g_autofree char *trailer = length >= TRAILER_LENGTH ? trailer_of(text, length - TRAILER_LENGTH) : NULL;
+
+    if (trailer && memcmp(text + length - TRAILER_LENGTH, trailer, TRAILER_LENGTH) == 0)
+        return drv_document_parse(format, text, length, error);
+    return drv_fail_null(error, DRV_ERROR_CHECKSUM, "the file does not end with its own SHA-256");
 }
 
 gboolean drv_document_write(DrvStorage *storage, DrvWriteSpec spec, const DrvFormat *format, json_t *body,

@@ -17,6 +17,11 @@ char *drv_document_print(const DrvFormat *format, json_t *body);
 /* DRV_ERROR_UNSUPPORTED for a version from a later release, DRV_ERROR_MALFORMED for anything else that is wrong. */
 json_t *drv_document_parse(const DrvFormat *format, const char *text, gsize length, GError **error);
 
+/* The same two for a document that ends with the SHA-256 of the text before it, and a line feed: …,"sha256":"DIGITS"}
+ * DRV_ERROR_CHECKSUM if that is wrong. */
+char *drv_document_print_checked(const DrvFormat *format, json_t *body);
+json_t *drv_document_parse_checked(const DrvFormat *format, const char *text, gsize length, GError **error);
+
 /* `spec` needs no size and no temporary name. A killed write can leave a scratch file beside its path. */
 gboolean drv_document_write(DrvStorage *storage, DrvWriteSpec spec, const DrvFormat *format, json_t *body,
                             GError **error);

@@ -18,6 +18,9 @@ gboolean drv_temp_name_parse(const char *name, DrvTempKind *kind, char run_id[DR
 #define DRV_STATE_INSIDE ".drover"
 char *drv_state_beside(const char *name);
 
+/* The file that marks a directory of backups. It is listed and copied like any other. */
+#define DRV_BACKUPS_MARKER "_drover-backups.json"
+
 gboolean drv_is_reserved(const DrvEntry *entry);
 /* Whether a path is, or leads through, a state folder. */
 gboolean drv_path_is_reserved(const char *path);

@@ -22,6 +22,11 @@ static gboolean expect_alone(const DrvWriterLock *self, GError **error)
     return TRUE;
 }
 
+gboolean drv_writer_lock_expect_free(DrvStateFolder *folder, GError **error)
+{
+    return expect_alone(&(DrvWriterLock){.folder = folder, .directory = ""}, error);
+}
+
 /* Removes what a killed save of a marker left. */
 static gboolean sweep(const DrvWriterLock *self, GError **error)
 {

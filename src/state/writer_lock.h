@@ -9,6 +9,9 @@ typedef struct DrvWriterLock DrvWriterLock;
 /* DRV_ERROR_LOCKED if a live process holds it, in either place of the folder. `folder` must outlive the result. */
 DrvWriterLock *drv_writer_lock_acquire(DrvStateFolder *folder, GError **error);
 
+/* The same error, without taking it. */
+gboolean drv_writer_lock_expect_free(DrvStateFolder *folder, GError **error);
+
 /* As drv_lock_check(). */
 gboolean drv_writer_lock_check(DrvWriterLock *self, GError **error);
 void drv_writer_lock_release(DrvWriterLock *self);

@@ -19,6 +19,10 @@ typedef enum {
     DRV_IS_OPEN = 16,         /* for writing; known only after DRV_LIST_OPEN_FILES */
     DRV_HAS_CLIENT_KEY = 32,  /* of an object, after a stat; see storage/metadata.h */
 
+    /* A manifest describes the file, and not its store: it has no version, and must be read with that size and `crc`.
+     */
+    DRV_HAS_KNOWN_CRC = 1 << 13,
+
     /* Set by a caller that wants only the file's checksum, and deletes nothing on the strength of it. */
     DRV_IS_COMPARED = 1 << 14, /* a store that has just described the file need not be asked again after a quick read */
     DRV_TRUSTS_LISTING = 1 << 15, /* `locations` may be used without asking at all; after a failure, try without this */
@@ -48,6 +52,7 @@ typedef struct {
 
     /* Likewise with DRV_CAP_CLUSTER. */
     DrvEntryFlags flags;
+    guint32 crc; /* with DRV_HAS_KNOWN_CRC, on any store */
     guint32 replication;
     guint64 block_size;
     const char *erasure_policy;

@@ -11,7 +11,14 @@ gboolean drv_reader_read(DrvReader *self, guint64 offset, guint64 length, DrvSin
 
 gboolean drv_reader_finish(DrvReader *self, guint32 crc, GError **error)
 {
-    return self->ops->finish(self, crc, error);
+    if (!self->ops->finish(self, crc, error))
+        return FALSE;
+    if (!self->has_known_crc)
+        return TRUE;
+    self->unverified = FALSE;
+    return crc == self->known_crc ||
+           drv_fail(error, DRV_ERROR_FAILED, "it is damaged: its CRC32C is %08x, but was %08x when it was stored", crc,
+                    self->known_crc);
 }
 
 void drv_reader_free(DrvReader *self)

@@ -26,7 +26,9 @@ struct DrvReader {
     guint64 alignment;      /* ranges are best cut at multiples of this; 0 if it does not matter */
     gsize overhead;         /* the memory that reading one range allocates */
     atomic_bool unverified; /* the source has no checksum to compare; final after drv_reader_finish() */
-    char *metadata;         /* see storage/metadata.h; it may be NULL until drv_reader_finish(), and on other stores */
+    gboolean has_known_crc; /* see DRV_HAS_KNOWN_CRC */
+    guint32 known_crc;
+    char *metadata; /* see storage/metadata.h; it may be NULL until drv_reader_finish(), and on other stores */
 };
 
 /* Puts exactly that range into `sink`, going round failed servers. Errors of the sink are passed on. */

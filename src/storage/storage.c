@@ -190,9 +190,18 @@ DrvReader *drv_storage_open(DrvStorage *self, const DrvEntry *entry, GError **er
 {
     DrvReader *reader = self->ops->open(self, entry, error);
 
-    if (reader)
-        reader->entry->storage = reader->entry->storage ?: self;
-    return reader;
+    if (!reader)
+        return NULL;
+    reader->entry->storage = reader->entry->storage ?: self;
+    reader->has_known_crc = (entry->flags & DRV_HAS_KNOWN_CRC) != 0;
+    reader->known_crc = entry->crc;
+    if (!reader->has_known_crc || reader->entry->size == entry->size)
+        return reader;
+    drv_error_set(error, DRV_ERROR_FAILED,
+                  "it is damaged: it has %" G_GUINT64_FORMAT " bytes, but had %" G_GUINT64_FORMAT " when it was stored",
+                  reader->entry->size, entry->size);
+    drv_reader_free(reader);
+    return NULL;
 }
 
 DrvWriter *drv_storage_create(DrvStorage *self, const DrvWriteSpec *spec, GError **error)

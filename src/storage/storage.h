@@ -139,6 +139,7 @@ struct DrvStorage {
     char *url;                 /* what stands before a path in messages: "hdfs://host:port", or "" on local disk */
     DrvConf *conf;             /* that drv_location_open() opened it with, or NULL */
     gboolean allows_plaintext; /* files of its encryption zones may be copied to where they are not encrypted */
+    DrvStorage *data_store;    /* if this one only describes files: where their paths lead */
 };
 
 void drv_storage_free(DrvStorage *self);

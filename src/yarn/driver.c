@@ -72,6 +72,7 @@ gint drv_yarn_share(DrvYarnDriver *self, DrvStorage *storage, GError **error)
 {
     guint number = 0;
 
+    storage = storage->data_store ?: storage;
     if (*storage->url && !storage->conf) {
         drv_error_set(error, DRV_ERROR_UNSUPPORTED, "%s was not opened by its URL, and cannot be shared", storage->url);
         return -1;

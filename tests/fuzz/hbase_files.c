@@ -30,7 +30,8 @@ static void read_manifest(DrvSlice text)
     g_autoptr(DrvBackupManifest) manifest =
         drv_backup_manifest_new(&(DrvFolder){.path = "/"}, drv_json_get_text(document, "id") ?: "");
 
-    json_decref(drv_checked_json_parse(&(DrvFormat){"drover-hbase-backup", 2}, text, NULL));
+    json_decref(
+        drv_document_parse_checked(&(DrvFormat){"drover-hbase-backup", 2}, (const char *)text.data, text.length, NULL));
     if (!drv_backup_manifest_read(manifest, document, NULL))
         return;
     drv_message_free(drv_schema_to_message(manifest->schema, "t"));

@@ -114,7 +114,7 @@ gboolean drv_recorded_begin(DrvRun *run, const DrvEntry *source_root, const char
 {
     if (preserves(run))
         return begin_preserving(run, source_root, source_path, destination_root, error);
-    if (!drv_run_writes(run) || drv_storage_can(run->to, "/", DRV_CAP_CLUSTER))
+    if (!drv_run_writes(run) || drv_storage_can(run->to, "/", DRV_CAP_CLUSTER) || run->spec->hooks.on_state_folder)
         return TRUE;
     return run->spec->sources ? drv_spool_each(run->spec->sources, load_one_of_several, run, error)
                               : load_to_take_along(run, source_root, "", error);
@@ -126,7 +126,11 @@ gboolean drv_recorded_meet(DrvRun *run, DrvSide side, const DrvEntry *entry, con
     gboolean is_wanted = sidecar && (side == DRV_SOURCE || drv_run_compares(run));
     gboolean is_loaded = !*path && g_str_equal(entry->name, DRV_STATE_INSIDE);
 
-    if (!is_wanted || is_loaded || entry->type != DRV_ENTRY_DIRECTORY)
+    if (entry->type != DRV_ENTRY_DIRECTORY || is_loaded)
+        return TRUE;
+    if (side == DRV_SOURCE && run->spec->hooks.on_state_folder)
+        return run->spec->hooks.on_state_folder(entry, path, run->spec->hooks.data, error);
+    if (!is_wanted)
         return TRUE;
     return conclude_loading(run, drv_sidecar_load_folder(sidecar, entry, path, error), error);
 }

@@ -57,3 +57,12 @@ gboolean drv_shared_root_keeps_mode(DrvRun *run, guint32 wanted, guint32 own)
         run->preserve->hidden_by_root = drv_modes_hidden_in(wanted, own);
     return run->preserve->is_root_shared;
 }
+
+void drv_shared_root_assume(DrvRun *run, guint32 hidden)
+{
+    if (run->preserve->is_root_checked)
+        return;
+    run->preserve->is_root_checked = TRUE;
+    run->preserve->is_root_shared = TRUE;
+    run->preserve->hidden_by_root = hidden;
+}

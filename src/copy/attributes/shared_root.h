@@ -9,3 +9,6 @@ gboolean drv_shared_root_check(DrvRun *run, const DrvAction *root, GError **erro
 
 /* TRUE if the root is shared, and so stays at its `own` mode. What it holds then hides what `wanted` would have. */
 gboolean drv_shared_root_keeps_mode(DrvRun *run, guint32 wanted, guint32 own);
+
+/* For a root that is known to be shared, and to need those bits hidden. */
+void drv_shared_root_assume(DrvRun *run, guint32 hidden);

@@ -8,10 +8,17 @@
 
 const DrvFormat drv_transfer_format = {"drover-transfer", 1};
 
+#define SNAPSHOTS "/.snapshot/"
+
+/* A snapshot's name is left out, so that a file is resumed from the next snapshot too. */
 char *drv_transfer_source(const DrvStorage *storage, const DrvEntry *entry)
 {
-    return g_strdup_printf("%s%s %" G_GUINT64_FORMAT " %" G_GINT64_FORMAT " %s", storage->url, entry->path, entry->size,
-                           entry->mtime, entry->version);
+    const char *snapshots = strstr(entry->path, SNAPSHOTS);
+    const char *rest = snapshots ? strchr(snapshots + strlen(SNAPSHOTS), '/') : NULL;
+    g_autofree char *root = g_strndup(entry->path, rest ? snapshots - entry->path + strlen(SNAPSHOTS) : 0);
+
+    return g_strdup_printf("%s%s%s %" G_GUINT64_FORMAT " %" G_GINT64_FORMAT " %s", storage->url, root,
+                           rest ?: entry->path, entry->size, entry->mtime, entry->version);
 }
 
 json_t *drv_transfer_record_to_json(const DrvTransferRecord *self)

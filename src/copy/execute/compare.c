@@ -27,6 +27,10 @@ static gboolean ask_for_crc(DrvRun *run, const DrvEntry *entry, DrvSide side, Dr
         .pause = 50 * DRV_MS, .max_pause = DRV_SECOND, .retries = entry->flags & DRV_TRUSTS_LISTING ? 0 : 3};
 
     result->destination_failed = side == DRV_DESTINATION;
+    if (entry->flags & DRV_HAS_KNOWN_CRC) {
+        result->crcs[side] = entry->crc;
+        return TRUE;
+    }
     if (run->equality != DRV_EQUAL_BY_READING) {
         if (drv_storage_checksum(entry->storage, entry, &result->crcs[side], error) ||
             !drv_error_is(*error, DRV_ERROR_UNSUPPORTED))
@@ -181,7 +185,8 @@ static gboolean compare_mtimes(DrvRun *run, const DrvEntry *source, const DrvEnt
 /* A listing gives too short a length for a file that is open, which matters where we report the difference. */
 static void find_true_size(DrvRun *run, const DrvEntry *source, DrvComparison *result)
 {
-    g_autoptr(DrvReader) reader = drv_run_compares(run) ? drv_storage_open(source->storage, source, NULL) : NULL;
+    gboolean matters = drv_run_compares(run) && !(source->flags & DRV_HAS_KNOWN_CRC);
+    g_autoptr(DrvReader) reader = matters ? drv_storage_open(source->storage, source, NULL) : NULL;
 
     result->sizes[DRV_SOURCE] = reader ? reader->entry->size : source->size;
     result->source_is_open |= reader && reader->being_written;

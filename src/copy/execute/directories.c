@@ -83,10 +83,22 @@ static gboolean provide_limited(DrvRun *run, const DrvAction *action, guint32 *h
     return TRUE;
 }
 
+/* It may be more open than its source. See copy/attributes/shared_root.h for the root. */
+static gboolean provide_kept(DrvRun *run, const DrvAction *action, guint32 *hidden)
+{
+    *hidden =
+        drv_modes_are_limited(run) ? drv_modes_hidden_in(action->source.mode & ~*hidden, action->destination.mode) : 0;
+    if (!*action->path)
+        drv_shared_root_assume(run, *hidden);
+    return TRUE;
+}
+
 static gboolean provide(DrvRun *run, const DrvAction *action, guint32 *hidden)
 {
     const DrvEntry *source = &action->source;
     g_autoptr(GError) error = NULL;
+    if (drv_run_keeps_attributes(run, action))
+        return provide_kept(run, action, hidden);
     gboolean ok = *action->path || drv_shared_root_check(run, action, &error);
 
     if (ok && drv_run_writes(run) && source->storage && drv_modes_are_limited(run))

@@ -40,7 +40,7 @@ static DrvWriteSpec write_spec(const Transfer *self, const DrvReader *reader, co
     DrvAttributes attributes = drv_preserve_early(self->run, self->wanted);
 
     if (!attributes.has_mtime || attributes.mtime == self->source->mtime)
-        attributes.mtime = self->duplicate ? self->source->mtime : reader->entry->mtime;
+        attributes.mtime = self->duplicate || reader->has_known_crc ? self->source->mtime : reader->entry->mtime;
     attributes.has_mtime = spec->write.records_mtime ? !reader->being_written : attributes.has_mtime;
     return (DrvWriteSpec){
         .path = destination,
@@ -95,8 +95,11 @@ static gboolean keep_class(const Transfer *self, const DrvEntry *source, DrvWrit
 /* The store may copy by itself only what has a CRC32C to check the copy against. */
 static gboolean may_copy_in_store(const Transfer *self, const DrvEntry *source, guint32 *crc)
 {
-    return drv_storage_copies_from(self->run->to, source->storage) && !self->distrusts_store &&
-           drv_storage_checksum(source->storage, source, crc, NULL);
+    if (!drv_storage_copies_from(self->run->to, source->storage) || self->distrusts_store)
+        return FALSE;
+    if (!drv_storage_checksum(source->storage, source, crc, NULL))
+        return FALSE;
+    return !(self->source->flags & DRV_HAS_KNOWN_CRC) || *crc == self->source->crc;
 }
 
 static gboolean may_leave_out_ranges(const DrvReader *reader)
@@ -343,7 +346,9 @@ static void follow_up(DrvRun *run, const DrvTransferOrder *order, const DrvPubli
     if (copied.origin.conversion == DRV_AS_IS)
         copied.source.size = publication->size;
     drv_rows_note_copied(run, &copied, publication);
-    drv_run_notify_all(run, &copied, (DrvOutcome){DRV_COPIED, .was_open = publication->is_open});
+    drv_run_notify_all(run, &copied,
+                       (DrvOutcome){DRV_COPIED, .was_open = publication->is_open, .has_crc = publication->has_crc,
+                                    .crc = publication->crc});
     if (copied.origin.conversion != DRV_JOINED && !note_if_open_in_snapshot(run, source, &error))
         drv_run_fail(run, copied.path, "read", source->storage, source->path, &error);
     if (!drv_preserve_published(run, copied.path, publication->size, order->wanted, &error))

@@ -209,6 +209,8 @@ static void skip_file(const Work *self, gboolean was_open)
     g_autoptr(GError) error = NULL;
 
     drv_run_skip(run, action, was_open);
+    if (drv_run_keeps_attributes(run, action))
+        return;
     drv_modes_narrow(run, action);
     if (!drv_preserve_existing(run, action, &error))
         drv_run_fail(run, action->path, "set the attributes of", run->to, action->destination.path, &error);
@@ -228,7 +230,9 @@ static gboolean needs_copy(Work *self)
     if (submit(self, TRUE))
         return FALSE;
     if (compare(self, &found, &error)) {
-        if (found.difference != DRV_SAME ||
+        if (found.difference != DRV_SAME)
+            return TRUE;
+        if (!drv_run_keeps_attributes(run, &self->action) &&
             drv_preserve_needs_rewrite(run, &self->action.source, &self->action.destination))
             return TRUE;
         drv_rows_note_compared(run, &self->action, &found);
@@ -252,6 +256,8 @@ static gboolean copy_file(Work *self, GError **error)
 
     if (!drv_run_moves(run) && !check_sources(self, error))
         return FALSE;
+    if (action->has_destination && run->spec->existing.policy == DRV_EXISTING_REFUSE)
+        return drv_fail(error, DRV_ERROR_EXISTS, "File exists");
     if (run->spec->dry_run) {
         run->report->files_copied += drv_action_count(action);
         run->report->bytes_copied += drv_action_bytes(action);
@@ -259,8 +265,6 @@ static gboolean copy_file(Work *self, GError **error)
         drv_run_note_action(run, "copy", action->path, DRV_ENTRY_FILE, drv_action_bytes(action));
         return drv_move_sources(run, action, &publication, FALSE, error);
     }
-    if (action->has_destination && run->spec->existing.policy == DRV_EXISTING_REFUSE)
-        return drv_fail(error, DRV_ERROR_EXISTS, "File exists");
     if (!drv_success_check(run, action->path, error))
         return FALSE;
     if (submit(self, FALSE))

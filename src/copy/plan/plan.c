@@ -114,6 +114,11 @@ static void plan_delete(const DrvParent *parent, DrvAction *action)
     if (!drv_path_is_name(entry->name)) {
         g_autoptr(GError) error = g_error_new_literal(DRV_ERROR, DRV_ERROR_FAILED, entry->problem);
         drv_run_fail(run, action->path, "delete", run->to, entry->path, &error);
+    } else if (g_str_equal(entry->name, DRV_BACKUPS_MARKER) && !run->spec->deletes.takes_backups) {
+        g_autoptr(GError) error =
+            g_error_new_literal(DRV_ERROR, DRV_ERROR_FAILED, "its directory holds restore points");
+        drv_error_set_hint(&error, "check the destination; to give up those backups, remove that file yourself");
+        drv_run_fail(run, action->path, "delete", run->to, entry->path, &error);
     } else if (entry->type == DRV_ENTRY_DIRECTORY) {
         action->is_extra = !parent->source || drv_plan_confirm_extra(run, action->path, entry->type, parent->source);
         if (action->is_extra && !action->is_implied)

@@ -32,8 +32,9 @@ static gboolean expect_source(DrvRemote *self, const DrvEntry *source, GError **
 
     DRV_GUARD(&self->mutex);
     return !g_hash_table_add(self->seen, source->storage) ||
-           drv_yarn_expect_shared_path(self->yarn, source->storage,
-                                       source->storage == run->from ? run->source_root : source->path, error);
+           drv_yarn_expect_shared_path(
+               self->yarn, source->storage,
+               source->storage == run->from && !run->from->data_store ? run->source_root : source->path, error);
 }
 
 typedef struct {

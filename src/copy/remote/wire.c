@@ -8,10 +8,11 @@
 
 json_t *drv_wire_entry(const DrvEntry *entry, gint store)
 {
-    return json_pack("{s:i, s:o, s:I, s:I, s:o, s:i, s:I, s:s*}", "store", store, "path", drv_json_name(entry->path),
-                     "size", (json_int_t)entry->size, "mtime", (json_int_t)entry->mtime, "version",
-                     drv_json_name(entry->version), "flags", entry->flags, "block", (json_int_t)entry->block_size,
-                     "policy", entry->erasure_policy && *entry->erasure_policy ? entry->erasure_policy : NULL);
+    return json_pack("{s:i, s:o, s:I, s:I, s:o, s:i, s:I, s:I, s:s*}", "store", store, "path",
+                     drv_json_name(entry->path), "size", (json_int_t)entry->size, "mtime", (json_int_t)entry->mtime,
+                     "version", drv_json_name(entry->version), "flags", entry->flags, "crc", (json_int_t)entry->crc,
+                     "block", (json_int_t)entry->block_size, "policy",
+                     entry->erasure_policy && *entry->erasure_policy ? entry->erasure_policy : NULL);
 }
 
 DrvEntry *drv_wire_read_entry(const json_t *json, DrvTask *task, GError **error)
@@ -31,6 +32,7 @@ DrvEntry *drv_wire_read_entry(const json_t *json, DrvTask *task, GError **error)
                                                  .version = version,
                                                  .storage = storage,
                                                  .flags = (DrvEntryFlags)drv_json_get_number(json, "flags"),
+                                                 .crc = drv_json_get_number(json, "crc"),
                                                  .block_size = drv_json_get_number(json, "block"),
                                                  .erasure_policy = drv_json_get_text(json, "policy")});
 }

@@ -10,7 +10,6 @@ gboolean drv_checked_json_save(const DrvFolder *folder, const char *name, const 
 /* DRV_ERROR_NOT_FOUND if it is missing, DRV_ERROR_CHECKSUM if its digest is wrong, and otherwise as
  * drv_document_parse(). Errors do not name the file. */
 json_t *drv_checked_json_load(const DrvFolder *folder, const char *name, const DrvFormat *format, GError **error);
-json_t *drv_checked_json_parse(const DrvFormat *format, DrvSlice text, GError **error);
 
 /* A file whose name says it all. */
 gboolean drv_folder_touch(const DrvFolder *self, const char *name, GError **error);

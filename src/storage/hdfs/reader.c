@@ -149,7 +149,8 @@ static gboolean reader_finish(DrvReader *base, G_GNUC_UNUSED guint32 crc, GError
 {
     const Reader *self = (Reader *)base;
 
-    return self->needs_no_second_look || drv_hdfs_check_unchanged(self->hdfs, base->entry, base->being_written, error);
+    return self->needs_no_second_look || base->has_known_crc ||
+           drv_hdfs_check_unchanged(self->hdfs, base->entry, base->being_written, error);
 }
 
 static void reader_free(DrvReader *base)
