@@ -8,6 +8,7 @@ import traceback
 from collections.abc import Callable
 from pathlib import Path
 
+import backup_speed
 import chart
 import codec_speed
 import cost_speed
@@ -56,6 +57,7 @@ def main() -> int:
         cases += link_speed.cases(bench)
         cases += yarn_speed.cases(bench)
         cases += dialect_speed.cases(board, judge, options.rounds)
+        cases += backup_speed.cases(board, judge, options.rounds)
         cases += secure_speed.cases(board, Path(folder), options.rounds)
         cases += codec_speed.cases(board, Path(folder), options.rounds)
         cases += hbase_speed.cases(board, Path(folder))

@@ -16,7 +16,7 @@ LAYERS = [
     "yarn",
     "copy",
     "snapshot shell",
-    "report",
+    "report backup",
     "distcp jindo orc",
     "hbase hive notify",
     "schedule doctor",

@@ -20,6 +20,7 @@ LOGS = {"03/a.log": b"alpha\n", "04/b.log": b"beta\n"}
 # Where a page leaves the whole warehouse.
 WAREHOUSES = {
     "README.md": ["new", "backup"],
+    "docs/backup.md": ["new"],
     "docs/distcp.md": ["new", "backup"],
     "docs/migrate.md": ["new"],
     "docs/object-stores.md": ["new", "backup", "oss"],
@@ -50,6 +51,7 @@ def test_a_page_can_be_followed(page, filled, first, stand_in, tmp_path):
             "/data": f"{old.path}/data",
             "/etc/hadoop/conf": first.conf,
             "/var/lib/drover": tmp_path / "state",
+            "s3://vault": f"{places['backup'].url}/vault",
         }
         for text in re.findall(r"^```ini\n(.*?)^```", manual.text_of(page), re.M | re.S)[:1]:
             (tmp_path / "jobs.ini").write_text(manual.localize(text, stand_ins))

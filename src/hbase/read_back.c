@@ -1,6 +1,6 @@
 #include "hbase/read_back.h"
 
-#include "hbase/backup/calendar.h"
+#include "backup/calendar.h"
 #include "hbase/client/key_batch.h"
 
 #define NOTED_BYTES (512 * DRV_KIB)

@@ -12,6 +12,13 @@ typedef struct {
     guint64 tasks; /* 0: the default */
 } DrvYarnSettings;
 
+/* See job/retention.h. */
+typedef struct {
+    char *id, *at, *keep_within;
+    guint64 keep_last, keep_monthly;
+    gboolean accepts_shrink;
+} DrvPointSettings;
+
 /* The first member of every command's settings. */
 typedef struct {
     GPtrArray *definitions, *conf_files;
@@ -22,6 +29,7 @@ typedef struct {
     GPtrArray *reports;
     gboolean dry_run, verbose;
     DrvYarnSettings yarn;
+    DrvPointSettings points;
 } DrvSettings;
 
 /* Rows for those, for any command's table. The last two are Hadoop's generic -conf and -fs. */
@@ -86,6 +94,7 @@ extern const DrvCommand drv_assess_command, drv_status_command;
 /* Each family is NULL-terminated. */
 extern const DrvCommand *const drv_copy_commands[];
 extern const DrvCommand *const drv_sync_commands[];
+extern const DrvCommand *const drv_backup_commands[];
 extern const DrvCommand *const drv_distcp_commands[];
 extern const DrvCommand *const drv_shell_commands[];
 extern const DrvCommand *const drv_token_commands[];

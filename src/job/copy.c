@@ -6,6 +6,7 @@
 #include "copy/engine.h"
 #include "copy/plan/guards.h"
 #include "copy/plan/patterns.h"
+#include "job/backup.h"
 #include "storage/location/overlap.h"
 
 typedef struct {
@@ -293,6 +294,11 @@ static gboolean check_verify(gconstpointer settings, GError **error)
 {
     const Settings *self = settings;
 
+    if (!self->against && self->copy.source && !self->copy.destination)
+        return !(self->codec || self->files_from || self->copy.preserve || self->copy.includes ||
+                 self->copy.excludes) ||
+               drv_fail(error, DRV_ERROR_USAGE,
+                        "a source and a destination are needed; backups are verified as a whole");
     if (!self->against)
         return check_operands(settings, error);
     if (self->codec || self->files_from)
@@ -307,6 +313,8 @@ static gboolean run_verify(gconstpointer settings, DrvReport *report, GError **e
 
     if (self->against)
         return drv_against_run(&self->copy, self->against, self->read, report, error);
+    if (!self->copy.destination)
+        return drv_backups_verify(&self->copy, self->read, report, error);
     DrvCopySpec spec = drv_copy_settings_spec(&self->copy);
     DrvBulkSpec bulk = {.lists_extras = TRUE};
     spec.existing.equality = self->read ? DRV_EQUAL_BY_READING : DRV_EQUAL_BY_CHECKSUM;
@@ -363,7 +371,10 @@ gboolean drv_verify_describe(GString *text, const json_t *summary)
     if (drv_json_get_flag(summary, "dry_run")) {
         g_string_append(text, "no contents were compared");
     } else {
-        append_files(text, "", equal, drv_json_get_number(summary, "bytes_equal"));
+        guint64 backups = drv_json_get_number(summary, "backups");
+        if (backups > 0)
+            drv_summary_append_count(text, "", backups, "backup", "backups");
+        append_files(text, backups > 0 ? ", " : "", equal, drv_json_get_number(summary, "bytes_equal"));
         g_string_append(text, " equal");
         drv_summary_append_if_any(text, drv_json_get_number(summary, "files_unverified"), "by size alone",
                                   "by size alone");
@@ -417,7 +428,8 @@ static const DrvCommand verify = {
     .operands = "SRC DST",
     .summary = "Prove that two trees are equal, or list the differences",
     .details =
-        "Files are compared by their stored CRC32C, and read where they have none. A bare path is on local disk.",
+        "Files are compared by their stored CRC32C, and read where they have none. A bare path is on local disk.\n"
+        "Given only the URL of backups, it compares every stored file with their manifests.",
     .options = (const DrvOption *const[]){&drv_option_source, &drv_option_destination, &read_all, &compare_preserved,
                                           &copied_codec, &drv_option_include, &drv_option_exclude, &files_from,
                                           &against, &drv_option_report, DRV_YARN_OPTIONS, DRV_ENGINE_OPTIONS, NULL},

@@ -3,21 +3,22 @@
 
 #include "drover.h"
 #include "hbase/backup/backup.h"
-#include "hbase/backup/calendar.h"
+#include "backup/calendar.h"
 #include "hbase/backup/catalog.h"
 #include "hbase/backup/prune.h"
 #include "hbase/backup/restore.h"
 #include "hbase/export.h"
 #include "hbase/import.h"
 #include "job/request.h"
+#include "job/retention.h"
 #include "job/yarn.h"
 
 typedef struct {
     DrvSettings common;
     DrvExportArguments stock; /* its table is every command's */
-    char *url, *full_every, *compress, *backup, *at, *name, *to_export, *keep_within, *group;
+    char *url, *full_every, *compress, *name, *to_export, *group;
     DrvBandwidth bandwidth;
-    guint64 file_size, full_on_day, keep_last;
+    guint64 file_size, full_on_day;
     gboolean all, full, window, drop_ttl, accept_shrink, with_coprocessors, with_replication;
 } Settings;
 
@@ -37,21 +38,14 @@ static const DrvOption full_every =
     DRV_VALUE("full-every", TEXT, full_every, "TIME", "Start a new chain once the last is this old, such as 30d");
 static const DrvOption compress =
     DRV_VALUE("compress", TEXT, compress, "CODEC", "Compress rows with snappy (the default), zstd, gzip, lz4 or none");
-static const DrvOption backup_id = DRV_VALUE("backup", TEXT, backup, "ID", "Restore this backup, not the newest");
-static const DrvOption at =
-    DRV_VALUE("at", TEXT, at, "TIME", "Restore the newest backup that had finished by TIME; a date means its end");
 static const DrvOption as = DRV_VALUE("as", TEXT, name, "NAME", "Restore into the table NAME");
 static const DrvOption to_export =
     DRV_VALUE("to-export", TEXT, to_export, "DIR", "Write files for stock Import, not a table");
-static const DrvOption keep_within =
-    DRV_VALUE("keep-within", TEXT, keep_within, "TIME", "Keep the backups that are no older than this, such as 90d");
 static const DrvOption group =
     DRV_VALUE("group", TEXT, group, "GROUP", "Let GROUP read the files, not just their owner");
 
 static const DrvOption accept_shrink =
     DRV_FLAG("accept-shrink", accept_shrink, "Do not fail for tables that are gone or have lost most rows");
-static const DrvOption prune_shrunk =
-    DRV_FLAG("accept-shrink", accept_shrink, "Do not keep a backup just because it is the last before a shrink");
 static const DrvOption with_coprocessors =
     DRV_FLAG("with-coprocessors", with_coprocessors, "Attach the coprocessors even under another name");
 static const DrvOption with_replication =
@@ -64,8 +58,6 @@ static const DrvOption drop_ttl = DRV_FLAG("drop-ttl", drop_ttl, "Leave out the 
 static const DrvOption full_on_day =
     DRV_VALUE("full-on-day", COUNT, full_on_day, "DAY",
               "Start a new chain on this day of each month, or at the first run after it", .least = 1, .most = 31);
-static const DrvOption keep_last =
-    DRV_VALUE("keep-last", COUNT, keep_last, "N", "Keep each table's N newest backups", .least = 1);
 static const DrvOption bandwidth =
     DRV_VALUE("bandwidth", BANDWIDTH, bandwidth, "RATE",
               "Move at most 50M or 1Gbit of cells a second, or as in '08:00=50M 20:00=off'");
@@ -116,18 +108,6 @@ static gboolean refuse_both(gboolean has_first, const char *first, gboolean has_
                             GError **error)
 {
     return !has_first || !has_second || drv_fail(error, DRV_ERROR_USAGE, "give %s or %s, not both", first, second);
-}
-
-/* In milliseconds. A bare number would be too easy to misread. */
-static gboolean parse_age(const DrvOption *option, const char *text, gint64 *age, GError **error)
-{
-    if (!text)
-        return TRUE;
-    if (!g_ascii_isalpha(*text ? text[strlen(text) - 1] : 0) || !drv_parse_duration(text, DRV_SECOND, age, NULL) ||
-        *age < DRV_MS)
-        return drv_fail(error, DRV_ERROR_USAGE, "--%s takes a time such as 30d or 12h, not \"%s\"", option->name, text);
-    *age /= DRV_MS;
-    return TRUE;
 }
 
 static gboolean check_tables(const Settings *settings, const DrvOption *place, GError **error)
@@ -184,7 +164,7 @@ static gboolean specify_backup(const Settings *settings, DrvBackupSpec *spec, GE
     if (!check_tables(settings, &to, error) ||
         !refuse_both(spec->is_full, "--full", spec->is_window, "--window", error))
         return FALSE;
-    return parse_age(&full_every, settings->full_every, &spec->full_every, error) &&
+    return drv_parse_age(&full_every, settings->full_every, &spec->full_every, error) &&
            (!spec->codec || drv_codec_check(spec->codec, error));
 }
 
@@ -192,7 +172,7 @@ static gboolean specify_restore(const Settings *settings, DrvRestoreSpec *spec, 
 {
     *spec = (DrvRestoreSpec){settings->stock.table,
                              settings->url,
-                             settings->backup,
+                             settings->common.points.id,
                              DRV_LAST_TIME,
                              settings->name,
                              settings->to_export,
@@ -210,9 +190,8 @@ static gboolean specify_restore(const Settings *settings, DrvRestoreSpec *spec, 
     g_autofree char *name = spec->name ? drv_table_name_parse(spec->name, error) : NULL;
     if (spec->name && !name)
         return FALSE;
-    return refuse_both(spec->id != NULL, "--backup", settings->at != NULL, "--at", error) &&
-           refuse_both(spec->name != NULL, "--as", spec->export_url != NULL, "--to-export", error) &&
-           (!settings->at || drv_time_parse(settings->at, &spec->at, error));
+    return refuse_both(spec->name != NULL, "--as", spec->export_url != NULL, "--to-export", error) &&
+           drv_settings_get_point(&settings->common, &spec->at, error);
 }
 
 static gboolean check_catalog(gconstpointer data, GError **error)
@@ -243,14 +222,8 @@ static gboolean run_verify(gconstpointer data, DrvReport *report, GError **error
 
 static gboolean specify_prune(const Settings *settings, DrvPruneSpec *spec, GError **error)
 {
-    *spec = (DrvPruneSpec){.selector = settings->stock.table,
-                           .url = settings->url,
-                           .retention = {.keep_last = settings->keep_last, .accepts_shrink = settings->accept_shrink}};
-    if (!check_catalog(settings, error) ||
-        !parse_age(&keep_within, settings->keep_within, &spec->retention.keep_within, error))
-        return FALSE;
-    return spec->retention.keep_last || spec->retention.keep_within ||
-           drv_fail(error, DRV_ERROR_USAGE, "hbase prune needs --keep-last, --keep-within or both");
+    *spec = (DrvPruneSpec){.selector = settings->stock.table, .url = settings->url};
+    return check_catalog(settings, error) && drv_settings_get_retention(&settings->common, &spec->retention, error);
 }
 
 /* A command whose check and whose run both start from specify_NAME(). */
@@ -372,7 +345,7 @@ static const DrvCommand restore = {
     .details =
         "A table is created with its schema and split points. One that has rows is refused, unless the same restore\n"
         "left it unfinished.",
-    .options = (const DrvOption *const[]){&table, &all, &from, &backup_id, &at, &as, &to_export, &group, &drop_ttl,
+    .options = (const DrvOption *const[]){&table, &all, &from, DRV_POINT_OPTIONS, &as, &to_export, &group, &drop_ttl,
                                           &with_coprocessors, &with_replication, &bandwidth, &file_size,
                                           &drv_option_dry_run, COMMON, WORK, NULL},
     .settings_size = sizeof(Settings),
@@ -412,8 +385,7 @@ static const DrvCommand prune = {
     .details =
         "A backup is kept if either rule keeps it. Each table's newest is always kept, and so is the last before\n"
         "a shrink.",
-    .options = (const DrvOption *const[]){&url, &table, &keep_last, &keep_within, &prune_shrunk, &drv_option_dry_run,
-                                          COMMON, WORK, NULL},
+    .options = (const DrvOption *const[]){&url, &table, DRV_RETENTION_OPTIONS, &drv_option_dry_run, COMMON, WORK, NULL},
     .settings_size = sizeof(Settings),
     .check = check_prune,
     .run = run_prune,

@@ -1,6 +1,7 @@
 /* drover status: of a jobs file, or of a destination. */
 #include "report/status.h"
 
+#include "backup/files/list.h"
 #include "job/copy.h"
 #include "job/nested.h"
 #include "schedule/status.h"
@@ -16,6 +17,7 @@ static const DrvOption operand = DRV_OPERAND("file", TEXT, operand);
 
 /* Each kind of destination, in the order in which they are tried. One that does not know the place reports nothing. */
 static gboolean (*const kinds[])(DrvLocation place, DrvReport *report, gboolean *is_known, GError **error) = {
+    drv_file_backups_status,
     drv_status_of_target,
 };
 

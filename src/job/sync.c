@@ -44,6 +44,11 @@ static gboolean run(gconstpointer settings, DrvReport *report, GError **error)
 
     if (!patterns || !drv_copy_settings_locate(copy, DRV_BARE_IS_LOCAL, &source, &destination, error))
         return FALSE;
+    if (self->keep > 1 && !drv_storage_can(destination.storage, destination.path, DRV_CAP_SNAPSHOTS)) {
+        drv_error_set(error, DRV_ERROR_USAGE,
+                      "--keep needs a target with snapshots: this one has only the latest state");
+        return drv_hint(error, "for restore points on any store, use drover backup SRC --to DST");
+    }
     if (!drv_copy_check_globs(copy, source, destination, error))
         return FALSE;
     G_GNUC_UNUSED g_autoptr(DrvYarnDriver) driver = spec.yarn =

@@ -142,9 +142,10 @@ def test_a_target_remembers_keep_and_preserve_until_they_are_named(stock, synced
 
 @pytest.mark.parametrize("sample", ["sync-1-preserve.json", "sync-2.json"])
 def test_a_target_of_each_release_keeps_its_restore_points_and_its_owners(stock, synced, place, sample):
-    source, target = synced("local", "--keep", "3", "--preserve")
-    sync(source, target)
+    source, target = synced("local", "--preserve")
     path = target.parent / ".data.drover/drover-sync.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"keep": 3}))  # as 0.1.0 allowed for a disk
+    sync(source, target)
     now, stored = json.loads(path.read_text()), json.loads((SAMPLES / sample).read_text())
     path.write_text(json.dumps(stored | {key: now[key] for key in ("tag", "source", "to", "stamp", "length")}))
     source.write({"last": b"1"})

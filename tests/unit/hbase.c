@@ -1,6 +1,6 @@
 /* Keys, cells, records and the calendar of backups. */
 #include "base/error.h"
-#include "hbase/backup/calendar.h"
+#include "backup/calendar.h"
 #include "hbase/client/row.h"
 #include "hbase/files/export_record.h"
 

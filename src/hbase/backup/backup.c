@@ -1,7 +1,7 @@
 #include "hbase/backup/backup.h"
 
 #include "hbase/backup/backup_scan.h"
-#include "hbase/backup/calendar.h"
+#include "backup/calendar.h"
 #include "hbase/backup/catalog.h"
 #include "hbase/backup/repository.h"
 #include "hbase/backup/restore_target.h"

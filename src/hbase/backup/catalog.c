@@ -1,7 +1,7 @@
 #include "hbase/backup/catalog.h"
 
 #include "base/path.h"
-#include "hbase/backup/calendar.h"
+#include "backup/calendar.h"
 #include "hbase/report_rows.h"
 
 void drv_catalog_print(DrvReport *report, const char *name, const DrvBackupManifest *manifest)

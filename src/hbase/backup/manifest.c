@@ -1,7 +1,7 @@
 #include "hbase/backup/manifest.h"
 
 #include "base/path.h"
-#include "hbase/backup/calendar.h"
+#include "backup/calendar.h"
 #include "hbase/client/schema.h"
 
 static const DrvFormat format = {"drover-hbase-backup", 2};

@@ -1,6 +1,6 @@
 #include "hbase/backup/prune.h"
 
-#include "hbase/backup/calendar.h"
+#include "backup/calendar.h"
 #include "hbase/backup/catalog.h"
 
 static gboolean hint_at_damage(GError **error)

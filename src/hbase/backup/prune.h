@@ -1,6 +1,6 @@
 /* hbase/backup/prune.h: removes the backups that no rule keeps, and that no kept backup builds on. */
 #pragma once
-#include "hbase/backup/retention.h"
+#include "backup/retention.h"
 #include "hbase/job.h"
 
 typedef struct {

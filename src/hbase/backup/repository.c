@@ -3,7 +3,7 @@
 #include "base/failpoint.h"
 #include "base/parallel.h"
 #include "base/path.h"
-#include "hbase/backup/calendar.h"
+#include "backup/calendar.h"
 #include "hbase/client/table.h"
 #include "hbase/files/access.h"
 #include "hbase/files/pending.h"

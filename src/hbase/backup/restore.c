@@ -1,7 +1,7 @@
 #include "hbase/backup/restore.h"
 
 #include "base/failpoint.h"
-#include "hbase/backup/calendar.h"
+#include "backup/calendar.h"
 #include "hbase/backup/catalog.h"
 #include "hbase/backup/restore_rows.h"
 #include "hbase/backup/restore_target.h"

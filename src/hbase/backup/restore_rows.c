@@ -1,6 +1,6 @@
 #include "hbase/backup/restore_rows.h"
 
-#include "hbase/backup/calendar.h"
+#include "backup/calendar.h"
 #include "hbase/backup/chain.h"
 #include "hbase/backup/history.h"
 #include "hbase/client/mutator.h"

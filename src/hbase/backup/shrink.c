@@ -1,6 +1,6 @@
 #include "hbase/backup/shrink.h"
 
-#include "hbase/backup/retention.h"
+#include "backup/retention.h"
 
 #include <stdlib.h>
 

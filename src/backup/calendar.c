@@ -1,4 +1,4 @@
-#include "hbase/backup/calendar.h"
+#include "backup/calendar.h"
 
 #include "base/error.h"
 

@@ -1,4 +1,4 @@
-/* hbase/backup/calendar.h: backups in time. Times are milliseconds since 1970. */
+/* backup/calendar.h: backups in time. Times are milliseconds since 1970. */
 #pragma once
 #include <glib.h>
 

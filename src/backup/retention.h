@@ -1,11 +1,12 @@
-/* hbase/backup/retention.h: which restore points to keep. It ignores what they hold. Times are milliseconds. */
+/* backup/retention.h: which restore points to keep. It ignores what they hold. Times are milliseconds. */
 #pragma once
 #include <glib.h>
 
-/* A point is kept if either rule keeps it. The newest is always kept. */
+/* A point is kept if any rule keeps it. The newest is always kept. */
 typedef struct {
     guint64 keep_last;
     gint64 keep_within;      /* before now; 0: no such rule */
+    guint64 keep_monthly;    /* the last of each of so many months that have a point, by the local calendar */
     gboolean accepts_shrink; /* a held point is judged like any other */
 } DrvRetention;
 
