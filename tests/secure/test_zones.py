@@ -64,6 +64,15 @@ def test_sync_and_the_trash_work_inside_a_zone(realm):
     assert found[f".Trash/hdfs/Current{target.path}/mirror/gone"] == digests_of({"f": b"2"})["f"]
 
 
+def test_backups_and_restores_keep_a_zones_files_encrypted(realm):
+    source, vault, plain, back = realm.zone({"d/f": b"secret"}), realm.zone(), realm.place(), realm.zone()
+    assert "plain text" in drover("backup", source, "--to", plain, env=realm.superuser, code=1).err
+    drover("backup", source, "--to", vault, env=realm.superuser)
+    assert "plain text" in drover("restore", vault, plain, env=realm.superuser, code=1).err
+    drover("restore", vault, back, env=realm.superuser)
+    assert (plain.read(), back.read()) == ({}, source.read())
+
+
 def test_a_denied_key_is_named_and_nothing_is_published(realm, place, filled):
     zone, target = realm.zone({"f": b"secret"}, is_denied=True), place("local")
     for ends in ((zone, target), (filled("local", {"g": b"1"}), zone)):

@@ -97,8 +97,9 @@ static gboolean open_tree(Restore *self, GError **error)
         drv_error_set(error, DRV_ERROR_NOT_FOUND, "backup %s has no %s", self->point->id, self->options->path);
         drv_error_set_hint(error, "write the path below the source; drover list BACKUPS PATH shows which have it");
     }
-    g_autoptr(DrvEntry) found =
-        root && root->type == DRV_ENTRY_FILE ? drv_storage_find(to->storage, to->path, error) : NULL;
+    if (!root)
+        return FALSE;
+    g_autoptr(DrvEntry) found = root->type == DRV_ENTRY_FILE ? drv_storage_find(to->storage, to->path, error) : NULL;
     if (*error)
         return FALSE;
     gboolean is_directory =
