@@ -13,6 +13,7 @@ from support.oss_mock import OssMock
 from support.oss_place import OssPlace
 from support.run import ROOT, drover
 from support.trees import simple
+from support.web_gateway import web
 
 TREE = simple()
 LOGS = {"03/a.log": b"alpha\n", "04/b.log": b"beta\n"}
@@ -45,6 +46,7 @@ def test_a_page_can_be_followed(page, filled, first, stand_in, tmp_path):
         places = {"new": filled("hdfs2", {}), "backup": filled("s3", {"other": b""}), "oss": OssPlace(mock)}
         stand_ins = {
             "hdfs://old": old.url,
+            "webhdfs://edge:9870": web(old),
             "hdfs://new": places["new"].url,
             **dict.fromkeys(["s3://backup", "s3a://backup", "s3://bucket"], places["backup"].url),
             "oss://bucket": places["oss"].url,

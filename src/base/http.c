@@ -145,11 +145,23 @@ static size_t on_upload(char *bytes, G_GNUC_UNUSED size_t one, size_t room, void
     return length;
 }
 
+static size_t on_produce(char *bytes, G_GNUC_UNUSED size_t one, size_t room, void *data)
+{
+    Exchange *self = data;
+    const DrvHttpBody *body = &self->request->body;
+    gssize length = body->produce((guint8 *)bytes, room, body->producer, &self->error);
+
+    self->activity++;
+    return length < 0 ? CURL_READFUNC_ABORT : (size_t)length;
+}
+
 /* libcurl rewinds when a kept-alive connection turns out to be closed. */
 static int on_seek(void *data, curl_off_t offset, G_GNUC_UNUSED int origin)
 {
-    ((Exchange *)data)->sent = offset;
-    return CURL_SEEKFUNC_OK;
+    Exchange *self = data;
+
+    self->sent = offset;
+    return self->request->body.produce ? CURL_SEEKFUNC_FAIL : CURL_SEEKFUNC_OK;
 }
 
 static int on_send(void *data, G_GNUC_UNUSED char *remote, G_GNUC_UNUSED char *local, G_GNUC_UNUSED int remote_port,
@@ -194,7 +206,6 @@ static Handle *handle_new(DrvHttp *self)
     }
     curl_easy_setopt(easy, CURLOPT_HEADERFUNCTION, on_header);
     curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, on_body);
-    curl_easy_setopt(easy, CURLOPT_READFUNCTION, on_upload);
     curl_easy_setopt(easy, CURLOPT_SEEKFUNCTION, on_seek);
     curl_easy_setopt(easy, CURLOPT_PREREQFUNCTION, on_send);
     return handle;
@@ -240,6 +251,11 @@ static void set_request(CURL *easy, Exchange *exchange, HeaderList *headers)
     curl_easy_setopt(easy, CURLOPT_BUFFERSIZE, (long)CLAMP(request->expected, SMALL_BUFFER, DRV_HTTP_OVERHEAD));
     curl_easy_setopt(easy, CURLOPT_UPLOAD_BUFFERSIZE,
                      (long)CLAMP(request->body.length, SMALL_BUFFER, DRV_HTTP_OVERHEAD));
+    curl_easy_setopt(easy, CURLOPT_READFUNCTION, request->body.produce ? on_produce : on_upload);
+    if (request->body.produce) {
+        curl_easy_setopt(easy, CURLOPT_INFILESIZE_LARGE, (curl_off_t)-1);
+        curl_easy_setopt(easy, CURLOPT_UPLOAD_BUFFERSIZE, (long)DRV_HTTP_OVERHEAD);
+    }
     curl_easy_setopt(easy, CURLOPT_HEADERDATA, exchange);
     curl_easy_setopt(easy, CURLOPT_WRITEDATA, exchange);
     curl_easy_setopt(easy, CURLOPT_READDATA, exchange);

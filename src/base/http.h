@@ -22,10 +22,15 @@ typedef struct {
 typedef gboolean (*DrvHttpReceive)(const DrvHttpReply *reply, const guint8 *bytes, gsize length, gpointer data,
                                    GError **error);
 
+/* Fills in the next bytes of a body, and returns how many: 0 at its end, or -1. */
+typedef gssize (*DrvHttpProduce)(guint8 *bytes, gsize room, gpointer producer, GError **error);
+
 typedef struct {
     const void *data; /* NULL: the bytes are at the start of `fd` */
     int fd;
     guint64 length;
+    DrvHttpProduce produce; /* in place of all that, for a body of unknown length, which is sent only once */
+    gpointer producer;
 } DrvHttpBody;
 
 typedef struct {

@@ -202,3 +202,25 @@ class SecureHaCluster(HaCluster):
 TOKEN_SECONDS = 20
 SECURE_HA = SecureHaCluster("secure-ha", 18700, host="localhost", flags=JAVA_FLAGS[-1:], heaps=("1g", "512m"))
 SECURE = SecureCluster("secure", PORT, host="localhost", flags=JAVA_FLAGS)
+
+
+class SpnegoCluster(Cluster):
+    """Its HTTP port asks for Kerberos too, as WebHDFS needs."""
+
+    def client_settings(self) -> Settings:
+        return {**super().client_settings(), **PRINCIPALS, **PROTECTIONS["authentication"][1]}
+
+    def up(self) -> None:
+        http: Settings = {
+            "type": "kerberos",
+            "kerberos.principal": f"HTTP/localhost@{REALM}",
+            "kerberos.keytab": service_keytab(),
+            "kerberos.endpoint.whitelist": "/jmx",
+        }
+        keys = {f"hadoop.http.authentication.{key}": value for key, value in http.items()}
+        self.core = {"hadoop.security.authentication": "kerberos", **keys}
+        self.server, self.env = server_settings(), log_in("hdfs", "hdfs/localhost")
+        super().up()
+
+
+SPNEGO = SpnegoCluster("spnego", 20900, host="localhost", flags=JAVA_FLAGS)

@@ -331,7 +331,7 @@ static void capabilities(void)
     if (offered(DRV_CAP_SNAPSHOTS, drv_storage_snapshot(storage, DRV_SNAPSHOT_ALLOW, here, NULL, &failure), &failure)) {
         OK(drv_storage_snapshot(storage, DRV_SNAPSHOT_CREATE, here, "s", &error));
         save("grows", "later", 5);
-        assert_holds(".snapshot/s/grows", "abcdef", 6);
+        assert_holds(".snapshot/s/grows", "abcdef", has(DRV_CAP_APPEND) ? 6 : 3);
         OK(drv_storage_snapshot(storage, DRV_SNAPSHOT_DELETE, here, "s", &error));
         g_assert_cmpuint(count_entries(".snapshot"), ==, 0);
     }

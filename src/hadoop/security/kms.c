@@ -143,7 +143,8 @@ static json_t *attempt(DrvKms *self, const Request *request, GError **error)
     if (!authenticate(self, request, self->hosts[host], url, headers, error))
         return NULL;
     g_autoptr(DrvHttpReply) reply = drv_http_send(
-        self->http, &(DrvHttpRequest){request->method, url->str, headers, .body = {body, -1, strlen(body)}}, error);
+        self->http, &(DrvHttpRequest){request->method, url->str, headers, .body = {body, -1, .length = strlen(body)}},
+        error);
     gboolean may_pass = note_reply(self, reply, host);
     if (!reply)
         return NULL;

@@ -304,8 +304,10 @@ gboolean drv_report_reader_finish(DrvReportReader *self, GError **error)
 
     if (g_strcmp0(drv_report_reader_fact(self, "format"), DRV_REPORT_FORMAT) != 0 || !outcome || !command ||
         !drv_report_reader_fact(self, "version"))
-        return self->format == CSV ? drv_fail(error, DRV_ERROR_USAGE, "its rows of type fact are missing")
-                                   : refuse_format(error);
+        return self->format == CSV
+                   ? drv_fail(error, DRV_ERROR_USAGE,
+                              "it lacks one of the facts format, version, outcome and command, or that was changed")
+                   : refuse_format(error);
     if (!expect_complete(self, error))
         return FALSE;
     if (g_ascii_strcasecmp(outcome, "done") != 0) {

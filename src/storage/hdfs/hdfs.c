@@ -342,8 +342,9 @@ static const DrvStorageOps hdfs_ops = {
 };
 
 /* Octal, or the permissions to keep as in "u=rwx,g=rx,o=". */
-static gboolean parse_umask(const char *text, guint32 *umask, GError **error)
+gboolean drv_hdfs_read_umask(DrvConf *conf, guint32 *umask, GError **error)
 {
+    const char *text = drv_conf_get(conf, "fs.permissions.umask-mode") ?: "022";
     guint64 octal = 0;
 
     if (g_ascii_string_to_unsigned(text, 8, 0, 0777, &octal, NULL)) {
@@ -369,7 +370,7 @@ static gboolean parse_umask(const char *text, guint32 *umask, GError **error)
 static gboolean configure(DrvHdfs *self, const char *authority, DrvConf *conf, GError **error)
 {
     self->identity = drv_identity_new(conf, error);
-    if (!self->identity || !parse_umask(drv_conf_get(conf, "fs.permissions.umask-mode") ?: "022", &self->umask, error))
+    if (!self->identity || !drv_hdfs_read_umask(conf, &self->umask, error))
         return FALSE;
     g_autofree char *user = drv_identity_user(self->identity);
     self->home = drv_path_join(drv_conf_get(conf, "dfs.user.home.dir.prefix") ?: "/user", user);

@@ -7,3 +7,14 @@
 
 /* `authority` is a name service, or a NameNode's host with or without its port. `conf` is not kept. */
 DrvStorage *drv_hdfs_new(const char *authority, DrvConf *conf, GError **error);
+
+/* The rest is shared with storage/webhdfs/. */
+gboolean drv_hdfs_read_umask(DrvConf *conf, guint32 *umask, GError **error);
+
+/* An entry's own storage policy; "" if it inherits one or has none. */
+const char *drv_hdfs_own_storage_policy(const DrvEntry *entry, GError **error);
+
+#define DRV_HDFS_LOCK_LEASE (60 * G_TIME_SPAN_SECOND) /* the NameNode's, after which an append takes a file over */
+
+/* Of a lock file that is not empty, as WebHDFS makes them. `now` is the NameNode's time in milliseconds. */
+void drv_hdfs_read_renewed_lock(const DrvEntry *file, gint64 now, DrvLockFileState *state);

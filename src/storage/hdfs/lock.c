@@ -2,8 +2,10 @@
 #include "storage/hdfs/open_file.h"
 
 #include "base/path.h"
+#include "storage/hdfs/hdfs.h"
+#include "storage/whole_file.h"
 
-#define SOFT_LIMIT (60 * DRV_SECOND) /* the NameNode's, after which an append takes the file over */
+#define CLOCK_MARGIN (5 * DRV_SECOND)
 #define HOLDER_ATTRIBUTE "drover.holder"
 
 typedef struct {
@@ -59,7 +61,8 @@ DrvLockFile *drv_hdfs_create_lock_file(DrvStorage *storage, const char *path, co
         drv_storage_remove(storage, aside, DRV_ENTRY_FILE, NULL);
         return NULL;
     }
-    Lock *self = DRV_NEW(Lock, {SOFT_LIMIT, lock_renew, lock_free}, hdfs, g_strdup(path), g_steal_pointer(&file));
+    Lock *self =
+        DRV_NEW(Lock, {DRV_HDFS_LOCK_LEASE, lock_renew, lock_free}, hdfs, g_strdup(path), g_steal_pointer(&file));
     return &self->base;
 }
 
@@ -76,12 +79,25 @@ static char *read_holder(DrvHdfs *hdfs, const char *path)
     return g_strdup("");
 }
 
+void drv_hdfs_read_renewed_lock(const DrvEntry *file, gint64 now, DrvLockFileState *state)
+{
+    g_autoptr(GBytes) holder = drv_storage_load(file->storage, file, DRV_MAX_HOLDER, NULL);
+
+    state->alive = now - file->mtime / DRV_NS_PER_MS < (DRV_HDFS_LOCK_LEASE + CLOCK_MARGIN) / DRV_MS;
+    state->holder = holder ? g_strndup(g_bytes_get_data(holder, NULL), g_bytes_get_size(holder)) : g_strdup("");
+}
+
 /* The NameNode lets an append through only if the holder's lease has run out, and ends that lease for good. */
 gboolean drv_hdfs_read_lock_file(DrvStorage *storage, const char *path, DrvLockFileState *state, GError **error)
 {
     g_autoptr(GError) local = NULL;
-    g_autoptr(DrvOpenFile) file = drv_open_file_new((DrvHdfs *)storage, path, DRV_OPEN_NEW_BLOCK, NULL, &local);
+    g_autoptr(DrvEntry) entry = drv_storage_stat(storage, path, error);
 
+    if (entry && entry->size > 0)
+        drv_hdfs_read_renewed_lock(entry, g_get_real_time() / DRV_MS, state);
+    if (!entry || entry->size > 0)
+        return entry != NULL;
+    g_autoptr(DrvOpenFile) file = drv_open_file_new((DrvHdfs *)storage, path, DRV_OPEN_NEW_BLOCK, NULL, &local);
     if (file ? !drv_open_file_close(file, &local)
              : !drv_error_is(local, DRV_ERROR_LOCKED) && !drv_error_is(local, DRV_ERROR_TRANSIENT))
         return drv_propagate(error, &local);

@@ -4,10 +4,13 @@
 #include "storage/hdfs/viewfs.h"
 #include "storage/object/oss/oss.h"
 #include "storage/object/s3/s3.h"
+#include "storage/webhdfs/webhdfs.h"
 
 static const DrvScheme schemes[] = {
     {"hdfs", DRV_STORE_HDFS, .open = drv_hdfs_new},
     {"viewfs", DRV_STORE_MOUNT_TABLE, .open = drv_viewfs_new},
+    {"webhdfs", DRV_STORE_WEBHDFS, .open = drv_webhdfs_new},
+    {"swebhdfs", DRV_STORE_WEBHDFS, .open = drv_swebhdfs_new},
     {"s3", DRV_STORE_BUCKET, .provider = &drv_s3_provider},
     {"s3a", DRV_STORE_BUCKET, .provider = &drv_s3_provider},
     {"s3n", DRV_STORE_BUCKET, .provider = &drv_s3_provider},

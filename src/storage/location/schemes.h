@@ -6,6 +6,7 @@ typedef enum {
     DRV_STORE_UNKNOWN,
     DRV_STORE_LOCAL,
     DRV_STORE_HDFS,
+    DRV_STORE_WEBHDFS,
     DRV_STORE_MOUNT_TABLE,
     DRV_STORE_BUCKET
 } DrvStoreKind;

@@ -199,7 +199,7 @@ DrvHttpReply *drv_payload_put(const DrvPayload *self, DrvBucket *bucket, DrvObje
     call->body = (DrvHttpBody){self->buffer   ? (const void *)self->buffer->data
                                : self->length ? NULL
                                               : "",
-                               self->spill, self->length};
+                               self->spill, .length = self->length};
     call->parse = check_reply;
     call->data = &attempts;
     DrvHttpReply *reply = put(&attempts, call, with_crc, error);

@@ -1,5 +1,6 @@
 /* Owners, modes, times, ACLs, extended attributes and storage policies. */
 #include "base/path.h"
+#include "storage/hdfs/hdfs.h"
 #include "storage/hdfs/private.h"
 
 #define CREATE_OR_REPLACE 3
@@ -25,7 +26,7 @@ GArray *drv_hdfs_get_acl(const DrvEntry *entry, GError **error)
 }
 
 /* An entry does not say whether its policy is its own. One that its directory has too is taken as inherited. */
-static const char *get_storage_policy(const DrvEntry *entry, GError **error)
+const char *drv_hdfs_own_storage_policy(const DrvEntry *entry, GError **error)
 {
     if (entry->storage_policy == 0 || (entry->type == DRV_ENTRY_FILE && entry->storage_policy == LAZY_PERSIST))
         return "";
@@ -73,7 +74,7 @@ DrvAttributes *drv_hdfs_get_attributes(const DrvEntry *entry, DrvKeep kinds, Drv
         return NULL;
     if ((kinds & (DRV_KEEP_XATTRS | DRV_KEEP_RAW_XATTRS)) && !get_xattrs(entry, kinds, xattrs, error))
         return NULL;
-    if ((kinds & DRV_KEEP_STORAGE_POLICY) && !(known.storage_policy = get_storage_policy(entry, error)))
+    if ((kinds & DRV_KEEP_STORAGE_POLICY) && !(known.storage_policy = drv_hdfs_own_storage_policy(entry, error)))
         return NULL;
     gboolean has_quotas = (kinds & DRV_KEEP_QUOTAS) && entry->type == DRV_ENTRY_DIRECTORY;
     if (has_quotas && !(quotas = drv_hdfs_get_quotas(entry->storage, entry->path, error)))

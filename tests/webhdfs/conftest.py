@@ -1,0 +1,1 @@
+from snapshots.conftest import place  # noqa: F401
