@@ -13,7 +13,9 @@ TREE = {"edited": BIG, "equal": BIG, "lost/x": b"1", "short": b"12", "type": b"1
 SAMPLE_TREE = {"a": b"alpha", "d/large": b"x" * 1234567, "d/数据, 1": b"", "hollow/": None}
 
 
-@pytest.mark.parametrize(("store", "kind"), [("hdfs", "jsonl"), ("s3", "csv"), ("local", "csv")])
+@pytest.mark.parametrize(
+    ("store", "kind"), [pytest.param("hdfs", "jsonl", marks=pytest.mark.long), ("s3", "csv"), ("local", "jsonl")]
+)
 def test_each_kind_of_difference_is_listed_in_order(filled, place, tmp_path, store, kind):
     source, target, file = filled("local", TREE), filled(store, {"logs/own": b""}), tmp_path / f"proof.{kind}"
     copy("--report", file, "--exclude", "logs", source, target)

@@ -21,7 +21,7 @@ def assess(*args, **options):
     return result
 
 
-@pytest.mark.parametrize("store", ["local", "hdfs", "s3"])
+@pytest.mark.parametrize("store", ["local", pytest.param("hdfs", marks=pytest.mark.long), "s3"])
 def test_counts_sizes_and_the_largest_directories(filled, place, store):
     source, target = filled(store, TREE), place("local")
     result = assess(source, target)

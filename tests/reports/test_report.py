@@ -26,7 +26,9 @@ def file(tmp_path):
     return tmp_path / "proof.jsonl"
 
 
-@pytest.mark.parametrize(("source_store", "store"), [("hdfs", "s3"), ("s3", "s3"), ("local", "hdfs")])
+@pytest.mark.parametrize(
+    ("source_store", "store"), [("hdfs", "s3"), ("s3", "s3"), pytest.param("local", "hdfs", marks=pytest.mark.long)]
+)
 def test_each_file_has_its_size_and_checksum_on_both_sides(filled, place, file, source_store, store):
     files = {**FILES, "parts": noise(6 * MIB)}
     source, target = filled(source_store, TREE | files | {"x.tmp": b"1", "tmp/y": b"2"}), place(store)

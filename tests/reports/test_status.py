@@ -15,7 +15,7 @@ def status(*args, **options):
     return result
 
 
-@pytest.mark.parametrize("store", ["hdfs", "s3"])
+@pytest.mark.parametrize("store", ["hdfs", pytest.param("s3", marks=pytest.mark.long)])
 def test_a_target_of_sync_from_its_first_run_to_the_cut_over(stock, filled, place, store):
     source, target = filled("hdfs", {"a": b"1"}), place(store)
     assert "no record" in status(target, code=1).err
