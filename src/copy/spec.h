@@ -93,6 +93,7 @@ typedef struct {
     enum {
         DRV_EXISTING_REPLACE,
         DRV_EXISTING_APPEND, /* if it is the start of its source, it gets the rest in place; not with `is_atomic` */
+        DRV_EXISTING_APPEND_IF_ALIKE, /* the same, where that saves much and the result is as a new copy would be */
         DRV_EXISTING_REFUSE,
     } policy; /* unless it is equal */
 } DrvExistingRules;

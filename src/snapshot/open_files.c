@@ -210,7 +210,8 @@ gboolean drv_open_files_copy(DrvOpenFiles *self, const DrvCopySpec *spec, const 
     live.selection = selection;
     live.hooks =
         (DrvCopyHooks){.filter = take_same_file, .on_file = count_file, .data = &(Use){self, report, FALSE, snapshot}};
-    live.existing.equality = DRV_EQUAL_BY_SIZE;
+    /* No append: the run that finishes a killed one skips this step, and would leave the copy open in its snapshot. */
+    live.existing = (DrvExistingRules){DRV_EQUAL_BY_SIZE, DRV_EXISTING_REPLACE};
     live.deletes.is_on = TRUE; /* so that a file that is gone is no failure; the filter lets nothing be deleted */
     live.failed_list = NULL;
     live.yarn = NULL;

@@ -461,6 +461,8 @@ gboolean drv_sync_run(const DrvCopySpec *spec, const DrvSyncOptions *options, Dr
     if (!drv_sync_check_ends(spec, error) || !drv_replay_open(&self.replay, spec, report, error))
         return FALSE;
     self.replay.spec.ignores_open_files = TRUE;
+    if (!spec->yarn) /* only the driver could append, and it would then copy each replaced file that is longer, too */
+        self.replay.spec.existing.policy = DRV_EXISTING_APPEND_IF_ALIKE;
     self.marker = drv_sync_marker_load(self.replay.folder, spec, error);
     g_autoptr(DrvReplayJournal) earlier = self.marker ? drv_replay_journal_load(self.replay.folder, error) : NULL;
     if (*error)

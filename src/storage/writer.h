@@ -38,6 +38,7 @@ typedef struct {
     gboolean durable;         /* published means on disk, not just in the servers' caches */
     gboolean resumable;       /* nothing that was prepared may live in this process alone */
     gboolean new_block;       /* an append leaves the last block as short as it is */
+    gboolean spares_links;    /* an append refuses a file that has other hard links, which would grow too */
 
     DrvStorageClass storage_class; /* with DRV_CAP_STORAGE_CLASSES */
     const char *class_name;        /* without that: one from drv_storage_class_name() on this store, or NULL */
