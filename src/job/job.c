@@ -312,6 +312,11 @@ gboolean drv_job_check(drover_job *job, GError **error)
     return job->command->check(job->settings, error);
 }
 
+gconstpointer drv_job_settings(const drover_job *job)
+{
+    return job->settings;
+}
+
 void drover_job_free(drover_job *job)
 {
     if (!job)

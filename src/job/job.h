@@ -10,3 +10,6 @@ gboolean drv_job_fail(drover_job *job, DrvErrorCode code, GError **error);
 
 /* Whether drover_job_submit() would accept the settings. */
 gboolean drv_job_check(drover_job *job, GError **error);
+
+/* Its command's settings, as they have been set so far. */
+gconstpointer drv_job_settings(const drover_job *job);

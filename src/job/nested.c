@@ -46,6 +46,43 @@ gboolean drv_nested_check(char **words, GError **error)
     return job && drv_job_check(job, error);
 }
 
+static gboolean names_location(const DrvOption *option)
+{
+    static const char *const names[] = {"to", "from", "src", "dest", NULL};
+
+    return !option->help || g_strv_contains(names, option->name);
+}
+
+static void add_values(GStrvBuilder *values, const DrvOption *option, gconstpointer settings)
+{
+    gconstpointer field = (const char *)settings + option->offset;
+    const char *text = option->type == DRV_OPTION_TEXT ? *(char *const *)field : NULL;
+    const GPtrArray *list = option->type == DRV_OPTION_LIST ? *(GPtrArray *const *)field : NULL;
+
+    if (text && !g_str_equal(option->name, "jar"))
+        g_strv_builder_add(values, text);
+    for (guint i = 0; list && i < list->len; i++)
+        g_strv_builder_add(values, list->pdata[i]);
+}
+
+/* The shell's verbs print bytes that must not mix, and where a Hive table lies is known only to its metastore. */
+GStrv drv_nested_locations(char **words)
+{
+    const DrvCommand *command = NULL;
+    g_autoptr(drover_job) job = prepare(words, &command, NULL);
+    g_autoptr(GStrvBuilder) values = g_strv_builder_new();
+
+    if (!job || drv_command_dialect(command)->is_silent || g_str_has_prefix(command->name, "hive ")) {
+        g_strv_builder_add(values, "/");
+        return g_strv_builder_end(values);
+    }
+    for (DrvOptionTable row = command->options; *row; row++) {
+        if (names_location(*row))
+            add_values(values, *row, drv_job_settings(job));
+    }
+    return g_strv_builder_end(values);
+}
+
 typedef struct {
     const DrvScheduledJob *job;
     DrvReport *report;
@@ -70,16 +107,15 @@ static void relay_event(const drover_event *event, void *data)
         self->report->event(&outer, self->report->data);
 }
 
-static void relay_progress(drover_job *inner, DrvReport *report)
+/* Other jobs may be adding to the totals, so this one adds its change since `shown`. */
+static void relay_progress(const drover_progress *now, drover_progress *shown, DrvReport *report)
 {
-    drover_progress progress;
-
-    drover_job_progress(inner, &progress, sizeof progress);
-    report->files_total = progress.files_total;
-    report->files_done = progress.files_done;
-    report->bytes_total = progress.bytes_total;
-    report->bytes_done = progress.bytes_done;
-    report->is_listed = progress.totals_known;
+    report->files_total += now->files_total - shown->files_total;
+    report->files_done += now->files_done - shown->files_done;
+    report->bytes_total += now->bytes_total - shown->bytes_total;
+    report->bytes_done += now->bytes_done - shown->bytes_done;
+    report->is_listed = now->totals_known;
+    *shown = *now;
 }
 
 /* Whether the time ran out. */
@@ -87,14 +123,17 @@ static gboolean await(drover_job *inner, gint64 timeout, const DrvJobAttempt *at
 {
     gint64 end = timeout ? g_get_monotonic_time() + timeout * DRV_SECOND : G_MAXINT64;
     gboolean is_late = FALSE;
+    drover_progress now = {0}, shown = {0};
 
     while (!drover_job_wait(inner, POLL_MS)) {
         is_late = g_get_monotonic_time() > end;
         if (is_late || !drv_proceed(NULL))
             drover_job_cancel(inner);
-        relay_progress(inner, report);
+        drover_job_progress(inner, &now, sizeof now);
+        relay_progress(&now, &shown, report);
         attempt->tick(attempt->data);
     }
+    relay_progress(&(drover_progress){0}, &shown, report);
     return is_late;
 }
 

@@ -30,7 +30,8 @@ static gboolean check(gconstpointer settings, GError **error)
 static gboolean run(gconstpointer settings, DrvReport *report, GError **error)
 {
     const Settings *self = settings;
-    const DrvScheduleOptions options = {self->names, self->force, self->common.dry_run, drv_nested_attempt, report};
+    const DrvScheduleOptions options = {self->names,        self->force, self->common.dry_run,
+                                        drv_nested_attempt, report,      drv_nested_locations};
     g_autoptr(DrvJobsFile) file = drv_jobs_file_load(self->file, drv_nested_check, error);
 
     if (!file && !options.dry_run)

@@ -17,6 +17,7 @@
 #define MAX_FILE DRV_MIB
 #define MAX_NAME 100
 #define MAX_RETRIES 100
+#define MAX_PARALLEL 64
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(FILE, fclose)
 
@@ -117,6 +118,16 @@ static gboolean read_zone(Reader *self, const char *value, GError **error)
     return self->zone != NULL;
 }
 
+static gboolean read_parallel(Reader *self, const char *value, GError **error)
+{
+    guint64 *limit = &self->file->parallel;
+
+    if (!drv_parse_count(value, limit, error))
+        return FALSE;
+    return (*limit >= 1 && *limit <= MAX_PARALLEL) ||
+           drv_fail(error, DRV_ERROR_USAGE, "it must be from 1 to %d", MAX_PARALLEL);
+}
+
 static gboolean read_webhook(Reader *self, const char *value, GError **error)
 {
     if (!drv_webhook_check_url(value, error))
@@ -200,6 +211,7 @@ static gboolean read_after(Reader *self, const char *value, GError **error)
 static const Key settings_keys[] = {
     {"state", .read = read_state},
     {"timezone", .read = read_zone},
+    {"parallel", .read = read_parallel},
     {"metrics", .read = read_metrics},
     {"alert-webhook", .read = read_webhook},
     {"alert-cloudmonitor", .read = read_cloud_monitor},
@@ -359,7 +371,7 @@ static gboolean read_sections(Reader *self, const GPtrArray *sections, GError **
 
 static DrvJobsFile *file_new(const char *path)
 {
-    DrvJobsFile *file = g_new0(DrvJobsFile, 1);
+    DrvJobsFile *file = DRV_NEW(DrvJobsFile, .parallel = 1);
 
     file->jobs = g_ptr_array_new_with_free_func(job_free);
     file->by_key = g_hash_table_new(g_str_hash, g_str_equal);

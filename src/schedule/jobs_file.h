@@ -19,6 +19,7 @@ typedef struct {
     char *webhook;                /* a secret, or NULL */
     GStrv alert_command;          /* or NULL */
     gboolean alerts_cloud_monitor;
+    guint64 parallel;        /* so many jobs may run at once */
     GPtrArray *jobs;         /* of DrvScheduledJob, in the file's order; at least one */
     GHashTable *by_key;      /* the same */
     DrvScheduledJob *itself; /* stands for the file in alerts and metrics, and is never run */

@@ -4,6 +4,7 @@
 #include "base/failpoint.h"
 #include "base/units.h"
 #include "schedule/alerts.h"
+#include "schedule/dispatch.h"
 #include "schedule/flag_files.h"
 #include "schedule/job_queue.h"
 #include "schedule/status.h"
@@ -20,11 +21,18 @@ typedef struct {
     GPtrArray *chosen;    /* of DrvScheduledJob */
     GHashTable *outcomes; /* for each job that has had its turn: one of the names below */
     GError *metrics_error;
-    guint unwritten_starts;         /* of jobs, since the metrics were written */
-    const DrvScheduledJob *current; /* that is being executed */
-    GHashTable *overdue;            /* the jobs for which this run has alerted that */
-    gint64 began, next_watch;       /* by the monotonic clock */
+    guint unwritten_starts; /* of jobs, since the metrics were written */
+
+    guint executing;          /* so many jobs */
+    GHashTable *overdue;      /* the jobs for which this run has alerted that */
+    gint64 began, next_watch; /* by the monotonic clock */
+    DrvMutex mutex;           /* guards all this, and is free only while a job's command runs or waits for its retry */
 } Run;
+
+typedef struct {
+    Run *run;
+    const DrvScheduledJob *job;
+} Execution;
 
 static const char done[] = "done", failed[] = "failed", planned[] = "planned", not_due[] = "not-due",
                   running[] = "running", waiting[] = "waiting";
@@ -107,13 +115,13 @@ static char *describe_overdue(const DrvJobState *state, const DrvScheduledJob *b
     return g_strconcat(error->message, waits ? ", and waits for " : NULL, waits ? blocker->name : NULL, NULL);
 }
 
-static void alert_if_overdue(Run *self, const DrvScheduledJob *job)
+static void alert_if_overdue(Run *self, const DrvScheduledJob *job, const DrvScheduledJob *blocker)
 {
     g_auto(DrvJobState) state = {0};
 
     if (g_hash_table_contains(self->overdue, job) || !drv_job_state_read(&state, self->file, job, FALSE, NULL))
         return;
-    g_autofree char *failure = describe_overdue(&state, self->current);
+    g_autofree char *failure = describe_overdue(&state, blocker);
     if (!failure)
         return;
     g_hash_table_add(self->overdue, (gpointer)job);
@@ -122,9 +130,8 @@ static void alert_if_overdue(Run *self, const DrvScheduledJob *job)
 
 /* systemd starts no other run that could notice a job that hangs, or those behind it. A job that was late before this
  * run began, as after a reboot, gets its grace anew. */
-static void watch(gpointer data)
+static void watch(Run *self, const DrvScheduledJob *current)
 {
-    Run *self = data;
     gint64 now = g_get_monotonic_time();
 
     if (now < self->next_watch)
@@ -134,23 +141,33 @@ static void watch(gpointer data)
     for (guint i = 0; i < self->chosen->len; i++) {
         const DrvScheduledJob *job = self->chosen->pdata[i];
         if ((now - self->began) / DRV_SECOND > job->grace)
-            alert_if_overdue(self, job);
+            alert_if_overdue(self, job, current);
     }
     self->next_watch = g_get_monotonic_time() + WATCH_INTERVAL;
 }
 
-/* `attempt` is the last one. */
+/* It does not wait for the mutex, or another job's slow alert would put off this job's timeout. */
+static void tick(gpointer data)
+{
+    const Execution *execution = data;
+
+    if (pthread_mutex_trylock(&execution->run->mutex) != 0)
+        return;
+    watch(execution->run, execution->job);
+    pthread_mutex_unlock(&execution->run->mutex);
+}
+
+/* `attempt` is the last one. The mutex is free. */
 static gboolean attempt_all(Run *self, const DrvScheduledJob *job, DrvRunRecord *record, DrvJobAttempt *attempt,
                             GError **error)
 {
-    self->next_watch = g_get_monotonic_time() + WATCH_INTERVAL;
+    Execution execution = {self, job};
+
     for (;;) {
         g_autoptr(GError) local = NULL;
         g_free(attempt->summary);
-        *attempt = (DrvJobAttempt){.tick = watch, .data = self};
-        self->current = job;
+        *attempt = (DrvJobAttempt){.tick = tick, .data = &execution};
         gboolean ok = self->options->attempt(job, attempt, self->options->data, &local);
-        self->current = NULL;
         record->bytes += attempt->bytes;
         gboolean is_last = record->attempts++ == job->retries || attempt->is_final;
         if (ok || is_last || !drv_proceed(NULL))
@@ -194,7 +211,12 @@ static gboolean execute(Run *self, DrvJobState *state, const char *directory, co
     if (++self->unwritten_starts * MAX_METRICS_WRITES >= self->file->jobs->len)
         write_metrics(self);
     report_outcome(self, job, "started", "started");
+    if (self->executing++ == 0)
+        self->next_watch = g_get_monotonic_time() + WATCH_INTERVAL;
+    pthread_mutex_unlock(&self->mutex);
     gboolean ok = attempt_all(self, job, &record, &attempt, &failure) && drv_failpoint("job-ran", &failure);
+    pthread_mutex_lock(&self->mutex);
+    self->executing--;
     g_autofree char *summary = attempt.summary;
 
     record.seconds = (double)((g_get_monotonic_time() - started) / DRV_MS) / 1000; // NOLINT(bugprone-integer-division)
@@ -284,7 +306,7 @@ static const char *run_job(Run *self, const DrvScheduledJob *job)
     const char *outcome = NULL;
 
     if (drv_error_is(error, DRV_ERROR_LOCKED)) {
-        alert_if_overdue(self, job);
+        alert_if_overdue(self, job, NULL);
         return report_outcome(self, job, running, "still running: %s", error->message);
     }
     if (!lock) {
@@ -314,6 +336,26 @@ static gboolean has_died(const DrvScheduledJob *job, gconstpointer file)
 
     drv_job_state_read(&state, file, job, FALSE, NULL);
     return state.has_died;
+}
+
+static void take_turn(const DrvScheduledJob *job, gpointer data)
+{
+    Run *self = data;
+    const char *outcome = self->options->dry_run ? plan_job(self, job) : run_job(self, job);
+
+    g_hash_table_insert(self->outcomes, (gpointer)job, (gpointer)outcome);
+}
+
+static gboolean take_turns(Run *self, GError **error)
+{
+    g_autoptr(DrvJobQueue) queue = drv_job_queue_new(self->chosen, has_died, self->file);
+    g_autoptr(GPtrArray) order = g_ptr_array_new();
+    guint limit = self->options->dry_run ? 1 : (guint)self->file->parallel;
+
+    for (const DrvScheduledJob *job; (job = drv_job_queue_next(queue));)
+        g_ptr_array_add(order, (gpointer)job);
+    return drv_dispatch_jobs(&(DrvDispatch){order, limit, self->options->locations, take_turn, self, &self->mutex},
+                             error);
 }
 
 static gboolean choose_jobs(Run *self, GError **error)
@@ -376,15 +418,13 @@ gboolean drv_schedule_run(const DrvJobsFile *file, const DrvScheduleOptions *opt
         drv_report_error(report, NULL, unusable);
     if (!options->dry_run)
         drv_alerts_send_unrecorded(file, file->itself, NULL, FALSE, report); /* a mistake has been mended */
-    g_autoptr(DrvJobQueue) queue = drv_job_queue_new(chosen, has_died, file);
-    for (const DrvScheduledJob *job; drv_proceed(NULL) && (job = drv_job_queue_next(queue));)
-        g_hash_table_insert(outcomes, (gpointer)job, (gpointer)(options->dry_run ? plan_job : run_job)(&self, job));
+    gboolean ok = take_turns(&self, error);
     write_metrics(&self);
     if (self.metrics_error)
         drv_report_error(report, NULL, self.metrics_error);
     g_clear_error(&self.metrics_error);
     count_outcomes(&self);
-    return drv_proceed(error) && expect_none_running(&self, error);
+    return ok && drv_proceed(error) && expect_none_running(&self, error);
 }
 
 void drv_schedule_report_mistake(const char *path, const char *mistake, DrvReport *report)

@@ -1,4 +1,4 @@
-/* schedule/run.h: runs the jobs of a file that are due, one at a time. */
+/* schedule/run.h: runs the jobs of a file that are due, as many at a time as the file allows. */
 #pragma once
 #include "base/report.h"
 #include "schedule/jobs_file.h"
@@ -21,8 +21,9 @@ typedef gboolean (*DrvJobRunner)(const DrvScheduledJob *job, DrvJobAttempt *atte
 typedef struct {
     const GPtrArray *names; /* of the jobs to look at; NULL: all */
     gboolean force, dry_run;
-    DrvJobRunner attempt;
+    DrvJobRunner attempt; /* may be called from several threads at once */
     gpointer data;
+    GStrv (*locations)(char **words); /* see dispatch.h */
 } DrvScheduleOptions;
 
 /* A job that fails is an error in the report, and the rest go on. */
