@@ -5,6 +5,7 @@
 #include "copy/commit/committer.h"
 #include "copy/engine.h"
 #include "copy/execute/stream.h"
+#include "copy/plan/guards.h"
 #include "storage/local/local.h"
 #include "storage/whole_file.h"
 
@@ -188,6 +189,8 @@ static gboolean run_job(DrvJindo *self, DrvReport *report, GError **error)
         return drv_prefix(error, "cannot use the destination: ");
     if (!drv_conf_check(drv_stores_conf(self->stores), error) || !drv_jindo_prepare_sources(self, error))
         return FALSE;
+    if (self->spec.deletes.is_on && !drv_guard_root(&self->spec, error))
+        return FALSE;
     gboolean lists_differences = self->spec.mode >= DRV_MODE_COMPARE && !self->group_by && !self->spec.dry_run;
     g_autofree char *directory = lists_differences ? source_directory(&self->spec.source)
                                                    : drv_storage_qualify(destination->storage, destination->path);
@@ -214,7 +217,7 @@ gboolean drv_jindo_run(const DrvJindoOptions *options, const DrvCopySpec *spec, 
     bulk.takes_named_only = options->prefixes || options->copies_from_manifest;
     bulk.supply = drv_jindo_supply;
     bulk.select = drv_jindo_select;
-    self.spec.hooks = (DrvCopyHooks){.on_file = on_file, .data = &self};
+    self.spec.hooks = (DrvCopyHooks){.on_file = on_file, .data = &self, .protects = drv_jindo_protects};
     bulk.supplement = supplement;
     bulk.conclude = conclude;
     bulk.data = &self;

@@ -29,3 +29,6 @@ gboolean drv_jindo_prepare_sources(DrvJindo *self, GError **error);
 /* The bulk job's hooks of the same names. */
 gboolean drv_jindo_supply(DrvBulk *bulk, gpointer jindo, GError **error);
 gboolean drv_jindo_select(const DrvEntry *entry, gboolean *is_taken, char **group, gpointer jindo, GError **error);
+
+/* The copy job's hook of that name: a path that the options leave out of the source is not deleted either. */
+gboolean drv_jindo_protects(const char *path, gpointer jindo);

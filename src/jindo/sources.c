@@ -180,3 +180,16 @@ gboolean drv_jindo_select(const DrvEntry *entry, gboolean *is_taken, char **grou
     }
     return !*error;
 }
+
+gboolean drv_jindo_protects(const char *path, gpointer jindo)
+{
+    const DrvJindo *self = jindo;
+    g_autofree char *where = drv_path_join(self->spec.source.path, path), *group = NULL;
+    const DrvEntry source = {.path = where, .storage = self->spec.source.storage};
+    g_autoptr(GError) error = NULL;
+    gboolean is_taken = FALSE;
+
+    if (g_strcmp0(path, self->options->output_manifest) == 0)
+        return TRUE;
+    return !drv_jindo_select(&source, &is_taken, &group, jindo, &error) || !is_taken;
+}

@@ -7,14 +7,19 @@
 #include "notify/cloud_monitor.h"
 
 #define WORKERS_PER_TASK 32 /* one connection does not fill a link, as one of Jindo's tasks is meant to */
+#define META                                                                                                           \
+    (DRV_KEEP_OWNER | DRV_KEEP_GROUP | DRV_KEEP_MODE | DRV_KEEP_TIMES | DRV_KEEP_REPLICATION | DRV_KEEP_BLOCK_SIZE |   \
+     DRV_KEEP_XATTRS | DRV_KEEP_ACL)
 
 typedef struct {
     DrvSettings common;
     DrvJindoOptions jindo;
     char *jar, *codec, *policy, *bandwidth, *require_previous;
     char *oss_key, *oss_secret, *oss_endpoint, *s3_key, *s3_secret, *s3_endpoint;
-    guint64 parallelism, target_size;
+    char *unused;
+    guint64 parallelism, target_size, max_delete;
     gboolean moves, balances, is_dynamic, is_atomic, compares, updates, alerts;
+    gboolean skips_checksums, ignores, overwrites, preserves, deletes;
 } Settings;
 
 #define FIELD(name) .offset = offsetof(Settings, name)
@@ -54,6 +59,21 @@ static const DrvOption *const options[] = {
     &DRV_VALUE("s3Secret", TEXT, s3_secret, "SECRET", "Its secret", .is_secret = TRUE),
     &DRV_VALUE("s3EndPoint", TEXT, s3_endpoint, "HOST", "The S3 endpoint"),
     &DRV_FLAG("enableCMS", alerts, "Report a failure or a difference to CloudMonitor, as the cms* variables say"),
+    &DRV_VALUE("codec", TEXT, codec, "NAME", "The same as --outputCodec"),
+    &DRV_VALUE("hadoopConf", LIST, common.definitions, "KEY=VALUE", "The same as -D", .is_secret = TRUE),
+    &DRV_FLAG("disableChecksum", skips_checksums,
+              "Let --update and --diff go by size alone; copies are still verified"),
+    &DRV_FLAG("preserveMeta", preserves, "Keep owners, modes, times, replication, block sizes, xattrs and ACLs"),
+    &DRV_FLAG("syncSourceDelete", deletes, "Afterwards, delete what the source lacks"),
+    &DRV_FLAG("overwrite", overwrites, "Copy every file, and afterwards delete what the source lacks"),
+    &DRV_VALUE("max-delete", COUNT, max_delete, "N", "Delete nothing if that would be more than N files",
+               .unset = G_MAXUINT64),
+    &DRV_FLAG("ignore", ignores, "No effect: the job always goes on after a file fails, and then exits 1"),
+    &DRV_VALUE("jobBatch", TEXT, unused, "N", "No effect"),
+    &DRV_VALUE("taskBatch", TEXT, unused, "N", "No effect"),
+    &DRV_VALUE("perNum", TEXT, unused, "N", "No effect"),
+    &DRV_VALUE("byte", TEXT, unused, "N", "No effect"),
+    &DRV_VALUE("tmp", TEXT, unused, "DIRECTORY", "No effect"),
     &drv_option_yarn,
     &drv_option_queue,
     &drv_option_dry_run,
@@ -85,6 +105,14 @@ typedef struct {
     DrvBulkSpec bulk;
 } Job;
 
+static DrvEquality equality_of(const Settings *self)
+{
+    if (!self->compares && (!self->updates || self->overwrites))
+        return DRV_EQUAL_NEVER;
+    /* A matching size is no reason to delete a source. */
+    return self->skips_checksums && !self->moves ? DRV_EQUAL_BY_SIZE : DRV_EQUAL_BY_CHECKSUM;
+}
+
 static gboolean translate(const Settings *self, Job *job, GError **error)
 {
     guint64 tasks_here = drv_settings_want_yarn(&self->common) ? 1 : self->parallelism;
@@ -100,7 +128,13 @@ static gboolean translate(const Settings *self, Job *job, GError **error)
         .dry_run = self->common.dry_run,
         .verbose = self->common.verbose,
         .layout.single_file = DRV_FILE_INTO_DIRECTORY,
-        .existing.equality = self->updates || self->compares ? DRV_EQUAL_BY_CHECKSUM : DRV_EQUAL_NEVER,
+        .existing.equality = equality_of(self),
+        .attributes = {.keep = self->preserves ? META : 0,
+                       .limits_modes = self->preserves,
+                       .mirrors = TRUE,
+                       .uses_sidecar = self->preserves},
+        .deletes = {self->max_delete, (self->deletes || self->overwrites) && !self->compares,
+                    .guards_empty_source = TRUE},
         .write = {.durable = self->moves || self->is_atomic, .is_atomic = self->is_atomic && !self->compares},
         .limits = {MIN(self->common.workers, tasks_here * WORKERS_PER_TASK), .memory = self->common.memory},
     };
@@ -109,6 +143,31 @@ static gboolean translate(const Settings *self, Job *job, GError **error)
         return drv_fail(error, DRV_ERROR_USAGE, "--requirePreviousManifest must be true or false");
     return parse_bandwidth(self, &job->spec, error) && drv_parse_codec("outputCodec", self->codec, &job->bulk, error) &&
            drv_parse_storage_class("policy", self->policy, &job->spec.write.storage_class, error);
+}
+
+/* Each of these leaves out sources whose copies would then be deleted, or gives the copies names that no source has. */
+static gboolean check_deletes(const Settings *self, GError **error)
+{
+    const DrvJindoOptions *jindo = &self->jindo;
+    const char *option = self->overwrites ? "overwrite" : "syncSourceDelete";
+    gboolean recodes = g_ascii_strcasecmp(self->codec, "keep") != 0;
+    const struct {
+        gboolean is_given;
+        const char *name;
+    } others[] = {{self->moves, "--deleteOnSuccess"},
+                  {jindo->group_by != NULL, "--groupBy"},
+                  {jindo->prefixes != NULL, "--srcPrefixesFile"},
+                  {jindo->previous_manifest != NULL, "--previousManifest"},
+                  {recodes && (jindo->pattern || jindo->filters), "both a codec and --srcPattern or --filters"}};
+
+    if (!self->deletes && !self->overwrites)
+        return self->max_delete == G_MAXUINT64 ||
+               drv_fail(error, DRV_ERROR_USAGE, "--max-delete needs --syncSourceDelete or --overwrite");
+    for (gsize i = 0; i < G_N_ELEMENTS(others); i++) {
+        if (others[i].is_given)
+            return drv_fail(error, DRV_ERROR_USAGE, "--%s cannot be used with %s", option, others[i].name);
+    }
+    return TRUE;
 }
 
 static gboolean check_clashes(const Settings *self, GError **error)
@@ -123,6 +182,10 @@ static gboolean check_clashes(const Settings *self, GError **error)
         return drv_fail(error, DRV_ERROR_USAGE, "--%s cannot be used with --groupBy or --targetSize", plan);
     if (self->target_size && !self->jindo.group_by)
         return drv_fail(error, DRV_ERROR_USAGE, "--targetSize needs --groupBy");
+    if (self->preserves && self->jindo.group_by)
+        return drv_fail(error, DRV_ERROR_USAGE, "--preserveMeta cannot be used with --groupBy");
+    if (!check_deletes(self, error))
+        return FALSE;
     if (self->compares && writes)
         return drv_fail(error, DRV_ERROR_USAGE, "--diff changes nothing, so it cannot be used with --%s", writes);
     gboolean leaves_sources = !self->moves && !self->compares;
@@ -264,8 +327,7 @@ static const DrvDialect dialect = {
     .has_long_single_dash = TRUE,
     .ignores_case = TRUE,
     .unsupported =
-        (const char *const[]){"codec", "hadoopConf", "disableChecksum", "ignore", "overwrite", "preserveMeta",
-                              "syncSourceDelete", "perNum", "byte", "tmp", "jobBatch", "taskBatch", NULL},
+        (const char *const[]){"cosKey", "cosSecret", "cosEndPoint", "obsKey", "obsSecret", "obsEndPoint", NULL},
     .exit_codes = "0 done, 1 failed, 2 usage, 3 differences found, 4 destination locked",
     .append_counters = append_counters,
 };
