@@ -18,12 +18,16 @@ static gboolean check_pattern(const char *option, const char *pattern, GError **
     return !pattern || regex || drv_prefix(error, "bad --%s: ", option);
 }
 
-gboolean drv_jindo_check(const DrvJindoOptions *options, GError **error)
+gboolean drv_jindo_check(const DrvJindoOptions *options, gboolean may_repeat, GError **error)
 {
     const char *name = options->output_manifest;
 
     if (name && (!drv_path_is_name(name) || !g_str_has_suffix(name, ".gz")))
         return drv_fail(error, DRV_ERROR_USAGE, "--outputManifest must be a name without a slash that ends in .gz");
+    if (options->group_by && options->previous_manifest && !name && !may_repeat)
+        return drv_fail(error, DRV_ERROR_USAGE,
+                        "--groupBy with --previousManifest needs --outputManifest, or the next run would join the same "
+                        "files again");
     if (options->copies_from_manifest && !options->previous_manifest)
         return drv_fail(error, DRV_ERROR_USAGE, "--copyFromManifest needs --previousManifest");
     if (options->copies_from_manifest && options->prefixes)
@@ -211,8 +215,8 @@ gboolean drv_jindo_run(const DrvJindoOptions *options, const DrvCopySpec *spec, 
     DrvBulkSpec bulk = *spec->bulk;
 
     bulk.joins = options->group_by != NULL;
-    bulk.adds =
-        bulk.joins && (spec->mode == DRV_MODE_MOVE || options->previous_manifest) && spec->mode < DRV_MODE_COMPARE;
+    gboolean takes_new_files = spec->mode == DRV_MODE_MOVE || options->previous_manifest || options->adds;
+    bulk.adds = bulk.joins && takes_new_files && spec->mode < DRV_MODE_COMPARE;
     bulk.reserved = options->output_manifest;
     bulk.takes_named_only = options->prefixes || options->copies_from_manifest;
     bulk.supply = drv_jindo_supply;

@@ -12,11 +12,13 @@ typedef struct {
     char *pattern, *filters, *prefixes, *group_by;
     char *output_manifest, *previous_manifest;
     gboolean requires_previous, copies_from_manifest;
-    gboolean cleans_up;
+    gboolean cleans_up, skips_empty_directories;
+    gboolean adds; /* joined files never replace those of earlier runs */
 } DrvJindoOptions;
 
-/* Refuses a bad pattern or name. It contacts nothing. */
-gboolean drv_jindo_check(const DrvJindoOptions *options, GError **error);
+/* Refuses a bad pattern or name. It contacts nothing. `may_repeat`: the job moves or compares, so that running it again
+ * joins nothing twice. */
+gboolean drv_jindo_check(const DrvJindoOptions *options, gboolean may_repeat, GError **error);
 
 /* `spec` is complete but for its locations, and for what its `bulk` gets from `options`. */
 gboolean drv_jindo_run(const DrvJindoOptions *options, const DrvCopySpec *spec, DrvStores *stores, DrvReport *report,

@@ -169,6 +169,10 @@ gboolean drv_jindo_select(const DrvEntry *entry, gboolean *is_taken, char **grou
     g_autofree char *url = drv_storage_qualify(entry->storage, entry->path);
     g_auto(GStrv) captures = NULL;
 
+    if (entry->type == DRV_ENTRY_DIRECTORY && self->options->skips_empty_directories) {
+        *is_taken = FALSE;
+        return TRUE;
+    }
     *is_taken = !self->pattern || matches(self->pattern, url, entry->path, NULL, error);
     for (guint i = 0; *is_taken && i < self->filters->len; i++)
         *is_taken = !matches(self->filters->pdata[i], url, entry->path, NULL, error) && !*error;

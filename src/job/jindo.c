@@ -4,6 +4,7 @@
 #include "base/units.h"
 #include "copy/plan/bulk/bulk.h"
 #include "job/copy.h"
+#include "job/s3_dist_cp.h"
 #include "notify/cloud_monitor.h"
 
 #define WORKERS_PER_TASK 32 /* one connection does not fill a link, as one of Jindo's tasks is meant to */
@@ -188,11 +189,6 @@ static gboolean check_clashes(const Settings *self, GError **error)
         return FALSE;
     if (self->compares && writes)
         return drv_fail(error, DRV_ERROR_USAGE, "--diff changes nothing, so it cannot be used with --%s", writes);
-    gboolean leaves_sources = !self->moves && !self->compares;
-    if (self->jindo.group_by && self->jindo.previous_manifest && !self->jindo.output_manifest && leaves_sources)
-        return drv_fail(error, DRV_ERROR_USAGE,
-                        "--groupBy with --previousManifest needs --outputManifest, or the next run would join the same "
-                        "files again");
     if (!self->oss_key != !self->oss_secret)
         return drv_fail(error, DRV_ERROR_USAGE, "--ossKey and --ossSecret must be given together");
     return !self->s3_key == !self->s3_secret ||
@@ -208,7 +204,8 @@ static gboolean check(gconstpointer settings, GError **error)
         return drv_fail(error, DRV_ERROR_USAGE, "an argument belongs to no option, and is not the name of a jar");
     if (!self->jindo.source || !self->jindo.destination)
         return drv_fail(error, DRV_ERROR_USAGE, "--src and --dest are needed");
-    return check_clashes(self, error) && translate(self, &job, error) && drv_jindo_check(&self->jindo, error);
+    return check_clashes(self, error) && translate(self, &job, error) &&
+           drv_jindo_check(&self->jindo, self->moves || self->compares, error);
 }
 
 /* A configured token belongs to the configured keys, and not to those on the command line. */
@@ -349,4 +346,4 @@ static const DrvCommand jindo = {
     .describe = describe,
 };
 
-const DrvCommand *const drv_jindo_commands[] = {&jindo, NULL};
+const DrvCommand *const drv_jindo_commands[] = {&jindo, &drv_s3_dist_cp_command, NULL};

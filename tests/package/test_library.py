@@ -57,6 +57,7 @@ def test_every_command_runs_as_a_job(example, filled, place, first, closed_port,
         "sync": {**ends, "destination": tmp_path / "synced"},
         "distcp": {**ends, "destination": f"file://{tmp_path}/distcp"},
         "jindo distcp": {"src": source, "dest": f"file://{tmp_path}/jindo"},
+        "s3-dist-cp": {"src": source, "dest": f"file://{tmp_path}/s3-dist-cp"},
         "hbase list": {"url": shelf},
         "hbase verify": {"url": shelf},
         "hbase prune": {"url": shelf, "keep-last": 1},
@@ -87,5 +88,5 @@ def test_every_command_runs_as_a_job(example, filled, place, first, closed_port,
     for command, settings in unreachable.items():
         assert str(closed_port) in submit(command, settings, code=1, **example)["error"]
     assert target.read() == source.read()
-    for copy in ("synced", "distcp", "jindo", "run"):
+    for copy in ("synced", "distcp", "jindo", "s3-dist-cp", "run"):
         assert (tmp_path / copy / "d/e/c").read_bytes() == b"gamma"

@@ -18,11 +18,14 @@ typedef struct {
 
 /* Each function is optional, and gets `data`. */
 struct DrvBulkSpec {
-    gboolean recodes;      /* a source whose name has a codec's suffix is decompressed */
-    const DrvCodec *codec; /* and then, each is compressed with this, if it is not NULL */
-    gboolean joins;        /* `select` names groups */
-    guint64 target_size;   /* of the sources in one output; 0: no limit */
-    gboolean adds;         /* the groups' outputs join those of earlier runs, and take new names */
+    gboolean recodes;        /* a source whose name has a codec's suffix is decompressed */
+    const DrvCodec *codec;   /* and then, each is compressed with this, if it is not NULL */
+    gboolean joins;          /* `select` names groups */
+    guint64 target_size;     /* of the sources in one output; 0: no limit */
+    gboolean adds;           /* the groups' outputs join those of earlier runs, and take new names */
+    gboolean counts_outputs; /* a group's outputs end in nothing, 1, 2 and so on, not in their counts of members */
+    gboolean numbers_files;  /* each name gets a running number before it, from `first_number` */
+    guint64 first_number;
     gboolean largest_first;
     gboolean lists_extras;     /* a comparison also reports what only the destination has */
     const char *reserved;      /* a path that no output may have, or NULL */

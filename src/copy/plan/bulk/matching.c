@@ -96,6 +96,8 @@ static void refuse_if_superseded(const Matching *self, const DrvBulkRow *existin
 
     if (!bulk->spec->joins || bulk->spec->adds || is_wanted(self, existing->path))
         return;
+    if (bulk->spec->counts_outputs)
+        drv_spool_get(bulk->stems, stem, strlen(stem) + 1, &group, NULL);
     for (gsize length = strlen(stem); !group && length > 0 && g_ascii_isdigit(stem[length - 1]); length--) {
         stem[length - 1] = 0;
         drv_spool_get(bulk->stems, stem, length, &group, NULL);

@@ -32,6 +32,7 @@ typedef struct {
     DrvBulk *bulk;
     GBytes *previous; /* the row before */
     char *folder, *directory;
+    guint64 files; /* named so far, outside groups */
 
     /* Of the group at hand. */
     char *group, *name, *stem;
@@ -78,6 +79,12 @@ static void name_file(Naming *self, const DrvBulkRow *source)
     g_autofree char *path = g_strconcat(stem, spec->codec ? spec->codec->suffix : "", NULL);
     gboolean is_recoded = spec->codec || !g_str_equal(stem, source->path);
 
+    if (spec->numbers_files) {
+        g_autofree char *plain = path;
+        const char *name = drv_path_name(plain);
+        path = g_strdup_printf("%.*s%" G_GUINT64_FORMAT "%s", (int)(name - plain), plain,
+                               spec->first_number + self->files++, name);
+    }
     add_file(self, self->bulk->only_name ?: path, source,
              (DrvFileOrigin){.conversion = is_recoded ? DRV_RECODED : DRV_AS_IS, .codec = spec->codec});
 }
@@ -139,6 +146,8 @@ void drv_bulk_note_numbers(DrvBulk *self, const char *name)
     g_autofree char *stem = drv_bulk_stem(name);
     gsize length = strlen(stem);
 
+    if (self->spec->counts_outputs)
+        drv_bulk_put(self, self->groups, &(DrvBulkRow){.path = stem}, stem, "0", "", NULL);
     for (gsize digits = 1; digits <= MIN(length, MAX_DIGITS) && g_ascii_isdigit(name[length - digits]); digits++) {
         g_autofree char *group = g_strndup(stem, length - digits);
         const DrvBulkRow row = {.path = group, .count = g_ascii_strtoull(stem + length - digits, NULL, 10)};
@@ -146,16 +155,23 @@ void drv_bulk_note_numbers(DrvBulk *self, const char *name)
     }
 }
 
-/* An output's number counts the members so far, so that no two of a group are the same. */
+/* By default an output's number counts the members so far, so that no two of a group are the same. */
+static char *next_number(Naming *self)
+{
+    if (!self->bulk->spec->counts_outputs)
+        return g_strdup_printf("%" G_GUINT64_FORMAT, self->number += self->output.members.count);
+    guint64 index = self->number++;
+    return index ? g_strdup_printf("%" G_GUINT64_FORMAT, index) : g_strdup("");
+}
+
 static void close_output(Naming *self)
 {
     DrvFileOrigin *output = &self->output;
 
     if (output->members.count == 0)
         return;
-    self->number += output->members.count;
-    g_autofree char *path = g_strdup_printf("%s%" G_GUINT64_FORMAT "%s", self->stem, self->number,
-                                            output->codec ? output->codec->suffix : "");
+    g_autofree char *number = next_number(self);
+    g_autofree char *path = g_strconcat(self->stem, number, output->codec ? output->codec->suffix : "", NULL);
     g_autoptr(GBytes) item = g_steal_pointer(&self->first);
     const DrvBulkRow first = drv_bulk_row_unpack(item);
     add_file(self, path, &first, *output);
@@ -192,7 +208,7 @@ static gboolean on_member(GBytes *item, gpointer data, GError **error)
         self->highest = 0;
     }
     if (row.kind == DRV_BULK_EXISTING) {
-        self->highest = MAX(self->highest, row.count);
+        self->highest = MAX(self->highest, row.count + (self->bulk->spec->counts_outputs ? 1 : 0));
         return drv_proceed(error);
     }
     gboolean starts = g_strcmp0(row.label, self->group) != 0;
