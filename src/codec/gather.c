@@ -25,3 +25,16 @@ void drv_gather_clear(DrvGather *self)
     g_free(self->bytes);
     *self = (DrvGather){0};
 }
+
+gboolean drv_input_read_varint(DrvInput *self, guint64 *number)
+{
+    *number = 0;
+    for (guint shift = 0; shift < 64 && self->length > 0; shift += 7) {
+        guint8 byte = *self->bytes++;
+        self->length--;
+        *number |= (guint64)(byte & 0x7F) << shift;
+        if (!(byte & 0x80))
+            return TRUE;
+    }
+    return FALSE;
+}

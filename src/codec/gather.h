@@ -24,6 +24,14 @@ static inline gsize drv_input_skip(DrvInput *self, guint64 length)
     return taken;
 }
 
+/* A varint, as Avro and Thrift's compact protocol have it. FALSE if it is cut off or too long. */
+gboolean drv_input_read_varint(DrvInput *self, guint64 *number);
+
+static inline gint64 drv_unzigzag(guint64 number)
+{
+    return (gint64)((number >> 1) ^ (0 - (number & 1)));
+}
+
 /* The next `length` bytes in one run, valid until the next call or the end of `input`'s chunk. NULL means that
  * `input` is used up: ask for the same length again with the next chunk. */
 const guint8 *drv_gather(DrvGather *self, DrvInput *input, gsize length);

@@ -22,7 +22,7 @@ static void check_round_trip(const DrvThrift *value, const uint8_t *data, size_t
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    DrvThriftInput input = {drv_thrift_read_bytes, &(DrvThriftBytes){data, size}, G_MAXSIZE};
+    DrvThriftInput input = {drv_thrift_read_bytes, &(DrvInput){data, size}, G_MAXSIZE};
     g_autoptr(DrvThrift) value = drv_thrift_decode(&input, DRV_THRIFT_STRUCT, NULL);
 
     if (value) {

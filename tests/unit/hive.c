@@ -52,7 +52,7 @@ static void unknown_fields_survive_and_every_cut_is_refused(void)
     drv_thrift_encode(value, bytes);
     for (guint length = 0; length <= bytes->len; length++) {
         g_autofree guint8 *part = g_memdup2(bytes->data, length);
-        DrvThriftInput input = {drv_thrift_read_bytes, &(DrvThriftBytes){part, length}, G_MAXSIZE};
+        DrvThriftInput input = {drv_thrift_read_bytes, &(DrvInput){part, length}, G_MAXSIZE};
         g_autoptr(DrvThrift) parsed = drv_thrift_decode(&input, DRV_THRIFT_STRUCT, NULL);
         g_assert_true((parsed != NULL) == (length == bytes->len));
         if (parsed)

@@ -4,6 +4,7 @@
  * Whatever reads a value accepts NULL, or a value of another type, and then gives NULL or 0. */
 #pragma once
 #include "base/error.h"
+#include "codec/gather.h"
 
 typedef enum {
     DRV_THRIFT_BOOL = 2,
@@ -87,23 +88,11 @@ typedef struct {
 /* DRV_ERROR_MALFORMED for bad input, and for values that nest too deep or exceed the allowance. */
 DrvThrift *drv_thrift_decode(DrvThriftInput *input, DrvThriftType type, GError **error);
 
-/* A `read` for bytes in memory. Its data is a DrvThriftBytes, which it advances. */
-typedef struct {
-    const guint8 *next;
-    gsize left;
-} DrvThriftBytes;
+/* A `read` for bytes in memory. Its data is a DrvInput, which it advances. */
 gboolean drv_thrift_read_bytes(gpointer data, void *bytes, gsize length, GError **error);
 
 /* A struct in the compact protocol, as Parquet has it. It advances `bytes`. */
-DrvThrift *drv_thrift_decode_compact(DrvThriftBytes *bytes, GError **error);
-
-/* A varint, as that protocol and Avro have it. FALSE if it is cut off or too long. */
-gboolean drv_thrift_read_varint(DrvThriftBytes *bytes, guint64 *number);
-
-static inline gint64 drv_unzigzag(guint64 number)
-{
-    return (gint64)((number >> 1) ^ (0 - (number & 1)));
-}
+DrvThrift *drv_thrift_decode_compact(DrvInput *bytes, GError **error);
 
 /* A value of any type as a text of this process's own, and back. NULL gives NULL. */
 char *drv_thrift_to_base64(const DrvThrift *self);

@@ -124,13 +124,13 @@ DrvThrift *drv_thrift_decode(DrvThriftInput *input, DrvThriftType type, GError *
 
 gboolean drv_thrift_read_bytes(gpointer data, void *bytes, gsize length, GError **error)
 {
-    DrvThriftBytes *source = data;
+    DrvInput *source = data;
 
-    if (length > source->left)
+    if (length > source->length)
         return drv_fail(error, DRV_ERROR_MALFORMED, "a Thrift value is cut off");
-    memcpy(bytes, source->next, length);
-    source->next += length;
-    source->left -= length;
+    memcpy(bytes, source->bytes, length);
+    source->bytes += length;
+    source->length -= length;
     return TRUE;
 }
 
@@ -150,6 +150,6 @@ DrvThrift *drv_thrift_from_base64(const char *text)
 
     if (length == 0)
         return NULL;
-    DrvThriftBytes source = {bytes + 1, length - 1};
+    DrvInput source = {bytes + 1, length - 1};
     return decode(&(DrvThriftInput){drv_thrift_read_bytes, &source, G_MAXSIZE}, bytes[0], 0, NULL);
 }

@@ -6,22 +6,9 @@
 enum { TRUE_FIELD = 1, FALSE_FIELD, BYTE, I16, I32, I64, DOUBLE, BINARY, LIST, SET, MAP, STRUCT };
 
 typedef struct {
-    DrvThriftBytes *bytes;
+    DrvInput *bytes;
     gsize values;
 } Decoder;
-
-gboolean drv_thrift_read_varint(DrvThriftBytes *bytes, guint64 *number)
-{
-    *number = 0;
-    for (guint shift = 0; shift < 64 && bytes->left > 0; shift += 7) {
-        guint8 byte = *bytes->next++;
-        bytes->left--;
-        *number |= (guint64)(byte & 0x7F) << shift;
-        if (!(byte & 0x80))
-            return TRUE;
-    }
-    return FALSE;
-}
 
 static gboolean read_byte(Decoder *self, guint8 *byte)
 {
@@ -40,7 +27,7 @@ static DrvThrift *decode_struct(Decoder *self, guint depth)
         int type = head & 15;
         if (head == 0)
             return g_steal_pointer(&value);
-        if (++self->values > MAX_VALUES || (head >> 4 == 0 && !drv_thrift_read_varint(self->bytes, &number)))
+        if (++self->values > MAX_VALUES || (head >> 4 == 0 && !drv_input_read_varint(self->bytes, &number)))
             return NULL;
         id = (gint16)(head >> 4 ? id + (head >> 4) : drv_unzigzag(number));
         DrvThrift *field = type == TRUE_FIELD || type == FALSE_FIELD
@@ -62,15 +49,14 @@ static DrvThrift *decode_list(Decoder *self, gboolean is_map, guint depth)
     guint8 head = 0;
 
     if (is_map) {
-        if (!drv_thrift_read_varint(self->bytes, &count) || count > MAX_VALUES ||
-            (count > 0 && !read_byte(self, &head)))
+        if (!drv_input_read_varint(self->bytes, &count) || count > MAX_VALUES || (count > 0 && !read_byte(self, &head)))
             return NULL;
         count *= 2;
     } else {
         if (!read_byte(self, &head))
             return NULL;
         count = head >> 4;
-        if (count == 15 && !drv_thrift_read_varint(self->bytes, &count))
+        if (count == 15 && !drv_input_read_varint(self->bytes, &count))
             return NULL;
     }
     for (guint64 i = 0; i < count; i++) {
@@ -98,15 +84,14 @@ static DrvThrift *decode(Decoder *self, int type, guint depth)
     case I16:
     case I32:
     case I64:
-        return drv_thrift_read_varint(self->bytes, &number)
-                   ? drv_thrift_new_number(DRV_THRIFT_I64, drv_unzigzag(number))
-                   : NULL;
+        return drv_input_read_varint(self->bytes, &number) ? drv_thrift_new_number(DRV_THRIFT_I64, drv_unzigzag(number))
+                                                           : NULL;
     case DOUBLE:
         return drv_thrift_read_bytes(self->bytes, &number, sizeof number, NULL)
                    ? drv_thrift_new_number(DRV_THRIFT_DOUBLE, (gint64)GUINT64_FROM_LE(number))
                    : NULL;
     case BINARY: {
-        if (!drv_thrift_read_varint(self->bytes, &number) || number > MIN(self->bytes->left, G_MAXINT32))
+        if (!drv_input_read_varint(self->bytes, &number) || number > MIN(self->bytes->length, G_MAXINT32))
             return NULL;
         DrvThrift *text = drv_thrift_new_blank(DRV_THRIFT_STRING, number);
         drv_thrift_read_bytes(self->bytes, text->bytes, number, NULL);
@@ -123,7 +108,7 @@ static DrvThrift *decode(Decoder *self, int type, guint depth)
     }
 }
 
-DrvThrift *drv_thrift_decode_compact(DrvThriftBytes *bytes, GError **error)
+DrvThrift *drv_thrift_decode_compact(DrvInput *bytes, GError **error)
 {
     DrvThrift *value = decode_struct(&(Decoder){.bytes = bytes}, 0);
 

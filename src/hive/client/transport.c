@@ -291,7 +291,7 @@ static DrvThrift *call_over_http(DrvThriftTransport *self, const char *method, c
 
     if (!post(self, message, body, error))
         return NULL;
-    DrvThriftBytes source = {body->data, body->len};
+    DrvInput source = {body->data, body->len};
     return read_reply(self, &(DrvThriftInput){drv_thrift_read_bytes, &source, DRV_THRIFT_ALLOWANCE}, method, error);
 }
 

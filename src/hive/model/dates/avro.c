@@ -3,61 +3,18 @@
 
 #include "base/context.h"
 #include "base/text.h"
+#include "codec/avro.h"
 
 #define MAX_HEADER (4 * DRV_MIB)
 #define MAX_DEPTH 200
-#define SYNC_LENGTH 16
 #define STEPS_PER_BYTE 256 /* a value may take no bytes, so a count alone could keep a reader going */
 
 typedef struct {
     GHashTable *named; /* from the last part of a name to its type */
     gboolean has_dates, has_timestamps, has_old_values;
-    DrvThriftBytes bytes;
+    DrvInput bytes;
     guint64 steps;
 } Reader;
-
-static gboolean read_long(DrvThriftBytes *bytes, gint64 *number)
-{
-    guint64 coded = 0;
-    gboolean is_read = drv_thrift_read_varint(bytes, &coded);
-
-    *number = drv_unzigzag(coded);
-    return is_read;
-}
-
-static gboolean skip(DrvThriftBytes *bytes, gint64 length)
-{
-    if (length < 0 || (guint64)length > bytes->left)
-        return FALSE;
-    *bytes = (DrvThriftBytes){bytes->next + length, bytes->left - length};
-    return TRUE;
-}
-
-static gboolean skip_text(DrvThriftBytes *bytes)
-{
-    gint64 length = 0;
-
-    return read_long(bytes, &length) && skip(bytes, length);
-}
-
-static char *read_text(DrvThriftBytes *bytes)
-{
-    gint64 length = 0;
-
-    return read_long(bytes, &length) && skip(bytes, length) ? g_strndup((const char *)bytes->next - length, length)
-                                                            : NULL;
-}
-
-/* The number of items in the next block of an array or map. */
-static gboolean read_count(DrvThriftBytes *bytes, gint64 *count)
-{
-    gint64 size = 0;
-
-    if (!read_long(bytes, count) || *count == G_MININT64 || (*count < 0 && !read_long(bytes, &size)))
-        return FALSE;
-    *count = ABS(*count);
-    return TRUE;
-}
 
 static const char *last_part(const char *name)
 {
@@ -97,11 +54,11 @@ static gboolean read_value(Reader *self, const json_t *type, guint depth);
 
 static gboolean read_items(Reader *self, const json_t *type, gboolean is_map, guint depth)
 {
-    for (gint64 count = 0; read_count(&self->bytes, &count);) {
+    for (gint64 count = 0; drv_avro_read_count(&self->bytes, &count);) {
         if (count == 0)
             return TRUE;
         for (; count > 0; count--) {
-            if ((is_map && !skip_text(&self->bytes)) || !read_value(self, type, depth + 1))
+            if ((is_map && !drv_avro_skip_text(&self->bytes)) || !read_value(self, type, depth + 1))
                 return FALSE;
         }
     }
@@ -125,40 +82,28 @@ static gboolean read_value(Reader *self, const json_t *type, guint depth)
     if (!type || depth > MAX_DEPTH || self->steps-- == 0)
         return FALSE;
     if (json_is_array(type))
-        return read_long(&self->bytes, &number) && read_value(self, json_array_get(type, number), depth + 1);
+        return drv_avro_read_long(&self->bytes, &number) && read_value(self, json_array_get(type, number), depth + 1);
     if (!kind)
         return read_value(self, json_object_get(type, "type"), depth + 1);
     if (g_str_equal(kind, "int") || g_str_equal(kind, "long") || g_str_equal(kind, "enum")) {
-        gboolean is_read = read_long(&self->bytes, &number);
+        gboolean is_read = drv_avro_read_long(&self->bytes, &number);
         self->has_old_values |= number < DRV_FIRST_GREGORIAN_DAY && number < first_safe(type);
         return is_read;
     }
     if (g_str_equal(kind, "string") || g_str_equal(kind, "bytes"))
-        return skip_text(&self->bytes);
+        return drv_avro_skip_text(&self->bytes);
     if (g_str_equal(kind, "record") || g_str_equal(kind, "error"))
         return read_fields(self, json_object_get(type, "fields"), depth);
     if (g_str_equal(kind, "null") || g_str_equal(kind, "boolean"))
-        return skip(&self->bytes, *kind == 'b');
+        return drv_avro_skip(&self->bytes, *kind == 'b');
     if (g_str_equal(kind, "float") || g_str_equal(kind, "double"))
-        return skip(&self->bytes, *kind == 'f' ? 4 : 8);
+        return drv_avro_skip(&self->bytes, *kind == 'f' ? 4 : 8);
     if (g_str_equal(kind, "fixed"))
-        return skip(&self->bytes, drv_json_get_number(type, "size"));
+        return drv_avro_skip(&self->bytes, drv_json_get_number(type, "size"));
     if (g_str_equal(kind, "array") || g_str_equal(kind, "map"))
         return read_items(self, json_object_get(type, *kind == 'm' ? "values" : "items"), *kind == 'm', depth);
     return read_value(self, g_hash_table_lookup(self->named, kind) ?: g_hash_table_lookup(self->named, last_part(kind)),
                       depth + 1);
-}
-
-static gboolean expand(const char *codec, DrvThriftBytes packed, GByteArray *plain, GError **error)
-{
-    if (g_str_equal(codec, "snappy")) /* a CRC follows it */
-        return drv_block_expand("raw-snappy", (DrvThriftBytes){packed.next, MAX(packed.left, 4) - 4}, 0, plain, error);
-    if (g_str_has_prefix(codec, "raw-"))
-        return drv_fail_damaged(error);
-    return drv_block_expand(g_str_equal(codec, "null")      ? "none"
-                            : g_str_equal(codec, "deflate") ? "raw-deflate"
-                                                            : codec,
-                            packed, 0, plain, error);
 }
 
 static gboolean read_blocks(Reader *self, DrvDataFile *file, guint64 offset, const char *codec, const json_t *schema,
@@ -167,46 +112,25 @@ static gboolean read_blocks(Reader *self, DrvDataFile *file, guint64 offset, con
     g_autoptr(GByteArray) plain = g_byte_array_sized_new(1);
 
     while (offset < file->size && !self->has_old_values) {
-        DrvThriftBytes bytes = {0};
+        DrvInput bytes = {0};
         gint64 count = 0, size = 0;
         if (!drv_proceed(error) || !drv_data_file_peek(file, offset, 20, &bytes, error))
             return FALSE;
-        offset += bytes.left;
-        if (!read_long(&bytes, &count) || !read_long(&bytes, &size))
+        offset += bytes.length;
+        if (!drv_avro_read_long(&bytes, &count) || !drv_avro_read_long(&bytes, &size))
             return drv_fail_damaged(error);
-        offset -= bytes.left;
+        offset -= bytes.length;
         g_byte_array_set_size(plain, 0);
-        if (!drv_data_file_get(file, offset, size, &bytes, error) || !expand(codec, bytes, plain, error))
+        if (!drv_data_file_get(file, offset, size, &bytes, error) || !drv_avro_expand(codec, bytes, plain, error))
             return FALSE;
-        offset += size + SYNC_LENGTH;
-        self->bytes = (DrvThriftBytes){plain->data, plain->len};
+        offset += size + DRV_AVRO_SYNC_LENGTH;
+        self->bytes = (DrvInput){plain->data, plain->len};
         self->steps = STEPS_PER_BYTE * (plain->len + (guint64)1);
         for (; count > 0; count--) {
             if (!read_value(self, schema, 0))
                 return drv_fail_damaged(error);
         }
     }
-    return TRUE;
-}
-
-/* `*end` is where the first block starts. */
-static gboolean read_header(DrvThriftBytes bytes, GHashTable *properties, guint64 *end)
-{
-    gsize length = bytes.left;
-    gint64 count = 0;
-
-    skip(&bytes, 4);
-    do {
-        if (!read_count(&bytes, &count))
-            return FALSE;
-        for (gint64 i = 0; i < count; i++) {
-            g_autofree char *key = read_text(&bytes), *value = key ? read_text(&bytes) : NULL;
-            if (!value)
-                return FALSE;
-            g_hash_table_insert(properties, g_steal_pointer(&key), g_steal_pointer(&value));
-        }
-    } while (count > 0);
-    *end = length - bytes.left + SYNC_LENGTH;
     return TRUE;
 }
 
@@ -218,10 +142,10 @@ gboolean drv_avro_dates(DrvDataFile *file, const DrvDateSearch *search, DrvFileD
     guint64 offset = 0;
 
     for (guint64 length = 64 * DRV_KIB; offset == 0; length *= 8) {
-        DrvThriftBytes bytes = {0};
+        DrvInput bytes = {0};
         if (!drv_data_file_peek(file, 0, length, &bytes, error))
             return FALSE;
-        if (!read_header(bytes, properties, &offset) && length >= MAX_HEADER)
+        if (!drv_avro_read_header(bytes, properties, &offset) && length >= MAX_HEADER)
             return drv_fail_damaged(error);
     }
     g_autoptr(json_t) schema =

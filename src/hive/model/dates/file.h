@@ -2,7 +2,7 @@
  *
  * These are small readers of our own, since Debian has no C library for Parquet or ORC. */
 #pragma once
-#include "base/units.h"
+#include "codec/data_block.h"
 #include "hive/client/thrift.h"
 
 /* The hybrid calendar is Julian before 1582-10-15, and so gives those days other numbers than the proleptic one. */
@@ -11,7 +11,6 @@ typedef enum { DRV_PARQUET, DRV_AVRO, DRV_ORC, DRV_FILE_FORMATS } DrvFileFormat;
 
 #define DRV_FIRST_GREGORIAN_DAY (-141427)                                               /* from 1970 */
 #define DRV_FIRST_SAFE_MS ((DRV_FIRST_GREGORIAN_DAY + 1) * G_GINT64_CONSTANT(86400000)) /* in any time zone */
-#define DRV_MAX_DATA_BLOCK (30 * DRV_MIB)
 
 /* Where to look for values before that day, which can mean reading them all. */
 typedef struct {
@@ -46,10 +45,5 @@ gboolean drv_avro_dates(DrvDataFile *file, const DrvDateSearch *search, DrvFileD
 gboolean drv_orc_dates(DrvDataFile *file, const DrvDateSearch *search, DrvFileDates *dates, GError **error);
 
 /* The bytes are valid until the next call. The second gives fewer at the end of the file. */
-gboolean drv_data_file_get(DrvDataFile *self, guint64 offset, guint64 length, DrvThriftBytes *bytes, GError **error);
-gboolean drv_data_file_peek(DrvDataFile *self, guint64 offset, guint64 length, DrvThriftBytes *bytes, GError **error);
-gboolean drv_fail_damaged(GError **error);
-
-/* Appends the plain bytes of one block. `codec` is "none", one of codec/codec.h, or "raw-" and deflate, snappy, lz4
- * or lzo. `room` is the most that the last two may give. */
-gboolean drv_block_expand(const char *codec, DrvThriftBytes packed, guint64 room, GByteArray *plain, GError **error);
+gboolean drv_data_file_get(DrvDataFile *self, guint64 offset, guint64 length, DrvInput *bytes, GError **error);
+gboolean drv_data_file_peek(DrvDataFile *self, guint64 offset, guint64 length, DrvInput *bytes, GError **error);

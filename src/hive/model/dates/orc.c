@@ -7,23 +7,23 @@
 enum { TIMESTAMP = 9, DATE = 15, TIMESTAMP_INSTANT = 18 };
 
 /* Each chunk starts with three bytes: twice its length, and 1 if it is not compressed. */
-static gboolean expand(const Orc__PostScript *postscript, DrvThriftBytes packed, GByteArray *plain, GError **error)
+static gboolean expand(const Orc__PostScript *postscript, DrvInput packed, GByteArray *plain, GError **error)
 {
     static const char *const codecs[] = {"none", "raw-deflate", "raw-snappy", "raw-lzo", "raw-lz4", "zstd", "brotli"};
 
     if (postscript->compression == 0)
         return drv_block_expand("none", packed, 0, plain, error);
-    while (packed.left > 0) {
+    while (packed.length > 0) {
         guint8 head[3];
         if (postscript->compression >= G_N_ELEMENTS(codecs) || !drv_thrift_read_bytes(&packed, head, sizeof head, NULL))
             return drv_fail_damaged(error);
-        DrvThriftBytes chunk = {packed.next, (head[0] | head[1] << 8 | head[2] << 16) >> 1};
-        if (chunk.left > packed.left)
+        DrvInput chunk = {packed.bytes, (head[0] | head[1] << 8 | head[2] << 16) >> 1};
+        if (chunk.length > packed.length)
             return drv_fail_damaged(error);
         if (!drv_block_expand(head[0] & 1 ? "none" : codecs[postscript->compression], chunk,
                               postscript->compressionblocksize, plain, error))
             return FALSE;
-        packed = (DrvThriftBytes){packed.next + chunk.left, packed.left - chunk.left};
+        packed = (DrvInput){packed.bytes + chunk.length, packed.length - chunk.length};
     }
     return TRUE;
 }
@@ -47,14 +47,14 @@ static gboolean may_be_old(guint32 kind, const Orc__ColumnStatistics *statistics
 gboolean drv_orc_dates(DrvDataFile *file, const DrvDateSearch *search, DrvFileDates *dates, GError **error)
 {
     g_autoptr(GByteArray) plain = g_byte_array_new();
-    DrvThriftBytes bytes = {0};
+    DrvInput bytes = {0};
     guint64 tail = MIN(file->size, 16 * DRV_KIB);
 
     if (!drv_data_file_get(file, file->size - tail, tail, &bytes, error))
         return FALSE;
-    guint length = bytes.next[tail - 1];
+    guint length = bytes.bytes[tail - 1];
     DRV_AUTO_MESSAGE Orc__PostScript *postscript =
-        length < tail ? orc__post_script__unpack(NULL, length, bytes.next + tail - 1 - length) : NULL;
+        length < tail ? orc__post_script__unpack(NULL, length, bytes.bytes + tail - 1 - length) : NULL;
     if (!postscript || postscript->footerlength == 0 || postscript->footerlength > file->size - 1 - length)
         return drv_fail_damaged(error);
     if (!drv_data_file_get(file, file->size - 1 - length - postscript->footerlength, postscript->footerlength, &bytes,

@@ -94,7 +94,7 @@ static gboolean scan_page(DrvDataFile *file, const Column *column, const char *c
     guint64 size = drv_thrift_get_number(header, PAGE_SIZE);
     const DrvThrift *is_compressed = drv_thrift_get(second, DATA_2_IS_COMPRESSED);
     g_autoptr(GByteArray) plain = g_byte_array_new();
-    DrvThriftBytes packed = {0};
+    DrvInput packed = {0};
 
     gboolean has_values = first || second || drv_thrift_get_number(header, PAGE_TYPE) == DICTIONARY_PAGE;
     /* The values of a page that refers to a dictionary were seen there. */
@@ -125,13 +125,13 @@ static gboolean scan_chunk(DrvDataFile *file, const Column *column, const DrvThr
     if (codec >= G_N_ELEMENTS(codecs) || offset > file->size || size > file->size - offset)
         return drv_fail_damaged(error);
     for (guint64 end = offset + size; offset < end && !*is_old;) {
-        DrvThriftBytes bytes = {0};
+        DrvInput bytes = {0};
         if (!drv_proceed(error) || !drv_data_file_peek(file, offset, 4 * DRV_KIB, &bytes, error))
             return FALSE;
-        gsize before = bytes.left;
+        gsize before = bytes.length;
         g_autoptr(DrvThrift) header = drv_thrift_decode_compact(&bytes, error);
         guint64 length = drv_thrift_get_number(header, PAGE_SIZE);
-        offset += before - bytes.left;
+        offset += before - bytes.length;
         if (header && length > file->size - offset)
             return drv_fail_damaged(error);
         if (!header || !scan_page(file, column, codecs[codec], header, offset, is_old, error))
@@ -175,13 +175,13 @@ static void read_properties(const DrvThrift *footer, DrvFileDates *dates)
 gboolean drv_parquet_dates(DrvDataFile *file, const DrvDateSearch *search, DrvFileDates *dates, GError **error)
 {
     g_autoptr(GArray) columns = g_array_new(FALSE, FALSE, sizeof(Column));
-    DrvThriftBytes bytes = {0};
+    DrvInput bytes = {0};
     guint index = 0;
 
     if (!drv_data_file_get(file, file->size - 8, 8, &bytes, error))
         return FALSE;
-    guint32 length = read_int32(bytes.next);
-    if (memcmp(bytes.next + 4, "PAR1", 4) != 0 || length > file->size - 8)
+    guint32 length = read_int32(bytes.bytes);
+    if (memcmp(bytes.bytes + 4, "PAR1", 4) != 0 || length > file->size - 8)
         return drv_fail_damaged(error);
     if (!drv_data_file_get(file, file->size - 8 - length, length, &bytes, error))
         return FALSE;
