@@ -1,16 +1,20 @@
 """`dfs`, as far as the recorded cases in parity/ cannot show it: pipes, terminals, local disk and long listings."""
 
 import gzip
+import json
 import os
 import pty
+import re
 import signal
+import struct
 import subprocess
 
 import pytest
 
 from lab.places import digests_of
 from lab.process import wait_for
-from support.run import LOCAL_FS, Process, drover
+from parity.trial import SUPERUSER
+from support.run import LOCAL_FS, ROOT, Process, drover
 from support.trees import MIB, noise, simple
 
 
@@ -111,10 +115,93 @@ def test_the_trash_takes_a_name_twice(filled):
 
 
 @pytest.mark.parametrize(
+    ("answer", "code", "stays"), [(b"what\r\n YES\r\n", 0, False), (b"n", 0, True), (b"", 1, True)]
+)
+def test_rm_safely_asks_before_it_deletes_many_files(filled, tmp_path, answer, code, stays):
+    place = filled("local", {"few/a": b"", "many/a": b"", "many/b": b""})
+    (tmp_path / "in").write_bytes(answer)
+    words = ["-Dhadoop.shell.safely.delete.limit.num.files=1", "-rm", "-r", "-safely", "few", "many"]
+    with (tmp_path / "in").open("rb") as stdin:
+        told = dfs(*words, cwd=place.path, env=LOCAL_FS, stdin=stdin, code=code).err
+    assert "Proceed deleting 2 files?" in told
+    assert set(place.read()) == ({"many/", "many/a", "many/b"} if stays else set())
+
+
+def test_expunge_removes_old_checkpoints_and_makes_a_new_one(filled):
+    trash = f"{SUPERUSER}/.Trash/"
+    kept = {f"{trash}680101000000/later": b"1", f"{trash}notes": b"2", "other/.Trash/Current/x": b"3"}
+    place = filled("hdfs", {**kept, f"{trash}Current/f": b"4", f"{trash}2001010000-1/old": b"5"})
+    options = [f"-Ddfs.user.home.dir.prefix={place.path}", "-Dfs.trash.interval=60", "-expunge"]
+
+    def files():
+        return {re.sub(r"/\d{12}/f", "/NOW/f", name) for name, digest in place.read().items() if digest}
+
+    for _ in range(2):
+        dfs(*options, "-fs", place.cluster.url)
+        assert files() == {*kept, f"{trash}NOW/f"}
+    place.write({f"{trash}Current/g": b"6"})
+    dfs("-fs", place.cluster.url, *options, "-immediate")
+    assert files() == {f"{trash}notes", "other/.Trash/Current/x"}
+
+
+def avro_long(number):
+    coded, out = (number << 1) ^ (number >> 63), b""
+    while coded > 127:
+        coded, out = coded >> 7, out + bytes([coded & 127 | 128])
+    return out + bytes([coded])
+
+
+def avro_bytes(data):
+    return avro_long(len(data)) + data
+
+
+def avro_of_every_type():
+    kind = {"type": "enum", "name": "Kind", "symbols": ["A", "B"]}
+    pair = {"type": "fixed", "name": "Pair", "namespace": "other", "size": 2}
+    values = [
+        ("string", avro_bytes('é"\\/\n\x01\x7f😀'.encode())),
+        ("bytes", avro_bytes(b"\x00a\xff")),
+        ("long", avro_long(-(2**63))),
+        ("boolean", b"\x01"),
+        ("float", struct.pack("<f", 0.1)),
+        ({"type": "array", "items": "double"}, b"\x06" + struct.pack("<3d", 1e-5, 12.5, float("nan")) + b"\x00"),
+        (kind, b"\x02"),
+        (["null", "Kind"], b"\x02\x00"),
+        (["null", pair], b"\x02ab"),
+        (["null", "int"], b"\x00"),
+        (["null", {"type": "map", "values": "int"}], b"\x02\x02\x02k\x0e\x00"),
+    ]
+    fields = [{"name": f"f{i}", "type": each} for i, (each, _) in enumerate(values)]
+    schema = json.dumps({"type": "record", "name": "Row", "namespace": "shop", "fields": fields}).encode()
+    sync, row = bytes(range(16)), b"".join(value for _, value in values)
+    header = b"Obj\x01\x02" + avro_bytes(b"avro.schema") + avro_bytes(schema) + b"\x00" + sync
+    return header + (avro_long(2) + avro_bytes(row * 2) + sync) * 2
+
+
+def test_text_prints_avro_as_the_stock_tool_does(stock, filled):
+    by_hive = {path.name: path.read_bytes() for path in (ROOT / "tests/fuzz/seeds/hive_dates").glob("new_avro_*")}
+    whole = avro_of_every_type()
+    source = filled("hdfs", {**by_hive, "types": whole, "cut": whole[:-1], "bad": whole[:-1] + b"x"})
+    for name in ["types", *by_hive]:
+        theirs = stock.tool("dfs", "-text", f"{source.url}/{name}")["out"]
+        assert theirs and dfs("-text", f"{source.url}/{name}").out == theirs
+    assert "cut off" in dfs("-text", f"{source.url}/cut", code=1).err
+    assert "damaged" in dfs("-text", f"{source.url}/bad", code=1).err
+
+
+def test_help_and_usage_describe_a_verb():
+    assert dfs("-usage", "mkdir").out == "Usage: hadoop fs [generic options] -mkdir [-p] PATH...\n"
+    assert dfs("-help", "mkdir").out == "-mkdir [-p] PATH... :\n  Make directories.\n"
+    assert "-expunge" in dfs("-usage").out and "-expunge" in dfs("-help").out
+    assert drover("dfsadmin", "-help", "setQuota").out.startswith("-setQuota NAMES")
+    assert "Unknown command" in dfs("-help", "fly", code=255).err
+
+
+@pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["-find", "/"], "the verb -find is not supported"),
-        (["-rm", "-safely", "x"], "-safely is not supported"),
+        (["-moveToLocal", "x", "y"], "the verb -moveToLocal is not supported"),
+        (["-get", "-crc", "x"], "-crc is not supported"),
         (["-cp", "-pz", "x", "y"], "-pz"),
         ([], "a verb is needed"),
     ],

@@ -145,6 +145,17 @@ static int refuse_command(char **words)
     return DROVER_USAGE;
 }
 
+/* As in Hadoop's launchers, the variable carries it to all that this process starts. There is no other thread yet. */
+static gboolean use_configuration(const char *directory)
+{
+    g_autofree char *absolute = g_canonicalize_filename(directory, NULL), *shown = drv_text_printable(directory);
+
+    if (g_file_test(absolute, G_FILE_TEST_IS_DIR))
+        return g_setenv("HADOOP_CONF_DIR", absolute, TRUE);
+    (void)fprintf(stderr, "drover: --config %s is no directory\n", shown);
+    return FALSE;
+}
+
 static gboolean asks_for_help(const char *word)
 {
     return word && g_strv_contains((const char *const[]){"--help", "-h", "help", NULL}, word);
@@ -154,6 +165,7 @@ int main(G_GNUC_UNUSED int count, char **arguments)
 {
     gboolean helps = asks_for_help(arguments[1]);
     char **words = arguments + 1 + helps;
+    const char *configuration = drv_launcher_take_config(&words);
     const DrvCommand *command = drv_launcher_find(&words);
     const char *family = !command && *words && drv_launcher_is_family(*words) ? *words : NULL;
 
@@ -162,6 +174,8 @@ int main(G_GNUC_UNUSED int count, char **arguments)
         return print_text(command ? drv_help_command(command) : drv_help_overview(family));
     if (!command && g_strcmp0(*words, "--version") == 0)
         return print_text(drv_version_text());
+    if (configuration && !use_configuration(configuration))
+        return DROVER_FAILED;
     tune_process();
     return command ? run_command(command, words) : refuse_command(words);
 }

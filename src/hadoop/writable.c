@@ -106,8 +106,7 @@ void drv_writable_put_text(GByteArray *out, const char *text)
     g_byte_array_append(out, (const guint8 *)text, (guint)strlen(text));
 }
 
-/* As Java does: the fewest digits that give the value back, with an exponent outside 0.001 to 10,000,000. */
-static void print_real(double value, gboolean is_float, GString *out)
+void drv_print_java_real(double value, gboolean is_float, GString *out)
 {
     char format[8], text[G_ASCII_DTOSTR_BUF_SIZE];
     int decimals = 0;
@@ -167,7 +166,7 @@ static void print_fixed(Form form, guint width, guint64 bits, GString *out)
     guint unused = 64 - 8 * width;
 
     if (form == REAL)
-        print_real(width == 4 ? narrow.value : wide.value, width == 4, out);
+        drv_print_java_real(width == 4 ? narrow.value : wide.value, width == 4, out);
     else if (form == BOOLEAN)
         g_string_append(out, bits ? "true" : "false");
     else

@@ -21,3 +21,6 @@ void drv_writable_put_text(GByteArray *out, const char *text);
 /* Adds what Java's toString() gives for a value of that class: Text, BytesWritable, NullWritable, HBase's
  * ImmutableBytesWritable, or one of the Writables of a boolean or a number. DRV_ERROR_UNSUPPORTED for any other. */
 gboolean drv_writable_print(const char *java_class, DrvInput value, GString *out, GError **error);
+
+/* As Java does: the fewest digits that give the value back, with an exponent outside 0.001 to 10,000,000. */
+void drv_print_java_real(double value, gboolean is_float, GString *out);

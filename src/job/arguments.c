@@ -133,7 +133,8 @@ gboolean drv_arguments_parse(const DrvCommand *command, char **words, drover_job
     for (gboolean takes_options = TRUE; *self.next;) {
         char *word = *self.next++, *value = NULL;
         gboolean is_dashed = takes_options && word[0] == '-' && word[1];
-        const DrvOption *option = is_dashed ? recognize(&self, word, &value) : NULL;
+        gboolean is_help_verb = self.dialect->passes_unknown && g_str_equal(word, "-help") && *self.next;
+        const DrvOption *option = is_dashed && !is_help_verb ? recognize(&self, word, &value) : NULL;
         if (is_dashed && g_str_equal(word, "--")) {
             takes_options = FALSE;
         } else if (option) {

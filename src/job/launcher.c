@@ -72,3 +72,17 @@ const char *drv_launcher_suggest(const char *typed)
     const char *nearest = drv_suggest_word((const char *const *)names->pdata, typed);
     return g_strcmp0(nearest, typed) != 0 ? nearest : NULL;
 }
+
+const char *drv_launcher_take_config(char ***words)
+{
+    char **line = *words;
+
+    if (!*line || !g_strv_contains((const char *const[]){"hadoop", "hdfs", "yarn", NULL}, *line))
+        return NULL;
+    if (g_strcmp0(line[1], "--config") != 0 || !line[2])
+        return NULL;
+    const char *directory = line[2];
+    line[2] = line[0];
+    *words += 2;
+    return directory;
+}

@@ -10,3 +10,6 @@ gboolean drv_launcher_is_family(const char *word);
 
 /* The command or the family that `typed` may be a slip for, or NULL. */
 const char *drv_launcher_suggest(const char *typed);
+
+/* Removes "--config DIR" from after a launcher such as hadoop, and gives DIR; or NULL. */
+const char *drv_launcher_take_config(char ***words);

@@ -1,4 +1,4 @@
-/* hdfs dfs, and the three commands beside it. */
+/* hdfs dfs, and the four commands beside it. */
 #include "shell/shell.h"
 
 #include "drover.h"
@@ -14,10 +14,21 @@ static const DrvOption arguments = {
 static const DrvOption *const options[] = {&arguments,     &drv_option_define, &drv_option_conf,
                                            &drv_option_fs, DRV_LOGIN_OPTIONS,  NULL};
 
-static const DrvVerb *const dfs_verbs[] = {
-    drv_listing_verbs, drv_usage_verbs,      drv_display_verbs, drv_transfer_verbs, drv_removal_verbs,
-    drv_edit_verbs,    drv_permission_verbs, drv_acl_verbs,     drv_snapshot_verbs, NULL};
-static const DrvVerb *const admin_verbs[] = {drv_admin_verbs, NULL};
+static const DrvVerb *const dfs_verbs[] = {drv_listing_verbs,
+                                           drv_usage_verbs,
+                                           drv_display_verbs,
+                                           drv_transfer_verbs,
+                                           drv_removal_verbs,
+                                           drv_edit_verbs,
+                                           drv_permission_verbs,
+                                           drv_acl_verbs,
+                                           drv_snapshot_verbs,
+                                           drv_find_verbs,
+                                           drv_help_verbs,
+                                           drv_synopsis_verbs,
+                                           NULL};
+static const DrvVerb *const admin_verbs[] = {drv_allow_verbs, drv_admin_verbs, drv_report_verbs, drv_help_verbs, NULL};
+static const DrvVerb *const getconf_verbs[] = {drv_getconf_verbs, NULL};
 
 /* Without `verb`, the first argument names one of `tables`. */
 static gboolean run_verb(const Settings *self, const DrvVerb *verb, const DrvVerb *const *tables, DrvReport *report,
@@ -28,12 +39,18 @@ static gboolean run_verb(const Settings *self, const DrvVerb *verb, const DrvVer
     if (self->arguments)
         g_ptr_array_extend(words, self->arguments, NULL, NULL);
     g_ptr_array_add(words, NULL);
-    verb = verb ?: drv_verb_find(tables, words->pdata[0], error);
+    const char *word = words->pdata[0];
+    if (!verb && !word)
+        return drv_fail(error, DRV_ERROR_USAGE, "a verb is needed") || drv_hint(error, "--help lists the verbs");
+    verb = verb ?: drv_verb_find(tables, word);
     if (!verb)
-        return drv_hint(error, "--help lists the verbs");
+        return drv_fail(error, DRV_ERROR_USAGE, "the verb %.*s is not supported", (int)strcspn(word, "="), word) ||
+               drv_hint(error, "--help lists the verbs");
     DrvConf *conf = drv_settings_load_conf(&self->common, NULL, error);
     g_autoptr(DrvStores) stores = conf ? drv_stores_new(conf) : NULL;
-    return stores && drv_shell_run(verb, (char **)words->pdata + (tables != NULL), stores, report, error) &&
+    return stores &&
+           drv_shell_run((DrvShell){stores, report, verb, .tables = tables}, (char **)words->pdata + (tables != NULL),
+                         error) &&
            drv_stores_flush(stores, error);
 }
 
@@ -45,6 +62,11 @@ static gboolean run_dfs(gconstpointer settings, DrvReport *report, GError **erro
 static gboolean run_admin(gconstpointer settings, DrvReport *report, GError **error)
 {
     return run_verb(settings, NULL, admin_verbs, report, error);
+}
+
+static gboolean run_getconf(gconstpointer settings, DrvReport *report, GError **error)
+{
+    return run_verb(settings, NULL, getconf_verbs, report, error);
 }
 
 static gboolean run_diff(gconstpointer settings, DrvReport *report, GError **error)
@@ -79,6 +101,11 @@ static void append_dfs_verbs(GString *text)
 static void append_admin_verbs(GString *text)
 {
     append_verbs(text, admin_verbs);
+}
+
+static void append_getconf_verbs(GString *text)
+{
+    append_verbs(text, getconf_verbs);
 }
 
 static int dfs_code(int status, const char *stopped_by)
@@ -118,10 +145,21 @@ static const DrvCommand dfs = {
 static const DrvCommand admin = {
     .name = "dfsadmin",
     .spellings = (const char *const[]){"hdfs dfsadmin", "hadoop dfsadmin", NULL},
-    .operands = "-VERB DIRECTORY",
-    .summary = "Allow or disallow snapshots of a directory",
+    .operands = "-VERB [ARGUMENT]...",
+    .summary = "Allow snapshots, set quotas, and report on a cluster, as hdfs dfsadmin does",
     .dialect = DIALECT(.exit_code = admin_code, .exit_codes = "0 done, 255 failed", .append_help = append_admin_verbs),
     .run = run_admin,
+    COMMON,
+};
+
+static const DrvCommand getconf = {
+    .name = "getconf",
+    .spellings = (const char *const[]){"hdfs getconf", NULL},
+    .operands = "-VERB [KEY]",
+    .summary = "Print a value of Hadoop's configuration, or the NameNodes",
+    .dialect =
+        DIALECT(.exit_code = admin_code, .exit_codes = "0 done, 255 failed", .append_help = append_getconf_verbs),
+    .run = run_getconf,
     COMMON,
 };
 
@@ -145,4 +183,4 @@ static const DrvCommand list = {
     COMMON,
 };
 
-const DrvCommand *const drv_shell_commands[] = {&dfs, &admin, &diff, &list, NULL};
+const DrvCommand *const drv_shell_commands[] = {&dfs, &admin, &getconf, &diff, &list, NULL};

@@ -206,9 +206,9 @@ static gboolean run_setfattr(DrvShell *shell, GError **error)
 }
 
 const DrvVerb drv_acl_verbs[] = {
-    {"getfacl", "[-R] PATH", 1, 1, run_getfacl, NULL},
-    {"setfacl", "[-R] {-b|-k|-m|-x|--set} [ENTRIES] PATH", 1, 2, run_setfacl, NULL},
-    {"getfattr", "[-R] {-n NAME|-d} [-e ENCODING] PATH", 1, 1, run_getfattr, NULL},
-    {"setfattr", "{-n NAME [-v VALUE]|-x NAME} PATH", 1, 1, run_setfattr, NULL},
+    {"getfacl", "[-R] PATH", 1, 1, run_getfacl, NULL, "Print ACLs"},
+    {"setfacl", "[-R] {-b|-k|-m|-x|--set} [ENTRIES] PATH", 1, 2, run_setfacl, NULL, "Change ACLs"},
+    {"getfattr", "[-R] {-n NAME|-d} [-e ENCODING] PATH", 1, 1, run_getfattr, NULL, "Print extended attributes"},
+    {"setfattr", "{-n NAME [-v VALUE]|-x NAME} PATH", 1, 1, run_setfattr, NULL, "Set or remove an extended attribute"},
     {0},
 };

@@ -1,6 +1,7 @@
 /* -cat, -text, -head, -tail and -checksum. */
 #include "base/context.h"
 #include "base/units.h"
+#include "hadoop/avro_text.h"
 #include "hadoop/sequence_file.h"
 #include "hadoop/writable.h"
 #include "shell/path_data.h"
@@ -64,6 +65,18 @@ static gboolean print_records(const DrvShell *shell, const DrvPathData *item, GE
     return drv_storage_stream(&item->entry, feed_records, reader, error) && drv_sequence_reader_finish(reader, error);
 }
 
+static gboolean feed_avro(DrvBuffer *buffer, gpointer avro, GError **error)
+{
+    return drv_avro_text_feed(avro, buffer->data, buffer->length, error);
+}
+
+static gboolean print_avro(const DrvShell *shell, const DrvPathData *item, GError **error)
+{
+    g_autoptr(DrvAvroText) avro = drv_avro_text_new(emit, shell->report);
+
+    return drv_storage_stream(&item->entry, feed_avro, avro, error) && drv_avro_text_finish(avro, error);
+}
+
 static gboolean keep_magic(DrvBuffer *buffer, gpointer magic, G_GNUC_UNUSED GError **error)
 {
     memcpy(magic, buffer->data, MIN(buffer->length, MAGIC));
@@ -83,7 +96,7 @@ static gboolean text(const DrvShell *shell, const DrvPathData *item, gpointer da
     if (g_str_equal(magic, "SEQ"))
         return print_records(shell, item, error);
     if (g_str_equal(magic, "Obj"))
-        return drv_fail(error, DRV_ERROR_UNSUPPORTED, "Avro files are not supported");
+        return print_avro(shell, item, error);
     const DrvCodec *codec =
         g_str_has_prefix(magic, "\x1f\x8b") ? drv_codec_by_name("gzip") : drv_codec_by_suffix(item->entry.name, NULL);
     return codec ? print_decoded(shell, item, codec, error) : cat(shell, item, data, error);
@@ -167,10 +180,12 @@ static gboolean run_checksum(DrvShell *shell, GError **error)
 }
 
 const DrvVerb drv_display_verbs[] = {
-    {"cat", "[-ignoreCrc] PATH...", 1, 0, run_cat, NULL},
-    {"text", "[-ignoreCrc] PATH...", 1, 0, run_cat, NULL},
-    {"head", "PATH", 1, 1, run_head, NULL},
-    {"tail", "[-f] [-s MILLISECONDS] PATH", 1, 1, run_tail, NULL},
-    {"checksum", "[-v] PATH...", 1, 0, run_checksum, NULL},
+    {"cat", "[-ignoreCrc] PATH...", 1, 0, run_cat, NULL, "Print files"},
+    {"text", "[-ignoreCrc] PATH...", 1, 0, run_cat, NULL,
+     "Print files as text: decompressed, or record by record for SequenceFiles and Avro"},
+    {"head", "PATH", 1, 1, run_head, NULL, "Print the first KiB of a file"},
+    {"tail", "[-f] [-s MILLISECONDS] PATH", 1, 1, run_tail, NULL,
+     "Print the last KiB of a file, and with -f what is appended"},
+    {"checksum", "[-v] PATH...", 1, 0, run_checksum, NULL, "Print each file's checksum"},
     {0},
 };

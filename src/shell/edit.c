@@ -1,4 +1,4 @@
-/* -mkdir, -touch, -touchz, -truncate and -setrep. */
+/* -mkdir, -touch, -touchz, -truncate, -setrep and -concat. */
 #include "base/context.h"
 #include "shell/path_data.h"
 #include "storage/cluster.h"
@@ -193,11 +193,49 @@ static gboolean run_setrep(DrvShell *shell, GError **error)
                       G_MAXINT16, error);
 }
 
+static gboolean add_file(GBytes *bytes, gpointer data, GError **error)
+{
+    GPtrArray *files = data;
+    const DrvPathData item = drv_path_data_unpack(bytes);
+    const DrvPathData *target = files->len > 0 ? files->pdata[0] : &item;
+
+    if (!item.exists || item.entry.type != DRV_ENTRY_FILE)
+        return drv_fail(error, DRV_ERROR_FAILED, "%s%s%s does not exist or is not file.",
+                        files->len ? "" : "Target path ", item.entry.storage->url, item.entry.path);
+    if (item.entry.storage != target->entry.storage)
+        return drv_fail(error, DRV_ERROR_FAILED, "`%s' is on another store than `%s'", item.shown, target->shown);
+    g_ptr_array_add(files, drv_path_data_copy(&item));
+    return TRUE;
+}
+
+static gboolean run_concat(DrvShell *shell, GError **error)
+{
+    g_autoptr(DrvSpool) items = *shell->operands ? drv_path_data_expand(shell, DRV_OPERANDS_GLOB, error) : NULL;
+    g_autoptr(GPtrArray) files = g_ptr_array_new_with_free_func(g_free);
+
+    if (*error || shell->report->errors > 0) /* the others alone would give another file than was meant */
+        return !*error;
+    if (!items || drv_spool_count(items) < 3)
+        return drv_fail(error, DRV_ERROR_FAILED, "%s. <target path> <src path> <src path> ...",
+                        items ? "The number of source paths is less than 2" : "Target path not specified");
+    if (!drv_spool_each(items, add_file, files, error))
+        return FALSE;
+    const DrvEntry *target = &((DrvPathData *)files->pdata[0])->entry;
+    g_autofree const char **sources = g_new0(const char *, files->len);
+    for (guint i = 1; i < files->len; i++)
+        sources[i - 1] = ((DrvPathData *)files->pdata[i])->entry.path;
+    return drv_storage_concat(target->storage, target->path, sources, error);
+}
+
 const DrvVerb drv_edit_verbs[] = {
-    {"mkdir", "[-p] PATH...", 1, 0, run_mkdir, NULL},
-    {"touch", "[-a] [-m] [-t YYYYMMDD:HHMMSS] [-c] PATH...", 1, 0, run_touch, NULL},
-    {"touchz", "PATH...", 1, 0, run_touchz, NULL},
-    {"truncate", "[-w] LENGTH PATH...", 2, 0, run_truncate, NULL},
-    {"setrep", "[-R] [-w] REPLICAS PATH...", 2, 0, run_setrep, NULL},
+    {"concat", "TARGET SOURCE SOURCE...", 0, 0, run_concat, NULL,
+     "Move the blocks of files in one directory to the end of the first"},
+    {"mkdir", "[-p] PATH...", 1, 0, run_mkdir, NULL, "Make directories"},
+    {"touch", "[-a] [-m] [-t YYYYMMDD:HHMMSS] [-c] PATH...", 1, 0, run_touch, NULL,
+     "Set the times of files, and make those that are missing"},
+    {"touchz", "PATH...", 1, 0, run_touchz, NULL, "Make empty files"},
+    {"truncate", "[-w] LENGTH PATH...", 2, 0, run_truncate, NULL, "Cut files to a length"},
+    {"setrep", "[-R] [-w] REPLICAS PATH...", 2, 0, run_setrep, NULL,
+     "Set the number of replicas of files, also below directories"},
     {0},
 };

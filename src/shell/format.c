@@ -50,6 +50,17 @@ DrvShortText drv_show_time(gint64 nanoseconds, gboolean is_utc)
     return shown;
 }
 
+gboolean drv_parse_storage_type(const char *text, DrvQuotaKind *kind, GError **error)
+{
+    for (*kind = DRV_QUOTA_DISK; *kind < DRV_QUOTA_KINDS; ++*kind) {
+        if (*kind != DRV_QUOTA_RAM_DISK && g_ascii_strcasecmp(text, drv_quota_name(*kind)) == 0)
+            return TRUE;
+    }
+    return drv_fail(
+        error, DRV_ERROR_USAGE,
+        "Storage type %s is not available. Available storage types are [SSD, DISK, ARCHIVE, PROVIDED, NVDIMM]", text);
+}
+
 int drv_text_width(const char *text)
 {
     int width = 0;

@@ -2,6 +2,7 @@
 #pragma once
 #include "base/spool.h"
 #include "shell/shell.h"
+#include "storage/admin.h"
 
 /* Short enough to return by value, and to use within the same statement. */
 typedef struct {
@@ -16,6 +17,9 @@ DrvShortText drv_show_mode(guint32 mode);
 
 /* In the local time zone to the minute, or in UTC to the second. */
 DrvShortText drv_show_time(gint64 nanoseconds, gboolean is_utc);
+
+/* A type of storage that can have a quota, by its name in any letter case. */
+gboolean drv_parse_storage_type(const char *text, DrvQuotaKind *kind, GError **error);
 
 /* Java's length of a text, by which columns are padded. */
 int drv_text_width(const char *text);

@@ -13,6 +13,8 @@ typedef struct {
     DrvListOrder order;
     gboolean recurses, is_sorted;
     int replication, owner, group, size;
+    int policy;           /* of erasure coding; as in the stock tool, this one starts anew with each measuring */
+    gboolean has_printed; /* since the last measuring */
 } Listing;
 
 typedef struct {
@@ -20,12 +22,21 @@ typedef struct {
     GPtrArray *items;
 } Group;
 
+static const char *policy_of(const DrvEntry *entry)
+{
+    if (entry->erasure_policy && *entry->erasure_policy)
+        return entry->erasure_policy;
+    return entry->type == DRV_ENTRY_FILE ? "Replicated" : "";
+}
+
 static gboolean measure(GBytes *bytes, gpointer data, G_GNUC_UNUSED GError **error)
 {
     Listing *self = data;
     DrvEntry entry = drv_path_data_unpack(bytes).entry;
 
     self->replication = MAX(self->replication, drv_text_width(drv_show_size(entry.replication, FALSE).text));
+    self->policy = MAX(self->has_printed ? 0 : self->policy, drv_text_width(policy_of(&entry)));
+    self->has_printed = FALSE;
     self->owner = MAX(self->owner, drv_text_width(entry.owner));
     self->group = MAX(self->group, drv_text_width(entry.group));
     self->size = MAX(self->size, drv_text_width(drv_show_size((gint64)entry.size, FALSE).text));
@@ -49,17 +60,20 @@ static void print_line(const Listing *self, const DrvPathData *item)
     const DrvShell *shell = self->shell;
     const DrvEntry *entry = &item->entry;
     g_autofree char *hidden = drv_shell_has(shell, "q") ? hide_unprintable(item->shown) : NULL;
+    g_autofree char *policy = drv_shell_has(shell, "e")
+                                  ? g_strdup_printf("%-*s%s", self->policy, policy_of(entry), self->policy ? " " : "")
+                                  : NULL;
 
     if (drv_shell_has(shell, "C")) {
         drv_shell_print(shell, "%s\n", item->shown);
         return;
     }
     drv_shell_print(
-        shell, "%c%s%c%*s %-*s %-*s %*s %s %s\n", drv_path_data_is_directory(item) ? 'd' : '-',
+        shell, "%c%s%c%*s %-*s %-*s %s%*s %s %s\n", drv_path_data_is_directory(item) ? 'd' : '-',
         drv_show_mode(entry->mode).text, entry->flags & DRV_HAS_ACL ? '+' : ' ', self->replication,
         entry->type == DRV_ENTRY_FILE ? drv_show_size(entry->replication, FALSE).text : "-",
         drv_text_padding(entry->owner, self->owner), entry->owner, drv_text_padding(entry->group, self->group),
-        entry->group, self->size, drv_show_size((gint64)entry->size, drv_shell_has(shell, "h")).text,
+        entry->group, policy ?: "", self->size, drv_show_size((gint64)entry->size, drv_shell_has(shell, "h")).text,
         drv_show_time(drv_shell_has(shell, "u") ? entry->atime : entry->mtime, FALSE).text, hidden ?: item->shown);
 }
 
@@ -71,6 +85,7 @@ static gboolean print_item(GBytes *bytes, gpointer data, GError **error)
     DrvPathData item = drv_path_data_unpack(bytes);
 
     print_line(self, &item);
+    self->has_printed = TRUE;
     return !self->recurses || !drv_path_data_is_directory(&item) || list_directory(self, &item, error) ||
            drv_shell_fail(self->shell, item.shown, error);
 }
@@ -116,6 +131,8 @@ static gboolean list_operand(GBytes *bytes, gpointer data, GError **error)
     Listing *self = data;
     DrvPathData item = drv_path_data_unpack(bytes);
 
+    if (drv_shell_has(self->shell, "e") && !drv_path_data_can(&item, DRV_CAP_CLUSTER))
+        return drv_fail(error, DRV_ERROR_USAGE, "-e is for HDFS alone, and `%s' is not there", item.shown);
     if (item.exists && (!drv_path_data_is_directory(&item) || drv_shell_has(self->shell, "d")))
         return measure(bytes, self, error) && print_item(bytes, self, error);
     return (drv_path_data_expect_directory(&item, error) && list_directory(self, &item, error)) ||
@@ -225,12 +242,12 @@ static gboolean run_test(DrvShell *shell, GError **error)
     return drv_visit_operands(&(DrvVisitor){shell, test_item, .takes_missing = TRUE}, error);
 }
 
-#define LS_USAGE "[-C] [-d] [-h] [-q] [-R] [-t] [-S] [-r] [-u] [PATH]..."
+#define LS_USAGE "[-C] [-d] [-h] [-q] [-R] [-t] [-S] [-r] [-u] [-e] [PATH]..."
 
 const DrvVerb drv_listing_verbs[] = {
-    {"ls", LS_USAGE, 0, 0, run_ls, "-e"},
-    {"lsr", LS_USAGE, 0, 0, run_ls, "-e"},
-    {"stat", "[-R] [FORMAT] PATH...", 1, 0, run_stat, NULL},
-    {"test", "{-d|-e|-f|-s|-z|-r|-w} PATH", 1, 1, run_test, NULL},
+    {"ls", LS_USAGE, 0, 0, run_ls, NULL, "List files and the contents of directories"},
+    {"lsr", LS_USAGE, 0, 0, run_ls, NULL, "List recursively, as -ls -R does"},
+    {"stat", "[-R] [FORMAT] PATH...", 1, 0, run_stat, NULL, "Print fields of each path's status"},
+    {"test", "{-d|-e|-f|-s|-z|-r|-w} PATH", 1, 1, run_test, NULL, "Exit 0 if the test holds, and 1 if not"},
     {0},
 };

@@ -2,6 +2,7 @@
 #pragma once
 #include "base/spool.h"
 #include "shell/shell.h"
+#include "storage/cluster.h"
 
 typedef struct {
     DrvEntry entry; /* with what Hadoop shows where a store has no such field; of a missing path, just the place */
@@ -37,6 +38,9 @@ gboolean drv_path_data_expect_directory(const DrvPathData *self, GError **error)
 gboolean drv_path_data_expect_parent(const DrvPathData *self, GError **error);
 gboolean drv_path_data_fail_missing(GError **error);
 gboolean drv_path_data_fail_existing(GError **error);
+
+/* All that it holds; with `is_live_only`, less what only snapshots hold. */
+gboolean drv_path_data_measure(const DrvPathData *item, gboolean is_live_only, DrvUsage *usage, GError **error);
 
 /* Writes an empty file there. */
 gboolean drv_path_data_create(const DrvPathData *self, GError **error);

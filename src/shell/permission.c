@@ -111,8 +111,8 @@ static gboolean run_chown(DrvShell *shell, GError **error)
 }
 
 const DrvVerb drv_permission_verbs[] = {
-    {"chmod", "[-R] MODE PATH...", 2, 0, run_chmod, NULL},
-    {"chown", "[-R] [OWNER][:GROUP] PATH...", 2, 0, run_chown, NULL},
-    {"chgrp", "[-R] GROUP PATH...", 2, 0, run_chown, NULL},
+    {"chmod", "[-R] MODE PATH...", 2, 0, run_chmod, NULL, "Change modes"},
+    {"chown", "[-R] [OWNER][:GROUP] PATH...", 2, 0, run_chown, NULL, "Change owners and groups"},
+    {"chgrp", "[-R] GROUP PATH...", 2, 0, run_chown, NULL, "Change groups"},
     {0},
 };

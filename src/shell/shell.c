@@ -2,18 +2,15 @@
 
 #include <unistd.h>
 
-const DrvVerb *drv_verb_find(const DrvVerb *const *tables, const char *word, GError **error)
+const DrvVerb *drv_verb_find(const DrvVerb *const *tables, const char *word)
 {
-    for (; word && *tables; tables++) {
+    for (; *word == '-' && *tables; tables++) {
+        int (*compare)(const char *, const char *) = *tables == drv_getconf_verbs ? g_ascii_strcasecmp : strcmp;
         for (const DrvVerb *verb = *tables; verb->name; verb++) {
-            if (*word == '-' && g_str_equal(verb->name, word + 1))
+            if (compare(verb->name, word + 1) == 0)
                 return verb;
         }
     }
-    if (word)
-        drv_error_set(error, DRV_ERROR_USAGE, "the verb %.*s is not supported", (int)strcspn(word, "="), word);
-    else
-        drv_error_set(error, DRV_ERROR_USAGE, "a verb is needed");
     return NULL;
 }
 
@@ -30,11 +27,18 @@ static OptionKind kind_of(const char *usage, const char *word)
     return UNKNOWN;
 }
 
-/* A mode such as -w looks like an option, and the verbs for attributes take their options anywhere. */
+/* As in the stock -count -t, a word is the value only if it is no option and enough operands follow it. */
+static gboolean lacks_optional_value(const DrvVerb *verb, char **words)
+{
+    return g_str_equal(verb->name, "count") && (g_strv_length(words + 1) <= verb->least || *words[1] == '-');
+}
+
+/* A mode such as -w looks like an option, and the verbs for attributes and quotas take their options anywhere. */
 static gboolean parse(DrvShell *self, char **words, GPtrArray *operands, GError **error)
 {
     const DrvVerb *verb = self->verb;
-    gboolean takes_options = TRUE, is_loose = g_str_has_suffix(verb->name, "fattr");
+    gboolean is_loose = g_str_has_suffix(verb->name, "fattr") || g_str_has_suffix(verb->name, "Quota");
+    gboolean takes_options = TRUE;
 
     for (; *words; words++) {
         char *word = *words;
@@ -42,6 +46,8 @@ static gboolean parse(DrvShell *self, char **words, GPtrArray *operands, GError 
         OptionKind kind = is_dashed ? kind_of(verb->usage, word) : UNKNOWN;
         if (is_dashed && g_str_equal(word, "--")) {
             takes_options = FALSE;
+        } else if (kind == WITH_VALUE && lacks_optional_value(verb, words)) {
+            g_hash_table_insert(self->options, word + 1, "");
         } else if (kind == WITH_VALUE && !words[1]) {
             return drv_fail(error, DRV_ERROR_USAGE, "%s needs a value", word);
         } else if (kind != UNKNOWN) {
@@ -56,17 +62,20 @@ static gboolean parse(DrvShell *self, char **words, GPtrArray *operands, GError 
             takes_options &= is_loose || is_dashed;
         }
     }
-    if (operands->len < verb->least || (verb->most && operands->len > verb->most))
+    guint most = verb->most == DRV_NO_OPERANDS ? 0 : verb->most ?: G_MAXUINT;
+    if (operands->len < verb->least || operands->len > most)
         return drv_fail(error, DRV_ERROR_USAGE, "too %s arguments", operands->len < verb->least ? "few" : "many");
     return TRUE;
 }
 
-gboolean drv_shell_run(const DrvVerb *verb, char **words, DrvStores *stores, DrvReport *report, GError **error)
+gboolean drv_shell_run(DrvShell self, char **words, GError **error)
 {
     g_autoptr(GHashTable) options = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GPtrArray) operands = g_ptr_array_new();
-    DrvShell self = {stores, report, verb, options, NULL, isatty(STDOUT_FILENO)};
+    const DrvVerb *verb = self.verb;
 
+    self.options = options;
+    self.is_terminal = isatty(STDOUT_FILENO);
     if (parse(&self, words, operands, error)) {
         g_ptr_array_add(operands, NULL);
         self.operands = (char **)operands->pdata;
@@ -76,6 +85,13 @@ gboolean drv_shell_run(const DrvVerb *verb, char **words, DrvStores *stores, Drv
     if (drv_error_is(*error, DRV_ERROR_USAGE) && !drv_error_hint(*error))
         drv_error_set_hint(error, "%s takes %s", verb->name, *verb->usage ? verb->usage : "no arguments");
     return drv_prefix(error, "%s: ", verb->name);
+}
+
+DrvStorage *drv_shell_open_default(const DrvShell *self, GError **error)
+{
+    g_autofree char *path = NULL;
+
+    return drv_stores_open(self->stores, "/", DRV_BARE_IS_DEFAULT_FS_OR_LOCAL, &path, error);
 }
 
 const char *drv_shell_value(const DrvShell *self, const char *option)

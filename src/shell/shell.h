@@ -5,39 +5,48 @@
 
 typedef struct DrvShell DrvShell;
 
+#define DRV_NO_OPERANDS G_MAXUINT
+
 typedef struct {
     const char *name; /* NULL ends a table */
 
     /* As for --help. It also defines the options: each word that starts with a dash, after any "[", "{" or "|". One
      * that is followed by a word in capitals takes a value. */
     const char *usage;
-    guint least, most; /* operands; a `most` of 0 is no limit */
+    guint least, most; /* operands; a `most` of 0 is no limit, and DRV_NO_OPERANDS is none */
 
     /* FALSE ends the run. A failure with one path goes to drv_shell_fail(). */
     gboolean (*run)(DrvShell *self, GError **error);
     const char *refused; /* options of the stock verb that drover lacks, as in `usage`; or NULL */
+    const char *summary; /* for -help */
 } DrvVerb;
 
 struct DrvShell {
     DrvStores *stores;
     DrvReport *report;
     const DrvVerb *verb;
-    GHashTable *options; /* from a name without its dash to the value, or "" */
-    char **operands;     /* NULL-terminated; a verb may take them from the front, and shorten them */
+    const DrvVerb *const *tables; /* of its command, a NULL-terminated list; NULL if the verb is the command */
+    GHashTable *options;          /* from a name without its dash to the value, or "" */
+    char **operands;              /* NULL-terminated; a verb may take them from the front, and shorten them */
     gboolean is_terminal;
 };
 
 extern const DrvVerb drv_listing_verbs[], drv_usage_verbs[], drv_display_verbs[], drv_transfer_verbs[],
-    drv_removal_verbs[], drv_edit_verbs[], drv_permission_verbs[], drv_acl_verbs[], drv_snapshot_verbs[];
+    drv_removal_verbs[], drv_edit_verbs[], drv_permission_verbs[], drv_acl_verbs[], drv_snapshot_verbs[],
+    drv_find_verbs[], drv_help_verbs[], drv_synopsis_verbs[];
 
-/* The verbs of `hdfs dfsadmin`, and the two commands that are a verb by themselves. */
-extern const DrvVerb drv_admin_verbs[], drv_snapshot_diff_verb, drv_snapshottable_verb;
+/* The verbs of `hdfs dfsadmin` and `hdfs getconf`, and the two commands that are a verb by themselves. */
+extern const DrvVerb drv_admin_verbs[], drv_allow_verbs[], drv_report_verbs[], drv_getconf_verbs[],
+    drv_snapshot_diff_verb, drv_snapshottable_verb;
 
-/* The verb that a word such as "-ls" names in `tables`, a NULL-terminated list. */
-const DrvVerb *drv_verb_find(const DrvVerb *const *tables, const char *word, GError **error);
+/* The verb that a word such as "-ls" names in `tables`, or NULL. */
+const DrvVerb *drv_verb_find(const DrvVerb *const *tables, const char *word);
 
-/* Runs the verb on `words`, the NULL-terminated rest of its command line. */
-gboolean drv_shell_run(const DrvVerb *verb, char **words, DrvStores *stores, DrvReport *report, GError **error);
+/* Runs `self->verb` on `words`, the NULL-terminated rest of its command line. The caller sets the first four fields. */
+gboolean drv_shell_run(DrvShell self, char **words, GError **error);
+
+/* The store of fs.defaultFS. */
+DrvStorage *drv_shell_open_default(const DrvShell *self, GError **error);
 
 const char *drv_shell_value(const DrvShell *self, const char *option);
 

@@ -24,9 +24,9 @@ static gboolean change_snapshot(DrvShell *shell, GError **error)
 }
 
 const DrvVerb drv_snapshot_verbs[] = {
-    {"createSnapshot", "DIRECTORY [NAME]", 1, 2, change_snapshot, NULL},
-    {"deleteSnapshot", "DIRECTORY NAME", 2, 2, change_snapshot, NULL},
-    {"renameSnapshot", "DIRECTORY OLD NEW", 3, 3, change_snapshot, NULL},
+    {"createSnapshot", "DIRECTORY [NAME]", 1, 2, change_snapshot, NULL, "Take a snapshot of a directory"},
+    {"deleteSnapshot", "DIRECTORY NAME", 2, 2, change_snapshot, NULL, "Remove a snapshot"},
+    {"renameSnapshot", "DIRECTORY OLD NEW", 3, 3, change_snapshot, NULL, "Rename a snapshot"},
     {0},
 };
 
@@ -43,9 +43,9 @@ static gboolean run_allow(DrvShell *shell, GError **error)
     return TRUE;
 }
 
-const DrvVerb drv_admin_verbs[] = {
-    {"allowSnapshot", "DIRECTORY", 1, 1, run_allow, NULL},
-    {"disallowSnapshot", "DIRECTORY", 1, 1, run_allow, NULL},
+const DrvVerb drv_allow_verbs[] = {
+    {"allowSnapshot", "DIRECTORY", 1, 1, run_allow, NULL, "Allow snapshots of a directory"},
+    {"disallowSnapshot", "DIRECTORY", 1, 1, run_allow, NULL, "Disallow snapshots of a directory that has none"},
     {0},
 };
 
@@ -94,7 +94,8 @@ static gboolean run_diff(DrvShell *shell, GError **error)
     return TRUE;
 }
 
-const DrvVerb drv_snapshot_diff_verb = {"snapshotDiff", "DIRECTORY FROM TO", 3, 3, run_diff, NULL};
+const DrvVerb drv_snapshot_diff_verb = {
+    "snapshotDiff", "DIRECTORY FROM TO", 3, 3, run_diff, NULL, "List the changes between two snapshots"};
 
 static gboolean add_snapshottable(const DrvEntry *directory, guint snapshots, guint quota, gpointer columns,
                                   GError **error)
@@ -112,11 +113,8 @@ static gboolean add_snapshottable(const DrvEntry *directory, guint snapshots, gu
 static gboolean run_list(DrvShell *shell, GError **error)
 {
     g_autoptr(DrvColumns) columns = drv_columns_new("lrllrlrrl", " ");
-    g_autofree char *path = NULL;
+    DrvStorage *storage = drv_shell_open_default(shell, error);
 
-    if (*shell->operands)
-        return drv_fail(error, DRV_ERROR_USAGE, "too many arguments");
-    DrvStorage *storage = drv_stores_open(shell->stores, "/", DRV_BARE_IS_DEFAULT_FS_OR_LOCAL, &path, error);
     if (!storage || !drv_cluster_list_snapshottable(storage, add_snapshottable, columns, error))
         return FALSE;
     if (drv_columns_rows(columns) == 0)
@@ -124,4 +122,5 @@ static gboolean run_list(DrvShell *shell, GError **error)
     return drv_columns_print(columns, shell, error);
 }
 
-const DrvVerb drv_snapshottable_verb = {"lsSnapshottableDir", "", 0, 0, run_list, NULL};
+const DrvVerb drv_snapshottable_verb = {
+    "lsSnapshottableDir", "", 0, DRV_NO_OPERANDS, run_list, NULL, "List the directories that can have snapshots"};

@@ -173,6 +173,8 @@ static gboolean run_transfer(DrvShell *shell, GError **error)
 
     if (!drv_shell_copy_spec(shell, &self.spec, error))
         return FALSE;
+    if (drv_shell_has(shell, "l")) /* a lazy file has one replica; ours is on disk from the start */
+        drv_conf_set(drv_stores_conf(shell->stores), "dfs.replication", "1", DRV_CONF_DEFINED);
     if (gets) /* to read a file of an encryption zone is what these verbs are for */
         drv_conf_set(drv_stores_conf(shell->stores), DRV_ALLOW_PLAINTEXT_KEY, "true", DRV_CONF_FILE);
     g_autoptr(DrvPathData) destination =
@@ -303,18 +305,20 @@ static gboolean run_merge(DrvShell *shell, GError **error)
 }
 
 #define THREADS "[-t THREADS] [-q QUEUE]"
-#define PUT_USAGE "[-f] [-p] [-d] " THREADS " LOCAL... DST"
+#define PUT_USAGE "[-f] [-p] [-l] [-d] " THREADS " LOCAL... DST"
 #define GET_USAGE "[-f] [-p] [-ignoreCrc] " THREADS " SRC... LOCAL"
 
 const DrvVerb drv_transfer_verbs[] = {
-    {"put", PUT_USAGE, 1, 0, run_transfer, "-l"},
-    {"copyFromLocal", PUT_USAGE, 1, 0, run_transfer, "-l"},
-    {"moveFromLocal", "[-f] [-p] [-d] LOCAL... DST", 1, 0, run_transfer, "-l"},
-    {"get", GET_USAGE, 1, 0, run_transfer, "-crc"},
-    {"copyToLocal", GET_USAGE, 1, 0, run_transfer, "-crc"},
-    {"cp", "[-f] [-p[topax]] [-d] " THREADS " SRC... DST", 2, 0, run_transfer, NULL},
-    {"mv", "SRC... DST", 2, 0, run_transfer, NULL},
-    {"appendToFile", "[-n] LOCAL... DST", 0, 0, run_append, NULL},
-    {"getmerge", "[-nl] [-skip-empty-file] SRC... LOCAL", 2, 0, run_merge, NULL},
+    {"put", PUT_USAGE, 1, 0, run_transfer, NULL, "Copy local files, or standard input for -"},
+    {"copyFromLocal", PUT_USAGE, 1, 0, run_transfer, NULL, "Copy local files, as -put does"},
+    {"moveFromLocal", "[-f] [-p] [-l] [-d] LOCAL... DST", 1, 0, run_transfer, NULL,
+     "Copy local files, and delete each once its copy is verified"},
+    {"get", GET_USAGE, 1, 0, run_transfer, "-crc", "Copy files to local disk"},
+    {"copyToLocal", GET_USAGE, 1, 0, run_transfer, "-crc", "Copy files to local disk, as -get does"},
+    {"cp", "[-f] [-p[topax]] [-d] " THREADS " SRC... DST", 2, 0, run_transfer, NULL,
+     "Copy files between any two stores"},
+    {"mv", "SRC... DST", 2, 0, run_transfer, NULL, "Move files within one store"},
+    {"appendToFile", "[-n] LOCAL... DST", 0, 0, run_append, NULL, "Append local files, or standard input for -"},
+    {"getmerge", "[-nl] [-skip-empty-file] SRC... LOCAL", 2, 0, run_merge, NULL, "Join files into one local file"},
     {0},
 };

@@ -15,12 +15,13 @@ static gboolean add_counts(const DrvEntry *entry, gpointer data, G_GNUC_UNUSED G
     return TRUE;
 }
 
-/* With -x, less what only snapshots hold. */
-static gboolean measure(const DrvPathData *item, gboolean is_live_only, DrvUsage *usage, GError **error)
+gboolean drv_path_data_measure(const DrvPathData *item, gboolean is_live_only, DrvUsage *usage, GError **error)
 {
     const DrvEntry *entry = &item->entry;
 
-    *usage = (DrvUsage){.name_quota = -1, .space_quota = -1};
+    *usage = (DrvUsage){.name_quota = DRV_NO_QUOTA, .space_quota = DRV_NO_QUOTA};
+    for (int kind = DRV_QUOTA_DISK; kind < DRV_QUOTA_KINDS; kind++)
+        usage->by_type[kind].quota = DRV_NO_QUOTA;
     if (!drv_path_data_can(item, DRV_CAP_CLUSTER))
         return add_counts(entry, &usage->all, error) &&
                (!drv_path_data_is_directory(item) ||
@@ -43,7 +44,7 @@ static gboolean add_usage(const DrvShell *shell, const DrvPathData *item, gpoint
 {
     DrvUsage usage;
 
-    return measure(item, drv_shell_has(shell, "x"), &usage, error) &&
+    return drv_path_data_measure(item, drv_shell_has(shell, "x"), &usage, error) &&
            drv_columns_add(columns,
                            (const char *[]){size_of(shell, usage.all.length).text, size_of(shell, usage.all.space).text,
                                             item->shown},
@@ -121,11 +122,48 @@ static gboolean shows_quotas(const DrvShell *shell)
     return drv_shell_has(shell, "q") || drv_shell_has(shell, "u");
 }
 
+static gboolean shows_types(const DrvShell *shell)
+{
+    return shows_quotas(shell) && drv_shell_has(shell, "t");
+}
+
+static GArray *parse_types(const DrvShell *shell, GError **error)
+{
+    const char *text = shows_types(shell) ? drv_shell_value(shell, "t") : NULL;
+    gboolean is_all = text && (!*text || g_ascii_strcasecmp(text, "all") == 0);
+    g_auto(GStrv) names = g_strsplit(is_all ? "SSD,DISK,ARCHIVE,PROVIDED,NVDIMM" : text ?: "", ",", -1);
+    g_autoptr(GArray) types = g_array_new(FALSE, FALSE, sizeof(DrvQuotaKind));
+
+    for (char **name = names; *name; name++) {
+        DrvQuotaKind kind = DRV_QUOTA_DISK;
+        if (!drv_parse_storage_type(*name, &kind, error))
+            return NULL;
+        g_array_append_val(types, kind);
+    }
+    return g_steal_pointer(&types);
+}
+
+/* Without `usage`, their header. */
+static void print_types(const DrvShell *shell, const GArray *types, const DrvUsage *usage)
+{
+    for (guint i = 0; i < types->len; i++) {
+        DrvQuotaKind kind = g_array_index(types, DrvQuotaKind, i);
+        g_autofree char *remainder = g_strconcat("REM_", drv_quota_name(kind), "_QUOTA", NULL);
+        if (!usage)
+            drv_shell_print(shell, "%14s %18s ", remainder + strlen("REM_"), remainder);
+        else if (usage->by_type[kind].quota < 0)
+            drv_shell_print(shell, "%14s %18s ", "none", "inf");
+        else
+            drv_shell_print(shell, "%14s %18s ", size_of(shell, usage->by_type[kind].quota).text,
+                            size_of(shell, usage->by_type[kind].quota - usage->by_type[kind].used).text);
+    }
+}
+
 static void print_counts(const DrvShell *shell, const char *const cells[13])
 {
-    if (shows_quotas(shell))
+    if (shows_quotas(shell) && !shows_types(shell))
         drv_shell_print(shell, "%12s %15s %15s %15s ", cells[0], cells[1], cells[2], cells[3]);
-    if (!drv_shell_has(shell, "u"))
+    if (!drv_shell_has(shell, "u") && !shows_types(shell))
         drv_shell_print(shell, "%12s %12s %18s ", cells[4], cells[5], cells[6]);
     if (drv_shell_has(shell, "e"))
         drv_shell_print(shell, "%20s ", cells[7]);
@@ -134,16 +172,17 @@ static void print_counts(const DrvShell *shell, const char *const cells[13])
     drv_shell_print(shell, "%s\n", cells[12]);
 }
 
-static gboolean count_item(const DrvShell *shell, const DrvPathData *item, G_GNUC_UNUSED gpointer data, GError **error)
+static gboolean count_item(const DrvShell *shell, const DrvPathData *item, gpointer types, GError **error)
 {
     DrvUsage usage;
 
-    if (!measure(item, drv_shell_has(shell, "x") && !shows_quotas(shell), &usage, error))
+    if (!drv_path_data_measure(item, drv_shell_has(shell, "x") && !shows_quotas(shell), &usage, error))
         return FALSE;
     const DrvContentCounts all = usage.all, old = usage.in_snapshots;
     gboolean limits_names = usage.name_quota > 0, limits_space = usage.space_quota >= 0;
     g_autofree char *policy =
         g_strconcat(g_str_equal(usage.erasure_policy, "Replicated") ? "" : "EC:", usage.erasure_policy, NULL);
+    print_types(shell, types, &usage);
     print_counts(shell, (const char *[]){
                             limits_names ? size_of(shell, usage.name_quota).text : "none",
                             limits_names ? size_of(shell, usage.name_quota - all.files - all.directories).text : "inf",
@@ -158,20 +197,28 @@ static gboolean count_item(const DrvShell *shell, const DrvPathData *item, G_GNU
 
 static gboolean run_count(DrvShell *shell, GError **error)
 {
+    g_autoptr(GArray) types = parse_types(shell, error);
+
+    if (!types)
+        return FALSE;
     if (drv_shell_has(shell, "x") && shows_quotas(shell))
         drv_shell_print(shell, "q or u option is given, the -x option is ignored.\n");
-    if (drv_shell_has(shell, "v"))
+    if (drv_shell_has(shell, "v")) {
+        print_types(shell, types, NULL);
         print_counts(shell,
                      (const char *[]){"QUOTA", "REM_QUOTA", "SPACE_QUOTA", "REM_SPACE_QUOTA", "DIR_COUNT", "FILE_COUNT",
                                       "CONTENT_SIZE", "ERASURECODING_POLICY", "SNAPSHOT_LENGTH", "SNAPSHOT_FILE_COUNT",
                                       "SNAPSHOT_DIR_COUNT", "SNAPSHOT_SPACE_CONSUMED", "PATHNAME"});
-    return drv_visit_operands(&(DrvVisitor){shell, .visit = count_item}, error);
+    }
+    return drv_visit_operands(&(DrvVisitor){shell, count_item, .data = types}, error);
 }
 
 const DrvVerb drv_usage_verbs[] = {
-    {"du", "[-s] [-h] [-v] [-x] [PATH]...", 0, 0, run_du, NULL},
-    {"dus", "[-h] [-v] [-x] [PATH]...", 0, 0, run_du, NULL},
-    {"df", "[-h] [PATH]...", 0, 0, run_df, NULL},
-    {"count", "[-q] [-u] [-h] [-v] [-x] [-e] [-s] PATH...", 1, 0, run_count, "-t"},
+    {"du", "[-s] [-h] [-v] [-x] [PATH]...", 0, 0, run_du, NULL,
+     "Print the size of each entry, and the space that its replicas take"},
+    {"dus", "[-h] [-v] [-x] [PATH]...", 0, 0, run_du, NULL, "Print the total size of each path, as -du -s does"},
+    {"df", "[-h] [PATH]...", 0, 0, run_df, NULL, "Print the capacity and the free space of a file system"},
+    {"count", "[-q] [-u] [-h] [-v] [-x] [-e] [-s] [-t TYPES] PATH...", 1, 0, run_count, NULL,
+     "Count directories, files and bytes, or show quotas"},
     {0},
 };

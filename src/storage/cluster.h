@@ -2,6 +2,7 @@
  * trash and tokens. A store has these as `ops->cluster`, and may leave any of them out. */
 #pragma once
 #include "hadoop/security/token.h"
+#include "storage/admin.h"
 #include "storage/storage.h"
 
 typedef enum { DRV_ACL_SET, DRV_ACL_MODIFY, DRV_ACL_REMOVE, DRV_ACL_REMOVE_DEFAULT, DRV_ACL_REMOVE_ALL } DrvAclEdit;
@@ -15,12 +16,11 @@ typedef struct {
 typedef struct {
     DrvContentCounts all, in_snapshots;
     gint64 name_quota, space_quota; /* -1: none */
+    struct {
+        gint64 quota, used;
+    } by_type[DRV_QUOTA_KINDS]; /* from DRV_QUOTA_DISK on */
     char erasure_policy[128];
 } DrvUsage;
-
-typedef struct {
-    guint64 size, used, available;
-} DrvCapacity;
 
 typedef gboolean (*DrvSnapshottableVisit)(const DrvEntry *directory, guint snapshots, guint quota, gpointer data,
                                           GError **error);
@@ -82,6 +82,18 @@ struct DrvClusterOps {
     /* Visits the changes between two snapshots, in the order in which Hadoop prints them. "" names the live tree. */
     gboolean (*diff)(DrvStorage *storage, const char *root, const char *from, const char *to, DrvChangeVisit visit,
                      gpointer data, GError **error);
+
+    /* The rest is for dfsadmin. */
+    gboolean (*set_quota)(DrvStorage *storage, const char *path, DrvQuotaKind kind, gint64 limit, GError **error);
+    gboolean (*safe_mode)(DrvStorage *storage, DrvSafeModeAction action, DrvSafeModeVisit visit, gpointer data,
+                          GError **error);
+    gboolean (*health)(DrvStorage *storage, DrvClusterHealth *health, GError **error);
+    gboolean (*list_datanodes)(DrvStorage *storage, DrvDataNodeGroup group, DrvDataNodeVisit visit, gpointer data,
+                               GError **error);
+
+    /* Of the paths that start with `prefix`: all, or those that keep a DataNode from being decommissioned. */
+    gboolean (*list_leases)(DrvStorage *storage, const char *prefix, gboolean blocking_only, DrvLeaseVisit visit,
+                            gpointer data, GError **error);
 };
 
 /* drv_cluster_NAME() takes any store and the arguments of NAME above. Without that call: DRV_ERROR_UNSUPPORTED. */
@@ -107,3 +119,8 @@ struct DrvClusterOps {
 #define drv_cluster_fetch_tokens(s, a, b, error) DRV_CLUSTER_CALL(fetch_tokens, s, error, a, b)
 #define drv_cluster_renew_token(s, a, b, error) DRV_CLUSTER_CALL(renew_token, s, error, a, b)
 #define drv_cluster_diff(s, a, b, c, d, e, error) DRV_CLUSTER_CALL(diff, s, error, a, b, c, d, e)
+#define drv_cluster_set_quota(s, a, b, c, error) DRV_CLUSTER_CALL(set_quota, s, error, a, b, c)
+#define drv_cluster_safe_mode(s, a, b, c, error) DRV_CLUSTER_CALL(safe_mode, s, error, a, b, c)
+#define drv_cluster_health(s, a, error) DRV_CLUSTER_CALL(health, s, error, a)
+#define drv_cluster_list_datanodes(s, a, b, c, error) DRV_CLUSTER_CALL(list_datanodes, s, error, a, b, c)
+#define drv_cluster_list_leases(s, a, b, c, d, error) DRV_CLUSTER_CALL(list_leases, s, error, a, b, c, d)

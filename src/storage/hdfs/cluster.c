@@ -59,6 +59,15 @@ static gboolean hdfs_usage(DrvStorage *storage, const char *path, DrvUsage *usag
         .name_quota = found->quota,
         .space_quota = found->space_quota,
     };
+    for (int kind = DRV_QUOTA_DISK; kind < DRV_QUOTA_KINDS; kind++)
+        usage->by_type[kind].quota = DRV_NO_QUOTA;
+    for (gsize i = 0; found->type_quota_infos && i < found->type_quota_infos->n_type_quota_info; i++) {
+        const Hdfs__StorageTypeQuotaInfo *info = found->type_quota_infos->type_quota_info[i];
+        if (info->type < 1 || info->type >= DRV_QUOTA_KINDS - DRV_QUOTA_SPACE)
+            continue;
+        usage->by_type[DRV_QUOTA_SPACE + info->type].quota = info->quota;
+        usage->by_type[DRV_QUOTA_SPACE + info->type].used = info->consumed;
+    }
     g_strlcpy(usage->erasure_policy, found->erasure_coding_policy ?: "", sizeof usage->erasure_policy);
     return TRUE;
 }
@@ -139,4 +148,9 @@ const DrvClusterOps drv_hdfs_cluster_ops = {
     .fetch_tokens = drv_hdfs_fetch_tokens,
     .renew_token = drv_hdfs_renew_token,
     .diff = drv_hdfs_diff,
+    .set_quota = drv_hdfs_set_quota,
+    .safe_mode = drv_hdfs_safe_mode,
+    .health = drv_hdfs_health,
+    .list_datanodes = drv_hdfs_list_datanodes,
+    .list_leases = drv_hdfs_list_leases,
 };

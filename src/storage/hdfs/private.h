@@ -123,6 +123,14 @@ gboolean drv_hdfs_fetch_tokens(DrvStorage *storage, const char *renewer, GPtrArr
 gboolean drv_hdfs_renew_token(DrvStorage *storage, const DrvToken *token, gint64 *expiry, GError **error);
 gboolean drv_hdfs_diff(DrvStorage *storage, const char *root, const char *from, const char *to, DrvChangeVisit visit,
                        gpointer data, GError **error);
+gboolean drv_hdfs_set_quota(DrvStorage *storage, const char *path, DrvQuotaKind kind, gint64 limit, GError **error);
+gboolean drv_hdfs_safe_mode(DrvStorage *storage, DrvSafeModeAction action, DrvSafeModeVisit visit, gpointer data,
+                            GError **error);
+gboolean drv_hdfs_health(DrvStorage *storage, DrvClusterHealth *health, GError **error);
+gboolean drv_hdfs_list_datanodes(DrvStorage *storage, DrvDataNodeGroup group, DrvDataNodeVisit visit, gpointer data,
+                                 GError **error);
+gboolean drv_hdfs_list_leases(DrvStorage *storage, const char *prefix, gboolean blocking_only, DrvLeaseVisit visit,
+                              gpointer data, GError **error);
 
 extern const DrvDiagnostics drv_hdfs_diagnostics;
 

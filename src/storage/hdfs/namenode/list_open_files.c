@@ -3,6 +3,7 @@
 #include "storage/hdfs/private.h"
 
 #define ALL_OPEN_FILES 1
+#define BLOCKING_DECOMMISSION 2
 
 /* In a snapshot every file looks closed. Its inode's id leads to the live one, under whatever name. */
 gboolean drv_hdfs_is_open(const DrvEntry *entry, gboolean *is_open, GError **error)
@@ -25,13 +26,12 @@ gboolean drv_hdfs_is_open(const DrvEntry *entry, gboolean *is_open, GError **err
     return drv_error_is_absence(local) || is_out_of_reach || drv_propagate(error, &local);
 }
 
-/* The NameNode takes the directory as a mere prefix of paths, and before 3.1 not at all. */
-gboolean drv_hdfs_list_open_files(DrvStorage *storage, const char *directory, DrvOpenFileVisit visit, gpointer data,
-                                  GError **error)
+gboolean drv_hdfs_list_leases(DrvStorage *storage, const char *prefix, gboolean blocking_only, DrvLeaseVisit visit,
+                              gpointer data, GError **error)
 {
     g_autofree char *inner = NULL;
-    DrvHdfs *self = drv_hdfs_resolve(storage, directory, &inner, error);
-    guint32 kind = ALL_OPEN_FILES;
+    DrvHdfs *self = drv_hdfs_resolve(storage, prefix, &inner, error);
+    guint32 kind = blocking_only ? BLOCKING_DECOMMISSION : ALL_OPEN_FILES;
     Hdfs__ListOpenFilesRequest call = {DRV_MESSAGE(hdfs__list_open_files_request), .types = &kind, .n_types = 1,
                                        .path = inner};
 
@@ -41,9 +41,8 @@ gboolean drv_hdfs_list_open_files(DrvStorage *storage, const char *directory, Dr
         if (!reply)
             return FALSE;
         for (gsize i = 0; i < reply->n_entries; i++) {
-            const char *below = drv_path_below(inner, reply->entries[i]->path);
-            g_autofree char *path = below ? drv_path_join(directory, below) : NULL;
-            if (path && drv_path_is_relative(below) && !visit(path, data, error))
+            const Hdfs__OpenFilesBatchResponse *file = reply->entries[i];
+            if (!visit(&(DrvLease){file->path, file->client_name ?: "", file->client_machine ?: ""}, data, error))
                 return FALSE;
         }
         if (!reply->has_more || reply->n_entries == 0)
@@ -53,4 +52,30 @@ gboolean drv_hdfs_list_open_files(DrvStorage *storage, const char *directory, Dr
         call.id = reply->entries[reply->n_entries - 1]->id;
     }
     return FALSE;
+}
+
+typedef struct {
+    const char *directory, *inner;
+    DrvOpenFileVisit visit;
+    gpointer data;
+} Search;
+
+/* The NameNode takes the directory as a mere prefix of paths, and before 3.1 not at all. */
+static gboolean visit_if_below(const DrvLease *lease, gpointer data, GError **error)
+{
+    const Search *self = data;
+    const char *below = drv_path_below(self->inner, lease->path);
+    g_autofree char *path = below && drv_path_is_relative(below) ? drv_path_join(self->directory, below) : NULL;
+
+    return !path || self->visit(path, self->data, error);
+}
+
+gboolean drv_hdfs_list_open_files(DrvStorage *storage, const char *directory, DrvOpenFileVisit visit, gpointer data,
+                                  GError **error)
+{
+    g_autofree char *inner = NULL;
+    DrvHdfs *self = drv_hdfs_resolve(storage, directory, &inner, error);
+
+    return self && drv_hdfs_list_leases(&self->base, inner, FALSE, visit_if_below,
+                                        &(Search){directory, inner, visit, data}, error);
 }
