@@ -291,3 +291,16 @@ def test_an_encryption_zone_without_a_kms_is_refused_by_name(ha, filled, place):
     assert not any(destination.read().values())
     assert "encryption zone" in copy(filled("local", {"f": b"1"}), zone, env=CONF, code=1).err
     assert zone.stamps().keys() == before
+
+
+def test_safe_mode_is_set_on_each_namenode_and_ls_names_policies_as_the_stock_tools_do(ha):
+    place = ha({"d/f": b"1"}, "xor")
+    listed = drover("dfs", "-ls", "-e", "-R", place.url, env=CONF).out
+    assert [line.split()[4] for line in listed.splitlines()] == [POLICIES["xor"]] * 2
+    try:
+        entered = drover("dfsadmin", "-safemode", "enter", env=CONF).out
+        assert entered.count("Safe mode is ON in") == 2 and entered in place.tool("dfsadmin", "-safemode", "get")
+        assert drover("dfsadmin", "-report", env=CONF).out.startswith("Safe mode is ON\n")
+        assert drover("dfsadmin", "-safemode", "leave", env=CONF).out == entered.replace(" ON ", " OFF ")
+    finally:
+        place.tool("dfsadmin", "-safemode", "leave")

@@ -3,22 +3,23 @@
 #include <errno.h>
 
 typedef struct {
-    char *hint;
+    char *hint, *stock_text;
 } DrvErrorPrivate;
 
 static void drv_error_private_init(DrvErrorPrivate *self)
 {
-    self->hint = NULL;
+    *self = (DrvErrorPrivate){0};
 }
 
 static void drv_error_private_copy(const DrvErrorPrivate *from, DrvErrorPrivate *to)
 {
-    to->hint = g_strdup(from->hint);
+    *to = (DrvErrorPrivate){g_strdup(from->hint), g_strdup(from->stock_text)};
 }
 
 static void drv_error_private_clear(DrvErrorPrivate *self)
 {
     g_free(self->hint);
+    g_free(self->stock_text);
 }
 
 G_DEFINE_EXTENDED_ERROR(DrvError, drv_error)
@@ -84,6 +85,21 @@ void drv_error_set_hint(GError **error, const char *format, ...)
 const char *drv_error_hint(const GError *error)
 {
     return error->domain == DRV_ERROR ? drv_error_get_private(error)->hint : NULL;
+}
+
+void drv_error_set_stock_text(GError **error, const char *format, ...)
+{
+    if (!error || !*error || (*error)->domain != DRV_ERROR)
+        return;
+    DrvErrorPrivate *self = drv_error_get_private(*error);
+    DRV_PRINTED(text, format);
+    g_free(self->stock_text);
+    self->stock_text = g_steal_pointer(&text);
+}
+
+const char *drv_error_stock_text(const GError *error)
+{
+    return error->domain == DRV_ERROR ? drv_error_get_private(error)->stock_text : NULL;
 }
 
 void drv_error_recode(GError **error, DrvErrorCode code)

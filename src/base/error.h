@@ -34,6 +34,10 @@ void drv_error_set_hint(GError **error, const char *format, ...) G_GNUC_PRINTF(2
 /* The next step for the user, or NULL. It is kept apart from the message, so that no name can pose as one. */
 const char *drv_error_hint(const GError *error);
 
+/* The whole line that Hadoop's shell prints for this error, after the verb; or NULL. Prefixes leave it as it is. */
+const char *drv_error_stock_text(const GError *error);
+void drv_error_set_stock_text(GError **error, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
 static inline gboolean drv_error_is(const GError *error, DrvErrorCode code)
 {
     return error && error->domain == DRV_ERROR && error->code == (int)code;
@@ -57,6 +61,7 @@ static inline gboolean drv_false(void)
 #define drv_fail(...) (drv_error_set(__VA_ARGS__), drv_false())
 #define drv_fail_errno(...) (drv_error_set_errno(__VA_ARGS__), drv_false())
 #define drv_hint(...) (drv_error_set_hint(__VA_ARGS__), drv_false())
+#define drv_stock_text(...) (drv_error_set_stock_text(__VA_ARGS__), drv_false())
 #define drv_prefix(...) (g_prefix_error(__VA_ARGS__), drv_false())
 #define drv_propagate(error, local) (g_propagate_error(error, g_steal_pointer(local)), drv_false())
 

@@ -25,9 +25,12 @@ void drv_report_output(DrvReport *self, const void *bytes, gsize length)
 void drv_report_error(DrvReport *self, const char *path, const GError *error)
 {
     self->errors++;
-    self->event(
-        &(DrvEvent){.type = DRV_EVENT_ERROR, .path = path, .message = error->message, .hint = drv_error_hint(error)},
-        self->data);
+    self->event(&(DrvEvent){.type = DRV_EVENT_ERROR,
+                            .name = self->verb,
+                            .path = path,
+                            .message = (self->verb ? drv_error_stock_text(error) : NULL) ?: error->message,
+                            .hint = drv_error_hint(error)},
+                self->data);
 }
 
 void drv_report_set_fact(DrvReport *self, const char *name, const char *text)

@@ -68,6 +68,9 @@ typedef struct {
     json_t *results;        /* an object of further fields */
     const char *stopped_by; /* a name for why the job failed as a whole, where a dialect has an exit code for that */
     json_t *facts;          /* for the heading of --report; or NULL */
+
+    /* The verb of Hadoop's shell that is running, or NULL. Errors then have that name, and the stock tool's words. */
+    const char *verb;
 } DrvReport;
 
 static inline gboolean drv_report_wants_rows(const DrvReport *self)

@@ -30,6 +30,16 @@ static const DrvVerb *const dfs_verbs[] = {drv_listing_verbs,
 static const DrvVerb *const admin_verbs[] = {drv_allow_verbs, drv_admin_verbs, drv_report_verbs, drv_help_verbs, NULL};
 static const DrvVerb *const getconf_verbs[] = {drv_getconf_verbs, NULL};
 
+/* What follows an equals sign may be a secret. */
+static gboolean refuse_verb(const char *word, const DrvVerb *const *tables, DrvReport *report, GError **error)
+{
+    g_autofree char *name = g_strndup(word, strcspn(word, "=")), *shown = drv_text_printable(name);
+
+    report->verb = drv_text_intern(shown + (tables != dfs_verbs && *shown == '-'));
+    drv_error_set(error, DRV_ERROR_USAGE, "Unknown command");
+    return drv_hint(error, "the verb %s is not supported; --help lists those that are", name);
+}
+
 /* Without `verb`, the first argument names one of `tables`. */
 static gboolean run_verb(const Settings *self, const DrvVerb *verb, const DrvVerb *const *tables, DrvReport *report,
                          GError **error)
@@ -44,14 +54,17 @@ static gboolean run_verb(const Settings *self, const DrvVerb *verb, const DrvVer
         return drv_fail(error, DRV_ERROR_USAGE, "a verb is needed") || drv_hint(error, "--help lists the verbs");
     verb = verb ?: drv_verb_find(tables, word);
     if (!verb)
-        return drv_fail(error, DRV_ERROR_USAGE, "the verb %.*s is not supported", (int)strcspn(word, "="), word) ||
-               drv_hint(error, "--help lists the verbs");
+        return refuse_verb(word, tables, report, error);
     DrvConf *conf = drv_settings_load_conf(&self->common, NULL, error);
     g_autoptr(DrvStores) stores = conf ? drv_stores_new(conf) : NULL;
-    return stores &&
-           drv_shell_run((DrvShell){stores, report, verb, .tables = tables}, (char **)words->pdata + (tables != NULL),
-                         error) &&
-           drv_stores_flush(stores, error);
+    if (!stores)
+        return FALSE;
+    if (drv_shell_run((DrvShell){stores, report, verb, .tables = tables}, (char **)words->pdata + (tables != NULL),
+                      error))
+        return drv_stores_flush(stores, error);
+    if (tables == dfs_verbs && drv_error_is(*error, DRV_ERROR_USAGE))
+        report->verb = word; /* the stock shell names such a verb with its dash */
+    return FALSE;
 }
 
 static gboolean run_dfs(gconstpointer settings, DrvReport *report, GError **error)

@@ -67,13 +67,21 @@ static gboolean run_setfacl(DrvShell *shell, GError **error)
     gboolean recurses = drv_shell_has(shell, "R");
     AclChange self = {0};
 
-    if (g_hash_table_size(shell->options) - recurses != 1)
-        return drv_fail(error, DRV_ERROR_USAGE, "exactly one of -b, -k, -m, -x and --set is needed");
+    guint edits = g_hash_table_size(shell->options) - recurses, count = g_strv_length(shell->operands);
+    if (edits != 1)
+        return drv_fail(error, DRV_ERROR_USAGE,
+                        edits ? "Specified flags contains both remove and modify flags"
+                              : "Expected one of -b, -k, -m, -x or --set options");
     while (!drv_shell_has(shell, options[self.edit]))
         self.edit++;
     gboolean has_entries = self.edit < DRV_ACL_REMOVE_DEFAULT;
-    if (g_strv_length(shell->operands) != 1U + has_entries)
-        return drv_fail(error, DRV_ERROR_USAGE, "too %s arguments", has_entries ? "few" : "many");
+    if (count > 1U + has_entries)
+        return drv_fail(error, DRV_ERROR_USAGE, "Too many arguments");
+    if (has_entries && count < 2)
+        return drv_fail(error, DRV_ERROR_USAGE,
+                        count ? "Missing either <acl_spec> or <path>" : "Missing arguments: <acl_spec> <path>");
+    if (count == 0)
+        return drv_fail(error, DRV_ERROR_USAGE, "<path> is missing");
     g_autoptr(GArray) entries =
         has_entries ? drv_acl_parse(*shell->operands++, self.edit != DRV_ACL_REMOVE, error) : NULL;
     g_autoptr(GArray) for_files = entries ? drv_acl_new() : NULL;
@@ -136,6 +144,15 @@ static gboolean expect_cluster(const DrvPathData *item, GError **error)
            drv_fail(error, DRV_ERROR_UNSUPPORTED, "extended attributes are supported on HDFS only");
 }
 
+/* `name` may be NULL. */
+static gboolean check_name(const char *name, GError **error)
+{
+    return !name ||
+           g_regex_match_simple("^(user|trusted|security|system|raw)\\..", name, G_REGEX_RAW | G_REGEX_CASELESS, 0) ||
+           drv_fail(error, DRV_ERROR_USAGE,
+                    "An XAttr name must be prefixed with user/trusted/security/system/raw, followed by a '.'");
+}
+
 static gboolean print_xattrs(const DrvShell *shell, const DrvPathData *item, gpointer data, GError **error)
 {
     g_autoptr(GPtrArray) lines = g_ptr_array_new_with_free_func(g_free);
@@ -143,7 +160,7 @@ static gboolean print_xattrs(const DrvShell *shell, const DrvPathData *item, gpo
 
     drv_shell_print(shell, "# file: %s\n", item->shown);
     g_autoptr(DrvAttributes) found =
-        expect_cluster(item, error)
+        expect_cluster(item, error) && check_name(self.only, error)
             ? drv_storage_get_attributes(&item->entry, DRV_KEEP_XATTRS | DRV_KEEP_RAW_XATTRS, error)
             : NULL;
     if (!found || !drv_xattrs_each(found->xattrs, add_line, &self, error))
@@ -151,7 +168,8 @@ static gboolean print_xattrs(const DrvShell *shell, const DrvPathData *item, gpo
     g_ptr_array_sort_with_data(lines, by_slot, &lines->len);
     for (guint i = 0; i < lines->len; i++)
         drv_shell_print(shell, "%s\n", strchr(lines->pdata[i], 0) + 1);
-    return !self.only || lines->len > 0 || drv_fail(error, DRV_ERROR_FAILED, "it has no attribute %s", self.only);
+    return !self.only || lines->len > 0 || drv_fail(error, DRV_ERROR_FAILED, "it has no attribute %s", self.only) ||
+           drv_stock_text(error, "At least one of the attributes provided was not found.");
 }
 
 static gboolean run_getfattr(DrvShell *shell, GError **error)
@@ -159,9 +177,11 @@ static gboolean run_getfattr(DrvShell *shell, GError **error)
     g_autofree char *encoding = g_ascii_strdown(drv_shell_value(shell, "e") ?: "text", -1);
 
     if (!g_strv_contains((const char *const[]){"text", "hex", "base64", NULL}, encoding))
-        return drv_fail(error, DRV_ERROR_USAGE, "-e %s is not text, hex or base64", encoding);
+        return drv_fail(error, DRV_ERROR_USAGE, "Invalid/unsupported encoding option specified: %s",
+                        drv_shell_value(shell, "e")) ||
+               drv_hint(error, "-e takes text, hex or base64");
     if (!drv_shell_has(shell, "d") && !drv_shell_has(shell, "n"))
-        return drv_fail(error, DRV_ERROR_USAGE, "-n or -d is needed");
+        return drv_fail(error, DRV_ERROR_USAGE, "Must specify '-n name' or '-d' option.");
     return drv_visit_operands(&(DrvVisitor){shell, print_xattrs, encoding, .recurses = drv_shell_has(shell, "R")},
                               error);
 }
@@ -189,7 +209,7 @@ static gboolean change_xattr(const DrvShell *shell, const DrvPathData *item, gpo
     const DrvEntry *entry = &item->entry;
     g_autoptr(GString) pair = g_string_new(NULL);
 
-    if (!expect_cluster(item, error))
+    if (!expect_cluster(item, error) || !check_name(drv_shell_value(shell, "x") ?: drv_shell_value(shell, "n"), error))
         return FALSE;
     if (drv_shell_has(shell, "x"))
         return drv_cluster_remove_xattr(entry->storage, entry->path, drv_shell_value(shell, "x"), error);
@@ -200,14 +220,16 @@ static gboolean change_xattr(const DrvShell *shell, const DrvPathData *item, gpo
 static gboolean run_setfattr(DrvShell *shell, GError **error)
 {
     if (drv_shell_has(shell, "n") == drv_shell_has(shell, "x"))
-        return drv_fail(error, DRV_ERROR_USAGE, "exactly one of -n and -x is needed");
+        return drv_fail(error, DRV_ERROR_USAGE,
+                        drv_shell_has(shell, "n") ? "Can not specify both '-n name' and '-x name' option."
+                                                  : "Must specify '-n name' or '-x name' option.");
     g_autoptr(GBytes) value = decode_value(drv_shell_value(shell, "v") ?: "", error);
     return value && drv_visit_operands(&(DrvVisitor){shell, change_xattr, .data = value}, error);
 }
 
 const DrvVerb drv_acl_verbs[] = {
     {"getfacl", "[-R] PATH", 1, 1, run_getfacl, NULL, "Print ACLs"},
-    {"setfacl", "[-R] {-b|-k|-m|-x|--set} [ENTRIES] PATH", 1, 2, run_setfacl, NULL, "Change ACLs"},
+    {"setfacl", "[-R] {-b|-k|-m|-x|--set} [ENTRIES] PATH", 0, 0, run_setfacl, NULL, "Change ACLs"},
     {"getfattr", "[-R] {-n NAME|-d} [-e ENCODING] PATH", 1, 1, run_getfattr, NULL, "Print extended attributes"},
     {"setfattr", "{-n NAME [-v VALUE]|-x NAME} PATH", 1, 1, run_setfattr, NULL, "Set or remove an extended attribute"},
     {0},

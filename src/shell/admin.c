@@ -12,7 +12,7 @@ typedef struct {
 } Quota;
 
 /* A number, perhaps with one of Hadoop's binary prefixes. */
-static gboolean parse_amount(const char *text, gint64 *amount)
+static gboolean parse_amount(const char *text, gint64 *amount, GError **error)
 {
     static const char prefixes[] = "kmgtpe";
     g_autofree char *digits = g_strstrip(g_ascii_strdown(text, -1));
@@ -20,10 +20,14 @@ static gboolean parse_amount(const char *text, gint64 *amount)
     const char *prefix = *last ? strchr(prefixes, *last) : NULL;
     int shift = prefix ? 10 * (int)(prefix - prefixes + 1) : 0;
 
+    if (!prefix && g_ascii_isalpha(*last))
+        return drv_fail(error, DRV_ERROR_USAGE,
+                        "Invalid size prefix '%c' in '%s'. Allowed prefixes are k, m, g, t, p, e(case insensitive)",
+                        text[strspn(text, " \t") + (last - digits)], text);
     if (prefix)
         *last = 0;
     if (!g_ascii_string_to_signed(digits, 10, 0, G_MAXINT64 >> shift, amount, NULL))
-        return FALSE;
+        return drv_fail(error, DRV_ERROR_USAGE, "\"%s\" is not a valid value for a quota.", text);
     *amount <<= shift;
     return TRUE;
 }
@@ -40,11 +44,8 @@ static gboolean run_quota(DrvShell *shell, GError **error)
     const char *type = drv_shell_value(shell, "storageType");
     Quota quota = {strstr(shell->verb->name, "Space") ? DRV_QUOTA_SPACE : DRV_QUOTA_NAMES, DRV_NO_QUOTA};
 
-    if (g_str_has_prefix(shell->verb->name, "set")) {
-        const char *text = *shell->operands++;
-        if (!parse_amount(text, &quota.limit))
-            return drv_fail(error, DRV_ERROR_USAGE, "\"%s\" is not a valid value for a quota.", text);
-    }
+    if (g_str_has_prefix(shell->verb->name, "set") && !parse_amount(*shell->operands++, &quota.limit, error))
+        return FALSE;
     if (quota.kind == DRV_QUOTA_NAMES && quota.limit == 0)
         return drv_fail(error, DRV_ERROR_USAGE, "Invalid values for quota : 0 and %" G_GINT64_FORMAT, G_MAXINT64);
     if (type && !drv_parse_storage_type(type, &quota.kind, error))

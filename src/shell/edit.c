@@ -1,5 +1,6 @@
 /* -mkdir, -touch, -touchz, -truncate, -setrep and -concat. */
 #include "base/context.h"
+#include "base/path.h"
 #include "shell/path_data.h"
 #include "storage/cluster.h"
 
@@ -16,8 +17,11 @@ static gboolean make_directory(const DrvShell *shell, const DrvPathData *item, G
         return drv_path_data_expect_directory(item, error) &&
                (drv_shell_has(shell, "p") || drv_path_data_fail_existing(error));
     plain.shown = item->entry.path; /* a slash at its end means nothing here */
-    return (drv_shell_has(shell, "p") || drv_path_data_expect_parent(&plain, error)) &&
-           drv_storage_mkdir(item->entry.storage, item->entry.path, error);
+    if (drv_shell_has(shell, "p") || drv_path_data_expect_parent(&plain, error))
+        return drv_storage_mkdir(item->entry.storage, item->entry.path, error);
+    g_autofree char *parent = drv_path_parent(item->entry.path),
+                    *url = drv_storage_qualify(item->entry.storage, parent);
+    return drv_error_is(*error, DRV_ERROR_NOT_FOUND) && drv_stock_text(error, "`%s': No such file or directory", url);
 }
 
 static gboolean run_mkdir(DrvShell *shell, GError **error)
@@ -71,6 +75,7 @@ static gboolean run_touch(DrvShell *shell, GError **error)
 
 /* Files that the cluster is still working on, to be waited for once all have been asked for. */
 typedef struct {
+    const char *name; /* of the number */
     gint64 number;
     GPtrArray *unfinished;
     gboolean (*finish)(const DrvShell *shell, const DrvPathData *item, gint64 number, GError **error);
@@ -81,8 +86,15 @@ static gboolean run_change(DrvVisitor visitor, Change change, gint64 least, gint
     g_autoptr(GPtrArray) unfinished = g_ptr_array_new_with_free_func(g_free);
     const char *number = visitor.shell->operands[-1];
 
-    if (!g_ascii_string_to_signed(number, 10, least, most, &change.number, NULL))
-        return drv_fail(error, DRV_ERROR_USAGE, "%s is no number from %" G_GINT64_FORMAT " up", number, least);
+    if (!g_ascii_string_to_signed(number, 10, -most, most, &change.number, NULL)) {
+        g_autoptr(GError) illegal = NULL;
+        drv_error_set(&illegal, DRV_ERROR_FAILED, "Illegal %s, a %s integer expected", change.name,
+                      least ? "positive" : "non-negative");
+        drv_report_error(visitor.shell->report, NULL, illegal);
+        return drv_fail(error, DRV_ERROR_USAGE, "For input string: \"%s\"", number);
+    }
+    if (change.number < least)
+        return drv_fail(error, DRV_ERROR_USAGE, "%s must be >= %" G_GINT64_FORMAT, change.name, least);
     change.unfinished = unfinished;
     visitor.data = &change;
     gboolean ok = drv_visit_operands(&visitor, error);
@@ -119,7 +131,10 @@ static gboolean truncate_file(const DrvShell *shell, const DrvPathData *item, gp
     if (!drv_path_data_expect_file(item, error))
         return FALSE;
     if ((guint64)self->number > entry->size)
-        return drv_fail(error, DRV_ERROR_USAGE, "`%s' has only %" G_GUINT64_FORMAT " bytes", item->shown, entry->size);
+        return drv_fail(error, DRV_ERROR_USAGE,
+                        "Cannot truncate to a larger file size. Current size: %" G_GUINT64_FORMAT
+                        ", truncate size: %" G_GINT64_FORMAT ".",
+                        entry->size, self->number);
     if (*entry->storage->url ? !drv_cluster_truncate(entry->storage, entry->path, self->number, &is_done, error)
                              : truncate(entry->path, self->number) != 0 && !drv_fail_errno(error, errno, NULL))
         return FALSE;
@@ -138,8 +153,8 @@ static gboolean truncate_file(const DrvShell *shell, const DrvPathData *item, gp
 static gboolean run_truncate(DrvShell *shell, GError **error)
 {
     shell->operands++;
-    return run_change((DrvVisitor){shell, .visit = truncate_file}, (Change){.finish = await_size}, 0, G_MAXINT64,
-                      error);
+    return run_change((DrvVisitor){shell, .visit = truncate_file}, (Change){"length", .finish = await_size}, 0,
+                      G_MAXINT64, error);
 }
 
 /* There is a dot for each ten seconds begun. */
@@ -189,8 +204,8 @@ static gboolean replicate(const DrvShell *shell, const DrvPathData *item, gpoint
 static gboolean run_setrep(DrvShell *shell, GError **error)
 {
     shell->operands++;
-    return run_change((DrvVisitor){shell, replicate, .recurses = TRUE}, (Change){.finish = await_replicas}, 1,
-                      G_MAXINT16, error);
+    return run_change((DrvVisitor){shell, replicate, .recurses = TRUE},
+                      (Change){"replication", .finish = await_replicas}, 1, G_MAXINT16, error);
 }
 
 static gboolean add_file(GBytes *bytes, gpointer data, GError **error)

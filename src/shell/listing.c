@@ -205,7 +205,7 @@ static gboolean run_stat(DrvShell *shell, GError **error)
     char *format = strchr(*shell->operands, '%') ? *shell->operands++ : "%y";
 
     if (!*shell->operands)
-        return drv_fail(error, DRV_ERROR_USAGE, "too few arguments");
+        return drv_fail(error, DRV_ERROR_USAGE, "Not enough arguments: expected 1 but got 0");
     return drv_visit_operands(&(DrvVisitor){shell, print_status, format, .recurses = drv_shell_has(shell, "R")}, error);
 }
 
@@ -238,7 +238,8 @@ static gboolean test_item(const DrvShell *shell, const DrvPathData *item, G_GNUC
 static gboolean run_test(DrvShell *shell, GError **error)
 {
     if (g_hash_table_size(shell->options) != 1)
-        return drv_fail(error, DRV_ERROR_USAGE, "exactly one test is needed");
+        return drv_fail(error, DRV_ERROR_USAGE,
+                        g_hash_table_size(shell->options) ? "Only one test flag is allowed" : "No test flag given");
     return drv_visit_operands(&(DrvVisitor){shell, test_item, .takes_missing = TRUE}, error);
 }
 

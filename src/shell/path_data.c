@@ -78,7 +78,10 @@ gboolean drv_path_data_expect_parent(const DrvPathData *self, GError **error)
     g_autofree char *parent = drv_path_parent(self->entry.path);
     g_autoptr(DrvEntry) found = drv_path_is_name(last) ? drv_storage_find(self->entry.storage, parent, error) : NULL;
 
-    return found || (!*error && drv_path_data_fail_missing(error));
+    if (found || *error)
+        return found != NULL;
+    g_autofree char *url = drv_storage_qualify(self->entry.storage, self->entry.path);
+    return drv_fail(error, DRV_ERROR_NOT_FOUND, "No such file or directory: `%s'", url);
 }
 
 gboolean drv_path_data_create(const DrvPathData *self, GError **error)

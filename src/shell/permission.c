@@ -68,12 +68,18 @@ static guint32 edit_mode(const ModeEdit *self, const DrvPathData *item)
     return mode;
 }
 
+static gboolean change(const DrvPathData *item, const DrvAttributes *wanted, const char *what, GError **error)
+{
+    return drv_storage_set_attributes(item->entry.storage, item->entry.path, wanted, error) ||
+           drv_stock_text(error, "changing %s of '%s': %s", what, item->shown,
+                          drv_error_stock_text(*error) ?: (*error)->message);
+}
+
 static gboolean change_mode(G_GNUC_UNUSED const DrvShell *shell, const DrvPathData *item, gpointer edit, GError **error)
 {
     const DrvAttributes wanted = {.has_mode = TRUE, .mode = edit_mode(edit, item)};
 
-    return wanted.mode == item->entry.mode ||
-           drv_storage_set_attributes(item->entry.storage, item->entry.path, &wanted, error);
+    return wanted.mode == item->entry.mode || change(item, &wanted, "permissions", error);
 }
 
 static gboolean run_chmod(DrvShell *shell, GError **error)
@@ -82,7 +88,8 @@ static gboolean run_chmod(DrvShell *shell, GError **error)
     ModeEdit edit = {0};
 
     if (!parse_mode(&edit, text))
-        return drv_fail(error, DRV_ERROR_USAGE, "'%s' is no mode, such as 755 or u+w,go-rx", text);
+        return drv_fail(error, DRV_ERROR_USAGE, "chmod : mode '%s' does not match the expected pattern.", text) ||
+               drv_hint(error, "write a mode such as 755 or u+w,go-rx");
     return drv_visit_operands(&(DrvVisitor){shell, change_mode, &edit, .recurses = drv_shell_has(shell, "R")}, error);
 }
 
@@ -93,8 +100,7 @@ static gboolean change_owners(G_GNUC_UNUSED const DrvShell *shell, const DrvPath
     const DrvAttributes changes = {.owner = g_strcmp0(wanted->owner, item->entry.owner) ? wanted->owner : NULL,
                                    .group = g_strcmp0(wanted->group, item->entry.group) ? wanted->group : NULL};
 
-    return (!changes.owner && !changes.group) ||
-           drv_storage_set_attributes(item->entry.storage, item->entry.path, &changes, error);
+    return (!changes.owner && !changes.group) || change(item, &changes, "ownership", error);
 }
 
 static gboolean run_chown(DrvShell *shell, GError **error)
@@ -103,8 +109,11 @@ static gboolean run_chown(DrvShell *shell, GError **error)
     gboolean is_group = g_str_equal(shell->verb->name, "chgrp");
     g_auto(GStrv) names = capture(is_group ? "\\s*()(" NAME "*)\\s*" : "\\s*(" NAME "*):?(" NAME "*)\\s*", text);
 
-    if (!names || (!*names[1] && !*names[2]))
-        return drv_fail(error, DRV_ERROR_USAGE, "'%s' names no %s", text, is_group ? "group" : "owner or group");
+    if (!names || (is_group && !*names[2]))
+        return drv_fail(error, DRV_ERROR_USAGE, "'%s' does not match expected pattern for %s", text,
+                        is_group ? "group" : "[owner][:group].");
+    if (!*names[1] && !*names[2])
+        return drv_fail(error, DRV_ERROR_USAGE, "'%s' does not specify owner or group.", text);
     DrvAttributes wanted = {.owner = *names[1] ? names[1] : NULL, .group = *names[2] ? names[2] : NULL};
     return drv_visit_operands(&(DrvVisitor){shell, change_owners, &wanted, .recurses = drv_shell_has(shell, "R")},
                               error);

@@ -72,7 +72,8 @@ static char *read_answer(GError **error)
         gboolean is_read = read(STDIN_FILENO, &byte, 1) == 1;
         if (!is_read && line->len == 0)
             return drv_fail_null(error, DRV_ERROR_FAILED, "it was not deleted, since standard input has no answer");
-        byte = is_read ? byte : '\n';
+        if (!is_read)
+            byte = '\n';
         if (line->len < 80)
             g_string_append_c(line, byte);
     }

@@ -33,6 +33,30 @@ static gboolean lacks_optional_value(const DrvVerb *verb, char **words)
     return g_str_equal(verb->name, "count") && (g_strv_length(words + 1) <= verb->least || *words[1] == '-');
 }
 
+static gboolean check_count(const DrvVerb *verb, guint count, GError **error)
+{
+    /* The stock verbs that count their arguments by themselves, and what they say of too few and too many. */
+    static const char *const texts[][3] = {
+        {"getfacl", "<path> is missing", "Too many arguments"},
+        {"getfattr", "<path> is missing.", "Too many arguments."},
+        {"setfattr", "<path> is missing.", "Too many arguments."},
+        {"createSnapshot", "<snapshotDir> is missing.", "Too many arguments."},
+        {"deleteSnapshot", "Incorrect number of arguments.", "Incorrect number of arguments."},
+        {"renameSnapshot", "Incorrect number of arguments.", "Incorrect number of arguments."},
+    };
+    guint most = verb->most == DRV_NO_OPERANDS ? 0 : verb->most ?: G_MAXUINT;
+    gboolean has_too_many = count > most;
+
+    if (count >= verb->least && !has_too_many)
+        return TRUE;
+    for (gsize i = 0; i < G_N_ELEMENTS(texts); i++) {
+        if (g_str_equal(verb->name, texts[i][0]))
+            return drv_fail(error, DRV_ERROR_USAGE, "%s", texts[i][1 + has_too_many]);
+    }
+    return drv_fail(error, DRV_ERROR_USAGE, "%s arguments: expected %u but got %u",
+                    has_too_many ? "Too many" : "Not enough", has_too_many ? most : verb->least, count);
+}
+
 /* A mode such as -w looks like an option, and the verbs for attributes and quotas take their options anywhere. */
 static gboolean parse(DrvShell *self, char **words, GPtrArray *operands, GError **error)
 {
@@ -49,23 +73,20 @@ static gboolean parse(DrvShell *self, char **words, GPtrArray *operands, GError 
         } else if (kind == WITH_VALUE && lacks_optional_value(verb, words)) {
             g_hash_table_insert(self->options, word + 1, "");
         } else if (kind == WITH_VALUE && !words[1]) {
-            return drv_fail(error, DRV_ERROR_USAGE, "%s needs a value", word);
+            return drv_fail(error, DRV_ERROR_USAGE, "option %s requires 1 argument.", word);
         } else if (kind != UNKNOWN) {
             g_hash_table_insert(self->options, word + 1, kind == FLAG ? "" : *++words);
         } else if (is_dashed && g_str_has_prefix(word, "-p") && strstr(verb->usage, "-p[")) {
             g_hash_table_insert(self->options, "p", word + 2);
         } else if (is_dashed && !g_str_equal(verb->name, "chmod")) {
             return drv_fail(error, DRV_ERROR_USAGE,
-                            kind_of(verb->refused, word) ? "%s is not supported" : "there is no option %s", word);
+                            kind_of(verb->refused, word) ? "%s is not supported" : "Illegal option %s", word);
         } else {
             g_ptr_array_add(operands, word);
             takes_options &= is_loose || is_dashed;
         }
     }
-    guint most = verb->most == DRV_NO_OPERANDS ? 0 : verb->most ?: G_MAXUINT;
-    if (operands->len < verb->least || operands->len > most)
-        return drv_fail(error, DRV_ERROR_USAGE, "too %s arguments", operands->len < verb->least ? "few" : "many");
-    return TRUE;
+    return check_count(verb, operands->len, error);
 }
 
 gboolean drv_shell_run(DrvShell self, char **words, GError **error)
@@ -75,6 +96,7 @@ gboolean drv_shell_run(DrvShell self, char **words, GError **error)
     const DrvVerb *verb = self.verb;
 
     self.options = options;
+    self.report->verb = verb->name;
     self.is_terminal = isatty(STDOUT_FILENO);
     if (parse(&self, words, operands, error)) {
         g_ptr_array_add(operands, NULL);
@@ -84,7 +106,7 @@ gboolean drv_shell_run(DrvShell self, char **words, GError **error)
     }
     if (drv_error_is(*error, DRV_ERROR_USAGE) && !drv_error_hint(*error))
         drv_error_set_hint(error, "%s takes %s", verb->name, *verb->usage ? verb->usage : "no arguments");
-    return drv_prefix(error, "%s: ", verb->name);
+    return FALSE;
 }
 
 DrvStorage *drv_shell_open_default(const DrvShell *self, GError **error)
@@ -122,13 +144,8 @@ gboolean drv_shell_fail(const DrvShell *self, const char *shown, GError **error)
 
     if (kind == DRV_ERROR_CANCELLED || kind == DRV_ERROR_UNREACHABLE || kind == DRV_ERROR_USAGE)
         return FALSE;
-    g_autofree char *message = g_strdup_printf("`%s': %s", shown, (*error)->message);
-
-    self->report->errors++;
-    self->report->event(
-        &(DrvEvent){
-            .type = DRV_EVENT_ERROR, .name = self->verb->name, .message = message, .hint = drv_error_hint(*error)},
-        self->report->data);
+    g_prefix_error(error, "`%s': ", shown);
+    drv_report_error(self->report, NULL, *error);
     g_clear_error(error);
     return TRUE;
 }

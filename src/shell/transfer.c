@@ -36,23 +36,37 @@ static gboolean refuse_other_store(const DrvStorage *from, const DrvStorage *to,
     return drv_fail(error, is_one_host ? DRV_ERROR_USAGE : DRV_ERROR_FAILED, "Does not match target filesystem");
 }
 
+static gboolean refuse_itself(const DrvPathData *source, const DrvPathData *target, GError **error)
+{
+    gboolean is_same = g_str_equal(source->entry.path, target->entry.path);
+    g_autofree char *url = drv_storage_qualify(target->entry.storage, target->entry.path);
+
+    drv_error_set(error, DRV_ERROR_FAILED, "%s", is_same ? "are identical" : "is a subdirectory of itself");
+    return drv_stock_text(error, "`%s' to `%s': %s", source->shown, is_same ? url : target->shown, (*error)->message);
+}
+
+static gboolean blame_target(const DrvPathData *target, GError **error)
+{
+    return drv_stock_text(error, "`%s': %s", target->shown, (*error)->message);
+}
+
 static gboolean check_target(const DrvShell *shell, const Transfer *self, const DrvPathData *source,
                              const DrvPathData *target, GError **error)
 {
     gboolean is_one_store = source->entry.storage == target->entry.storage;
 
     if (is_one_store && drv_path_data_is_directory(source) && drv_path_below(source->entry.path, target->entry.path))
-        return drv_fail(error, DRV_ERROR_FAILED, "cannot go into itself, as `%s'", target->shown);
+        return refuse_itself(source, target, error);
     if (!is_one_store && is_verb(shell, "mv"))
         return refuse_other_store(source->entry.storage, target->entry.storage, error);
     if (!target->exists)
         return TRUE;
     if (drv_path_data_is_directory(source) && !self->moves)
-        return drv_path_data_expect_directory(target, error) || drv_prefix(error, "to `%s': ", target->shown);
+        return drv_path_data_expect_directory(target, error) || blame_target(target, error);
     gboolean are_files = target->entry.type == DRV_ENTRY_FILE && !drv_path_data_is_directory(source);
     if (are_files && self->spec.existing.policy != DRV_EXISTING_REFUSE)
         return TRUE;
-    return drv_path_data_fail_existing(error) || drv_prefix(error, "to `%s': ", target->shown);
+    return drv_path_data_fail_existing(error) || blame_target(target, error);
 }
 
 static gboolean run_batch(const DrvShell *shell, const Transfer *self, GError **error)

@@ -11,6 +11,7 @@ A case starts with `case NAME` and has one step a line, quoted as in a shell. `a
   lines PATH LINE...           a local text file
   mv A B | rm PATH | truncate PATH N | snap DIR NAME   `snap` allows snapshots and replaces one of that name
   distcp|dfs|dfsadmin ...      a stock tool, which must succeed
+  compare errors               from here on, the first line of standard error too, and the output of dfsadmin
   use NAME                     the steps of the block `define NAME`
   test TOOL ...                the command under test. These lines qualify the one above them:
     during STEP                  done while it copies
@@ -74,6 +75,7 @@ class Trial:
 
     def __init__(self, stock, steps, local):
         self.stock, self.steps, self.source_times = stock, steps, set()
+        self.compares_errors = False
         root = f"/parity/{Path(local).name}"
         self.names = {
             "S": f"{FIRST}{root}/src",
@@ -102,6 +104,8 @@ class Trial:
             done = self.stock.tool(verb, *args, user=user)
             if done["code"]:
                 raise RuntimeError(f"set-up exited {done['code']}: {line}: {done['err'][-300:]}")
+        elif verb == "compare":
+            self.compares_errors = True
         elif verb == "files":
             self.stock("mkdir", args[0], user)
             for name, given, text in (arg.partition("=") for arg in args[1:]):
@@ -191,14 +195,14 @@ class Trial:
             return {"code": process.child.wait(120), "out": process.output(0), "err": process.output(1)}
 
     def stdout(self, args, text):
-        if args[0] in ("distcp", "dfsadmin"):
+        if args[0] == "distcp" or args[0] == "dfsadmin" and not self.compares_errors:
             return []
         lines = self.short(
             re.sub(r"20[2-9]\d-\d\d-\d\d \d\d:\d\d(:\d\d)?|(?<=/s)\d{8}-\d{6}\.\d{3}", "TIME", text)
         ).splitlines()
         if args[0] == "lsSnapshottableDir":  # other folders on the cluster show too, and set the column widths
             lines = [" ".join(line.split()) for line in lines if "$R" in line]
-        return [f"| {line}".rstrip() for line in lines]
+        return [f"| {line}".rstrip().replace("\0", "\\0") for line in lines]
 
     def test(self, step, tool, corrected):
         user, args = self.words(step.line.removeprefix("test "))
@@ -216,6 +220,10 @@ class Trial:
         ignored, after = " ".join(notes.get("ignore", [])).split(), self.look()
         lines = [f"$ {step.line.removeprefix('test ')}", f"exit {code}"]
         lines += [] if "stdout" in ignored else self.stdout(args, done["out"])
+        if self.compares_errors:  # the stock tool's log goes there too
+            lines += [f"! {self.short(line)}" for line in done["err"].splitlines() if re.match(r"-?[a-z]\w+: ", line)][
+                :1
+            ]
         names = [name for name in sorted({*before, *after}) if re.fullmatch(notes.get("only", [".*"])[0], name, re.S)]
         changed = [name for name in names if essence(before.get(name)) != essence(after.get(name))]
         for name in names:  # the whole target after a copy; otherwise what changed

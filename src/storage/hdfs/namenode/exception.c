@@ -3,6 +3,7 @@
 #include "base/error.h"
 
 #define MAX_TEXT 400
+#define MAX_STOCK_TEXT 20000
 
 typedef struct {
     const char *class_name;
@@ -63,15 +64,18 @@ DrvRetryAction drv_hdfs_translate(const DrvRemoteException *exception, GError **
     const char *trace = strstr(exception->text, "\n\tat ");
     gsize length = trace ? (gsize)(trace - exception->text) : strlen(exception->text);
     g_autofree char *text = g_strstrip(g_strndup(exception->text, MIN(length, MAX_TEXT)));
+    int first_line = (int)MIN(strcspn(exception->text, "\n"), MAX_STOCK_TEXT);
 
     for (const Rule *rule = rules; rule < rules + G_N_ELEMENTS(rules); rule++) {
         if (g_str_equal(class_name, rule->class_name) && (!rule->mentions || strstr(exception->text, rule->mentions))) {
             drv_error_set(error, rule->code, "%s", rule->cause ?: text);
+            drv_error_set_stock_text(error, "%.*s", first_line, exception->text);
             if (rule->hint)
                 drv_error_set_hint(error, "%s", rule->hint);
             return rule->action;
         }
     }
     drv_error_set(error, DRV_ERROR_FAILED, "%s (%s)", text, class_name);
+    drv_error_set_stock_text(error, "%.*s", first_line, exception->text);
     return DRV_ACTION_FAIL_CALL;
 }
