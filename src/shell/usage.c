@@ -19,7 +19,7 @@ gboolean drv_path_data_measure(const DrvPathData *item, gboolean is_live_only, D
 {
     const DrvEntry *entry = &item->entry;
 
-    *usage = (DrvUsage){.name_quota = DRV_NO_QUOTA, .space_quota = DRV_NO_QUOTA};
+    *usage = (DrvUsage){.name_quota = DRV_NO_QUOTA, .space_quota = DRV_NO_QUOTA, .has_types = TRUE};
     for (int kind = DRV_QUOTA_DISK; kind < DRV_QUOTA_KINDS; kind++)
         usage->by_type[kind].quota = DRV_NO_QUOTA;
     if (!drv_path_data_can(item, DRV_CAP_CLUSTER))
@@ -178,6 +178,8 @@ static gboolean count_item(const DrvShell *shell, const DrvPathData *item, gpoin
 
     if (!drv_path_data_measure(item, drv_shell_has(shell, "x") && !shows_quotas(shell), &usage, error))
         return FALSE;
+    if (shows_types(shell) && !usage.has_types)
+        return drv_fail(error, DRV_ERROR_UNSUPPORTED, "-t is not supported on this store");
     const DrvContentCounts all = usage.all, old = usage.in_snapshots;
     gboolean limits_names = usage.name_quota > 0, limits_space = usage.space_quota >= 0;
     g_autofree char *policy =

@@ -19,6 +19,7 @@ typedef struct {
     struct {
         gint64 quota, used;
     } by_type[DRV_QUOTA_KINDS]; /* from DRV_QUOTA_DISK on */
+    gboolean has_types;         /* the store has told those */
     char erasure_policy[128];
 } DrvUsage;
 

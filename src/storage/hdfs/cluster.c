@@ -58,6 +58,7 @@ static gboolean hdfs_usage(DrvStorage *storage, const char *path, DrvUsage *usag
                          found->snapshot_space_consumed},
         .name_quota = found->quota,
         .space_quota = found->space_quota,
+        .has_types = TRUE,
     };
     for (int kind = DRV_QUOTA_DISK; kind < DRV_QUOTA_KINDS; kind++)
         usage->by_type[kind].quota = DRV_NO_QUOTA;
