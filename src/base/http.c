@@ -128,21 +128,42 @@ static size_t on_body(char *bytes, G_GNUC_UNUSED size_t one, size_t length, void
     return length;
 }
 
+static guint64 framed_length(const DrvHttpBody *body)
+{
+    return strlen(body->head ?: "") + body->length + strlen(body->tail ?: "");
+}
+
+/* Gives what follows `offset` in the head, the bytes or the tail, whichever that lies in. -1 if the file fails. */
+static gssize read_body(const DrvHttpBody *body, guint64 offset, char *bytes, gsize room)
+{
+    guint64 start = strlen(body->head ?: ""), end = start + body->length;
+
+    if (offset < start || offset >= end) {
+        const char *text = offset < start ? body->head + offset : (body->tail ?: "") + (offset - end);
+        return (char *)mempcpy(bytes, text, strnlen(text, room)) - bytes;
+    }
+    gssize length = (gssize)MIN(room, end - offset);
+    if (!body->data)
+        return drv_fd_read_at(body->fd, bytes, length, offset - start) == length ? length : -1;
+    memcpy(bytes, (const char *)body->data + (offset - start), length);
+    return length;
+}
+
 static size_t on_upload(char *bytes, G_GNUC_UNUSED size_t one, size_t room, void *data)
 {
     Exchange *self = data;
-    const DrvHttpBody *body = &self->request->body;
-    gsize length = MIN(room, body->length - self->sent);
+    gsize filled = 0;
 
-    if (body->data) {
-        memcpy(bytes, (const char *)body->data + self->sent, length);
-    } else if (drv_fd_read_at(body->fd, bytes, length, self->sent) != (gssize)length) {
-        drv_error_set_errno(&self->error, errno, "cannot read a temporary file");
-        return CURL_READFUNC_ABORT;
+    for (gssize length = 1; length > 0 && filled < room; filled += length) {
+        length = read_body(&self->request->body, self->sent + filled, bytes + filled, room - filled);
+        if (length < 0) {
+            drv_error_set_errno(&self->error, errno, "cannot read a temporary file");
+            return CURL_READFUNC_ABORT;
+        }
     }
     self->activity++;
-    self->sent += length;
-    return length;
+    self->sent += filled;
+    return filled;
 }
 
 static size_t on_produce(char *bytes, G_GNUC_UNUSED size_t one, size_t room, void *data)
@@ -247,7 +268,7 @@ static void set_request(CURL *easy, Exchange *exchange, HeaderList *headers)
     if (g_str_equal(request->method, "PUT") || g_str_equal(request->method, "POST"))
         curl_easy_setopt(easy, CURLOPT_UPLOAD, 1L);
     curl_easy_setopt(easy, CURLOPT_CUSTOMREQUEST, request->method);
-    curl_easy_setopt(easy, CURLOPT_INFILESIZE_LARGE, (curl_off_t)request->body.length);
+    curl_easy_setopt(easy, CURLOPT_INFILESIZE_LARGE, (curl_off_t)framed_length(&request->body));
     curl_easy_setopt(easy, CURLOPT_BUFFERSIZE, (long)CLAMP(request->expected, SMALL_BUFFER, DRV_HTTP_OVERHEAD));
     curl_easy_setopt(easy, CURLOPT_UPLOAD_BUFFERSIZE,
                      (long)CLAMP(request->body.length, SMALL_BUFFER, DRV_HTTP_OVERHEAD));
@@ -341,11 +362,14 @@ const char *drv_http_header(const DrvHttpReply *reply, const char *name)
     return NULL;
 }
 
+gint64 drv_http_parse_date(const char *text)
+{
+    return text ? curl_getdate(text, NULL) : -1;
+}
+
 gint64 drv_http_date(const DrvHttpReply *reply, const char *name)
 {
-    const char *text = drv_http_header(reply, name);
-
-    return text ? curl_getdate(text, NULL) : -1;
+    return drv_http_parse_date(drv_http_header(reply, name));
 }
 
 void drv_http_reply_free(DrvHttpReply *self)

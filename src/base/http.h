@@ -29,7 +29,8 @@ typedef struct {
     const void *data; /* NULL: the bytes are at the start of `fd` */
     int fd;
     guint64 length;
-    DrvHttpProduce produce; /* in place of all that, for a body of unknown length, which is sent only once */
+    const char *head, *tail; /* text to send before and after those bytes; may be NULL */
+    DrvHttpProduce produce;  /* in place of all that, for a body of unknown length, which is sent only once */
     gpointer producer;
 } DrvHttpBody;
 
@@ -60,6 +61,9 @@ const char *drv_http_header(const DrvHttpReply *reply, const char *name);
 
 /* A date header in seconds since 1970, or -1. */
 gint64 drv_http_date(const DrvHttpReply *reply, const char *name);
+
+/* The same of a text in that form, which may be NULL. */
+gint64 drv_http_parse_date(const char *text);
 void drv_http_reply_free(DrvHttpReply *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(DrvHttpReply, drv_http_reply_free)
 

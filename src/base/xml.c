@@ -20,7 +20,7 @@ static void refuse(Scan *self, const char *problem)
     XML_StopParser(self->parser, XML_FALSE);
 }
 
-static void on_start(void *data, const char *name, G_GNUC_UNUSED const char **attributes)
+static void on_start(void *data, const char *name, const char **attributes)
 {
     Scan *self = data;
 
@@ -31,8 +31,12 @@ static void on_start(void *data, const char *name, G_GNUC_UNUSED const char **at
     if (self->problem)
         return;
     self->open[self->depth++] = self->xml->elements->len;
-    g_array_append_vals(self->xml->elements, &(DrvXmlElement){.name = g_string_chunk_insert(self->xml->strings, name)},
-                        1);
+    DrvXmlElement element = {.name = g_string_chunk_insert(self->xml->strings, name)};
+    if (attributes[0]) {
+        g_string_printf(self->text, "%s=%s", attributes[0], attributes[1]);
+        element.attribute = g_string_chunk_insert(self->xml->strings, self->text->str);
+    }
+    g_array_append_val(self->xml->elements, element);
     g_string_truncate(self->text, 0);
 }
 

@@ -4,7 +4,8 @@
 
 typedef struct {
     const char *name, *text;
-    guint inside; /* so many of the elements after it lie in it */
+    guint inside;          /* so many of the elements after it lie in it */
+    const char *attribute; /* its first, as NAME=VALUE; or NULL */
 } DrvXmlElement;
 
 typedef struct {

@@ -4,17 +4,10 @@
 #define VALUE(member) DRV_FIELD(DrvEntry, member)
 
 const DrvField drv_entry_fields[] = {
-    TEXT(path),           TEXT(name),
-    VALUE(children),      VALUE(type),
-    VALUE(size),          VALUE(mtime),
-    TEXT(version),        TEXT(problem),
-    VALUE(storage),       VALUE(mode),
-    VALUE(atime),         VALUE(ctime),
-    TEXT(owner),          TEXT(group),
-    VALUE(flags),         VALUE(crc),
-    VALUE(replication),   VALUE(block_size),
-    TEXT(erasure_policy), VALUE(storage_policy),
-    TEXT(locations),      {0},
+    TEXT(path),         TEXT(name),        VALUE(children),      VALUE(type),           VALUE(size),       VALUE(mtime),
+    TEXT(version),      TEXT(problem),     VALUE(storage),       VALUE(has_listed_crc), VALUE(listed_crc), VALUE(mode),
+    VALUE(atime),       VALUE(ctime),      TEXT(owner),          TEXT(group),           VALUE(flags),      VALUE(crc),
+    VALUE(replication), VALUE(block_size), TEXT(erasure_policy), VALUE(storage_policy), TEXT(locations),   {0},
 };
 
 DrvEntry *drv_entry_copy(const DrvEntry *self)

@@ -43,6 +43,8 @@ typedef struct {
     const char *problem;
     DrvStorage *storage; /* that described it */
     guint32 children;    /* of a directory: 1 more than it has entries, or 0 if that is unknown. Only an estimate. */
+    gboolean has_listed_crc; /* a listing has given the file's CRC32C */
+    guint32 listed_crc;
 
     /* With DRV_CAP_ATTRIBUTES; otherwise zero, and the strings NULL or "". */
     guint32 mode;
