@@ -10,6 +10,7 @@ from pathlib import Path
 
 import backup_speed
 import chart
+import cloud_speed
 import codec_speed
 import cost_speed
 import dialect_speed
@@ -54,6 +55,7 @@ def main() -> int:
         bench = speed.Bench(judge, Path(folder), board, options.rounds, not options.no_distcp)
         cases = [*speed.cases(bench), *scale.cases(board, Path(folder), judge)]
         cases += cost_speed.cases(bench)
+        cases += cloud_speed.cases(board, Path(folder), options.rounds)
         cases += link_speed.cases(bench)
         cases += yarn_speed.cases(bench)
         cases += dialect_speed.cases(board, judge, options.rounds)

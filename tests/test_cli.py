@@ -38,7 +38,7 @@ def test_help_lists_the_shared_options(command):
         (["copy", "--trash", "a", "b"], "--trash needs --delete"),
         (["copy", "--delete", "--trash", "a", "b"], "needs a destination on HDFS"),
         (["copy", "-D", "novalue", "a", "b"], "-D takes key=value"),
-        (["copy", "gs://bucket/x", "b"], "scheme gs:// is not supported"),
+        (["copy", "ftp://host/x", "b"], "scheme ftp:// is not supported"),
         (["copy", "s3:///x", "b"], "not the name of a bucket"),
         (["copy", "hdfs://127.0.0.1:99999/x", "b"], "a port from 1 to 65535"),
         (["copy", "hdfs:///x", "b"], "names no NameNode"),

@@ -76,7 +76,7 @@ static void blank_secret(const DrvOption *option, char *value)
 
     if (option->is_secret)
         memset(value, 'x', strlen(value));
-    else if (key && g_regex_match_simple("secret|token|password|key$", key, G_REGEX_RAW, 0))
+    else if (key && g_regex_match_simple("secret|token|password|key$|account\\.key\\.|\\.sas\\.", key, G_REGEX_RAW, 0))
         memset(equals + 1, 'x', strlen(equals + 1));
 }
 

@@ -7,6 +7,7 @@
 #include "job/time_limit.h"
 #include "report/recorder.h"
 #include "report/report_file.h"
+#include "storage/location/url.h"
 
 #define SAME_EVENT(name) G_STATIC_ASSERT((int)DROVER_EVENT_##name == DRV_EVENT_##name)
 SAME_EVENT(ACTION);
@@ -105,7 +106,7 @@ int drover_job_set(drover_job *job, const char *name, const char *value)
         drv_error_set(&error, DRV_ERROR_USAGE, "the job has been submitted already");
     else if (!option)
         drv_error_set(&error, DRV_ERROR_USAGE, "%s has no option --%s", job->command->name, name);
-    else if (!drv_option_set(option, job->settings, value, &error))
+    else if (!drv_url_expect_no_sas(value ?: "", &error) || !drv_option_set(option, job->settings, value, &error))
         g_prefix_error(&error, "bad %s%s: ", option->help ? "--" : "", name);
     else
         drv_request_note(job->options, option, value);

@@ -24,7 +24,7 @@ static char *shown_definition(const char *definition)
     gboolean is_plain = g_regex_match_simple("^[^=]*=(true|false|\\d{1,12}[a-z]{0,3})\\z", definition,
                                              G_REGEX_RAW | G_REGEX_CASELESS, 0);
     gboolean names_secret =
-        g_regex_match_simple("secret|token|pass|key|credential", key, G_REGEX_RAW | G_REGEX_CASELESS, 0);
+        g_regex_match_simple("secret|token|pass|key|credential|\\.sas\\.", key, G_REGEX_RAW | G_REGEX_CASELESS, 0);
 
     if (!strchr(definition, '='))
         return g_strdup(HIDDEN);

@@ -12,14 +12,18 @@ static guint mask_of(const GArray *acl, gboolean is_default)
     return 7;
 }
 
-static gboolean print_acl(const DrvShell *shell, const DrvPathData *item, G_GNUC_UNUSED gpointer data, GError **error)
+static gboolean print_acl(const DrvShell *shell, const DrvPathData *listed, G_GNUC_UNUSED gpointer data, GError **error)
 {
-    guint32 mode = item->entry.mode;
+    g_autoptr(DrvAttributes) found = NULL;
+    DrvPathData item;
 
-    drv_shell_print(shell, "# file: %s\n# owner: %s\n# group: %s\n", item->shown, item->entry.owner, item->entry.group);
+    if (!drv_path_data_read_access(listed, &item, &found, error))
+        return FALSE;
+    guint32 mode = item.entry.mode;
+    drv_shell_print(shell, "# file: %s\n# owner: %s\n# group: %s\n", item.shown, item.entry.owner, item.entry.group);
     if (mode & 01000)
         drv_shell_print(shell, "# flags: --%c\n", mode & 1 ? 't' : 'T');
-    g_autoptr(DrvAttributes) found = drv_storage_get_attributes(&item->entry, DRV_KEEP_ACL | DRV_KEEP_MODE, error);
+    found = found ?: drv_storage_get_attributes(&item.entry, DRV_KEEP_ACL | DRV_KEEP_MODE, error);
     g_autoptr(GArray) acl = !found       ? NULL
                             : found->acl ? drv_acl_parse(found->acl, TRUE, error)
                                          : drv_acl_complete(mode, NULL);

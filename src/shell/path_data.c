@@ -5,6 +5,7 @@
 #include "base/record.h"
 #include "base/units.h"
 #include "hadoop/rpc.h"
+#include "storage/cluster.h"
 #include "storage/location/glob.h"
 #include "storage/stale_prefix.h"
 #include "storage/location/url.h"
@@ -45,6 +46,20 @@ static DrvPathData item_of(const DrvEntry *entry, const char *shown)
     self.entry.group = self.entry.group ?: "";
     self.entry.mode &= 01777;
     return self;
+}
+
+gboolean drv_path_data_read_access(const DrvPathData *self, DrvPathData *exact, DrvAttributes **access, GError **error)
+{
+    *exact = *self;
+    if (!drv_path_data_can(self, DRV_CAP_ACCESS_CONTROL))
+        return TRUE;
+    *access = drv_cluster_get_access(self->entry.storage, self->entry.path, error);
+    if (!*access)
+        return FALSE;
+    exact->entry.mode = (*access)->mode;
+    exact->entry.owner = (*access)->owner;
+    exact->entry.group = (*access)->group;
+    return TRUE;
 }
 
 gboolean drv_path_data_fail_missing(GError **error)

@@ -32,6 +32,9 @@ static inline DrvLocation drv_path_data_location(const DrvPathData *self)
     return (DrvLocation){self->entry.storage, (char *)self->entry.path};
 }
 
+/* The item with its true mode and owner, on a store that lists none. `*access` then holds those and the ACL. */
+gboolean drv_path_data_read_access(const DrvPathData *self, DrvPathData *exact, DrvAttributes **access, GError **error);
+
 /* Each fails in the stock tool's words. */
 gboolean drv_path_data_expect_file(const DrvPathData *self, GError **error);
 gboolean drv_path_data_expect_directory(const DrvPathData *self, GError **error);

@@ -1,5 +1,6 @@
 /* -chmod, -chown and -chgrp. */
 #include "shell/path_data.h"
+#include "storage/cluster.h"
 
 #define NAME "[-+_./@a-zA-Z0-9]"
 #define CLAUSE "\\s*([ugoa]*)([+=-]+)([rwxXt]+)\\s*"
@@ -68,18 +69,29 @@ static guint32 edit_mode(const ModeEdit *self, const DrvPathData *item)
     return mode;
 }
 
-static gboolean change(const DrvPathData *item, const DrvAttributes *wanted, const char *what, GError **error)
+static gboolean set_access(const DrvPathData *item, const DrvAttributes *wanted, GError **error)
 {
-    return drv_storage_set_attributes(item->entry.storage, item->entry.path, wanted, error) ||
-           drv_stock_text(error, "changing %s of '%s': %s", what, item->shown,
-                          drv_error_stock_text(*error) ?: (*error)->message);
+    if (drv_path_data_can(item, DRV_CAP_ACCESS_CONTROL))
+        return drv_cluster_set_access(item->entry.storage, item->entry.path, wanted, error);
+    return drv_storage_set_attributes(item->entry.storage, item->entry.path, wanted, error);
 }
 
-static gboolean change_mode(G_GNUC_UNUSED const DrvShell *shell, const DrvPathData *item, gpointer edit, GError **error)
+static gboolean change(const DrvPathData *item, const DrvAttributes *wanted, const char *what, GError **error)
 {
-    const DrvAttributes wanted = {.has_mode = TRUE, .mode = edit_mode(edit, item)};
+    return set_access(item, wanted, error) || drv_stock_text(error, "changing %s of '%s': %s", what, item->shown,
+                                                             drv_error_stock_text(*error) ?: (*error)->message);
+}
 
-    return wanted.mode == item->entry.mode || change(item, &wanted, "permissions", error);
+static gboolean change_mode(G_GNUC_UNUSED const DrvShell *shell, const DrvPathData *listed, gpointer edit,
+                            GError **error)
+{
+    g_autoptr(DrvAttributes) access = NULL;
+    DrvPathData item;
+
+    if (!drv_path_data_read_access(listed, &item, &access, error))
+        return FALSE;
+    const DrvAttributes wanted = {.has_mode = TRUE, .mode = edit_mode(edit, &item)};
+    return wanted.mode == item.entry.mode || change(&item, &wanted, "permissions", error);
 }
 
 static gboolean run_chmod(DrvShell *shell, GError **error)
@@ -93,14 +105,18 @@ static gboolean run_chmod(DrvShell *shell, GError **error)
     return drv_visit_operands(&(DrvVisitor){shell, change_mode, &edit, .recurses = drv_shell_has(shell, "R")}, error);
 }
 
-static gboolean change_owners(G_GNUC_UNUSED const DrvShell *shell, const DrvPathData *item, gpointer data,
+static gboolean change_owners(G_GNUC_UNUSED const DrvShell *shell, const DrvPathData *listed, gpointer data,
                               GError **error)
 {
     const DrvAttributes *wanted = data;
-    const DrvAttributes changes = {.owner = g_strcmp0(wanted->owner, item->entry.owner) ? wanted->owner : NULL,
-                                   .group = g_strcmp0(wanted->group, item->entry.group) ? wanted->group : NULL};
+    g_autoptr(DrvAttributes) access = NULL;
+    DrvPathData item;
 
-    return (!changes.owner && !changes.group) || change(item, &changes, "ownership", error);
+    if (!drv_path_data_read_access(listed, &item, &access, error))
+        return FALSE;
+    const DrvAttributes changes = {.owner = g_strcmp0(wanted->owner, item.entry.owner) ? wanted->owner : NULL,
+                                   .group = g_strcmp0(wanted->group, item.entry.group) ? wanted->group : NULL};
+    return (!changes.owner && !changes.group) || change(&item, &changes, "ownership", error);
 }
 
 static gboolean run_chown(DrvShell *shell, GError **error)

@@ -352,6 +352,8 @@ static gboolean remove_parked(const DrvDiffReplay *self, const char *zone, GErro
     drv_storage_remove(store(self), inside, DRV_ENTRY_DIRECTORY, NULL); /* unless the state folder is there */
     if (!(self->spec.attributes.keep & DRV_KEEP_TIMES) || (!*zone && !self->spec.attributes.keeps_root))
         return TRUE;
+    if (!drv_storage_can(store(self), root->path, DRV_CAP_ATTRIBUTES))
+        return TRUE;
     return drv_storage_set_attributes(store(self), root->path,
                                       &(DrvAttributes){.has_mtime = TRUE, .mtime = root->mtime}, error);
 }

@@ -37,6 +37,10 @@ typedef struct {
 typedef gboolean (*DrvChangeVisit)(const DrvChange *change, gpointer data, GError **error);
 
 struct DrvClusterOps {
+    /* With DRV_CAP_ACCESS_CONTROL: a path's mode, owner, group and ACL. The second sets those that are given. */
+    DrvAttributes *(*get_access)(DrvStorage *storage, const char *path, GError **error);
+    gboolean (*set_access)(DrvStorage *storage, const char *path, const DrvAttributes *wanted, GError **error);
+
     /* The last two edits take no entries. */
     gboolean (*edit_acl)(DrvStorage *storage, const char *path, DrvAclEdit edit, const GArray *entries, GError **error);
     gboolean (*remove_xattr)(DrvStorage *storage, const char *path, const char *name, GError **error);
@@ -103,6 +107,8 @@ struct DrvClusterOps {
          ? (s)->ops->cluster->name(s, __VA_ARGS__, error)                                                              \
          : (drv_error_set(error, DRV_ERROR_UNSUPPORTED, "only HDFS can do that"),                                      \
             (__typeof__((s)->ops->cluster->name(s, __VA_ARGS__, error)))0))
+#define drv_cluster_get_access(s, a, error) DRV_CLUSTER_CALL(get_access, s, error, a)
+#define drv_cluster_set_access(s, a, b, error) DRV_CLUSTER_CALL(set_access, s, error, a, b)
 #define drv_cluster_edit_acl(s, a, b, c, error) DRV_CLUSTER_CALL(edit_acl, s, error, a, b, c)
 #define drv_cluster_remove_xattr(s, a, b, error) DRV_CLUSTER_CALL(remove_xattr, s, error, a, b)
 #define drv_cluster_list_open_files(s, a, b, c, error) DRV_CLUSTER_CALL(list_open_files, s, error, a, b, c)

@@ -31,6 +31,8 @@ typedef enum {
     DRV_CAP_UNCHECKED_WRITES = 1 << 18, /* it has proved to check nothing that it receives */
     DRV_CAP_RACY_CREATE = 1 << 19,      /* two that create one lock file at the same moment may both succeed */
     DRV_CAP_COPY_RECORD = 1 << 20,      /* a recorded mtime costs a request, which a record beside the data may save */
+    DRV_CAP_ACCESS_CONTROL =
+        1 << 24, /* modes, owners and ACLs that listings lack; see get_access() in storage/cluster.h */
 } DrvCaps;
 
 typedef enum {

@@ -23,6 +23,19 @@ log4j.appender.e.layout.ConversionPattern=%d %p %c{1}: %m%n
 log4j.logger.org.apache.hadoop.util.NativeCodeLoader=ERROR
 """
 
+# Where the clouds' services are for every program that a test starts, unless the test names a mock of its own. Nothing
+# listens at this port of the lab's, so no chain of credentials can reach a real service.
+NOWHERE = "127.0.0.1:18929"
+NO_CLOUDS = {
+    "AZURE_AUTHORITY_HOST": f"http://{NOWHERE}",
+    "AZURE_POD_IDENTITY_AUTHORITY_HOST": f"http://{NOWHERE}",
+    "AZURE_STORAGE_SERVICE_ENDPOINT": f"http://{NOWHERE}",
+    "CLOUDSDK_CONFIG": os.devnull,
+    "DROVER_ECS_METADATA_ENDPOINT": f"http://{NOWHERE}",
+    "GCE_METADATA_HOST": NOWHERE,
+    "STORAGE_EMULATOR_HOST": f"http://{NOWHERE}",
+}
+
 
 def write(path: Path, text: str, mode: int = 0o644) -> None:
     """Replaces a file in one step, since a client may be reading it."""
@@ -55,13 +68,16 @@ def clean_environment() -> dict[str, str]:
         "AWS_",
         "OSS_",
         "ALIBABA_",
+        "AZURE_",
+        "GOOGLE_",
         "cms",
         "KRB5",
         "DROVER_FAILPOINTS",
         "RCLONE_",
         "MINIO_",
     )
-    return {k: v for k, v in os.environ.items() if not k.startswith(foreign) and not k.lower().endswith("_proxy")}
+    own = {k: v for k, v in os.environ.items() if not k.startswith(foreign) and not k.lower().endswith("_proxy")}
+    return own | NO_CLOUDS
 
 
 def is_free(port: int) -> bool:

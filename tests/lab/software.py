@@ -34,6 +34,8 @@ CONDA = {
     "seaweed": ["seaweedfs=4.18"],
     "minio": ["minio-server=2025.01.20.14.49.07"],
     "jdk8": ["openjdk=8"],
+    "go": ["go-nocgo"],
+    "node": ["nodejs=22"],
     "peers": ["rclone", "s5cmd"],
 }
 OPENED = "java.lang java.lang.reflect java.net java.nio java.io java.util java.util.concurrent sun.nio.ch"

@@ -96,11 +96,20 @@ static void names(void)
     g_autofree char *longest = g_strnfill(255, 'n');
     const char *const all[] = {"two words", " edges ",  "a+b", "100%",           "%41",  "a?b#c",
                                "*",         "\"it's\"", "<&>", "a\nb\t\x01\x1b", "数据", longest};
+    const char *refused = g_getenv("STORE_REFUSES_IN_NAMES") ?: ""; /* characters that it is known not to keep */
+    guint saved = 0;
 
-    for (gsize i = 0; i < G_N_ELEMENTS(all); i++)
-        save(all[i], all[i], strlen(all[i]));
+    for (gsize i = 0; i < G_N_ELEMENTS(all); i++) {
+        DrvWriteSpec spec = spec_for(all[i], strlen(all[i]));
+        if (strpbrk(all[i], refused)) {
+            FAILS(drv_storage_save(storage, &spec, all[i], &error), DRV_ERROR_FAILED);
+        } else {
+            OK(drv_storage_save(storage, &spec, all[i], &error));
+            saved++;
+        }
+    }
     g_autoptr(GPtrArray) entries = drv_storage_list_all(storage, here, NULL);
-    g_assert_cmpuint(entries->len, ==, G_N_ELEMENTS(all));
+    g_assert_cmpuint(entries->len, ==, saved);
     for (guint i = 0; i < entries->len; i++) {
         const DrvEntry *entry = entries->pdata[i];
         g_assert_true(drv_entry_is_same(entry, entry_at(entry->name)));
@@ -375,6 +384,7 @@ int main(int count, char **arguments)
         bytes[i] = g_rand_int(generator);
     drv_conf_set(conf, "dfs.blocksize", "1m", DRV_CONF_DEFINED);
     drv_conf_set(conf, "fs.s3a.retry.limit", "2", DRV_CONF_DEFINED);
+    drv_conf_set(conf, "fs.gs.http.max.retry", "2", DRV_CONF_DEFINED);
     OK(count == 2 && drv_location_open(&root, arguments[1], DRV_BARE_IS_LOCAL, conf, &error));
     storage = root.storage;
     for (gsize i = 0; i < G_N_ELEMENTS(cases); i++)

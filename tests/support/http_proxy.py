@@ -6,7 +6,7 @@ import http.client
 import socket
 import struct
 import threading
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, unquote, urlsplit
 
@@ -62,9 +62,9 @@ class Request:
             return "probe" if "max-keys" in query else "list"
         return "start" if "uploads" in query else "delete-batch" if "delete" in query else self.method.lower()
 
-    def forward(self):
-        """MinIO's answer. The Host header is kept, and with it the signature."""
-        connection = http.client.HTTPConnection("127.0.0.1", s3.PORT)
+    def forward(self, port=s3.PORT):
+        """MinIO's answer, or another server's. The Host header is kept, and with it the signature."""
+        connection = http.client.HTTPConnection("127.0.0.1", port)
         url = urlsplit(self.target)
         connection.request(self.method, url.path + "?" * bool(url.query) + url.query, self.body, self.headers)
         answer = connection.getresponse()
@@ -122,7 +122,7 @@ class Handler(BaseHTTPRequestHandler):
             self.server.closing.wait(60 if reply.stall else 0.05)  # a reset discards what the client has yet to read
             self.reset()
 
-    do_GET = do_PUT = do_POST = do_HEAD = do_DELETE = serve
+    do_GET = do_PUT = do_POST = do_HEAD = do_PATCH = do_DELETE = serve
 
 
 class HttpProxy(ThreadingHTTPServer):
@@ -149,7 +149,7 @@ class HttpProxy(ThreadingHTTPServer):
     def answer(self, request):
         fault = self.default
         with self.mutex:
-            self.requests.append(Request(request.method, request.target, request.headers, b""))
+            self.requests.append(replace(request, body=b""))
             for rule in self.rules:
                 if rule[0] == request.kind and rule[2] > 0 and rule[3](request):
                     rule[2] -= 1

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from lab import s3
-from lab.process import clean_environment, wait_for
+from lab.process import NO_CLOUDS, clean_environment, wait_for
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("DROVER_BUILD", ROOT / "build")).absolute()
@@ -28,6 +28,7 @@ def environment(more=None):
     variables = {key: str(value) for key, value in variables.items() if value is not None}
     assert "AWS_EC2_METADATA_DISABLED" in variables or "127.0.0.1" in variables["AWS_EC2_METADATA_SERVICE_ENDPOINT"]
     assert "127.0.0.1" in variables["AWS_ENDPOINT_URL"]
+    assert all("127.0.0.1" in variables[name] for name, value in NO_CLOUDS.items() if "127.0.0.1" in value)
     return variables
 
 

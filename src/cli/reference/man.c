@@ -8,6 +8,8 @@ static const char *const variables[][2] = {
     {"KRB5CCNAME, KRB5_CONFIG, HADOOP_TOKEN_FILE_LOCATION", "Credentials for a secure cluster."},
     {"AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY, AWS_PROFILE, AWS_ENDPOINT_URL", "Keys and the address of S3."},
     {"OSS_ACCESS_KEY_ID, OSS_ACCESS_KEY_SECRET, OSS_ENDPOINT", "The same for OSS."},
+    {"AZURE_STORAGE_KEY, AZURE_STORAGE_SAS_TOKEN, AZURE_CLIENT_ID, AZURE_TENANT_ID", "Credentials for Azure."},
+    {"GOOGLE_APPLICATION_CREDENTIALS", "The key file for Google Cloud Storage."},
     {"SSL_CERT_FILE", "The certificate authorities, in place of the system's."},
     {"TMPDIR", "Where plans and parts go that outgrow --memory."},
 };

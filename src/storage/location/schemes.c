@@ -2,6 +2,8 @@
 
 #include "storage/hdfs/hdfs.h"
 #include "storage/hdfs/viewfs.h"
+#include "storage/object/azure/azure.h"
+#include "storage/object/gcs/gcs.h"
 #include "storage/object/oss/oss.h"
 #include "storage/object/s3/s3.h"
 #include "storage/webhdfs/webhdfs.h"
@@ -15,6 +17,11 @@ static const DrvScheme schemes[] = {
     {"s3a", DRV_STORE_BUCKET, .provider = &drv_s3_provider},
     {"s3n", DRV_STORE_BUCKET, .provider = &drv_s3_provider},
     {"oss", DRV_STORE_BUCKET, .provider = &drv_oss_provider},
+    {"gs", DRV_STORE_BUCKET, .provider = &drv_gcs_provider},
+    {"abfs", DRV_STORE_BUCKET, .has_container = TRUE, .provider = &drv_azure_provider},
+    {"abfss", DRV_STORE_BUCKET, .has_container = TRUE, .provider = &drv_azure_provider},
+    {"wasb", DRV_STORE_BUCKET, .has_container = TRUE, .provider = &drv_azure_provider},
+    {"wasbs", DRV_STORE_BUCKET, .has_container = TRUE, .provider = &drv_azure_provider},
     {.name = "file", .kind = DRV_STORE_LOCAL},
     {0},
 };

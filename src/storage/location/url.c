@@ -15,6 +15,16 @@ gboolean drv_url_refuse_user(GError **error)
     return drv_hint(error, "use HADOOP_USER_NAME for HDFS, and AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY for S3");
 }
 
+gboolean drv_url_expect_no_sas(const char *text, GError **error)
+{
+    static const char pattern[] = "^\\s*((abfs|wasb)s?:/|https://[^/]*\\.core\\.windows\\.net/)[^?]*\\?(.*&)?sig=";
+
+    if (!strstr(text, "sig=") || !g_regex_match_simple(pattern, text, G_REGEX_CASELESS | G_REGEX_RAW, 0))
+        return TRUE;
+    drv_error_set(error, DRV_ERROR_USAGE, "a URL may not hold a SAS");
+    return drv_hint(error, "put it in AZURE_STORAGE_SAS_TOKEN or fs.azure.sas.fixed.token");
+}
+
 gboolean drv_url_parse(DrvUrl *self, const char *text, GError **error)
 {
     const char *start = text + strspn(text, " \t"); /* a pasted URL with a space in front is no local path */
@@ -37,6 +47,8 @@ gboolean drv_url_parse(DrvUrl *self, const char *text, GError **error)
         at ? memchr(authority, ':', at - authority) != NULL : colon && !has_port && strchr(colon, '@');
     if (has_secret)
         return drv_url_refuse_user(error);
+    if (!drv_url_expect_no_sas(text, error))
+        return FALSE;
     self->scheme = g_ascii_strdown(start, (gssize)length);
     self->authority = g_strndup(authority, authority_length);
     self->path = g_strdup(authority + authority_length);

@@ -12,6 +12,9 @@ typedef struct {
 /* The error for a user name where none may stand. It yields FALSE. */
 gboolean drv_url_refuse_user(GError **error);
 
+/* Refuses a URL of Azure with a shared access signature, which every message about it would show. */
+gboolean drv_url_expect_no_sas(const char *text, GError **error);
+
 /* DRV_ERROR_USAGE for what cannot be a location. The authority may be NAME@HOST, but not NAME:SECRET@HOST. */
 gboolean drv_url_parse(DrvUrl *self, const char *text, GError **error);
 void drv_url_clear(DrvUrl *self);

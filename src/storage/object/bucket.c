@@ -20,7 +20,7 @@ DrvHttpReply *drv_bucket_head(DrvBucket *self, const DrvEntry *entry, guint part
     drv_pairs_add_all(call.headers, self->key_headers);
     drv_object_call_pin(&call, "if-match", entry);
     DrvHttpReply *reply = drv_bucket_send(self, &call, &local);
-    if (!reply && call.status == 404 && !*entry->version)
+    if (!reply && call.status == 404 && !*entry->version && !drv_error_is(local, DRV_ERROR_UNREACHABLE))
         drv_error_set(error, DRV_ERROR_NOT_FOUND, "No such file or directory");
     else if (!reply)
         drv_object_call_fail_pinned(&call, &local, error);
@@ -31,6 +31,10 @@ static gboolean bucket_checksum(DrvStorage *storage, const DrvEntry *entry, guin
 {
     g_auto(DrvObjectFacts) facts = {0};
 
+    if (entry->has_listed_crc && (entry->flags & DRV_IS_COMPARED)) {
+        *crc = entry->listed_crc;
+        return TRUE;
+    }
     if (!drv_bucket_get_facts((DrvBucket *)storage, entry, &facts, error))
         return FALSE;
     if (!facts.has_crc)
@@ -39,18 +43,7 @@ static gboolean bucket_checksum(DrvStorage *storage, const DrvEntry *entry, guin
     return TRUE;
 }
 
-static gboolean bucket_mkdir(DrvStorage *storage, const char *path, G_GNUC_UNUSED guint32 mode, GError **error)
-{
-    g_autofree char *marker = drv_object_prefix(path);
-    g_auto(DrvObjectCall) call = drv_object_call("PUT", marker);
-
-    drv_object_call_set_text(&call, ""); /* Object Lock takes no PUT without a checksum */
-    drv_pairs_add(call.headers, "content-type", "application/x-directory");
-    drv_object_protect((DrvBucket *)storage, call.headers, path);
-    return !*marker || drv_bucket_do((DrvBucket *)storage, &call, error);
-}
-
-static gboolean remove_key(DrvBucket *self, const char *key, GError **error)
+gboolean drv_bucket_remove_key(DrvBucket *self, const char *key, GError **error)
 {
     g_auto(DrvObjectCall) call = drv_object_call("DELETE", key);
     g_autoptr(GError) local = NULL;
@@ -62,17 +55,12 @@ static gboolean remove_key(DrvBucket *self, const char *key, GError **error)
 static gboolean bucket_remove(DrvStorage *storage, const char *path, DrvEntryType type, GError **error)
 {
     DrvBucket *self = (DrvBucket *)storage;
-    gboolean is_marked = FALSE;
 
     if (!*drv_object_key(path))
         return drv_fail(error, DRV_ERROR_DENIED, "drover removes no buckets");
-    if (type != DRV_ENTRY_DIRECTORY)
-        return remove_key(self, drv_object_key(path), error);
-    g_autofree char *prefix = drv_object_prefix(path);
-    g_autofree char *marker = g_strconcat(drv_object_key(path), self->provider->directory_suffix, NULL);
-    if (!remove_key(self, prefix, error) || !drv_bucket_find_marker(self, path, &is_marked, error))
-        return FALSE;
-    return !is_marked || remove_key(self, marker, error);
+    if (type == DRV_ENTRY_DIRECTORY)
+        return drv_bucket_remove_directory(self, path, error);
+    return drv_bucket_remove_key(self, drv_object_key(path), error);
 }
 
 gboolean drv_bucket_withdraw(DrvBucket *self, const char *path, GError **error)
@@ -89,7 +77,7 @@ static void bucket_remove_files(DrvStorage *storage, const char *const *paths, g
     g_autoptr(GError) failure = NULL;
 
     if (count > 1)
-        self->provider->api->remove_many(self, paths, NULL, count, deleted, &failure);
+        drv_bucket_remove_many(self, paths, count, deleted, &failure);
     for (guint i = 0; i < count; i++) {
         if (drv_error_is(failure, DRV_ERROR_UNREACHABLE))
             errors[i] = g_error_copy(failure);
@@ -141,6 +129,8 @@ static gboolean bucket_copy(DrvStorage *storage, DrvStorage *from, const DrvEntr
 
     if (source->size > self->copy_limit)
         return drv_fail(error, DRV_ERROR_UNSUPPORTED, "the object is too large to copy in one call");
+    if (!drv_bucket_check_new_path(self, spec->path, error))
+        return FALSE;
     asked.published = spec->published ?: &own_result;
     if (!self->provider->api->copy(self, (DrvBucket *)from, source, &asked, &reported, error))
         return FALSE;
@@ -162,13 +152,14 @@ static gboolean bucket_copies_from(DrvStorage *storage, DrvStorage *from)
 {
     const DrvBucket *ours = (DrvBucket *)storage, *theirs = (DrvBucket *)from;
 
-    return ours->provider == theirs->provider && g_strcmp0(ours->host, theirs->host) == 0;
+    return ours->provider == theirs->provider && ours->provider->api->copy && g_strcmp0(ours->host, theirs->host) == 0;
 }
 
 static GStrv bucket_identify(DrvStorage *storage, const char *path)
 {
     const DrvBucket *self = (DrvBucket *)storage;
-    g_autofree char *bucket = g_strconcat("s3:", self->provider->cloud ?: self->host ?: "", ":", self->name, NULL);
+    const char *account = drv_bucket_option(self, DRV_OPTION_ACCOUNT);
+    g_autofree char *bucket = g_strconcat("s3:", self->provider->cloud ?: self->host ?: "", ":", self->name, account ? "@" : NULL, account, NULL);
 
     return drv_storage_one_name(drv_path_join(bucket, drv_object_key(path)));
 }
@@ -192,11 +183,15 @@ static void bucket_free(DrvStorage *storage)
 
 static DrvCaps bucket_caps_at(DrvStorage *storage, G_GNUC_UNUSED const char *path)
 {
-    const DrvBucket *self = (DrvBucket *)storage;
+    DrvBucket *self = (DrvBucket *)storage;
     DrvCaps caps = storage->ops->caps;
 
-    if (self->provider->crc_kind != DRV_CRC32C)
+    if (!self->provider->add_crc)
         caps |= DRV_CAP_NOTES_CRC;
+    if (!self->provider->api->copy)
+        caps &= ~DRV_CAP_SERVER_COPY;
+    if (drv_bucket_has_namespace(self))
+        caps |= DRV_CAP_DIRECTORIES | DRV_CAP_RENAME | DRV_CAP_ACCESS_CONTROL;
     if (self->allows_record)
         caps |= DRV_CAP_COPY_RECORD;
     if (self->encrypts)
@@ -215,7 +210,7 @@ static const DrvStorageOps bucket_ops = {
     .stat = drv_bucket_stat,
     .stat_file = drv_bucket_stat_file,
     .list = drv_bucket_list,
-    .mkdir = bucket_mkdir,
+    .mkdir = drv_bucket_mkdir,
     .remove = bucket_remove,
     .open = drv_bucket_open,
     .create = drv_bucket_create,
@@ -225,9 +220,11 @@ static const DrvStorageOps bucket_ops = {
     .create_lock_file = drv_bucket_create_lock_file,
     .read_lock_file = drv_bucket_read_lock_file,
     .diagnostics = &drv_bucket_diagnostics,
+    .cluster = &drv_bucket_access_ops,
     .identify = bucket_identify,
     .share = drv_bucket_share,
     .free = bucket_free,
+    .rename = drv_bucket_rename,
     .copy = bucket_copy,
     .copies_from = bucket_copies_from,
     .checksum = bucket_checksum,

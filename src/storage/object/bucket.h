@@ -5,6 +5,13 @@
 
 #define DRV_MAX_PARTS 10000
 
+/* Options that the generic layer reads too. */
+#define DRV_OPTION_LOGIN "login"     /* whose credentials these are, in words, where the keys do not tell */
+#define DRV_OPTION_PROXY "proxy"     /* its URL, where the provider has a key of its own for that */
+#define DRV_OPTION_ACCOUNT "account" /* within which the bucket's name is unique */
+
+typedef enum { DRV_NAMESPACE_UNKNOWN, DRV_NAMESPACE_FLAT, DRV_NAMESPACE_HIERARCHICAL } DrvNamespace;
+
 /* What the latest replies have said of their objects; see head_cache.c. */
 typedef struct {
     DrvMutex mutex;
@@ -43,7 +50,7 @@ struct DrvBucket {
 
     /* What we have learnt about the store. */
     DrvGate gate;
-    _Atomic(const char *) region;   /* interned; the store may correct the one that is configured */
+    _Atomic(const char *) region;   /* interned, or NULL; the store may correct the one that is configured */
     _Atomic gint64 clock_offset;    /* the store's time less ours, in seconds */
     _Atomic gint64 answered_at;     /* 0 until the store has answered anything */
     _Atomic guint64 successes;      /* of requests other than heartbeats */
@@ -56,6 +63,10 @@ struct DrvBucket {
     atomic_bool wants_bare_etags;        /* in the If-Match of a PUT */
     atomic_bool rejects_delete_etags;    /* in a batch of deletes */
     atomic_bool unpacks_gzip;            /* unless the request accepts it */
+    atomic_bool refuses_uploads;         /* in parts; the user has been told */
+    atomic_bool bills_requester;         /* it has asked for that */
+    _Atomic DrvNamespace namespace_kind;
+    DrvMutex namespace_mutex; /* held while that is found out */
 };
 
 static inline const char *drv_object_key(const char *path)
@@ -75,6 +86,9 @@ gboolean drv_bucket_set_name(DrvBucket *self, const char *authority, gsize lengt
 
 /* Sets the host, and `secure` if the endpoint has a scheme. */
 gboolean drv_bucket_set_endpoint(DrvBucket *self, const char *endpoint, GError **error);
+
+/* For credentials that travel with each request, as a signature's key does not: refuses plain HTTP to another host. */
+gboolean drv_bucket_check_token_transport(const DrvBucket *self, GError **error);
 
 /* The value of a whole key, from the bucket's credential stores or else from the configuration. */
 const char *drv_bucket_value(const DrvBucket *self, const char *key);
@@ -111,8 +125,26 @@ const char *drv_variable(const char *name);
 /* A HEAD with checksums, pinned to the entry's ETag if it has one. `part` is 0, or a part's number. */
 DrvHttpReply *drv_bucket_head(DrvBucket *self, const DrvEntry *entry, guint part, GError **error);
 
+/* One that is missing is no error. */
+gboolean drv_bucket_remove_key(DrvBucket *self, const char *key, GError **error);
+
 /* Removes an object that has its final name already and may not keep it, even in a cancelled job. */
 gboolean drv_bucket_withdraw(DrvBucket *self, const char *path, GError **error);
+
+/* directories.c */
+
+static inline gboolean drv_bucket_has_namespace(DrvBucket *self)
+{
+    return self->provider->api->has_namespace && self->provider->api->has_namespace(self);
+}
+
+gboolean drv_bucket_remove_directory(DrvBucket *self, const char *path, GError **error);
+
+/* remove_batch.c */
+
+/* As the API's remove_many() without ETags, on any store. */
+gboolean drv_bucket_remove_many(DrvBucket *self, const char *const *paths, guint count, GHashTable *deleted,
+                                GError **error);
 
 /* metadata.c: between the provider's headers and the text of storage/metadata.h. */
 
@@ -127,16 +159,16 @@ const char *drv_object_class(const DrvBucket *self, const DrvWriteSpec *spec);
 
 /* From a reply to HEAD or GET. It leaves out what drover notes about one object's bytes. */
 char *drv_object_metadata_of(const DrvBucket *self, const DrvHttpReply *reply);
-gboolean drv_object_noted_crc(const DrvBucket *self, const DrvHttpReply *reply, guint32 *crc);
+gboolean drv_object_noted_crc(const DrvObjectProvider *provider, const DrvHttpReply *reply, guint32 *crc);
 
-/* Whether an empty object whose name ends in the provider's `directory_suffix` is a file that drover has written. */
-gboolean drv_object_is_noted_as_file(const DrvBucket *self, const DrvHttpReply *reply);
+/* Whether an object that has the name of a marker without a slash is one, and not a file. */
+gboolean drv_object_is_marker(const DrvBucket *self, const DrvHttpReply *reply);
 
 /* head_cache.c */
 
 typedef struct {
     char *metadata;
-    const char *class_name; /* interned */
+    const char *class_name; /* interned; "" if it has none of its own */
     gboolean has_crc;
     guint32 crc; /* the CRC32C of the whole */
 } DrvObjectFacts;
@@ -165,7 +197,7 @@ gboolean drv_bucket_visit_page(DrvBucket *self, const char *prefix, const DrvLis
 typedef gboolean (*DrvPageVisit)(const char *prefix, const DrvListPage *page, gpointer data, GError **error);
 gboolean drv_bucket_list_pages(DrvBucket *self, const char *path, DrvPageVisit visit, gpointer data, GError **error);
 
-/* Whether another tool's marker stands for the directory `path`. */
+/* Whether a marker without a slash stands for the directory `path`. */
 gboolean drv_bucket_find_marker(DrvBucket *self, const char *path, gboolean *exists, GError **error);
 
 /* pending_uploads.c */
@@ -190,8 +222,11 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(DrvListPage, drv_list_page_clear)
 
 /* For the table of operations. */
 extern const DrvDiagnostics drv_bucket_diagnostics;
+extern const DrvClusterOps drv_bucket_access_ops;
 gboolean drv_bucket_list(DrvStorage *storage, const char *path, DrvListMode mode, DrvListVisit visit, gpointer data,
                          GError **error);
+gboolean drv_bucket_mkdir(DrvStorage *storage, const char *path, guint32 mode, GError **error);
+gboolean drv_bucket_rename(DrvStorage *storage, const char *from, const char *to, gboolean replaces, GError **error);
 DrvListingCache *drv_bucket_cache_listings(DrvStorage *storage, const char *root);
 guint drv_bucket_remove_unchanged(DrvStorage *storage, const DrvEntry *files, guint count, gboolean *is_removed);
 char *drv_bucket_export_keys(DrvStorage *storage, GError **error);

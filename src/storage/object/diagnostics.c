@@ -14,18 +14,20 @@ static gboolean may_use_proxy(DrvConf *conf)
     for (gsize i = 0; i < G_N_ELEMENTS(variables); i++)
         found |= *(g_getenv(variables[i]) ?: "") != 0;
     for (char **key = keys; *key; key++)
-        found |= g_str_has_suffix(*key, ".proxy.host") && drv_conf_get(conf, *key);
+        found |= (g_str_has_suffix(*key, ".proxy.host") || g_str_has_suffix(*key, ".proxy.address")) &&
+                 drv_conf_get(conf, *key);
     return found;
 }
 
 static GStrv endpoint(DrvStorage *storage, char **description)
 {
     const DrvBucket *self = (DrvBucket *)storage;
-    g_autofree char *host = self->provider->host(self, self->region);
+    const char *region = self->region;
+    g_autofree char *host = self->provider->host(self, region);
     const char *colon = strrchr(host, ':'), *usual_port = self->secure ? ":443" : ":80";
 
-    *description = g_strdup_printf("%s at %s://%s, region %s", self->provider->name, self->secure ? "https" : "http",
-                                   host, self->region);
+    *description = g_strdup_printf("%s at %s://%s%s%s", self->provider->name, self->secure ? "https" : "http", host,
+                                   region ? ", region " : "", region ?: "");
     if (may_use_proxy(storage->conf))
         return NULL;
     return drv_storage_one_name(g_strconcat(host, colon && !strchr(colon, ']') ? "" : usual_port, NULL));
@@ -40,6 +42,8 @@ static char *log_in(DrvStorage *storage, const char *path, GError **error)
     g_free(drv_storage_find(storage, path, error));
     if (*error || !drv_credentials_get((DrvBucket *)storage, &signer, error))
         return NULL;
+    if (drv_bucket_option((DrvBucket *)storage, DRV_OPTION_LOGIN))
+        return g_strdup(drv_bucket_option((DrvBucket *)storage, DRV_OPTION_LOGIN));
     if (!keys->id)
         return g_strdup("anonymous");
     return g_strdup_printf("the %saccess key ****%s", keys->token ? "temporary " : "",

@@ -14,6 +14,7 @@ typedef struct {
 typedef struct {
     guint64 size, type;
     gint64 mtime;
+    guint32 has_crc, crc;
 } Child;
 
 struct DrvFlatScan {
@@ -120,7 +121,8 @@ static void add_key(DrvFlatScan *self, const DrvEntry *entry)
         add_child(parent, prefix, (Child){.type = DRV_ENTRY_DIRECTORY}, "");
         parent = open_directory(self, prefix);
     }
-    add_child(parent, key, (Child){entry->size, DRV_ENTRY_FILE, entry->mtime}, entry->version);
+    add_child(parent, key, (Child){entry->size, DRV_ENTRY_FILE, entry->mtime, entry->has_listed_crc, entry->listed_crc},
+              entry->version);
     self->keys++;
 }
 
@@ -165,7 +167,14 @@ DrvListPage drv_flat_scan_unpack(const char *prefix, GBytes *children)
         memcpy(&child, bytes + at, sizeof child);
         const char *name = bytes + at + sizeof child, *etag = strchr(name, 0) + 1;
         g_autofree char *path = g_strconcat("/", prefix, name, NULL);
-        const DrvEntry entry = {path, "", (DrvEntryType)child.type, child.size, child.mtime, .version = etag};
+        const DrvEntry entry = {path,
+                                "",
+                                (DrvEntryType)child.type,
+                                child.size,
+                                child.mtime,
+                                .version = etag,
+                                .has_listed_crc = child.has_crc != 0,
+                                .listed_crc = child.crc};
         g_ptr_array_add(page.entries, drv_entry_copy(&entry));
         at = strchr(etag, 0) + 1 - bytes;
     }

@@ -39,14 +39,22 @@ static char *version_of(const DrvEntry *entry)
     return g_strdup_printf("%" G_GINT64_FORMAT "\"%s\"%s", entry->mtime, entry->version, entry->path);
 }
 
+static const char *class_of(const DrvObjectProvider *provider, const DrvHttpReply *reply)
+{
+    const char *name = drv_http_header(reply, provider->class_header);
+
+    if (!provider->inferred_class_header)
+        return name ?: provider->classes[DRV_CLASS_STANDARD];
+    return name && g_strcmp0(drv_http_header(reply, provider->inferred_class_header), "true") != 0 ? name : "";
+}
+
 static DrvObjectFacts read_facts(const DrvBucket *self, const DrvHttpReply *reply)
 {
     const DrvObjectProvider *provider = self->provider;
-    const char *class_name = drv_http_header(reply, provider->class_header) ?: provider->classes[DRV_CLASS_STANDARD];
-    DrvObjectFacts facts = {drv_object_metadata_of(self, reply), drv_text_intern(class_name), FALSE, 0};
+    DrvObjectFacts facts = {drv_object_metadata_of(self, reply), drv_text_intern(class_of(provider, reply)), FALSE, 0};
     DrvStoredChecksum stored = {0};
 
-    facts.has_crc = drv_object_noted_crc(self, reply, &facts.crc);
+    facts.has_crc = drv_object_noted_crc(provider, reply, &facts.crc);
     if (facts.has_crc || !provider->stored_checksum(reply, &stored))
         return facts;
     facts.has_crc = stored.kind == DRV_DIGEST_CRC32C && stored.parts == 0;

@@ -2,6 +2,8 @@
 
 #include "base/thread.h"
 
+#define ETAG_NAME "MD5 (its ETag)"
+
 typedef struct {
     guint64 end, fed; /* offsets in the object */
     DrvDigest *digest;
@@ -39,8 +41,8 @@ gboolean drv_etag_checksum(const DrvObjectProvider *provider, const DrvHttpReply
 {
     g_autofree char *hex = drv_bare_etag(drv_http_header(reply, "etag"));
 
-    *checksum = (DrvStoredChecksum){.name = "MD5 (its ETag)", .kind = DRV_DIGEST_MD5, .value.length = 16};
-    if (!provider->has_md5_etag(reply) || !drv_cut_part_count(hex, &checksum->parts))
+    *checksum = (DrvStoredChecksum){.name = ETAG_NAME, .kind = DRV_DIGEST_MD5, .value.length = 16};
+    if (!provider->has_md5_etag || !provider->has_md5_etag(reply) || !drv_cut_part_count(hex, &checksum->parts))
         return FALSE;
     if (strlen(hex) != 32 || strspn(hex, "0123456789abcdefABCDEF") != 32)
         return FALSE;
@@ -91,6 +93,11 @@ gboolean drv_integrity_set_parts(DrvIntegrity *self, const guint64 *lengths)
         end = self->parts[i].end = end + lengths[i];
     }
     return end == self->size;
+}
+
+const DrvStoredChecksum *drv_integrity_stored(const DrvIntegrity *self)
+{
+    return &self->stored;
 }
 
 DrvReadOrder drv_integrity_order(const DrvIntegrity *self, guint64 *alignment)
@@ -208,7 +215,7 @@ gboolean drv_integrity_check(DrvIntegrity *self, guint32 crc, GError **error)
         return TRUE;
     drv_error_set(error, DRV_ERROR_CHECKSUM, "checksum mismatch: what arrived does not have the object's %s",
                   self->stored.name);
-    if (self->stored.kind == DRV_DIGEST_MD5)
+    if (g_str_equal(self->stored.name, ETAG_NAME))
         return drv_hint(error, "the object or the way from it is damaged; if this store's ETags are no MD5s, add -D "
                                "drover.s3.etag.is.md5=false");
     return drv_hint(error, "the object or the way from it is damaged");

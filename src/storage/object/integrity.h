@@ -16,6 +16,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(DrvIntegrity, drv_integrity_free)
 guint drv_integrity_part_count(const DrvIntegrity *self);
 gboolean drv_integrity_set_parts(DrvIntegrity *self, const guint64 *lengths);
 
+const DrvStoredChecksum *drv_integrity_stored(const DrvIntegrity *self);
 DrvReadOrder drv_integrity_order(const DrvIntegrity *self, guint64 *alignment);
 
 /* Follows one range. */

@@ -85,11 +85,12 @@ gboolean drv_bucket_find_marker(DrvBucket *self, const char *path, gboolean *exi
     g_autoptr(DrvHttpReply) reply = NULL;
 
     /* No other tool makes a state folder. */
-    gboolean may_have_one = self->provider->directory_suffix && *drv_object_key(path) && !strstr(path, ".drover/") &&
-                            !g_str_has_suffix(path, "/.drover");
+    gboolean is_state = strstr(path, ".drover/") || g_str_has_suffix(path, "/.drover");
+    gboolean may_have_one =
+        *drv_object_key(path) && (self->provider->directory_note || (self->provider->directory_suffix && !is_state));
     if (may_have_one && !head_marker(self, marker, &reply, error))
         return FALSE;
-    *exists = reply && drv_reply_length(reply) == 0 && !drv_object_is_noted_as_file(self, reply);
+    *exists = reply && drv_object_is_marker(self, reply);
     return TRUE;
 }
 
@@ -113,23 +114,33 @@ gsize drv_bucket_marked_length(const DrvBucket *self, const DrvEntry *listed)
     return length > 0 && key[length - 1] != '/' ? length : 0;
 }
 
-/* Turns the entry of another tool's marker into that of its directory. `*is_redundant`: the directory holds something,
- * and so the listing has its prefix too, on this page or another. */
-static gboolean read_marker(const Pager *pager, DrvEntry *entry, char *path, gboolean *is_redundant, GError **error)
+/* Turns the entry of another tool's marker into that of its directory. */
+static gboolean read_suffix_marker(DrvBucket *self, DrvEntry *entry, char *path, GError **error)
 {
-    const char *suffix = pager->bucket->provider->directory_suffix;
-    g_autoptr(GError) local = NULL;
-
-    if (drv_bucket_marked_length(pager->bucket, entry) == 0)
-        return TRUE;
     g_autoptr(DrvHttpReply) reply = NULL;
-    if (!head_marker(pager->bucket, path, &reply, error))
-        return FALSE;
-    if (reply && drv_object_is_noted_as_file(pager->bucket, reply))
+
+    if (drv_bucket_marked_length(self, entry) == 0)
         return TRUE;
-    path[strlen(path) - strlen(suffix)] = 0;
+    if (!head_marker(self, path, &reply, error))
+        return FALSE;
+    if (reply && !drv_object_is_marker(self, reply))
+        return TRUE;
+    path[strlen(path) - strlen(self->provider->directory_suffix)] = 0;
     entry->type = DRV_ENTRY_DIRECTORY;
     entry->version = "";
+    return TRUE;
+}
+
+/* For a key without a slash. `*is_redundant`: it marks a directory that holds something, and so the listing has its
+ * prefix too, on this page or another. */
+static gboolean read_marker(const Pager *pager, DrvEntry *entry, char *path, gboolean *is_redundant, GError **error)
+{
+    g_autoptr(GError) local = NULL;
+
+    if (!read_suffix_marker(pager->bucket, entry, path, error))
+        return FALSE;
+    if (entry->type != DRV_ENTRY_DIRECTORY)
+        return TRUE;
     g_autofree char *prefix = drv_object_prefix(path);
     *is_redundant = has_prefix_entry(&pager->page, prefix);
     g_autoptr(DrvEntry) child = *is_redundant ? NULL : first_entry(pager->bucket, prefix, &local);
@@ -221,12 +232,19 @@ static DrvEntry *stat_object(DrvBucket *self, const char *path, GError **error)
         drv_error_set(error, DRV_ERROR_MALFORMED, "the store gave no length for the object");
         return NULL;
     }
-    g_autofree char *etag = drv_bare_etag(drv_http_header(reply, "etag"));
+    g_autofree char *etag = drv_bare_etag(drv_reply_version(self, reply));
     gint64 seconds = drv_http_date(reply, "last-modified");
     g_autofree char *metadata = drv_object_metadata_of(self, reply);
     entry.flags = drv_metadata_has_client_key(metadata) ? DRV_HAS_CLIENT_KEY : 0;
     entry.version = etag;
     entry.mtime = CLAMP(seconds, 0, G_MAXUINT32) * DRV_NS_PER_SECOND;
+
+    if (self->provider->directory_note && drv_object_is_marker(self, reply)) {
+        entry.type = DRV_ENTRY_DIRECTORY;
+        entry.version = drv_bucket_has_namespace(self) ? etag : ""; /* a mere marker is no part of its directory */
+    }
+    if (self->provider->lists_whole_seconds)
+        return drv_entry_copy(&entry);
 
     /* A listing may give the time more exactly, and the two must agree for a file to be skipped. */
     g_autoptr(DrvEntry) listed = first_entry(self, drv_object_key(path), NULL);
@@ -237,7 +255,12 @@ static DrvEntry *stat_object(DrvBucket *self, const char *path, GError **error)
 
 DrvEntry *drv_bucket_stat_file(DrvStorage *storage, const char *path, GError **error)
 {
-    return stat_object((DrvBucket *)storage, path, error);
+    g_autoptr(DrvEntry) entry = stat_object((DrvBucket *)storage, path, error);
+
+    if (!entry || entry->type == DRV_ENTRY_FILE)
+        return g_steal_pointer(&entry);
+    drv_error_set(error, DRV_ERROR_NOT_FOUND, "No such file or directory");
+    return NULL;
 }
 
 static DrvEntry *directory_entry(const char *path)
@@ -251,7 +274,8 @@ static DrvEntry *stat_object_or_marker(DrvBucket *self, const char *path, GError
     DrvEntry *object = stat_object(self, path, &local);
     gboolean is_marked = FALSE;
 
-    if (drv_error_is(local, DRV_ERROR_NOT_FOUND) && !drv_bucket_find_marker(self, path, &is_marked, error))
+    if (drv_error_is(local, DRV_ERROR_NOT_FOUND) && self->provider->directory_suffix &&
+        !drv_bucket_find_marker(self, path, &is_marked, error))
         return NULL;
     if (local && !is_marked)
         g_propagate_error(error, g_steal_pointer(&local));
@@ -261,6 +285,8 @@ static DrvEntry *stat_object_or_marker(DrvBucket *self, const char *path, GError
 /* Where a key and a prefix share a name, the prefix wins: some tools mark a directory with such a key. */
 DrvEntry *drv_bucket_stat(DrvStorage *storage, const char *path, GError **error)
 {
+    if (*drv_object_key(path) && drv_bucket_has_namespace((DrvBucket *)storage))
+        return stat_object((DrvBucket *)storage, path, error);
     g_autofree char *prefix = drv_object_prefix(path);
     g_autoptr(GError) unlisted = NULL;
     g_autoptr(DrvEntry) child = first_entry((DrvBucket *)storage, prefix, &unlisted);
@@ -285,7 +311,7 @@ gboolean drv_bucket_is_stale_prefix(DrvStorage *storage, const char *path)
     g_autoptr(DrvEntry) child = first_entry((DrvBucket *)storage, prefix, &error);
     g_auto(Pager) around = {.bucket = (DrvBucket *)storage, .prefix = drv_object_key(path)};
 
-    if (child || error || !next_page(&around, NULL))
+    if (child || error || around.bucket->provider->directory_note || !next_page(&around, NULL))
         return FALSE;
     for (guint i = 0; i < around.page.entries->len; i++) {
         const DrvEntry *listed = around.page.entries->pdata[i];

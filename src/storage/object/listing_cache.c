@@ -200,7 +200,7 @@ static void note_page(Cache *self, const char *prefix, const DrvListPage *page)
     for (guint i = 0; i < page->entries->len; i++) {
         const DrvEntry *entry = page->entries->pdata[i];
         const char *key = drv_object_key(entry->path);
-        gsize marked = drv_bucket_marked_length(self->bucket, entry);
+        gsize marked = entry->type == DRV_ENTRY_DIRECTORY ? strlen(key) : drv_bucket_marked_length(self->bucket, entry);
         if (g_str_equal(key, prefix)) {
             put(self, HAS_MARKER, prefix, NULL);
         } else if (g_str_has_suffix(key, "/")) {
@@ -263,6 +263,8 @@ static gboolean cache_find_markers(DrvListingCache *base, const char *path, GPtr
     g_autofree char *prefix = drv_object_prefix(path), *parent = g_strdup(prefix);
 
     DRV_GUARD(&self->mutex);
+    if (self->bucket->provider->directory_note) /* a listing does not show whether a prefix has such a marker too */
+        return FALSE;
     if (!go_up(self, parent) || !has(self, IS_LISTED, parent) || !has(self, IS_LISTED, prefix))
         return FALSE;
     gboolean has_marker = has(self, HAS_MARKER, prefix);
@@ -290,5 +292,6 @@ DrvListingCache *drv_bucket_cache_listings(DrvStorage *storage, const char *root
         DRV_NEW(Cache, {storage, cache_list, cache_is_listed, cache_find_markers, cache_free}, (DrvBucket *)storage,
                 drv_object_prefix(root), .facts = drv_spool_new(SPOOL_MEMORY), .credit = FIRST_CREDIT);
 
+    self->is_off = self->bucket->provider->lacks_flat_listings;
     return &self->base;
 }

@@ -52,6 +52,15 @@ static gboolean put_if_unchanged(const LockFile *self, const char *etag, GError 
     return TRUE;
 }
 
+/* Where each write makes a new version, a repeated write fails on its own first attempt. */
+static gboolean is_rewritten(const LockFile *self, const char *version)
+{
+    g_autoptr(DrvHttpReply) reply = get(self->bucket, self->path, NULL);
+
+    return reply && g_str_equal(reply->body->str, self->body) &&
+           g_strcmp0(drv_reply_version(self->bucket, reply), version) != 0;
+}
+
 /* The object is read first, because MinIO lets an If-Match create a key that is gone. For the same reason, a renewal
  * that took so long that a successor may have come between the two requests counts as lost. */
 static gboolean lock_file_renew(DrvLockFile *base, GError **error)
@@ -64,7 +73,9 @@ static gboolean lock_file_renew(DrvLockFile *base, GError **error)
     if (reply && !g_str_equal(reply->body->str, self->body))
         return drv_fail(error, DRV_ERROR_LOCKED, "it was replaced");
     if (reply)
-        put_if_unchanged(self, drv_http_header(reply, "etag"), &local);
+        put_if_unchanged(self, drv_reply_version(self->bucket, reply), &local);
+    if (reply && drv_error_is(local, DRV_ERROR_CHANGED) && is_rewritten(self, drv_reply_version(self->bucket, reply)))
+        g_clear_error(&local);
     if (drv_error_is(local, DRV_ERROR_NOT_FOUND) || drv_error_is(local, DRV_ERROR_CHANGED))
         return drv_fail(error, DRV_ERROR_LOCKED, "it was removed");
     if (local)

@@ -68,6 +68,17 @@ gboolean drv_payload_sum(DrvPayload *self, DrvCrcKind kind, GError **error)
     return TRUE;
 }
 
+gboolean drv_payload_has_etag(const DrvPayload *self, const char *etag)
+{
+    g_autofree char *bare = drv_bare_etag(etag);
+    DrvDigestValue md5;
+
+    if (!digest_bytes(self, DRV_DIGEST_MD5, &md5, NULL))
+        return FALSE;
+    g_autofree char *hex = drv_text_hex(md5.bytes, md5.length);
+    return g_str_equal(hex, bare);
+}
+
 /* Whether `error`, of a call with a CRC, says that the store will not have that. It is then remembered. */
 static gboolean rejects_crcs(DrvBucket *bucket, const DrvObjectCall *call, const GError *error)
 {
@@ -94,6 +105,16 @@ static gboolean need_md5(Put *self, GError **error)
     return self->md5.length > 0 || digest_bytes(self->payload, DRV_DIGEST_MD5, &self->md5, error);
 }
 
+static gboolean compare_md5(Put *self, const DrvDigestValue *found, GError **error)
+{
+    if (!need_md5(self, error))
+        return FALSE;
+    self->is_verified = drv_digest_equal(found, &self->md5);
+    self->is_damaged = !self->is_verified;
+    return self->is_verified ||
+           drv_fail(error, DRV_ERROR_CHECKSUM, "checksum mismatch: the store has received bytes with another MD5");
+}
+
 static gboolean compare_etag(Put *self, const DrvHttpReply *reply, GError **error)
 {
     const DrvBucket *bucket = self->bucket;
@@ -103,13 +124,10 @@ static gboolean compare_etag(Put *self, const DrvHttpReply *reply, GError **erro
     if (!bucket->etag_is_md5 || bucket->has_opaque_etags || !drv_etag_checksum(bucket->provider, reply, &found) ||
         found.parts > 0)
         return TRUE;
-    if (!need_md5(self, error))
-        return FALSE;
-    self->is_verified = drv_digest_equal(&found.value, &self->md5);
-    self->is_damaged = !self->is_verified;
-    if (self->is_verified)
+    if (compare_md5(self, &found.value, error))
         return TRUE;
-    drv_error_set(error, DRV_ERROR_CHECKSUM, "checksum mismatch: the store has received bytes with another MD5");
+    if (!self->is_damaged)
+        return FALSE;
     return drv_hint(error, "the way to the store damages data; if its ETags are no MD5s, add -D "
                            "drover.s3.etag.is.md5=false");
 }
@@ -118,10 +136,14 @@ static gboolean compare_etag(Put *self, const DrvHttpReply *reply, GError **erro
 static gboolean check_reply(const DrvHttpReply *reply, gpointer data, GError **error)
 {
     Put *self = data;
+    const DrvObjectProvider *provider = self->bucket->provider;
+    DrvDigestValue md5;
     guint64 crc = 0;
 
     self->is_verified = self->is_damaged = FALSE;
-    if (!self->bucket->provider->reply_crc(reply, &crc)) {
+    if (!provider->reply_crc(reply, &crc)) {
+        if (provider->reply_md5 && provider->reply_md5(reply, &md5))
+            return compare_md5(self, &md5, error);
         self->bucket->ignores_crcs = TRUE;
         return compare_etag(self, reply, error);
     }
@@ -129,7 +151,7 @@ static gboolean check_reply(const DrvHttpReply *reply, gpointer data, GError **e
     self->is_damaged = !self->is_verified;
     return self->is_verified ||
            drv_fail(error, DRV_ERROR_CHECKSUM, "checksum mismatch: the store has received bytes with another %s",
-                    self->bucket->provider->crc_name);
+                    provider->crc_name);
 }
 
 static DrvHttpReply *send_with(DrvBucket *bucket, DrvObjectCall *call, const DrvDigestValue *md5, const guint64 *crc,
@@ -176,6 +198,7 @@ static DrvHttpReply *put(Put *self, DrvObjectCall *call, gboolean with_crc, GErr
     for (;;) {
         gboolean sends_crc = with_crc && !bucket->rejects_crcs, sends_md5 = !sends_crc || bucket->ignores_crcs;
         g_autoptr(GError) local = NULL;
+        sends_crc &= !(sends_md5 && bucket->provider->takes_one_checksum);
         if (sends_md5 && !need_md5(self, error))
             return NULL;
         g_autoptr(DrvHttpReply) reply = send_with(bucket, call, sends_md5 ? &self->md5 : NULL,
@@ -196,10 +219,9 @@ DrvHttpReply *drv_payload_put(const DrvPayload *self, DrvBucket *bucket, DrvObje
 {
     Put attempts = {.payload = self, .bucket = bucket};
 
-    call->body = (DrvHttpBody){self->buffer   ? (const void *)self->buffer->data
-                               : self->length ? NULL
-                                              : "",
-                               self->spill, .length = self->length};
+    call->body = (DrvHttpBody){.data = self->length ? NULL : "", .fd = self->spill, .length = self->length};
+    if (self->buffer)
+        call->body.data = self->buffer->data;
     call->parse = check_reply;
     call->data = &attempts;
     DrvHttpReply *reply = put(&attempts, call, with_crc, error);

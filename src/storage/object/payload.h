@@ -19,6 +19,9 @@ void drv_payload_clear(DrvPayload *self);
 
 gboolean drv_payload_sum(DrvPayload *self, DrvCrcKind kind, GError **error);
 
+/* Whether that is its MD5. */
+gboolean drv_payload_has_etag(const DrvPayload *self, const char *etag);
+
 /* Sends `call` with the payload. On success the store has checked it: by its CRC, if `with_crc` allows and the store
  * answers with that, and otherwise by its MD5, which its ETag or a test of the store proves. A store that fails that
  * test gets DRV_CAP_UNCHECKED_WRITES. `is_damaged`, if not NULL, after a failure says the store kept other bytes. */

@@ -36,6 +36,10 @@ static gboolean next_page(DrvBucket *bucket, const char *prefix, DrvUploadPage *
 {
     g_autofree char *key = g_strdup(page->next_key), *id = g_strdup(page->next_id);
 
+    if (!bucket->provider->api->list_uploads) { /* the store has no such list, and drops old uploads by itself */
+        page->rows = drv_upload_rows_new();
+        return TRUE;
+    }
     if (!bucket->provider->api->list_uploads(bucket, prefix, page, error))
         return FALSE;
     return !page->is_truncated || g_strcmp0(key, page->next_key) != 0 || g_strcmp0(id, page->next_id) != 0 ||

@@ -94,7 +94,7 @@ static void describe_from_get(Reader *self, const DrvHttpReply *reply)
 static gboolean check_reply(Download *self, const DrvHttpReply *reply, GError **error)
 {
     const DrvEntry *entry = self->reader->base.entry;
-    g_autofree char *etag = drv_bare_etag(drv_http_header(reply, "etag"));
+    g_autofree char *etag = drv_bare_etag(drv_reply_version(self->reader->bucket, reply));
 
     if (*etag && *entry->version && !g_str_equal(etag, entry->version))
         return drv_reader_fail_changed(FALSE, error);
@@ -205,6 +205,13 @@ static gboolean reader_finish(DrvReader *base, guint32 crc, GError **error)
     base->unverified = !self->integrity && base->entry->size > 0;
     if (!self->integrity || drv_integrity_check(self->integrity, crc, error))
         return TRUE;
+    const DrvObjectProvider *provider = self->bucket->provider;
+    if (provider->is_foreign_checksum &&
+        provider->is_foreign_checksum(self->bucket, base->entry->path, drv_integrity_stored(self->integrity))) {
+        g_clear_error(error);
+        base->unverified = base->entry->size > 0;
+        return TRUE;
+    }
     if (drv_integrity_part_count(self->integrity) > 2)
         self->bucket->has_uneven_parts = TRUE;
     return FALSE;

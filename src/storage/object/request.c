@@ -52,6 +52,11 @@ char *drv_bare_etag(const char *etag)
     return g_strndup(etag, strcspn(etag, "\""));
 }
 
+const char *drv_reply_version(const DrvBucket *bucket, const DrvHttpReply *reply)
+{
+    return drv_http_header(reply, bucket->provider->version_header ?: "etag");
+}
+
 guint64 drv_reply_length(const DrvHttpReply *reply)
 {
     return g_ascii_strtoull(drv_http_header(reply, "content-length") ?: "", NULL, 10);
@@ -143,7 +148,8 @@ static Outcome react(DrvBucket *self, DrvObjectCall *call, const DrvSigner *sign
     gboolean is_skewed = call->time > 0 && ABS(call->time - signer->time) > MAX_SKEW;
     gboolean names_other_region = drv_is_region(fault->region) && !g_str_equal(fault->region, signer->region);
 
-    if (is_skewed && (fault->kind == DRV_FAULT_CLOCK_SKEW || is_unexplained)) {
+    if (is_skewed &&
+        (fault->kind == DRV_FAULT_CLOCK_SKEW || fault->kind == DRV_FAULT_BAD_SIGNATURE || is_unexplained)) {
         self->clock_offset = call->time - g_get_real_time() / DRV_SECOND;
         return OUTCOME_RETRY;
     }
@@ -152,8 +158,11 @@ static Outcome react(DrvBucket *self, DrvObjectCall *call, const DrvSigner *sign
         self->region = drv_text_intern(fault->region);
         return OUTCOME_RETRY;
     }
+    if (fault->kind == DRV_FAULT_EXPIRED_KEYS && !signer->keys.id && call->has_renewed_keys)
+        return OUTCOME_FINAL; /* a new token is refused too, so it is not its age */
     if (fault->kind == DRV_FAULT_EXPIRED_KEYS || (is_unexplained && signer->keys.token && !call->trusts_keys)) {
         call->trusts_keys = TRUE; /* STS gives new keys every time, and they mend no missing permission */
+        call->has_renewed_keys = TRUE;
         return drv_credentials_replace(self, signer) ? OUTCOME_RETRY : OUTCOME_FINAL;
     }
     if (fault->kind == DRV_FAULT_THROTTLED)
@@ -169,6 +178,11 @@ gboolean drv_bucket_check_key(const DrvBucket *self, const char *key, GError **e
         return drv_fail(error, DRV_ERROR_FAILED, "%s takes only names in UTF-8", self->provider->name);
     return !self->alters_backslashes || !strchr(key, '\\') ||
            drv_fail(error, DRV_ERROR_FAILED, "this store cannot keep a backslash in a name");
+}
+
+gboolean drv_bucket_check_new_path(const DrvBucket *self, const char *path, GError **error)
+{
+    return !self->provider->check_new_key || self->provider->check_new_key(drv_object_key(path), error);
 }
 
 static gboolean is_worth_repeating(const GError *error)
@@ -241,7 +255,7 @@ static gboolean may_try_again(DrvBucket *self, Outcome outcome, gint64 failing_s
 /* Only the time of a short request says how busy the store is. A POST, or a PUT without a body, may have it copy. */
 static gboolean is_short(const DrvObjectCall *call, const DrvHttpReply *reply)
 {
-    if (g_str_equal(call->method, "PUT"))
+    if (g_str_equal(call->method, "PUT") || call->body.head)
         return call->body.length > 0 && call->body.length <= SHORT_BODY;
     if (g_str_equal(call->method, "GET"))
         return call->receive && drv_reply_length(reply) <= SHORT_BODY;
@@ -257,6 +271,8 @@ DrvHttpReply *drv_bucket_send(DrvBucket *self, DrvObjectCall *call, GError **err
 
     if (!drv_bucket_check_key(self, call->key, error))
         return NULL;
+    if (self->provider->api->put && g_str_equal(call->method, "PUT") && call->query->len == 0)
+        return self->provider->api->put(self, call, error);
     while (call->is_urgent || drv_gate_enter(&self->gate, &ticket, error)) {
         g_autoptr(GError) local = NULL;
         Outcome outcome = OUTCOME_FINAL;

@@ -4,7 +4,8 @@
 
 struct DrvObjectCall {
     const char *method;
-    const char *key; /* "" for the bucket */
+    const char *key;      /* "" for the bucket */
+    const char *resource; /* the encoded path, in a request to a store's second API; otherwise NULL */
     GPtrArray *query, *headers;
     DrvHttpBody body;
     gboolean is_urgent;          /* passes the gate: a heartbeat must not queue behind the transfers */
@@ -24,7 +25,8 @@ struct DrvObjectCall {
     /* Results. */
     long status;
     DrvFault fault;
-    gint64 time;      /* the store's, in seconds; or -1 */
+    gint64 time; /* the store's, in seconds; or -1 */
+    gboolean has_renewed_keys;
     guint unanswered; /* attempts that the store may have carried out without our knowing */
 };
 
@@ -43,12 +45,18 @@ gboolean drv_object_call_fail_pinned(const DrvObjectCall *self, GError **local, 
 /* Refuses a key, or a prefix, that the store cannot keep as it is. */
 gboolean drv_bucket_check_key(const DrvBucket *self, const char *key, GError **error);
 
+/* The same for the name of something that is about to be written. */
+gboolean drv_bucket_check_new_path(const DrvBucket *self, const char *path, GError **error);
+
 /* A reply with a status of 2xx. Errors are never transient: all has been tried by then. */
 DrvHttpReply *drv_bucket_send(DrvBucket *self, DrvObjectCall *call, GError **error);
 gboolean drv_bucket_do(DrvBucket *self, DrvObjectCall *call, GError **error);
 
 /* An ETag without its quotes. */
 char *drv_bare_etag(const char *etag);
+
+/* The header that has the object's version, as it was sent; or NULL. */
+const char *drv_reply_version(const DrvBucket *bucket, const DrvHttpReply *reply);
 guint64 drv_reply_length(const DrvHttpReply *reply);
 
 /* If the spec asks for one. `etag` may be NULL. */

@@ -157,6 +157,17 @@ gboolean drv_bucket_set_endpoint(DrvBucket *self, const char *endpoint, GError *
     return TRUE;
 }
 
+gboolean drv_bucket_check_token_transport(const DrvBucket *self, GError **error)
+{
+    g_autofree char *url = g_strconcat(self->secure ? "https://" : "http://", self->host, NULL);
+
+    if (drv_url_is_safe_for_secrets(url))
+        return TRUE;
+    drv_error_set(error, DRV_ERROR_USAGE, "a token would go to %s without TLS, where anyone on the way could use it",
+                  url);
+    return drv_hint(error, "use https:// in the endpoint (%s)", self->provider->endpoint_settings);
+}
+
 gboolean drv_is_region(const char *text)
 {
     return *text && !text[strspn(text, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "-_")];
@@ -175,7 +186,7 @@ static DrvHttp *make_http(const DrvBucket *self)
             drv_conf_get_duration(conf, drv_bucket_key(self, "connection.establish.timeout"), DRV_MS, 5 * DRV_SECOND),
         .timeout = drv_conf_get_duration(conf, drv_bucket_key(self, "connection.timeout"), DRV_MS, 60 * DRV_SECOND),
         .ca_file = self->ca_file,
-        .proxy = proxy,
+        .proxy = proxy ?: drv_bucket_option(self, DRV_OPTION_PROXY),
         .proxy_user = drv_bucket_setting(self, "proxy.username"),
         .proxy_password = drv_bucket_setting(self, "proxy.password"),
     });
@@ -193,7 +204,7 @@ gboolean drv_bucket_configure(DrvBucket *self, const char *authority, GError **e
     self->ca_file = g_strdup(drv_conf_get(conf, DRV_CA_FILE_KEY));
     if (!self->provider->configure(self, authority, error))
         return FALSE;
-    if (!drv_is_region(self->region))
+    if (self->region && !drv_is_region(self->region))
         return drv_fail(error, DRV_ERROR_USAGE, "\"%s\" is not a region", self->region);
     self->retries = MIN(self->retries, 1000);
     self->restore_days = drv_conf_get_boolean(conf, "drover.thaw", FALSE) ? CLAMP(days, 1, 365) : 0;

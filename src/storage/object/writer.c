@@ -46,7 +46,7 @@ static DrvUpload upload_of(DrvBucket *bucket, const char *path, const char *toke
         return (DrvUpload){.bucket = bucket, .path = path};
     if (*token == DRV_UPLOAD_PREPARED && strlen(token) > PREPARED_PREFIX)
         return (DrvUpload){bucket, path, DRV_UPLOAD_PREPARED, token + PREPARED_PREFIX};
-    return (DrvUpload){bucket, path, *token == DRV_UPLOAD_PREPARED ? DRV_UPLOAD_CRC64 : (DrvUploadKind)*token,
+    return (DrvUpload){bucket, path, *token == DRV_UPLOAD_PREPARED ? DRV_UPLOAD_REPLY_CRCS : (DrvUploadKind)*token,
                        token + 1};
 }
 
@@ -66,19 +66,39 @@ static gboolean keep_etag(Writer *self, guint index, char *etag)
     return etag != NULL;
 }
 
+/* Whether the whole's CRC is compared only once the store has joined the parts. */
+static gboolean is_checked_by_reply(const Writer *self)
+{
+    return self->upload.kind == DRV_UPLOAD_REPLY_CRCS || self->upload.kind == DRV_UPLOAD_PREPARED;
+}
+
+/* Whether a dead run has sent just these bytes. */
+static gboolean is_sent(const Writer *self, const DrvUploadRow *sent, const DrvPayload *payload)
+{
+    if (!sent->id || self->upload.kind == DRV_UPLOAD_BLOCKS)
+        return FALSE;
+    if (sent->has_crc)
+        return sent->crc == payload->store_crc;
+    return is_checked_by_reply(self) && drv_payload_has_etag(payload, sent->id);
+}
+
 static gboolean put_part(Writer *self, guint index, DrvPayload *payload, GError **error)
 {
     DrvUploadRow *sent = SENT(self, index);
-    g_auto(DrvObjectCall) call = self->provider->api->part_call(&self->upload, index);
+    g_auto(DrvObjectCall) call = self->provider->api->part_call(&self->upload, index, payload->crc);
+    gboolean was_sent = is_sent(self, sent, payload);
 
-    if (sent->id && sent->has_crc && sent->crc == payload->store_crc)
-        return TRUE; /* a dead run has sent just these bytes */
-    keep_etag(self, index, NULL);
     sent->crc = payload->store_crc;
+    if (was_sent)
+        return TRUE;
+    keep_etag(self, index, NULL);
     g_autoptr(DrvHttpReply) reply =
         drv_payload_put(payload, self->upload.bucket, &call, self->upload.kind != DRV_UPLOAD_MD5, NULL, error);
-    return reply && (keep_etag(self, index, g_strdup(drv_http_header(reply, "etag"))) ||
-                     drv_fail(error, DRV_ERROR_MALFORMED, "the store gave the part no ETag"));
+    if (!reply)
+        return FALSE;
+    const char *etag = self->upload.kind == DRV_UPLOAD_BLOCKS ? "" : drv_http_header(reply, "etag");
+    return keep_etag(self, index, g_strdup(etag)) ||
+           drv_fail(error, DRV_ERROR_MALFORMED, "the store gave the part no ETag");
 }
 
 static gboolean close_part(DrvPart *part, guint32 crc, GError **error)
@@ -138,19 +158,21 @@ static guint64 whole_store_crc(const Writer *self)
 {
     guint64 crc = 0;
 
+    if (self->provider->crc_kind == DRV_CRC32C)
+        return self->base.crc;
     for (guint i = 0; i < self->base.part_count; i++)
         crc =
             drv_crc_combine(self->provider->crc_kind, crc, SENT(self, i)->crc, drv_writer_part_length(&self->base, i));
     return crc;
 }
 
-/* A store with CRC32Cs has checked each part, and checks the whole as it publishes. For any other, the CRCs of the
- * whole go into the token, so that another process can publish the upload and check the result. */
+/* Where only the last reply tells the CRC of the whole, the CRCs go into the token, so that another process can
+ * publish the upload and check the result. */
 static gboolean writer_prepare(DrvWriter *base, GError **error)
 {
     Writer *self = (Writer *)base;
 
-    if (self->provider->crc_kind == DRV_CRC32C)
+    if (self->provider->add_crc && !is_checked_by_reply(self))
         return TRUE;
     if (base->spec.has_crc && base->spec.crc != base->crc)
         return drv_fail(error, DRV_ERROR_CHECKSUM, "checksum mismatch: the source had the CRC32C %08x, and gave %08x",
@@ -181,7 +203,7 @@ static gboolean put_single(Writer *self, GError **error)
     if (!reply && is_damaged)
         drv_bucket_withdraw(bucket, spec.path, NULL);
     if (reply)
-        drv_object_note_published(&spec, drv_http_header(reply, "etag"), call.time);
+        drv_object_note_published(&spec, drv_reply_version(bucket, reply), call.time);
     return reply != NULL;
 }
 
@@ -306,20 +328,41 @@ static char *start_upload(DrvBucket *bucket, const DrvWriteSpec *spec, GError **
     return token;
 }
 
+/* For a store that allows no upload in parts. The file waits in a temporary one. */
+static DrvWriter *create_in_one_part(DrvBucket *bucket, const DrvWriteSpec *spec, const GError *refusal)
+{
+    DrvWriter *writer = writer_new(&bucket->base, spec, spec->size, NULL);
+
+    writer->buffer_size = SPILL_BUFFER;
+    if (!atomic_exchange(&bucket->refuses_uploads, TRUE))
+        drv_warn("%s refuses uploads in parts, so each large file is held in %s and sent whole: %s", bucket->base.url,
+                 g_get_tmp_dir(), refusal->message);
+    return writer;
+}
+
 DrvWriter *drv_bucket_create(DrvStorage *storage, const DrvWriteSpec *spec, GError **error)
 {
+    DrvBucket *bucket = (DrvBucket *)storage;
+    g_autoptr(GError) local = NULL;
     guint64 least = CLAMP(spec->part_size ?: storage->ops->part_size, MIN_PART, MAX_PART);
     guint64 part_size = drv_writer_choose_part_size(spec, least, DRV_CHUNK, DRV_MAX_PARTS);
 
-    part_size = MIN(part_size, MAX_PART);
+    if (!drv_bucket_check_new_path(bucket, spec->path, error))
+        return NULL;
+    part_size = MIN(part_size, bucket->provider->max_part ?: MAX_PART);
     if (drv_divide_up(spec->size, part_size) > DRV_MAX_PARTS) {
         drv_error_set(error, DRV_ERROR_FAILED, "it is larger than an object can be");
         return NULL;
     }
     if (spec->size == 0 || (spec->size <= part_size && !spec->resumable))
         return writer_new(storage, spec, part_size, NULL);
-    char *token = start_upload((DrvBucket *)storage, spec, error);
-    return token ? writer_new(storage, spec, part_size, token) : NULL;
+    char *token = start_upload(bucket, spec, &local);
+    if (token)
+        return writer_new(storage, spec, part_size, token);
+    if (bucket->provider->puts_any_size && !spec->resumable && drv_error_is(local, DRV_ERROR_UNSUPPORTED))
+        return create_in_one_part(bucket, spec, local);
+    g_propagate_error(error, g_steal_pointer(&local));
+    return NULL;
 }
 
 /* Takes over the parts that the store has whole, and counts them. One with a CRC32C is finished. One with another CRC
@@ -339,7 +382,7 @@ static guint recover_parts(Writer *self, GArray *rows)
         *SENT(self, index) = *row;
         row->id = NULL;
         found++;
-        if (row->has_crc && self->provider->crc_kind == DRV_CRC32C)
+        if (row->has_crc && (self->provider->crc_kind == DRV_CRC32C || self->upload.kind == DRV_UPLOAD_BLOCKS))
             base->parts[index] = (DrvPartState){TRUE, (guint32)row->crc};
     }
     return found;
@@ -369,8 +412,10 @@ static gboolean recover(Writer *self, GError **error)
     gboolean has_all = rows && recover_parts(self, rows) == base->part_count;
     if (has_all && was_checked_by_md5)
         finish_all(base, base->spec.crc);
-    if (self->is_published ||
-        (has_all && is_prepared && whole_store_crc(self) == prepared_crc(self, self->provider->crc_kind)))
+    gboolean is_as_prepared = has_all && is_prepared;
+    if (is_as_prepared && self->provider->crc_kind != DRV_CRC32C) /* a CRC32C is compared when it is published */
+        is_as_prepared = whole_store_crc(self) == prepared_crc(self, self->provider->crc_kind);
+    if (self->is_published || is_as_prepared)
         finish_all(base, (guint32)prepared_crc(self, DRV_CRC32C));
     return TRUE;
 }

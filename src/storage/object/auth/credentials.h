@@ -9,8 +9,8 @@
 typedef struct DrvBucket DrvBucket;
 
 typedef struct {
-    char *id, *secret; /* both NULL for anonymous access */
-    char *token;       /* NULL unless temporary */
+    char *id, *secret; /* all three are NULL for anonymous access */
+    char *token;       /* of temporary keys; or without those, a bearer token */
     gint64 expires;    /* seconds since 1970; 0 if unknown */
 } DrvKeys;
 
@@ -78,6 +78,20 @@ gboolean drv_keys_set_temporary(DrvKeys *self, const char *id, const char *secre
                                 const char *expires, GError **error);
 gboolean drv_keys_parse_json(const char *text, DrvKeys *keys, GError **error);
 gboolean drv_keys_fetch_json(const char *url, const GPtrArray *headers, DrvKeys *keys, GError **error);
+
+/* oauth.c: bearer tokens. They expire by the bucket's clock. */
+
+/* Posts `form` (see drv_pairs_new()) to a token endpoint, which must have TLS or be on this machine. */
+gboolean drv_oauth_exchange(const DrvBucket *bucket, const char *url, const GPtrArray *form, DrvKeys *keys,
+                            GError **error);
+
+/* Asks a metadata service, with the header that it demands. DRV_ERROR_NOT_FOUND if none answers. */
+gboolean drv_oauth_from_instance(const DrvBucket *bucket, const char *url, const char *header, const char *value,
+                                 DrvKeys *keys, GError **error);
+gboolean drv_oauth_parse(const char *text, gint64 now, DrvKeys *keys, GError **error);
+
+/* Adds nothing without a token. */
+void drv_oauth_authorize(const DrvKeys *keys, GPtrArray *headers);
 
 /* The clouds' services for an instance's role differ only in names. */
 typedef struct {

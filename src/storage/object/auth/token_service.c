@@ -4,6 +4,19 @@
 #include "base/text.h"
 #include "base/xml.h"
 
+/* STS gives a code in XML, and OAuth a code and a description in JSON. */
+static void explain_refusal(const DrvHttpReply *reply, GError **error)
+{
+    g_autoptr(DrvXml) xml = drv_xml_parse(reply->body->str, reply->body->len, "ErrorResponse", NULL);
+    g_autoptr(json_t) json = json_loads(reply->body->str, 0, NULL);
+    const char *code = xml ? drv_xml_text(xml->root, "Code") : drv_json_get_text(json, "error");
+    const char *why = drv_json_get_text(json, "error_description") ?: "";
+    gboolean may_pass = reply->status >= 500 || reply->status == 429;
+
+    drv_error_set(error, may_pass ? DRV_ERROR_TRANSIENT : DRV_ERROR_DENIED, "HTTP status %ld %.64s%s%.*s",
+                  reply->status, code ?: "", *why ? ": " : "", (int)MIN(strcspn(why, "\r\n"), 200), why);
+}
+
 DrvHttpReply *drv_token_service_send(const DrvHttpRequest *request, gboolean is_near, guint retries, GError **error)
 {
     g_autoptr(DrvHttp) http = drv_http_new(&(DrvHttpSettings){
@@ -19,12 +32,8 @@ DrvHttpReply *drv_token_service_send(const DrvHttpRequest *request, gboolean is_
         g_autoptr(DrvHttpReply) reply = drv_http_send(http, request, &local);
         if (reply && reply->status == 200)
             return g_steal_pointer(&reply);
-        if (reply) {
-            g_autoptr(DrvXml) xml = drv_xml_parse(reply->body->str, reply->body->len, "ErrorResponse", NULL);
-            const char *code = xml ? drv_xml_text(xml->root, "Code") : NULL;
-            drv_error_set(&local, reply->status >= 500 || reply->status == 429 ? DRV_ERROR_TRANSIENT : DRV_ERROR_DENIED,
-                          "HTTP status %ld %.64s", reply->status, code ?: "");
-        }
+        if (reply)
+            explain_refusal(reply, &local);
     } while (drv_retry_again(&retry, &local));
     g_propagate_error(error, g_steal_pointer(&local));
     return NULL;

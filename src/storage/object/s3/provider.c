@@ -1,6 +1,7 @@
 /* S3's addresses, signature, checksums and errors. */
 #include "storage/object/s3/s3.h"
 
+#include "storage/object/gcs/gcs.h"
 #include "storage/object/integrity.h"
 
 #define CRC_HEADER "x-amz-checksum-crc32c"
@@ -74,19 +75,6 @@ static gboolean has_md5_etag(const DrvHttpReply *reply)
            !drv_http_header(reply, "x-amz-server-side-encryption-customer-algorithm");
 }
 
-/* Google keeps a CRC32C of every object, and its ETag of an upload in parts is no MD5. */
-static const char *google_crc(const DrvHttpReply *reply)
-{
-    for (guint i = 0; i < reply->headers->len; i += 2) {
-        const char *found = g_str_equal(reply->headers->pdata[i], "x-goog-hash")
-                                ? strstr(reply->headers->pdata[i + 1], "crc32c=")
-                                : NULL;
-        if (found)
-            return found + strlen("crc32c=");
-    }
-    return NULL;
-}
-
 static gboolean stored_checksum(const DrvHttpReply *reply, DrvStoredChecksum *checksum)
 {
     static const struct {
@@ -101,13 +89,9 @@ static gboolean stored_checksum(const DrvHttpReply *reply, DrvStoredChecksum *ch
         {"x-amz-checksum-sha1", "SHA-1", DRV_DIGEST_SHA1, 20},
     };
     gboolean is_composite = g_strcmp0(drv_http_header(reply, "x-amz-checksum-type"), "COMPOSITE") == 0;
-    g_autofree char *google = g_strndup(google_crc(reply), 8);
-    guint64 crc = 0;
 
-    if (drv_xml_api_decode_crc(google, &crc)) {
-        *checksum = (DrvStoredChecksum){"CRC32C", DRV_DIGEST_CRC32C, drv_digest_from_crc(DRV_CRC32C, crc), 0};
+    if (drv_gcs_provider.stored_checksum(reply, checksum)) /* Google's ETag of an upload in parts is no MD5 */
         return TRUE;
-    }
     for (gsize i = 0; i < G_N_ELEMENTS(known); i++) {
         g_autofree char *text = g_strdup(drv_http_header(reply, known[i].header));
         *checksum = (DrvStoredChecksum){.name = known[i].name, .kind = known[i].kind};

@@ -26,22 +26,8 @@ static const DrvErrorMeaning common[] = {
     {NULL, 403, DRV_FAULT_FINAL, DRV_ERROR_DENIED,
      "allow these keys to list, read and write the path in the bucket's policy"},
     {NULL, 407, DRV_FAULT_FINAL, DRV_ERROR_DENIED, "set fs.s3a.proxy.username and fs.s3a.proxy.password"},
-    {NULL, 408, DRV_FAULT_RETRY, DRV_ERROR_FAILED, NULL},
-    {NULL, 412, DRV_FAULT_FINAL, DRV_ERROR_CHANGED, NULL},
-    {NULL, 429, DRV_FAULT_THROTTLED, DRV_ERROR_FAILED, "lower --workers"},
-    {NULL, 501, DRV_FAULT_FINAL, DRV_ERROR_UNSUPPORTED, NULL},
-    {NULL, 503, DRV_FAULT_THROTTLED, DRV_ERROR_FAILED, NULL},
     {0},
 };
-
-static const DrvErrorMeaning *find_meaning(const DrvErrorMeaning *row, const char *code, long status)
-{
-    for (; row->code || row->status; row++) {
-        if (row->code ? g_str_equal(row->code, code) : row->status == status)
-            return row;
-    }
-    return NULL;
-}
 
 /* A HEAD has no body, so a store may put the error into a header. */
 static DrvXml *parse_error(const DrvXmlDialect *dialect, const DrvHttpReply *reply)
@@ -69,18 +55,9 @@ gboolean drv_xml_api_is_fault(const DrvBucket *bucket, const DrvHttpReply *reply
     g_strlcpy(fault->code, code ?: "", sizeof fault->code);
     g_strlcpy(fault->region, drv_http_header(reply, "x-amz-bucket-region") ?: drv_xml_text(root, "Region") ?: "", sizeof fault->region);
 
-    const DrvErrorMeaning unknown = {.kind = reply->status >= 500 ? DRV_FAULT_RETRY : DRV_FAULT_FINAL};
-    const DrvErrorMeaning *meaning = find_meaning(dialect->errors, fault->code, reply->status);
-    meaning = meaning ?: find_meaning(common, fault->code, reply->status) ?: &unknown;
-    fault->kind = meaning->kind;
-    if (*fault->code)
-        drv_error_set(error, meaning->error, "%.300s (%s)", drv_xml_text(root, "Message") ?: "the store refused",
-                      fault->code);
-    else
-        drv_error_set(error, meaning->error, "the server answered with HTTP status %ld", reply->status);
+    drv_fault_explain(fault, reply->status, drv_xml_text(root, "Message"),
+                      (const DrvErrorMeaning *const[]){dialect->errors, common, NULL}, error);
     if (drv_xml_text(root, "Endpoint") && reply->status == 403)
         drv_error_set_hint(error, "the bucket is at the endpoint %.100s", drv_xml_text(root, "Endpoint"));
-    else if (meaning->hint)
-        drv_error_set_hint(error, "%s", meaning->hint);
     return TRUE;
 }

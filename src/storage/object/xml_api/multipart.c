@@ -11,7 +11,7 @@ static DrvObjectCall upload_call(const DrvUpload *upload, const char *method)
     return call;
 }
 
-DrvObjectCall drv_xml_api_part_call(const DrvUpload *upload, guint index)
+DrvObjectCall drv_xml_api_part_call(const DrvUpload *upload, guint index, G_GNUC_UNUSED guint32 crc)
 {
     DrvObjectCall call = upload_call(upload, "PUT");
     g_autofree char *number = g_strdup_printf("%u", index + 1);
@@ -30,7 +30,7 @@ static gboolean read_id(G_GNUC_UNUSED const DrvBucket *bucket, const DrvXmlEleme
 static DrvUploadKind agreed_kind(const DrvBucket *bucket, const DrvHttpReply *reply)
 {
     if (bucket->provider->crc_kind != DRV_CRC32C)
-        return DRV_UPLOAD_CRC64;
+        return DRV_UPLOAD_REPLY_CRCS;
     if (g_strcmp0(drv_http_header(reply, "x-amz-checksum-algorithm"), "CRC32C") != 0)
         return DRV_UPLOAD_MD5;
     return g_strcmp0(drv_http_header(reply, "x-amz-checksum-type"), "FULL_OBJECT") == 0 ? DRV_UPLOAD_WHOLE_CRC
@@ -67,7 +67,7 @@ char *drv_xml_api_start_upload(DrvBucket *bucket, DrvObjectCall *call, GError **
 char *drv_xml_api_copy_part(const DrvUpload *upload, guint index, const DrvBucket *from, const DrvEntry *source,
                             const char *range, guint32 *crc, GError **error)
 {
-    g_auto(DrvObjectCall) call = drv_xml_api_part_call(upload, index);
+    g_auto(DrvObjectCall) call = drv_xml_api_part_call(upload, index, 0);
     guint64 reported = 0;
 
     drv_pairs_add(call.headers, "x-amz-copy-source-range", range);

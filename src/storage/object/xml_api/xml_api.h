@@ -2,22 +2,14 @@
  * sent under the provider's own prefix. */
 #pragma once
 #include "base/xml.h"
+#include "storage/object/fault.h"
 #include "storage/object/request.h"
 #include "storage/object/xml_api/sigv4.h"
 
-#define DRV_DAMAGE_HINT "something on the way to the store damages data"
 #define DRV_EXPIRY_HINT "get new temporary keys, then run the same command again"
 
 /* The option of a bucket that is reached through an access point. */
 #define DRV_OPTION_ACCESS_POINT_ARN "accesspoint.arn"
-
-typedef struct {
-    const char *code; /* NULL: any */
-    long status;      /* 0: any; a row with neither ends a table */
-    DrvFaultKind kind;
-    DrvErrorCode error;
-    const char *hint;
-} DrvErrorMeaning;
 
 /* The `dialect` of a provider with this API. */
 typedef struct {
@@ -41,7 +33,7 @@ char *drv_xml_api_sign(const DrvBucket *bucket, const DrvObjectCall *call, const
 char *drv_xml_api_encode_crc(guint32 crc);
 gboolean drv_xml_api_decode_crc(const char *text, guint64 *crc);
 
-/* The rest is for the files of this folder. */
+/* The rest is for the files of this folder, and for a store that has only some of these requests. */
 
 #define DRV_DIALECT(bucket) ((const DrvXmlDialect *)(bucket)->provider->dialect)
 
@@ -69,7 +61,7 @@ gboolean drv_xml_api_is_fault(const DrvBucket *bucket, const DrvHttpReply *reply
 gboolean drv_xml_api_list(DrvBucket *bucket, const DrvListQuery *query, DrvListPage *page, GError **error);
 gboolean drv_xml_api_list_uploads(DrvBucket *bucket, const char *prefix, DrvUploadPage *page, GError **error);
 char *drv_xml_api_start_upload(DrvBucket *bucket, DrvObjectCall *call, GError **error);
-DrvObjectCall drv_xml_api_part_call(const DrvUpload *upload, guint index);
+DrvObjectCall drv_xml_api_part_call(const DrvUpload *upload, guint index, guint32 crc);
 char *drv_xml_api_copy_part(const DrvUpload *upload, guint index, const DrvBucket *from, const DrvEntry *source,
                             const char *range, guint32 *crc, GError **error);
 GArray *drv_xml_api_list_parts(const DrvUpload *upload, GError **error);

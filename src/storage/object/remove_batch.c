@@ -1,8 +1,64 @@
-/* The deletes of a move: one listing shows which of a batch of objects are unchanged, and one request deletes those. */
+/* Deletes of many objects at once. For a move, one listing shows which of a batch are unchanged, and one request
+ * deletes those. A store without such a request gets one for each object, side by side, each with its own condition. */
 #include "storage/object/request.h"
+
+#include "base/parallel.h"
 
 #define LISTED_PER_FILE 8 /* a few files among many others are not worth a whole page */
 #define FULL_PAGE 1000
+#define DELETE_THREADS 16
+
+typedef struct {
+    DrvBucket *bucket;
+    const char *const *paths, *const *etags;
+    gboolean *is_removed;
+} Deletes;
+
+/* Why an object stays is for the caller to ask, unless the others need not be tried. */
+static gboolean remove_one(guint index, gpointer data, GError **error)
+{
+    const Deletes *self = data;
+    g_auto(DrvObjectCall) call = drv_object_call("DELETE", drv_object_key(self->paths[index]));
+    g_autoptr(GError) local = NULL;
+
+    if (self->etags && !*self->etags[index])
+        return TRUE;
+    if (self->etags)
+        drv_object_call_pin(&call, "if-match", &(DrvEntry){.version = self->etags[index]});
+    self->is_removed[index] = drv_bucket_do(self->bucket, &call, &local);
+    return !drv_error_is(local, DRV_ERROR_UNREACHABLE) || drv_propagate(error, &local);
+}
+
+static gboolean remove_each(Deletes deletes, guint count, GError **error)
+{
+    return drv_parallel_for(MIN(count, DELETE_THREADS), count, remove_one, &deletes, NULL, error);
+}
+
+gboolean drv_bucket_remove_many(DrvBucket *self, const char *const *paths, guint count, GHashTable *deleted,
+                                GError **error)
+{
+    if (self->provider->api->remove_many)
+        return self->provider->api->remove_many(self, paths, NULL, count, deleted, error);
+    g_autofree gboolean *is_removed = g_new0(gboolean, count);
+    gboolean ok = remove_each((Deletes){self, paths, NULL, is_removed}, count, error);
+    for (guint i = 0; i < count; i++) {
+        if (is_removed[i])
+            g_hash_table_add(deleted, g_strdup(drv_object_key(paths[i])));
+    }
+    return ok;
+}
+
+static guint remove_each_unchanged(DrvBucket *self, const DrvEntry *files, guint count, gboolean *is_removed)
+{
+    g_autofree const char **paths = g_new(const char *, count), **etags = g_new(const char *, count);
+
+    for (guint i = 0; i < count; i++) {
+        paths[i] = files[i].path;
+        etags[i] = files[i].version ?: "";
+    }
+    remove_each((Deletes){self, paths, etags, is_removed}, count, NULL);
+    return count;
+}
 
 /* The keys' common directory, since a policy may allow no listing above it. */
 static char *common_prefix(const char *first, const char *last)
@@ -44,9 +100,8 @@ static void remove_batch(DrvBucket *self, const GPtrArray *paths, const GPtrArra
     api->remove_many(self, names, NULL, paths->len, deleted, NULL);
 }
 
-guint drv_bucket_remove_unchanged(DrvStorage *storage, const DrvEntry *files, guint count, gboolean *is_removed)
+static guint remove_listed_unchanged(DrvBucket *self, const DrvEntry *files, guint count, gboolean *is_removed)
 {
-    DrvBucket *self = (DrvBucket *)storage;
     const char *first = drv_object_key(files[0].path);
     g_autofree char *prefix = common_prefix(first, drv_object_key(files[count - 1].path)), *after = key_before(first);
     const DrvListQuery query = {prefix, MIN(count * LISTED_PER_FILE, FULL_PAGE), TRUE, *after ? after : NULL};
@@ -77,4 +132,12 @@ guint drv_bucket_remove_unchanged(DrvStorage *storage, const DrvEntry *files, gu
     for (guint i = 0; i < covered; i++)
         is_removed[i] = g_hash_table_contains(deleted, drv_object_key(files[i].path));
     return MAX(covered, 1);
+}
+
+guint drv_bucket_remove_unchanged(DrvStorage *storage, const DrvEntry *files, guint count, gboolean *is_removed)
+{
+    DrvBucket *self = (DrvBucket *)storage;
+
+    return (self->provider->api->remove_many ? remove_listed_unchanged : remove_each_unchanged)(self, files, count,
+                                                                                                is_removed);
 }
