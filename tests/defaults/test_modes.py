@@ -124,6 +124,7 @@ def test_the_state_of_a_sync_is_no_more_open_than_what_it_names(stock, private, 
         assert any("parked/" in name and name.endswith("/f") for name in all_modes(target))
         assert readable_by(target, 0o077) == [
             ".data.drover/drover-sync.json",
+            ".data.drover/runs.json",  # counts, and no names
             ".data.drover/writer/lock.1",
             "data/other",
         ]
