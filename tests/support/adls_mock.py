@@ -204,7 +204,7 @@ class AdlsMock(AzureProxy):
                 + f"</Metadata></{tag}>"
             )
         marker = escape("/".join(keys[limit])) if keys[limit:] else ""
-        page = f"<Blobs>{''.join(rows)}</Blobs><NextMarker>{marker}</NextMarker>"
+        page = f"<Prefix>{escape(prefix)}</Prefix><Blobs>{''.join(rows)}</Blobs><NextMarker>{marker}</NextMarker>"
         body = f'\ufeff<?xml version="1.0"?><EnumerationResults ContainerName="box">{page}</EnumerationResults>'
         return Reply(200, body.encode(), {"content-type": "application/xml"})
 
