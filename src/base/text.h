@@ -50,6 +50,12 @@ char *drv_text_capture(const char *pattern, const char *text);
  * g_intern_string(). */
 const char *drv_text_intern(const char *text);
 
+/* NULL in place of an empty text. */
+static inline const char *drv_text_if_any(const char *text)
+{
+    return text && *text ? text : NULL;
+}
+
 /* For sorting an array of strings. */
 static inline int drv_compare_texts(gconstpointer a, gconstpointer b)
 {

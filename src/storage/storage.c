@@ -242,11 +242,6 @@ gboolean drv_storage_recorded_mtime(DrvStorage *self, const DrvEntry *entry, gin
     return !self->ops->recorded_mtime || self->ops->recorded_mtime(self, entry, mtime, error);
 }
 
-static const char *if_any(const char *text)
-{
-    return text && *text ? text : NULL;
-}
-
 DrvAttributes *drv_storage_get_attributes(const DrvEntry *entry, DrvKeep kinds, GError **error)
 {
     gboolean has_all = drv_storage_can(entry->storage, entry->path, DRV_CAP_ATTRIBUTES);
@@ -258,11 +253,11 @@ DrvAttributes *drv_storage_get_attributes(const DrvEntry *entry, DrvKeep kinds, 
         .mtime = entry->mtime,
         .atime = entry->atime,
         .mode = entry->mode,
-        .owner = if_any(entry->owner),
-        .group = if_any(entry->group),
+        .owner = drv_text_if_any(entry->owner),
+        .group = drv_text_if_any(entry->group),
         .replication = entry->flags & DRV_IS_STRIPED ? 0 : entry->replication,
         .block_size = entry->block_size,
-        .erasure_policy = if_any(entry->erasure_policy),
+        .erasure_policy = drv_text_if_any(entry->erasure_policy),
     };
 
     drv_attributes_restrict(&known, kinds);

@@ -83,11 +83,6 @@ char *drv_file_row_identity(const char *members)
     return *version == ':' ? NULL : g_strndup(version, strcspn(version, "/"));
 }
 
-static const char *if_any(const char *text)
-{
-    return text && *text ? text : NULL;
-}
-
 char *drv_file_row_print(const DrvEntry *entry, const DrvAttributes *attributes, const char *data, guint32 crc)
 {
     g_autofree char *start = drv_file_row_start(entry);
@@ -103,8 +98,8 @@ char *drv_file_row_print(const DrvEntry *entry, const DrvAttributes *attributes,
     if (entry->flags & DRV_IS_ENCRYPTED)
         json_object_set_new(rest, "encrypted", json_true());
     own.acl = drv_acl_is_extended(own.acl) ? own.acl : NULL;
-    own.storage_policy = if_any(own.storage_policy);
-    own.quotas = if_any(own.quotas);
+    own.storage_policy = drv_text_if_any(own.storage_policy);
+    own.quotas = drv_text_if_any(own.quotas);
     json_object_update_new(rest, drv_attributes_to_json(&own));
 
     g_autofree char *text = json_dumps(rest, JSON_COMPACT | JSON_ENSURE_ASCII | JSON_EMBED);

@@ -34,18 +34,13 @@ static DrvKeep held(const DrvRun *run)
                                                                : 0;
 }
 
-static const char *if_any(const char *text)
-{
-    return text && *text ? text : NULL;
-}
-
 /* The root's quotas and storage policy are set but never removed: they may be those of whoever provided the place. */
 static void adapt_root(const DrvEntry *source, DrvKeep kinds, DrvAttributes *wanted)
 {
     if ((kinds & DRV_KEEP_STORAGE_POLICY) && source->storage_policy)
         wanted->storage_policy = drv_storage_policy_name(source->storage_policy);
-    wanted->storage_policy = if_any(wanted->storage_policy);
-    wanted->quotas = if_any(wanted->quotas);
+    wanted->storage_policy = drv_text_if_any(wanted->storage_policy);
+    wanted->quotas = drv_text_if_any(wanted->quotas);
 }
 
 static DrvAttributes *find(DrvRun *run, const char *path, const DrvEntry *source, DrvKeep kinds, GError **error)
@@ -113,7 +108,7 @@ DrvAttributes drv_preserve_early(const DrvRun *run, const DrvAttributes *wanted)
 
     early.owner = NULL;
     early.group = group_matters ? early.group : NULL;
-    early.storage_policy = if_any(early.storage_policy);
+    early.storage_policy = drv_text_if_any(early.storage_policy);
     early.mode &= 01777; /* set-id bits wait for the owner that they stand for */
     return early;
 }
@@ -134,8 +129,8 @@ static gboolean record(DrvRun *run, const char *path, const DrvEntry *copy, cons
     drv_attributes_restrict(&rest, has_owners ? ~held(run) : ~held(run) | OWNERS);
     rest.has_mode &= !held(run) || for_store(run, wanted).mode != wanted->mode;
     rest.acl = drv_acl_is_extended(rest.acl) ? rest.acl : NULL;
-    rest.storage_policy = if_any(rest.storage_policy);
-    rest.quotas = if_any(rest.quotas);
+    rest.storage_policy = drv_text_if_any(rest.storage_policy);
+    rest.quotas = drv_text_if_any(rest.quotas);
     rest.mode_limit = 0;
     return drv_sidecar_put(run->preserve->destination_sidecar, path, copy, &rest, error);
 }
@@ -240,7 +235,7 @@ static gboolean compare(DrvRun *run, const DrvAction *pair, GError **error)
     DrvKeep kinds = drv_attributes_diff(wanted, now, copy) & kept(run);
     if (!*pair->path && copy->type == DRV_ENTRY_DIRECTORY)
         kinds &= ~DRV_KEEP_TIMES; /* a snapshot, or drover's state, moves the root's */
-    if (if_any(wanted->storage_policy) &&
+    if (drv_text_if_any(wanted->storage_policy) &&
         g_str_equal(wanted->storage_policy, drv_storage_policy_name(copy->storage_policy)))
         kinds &= ~DRV_KEEP_STORAGE_POLICY; /* inherited there */
     g_autofree char *detail = kinds ? drv_attributes_describe_diff(wanted, now, kinds) : NULL;
