@@ -100,6 +100,7 @@ static gboolean list_as_failed(GBytes *item, gpointer run, G_GNUC_UNUSED GError 
 
 static void commit(DrvRun *run)
 {
+    drv_success_release_logs(run); /* before the deletes, which may take what a table's older versions need */
     /* A commit publishes success files last, and a bulk job's manifest lists them. They wait for any deletes too. */
     if ((drv_committer_transaction(run) || run->bulk) && !drv_delete_is_planned(run))
         drv_success_release(run);

@@ -139,7 +139,7 @@ static gboolean has_right_age(DrvRun *self, const char *path, const DrvEntry *fi
         self->report->files_too_new++;
         drv_rows_note_left_out(self, path, file,
                                file->flags & DRV_IS_OPEN ? "it is open for writing" : "it is newer than --min-age");
-        drv_success_note_failure(self, path); /* its directory will not be whole */
+        drv_success_note_too_new(self, path);
         return FALSE;
     }
     gboolean is_too_old = ages->oldest && file->mtime < ages->oldest;

@@ -151,6 +151,7 @@ typedef struct {
     DrvCopyMode mode;
     gboolean dry_run, verbose;
     gboolean expects_files;      /* it is a failure to take none of a source that has some */
+    gboolean warns_of_tables;    /* whose copies will go on naming the source's files */
     gboolean ignores_open_files; /* of a snapshot, since the caller deals with them */
     DrvLayoutRules layout;
     DrvExistingRules existing;

@@ -261,7 +261,7 @@ static gboolean translate_copy(const Settings *self, DrvCopySpec *spec, DrvBulkS
     /* A matching mtime is no reason to delete a source. */
     spec->existing.equality = self->checksum || self->move ? DRV_EQUAL_BY_CHECKSUM : DRV_EQUAL_BY_MTIME;
     spec->write.records_mtime = spec->write.keeps_record = TRUE;
-    spec->deletes.guards_empty_source = TRUE;
+    spec->deletes.guards_empty_source = spec->warns_of_tables = TRUE;
     spec->expects_files =
         (self->copy.includes || self->copy.excludes) && !self->move; /* it may have moved all before */
     spec->write.is_atomic = self->atomic;

@@ -61,7 +61,7 @@ static gboolean run(gconstpointer settings, DrvReport *report, GError **error)
     spec.destination = destination;
     drv_copy_note_places(report, source, destination);
     spec.existing.equality = DRV_EQUAL_BY_CHECKSUM;
-    spec.write.records_mtime = TRUE;
+    spec.write.records_mtime = spec.warns_of_tables = TRUE;
     if (copy->includes || copy->excludes)
         spec.hooks = (DrvCopyHooks){.filter = drv_patterns_filter, .data = patterns};
     const DrvSyncOptions options = {self->keep, copy->preserve != NULL, self->reconcile, self->finish, filters->str};

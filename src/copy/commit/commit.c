@@ -131,11 +131,11 @@ static void act_on_line(GBytes *item, gpointer data)
         phase->act(phase->commit, &line);
 }
 
-/* Success files are at the end of the list, the deepest first. Each level waits for all before it. */
+/* The list ends with logs' entries, then success files from the deepest. Each entry or level waits for all before. */
 static gboolean wait_for_turn(Phase *phase, const DrvCommitLine *line, DrvPool *pool, GError **error)
 {
-    guint depth = drv_path_depth(line->record.path);
-    gboolean is_new_level = depth != phase->success_depth;
+    guint depth = drv_is_success_file(line->record.path) ? drv_path_depth(line->record.path) : 0;
+    gboolean is_new_level = depth == 0 || depth != phase->success_depth;
 
     phase->success_depth = depth;
     return !is_new_level || drv_pool_wait(pool, error);
@@ -154,7 +154,7 @@ static gboolean read_lines(Phase *phase, DrvPool *pool, GError **error)
         if (!drv_proceed(error) || !drv_commit_line_parse(&line, text, length, error))
             return FALSE;
         phase->commit->has_sources |= line.is_source;
-        if (pool && !line.is_source && drv_is_success_file(line.record.path) &&
+        if (pool && !line.is_source && drv_is_published_last(line.record.path) &&
             !wait_for_turn(phase, &line, pool, error))
             return FALSE;
         if (line.is_source == phase->is_for_sources && pool)
@@ -291,7 +291,7 @@ static void publish(DrvCommit *self, const DrvCommitLine *line)
     g_autofree char *path = drv_run_destination(run, line->record.path);
     g_autoptr(GError) error = NULL;
 
-    if (drv_is_success_file(line->record.path) && is_held_back(self, line, path))
+    if (drv_is_published_last(line->record.path) && is_held_back(self, line, path))
         return;
     if (drv_committer_check(run, &error) && drv_journal_check(self->journal, &error) &&
         !see_published(self, path, line, &error) && drv_error_is(error, DRV_ERROR_NOT_FOUND)) {

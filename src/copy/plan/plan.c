@@ -5,6 +5,7 @@
 #include "copy/commit/committer.h"
 #include "copy/execute/compare.h"
 #include "copy/execute/delete.h"
+#include "copy/execute/success.h"
 #include "copy/execute/worker.h"
 #include "copy/findings.h"
 #include "copy/report_rows.h"
@@ -31,6 +32,8 @@ void drv_plan_source(DrvRun *run, DrvAction *action)
     gboolean is_directory = source->type == DRV_ENTRY_DIRECTORY;
 
     action->kind = is_directory ? DRV_ACTION_DIRECTORY : DRV_ACTION_FILE;
+    if (!is_directory && run->spec->warns_of_tables)
+        drv_success_warn_of_table(run, source);
     if (!is_directory && action->has_destination && needs_no_worker(run, action)) {
         drv_rows_note_compared(run, action, NULL);
         drv_run_skip(run, action, FALSE);
