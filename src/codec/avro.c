@@ -74,3 +74,20 @@ gboolean drv_avro_read_header(DrvInput bytes, GHashTable *properties, guint64 *e
     *end = length - bytes.length + DRV_AVRO_SYNC_LENGTH;
     return TRUE;
 }
+
+void drv_avro_append_long(GByteArray *out, gint64 number)
+{
+    guint64 coded = ((guint64)number << 1) ^ (number < 0 ? G_MAXUINT64 : 0);
+
+    do {
+        guint8 byte = (coded & 0x7f) | (coded > 0x7f ? 0x80 : 0);
+        g_byte_array_append(out, &byte, 1);
+        coded >>= 7;
+    } while (coded > 0);
+}
+
+void drv_avro_append_text(GByteArray *out, const char *text)
+{
+    drv_avro_append_long(out, (gint64)strlen(text));
+    g_byte_array_append(out, (const guint8 *)text, strlen(text));
+}

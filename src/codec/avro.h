@@ -16,3 +16,6 @@ gboolean drv_avro_read_header(DrvInput bytes, GHashTable *properties, guint64 *e
 
 /* Appends the plain bytes of a block. `codec` is the header's avro.codec. */
 gboolean drv_avro_expand(const char *codec, DrvInput packed, GByteArray *plain, GError **error);
+
+void drv_avro_append_long(GByteArray *out, gint64 number);
+void drv_avro_append_text(GByteArray *out, const char *text);
