@@ -34,18 +34,26 @@ install(FILES ${REFERENCE}/_drover DESTINATION ${CMAKE_INSTALL_DATADIR}/zsh/site
 install(FILES README.md CONTRIBUTING.md LICENSE TYPE DOC)
 install(DIRECTORY docs examples TYPE DOC USE_SOURCE_PERMISSIONS)
 
-# Debian has no Apache ORC, so the helper takes the libraries of ORC's own prefix along, into a folder of its own.
-if(TARGET drover-orc)
-  set(ORC_HOME ${CMAKE_INSTALL_LIBDIR}/drover/orc)
-  set(ORC_OWN "^$")
-  if(NOT ORC_FOLDER IN_LIST CMAKE_CXX_IMPLICIT_LINK_DIRECTORIES)
-    string(REGEX REPLACE "[][.+*?^$()|]" "." ORC_OWN ${ORC_FOLDER})
+# Debian has neither library, so a helper takes those of its library's own prefix along, into a folder of its own.
+function(install_helper kind library_folder)
+  set(home ${CMAKE_INSTALL_LIBDIR}/drover/${kind})
+  set(own "^$")
+  if(NOT library_folder IN_LIST CMAKE_CXX_IMPLICIT_LINK_DIRECTORIES)
+    string(REGEX REPLACE "[][.+*?^$()|]" "." own ${library_folder})
   endif()
-  set_target_properties(drover-orc PROPERTIES INSTALL_RPATH $ORIGIN)
-  install(TARGETS drover-orc RUNTIME_DEPENDENCIES POST_INCLUDE_REGEXES ${ORC_OWN} POST_EXCLUDE_REGEXES .
-    RUNTIME DESTINATION ${ORC_HOME} LIBRARY DESTINATION ${ORC_HOME})
-  file(RELATIVE_PATH ORC_LINK ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/drover/orc/drover-orc)
-  file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/links)
-  file(CREATE_LINK ${ORC_LINK} ${PROJECT_BINARY_DIR}/links/drover-orc SYMBOLIC)
-  install(DIRECTORY ${PROJECT_BINARY_DIR}/links/ TYPE BIN)
+  set_target_properties(drover-${kind} PROPERTIES INSTALL_RPATH $ORIGIN)
+  install(TARGETS drover-${kind} RUNTIME_DEPENDENCIES POST_INCLUDE_REGEXES ${own} POST_EXCLUDE_REGEXES .
+    RUNTIME DESTINATION ${home} ${ARGN} LIBRARY DESTINATION ${home} ${ARGN})
+  file(RELATIVE_PATH link ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/drover/${kind}/drover-${kind})
+  file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/links/${kind})
+  file(CREATE_LINK ${link} ${PROJECT_BINARY_DIR}/links/${kind}/drover-${kind} SYMBOLIC)
+  install(DIRECTORY ${PROJECT_BINARY_DIR}/links/${kind}/ TYPE BIN ${ARGN})
+endfunction()
+
+if(TARGET drover-orc)
+  install_helper(orc ${ORC_FOLDER})
+endif()
+# Arrow brings the clouds' SDKs, which are several times the size of all the rest. So it is installed only on request.
+if(TARGET drover-parquet)
+  install_helper(parquet ${PARQUET_FOLDER} COMPONENT parquet EXCLUDE_FROM_ALL)
 endif()

@@ -48,6 +48,8 @@ char *drv_version_text(void)
     g_string_append_printf(text, "Stores: %s\nSecurity: Kerberos, delegation tokens, KMS, TLS\n", schemes);
     append_codecs(text);
     g_string_append_printf(text, "\nORC helper: %s\n", orc ?: "not found");
+    g_autofree char *parquet = drv_self_find(DRV_PARQUET_HELPER);
+    g_string_append_printf(text, "Parquet helper: %s\n", parquet ?: "not found");
     append_libraries(text);
     return g_string_free(text, FALSE);
 }
