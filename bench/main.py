@@ -21,6 +21,7 @@ import scale
 import secure_speed
 import speed
 import table_growth
+import table_speed
 import yarn_speed
 from lab import s3
 from lab.hdfs import FIRST, SECOND
@@ -65,6 +66,7 @@ def main() -> int:
         cases += hbase_speed.cases(board, Path(folder))
         cases += table_growth.cases(board, Path(folder))
         cases += hive_speed.cases(board, judge)
+        cases += table_speed.cases(board, judge, Path(folder), options.rounds)
         waiting = dict(cases)
         for pattern in options.patterns or [""]:
             for name in [name for name in waiting if re.search(pattern, name)]:

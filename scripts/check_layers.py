@@ -18,6 +18,7 @@ LAYERS = [
     "snapshot shell",
     "report backup",
     "distcp jindo orc",
+    "table",
     "hbase hive notify",
     "schedule doctor",
     "job",

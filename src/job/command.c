@@ -60,10 +60,10 @@ DrvConf *drv_settings_load_conf(const DrvSettings *self, const char *directory, 
 
 const DrvCommand *drv_command_at(guint index)
 {
-    static const DrvCommand *const *const families[] = {drv_copy_commands,     drv_sync_commands,   drv_backup_commands,
-                                                        drv_distcp_commands,   drv_jindo_commands,  drv_shell_commands,
-                                                        drv_token_commands,    drv_hbase_commands,  drv_hive_commands,
-                                                        drv_schedule_commands, drv_doctor_commands, drv_yarn_commands};
+    static const DrvCommand *const *const families[] = {
+        drv_copy_commands,     drv_sync_commands,   drv_backup_commands, drv_distcp_commands, drv_jindo_commands,
+        drv_shell_commands,    drv_token_commands,  drv_hbase_commands,  drv_hive_commands,   drv_table_commands,
+        drv_schedule_commands, drv_doctor_commands, drv_yarn_commands};
 
     for (gsize i = 0; i < G_N_ELEMENTS(families); i++) {
         for (const DrvCommand *const *command = families[i]; *command; command++) {

@@ -101,6 +101,7 @@ extern const DrvCommand *const drv_token_commands[];
 extern const DrvCommand *const drv_jindo_commands[];
 extern const DrvCommand *const drv_hbase_commands[];
 extern const DrvCommand *const drv_hive_commands[];
+extern const DrvCommand *const drv_table_commands[];
 extern const DrvCommand *const drv_yarn_commands[];
 extern const DrvCommand *const drv_schedule_commands[];
 extern const DrvCommand *const drv_doctor_commands[];

@@ -67,12 +67,16 @@ def test_every_command_runs_as_a_job(example, filled, place, first, closed_port,
         "hbase list": {"url": shelf},
         "hbase verify": {"url": shelf},
         "hbase prune": {"url": shelf, "keep-last": 1},
+        "table copy": {"source": tmp_path / "delta", "destination": tmp_path / "table"},
+        "table verify": {"source": tmp_path / "delta", "destination": tmp_path / "table"},
         "orcfiledump": {"paths": ORC},
         "run": {"file": tmp_path / "jobs.ini"},
         "status": {"file": tmp_path / "jobs.ini"},
         "doctor": {"urls": source},
     }
     (tmp_path / "jobs.ini").write_text(f"[a]\ncommand = copy {source.url} {tmp_path}/run\nevery = 1w")
+    (tmp_path / "delta/_delta_log").mkdir(parents=True)
+    (tmp_path / f"delta/_delta_log/{0:020}.json").write_text('{"protocol": {"minReaderVersion": 1}}')
     hbase = {"table": "t", "define": [f"hbase.masters=127.0.0.1:{closed_port}", "hbase.client.retries.number=1"]}
     metastore = f"thrift://127.0.0.1:{closed_port}"
     hives = {"name": "shop.orders", "from": metastore, "to": f"thrift://localhost:{closed_port}"}

@@ -25,6 +25,7 @@ FAMILIES = {
     "hbase": r"drover hbase |HBASE_CONF_DIR",
     "secure-hive": r"drover hive .*principal=",
     "hive": r"drover (hive|orcfiledump) |HIVE_CONF_DIR",
+    "tables": r"drover table ",
     "secure": r"^docs/security.md",
     "files": r"",
 }
