@@ -6,7 +6,7 @@
 #include "base/units.h"
 #include "report/formats/reader.h"
 #include "report/row_store.h"
-#include "report/walk.h"
+#include "copy/walk.h"
 #include "storage/whole_file.h"
 
 typedef struct {

@@ -3,6 +3,7 @@
 #include "base/context.h"
 #include "base/failpoint.h"
 #include "snapshot/grown_files.h"
+#include "snapshot/rewritten_files.h"
 #include "snapshot/snapshot_dir.h"
 #include "snapshot/replay.h"
 
@@ -177,15 +178,16 @@ static gboolean start(const Diff *self, gboolean was_unfinished, GError **error)
                         self->to);
     if (!check_chain(self, marker, journal->head, error))
         return FALSE;
-    g_autoptr(DrvDiffPlan) plan = self->undoes
-                                      ? drv_snapshot_dir_plan(&self->target, self->to, self->from, TRUE, error)
-                                      : drv_snapshot_dir_plan(&self->source, self->from, self->to, FALSE, error);
-    gboolean may_have_grown =
-        plan && !self->undoes && *self->from && !drv_json_get_flag(journal->head, DRV_REPLAY_NO_MOVES);
+    const DrvSnapshotDir *reporter = self->undoes ? &self->target : &self->source;
+    const char *earlier = self->undoes ? self->to : self->from, *later = self->undoes ? self->from : self->to;
+    g_autoptr(DrvDiffPlan) plan = drv_snapshot_dir_plan(reporter, earlier, later, self->undoes, error);
+    if (!plan || !drv_rewritten_files_add(plan, reporter, earlier, later, &self->replay.spec, error))
+        return FALSE;
+    gboolean may_have_grown = !self->undoes && *self->from && !drv_json_get_flag(journal->head, DRV_REPLAY_NO_MOVES);
     if (may_have_grown &&
         !drv_grown_files_add(plan, &self->source, self->from, self->to, self->replay.spec.destination, error))
         return FALSE;
-    return plan && drv_replay_prepare(&self->replay, journal, plan, error) && finish(self, journal, error);
+    return drv_replay_prepare(&self->replay, journal, plan, error) && finish(self, journal, error);
 }
 
 gboolean drv_diff_run(const DrvCopySpec *spec, const char *from, const char *to, gboolean undoes, DrvReport *report,

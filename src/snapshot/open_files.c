@@ -1,18 +1,17 @@
 #include "snapshot/open_files.h"
 
 #include "base/path.h"
-#include "base/record.h"
 #include "base/thread.h"
 #include "base/units.h"
 #include "copy/engine.h"
+#include "copy/walk.h"
 #include "state/names.h"
-#include "copy/limits.h"
 #include "storage/cluster.h"
 
 struct DrvOpenFiles {
     DrvLocation root; /* borrowed */
     DrvCopyHooks hooks;
-    DrvPool *listers;
+    gboolean were_walked;
 
     DrvMutex mutex;
     DrvSpool *paths;  /* relative ones */
@@ -53,53 +52,28 @@ static gboolean add_file(const char *path, gpointer data, GError **error)
                : !*error;
 }
 
-static gboolean on_entry(const DrvEntry *entry, gpointer self, GError **error)
+static gboolean on_entry(G_GNUC_UNUSED const char *path, const DrvEntry *entry, G_GNUC_UNUSED gpointer state,
+                         gpointer data)
 {
+    DrvOpenFiles *self = data;
+    g_autoptr(GError) error = NULL;
+    gboolean is_entered = entry->type == DRV_ENTRY_DIRECTORY && judge(self, entry, &error) != DRV_LEAVE_OUT;
+
     if (entry->flags & DRV_IS_OPEN)
-        return add_file(entry->path, self, error);
-    if (entry->type == DRV_ENTRY_DIRECTORY && judge(self, entry, error) != DRV_LEAVE_OUT)
-        drv_pool_push_record(((DrvOpenFiles *)self)->listers, entry->path, drv_entry_fields, entry);
-    return !*error;
-}
-
-static DrvEntry unpack_directory(GBytes *item)
-{
-    DrvEntry directory;
-
-    drv_record_unpack(drv_entry_fields, item, &directory);
-    return directory;
-}
-
-static gsize listing_memory(GBytes *item)
-{
-    const DrvEntry directory = unpack_directory(item);
-
-    return drv_limits_listing_memory(&directory);
+        add_file(entry->path, self, &error);
+    DRV_GUARD(&self->mutex);
+    self->failure = self->failure ?: g_steal_pointer(&error);
+    return is_entered && !self->failure;
 }
 
 /* The tree is live, so a directory may be gone. One that the user may not list fails the copy by itself. */
-static void list_directory(GBytes *item, gpointer data)
+static gboolean list_tree(DrvOpenFiles *self, const DrvResourceLimits *limits, GError **error)
 {
-    DrvOpenFiles *self = data;
-    const char *path = unpack_directory(item).path;
-    g_autoptr(GError) error = NULL;
+    const DrvWalk walk = {DRV_LIST_OPEN_FILES, limits->workers, limits->memory, .on_entry = on_entry, .data = self};
 
-    if (drv_storage_list(self->root.storage, path, DRV_LIST_OPEN_FILES, on_entry, self, &error) ||
-        drv_error_is_absence(error) || drv_error_is(error, DRV_ERROR_DENIED))
-        return;
-    g_prefix_error(&error, "cannot list %s%s: ", self->root.storage->url, path);
-    drv_pool_stop(self->listers);
-    DRV_GUARD(&self->mutex);
-    self->failure = self->failure ?: g_steal_pointer(&error);
-}
-
-static gboolean list_tree(DrvOpenFiles *self, DrvLimits limits, GError **error)
-{
-    g_autoptr(DrvPool) pool = self->listers = drv_pool_new("open files", limits.workers, list_directory, self);
-
-    drv_pool_limit_memory(pool, limits.listings + limits.buffers, listing_memory);
-    drv_pool_push_record(pool, self->root.path, drv_entry_fields, &(DrvEntry){.path = self->root.path});
-    return drv_pool_wait(pool, error) && (!self->failure || drv_propagate(error, &self->failure));
+    self->were_walked = TRUE;
+    return drv_walk_tree(&walk, &(DrvEntry){.path = self->root.path, .storage = self->root.storage}, error) &&
+           (!self->failure || drv_propagate(error, &self->failure));
 }
 
 DrvOpenFiles *drv_open_files_find(const DrvCopySpec *spec, GError **error)
@@ -113,7 +87,7 @@ DrvOpenFiles *drv_open_files_find(const DrvCopySpec *spec, GError **error)
     if (drv_error_is(failure, DRV_ERROR_UNREACHABLE) || drv_error_is(failure, DRV_ERROR_CANCELLED))
         return drv_propagate_null(error, &failure);
     drv_debug("listing the source to find its open files: %s", failure->message);
-    return list_tree(self, drv_limits_of(spec), error) ? g_steal_pointer(&self) : NULL;
+    return list_tree(self, &spec->limits, error) ? g_steal_pointer(&self) : NULL;
 }
 
 void drv_open_files_free(DrvOpenFiles *self)
@@ -227,5 +201,5 @@ gboolean drv_open_files_each(DrvOpenFiles *self, DrvSpoolVisit visit, gpointer d
 
 gboolean drv_open_files_were_walked(const DrvOpenFiles *self)
 {
-    return self->listers != NULL;
+    return self->were_walked;
 }

@@ -14,7 +14,7 @@ const DrvField drv_step_fields[] = {
 struct DrvDiffPlan {
     char *scope;
     gboolean undoes, is_void;
-    DrvSpool *changes, *renames, *steps;
+    DrvSpool *changes, *renames, *origins, *steps; /* origins are the renames, backwards */
     guint64 number;
 };
 
@@ -26,13 +26,14 @@ typedef struct {
 DrvDiffPlan *drv_diff_plan_new(const char *scope, gboolean undoes)
 {
     return DRV_NEW(DrvDiffPlan, .scope = g_strdup(scope), .undoes = undoes, .changes = drv_spool_new(SPOOL_MEMORY),
-                   .renames = drv_spool_new(SPOOL_MEMORY), .steps = drv_spool_new(SPOOL_MEMORY));
+                   .renames = drv_spool_new(SPOOL_MEMORY), .origins = drv_spool_new(DRV_MIB), .steps = drv_spool_new(SPOOL_MEMORY));
 }
 
 void drv_diff_plan_free(DrvDiffPlan *self)
 {
     drv_spool_free(self->changes);
     drv_spool_free(self->renames);
+    drv_spool_free(self->origins);
     drv_spool_free(self->steps);
     g_free(self->scope);
     g_free(self);
@@ -64,8 +65,33 @@ gboolean drv_diff_plan_add(const DrvChange *change, gpointer plan, GError **erro
         return drv_fail(error, DRV_ERROR_MALFORMED, "the snapshot diff has a rename without a target");
     self->is_void |= (change->label != 'M' && below(change->path, self->scope)) ||
                      (change->target && below(change->target, self->scope));
-    return drv_spool_put_record(self->changes, key, strlen(key) + 1, change_fields, change, error) &&
-           (!change->target || drv_spool_put_text(self->renames, change->path, change->target, error));
+    if (!drv_spool_put_record(self->changes, key, strlen(key) + 1, change_fields, change, error))
+        return FALSE;
+    return !change->target || (drv_spool_put_text(self->renames, change->path, change->target, error) &&
+                               drv_spool_put_text(self->origins, change->target, change->path, error));
+}
+
+static gboolean has_change(DrvDiffPlan *self, char label, const char *path, int length, GError **error)
+{
+    g_autofree char *key = g_strdup_printf("%c%.*s", label, length, path);
+    g_autoptr(GBytes) item = NULL;
+
+    return drv_spool_get(self->changes, key, strlen(key) + 1, &item, error) && item;
+}
+
+char *drv_diff_plan_name_if_unlisted(DrvDiffPlan *self, const char *later, GError **error)
+{
+    g_autofree char *path = drv_renames_apply(self->origins, later, error);
+
+    if (!path || has_change(self, 'M', path, (int)strlen(path), error))
+        return NULL;
+    if (!g_str_equal(path, later)) /* what was created under its old name is another file */
+        return *error ? NULL : g_steal_pointer(&path);
+    for (const char *end = strchr(path, 0); end && !*error; end = memrchr(path, '/', end - path)) {
+        if (has_change(self, '+', path, (int)(end - path), error))
+            return NULL;
+    }
+    return *error ? NULL : g_steal_pointer(&path);
 }
 
 char *drv_diff_plan_later_name(DrvDiffPlan *self, const char *path, GError **error)

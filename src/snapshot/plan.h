@@ -34,6 +34,9 @@ gboolean drv_diff_plan_add(const DrvChange *change, gpointer plan, GError **erro
 /* The name that the diff gives to a path of the earlier tree. Both are relative to the diff's root. */
 char *drv_diff_plan_later_name(DrvDiffPlan *self, const char *path, GError **error);
 
+/* The other way round, for any thread. NULL without an error where the diff has that file as modified or as new. */
+char *drv_diff_plan_name_if_unlisted(DrvDiffPlan *self, const char *later, GError **error);
+
 /* Whether the scope itself was moved or replaced. The diff then says too little, and the steps are of no use. */
 gboolean drv_diff_plan_is_void(const DrvDiffPlan *self);
 

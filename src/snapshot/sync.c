@@ -5,6 +5,7 @@
 #include "copy/attributes/modes.h"
 #include "copy/engine.h"
 #include "copy/plan/guards.h"
+#include "snapshot/rewritten_files.h"
 #include "snapshot/snapshot_dir.h"
 #include "snapshot/open_files.h"
 #include "snapshot/replay.h"
@@ -289,8 +290,10 @@ static gboolean advance(Sync *self, const DrvReplayJournal *given_up, GError **e
         return FALSE;
     if (!find_open_files(self, journal->head, error))
         return FALSE;
-    g_autoptr(DrvDiffPlan) plan =
-        base ? drv_snapshot_dir_plan(&self->source, base, drv_json_get_text(journal->head, "to"), FALSE, error) : NULL;
+    const char *next = drv_json_get_text(journal->head, "to");
+    g_autoptr(DrvDiffPlan) plan = base ? drv_snapshot_dir_plan(&self->source, base, next, FALSE, error) : NULL;
+    if (plan)
+        drv_rewritten_files_add(plan, &self->source, base, next, &self->replay.spec, error);
     if (*error || !expect_no_other_writer(self, journal->head, plan, error))
         return FALSE;
     drv_zones_inherit(journal, given_up);

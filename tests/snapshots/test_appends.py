@@ -5,7 +5,7 @@ import os
 import pytest
 
 from lab.places import digests_of
-from snapshots.tools import KILLED, contents, kill_at, sync
+from snapshots.tools import KILLED, contents, diff, kill_at, rename, sync
 from support.marks import long_except
 from support.trees import KIB, MIB, noise
 
@@ -81,3 +81,42 @@ def test_no_new_end_goes_into_a_copy_that_is_more_open_than_its_source(grown):
     assert status.st_size == len(OLD) or status.st_mode & 0o077 == 0
     sync(source, target)
     assert (contents(target), (target.path / "log").stat().st_mode & 0o777) == (source.read(), 0o600)
+
+
+def rewrite(stock, place, name, text):
+    stock("truncate", f"{place.url}/{name}", size=0)
+    stock("append", f"{place.url}/{name}", text=text)
+
+
+@pytest.mark.parametrize("store", long_except(["hdfs2", "local", "s3"], "hdfs2"))
+def test_a_file_that_is_rewritten_to_its_old_size_is_copied(filled, place, stock, store):
+    source, target = filled("hdfs", {"a": b"11", "b": b"22", "d/c": b"33", "same": b"44"}), place(store)
+    sync(source, target)
+    for name in ("a", "b", "d/c"):
+        rewrite(stock, source, name, "xx")
+    rename(stock, source, ("b", "e"), ("d", "f"))
+    assert sync(source, target).summary["files_copied"] == 3
+    assert contents(target) == digests_of({"a": b"xx", "e": b"xx", "f/c": b"xx", "same": b"44"})
+    assert sync(source, target).summary["files_copied"] == 0
+    rewrite(stock, source, "a", "yy")
+    assert sync("-Ddrover.snapshot.trust.diff=true", source, target).summary["files_copied"] == 0
+
+
+def test_distcp_copies_such_a_file_and_takes_it_back(filled, stock):
+    source, target = filled("hdfs", {"a": b"11"}), filled("hdfs2", {"a": b"11"})
+
+    def snapshot(name, *places):
+        for place in places:
+            place.tool("dfsadmin", "-allowSnapshot", place.path)
+            place.tool("dfs", "-createSnapshot", place.path, name)
+
+    snapshot("s1", source, target)
+    rewrite(stock, source, "a", "xx")
+    snapshot("s2", source)
+    diff("-diff", "s1", "s2", source, target)
+    assert contents(target) == digests_of({"a": b"xx"})
+    snapshot("s2", target)
+    rewrite(stock, target, "a", "yy")
+    snapshot("s3", target)
+    diff("-rdiff", "s3", "s2", source, target)
+    assert contents(target) == digests_of({"a": b"xx"})

@@ -2,7 +2,7 @@
 
 #include "base/parallel.h"
 #include "base/units.h"
-#include "report/walk.h"
+#include "copy/walk.h"
 #include "storage/whole_file.h"
 
 #define PHASE_TIME (3 * DRV_SECOND)

@@ -4,7 +4,7 @@
 #include "base/units.h"
 #include "report/assess/destination.h"
 #include "report/assess/directory_sizes.h"
-#include "report/walk.h"
+#include "copy/walk.h"
 #include "storage/cluster.h"
 #include "storage/location/plaintext.h"
 

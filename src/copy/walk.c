@@ -1,4 +1,4 @@
-#include "report/walk.h"
+#include "copy/walk.h"
 
 #include "base/path.h"
 #include "base/thread.h"
@@ -49,7 +49,9 @@ static void note_failure(Walker *self, const char *path, const DrvEntry *directo
     if (!drv_proceed(NULL) || drv_storage_forgive_stale_prefix(directory->storage, directory->path, error))
         return;
     g_prefix_error(error, "cannot list %s%s: ", directory->storage->url, directory->path);
-    if (!drv_error_is(*error, DRV_ERROR_UNREACHABLE)) {
+    if (!self->walk->report && (drv_error_is_absence(*error) || drv_error_is(*error, DRV_ERROR_DENIED)))
+        return;
+    if (self->walk->report && !drv_error_is(*error, DRV_ERROR_UNREACHABLE)) {
         drv_report_error(self->walk->report, *path ? path : ".", *error);
         return;
     }

@@ -1,4 +1,4 @@
-/* report/walk.h: lists a whole tree in many threads and bounded memory. It passes over drover's own files. */
+/* copy/walk.h: lists a whole tree in many threads and bounded memory. It passes over drover's own files. */
 #pragma once
 #include "base/report.h"
 #include "storage/storage.h"
@@ -7,7 +7,9 @@
 typedef struct {
     DrvListMode mode;
     guint64 workers, memory;
-    DrvReport *report; /* gets an error for each directory that cannot be listed */
+    /* It gets an error for each directory that cannot be listed. Without it, one that is gone or closed to the user is
+     * passed over, and any other ends the walk. */
+    DrvReport *report;
 
     /* For each entry below the root. Of a directory: TRUE if it is to be listed. `state` is its parent's. */
     gboolean (*on_entry)(const char *path, const DrvEntry *entry, gpointer state, gpointer data);
