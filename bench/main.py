@@ -22,6 +22,7 @@ import secure_speed
 import speed
 import table_growth
 import table_speed
+import webhdfs_speed
 import yarn_speed
 from lab import s3
 from lab.hdfs import FIRST, SECOND
@@ -58,6 +59,7 @@ def main() -> int:
         cases += cost_speed.cases(bench)
         cases += cloud_speed.cases(board, Path(folder), options.rounds)
         cases += link_speed.cases(bench)
+        cases += webhdfs_speed.cases(bench)
         cases += yarn_speed.cases(bench)
         cases += dialect_speed.cases(board, judge, options.rounds)
         cases += backup_speed.cases(board, judge, options.rounds)

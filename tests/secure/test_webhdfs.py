@@ -8,7 +8,7 @@ from lab.judge import Judge
 from lab.places import HdfsPlace
 from lab.process import down
 from lab.secure import SPNEGO, keytab, log_in
-from support.run import copy
+from support.run import copy, drover
 from support.trees import simple
 from support.web_gateway import web
 
@@ -36,3 +36,7 @@ def test_a_ticket_or_a_keytab_logs_in_and_the_token_stays_secret(spnego_judge, p
     assert local.read() == source.read()
     assert "kinit" in copy(web(source), place("local"), env=nobody, code=1).err
     assert "HADOOP_CONF_DIR" in copy(web(source), place("local"), env=SPNEGO.env, code=1).err
+    drover("fetchdt", tmp_path / "tokens", env=alice)
+    by_token = {**nobody, "HADOOP_TOKEN_FILE_LOCATION": tmp_path / "tokens"}
+    copy(web(source), local := place("local"), env=by_token)
+    assert local.read() == source.read()

@@ -5,6 +5,7 @@ import getpass
 
 import pytest
 
+from backup.tools import back_up, prune, restore
 from defaults.tools import attributes, dfs
 from lab import httpfs, s3
 from lab.hdfs import HA, ZONE_KEY
@@ -204,3 +205,24 @@ def test_httpfs(judge, filled, place):
         assert (there.read(), there.litter()) == (back.read(), [])
     finally:
         down("httpfs")
+
+
+@long
+def test_backups_of_files_go_through_it_both_ways(filled, place):
+    source, backups, back = filled("hdfs", {"a": b"1", "d/b": b"22", "d/c": b"3"}), place("hdfs"), place("hdfs")
+    back_up(web(source), web(backups))
+    source.write({"a": b"changed"})
+    back_up(web(source), web(backups))
+    assert prune(web(backups), "--keep-last=1").summary["files_deleted"] > 0
+    verify(web(backups))
+    restore(web(backups), web(back))
+    assert back.read() == source.read()
+
+
+@long
+def test_hadoop_2(filled, place):
+    source, there, back = filled("local", TREE), place("old"), place("local")
+    assert copy(*SMALL_PARTS, source, web(there)).summary["files_unverified"] == 0
+    assert (there.read(), there.litter()) == (source.read(), [])
+    assert copy(web(there), back).summary["files_unverified"] == 0
+    assert back.read() == source.read()

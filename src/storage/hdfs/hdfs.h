@@ -14,6 +14,16 @@ gboolean drv_hdfs_read_umask(DrvConf *conf, guint32 *umask, GError **error);
 /* An entry's own storage policy; "" if it inherits one or has none. */
 const char *drv_hdfs_own_storage_policy(const DrvEntry *entry, GError **error);
 
+/* How one of the two protocols asks for what a file's status lacks. */
+typedef struct {
+    gboolean (*summing)(const DrvEntry *entry, DrvChecksumOpt *summing, GError **error);
+    gboolean (*xattrs)(const DrvEntry *entry, DrvKeep kinds, GString *text, GError **error);
+    char *(*quotas)(DrvStorage *storage, const char *path, GError **error);
+} DrvHdfsAttributeCalls;
+
+DrvAttributes *drv_hdfs_collect_attributes(const DrvHdfsAttributeCalls *calls, const DrvEntry *entry, DrvKeep kinds,
+                                           DrvAttributes known, GError **error);
+
 #define DRV_HDFS_LOCK_LEASE (60 * G_TIME_SPAN_SECOND) /* the NameNode's, after which an append takes a file over */
 
 /* Of a lock file that is not empty, as WebHDFS makes them. `now` is the NameNode's time in milliseconds. */

@@ -62,28 +62,35 @@ static gboolean get_summing(const DrvEntry *entry, DrvChecksumOpt *summing, GErr
     return self && drv_hdfs_find_summing(self, inner, 0, summing, error);
 }
 
-DrvAttributes *drv_hdfs_get_attributes(const DrvEntry *entry, DrvKeep kinds, DrvAttributes known, GError **error)
+DrvAttributes *drv_hdfs_collect_attributes(const DrvHdfsAttributeCalls *calls, const DrvEntry *entry, DrvKeep kinds, DrvAttributes known, GError **error)
 {
     g_autoptr(GString) xattrs = g_string_new(NULL);
     g_autoptr(GArray) acl = NULL;
     g_autofree char *quotas = NULL;
 
-    if ((kinds & DRV_KEEP_CHECKSUM_TYPE) && !get_summing(entry, &known.summing, error))
+    if ((kinds & DRV_KEEP_CHECKSUM_TYPE) && !calls->summing(entry, &known.summing, error))
         return NULL;
-    if ((kinds & DRV_KEEP_ACL) && !(acl = drv_hdfs_get_acl(entry, error)))
+    if ((kinds & DRV_KEEP_ACL) && !(acl = entry->storage->ops->get_acl(entry, error)))
         return NULL;
-    if ((kinds & (DRV_KEEP_XATTRS | DRV_KEEP_RAW_XATTRS)) && !get_xattrs(entry, kinds, xattrs, error))
+    if ((kinds & (DRV_KEEP_XATTRS | DRV_KEEP_RAW_XATTRS)) && !calls->xattrs(entry, kinds, xattrs, error))
         return NULL;
     if ((kinds & DRV_KEEP_STORAGE_POLICY) && !(known.storage_policy = drv_hdfs_own_storage_policy(entry, error)))
         return NULL;
     gboolean has_quotas = (kinds & DRV_KEEP_QUOTAS) && entry->type == DRV_ENTRY_DIRECTORY;
-    if (has_quotas && !(quotas = drv_hdfs_get_quotas(entry->storage, entry->path, error)))
+    if (has_quotas && !(quotas = calls->quotas(entry->storage, entry->path, error)))
         return NULL;
     g_autofree char *acl_text = acl ? drv_acl_format(acl) : NULL;
     known.acl = acl_text;
     known.xattrs = xattrs->len ? xattrs->str : NULL;
     known.quotas = quotas;
     return drv_attributes_copy(&known);
+}
+
+DrvAttributes *drv_hdfs_get_attributes(const DrvEntry *entry, DrvKeep kinds, DrvAttributes known, GError **error)
+{
+    static const DrvHdfsAttributeCalls calls = {get_summing, get_xattrs, drv_hdfs_get_quotas};
+
+    return drv_hdfs_collect_attributes(&calls, entry, kinds, known, error);
 }
 
 gboolean drv_hdfs_edit_acl(DrvStorage *storage, const char *path, DrvAclEdit edit, const GArray *entries,
