@@ -213,6 +213,16 @@ void drv_pool_stop(DrvPool *self)
     self->stopped = TRUE;
 }
 
+void drv_pool_fail(DrvPool *self, GError **error)
+{
+    if (!*error)
+        return;
+    DRV_GUARD(&self->mutex);
+    self->stopped = TRUE;
+    self->failure = self->failure ?: g_steal_pointer(error);
+    g_clear_error(error);
+}
+
 gboolean drv_pool_wait(DrvPool *self, GError **error)
 {
     DRV_GUARD(&self->mutex);

@@ -26,6 +26,9 @@ void drv_pool_push(DrvPool *self, const char *key, const GByteArray *item);
 /* No further item starts. */
 void drv_pool_stop(DrvPool *self);
 
+/* The same if `*error` is set, which it takes. drv_pool_wait() gives the first. */
+void drv_pool_fail(DrvPool *self, GError **error);
+
 /* Waits until nothing runs and nothing is left to start. FALSE if items were lost, to a cancel or a failed spool. */
 gboolean drv_pool_wait(DrvPool *self, GError **error);
 

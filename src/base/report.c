@@ -48,3 +48,9 @@ void drv_report_set_places(DrvReport *self, char *source_url, char *destination_
     g_free(source_url);
     g_free(destination_url);
 }
+
+void drv_report_difference(DrvReport *self, const char *name, const char *path, const char *detail)
+{
+    self->differences++;
+    self->event(&(DrvEvent){.type = DRV_EVENT_DIFFERENCE, .name = name, .path = path, .message = detail}, self->data);
+}

@@ -99,5 +99,8 @@ void drv_report_add(DrvReport *self, const char *name, gint64 more);
 /* Bytes for standard output, exactly as they are. */
 void drv_report_output(DrvReport *self, const void *bytes, gsize length);
 
+/* Counts and tells a difference of that kind. `detail` may be NULL. */
+void drv_report_difference(DrvReport *self, const char *name, const char *path, const char *detail);
+
 /* Counts and tells a failure after which the job goes on. `path` may be NULL. */
 void drv_report_error(DrvReport *self, const char *path, const GError *error);

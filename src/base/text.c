@@ -137,3 +137,10 @@ const char *drv_text_intern(const char *text)
     DRV_GUARD(&mutex);
     return g_intern_string(text);
 }
+
+gboolean drv_text_lists(const char *list, const char *name)
+{
+    g_auto(GStrv) names = g_strsplit_set(list ?: "", ", \t\r\n", -1);
+
+    return g_strv_contains((const char *const *)names, name);
+}

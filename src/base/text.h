@@ -50,6 +50,9 @@ char *drv_text_capture(const char *pattern, const char *text);
  * g_intern_string(). */
 const char *drv_text_intern(const char *text);
 
+/* Whether `name` is among words that commas or spaces part. `list` may be NULL. */
+gboolean drv_text_lists(const char *list, const char *name);
+
 /* NULL in place of an empty text. */
 static inline const char *drv_text_if_any(const char *text)
 {

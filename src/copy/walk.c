@@ -1,7 +1,7 @@
 #include "copy/walk.h"
 
+#include "base/context.h"
 #include "base/path.h"
-#include "base/thread.h"
 #include "base/units.h"
 #include "copy/limits.h"
 #include "state/names.h"
@@ -15,8 +15,6 @@ typedef struct {
     const DrvEntry *root;
     DrvListingCache *cache; /* or NULL */
     DrvPool *pool;
-    DrvMutex mutex;
-    GError *fatal;
 } Walker;
 
 typedef struct {
@@ -38,8 +36,10 @@ static gboolean visit_entry(const DrvEntry *entry, gpointer data, GError **error
     if (drv_is_reserved(entry))
         return TRUE;
     g_autofree char *path = drv_path_join(self->path, entry->name);
-    if (walk->on_entry(path, entry, self->state, walk->data) && entry->type == DRV_ENTRY_DIRECTORY)
+    GError *failure = NULL;
+    if (walk->on_entry(path, entry, self->state, walk->data, &failure) && entry->type == DRV_ENTRY_DIRECTORY)
         drv_pool_push_record(self->walker->pool, path, drv_entry_fields, entry);
+    drv_pool_fail(self->walker->pool, &failure);
     return drv_proceed(error);
 }
 
@@ -51,13 +51,10 @@ static void note_failure(Walker *self, const char *path, const DrvEntry *directo
     g_prefix_error(error, "cannot list %s%s: ", directory->storage->url, directory->path);
     if (!self->walk->report && (drv_error_is_absence(*error) || drv_error_is(*error, DRV_ERROR_DENIED)))
         return;
-    if (self->walk->report && !drv_error_is(*error, DRV_ERROR_UNREACHABLE)) {
+    if (self->walk->report && !drv_error_is(*error, DRV_ERROR_UNREACHABLE))
         drv_report_error(self->walk->report, *path ? path : ".", *error);
-        return;
-    }
-    drv_pool_stop(self->pool);
-    DRV_GUARD(&self->mutex);
-    self->fatal = self->fatal ?: g_steal_pointer(error);
+    else
+        drv_pool_fail(self->pool, error);
 }
 
 static void list_directory(GBytes *item, gpointer data)
@@ -75,8 +72,8 @@ static void list_directory(GBytes *item, gpointer data)
                       : drv_storage_list(entry.storage, entry.path, walk->mode, visit_entry, &directory, &error);
     if (!ok)
         note_failure(self, directory.path, &entry, &error);
-    else if (walk->on_listed)
-        walk->on_listed(directory.path, &entry, state, walk->data);
+    else if (walk->on_listed && !walk->on_listed(directory.path, &entry, state, walk->data, &error))
+        drv_pool_fail(self->pool, &error);
 }
 
 static gsize weigh_directory(GBytes *item)
@@ -97,8 +94,5 @@ gboolean drv_walk_tree(const DrvWalk *walk, const DrvEntry *root, GError **error
     gboolean ok = drv_pool_wait(self.pool, error);
     drv_pool_free(self.pool);
     g_clear_pointer(&self.cache, drv_listing_cache_free);
-    if (!self.fatal)
-        return ok && drv_proceed(error);
-    g_clear_error(error);
-    return drv_propagate(error, &self.fatal);
+    return ok;
 }

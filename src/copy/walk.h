@@ -3,7 +3,7 @@
 #include "base/report.h"
 #include "storage/storage.h"
 
-/* Paths are relative to the root. Each function is called from any thread. */
+/* Paths are relative to the root. Each function is called from any thread, and its error ends the walk. */
 typedef struct {
     DrvListMode mode;
     guint64 workers, memory;
@@ -12,10 +12,10 @@ typedef struct {
     DrvReport *report;
 
     /* For each entry below the root. Of a directory: TRUE if it is to be listed. `state` is its parent's. */
-    gboolean (*on_entry)(const char *path, const DrvEntry *entry, gpointer state, gpointer data);
+    gboolean (*on_entry)(const char *path, const DrvEntry *entry, gpointer state, gpointer data, GError **error);
 
     /* Optional: after the entries of each directory. */
-    void (*on_listed)(const char *path, const DrvEntry *directory, gpointer state, gpointer data);
+    gboolean (*on_listed)(const char *path, const DrvEntry *directory, gpointer state, gpointer data, GError **error);
     gsize state_size; /* that many zeros are a directory's state at first */
     gpointer data;
 } DrvWalk;

@@ -63,10 +63,8 @@ static DrvHbase *open_hbase(DrvDoctor *doctor, const char *url, GError **error)
     g_autofree char *quorum = g_strdup(start + strspn(start, "/"));
     char *znode = strchr(quorum, '/');
 
-    if (strchr(quorum, '@')) {
-        drv_error_set(error, DRV_ERROR_USAGE, "a URL may not hold a user name or password");
-        return NULL;
-    }
+    if (strchr(quorum, '@'))
+        return drv_fail_null(error, DRV_ERROR_USAGE, "a URL may not hold a user name or password");
     if (znode && znode[1])
         drv_conf_set(doctor->conf, "zookeeper.znode.parent", znode, DRV_CONF_DEFINED);
     if (znode)

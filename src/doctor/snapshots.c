@@ -30,12 +30,6 @@ static gboolean note_directory(const DrvEntry *directory, guint snapshots, guint
     return TRUE;
 }
 
-static gboolean ignore_change(G_GNUC_UNUSED const DrvChange *change, G_GNUC_UNUSED gpointer data,
-                              G_GNUC_UNUSED GError **error)
-{
-    return TRUE;
-}
-
 static void judge_root(DrvDoctor *doctor, DrvStorage *storage, const Search *search)
 {
     g_autoptr(GError) error = NULL;
@@ -46,7 +40,7 @@ static void judge_root(DrvDoctor *doctor, DrvStorage *storage, const Search *sea
     else if (search->is_full)
         drv_doctor_warn(doctor, CHECK, "delete some; " OR_COPY, "%s has as many snapshots as it may have",
                         search->root);
-    else if (!drv_cluster_diff(storage, search->root, "", "", ignore_change, NULL, &error))
+    else if (!drv_cluster_diff(storage, search->root, "", "", drv_ignore_change, NULL, &error))
         drv_doctor_warn(doctor, CHECK, OR_COPY, "sync cannot compare snapshots of %s: %s", search->root,
                         error->message);
     else

@@ -2,7 +2,6 @@
 
 #include "base/path.h"
 #include "base/retry.h"
-#include "base/thread.h"
 #include "base/units.h"
 #include "report/formats/reader.h"
 #include "report/row_store.h"
@@ -19,9 +18,6 @@ typedef struct {
     DrvSpool *differences; /* to be given in order, at the end */
     DrvPool *pool;
     guint64 directories;
-
-    DrvMutex mutex;
-    GError *fatal;
 } Check;
 
 static void check_clear(Check *self)
@@ -29,16 +25,8 @@ static void check_clear(Check *self)
     g_clear_pointer(&self->pool, drv_pool_free);
     drv_spool_free(self->rows);
     drv_spool_free(self->differences);
-    g_clear_error(&self->fatal);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Check, check_clear)
-
-static void stop(Check *self, GError **error)
-{
-    drv_pool_stop(self->pool);
-    DRV_GUARD(&self->mutex);
-    self->fatal = self->fatal ?: g_steal_pointer(error);
-}
 
 static DrvVerdict filter(const Check *self, const char *path, gboolean is_directory, GError **error)
 {
@@ -82,7 +70,7 @@ static void differ(Check *self, const char *name, const char *path, gboolean is_
 
     self->report->differences++;
     if (!drv_spool_put_record(self->differences, shown, strlen(shown), event_fields, &event, &error))
-        stop(self, &error);
+        drv_pool_fail(self->pool, &error);
 }
 
 static gboolean emit_difference(GBytes *item, gpointer data, G_GNUC_UNUSED GError **error)
@@ -183,7 +171,7 @@ static void work(GBytes *item, gpointer data)
     if (!check_row(self, &row, where, &error) && drv_proceed(NULL)) {
         g_prefix_error(&error, "cannot read %s%s: ", self->storage->url, where);
         if (drv_error_is(error, DRV_ERROR_UNREACHABLE))
-            stop(self, &error);
+            drv_pool_fail(self->pool, &error);
         else
             drv_report_error(self->report, row.path, error);
     }
@@ -192,18 +180,16 @@ static void work(GBytes *item, gpointer data)
 }
 
 /* A report need not list the directories that hold its files, so only a file is extra. */
-static gboolean note_if_extra(const char *path, const DrvEntry *entry, G_GNUC_UNUSED gpointer state, gpointer data)
+static gboolean note_if_extra(const char *path, const DrvEntry *entry, G_GNUC_UNUSED gpointer state, gpointer data,
+                              GError **error)
 {
     Check *self = data;
     gboolean is_directory = entry->type == DRV_ENTRY_DIRECTORY;
     g_autoptr(GBytes) item = NULL;
-    g_autoptr(GError) error = NULL;
-    DrvVerdict verdict = filter(self, path, is_directory, &error);
+    DrvVerdict verdict = filter(self, path, is_directory, error);
 
-    if (error || !drv_spool_get(self->rows, path, strlen(path), &item, &error)) {
-        stop(self, &error);
+    if (*error || !drv_spool_get(self->rows, path, strlen(path), &item, error))
         return FALSE;
-    }
     if (verdict == DRV_LEAVE_OUT || (item && drv_report_row_unpack(item).status == DRV_ROW_LEFT_OUT))
         return FALSE;
     if (!item && !is_directory)
@@ -238,15 +224,10 @@ static gboolean check_all(Check *self, const DrvEntry *root, gboolean is_whole, 
 
     self->report->is_listed = TRUE;
     self->pool = drv_pool_new("verify", drv_walk_threads(spec->workers, spec->memory), work, self);
-    gboolean ok = drv_pool_push_all(self->pool, self->rows, error) && drv_pool_wait(self->pool, error);
+    if (!drv_pool_push_all(self->pool, self->rows, error) || !drv_pool_wait(self->pool, error))
+        return FALSE;
     gboolean seeks_extras = is_whole && root && root->type == DRV_ENTRY_DIRECTORY;
-    if (ok && !self->fatal && seeks_extras)
-        ok = drv_walk_tree(&walk, root, error);
-    g_clear_pointer(&self->pool, drv_pool_free);
-    if (!self->fatal)
-        return ok && drv_proceed(error);
-    g_clear_error(error);
-    return drv_propagate(error, &self->fatal);
+    return !seeks_extras || (drv_walk_tree(&walk, root, error) && drv_pool_wait(self->pool, error));
 }
 
 gboolean drv_verify_against(const DrvAgainstSpec *spec, DrvReport *report, GError **error)

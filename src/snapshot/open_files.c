@@ -16,7 +16,6 @@ struct DrvOpenFiles {
     DrvMutex mutex;
     DrvSpool *paths;  /* relative ones */
     DrvSpool *copied; /* those of them that are counted already */
-    GError *failure;
 };
 
 static gboolean put_path(DrvOpenFiles *self, DrvSpool *spool, const char *path, GError **error)
@@ -53,17 +52,11 @@ static gboolean add_file(const char *path, gpointer data, GError **error)
 }
 
 static gboolean on_entry(G_GNUC_UNUSED const char *path, const DrvEntry *entry, G_GNUC_UNUSED gpointer state,
-                         gpointer data)
+                         gpointer self, GError **error)
 {
-    DrvOpenFiles *self = data;
-    g_autoptr(GError) error = NULL;
-    gboolean is_entered = entry->type == DRV_ENTRY_DIRECTORY && judge(self, entry, &error) != DRV_LEAVE_OUT;
-
     if (entry->flags & DRV_IS_OPEN)
-        add_file(entry->path, self, &error);
-    DRV_GUARD(&self->mutex);
-    self->failure = self->failure ?: g_steal_pointer(&error);
-    return is_entered && !self->failure;
+        return add_file(entry->path, self, error);
+    return entry->type == DRV_ENTRY_DIRECTORY && judge(self, entry, error) != DRV_LEAVE_OUT;
 }
 
 /* The tree is live, so a directory may be gone. One that the user may not list fails the copy by itself. */
@@ -72,8 +65,7 @@ static gboolean list_tree(DrvOpenFiles *self, const DrvResourceLimits *limits, G
     const DrvWalk walk = {DRV_LIST_OPEN_FILES, limits->workers, limits->memory, .on_entry = on_entry, .data = self};
 
     self->were_walked = TRUE;
-    return drv_walk_tree(&walk, &(DrvEntry){.path = self->root.path, .storage = self->root.storage}, error) &&
-           (!self->failure || drv_propagate(error, &self->failure));
+    return drv_walk_tree(&walk, &(DrvEntry){.path = self->root.path, .storage = self->root.storage}, error);
 }
 
 DrvOpenFiles *drv_open_files_find(const DrvCopySpec *spec, GError **error)
@@ -94,7 +86,6 @@ void drv_open_files_free(DrvOpenFiles *self)
 {
     drv_spool_free(self->paths);
     drv_spool_free(self->copied);
-    g_clear_error(&self->failure);
     g_free(self);
 }
 

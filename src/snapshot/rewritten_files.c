@@ -10,11 +10,16 @@ typedef struct {
     const char *earlier_root; /* the snapshottable directory in the earlier snapshot */
     gint64 since;             /* when that was taken, by the clock that sets mtimes */
     DrvMutex mutex;           /* for the plan */
-    GError *failure;
+
 } Search;
 
-static gboolean add_if_rewritten(Search *self, const char *path, const DrvEntry *now, GError **error)
+static gboolean add_if_rewritten(const char *path, const DrvEntry *now, G_GNUC_UNUSED gpointer state, gpointer data,
+                                 GError **error)
 {
+    Search *self = data;
+
+    if (now->type != DRV_ENTRY_FILE || now->mtime < self->since)
+        return TRUE;
     g_autofree char *later_name = drv_path_join(self->directory->scope, path);
     g_autofree char *name = drv_diff_plan_name_if_unlisted(self->plan, later_name, error);
     g_autofree char *where = name ? drv_path_join(self->earlier_root, name) : NULL;
@@ -24,18 +29,6 @@ static gboolean add_if_rewritten(Search *self, const char *path, const DrvEntry 
         return !*error;
     DRV_GUARD(&self->mutex);
     return drv_diff_plan_add(&(DrvChange){'M', name, NULL}, self->plan, error);
-}
-
-static gboolean on_entry(const char *path, const DrvEntry *entry, G_GNUC_UNUSED gpointer state, gpointer data)
-{
-    Search *self = data;
-    g_autoptr(GError) error = NULL;
-
-    if (entry->type != DRV_ENTRY_FILE || entry->mtime < self->since || add_if_rewritten(self, path, entry, &error))
-        return TRUE;
-    DRV_GUARD(&self->mutex);
-    self->failure = self->failure ?: g_steal_pointer(&error);
-    return FALSE;
 }
 
 gboolean drv_rewritten_files_add(DrvDiffPlan *plan, const DrvSnapshotDir *directory, const char *earlier,
@@ -54,10 +47,8 @@ gboolean drv_rewritten_files_add(DrvDiffPlan *plan, const DrvSnapshotDir *direct
         return FALSE;
     g_autoptr(DrvEntry) root = drv_storage_stat(storage, tree, error);
     Search self = {plan, directory, earlier_root, .since = stamp * DRV_NS_PER_MS};
-    const DrvWalk walk = {DRV_LIST_FOLLOW, spec->limits.workers, spec->limits.memory, .on_entry = on_entry,
+    const DrvWalk walk = {DRV_LIST_FOLLOW, spec->limits.workers, spec->limits.memory, .on_entry = add_if_rewritten,
                           .data = &self};
-    if (root && drv_walk_tree(&walk, root, error) && self.failure)
-        drv_propagate(error, &self.failure);
-    g_clear_error(&self.failure);
-    return !*error || drv_prefix(error, "cannot look for rewritten files in %s%s: ", storage->url, tree);
+    return (root && drv_walk_tree(&walk, root, error)) ||
+           drv_prefix(error, "cannot look for rewritten files in %s%s: ", storage->url, tree);
 }

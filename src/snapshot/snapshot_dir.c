@@ -67,12 +67,6 @@ static gboolean allow(DrvSnapshotDir *self, DrvLocation directory, GError **erro
     return drv_prefix(error, "cannot allow snapshots of %s: ", url);
 }
 
-static gboolean ignore_change(G_GNUC_UNUSED const DrvChange *change, G_GNUC_UNUSED gpointer data,
-                              G_GNUC_UNUSED GError **error)
-{
-    return TRUE;
-}
-
 /* A store that gives no diffs is refused before the first snapshot. That of the live tree with itself costs nothing. */
 gboolean drv_snapshot_dir_start(DrvSnapshotDir *self, DrvLocation directory, GError **error)
 {
@@ -80,7 +74,7 @@ gboolean drv_snapshot_dir_start(DrvSnapshotDir *self, DrvLocation directory, GEr
 
     if (!allow(self, directory, error))
         return FALSE;
-    if (drv_cluster_diff(self->storage, self->root, "", "", ignore_change, NULL, &local) ||
+    if (drv_cluster_diff(self->storage, self->root, "", "", drv_ignore_change, NULL, &local) ||
         !drv_error_is(local, DRV_ERROR_UNSUPPORTED))
         return TRUE;
     g_prefix_error(&local, "cannot use snapshots of %s%s: ", self->storage->url, self->root);
@@ -131,16 +125,11 @@ static gboolean report_step(const DrvStep *step, gpointer data, G_GNUC_UNUSED GE
                                         [DRV_STEP_REMOVE] = "missing",
                                         [DRV_STEP_CREATE] = "extra",
                                         [DRV_STEP_UPDATE] = "changed"};
-    DrvReport *report = data;
     const char *path = step->kind <= DRV_STEP_REMOVE ? step->before : step->after;
     g_autofree char *detail = step->kind == DRV_STEP_PARK ? g_strconcat("to ", step->after, NULL) : NULL;
 
-    if (step->kind != DRV_STEP_PLACE && *path && !drv_path_is_reserved(path)) {
-        report->differences++;
-        report->event(
-            &(DrvEvent){.type = DRV_EVENT_DIFFERENCE, .name = names[step->kind], .path = path, .message = detail},
-            report->data);
-    }
+    if (step->kind != DRV_STEP_PLACE && *path && !drv_path_is_reserved(path))
+        drv_report_difference(data, names[step->kind], path, detail);
     return TRUE;
 }
 

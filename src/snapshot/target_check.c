@@ -1,7 +1,6 @@
 #include "snapshot/target_check.h"
 
 #include "base/path.h"
-#include "base/thread.h"
 #include "copy/engine.h"
 #include "copy/plan/pairing.h"
 #include "state/names.h"
@@ -43,16 +42,7 @@ gboolean drv_target_expect_none_newer(const DrvCopySpec *spec, DrvReport *report
 typedef struct {
     const DrvTargetCheck *check;
     DrvPool *pool;
-
-    DrvMutex mutex;
-    GError *failure;
 } Search;
-
-static void note(const DrvTargetCheck *self, const char *name, const char *path)
-{
-    self->report->differences++;
-    self->report->event(&(DrvEvent){.type = DRV_EVENT_DIFFERENCE, .name = name, .path = path}, self->report->data);
-}
 
 static gboolean conclude(const DrvTargetCheck *self, GError **error)
 {
@@ -116,7 +106,7 @@ static gboolean check_file(const DrvEntry *entry, gpointer data, GError **error)
     /* A killed run may have brought the new version already, so either snapshot explains a file. */
     gboolean is_known = are_equal(before, entry, error) || (!*error && are_equal(after, entry, error));
     if (!is_known && !*error)
-        note(self, before ? "changed" : "extra", path);
+        drv_report_difference(self->report, before ? "changed" : "extra", path, NULL);
     return !*error;
 }
 
@@ -137,11 +127,7 @@ static void check_step(GBytes *item, gpointer data)
         check_file(entry, &tree, &error);
     else if (entry && step.kind != DRV_STEP_UPDATE)
         drv_storage_walk(to->storage, where, check_file, &tree, &error);
-    if (!error)
-        return;
-    drv_pool_stop(search->pool);
-    DRV_GUARD(&search->mutex);
-    search->failure = search->failure ?: g_steal_pointer(&error);
+    drv_pool_fail(search->pool, &error);
 }
 
 static gboolean queue_step(const DrvStep *step, gpointer pool, G_GNUC_UNUSED GError **error)
@@ -156,14 +142,10 @@ static gboolean queue_step(const DrvStep *step, gpointer pool, G_GNUC_UNUSED GEr
 gboolean drv_target_expect_safe(const DrvTargetCheck *self, DrvDiffPlan *plan, GError **error)
 {
     Search search = {.check = self};
+    g_autoptr(DrvPool) pool = search.pool =
+        drv_pool_new("check", MIN(self->spec->limits.workers, THREADS), check_step, &search);
 
-    search.pool = drv_pool_new("check", MIN(self->spec->limits.workers, THREADS), check_step, &search);
-    gboolean ok = drv_diff_plan_each(plan, queue_step, search.pool, error) && drv_pool_wait(search.pool, error);
-    drv_pool_free(search.pool);
-    g_autoptr(GError) failure = search.failure;
-    if (ok && failure)
-        return drv_propagate(error, &failure);
-    return ok && conclude(self, error);
+    return drv_diff_plan_each(plan, queue_step, pool, error) && drv_pool_wait(pool, error) && conclude(self, error);
 }
 
 typedef struct {
@@ -209,10 +191,10 @@ static void check_name(const char *name, const DrvNameEntries *base, const DrvNa
     if (base->directory && verdict != DRV_LEAVE_OUT)
         g_ptr_array_add(self->waiting, g_steal_pointer(&path));
     else if (verdict == DRV_TAKE && !copy)
-        note(self->check, "missing", path);
+        drv_report_difference(self->check->report, "missing", path, NULL);
     else if (verdict == DRV_TAKE && is_recent(self->check, copy) && !are_equal(source, copy, self->error) &&
              !*self->error)
-        note(self->check, "changed", path);
+        drv_report_difference(self->check->report, "changed", path, NULL);
 }
 
 /* A sync must cost what changed, so it looks at a bounded, random part of the target. Over many runs that covers all.

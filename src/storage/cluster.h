@@ -131,3 +131,10 @@ struct DrvClusterOps {
 #define drv_cluster_health(s, a, error) DRV_CLUSTER_CALL(health, s, error, a)
 #define drv_cluster_list_datanodes(s, a, b, c, error) DRV_CLUSTER_CALL(list_datanodes, s, error, a, b, c)
 #define drv_cluster_list_leases(s, a, b, c, d, error) DRV_CLUSTER_CALL(list_leases, s, error, a, b, c, d)
+
+/* A DrvChangeVisit, for asking whether a diff is given at all. */
+static inline gboolean drv_ignore_change(G_GNUC_UNUSED const DrvChange *change, G_GNUC_UNUSED gpointer data,
+                                         G_GNUC_UNUSED GError **error)
+{
+    return TRUE;
+}

@@ -1,7 +1,6 @@
 #include "backup/files/new_paths.h"
 
 #include "base/path.h"
-#include "base/thread.h"
 #include "base/units.h"
 #include "copy/limits.h"
 #include "copy/plan/pairing.h"
@@ -18,14 +17,11 @@ struct DrvNewPaths {
     /* While they are being found. */
     const DrvCopySpec *spec;
     DrvPool *listers;
-    DrvMutex mutex;
-    GError *failure;
 };
 
 void drv_new_paths_free(DrvNewPaths *self)
 {
     drv_spool_free(self->paths);
-    g_clear_error(&self->failure);
     g_free(self);
 }
 
@@ -121,12 +117,8 @@ static void list_directory(GBytes *item, gpointer data)
     if (list_side(pairing, DRV_SOURCE, &self->spec->source, &directory) &&
         list_side(pairing, DRV_DESTINATION, &self->spec->destination, &directory))
         drv_pairing_each(pairing, on_name, &directory, &error);
-    g_autoptr(GError) failure = directory.error ?: g_steal_pointer(&error);
-    if (!failure)
-        return;
-    drv_pool_stop(self->listers);
-    DRV_GUARD(&self->mutex);
-    self->failure = self->failure ?: g_steal_pointer(&failure);
+    drv_pool_fail(self->listers, &directory.error);
+    drv_pool_fail(self->listers, &error);
 }
 
 static gsize listing_memory(G_GNUC_UNUSED GBytes *item)
@@ -157,7 +149,7 @@ static gboolean compare_trees(DrvNewPaths *self, GError **error)
     g_autoptr(DrvPool) pool = self->listers = drv_pool_new("list", limits.workers, list_directory, self);
     drv_pool_limit_memory(pool, limits.listings + limits.buffers, listing_memory);
     drv_pool_push_text(pool, "", "");
-    return drv_pool_wait(pool, error) && (!self->failure || drv_propagate(error, &self->failure));
+    return drv_pool_wait(pool, error);
 }
 
 static gboolean write_row(GBytes *path, gpointer table, G_GNUC_UNUSED GError **error)

@@ -41,10 +41,8 @@ GBytes *drv_remote_find_action(DrvRemote *self, guint64 number, GError **error)
     DrvActionHead head = {0};
 
     if (number < sizeof head || drv_fd_read_at(file, &head, sizeof head, number - sizeof head) != sizeof head ||
-        head.number != number) {
-        drv_error_set(error, DRV_ERROR_MALFORMED, "a task has answered a request that nobody gave");
-        return NULL;
-    }
+        head.number != number)
+        return drv_fail_null(error, DRV_ERROR_MALFORMED, "a task has answered a request that nobody gave");
     g_autofree guint8 *action = g_malloc(head.length);
     if (drv_fd_read_at(file, action, head.length, number) == (gssize)head.length)
         return g_bytes_new_take(g_steal_pointer(&action), head.length);

@@ -63,19 +63,12 @@ static GHashTable *parse_directives(DrvInput message, GError **error)
     return ok ? g_steal_pointer(&directives) : NULL;
 }
 
-static gboolean list_has(const char *list, const char *word)
-{
-    g_auto(GStrv) words = g_strsplit_set(list, ", \t", -1);
-
-    return g_strv_contains((const char *const *)words, word);
-}
-
 static gboolean choose_level(Digest *self, const char *list, GError **error)
 {
     DrvQop offered = 0;
 
     for (guint i = 0; i < G_N_ELEMENTS(qop_names); i++)
-        offered |= list_has(list, qop_names[i]) << i;
+        offered |= drv_text_lists(list, qop_names[i]) << i;
     if (!(offered & self->base.accepted))
         return drv_sasl_fail_mismatch(&self->base, offered, error);
     self->base.level = 1U << (g_bit_storage(offered & self->base.accepted) - 1);
@@ -89,7 +82,8 @@ static gboolean choose_cipher(Digest *self, const char *list, GError **error)
 
     for (self->cipher = DRV_DIGEST_RC4; self->cipher <= DRV_DIGEST_DES; self->cipher++) {
         const char *name = cipher_names[self->cipher];
-        if (list_has(list, name) && (wanted ? g_ascii_strcasecmp(wanted, name) == 0 : self->cipher != DRV_DIGEST_DES))
+        if (drv_text_lists(list, name) &&
+            (wanted ? g_ascii_strcasecmp(wanted, name) == 0 : self->cipher != DRV_DIGEST_DES))
             return TRUE;
     }
     return drv_fail(error, DRV_ERROR_DENIED,

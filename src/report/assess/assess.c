@@ -144,8 +144,7 @@ static DrvEntry *find_root(const DrvLocation *source, DrvReport *report, GError 
         return g_steal_pointer(&root);
     }
     report->stopped_by = drv_error_is_absence(*error) ? "no-source" : NULL;
-    g_prefix_error(error, "cannot read %s%s: ", source->storage->url, source->path);
-    return NULL;
+    return drv_prefix_null(error, "cannot read %s%s: ", source->storage->url, source->path);
 }
 
 gboolean drv_assess(const DrvAssessSpec *spec, DrvReport *report, GError **error)

@@ -22,8 +22,7 @@ typedef struct {
     DrvSpool *sizes, *refusals;
     atomic_bool lacks_quotas;
 
-    DrvMutex mutex; /* guards the survey and the rest */
-    GError *failure;
+    DrvMutex mutex; /* guards the survey */
 } Surveyor;
 
 typedef struct {
@@ -31,12 +30,6 @@ typedef struct {
     guint64 entries;
     gboolean has_encrypted_file;
 } Directory;
-
-static void keep_failure(Surveyor *self, GError **error)
-{
-    DRV_GUARD(&self->mutex);
-    self->failure = self->failure ?: g_steal_pointer(error);
-}
 
 static int compare_examples(gconstpointer a, gconstpointer b)
 {
@@ -62,24 +55,20 @@ static void note_feature(Surveyor *self, DrvFeature feature, const char *path, c
 
 static const DrvField refusal_fields[] = {DRV_FIELD(DrvEvent, path), DRV_FIELD(DrvEvent, message), {0}};
 
-static void refuse(Surveyor *self, const char *path, const DrvEntry *entry, const char *why)
+static gboolean refuse(Surveyor *self, const char *path, const DrvEntry *entry, const char *why, GError **error)
 {
     g_autofree char *shown = g_strconcat(*path ? path : ".", entry->type == DRV_ENTRY_DIRECTORY ? "/" : "", NULL);
-    g_autoptr(GError) error = NULL;
 
-    if (!drv_spool_put_record(self->refusals, shown, strlen(shown), refusal_fields,
-                              &(DrvEvent){.path = shown, .message = why}, &error))
-        keep_failure(self, &error);
+    return drv_spool_put_record(self->refusals, shown, strlen(shown), refusal_fields,
+                                &(DrvEvent){.path = shown, .message = why}, error);
 }
 
 static gboolean emit_refusal(GBytes *item, gpointer data, GError **error)
 {
-    DrvReport *report = data;
-    DrvEvent event = {.type = DRV_EVENT_DIFFERENCE, .name = "refused"};
+    DrvEvent event;
 
     drv_record_unpack(refusal_fields, item, &event);
-    report->differences++;
-    report->event(&event, report->data);
+    drv_report_difference(data, "refused", event.path, event.message);
     return drv_proceed(error);
 }
 
@@ -133,20 +122,16 @@ static void count_file(Surveyor *self, const char *path, const DrvEntry *file)
     pick_for_sample(survey, file);
 }
 
-static gboolean on_entry(const char *path, const DrvEntry *entry, gpointer state, gpointer data)
+static gboolean on_entry(const char *path, const DrvEntry *entry, gpointer state, gpointer data, GError **error)
 {
     Surveyor *self = data;
     Directory *parent = state;
-    g_autoptr(GError) error = NULL;
-    DrvVerdict verdict = drv_patterns_filter(path, entry, TRUE, self->spec->patterns, &error);
 
-    if (error)
-        keep_failure(self, &error);
-    if (verdict == DRV_LEAVE_OUT)
+    if (drv_patterns_filter(path, entry, TRUE, self->spec->patterns, error) == DRV_LEAVE_OUT || *error)
         return FALSE;
     const char *refusal = entry->type == DRV_ENTRY_OTHER ? entry->problem : drv_destination_refusal(&self->rules, path);
-    if (refusal)
-        refuse(self, path, entry, refusal);
+    if (refusal && !refuse(self, path, entry, refusal, error))
+        return FALSE;
     parent->entries++;
     if (entry->type == DRV_ENTRY_FILE) {
         parent->own.files++;
@@ -173,7 +158,7 @@ static gboolean survey_zone(Surveyor *self, const char *path, const DrvEntry *di
     g_autoptr(GError) refusal = NULL;
     encrypted.flags |= DRV_IS_ENCRYPTED;
     if (copy && !drv_plaintext_check_at(&encrypted, (DrvLocation){to->storage, copy}, &refusal))
-        refuse(self, path, directory, refusal->message);
+        return refuse(self, path, directory, refusal->message, error);
     return TRUE;
 }
 
@@ -224,21 +209,21 @@ static gboolean survey_cluster(Surveyor *self, const char *path, const DrvEntry 
     return !has_snapshots || survey_snapshots(self, path, directory, error);
 }
 
-static void on_listed(const char *path, const DrvEntry *directory, gpointer state, gpointer data)
+static gboolean on_listed(const char *path, const DrvEntry *directory, gpointer state, gpointer data, GError **error)
 {
     Surveyor *self = data;
     const Directory *listed = state;
     DrvSurvey *survey = self->survey;
     DrvStorage *storage = directory->storage;
-    g_autoptr(GError) error = NULL;
+    g_autoptr(GError) problem = NULL;
 
-    if (!drv_directory_sizes_put(self->sizes, path, listed->own, &error)) {
-        keep_failure(self, &error);
-    } else if (drv_storage_can(storage, directory->path, DRV_CAP_CLUSTER) &&
-               !survey_cluster(self, path, directory, listed, &error) && drv_proceed(NULL)) {
-        g_prefix_error(&error, "cannot read %s%s: ", storage->url, directory->path);
-        drv_report_error(self->report, *path ? path : ".", error);
+    if (drv_storage_can(storage, directory->path, DRV_CAP_CLUSTER) &&
+        !survey_cluster(self, path, directory, listed, &problem) && drv_proceed(NULL)) {
+        g_prefix_error(&problem, "cannot read %s%s: ", storage->url, directory->path);
+        drv_report_error(self->report, *path ? path : ".", problem);
     }
+    if (!drv_directory_sizes_put(self->sizes, path, listed->own, error))
+        return FALSE;
     DRV_GUARD(&self->mutex);
     survey->directories += *path != 0;
     survey->requests += drv_destination_requests_for_directory(&self->rules, listed->entries == 0);
@@ -247,6 +232,7 @@ static void on_listed(const char *path, const DrvEntry *directory, gpointer stat
         g_free(survey->fullest.path);
         survey->fullest = (DrvDirectorySize){g_strdup(path), {listed->entries, listed->own.bytes}};
     }
+    return TRUE;
 }
 
 static gboolean note_snapshottable(const DrvEntry *directory, G_GNUC_UNUSED guint snapshots, guint quota,
@@ -282,20 +268,16 @@ gboolean drv_survey_run(DrvSurvey *self, const DrvAssessSpec *spec, const DrvEnt
                          .refusals = refusals};
     const DrvWalk walk = {DRV_LIST_OPEN_FILES, spec->workers,     spec->memory, report, on_entry,
                           on_listed,           sizeof(Directory), &surveyor};
-    gboolean ok = TRUE;
 
     survey_init(self);
     self->requests = drv_destination_requests_for_job(&surveyor.rules);
     if (root->type == DRV_ENTRY_DIRECTORY) {
         drv_cluster_list_snapshottable(root->storage, note_snapshottable, snapshottable, NULL);
-        ok = drv_walk_tree(&walk, root, error);
+        drv_walk_tree(&walk, root, error);
     } else {
-        on_entry(root->name, root, &(Directory){0}, &surveyor);
+        on_entry(root->name, root, &(Directory){0}, &surveyor, error);
     }
-    g_autoptr(GError) failure = surveyor.failure;
-    if (!ok || failure)
-        return ok && drv_propagate(error, &failure);
-    return drv_directory_sizes_rank(sizes, self->largest, error) &&
+    return !*error && drv_directory_sizes_rank(sizes, self->largest, error) &&
            drv_spool_each(refusals, emit_refusal, report, error);
 }
 

@@ -11,6 +11,8 @@ DrvStorage *drv_hdfs_new(const char *authority, DrvConf *conf, GError **error);
 /* The rest is shared with storage/webhdfs/. */
 gboolean drv_hdfs_read_umask(DrvConf *conf, guint32 *umask, GError **error);
 
+char *drv_hdfs_part_path(const char *path, const DrvHandle *handle, guint index);
+
 /* An entry's own storage policy; "" if it inherits one or has none. */
 const char *drv_hdfs_own_storage_policy(const DrvEntry *entry, GError **error);
 

@@ -6,6 +6,7 @@
 #include "base/retry.h"
 #include "base/units.h"
 #include "storage/acl.h"
+#include "storage/hdfs/hdfs.h"
 #include "storage/hdfs/open_file.h"
 #include "storage/metadata.h"
 #include "storage/whole_file.h"
@@ -29,16 +30,9 @@ typedef struct {
     DrvOpenFile *file;
 } Part;
 
-static char *part_path(const char *path, const DrvHandle *handle, guint index)
-{
-    g_autofree char *name = index ? g_strdup_printf("%s.%u", handle->temp_name, index) : g_strdup(handle->temp_name);
-
-    return drv_path_sibling(path, name);
-}
-
 static DrvOpenFile *create_part_file(Writer *self, guint index, GError **error)
 {
-    g_autofree char *path = part_path(self->base.spec.path, &self->base.handle, index);
+    g_autofree char *path = drv_hdfs_part_path(self->base.spec.path, &self->base.handle, index);
 
     for (guint seen = self->touched; seen <= index && !atomic_compare_exchange_weak(&self->touched, &seen, index + 1);)
         ;
@@ -70,8 +64,9 @@ static gboolean write_part(DrvPart *part, DrvBuffer *buffer, GError **error)
 /* A shared file's part files appear whole and are never replaced, so a late writer cannot spoil what was checked. */
 static gboolean publish_shared_part(const Writer *self, guint index, GError **error)
 {
-    g_autofree char *own = part_path(self->base.spec.path, &self->base.handle, index);
-    g_autofree char *part_file = part_path(self->base.spec.path, &(DrvHandle){.temp_name = self->shared_name}, index);
+    g_autofree char *own = drv_hdfs_part_path(self->base.spec.path, &self->base.handle, index);
+    g_autofree char *part_file =
+        drv_hdfs_part_path(self->base.spec.path, &(DrvHandle){.temp_name = self->shared_name}, index);
     g_autoptr(GError) local = NULL;
 
     if (drv_storage_move(&self->hdfs->base, own, part_file, &local))
@@ -94,7 +89,7 @@ static gboolean writer_share(DrvWriter *base, GError **error)
 
     g_clear_pointer(&self->first, drv_open_file_free);
     for (guint i = 0, count = atomic_exchange(&self->touched, base->part_count); i < count; i++) {
-        g_autofree char *part_file = part_path(base->spec.path, &base->handle, i);
+        g_autofree char *part_file = drv_hdfs_part_path(base->spec.path, &base->handle, i);
         if (!base->parts[i].finished && !drv_storage_remove(&self->hdfs->base, part_file, DRV_ENTRY_FILE, error))
             return FALSE;
     }
@@ -113,7 +108,7 @@ static gboolean concat_parts(Writer *self, const char *first, GError **error)
     g_auto(GStrv) rest = g_new0(char *, base->part_count);
 
     for (guint i = 1; i < base->part_count; i++)
-        rest[i - 1] = part_path(base->spec.path, &base->handle, i);
+        rest[i - 1] = drv_hdfs_part_path(base->spec.path, &base->handle, i);
     if (!drv_storage_concat(&self->hdfs->base, first, (const char *const *)rest, error)) {
         if (error && strstr((*error)->message, "different namespace"))
             self->hdfs->is_spread = TRUE;
@@ -129,7 +124,8 @@ static gboolean concat_parts(Writer *self, const char *first, GError **error)
 static gboolean writer_prepare(DrvWriter *base, GError **error)
 {
     Writer *self = (Writer *)base;
-    g_autofree char *path = self->appends ? g_strdup(base->spec.path) : part_path(base->spec.path, &base->handle, 0);
+    g_autofree char *path =
+        self->appends ? g_strdup(base->spec.path) : drv_hdfs_part_path(base->spec.path, &base->handle, 0);
     DrvAttributes rest = base->spec.attributes;
 
     drv_attributes_restrict(&rest, ~(DRV_KEEP_REPLICATION | DRV_KEEP_ERASURE | DRV_KEEP_GROUP));
@@ -146,7 +142,7 @@ static gboolean writer_prepare(DrvWriter *base, GError **error)
 static gboolean writer_publish(DrvWriter *base, GError **error)
 {
     Writer *self = (Writer *)base;
-    g_autofree char *path = self->appends ? NULL : part_path(base->spec.path, &base->handle, 0);
+    g_autofree char *path = self->appends ? NULL : drv_hdfs_part_path(base->spec.path, &base->handle, 0);
 
     return !path || drv_storage_rename(&self->hdfs->base, path, base->spec.path, error);
 }
@@ -155,7 +151,7 @@ static gboolean remove_part_files(DrvStorage *storage, const char *path, const D
                                   GError **error)
 {
     while (count-- > 0) {
-        g_autofree char *part_file = part_path(path, handle, count);
+        g_autofree char *part_file = drv_hdfs_part_path(path, handle, count);
         if (!drv_storage_remove(storage, part_file, DRV_ENTRY_FILE, error))
             return FALSE;
     }
@@ -292,7 +288,7 @@ DrvWriter *drv_hdfs_append(DrvStorage *storage, const DrvWriteSpec *spec, GError
 static void recover_part(Writer *self, guint index)
 {
     DrvStorage *storage = &self->hdfs->base;
-    g_autofree char *path = part_path(self->base.spec.path, &self->base.handle, index);
+    g_autofree char *path = drv_hdfs_part_path(self->base.spec.path, &self->base.handle, index);
     g_autoptr(DrvEntry) part_file = drv_storage_stat(storage, path, NULL);
     DrvPartState *part = &self->base.parts[index];
     gboolean closed = FALSE;
@@ -307,7 +303,7 @@ DrvWriter *drv_hdfs_resume(DrvStorage *storage, const DrvWriteSpec *spec, const 
 {
     g_autoptr(DrvWriter) base = writer_new(storage, spec);
     Writer *self = (Writer *)base;
-    g_autofree char *path = part_path(spec->path, handle, 0);
+    g_autofree char *path = drv_hdfs_part_path(spec->path, handle, 0);
     DRV_AUTO_MESSAGE Hdfs__GetBlockLocationsResponse *first = drv_hdfs_locate(self->hdfs, path, 0, error);
     DrvErasure erasure;
 
@@ -340,4 +336,11 @@ gboolean drv_hdfs_discard(DrvStorage *storage, const char *path, const DrvHandle
     guint64 count = handle->part_size ? drv_divide_up(handle->size, handle->part_size) : 1;
 
     return remove_part_files(storage, path, handle, CLAMP(count, 1, MAX_PARTS), error);
+}
+
+char *drv_hdfs_part_path(const char *path, const DrvHandle *handle, guint index)
+{
+    g_autofree char *name = index ? g_strdup_printf("%s.%u", handle->temp_name, index) : g_strdup(handle->temp_name);
+
+    return drv_path_sibling(path, name);
 }

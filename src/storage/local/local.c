@@ -21,8 +21,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(DIR, closedir)
 
 gboolean drv_local_fail(GError **error)
 {
-    drv_error_set_errno(error, errno, NULL);
-    return FALSE;
+    return drv_fail_errno(error, errno, NULL);
 }
 
 static char *look_up_name(guint id, gboolean is_group)

@@ -288,10 +288,8 @@ DrvWriter *drv_local_append(DrvStorage *storage, const DrvWriteSpec *spec, GErro
         drv_local_fail(error);
         return NULL;
     }
-    if (spec->spares_links && status.st_nlink > 1) {
-        drv_error_set(error, DRV_ERROR_UNSUPPORTED, "it has other hard links");
-        return NULL;
-    }
+    if (spec->spares_links && status.st_nlink > 1)
+        return drv_fail_null(error, DRV_ERROR_UNSUPPORTED, "it has other hard links");
     base->start = status.st_size;
     return g_steal_pointer(&base);
 }

@@ -52,8 +52,7 @@ static char *url_of(const char *provider, GError **error)
 
     if (g_regex_match(form, provider, 0, NULL))
         return g_regex_replace(form, provider, -1, 0, "\\1://\\2/", 0, NULL);
-    drv_error_set(error, DRV_ERROR_UNSUPPORTED, "only jceks:// on local disk or HDFS is supported");
-    return NULL;
+    return drv_fail_null(error, DRV_ERROR_UNSUPPORTED, "only jceks:// on local disk or HDFS is supported");
 }
 
 static gboolean load(DrvConf *conf, const char *provider, const char *password, GError **error)

@@ -89,8 +89,7 @@ static DrvStorage *open_remote(const DrvScheme *scheme, const DrvUrl *url, DrvCo
         return drv_bucket_new(scheme->provider, url->scheme, url->authority, conf, error);
     g_autofree char *known = drv_schemes_describe(TRUE);
     drv_error_set(error, DRV_ERROR_USAGE, "the scheme %s:// is not supported", url->scheme);
-    drv_error_set_hint(error, "use %s, or a local path", known);
-    return NULL;
+    return drv_hint_null(error, "use %s, or a local path", known);
 }
 
 gboolean drv_location_open(DrvLocation *self, const char *text, DrvBarePath bare, DrvConf *conf, GError **error)

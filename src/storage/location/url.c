@@ -90,10 +90,9 @@ char *drv_url_split_host(const char *authority, guint16 *port, GError **error)
         return NULL;
     }
     if (strpbrk(authority, " /?#%") || !g_uri_split_network(url, G_URI_FLAGS_NONE, NULL, &host, &number, NULL) ||
-        !*host || number == 0) {
-        drv_error_set(error, DRV_ERROR_USAGE, "\"%s\" is not a host, or a host and a port from 1 to 65535", authority);
-        return NULL;
-    }
+        !*host || number == 0)
+        return drv_fail_null(error, DRV_ERROR_USAGE, "\"%s\" is not a host, or a host and a port from 1 to 65535",
+                             authority);
     if (number > 0)
         *port = number;
     return g_steal_pointer(&host);

@@ -228,10 +228,8 @@ static DrvEntry *stat_object(DrvBucket *self, const char *path, GError **error)
     if (!reply)
         return NULL;
     if (!g_ascii_string_to_unsigned(drv_http_header(reply, "content-length") ?: "", 10, 0, G_MAXINT64 / 2, &entry.size,
-                                    NULL)) {
-        drv_error_set(error, DRV_ERROR_MALFORMED, "the store gave no length for the object");
-        return NULL;
-    }
+                                    NULL))
+        return drv_fail_null(error, DRV_ERROR_MALFORMED, "the store gave no length for the object");
     g_autofree char *etag = drv_bare_etag(drv_reply_version(self, reply));
     gint64 seconds = drv_http_date(reply, "last-modified");
     g_autofree char *metadata = drv_object_metadata_of(self, reply);
@@ -259,8 +257,7 @@ DrvEntry *drv_bucket_stat_file(DrvStorage *storage, const char *path, GError **e
 
     if (!entry || entry->type == DRV_ENTRY_FILE)
         return g_steal_pointer(&entry);
-    drv_error_set(error, DRV_ERROR_NOT_FOUND, "No such file or directory");
-    return NULL;
+    return drv_fail_null(error, DRV_ERROR_NOT_FOUND, "No such file or directory");
 }
 
 static DrvEntry *directory_entry(const char *path)

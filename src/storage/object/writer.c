@@ -350,10 +350,8 @@ DrvWriter *drv_bucket_create(DrvStorage *storage, const DrvWriteSpec *spec, GErr
     if (!drv_bucket_check_new_path(bucket, spec->path, error))
         return NULL;
     part_size = MIN(part_size, bucket->provider->max_part ?: MAX_PART);
-    if (drv_divide_up(spec->size, part_size) > DRV_MAX_PARTS) {
-        drv_error_set(error, DRV_ERROR_FAILED, "it is larger than an object can be");
-        return NULL;
-    }
+    if (drv_divide_up(spec->size, part_size) > DRV_MAX_PARTS)
+        return drv_fail_null(error, DRV_ERROR_FAILED, "it is larger than an object can be");
     if (spec->size == 0 || (spec->size <= part_size && !spec->resumable))
         return writer_new(storage, spec, part_size, NULL);
     char *token = start_upload(bucket, spec, &local);
@@ -427,10 +425,8 @@ DrvWriter *drv_bucket_resume(DrvStorage *storage, const DrvWriteSpec *spec, cons
         empty->parts[0].finished = TRUE;
         return empty;
     }
-    if (!handle->token || !*handle->token) {
-        drv_error_set(error, DRV_ERROR_NOT_FOUND, "nothing of this file was uploaded");
-        return NULL;
-    }
+    if (!handle->token || !*handle->token)
+        return drv_fail_null(error, DRV_ERROR_NOT_FOUND, "nothing of this file was uploaded");
     g_autoptr(DrvWriter) base = writer_new(storage, spec, handle->part_size, g_strdup(handle->token));
     return recover((Writer *)base, error) ? g_steal_pointer(&base) : NULL;
 }
@@ -439,8 +435,7 @@ DrvWriter *drv_bucket_join(DrvStorage *storage, const DrvWriteSpec *spec, const 
 {
     if (handle->token && *handle->token)
         return writer_new(storage, spec, handle->part_size, g_strdup(handle->token));
-    drv_error_set(error, DRV_ERROR_NOT_FOUND, "its upload has not begun");
-    return NULL;
+    return drv_fail_null(error, DRV_ERROR_NOT_FOUND, "its upload has not begun");
 }
 
 gboolean drv_bucket_discard(DrvStorage *storage, const char *path, const DrvHandle *handle, gint64 started,

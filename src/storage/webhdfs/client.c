@@ -233,11 +233,9 @@ static DrvHttpReply *follow(Attempt *self, const char *location, GError **error)
     const DrvWebCall *call = self->call;
     g_autoptr(GPtrArray) headers = drv_pairs_new();
 
-    if (!location || (self->client->has_tls && g_ascii_strncasecmp(location, "https://", 8) != 0)) {
-        drv_error_set(error, DRV_ERROR_FAILED, "the server redirects to %s",
-                      location ? "an address without TLS" : "nowhere");
-        return NULL;
-    }
+    if (!location || (self->client->has_tls && g_ascii_strncasecmp(location, "https://", 8) != 0))
+        return drv_fail_null(error, DRV_ERROR_FAILED, "the server redirects to %s",
+                             location ? "an address without TLS" : "nowhere");
     if (g_str_has_prefix(location, self->origin))
         drv_pairs_add_all(headers, self->headers);
     if (call->has_body)
@@ -263,8 +261,7 @@ static json_t *parse_reply(const DrvHttpReply *reply, GError **error)
     if (json_is_object(json))
         return json;
     json_decref(json);
-    drv_error_set(error, DRV_ERROR_MALFORMED, "the reply is not that of WebHDFS");
-    return NULL;
+    return drv_fail_null(error, DRV_ERROR_MALFORMED, "the reply is not that of WebHDFS");
 }
 
 static json_t *try_server(Attempt *self, const char *server, GError **error)
@@ -287,8 +284,7 @@ static json_t *try_server(Attempt *self, const char *server, GError **error)
     }
     if (is_redirected || !self->call->has_body)
         return parse_reply(reply, error);
-    drv_error_set(error, DRV_ERROR_MALFORMED, "the server did not ask for the file's bytes");
-    return NULL;
+    return drv_fail_null(error, DRV_ERROR_MALFORMED, "the server did not ask for the file's bytes");
 }
 
 json_t *drv_web_call(DrvWebClient *self, DrvWebCall *call, GError **error)
@@ -296,10 +292,8 @@ json_t *drv_web_call(DrvWebClient *self, DrvWebCall *call, GError **error)
     guint count = g_strv_length(self->servers);
     DrvRetry retry = {.pause = 50 * DRV_MS, .max_pause = 5 * DRV_SECOND};
 
-    if (!g_utf8_validate(call->path, -1, NULL)) {
-        drv_error_set(error, DRV_ERROR_FAILED, "HDFS takes only names in UTF-8");
-        return NULL;
-    }
+    if (!g_utf8_validate(call->path, -1, NULL))
+        return drv_fail_null(error, DRV_ERROR_FAILED, "HDFS takes only names in UTF-8");
     for (guint tries = 1;; tries++) {
         g_auto(Attempt) attempt = {self, call, .headers = drv_pairs_new()};
         g_autoptr(GError) local = NULL;

@@ -4,6 +4,7 @@
 
 #include "base/path.h"
 #include "base/units.h"
+#include "storage/hdfs/hdfs.h"
 #include "storage/metadata.h"
 #include "storage/webhdfs/upload.h"
 
@@ -27,16 +28,9 @@ typedef struct {
     GByteArray *md5s;
 } Part;
 
-static char *part_path(const char *path, const DrvHandle *handle, guint index)
-{
-    g_autofree char *name = index ? g_strdup_printf("%s.%u", handle->temp_name, index) : g_strdup(handle->temp_name);
-
-    return drv_path_sibling(path, name);
-}
-
 static char *path_of(const DrvPart *part)
 {
-    return part_path(part->writer->spec.path, &part->writer->handle, part->index);
+    return drv_hdfs_part_path(part->writer->spec.path, &part->writer->handle, part->index);
 }
 
 static DrvPart *open_part(G_GNUC_UNUSED DrvWriter *base, G_GNUC_UNUSED guint index, G_GNUC_UNUSED GError **error)
@@ -155,7 +149,7 @@ static gboolean concat_parts(Writer *self, const char *path, GError **error)
     for (guint next = 1; next < base->part_count && !local;) {
         g_autoptr(GString) sources = g_string_new(NULL);
         for (; next < base->part_count && sources->len < CONCAT_QUERY / 2; next++) {
-            g_autofree char *source = part_path(base->spec.path, &base->handle, next);
+            g_autofree char *source = drv_hdfs_part_path(base->spec.path, &base->handle, next);
             g_string_append_printf(sources, "%s%s", sources->len ? "," : "", source);
         }
         drv_web_do(self->store->client, "POST", "CONCAT", path, DRV_QUERY("sources", sources->str), &local);
@@ -196,7 +190,7 @@ static gboolean writer_prepare(DrvWriter *base, GError **error)
 {
     Writer *self = (Writer *)base;
     DrvStorage *storage = &self->store->base;
-    g_autofree char *path = part_path(base->spec.path, &base->handle, 0);
+    g_autofree char *path = drv_hdfs_part_path(base->spec.path, &base->handle, 0);
     DrvAttributes rest = base->spec.attributes;
 
     if (self->is_prepared)
@@ -217,7 +211,7 @@ static gboolean writer_prepare(DrvWriter *base, GError **error)
 
 static gboolean writer_publish(DrvWriter *base, GError **error)
 {
-    g_autofree char *path = part_path(base->spec.path, &base->handle, 0);
+    g_autofree char *path = drv_hdfs_part_path(base->spec.path, &base->handle, 0);
 
     return drv_storage_rename(&((Writer *)base)->store->base, path, base->spec.path, error);
 }
@@ -228,7 +222,7 @@ gboolean drv_webhdfs_discard(DrvStorage *storage, const char *path, const DrvHan
     guint count = handle->part_size ? CLAMP(drv_divide_up(handle->size, handle->part_size), 1, MAX_PARTS) : 1;
 
     for (guint i = 0; i < count; i++) {
-        g_autofree char *part = part_path(path, handle, i);
+        g_autofree char *part = drv_hdfs_part_path(path, handle, i);
         if (!drv_storage_remove(storage, part, DRV_ENTRY_FILE, error))
             return FALSE;
     }
@@ -285,7 +279,7 @@ static gboolean recover_parts(Writer *self, GError **error)
     guint found = 0;
 
     for (guint i = 0; i < base->part_count && base->part_count > 1; i++) {
-        g_autofree char *path = part_path(base->spec.path, &base->handle, i);
+        g_autofree char *path = drv_hdfs_part_path(base->spec.path, &base->handle, i);
         g_autoptr(DrvEntry) part = drv_storage_find(&self->store->base, path, error);
         gint64 crc = part ? part->mtime / DRV_NS_PER_MS - CHECKED_MTIME : -1;
         if (*error)
@@ -303,7 +297,7 @@ static gboolean recover_parts(Writer *self, GError **error)
 static gboolean recover_prepared(Writer *self, const char *token, GError **error)
 {
     DrvWriter *base = &self->base;
-    g_autofree char *path = part_path(base->spec.path, &base->handle, 0);
+    g_autofree char *path = drv_hdfs_part_path(base->spec.path, &base->handle, 0);
     g_autoptr(DrvEntry) file = drv_storage_find(&self->store->base, path, error);
 
     if (!file || file->size != base->spec.size)

@@ -40,8 +40,7 @@ DrvAttributes *drv_azure_read_access(const DrvHttpReply *reply, GError **error)
     found.has_mode = parse_mode(drv_http_header(reply, "x-ms-permissions"), &found.mode);
     if (found.has_mode && found.owner && found.group && found.acl)
         return drv_attributes_copy(&found);
-    drv_error_set(error, DRV_ERROR_MALFORMED, "the store gave no owner, mode or ACL");
-    return NULL;
+    return drv_fail_null(error, DRV_ERROR_MALFORMED, "the store gave no owner, mode or ACL");
 }
 
 DrvAttributes *drv_azure_get_access(DrvBucket *bucket, const char *path, GError **error)

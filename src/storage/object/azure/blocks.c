@@ -112,8 +112,7 @@ GArray *drv_azure_list_parts(const DrvUpload *upload, GError **error)
     g_autoptr(GArray) rows = reply ? drv_azure_read_blocks(reply->body, upload->id, error) : NULL;
     if (!rows || rows->len > 0)
         return g_steal_pointer(&rows);
-    drv_error_set(error, DRV_ERROR_NOT_FOUND, "its upload is gone");
-    return NULL;
+    return drv_fail_null(error, DRV_ERROR_NOT_FOUND, "its upload is gone");
 }
 
 /* Sent again after a lost reply, it finds the same blocks among the committed ones. */

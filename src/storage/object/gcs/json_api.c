@@ -13,8 +13,7 @@ static json_t *parse_object(const GString *body, GError **error)
 
     if (json_is_object(json))
         return g_steal_pointer(&json);
-    drv_error_set(error, DRV_ERROR_MALFORMED, "the reply is not a whole JSON object");
-    return NULL;
+    return drv_fail_null(error, DRV_ERROR_MALFORMED, "the reply is not a whole JSON object");
 }
 
 /* Of a request to the bucket itself, 404 says that there is none. */
@@ -248,8 +247,7 @@ static json_t *rewrite(DrvBucket *bucket, DrvObjectCall *call, GError **error)
         if (drv_json_get_flag(progress, "done"))
             return g_steal_pointer(&progress);
     }
-    drv_error_set(error, DRV_ERROR_UNSUPPORTED, "the store's own copy does not end");
-    return NULL;
+    return drv_fail_null(error, DRV_ERROR_UNSUPPORTED, "the store's own copy does not end");
 }
 
 /* A request that names the class replaces all the metadata, so it always has all of it. */

@@ -12,24 +12,17 @@ const char *drv_gcs_setting(const DrvBucket *self, const char *name)
     return drv_bucket_setting(self, name) ?: drv_bucket_value(self, old_key);
 }
 
-static gboolean is_listed(const char *list, const char *name)
-{
-    g_auto(GStrv) names = g_strsplit_set(list ?: "", ", \t\r\n", -1);
-
-    return g_strv_contains((const char *const *)names, name);
-}
-
 static gboolean find_payer(DrvBucket *self, GError **error)
 {
     g_autofree char *mode = g_ascii_strup(drv_bucket_setting(self, "requester.pays.mode") ?: "DISABLED", -1);
     const char *project =
         drv_bucket_setting(self, "requester.pays.project.id") ?: drv_bucket_setting(self, "project.id");
 
-    if (!is_listed("DISABLED AUTO CUSTOM ENABLED", mode))
+    if (!drv_text_lists("DISABLED AUTO CUSTOM ENABLED", mode))
         return drv_fail(error, DRV_ERROR_USAGE, "fs.gs.requester.pays.mode is not DISABLED, AUTO, CUSTOM or ENABLED");
     if (g_str_equal(mode, "DISABLED"))
         return TRUE;
-    if (g_str_equal(mode, "CUSTOM") && !is_listed(drv_bucket_setting(self, "requester.pays.buckets"), self->name))
+    if (g_str_equal(mode, "CUSTOM") && !drv_text_lists(drv_bucket_setting(self, "requester.pays.buckets"), self->name))
         return TRUE;
     if (!project) {
         drv_error_set(error, DRV_ERROR_USAGE, "fs.gs.requester.pays.mode is %s, but no project is named to pay", mode);

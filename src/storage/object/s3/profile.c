@@ -62,9 +62,8 @@ static char *read_file(const char *given, const char *usual_name, GError **error
         return g_strdup("");
     if (g_file_get_contents(path, &text, &length, &local) && strlen(text) == length)
         return g_steal_pointer(&text);
-    drv_error_set(error, DRV_ERROR_FAILED, "cannot read %s: %s", path,
-                  local ? local->message : "it is not text in UTF-8");
-    return NULL;
+    return drv_fail_null(error, DRV_ERROR_FAILED, "cannot read %s: %s", path,
+                         local ? local->message : "it is not text in UTF-8");
 }
 
 static gboolean add_linked(const char *config, const char *kind, GHashTable *values, GError **error)
@@ -91,9 +90,8 @@ GHashTable *drv_aws_profile_load(const DrvBucket *bucket, const char *name, GErr
     found |= drv_aws_profile_parse(keys, "profile", name ?: "default", values);
     if (name && !found) {
         drv_error_set(error, DRV_ERROR_FAILED, "the AWS profile \"%s\" does not exist", name);
-        drv_error_set_hint(
+        return drv_hint_null(
             error, "add it to ~/.aws/credentials, or correct AWS_PROFILE, fs.s3a.auth.profile.name or source_profile");
-        return NULL;
     }
     if (!add_linked(config, "sso-session", values, error) || !add_linked(config, "services", values, error))
         return NULL;

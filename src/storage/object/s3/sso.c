@@ -73,8 +73,7 @@ static char *find_token(GHashTable *profile, GError **error)
         refresh(profile, cache, path);
     if (seconds_left(cache) > 0 && drv_json_get_text(cache, "accessToken"))
         return g_strdup(drv_json_get_text(cache, "accessToken"));
-    drv_error_set(error, DRV_ERROR_DENIED, cache ? "its token has expired" : "this user has not logged in");
-    return NULL;
+    return drv_fail_null(error, DRV_ERROR_DENIED, cache ? "its token has expired" : "this user has not logged in");
 }
 
 static gboolean get_role_credentials(GHashTable *profile, const char *token, DrvKeys *keys, GError **error)

@@ -75,10 +75,8 @@ char *drv_xml_api_copy_part(const DrvUpload *upload, guint index, const DrvBucke
     if (!xml)
         return NULL;
     const char *etag = drv_xml_text(xml->root, "ETag");
-    if (!etag || !drv_xml_api_decode_crc(drv_xml_text(xml->root, "ChecksumCRC32C"), &reported)) {
-        drv_error_set(error, DRV_ERROR_UNSUPPORTED, "the store does not copy parts with their CRC32C");
-        return NULL;
-    }
+    if (!etag || !drv_xml_api_decode_crc(drv_xml_text(xml->root, "ChecksumCRC32C"), &reported))
+        return drv_fail_null(error, DRV_ERROR_UNSUPPORTED, "the store does not copy parts with their CRC32C");
     *crc = (guint32)reported;
     return g_strdup(etag);
 }

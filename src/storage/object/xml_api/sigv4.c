@@ -8,14 +8,9 @@
 #define SHA256_SIZE 32
 #define UNSIGNED "UNSIGNED-PAYLOAD"
 
-static int compare_names(const void *a, const void *b)
-{
-    return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 static void sort_pairs(GPtrArray *pairs)
 {
-    qsort(pairs->pdata, pairs->len / 2, 2 * sizeof(gpointer), compare_names);
+    qsort(pairs->pdata, pairs->len / 2, 2 * sizeof(gpointer), drv_compare_texts);
 }
 
 char *drv_sigv4_query(const GPtrArray *pairs, const char *after_bare_name)
