@@ -15,6 +15,12 @@ build() {
 # The options of build-address. Its three users share them, so that none makes the others compile it all again.
 address_options=(-DCMAKE_C_COMPILER=clang -DDROVER_SANITIZE=address,undefined -DDROVER_FUZZERS=ON -DDROVER_TESTS=ON -DDROVER_WERROR=ON)
 
+in_own_network() {
+  local as_user=()
+  ((EUID == 0)) || as_user=(--map-current-user --keep-caps)
+  unshare --net "${as_user[@]}" sh -c 'ip link set lo up && exec "$@"' sh "$@"
+}
+
 use_python() {
   local venv=${DROVER_LAB_HOME:-$HOME/.cache/drover-lab}/venv
   if ! cmp -s "$root/tests/requirements.txt" "$venv/requirements.txt"; then

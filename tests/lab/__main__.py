@@ -6,7 +6,8 @@
        python -m lab down [NAME...]  kill services, or single processes such as ha.datanode2; all by default
        python -m lab wipe            kill all, and remove their data and logs
        python -m lab env             print the variables that point a client at hdfs and s3
-DROVER_LAB_HOME (default ~/.cache/drover-lab) holds the downloads, and under servers/ the data and logs."""
+DROVER_LAB_HOME (default ~/.cache/drover-lab) holds the downloads, and under servers/ the data and logs.
+DROVER_LAB_SERVERS names another folder there, for a second lab in a network namespace of its own."""
 
 import shlex
 import shutil

@@ -11,7 +11,7 @@ from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 HOME = Path(os.environ.get("DROVER_LAB_HOME", Path.home() / ".cache/drover-lab")).absolute()
-RUN = HOME / "servers"
+RUN = HOME / os.environ.get("DROVER_LAB_SERVERS", "servers")
 CONF = RUN / "conf"
 
 Word = str | Path
