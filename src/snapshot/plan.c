@@ -26,7 +26,8 @@ typedef struct {
 DrvDiffPlan *drv_diff_plan_new(const char *scope, gboolean undoes)
 {
     return DRV_NEW(DrvDiffPlan, .scope = g_strdup(scope), .undoes = undoes, .changes = drv_spool_new(SPOOL_MEMORY),
-                   .renames = drv_spool_new(SPOOL_MEMORY), .origins = drv_spool_new(DRV_MIB), .steps = drv_spool_new(SPOOL_MEMORY));
+                   .renames = drv_spool_new(SPOOL_MEMORY), .origins = drv_spool_new(DRV_MIB),
+                   .steps = drv_spool_new(SPOOL_MEMORY));
 }
 
 void drv_diff_plan_free(DrvDiffPlan *self)

@@ -121,5 +121,6 @@ def conda(name: str) -> Path:
 
 def java(*args: Word, jar_sets: Iterable[str] = ("hadoop",), conf: Iterable[Path] = (), heap: str = "1g") -> list[Word]:
     runtime: list[Word] = [conda("jdk8") / "java"] if {"hadoop2", "hadoop26"} & {*jar_sets} else [need("java"), *OPENS]
-    path = [*conf, CONF, *(jars(name) / "*" for name in jar_sets)]
+    old_asm = jars("hadoop2").glob("asm-3*.jar") if "hadoop2" in jar_sets else []  # its WebHDFS fails with the newer
+    path = [*conf, CONF, *old_asm, *(jars(name) / "*" for name in jar_sets)]
     return [*runtime, f"-Xmx{heap}", "-cp", os.pathsep.join(map(str, path)), *args]

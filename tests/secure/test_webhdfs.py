@@ -6,11 +6,14 @@ import pytest
 
 from lab.judge import Judge
 from lab.places import HdfsPlace
-from lab.process import down
-from lab.secure import SPNEGO, keytab, log_in
-from support.run import copy, drover
+from lab.process import down, once
+from lab.secure import JAVA_FLAGS, SPNEGO, keytab, log_in
+from lab.software import java
+from support.run import copy
 from support.trees import simple
 from support.web_gateway import web
+
+FETCHER = "org.apache.hadoop.hdfs.tools.DelegationTokenFetcher"
 
 
 @pytest.fixture
@@ -36,7 +39,9 @@ def test_a_ticket_or_a_keytab_logs_in_and_the_token_stays_secret(spnego_judge, p
     assert local.read() == source.read()
     assert "kinit" in copy(web(source), place("local"), env=nobody, code=1).err
     assert "HADOOP_CONF_DIR" in copy(web(source), place("local"), env=SPNEGO.env, code=1).err
-    drover("fetchdt", tmp_path / "tokens", env=alice)
+    address = web(source).removesuffix(source.path).replace("webhdfs:", "http:")
+    fetch = java(FETCHER, "--webservice", address, tmp_path / "tokens", conf=[SPNEGO.conf])
+    once("spnego.fetchdt", [fetch[0], *JAVA_FLAGS, *fetch[1:]], log_in("alice"))
     by_token = {**nobody, "HADOOP_TOKEN_FILE_LOCATION": tmp_path / "tokens"}
     copy(web(source), local := place("local"), env=by_token)
     assert local.read() == source.read()

@@ -4,6 +4,7 @@
  */
 #include "storage/webhdfs/client.h"
 
+#include "base/socket.h"
 #include "hadoop/rpc.h"
 #include "hadoop/security/kerberos.h"
 #include "storage/location/url.h"
@@ -18,8 +19,13 @@ static const DrvToken *find_given_token(const DrvWebClient *self, const char *au
     g_autoptr(GPtrArray) services = g_ptr_array_new_with_free_func(g_free);
     const DrvToken *token = NULL;
 
-    for (char **server = self->servers; *server; server++)
+    /* Hadoop names a token's server by its address, unless it is told otherwise. */
+    for (char **server = self->servers; self->identity->tokens->len > 0 && *server; server++) {
+        const char *port = strrchr(*server, ':');
+        g_autofree char *host = g_strndup(*server, port - *server), *address = drv_socket_resolve(host);
         g_ptr_array_add(services, g_strdup(*server));
+        g_ptr_array_add(services, g_strconcat(address ?: host, port, NULL));
+    }
     g_ptr_array_add(services, g_strconcat(self->has_tls ? "ha-swebhdfs:" : "ha-webhdfs:", authority, NULL));
     g_ptr_array_add(services, g_strconcat("ha-hdfs:", authority, NULL));
     g_ptr_array_add(services, NULL);

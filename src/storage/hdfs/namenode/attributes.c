@@ -62,7 +62,8 @@ static gboolean get_summing(const DrvEntry *entry, DrvChecksumOpt *summing, GErr
     return self && drv_hdfs_find_summing(self, inner, 0, summing, error);
 }
 
-DrvAttributes *drv_hdfs_collect_attributes(const DrvHdfsAttributeCalls *calls, const DrvEntry *entry, DrvKeep kinds, DrvAttributes known, GError **error)
+DrvAttributes *drv_hdfs_collect_attributes(const DrvHdfsAttributeCalls *calls, const DrvEntry *entry, DrvKeep kinds,
+                                           DrvAttributes known, GError **error)
 {
     g_autoptr(GString) xattrs = g_string_new(NULL);
     g_autoptr(GArray) acl = NULL;
