@@ -208,3 +208,8 @@ def test_help_and_usage_describe_a_verb():
 )
 def test_what_drover_lacks_is_refused_by_name(arguments, message, tmp_path):
     assert message in dfs(*arguments, cwd=tmp_path, code=255).err
+
+
+def test_find_without_a_path_starts_in_the_working_directory(filled):
+    source = filled("local", {"d/f": b"", "g": b""})
+    assert drover("dfs", "-fs", "file:///", "-find", "-name", "f", "-print", cwd=source.path).out == "d/f\n"

@@ -89,7 +89,7 @@ static gboolean run_find(DrvShell *shell, GError **error)
 }
 
 const DrvVerb drv_find_verbs[] = {
-    {"find", "[-L] [-H] PATH... [EXPRESSION]...", 1, 0, run_find, NULL,
+    {"find", "[-L] [-H] [PATH]... [EXPRESSION]...", 1, 0, run_find, NULL,
      "Print the paths that pass -name GLOB and -iname GLOB, with -print or -print0"},
     {0},
 };

@@ -57,11 +57,12 @@ static gboolean check_count(const DrvVerb *verb, guint count, GError **error)
                     has_too_many ? "Too many" : "Not enough", has_too_many ? most : verb->least, count);
 }
 
-/* A mode such as -w looks like an option, and the verbs for attributes and quotas take their options anywhere. */
+/* A mode such as -w, or find's -print, looks like an option. The verbs for attributes and quotas take theirs anywhere. */
 static gboolean parse(DrvShell *self, char **words, GPtrArray *operands, GError **error)
 {
     const DrvVerb *verb = self->verb;
     gboolean is_loose = g_str_has_suffix(verb->name, "fattr") || g_str_has_suffix(verb->name, "Quota");
+    gboolean has_dashed_operands = g_str_equal(verb->name, "chmod") || g_str_equal(verb->name, "find");
     gboolean takes_options = TRUE;
 
     for (; *words; words++) {
@@ -78,7 +79,7 @@ static gboolean parse(DrvShell *self, char **words, GPtrArray *operands, GError 
             g_hash_table_insert(self->options, word + 1, kind == FLAG ? "" : *++words);
         } else if (is_dashed && g_str_has_prefix(word, "-p") && strstr(verb->usage, "-p[")) {
             g_hash_table_insert(self->options, "p", word + 2);
-        } else if (is_dashed && !g_str_equal(verb->name, "chmod")) {
+        } else if (is_dashed && !has_dashed_operands) {
             return drv_fail(error, DRV_ERROR_USAGE,
                             kind_of(verb->refused, word) ? "%s is not supported" : "Illegal option %s", word);
         } else {
