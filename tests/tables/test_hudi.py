@@ -1,11 +1,13 @@
 """Which files of a Hudi table travel, on directories in its shape. test_spark.py has real tables."""
 
+import os
 import shutil
 
 import pytest
 
 from lab.places import write_local
-from support.run import SAMPLES
+from lab.process import wait_for
+from support.run import SAMPLES, Process
 from tables.tools import files_of, killed, litter, outcome, refusal, stopped, table_copy, table_verify
 
 PROPERTIES = ".hoodie/hoodie.properties"
@@ -114,8 +116,18 @@ def test_nothing_is_deleted_from_what_is_no_copy(source, target, tmp_path):
 )
 def test_what_cannot_be_copied_is_refused_by_name(source, target, tree, words):
     write_local(source, tree)
+    for path in tree:
+        os.utime(source / path, (1e9, 1e9))
     assert words in refusal(source, target)
     assert not target.parent.exists()
+
+
+def test_a_recent_plan_is_waited_for(source, target):
+    write_local(source, instant(300, "clean", False, b"hdfs://old/trips/p=1/f"))
+    with Process("table", "copy", "--json", source, target) as run:
+        wait_for(lambda: "waiting for Hudi" in run.output(1), "drover does not wait", 60)
+        write_local(source, {".hoodie/timeline/300_301.clean": b"done"})
+        assert outcome(run.finish())["version"] == "300"
 
 
 def test_the_timeline_comes_last_and_in_order(source, target):

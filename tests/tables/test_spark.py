@@ -45,8 +45,9 @@ def test_iceberg(spark, old, tmp_path, kind):
         f"UPDATE {before} SET id = 40 WHERE id = 4",
         f"CALL old_{kind}.system.rewrite_position_delete_files('db.t', map('rewrite-all', 'true'))",
         f"CALL old_{kind}.system.compute_table_stats('db.t')",
-        f"CALL old_{kind}.system.compute_partition_stats('db.t')",
     )
+    if kind != "orc":  # in which Iceberg writes none
+        spark.sql(f"CALL old_{kind}.system.compute_partition_stats('db.t')")
     location = outcome(table_copy(source, target))["metadata_location"]
     table_verify(source, target)
     rename_away(old)
@@ -73,19 +74,19 @@ def test_delta(spark, old, tmp_path, policy):
     )
     old.tool("dfs", "-rm", *(f"{old.path}/t/_delta_log/{version:020}.json" for version in (0, 1)))
     table_copy(source, tmp_path / "earlier")
-    spark.sql(f"UPDATE delta.`{source}` SET id = 30 WHERE id = 3")
+    spark.sql(f"DELETE FROM delta.`{source}` WHERE id = 3")
     table_copy(source, target)
     table_verify(source, target)
     spark.sql(f"CREATE TABLE delta.`{old.url}/clone` SHALLOW CLONE delta.`{source}`")
     assert "shallow clone" in refusal(f"{old.url}/clone", tmp_path / "clone")
     rename_away(old)
     assert any("deletion_vector" in name for name in files_of(tmp_path / "earlier"))
-    assert spark.read("delta", f"file://{target}", "id") == [(n,) for n in (0, 2, 4, 5, 6, 30)]
+    assert spark.read("delta", f"file://{target}", "id") == [(n,) for n in (0, 2, 4, 5, 6)]
     assert spark.read("delta", f"file://{target}", "id", options={"versionAsOf": 2}) == [
         (n,) for n in (0, 2, 3, 4, 5, 6)
     ]
     changes = {"readChangeFeed": "true", "startingVersion": 3}
-    assert spark.read("delta", f"file://{target}", "id", options=changes) == [(3,), (30,)]
+    assert spark.read("delta", f"file://{target}", "id", options=changes) == [(3,)]
 
 
 @pytest.mark.parametrize(("kind", "version"), [("COPY_ON_WRITE", 8), ("MERGE_ON_READ", 8), ("MERGE_ON_READ", 6)])

@@ -1,14 +1,14 @@
 #include "table/hudi/hudi.h"
 
 #include "base/path.h"
+#include "base/retry.h"
 #include "copy/execute/table_log.h"
 #include "table/files.h"
 
 #define PROPERTIES DRV_HUDI_FOLDER "/hoodie.properties"
 #define NEWEST_VERSION 8
 #define FIRST_WITH_LOG_TIMES 8 /* before it, a log file has the time of its base file */
-#define PLAN_WAITS 10
-#define PLAN_WAIT (300 * DRV_MS)
+#define PATIENCE (600 * DRV_SECOND) /* from when a plan was made */
 
 static void free_hudi(gpointer data)
 {
@@ -60,7 +60,7 @@ static gboolean names_files(const DrvHudiInstant *plan, GBytes *bytes, const Drv
 }
 
 /* `*found` stays NULL if there is none. */
-static gboolean find_pending_plan(DrvTableState *state, const DrvHudiTimeline *timeline, const char **found,
+static gboolean find_pending_plan(DrvTableState *state, const DrvHudiTimeline *timeline, const DrvHudiInstant **found,
                                   GError **error)
 {
     for (guint i = 0; i < timeline->instants->len && !*found; i++) {
@@ -74,7 +74,7 @@ static gboolean find_pending_plan(DrvTableState *state, const DrvHudiTimeline *t
         if (!bytes)
             return drv_table_fail_reading(state->directory, plan->path, error);
         if (names_files(plan, bytes, state))
-            *found = plan->path;
+            *found = plan;
     }
     return TRUE;
 }
@@ -96,12 +96,15 @@ static gboolean list_timelines(DrvTableState *state, DrvHudi *self, gboolean *is
     return TRUE;
 }
 
-/* A live writer has a pending clean after most commits, but only for a moment. */
+/* A live writer has a pending clean after most commits, so a recent plan is waited for. */
 static gboolean fix_timelines(DrvTableState *state, DrvHudi *self, GError **error)
 {
-    for (guint waits = 0;; waits++) {
+    DrvRetry retry = {.pause = 100 * DRV_MS, .max_pause = 2 * DRV_SECOND};
+    gint64 start = g_get_real_time();
+
+    for (gboolean has_warned = FALSE;;) {
+        const DrvHudiInstant *plan = NULL;
         gboolean is_steady = FALSE;
-        const char *plan = NULL;
         if (!list_timelines(state, self, &is_steady, error))
             return FALSE;
         if (!find_pending_plan(state, &self->timeline, &plan, error) ||
@@ -109,12 +112,18 @@ static gboolean fix_timelines(DrvTableState *state, DrvHudi *self, GError **erro
             return FALSE;
         if (is_steady && !plan)
             return TRUE;
-        if (waits == PLAN_WAITS && plan)
+        gboolean is_overdue = g_get_real_time() - MIN(start, plan ? plan->mtime / 1000 : start) > PATIENCE;
+        if (is_overdue && plan)
             return drv_table_refuse(error, "let Hudi finish that plan or roll it back, and run the command again",
-                                    "its pending plan %s names the source's files, which the copy would act on", plan);
-        if (waits == PLAN_WAITS)
-            return drv_fail(error, DRV_ERROR_CHANGED, "its timeline changes whenever it is listed");
-        if (!drv_sleep(PLAN_WAIT, error))
+                                    "its pending plan %s names the source's files, which the copy would act on",
+                                    plan->path);
+        if (is_overdue)
+            return drv_fail(error, DRV_ERROR_FAILED, "its timeline changes whenever it is listed");
+        if (plan && !has_warned)
+            drv_warn("waiting for Hudi to finish %s%s/%s", state->directory.storage->url, state->directory.path,
+                     plan->path);
+        has_warned |= plan != NULL;
+        if (!drv_retry_pause(&retry, error))
             return FALSE;
     }
 }

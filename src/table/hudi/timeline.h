@@ -9,6 +9,7 @@ typedef struct {
     char *path; /* in the table's directory */
     char *time, *action;
     guint64 size;
+    gint64 mtime;
     gboolean is_completed, is_requested;
 } DrvHudiInstant;
 
