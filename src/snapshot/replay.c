@@ -129,7 +129,7 @@ static DrvVerdict filter_entry(const char *path, const DrvEntry *entry, gboolean
 
     if (verdict == DRV_LEAVE_OUT || !self->selection)
         return verdict;
-    if (is_source && self->is_before_rescan && drv_is_success_file(path)) {
+    if (is_source && self->is_before_rescan && drv_is_published_last(path)) {
         g_autoptr(DrvEntry) published = drv_replay_find(self->replay, path, error);
         return published ? verdict : DRV_LEAVE_OUT; /* the rescan brings it, after the files that have grown */
     }

@@ -36,10 +36,7 @@ void drv_table_copy_note_action(const DrvTableCopy *self, const char *name, cons
 
 void drv_table_copy_differ(const DrvTableCopy *self, const char *name, const char *path, const char *detail)
 {
-    DrvReport *report = self->source->job.report;
-
-    report->differences++;
-    report->event(&(DrvEvent){DRV_EVENT_DIFFERENCE, name, path, .message = detail}, report->data);
+    drv_report_difference(self->source->job.report, name, path, detail);
 }
 
 static gboolean expect_apart(DrvLocation source, DrvLocation destination, gboolean may_write, GError **error)

@@ -7,7 +7,7 @@
 
 #define PROPERTIES DRV_HUDI_FOLDER "/hoodie.properties"
 #define NEWEST_VERSION 8
-#define FIRST_WITH_LOG_TIMES 8 /* before it, a log file has the time of its base file */
+#define FIRST_WITH_LOG_TIMES 8      /* before it, a log file has the time of its base file */
 #define PATIENCE (600 * DRV_SECOND) /* from when a plan was made */
 
 static void free_hudi(gpointer data)

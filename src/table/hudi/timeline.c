@@ -30,8 +30,8 @@ static gboolean note_instant(const DrvEntry *entry, gpointer data, G_GNUC_UNUSED
     gboolean is_requested = g_str_has_suffix(name, ".requested");
     g_ptr_array_add(listing->timeline->instants,
                     DRV_NEW(DrvHudiInstant, drv_path_join(listing->folder, name),
-                            g_strndup(name, strspn(name, G_CSET_DIGITS)), g_steal_pointer(&action), entry->size, entry->mtime,
-                            !is_requested && !g_str_has_suffix(name, ".inflight"), is_requested));
+                            g_strndup(name, strspn(name, G_CSET_DIGITS)), g_steal_pointer(&action), entry->size,
+                            entry->mtime, !is_requested && !g_str_has_suffix(name, ".inflight"), is_requested));
     return TRUE;
 }
 
