@@ -58,10 +58,9 @@ guint drv_table_state_threads(const DrvTableState *self)
 
 static DrvTableItem unpack(GBytes *record)
 {
-    DrvTableItem item = {0};
+    DrvTableItem item;
 
-    if (record)
-        drv_record_unpack(item_fields, record, &item);
+    drv_record_unpack(item_fields, record, &item);
     return item;
 }
 
@@ -69,7 +68,7 @@ gboolean drv_table_state_get(DrvTableState *self, const char *path, DrvTableItem
 {
     if (!drv_spool_get(self->items, path, strlen(path), record, error))
         return FALSE;
-    *item = unpack(*record);
+    *item = *record ? unpack(*record) : (DrvTableItem){0};
     return TRUE;
 }
 

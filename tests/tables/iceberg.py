@@ -93,6 +93,20 @@ def delete_by_position(table, ids, kind="parquet", bound_length=None):
         upper_bounds={PATH_ID: upper[:-1] + bytes([upper[-1] + 1]) if bound_length else upper},
         split_offsets=[4],
     )
+    commit_deletes(table, file)
+
+
+def delete_by_equality(table, value):
+    """pyiceberg cannot read such a table."""
+    url = f"{table.location()}/data/{uuid.uuid4()}-equality.parquet"
+    pa.parquet.write_table(rows(value), local(url))
+    sizes = {"record_count": 1, "file_size_in_bytes": local(url).stat().st_size}
+    kind = {"content": DataFileContent.EQUALITY_DELETES, "file_format": FileFormat.PARQUET, "equality_ids": [1]}
+    commit_deletes(table, DataFile.from_args(file_path=url, partition=Record(), **kind, **sizes))
+    return local(url)
+
+
+def commit_deletes(table, file):
     file.spec_id = 0
     with table.transaction() as change, change.update_snapshot().fast_append() as snapshot:
         snapshot.new_manifest_writer = lambda spec: DeleteManifestWriter(

@@ -16,6 +16,7 @@ from support.run import copy, drover
 from tables.iceberg import (
     check_files,
     create,
+    delete_by_equality,
     delete_by_position,
     edit_metadata,
     history,
@@ -123,6 +124,12 @@ def test_position_deletes_in_avro_need_no_helper(source, target, tmp_path):
     check_files(outcome(table_copy(source, target, **without_helpers(tmp_path)))["metadata_location"], source)
     (deletes,), (data,) = target.glob("data/*.avro"), target.glob("data/*.parquet")
     assert read_avro(deletes)[0] == [{"file_path": f"file://{data}", "pos": 1}]
+
+
+def test_equality_deletes_travel_as_they_are(table, source, target):
+    deletes = delete_by_equality(table, 3)
+    check_files(outcome(table_copy(source, target))["metadata_location"], source)
+    assert (target / "data" / deletes.name).read_bytes() == deletes.read_bytes()
 
 
 def test_without_the_helper_other_position_deletes_are_refused(table, source, target, tmp_path):
@@ -306,6 +313,14 @@ def test_a_table_goes_from_store_to_store(table, source, place, stores, tmp_path
     with hidden(source):
         assert history(load(location, **keys, **{"s3.endpoint": s3.ENDPOINT})) == expected
     assert (tmp_path / "report.jsonl").read_text().count("rewritten with") == 8
+
+
+def test_a_user_needs_only_a_directory_of_their_own(table, source, filled):
+    home, user = filled("hdfs", {}), {"env": {"HADOOP_USER_NAME": "analyst"}}
+    assert "analyst" in refusal(source, home, **user)
+    home.tool("dfs", "-chown", "analyst", home.path)
+    table_copy(source, home, **user)
+    table_verify(source, home, **user)
 
 
 def test_readers_may_know_the_destination_by_another_url(table, source, target, tmp_path):

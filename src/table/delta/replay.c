@@ -100,7 +100,7 @@ static gboolean merge(DrvDeltaReplay *self, File file, GError **error)
         drv_record_unpack(file_fields, record, &known);
     gint64 removed = MAX(file.removed, known.removed);
     if (known.added > file.added)
-        file = known;
+        file = (File){file.path, known.vector, known.size, known.added, removed};
     file.removed = removed;
     return drv_spool_put_record(self->files, file.path, strlen(file.path), file_fields, &file, error);
 }
