@@ -1,8 +1,8 @@
 /* The checks of Hive and HBase. They change nothing. */
 #include "doctor/doctor.h"
 
-#include "hbase/client/admin.h"
-#include "hbase/client/registry.h"
+#include "hbase/client/admin/admin.h"
+#include "hbase/client/rpc/registry.h"
 #include "hive/client/settings.h"
 #include "hive/client/calls.h"
 

@@ -1,9 +1,9 @@
 #include "hbase/job.h"
 
 #include "hbase/client/background.h"
-#include "hbase/client/registry.h"
-#include "hbase/client/scanner.h"
-#include "hbase/client/token.h"
+#include "hbase/client/rpc/registry.h"
+#include "hbase/client/scan/scanner.h"
+#include "hbase/client/rpc/token.h"
 
 #define BASE_MEMORY (16 * DRV_MIB)
 #define WORKER_MEMORY (14 * DRV_MIB) /* a reply, a row, a record, a codec, and a store's buffers */

@@ -1,6 +1,6 @@
 /* hbase/report_rows.h: the rows of tables and their files, for --report. */
 #pragma once
-#include "hbase/backup/manifest.h"
+#include "hbase/repository/manifest.h"
 #include "hbase/job.h"
 
 /* Which end of the job the files are. */

@@ -1,6 +1,6 @@
 #include "hbase/work.h"
 
-#include "hbase/client/registry.h"
+#include "hbase/client/rpc/registry.h"
 #include "hbase/files/pending.h"
 
 static json_t *unpack(GBytes *bytes, GError **error)

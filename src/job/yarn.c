@@ -1,8 +1,8 @@
 #include "job/yarn.h"
 
 #include "hbase/backup/backup_scan.h"
-#include "hbase/export.h"
-#include "hbase/import.h"
+#include "hbase/export/export.h"
+#include "hbase/import/import.h"
 #include "copy/remote/task.h"
 #include "yarn/streaming_options.h"
 #include "yarn/task.h"

@@ -1,8 +1,8 @@
 /* What exports and backups hold: a record (its key's length, its key, its value), an index, and a manifest. */
 #include "fuzz.h"
 
-#include "hbase/backup/index.h"
-#include "hbase/backup/manifest.h"
+#include "hbase/repository/index.h"
+#include "hbase/repository/manifest.h"
 #include "hbase/client/schema.h"
 #include "hbase/files/export_record.h"
 

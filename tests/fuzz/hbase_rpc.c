@@ -3,7 +3,7 @@
 #include "fuzz.h"
 
 #include "hbase/client/cell.h"
-#include "hbase/client/registry.h"
+#include "hbase/client/rpc/registry.h"
 #include "hbase/client/schema.h"
 
 static void read_reply(const uint8_t *data, size_t size)

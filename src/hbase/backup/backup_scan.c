@@ -1,9 +1,9 @@
 #include "hbase/backup/backup_scan.h"
 
 #include "base/path.h"
-#include "hbase/backup/chain.h"
+#include "hbase/repository/chain.h"
 #include "hbase/backup/history.h"
-#include "hbase/client/key_batch.h"
+#include "hbase/client/scan/key_batch.h"
 #include "hbase/work.h"
 
 /* A restore that divides the keys differently reads whole index files for the sake of their digests. */

@@ -1,6 +1,6 @@
 /* hbase/backup/backup_scan.h: stores how one range of a table differs from the last backup of a chain. */
 #pragma once
-#include "hbase/backup/manifest.h"
+#include "hbase/repository/manifest.h"
 #include "hbase/files/part.h"
 #include "hbase/job.h"
 

@@ -1,6 +1,6 @@
 /* hbase/backup/catalog.h: looking after the backups at a URL. None of it needs HBase. */
 #pragma once
-#include "hbase/backup/repository.h"
+#include "hbase/repository/repository.h"
 #include "hbase/job.h"
 
 /* One line about a backup, as a result called `name`. */

@@ -6,7 +6,7 @@
  * that is not covered, and none beyond the family's VERSIONS. */
 #pragma once
 #include "hbase/client/family.h"
-#include "hbase/client/scanner.h"
+#include "hbase/client/scan/scanner.h"
 
 typedef struct DrvHistoryScanner DrvHistoryScanner; /* one thread at a time */
 

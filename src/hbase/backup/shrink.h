@@ -3,7 +3,7 @@
  * The backup is made all the same, and the one before it is held against prune. The shrink is an error in the report,
  * in this run and in each later one, until the rows are back or a run `accepts` it. */
 #pragma once
-#include "hbase/backup/repository.h"
+#include "hbase/repository/repository.h"
 #include "hbase/job.h"
 
 /* Before `made` is committed, so that no prune can see it without the hold. */

@@ -3,7 +3,7 @@
  *     {"attributes": {…}, "configuration": {…}, "families": {NAME: {"attributes": {…}, "configuration": {…}}}} */
 #pragma once
 #include "base/text.h"
-#include "hbase/client/connection.h"
+#include "hbase/client/rpc/connection.h"
 
 json_t *drv_schema_from_message(const Hbase__TableSchema *message);
 json_t *drv_schema_settings_from_pairs(Hbase__BytesBytesPair *const *pairs, gsize count);

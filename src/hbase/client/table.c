@@ -1,8 +1,8 @@
 #include "hbase/client/table.h"
 
 #include "base/text.h"
-#include "hbase/client/region_scan.h"
-#include "hbase/client/registry.h"
+#include "hbase/client/scan/region_scan.h"
+#include "hbase/client/rpc/registry.h"
 
 #define DEFAULT_NAMESPACE "default"
 #define SYSTEM_NAMESPACE "hbase"

@@ -1,6 +1,6 @@
 /* hbase/client/table.h: a table's name, and where its regions are. */
 #pragma once
-#include "hbase/client/cluster.h"
+#include "hbase/client/rpc/cluster.h"
 
 /* A name as HBase prints it: "NAMESPACE:TABLE", or "TABLE" in the default namespace. A valid one is safe in a path. */
 char *drv_table_name_parse(const char *text, GError **error);

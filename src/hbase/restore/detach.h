@@ -1,0 +1,11 @@
+/* hbase/restore/detach.h: the settings by which a write to a table reaches beyond it: coprocessors and replication. */
+#pragma once
+#include "hbase/client/schema.h"
+
+/* Each returns what it took out of the schema, for people; NULL if there was nothing. With `saves` it moves that to
+ * attributes of other names, which HBase ignores. The table itself so keeps them for a killed restore. */
+char *drv_schema_remove_coprocessors(json_t *schema, gboolean saves);
+char *drv_schema_remove_replication(json_t *schema, gboolean saves);
+
+/* Moves them back. FALSE if there were none. */
+gboolean drv_schema_attach(json_t *schema);
