@@ -14,6 +14,7 @@ import cloud_speed
 import codec_speed
 import cost_speed
 import dialect_speed
+import hbase_moves
 import hbase_speed
 import hive_speed
 import link_speed
@@ -66,6 +67,7 @@ def main() -> int:
         cases += secure_speed.cases(board, Path(folder), options.rounds)
         cases += codec_speed.cases(board, Path(folder), options.rounds)
         cases += hbase_speed.cases(board, Path(folder))
+        cases += hbase_moves.cases(board, Path(folder))
         cases += table_growth.cases(board, Path(folder))
         cases += hive_speed.cases(board, judge)
         cases += table_speed.cases(board, judge, Path(folder), options.rounds)

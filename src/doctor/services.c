@@ -72,7 +72,7 @@ static DrvHbase *open_hbase(DrvDoctor *doctor, const char *url, GError **error)
     if (*quorum)
         drv_conf_set(doctor->conf, "hbase.client.zookeeper.quorum", quorum, DRV_CONF_DEFINED);
     drv_conf_set(doctor->conf, "hbase.client.retries.number", "3", DRV_CONF_FINAL);
-    return drv_hbase_load_conf(doctor->conf, error) ? drv_hbase_new(doctor->conf, error) : NULL;
+    return drv_hbase_load_conf(doctor->conf, NULL, error) ? drv_hbase_new(doctor->conf, error) : NULL;
 }
 
 void drv_doctor_check_hbase(DrvDoctor *doctor, const char *url)

@@ -4,12 +4,14 @@
 #include "hbase/client/rpc/registry.h"
 #include "hbase/client/scan/scanner.h"
 #include "hbase/client/rpc/token.h"
+#include "hbase/snapshot/snapshot.h"
 
 #define BASE_MEMORY (16 * DRV_MIB)
 #define WORKER_MEMORY (14 * DRV_MIB) /* a reply, a row, a record, a codec, and a store's buffers */
 #define PROBED_KEY "drover.probe"
 #define MAX_UPLOADS 3
 #define UPLOAD_MEMORY (3 * DRV_MIB)
+#define COPY_WORKERS_PER_WORKER 8 /* a file needs far less memory than a region does */
 #define MIN_REPLY (16 * DRV_KIB)
 
 static gboolean add_token_for_tasks(DrvHbaseJob *self, GError **error)
@@ -23,7 +25,8 @@ static gboolean add_token_for_tasks(DrvHbaseJob *self, GError **error)
 
 gboolean drv_hbase_job_connect(DrvHbaseJob *self, GError **error)
 {
-    self->hbase = drv_hbase_load_conf(self->conf, error) ? drv_hbase_new(self->conf, error) : NULL;
+    self->hbase =
+        drv_hbase_load_conf(self->conf, self->conf_directory, error) ? drv_hbase_new(self->conf, error) : NULL;
     self->cluster_id = self->hbase ? drv_hbase_cluster_id(self->hbase, error) : NULL;
     if (!self->cluster_id)
         return FALSE;
@@ -32,13 +35,24 @@ gboolean drv_hbase_job_connect(DrvHbaseJob *self, GError **error)
     return !self->yarn || !self->hbase->login.identity || add_token_for_tasks(self, error);
 }
 
+gboolean drv_hbase_job_open_root(DrvHbaseJob *self, GError **error)
+{
+    if (self->hbase_root.storage || drv_hbase_root_open(&self->hbase_root, self->conf, self->cluster_id, error))
+        return TRUE;
+    drv_location_clear(&self->hbase_root);
+    return FALSE;
+}
+
 void drv_hbase_job_end(DrvHbaseJob *self)
 {
 #define ADD_COUNTER(name) json_object_set_new(self->report->results, #name, json_integer((json_int_t)self->name));
     DRV_HBASE_COUNTERS(ADD_COUNTER)
 #undef ADD_COUNTER
     g_clear_pointer(&self->yarn, drv_yarn_driver_free);
+    drv_location_clear(&self->hbase_root);
+    drv_location_clear(&self->staging_place);
     g_clear_pointer(&self->hbase, drv_hbase_free);
+    g_clear_pointer(&self->target_hbase, drv_hbase_free);
     g_clear_pointer(&self->conf, drv_conf_free);
     g_free(self->cluster_id);
 }
@@ -73,10 +87,26 @@ gboolean drv_hbase_expect_readable(DrvHbaseTable *table, const GPtrArray *famili
     return TRUE;
 }
 
+DrvCopySpec drv_hbase_job_copy_spec(const DrvHbaseJob *self, DrvLocation source, DrvLocation destination)
+{
+    return (DrvCopySpec){
+        .source = source,
+        .destination = destination,
+        .yarn = self->yarn,
+        .verbose = self->verbose,
+        .existing.equality = DRV_EQUAL_BY_CHECKSUM,
+        .limits = {self->workers * COPY_WORKERS_PER_WORKER, self->memory, .bandwidth = self->rate.limit}};
+}
+
 void drv_hbase_job_advance(DrvHbaseJob *self, guint64 bytes)
 {
     self->report->bytes_total += bytes;
     self->report->bytes_done += bytes;
+}
+
+static gboolean is_far(const DrvHbase *hbase)
+{
+    return hbase && hbase->round_trip >= DRV_LONG_LINK;
 }
 
 gboolean drv_hbase_job_parallel(DrvHbaseJob *self, guint count, gsize extra, DrvIndexWork work, gpointer data,
@@ -90,7 +120,7 @@ gboolean drv_hbase_job_parallel(DrvHbaseJob *self, guint count, gsize extra, Drv
     guint uploads = self->writes_files ? MIN(self->workers / threads - 1, MAX_UPLOADS) : 0;
     self->spare.uploads = MIN(uploads, spare / UPLOAD_MEMORY);
     spare -= self->spare.uploads * UPLOAD_MEMORY;
-    self->spare.for_hbase = self->hbase && self->hbase->round_trip >= DRV_LONG_LINK ? spare / 3 * 2 : 0;
+    self->spare.for_hbase = is_far(self->hbase) || is_far(self->target_hbase) ? spare / 3 * 2 : 0;
     self->spare.for_files = spare - self->spare.for_hbase;
     self->report->files_total += count;
     self->report->is_listed = TRUE;
@@ -120,6 +150,36 @@ gboolean drv_selector_matches(const char *selector, const char *table)
     g_autofree char *wanted = drv_table_namespace(selector), *space = drv_table_namespace(table);
     return g_str_equal(wanted, space) && (!drv_selector_is_single(selector) ||
                                           g_str_equal(drv_table_qualifier(selector), drv_table_qualifier(table)));
+}
+
+gboolean drv_selector_check_rename(const char *selector, const char *as, GError **error)
+{
+    if (!as)
+        return TRUE;
+    if (!selector)
+        return drv_fail(error, DRV_ERROR_USAGE, "--as is for one table or one namespace");
+    if (drv_selector_is_single(selector) != drv_selector_is_single(as))
+        return drv_fail(error, DRV_ERROR_USAGE, "--as takes a table for one table, and 'NAMESPACE:*' for a namespace");
+    return drv_selector_check(as, error);
+}
+
+char *drv_selector_rename(const char *table, const char *as)
+{
+    if (!as || drv_selector_is_single(as))
+        return drv_table_name_parse(as ?: table, NULL);
+
+    g_autofree char *space = drv_table_namespace(as);
+    return drv_table_name_join(space, drv_table_qualifier(table));
+}
+
+GPtrArray *drv_hbase_job_list_tables(const DrvHbaseJob *self, const char *selector, GError **error)
+{
+    if (!drv_selector_is_single(selector))
+        return drv_hbase_list_all_tables(self->hbase, error);
+
+    GPtrArray *tables = g_ptr_array_new_with_free_func(g_free);
+    g_ptr_array_add(tables, drv_table_name_parse(selector, NULL));
+    return tables;
 }
 
 gboolean drv_hbase_job_each_table(DrvHbaseJob *self, const GPtrArray *tables, const char *selector, const char *verb,

@@ -4,6 +4,7 @@
 #include "base/rate.h"
 #include "base/report.h"
 #include "base/units.h"
+#include "copy/spec.h"
 #include "hbase/client/admin/admin.h"
 #include "hbase/client/family.h"
 #include "hbase/client/scan/query.h"
@@ -23,6 +24,10 @@
     X(cells_expired)                                                                                                   \
     X(files)                                                                                                           \
     X(files_unverified)                                                                                                \
+    X(rows_equal)                                                                                                      \
+    X(rows_hidden)                                                                                                     \
+    X(rows_restamped)                                                                                                  \
+    X(resumed)                                                                                                         \
     X(bytes)
 
 #define DRV_HBASE_READ_BUFFER (4 * DRV_MIB)
@@ -31,13 +36,20 @@ typedef struct {
     DrvConf *conf;
     DrvReport *report;
     guint64 workers, memory, file_size;
-    gboolean dry_run;
+    gboolean dry_run, verbose;
+    const char *conf_directory; /* of hbase-site.xml; NULL: the usual one */
+    const char *staging;        /* where HFiles wait for a bulk load; NULL: the usual place */
+    gboolean loads_in_bulk;
     const char *group; /* that may read what is written; NULL: none */
     DrvRate rate;
-    DrvYarnDriver *yarn; /* NULL: all is done here */
+    DrvRate target_rate, write_rate; /* the same limit, for reading and for writing the second of two tables */
+    DrvYarnDriver *yarn;             /* NULL: all is done here */
 
-    DrvHbase *hbase; /* after drv_hbase_job_connect() */
+    DrvHbase *hbase;        /* after drv_hbase_job_connect() */
+    DrvHbase *target_hbase; /* of a copy or a comparison */
     char *cluster_id;
+    DrvLocation hbase_root,
+        staging_place;     /* each is opened when it is first needed; YARN may use it for any later table */
     gboolean writes_files; /* the workers of the next drv_hbase_job_parallel() do */
 
     /* What each worker of the present drv_hbase_job_parallel() has beyond its needs, since there are few of them. */
@@ -50,6 +62,9 @@ typedef struct {
 
 gboolean drv_hbase_job_connect(DrvHbaseJob *self, GError **error);
 
+/* After that: opens `hbase_root`, which must be that cluster's. */
+gboolean drv_hbase_job_open_root(DrvHbaseJob *self, GError **error);
+
 /* Puts the counters into the report, and frees the configuration and the rest. */
 void drv_hbase_job_end(DrvHbaseJob *self);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(DrvHbaseJob, drv_hbase_job_end)
@@ -60,6 +75,9 @@ DrvQuery drv_hbase_job_query(DrvHbaseJob *self, json_t *schema);
 /* Fails unless the user may read each of `families`, an array of GBytes. A scan of several would leave out without a
  * word those on which it lacks the right. */
 gboolean drv_hbase_expect_readable(DrvHbaseTable *table, const GPtrArray *families, GError **error);
+
+/* For the copy engine, with the job's limits and its YARN. */
+DrvCopySpec drv_hbase_job_copy_spec(const DrvHbaseJob *self, DrvLocation source, DrvLocation destination);
 
 /* For the progress display. */
 void drv_hbase_job_advance(DrvHbaseJob *self, guint64 bytes);
@@ -72,6 +90,13 @@ gboolean drv_hbase_job_parallel(DrvHbaseJob *self, guint count, gsize extra, Drv
 gboolean drv_selector_check(const char *selector, GError **error);
 gboolean drv_selector_is_single(const char *selector);
 gboolean drv_selector_matches(const char *selector, const char *table);
+
+/* The value of --as is a table for one table, and "NAMESPACE:*" for such a selector. It may be NULL. */
+gboolean drv_selector_check_rename(const char *selector, const char *as, GError **error);
+char *drv_selector_rename(const char *table, const char *as);
+
+/* The table, or else all of the cluster's, sorted. */
+GPtrArray *drv_hbase_job_list_tables(const DrvHbaseJob *self, const char *selector, GError **error);
 
 /* Runs `task` for each of `tables` that matches, and fails if none does. A failure is reported, and the next table
  * still gets its turn; the last failure is returned instead, a lock's only if there was no other kind. */

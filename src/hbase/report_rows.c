@@ -1,6 +1,8 @@
 #include "hbase/report_rows.h"
 
 #include "base/path.h"
+#include "hbase/repository/hfiles.h"
+#include "hbase/snapshot/archive.h"
 
 char *drv_backup_relative_path(const char *backup_path)
 {
@@ -23,6 +25,15 @@ void drv_hbase_report_file(DrvReport *report, DrvFileRole role, const char *fold
     g_autofree char *digest = file->sha256 ? g_strconcat("sha256:", file->sha256, NULL) : NULL;
     const DrvRowSide side = {.has_size = true, .size = file->size, .digest = digest};
     const DrvReportRow row = row_of(role, DRV_ROW_FILE, path, side, (DrvRowSide){0});
+
+    drv_report_row(report, &row);
+}
+
+void drv_hbase_report_store_file(DrvReport *report, DrvFileRole role, const DrvFolder *backup, const DrvStoreFile *file)
+{
+    g_autofree char *root = drv_hfiles_root(backup).path, *folder = drv_backup_relative_path(root);
+    g_autofree char *path = g_build_path("/", folder, DRV_HBASE_ARCHIVE, file->path, NULL);
+    const DrvReportRow row = row_of(role, DRV_ROW_FILE, path, DRV_ROW_CHECKED(file->size, file->crc), (DrvRowSide){0});
 
     drv_report_row(report, &row);
 }
@@ -55,9 +66,12 @@ void drv_hbase_report_backup(DrvReport *report, DrvFileRole role, const char *na
                                             manifest->is_exact ? "" : ", inexact");
     DrvReportRow row = table_row(role, name, manifest->rows, drv_backup_manifest_size(manifest));
 
+    row.source.has_rows = row.destination.has_rows = !manifest->hfiles;
     row.note = note;
     row.source_path = g_str_equal(name, manifest->table) ? NULL : manifest->table;
     drv_report_row(report, &row);
     report_files(report, role, folder, manifest->data);
     report_files(report, role, folder, manifest->index);
+    for (guint i = 0; drv_report_wants_rows(report) && manifest->hfiles && i < manifest->hfiles->len; i++)
+        drv_hbase_report_store_file(report, role, &manifest->folder, manifest->hfiles->pdata[i]);
 }

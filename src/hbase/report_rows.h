@@ -9,6 +9,10 @@ typedef enum { DRV_FILES_WRITTEN, DRV_FILES_READ, DRV_FILES_VERIFIED } DrvFileRo
 /* `folder` is the path that the row's starts with, or "". */
 void drv_hbase_report_file(DrvReport *report, DrvFileRole role, const char *folder, const DrvFile *file);
 
+/* Of the snapshot backup in that folder. */
+void drv_hbase_report_store_file(DrvReport *report, DrvFileRole role, const DrvFolder *backup,
+                                 const DrvStoreFile *file);
+
 /* Of an export or an import, with the job's counts. */
 void drv_hbase_report_transfer(DrvHbaseJob *job, DrvFileRole role, const char *table, const GPtrArray *files);
 

@@ -5,6 +5,7 @@
 #pragma once
 #include "hbase/files/part.h"
 #include "hbase/job.h"
+#include "hbase/progress.h"
 #include "yarn/task.h"
 
 typedef struct {
@@ -22,11 +23,21 @@ typedef struct {
     gsize extra_memory; /* for each worker */
 
     /* The rest is not needed in a task. */
-    guint count;
-    const json_t *inputs; /* an array of `count` objects, or NULL. The "size" of each is its weight on YARN. */
-    const char *task;     /* the kind of YARN task, */
-    json_t *description;  /* and what that needs to set up the same `run` */
+    json_t
+        *inputs; /* an array of objects. The "size" of each is its weight on YARN, and "index" may give its number. */
+    const char *task;        /* the kind of YARN task, */
+    json_t *description;     /* and what that needs to set up the same `run` */
+    const DrvFolder *source; /* a second folder that the tasks read, or NULL */
+
+    /* With this, an item that an earlier run finished is not run again, if its files are still there. All other files
+     * for which `is_output` is TRUE are removed first. */
+    DrvProgress *progress;
+    gboolean (*is_output)(const char *name);
+    const GPtrArray *subfolders; /* the names of those that hold the files; NULL: the folder itself does */
 } DrvWork;
+
+/* What the item has added to the job's counters of those names. A run that goes on after it adds the same. */
+void drv_work_item_note_counts(const DrvWorkItem *item, guint64 rows, guint64 cells);
 
 /* Gives the items' answers, and adds their files to `files`, both in order. */
 json_t *drv_work_run(DrvHbaseJob *job, const DrvWork *work, const DrvFolder *folder, GPtrArray *files, GError **error);
@@ -36,7 +47,7 @@ typedef struct {
     DrvHbaseJob job;
     DrvTask *task;
     const json_t *description;
-    DrvFolder folder;
+    DrvFolder folder, source;
 } DrvHbaseShard;
 
 /* `self` starts zeroed. */

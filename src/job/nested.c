@@ -48,7 +48,7 @@ gboolean drv_nested_check(char **words, GError **error)
 
 static gboolean names_location(const DrvOption *option)
 {
-    static const char *const names[] = {"to", "from", "src", "dest", NULL};
+    static const char *const names[] = {"to", "from", "src", "dest", "copy-from", "copy-to", NULL};
 
     return !option->help || g_strv_contains(names, option->name);
 }

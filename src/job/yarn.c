@@ -2,17 +2,16 @@
 
 #include "hbase/backup/backup_scan.h"
 #include "hbase/export/export.h"
-#include "hbase/import/import.h"
+#include "hbase/import/import_files.h"
+#include "hbase/restore/restore_rows.h"
 #include "copy/remote/task.h"
 #include "yarn/streaming_options.h"
 #include "yarn/task.h"
 
 static const DrvTaskKind kinds[] = {
-    {DRV_EXPORT_TASK, drv_hbase_export_serve},
-    {DRV_IMPORT_TASK, drv_hbase_import_serve},
-    {DRV_BACKUP_TASK, drv_backup_scan_serve},
-    {DRV_COPY_TASK, drv_copy_run_task},
-    {NULL, NULL},
+    {DRV_EXPORT_TASK, drv_hbase_export_serve}, {DRV_IMPORT_TASK, drv_hbase_import_serve},
+    {DRV_BACKUP_TASK, drv_backup_scan_serve},  {DRV_RESTORE_TASK, drv_restore_serve},
+    {DRV_COPY_TASK, drv_copy_run_task},        {NULL, NULL},
 };
 
 #define FIELD(name) .offset = offsetof(DrvSettings, yarn.name)

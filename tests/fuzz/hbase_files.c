@@ -31,7 +31,7 @@ static void read_manifest(DrvSlice text)
         drv_backup_manifest_new(&(DrvFolder){.path = "/"}, drv_json_get_text(document, "id") ?: "");
 
     json_decref(
-        drv_document_parse_checked(&(DrvFormat){"drover-hbase-backup", 2}, (const char *)text.data, text.length, NULL));
+        drv_document_parse_checked(&(DrvFormat){"drover-hbase-backup", 3}, (const char *)text.data, text.length, NULL));
     if (!drv_backup_manifest_read(manifest, document, NULL))
         return;
     drv_message_free(drv_schema_to_message(manifest->schema, "t"));

@@ -3,7 +3,7 @@ import contextlib
 import pytest
 
 from hbase.proxy import HBaseProxy
-from hbase.tables import CENTURY, Table, delete, put
+from hbase.tables import CENTURY, Table, delete, new_name, put
 from lab.hbase import HBASE, HBaseJudge
 from lab.process import down
 
@@ -67,3 +67,19 @@ def bulky(fill_bulky):
 def hbase_proxy(client):
     with contextlib.closing(HBaseProxy(HBASE)) as made:
         yield made
+
+
+@pytest.fixture(scope="package")
+def tangled(client, new_table):
+    """A clone that has then split, so that it has links, references to links and to its own files, and MOB files. No
+    test changes it."""
+    families = {"f": {"VERSIONS": 3}, "m": {"IS_MOB": "true", "MOB_THRESHOLD": 10}}
+    first = new_table(families, name=f"{new_name()}:with.dot", settings={"COMPACTION_ENABLED": "false"})
+    first.write(*(put(row, row * 50, 10, column) for row in "acxz" for column in ("f:q", "m:q")))
+    first("snapshot", name=(name := new_name()))
+    table = Table(client)
+    table("clone", name=name)
+    table("delete_snapshot", name=name)
+    table.write(put("b", "own", 20), put("y", "y" * 50, 20, "m:q"), put("y", "own", 20), delete("c", at=15))
+    table("split", at="m")
+    return table

@@ -69,9 +69,9 @@ def offline(command, *args, **options):
     return drover("hbase", command, "--json", *args, **options)
 
 
-def killed(command, *args, at):
+def killed(command, *args, at, **options):
     name, _, passing = at.partition("@")
-    return hbase(command, *args, at=f"{name}=kill@{passing or 1}", code=-signal.SIGKILL)
+    return hbase(command, *args, at=f"{name}=kill@{passing or 1}", code=-signal.SIGKILL, **options)
 
 
 def stopped(command, *args, at):
@@ -121,3 +121,14 @@ def cut(path: Path):
 
 
 DAMAGE = {"flipped": flip_bit, "cut": cut, "missing": Path.unlink}
+
+
+def differences(run):
+    """Of a comparison: each row's key, and how it differs."""
+    return {line["path"].partition("/")[2]: line["name"] for line in run.lines if line["type"] == "difference"}
+
+
+def store_files(root: Path):
+    return {
+        str(path.relative_to(root)): path for path in root.glob("*/*/*/*/*") if path.is_file() and path.name[0] != "."
+    }

@@ -112,10 +112,11 @@ def test_writes_that_are_not_confirmed_are_sent_again(bulky, exported, new_table
     hbase("import", *hbase_proxy.settings, copy := new_table(), exported)
     undisturbed = len(hbase_proxy.calls)
     assert copy.digest() == bulky.digest()
+    second_write = [number for number, call in enumerate(hbase_proxy.calls, 1) if call[0] == "Multi"][1]
     for name, fault in WRITE_FAULTS.items():
         hbase_proxy.calls.clear()
-        hbase_proxy.fault = lambda number, reply, fault=fault: fault(reply) if number == 2 else reply
-        hbase("import", *hbase_proxy.settings, copy, exported)
+        hbase_proxy.fault = lambda number, reply, fault=fault: fault(reply) if number == second_write else reply
+        hbase("import", *hbase_proxy.settings, new_table(), exported)
         assert len(hbase_proxy.calls) == undisturbed + 1, name
 
 

@@ -198,7 +198,7 @@ def test_dry_runs_change_nothing(varied, untouched, tmp_path):
         (["export", "-Dhbase.security.authentication=digest", "TABLE", "DIR"], 1, "not simple or kerberos"),
         (["export", "-Dzookeeper.znode.parent=/elsewhere", "TABLE", "DIR"], 1, "zookeeper.znode.parent"),
         (["import", "-Dimport.filter.class=a.Filter", "TABLE", "DIR"], 255, "import.filter.class is not supported"),
-        (["import", "-Dimport.bulk.output=/x", "TABLE", "DIR"], 255, "import.bulk.output is not supported"),
+        (["import", "-Dimport.filter.class=X", "TABLE", "DIR"], 255, "import.filter.class is not supported"),
         (["import", "-DHBASE_IMPORTER_RENAME_CFS=f", "TABLE", "DIR"], 255, "OLD:NEW"),
         (["import", "TABLE", "DIR"], 1, "/out"),
     ],

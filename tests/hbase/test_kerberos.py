@@ -229,3 +229,34 @@ def test_a_keytab_outlasts_tickets_of_a_minute(judge, protection, tmp_path):
         time.sleep(65)  # the tickets' life is what is under test
         run.finish()
     assert copy.cells() == table.cells() and logins_of("minute") > before
+
+
+def test_grants_are_backed_up_and_given_to_a_table_that_the_restore_creates(judge, tmp_path):
+    table = Table(judge).create().write(put("a"))
+    table("grant", user="carol", rights="RW")
+    table("grant", user="@readers", rights="R", family="g")
+    grants = table("grants")
+    back_up(table, tmp_path, **as_alice())
+    run = hbase("restore", table, "--from", tmp_path, "--as", side := Table(judge), **as_alice())
+    assert "--with-grants" in run.err and len(side("grants")) == len(grants) - 2
+    table("drop")
+    hbase("restore", table, "--from", tmp_path, **as_alice())
+    assert table("grants") == grants
+
+
+def test_a_table_is_copied_between_a_secure_cluster_and_another(judge, varied):
+    there, back = Table(judge, varied.name), Table(varied.judge)
+    hbase("copy", varied, "--from-conf", HBASE.conf, "--to-conf", SECURE_HBASE.conf, **as_alice())
+    assert there.cells() == varied.cells() and there("describe")["starts"] == varied("describe")["starts"]
+    hbase("copy", there, "--as", back, "--dst-conf", HBASE.conf, **as_alice())
+    assert back.cells() == varied.cells()
+    there.write(put("new"))
+    assert hbase("compare", varied, "--src-conf", HBASE.conf, code=3, **as_alice()).summary["differences"] == 1
+    swapped = hbase("copy", there, "--dst-conf", HBASE.conf, code=1, **as_alice())
+    assert "no running copy" in swapped.err and varied.cells() == back.cells()
+
+
+@pytest.mark.long
+def test_a_snapshot_is_backed_up_and_restored(table, tmp_path):
+    back_up(table, tmp_path, "--snapshot", **as_alice())
+    assert restore(table, tmp_path, **as_alice()).cells() == table.cells()

@@ -43,3 +43,18 @@ def test_an_export_is_read_by_the_import_of_hbase_2(client, new_table, tmp_path)
 def test_a_disabled_table_and_a_missing_one_are_named(tmp_path):
     assert "the table is disabled" in hbase("backup", "old:disabled", "--to", tmp_path, code=1, **FROM_OLD).err
     assert "does not exist" in hbase("export", "old:absent", tmp_path / "out", code=1, **FROM_OLD).err
+
+
+def test_a_table_is_copied_to_hbase_2_and_compared(client):
+    sides = ("--src-conf", OLD.conf, "--as")
+    hbase("copy", "old:small", *sides, small := Table(client))
+    assert visible(small) == VISIBLE
+    hbase("copy", "old:bulky", *sides, bulky := Table(client))
+    assert bulky.digest()[0] == 12600
+    assert hbase("compare", "old:bulky", *sides, bulky).summary["rows_equal"] == 12001
+
+
+def test_a_snapshot_backup_is_cloned_by_hbase_2(client, tmp_path):
+    small = Table(client, "old:small")
+    back_up(small, tmp_path, "--snapshot", **FROM_OLD)
+    assert visible(restore(small, tmp_path)) == VISIBLE

@@ -195,7 +195,7 @@ def test_a_manifest_is_not_trusted_with_paths_or_later_versions(backups):
     files = json.loads(backups.file(5).read_text())["data"]
     reseal(backups.file(5), data=[{**files[0], "name": "../../x"}])
     assert "not valid" in offline("verify", backups.root, code=3).out
-    reseal(backups.file(5), data=files, version=3)
+    reseal(backups.file(5), data=files, version=4)
     assert "later release" in offline("verify", backups.root, code=1).err
     assert "later release" in hbase("backup", backups.table, "--to", backups.root, code=1).err
 
@@ -237,6 +237,15 @@ def test_the_sample_of_format_2_still_restores(client):
         (["backup", "t", "--full-every=30", "--to", "ROOT"], 2, "such as 30d"),
         (["backup", "t", "--compress=rar", "--to", "ROOT"], 2, "no codec"),
         (["restore", "a:*", "--as=b", "--from", "ROOT"], 2, "for one table"),
+        (["restore", "--all", "--as=b:*", "--from", "ROOT"], 2, "one namespace"),
+        (["restore", "t", "--row=a", "--from", "ROOT"], 2, "say where those rows go"),
+        (["restore", "t", "--overwrite", "--from", "ROOT"], 2, "needs --row"),
+        (["restore", "t", "--overwrite", "--prefix=", "--from", "ROOT"], 2, "needs a value"),
+        (["restore", "t", "--overwrite", "--start-row=", "--from", "ROOT"], 2, "needs a value"),
+        (["restore", "t", "--as=u", "--start-row=b", "--stop-row=a", "--from", "ROOT"], 2, "no key"),
+        (["restore", "t", "--staging=/x", "--from", "ROOT"], 2, "for --bulk"),
+        (["backup", "t", "--snapshot", "--window", "--to", "ROOT"], 2, "not for --snapshot"),
+        (["copy", "t"], 2, "--dst-conf"),
         (["restore", "t", "--at=yesterday", "--from", "ROOT"], 2, "not a time"),
         (["restore", "TABLE", "--at=2001-02-03", "--from", "ROOT", "--to-export", "OUT"], 1, "no backup had finished"),
         (["restore", "TABLE", "--backup=../x", "--from", "ROOT", "--to-export", "OUT"], 1, "no backup ../x"),

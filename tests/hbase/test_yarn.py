@@ -91,3 +91,47 @@ def test_a_backup_on_yarn_itself(varied, place, real_yarn):
     application, made = results(hbase("backup", *YARN, varied, "--to", root, env=real_yarn.env))
     assert restore(varied, root).cells() == varied.cells() and made["rows_stored"] > 0
     assert real_yarn.outcome(application["id"])["finalStatus"] == "SUCCEEDED"
+
+
+@pytest.mark.parametrize("how", long_except([["--bulk"], []], ["--bulk"]))
+def test_a_restore_runs_as_tasks(varied, stand_in, tmp_path, how):
+    back_up(varied, tmp_path)
+    assert restore(varied, tmp_path, *YARN, *how, env=stand_in.env).cells() == varied.cells()
+    assert len(stand_in.jobs) == 3
+
+
+@pytest.mark.long
+def test_tasks_write_the_hfiles_of_an_import(varied, new_table, stand_in, tmp_path):
+    hbase("export", RAW, varied, tmp_path / "export", ALL_VERSIONS)
+    hbase("import", *YARN, "--bulk", copy := new_table(splits=["e"]), tmp_path / "export", env=stand_in.env)
+    assert copy.cells(raw=True) == varied.cells(raw=True)
+
+
+@pytest.mark.long
+def test_tasks_put_rows_back(new_table, stand_in, tmp_path):
+    table = new_table().write(put("a", "old", 10), put("b", "old", 10))
+    back_up(table, tmp_path)
+    table.write(delete("a", at=20))
+    hbase("restore", *YARN, table, "--from", tmp_path, "--row=a", "--family=f", "--overwrite", env=stand_in.env)
+    assert [cell[3] for cell in table.cells()] == [21, 10]
+
+
+@pytest.mark.long
+def test_a_killed_export_on_yarn_keeps_the_applications_that_finished(new_table, stand_in, tmp_path):
+    table = new_table({"f": {}}, splits=list("bcdefghi")).write(*map(put, "abcdefghi"))
+    words = ("export", "--yarn", "--tasks=1", table, tmp_path / "out")
+    hbase(*words, env=stand_in.env, at="yarn-finished=kill@2", code=-signal.SIGKILL)
+    summary = hbase(*words, env=stand_in.env).summary
+    assert (summary["resumed"], summary["rows"], summary["files"]) == (8, 9, 9)
+    table.judge.tool("Import", copy := new_table(), tmp_path / "out")
+    assert copy.cells() == table.cells()
+
+
+@pytest.mark.long
+def test_snapshots_and_a_bulk_restore_on_yarn_itself(varied, place, real_yarn):
+    rows, files = place("hdfs"), place("hdfs")
+    back_up(varied, rows)
+    staging = ("--bulk", "--staging", place("hdfs"))
+    assert restore(varied, rows, *YARN, *staging, env=real_yarn.env).cells() == varied.cells()
+    hbase("backup", *YARN, "--snapshot", varied, "--to", files, env=real_yarn.env)
+    assert restore(varied, files).cells() == varied.cells()

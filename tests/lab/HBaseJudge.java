@@ -9,11 +9,10 @@ import org.apache.hadoop.fs.Path;
 import org.apache.hadoop.hbase.*;
 import org.apache.hadoop.hbase.client.*;
 import org.apache.hadoop.hbase.io.hfile.*;
-import org.apache.hadoop.hbase.mapreduce.Export;
-import org.apache.hadoop.hbase.mapreduce.Import;
 import org.apache.hadoop.hbase.security.access.*;
 import org.apache.hadoop.hbase.tool.BulkLoadHFiles;
 import org.apache.hadoop.hbase.util.Bytes;
+import org.apache.hadoop.util.Tool;
 import org.apache.hadoop.util.ToolRunner;
 
 /**
@@ -58,6 +57,15 @@ public class HBaseJudge {
             case "scan": return scan(table, q);
             case "tool": return tool(q);
             case "coprocessor": return coprocessor(q);
+            case "grants": return grants(table);
+            case "hfile": return hfile(new Path(q.get("path").asText()));
+            case "snapshots": return admin.listSnapshots().stream().map(SnapshotDescription::getName).toList();
+            case "tables": return Arrays.stream(admin.listTableNames()).map(TableName::toString).toList();
+            case "snapshot": admin.snapshot(q.get("name").asText(), table, Map.<String, Object>of("TTL", q.path("ttl").asLong(-1))); break;
+            case "delete_snapshot": admin.deleteSnapshot(q.get("name").asText()); break;
+            case "clone": admin.cloneSnapshot(q.get("name").asText(), table); break;
+            case "clean": admin.runCleanerChore(); break;
+            case "load": BulkLoadHFiles.create(connection.getConfiguration()).bulkLoad(table, new Path(q.get("folder").asText())); break;
             case "grant": admin.grant(permission(table, q), false); break;
             case "revoke": admin.revoke(permission(table, q)); break;
             case "create": create(table, q); break;
@@ -130,6 +138,28 @@ public class HBaseJudge {
         var builder = q.has("namespace") ? Permission.newBuilder(table.getNamespaceAsString()) : Permission.newBuilder(table);
         if (q.has("family")) builder.withFamily(bytes(q.get("family")));
         return new UserPermission(q.get("user").asText(), builder.withActionCodes(bytes(q.get("rights"))).build());
+    }
+
+    static List<String> grants(TableName table) throws IOException {
+        var all = admin.getUserPermissions(GetUserPermissionsRequest.newBuilder(table).build());
+        return all.stream().map(each -> each.toString().replace(table.toString(), "TABLE")).sorted().toList();
+    }
+
+    /** Its compression and its cells, each of which is also looked up through the index. */
+    static Object hfile(Path path) throws IOException {
+        Configuration conf = connection.getConfiguration();
+        List<Object> cells = new ArrayList<>();
+        try (HFile.Reader reader = HFile.createReader(path.getFileSystem(conf), path, conf)) {
+            HFileScanner scanner = reader.getScanner(conf, false, true), seeker = reader.getScanner(conf, false, true);
+            for (boolean more = scanner.seekTo(); more; more = scanner.next()) {
+                Cell cell = scanner.getCell();
+                if (seeker.seekTo(cell) != 0) throw new IOException("the index does not lead to " + cell);
+                cells.add(List.of(text(CellUtil.cloneRow(cell)), text(CellUtil.cloneFamily(cell)), text(CellUtil.cloneQualifier(cell)),
+                                  cell.getTimestamp(), cell.getType().name(), Arrays.hashCode(CellUtil.cloneValue(cell)),
+                                  text(PrivateCellUtil.cloneTags(cell))));
+            }
+            return Map.of("compression", reader.getFileContext().getCompression().name(), "cells", cells);
+        }
     }
 
     static void drop(TableName table) throws IOException {
@@ -290,7 +320,8 @@ public class HBaseJudge {
     static int tool(JsonNode q) throws Exception {
         List<String> args = new ArrayList<>();
         q.get("args").forEach(arg -> args.add(arg.asText()));
-        return ToolRunner.run(HBaseConfiguration.create(), q.get("tool").asText().equals("Export") ? new Export() : new Import(),
-                              args.toArray(new String[0]));
+        String name = q.get("tool").asText(), home = name.equals("ExportSnapshot") ? "snapshot" : "mapreduce";
+        Tool tool = (Tool) Class.forName("org.apache.hadoop.hbase." + home + "." + name).getConstructor().newInstance();
+        return ToolRunner.run(HBaseConfiguration.create(), tool, args.toArray(new String[0]));
     }
 }

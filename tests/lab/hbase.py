@@ -47,6 +47,10 @@ class HBase:
         """The folder of the client configuration."""
         return self.home / "client"
 
+    @property
+    def root_directory(self) -> Path:
+        return self.home / "data/root"
+
     def java(self, *args: Word, conf: Path | None = None, heap: str = "1g") -> list[Word]:
         """HBase runs on the lab's Hadoop, not on the one that it depends on."""
         own = [jar for jar in sorted(jars("hbase").glob("*.jar")) if not jar.name.startswith(("hadoop-", "slf4j-"))]
@@ -57,7 +61,8 @@ class HBase:
         client = {
             "hbase.zookeeper.quorum": "127.0.0.1",
             "hbase.zookeeper.property.clientPort": self.zookeeper_port,
-            "hbase.fs.tmp.dir": self.home / "staging",
+            "hbase.rootdir": f"file://{self.root_directory}",
+            "hbase.fs.tmp.dir": f"file://{self.home}/staging",
             "hadoop.tmp.dir": self.home / "hadoop",
             "mapreduce.jobtracker.staging.root.dir": self.home / "jobs",
             "mapreduce.local.map.tasks.maximum": 4,
@@ -66,7 +71,6 @@ class HBase:
             **self.client,
         }
         server = {
-            "hbase.rootdir": f"file://{self.home}/data/root",
             "hbase.tmp.dir": self.home / "data/tmp",
             "hbase.unsafe.stream.capability.enforce": "false",
             "hbase.wal.provider": "filesystem",
@@ -157,6 +161,8 @@ FOR_TESTS = {
     "hbase.server.scanner.max.result.size": 4 << 20,  # a filtered scan sends a heartbeat after this much
     "hbase.procedure.remote.dispatcher.delay.msec": 1,
     "hbase.assignment.dispatch.wait.msec": 1,
+    "hbase.hfile.compaction.discharger.interval": 500,
+    "hbase.master.hfilecleaner.ttl": 0,  # so the cleaner spares only what a snapshot or a link names
     "hbase.regionserver.hlog.blocksize": 128 << 20,
     "hbase.hregion.memstore.mslab.enabled": "false",  # it would take 2 MiB for each family of each region
 }
@@ -190,7 +196,7 @@ class HBaseJudge:
         return reply["value"]
 
     def tool(self, tool: str, *args: object) -> None:
-        """Runs stock Export or Import, which must succeed."""
+        """Runs stock Export, Import or ExportSnapshot, which must succeed."""
         if self("tool", "none", tool=tool, args=[str(arg) for arg in args]):
             raise JudgeError(f"stock {tool} {args} failed")
 

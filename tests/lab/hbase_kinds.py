@@ -79,10 +79,10 @@ class DistributedHBase(HBase):
         if not running([self.name]):
             shutil.rmtree(self.home, ignore_errors=True)
             write(self.root, f"{hdfs.FIRST.url}/{self.name}-{uuid.uuid4().hex[:8]}")
+        self.client = {"hbase.rootdir": self.root.read_text()}
         self.server = {
             **self.server,
             "hbase.cluster.distributed": "true",
-            "hbase.rootdir": self.root.read_text(),
             "hbase.master.wait.on.regionservers.mintostart": 1,
             "zookeeper.session.timeout": SESSION_SECONDS * 1000,
             "dfs.replication": 1,

@@ -5,7 +5,7 @@
 
 typedef struct {
     const char *selector, *url;
-    gboolean is_full, is_window;
+    gboolean is_full, is_window, is_snapshot;
     gboolean accepts_shrink;
     gint64 full_every;     /* in milliseconds; 0: no such rule */
     guint full_on_day;     /* of the month; 0: no such rule */

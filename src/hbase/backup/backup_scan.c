@@ -4,6 +4,7 @@
 #include "hbase/repository/chain.h"
 #include "hbase/backup/history.h"
 #include "hbase/client/scan/key_batch.h"
+#include "hbase/repository/repository.h"
 #include "hbase/work.h"
 
 /* A restore that divides the keys differently reads whole index files for the sake of their digests. */
@@ -11,7 +12,7 @@
 
 typedef struct {
     const DrvBackupScan *backup;
-    guint64 added, stored, deleted;
+    guint64 added, stored, deleted, cells;
     gboolean has_empty_qualifiers, has_history;
     DrvQuery query;
     GArray *families;
@@ -66,7 +67,7 @@ static gboolean store_if_changed(Range *self, const DrvHistoryRow *found, gboole
     self->stored += found->visible != NULL;
     self->has_empty_qualifiers |= row->has_empty_qualifier;
     self->has_history |= row->has_markers;
-    self->backup->job->cells += row->cells;
+    self->cells += row->cells;
     return drv_part_writer_add(self->data, row, error) && drv_index_write(self->index, &entry, error);
 }
 
@@ -194,6 +195,8 @@ static gboolean scan_range(const DrvWorkItem *item, gpointer data, GError **erro
         !skip_old_rows(&self, item->range.end, error))
         return FALSE;
     json_object_update_new(item->answer, summarize(&self));
+    backup->job->cells += self.cells;
+    drv_work_item_note_counts(item, 0, self.cells);
     /* The last files of the two go up side by side. */
     return drv_rolling_writer_roll(self.index, error) && drv_part_writer_finish(self.data, error) &&
            drv_rolling_writer_finish(self.index, error);
@@ -208,13 +211,10 @@ static gsize extra_memory(const DrvBackupScan *self)
 static json_t *describe(const DrvBackupScan *self)
 {
     const DrvBackupManifest *manifest = self->manifest;
-    json_t *chain = json_array();
 
-    for (guint i = 0; i < self->chain->len; i++)
-        json_array_append_new(chain, json_string(((const DrvBackupManifest *)self->chain->pdata[i])->id));
     return json_pack("{s:s, s:O, s:b, s:b, s:I, s:o, s:o}", "table", manifest->table, "schema", manifest->schema,
                      "is_exact", manifest->is_exact, "has_empty_qualifiers", manifest->has_empty_qualifiers,
-                     "window_start", (json_int_t)self->window_start, "chain", chain, "format",
+                     "window_start", (json_int_t)self->window_start, "chain", drv_chain_to_json(self->chain), "format",
                      drv_part_format_to_json(&self->format));
 }
 
@@ -237,6 +237,11 @@ static void add_counts(DrvBackupManifest *manifest, const json_t *answer)
     }
 }
 
+static gboolean is_output(const char *name)
+{
+    return g_str_has_prefix(name, DRV_PART_PREFIX) || g_str_has_prefix(name, DRV_INDEX_PREFIX);
+}
+
 gboolean drv_backup_scan_run(const DrvBackupScan *self, GError **error)
 {
     DrvBackupManifest *manifest = self->manifest;
@@ -246,7 +251,8 @@ gboolean drv_backup_scan_run(const DrvBackupScan *self, GError **error)
 
     for (guint i = 0; i < count; i++)
         json_array_append_new(ranges, drv_range_to_json(drv_backup_manifest_range(manifest, i)));
-    const DrvWork work = {scan_range, (gpointer)self, extra_memory(self), count, ranges, DRV_BACKUP_TASK, description};
+    const DrvWork work = {scan_range,      (gpointer)self, extra_memory(self),         ranges,
+                          DRV_BACKUP_TASK, description,    .progress = self->progress, .is_output = is_output};
     g_autoptr(json_t) answers = drv_work_run(self->job, &work, &manifest->folder, files, error);
     if (!answers)
         return FALSE;
@@ -262,17 +268,10 @@ gboolean drv_backup_scan_run(const DrvBackupScan *self, GError **error)
 
 static GPtrArray *load_chain(const DrvHbaseShard *shard, GError **error)
 {
-    g_autoptr(GPtrArray) chain = g_ptr_array_new_with_free_func((GDestroyNotify)drv_backup_manifest_free);
     g_autofree char *path = drv_path_parent(shard->folder.path);
     const DrvFolder repo = {.storage = shard->folder.storage, .path = path};
-    const json_t *ids = json_object_get(shard->description, "chain");
 
-    for (gsize i = 0; i < json_array_size(ids); i++) {
-        g_ptr_array_add(chain, drv_backup_manifest_new(&repo, json_string_value(json_array_get(ids, i))));
-        if (!drv_backup_manifest_load(chain->pdata[i], error))
-            return NULL;
-    }
-    return g_steal_pointer(&chain);
+    return drv_chain_load(&repo, json_object_get(shard->description, "chain"), error);
 }
 
 gboolean drv_backup_scan_serve(DrvTask *task, GError **error)
@@ -292,6 +291,7 @@ gboolean drv_backup_scan_serve(DrvTask *task, GError **error)
                             chain,
                             &manifest,
                             drv_part_format_of_json(json_object_get(given, "format")),
-                            drv_json_count(given, "window_start")};
+                            drv_json_count(given, "window_start"),
+                            NULL};
     return drv_hbase_shard_work(&shard, &(DrvWork){scan_range, &backup, .extra_memory = extra_memory(&backup)}, error);
 }

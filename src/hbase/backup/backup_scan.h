@@ -1,5 +1,6 @@
 /* hbase/backup/backup_scan.h: stores how one range of a table differs from the last backup of a chain. */
 #pragma once
+#include "hbase/progress.h"
 #include "hbase/repository/manifest.h"
 #include "hbase/files/part.h"
 #include "hbase/job.h"
@@ -11,7 +12,8 @@ typedef struct {
     const GPtrArray *chain;      /* empty for a full backup */
     DrvBackupManifest *manifest; /* the new one, with its schema and splits, and what it inherits */
     DrvPartFormat format;
-    guint64 window_start; /* of an inexact backup, which looks only at rows with a cell or a marker from then on */
+    guint64 window_start;  /* of an inexact backup, which looks only at rows with a cell or a marker from then on */
+    DrvProgress *progress; /* or NULL */
 } DrvBackupScan;
 
 /* Scans all ranges, and adds the files and the counts to the manifest. */

@@ -3,6 +3,21 @@
 #include "base/path.h"
 #include "backup/calendar.h"
 #include "hbase/report_rows.h"
+#include "hbase/repository/hfiles.h"
+#include "hbase/snapshot/archive.h"
+
+/* No one has counted its rows. */
+static void print_snapshot(DrvReport *report, const char *name, const DrvBackupManifest *manifest, json_t *fields)
+{
+    guint64 bytes = drv_backup_manifest_hfile_bytes(manifest);
+    g_autofree char *size = drv_format_size(bytes), *stored = drv_format_size(drv_backup_manifest_size(manifest));
+
+    json_object_update_new(fields,
+                           json_pack("{s:n, s:n, s:n, s:I, s:I}", "rows", "rows_stored", "rows_deleted", "store_files",
+                                     (json_int_t)manifest->hfiles->len, "store_file_bytes", (json_int_t)bytes));
+    drv_report_result(report, name, fields, "%s  %s  %-11s  %u store files (%s)  %s", manifest->table, manifest->id,
+                      drv_backup_manifest_kind(manifest), manifest->hfiles->len, size, stored);
+}
 
 void drv_catalog_print(DrvReport *report, const char *name, const DrvBackupManifest *manifest)
 {
@@ -15,6 +30,10 @@ void drv_catalog_print(DrvReport *report, const char *name, const DrvBackupManif
                                "rows", (json_int_t)manifest->rows, "rows_stored", (json_int_t)manifest->rows_stored,
                                "rows_deleted", (json_int_t)manifest->rows_deleted, "bytes", (json_int_t)bytes);
 
+    if (manifest->hfiles) {
+        print_snapshot(report, name, manifest, fields);
+        return;
+    }
     drv_report_result(report, name, fields,
                       "%s  %s  %-11s  %" G_GUINT64_FORMAT " rows (%" G_GUINT64_FORMAT " stored, %" G_GUINT64_FORMAT
                       " deleted)  %s%s",
@@ -79,29 +98,57 @@ static void report_damage(DrvReport *report, const char *backup_path, const char
                   report->data);
 }
 
+/* One of the two files. */
 typedef struct {
     const DrvFolder *folder;
     const DrvFile *file;
+    const DrvStoreFile *hfile;
 } Item;
 
 typedef struct {
     DrvHbaseJob *job;
     GArray *items;
-    gboolean reports;
+    gboolean reports, trusts_store;
 } Checking;
+
+static void count_sound(DrvHbaseJob *job, guint64 size)
+{
+    job->files++;
+    job->bytes += size;
+    drv_hbase_job_advance(job, size);
+}
+
+static gboolean check_store_file(const Checking *self, const Item *item, GError **error)
+{
+    const DrvLocation root = drv_hfiles_root(item->folder);
+    G_GNUC_UNUSED g_autofree char *root_path = root.path;
+    g_autofree char *name = drv_path_join(DRV_HBASE_ARCHIVE, item->hfile->path);
+    g_autoptr(GError) local = NULL;
+
+    if (drv_hfiles_check(&root, item->hfile, !self->trusts_store, &local)) {
+        count_sound(self->job, item->hfile->size);
+        if (self->reports)
+            drv_hbase_report_store_file(self->job->report, DRV_FILES_VERIFIED, item->folder, item->hfile);
+        return TRUE;
+    }
+    if (!self->reports || !drv_is_damage(local))
+        return drv_propagate(error, &local) || drv_prefix(error, "%s%s/%s: ", root.storage->url, root.path, name);
+    report_damage(self->job->report, root.path, name, local);
+    return TRUE;
+}
 
 static gboolean check_file(guint index, gpointer data, GError **error)
 {
     const Checking *self = data;
     const Item *item = &g_array_index(self->items, Item, index);
     g_autoptr(GError) local = NULL;
+
+    if (item->hfile)
+        return check_store_file(self, item, error);
     const DrvReadBuffers buffers = {DRV_HBASE_READ_BUFFER, self->job->spare.for_files + self->job->spare.for_hbase};
     g_autoptr(DrvFileReader) reader = drv_file_reader_open(item->folder, item->file, buffers, &local);
-
     if (reader && drv_file_reader_drain(reader, &local)) {
-        self->job->files++;
-        self->job->bytes += item->file->size;
-        drv_hbase_job_advance(self->job, item->file->size);
+        count_sound(self->job, item->file->size);
         g_autofree char *folder = drv_backup_relative_path(item->folder->path);
         if (self->reports)
             drv_hbase_report_file(self->job->report, DRV_FILES_VERIFIED, folder, item->file);
@@ -113,22 +160,69 @@ static gboolean check_file(guint index, gpointer data, GError **error)
     return TRUE;
 }
 
-static void add_items(GArray *items, const DrvFolder *folder, const GPtrArray *files)
+static gboolean holds_any(const DrvFile *file, const GArray *ranges)
 {
-    for (guint i = 0; i < files->len; i++)
-        g_array_append_vals(items, &(Item){folder, files->pdata[i]}, 1);
+    for (guint i = 0; i < ranges->len; i++) {
+        DrvKeyRange range = g_array_index(ranges, DrvKeyRange, i);
+        if (drv_slice_compare(drv_slice_of_bytes(file->last), range.start) >= 0 &&
+            drv_key_is_before(drv_slice_of_bytes(file->first), range.end))
+            return TRUE;
+    }
+    return FALSE;
+}
+
+/* NULL `ranges` are all keys. */
+static void add_files(GArray *items, const DrvBackupManifest *manifest, const GArray *ranges)
+{
+    const GPtrArray *lists[] = {manifest->data, manifest->index};
+
+    for (gsize i = 0; i < G_N_ELEMENTS(lists); i++) {
+        for (guint j = 0; j < lists[i]->len; j++) {
+            if (!ranges || holds_any(lists[i]->pdata[j], ranges))
+                g_array_append_vals(items, &(Item){&manifest->folder, lists[i]->pdata[j], NULL}, 1);
+        }
+    }
+}
+
+static gboolean check_items(Checking checking, GError **error)
+{
+    return drv_hbase_job_parallel(checking.job, checking.items->len, 0, check_file, &checking, error);
 }
 
 gboolean drv_catalog_check_files(DrvHbaseJob *job, const GPtrArray *manifests, gboolean reports, GError **error)
 {
     g_autoptr(GArray) items = g_array_new(FALSE, FALSE, sizeof(Item));
+    g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 
     for (guint i = 0; i < manifests->len; i++) {
         const DrvBackupManifest *manifest = manifests->pdata[i];
-        add_items(items, &manifest->folder, manifest->data);
-        add_items(items, &manifest->folder, manifest->index);
+        add_files(items, manifest, NULL);
+        for (guint j = 0; manifest->hfiles && j < manifest->hfiles->len; j++) {
+            const DrvStoreFile *file = manifest->hfiles->pdata[j];
+            if (g_hash_table_add(seen, g_strdup_printf("%08x %s", file->crc, file->path))) /* backups share them */
+                g_array_append_vals(items, &(Item){&manifest->folder, NULL, file}, 1);
+        }
     }
-    return drv_hbase_job_parallel(job, items->len, 0, check_file, &(Checking){job, items, reports}, error);
+    return check_items((Checking){job, items, .reports = reports}, error);
+}
+
+gboolean drv_catalog_check_ranges(DrvHbaseJob *job, const GPtrArray *chain, const GArray *ranges, GError **error)
+{
+    g_autoptr(GArray) items = g_array_new(FALSE, FALSE, sizeof(Item));
+
+    for (guint i = 0; i < chain->len; i++)
+        add_files(items, chain->pdata[i], ranges);
+    return check_items((Checking){.job = job, .items = items}, error);
+}
+
+gboolean drv_catalog_check_store_files(DrvHbaseJob *job, const DrvBackupManifest *manifest, const GPtrArray *files,
+                                       GError **error)
+{
+    g_autoptr(GArray) items = g_array_new(FALSE, FALSE, sizeof(Item));
+
+    for (guint i = 0; i < files->len; i++)
+        g_array_append_vals(items, &(Item){&manifest->folder, NULL, files->pdata[i]}, 1);
+    return check_items((Checking){job, items, .trusts_store = TRUE}, error);
 }
 
 /* Adds the manifest to `sound`, or reports it as a difference. */

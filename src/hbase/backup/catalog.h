@@ -19,5 +19,12 @@ gboolean drv_catalog_walk(DrvHbaseJob *job, const DrvCatalogWalk *walk, GError *
 /* Reads every file of these backups. Damage is an error, or with `reports` a difference, after which it goes on. */
 gboolean drv_catalog_check_files(DrvHbaseJob *job, const GPtrArray *manifests, gboolean reports, GError **error);
 
+/* The same for what a restore of those ranges of keys needs, an array of DrvKeyRange. Damage is an error. */
+gboolean drv_catalog_check_ranges(DrvHbaseJob *job, const GPtrArray *chain, const GArray *ranges, GError **error);
+
+/* The same for those store files of a snapshot backup, by their stored CRC32Cs where they have any. */
+gboolean drv_catalog_check_store_files(DrvHbaseJob *job, const DrvBackupManifest *manifest, const GPtrArray *files,
+                                       GError **error);
+
 /* Both check the manifests. `verifies` reads the files too, and prints only what is wrong. */
 gboolean drv_hbase_list(DrvHbaseJob *job, const char *url, const char *selector, gboolean verifies, GError **error);

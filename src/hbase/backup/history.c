@@ -80,20 +80,6 @@ void drv_history_scanner_free(DrvHistoryScanner *self)
     g_free(self);
 }
 
-typedef struct {
-    DrvRow *row;
-    guint64 left;
-    gboolean has_cell;
-    DrvCell cell;
-} Cursor;
-
-static gboolean advance(Cursor *self, GError **error)
-{
-    self->has_cell = self->left > 0;
-    self->left -= self->has_cell;
-    return !self->has_cell || drv_row_next(self->row, &self->cell, error);
-}
-
 static gboolean add_merged(DrvHistoryScanner *self, const DrvCell *cell, gboolean is_visible, GError **error)
 {
     const Item item = {.timestamp = (gint64)cell->timestamp,
@@ -110,18 +96,18 @@ static gboolean add_merged(DrvHistoryScanner *self, const DrvCell *cell, gboolea
 /* `visible_row` may be NULL. */
 static gboolean merge(DrvHistoryScanner *self, DrvRow *visible_row, DrvRow *raw_row, GError **error)
 {
-    Cursor visible = {.row = visible_row, .left = visible_row ? visible_row->cells : 0};
-    Cursor raw = {.row = raw_row, .left = raw_row->cells};
+    DrvRowCursor visible, raw;
 
     drv_row_reset(self->merged);
     g_array_set_size(self->items, 0);
-    if (!advance(&visible, error) || !advance(&raw, error))
+    if (!drv_row_cursor_begin(&visible, visible_row, error) || !drv_row_cursor_begin(&raw, raw_row, error))
         return FALSE;
     while (visible.has_cell || raw.has_cell) {
         int order = !raw.has_cell ? -1 : !visible.has_cell ? 1 : drv_cell_compare(&visible.cell, &raw.cell);
         if (!add_merged(self, order <= 0 ? &visible.cell : &raw.cell, order <= 0, error))
             return FALSE;
-        if ((order <= 0 && !advance(&visible, error)) || (order >= 0 && !advance(&raw, error)))
+        if ((order <= 0 && !drv_row_cursor_advance(&visible, error)) ||
+            (order >= 0 && !drv_row_cursor_advance(&raw, error)))
             return FALSE;
     }
     return TRUE;

@@ -2,6 +2,7 @@
 
 #include "backup/calendar.h"
 #include "hbase/backup/catalog.h"
+#include "hbase/repository/hfiles.h"
 
 static gboolean hint_at_damage(GError **error)
 {
@@ -95,16 +96,63 @@ static gboolean remove_others(const Pruning *self, GError **error)
         const DrvBackupManifest *manifest = self->manifests->pdata[i];
         if (self->points[i].is_kept_as_held)
             drv_warn("backup %s of %s is kept as the last before a shrink, with %" G_GUINT64_FORMAT
-                     " rows; prune --accept-shrink removes it",
-                     manifest->id, self->repo->table, manifest->rows);
+                     " %s; prune --accept-shrink removes it",
+                     manifest->id, self->repo->table, manifest->hfiles ? manifest->hfiles->len : manifest->rows,
+                     manifest->hfiles ? "files" : "rows");
         if (self->points[i].is_kept)
             continue;
         if (!job->dry_run && !drv_repository_remove(self->repo, manifest->id, error))
             return FALSE;
         job->backups++;
-        job->bytes += drv_backup_manifest_size(manifest);
+        job->bytes += drv_backup_manifest_size(manifest) - manifest->bytes_stored; /* store files count as they go */
         drv_catalog_print(job->report, "pruned", manifest);
     }
+    return TRUE;
+}
+
+/* Last, so that a run that is killed leaves no backup without its files. */
+static gboolean sweep_store_files(const Pruning *self, GError **error)
+{
+    g_autoptr(GPtrArray) kept = g_ptr_array_new();
+    guint64 bytes = 0;
+
+    for (guint i = 0; i < self->manifests->len; i++) {
+        if (self->points[i].is_kept)
+            g_ptr_array_add(kept, self->manifests->pdata[i]);
+    }
+    if (!drv_hfiles_sweep(&self->repo->folder, kept, self->job->dry_run, &bytes, error))
+        return FALSE;
+    self->job->bytes += bytes;
+    return TRUE;
+}
+
+static gboolean is_long_dropped(const DrvPruneSpec *spec, const DrvRepository *repo)
+{
+    const char *newest = repo->ids->len > 0 ? repo->ids->pdata[repo->ids->len - 1] : NULL;
+
+    if (spec->keep_dropped == 0 || !newest || !drv_repository_has_marker(repo, newest, DRV_BACKUP_DROPPED))
+        return FALSE;
+    gint64 gone = drv_repository_gone_since(repo, newest);
+    return gone >= 0 && drv_now_ms() - gone > spec->keep_dropped;
+}
+
+/* All are marked before the newest goes, so that a killed run leaves the table known as dropped. */
+static gboolean remove_table(const Pruning *self, GError **error)
+{
+    DrvRepository *repo = self->repo;
+
+    for (guint i = 0; !self->job->dry_run && i < repo->ids->len; i++) {
+        if (!drv_repository_add_marker(repo, repo->ids->pdata[i], DRV_BACKUP_DROPPED, error) ||
+            !drv_repository_mark_gone(repo, repo->ids->pdata[i], error))
+            return FALSE;
+    }
+    if (!remove_others(self, error) || !sweep_store_files(self, error))
+        return FALSE;
+    if (self->job->dry_run)
+        return TRUE;
+    if (!drv_repository_discard_unfinished(repo, error))
+        return FALSE;
+    drv_repository_remove_if_empty(repo);
     return TRUE;
 }
 
@@ -117,10 +165,12 @@ static gboolean prune_table(DrvHbaseJob *job, DrvRepository *repo, gconstpointer
 
     if (!load_points(&self, error) || !hold_before_old_shrinks(&self, error))
         return hint_at_damage(error);
+    if (is_long_dropped(spec, repo))
+        return remove_table(&self, error);
     drv_retention_apply(&spec->retention, points, manifests->len, drv_now_ms());
     if (!check_kept(&self, error))
         return hint_at_damage(error);
-    return remove_others(&self, error);
+    return remove_others(&self, error) && sweep_store_files(&self, error);
 }
 
 gboolean drv_hbase_prune(DrvHbaseJob *job, const DrvPruneSpec *spec, GError **error)

@@ -4,6 +4,8 @@
 
 #include <stdlib.h>
 
+#define SNAPSHOT_SHRINK 10 /* a compaction alone can halve a table's files */
+
 /* NULL without an error if all are damaged, which the choice of a chain has said. */
 static const DrvBackupManifest *load_newest(DrvRepository *repo, GError **error)
 {
@@ -21,12 +23,44 @@ static const DrvBackupManifest *load_newest(DrvRepository *repo, GError **error)
     return NULL;
 }
 
+/* What `made` is judged against: the newest of its own kind, since rows and bytes do not compare, or else any. */
+static const DrvBackupManifest *load_previous(DrvRepository *repo, const DrvBackupManifest *made, GError **error)
+{
+    const DrvBackupManifest *newest = load_newest(repo, error);
+
+    for (guint i = repo->ids->len; newest && i-- > 0;) {
+        const DrvBackupManifest *manifest = drv_repository_load(repo, repo->ids->pdata[i], NULL);
+        if (manifest && !manifest->hfiles == !made->hfiles)
+            return manifest;
+    }
+    return newest;
+}
+
+static gboolean is_empty(const DrvBackupManifest *manifest)
+{
+    return manifest->hfiles ? manifest->hfiles->len == 0 : manifest->rows == 0;
+}
+
+static char *describe_snapshot_loss(const DrvBackupManifest *before, const DrvBackupManifest *made)
+{
+    guint64 had = drv_backup_manifest_hfile_bytes(before), has = drv_backup_manifest_hfile_bytes(made);
+    g_autofree char *old_size = drv_format_size(had), *new_size = drv_format_size(has);
+
+    if (is_empty(made) && !is_empty(before))
+        return g_strdup("it has nothing of what it had");
+    if (before->hfiles && made->hfiles && has < had / SNAPSHOT_SHRINK)
+        return g_strdup_printf("its files have %s of the %s that they had", new_size, old_size);
+    return NULL;
+}
+
 /* A loss that later backups can still see. NULL if there is none. */
 static char *describe_lasting_loss(const DrvBackupManifest *before, const DrvBackupManifest *made)
 {
     const char *family = NULL;
     json_t *count = NULL;
 
+    if (before->hfiles || made->hfiles)
+        return describe_snapshot_loss(before, made);
     if (drv_is_shrink(before->rows, made->rows))
         return g_strdup_printf("it has %" G_GUINT64_FORMAT " of the %" G_GUINT64_FORMAT " rows that it had", made->rows,
                                before->rows);
@@ -69,7 +103,7 @@ static char *describe_loss(const DrvBackupManifest *previous, const DrvBackupMan
 
 gboolean drv_shrink_hold(DrvRepository *repo, const DrvBackupManifest *made, GError **error)
 {
-    const DrvBackupManifest *previous = load_newest(repo, error);
+    const DrvBackupManifest *previous = load_previous(repo, made, error);
 
     if (!previous)
         return !*error;
@@ -127,7 +161,7 @@ gboolean drv_shrink_report(DrvHbaseJob *job, DrvRepository *repo, const DrvBacku
 
     if (accepts)
         return accept_all(repo, error);
-    if (expect_no_loss(repo, made, load_newest(repo, NULL), &shrink))
+    if (expect_no_loss(repo, made, load_previous(repo, made, NULL), &shrink))
         return TRUE;
     drv_error_set_hint(&shrink, "the new backup is made, and prune keeps that one; check the table and the user's "
                                 "rights, and if all is as it should be, run the backup once with --accept-shrink");
@@ -135,12 +169,14 @@ gboolean drv_shrink_report(DrvHbaseJob *job, DrvRepository *repo, const DrvBacku
     return TRUE;
 }
 
-static gboolean accept_dropped(const DrvLocation *root, const char *table, const char *id, GError **error)
+static gboolean mark_gone(const DrvLocation *root, const char *table, const char *id, gboolean accepts, GError **error)
 {
     g_autoptr(DrvRepository) repo = drv_repository_open(root, table, TRUE, error);
 
-    return repo && drv_repository_add_marker(repo, id, DRV_BACKUP_ACCEPTED, error) &&
-           drv_repository_add_marker(repo, id, DRV_BACKUP_DROPPED, error);
+    if (!repo || !drv_repository_mark_gone(repo, id, error))
+        return FALSE;
+    return !accepts || (drv_repository_add_marker(repo, id, DRV_BACKUP_ACCEPTED, error) &&
+                        drv_repository_add_marker(repo, id, DRV_BACKUP_DROPPED, error));
 }
 
 /* It needs no hold, since prune keeps a table's newest backup. */
@@ -153,12 +189,19 @@ static gboolean report_dropped(DrvHbaseJob *job, const DrvLocation *root, const 
 
     if (!last)
         return !*error;
-    if (!g_str_equal(last->cluster, job->cluster_id) || drv_repository_has_marker(repo, last->id, DRV_BACKUP_DROPPED))
+    if (!g_str_equal(last->cluster, job->cluster_id))
         return TRUE;
-    if (accepts)
-        return job->dry_run || accept_dropped(root, table, last->id, error);
-    drv_error_set(&gone, DRV_ERROR_FAILED, "%s is gone: it had %" G_GUINT64_FORMAT " rows in backup %s", table,
-                  last->rows, last->id);
+    gboolean is_accepted = drv_repository_has_marker(repo, last->id, DRV_BACKUP_DROPPED);
+    gboolean has_news = drv_repository_gone_since(repo, last->id) < 0 || (accepts && !is_accepted);
+    if (has_news && !job->dry_run && !mark_gone(root, table, last->id, accepts, error))
+        return FALSE;
+    if (accepts || is_accepted)
+        return TRUE;
+    if (last->hfiles)
+        drv_error_set(&gone, DRV_ERROR_FAILED, "%s is gone since backup %s", table, last->id);
+    else
+        drv_error_set(&gone, DRV_ERROR_FAILED, "%s is gone: it had %" G_GUINT64_FORMAT " rows in backup %s", table,
+                      last->rows, last->id);
     drv_error_set_hint(&gone, "restore it, or if it was dropped on purpose, run the backup once with --accept-shrink");
     report(job, gone);
     return TRUE;

@@ -108,3 +108,18 @@ gboolean drv_row_digest(DrvRow *self, guint8 digest[DRV_ROW_DIGEST], GError **er
     memcpy(digest, value.bytes, DRV_ROW_DIGEST);
     return value.length > 0 || drv_fail(error, DRV_ERROR_UNSUPPORTED, "OpenSSL refuses SHA-256");
 }
+
+gboolean drv_row_cursor_begin(DrvRowCursor *self, DrvRow *row, GError **error)
+{
+    *self = (DrvRowCursor){.row = row, .left = row ? row->cells : 0};
+    if (row)
+        drv_row_rewind(row);
+    return drv_row_cursor_advance(self, error);
+}
+
+gboolean drv_row_cursor_advance(DrvRowCursor *self, GError **error)
+{
+    self->has_cell = self->left > 0;
+    self->left -= self->has_cell;
+    return !self->has_cell || drv_row_next(self->row, &self->cell, error);
+}

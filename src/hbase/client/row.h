@@ -39,3 +39,15 @@ static inline DrvSlice drv_row_key(const DrvRow *self)
 {
     return drv_slice_of_array(self->key);
 }
+
+/* A pass over a row that looks at each cell before it moves on. */
+typedef struct {
+    DrvRow *row;
+    guint64 left;
+    gboolean has_cell;
+    DrvCell cell;
+} DrvRowCursor;
+
+/* At the first cell. A NULL row has none. */
+gboolean drv_row_cursor_begin(DrvRowCursor *self, DrvRow *row, GError **error);
+gboolean drv_row_cursor_advance(DrvRowCursor *self, GError **error);

@@ -238,7 +238,17 @@ void drv_hbase_table_invalidate(DrvHbaseTable *self, const GPtrArray *regions)
     self->is_stale |= regions == self->regions;
 }
 
-const DrvRegion *drv_regions_find(const GPtrArray *regions, DrvSlice key, GError **error)
+GPtrArray *drv_hbase_table_splits(DrvHbaseTable *self, GError **error)
+{
+    g_autoptr(GPtrArray) regions = drv_hbase_table_regions(self, TRUE, error);
+    GPtrArray *splits = regions ? g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref) : NULL;
+
+    for (guint i = 1; regions && i < regions->len; i++)
+        g_ptr_array_add(splits, g_bytes_ref(((DrvRegion *)regions->pdata[i])->start));
+    return splits;
+}
+
+guint drv_regions_search(const GPtrArray *regions, DrvSlice key)
 {
     guint low = 0, high = regions->len - 1;
 
@@ -249,7 +259,12 @@ const DrvRegion *drv_regions_find(const GPtrArray *regions, DrvSlice key, GError
         else
             low = middle + 1;
     }
-    const DrvRegion *region = regions->pdata[low];
+    return low;
+}
+
+const DrvRegion *drv_regions_find(const GPtrArray *regions, DrvSlice key, GError **error)
+{
+    const DrvRegion *region = regions->pdata[drv_regions_search(regions, key)];
     if (region->address)
         return region;
     g_autofree char *name = drv_key_describe(drv_slice_of_bytes(region->name));

@@ -49,5 +49,11 @@ void drv_hbase_table_invalidate(DrvHbaseTable *self, const GPtrArray *regions);
  * out, without a word, the tables on which the user lacks a right. */
 GPtrArray *drv_hbase_list_all_tables(DrvHbase *hbase, GError **error);
 
+/* The keys at which its regions but the first start, as GBytes. */
+GPtrArray *drv_hbase_table_splits(DrvHbaseTable *self, GError **error);
+
+/* The place of that key's region. */
+guint drv_regions_search(const GPtrArray *regions, DrvSlice key);
+
 /* The region of that key. DRV_ERROR_TRANSIENT if it has no server. */
 const DrvRegion *drv_regions_find(const GPtrArray *regions, DrvSlice key, GError **error);

@@ -148,16 +148,17 @@ static gboolean divide(Export *self, const char *escaped_prefix, GError **error)
 typedef struct {
     DrvHbaseJob *job;
     DrvPartWriter *out;
+    guint64 rows, cells;
 } Output;
 
 static gboolean write_row(DrvRow *row, gpointer data, GError **error)
 {
-    const Output *self = data;
+    Output *self = data;
 
     if (!drv_part_writer_add(self->out, row, error))
         return FALSE;
-    self->job->rows++;
-    self->job->cells += row->cells;
+    self->rows++;
+    self->cells += row->cells;
     drv_hbase_job_advance(self->job, row->bytes);
     return TRUE;
 }
@@ -168,7 +169,13 @@ static gboolean scan_part(const DrvWorkItem *item, DrvPartWriter *out, gpointer 
     DrvQuery query = self->query;
 
     query.read_ahead = self->job->spare.for_hbase;
-    return drv_export_scan(self->table, &query, item->range, write_row, &(Output){self->job, out}, error);
+    Output output = {.job = self->job, .out = out};
+    if (!drv_export_scan(self->table, &query, item->range, write_row, &output, error))
+        return FALSE;
+    self->job->rows += output.rows;
+    self->job->cells += output.cells;
+    drv_work_item_note_counts(item, output.rows, output.cells);
+    return TRUE;
 }
 
 static json_t *describe_for_tasks(const Export *self, const DrvExportArguments *given, const DrvPartFormat *format)
@@ -176,6 +183,20 @@ static json_t *describe_for_tasks(const Export *self, const DrvExportArguments *
     return json_pack("{s:s, s:b, s:s?, s:s?, s:s?, s:o, s:o}", "table", self->table->name, "has_mob",
                      self->query.has_mob, "versions", given->versions, "start", given->start, "end", given->end,
                      "filter", drv_json_name(given->filter), "format", drv_part_format_to_json(format));
+}
+
+/* Two runs with the same one write the same cells. */
+static json_t *identify(const Export *self, json_t *description)
+{
+    static const char *const keys[] = {SCAN "column.family", SCAN "row.start", SCAN "row.stop",
+                                       "hbase.export.visibility.labels", "hbase.mapreduce.include.deleted.rows"};
+    json_t *identity =
+        json_pack("{s:s, s:o}", "cluster", self->job->cluster_id, "user", drv_json_text(self->job->hbase->login.user));
+
+    json_object_update(identity, description);
+    for (gsize i = 0; i < G_N_ELEMENTS(keys); i++)
+        json_object_set_new(identity, keys[i], drv_json_name(drv_conf_get(self->job->conf, keys[i])));
+    return identity;
 }
 
 static void print_plan(const Export *self)
@@ -206,10 +227,13 @@ gboolean drv_hbase_export(DrvHbaseJob *job, const DrvExportArguments *arguments,
         return drv_prefix(error, "cannot export %s: ", name);
     g_autoptr(json_t) description = describe_for_tasks(&self, arguments, &plan.format);
     plan.work = (DrvWork){.extra_memory = drv_part_writer_memory(&plan.format),
-                          .count = json_array_size(self.ranges),
+
                           .inputs = self.ranges,
                           .task = DRV_EXPORT_TASK,
                           .description = description};
+    g_autoptr(json_t) identity = identify(&self, description);
+    plan.identity = identity;
+    plan.keeps_inputs = TRUE;
     if (!drv_export_folder_write(job, &place, &plan, error))
         return drv_prefix(error, "cannot export %s: ", name);
     if (job->dry_run)

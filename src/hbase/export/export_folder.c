@@ -51,10 +51,14 @@ static gboolean expect_no_other_export(const DrvLocation *place, GError **error)
     return check_exists(place->storage, path, &exists, error) && (!exists || refuse_existing(place, error));
 }
 
+static gboolean is_summary(const char *name)
+{
+    return g_str_equal(name, SIDECAR) || g_str_equal(name, SUCCESS);
+}
+
 static gboolean is_ours(const char *name)
 {
-    return g_str_has_prefix(name, DRV_PART_PREFIX) || g_str_has_prefix(name, DRV_SCRATCH_PREFIX) ||
-           g_str_equal(name, SIDECAR) || g_str_equal(name, SUCCESS);
+    return g_str_has_prefix(name, DRV_PART_PREFIX) || g_str_has_prefix(name, DRV_SCRATCH_PREFIX) || is_summary(name);
 }
 
 static gboolean is_not_a_lock_file(const char *name)
@@ -71,14 +75,42 @@ gboolean drv_export_write_part(const DrvWorkItem *item, gpointer plan, GError **
            drv_part_writer_finish(out, error);
 }
 
-static gboolean write_files(DrvHbaseJob *job, const DrvFolder *folder, const DrvExportPlan *plan, GError **error)
+/* Has the folder hold only what the progress accounts for, once the work has begun. That stays NULL if there is too
+ * little work to record. */
+static gboolean prepare(const DrvFolder *folder, const DrvFolder *state, const DrvExportPlan *plan, DrvWork *work,
+                        GError **error)
+{
+    work->progress = plan->identity ? drv_progress_find(state, plan->identity, error) : NULL;
+    if (*error || !drv_folder_clear(folder, work->progress ? is_summary : is_ours, error))
+        return FALSE;
+    if (!drv_folder_provide_subfolders(folder, work->subfolders, work->progress ? NULL : work->is_output, error))
+        return FALSE;
+    if (work->progress) {
+        drv_warn("going on with the unfinished files in %s%s; to start over, remove that directory",
+                 folder->storage->url, folder->path);
+        work->inputs = plan->keeps_inputs ? work->progress->plan : work->inputs;
+        return json_is_array(work->inputs) || drv_fail(error, DRV_ERROR_MALFORMED, "its plan is not valid");
+    }
+    if (!plan->identity || json_array_size(work->inputs) < 2)
+        return drv_progress_remove(state, error);
+    work->progress = drv_progress_begin(state, plan->identity, plan->keeps_inputs ? work->inputs : NULL, error);
+    return work->progress != NULL;
+}
+
+static gboolean write_files(DrvHbaseJob *job, const DrvFolder *folder, const DrvFolder *state,
+                            const DrvExportPlan *plan, GError **error)
 {
     g_autoptr(GPtrArray) files = drv_files_new();
     DrvWork work = plan->work;
 
-    work.run = drv_export_write_part;
-    work.data = (gpointer)plan;
-    g_autoptr(json_t) answers = drv_work_run(job, &work, folder, files, error);
+    if (!work.run) {
+        work.run = drv_export_write_part;
+        work.data = (gpointer)plan;
+        work.is_output = is_ours;
+    }
+    gboolean is_ready = prepare(folder, state, plan, &work, error);
+    G_GNUC_UNUSED g_autoptr(DrvProgress) progress = work.progress;
+    g_autoptr(json_t) answers = is_ready ? drv_work_run(job, &work, folder, files, error) : NULL;
     if (!answers)
         return FALSE;
     job->files = files->len;
@@ -87,8 +119,9 @@ static gboolean write_files(DrvHbaseJob *job, const DrvFolder *folder, const Drv
     /* _SUCCESS comes last, since other jobs wait for it. */
     g_autoptr(json_t) sidecar = json_pack("{s:s, s:I, s:I, s:o}", "table", plan->table, "rows", (json_int_t)job->rows,
                                           "cells", (json_int_t)job->cells, "files", drv_files_to_json(files));
-    if (!drv_checked_json_save(folder, SIDECAR, &sidecar_format, sidecar, error) ||
-        !drv_folder_touch(folder, SUCCESS, error))
+    if (!work.subfolders && !drv_checked_json_save(folder, SIDECAR, &sidecar_format, sidecar, error))
+        return FALSE;
+    if (!drv_folder_touch(folder, SUCCESS, error))
         return FALSE;
     drv_hbase_report_transfer(job, DRV_FILES_WRITTEN, plan->table, files);
     return TRUE;
@@ -129,13 +162,12 @@ gboolean drv_export_folder_write(DrvHbaseJob *job, const DrvLocation *place, con
     }
     if (is_rerun) /* a store may not let us look for uploads, and then holds none of ours */
         drv_folder_remove_pending(&folder, NULL);
-    if (!drv_folder_set_access(&folder, error) || !drv_folder_touch(&state, UNFINISHED_FILE, error) ||
-        !drv_folder_clear(&folder, is_ours, error))
+    if (!drv_folder_set_access(&folder, error) || !drv_folder_touch(&state, UNFINISHED_FILE, error))
         return FALSE;
-    if (!write_files(job, &folder, plan, error) || !drv_failpoint("hbase-committed", error) ||
-        !drv_folder_clear(&state, is_not_a_lock_file, error))
+    if (!write_files(job, &folder, &state, plan, error) || !drv_failpoint("hbase-committed", error))
         return FALSE;
-
+    if (!drv_progress_remove(&state, error) || !drv_folder_clear(&state, is_not_a_lock_file, error))
+        return FALSE;
     g_clear_pointer(&lock, drv_lock_release);
     return remove_unfinished(&folder, unfinished, error);
 }

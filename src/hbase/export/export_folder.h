@@ -1,4 +1,5 @@
-/* hbase/export/export_folder.h: the directory of an export: its parts, a sidecar with their sizes and digests, and _SUCCESS.
+/* hbase/export/export_folder.h: the directory of an export: its parts, a sidecar with their sizes and digests, and
+ * _SUCCESS.
  *
  * While it is being written it also holds _unfinished/, with the writer's lock. That is how a rerun knows the
  * directory for a dead run's, and how an import knows that rows are missing. */
@@ -11,10 +12,11 @@ typedef gboolean (*DrvExportFill)(const DrvWorkItem *item, DrvPartWriter *out, g
 typedef struct {
     const char *table;
     DrvPartFormat format;
-    DrvWork work; /* an item for each part; without `run` and `data` */
+    DrvWork work; /* an item for each part. With a `run` and subfolders of its own, it writes other files than parts. */
     DrvExportFill fill;
     gpointer data;
-
+    json_t *identity;      /* see progress.h; NULL: an unfinished export is started over */
+    gboolean keeps_inputs; /* those of the unfinished export take the place of the work's */
 } DrvExportPlan;
 
 /* The `run` of that work, whose data is the plan. */

@@ -1,6 +1,7 @@
 #include "hbase/files/access.h"
 
 #include "base/path.h"
+#include "hbase/files/pending.h"
 
 #define PERMISSIONS 0777
 
@@ -123,6 +124,23 @@ gboolean drv_folder_set_access(const DrvFolder *self, GError **error)
         return TRUE;
     return drv_prefix(error, "cannot %s%s %s%s: ", self->group ? "share with " : "keep others out of",
                       self->group ?: "", self->storage->url, self->path);
+}
+
+gboolean drv_folder_provide_subfolders(const DrvFolder *self, const GPtrArray *names,
+                                       gboolean (*should_remove)(const char *name), GError **error)
+{
+    for (guint i = 0; names && i < names->len; i++) {
+        g_autofree char *path = drv_path_join(self->path, names->pdata[i]);
+        DrvFolder subfolder = *self;
+
+        subfolder.path = path;
+        if (!drv_folder_create(&subfolder, error) || !drv_folder_set_access(&subfolder, error))
+            return FALSE;
+        if (should_remove && !drv_folder_clear(&subfolder, should_remove, error))
+            return FALSE;
+        drv_folder_remove_pending(&subfolder, NULL); /* a store may not let us look for uploads */
+    }
+    return TRUE;
 }
 
 DrvAttributes drv_folder_file_attributes(const DrvFolder *self)

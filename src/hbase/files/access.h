@@ -16,6 +16,11 @@ gboolean drv_folder_find_group(const DrvFolder *self, char **group, GError **err
 /* Lets the owner and the folder's group in, and no one else. A group is also given all that the directory holds. */
 gboolean drv_folder_set_access(const DrvFolder *self, GError **error);
 
+/* Creates each of `names`, which may be NULL, with the folder's access. Files in them for which `should_remove`, if
+ * given, is TRUE are removed, and so are pending ones. */
+gboolean drv_folder_provide_subfolders(const DrvFolder *self, const GPtrArray *names,
+                                       gboolean (*should_remove)(const char *name), GError **error);
+
 /* For a new file in a folder whose access has been set. */
 DrvAttributes drv_folder_file_attributes(const DrvFolder *self);
 

@@ -13,3 +13,6 @@ json_t *drv_checked_json_load(const DrvFolder *folder, const char *name, const D
 
 /* A file whose name says it all. */
 gboolean drv_folder_touch(const DrvFolder *self, const char *name, GError **error);
+
+/* Any small file, which is added to `files` with its digest. */
+gboolean drv_folder_save(const DrvFolder *self, const char *name, DrvSlice bytes, GPtrArray *files, GError **error);

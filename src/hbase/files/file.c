@@ -66,7 +66,9 @@ GPtrArray *drv_files_from_json(const json_t *list)
         json_int_t size = 0;
         if (json_unpack(json_array_get(list, i), "{s:s, s:I, s:s, s:s, s:s}", "name", &name, "size", &size, "sha256",
                         &sha256, "first", &first, "last", &last) != 0 ||
-            !drv_path_is_name(name) || size < 0 || strlen(sha256) != SHA256_DIGITS)
+            size < 0)
+            return NULL;
+        if (!*name || !drv_path_is_relative(name) || strlen(sha256) != SHA256_DIGITS)
             return NULL;
         DrvFile *file = drv_files_add(files, name, size);
         file->sha256 = g_strdup(sha256);
@@ -259,4 +261,10 @@ gboolean drv_file_reader_drain(DrvFileReader *self, GError **error)
             return FALSE;
     }
     return TRUE;
+}
+
+gboolean drv_is_damage(const GError *error)
+{
+    return drv_error_is(error, DRV_ERROR_NOT_FOUND) || drv_error_is(error, DRV_ERROR_MALFORMED) ||
+           drv_error_is(error, DRV_ERROR_CHECKSUM);
 }

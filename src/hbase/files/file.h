@@ -27,7 +27,7 @@ DrvFile *drv_files_add(GPtrArray *files, const char *name, guint64 size);
 guint64 drv_files_size(const GPtrArray *files);
 json_t *drv_files_to_json(const GPtrArray *files);
 
-/* NULL if the list is not valid. No name in a valid one leads out of its folder. */
+/* NULL if the list is not valid. No name in a valid one leads out of its folder, though it may into a subfolder. */
 GPtrArray *drv_files_from_json(const json_t *list);
 
 /* From one listing: DRV_ERROR_NOT_FOUND for a missing file, DRV_ERROR_MALFORMED for one of another size. */
@@ -38,6 +38,9 @@ gboolean drv_folder_clear(const DrvFolder *self, gboolean (*should_remove)(const
 
 /* Puts the file's URL before the error's message. Yields FALSE. */
 gboolean drv_folder_prefix_error(const DrvFolder *self, const char *name, GError **error);
+
+/* Whether the error says that a file is damaged, and not just that it could not be read this time. */
+gboolean drv_is_damage(const GError *error);
 
 typedef struct DrvFileReader DrvFileReader; /* one thread at a time */
 

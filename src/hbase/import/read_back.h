@@ -1,5 +1,5 @@
-/* hbase/import/read_back.h: whether a table shows the cells that an import has written. HBase takes a put that an older delete
- * marker covers, and hides it without a word. */
+/* hbase/import/read_back.h: whether a table shows the cells that an import has written. HBase takes a put that an older
+ * delete marker covers, and hides it without a word. */
 #pragma once
 #include "hbase/job.h"
 

@@ -7,11 +7,13 @@
 #include "hbase/client/table.h"
 #include "hbase/files/access.h"
 #include "hbase/files/pending.h"
+#include "hbase/progress.h"
 #include "state/names.h"
 
 #include <stdlib.h>
 
 #define MARK ".unfinished"
+#define GONE ".gone-"
 #define READERS 8 /* of manifests and listings */
 
 static const char *const marker_suffixes[DRV_BACKUP_MARKERS] = {".held", ".accepted", ".dropped"};
@@ -81,6 +83,39 @@ gboolean drv_repository_add_marker(DrvRepository *self, const char *id, DrvBacku
     return TRUE;
 }
 
+/* The part of the marker's name after the id, or NULL. */
+static const char *find_gone_marker(const DrvRepository *self, const char *id)
+{
+    g_autofree char *prefix = g_strconcat(id, GONE, NULL);
+    GHashTableIter markers;
+    gpointer name = NULL;
+
+    for (g_hash_table_iter_init(&markers, self->markers); g_hash_table_iter_next(&markers, &name, NULL);) {
+        if (g_str_has_prefix(name, prefix))
+            return (const char *)name + strlen(id);
+    }
+    return NULL;
+}
+
+gint64 drv_repository_gone_since(const DrvRepository *self, const char *id)
+{
+    const char *suffix = find_gone_marker(self, id);
+
+    return suffix ? drv_backup_id_time(suffix + strlen(GONE)) : -1;
+}
+
+gboolean drv_repository_mark_gone(DrvRepository *self, const char *id, GError **error)
+{
+    g_autofree char *now = drv_backup_id(drv_now_ms()), *name = g_strconcat(id, GONE, now, NULL);
+
+    if (find_gone_marker(self, id))
+        return TRUE;
+    if (!drv_folder_touch(&self->folder, name, error))
+        return FALSE;
+    g_hash_table_add(self->markers, g_steal_pointer(&name));
+    return TRUE;
+}
+
 /* The backup is marked, and has no manifest. */
 static gboolean remove_files(const DrvRepository *self, const char *id, GError **error)
 {
@@ -95,6 +130,9 @@ static gboolean remove_files(const DrvRepository *self, const char *id, GError *
             !remove_entry(self, id, marker_suffixes[marker], DRV_ENTRY_FILE, error))
             return FALSE;
     }
+    const char *gone = find_gone_marker(self, id);
+    if (gone && !remove_entry(self, id, gone, DRV_ENTRY_FILE, error))
+        return FALSE;
     return remove_entry(self, id, "", DRV_ENTRY_DIRECTORY, error) &&
            remove_entry(self, id, MARK, DRV_ENTRY_FILE, error);
 }
@@ -111,6 +149,31 @@ gboolean drv_repository_find(const DrvRepository *self, const char *id, guint *p
     return found != NULL;
 }
 
+/* The backup has its manifest. */
+static gboolean unmark(const DrvRepository *self, const char *id, gboolean has_progress, GError **error)
+{
+    g_autofree char *path = drv_path_join(self->folder.path, id);
+    const DrvFolder folder = {.storage = self->folder.storage, .path = path, .lock = self->folder.lock};
+
+    return (!has_progress || drv_progress_remove(&folder, error)) &&
+           remove_entry(self, id, MARK, DRV_ENTRY_FILE, error);
+}
+
+/* Only the last can be finished, since ids go by age. */
+static gboolean keep_or_remove(DrvRepository *self, const char *id, GError **error)
+{
+    g_autofree char *path = g_build_path("/", self->folder.path, id, DRV_PROGRESS_PLAN, NULL);
+    gboolean is_last = self->ids->len == 0 || strcmp(id, self->ids->pdata[self->ids->len - 1]) > 0;
+    g_autoptr(DrvEntry) plan =
+        is_last && !self->unfinished ? drv_storage_find_file(self->folder.storage, path, error) : NULL;
+
+    if (*error)
+        return drv_folder_prefix_error(&self->folder, id, error);
+    if (plan)
+        self->unfinished = g_strdup(id);
+    return plan || remove_files(self, id, error);
+}
+
 static gboolean recover_mark(DrvRepository *self, const char *id, GError **error)
 {
     g_autofree char *path = g_build_path("/", self->folder.path, id, DRV_MANIFEST_NAME, NULL);
@@ -119,12 +182,12 @@ static gboolean recover_mark(DrvRepository *self, const char *id, GError **error
     guint place = 0;
 
     if (manifest)
-        return !self->folder.lock || remove_entry(self, id, MARK, DRV_ENTRY_FILE, error);
+        return !self->folder.lock || unmark(self, id, TRUE, error);
     if (!drv_error_is(local, DRV_ERROR_NOT_FOUND))
         return drv_propagate(error, &local) || drv_folder_prefix_error(&self->folder, id, error);
     if (drv_repository_find(self, id, &place))
         g_ptr_array_remove_index(self->ids, place);
-    return !self->folder.lock || remove_files(self, id, error);
+    return !self->folder.lock || keep_or_remove(self, id, error);
 }
 
 static gboolean recover_file(DrvRepository *self, const char *name, GError **error)
@@ -213,6 +276,7 @@ void drv_repository_free(DrvRepository *self)
     g_free((char *)self->folder.path);
     g_free((char *)self->folder.group);
     g_free(self->table);
+    g_free(self->unfinished);
     g_free(self);
 }
 
@@ -280,26 +344,48 @@ GPtrArray *drv_repository_chain(DrvRepository *self, const char *id, GError **er
     return drv_parallel_each(READERS, chain, expect_files, NULL, error) ? g_steal_pointer(&chain) : NULL;
 }
 
+static DrvBackupManifest *manifest_to_fill(const DrvRepository *self, const char *id)
+{
+    DrvBackupManifest *manifest = drv_backup_manifest_new(&self->folder, id);
+
+    manifest->table = g_strdup(self->table);
+    manifest->data = drv_files_new();
+    manifest->index = drv_files_new();
+    return manifest;
+}
+
+DrvBackupManifest *drv_repository_resume(DrvRepository *self)
+{
+    return manifest_to_fill(self, self->unfinished);
+}
+
+gboolean drv_repository_discard_unfinished(DrvRepository *self, GError **error)
+{
+    g_autofree char *id = g_steal_pointer(&self->unfinished);
+
+    return !id || remove_files(self, id, error);
+}
+
 DrvBackupManifest *drv_repository_begin(DrvRepository *self, GError **error)
 {
     gint64 now = drv_now_ms(), latest = self->ids->len ? drv_backup_id_time(self->ids->pdata[self->ids->len - 1]) : 0;
     g_autofree char *id = drv_backup_id(MAX(now, latest + 1));
-    g_autoptr(DrvBackupManifest) manifest = drv_backup_manifest_new(&self->folder, id);
+    g_autoptr(DrvBackupManifest) manifest = manifest_to_fill(self, id);
 
-    manifest->table = g_strdup(self->table);
     manifest->started = now;
-    manifest->data = drv_files_new();
-    manifest->index = drv_files_new();
-    if (!mark(self, id, error) || !drv_folder_create(&manifest->folder, error) ||
-        !drv_folder_set_access(&manifest->folder, error))
+    if (!drv_repository_discard_unfinished(self, error) || !mark(self, id, error))
+        return NULL;
+    if (!drv_folder_create(&manifest->folder, error) || !drv_folder_set_access(&manifest->folder, error))
         return NULL;
     return g_steal_pointer(&manifest);
 }
 
 gboolean drv_repository_commit(DrvRepository *self, const DrvBackupManifest *manifest, GError **error)
 {
+    gboolean has_progress = !manifest->hfiles && manifest->splits->len > 0;
+
     return drv_failpoint("hbase-committing", error) && drv_backup_manifest_save(manifest, error) &&
-           drv_failpoint("hbase-committed", error) && remove_entry(self, manifest->id, MARK, DRV_ENTRY_FILE, error);
+           drv_failpoint("hbase-committed", error) && unmark(self, manifest->id, has_progress, error);
 }
 
 gboolean drv_repository_remove(DrvRepository *self, const char *id, GError **error)
@@ -312,4 +398,34 @@ gboolean drv_repository_remove(DrvRepository *self, const char *id, GError **err
     if (!drv_folder_flush(&(DrvFolder){.storage = self->folder.storage, .path = path}, error))
         return FALSE;
     return remove_files(self, id, error);
+}
+
+void drv_repository_remove_if_empty(DrvRepository *self)
+{
+    g_autofree char *locks = drv_path_join(self->folder.path, DRV_STATE_INSIDE);
+
+    g_clear_pointer(&self->folder.lock, drv_lock_release);
+    drv_storage_remove(self->folder.storage, locks, DRV_ENTRY_DIRECTORY, NULL);
+    drv_storage_remove(self->folder.storage, self->folder.path, DRV_ENTRY_DIRECTORY, NULL);
+}
+
+json_t *drv_chain_to_json(const GPtrArray *chain)
+{
+    json_t *ids = json_array();
+
+    for (guint i = 0; i < chain->len; i++)
+        json_array_append_new(ids, json_string(((const DrvBackupManifest *)chain->pdata[i])->id));
+    return ids;
+}
+
+GPtrArray *drv_chain_load(const DrvFolder *table_folder, const json_t *ids, GError **error)
+{
+    g_autoptr(GPtrArray) chain = g_ptr_array_new_with_free_func((GDestroyNotify)drv_backup_manifest_free);
+
+    for (gsize i = 0; i < json_array_size(ids); i++) {
+        g_ptr_array_add(chain, drv_backup_manifest_new(table_folder, json_string_value(json_array_get(ids, i))));
+        if (!drv_backup_manifest_load(chain->pdata[i], error))
+            return NULL;
+    }
+    return g_steal_pointer(&chain);
 }

@@ -12,6 +12,7 @@ typedef struct {
     GPtrArray *ids;        /* oldest first; the damaged too, but not the unfinished */
     GHashTable *manifests; /* those that were loaded */
     GHashTable *markers;   /* the names of those files */
+    char *unfinished;      /* with the lock: the id of a killed backup that has a plan to go on with, or NULL */
 } DrvRepository;
 
 /* An empty file beside a backup, which goes with it. */
@@ -50,8 +51,23 @@ GPtrArray *drv_repository_chain(DrvRepository *self, const char *id, GError **er
 
 /* The folder of a new backup, with an id after all others. Then it is either committed or removed. */
 DrvBackupManifest *drv_repository_begin(DrvRepository *self, GError **error);
+/* The same for `unfinished`. */
+DrvBackupManifest *drv_repository_resume(DrvRepository *self);
+gboolean drv_repository_discard_unfinished(DrvRepository *self, GError **error);
+
 gboolean drv_repository_commit(DrvRepository *self, const DrvBackupManifest *manifest, GError **error);
 gboolean drv_repository_remove(DrvRepository *self, const char *id, GError **error);
 
 gboolean drv_repository_has_marker(const DrvRepository *self, const char *id, DrvBackupMarker marker);
 gboolean drv_repository_add_marker(DrvRepository *self, const char *id, DrvBackupMarker marker, GError **error);
+
+/* The marker ID.gone-TIME says that a backup which ran at that time found the table gone. -1 if there is none. */
+gint64 drv_repository_gone_since(const DrvRepository *self, const char *id);
+gboolean drv_repository_mark_gone(DrvRepository *self, const char *id, GError **error);
+
+/* Gives up the lock, and removes the table's folder if nothing is left in it. */
+void drv_repository_remove_if_empty(DrvRepository *self);
+
+/* The manifests of those backups in that folder, for a task on YARN. They belong to the result. */
+json_t *drv_chain_to_json(const GPtrArray *chain);
+GPtrArray *drv_chain_load(const DrvFolder *table_folder, const json_t *ids, GError **error);

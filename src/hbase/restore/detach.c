@@ -1,5 +1,7 @@
 #include "hbase/restore/detach.h"
 
+#include "base/context.h"
+
 #define DETACHED "drover.detached."
 #define SCOPE "REPLICATION_SCOPE"
 
@@ -67,6 +69,21 @@ char *drv_schema_remove_replication(json_t *schema, gboolean saves)
         drv_schema_set(family, SCOPE, "0");
     }
     return g_string_free(names, names->len == 0);
+}
+
+/* A copy's coprocessors would act on the tables that the original's do, and its old rows would reach the peers. */
+void drv_schema_detach_copy(json_t *schema, const char *original, const char *copy, gboolean keeps_coprocessors,
+                            gboolean keeps_replication)
+{
+    g_autofree char *classes = keeps_coprocessors ? NULL : drv_schema_remove_coprocessors(schema, FALSE);
+    g_autofree char *families = keeps_replication ? NULL : drv_schema_remove_replication(schema, FALSE);
+
+    if (classes)
+        drv_warn("%s is a copy, so the coprocessors of %s are left out (%s); --with-coprocessors attaches them", copy,
+                 original, classes);
+    if (families)
+        drv_warn("%s is a copy, so the REPLICATION_SCOPE of its families is left out (%s); --with-replication sets it",
+                 copy, families);
 }
 
 /* Of a table or a family. */

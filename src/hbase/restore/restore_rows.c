@@ -1,96 +1,43 @@
 #include "hbase/restore/restore_rows.h"
 
 #include "backup/calendar.h"
-#include "hbase/repository/chain.h"
+#include "base/failpoint.h"
+#include "base/path.h"
 #include "hbase/backup/history.h"
+#include "hbase/bulk/bulk_writer.h"
+#include "hbase/bulk/staging.h"
 #include "hbase/client/write/mutator.h"
+#include "hbase/copy/overwrite.h"
 #include "hbase/export/export_folder.h"
-
-typedef struct {
-    const DrvRestoreRows *restore;
-    DrvHbaseTable *table;
-    atomic_bool shows_a_row;
-} Work;
-
-/* One range of the restore point. */
-typedef struct {
-    const DrvRestoreRows *restore;
-    DrvKeyRange range;
-    DrvChain *chain;
-    const DrvIndexEntry *entry;
-    DrvRow *stored, *stripped;
-    GArray *families;
-} Source;
+#include "hbase/repository/repository.h"
+#include "hbase/restore/restore_verify.h"
 
 static const DrvBackupManifest *point_of(const DrvRestoreRows *self)
 {
     return self->chain->pdata[self->chain->len - 1];
 }
 
-static Source source_of(const DrvRestoreRows *restore, guint index, gboolean reads_cells)
+json_t *drv_restore_ranges(const GArray *ranges)
 {
-    DrvKeyRange range = drv_backup_manifest_range(point_of(restore), index);
+    json_t *inputs = json_array();
 
-    return (Source){.restore = restore,
-                    .range = range,
-                    .chain = drv_chain_new(restore->chain, range, reads_cells, restore->job->spare.for_files),
-                    .stored = drv_row_new(),
-                    .stripped = drv_row_new(),
-                    .families = drv_families_of(restore->schema)};
-}
-
-static void source_clear(Source *self)
-{
-    drv_chain_free(self->chain);
-    drv_row_free(self->stored);
-    drv_row_free(self->stripped);
-    g_array_unref(self->families);
-}
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Source, source_clear)
-
-/* The row of the current entry as it is to be restored, rewound. */
-static DrvRow *read_row(Source *self, GError **error)
-{
-    DrvCell cell;
-
-    if (!drv_chain_read_row(self->chain, self->stored, error))
-        return NULL;
-    if (!self->restore->drops_ttl)
-        return self->stored;
-    drv_row_reset(self->stripped);
-    for (guint64 i = 0; i < self->stored->cells; i++) {
-        if (!drv_row_next(self->stored, &cell, error) || !drv_row_add(self->stripped, &cell, DRV_TAGS_TTL, error))
-            return NULL;
+    for (guint i = 0; i < ranges->len; i++) {
+        json_t *input = drv_range_to_json(g_array_index(ranges, DrvKeyRange, i));
+        json_object_set_new(input, "index", json_integer(i));
+        json_array_append_new(inputs, input);
     }
-    return self->stripped;
+    return inputs;
 }
 
-/* Counts a put that has. */
-static gboolean has_expired(const Source *self, const DrvCell *cell, guint64 now)
+static gboolean pass_row(G_GNUC_UNUSED DrvRestoreSource *source, G_GNUC_UNUSED DrvRow *row, G_GNUC_UNUSED gpointer data,
+                         GError **error)
 {
-    if (!drv_cell_has_expired(cell, drv_families_find(self->families, cell->family), now))
-        return FALSE;
-    self->restore->job->cells_expired += cell->type == DRV_CELL_PUT;
-    return TRUE;
+    return drv_proceed(error);
 }
 
-typedef gboolean (*RowVisit)(Source *source, DrvRow *row, gpointer data, GError **error);
-
-static gboolean each_row(const DrvRestoreRows *restore, guint index, RowVisit visit, gpointer data, GError **error)
+static gboolean check_range(const DrvWorkItem *item, gpointer data, GError **error)
 {
-    g_auto(Source) source = source_of(restore, index, TRUE);
-
-    while (drv_chain_next(source.chain, &source.entry, error)) {
-        if (!source.entry)
-            return TRUE;
-        DrvRow *row = read_row(&source, error);
-        if (!row || !visit(&source, row, data, error))
-            break;
-        restore->job->rows += !source.entry->is_deleted;
-        restore->job->cells += row->cells;
-        drv_hbase_job_advance(restore->job, row->bytes);
-    }
-    return FALSE;
+    return drv_restore_each_row(&((const DrvRowRestore *)data)->rows, item, FALSE, pass_row, NULL, error);
 }
 
 typedef struct {
@@ -98,7 +45,7 @@ typedef struct {
     DrvRow *markers; /* of all rows so far; NULL once they are being written */
 } Writing;
 
-static gboolean put_row(G_GNUC_UNUSED Source *source, DrvRow *row, gpointer data, GError **error)
+static gboolean put_row(G_GNUC_UNUSED DrvRestoreSource *source, DrvRow *row, gpointer data, GError **error)
 {
     const Writing *self = data;
     DrvCell cell;
@@ -114,33 +61,159 @@ static gboolean put_row(G_GNUC_UNUSED Source *source, DrvRow *row, gpointer data
 }
 
 /* Markers come last, since with NEW_VERSION_BEHAVIOR they hide only what was written before them. */
-static gboolean put_range(guint index, gpointer data, GError **error)
+static gboolean put_range(const DrvWorkItem *item, gpointer data, GError **error)
 {
-    const Work *work = data;
-    DrvHbaseJob *job = work->restore->job;
-    g_autoptr(DrvMutator) mutator = drv_mutator_new(work->table, DRV_WAL_DEFAULT, &job->rate, job->spare.for_hbase);
+    const DrvRowRestore *self = data;
+    DrvHbaseJob *job = self->rows.job;
+    g_autoptr(DrvMutator) mutator = drv_mutator_new(self->table, DRV_WAL_DEFAULT, &job->rate, job->spare.for_hbase);
     g_autoptr(DrvRow) markers = drv_row_new();
 
-    if (!each_row(work->restore, index, put_row, &(Writing){mutator, markers}, error) ||
+    if (!drv_restore_each_row(&self->rows, item, TRUE, put_row, &(Writing){mutator, markers}, error) ||
         !drv_mutator_flush(mutator, error))
         return FALSE;
-    return put_row(NULL, markers, &(Writing){mutator, NULL}, error) && drv_mutator_flush(mutator, error);
+    return put_row(NULL, markers, &(Writing){mutator, NULL}, error) && drv_mutator_flush(mutator, error) &&
+           drv_failpoint("hbase-range", error);
 }
 
-static gboolean each_range(Work *work, DrvIndexWork task, GError **error)
+static gboolean add_to_hfiles(DrvRestoreSource *source, DrvRow *row, gpointer writer, GError **error)
 {
-    const DrvRestoreRows *self = work->restore;
-    gsize memory = drv_chain_memory(self->chain, TRUE) + drv_history_scanner_memory(self->schema);
+    DrvCell cell;
 
-    return drv_hbase_job_parallel(self->job, point_of(self)->splits->len + 1, memory, task, work, error);
+    for (guint64 i = 0; i < row->cells; i++) {
+        if (!drv_row_next(row, &cell, error) || !drv_bulk_writer_add(writer, &cell, error))
+            return FALSE;
+    }
+    return drv_rate_take(&source->restore->job->rate, row->bytes, error);
 }
 
-gboolean drv_restore_rows_into_table(const DrvRestoreRows *self, DrvHbaseTable *table, GError **error)
+static gboolean write_hfiles(const DrvWorkItem *item, gpointer data, GError **error)
 {
-    return each_range(&(Work){.restore = self, .table = table}, put_range, error);
+    const DrvRowRestore *self = data;
+    const DrvBulkOutput output = {self->rows.job,   self->table, self->rows.schema, item->folder,
+                                  DRV_HFILE_PREFIX, item->index, item->files};
+    g_autoptr(DrvBulkWriter) writer = drv_bulk_writer_new(&output, error);
+
+    return writer && drv_restore_each_row(&self->rows, item, TRUE, add_to_hfiles, writer, error) &&
+           drv_bulk_writer_finish(writer, error);
 }
 
-static gboolean export_row(Source *source, DrvRow *row, gpointer out, GError **error)
+static gboolean verify_range(const DrvWorkItem *item, gpointer data, GError **error)
+{
+    const DrvRowRestore *self = data;
+    gboolean shows_a_row = FALSE;
+
+    if (!drv_restore_verify_range(&self->rows, self->table, item->range, &shows_a_row, error))
+        return FALSE;
+    json_object_update_new(item->answer, json_pack("{s:b, s:b}", "is_equal", TRUE, "shows_a_row", shows_a_row));
+    return TRUE;
+}
+
+/* It ends at the first difference, so a range that was never begun costs next to nothing. */
+static gboolean probe_range(const DrvWorkItem *item, gpointer data, GError **error)
+{
+    if (!verify_range(item, data, error) && drv_error_is(*error, DRV_ERROR_CHANGED))
+        g_clear_error(error);
+    return !*error;
+}
+
+static gboolean overwrite_row(G_GNUC_UNUSED DrvRestoreSource *source, DrvRow *row, gpointer overwriter, GError **error)
+{
+    return drv_overwriter_add(overwriter, row, error);
+}
+
+static gboolean overwrite_range(const DrvWorkItem *item, gpointer data, GError **error)
+{
+    const DrvRowRestore *self = data;
+    g_autoptr(DrvOverwriter) overwriter = drv_overwriter_new(self->rows.job, self->table, self->rows.schema);
+
+    return drv_restore_each_row(&self->rows, item, FALSE, overwrite_row, overwriter, error) &&
+           drv_overwriter_finish(overwriter, error);
+}
+
+static DrvWork work_of(DrvRowRestore *self, DrvRestoreStep step)
+{
+    static gboolean (*const runs[])(const DrvWorkItem *, gpointer, GError **) = {
+        [DRV_RESTORE_CHECK] = check_range,   [DRV_RESTORE_PROBE] = probe_range,
+        [DRV_RESTORE_PUT] = put_range,       [DRV_RESTORE_BULK] = write_hfiles,
+        [DRV_RESTORE_VERIFY] = verify_range, [DRV_RESTORE_OVERWRITE] = overwrite_range};
+
+    return (DrvWork){.run = runs[step],
+                     .data = self,
+                     .extra_memory =
+                         drv_chain_memory(self->rows.chain, TRUE) + drv_history_scanner_memory(self->rows.schema),
+                     .inputs = self->ranges,
+                     .task = DRV_RESTORE_TASK};
+}
+
+static json_t *describe(const DrvRowRestore *self, DrvRestoreStep step)
+{
+    const DrvRestoreRows *rows = &self->rows;
+    json_t *families = rows->families ? json_array() : NULL;
+
+    for (guint i = 0; families && i < rows->families->len; i++) {
+        g_autofree char *name = drv_key_escape(drv_slice_of_bytes(rows->families->pdata[i]));
+        json_array_append_new(families, json_string(name));
+    }
+    return json_pack("{s:i, s:s, s:O, s:o, s:b, s:o*}", "step", step, "table", self->table->name, "schema",
+                     rows->schema, "chain", drv_chain_to_json(rows->chain), "drops_ttl", rows->drops_ttl, "families",
+                     families);
+}
+
+static void take_answers(DrvRowRestore *self, DrvRestoreStep step, const json_t *answers)
+{
+    for (gsize i = json_array_size(answers); i-- > 0;) {
+        const json_t *answer = json_array_get(answers, i);
+
+        self->shows_a_row |= drv_json_get_flag(answer, "shows_a_row");
+
+        if (step != DRV_RESTORE_PROBE || !drv_json_get_flag(answer, "is_equal"))
+            continue;
+        self->rows.job->resumed += drv_json_get_flag(answer, "shows_a_row");
+        json_array_remove(self->ranges, i);
+    }
+}
+
+gboolean drv_restore_run_step(DrvRowRestore *self, DrvRestoreStep step, GError **error)
+{
+    const DrvFolder *point = &point_of(&self->rows)->folder;
+    g_autofree char *path = drv_path_parent(point->path);
+    const DrvFolder backups = {.storage = point->storage, .path = path};
+    g_autoptr(json_t) description = describe(self, step);
+    DrvWork work = work_of(self, step);
+
+    work.description = description;
+    work.source = &backups;
+    if (step == DRV_RESTORE_BULK)
+        return drv_bulk_run(self->rows.job, self->table, self->rows.schema, &work, self->identity, error);
+
+    g_autoptr(json_t) answers = drv_work_run(self->rows.job, &work, &backups, NULL, error);
+    take_answers(self, step, answers);
+    return answers != NULL;
+}
+
+gboolean drv_restore_serve(DrvTask *task, GError **error)
+{
+    g_auto(DrvHbaseShard) shard = {0};
+
+    if (!drv_hbase_shard_begin(&shard, task, error))
+        return FALSE;
+    const json_t *given = shard.description, *names = json_object_get(given, "families");
+    g_autoptr(GPtrArray) chain = drv_chain_load(&shard.source, json_object_get(given, "chain"), error);
+    g_autoptr(GPtrArray) families = names ? g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref) : NULL;
+    g_autoptr(DrvHbaseTable) table = drv_hbase_table_new(shard.job.hbase, drv_json_get_text(given, "table"));
+    DrvRowRestore self = {
+        .rows = {&shard.job, chain, drv_json_get_flag(given, "drops_ttl"), json_object_get(given, "schema"), families},
+        .table = table};
+
+    if (!chain)
+        return FALSE;
+    for (gsize i = 0; i < json_array_size(names); i++)
+        g_ptr_array_add(families, drv_key_unescape(json_string_value(json_array_get(names, i))));
+    const DrvWork work = work_of(&self, MIN(drv_json_count(given, "step"), DRV_RESTORE_OVERWRITE));
+    return drv_hbase_shard_work(&shard, &work, error);
+}
+
+static gboolean export_row(DrvRestoreSource *source, DrvRow *row, gpointer out, GError **error)
 {
     guint64 now = drv_now_ms();
     DrvCell cell;
@@ -148,124 +221,25 @@ static gboolean export_row(Source *source, DrvRow *row, gpointer out, GError **e
     for (guint64 i = 0; i < row->cells; i++) {
         if (!drv_row_next(row, &cell, error))
             return FALSE;
-        has_expired(source, &cell, now);
+        drv_restore_source_has_expired(source, &cell, now);
     }
     return drv_part_writer_add(out, row, error);
 }
 
-static gboolean export_range(const DrvWorkItem *item, DrvPartWriter *out, gpointer restore, GError **error)
+static gboolean export_range(const DrvWorkItem *item, DrvPartWriter *out, gpointer rows, GError **error)
 {
-    return each_row(restore, item->index, export_row, out, error);
+    return drv_restore_each_row(rows, item, TRUE, export_row, out, error);
 }
 
-gboolean drv_restore_rows_into_export(const DrvRestoreRows *self, const DrvLocation *place, GError **error)
+gboolean drv_restore_into_export(const DrvRowRestore *self, const DrvLocation *place, GError **error)
 {
     const DrvExportPlan plan = {
-        .table = point_of(self)->table,
-        .format.file_size = self->job->file_size,
-        .work = {.count = point_of(self)->splits->len + 1, .extra_memory = drv_chain_memory(self->chain, TRUE)},
+        .table = point_of(&self->rows)->table,
+        .format.file_size = self->rows.job->file_size,
+        .work = {.inputs = self->ranges, .extra_memory = drv_chain_memory(self->rows.chain, TRUE)},
         .fill = export_range,
-        .data = (gpointer)self};
+        .data = (gpointer)&self->rows,
+        .identity = self->identity};
 
-    return drv_export_folder_write(self->job, place, &plan, error);
-}
-
-static gboolean refuse_row(DrvSlice key, const char *problem, GError **error)
-{
-    g_autofree char *row = drv_key_describe(key);
-
-    drv_error_set(error, DRV_ERROR_FAILED, "the restored table differs from the backup: row %s %s", row, problem);
-    return drv_hint(error, "check that nothing else writes to the table, and that its families keep enough VERSIONS");
-}
-
-/* A compaction may drop a marker that is older than every put of its family. Any other must be there, or a put that it
- * should hide may be visible. */
-typedef struct {
-    const DrvFamily *family;
-    gint64 oldest_put, newest_lost_marker;
-} MarkerCheck;
-
-/* Takes each of the row's puts that is shown, and each marker that is not. */
-static gboolean is_marker_missed(MarkerCheck *self, const DrvFamily *family, const DrvCell *cell)
-{
-    if (family != self->family)
-        *self = (MarkerCheck){family, G_MAXINT64, -1};
-    if (cell->type == DRV_CELL_PUT)
-        self->oldest_put = MIN(self->oldest_put, (gint64)cell->timestamp);
-    else
-        self->newest_lost_marker = MAX(self->newest_lost_marker, (gint64)cell->timestamp);
-    return self->newest_lost_marker >= self->oldest_put;
-}
-
-/* `shown` is NULL if the table has no such row. */
-static gboolean compare_cells(Source *self, DrvRow *shown, GError **error)
-{
-    DrvRow *wanted = read_row(self, error);
-    guint64 now = drv_now_ms() + DRV_CLOCK_SKEW_MS, unmatched = shown ? shown->cells : 0;
-    MarkerCheck markers = {NULL, G_MAXINT64, -1};
-    DrvCell cell, next_shown;
-
-    if (!wanted || (unmatched > 0 && !drv_row_next(shown, &next_shown, error)))
-        return FALSE;
-    for (guint64 i = 0; i < wanted->cells; i++) {
-        if (!drv_row_next(wanted, &cell, error))
-            return FALSE;
-        gboolean is_shown = unmatched > 0 && drv_cell_equal(&cell, &next_shown), is_put = cell.type == DRV_CELL_PUT;
-        if (is_shown && --unmatched > 0 && !drv_row_next(shown, &next_shown, error))
-            return FALSE;
-        if (!is_shown && has_expired(self, &cell, now))
-            continue;
-        if (!is_shown && is_put)
-            return refuse_row(self->entry->key, shown ? "has other cells" : "is missing", error);
-        if (is_shown == is_put && is_marker_missed(&markers, drv_families_find(self->families, cell.family), &cell))
-            return refuse_row(self->entry->key, "lacks a delete marker", error);
-    }
-    return unmatched == 0 || refuse_row(self->entry->key, "has more cells", error);
-}
-
-/* Digests settle nearly every row, so the backup's cells are read again only where a TTL is at work. */
-static gboolean compare_row(Source *self, DrvRow *shown, GError **error)
-{
-    guint8 digest[DRV_ROW_DIGEST];
-
-    drv_hbase_job_advance(self->restore->job, shown->bytes);
-    return drv_row_digest(shown, digest, error) &&
-           (drv_slice_equal((DrvSlice){digest, sizeof digest}, self->entry->digest) ||
-            compare_cells(self, shown, error));
-}
-
-static gboolean verify_range(guint index, gpointer data, GError **error)
-{
-    Work *work = data;
-    g_auto(Source) source = source_of(work->restore, index, FALSE);
-    DrvQuery query = drv_hbase_job_query(work->restore->job, work->restore->schema);
-    DrvHistoryRow shown = {0};
-
-    query.versions = DRV_ALL_VERSIONS;
-    g_autoptr(DrvHistoryScanner) scanner = drv_history_scanner_new(work->table, &query, source.families, source.range);
-    gboolean ok =
-        drv_history_scanner_next(scanner, &shown, error) && drv_chain_next(source.chain, &source.entry, error);
-    while (ok && (shown.whole || source.entry)) {
-        int order = !shown.whole    ? 1
-                    : !source.entry ? -1
-                                    : drv_slice_compare(drv_row_key(shown.whole), source.entry->key);
-        if (order < 0)
-            return refuse_row(drv_row_key(shown.whole), "is not in the backup", error);
-        if (shown.visible && !work->shows_a_row)
-            work->shows_a_row = TRUE;
-        ok = order > 0 ? compare_cells(&source, NULL, error)
-                       : compare_row(&source, shown.whole, error) && drv_history_scanner_next(scanner, &shown, error);
-        ok = ok && drv_chain_next(source.chain, &source.entry, error);
-    }
-    return ok;
-}
-
-gboolean drv_restore_rows_verify(const DrvRestoreRows *self, DrvHbaseTable *table, gboolean *shows_a_row,
-                                 GError **error)
-{
-    Work work = {.restore = self, .table = table};
-    gboolean ok = each_range(&work, verify_range, error);
-
-    *shows_a_row = work.shows_a_row;
-    return ok;
+    return drv_export_folder_write(self->rows.job, place, &plan, error);
 }

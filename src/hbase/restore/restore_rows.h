@@ -1,21 +1,33 @@
-/* hbase/restore/restore_rows.h: the rows of a restore point, into a table or into files, and the check of that table. */
+/* hbase/restore/restore_rows.h: the steps of a restore of rows, each over ranges of keys, here or on YARN. */
 #pragma once
-#include "hbase/job.h"
+#include "hbase/restore/restore_source.h"
+
+typedef enum {
+    DRV_RESTORE_CHECK,     /* reads the rows, each against its digest */
+    DRV_RESTORE_PROBE,     /* as VERIFY, but a range that differs is no error */
+    DRV_RESTORE_PUT,       /* writes the cells with their own timestamps */
+    DRV_RESTORE_BULK,      /* the same through HFiles */
+    DRV_RESTORE_VERIFY,    /* see restore_verify.h */
+    DRV_RESTORE_OVERWRITE, /* see copy/overwrite.h */
+} DrvRestoreStep;
 
 typedef struct {
-    DrvHbaseJob *job;
-    const GPtrArray *chain; /* its last backup is the restore point */
-    gboolean drops_ttl;     /* the cells' own */
-    json_t *schema;         /* whose TTLs count */
-} DrvRestoreRows;
+    DrvRestoreRows rows;
+    DrvHbaseTable *table;
+    json_t *ranges;       /* from drv_restore_ranges(). PROBE takes out those that the table has. */
+    json_t *identity;     /* for BULK; see progress.h */
+    gboolean shows_a_row; /* is set by PROBE and VERIFY */
 
-/* With their own timestamps. */
-gboolean drv_restore_rows_into_table(const DrvRestoreRows *self, DrvHbaseTable *table, GError **error);
+} DrvRowRestore;
 
-/* Scans the table, which must show every cell and no other. A cell that its TTL hides is counted instead.
- * `*shows_a_row` is whether anything is visible. */
-gboolean drv_restore_rows_verify(const DrvRestoreRows *self, DrvHbaseTable *table, gboolean *shows_a_row,
-                                 GError **error);
+/* For an array of DrvKeyRange. */
+json_t *drv_restore_ranges(const GArray *ranges);
+
+gboolean drv_restore_run_step(DrvRowRestore *self, DrvRestoreStep step, GError **error);
 
 /* Counts the cells that are past their TTL. */
-gboolean drv_restore_rows_into_export(const DrvRestoreRows *self, const DrvLocation *place, GError **error);
+gboolean drv_restore_into_export(const DrvRowRestore *self, const DrvLocation *place, GError **error);
+
+/* A DrvTaskMain. */
+#define DRV_RESTORE_TASK "hbase restore"
+gboolean drv_restore_serve(DrvTask *task, GError **error);

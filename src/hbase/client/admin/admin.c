@@ -1,84 +1,15 @@
 #include "hbase/client/admin/admin.h"
 
-#include "hbase/client/rpc/exception.h"
+#include "hbase/client/admin/master.h"
 #include "hbase/client/rpc/registry.h"
 
-#define PROCEDURE_TIMEOUT (3600 * DRV_SECOND)
-
-enum { PROCEDURE_UNKNOWN, PROCEDURE_RUNNING, PROCEDURE_FINISHED };
 enum { TABLE_ENABLED, TABLE_ENABLING = 3 };
-
-/* Takes `address`, and gives what was kept before. */
-static char *swap_master(DrvHbase *hbase, char *address)
-{
-    DRV_GUARD(&hbase->mutex);
-    char *before = hbase->master;
-
-    hbase->master = address;
-    return before;
-}
-
-/* The registry is asked for the master only at first, and after a failure. */
-static gpointer call(DrvHbase *hbase, const char *method, const void *request, const ProtobufCMessageDescriptor *type,
-                     GError **error)
-{
-    DrvRetry retry = hbase->retry;
-    g_autoptr(GError) local = NULL;
-
-    do {
-        g_autofree char *address = swap_master(hbase, NULL) ?: drv_hbase_find_master(hbase, &local);
-        gpointer reply =
-            address ? drv_hbase_call(hbase, address, DRV_HBASE_MASTER_SERVICE, method, request, type, &local) : NULL;
-        if (reply) {
-            g_free(swap_master(hbase, g_steal_pointer(&address)));
-            return reply;
-        }
-    } while (drv_hbase_again(&retry, &local));
-    return drv_propagate_null(error, &local);
-}
-
-static gboolean await_procedure(DrvHbase *hbase, const Hbase__GetProcedureResultRequest *id, GError **error)
-{
-    DrvRetry pace = {.pause = 10 * DRV_MS, .max_pause = 100 * DRV_MS};
-
-    for (gint64 end = g_get_monotonic_time() + PROCEDURE_TIMEOUT; g_get_monotonic_time() < end;) {
-        DRV_AUTO_MESSAGE Hbase__GetProcedureResultResponse *reply =
-            call(hbase, "getProcedureResult", id, &hbase__get_procedure_result_response__descriptor, error);
-        if (!reply)
-            return FALSE;
-        if (reply->exception) {
-            const Hbase__GenericExceptionMessage *cause = reply->exception->generic_exception;
-            return drv_hbase_translate(cause && cause->class_name ? cause->class_name : "the procedure failed",
-                                       drv_slice_of_text(cause && cause->message ? cause->message : ""), TRUE, error);
-        }
-        if (reply->state != PROCEDURE_RUNNING)
-            return reply->state == PROCEDURE_FINISHED ||
-                   drv_fail(error, DRV_ERROR_FAILED, "the master has lost track of its procedure");
-        if (!drv_retry_pause(&pace, error))
-            return FALSE;
-    }
-    return drv_fail(error, DRV_ERROR_FAILED, "the master has not finished within an hour");
-}
-
-static gboolean run(DrvHbase *hbase, const char *method, const void *request, GError **error)
-{
-    DRV_AUTO_MESSAGE Hbase__GetProcedureResultRequest *id =
-        call(hbase, method, request, &hbase__get_procedure_result_request__descriptor, error);
-
-    return id && (!id->has_proc_id || await_procedure(hbase, id, error));
-}
-
-/* By a pair of these, the master knows a request that is sent again. */
-static guint64 nonce(void)
-{
-    return (guint64)g_random_int() << 32 | g_random_int() | 1;
-}
 
 gboolean drv_admin_count_tables(DrvHbase *hbase, guint *count, GError **error)
 {
     const Hbase__GetTableDescriptorsRequest all = HBASE__GET_TABLE_DESCRIPTORS_REQUEST__INIT;
     DRV_AUTO_MESSAGE Hbase__GetTableDescriptorsResponse *reply =
-        call(hbase, "GetTableDescriptors", &all, &hbase__get_table_descriptors_response__descriptor, error);
+        drv_master_call(hbase, "GetTableDescriptors", &all, &hbase__get_table_descriptors_response__descriptor, error);
 
     *count = reply ? reply->n_table_schema : 0;
     return reply != NULL;
@@ -112,7 +43,7 @@ static gboolean expect_enabled(DrvHbaseTable *table, GError **error)
                                                  &name};
     g_autoptr(GError) local = NULL;
     DRV_AUTO_MESSAGE Hbase__GetTableStateResponse *reply =
-        call(table->hbase, "GetTableState", &request, &hbase__get_table_state_response__descriptor, &local);
+        drv_master_call(table->hbase, "GetTableState", &request, &hbase__get_table_state_response__descriptor, &local);
 
     if (drv_error_is(local, DRV_ERROR_UNSUPPORTED) && table->hbase->zookeeper) /* HBase 1 */
         return expect_enabled_in_zookeeper(table, error);
@@ -124,8 +55,8 @@ json_t *drv_admin_describe(DrvHbaseTable *table, GError **error)
     Hbase__TableName name = drv_table_name_to_message(table->name), *names = &name;
     const Hbase__GetTableDescriptorsRequest query = {
         PROTOBUF_C_MESSAGE_INIT(&hbase__get_table_descriptors_request__descriptor), 1, &names};
-    DRV_AUTO_MESSAGE Hbase__GetTableDescriptorsResponse *reply =
-        call(table->hbase, "GetTableDescriptors", &query, &hbase__get_table_descriptors_response__descriptor, error);
+    DRV_AUTO_MESSAGE Hbase__GetTableDescriptorsResponse *reply = drv_master_call(
+        table->hbase, "GetTableDescriptors", &query, &hbase__get_table_descriptors_response__descriptor, error);
 
     if (reply && reply->n_table_schema == 0)
         drv_error_set(error, DRV_ERROR_NOT_FOUND, "the table does not exist");
@@ -138,8 +69,8 @@ json_t *drv_admin_describe_namespace(DrvHbase *hbase, const char *name, GError *
 {
     const Hbase__GetNamespaceDescriptorRequest request = {
         PROTOBUF_C_MESSAGE_INIT(&hbase__get_namespace_descriptor_request__descriptor), (char *)name};
-    DRV_AUTO_MESSAGE Hbase__GetNamespaceDescriptorResponse *reply =
-        call(hbase, "GetNamespaceDescriptor", &request, &hbase__get_namespace_descriptor_response__descriptor, error);
+    DRV_AUTO_MESSAGE Hbase__GetNamespaceDescriptorResponse *reply = drv_master_call(
+        hbase, "GetNamespaceDescriptor", &request, &hbase__get_namespace_descriptor_response__descriptor, error);
 
     return reply ? drv_schema_settings_from_pairs(reply->namespacedescriptor->configuration,
                                                   reply->namespacedescriptor->n_configuration)
@@ -156,9 +87,10 @@ gboolean drv_admin_ensure_namespace(DrvHbase *hbase, const char *name, json_t *c
     if (drv_error_is(local, DRV_ERROR_NOT_FOUND)) {
         DRV_AUTO_MESSAGE Hbase__NamespaceDescriptor *space = drv_schema_namespace_to_message(configuration, name);
         const Hbase__CreateNamespaceRequest request = {
-            PROTOBUF_C_MESSAGE_INIT(&hbase__create_namespace_request__descriptor), space, nonce(), nonce()};
+            PROTOBUF_C_MESSAGE_INIT(&hbase__create_namespace_request__descriptor), space, drv_master_nonce(),
+            drv_master_nonce()};
         g_clear_error(&local);
-        run(hbase, "CreateNamespace", &request, &local);
+        drv_master_run(hbase, "CreateNamespace", &request, &local);
     }
     return !local || drv_error_is(local, DRV_ERROR_EXISTS) || drv_propagate(error, &local);
 }
@@ -171,21 +103,21 @@ gboolean drv_admin_create(DrvHbaseTable *table, json_t *schema, const GPtrArray 
                                                message,
                                                splits->len,
                                                keys,
-                                               nonce(),
-                                               nonce()};
+                                               drv_master_nonce(),
+                                               drv_master_nonce()};
 
     for (guint i = 0; i < splits->len; i++)
         keys[i] = drv_slice_to_field(drv_slice_of_bytes(splits->pdata[i]));
-    return run(table->hbase, "CreateTable", &request, error);
+    return drv_master_run(table->hbase, "CreateTable", &request, error);
 }
 
 gboolean drv_admin_modify(DrvHbaseTable *table, json_t *schema, GError **error)
 {
     DRV_AUTO_MESSAGE Hbase__TableSchema *message = drv_schema_to_message(schema, table->name);
     const Hbase__ModifyTableRequest request = {PROTOBUF_C_MESSAGE_INIT(&hbase__modify_table_request__descriptor),
-                                               message->table_name, message, nonce(), nonce()};
+                                               message->table_name, message, drv_master_nonce(), drv_master_nonce()};
 
-    return run(table->hbase, "ModifyTable", &request, error);
+    return drv_master_run(table->hbase, "ModifyTable", &request, error);
 }
 
 gboolean drv_admin_flush(DrvHbaseTable *table, GError **error)
@@ -194,5 +126,21 @@ gboolean drv_admin_flush(DrvHbaseTable *table, GError **error)
     const Hbase__GetTableStateRequest request = {PROTOBUF_C_MESSAGE_INIT(&hbase__get_table_state_request__descriptor),
                                                  &name};
 
-    return run(table->hbase, "FlushTable", &request, error);
+    return drv_master_run(table->hbase, "FlushTable", &request, error);
+}
+
+gboolean drv_admin_drop(DrvHbaseTable *table, GError **error)
+{
+    Hbase__TableName name = drv_table_name_to_message(table->name);
+    Hbase__DeleteTableRequest request = {DRV_MESSAGE(hbase__delete_table_request), &name, drv_master_nonce(),
+                                         drv_master_nonce()};
+    g_autoptr(GError) local = NULL;
+
+    drv_master_run(table->hbase, "DisableTable", &request, &local);
+    if (drv_error_is(local, DRV_ERROR_NOT_FOUND))
+        return TRUE;
+    if (local && !strstr(local->message, "TableNotEnabledException"))
+        return drv_propagate(error, &local);
+    request.nonce = drv_master_nonce();
+    return drv_master_run(table->hbase, "DeleteTable", &request, error);
 }

@@ -1,4 +1,5 @@
-/* hbase/client/admin/admin.h: what is asked of the master. Each call outlasts a failover, and waits for its procedure. */
+/* hbase/client/admin/admin.h: what is asked of the master. Each call outlasts a failover, and waits for its procedure.
+ */
 #pragma once
 #include "hbase/client/schema.h"
 #include "hbase/client/table.h"
@@ -21,3 +22,6 @@ gboolean drv_admin_modify(DrvHbaseTable *table, json_t *schema, GError **error);
 
 /* Needs HBase 2.6. */
 gboolean drv_admin_flush(DrvHbaseTable *table, GError **error);
+
+/* Only for a table that drover has made for its own use. It may be missing, or disabled. */
+gboolean drv_admin_drop(DrvHbaseTable *table, GError **error);

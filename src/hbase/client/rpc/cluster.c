@@ -12,9 +12,9 @@
 #define LONGEST_PAUSE (10 * DRV_SECOND) /* with the default hbase.client.pause */
 #define REPLAY_TIME (210 * DRV_SECOND)  /* for a dead server's log to be split and its regions to open */
 
-gboolean drv_hbase_load_conf(DrvConf *conf, GError **error)
+gboolean drv_hbase_load_conf(DrvConf *conf, const char *given, GError **error)
 {
-    const char *directory = g_getenv("HBASE_CONF_DIR"), *home = g_getenv("HBASE_HOME");
+    const char *directory = given ?: g_getenv("HBASE_CONF_DIR"), *home = g_getenv("HBASE_HOME");
     gboolean is_named = directory && *directory;
     g_autoptr(GError) local = NULL;
 
@@ -25,7 +25,8 @@ gboolean drv_hbase_load_conf(DrvConf *conf, GError **error)
     if (drv_conf_load_file(conf, path, &local) || (!is_named && drv_error_is(local, DRV_ERROR_NOT_FOUND)))
         return TRUE;
     if (drv_error_is(local, DRV_ERROR_NOT_FOUND))
-        drv_error_set_hint(&local, "HBASE_CONF_DIR must name the directory that holds hbase-site.xml");
+        drv_error_set_hint(&local, "%s must name the directory that holds hbase-site.xml",
+                           given ? "the option" : "HBASE_CONF_DIR");
     return drv_propagate(error, &local);
 }
 

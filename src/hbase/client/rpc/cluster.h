@@ -32,8 +32,8 @@ typedef struct {
     char *master; /* the address that answered last, or NULL */
 } DrvHbase;
 
-/* Adds hbase-site.xml from HBASE_CONF_DIR or HBASE_HOME. */
-gboolean drv_hbase_load_conf(DrvConf *conf, GError **error);
+/* Adds hbase-site.xml from the `given` directory, or if that is NULL from HBASE_CONF_DIR or HBASE_HOME. */
+gboolean drv_hbase_load_conf(DrvConf *conf, const char *given, GError **error);
 
 /* Nothing is contacted yet. */
 DrvHbase *drv_hbase_new(DrvConf *conf, GError **error);

@@ -1,5 +1,5 @@
-/* hbase/client/rpc/connection.h: one RPC connection with one call at a time. Sending and receiving are separate steps, so
- * that the server works while its caller does. It does not retry. */
+/* hbase/client/rpc/connection.h: one RPC connection with one call at a time. Sending and receiving are separate steps,
+ * so that the server works while its caller does. It does not retry. */
 #pragma once
 #include "hadoop/message.h"
 #include "hbase/client/key.h"

@@ -17,6 +17,7 @@ static const struct {
 
     {"TableNotFoundException", DRV_ERROR_NOT_FOUND, NULL},
     {"NamespaceNotFoundException", DRV_ERROR_NOT_FOUND, NULL},
+    {"SnapshotDoesNotExistException", DRV_ERROR_NOT_FOUND, NULL},
     {"TableExistsException", DRV_ERROR_EXISTS, NULL},
     {"NamespaceExistException", DRV_ERROR_EXISTS, NULL},
     {"AccessDeniedException", DRV_ERROR_DENIED, "grant the user that right in HBase, or run as another"},

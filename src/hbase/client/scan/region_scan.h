@@ -1,5 +1,5 @@
-/* hbase/client/scan/region_scan.h: one scanner on one region server, cell by cell. After any failure it is of no more use:
- * a request is never repeated on it. */
+/* hbase/client/scan/region_scan.h: one scanner on one region server, cell by cell. After any failure it is of no more
+ * use: a request is never repeated on it. */
 #pragma once
 #include "hbase/client/cell.h"
 #include "hbase/client/rpc/cluster.h"

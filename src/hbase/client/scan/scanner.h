@@ -1,4 +1,5 @@
-/* hbase/client/scan/scanner.h: the rows in a range of keys, each whole and each once, whatever happens to their regions.
+/* hbase/client/scan/scanner.h: the rows in a range of keys, each whole and each once, whatever happens to their
+ * regions.
  *
  * It knows only how far it has come. After any failure it drops the unfinished row, finds the region that now holds the
  * next key, and opens a new scanner there. */

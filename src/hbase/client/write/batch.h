@@ -1,4 +1,5 @@
-/* hbase/client/write/batch.h: a mutator's unit of work: mutations that go out as one Multi call to each of their servers. */
+/* hbase/client/write/batch.h: a mutator's unit of work: mutations that go out as one Multi call to each of their
+ * servers. */
 #pragma once
 #include "hbase/client/write/mutator.h"
 

@@ -1,5 +1,5 @@
-/* hbase/client/write/mutator.h: writes cells with their own types and timestamps, in batches, several of which are under way
- * at once. What a server did not confirm is sent again, which the timestamps make harmless. */
+/* hbase/client/write/mutator.h: writes cells with their own types and timestamps, in batches, several of which are
+ * under way at once. What a server did not confirm is sent again, which the timestamps make harmless. */
 #pragma once
 #include "base/rate.h"
 #include "hbase/client/cell.h"
