@@ -17,6 +17,7 @@ import dialect_speed
 import hbase_moves
 import hbase_speed
 import hive_speed
+import hive_warehouse
 import link_speed
 import scale
 import secure_speed
@@ -71,6 +72,7 @@ def main() -> int:
         cases += table_growth.cases(board, Path(folder))
         cases += hive_speed.cases(board, judge)
         cases += table_speed.cases(board, judge, Path(folder), options.rounds)
+        cases += hive_warehouse.cases(board)
         waiting = dict(cases)
         for pattern in options.patterns or [""]:
             for name in [name for name in waiting if re.search(pattern, name)]:

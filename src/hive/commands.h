@@ -4,6 +4,7 @@
 
 gboolean drv_hive_migrate(DrvHiveJob *job, GError **error);
 gboolean drv_hive_verify(DrvHiveJob *job, GError **error);
+gboolean drv_hive_assess(DrvHiveJob *job, GError **error);
 gboolean drv_hive_inspect(DrvHiveJob *job, GError **error);
 
 /* In a dry run it only shows its plan. The source's metastore, if there is one, says which writes were committed. */

@@ -13,53 +13,35 @@ static void clear_side(DrvHiveSide *self)
     g_clear_pointer(&self->identity, drv_identity_free);
     g_free(self->database);
     g_free(self->table);
-    g_free(self->service_user);
+
     g_clear_pointer(&self->fine_grants, g_hash_table_unref);
 }
 
 void drv_hive_job_clear(DrvHiveJob *self)
 {
     g_clear_pointer(&self->selections, g_ptr_array_unref);
-    g_clear_pointer(&self->filesystems, g_ptr_array_unref);
-    g_clear_pointer(&self->spellings, g_hash_table_unref);
+    g_clear_pointer(&self->tables, drv_table_selection_free);
+    drv_filesystems_clear(self);
     clear_side(&self->source);
     clear_side(&self->target);
 }
 
-/* Reads up to a dot outside backticks. NULL if the name is empty or its backticks do not close. */
-static char *read_name(const char **text)
-{
-    g_autoptr(GString) name = g_string_new(NULL);
-    gboolean is_quoted = **text == '`';
-    const char *next = *text + is_quoted;
-
-    for (; *next && (is_quoted || *next != '.'); next++) {
-        if (is_quoted && *next == '`' && *++next != '`') {
-            is_quoted = FALSE;
-            break;
-        }
-        g_string_append_c(name, *next);
-    }
-    *text = next;
-    return !is_quoted && name->len > 0 ? g_utf8_strdown(name->str, -1) : NULL;
-}
-
 gboolean drv_hive_side_name(DrvHiveSide *self, const char *text, GError **error)
 {
-    g_autofree char *trimmed = g_strstrip(g_strdup(text));
-    const char *next = trimmed;
-    gboolean is_valid = g_utf8_validate(trimmed, -1, NULL) && (self->database = read_name(&next));
+    g_autoptr(DrvTablePattern) name = drv_table_pattern_parse(text, error);
 
-    if (is_valid && *next == '.') {
-        next++;
-        is_valid = (self->table = read_name(&next)) != NULL;
-    }
-    return (is_valid && !*next) || drv_fail(error, DRV_ERROR_USAGE, "\"%s\" is neither DB nor DB.TABLE", text);
+    if (!name)
+        return FALSE;
+    if (name->has_database_wildcard || name->has_table_wildcard)
+        return drv_fail(error, DRV_ERROR_USAGE, "\"%s\" is a pattern, where one name is needed", text);
+    self->database = g_steal_pointer(&name->database);
+    self->table = g_steal_pointer(&name->table);
+    return TRUE;
 }
 
 DrvStorage *drv_hive_side_locate(DrvHiveSide *self, const char *url, char **path, GError **error)
 {
-    DRV_GUARD(&self->mutex);
+    DRV_GUARD(&drv_hive_side_original(self)->mutex);
     DrvStorage *storage = drv_stores_open(self->stores, url ?: "", DRV_BARE_IS_DEFAULT_FS, path, error);
 
     if (!storage) {
@@ -111,7 +93,8 @@ static gboolean probe_with_catalog(DrvHiveSide *side, GError **error)
 
 gboolean drv_hive_probe_sides(DrvHiveJob *self, GError **error)
 {
-    return probe_with_catalog(&self->source, error) && probe_with_catalog(&self->target, error);
+    return probe_with_catalog(&self->source, error) &&
+           (!self->target.metastore || probe_with_catalog(&self->target, error));
 }
 
 GHashTable *drv_name_set(GStrv names)
@@ -161,6 +144,18 @@ char *drv_hive_own_name(const char *table, const char *purpose)
 gboolean drv_hive_is_own_name(const char *table)
 {
     return strstr(table, OWN_MARK) != NULL;
+}
+
+gboolean drv_hive_count_deletes(DrvHiveJob *self, guint64 count, GError **error)
+{
+    guint64 left = self->deletes_left ? *self->deletes_left : G_MAXUINT64;
+
+    while (self->deletes_left && count <= left &&
+           !atomic_compare_exchange_weak(self->deletes_left, &left, left - count))
+        continue;
+    return count <= left ||
+           drv_hive_fail(error, "see what would go with --dry-run, and raise --max-delete",
+                         "more would be deleted than --max-delete %" G_GUINT64_FORMAT " allows", self->max_delete);
 }
 
 gboolean drv_hive_step(DrvHiveJob *self, const char *kind, const char *format, ...)

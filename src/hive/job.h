@@ -6,9 +6,11 @@
 #include "base/thread.h"
 #include "hive/client/calls.h"
 #include "hive/client/server.h"
+#include "hive/model/selection.h"
 #include "storage/location/stores.h"
+#include "yarn/driver.h"
 
-typedef struct {
+typedef struct DrvHiveSide {
     DrvMetastore *metastore; /* either may be NULL, where a command can do without */
     DrvHiveServer *server;
     DrvIdentity *identity;
@@ -17,22 +19,37 @@ typedef struct {
 
     gboolean is_probed, has_write_ids, is_hive_4;
     gboolean has_other_catalog; /* than its metastore's default */
-    char *service_user;         /* who runs this Hive, where the warehouse shows that; or NULL */
-    GHashTable *fine_grants;    /* by table; see hive/migrate/metadata/grant.h; NULL until they are needed */
-    DrvMutex mutex;             /* for `stores` */
+    const char *service_user;   /* interned: who runs this Hive, where the warehouse shows that; or NULL */
     DrvStores *stores;
+
+    /* Each thread works with a copy of a side, which has connections of its own and borrows the rest. */
+    struct DrvHiveSide *original; /* NULL in the original, which has the fields below for all */
+    DrvMutex mutex;               /* for `stores` */
+    DrvMutex grants_mutex;
+    GHashTable *fine_grants; /* by DB.TABLE; see hive/migrate/metadata/grant.h; NULL until they are needed */
 } DrvHiveSide;
+
+static inline DrvHiveSide *drv_hive_side_original(DrvHiveSide *self)
+{
+    return self->original ?: self;
+}
 
 typedef enum { DRV_HIVE_FILES, DRV_HIVE_EXPORT, DRV_HIVE_STAGE, DRV_HIVE_REPL } DrvHiveMethod;
 
 typedef struct {
     DrvHiveSide source, target; /* inspect, repair and check work on the target */
+    DrvTableSelection *tables;  /* or NULL, for a command about one table */
     DrvHiveMethod method;
     GPtrArray *selections;             /* from --partition, or NULL; see hive/model/partition.h */
     const char *owner;                 /* USER[:GROUP], or NULL */
     const char *staging;               /* a path on either side's store */
     const GPtrArray *more_filesystems; /* URLs from --source-fs, or NULL */
     gboolean has_one_time_zone;        /* the user says so */
+    const GPtrArray *prefixes;         /* OLD=NEW from --map, or NULL */
+    gboolean is_metadata_only, flattens, finishes;
+    gboolean deletes;
+    guint64 max_delete;  /* G_MAXUINT64: no limit */
+    DrvYarnDriver *yarn; /* borrowed, or NULL */
     gint64 lock_wait;
     guint64 workers, memory;
     DrvBandwidth bandwidth;
@@ -41,13 +58,22 @@ typedef struct {
     _Atomic guint64 steps; /* how many have been reported */
 
     /* See hive/model/filesystem.h. */
-    GPtrArray *filesystems;
+    GPtrArray *filesystems, *mappings;
     GHashTable *spellings;
+
+    /* Only in the job that a worker has for one table; see hive/run/workers.h. */
+    struct DrvHiveLimits *limits;
+    guint64 partition_memory;      /* that it holds of those */
+    _Atomic guint64 *deletes_left; /* of `max_delete` */
+    guint64 source_id, target_id;  /* of the metastores; 0 for Glue */
+    gboolean is_alone;             /* no other table is under way */
+    GHashTable *constraints;       /* that have been read, or NULL */
 } DrvHiveJob;
 
 /* One table's name on each side. */
 typedef struct {
     const char *source, *target;
+    const char *former; /* on the target, if the source has renamed the table since the last run; or NULL */
 } DrvHiveNames;
 
 /* Frees what the sides hold, and the selections. */
@@ -82,6 +108,9 @@ static inline gboolean drv_hive_ends_run(const GError *error)
 /* The name of a table that drover keeps beside `table` for a while. */
 char *drv_hive_own_name(const char *table, const char *purpose);
 gboolean drv_hive_is_own_name(const char *table);
+
+/* Counts tables, partitions or files that are to go against --max-delete, and fails past that. */
+gboolean drv_hive_count_deletes(DrvHiveJob *self, guint64 count, GError **error);
 
 /* Reports a step, in a dry or verbose run. TRUE if it is to be taken. */
 gboolean drv_hive_step(DrvHiveJob *self, const char *kind, const char *format, ...) G_GNUC_PRINTF(3, 4);

@@ -1,7 +1,9 @@
 /* What users type for Hive, and the names that Hive keeps in directories, partitions and views. */
 #include "fuzz.h"
 
+#include "hive/migrate/unit.h"
 #include "hive/model/acid.h"
+#include "hive/model/filesystem.h"
 #include "hive/model/partition.h"
 #include "hive/model/sql.h"
 #include "hive/migrate/metadata/view.h"
@@ -23,6 +25,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     drv_hive_side_name(&job.source, text, NULL);
     g_strfreev(drv_selection_parse(text, NULL));
     g_strfreev(drv_partition_split(text));
+    g_strfreev(drv_view_references(text));
+    drv_unit_record_parse(text, &(DrvUnitRecord){0});
+    drv_mapping_check(text, NULL);
     g_free(drv_view_rename_database(text, "a", "b", (const char *const[]){"t", NULL}));
     return 0;
 }

@@ -1,12 +1,15 @@
 """The Hives, and a database of every kind of table on each, which tests only read."""
 
+import contextlib
+
 import pytest
 
-from hive.tools import fill_shop, new_name
+from hive.tools import Source, fill_shop, new_name
 from lab import hive, hive_kinds, secure_hive
 from lab.hive_client import Client
 from lab.hive_zones import ZONES
 from lab.process import down, together
+from support.metastore_proxy import MetastoreProxy
 
 
 @pytest.fixture(scope="package", autouse=True)
@@ -14,10 +17,11 @@ def _stop_hives(request):
     yield
     if not request.config.getoption("--keep-servers"):
         down(
+            "glue",
             *(
                 each.name
                 for each in (*hive.ALL, *hive_kinds.ALL, *secure_hive.HIVES.values(), secure_hive.WAREHOUSE, ZONES)
-            )
+            ),
         )
 
 
@@ -76,3 +80,37 @@ def put(judge, tmp_path):
             judge.tool(url, "dfs", "-put", "-f", tmp_path / "put", f"{url}/{path}")
 
     return write
+
+
+@pytest.fixture
+def sources(judge, tmp_path):
+    """Makes databases of small text tables, without a query. They are dropped, so that no later run looks into them."""
+    made = []
+
+    def make(client, name=None):
+        made.append(Source(client, judge, tmp_path, name or new_name()))
+        return made[-1]
+
+    yield make
+    for each in made:
+        each.drop_database()
+
+
+@pytest.fixture
+def src(sources, three):
+    return sources(three)
+
+
+@pytest.fixture
+def proxied():
+    """Puts a proxy in front of a Hive's metastore."""
+    with contextlib.ExitStack() as stack:
+        yield lambda client: stack.enter_context(contextlib.closing(MetastoreProxy(client.hive.port)))
+
+
+@pytest.fixture
+def lake(place):
+    """A new prefix in MinIO's bucket, spelt as Hive needs it."""
+    made = place("s3")
+    made.s3a = made.url.replace("s3://", "s3a://")
+    return made

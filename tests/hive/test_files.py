@@ -83,7 +83,7 @@ def test_later_runs_bring_only_what_changed(source, target):
 
     source.compact(name, "p=1")
     source.sql(f"ALTER TABLE {name} DROP PARTITION (p = 2)", f"TRUNCATE TABLE {name} PARTITION (p = 3)")
-    assert migrate(name, source, target).summary["partitions_dropped"] == 1
+    assert migrate(name, source, target, "--delete").summary["partitions_dropped"] == 1
     assert target.rows(name) == [(1, 1), (11, 1)]
     assert target.sql(f"SELECT count(*) FROM {name}") == [(2,)]
     verify(name, source, target)
@@ -246,7 +246,7 @@ def test_the_marker_of_each_version_is_read(judge, shop, three, four, db):
     run = ("shop.buckets", three, four, "--as", db)
     migrate(*run)
     marker = four.location(f"{db}.buckets").removesuffix("buckets") + ".buckets.drover/hive-migration.json"
-    samples = [SAMPLES / f"hive-migration-{version}.json" for version in (1, 2)]
+    samples = [SAMPLES / f"hive-migration-{version}.json" for version in (1, 2, 3)]
     assert json.loads(dfs(judge, four, "-cat", marker)).keys() == json.loads(samples[-1].read_text()).keys()
     for sample in samples:
         dfs(judge, four, "-put", "-f", sample, marker)

@@ -63,7 +63,7 @@ def test_all_under_the_location_goes_in_the_same_layout(judge, put, three, four,
     three.sql(f"ALTER TABLE {name} ADD PARTITION (p=9)", f"ALTER TABLE {name} DROP PARTITION (p=2)")
     dfs(judge, three, "-rm", "-r", f"{data}/_delta_log/0.json", f"{data}/p=2")
     put(data, {"_delta_log/0.json/now-a-directory": "", "p=2": "now a file"})
-    assert migrate(name, three, four).summary["files_copied"] == 2
+    assert migrate(name, three, four, "--delete").summary["files_copied"] == 2
     assert files_in(judge, copy) == [each for each in files_in(judge, data) if "_temporary" not in each]
     assert four.rows(name) == [(1, 1), (9, 9)]
     verify(name, three, four)
@@ -87,7 +87,7 @@ def test_selected_partitions_go_alone_and_a_killed_run_is_finished(judge, put, t
     assert ids(four, name) == [1, 1, 2, 2, 3, 3]
     three.sql(f"ALTER TABLE {name} DROP PARTITION (b=2), PARTITION (b=3)")
     dfs(judge, three, "-rm", "-r", f"{data}/a=1/b=2", f"{data}/a=1/b=3")
-    migrate(name, three, four, "--partition", "b=2")
+    migrate(name, three, four, "--partition", "b=2", "--delete")
     assert ids(four, name) == [1, 1, 3, 3]
 
 

@@ -1,5 +1,6 @@
 import contextlib
 import itertools
+import shutil
 import signal
 import socket
 import socketserver
@@ -76,7 +77,7 @@ def partitioned(name, kind):
 
 
 def arguments(name, source, target, *more, servers=False):
-    urls = ["--from-server", source.server, "--to-server", target.server] * servers
+    urls = ["--from-server", source.server, "--to-server", target.server] if servers else []
     return ["--json", name, "--from", source.metastore, "--to", target.metastore, *urls, *more]
 
 
@@ -152,6 +153,66 @@ def define(client, name, location, keys=(), parameters=None, serde=None, kind="E
     record = {1: table, 2: database, 3: "test", 7: storage, 9: Map({**marks, **(parameters or {})}), 12: kind}
     record |= {8: [{1: key, 2: "int"} for key in keys]} if keys else {}
     client.call("create_table", record | ({17: catalog} if catalog else {}))
+
+
+class Source:
+    """A database of text tables of one column, `id`, and perhaps the partition key `p`."""
+
+    def __init__(self, client, judge, folder, name):
+        self.client, self.judge, self.folder, self.name = client, judge, folder, name
+        self.root = f"{client.hive.root}/data/{name}"
+        client.call("create_database", {1: name, 3: self.root})
+
+    def write(self, table, files):
+        """The number in each file is its one row."""
+        tree = self.folder / "tree"
+        for path, value in files.items():
+            (tree / path).parent.mkdir(parents=True, exist_ok=True)
+            (tree / path).write_text(f"{value}\n")
+        dfs(self.judge, self.client, "-put", "-f", *tree.iterdir(), self.location(table))
+        shutil.rmtree(tree)
+
+    def location(self, table):
+        return self.client.location(f"{self.name}.{table}")
+
+    def add(self, table, *values, kind="EXTERNAL_TABLE"):
+        define(self.client, f"{self.name}.{table}", f"{self.root}/{table}", kind=kind)
+        if values:
+            self.write(table, {f"f{value}": value for value in values})
+
+    def add_partitioned(self, table, *values, kind="EXTERNAL_TABLE"):
+        define(self.client, f"{self.name}.{table}", f"{self.root}/{table}", keys=["p"], kind=kind)
+        self.add_partitions(table, *values)
+
+    def add_partitions(self, table, *values, location=None, fills=True):
+        """Each has its own value as its row."""
+        storage = {
+            key: value for key, value in self.client.table(f"{self.name}.{table}")[7].items() if key in (1, 3, 4, 6, 7)
+        }
+        storage |= {2: location} if location else {}
+        if values:
+            self.client.call("add_partitions", [{1: [str(p)], 2: self.name, 3: table, 6: storage} for p in values])
+        if values and fills and not location:
+            self.write(table, {f"p={p}/f": p for p in values})
+
+    def drop_partition(self, table, value):
+        self.client.call("drop_partition", self.name, table, [str(value)], True)
+
+    def drop(self, table):
+        self.client.call("drop_table", self.name, table, True)
+
+    def sql(self, *statements):
+        return self.client.sql(*(each.format(db=self.name) for each in statements))
+
+    def drop_database(self):
+        if self.name in self.client.call("get_all_databases"):
+            for table in self.client.tables(self.name):
+                self.client.call("drop_table", self.name, table, False)
+            self.client.call("drop_database", self.name, True, True)
+
+
+def all_rows(client, database):
+    return {table: client.rows(f"{database}.{table}") for table in client.tables(database)}
 
 
 def write_by_hand(judge, client, name):

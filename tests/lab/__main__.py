@@ -1,6 +1,6 @@
 """usage: python -m lab up NAME...   download if need be, and start: hdfs hdfs2 ha hdfs-old secure s3 s3-tls yarn hbase
                                   hbase-secure hive3 hive4 hive4b hive-authentication hive-integrity hive-privacy
-                                  yarn-secure secure-ha seaweed azurite fake-gcs
+                                  yarn-secure secure-ha seaweed azurite fake-gcs glue
                                   hbase-old hbase-tls hbase-distributed hive2 hive-tls hive-http hive-https
        python -m lab download        get every server now, and not at its first use
        python -m lab down [NAME...]  kill services, or single processes such as ha.datanode2; all by default
@@ -14,7 +14,21 @@ import shutil
 import sys
 from collections.abc import Callable
 
-from lab import azurite, fake_gcs, hbase, hbase_kinds, hdfs, hive, hive_kinds, router, s3, secure, secure_hive, yarn
+from lab import (
+    azurite,
+    fake_gcs,
+    glue,
+    hbase,
+    hbase_kinds,
+    hdfs,
+    hive,
+    hive_kinds,
+    router,
+    s3,
+    secure,
+    secure_hive,
+    yarn,
+)
 from lab.process import down
 from lab.software import JARS, RUN, conda, jars
 
@@ -34,6 +48,7 @@ SERVICES: dict[str, Callable[[], None]] = {
     "seaweed": s3.up_seaweed,
     "azurite": azurite.up,
     "fake-gcs": fake_gcs.up,
+    "glue": glue.up,
     "yarn": yarn.up,
     "yarn-secure": yarn.SECURE.up,
 }
@@ -52,6 +67,7 @@ def download() -> None:
         release.download()
     azurite.download()
     fake_gcs.download()
+    glue.download()
 
 
 def main(command: str = "help", *names: str) -> None:

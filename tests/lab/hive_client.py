@@ -134,6 +134,9 @@ class Client:
     def drovers_transactions(self) -> list[Struct]:
         return [each for each in self.call("get_open_txns_info")[2] if each[2] == 3 and each[4].startswith("drover")]
 
+    def holds_lock(self, transaction: int, database: str) -> bool:
+        return any(lock.get(7) == transaction for lock in self.call("show_locks", {1: database})[1])
+
     def compact(self, name: str, partition: str = "") -> None:
         """A major compaction, up to where only the cleaner is left."""
         database, table = name.split(".")

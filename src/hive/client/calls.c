@@ -4,6 +4,9 @@
 
 #include <stdlib.h>
 
+#define TABLE_BATCH 100
+#define GLUE_TABLE_BATCH 1000 /* each such call lists the database */
+
 enum { INSERT_ONLY_TABLES = 2 }; /* a client that does not claim this is refused such tables */
 enum { ON_DATABASE = 2, ON_TABLE, ON_PARTITION, ON_COLUMN };
 
@@ -17,11 +20,27 @@ static gboolean has_method(DrvMetastore *self, const char *method, DrvThrift *re
 
 gboolean drv_metastore_probe(DrvMetastore *self, gboolean *has_write_ids, gboolean *is_hive_4, GError **error)
 {
+    if (drv_metastore_is_glue(self)) { /* the engines that use it read dates as Hive 3 does */
+        *has_write_ids = TRUE;
+        *is_hive_4 = FALSE;
+        return TRUE;
+    }
     return has_method(self, "get_valid_write_ids",
                       drv_thrift_pack("1o 2s", drv_thrift_new_list(DRV_THRIFT_STRING), "0:0::"), has_write_ids,
                       error) &&
            has_method(self, "get_max_allocated_table_write_id", drv_thrift_pack("1s 2s", "default", "__drover_"),
                       is_hive_4, error);
+}
+
+char *drv_metastore_identify(DrvMetastore *self, GError **error)
+{
+    g_autoptr(GError) local = NULL;
+    g_autoptr(DrvThrift) id = drv_metastore_call(self, "get_metastore_db_uuid", drv_thrift_pack(""), &local);
+
+    if (!drv_error_is(local, DRV_ERROR_UNSUPPORTED))
+        return id ? g_strdup(drv_thrift_text(id) ?: "") : drv_propagate_null(error, &local);
+    g_autoptr(DrvThrift) database = drv_metastore_database(self, "default", NULL);
+    return g_strdup(drv_database_location(database) ?: "");
 }
 
 /* Of a list of strings, or of structs that start with one. */
@@ -132,6 +151,25 @@ DrvThrift *drv_metastore_tables(DrvMetastore *self, const char *database, const 
     return result ? drv_thrift_take(result, 1) ?: drv_thrift_new_list(DRV_THRIFT_STRUCT) : NULL;
 }
 
+gboolean drv_metastore_tables_each(DrvMetastore *self, const char *database, const char *const *names,
+                                   DrvTableVisit visit, gpointer data, GError **error)
+{
+    guint count = g_strv_length((char **)names);
+    guint most = drv_metastore_is_glue(self) ? GLUE_TABLE_BATCH : TABLE_BATCH;
+
+    for (guint first = 0; first < count; first += most) {
+        g_autoptr(DrvThrift) batch =
+            drv_metastore_tables(self, database, names + first, MIN(most, count - first), error);
+        if (!batch)
+            return FALSE;
+        for (guint i = 0; i < drv_thrift_count(batch); i++) {
+            if (drv_table_name(drv_thrift_at(batch, i)))
+                visit(drv_thrift_at(batch, i), data);
+        }
+    }
+    return TRUE;
+}
+
 gboolean drv_metastore_create_table(DrvMetastore *self, const DrvThrift *table, GError **error)
 {
     static const char *const abilities[] = {"HIVEFULLACIDWRITE", "HIVEMANAGEDINSERTWRITE", "EXTWRITE", "HIVEBUCKET2"};
@@ -159,6 +197,11 @@ gboolean drv_metastore_alter_table(DrvMetastore *self, const char *name, const D
 gboolean drv_metastore_drop_table(DrvMetastore *self, const char *database, const char *name, GError **error)
 {
     return drv_metastore_call_void(self, "drop_table", drv_thrift_pack("1s 2s 3b", database, name, TRUE), error);
+}
+
+gboolean drv_metastore_unregister_table(DrvMetastore *self, const char *database, const char *name, GError **error)
+{
+    return drv_metastore_call_void(self, "drop_table", drv_thrift_pack("1s 2s 3b", database, name, FALSE), error);
 }
 
 gboolean drv_metastore_create_database(DrvMetastore *self, const DrvThrift *database, GError **error)
@@ -190,6 +233,17 @@ gboolean drv_metastore_alter_partitions(DrvMetastore *self, const DrvThrift *tab
     return drv_metastore_call_void(
         self, "alter_partitions",
         drv_thrift_pack("1s 2s 3O", drv_table_database(table), drv_table_name(table), partitions), error);
+}
+
+gboolean drv_metastore_set_partition_statistics(DrvMetastore *self, const DrvThrift *table, const DrvThrift *partitions,
+                                                GError **error)
+{
+    DrvThrift *context = drv_thrift_pack("");
+
+    drv_thrift_put(context, 1, "DO_NOT_UPDATE_STATS", "true");
+    return drv_metastore_call_void(
+        self, "alter_partitions_with_environment_context",
+        drv_thrift_pack("1s 2s 3O 4o", drv_table_database(table), drv_table_name(table), partitions, context), error);
 }
 
 gboolean drv_metastore_drop_partition(DrvMetastore *self, const DrvThrift *table, const DrvThrift *values,

@@ -6,6 +6,9 @@
 /* Whether it has write ids, as from Hive 3 on, and whether it has Hive 4's calls. */
 gboolean drv_metastore_probe(DrvMetastore *self, gboolean *has_write_ids, gboolean *is_hive_4, GError **error);
 
+/* A text that tells this metastore from any other, whatever its address is. */
+char *drv_metastore_identify(DrvMetastore *self, GError **error);
+
 /* Each gives names in order. */
 GStrv drv_metastore_database_names(DrvMetastore *self, GError **error);
 GStrv drv_metastore_databases_with_external_tables(DrvMetastore *self, GError **error);
@@ -25,6 +28,11 @@ gboolean drv_metastore_find_table(DrvMetastore *self, const char *database, cons
 /* A list of the records of those tables that exist. */
 DrvThrift *drv_metastore_tables(DrvMetastore *self, const char *database, const char *const *names, guint count,
                                 GError **error);
+/* The same for any number of names, a batch at a time. The visitor may change a record. */
+typedef void (*DrvTableVisit)(DrvThrift *table, gpointer data);
+gboolean drv_metastore_tables_each(DrvMetastore *self, const char *database, const char *const *names,
+                                   DrvTableVisit visit, gpointer data, GError **error);
+
 gboolean drv_metastore_create_table(DrvMetastore *self, const DrvThrift *table, GError **error);
 
 /* Gives the table `name` that record, and so perhaps another name. */
@@ -32,6 +40,9 @@ gboolean drv_metastore_alter_table(DrvMetastore *self, const char *name, const D
 
 /* With its files, unless it is external. */
 gboolean drv_metastore_drop_table(DrvMetastore *self, const char *database, const char *name, GError **error);
+
+/* Without its files. */
+gboolean drv_metastore_unregister_table(DrvMetastore *self, const char *database, const char *name, GError **error);
 
 gboolean drv_metastore_create_database(DrvMetastore *self, const DrvThrift *database, GError **error);
 gboolean drv_metastore_alter_database(DrvMetastore *self, const DrvThrift *database, GError **error);
@@ -43,6 +54,10 @@ gboolean drv_metastore_alter_partitions(DrvMetastore *self, const DrvThrift *tab
                                         GError **error);
 gboolean drv_metastore_drop_partition(DrvMetastore *self, const DrvThrift *table, const DrvThrift *values,
                                       GError **error);
+
+/* Alters partitions, and has the metastore take the statistics in their parameters as they are. */
+gboolean drv_metastore_set_partition_statistics(DrvMetastore *self, const DrvThrift *table, const DrvThrift *partitions,
+                                                GError **error);
 
 DrvThrift *drv_metastore_function(DrvMetastore *self, const char *database, const char *name, GError **error);
 gboolean drv_metastore_create_function(DrvMetastore *self, const char *database, const DrvThrift *function,

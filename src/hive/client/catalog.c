@@ -1,11 +1,22 @@
 #include "hive/client/catalog.h"
 
 /* Their first argument is a database's name, which takes the form @CATALOG#DATABASE. */
-static const char *const prefixed[] = {"alter_database", "alter_partitions",    "alter_table_with_environment_context",
-                                       "drop_function",  "drop_partition",      "drop_table",
-                                       "get_all_tables", "get_database",        "get_function",
-                                       "get_functions",  "get_partition_names", "get_partitions_by_names",
-                                       "get_databases",  "get_table_meta",      NULL};
+static const char *const prefixed[] = {"alter_database",
+                                       "alter_partitions",
+                                       "alter_table_with_environment_context",
+                                       "drop_function",
+                                       "drop_partition",
+                                       "drop_table",
+                                       "get_all_tables",
+                                       "get_database",
+                                       "get_function",
+                                       "get_functions",
+                                       "get_partition_names",
+                                       "get_partitions_by_names",
+                                       "get_databases",
+                                       "get_table_meta",
+                                       "alter_partitions_with_environment_context",
+                                       NULL};
 
 /* The field for the catalog in a struct among the arguments, or in a struct in that one. */
 static const struct {

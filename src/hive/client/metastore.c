@@ -3,6 +3,7 @@
 #include "base/context.h"
 #include "hadoop/rpc.h"
 #include "hive/client/catalog.h"
+#include "hive/client/glue/glue.h"
 #include "hive/client/transport.h"
 #include "storage/location/url.h"
 #include "base/tls.h"
@@ -30,6 +31,8 @@ struct DrvMetastore {
     char *catalog;           /* as the configuration names it, or NULL */
     char *default_catalog;   /* the server's; NULL until it is needed */
     DrvThriftTransport *transport;
+    DrvGlue *glue;        /* in place of all that; or NULL */
+    GHashTable *settings; /* that the server has told; NULL until the first */
 };
 
 static char *split_uri(const char *uri, guint16 *port, GError **error)
@@ -47,6 +50,10 @@ DrvMetastore *drv_metastore_new(const char *uris, GError **error)
     guint16 port = 0;
 
     self->uris = g_strsplit(*uris ? uris : " ", ",", 0);
+    if (drv_glue_is_address(uris)) {
+        self->glue = drv_glue_new(uris, error);
+        return self->glue ? g_steal_pointer(&self) : NULL;
+    }
     for (char **uri = self->uris; *uri; uri++) {
         g_autofree char *host = split_uri(g_strstrip(*uri), &port, error);
         if (!host)
@@ -84,6 +91,8 @@ gboolean drv_metastore_configure(DrvMetastore *self, DrvConf *conf, const DrvIde
 {
     const char *catalog = drv_conf_get(conf, name_in(conf, "hive." DRV_CATALOG_KEY));
 
+    if (self->glue)
+        return drv_glue_configure(self->glue, conf, error);
     self->catalog = catalog ? g_ascii_strdown(catalog, -1) : NULL;
     if (!configure_transport(self, conf, error))
         return FALSE;
@@ -108,12 +117,14 @@ DrvMetastore *drv_metastore_dup(const DrvMetastore *self)
     return DRV_NEW(DrvMetastore, .uris = g_strdupv(self->uris), .current = self->current, .identity = self->identity,
                    .principal = g_strdup(self->principal), .accepted = self->accepted, .has_tls = self->has_tls,
                    .authorities = drv_pem_file_ref(self->authorities), .http_path = g_strdup(self->http_path),
-                   .catalog = g_strdup(self->catalog));
+                   .catalog = g_strdup(self->catalog), .glue = drv_glue_ref(self->glue));
 }
 
 void drv_metastore_free(DrvMetastore *self)
 {
     g_clear_pointer(&self->transport, drv_transport_free);
+    g_clear_pointer(&self->glue, drv_glue_unref);
+    g_clear_pointer(&self->settings, g_hash_table_unref);
     g_strfreev(self->uris);
     g_free(self->principal);
     drv_pem_file_unref(self->authorities);
@@ -126,6 +137,11 @@ void drv_metastore_free(DrvMetastore *self)
 const char *drv_metastore_uri(const DrvMetastore *self)
 {
     return self->uris[self->current];
+}
+
+gboolean drv_metastore_is_glue(const DrvMetastore *self)
+{
+    return self && self->glue;
 }
 
 static DrvThriftTransport *sign_in(const DrvMetastore *self, DrvSocket *socket, const char *host, GError **error)
@@ -178,7 +194,8 @@ static DrvThriftTransport *name_user(DrvThriftTransport *opened, GError **error)
 
     if (reply)
         return g_steal_pointer(&transport);
-    drv_error_recode(error, DRV_ERROR_FAILED);
+    if (error && !drv_error_is(*error, DRV_ERROR_TRANSIENT) && !drv_error_is(*error, DRV_ERROR_CANCELLED))
+        drv_error_recode(error, DRV_ERROR_FAILED);
     g_prefix_error(error, "it does not answer as a metastore: ");
     if (error && strstr((*error)->message, "certificate"))
         drv_error_set_hint(error, TLS_HINT);
@@ -248,6 +265,10 @@ static gboolean address_catalog(DrvMetastore *self, const char *method, DrvThrif
 /* `missing` is the field in which this method throws NoSuchObjectException, if that matters. */
 static DrvThrift *call(DrvMetastore *self, const char *method, DrvThrift *arguments, int missing, GError **error)
 {
+    if (self->glue) {
+        g_autoptr(DrvThrift) owned = arguments;
+        return drv_glue_answer(self->glue, method, owned, error);
+    }
     if (!address_catalog(self, method, arguments, error) || !connect_any(self, error)) {
         drv_thrift_free(arguments);
         return NULL;
@@ -286,7 +307,13 @@ gboolean drv_metastore_call_void(DrvMetastore *self, const char *method, DrvThri
 
 char *drv_metastore_setting(DrvMetastore *self, const char *key, GError **error)
 {
-    g_autoptr(DrvThrift) value = drv_metastore_call(self, "get_config_value", drv_thrift_pack("1s 2s", key, ""), error);
-
-    return value ? g_strstrip(g_strdup(drv_thrift_text(value) ?: "")) : NULL;
+    self->settings = self->settings ?: g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    if (!g_hash_table_contains(self->settings, key)) {
+        g_autoptr(DrvThrift) value =
+            drv_metastore_call(self, "get_config_value", drv_thrift_pack("1s 2s", key, ""), error);
+        if (!value)
+            return NULL;
+        g_hash_table_insert(self->settings, g_strdup(key), g_strstrip(g_strdup(drv_thrift_text(value) ?: "")));
+    }
+    return g_strdup(g_hash_table_lookup(self->settings, key));
 }

@@ -6,8 +6,8 @@
 
 typedef struct DrvMetastore DrvMetastore; /* one thread at a time */
 
-/* `uris` is "thrift://host[:port]", or several joined by commas, of which the first that answers is used. Nothing is
- * contacted yet. */
+/* `uris` is "thrift://host[:port]", or several joined by commas, of which the first that answers is used; or the
+ * address of Glue, which then stands in for a metastore (see hive/client/glue/glue.h). Nothing is contacted yet. */
 DrvMetastore *drv_metastore_new(const char *uris, GError **error);
 
 /* Reads its catalog and whether it needs Kerberos, before the first call. `identity` must outlive `self` and its
@@ -20,6 +20,7 @@ void drv_metastore_free(DrvMetastore *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(DrvMetastore, drv_metastore_free)
 
 const char *drv_metastore_uri(const DrvMetastore *self);
+gboolean drv_metastore_is_glue(const DrvMetastore *self);
 
 #define DRV_CATALOG_KEY "metastore.catalog.default"
 #define DRV_HIVE_CATALOG "hive"
@@ -35,5 +36,5 @@ gboolean drv_metastore_call_void(DrvMetastore *self, const char *method, DrvThri
 /* The first, for a method that throws NoSuchObjectException in field `missing`. That gives DRV_ERROR_NOT_FOUND. */
 DrvThrift *drv_metastore_get(DrvMetastore *self, const char *method, DrvThrift *arguments, int missing, GError **error);
 
-/* The metastore's own value of a configuration key; "" if it is unset. */
+/* The metastore's own value of a configuration key; "" if it is unset. It is asked for once. */
 char *drv_metastore_setting(DrvMetastore *self, const char *key, GError **error);

@@ -25,7 +25,7 @@ enum { COLUMN_BINARY = 8 };
 
 struct DrvHiveServer {
     DrvJdbcUrl url;
-    char *password, *peer, *zookeeper_principal;
+    char *address, *password, *peer, *zookeeper_principal;
     const DrvIdentity *identity;
     DrvThriftTransport *transport;
     DrvThrift *session;
@@ -35,6 +35,7 @@ DrvHiveServer *drv_hive_server_new(const char *url, const char *password, GError
 {
     g_autoptr(DrvHiveServer) self = g_new0(DrvHiveServer, 1);
 
+    self->address = g_strdup(url);
     self->password = g_strdup(password && *password ? password : "anonymous"); /* PLAIN takes no empty one */
     return drv_jdbc_parse(&self->url, url, error) ? g_steal_pointer(&self) : NULL;
 }
@@ -43,6 +44,15 @@ void drv_hive_server_configure(DrvHiveServer *self, DrvConf *conf, const DrvIden
 {
     self->identity = identity;
     self->zookeeper_principal = g_strdup(drv_conf_get(conf, DRV_ZOOKEEPER_PRINCIPAL_KEY));
+}
+
+DrvHiveServer *drv_hive_server_dup(const DrvHiveServer *self)
+{
+    DrvHiveServer *copy = drv_hive_server_new(self->address, self->password, NULL);
+
+    copy->identity = self->identity;
+    copy->zookeeper_principal = g_strdup(self->zookeeper_principal);
+    return copy;
 }
 
 static gboolean fail_with(const char *message, GError **error)
@@ -78,6 +88,7 @@ void drv_hive_server_free(DrvHiveServer *self)
     drv_thrift_free(self->session);
     g_clear_pointer(&self->transport, drv_transport_free);
     drv_jdbc_clear(&self->url);
+    g_free(self->address);
     g_free(self->password);
     g_free(self->zookeeper_principal);
     g_free(self->peer);

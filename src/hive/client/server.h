@@ -10,6 +10,8 @@ DrvHiveServer *drv_hive_server_new(const char *url, const char *password, GError
 
 /* To be called before the first statement. `identity` must outlive `self`. */
 void drv_hive_server_configure(DrvHiveServer *self, DrvConf *conf, const DrvIdentity *identity);
+/* Another session on the same server, for another thread. */
+DrvHiveServer *drv_hive_server_dup(const DrvHiveServer *self);
 void drv_hive_server_free(DrvHiveServer *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(DrvHiveServer, drv_hive_server_free)
 

@@ -54,6 +54,23 @@ void drv_table_forget_columns(DrvThrift *self)
     drv_thrift_set(drv_table_sd(self), 1, NULL);
 }
 
+void drv_table_forget_buckets(DrvThrift *self)
+{
+    DrvThrift *sd = drv_table_sd(self);
+
+    drv_thrift_set(sd, 6, drv_thrift_new_number(DRV_THRIFT_I32, -1));
+    drv_thrift_set(sd, 8, drv_thrift_new_list(DRV_THRIFT_STRING));
+    drv_thrift_set(sd, 9, drv_thrift_new_list(DRV_THRIFT_STRUCT));
+}
+
+void drv_partition_take_format(DrvThrift *self, const DrvThrift *table)
+{
+    DrvThrift *sd = drv_thrift_copy(drv_table_sd(table));
+
+    drv_sd_set_location(sd, drv_sd_location(drv_partition_sd(self)));
+    drv_thrift_set(self, 6, sd);
+}
+
 /* Hive's Java code expects every list and map to be there, even if it is empty. */
 DrvThrift *drv_table_new_orc(const DrvThrift *model, const char *database, const char *name, const char *location)
 {

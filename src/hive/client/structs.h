@@ -21,17 +21,19 @@ VALUE(9, drv_table_parameters) PUT(9, drv_table_put)
 TEXT(11, drv_table_view_text)
 TEXT(12, drv_table_type) SET(12, drv_table_set_type)
 TEXT(17, drv_table_catalog) SET(17, drv_table_set_catalog)
+NUMBER(19, drv_table_write_id)
 NUMBER(25, drv_table_id)
 
 /* Partition */
 VALUE(1, drv_partition_values)
 VALUE(6, drv_partition_sd)
-VALUE(7, drv_partition_parameters)
+VALUE(7, drv_partition_parameters) PUT(7, drv_partition_put)
+NUMBER(10, drv_partition_write_id)
 
 /* StorageDescriptor, with its SerDeInfo and SkewedInfo */
 VALUE(1, drv_sd_columns)
 TEXT(2, drv_sd_location) SET(2, drv_sd_set_location)
-TEXT(3, drv_sd_input_format)
+TEXT(3, drv_sd_input_format) SET(3, drv_sd_set_input_format)
 TEXT(4, drv_sd_output_format)
 NUMBER(6, drv_sd_buckets)
 VALUE(7, drv_sd_serde)
@@ -52,9 +54,9 @@ TEXT(3, drv_column_comment)
 /* Database */
 TEXT(1, drv_database_name)
 TEXT(2, drv_database_comment) SET(2, drv_database_set_comment)
-TEXT(3, drv_database_location)
+TEXT(3, drv_database_location) SET(3, drv_database_set_location)
 VALUE(4, drv_database_parameters) PUT(4, drv_database_put)
-TEXT(10, drv_database_managed_location)
+TEXT(10, drv_database_managed_location) SET(10, drv_database_set_managed_location)
 
 /* Function and ResourceUri */
 TEXT(3, drv_function_class)
@@ -91,6 +93,13 @@ TEXT(2, drv_foreign_key_table) SET(2, drv_foreign_key_set_table)
         DRV_PRINCIPAL_GROUP
     };
 
+/* In the context of an alter_table: it is to fail unless this parameter has that value. */
+#define DRV_EXPECTED_KEY "expected_parameter_key"
+#define DRV_EXPECTED_VALUE "expected_parameter_value"
+
+/* The end of a table's name while drover hides it from readers. */
+#define DRV_HIDDEN_SUFFIX "__drover_new"
+
 /* Copies to create elsewhere: without privileges, ids, column statistics, and what a server says about its client. */
 DrvThrift *drv_table_copy_as(const DrvThrift *self, const char *database, const char *name);
 DrvThrift *drv_partition_copy_into(const DrvThrift *self, const DrvThrift *table);
@@ -99,6 +108,10 @@ void drv_table_copy_owner(DrvThrift *self, const DrvThrift *from);
 void drv_table_copy_create_time(DrvThrift *self, const DrvThrift *from);
 void drv_table_set_view_text(DrvThrift *self, const char *text);
 void drv_table_forget_columns(DrvThrift *self);
+void drv_table_forget_buckets(DrvThrift *self);
+
+/* Gives a partition the columns and the format of `table`. It keeps its location. */
+void drv_partition_take_format(DrvThrift *self, const DrvThrift *table);
 
 /* An ORC table with the owner of `model`, and with its columns and then its partition keys as columns. */
 DrvThrift *drv_table_new_orc(const DrvThrift *model, const char *database, const char *name, const char *location);

@@ -1,283 +1,184 @@
+/* The stages of hive migrate:
+ *
+ *     list -> databases -> renamed tables -> tables, side by side -> tables that share directories -> views ->
+ *     foreign keys -> drops -> --finish */
 #include "hive/commands.h"
 
-#include "hive/migrate/files/files.h"
-#include "hive/migrate/metadata/constraint.h"
-#include "hive/migrate/metadata/database.h"
-#include "hive/migrate/metadata/function.h"
-#include "hive/migrate/metadata/grant.h"
-#include "hive/migrate/metadata/view.h"
-#include "hive/migrate/sql/load_dir.h"
-#include "hive/migrate/sql/repl.h"
-#include "hive/migrate/sql/rewrite.h"
-#include "hive/migrate/sql/rows.h"
-#include "hive/model/definition.h"
-#include "hive/model/filesystem.h"
-#include "hive/model/reference.h"
-#include "hive/model/sql.h"
+#include "hive/migrate/migration.h"
 
-typedef enum { MOVED, UNCHANGED, REFUSED, FAILED, UNDER_WAY } Outcome;
-
-typedef struct {
-    DrvHiveNames names; /* owned */
-    Outcome outcome;
-    char *reason;
-    gboolean is_view, has_constraints; /* that are drover's to copy */
-} Table;
-
-typedef struct {
-    DrvHiveJob *job;
-    DrvWarehouse warehouse;
-    DrvSharedDirs *shared_dirs;
-    gboolean is_checked;
-    GHashTable *tables; /* of Table, by the name on the target */
-    GError *end;        /* why no further table can be tried */
-} Migration;
-
-static void free_table(gpointer data)
+static void clear_migration(DrvMigration *self)
 {
-    Table *table = data;
-
-    g_free((char *)table->names.source);
-    g_free((char *)table->names.target);
-    g_free(table->reason);
-    g_free(table);
-}
-
-static void clear_migration(Migration *self)
-{
-    drv_warehouse_clear(&self->warehouse);
     g_clear_pointer(&self->shared_dirs, drv_shared_dirs_free);
-    g_hash_table_unref(self->tables);
+    drv_hive_scope_clear(&self->scope);
     g_clear_error(&self->end);
 }
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Migration, clear_migration)
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(DrvMigration, clear_migration)
 
-static gboolean expect_method(const DrvHiveJob *job, const DrvThrift *table, GError **error)
+/* The table that has the copy of a shared directory goes first, even if it was not named; but not if it was excluded.
+ */
+static void migrate_first(DrvHiveJob *lender, const char *source, const char *target, gpointer data)
 {
-    DrvTableKind kind = drv_table_kind(table);
+    DrvMigration *self = data;
+    DrvHiveTask *task = drv_hive_scope_find(&self->scope, source);
 
-    if (job->selections && drv_table_key_count(table) == 0)
-        return drv_fail(error, DRV_ERROR_FAILED, "it has no partitions for --partition to select");
-    if (!drv_kind_is_transactional(kind))
-        return TRUE;
-    if (job->source.has_other_catalog || job->target.has_other_catalog)
-        return drv_hive_refuse(error, "run the command without " DRV_CATALOG_KEY,
-                               "it is transactional, and a metastore keeps write ids only for its default catalog");
-    if (!job->source.has_write_ids && job->method != DRV_HIVE_STAGE)
-        return drv_hive_refuse(error, "use --method stage",
-                               "the source is Hive 1 or 2, whose ACID files are different");
-    if (job->method == DRV_HIVE_EXPORT && g_regex_match_simple("\\W", drv_table_name(table), G_REGEX_RAW, 0))
-        return drv_hive_refuse(error, "use --method files or stage", "EXPORT fails on a name that needs backticks");
-    return job->method != DRV_HIVE_EXPORT || kind != DRV_TABLE_INSERT_ONLY ||
-           drv_hive_refuse(error, "use --method files or stage",
-                           "IMPORT leaves an insert-only table in directories that Hive cannot read");
+    if (!task && self->scope.is_one_table) {
+        DrvHiveDatabase *database = self->scope.databases->pdata[0];
+        const char *name = drv_name_in(database->job.source.database, source);
+        const char *copy = drv_name_in(database->job.target.database, target ?: "");
+        task = name && copy ? drv_hive_database_add(database, name, copy) : NULL;
+    }
+    if (!task || task->database->itself->reason)
+        return;
+    DrvHiveJob job = drv_hive_job_for(task, lender);
+    drv_migrate_table(&job, task, self);
 }
 
-/* Nothing is created on the target until some table has passed all that can be known beforehand. */
-static gboolean prepare(Migration *self, gboolean is_transactional, GError **error)
+static gboolean is_whole_database(const DrvHiveTask *task)
 {
-    DrvHiveJob *job = self->job;
+    return task->database->is_whole && task->database->is_on_source && !task->database->is_finished;
+}
 
-    if (is_transactional && !self->is_checked && !(self->is_checked = drv_hive_preflight(job, error)))
-        return FALSE;
-    if (self->warehouse.managed)
-        return TRUE;
-    if (job->method == DRV_HIVE_REPL ? drv_warehouse_load(&self->warehouse, &job->target, error)
-                                     : drv_warehouse_prepare(&self->warehouse, job, error)) {
-        gboolean is_done = drv_database_migrate(job, &self->warehouse, error);
-        self->warehouse.is_new = FALSE;
-        return is_done;
+static gboolean is_pending(const DrvHiveTask *task)
+{
+    return task->source.exists && task->outcome == DRV_TABLE_PENDING && !task->database->itself->reason;
+}
+
+static gboolean is_pending_table(const DrvHiveTask *task)
+{
+    return is_pending(task) && !task->source.is_view;
+}
+
+static gboolean is_renamed(const DrvHiveTask *task)
+{
+    return is_pending(task) && task->names.former;
+}
+
+static gboolean has_foreign_keys(const DrvHiveTask *task)
+{
+    return drv_task_has_succeeded(task) && task->has_foreign_keys;
+}
+
+static gboolean run_stage(DrvMigration *self, DrvTaskFilter filter, guint most, DrvHiveWork work, GError **error)
+{
+    g_autoptr(GPtrArray) tasks = drv_hive_scope_tables(&self->scope, filter);
+
+    return drv_hive_workers_run(self->scope.workers, tasks, most, work, self, error);
+}
+
+/* Its new name may be one that another table has yet to leave. */
+static void rename_table(DrvHiveJob *job, DrvHiveTask *task, gpointer migration)
+{
+    if (task->successor && task->successor->outcome == DRV_TABLE_PENDING) {
+        DrvHiveJob other = drv_hive_job_for(task->successor, job);
+        rename_table(&other, task->successor, migration);
     }
-    drv_warehouse_clear(&self->warehouse);
+    drv_migrate_table(job, task, migration);
+}
+
+static gboolean waits_for_view(const DrvMigration *self, const DrvHiveTask *view)
+{
+    for (char **label = view->reads; label && *label; label++) {
+        const DrvHiveTask *other = drv_hive_scope_find(&self->scope, *label);
+        if (other && other != view && is_pending(other))
+            return TRUE;
+    }
     return FALSE;
 }
 
-/* A view that goes alone brings the functions that it calls. */
-static gboolean move_view(Migration *self, const DrvThrift *view, const char *name, gboolean *is_changed,
-                          GError **error)
+/* Level by level. What seems to be a circle is a column that looks like a table. */
+static gboolean migrate_views(DrvMigration *self, GError **error)
 {
-    DrvHiveJob *job = self->job;
-    g_auto(DrvBaseline) baseline = {0};
-
-    if (job->source.table &&
-        !(drv_baseline_load(&baseline, job, &self->warehouse, NULL, error) &&
-          drv_functions_mirror(job, &self->warehouse, &baseline, drv_table_view_text(view) ?: "", error) &&
-          drv_baseline_save(&baseline, error)))
-        return FALSE;
-    return drv_view_migrate(job, view, name, is_changed, error);
-}
-
-/* What REPL LOAD has made of a transactional table. */
-static gboolean check_replica(DrvHiveJob *job, const DrvThrift *table, const char *name, GError **error)
-{
-    g_autoptr(DrvAccessLimit) limit = NULL;
-
-    if (job->dry_run)
-        return TRUE;
-    g_autoptr(DrvThrift) replica = drv_metastore_table(job->target.metastore, job->target.database, name, error);
-    if (!replica || !drv_load_dir_limit(job, table, &limit, error) ||
-        !drv_load_dir_restrict(job, drv_table_location(replica), limit, error))
-        return FALSE;
-    const char *schema = drv_table_schema_on_source(job, replica);
-    return !schema ||
-           drv_hive_refuse(error, "use --method files", "REPL leaves its Avro schema at %s, on the source", schema);
-}
-
-static gboolean move(Migration *self, const DrvThrift *table, const DrvHiveNames *names, gboolean *is_changed,
-                     GError **error)
-{
-    DrvHiveJob *job = self->job;
-    DrvTableKind kind = drv_table_kind(table);
-
-    if (kind == DRV_TABLE_VIEW)
-        return job->method == DRV_HIVE_REPL || move_view(self, table, names->target, is_changed, error);
-    if (kind == DRV_TABLE_PLAIN || job->method == DRV_HIVE_FILES) {
-        if (!drv_files_migrate(job, &self->warehouse, self->shared_dirs, names, is_changed, error))
+    while (!self->end) {
+        g_autoptr(GPtrArray) pending = drv_hive_scope_tables(&self->scope, is_pending), ready = g_ptr_array_new();
+        for (guint i = 0; i < pending->len; i++) {
+            const DrvHiveTask *task = pending->pdata[i];
+            if (task->source.is_view && !waits_for_view(self, task))
+                g_ptr_array_add(ready, pending->pdata[i]);
+        }
+        if (ready->len == 0)
+            return run_stage(self, is_pending, 1, drv_migrate_table, error);
+        if (!drv_hive_workers_run(self->scope.workers, ready, ready->len, drv_migrate_table, self, error))
             return FALSE;
-    } else if (job->method != DRV_HIVE_REPL) {
-        return drv_rewrite_migrate(job, &self->warehouse, table, names, is_changed, error);
-    } else if (!check_replica(job, table, names->target, error)) {
-        return FALSE;
     }
-    return job->method == DRV_HIVE_FILES || drv_table_has_placeholder(table) ||
-           drv_sql_expect_same_rows(job, table, names->target, NULL, error);
+    return TRUE;
 }
 
-typedef enum { BEFORE_THE_MOVE, AFTER_THE_MOVE, AFTER_ALL_TABLES } Phase;
-
-/* Constraints and grants, for a table that the target has. */
-static gboolean mirror_metadata(Migration *self, Table *table, Phase phase, GError **error)
+static gboolean run_stages(DrvMigration *self, GError **error)
 {
-    DrvHiveJob *job = self->job;
-    const DrvHiveNames *names = &table->names;
-    g_autoptr(DrvThrift) target = NULL;
-    g_auto(DrvBaseline) baseline = {0};
-    guint64 steps = job->steps;
+    const DrvHiveJob *job = self->scope.job;
+    g_autoptr(GPtrArray) databases = drv_hive_scope_databases(&self->scope, is_whole_database);
+    guint most = job->method != DRV_HIVE_FILES || job->flattens ? DRV_SQL_TABLES : DRV_SIDE_BY_SIDE;
 
-    if (phase != AFTER_THE_MOVE && !table->has_constraints)
-        return TRUE;
-    if (!drv_metastore_find_table(job->target.metastore, job->target.database, names->target, &target, error))
+    if (!drv_changes_find_renames(self, error) || !drv_changes_guard_deletes(self, error))
         return FALSE;
-    if (!target && job->dry_run && phase == AFTER_THE_MOVE) /* which grants a replica lacks is known only later */
-        return job->method == DRV_HIVE_REPL || drv_grants_announce(job, names, error);
-    if (!target && job->dry_run && phase == AFTER_ALL_TABLES)
-        return drv_constraints_mirror(job, names, DRV_CONSTRAINTS_FOREIGN, NULL, error);
-    if (!target)
-        return TRUE;
-    if (!drv_baseline_load(&baseline, job, &self->warehouse, target, error))
+    if (!drv_hive_workers_run(self->scope.workers, databases, job->method == DRV_HIVE_REPL ? 1 : most,
+                              drv_migrate_database, self, error))
         return FALSE;
-    if (phase == BEFORE_THE_MOVE)
-        return drv_constraints_expect_unaltered(job, names, &baseline, error);
-    gboolean is_done =
-        !table->has_constraints ||
-        drv_constraints_mirror(job, names, phase == AFTER_THE_MOVE ? DRV_CONSTRAINTS_OWN : DRV_CONSTRAINTS_FOREIGN,
-                               &baseline, error);
-    if (is_done && phase == AFTER_THE_MOVE)
-        is_done = drv_grants_mirror(job, names, &baseline, error);
-    if (job->steps != steps)
-        table->outcome = MOVED;
-    return drv_baseline_save(&baseline, is_done ? error : NULL) && is_done;
+    if (self->end)
+        return drv_propagate(error, &self->end);
+    if (!run_stage(self, is_renamed, 1, rename_table, error))
+        return FALSE;
+    if (!self->scope.is_one_table && !run_stage(self, is_pending_table, most, drv_migrate_table, error))
+        return FALSE;
+    if (!run_stage(self, is_pending_table, 1, drv_migrate_table, error) || !migrate_views(self, error))
+        return FALSE;
+    return run_stage(self, has_foreign_keys, 1, drv_migrate_foreign_keys, error) &&
+           drv_changes_drop_tables(self, error);
 }
 
-static gboolean migrate_table(Migration *self, Table *table, GError **error)
+static void report_outcome(const DrvMigration *self, const DrvHiveTask *task)
 {
-    DrvHiveJob *job = self->job;
-    g_autoptr(DrvThrift) source = drv_source_table(job, table->names.source, error);
-    gboolean is_changed = job->method == DRV_HIVE_REPL;
+    static const struct {
+        const char *word, *planned, *counter;
+        DrvRowStatus status;
+    } outcomes[] = {
+        [DRV_TABLE_MOVED] = {"moved", "would move", "tables_migrated", DRV_ROW_COPIED},
+        [DRV_TABLE_UNCHANGED] = {"unchanged", NULL, "tables_unchanged", DRV_ROW_UNCHANGED},
+        [DRV_TABLE_FINISHED] = {"finished", NULL, "tables_finished_before", DRV_ROW_LEFT_OUT},
+        [DRV_TABLE_REFUSED] = {"refused", NULL, "tables_refused", DRV_ROW_FAILED},
+        [DRV_TABLE_FAILED] = {"failed", NULL, "tables_failed", DRV_ROW_FAILED},
+        [DRV_TABLE_DROPPED] = {"dropped", "would drop", "tables_dropped", DRV_ROW_DELETED},
+        [DRV_TABLE_KEPT] = {"kept", NULL, "tables_kept", DRV_ROW_LEFT_OUT},
+    };
+    const DrvHiveJob *job = self->scope.job;
+    gboolean is_tried = task->outcome > DRV_TABLE_UNDER_WAY;
+    DrvTableOutcome outcome = is_tried ? task->outcome : DRV_TABLE_FAILED;
+    const char *reason = is_tried ? task->reason : task->database->itself->reason ?: "the run ended before it";
+    gboolean is_new_name = outcome == DRV_TABLE_MOVED && task->names.former;
+    g_autofree char *renamed = is_new_name ? g_strconcat("renamed from ", task->names.former, NULL) : NULL;
 
-    if (!source || !expect_method(job, source, error))
-        return FALSE;
-    DrvTableKind kind = drv_table_kind(source);
-    table->is_view = kind == DRV_TABLE_VIEW;
-    table->has_constraints = kind == DRV_TABLE_PLAIN || (!table->is_view && job->method != DRV_HIVE_REPL);
-    if (!prepare(self, drv_kind_is_transactional(kind), error) ||
-        !mirror_metadata(self, table, BEFORE_THE_MOVE, error) || !move(self, source, &table->names, &is_changed, error))
-        return FALSE;
-    table->outcome = is_changed ? MOVED : UNCHANGED;
-    if (is_changed)
-        drv_sql_report_impala(job, table->names.target);
-    return mirror_metadata(self, table, AFTER_THE_MOVE, error);
-}
-
-/* Takes `error`. In a database, the other tables still go. */
-static void note_failure(Migration *self, Table *table, GError *error)
-{
-    const DrvHiveJob *job = self->job;
-    g_autoptr(GError) owned = error;
-    g_autofree char *label = g_strconcat(job->source.database, ".", table->names.source, NULL);
-
-    table->outcome = drv_error_is(owned, DRV_ERROR_UNSUPPORTED) ? REFUSED : FAILED;
-    table->reason = g_strdup(owned->message);
-    g_prefix_error(&owned, "cannot migrate %s: ", label);
-    if (!self->end && (drv_hive_ends_run(owned) || g_strcmp0(job->target.table, table->names.target) == 0))
-        self->end = g_steal_pointer(&owned);
-    else
-        drv_report_error(job->report, label, owned);
-}
-
-/* Each table is tried once, and one that others share a directory with may be asked for early. */
-static void try_table(const DrvHiveNames *names, gpointer data)
-{
-    Migration *self = data;
-    GError *error = NULL;
-
-    if (self->end || g_hash_table_contains(self->tables, names->target))
+    if (!is_tried && !task->source.exists)
         return;
-    Table *table = DRV_NEW(Table, .names = {g_strdup(names->source), g_strdup(names->target)}, .outcome = UNDER_WAY);
-    g_hash_table_insert(self->tables, (gpointer)table->names.target, table);
-    if (!migrate_table(self, table, &error))
-        note_failure(self, table, error);
-}
-
-static void report_outcome(DrvHiveJob *job, const char *name, const Table *table)
-{
-    static const char *const words[] = {"moved", "unchanged", "refused", "failed"};
-    static const char *const counters[] = {"tables_migrated", "tables_unchanged", "tables_refused", "tables_failed"};
-    Outcome outcome = table ? table->outcome : FAILED;
-    const char *reason = table ? table->reason : "the run ended before it";
-    g_autofree char *label = g_strconcat(job->source.database, ".", name, NULL);
-
-    drv_report_add(job->report, outcome == MOVED && table->is_view ? "views_migrated" : counters[outcome], 1);
-    DrvRowStatus status = outcome == MOVED ? DRV_ROW_COPIED : outcome == UNCHANGED ? DRV_ROW_UNCHANGED : DRV_ROW_FAILED;
-    drv_report_row(job->report, &(DrvReportRow){status, DRV_ROW_TABLE, label, .note = reason});
-    if (job->source.table)
+    reason = reason ?: renamed;
+    gboolean is_view = outcome == DRV_TABLE_MOVED && task->source.is_view;
+    drv_report_add(job->report, is_view ? "views_migrated" : outcomes[outcome].counter, 1);
+    if (is_new_name)
+        drv_report_add(job->report, "tables_renamed", 1);
+    drv_report_row(job->report, &(DrvReportRow){outcomes[outcome].status, DRV_ROW_TABLE, task->label, .note = reason});
+    if (self->scope.is_one_table)
         return;
+    const char *word = outcomes[outcome].word;
     drv_report_result(job->report, "table",
-                      json_pack("{s:o, s:s, s:o*}", "table", drv_json_text(label), "outcome", words[outcome], "reason",
+                      json_pack("{s:o, s:s, s:o*}", "table", drv_json_text(task->label), "outcome", word, "reason",
                                 reason ? drv_json_text(reason) : NULL),
-                      "%-10s %s%s%s", outcome == MOVED && job->dry_run ? "would move" : words[outcome], label,
+                      "%-10s %s%s%s", job->dry_run ? outcomes[outcome].planned ?: word : word, task->label,
                       reason ? ": " : "", reason ?: "");
-}
-
-static gboolean migrate_tables(Migration *self, char **names, GError **error)
-{
-    DrvHiveJob *job = self->job;
-
-    for (char **name = names; *name; name++)
-        try_table(&(DrvHiveNames){*name, job->target.table ?: *name}, self);
-    for (char **name = names; *name && !self->end; name++) {
-        Table *table = g_hash_table_lookup(self->tables, job->target.table ?: *name);
-        GError *local = NULL;
-        if (table->outcome <= UNCHANGED && !mirror_metadata(self, table, AFTER_ALL_TABLES, &local))
-            note_failure(self, table, local);
-    }
-    for (char **name = names; *name; name++)
-        report_outcome(job, *name, g_hash_table_lookup(self->tables, job->target.table ?: *name));
-    return !self->end || drv_propagate(error, &self->end);
 }
 
 gboolean drv_hive_migrate(DrvHiveJob *job, GError **error)
 {
-    g_auto(Migration) self = {.job = job, .tables = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, free_table)};
+    g_auto(DrvMigration) self = {0};
 
-    if (!drv_hive_probe_sides(job, error))
+    if (!drv_hive_scope_load(&self.scope, job, error))
         return FALSE;
-    g_auto(GStrv) tables = drv_hive_side_tables(&job->source, error);
-    if (!tables || !drv_filesystems_load(job, error))
+    self.shared_dirs = drv_shared_dirs_new(&self.scope, migrate_first, &self);
+    gboolean is_done = run_stages(&self, error);
+    job->report->is_listed = TRUE;
+    for (guint i = 0; i < self.scope.tables->len; i++)
+        report_outcome(&self, self.scope.tables->pdata[i]);
+    if (!is_done)
         return FALSE;
-    self.shared_dirs = drv_shared_dirs_new(job, try_table, &self);
-    if (job->method == DRV_HIVE_REPL &&
-        !((self.is_checked = drv_hive_preflight(job, error)) && drv_repl_migrate(job, error)))
-        return FALSE;
-    return (job->source.table || prepare(&self, FALSE, error)) && migrate_tables(&self, tables, error);
+    if (self.end)
+        return drv_propagate(error, &self.end);
+    return !job->finishes || drv_finish(&self, error);
 }

@@ -16,6 +16,7 @@ typedef struct {
     DrvAccessLimit *limit;
     const DrvLayoutNode *node; /* or NULL */
     DrvLayoutNode *partition;  /* the nearest node around it that the target has registered, or NULL */
+    DrvLayoutNode *read_by;    /* the source's partition whose rows are in this directory's files, or NULL */
     gboolean is_selected;      /* otherwise only the target's files are given */
     gboolean is_in_new_partition;
     DrvEntry *replaced;   /* a file of this name that the target has, or NULL */

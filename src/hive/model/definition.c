@@ -6,6 +6,7 @@
 #define FORMAT_KEY "SerDe parameter serialization.format"
 #define SPARK_PATH "path" /* the SerDe parameter in which Spark has the location */
 #define SPARK_PROVIDER "spark.sql.sources.provider"
+#define FLATTENED "drover.flattened"
 #define PLACEHOLDER "-__PLACEHOLDER__"
 
 static const char *const statistics[] = {ACCURATE,
@@ -139,7 +140,9 @@ gboolean drv_refuse_symlinks(GError **error)
 
 gboolean drv_partition_has_statistics(const DrvThrift *partition)
 {
-    return drv_thrift_lookup(drv_partition_parameters(partition), ACCURATE) != NULL;
+    const DrvThrift *parameters = drv_partition_parameters(partition);
+
+    return drv_thrift_lookup(parameters, ACCURATE) || drv_thrift_lookup(parameters, "numRows");
 }
 
 gboolean drv_partition_had_files(const DrvThrift *partition)
@@ -224,6 +227,42 @@ void drv_table_make_external(DrvThrift *table, gboolean purges)
     drv_table_set_type(table, "EXTERNAL_TABLE");
     drv_table_put(table, "EXTERNAL", "TRUE");
     drv_table_put(table, "external.table.purge", purges ? "TRUE" : NULL);
+}
+
+char *drv_table_origin(const DrvThrift *table, guint64 metastore)
+{
+    guint64 own =
+        drv_hive_hash("%" G_GINT64_FORMAT " %" G_GINT64_FORMAT, drv_table_create_time(table), drv_table_id(table));
+
+    return g_strdup_printf("%016" G_GINT64_MODIFIER "x:%016" G_GINT64_MODIFIER "x", metastore, own);
+}
+
+void drv_table_flatten(DrvThrift *table)
+{
+    static const char *const of_transactions[] = {"transactional*",     "TRANSACTIONAL*", "no_auto_compaction",
+                                                  "NO_AUTO_COMPACTION", "compactor*",     NULL};
+
+    drv_table_put(table, FLATTENED, drv_table_kind(table) == DRV_TABLE_ACID ? "full" : "insert_only");
+    drop_parameters(drv_table_parameters(table), of_transactions);
+    drv_table_forget_buckets(table);
+    drv_table_make_external(table, TRUE);
+}
+
+gboolean drv_table_is_flattened(const DrvThrift *table)
+{
+    return drv_table_parameter(table, FLATTENED) != NULL;
+}
+
+DrvTableKind drv_table_stored_kind(const DrvThrift *table)
+{
+    if (!drv_table_is_flattened(table))
+        return drv_table_kind(table);
+    return says(table, FLATTENED, "full") ? DRV_TABLE_ACID : DRV_TABLE_INSERT_ONLY;
+}
+
+gboolean drv_parameter_is_statistic(const char *key)
+{
+    return is_among(key, statistics);
 }
 
 static void set(json_t *object, const char *key, const char *text)

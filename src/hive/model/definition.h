@@ -16,6 +16,11 @@ typedef enum {
 #define DRV_TARGET_DIR_PARAMETER "drover.site"     /* its own directory, where its location is another */
 #define DRV_OUTSIDE_PARAMETER "drover.outside"     /* it has copies of partitions from outside the source's directory */
 
+#define DRV_ORIGIN_PARAMETER "drover.origin"     /* see drv_table_origin() */
+#define DRV_FINISHED_PARAMETER "drover.finished" /* the time of the cut-over; a database has it too */
+#define DRV_FLAT_COPY_PARAMETER "drover.flat"    /* it has the rows of a transactional table */
+#define DRV_MAPPED_PARAMETER "drover.mapped"     /* of a partition that --map has put outside the table's directory */
+
 static inline gboolean drv_kind_is_transactional(DrvTableKind kind)
 {
     return kind == DRV_TABLE_ACID || kind == DRV_TABLE_INSERT_ONLY;
@@ -40,7 +45,7 @@ guint drv_table_key_count(const DrvThrift *table);
 
 /* By its statistics. */
 gboolean drv_partition_had_files(const DrvThrift *partition);
-gboolean drv_partition_has_statistics(const DrvThrift *partition); /* that are marked as accurate */
+gboolean drv_partition_has_statistics(const DrvThrift *partition); /* of its rows */
 
 gboolean drv_storage_is_symlinked(const DrvThrift *sd);
 gboolean drv_refuse_symlinks(GError **error);
@@ -52,6 +57,18 @@ gboolean drv_table_expect_supported(const DrvThrift *table, GError **error);
 DrvThrift *drv_table_translate(const DrvThrift *table, const char *database, const char *name, const char *location);
 DrvThrift *drv_partition_translate(const DrvThrift *partition, const DrvThrift *target_table, const char *location);
 void drv_table_make_external(DrvThrift *table, gboolean purges);
+
+/* Tells a table of the source from any other, whatever it is renamed to: "METASTORE:TABLE", two hashes. Hive 3 has no
+ * ids, so there the tables of one second have one origin. */
+char *drv_table_origin(const DrvThrift *table, guint64 metastore);
+
+/* Makes the source's record of a transactional table say what --flatten makes of it: an external table without
+ * buckets. The record remembers the kind that it had, which is its own kind in any other. */
+void drv_table_flatten(DrvThrift *table);
+gboolean drv_table_is_flattened(const DrvThrift *table);
+DrvTableKind drv_table_stored_kind(const DrvThrift *table);
+
+gboolean drv_parameter_is_statistic(const char *key);
 
 /* TRUE if they were marked as accurate. */
 gboolean drv_hive_clear_statistics(DrvThrift *parameters);

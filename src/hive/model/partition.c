@@ -2,9 +2,11 @@
 
 #include "base/path.h"
 #include "hive/model/reference.h"
+#include "hive/run/limits.h"
 
 #define MAX_BATCH 300
 #define BATCH_COLUMNS 10000
+#define PARTITION_MEMORY 500 /* its name on both sides, and its place in the layout */
 
 static void append_escaped(GString *name, const char *text)
 {
@@ -60,7 +62,7 @@ static char *join(const DrvThrift *table, const char *const *values, guint step,
     return g_string_free(name, FALSE);
 }
 
-static char *name_of(const DrvThrift *table, const DrvThrift *partition)
+char *drv_partition_name(const DrvThrift *table, const DrvThrift *partition)
 {
     const DrvThrift *list = drv_partition_values(partition);
     g_autofree const char **values = g_new(const char *, drv_thrift_count(list) + 1);
@@ -183,15 +185,25 @@ gboolean drv_partitions_load(DrvPartitions *self, DrvMetastore *metastore, const
 
 gboolean drv_partitions_load_source(DrvPartitions *self, DrvHiveJob *job, const DrvThrift *table, GError **error)
 {
-    if (!drv_partitions_load(self, job->source.metastore, table, error))
-        return FALSE;
+    drv_partitions_clear(self);
+    /* What a table needs is known only from its names, so one table at a time reads those. */
+    gboolean has_turn = drv_table_key_count(table) > 0 && drv_hive_limits_begin_loading(job);
+    gboolean is_loaded = drv_partitions_load(self, job->source.metastore, table, error);
     self->job = job;
     self->schemas = drv_schemas_new();
-    return TRUE;
+    self->memory = is_loaded && has_turn ? (guint64)g_hash_table_size(self->names) * PARTITION_MEMORY : 0;
+    if (has_turn && !drv_hive_limits_end_loading(job, self->memory, error)) {
+        self->memory = 0;
+        return FALSE;
+    }
+    return is_loaded;
 }
 
 void drv_partitions_clear(DrvPartitions *self)
 {
+    if (self->memory)
+        drv_hive_limits_release_partitions(self->job, self->memory);
+    self->memory = 0;
     g_clear_pointer(&self->schemas, g_hash_table_unref);
     g_clear_pointer(&self->names, g_hash_table_unref);
     self->table = NULL;
@@ -252,13 +264,15 @@ static gboolean fetch(const DrvPartitions *self, int side, const GPtrArray *pair
     *records = drv_metastore_partitions(self->metastore, self->table, wanted, error);
     for (guint i = 0; i < drv_thrift_count(*records); i++) {
         DrvThrift *record = drv_thrift_at(*records, i);
-        g_autofree char *name = name_of(self->table, record);
+        g_autofree char *name = drv_partition_name(self->table, record);
         DrvPartitionPair *pair = g_hash_table_lookup(by_name, name);
         if (!pair)
             return drv_fail(error, DRV_ERROR_MALFORMED, "the values of the partition %s do not match its name", name);
         if (self->job && !drv_inline_schemas(self->job, drv_partition_parameters(record), drv_partition_sd(record),
                                              self->schemas, error))
             return drv_prefix(error, "partition %s: ", name);
+        if (drv_table_is_flattened(self->table) && self->job)
+            drv_partition_take_format(record, self->table);
         pair->records[side] = record;
         pair->locations[side] = drv_sd_location(drv_partition_sd(record)) ?: "";
     }

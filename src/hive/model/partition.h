@@ -9,7 +9,10 @@
 /* The keys and values in a name, in turn and without escapes. NULL if it is no partition's name. */
 GStrv drv_partition_split(const char *name);
 
-/* The same for what --partition takes: dt=2024/region=eu, or as in SQL: dt='2024',region='eu'. */
+/* The name of a partition of `table`. */
+char *drv_partition_name(const DrvThrift *table, const DrvThrift *partition);
+
+/* As drv_partition_split(), for what --partition takes: dt=2024/region=eu, or as in SQL: dt='2024',region='eu'. */
 GStrv drv_selection_parse(const char *text, GError **error);
 
 /* Whether a partition has all the values of one of `selections`. NULL selects all. */
@@ -23,6 +26,7 @@ typedef struct {
     GHashTable *names;    /* to how the metastore spells each */
     DrvHiveJob *job;      /* of a source whose Avro schemas are to be inlined (see hive/model/reference.h); or NULL */
     GHashTable *schemas;
+    guint64 memory; /* that it holds of the job's limits */
 } DrvPartitions;
 
 gboolean drv_partitions_load(DrvPartitions *self, DrvMetastore *metastore, const DrvThrift *table, GError **error);

@@ -2,6 +2,7 @@
 
 #include "base/record.h"
 #include "base/units.h"
+#include "hive/run/limits.h"
 
 #define MEMORY (8 * DRV_MIB)
 #define BATCH_BYTES (3 * DRV_MIB)
@@ -40,7 +41,8 @@ DrvTablePlan *drv_table_plan_new(DrvHiveJob *job, const DrvTableOp *ops, guint c
 {
     DrvTablePlan *self = g_malloc0(sizeof *self + count * sizeof *self->totals);
 
-    *self = (DrvTablePlan){job, ops, partition_batch, .spool = drv_spool_new(MEMORY)};
+    *self = (DrvTablePlan){job, ops, partition_batch,
+                           .spool = drv_spool_new(MAX(MEMORY / drv_hive_limits_tables(job), DRV_MIB))};
     return self;
 }
 

@@ -100,6 +100,8 @@ DrvThrift *drv_source_table(DrvHiveJob *job, const char *name, GError **error)
     if (!table || !drv_table_expect_supported(table, error) ||
         !drv_inline_schemas(job, drv_table_parameters(table), drv_table_sd(table), schemas, error))
         return NULL;
+    if (job->flattens && drv_kind_is_transactional(drv_table_kind(table)))
+        drv_table_flatten(table);
     return g_steal_pointer(&table);
 }
 

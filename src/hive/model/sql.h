@@ -2,6 +2,12 @@
 #pragma once
 #include "hive/model/plan.h"
 
+/* For a statement that writes rows. With the merge of small files on, Hive 4's EXPORT can lose rows and report success.
+ */
+#define DRV_SQL_WRITE_SETTINGS                                                                                         \
+    "hive.merge.mapfiles", "false", "hive.exec.dynamic.partition.mode", "nonstrict",                                   \
+        "hive.exec.max.dynamic.partitions", "1000000", "hive.exec.max.dynamic.partitions.pernode", "1000000"
+
 char *drv_sql_name(const char *name);
 char *drv_sql_table(const char *database, const char *table);
 char *drv_sql_string(const char *text);

@@ -132,6 +132,8 @@ static gboolean add_member(const Filling *filling, const DrvEntry *entry, char *
     g_ptr_array_add(subtree->members, DRV_NEW(DrvMember, drv_entry_copy(entry), name));
     subtree->fingerprint += drv_hive_hash("%d %" G_GUINT64_FORMAT " %" G_GINT64_FORMAT " %s", is_file,
                                           is_file ? entry->size : 0, is_file ? entry->mtime / DRV_NS_PER_MS : 0, name);
+    subtree->outline +=
+        drv_hive_hash("%d %" G_GUINT64_FORMAT " %s", is_file, is_file ? entry->size : 0, strchr(name, '/') ?: "");
     if (!g_hash_table_add(filling->names, name))
         return drv_hive_refuse(error, USE_SQL, "two files of %s%s differ only in an attempt number, which Hive 3 lacks",
                                filling->storage->url, subtree->entry->path);

@@ -18,6 +18,7 @@ typedef struct {
     /* Once filled. */
     GPtrArray *members;  /* of DrvMember: the subtree itself, then what is in it, parents first */
     guint64 fingerprint; /* of their names, sizes and mtimes */
+    guint64 outline;     /* of their sizes, and their names below the subtree's own */
 } DrvSubtree;
 
 #define DRV_ACID_MARKER "_metadata_acid"
@@ -29,6 +30,12 @@ DrvSubtree *drv_subtree_new(const DrvEntry *entry);
 /* A directory's entries in order of name, and whether one of them is no part of a table. */
 GPtrArray *drv_list_sorted(DrvStorage *storage, const char *path, GError **error);
 gboolean drv_is_left_out(const DrvEntry *entry, DrvTableKind kind, gboolean is_inside);
+
+/* Hive reads nothing of such a name. */
+static inline gboolean drv_is_hidden_name(const char *name)
+{
+    return *name == '_' || *name == '.';
+}
 
 /* For a directory of the source's that should be there. Yields FALSE. */
 gboolean drv_fail_missing_directory(const char *url, GError **error);

@@ -1,8 +1,21 @@
 #include "hive/model/target_dir.h"
 
 #include "base/path.h"
+#include "hive/model/filesystem.h"
 #include "state/names.h"
 #include "storage/location/overlap.h"
+
+DrvStateFolder *drv_target_state_folder(DrvStorage *storage, const char *path)
+{
+    DrvStateFolder *folder = drv_state_folder_new(storage, path, DRV_ENTRY_DIRECTORY);
+
+    if (!folder->places[1] && !g_str_equal(path, "/")) {
+        g_autofree char *beside = drv_state_beside(drv_path_name(path));
+        g_free(folder->places[0]);
+        folder->places[0] = drv_path_sibling(path, beside);
+    }
+    return folder;
+}
 
 gboolean drv_target_dir_open_read_only(DrvTargetDir *self, DrvHiveJob *job, const char *location, gboolean is_in_use,
                                        GError **error)
@@ -13,7 +26,8 @@ gboolean drv_target_dir_open_read_only(DrvTargetDir *self, DrvHiveJob *job, cons
         return FALSE;
     g_autofree char *parent = drv_path_parent(self->path);
     self->tag = drv_hive_hex(drv_hive_hash("%s", location));
-    self->folder = drv_state_folder_new(self->storage, self->path, DRV_ENTRY_DIRECTORY);
+    self->is_object_store = drv_url_is_bucket(location);
+    self->folder = drv_target_state_folder(self->storage, self->path);
     self->owner =
         drv_ownership_new(self->storage, job->target.identity, is_in_use ? self->path : parent, job->owner, error);
     if (!self->owner)
@@ -31,20 +45,15 @@ gboolean drv_target_dir_open_read_only(DrvTargetDir *self, DrvHiveJob *job, cons
 gboolean drv_target_dir_open(DrvTargetDir *self, DrvHiveJob *job, const char *location, gboolean is_in_use,
                              GError **error)
 {
-    g_autofree char *path = NULL;
-    DrvStorage *storage = drv_hive_side_locate(&job->target, location, &path, error);
-
-    if (storage && !drv_storage_can(storage, path, DRV_CAP_RENAME))
-        return drv_fail(error, DRV_ERROR_UNSUPPORTED, "a target on an object store, as %s is, is not supported",
-                        location);
-    if (!storage || !drv_target_dir_open_read_only(self, job, location, is_in_use, error))
+    if (!drv_target_dir_open_read_only(self, job, location, is_in_use, error))
         return FALSE;
     if (job->dry_run)
         return TRUE;
 
     /* The lock would make a missing parent as well, but for drover's user alone. */
     g_autofree char *parent = drv_path_parent(self->path), *grandparent = drv_path_parent(parent);
-    if (!self->has_parent && !drv_ownership_mkdir(self->owner, grandparent, drv_path_name(parent), NULL, error))
+    if (!self->has_parent && !self->is_object_store &&
+        !drv_ownership_mkdir(self->owner, grandparent, drv_path_name(parent), NULL, error))
         return FALSE;
     self->lock = drv_writer_lock_acquire(self->folder, error);
     return self->lock || drv_prefix(error, "cannot lock %s: ", location);
@@ -64,7 +73,8 @@ char *drv_target_dir_own_path(const DrvTargetDir *self, const char *name)
 {
     g_autofree char *inside = g_strconcat(DRV_STATE_INSIDE "-", name, NULL);
 
-    return self->is_encrypted ? drv_path_join(self->path, inside) : drv_path_join(self->folder->places[0], name);
+    return self->is_encrypted && !self->is_object_store ? drv_path_join(self->path, inside)
+                                                        : drv_path_join(self->folder->places[0], name);
 }
 
 gboolean drv_target_dir_move(const DrvTargetDir *self, const char *from, const char *to, GError **error)

@@ -12,8 +12,12 @@ typedef struct {
     DrvStateFolder *folder;
     DrvWriterLock *lock; /* NULL in a dry run */
     DrvOwnership *owner;
+    gboolean is_object_store; /* it renames nothing, and keeps no mtime */
     gboolean has_parent, is_encrypted, is_parent_encrypted;
 } DrvTargetDir;
+
+/* On an object store too, it lies beside the directory, where it outlasts a DROP TABLE. */
+DrvStateFolder *drv_target_state_folder(DrvStorage *storage, const char *path);
 
 /* New files take after the directory itself if `is_in_use`, and otherwise after its parent. */
 gboolean drv_target_dir_open(DrvTargetDir *self, DrvHiveJob *job, const char *location, gboolean is_in_use,

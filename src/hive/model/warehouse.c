@@ -2,6 +2,7 @@
 
 #include "base/path.h"
 #include "hive/model/definition.h"
+#include "hive/model/filesystem.h"
 #include "storage/location/url.h"
 #include "storage/location/schemes.h"
 
@@ -10,6 +11,8 @@ void drv_warehouse_clear(DrvWarehouse *self)
     g_clear_pointer(&self->database, drv_thrift_free);
     g_clear_pointer(&self->managed, g_free);
     g_clear_pointer(&self->external, g_free);
+    g_clear_pointer(&self->root, g_free);
+    self->is_loaded = FALSE;
 }
 
 /* A warehouse root from the metastore's settings, on the store of `sample` if it names none. "" if it is unset. */
@@ -44,7 +47,7 @@ static void find_service_user(DrvHiveSide *side, const char *root)
     g_autoptr(DrvEntry) top = entry ? drv_storage_stat(storage, "/", NULL) : NULL;
 
     if (!side->service_user && top && g_strcmp0(entry->owner, top->owner) != 0)
-        side->service_user = g_strdup(entry->owner);
+        side->service_user = drv_text_intern(entry->owner);
 }
 
 gboolean drv_warehouse_find_user(DrvHiveSide *side, const char *sample, GError **error)
@@ -66,6 +69,9 @@ static gboolean find_directories(DrvWarehouse *self, DrvHiveSide *side, const ch
     if (!outer)
         return FALSE;
     find_service_user(side, root);
+    self->service_user = side->service_user;
+    self->root = managed && *managed ? NULL : g_strdup(root);
+    self->is_loaded = TRUE;
     gboolean has_two_roots = self->translates || side->is_hive_4;
     if (has_two_roots && *outer && (!location || drv_path_below(root, location)))
         self->external = directory_under(outer, side->database);
@@ -88,6 +94,13 @@ gboolean drv_warehouse_load(DrvWarehouse *self, DrvHiveSide *side, GError **erro
     self->database = drv_metastore_database(side->metastore, side->database, &local);
     if (!self->database && !drv_error_is(local, DRV_ERROR_NOT_FOUND))
         return drv_propagate(error, &local);
+    if (drv_metastore_is_glue(side->metastore)) {
+        const char *location = drv_text_if_any(drv_database_location(self->database));
+        self->external = location ? drv_url_normalize(location) : NULL;
+        self->managed = g_strdup(self->external);
+        self->needs_external = self->is_loaded = TRUE;
+        return TRUE;
+    }
     g_autoptr(DrvThrift) sample = drv_metastore_database(side->metastore, "default", error);
     g_autofree char *transformer =
         sample ? drv_metastore_setting(side->metastore, "metastore.metadata.transformer.class", error) : NULL;
@@ -100,33 +113,106 @@ gboolean drv_warehouse_load(DrvWarehouse *self, DrvHiveSide *side, GError **erro
     return find_directories(self, side, drv_database_location(sample) ?: "/", error);
 }
 
-static gboolean create(DrvHiveJob *job, GError **error)
+/* Hive 4 takes a managed table only in the directory that its database has for those. */
+static gboolean map_locations(const DrvWarehouse *self, DrvHiveJob *job, const DrvThrift *model, DrvThrift *database,
+                              GError **error)
+{
+    g_auto(DrvWarehouse) source = {0};
+
+    if (!job->prefixes || job->method == DRV_HIVE_REPL)
+        return TRUE;
+    g_autofree char *location = drv_mapped_url(job, drv_database_location(model));
+    if (location && !(self->translates && self->root && drv_url_below(self->root, location)))
+        drv_database_set_location(database, location);
+    if (!job->target.is_hive_4 || job->flattens)
+        return TRUE;
+    if (!drv_warehouse_load(&source, &job->source, error))
+        return FALSE;
+    g_autofree char *managed = drv_mapped_url(job, source.managed);
+    if (managed && !(self->root && drv_url_below(self->root, managed)))
+        drv_database_set_managed_location(database, managed);
+    return TRUE;
+}
+
+/* The record that a missing database is to get. */
+static DrvThrift *plan_database(const DrvWarehouse *self, DrvHiveJob *job, GError **error)
 {
     g_autoptr(DrvThrift) model = drv_metastore_database(job->source.metastore, job->source.database, error);
     const DrvThrift *parameters = drv_database_parameters(model);
 
     if (!model)
-        return FALSE;
+        return NULL;
     g_autoptr(DrvThrift) database = drv_database_new(model, job->target.database);
     for (guint i = 0; i < drv_thrift_count(parameters); i += 2) {
         const char *key = drv_thrift_text_at(parameters, i);
-        if (!strstr(key, "repl."))
+        if (drv_database_parameter_travels(key))
             drv_database_put(database, key, drv_thrift_text(drv_thrift_at(parameters, i + 1)));
     }
-    return drv_metastore_create_database(job->target.metastore, database, error);
+    return map_locations(self, job, model, database, error) ? g_steal_pointer(&database) : NULL;
+}
+
+gboolean drv_database_parameter_travels(const char *key)
+{
+    return !strstr(key, "repl.") && !g_str_equal(key, DRV_FINISHED_PARAMETER);
+}
+
+gboolean drv_warehouse_load_target(DrvWarehouse *self, DrvHiveJob *job, GError **error)
+{
+    if (!drv_warehouse_load(self, &job->target, error))
+        return FALSE;
+    if (self->database || !job->prefixes)
+        return TRUE;
+    g_autoptr(DrvThrift) planned = plan_database(self, job, error);
+    const char *location = drv_database_location(planned);
+    const char *managed = drv_database_managed_location(planned) ?: job->target.is_hive_4 ? NULL : location;
+    if (location) {
+        g_free(self->external);
+        self->external = g_strdup(location);
+    }
+    if (managed) {
+        g_free(self->managed);
+        self->managed = g_strdup(managed);
+    }
+    return planned != NULL;
+}
+
+static gboolean create(const DrvWarehouse *self, DrvHiveJob *job, GError **error)
+{
+    g_autoptr(DrvThrift) database = plan_database(self, job, error);
+
+    if (!database)
+        return FALSE;
+    if (!self->external)
+        return drv_warehouse_refuse_placeless(job, error);
+    /* Hive 4 creates no database whose managed directory exists, as it does once files have been copied there. */
+    g_autofree char *managed = g_strdup(drv_database_managed_location(database));
+    drv_database_set_managed_location(database, NULL);
+    if (!drv_metastore_create_database(job->target.metastore, database, error))
+        return FALSE;
+    if (!managed)
+        return TRUE;
+    g_autoptr(DrvThrift) created = drv_metastore_database(job->target.metastore, job->target.database, error);
+    drv_database_set_managed_location(created, managed);
+    return created && drv_metastore_alter_database(job->target.metastore, created, error);
+}
+
+gboolean drv_warehouse_refuse_placeless(const DrvHiveJob *job, GError **error)
+{
+    return drv_hive_refuse(error, "give a --map for the source database's directory, or give it a location in Glue",
+                           "the database %s has no location on the target", job->target.database);
 }
 
 gboolean drv_warehouse_prepare(DrvWarehouse *self, DrvHiveJob *job, GError **error)
 {
     g_autoptr(GError) local = NULL;
 
-    if (!drv_warehouse_load(self, &job->target, error))
+    if (!drv_warehouse_load_target(self, job, error))
         return FALSE;
     if (!self->database && drv_hive_step(job, "call", "create_database %s", job->target.database)) {
-        gboolean is_created = create(job, &local); /* another run may be quicker, which is as good */
+        gboolean is_created = create(self, job, &local); /* another run may be quicker, which is as good */
         if (!drv_warehouse_load(self, &job->target, error))
             return FALSE;
-        if (!self->database && local)
+        if (local && (!self->database || drv_error_is(local, DRV_ERROR_TRANSIENT)))
             return drv_propagate(error, &local);
         self->is_new = is_created;
     }
@@ -136,8 +222,7 @@ gboolean drv_warehouse_prepare(DrvWarehouse *self, DrvHiveJob *job, GError **err
     return TRUE;
 }
 
-/* As the metastore spells a table's directory. */
-static char *directory_name(const char *table)
+char *drv_warehouse_directory_name(const char *table)
 {
     g_autofree char *valid = g_utf8_make_valid(table, -1);
     GString *name = g_string_new(NULL);
@@ -161,9 +246,27 @@ char *drv_warehouse_locate(const DrvWarehouse *self, const DrvThrift *table, con
 {
     gboolean is_managed =
         !drv_table_is_external(table) && !becomes_external(self, table) && drv_table_kind(table) != DRV_TABLE_VIEW;
-    g_autofree char *step = directory_name(name);
+    g_autofree char *step = drv_warehouse_directory_name(name);
 
-    return drv_path_join(is_managed ? self->managed : self->external, step);
+    return self->external ? drv_path_join(is_managed ? self->managed : self->external, step) : NULL;
+}
+
+char *drv_warehouse_choose(const DrvWarehouse *self, DrvHiveJob *job, const DrvThrift *table, const char *name,
+                           GError **error)
+{
+    g_autofree char *place = drv_mapped_url(job, drv_table_location(table)) ?: drv_warehouse_locate(self, table, name);
+
+    if (!self->external) {
+        drv_warehouse_refuse_placeless(job, error);
+        return NULL;
+    }
+    gboolean is_allowed = drv_url_below(self->managed, place) || (self->root && drv_url_below(self->root, place));
+    if (is_allowed || !self->translates || !drv_kind_is_transactional(drv_table_kind(table)))
+        return g_steal_pointer(&place);
+    drv_error_set(error, DRV_ERROR_UNSUPPORTED,
+                  "--map sends it to %s, but the target takes a transactional table only under %s", place,
+                  self->managed);
+    return drv_hint_null(error, "use ALTER DATABASE … SET MANAGEDLOCATION on the target, another --map, or --flatten");
 }
 
 DrvThrift *drv_warehouse_place(const DrvWarehouse *self, const DrvThrift *table, const char *database, const char *name)

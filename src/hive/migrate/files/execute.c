@@ -5,81 +5,7 @@
 
 #include "base/failpoint.h"
 #include "base/path.h"
-#include "hive/migrate/copy.h"
 #include "hive/migrate/metadata/constraint.h"
-
-static gboolean make_directory(const DrvFilesRun *run, const char *path, guint32 mode, GError **error)
-{
-    DrvStorage *storage = run->dir.storage;
-
-    return (mode ? drv_storage_mkdir_mode(storage, path, mode, error) : drv_storage_mkdir(storage, path, error)) ||
-           drv_prefix(error, "cannot create %s%s: ", storage->url, path);
-}
-
-/* The stage is private, since its files get their rights only after they are copied. */
-static gboolean start_staging(gpointer context, G_GNUC_UNUSED const DrvTableStep *step, GError **error)
-{
-    DrvFilesRun *run = context;
-    g_autofree char *path = drv_path_parent(run->stage);
-    gboolean is_needed = drv_table_plan_count(run->plan.steps, DRV_OP_CHECK_STAGED, DRV_OP_CHECK_STAGED) > 0;
-
-    return drv_failpoint("hive-planned", error) && (!is_needed || make_directory(run, path, 0700, error));
-}
-
-static gboolean copy_files(gpointer context, const GPtrArray *steps, GError **error)
-{
-    DrvFilesRun *run = context;
-    const DrvTableStep *first = steps->pdata[0];
-    g_autofree char *from = drv_path_parent(first->source);
-    g_autoptr(DrvSelection) selection = drv_selection_new();
-
-    for (guint i = 0; i < steps->len; i++) {
-        const DrvTableStep *step = steps->pdata[i];
-        if (!drv_selection_add(selection, step->path, DRV_REACH_TREE, step->source, error))
-            return FALSE;
-    }
-    return drv_hive_copy(run->job, (DrvLocation){first->storage, from}, (DrvLocation){run->dir.storage, run->stage},
-                         selection, error);
-}
-
-static gboolean stage_empty(gpointer context, const DrvTableStep *step, GError **error)
-{
-    DrvFilesRun *run = context;
-    g_autofree char *path = drv_path_join(run->stage, step->path);
-
-    return make_directory(run, path, 0, error);
-}
-
-static gboolean check_staged(gpointer context, const DrvTableStep *step, GError **error)
-{
-    DrvFilesRun *run = context;
-    g_autoptr(DrvEntry) entry = drv_storage_stat(run->dir.storage, step->path, error);
-    g_autoptr(DrvSubtree) subtree = entry ? drv_subtree_new(entry) : NULL;
-
-    if (!subtree || !drv_subtree_fill(subtree, run->dir.storage, run->kind, DRV_NAMES_AS_THEY_ARE, error))
-        return drv_prefix(error, "cannot read back %s%s: ", run->dir.storage->url, step->path);
-    if (subtree->fingerprint != step->number) {
-        drv_error_set(error, DRV_ERROR_CHANGED, "%s changed on the source while it was copied", entry->name);
-        return drv_hint(error, "run the command again");
-    }
-    for (guint i = 0; i < drv_thrift_count(step->value); i += 2) {
-        const DrvMember *member = drv_subtree_member(subtree, drv_thrift_text_at(step->value, i), i / 2);
-        const char *text = drv_thrift_text_at(step->value, i + 1);
-        g_autoptr(DrvAccessLimit) limit = drv_limit_parse(*text ? text : NULL);
-        if (member && !drv_ownership_apply(run->dir.owner, member->entry, limit, error))
-            return FALSE;
-    }
-    return TRUE;
-}
-
-/* The copies are of one snapshot only if the source's locks have held until now. */
-static gboolean end_staging(gpointer context, G_GNUC_UNUSED const DrvTableStep *step, GError **error)
-{
-    DrvFilesRun *run = context;
-    g_autoptr(DrvTxns) source = g_steal_pointer(&run->source_txns);
-
-    return drv_failpoint("hive-staged", error) && (!source || drv_txns_check(source, error));
-}
 
 /* Before each call that changes the table. */
 static gboolean check_locks(DrvFilesRun *run, GError **error)
@@ -95,9 +21,9 @@ static gboolean lock_target(gpointer context, G_GNUC_UNUSED const DrvTableStep *
     const DrvHiveSide *side = &run->job->target;
     g_auto(DrvHiveSnapshot) now = {0};
 
-    if (!drv_txns_lock(run->target_txns, DRV_HIVE_LOCK_EXCLUSIVE, side->database, run->names->target, NULL,
+    if (!drv_txns_lock(run->target_txns, DRV_HIVE_LOCK_EXCLUSIVE, side->database, drv_files_current_name(run), NULL,
                        run->job->lock_wait, error) ||
-        !drv_hive_snapshot_take(&now, side->metastore, side->database, run->names->target, error))
+        !drv_hive_snapshot_take(&now, side->metastore, side->database, drv_files_current_name(run), error))
         return FALSE;
     if (now.writes.high != run->target_ids.writes.high)
         return drv_files_refuse_own_writes(error);
@@ -111,7 +37,7 @@ static gboolean expect_unaltered(const DrvFilesRun *run, GError **error)
     if (!run->target || run->is_hidden)
         return TRUE;
     g_autoptr(DrvThrift) table =
-        drv_metastore_table(run->job->target.metastore, run->job->target.database, run->names->target, error);
+        drv_metastore_table(run->job->target.metastore, run->job->target.database, drv_files_current_name(run), error);
     if (!table)
         return FALSE;
     if (drv_table_create_time(table) != drv_table_create_time(run->target))
@@ -133,7 +59,9 @@ static gboolean begin(gpointer context, G_GNUC_UNUSED const DrvTableStep *step, 
     marker->next_files = run->plan.sums.next;
     marker->definition = drv_definition_hash(drv_table_describe_copy(run->target));
     marker->next_definition = drv_definition_hash(drv_table_describe_copy(run->wanted));
-    marker->partitions = 0;
+    marker->partitions = marker->statistics = 0;
+    marker->source = drv_files_identity(run->source);
+    g_snprintf(marker->table, sizeof marker->table, "%s.%s", run->job->target.database, run->names->target);
     marker->has_gaps |= run->snapshot.writes.open || run->job->selections;
     return expect_unaltered(run, error) && drv_migration_save(marker, run->dir.lock, error);
 }
@@ -150,7 +78,7 @@ static gboolean define(gpointer context, const DrvTableStep *step, GError **erro
 
     drv_table_set_name(table, name);
     if (run->target) {
-        if (hides && has_own_location)
+        if (hides && has_own_location && !run->slots)
             drv_sd_set_location(drv_table_sd(table), hidden);
         drv_table_set_catalog(table, drv_table_catalog(run->target));
         drv_table_copy_create_time(table, run->target);
@@ -179,7 +107,7 @@ static gboolean allocate(gpointer context, G_GNUC_UNUSED const DrvTableStep *ste
 {
     DrvFilesRun *run = context;
     const char *database = run->job->target.database, *name = drv_files_current_name(run);
-    gint64 high = run->target_ids.writes.high, cut = run->snapshot.writes.high;
+    gint64 high = run->target_ids.writes.high, cut = drv_files_cut(run);
 
     if (high == 0 && run->is_hidden)
         return drv_ids_register(run->job->target.metastore, database, name, cut, error);
@@ -197,7 +125,8 @@ static gboolean record_ids(gpointer context, G_GNUC_UNUSED const DrvTableStep *s
 {
     DrvFilesRun *run = context;
 
-    run->marker.cut = run->snapshot.writes.high;
+    run->marker.cut = drv_files_cut(run);
+
     run->marker.shape = drv_definition_hash(drv_table_shape(run->target));
     run->marker.definition = drv_definition_hash(drv_table_describe_copy(run->target));
     return drv_failpoint("hive-allocated", error) && drv_migration_save(&run->marker, run->dir.lock, error);
@@ -212,7 +141,11 @@ static gboolean send_partitions(gpointer context, const GPtrArray *steps, GError
 
     for (guint i = 0; i < steps->len; i++) {
         const DrvTableStep *step = steps->pdata[i];
-        drv_thrift_add(records, drv_partition_translate(step->value, run->target, step->source));
+        DrvThrift *record = drv_partition_translate(step->value, run->target, step->source);
+        drv_partition_put(record, DRV_UNIT_PARAMETER, step->limit);
+        drv_partition_put(record, DRV_MAPPED_PARAMETER,
+                          drv_layout_is_mapped(&run->layout, step->source) ? "true" : NULL);
+        drv_thrift_add(records, record);
     }
     if (!check_locks(run, error))
         return FALSE;
@@ -247,8 +180,8 @@ static gboolean create_directory(gpointer context, const DrvTableStep *step, GEr
     const char *between = drv_path_below(run->dir.path, parent);
 
     /* The plan for a transactional table has only the last level of each partition. */
-    if (drv_kind_is_transactional(run->kind) && between && *between &&
-        !drv_ownership_mkdir(run->dir.owner, run->dir.path, between, run->limit, error))
+    gboolean has_levels = drv_kind_is_transactional(run->kind) && !run->dir.is_object_store && between && *between;
+    if (has_levels && !drv_ownership_mkdir(run->dir.owner, run->dir.path, between, run->limit, error))
         return FALSE;
     return drv_ownership_make(run->dir.owner, step->path, limit, error);
 }
@@ -271,8 +204,7 @@ static gboolean commit(gpointer context, G_GNUC_UNUSED const DrvTableStep *step,
     if (count > 0)
         drv_hive_step(run->job, "call", "commit_txn, %u times", count);
     return check_locks(run, error) && drv_txns_commit(run->target_txns, error) &&
-           drv_ids_expect(side->metastore, side->database, drv_files_current_name(run), run->snapshot.writes.high,
-                          error);
+           drv_ids_expect(side->metastore, side->database, drv_files_current_name(run), drv_files_cut(run), error);
 }
 
 /* Its files have gone before it, so that a rerun still finds what is left to do. */
@@ -286,7 +218,7 @@ static gboolean drop_partition(gpointer context, const DrvTableStep *step, GErro
 static gboolean copy_constraints(gpointer context, G_GNUC_UNUSED const DrvTableStep *step, GError **error)
 {
     DrvFilesRun *run = context;
-    const DrvHiveNames names = {run->names->source, run->hidden_name};
+    const DrvHiveNames names = {run->names->source, run->hidden_name, NULL};
 
     return drv_constraints_mirror(run->job, &names, DRV_CONSTRAINTS_OWN, NULL, error);
 }
@@ -318,6 +250,8 @@ static gboolean settle(gpointer context, const DrvTableStep *step, GError **erro
           drv_partition_pairs_each((DrvPartitions[]){{0}, target}, NULL, add_fingerprints, &marker->partitions, error)))
         return FALSE;
     marker->is_settled = TRUE;
+    marker->source_cut = run->snapshot.writes.high;
+    marker->directory = run->directory;
     marker->files = run->plan.sums.next;
     marker->definition = drv_definition_hash(drv_table_describe_copy(run->target));
     marker->has_gaps = run->snapshot.writes.open || run->job->selections;
@@ -325,11 +259,14 @@ static gboolean settle(gpointer context, const DrvTableStep *step, GError **erro
 }
 
 const DrvTableOp drv_files_ops[] = {
-    [DRV_OP_START_STAGING] = {.run = start_staging},
-    [DRV_OP_COPY] = {"copy", .run_batch = copy_files},
-    [DRV_OP_STAGE_EMPTY] = {.run = stage_empty, .is_parallel = TRUE},
-    [DRV_OP_CHECK_STAGED] = {.run = check_staged, .is_parallel = TRUE},
-    [DRV_OP_END_STAGING] = {.run = end_staging},
+    [DRV_OP_START_STAGING] = {.run = drv_files_start_staging},
+    [DRV_OP_COPY] = {"copy", .run_batch = drv_files_copy},
+    [DRV_OP_STAGE_EMPTY] = {.run = drv_files_stage_empty, .is_parallel = TRUE},
+    [DRV_OP_CHECK_STAGED] = {.run = drv_files_check_staged, .is_parallel = TRUE},
+    [DRV_OP_CLEAR_SLOT] = {"remove", remove_path, .is_parallel = TRUE},
+    [DRV_OP_FILL_SLOT] = {"copy", .run_batch = drv_files_copy},
+    [DRV_OP_CHECK_SLOT] = {.run = drv_files_check_slot, .is_parallel = TRUE},
+    [DRV_OP_END_STAGING] = {.run = drv_files_end_staging},
     [DRV_OP_LOCK] = {"call", .run = lock_target},
     [DRV_OP_BEGIN] = {.run = begin},
     [DRV_OP_DEFINE] = {"call", .run = define},
@@ -337,9 +274,11 @@ const DrvTableOp drv_files_ops[] = {
     [DRV_OP_RECORD_IDS] = {.run = record_ids},
     [DRV_OP_ALTER_PARTITION] = {"call", .run_batch = send_partitions, .sends_partitions = TRUE},
     [DRV_OP_RESTRICT] = {"restrict", restrict_path, .is_parallel = TRUE},
+    [DRV_OP_ADOPT] = {"adopt", drv_files_adopt, .is_parallel = TRUE},
     [DRV_OP_CLEAR] = {"remove", remove_path, .is_parallel = TRUE},
     [DRV_OP_MKDIR] = {.run = create_directory, .is_parallel = TRUE},
     [DRV_OP_MOVE] = {"move", move_in, .is_parallel = TRUE},
+    [DRV_OP_PLACE] = {"move", .run_batch = drv_files_copy},
     [DRV_OP_ADD_PARTITION] = {"call", .run_batch = send_partitions, .sends_partitions = TRUE},
     [DRV_OP_COMMIT] = {.run = commit},
     [DRV_OP_REMOVE] = {"remove", remove_path, .is_parallel = TRUE},

@@ -1,14 +1,18 @@
 #include "hive/migrate/files/private.h"
 
+#include "base/failpoint.h"
 #include "base/path.h"
+#include "hive/migrate/statistics.h"
 #include "hive/model/filesystem.h"
 #include "hive/model/reference.h"
 
 #define MAX_ADVANCE 100000 /* write ids; beyond this the table is copied anew */
 #define LOCK_BATCH 500
 
-static void clear_run(DrvFilesRun *run)
+void drv_files_run_clear(DrvFilesRun *run)
 {
+    g_clear_pointer(&run->flattening, drv_flattening_free);
+    g_clear_pointer(&run->slots, drv_slots_free);
     g_clear_pointer(&run->source_txns, drv_txns_free);
     g_clear_pointer(&run->target_txns, drv_txns_free);
     g_clear_pointer(&run->plan.steps, drv_table_plan_free);
@@ -25,96 +29,15 @@ static void clear_run(DrvFilesRun *run)
     drv_thrift_free(run->wanted);
     g_free(run->hidden_name);
     g_free(run->stage);
+    g_free(run->plan.location);
+    g_free(run->plan.record);
 }
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(DrvFilesRun, clear_run)
 
 static gboolean read_source(DrvFilesRun *run, GError **error)
 {
     drv_thrift_free(run->source);
     run->source = drv_source_table(run->job, run->names->source, error);
     return run->source != NULL;
-}
-
-static gboolean find_target(DrvFilesRun *run, GError **error)
-{
-    const DrvHiveSide *side = &run->job->target;
-    g_autoptr(DrvThrift) visible = NULL, hidden = NULL;
-
-    if (!drv_metastore_find_table(side->metastore, side->database, run->names->target, &visible, error) ||
-        !drv_metastore_find_table(side->metastore, side->database, run->hidden_name, &hidden, error))
-        return FALSE;
-    if (visible && hidden)
-        return drv_hive_refuse(error, "drop one of the two", "the target has both %s and an unfinished %s",
-                               run->names->target, run->hidden_name);
-    drv_thrift_free(run->target);
-    run->is_hidden = hidden != NULL;
-    run->target = hidden ? g_steal_pointer(&hidden) : g_steal_pointer(&visible);
-    return !run->target || drv_table_kind(run->target) == run->kind ||
-           drv_hive_refuse(error, DRV_START_AFRESH, "it is a %s on the source, but a %s on the target",
-                           drv_kind_name(run->kind), drv_kind_name(drv_table_kind(run->target)));
-}
-
-static gboolean lay_out(DrvFilesRun *run, const char *place, GError **error)
-{
-    const DrvLayout *layout = &run->layout;
-
-    if (!drv_layout_open(&run->layout, run->job, run->shared_dirs, run->names, run->source, run->target, place, error))
-        return FALSE;
-    if (layout->root)
-        return run->target ||
-               drv_shared_dirs_expect_allowed(run->shared_dirs, run->names, layout->root, layout->target_dir, error);
-    g_autofree char *present = drv_url_normalize(drv_table_location(run->target)),
-                    *wanted = drv_url_normalize(layout->location);
-    if (!run->target || drv_table_parameter(run->target, DRV_TARGET_DIR_PARAMETER) || g_str_equal(present, wanted))
-        return TRUE;
-    const DrvUncopiedDir *uncopied = layout->uncopied->pdata[0];
-    if (uncopied->owner)
-        return drv_hive_refuse(error, DRV_START_AFRESH,
-                               "it shares its directory with %s, but has one of its own on the target",
-                               uncopied->owner);
-    return drv_hive_refuse(
-        error, "give --source-fs to go on copying it; or " DRV_START_AFRESH,
-        "its data is not on the source's file system, but it has a directory of its own on the target");
-}
-
-static gboolean read_limit(DrvFilesRun *run, GError **error)
-{
-    const char *url = drv_kind_is_transactional(run->kind) ? drv_table_location(run->source) : run->layout.root;
-    g_autoptr(DrvEntry) entry = NULL;
-
-    if (!url && !drv_kind_is_transactional(run->kind))
-        return TRUE;
-    if (!drv_hive_find_directory(&run->job->source, url, &entry, error))
-        return FALSE;
-    return entry ? drv_limit_read_through(entry, &run->limit, error) : drv_fail_missing_directory(url, error);
-}
-
-static gboolean open_target(DrvFilesRun *run, const DrvWarehouse *warehouse, GError **error)
-{
-    g_autofree char *place = drv_warehouse_locate(warehouse, run->source, run->names->target);
-
-    if (!drv_warehouse_expect_allowed(warehouse, run->source, error) || !find_target(run, error))
-        return FALSE;
-    if ((run->kind == DRV_TABLE_PLAIN && !lay_out(run, place, error)) || !read_limit(run, error))
-        return FALSE;
-    g_autofree char *before = run->target ? drv_table_target_dir(run->target) : NULL;
-    gboolean is_uncopied = run->kind == DRV_TABLE_PLAIN && !run->layout.root;
-    const char *location = is_uncopied ? run->layout.target_dir : before ?: place;
-    if (!drv_target_dir_open(&run->dir, run->job, location, run->target != NULL, error) || !find_target(run, error))
-        return FALSE;
-    g_autofree char *locked = run->target ? drv_table_target_dir(run->target) : NULL;
-    if (g_strcmp0(before, locked) != 0)
-        return drv_hive_fail(error, "run the command again", "the table has just changed on the target");
-    run->stage = drv_target_dir_own_path(&run->dir, "stage/files");
-    return drv_migration_load(&run->marker, run->dir.folder, error);
-}
-
-static DrvTxns *open_txns(const DrvFilesRun *run, const DrvHiveSide *side, GError **error)
-{
-    g_autofree char *tag = g_strconcat(side == &run->job->source ? "source-" : "target-", run->dir.tag, NULL);
-    g_autoptr(DrvTxns) txns = drv_txns_new(side->metastore, tag, error);
-
-    return txns && (run->job->dry_run || drv_txns_recover(txns, error)) ? g_steal_pointer(&txns) : NULL;
 }
 
 /* Hive 3's cleaner waits only for locks on the very partition that it cleans. */
@@ -147,7 +70,7 @@ static gboolean lock_source(DrvFilesRun *run, GError **error)
     const DrvValidIds *writes = &run->snapshot.writes;
     gboolean locks = drv_hive_step(run->job, "call", "lock %s.%s for reading, on the source", side->database, name);
 
-    if (!drv_hive_side_probe(side, error) || !(run->source_txns = open_txns(run, side, error)))
+    if (!drv_hive_side_probe(side, error) || !(run->source_txns = drv_files_open_txns(run, side, error)))
         return FALSE;
     if (locks && !(drv_txns_lock(run->source_txns, DRV_HIVE_LOCK_SHARED, side->database, name, NULL,
                                  run->job->lock_wait, error) &&
@@ -167,9 +90,13 @@ static gboolean read_both(DrvFilesRun *run, GError **error)
     DrvHiveSide *target = &run->job->target;
 
     if (!drv_kind_is_transactional(run->kind)) {
+        if (drv_table_is_flattened(run->source) &&
+            !drv_hive_snapshot_take(&run->snapshot, run->job->source.metastore, run->job->source.database,
+                                    run->names->source, error))
+            return FALSE;
         if (!drv_partitions_load_source(&run->partitions[DRV_SOURCE], run->job, run->source, error))
             return FALSE;
-    } else if (!lock_source(run, error) || !(run->target_txns = open_txns(run, target, error)) ||
+    } else if (!lock_source(run, error) || !(run->target_txns = drv_files_open_txns(run, target, error)) ||
                !drv_hive_snapshot_take(&run->target_ids, target->metastore, target->database,
                                        drv_files_current_name(run), error)) {
         return FALSE;
@@ -185,7 +112,9 @@ static gboolean must_register_anew(const DrvFilesRun *run)
 {
     const DrvValidIds *ids = &run->target_ids.writes;
 
-    return ids->aborted || ids->high > run->snapshot.writes.high ||
+    if (run->kind == DRV_TABLE_PLAIN || !run->target)
+        return FALSE;
+    return ids->aborted || run->snapshot.writes.high < run->marker.source_cut ||
            (ids->high > 0 && run->snapshot.writes.high - ids->high > MAX_ADVANCE);
 }
 
@@ -213,6 +142,9 @@ static gboolean forget_target(DrvFilesRun *run, GError **error)
     if (run->job->selections)
         return drv_hive_refuse(error, "run the command without --partition",
                                "the target's write ids cannot be continued, so all of it must be copied anew");
+    if (run->job->is_metadata_only)
+        return drv_hive_refuse(error, "run the command without --metadata-only",
+                               "the target's write ids cannot be continued, so all of it must be copied anew");
     drv_warn(
         "the write ids of %s.%s cannot be continued, so it is copied anew; repeat any GRANT that only the target had",
         side->database, run->names->target);
@@ -223,6 +155,7 @@ static gboolean forget_target(DrvFilesRun *run, GError **error)
     drv_hive_snapshot_clear(&run->target_ids);
     g_clear_pointer(&run->target, drv_thrift_free);
     run->is_hidden = FALSE;
+    run->marker.source_cut = 0;
     return drv_files_plan(run, error);
 }
 
@@ -234,9 +167,11 @@ static void decide_definition(DrvFilesRun *run, const DrvWarehouse *warehouse)
 
     drv_thrift_free(run->wanted);
     run->wanted = drv_table_translate(run->source, job->target.database, run->names->target,
-                                      is_uncopied ? run->layout.location : run->dir.location);
-    if (is_plain && !drv_table_is_external(run->wanted) &&
-        (run->target ? drv_table_is_external(run->target) : warehouse->needs_external))
+                                      is_uncopied ? run->layout.location : run->plan.location ?: run->dir.location);
+    /* A metastore would move the files of a managed table whose location changes with its name. */
+    gboolean needs_external =
+        run->slots || (run->target ? drv_table_is_external(run->target) : warehouse->needs_external);
+    if (is_plain && !drv_table_is_external(run->wanted) && needs_external)
         drv_table_make_external(run->wanted, TRUE);
     /* Whose table it is, and whether DROP TABLE removes its files, are the target's to change. */
     if (run->target && drv_files_is_ours(run)) {
@@ -244,16 +179,21 @@ static void decide_definition(DrvFilesRun *run, const DrvWarehouse *warehouse)
         drv_table_put(run->wanted, "external.table.purge", drv_table_parameter(run->target, "external.table.purge"));
     }
     /* To drop the table must not remove files that others read. */
-    if (is_plain && (is_uncopied || run->layout.uncopied->len > 0))
+    gboolean is_registered_only = job->is_metadata_only && !run->target;
+    if (is_plain && (is_uncopied || run->layout.uncopied->len > 0 || is_registered_only))
         drv_table_make_external(run->wanted, FALSE);
+    g_autofree char *origin = drv_table_origin(run->source, job->source_id);
     drv_table_put(run->wanted, DRV_SOURCE_PARAMETER, source);
+    drv_table_put(run->wanted, DRV_ORIGIN_PARAMETER, origin);
+    drv_table_put(run->wanted, DRV_UNIT_PARAMETER, run->plan.record);
+    drv_table_put(run->wanted, DRV_FLAT_COPY_PARAMETER, drv_table_is_flattened(run->source) ? "true" : NULL);
     if (is_uncopied)
         drv_table_put(run->wanted, DRV_TARGET_DIR_PARAMETER, run->dir.location);
-    if (is_plain && (g_hash_table_size(run->layout.outside) > 0 ||
-                     (job->selections && drv_table_parameter(run->target, DRV_OUTSIDE_PARAMETER))))
+    gboolean had_outside = job->selections && drv_table_parameter(run->target, DRV_OUTSIDE_PARAMETER);
+    if (is_plain && !run->slots && (g_hash_table_size(run->layout.outside) > 0 || had_outside))
         drv_table_put(run->wanted, DRV_OUTSIDE_PARAMETER, "true");
     /* A base made there would claim to cover the writes that are still to come. */
-    if (run->snapshot.writes.open)
+    if (run->snapshot.writes.open && !is_plain)
         drv_table_put(run->wanted, "no_auto_compaction", "true");
 }
 
@@ -273,26 +213,85 @@ static gboolean is_up_to_date(const DrvFilesRun *run)
 {
     gboolean has_steps = drv_table_plan_count(run->plan.steps, 0, DRV_FILES_OPS - 1) > 0;
 
-    if (!run->target || !run->marker.is_settled || has_steps ||
-        run->target_ids.writes.high != run->snapshot.writes.high)
+    static const char *const own[] = {DRV_MIGRATION_PARAMETER, DRV_SOURCE_PARAMETER, DRV_ORIGIN_PARAMETER,
+                                      DRV_UNIT_PARAMETER};
+
+    if (!run->target || !run->marker.is_settled || has_steps || run->target_ids.writes.high != drv_files_cut(run))
         return FALSE;
+    for (gsize i = 0; i < G_N_ELEMENTS(own); i++) {
+        if (g_strcmp0(drv_table_parameter(run->wanted, own[i]), drv_table_parameter(run->target, own[i])) != 0)
+            return FALSE;
+    }
     g_autofree char *difference =
         drv_definition_difference(drv_table_describe_copy(run->wanted), drv_table_describe_copy(run->target));
     return !difference;
 }
 
-/* The same ALTER on both sides, or a marker of version 1, leaves the marker behind a table that needs nothing. */
+/* The same ALTER on both sides, an ANALYZE on the target, files that others have brought, or a marker of an earlier
+ * version leaves the marker behind a table that needs nothing. */
 static gboolean refresh_marker(DrvFilesRun *run, GError **error)
 {
-    DrvMigrationMarker *marker = &run->marker;
-    guint64 definition = drv_definition_hash(drv_table_describe_copy(run->target));
-    guint64 partitions = run->job->selections ? marker->partitions : run->plan.found_partitions;
+    DrvMigrationMarker *marker = &run->marker, before = *marker;
 
-    if (run->job->dry_run || (marker->definition == definition && marker->partitions == partitions))
+    marker->definition = drv_definition_hash(drv_table_describe_copy(run->target));
+    marker->partitions = run->job->selections ? marker->partitions : run->plan.found_partitions;
+    marker->files = run->kind == DRV_TABLE_PLAIN ? run->plan.sums.next : marker->files;
+    marker->cut = drv_files_cut(run);
+    marker->directory = run->directory;
+    gboolean is_same = marker->definition == before.definition && marker->partitions == before.partitions;
+    is_same &= marker->files == before.files && marker->cut == before.cut && marker->directory == before.directory;
+    return run->job->dry_run || is_same || drv_migration_save(marker, run->dir.lock, error);
+}
+
+static gint64 measure(const DrvPartitionPair *pair, const DrvThrift *target, gpointer data)
+{
+    const DrvFilesRun *run = data;
+    DrvUnitRecord record = {0};
+
+    if (run->kind != DRV_TABLE_PLAIN || run->job->is_metadata_only)
+        return DRV_SIZE_UNKNOWN;
+    if (run->slots)
+        return drv_unit_record_parse(drv_unit_record_of(pair, target), &record) ? (gint64)record.bytes
+                                                                                : DRV_SIZE_UNKNOWN;
+    const DrvLayoutNode *node = drv_layout_node_at(&run->layout, pair->locations[DRV_TARGET]);
+    return node && node->is_wanted ? (gint64)node->bytes : DRV_SIZE_UNKNOWN;
+}
+
+/* The target's readers need not wait for this, so its lock goes first. */
+static gboolean copy_statistics(DrvFilesRun *run, GError **error)
+{
+    const DrvStatisticsCopy copy = {
+        .job = run->job,
+        .source = &run->partitions[DRV_SOURCE],
+        .name = run->names->target,
+        .snapshot = drv_kind_is_transactional(drv_table_stored_kind(run->source)) ? &run->snapshot : NULL,
+        .is_whole = !run->job->selections && run->plan.retained == 0,
+        .measure = measure,
+        .data = run};
+    gboolean is_complete = FALSE;
+
+    g_clear_pointer(&run->target_txns, drv_txns_free);
+    drv_partitions_clear(&run->partitions[DRV_TARGET]);
+    if (run->plan.statistics == 0 || run->plan.statistics == run->marker.statistics)
         return TRUE;
-    marker->definition = definition;
-    marker->partitions = partitions;
-    return drv_migration_save(marker, run->dir.lock, error);
+    if (!drv_failpoint("hive-statistics", error) || !drv_statistics_copy(&copy, &is_complete, error))
+        return FALSE;
+    run->marker.statistics = run->plan.statistics;
+    return !is_complete || drv_migration_save(&run->marker, run->dir.lock, error);
+}
+
+static void report_retained(const DrvFilesRun *run)
+{
+    guint64 count = run->plan.retained;
+    g_autofree char *label = g_strconcat(run->job->source.database, ".", run->names->source, NULL);
+
+    if (count == 0)
+        return;
+    drv_report_add(run->job->report, "partitions_kept", (gint64)count);
+    drv_report_result(run->job->report, "kept",
+                      json_pack("{s:o, s:I}", "table", drv_json_text(label), "partitions", (json_int_t)count),
+                      "%s: the source has dropped %" G_GUINT64_FORMAT " partition%s; --delete drops %s here", label,
+                      count, count == 1 ? "" : "s", count == 1 ? "it" : "them");
 }
 
 static void report_data_that_stays(const DrvFilesRun *run)
@@ -320,15 +319,38 @@ static gboolean finish(DrvFilesRun *run, GError **error)
 {
     g_autofree char *stage = drv_path_parent(run->stage);
 
+    if (run->snapshot.writes.open && run->job->finishes)
+        return drv_hive_fail(error, "stop its writers, and run the command again", "it has %u open writes",
+                             run->snapshot.writes.open->len);
     if (run->snapshot.writes.open)
-        drv_warn("%s.%s has %u open writes, which stay behind; until a later run brings them, the target does not "
-                 "compact it",
-                 run->job->source.database, run->names->source, run->snapshot.writes.open->len);
+        drv_warn("%s.%s has %u open writes, which stay behind%s", run->job->source.database, run->names->source,
+                 run->snapshot.writes.open->len,
+                 run->slots ? "" : "; until a later run brings them, the target does not compact it");
+    report_retained(run);
+    if (run->plan.sums.adopted > 0)
+        drv_report_add(run->job->report, "files_adopted", (gint64)run->plan.sums.adopted);
     if (run->kind == DRV_TABLE_PLAIN) {
         report_data_that_stays(run);
         drv_layout_register_copies(&run->layout);
     }
-    return run->job->dry_run || drv_target_dir_remove(&run->dir, stage, error);
+    if (run->job->dry_run)
+        return TRUE;
+    if (!run->slots)
+        return drv_target_dir_remove(&run->dir, stage, error) && copy_statistics(run, error);
+    return (run->job->is_metadata_only || drv_slots_remove_unused(run->slots, run->job, error)) &&
+           copy_statistics(run, error);
+}
+
+static gboolean guard_drops(const DrvFilesRun *run, GError **error)
+{
+    guint64 count = drv_table_plan_count(run->plan.steps, DRV_OP_DROP_PARTITION, DRV_OP_DROP_PARTITION);
+
+    if (count == 0)
+        return TRUE;
+    if (g_hash_table_size(run->partitions[DRV_SOURCE].names) == 0 && run->job->max_delete == G_MAXUINT64)
+        return drv_hive_fail(error, "if that is right, allow the drops with --max-delete N",
+                             "nothing was dropped: it has no partition at all on the source");
+    return drv_hive_count_deletes(run->job, count, error);
 }
 
 static gboolean prepare(DrvFilesRun *run, const DrvWarehouse *warehouse, GError **error)
@@ -336,13 +358,17 @@ static gboolean prepare(DrvFilesRun *run, const DrvWarehouse *warehouse, GError 
     if (!read_source(run, error))
         return FALSE;
     run->kind = drv_table_kind(run->source);
-    if (!open_target(run, warehouse, error) || !read_both(run, error) || !drv_files_guard_table(run, error))
+    if (!drv_files_open_target(run, warehouse, error) || !read_both(run, error) || !drv_files_guard_table(run, error))
+        return FALSE;
+    if (!drv_files_source_directory(run->job, run->source, &run->directory, error))
         return FALSE;
     if (!drv_files_upgrade_marker(run, error) || !drv_date_check_open(&run->dates, run->job, run->source, error) ||
         !drv_files_plan(run, error))
         return FALSE;
     decide_definition(run, warehouse);
-    if (!drv_files_guard_plan(run, error) || (must_register_anew(run) && !forget_target(run, error)))
+    if (!drv_files_guard_plan(run, error) || !guard_drops(run, error))
+        return FALSE;
+    if (must_register_anew(run) && !forget_target(run, error))
         return FALSE;
     return assign_id(run, error);
 }
@@ -362,7 +388,8 @@ static gboolean execute(DrvFilesRun *run, GError **error)
                        (gint64)drv_table_plan_count(steps, DRV_OP_DROP_PARTITION, DRV_OP_DROP_PARTITION));
     }
     if (run->job->dry_run) { /* otherwise the copy engine has counted them */
-        report->files_copied += drv_table_plan_count(steps, DRV_OP_COPY, DRV_OP_COPY);
+        report->files_copied += drv_table_plan_count(steps, DRV_OP_COPY, DRV_OP_COPY) +
+                                drv_table_plan_count(steps, DRV_OP_FILL_SLOT, DRV_OP_FILL_SLOT);
         report->bytes_copied += run->plan.sums.bytes;
     }
     return TRUE;

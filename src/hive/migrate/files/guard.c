@@ -44,6 +44,69 @@ static json_t *keys_of(const DrvThrift *table)
     return json_pack("{s:O*}", "partition keys", json_object_get(shape, "partition keys"));
 }
 
+typedef struct {
+    DrvHiveJob *job;
+    DrvTableKind kind;
+    gint64 id;
+    atomic_bool is_found;
+} WriteSearch;
+
+static gboolean search_partition(gpointer item, gpointer data, GError **error)
+{
+    WriteSearch *search = data;
+    const char *location = ((const DrvPartitionPair *)item)->locations[DRV_TARGET];
+    g_autofree char *path = NULL;
+
+    if (!location || search->is_found)
+        return TRUE;
+    DrvStorage *storage = drv_hive_side_locate(&search->job->target, location, &path, error);
+    g_autoptr(GPtrArray) subtrees = storage ? drv_subtrees_list(storage, path, search->kind, error) : NULL;
+    for (guint i = 0; subtrees && i < subtrees->len; i++) {
+        if (((const DrvSubtree *)subtrees->pdata[i])->acid.last > search->id)
+            search->is_found = TRUE;
+    }
+    return subtrees != NULL;
+}
+
+static gboolean search_batch(const GPtrArray *pairs, gpointer search, GError **error)
+{
+    return drv_hive_in_parallel(((WriteSearch *)search)->job, pairs, search_partition, search, error);
+}
+
+gboolean drv_files_find_later_write(DrvHiveJob *job, const DrvPartitions *target, gint64 id, gboolean *is_found,
+                                    GError **error)
+{
+    WriteSearch search = {job, drv_table_kind(target->table), id, FALSE};
+    gboolean is_searched =
+        drv_partition_pairs_each((DrvPartitions[]){{0}, *target}, NULL, search_batch, &search, error);
+
+    *is_found = search.is_found;
+    return is_searched;
+}
+
+gboolean drv_files_expect_no_own_ids(const DrvFilesRun *run, GError **error)
+{
+    const DrvValidIds *ids = &run->target_ids.writes;
+    gboolean has_written =
+        !run->job->dry_run && run->target_txns && drv_ids_size(ids->open) > drv_txns_count_writes(run->target_txns);
+
+    if (!has_written && drv_ids_committed(ids, run->marker.cut + 1, G_MAXINT64) > 0 &&
+        !drv_files_find_later_write(run->job, &run->partitions[DRV_TARGET], run->marker.cut, &has_written, error))
+        return FALSE;
+    return !has_written || drv_files_refuse_own_writes(error);
+}
+
+static gboolean is_copy_of_source(const DrvFilesRun *run)
+{
+    g_autofree char *origin = drv_table_origin(run->source, run->job->source_id);
+    g_autofree char *label = g_strconcat(run->job->source.database, ".", run->names->source, NULL);
+    gboolean has_its_name =
+        run->names->former || g_strcmp0(drv_table_parameter(run->target, DRV_SOURCE_PARAMETER), label) == 0;
+
+    return run->marker.source == drv_files_identity(run->source) ||
+           (has_its_name && g_strcmp0(drv_table_parameter(run->target, DRV_ORIGIN_PARAMETER), origin) == 0);
+}
+
 /* A table that drover has not made must be one that was only defined. */
 gboolean drv_files_guard_table(const DrvFilesRun *run, GError **error)
 {
@@ -62,23 +125,15 @@ gboolean drv_files_guard_table(const DrvFilesRun *run, GError **error)
     if (!drv_files_is_ours(run))
         return expect_same(drv_table_shape(run->source), drv_table_shape(run->target), error) &&
                (ids->high == 0 || drv_files_refuse_own_writes(error));
-    if (run->marker.source != drv_files_identity(run->source) || run->snapshot.writes.high < run->marker.cut)
+    if (!is_copy_of_source(run))
         return drv_hive_refuse(error, DRV_START_AFRESH,
                                "the target is a copy of another table, or the source's was dropped and made anew");
+    if (run->snapshot.writes.high < run->marker.source_cut && !run->job->deletes)
+        return drv_hive_refuse(error, "--delete drops the copy, and migrates the table afresh",
+                               "the source's table was dropped and made anew");
     if (!expect_same(keys_of(run->source), keys_of(run->target), error))
         return FALSE;
-    if (run->is_hidden)
-        return TRUE;
-    if (drv_ids_committed(ids, run->marker.cut + 1, G_MAXINT64) > 0 ||
-        (!run->job->dry_run && run->target_txns && drv_ids_size(ids->open) > drv_txns_count_writes(run->target_txns)))
-        return drv_files_refuse_own_writes(error);
-    return TRUE;
-}
-
-static gboolean refuse_strange_files(const DrvFilesRun *run, GError **error)
-{
-    return drv_hive_refuse(error, "move them away; or if they are a copy made by hand, see drover hive repair",
-                           "%s holds files that drover has not put there", run->dir.location);
+    return run->is_hidden || drv_files_expect_no_own_ids(run, error);
 }
 
 /* The plan removes whatever the source lacks, so all that is there must be drover's own. */
@@ -89,20 +144,25 @@ static gboolean guard_files(const DrvFilesRun *run, GError **error)
     gboolean was_interrupted = drv_files_was_interrupted(run);
     guint64 all = sums->found + sums->stray;
 
+    if (run->job->is_metadata_only)
+        return TRUE;
+    if (run->slots)
+        return drv_files_expect_adoptable(run, error);
     if (!run->target)
-        return all == 0 || was_interrupted || all == marker->files || refuse_strange_files(run, error);
-    if (!drv_files_is_ours(run))
-        return all == 0 || refuse_strange_files(run, error);
-    if (drv_kind_is_transactional(run->kind))
-        return sums->stray == 0 || was_interrupted || refuse_strange_files(run, error);
-    if (run->is_hidden || all == marker->files)
+        return was_interrupted || all == marker->files || drv_files_expect_adoptable(run, error);
+    if (!drv_files_is_ours(run) || drv_kind_is_transactional(run->kind))
+        return drv_files_expect_adoptable(run, error);
+    if (run->is_hidden || all == marker->files || all - sums->found_adopted == marker->files)
+        return TRUE;
+    /* Someone else has brought it up to date. */
+    if (sums->foreign == 0 && drv_table_plan_count(run->plan.steps, DRV_OP_COPY, DRV_OP_COPY) == 0)
         return TRUE;
     /* An interrupted run has taken its one visible step, or has not yet added the partitions that it was filling. */
     return (was_interrupted && (all == marker->next_files || sums->found == marker->partition_files)) ||
            drv_files_refuse_own_writes(error);
 }
 
-static gboolean is_as_left(const DrvFilesRun *run)
+gboolean drv_files_is_as_left(const DrvFilesRun *run)
 {
     const DrvMigrationMarker *marker = &run->marker;
     guint64 present = drv_definition_hash(drv_table_describe_copy(run->target));
@@ -125,7 +185,7 @@ static gboolean guard_definitions(const DrvFilesRun *run, GError **error)
                drv_hive_refuse(error, DRV_START_AFRESH, "the target has partitions of its own, and is left as it is");
     g_autofree char *difference =
         drv_definition_difference(drv_table_describe_copy(run->wanted), drv_table_describe_copy(run->target));
-    if (difference && !is_as_left(run))
+    if (difference && !drv_files_is_as_left(run))
         return drv_files_refuse_altered(difference, error);
     gboolean has_altered_partitions = run->marker.partitions && run->marker.partitions != plan->found_partitions;
     if (has_altered_partitions && drv_files_count_partition_steps(run) > 0)

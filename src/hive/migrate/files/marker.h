@@ -16,9 +16,16 @@ typedef struct {
     guint64 partitions;      /* of their definitions */
     guint64 partition_files; /* of the files in them, before the last change */
 
+    /* From version 3 on. */
+    guint64 directory;  /* see drv_files_source_directory() */
+    guint64 statistics; /* the fingerprint of the source's, when they were last copied; or 0 */
+    gint64 source_cut;  /* the source's last write id; `cut` is higher once ANALYZE has taken ids on the target */
+    char table[1024];   /* DB.TABLE on the target; "" if that is not known */
+
     gboolean is_version_1; /* as it was read; its fingerprints of files are of another kind */
 } DrvMigrationMarker;
 
 /* Leaves zeros if there is no marker. */
 gboolean drv_migration_load(DrvMigrationMarker *self, DrvStateFolder *folder, GError **error);
 gboolean drv_migration_save(const DrvMigrationMarker *self, DrvWriterLock *lock, GError **error);
+gboolean drv_migration_remove(DrvWriterLock *lock, GError **error);

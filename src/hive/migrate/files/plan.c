@@ -2,6 +2,7 @@
 #include "hive/migrate/files/private.h"
 
 #include "base/path.h"
+#include "hive/migrate/statistics.h"
 #include "hive/model/filesystem.h"
 
 #include <inttypes.h>
@@ -15,17 +16,19 @@ guint64 drv_files_subtrees_fingerprint(const char *path, const GPtrArray *subtre
     return sum;
 }
 
-static char *target_path(const DrvDirPlan *self, const char *name)
+char *drv_dir_plan_path(const DrvDirPlan *self, const char *name)
 {
-    g_autofree char *directory = drv_path_join(self->run->dir.path, self->path);
+    const DrvFilesRun *run = self->run;
+    gboolean has_mapped = run->layout.mapped && g_hash_table_size(run->layout.mapped) > 0;
+    g_autofree char *location = has_mapped ? drv_layout_location(&run->layout, self->path) : NULL;
+    g_autofree char *directory = location ? drv_url_path(location) : drv_path_join(run->dir.path, self->path);
 
     return drv_path_join(directory, name);
 }
 
-/* A step that is printed as the URL of `name` in the directory. */
-static void add_step(const DrvDirPlan *self, DrvTableStep step, const char *name, const DrvAccessLimit *limit)
+void drv_dir_plan_add_step(const DrvDirPlan *self, DrvTableStep step, const char *name, const DrvAccessLimit *limit)
 {
-    g_autofree char *path = target_path(self, name), *text = drv_limit_format(limit);
+    g_autofree char *path = drv_dir_plan_path(self, name), *text = drv_limit_format(limit);
 
     step.path = path;
     step.limit = text;
@@ -48,14 +51,22 @@ static gboolean stage_member(DrvDirPlan *self, const DrvSubtree *subtree, guint 
     drv_thrift_add(limits, drv_thrift_new_text(member->name));
     drv_thrift_add(limits, drv_thrift_new_text(text ?: ""));
     if (entry->type == DRV_ENTRY_FILE) {
-        drv_table_plan_add(
-            run->plan.steps,
-            (DrvTableStep){DRV_OP_COPY, .path = staged, .source = entry->path, .storage = entry->storage}, "%s%s",
-            entry->storage->url, entry->path);
+        drv_table_plan_add(run->plan.steps,
+                           (DrvTableStep){DRV_OP_COPY, .path = staged, .source = entry->path, .storage = entry->storage,
+                                          .number = entry->size},
+                           "%s%s", entry->storage->url, entry->path);
         self->sums.bytes += entry->size;
+        g_autofree char *whole = drv_path_join(run->stage, staged);
+        if (run->dir.is_object_store)
+            drv_table_plan_add(run->plan.steps,
+                               (DrvTableStep){DRV_OP_PLACE, .path = relative, .source = whole,
+                                              .storage = run->dir.storage, .number = entry->size},
+                               "%s%s to %s/%s", run->dir.storage->url, whole, run->dir.path, relative);
     } else if (!next || !drv_path_below(member->name, next->name)) {
         /* Files bring their directories with them. An empty base matters too: it is what a TRUNCATE leaves. */
         drv_table_plan_add(run->plan.steps, (DrvTableStep){DRV_OP_STAGE_EMPTY, .path = staged}, NULL);
+        if (run->dir.is_object_store)
+            drv_dir_plan_add_step(self, (DrvTableStep){.op = DRV_OP_MKDIR}, member->name, NULL);
     }
     return TRUE;
 }
@@ -68,26 +79,28 @@ gboolean drv_dir_plan_add(DrvDirPlan *self, const DrvSubtree *subtree, gboolean 
     g_autoptr(DrvThrift) limits = drv_thrift_new_list(DRV_THRIFT_STRING);
     g_autofree char *digest = drv_hive_hex(drv_hive_hash("%" G_GUINT64_FORMAT " %s", subtree->fingerprint, self->path));
     g_autofree char *key = g_strdup_printf("%.1s/%s", digest, digest);
-    g_autofree char *staged = g_strjoin("/", run->stage, key, name, NULL), *path = target_path(self, name);
+    g_autofree char *staged = g_strjoin("/", run->stage, key, name, NULL), *path = drv_dir_plan_path(self, name);
 
     for (guint i = 0; i < subtree->members->len; i++) {
         if (!stage_member(self, subtree, i, key, limits, error))
             return FALSE;
     }
-    drv_table_plan_add(
-        run->plan.steps,
-        (DrvTableStep){DRV_OP_CHECK_STAGED, .path = staged, .number = subtree->fingerprint, .value = limits}, NULL);
+    drv_table_plan_add(run->plan.steps,
+                       (DrvTableStep){DRV_OP_CHECK_STAGED, .path = staged,
+                                      .number = drv_files_subtree_mark(run, subtree), .value = limits},
+                       NULL);
     if (replaces)
-        add_step(self, (DrvTableStep){.op = DRV_OP_CLEAR}, name, NULL);
-    drv_table_plan_add(run->plan.steps, (DrvTableStep){DRV_OP_MOVE, .path = path, .source = staged}, "%s%s to %s",
-                       run->dir.storage->url, staged, path);
+        drv_dir_plan_add_step(self, (DrvTableStep){.op = DRV_OP_CLEAR}, name, NULL);
+    if (!run->dir.is_object_store)
+        drv_table_plan_add(run->plan.steps, (DrvTableStep){DRV_OP_MOVE, .path = path, .source = staged}, "%s%s to %s",
+                           run->dir.storage->url, staged, path);
     self->adds = TRUE;
     return TRUE;
 }
 
 void drv_dir_plan_remove(DrvDirPlan *self, const char *name)
 {
-    add_step(self, (DrvTableStep){.op = DRV_OP_REMOVE}, name, NULL);
+    drv_dir_plan_add_step(self, (DrvTableStep){.op = DRV_OP_REMOVE}, name, NULL);
     self->removes = TRUE;
 }
 
@@ -98,8 +111,8 @@ void drv_dir_plan_create(DrvDirPlan *self, const DrvAccessLimit *limit, gboolean
     for (const char *next = self->path; *next; next++)
         depth += *next == '/';
     if (replaces_file)
-        add_step(self, (DrvTableStep){.op = DRV_OP_CLEAR}, "", NULL);
-    add_step(self, (DrvTableStep){DRV_OP_MKDIR, .depth = depth}, "", limit);
+        drv_dir_plan_add_step(self, (DrvTableStep){.op = DRV_OP_CLEAR}, "", NULL);
+    drv_dir_plan_add_step(self, (DrvTableStep){DRV_OP_MKDIR, .depth = depth}, "", limit);
 }
 
 gboolean drv_dir_plan_restrict(DrvDirPlan *self, const char *name, const DrvEntry *target, const DrvAccessLimit *limit,
@@ -107,10 +120,13 @@ gboolean drv_dir_plan_restrict(DrvDirPlan *self, const char *name, const DrvEntr
 {
     gboolean exceeds = FALSE;
 
+    if (self->run->job->is_metadata_only)
+        return TRUE;
+
     if (!drv_ownership_exceeds(self->run->dir.owner, target, limit, &exceeds, error))
         return FALSE;
     if (exceeds)
-        add_step(self, (DrvTableStep){.op = DRV_OP_RESTRICT}, name, limit);
+        drv_dir_plan_add_step(self, (DrvTableStep){.op = DRV_OP_RESTRICT}, name, limit);
     return TRUE;
 }
 
@@ -134,6 +150,9 @@ void drv_dir_plan_finish(const DrvDirPlan *self)
     plan->sums.stray += self->sums.stray;
     plan->sums.next += self->sums.next;
     plan->sums.bytes += self->sums.bytes;
+    plan->sums.adopted += self->sums.adopted;
+    plan->sums.foreign += self->sums.foreign;
+    plan->sums.found_adopted += self->sums.found_adopted;
 }
 
 static gboolean is_at(const DrvPartitionPair *pair, const char *location)
@@ -160,7 +179,9 @@ gboolean drv_files_plan_partition(DrvFilesRun *run, const DrvPartitionPair *pair
         drv_table_plan_add(steps, (DrvTableStep){DRV_OP_ADD_PARTITION, .source = location, .value = source},
                            "add_partitions %s", pair->name);
     else if (is_visible || (has_new_files && drv_partition_has_statistics(target)))
-        drv_table_plan_add(steps, (DrvTableStep){DRV_OP_ALTER_PARTITION, .source = location, .value = source},
+        drv_table_plan_add(steps,
+                           (DrvTableStep){DRV_OP_ALTER_PARTITION, .source = location, .value = source,
+                                          .limit = drv_unit_record_of(pair, NULL)},
                            "alter_partitions %s", pair->name);
     DRV_GUARD(&run->plan.mutex);
     run->plan.redefines_partitions |= is_visible;
@@ -176,12 +197,26 @@ guint64 drv_files_partition_fingerprint(const DrvPartitionPair *pair)
                          pair->locations[DRV_TARGET]);
 }
 
+gboolean drv_files_note_pair(DrvFilesRun *run, const DrvPartitionPair *pair)
+{
+    run->plan.found_partitions += drv_files_partition_fingerprint(pair);
+    if (!drv_pair_is_selected(run->job, pair)) {
+        run->plan.retained += !pair->locations[DRV_SOURCE] && drv_selections_match(run->job->selections, pair->name);
+        return FALSE;
+    }
+    run->plan.statistics += drv_statistics_fingerprint(pair->name, drv_partition_parameters(pair->records[DRV_SOURCE]));
+    return TRUE;
+}
+
 gboolean drv_files_plan(DrvFilesRun *run, GError **error)
 {
     g_clear_pointer(&run->plan.steps, drv_table_plan_free);
-    run->plan = (DrvFilesPlan){.found_partitions = DRV_NO_PARTITIONS};
+    run->plan = (DrvFilesPlan){.found_partitions = DRV_NO_PARTITIONS,
+                               .statistics = drv_statistics_fingerprint("", drv_table_parameters(run->source))};
     run->plan.steps = drv_table_plan_new(run->job, drv_files_ops, DRV_FILES_OPS, drv_partitions_batch(run->source));
-    return (drv_kind_is_transactional(run->kind) ? drv_files_plan_transactional : drv_files_plan_tree)(run, error);
+    if (drv_kind_is_transactional(run->kind))
+        return drv_files_plan_transactional(run, error);
+    return (run->layout.is_switched ? drv_files_plan_switch : drv_files_plan_tree)(run, error);
 }
 
 guint64 drv_files_count_partition_steps(const DrvFilesRun *run)
@@ -191,14 +226,25 @@ guint64 drv_files_count_partition_steps(const DrvFilesRun *run)
            drv_table_plan_count(run->plan.steps, DRV_OP_DROP_PARTITION, DRV_OP_DROP_PARTITION);
 }
 
+/* No batch of Glue's is atomic. */
+gboolean drv_files_is_one_step(const DrvFilesRun *run, guint op)
+{
+    if (drv_metastore_is_glue(run->job->target.metastore))
+        return drv_table_plan_count(run->plan.steps, op, op) <= 1;
+    return drv_table_plan_is_one_batch(run->plan.steps, op);
+}
+
 /* With one step that readers can see, a kill leaves them the old state or the new one. With more it would not. */
 static gboolean must_hide(const DrvFilesRun *run)
 {
-    gint64 commits = run->snapshot.writes.high - drv_files_visible_id(run);
+    gint64 commits = drv_files_cut(run) - drv_files_visible_id(run);
     guint64 steps = run->plan.sums.visible_steps + (commits > 0);
 
+    /* On an object store, not even one directory comes or goes in one step. */
+    if (run->names->former || (run->dir.is_object_store && !run->slots && run->plan.sums.visible_steps > 0))
+        return TRUE;
     if (run->plan.sums.adds_visibly)
-        steps += drv_table_plan_is_one_batch(run->plan.steps, DRV_OP_ADD_PARTITION) ? 1 : 2;
+        steps += drv_files_is_one_step(run, DRV_OP_ADD_PARTITION) ? 1 : 2;
     steps += drv_definition_hash(drv_table_shape(run->source)) != drv_definition_hash(drv_table_shape(run->target));
     return steps > 1 || commits > DRV_WRITE_ID_BATCH || (commits > 1 && run->plan.sums.skips_history);
 }
@@ -211,14 +257,15 @@ void drv_files_plan_table(DrvFilesRun *run)
     gboolean hides = !run->target || run->is_hidden || must_hide(run);
     const char *database = run->job->target.database, *final = run->names->target,
                *name = hides ? run->hidden_name : final;
-    gint64 high = run->target_ids.writes.high, cut = run->snapshot.writes.high;
+    gint64 high = run->target_ids.writes.high, cut = drv_files_cut(run);
     g_autofree char *location = drv_url_without_secret(drv_table_location(run->wanted));
     const DrvTableStep define = {DRV_OP_DEFINE, .number = hides}, allocate = {.op = DRV_OP_ALLOCATE};
 
     for (gsize i = 0; i < G_N_ELEMENTS(always); i++)
         drv_table_plan_add(steps, (DrvTableStep){.op = always[i]}, NULL);
     if (drv_kind_is_transactional(run->kind) && run->target && !run->is_hidden)
-        drv_table_plan_add(steps, (DrvTableStep){.op = DRV_OP_LOCK}, "lock %s.%s exclusively", database, final);
+        drv_table_plan_add(steps, (DrvTableStep){.op = DRV_OP_LOCK}, "lock %s.%s exclusively", database,
+                           drv_files_current_name(run));
     if (run->target)
         drv_table_plan_add(steps, define, "alter_table %s.%s, as %s", database, drv_files_current_name(run), name);
     else

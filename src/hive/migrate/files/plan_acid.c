@@ -7,7 +7,7 @@
 static gboolean shows_at_once(const DrvFilesRun *run, const DrvAcidName *acid)
 {
     if (acid->kind == DRV_ACID_BASE) /* an old one holds what is visible already, unless something stayed behind */
-        return acid->last <= drv_files_visible_id(run) && run->marker.has_gaps;
+        return acid->last <= drv_files_visible_id(run) && (run->marker.has_gaps || acid->last > run->marker.source_cut);
     return acid->kind == DRV_ACID_ORIGINAL || acid->first <= drv_files_visible_id(run);
 }
 
@@ -29,28 +29,106 @@ static gboolean plan_restrictions(DrvDirPlan *plan, const DrvSubtree *subtree, c
     return TRUE;
 }
 
-static gboolean plan_subtrees(DrvDirPlan *plan, const GPtrArray *wanted, const GPtrArray *present, GError **error)
+static gboolean fail_unregistrable(const DrvDirPlan *plan, const DrvSubtree *source, const DrvSubtree *target,
+                                   GError **error)
 {
-    g_autoptr(GHashTable) unmatched = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autofree char *path = drv_dir_plan_path(plan, drv_subtree_name(source ?: target));
+    g_autofree char *url = drv_storage_url(plan->run->dir.storage, path);
+
+    return drv_files_fail_unregistrable(url, source ? source->entry : NULL, target ? target->entry : NULL, error);
+}
+
+typedef struct {
+    DrvDirPlan *plan;
+    const DrvEntry *source;
+    gboolean is_unknown;   /* to drover, so that whatever is in it is someone else's */
+    GHashTable *unmatched; /* the target's subtrees, by name */
+} Directory;
+
+/* A copy by hand still has the _v of the source's compaction. */
+static gboolean adopt_renamed(const Directory *self, const DrvSubtree *subtree, gboolean *is_adopted, GError **error)
+{
+    DrvDirPlan *plan = self->plan;
+    const DrvFilesRun *run = plan->run;
+    const DrvSubtree *copy = g_hash_table_lookup(self->unmatched, subtree->entry->name);
+
+    if (!copy || run->dir.is_object_store || run->job->is_metadata_only)
+        return TRUE;
+    if (!drv_dir_plan_adopt_subtree(plan, subtree, copy, is_adopted, error))
+        return FALSE;
+    if (!*is_adopted)
+        return TRUE;
+    g_autofree char *path = drv_dir_plan_path(plan, drv_subtree_name(subtree));
+    drv_table_plan_add(run->plan.steps, (DrvTableStep){DRV_OP_MOVE, .path = path, .source = copy->entry->path},
+                       "%s%s to %s", run->dir.storage->url, copy->entry->path, path);
+    plan->sums.visible_steps += shows_at_once(run, &subtree->acid);
+    g_hash_table_remove(self->unmatched, subtree->entry->name);
+    return TRUE;
+}
+
+static gboolean plan_wanted(const Directory *self, const DrvSubtree *subtree, GError **error)
+{
+    DrvDirPlan *plan = self->plan;
+    const DrvFilesRun *run = plan->run;
+    const DrvSubtree *old = g_hash_table_lookup(self->unmatched, drv_subtree_name(subtree));
+    /* Without mtimes, a table that the source has made anew could look the same. */
+    gboolean may_be_other = run->marker.directory != run->directory || subtree->acid.last > run->marker.source_cut;
+    gboolean is_doubtful = self->is_unknown || (run->dir.is_object_store && may_be_other);
+    gboolean is_adopted = FALSE;
+
+    g_hash_table_remove(self->unmatched, drv_subtree_name(subtree));
+    if (old && !is_doubtful && drv_files_subtree_mark(run, old) == drv_files_subtree_mark(run, subtree))
+        return plan_restrictions(plan, subtree, old, error);
+    if (old ? !drv_dir_plan_adopt_subtree(plan, subtree, old, &is_adopted, error)
+            : !adopt_renamed(self, subtree, &is_adopted, error))
+        return FALSE;
+    /* Its rows are new to the target's readers, if not to its store. */
+    plan->adds |= is_adopted && subtree->acid.last > run->marker.source_cut;
+    plan->sums.adds_visibly |= is_adopted && self->is_unknown && shows_at_once(run, &subtree->acid);
+    if (is_adopted)
+        return TRUE;
+    if (run->job->is_metadata_only)
+        return fail_unregistrable(plan, subtree, old, error);
+    plan->sums.foreign += old && self->is_unknown;
+    return plan_addition(plan, subtree, old != NULL, error);
+}
+
+/* A copy by hand has brought the source's obsolete and aborted directories too. */
+static gboolean plan_unwanted(const Directory *self, const DrvSubtree *old, gint64 base, GError **error)
+{
+    DrvDirPlan *plan = self->plan;
+    gboolean is_read = old->acid.last > base; /* what a base covers is not read any more */
+    g_autoptr(GError) local = NULL;
+
+    if (plan->run->job->is_metadata_only)
+        return (!is_read && !old->acid.transaction) || fail_unregistrable(plan, NULL, old, error);
+    if (self->is_unknown) {
+        g_autofree char *path = self->source ? drv_path_join(self->source->path, old->entry->name) : NULL;
+        g_autoptr(DrvEntry) original = path ? drv_storage_find(self->source->storage, path, &local) : NULL;
+        plan->sums.foreign += !original;
+    }
+    drv_dir_plan_remove(plan, drv_subtree_name(old));
+    plan->sums.visible_steps += is_read;
+    return !local || drv_propagate(error, &local);
+}
+
+static gboolean plan_subtrees(Directory *self, const GPtrArray *wanted, const GPtrArray *present, GError **error)
+{
+    g_autoptr(GHashTable) unmatched = self->unmatched = g_hash_table_new(g_str_hash, g_str_equal);
     gint64 base = -1;
 
     for (guint i = 0; i < present->len; i++)
         g_hash_table_insert(unmatched, (gpointer)drv_subtree_name(present->pdata[i]), present->pdata[i]);
     for (guint i = 0; i < wanted->len; i++) {
-        const DrvSubtree *subtree = wanted->pdata[i], *old = g_hash_table_lookup(unmatched, drv_subtree_name(subtree));
-        gboolean is_there = old && old->fingerprint == subtree->fingerprint;
-        if (is_there ? !plan_restrictions(plan, subtree, old, error)
-                     : !plan_addition(plan, subtree, old != NULL, error))
+        const DrvSubtree *subtree = wanted->pdata[i];
+        if (!plan_wanted(self, subtree, error))
             return FALSE;
-        g_hash_table_remove(unmatched, drv_subtree_name(subtree));
         base = subtree->acid.kind == DRV_ACID_BASE ? subtree->acid.last : base;
     }
     for (guint i = 0; i < present->len; i++) {
         const DrvSubtree *old = present->pdata[i];
-        if (g_hash_table_contains(unmatched, drv_subtree_name(old))) {
-            drv_dir_plan_remove(plan, drv_subtree_name(old));
-            plan->sums.visible_steps += old->acid.last > base; /* what a base covers is not read any more */
-        }
+        if (g_hash_table_contains(unmatched, drv_subtree_name(old)) && !plan_unwanted(self, old, base, error))
+            return FALSE;
     }
     return TRUE;
 }
@@ -78,9 +156,11 @@ static gboolean plan_directory(DrvDirPlan *plan, const DrvAccessLimit *limit, gb
     g_autofree char *url = drv_path_join(run->dir.location, plan->path);
     g_autoptr(DrvEntry) target = NULL;
 
+    if (run->dir.is_object_store || run->job->is_metadata_only)
+        return TRUE;
     if (!drv_hive_find_directory(&run->job->target, url, &target, error))
         return FALSE;
-    if (is_needed && (!target || drv_files_was_interrupted(run)))
+    if (is_needed && (!target || drv_files_was_interrupted(run) || plan->sums.adopted > 0))
         drv_dir_plan_create(plan, limit, FALSE);
     return !target || drv_dir_plan_restrict(plan, "", target, limit, error);
 }
@@ -104,8 +184,13 @@ static gboolean plan_selected(DrvDirPlan *plan, const DrvPartitionPair *pair, co
     g_autoptr(DrvAccessLimit) limit = NULL;
     gboolean is_new = pair->records[DRV_SOURCE] && !pair->records[DRV_TARGET];
 
+    Directory directory = {plan, .is_unknown = !pair->locations[DRV_TARGET] || !drv_files_is_ours(run)};
+
+    directory.is_unknown &= !drv_files_was_interrupted(run);
     if (!pair->locations[DRV_SOURCE]) {
-        drv_dir_plan_remove(plan, "");
+        plan->sums.foreign += directory.is_unknown ? present->len : 0;
+        if (!run->job->is_metadata_only)
+            drv_dir_plan_remove(plan, "");
         plan->sums.visible_steps = pair->locations[DRV_TARGET] != NULL;
         drv_files_plan_partition(run, pair, NULL, FALSE);
         return TRUE;
@@ -115,7 +200,8 @@ static gboolean plan_selected(DrvDirPlan *plan, const DrvPartitionPair *pair, co
     if (!source && (present->len > 0 || drv_partition_had_files(pair->records[DRV_SOURCE])))
         return drv_fail_missing_directory(pair->locations[DRV_SOURCE], error);
     g_autoptr(GPtrArray) wanted = read_source(run, source, error);
-    if (!wanted || !plan_subtrees(plan, wanted, present, error) || !read_limit(run, pair, source, &limit, error))
+    directory.source = source;
+    if (!wanted || !plan_subtrees(&directory, wanted, present, error) || !read_limit(run, pair, source, &limit, error))
         return FALSE;
 
     plan->sums.next = drv_files_subtrees_fingerprint(path, wanted);
@@ -123,7 +209,7 @@ static gboolean plan_selected(DrvDirPlan *plan, const DrvPartitionPair *pair, co
         return FALSE;
     gboolean is_visible = drv_files_plan_partition(
         run, pair, pair->records[DRV_TARGET] ? pair->locations[DRV_TARGET] : location, plan->adds || plan->removes);
-    plan->sums.adds_visibly = is_new && plan->sums.visible_steps > 0;
+    plan->sums.adds_visibly = is_new && (plan->sums.adds_visibly || plan->sums.visible_steps > 0);
     plan->sums.visible_steps = is_new ? 0 : plan->sums.visible_steps + is_visible;
     return TRUE;
 }
@@ -148,10 +234,7 @@ static gboolean plan_pair(gpointer item, gpointer data, GError **error)
 {
     const DrvPartitionPair *pair = item;
     DrvFilesRun *run = data;
-    gboolean is_leftover = !pair->locations[DRV_SOURCE] && !pair->locations[DRV_TARGET];
 
-    if (!is_leftover && !drv_selections_match(run->job->selections, pair->name))
-        return TRUE;
     g_autofree char *place = find_place(run, pair, error);
     g_autofree char *path = place ? drv_path_join(run->dir.path, place) : NULL;
     g_autoptr(GPtrArray) present =
@@ -171,9 +254,13 @@ static gboolean plan_batch(const GPtrArray *pairs, gpointer data, GError **error
 {
     DrvFilesRun *run = data;
 
-    for (guint i = 0; i < pairs->len; i++)
-        run->plan.found_partitions += drv_files_partition_fingerprint(pairs->pdata[i]);
-    return drv_hive_in_parallel(run->job, pairs, plan_pair, run, error);
+    g_autoptr(GPtrArray) selected = g_ptr_array_new();
+
+    for (guint i = 0; i < pairs->len; i++) {
+        if (drv_files_note_pair(run, pairs->pdata[i]))
+            g_ptr_array_add(selected, pairs->pdata[i]);
+    }
+    return drv_hive_in_parallel(run->job, selected, plan_pair, run, error);
 }
 
 /* Directories that an interrupted run, or a dropped table, has left of partitions that are not to be. Their rows would
@@ -200,5 +287,7 @@ gboolean drv_files_plan_transactional(DrvFilesRun *run, GError **error)
         return FALSE;
     if (!drv_partition_pairs_each(run->partitions, NULL, plan_batch, run, error))
         return FALSE;
-    return (run->target && !drv_files_was_interrupted(run)) || plan_leftovers(run, error);
+    if (run->job->is_metadata_only || (run->target && !drv_files_was_interrupted(run)))
+        return TRUE;
+    return plan_leftovers(run, error);
 }

@@ -21,10 +21,49 @@ static gboolean is_same_file(const DrvEntry *source, const DrvEntry *target)
     return are_files && source->size == target->size && source->mtime / DRV_NS_PER_MS == target->mtime / DRV_NS_PER_MS;
 }
 
+/* Before the first run, an equal mtime says nothing: DistCp keeps it whatever it copies. */
+static gboolean try_adoption(DrvDirPlan *plan, const DrvDirectoryPair *directory, const DrvFilePair *file,
+                             gboolean *is_adopted, GError **error)
+{
+    const DrvFilesRun *run = plan->run;
+
+    if (!drv_files_are_equal(file->source, file->target, is_adopted, error))
+        return FALSE;
+    if (!*is_adopted)
+        return TRUE;
+    g_autofree char *relative = drv_path_join(directory->path, file->name);
+    plan->sums.found_adopted += drv_file_fingerprint(directory->path, file->name, file->target);
+    /* No reader sees its mtime change, but a rerun after a kill would take that for a write. */
+    if (!run->job->is_metadata_only && !is_same_file(file->source, file->target))
+        plan->sums.visible_steps += 2;
+    return drv_file_expect_relative(file->source, relative, error) &&
+           drv_date_check_file(&run->dates, file->source, relative, error) &&
+           drv_dir_plan_adopt(plan, file->name, file->source, error);
+}
+
+/* A file that only the target has does no harm where no query reads it. */
+static gboolean expect_harmless(const DrvDirPlan *plan, const DrvDirectoryPair *directory, const DrvFilePair *file,
+                                GError **error)
+{
+    g_autofree char *path = drv_dir_plan_path(plan, file->name), *url = drv_storage_url(plan->run->dir.storage, path);
+
+    return (!file->source && (!directory->read_by || drv_is_hidden_name(file->name))) ||
+           drv_files_fail_unregistrable(url, file->source, file->target, error);
+}
+
 static gboolean plan_file(DrvDirPlan *plan, const DrvDirectoryPair *directory, const DrvFilePair *file, GError **error)
 {
-    if (is_same_file(file->source, file->target))
+    gboolean is_adopted = FALSE;
+
+    if (!plan->run->is_first && is_same_file(file->source, file->target))
         return drv_dir_plan_restrict_as(plan, file->source->name, file->target, file->source, error);
+    if (!try_adoption(plan, directory, file, &is_adopted, error))
+        return FALSE;
+    if (is_adopted)
+        return TRUE;
+    if (plan->run->job->is_metadata_only)
+        return expect_harmless(plan, directory, file, error);
+    plan->sums.foreign += file->target != NULL;
     if (!file->source) {
         if (!directory->is_extra)
             drv_dir_plan_remove(plan, file->name);
@@ -44,6 +83,8 @@ static gboolean plan_itself(DrvDirPlan *plan, const DrvDirectoryPair *directory,
     const DrvFilesRun *run = plan->run;
     const DrvLayoutNode *node = directory->node;
 
+    if (directory->is_extra && run->job->is_metadata_only)
+        return TRUE;
     if (directory->is_extra) {
         if (!directory->is_in_extra)
             drv_dir_plan_remove(plan, "");
@@ -57,9 +98,13 @@ static gboolean plan_itself(DrvDirPlan *plan, const DrvDirectoryPair *directory,
     if (directory->source && is_a_root &&
         !drv_target_dir_expect_apart(&run->dir, directory->source->storage, directory->source->path, error))
         return FALSE;
+    if (run->job->is_metadata_only)
+        return TRUE;
+    plan->sums.foreign += directory->replaced != NULL;
     /* A partition that has no directory on the source needs one only to be added. */
     gboolean is_needed = directory->source || !node->is_registered || node->children;
-    if (is_needed && (!directory->target || (drv_files_was_interrupted(run) && directory->source)))
+    gboolean may_lack_rights = (drv_files_was_interrupted(run) || run->is_first) && directory->source;
+    if (is_needed && (!directory->target || may_lack_rights))
         drv_dir_plan_create(plan, directory->limit, directory->replaced != NULL);
     plan->sums.visible_steps += directory->replaced != NULL;
     return !directory->target || drv_dir_plan_restrict(plan, "", directory->target, directory->limit, error);
@@ -88,13 +133,15 @@ static gboolean plan_directory(const DrvDirectoryPair *directory, gpointer data,
         const DrvFilePair *file = &g_array_index(directory->files, DrvFilePair, i);
         if (file->target && file->target->type == DRV_ENTRY_FILE)
             present += drv_file_fingerprint(directory->path, file->target->name, file->target);
+        if (file->source && directory->read_by && !drv_is_hidden_name(file->name))
+            directory->read_by->bytes += file->source->size;
         if (directory->is_selected && !plan_file(&plan, directory, file, error))
             return FALSE;
     }
     if (directory->replaced)
         present += drv_file_fingerprint("", directory->path, directory->replaced);
     *(directory->partition ? &plan.sums.found : &plan.sums.stray) = present;
-    plan.sums.next = directory->is_selected ? listed : present;
+    plan.sums.next = directory->is_selected && !planner->run->job->is_metadata_only ? listed : present;
     planner->listed += listed;
     if (plan.sums.visible_steps > 0) {
         planner->has_new_files = TRUE;
@@ -113,6 +160,12 @@ static gboolean add_listed(const DrvDirectoryPair *directory, gpointer sum, G_GN
     return TRUE;
 }
 
+gboolean drv_files_fail_unsteady(GError **error)
+{
+    return drv_hive_fail(error, "run the command again, or stop the table's writers",
+                         "its files changed while they were listed");
+}
+
 /* Hive has no snapshot of such a table. Two equal listings are a state that it has had. */
 static gboolean expect_still(const Planner *planner, GError **error)
 {
@@ -120,8 +173,7 @@ static gboolean expect_still(const Planner *planner, GError **error)
 
     if (!drv_failpoint("hive-listed", error) || !drv_tree_walk(&planner->run->layout, FALSE, add_listed, &again, error))
         return FALSE;
-    return again == planner->listed || drv_hive_fail(error, "run the command again, or stop the table's writers",
-                                                     "its files changed while they were listed");
+    return again == planner->listed || drv_files_fail_unsteady(error);
 }
 
 static gboolean plan_partitions(const GPtrArray *pairs, gpointer data, GError **error)
@@ -132,16 +184,15 @@ static gboolean plan_partitions(const GPtrArray *pairs, gpointer data, GError **
     for (guint i = 0; i < pairs->len; i++) {
         const DrvPartitionPair *pair = pairs->pdata[i];
         g_autofree char *location = NULL;
-        run->plan.found_partitions += drv_files_partition_fingerprint(pair);
         if (!drv_layout_add(&run->layout, pair, &location, error))
             return FALSE;
-        if (!drv_selections_match(run->job->selections, pair->name))
+        if (!drv_files_note_pair(run, pair))
             continue;
         if (!drv_date_check_include(&run->dates, pair->records[DRV_SOURCE], error))
             return FALSE;
         gboolean is_visible = drv_files_plan_partition(run, pair, location, FALSE);
         run->plan.sums.visible_steps += is_visible;
-        run->plan.sums.adds_visibly |= location && !pair->records[DRV_TARGET];
+        run->plan.sums.adds_visibly |= *pair->name && location && !pair->records[DRV_TARGET];
         if (!is_visible && drv_partition_has_statistics(pair->records[DRV_TARGET]))
             drv_table_plan_add(planner->analyzed,
                                (DrvTableStep){.source = location, .value = pair->records[DRV_SOURCE]},
@@ -153,8 +204,7 @@ static gboolean plan_partitions(const GPtrArray *pairs, gpointer data, GError **
 static gboolean clear_statistics(gpointer context, const DrvTableStep *step, G_GNUC_UNUSED GError **error)
 {
     const DrvFilesRun *run = context;
-    const char *path = drv_url_below(run->layout.target_dir, step->source);
-    const DrvLayoutNode *node = path ? g_hash_table_lookup(run->layout.nodes, path) : NULL;
+    const DrvLayoutNode *node = drv_layout_node_at(&run->layout, step->source);
 
     if (node && node->is_changed)
         drv_table_plan_add(run->plan.steps,
@@ -167,7 +217,10 @@ static gboolean expect_current(const DrvDirectoryPair *directory, gpointer owner
 {
     for (guint i = 0; i < directory->files->len; i++) {
         const DrvFilePair *file = &g_array_index(directory->files, DrvFilePair, i);
-        if (!is_same_file(file->source, file->target))
+        gboolean are_equal = is_same_file(file->source, file->target);
+        if (!are_equal && !drv_files_are_equal(file->source, file->target, &are_equal, error))
+            return FALSE;
+        if (!are_equal)
             return drv_hive_fail(error, "migrate that table, and then this one",
                                  "it shares a directory with %s, whose copy is not up to date", (const char *)owner);
     }
@@ -175,7 +228,7 @@ static gboolean expect_current(const DrvDirectoryPair *directory, gpointer owner
 }
 
 /* Data that stays is read by another Hive from now on, so its dates are checked once. */
-static gboolean check_uncopied(const DrvFilesRun *run, GError **error)
+gboolean drv_files_check_uncopied(const DrvFilesRun *run, GError **error)
 {
     for (guint i = 0; i < run->layout.uncopied->len; i++) {
         const DrvUncopiedDir *each = run->layout.uncopied->pdata[i];
@@ -190,7 +243,7 @@ static gboolean check_uncopied(const DrvFilesRun *run, GError **error)
 }
 
 /* Their logs name the files of every partition. */
-static gboolean expect_no_log(const DrvFilesRun *run, GError **error)
+gboolean drv_files_expect_no_log(const DrvFilesRun *run, const char *hint, GError **error)
 {
     static const char *const logs[] = {"_delta_log", ".hoodie", "_spark_metadata"};
 
@@ -200,8 +253,7 @@ static gboolean expect_no_log(const DrvFilesRun *run, GError **error)
         if (!drv_hive_find_directory(&run->job->source, url, &entry, error))
             return FALSE;
         if (entry)
-            return drv_hive_refuse(error, "run the command without --partition",
-                                   "it has a %s, and so goes only as a whole", logs[i]);
+            return drv_hive_refuse(error, hint, "it has a %s, and so goes only as a whole", logs[i]);
     }
     return TRUE;
 }
@@ -212,10 +264,10 @@ gboolean drv_files_plan_tree(DrvFilesRun *run, GError **error)
     g_autoptr(DrvTablePlan) analyzed = drv_table_plan_new(run->job, &if_changed, 1, 0);
     Planner planner = {.run = run, .analyzed = analyzed};
 
-    if (run->job->selections && !expect_no_log(run, error))
+    if (run->job->selections && !drv_files_expect_no_log(run, "run the command without --partition", error))
         return FALSE;
     if (!drv_partition_pairs_each(run->partitions, NULL, plan_partitions, &planner, error) ||
-        !check_uncopied(run, error) || !drv_tree_walk(&run->layout, TRUE, plan_directory, &planner, error))
+        !drv_files_check_uncopied(run, error) || !drv_tree_walk(&run->layout, TRUE, plan_directory, &planner, error))
         return FALSE;
     return !planner.has_new_files || (expect_still(&planner, error) && drv_table_plan_run(analyzed, run, error));
 }

@@ -26,14 +26,41 @@ static void translate_parent(const DrvHiveJob *job, const DrvHiveNames *names, D
         drv_foreign_key_set_table(row, names->target);
 }
 
+GHashTable *drv_constraints_cache_new(void)
+{
+    return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)drv_thrift_free);
+}
+
+static gboolean is_of_target(gpointer key, G_GNUC_UNUSED gpointer rows, G_GNUC_UNUSED gpointer data)
+{
+    return g_str_has_prefix(key, "target");
+}
+
+void drv_constraints_forget_target(DrvHiveJob *job)
+{
+    if (job->constraints)
+        g_hash_table_foreach_remove(job->constraints, is_of_target, NULL);
+}
+
+static DrvThrift *read_rows(DrvHiveJob *job, DrvHiveSide *side, const char *table, const Kind *kind, GError **error)
+{
+    g_autofree char *key = g_strjoin(" ", side == &job->source ? "source" : "target", kind->get, table, NULL);
+    const DrvThrift *known = job->constraints ? g_hash_table_lookup(job->constraints, key) : NULL;
+    DrvThrift *rows =
+        known ? drv_thrift_copy(known) : drv_metastore_constraints(side->metastore, kind, side->database, table, error);
+
+    if (rows && !known && job->constraints)
+        g_hash_table_insert(job->constraints, g_steal_pointer(&key), drv_thrift_copy(rows));
+    return rows;
+}
+
 /* From each constraint's description to the list of its rows, as they would be on the target. */
 static GHashTable *load(DrvHiveJob *job, DrvHiveSide *side, const DrvHiveNames *names, const Kind *kind, GError **error)
 {
     gboolean is_source = side == &job->source;
     const char *catalog = drv_metastore_catalog(job->target.metastore, NULL, error),
                *table = is_source ? names->source : names->target;
-    g_autoptr(DrvThrift) rows =
-        catalog ? drv_metastore_constraints(side->metastore, kind, side->database, table, error) : NULL;
+    g_autoptr(DrvThrift) rows = catalog ? read_rows(job, side, table, kind, error) : NULL;
     g_autoptr(GHashTable) by_name = g_hash_table_new(g_str_hash, g_str_equal);
 
     if (!rows)
@@ -149,12 +176,20 @@ static gboolean mirror(DrvHiveJob *job, const DrvHiveNames *names, const Kind *k
 
     if (!present)
         return FALSE;
+    if (drv_metastore_is_glue(job->target.metastore)) {
+        if (!baseline && g_hash_table_size(wanted) > 0)
+            drv_warn("%s.%s: its %s constraints are left out, since Glue keeps none", job->source.database,
+                     names->source, kind->words);
+        return TRUE;
+    }
     replace_lost(kind, wanted, present, baseline && !only_checks);
     if (baseline && !expect_unaltered(baseline, kind, wanted, present, error))
         return FALSE;
     if (only_checks)
         return TRUE;
     g_autoptr(GList) extra = only_in(present, wanted), missing = only_in(wanted, present);
+    if (extra || missing)
+        drv_constraints_forget_target(job);
     for (GList *each = extra; each; each = each->next) {
         const char *name = name_of(kind, g_hash_table_lookup(present, each->data));
         if (drv_hive_step(job, "call", "drop_constraint %s", name) &&
@@ -193,8 +228,19 @@ gboolean drv_constraints_mirror(DrvHiveJob *job, const DrvHiveNames *names, DrvC
     return TRUE;
 }
 
+gboolean drv_constraints_have_foreign(DrvHiveJob *job, const DrvHiveNames *names, gboolean *has_any, GError **error)
+{
+    g_autoptr(DrvThrift) source = read_rows(job, &job->source, names->source, drv_foreign_keys, error);
+    g_autoptr(DrvThrift) target = source ? read_rows(job, &job->target, names->target, drv_foreign_keys, error) : NULL;
+
+    *has_any = drv_thrift_count(source) + drv_thrift_count(target) > 0;
+    return target != NULL;
+}
+
 gboolean drv_constraints_compare(DrvHiveJob *job, const DrvHiveNames *names, const char *label, GError **error)
 {
+    if (drv_metastore_is_glue(job->target.metastore))
+        return TRUE;
     for (const Kind *kind = drv_constraint_kinds; kind <= drv_foreign_keys; kind++) {
         g_autoptr(GHashTable) source = load(job, &job->source, names, kind, error);
         g_autoptr(GHashTable) target = source ? load(job, &job->target, names, kind, error) : NULL;

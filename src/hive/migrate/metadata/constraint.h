@@ -19,3 +19,11 @@ gboolean drv_constraints_mirror(DrvHiveJob *job, const DrvHiveNames *names, DrvC
 
 /* Reports each that only one side has. */
 gboolean drv_constraints_compare(DrvHiveJob *job, const DrvHiveNames *names, const char *label, GError **error);
+
+/* On either side. */
+gboolean drv_constraints_have_foreign(DrvHiveJob *job, const DrvHiveNames *names, gboolean *has_any, GError **error);
+
+/* For a job's `constraints`, with which those of one table are read once. Whoever alters the target's table has them
+ * forgotten. */
+GHashTable *drv_constraints_cache_new(void);
+void drv_constraints_forget_target(DrvHiveJob *job);

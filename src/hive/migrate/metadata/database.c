@@ -17,7 +17,7 @@ static GHashTable *describe(const DrvThrift *database)
         g_hash_table_insert(items, g_strdup(COMMENT), (gpointer)comment);
     for (guint i = 0; i < drv_thrift_count(map); i += 2) {
         const char *key = drv_thrift_text_at(map, i);
-        if (!strstr(key, "repl."))
+        if (drv_database_parameter_travels(key))
             g_hash_table_insert(items, g_strconcat(PROPERTY, key, NULL), (gpointer)(drv_thrift_text_at(map, i + 1)));
     }
     return items;

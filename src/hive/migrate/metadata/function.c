@@ -204,6 +204,11 @@ static gboolean visit_all(DrvHiveJob *job, const DrvWarehouse *warehouse, DrvBas
 {
     g_autoptr(GHashTable) sources =
         drv_name_set(drv_metastore_function_names(job->source.metastore, job->source.database, error));
+    if (sources && drv_metastore_is_glue(job->target.metastore)) {
+        if (warehouse && !view && g_hash_table_size(sources) > 0)
+            drv_warn("the functions of %s are not copied to Glue", job->source.database);
+        return TRUE;
+    }
     g_autoptr(GHashTable) targets =
         sources ? drv_name_set(drv_metastore_function_names(job->target.metastore, job->target.database, error)) : NULL;
     g_autoptr(GList) names = targets ? drv_keys_of_both(sources, targets) : NULL;

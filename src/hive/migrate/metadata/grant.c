@@ -1,28 +1,43 @@
 #include "hive/migrate/metadata/grant.h"
 
-static gboolean load_fine_grants(DrvHiveSide *side, GError **error)
+/* Any other failure costs only the grants. */
+static gboolean is_outage(const GError *error)
 {
-    if (side->fine_grants)
-        return TRUE;
-    side->fine_grants = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)drv_thrift_free);
+    return drv_hive_ends_run(error) || drv_error_is(error, DRV_ERROR_TRANSIENT);
+}
+
+static GHashTable *load_fine_grants(DrvMetastore *metastore, GError **error)
+{
+    g_autoptr(GHashTable) grants =
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)drv_thrift_free);
+
     for (DrvFineGrants kind = 0; kind < DRV_FINE_GRANT_KINDS; kind++) {
         g_autoptr(GError) local = NULL;
-        g_autoptr(DrvThrift) all = drv_metastore_fine_grants(side->metastore, kind, &local);
-        if (drv_hive_ends_run(local))
-            return drv_propagate(error, &local);
+        g_autoptr(DrvThrift) all = drv_metastore_fine_grants(metastore, kind, &local);
+        if (is_outage(local))
+            return drv_propagate_null(error, &local);
         if (local)
             drv_warn("grants on columns and partitions are left out: %s", local->message);
         for (guint j = 0; j < drv_thrift_count(all); j++) {
             const DrvThrift *object = drv_grant_object(drv_thrift_at(all, j));
-            const char *table = drv_grant_object_table(object);
-            if (!table || g_strcmp0(drv_grant_object_database(object), side->database) != 0)
-                continue;
-            if (!g_hash_table_contains(side->fine_grants, table))
-                g_hash_table_insert(side->fine_grants, g_strdup(table), drv_thrift_new_list(DRV_THRIFT_STRUCT));
-            drv_thrift_add(g_hash_table_lookup(side->fine_grants, table), drv_thrift_copy(drv_thrift_at(all, j)));
+            g_autofree char *label =
+                g_strconcat(drv_grant_object_database(object) ?: "", ".", drv_grant_object_table(object), NULL);
+            if (!g_hash_table_contains(grants, label))
+                g_hash_table_insert(grants, g_strdup(label), drv_thrift_new_list(DRV_THRIFT_STRUCT));
+            drv_thrift_add(g_hash_table_lookup(grants, label), drv_thrift_copy(drv_thrift_at(all, j)));
         }
     }
-    return TRUE;
+    return g_steal_pointer(&grants);
+}
+
+/* They are read once for the whole metastore. */
+static GHashTable *fine_grants_of(DrvHiveSide *side, GError **error)
+{
+    DrvHiveSide *original = drv_hive_side_original(side);
+
+    DRV_GUARD(&original->grants_mutex);
+    original->fine_grants = original->fine_grants ?: load_fine_grants(side->metastore, error);
+    return original->fine_grants;
 }
 
 /* As in "SELECT on column a to role analysts". */
@@ -57,12 +72,15 @@ static GHashTable *load(DrvHiveSide *side, const char *table, GError **error)
 {
     g_autoptr(DrvThrift) own = drv_metastore_grants(side->metastore, side->database, table, error);
 
-    if (!own || (table && !load_fine_grants(side, error)))
+    GHashTable *fine_grants = own && table ? fine_grants_of(side, error) : NULL;
+    g_autofree char *label = g_strconcat(side->database, ".", table, NULL);
+
+    if (!own || (table && !fine_grants))
         return NULL;
     GHashTable *grants = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)drv_thrift_free);
     for (guint i = 0; i < drv_thrift_count(own); i++)
         keep(grants, drv_thrift_at(own, i));
-    const DrvThrift *fine = table ? g_hash_table_lookup(side->fine_grants, table) : NULL;
+    const DrvThrift *fine = table ? g_hash_table_lookup(fine_grants, label) : NULL;
     for (guint i = 0; i < drv_thrift_count(fine); i++)
         keep(grants, drv_thrift_at(fine, i));
     return grants;
@@ -99,7 +117,7 @@ static gboolean grant_one(const Mirror *self, const char *words, const DrvThrift
              drv_hive_step(self->job, "call", "grant_privileges %s: %s", self->label, words))
         drv_metastore_send_grant(self->job->target.metastore, "grant_privileges", grant, self->job->target.database,
                                  self->table, &local);
-    if (drv_hive_ends_run(local))
+    if (is_outage(local))
         return drv_propagate(error, &local);
     if (local) {
         drv_warn("%s: the grant of %s is not copied: %s", self->label, words, local->message);
@@ -132,11 +150,13 @@ static gboolean load_both(DrvHiveJob *job, const DrvHiveNames *names, const char
 {
     g_autoptr(GError) local = NULL;
 
+    if (drv_metastore_is_glue(job->target.metastore)) /* where IAM and Lake Formation say who may do what */
+        return TRUE;
     *source = load(&job->source, names ? names->source : NULL, &local);
     if (*source)
         *target = is_new ? g_hash_table_new(g_str_hash, g_str_equal)
                          : load(&job->target, names ? names->target : NULL, &local);
-    if (drv_hive_ends_run(local))
+    if (is_outage(local))
         return drv_propagate(error, &local);
     if (local)
         drv_warn("%s: its grants are left out: %s", label, local->message);

@@ -83,7 +83,12 @@ DrvThrift *drv_view_translate(DrvHiveJob *job, const DrvThrift *view, const char
     g_autoptr(DrvThrift) copy = drv_table_translate(view, job->target.database, name, NULL);
     const char *text = drv_table_view_text(view) ?: "";
 
+    g_autofree char *label = g_strconcat(job->source.database, ".", drv_table_name(view), NULL);
+    g_autofree char *origin = drv_table_origin(view, job->source_id);
+
     drv_table_put(copy, DRV_MIGRATION_PARAMETER, "view");
+    drv_table_put(copy, DRV_SOURCE_PARAMETER, label);
+    drv_table_put(copy, DRV_ORIGIN_PARAMETER, origin);
     if (g_str_equal(job->source.database, job->target.database))
         return g_steal_pointer(&copy);
     DrvHiveSide whole = {.metastore = job->source.metastore, .database = job->source.database};
@@ -129,7 +134,10 @@ gboolean drv_view_migrate(DrvHiveJob *job, const DrvThrift *view, const char *na
                drv_metastore_create_table(side->metastore, wanted, error);
     gboolean is_ours =
         drv_table_kind(present) == DRV_TABLE_VIEW && drv_table_parameter(present, DRV_MIGRATION_PARAMETER);
-    if (!difference && (!is_ours || g_strcmp0(drv_table_parameter(present, DEFINITION_PARAMETER), hash) == 0))
+    gboolean is_recorded = g_strcmp0(drv_table_parameter(present, DEFINITION_PARAMETER), hash) == 0 &&
+                           g_strcmp0(drv_table_parameter(present, DRV_ORIGIN_PARAMETER),
+                                     drv_table_parameter(wanted, DRV_ORIGIN_PARAMETER)) == 0;
+    if (!difference && (!is_ours || is_recorded))
         return TRUE;
     if (difference && !(is_ours && is_as_left(present)))
         return drv_hive_refuse(error, "drop it there, or use --as with another name",
@@ -139,4 +147,40 @@ gboolean drv_view_migrate(DrvHiveJob *job, const DrvThrift *view, const char *na
     drv_table_set_catalog(wanted, drv_table_catalog(present));
     return !drv_hive_step(job, "call", "alter_table %s.%s, a view", side->database, name) ||
            drv_metastore_alter_table(side->metastore, name, wanted, error);
+}
+
+gboolean drv_view_drop(DrvHiveJob *job, const DrvThrift *view, GError **error)
+{
+    const DrvHiveSide *side = &job->target;
+
+    if (!is_as_left(view))
+        return drv_hive_refuse(error, "drop it on the target", "the target was altered, and is left as it is");
+    return !drv_hive_step(job, "call", "drop_table %s.%s, a view", side->database, drv_table_name(view)) ||
+           drv_metastore_unregister_table(side->metastore, side->database, drv_table_name(view), error);
+}
+
+static void append_unquoted(GString *label, const char *quoted)
+{
+    gsize length = token_length(quoted);
+
+    for (gsize i = 1; i + 1 < length; i += quoted[i] == '`' ? 2 : 1)
+        g_string_append_c(label, g_ascii_tolower(quoted[i]));
+}
+
+GStrv drv_view_references(const char *text)
+{
+    g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GStrvBuilder) labels = g_strv_builder_new();
+
+    for (const char *next = text; *next; next += token_length(next)) {
+        const char *after = next + token_length(next);
+        if (*next != '`' || !g_str_has_prefix(after, ".`"))
+            continue;
+        g_autoptr(GString) label = g_string_new(NULL);
+        append_unquoted(label, next);
+        append_unquoted(g_string_append_c(label, '.'), after + 1);
+        if (g_hash_table_add(seen, g_strdup(label->str)))
+            g_strv_builder_add(labels, label->str);
+    }
+    return g_strv_builder_end(labels);
 }

@@ -10,3 +10,9 @@ char *drv_view_rename_database(const char *text, const char *from, const char *t
 DrvThrift *drv_view_translate(DrvHiveJob *job, const DrvThrift *view, const char *name, GError **error);
 gboolean drv_view_migrate(DrvHiveJob *job, const DrvThrift *view, const char *name, gboolean *is_changed,
                           GError **error);
+
+/* Drops a view that drover has made, unless it was altered on the target. */
+gboolean drv_view_drop(DrvHiveJob *job, const DrvThrift *view, GError **error);
+
+/* Each `A`.`B` in expanded view text, as A.B in lower case. Its tables are among those. */
+GStrv drv_view_references(const char *text);

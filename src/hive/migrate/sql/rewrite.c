@@ -5,22 +5,17 @@
 #include "hive/migrate/sql/load_dir.h"
 #include "hive/migrate/sql/rows.h"
 #include "hive/migrate/sql/staging.h"
+#include "hive/model/filesystem.h"
 #include "hive/model/partition.h"
 #include "hive/model/sql.h"
 
-#define MANY "1000000"
-
-/* With the merge of small files on, Hive 4's EXPORT can lose rows and report success. */
-#define SETTINGS                                                                                                       \
-    "hive.merge.mapfiles", "false", "hive.exec.dynamic.partition.mode", "nonstrict",                                   \
-        "hive.exec.max.dynamic.partitions", MANY, "hive.exec.max.dynamic.partitions.pernode", MANY
-static const char *const settings[] = {SETTINGS, NULL};
+static const char *const settings[] = {DRV_SQL_WRITE_SETTINGS, NULL};
 
 /* Hive 3 knows only the proleptic calendar and states none in its files, so Hive 4 must be told to read and write
  * the stage by that. */
 #define READ_PROLEPTIC "orc.proleptic.gregorian.default", "true"
-static const char *const reading_hive_3[] = {SETTINGS, READ_PROLEPTIC, NULL};
-static const char *const writing_for_hive_3[] = {SETTINGS, "orc.proleptic.gregorian", "true", NULL};
+static const char *const reading_hive_3[] = {DRV_SQL_WRITE_SETTINGS, READ_PROLEPTIC, NULL};
+static const char *const writing_for_hive_3[] = {DRV_SQL_WRITE_SETTINGS, "orc.proleptic.gregorian", "true", NULL};
 
 /* In the order in which they run. */
 enum {
@@ -165,7 +160,7 @@ static gboolean add_partitions(gpointer context, const DrvTableStep *step, GErro
 static gboolean add_constraints(gpointer context, const DrvTableStep *step, GError **error)
 {
     const Rewrite *self = context;
-    const DrvHiveNames names = {self->names->source, step->path};
+    const DrvHiveNames names = {self->names->source, step->path, NULL};
 
     return drv_constraints_mirror(self->job, &names, DRV_CONSTRAINTS_OWN, NULL, error);
 }
@@ -363,6 +358,9 @@ static gboolean begin(Rewrite *self, GError **error)
     const char *name = self->names->target;
     g_autoptr(DrvThrift) placed = drv_warehouse_place(self->warehouse, self->table, job->target.database, name);
 
+    if (drv_url_is_bucket(drv_table_location(placed)))
+        return drv_hive_refuse(error, "use --method files", "this --method does not write to an object store, as %s is",
+                               drv_table_location(placed));
     if (!drv_sql_expect_safe(self->table, job->target.database, name, error) ||
         !drv_warehouse_expect_allowed(self->warehouse, self->table, error) ||
         !drv_target_dir_open(&self->dir, job, drv_table_location(placed), FALSE, error))

@@ -56,7 +56,8 @@ gboolean drv_staging_open(DrvStaging *self, DrvHiveJob *job, const char *model, 
     DrvStorage *storages[] = {drv_hive_side_locate(&job->source, model, &path, error), dir->storage};
 
     self->job = job;
-    for (int index = DRV_SOURCE; storages[DRV_SOURCE] && index <= DRV_TARGET; index++) {
+    for (int index = DRV_SOURCE; storages[DRV_SOURCE] && index <= (self->is_source_only ? DRV_SOURCE : DRV_TARGET);
+         index++) {
         gboolean is_source = index == DRV_SOURCE;
         DrvHiveSide *side = is_source ? &job->source : &job->target;
         const char *directory = is_source ? path : dir->path;

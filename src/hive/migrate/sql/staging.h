@@ -7,6 +7,7 @@ typedef struct {
     DrvHiveJob *job;
     DrvLocation places[2]; /* by DRV_SOURCE and DRV_TARGET; the stores are borrowed */
     DrvOwnership *owners[2];
+    gboolean is_source_only; /* set before it is opened */
 } DrvStaging;
 
 /* The directories lie on the stores of `model`, a directory of the source's, and of the target directory, and are

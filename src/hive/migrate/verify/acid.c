@@ -2,6 +2,7 @@
 #include "hive/migrate/verify/private.h"
 
 #include "base/path.h"
+#include "hive/migrate/files/files.h"
 #include "hive/migrate/sql/load_dir.h"
 #include "hive/model/subtree.h"
 
@@ -81,16 +82,20 @@ static gboolean compare_batch(const GPtrArray *pairs, gpointer self, GError **er
 }
 
 /* Ids that were aborted, or are still open, change no rows. With --partition, later ones may belong to others. */
-static void compare_ids(const DrvTableComparison *self)
+static gboolean compare_ids(const DrvTableComparison *self, GError **error)
 {
     const DrvValidIds *source = &self->snapshots[DRV_SOURCE].writes, *target = &self->snapshots[DRV_TARGET].writes;
     gboolean is_behind = target->high < source->high && drv_ids_committed(source, target->high + 1, G_MAXINT64) > 0;
     gboolean is_ahead = source->high < target->high && drv_ids_committed(target, source->high + 1, G_MAXINT64) > 0;
 
+    if (is_ahead &&
+        !drv_files_find_later_write(self->job, &self->partitions[DRV_TARGET], source->high, &is_ahead, error))
+        return FALSE;
     if ((is_behind || is_ahead) && !self->job->selections)
         drv_hive_differ(
             self->job, "write-ids", self->label, "%s: write id %" PRId64 " on the source, %" PRId64 " on the target",
             is_behind ? "the source has moved on" : "the target has writes of its own", source->high, target->high);
+    return TRUE;
 }
 
 static gboolean compare_directory(const DrvTableComparison *self, GError **error)
@@ -126,6 +131,6 @@ gboolean drv_compare_transactional(DrvTableComparison *self, GError **error)
                                     drv_table_name(self->tables[i]), error))
             return FALSE;
     }
-    compare_ids(self);
-    return drv_partition_pairs_each(self->partitions, job->selections, compare_batch, self, error);
+    return compare_ids(self, error) &&
+           drv_partition_pairs_each(self->partitions, job->selections, compare_batch, self, error);
 }

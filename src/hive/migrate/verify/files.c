@@ -29,7 +29,8 @@ gboolean drv_compare_rights(const DrvTableComparison *self, const char *path, co
 {
     gboolean exceeds = FALSE;
 
-    if (target && !drv_ownership_exceeds(self->dir.owner, target, limit, &exceeds, error))
+    if (target && !self->job->is_metadata_only &&
+        !drv_ownership_exceeds(self->dir.owner, target, limit, &exceeds, error))
         return FALSE;
     g_autofree char *label = exceeds ? drv_path_join(self->label, path) : NULL;
     if (exceeds)
@@ -75,7 +76,7 @@ gboolean drv_compare_file(DrvTableComparison *self, const char *path, const DrvE
 
     /* A compaction changes the files and not the rows, so where the rows are compared, they decide. */
     if (!source || !target) {
-        if (!self->job->source.server || !drv_kind_is_transactional(self->kind))
+        if (!drv_compares_rows(self->job) || !drv_kind_is_transactional(self->kind))
             drv_hive_differ(self->job, source ? "missing" : "extra", label, "only the %s reads this file",
                             source ? "source" : "target");
         return TRUE;

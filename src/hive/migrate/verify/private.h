@@ -30,6 +30,13 @@ typedef struct {
 gboolean drv_compare_transactional(DrvTableComparison *self, GError **error);
 gboolean drv_compare_tree(DrvTableComparison *self, GError **error);
 
+gboolean drv_compare_units(DrvTableComparison *self, GError **error);
+
+static inline gboolean drv_compares_rows(const DrvHiveJob *job)
+{
+    return job->source.server && job->target.server;
+}
+
 /* The rest are for any thread, and report what differs. Paths are relative to the table. */
 
 /* FALSE if only one side has the partition. */
@@ -47,3 +54,10 @@ gboolean drv_compare_file(DrvTableComparison *self, const char *path, const DrvE
 /* TRUE if the target's location is the source's own directory, or lies in it. */
 gboolean drv_compare_points_at_source(const DrvTableComparison *self, const char *path, const char *source,
                                       const char *target);
+
+/* FALSE if they differ. */
+gboolean drv_compare_location(const DrvTableComparison *self, const char *path, const char *wanted,
+                              const char *present);
+
+/* Whether a file of the target, which may be NULL, names the source's files. */
+gboolean drv_compare_paths_in(const DrvTableComparison *self, const char *path, const DrvEntry *file, GError **error);

@@ -5,9 +5,9 @@
 #include "hive/migrate/tree.h"
 #include "hive/model/filesystem.h"
 #include "hive/model/reference.h"
+#include "hive/model/subtree.h"
 
-static gboolean compare_location(const DrvTableComparison *self, const char *path, const char *wanted,
-                                 const char *present)
+gboolean drv_compare_location(const DrvTableComparison *self, const char *path, const char *wanted, const char *present)
 {
     g_autofree char *first = drv_url_normalize(wanted), *second = drv_url_normalize(present);
 
@@ -34,12 +34,12 @@ static gboolean compare_partitions(const GPtrArray *pairs, gpointer data, GError
             continue;
         drv_compare_definitions(job, label, drv_partition_describe(pair->records[DRV_SOURCE]),
                                 drv_partition_describe(pair->records[DRV_TARGET]));
-        compare_location(self, pair->name, location, pair->locations[DRV_TARGET]);
+        drv_compare_location(self, pair->name, location, pair->locations[DRV_TARGET]);
     }
     return TRUE;
 }
 
-static gboolean check_paths(const DrvTableComparison *self, const char *path, const DrvEntry *file, GError **error)
+gboolean drv_compare_paths_in(const DrvTableComparison *self, const char *path, const DrvEntry *file, GError **error)
 {
     g_autoptr(GError) local = NULL;
 
@@ -63,7 +63,11 @@ static gboolean compare_directory(const DrvDirectoryPair *directory, gpointer da
         const DrvFilePair *file = &g_array_index(directory->files, DrvFilePair, i);
         const DrvEntry *target = file->target && file->target->type == DRV_ENTRY_FILE ? file->target : NULL;
         g_autofree char *path = drv_path_join(directory->path, file->name);
-        if (!drv_compare_file(self, path, file->source, target, error) || !check_paths(self, path, target, error))
+        gboolean is_unread = !directory->read_by || drv_is_hidden_name(file->name);
+        if (!file->source && is_unread && self->job->is_metadata_only && !self->is_shared)
+            continue;
+        if (!drv_compare_file(self, path, file->source, target, error) ||
+            !drv_compare_paths_in(self, path, target, error))
             return FALSE;
     }
     return TRUE;
@@ -89,8 +93,14 @@ gboolean drv_compare_tree(DrvTableComparison *self, GError **error)
     const DrvThrift *source = self->tables[DRV_SOURCE], *target = self->tables[DRV_TARGET];
     g_autofree char *place = drv_warehouse_locate(self->warehouse, source, self->names->target);
 
-    if (!drv_layout_open(&self->layout, job, self->shared_dirs, self->names, source, target, place, error))
+    if (!place)
+        return drv_warehouse_refuse_placeless(job, error);
+    if (!drv_layout_open(&self->layout, job, self->shared_dirs, self->names, source, target, &(DrvPlaces){place, place},
+                         error))
         return FALSE;
+    if (self->layout.is_switched)
+        return drv_target_dir_open_read_only(&self->dir, job, self->layout.target_dir, TRUE, error) &&
+               drv_compare_units(self, error) && compare_uncopied(self, error);
     g_autofree char *present = drv_source_url(job, drv_table_location(target));
     if (self->layout.root && drv_compare_points_at_source(self, "", self->layout.root, present))
         return TRUE;
@@ -98,8 +108,8 @@ gboolean drv_compare_tree(DrvTableComparison *self, GError **error)
     const char *wanted = self->layout.location;
     const char *path = drv_table_path(source) ? drv_table_path(target) ?: "no path" : wanted;
     const char *stated = drv_table_has_placeholder(target) ? wanted : drv_table_stated_location(target);
-    if (!compare_location(self, "", wanted, drv_table_location(target)) || !compare_location(self, "", wanted, path) ||
-        !compare_location(self, "", wanted, stated))
+    if (!drv_compare_location(self, "", wanted, drv_table_location(target)) ||
+        !drv_compare_location(self, "", wanted, path) || !drv_compare_location(self, "", wanted, stated))
         return TRUE;
     return drv_target_dir_open_read_only(&self->dir, job, self->layout.target_dir, TRUE, error) &&
            drv_partition_pairs_each(self->partitions, NULL, compare_partitions, self, error) &&

@@ -7,6 +7,7 @@
 #include "hive/migrate/metadata/view.h"
 #include "hive/migrate/sql/rows.h"
 #include "hive/migrate/verify/private.h"
+#include "hive/migrate/verify/verify.h"
 #include "hive/model/filesystem.h"
 #include "hive/model/reference.h"
 #include "hive/model/sql.h"
@@ -41,7 +42,7 @@ static gboolean compare_rows(const DrvTableComparison *self, GError **error)
     const DrvThrift *table = self->tables[DRV_SOURCE];
     DrvRowComparison rows = {0};
 
-    if (!job->source.server || drv_table_has_placeholder(table)) /* Hive cannot read such a table */
+    if (!drv_compares_rows(job) || drv_table_has_placeholder(table)) /* Hive cannot read such a table */
         return TRUE;
     if (!drv_sql_expect_safe(table, job->target.database, self->names->target, error) ||
         !drv_sql_expect_unmasked(job, table, error) ||
@@ -128,53 +129,84 @@ static gboolean verify_table(const DrvTableComparison *common, const DrvHiveName
     return TRUE;
 }
 
-/* Tables that were migrated and that the source has dropped since. The target's own are no difference. */
-static gboolean find_leftovers(DrvHiveJob *job, const char *const *tables, GError **error)
-{
-    g_autoptr(GError) local = NULL;
-    g_auto(GStrv) names = drv_hive_side_tables(&job->target, &local);
-    g_autoptr(GHashTable) on_source = drv_name_set(g_strdupv((char **)tables));
+typedef struct {
+    const DrvHiveScope *scope;
+    DrvSharedDirs *shared_dirs;
+    DrvMutex mutex;
+    GError *end; /* why no further table can be compared */
+} Verification;
 
-    for (char **name = names; names && *name; name++) {
-        g_autoptr(DrvThrift) table = NULL;
-        g_autofree char *label = g_strconcat(job->target.database, ".", *name, NULL);
-        if (!g_hash_table_contains(on_source, *name) &&
-            !drv_metastore_find_table(job->target.metastore, job->target.database, *name, &table, error))
-            return FALSE;
-        if (table && drv_table_parameter(table, DRV_MIGRATION_PARAMETER))
-            drv_hive_differ(job, "extra", label, "only the target has this table");
+static gboolean verify_task(Verification *self, DrvHiveJob *job, const DrvHiveTask *task, GError **error)
+{
+    const DrvWarehouse *warehouse = drv_hive_database_warehouse(task->database, job, error);
+    const DrvTableComparison common = {.job = job, .warehouse = warehouse, .shared_dirs = self->shared_dirs};
+
+    if (!warehouse)
+        return FALSE;
+    if (task->source.exists)
+        return verify_table(&common, &(DrvHiveNames){task->names.source, task->names.target, NULL}, error);
+    /* A table that was migrated, and that the source has dropped since. The target's own are no difference. */
+    if (task->names.source) {
+        g_autofree char *label = g_strconcat(job->target.database, ".", task->names.target, NULL);
+        drv_hive_differ(job, "extra", label, "only the target has this table");
+        return TRUE;
     }
-    if (drv_error_is(local, DRV_ERROR_NOT_FOUND))
+    if (!task->database->is_whole || !task->database->is_on_source)
+        return TRUE;
+    if (!warehouse->database)
         drv_hive_differ(job, "missing", job->target.database, "only the source has this database");
-    else if (local)
-        return drv_propagate(error, &local);
+    return !warehouse->database || drv_database_compare(job, warehouse, error);
+}
+
+static gboolean has_ended(Verification *self)
+{
+    DRV_GUARD(&self->mutex);
+    return self->end != NULL;
+}
+
+/* Unless one table was named, a failure is reported and the others are still compared. */
+static void verify_or_report(DrvHiveJob *job, DrvHiveTask *task, gpointer data)
+{
+    Verification *self = data;
+    g_autoptr(GError) error = NULL;
+
+    if (has_ended(self) || verify_task(self, job, task, &error))
+        return;
+    if (task->names.source)
+        drv_report_row(job->report, &(DrvReportRow){DRV_ROW_FAILED, DRV_ROW_TABLE, .path = task->label});
+    g_prefix_error(&error, "cannot verify %s: ", task->label);
+    DRV_GUARD(&self->mutex);
+    if (!self->end && (self->scope->is_one_table || drv_hive_ends_run(error)))
+        self->end = g_steal_pointer(&error);
+    else if (!drv_error_is(error, DRV_ERROR_CANCELLED))
+        drv_report_error(job->report, task->label, error);
+}
+
+gboolean drv_hive_verify_scope(const DrvHiveScope *scope, DrvTaskFilter filter, GError **error)
+{
+    g_autoptr(DrvSharedDirs) shared_dirs = drv_shared_dirs_new(scope, NULL, NULL);
+    Verification self = {.scope = scope, .shared_dirs = shared_dirs};
+    g_autoptr(GPtrArray) tasks = drv_hive_scope_databases(scope, filter);
+
+    for (guint i = 0; i < tasks->len; i++) /* a migration has changed it since */
+        drv_warehouse_clear(&((DrvHiveTask *)tasks->pdata[i])->database->warehouse);
+    g_ptr_array_extend_and_steal(tasks, drv_hive_scope_tables(scope, filter));
+    guint most = drv_compares_rows(scope->job) ? DRV_SQL_TABLES : DRV_SIDE_BY_SIDE;
+    if (!drv_hive_workers_run(scope->workers, tasks, most, verify_or_report, &self, error)) {
+        g_clear_error(&self.end);
+        return FALSE;
+    }
+    return !self.end || drv_propagate(error, &self.end);
+}
+
+static gboolean is_any(G_GNUC_UNUSED const DrvHiveTask *task)
+{
     return TRUE;
 }
 
 gboolean drv_hive_verify(DrvHiveJob *job, GError **error)
 {
-    g_auto(DrvWarehouse) warehouse = {0};
-    g_autoptr(DrvSharedDirs) shared_dirs = drv_shared_dirs_new(job, NULL, NULL);
-    DrvTableComparison common = {.job = job, .warehouse = &warehouse, .shared_dirs = shared_dirs};
+    g_auto(DrvHiveScope) scope = {0};
 
-    if (!drv_hive_probe_sides(job, error))
-        return FALSE;
-    g_auto(GStrv) tables = drv_hive_side_tables(&job->source, error);
-    if (!tables || !drv_filesystems_load(job, error) || !drv_warehouse_load(&warehouse, &job->target, error))
-        return FALSE;
-    if (!job->source.table && warehouse.database && !drv_database_compare(job, &warehouse, error))
-        return FALSE;
-    /* In a whole database, a failure is reported and the other tables are still compared. */
-    for (char **name = tables; *name; name++) {
-        g_autoptr(GError) local = NULL;
-        g_autofree char *label = g_strconcat(job->source.database, ".", *name, NULL);
-        if (verify_table(&common, &(DrvHiveNames){*name, job->target.table ?: *name}, &local))
-            continue;
-        drv_report_row(job->report, &(DrvReportRow){DRV_ROW_FAILED, DRV_ROW_TABLE, .path = label});
-        g_prefix_error(&local, "cannot verify %s: ", label);
-        if (job->source.table || drv_hive_ends_run(local))
-            return drv_propagate(error, &local);
-        drv_report_error(job->report, label, local);
-    }
-    return job->source.table || find_leftovers(job, (const char *const *)tables, error);
+    return drv_hive_scope_load(&scope, job, error) && drv_hive_verify_scope(&scope, is_any, error);
 }
