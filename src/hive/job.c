@@ -42,6 +42,8 @@ gboolean drv_hive_side_name(DrvHiveSide *self, const char *text, GError **error)
 DrvStorage *drv_hive_side_locate(DrvHiveSide *self, const char *url, char **path, GError **error)
 {
     DRV_GUARD(&drv_hive_side_original(self)->mutex);
+    if (self->backup.locate)
+        return self->backup.locate(self->backup.data, url ?: "", path);
     DrvStorage *storage = drv_stores_open(self->stores, url ?: "", DRV_BARE_IS_DEFAULT_FS, path, error);
 
     if (!storage) {

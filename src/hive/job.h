@@ -10,6 +10,12 @@
 #include "storage/location/stores.h"
 #include "yarn/driver.h"
 
+/* Where a restore point stands in for a source's file systems. */
+typedef struct {
+    DrvStorage *(*locate)(gpointer data, const char *url, char **path);
+    gpointer data;
+} DrvHiveBackupSource;
+
 typedef struct DrvHiveSide {
     DrvMetastore *metastore; /* either may be NULL, where a command can do without */
     DrvHiveServer *server;
@@ -21,6 +27,7 @@ typedef struct DrvHiveSide {
     gboolean has_other_catalog; /* than its metastore's default */
     const char *service_user;   /* interned: who runs this Hive, where the warehouse shows that; or NULL */
     DrvStores *stores;
+    DrvHiveBackupSource backup; /* or zeros */
 
     /* Each thread works with a copy of a side, which has connections of its own and borrows the rest. */
     struct DrvHiveSide *original; /* NULL in the original, which has the fields below for all */

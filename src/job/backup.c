@@ -21,21 +21,12 @@ typedef struct {
 
 #define FIELD(name) .offset = offsetof(Settings, name)
 
+DRV_DEFINE_BACKUP_OPTIONS(backup, storage_class);
 static const DrvOption backups = DRV_OPERAND("url", TEXT, copy.source);
 static const DrvOption listed_path = DRV_OPERAND("path", TEXT, path);
 static const DrvOption to = DRV_VALUE("to", TEXT, copy.destination, "URL", "Keep the backups in the directory URL");
-static const DrvOption full =
-    DRV_FLAG("full", backup.is_full, "Store every file again, and build on no earlier backup");
-static const DrvOption check =
-    DRV_FLAG("check", backup.checks, "Compare each stored file with its checksum, and store damaged ones again");
 static const DrvOption no_snapshot =
     DRV_FLAG("no-snapshot", backup.reads_live, "Read the live files, where you may not take a snapshot");
-static const DrvOption new_source =
-    DRV_FLAG("new-source", backup.has_new_source, "Go on although the earlier backups are of another URL");
-static const DrvOption accept_shrink =
-    DRV_FLAG("accept-shrink", backup.accepts_shrink, "Do not fail for a source that has lost most files");
-static const DrvOption storage_class =
-    DRV_VALUE("storage-class", TEXT, storage_class, "CLASS", "Store the files' data as " DRV_CLASS_CHOICES);
 static const DrvOption path = DRV_VALUE("path", TEXT, path, "PATH", "Restore just this directory or file, as DST");
 static const DrvOption overwrite =
     DRV_FLAG("overwrite", overwrite, "Replace files that differ, and the attributes of all that exists");
@@ -206,7 +197,7 @@ gboolean drv_backups_verify(const DrvCopySettings *self, gboolean reads, DrvRepo
     return !*error && drv_file_backups_verify(&spec, report, error);
 }
 
-static gboolean describe_transfer(GString *text, const json_t *summary)
+gboolean drv_backups_describe_transfer(GString *text, const json_t *summary)
 {
     const char *id = drv_json_get_text(summary, "backup");
 
@@ -230,7 +221,7 @@ static gboolean describe_list(GString *text, const json_t *summary)
     return count > 0;
 }
 
-static gboolean describe_prune(GString *text, const json_t *summary)
+gboolean drv_backups_describe_prune(GString *text, const json_t *summary)
 {
     guint64 count = drv_json_get_number(summary, "backups");
     g_autofree char *size = drv_format_size(drv_json_get_number(summary, "bytes"));
@@ -247,13 +238,13 @@ static const DrvCommand backup_command = {
     .operands = "SRC --to URL",
     .summary = "Make a restore point of a directory, and store only what has changed",
     .details = "A source on HDFS is read from a snapshot. Owners, modes, ACLs and all other attributes are kept.",
-    .options = (const DrvOption *const[]){&drv_option_source, &to, &accept_shrink, &full, &check, &no_snapshot,
-                                          &new_source, &storage_class, TRANSFER_OPTIONS, NULL},
+    .options =
+        (const DrvOption *const[]){&drv_option_source, &to, DRV_BACKUP_OPTIONS, &no_snapshot, TRANSFER_OPTIONS, NULL},
     .settings_size = sizeof(Settings),
     .counts_files = TRUE,
     .check = check_backup,
     .run = run_backup,
-    .describe = describe_transfer,
+    .describe = drv_backups_describe_transfer,
 };
 
 static const DrvCommand restore_command = {
@@ -267,7 +258,7 @@ static const DrvCommand restore_command = {
     .counts_files = TRUE,
     .check = check_restore,
     .run = run_restore,
-    .describe = describe_transfer,
+    .describe = drv_backups_describe_transfer,
 };
 
 static const DrvCommand list_command = {
@@ -293,7 +284,7 @@ static const DrvCommand prune_command = {
     .counts_files = TRUE,
     .check = check_prune,
     .run = run_prune,
-    .describe = describe_prune,
+    .describe = drv_backups_describe_prune,
 };
 
 const DrvCommand *const drv_backup_commands[] = {&backup_command, &restore_command, &list_command, &prune_command,

@@ -3,10 +3,12 @@
 
 #include "hive/client/settings.h"
 #include "hive/commands.h"
+#include "job/hive_backup.h"
 #include "job/hive_options.h"
 #include "job/hive_settings.h"
 #include "job/hive_summary.h"
 #include "job/orc.h"
+#include "job/retention.h"
 #include "job/yarn.h"
 
 #define FIELD(member) .offset = offsetof(DrvHiveSettings, member)
@@ -16,8 +18,6 @@ static const DrvOption from =
     DRV_VALUE("from", TEXT, source.metastore, "URI", "The source's metastore, thrift://HOST:PORT");
 static const DrvOption to =
     DRV_VALUE("to", TEXT, target.metastore, "URI", "The target's metastore, or glue://REGION[/CATALOG]");
-static const DrvOption as =
-    DRV_VALUE("as", TEXT, target.name, "DB[.TABLE]", "The name on the target, if it is another");
 static const DrvOption method =
     DRV_VALUE("method", TEXT, method, "METHOD", "files, export, stage or repl", .default_value = "files");
 static const DrvOption from_server =
@@ -27,27 +27,11 @@ static const DrvOption from_password = DRV_VALUE("from-password-file", TEXT, sou
                                                  "Its password, in place of $" DRV_HIVE_PASSWORD_VARIABLE);
 static const DrvOption to_password = DRV_VALUE("to-password-file", TEXT, target.password_file, "FILE",
                                                "Its password, in place of $" DRV_HIVE_PASSWORD_VARIABLE);
-static const DrvOption source_conf =
-    DRV_VALUE("src-conf", TEXT, source.conf, "DIR", "Read the source's Hadoop and Hive configuration from DIR");
-static const DrvOption target_conf =
-    DRV_VALUE("dst-conf", TEXT, target.conf, "DIR", "Read the target's Hadoop and Hive configuration from DIR");
-static const DrvOption owner = DRV_VALUE("owner", TEXT, owner, "USER[:GROUP]",
-                                         "Give the files to USER, not to the owner of the database's directory");
 static const DrvOption staging = DRV_VALUE(
     "staging", TEXT, staging, "PATH", "Where export, stage and repl put files, on each side", .default_value = "/tmp");
-static const DrvOption lock_wait =
-    DRV_VALUE("lock-wait", TEXT, lock_wait, "TIME", "Wait this long for a table's lock", .default_value = "5m");
-static const DrvOption partition = DRV_VALUE("partition", LIST, partitions, "SPEC",
-                                             "Take only the partitions that match this or another, such as dt=2024");
 static const DrvOption source_fs = DRV_VALUE("source-fs", LIST, filesystems, "URL",
                                              "Copy the data on this file system too, rather than leave it there");
-static const DrvOption same_time_zone =
-    DRV_FLAG("same-time-zone", has_one_time_zone, "Take it that the two Hives run in one time zone");
-static const DrvOption bandwidth = DRV_VALUE("bandwidth", BANDWIDTH, bandwidth, "RATE",
-                                             "Copy at most 50M or 1Gbit a second, or as in '08:00=50M 20:00=off'");
 
-static const DrvOption map =
-    DRV_VALUE("map", LIST, prefixes, "OLD=NEW", "Put what lies under the URL OLD under NEW, which may be a bucket");
 static const DrvOption metadata_only =
     DRV_FLAG("metadata-only", is_metadata_only, "Copy no file; register the tables over files that are there already");
 static const DrvOption flatten =
@@ -78,7 +62,6 @@ static const DrvOption yes = DRV_FLAG("yes", yes, "Carry out the plan");
     }
 
 DEFINE_RUN(assess, DRV_HIVE_READ_SELECTION)
-DEFINE_RUN(verify, DRV_HIVE_READ_SELECTION)
 DEFINE_RUN(inspect, DRV_HIVE_ONE_TABLE)
 DEFINE_RUN(check, DRV_HIVE_ONE_TABLE)
 
@@ -102,6 +85,27 @@ static gboolean run_migrate(gconstpointer data, DrvReport *report, GError **erro
     return drv_hive_migrate(&job, error);
 }
 
+static gboolean check_verify(gconstpointer data, GError **error)
+{
+    const DrvHiveSettings *settings = data;
+
+    if (drv_hive_names_backups(settings->source.metastore))
+        return drv_hive_backups_check_verify(settings, error);
+    if (settings->common.points.id || settings->common.points.at)
+        return drv_fail(error, DRV_ERROR_USAGE, "--at and --backup need the URL of backups after --from");
+    return drv_hive_settings_check_verify(settings, error);
+}
+
+static gboolean run_verify(gconstpointer data, DrvReport *report, GError **error)
+{
+    const DrvHiveSettings *settings = data;
+    g_auto(DrvHiveJob) job = {0};
+
+    if (drv_hive_names_backups(settings->source.metastore))
+        return drv_hive_backups_verify(settings, report, error);
+    return drv_hive_settings_open(&job, settings, DRV_HIVE_READ_SELECTION, report, error) && drv_hive_verify(&job, error);
+}
+
 static gboolean run_repair(gconstpointer settings, DrvReport *report, GError **error)
 {
     g_auto(DrvHiveJob) job = {0};
@@ -113,10 +117,10 @@ static gboolean run_repair(gconstpointer settings, DrvReport *report, GError **e
 }
 
 #define PAIR_OPTIONS                                                                                                   \
-    DRV_TABLE_SELECTION_OPTIONS, &from, &to, &as, &map, &method, &metadata_only, &flatten, &partition, &from_server,   \
-        &from_password, &to_server, &to_password, &source_fs, &same_time_zone, &owner, &staging, &lock_wait,           \
-        &bandwidth, &drv_option_report, &drv_option_verbose, &drv_option_define, DRV_LOGIN_OPTIONS, &source_conf,      \
-        &target_conf, &drv_option_workers, &drv_option_memory
+    DRV_TABLE_SELECTION_OPTIONS, &from, &to, &drv_hive_option_as, &drv_hive_option_map, &method, &metadata_only, &flatten, &drv_hive_option_partition, &from_server,   \
+        &from_password, &to_server, &to_password, &source_fs, &drv_hive_option_same_time_zone, &drv_hive_option_owner, &staging, &drv_hive_option_lock_wait,           \
+        &drv_hive_option_bandwidth, &drv_option_report, &drv_option_verbose, &drv_option_define, DRV_LOGIN_OPTIONS, &drv_hive_option_source_conf,      \
+        &drv_hive_option_target_conf, &drv_option_workers, &drv_option_memory
 
 static const DrvCommand assess = {
     .name = "hive assess",
@@ -126,8 +130,8 @@ static const DrvCommand assess = {
     .options = (const DrvOption *const[]){DRV_TABLE_SELECTION_OPTIONS,
                                           &from,
                                           &to,
-                                          &as,
-                                          &map,
+                                          &drv_hive_option_as,
+                                          &drv_hive_option_map,
                                           &method,
                                           &flatten,
                                           &from_server,
@@ -135,13 +139,13 @@ static const DrvCommand assess = {
                                           &to_server,
                                           &to_password,
                                           &source_fs,
-                                          &same_time_zone,
+                                          &drv_hive_option_same_time_zone,
                                           &drv_option_report,
                                           &drv_option_verbose,
                                           &drv_option_define,
                                           DRV_LOGIN_OPTIONS,
-                                          &source_conf,
-                                          &target_conf,
+                                          &drv_hive_option_source_conf,
+                                          &drv_hive_option_target_conf,
                                           &drv_option_workers,
                                           &drv_option_memory,
                                           NULL},
@@ -171,11 +175,11 @@ static const DrvCommand verify = {
     .operands = DRV_TABLE_SELECTION_OPERANDS,
     .summary = "Prove that migrated tables equal their source, or list the differences",
     .details = "It takes the arguments of migrate, and compares definitions, write ids and file checksums. With both\n"
-               "servers it also compares the number and a hash of the rows.",
-    .options = (const DrvOption *const[]){PAIR_OPTIONS, NULL},
+               "servers it also compares the number and a hash of the rows. --from URL alone checks the backups there.",
+    .options = (const DrvOption *const[]){PAIR_OPTIONS, DRV_POINT_OPTIONS, NULL},
     .settings_size = sizeof(DrvHiveSettings),
     .counts_files = TRUE,
-    .check = drv_hive_settings_check_verify,
+    .check = check_verify,
     .run = run_verify,
     .describe = drv_hive_describe_verify,
 };
@@ -199,7 +203,7 @@ static const DrvCommand repair = {
     .summary = "Make a transactional table readable whose files were copied by hand",
     .details = "Without --yes it only shows its plan and the risks. With --from it sets aside the writes that the\n"
                "source has aborted or still has open. It deletes nothing.",
-    .options = (const DrvOption *const[]){&table_name, &metastore, &from, &source_table, &source_conf, &yes, &lock_wait,
+    .options = (const DrvOption *const[]){&table_name, &metastore, &from, &source_table, &drv_hive_option_source_conf, &yes, &drv_hive_option_lock_wait,
                                           &drv_option_dry_run, &drv_option_report, &drv_option_verbose,
                                           &drv_option_define, DRV_LOGIN_OPTIONS, NULL},
     .settings_size = sizeof(DrvHiveSettings),
@@ -221,5 +225,5 @@ static const DrvCommand check = {
     .describe = drv_hive_describe_check,
 };
 
-const DrvCommand *const drv_hive_commands[] = {&assess, &migrate, &verify,          &inspect,
+const DrvCommand *const drv_hive_commands[] = {&assess, &migrate, &verify, &drv_hive_backup_command, &drv_hive_restore_command, &drv_hive_list_command, &drv_hive_prune_command, &inspect,
                                                &repair, &check,   &drv_orc_command, NULL};

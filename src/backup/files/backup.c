@@ -8,6 +8,7 @@
 #include "base/failpoint.h"
 
 #define MAX_MANIFESTS 200 /* that one point needs */
+#define ACCESS_AND_TIMES (DRV_KEEP_OWNER | DRV_KEEP_GROUP | DRV_KEEP_MODE | DRV_KEEP_ACL | DRV_KEEP_TIMES)
 
 typedef struct {
     DrvCopySpec spec;
@@ -42,7 +43,9 @@ static gboolean open_backups(Backup *self, GError **error)
     const DrvLocation *root = &self->spec.destination;
 
     self->reader.backups = self->backups = drv_file_backups_open(*root, TRUE, error);
-    if (!self->backups || !drv_backup_source_check(self->spec.source, *root, !self->spec.dry_run, error))
+    if (!self->backups)
+        return FALSE;
+    if (!self->options->collector && !drv_backup_source_check(self->spec.source, *root, !self->spec.dry_run, error))
         return FALSE;
     if (self->spec.dry_run)
         return drv_file_backups_list(self->backups, error);
@@ -61,6 +64,16 @@ static gboolean suggest_full(GError **error)
     return is_damage && drv_hint(error, "bring that file back, or store everything again with --full");
 }
 
+static gboolean has_same_source(const Backup *self)
+{
+    const DrvBackupCollector *collector = self->options->collector;
+
+    if (!collector)
+        return drv_backup_source_is_of(self->spec.source, self->before);
+    return g_str_equal(collector->url, self->before->source) ||
+           g_str_equal(collector->identity, self->before->identity);
+}
+
 /* A full backup needs nothing of the others, but still notices a slip or a shrink by the newest that it can read. */
 static gboolean find_point_before(Backup *self, GError **error)
 {
@@ -76,7 +89,7 @@ static gboolean find_point_before(Backup *self, GError **error)
     }
     if (*error)
         return suggest_full(error);
-    if (!self->before || self->options->has_new_source || drv_backup_source_is_of(self->spec.source, self->before))
+    if (!self->before || self->options->has_new_source || has_same_source(self))
         return TRUE;
     drv_error_set(error, DRV_ERROR_FAILED, "nothing was changed: %s holds the backups of %s", self->backups->url,
                   self->before->source);
@@ -103,9 +116,13 @@ static gboolean begin(Backup *self, GError **error)
 
     self->point = DRV_NEW(DrvFilePoint, .id = drv_backup_id(now), .started = now);
     self->data_id = g_strdup(self->backups->unfinished ?: self->point->id);
-    if (!drv_backup_source_open(&self->source, self->spec.source, self->backups->tag ?: "", takes_snapshot, self->point,
-                                error))
+    if (self->options->collector) {
+        self->point->source = g_strdup(self->options->collector->url);
+        self->point->identity = g_strdup(self->options->collector->identity);
+    } else if (!drv_backup_source_open(&self->source, self->spec.source, self->backups->tag ?: "", takes_snapshot,
+                                       self->point, error)) {
         return FALSE;
+    }
     if (self->spec.dry_run || self->backups->unfinished)
         return TRUE;
     return drv_file_backups_save(self->backups, self->spec.lock, self->data_id, DRV_BACKUPS_UNFINISHED, "", error);
@@ -114,7 +131,8 @@ static gboolean begin(Backup *self, GError **error)
 static gboolean store_changes(Backup *self, GError **error)
 {
     DrvFileIndex *index = self->reader.index;
-    DrvKeep keep = self->spec.dry_run ? 0 : DRV_KEEP_ALL;
+    const DrvBackupCollector *collector = self->options->collector;
+    DrvKeep keep = self->spec.dry_run ? 0 : collector ? ACCESS_AND_TIMES : DRV_KEEP_ALL;
     g_autoptr(DrvSpool) touched =
         self->manifest ? drv_backup_source_diff(&self->source, self->before, self->point, index, self->manifest, error)
                        : NULL;
@@ -123,12 +141,17 @@ static gboolean store_changes(Backup *self, GError **error)
                : drv_changes_new(self->backups, index, touched, self->options->checks, keep, self->report, error);
     const DrvBackupTransfer transfer = {&self->spec, self->source.tree, self->data_id,
                                         self->backups->unfinished != NULL};
+    const DrvBackupRun run = {self->backups, self->manifest ? self->before : NULL, index, &transfer, changes};
 
-    if (!changes || !drv_backup_transfer(&transfer, changes, self->report, error) || !drv_proceed(error))
+    if (!changes)
+        return FALSE;
+    gboolean is_listed = collector ? collector->collect(&run, collector->data, error)
+                                   : drv_backup_transfer(&transfer, changes, self->report, error);
+    if (!is_listed || !drv_proceed(error))
         return FALSE;
     if (self->spec.dry_run)
         return TRUE;
-    if (self->report->errors > 0) {
+    if (self->report->errors > 0 && !collector) {
         drv_error_set(error, DRV_ERROR_FAILED, "no restore point was made, since not every file could be stored");
         return drv_hint(error, "mend or --exclude those; the next run keeps what this one has stored");
     }
@@ -213,7 +236,9 @@ gboolean drv_file_backup(const DrvCopySpec *spec, const DrvFileBackupOptions *op
     self.spec.limits.memory -= DRV_FILE_BACKUP_MEMORY;
     if (!open_backups(&self, error) || !find_point_before(&self, error) || !load_tree_before(&self, error))
         return FALSE;
-    drv_report_set_places(report, drv_storage_url(spec->source.storage, spec->source.path),
+    drv_report_set_places(report,
+                          options->collector ? g_strdup(options->collector->url)
+                                             : drv_storage_url(spec->source.storage, spec->source.path),
                           g_strconcat(self.backups->url, "/" DRV_BACKUPS_DATA, NULL));
     gboolean is_stored = begin(&self, error) && store_changes(&self, error);
     report->lists_all = FALSE; /* the data directory also holds the files of other points */

@@ -9,6 +9,7 @@
 
 #define SPOOL_MEMORY (2 * DRV_MIB)
 #define SAMPLE 32
+#define COUNTS 7
 
 struct DrvChanges {
     const DrvFileBackups *backups;
@@ -25,6 +26,9 @@ struct DrvChanges {
     DrvFileIndex *changed; /* the new rows */
     _Atomic guint64 files, bytes, files_stored, bytes_stored, files_kept;
     atomic_bool has_implied;
+
+    DrvSpool *since_mark; /* the paths that were added; NULL without a mark */
+    guint64 at_mark[COUNTS];
 };
 
 /* FALSE without an error: its bytes are missing or not the recorded ones. */
@@ -107,6 +111,7 @@ DrvChanges *drv_changes_new(const DrvFileBackups *backups, DrvFileIndex *index, 
 void drv_changes_free(DrvChanges *self)
 {
     g_clear_pointer(&self->by_identity, drv_spool_free);
+    g_clear_pointer(&self->since_mark, drv_spool_free);
     drv_sidecar_free(self->sidecar);
     drv_spool_free(self->seen);
     drv_spool_free(self->implied);
@@ -124,7 +129,7 @@ static gboolean has_key(DrvSpool *spool, const char *key, GError **error)
 
 static gboolean has_cluster_attributes(const DrvEntry *entry)
 {
-    return drv_storage_can(entry->storage, entry->path, DRV_CAP_CLUSTER);
+    return entry->storage && drv_storage_can(entry->storage, entry->path, DRV_CAP_CLUSTER);
 }
 
 gboolean drv_changes_load_recorded(DrvChanges *self, const DrvEntry *entry, const char *path, GError **error)
@@ -153,7 +158,8 @@ static gboolean is_current(DrvChanges *self, const char *path, const DrvEntry *e
 static gboolean put_row(DrvChanges *self, const char *path, const DrvEntry *entry, const char *data, guint32 crc,
                         GError **error)
 {
-    g_autoptr(DrvAttributes) attributes = drv_storage_get_attributes(entry, self->keep, error);
+    g_autoptr(DrvAttributes) attributes =
+        entry->storage ? drv_storage_get_attributes(entry, self->keep, error) : g_new0(DrvAttributes, 1);
     g_autoptr(json_t) recorded = attributes ? drv_sidecar_get(self->sidecar, path, entry, error) : NULL;
     g_autofree char *before = *error ? NULL : drv_file_index_get(self->before, path, error);
 
@@ -183,6 +189,8 @@ static gboolean add_implied_parent(DrvChanges *self, const char *path, GError **
 
 static gboolean see(DrvChanges *self, const char *path, GError **error)
 {
+    if (self->since_mark && !drv_spool_put_text(self->since_mark, path, path, error))
+        return FALSE;
     return drv_spool_put_text(self->seen, path, "", error) && add_implied_parent(self, path, error);
 }
 
@@ -210,7 +218,7 @@ static gboolean has_bytes_of(const DrvEntry *entry, const char *members, const D
         return FALSE;
     if (g_str_has_prefix(members, start))
         return TRUE;
-    if (entry->flags & DRV_IS_OPEN)
+    if ((entry->flags & DRV_IS_OPEN) || !entry->storage)
         return FALSE;
     return drv_storage_crc(entry->storage, entry, &crc, &ignored) && crc == row->crc;
 }
@@ -293,6 +301,60 @@ gboolean drv_changes_add_stored(DrvChanges *self, const char *path, const DrvEnt
 gboolean drv_changes_has_file(DrvChanges *self, const char *path, GError **error)
 {
     return has_key(self->seen, path, error) && add_implied_parent(self, path, error);
+}
+
+static _Atomic guint64 *count_at(DrvChanges *self, guint index)
+{
+    _Atomic guint64 *const counts[COUNTS] = {&self->files,
+                                             &self->bytes,
+                                             &self->files_stored,
+                                             &self->bytes_stored,
+                                             &self->files_kept,
+                                             &self->report->files_skipped,
+                                             &self->report->bytes_skipped};
+
+    return counts[index];
+}
+
+void drv_changes_mark(DrvChanges *self)
+{
+    g_clear_pointer(&self->since_mark, drv_spool_free);
+    self->since_mark = drv_spool_new(SPOOL_MEMORY / 2);
+    for (guint i = 0; i < COUNTS; i++)
+        self->at_mark[i] = *count_at(self, i);
+}
+
+static gboolean take_back(GBytes *item, gpointer data, GError **error)
+{
+    DrvChanges *self = data;
+    const char *path = g_bytes_get_data(item, NULL);
+
+    return drv_spool_remove(self->seen, path, strlen(path), error) && drv_file_index_remove(self->changed, path, error);
+}
+
+gboolean drv_changes_undo(DrvChanges *self, GError **error)
+{
+    for (guint i = 0; i < COUNTS; i++)
+        *count_at(self, i) = self->at_mark[i];
+    return drv_spool_each(self->since_mark, take_back, self, error) && drv_spool_clear(self->since_mark, error);
+}
+
+static gboolean keep_row(const char *path, const char *members, gpointer data, GError **error)
+{
+    DrvChanges *self = data;
+    g_auto(DrvFileRow) row = {0};
+
+    if (!drv_file_row_parse(&row, members, error))
+        return FALSE;
+    self->files += row.data != NULL;
+    self->files_kept += row.data != NULL;
+    self->bytes += row.size;
+    return see(self, path, error);
+}
+
+gboolean drv_changes_keep_tree(DrvChanges *self, const char *path, GError **error)
+{
+    return drv_file_index_each(self->before, path, keep_row, self, error) && has_key(self->seen, path, error);
 }
 
 typedef struct {

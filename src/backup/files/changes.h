@@ -31,6 +31,15 @@ gboolean drv_changes_add_stored(DrvChanges *self, const char *path, const DrvEnt
 /* Whether the file was added before its directory was. FALSE without an error: it was not. */
 gboolean drv_changes_has_file(DrvChanges *self, const char *path, GError **error);
 
+/* Both of those take an entry without a store, which is of drover's own making. Its version must tell its contents. */
+
+/* The second takes back all that was added since the first. Neither may run beside another call. */
+void drv_changes_mark(DrvChanges *self);
+gboolean drv_changes_undo(DrvChanges *self, GError **error);
+
+/* Adds all that the point before has at and below `path`, as it is. FALSE without an error: it has nothing there. */
+gboolean drv_changes_keep_tree(DrvChanges *self, const char *path, GError **error);
+
 /* Once all are added: makes the changes in the index, and writes them to the manifest, which may be NULL. */
 gboolean drv_changes_apply(DrvChanges *self, DrvManifestWriter *manifest, GError **error);
 

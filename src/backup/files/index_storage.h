@@ -6,3 +6,8 @@
 
 /* Opens `path` of the index. The result borrows both arguments. */
 DrvLocation drv_index_storage_open(const DrvFileBackups *backups, DrvFileIndex *index, const char *path);
+
+/* The directory `path` of the index as the root of a store, for which `url` stands in messages. Here files have their
+ * own paths too, so only this process can read them. */
+DrvStorage *drv_index_storage_mount(const DrvFileBackups *backups, DrvFileIndex *index, const char *path,
+                                    const char *url);

@@ -2,10 +2,12 @@
 
 #include "base/context.h"
 #include "base/path.h"
+#include "checksum/crc.h"
 #include "copy/engine.h"
 #include "copy/plan/guards.h"
 #include "snapshot/open_files.h"
 #include "state/names.h"
+#include "storage/whole_file.h"
 
 typedef struct {
     const DrvBackupTransfer *transfer;
@@ -191,19 +193,31 @@ static gboolean add_root(const Transfer *self, GError **error)
     return !*error || drv_prefix(error, "cannot read %s%s: ", storage->url, self->transfer->tree);
 }
 
-static gboolean run(Transfer *self, GError **error)
+static char *data_path(const DrvBackupTransfer *transfer, const char *path)
 {
-    const DrvBackupTransfer *transfer = self->transfer;
-    DrvCopySpec spec = *transfer->spec;
-    g_autofree char *data = g_build_path("/", spec.destination.path, DRV_BACKUPS_DATA, transfer->data_id, NULL);
+    return g_build_path("/", transfer->spec->destination.path, DRV_BACKUPS_DATA, transfer->data_id, path, NULL);
+}
 
-    spec.source.path = (char *)transfer->tree;
+static DrvCopySpec spec_into(const DrvBackupTransfer *transfer, char *data)
+{
+    DrvCopySpec spec = *transfer->spec;
+
     spec.destination.path = data;
-    spec.hooks = (DrvCopyHooks){.filter = filter, .on_file = on_file, .data = self, .on_state_folder = on_state_folder};
     spec.existing.equality = DRV_EQUAL_BY_CHECKSUM;
     spec.write.records_mtime = TRUE;
     spec.attributes = (DrvAttributeRules){.limits_modes = TRUE};
     spec.deletes = (DrvDeleteRules){.is_on = transfer->is_resumed, .takes_backups = TRUE, .max = G_MAXUINT64};
+    return spec;
+}
+
+static gboolean run(Transfer *self, GError **error)
+{
+    const DrvBackupTransfer *transfer = self->transfer;
+    g_autofree char *data = data_path(transfer, NULL);
+    DrvCopySpec spec = spec_into(transfer, data);
+
+    spec.source.path = (char *)transfer->tree;
+    spec.hooks = (DrvCopyHooks){.filter = filter, .on_file = on_file, .data = self, .on_state_folder = on_state_folder};
     spec.ignores_open_files = TRUE;
     if (!add_root(self, error) || !store_open_files(self, spec, error) || !drv_copy_run(&spec, self->report, error))
         return FALSE;
@@ -222,4 +236,47 @@ gboolean drv_backup_transfer(const DrvBackupTransfer *transfer, DrvChanges *chan
     report->rows = self.rows;
     g_clear_pointer(&self.selection, drv_selection_free);
     return ok;
+}
+
+static DrvVerdict take_source_file(G_GNUC_UNUSED const char *path, const DrvEntry *entry, gboolean is_source,
+                                   G_GNUC_UNUSED gpointer data, G_GNUC_UNUSED GError **error)
+{
+    return is_source && entry->type == DRV_ENTRY_FILE ? DRV_TAKE : DRV_LEAVE_OUT;
+}
+
+gboolean drv_backup_transfer_selection(const DrvBackupTransfer *transfer, DrvLocation source, DrvSelection *selection,
+                                       DrvChanges *changes, DrvReport *report, GError **error)
+{
+    Transfer self = {.transfer = transfer, .changes = changes, .report = report, .rows = report->rows};
+    g_autofree char *data = data_path(transfer, NULL);
+    DrvCopySpec spec = spec_into(transfer, data);
+
+    spec.source = source;
+    spec.selection = selection;
+    spec.hooks = (DrvCopyHooks){.filter = take_source_file, .on_file = on_file, .data = &self};
+    spec.deletes.is_on = TRUE; /* so that a file that is gone is no failure; the filter lets nothing be deleted */
+    if (drv_report_wants_rows(report))
+        report->rows = (DrvRowSink){pass_row, &self};
+    gboolean ok = drv_copy_run(&spec, report, error);
+    report->rows = self.rows;
+    return ok;
+}
+
+gboolean drv_backup_transfer_text(const DrvBackupTransfer *transfer, const char *path, const char *text,
+                                  DrvChanges *changes, GError **error)
+{
+    DrvStorage *storage = transfer->spec->destination.storage;
+    g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, text, -1);
+    const DrvEntry entry = {.type = DRV_ENTRY_FILE, .size = strlen(text), .version = digest};
+
+    if (drv_changes_add_if_stored(changes, path, &entry, error) || *error)
+        return !*error;
+    g_autofree char *where = data_path(transfer, path), *parent = drv_path_parent(where), *aside = drv_scratch_name();
+    g_autofree char *stored = drv_path_join(transfer->data_id, path);
+    const DrvWriteSpec spec = {where, aside, entry.size, .attributes.mode_limit = DRV_STATE_MODE, .durable = TRUE};
+    gboolean needs_parent = drv_storage_can(storage, parent, DRV_CAP_DIRECTORIES);
+    if (!transfer->spec->dry_run && ((needs_parent && !drv_storage_mkdir(storage, parent, error)) ||
+                                     !drv_storage_save(storage, &spec, text, error)))
+        return drv_prefix(error, "cannot write %s%s: ", storage->url, where);
+    return drv_changes_add_stored(changes, path, &entry, stored, drv_crc32c(0, text, entry.size), error);
 }

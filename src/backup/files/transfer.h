@@ -12,3 +12,12 @@ typedef struct {
 
 /* As drv_copy_run(). It adds every entry to `changes`. */
 gboolean drv_backup_transfer(const DrvBackupTransfer *transfer, DrvChanges *changes, DrvReport *report, GError **error);
+
+/* Stores the files of `selection`, which lie on the store of `source`, and adds them to `changes`. One that is gone by
+ * then is no failure, and is not added. */
+gboolean drv_backup_transfer_selection(const DrvBackupTransfer *transfer, DrvLocation source, DrvSelection *selection,
+                                       DrvChanges *changes, DrvReport *report, GError **error);
+
+/* Adds a file with that text, and stores it unless it is stored already. */
+gboolean drv_backup_transfer_text(const DrvBackupTransfer *transfer, const char *path, const char *text,
+                                  DrvChanges *changes, GError **error);

@@ -4,6 +4,7 @@
 #include "hadoop/rpc.h"
 #include "hive/client/catalog.h"
 #include "hive/client/glue/glue.h"
+#include "hive/client/recording.h"
 #include "hive/client/transport.h"
 #include "storage/location/url.h"
 #include "base/tls.h"
@@ -31,8 +32,9 @@ struct DrvMetastore {
     char *catalog;           /* as the configuration names it, or NULL */
     char *default_catalog;   /* the server's; NULL until it is needed */
     DrvThriftTransport *transport;
-    DrvGlue *glue;        /* in place of all that; or NULL */
-    GHashTable *settings; /* that the server has told; NULL until the first */
+    DrvGlue *glue;           /* in place of all that; or NULL */
+    DrvRecording *recording; /* likewise; borrowed */
+    GHashTable *settings;    /* that the server has told; NULL until the first */
 };
 
 static char *split_uri(const char *uri, guint16 *port, GError **error)
@@ -60,6 +62,11 @@ DrvMetastore *drv_metastore_new(const char *uris, GError **error)
             return NULL;
     }
     return g_steal_pointer(&self);
+}
+
+DrvMetastore *drv_metastore_new_recorded(const char *name, DrvRecording *recording)
+{
+    return DRV_NEW(DrvMetastore, .uris = g_strdupv((char *[]){(char *)name, NULL}), .recording = recording);
 }
 
 /* From Hive 3 on, a key has a second name without "hive.", which wins. */
@@ -117,7 +124,7 @@ DrvMetastore *drv_metastore_dup(const DrvMetastore *self)
     return DRV_NEW(DrvMetastore, .uris = g_strdupv(self->uris), .current = self->current, .identity = self->identity,
                    .principal = g_strdup(self->principal), .accepted = self->accepted, .has_tls = self->has_tls,
                    .authorities = drv_pem_file_ref(self->authorities), .http_path = g_strdup(self->http_path),
-                   .catalog = g_strdup(self->catalog), .glue = drv_glue_ref(self->glue));
+                   .catalog = g_strdup(self->catalog), .glue = drv_glue_ref(self->glue), .recording = self->recording);
 }
 
 void drv_metastore_free(DrvMetastore *self)
@@ -268,6 +275,11 @@ static DrvThrift *call(DrvMetastore *self, const char *method, DrvThrift *argume
     if (self->glue) {
         g_autoptr(DrvThrift) owned = arguments;
         return drv_glue_answer(self->glue, method, owned, error);
+    }
+    if (self->recording) {
+        g_autoptr(DrvThrift) owned = arguments;
+        DrvThrift *result = drv_recording_answer(self->recording, method, owned, error);
+        return result ? drv_thrift_pack("0o", result) : drv_prefix_null(error, "%s: ", drv_metastore_uri(self));
     }
     if (!address_catalog(self, method, arguments, error) || !connect_any(self, error)) {
         drv_thrift_free(arguments);

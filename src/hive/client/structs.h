@@ -59,6 +59,7 @@ VALUE(4, drv_database_parameters) PUT(4, drv_database_put)
 TEXT(10, drv_database_managed_location) SET(10, drv_database_set_managed_location)
 
 /* Function and ResourceUri */
+TEXT(1, drv_function_name)
 TEXT(3, drv_function_class)
 VALUE(8, drv_function_resources)
 TEXT(2, drv_resource_uri) SET(2, drv_resource_set_uri)

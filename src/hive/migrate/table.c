@@ -188,6 +188,17 @@ static gboolean expect_name_free(const DrvHiveTask *task, GError **error)
                          "its name on the target is still that of the copy of %s", task->successor->label);
 }
 
+/* A restore is no step of a migration. It goes on only with what an earlier restore has made. */
+static gboolean expect_restorable(const DrvThrift *present, GError **error)
+{
+    gboolean is_in_use = !drv_table_parameter(present, DRV_MIGRATION_PARAMETER) ||
+                         drv_text_if_any(drv_table_parameter(present, DRV_FINISHED_PARAMETER));
+
+    return !present || !is_in_use ||
+           drv_hive_refuse(error, "restore it under another name with --as, or drop that table first",
+                           "the target has a table of that name, which is left as it is");
+}
+
 /* With --from and --to swapped, the originals would be adopted as copies of their own copies. After the cut-over, that
  * is the way back. A copy that 0.1.0 has made does not say where it is from. */
 static gboolean expect_right_direction(const Table *self, const DrvThrift *present, GError **error)
@@ -222,12 +233,14 @@ static gboolean clear_the_way(Table *self, gboolean *goes_on, GError **error)
     gboolean is_gone = job->dry_run && task->successor;
 
     if (!expect_name_free(task, error) ||
-        !drv_metastore_find_table(job->target.metastore, job->target.database, task->names.target, &present, error) ||
-        !drv_finish_expect_open(job, task, present, error))
+        !drv_metastore_find_table(job->target.metastore, job->target.database, task->names.target, &present, error))
+        return FALSE;
+    gboolean restores = job->source.backup.locate != NULL;
+    if (restores ? !expect_restorable(present, error) : !drv_finish_expect_open(job, task, present, error))
         return FALSE;
     if (task->outcome == DRV_TABLE_FINISHED)
         return TRUE;
-    if (!expect_right_direction(self, present, error))
+    if (!restores && !expect_right_direction(self, present, error))
         return FALSE;
     if (!is_gone && !drv_changes_drop_replaced(job, task, self->source, present, &is_gone, error))
         return FALSE;

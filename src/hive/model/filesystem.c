@@ -4,8 +4,7 @@
 #include "storage/location/schemes.h"
 #include "storage/location/url.h"
 
-/* "scheme://authority", or NULL if the URL leaves either to the default file system. `path` may be NULL. */
-static char *split(const char *url, char **path)
+char *drv_url_split(const char *url, char **path)
 {
     const char *text = url ?: "";
     gsize length = strspn(text, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "+-.");
@@ -32,7 +31,7 @@ char *drv_url_without_secret(const char *url)
 
 char *drv_url_normalize(const char *url)
 {
-    g_autofree char *path = NULL, *filesystem = split(url, &path);
+    g_autofree char *path = NULL, *filesystem = drv_url_split(url, &path);
 
     return filesystem ? g_strconcat(filesystem, *path ? path : "/", NULL) : g_strdup(url ?: "");
 }
@@ -41,13 +40,13 @@ char *drv_url_path(const char *url)
 {
     char *path = NULL;
 
-    g_free(split(url, &path));
+    g_free(drv_url_split(url, &path));
     return path;
 }
 
 char *drv_url_parent(const char *url)
 {
-    g_autofree char *path = NULL, *filesystem = split(url, &path),
+    g_autofree char *path = NULL, *filesystem = drv_url_split(url, &path),
                     *parent = *path == '/' ? drv_path_parent(path) : NULL;
 
     return filesystem && parent && !g_str_equal(parent, path) ? g_strconcat(filesystem, parent, NULL) : NULL;
@@ -70,6 +69,8 @@ static gboolean is_hdfs(const char *filesystem)
 /* A NameNode has several names. No other store is opened, since drover may not know its kind. */
 static gboolean is_same(DrvHiveJob *job, const char *first, const char *second)
 {
+    if (job->source.backup.locate) /* it has each file under the URL by which its table names it */
+        return g_str_equal(first, second);
     if (drv_scheme_of(first)->provider &&
         drv_scheme_of(first)->provider == drv_scheme_of(second)->provider) /* as s3 and s3a */
         return g_str_equal(strchr(first, ':'), strchr(second, ':'));
@@ -89,7 +90,7 @@ static gboolean is_same(DrvHiveJob *job, const char *first, const char *second)
 
 static void add(DrvHiveJob *job, const char *url)
 {
-    char *filesystem = split(url, NULL);
+    char *filesystem = drv_url_split(url, NULL);
 
     if (filesystem)
         g_ptr_array_add(job->filesystems, filesystem);
@@ -157,7 +158,7 @@ gboolean drv_mapping_check(const char *text, GError **error)
                         "--map takes OLD=NEW, as in hdfs://old/warehouse=s3a://bucket/warehouse; NEW is a whole URL");
     if (!drv_url_parse(&parts, to, error))
         return drv_prefix(error, "--map: ");
-    g_autofree char *filesystem = split(to, NULL);
+    g_autofree char *filesystem = drv_url_split(to, NULL);
     return (filesystem && drv_scheme_of(to)->name) ||
            drv_fail(error, DRV_ERROR_USAGE, "--map: %s names no file system or bucket that drover knows", to);
 }
@@ -186,7 +187,7 @@ gboolean drv_filesystems_load(DrvHiveJob *job, GError **error)
     gboolean has_warehouse = job->target.metastore && !drv_metastore_is_glue(job->target.metastore);
     g_autoptr(DrvThrift) sample =
         has_warehouse ? drv_metastore_database(job->target.metastore, "default", error) : NULL;
-    char *target = split(drv_database_location(sample), NULL);
+    char *target = drv_url_split(drv_database_location(sample), NULL);
 
     job->mappings = g_ptr_array_new_with_free_func(free_mapping);
     job->filesystems = g_ptr_array_new_with_free_func(g_free);
@@ -240,7 +241,7 @@ static const char *spelling_of(DrvHiveJob *job, const char *filesystem)
 
 gboolean drv_is_on_source(DrvHiveJob *job, const char *url)
 {
-    g_autofree char *filesystem = split(url, NULL);
+    g_autofree char *filesystem = drv_url_split(url, NULL);
 
     if (spelling_of(job, filesystem))
         return TRUE;
@@ -250,7 +251,7 @@ gboolean drv_is_on_source(DrvHiveJob *job, const char *url)
 
 char *drv_source_url(DrvHiveJob *job, const char *url)
 {
-    g_autofree char *path = NULL, *filesystem = split(url, &path);
+    g_autofree char *path = NULL, *filesystem = drv_url_split(url, &path);
 
     if (!filesystem && *path != '/')
         return g_strdup(url ?: "");

@@ -22,6 +22,9 @@ char *drv_mapped_url(DrvHiveJob *job, const char *url);
 char *drv_target_url(const DrvHiveJob *job, const char *url);
 gboolean drv_url_is_bucket(const char *url);
 
+/* "scheme://authority", or NULL if the URL leaves either to the default file system. `path` may be NULL. */
+char *drv_url_split(const char *url, char **path);
+
 /* With single slashes and no trailing one. */
 char *drv_url_normalize(const char *url);
 

@@ -4,10 +4,10 @@
 #include "base/path.h"
 #include "hive/migrate/statistics.h"
 #include "hive/model/filesystem.h"
+#include "hive/model/read_lock.h"
 #include "hive/model/reference.h"
 
 #define MAX_ADVANCE 100000 /* write ids; beyond this the table is copied anew */
-#define LOCK_BATCH 500
 
 void drv_files_run_clear(DrvFilesRun *run)
 {
@@ -40,49 +40,15 @@ static gboolean read_source(DrvFilesRun *run, GError **error)
     return run->source != NULL;
 }
 
-/* Hive 3's cleaner waits only for locks on the very partition that it cleans. */
-static gboolean lock_partitions(DrvFilesRun *run, GError **error)
-{
-    GHashTable *names = run->partitions[DRV_SOURCE].names;
-    g_autoptr(DrvThrift) batch = drv_thrift_new_list(DRV_THRIFT_STRING);
-    guint left = g_hash_table_size(names);
-    GHashTableIter iterator;
-
-    g_hash_table_iter_init(&iterator, names);
-    for (gpointer name = NULL, spelling = NULL; g_hash_table_iter_next(&iterator, &name, &spelling);) {
-        if (*(char *)name && drv_selections_match(run->job->selections, name))
-            drv_thrift_add(batch, drv_thrift_new_text(spelling));
-        if ((--left > 0 && drv_thrift_count(batch) < LOCK_BATCH) || drv_thrift_count(batch) == 0)
-            continue;
-        if (!drv_txns_lock(run->source_txns, DRV_HIVE_LOCK_SHARED, run->job->source.database, run->names->source, batch,
-                           run->job->lock_wait, error))
-            return FALSE;
-        g_ptr_array_set_size(batch->items, 0);
-    }
-    return TRUE;
-}
-
-/* The partitions are listed after the snapshot, since a write adds its partitions before it commits. */
+/* Nothing changes in a backup. */
 static gboolean lock_source(DrvFilesRun *run, GError **error)
 {
     DrvHiveSide *side = &run->job->source;
-    const char *name = run->names->source;
-    const DrvValidIds *writes = &run->snapshot.writes;
-    gboolean locks = drv_hive_step(run->job, "call", "lock %s.%s for reading, on the source", side->database, name);
 
-    if (!drv_hive_side_probe(side, error) || !(run->source_txns = drv_files_open_txns(run, side, error)))
+    if (!side->backup.locate && !(run->source_txns = drv_files_open_txns(run, side, error)))
         return FALSE;
-    if (locks && !(drv_txns_lock(run->source_txns, DRV_HIVE_LOCK_SHARED, side->database, name, NULL,
-                                 run->job->lock_wait, error) &&
-                   read_source(run, error)))
-        return FALSE;
-    if (!drv_hive_snapshot_take(&run->snapshot, side->metastore, side->database, name, error))
-        return FALSE;
-    gint64 lowest_open = writes->open ? g_array_index(writes->open, gint64, 0) : writes->high + 1;
-    if (locks && !drv_txns_pin(run->source_txns, side->database, name, lowest_open, error))
-        return FALSE;
-    return drv_partitions_load_source(&run->partitions[DRV_SOURCE], run->job, run->source, error) &&
-           (!locks || side->is_hive_4 || lock_partitions(run, error));
+    return drv_source_lock(run->job, run->source_txns, run->names->source, &run->source, &run->snapshot,
+                           &run->partitions[DRV_SOURCE], error);
 }
 
 static gboolean read_both(DrvFilesRun *run, GError **error)

@@ -71,6 +71,10 @@ static gboolean mirror(DrvHiveJob *job, const DrvWarehouse *warehouse, DrvBaseli
 {
     gboolean is_hives_work = job->method == DRV_HIVE_REPL;
 
+    /* A backup may have grants that have been revoked since, so a database that was there gets only its functions. */
+    if (job->source.backup.locate && warehouse->database && !warehouse->is_new)
+        return drv_functions_mirror(job, warehouse, baseline, NULL, error);
+
     if (!is_hives_work && warehouse->database && !mirror_properties(job, warehouse, baseline, error))
         return FALSE;
     if (warehouse->database ? !drv_grants_mirror(job, NULL, baseline, error)
