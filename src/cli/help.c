@@ -3,17 +3,51 @@
 #include "job/arguments.h"
 #include "storage/location/schemes.h"
 
+/* A command is under the first task whose pattern matches its name. */
+static const struct {
+    const char *title, *pattern;
+} tasks[] = {
+    {"Look first", "^(doctor|assess|hive (assess|check))$"},
+    {"Move", "^(copy|sync|(hbase|table) copy|hive migrate)$"},
+    {"Prove", "^(verify|hbase compare|(hive|table) verify)$"},
+    {"Keep restore points", "^(\\w+ )?(backup|restore|list|prune)$|^hbase verify$"},
+    {"Run every night", "^(run|status)$"},
+    {"Mend a Hive table that was copied by hand", "^hive (inspect|repair)$"},
+    {"Keep your scripts for Hadoop's own tools", ""},
+};
+
+static gsize task_of(const DrvCommand *command)
+{
+    gsize task = 0;
+
+    while (!g_regex_match_simple(tasks[task].pattern, command->name, 0, 0))
+        task++;
+    return task;
+}
+
+static void append_task(GString *text, gsize task, const char *family)
+{
+    const DrvCommand *command = NULL;
+    gboolean has_title = FALSE;
+
+    for (guint i = 0; (command = drv_command_at(i)); i++) {
+        if (!command->summary || !g_str_has_prefix(command->name, family ?: "") || task_of(command) != task)
+            continue;
+        if (!has_title)
+            g_string_append_printf(text, "\n%s:\n", tasks[task].title);
+        has_title = TRUE;
+        g_string_append_printf(text, "  %-22s %s\n", command->name, command->summary);
+    }
+}
+
 char *drv_help_overview(const char *family)
 {
     GString *text =
         g_string_new("Usage: drover COMMAND [OPTION]... [ARGUMENT]...\n\nMoves and backs up Hadoop data, and "
-                     "verifies every byte.\n\nCommands:\n");
+                     "verifies every byte.\n");
 
-    const DrvCommand *command = NULL;
-    for (guint i = 0; (command = drv_command_at(i)); i++) {
-        if (command->summary && (!family || g_str_has_prefix(command->name, family)))
-            g_string_append_printf(text, "  %-19s %s\n", command->name, command->summary);
-    }
+    for (gsize task = 0; task < G_N_ELEMENTS(tasks); task++)
+        append_task(text, task, family);
     g_autofree char *schemes = drv_schemes_describe(TRUE);
     g_string_append_printf(text,
                            "\nPlaces are %s URLs, or paths.\n"
