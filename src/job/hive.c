@@ -103,7 +103,8 @@ static gboolean run_verify(gconstpointer data, DrvReport *report, GError **error
 
     if (drv_hive_names_backups(settings->source.metastore))
         return drv_hive_backups_verify(settings, report, error);
-    return drv_hive_settings_open(&job, settings, DRV_HIVE_READ_SELECTION, report, error) && drv_hive_verify(&job, error);
+    return drv_hive_settings_open(&job, settings, DRV_HIVE_READ_SELECTION, report, error) &&
+           drv_hive_verify(&job, error);
 }
 
 static gboolean run_repair(gconstpointer settings, DrvReport *report, GError **error)
@@ -117,10 +118,11 @@ static gboolean run_repair(gconstpointer settings, DrvReport *report, GError **e
 }
 
 #define PAIR_OPTIONS                                                                                                   \
-    DRV_TABLE_SELECTION_OPTIONS, &from, &to, &drv_hive_option_as, &drv_hive_option_map, &method, &metadata_only, &flatten, &drv_hive_option_partition, &from_server,   \
-        &from_password, &to_server, &to_password, &source_fs, &drv_hive_option_same_time_zone, &drv_hive_option_owner, &staging, &drv_hive_option_lock_wait,           \
-        &drv_hive_option_bandwidth, &drv_option_report, &drv_option_verbose, &drv_option_define, DRV_LOGIN_OPTIONS, &drv_hive_option_source_conf,      \
-        &drv_hive_option_target_conf, &drv_option_workers, &drv_option_memory
+    DRV_TABLE_SELECTION_OPTIONS, &from, &to, &drv_hive_option_as, &drv_hive_option_map, &method, &metadata_only,       \
+        &flatten, &drv_hive_option_partition, &from_server, &from_password, &to_server, &to_password, &source_fs,      \
+        &drv_hive_option_same_time_zone, &drv_hive_option_owner, &staging, &drv_hive_option_lock_wait,                 \
+        &drv_hive_option_bandwidth, &drv_option_report, &drv_option_verbose, &drv_option_define, DRV_LOGIN_OPTIONS,    \
+        &drv_hive_option_source_conf, &drv_hive_option_target_conf, &drv_option_workers, &drv_option_memory
 
 static const DrvCommand assess = {
     .name = "hive assess",
@@ -203,9 +205,9 @@ static const DrvCommand repair = {
     .summary = "Make a transactional table readable whose files were copied by hand",
     .details = "Without --yes it only shows its plan and the risks. With --from it sets aside the writes that the\n"
                "source has aborted or still has open. It deletes nothing.",
-    .options = (const DrvOption *const[]){&table_name, &metastore, &from, &source_table, &drv_hive_option_source_conf, &yes, &drv_hive_option_lock_wait,
-                                          &drv_option_dry_run, &drv_option_report, &drv_option_verbose,
-                                          &drv_option_define, DRV_LOGIN_OPTIONS, NULL},
+    .options = (const DrvOption *const[]){&table_name, &metastore, &from, &source_table, &drv_hive_option_source_conf,
+                                          &yes, &drv_hive_option_lock_wait, &drv_option_dry_run, &drv_option_report,
+                                          &drv_option_verbose, &drv_option_define, DRV_LOGIN_OPTIONS, NULL},
     .settings_size = sizeof(DrvHiveSettings),
     .check = drv_hive_settings_check_table,
     .run = run_repair,
@@ -225,5 +227,15 @@ static const DrvCommand check = {
     .describe = drv_hive_describe_check,
 };
 
-const DrvCommand *const drv_hive_commands[] = {&assess, &migrate, &verify, &drv_hive_backup_command, &drv_hive_restore_command, &drv_hive_list_command, &drv_hive_prune_command, &inspect,
-                                               &repair, &check,   &drv_orc_command, NULL};
+const DrvCommand *const drv_hive_commands[] = {&assess,
+                                               &migrate,
+                                               &verify,
+                                               &drv_hive_backup_command,
+                                               &drv_hive_restore_command,
+                                               &drv_hive_list_command,
+                                               &drv_hive_prune_command,
+                                               &inspect,
+                                               &repair,
+                                               &check,
+                                               &drv_orc_command,
+                                               NULL};

@@ -34,8 +34,9 @@ static gboolean check_url(const DrvHiveSettings *self, GError **error)
 {
     if (!self->backups)
         return drv_fail(error, DRV_ERROR_USAGE, "the URL of the backups is missing");
-    return (drv_hive_names_backups(self->backups),
-                            "a metastore stands where the URL of the backups should; check --from and --to", error);
+    return drv_hive_names_backups(self->backups) ||
+           drv_fail(error, DRV_ERROR_USAGE,
+                    "a metastore stands where the URL of the backups should; check --from and --to");
 }
 
 static gboolean locate(const DrvHiveSettings *self, const char *conf, DrvLocation *root, GError **error)
@@ -57,8 +58,9 @@ static gboolean check_backup(gconstpointer settings, GError **error)
 
     if (!check_url(self, error) || !drv_hive_settings_check(self, &job, error))
         return FALSE;
-    return drv_expect_usage(job.source.metastore != NULL || drv_fail(error, DRV_ERROR_USAGE, "--from is needed")) &&
-           drv_parse_storage_class(storage_class.name, self->storage_class, &(DrvStorageClass){0}, error);
+    if (!job.source.metastore)
+        return drv_fail(error, DRV_ERROR_USAGE, "--from is needed");
+    return drv_parse_storage_class(storage_class.name, self->storage_class, &(DrvStorageClass){0}, error);
 }
 
 static gboolean run_backup(gconstpointer settings, DrvReport *report, GError **error)
@@ -136,7 +138,8 @@ gboolean drv_hive_backups_check_verify(const DrvHiveSettings *settings, GError *
                         "a backup has only files to compare: no servers, --method or --flatten");
     if (self.target.metastore)
         return check_restore(&self, error);
-    return !selects || drv_fail(error, DRV_ERROR_USAGE, "without --to, all of the backups are checked, so no table or backup is named");
+    return !selects || drv_fail(error, DRV_ERROR_USAGE,
+                                "without --to, all of the backups are checked, so no table or backup is named");
 }
 
 gboolean drv_hive_backups_verify(const DrvHiveSettings *settings, DrvReport *report, GError **error)

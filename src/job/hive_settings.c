@@ -12,14 +12,14 @@ const DrvOption drv_hive_option_as =
     DRV_VALUE("as", TEXT, target.name, "DB[.TABLE]", "The name on the target, if it is another");
 const DrvOption drv_hive_option_map =
     DRV_VALUE("map", LIST, prefixes, "OLD=NEW", "Put what lies under the URL OLD under NEW, which may be a bucket");
-const DrvOption drv_hive_option_partition = DRV_VALUE("partition", LIST, partitions, "SPEC",
-                                             "Take only the partitions that match this or another, such as dt=2024");
-const DrvOption drv_hive_option_owner = DRV_VALUE("owner", TEXT, owner, "USER[:GROUP]",
-                                         "Give the files to USER, not to the owner of the database's directory");
+const DrvOption drv_hive_option_partition = DRV_VALUE(
+    "partition", LIST, partitions, "SPEC", "Take only the partitions that match this or another, such as dt=2024");
+const DrvOption drv_hive_option_owner = DRV_VALUE(
+    "owner", TEXT, owner, "USER[:GROUP]", "Give the files to USER, not to the owner of the database's directory");
 const DrvOption drv_hive_option_lock_wait =
     DRV_VALUE("lock-wait", TEXT, lock_wait, "TIME", "Wait this long for a table's lock", .default_value = "5m");
-const DrvOption drv_hive_option_bandwidth = DRV_VALUE("bandwidth", BANDWIDTH, bandwidth, "RATE",
-                                             "Copy at most 50M or 1Gbit a second, or as in '08:00=50M 20:00=off'");
+const DrvOption drv_hive_option_bandwidth = DRV_VALUE(
+    "bandwidth", BANDWIDTH, bandwidth, "RATE", "Copy at most 50M or 1Gbit a second, or as in '08:00=50M 20:00=off'");
 const DrvOption drv_hive_option_same_time_zone =
     DRV_FLAG("same-time-zone", has_one_time_zone, "Take it that the two Hives run in one time zone");
 const DrvOption drv_hive_option_source_conf =
@@ -188,7 +188,8 @@ gboolean drv_hive_settings_check_assess(gconstpointer data, GError **error)
     const DrvHiveSettings *settings = data;
     g_auto(DrvHiveJob) job = {0};
 
-    return drv_hive_settings_check(settings, &job, error) && expect(job.source.metastore != NULL, "--from is needed", error);
+    return drv_hive_settings_check(settings, &job, error) &&
+           expect(job.source.metastore != NULL, "--from is needed", error);
 }
 
 static gboolean check_pair(const DrvHiveSettings *settings, GError **error)

@@ -22,7 +22,9 @@ typedef struct {
     DrvFileBackupOptions backup;
 } DrvHiveSettings;
 
-extern const DrvOption drv_hive_option_as, drv_hive_option_map, drv_hive_option_partition, drv_hive_option_owner, drv_hive_option_lock_wait, drv_hive_option_bandwidth, drv_hive_option_same_time_zone, drv_hive_option_source_conf, drv_hive_option_target_conf;
+extern const DrvOption drv_hive_option_as, drv_hive_option_map, drv_hive_option_partition, drv_hive_option_owner,
+    drv_hive_option_lock_wait, drv_hive_option_bandwidth, drv_hive_option_same_time_zone, drv_hive_option_source_conf,
+    drv_hive_option_target_conf;
 
 /* Each is a command's `check`. The fourth is for those about one table. */
 gboolean drv_hive_settings_check_assess(gconstpointer data, GError **error);

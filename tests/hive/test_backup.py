@@ -1,6 +1,7 @@
 """Backups of Hive tables, judged by SELECT on the server that they are restored to."""
 
 import base64
+import contextlib
 import json
 import random
 import shutil
@@ -20,6 +21,7 @@ from hive.tools import (
     outcomes,
     write_by_hand,
 )
+from support.glue_proxy import GlueProxy
 from support.marks import long_except
 from support.run import SAMPLES, drover, stopped_drover, submit
 
@@ -83,6 +85,10 @@ def test_a_dropped_table_comes_back_and_one_that_exists_stays(three, place):
     assert three.rows(name) == [(1, 1), (2, 2)]
     restore(name, backups, three, "--backup", first, "--as", f"{name}_old")
     assert three.rows(f"{name}_old") == [(1, 1)]
+    backup(database, three, backups, "--accept-shrink")
+    three.sql(f"DROP TABLE {name}")
+    restore(name, backups, three)  # from a backup of what was itself restored
+    assert ids(three, name) == [1, 2]
     assert [row["table"] for row in results(hive("list", backups, "--backup", first), "table")] == [name]
 
 
@@ -230,3 +236,36 @@ def test_files_that_a_dropped_table_has_left_are_not_lost(three, judge, new_db, 
     dfs(judge, three, "-rm", f"{location}/f2", f"{location}/f3")
     assert restore(name, backups, three).summary["files_copied"] == 1
     assert ids(three, name) == [1, 2]
+
+
+def test_functions_come_back_but_no_grant_that_was_revoked(three, four, new_db, put, place, tmp_path):
+    jars, copy, backups = f"{three.hive.root}/jars/{new_db}", f"{new_db}_copy", place("hdfs2")
+    put(jars, {"udf.jar": b"PK\5\6" + bytes(18)})
+    upper = "org.apache.hadoop.hive.ql.udf.generic.GenericUDFUpper"
+    three.sql(
+        f"CREATE FUNCTION {new_db}.shout AS '{upper}' USING JAR '{jars}/udf.jar'",
+        f"CREATE VIEW {new_db}.v AS SELECT {new_db}.shout('a') AS loud",
+    )
+    subject = {1: 2, 2: new_db}
+    grant = {1: [{1: subject, 2: "bob", 3: 1, 4: {1: "SELECT", 2: 0, 3: "root", 4: 1, 5: False}}]}
+    three.call("grant_privileges", grant)
+    backup(new_db, three, backups)
+    three.call("revoke_privileges", grant)
+    three.sql(f"DROP VIEW {new_db}.v")
+    restore(new_db, backups, three)
+    assert three.call("list_privileges", "bob", 1, subject) == []
+    restore(new_db, backups, four, "--as", copy)
+    assert len(four.call("list_privileges", "bob", 1, {1: 2, 2: copy})) == 1
+    four.sql("RELOAD FUNCTION")
+    assert four.rows(f"{copy}.v") == [("A",)]
+
+
+@long
+def test_tasks_on_yarn_store_the_files_and_glue_takes_the_table(three, new_db, text_table, place, stand_in, lake):
+    location, backups = text_table("t", 1, 2), place("s3")
+    backup(new_db, three, backups, "--yarn", env=stand_in.env)
+    assert len(stand_in.jobs) == 1
+    with contextlib.closing(GlueProxy()) as glue:
+        restore(new_db, backups, glue, "--map", f"{location}={lake.url}/t", env=glue.env)
+        assert glue.client.get_table(DatabaseName=new_db, Name="t")["Table"]["StorageDescriptor"]["Location"]
+    assert sorted(name.rpartition("/")[2] for name in lake.read() if "/f" in name) == ["f1", "f2"]

@@ -11,7 +11,7 @@ from support.glue_proxy import GlueProxy
 from support.run import submit
 
 
-@pytest.mark.parametrize("page", [page for page in manual.pages("hive") if "backup" not in page])
+@pytest.mark.parametrize("page", manual.pages("hive"))
 def test_a_page_can_be_followed(page, three, four, lake, tmp_path):
     name = new_table(three, 7)
     if "repair" in page:
@@ -26,6 +26,8 @@ def test_a_page_can_be_followed(page, three, four, lake, tmp_path):
         "hdfs://old/warehouse": three.hive.root,
         "hdfs://new/data": f"{four.hive.cluster.url}/tests/mapped",
         "s3://lake/warehouse": lake.url,
+        "s3://vault/hive": tmp_path / "vault",
+        "shop.orders_old": f"{name}_old",
         "glue://eu-west-1": "glue://eu-west-1",
     }
     with contextlib.closing(GlueProxy()) as glue:

@@ -4,6 +4,7 @@ import pytest
 
 from hive.tools import ACID, define, dfs, differences, files_in, ids, killed, migrate, new_name, new_table, verify
 from lab.hive_zones import KEY, ZONES
+from support.run import drover
 
 long = pytest.mark.long
 
@@ -112,6 +113,18 @@ def test_files_for_a_table_that_is_a_zone_are_staged_inside_it(judge, put, zone,
     migrate(name, three, four)
     assert files_in(judge, secret) == ["secret"] and ids(four, name) == [1]
     assert "drover.allow.plaintext" in migrate(name, four, three, "--as", f"{new_db}.plain", code=1).err
+
+
+@long
+def test_a_backup_keeps_encrypted_files_encrypted(put, zone, three, four, new_db, place):
+    put(secret := zone(f"/{new_db}/t"), {"secret": "1\n"})
+    define(three, f"{new_db}.t", secret)
+    command = ["hive", "backup", new_db, "--from", three.metastore, "--to"]
+    assert "drover.allow.plaintext" in drover(*command, plain := place("local"), code=1).err
+    assert not any(name.endswith("secret") for name in plain.read())
+    drover(*command, vault := zone(f"/{new_db}/vault") + "/backups")
+    back = drover("hive", "restore", new_db, "--from", vault, "--to", four.metastore, code=1)
+    assert "drover.allow.plaintext" in back.err
 
 
 @long

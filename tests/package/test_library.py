@@ -47,6 +47,7 @@ def test_every_command_runs_as_a_job(example, filled, place, first, closed_port,
     """Those that need HBase, Hive or a KDC get as far as the server here, and to the end beside those servers."""
     source, target = filled("hdfs", simple()), place("local")
     shelf, ends = shutil.copytree(SAMPLES / "hbase/backup-1", tmp_path / "shelf"), {"source": source}
+    tables = shutil.copytree(SAMPLES / "hive-backups-1", tmp_path / "tables")
     done = {
         "copy": {**ends, "destination": target},
         "verify": {**ends, "destination": target},
@@ -74,6 +75,8 @@ def test_every_command_runs_as_a_job(example, filled, place, first, closed_port,
             "copy-from": f"file://{SAMPLES}/hbase/snapshot",
             "copy-to": f"file://{tmp_path}/snapshot",
         },
+        "hive list": {"url": tables},
+        "hive prune": {"url": tables, "keep-last": 1},
         "orcfiledump": {"paths": ORC},
         "run": {"file": tmp_path / "jobs.ini"},
         "status": {"file": tmp_path / "jobs.ini"},
@@ -96,6 +99,8 @@ def test_every_command_runs_as_a_job(example, filled, place, first, closed_port,
         "hive assess": hives,
         "hive migrate": hives,
         "hive verify": hives,
+        "hive backup": {**hives, "to": tmp_path / "hive"},
+        "hive restore": {"name": "sample", "from": tables, "to": metastore},
         "hive inspect": {"name": "shop.orders", "metastore": metastore},
         "hive repair": {"name": "shop.orders", "metastore": metastore},
         "hive check": {"metastore": metastore},

@@ -7,9 +7,10 @@
 
 #define DROPPED "the source has dropped it"
 
+/* A restore renames and drops nothing. */
 static gboolean is_closed(const DrvHiveTask *task)
 {
-    return task->copy.is_finished || task->database->is_finished;
+    return task->copy.is_finished || task->database->is_finished || task->database->job.source.backup.locate;
 }
 
 /* Whether the target has a copy of some table that the source no longer has under this name. */

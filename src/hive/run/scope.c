@@ -195,7 +195,9 @@ static gboolean look_at_target(DrvHiveDatabase *self, const DrvHiveSide *side, G
     g_autoptr(DrvThrift) record = drv_metastore_database(side->metastore, side->database, &local);
 
     self->is_on_target = record != NULL;
-    self->is_finished = !self->job.source.backup.locate && drv_text_if_any(drv_thrift_lookup(drv_database_parameters(record), DRV_FINISHED_PARAMETER)) != NULL;
+    self->is_finished =
+        !self->job.source.backup.locate &&
+        drv_text_if_any(drv_thrift_lookup(drv_database_parameters(record), DRV_FINISHED_PARAMETER)) != NULL;
     return record || drv_error_is(local, DRV_ERROR_NOT_FOUND) || drv_propagate(error, &local);
 }
 
