@@ -231,11 +231,11 @@ def test_files_that_a_dropped_table_has_left_are_not_lost(three, judge, new_db, 
     backup(name, three, backups)
     put(location, {"f2": "7\n", "f3": "3\n"})
     three.call("drop_table", new_db, "t", False)
-    restore(name, backups, three, code=1)
+    assert "--as" in restore(name, backups, three, code=1).err
     assert (three.tables(new_db), dfs(judge, three, "-cat", f"{location}/*")) == ([], "1\n7\n3\n")
     dfs(judge, three, "-rm", f"{location}/f2", f"{location}/f3")
     assert restore(name, backups, three).summary["files_copied"] == 1
-    assert ids(three, name) == [1, 2]
+    assert (ids(three, name), three.location(name)) == ([1, 2], location)
 
 
 def test_functions_come_back_but_no_grant_that_was_revoked(three, four, new_db, put, place, tmp_path):
@@ -262,10 +262,11 @@ def test_functions_come_back_but_no_grant_that_was_revoked(three, four, new_db, 
 
 @long
 def test_tasks_on_yarn_store_the_files_and_glue_takes_the_table(three, new_db, text_table, place, stand_in, lake):
-    location, backups = text_table("t", 1, 2), place("s3")
+    text_table("t", 1, 2)
+    backups = place("s3")
     backup(new_db, three, backups, "--yarn", env=stand_in.env)
     assert len(stand_in.jobs) == 1
     with contextlib.closing(GlueProxy()) as glue:
-        restore(new_db, backups, glue, "--map", f"{location}={lake.url}/t", env=glue.env)
+        restore(new_db, backups, glue, "--map", f"{three.hive.root}={lake.url}", env=glue.env)
         assert glue.client.get_table(DatabaseName=new_db, Name="t")["Table"]["StorageDescriptor"]["Location"]
     assert sorted(name.rpartition("/")[2] for name in lake.read() if "/f" in name) == ["f1", "f2"]

@@ -5,7 +5,7 @@ from lab.hdfs import Cluster
 from lab.process import Settings, once, site, start, together
 from lab.software import CONF, QUICK, java
 
-KEY, KMS_PORT = "hivekey", 19180
+KEY, KMS_PORT = "hivekey", 19185
 
 
 class ZoneCluster(Cluster):

@@ -19,6 +19,7 @@ gboolean drv_hive_point_open(DrvHivePoint *self, DrvLocation root, GError **erro
 
 void drv_hive_point_clear(DrvHivePoint *self)
 {
+    g_clear_pointer(&self->prefixes, g_ptr_array_unref);
     g_clear_pointer(&self->filesystems, g_ptr_array_unref);
     g_clear_pointer(&self->stores, g_hash_table_unref);
     g_clear_pointer(&self->files, drv_file_index_free);

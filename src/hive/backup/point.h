@@ -20,6 +20,7 @@ typedef struct {
     DrvFileIndex *files;    /* of all the selected tables, by file system */
     GHashTable *stores;     /* by the step for their file system */
     GPtrArray *filesystems; /* their URLs */
+    GPtrArray *prefixes;    /* for the job, in place of --map; or NULL */
 } DrvHivePoint;
 
 gboolean drv_hive_point_open(DrvHivePoint *self, DrvLocation root, GError **error);

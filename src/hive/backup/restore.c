@@ -42,6 +42,21 @@ static const DrvFilePoint *choose_newest(DrvHivePoint *self, const DrvTablePatte
     return *error ? NULL : last ?: newest;
 }
 
+static gboolean has_other_name(const DrvHiveJob *job)
+{
+    return g_strcmp0(job->source.database, job->target.database) != 0 ||
+           g_strcmp0(job->source.table, job->target.table) != 0;
+}
+
+/* Back in its own metastore, a table goes where it was, since that is where its writers go on. */
+static void keep_locations(DrvHivePoint *self, DrvHiveJob *job)
+{
+    job->prefixes = self->prefixes = g_ptr_array_new_with_free_func(g_free);
+    for (guint i = 0; i < self->filesystems->len; i++)
+        g_ptr_array_add(self->prefixes,
+                        g_strconcat(self->filesystems->pdata[i], "=", self->filesystems->pdata[i], NULL));
+}
+
 gboolean drv_hive_restore_open(DrvHivePoint *self, DrvHiveJob *job, DrvLocation root, const char *id, gint64 at,
                                GError **error)
 {
@@ -64,8 +79,12 @@ gboolean drv_hive_restore_open(DrvHivePoint *self, DrvHiveJob *job, DrvLocation 
     if (drv_metastore_is_glue(job->target.metastore))
         return TRUE;
     g_autofree char *target = drv_metastore_identify(job->target.metastore, error);
-    job->has_one_time_zone |= g_strcmp0(target, point->identity) == 0;
-    return target != NULL;
+    if (g_strcmp0(target, point->identity) != 0)
+        return target != NULL;
+    job->has_one_time_zone = TRUE;
+    if (!job->prefixes && !has_other_name(job))
+        keep_locations(self, job);
+    return TRUE;
 }
 
 static gboolean count_file(G_GNUC_UNUSED const char *path, const char *members, gpointer data, GError **error)

@@ -80,6 +80,9 @@ gboolean drv_files_expect_adoptable(const DrvFilesRun *run, GError **error)
 
     if (sums->foreign == 0)
         return TRUE;
+    if (run->job->source.backup.locate)
+        return drv_hive_refuse(error, "move them away, or restore the table under another name with --as",
+                               "%s holds files that are not the backup's", run->dir.location);
     if (sums->adopted == 0)
         return drv_hive_refuse(error, "move them away; or if they are a copy made by hand, see drover hive repair",
                                "%s holds files that drover has not put there", run->dir.location);

@@ -165,6 +165,8 @@ static gboolean mirror(const Function *self, const DrvWarehouse *warehouse, DrvB
 {
     DrvItemState state = drv_baseline_classify(baseline, self->key, self->source_words, self->target_words);
 
+    if (self->job->source.backup.locate && self->target) /* a restore replaces and drops nothing */
+        return TRUE;
     if (state == DRV_ITEM_ALTERED)
         return drv_hive_refuse(error, "drop it on the target, and run the command again",
                                "the target has its own, which is %s and not %s", self->target_words,
