@@ -47,5 +47,11 @@ gboolean drv_metastore_replace_table(DrvMetastore *self, const DrvThrift *table,
     g_autoptr(DrvThrift) record = drv_thrift_copy(table);
     drv_table_set_catalog(record, drv_table_catalog(present));
     drv_table_copy_create_time(record, present);
-    return alter_if(self, record, key, expected, error);
+    g_autoptr(GError) local = NULL;
+    if (alter_if(self, record, key, expected, &local))
+        return TRUE;
+    /* Derby cannot compare a parameter's value, so Hive 4 fails there. The lock has to do, as on Hive 3. */
+    if (!strstr(local->message, "update \"TABLE_PARAMS\""))
+        return drv_propagate(error, &local);
+    return drv_metastore_alter_table(self, name, record, error);
 }
