@@ -56,6 +56,9 @@ static void hold_errors(const DrvEvent *event, gpointer data)
 {
     Run *self = data;
 
+    /* A dry run has not made the directories that its first stage has planned. */
+    if (event->type == DRV_EVENT_ACTION && self->stage != DRV_STAGE_DATA && g_str_equal(event->name, "mkdir"))
+        return;
     if (event->type == DRV_EVENT_ERROR) {
         guint64 key = GUINT64_TO_BE(self->error_count++);
         if (drv_spool_put_record(self->errors, &key, sizeof key, event_fields, event, NULL))

@@ -14,7 +14,11 @@ from pyiceberg.catalog.sql import SqlCatalog
 from pyiceberg.manifest import DataFile, DataFileContent, FileFormat, ManifestContent, ManifestWriterV2
 from pyiceberg.table import StaticTable
 from pyiceberg.typedef import Record
+from pyiceberg.types import StringType
 
+from lab import s3
+
+TEXT = StringType()
 PATH_ID, POSITION_ID = 2147483546, 2147483545
 DELETES = pa.schema(
     [
@@ -124,8 +128,9 @@ def history(table):
     return {each.snapshot_id: ids(table, each.snapshot_id) for each in table.snapshots()}, table.refs(), table.history()
 
 
-def load(url, **properties):
-    return StaticTable.from_metadata(url, properties)
+def load(url):
+    keys = {"s3.access-key-id": s3.KEY, "s3.secret-access-key": s3.SECRET}
+    return StaticTable.from_metadata(url, {"s3.endpoint": s3.ENDPOINT, "s3.region": "us-east-1", **keys})
 
 
 def newest(folder):

@@ -9,7 +9,6 @@ import stat
 import pytest
 from pyiceberg.table.statistics import StatisticsFile
 
-from lab import s3
 from support import manual
 from support.marks import long_except
 from support.run import copy, drover
@@ -308,10 +307,9 @@ def test_a_table_goes_from_store_to_store(table, source, place, stores, tmp_path
         if last != source:
             last.remove()
         last = each
-    keys = {"s3.access-key-id": s3.KEY, "s3.secret-access-key": s3.SECRET, "s3.region": "us-east-1"}
     expected = history(table)
     with hidden(source):
-        assert history(load(location, **keys, **{"s3.endpoint": s3.ENDPOINT})) == expected
+        assert history(load(location)) == expected
     assert (tmp_path / "report.jsonl").read_text().count("rewritten with") == 8
 
 

@@ -3,6 +3,7 @@
 
 #include "base/path.h"
 #include "base/units.h"
+#include "hive/formats/formats.h"
 #include "hive/migrate/method.h"
 #include "hive/migrate/unit.h"
 #include "hive/model/dates/check.h"
@@ -162,6 +163,20 @@ static gboolean measure_batch(const GPtrArray *pairs, gpointer data, GError **er
     return drv_hive_in_parallel(self->job, pairs, measure_partition, self, error);
 }
 
+static gboolean measure_format(Assessment *self, GError **error)
+{
+    g_autoptr(GError) finding = NULL;
+    guint64 files = 0, bytes = 0;
+
+    self->is_measured = drv_format_measure(self->job, self->table, &files, &bytes, &finding);
+    if (drv_hive_ends_run(finding))
+        return drv_propagate(error, &finding);
+    note_obstacle(self, &finding);
+    self->files = files;
+    self->bytes = bytes;
+    return TRUE;
+}
+
 static gboolean measure(Assessment *self, GError **error)
 {
     DrvHiveJob *job = self->job;
@@ -179,6 +194,8 @@ static gboolean measure(Assessment *self, GError **error)
     if (!drv_partitions_load_source(&self->partitions, job, self->table, error) ||
         (job->target.metastore && !drv_date_check_open(&self->dates, job, self->table, error)))
         return FALSE;
+    if (self->move == DRV_MOVE_FORMAT && !stays(self, location))
+        return measure_format(self, error);
     if (has_partitions)
         drv_partition_pairs_each((DrvPartitions[]){self->partitions, {0}}, NULL, measure_batch, self, &local);
     if (local && !drv_error_is(local, DRV_ERROR_UNSUPPORTED))

@@ -1,6 +1,7 @@
 /* What the source has renamed, dropped and made anew since the last run. */
 #include "hive/migrate/migration.h"
 
+#include "hive/formats/formats.h"
 #include "hive/migrate/files/files.h"
 #include "hive/migrate/metadata/view.h"
 #include "hive/model/partition.h"
@@ -194,6 +195,8 @@ static gboolean drop_copy(DrvHiveJob *job, const DrvThrift *copy, gboolean *keep
         return FALSE;
     if (drv_table_kind(copy) == DRV_TABLE_VIEW)
         return drv_view_drop(job, copy, error);
+    if (drv_format_of(copy) != DRV_FORMAT_NONE)
+        return drv_format_drop(job, copy, keeps_files, error);
     return drv_files_drop(job, copy, keeps_files, error);
 }
 

@@ -1,6 +1,7 @@
 #include "hive/migrate/layout.h"
 
 #include "base/path.h"
+#include "hive/formats/formats.h"
 #include "hive/model/filesystem.h"
 #include "hive/model/subtree.h"
 
@@ -52,7 +53,7 @@ gboolean drv_copy_is_switched(const DrvThrift *target)
 {
     g_autofree char *directory = drv_table_target_dir(target);
 
-    return drv_table_kind(target) == DRV_TABLE_PLAIN &&
+    return drv_table_kind(target) == DRV_TABLE_PLAIN && drv_format_of(target) == DRV_FORMAT_NONE &&
            (drv_url_is_bucket(directory) || drv_table_parameter(target, DRV_FLAT_COPY_PARAMETER));
 }
 
@@ -189,7 +190,8 @@ static gboolean find_owner(DrvLayout *self, const DrvThrift *source, const DrvTh
     else if (!is_known_to_own(self, source, target) &&
              !drv_shared_dirs_find(self->shared_dirs, self->job, self->names, directory, FALSE, &shared, error))
         return FALSE;
-    if (shared.owner && drv_url_is_bucket(shared.location) && !self->job->is_metadata_only) {
+    gboolean would_move = !self->job->is_metadata_only && drv_format_of(source) == DRV_FORMAT_NONE;
+    if (shared.owner && drv_url_is_bucket(shared.location) && would_move) {
         g_autofree char *name = drv_warehouse_directory_name(self->names->target);
         g_clear_pointer(&shared.location, g_free);
         g_free(*place);

@@ -1,11 +1,12 @@
 #include "hive/migrate/method.h"
 
 #include "hive/client/glue/glue.h"
+#include "hive/formats/formats.h"
 #include "hive/model/definition.h"
 
 const char *drv_move_name(DrvMove move)
 {
-    static const char *const names[] = {"definition", "files", "flatten", "export", "stage", "repl"};
+    static const char *const names[] = {"definition", "files", "flatten", "export", "stage", "table-copy", "repl"};
 
     return names[move];
 }
@@ -37,6 +38,8 @@ gboolean drv_move_choose(const DrvHiveJob *job, const DrvThrift *table, DrvMove 
 {
     DrvTableKind kind = drv_table_stored_kind(table);
 
+    if (drv_format_of(table) != DRV_FORMAT_NONE && !drv_format_expect_movable(job, table, error))
+        return FALSE;
     if (job->selections && drv_table_key_count(table) == 0)
         return drv_fail(error, DRV_ERROR_FAILED, "it has no partitions for --partition to select");
     if (drv_metastore_is_glue(job->target.metastore) && !drv_glue_expect_fits(table, error))
@@ -44,5 +47,7 @@ gboolean drv_move_choose(const DrvHiveJob *job, const DrvThrift *table, DrvMove 
     if (drv_kind_is_transactional(kind))
         return choose_for_transactional(job, table, move, error);
     *move = kind == DRV_TABLE_VIEW ? DRV_MOVE_VIEW : DRV_MOVE_FILES;
+    if (drv_format_of(table) != DRV_FORMAT_NONE)
+        *move = DRV_MOVE_FORMAT;
     return TRUE;
 }

@@ -8,7 +8,8 @@ typedef enum {
     DRV_MOVE_FLATTEN,
     DRV_MOVE_EXPORT,
     DRV_MOVE_STAGE,
-    DRV_MOVE_REPL, /* Hive moves it with its database, and drover checks the result */
+    DRV_MOVE_FORMAT, /* Iceberg, Delta or Hudi */
+    DRV_MOVE_REPL,   /* Hive moves it with its database, and drover checks the result */
 } DrvMove;
 
 /* `table` is as drv_source_table() gives it. Refuses one that the job's options cannot move. The job need have no

@@ -4,6 +4,7 @@
 #include "base/failpoint.h"
 #include "base/retry.h"
 #include "hive/commands.h"
+#include "hive/formats/formats.h"
 #include "hive/migrate/files/files.h"
 #include "hive/migrate/metadata/constraint.h"
 #include "hive/migrate/metadata/database.h"
@@ -111,6 +112,8 @@ static gboolean move(Table *self, GError **error)
     case DRV_MOVE_FLATTEN:
         return drv_files_migrate(job, self->warehouse, self->migration->shared_dirs, names, &self->is_changed, error) &&
                compare_rows(self, error);
+    case DRV_MOVE_FORMAT:
+        return drv_format_migrate(job, self->warehouse, self->migration->shared_dirs, names, &self->is_changed, error);
     case DRV_MOVE_EXPORT:
     case DRV_MOVE_STAGE:
         return drv_rewrite_migrate(job, self->warehouse, self->source, names, &self->is_changed, error);

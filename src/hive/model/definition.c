@@ -25,13 +25,9 @@ static const char *const local[] = {
     "TRANSLATED_TO_EXTERNAL", "SOFT_DELETE",     NULL};
 
 /* Parameters that travel, but that the shape covers, or that a faithful copy may have otherwise. */
-static const char *const adapted[] = {"EXTERNAL",
-                                      "external.table.purge",
-                                      "no_auto_compaction",
-                                      "transactional",
-                                      "bucketing_version",
-                                      "transactional_properties",
-                                      NULL};
+static const char *const adapted[] = {"EXTERNAL",           "external.table.purge", "no_auto_compaction",
+                                      "transactional",      "bucketing_version",    "transactional_properties",
+                                      "*metadata_location", "write.*.path",         NULL};
 
 static gboolean is_among(const char *key, const char *const *patterns)
 {
@@ -155,13 +151,10 @@ gboolean drv_table_expect_supported(const DrvThrift *table, GError **error)
     if (has_type(table, "MATERIALIZED_VIEW"))
         return drv_hive_refuse(error, "create it on the target, where it is built from the migrated tables",
                                "it is a materialized view");
-    if (says(table, "table_type", "iceberg") || says(table, SPARK_PROVIDER, "iceberg") ||
-        strstr(drv_table_parameter(table, "storage_handler") ?: "", "Iceberg"))
-        return drv_hive_refuse(error, "move it with Iceberg's rewrite_table_path, and register it on the target",
-                               "it is an Iceberg table, whose metadata names the source's files");
-    if (drv_table_parameter(table, "storage_handler"))
+    const char *handler = drv_table_parameter(table, "storage_handler");
+    if (handler && !strstr(handler, "Iceberg") && !strstr(handler, "DeltaStorageHandler"))
         return drv_hive_refuse(error, "move its data with that system's tools, and create the table on the target",
-                               "the storage handler %s keeps its rows", drv_table_parameter(table, "storage_handler"));
+                               "the storage handler %s keeps its rows", handler);
     if (drv_table_has_placeholder(table) && !has_path(drv_table_sd(table)))
         return drv_hive_refuse(error, "create it on the target with Spark",
                                "Spark reads its rows from the provider %s, and not from a path",

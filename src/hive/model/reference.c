@@ -139,7 +139,7 @@ gboolean drv_file_expect_relative(const DrvEntry *entry, const char *relative, G
     if (check && !drv_storage_read_lines(entry, check, &is_found, error))
         return drv_prefix(error, "cannot read %s%s: ", entry->storage->url, entry->path);
     return !is_found ||
-           drv_hive_refuse(error, "write its rows into a new table with Spark, and migrate that",
+           drv_hive_refuse(error, "copy a stream's output with drover table copy; write other tables anew with Spark",
                            "its %s names files by absolute paths, which a copy would go on reading", relative);
 }
 

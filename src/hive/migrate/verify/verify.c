@@ -1,5 +1,6 @@
 #include "hive/commands.h"
 
+#include "hive/formats/formats.h"
 #include "hive/migrate/metadata/constraint.h"
 #include "hive/migrate/metadata/database.h"
 #include "hive/migrate/metadata/function.h"
@@ -28,6 +29,8 @@ static gboolean compare_contents(DrvTableComparison *self, GError **error)
 {
     DrvHiveJob *job = self->job;
 
+    if (drv_format_of(self->tables[DRV_SOURCE]) != DRV_FORMAT_NONE)
+        return drv_format_compare(job, self->tables, self->label, error);
     if (!drv_partitions_load_source(&self->partitions[DRV_SOURCE], job, self->tables[DRV_SOURCE], error) ||
         !drv_partitions_load(&self->partitions[DRV_TARGET], job->target.metastore, self->tables[DRV_TARGET], error) ||
         !drv_selections_check(job->selections, self->partitions, error) ||
