@@ -1,6 +1,7 @@
 """Iceberg tables that pyiceberg commits in a metastore, and Delta and Hudi tables as Spark defines them."""
 
 import contextlib
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from hive_metastore.ttypes import GetTableRequest
 from pyiceberg.catalog.hive import HiveCatalog
 from pyiceberg.table import Table
 
+from hive.test_backup import backup, restore
 from hive.tools import as_planned, define, dfs, differences, killed, migrate, outcomes, stopped, verify
 from lab.hive_client import Map
 from support.glue_proxy import GlueProxy
@@ -132,6 +134,23 @@ def test_a_dropped_table_goes_with_delete_and_a_finished_one_stays(orders, three
     assert outcomes(migrate(*run, "--delete")) == {"empty": "dropped", "orders": "unchanged"}
     migrate(*orders.run, "--finish")
     assert three.tables(db) == ["orders"] and iceberg.ids(orders.copy()) == [1, 3]
+
+
+def test_a_backup_of_an_iceberg_table_is_restored_elsewhere_and_in_its_place(orders, db, tmp_path):
+    name, old, new, *places = orders.run
+    expected, backups = iceberg.history(orders.table), tmp_path / "backups"
+    backup(name, old, backups)
+    orders.table.catalog.drop_table(name)
+    shutil.rmtree(orders.source)
+    restore(name, backups, new, *places)
+    iceberg.check_files(orders.copy().metadata_location, orders.source)
+    assert iceberg.history(orders.copy()) == expected
+    restore(name, backups, old)
+    restored = orders.table.catalog.load_table(name)
+    assert iceberg.history(restored) == expected and iceberg.local(restored.location()) == orders.source
+    restored.append(iceberg.rows(4))
+    restore(name, backups, old, code=1)
+    assert iceberg.ids(restored.refresh()) == [1, 3, 4]
 
 
 def test_an_iceberg_table_is_committed_in_glue(orders, four, db, lake, tmp_path):
