@@ -16,7 +16,7 @@ from hive.tools import as_planned, define, dfs, differences, killed, migrate, ou
 from lab.hive_client import Map
 from support.glue_proxy import GlueProxy
 from support.marks import long_except
-from support.run import drover
+from support.run import drover, stopped_drover
 from tables import iceberg
 from tables import test_delta as delta
 from tables import test_hudi as hudi
@@ -139,7 +139,9 @@ def test_a_dropped_table_goes_with_delete_and_a_finished_one_stays(orders, three
 def test_a_backup_of_an_iceberg_table_is_restored_elsewhere_and_in_its_place(orders, db, tmp_path):
     name, old, new, *places = orders.run
     expected, backups = iceberg.history(orders.table), tmp_path / "backups"
-    backup(name, old, backups)
+    with stopped_drover("hive", "backup", name, "--from", old.metastore, "--to", backups, at="hive-listed") as running:
+        orders.table.append(iceberg.rows(9))  # too late for this backup
+        running.finish()
     orders.table.catalog.drop_table(name)
     shutil.rmtree(orders.source)
     restore(name, backups, new, *places)
@@ -240,3 +242,21 @@ def test_they_share_it_in_a_bucket_too(three, new_db, put, lake):
         verify(*run, env=glue.env)
         tables = glue.client.get_tables(DatabaseName=new_db)["TableList"]
     assert {table["StorageDescriptor"]["Location"] for table in tables} == {f"{lake.url}/{new_db}/trips"}
+
+
+def test_delta_and_hudi_tables_are_restored(three, four, new_db, judge, put, place, tmp_path):
+    events, trips, backups = f"{three.hive.root}/{new_db}/events", f"{three.hive.root}/{new_db}/trips", place("local")
+    delta.append(tmp_path / "old", 1, 2)
+    judge("put", events, local=tmp_path / "old")
+    define(three, f"{new_db}.t", events, parameters={"spark.sql.sources.provider": "delta"}, serde={"path": events})
+    put(trips, {hudi.PROPERTIES: "hoodie.table.version=8\n", hudi.base_file(100): "1\n"} | hudi.instant(100))
+    put(trips, {hudi.base_file(200): "2\n"})  # never committed
+    for name in ("trips_ro", "trips_rt"):
+        define(three, f"{new_db}.{name}", trips, keys=["p"], parameters={"spark.sql.sources.provider": "hudi"})
+        three.call("append_partition_by_name", new_db, name, "p=1")
+    backup(new_db, three, backups)
+    dfs(judge, three, "-rm", "-r", events, trips)
+    restore(new_db, backups, four)
+    dfs(judge, four, "-get", four.location(f"{new_db}.t"), tmp_path / "new")
+    assert delta.ids(tmp_path / "new") == [1, 2]
+    assert four.rows(f"{new_db}.trips_ro") == four.rows(f"{new_db}.trips_rt") == [(1, 1)]

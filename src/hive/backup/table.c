@@ -6,6 +6,7 @@
 #include "hive/backup/format.h"
 #include "hive/backup/table_files.h"
 #include "hive/client/constraints.h"
+#include "hive/formats/formats.h"
 #include "hive/model/filesystem.h"
 #include "hive/model/read_lock.h"
 #include "hive/model/reference.h"
@@ -19,6 +20,7 @@ typedef struct {
     char *directory, *location;
     DrvThrift *table;
     DrvTableKind kind;
+    DrvTableFormat format;
     DrvTxns *txns;
     DrvHiveSnapshot snapshot;
     DrvPartitions partitions[2]; /* only the source's */
@@ -95,6 +97,12 @@ static gboolean add_record(Table *self, const DrvPartitionPair *pair, GError **e
     return save_records(self, error);
 }
 
+/* Whether all in its directories is the table, as against what a log or a list of write ids names. */
+static gboolean is_hives_own(const Table *self)
+{
+    return self->kind == DRV_TABLE_PLAIN && self->format == DRV_FORMAT_NONE;
+}
+
 static gboolean add_plain_partition(Table *self, const DrvPartitionPair *pair, GError **error)
 {
     g_autofree char *url = drv_url_normalize(pair->locations[DRV_SOURCE]);
@@ -115,8 +123,7 @@ static gboolean add_partitions(const GPtrArray *pairs, gpointer data, GError **e
         const DrvPartitionPair *pair = pairs->pdata[i];
         if (!pair->records[DRV_SOURCE])
             continue;
-        if (!add_record(self, pair, error) ||
-            (self->kind == DRV_TABLE_PLAIN && !add_plain_partition(self, pair, error)))
+        if (!add_record(self, pair, error) || (is_hives_own(self) && !add_plain_partition(self, pair, error)))
             return FALSE;
     }
     return self->kind == DRV_TABLE_PLAIN ||
@@ -133,6 +140,20 @@ static gboolean add_plain_directory(Table *self, GError **error)
             return FALSE;
     }
     return TRUE;
+}
+
+static gboolean add_one_state(Table *self, GError **error)
+{
+    DrvHiveJob *job = self->job;
+    const DrvTableJob table_job = {job->report, .limits = {.workers = job->workers, .memory = job->memory}};
+    DrvTablePlace place;
+
+    if (!drv_format_expect_movable(job, self->table, error) ||
+        !drv_format_locate(&job->source, self->table, &place, error))
+        return FALSE;
+    G_GNUC_UNUSED g_autofree char *path = place.directory.path;
+    g_autoptr(DrvTableState) state = drv_table_state_read(&place, &table_job, error);
+    return state && drv_table_files_add_state(self->files, self->location, state, error);
 }
 
 static gboolean read_transactional(Table *self, const char *name, GError **error)
@@ -164,11 +185,11 @@ static gboolean store_rows(Table *self, const char *name, GError **error)
         return FALSE;
     self->files = drv_table_files_new(self->job, self->run, files);
     self->location = drv_url_normalize(drv_table_location(self->table));
-    if (!is_plain && !drv_table_files_add_directory(self->files, self->location, error))
+    if (!is_hives_own(self) && !drv_table_files_add_directory(self->files, self->location, error))
         return FALSE;
     if (!drv_partition_pairs_each(self->partitions, NULL, add_partitions, self, error) || !save_records(self, error))
         return FALSE;
-    if (is_plain && !add_plain_directory(self, error))
+    if (is_plain && !(is_hives_own(self) ? add_plain_directory : add_one_state)(self, error))
         return FALSE;
     if (!drv_failpoint("hive-listed", error) || !drv_table_files_store(self->files, error))
         return FALSE;
@@ -226,5 +247,6 @@ gboolean drv_hive_backup_table(DrvHiveJob *job, const DrvBackupRun *run, const c
     if (!self.table)
         return FALSE;
     self.kind = drv_table_kind(self.table);
+    self.format = drv_format_of(self.table);
     return (self.kind == DRV_TABLE_VIEW || store_rows(&self, name, error)) && store_definition(&self, error);
 }

@@ -6,6 +6,8 @@
 #include "hive/model/reference.h"
 #include "hive/model/subtree.h"
 
+#define BATCH 1000 /* files that are looked at side by side */
+
 /* One file system. */
 typedef struct {
     DrvTableFiles *files;
@@ -270,6 +272,41 @@ gboolean drv_table_files_add_transactional(DrvTableFiles *self, const GPtrArray 
                                            const DrvHiveSnapshot *snapshot, GError **error)
 {
     return drv_hive_in_parallel(self->job, pairs, add_partition, &(Reader){self, kind, snapshot}, error);
+}
+
+typedef struct {
+    DrvTableFiles *files;
+    const char *url;
+    GPtrArray *urls;
+} Batch;
+
+static gboolean add_url(gpointer url, gpointer files, GError **error)
+{
+    return drv_table_files_add_file(files, url, error);
+}
+
+static gboolean add_batch(const Batch *self, GError **error)
+{
+    gboolean is_added = drv_hive_in_parallel(self->files->job, self->urls, add_url, self->files, error);
+
+    g_ptr_array_set_size(self->urls, 0);
+    return is_added;
+}
+
+static gboolean add_to_batch(const DrvTableFile *file, gpointer data, GError **error)
+{
+    const Batch *self = data;
+
+    g_ptr_array_add(self->urls, drv_path_join(self->url, file->path));
+    return self->urls->len < BATCH || add_batch(self, error);
+}
+
+gboolean drv_table_files_add_state(DrvTableFiles *self, const char *url, DrvTableState *state, GError **error)
+{
+    g_autoptr(GPtrArray) urls = g_ptr_array_new_with_free_func(g_free);
+    Batch batch = {self, url, urls};
+
+    return drv_table_state_each(state, add_to_batch, &batch, error) && add_batch(&batch, error);
 }
 
 static gboolean expect_stored(const char *path, G_GNUC_UNUSED DrvReach reach, const char *source, gpointer data,

@@ -3,6 +3,7 @@
 #include "backup/files/backup.h"
 #include "hive/client/valid_ids.h"
 #include "hive/model/partition.h"
+#include "table/table.h"
 
 typedef struct DrvTableFiles DrvTableFiles;
 
@@ -27,6 +28,9 @@ gboolean drv_table_files_expect(DrvTableFiles *self, const char *url, GError **e
 /* What a reader with `snapshot` uses in the source's directories of `pairs`. */
 gboolean drv_table_files_add_transactional(DrvTableFiles *self, const GPtrArray *pairs, DrvTableKind kind,
                                            const DrvHiveSnapshot *snapshot, GError **error);
+
+/* The files of one state of the Iceberg, Delta or Hudi table at `url`. */
+gboolean drv_table_files_add_state(DrvTableFiles *self, const char *url, DrvTableState *state, GError **error);
 
 /* Stores those that no earlier backup has. Then it lists each tree again, which must not have changed. */
 gboolean drv_table_files_store(DrvTableFiles *self, GError **error);
