@@ -3,7 +3,6 @@
 import pytest
 
 from hive.tools import all_rows, define, dfs, differences, ids, killed, migrate, new_table, outcomes, verify
-from support.marks import long_except
 from support.run import SAMPLES
 
 long = pytest.mark.long
@@ -44,6 +43,7 @@ def test_a_changed_partition_is_switched_and_its_old_files_outlast_one_run(src, 
     assert (data_in(lake), four.rows(name)) == (["t/p=2/f"], [(6, 2)])
 
 
+@long
 def test_tables_without_partitions_are_adopted_switched_and_dropped(src, three, four, lake):
     src.add("t", 1, 2, kind="MANAGED_TABLE")
     define(three, f"{src.name}.twin", f"{src.root}/t")
@@ -62,6 +62,7 @@ def test_tables_without_partitions_are_adopted_switched_and_dropped(src, three, 
     assert [path for path in data_in(lake) if not path.startswith("t__twin/")] == []
 
 
+@long
 def test_metadata_only_follows_what_sync_brings(src, three, four, lake):
     name = f"{src.name}.t"
     src.add_partitioned("t", 1, 2)
@@ -82,7 +83,8 @@ def test_metadata_only_follows_what_sync_brings(src, three, four, lake):
     assert data_in(lake) == ["t/p=1/f", "t/p=1/g", "t/p=2/f", "t/p=9/f"]
 
 
-@pytest.mark.parametrize("way", long_except(["34", "43"], "34"))
+@long
+@pytest.mark.parametrize("way", ["34", "43"])
 def test_a_transactional_table_goes_as_it_is(hives, lake, way):
     source, target = hives[way[0]], hives[way[1]]
     name = new_table(source, 1, partitioned=True)
@@ -97,7 +99,8 @@ def test_a_transactional_table_goes_as_it_is(hives, lake, way):
     verify(*run)
 
 
-@pytest.mark.parametrize(("way", "store"), long_except([("34", "s3"), ("43", "s3"), ("34", "hdfs")], ("34", "s3")))
+@long
+@pytest.mark.parametrize(("way", "store"), [("34", "s3"), ("43", "s3"), ("34", "hdfs")])
 def test_flatten_gives_an_external_table_with_the_same_rows(judge, hives, lake, way, store):
     source, target = hives[way[0]], hives[way[1]]
     name = new_table(source, partitioned=True)

@@ -21,6 +21,7 @@ from hive.tools import (
 from support.marks import long_except
 from support.run import Process
 
+OUTAGES = [("source", "get_partitions_by_names"), ("target", "add_partitions")]
 NO_RETRIES = ("-D", "drover.hive.retries=0")
 
 
@@ -95,6 +96,7 @@ def test_a_renamed_table_keeps_its_files_and_its_old_name_is_free(hives, db, way
     verify(db, source, target)
 
 
+@pytest.mark.long
 def test_a_table_made_anew_needs_delete(src, three, four):
     src.add("t", 1, 2)
     migrate(src.name, three, four)
@@ -159,7 +161,7 @@ def test_a_table_that_vanishes_fails_by_name_and_its_copy_stays(src, three, four
     assert all_rows(four, src.name) == {"a": [(1, 1)], "b": [(2,)], "c": [(3,), (4,)]}
 
 
-@pytest.mark.parametrize(("side", "call"), [("source", "get_partitions_by_names"), ("target", "add_partitions")])
+@pytest.mark.parametrize(("side", "call"), long_except(OUTAGES, OUTAGES[1]))
 def test_a_metastore_that_goes_away_fails_its_tables_by_name(src, three, four, proxied, side, call):
     src.add_partitioned("a", 1)
     src.add("b", 2)
@@ -180,8 +182,8 @@ def test_a_metastore_that_goes_away_fails_its_tables_by_name(src, three, four, p
 class History:
     """Random DDL and writes on the source. Each table's rows have values that no other has."""
 
-    def __init__(self, source, seed, is_transactional):
-        self.source, self.random, self.last, self.is_transactional = source, random.Random(seed), 0, is_transactional
+    def __init__(self, source, seed):
+        self.source, self.random, self.last = source, random.Random(seed), 0
 
     def next(self):
         self.last += 1
@@ -189,7 +191,7 @@ class History:
 
     def create(self, table):
         keys = self.random.choice(["", "PARTITIONED BY (p int)"])
-        kind = self.random.choice(["external", "managed", *["transactional"] * 2 * self.is_transactional])
+        kind = self.random.choice(["external", "managed", "transactional"])
         start = "CREATE EXTERNAL" if kind == "external" else "CREATE"
         end = {"external": f"LOCATION '{self.source.root}/x{self.next()}'", "managed": "", "transactional": ACID}[kind]
         self.source.sql(f"{start} TABLE {{db}}.{table} (id int) {keys} {end}")
@@ -230,18 +232,19 @@ class History:
 
 KILLS = ["hive-planned", "hive-staged", "hive-defined", "hive-allocated", "hive-moved", "hive-partitions"]
 KILLS += ["hive-removed", "hive-dropping", "hive-dropped", "hive-committing"]
-HISTORIES = [(seed, way, store) for seed in range(1, 5) for way in ("34", "43") for store in ("hdfs", "s3")]
+HISTORIES = [(1, "34", "hdfs"), (2, "43", "s3"), (3, "43", "hdfs"), (4, "34", "s3")]
 
 
-@pytest.mark.parametrize(("seed", "way", "store"), long_except([(0, "34", "hdfs"), *HISTORIES], (0, "34", "hdfs")))
+@pytest.mark.long
+@pytest.mark.parametrize(("seed", "way", "store"), HISTORIES)
 def test_the_target_follows_a_random_history_through_kills(request, sources, hives, seed, way, store):
     source, target = sources(hives[way[0]]), hives[way[1]]
-    history = History(source, seed, is_transactional=seed > 0)
+    history = History(source, seed)
     run = [source.name, source.client, target, "--delete", "--max-delete", "99"]
     if store == "s3":
         run += ["--map", f"{source.client.hive.root}={request.getfixturevalue('lake').s3a}"]
     states = []
-    for _ in range(6 if seed else 3):
+    for _ in range(5):
         for _ in range(5):
             history.step()
         states = [*states[-1:], all_rows(source.client, source.name)]

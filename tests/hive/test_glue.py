@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from hive.tools import killed, migrate, outcomes, verify
+from hive.tools import define, killed, migrate, outcomes, verify
 from support.glue_proxy import GlueProxy, answer_with, refusal
 from support.http_proxy import ALWAYS, DROP
 
@@ -130,6 +130,20 @@ def test_a_change_in_between_is_not_overwritten_and_refusals_are_named(shop, src
     assert "has no location" in migrate("shop.plain", three, glue, env=glue.env, code=1).err
     glue.on("GetDatabase", refusal("AccessDeniedException", json.dumps("no")), times=ALWAYS)
     assert "Lake Formation" in run(migrate, code=1).err
+
+
+def test_data_that_is_in_the_bucket_already_is_only_registered(src, three, glue, lake, run):
+    lake.write({"t/p=1/f": b"1\n"})
+    define(three, f"{src.name}.t", f"{lake.s3a}/t", keys=["p"])
+    src.add_partitions("t", 1, fills=False)
+    for more in ([], ["--metadata-only", "--map", f"{lake.s3a}={lake.url}"]):
+        assert run(migrate, *more).summary["files_copied"] == 0
+        assert rows(glue, src, lake, "t") == [(1, 1)]
+        run(verify, *more)
+    three.call("drop_table", src.name, "t", False)
+    run(migrate, "--delete", "--max-delete", "1")
+    assert glue.client.get_tables(DatabaseName=src.name)["TableList"] == []
+    assert lake.read()["t/p=1/f"]
 
 
 @pytest.mark.long

@@ -106,3 +106,16 @@ def test_metadata_only_registers_what_is_there_and_touches_no_file(judge, put, s
     copy_by_hand(judge, four, three.location("shop.events"), place)
     assert migrate(*run).summary["files_copied"] == 0
     assert four.rows(f"{src.name}.events") == three.rows("shop.events")
+
+
+@pytest.mark.long
+def test_an_ordinary_user_adopts_migrates_and_drops(judge, src, three, four, new_root):
+    for table in ("a", "b"):
+        src.add(table, 1, kind="MANAGED_TABLE")
+    copy_by_hand(judge, four, f"{src.root}/a", f"{new_root}/a")
+    dfs(judge, four, "-chown", "-R", "etl", new_root)
+    run, user = (src.name, three, four, "--map", f"{src.root}={new_root}"), {"HADOOP_USER_NAME": "etl"}
+    assert migrate(*run, env=user).summary["files_adopted"] == 1
+    src.drop("b")
+    migrate(*run, "--delete", "--finish", env=user)
+    assert all_rows(four, src.name) == {"a": [(1,)]}

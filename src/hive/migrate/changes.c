@@ -293,7 +293,7 @@ gboolean drv_changes_drop_tables(DrvMigration *self, GError **error)
     g_autoptr(GPtrArray) tasks = drv_hive_scope_tables(&self->scope, is_dropped_on_source);
 
     if (job->deletes && job->report->errors == 0 && !self->end)
-        return drv_hive_workers_run(self->scope.workers, tasks, DRV_SIDE_BY_SIDE, drop_task, self, error);
+        return drv_hive_workers_run(self->scope.workers, tasks, 1, drop_task, self, error);
     for (guint i = 0; i < tasks->len; i++) {
         DrvHiveTask *task = tasks->pdata[i];
         task->outcome = DRV_TABLE_KEPT;

@@ -273,6 +273,13 @@ DrvLayoutNode *drv_layout_node_at(const DrvLayout *self, const char *location)
     return path ? g_hash_table_lookup(self->nodes, path) : NULL;
 }
 
+gboolean drv_layout_is_copied(const DrvLayout *self, const char *location)
+{
+    const DrvLayoutNode *node = drv_layout_node_at(self, location);
+
+    return node && node->is_wanted;
+}
+
 gboolean drv_layout_is_mapped(const DrvLayout *self, const char *location)
 {
     g_autofree char *normal = drv_url_normalize(location), *path = self->nodes ? path_of(self, normal) : NULL;

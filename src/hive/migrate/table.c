@@ -325,10 +325,12 @@ static guint count_retries(DrvHiveJob *job)
     return MIN(drv_conf_get_size(drv_stores_conf(job->target.stores), RETRIES_KEY, 5), 100);
 }
 
-/* A metastore that restarts loses its connections. Starting the table again is what the user would do. */
+/* A metastore that restarts loses its connections. That is not to cost a run over many tables all that are left. */
 static gboolean try_table(DrvMigration *self, DrvHiveJob *job, DrvHiveTask *task, GError **error)
 {
-    DrvRetry retry = {.pause = DRV_SECOND, .max_pause = 30 * DRV_SECOND, .retries = count_retries(job)};
+    DrvRetry retry = {.pause = DRV_SECOND,
+                      .max_pause = 30 * DRV_SECOND,
+                      .retries = self->scope.is_one_table ? 0 : count_retries(job)};
 
     while (TRUE) {
         job->constraints = drv_constraints_cache_new();

@@ -74,7 +74,7 @@ static gboolean compare_batch(const GPtrArray *pairs, gpointer data, GError **er
             continue;
         drv_compare_definitions(job, label, drv_partition_describe(pair->records[DRV_SOURCE]),
                                 drv_partition_describe(pair->records[DRV_TARGET]));
-        if (drv_url_below(self->layout.target_dir, usual))
+        if (drv_layout_is_copied(&self->layout, usual))
             g_ptr_array_add(copied, pair);
         else
             drv_compare_location(self, pair->name, usual, pair->locations[DRV_TARGET]);

@@ -78,7 +78,7 @@ static gboolean look_at_pair(gpointer item, gpointer data, GError **error)
         drv_files_plan_partition(run, pair, NULL, FALSE);
         return drv_files_retire_unit(run, pair, error);
     }
-    if (!path_in_table(run, usual)) {
+    if (!drv_layout_is_copied(&run->layout, usual)) {
         plan_definition(planner, pair, usual);
         return TRUE;
     }
