@@ -118,6 +118,16 @@ gboolean drv_table_state_fail_missing(const DrvTableState *self, const char *pat
     return drv_hint(error, "%s", self->ops->missing_hint);
 }
 
+void drv_table_set_refusal(GError **error, const char *hint, const char *format, ...)
+{
+    g_autoptr(GRegex) key = g_regex_new("://[^/\\s:]*:(?!\\d+/)[^@\\s]*@", G_REGEX_RAW, 0, NULL);
+    DRV_PRINTED(text, format);
+    g_autofree char *shown = g_regex_replace_literal(key, text, -1, 0, "://", 0, NULL);
+
+    drv_error_set(error, DRV_ERROR_UNSUPPORTED, "%s", shown);
+    drv_error_set_hint(error, "%s", hint);
+}
+
 /* A rewritten file gets its true size, so a wrong one does no harm. */
 static gboolean note_found(const char *path, const DrvEntry *entry, guint32 mode_limit, gboolean *descends,
                            gpointer data, GError **error)

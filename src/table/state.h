@@ -101,6 +101,6 @@ guint drv_table_state_threads(const DrvTableState *self);
 /* The error for a file of the state that is gone. */
 gboolean drv_table_state_fail_missing(const DrvTableState *self, const char *path, GError **error);
 
-/* Why the table cannot be copied, and what can be done instead. Yields FALSE. */
-#define drv_table_refuse(error, hint, ...)                                                                             \
-    (drv_error_set(error, DRV_ERROR_UNSUPPORTED, __VA_ARGS__), drv_hint(error, "%s", hint))
+/* Why the table cannot be copied, and what can be done instead. A key in a URL is left out. The second yields FALSE. */
+void drv_table_set_refusal(GError **error, const char *hint, const char *format, ...) G_GNUC_PRINTF(3, 4);
+#define drv_table_refuse(...) (drv_table_set_refusal(__VA_ARGS__), drv_false())

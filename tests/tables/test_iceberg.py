@@ -203,6 +203,7 @@ def test_verify_finds_a_damaged_file_and_copy_mends_it(table, source, target, pa
         ({"snapshots": [{"manifest-list": "file:///elsewhere/a.avro"}]}, "outside its location"),
         ({"snapshots": [{"manifest-list": "{location}/../a.avro"}]}, "outside its location"),
         ({"snapshots": [{"manifest-list": "{location}/metadata/gone.avro"}]}, "gone.avro belongs to the table"),
+        ({"properties": {"write.data.path": "s3n://key:se/cret@bucket/a"}}, "is s3n://bucket/a, outside"),
         ({"snapshots": 7}, "not a list"),
     ],
 )
@@ -271,6 +272,12 @@ def test_a_reader_sees_a_whole_state_after_a_kill_at_each_step(table, source, tm
         check_files(outcome(result)["metadata_location"], source)
         with hidden(source):
             assert ids(newest(target)) == [3, 4, 6, 7] and litter(target) == [], step
+
+
+def test_a_time_limit_leaves_the_rest_to_the_next_run(table, source, target):
+    table_copy(source, target, "--stop-after", "1s", at="table-manifests=sleep:600000", code=5)
+    assert newest(target) is None
+    expect_copy(table, source, table_copy(source, target))
 
 
 @pytest.mark.parametrize("step", ["table-fixed", "opened", "table-deletes", "table-manifests"])
