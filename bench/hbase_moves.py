@@ -2,14 +2,19 @@
 
 import os
 import shutil
-from collections.abc import Callable, Sequence
+import statistics
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
 from hbase_speed import REGIONS, ROUNDS, ROWS, Lab, drover, filled
 from lab.hbase import BENCH, TOOLS
+from lab.hdfs import FIRST
 from lab.software import RUN, Word
 from measure import Cost, Scoreboard, measure, summarize
+from tools import DROVER
 
 MEMORY_GROWTH = 1.5  # at ten times the rows
 
@@ -74,21 +79,37 @@ def restore(lab: Lab, *how: str) -> tuple[Cost, float]:
     """With the servers' CPU, which includes the flush that written rows still owe."""
     before = server_cpu()
     cost = drover("restore", "source", "--from", lab.folder / "backups", "--as", "restored", *how)
-    lab.judge("flush", "restored")
+    lab.judge("flush_regions", "restored")
     used = server_cpu() - before
     lab.expect_copy("restored")
     return cost, used
 
 
-def bulk_restore(lab: Lab) -> None:
-    lab.board.begin(f"HBase restore, {lab.rows:,} rows of 1 KiB")
-    drover("backup", "source", "--to", lab.folder / "backups")
-    restore(lab, "--bulk")  # warms the server
-    (by_puts, puts_cpu), (by_load, load_cpu) = restore(lab), restore(lab, "--bulk")
-    lab.within_memory("by puts", by_puts)
-    lab.within_memory("--bulk", by_load)
-    print(f"  servers' CPU: {puts_cpu:.1f} s by puts, {load_cpu:.1f} s with --bulk")
-    lab.board.target("servers' CPU, of that by puts", load_cpu / puts_cpu, 1 / 3)
+@contextmanager
+def rooted_in_hdfs() -> Iterator[None]:
+    """As in production, where a bulk load renames its files. On local disk the servers would copy them."""
+    root = f"{FIRST.url}/{BENCH.name}-{uuid.uuid4().hex[:8]}"
+    BENCH.client = {"hbase.rootdir": f"{root}/root", "hbase.fs.tmp.dir": f"{root}/staging", "dfs.replication": 1}
+    FIRST.up()
+    try:
+        yield
+    finally:
+        BENCH.client = {}
+        measure([DROVER, "dfs", "-rm", "-r", "-f", "-skipTrash", root])
+
+
+def bulk_restore(board: Scoreboard, folder: Path, rows: int = ROWS) -> None:
+    with rooted_in_hdfs(), filled(board, folder, rows) as lab:
+        board.begin(f"HBase restore, {rows:,} rows of 1 KiB, with HBase's files in HDFS")
+        drover("backup", "source", "--to", lab.folder / "backups")
+        restore(lab, "--bulk")  # warms the server
+        rounds = [(restore(lab), restore(lab, "--bulk")) for _ in range(ROUNDS)]
+        servers = []
+        for name, runs in zip(("by puts", "--bulk"), zip(*rounds, strict=True), strict=True):
+            lab.within_memory(name, summarize([cost for cost, _ in runs]))
+            servers.append(statistics.median(used for _, used in runs))
+            print(f"  servers' CPU: {servers[-1]:.1f} s")
+        board.target("servers' CPU with --bulk, of that by puts", servers[1] / servers[0], 1 / 3)
 
 
 def moves(board: Scoreboard, folder: Path, rows: int = ROWS) -> None:
@@ -98,7 +119,6 @@ def moves(board: Scoreboard, folder: Path, rows: int = ROWS) -> None:
         race(lab, "copy", partial(copy, lab, True), partial(copy, lab, False), 1 / 2)
         lab.judge("clone", "twin", name="source")
         race(lab, "compare", partial(stock_compare, lab), partial(drover, "compare", "source", "--as", "twin"), 1 / 3)
-        bulk_restore(lab)
 
 
 def each_command(lab: Lab) -> dict[str, Cost]:
@@ -143,4 +163,5 @@ def scale(board: Scoreboard, folder: Path, rows: int = ROWS) -> None:
 
 
 def cases(board: Scoreboard, folder: Path) -> Sequence[tuple[str, Callable[[], None]]]:
-    return [("hbase-moves", partial(moves, board, folder)), ("hbase-moves-scale", partial(scale, board, folder))]
+    runs = {"hbase-moves": moves, "hbase-bulk": bulk_restore, "hbase-moves-scale": scale}
+    return [(name, partial(run, board, folder)) for name, run in runs.items()]

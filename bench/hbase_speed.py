@@ -51,7 +51,7 @@ class Lab:
         """The values are random, so they do not compress."""
         self.create("source")
         self.judge("fill", "source", rows=self.rows, size=VALUE_SIZE)
-        self.judge("flush", "source")
+        self.judge("flush_regions", "source")
         self.digest = None
 
     def expect_copy(self, table: str) -> None:

@@ -73,6 +73,9 @@ public class HBaseJudge {
             case "fill": fill(table, q); break;
             case "bulk": bulkLoad(table, q); break;
             case "flush": admin.flush(table); break;
+            case "flush_regions": // HBase 2.6.1's flush of a table can wait for ever on a region that is flushing already
+                for (HRegionLocation each : regions(table)) admin.flushRegion(each.getRegion().getRegionName());
+                break;
             case "compact": compact(table); break;
             case "split": split(table, bytes(q.get("at"))); break;
             case "merge": merge(table); break;
