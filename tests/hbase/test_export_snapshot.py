@@ -218,3 +218,11 @@ def test_slips_are_refused_and_a_dry_run_writes_nothing(tmp_path, place):
     assert "no owners" in offline(*words("orders-1", source, place("s3"), "--chuser=hbase"), code=1).err
     assert offline(*words("orders-1", source, out, "--dry-run")).summary["files_copied"] == len(archive(SAMPLE))
     assert not out.exists()
+
+
+def test_a_user_who_is_not_the_superuser_exports_with_a_warning(place):
+    (out := place("hdfs")).write({"hbase.id": b""})
+    out.tool("dfs", "-chmod", "-R", "777", out.url.rpartition("/")[0])
+    run = offline(*words("orders-1", SAMPLE, out), env={"HADOOP_USER_NAME": "etl"})
+    assert run.summary["files_copied"] == 3 and "who must be able to write there" in run.err
+    assert out.read()[".hbase-snapshot/orders-1/data.manifest"]

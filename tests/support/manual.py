@@ -108,4 +108,4 @@ def follow(page, family, folder, stand_ins, env=None):
 
 
 def command_names():
-    return re.findall(r"^  (\w[\w-]*(?: \w+)?)  ", drover("--help").out, re.M)
+    return re.findall(r"^  (\w[\w-]*(?: [\w-]+)?)  ", drover("--help").out, re.M)
