@@ -129,6 +129,7 @@ def test_a_table_that_fails_keeps_its_last_backup(three, four, judge, new_db, te
     for _ in range(2):
         night = backup(new_db, three, backups, code=1)
         assert outcomes(night) == {"lost": "failed", "never": "refused", "other": "stored"}
+    assert backup(new_db, three, backups, "--full", code=1).summary["backup"] is None
     assert hive("prune", backups, "--keep-last", "1").summary["backups"] == 2
     hive("verify", "--from", backups)
     back = restore(new_db, backups, four, code=1)

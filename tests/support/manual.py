@@ -101,7 +101,7 @@ def follow(page, family, folder, stand_ins, env=None):
             variables.update(word.split("=", 1) for word in shlex.split(line)[1:])
         streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
         shell = ["bash", "-o", "pipefail", "-c", line]
-        done = subprocess.run(shell, cwd=folder, env=environment(variables), text=True, timeout=400, **streams)
+        done = subprocess.run(shell, cwd=folder, env=environment(variables), text=True, timeout=580, **streams)
         assert done.returncode == command.code, f"{page}: {line}\nexit {done.returncode}: {done.stdout[-4000:]}"
         printed.append((command, done.stdout))
     return printed

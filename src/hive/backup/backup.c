@@ -188,7 +188,8 @@ static void note_kept(Backup *self, const char *directory, gboolean is_kept, con
            *failed_before = json_object_get(self->head_before, "failed");
     g_autofree char *database = g_strndup(directory, strcspn(directory, "/"));
     const json_t *earlier = json_object_get(failed_before, directory) ?: json_object_get(failed_before, database);
-    const char *since = is_kept ? drv_json_get_text(earlier, "since") ?: self->run->before->id : NULL;
+    const char *since =
+        is_kept && self->run->before ? drv_json_get_text(earlier, "since") ?: self->run->before->id : NULL;
 
     for (void *at = json_object_iter(failed_before); at; at = json_object_iter_next(failed_before, at)) {
         if (drv_path_below(directory, json_object_iter_key(at)))
@@ -269,6 +270,9 @@ static gboolean collect(const DrvBackupRun *run, gpointer data, GError **error)
     }
     if (drv_json_get_number(report->results, "tables") == 0 && report->errors > 0)
         return drv_fail(error, DRV_ERROR_FAILED, "no restore point was made, since no table could be backed up");
+    if (!run->before && run->backups->ids->len > 0 && json_object_size(json_object_get(self->head, "failed")) > 0)
+        return drv_fail(error, DRV_ERROR_FAILED,
+                        "no restore point was made, since with --full it would lack those tables");
     return drv_hive_backup_document(run, "", DRV_HIVE_HEAD, json_incref(self->head), error);
 }
 
