@@ -87,7 +87,7 @@ def tables(board: Scoreboard) -> None:
     source, target, database = hive_speed.start()
     for number in range(TABLES):
         define(source, database, f"t{number}", 1)
-    fill(source.call("get_database", database)[3], (f"t{number}/p=0" for number in range(TABLES)))
+    fill(source.location(f"{database}.t0").removesuffix("/t0"), (f"t{number}/p=0" for number in range(TABLES)))
     recorded = through_proxies(source, target, database, f"{database}_a")  # which also warms the JVMs
     board.begin(f"Hive: {TABLES} small tables")
     together = measure(hive_speed.migrate(source, target, database, f"{database}_b"))

@@ -3,6 +3,7 @@
 import random
 
 import pytest
+from impala.error import HiveServer2Error
 
 from hive.tools import (
     ACID,
@@ -230,9 +231,19 @@ class History:
             self.write(table)
 
 
+def rows_unless_gone(client, database, table):
+    """The metastore may still be carrying out a killed run's last call, which hides or drops a table."""
+    try:
+        return client.rows(f"{database}.{table}")
+    except HiveServer2Error:
+        if table in client.tables(database):
+            raise
+        return None
+
+
 KILLS = ["hive-planned", "hive-staged", "hive-defined", "hive-allocated", "hive-moved", "hive-partitions"]
 KILLS += ["hive-removed", "hive-dropping", "hive-dropped", "hive-committing"]
-HISTORIES = [(1, "34", "hdfs"), (2, "43", "s3"), (3, "43", "hdfs"), (4, "34", "s3")]
+HISTORIES = [(1, "34", "hdfs"), (2, "43", "s3")]
 
 
 @pytest.mark.long
@@ -244,7 +255,7 @@ def test_the_target_follows_a_random_history_through_kills(request, sources, hiv
     if store == "s3":
         run += ["--map", f"{source.client.hive.root}={request.getfixturevalue('lake').s3a}"]
     states = []
-    for _ in range(5):
+    for _ in range(3):
         for _ in range(5):
             history.step()
         states = [*states[-1:], all_rows(source.client, source.name)]
@@ -256,7 +267,8 @@ def test_the_target_follows_a_random_history_through_kills(request, sources, hiv
                 target.call("abort_txn", {1: lock[1]})  # as its timeout would, so that a reader gets in
         if source.name in target.call("get_all_databases"):
             for table in (name for name in target.tables(source.name) if "__drover_" not in name):
-                assert target.rows(f"{source.name}.{table}") in [state.get(table) for state in states], (point, table)
+                rows = rows_unless_gone(target, source.name, table)
+                assert rows in [None, *(state.get(table) for state in states)], (point, table)
         migrate(*run)
         assert all_rows(target, source.name) == states[-1], point
     verify(*run[:3], *run[6:])

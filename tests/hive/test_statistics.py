@@ -57,7 +57,8 @@ def test_a_transactional_table_is_planned_by_its_numbers_and_counted_by_its_rows
     assert "left out" not in migrate(*run).err
     assert (planned_rows(target, copy), highest_id(target, copy, keys)) == (3, "7")
     source.sql(f"DELETE FROM {name} WHERE id = 7")
-    killed(*run, at="hive-statistics")
-    assert target.sql(f"SELECT max(id) FROM {copy}") == [(2,)]
+    if source.is_four:  # Hive 3 has none left to bring
+        killed(*run, at="hive-statistics")
+        assert target.sql(f"SELECT max(id) FROM {copy}") == [(2,)]
     migrate(*run)
     assert target.sql(f"SELECT count(*), max(id) FROM {copy}") == [(2, 2)]

@@ -29,7 +29,7 @@ DrvThrift *drv_glue_read_table(const json_t *table);
 DrvThrift *drv_glue_read_partition(const json_t *partition);
 
 /* Of a ColumnStatisticsObj. NULL for a kind that Glue lacks. */
-json_t *drv_glue_column_statistics(const DrvThrift *column);
+json_t *drv_glue_column_statistics(const DrvThrift *record);
 
 /* The name under which Glue has a table; and a request that names it in the member `key`. */
 char *drv_glue_table_name(const char *name);

@@ -17,8 +17,8 @@
 typedef enum { TEXT, NUMBER, FLAG, TIME, TEXTS, MAP, STRUCT, STRUCTS } Kind;
 
 typedef struct Field {
-    int id;
     const char *name;
+    int id;
     Kind kind;
     const struct Field *members;
     gboolean is_output; /* Glue gives it, and takes it in no input */
