@@ -110,6 +110,7 @@ def test_a_table_made_anew_needs_delete(src, three, four):
     verify(src.name, three, four)
 
 
+@pytest.mark.long
 def test_analyze_and_a_grant_on_the_target_are_no_foreign_write(three, four):
     name = new_table(three, 1)
     migrate(name, three, four)

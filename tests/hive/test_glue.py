@@ -46,6 +46,7 @@ def rows(glue, src, lake, name):
     return sorted(found)
 
 
+@pytest.mark.long
 def test_a_database_arrives_within_glues_limits_and_follows_its_source(src, three, glue, lake, run):
     src.add_partitioned("t", 1, 2)
     src.add_partitions("t", *range(3, 131), fills=False)

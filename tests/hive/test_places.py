@@ -16,6 +16,7 @@ def copy_by_hand(judge, four, source, target):
     dfs(judge, four, "-cp", source, target)
 
 
+@pytest.mark.long
 def test_map_keeps_the_layout_of_tables_and_partitions(judge, put, src, three, four, new_root):
     name, outside = f"{src.name}.t", f"{src.root}-cold/2019"
     src.add_partitioned("t", 1)
