@@ -57,7 +57,7 @@ static gboolean check_count(const DrvVerb *verb, guint count, GError **error)
                     has_too_many ? "Too many" : "Not enough", has_too_many ? most : verb->least, count);
 }
 
-/* A mode such as -w, or find's -print, looks like an option. The verbs for attributes and quotas take theirs anywhere. */
+/* A mode such as -w, or find's -print, looks like an option. Verbs for attributes and quotas take theirs anywhere. */
 static gboolean parse(DrvShell *self, char **words, GPtrArray *operands, GError **error)
 {
     const DrvVerb *verb = self->verb;

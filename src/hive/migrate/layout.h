@@ -71,7 +71,7 @@ gboolean drv_pair_is_selected(const DrvHiveJob *job, const DrvPartitionPair *pai
 char *drv_layout_location(const DrvLayout *self, const char *path);
 DrvLayoutNode *drv_layout_node_at(const DrvLayout *self, const char *location);
 
-/* Whether the table has a copy at a location that drv_layout_add() gave. Data that stays may lie in its directory too. */
+/* Whether the table has a copy at a location that drv_layout_add() gave. Data that stays may lie in that directory. */
 gboolean drv_layout_is_copied(const DrvLayout *self, const char *location);
 
 /* Whether a partition at this location is the table's own, though outside its directory; and that of its record. */
