@@ -62,7 +62,7 @@ static gsize allocation_for(gsize capacity)
 {
     gsize size = drv_round_up(capacity, 8) + 4 * (capacity / DRV_CHUNK + 1);
 
-    return size < MAPPED ? size : drv_round_up(size, MIN((gsize)1 << (g_bit_storage(size) - 3), 256 * DRV_KIB));
+    return size < MAPPED ? size : drv_round_up(size, MIN(((gsize)1 << g_bit_storage(size / 2)) / 4, 256 * DRV_KIB));
 }
 
 static void wake_first(DrvBudget *self)
