@@ -51,6 +51,8 @@ def test_no_alter_on_the_target_is_undone(hives, db, kind, way):
         target.sql(f"ALTER TABLE {db}.{table}_t {words.format(db=db)}")
         before = whole_definition(target, f"{db}.{table}_t")
         assert "left as it is" in migrate(*run, code=1).err, table
+        if table == "new_partition":
+            assert "left as it is" in migrate(*run, "--delete", code=1).err
         assert whole_definition(target, f"{db}.{table}_t") == before, table
         verify(*run, code=3)
     source.sql(f"ALTER TABLE {name} SET TBLPROPERTIES ('later'='yes')")

@@ -188,7 +188,8 @@ static gboolean guard_definitions(const DrvFilesRun *run, GError **error)
     if (difference && !drv_files_is_as_left(run))
         return drv_files_refuse_altered(difference, error);
     gboolean has_altered_partitions = run->marker.partitions && run->marker.partitions != plan->found_partitions;
-    if (has_altered_partitions && drv_files_count_partition_steps(run) > 0)
+    /* A partition added on the target looks like one that the source has dropped, which a later --delete would drop. */
+    if (has_altered_partitions && (drv_files_count_partition_steps(run) > 0 || plan->retained > 0))
         return drv_files_refuse_altered("their partitions", error);
     return TRUE;
 }
